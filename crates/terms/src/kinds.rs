@@ -1,0 +1,334 @@
+//! Closed sets of words. Each is read in any letter case.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::text::{Invalid, text_form};
+
+macro_rules! words {
+    ($(#[$meta:meta])* $type:ident, $what:literal, { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $(#[$meta])*
+        pub enum $type {
+            $($(#[$doc])* $variant,)+
+        }
+
+        impl $type {
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            pub const fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                let known = Self::ALL.iter().copied().find(|it| it.as_str().eq_ignore_ascii_case(text));
+                known.ok_or_else(|| Invalid::new($what, text, format!("use one of {}", [$($word,)+].join(", "))))
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        text_form!($type, $what);
+    };
+}
+
+words!(
+    /// Where a node is in its life.
+    State, "node state", {
+    /// Known, and not yet usable.
+    Provisioned = "provisioned",
+    /// Clean and free.
+    Ready = "ready",
+    /// Held by a deployment that is not yet activated.
+    Reserved = "reserved",
+    /// In use.
+    Active = "active",
+    /// Out of its cluster, with its data kept so that it can be taken back.
+    Inactive = "inactive",
+    /// To be wiped by its host's agent.
+    Dirty = "dirty",
+    /// Broken. Its data is kept for a while.
+    Failed = "failed",
+    /// Set aside until an operator decides.
+    Parked = "parked",
+    /// The memory of a host that was removed.
+    Deprovisioned = "deprovisioned",
+    /// A host that is away for repair.
+    Breakfixed = "breakfixed",
+});
+
+impl State {
+    /// Whether a node in this state must have an owner.
+    pub fn needs_allocation(self) -> bool {
+        matches!(self, Self::Reserved | Self::Active | Self::Inactive)
+    }
+
+    /// Whether a node in this state may have an owner.
+    pub fn allows_allocation(self) -> bool {
+        self.needs_allocation() || matches!(self, Self::Dirty | Self::Failed | Self::Parked)
+    }
+}
+
+words!(
+    /// What a node is for. Each type of host carries one type of child.
+    NodeType, "node type", {
+    Tenant = "tenant",
+    Host = "host",
+    Proxy = "proxy",
+    ProxyHost = "proxyhost",
+    Config = "config",
+    ConfigHost = "confighost",
+    Controller = "controller",
+    ControllerHost = "controllerhost",
+});
+
+impl NodeType {
+    pub fn is_host(self) -> bool {
+        self.child_type().is_some()
+    }
+
+    /// What a host of this type carries.
+    pub fn child_type(self) -> Option<Self> {
+        match self {
+            Self::Host => Some(Self::Tenant),
+            Self::ProxyHost => Some(Self::Proxy),
+            Self::ConfigHost => Some(Self::Config),
+            Self::ControllerHost => Some(Self::Controller),
+            Self::Tenant | Self::Proxy | Self::Config | Self::Controller => None,
+        }
+    }
+}
+
+words!(
+    ClusterType, "cluster type", {
+    /// Looks after the application's other clusters.
+    Admin = "admin",
+    /// Holds no data.
+    Container = "container",
+    /// Holds data.
+    Content = "content",
+    /// Content and container on the same nodes.
+    Combined = "combined",
+});
+
+impl ClusterType {
+    pub fn is_content(self) -> bool {
+        matches!(self, Self::Content | Self::Combined)
+    }
+
+    pub fn is_container(self) -> bool {
+        matches!(self, Self::Container | Self::Combined)
+    }
+
+    /// Whether a cluster that changes between these types is still the same cluster.
+    pub fn continues(self, other: Self) -> bool {
+        self == other || (self.is_content() && other.is_content())
+    }
+}
+
+words!(
+    /// How a cluster wants to lie over the failure domains.
+    #[derive(Default)]
+    Spread, "spread", {
+    /// As evenly as there is room for.
+    #[default]
+    Preferred = "preferred",
+    /// No more than a stated number of nodes in any domain, or not at all.
+    Required = "required",
+    /// Each group in a domain of its own, as far as there is room.
+    PerGroup = "per_group",
+});
+
+words!(
+    #[derive(Default)]
+    DiskSpeed, "disk speed", {
+    #[default]
+    Fast = "fast",
+    Slow = "slow",
+    Any = "any",
+});
+
+words!(
+    #[derive(Default)]
+    StorageType, "storage type", {
+    Local = "local",
+    Remote = "remote",
+    #[default]
+    Any = "any",
+});
+
+words!(
+    #[derive(Default)]
+    Architecture, "architecture", {
+    X86_64 = "x86_64",
+    Arm64 = "arm64",
+    #[default]
+    Any = "any",
+});
+
+words!(
+    /// What kind of thing a flavor describes.
+    #[derive(Default)]
+    Machine, "kind of machine", {
+    #[default]
+    BareMetal = "BARE_METAL",
+    Virtual = "VIRTUAL_MACHINE",
+    Container = "DOCKER_CONTAINER",
+});
+
+words!(
+    #[derive(Default)]
+    Environment, "environment", {
+    #[default]
+    Prod = "prod",
+    Staging = "staging",
+    Test = "test",
+    Dev = "dev",
+    Perf = "perf",
+});
+
+impl Environment {
+    /// Whether deployments here are made by tests, and are short-lived.
+    pub fn is_for_tests(self) -> bool {
+        matches!(self, Self::Staging | Self::Test)
+    }
+}
+
+words!(
+    /// A set of defaults for a zone's settings.
+    #[derive(Default)]
+    Profile, "profile", {
+    #[default]
+    Generic = "generic",
+    Vespa = "vespa",
+});
+
+words!(
+    /// Why a node has leave to be down.
+    Leave, "orchestrator status", {
+    Temporary = "ALLOWED_TO_BE_DOWN",
+    Permanent = "PERMANENTLY_DOWN",
+});
+
+words!(
+    /// What a node's history records.
+    EventKind, "history event", {
+    Provisioned = "provisioned",
+    Readied = "readied",
+    Reserved = "reserved",
+    Activated = "activated",
+    Deactivated = "deactivated",
+    Deallocated = "deallocated",
+    Failed = "failed",
+    Parked = "parked",
+    Deprovisioned = "deprovisioned",
+    Breakfixed = "breakfixed",
+    WantToRetire = "wantToRetire",
+    PreferToRetire = "preferToRetire",
+    WantToFail = "wantToFail",
+    Retired = "retired",
+    Down = "down",
+    Up = "up",
+    Suspended = "suspended",
+    Resumed = "resumed",
+    Resized = "resized",
+    Rebooted = "rebooted",
+    OsUpgraded = "osUpgraded",
+    FirmwareVerified = "firmwareVerified",
+});
+
+words!(
+    /// Who changed a node.
+    Agent, "agent", {
+    Operator = "operator",
+    Application = "application",
+    System = "system",
+    NodeAdmin = "nodeAdmin",
+    NodeFailer = "NodeFailer",
+    NodeHealthTracker = "NodeHealthTracker",
+    Rebalancer = "Rebalancer",
+    DirtyExpirer = "DirtyExpirer",
+    FailedExpirer = "FailedExpirer",
+    InactiveExpirer = "InactiveExpirer",
+    ProvisionedExpirer = "ProvisionedExpirer",
+    ReservationExpirer = "ReservationExpirer",
+    HostCapacityMaintainer = "HostCapacityMaintainer",
+    HostResumeProvisioner = "HostResumeProvisioner",
+    RetiringOsUpgrader = "RetiringOsUpgrader",
+    RebuildingOsUpgrader = "RebuildingOsUpgrader",
+    SpareCapacityMaintainer = "SpareCapacityMaintainer",
+    SwitchRebalancer = "SwitchRebalancer",
+    HostFlavorUpgrader = "HostFlavorUpgrader",
+    /// Found only in imported histories.
+    ParkedExpirer = "ParkedExpirer",
+    /// Found only in imported histories.
+    HostEncrypter = "HostEncrypter",
+    /// Found only in imported histories.
+    KubernetesHostReadier = "KubernetesHostReadier",
+});
+
+words!(
+    /// What a commit did to one node or application.
+    Action, "action", {
+    Add = "add",
+    /// The record is gone.
+    Delete = "delete",
+    /// A node joins its cluster.
+    Activate = "activate",
+    /// A node leaves its cluster.
+    Release = "release",
+    Retire = "retire",
+    Unretire = "unretire",
+    Resize = "resize",
+    /// Any other change of state.
+    Move = "move",
+    Update = "update",
+});
+
+words!(
+    /// Why a node is handing over its work.
+    RetireCause, "cause of retirement", {
+    BelowLimits = "below_limits",
+    SharesHost = "shares_host",
+    WrongSize = "wrong_size",
+    FlavorUpgrade = "flavor_upgrade",
+    Wanted = "wanted",
+    BetterPlace = "better_place",
+    Exclusivity = "exclusivity",
+    Labels = "labels",
+    Ports = "ports",
+    Spread = "spread",
+    OnSpare = "on_spare",
+    Surplus = "surplus",
+    Imported = "imported",
+});
+
+impl RetireCause {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::BelowLimits => "it is smaller than the zone allows",
+            Self::SharesHost => "it shares a host with another node of its cluster",
+            Self::WrongSize => "it has other resources than are wanted and cannot be resized where it is",
+            Self::FlavorUpgrade => "its host is to be replaced by a newer flavor",
+            Self::Wanted => "it was asked to retire",
+            Self::BetterPlace => "there is a better place for it",
+            Self::Exclusivity => "its host is not as exclusive as it must be",
+            Self::Labels => "its host lacks a label that the cluster demands",
+            Self::Ports => "another node on its host's address has one of its ports",
+            Self::Spread => "it breaks the cluster's required spread over failure domains",
+            Self::OnSpare => "its host is kept as a spare",
+            Self::Surplus => "its group has more nodes than are wanted",
+            Self::Imported => "it was retired when it was imported",
+        }
+    }
+}

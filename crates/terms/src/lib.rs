@@ -1,0 +1,24 @@
+//! The vocabulary of noderepo: names, kinds, quantities, versions and times.
+//!
+//! A value of any type here is valid by construction, and has one text form, which the command line, the wire and
+//! the store all use. Because parsing happens while a document is read, a bad value is reported at its line.
+
+mod account;
+mod application;
+mod kinds;
+mod names;
+mod quantity;
+mod range;
+mod text;
+mod time;
+mod version;
+
+pub use account::CloudAccount;
+pub use application::ApplicationId;
+pub use kinds::*;
+pub use names::*;
+pub use quantity::Quantity;
+pub use range::Range;
+pub use text::{Invalid, abridged, counted, listed, nearest};
+pub use time::Timestamp;
+pub use version::Version;

@@ -1,0 +1,173 @@
+//! Names. Short ones are held inline and long ones are shared, so a clone never allocates.
+
+use std::fmt;
+use std::str::FromStr;
+
+use smol_str::{SmolStr, StrExt};
+
+use crate::text::{Invalid, text_form};
+
+macro_rules! name {
+    ($(#[$doc:meta])* $type:ident, $what:literal, $remedy:literal, $accept:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $type(SmolStr);
+
+        impl $type {
+            /// A name that is written in the program, and so needs no check.
+            pub const fn fixed(text: &'static str) -> Self {
+                Self(SmolStr::new_static(text))
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl FromStr for $type {
+            type Err = Invalid;
+
+            fn from_str(text: &str) -> Result<Self, Invalid> {
+                let accept: fn(&str) -> Option<SmolStr> = $accept;
+                accept(text).map(Self).ok_or_else(|| Invalid::new($what, text, $remedy))
+            }
+        }
+
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        text_form!($type, $what);
+    };
+}
+
+/// Letters, digits and the given punctuation, and no longer than `longest`.
+pub(crate) fn is_word(text: &str, punctuation: &[u8], longest: usize) -> bool {
+    (1..=longest).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || punctuation.contains(&b))
+}
+
+/// One line that is neither blank nor padded.
+fn line(text: &str) -> Option<SmolStr> {
+    ((1..=256).contains(&text.len()) && text.trim() == text && !text.contains(char::is_control)).then(|| text.into())
+}
+
+name!(
+    /// The identity of a node. As in DNS, letter case means nothing, so it is kept in lower case.
+    Hostname,
+    "hostname",
+    "use up to 253 letters, digits, '.', '-' and '_', starting with a letter or digit",
+    |text| {
+        let valid = is_word(text, b".-_", 253) && text.starts_with(|c: char| c.is_ascii_alphanumeric());
+        valid.then(|| text.to_ascii_lowercase_smolstr())
+    }
+);
+name!(
+    /// The owner of applications.
+    Tenant,
+    "tenant name",
+    "use up to 256 letters, digits, '-' and '_'",
+    |text| is_word(text, b"-_", 256).then(|| text.into())
+);
+name!(
+    /// The name of a cluster within its application.
+    ClusterId,
+    "cluster name",
+    "use up to 256 letters, digits, '.', '-' and '_'",
+    |text| is_word(text, b".-_", 256).then(|| text.into())
+);
+name!(
+    /// The name of a region or of a port.
+    Slug,
+    "name",
+    "use up to 63 lower-case letters, digits and '-', starting with a letter",
+    |text| {
+        let valid = is_word(text, b"-", 63)
+            && text.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !text.ends_with('-')
+            && !text.contains(|c: char| c.is_ascii_uppercase());
+        valid.then(|| text.into())
+    }
+);
+name!(
+    /// A container image, with or without a tag.
+    Image,
+    "image",
+    "write it like registry.example/team/name:tag",
+    |text| (is_word(text, b".-_/:@[]", 512) && !text.starts_with('-')).then(|| text.into())
+);
+name!(
+    /// The left side of a host label. Letter case means nothing.
+    LabelKey,
+    "label name",
+    "use up to 128 letters, digits, '.', '/', '-' and '_'",
+    |text| is_word(text, b"./-_", 128).then(|| text.to_ascii_lowercase_smolstr())
+);
+name!(
+    /// The right side of a host label. Letter case means nothing.
+    LabelValue,
+    "label value",
+    "use one line of up to 256 characters",
+    |text| line(&text.to_lowercase())
+);
+name!(
+    /// Hosts that may be lost together, such as a rack or an availability zone. Letter case means nothing, since
+    /// taking one rack for two would put a cluster's copies side by side.
+    FailureDomain,
+    "failure domain",
+    "use one line of up to 256 characters",
+    |text| line(&text.to_lowercase())
+);
+name!(
+    /// A network switch. Letter case means nothing.
+    Switch,
+    "switch name",
+    "use one line of up to 256 characters",
+    |text| line(&text.to_lowercase())
+);
+name!(
+    /// A model of GPU, such as `T4`. It is kept in upper case.
+    GpuType,
+    "GPU type",
+    "use one line of up to 256 characters",
+    |text| line(&text.to_uppercase())
+);
+name!(
+    /// The name of a kind of host in the zone file.
+    FlavorName,
+    "flavor name",
+    "use one line of up to 256 characters",
+    line
+);
+
+impl Hostname {
+    /// The name of a host's child when the host's pool gives none: `h1.example` has `h1-1.example`, `h1-2.example`…
+    /// There is none if it would be too long.
+    pub fn child(&self, number: usize) -> Option<Self> {
+        let name = match self.0.split_once('.') {
+            Some((stem, domain)) => format!("{stem}-{number}.{domain}"),
+            None => format!("{self}-{number}"),
+        };
+        name.parse().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hostnames_ignore_case_and_refuse_what_could_leave_a_path() {
+        assert_eq!("H1.Example".parse(), Ok(Hostname::fixed("h1.example")));
+        for bad in ["", " ", "..", "-rf", "a/b", "a b", &"a".repeat(254)] {
+            assert!(bad.parse::<Hostname>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn children_are_numbered_in_the_first_label() {
+        assert_eq!(Hostname::fixed("h1.a.example").child(2), Some(Hostname::fixed("h1-2.a.example")));
+        assert_eq!(Hostname::fixed("h1").child(10), Some(Hostname::fixed("h1-10")));
+    }
+}
