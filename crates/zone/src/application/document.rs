@@ -1,0 +1,130 @@
+//! What an application's owner asks for, before the zone's policies are applied.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use terms::{CloudAccount, ClusterId, ClusterType, Image, Range, Slug, Spread, Version, counted};
+
+use crate::{Amounts, Hardware, Labels, Node, Resources};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Document {
+    /// The zone's, unless one is named.
+    pub account: Option<CloudAccount>,
+    pub clusters: BTreeMap<ClusterId, ClusterRequest>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ClusterRequest {
+    pub cluster_type: ClusterType,
+    pub size: SizeRange,
+    pub version: Version,
+    /// No other application may use its hosts.
+    pub exclusive: bool,
+    /// Its nodes hold data, so they are retired rather than dropped.
+    pub stateful: bool,
+    /// Its members vote.
+    pub quorum: bool,
+    /// It is not scaled down outside prod.
+    pub required: bool,
+    /// What its hosts must be labelled with.
+    pub host_labels: Labels,
+    pub spread: Spread,
+    /// The most nodes in one failure domain, where spread is required.
+    pub max_per_domain: Option<u32>,
+    pub run: Option<Run>,
+}
+
+impl ClusterRequest {
+    pub fn new(cluster_type: ClusterType, size: SizeRange) -> Self {
+        Self {
+            cluster_type,
+            size,
+            version: Version::default(),
+            exclusive: false,
+            stateful: cluster_type.is_content(),
+            quorum: false,
+            required: false,
+            host_labels: Labels::new(),
+            spread: Spread::default(),
+            max_per_domain: None,
+            run: None,
+        }
+    }
+}
+
+/// What a cluster's nodes run.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Run {
+    pub image: Option<Image>,
+    /// Nodes that share an address cannot share a port.
+    pub ports: BTreeMap<Slug, u16>,
+}
+
+/// The size of a cluster.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Size {
+    pub nodes: u32,
+    pub groups: u32,
+    /// Of each node.
+    pub resources: Resources,
+}
+
+impl Size {
+    /// The size that these nodes make up. If they differ, the first gives the resources.
+    pub fn of<'a>(nodes: impl IntoIterator<Item = &'a Node>) -> Option<Self> {
+        let mut nodes = nodes.into_iter().peekable();
+        let resources = nodes.peek()?.resources.clone();
+        let groups: Vec<u32> = nodes.filter_map(|node| Some(node.allocation.as_ref()?.group)).collect();
+        Some(Self { nodes: groups.len() as u32, groups: BTreeSet::from_iter(groups).len() as u32, resources })
+    }
+
+    /// Whether both have the same numbers, whatever the hardware.
+    pub fn has_numbers_of(&self, other: &Self) -> bool {
+        (self.nodes, self.groups, self.resources.amounts) == (other.nodes, other.groups, other.resources.amounts)
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}", counted(self.nodes as usize, "node"), self.resources.amounts)?;
+        if self.groups > 1 { write!(f, " in {} groups", self.groups) } else { Ok(()) }
+    }
+}
+
+/// The sizes that a cluster may have. An amount of zero is not stated, and gets the zone's default.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SizeRange {
+    pub nodes: Range<u32>,
+    pub groups: Range<u32>,
+    /// Nodes in each group.
+    pub group_size: Option<Range<u32>>,
+    pub least: Amounts,
+    pub most: Amounts,
+    pub hardware: Hardware,
+}
+
+impl SizeRange {
+    pub fn min(&self) -> Size {
+        let resources = Resources::new(self.least, self.hardware.clone());
+        Size { nodes: self.nodes.min(), groups: self.groups.min(), resources }
+    }
+
+    pub fn max(&self) -> Size {
+        let resources = Resources::new(self.most, self.hardware.clone());
+        Size { nodes: self.nodes.max(), groups: self.groups.max(), resources }
+    }
+}
+
+impl From<Size> for SizeRange {
+    fn from(size: Size) -> Self {
+        Self {
+            nodes: Range::exactly(size.nodes),
+            groups: Range::exactly(size.groups),
+            group_size: None,
+            least: size.resources.amounts,
+            most: size.resources.amounts,
+            hardware: size.resources.hardware,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! What the zone knows of an application, apart from its nodes.
+
+mod document;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terms::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
+
+pub use self::document::{ClusterRequest, Document, Run, Size, SizeRange};
+use crate::{ClusterSpec, NodeId, Resources};
+
+/// The record of an application that was deployed from a document. Infrastructure applications have none: they are
+/// whatever nodes of their type there are.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Application {
+    pub id: ApplicationId,
+    /// What was last activated.
+    pub document: Option<Arc<Document>>,
+    /// What is reserved and waits to be activated.
+    pub prepared: Option<Arc<Prepared>>,
+    pub clusters: BTreeMap<ClusterId, ClusterRecord>,
+    /// This zone's share of the application's queries: now, and at most if another zone fails.
+    pub current_read_share: Quantity,
+    pub max_read_share: Quantity,
+}
+
+impl Application {
+    pub fn new(id: ApplicationId) -> Self {
+        Self {
+            id,
+            document: None,
+            prepared: None,
+            clusters: BTreeMap::new(),
+            current_read_share: Quantity::ZERO,
+            max_read_share: Quantity::ZERO,
+        }
+    }
+
+    /// The document that was last accepted, whether or not it has been activated.
+    pub fn latest_document(&self) -> Option<&Arc<Document>> {
+        self.prepared.as_ref().map(|prepared| &prepared.document).or(self.document.as_ref())
+    }
+}
+
+/// Everything that activation will make true.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Prepared {
+    pub document: Arc<Document>,
+    /// The nodes that will be active, by cluster and index. Active nodes that are not here will leave.
+    pub members: Vec<Member>,
+}
+
+/// A node as it will be once it is activated.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Member {
+    pub hostname: Hostname,
+    pub id: NodeId,
+    pub cluster: Arc<ClusterSpec>,
+    pub group: u32,
+    pub index: u32,
+    pub retired: Option<RetireCause>,
+    pub resources: Resources,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ClusterRecord {
+    /// The last changes of size, oldest first.
+    pub scaling_events: Vec<ScalingEvent>,
+    /// The traffic of the zones that this one backs up.
+    pub peer_traffic: Option<PeerTraffic>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ScalingEvent {
+    pub from: Size,
+    pub to: Size,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct PeerTraffic {
+    pub query_rate: Quantity,
+    pub growth_rate_headroom: Quantity,
+    pub cpu_cost_per_query: Quantity,
+}
+
+impl ClusterRecord {
+    const EVENTS_KEPT: usize = 15;
+
+    /// The size that the cluster was last given, whatever has become of its nodes since.
+    pub fn size(&self) -> Option<&Size> {
+        self.scaling_events.last().map(|event| &event.to)
+    }
+
+    /// Records a size, if it is a new one. That replaces an event of the same instant, which nobody can have acted on.
+    pub fn record_size(&mut self, to: Size, at: Timestamp) {
+        let from = self.size().cloned().unwrap_or_default();
+        if from.has_numbers_of(&to) {
+            return;
+        }
+        self.scaling_events.retain(|earlier| earlier.at != at);
+        self.scaling_events.reserve_exact(1);
+        self.scaling_events.push(ScalingEvent { from, to, at });
+        self.scaling_events.drain(..self.scaling_events.len().saturating_sub(Self::EVENTS_KEPT));
+    }
+}

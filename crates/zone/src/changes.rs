@@ -1,0 +1,51 @@
+//! The difference between one revision and the next.
+
+use std::sync::Arc;
+
+use crate::{Application, Control, Node};
+
+#[derive(Debug, Clone, Default)]
+pub struct ChangeSet {
+    pub nodes: Vec<Change<Node>>,
+    pub applications: Vec<Change<Application>>,
+    pub control: Option<Change<Control>>,
+}
+
+impl ChangeSet {
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.applications.is_empty() && self.control.is_none()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Change<T> {
+    Added(Arc<T>),
+    Updated { before: Arc<T>, after: Arc<T> },
+    Deleted(Arc<T>),
+}
+
+impl<T: Eq> Change<T> {
+    pub(crate) fn between(before: Option<Arc<T>>, after: Option<Arc<T>>) -> Option<Self> {
+        match (before, after) {
+            (None, None) => None,
+            (None, Some(after)) => Some(Self::Added(after)),
+            (Some(before), None) => Some(Self::Deleted(before)),
+            (Some(before), Some(after)) => (before != after).then_some(Self::Updated { before, after }),
+        }
+    }
+
+    /// The record as it is now, unless it is gone.
+    pub fn after(&self) -> Option<&Arc<T>> {
+        match self {
+            Self::Added(after) | Self::Updated { after, .. } => Some(after),
+            Self::Deleted(_) => None,
+        }
+    }
+
+    /// The record as it is now, or as it last was.
+    pub fn record(&self) -> &Arc<T> {
+        match self {
+            Self::Added(record) | Self::Updated { after: record, .. } | Self::Deleted(record) => record,
+        }
+    }
+}

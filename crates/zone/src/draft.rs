@@ -1,0 +1,104 @@
+//! A zone that is being changed.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+use terms::{ApplicationId, Hostname, Timestamp};
+
+use crate::{Application, Change, ChangeSet, Control, Node, NodeId, Zone};
+
+/// All the randomness that one draft has.
+pub type Seed = [u8; 32];
+
+/// Reads as a zone, and sees its own writes. Nothing else does until it is finished and committed, so a rule that
+/// fails halfway, like a dry run, is undone by dropping the draft.
+pub struct Draft {
+    zone: Zone,
+    now: Timestamp,
+    random: ChaCha8Rng,
+    nodes_before: BTreeMap<Hostname, Option<Arc<Node>>>,
+    applications_before: BTreeMap<ApplicationId, Option<Arc<Application>>>,
+    control_before: Arc<Control>,
+}
+
+impl Draft {
+    pub fn new(zone: &Zone, now: Timestamp, seed: Seed) -> Self {
+        Self {
+            zone: zone.clone(),
+            now,
+            random: ChaCha8Rng::from_seed(seed),
+            nodes_before: BTreeMap::new(),
+            applications_before: BTreeMap::new(),
+            control_before: zone.control.clone(),
+        }
+    }
+
+    /// The one instant at which everything in this draft happens.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    pub fn new_node_id(&mut self) -> NodeId {
+        let mut bytes = [0; 16];
+        self.random.fill_bytes(&mut bytes);
+        let uuid = uuid::Builder::from_random_bytes(bytes).into_uuid();
+        NodeId::new(uuid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()))
+    }
+
+    /// Adds a node, or replaces the one with its hostname.
+    pub fn put(&mut self, node: impl Into<Arc<Node>>) {
+        let node = node.into();
+        let before = self.zone.nodes.insert(node.hostname.clone(), node.clone());
+        self.zone.indexes.update(before.as_ref(), Some(&node));
+        self.nodes_before.entry(node.hostname.clone()).or_insert(before);
+    }
+
+    pub fn delete(&mut self, hostname: &Hostname) {
+        let before = self.zone.nodes.remove(hostname);
+        self.zone.indexes.update(before.as_ref(), None);
+        self.nodes_before.entry(hostname.clone()).or_insert(before);
+    }
+
+    pub fn put_application(&mut self, application: Application) {
+        let id = application.id.clone();
+        let before = self.zone.applications.insert(id.clone(), Arc::new(application));
+        self.applications_before.entry(id).or_insert(before);
+    }
+
+    pub fn delete_application(&mut self, id: &ApplicationId) {
+        let before = self.zone.applications.remove(id);
+        self.applications_before.entry(id.clone()).or_insert(before);
+    }
+
+    pub fn control_mut(&mut self) -> &mut Control {
+        Arc::make_mut(&mut self.zone.control)
+    }
+
+    /// The next zone, and how it differs. What was written back as it was is no change, and a draft without changes
+    /// leaves the revision alone.
+    pub fn finish(self) -> (Zone, ChangeSet) {
+        let Self { mut zone, nodes_before, applications_before, control_before, .. } = self;
+        let changes = ChangeSet {
+            nodes: (nodes_before.into_iter())
+                .filter_map(|(hostname, before)| Change::between(before, zone.node(&hostname).cloned()))
+                .collect(),
+            applications: (applications_before.into_iter())
+                .filter_map(|(id, before)| Change::between(before, zone.application(&id).cloned()))
+                .collect(),
+            control: Change::between(Some(control_before), Some(zone.control.clone())),
+        };
+        zone.revision += u64::from(!changes.is_empty());
+        (zone, changes)
+    }
+}
+
+impl Deref for Draft {
+    type Target = Zone;
+
+    fn deref(&self) -> &Zone {
+        &self.zone
+    }
+}

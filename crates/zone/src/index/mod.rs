@@ -1,0 +1,90 @@
+//! The indexes of a zone.
+//!
+//! Each is a function of the nodes alone, and is never stored. [`Indexes::of`] computes them from nothing, and
+//! [`Indexes::update`] follows one change; the invariants hold the two equal. An index is written only where the
+//! change concerns it, because a write copies a path through a structure that snapshots share.
+
+mod addresses;
+mod families;
+mod market;
+mod members;
+mod offer;
+mod states;
+mod stock;
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use terms::{Hostname, State};
+
+pub(crate) use self::addresses::Use;
+pub use self::offer::{Audience, Offer, Shelf, Standing, Tags};
+pub use self::stock::{Envelope, Search, Stock};
+use crate::{Node, Retirement};
+
+#[derive(Clone, Default)]
+pub(crate) struct Indexes {
+    pub(crate) addresses: addresses::AddressBook,
+    pub(crate) families: families::Families,
+    pub(crate) market: market::Market,
+    pub(crate) marked: OrdSet<Hostname>,
+    pub(crate) members: members::Members,
+    pub(crate) states: states::States,
+}
+
+impl Indexes {
+    pub(crate) fn of(nodes: &OrdMap<Hostname, Arc<Node>>) -> Self {
+        let mut indexes = Self { families: families::Families::of(nodes), ..Self::default() };
+        for offer in indexes.families.offers() {
+            indexes.market.update(None, Some(offer));
+        }
+        for node in nodes.values() {
+            indexes.update_own(None, Some(node));
+        }
+        indexes
+    }
+
+    pub(crate) fn update(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>) {
+        self.families.update(before, after, &mut self.market);
+        self.update_own(before.map(Arc::as_ref), after.map(Arc::as_ref));
+    }
+
+    /// Updates the indexes in which a node's entry depends on no other node.
+    fn update_own(&mut self, before: Option<&Node>, after: Option<&Node>) {
+        self.addresses.update(before, after);
+        self.members.update(before, after);
+        self.states.update(before, after);
+        match (before.filter(|node| is_marked(node)), after.filter(|node| is_marked(node))) {
+            (None, Some(node)) => drop(self.marked.insert(node.hostname.clone())),
+            (Some(node), None) => drop(self.marked.remove(&node.hostname)),
+            _ => {}
+        }
+    }
+
+    /// The names of the indexes that differ.
+    pub(crate) fn differences(&self, other: &Self) -> impl Iterator<Item = &'static str> + use<> {
+        let verdicts = [
+            ("address", self.addresses == other.addresses),
+            ("host", self.families == other.families),
+            ("placement", self.market == other.market),
+            ("mark", self.marked == other.marked),
+            ("member", self.members == other.members),
+            ("state", self.states == other.states),
+        ];
+        verdicts.into_iter().filter(|(_, equal)| !equal).map(|(name, _)| name)
+    }
+}
+
+fn is_marked(node: &Node) -> bool {
+    let has_wish = node.retirement != Retirement::NONE || node.prefer_to_retire || node.want_to_fail;
+    node.state != State::Deprovisioned && (has_wish || node.is_retired() || node.is_removable())
+}
+
+/// Removes `item` from the set under `key`, and the set with its last item, so that equal contents compare equal.
+fn remove_nested<K: Ord + Clone, T: Ord + Clone>(sets: &mut OrdMap<K, OrdSet<T>>, key: &K, item: &T) {
+    let Some(set) = sets.get_mut(key) else { return };
+    set.remove(item);
+    if set.is_empty() {
+        sets.remove(key);
+    }
+}

@@ -1,0 +1,212 @@
+//! What a tenant host has for a new node, and for whom.
+
+use std::cmp::{Ordering, Reverse};
+use std::ops::BitOr;
+use std::sync::Arc;
+
+use terms::{ApplicationId, CloudAccount, ClusterType, FailureDomain, NodeType, Quantity, State, Tenant};
+
+use crate::{Amounts, Hardware, Labels, Node};
+
+/// A summary of a host and its children, worked out anew whenever one of them changes.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Offer {
+    /// What its children, in every state, leave of it.
+    pub room: Amounts,
+    pub tags: Tags,
+    /// Where `room` lies on a curve that keeps similar rooms together.
+    pub(super) position: u64,
+    pub host: Arc<Node>,
+    pub audience: Audience,
+    pub shelf: Shelf,
+    pub(super) as_spare: Option<SpareRoom>,
+}
+
+/// The widest circle that may use a host.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Audience {
+    Anyone,
+    Tenant(Tenant),
+    /// The host is marked for this application, or carries one of its exclusive nodes.
+    Application(ApplicationId),
+}
+
+/// The traits by which a request takes or leaves many hosts at once.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shelf {
+    pub standing: Standing,
+    /// It has no children.
+    pub vacant: bool,
+    pub hardware: Hardware,
+    pub account: Option<CloudAccount>,
+    pub reserved_to: Option<Tenant>,
+    pub only_for: Option<ClusterType>,
+}
+
+/// Whether a host takes new nodes at all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Open,
+    NotActive,
+    /// It is to be retired or failed.
+    Leaving,
+    /// It may be down for long.
+    Suspended,
+    /// Its children have used up its pool.
+    NoAddress,
+}
+
+/// Ranks hosts as spares; the greatest is the best.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SpareRoom {
+    memory_gb: Quantity,
+    disk_gb: Quantity,
+    vcpu: Quantity,
+    addresses: usize,
+}
+
+impl Offer {
+    pub(super) fn is_made_by(node: &Node) -> bool {
+        node.node_type == NodeType::Host && node.state != State::Deprovisioned
+    }
+
+    pub(super) fn new(host: &Arc<Node>, children: &[Arc<Node>]) -> Self {
+        let site = &*host.site;
+        let room = host.resources.amounts - children.iter().map(|child| child.resources.amounts).sum();
+        let exclusive_owner = || children.iter().filter_map(|child| child.cluster()).find(|cluster| cluster.exclusive);
+        let audience = match (site.exclusive_to.as_ref().or_else(|| Some(&exclusive_owner()?.owner)), &site.reserved_to)
+        {
+            (Some(application), _) => Audience::Application(application.clone()),
+            (None, Some(tenant)) => Audience::Tenant(tenant.clone()),
+            (None, None) => Audience::Anyone,
+        };
+        let shelf = Shelf {
+            standing: standing(host, children),
+            vacant: children.is_empty(),
+            hardware: host.resources.hardware.clone(),
+            account: host.account.clone(),
+            reserved_to: site.reserved_to.clone(),
+            only_for: site.exclusive_to_cluster_type,
+        };
+        let may_be_spare = shelf.standing.is_in_service() && site.reserved_to.is_none();
+        Self {
+            room,
+            tags: Tags::of_labels(&site.labels) | Tags::of_domain(site.failure_domain.as_ref()),
+            position: position(room),
+            host: host.clone(),
+            audience,
+            as_spare: if may_be_spare { spare_room(host, children) } else { None },
+            shelf,
+        }
+    }
+
+    /// The order of a stock, which also decides between hosts that are equally good: among those with the same room,
+    /// the newest OS and then the first hostname.
+    pub fn precedence(&self, other: &Self) -> Ordering {
+        fn rest(offer: &Offer) -> impl Ord {
+            (Reverse(&offer.host.status.os_version), &offer.host.hostname)
+        }
+        (self.position, self.room).cmp(&(other.position, other.room)).then_with(|| rest(self).cmp(&rest(other)))
+    }
+}
+
+impl Standing {
+    /// Whether the host is active and here to stay, though it may take no new node just now.
+    pub fn is_in_service(self) -> bool {
+        !matches!(self, Self::NotActive | Self::Leaving)
+    }
+}
+
+fn standing(host: &Node, children: &[Arc<Node>]) -> Standing {
+    if !host.is_active() {
+        Standing::NotActive
+    } else if host.retirement.retire || host.want_to_fail || host.is_retired() {
+        Standing::Leaving
+    } else if host.suspension().is_some() {
+        Standing::Suspended
+    } else if is_pool_used_up(host, children) {
+        Standing::NoAddress
+    } else {
+        Standing::Open
+    }
+}
+
+/// A name or address can also be lost to a node elsewhere, which only `Zone::free_slots` sees.
+fn is_pool_used_up(host: &Node, children: &[Arc<Node>]) -> bool {
+    let pool = &host.site.pool;
+    pool.size().is_some_and(|size| children.len() >= size)
+        && pool.slots(&host.hostname).all(|slot| {
+            children.binary_search_by(|child| child.hostname.cmp(&slot.hostname)).is_ok()
+                || children.iter().any(|child| child.addresses.iter().any(|it| slot.addresses.contains(it)))
+        })
+}
+
+/// Children that are on their way out count as gone, so that a host stays the spare while it is being emptied.
+fn spare_room(host: &Node, children: &[Arc<Node>]) -> Option<SpareRoom> {
+    let staying = || children.iter().filter(|child| child.state != State::Inactive && !child.is_retired());
+    let addresses = host.site.pool.size().unwrap_or(usize::MAX).saturating_sub(staying().count());
+    let room = host.resources.amounts - staying().map(|child| child.resources.amounts).sum();
+    (addresses > 0).then_some(SpareRoom {
+        memory_gb: room.memory_gb,
+        disk_gb: room.disk_gb,
+        vcpu: room.vcpu,
+        addresses,
+    })
+}
+
+/// The Z-order of a room: the bits of four of its amounts, interleaved.
+///
+/// Each amount is first put on a logarithmic scale, by taking the top of its floating-point form, so that a count of
+/// GPUs and terabytes of disk get an equal say. Only the speed of a search depends on this, and which of two equally
+/// good hosts comes first.
+fn position(room: Amounts) -> u64 {
+    let scale = |amount: Quantity| {
+        const LEAST: f32 = 0.25;
+        let bits = ((amount.as_f64() as f32).max(0.0) + LEAST).to_bits() - LEAST.to_bits();
+        u64::from(bits >> 12).min(0xffff)
+    };
+    let scaled = [room.gpus, room.vcpu, room.memory_gb, room.disk_gb].map(scale);
+    (0..16).rev().fold(0, |position, bit| scaled.iter().fold(position, |position, it| position << 1 | it >> bit & 1))
+}
+
+/// The labels and failure domains of some hosts, each hashed to one bit. A missing bit proves that no host has the
+/// label or is in the domain; a bit that is there proves nothing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tags {
+    labels: u64,
+    domains: u64,
+}
+
+impl Tags {
+    pub const EVERY_DOMAIN: Self = Self { labels: 0, domains: u64::MAX };
+
+    pub fn of_labels(labels: &Labels) -> Self {
+        let bits =
+            labels.iter().map(|(key, value)| 1 << ((hash(key.as_str()) ^ hash(value.as_str()).rotate_left(7)) % 64));
+        Self { labels: bits.fold(0, BitOr::bitor), domains: 0 }
+    }
+
+    /// Hosts without a domain have a bit to themselves.
+    pub fn of_domain(domain: Option<&FailureDomain>) -> Self {
+        Self { labels: 0, domains: domain.map_or(1, |domain| 2 << (hash(domain.as_str()) % 63)) }
+    }
+
+    /// Whether there may be a host here with all the labels of `wanted`, and one in some domain of `wanted`.
+    pub fn may_have(self, wanted: Self) -> bool {
+        self.labels & wanted.labels == wanted.labels && self.domains & wanted.domains != 0
+    }
+}
+
+impl BitOr for Tags {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { labels: self.labels | other.labels, domains: self.domains | other.domains }
+    }
+}
+
+/// The same for a text in every process, since indexes that were built apart are compared.
+pub(super) fn hash(text: &str) -> u64 {
+    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text)
+}

@@ -1,0 +1,32 @@
+//! The zone: every node and application, as one immutable value.
+//!
+//! A [`Zone`] is cloned in constant time, and answers questions through indexes. It is changed only through a
+//! [`Draft`], which yields the next zone and a [`ChangeSet`]. [`violations`] says whether a zone is sound.
+//!
+//! This crate reads no clock, does no I/O and knows no wire format. What may change, and when, is for `rules`.
+
+mod application;
+mod changes;
+mod control;
+mod draft;
+mod index;
+mod invariants;
+mod network;
+mod node;
+mod notes;
+mod resources;
+mod settings;
+mod zone;
+
+pub use application::*;
+pub use changes::{Change, ChangeSet};
+pub use control::{Control, Role, Token, TokenHash};
+pub use draft::{Draft, Seed};
+pub use index::{Audience, Envelope, Offer, Search, Shelf, Standing, Stock, Tags};
+pub use invariants::{Violation, violations};
+pub use network::{AddressClash, is_private};
+pub use node::*;
+pub use notes::{Note, Seat};
+pub use resources::{Amounts, Dimension, Hardware, Resources};
+pub use settings::*;
+pub use zone::{Records, Revision, Zone};

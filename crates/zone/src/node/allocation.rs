@@ -1,0 +1,89 @@
+//! A node's place in an application.
+
+use std::sync::Arc;
+
+use terms::{ApplicationId, ClusterId, ClusterType, Leave, RetireCause, Timestamp, Version};
+
+use super::Generation;
+use crate::{Resources, Run};
+
+/// A cluster as it was when a node was last deployed in it. Nodes deployed together share one.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ClusterSpec {
+    pub owner: ApplicationId,
+    pub id: ClusterId,
+    pub cluster_type: ClusterType,
+    pub version: Version,
+    pub exclusive: bool,
+    pub stateful: bool,
+    /// What was asked for each node.
+    pub requested: Resources,
+    pub run: Option<Run>,
+}
+
+impl ClusterSpec {
+    /// Whether both describe one cluster, perhaps at different times.
+    pub fn is_same_cluster(&self, other: &Self) -> bool {
+        self.id == other.id && self.cluster_type.continues(other.cluster_type) && self.owner == other.owner
+    }
+
+    /// The ports that its nodes listen on.
+    pub fn ports(&self) -> impl Iterator<Item = u16> {
+        self.run.iter().flat_map(|run| run.ports.values().copied())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Allocation {
+    pub cluster: Arc<ClusterSpec>,
+    pub group: u32,
+    /// Unique in the cluster, across its groups. It never changes.
+    pub index: u32,
+    /// Set while the node still serves, but is to hand over its work.
+    pub retired: Option<RetireCause>,
+    /// Set once the next deployment may drop the node.
+    pub removal: Option<Removal>,
+    pub suspension: Option<Suspension>,
+    pub restart: Generation,
+    pub network_ports: Vec<NetworkPort>,
+}
+
+impl Allocation {
+    pub fn new(cluster: Arc<ClusterSpec>, group: u32, index: u32) -> Self {
+        Self {
+            cluster,
+            group,
+            index,
+            retired: None,
+            removal: None,
+            suspension: None,
+            restart: Generation::default(),
+            network_ports: Vec::new(),
+        }
+    }
+}
+
+/// What becomes of a removable node's data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Removal {
+    /// It may be the only copy, so it is kept for a while.
+    KeepData,
+    /// It has been handed over, so the node can be wiped at once.
+    Reusable,
+}
+
+/// Leave for an active node to be down.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Suspension {
+    pub leave: Leave,
+    pub since: Timestamp,
+}
+
+/// A port that a service on the node was given, as an imported zone recorded it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NetworkPort {
+    pub port: u16,
+    pub service_type: String,
+    pub config_id: String,
+    pub suffix: String,
+}

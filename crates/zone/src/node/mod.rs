@@ -1,0 +1,234 @@
+//! The record of one host or child.
+
+mod allocation;
+mod history;
+mod part;
+mod pool;
+mod report;
+mod shape;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+use smol_str::SmolStr;
+use terms::{
+    Agent, ApplicationId, CloudAccount, ClusterType, EventKind, FailureDomain, FlavorName, Hostname, Image, LabelKey,
+    LabelValue, NodeType, State, Switch, Tenant, Timestamp, Version,
+};
+
+pub use self::allocation::{Allocation, ClusterSpec, NetworkPort, Removal, Suspension};
+pub use self::history::{Event, History};
+pub use self::part::Part;
+pub use self::pool::{Pool, Slot};
+pub use self::report::{Report, Severity};
+pub use self::shape::Malformed;
+use crate::Resources;
+
+/// A node's own addresses: usually one, or one of each IP version.
+pub type Addresses = SmallVec<[IpAddr; 2]>;
+
+pub type Labels = BTreeMap<LabelKey, LabelValue>;
+
+/// Tells apart the nodes that have borne one hostname.
+pub type NodeId = SmolStr;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Node {
+    pub hostname: Hostname,
+    pub id: NodeId,
+    pub node_type: NodeType,
+    pub state: State,
+    pub parent: Option<Hostname>,
+    /// The configured flavor that `resources` came from.
+    pub flavor: Option<FlavorName>,
+    /// As advertised.
+    pub resources: Resources,
+    /// Empty for a child that shares its host's; see [`Zone::addresses_of`](crate::Zone::addresses_of).
+    pub addresses: Addresses,
+    pub account: Option<CloudAccount>,
+    pub allocation: Option<Allocation>,
+    pub retirement: Retirement,
+    /// Move the work off, but only to a better place.
+    pub prefer_to_retire: bool,
+    /// The owner's next deployment replaces this node and fails it.
+    pub want_to_fail: bool,
+    pub reboot: Generation,
+    pub fail_count: u32,
+    pub history: History,
+    pub site: Part<Site>,
+    pub status: Part<Status>,
+}
+
+/// What is known of a machine, and who may use it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Site {
+    pub pool: Pool,
+    /// A second id that the cloud has for it.
+    pub extra_id: Option<String>,
+    pub model: Option<String>,
+    pub switch: Option<Switch>,
+    pub failure_domain: Option<FailureDomain>,
+    pub labels: Labels,
+    pub reserved_to: Option<Tenant>,
+    pub exclusive_to: Option<ApplicationId>,
+    pub provisioned_for: Option<ApplicationId>,
+    pub exclusive_to_cluster_type: Option<ClusterType>,
+    /// How long it is kept once it is empty.
+    pub time_to_live: Option<Duration>,
+    pub empty_at: Option<Timestamp>,
+}
+
+/// What runs on a node, and what else its agent has reported.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Status {
+    pub version: Option<Version>,
+    pub image: Option<Image>,
+    pub os_version: Option<Version>,
+    pub wanted_os_version: Option<Version>,
+    pub firmware_checked_at: Option<Timestamp>,
+    pub trust_store: Vec<TrustedCertificate>,
+    pub wireguard: Option<WireguardKey>,
+    pub reports: BTreeMap<String, Report>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TrustedCertificate {
+    pub fingerprint: String,
+    pub expiry: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct WireguardKey {
+    pub key: String,
+    pub set_at: Timestamp,
+}
+
+/// A request that can be repeated, such as a reboot. It is pending while `current` is below `wanted`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Generation {
+    pub wanted: u64,
+    pub current: u64,
+}
+
+/// The wishes that take a node out of service. They are judged together; see [`Node::check`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Retirement {
+    /// Move the work off, even to a worse place.
+    pub retire: bool,
+    /// Then destroy it.
+    pub deprovision: bool,
+    /// Reinstall the host. Without `retire`, its children stay.
+    pub rebuild: bool,
+    /// The root disk is replaced, and the host is to be started.
+    pub booting_after_rebuild: bool,
+    /// Replace it by a newer flavor.
+    pub upgrade_flavor: bool,
+}
+
+impl Retirement {
+    pub const NONE: Self =
+        Self { retire: false, deprovision: false, rebuild: false, booting_after_rebuild: false, upgrade_flavor: false };
+    pub const RETIRE: Self = Self { retire: true, ..Self::NONE };
+    pub const DEPROVISION: Self = Self { deprovision: true, ..Self::RETIRE };
+    pub const REBUILD: Self = Self { rebuild: true, ..Self::RETIRE };
+    pub const SOFT_REBUILD: Self = Self { rebuild: true, ..Self::NONE };
+    pub const UPGRADE_FLAVOR: Self = Self { upgrade_flavor: true, ..Self::RETIRE };
+}
+
+impl Node {
+    /// A `provisioned` node of which nothing else is known.
+    pub fn new(hostname: Hostname, node_type: NodeType, resources: Resources) -> Self {
+        Self {
+            hostname,
+            id: NodeId::default(),
+            node_type,
+            state: State::Provisioned,
+            parent: None,
+            flavor: None,
+            resources,
+            addresses: Addresses::new(),
+            account: None,
+            allocation: None,
+            retirement: Retirement::NONE,
+            prefer_to_retire: false,
+            want_to_fail: false,
+            reboot: Generation::default(),
+            fail_count: 0,
+            history: History::default(),
+            site: Part::default(),
+            status: Part::default(),
+        }
+    }
+
+    pub fn is_host(&self) -> bool {
+        self.node_type.is_host()
+    }
+
+    pub fn is_active(&self) -> bool {
+        self.state == State::Active
+    }
+
+    pub fn cluster(&self) -> Option<&ClusterSpec> {
+        self.allocation.as_ref().map(|allocation| &*allocation.cluster)
+    }
+
+    pub fn owner(&self) -> Option<&ApplicationId> {
+        self.cluster().map(|cluster| &cluster.owner)
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.allocation.as_ref().is_some_and(|allocation| allocation.retired.is_some())
+    }
+
+    /// Whether the next deployment drops this node.
+    pub fn is_removable(&self) -> bool {
+        self.allocation.as_ref().is_some_and(|allocation| allocation.removal.is_some())
+    }
+
+    /// Whether it counts towards its cluster's size.
+    pub fn is_serving(&self) -> bool {
+        self.is_active() && !self.is_retired() && !self.is_removable()
+    }
+
+    pub fn suspension(&self) -> Option<Suspension> {
+        self.allocation.as_ref()?.suspension
+    }
+
+    /// Whether someone wants or prefers the work moved off it.
+    pub fn wishes_to_retire(&self) -> bool {
+        self.retirement.retire || self.prefer_to_retire
+    }
+
+    /// Its configured flavor's name, or else its resources as text.
+    pub fn flavor_name(&self) -> String {
+        self.flavor.as_ref().map_or_else(|| self.resources.to_string(), ToString::to_string)
+    }
+
+    /// The first report that says the node is broken, with its id.
+    pub fn failure_report(&self) -> Option<(&String, &Report)> {
+        self.status.reports.iter().find(|(_, report)| report.severity().is_some())
+    }
+
+    /// Replaces the retirement flags. The agent of a wish to retire is recorded, since it decides where the node ends.
+    pub fn set_retirement(&mut self, retirement: Retirement, agent: Agent, now: Timestamp) {
+        if retirement != self.retirement && retirement.retire {
+            self.history.record(EventKind::WantToRetire, agent, now);
+        }
+        self.retirement = retirement;
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {}", self.state, if self.is_host() { "host" } else { "node" }, self.hostname)?;
+        match &self.allocation {
+            Some(Allocation { cluster, index, .. }) if !self.is_host() => {
+                write!(f, " ({} {}/{index})", cluster.owner, cluster.id)
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! A change set in words. Plans and the event stream are both made from these, so a plan says what will be logged.
+
+use std::fmt::Display;
+
+use terms::{Action, ApplicationId, ClusterId, State, listed};
+
+use crate::{Application, Change, ChangeSet, Control, Node};
+
+/// What happened to one node or application.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Note {
+    pub action: Action,
+    /// A hostname, an application id, or `zone`.
+    pub subject: String,
+    /// Where the subject belongs, if it is an application's child.
+    pub seat: Option<Seat>,
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seat {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub index: u32,
+}
+
+impl ChangeSet {
+    /// A note for each change: the zone and its applications first, then hosts, then children by cluster and index.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut notes: Vec<Note> = self.control.iter().map(control_note).collect();
+        notes.extend(self.applications.iter().map(application_note));
+        notes.extend(self.nodes.iter().map(node_note));
+        notes.sort_by(|a, b| a.seat.cmp(&b.seat));
+        notes
+    }
+}
+
+fn control_note(change: &Change<Control>) -> Note {
+    let mut details = Details::default();
+    if let Change::Updated { before, after } = change {
+        details.mention("tokens", &before.tokens, &after.tokens);
+        for (node_type, version) in &after.target_versions {
+            let name = format!("target version of {node_type}");
+            details.optional(&name, before.target_versions.get(node_type), Some(version));
+        }
+    }
+    Note { action: Action::Update, subject: "zone".into(), seat: None, detail: details.joined() }
+}
+
+fn application_note(change: &Change<Application>) -> Note {
+    let clusters = |application: &Application| {
+        let ids = application.latest_document().into_iter().flat_map(|document| document.clusters.keys());
+        format!("application with clusters: {}", listed(ids))
+    };
+    let (action, detail) = match change {
+        Change::Added(application) => (Action::Add, clusters(application)),
+        Change::Deleted(application) => (Action::Delete, clusters(application)),
+        Change::Updated { before, after } => {
+            let mut details = Details::default();
+            details.mention("document", &before.document, &after.document);
+            details.mention("reservation", &before.prepared, &after.prepared);
+            details.mention("scaling record", &before.clusters, &after.clusters);
+            details.value("read share", before.current_read_share, after.current_read_share);
+            details.value("max read share", before.max_read_share, after.max_read_share);
+            (Action::Update, details.joined())
+        }
+    };
+    Note { action, subject: change.record().id.to_string(), seat: None, detail }
+}
+
+fn node_note(change: &Change<Node>) -> Note {
+    let node = change.record();
+    let (action, detail) = match change {
+        Change::Added(node) => {
+            let place = node.parent.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+            (Action::Add, format!("{}{place} with {}", node.state, node.resources.amounts))
+        }
+        Change::Deleted(node) => (Action::Delete, format!("was {}", node.state)),
+        Change::Updated { before, after } => (action(before, after), differences(before, after)),
+    };
+    let seat = node.allocation.as_ref().filter(|_| !node.is_host()).map(|allocation| Seat {
+        application: allocation.cluster.owner.clone(),
+        cluster: allocation.cluster.id.clone(),
+        index: allocation.index,
+    });
+    Note { action, subject: node.hostname.to_string(), seat, detail }
+}
+
+/// The weightiest thing that happened to a node.
+fn action(before: &Node, after: &Node) -> Action {
+    match (before.state, after.state) {
+        (from, to) if from == to => match (before.is_retired(), after.is_retired()) {
+            (false, true) => Action::Retire,
+            (true, false) => Action::Unretire,
+            _ if before.resources != after.resources => Action::Resize,
+            _ => Action::Update,
+        },
+        (_, State::Active) => Action::Activate,
+        (State::Active, _) => Action::Release,
+        _ => Action::Move,
+    }
+}
+
+fn differences(before: &Node, after: &Node) -> String {
+    let mut details = Details::default();
+    if before.state != after.state {
+        details.0.push(format!("{} -> {}", before.state, after.state));
+    }
+    if let (Some(old), Some(new)) = (&before.allocation, &after.allocation) {
+        match (old.retired, new.retired) {
+            (None, Some(cause)) => details.0.push(cause.explanation().into()),
+            (Some(_), None) if after.is_active() => details.0.push("it stays after all".into()),
+            _ => {}
+        }
+        details.value("group", old.group, new.group);
+        details.value("owner", &old.cluster.owner, &new.cluster.owner);
+        details.value("cluster type", old.cluster.cluster_type, new.cluster.cluster_type);
+        details.value("wanted version", &old.cluster.version, &new.cluster.version);
+        details.value("exclusive", old.cluster.exclusive, new.cluster.exclusive);
+        details.value("stateful", old.cluster.stateful, new.cluster.stateful);
+        details.mention("what it runs", &old.cluster.run, &new.cluster.run);
+        details.value("removable", old.removal.is_some(), new.removal.is_some());
+        details.value("suspended", old.suspension.is_some(), new.suspension.is_some());
+        details.value("wanted restart", old.restart.wanted, new.restart.wanted);
+        details.value("restart", old.restart.current, new.restart.current);
+        if before.resources == after.resources {
+            details.mention("requested resources", &old.cluster.requested, &new.cluster.requested);
+        }
+    }
+    details.resources(before, after);
+    details.wishes(before, after);
+    details.value("id", &before.id, &after.id);
+    details.optional("host", before.parent.as_ref(), after.parent.as_ref());
+    details.mention("addresses", &before.addresses, &after.addresses);
+    details.value("wanted reboot", before.reboot.wanted, after.reboot.wanted);
+    details.value("reboot", before.reboot.current, after.reboot.current);
+    details.value("fail count", before.fail_count, after.fail_count);
+    details.site(before, after);
+    details.status(before, after);
+    match after.history.latest().last() {
+        Some(event) if details.0.is_empty() => format!("{} again", event.kind),
+        _ => details.joined(),
+    }
+}
+
+#[derive(Default)]
+struct Details(Vec<String>);
+
+impl Details {
+    fn value<T: PartialEq + Display>(&mut self, name: &str, before: T, after: T) {
+        if before != after {
+            self.0.push(format!("{name} {before} -> {after}"));
+        }
+    }
+
+    fn optional<T: PartialEq + Display>(&mut self, name: &str, before: Option<T>, after: Option<T>) {
+        if before != after {
+            let text = |value: Option<T>| value.map_or_else(|| "none".into(), |value| value.to_string());
+            self.0.push(format!("{name} {} -> {}", text(before), text(after)));
+        }
+    }
+
+    /// For what is too long, or too private, to show.
+    fn mention<T: PartialEq>(&mut self, name: &str, before: &T, after: &T) {
+        if before != after {
+            self.0.push(format!("{name} changed"));
+        }
+    }
+
+    fn resources(&mut self, before: &Node, after: &Node) {
+        self.optional("flavor", before.flavor.as_ref(), after.flavor.as_ref());
+        for dimension in crate::Dimension::ALL {
+            let (old, new) = (before.resources.amounts.get(dimension), after.resources.amounts.get(dimension));
+            if old != new {
+                self.0.push(format!("{old} -> {new} {}", dimension.unit()));
+            }
+        }
+        self.mention("hardware", &before.resources.hardware, &after.resources.hardware);
+    }
+
+    fn wishes(&mut self, before: &Node, after: &Node) {
+        let (old, new) = (before.retirement, after.retirement);
+        for (name, was, is) in [
+            ("wantToRetire", old.retire, new.retire),
+            ("wantToDeprovision", old.deprovision, new.deprovision),
+            ("wantToRebuild", old.rebuild, new.rebuild),
+            ("bootingAfterRebuild", old.booting_after_rebuild, new.booting_after_rebuild),
+            ("wantToUpgradeFlavor", old.upgrade_flavor, new.upgrade_flavor),
+            ("preferToRetire", before.prefer_to_retire, after.prefer_to_retire),
+            ("wantToFail", before.want_to_fail, after.want_to_fail),
+        ] {
+            if was != is {
+                self.0.push(format!("{name} {}", if is { "set" } else { "cleared" }));
+            }
+        }
+    }
+
+    fn site(&mut self, before: &Node, after: &Node) {
+        let (old, new) = (&*before.site, &*after.site);
+        self.mention("pool", &old.pool, &new.pool);
+        self.optional("model", old.model.as_ref(), new.model.as_ref());
+        self.optional("switch", old.switch.as_ref(), new.switch.as_ref());
+        self.optional("failure domain", old.failure_domain.as_ref(), new.failure_domain.as_ref());
+        for key in old.labels.keys().filter(|key| !new.labels.contains_key(key)).chain(new.labels.keys()) {
+            self.optional(&format!("label {key}"), old.labels.get(key), new.labels.get(key));
+        }
+        self.optional("reserved to", old.reserved_to.as_ref(), new.reserved_to.as_ref());
+        self.optional("exclusive to", old.exclusive_to.as_ref(), new.exclusive_to.as_ref());
+        self.optional("provisioned for", old.provisioned_for.as_ref(), new.provisioned_for.as_ref());
+        self.optional("exclusive to type", old.exclusive_to_cluster_type, new.exclusive_to_cluster_type);
+        self.mention("time to live", &old.time_to_live, &new.time_to_live);
+        self.optional("empty at", old.empty_at, new.empty_at);
+    }
+
+    fn status(&mut self, before: &Node, after: &Node) {
+        let (old, new) = (&*before.status, &*after.status);
+        self.optional("version", old.version.as_ref(), new.version.as_ref());
+        self.optional("image", old.image.as_ref(), new.image.as_ref());
+        self.optional("OS version", old.os_version.as_ref(), new.os_version.as_ref());
+        self.optional("wanted OS version", old.wanted_os_version.as_ref(), new.wanted_os_version.as_ref());
+        self.optional("firmware checked", old.firmware_checked_at, new.firmware_checked_at);
+        self.mention("trust store", &old.trust_store, &new.trust_store);
+        self.mention("WireGuard key", &old.wireguard, &new.wireguard);
+        self.mention("reports", &old.reports, &new.reports);
+    }
+
+    fn joined(self) -> String {
+        self.0.join("; ")
+    }
+}

@@ -1,0 +1,306 @@
+//! What the operator has decided about a zone. Settings are given at each start and are never stored.
+//!
+//! A profile only chooses defaults. Nothing outside this file knows which profile a zone has.
+
+use std::collections::BTreeMap;
+
+use terms::{
+    Architecture, CloudAccount, ClusterId, ClusterType, Environment, FlavorName, GpuType, Image, Machine, Profile,
+    Quantity, Slug, Tenant, Version,
+};
+
+use crate::{Amounts, Resources};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Settings {
+    pub environment: Environment,
+    pub region: Slug,
+    /// Hosts that are kept empty, for replacing nodes that fail.
+    pub spare_hosts: usize,
+    /// Whether two nodes of a cluster that are found on one host are moved apart. New nodes never share.
+    pub strict_spread: bool,
+    /// Whether this zone runs controllers, in place of tenant hosts and config servers.
+    pub controller: bool,
+    /// The owner of the applications that hosts, config servers and proxies belong to.
+    pub infrastructure_tenant: Tenant,
+    /// Whether every host needs an address and a pool, so that every child has an address of its own.
+    pub require_addresses: bool,
+    /// The type of GPUs that were given none.
+    pub default_gpu_type: Option<GpuType>,
+    /// What a node runs, tagged with its cluster's version, unless its cluster names an image.
+    pub default_image: Option<Image>,
+    /// The version that infrastructure nodes are to run until a target is set.
+    pub own_version: Version,
+    pub cloud: Cloud,
+    pub flavors: BTreeMap<FlavorName, Flavor>,
+    pub limits: Limits,
+    pub defaults: Defaults,
+    pub quotas: Quotas,
+    pub ports: OpenPorts,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cloud {
+    /// Whether different applications may share a host.
+    pub host_sharing: bool,
+    /// Whether container clusters get hosts of their own, outside test and staging.
+    pub isolate_containers: bool,
+    pub account: Option<CloudAccount>,
+    /// Whether applications may bring accounts of their own.
+    pub allow_enclave: bool,
+    /// Whether those accounts are on networks of their own, so that private addresses repeat.
+    pub isolated_accounts: bool,
+    /// What each host keeps for itself.
+    pub overhead: Amounts,
+}
+
+/// A kind of host.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Flavor {
+    /// As advertised.
+    pub resources: Resources,
+    pub machine: Machine,
+    pub cost_per_hour: Quantity,
+}
+
+impl Flavor {
+    /// On bare metal a faster core counts as more than one vcpu. A virtual machine's vcpu are sold as they are.
+    pub fn new(mut resources: Resources, machine: Machine, cpu_speedup: Quantity, cost_per_hour: Quantity) -> Self {
+        if machine == Machine::BareMetal {
+            resources.amounts.vcpu = resources.amounts.vcpu.times(cpu_speedup);
+        }
+        Self { resources, machine, cost_per_hour }
+    }
+}
+
+/// Bounds on what a cluster may ask for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Limits {
+    pub service: Floor,
+    pub admin: Floor,
+    /// The least memory of a node that has its host to itself.
+    pub exclusive_memory_gb: Quantity,
+    /// The fewest nodes of a cluster in prod, admin clusters aside.
+    pub fewest_prod_nodes: u32,
+    pub most_cluster_nodes: u32,
+    pub gpus_for_containers_only: bool,
+    /// Whether to warn of a disk that cannot hold a dump of its node's memory.
+    pub warn_of_small_disks: bool,
+}
+
+/// The least that a node may have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Floor {
+    pub advertised: Amounts,
+    pub real: Amounts,
+}
+
+/// The resources of clusters that do not state them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Defaults {
+    pub content: Amounts,
+    pub container: Amounts,
+    pub admin: Amounts,
+    pub exclusive_admin: Amounts,
+    /// Admin clusters with needs of their own.
+    pub named_admin: BTreeMap<ClusterId, AdminDefault>,
+    pub admin_architecture: Architecture,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct AdminDefault {
+    pub x86_64: Amounts,
+    pub arm64: Amounts,
+    pub any: Amounts,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Quotas {
+    /// For every tenant that has none of its own.
+    pub general: Quota,
+    pub by_tenant: BTreeMap<Tenant, Quota>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Quota {
+    pub max_cluster_size: Option<u32>,
+    /// For all of a tenant's applications together, at list prices.
+    pub budget_per_hour: Option<Quantity>,
+}
+
+/// The ports that access control lists open.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct OpenPorts {
+    /// To anyone, on every child.
+    pub all_children: Vec<u16>,
+    /// To anyone, on config servers.
+    pub config: Vec<u16>,
+    /// To tenant and proxy nodes, on config servers.
+    pub config_from_nodes: Vec<u16>,
+    /// To anyone, on proxies and controllers.
+    pub proxy: Vec<u16>,
+    /// UDP, to anyone, on config servers of a zone that allows enclaves.
+    pub wireguard: Vec<u16>,
+}
+
+/// Vcpu, memory and disk, in hundredths.
+fn size(vcpu: u32, memory_gb: u32, disk_gb: u32) -> Amounts {
+    let [vcpu, memory_gb, disk_gb] = [vcpu, memory_gb, disk_gb].map(Quantity::hundredths);
+    Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }
+}
+
+fn default_size(vcpu: u32, memory_gb: u32, disk_gb: u32) -> Amounts {
+    Amounts { bandwidth_gbps: Quantity::hundredths(30), ..size(vcpu, memory_gb, disk_gb) }
+}
+
+impl Settings {
+    pub fn new(profile: Profile, environment: Environment) -> Self {
+        match profile {
+            Profile::Generic => Self::generic(environment),
+            Profile::Vespa => Self::vespa(environment),
+        }
+    }
+
+    fn generic(environment: Environment) -> Self {
+        let prod = environment == Environment::Prod;
+        Self {
+            environment,
+            region: Slug::fixed("default"),
+            spare_hosts: usize::from(prod),
+            strict_spread: prod,
+            controller: false,
+            infrastructure_tenant: Tenant::fixed("infrastructure"),
+            require_addresses: false,
+            default_gpu_type: None,
+            default_image: None,
+            own_version: env!("CARGO_PKG_VERSION").parse().unwrap_or_default(),
+            cloud: Cloud {
+                host_sharing: true,
+                isolate_containers: false,
+                account: None,
+                allow_enclave: false,
+                isolated_accounts: false,
+                overhead: Amounts::default(),
+            },
+            flavors: BTreeMap::new(),
+            limits: Limits {
+                service: Floor::default(),
+                admin: Floor::default(),
+                exclusive_memory_gb: Quantity::ZERO,
+                fewest_prod_nodes: 1,
+                most_cluster_nodes: 10_000,
+                gpus_for_containers_only: false,
+                warn_of_small_disks: false,
+            },
+            defaults: Defaults {
+                content: default_size(150, 800, 5000),
+                container: default_size(150, 800, 5000),
+                admin: default_size(50, 200, 5000),
+                exclusive_admin: default_size(50, 800, 5000),
+                named_admin: BTreeMap::new(),
+                admin_architecture: Architecture::Any,
+            },
+            quotas: Quotas::default(),
+            ports: OpenPorts {
+                all_children: vec![22],
+                config_from_nodes: vec![4080],
+                proxy: vec![443],
+                wireguard: vec![51820],
+                ..OpenPorts::default()
+            },
+        }
+    }
+
+    fn vespa(environment: Environment) -> Self {
+        let generic = Self::generic(environment);
+        let controllers = |memory_gb| default_size(25, memory_gb, 1000);
+        let logserver = |memory_gb| default_size(50, memory_gb, 5000);
+        let named_admin = [
+            (
+                ClusterId::fixed("cluster-controllers"),
+                AdminDefault { x86_64: controllers(132), arm64: controllers(150), any: controllers(150) },
+            ),
+            (
+                ClusterId::fixed("logserver"),
+                AdminDefault { x86_64: logserver(200), arm64: logserver(250), any: logserver(200) },
+            ),
+        ];
+        Self {
+            infrastructure_tenant: Tenant::fixed("hosted-vespa"),
+            require_addresses: true,
+            default_gpu_type: Some(GpuType::fixed("T4")),
+            default_image: Some(Image::fixed("docker.io/vespaengine/vespa")),
+            limits: Limits {
+                service: Floor { advertised: size(50, 400, 1000), real: size(50, 230, 600) },
+                admin: Floor { advertised: size(10, 100, 1000), real: size(10, 95, 600) },
+                exclusive_memory_gb: Quantity::whole(8),
+                fewest_prod_nodes: 2,
+                gpus_for_containers_only: true,
+                warn_of_small_disks: true,
+                ..generic.limits
+            },
+            defaults: Defaults {
+                named_admin: named_admin.into(),
+                admin_architecture: Architecture::X86_64,
+                ..generic.defaults
+            },
+            ports: OpenPorts {
+                config: vec![4443],
+                config_from_nodes: vec![19070],
+                proxy: vec![443, 4443],
+                ..generic.ports
+            },
+            ..generic
+        }
+    }
+
+    /// A host's resources, with a type for GPUs that were given none.
+    pub fn with_gpu_type(&self, mut resources: Resources) -> Resources {
+        resources.hardware.gpu_type = resources.hardware.gpu_type.or_else(|| self.default_gpu_type.clone());
+        Resources::new(resources.amounts, resources.hardware)
+    }
+}
+
+impl Cloud {
+    /// Whether this account is an application's own, rather than the zone's.
+    pub fn is_enclave(&self, account: Option<&CloudAccount>) -> bool {
+        account.is_some() && account != self.account.as_ref()
+    }
+
+    /// Whether this account is on a network of its own.
+    pub fn is_exclave(&self, account: Option<&CloudAccount>) -> bool {
+        self.isolated_accounts && self.is_enclave(account)
+    }
+
+    /// What is left of `advertised` on a host of size `host`. The overhead is borne in proportion to size, so a host
+    /// bears all of it, and so do children that fill it.
+    pub fn real(&self, advertised: Amounts, host: Amounts) -> Amounts {
+        let share = |overhead: Quantity, own, whole| own - overhead.share(own, whole).min(own);
+        Amounts {
+            vcpu: share(self.overhead.vcpu, advertised.vcpu, host.vcpu),
+            memory_gb: share(self.overhead.memory_gb, advertised.memory_gb, host.memory_gb),
+            disk_gb: share(self.overhead.disk_gb, advertised.disk_gb, host.disk_gb),
+            ..advertised
+        }
+    }
+}
+
+impl Defaults {
+    pub fn of(&self, id: &ClusterId, cluster_type: ClusterType, exclusive: bool, on: Architecture) -> Amounts {
+        match (cluster_type, self.named_admin.get(id), on) {
+            (ClusterType::Content, ..) => self.content,
+            (ClusterType::Container | ClusterType::Combined, ..) => self.container,
+            (ClusterType::Admin, ..) if exclusive => self.exclusive_admin,
+            (ClusterType::Admin, None, _) => self.admin,
+            (ClusterType::Admin, Some(named), Architecture::X86_64) => named.x86_64,
+            (ClusterType::Admin, Some(named), Architecture::Arm64) => named.arm64,
+            (ClusterType::Admin, Some(named), Architecture::Any) => named.any,
+        }
+    }
+}
+
+impl Quotas {
+    pub fn of(&self, tenant: &Tenant) -> Quota {
+        self.by_tenant.get(tenant).copied().unwrap_or(self.general)
+    }
+}

@@ -1,0 +1,198 @@
+//! The zone, and the questions that it answers without a scan.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, State, Tenant};
+
+use crate::index::Indexes;
+use crate::{Amounts, Application, Audience, Control, Node, Offer, Resources, Settings, Shelf, Stock};
+
+/// The number of commits that have made a zone what it is.
+pub type Revision = u64;
+
+/// A zone at one revision. A clone shares everything with its original.
+///
+/// Whatever is listed comes in a fixed order, by name unless said otherwise, so that a decision never depends on how
+/// the zone came to be.
+#[derive(Clone)]
+pub struct Zone {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) revision: Revision,
+    pub(crate) nodes: OrdMap<Hostname, Arc<Node>>,
+    pub(crate) applications: OrdMap<ApplicationId, Arc<Application>>,
+    pub(crate) control: Arc<Control>,
+    pub(crate) indexes: Indexes,
+}
+
+/// All that a zone stores, without indexes: the form in which it is loaded.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Records {
+    pub revision: Revision,
+    pub nodes: BTreeMap<Hostname, Arc<Node>>,
+    pub applications: BTreeMap<ApplicationId, Arc<Application>>,
+    pub control: Arc<Control>,
+}
+
+impl Zone {
+    pub fn new(settings: Arc<Settings>, records: Records) -> Self {
+        let Records { revision, nodes, applications, control } = records;
+        let nodes: OrdMap<_, _> = nodes.into_iter().collect();
+        let indexes = Indexes::of(&nodes);
+        Self { settings, revision, nodes, applications: applications.into_iter().collect(), control, indexes }
+    }
+
+    pub fn records(&self) -> Records {
+        Records {
+            revision: self.revision,
+            nodes: self.nodes().map(|node| (node.hostname.clone(), node.clone())).collect(),
+            applications: self
+                .applications()
+                .map(|application| (application.id.clone(), application.clone()))
+                .collect(),
+            control: self.control.clone(),
+        }
+    }
+
+    pub fn settings(&self) -> &Arc<Settings> {
+        &self.settings
+    }
+
+    pub fn revision(&self) -> Revision {
+        self.revision
+    }
+
+    pub fn control(&self) -> &Arc<Control> {
+        &self.control
+    }
+
+    pub fn node(&self, hostname: &Hostname) -> Option<&Arc<Node>> {
+        self.nodes.get(hostname)
+    }
+
+    /// Every node, hosts included.
+    pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Arc<Node>> {
+        self.nodes.values()
+    }
+
+    pub fn host_of(&self, node: &Node) -> Option<&Arc<Node>> {
+        self.node(node.parent.as_ref()?)
+    }
+
+    pub fn children_of(&self, host: &Hostname) -> &[Arc<Node>] {
+        self.indexes.families.children_of(host)
+    }
+
+    /// The nodes of one type in one state. Only active tenant nodes, which are most of the zone, take a scan.
+    pub fn nodes_in(&self, state: State, node_type: NodeType) -> Box<dyn Iterator<Item = &Arc<Node>> + '_> {
+        match self.indexes.states.listed(state, node_type) {
+            Some(hostnames) => Box::new(self.named(hostnames)),
+            None => Box::new(self.nodes().filter(move |node| node.state == state && node.node_type == node_type)),
+        }
+    }
+
+    /// The nodes of one type, by state.
+    pub fn nodes_of_type(&self, node_type: NodeType) -> impl Iterator<Item = &Arc<Node>> {
+        State::ALL.iter().flat_map(move |&state| self.nodes_in(state, node_type))
+    }
+
+    pub fn count(&self, state: State, node_type: NodeType) -> usize {
+        self.indexes.states.count(state, node_type)
+    }
+
+    /// The nodes that are on their way out, or that someone wants out: retired, removable, or with any wish.
+    pub fn marked_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.named(self.indexes.marked.iter())
+    }
+
+    /// What a node can really use, once its host has taken its own.
+    pub fn real_resources(&self, node: &Node) -> Resources {
+        let cloud = &self.settings.cloud;
+        let mut real = node.resources.clone();
+        if cloud.overhead != Amounts::default() {
+            let host = self.host_of(node).map_or(real.amounts, |host| host.resources.amounts);
+            real.amounts = cloud.real(real.amounts, host);
+        }
+        real
+    }
+
+    /// What a host has left, its children in every state counted.
+    pub fn room_on(&self, host: &Node) -> Amounts {
+        host.resources.amounts - self.children_of(&host.hostname).iter().map(|child| child.resources.amounts).sum()
+    }
+
+    pub fn application(&self, id: &ApplicationId) -> Option<&Arc<Application>> {
+        self.applications.get(id)
+    }
+
+    pub fn applications(&self) -> impl ExactSizeIterator<Item = &Arc<Application>> {
+        self.applications.values()
+    }
+
+    pub fn applications_of<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = &'a Arc<Application>> {
+        let from_first = self.applications.range(ApplicationId::before_all_of(tenant)..);
+        from_first.map(|(_, application)| application).take_while(|application| application.id.belongs_to(tenant))
+    }
+
+    /// The nodes that an application owns, in any state, by cluster and index.
+    pub fn nodes_of<'a>(&'a self, owner: &ApplicationId) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
+        self.named(self.indexes.members.of(owner))
+    }
+
+    /// The nodes of the clusters with one name, in any state, by index.
+    pub fn nodes_of_cluster<'a>(
+        &'a self,
+        owner: &ApplicationId,
+        cluster: &ClusterId,
+    ) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
+        self.named(self.indexes.members.of_cluster(owner, cluster, 0..=u32::MAX))
+    }
+
+    /// The nodes that hold one index. There should be no more than one.
+    pub fn holders_of_index<'a>(
+        &'a self,
+        owner: &ApplicationId,
+        cluster: &ClusterId,
+        index: u32,
+    ) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
+        self.named(self.indexes.members.of_cluster(owner, cluster, index..=index))
+    }
+
+    /// The lowest index that no node holds, for an application with a single cluster.
+    pub fn lowest_free_index(&self, owner: &ApplicationId) -> u32 {
+        self.indexes.members.lowest_free_index(owner)
+    }
+
+    /// What a tenant host offers to new nodes.
+    pub fn offer(&self, host: &Hostname) -> Option<&Offer> {
+        self.indexes.families.offer(host)
+    }
+
+    /// The offers of all tenant hosts, sorted into stocks of hosts that are alike in all but room, place and labels.
+    pub fn stocks(&self) -> impl Iterator<Item = (&Audience, &Shelf, &Stock)> {
+        self.indexes.market.stocks()
+    }
+
+    pub fn stocks_for<'a>(&'a self, audience: &Audience) -> impl Iterator<Item = (&'a Shelf, &'a Stock)> + use<'a> {
+        self.indexes.market.stocks_for(audience)
+    }
+
+    /// The failure domains that have a tenant host in service.
+    pub fn failure_domains(&self) -> impl Iterator<Item = &FailureDomain> {
+        self.indexes.market.domains()
+    }
+
+    /// The hosts that are kept for replacing failed nodes: those that would have the most room, were their retired
+    /// and inactive children gone.
+    pub fn spare_hosts(&self) -> impl Iterator<Item = &Hostname> {
+        self.indexes.market.roomiest().take(self.settings.spare_hosts)
+    }
+
+    pub(crate) fn named<'a>(
+        &'a self,
+        hostnames: impl Iterator<Item = &'a Hostname>,
+    ) -> impl Iterator<Item = &'a Arc<Node>> {
+        hostnames.filter_map(|hostname| self.node(hostname))
+    }
+}
