@@ -1,0 +1,90 @@
+//! What may connect to a child. It is worked out on request and never stored.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use terms::{Hostname, NodeType};
+use zone::{Node, Zone};
+
+#[derive(Debug)]
+pub struct Acl<'a> {
+    /// By hostname.
+    pub peers: Vec<Peer<'a>>,
+    /// Open to anyone.
+    pub tcp_ports: Vec<u16>,
+    pub udp_ports: &'a [u16],
+}
+
+#[derive(Debug)]
+pub struct Peer<'a> {
+    pub node: &'a Node,
+    /// Those that mean this peer on the child's network.
+    pub addresses: Vec<IpAddr>,
+    /// All ports, unless some are named.
+    pub ports: Option<&'a [u16]>,
+}
+
+pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
+    let settings = zone.settings();
+    let ports = &settings.ports;
+    let mut trust = Trust { zone, child, peers: BTreeMap::new() };
+    if let Some(host) = zone.host_of(child) {
+        trust.node(host, None);
+    }
+    for peer in child.owner().into_iter().flat_map(|owner| zone.nodes_of(owner)) {
+        trust.node_and_its_nat(peer, None);
+    }
+    let of_types = |types: &'static [NodeType]| types.iter().flat_map(|&node_type| zone.nodes_of_type(node_type));
+    let (open, udp_ports): (&[u16], &[u16]) = match child.node_type {
+        NodeType::Tenant => {
+            of_types(&[NodeType::Config, NodeType::Proxy]).for_each(|peer| trust.node(peer, None));
+            (&[], &[])
+        }
+        NodeType::Config => {
+            let clients = of_types(&[NodeType::Tenant, NodeType::Proxy]);
+            clients.for_each(|peer| trust.node_and_its_nat(peer, Some(&ports.config_from_nodes)));
+            (&ports.config, if settings.cloud.allow_enclave { &ports.wireguard } else { &[] })
+        }
+        NodeType::Proxy => {
+            of_types(&[NodeType::Config]).for_each(|peer| trust.node(peer, None));
+            (&ports.proxy, &[])
+        }
+        NodeType::Controller => (&ports.proxy, &[]),
+        NodeType::Host | NodeType::ProxyHost | NodeType::ConfigHost | NodeType::ControllerHost => (&[], &[]),
+    };
+    let mut tcp_ports = [&ports.all_children, open].concat();
+    tcp_ports.sort_unstable();
+    tcp_ports.dedup();
+    Acl { peers: trust.peers.into_values().collect(), tcp_ports, udp_ports }
+}
+
+struct Trust<'a> {
+    zone: &'a Zone,
+    child: &'a Node,
+    peers: BTreeMap<&'a Hostname, Peer<'a>>,
+}
+
+impl<'a> Trust<'a> {
+    /// A peer that several rules reach keeps the ports of the first.
+    fn node(&mut self, node: &'a Node, ports: Option<&'a [u16]>) {
+        let (zone, account) = (self.zone, self.child.account.as_ref());
+        let is_visible = |&address: &IpAddr| zone.is_visible(address, node.account.as_ref(), account);
+        self.peers.entry(&node.hostname).or_insert_with(|| Peer {
+            node,
+            addresses: zone.addresses_of(node).iter().copied().filter(is_visible).collect(),
+            ports,
+        });
+    }
+
+    /// Over an IP version that the peer lacks, its traffic comes from its host.
+    fn node_and_its_nat(&mut self, node: &'a Node, ports: Option<&'a [u16]>) {
+        self.node(node, ports);
+        let theirs = self.zone.addresses_of(node);
+        let is_lacking = |ours: &IpAddr| !theirs.iter().any(|address| address.is_ipv4() == ours.is_ipv4());
+        if self.zone.addresses_of(self.child).iter().any(is_lacking)
+            && let Some(host) = self.zone.host_of(node)
+        {
+            self.node(host, ports);
+        }
+    }
+}

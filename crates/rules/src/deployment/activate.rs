@@ -1,0 +1,126 @@
+//! Making a prepared deployment true.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, State, Timestamp};
+use zone::{Amounts, Application, Dimension, Draft, Member, Node, Prepared, Size, Zone};
+
+use super::{DeployError, Deployment, Progress};
+use crate::lifecycle::{enter, release, set_retired};
+
+pub(super) fn activate(
+    draft: &mut Draft,
+    application: &Application,
+    prepared: &Prepared,
+) -> Result<Deployment, DeployError> {
+    let (id, now) = (&application.id, draft.now());
+    let nodes = find_members(draft, id, &prepared.members)?;
+    let answer = |progress| Ok(Deployment { progress, members: prepared.members.clone(), warnings: Vec::new() });
+    let awaited = awaited_hosts(draft, &nodes);
+    if !awaited.is_empty() {
+        for mut node in nodes.into_iter().filter(|node| !node.is_active()).map(Arc::unwrap_or_clone) {
+            enter(&mut node, State::Reserved, Agent::Application, now, "");
+            draft.put(node);
+        }
+        return answer(Progress::AwaitingHosts(awaited));
+    }
+
+    let listed: BTreeSet<_> = prepared.members.iter().map(|member| &member.hostname).collect();
+    let leaving = draft.nodes_of(id).filter(|node| node.is_active() && !listed.contains(&node.hostname));
+    for node in leaving.cloned().collect::<Vec<_>>() {
+        release(draft, &node);
+    }
+    for (before, member) in nodes.iter().zip(&prepared.members) {
+        let mut node = Node::clone(before);
+        make_member(&mut node, member, now);
+        enter(&mut node, State::Active, Agent::Application, now, "");
+        if !before.is_active() {
+            end_reservation_of_host(draft, &node);
+        }
+        if node != **before {
+            draft.put(node);
+        }
+    }
+    nodes.iter().zip(&prepared.members).try_for_each(|(before, member)| check_growth(draft, before, member))?;
+
+    let mut application =
+        Application { document: Some(prepared.document.clone()), prepared: None, ..application.clone() };
+    record_scaling(&mut application, &prepared.members, now);
+    draft.put_application(application);
+    answer(Progress::Active)
+}
+
+/// Gives an allocated node the place and size that were decided for it.
+pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
+    if let Some(allocation) = &mut node.allocation {
+        (allocation.cluster, allocation.group, allocation.index) = (member.cluster.clone(), member.group, member.index);
+    }
+    set_retired(node, member.retired, now);
+    if node.resources != member.resources {
+        (node.flavor, node.resources) = (None, member.resources.clone());
+        node.history.record(EventKind::Resized, Agent::Application, now);
+    }
+}
+
+/// The members' nodes, which must be the very ones that were prepared and not later bearers of their names.
+fn find_members(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Result<Vec<Arc<Node>>, DeployError> {
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
+    for member in members {
+        let is_held = |node: &&Arc<Node>| {
+            matches!(node.state, State::Reserved | State::Active) && node.id == member.id && node.owner() == Some(id)
+        };
+        match zone.node(&member.hostname).filter(is_held) {
+            Some(node) => found.push(node.clone()),
+            None => missing.push(member.hostname.clone()),
+        }
+    }
+    if missing.is_empty() {
+        Ok(found)
+    } else {
+        Err(DeployError::NodesMissing { application: id.clone(), nodes: missing })
+    }
+}
+
+fn awaited_hosts(zone: &Zone, nodes: &[Arc<Node>]) -> Vec<Hostname> {
+    let hosts = nodes.iter().filter(|node| !node.is_active()).filter_map(|node| node.parent.as_ref());
+    let awaited: BTreeSet<_> = hosts.filter(|host| !zone.offer(host).is_some_and(|it| it.host.is_active())).collect();
+    awaited.into_iter().cloned().collect()
+}
+
+/// A host is reserved to a tenant only until that tenant has made use of it.
+fn end_reservation_of_host(draft: &mut Draft, node: &Node) {
+    if let Some(host) = draft.host_of(node).filter(|host| host.site.reserved_to.is_some()) {
+        let mut host = Node::clone(host);
+        host.site.reserved_to = None;
+        draft.put(host);
+    }
+}
+
+/// Preparing holds no room for a resize, so another deployment may have taken it since.
+fn check_growth(zone: &Zone, before: &Node, member: &Member) -> Result<(), DeployError> {
+    let growth = member.resources.amounts - before.resources.amounts;
+    let Some(host) = before.parent.as_ref().filter(|_| growth != Amounts::default()).and_then(|it| zone.offer(it))
+    else {
+        return Ok(());
+    };
+    let overflows = |dimension| growth.get(dimension).millionths() > 0 && host.room.get(dimension).millionths() < 0;
+    if Dimension::ALL.into_iter().any(overflows) {
+        return Err(DeployError::RoomTaken { node: member.hostname.clone(), host: host.host.hostname.clone() });
+    }
+    Ok(())
+}
+
+/// Records each cluster whose size differs from the one that it was last given.
+fn record_scaling(application: &mut Application, members: &[Member], now: Timestamp) {
+    let mut sizes = BTreeMap::<&ClusterId, Size>::new();
+    for member in members.iter().filter(|member| member.retired.is_none()) {
+        let first = || Size { resources: member.resources.clone(), ..Size::default() };
+        let size = sizes.entry(&member.cluster.id).or_insert_with(first);
+        (size.nodes, size.groups) = (size.nodes + 1, size.groups.max(member.group + 1));
+    }
+    application.clusters.retain(|id, _| sizes.contains_key(id));
+    for (id, size) in sizes {
+        application.clusters.entry(id.clone()).or_default().record_size(size, now);
+    }
+}

@@ -1,0 +1,158 @@
+//! What an owner should know about a deployment that succeeds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use terms::{
+    ClusterId, ClusterType, Environment, FailureDomain, Hostname, Quantity, RetireCause, Spread, counted, listed,
+};
+use zone::{Member, Site, Size, Zone};
+
+use super::prepare::Goal;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Warning {
+    pub cluster: ClusterId,
+    pub advice: Advice,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Advice {
+    SingleNode,
+    ScaledDown {
+        environment: Environment,
+        size: Box<Size>,
+    },
+    SmallDisk {
+        advised_gb: Quantity,
+    },
+    /// A node ought to move, and there is no room for its replacement.
+    RetirementWaits {
+        node: Hostname,
+        cause: RetireCause,
+    },
+    /// One failure domain has more than an even share.
+    Lopsided {
+        domain: FailureDomain,
+        nodes: usize,
+        of: usize,
+    },
+    SharedSwitches {
+        nodes: usize,
+        switches: usize,
+    },
+    /// A group that is to have one failure domain has several, or none that is known.
+    GroupScattered {
+        group: u32,
+        domains: Vec<FailureDomain>,
+    },
+    GroupsShareDomain {
+        domain: FailureDomain,
+        groups: Vec<u32>,
+    },
+}
+
+pub(super) fn on(zone: &Zone, goal: &Goal, members: &[Member], waiting: Vec<(Hostname, RetireCause)>) -> Vec<Advice> {
+    let mut advice = on_size(zone, goal);
+    advice.extend(waiting.into_iter().map(|(node, cause)| Advice::RetirementWaits { node, cause }));
+    let site = |member: &Member| Some((member.group, &*zone.host_of(zone.node(&member.hostname)?)?.site));
+    let sites: Vec<_> = members.iter().filter(|member| member.retired.is_none()).filter_map(site).collect();
+    match goal.request.spread {
+        Spread::PerGroup => advice.extend(on_group_domains(&sites)),
+        Spread::Preferred => advice.extend(on_domains(zone, &sites).or_else(|| on_switches(&sites))),
+        Spread::Required => {}
+    }
+    advice
+}
+
+fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
+    let (settings, Goal { size, request, .. }) = (zone.settings(), goal);
+    let (amounts, asked, environment) = (size.resources.amounts, &request.size, settings.environment);
+    let mut advice = Vec::new();
+    if size.nodes == 1 && environment == Environment::Prod && request.cluster_type != ClusterType::Admin {
+        advice.push(Advice::SingleNode);
+    }
+    if size.nodes < asked.nodes.min() || amounts.vcpu < asked.least.vcpu || amounts.gpus < asked.least.gpus {
+        advice.push(Advice::ScaledDown { environment, size: Box::new(size.clone()) });
+    }
+    let (least, advised) = if request.cluster_type.is_content() { (290, 3) } else { (200, 2) };
+    let has_dumps = settings.limits.warn_of_small_disks && request.cluster_type != ClusterType::Admin;
+    if has_dumps && amounts.disk_gb < amounts.memory_gb.times(Quantity::hundredths(least)) {
+        advice.push(Advice::SmallDisk { advised_gb: amounts.memory_gb.times(Quantity::whole(advised)) });
+    }
+    advice
+}
+
+fn on_domains(zone: &Zone, sites: &[(u32, &Site)]) -> Option<Advice> {
+    let mut counts = BTreeMap::<&FailureDomain, usize>::new();
+    for domain in sites.iter().filter_map(|(_, site)| site.failure_domain.as_ref()) {
+        *counts.entry(domain).or_default() += 1;
+    }
+    let (domain, nodes) = counts.into_iter().max_by_key(|&(_, nodes)| nodes)?;
+    let even_share = sites.len().div_ceil(zone.failure_domains().take(sites.len()).count().max(2));
+    (nodes > even_share).then(|| Advice::Lopsided { domain: domain.clone(), nodes, of: sites.len() })
+}
+
+fn on_switches(sites: &[(u32, &Site)]) -> Option<Advice> {
+    let known: Vec<_> = sites.iter().filter_map(|(_, site)| site.switch.as_ref()).collect();
+    let switches = BTreeSet::from_iter(&known).len();
+    (switches < known.len()).then_some(Advice::SharedSwitches { nodes: known.len(), switches })
+}
+
+fn on_group_domains(sites: &[(u32, &Site)]) -> Vec<Advice> {
+    let mut domains_of = BTreeMap::<u32, BTreeSet<Option<&FailureDomain>>>::new();
+    let mut groups_in = BTreeMap::<&FailureDomain, BTreeSet<u32>>::new();
+    for &(group, site) in sites {
+        domains_of.entry(group).or_default().insert(site.failure_domain.as_ref());
+        if let Some(domain) = &site.failure_domain {
+            groups_in.entry(domain).or_default().insert(group);
+        }
+    }
+    let scattered = domains_of.into_iter().filter(|(_, domains)| domains.len() > 1 || domains.contains(&None));
+    let shared = groups_in.into_iter().filter(|(_, groups)| groups.len() > 1);
+    (scattered.map(|(group, domains)| Advice::GroupScattered {
+        group,
+        domains: domains.into_iter().flatten().cloned().collect(),
+    }))
+    .chain(
+        shared.map(|(domain, groups)| Advice::GroupsShareDomain {
+            domain: domain.clone(),
+            groups: Vec::from_iter(groups),
+        }),
+    )
+    .collect()
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cluster {}: ", self.cluster)?;
+        match &self.advice {
+            Advice::SingleNode => f.write_str("it has a single node, so it is down whenever that node or its host is"),
+            Advice::ScaledDown { environment, size } => {
+                write!(f, "in {environment} it is scaled down to {size}; set required = true to keep its size")
+            }
+            Advice::SmallDisk { advised_gb } => {
+                write!(f, "its disk cannot hold a dump of its memory; {advised_gb} GB is advised")
+            }
+            Advice::RetirementWaits { node, cause } => {
+                write!(f, "{node} should move, since {}, but stays until there is room", cause.explanation())
+            }
+            Advice::Lopsided { domain, nodes, of } => {
+                write!(f, "{nodes} of its {of} nodes are in failure domain {domain}")
+            }
+            Advice::SharedSwitches { nodes, switches: 1 } => write!(f, "{nodes} of its nodes are on one switch"),
+            Advice::SharedSwitches { nodes, switches } => {
+                write!(f, "{} are on only {switches} switches", counted(*nodes, "node"))
+            }
+            Advice::GroupScattered { group, domains } if domains.len() < 2 => {
+                write!(f, "group {group} has nodes on hosts without a failure domain")
+            }
+            Advice::GroupScattered { group, domains } => {
+                write!(f, "group {group} is split between failure domains {}", listed(domains))
+            }
+            Advice::GroupsShareDomain { domain, groups } => {
+                write!(f, "groups {} share failure domain {domain}", listed(groups))
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Why a deployment was refused.
+
+use terms::{ApplicationId, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Tenant, listed};
+use zone::{Dimension, Size};
+
+use crate::placement::Shortage;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum DeployError {
+    #[error("No application '{0}'")]
+    NotFound(ApplicationId),
+    #[error("{0} belongs to the zone's own tenant, whose applications the zone deploys itself; use another tenant")]
+    Infrastructure(ApplicationId),
+    #[error("the application has no clusters; give it one, such as [clusters.web], or remove the application")]
+    NoClusters,
+    #[error("the routing application takes every proxy, so it has one cluster, 'routing', and states no nodes")]
+    Routing,
+    #[error("cluster {cluster}: {problem}")]
+    Invalid { cluster: ClusterId, problem: Problem },
+    #[error("this zone does not let applications bring the account {0}; leave it out, or set cloud.allow_enclave")]
+    NoEnclaves(CloudAccount),
+    #[error("{0} is in another cloud account than the one asked for; remove the application to change its account")]
+    OtherAccount(Hostname),
+    #[error("cluster {cluster} may grow to {nodes} nodes, and the quota of {tenant} allows {quota}; ask for fewer")]
+    ClusterOverQuota { tenant: Tenant, cluster: ClusterId, nodes: u32, quota: u32 },
+    #[error(
+        "{what} would bring {tenant} to ${cost:.2} an hour, and its budget is ${budget:.2}; \
+         ask for less, or raise the quota"
+    )]
+    OverBudget { tenant: Tenant, what: &'static str, cost: Quantity, budget: Quantity },
+    #[error("cannot give cluster {cluster} of {application} {size}: {shortage}")]
+    NoRoom { application: ApplicationId, cluster: ClusterId, size: Box<Size>, shortage: Box<Shortage> },
+    #[error("{host} no longer has the room to resize {node}; deploy again")]
+    RoomTaken { node: Hostname, host: Hostname },
+    #[error("a bootstrap deployment of cluster {cluster} would have to take {node} into use; deploy in the usual way")]
+    BootstrapWouldAdd { cluster: ClusterId, node: Hostname },
+    #[error("these nodes are no longer reserved or active for {application}: {}; deploy again", listed(nodes))]
+    NodesMissing { application: ApplicationId, nodes: Vec<Hostname> },
+}
+
+/// What is wrong with a cluster as it was asked for.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("it needs at least 1 node; to remove a cluster, leave it out")]
+    NoNodes,
+    #[error("{nodes} nodes are more than the {most} that a cluster may have; split it")]
+    TooManyNodes { nodes: u32, most: u32 },
+    #[error("in prod it needs at least {fewest} nodes, so that one can be away; ask for more")]
+    TooFewNodes { fewest: u32 },
+    #[error("{nodes} nodes cannot be divided into {groups} equal groups; change either number")]
+    UnevenGroups { nodes: u32, groups: u32 },
+    #[error("no size within its limits has groups of {0} nodes; change nodes, groups or group_size")]
+    GroupSize(Range<u32>),
+    #[error("it asks for {asked} {}, and this zone's least is {least}; ask for more", dimension.unit())]
+    BelowLimit { dimension: Dimension, asked: Quantity, least: Quantity },
+    #[error("its range of {} starts at the default of {least}, which is above its end; state both ends", dimension.unit())]
+    DefaultAboveMax { dimension: Dimension, least: Quantity },
+    #[error("in this zone only container clusters can have GPUs")]
+    GpusForContainersOnly,
+    #[error("it names a GPU type or memory but no GPUs; add gpu_count")]
+    GpuWithoutCount,
+    #[error("a content cluster holds data, so it cannot be stateless; leave 'stateful' out")]
+    StatelessContent,
+    #[error("max_per_domain must be at least 1, and goes with spread = \"required\"")]
+    DomainLimit,
+    #[error("its port '{0}' needs a number from 1 to 65535 that none of its other ports has")]
+    Port(Slug),
+}
+
+impl DeployError {
+    /// The keys that lead to the part of the document that is at fault.
+    pub fn path(&self) -> Vec<String> {
+        let (cluster, keys): (_, &[&str]) = match self {
+            Self::Invalid { cluster, problem } => (cluster, problem.keys()),
+            Self::ClusterOverQuota { cluster, .. } => (cluster, &["nodes"]),
+            Self::NoRoom { cluster, .. } => (cluster, &[]),
+            Self::NoEnclaves(_) => return vec!["cloud_account".into()],
+            Self::Infrastructure(_) => return vec!["id".into()],
+            _ => return Vec::new(),
+        };
+        ["clusters", cluster.as_str()].iter().chain(keys).map(ToString::to_string).collect()
+    }
+}
+
+impl Problem {
+    fn keys(&self) -> &'static [&'static str] {
+        match self {
+            Self::NoNodes | Self::TooManyNodes { .. } | Self::TooFewNodes { .. } => &["nodes"],
+            Self::UnevenGroups { .. } => &["groups"],
+            Self::GroupSize(_) => &["group_size"],
+            Self::BelowLimit { dimension, .. } | Self::DefaultAboveMax { dimension, .. } => match dimension {
+                Dimension::Gpus => &["resources", "gpu_count"],
+                Dimension::Vcpu => &["resources", "vcpu"],
+                Dimension::Memory => &["resources", "memory_gb"],
+                Dimension::Disk => &["resources", "disk_gb"],
+                Dimension::Bandwidth => &["resources", "bandwidth_gbps"],
+            },
+            Self::GpusForContainersOnly | Self::GpuWithoutCount => &["resources"],
+            Self::StatelessContent => &["stateful"],
+            Self::DomainLimit => &["max_per_domain"],
+            Self::Port(_) => &["run", "ports"],
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Deploying an application.
+//!
+//! *Prepare* decides which nodes each cluster will have and reserves those that are not yet active. It leaves active
+//! nodes alone: what is to happen to them is kept in the application's record. *Activate* then makes all of it true
+//! at once. A plain deployment is the two in one draft.
+//!
+//! Repeating either changes nothing but the time of the reservations.
+
+mod activate;
+mod advice;
+mod error;
+mod exclusivity;
+mod policy;
+mod prepare;
+mod quota;
+mod routing;
+mod selection;
+mod target;
+mod validation;
+
+use std::sync::Arc;
+
+use terms::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Quantity, State};
+use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Zone};
+
+pub use self::advice::{Advice, Warning};
+pub use self::error::{DeployError, Problem};
+pub use self::policy::limits_of;
+pub(crate) use self::validation::check_cluster;
+use crate::lifecycle::enter;
+
+/// How much a deployment may change.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Mode {
+    /// Whatever it takes to meet the document, or nothing.
+    #[default]
+    Converge,
+    /// It confirms the nodes that there are, and may fall short. It adds and replaces none, even if the zone's
+    /// defaults have changed what the document means.
+    Bootstrap,
+}
+
+/// An application's nodes after a deployment.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Deployment {
+    pub progress: Progress,
+    /// By cluster and index.
+    pub members: Vec<Member>,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Progress {
+    Reserved,
+    /// It could not be activated, since these hosts are not active. The reservations are renewed.
+    AwaitingHosts(Vec<Hostname>),
+    Active,
+}
+
+/// Prepares and activates.
+pub fn deploy(
+    draft: &mut Draft,
+    id: &ApplicationId,
+    document: Arc<Document>,
+    mode: Mode,
+) -> Result<Deployment, DeployError> {
+    let warnings = prepare(draft, id, document, mode)?.warnings;
+    Ok(Deployment { warnings, ..activate(draft, id)? })
+}
+
+/// Decides and reserves. It replaces what an earlier prepare decided; nodes that only that one wanted stay reserved.
+pub fn prepare(
+    draft: &mut Draft,
+    id: &ApplicationId,
+    document: Arc<Document>,
+    mode: Mode,
+) -> Result<Deployment, DeployError> {
+    match owns_proxies(draft, id)? {
+        true => routing::prepare(draft, id, document),
+        false => prepare::prepare(draft, id, document, mode),
+    }
+}
+
+/// Activates what was prepared. With nothing prepared, an application that is active stays as it is.
+pub fn activate(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+    let is_routing = owns_proxies(draft, id)?;
+    let application = find(draft, id)?;
+    match &application.prepared {
+        None => Ok(current(draft, id)),
+        Some(prepared) if is_routing => Ok(routing::activate(draft, &application, &prepared.document)),
+        Some(prepared) => activate::activate(draft, &application, prepared),
+    }
+}
+
+/// An application's nodes as they are: those that are active, or else those that are prepared.
+pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
+    let never_activated = zone.application(id).filter(|application| application.document.is_none());
+    let (progress, members) = match never_activated.and_then(|application| application.prepared.as_ref()) {
+        Some(prepared) => (Progress::Reserved, prepared.members.clone()),
+        None => (Progress::Active, members(zone, id, &[State::Active])),
+    };
+    Deployment { progress, members, warnings: Vec::new() }
+}
+
+/// Removes an application and gives up its data: all its nodes are to be wiped, whatever their state. Removing one
+/// that is not there succeeds.
+pub fn remove(draft: &mut Draft, id: &ApplicationId) -> Result<(), DeployError> {
+    owns_proxies(draft, id)?;
+    for mut node in draft.nodes_of(id).map(|node| Node::clone(node)).collect::<Vec<_>>() {
+        enter(&mut node, State::Dirty, Agent::System, draft.now(), "");
+        draft.put(node);
+    }
+    draft.delete_application(id);
+    Ok(())
+}
+
+/// What the application's other zones mean for its load here.
+#[derive(Debug, Clone, Default)]
+pub struct TrafficPatch {
+    pub current_read_share: Option<Quantity>,
+    pub max_read_share: Option<Quantity>,
+    /// Clusters that the application does not have are ignored.
+    pub clusters: Vec<(ClusterId, PeerTraffic)>,
+}
+
+pub fn patch_traffic(draft: &mut Draft, id: &ApplicationId, patch: &TrafficPatch) -> Result<(), DeployError> {
+    let mut application = Arc::unwrap_or_clone(find(draft, id)?);
+    application.current_read_share = patch.current_read_share.unwrap_or(application.current_read_share);
+    application.max_read_share = patch.max_read_share.unwrap_or(application.max_read_share);
+    for (cluster, traffic) in &patch.clusters {
+        if application.latest_document().is_some_and(|document| document.clusters.contains_key(cluster)) {
+            application.clusters.entry(cluster.clone()).or_default().peer_traffic = Some(*traffic);
+        }
+    }
+    draft.put_application(application);
+    Ok(())
+}
+
+fn find(zone: &Zone, id: &ApplicationId) -> Result<Arc<Application>, DeployError> {
+    zone.application(id).cloned().ok_or_else(|| DeployError::NotFound(id.clone()))
+}
+
+/// An application's record to change, or a new one.
+pub(crate) fn record(zone: &Zone, id: &ApplicationId) -> Application {
+    zone.application(id).map_or_else(|| Application::new(id.clone()), |application| Application::clone(application))
+}
+
+/// Whether this is the routing application. No other infrastructure application can be deployed from outside.
+fn owns_proxies(zone: &Zone, id: &ApplicationId) -> Result<bool, DeployError> {
+    let settings = zone.settings();
+    if crate::infrastructure::application_of(settings, NodeType::Proxy).as_ref() == Some(id) {
+        return Ok(true);
+    }
+    // Hosts can also belong to another tenant for a moment, after the setting has been changed.
+    let owns_hosts = zone.nodes_of(id).next().is_some_and(|node| node.is_host());
+    if id.belongs_to(&settings.infrastructure_tenant) || owns_hosts {
+        return Err(DeployError::Infrastructure(id.clone()));
+    }
+    Ok(false)
+}
+
+/// The nodes of an application that are in the given states, as members.
+fn members(zone: &Zone, id: &ApplicationId, states: &[State]) -> Vec<Member> {
+    let member = |node: &Arc<Node>| {
+        let allocation = node.allocation.as_ref()?;
+        Some(Member {
+            hostname: node.hostname.clone(),
+            id: node.id.clone(),
+            cluster: allocation.cluster.clone(),
+            group: allocation.group,
+            index: allocation.index,
+            retired: allocation.retired,
+            resources: node.resources.clone(),
+        })
+    };
+    zone.nodes_of(id).filter(|node| states.contains(&node.state)).filter_map(member).collect()
+}

@@ -1,0 +1,197 @@
+//! Deciding each cluster's nodes, and reserving them.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use terms::{Agent, ApplicationId, CloudAccount, ClusterId, Spread, State};
+use zone::{Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Size, Zone};
+
+use super::exclusivity::Exclusivity;
+use super::selection::{Choice, Selection, Source, select};
+use super::{DeployError, Deployment, Mode, Progress, Warning, advice, limits_of, quota, record, target, validation};
+use crate::lifecycle::enter;
+use crate::placement::Demand;
+
+/// One cluster as it is to be.
+pub(super) struct Goal<'a> {
+    pub(super) request: &'a ClusterRequest,
+    pub(super) cluster: Arc<ClusterSpec>,
+    pub(super) size: Size,
+    /// The nodes that serve now.
+    pub(super) current: Option<Size>,
+    pub(super) mode: Mode,
+    exclusivity: Exclusivity,
+    enclave: Option<&'a CloudAccount>,
+}
+
+pub(super) fn prepare(
+    draft: &mut Draft,
+    id: &ApplicationId,
+    document: Arc<Document>,
+    mode: Mode,
+) -> Result<Deployment, DeployError> {
+    validation::check(draft.settings(), &document)?;
+    let goals =
+        document.clusters.iter().map(|(cluster, request)| Goal::new(draft, id, &document, cluster, request, mode));
+    let mut goals = goals.collect::<Result<Vec<_>, _>>()?;
+    quota::check_limits(draft, id, &document)?;
+    check_account(draft, id, &document)?;
+
+    // Large nodes have the fewest hosts to choose from, so they choose first.
+    goals.sort_by_key(|goal| Reverse((goal.size.resources.amounts.gpus, goal.size.resources.cost_per_hour())));
+    let (mut members, mut warnings, mut untouched) = (Vec::new(), Vec::new(), Vec::new());
+    for goal in &goals {
+        let demand = goal.demand(draft);
+        let (Selection { choices, waiting }, claims_hosts) = (select(goal, &demand)?, demand.is_dedicated());
+        let first = members.len();
+        for choice in choices {
+            members.push(take(draft, goal, choice, claims_hosts, &mut untouched));
+        }
+        let advice = advice::on(draft, goal, members.get(first..).unwrap_or_default(), waiting);
+        warnings.extend(advice.into_iter().map(|advice| Warning { cluster: goal.cluster.id.clone(), advice }));
+    }
+    untouched.into_iter().for_each(|node| draft.put(node));
+    members.sort_by(|a, b| (&a.cluster.id, a.index).cmp(&(&b.cluster.id, b.index)));
+    warnings.sort_by(|a, b| a.cluster.cmp(&b.cluster));
+    quota::check_members(draft, id, &members)?;
+
+    drop(goals);
+    let prepared = Some(Arc::new(Prepared { document, members: members.clone() }));
+    let application = Application { prepared, ..record(draft, id) };
+    draft.put_application(application);
+    Ok(Deployment { progress: Progress::Reserved, members, warnings })
+}
+
+fn enclave<'a>(zone: &Zone, account: Option<&'a CloudAccount>) -> Option<&'a CloudAccount> {
+    account.filter(|_| zone.settings().cloud.is_enclave(account))
+}
+
+fn check_account(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
+    let wanted = enclave(zone, document.account.as_ref());
+    let stray = zone.nodes_of(id).find(|node| enclave(zone, node.account.as_ref()) != wanted);
+    stray.map_or(Ok(()), |node| Err(DeployError::OtherAccount(node.hostname.clone())))
+}
+
+impl<'a> Goal<'a> {
+    fn new(
+        zone: &Zone,
+        owner: &ApplicationId,
+        document: &'a Document,
+        id: &ClusterId,
+        request: &'a ClusterRequest,
+        mode: Mode,
+    ) -> Result<Self, DeployError> {
+        let (settings, cluster_type) = (zone.settings(), request.cluster_type);
+        let is_ours = |node: &&Node| node.cluster().is_some_and(|it| it.cluster_type.continues(cluster_type));
+        let nodes = || zone.nodes_of_cluster(owner, id).map(Arc::as_ref).filter(is_ours);
+        let current = Size::of(nodes().filter(|node| node.is_serving()));
+        // A node that has failed has not made the cluster smaller: within a range, it is replaced all the same.
+        let recorded = zone.application(owner).and_then(|it| it.clusters.get(id)?.size());
+        let start = recorded.filter(|_| nodes().next().is_some()).or(current.as_ref());
+        let size = target::target(settings, cluster_type, &limits_of(settings, document, id, request), start, mode)
+            .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })?;
+        let exclusivity = Exclusivity::of(settings, document, request);
+        let cluster = Arc::new(ClusterSpec {
+            owner: owner.clone(),
+            id: id.clone(),
+            cluster_type,
+            version: request.version.clone(),
+            exclusive: exclusivity.alone,
+            stateful: request.stateful,
+            requested: size.resources.clone(),
+            run: request.run.clone(),
+        });
+        let enclave = enclave(zone, document.account.as_ref());
+        Ok(Self { request, cluster, size, current, mode, exclusivity, enclave })
+    }
+
+    /// Whether the cluster asked for hosts of its own, and got them.
+    pub(super) fn is_exclusive(&self) -> bool {
+        self.exclusivity.granted
+    }
+
+    /// The cluster's nodes, in any state, by index.
+    pub(super) fn nodes<'z>(&'z self, zone: &'z Zone) -> impl Iterator<Item = &'z Arc<Node>> {
+        let named = zone.nodes_of_cluster(&self.cluster.owner, &self.cluster.id);
+        named.filter(|node| node.cluster().is_some_and(|cluster| cluster.is_same_cluster(&self.cluster)))
+    }
+
+    fn demand<'z>(&'z self, zone: &'z Zone) -> Demand<'z> {
+        let is_failing = |node: &&Arc<Node>| node.state == State::Failed || node.want_to_fail;
+        let sound = self.nodes(zone).filter(|node| node.is_serving() && !is_failing(node)).count();
+        Demand {
+            zone,
+            cluster: &self.cluster,
+            tenant: self.cluster.owner.tenant(),
+            enclave: self.enclave,
+            labels: &self.request.host_labels,
+            alone: self.exclusivity.alone,
+            floor: validation::floor(zone.settings(), self.request, self.exclusivity).real,
+            spread: self.request.spread,
+            domain_limit: (self.request.spread == Spread::Required).then_some(self.request.max_per_domain.unwrap_or(1)),
+            occupied: self.nodes(zone).filter_map(|node| node.parent.as_ref()).collect(),
+            spares: zone.spare_hosts().collect(),
+            may_use_spares: sound < self.size.nodes as usize && self.nodes(zone).any(|node| is_failing(&node)),
+        }
+    }
+}
+
+/// Reserves a chosen node, unless it is active.
+///
+/// An active node must be left as it is, but the clusters that follow must not take the room or the ports that it is
+/// about to get. So it stands in the draft as it will be, and its real record goes to `untouched`, to be put back.
+fn take(draft: &mut Draft, goal: &Goal, choice: Choice, claims_host: bool, untouched: &mut Vec<Arc<Node>>) -> Member {
+    let Choice { source, group, index, retired, resources } = choice;
+    let mut node = match &source {
+        Source::Existing(node) => Node::clone(node),
+        Source::New { host, slot } => Node {
+            id: draft.new_node_id(),
+            parent: Some(host.hostname.clone()),
+            addresses: slot.addresses.clone(),
+            account: host.account.clone(),
+            ..Node::new(slot.hostname.clone(), terms::NodeType::Tenant, resources.clone())
+        },
+    };
+    let allocation = node.allocation.get_or_insert_with(|| Allocation::new(goal.cluster.clone(), group, index));
+    let cluster = cluster_for(&goal.cluster, &allocation.cluster, retired.is_some());
+    let has_new_ports = !allocation.cluster.ports().eq(cluster.ports());
+    allocation.cluster = cluster.clone();
+    let member =
+        Member { hostname: node.hostname.clone(), id: node.id.clone(), cluster, group, index, retired, resources };
+    match source {
+        Source::Existing(before) if before.is_active() => {
+            node.resources.amounts = before.resources.amounts.zip(member.resources.amounts, Ord::max);
+            if has_new_ports || node.resources != before.resources {
+                draft.put(node);
+                untouched.push(before);
+            }
+        }
+        _ => {
+            super::activate::make_member(&mut node, &member, draft.now());
+            enter(&mut node, State::Reserved, Agent::Application, draft.now(), "");
+            if claims_host {
+                claim_host(draft, &node);
+            }
+            draft.put(node);
+        }
+    }
+    member
+}
+
+/// A retired node follows its cluster in all but size and ports, since it keeps the room and the address that it has.
+fn cluster_for(wanted: &Arc<ClusterSpec>, present: &Arc<ClusterSpec>, retired: bool) -> Arc<ClusterSpec> {
+    if !retired {
+        return if wanted == present { present } else { wanted }.clone();
+    }
+    let run = if wanted.ports().eq(present.ports()) { &wanted.run } else { &present.run }.clone();
+    let kept = ClusterSpec { requested: present.requested.clone(), run, ..ClusterSpec::clone(wanted) };
+    if kept == **present { present.clone() } else { Arc::new(kept) }
+}
+
+fn claim_host(draft: &mut Draft, node: &Node) {
+    if let Some(host) = draft.host_of(node).filter(|host| host.site.exclusive_to.is_none()) {
+        let mut host = Node::clone(host);
+        host.site.exclusive_to = node.owner().cloned();
+        draft.put(host);
+    }
+}

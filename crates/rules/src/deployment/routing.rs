@@ -1,0 +1,42 @@
+//! The application that owns the proxies. It takes them all, as infrastructure does, but only when its owner deploys.
+
+use std::sync::Arc;
+
+use terms::{ApplicationId, NodeType, State, Version};
+use zone::{Application, Document, Draft, Prepared};
+
+use super::{DeployError, Deployment, Progress, members, record};
+use crate::infrastructure;
+
+fn version_of(document: &Document) -> Option<Version> {
+    match Vec::from_iter(&document.clusters).as_slice() {
+        [(id, request)] if id.as_str() == "routing" && request.size.nodes.max() == 0 => Some(request.version.clone()),
+        _ => None,
+    }
+}
+
+pub(super) fn prepare(
+    draft: &mut Draft,
+    id: &ApplicationId,
+    document: Arc<Document>,
+) -> Result<Deployment, DeployError> {
+    let version = version_of(&document).ok_or(DeployError::Routing)?;
+    infrastructure::deploy(draft, NodeType::Proxy, version, State::Reserved);
+    let members = members(draft, id, &[State::Reserved, State::Active]);
+    let prepared = Some(Arc::new(Prepared { document, members: members.clone() }));
+    let application = Application { prepared, ..record(draft, id) };
+    draft.put_application(application);
+    Ok(Deployment { progress: Progress::Reserved, members, warnings: Vec::new() })
+}
+
+/// A proxy whose host is not active stays reserved, and holds nothing up. With no proxies there is no application.
+pub(super) fn activate(draft: &mut Draft, application: &Application, document: &Arc<Document>) -> Deployment {
+    infrastructure::deploy(draft, NodeType::Proxy, version_of(document).unwrap_or_default(), State::Active);
+    let members = members(draft, &application.id, &[State::Active]);
+    if members.is_empty() {
+        draft.delete_application(&application.id);
+    } else {
+        draft.put_application(Application { document: Some(document.clone()), prepared: None, ..application.clone() });
+    }
+    Deployment { progress: Progress::Active, members, warnings: Vec::new() }
+}

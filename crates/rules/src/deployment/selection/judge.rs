@@ -1,0 +1,155 @@
+//! What speaks against a node that exists already.
+
+use std::sync::Arc;
+
+use terms::{EventKind, RetireCause, State};
+use zone::{Node, Site, Zone};
+
+use super::roster::Roster;
+use crate::deployment::Mode;
+use crate::deployment::prepare::Goal;
+use crate::placement::{self, Demand, Footprint, Obstacle, Placeable, leftover_score, storage_rank};
+
+/// A node, with what is known of it before any is chosen.
+#[derive(Clone, Copy)]
+pub(super) struct Resident<'a> {
+    pub(super) node: &'a Arc<Node>,
+    pub(super) host: Option<&'a Node>,
+    pub(super) fit: Fit,
+    /// Its storage and its host's packing score. Less is better.
+    pub(super) rating: (u8, i64),
+    on_spare: bool,
+}
+
+/// How a node can come to have the resources that are wanted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    AsItIs,
+    Resized,
+    None,
+}
+
+impl Resident<'_> {
+    pub(super) fn group(&self) -> u32 {
+        self.node.allocation.as_ref().map_or(0, |allocation| allocation.group)
+    }
+
+    pub(super) fn index(&self) -> u32 {
+        self.node.allocation.as_ref().map_or(0, |allocation| allocation.index)
+    }
+
+    pub(super) fn has_host_in_service(&self, zone: &Zone) -> bool {
+        let offer = self.node.parent.as_ref().map(|host| zone.offer(host));
+        offer.is_none_or(|offer| offer.is_some_and(|offer| offer.shelf.standing.is_in_service()))
+    }
+}
+
+impl<'a> Placeable<'a> for Resident<'a> {
+    fn tier(&self) -> u8 {
+        let is_unreserved = self.host.is_none_or(|host| host.site.reserved_to.is_none());
+        let node = self.node;
+        let flaws = [self.on_spare, node.state == State::Inactive, node.prefer_to_retire, is_unreserved];
+        flaws.into_iter().fold(0, |tier, flaw| 2 * tier + u8::from(flaw))
+    }
+
+    fn site(&self) -> Option<&'a Site> {
+        self.host.map(|host| &*host.site)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Judge<'a> {
+    pub(super) goal: &'a Goal<'a>,
+    pub(super) demand: &'a Demand<'a>,
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn resident(&self, node: &'a Arc<Node>) -> Resident<'a> {
+        let zone = self.demand.zone;
+        let offer = node.parent.as_ref().and_then(|host| zone.offer(host));
+        let host = offer.map(|offer| &*offer.host);
+        let fit = if self.goal.mode == Mode::Bootstrap || node.resources.is_compatible_with(&self.goal.size.resources) {
+            Fit::AsItIs
+        } else if offer.is_some_and(|offer| self.can_resize(node, offer)) {
+            Fit::Resized
+        } else {
+            Fit::None
+        };
+        let rating = (storage_rank(&node.resources.hardware), offer.map_or(0, |offer| leftover_score(offer.room)));
+        Resident { node, host, fit, rating, on_spare: host.is_some_and(|host| self.demand.is_spare(host)) }
+    }
+
+    fn can_resize(&self, node: &Node, offer: &zone::Offer) -> bool {
+        let (wanted, own) = (&self.goal.size.resources, node.resources.amounts);
+        let has_room = (offer.room + own).covers(&wanted.amounts)
+            && offer.host.resources.hardware.unlike(&wanted.hardware).is_none()
+            && offer.host.site.exclusive_to.is_none();
+        // A node that has never been active holds nothing, so any size that its host has room for will do.
+        let is_unused = node.history.last(EventKind::Activated).is_none() && node.state == State::Reserved;
+        has_room && (is_unused || self.may_change_in_place(node))
+    }
+
+    fn may_change_in_place(&self, node: &Node) -> bool {
+        let Goal { size, current, cluster, .. } = self.goal;
+        let Some(current) = current else { return !self.goal.is_exclusive() };
+        // Until it has been spread over the new nodes, the data would not fit the smaller size.
+        let squeezes_data = cluster.cluster_type.is_content()
+            && size.nodes > current.nodes
+            && !size.resources.amounts.covers(&node.resources.amounts);
+        !self.goal.is_exclusive() && size.groups == current.groups && size.nodes >= current.nodes && !squeezes_data
+    }
+
+    /// Why a node is not what the document asks for. No lack of room excuses these.
+    pub(super) fn must_go(&self, resident: &Resident, footprint: &Footprint) -> Option<RetireCause> {
+        if resident.fit == Fit::None {
+            return Some(RetireCause::WrongSize);
+        }
+        self.demand.objection_to(resident.host?, footprint)
+    }
+
+    /// Why a node should move, once there is room.
+    pub(super) fn ought_to_go(&self, resident: &Resident, roster: &Roster) -> Option<RetireCause> {
+        let (demand, Resident { node, host, .. }) = (self.demand, *resident);
+        let settings = demand.zone.settings();
+        let amounts = if resident.fit == Fit::Resized { demand.wanted() } else { node.resources.amounts };
+        let real = settings.cloud.real(amounts, host.map_or(amounts, |host| host.resources.amounts));
+        if !real.covers(&demand.floor) {
+            Some(RetireCause::BelowLimits)
+        } else if (settings.strict_spread || !node.is_active()) && roster.has_host_of(node) {
+            Some(RetireCause::SharesHost)
+        } else if host.is_some_and(|host| host.retirement.upgrade_flavor) {
+            Some(RetireCause::FlavorUpgrade)
+        } else if node.retirement.retire {
+            Some(RetireCause::Wanted)
+        } else if host.is_some_and(|host| demand.breaks_exclusivity(host)) {
+            Some(RetireCause::Exclusivity)
+        } else {
+            (resident.on_spare && (node.is_active() || !demand.may_use_spares)).then_some(RetireCause::OnSpare)
+        }
+    }
+
+    /// Whether a reserved or new node would be better spread than this one, or as well spread and better packed.
+    pub(super) fn has_better_place(&self, resident: &Resident, others: &[Resident], footprint: &Footprint<'a>) -> bool {
+        let rate = |it: &Resident| Some((footprint.crowding(&it.host?.site), it.rating.1));
+        let Some(own) = rate(resident) else { return false };
+        let is_waiting = |it: &&Resident| it.node.state == State::Reserved && it.fit != Fit::None;
+        let new = placement::best_host(self.demand, footprint).map(|candidate| {
+            let offer = candidate.offer;
+            (footprint.crowding(&offer.host.site), leftover_score(offer.room - self.demand.wanted()))
+        });
+        others.iter().filter(is_waiting).filter_map(rate).chain(new).any(|other| other < own)
+    }
+
+    /// A ready node has its room and its address already. In all else its host is judged as for a new one.
+    pub(super) fn may_take_ready(&self, resident: &Resident, roster: &Roster) -> bool {
+        let demand = self.demand;
+        let is_host_fit = |host| {
+            let obstacle = demand.zone.offer(host).map(|offer| demand.shelf_obstacle(&offer.audience, &offer.shelf));
+            matches!(obstacle, Some(None | Some(Obstacle::NoAddress))) && !demand.occupied.contains(host)
+        };
+        resident.fit == Fit::AsItIs
+            && (!resident.node.addresses.is_empty() || !demand.zone.settings().require_addresses)
+            && resident.node.parent.as_ref().is_none_or(is_host_fit)
+            && self.must_go(resident, roster.footprint()).or(self.ought_to_go(resident, roster)).is_none()
+    }
+}

@@ -1,0 +1,240 @@
+//! Which nodes a cluster keeps, retires, takes back and adds. Nothing here writes to the zone.
+//!
+//! Places are filled from the least disruptive source first: nodes that serve, then retired ones, those of groups that
+//! are dropped, those that are reserved, inactive or ready, and at last new ones. A node that is retired does not
+//! count, so its replacement comes in the same deployment.
+
+mod judge;
+mod roster;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use terms::{ClusterType, Hostname, NodeType, RetireCause, State};
+use zone::{Node, Resources, Slot};
+
+use self::judge::{Fit, Judge, Resident};
+use self::roster::Roster;
+use super::prepare::Goal;
+use super::{DeployError, Mode};
+use crate::placement::{self, Demand, Footprint};
+
+pub(super) struct Selection {
+    pub(super) choices: Vec<Choice>,
+    /// Nodes that should be retired, and stay since there is no room to replace them.
+    pub(super) waiting: Vec<(Hostname, RetireCause)>,
+}
+
+/// A node that the cluster will have.
+pub(super) struct Choice {
+    pub(super) source: Source,
+    pub(super) group: u32,
+    pub(super) index: u32,
+    pub(super) retired: Option<RetireCause>,
+    pub(super) resources: Resources,
+}
+
+pub(super) enum Source {
+    Existing(Arc<Node>),
+    New { host: Arc<Node>, slot: Slot },
+}
+
+/// If there is no room to replace the nodes that ought to move, they stay: a wish to retire never blocks a deployment.
+pub(super) fn select<'a>(goal: &'a Goal, demand: &'a Demand<'a>) -> Result<Selection, DeployError> {
+    let attempt = |patient| Selector {
+        judge: Judge { goal, demand },
+        roster: Roster::new(&goal.size),
+        patient,
+        wished: Vec::new(),
+    };
+    let mut first = attempt(false);
+    first.run().or_else(|refusal| if first.wished.is_empty() { Err(refusal) } else { attempt(true).run() })
+}
+
+struct Selector<'a> {
+    judge: Judge<'a>,
+    roster: Roster<'a>,
+    /// Whether nodes that merely ought to move are kept.
+    patient: bool,
+    /// The nodes that ought to move.
+    wished: Vec<(Hostname, RetireCause)>,
+}
+
+impl<'a> Selector<'a> {
+    fn run(&mut self) -> Result<Selection, DeployError> {
+        let Judge { goal, demand } = self.judge;
+        let residents: Vec<_> = goal.nodes(demand.zone).map(|node| self.judge.resident(node)).collect();
+        let stays = |it: &&Resident| it.node.is_active() && !it.node.is_removable() && !it.node.want_to_fail;
+        let (present, dropped): (Vec<Resident>, Vec<Resident>) =
+            residents.iter().filter(stays).partition(|it| it.group() < goal.size.groups);
+        let (retired, serving): (Vec<_>, Vec<_>) = present.into_iter().partition(|it| it.node.is_retired());
+
+        self.keep_serving(serving, &residents);
+        retired.into_iter().for_each(|resident| self.reconsider(resident));
+        self.move_from_dropped_groups(dropped);
+        self.take_back(&residents)?;
+        if goal.mode == Mode::Converge {
+            self.take_ready();
+        }
+        let choices = self.add_new(&residents)?;
+        let is_kept = |hostname: &Hostname| self.roster.counts(hostname);
+        Ok(Selection {
+            choices,
+            waiting: self.wished.iter().filter(|(hostname, _)| is_kept(hostname)).cloned().collect(),
+        })
+    }
+
+    fn keep_serving(&mut self, serving: Vec<Resident<'a>>, residents: &[Resident<'a>]) {
+        let Goal { cluster, mode, .. } = self.judge.goal;
+        // A stateless node has nothing to hand over, so its owner sees the effect of shrinking at once.
+        let may_drop = !cluster.stateful && *mode == Mode::Converge;
+        let mut surplus = Vec::new();
+        for resident in by_preference(serving, Footprint::default()) {
+            let is_misfit_admin = cluster.cluster_type == ClusterType::Admin && resident.fit == Fit::None;
+            if may_drop && (self.roster.vacancies() == 0 || is_misfit_admin) {
+                continue;
+            }
+            let has_place = self.roster.has_room_in(resident.group());
+            let cause = self.cause(&resident).or_else(|| {
+                let may_move = has_place && resident.node.prefer_to_retire && !self.patient && *mode == Mode::Converge;
+                let moves = may_move && self.judge.has_better_place(&resident, residents, self.roster.footprint());
+                moves.then(|| self.wish(&resident, RetireCause::BetterPlace))
+            });
+            match cause {
+                Some(cause) => self.roster.retire(resident, cause),
+                None if has_place => self.roster.keep(resident),
+                None => surplus.push(resident),
+            }
+        }
+        if !(may_drop && self.roster.vacancies() == 0) {
+            surplus.into_iter().for_each(|resident| self.roster.retire(resident, RetireCause::Surplus));
+        }
+    }
+
+    /// Unretires a node if its group is short. It still has its data, so it is better than any new one.
+    fn reconsider(&mut self, resident: Resident<'a>) {
+        match resident.node.allocation.as_ref().and_then(|allocation| allocation.retired) {
+            Some(cause) if !(self.roster.has_room_in(resident.group()) && self.may_unretire(&resident)) => {
+                self.roster.retire(resident, cause);
+            }
+            _ => self.roster.keep(resident),
+        }
+    }
+
+    fn may_unretire(&self, resident: &Resident) -> bool {
+        self.judge.goal.mode == Mode::Converge
+            && !resident.node.wishes_to_retire()
+            && !resident.host.is_some_and(Node::wishes_to_retire)
+            && self.judge.must_go(resident, self.roster.footprint()).is_none()
+            && self.judge.ought_to_go(resident, &self.roster).is_none()
+    }
+
+    /// Every group holds a full copy, so those that no other group needs just leave.
+    fn move_from_dropped_groups(&mut self, mut dropped: Vec<Resident<'a>>) {
+        dropped.sort_by_key(|resident| resident.node.retirement.retire);
+        for resident in dropped {
+            if self.roster.vacancies() == 0 {
+                return;
+            }
+            if if resident.node.is_retired() { self.may_unretire(&resident) } else { self.cause(&resident).is_none() } {
+                self.roster.regroup(resident);
+            }
+        }
+    }
+
+    /// Takes the nodes that an earlier prepare reserved, and then those that still have the cluster's data.
+    fn take_back(&mut self, residents: &[Resident<'a>]) -> Result<(), DeployError> {
+        let Judge { goal, demand } = self.judge;
+        let held = residents.iter().filter(|it| matches!(it.node.state, State::Reserved | State::Inactive));
+        let usable = held.filter(|it| it.fit != Fit::None && it.has_host_in_service(demand.zone)).copied().collect();
+        for resident in by_preference(usable, self.roster.footprint().clone()) {
+            if self.roster.vacancies() == 0 || self.roster.has_index(resident.index()) {
+                continue;
+            }
+            if goal.mode == Mode::Bootstrap {
+                let (cluster, node) = (goal.cluster.id.clone(), resident.node.hostname.clone());
+                return Err(DeployError::BootstrapWouldAdd { cluster, node });
+            }
+            match self.cause(&resident) {
+                None => self.roster.admit(resident, resident.index()),
+                // It comes back only to hand over what it has.
+                Some(RetireCause::Wanted) if resident.group() < goal.size.groups => {
+                    self.roster.retire(resident, RetireCause::Wanted);
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Tenant nodes are deleted when they are readied, so only an imported zone has any that are ready.
+    fn take_ready(&mut self) {
+        let Judge { goal, demand } = self.judge;
+        let mut indices =
+            free_indices(goal.nodes(demand.zone).filter_map(|node| Some(node.allocation.as_ref()?.index)).collect());
+        for resident in demand.zone.nodes_in(State::Ready, NodeType::Tenant).map(|node| self.judge.resident(node)) {
+            if self.roster.vacancies() == 0 {
+                return;
+            }
+            if self.judge.may_take_ready(&resident, &self.roster)
+                && let Some(index) = indices.next()
+            {
+                self.roster.admit(resident, index);
+            }
+        }
+    }
+
+    fn add_new(&mut self, residents: &[Resident<'a>]) -> Result<Vec<Choice>, DeployError> {
+        let Judge { goal, demand } = self.judge;
+        let needed = if goal.mode == Mode::Converge { self.roster.vacancies() } else { 0 };
+        let taken = residents.iter().map(Resident::index);
+        let indices = free_indices(taken.chain(self.roster.indices()).collect()).take(needed).collect();
+        let seats = self.roster.assign_groups(indices);
+        let mut choices = self.roster.choices();
+        if seats.is_empty() {
+            return Ok(choices);
+        }
+        let groups: Vec<_> = seats.iter().map(|&(_, group)| group).collect();
+        let demand = demand.avoiding(self.roster.hosts());
+        let hosts = placement::place(&demand, self.roster.footprint().clone(), &groups, &self.roster.group_domains());
+        let hosts = hosts.map_err(|shortage| DeployError::NoRoom {
+            application: goal.cluster.owner.clone(),
+            cluster: goal.cluster.id.clone(),
+            size: Box::new(goal.size.clone()),
+            shortage: Box::new(shortage),
+        })?;
+        choices.extend(seats.into_iter().zip(hosts).map(|((index, group), candidate)| {
+            let host = candidate.offer.host.clone();
+            let resources = Resources::new(goal.size.resources.amounts, host.resources.hardware.clone());
+            Choice { source: Source::New { host, slot: candidate.slot }, group, index, retired: None, resources }
+        }));
+        Ok(choices)
+    }
+
+    /// Why a node cannot count towards the cluster in this attempt.
+    fn cause(&mut self, resident: &Resident) -> Option<RetireCause> {
+        if self.judge.goal.mode == Mode::Bootstrap {
+            return None;
+        }
+        self.judge.must_go(resident, self.roster.footprint()).or_else(|| {
+            let cause = self.judge.ought_to_go(resident, &self.roster)?;
+            Some(self.wish(resident, cause)).filter(|_| !self.patient)
+        })
+    }
+
+    fn wish(&mut self, resident: &Resident, cause: RetireCause) -> RetireCause {
+        self.wished.push((resident.node.hostname.clone(), cause));
+        cause
+    }
+}
+
+/// The order in which nodes get to stay: that in which their hosts would be chosen, and then by index.
+fn by_preference<'a>(mut residents: Vec<Resident<'a>>, mut footprint: Footprint<'a>) -> Vec<Resident<'a>> {
+    residents.sort_by_key(|resident| (resident.rating, resident.index()));
+    footprint.take_best(residents, usize::MAX, None)
+}
+
+/// The indices that are not taken, lowest first.
+fn free_indices(taken: BTreeSet<u32>) -> impl Iterator<Item = u32> {
+    (0..u32::MAX).filter(move |index| !taken.contains(index))
+}

@@ -1,0 +1,96 @@
+//! Judging a document as it was written, before the zone's policies change it.
+
+use std::collections::BTreeSet;
+
+use terms::{ClusterType, Environment, Quantity, Spread, StorageType};
+use zone::{Amounts, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange};
+
+use super::exclusivity::Exclusivity;
+use super::{DeployError, Problem};
+
+pub(super) fn check(settings: &Settings, document: &Document) -> Result<(), DeployError> {
+    if document.clusters.is_empty() {
+        return Err(DeployError::NoClusters);
+    }
+    let enclave = document.account.as_ref().filter(|&account| settings.cloud.is_enclave(Some(account)));
+    if let Some(account) = enclave.filter(|_| !settings.cloud.allow_enclave) {
+        return Err(DeployError::NoEnclaves(account.clone()));
+    }
+    document.clusters.iter().try_for_each(|(id, request)| {
+        check_cluster(settings, document, request)
+            .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
+    })
+}
+
+pub(crate) fn check_cluster(settings: &Settings, document: &Document, request: &ClusterRequest) -> Result<(), Problem> {
+    check_counts(settings, &request.size)?;
+    check_resources(settings, request, Exclusivity::of(settings, document, request))?;
+    if request.cluster_type.is_content() && !request.stateful {
+        return Err(Problem::StatelessContent);
+    }
+    if request.max_per_domain.is_some_and(|most| most == 0 || request.spread != Spread::Required) {
+        return Err(Problem::DomainLimit);
+    }
+    let mut taken = BTreeSet::from([0]);
+    match request.run.iter().flat_map(|run| &run.ports).find(|&(_, &port)| !taken.insert(port)) {
+        Some((name, _)) => Err(Problem::Port(name.clone())),
+        None => Ok(()),
+    }
+}
+
+fn check_counts(settings: &Settings, size: &SizeRange) -> Result<(), Problem> {
+    let most = settings.limits.most_cluster_nodes;
+    if size.nodes.min() == 0 {
+        return Err(Problem::NoNodes);
+    }
+    if size.nodes.max() > most {
+        return Err(Problem::TooManyNodes { nodes: size.nodes.max(), most });
+    }
+    match [size.min(), size.max()].into_iter().find(|end| !end.nodes.is_multiple_of(end.groups)) {
+        Some(end) => Err(Problem::UnevenGroups { nodes: end.nodes, groups: end.groups }),
+        None => Ok(()),
+    }
+}
+
+fn check_resources(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Result<(), Problem> {
+    let SizeRange { least, most, hardware, .. } = &request.size;
+    if least.gpus.is_zero() && (hardware.gpu_type.is_some() || !hardware.gpu_memory_gb.is_zero()) {
+        return Err(Problem::GpuWithoutCount);
+    }
+    if !least.gpus.is_zero()
+        && settings.limits.gpus_for_containers_only
+        && request.cluster_type != ClusterType::Container
+    {
+        return Err(Problem::GpusForContainersOnly);
+    }
+    let floor = floor(settings, request, exclusivity).advertised;
+    for (amounts, dimension) in [least, most].into_iter().flat_map(|it| Dimension::ALL.map(|dimension| (it, dimension)))
+    {
+        let least = floor.get(dimension);
+        if let Some(asked) = amounts.get(dimension).stated().filter(|&asked| asked < least) {
+            return Err(Problem::BelowLimit { dimension, asked, least });
+        }
+    }
+    Ok(())
+}
+
+/// The least that a node of this cluster may ask for, and really get.
+pub(super) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Floor {
+    let limits = &settings.limits;
+    let is_admin = request.cluster_type == ClusterType::Admin;
+    let Floor { mut advertised, mut real } = if is_admin { limits.admin } else { limits.service };
+    if settings.environment == Environment::Dev && !exclusivity.alone {
+        let lower = |amounts: &mut Amounts| amounts.vcpu = amounts.vcpu.min(super::policy::DEV_VCPU);
+        lower(&mut advertised);
+        lower(&mut real);
+    }
+    if exclusivity.alone && !is_admin {
+        advertised.memory_gb = advertised.memory_gb.max(limits.exclusive_memory_gb);
+    }
+    // A node that fills its host bears all of the host's own use of the disk.
+    let fills_disk = !settings.cloud.host_sharing && request.size.hardware.storage_type == StorageType::Local;
+    if fills_disk && real.disk_gb > Quantity::ZERO {
+        advertised.disk_gb = real.disk_gb + settings.cloud.overhead.disk_gb;
+    }
+    Floor { advertised, real }
+}

@@ -1,0 +1,155 @@
+//! The applications that hosts, config servers, controllers and proxies belong to.
+//!
+//! Each takes every usable node of one type, so nothing is chosen and no document is needed. A member is settled by
+//! itself, without a look at the others, so readying one host costs the same in any fleet.
+
+use std::sync::Arc;
+
+use terms::{Agent, ApplicationId, ClusterId, ClusterType, Hostname, NodeType, RetireCause, State, Version};
+use zone::{Allocation, ClusterSpec, Draft, Hardware, Node, Resources, Settings, Zone};
+
+use crate::lifecycle::{enter, release, set_retired};
+
+/// The name of the application and its one cluster, the cluster's type, and whether it is stateful.
+fn identity(node_type: NodeType) -> Option<(&'static str, ClusterType, bool)> {
+    match node_type {
+        NodeType::Tenant => None,
+        NodeType::Host => Some(("tenant-host", ClusterType::Container, false)),
+        NodeType::Proxy => Some(("routing", ClusterType::Container, false)),
+        NodeType::ProxyHost => Some(("proxy-host", ClusterType::Container, false)),
+        NodeType::Config => Some(("zone-config-servers", ClusterType::Admin, true)),
+        NodeType::ConfigHost => Some(("configserver-host", ClusterType::Container, false)),
+        NodeType::Controller => Some(("controller", ClusterType::Container, true)),
+        NodeType::ControllerHost => Some(("controller-host", ClusterType::Container, false)),
+    }
+}
+
+/// The application that owns the nodes of a type.
+pub fn application_of(settings: &Settings, node_type: NodeType) -> Option<ApplicationId> {
+    identity(node_type).map(|(name, ..)| ApplicationId::fixed(&settings.infrastructure_tenant, name))
+}
+
+/// The types whose applications the zone deploys itself, hosts first. Proxies are deployed by their owner.
+fn own_types(settings: &Settings) -> &'static [NodeType] {
+    match settings.controller {
+        true => &[NodeType::ControllerHost, NodeType::Controller],
+        false => &[NodeType::Host, NodeType::ProxyHost, NodeType::ConfigHost, NodeType::Config],
+    }
+}
+
+/// Brings the zone's own applications up to date with their nodes.
+pub fn provision(draft: &mut Draft) {
+    for &node_type in own_types(draft.settings()) {
+        let is_in_use = [State::Ready, State::Reserved, State::Active].iter().any(|&it| draft.count(it, node_type) > 0);
+        if is_in_use {
+            let version = target_version(draft, node_type);
+            deploy(draft, node_type, version, State::Active);
+        }
+    }
+}
+
+/// Settles a node that has just become usable, and then any child that was waiting for it.
+pub(crate) fn admit(draft: &mut Draft, hostname: &Hostname) {
+    let is_own = |node: &&Arc<Node>| own_types(draft.settings()).contains(&node.node_type);
+    let family: Vec<_> =
+        draft.node(hostname).into_iter().chain(draft.children_of(hostname)).filter(is_own).cloned().collect();
+    for node in family {
+        let version = target_version(draft, node.node_type);
+        if let Some(cluster) = cluster_of(draft, node.node_type, version) {
+            settle(draft, &node, &cluster, State::Active);
+        }
+    }
+}
+
+/// Deploys the application of one type, as far as `goal`, which is `reserved` or `active`.
+pub(crate) fn deploy(draft: &mut Draft, node_type: NodeType, version: Version, goal: State) {
+    let Some(cluster) = cluster_of(draft, node_type, version) else { return };
+    let waiting = [State::Reserved, State::Ready].into_iter().flat_map(|state| draft.nodes_in(state, node_type));
+    let mut unsettled: Vec<_> = waiting.cloned().collect();
+    if goal == State::Active {
+        // Members change their cluster together, so one speaks for all.
+        let mut members = draft.nodes_in(State::Active, node_type).peekable();
+        if members.peek().is_some_and(|member| member.cluster() != Some(&cluster)) {
+            unsettled.extend(members.cloned());
+        } else {
+            unsettled.extend(draft.marked_nodes().filter(|it| it.node_type == node_type && it.is_active()).cloned());
+        }
+    }
+    for node in unsettled {
+        settle(draft, &node, &cluster, goal);
+    }
+}
+
+/// A type without a target gets this server's version, which is stored so that servers of other versions agree.
+fn target_version(draft: &mut Draft, node_type: NodeType) -> Version {
+    if let Some(version) = draft.control().target_versions.get(&node_type) {
+        return version.clone();
+    }
+    let version = draft.settings().own_version.clone();
+    draft.control_mut().target_versions.insert(node_type, version.clone());
+    version
+}
+
+/// The cluster as it should be: the very one that the members share, if they are up to date.
+pub(crate) fn cluster_of(zone: &Zone, node_type: NodeType, version: Version) -> Option<Arc<ClusterSpec>> {
+    let wanted = specification(zone.settings(), node_type, version)?;
+    let present = zone.nodes_in(State::Active, node_type).next().and_then(|member| member.allocation.as_ref());
+    Some(present.map(|it| it.cluster.clone()).filter(|cluster| **cluster == wanted).unwrap_or_else(|| wanted.into()))
+}
+
+pub(crate) fn specification(settings: &Settings, node_type: NodeType, version: Version) -> Option<ClusterSpec> {
+    let (name, cluster_type, stateful) = identity(node_type)?;
+    let (id, defaults) = (ClusterId::fixed(name), &settings.defaults);
+    let architecture =
+        if cluster_type == ClusterType::Admin { defaults.admin_architecture } else { Default::default() };
+    let amounts = defaults.of(&id, cluster_type, true, architecture);
+    Some(ClusterSpec {
+        owner: application_of(settings, node_type)?,
+        id,
+        cluster_type,
+        version,
+        exclusive: true,
+        stateful,
+        requested: Resources::new(amounts, Hardware { architecture, ..Hardware::default() }),
+        run: None,
+    })
+}
+
+/// Takes one node as far as it can go: into the application, into retirement or back, or out.
+fn settle(draft: &mut Draft, before: &Node, cluster: &Arc<ClusterSpec>, goal: State) {
+    let (mut node, now) = (before.clone(), draft.now());
+    if node.state == State::Ready {
+        node.allocation = Some(Allocation::new(cluster.clone(), 0, draft.lowest_free_index(&cluster.owner)));
+        enter(&mut node, State::Reserved, Agent::Application, now, "");
+    }
+    let Some(allocation) = node.allocation.as_mut().filter(|_| matches!(node.state, State::Reserved | State::Active))
+    else {
+        return;
+    };
+    if allocation.cluster.owner != cluster.owner
+        && draft.holders_of_index(&cluster.owner, &cluster.id, allocation.index).next().is_some()
+    {
+        allocation.index = draft.lowest_free_index(&cluster.owner);
+    }
+    allocation.cluster = cluster.clone();
+    if node.state == State::Reserved && goal == State::Active && can_start(draft, &node) {
+        enter(&mut node, State::Active, Agent::Application, now, "");
+    }
+    if node.is_active() {
+        // A failing host stays until its children are replaced, since they would go down with it.
+        let is_carrying = draft.children_of(&node.hostname).iter().any(|child| child.is_active());
+        if (node.is_removable() || node.want_to_fail) && !is_carrying {
+            return release(draft, &node);
+        }
+        let cause = node.retirement.retire.then_some(RetireCause::Wanted);
+        set_retired(&mut node, cause, now);
+    }
+    if node != *before {
+        draft.put(node);
+    }
+}
+
+fn can_start(zone: &Zone, node: &Node) -> bool {
+    let has_address = !node.addresses.is_empty() || !zone.settings().require_addresses;
+    has_address && (node.parent.is_none() || zone.host_of(node).is_some_and(|host| host.is_active()))
+}

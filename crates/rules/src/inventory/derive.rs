@@ -1,0 +1,33 @@
+//! Working out what must have been asked for, from the nodes that there are.
+
+use std::collections::BTreeMap;
+
+use terms::{ClusterType, Environment};
+use zone::{ClusterRequest, Node, Settings, Size};
+
+/// The request that the active nodes of one cluster fulfil, so that deploying it moves nothing. They are given by index.
+///
+/// A group that is smaller than the others has lost a node, and the request is for the cluster made whole.
+pub(super) fn request_of(settings: &Settings, active: &[&Node]) -> Option<ClusterRequest> {
+    let serving: Vec<_> = active.iter().copied().filter(|node| node.is_serving()).collect();
+    let counted = if serving.is_empty() { active } else { &serving };
+    let mut groups = BTreeMap::<u32, u32>::new();
+    for allocation in counted.iter().filter_map(|node| node.allocation.as_ref()) {
+        *groups.entry(allocation.group).or_default() += 1;
+    }
+    // The newest member has seen the latest deployment.
+    let cluster = counted.last()?.cluster()?;
+    let is_prod = settings.environment == Environment::Prod;
+    let fewest =
+        if is_prod && cluster.cluster_type != ClusterType::Admin { settings.limits.fewest_prod_nodes } else { 1 };
+    let (group_size, groups) = (*groups.values().max()?, groups.len() as u32);
+    let nodes = groups.saturating_mul(group_size.max(fewest.div_ceil(groups)));
+    Some(ClusterRequest {
+        version: cluster.version.clone(),
+        exclusive: cluster.exclusive,
+        stateful: cluster.stateful,
+        // These are the nodes after any scaling down, which must not be done again.
+        required: !is_prod,
+        ..ClusterRequest::new(cluster.cluster_type, Size { nodes, groups, resources: cluster.requested.clone() }.into())
+    })
+}

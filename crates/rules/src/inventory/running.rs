@@ -1,0 +1,174 @@
+//! Taking over nodes that are running already, where they are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use terms::{Agent, ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Version};
+use zone::{Allocation, Amounts, ClusterSpec, Draft, Hardware, Node, Resources, Size, Slot, Zone};
+
+use super::derive::request_of;
+use super::{EntryError, EntryProblem};
+use crate::deployment::{check_cluster, record};
+use crate::lifecycle::{self, NodeError, enter};
+
+/// What a table says of one node.
+#[derive(Debug, Clone)]
+pub struct RunningNode {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub cluster_type: ClusterType,
+    pub host: Hostname,
+    /// Zeros get the zone's defaults.
+    pub amounts: Amounts,
+    pub group: u32,
+    /// The lowest that is free, unless given.
+    pub index: Option<u32>,
+    /// From the host's pool, unless given.
+    pub hostname: Option<Hostname>,
+    pub addresses: Option<Vec<IpAddr>>,
+    pub version: Version,
+}
+
+/// Records the nodes as active, and gives their applications documents that ask for just these nodes. A node that is
+/// on record already is left alone, so the same table twice changes nothing.
+pub fn adopt(draft: &mut Draft, nodes: &[RunningNode], agent: Agent) -> Result<(), EntryError> {
+    let mut entries: Vec<_> = nodes.iter().enumerate().collect();
+    // Stated indices go first, so that none of them is given away.
+    entries.sort_by_key(|(_, node)| node.index.is_none());
+    let (mut listed, mut grown) = (BTreeSet::new(), BTreeMap::new());
+    for (position, node) in entries {
+        if !listed.insert((&node.application, &node.cluster, &node.host)) {
+            return Err(node.shared_host().at(position));
+        }
+        if node.adopt(draft, agent).map_err(|problem| problem.at(position))? {
+            grown.entry((&node.application, &node.cluster)).or_insert(position);
+        }
+    }
+    grown.into_iter().try_for_each(|((application, cluster), position)| {
+        document(draft, application, cluster).map_err(|problem| problem.at(position))
+    })
+}
+
+impl RunningNode {
+    /// Whether the node was new.
+    fn adopt(&self, draft: &mut Draft, agent: Agent) -> Result<bool, EntryProblem> {
+        if self.application.belongs_to(&draft.settings().infrastructure_tenant) {
+            return Err(EntryProblem::Infrastructure(self.application.clone()));
+        }
+        let host = draft.offer(&self.host).ok_or_else(|| EntryProblem::NoSuchHost(self.host.clone()))?.host.clone();
+        let is_ours = |node: &&Arc<Node>| {
+            node.cluster().is_some_and(|it| (&it.owner, &it.id) == (&self.application, &self.cluster))
+        };
+        let present = draft.children_of(&self.host).iter().find(is_ours);
+        let cluster = self.specification(draft)?;
+        match present {
+            Some(node) if node.is_active() => return Ok(false),
+            Some(_) => return Err(self.shared_host()),
+            None if !host.is_active() => return Err(EntryProblem::HostNotActive(host)),
+            None => {}
+        }
+        let Slot { hostname, addresses } = self.slot(draft, &host)?;
+        if let Some(other) = draft.node(&hostname) {
+            return Err(NodeError::Exists { hostname, state: other.state }.into());
+        }
+        let resources = Resources::new(cluster.requested.amounts, host.resources.hardware.clone());
+        let mut node = Node {
+            id: draft.new_node_id(),
+            parent: Some(self.host.clone()),
+            addresses,
+            account: host.account.clone(),
+            allocation: Some(Allocation::new(cluster, self.group, self.free_index(draft)?)),
+            ..Node::new(hostname, NodeType::Tenant, resources)
+        };
+        enter(&mut node, State::Active, agent, draft.now(), "");
+        draft.check_new_addresses(&node).map_err(NodeError::from)?;
+        lifecycle::save(draft, node)?;
+        EntryProblem::check_room(draft, &host).map(|()| true)
+    }
+
+    fn shared_host(&self) -> EntryProblem {
+        let (host, application, cluster) = (self.host.clone(), self.application.clone(), self.cluster.clone());
+        EntryProblem::SharedHost { host, application, cluster }
+    }
+
+    /// The cluster as its other nodes have it, which this one must agree with.
+    fn specification(&self, zone: &Zone) -> Result<Arc<ClusterSpec>, EntryProblem> {
+        let defaults = zone.settings().defaults.of(&self.cluster, self.cluster_type, false, Default::default());
+        let amounts = self.amounts.or(defaults);
+        let peer = zone.nodes_of_cluster(&self.application, &self.cluster).find(|node| node.is_serving());
+        if let Some((peer, allocation)) = peer.and_then(|peer| Some((peer, peer.allocation.as_ref()?))) {
+            let unlike = |what| Err(EntryProblem::UnlikePeers { what, peer: peer.clone() });
+            return match &allocation.cluster {
+                cluster if cluster.cluster_type != self.cluster_type => unlike("type"),
+                cluster if cluster.requested.amounts != self.amounts.or(cluster.requested.amounts) => unlike("size"),
+                cluster => Ok(cluster.clone()),
+            };
+        }
+        Ok(Arc::new(ClusterSpec {
+            owner: self.application.clone(),
+            id: self.cluster.clone(),
+            cluster_type: self.cluster_type,
+            version: self.version.clone(),
+            exclusive: false,
+            stateful: self.cluster_type.is_content(),
+            // Nothing is known of what was wanted, so any hardware that it is found on will do.
+            requested: Resources::new(amounts, Hardware { disk_speed: terms::DiskSpeed::Any, ..Hardware::default() }),
+            run: None,
+        }))
+    }
+
+    /// The name and addresses that are stated, with the pool's slot that goes with them filling in the rest.
+    fn slot(&self, zone: &Zone, host: &Node) -> Result<Slot, EntryProblem> {
+        let goes_with = |slot: &Slot| {
+            Some(&slot.hostname) == self.hostname.as_ref()
+                || self.addresses.iter().flatten().any(|address| slot.addresses.contains(address))
+        };
+        let paired = host.site.pool.size().and_then(|_| zone.free_slots(host).find(goes_with));
+        let slot = paired.or_else(|| zone.free_slots(host).next());
+        let hostname = self.hostname.clone().or_else(|| Some(slot.as_ref()?.hostname.clone()));
+        // A node on the address of a host without a pool follows that address.
+        let is_own = |stated: &&[IpAddr]| !(host.site.pool.addresses.is_empty() && **stated == *host.addresses);
+        let addresses = self.addresses.as_deref().filter(is_own).map(Into::into).or_else(|| Some(slot?.addresses));
+        let slot = hostname.zip(addresses).map(|(hostname, addresses)| Slot { hostname, addresses });
+        slot.ok_or_else(|| EntryProblem::NoSlot(self.host.clone()))
+    }
+
+    fn free_index(&self, zone: &Zone) -> Result<u32, EntryProblem> {
+        let holder = |index| zone.holders_of_index(&self.application, &self.cluster, index).next();
+        let index = self.index.or_else(|| (0..u32::MAX).find(|&index| holder(index).is_none())).unwrap_or(u32::MAX);
+        holder(index).map_or(Ok(index), |node| Err(EntryProblem::IndexTaken { index, holder: node.hostname.clone() }))
+    }
+}
+
+/// Makes an application's document ask for the nodes that one of its clusters now has. All else in it stays.
+fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Result<(), EntryProblem> {
+    let serving: Vec<&Node> =
+        draft.nodes_of_cluster(id, cluster).map(Arc::as_ref).filter(|it| it.is_serving()).collect();
+    let (Some(derived), Some(size)) = (request_of(draft.settings(), &serving), Size::of(serving.iter().copied()))
+    else {
+        return Ok(());
+    };
+    let mut groups = BTreeMap::<u32, u32>::new();
+    serving.iter().filter_map(|node| node.allocation.as_ref()).for_each(|it| *groups.entry(it.group).or_default() += 1);
+    if groups.iter().any(|(&group, &nodes)| group >= size.groups || nodes * size.groups != size.nodes) {
+        return Err(EntryProblem::Groups { application: id.clone(), cluster: cluster.clone() });
+    }
+    let mut application = record(draft, id);
+    let mut document = application.document.take().map(Arc::unwrap_or_clone).unwrap_or_default();
+    let request = document.clusters.entry(cluster.clone()).or_insert_with(|| derived.clone());
+    if !request.size.nodes.contains(size.nodes) || !request.size.groups.contains(size.groups) {
+        (request.size.nodes, request.size.groups) = (derived.size.nodes, derived.size.groups);
+    }
+    let request = request.clone();
+    check_cluster(draft.settings(), &document, &request).map_err(|problem| EntryProblem::Undeployable {
+        application: id.clone(),
+        cluster: cluster.clone(),
+        problem,
+    })?;
+    application.clusters.entry(cluster.clone()).or_default().record_size(size, draft.now());
+    // What was prepared knows nothing of these nodes, and would drop them.
+    (application.document, application.prepared) = (Some(Arc::new(document)), None);
+    draft.put_application(application);
+    Ok(())
+}

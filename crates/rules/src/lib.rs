@@ -1,0 +1,14 @@
+//! Every decision that a zone makes.
+//!
+//! A rule is a plain function of a [`zone::Draft`] and its input. It reads no clock and does no I/O: the time and the
+//! randomness are the draft's. A rule that returns an error may have written to the draft, which is then dropped, so
+//! each rule takes effect whole or not at all.
+
+pub mod acl;
+pub mod deployment;
+pub mod filter;
+pub mod infrastructure;
+pub mod inventory;
+pub mod jobs;
+pub mod lifecycle;
+pub mod placement;

@@ -1,0 +1,48 @@
+//! Dropping all the data of a content cluster.
+//!
+//! Each node gets a report, to which its agent adds `droppedAt` once the data is gone. No node may start again until
+//! all have, or a wiped node would be refilled by one that is not. The zone says when, by adding `readiedAt`.
+
+use std::sync::Arc;
+
+use terms::{ApplicationId, ClusterId, State};
+use zone::{Draft, Node, Report};
+
+use super::NodeError;
+
+pub(super) const REPORT: &str = "dropDocuments";
+
+/// Asks the content nodes of an application, or of one of its clusters, to drop their data, and counts them.
+pub fn drop_documents(draft: &mut Draft, owner: &ApplicationId, only: Option<&ClusterId>) -> Result<usize, NodeError> {
+    let is_concerned = |node: &&Arc<Node>| {
+        matches!(node.state, State::Active | State::Reserved)
+            && node.cluster().is_some_and(|it| it.cluster_type.is_content() && only.is_none_or(|id| *id == it.id))
+    };
+    let nodes: Vec<Node> = draft.nodes_of(owner).filter(is_concerned).map(|node| Node::clone(node)).collect();
+    let count = nodes.len();
+    for mut node in nodes {
+        node.status.reports.insert(REPORT.into(), Report::new(Default::default(), draft.now()));
+        draft.put(node);
+    }
+    if count == 0 { Err(NodeError::NoContentNodes(owner.clone())) } else { Ok(count) }
+}
+
+/// Lets the cluster of `reporter` start again, if all its active nodes have dropped their data.
+pub(super) fn release_if_all_dropped(draft: &mut Draft, reporter: &Node) {
+    let Some(cluster) = reporter.cluster().filter(|_| reporter.is_active()) else { return };
+    let is_waiting = |node: &Arc<Node>| {
+        let report = node.status.reports.get(REPORT);
+        report.is_some_and(|Report(fields)| fields.contains_key("droppedAt") && !fields.contains_key("readiedAt"))
+    };
+    let active = draft.nodes_of_cluster(&cluster.owner, &cluster.id).filter(|node| node.is_active());
+    let members: Vec<_> = active.cloned().collect();
+    if !members.iter().all(is_waiting) {
+        return;
+    }
+    for mut node in members.into_iter().map(Arc::unwrap_or_clone) {
+        if let Some(Report(fields)) = node.status.reports.get_mut(REPORT) {
+            fields.insert("readiedAt".into(), draft.now().millis().into());
+        }
+        draft.put(node);
+    }
+}

@@ -1,0 +1,42 @@
+//! Why an operation on a node was refused.
+
+use std::sync::Arc;
+
+use terms::{ApplicationId, FlavorName, Hostname, State};
+use zone::{AddressClash, Malformed, Node};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum NodeError {
+    #[error("No node with hostname '{0}'")]
+    NotFound(Hostname),
+    #[error("No content nodes found for {0}")]
+    NoContentNodes(ApplicationId),
+    #[error("cannot add {hostname}: it is in the zone already, as {state}; patch it, or delete it first")]
+    Exists { hostname: Hostname, state: State },
+    #[error("{0} is listed twice; list each hostname once")]
+    ListedTwice(Hostname),
+    #[error("{hostname}: {problem}")]
+    Malformed { hostname: Hostname, problem: Malformed },
+    #[error(transparent)]
+    Address(#[from] AddressClash),
+    #[error("there is no flavor '{flavor}'; {hint}")]
+    UnknownFlavor { flavor: FlavorName, hint: String },
+    #[error("flavor {flavor} fixes {what}; only the disk size may differ, so choose another flavor")]
+    FixedByFlavor { flavor: FlavorName, what: &'static str },
+    #[error("cannot {verb} {node}: {remedy}")]
+    WrongState { verb: &'static str, node: Arc<Node>, remedy: &'static str },
+    #[error("cannot {verb} {host} while it has {child}: {remedy}")]
+    ChildInTheWay { verb: &'static str, host: Hostname, child: Arc<Node>, remedy: &'static str },
+    #[error("cannot ready {node}: {host} has the failure report '{id}' ({description}); mend it and delete the report")]
+    FailureReport { node: Hostname, host: Hostname, id: String, description: String },
+    #[error("cannot reactivate {node}: {holder} has taken its index; fail or park that one first")]
+    IndexTaken { node: Hostname, holder: Arc<Node> },
+    #[error("Could not set field '{field}': {problem}")]
+    Field { field: &'static str, problem: String },
+}
+
+impl NodeError {
+    pub(super) fn wrong_state(verb: &'static str, node: &Node, remedy: &'static str) -> Self {
+        Self::WrongState { verb, node: Arc::new(node.clone()), remedy }
+    }
+}

@@ -1,0 +1,49 @@
+//! The life of a node, from being added to being forgotten.
+//!
+//! Each operation judges the node as the draft has it, and takes the children along where it says so. Putting nodes
+//! into an application and taking them out again belongs to `deployment` and `infrastructure`.
+
+mod adding;
+mod documents;
+mod error;
+mod moves;
+mod patch;
+mod removal;
+mod transition;
+mod wishes;
+
+use std::sync::Arc;
+
+use terms::Hostname;
+use zone::{Draft, Node, Zone};
+
+pub use self::adding::{add, flavor_resources};
+pub use self::documents::drop_documents;
+pub use self::error::NodeError;
+pub use self::moves::{Failing, breakfix, deallocate, dirty, fail_or_mark, park, reactivate, ready};
+pub use self::patch::{Patch, patch};
+pub use self::removal::{Removed, remove};
+pub(crate) use self::transition::{enter, release, set_retired};
+pub use self::wishes::{HostOrder, order, prefer_to_retire, reboot, restart, retire, set_removable};
+
+pub fn find(zone: &Zone, hostname: &Hostname) -> Result<Arc<Node>, NodeError> {
+    zone.node(hostname).cloned().ok_or_else(|| NodeError::NotFound(hostname.clone()))
+}
+
+/// A copy of a node to change.
+pub(crate) fn edit(zone: &Zone, hostname: &Hostname) -> Result<Node, NodeError> {
+    find(zone, hostname).map(Arc::unwrap_or_clone)
+}
+
+/// Writes a node, if it makes sense.
+pub(crate) fn save(draft: &mut Draft, node: Node) -> Result<(), NodeError> {
+    node.check(draft.settings())
+        .map_err(|problem| NodeError::Malformed { hostname: node.hostname.clone(), problem })?;
+    draft.put(node);
+    Ok(())
+}
+
+/// Copies of a node's children to change.
+fn children(zone: &Zone, host: &Hostname) -> Vec<Node> {
+    zone.children_of(host).iter().map(|child| Node::clone(child)).collect()
+}

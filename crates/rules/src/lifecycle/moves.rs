@@ -1,0 +1,175 @@
+//! The changes of state that operators, agents and jobs ask for.
+
+use std::sync::Arc;
+
+use terms::{Agent, EventKind, Hostname, NodeType, State, abridged};
+use zone::{Draft, Node, Retirement, Zone};
+
+use super::removal::delete_children;
+use super::transition::{enter, give_up};
+use super::{NodeError, children, edit, save};
+use crate::infrastructure;
+
+/// Says that a node is clean. A tenant node is then deleted, which frees its room and address. Any other joins its
+/// infrastructure application at once, unless it is to be destroyed or rebuilt, in which case it is parked.
+pub fn ready(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<(), NodeError> {
+    let mut node = edit(draft, hostname)?;
+    match (node.node_type, node.state) {
+        (NodeType::Tenant, State::Dirty) => {
+            draft.delete(hostname);
+            return Ok(());
+        }
+        (NodeType::Tenant, _) => return Err(NodeError::wrong_state("ready", &node, "it must be dirty first")),
+        (_, State::Ready) => return Ok(()),
+        (_, State::Provisioned | State::Dirty) => {}
+        _ => return Err(NodeError::wrong_state("ready", &node, "it must be provisioned or dirty first")),
+    }
+    let machine = draft.host_of(&node).map_or(&node, Arc::as_ref);
+    if let Some((id, report)) = machine.failure_report() {
+        let (id, description) = (abridged(id), abridged(report.description().unwrap_or("no description")));
+        return Err(NodeError::FailureReport {
+            node: hostname.clone(),
+            host: machine.hostname.clone(),
+            id,
+            description,
+        });
+    }
+    let back_from_rebuild = node.state == State::Provisioned && node.history.last(EventKind::Deprovisioned).is_some();
+    if node.retirement.deprovision || (node.retirement.rebuild && !back_from_rebuild) {
+        park_one(draft, node, agent, reason);
+        return Ok(());
+    }
+    node.retirement = Retirement::NONE;
+    enter(&mut node, State::Ready, agent, draft.now(), reason);
+    save(draft, node)?;
+    infrastructure::admit(draft, hostname);
+    Ok(())
+}
+
+/// The nodes that [`fail_or_mark`] touched.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Failing {
+    pub failed: Vec<Hostname>,
+    /// These stay active until a deployment has replaced them.
+    pub marked: Vec<Hostname>,
+}
+
+/// Fails a node and its children. Active children are only marked, and so is their host if it is active.
+pub fn fail_or_mark(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<Failing, NodeError> {
+    let family = living_family(draft, hostname, "fail")?;
+    let has_active_child = draft.children_of(hostname).iter().any(|child| child.is_active());
+    let mut outcome = Failing::default();
+    for mut node in family {
+        if node.is_active() && has_active_child {
+            if !std::mem::replace(&mut node.want_to_fail, true) {
+                node.history.record_with_reason(EventKind::WantToFail, agent, draft.now(), reason);
+            }
+            outcome.marked.push(node.hostname.clone());
+        } else {
+            enter(&mut node, State::Failed, agent, draft.now(), reason);
+            outcome.failed.push(node.hostname.clone());
+        }
+        draft.put(node);
+    }
+    Ok(outcome)
+}
+
+/// Sets a node and its children aside, and gives their names.
+pub fn park(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<Vec<Hostname>, NodeError> {
+    let family = living_family(draft, hostname, "park")?;
+    Ok(family.into_iter().map(|node| park_one(draft, node, agent, reason)).collect())
+}
+
+/// An operator who parks a node has taken charge of it, which cancels whatever was to become of it.
+fn park_one(draft: &mut Draft, mut node: Node, agent: Agent, reason: &str) -> Hostname {
+    if agent == Agent::Operator {
+        (node.retirement, node.prefer_to_retire) = (Retirement::NONE, false);
+    }
+    enter(&mut node, State::Parked, agent, draft.now(), reason);
+    let hostname = node.hostname.clone();
+    draft.put(node);
+    hostname
+}
+
+/// Sends a node that is out of use to be wiped, with its children, and gives the names of those that moved.
+pub fn dirty(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<Vec<Hostname>, NodeError> {
+    let mut moved = Vec::new();
+    for mut node in living_family(draft, hostname, "wipe")?.into_iter().filter(|node| node.state != State::Dirty) {
+        if !matches!(node.state, State::Provisioned | State::Failed | State::Parked | State::Breakfixed) {
+            let remedy = "fail or park that node first";
+            return Err(match node.hostname == *hostname {
+                true => NodeError::wrong_state("wipe", &node, remedy),
+                false => NodeError::ChildInTheWay { verb: "wipe", host: hostname.clone(), child: node.into(), remedy },
+            });
+        }
+        if node.is_host() && node.state == State::Parked && (node.retirement.deprovision || node.retirement.rebuild) {
+            let remedy = "it is being removed or rebuilt, so the machine may be gone; park it again to cancel that";
+            return Err(NodeError::wrong_state("wipe", &node, remedy));
+        }
+        give_up(&mut node, agent, draft.now());
+        moved.push(node.hostname.clone());
+        draft.put(node);
+    }
+    Ok(moved)
+}
+
+/// Gives up one node whose time has run out.
+pub fn deallocate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), NodeError> {
+    let mut node = edit(draft, hostname)?;
+    if !matches!(node.state, State::Reserved | State::Inactive | State::Failed) {
+        return Err(NodeError::wrong_state("deallocate", &node, "it must be reserved, inactive or failed"));
+    }
+    give_up(&mut node, agent, draft.now());
+    draft.put(node);
+    Ok(())
+}
+
+/// Puts one node back in the place that it had.
+pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), NodeError> {
+    let mut node = edit(draft, hostname)?;
+    let refuse = |remedy| Err(NodeError::wrong_state("reactivate", &node, remedy));
+    let Some(allocation) = &node.allocation else { return refuse("it has no place to go back to; ready it instead") };
+    let cluster = &allocation.cluster;
+    if node.is_active() {
+        return refuse("it is active already");
+    }
+    if node.node_type == NodeType::Tenant && draft.application(&cluster.owner).is_none() {
+        return refuse("its application is removed; deploy that again");
+    }
+    if let Some(holder) =
+        draft.holders_of_index(&cluster.owner, &cluster.id, allocation.index).find(|it| it.is_active())
+    {
+        return Err(NodeError::IndexTaken { node: hostname.clone(), holder: holder.clone() });
+    }
+    enter(&mut node, State::Active, agent, draft.now(), "");
+    save(draft, node)?;
+    infrastructure::admit(draft, hostname);
+    Ok(())
+}
+
+/// Sends a host away for repair and deletes its children. It gives the names of them all.
+pub fn breakfix(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<Vec<Hostname>, NodeError> {
+    let mut host = edit(draft, hostname)?;
+    if host.node_type != NodeType::Host {
+        return Err(NodeError::wrong_state("breakfix", &host, "only a node of type host can be sent for repair"));
+    }
+    if !matches!(host.state, State::Failed | State::Parked) {
+        return Err(NodeError::wrong_state("breakfix", &host, "fail or park it first"));
+    }
+    let mut touched = delete_children(draft, hostname, "breakfix")?;
+    enter(&mut host, State::Breakfixed, agent, draft.now(), "");
+    draft.put(host);
+    touched.push(hostname.clone());
+    Ok(touched)
+}
+
+/// Copies of a node's children and then of the node, which must not be a mere memory.
+fn living_family(zone: &Zone, hostname: &Hostname, verb: &'static str) -> Result<Vec<Node>, NodeError> {
+    let node = edit(zone, hostname)?;
+    if node.state == State::Deprovisioned {
+        return Err(NodeError::wrong_state(verb, &node, "it is gone; add it again first"));
+    }
+    let mut family = children(zone, hostname);
+    family.push(node);
+    Ok(family)
+}

@@ -1,0 +1,69 @@
+//! Taking nodes out of the zone.
+
+use std::sync::Arc;
+
+use terms::{Agent, Hostname, NodeType, State};
+use zone::{Draft, Node, Pool};
+
+use super::{NodeError, edit, enter};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Removed {
+    /// A child is deleted; or a host is deprovisioned, and its children are deleted.
+    Nodes(Vec<Hostname>),
+    /// The memory of a host is erased.
+    Forgotten,
+}
+
+/// Removes a node that is out of use. A host is remembered as `deprovisioned` until it is removed a second time.
+pub fn remove(draft: &mut Draft, hostname: &Hostname) -> Result<Removed, NodeError> {
+    let mut node = edit(draft, hostname)?;
+    let refuse = |remedy| Err(NodeError::wrong_state("remove", &node, remedy));
+    match (node.is_host(), node.state) {
+        (_, State::Deprovisioned) if node.retirement.rebuild => {
+            refuse("it is being rebuilt and is expected back; clear wantToRebuild first")
+        }
+        (_, State::Deprovisioned) => {
+            draft.delete(hostname);
+            Ok(Removed::Forgotten)
+        }
+        (true, State::Provisioned | State::Failed | State::Parked) => {
+            let mut removed = delete_children(draft, hostname, "remove")?;
+            node.addresses.clear();
+            node.site.pool = Pool::default();
+            enter(&mut node, State::Deprovisioned, Agent::System, draft.now(), "");
+            draft.put(node);
+            removed.push(hostname.clone());
+            Ok(Removed::Nodes(removed))
+        }
+        (true, _) => refuse("fail or park it first"),
+        (false, State::Ready) => {
+            draft.delete(hostname);
+            Ok(Removed::Nodes(vec![hostname.clone()]))
+        }
+        (false, _) => refuse("only a ready node can be deleted; a tenant node goes when it is dirty and then readied"),
+    }
+}
+
+/// Deletes all of a host's children, if none of them is in use or has logs still to be saved.
+pub(super) fn delete_children(
+    draft: &mut Draft,
+    host: &Hostname,
+    verb: &'static str,
+) -> Result<Vec<Hostname>, NodeError> {
+    let may_go = |child: &&Arc<Node>| match child.state {
+        State::Failed | State::Parked => true,
+        State::Provisioned | State::Ready | State::Dirty => {
+            child.node_type != NodeType::Tenant || child.allocation.is_none()
+        }
+        _ => false,
+    };
+    let children = draft.children_of(host);
+    if let Some(child) = children.iter().find(|child| !may_go(child)) {
+        let remedy = "fail or park that node first";
+        return Err(NodeError::ChildInTheWay { verb, host: host.clone(), child: child.clone(), remedy });
+    }
+    let hostnames: Vec<_> = children.iter().map(|child| child.hostname.clone()).collect();
+    hostnames.iter().for_each(|hostname| draft.delete(hostname));
+    Ok(hostnames)
+}

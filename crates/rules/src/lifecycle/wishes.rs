@@ -1,0 +1,102 @@
+//! Requests that leave a node's state alone. Deployments, jobs and agents carry them out.
+
+use terms::{Agent, EventKind, Hostname};
+use zone::{Draft, Node, Removal, Retirement};
+
+use super::{NodeError, children, edit, save};
+use crate::filter::Filter;
+
+/// What is to become of a host.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HostOrder {
+    Deprovision,
+    /// Empty it and reinstall it.
+    Rebuild,
+    /// Give it a new root disk, under its children.
+    SoftRebuild,
+    UpgradeFlavor,
+    /// Withdraw any of the above.
+    Cancel,
+}
+
+/// Gives a host and its children the retirement flags that go with an order, in place of those they had.
+pub fn order(draft: &mut Draft, hostname: &Hostname, order: HostOrder, agent: Agent) -> Result<(), NodeError> {
+    let mut host = edit(draft, hostname)?;
+    if !host.is_host() {
+        return Err(NodeError::wrong_state("give this order to", &host, "name its host instead"));
+    }
+    let (for_host, for_children) = match order {
+        HostOrder::Deprovision => (Retirement::DEPROVISION, Some(Retirement::DEPROVISION)),
+        HostOrder::Rebuild => (Retirement::REBUILD, Some(Retirement::RETIRE)),
+        HostOrder::SoftRebuild => (Retirement::SOFT_REBUILD, None),
+        HostOrder::UpgradeFlavor => (Retirement::UPGRADE_FLAVOR, Some(Retirement::RETIRE)),
+        HostOrder::Cancel => (Retirement::NONE, Some(Retirement::NONE)),
+    };
+    if let Some(retirement) = for_children {
+        for mut child in children(draft, hostname) {
+            child.set_retirement(retirement, agent, draft.now());
+            draft.put(child);
+        }
+    }
+    host.set_retirement(for_host, agent, draft.now());
+    save(draft, host)
+}
+
+/// Asks for the work to be moved off each matching node, and counts them.
+pub fn retire(draft: &mut Draft, filter: &Filter, agent: Agent) -> usize {
+    let now = draft.now();
+    change_each(draft, filter, |node| {
+        node.set_retirement(Retirement { retire: true, ..node.retirement }, agent, now);
+        true
+    })
+}
+
+/// Asks each matching active node to restart its services, and counts them.
+pub fn restart(draft: &mut Draft, filter: &Filter) -> usize {
+    change_each(draft, filter, |node| {
+        let active = node.is_active();
+        let Some(allocation) = node.allocation.as_mut().filter(|_| active) else { return false };
+        allocation.restart.wanted = allocation.restart.wanted.saturating_add(1);
+        true
+    })
+}
+
+/// Asks each matching node to reboot, and counts them.
+pub fn reboot(draft: &mut Draft, filter: &Filter) -> usize {
+    change_each(draft, filter, |node| {
+        node.reboot.wanted = node.reboot.wanted.saturating_add(1);
+        true
+    })
+}
+
+fn change_each(draft: &mut Draft, filter: &Filter, change: impl Fn(&mut Node) -> bool) -> usize {
+    let mut changed = 0;
+    for node in filter.select(draft) {
+        let mut node = Node::clone(&node);
+        if change(&mut node) {
+            draft.put(node);
+            changed += 1;
+        }
+    }
+    changed
+}
+
+/// Asks for a node to be moved if its next deployment finds a better place, or withdraws that.
+pub fn prefer_to_retire(draft: &mut Draft, hostname: &Hostname, prefer: bool, agent: Agent) -> Result<(), NodeError> {
+    let mut node = edit(draft, hostname)?;
+    if !std::mem::replace(&mut node.prefer_to_retire, prefer) && prefer {
+        node.history.record(EventKind::PreferToRetire, agent, draft.now());
+    }
+    save(draft, node)
+}
+
+/// Lets the next deployment drop an active node.
+pub fn set_removable(draft: &mut Draft, hostname: &Hostname, removal: Removal) -> Result<(), NodeError> {
+    let mut node = edit(draft, hostname)?;
+    let active = node.is_active();
+    match &mut node.allocation {
+        Some(allocation) if active => allocation.removal = Some(removal),
+        _ => return Err(NodeError::wrong_state("let go of", &node, "it is not a member of a cluster")),
+    }
+    save(draft, node)
+}

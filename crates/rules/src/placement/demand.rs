@@ -1,0 +1,204 @@
+//! The hard constraints: what a host must be to carry a node of a cluster.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use terms::{CloudAccount, Hostname, RetireCause, Spread, Tenant};
+use zone::{Amounts, Audience, ClusterSpec, Dimension, Labels, Node, Offer, Shelf, Standing, Zone};
+
+use super::Footprint;
+
+/// What the nodes of one cluster ask of their hosts.
+#[derive(Clone)]
+pub(crate) struct Demand<'a> {
+    pub(crate) zone: &'a Zone,
+    pub(crate) cluster: &'a ClusterSpec,
+    pub(crate) tenant: Tenant,
+    /// `None` for the zone's own.
+    pub(crate) enclave: Option<&'a CloudAccount>,
+    pub(crate) labels: &'a Labels,
+    /// No other application may be on the host.
+    pub(crate) alone: bool,
+    /// The least that a node may really get.
+    pub(crate) floor: Amounts,
+    pub(crate) spread: Spread,
+    /// The most nodes in one failure domain.
+    pub(crate) domain_limit: Option<u32>,
+    /// The hosts that have a node of this cluster, in any state.
+    pub(crate) occupied: BTreeSet<&'a Hostname>,
+    pub(crate) spares: BTreeSet<&'a Hostname>,
+    pub(crate) may_use_spares: bool,
+}
+
+/// What rules a host out. Each reads as the end of "3 hosts …".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    NotActive,
+    Leaving,
+    Suspended,
+    ReservedToAnother,
+    OtherAccount,
+    Exclusivity,
+    Hardware(&'static str),
+    NoAddress,
+    Short(Dimension),
+    Labels,
+    HasMember,
+    NotFilled,
+    Ports,
+    RealResources,
+    NoDomain,
+    DomainFull,
+    Spare,
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::NotActive => "not active",
+            Self::Leaving => "being retired or failed",
+            Self::Suspended => "suspended",
+            Self::ReservedToAnother => "reserved to another tenant",
+            Self::OtherAccount => "in another cloud account",
+            Self::Exclusivity => "barred by host exclusivity",
+            Self::Hardware(what) => return write!(f, "with the wrong {what}"),
+            Self::NoAddress => "without a free address",
+            Self::Short(Dimension::Gpus) => "short of GPUs",
+            Self::Short(Dimension::Vcpu) => "short of vcpu",
+            Self::Short(Dimension::Memory) => "short of memory",
+            Self::Short(Dimension::Disk) => "short of disk",
+            Self::Short(Dimension::Bandwidth) => "short of bandwidth",
+            Self::Labels => "without the labels asked for",
+            Self::HasMember => "already carrying a node of this cluster",
+            Self::NotFilled => "larger than the node, which must fill its host where hosts are not shared",
+            Self::Ports => "with one of its ports taken",
+            Self::RealResources => "leaving the node too little after overhead",
+            Self::NoDomain => "without a failure domain",
+            Self::DomainFull => "in a failure domain that has its share of this cluster",
+            Self::Spare => "kept as spare (zone.spare_hosts)",
+        })
+    }
+}
+
+impl<'a> Demand<'a> {
+    pub(crate) fn wanted(&self) -> Amounts {
+        self.cluster.requested.amounts
+    }
+
+    /// The same demand, with these hosts taken as well.
+    pub(crate) fn avoiding(&self, hosts: impl Iterator<Item = &'a Hostname>) -> Self {
+        let mut demand = self.clone();
+        demand.occupied.extend(hosts);
+        demand
+    }
+
+    /// The audiences whose hosts this cluster may use.
+    pub(super) fn audiences(&self) -> [Audience; 3] {
+        [Audience::Anyone, Audience::Tenant(self.tenant.clone()), Audience::Application(self.cluster.owner.clone())]
+    }
+
+    /// Whether a node must fill a host that is marked for its application.
+    pub(crate) fn is_dedicated(&self) -> bool {
+        self.alone && !self.zone.settings().cloud.host_sharing
+    }
+
+    /// What rules out all the hosts of a stock.
+    pub(crate) fn shelf_obstacle(&self, audience: &Audience, shelf: &Shelf) -> Option<Obstacle> {
+        match shelf.standing {
+            Standing::NotActive => return Some(Obstacle::NotActive),
+            Standing::Leaving => return Some(Obstacle::Leaving),
+            Standing::Suspended => return Some(Obstacle::Suspended),
+            Standing::Open | Standing::NoAddress => {}
+        }
+        let cloud = &self.zone.settings().cloud;
+        if shelf.reserved_to.as_ref().is_some_and(|tenant| *tenant != self.tenant) {
+            Some(Obstacle::ReservedToAnother)
+        } else if shelf.account.as_ref().filter(|&account| cloud.is_enclave(Some(account))) != self.enclave {
+            Some(Obstacle::OtherAccount)
+        } else if matches!(audience, Audience::Application(owner) if *owner != self.cluster.owner)
+            || shelf.only_for.is_some_and(|only| only != self.cluster.cluster_type)
+        {
+            Some(Obstacle::Exclusivity)
+        } else if let Some(what) = shelf.hardware.unlike(&self.cluster.requested.hardware) {
+            Some(Obstacle::Hardware(what))
+        } else {
+            (shelf.standing == Standing::NoAddress).then_some(Obstacle::NoAddress)
+        }
+    }
+
+    /// What rules out one host, its shelf and its room aside.
+    pub(super) fn host_obstacle(&self, offer: &Offer, footprint: &Footprint) -> Option<Obstacle> {
+        let host = &*offer.host;
+        let cloud = &self.zone.settings().cloud;
+        if !self.has_labels(host) {
+            Some(Obstacle::Labels)
+        } else if self.occupied.contains(&host.hostname) {
+            Some(Obstacle::HasMember)
+        } else if (self.alone || matches!(offer.audience, Audience::Application(_))) && self.has_bad_neighbour(host) {
+            Some(Obstacle::Exclusivity)
+        } else if self.is_dedicated() && !host.resources.is_compatible_with(&self.cluster.requested) {
+            Some(Obstacle::NotFilled)
+        } else if self.has_port_taken(host) {
+            Some(Obstacle::Ports)
+        } else if !cloud.real(self.wanted(), host.resources.amounts).covers(&self.floor) {
+            Some(Obstacle::RealResources)
+        } else if self.zone.settings().require_addresses && host.site.pool.addresses.is_empty() {
+            Some(Obstacle::NoAddress)
+        } else if let Some(obstacle) = self.domain_obstacle(host, footprint) {
+            Some(obstacle)
+        } else {
+            (self.is_spare(host) && !self.may_use_spares).then_some(Obstacle::Spare)
+        }
+    }
+
+    /// What the cluster's owner has ruled out about the host that a node is on already.
+    pub(crate) fn objection_to(&self, host: &Node, footprint: &Footprint) -> Option<RetireCause> {
+        if !self.has_labels(host) {
+            Some(RetireCause::Labels)
+        } else if self.has_port_taken(host) {
+            Some(RetireCause::Ports)
+        } else {
+            self.domain_obstacle(host, footprint).map(|_| RetireCause::Spread)
+        }
+    }
+
+    /// Whether a node that is on this host already lacks the exclusivity that it needs, or spoils another's.
+    pub(crate) fn breaks_exclusivity(&self, host: &Node) -> bool {
+        let site = &host.site;
+        if self.zone.settings().cloud.host_sharing {
+            return self.has_bad_neighbour(host);
+        }
+        site.exclusive_to.as_ref().map_or(self.alone, |owner| *owner != self.cluster.owner)
+            || site.exclusive_to_cluster_type.is_some_and(|only| only != self.cluster.cluster_type)
+    }
+
+    pub(crate) fn is_spare(&self, host: &Node) -> bool {
+        self.spares.contains(&host.hostname)
+    }
+
+    fn has_labels(&self, host: &Node) -> bool {
+        self.labels.iter().all(|(key, value)| host.site.labels.get(key) == Some(value))
+    }
+
+    fn has_bad_neighbour(&self, host: &Node) -> bool {
+        let mut neighbours = self.zone.children_of(&host.hostname).iter().filter_map(|child| child.cluster());
+        neighbours.any(|other| (self.alone || other.exclusive) && other.owner != self.cluster.owner)
+    }
+
+    /// Only children that share their host's address compete for ports.
+    fn has_port_taken(&self, host: &Node) -> bool {
+        let competes = host.site.pool.addresses.is_empty() && self.cluster.ports().next().is_some();
+        let neighbours = if competes { self.zone.children_of(&host.hostname) } else { &[] };
+        (neighbours.iter().filter(|child| child.addresses.iter().all(|address| host.addresses.contains(address))))
+            .filter_map(|child| child.cluster().filter(|other| !other.is_same_cluster(self.cluster)))
+            .any(|other| other.ports().any(|taken| self.cluster.ports().any(|port| port == taken)))
+    }
+
+    fn domain_obstacle(&self, host: &Node, footprint: &Footprint) -> Option<Obstacle> {
+        let limit = self.domain_limit?;
+        match &host.site.failure_domain {
+            None => Some(Obstacle::NoDomain),
+            domain => (footprint.nodes_in(domain.as_ref()) >= limit).then_some(Obstacle::DomainFull),
+        }
+    }
+}

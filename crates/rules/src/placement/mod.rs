@@ -1,0 +1,59 @@
+//! Choosing hosts for new nodes.
+//!
+//! Hard constraints are exact: placement falls short only when no further host could take a node. Among the hosts that
+//! can, it prefers, in this order:
+//!
+//! 1. one that is not a spare;
+//! 2. one that is reserved to the tenant;
+//! 3. the failure domain that has fewest of the cluster's nodes;
+//! 4. a switch that has none of them;
+//! 5. cheaper storage;
+//! 6. the best packing score;
+//! 7. the newest OS, and then the first hostname.
+//!
+//! The zone's index yields hosts by 2, 5, 6 and 7, and `shortlist` draws only as many as 3 and 4 need, so the cost
+//! follows the request and not the fleet. Which nodes a cluster keeps is for `deployment`.
+
+mod demand;
+mod score;
+mod shortage;
+mod shortlist;
+mod spread;
+
+use std::collections::BTreeMap;
+
+use terms::{FailureDomain, Spread};
+
+pub(crate) use self::demand::Demand;
+pub use self::demand::Obstacle;
+pub(crate) use self::score::{leftover_score, storage_rank};
+pub use self::shortage::{Miss, Shortage};
+pub(crate) use self::shortlist::Candidate;
+use self::shortlist::shortlist;
+pub(crate) use self::spread::{Footprint, Placeable};
+
+/// The failure domains that a cluster's groups are in already, with the number of nodes in each.
+pub(crate) type GroupDomains<'a> = BTreeMap<(u32, &'a FailureDomain), usize>;
+
+/// A host for each new node. The nodes are given as the groups that they are to join, in ascending order.
+pub(crate) fn place<'a>(
+    demand: &Demand<'a>,
+    mut footprint: Footprint<'a>,
+    groups: &[u32],
+    group_domains: &GroupDomains<'a>,
+) -> Result<Vec<Candidate<'a>>, Shortage> {
+    let candidates = shortlist(demand, &footprint, groups.len());
+    let chosen = match demand.spread {
+        Spread::PerGroup => footprint.take_by_group(candidates, groups, group_domains),
+        Spread::Preferred | Spread::Required => footprint.take_best(candidates, groups.len(), demand.domain_limit),
+    };
+    if chosen.len() < groups.len() {
+        return Err(Shortage::explain(demand, &footprint, &chosen, groups.len()));
+    }
+    Ok(chosen)
+}
+
+/// The host that one more node would get.
+pub(crate) fn best_host<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>) -> Option<Candidate<'a>> {
+    footprint.clone().take_best(shortlist(demand, footprint, 1), 1, demand.domain_limit).pop()
+}
