@@ -1,0 +1,133 @@
+//! The one thread that changes the zone.
+//!
+//! It takes all the tasks that are waiting, applies each to the zone that the last one left, and stores their changes
+//! with one write. Only then does it publish the new zone and answer. If the write fails, every task in it fails, and
+//! the next batch starts from the zone that is durable.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use journal::{Cause, Entry, Event};
+use tokio::sync::{mpsc, oneshot};
+use zone::{ChangeSet, Draft, Note, Seed, Zone};
+
+use crate::EngineError;
+use crate::checkpoints::Checkpointer;
+use crate::engine::Shared;
+
+/// Beyond this, sharing a write saves next to nothing, and the first task in the batch has waited long enough.
+const LARGEST_BATCH: usize = 64;
+
+pub(crate) enum Message {
+    Apply(Task),
+    Stop,
+}
+
+pub(crate) struct Task {
+    pub(crate) cause: Cause,
+    /// It says whether its draft is to be kept.
+    pub(crate) rule: Box<dyn FnOnce(&mut Draft) -> bool + Send>,
+    pub(crate) verdict: oneshot::Sender<Verdict>,
+}
+
+type Verdict = Result<(Arc<Zone>, Vec<Note>), EngineError>;
+
+pub(crate) struct Writer {
+    shared: Arc<Shared>,
+    checkpointer: Checkpointer,
+    /// A random start, counted up for each draft.
+    seed: Seed,
+}
+
+/// A task that is applied, and not yet durable.
+struct Pending {
+    verdict: oneshot::Sender<Verdict>,
+    zone: Arc<Zone>,
+    commit: Option<(Event, ChangeSet)>,
+}
+
+impl Writer {
+    pub(crate) fn new(shared: Arc<Shared>, checkpointer: Checkpointer, seed: Seed) -> Self {
+        Self { shared, checkpointer, seed }
+    }
+
+    pub(crate) fn run(mut self, mut messages: mpsc::Receiver<Message>) {
+        let mut batch = Vec::new();
+        while messages.blocking_recv_many(&mut batch, LARGEST_BATCH) > 0 {
+            let tasks = batch.drain(..).filter_map(|message| match message {
+                Message::Apply(task) => Some(task),
+                Message::Stop => {
+                    messages.close();
+                    None
+                }
+            });
+            self.commit(tasks);
+        }
+        self.checkpointer.stop();
+    }
+
+    fn commit(&mut self, tasks: impl Iterator<Item = Task>) {
+        // Held to the end, so that freeing what the batch has replaced comes after the answers.
+        let durable = self.shared.zone.load_full();
+        let mut latest = durable.clone();
+        let mut pending = Vec::new();
+        for task in tasks {
+            let applied = self.apply(&latest, task);
+            latest = applied.zone.clone();
+            pending.push(applied);
+        }
+
+        let commits = || pending.iter().filter_map(|task| task.commit.as_ref());
+        let entries: Vec<_> = commits().map(|(event, changes)| Entry::new(event, changes)).collect();
+        let stored = if entries.is_empty() { Ok(()) } else { self.shared.journal.append(durable.revision(), &entries) };
+        match &stored {
+            Ok(()) if entries.is_empty() => {}
+            Ok(()) => {
+                self.shared.zone.store(latest.clone());
+                self.shared.revision.send_replace(latest.revision());
+                commits().for_each(|(event, changes)| self.announce(event, changes));
+                self.checkpointer.count(&entries, &latest);
+            }
+            Err(error) => tracing::error!(%error, refused = pending.len(), "a write to the store failed"),
+        }
+
+        for Pending { verdict, zone, commit } in pending {
+            let notes = commit.map(|(event, _)| event.notes).unwrap_or_default();
+            let _ = verdict.send(stored.clone().map(|()| (zone, notes)).map_err(Into::into));
+        }
+    }
+
+    fn apply(&mut self, zone: &Arc<Zone>, Task { cause, rule, verdict }: Task) -> Pending {
+        let (at, seed) = (self.shared.clock.now(), self.next_seed());
+        // A rule touches nothing but its draft, so one that panics leaves nothing behind, and the zone goes on.
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let mut draft = Draft::new(zone, at, seed);
+            rule(&mut draft).then(|| draft.finish()).map(|(next, changes)| (changes.notes(), next, changes))
+        }));
+        match outcome {
+            Ok(Some((notes, next, changes))) if !changes.is_empty() => {
+                let event = Event { revision: next.revision(), at, cause, notes };
+                Pending { verdict, zone: Arc::new(next), commit: Some((event, changes)) }
+            }
+            Ok(_) => Pending { verdict, zone: zone.clone(), commit: None },
+            Err(_) => {
+                tracing::error!(author = cause.author, reason = cause.reason, "a rule panicked, and was undone");
+                let _ = verdict.send(Err(EngineError::Bug));
+                Pending { verdict: oneshot::channel().0, zone: zone.clone(), commit: None }
+            }
+        }
+    }
+
+    fn announce(&self, event: &Event, changes: &ChangeSet) {
+        let Event { revision, cause: Cause { author, reason }, notes, .. } = event;
+        tracing::info!(revision, author, reason, changes = notes.len(), "committed");
+        self.shared.alarms.ring_for(changes);
+    }
+
+    fn next_seed(&mut self) -> Seed {
+        if let Some(counter) = self.seed.first_chunk_mut() {
+            *counter = u64::from_le_bytes(*counter).wrapping_add(1).to_le_bytes();
+        }
+        self.seed
+    }
+}

@@ -1,0 +1,26 @@
+//! The account that each commit gives of itself.
+
+use terms::Timestamp;
+use zone::{Note, Revision};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Event {
+    pub revision: Revision,
+    pub at: Timestamp,
+    pub cause: Cause,
+    pub notes: Vec<Note>,
+}
+
+/// Who made a change, and why.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cause {
+    /// The name of a token or of a job.
+    pub author: String,
+    pub reason: String,
+}
+
+impl Cause {
+    pub fn new(author: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { author: author.into(), reason: reason.into() }
+    }
+}

@@ -1,0 +1,384 @@
+//! An application and its clusters, as they are stored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use prost::Message;
+use terms::{ClusterId, Quantity, Range, Timestamp};
+use zone::{
+    Application, ClusterRecord, ClusterRequest, ClusterSpec, Document, Member, PeerTraffic, Prepared, Resources, Run,
+    ScalingEvent, Size, SizeRange,
+};
+
+use super::codes::Coded;
+use super::values::{
+    StoredResources, parse, parse_optional, restore_all, restore_labels, restore_port, store_labels, text,
+};
+use super::{ClusterTable, Decoded, cluster_at};
+
+#[derive(Message)]
+pub(super) struct StoredApplication {
+    #[prost(string, tag = "1")]
+    id: String,
+    #[prost(message, optional, tag = "2")]
+    document: Option<StoredDocument>,
+    #[prost(message, optional, tag = "3")]
+    prepared: Option<StoredDocument>,
+    #[prost(message, repeated, tag = "4")]
+    members: Vec<StoredMember>,
+    #[prost(message, repeated, tag = "5")]
+    clusters: Vec<StoredRecord>,
+    #[prost(int64, tag = "6")]
+    current_read_share: i64,
+    #[prost(int64, tag = "7")]
+    max_read_share: i64,
+}
+
+#[derive(Message)]
+struct StoredDocument {
+    #[prost(string, optional, tag = "1")]
+    account: Option<String>,
+    #[prost(message, repeated, tag = "2")]
+    clusters: Vec<StoredRequest>,
+}
+
+#[derive(Message)]
+struct StoredRequest {
+    #[prost(string, tag = "1")]
+    id: String,
+    #[prost(uint32, tag = "2")]
+    cluster_type: u32,
+    #[prost(message, required, tag = "3")]
+    min: StoredSize,
+    #[prost(message, required, tag = "4")]
+    max: StoredSize,
+    #[prost(uint32, repeated, tag = "5")]
+    group_size: Vec<u32>,
+    #[prost(string, tag = "6")]
+    version: String,
+    #[prost(bool, tag = "7")]
+    exclusive: bool,
+    #[prost(bool, tag = "8")]
+    stateful: bool,
+    #[prost(bool, tag = "9")]
+    quorum: bool,
+    #[prost(bool, tag = "10")]
+    required: bool,
+    #[prost(btree_map = "string, string", tag = "11")]
+    host_labels: BTreeMap<String, String>,
+    #[prost(uint32, tag = "12")]
+    spread: u32,
+    #[prost(uint32, optional, tag = "13")]
+    max_per_domain: Option<u32>,
+    #[prost(message, optional, tag = "14")]
+    run: Option<StoredRun>,
+}
+
+#[derive(Message)]
+struct StoredSize {
+    #[prost(uint32, tag = "1")]
+    nodes: u32,
+    #[prost(uint32, tag = "2")]
+    groups: u32,
+    #[prost(message, required, tag = "3")]
+    resources: StoredResources,
+}
+
+#[derive(Message)]
+struct StoredRun {
+    #[prost(string, optional, tag = "1")]
+    image: Option<String>,
+    #[prost(btree_map = "string, uint32", tag = "2")]
+    ports: BTreeMap<String, u32>,
+}
+
+#[derive(Message)]
+struct StoredMember {
+    #[prost(string, tag = "1")]
+    hostname: String,
+    #[prost(string, tag = "2")]
+    id: String,
+    #[prost(uint32, tag = "3")]
+    cluster: u32,
+    #[prost(uint32, tag = "4")]
+    group: u32,
+    #[prost(uint32, tag = "5")]
+    index: u32,
+    #[prost(uint32, tag = "6")]
+    retired: u32,
+    #[prost(message, required, tag = "7")]
+    resources: StoredResources,
+}
+
+#[derive(Message)]
+struct StoredRecord {
+    #[prost(string, tag = "1")]
+    id: String,
+    #[prost(message, repeated, tag = "2")]
+    scaling_events: Vec<StoredScaling>,
+    #[prost(message, optional, tag = "3")]
+    peer_traffic: Option<StoredTraffic>,
+}
+
+#[derive(Message)]
+struct StoredScaling {
+    #[prost(message, required, tag = "1")]
+    from: StoredSize,
+    #[prost(message, required, tag = "2")]
+    to: StoredSize,
+    #[prost(int64, tag = "3")]
+    at: i64,
+}
+
+#[derive(Message)]
+struct StoredTraffic {
+    #[prost(int64, tag = "1")]
+    query_rate: i64,
+    #[prost(int64, tag = "2")]
+    growth_rate_headroom: i64,
+    #[prost(int64, tag = "3")]
+    cpu_cost_per_query: i64,
+}
+
+#[derive(Message)]
+pub(super) struct StoredCluster {
+    #[prost(string, tag = "1")]
+    owner: String,
+    #[prost(string, tag = "2")]
+    id: String,
+    #[prost(uint32, tag = "3")]
+    cluster_type: u32,
+    #[prost(string, tag = "4")]
+    version: String,
+    #[prost(bool, tag = "5")]
+    exclusive: bool,
+    #[prost(bool, tag = "6")]
+    stateful: bool,
+    #[prost(message, required, tag = "7")]
+    requested: StoredResources,
+    #[prost(message, optional, tag = "8")]
+    run: Option<StoredRun>,
+}
+
+impl StoredApplication {
+    pub(super) fn new(application: &Application, table: &mut ClusterTable) -> Self {
+        let Application { id, document, prepared, clusters, current_read_share, max_read_share } = application;
+        let members = prepared.iter().flat_map(|prepared| &prepared.members);
+        Self {
+            id: id.to_string(),
+            document: document.as_deref().map(Into::into),
+            prepared: prepared.as_ref().map(|prepared| (&*prepared.document).into()),
+            members: members.map(|member| StoredMember::new(member, table)).collect(),
+            clusters: clusters.iter().map(StoredRecord::new).collect(),
+            current_read_share: current_read_share.millionths(),
+            max_read_share: max_read_share.millionths(),
+        }
+    }
+
+    pub(super) fn restore(self, clusters: &[Arc<ClusterSpec>]) -> Decoded<Application> {
+        let document = |stored: Option<StoredDocument>| stored.map(|it| it.restore().map(Arc::new)).transpose();
+        let members = restore_all(self.members, |member| member.restore(clusters))?;
+        Ok(Application {
+            id: parse(&self.id)?,
+            document: document(self.document)?,
+            prepared: document(self.prepared)?.map(|document| Arc::new(Prepared { document, members })),
+            clusters: self.clusters.into_iter().map(StoredRecord::restore).collect::<Decoded<_>>()?,
+            current_read_share: Quantity::from_millionths(self.current_read_share),
+            max_read_share: Quantity::from_millionths(self.max_read_share),
+        })
+    }
+}
+
+impl From<&Document> for StoredDocument {
+    fn from(Document { account, clusters }: &Document) -> Self {
+        Self { account: text(account), clusters: clusters.iter().map(StoredRequest::new).collect() }
+    }
+}
+
+impl StoredDocument {
+    fn restore(self) -> Decoded<Document> {
+        let clusters = self.clusters.into_iter().map(StoredRequest::restore).collect::<Decoded<_>>()?;
+        Ok(Document { account: parse_optional(self.account)?, clusters })
+    }
+}
+
+impl StoredRequest {
+    fn new((id, request): (&ClusterId, &ClusterRequest)) -> Self {
+        let ClusterRequest {
+            cluster_type,
+            size,
+            version,
+            exclusive,
+            stateful,
+            quorum,
+            required,
+            host_labels,
+            spread,
+            max_per_domain,
+            run,
+        } = request;
+        let SizeRange { nodes, groups, group_size, least, most, hardware } = size;
+        let end = |nodes, groups, amounts| StoredSize {
+            nodes,
+            groups,
+            resources: (&Resources { amounts, hardware: hardware.clone() }).into(),
+        };
+        Self {
+            id: id.to_string(),
+            cluster_type: cluster_type.code(),
+            min: end(nodes.min(), groups.min(), *least),
+            max: end(nodes.max(), groups.max(), *most),
+            group_size: group_size.iter().flat_map(|range| [range.min(), range.max()]).collect(),
+            version: version.to_string(),
+            exclusive: *exclusive,
+            stateful: *stateful,
+            quorum: *quorum,
+            required: *required,
+            host_labels: store_labels(host_labels),
+            spread: spread.code(),
+            max_per_domain: *max_per_domain,
+            run: run.as_ref().map(Into::into),
+        }
+    }
+
+    fn restore(self) -> Decoded<(ClusterId, ClusterRequest)> {
+        let (min, max) = (self.min.restore()?, self.max.restore()?);
+        let size = SizeRange {
+            nodes: Range::between(min.nodes, max.nodes),
+            groups: Range::between(min.groups, max.groups),
+            group_size: self.group_size.first_chunk().map(|&[low, high]| Range::between(low, high)),
+            least: min.resources.amounts,
+            most: max.resources.amounts,
+            hardware: min.resources.hardware,
+        };
+        let request = ClusterRequest {
+            cluster_type: Coded::from_code(self.cluster_type)?,
+            size,
+            version: parse(&self.version)?,
+            exclusive: self.exclusive,
+            stateful: self.stateful,
+            quorum: self.quorum,
+            required: self.required,
+            host_labels: restore_labels(self.host_labels)?,
+            spread: Coded::from_code(self.spread)?,
+            max_per_domain: self.max_per_domain,
+            run: self.run.map(StoredRun::restore).transpose()?,
+        };
+        Ok((parse(&self.id)?, request))
+    }
+}
+
+impl From<&Size> for StoredSize {
+    fn from(Size { nodes, groups, resources }: &Size) -> Self {
+        Self { nodes: *nodes, groups: *groups, resources: resources.into() }
+    }
+}
+
+impl StoredSize {
+    fn restore(self) -> Decoded<Size> {
+        Ok(Size { nodes: self.nodes, groups: self.groups, resources: self.resources.restore()? })
+    }
+}
+
+impl From<&Run> for StoredRun {
+    fn from(Run { image, ports }: &Run) -> Self {
+        Self { image: text(image), ports: ports.iter().map(|(name, &port)| (name.to_string(), port.into())).collect() }
+    }
+}
+
+impl StoredRun {
+    fn restore(self) -> Decoded<Run> {
+        let ports = self.ports.iter().map(|(name, &port)| Ok((parse(name)?, restore_port(port)?)));
+        Ok(Run { ports: ports.collect::<Decoded<_>>()?, image: parse_optional(self.image)? })
+    }
+}
+
+impl StoredMember {
+    fn new(
+        Member { hostname, id, cluster, group, index, retired, resources }: &Member,
+        table: &mut ClusterTable,
+    ) -> Self {
+        Self {
+            hostname: hostname.to_string(),
+            id: id.to_string(),
+            cluster: table.position_of(cluster),
+            group: *group,
+            index: *index,
+            retired: retired.code(),
+            resources: resources.into(),
+        }
+    }
+
+    fn restore(self, clusters: &[Arc<ClusterSpec>]) -> Decoded<Member> {
+        Ok(Member {
+            hostname: parse(&self.hostname)?,
+            id: self.id.into(),
+            cluster: cluster_at(clusters, self.cluster)?,
+            group: self.group,
+            index: self.index,
+            retired: Coded::from_code(self.retired)?,
+            resources: self.resources.restore()?,
+        })
+    }
+}
+
+impl StoredRecord {
+    fn new((id, ClusterRecord { scaling_events, peer_traffic }): (&ClusterId, &ClusterRecord)) -> Self {
+        let scaling = |ScalingEvent { from, to, at }: &ScalingEvent| StoredScaling {
+            from: from.into(),
+            to: to.into(),
+            at: at.millis(),
+        };
+        let peer_traffic =
+            peer_traffic.map(|PeerTraffic { query_rate, growth_rate_headroom, cpu_cost_per_query }| StoredTraffic {
+                query_rate: query_rate.millionths(),
+                growth_rate_headroom: growth_rate_headroom.millionths(),
+                cpu_cost_per_query: cpu_cost_per_query.millionths(),
+            });
+        Self { id: id.to_string(), scaling_events: scaling_events.iter().map(scaling).collect(), peer_traffic }
+    }
+
+    fn restore(self) -> Decoded<(ClusterId, ClusterRecord)> {
+        let scaling_events = restore_all(self.scaling_events, |StoredScaling { from, to, at }| {
+            Ok(ScalingEvent { from: from.restore()?, to: to.restore()?, at: Timestamp::from_millis(at) })
+        })?;
+        let peer_traffic = self.peer_traffic.map(|traffic| PeerTraffic {
+            query_rate: Quantity::from_millionths(traffic.query_rate),
+            growth_rate_headroom: Quantity::from_millionths(traffic.growth_rate_headroom),
+            cpu_cost_per_query: Quantity::from_millionths(traffic.cpu_cost_per_query),
+        });
+        Ok((parse(&self.id)?, ClusterRecord { scaling_events, peer_traffic }))
+    }
+}
+
+impl From<&ClusterSpec> for StoredCluster {
+    fn from(
+        ClusterSpec { owner, id, cluster_type, version, exclusive, stateful, requested, run }: &ClusterSpec,
+    ) -> Self {
+        Self {
+            owner: owner.to_string(),
+            id: id.to_string(),
+            cluster_type: cluster_type.code(),
+            version: version.to_string(),
+            exclusive: *exclusive,
+            stateful: *stateful,
+            requested: requested.into(),
+            run: run.as_ref().map(Into::into),
+        }
+    }
+}
+
+impl StoredCluster {
+    pub(super) fn restore(self) -> Decoded<ClusterSpec> {
+        Ok(ClusterSpec {
+            owner: parse(&self.owner)?,
+            id: parse(&self.id)?,
+            cluster_type: Coded::from_code(self.cluster_type)?,
+            version: parse(&self.version)?,
+            exclusive: self.exclusive,
+            stateful: self.stateful,
+            requested: self.requested.restore()?,
+            run: self.run.map(StoredRun::restore).transpose()?,
+        })
+    }
+}

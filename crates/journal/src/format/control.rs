@@ -1,0 +1,62 @@
+//! The zone's own state, as it is stored.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use zone::{Control, Token};
+
+use super::codes::Coded;
+use super::values::parse;
+use super::{Decoded, Undecodable};
+
+#[derive(Message)]
+pub(super) struct StoredControl {
+    #[prost(message, repeated, tag = "1")]
+    tokens: Vec<StoredToken>,
+    #[prost(btree_map = "string, string", tag = "2")]
+    target_versions: BTreeMap<String, String>,
+}
+
+#[derive(Message)]
+struct StoredToken {
+    #[prost(bytes, tag = "1")]
+    hash: Vec<u8>,
+    #[prost(string, tag = "2")]
+    name: String,
+    #[prost(uint32, tag = "3")]
+    role: u32,
+}
+
+impl From<&Control> for StoredControl {
+    fn from(Control { tokens, target_versions }: &Control) -> Self {
+        Self {
+            tokens: (tokens.iter())
+                .map(|(hash, Token { name, role })| StoredToken {
+                    hash: hash.into(),
+                    name: name.clone(),
+                    role: role.code(),
+                })
+                .collect(),
+            target_versions: target_versions
+                .iter()
+                .map(|(of, version)| (of.to_string(), version.to_string()))
+                .collect(),
+        }
+    }
+}
+
+impl StoredControl {
+    pub(super) fn restore(self) -> Decoded<Control> {
+        let token = |StoredToken { hash, name, role }| {
+            Ok((
+                hash.try_into().map_err(|_| Undecodable::Field("token"))?,
+                Token { name, role: Coded::from_code(role)? },
+            ))
+        };
+        let target = |(node_type, version): (String, String)| Ok((parse(&node_type)?, parse(&version)?));
+        Ok(Control {
+            tokens: self.tokens.into_iter().map(token).collect::<Decoded<_>>()?,
+            target_versions: self.target_versions.into_iter().map(target).collect::<Decoded<_>>()?,
+        })
+    }
+}

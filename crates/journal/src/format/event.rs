@@ -1,0 +1,76 @@
+//! An event, as it is stored.
+
+use prost::Message;
+use terms::Timestamp;
+use zone::{Note, Revision, Seat};
+
+use super::Decoded;
+use super::codes::Coded;
+use super::frame::{event_label, seal, unseal};
+use super::values::{parse, restore_all};
+use crate::{Cause, Event};
+
+#[derive(Message)]
+struct StoredEvent {
+    #[prost(int64, tag = "1")]
+    at: i64,
+    #[prost(string, tag = "2")]
+    author: String,
+    #[prost(string, tag = "3")]
+    reason: String,
+    #[prost(message, repeated, tag = "4")]
+    notes: Vec<StoredNote>,
+}
+
+#[derive(Message)]
+struct StoredNote {
+    #[prost(uint32, tag = "1")]
+    action: u32,
+    #[prost(string, tag = "2")]
+    subject: String,
+    #[prost(message, optional, tag = "3")]
+    seat: Option<StoredSeat>,
+    #[prost(string, tag = "4")]
+    detail: String,
+}
+
+#[derive(Message)]
+struct StoredSeat {
+    #[prost(string, tag = "1")]
+    application: String,
+    #[prost(string, tag = "2")]
+    cluster: String,
+    #[prost(uint32, tag = "3")]
+    index: u32,
+}
+
+pub(crate) fn encode_event(Event { revision, at, cause, notes }: &Event) -> Vec<u8> {
+    let seat = |Seat { application, cluster, index }: &Seat| StoredSeat {
+        application: application.as_str().into(),
+        cluster: cluster.as_str().into(),
+        index: *index,
+    };
+    let note = |note: &Note| StoredNote {
+        action: note.action.code(),
+        subject: note.subject.clone(),
+        seat: note.seat.as_ref().map(seat),
+        detail: note.detail.clone(),
+    };
+    let Cause { author, reason } = cause.clone();
+    seal(
+        event_label(*revision),
+        &StoredEvent { at: at.millis(), author, reason, notes: notes.iter().map(note).collect() },
+    )
+}
+
+pub(crate) fn decode_event(revision: Revision, frame: &[u8]) -> Decoded<Event> {
+    let seat = |StoredSeat { application, cluster, index }| -> Decoded<_> {
+        Ok(Seat { application: parse(&application)?, cluster: parse(&cluster)?, index })
+    };
+    let StoredEvent { at, author, reason, notes } = unseal(event_label(revision), frame)?;
+    let notes = restore_all(notes, |note| {
+        let (action, seat) = (Coded::from_code(note.action)?, note.seat.map(seat).transpose()?);
+        Ok(Note { action, subject: note.subject, seat, detail: note.detail })
+    })?;
+    Ok(Event { revision, at: Timestamp::from_millis(at), cause: Cause { author, reason }, notes })
+}

@@ -1,0 +1,172 @@
+//! The stored format.
+//!
+//! Records are Protocol Buffers messages, with types of their own, so that the model can change without the store
+//! noticing. A field may be added under a new tag, with absence meaning what older stores meant. A tag or a code is
+//! never reused. Any change that an older server would misread, or lose by rewriting a record, raises the version.
+//!
+//! A log entry's changes and a piece of a checkpoint are the same message, a batch of records to put or delete.
+
+mod application;
+mod codes;
+mod control;
+mod event;
+mod frame;
+mod node;
+mod values;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use prost::Message;
+use zone::{Application, Change, ChangeSet, ClusterSpec, Node, Records, Revision, Zone};
+
+use self::application::{StoredApplication, StoredCluster};
+use self::control::StoredControl;
+pub(crate) use self::event::{decode_event, encode_event};
+use self::frame::{Label, seal, unseal};
+pub(crate) use self::frame::{chunk_label, entry_label};
+use self::node::StoredNode;
+use self::values::parse;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Undecodable {
+    #[error("its checksum is wrong")]
+    Checksum,
+    #[error("it does not decompress ({0})")]
+    Compression(#[from] std::io::Error),
+    #[error("it is not a record ({0})")]
+    Message(#[from] prost::DecodeError),
+    #[error(transparent)]
+    Value(#[from] terms::Invalid),
+    #[error("it has no valid {0}")]
+    Field(&'static str),
+}
+
+type Decoded<T> = Result<T, Undecodable>;
+
+#[derive(Message)]
+struct Batch {
+    /// Encoded `StoredCluster`s, which nodes and members name by position. As bytes, they are recognised unread.
+    #[prost(bytes, repeated, tag = "1")]
+    clusters: Vec<Vec<u8>>,
+    #[prost(message, repeated, tag = "2")]
+    nodes: Vec<StoredNode>,
+    #[prost(string, repeated, tag = "3")]
+    deleted_nodes: Vec<String>,
+    #[prost(message, repeated, tag = "4")]
+    applications: Vec<StoredApplication>,
+    #[prost(string, repeated, tag = "5")]
+    deleted_applications: Vec<String>,
+    #[prost(message, optional, tag = "6")]
+    control: Option<StoredControl>,
+}
+
+/// The clusters of a batch that is being written. Each is stored once, however many nodes share it.
+#[derive(Default)]
+struct ClusterTable {
+    encoded: Vec<Vec<u8>>,
+    positions: HashMap<*const ClusterSpec, u32>,
+}
+
+impl ClusterTable {
+    fn position_of(&mut self, cluster: &Arc<ClusterSpec>) -> u32 {
+        *self.positions.entry(Arc::as_ptr(cluster)).or_insert_with(|| {
+            self.encoded.push(StoredCluster::from(&**cluster).encode_to_vec());
+            self.encoded.len() as u32 - 1
+        })
+    }
+}
+
+impl Batch {
+    fn of<'a>(
+        nodes: impl Iterator<Item = &'a Arc<Node>>,
+        applications: impl Iterator<Item = &'a Arc<Application>>,
+    ) -> Self {
+        let mut table = ClusterTable::default();
+        let nodes = nodes.map(|node| StoredNode::new(node, &mut table)).collect();
+        let applications = applications.map(|application| StoredApplication::new(application, &mut table)).collect();
+        Self { clusters: table.encoded, nodes, applications, ..Self::default() }
+    }
+}
+
+pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8> {
+    fn deleted<T: Eq>(changes: &[Change<T>]) -> impl Iterator<Item = &Arc<T>> {
+        changes.iter().filter(|change| change.after().is_none()).map(Change::record)
+    }
+    let (nodes, applications) = (changes.nodes.iter(), changes.applications.iter());
+    let batch = Batch {
+        deleted_nodes: deleted(&changes.nodes).map(|node| node.hostname.to_string()).collect(),
+        deleted_applications: deleted(&changes.applications).map(|application| application.id.to_string()).collect(),
+        control: changes.control.as_ref().map(|change| StoredControl::from(&**change.record())),
+        ..Batch::of(nodes.filter_map(Change::after), applications.filter_map(Change::after))
+    };
+    seal(entry_label(revision), &batch)
+}
+
+/// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state.
+pub(crate) fn encode_zone(zone: &Zone, revision: Revision, records_in_each: usize) -> impl Iterator<Item = Vec<u8>> {
+    let (mut nodes, mut applications) = (zone.nodes(), zone.applications());
+    let pieces = (nodes.len() + applications.len()).div_ceil(records_in_each).max(1) as u32;
+    (0..pieces).map(move |number| {
+        let node_count = zone.nodes().len().saturating_sub(number as usize * records_in_each).min(records_in_each);
+        let mut batch =
+            Batch::of(nodes.by_ref().take(node_count), applications.by_ref().take(records_in_each - node_count));
+        let is_last = number + 1 == pieces;
+        batch.control = is_last.then(|| StoredControl::from(&**zone.control()));
+        seal(chunk_label(revision, number, is_last), &batch)
+    })
+}
+
+/// Builds up a zone's records from batches, oldest first.
+#[derive(Default)]
+pub(crate) struct Decoder {
+    records: Records,
+    /// Nodes that shared a cluster before they were stored share it again.
+    clusters: HashMap<Vec<u8>, Arc<ClusterSpec>>,
+}
+
+impl Decoder {
+    pub(crate) fn apply(&mut self, label: Label, frame: &[u8]) -> Decoded<()> {
+        let batch: Batch = unseal(label, frame)?;
+        let clusters = batch.clusters.into_iter().map(|bytes| self.cluster(bytes)).collect::<Decoded<Vec<_>>>()?;
+        let records = &mut self.records;
+        for stored in batch.nodes {
+            let node = stored.restore(&clusters)?;
+            records.nodes.insert(node.hostname.clone(), Arc::new(node));
+        }
+        for stored in batch.applications {
+            let application = stored.restore(&clusters)?;
+            records.applications.insert(application.id.clone(), Arc::new(application));
+        }
+        for hostname in batch.deleted_nodes {
+            records.nodes.remove(&parse(&hostname)?);
+        }
+        for id in batch.deleted_applications {
+            records.applications.remove(&parse(&id)?);
+        }
+        if let Some(control) = batch.control {
+            records.control = Arc::new(control.restore()?);
+        }
+        Ok(())
+    }
+
+    fn cluster(&mut self, bytes: Vec<u8>) -> Decoded<Arc<ClusterSpec>> {
+        if let Some(known) = self.clusters.get(&bytes) {
+            return Ok(known.clone());
+        }
+        let cluster = Arc::new(StoredCluster::decode(bytes.as_slice())?.restore()?);
+        self.clusters.insert(bytes, cluster.clone());
+        Ok(cluster)
+    }
+
+    pub(crate) fn finish(self, revision: Revision) -> Records {
+        Records { revision, ..self.records }
+    }
+}
+
+/// The cluster that a node or member names.
+fn cluster_at(clusters: &[Arc<ClusterSpec>], position: u32) -> Decoded<Arc<ClusterSpec>> {
+    clusters.get(position as usize).cloned().ok_or(Undecodable::Field("cluster"))
+}
