@@ -35,7 +35,7 @@ pub enum Audience {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shelf {
     pub standing: Standing,
-    /// It has no children.
+    /// No application has a node on it.
     pub vacant: bool,
     pub hardware: Hardware,
     pub account: Option<CloudAccount>,
@@ -82,7 +82,7 @@ impl Offer {
         };
         let shelf = Shelf {
             standing: standing(host, children),
-            vacant: children.is_empty(),
+            vacant: children.iter().all(|child| child.allocation.is_none()),
             hardware: host.resources.hardware.clone(),
             account: host.account.clone(),
             reserved_to: site.reserved_to.clone(),
