@@ -56,7 +56,11 @@ pub(crate) fn admit(draft: &mut Draft, hostname: &Hostname) {
     for node in family {
         let version = target_version(draft, node.node_type);
         if let Some(cluster) = cluster_of(draft, node.node_type, version) {
-            settle(draft, &node, &cluster, State::Active);
+            // The others go first, or this one would be taken as proof that they are up to date.
+            let others = draft.nodes_in(State::Active, node.node_type).filter(|it| it.hostname != node.hostname);
+            for member in outdated(others, &cluster).iter().chain([&node]) {
+                settle(draft, member, &cluster, State::Active);
+            }
         }
     }
 }
@@ -67,16 +71,26 @@ pub(crate) fn deploy(draft: &mut Draft, node_type: NodeType, version: Version, g
     let waiting = [State::Reserved, State::Ready].into_iter().flat_map(|state| draft.nodes_in(state, node_type));
     let mut unsettled: Vec<_> = waiting.cloned().collect();
     if goal == State::Active {
-        // Members change their cluster together, so one speaks for all.
-        let mut members = draft.nodes_in(State::Active, node_type).peekable();
-        if members.peek().is_some_and(|member| member.cluster() != Some(&cluster)) {
-            unsettled.extend(members.cloned());
-        } else {
-            unsettled.extend(draft.marked_nodes().filter(|it| it.node_type == node_type && it.is_active()).cloned());
+        let members = draft.nodes_in(State::Active, node_type);
+        // A proxy is not admitted when it is reactivated, so any one of them may have missed a change.
+        let mut due =
+            if node_type == NodeType::Proxy { members.cloned().collect() } else { outdated(members, &cluster) };
+        if due.is_empty() {
+            due.extend(draft.marked_nodes().filter(|it| it.node_type == node_type && it.is_active()).cloned());
         }
+        unsettled.extend(due);
     }
     for node in unsettled {
         settle(draft, &node, &cluster, goal);
+    }
+}
+
+/// All of these members or none. They change their cluster together, so the first speaks for the rest.
+fn outdated<'a>(members: impl Iterator<Item = &'a Arc<Node>>, cluster: &ClusterSpec) -> Vec<Arc<Node>> {
+    let mut members = members.peekable();
+    match members.peek() {
+        Some(first) if first.cluster() != Some(cluster) => members.cloned().collect(),
+        _ => Vec::new(),
     }
 }
 

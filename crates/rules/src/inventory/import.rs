@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, Range, State, Timestamp};
+use terms::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, Range, State, Timestamp, Version};
 use zone::{Application, ClusterRequest, ClusterSpec, Document, Draft, Malformed, Node, Records, Settings, Size, Zone};
 
 use super::derive::request_of;
@@ -79,10 +79,21 @@ impl Importer {
         for &node_type in NodeType::ALL.iter().filter(|it| !matches!(it, NodeType::Tenant | NodeType::Proxy)) {
             let wanted = listed.nodes_in(State::Active, node_type).filter_map(|node| Some(&node.cluster()?.version));
             if let Some(version) = wanted.max() {
-                draft.control_mut().target_versions.insert(node_type, version.clone());
+                set_target(&mut draft, &listed, node_type, version);
             }
         }
         draft.finish().0
+    }
+}
+
+/// The list may be from the middle of an upgrade, but here the members of an infrastructure application move together.
+fn set_target(draft: &mut Draft, listed: &Zone, node_type: NodeType, version: &Version) {
+    draft.control_mut().target_versions.insert(node_type, version.clone());
+    let Some(cluster) = infrastructure::cluster_of(listed, node_type, version.clone()) else { return };
+    for member in listed.nodes_in(State::Active, node_type).filter(|member| member.cluster() != Some(&cluster)) {
+        let mut member = Node::clone(member);
+        member.allocation.iter_mut().for_each(|allocation| allocation.cluster = cluster.clone());
+        draft.put(member);
     }
 }
 
