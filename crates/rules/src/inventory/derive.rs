@@ -28,6 +28,7 @@ pub(super) fn request_of(settings: &Settings, active: &[&Node]) -> Option<Cluste
         stateful: cluster.stateful,
         // These are the nodes after any scaling down, which must not be done again.
         required: !is_prod,
+        run: cluster.run.clone(),
         ..ClusterRequest::new(cluster.cluster_type, Size { nodes, groups, resources: cluster.requested.clone() }.into())
     })
 }
