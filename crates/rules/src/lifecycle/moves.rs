@@ -141,6 +141,13 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
     {
         return Err(NodeError::IndexTaken { node: hostname.clone(), holder: holder.clone() });
     }
+    let is_fellow = |other: &Arc<Node>| {
+        other.is_serving() && other.cluster().is_some_and(|it| (&it.owner, &it.id) == (&cluster.owner, &cluster.id))
+    };
+    let has_company = node.parent.iter().flat_map(|host| draft.children_of(host)).any(is_fellow);
+    if draft.settings().strict_spread && !node.is_retired() && has_company {
+        return refuse("another node of its cluster serves on its host; fail or park that one first");
+    }
     enter(&mut node, State::Active, agent, draft.now(), "");
     save(draft, node)?;
     infrastructure::admit(draft, hostname);
