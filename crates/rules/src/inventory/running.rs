@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Version};
+use terms::{
+    Agent, ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Hostname, NodeType, State, Version,
+};
 use zone::{Allocation, Amounts, ClusterSpec, Draft, Hardware, Node, Resources, Size, Slot, Zone};
 
 use super::derive::request_of;
@@ -61,7 +63,7 @@ impl RunningNode {
             node.cluster().is_some_and(|it| (&it.owner, &it.id) == (&self.application, &self.cluster))
         };
         let present = draft.children_of(&self.host).iter().find(is_ours);
-        let cluster = self.specification(draft)?;
+        let cluster = self.specification(draft, &host)?;
         match present {
             Some(node) if node.is_active() => return Ok(false),
             Some(_) => return Err(self.shared_host()),
@@ -93,7 +95,7 @@ impl RunningNode {
     }
 
     /// The cluster as its other nodes have it, which this one must agree with.
-    fn specification(&self, zone: &Zone) -> Result<Arc<ClusterSpec>, EntryProblem> {
+    fn specification(&self, zone: &Zone, host: &Node) -> Result<Arc<ClusterSpec>, EntryProblem> {
         let defaults = zone.settings().defaults.of(&self.cluster, self.cluster_type, false, Default::default());
         let amounts = self.amounts.or(defaults);
         let peer = zone.nodes_of_cluster(&self.application, &self.cluster).find(|node| node.is_serving());
@@ -105,6 +107,12 @@ impl RunningNode {
                 cluster => Ok(cluster.clone()),
             };
         }
+        // Nothing is known of what was wanted, so any hardware that it is found on will do.
+        let mut hardware = Hardware { disk_speed: DiskSpeed::Any, ..Hardware::default() };
+        if self.cluster_type == ClusterType::Admin && zone.settings().defaults.admin_architecture != Architecture::Any {
+            // For an admin cluster, `any` would mean the zone's choice.
+            hardware.architecture = host.resources.hardware.architecture;
+        }
         Ok(Arc::new(ClusterSpec {
             owner: self.application.clone(),
             id: self.cluster.clone(),
@@ -112,8 +120,7 @@ impl RunningNode {
             version: self.version.clone(),
             exclusive: false,
             stateful: self.cluster_type.is_content(),
-            // Nothing is known of what was wanted, so any hardware that it is found on will do.
-            requested: Resources::new(amounts, Hardware { disk_speed: terms::DiskSpeed::Any, ..Hardware::default() }),
+            requested: Resources::new(amounts, hardware),
             run: None,
         }))
     }
