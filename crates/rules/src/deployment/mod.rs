@@ -26,6 +26,7 @@ use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Zone};
 pub use self::advice::{Advice, Warning};
 pub use self::error::{DeployError, Problem};
 pub use self::policy::limits_of;
+pub(crate) use self::prepare::claim_host;
 pub(crate) use self::validation::check_cluster;
 use crate::lifecycle::enter;
 

@@ -188,7 +188,8 @@ fn cluster_for(wanted: &Arc<ClusterSpec>, present: &Arc<ClusterSpec>, retired: b
     if kept == **present { present.clone() } else { Arc::new(kept) }
 }
 
-fn claim_host(draft: &mut Draft, node: &Node) {
+/// Marks a node's host for its application, unless the host is marked already.
+pub(crate) fn claim_host(draft: &mut Draft, node: &Node) {
     if let Some(host) = draft.host_of(node).filter(|host| host.site.exclusive_to.is_none()) {
         let mut host = Node::clone(host);
         host.site.exclusive_to = node.owner().cloned();

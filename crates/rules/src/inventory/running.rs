@@ -11,7 +11,7 @@ use zone::{Allocation, Amounts, ClusterSpec, Draft, Hardware, Node, Resources, S
 
 use super::derive::request_of;
 use super::{EntryError, EntryProblem};
-use crate::deployment::{check_cluster, record};
+use crate::deployment::{check_cluster, claim_host, record};
 use crate::lifecycle::{self, NodeError, enter};
 
 /// What a table says of one node.
@@ -46,6 +46,9 @@ pub fn adopt(draft: &mut Draft, nodes: &[RunningNode], agent: Agent) -> Result<(
         if node.adopt(draft, agent).map_err(|problem| problem.at(position))? {
             grown.entry((&node.application, &node.cluster)).or_insert(position);
         }
+    }
+    if !draft.settings().cloud.host_sharing {
+        nodes.iter().for_each(|node| claim_if_unshared(draft, &node.host));
     }
     grown.into_iter().try_for_each(|((application, cluster), position)| {
         document(draft, application, cluster).map_err(|problem| problem.at(position))
@@ -145,6 +148,15 @@ impl RunningNode {
         let holder = |index| zone.holders_of_index(&self.application, &self.cluster, index).next();
         let index = self.index.or_else(|| (0..u32::MAX).find(|&index| holder(index).is_none())).unwrap_or(u32::MAX);
         holder(index).map_or(Ok(index), |node| Err(EntryProblem::IndexTaken { index, holder: node.hostname.clone() }))
+    }
+}
+
+/// Where hosts are not shared, a deployment retires any node whose host is not marked for its application.
+fn claim_if_unshared(draft: &mut Draft, host: &Hostname) {
+    let children = draft.children_of(host);
+    let is_sole_owner = |first: &&Arc<Node>| children.iter().all(|child| child.owner() == first.owner());
+    if let Some(node) = children.first().filter(is_sole_owner).cloned() {
+        claim_host(draft, &node);
     }
 }
 
