@@ -147,7 +147,7 @@ impl<'a> Selector<'a> {
         let Judge { goal, demand } = self.judge;
         let held = residents.iter().filter(|it| matches!(it.node.state, State::Reserved | State::Inactive));
         let usable = held.filter(|it| it.fit != Fit::None && it.has_host_in_service(demand.zone)).copied().collect();
-        for resident in by_preference(usable, self.roster.footprint().clone()) {
+        for resident in self.promised_first(by_preference(usable, self.roster.footprint().clone())) {
             if self.roster.vacancies() == 0 || self.roster.has_index(resident.index()) {
                 continue;
             }
@@ -165,6 +165,16 @@ impl<'a> Selector<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Reserving changes how hosts are rated, so a repeated prepare must start from what the last one chose. Those that
+    /// came back retired lead, since their replacements would leave no vacancy for which to consider them.
+    fn promised_first(&self, mut held: Vec<Resident<'a>>) -> Vec<Resident<'a>> {
+        let Judge { goal, demand } = self.judge;
+        let prepared = demand.zone.application(&goal.cluster.owner).and_then(|it| it.prepared.as_ref());
+        let promised: BTreeSet<_> = prepared.iter().flat_map(|it| &it.members).map(|it| &it.hostname).collect();
+        held.sort_by_key(|it| (!promised.contains(&it.node.hostname), !it.node.is_retired()));
+        held
     }
 
     /// Tenant nodes are deleted when they are readied, so only an imported zone has any that are ready.
