@@ -9,7 +9,7 @@
 //! 4. a switch that has none of them;
 //! 5. cheaper storage;
 //! 6. the best packing score;
-//! 7. the newest OS, and then the first hostname.
+//! 7. among hosts with the same room, the newest OS, and then the first hostname.
 //!
 //! The zone's index yields hosts by 2, 5, 6 and 7, and `shortlist` draws only as many as 3 and 4 need, so the cost
 //! follows the request and not the fleet. Which nodes a cluster keeps is for `deployment`.
@@ -26,7 +26,8 @@ use terms::{FailureDomain, Spread};
 
 pub(crate) use self::demand::Demand;
 pub use self::demand::Obstacle;
-pub(crate) use self::score::{leftover_score, storage_rank};
+pub use self::score::leftover_score;
+pub(crate) use self::score::storage_rank;
 pub use self::shortage::{Miss, Shortage};
 pub(crate) use self::shortlist::Candidate;
 use self::shortlist::shortlist;

@@ -8,7 +8,7 @@ use zone::{Amounts, Envelope, Hardware};
 /// Taking the tightest fit keeps large rooms whole for large nodes. The weights are the proportions in which hosts
 /// are commonly built, so that being left with half of any one resource counts about the same. They also make a node
 /// that needs no GPU pay for the GPUs that it would leave harder to use.
-pub(crate) fn leftover_score(left: Amounts) -> i64 {
+pub fn leftover_score(left: Amounts) -> i64 {
     const GB_PER_VCPU: i64 = 8;
     const GB_PER_GPU: i64 = 128;
     const DISK_PER_GB: i64 = 64;
