@@ -112,3 +112,19 @@ fn misplacement(zone: &Zone, child: &Node) -> Option<Violation> {
         Some(_) => Some(Violation::WrongHostType { node, host }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use terms::{Environment, Profile};
+
+    use super::*;
+    use crate::{Records, Resources, Settings};
+
+    #[test]
+    fn a_node_that_the_indexes_never_heard_of_is_noticed() {
+        let mut zone = Zone::new(Arc::new(Settings::new(Profile::Generic, Environment::Prod)), Records::default());
+        let host = Node::new(Hostname::fixed("h1"), NodeType::Host, Resources::of_usual_host());
+        zone.nodes.insert(host.hostname.clone(), Arc::new(host));
+        assert_eq!(violations(&zone), ["host", "placement", "state"].map(Violation::Index));
+    }
+}

@@ -1,0 +1,259 @@
+//! A zone, a clock, and the things that can be done to them.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rules::deployment::{self, DeployError, Deployment, Mode};
+use rules::filter::Filter;
+use rules::jobs::Job;
+use rules::lifecycle::{self, HostOrder, NodeError, Patch};
+use rules::placement::Shortage;
+use terms::{Agent, Environment, Hostname, Leave, Profile, Timestamp};
+use zone::{ChangeSet, Draft, Node, Records, Removal, Settings, Suspension, Zone, violations};
+
+use super::{Cluster, Host, document, host, the};
+
+#[derive(Clone)]
+pub(crate) struct World {
+    pub(crate) zone: Zone,
+    /// The time of the last operation. Each takes a second.
+    pub(crate) now: Timestamp,
+    /// What the last commit changed.
+    pub(crate) changes: ChangeSet,
+    hosts: u8,
+}
+
+/// Something that is done to one node, by the operator unless said otherwise.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Verb {
+    /// By the host's agent.
+    Ready,
+    Fail,
+    Park,
+    Wipe,
+    Reactivate,
+    Breakfix,
+    Remove,
+    Retire,
+    Order(HostOrder),
+    /// By a job.
+    RetireQuietly,
+    /// By a job.
+    PreferToRetire,
+    /// By a job, once the node has handed over its data or has run out of time to.
+    LetGo(Removal),
+    /// By a job.
+    Expire,
+    /// By the orchestrator.
+    Suspend,
+}
+
+impl Verb {
+    pub(crate) fn apply(self, draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeError> {
+        let (operator, reason) = (Agent::Operator, "a story says so");
+        let only = Filter { hostnames: Some([hostname.clone()].into()), ..Filter::default() };
+        match self {
+            Self::Ready => lifecycle::ready(draft, hostname, Agent::NodeAdmin, reason)?,
+            Self::Fail => _ = lifecycle::fail_or_mark(draft, hostname, operator, reason)?,
+            Self::Park => _ = lifecycle::park(draft, hostname, operator, reason)?,
+            Self::Wipe => _ = lifecycle::dirty(draft, hostname, operator)?,
+            Self::Reactivate => lifecycle::reactivate(draft, hostname, operator)?,
+            Self::Breakfix => _ = lifecycle::breakfix(draft, hostname, operator)?,
+            Self::Remove => _ = lifecycle::remove(draft, hostname)?,
+            Self::Retire => _ = lifecycle::retire(draft, &only, operator),
+            Self::Order(order) => lifecycle::order(draft, hostname, order, operator)?,
+            Self::RetireQuietly => _ = lifecycle::retire(draft, &only, Agent::System),
+            Self::PreferToRetire => lifecycle::prefer_to_retire(draft, hostname, true, Agent::Rebalancer)?,
+            Self::LetGo(removal) => lifecycle::set_removable(draft, hostname, removal)?,
+            Self::Expire => lifecycle::deallocate(draft, hostname, Agent::InactiveExpirer)?,
+            Self::Suspend => {
+                let mut node = Node::clone(&*lifecycle::find(draft, hostname)?);
+                let suspension = node.is_active().then_some(Suspension { leave: Leave::Temporary, since: draft.now() });
+                node.allocation.iter_mut().for_each(|allocation| allocation.suspension = suspension);
+                draft.put(node);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl World {
+    /// An empty zone. It keeps no spare, so that a story needs only the hosts that it uses.
+    pub(crate) fn of(profile: Profile, environment: Environment) -> Self {
+        let settings = Settings { spare_hosts: 0, ..Settings::new(profile, environment) };
+        Self::around(Zone::new(Arc::new(settings), Records::default()))
+    }
+
+    pub(crate) fn new() -> Self {
+        Self::of(Profile::Generic, Environment::Prod)
+    }
+
+    pub(crate) fn vespa() -> Self {
+        Self::of(Profile::Vespa, Environment::Prod)
+    }
+
+    pub(crate) fn with_hosts(count: usize) -> Self {
+        Self::new().and_hosts(count, host())
+    }
+
+    pub(crate) fn around(zone: Zone) -> Self {
+        assert_eq!(violations(&zone), []);
+        Self { zone, now: Timestamp::from_millis(1_000_000), changes: ChangeSet::default(), hosts: 0 }
+    }
+
+    /// The same zone, started again with other settings.
+    pub(crate) fn configured(self, change: impl FnOnce(&mut Settings)) -> Self {
+        let mut settings = Settings::clone(self.zone.settings());
+        change(&mut settings);
+        Self { zone: Zone::new(Arc::new(settings), self.zone.records()), ..self }
+    }
+
+    pub(crate) fn and_hosts(mut self, count: usize, host: Host) -> Self {
+        self.add_hosts(count, host);
+        self
+    }
+
+    /// Runs a rule and commits what it did, unless it fails. No invariant may be broken by it.
+    #[track_caller]
+    pub(crate) fn attempt<T, E>(&mut self, rule: impl FnOnce(&mut Draft) -> Result<T, E>) -> Result<T, E> {
+        let mut draft = self.draft();
+        let answer = rule(&mut draft)?;
+        (self.zone, self.changes) = draft.finish();
+        assert_eq!(violations(&self.zone), []);
+        Ok(answer)
+    }
+
+    #[track_caller]
+    pub(crate) fn run<T>(&mut self, rule: impl FnOnce(&mut Draft) -> T) -> T {
+        let Ok(answer) = self.attempt(|draft| Ok::<_, Infallible>(rule(draft)));
+        answer
+    }
+
+    /// A draft of the next second, for a story that does not mean to commit it.
+    pub(crate) fn draft(&mut self) -> Draft {
+        self.now = self.now + Duration::from_secs(1);
+        let mut seed = [0; 32];
+        seed[..8].copy_from_slice(&self.now.millis().to_le_bytes());
+        Draft::new(&self.zone, self.now, seed)
+    }
+
+    /// Changes a record behind the back of the rules.
+    #[track_caller]
+    pub(crate) fn rewrite(&mut self, hostname: &str, change: impl FnOnce(&mut Node)) {
+        let mut node = Node::clone(&self.node(hostname));
+        change(&mut node);
+        self.run(|draft| draft.put(node));
+    }
+
+    /// The record of the next host, which is not yet in the zone.
+    pub(crate) fn next_host(&mut self, host: &Host) -> Node {
+        self.hosts += 1;
+        host.numbered(self.hosts)
+    }
+
+    /// Adds hosts and puts them in service.
+    #[track_caller]
+    pub(crate) fn add_hosts(&mut self, count: usize, host: Host) {
+        let hosts: Vec<_> = (0..count).map(|_| self.next_host(&host)).collect();
+        self.commission(hosts);
+    }
+
+    /// Adds nodes and readies them, in the order given.
+    #[track_caller]
+    pub(crate) fn commission(&mut self, nodes: impl IntoIterator<Item = Node>) {
+        let nodes = Vec::from_iter(nodes);
+        let outcome = self.attempt(|draft| {
+            lifecycle::add(draft, nodes.clone(), Agent::Operator)?;
+            nodes.iter().try_for_each(|node| Verb::Ready.apply(draft, &node.hostname))
+        });
+        outcome.unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn add(&mut self, nodes: impl IntoIterator<Item = Node>) -> Result<(), NodeError> {
+        self.attempt(|draft| lifecycle::add(draft, Vec::from_iter(nodes), Agent::Operator))
+    }
+
+    /// Does something to each of the nodes named.
+    #[track_caller]
+    pub(crate) fn must(&mut self, verb: Verb, hostnames: &str) {
+        for hostname in hostnames.split_whitespace() {
+            self.attempt(|draft| verb.apply(draft, &the(hostname))).unwrap();
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn refuses(&mut self, verb: Verb, hostname: &str) -> NodeError {
+        self.attempt(|draft| verb.apply(draft, &the(hostname))).unwrap_err()
+    }
+
+    #[track_caller]
+    pub(crate) fn patch(&mut self, hostname: &str, fill: impl FnOnce(&mut Patch)) -> Result<(), NodeError> {
+        let mut patch = Patch::default();
+        fill(&mut patch);
+        self.attempt(|draft| lifecycle::patch(draft, &the(hostname), &patch))
+    }
+
+    /// Files a report on a node, or deletes it if it is `null`.
+    #[track_caller]
+    pub(crate) fn report(&mut self, hostname: &str, id: &str, report: serde_json::Value) {
+        let changes = [(id.to_owned(), report.as_object().cloned())];
+        self.patch(hostname, |it| it.reports = Some(Some(changes.into()))).unwrap();
+    }
+
+    #[track_caller]
+    pub(crate) fn provision_infrastructure(&mut self) {
+        self.run(|draft| Job::InfrastructureProvisioner.run(draft));
+    }
+
+    #[track_caller]
+    pub(crate) fn deploy(&mut self, id: &str, clusters: impl IntoIterator<Item = Cluster>) -> Deployment {
+        self.try_deploy(id, clusters).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn try_deploy(
+        &mut self,
+        id: &str,
+        clusters: impl IntoIterator<Item = Cluster>,
+    ) -> Result<Deployment, DeployError> {
+        self.attempt(|draft| deployment::deploy(draft, &the(id), document(clusters), Mode::Converge))
+    }
+
+    /// Why there is no room for these clusters.
+    #[track_caller]
+    pub(crate) fn shortage(&mut self, id: &str, clusters: impl IntoIterator<Item = Cluster>) -> Shortage {
+        match self.try_deploy(id, clusters) {
+            Err(DeployError::NoRoom { shortage, .. }) => *shortage,
+            other => panic!("expected a lack of room, and got {other:?}"),
+        }
+    }
+
+    /// Deploys the document that the application has.
+    #[track_caller]
+    pub(crate) fn redeploy(&mut self, id: &str) -> Deployment {
+        self.redeploy_in(Mode::Converge, id).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn redeploy_in(&mut self, mode: Mode, id: &str) -> Result<Deployment, DeployError> {
+        let document = self.application(id).document.clone().unwrap();
+        self.attempt(|draft| deployment::deploy(draft, &the(id), document, mode))
+    }
+
+    #[track_caller]
+    pub(crate) fn prepare(&mut self, id: &str, clusters: impl IntoIterator<Item = Cluster>) -> Deployment {
+        self.attempt(|draft| deployment::prepare(draft, &the(id), document(clusters), Mode::Converge)).unwrap()
+    }
+
+    #[track_caller]
+    pub(crate) fn activate(&mut self, id: &str) -> Result<Deployment, DeployError> {
+        self.attempt(|draft| deployment::activate(draft, &the(id)))
+    }
+
+    #[track_caller]
+    pub(crate) fn remove_application(&mut self, id: &str) {
+        self.attempt(|draft| deployment::remove(draft, &the(id))).unwrap();
+    }
+}

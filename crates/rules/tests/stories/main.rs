@@ -1,0 +1,30 @@
+//! What the rules do, told as stories in an operator's words, and held against plain scans in `properties`.
+//!
+//! Every story runs in a `harness::World`, which checks the invariants after each commit. This is one binary, so
+//! that it is linked once.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod harness;
+
+mod acl;
+mod activation;
+mod addresses;
+mod exclusivity;
+mod filters;
+mod groups;
+mod importing;
+mod infrastructure;
+mod inventory;
+mod lifecycle;
+mod notes;
+mod placement;
+mod policies;
+mod properties;
+mod quota;
+mod resizing;
+mod resources;
+mod retirement;
+mod spread;
+mod violations;
+mod wishes;

@@ -1,0 +1,54 @@
+//! Keeping tenants within their quotas. A node of the usual size costs $0.328 an hour.
+
+use rules::deployment::DeployError;
+use zone::Quota;
+
+use crate::harness::*;
+
+fn shop_limited_to(quota: Quota) -> World {
+    World::with_hosts(8).configured(|it| it.quotas.by_tenant.extend([(the("shop"), quota)]))
+}
+
+fn shop_with_budget(dollars: f64) -> World {
+    shop_limited_to(Quota { budget_per_hour: Some(quantity(dollars)), ..Quota::default() })
+}
+
+#[test]
+fn a_cluster_may_not_even_be_allowed_to_grow_past_the_largest_size() {
+    let mut world = shop_limited_to(Quota { max_cluster_size: Some(3), ..Quota::default() });
+    world.deploy(SHOP, [content(3)]);
+    assert_eq!(
+        world.try_deploy(SHOP, [content(3).up_to(4, 1, "2/8/50")]),
+        Err(DeployError::ClusterOverQuota { tenant: the("shop"), cluster: the("db"), nodes: 4, quota: 3 })
+    );
+}
+
+#[test]
+fn a_budget_is_held_against_the_high_end_of_a_range_and_the_refusal_gives_both() {
+    let refusal = shop_with_budget(1.0).try_deploy(SHOP, [content(2).up_to(4, 1, "2/8/50")]).unwrap_err();
+    assert_says(refusal, "would bring shop to $1.31 an hour, and its budget is $1.00");
+}
+
+#[test]
+fn the_applications_of_a_tenant_share_its_budget_and_others_are_not_bound() {
+    let mut world = shop_with_budget(1.0);
+    world.deploy(BANK, [content(8).named("ledger")]);
+    world.deploy(SHOP, [content(2)]);
+    assert!(matches!(world.try_deploy(CART, [container(2)]), Err(DeployError::OverBudget { .. })));
+
+    world.deploy(CART, [container(1)]);
+    world.redeploy(SHOP);
+}
+
+#[test]
+fn retired_nodes_count_against_the_budget() {
+    let mut world = shop_with_budget(1.0);
+    world.deploy(SHOP, [content(3)]);
+    world.must(Retire, "h01-1");
+    assert_says(world.try_deploy(SHOP, [content(3)]).unwrap_err(), "retired ones included");
+}
+
+#[test]
+fn admin_clusters_and_trifles_pass_even_a_budget_of_nothing() {
+    shop_with_budget(0.0).deploy(SHOP, [admin(3), container(1).of("0.01/0.1/1")]);
+}
