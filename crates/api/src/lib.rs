@@ -1,1 +1,19 @@
+//! What travels between a zone and its callers, and a client that speaks it.
+//!
+//! [`nodes_v2`] keeps the camelCase format of Vespa's node repository, for the tools that were written against it.
+//! [`zone_v1`] is noderepo's own, in snake_case, and its documents are the same in TOML and JSON.
+//!
+//! This crate knows nothing of the server or of how a zone is modelled.
 
+mod client;
+mod error;
+pub mod nodes_v2;
+mod reading;
+pub mod zone_v1;
+
+pub use client::{Client, ClientError, EventStream, WriteOptions};
+pub use error::{ErrorBody, ErrorCode};
+pub use reading::{Given, Misread, in_plain_words, read_array, read_object};
+
+/// The largest request body, which is room for about 100,000 hosts.
+pub const LARGEST_BODY: usize = 16 << 20;

@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 
 use terms::{
-    Architecture, CloudAccount, ClusterId, ClusterType, Environment, FlavorName, GpuType, Image, Machine, Profile,
-    Quantity, Slug, Tenant, Version,
+    Architecture, CloudAccount, ClusterId, ClusterType, Environment, FlavorName, GpuType, Hostname, Image, Machine,
+    Profile, Quantity, Slug, Tenant, Version,
 };
 
 use crate::{Amounts, Resources};
@@ -15,6 +15,8 @@ use crate::{Amounts, Resources};
 pub struct Settings {
     pub environment: Environment,
     pub region: Slug,
+    /// The suffix of the hostnames that the zone makes up for hosts.
+    pub domain: Hostname,
     /// Hosts that are kept empty, for replacing nodes that fail.
     pub spare_hosts: usize,
     /// Whether two nodes of a cluster that are found on one host are moved apart. New nodes never share.
@@ -166,6 +168,7 @@ impl Settings {
         Self {
             environment,
             region: Slug::fixed("default"),
+            domain: Hostname::fixed("zone.internal"),
             spare_hosts: usize::from(prod),
             strict_spread: prod,
             controller: false,

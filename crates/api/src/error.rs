@@ -1,0 +1,34 @@
+//! The body of every refusal.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct ErrorBody {
+    #[serde(rename = "error-code")]
+    pub code: ErrorCode,
+    pub message: String,
+    /// The keys and positions that lead to the part of the request's body that is at fault.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub path: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ErrorCode {
+    BadRequest,
+    Unauthorized,
+    NotFound,
+    MethodNotAllowed,
+    Gone,
+    QuotaExceeded,
+    NodeAllocationFailure,
+    ParentHostNotReady,
+    RequestedNodesMissing,
+    InsufficientStorage,
+    ServiceUnavailable,
+    InternalServerError,
+    /// One that a newer server has.
+    #[serde(other)]
+    Unknown,
+}

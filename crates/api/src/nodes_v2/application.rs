@@ -1,0 +1,105 @@
+//! An application's clusters: their limits, their size, and how that has changed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use terms::{ApplicationId, ClusterId, ClusterType, Quantity, Timestamp, Version};
+
+use super::Resources;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Application {
+    pub url: String,
+    pub id: ApplicationId,
+    pub version: Version,
+    pub cloud_account: String,
+    pub clusters: BTreeMap<ClusterId, Cluster>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cluster {
+    #[serde(rename = "type")]
+    pub cluster_type: ClusterType,
+    pub min: Size,
+    pub max: Size,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group_size: Option<GroupSize>,
+    pub current: Size,
+    pub target: Autoscaling,
+    pub scaling_events: Vec<ScalingEvent>,
+    /// In milliseconds.
+    pub scaling_duration: u64,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Size {
+    pub nodes: u32,
+    pub groups: u32,
+    pub resources: Resources,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct GroupSize {
+    pub from: u32,
+    pub to: u32,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct ScalingEvent {
+    pub from: Size,
+    pub to: Size,
+    pub at: Timestamp,
+}
+
+/// The autoscaler's last verdict. The default is that of a cluster which it has never judged.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Autoscaling {
+    pub status: AutoscalingStatus,
+    pub description: String,
+    pub at: Timestamp,
+    pub peak: Load,
+    pub ideal: Load,
+    pub metrics: Traffic,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AutoscalingStatus {
+    #[default]
+    Unavailable,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Load {
+    pub cpu: f64,
+    pub memory: f64,
+    pub disk: f64,
+    pub gpu: f64,
+    pub gpu_memory: f64,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Traffic {
+    pub query_rate: Quantity,
+    pub growth_rate_headroom: Quantity,
+    pub cpu_cost_per_query: Quantity,
+}
+
+/// The body of `PATCH /nodes/v2/application/{id}`. Unknown fields and clusters are ignored.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ApplicationPatch {
+    pub current_read_share: Option<Quantity>,
+    pub max_read_share: Option<Quantity>,
+    pub clusters: BTreeMap<String, ClusterPatch>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ClusterPatch {
+    pub bcp_group_info: Option<Traffic>,
+}

@@ -1,0 +1,28 @@
+//! `/nodes/v2`. Spellings are those that existing clients know.
+
+mod acl;
+mod application;
+mod node;
+mod writes;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::acl::*;
+pub use self::application::*;
+pub use self::node::*;
+pub use self::writes::*;
+use crate::zone_v1::Change;
+
+/// The answer to a write.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Message {
+    pub message: String,
+    /// Only in a dry run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Link {
+    pub url: String,
+}

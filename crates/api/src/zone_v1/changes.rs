@@ -1,0 +1,66 @@
+//! The answers to writes, and the events that they leave.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use terms::{Action, ApplicationId, ClusterId};
+
+use super::{Document, Node};
+
+/// What happened, or would happen, to one node or application.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub action: Action,
+    /// A hostname, an application id, or `zone`.
+    pub subject: String,
+    /// This and the next two are there for an application's nodes.
+    pub application: Option<ApplicationId>,
+    pub cluster: Option<ClusterId>,
+    pub index: Option<u32>,
+    /// For people. Its wording may change.
+    pub detail: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Outcome {
+    pub revision: u64,
+    pub changes: Vec<Change>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Deployment {
+    pub id: ApplicationId,
+    pub status: DeploymentStatus,
+    pub revision: u64,
+    pub changes: Vec<Change>,
+    pub nodes: Vec<Node>,
+    pub warnings: Vec<String>,
+    /// Only when an application is read.
+    pub document: Option<Document>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeploymentStatus {
+    Active,
+    Reserved,
+}
+
+/// One commit.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Event {
+    pub revision: u64,
+    pub at: jiff::Timestamp,
+    /// The name of a token or of a job.
+    pub author: String,
+    pub reason: String,
+    pub changes: Vec<Change>,
+}
+
+/// The body of `POST /zone/v1/clock`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Advance {
+    pub advance_seconds: terms::Quantity,
+}

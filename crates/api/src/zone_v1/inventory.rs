@@ -1,0 +1,71 @@
+//! The body of `POST /zone/v1/hosts`: hosts to add or update, and nodes that run on them already.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use terms::{
+    ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, FailureDomain, FlavorName, GpuType, Hostname,
+    LabelKey, LabelValue, Quantity, StorageType, Switch, Version,
+};
+
+use crate::Given;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Inventory {
+    pub hosts: Vec<HostEntry>,
+    pub nodes: Vec<NodeEntry>,
+    /// Put the hosts in service at once.
+    pub ready: bool,
+}
+
+/// For a host that the zone knows, what is left out stays as it is, and `null` clears a model, switch or domain.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HostEntry {
+    pub hostname: Hostname,
+    pub flavor: Option<FlavorName>,
+    pub vcpu: Option<Quantity>,
+    pub memory_gb: Option<Quantity>,
+    pub disk_gb: Option<Quantity>,
+    pub bandwidth_gbps: Option<Quantity>,
+    pub gpu_count: Option<u32>,
+    pub gpu_memory_gb: Option<Quantity>,
+    pub gpu_type: Option<GpuType>,
+    pub disk_speed: Option<DiskSpeed>,
+    pub storage_type: Option<StorageType>,
+    pub architecture: Option<Architecture>,
+    pub addresses: Option<Vec<IpAddr>>,
+    pub pool: Option<Vec<IpAddr>>,
+    #[serde(default, skip_serializing_if = "Given::is_absent")]
+    pub model: Given<Option<String>>,
+    #[serde(default, skip_serializing_if = "Given::is_absent")]
+    pub switch: Given<Option<Switch>>,
+    #[serde(default, skip_serializing_if = "Given::is_absent")]
+    pub failure_domain: Given<Option<FailureDomain>>,
+    pub labels: Option<BTreeMap<LabelKey, LabelValue>>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NodeEntry {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    #[serde(rename = "type")]
+    pub cluster_type: ClusterType,
+    pub host: Hostname,
+    pub vcpu: Quantity,
+    pub memory_gb: Quantity,
+    pub disk_gb: Quantity,
+    pub bandwidth_gbps: Option<Quantity>,
+    pub gpu_count: Option<u32>,
+    pub group: Option<u32>,
+    pub index: Option<u32>,
+    pub hostname: Option<Hostname>,
+    pub addresses: Option<Vec<IpAddr>>,
+    pub version: Option<Version>,
+}

@@ -1,0 +1,15 @@
+//! `/zone/v1`. What is sent refuses unknown keys; what is answered may gain some.
+
+mod changes;
+mod document;
+mod inventory;
+mod views;
+
+pub use self::changes::*;
+pub use self::document::*;
+pub use self::inventory::*;
+pub use self::views::*;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

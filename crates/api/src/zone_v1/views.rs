@@ -1,0 +1,153 @@
+//! The zone as it is shown.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use terms::{
+    ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, FailureDomain, FlavorName, GpuType,
+    Hostname, LabelKey, LabelValue, NodeType, Quantity, Slug, State, StorageType, Switch, Version,
+};
+
+use super::DeploymentStatus;
+
+/// With the keys of the application file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Resources {
+    pub vcpu: Quantity,
+    pub memory_gb: Quantity,
+    pub disk_gb: Quantity,
+    pub bandwidth_gbps: Quantity,
+    pub disk_speed: DiskSpeed,
+    pub storage_type: StorageType,
+    pub architecture: Architecture,
+    pub gpu_count: u32,
+    pub gpu_memory_gb: Quantity,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_type: Option<GpuType>,
+}
+
+/// Resources added up. They can be larger than any number that a request may have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub vcpu: f64,
+    pub memory_gb: f64,
+    pub disk_gb: f64,
+    pub bandwidth_gbps: f64,
+    pub gpu_count: u32,
+}
+
+/// A node that is not a host. Where it has no owner, its application, cluster, index and group are `null`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Node {
+    pub hostname: Hostname,
+    pub host: Option<Hostname>,
+    pub application: Option<ApplicationId>,
+    pub cluster: Option<ClusterId>,
+    pub index: Option<u32>,
+    pub group: Option<u32>,
+    pub state: State,
+    pub retired: bool,
+    pub resources: Resources,
+    pub addresses: Vec<IpAddr>,
+    /// What else an operator should know, in words.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Nodes {
+    pub nodes: Vec<Node>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Host {
+    pub hostname: Hostname,
+    #[serde(rename = "type")]
+    pub host_type: NodeType,
+    pub state: State,
+    pub flavor: Option<FlavorName>,
+    pub resources: Resources,
+    /// By its nodes, in any state.
+    pub allocated: Totals,
+    pub nodes: usize,
+    pub addresses: Vec<IpAddr>,
+    /// The most nodes that it has names or addresses for, if there is a most.
+    pub pool_size: Option<usize>,
+    pub failure_domain: Option<FailureDomain>,
+    pub switch: Option<Switch>,
+    pub labels: BTreeMap<LabelKey, LabelValue>,
+    pub remarks: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hosts {
+    pub hosts: Vec<Host>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Application {
+    pub id: ApplicationId,
+    pub status: DeploymentStatus,
+    pub clusters: Vec<ClusterSummary>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClusterSummary {
+    pub id: ClusterId,
+    #[serde(rename = "type")]
+    pub cluster_type: ClusterType,
+    /// The nodes that it was last given.
+    pub wanted: u32,
+    /// Those that are active and not retired.
+    pub serving: u32,
+    pub retired: u32,
+    pub groups: u32,
+    pub resources: Resources,
+    pub version: Option<Version>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Applications {
+    pub applications: Vec<Application>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Status {
+    pub environment: Environment,
+    pub region: Slug,
+    /// Of the server.
+    pub version: Version,
+    pub rehearsal: bool,
+    pub now: jiff::Timestamp,
+    pub revision: u64,
+    /// Every event after this revision is kept.
+    pub events_since: u64,
+    pub hosts: BTreeMap<State, usize>,
+    pub nodes: BTreeMap<State, usize>,
+    pub applications: usize,
+    /// Of the active tenant hosts.
+    pub capacity: Totals,
+    pub allocated: Totals,
+    pub spare_hosts: Vec<Hostname>,
+    /// The clusters that have fewer nodes serving than they were given.
+    pub short_clusters: Vec<ShortCluster>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ShortCluster {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub wanted: u32,
+    pub serving: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Check {
+    pub violations: Vec<Violation>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Violation {
+    pub invariant: String,
+    pub message: String,
+}

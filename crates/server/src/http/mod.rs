@@ -1,0 +1,48 @@
+//! What all routes have in common.
+
+mod extract;
+mod params;
+mod refusal;
+mod respond;
+mod write;
+
+use axum::extract::{Request, State};
+use axum::http::{Method, StatusCode, Uri};
+use axum::middleware::Next;
+use axum::response::Response;
+use terms::abridged;
+
+pub(crate) use self::extract::{Base, Body, Segments};
+pub(crate) use self::params::Params;
+pub(crate) use self::refusal::Refusal;
+pub(crate) use self::respond::{json, list, lists};
+pub(crate) use self::write::Write;
+use crate::{App, HEALTH, auth};
+
+pub(crate) type Answer = Result<Response, Refusal>;
+
+/// Lets through only callers that are known, and methods that some route has.
+pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Next) -> Answer {
+    if request.uri().path() != HEALTH {
+        let token = auth::authenticate(&app.engine.zone(), request.headers())?;
+        request.extensions_mut().insert(token);
+    }
+    let method = request.method();
+    let is_probe = method == Method::HEAD && request.uri().path() == HEALTH;
+    if ![Method::GET, Method::PUT, Method::POST, Method::PATCH, Method::DELETE].contains(method) && !is_probe {
+        let message = format!("Method '{}' is not supported", abridged(method.as_str()));
+        return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, api::ErrorCode::MethodNotAllowed, message));
+    }
+    // Some HTTP libraries cannot send PATCH.
+    let may_stand_in = method == Method::POST && request.uri().path().starts_with("/nodes/v2");
+    match request.headers().get("x-http-method-override").filter(|_| may_stand_in) {
+        Some(meant) if meant == "PATCH" => *request.method_mut() = Method::PATCH,
+        Some(_) => return Err(Refusal::bad_request("X-HTTP-Method-Override can only be PATCH")),
+        None => {}
+    }
+    Ok(next.run(request).await)
+}
+
+pub(crate) async fn no_such_route(method: Method, uri: Uri) -> Refusal {
+    Refusal::not_found(format!("there is no route {method} {}", abridged(uri.path())))
+}

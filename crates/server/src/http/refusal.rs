@@ -1,0 +1,121 @@
+//! The status and code that each kind of error is answered with.
+
+use api::{ErrorBody, ErrorCode, Misread};
+use axum::http::header::WWW_AUTHENTICATE;
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use engine::{EngineError, Failure};
+use journal::StoreError;
+use rules::deployment::DeployError;
+use rules::lifecycle::NodeError;
+use terms::Invalid;
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    status: StatusCode,
+    pub(crate) body: ErrorBody,
+}
+
+impl Refusal {
+    pub(crate) fn new(status: StatusCode, code: ErrorCode, message: impl ToString) -> Self {
+        Self { status, body: ErrorBody { code, message: message.to_string(), path: Vec::new() } }
+    }
+
+    pub(crate) fn bad_request(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, ErrorCode::BadRequest, message)
+    }
+
+    pub(crate) fn not_found(message: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, message)
+    }
+
+    pub(crate) fn unauthorized(message: impl ToString) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, ErrorCode::Unauthorized, message)
+    }
+
+    pub(crate) fn internal(message: impl ToString) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, ErrorCode::InternalServerError, message)
+    }
+
+    /// Says which part of the request's body is at fault.
+    pub(crate) fn at(mut self, path: Vec<String>) -> Self {
+        self.body.path = path;
+        self
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        tracing::debug!(status = self.status.as_u16(), message = self.body.message, "refused");
+        let mut response = (self.status, super::json(&self.body)).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl From<Invalid> for Refusal {
+    fn from(error: Invalid) -> Self {
+        Self::bad_request(error)
+    }
+}
+
+impl From<Misread> for Refusal {
+    fn from(error: Misread) -> Self {
+        Self::bad_request(&error).at(error.path)
+    }
+}
+
+impl From<NodeError> for Refusal {
+    fn from(error: NodeError) -> Self {
+        match error {
+            NodeError::NotFound(_) | NodeError::NoContentNodes(_) => Self::not_found(error),
+            // Existing clients tell a hostname that is taken by this status.
+            NodeError::Exists { .. } => Self::internal(error),
+            _ => Self::bad_request(error),
+        }
+    }
+}
+
+impl From<DeployError> for Refusal {
+    fn from(error: DeployError) -> Self {
+        let (status, code) = match error {
+            DeployError::NotFound(_) => (StatusCode::NOT_FOUND, ErrorCode::NotFound),
+            DeployError::ClusterOverQuota { .. } | DeployError::OverBudget { .. } => {
+                (StatusCode::BAD_REQUEST, ErrorCode::QuotaExceeded)
+            }
+            DeployError::NoRoom { .. } | DeployError::RoomTaken { .. } => {
+                (StatusCode::BAD_REQUEST, ErrorCode::NodeAllocationFailure)
+            }
+            DeployError::NodesMissing { .. } => (StatusCode::CONFLICT, ErrorCode::RequestedNodesMissing),
+            _ => (StatusCode::BAD_REQUEST, ErrorCode::BadRequest),
+        };
+        Self::new(status, code, &error).at(error.path())
+    }
+}
+
+impl From<EngineError> for Refusal {
+    fn from(error: EngineError) -> Self {
+        let (status, code) = match error {
+            EngineError::Store(StoreError::Pruned { .. }) => (StatusCode::GONE, ErrorCode::Gone),
+            EngineError::Store(StoreError::Full { .. }) => {
+                (StatusCode::INSUFFICIENT_STORAGE, ErrorCode::InsufficientStorage)
+            }
+            EngineError::Store(_) | EngineError::Stopping => {
+                (StatusCode::SERVICE_UNAVAILABLE, ErrorCode::ServiceUnavailable)
+            }
+            EngineError::Bug | EngineError::System(_) => return Self::internal(error),
+        };
+        Self::new(status, code, error)
+    }
+}
+
+impl<E: Into<Refusal>> From<Failure<E>> for Refusal {
+    fn from(failure: Failure<E>) -> Self {
+        match failure {
+            Failure::Refused(error) => error.into(),
+            Failure::Engine(error) => error.into(),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What every write has: an author, a reason and a dry run.
+
+use axum::extract::FromRequestParts;
+use axum::http::header::USER_AGENT;
+use axum::http::request::Parts;
+use engine::{Applied, Engine};
+use journal::Cause;
+use terms::Agent;
+use zone::{Draft, Token};
+
+use super::{Params, Refusal};
+use crate::App;
+
+const LONGEST_REASON: usize = 1000;
+
+pub(crate) struct Write {
+    engine: Engine,
+    author: String,
+    reason: Option<String>,
+    pub(crate) dry_run: bool,
+    /// Who a node's history says that it was.
+    pub(crate) agent: Agent,
+    pub(crate) params: Params,
+}
+
+impl FromRequestParts<App> for Write {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+        let params = Params::of(parts);
+        let token = parts.extensions.remove::<Token>().ok_or_else(|| Refusal::unauthorized("this needs a token"))?;
+        let reason = params.get("reason").filter(|reason| !reason.is_empty()).map(String::from);
+        if reason.as_ref().is_some_and(|it| it.chars().count() > LONGEST_REASON || it.contains(char::is_control)) {
+            return Err(Refusal::bad_request(format!("a reason is one line of up to {LONGEST_REASON} characters")));
+        }
+        let is_agent =
+            parts.headers.get(USER_AGENT).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"node-admin"));
+        Ok(Self {
+            engine: app.engine.clone(),
+            author: token.name,
+            reason,
+            dry_run: params.flag("dry_run")?.unwrap_or(false),
+            agent: if is_agent { Agent::NodeAdmin } else { Agent::Operator },
+            params,
+        })
+    }
+}
+
+impl Write {
+    /// Refuses parameters other than those of every write, and these.
+    pub(crate) fn also_takes(&self, known: &[&str]) -> Result<(), Refusal> {
+        self.params.only(&[&["dry_run", "reason"], known].concat())
+    }
+
+    /// The caller's reason, if one was given.
+    pub(crate) fn reason_or(&self, otherwise: &str) -> String {
+        self.reason.clone().unwrap_or_else(|| otherwise.into())
+    }
+
+    /// Applies a rule, or in a dry run tries it. `what` names the request in the zone's events.
+    pub(crate) async fn apply<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
+        &self,
+        what: String,
+        rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
+    ) -> Result<Applied<T>, Refusal> {
+        if self.dry_run {
+            return Ok(self.engine.dry_run(rule).await?);
+        }
+        let reason = self.reason.as_ref().map(|reason| format!("{what}: {reason}")).unwrap_or(what);
+        Ok(self.engine.commit(Cause::new(&self.author, reason), rule).await?)
+    }
+}

@@ -1,0 +1,51 @@
+//! Showing what may connect to a child.
+
+use std::sync::Arc;
+
+use api::nodes_v2::{Acl, TrustedNode, TrustedPort};
+use axum::extract::State;
+use rules::lifecycle;
+use terms::NodeType;
+use zone::{Node, Zone};
+
+use super::hostname;
+use crate::App;
+use crate::http::{Answer, Params, Refusal, Segments, json};
+
+pub(super) async fn show(State(app): State<App>, params: Params, Segments(name): Segments<String>) -> Answer {
+    let zone = app.engine.zone();
+    let node = lifecycle::find(&zone, &hostname(&name)?)?;
+    let children = match (node.is_host(), params.is_true("children")) {
+        (true, true) => zone.children_of(&node.hostname).to_vec(),
+        (false, false) => vec![node],
+        (true, false) => {
+            return Err(Refusal::bad_request(format!("{name} is a host; add ?children=true for its nodes")));
+        }
+        (false, true) => return Err(Refusal::bad_request(format!("{name} is not a host; leave out children=true"))),
+    };
+    // A config server trusts the whole zone, which takes too long to list on a thread that serves.
+    if children.iter().any(|child| child.node_type == NodeType::Config) {
+        return Ok(app.engine.study(move |_| json(&rules_for(&zone, &children))).await?);
+    }
+    Ok(json(&rules_for(&zone, &children)))
+}
+
+fn rules_for(zone: &Zone, children: &[Arc<Node>]) -> Acl {
+    let mut shown = Acl::default();
+    for child in children {
+        let acl = rules::acl::acl(zone, child);
+        let open = |&port: &u16| TrustedPort { port, trusted_by: child.hostname.clone() };
+        shown.trusted_ports.extend(acl.tcp_ports.iter().map(open));
+        shown.trusted_udp_ports.extend(acl.udp_ports.iter().map(open));
+        for peer in &acl.peers {
+            shown.trusted_nodes.extend(peer.addresses.iter().map(|&ip_address| TrustedNode {
+                hostname: peer.node.hostname.clone(),
+                node_type: peer.node.node_type,
+                ip_address,
+                ports: peer.ports.map(Vec::from),
+                trusted_by: child.hostname.clone(),
+            }));
+        }
+    }
+    shown
+}

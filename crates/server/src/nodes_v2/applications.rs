@@ -1,0 +1,126 @@
+//! Applications as the autoscaler's clients see them, infrastructure included.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use api::nodes_v2 as wire;
+use api::read_object;
+use axum::extract::State;
+use rules::deployment::{self, DeployError, TrafficPatch};
+use rules::{infrastructure, lifecycle};
+use terms::{ApplicationId, ClusterId, NodeType};
+use zone::{Draft, Node, PeerTraffic, Size, Zone};
+
+use super::message;
+use crate::App;
+use crate::http::{Answer, Base, Body, Refusal, Segments, Write, json, list};
+use crate::translate::show_resources;
+
+/// How long a change of size is taken to last until some have been timed.
+const SCALING_MILLIS: u64 = 5 * 60 * 1000;
+
+pub(super) async fn all(State(app): State<App>, Base(base): Base) -> Answer {
+    let ids = app.engine.study(|zone| {
+        let own =
+            NodeType::ALL.iter().filter_map(|&node_type| infrastructure::application_of(zone.settings(), node_type));
+        let deployed = zone.applications().map(|application| application.id.clone());
+        own.filter(|id| exists(zone, id)).chain(deployed).collect::<BTreeSet<_>>()
+    });
+    let link = move |id| serde_json::json!({"url": format!("{base}/nodes/v2/application/{id}"), "id": id});
+    Ok(list("applications", ids.await?.into_iter().map(link)))
+}
+
+fn exists(zone: &Zone, id: &ApplicationId) -> bool {
+    zone.application(id).is_some() || zone.nodes_of(id).any(|node| node.is_active())
+}
+
+pub(super) async fn show(State(app): State<App>, Base(base): Base, Segments(id): Segments<String>) -> Answer {
+    let id: ApplicationId = id.parse()?;
+    let show = move |zone: &Arc<Zone>| match exists(zone, &id) {
+        true => Ok(json(&application(zone, id, &base))),
+        false => Err(DeployError::NotFound(id).into()),
+    };
+    app.engine.study(show).await?
+}
+
+fn application(zone: &Zone, id: ApplicationId, base: &str) -> wire::Application {
+    let active: Vec<&Node> = zone.nodes_of(&id).map(Arc::as_ref).filter(|node| node.is_active()).collect();
+    let versions = active.iter().filter_map(|node| node.status.version.as_ref().or(Some(&node.cluster()?.version)));
+    let mut serving = BTreeMap::<&ClusterId, Vec<&Node>>::new();
+    for (cluster, node) in
+        active.iter().filter(|node| !node.is_retired()).filter_map(|&node| Some((node.cluster()?, node)))
+    {
+        serving.entry(&cluster.id).or_default().push(node);
+    }
+    wire::Application {
+        url: format!("{base}/nodes/v2/applications/{id}"),
+        version: versions.min().unwrap_or(&zone.settings().own_version).clone(),
+        cloud_account: active
+            .iter()
+            .find_map(|node| node.account.as_ref())
+            .map(ToString::to_string)
+            .unwrap_or_default(),
+        clusters: serving.into_iter().filter_map(|(id, nodes)| Some((id.clone(), cluster(zone, &nodes)?))).collect(),
+        id,
+    }
+}
+
+fn cluster(zone: &Zone, serving: &[&Node]) -> Option<wire::Cluster> {
+    let (settings, spec) = (zone.settings(), serving.first()?.cluster()?);
+    let current = Size::of(serving.iter().copied())?;
+    let application = zone.application(&spec.owner);
+    let document = application.and_then(|application| application.latest_document());
+    let requested = document.and_then(|document| {
+        let request = document.clusters.get(&spec.id).filter(|request| request.size.nodes.max() > 0)?;
+        Some(deployment::limits_of(settings, document, &spec.id, request))
+    });
+    let limits = requested.unwrap_or_else(|| current.clone().into());
+    let size = |size: &Size| wire::Size {
+        nodes: size.nodes,
+        groups: size.groups,
+        resources: show_resources(settings, &size.resources),
+    };
+    let events = application.and_then(|it| it.clusters.get(&spec.id)).into_iter().flat_map(|it| &it.scaling_events);
+    Some(wire::Cluster {
+        cluster_type: spec.cluster_type,
+        min: size(&limits.min()),
+        max: size(&limits.max()),
+        group_size: limits.group_size.map(|range| wire::GroupSize { from: range.min(), to: range.max() }),
+        current: size(&current),
+        target: wire::Autoscaling::default(),
+        scaling_events: events
+            .map(|it| wire::ScalingEvent { from: size(&it.from), to: size(&it.to), at: it.at })
+            .collect(),
+        scaling_duration: SCALING_MILLIS,
+    })
+}
+
+pub(super) async fn patch(write: Write, Segments(id): Segments<String>, Body(body): Body) -> Answer {
+    let (id, given): (ApplicationId, wire::ApplicationPatch) = (id.parse()?, read_object(&body)?);
+    let traffic = |(cluster, patch): (String, wire::ClusterPatch)| {
+        let wire::Traffic { query_rate, growth_rate_headroom, cpu_cost_per_query } = patch.bcp_group_info?;
+        Some((cluster.parse().ok()?, PeerTraffic { query_rate, growth_rate_headroom, cpu_cost_per_query }))
+    };
+    let patch = TrafficPatch {
+        current_read_share: given.current_read_share,
+        max_read_share: given.max_read_share,
+        clusters: given.clusters.into_iter().filter_map(traffic).collect(),
+    };
+    let what = format!("patch {id}");
+    let rule = move |draft: &mut Draft| match deployment::patch_traffic(draft, &id, &patch) {
+        Ok(()) => Ok(format!("Updated application '{id}'")),
+        Err(unknown) => Err(Refusal::bad_request(unknown)),
+    };
+    Ok(message(&write, write.apply(what, rule).await?))
+}
+
+pub(super) async fn drop_documents(write: Write, Segments(id): Segments<String>) -> Answer {
+    let id: ApplicationId = id.parse()?;
+    let cluster: Option<ClusterId> = write.params.get("clusterId").map(str::parse).transpose()?;
+    let what = format!("drop the documents of {id}");
+    let rule = move |draft: &mut Draft| {
+        let count = lifecycle::drop_documents(draft, &id, cluster.as_ref());
+        count.map(|count| format!("Triggered dropping of documents on {count} nodes"))
+    };
+    Ok(message(&write, write.apply(what, rule).await?))
+}

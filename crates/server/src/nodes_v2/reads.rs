@@ -1,0 +1,63 @@
+//! Showing nodes.
+
+use std::sync::Arc;
+
+use api::nodes_v2::Link;
+use axum::extract::State as With;
+use rules::filter::Filter;
+use rules::lifecycle;
+use terms::State;
+use zone::Node;
+
+use super::filter::filter;
+use super::hostname;
+use crate::App;
+use crate::http::{Answer, Base, Params, Segments, json, list, lists};
+use crate::translate::{node_url, show_node};
+
+pub(super) async fn node(With(app): With<App>, Base(base): Base, Segments(name): Segments<String>) -> Answer {
+    let zone = app.engine.zone();
+    let node = lifecycle::find(&zone, &hostname(&name)?)?;
+    Ok(json(&show_node(&zone, &node, &base, app.engine.now())))
+}
+
+pub(super) async fn nodes(With(app): With<App>, base: Base, params: Params) -> Answer {
+    matching(&app, base, filter(&params)?, &params).await
+}
+
+pub(super) async fn state(
+    With(app): With<App>,
+    base: Base,
+    params: Params,
+    Segments(state): Segments<String>,
+) -> Answer {
+    let (state, mut filter): (State, _) = (state.parse()?, filter(&params)?);
+    let is_shown = filter.states.as_ref().map_or(state != State::Deprovisioned, |states| states.contains(&state));
+    filter.states = Some(is_shown.then_some(state).into_iter().collect());
+    matching(&app, base, filter, &params).await
+}
+
+async fn matching(app: &App, Base(base): Base, filter: Filter, params: &Params) -> Answer {
+    let ((zone, nodes), now) = (app.select(filter).await?, app.engine.now());
+    Ok(match params.is_true("recursive") {
+        true => list("nodes", nodes.into_iter().map(move |node| show_node(&zone, &node, &base, now))),
+        false => list("nodes", nodes.into_iter().map(move |node| Link { url: node_url(&base, &node.hostname) })),
+    })
+}
+
+pub(super) async fn states(With(app): With<App>, Base(base): Base, params: Params) -> Answer {
+    let url = |base: &str, state: State| serde_json::Value::from(format!("{base}/nodes/v2/state/{state}"));
+    if !params.is_true("recursive") {
+        let links = State::ALL.iter().map(|&state| (state.to_string(), serde_json::json!({"url": url(&base, state)})));
+        return Ok(json(&serde_json::json!({"states": serde_json::Map::from_iter(links)})));
+    }
+    let ((zone, nodes), now) = (app.select(filter(&params)?).await?, app.engine.now());
+    let sections = State::ALL.iter().enumerate().map(move |(position, &state)| {
+        let before = if position == 0 { "{\"states\":{" } else { "}," };
+        let opening = format!("{before}\"{state}\":{{\"url\":{},\"nodes\":", url(&base, state));
+        let in_state: Vec<Arc<Node>> = nodes.iter().filter(|node| node.state == state).cloned().collect();
+        let (zone, base) = (zone.clone(), base.clone());
+        (opening, in_state.into_iter().map(move |node| show_node(&zone, &node, &base, now)))
+    });
+    Ok(lists(sections, "}}}"))
+}

@@ -1,0 +1,108 @@
+//! Adding, changing, moving and removing nodes.
+
+use api::nodes_v2::{NewNode, NodePatch};
+use api::{Misread, read_array, read_object};
+use axum::extract::State as With;
+use rules::filter::Filter;
+use rules::lifecycle::{self, Failing, NodeError, Removed};
+use terms::{Agent, Hostname, State, abridged, counted};
+use zone::Draft;
+
+use super::filter::filter;
+use super::{hostname, message};
+use crate::http::{Answer, Body, Refusal, Segments, Write};
+use crate::{App, translate};
+
+pub(super) async fn add(With(app): With<App>, write: Write, Body(body): Body) -> Answer {
+    let (zone, agent) = (app.engine.zone(), write.agent);
+    let nodes = read_array::<NewNode>(&body)?.into_iter().map(|node| translate::new_node(zone.settings(), node));
+    let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
+    let count = nodes.len();
+    let rule = move |draft: &mut Draft| {
+        lifecycle::add(draft, nodes, agent).map(|()| format!("Added {count} nodes to the provisioned state"))
+    };
+    Ok(message(&write, write.apply(format!("add {}", counted(count, "node")), rule).await?))
+}
+
+pub(super) async fn patch(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
+    let hostname = hostname(&name)?;
+    let patch = read_object::<NodePatch>(&body).map_err(|error| match &error {
+        Misread { path, problem, .. } if let Some(field) = path.first() => {
+            Refusal::bad_request(format!("Could not set field '{field}': {problem}")).at(path.clone())
+        }
+        _ => error.into(),
+    })?;
+    let (patch, what) = (translate::patch(patch)?, format!("patch {hostname}"));
+    let rule =
+        move |draft: &mut Draft| lifecycle::patch(draft, &hostname, &patch).map(|()| format!("Updated {hostname}"));
+    Ok(message(&write, write.apply(what, rule).await?))
+}
+
+pub(super) async fn remove(write: Write, Segments(name): Segments<String>) -> Answer {
+    let hostname = hostname(&name)?;
+    let what = format!("remove {hostname}");
+    let rule = move |draft: &mut Draft| {
+        lifecycle::remove(draft, &hostname).map(|removed| match removed {
+            Removed::Nodes(hostnames) => format!("Removed {}", names(hostnames)),
+            Removed::Forgotten => format!("Permanently removed {hostname}"),
+        })
+    };
+    Ok(message(&write, write.apply(what, rule).await?))
+}
+
+pub(super) async fn move_to(write: Write, Segments((state, name)): Segments<(String, String)>) -> Answer {
+    type Move = fn(&mut Draft, &Hostname, Agent, &str) -> Result<String, NodeError>;
+    fn moved(hostnames: Vec<Hostname>, state: State) -> String {
+        format!("Moved {} to {state}", names(hostnames))
+    }
+    let (verb, carry_out): (&str, Move) = match state.parse() {
+        Ok(State::Ready) => ("Readied", |draft, hostname, agent, reason| {
+            lifecycle::ready(draft, hostname, agent, reason).map(|()| moved(vec![hostname.clone()], State::Ready))
+        }),
+        Ok(State::Failed) => ("Failed", |draft, hostname, agent, reason| {
+            let Failing { failed, marked } = lifecycle::fail_or_mark(draft, hostname, agent, reason)?;
+            Ok(format!("{} and marked {} as wantToFail", moved(failed, State::Failed), names(marked)))
+        }),
+        Ok(State::Parked) => ("Parked", |draft, hostname, agent, reason| {
+            lifecycle::park(draft, hostname, agent, reason).map(|parked| moved(parked, State::Parked))
+        }),
+        Ok(State::Dirty) => ("Dirtied", |draft, hostname, agent, _| {
+            lifecycle::dirty(draft, hostname, agent).map(|dirtied| moved(dirtied, State::Dirty))
+        }),
+        Ok(State::Active) => ("Reactivated", |draft, hostname, agent, _| {
+            lifecycle::reactivate(draft, hostname, agent).map(|()| moved(vec![hostname.clone()], State::Active))
+        }),
+        Ok(State::Breakfixed) => ("Breakfixed", |draft, hostname, agent, _| {
+            lifecycle::breakfix(draft, hostname, agent).map(|touched| moved(touched, State::Breakfixed))
+        }),
+        _ => {
+            let targets = "ready, failed, parked, dirty, active or breakfixed";
+            return Err(Refusal::not_found(format!("a node cannot be moved to '{}'; use {targets}", abridged(&state))));
+        }
+    };
+    let (hostname, agent) = (hostname(&name)?, write.agent);
+    let (what, reason) =
+        (format!("move {hostname} to {state}"), write.reason_or(&format!("{verb} through the nodes/v2 API")));
+    Ok(message(&write, write.apply(what, move |draft| carry_out(draft, &hostname, agent, &reason)).await?))
+}
+
+pub(super) async fn restart(write: Write) -> Answer {
+    command(write, "restart", lifecycle::restart).await
+}
+
+pub(super) async fn reboot(write: Write) -> Answer {
+    command(write, "reboot", lifecycle::reboot).await
+}
+
+async fn command(write: Write, name: &'static str, ask: fn(&mut Draft, &Filter) -> usize) -> Answer {
+    let filter = filter(&write.params)?;
+    let rule = move |draft: &mut Draft| {
+        Ok::<_, Refusal>(format!("Scheduled {name} of {} matching nodes", ask(draft, &filter)))
+    };
+    Ok(message(&write, write.apply(name.into(), rule).await?))
+}
+
+fn names(mut hostnames: Vec<Hostname>) -> String {
+    hostnames.sort();
+    if hostnames.is_empty() { "none".into() } else { Vec::from_iter(hostnames.iter().map(Hostname::as_str)).join(", ") }
+}

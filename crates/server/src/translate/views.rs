@@ -1,0 +1,108 @@
+//! Hosts, nodes and changes as `/zone/v1` shows them.
+
+use api::zone_v1 as wire;
+use terms::{RetireCause, abridged};
+use zone::{Amounts, Member, Node, Note, Resources, Zone};
+
+pub(crate) fn changes(notes: Vec<Note>) -> Vec<wire::Change> {
+    let change = |Note { action, subject, seat, detail }| {
+        let (application, cluster, index) =
+            seat.map(|seat| (Some(seat.application), Some(seat.cluster), Some(seat.index))).unwrap_or_default();
+        wire::Change { action, subject, application, cluster, index, detail }
+    };
+    notes.into_iter().map(change).collect()
+}
+
+pub(crate) fn view_resources(Resources { amounts, hardware }: &Resources) -> wire::Resources {
+    wire::Resources {
+        vcpu: amounts.vcpu,
+        memory_gb: amounts.memory_gb,
+        disk_gb: amounts.disk_gb,
+        bandwidth_gbps: amounts.bandwidth_gbps,
+        disk_speed: hardware.disk_speed,
+        storage_type: hardware.storage_type,
+        architecture: hardware.architecture,
+        gpu_count: amounts.gpus.units(),
+        gpu_memory_gb: hardware.gpu_memory_gb,
+        gpu_type: hardware.gpu_type.clone(),
+    }
+}
+
+pub(crate) fn totals(amounts: Amounts) -> wire::Totals {
+    wire::Totals {
+        vcpu: amounts.vcpu.as_f64(),
+        memory_gb: amounts.memory_gb.as_f64(),
+        disk_gb: amounts.disk_gb.as_f64(),
+        bandwidth_gbps: amounts.bandwidth_gbps.as_f64(),
+        gpu_count: amounts.gpus.units(),
+    }
+}
+
+pub(crate) fn view_node(zone: &Zone, node: &Node) -> wire::Node {
+    let allocation = node.allocation.as_ref();
+    let retired = allocation.and_then(|allocation| allocation.retired).filter(|_| node.state.needs_allocation());
+    wire::Node {
+        hostname: node.hostname.clone(),
+        host: node.parent.clone(),
+        application: node.owner().cloned(),
+        cluster: node.cluster().map(|cluster| cluster.id.clone()),
+        index: allocation.map(|allocation| allocation.index),
+        group: allocation.map(|allocation| allocation.group),
+        state: node.state,
+        retired: retired.is_some(),
+        resources: view_resources(&node.resources),
+        addresses: zone.addresses_of(node).into(),
+        remarks: remarks(node, retired),
+    }
+}
+
+/// A node as a deployment has decided it, which until activation its record may not show.
+pub(crate) fn view_member(zone: &Zone, member: &Member) -> Option<wire::Node> {
+    let node = zone.node(&member.hostname)?;
+    Some(wire::Node {
+        group: Some(member.group),
+        retired: member.retired.is_some(),
+        resources: view_resources(&member.resources),
+        remarks: remarks(node, member.retired),
+        ..view_node(zone, node)
+    })
+}
+
+pub(crate) fn view_host(zone: &Zone, host: &Node, is_spare: bool) -> wire::Host {
+    let site = &*host.site;
+    let mut remarks = remarks(host, None);
+    remarks.extend(is_spare.then(|| "spare".into()));
+    remarks.extend(site.reserved_to.as_ref().map(|tenant| format!("reserved to {tenant}")));
+    remarks.extend(site.exclusive_to.as_ref().map(|application| format!("exclusive to {application}")));
+    wire::Host {
+        hostname: host.hostname.clone(),
+        host_type: host.node_type,
+        state: host.state,
+        flavor: host.flavor.clone(),
+        resources: view_resources(&host.resources),
+        allocated: totals(host.resources.amounts - zone.room_on(host)),
+        nodes: zone.children_of(&host.hostname).len(),
+        addresses: host.addresses.to_vec(),
+        pool_size: site.pool.size(),
+        failure_domain: site.failure_domain.clone(),
+        switch: site.switch.clone(),
+        labels: site.labels.clone(),
+        remarks,
+    }
+}
+
+fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
+    let flags = node.retirement;
+    let marks = [
+        (flags.retire && retired.is_none(), "to be retired"),
+        (flags.deprovision, "to be deprovisioned"),
+        (flags.rebuild, "to be rebuilt"),
+        (node.want_to_fail, "to be failed"),
+        (node.suspension().is_some(), "suspended"),
+        (node.history.is_down(), "down"),
+    ];
+    let mut remarks = Vec::from_iter(retired.map(|cause| format!("retired, since {}", cause.explanation())));
+    remarks.extend(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, remark)| remark.into()));
+    remarks.extend(node.failure_report().map(|(id, _)| format!("failure report '{}'", abridged(id))));
+    remarks
+}

@@ -1,0 +1,71 @@
+//! The journal as a stream of server-sent events.
+//!
+//! Each reader goes through the store at its own pace, so a slow one holds nothing in memory and delays nobody.
+
+use std::collections::VecDeque;
+
+use api::zone_v1 as wire;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::response::sse::{self, KeepAlive};
+use axum::response::{IntoResponse, Sse};
+use journal::Event;
+use terms::abridged;
+use zone::Revision;
+
+use crate::http::{Answer, Params, Refusal};
+use crate::{App, translate};
+
+const PAGE: usize = 100;
+
+pub(super) async fn stream(State(app): State<App>, params: Params, headers: HeaderMap) -> Answer {
+    params.only(&["since", "follow"])?;
+    let latest = app.engine.zone().revision();
+    // A browser that reconnects says where it got to, which is later than where it first asked to begin.
+    let since = headers.get("last-event-id").and_then(|id| id.to_str().ok()).or(params.get("since"));
+    let since = since.map_or(Ok(latest), |text| {
+        let revision = text.parse().ok().filter(|&revision| revision <= latest);
+        revision
+            .ok_or_else(|| Refusal::bad_request(format!("'{}' is not a revision from 0 to {latest}", abridged(text))))
+    })?;
+    let end = (params.flag("follow")? == Some(false)).then_some(latest);
+    // The first page is read now, so that events which are gone are refused with a status.
+    let unsent = app.engine.events(since, PAGE).await?.into();
+    let events = futures_util::stream::unfold(Some(Reader { app, sent: since, end, unsent }), async |reader| {
+        let mut reader = reader?;
+        match reader.next().await {
+            Ok(event) => event.map(|event| (show(event), Some(reader))),
+            Err(refusal) => Some((sse::Event::default().event("error").json_data(refusal.body), None)),
+        }
+    });
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+struct Reader {
+    app: App,
+    sent: Revision,
+    end: Option<Revision>,
+    unsent: VecDeque<Event>,
+}
+
+impl Reader {
+    async fn next(&mut self) -> Result<Option<Event>, Refusal> {
+        if self.end.is_some_and(|end| self.sent >= end) {
+            return Ok(None);
+        }
+        if self.unsent.is_empty() {
+            tokio::select! {
+                () = self.app.engine.passed(self.sent) => {}
+                _ = self.app.stopping.wait_for(|&stopping| stopping) => return Ok(None),
+            }
+            self.unsent = self.app.engine.events(self.sent, PAGE).await?.into();
+        }
+        Ok(self.unsent.pop_front().inspect(|event| self.sent = event.revision))
+    }
+}
+
+fn show(Event { revision, at, cause, notes }: Event) -> Result<sse::Event, axum::Error> {
+    let (author, reason, changes) = (cause.author, cause.reason, translate::changes(notes));
+    let json = serde_json::to_string(&wire::Event { revision, at: at.into(), author, reason, changes });
+    Ok(sse::Event::default().id(revision.to_string()).data(json.map_err(axum::Error::new)?))
+}

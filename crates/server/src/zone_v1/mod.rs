@@ -1,0 +1,51 @@
+//! `/zone/v1`: noderepo's own routes.
+
+mod applications;
+mod events;
+mod fleet;
+mod status;
+
+use std::time::Duration;
+
+use api::read_object;
+use api::zone_v1::{Advance, Check, Outcome, Violation};
+use axum::Router;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::{get, post};
+use engine::Applied;
+
+use crate::http::{Answer, Body, Params, Refusal, json};
+use crate::{App, translate};
+
+pub(crate) fn routes() -> Router<App> {
+    let application = get(applications::show).put(applications::deploy).delete(applications::remove);
+    Router::new()
+        .route("/zone/v1/status", get(status::status))
+        .route("/zone/v1/check", get(check))
+        .route("/zone/v1/events", get(events::stream))
+        .route("/zone/v1/hosts", get(fleet::hosts).post(fleet::add))
+        .route("/zone/v1/nodes", get(fleet::nodes))
+        .route("/zone/v1/application", get(status::applications))
+        .route("/zone/v1/application/{id}", application)
+        .route("/zone/v1/application/{id}/activate", post(applications::activate))
+        .route("/zone/v1/clock", post(advance_clock))
+}
+
+async fn check(State(app): State<App>) -> Answer {
+    let show = |found: zone::Violation| Violation { invariant: found.invariant().into(), message: found.to_string() };
+    let violations = app.engine.study(move |zone| zone::violations(zone).into_iter().map(show).collect()).await?;
+    Ok(json(&Check { violations }))
+}
+
+async fn advance_clock(State(app): State<App>, params: Params, Body(body): Body) -> Answer {
+    params.only(&[])?;
+    let Advance { advance_seconds } = read_object(&body)?;
+    let now = app.engine.clock().advance(Duration::from_micros(advance_seconds.millionths().unsigned_abs()));
+    let now = now.ok_or_else(|| Refusal::bad_request("the clock can be moved only under `serve --rehearsal`"))?;
+    Ok(json(&serde_json::json!({"now": jiff::Timestamp::from(now)})))
+}
+
+fn outcome(applied: Applied<()>) -> Response {
+    json(&Outcome { revision: applied.revision, changes: translate::changes(applied.notes) })
+}

@@ -1,0 +1,89 @@
+//! Summaries of the zone and of its applications.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use api::zone_v1::{self as wire, ClusterSummary, DeploymentStatus, ShortCluster, Status};
+use axum::extract::State as With;
+use rules::deployment;
+use terms::{ClusterId, NodeType, State};
+use zone::{Amounts, Application, Member, Zone};
+
+use crate::App;
+use crate::http::{Answer, json, list};
+use crate::translate::{totals, view_resources};
+
+pub(super) async fn status(With(app): With<App>) -> Answer {
+    let (rehearsal, now, events_since) =
+        (app.engine.is_rehearsal(), app.engine.now(), app.engine.oldest_event().await?);
+    let summarise = move |zone: &Arc<Zone>| {
+        let settings = zone.settings();
+        let hosts = || zone.nodes_in(State::Active, NodeType::Host);
+        let capacity: Amounts = hosts().map(|host| host.resources.amounts).sum();
+        let room: Amounts = hosts().filter_map(|host| Some(zone.offer(&host.hostname)?.room)).sum();
+        Status {
+            environment: settings.environment,
+            region: settings.region.clone(),
+            version: settings.own_version.clone(),
+            rehearsal,
+            now: now.into(),
+            revision: zone.revision(),
+            events_since,
+            hosts: census(zone, true),
+            nodes: census(zone, false),
+            applications: zone.applications().len(),
+            capacity: totals(capacity),
+            allocated: totals(capacity - room),
+            spare_hosts: zone.spare_hosts().cloned().collect(),
+            short_clusters: zone.applications().flat_map(|application| short_clusters(zone, application)).collect(),
+        }
+    };
+    Ok(json(&app.engine.study(summarise).await?))
+}
+
+/// The number of hosts, or of other nodes, in each state that has any.
+fn census(zone: &Zone, hosts: bool) -> BTreeMap<State, usize> {
+    let types = || NodeType::ALL.iter().filter(|node_type| node_type.is_host() == hosts);
+    let counts = State::ALL.iter().map(|&state| (state, types().map(|&node_type| zone.count(state, node_type)).sum()));
+    counts.filter(|&(_, count)| count > 0).collect()
+}
+
+fn short_clusters<'a>(zone: &'a Zone, application: &'a Application) -> impl Iterator<Item = ShortCluster> {
+    application.clusters.iter().filter_map(|(cluster, record)| {
+        let (wanted, serving) = (record.size()?.nodes, serving(zone, application, cluster));
+        let short = || ShortCluster { application: application.id.clone(), cluster: cluster.clone(), wanted, serving };
+        (serving < wanted).then(short)
+    })
+}
+
+fn serving(zone: &Zone, application: &Application, cluster: &ClusterId) -> u32 {
+    zone.nodes_of_cluster(&application.id, cluster).filter(|node| node.is_serving()).count() as u32
+}
+
+pub(super) async fn applications(With(app): With<App>) -> Answer {
+    let (zone, all) = app.engine.study(|zone| (zone.clone(), Vec::from_iter(zone.applications().cloned()))).await?;
+    Ok(list("applications", all.into_iter().map(move |application| summary(&zone, &application))))
+}
+
+fn summary(zone: &Zone, application: &Application) -> wire::Application {
+    let members = deployment::current(zone, &application.id).members;
+    let document = application.document.as_ref().or(application.latest_document());
+    let clusters = document.into_iter().flat_map(|document| &document.clusters).map(|(id, request)| {
+        let (retired, staying): (Vec<&Member>, Vec<&Member>) =
+            members.iter().filter(|member| member.cluster.id == *id).partition(|member| member.retired.is_some());
+        let given = application.clusters.get(id).and_then(|record| record.size());
+        let resources = staying.first().map(|member| &member.resources).or(given.map(|size| &size.resources));
+        ClusterSummary {
+            id: id.clone(),
+            cluster_type: request.cluster_type,
+            wanted: given.map_or(staying.len() as u32, |size| size.nodes),
+            serving: serving(zone, application, id),
+            retired: retired.len() as u32,
+            groups: given.map_or(request.size.groups.min(), |size| size.groups),
+            resources: view_resources(resources.unwrap_or(&request.size.min().resources)),
+            version: request.version.clone().stated(),
+        }
+    });
+    let status = if application.document.is_some() { DeploymentStatus::Active } else { DeploymentStatus::Reserved };
+    wire::Application { id: application.id.clone(), status, clusters: clusters.collect() }
+}
