@@ -1,1 +1,34 @@
-fn main() {}
+//! The command line: it reads users' files, calls a server or is one, and shows the answers.
+
+mod arguments;
+mod commands;
+mod connection;
+mod files;
+mod output;
+mod problem;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::arguments::{Arguments, Command};
+use crate::output::Output;
+use crate::problem::Problem;
+
+/// The zone is made of many small values that one thread allocates and another frees, which this allocator is good at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let Arguments { command, server, json } = Arguments::parse();
+    let output = Output::new(json);
+    let runtime = match command {
+        Command::Serve(_) | Command::Dev(_) => tokio::runtime::Builder::new_multi_thread().enable_all().build(),
+        _ => tokio::runtime::Builder::new_current_thread().enable_all().build(),
+    };
+    let runtime = runtime.map_err(|error| Problem::new(format!("cannot start: {error}")));
+    runtime.and_then(|runtime| runtime.block_on(commands::run(command, &server, &output))).unwrap_or_else(|problem| {
+        output.problem(&problem);
+        ExitCode::FAILURE
+    })
+}

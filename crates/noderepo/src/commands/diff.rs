@@ -1,0 +1,66 @@
+//! Changes, drawn like a diff.
+
+use api::zone_v1::{Change, Deployment};
+use terms::{Action, counted};
+
+use crate::output::table;
+
+/// The mark of a change, and what is said of it before and after it is made.
+fn words(action: Action) -> (char, &'static str, &'static str) {
+    match action {
+        Action::Add => ('+', "add", "added"),
+        Action::Activate => ('+', "activate", "activated"),
+        Action::Unretire => ('+', "unretire", "unretired"),
+        Action::Resize => ('~', "resize", "resized"),
+        Action::Move => ('~', "move", "moved"),
+        Action::Update => ('~', "update", "updated"),
+        Action::Retire => ('-', "retire", "retired"),
+        Action::Release => ('-', "release", "released"),
+        Action::Delete => ('-', "delete", "deleted"),
+    }
+}
+
+/// A line for each change, up to `most`.
+pub(super) fn lines(changes: &[Change], most: usize) -> String {
+    let rows = changes.iter().take(most).map(|change| {
+        let (mark, verb, _) = words(change.action);
+        let seat = change.cluster.as_ref().zip(change.index).map(|(cluster, index)| format!("{cluster}/{index}"));
+        [format!("{mark} {verb}"), seat.unwrap_or_default(), change.subject.clone(), change.detail.clone()]
+    });
+    match changes.len() {
+        0 => String::new(),
+        all if all > most => format!("{}  … and {} more\n", table(["", "", "", ""], rows), all - most),
+        _ => table(["", "", "", ""], rows),
+    }
+}
+
+/// "2 to add, 1 to retire", or once it is done "2 added, 1 retired".
+pub(super) fn tally(changes: &[Change], dry_run: bool) -> String {
+    let count = |&action: &Action| {
+        let (count, (_, verb, done)) = (changes.iter().filter(|change| change.action == action).count(), words(action));
+        (count > 0).then(|| if dry_run { format!("{count} to {verb}") } else { format!("{count} {done}") })
+    };
+    Vec::from_iter(Action::ALL.iter().filter_map(count)).join(", ")
+}
+
+pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
+    let Deployment { id, revision, changes, nodes, warnings, .. } = deployment;
+    let mut of_nodes: Vec<Change> = changes.iter().filter(|change| change.cluster.is_some()).cloned().collect();
+    for change in of_nodes.iter_mut().filter(|change| change.action == Action::Add) {
+        let is_grouped = nodes.iter().any(|node| node.cluster == change.cluster && node.group > Some(0));
+        let position = nodes.binary_search_by(|node| (&node.cluster, node.index).cmp(&(&change.cluster, change.index)));
+        if let Some(group) = position.ok().filter(|_| is_grouped).and_then(|position| nodes.get(position)?.group) {
+            change.detail += &format!(", in group {group}");
+        }
+    }
+    let mut text = format!("{id}\n{}", lines(&of_nodes, usize::MAX));
+    text.extend(warnings.iter().map(|warning| format!("! {warning}\n")));
+    let size = counted(nodes.iter().filter(|node| !node.retired).count(), "node");
+    text + &match (of_nodes.is_empty(), changes.is_empty(), dry_run) {
+        (_, true, _) => format!("No changes: it has its {size}.\n"),
+        (true, _, true) => format!("Plan: its document changes, and its {size} stay as they are.\n"),
+        (true, _, false) => format!("Deployed as revision {revision}: its {size} stay as they are.\n"),
+        (false, _, true) => format!("Plan: {}, leaving {size}. Nothing was changed.\n", tally(&of_nodes, true)),
+        (false, _, false) => format!("Deployed as revision {revision}: {}, leaving {size}.\n", tally(&of_nodes, false)),
+    }
+}

@@ -1,0 +1,37 @@
+//! `events`.
+
+use api::Client;
+use api::zone_v1::Event;
+
+use super::diff;
+use crate::arguments::Events;
+use crate::output::Output;
+use crate::problem::Problem;
+
+const CHANGES_SHOWN: usize = 10;
+
+pub(super) async fn list(client: &Client, arguments: Events, output: &Output) -> Result<(), Problem> {
+    let Events { since, last, follow, all } = arguments;
+    let since = match since {
+        Some(revision) => revision,
+        None => client.status().await.map(|status| status.revision.saturating_sub(last).max(status.events_since))?,
+    };
+    let (mut stream, mut gathered) = (client.events(since, follow).await?, Vec::new());
+    let is_one_document = output.json && !follow;
+    while let Some(event) = stream.next().await? {
+        if is_one_document {
+            gathered.push(event);
+        } else if !output.show(&event, |event| in_words(event, if all { usize::MAX } else { CHANGES_SHOWN })) {
+            return Ok(());
+        }
+    }
+    if is_one_document {
+        output.show(&serde_json::json!({"events": gathered}), |_| String::new());
+    }
+    if follow { Err(Problem::new("the server has stopped; run this again when it is back")) } else { Ok(()) }
+}
+
+fn in_words(Event { revision, at, author, reason, changes }: &Event, most: usize) -> String {
+    let lines: String = diff::lines(changes, most).lines().map(|line| format!("    {line}\n")).collect();
+    format!("{revision}  {at:.0}  {author}: {reason}\n{lines}")
+}

@@ -1,0 +1,96 @@
+//! `hosts` and `hosts add`.
+
+use api::zone_v1::{Change, Host, Hosts, Inventory, Outcome};
+use api::{Client, WriteOptions};
+use terms::{Action, State, counted};
+
+use super::{diff, joined};
+use crate::arguments::AddHosts;
+use crate::files::{Source, Tables};
+use crate::output::{Output, cell, table, with_progress};
+use crate::problem::Problem;
+
+/// New hosts are in the table that the operator has just given, so a few show enough.
+const ADDITIONS_SHOWN: usize = 10;
+
+pub(super) async fn add(client: &Client, arguments: AddHosts, output: &Output) -> Result<(), Problem> {
+    let AddHosts { file, ready, nodes, decimal, write } = arguments;
+    let tables = Tables::read(Source::read(&file)?, nodes.as_deref().map(Source::read).transpose()?, decimal)?;
+    tables.notes().for_each(|note| output.note(note));
+    let (inventory, options) = (tables.inventory(ready)?, WriteOptions::from(write));
+    let what = format!("Entering {}", counted(inventory.hosts.len(), "host"));
+    let outcome = with_progress(what, client.add_hosts(&inventory, &options)).await;
+    output
+        .show(&outcome.map_err(|error| tables.explain(error))?, |outcome| report(&inventory, outcome, options.dry_run));
+    Ok(())
+}
+
+fn report(inventory: &Inventory, outcome: &Outcome, dry_run: bool) -> String {
+    let listed: std::collections::BTreeSet<_> = inventory.hosts.iter().map(|host| host.hostname.as_str()).collect();
+    let of_hosts = |change: &&Change| listed.contains(change.subject.as_str());
+    let hosts: Vec<_> = outcome.changes.iter().filter(of_hosts).cloned().collect();
+    let nodes: Vec<_> = outcome.changes.iter().filter(|change| change.cluster.is_some()).cloned().collect();
+    let (added, changed): (Vec<_>, Vec<_>) = hosts.iter().cloned().partition(|change| change.action == Action::Add);
+    let summary = |what: &str, changes: &[Change], rows: usize| {
+        let unchanged = rows.saturating_sub(changes.len());
+        let parts = [
+            diff::tally(changes, dry_run),
+            if unchanged > 0 { format!("{unchanged} unchanged") } else { String::new() },
+        ];
+        if rows == 0 { String::new() } else { format!("{what}: {}.\n", parts.join(", ").trim_matches([',', ' '])) }
+    };
+    let mut text = diff::lines(&added, ADDITIONS_SHOWN)
+        + &diff::lines(&changed, usize::MAX)
+        + &diff::lines(&nodes, ADDITIONS_SHOWN);
+    text += &(summary("Hosts", &hosts, listed.len()) + &summary("Nodes", &nodes, inventory.nodes.len()));
+    if dry_run {
+        text += "Nothing was changed.";
+    } else if !added.is_empty() && !inventory.ready {
+        text += "New hosts take no nodes until they are ready. Run this again with --ready to put them in service.";
+    }
+    text
+}
+
+pub(super) async fn list(client: &Client, states: &[State], output: &Output) -> Result<(), Problem> {
+    output.show(&client.hosts(&[("state", joined(states, ","))]).await?, |Hosts { hosts }| match hosts.is_empty() {
+        true if states.is_empty() => "There are no hosts. Add some with `noderepo hosts add FILE --ready`.".into(),
+        true => "No host is in such a state.".into(),
+        false => {
+            let header = [
+                "HOST",
+                "STATE",
+                "FLAVOR",
+                "NODES",
+                "VCPU",
+                "MEMORY GB",
+                "DISK GB",
+                "GPUS",
+                "DOMAIN",
+                "SWITCH",
+                "LABELS",
+                "REMARKS",
+            ];
+            table(header, hosts.iter().map(row))
+        }
+    });
+    Ok(())
+}
+
+fn row(host: &Host) -> [String; 12] {
+    let (used, all) = (host.allocated, &host.resources);
+    let labels: Vec<_> = host.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    [
+        host.hostname.to_string(),
+        host.state.to_string(),
+        cell(&host.flavor),
+        host.pool_size.map_or(host.nodes.to_string(), |most| format!("{}/{most}", host.nodes)),
+        format!("{}/{}", used.vcpu, all.vcpu),
+        format!("{}/{}", used.memory_gb, all.memory_gb),
+        format!("{}/{}", used.disk_gb, all.disk_gb),
+        if all.gpu_count == 0 { String::new() } else { format!("{}/{}", used.gpu_count, all.gpu_count) },
+        cell(&host.failure_domain),
+        cell(&host.switch),
+        labels.join(","),
+        host.remarks.join("; "),
+    ]
+}

@@ -1,0 +1,59 @@
+//! `nodes`.
+
+use api::Client;
+use api::zone_v1::{self, Node};
+
+use super::{joined, size_cells};
+use crate::arguments::Nodes;
+use crate::output::{Output, cell, table};
+use crate::problem::Problem;
+
+pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> Result<(), Problem> {
+    let Nodes { application, cluster, host, state } = arguments;
+    let filter = [
+        ("application", cell(&application)),
+        ("cluster", cell(&cluster)),
+        ("host", cell(&host)),
+        ("state", joined(&state, ",")),
+    ];
+    let mut answer = client.nodes(&filter).await?;
+    answer.nodes.sort_by(|a, b| (&a.application, &a.cluster, a.index).cmp(&(&b.application, &b.cluster, b.index)));
+    output.show(&answer, |zone_v1::Nodes { nodes }| match nodes.is_empty() {
+        true if filter.iter().all(|(_, value)| value.is_empty()) => "There are no nodes.".into(),
+        true => "No node matches.".into(),
+        false => {
+            let header = [
+                "APPLICATION",
+                "NODE",
+                "GROUP",
+                "STATE",
+                "HOSTNAME",
+                "HOST",
+                "VCPU",
+                "MEMORY GB",
+                "DISK GB",
+                "GPUS",
+                "REMARKS",
+            ];
+            table(header, nodes.iter().map(row))
+        }
+    });
+    Ok(())
+}
+
+fn row(node: &Node) -> [String; 11] {
+    let [vcpu, memory, disk, gpus] = size_cells(&node.resources);
+    [
+        cell(&node.application),
+        cell(&node.cluster.as_ref().zip(node.index).map(|(cluster, index)| format!("{cluster}/{index}"))),
+        cell(&node.group),
+        node.state.to_string(),
+        node.hostname.to_string(),
+        cell(&node.host),
+        vcpu,
+        memory,
+        disk,
+        gpus,
+        node.remarks.join("; "),
+    ]
+}

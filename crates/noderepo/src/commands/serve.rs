@@ -1,0 +1,112 @@
+//! `serve`: running a zone until a signal says stop.
+
+use std::io::IsTerminal;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use engine::{Clock, Engine, Running};
+use journal::{Journal, SqliteStore};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::arguments::{LogFormat, Serve};
+use crate::connection::{default_data_folder, stored_or_new_token, token_file, token_from_environment};
+use crate::files::ZoneFile;
+use crate::problem::Problem;
+
+pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
+    let Serve { place, listen, rehearsal, log_format } = arguments;
+    let (started, stop) = (Instant::now(), stop_signal()?);
+    let file = ZoneFile::read(place.config.as_deref())?;
+    let data = place.data.map_or_else(default_data_folder, Ok)?;
+    start_log(log_format, "info");
+
+    let journal = Journal::new(SqliteStore::open(&data)?);
+    let (listener, address) = bind(listen.unwrap_or(file.listen)).await?;
+    let clock = if rehearsal { stopped_clock(&journal)? } else { Clock::System };
+    let running = Engine::start(journal, Arc::new(file.settings), clock, file.upkeep)?;
+    settle_token(running.engine(), &data).await?;
+
+    if !address.ip().is_loopback() {
+        tracing::warn!(%address, "tokens travel unencrypted to this address; put a proxy with TLS in front of it");
+    }
+    let (revision, nodes) = {
+        let zone = running.engine().zone();
+        (zone.revision(), zone.nodes().len())
+    };
+    let milliseconds = started.elapsed().as_millis() as u64;
+    tracing::info!(%address, data = %data.display(), revision, nodes, rehearsal, milliseconds, "serving");
+    serve(listener, running, stop).await
+}
+
+/// Serves until `stop`, and then lets the writer finish.
+pub(super) async fn serve(
+    listener: TcpListener,
+    running: Running,
+    stop: impl Future<Output = ()>,
+) -> Result<(), Problem> {
+    let outcome = server::serve(listener, running.engine().clone(), stop).await;
+    running.stop().await;
+    tracing::info!("stopped");
+    outcome.map_err(|error| Problem::new(format!("the server failed: {error}")))
+}
+
+pub(super) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Problem> {
+    let bound = TcpListener::bind(address).await.and_then(|listener| listener.local_addr().map(|at| (listener, at)));
+    bound.map_err(|error| {
+        Problem::new(format!("cannot listen on {address}: {error}; choose another address with --listen"))
+    })
+}
+
+/// Done at the first SIGTERM or SIGINT from now on.
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
+    let listen = |kind| signal(kind).map_err(|error| Problem::new(format!("cannot listen for signals: {error}")));
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    })
+}
+
+pub(super) fn start_log(format: Option<LogFormat>, level: &str) {
+    let is_terminal = std::io::stderr().is_terminal();
+    let filter = EnvFilter::try_from_env("NODEREPO_LOG").unwrap_or_else(|_| EnvFilter::new(level));
+    // A log that cannot be written, on a full disk say, must not take the server with it.
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Text => log.with_ansi(is_terminal).with_target(false).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+}
+
+/// A rehearsal that was stopped goes on from where its clock had got to.
+fn stopped_clock(journal: &Journal) -> Result<Clock, Problem> {
+    let extent = journal.extent()?;
+    let last = journal.events(extent.head.saturating_sub(1).max(extent.pruned_through), 1)?;
+    Ok(Clock::stopped_at(Clock::System.now().max(last.first().map(|event| event.at).unwrap_or_default())))
+}
+
+async fn settle_token(engine: &Engine, data: &Path) -> Result<(), Problem> {
+    let (zone, given) = (engine.zone(), token_from_environment());
+    if !zone.control().tokens.is_empty() {
+        if given.is_some_and(|token| !server::is_known_token(&zone, &token)) {
+            tracing::warn!(
+                "NODEREPO_TOKEN is not a token of this zone, which keeps the one that it first started with"
+            );
+        }
+        return Ok(());
+    }
+    let token = match given {
+        Some(token) if token.trim().bytes().all(|byte| byte.is_ascii_graphic()) => token,
+        Some(_) => return Err(Problem::new("NODEREPO_TOKEN cannot be sent in a header; use ASCII without spaces")),
+        None => stored_or_new_token(data)
+            .inspect(|_| tracing::info!(file = %token_file(data).display(), "the admin token is in a file"))?,
+    };
+    Ok(server::admit_first_admin(engine, &token).await?)
+}

@@ -1,0 +1,71 @@
+//! `status` and `check`.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use api::Client;
+use api::zone_v1::{Check, ShortCluster, Status};
+use terms::{State, counted, listed};
+
+use crate::output::{Output, table, with_progress};
+use crate::problem::Problem;
+
+pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Problem> {
+    output.show(&client.status().await?, |status: &Status| {
+        let Status { environment, region, revision, version, now, spare_hosts, .. } = status;
+        let rehearsal = if status.rehearsal { format!(", in rehearsal at {now:.0}") } else { String::new() };
+        let spares = if spare_hosts.is_empty() { String::new() } else { format!(" (spare: {})", listed(spare_hosts)) };
+        let overview = [
+            ["Zone".into(), format!("{environment}.{region} at revision {revision}, on noderepo {version}{rehearsal}")],
+            ["Hosts".into(), census(&status.hosts) + &spares],
+            ["Nodes".into(), census(&status.nodes)],
+            ["Applications".into(), status.applications.to_string()],
+        ];
+        let mut text = table(["", ""], overview) + &usage(status);
+        for ShortCluster { application, cluster, wanted, serving } in &status.short_clusters {
+            text += &format!(
+                "\n! {application} {cluster} has {serving} of its {wanted} nodes; deploy it to replace the rest"
+            );
+        }
+        text
+    });
+    Ok(())
+}
+
+fn census(counts: &BTreeMap<State, usize>) -> String {
+    let parts: Vec<_> = counts.iter().map(|(state, count)| format!("{count} {state}")).collect();
+    if parts.is_empty() { "none".into() } else { parts.join(", ") }
+}
+
+fn usage(Status { allocated, capacity, .. }: &Status) -> String {
+    const WIDTH: usize = 20;
+    let resources = [
+        ("vcpu", allocated.vcpu, capacity.vcpu),
+        ("memory GB", allocated.memory_gb, capacity.memory_gb),
+        ("disk GB", allocated.disk_gb, capacity.disk_gb),
+        ("GPUs", allocated.gpu_count.into(), capacity.gpu_count.into()),
+    ];
+    let row = |(name, used, all): (&str, f64, f64)| {
+        let filled = ((used / all * WIDTH as f64).ceil() as usize).min(WIDTH);
+        let bar = format!("{}{} {:.0} %", "█".repeat(filled), "░".repeat(WIDTH - filled), 100.0 * used / all);
+        [name.into(), format!("{used:.0}"), format!("{all:.0}"), bar]
+    };
+    let rows: Vec<_> = resources.into_iter().filter(|&(.., all)| all > 0.0).map(row).collect();
+    if rows.is_empty() {
+        String::new()
+    } else {
+        format!("\n{}", table(["RESOURCE", "ALLOCATED", "CAPACITY", ""], rows))
+    }
+}
+
+pub(super) async fn check(client: &Client, output: &Output) -> Result<ExitCode, Problem> {
+    let check = with_progress("Checking".into(), client.check()).await?;
+    output.show(&check, |Check { violations }| match violations.len() {
+        0 => "The zone keeps all its invariants.".into(),
+        count => {
+            let rows = violations.iter().map(|violation| [violation.invariant.clone(), violation.message.clone()]);
+            table(["INVARIANT", "VIOLATION"], rows) + &counted(count, "violation") + "."
+        }
+    });
+    Ok(if check.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

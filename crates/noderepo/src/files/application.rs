@@ -1,0 +1,73 @@
+//! The application file.
+
+use api::zone_v1::Document;
+use api::{ClientError, read_object};
+use terms::ApplicationId;
+
+use super::Source;
+use crate::problem::Problem;
+
+pub(crate) struct ApplicationFile {
+    pub(crate) id: ApplicationId,
+    pub(crate) document: Document,
+    source: Source,
+}
+
+impl ApplicationFile {
+    /// Reads TOML, or JSON, which is told by the brace that no TOML file starts with.
+    pub(crate) fn read(source: Source) -> Result<Self, Problem> {
+        let document: Document = if source.text.trim_start().starts_with('{') {
+            read_object(source.text.as_bytes()).map_err(|error| {
+                let line: usize =
+                    source.text.split_inclusive('\n').take(error.line.saturating_sub(1)).map(str::len).sum();
+                let end = line + error.column;
+                source.problem_at(end.saturating_sub(1).max(line)..end, error.problem)
+            })?
+        } else {
+            source.toml("an application file")?
+        };
+        let missing =
+            || source.problem("it names no application; begin it with a line like id = \"shop.search.default\"");
+        Ok(Self { id: document.id.clone().ok_or_else(missing)?, document, source })
+    }
+
+    /// The server's refusal of this document, at the line that it concerns.
+    pub(crate) fn explain(&self, error: ClientError) -> Problem {
+        let span = if let ClientError::Refused(body) = &error { self.source.span_of_key(&body.path) } else { None };
+        match span {
+            Some(span) => self.source.locate(span, error.into()),
+            None => error.into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Document, String> {
+        ApplicationFile::read(Source::new("app", text)).map(|file| file.document).map_err(|problem| problem.to_string())
+    }
+
+    #[test]
+    fn a_document_is_the_same_in_toml_and_json() {
+        let toml = "id = 'a.b.c'\r\n[clusters.web]\r\ntype = 'Container'\r\nnodes = [2, 4]\r\nresources.vcpu = 1.5\r\n";
+        let json = r#"{"id": "a.b.c", "clusters": {"web": {"type": "container", "nodes": [2, 4], "resources": {"vcpu": 1.5}}}}"#;
+        assert_eq!(read(toml).unwrap(), read(json).unwrap());
+    }
+
+    #[test]
+    fn an_unknown_key_is_named_with_its_line_and_the_nearest_known_one() {
+        let toml = "id = 'a.b.c'\n\n[clusters.web]\ntype = 'container'\nresources = { memory = 8 }\n";
+        assert_eq!(read(toml).unwrap_err(), "app, line 5: unknown key 'memory'; did you mean 'memory_gb'?");
+        assert_eq!(
+            read("{\n\"cluster\": {}}").unwrap_err(),
+            "app, line 2: unknown key 'cluster'; did you mean 'clusters'?"
+        );
+    }
+
+    #[test]
+    fn another_kind_of_file_is_called_that() {
+        assert!(read("hostname,vcpu\nh1,4\n").unwrap_err().starts_with("app, line 1: an application file is in TOML"));
+    }
+}

@@ -1,0 +1,13 @@
+//! The files that users write. Whatever is wrong with one is reported at its line.
+
+mod application;
+mod hosts;
+mod source;
+mod table;
+mod zone;
+
+pub(crate) use self::application::ApplicationFile;
+pub(crate) use self::hosts::Tables;
+pub(crate) use self::source::Source;
+pub(crate) use self::table::DecimalMark;
+pub(crate) use self::zone::ZoneFile;

@@ -1,0 +1,75 @@
+//! The text of a file, and places in it.
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+
+use crate::problem::Problem;
+
+/// Several times the largest table that one request can carry.
+const LARGEST_FILE: usize = 64 << 20;
+
+pub(crate) struct Source {
+    pub(super) name: String,
+    pub(super) text: String,
+}
+
+impl Source {
+    pub(crate) fn new(name: &str, text: &str) -> Self {
+        Self { name: name.into(), text: text.replace("\r\n", "\n").replace('\r', "\n") }
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self, Problem> {
+        let (name, mut bytes) = (path.display().to_string(), Vec::new());
+        let read =
+            std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes));
+        if read.map_err(|error| Problem::new(format!("cannot read {name}: {error}")))? > LARGEST_FILE {
+            return Err(Problem::new(format!("{name} is over {} MB; split it", LARGEST_FILE >> 20)));
+        }
+        match encoding_rs::UTF_8.decode(&bytes) {
+            (text, _, false) => Ok(Self::new(&name, &text)),
+            _ => Err(Problem::new(format!(
+                "{name} is not text in UTF-8; save it so, and a spreadsheet as \"CSV UTF-8\""
+            ))),
+        }
+    }
+
+    pub(super) fn problem_at(&self, span: Range<usize>, message: impl ToString) -> Problem {
+        self.locate(span, Problem::new(message))
+    }
+
+    pub(super) fn locate(&self, span: Range<usize>, problem: Problem) -> Problem {
+        problem.in_file(&self.name, &self.text, span)
+    }
+
+    pub(super) fn problem(&self, message: &str) -> Problem {
+        Problem::new(format!("{}: {message}", self.name))
+    }
+
+    /// Reads TOML. `what` says what the file was expected to be.
+    pub(super) fn toml<T: DeserializeOwned>(&self, what: &str) -> Result<T, Problem> {
+        toml::from_str(&self.text).map_err(|error| {
+            let message = match DeTable::parse(&self.text) {
+                Ok(_) => api::in_plain_words(error.message()),
+                Err(_) => format!("{what} is in TOML, and this is not: {}", error.message()),
+            };
+            self.problem_at(error.span().unwrap_or_default(), message)
+        })
+    }
+
+    /// The place of the last of some nested keys that a TOML file has.
+    pub(super) fn span_of_key(&self, path: &[impl AsRef<str>]) -> Option<Range<usize>> {
+        let root = DeTable::parse(&self.text).ok()?;
+        let (mut table, mut span) = (root.get_ref(), None);
+        for step in path {
+            let Some((key, value)) = table.get_key_value(step.as_ref()) else { break };
+            span = Some(key.span());
+            let DeValue::Table(inner) = value.get_ref() else { break };
+            table = inner;
+        }
+        span
+    }
+}

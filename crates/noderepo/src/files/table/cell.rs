@@ -1,0 +1,97 @@
+//! The values that a cell can hold.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use ipnet::{IpAddrRange, IpNet, Ipv4AddrRange, Ipv6AddrRange};
+use terms::{
+    ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, FailureDomain, FlavorName, GpuType, Hostname,
+    Invalid, LabelKey, LabelValue, Quantity, StorageType, Switch, Version, abridged,
+};
+
+use super::number::Notation;
+
+/// Far more nodes than any host carries.
+const MOST_ADDRESSES: usize = 4096;
+
+pub(in crate::files) trait Cell: Sized {
+    /// Reads a cell that is not empty, or says what is wrong with it.
+    fn read(text: &str, notation: Notation) -> Result<Self, String>;
+}
+
+macro_rules! read_as_text {
+    ($($type:ty),+) => {$(
+        impl Cell for $type {
+            fn read(text: &str, _: Notation) -> Result<Self, String> {
+                text.parse::<Self>().map_err(|error| error.to_string())
+            }
+        }
+    )+};
+}
+
+read_as_text!(ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, FailureDomain, FlavorName, GpuType);
+read_as_text!(Hostname, StorageType, String, Switch, Version);
+
+impl Cell for Quantity {
+    fn read(text: &str, notation: Notation) -> Result<Self, String> {
+        Self::try_from(notation.read(text)?).map_err(|error| error.to_string())
+    }
+}
+
+impl Cell for u32 {
+    fn read(text: &str, notation: Notation) -> Result<Self, String> {
+        let number = Quantity::read(text, notation)?;
+        let whole = Some(number.units()).filter(|&whole| Quantity::whole(whole) == number);
+        whole.ok_or_else(|| format!("'{}' is not a whole number", abridged(text)))
+    }
+}
+
+/// Addresses, ranges such as `10.0.0.1-10.0.0.9`, and networks such as `10.0.0.0/28`.
+impl Cell for Vec<IpAddr> {
+    fn read(text: &str, _: Notation) -> Result<Self, String> {
+        let joined = text.split('-').map(str::trim).collect::<Vec<_>>().join("-");
+        let mut addresses = Vec::new();
+        for item in joined.split(|c: char| ",;".contains(c) || c.is_whitespace()).filter(|item| !item.is_empty()) {
+            let range = address_range(item).ok_or_else(|| {
+                format!("'{}' is not an address; write 10.0.0.1, 10.0.0.1-10.0.0.9 or 10.0.0.0/28", abridged(item))
+            })?;
+            addresses.extend(range.take(MOST_ADDRESSES + 1));
+            if addresses.len() > MOST_ADDRESSES {
+                return Err(format!("this is over {MOST_ADDRESSES} addresses; give a smaller range"));
+            }
+        }
+        Ok(addresses)
+    }
+}
+
+fn address_range(item: &str) -> Option<IpAddrRange> {
+    if let Ok(network) = item.parse::<IpNet>() {
+        // 10.0.0.5/24 is how people write one address and its netmask.
+        return if network.addr() == network.network() {
+            Some(network.hosts())
+        } else {
+            address_range(&network.addr().to_string())
+        };
+    }
+    let (first, last) = item.split_once('-').unwrap_or((item, item));
+    match (first.parse().ok()?, last.parse().ok()?) {
+        (IpAddr::V4(first), IpAddr::V4(last)) if first <= last => Some(Ipv4AddrRange::new(first, last).into()),
+        (IpAddr::V6(first), IpAddr::V6(last)) if first <= last => Some(Ipv6AddrRange::new(first, last).into()),
+        _ => None,
+    }
+}
+
+/// `name=value` pairs. A name alone has the value `true`.
+impl Cell for BTreeMap<LabelKey, LabelValue> {
+    fn read(text: &str, _: Notation) -> Result<Self, String> {
+        let joined = text.split('=').map(str::trim).collect::<Vec<_>>().join("=");
+        // Spaces divide labels only where nothing else does, so that a value can have some.
+        let has_separator = joined.contains([',', ';', '\n']);
+        let items = joined.split(|c: char| ",;\n".contains(c) || (c == ' ' && !has_separator)).map(str::trim);
+        let label = |item: &str| -> Result<_, Invalid> {
+            let (key, value) = item.split_once('=').unwrap_or((item, "true"));
+            Ok((key.parse()?, value.parse()?))
+        };
+        items.filter(|item| !item.is_empty()).map(label).collect::<Result<_, _>>().map_err(|error| error.to_string())
+    }
+}
