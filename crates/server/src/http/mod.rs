@@ -1,5 +1,6 @@
 //! What all routes have in common.
 
+mod body;
 mod extract;
 mod params;
 mod refusal;
@@ -12,7 +13,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 use terms::abridged;
 
-pub(crate) use self::extract::{Base, Body, Segments};
+pub(crate) use self::body::Body;
+pub(crate) use self::extract::{Base, Segments};
 pub(crate) use self::params::Params;
 pub(crate) use self::refusal::Refusal;
 pub(crate) use self::respond::{json, list, lists};
@@ -23,9 +25,12 @@ pub(crate) type Answer = Result<Response, Refusal>;
 
 /// Lets through only callers that are known, and methods that some route has.
 pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Next) -> Answer {
+    let caller = auth::authenticate(&app.engine.zone(), request.headers());
+    // Strangers get none of the server's memory.
+    let body = Body::read(std::mem::take(request.body_mut()), if caller.is_ok() { api::LARGEST_BODY } else { 0 }).await;
     if request.uri().path() != HEALTH {
-        let token = auth::authenticate(&app.engine.zone(), request.headers())?;
-        request.extensions_mut().insert(token);
+        request.extensions_mut().insert(caller?);
+        request.extensions_mut().insert(body?);
     }
     let method = request.method();
     let is_probe = method == Method::HEAD && request.uri().path() == HEALTH;
