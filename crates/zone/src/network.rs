@@ -31,10 +31,10 @@ pub fn is_private(address: IpAddr) -> bool {
 impl Zone {
     /// The addresses at which a node is reached: its host's, if it shares those.
     pub fn addresses_of<'a>(&'a self, node: &'a Node) -> &'a [IpAddr] {
-        if !node.addresses.is_empty() {
+        if !node.addresses.is_empty() || self.settings.require_addresses {
             return &node.addresses;
         }
-        self.host_of(node).filter(|host| host.site.pool.addresses.is_empty()).map_or(&[], |host| &host.addresses)
+        self.host_of(node).map_or(&[], |host| &host.addresses)
     }
 
     /// Whether an address in one account means the same machine in another.

@@ -32,6 +32,8 @@ pub(super) struct StoredApplication {
     current_read_share: i64,
     #[prost(int64, tag = "7")]
     max_read_share: i64,
+    #[prost(bool, tag = "8")]
+    prepared_as_bootstrap: bool,
 }
 
 #[derive(Message)]
@@ -172,16 +174,18 @@ impl StoredApplication {
             clusters: clusters.iter().map(StoredRecord::new).collect(),
             current_read_share: current_read_share.millionths(),
             max_read_share: max_read_share.millionths(),
+            prepared_as_bootstrap: prepared.as_ref().is_some_and(|prepared| prepared.bootstrap),
         }
     }
 
     pub(super) fn restore(self, clusters: &[Arc<ClusterSpec>]) -> Decoded<Application> {
         let document = |stored: Option<StoredDocument>| stored.map(|it| it.restore().map(Arc::new)).transpose();
+        let bootstrap = self.prepared_as_bootstrap;
         let members = restore_all(self.members, |member| member.restore(clusters))?;
         Ok(Application {
             id: parse(&self.id)?,
             document: document(self.document)?,
-            prepared: document(self.prepared)?.map(|document| Arc::new(Prepared { document, members })),
+            prepared: document(self.prepared)?.map(|document| Arc::new(Prepared { document, members, bootstrap })),
             clusters: self.clusters.into_iter().map(StoredRecord::restore).collect::<Decoded<_>>()?,
             current_read_share: Quantity::from_millionths(self.current_read_share),
             max_read_share: Quantity::from_millionths(self.max_read_share),

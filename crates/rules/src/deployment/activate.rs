@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, State, Timestamp};
-use zone::{Amounts, Application, Dimension, Draft, Member, Node, Prepared, Size, Zone};
+use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, Quantity, State, Timestamp};
+use zone::{Amounts, Application, Dimension, Draft, Member, Node, Offer, Prepared, Size, Zone};
 
 use super::{DeployError, Deployment, Progress};
 use crate::lifecycle::{enter, release, set_retired};
+use crate::placement::has_port_taken;
 
 pub(super) fn activate(
     draft: &mut Draft,
@@ -42,11 +43,14 @@ pub(super) fn activate(
             draft.put(node);
         }
     }
-    nodes.iter().zip(&prepared.members).try_for_each(|(before, member)| check_growth(draft, before, member))?;
+    nodes.iter().zip(&prepared.members).try_for_each(|(before, member)| check_claims(draft, before, member))?;
 
     let mut application =
         Application { document: Some(prepared.document.clone()), prepared: None, ..application.clone() };
-    record_scaling(&mut application, &prepared.members, now);
+    application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
+    if !prepared.bootstrap {
+        record_scaling(&mut application, &prepared.members, now);
+    }
     draft.put_application(application);
     answer(Progress::Active)
 }
@@ -97,16 +101,15 @@ fn end_reservation_of_host(draft: &mut Draft, node: &Node) {
     }
 }
 
-/// Preparing holds no room for a resize, so another deployment may have taken it since.
-fn check_growth(zone: &Zone, before: &Node, member: &Member) -> Result<(), DeployError> {
+/// Preparing holds neither room nor ports for an active node, so another deployment may have taken them since.
+fn check_claims(zone: &Zone, before: &Node, member: &Member) -> Result<(), DeployError> {
     let growth = member.resources.amounts - before.resources.amounts;
-    let Some(host) = before.parent.as_ref().filter(|_| growth != Amounts::default()).and_then(|it| zone.offer(it))
-    else {
-        return Ok(());
-    };
-    let overflows = |dimension| growth.get(dimension).millionths() > 0 && host.room.get(dimension).millionths() < 0;
-    if Dimension::ALL.into_iter().any(overflows) {
-        return Err(DeployError::RoomTaken { node: member.hostname.clone(), host: host.host.hostname.clone() });
+    let has_new_ports = before.cluster().is_some_and(|cluster| !cluster.ports().eq(member.cluster.ports()));
+    let host = before.parent.as_ref().filter(|_| has_new_ports || growth != Amounts::default());
+    let Some(Offer { host, room, .. }) = host.and_then(|host| zone.offer(host)) else { return Ok(()) };
+    let overflows = |dimension| growth.get(dimension) > Quantity::ZERO && room.get(dimension) < Quantity::ZERO;
+    if Dimension::ALL.into_iter().any(overflows) || (has_new_ports && has_port_taken(zone, host, &member.cluster)) {
+        return Err(DeployError::RoomTaken { node: member.hostname.clone(), host: host.hostname.clone() });
     }
     Ok(())
 }
@@ -119,7 +122,6 @@ fn record_scaling(application: &mut Application, members: &[Member], now: Timest
         let size = sizes.entry(&member.cluster.id).or_insert_with(first);
         (size.nodes, size.groups) = (size.nodes + 1, size.groups.max(member.group + 1));
     }
-    application.clusters.retain(|id, _| sizes.contains_key(id));
     for (id, size) in sizes {
         application.clusters.entry(id.clone()).or_default().record_size(size, now);
     }

@@ -30,7 +30,7 @@ pub enum DeployError {
     OverBudget { tenant: Tenant, what: &'static str, cost: Quantity, budget: Quantity },
     #[error("cannot give cluster {cluster} of {application} {size}: {shortage}")]
     NoRoom { application: ApplicationId, cluster: ClusterId, size: Box<Size>, shortage: Box<Shortage> },
-    #[error("{host} no longer has the room to resize {node}; deploy again")]
+    #[error("{host} no longer has the room or the ports that {node} was to get; deploy again")]
     RoomTaken { node: Hostname, host: Hostname },
     #[error("a bootstrap deployment of cluster {cluster} would have to take {node} into use; deploy in the usual way")]
     BootstrapWouldAdd { cluster: ClusterId, node: Hostname },

@@ -56,7 +56,7 @@ pub(super) fn prepare(
     quota::check_members(draft, id, &members)?;
 
     drop(goals);
-    let prepared = Some(Arc::new(Prepared { document, members: members.clone() }));
+    let prepared = Some(Arc::new(Prepared { document, members: members.clone(), bootstrap: mode == Mode::Bootstrap }));
     let application = Application { prepared, ..record(draft, id) };
     draft.put_application(application);
     Ok(Deployment { progress: Progress::Reserved, members, warnings })

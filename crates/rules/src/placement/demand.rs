@@ -138,7 +138,7 @@ impl<'a> Demand<'a> {
             Some(Obstacle::Exclusivity)
         } else if self.is_dedicated() && !host.resources.is_compatible_with(&self.cluster.requested) {
             Some(Obstacle::NotFilled)
-        } else if self.has_port_taken(host) {
+        } else if has_port_taken(self.zone, host, self.cluster) {
             Some(Obstacle::Ports)
         } else if !cloud.real(self.wanted(), host.resources.amounts).covers(&self.floor) {
             Some(Obstacle::RealResources)
@@ -155,7 +155,7 @@ impl<'a> Demand<'a> {
     pub(crate) fn objection_to(&self, host: &Node, footprint: &Footprint) -> Option<RetireCause> {
         if !self.has_labels(host) {
             Some(RetireCause::Labels)
-        } else if self.has_port_taken(host) {
+        } else if has_port_taken(self.zone, host, self.cluster) {
             Some(RetireCause::Ports)
         } else {
             self.domain_obstacle(host, footprint).map(|_| RetireCause::Spread)
@@ -185,15 +185,6 @@ impl<'a> Demand<'a> {
         neighbours.any(|other| (self.alone || other.exclusive) && other.owner != self.cluster.owner)
     }
 
-    /// Only children that share their host's address compete for ports.
-    fn has_port_taken(&self, host: &Node) -> bool {
-        let competes = host.site.pool.addresses.is_empty() && self.cluster.ports().next().is_some();
-        let neighbours = if competes { self.zone.children_of(&host.hostname) } else { &[] };
-        (neighbours.iter().filter(|child| child.addresses.iter().all(|address| host.addresses.contains(address))))
-            .filter_map(|child| child.cluster().filter(|other| !other.is_same_cluster(self.cluster)))
-            .any(|other| other.ports().any(|taken| self.cluster.ports().any(|port| port == taken)))
-    }
-
     fn domain_obstacle(&self, host: &Node, footprint: &Footprint) -> Option<Obstacle> {
         let limit = self.domain_limit?;
         match &host.site.failure_domain {
@@ -201,4 +192,13 @@ impl<'a> Demand<'a> {
             domain => (footprint.nodes_in(domain.as_ref()) >= limit).then_some(Obstacle::DomainFull),
         }
     }
+}
+
+/// Whether another cluster on a host has one of this cluster's ports. Only children on the host's address compete.
+pub(crate) fn has_port_taken(zone: &Zone, host: &Node, cluster: &ClusterSpec) -> bool {
+    let competes = host.site.pool.addresses.is_empty() && cluster.ports().next().is_some();
+    let neighbours = if competes { zone.children_of(&host.hostname) } else { &[] };
+    (neighbours.iter().filter(|child| child.addresses.iter().all(|address| host.addresses.contains(address))))
+        .filter_map(|child| child.cluster().filter(|other| !other.is_same_cluster(cluster)))
+        .any(|other| other.ports().any(|taken| cluster.ports().any(|port| port == taken)))
 }

@@ -24,8 +24,8 @@ use std::collections::BTreeMap;
 
 use terms::{FailureDomain, Spread};
 
-pub(crate) use self::demand::Demand;
 pub use self::demand::Obstacle;
+pub(crate) use self::demand::{Demand, has_port_taken};
 pub use self::score::leftover_score;
 pub(crate) use self::score::storage_rank;
 pub use self::shortage::{Miss, Shortage};

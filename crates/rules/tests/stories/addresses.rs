@@ -154,3 +154,20 @@ fn the_vespa_profile_readies_no_host_without_an_address_and_a_pool() {
     assert_says(world.refuses(Ready, "h01"), "needs a pool");
     assert_says(world.refuses(Ready, "h02"), "needs an IP address");
 }
+
+#[test]
+fn a_node_stays_on_its_hosts_address_when_the_host_is_given_a_pool() {
+    let mut world = World::new().and_hosts(1, host().without_pool());
+    world.deploy(SHOP, [container(1)]);
+    world.patch("h01", |it| it.pool_addresses = Some(addresses("10.0.1.2 10.0.1.3"))).unwrap();
+    assert_eq!(world.zone.addresses_of(&world.node("h01-1")), addresses("10.0.1.1"));
+}
+
+#[test]
+fn a_port_that_was_taken_after_a_prepare_stops_its_activation() {
+    let mut world = World::new().and_hosts(1, host().without_pool());
+    world.deploy(SHOP, [container(1).listening_on(80)]);
+    world.prepare(SHOP, [container(1).listening_on(81)]);
+    world.deploy(BANK, [content(1).listening_on(81)]);
+    assert_says(world.activate(SHOP).unwrap_err(), "h01 no longer has the room or the ports");
+}

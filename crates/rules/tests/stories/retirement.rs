@@ -198,3 +198,14 @@ fn a_bootstrap_deployment_refuses_to_take_a_reserved_node_into_use() {
     let refusal = DeployError::BootstrapWouldAdd { cluster: the("db"), node: the("h03-1") };
     assert_eq!(world.redeploy_in(Mode::Bootstrap, SHOP), Err(refusal));
 }
+
+#[test]
+fn a_bootstrap_deployment_that_falls_short_does_not_shrink_a_cluster_with_a_range() {
+    let mut world = World::with_hosts(4);
+    world.deploy(SHOP, [content(3)]);
+    world.deploy(SHOP, [content(2).up_to(4, 1, "2/8/50")]);
+    world.must(Fail, "h01-1");
+    world.redeploy_in(Mode::Bootstrap, SHOP).unwrap();
+    world.redeploy(SHOP);
+    assert_eq!(world.indices("db"), "1 2 3");
+}

@@ -49,6 +49,8 @@ pub struct Prepared {
     pub document: Arc<Document>,
     /// The nodes that will be active, by cluster and index. Active nodes that are not here will leave.
     pub members: Vec<Member>,
+    /// It only confirms the nodes that there are, which says nothing of the size that a cluster should have.
+    pub bootstrap: bool,
 }
 
 /// A node as it will be once it is activated.
