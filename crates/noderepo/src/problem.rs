@@ -35,8 +35,9 @@ impl Problem {
         let (before, after) = text.split_at(start);
         let line = before.matches('\n').count() + 1;
         let rest_of_line = after.lines().next().unwrap_or_default().len();
+        let mut shown = text.lines().skip(line.saturating_sub(2)).take(3);
         self.message = format!("{name}, line {line}: {}", self.message);
-        if before.rsplit('\n').next().unwrap_or_default().len() + rest_of_line <= LONGEST_EXCERPT {
+        if shown.all(|line| line.len() <= LONGEST_EXCERPT) {
             // Each control character is one byte, or is kept, so that the span still fits.
             let harmless = text.replace(|c: char| c.is_ascii_control() && !"\n\t".contains(c), "?");
             let span = start..text.floor_char_boundary(span.end.clamp(start, start + rest_of_line));
@@ -45,10 +46,10 @@ impl Problem {
         self
     }
 
-    /// The line at fault, with the place marked.
+    /// The line at fault and its neighbours, with the place marked.
     pub(crate) fn excerpt(&self) -> Option<String> {
         let (excerpt, mut drawn) = (self.excerpt.as_deref()?, String::new());
-        let painter = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor()).with_context_lines(0);
+        let painter = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor()).with_context_lines(1);
         painter.render_report(&mut drawn, excerpt).ok()?;
         // The first line is the message, which has been said.
         Some(drawn.lines().skip(1).map(|line| format!("{line}\n")).collect())

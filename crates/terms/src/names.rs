@@ -54,12 +54,13 @@ fn line(text: &str) -> Option<SmolStr> {
 }
 
 name!(
-    /// The identity of a node. As in DNS, letter case means nothing, so it is kept in lower case.
+    /// The identity of a node. As in DNS, letter case and a final dot mean nothing, and neither is kept.
     Hostname,
     "hostname",
     "use up to 253 letters, digits, '.', '-' and '_', starting with a letter or digit",
     |text| {
-        let valid = is_word(text, b".-_", 253) && text.starts_with(|c: char| c.is_ascii_alphanumeric());
+        let text = text.strip_suffix('.').unwrap_or(text);
+        let valid = is_word(text, b".-_", 253) && !text.ends_with('.') && text.starts_with(|c: char| c.is_ascii_alphanumeric());
         valid.then(|| text.to_ascii_lowercase_smolstr())
     }
 );
@@ -74,8 +75,8 @@ name!(
     /// The name of a cluster within its application.
     ClusterId,
     "cluster name",
-    "use up to 256 letters, digits, '.', '-' and '_'",
-    |text| is_word(text, b".-_", 256).then(|| text.into())
+    "use up to 256 letters, digits, '-' and '_', with any '.' between them",
+    |text| (is_word(text, b".-_", 256) && text.trim_matches('.') == text).then(|| text.into())
 );
 name!(
     /// The name of a region or of a port.
@@ -159,7 +160,7 @@ mod tests {
 
     #[test]
     fn hostnames_ignore_case_and_refuse_what_could_leave_a_path() {
-        assert_eq!("H1.Example".parse(), Ok(Hostname::fixed("h1.example")));
+        assert_eq!("H1.Example.".parse(), Ok(Hostname::fixed("h1.example")));
         for bad in ["", " ", "..", "-rf", "a/b", "a b", &"a".repeat(254)] {
             assert!(bad.parse::<Hostname>().is_err(), "{bad}");
         }

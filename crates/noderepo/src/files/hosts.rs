@@ -1,5 +1,7 @@
 //! The table of hosts, and that of the nodes which run on them already.
 
+use std::collections::BTreeMap;
+
 use api::zone_v1::{HostEntry, Inventory, NodeEntry};
 use api::{ClientError, Given};
 
@@ -52,7 +54,7 @@ impl Tables {
     pub(crate) fn inventory(&self, ready: bool) -> Result<Inventory, Problem> {
         Ok(Inventory {
             hosts: self.hosts.rows().map(|row| host(&row)).collect::<Result<_, _>>()?,
-            nodes: self.nodes.iter().flat_map(Table::rows).map(|row| node(&row)).collect::<Result<_, _>>()?,
+            nodes: self.nodes.as_ref().map(nodes).transpose()?.unwrap_or_default(),
             ready,
         })
     }
@@ -98,6 +100,22 @@ fn host(row: &Row) -> Result<HostEntry, Problem> {
         failure_domain: Given(cleared_if_empty(row, FAILURE_DOMAIN)?),
         labels: cleared_if_empty(row, LABELS)?.map(Option::unwrap_or_default),
     })
+}
+
+/// Letter case tells applications and clusters apart, but within one table it is far more likely to be a slip.
+fn nodes(table: &Table) -> Result<Vec<NodeEntry>, Problem> {
+    let mut spellings = BTreeMap::new();
+    let checked = |row: Row| {
+        let node = node(&row)?;
+        for name in [node.application.to_string(), format!("{} {}", node.application, node.cluster)] {
+            let first = spellings.entry(name.to_lowercase()).or_insert_with(|| name.clone());
+            if *first != name {
+                return Err(row.locate(Problem::new(format!("'{name}' is '{first}' further up; spell both alike"))));
+            }
+        }
+        Ok(node)
+    };
+    table.rows().map(checked).collect()
 }
 
 fn node(row: &Row) -> Result<NodeEntry, Problem> {
@@ -156,6 +174,16 @@ mod tests {
         assert!(problem.starts_with("hosts.csv, line 2: disk_gb: '16.384' could be"), "{problem}");
         let disk = |mark| read(text, Some(mark)).unwrap()[0].disk_gb.unwrap().to_string();
         assert_eq!([disk(DecimalMark::Comma), disk(DecimalMark::Point)], ["16384", "16.384"]);
+    }
+
+    #[test]
+    fn a_cluster_that_is_spelt_in_two_ways_is_not_taken_for_two() {
+        let nodes = "app,cluster,type,host,vcpu,memory,disk\n,,,,cores,GB,GB\n\
+                     a.b.c,db,content,h1,1,2,3\na.b.c,DB,content,h2,1,2,3\n";
+        let tables =
+            Tables::read(Source::new("hosts.csv", CLEAN), Some(Source::new("nodes.csv", nodes)), None).unwrap();
+        let problem = tables.inventory(true).unwrap_err().to_string();
+        assert_eq!(problem, "nodes.csv, line 4: 'a.b.c DB' is 'a.b.c db' further up; spell both alike");
     }
 
     #[test]

@@ -93,7 +93,7 @@ impl Table {
     fn take(&mut self, record: Record) -> Result<(), Problem> {
         let Some(first) = record.cells.iter().find(|cell| !cell.is_empty()) else { return Ok(()) };
         let refuse = |message| Err(self.source.problem_at(record.span.clone(), message));
-        if first.starts_with('#') || record.cells == self.header.cells {
+        if first.starts_with(['#', '`']) || record.cells == self.header.cells || self.is_row_of_units(&record) {
             return Ok(());
         }
         let is_total = |word: &&str| word.eq_ignore_ascii_case(first.trim_end_matches(':'));
@@ -111,6 +111,15 @@ impl Table {
         }
         self.records.push(record);
         Ok(())
+    }
+
+    /// Some tables give the units just below the header. They say nothing new, as long as they are the columns' own.
+    fn is_row_of_units(&self, record: &Record) -> bool {
+        let is_unit = |cell: &String| {
+            let word = cell.trim_matches(['(', ')', '[', ']']).to_lowercase();
+            ["", "-", "cores", "count"].contains(&word.as_str()) || number::UNITS.contains(&word.as_str())
+        };
+        self.records.is_empty() && record.cells.iter().all(is_unit)
     }
 
     fn settle_notation(&mut self, columns: &[Column], separator: u8, decimal: Option<DecimalMark>) {

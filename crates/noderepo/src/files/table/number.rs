@@ -19,7 +19,7 @@ pub(crate) enum DecimalMark {
 pub(in crate::files) struct Notation(Option<DecimalMark>);
 
 /// Units that change nothing, since every column has its unit in its name.
-const UNITS: [&str; 5] = ["gbps", "gib", "gb", "vcpu", "usd"];
+pub(super) const UNITS: [&str; 5] = ["gbps", "gib", "gb", "vcpu", "usd"];
 
 impl Notation {
     /// The notation of some cells, and what was assumed if they do not show it.
