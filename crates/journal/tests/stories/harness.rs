@@ -1,0 +1,117 @@
+//! A journal in a temporary folder, beside the zone that it should hold.
+
+use std::fmt::Debug;
+use std::ops::ControlFlow;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use journal::{Cause, Entry, Event, Extent, Journal, SqliteStore, StoreError};
+use tempfile::TempDir;
+use terms::{Environment, NodeType, Profile, Timestamp};
+use zone::{Draft, Node, Records, Resources, Revision, Settings, Zone};
+
+/// So many hosts make a checkpoint of three pieces.
+pub(crate) const THREE_PIECES: usize = 2001;
+
+pub(crate) struct Desk {
+    pub(crate) journal: Journal,
+    pub(crate) zone: Zone,
+    pub(crate) folder: TempDir,
+}
+
+impl Desk {
+    pub(crate) fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        Self { journal: Journal::new(SqliteStore::open(folder.path()).unwrap()), zone: empty_zone(), folder }
+    }
+
+    /// With a first commit that adds this many hosts.
+    pub(crate) fn with_hosts(count: usize) -> Self {
+        let mut desk = Self::new();
+        desk.commit(|draft| (0..count).for_each(|number| draft.put(host(&format!("h{number}")))));
+        desk
+    }
+
+    pub(crate) fn commit(&mut self, change: impl FnOnce(&mut Draft)) {
+        let (zone, entry) = entry_after(&self.zone, change);
+        self.journal.append(self.zone.revision(), &[entry]).unwrap();
+        self.zone = zone;
+    }
+
+    /// Adds a host in each commit, up to a revision.
+    pub(crate) fn commit_until(&mut self, revision: Revision) {
+        let (head, mut entries) = (self.zone.revision(), Vec::new());
+        for number in head + 1..=revision {
+            let (zone, entry) = entry_after(&self.zone, |draft| draft.put(host(&format!("new{number}"))));
+            self.zone = zone;
+            entries.push(entry);
+        }
+        self.journal.append(head, &entries).unwrap();
+    }
+
+    pub(crate) fn checkpoint(&self) {
+        self.journal.checkpoint(&self.zone, || ControlFlow::Continue(())).unwrap();
+    }
+
+    pub(crate) fn extent(&self) -> Extent {
+        self.journal.extent().unwrap()
+    }
+
+    /// Closes the store, and opens it again.
+    pub(crate) fn reopened(self) -> Self {
+        let Self { journal, zone, folder } = self;
+        drop(journal);
+        Self { journal: Journal::new(SqliteStore::open(folder.path()).unwrap()), zone, folder }
+    }
+
+    /// The database, behind the journal's back.
+    pub(crate) fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.folder.path().join("zone.sqlite")).unwrap()
+    }
+
+    /// The store must give back the zone. Records are compared one by one, so that a failure can be read.
+    #[track_caller]
+    pub(crate) fn assert_loads(&self) {
+        let (loaded, expected) = (self.journal.load().unwrap().records, self.zone.records());
+        expected.nodes.iter().for_each(|(name, node)| assert_eq!(loaded.nodes.get(name), Some(node)));
+        expected.applications.iter().for_each(|(id, it)| assert_eq!(loaded.applications.get(id), Some(it)));
+        let rest = |it: Records| (it.revision, it.nodes.len(), it.applications.len(), it.control);
+        assert_eq!(rest(loaded), rest(expected));
+    }
+}
+
+pub(crate) fn empty_zone() -> Zone {
+    Zone::new(Arc::new(Settings::new(Profile::Generic, Environment::Prod)), Records::default())
+}
+
+/// The zone after a change, and its entry. Revision 7 is made on day 7.
+pub(crate) fn entry_after(zone: &Zone, change: impl FnOnce(&mut Draft)) -> (Zone, Entry) {
+    let at = day(zone.revision() + 1);
+    let mut draft = Draft::new(zone, at, Default::default());
+    change(&mut draft);
+    let (zone, changes) = draft.finish();
+    let event = Event { revision: zone.revision(), at, cause: Cause::new("admin", "a test"), notes: changes.notes() };
+    (zone, Entry::new(&event, &changes))
+}
+
+pub(crate) fn host(name: &str) -> Node {
+    Node::new(the(name), NodeType::Host, Resources::of_usual_host())
+}
+
+pub(crate) fn days(count: u64) -> Duration {
+    Duration::from_hours(24 * count)
+}
+
+pub(crate) fn day(number: u64) -> Timestamp {
+    Timestamp::default() + days(number)
+}
+
+/// A name, version or address, from its text.
+pub(crate) fn the<T: FromStr<Err: Debug>>(text: &str) -> T {
+    text.parse().unwrap()
+}
+
+pub(crate) fn revisions(events: Result<Vec<Event>, StoreError>) -> Vec<Revision> {
+    events.unwrap().iter().map(|event| event.revision).collect()
+}

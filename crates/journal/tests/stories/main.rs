@@ -1,0 +1,12 @@
+//! What the journal promises, held against the embedded store. This is one binary, so that it is linked once.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod harness;
+mod specimens;
+
+mod appending;
+mod checkpoints;
+mod damage;
+mod pruning;
+mod round_trips;

@@ -1,0 +1,121 @@
+//! What goes into a store comes out unchanged.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use journal::{Cause, Entry, Event};
+use terms::{Action, ClusterType, Timestamp};
+use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Run, Seat, Size};
+
+use crate::harness::*;
+use crate::specimens::{self, COUNT};
+
+fn put_specimens(draft: &mut Draft) {
+    for n in 0..COUNT {
+        draft.put(specimens::node(n));
+        draft.put_application(specimens::application(n));
+    }
+    *draft.control_mut() = specimens::control();
+}
+
+/// Loads the zone from the log, and then from a checkpoint.
+#[track_caller]
+fn assert_survives(desk: Desk) -> Desk {
+    let desk = desk.reopened();
+    desk.assert_loads();
+
+    desk.checkpoint();
+    let desk = desk.reopened();
+    assert_eq!(desk.journal.load().unwrap().log_bytes, 0);
+    desk.assert_loads();
+    desk
+}
+
+#[test]
+fn every_field_and_every_word_survives_the_log_and_a_checkpoint() {
+    let mut desk = Desk::new();
+    desk.commit(put_specimens);
+    assert_survives(desk);
+}
+
+#[test]
+fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
+    let mut desk = Desk::new();
+    let mut zeroed = host("zeroed");
+    (zeroed.site.extra_id, zeroed.site.model) = (Some(String::new()), Some(String::new()));
+    (zeroed.site.time_to_live, zeroed.site.empty_at) = (Some(Duration::ZERO), Some(Timestamp::default()));
+    zeroed.status.firmware_checked_at = Some(Timestamp::default());
+    let plain = ClusterRequest::new(ClusterType::Container, Size::default().into());
+    let emptied = ClusterRequest { run: Some(Run::default()), max_per_domain: Some(0), ..plain.clone() };
+    let document = Document { account: None, clusters: [(the("plain"), plain), (the("emptied"), emptied)].into() };
+
+    desk.commit(|draft| {
+        draft.put(host("bare"));
+        draft.put(zeroed);
+        draft.put_application(Application::new(the("shop.bare.default")));
+        draft.put_application(Application {
+            document: Some(Arc::new(document)),
+            prepared: Some(Arc::new(Prepared { document: Arc::default(), members: Vec::new(), bootstrap: false })),
+            clusters: [(the("plain"), Default::default())].into(),
+            ..Application::new(the("shop.empty.default"))
+        });
+    });
+    assert_survives(desk);
+}
+
+#[test]
+fn later_entries_replace_and_delete_what_a_checkpoint_has() {
+    let mut desk = Desk::new();
+    desk.commit(put_specimens);
+    desk.checkpoint();
+
+    desk.commit(|draft| {
+        draft.put(host(specimens::node(0).hostname.as_str()));
+        draft.delete(&specimens::node(1).hostname);
+        draft.delete(&specimens::node(2).hostname);
+        draft.put_application(Application::new(specimens::application(0).id));
+        draft.delete_application(&specimens::application(1).id);
+        *draft.control_mut() = Default::default();
+    });
+    desk.commit(|draft| draft.put(specimens::node(2)));
+    assert_survives(desk);
+}
+
+#[test]
+fn no_record_falls_between_the_pieces_of_a_checkpoint() {
+    for (hosts, applications, pieces) in [(0, 0, 1), (1000, 0, 1), (999, 2, 2), (1000, 1, 2), (1, 1999, 2)] {
+        let mut desk = Desk::new();
+        desk.commit(|draft| {
+            (0..hosts).for_each(|n| draft.put(host(&format!("h{n}"))));
+            (0..applications).for_each(|n| draft.put_application(Application::new(the(&format!("shop.a{n}.default")))));
+            *draft.control_mut() = specimens::control();
+        });
+        assert_eq!(assert_survives(desk).extent().checkpoint.chunks, pieces);
+    }
+}
+
+#[test]
+fn nodes_of_one_cluster_share_it_in_memory_once_they_are_loaded() {
+    let mut desk = Desk::new();
+    for name in ["first", "second"] {
+        desk.commit(|draft| draft.put(zone::Node { hostname: the(name), ..specimens::node(0) }));
+    }
+    let nodes = desk.journal.load().unwrap().records.nodes;
+    assert!(std::ptr::eq(nodes[&the("first")].cluster().unwrap(), nodes[&the("second")].cluster().unwrap()));
+}
+
+#[test]
+fn an_event_survives_with_every_kind_of_note() {
+    let note = |(index, &action): (u32, _)| Note {
+        action,
+        subject: format!("node{index}"),
+        seat: (index > 0).then(|| Seat { application: the("shop.search.blue"), cluster: the("db"), index }),
+        detail: format!("detail {index} → more"),
+    };
+    let notes = (0..).zip(Action::ALL).map(note).collect();
+    let event = Event { revision: 1, at: day(9), cause: Cause::new("åse", "spring sale"), notes };
+    let desk = Desk::new();
+
+    desk.journal.append(0, &[Entry::new(&event, &ChangeSet::default())]).unwrap();
+    assert_eq!(desk.reopened().journal.events(0, 10), Ok(vec![event]));
+}

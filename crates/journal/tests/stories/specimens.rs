@@ -1,0 +1,242 @@
+//! Records in which nothing has its default. They need make no sense, since the journal does not judge them.
+//!
+//! Every field is spelled out, so that a new one cannot be forgotten here. Within a record no two values are the same,
+//! and over `0..COUNT` each word is used and each flag is set alone, so that fields cannot be mixed up unnoticed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use terms::{
+    Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, Quantity, Range, RetireCause, Spread,
+    State, StorageType, Timestamp,
+};
+use zone::*;
+
+use crate::harness::the;
+
+pub(crate) const COUNT: usize = 32;
+
+fn word<T: Copy>(all: &[T], n: usize) -> T {
+    assert!(all.len() <= COUNT);
+    all[n % all.len()]
+}
+
+/// Up to seven flags: each by itself, and then all together.
+fn flags<const N: usize>(n: usize) -> [bool; N] {
+    std::array::from_fn(|position| [position, 7].contains(&(n % 8)))
+}
+
+fn quantity(n: usize) -> Quantity {
+    Quantity::from_millionths(1_000_001 * (n as i64 + 1))
+}
+
+fn time(n: usize) -> Timestamp {
+    Timestamp::from_millis(1_700_000_000_001 + n as i64)
+}
+
+fn amounts(n: usize) -> Amounts {
+    let [vcpu, memory_gb, disk_gb, bandwidth_gbps, gpus] = [1, 2, 3, 4, 5].map(|offset| quantity(10 * n + offset));
+    Amounts { vcpu, memory_gb, disk_gb, bandwidth_gbps, gpus }
+}
+
+fn hardware(n: usize) -> Hardware {
+    Hardware {
+        disk_speed: word(DiskSpeed::ALL, n),
+        storage_type: word(StorageType::ALL, n + 1),
+        architecture: word(Architecture::ALL, n + 2),
+        gpu_type: Some(the("L40S")),
+        gpu_memory_gb: quantity(10 * n + 6),
+    }
+}
+
+fn resources(n: usize) -> Resources {
+    Resources { amounts: amounts(n), hardware: hardware(n) }
+}
+
+fn run() -> Run {
+    Run { image: Some(the("registry.example/search:8.1")), ports: [(the("http"), 8080), (the("rpc"), 65535)].into() }
+}
+
+fn labels() -> Labels {
+    [(the("disk"), the("nvme")), (the("room"), the("blå sal"))].into()
+}
+
+fn cluster(n: usize) -> Arc<ClusterSpec> {
+    let [exclusive, stateful] = flags(n);
+    Arc::new(ClusterSpec {
+        owner: the(&format!("shop.app{n}.blue")),
+        id: the("db"),
+        cluster_type: word(ClusterType::ALL, n),
+        version: the("8.1.2.rc1"),
+        exclusive,
+        stateful,
+        requested: resources(n + 100),
+        run: Some(run()),
+    })
+}
+
+pub(crate) fn node(n: usize) -> Node {
+    let [retire, deprovision, rebuild, booting_after_rebuild, upgrade_flavor, prefer_to_retire, want_to_fail] =
+        flags(n);
+    Node {
+        hostname: the(&format!("node{n}.example")),
+        id: format!("i-{n}").into(),
+        node_type: word(NodeType::ALL, n),
+        state: word(State::ALL, n),
+        parent: Some(the("parent.example")),
+        flavor: Some(the("large")),
+        resources: resources(n),
+        addresses: [the(&format!("192.0.2.{n}")), the(&format!("2001:db8::{n}"))].into(),
+        account: Some(the("aws:111222333444")),
+        allocation: Some(allocation(n)),
+        retirement: Retirement { retire, deprovision, rebuild, booting_after_rebuild, upgrade_flavor },
+        prefer_to_retire,
+        want_to_fail,
+        reboot: Generation { wanted: u64::MAX, current: 11 },
+        fail_count: 12,
+        history: history(n),
+        site: site(n).into(),
+        status: status().into(),
+    }
+}
+
+fn allocation(n: usize) -> Allocation {
+    Allocation {
+        cluster: cluster(n),
+        group: 13,
+        index: 14,
+        retired: Some(word(RetireCause::ALL, n)),
+        removal: Some(word(&[Removal::KeepData, Removal::Reusable], n)),
+        suspension: Some(Suspension { leave: word(Leave::ALL, n + 1), since: time(100) }),
+        restart: Generation { wanted: 16, current: 15 },
+        network_ports: vec![NetworkPort {
+            port: 19100,
+            service_type: "searchnode".into(),
+            config_id: "db/search/0".into(),
+            suffix: "rpc".into(),
+        }],
+    }
+}
+
+/// The log has an event that is among the latest, one that differs from such a one in each field, and a repeat.
+fn history(n: usize) -> History {
+    let event = |(position, &kind)| Event {
+        kind,
+        agent: word(Agent::ALL, n + position),
+        at: time(position),
+        reason: Some(format!("reason {position}").into()),
+    };
+    let latest = Vec::from_iter(EventKind::ALL.iter().enumerate().map(event));
+    let shared = &latest[n % latest.len()];
+    let log = vec![
+        shared.clone(),
+        Event { at: Timestamp::from_millis(-1), ..shared.clone() },
+        Event { agent: word(Agent::ALL, shared.agent as usize + 1), ..shared.clone() },
+        Event { reason: None, ..shared.clone() },
+        Event { reason: Some("".into()), ..shared.clone() },
+        shared.clone(),
+    ];
+    History::restored(latest, log)
+}
+
+fn site(n: usize) -> Site {
+    Site {
+        pool: Pool {
+            addresses: vec![the(&format!("2001:db8:1::{n}")), the(&format!("198.51.100.{n}"))],
+            hostnames: vec![the("second.example"), the("first.example")],
+        },
+        extra_id: Some("extra".into()),
+        model: Some("R740".into()),
+        switch: Some(the("switch-1")),
+        failure_domain: Some(the("rack-a")),
+        labels: labels(),
+        reserved_to: Some(the("bank")),
+        exclusive_to: Some(the("bank.ledger.default")),
+        provisioned_for: Some(the("bank.vault.default")),
+        exclusive_to_cluster_type: Some(word(ClusterType::ALL, n + 1)),
+        time_to_live: Some(Duration::from_millis(600_001)),
+        empty_at: Some(time(101)),
+    }
+}
+
+fn status() -> Status {
+    let report = json!({"type": "SOFT_FAIL", "wear": 0.1 + 0.2, "sectors": [u64::MAX, -1, null], "by": {"å": "\n"}});
+    Status {
+        version: Some(the("8.1.1")),
+        image: Some(the("registry.example/search:8.0")),
+        os_version: Some(the("9.4")),
+        wanted_os_version: Some(the("9.5")),
+        firmware_checked_at: Some(time(102)),
+        trust_store: vec![TrustedCertificate { fingerprint: "ab:cd".into(), expiry: time(103) }],
+        wireguard: Some(WireguardKey { key: "a public key".into(), set_at: time(104) }),
+        reports: [("disk".into(), Report(report.as_object().unwrap().clone()))].into(),
+    }
+}
+
+pub(crate) fn application(n: usize) -> Application {
+    let size = |n: usize| Size { nodes: n as u32 + 20, groups: n as u32 + 2, resources: resources(n) };
+    let member = Member {
+        hostname: the("member.example"),
+        id: "i-member".into(),
+        cluster: cluster(n + 1),
+        group: 3,
+        index: 4,
+        retired: Some(word(RetireCause::ALL, n)),
+        resources: resources(n),
+    };
+    let record = ClusterRecord {
+        scaling_events: vec![ScalingEvent { from: size(n + 1), to: size(n + 2), at: time(105) }],
+        peer_traffic: Some(PeerTraffic {
+            query_rate: quantity(1000),
+            growth_rate_headroom: quantity(1001),
+            cpu_cost_per_query: quantity(1002),
+        }),
+    };
+    Application {
+        id: the(&format!("shop.app{n}.blue")),
+        document: Some(document(n)),
+        prepared: Some(Arc::new(Prepared {
+            document: document(n + 1),
+            members: vec![member],
+            bootstrap: n.is_multiple_of(2),
+        })),
+        clusters: [(the("db"), record)].into(),
+        current_read_share: quantity(1003),
+        max_read_share: quantity(1004),
+    }
+}
+
+fn document(n: usize) -> Arc<Document> {
+    let [exclusive, stateful, quorum, required] = flags(n);
+    let request = ClusterRequest {
+        cluster_type: word(ClusterType::ALL, n),
+        size: SizeRange {
+            nodes: Range::between(12, 24),
+            groups: Range::between(2, 3),
+            group_size: Some(Range::between(4, 8)),
+            least: amounts(n + 200),
+            most: amounts(n + 300),
+            hardware: hardware(n),
+        },
+        version: the("8.2.3"),
+        exclusive,
+        stateful,
+        quorum,
+        required,
+        host_labels: labels(),
+        spread: word(Spread::ALL, n),
+        max_per_domain: Some(5),
+        run: Some(run()),
+    };
+    Arc::new(Document { account: Some(the("gcp:my-project")), clusters: [(the("db"), request)].into() })
+}
+
+pub(crate) fn control() -> Control {
+    let token = |byte: u8| ([byte; 32], Token { name: format!("token {byte}"), role: Role::Admin });
+    let target = |(position, &node_type)| (node_type, the(&format!("8.{position}.1")));
+    Control {
+        tokens: [token(1), token(2)].into(),
+        target_versions: NodeType::ALL.iter().enumerate().map(target).collect(),
+    }
+}
