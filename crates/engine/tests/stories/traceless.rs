@@ -1,0 +1,78 @@
+//! Rules that leave nothing behind: those that fail, panic, change nothing, or are only tried.
+
+use engine::{EngineError, Failure};
+use terms::Hostname;
+use zone::Draft;
+
+use crate::harness::*;
+
+fn fail_halfway(draft: &mut Draft) -> Ruling {
+    draft.put(host("half"));
+    Err("no room")
+}
+
+fn panic_halfway(draft: &mut Draft) -> Ruling {
+    draft.put(host("half"));
+    panic!("this rule has a bug");
+}
+
+#[test]
+fn a_rule_that_fails_or_panics_leaves_no_trace_and_the_writer_goes_on() {
+    let bench = Bench::new();
+    assert!(matches!(bench.finish(bench.queue(fail_halfway)), Err(Failure::Refused("no room"))));
+    assert!(matches!(bench.finish(bench.queue(panic_halfway)), Err(Failure::Engine(EngineError::Bug))));
+    bench.assert_settled(0, &[]);
+
+    bench.commit(add("a"));
+    bench.assert_settled(1, &["a"]);
+}
+
+#[test]
+fn a_rule_that_fails_or_panics_does_not_harm_the_rest_of_its_batch() {
+    let bench = Bench::new();
+    let held = bench.hold_the_writer();
+    let writes = [bench.queue(add("a")), bench.queue(fail_halfway), bench.queue(panic_halfway), bench.queue(add("b"))];
+    held.succeed();
+
+    let append = bench.next_append();
+    assert_eq!(append.revisions, [2, 3]);
+    append.succeed();
+
+    assert_eq!(writes.map(|write| bench.finish(write).ok().map(|it| it.revision)), [Some(2), None, None, Some(3)]);
+    bench.assert_settled(3, &["a", "b", "first"]);
+}
+
+#[test]
+fn a_rule_that_leaves_the_zone_as_it_was_commits_nothing() {
+    let bench = Bench::new();
+    bench.commit(add("a"));
+    let idle_rules: [fn(&mut Draft); 3] = [
+        |_| {},
+        |draft| draft.put(host("a")),
+        |draft| {
+            draft.put(host("b"));
+            draft.delete(&Hostname::fixed("b"));
+        },
+    ];
+    for rule in idle_rules {
+        let write = bench.queue(move |draft| {
+            rule(draft);
+            Ok(())
+        });
+        let applied = bench.finish(write).unwrap();
+        assert_eq!((applied.revision, applied.notes), (1, Vec::new()));
+    }
+    bench.assert_settled(1, &["a"]);
+}
+
+#[test]
+fn a_dry_run_shows_what_would_be_and_commits_nothing_even_if_it_panics() {
+    let bench = Bench::new();
+    bench.commit(add("a"));
+
+    let tried = bench.finish(bench.engine.dry_run(add("b"))).unwrap();
+    assert_eq!((tried.revision, hostnames(&tried.zone), tried.notes.len()), (1, vec!["a", "b"], 1));
+    assert!(matches!(bench.finish(bench.engine.dry_run(panic_halfway)), Err(Failure::Engine(EngineError::Bug))));
+
+    bench.assert_settled(1, &["a"]);
+}
