@@ -1,0 +1,62 @@
+//! Starting the binary in a folder of its own, and calling it.
+
+mod api;
+mod home;
+mod process;
+mod server;
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+pub(crate) use self::api::Api;
+pub(crate) use self::home::{Home, Ran};
+pub(crate) use self::process::Process;
+pub(crate) use self::server::Server;
+
+/// Only a test that is about to fail waits this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+pub(crate) const SHOP: &str = "/zone/v1/application/shop.search.default";
+
+/// The path of a file in `examples/`.
+pub(crate) fn example(name: &str) -> String {
+    format!("{}/../../examples/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Hosts with these numbers, as `POST /zone/v1/hosts` takes them. Host 7 is `h7`.
+pub(crate) fn hosts(numbers: impl IntoIterator<Item = usize>, ready: bool) -> Value {
+    let host = |number| json!({"hostname": format!("h{number}"), "vcpu": 64, "memory_gb": 256, "disk_gb": 4000});
+    json!({"hosts": Vec::from_iter(numbers.into_iter().map(host)), "ready": ready})
+}
+
+/// A document with one content cluster, `db`.
+pub(crate) fn content(nodes: usize) -> Value {
+    let resources = json!({"vcpu": 2, "memory_gb": 8, "disk_gb": 50});
+    json!({"clusters": {"db": {"type": "content", "nodes": nodes, "resources": resources}}})
+}
+
+pub(crate) fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+pub(crate) fn number(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_else(|| panic!("{value} is not a whole number"))
+}
+
+/// One field of each item of a list.
+pub(crate) fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    items(list).iter().map(|item| text(&item[field])).collect()
+}
+
+/// Holds a text against some words, however its columns are padded.
+#[track_caller]
+pub(crate) fn assert_says(message: impl AsRef<str>, words: &str) {
+    let message = message.as_ref();
+    let unpadded = Vec::from_iter(message.split(' ').filter(|word| !word.is_empty())).join(" ");
+    assert!(unpadded.contains(words), "expected \"{words}\" in:\n{message}");
+}

@@ -1,0 +1,22 @@
+//! The real binary, as operators and clients meet it: over HTTP, from a shell, and across crashes.
+//!
+//! Every test has a `harness::Home` of its own, and calls only the servers that it has started there. This is one
+//! binary, so that it is linked once.
+
+#![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+
+mod harness;
+
+mod cli_applications;
+mod cli_conventions;
+mod cli_fleet;
+mod crashes;
+mod data_folder;
+mod deployments;
+mod dev;
+mod dry_runs;
+mod events;
+mod importing;
+mod lists;
+mod rehearsal;
+mod requests;
