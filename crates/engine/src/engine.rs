@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
-use journal::{Cause, Event, Journal, StoreError};
+use journal::{Cause, Event, Journal, Loaded, StoreError};
 use rules::jobs::Job;
 use terms::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -82,6 +82,17 @@ impl Engine {
         upkeep: Upkeep,
     ) -> Result<Running, EngineError> {
         let loaded = journal.load()?;
+        Self::resume(journal, loaded, settings, clock, upkeep)
+    }
+
+    /// The same, for a caller that has loaded the zone to look at it first.
+    pub fn resume(
+        journal: Journal,
+        loaded: Loaded,
+        settings: Arc<Settings>,
+        clock: Clock,
+        upkeep: Upkeep,
+    ) -> Result<Running, EngineError> {
         let zone = Arc::new(Zone::new(settings, loaded.records));
         let revision = watch::Sender::new(zone.revision());
         let shared = Arc::new(Shared { zone: zone.into(), revision, journal, clock, alarms: Alarms::default() });

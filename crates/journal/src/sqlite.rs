@@ -4,8 +4,8 @@
 //! and one that is cut short leaves nothing. Readers have a connection of their own and never hold up a commit.
 
 use std::fs::{DirBuilder, File, TryLockError};
-use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::io::Read;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -18,6 +18,9 @@ const DATABASE: &str = "zone.sqlite";
 
 /// The process that has this file locked owns the folder. Once it has any text, the folder has held a zone, so a
 /// database that is missing or empty is a loss and not a fresh start.
+///
+/// The text names a revision that was durable. SQLite takes a damaged or missing write-ahead log for one that a crash
+/// cut short, and silently goes back to an earlier commit; this is how that is noticed. As a lower bound it needs no sync.
 const LOCK: &str = "zone.lock";
 
 /// "node" in ASCII, which tells our database from any other.
@@ -47,7 +50,7 @@ pub struct SqliteStore {
     reader: Mutex<Connection>,
     writer: Mutex<Connection>,
     /// Last, so that it is released after the connections are closed. The system releases it if the process dies.
-    _lock: File,
+    lock: File,
 }
 
 impl SqliteStore {
@@ -59,13 +62,21 @@ impl SqliteStore {
             _ => StoreError::Unusable { place: place(), detail: error.to_string() },
         };
         DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(unusable)?;
-        let mut lock = File::options().create(true).append(true).open(folder.join(LOCK)).map_err(unusable)?;
+        let mut lock = File::options()
+            .create(true)
+            .truncate(false)
+            .read(true)
+            .write(true)
+            .open(folder.join(LOCK))
+            .map_err(unusable)?;
         match lock.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Err(StoreError::Locked { place: place() }),
             Err(TryLockError::Error(error)) => return Err(unusable(error)),
         }
-        let has_held_a_zone = lock.metadata().map_err(unusable)?.len() > 0;
+        let mut note = Vec::new();
+        lock.read_to_end(&mut note).map_err(unusable)?;
+        let has_held_a_zone = !note.is_empty();
         let database = folder.join(DATABASE);
         // Checked before SQLite opens it, since that would discard the write-ahead log of an empty database.
         if has_held_a_zone && database.metadata().map_or(true, |file| file.len() == 0) {
@@ -76,11 +87,27 @@ impl SqliteStore {
         let mut writer = connect()?;
         check_identity(folder, &writer, has_held_a_zone)?;
         prepare(&mut writer).map_err(|error| classify(folder, &error))?;
+        let store = Self { folder: folder.into(), reader: connect()?.into(), writer: writer.into(), lock };
         if !has_held_a_zone {
-            writeln!(lock, "This folder holds a noderepo zone.").and_then(|()| lock.sync_all()).map_err(unusable)?;
+            store.note_revision(0).and_then(|()| store.lock.sync_all()).map_err(unusable)?;
             File::open(folder).and_then(|folder| folder.sync_all()).map_err(unusable)?;
         }
-        Ok(Self { folder: folder.into(), reader: connect()?.into(), writer: writer.into(), _lock: lock })
+        let reached = String::from_utf8_lossy(&note).split_whitespace().find_map(|word| word.parse::<Revision>().ok());
+        match (store.extent()?.head, reached) {
+            (head, Some(reached)) if head < reached => {
+                let detail =
+                    format!("it had reached revision {reached}, and {DATABASE} with its -wal file has only {head}");
+                Err(StoreError::Damaged { place: place(), detail })
+            }
+            _ => Ok(store),
+        }
+    }
+
+    fn note_revision(&self, revision: Revision) -> std::io::Result<()> {
+        self.lock.write_all_at(
+            format!("This folder holds a noderepo zone of revision {revision:20} or later.\n").as_bytes(),
+            0,
+        )
     }
 
     fn query<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
@@ -168,7 +195,11 @@ impl Store for SqliteStore {
 
     fn append(&self, head: Revision, entries: &[Entry]) -> Result<(), StoreError> {
         match self.transact(|transaction| append(transaction, head, entries))? {
-            true => Ok(()),
+            true => {
+                // The entries are durable, whether or not this can be said.
+                let _ = self.note_revision(entries.last().map_or(head, |entry| entry.revision));
+                Ok(())
+            }
             false => Err(StoreError::Overtaken { place: self.place(), expected: head }),
         }
     }
@@ -241,6 +272,23 @@ impl Store for SqliteStore {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_damaged_write_ahead_log_is_not_taken_for_an_earlier_zone() {
+        let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let store = SqliteStore::open(folder.path()).unwrap();
+        for revision in 1..=20 {
+            store.append(revision - 1, &[Entry { revision, event: vec![1], changes: vec![2] }]).unwrap();
+        }
+        for name in [DATABASE, LOCK, "zone.sqlite-wal"] {
+            let mut bytes = std::fs::read(folder.path().join(name)).unwrap();
+            let middle = bytes.len() / 2;
+            bytes[middle] ^= u8::from(name.ends_with("-wal"));
+            std::fs::write(copy.path().join(name), bytes).unwrap();
+        }
+        let refusal = SqliteStore::open(copy.path()).err().unwrap().to_string();
+        assert!(refusal.contains("is damaged: it had reached revision 20"), "{refusal}");
+    }
 
     #[test]
     fn a_full_disk_refuses_a_whole_append_and_takes_the_next_once_there_is_room() {

@@ -103,6 +103,12 @@ pub(crate) struct Serve {
     /// Stop the clock and the jobs, to try an operation step by step. Changes are still stored
     #[arg(long)]
     pub(crate) rehearsal: bool,
+    /// Replace the admin token, by NODEREPO_TOKEN or else by a new one in the data folder
+    #[arg(long)]
+    pub(crate) new_token: bool,
+    /// Accept that the zone file gives the zone another environment or infrastructure tenant
+    #[arg(long)]
+    pub(crate) change_zone: bool,
     /// How to write the log to standard error [default: text on a terminal, otherwise json]
     #[arg(long, value_name = "FORMAT")]
     pub(crate) log_format: Option<LogFormat>,
@@ -151,13 +157,14 @@ pub(crate) struct AddHosts {
     /// A CSV table with the columns hostname, vcpu, memory_gb and disk_gb. It may also have bandwidth_gbps, gpu_count,
     /// gpu_memory_gb, gpu_type, disk_speed, storage_type, architecture, flavor, address, pool, failure_domain, switch,
     /// model and labels
-    pub(crate) file: PathBuf,
+    #[arg(required_unless_present = "nodes")]
+    pub(crate) file: Option<PathBuf>,
     /// Put new hosts in service at once
     #[arg(long)]
     pub(crate) ready: bool,
     /// A second table, of nodes that run on the hosts already, with the columns application, cluster, type, host, vcpu,
     /// memory_gb and disk_gb. It may also have bandwidth_gbps, gpu_count, group, index, hostname, address and version
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "TABLE")]
     pub(crate) nodes: Option<PathBuf>,
     /// The decimal mark of the tables, where a number such as 1.024 leaves that open
     #[arg(long, value_name = "MARK")]

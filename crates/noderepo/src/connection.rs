@@ -31,8 +31,12 @@ fn stored_token(data_folder: &Path) -> Option<String> {
         .filter(|it: &String| !it.is_empty())
 }
 
-/// The token in a data folder. If there is none, one is made, which only this user can read.
 pub(crate) fn stored_or_new_token(data_folder: &Path) -> Result<String, Problem> {
+    stored_token(data_folder).map_or_else(|| new_token(data_folder), Ok)
+}
+
+/// Makes a token, and keeps it in a file that only this user can read.
+pub(crate) fn new_token(data_folder: &Path) -> Result<String, Problem> {
     let create = || -> std::io::Result<String> {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret).map_err(std::io::Error::other)?;
@@ -44,7 +48,7 @@ pub(crate) fn stored_or_new_token(data_folder: &Path) -> Result<String, Problem>
         file.persist(token_file(data_folder))?;
         std::fs::File::open(data_folder)?.sync_all().map(|()| token)
     };
-    stored_token(data_folder).map_or_else(create, Ok).map_err(|error| {
+    create().map_err(|error| {
         Problem::new(format!("cannot write {}: {error}; set NODEREPO_TOKEN instead", token_file(data_folder).display()))
     })
 }

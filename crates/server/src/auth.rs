@@ -21,16 +21,19 @@ pub fn is_known_token(zone: &Zone, token: &str) -> bool {
     zone.control().tokens.contains_key(&hash(token))
 }
 
-/// Makes a token the admin's, in a zone that has no token yet.
-pub async fn admit_first_admin(engine: &Engine, token: &str) -> Result<(), EngineError> {
-    let hash = hash(token);
+/// Records what zone this is. A token that is given becomes the admin's, in place of any that the admin had.
+pub async fn take_charge(engine: &Engine, admin_token: Option<&str>) -> Result<(), EngineError> {
+    let hash = admin_token.map(hash);
     let admit = move |draft: &mut Draft| {
-        if draft.control().tokens.is_empty() {
-            draft.control_mut().tokens.insert(hash, Token { name: "admin".into(), role: Role::Admin });
+        draft.control_mut().identity = Some(draft.settings().identity());
+        if let Some(hash) = hash {
+            let tokens = &mut draft.control_mut().tokens;
+            tokens.retain(|_, token| token.name != "admin");
+            tokens.insert(hash, Token { name: "admin".into(), role: Role::Admin });
         }
         Ok::<_, Infallible>(())
     };
-    match engine.commit(Cause::new("system", "create the first admin token"), admit).await {
+    match engine.commit(Cause::new("system", "set up the zone"), admit).await {
         Ok(_) => Ok(()),
         Err(Failure::Engine(error)) => Err(error),
     }

@@ -22,7 +22,7 @@ use tokio::sync::watch;
 use tower_http::normalize_path::NormalizePathLayer;
 use zone::{Node, Zone};
 
-pub use self::auth::{admit_first_admin, is_known_token};
+pub use self::auth::{is_known_token, take_charge};
 pub use self::import::{ListError, read_node_list};
 
 const HEALTH: &str = "/state/v1/health";

@@ -311,6 +311,7 @@ words!(
     OnSpare = "on_spare",
     Surplus = "surplus",
     Imported = "imported",
+    LastCopy = "last_copy",
 });
 
 impl RetireCause {
@@ -328,6 +329,7 @@ impl RetireCause {
             Self::Spread => "it breaks the cluster's required spread over failure domains",
             Self::OnSpare => "its host is kept as a spare",
             Self::Surplus => "its group has more nodes than are wanted",
+            Self::LastCopy => "its group is dropped, and no group that stays has all the data yet",
             Self::Imported => "it was retired when it was imported",
         }
     }

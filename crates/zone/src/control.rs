@@ -2,14 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use terms::{NodeType, Version};
+use terms::{Environment, NodeType, Tenant, Version};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Control {
+    /// What the zone was when it was last started.
+    pub identity: Option<Identity>,
     /// Who may call. Only the hash of a token is known.
     pub tokens: BTreeMap<TokenHash, Token>,
     /// What each type of infrastructure node is to run.
     pub target_versions: BTreeMap<NodeType, Version>,
+}
+
+/// The settings that would turn every cluster and host upside down if they changed, as they do when a server is started
+/// without its zone file.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("environment {environment} and infrastructure tenant {infrastructure_tenant}")]
+pub struct Identity {
+    pub environment: Environment,
+    pub infrastructure_tenant: Tenant,
 }
 
 /// The SHA-256 of a token.

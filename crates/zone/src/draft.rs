@@ -15,6 +15,7 @@ pub type Seed = [u8; 32];
 
 /// Reads as a zone, and sees its own writes. Nothing else does until it is finished and committed, so a rule that
 /// fails halfway, like a dry run, is undone by dropping the draft.
+#[derive(Clone)]
 pub struct Draft {
     zone: Zone,
     now: Timestamp,
@@ -75,6 +76,12 @@ impl Draft {
 
     pub fn control_mut(&mut self) -> &mut Control {
         Arc::make_mut(&mut self.zone.control)
+    }
+
+    /// Runs a rule within another. If it fails, what it wrote is undone and the draft can go on.
+    pub fn attempt<T, E>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        let saved = self.clone();
+        rule(self).inspect_err(|_| *self = saved)
     }
 
     /// The next zone, and how it differs. What was written back as it was is no change, and a draft without changes

@@ -20,7 +20,7 @@ mod zone;
 
 pub use application::*;
 pub use changes::{Change, ChangeSet};
-pub use control::{Control, Role, Token, TokenHash};
+pub use control::{Control, Identity, Role, Token, TokenHash};
 pub use draft::{Draft, Seed};
 pub use index::{Audience, Envelope, Offer, Search, Shelf, Standing, Stock, Tags};
 pub use invariants::{Violation, violations};

@@ -38,6 +38,7 @@ impl ChangeSet {
 fn control_note(change: &Change<Control>) -> Note {
     let mut details = Details::default();
     if let Change::Updated { before, after } = change {
+        details.optional("identity", before.identity.as_ref(), after.identity.as_ref());
         details.mention("tokens", &before.tokens, &after.tokens);
         for (node_type, version) in &after.target_versions {
             let name = format!("target version of {node_type}");

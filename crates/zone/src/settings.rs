@@ -1,4 +1,4 @@
-//! What the operator has decided about a zone. Settings are given at each start and are never stored.
+//! What the operator has decided about a zone. Settings are given at each start, and only their identity is stored.
 //!
 //! A profile only chooses defaults. Nothing outside this file knows which profile a zone has.
 
@@ -255,6 +255,10 @@ impl Settings {
             },
             ..generic
         }
+    }
+
+    pub fn identity(&self) -> crate::Identity {
+        crate::Identity { environment: self.environment, infrastructure_tenant: self.infrastructure_tenant.clone() }
     }
 
     /// A host's resources, with a type for GPUs that were given none.

@@ -69,7 +69,7 @@ codes!(NodeType:
 );
 codes!(RetireCause:
     BelowLimits = 1, SharesHost = 2, WrongSize = 3, FlavorUpgrade = 4, Wanted = 5, BetterPlace = 6, Exclusivity = 7,
-    Labels = 8, Ports = 9, Spread = 10, OnSpare = 11, Surplus = 12, Imported = 13,
+    Labels = 8, Ports = 9, Spread = 10, OnSpare = 11, Surplus = 12, Imported = 13, LastCopy = 14,
 );
 codes!(Spread: Preferred = 1, Required = 2, PerGroup = 3);
 codes!(State:

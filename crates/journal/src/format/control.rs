@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use zone::{Control, Token};
+use zone::{Control, Identity, Token};
 
 use super::codes::Coded;
-use super::values::parse;
+use super::values::{parse, parse_optional};
 use super::{Decoded, Undecodable};
 
 #[derive(Message)]
@@ -15,6 +15,10 @@ pub(super) struct StoredControl {
     tokens: Vec<StoredToken>,
     #[prost(btree_map = "string, string", tag = "2")]
     target_versions: BTreeMap<String, String>,
+    #[prost(string, optional, tag = "3")]
+    environment: Option<String>,
+    #[prost(string, optional, tag = "4")]
+    infrastructure_tenant: Option<String>,
 }
 
 #[derive(Message)]
@@ -28,8 +32,10 @@ struct StoredToken {
 }
 
 impl From<&Control> for StoredControl {
-    fn from(Control { tokens, target_versions }: &Control) -> Self {
+    fn from(Control { identity, tokens, target_versions }: &Control) -> Self {
         Self {
+            environment: identity.as_ref().map(|identity| identity.environment.to_string()),
+            infrastructure_tenant: identity.as_ref().map(|identity| identity.infrastructure_tenant.to_string()),
             tokens: (tokens.iter())
                 .map(|(hash, Token { name, role })| StoredToken {
                     hash: hash.into(),
@@ -54,7 +60,10 @@ impl StoredControl {
             ))
         };
         let target = |(node_type, version): (String, String)| Ok((parse(&node_type)?, parse(&version)?));
+        let identity = parse_optional(self.environment)?.zip(parse_optional(self.infrastructure_tenant)?);
         Ok(Control {
+            identity: identity
+                .map(|(environment, infrastructure_tenant)| Identity { environment, infrastructure_tenant }),
             tokens: self.tokens.into_iter().map(token).collect::<Decoded<_>>()?,
             target_versions: self.target_versions.into_iter().map(target).collect::<Decoded<_>>()?,
         })

@@ -72,3 +72,8 @@ fn a_folder_cannot_be_opened_twice() {
     assert!(matches!(SqliteStore::open(desk.folder.path()), Err(StoreError::Locked { .. })));
     desk.reopened().assert_loads();
 }
+
+#[test]
+fn there_are_no_events_after_the_largest_revision() {
+    assert_eq!(Desk::with_hosts(1).journal.events(u64::MAX, 10), Ok(Vec::new()));
+}

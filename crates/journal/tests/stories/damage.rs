@@ -120,7 +120,10 @@ fn a_checkpoint_cannot_pass_for_a_shorter_or_a_later_one() {
 #[test]
 fn a_store_that_has_lost_track_of_its_extent_is_refused() {
     for sql in ["UPDATE extent SET head = 3", "UPDATE extent SET head = 0", "DELETE FROM extent", "DROP TABLE log"] {
-        assert_damaged(after(sql).journal.load(), "");
+        let desk = used();
+        desk.database().execute_batch(sql).unwrap();
+        drop(desk.journal);
+        assert_damaged(SqliteStore::open(desk.folder.path()).and_then(|store| journal::Journal::new(store).load()), "");
     }
 }
 

@@ -236,6 +236,7 @@ pub(crate) fn control() -> Control {
     let token = |byte: u8| ([byte; 32], Token { name: format!("token {byte}"), role: Role::Admin });
     let target = |(position, &node_type)| (node_type, the(&format!("8.{position}.1")));
     Control {
+        identity: Some(Identity { environment: the("perf"), infrastructure_tenant: the("platform") }),
         tokens: [token(1), token(2)].into(),
         target_versions: NodeType::ALL.iter().enumerate().map(target).collect(),
     }

@@ -46,15 +46,16 @@ pub(super) async fn remove(
 }
 
 pub(super) async fn show(client: &Client, id: &ApplicationId, output: &Output) -> Result<(), Problem> {
+    output.show(&find(client, id).await?, |Deployment { document, .. }| toml::to_string(document).unwrap_or_default());
+    Ok(())
+}
+
+pub(super) async fn find(client: &Client, id: &ApplicationId) -> Result<Deployment, Problem> {
     match client.application(id).await {
-        Ok(application) => {
-            output.show(&application, |Deployment { document, .. }| toml::to_string(document).unwrap_or_default());
-            Ok(())
-        }
         Err(ClientError::Refused(body)) if body.code == ErrorCode::NotFound => {
             Err(no_such_application(client, id).await)
         }
-        Err(error) => Err(error.into()),
+        answer => Ok(answer?),
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> 
     let (listener, address) = serve::bind(arguments.listen).await?;
     let journal = Journal::new(SqliteStore::open(data.path())?);
     let running = Engine::start(journal, Arc::new(file.settings), Clock::System, file.upkeep)?;
-    server::admit_first_admin(running.engine(), &token).await?;
+    server::take_charge(running.engine(), Some(&token)).await?;
 
     let client = Client::new(&address.to_string())?.with_token(&token)?;
     let mut filled = Ok(());

@@ -15,7 +15,8 @@ const ADDITIONS_SHOWN: usize = 10;
 
 pub(super) async fn add(client: &Client, arguments: AddHosts, output: &Output) -> Result<(), Problem> {
     let AddHosts { file, ready, nodes, decimal, write } = arguments;
-    let tables = Tables::read(Source::read(&file)?, nodes.as_deref().map(Source::read).transpose()?, decimal)?;
+    let read = |path: Option<std::path::PathBuf>| path.as_deref().map(Source::read).transpose();
+    let tables = Tables::read(read(file)?, read(nodes)?, decimal)?;
     tables.notes().for_each(|note| output.note(note));
     let (inventory, options) = (tables.inventory(ready)?, WriteOptions::from(write));
     let what = format!("Entering {}", counted(inventory.hosts.len(), "host"));

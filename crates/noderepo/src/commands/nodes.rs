@@ -17,6 +17,9 @@ pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> 
         ("state", joined(&state, ",")),
     ];
     let mut answer = client.nodes(&filter).await?;
+    if let Some(id) = application.filter(|_| answer.nodes.is_empty()) {
+        super::applications::find(client, &id).await?;
+    }
     answer.nodes.sort_by(|a, b| (&a.application, &a.cluster, a.index).cmp(&(&b.application, &b.cluster, b.index)));
     output.show(&answer, |zone_v1::Nodes { nodes }| match nodes.is_empty() {
         true if filter.iter().all(|(_, value)| value.is_empty()) => "There are no nodes.".into(),

@@ -13,12 +13,14 @@ use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use crate::arguments::{LogFormat, Serve};
-use crate::connection::{default_data_folder, stored_or_new_token, token_file, token_from_environment};
+use zone::Zone;
+
+use crate::connection::{default_data_folder, new_token, stored_or_new_token, token_file, token_from_environment};
 use crate::files::ZoneFile;
 use crate::problem::Problem;
 
 pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
-    let Serve { place, listen, rehearsal, log_format } = arguments;
+    let Serve { place, listen, rehearsal, new_token: replace_token, change_zone, log_format } = arguments;
     let (started, stop) = (Instant::now(), stop_signal()?);
     let file = ZoneFile::read(place.config.as_deref())?;
     let data = place.data.map_or_else(default_data_folder, Ok)?;
@@ -26,9 +28,20 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
 
     let journal = Journal::new(SqliteStore::open(&data)?);
     let (listener, address) = bind(listen.unwrap_or(file.listen)).await?;
+    let (loaded, wanted) = (journal.load()?, file.settings.identity());
+    let identity =
+        loaded.records.control.identity.as_ref().filter(|_| !change_zone && !loaded.records.nodes.is_empty());
+    if let Some(identity) = identity.filter(|&identity| *identity != wanted) {
+        return Err(Problem::new(format!(
+            "the zone in {} has {identity}, and would now have {wanted}; give its zone file with --config, \
+             or if the change is meant, add --change-zone",
+            data.display()
+        )));
+    }
     let clock = if rehearsal { stopped_clock(&journal)? } else { Clock::System };
-    let running = Engine::start(journal, Arc::new(file.settings), clock, file.upkeep)?;
-    settle_token(running.engine(), &data).await?;
+    let running = Engine::resume(journal, loaded, Arc::new(file.settings), clock, file.upkeep)?;
+    let token = admin_token(&running.engine().zone(), &data, replace_token)?;
+    server::take_charge(running.engine(), token.as_deref()).await?;
 
     if !address.ip().is_loopback() {
         tracing::warn!(%address, "tokens travel unencrypted to this address; put a proxy with TLS in front of it");
@@ -92,21 +105,19 @@ fn stopped_clock(journal: &Journal) -> Result<Clock, Problem> {
     Ok(Clock::stopped_at(Clock::System.now().max(last.first().map(|event| event.at).unwrap_or_default())))
 }
 
-async fn settle_token(engine: &Engine, data: &Path) -> Result<(), Problem> {
-    let (zone, given) = (engine.zone(), token_from_environment());
-    if !zone.control().tokens.is_empty() {
-        if given.is_some_and(|token| !server::is_known_token(&zone, &token)) {
-            tracing::warn!(
-                "NODEREPO_TOKEN is not a token of this zone, which keeps the one that it first started with"
-            );
+fn admin_token(zone: &Zone, data: &Path, replace: bool) -> Result<Option<String>, Problem> {
+    let given = token_from_environment();
+    if !replace && !zone.control().tokens.is_empty() {
+        if given.is_some_and(|token| !server::is_known_token(zone, &token)) {
+            tracing::warn!("NODEREPO_TOKEN is not this zone's token; to make it that, start with --new-token");
         }
-        return Ok(());
+        return Ok(None);
     }
-    let token = match given {
-        Some(token) if token.trim().bytes().all(|byte| byte.is_ascii_graphic()) => token,
-        Some(_) => return Err(Problem::new("NODEREPO_TOKEN cannot be sent in a header; use ASCII without spaces")),
-        None => stored_or_new_token(data)
-            .inspect(|_| tracing::info!(file = %token_file(data).display(), "the admin token is in a file"))?,
-    };
-    Ok(server::admit_first_admin(engine, &token).await?)
+    match given {
+        Some(token) if token.trim().bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(token)),
+        Some(_) => Err(Problem::new("NODEREPO_TOKEN cannot be sent in a header; use ASCII without spaces")),
+        None => (if replace { new_token(data) } else { stored_or_new_token(data) })
+            .inspect(|_| tracing::info!(file = %token_file(data).display(), "the admin token is in a file"))
+            .map(Some),
+    }
 }

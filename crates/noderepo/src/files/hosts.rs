@@ -28,32 +28,34 @@ const INDEX: Column = Column::number("index", &[]);
 const VERSION: Column = Column::text("version", &[]);
 
 pub(crate) struct Tables {
-    hosts: Table,
+    hosts: Option<Table>,
     nodes: Option<Table>,
 }
 
 impl Tables {
-    pub(crate) fn read(hosts: Source, nodes: Option<Source>, decimal: Option<DecimalMark>) -> Result<Self, Problem> {
+    pub(crate) fn read(
+        hosts: impl Into<Option<Source>>,
+        nodes: Option<Source>,
+        decimal: Option<DecimalMark>,
+    ) -> Result<Self, Problem> {
         let host_columns =
             [&[HOSTNAME, FLAVOR, ADDRESS, POOL, FAILURE_DOMAIN, SWITCH, MODEL, LABELS], Column::RESOURCES];
         let sizes = [Column::VCPU, Column::MEMORY, Column::DISK, Column::BANDWIDTH, Column::GPU_COUNT];
         let node_columns = [&[APPLICATION, CLUSTER, TYPE, HOST, NODE, GROUP, INDEX, ADDRESS, VERSION][..], &sizes];
-        let hosts = Table::read(hosts, &host_columns.concat(), decimal)?;
-        hosts.refuse_if_it_has(
-            &[APPLICATION, CLUSTER],
-            "this is a table of nodes; give it with --nodes, after the hosts",
-        )?;
+        let hosts = hosts.into().map(|hosts| Table::read(hosts, &host_columns.concat(), decimal)).transpose()?;
+        let of_nodes = "this is a table of nodes; give it with --nodes";
+        hosts.iter().try_for_each(|hosts| hosts.refuse_if_it_has(&[APPLICATION, CLUSTER], of_nodes))?;
         Ok(Self { hosts, nodes: nodes.map(|nodes| Table::read(nodes, &node_columns.concat(), decimal)).transpose()? })
     }
 
     /// What was passed over, or could have been meant otherwise.
     pub(crate) fn notes(&self) -> impl Iterator<Item = &String> {
-        self.hosts.notes.iter().chain(self.nodes.iter().flat_map(|table| &table.notes))
+        self.hosts.iter().chain(&self.nodes).flat_map(|table| &table.notes)
     }
 
     pub(crate) fn inventory(&self, ready: bool) -> Result<Inventory, Problem> {
         Ok(Inventory {
-            hosts: self.hosts.rows().map(|row| host(&row)).collect::<Result<_, _>>()?,
+            hosts: self.hosts.as_ref().map(hosts).transpose()?.unwrap_or_default(),
             nodes: self.nodes.as_ref().map(nodes).transpose()?.unwrap_or_default(),
             ready,
         })
@@ -63,7 +65,7 @@ impl Tables {
     pub(crate) fn explain(&self, error: ClientError) -> Problem {
         let row = match &error {
             ClientError::Refused(body) if let [list, position, ..] = body.path.as_slice() => {
-                let table = if list == "hosts" { Some(&self.hosts) } else { self.nodes.as_ref() };
+                let table = if list == "hosts" { self.hosts.as_ref() } else { self.nodes.as_ref() };
                 table.and_then(|table| table.rows().nth(position.parse().ok()?))
             }
             _ => None,
@@ -73,6 +75,21 @@ impl Tables {
             None => error.into(),
         }
     }
+}
+
+fn hosts(table: &Table) -> Result<Vec<HostEntry>, Problem> {
+    // A short range stands for many addresses, so a small table could otherwise fill the memory.
+    const MOST_ADDRESSES: usize = 1_000_000;
+    let mut addresses = 0;
+    let counted = |row: Row| {
+        let host = host(&row)?;
+        addresses += host.pool.iter().chain(&host.addresses).map(Vec::len).sum::<usize>();
+        match addresses > MOST_ADDRESSES {
+            true => Err(row.locate(Problem::new("with this row the table has over a million addresses; split it"))),
+            false => Ok(host),
+        }
+    };
+    table.rows().map(counted).collect()
 }
 
 fn host(row: &Row) -> Result<HostEntry, Problem> {
@@ -204,6 +221,7 @@ mod tests {
             ),
             ("hostname,vcpu,disk_gb\nh1,4,2 TB\n", "line 2: disk_gb: '2 TB' is not a number"),
             ("hostname,vcpu\nh1,2,5\n", "line 2: this row has more cells than the header"),
+            ("hostname,vcpu,rack\nh1,4,#REF!\n", "line 2: failure_domain: '#REF!' is a spreadsheet's error"),
             ("hostname,vcpu\n,4\n", "line 2: hostname is empty"),
             ("hostname,vcpu,vcpu\nh1,4,8\n", "line 1: two columns give vcpu"),
             ("hostname,pool\nh1,10.0.0.0/8\n", "line 2: pool: this is over 4096 addresses"),

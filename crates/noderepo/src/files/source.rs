@@ -29,11 +29,14 @@ impl Source {
         if read.map_err(|error| Problem::new(format!("cannot read {name}: {error}")))? > LARGEST_FILE {
             return Err(Problem::new(format!("{name} is over {} MB; split it", LARGEST_FILE >> 20)));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(Self::new(&name, &text)),
-            _ => Err(Problem::new(format!(
-                "{name} is not text in UTF-8; save it so, and a spreadsheet as \"CSV UTF-8\""
-            ))),
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+        let source = Self::new(&name, &text);
+        match source.text.find(char::REPLACEMENT_CHARACTER).filter(|_| is_garbled) {
+            Some(at) => {
+                Err(source
+                    .problem_at(at..at, "this is not text in UTF-8; save it so, and a spreadsheet as \"CSV UTF-8\""))
+            }
+            None => Ok(source),
         }
     }
 

@@ -121,7 +121,7 @@ fn following_events_shows_them_as_they_come_and_fails_once_the_server_stops() {
     let home = Home::new();
     let server = home.serve();
     let mut follower = Process::start(server.command(&["events", "--follow"]));
-    follower.stdout.wait_for("create the first admin token");
+    follower.stdout.wait_for("set up the zone");
 
     let server = server.with_hosts(2);
     follower.stdout.wait_for("enter 2 hosts");

@@ -20,7 +20,7 @@ fn an_event_says_what_changed_who_did_it_and_why() {
     assert_eq!(each(&events, "author"), ["system", "admin", "admin"]);
     assert_eq!(
         each(&events, "reason"),
-        ["create the first admin token", "enter 4 hosts", "deploy shop.search.default: spring sale"]
+        ["set up the zone", "enter 4 hosts", "deploy shop.search.default: spring sale"]
     );
     assert_eq!((&events[2]["revision"], &events[2]["changes"]), (&deployed["revision"], &deployed["changes"]));
 }

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use terms::{
-    ClusterId, ClusterType, Environment, FailureDomain, Hostname, Quantity, RetireCause, Spread, counted, listed,
+    ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, Hostname, Quantity, RetireCause, Spread,
+    counted, listed,
 };
 use zone::{Member, Site, Size, Zone};
 
@@ -19,6 +20,13 @@ pub struct Warning {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Advice {
     SingleNode,
+    /// Nodes that hold data leave without being retired.
+    GivesUpData {
+        nodes: usize,
+    },
+    DiskShrinks {
+        to_gb: Quantity,
+    },
     ScaledDown {
         environment: Environment,
         size: Box<Size>,
@@ -63,6 +71,24 @@ pub(super) fn on(zone: &Zone, goal: &Goal, members: &[Member], waiting: Vec<(Hos
         Spread::Required => {}
     }
     advice
+}
+
+/// What the members mean for the data that an application has now.
+pub(super) fn on_data(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Vec<Warning> {
+    let members: BTreeMap<_, _> = members.iter().map(|member| (&member.hostname, member)).collect();
+    let (mut leaving, mut shrinking) = (BTreeMap::<_, usize>::new(), BTreeMap::new());
+    for node in zone.nodes_of(id).filter(|node| node.is_serving() && !node.want_to_fail) {
+        let Some(cluster) = node.cluster().filter(|cluster| cluster.stateful) else { continue };
+        match members.get(&node.hostname).map(|member| member.resources.amounts.disk_gb) {
+            None => *leaving.entry(&cluster.id).or_default() += 1,
+            Some(to_gb) if to_gb < node.resources.amounts.disk_gb => _ = shrinking.insert(&cluster.id, to_gb),
+            Some(_) => {}
+        }
+    }
+    (leaving.into_iter().map(|(cluster, nodes)| (cluster, Advice::GivesUpData { nodes })))
+        .chain(shrinking.into_iter().map(|(cluster, to_gb)| (cluster, Advice::DiskShrinks { to_gb })))
+        .map(|(cluster, advice)| Warning { cluster: cluster.clone(), advice })
+        .collect()
 }
 
 fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
@@ -128,6 +154,10 @@ impl fmt::Display for Warning {
         write!(f, "cluster {}: ", self.cluster)?;
         match &self.advice {
             Advice::SingleNode => f.write_str("it has a single node, so it is down whenever that node or its host is"),
+            Advice::GivesUpData { nodes } => {
+                write!(f, "{} will be released without handing over any data", counted(*nodes, "node"))
+            }
+            Advice::DiskShrinks { to_gb } => write!(f, "its disks shrink to {to_gb} GB, which its data must fit"),
             Advice::ScaledDown { environment, size } => {
                 write!(f, "in {environment} it is scaled down to {size}; set required = true to keep its size")
             }

@@ -13,6 +13,8 @@ pub enum DeployError {
     Infrastructure(ApplicationId),
     #[error("the application has no clusters; give it one, such as [clusters.web], or remove the application")]
     NoClusters,
+    #[error("an application may have {most} clusters; split this one")]
+    TooManyClusters { most: usize },
     #[error("the routing application takes every proxy, so it has one cluster, 'routing', and states no nodes")]
     Routing,
     #[error("cluster {cluster}: {problem}")]

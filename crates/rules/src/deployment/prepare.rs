@@ -20,6 +20,8 @@ pub(super) struct Goal<'a> {
     /// The nodes that serve now.
     pub(super) current: Option<Size>,
     pub(super) mode: Mode,
+    /// Nodes that merely ought to move stay, whatever room there is.
+    pub(super) patient: bool,
     exclusivity: Exclusivity,
     enclave: Option<&'a CloudAccount>,
 }
@@ -30,10 +32,26 @@ pub(super) fn prepare(
     document: Arc<Document>,
     mode: Mode,
 ) -> Result<Deployment, DeployError> {
+    match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), mode, false)) {
+        // One cluster's wish to move may have taken the room that another must have.
+        Err(DeployError::NoRoom { .. }) if document.clusters.len() > 1 => {
+            prepare_clusters(draft, id, document, mode, true)
+        }
+        outcome => outcome,
+    }
+}
+
+fn prepare_clusters(
+    draft: &mut Draft,
+    id: &ApplicationId,
+    document: Arc<Document>,
+    mode: Mode,
+    patient: bool,
+) -> Result<Deployment, DeployError> {
     validation::check(draft.settings(), &document)?;
     let goals =
         document.clusters.iter().map(|(cluster, request)| Goal::new(draft, id, &document, cluster, request, mode));
-    let mut goals = goals.collect::<Result<Vec<_>, _>>()?;
+    let mut goals = goals.map(|goal| goal.map(|goal| Goal { patient, ..goal })).collect::<Result<Vec<_>, _>>()?;
     quota::check_limits(draft, id, &document)?;
     check_account(draft, id, &document)?;
 
@@ -52,6 +70,7 @@ pub(super) fn prepare(
     }
     untouched.into_iter().for_each(|node| draft.put(node));
     members.sort_by(|a, b| (&a.cluster.id, a.index).cmp(&(&b.cluster.id, b.index)));
+    warnings.extend(advice::on_data(draft, id, &members));
     warnings.sort_by(|a, b| a.cluster.cmp(&b.cluster));
     quota::check_members(draft, id, &members)?;
 
@@ -102,7 +121,7 @@ impl<'a> Goal<'a> {
             run: request.run.clone(),
         });
         let enclave = enclave(zone, document.account.as_ref());
-        Ok(Self { request, cluster, size, current, mode, exclusivity, enclave })
+        Ok(Self { request, cluster, size, current, mode, patient: false, exclusivity, enclave })
     }
 
     /// Whether the cluster asked for hosts of its own, and got them.

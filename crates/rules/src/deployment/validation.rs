@@ -8,9 +8,15 @@ use zone::{Amounts, ClusterRequest, Dimension, Document, Floor, Settings, SizeRa
 use super::exclusivity::Exclusivity;
 use super::{DeployError, Problem};
 
+/// Far more than any application has. A deployment holds up every other write, so its size must have a bound.
+const MOST_CLUSTERS: usize = 500;
+
 pub(super) fn check(settings: &Settings, document: &Document) -> Result<(), DeployError> {
     if document.clusters.is_empty() {
         return Err(DeployError::NoClusters);
+    }
+    if document.clusters.len() > MOST_CLUSTERS {
+        return Err(DeployError::TooManyClusters { most: MOST_CLUSTERS });
     }
     let enclave = document.account.as_ref().filter(|&account| settings.cloud.is_enclave(Some(account)));
     if let Some(account) = enclave.filter(|_| !settings.cloud.allow_enclave) {

@@ -7,12 +7,12 @@ use zone::{ClusterRequest, Node, Settings, Size};
 
 /// The request that the active nodes of one cluster fulfil, so that deploying it moves nothing. They are given by index.
 ///
-/// A group that is smaller than the others has lost a node, and the request is for the cluster made whole.
-pub(super) fn request_of(settings: &Settings, active: &[&Node]) -> Option<ClusterRequest> {
+/// It is for the cluster made whole: with the nodes that are `lost`, and with each group as large as the largest.
+pub(super) fn request_of(settings: &Settings, active: &[&Node], lost: &[&Node]) -> Option<ClusterRequest> {
     let serving: Vec<_> = active.iter().copied().filter(|node| node.is_serving()).collect();
     let counted = if serving.is_empty() { active } else { &serving };
     let mut groups = BTreeMap::<u32, u32>::new();
-    for allocation in counted.iter().filter_map(|node| node.allocation.as_ref()) {
+    for allocation in counted.iter().chain(lost).filter_map(|node| node.allocation.as_ref()) {
         *groups.entry(allocation.group).or_default() += 1;
     }
     // The newest member has seen the latest deployment.

@@ -7,7 +7,7 @@ use terms::{
     Agent, Architecture, DiskSpeed, EventKind, FailureDomain, FlavorName, GpuType, Hostname, NodeType, Quantity, State,
     StorageType, Switch,
 };
-use zone::{Draft, Hardware, Labels, Node, Resources, Settings};
+use zone::{Draft, Hardware, Labels, Node, Pool, Resources, Settings};
 
 use super::{EntryError, EntryProblem};
 use crate::lifecycle::{self, NodeError, flavor_resources};
@@ -71,6 +71,15 @@ impl HostFacts {
     fn update(&self, draft: &mut Draft, known: &Node, agent: Agent) -> Result<(), EntryProblem> {
         let mut host = known.clone();
         self.apply(&mut host, draft.settings())?;
+        for child in draft.children_of(&host.hostname) {
+            let is_pooled = |pool: &Pool| child.addresses.iter().any(|address| pool.addresses.contains(address));
+            let hardware = |host: &Node| host.resources.hardware.unlike(&child.resources.hardware);
+            let what = (hardware(&host).filter(|_| hardware(known).is_none()))
+                .or((is_pooled(&known.site.pool) && !is_pooled(&host.site.pool)).then_some("pool"));
+            if let Some(what) = what {
+                return Err(EntryProblem::InUse { host: host.hostname, what, child: child.hostname.clone() });
+            }
+        }
         if host.resources != known.resources {
             host.history.record(EventKind::Resized, agent, draft.now());
             EntryProblem::check_room(draft, &host)?;

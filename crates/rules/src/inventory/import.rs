@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, Range, State, Timestamp, Version};
+use terms::{ApplicationId, ClusterId, ClusterType, EventKind, Hostname, NodeType, Range, State, Timestamp, Version};
 use zone::{Application, ClusterRequest, ClusterSpec, Document, Draft, Malformed, Node, Records, Settings, Size, Zone};
 
 use super::derive::request_of;
@@ -82,6 +82,7 @@ impl Importer {
                 set_target(&mut draft, &listed, node_type, version);
             }
         }
+        draft.control_mut().identity = Some(listed.settings().identity());
         draft.finish().0
     }
 }
@@ -127,9 +128,9 @@ fn application_of(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<App
             document.account = first.account.clone().filter(|account| settings.cloud.is_enclave(Some(account)));
             let cluster_of = |node: &Node| node.cluster().map(|cluster| cluster.id.clone());
             let clusters = active.chunk_by(|a, b| cluster_of(a) == cluster_of(b));
-            document
-                .clusters
-                .extend(clusters.filter_map(|nodes| cluster_of(nodes.first()?).zip(request_of(settings, nodes))));
+            document.clusters.extend(clusters.filter_map(|nodes| {
+                cluster_of(nodes.first()?).zip(request_of(settings, nodes, &not_replaced(zone, nodes)))
+            }));
         }
         NodeType::Proxy => {
             let cluster = first.cluster()?;
@@ -144,4 +145,26 @@ fn application_of(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<App
         application.clusters.entry(cluster.clone()).or_default().record_size(request.size.min(), now);
     }
     Some(Application { document: Some(Arc::new(document)), ..application })
+}
+
+/// The nodes that were taken from a cluster after the last one joined it.
+fn not_replaced<'a>(zone: &'a Zone, active: &[&'a Node]) -> Vec<&'a Node> {
+    let at = |node: &Node, kind| node.history.last(kind).map(|event| event.at);
+    let last_joined = active.iter().filter_map(|node| at(node, EventKind::Activated)).max();
+    let is_lost = |node: &&Node| {
+        let left = [EventKind::Deactivated, EventKind::Deallocated, EventKind::Retired].map(|kind| at(node, kind));
+        let was_serving = left.into_iter().all(|left| left < at(node, EventKind::Activated));
+        match node.state {
+            State::Failed => was_serving && at(node, EventKind::Failed) > last_joined,
+            State::Parked => was_serving && at(node, EventKind::Parked) > last_joined,
+            _ => false,
+        }
+    };
+    let cluster = active.first().and_then(|node| node.cluster());
+    cluster
+        .into_iter()
+        .flat_map(|it| zone.nodes_of_cluster(&it.owner, &it.id))
+        .map(Arc::as_ref)
+        .filter(is_lost)
+        .collect()
 }

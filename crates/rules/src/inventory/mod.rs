@@ -43,6 +43,12 @@ pub enum EntryProblem {
     NoSlot(Hostname),
     #[error("{host} has another node of {application} {cluster}; a cluster has one node on a host")]
     SharedHost { host: Hostname, application: ApplicationId, cluster: ClusterId },
+    #[error("the zone has placed the nodes of {application} {cluster} since, and none here; remove this row")]
+    Outdated { application: ApplicationId, cluster: ClusterId },
+    #[error("{0} is kept for another application or tenant; correct the row, or clear the host's marks")]
+    HostKept(Hostname),
+    #[error("{host} cannot change its {what} under {child}; move that node off first")]
+    InUse { host: Hostname, what: &'static str, child: Hostname },
     #[error("index {index} of that cluster is taken by {holder}; choose another, or leave it out")]
     IndexTaken { index: u32, holder: Hostname },
     #[error("it differs in {what} from {peer}, and a cluster's nodes are alike; correct it, or name another cluster")]

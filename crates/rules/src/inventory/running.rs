@@ -5,9 +5,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use terms::{
-    Agent, ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Hostname, NodeType, State, Version,
+    Agent, ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, EventKind, Hostname, NodeType, State,
+    Version,
 };
-use zone::{Allocation, Amounts, ClusterSpec, Draft, Hardware, Node, Resources, Size, Slot, Zone};
+use zone::{Allocation, Amounts, Audience, ClusterSpec, Draft, Hardware, Node, Resources, Size, Slot, Zone};
 
 use super::derive::request_of;
 use super::{EntryError, EntryProblem};
@@ -39,11 +40,13 @@ pub fn adopt(draft: &mut Draft, nodes: &[RunningNode], agent: Agent) -> Result<(
     // Stated indices go first, so that none of them is given away.
     entries.sort_by_key(|(_, node)| node.index.is_none());
     let (mut listed, mut grown) = (BTreeSet::new(), BTreeMap::new());
+    let mut indices = BTreeMap::new();
     for (position, node) in entries {
         if !listed.insert((&node.application, &node.cluster, &node.host)) {
             return Err(node.shared_host().at(position));
         }
-        if node.adopt(draft, agent).map_err(|problem| problem.at(position))? {
+        let next_index = indices.entry((&node.application, &node.cluster)).or_insert_with(|| node.first_index(draft));
+        if node.adopt(draft, agent, next_index).map_err(|problem| problem.at(position))? {
             grown.entry((&node.application, &node.cluster)).or_insert(position);
         }
     }
@@ -56,23 +59,37 @@ pub fn adopt(draft: &mut Draft, nodes: &[RunningNode], agent: Agent) -> Result<(
 }
 
 impl RunningNode {
+    /// Where the search for a free index begins. There is none for a cluster that the zone has placed nodes of: a table
+    /// from before that would put back nodes that have since moved.
+    fn first_index(&self, zone: &Zone) -> Option<u32> {
+        let mut nodes = zone.nodes_of_cluster(&self.application, &self.cluster);
+        nodes.all(|node| node.history.last(EventKind::Reserved).is_none()).then_some(0)
+    }
+
     /// Whether the node was new.
-    fn adopt(&self, draft: &mut Draft, agent: Agent) -> Result<bool, EntryProblem> {
+    fn adopt(&self, draft: &mut Draft, agent: Agent, next_index: &mut Option<u32>) -> Result<bool, EntryProblem> {
         if self.application.belongs_to(&draft.settings().infrastructure_tenant) {
             return Err(EntryProblem::Infrastructure(self.application.clone()));
         }
-        let host = draft.offer(&self.host).ok_or_else(|| EntryProblem::NoSuchHost(self.host.clone()))?.host.clone();
-        let is_ours = |node: &&Arc<Node>| {
-            node.cluster().is_some_and(|it| (&it.owner, &it.id) == (&self.application, &self.cluster))
-        };
-        let present = draft.children_of(&self.host).iter().find(is_ours);
-        let cluster = self.specification(draft, &host)?;
-        match present {
-            Some(node) if node.is_active() => return Ok(false),
-            Some(_) => return Err(self.shared_host()),
-            None if !host.is_active() => return Err(EntryProblem::HostNotActive(host)),
-            None => {}
+        let offer = draft.offer(&self.host).ok_or_else(|| EntryProblem::NoSuchHost(self.host.clone()))?;
+        let (host, application, cluster) = (offer.host.clone(), self.application.clone(), self.cluster.clone());
+        let is_ours =
+            |node: &Arc<Node>| node.cluster().is_some_and(|it| (&it.owner, &it.id) == (&application, &cluster));
+        if draft.children_of(&self.host).iter().any(is_ours) {
+            return Ok(false);
         }
+        let Some(next_index) = next_index else { return Err(EntryProblem::Outdated { application, cluster }) };
+        match &offer.audience {
+            _ if !host.is_active() => return Err(EntryProblem::HostNotActive(host)),
+            Audience::Application(owner) if *owner != application => {
+                return Err(EntryProblem::HostKept(self.host.clone()));
+            }
+            Audience::Tenant(tenant) if !application.belongs_to(tenant) => {
+                return Err(EntryProblem::HostKept(self.host.clone()));
+            }
+            _ => {}
+        }
+        let cluster = self.specification(draft, &host)?;
         let Slot { hostname, addresses } = self.slot(draft, &host)?;
         if let Some(other) = draft.node(&hostname) {
             return Err(NodeError::Exists { hostname, state: other.state }.into());
@@ -83,7 +100,7 @@ impl RunningNode {
             parent: Some(self.host.clone()),
             addresses,
             account: host.account.clone(),
-            allocation: Some(Allocation::new(cluster, self.group, self.free_index(draft)?)),
+            allocation: Some(Allocation::new(cluster, self.group, self.free_index(draft, next_index)?)),
             ..Node::new(hostname, NodeType::Tenant, resources)
         };
         enter(&mut node, State::Active, agent, draft.now(), "");
@@ -144,9 +161,10 @@ impl RunningNode {
         slot.ok_or_else(|| EntryProblem::NoSlot(self.host.clone()))
     }
 
-    fn free_index(&self, zone: &Zone) -> Result<u32, EntryProblem> {
+    fn free_index(&self, zone: &Zone, next: &mut u32) -> Result<u32, EntryProblem> {
         let holder = |index| zone.holders_of_index(&self.application, &self.cluster, index).next();
-        let index = self.index.or_else(|| (0..u32::MAX).find(|&index| holder(index).is_none())).unwrap_or(u32::MAX);
+        *next = (*next..u32::MAX).find(|&index| holder(index).is_none()).unwrap_or(u32::MAX);
+        let index = self.index.unwrap_or(*next);
         holder(index).map_or(Ok(index), |node| Err(EntryProblem::IndexTaken { index, holder: node.hostname.clone() }))
     }
 }
@@ -164,7 +182,7 @@ fn claim_if_unshared(draft: &mut Draft, host: &Hostname) {
 fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Result<(), EntryProblem> {
     let serving: Vec<&Node> =
         draft.nodes_of_cluster(id, cluster).map(Arc::as_ref).filter(|it| it.is_serving()).collect();
-    let (Some(derived), Some(size)) = (request_of(draft.settings(), &serving), Size::of(serving.iter().copied()))
+    let (Some(derived), Some(size)) = (request_of(draft.settings(), &serving, &[]), Size::of(serving.iter().copied()))
     else {
         return Ok(());
     };

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
-use terms::{CloudAccount, Hostname, RetireCause, Spread, Tenant};
+use terms::{CloudAccount, Hostname, RetireCause, Spread, State, Tenant};
 use zone::{Amounts, Audience, ClusterSpec, Dimension, Labels, Node, Offer, Shelf, Standing, Zone};
 
 use super::Footprint;
@@ -44,6 +45,7 @@ pub enum Obstacle {
     Short(Dimension),
     Labels,
     HasMember,
+    HasFormerMember,
     NotFilled,
     Ports,
     RealResources,
@@ -70,6 +72,7 @@ impl fmt::Display for Obstacle {
             Self::Short(Dimension::Bandwidth) => "short of bandwidth",
             Self::Labels => "without the labels asked for",
             Self::HasMember => "already carrying a node of this cluster",
+            Self::HasFormerMember => "still carrying a former node of this cluster, until that is wiped and readied",
             Self::NotFilled => "larger than the node, which must fill its host where hosts are not shared",
             Self::Ports => "with one of its ports taken",
             Self::RealResources => "leaving the node too little after overhead",
@@ -133,7 +136,12 @@ impl<'a> Demand<'a> {
         if !self.has_labels(host) {
             Some(Obstacle::Labels)
         } else if self.occupied.contains(&host.hostname) {
-            Some(Obstacle::HasMember)
+            let is_former = |child: &Arc<Node>| {
+                !matches!(child.state, State::Active | State::Reserved)
+                    && child.cluster().is_some_and(|cluster| cluster.is_same_cluster(self.cluster))
+            };
+            let has_former = self.zone.children_of(&host.hostname).iter().any(is_former);
+            Some(if has_former { Obstacle::HasFormerMember } else { Obstacle::HasMember })
         } else if (self.alone || matches!(offer.audience, Audience::Application(_))) && self.has_bad_neighbour(host) {
             Some(Obstacle::Exclusivity)
         } else if self.is_dedicated() && !host.resources.is_compatible_with(&self.cluster.requested) {

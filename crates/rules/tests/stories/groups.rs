@@ -61,3 +61,15 @@ fn of_a_dropped_group_the_node_that_wants_to_retire_is_the_one_left_out() {
     world.deploy(SHOP, [content(3)]);
     assert_eq!(world.indices("db"), "0 1 3");
 }
+
+#[test]
+fn a_dropped_group_that_has_the_last_copy_is_retired_and_not_released() {
+    let mut world = World::with_hosts(8);
+    world.deploy(SHOP, [content(4).in_groups(2)]);
+    world.must(Fail, "h01-1 h02-1");
+    world.must(Retire, "h03-1 h04-1");
+    for _ in 0..2 {
+        world.deploy(SHOP, [content(2)]);
+        assert_eq!(world.indices("db"), "4 5 | (2) (3)");
+    }
+}

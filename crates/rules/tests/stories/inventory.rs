@@ -127,9 +127,10 @@ fn stated_indices_names_and_addresses_are_kept_and_the_rest_are_filled_in() {
 }
 
 #[test]
-fn adopting_into_a_deployed_cluster_makes_its_document_ask_for_one_more() {
+fn a_later_table_adds_to_a_cluster_and_its_document_asks_for_one_more() {
     let mut world = World::with_hosts(4);
-    world.deploy(SHOP, [content(2).of("4/16/100"), container(1)]);
+    world.deploy(SHOP, [container(1)]);
+    world.adopt(&[running_on("h01"), running_on("h02")]).unwrap();
     world.adopt(&[running_on("h04")]).unwrap();
     world.redeploy(SHOP);
     assert!(world.changes.is_empty());
@@ -151,4 +152,36 @@ fn a_table_of_nodes_that_could_not_be_a_cluster_is_refused() {
     assert!(matches!(problem(RunningNode { group: 2, ..running_on("h02") }), EntryProblem::Groups { .. }));
     let larger = RunningNode { amounts: amounts("8"), ..running_on("h02") };
     assert!(matches!(problem(larger), EntryProblem::UnlikePeers { what: "size", .. }));
+}
+
+#[test]
+fn an_old_table_of_running_nodes_does_not_put_back_one_that_has_been_replaced() {
+    let mut world = World::with_hosts(3);
+    let table = [running_on("h01"), running_on("h02")];
+    world.adopt(&table).unwrap();
+    world.must(Fail, "h01-1");
+    world.redeploy(SHOP);
+    world.adopt(&table).unwrap();
+    assert!(world.changes.is_empty());
+
+    world.must(Wipe, "h01-1");
+    world.must(Ready, "h01-1");
+    assert_says(world.adopt(&table).unwrap_err(), "has placed the nodes of shop.search.default db since");
+}
+
+#[test]
+fn no_running_node_is_stated_on_a_host_that_another_application_has_to_itself() {
+    let mut world = World::with_hosts(1);
+    world.deploy(BANK, [container(1).exclusive()]);
+    assert_says(world.adopt(&[running_on("h01")]).unwrap_err(), "h01 is kept for another");
+}
+
+#[test]
+fn a_host_changes_neither_its_hardware_nor_its_pool_under_a_node() {
+    let mut world = World::with_hosts(1);
+    world.deploy(SHOP, [container(1)]);
+    let arm = HostFacts { architecture: Some(Architecture::Arm64), ..HostFacts::default() };
+    assert_says(world.enter(&[("h01", arm)]).unwrap_err(), "cannot change its architecture under h01-1");
+    let pool = HostFacts { pool: Some(addresses("10.9.9.9")), ..HostFacts::default() };
+    assert_says(world.enter(&[("h01", pool)]).unwrap_err(), "cannot change its pool under h01-1");
 }

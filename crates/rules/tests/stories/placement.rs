@@ -12,7 +12,10 @@ fn a_cluster_has_one_node_on_a_host_whatever_state_that_is_in() {
     let mut world = World::with_hosts(2);
     world.deploy(SHOP, [content(2)]);
     world.must(Fail, "h01-1");
-    assert_eq!(world.shortage(SHOP, [content(2)]).ruled_out, [(Obstacle::HasMember, 2)].into());
+    assert_eq!(
+        world.shortage(SHOP, [content(2)]).ruled_out,
+        [(Obstacle::HasMember, 1), (Obstacle::HasFormerMember, 1)].into()
+    );
 }
 
 #[test]

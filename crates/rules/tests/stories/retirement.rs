@@ -209,3 +209,21 @@ fn a_bootstrap_deployment_that_falls_short_does_not_shrink_a_cluster_with_a_rang
     world.redeploy(SHOP);
     assert_eq!(world.indices("db"), "1 2 3");
 }
+
+#[test]
+fn one_clusters_wish_to_retire_does_not_take_the_room_that_another_needs() {
+    let mut world = World::new().and_hosts(2, host().of("8/32/500"));
+    world.deploy(SHOP, [content(1).of("8/32/100")]);
+    world.must(Retire, "h01-1");
+    world.deploy(SHOP, [content(1).of("8/32/100"), container(1)]);
+    assert_eq!([world.hosts("db"), world.hosts("web")], ["h01", "h02"]);
+}
+
+#[test]
+fn a_plan_warns_before_data_is_given_up_or_squeezed() {
+    let mut world = World::with_hosts(2);
+    world.deploy(SHOP, [content(2)]);
+    let warnings = |world: &World, cluster| spaced(world.clone().deploy(SHOP, [cluster]).warnings);
+    assert_says(warnings(&world, content(2).named("bd")), "cluster db: 2 nodes will be released without handing over");
+    assert_says(warnings(&world, content(2).of("2/8/10")), "cluster db: its disks shrink to 10 GB");
+}

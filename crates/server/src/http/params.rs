@@ -37,6 +37,17 @@ impl Params {
         Err(Refusal::bad_request(format!("unknown parameter '{}'; {remedy}", abridged(name))))
     }
 
+    /// For routes that ignore unknown parameters, where ignoring this one would do harm.
+    pub(super) fn refuse_other_spellings_of(&self, known: &str) -> Result<(), Refusal> {
+        let letters = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
+        match self.0.iter().find(|(name, _)| name != known && letters(name) == letters(known)) {
+            Some((name, _)) => {
+                Err(Refusal::bad_request(format!("unknown parameter '{}'; did you mean '{known}'?", abridged(name))))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }

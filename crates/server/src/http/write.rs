@@ -28,6 +28,7 @@ impl FromRequestParts<App> for Write {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
         let params = Params::of(parts);
+        params.refuse_other_spellings_of("dry_run")?;
         let token = parts.extensions.remove::<Token>().ok_or_else(|| Refusal::unauthorized("this needs a token"))?;
         let reason = params.get("reason").filter(|reason| !reason.is_empty()).map(String::from);
         if reason.as_ref().is_some_and(|it| it.chars().count() > LONGEST_REASON || it.contains(char::is_control)) {

@@ -6,10 +6,13 @@ use terms::Hostname;
 
 use super::Addresses;
 
+/// Finding a free name takes a walk past those that are taken, so even a host without a pool has only so many.
+const MOST_UNPOOLED: usize = 1000;
+
 /// Names pair with addresses by position, and with one address of each IP version if there are both.
 ///
 /// Where names run out they are derived from the host's. A pool without addresses leaves the children on their
-/// host's address, and one without names either sets no bound on their number.
+/// host's address, and one without names either has room for a thousand.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Pool {
     pub addresses: Vec<IpAddr>,
@@ -46,7 +49,7 @@ impl Pool {
     pub fn slots(&self, host: &Hostname) -> impl Iterator<Item = Slot> {
         let mut v4 = self.addresses.iter().copied().filter(IpAddr::is_ipv4);
         let mut v6 = self.addresses.iter().copied().filter(IpAddr::is_ipv6);
-        (0..self.size().unwrap_or(usize::MAX)).map_while(move |position| {
+        (0..self.size().unwrap_or(MOST_UNPOOLED)).map_while(move |position| {
             let hostname = self.hostnames.get(position).cloned().or_else(|| host.child(position + 1))?;
             Some(Slot { hostname, addresses: v4.next().into_iter().chain(v6.next()).collect() })
         })

@@ -95,7 +95,9 @@ pub(super) fn positions(
         if let Some(column) =
             columns.iter().find(|column| !positions.contains_key(column.name) && column.resembles(title))
         {
-            return Err(format!("unknown column '{}'; did you mean '{}'?", abridged(title), column.name));
+            let units =
+                if column.name.contains("_gb") { " If its unit is another, convert the values too" } else { "" };
+            return Err(format!("unknown column '{}'; did you mean '{}'?{units}", abridged(title), column.name));
         }
     }
     Ok((positions, unused))

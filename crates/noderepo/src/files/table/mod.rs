@@ -93,7 +93,8 @@ impl Table {
     fn take(&mut self, record: Record) -> Result<(), Problem> {
         let Some(first) = record.cells.iter().find(|cell| !cell.is_empty()) else { return Ok(()) };
         let refuse = |message| Err(self.source.problem_at(record.span.clone(), message));
-        if first.starts_with(['#', '`']) || record.cells == self.header.cells || self.is_row_of_units(&record) {
+        let is_comment = first.starts_with(['#', '`']) && !first.ends_with(['!', '?']) && first != "#N/A";
+        if is_comment || record.cells == self.header.cells || self.is_row_of_units(&record) {
             return Ok(());
         }
         let is_total = |word: &&str| word.eq_ignore_ascii_case(first.trim_end_matches(':'));
@@ -168,8 +169,13 @@ impl Row<'_> {
     pub(super) fn get<T: Cell>(&self, column: Column) -> Result<Option<T>, Problem> {
         let text = self.table.positions.get(column.name).and_then(|&position| self.record.cells.get(position));
         let means_nothing =
-            |text: &str| ["", "-", "n/a", "na", "none", "null"].iter().any(|it| it.eq_ignore_ascii_case(text));
-        let value = text.filter(|text| !means_nothing(text)).map(|text| T::read(text, self.table.notation));
+            |text: &str| ["", "-", "n/a", "#n/a", "na", "none", "null"].iter().any(|it| it.eq_ignore_ascii_case(text));
+        let value = text.filter(|text| !means_nothing(text)).map(|text| {
+            match text.starts_with('#') && text.ends_with(['!', '?']) {
+                true => Err(format!("'{}' is a spreadsheet's error; mend its formula", abridged(text))),
+                false => T::read(text, self.table.notation),
+            }
+        });
         value.transpose().map_err(|message| self.locate(Problem::new(format!("{}: {message}", column.name))))
     }
 

@@ -7,7 +7,7 @@
 mod judge;
 mod roster;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use terms::{ClusterType, Hostname, NodeType, RetireCause, State};
@@ -47,7 +47,7 @@ pub(super) fn select<'a>(goal: &'a Goal, demand: &'a Demand<'a>) -> Result<Selec
         patient,
         wished: Vec::new(),
     };
-    let mut first = attempt(false);
+    let mut first = attempt(goal.patient);
     first.run().or_else(|refusal| if first.wished.is_empty() { Err(refusal) } else { attempt(true).run() })
 }
 
@@ -67,11 +67,12 @@ impl<'a> Selector<'a> {
         let stays = |it: &&Resident| it.node.is_active() && !it.node.is_removable() && !it.node.want_to_fail;
         let (present, dropped): (Vec<Resident>, Vec<Resident>) =
             residents.iter().filter(stays).partition(|it| it.group() < goal.size.groups);
+        let is_last_copy = goal.cluster.stateful && largest_group(&present) < largest_group(&dropped);
         let (retired, serving): (Vec<_>, Vec<_>) = present.into_iter().partition(|it| it.node.is_retired());
 
         self.keep_serving(serving, &residents);
         retired.into_iter().for_each(|resident| self.reconsider(resident));
-        self.move_from_dropped_groups(dropped);
+        self.move_from_dropped_groups(dropped, is_last_copy);
         self.take_back(&residents)?;
         if goal.mode == Mode::Converge {
             self.take_ready();
@@ -129,15 +130,20 @@ impl<'a> Selector<'a> {
             && self.judge.ought_to_go(resident, &self.roster).is_none()
     }
 
-    /// Every group holds a full copy, so those that no other group needs just leave.
-    fn move_from_dropped_groups(&mut self, mut dropped: Vec<Resident<'a>>) {
+    /// Every group holds a full copy, so those that no other group needs just leave. But if the groups that stay have
+    /// all lost nodes, these may have the last of some data, and are retired so that they can hand it over.
+    fn move_from_dropped_groups(&mut self, mut dropped: Vec<Resident<'a>>, is_last_copy: bool) {
         dropped.sort_by_key(|resident| resident.node.retirement.retire);
         for resident in dropped {
-            if self.roster.vacancies() == 0 {
-                return;
-            }
-            if if resident.node.is_retired() { self.may_unretire(&resident) } else { self.cause(&resident).is_none() } {
+            let retired = resident.node.allocation.as_ref().and_then(|allocation| allocation.retired);
+            let is_usable = |this: &mut Self| match retired {
+                Some(_) => this.may_unretire(&resident),
+                None => this.cause(&resident).is_none(),
+            };
+            if self.roster.vacancies() > 0 && is_usable(self) {
                 self.roster.regroup(resident);
+            } else if is_last_copy || retired == Some(RetireCause::LastCopy) {
+                self.roster.retire(resident, RetireCause::LastCopy);
             }
         }
     }
@@ -236,6 +242,13 @@ impl<'a> Selector<'a> {
         self.wished.push((resident.node.hostname.clone(), cause));
         cause
     }
+}
+
+/// The most nodes that serve in any one group, or the most that are retired there if those are more.
+fn largest_group(residents: &[Resident]) -> usize {
+    let mut sizes = BTreeMap::<_, usize>::new();
+    residents.iter().for_each(|it| *sizes.entry((it.group(), it.node.is_retired())).or_default() += 1);
+    sizes.into_values().max().unwrap_or(0)
 }
 
 /// The order in which nodes get to stay: that in which their hosts would be chosen, and then by index.
