@@ -13,7 +13,7 @@ fn a_full_disk_refuses_writes_loses_nothing_and_needs_no_restart() {
     let (home, data) = (Home::new(), disk.join("data"));
     let serve =
         || Server::start(&home, home.command(&["serve", "--listen", "127.0.0.1:0", "--data", data.to_str().unwrap()]));
-    let server = serve().with_hosts(4);
+    let server = serve().with_hosts(6);
     server.put(SHOP, &content(2)).ok();
     let before = server.all_nodes();
 
