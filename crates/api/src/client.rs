@@ -1,14 +1,20 @@
-//! A typed client for `/zone/v1`.
+//! A typed client.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use terms::ApplicationId;
+use terms::{ApplicationId, FlagId};
 
-use crate::zone_v1::{Applications, Check, Deployment, Document, Event, Hosts, Inventory, Nodes, Outcome, Status};
+use crate::flags_v1::{Definition, FlagData, Flags};
+use crate::nodes_v2::Message;
+use crate::zone_v1::{
+    Applications, Check, Deployment, Document, Event, Explanation, Hosts, Inventory, Jobs, Nodes, Operation, Outcome,
+    Status,
+};
 use crate::{ErrorBody, LARGEST_BODY};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,6 +48,9 @@ pub struct WriteOptions {
     /// For the zone's events.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The managed clusters whose data a deployment or removal may give up, with commas between.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub give_up_data: Option<String>,
 }
 
 #[derive(Clone)]
@@ -120,6 +129,54 @@ impl Client {
         self.call(self.request(Method::DELETE, &["application", id.as_str()]).query(options)).await
     }
 
+    /// `verb` is `retire`, `unretire`, `fail` or `park`.
+    pub async fn operate(
+        &self,
+        verb: &str,
+        operation: &Operation,
+        options: &WriteOptions,
+    ) -> Result<Outcome, ClientError> {
+        self.call(self.with_body(self.request(Method::POST, &[verb]).query(options), operation)?).await
+    }
+
+    pub async fn set_paused(&self, paused: bool, options: &WriteOptions) -> Result<Outcome, ClientError> {
+        self.call(self.request(Method::POST, &[if paused { "pause" } else { "resume" }]).query(options)).await
+    }
+
+    pub async fn explain(&self, name: &str) -> Result<Explanation, ClientError> {
+        self.call(self.request(Method::GET, &["explain", name])).await
+    }
+
+    pub async fn jobs(&self) -> Result<Jobs, ClientError> {
+        self.call(self.request(Method::GET, &["jobs"])).await
+    }
+
+    pub async fn run_job(&self, name: &str, options: &WriteOptions) -> Result<Message, ClientError> {
+        self.call(self.route(Method::POST, &["nodes", "v2", "maintenance", "run", name]).query(options)).await
+    }
+
+    pub async fn defined_flags(&self) -> Result<BTreeMap<FlagId, Definition>, ClientError> {
+        self.call(self.route(Method::GET, &["flags", "v1", "defined"])).await
+    }
+
+    pub async fn flags(&self) -> Result<Flags, ClientError> {
+        self.call(self.route(Method::GET, &["flags", "v1", "data"]).query(&[("recursive", true)])).await
+    }
+
+    /// Replaces a flag's data, or with none deletes it.
+    pub async fn set_flag(
+        &self,
+        id: &FlagId,
+        data: Option<&FlagData>,
+        force: bool,
+        options: &WriteOptions,
+    ) -> Result<(), ClientError> {
+        let method = if data.is_some() { Method::PUT } else { Method::DELETE };
+        let request =
+            self.route(method, &["flags", "v1", "data", id.as_str()]).query(options).query(&[("force", force)]);
+        self.send(self.with_body(request, &data)?).await.map(drop)
+    }
+
     /// The events after a revision. Unless it is to `follow`, the stream ends with the latest.
     pub async fn events(&self, since: u64, follow: bool) -> Result<EventStream, ClientError> {
         let request = self.request(Method::GET, &["events"]).query(&[("since", since)]).query(&[("follow", follow)]);
@@ -127,9 +184,13 @@ impl Client {
     }
 
     fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        self.route(method, &[&["zone", "v1"], segments].concat())
+    }
+
+    fn route(&self, method: Method, segments: &[&str]) -> RequestBuilder {
         let mut url = self.server.clone();
         if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(["zone", "v1"]).extend(segments);
+            path.pop_if_empty().extend(segments);
         }
         self.http.request(method, url)
     }

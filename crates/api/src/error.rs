@@ -20,6 +20,7 @@ pub enum ErrorCode {
     Unauthorized,
     NotFound,
     MethodNotAllowed,
+    Conflict,
     Gone,
     QuotaExceeded,
     NodeAllocationFailure,

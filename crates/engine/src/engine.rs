@@ -5,14 +5,13 @@ use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
 use journal::{Cause, Event, Journal, Loaded, StoreError};
-use rules::jobs::Job;
 use terms::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use zone::{Draft, Note, Revision, Settings, Zone};
 
 use crate::checkpoints::Checkpointer;
-use crate::scheduler::{self, Alarms};
+use crate::scheduler::{self, Jobs};
 use crate::writer::{Message, Task, Writer};
 use crate::{Clock, Upkeep};
 
@@ -31,7 +30,7 @@ pub(crate) struct Shared {
     pub(crate) revision: watch::Sender<Revision>,
     pub(crate) journal: Journal,
     pub(crate) clock: Clock,
-    pub(crate) alarms: Alarms,
+    pub(crate) jobs: Jobs,
 }
 
 /// What a rule did, or in a dry run would do.
@@ -93,9 +92,9 @@ impl Engine {
         clock: Clock,
         upkeep: Upkeep,
     ) -> Result<Running, EngineError> {
-        let zone = Arc::new(Zone::new(settings, loaded.records));
+        let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
         let revision = watch::Sender::new(zone.revision());
-        let shared = Arc::new(Shared { zone: zone.into(), revision, journal, clock, alarms: Alarms::default() });
+        let shared = Arc::new(Shared { zone: zone.into(), revision, journal, clock, jobs: Jobs::default() });
         let (queue, messages) = mpsc::channel(QUEUE);
         let system = |error: std::io::Error| EngineError::System(error.to_string());
         let checkpointer = Checkpointer::start(shared.clone(), upkeep, loaded.log_bytes).map_err(system)?;
@@ -169,18 +168,6 @@ impl Engine {
     ) -> Result<T, EngineError> {
         let zone = self.zone();
         tokio::task::spawn_blocking(move || work(&zone)).await.map_err(|_| EngineError::Bug)
-    }
-
-    /// Runs one pass of a job.
-    pub async fn run_job(&self, job: Job, reason: &str) -> Result<(), EngineError> {
-        let pass = move |draft: &mut Draft| {
-            job.run(draft);
-            Ok::<_, std::convert::Infallible>(())
-        };
-        match self.commit(Cause::new(job.name(), reason), pass).await {
-            Ok(_) => Ok(()),
-            Err(Failure::Engine(error)) => Err(error),
-        }
     }
 
     /// Some of the events after a revision, oldest first. There are none if that is the latest.

@@ -14,3 +14,4 @@ mod writer;
 pub use checkpoints::Upkeep;
 pub use clock::Clock;
 pub use engine::{Applied, Engine, EngineError, Failure, Running};
+pub use scheduler::Pass;

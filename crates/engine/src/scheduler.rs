@@ -1,30 +1,102 @@
-//! Running each job at the start, when a commit concerns it, and at the latest after its interval.
+//! Running each job at the start, when a commit concerns it, and when its next deadline comes.
+//!
+//! A pass finds its tasks on a snapshot, and hands them to the writer one by one, so that requests get in between.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::convert::Infallible;
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
 
-use rules::jobs::Job;
-use tokio::sync::Notify;
+use journal::Cause;
+use rules::jobs::{Job, Outcome, Task, success_factor};
+use terms::Timestamp;
+use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
-use zone::ChangeSet;
+use zone::{ChangeSet, Draft, Zone};
 
-use crate::Engine;
+use crate::{Engine, EngineError, Failure};
 
-/// A pass fails only if the store does, and that is not mended in a moment.
+/// A whole pass fails only if the store does, and that is not mended in a moment.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
-/// One for each job. An alarm that rings during a pass is kept for the next, and many count as one.
-pub(crate) struct Alarms(BTreeMap<Job, Notify>);
+/// A busy zone wakes some jobs at every commit. With this between passes, each sees to many of those at once.
+const LEAST_PAUSE: Duration = Duration::from_millis(100);
 
-impl Default for Alarms {
+/// How a job's last pass went.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Pass {
+    pub at: Timestamp,
+    pub took: Duration,
+    pub done: usize,
+    /// 1 if all that was due was done, and 0 if nothing was or the pass broke off.
+    pub success_factor: f64,
+}
+
+pub(crate) struct Jobs(BTreeMap<Job, Post>);
+
+#[derive(Default)]
+struct Post {
+    /// One that rings during a pass is kept for the next, and many count as one.
+    alarm: Notify,
+    /// Held during a pass, so that a job never overlaps itself.
+    turn: Mutex<()>,
+    last: std::sync::Mutex<Option<Pass>>,
+}
+
+impl Default for Jobs {
     fn default() -> Self {
-        Self(Job::ALL.iter().map(|&job| (job, Notify::new())).collect())
+        Self(Job::ALL.iter().map(|&job| (job, Post::default())).collect())
     }
 }
 
-impl Alarms {
-    pub(crate) fn ring_for(&self, changes: &ChangeSet) {
-        self.0.iter().filter(|(job, _)| job.is_woken_by(changes)).for_each(|(_, alarm)| alarm.notify_one());
+impl Jobs {
+    pub(crate) fn wake_for(&self, zone: &Zone, changes: &ChangeSet) {
+        self.0.iter().filter(|(job, _)| job.is_woken_by(zone, changes)).for_each(|(_, post)| post.alarm.notify_one());
+    }
+}
+
+impl Engine {
+    /// Runs one pass of a job now, even if it is inactive, and returns when that is done.
+    pub async fn run_job(&self, job: Job) -> Result<(), EngineError> {
+        self.pass(job, true).await.map(drop)
+    }
+
+    pub fn last_pass(&self, job: Job) -> Option<Pass> {
+        *self.shared.jobs.0.get(&job)?.last.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// It gives the time of the next.
+    async fn pass(&self, job: Job, by_hand: bool) -> Result<Timestamp, EngineError> {
+        let post = self.shared.jobs.0.get(&job).ok_or(EngineError::Bug)?;
+        let _turn = post.turn.lock().await;
+        let started = Instant::now();
+        let mut pass = Pass { at: self.now(), took: Duration::ZERO, done: 0, success_factor: 0.0 };
+        let next = self.work(job, by_hand, &mut pass).await;
+        if by_hand || !job.is_inactive(&self.zone()) {
+            *post.last.lock().unwrap_or_else(PoisonError::into_inner) = Some(Pass { took: started.elapsed(), ..pass });
+        }
+        next
+    }
+
+    async fn work(&self, job: Job, by_hand: bool, pass: &mut Pass) -> Result<Timestamp, EngineError> {
+        let now = pass.at;
+        let agenda = self.study(move |zone| job.agenda(zone, now, by_hand)).await?;
+        let (mut failures, mut next) = (agenda.braked, agenda.next);
+        for Task { subject, reason } in agenda.due {
+            let task = move |draft: &mut Draft| Ok::<_, Infallible>((job.perform(draft, &subject), subject));
+            match self.commit(Cause::new(job.name(), reason), task).await.map(|applied| applied.value) {
+                Ok((Outcome::Done, _)) => pass.done += 1,
+                Ok((Outcome::NoLongerDue, _)) => next = now,
+                Ok((Outcome::Failed(cause), subject)) => {
+                    tracing::warn!(job = job.name(), %subject, cause, "a task failed, and will be tried again");
+                    // The next pass learns when.
+                    (failures, next) = (failures + 1, now);
+                }
+                Err(Failure::Engine(error)) => return Err(error),
+            }
+        }
+        pass.success_factor = success_factor(pass.done + failures, failures);
+        Ok(next)
     }
 }
 
@@ -33,12 +105,15 @@ pub(crate) fn start(engine: &Engine) -> JoinSet<()> {
 }
 
 async fn keep_running(engine: Engine, job: Job) {
-    let Some(alarm) = engine.shared.alarms.0.get(&job) else { return };
+    let Some(post) = engine.shared.jobs.0.get(&job) else { return };
     loop {
-        match engine.run_job(job, "routine pass").await {
-            Ok(()) => drop(tokio::time::timeout(job.interval(), alarm.notified()).await),
+        match engine.pass(job, false).await {
+            Ok(next) => {
+                tokio::time::sleep(LEAST_PAUSE).await;
+                let _ = tokio::time::timeout(next.since(engine.now()), post.alarm.notified()).await;
+            }
             Err(error) => {
-                tracing::warn!(job = job.name(), %error, "a job failed, and will be tried again");
+                tracing::warn!(job = job.name(), %error, "a pass failed, and will be tried again");
                 tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
             }
         }

@@ -81,11 +81,12 @@ impl Writer {
         let entries: Vec<_> = commits().map(|(event, changes)| Entry::new(event, changes)).collect();
         let stored = if entries.is_empty() { Ok(()) } else { self.shared.journal.append(durable.revision(), &entries) };
         match &stored {
-            Ok(()) if entries.is_empty() => {}
+            // Only what the server remembers can have changed.
+            Ok(()) if entries.is_empty() => self.shared.zone.store(latest.clone()),
             Ok(()) => {
                 self.shared.zone.store(latest.clone());
                 self.shared.revision.send_replace(latest.revision());
-                commits().for_each(|(event, changes)| self.announce(event, changes));
+                commits().for_each(|(event, changes)| self.announce(&latest, event, changes));
                 self.checkpointer.count(&entries, &latest);
             }
             Err(error) => tracing::error!(%error, refused = pending.len(), "a write to the store failed"),
@@ -109,7 +110,8 @@ impl Writer {
                 let event = Event { revision: next.revision(), at, cause, notes };
                 Pending { verdict, zone: Arc::new(next), commit: Some((event, changes)) }
             }
-            Ok(_) => Pending { verdict, zone: zone.clone(), commit: None },
+            Ok(Some((_, next, _))) => Pending { verdict, zone: Arc::new(next), commit: None },
+            Ok(None) => Pending { verdict, zone: zone.clone(), commit: None },
             Err(_) => {
                 tracing::error!(author = cause.author, reason = cause.reason, "a rule panicked, and was undone");
                 let _ = verdict.send(Err(EngineError::Bug));
@@ -118,10 +120,10 @@ impl Writer {
         }
     }
 
-    fn announce(&self, event: &Event, changes: &ChangeSet) {
+    fn announce(&self, zone: &Zone, event: &Event, changes: &ChangeSet) {
         let Event { revision, cause: Cause { author, reason }, notes, .. } = event;
         tracing::info!(revision, author, reason, changes = notes.len(), "committed");
-        self.shared.alarms.ring_for(changes);
+        self.shared.jobs.wake_for(zone, changes);
     }
 
     fn next_seed(&mut self) -> Seed {

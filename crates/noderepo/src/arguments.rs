@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, Hostname, State};
+use terms::{ApplicationId, ClusterId, FlagId, Hostname, State};
 
 use crate::files::DecimalMark;
 
@@ -43,11 +43,15 @@ pub(crate) enum Command {
     Plan {
         /// The application file, in TOML or JSON
         file: PathBuf,
+        #[command(flatten)]
+        data: GiveUp,
     },
     /// Make an application what its file says
     Deploy {
         /// The application file, in TOML or JSON
         file: PathBuf,
+        #[command(flatten)]
+        data: GiveUp,
         #[command(flatten)]
         write: Write,
     },
@@ -55,6 +59,8 @@ pub(crate) enum Command {
     Remove {
         /// As tenant.application.instance
         application: ApplicationId,
+        #[command(flatten)]
+        data: GiveUp,
         #[command(flatten)]
         write: Write,
     },
@@ -69,6 +75,41 @@ pub(crate) enum Command {
     },
     /// Show what has changed, who did it and why
     Events(Events),
+    /// Say why a host, node or application is as it is, and what it waits for
+    Explain {
+        /// A hostname or an application id
+        name: String,
+    },
+    /// Move the work off hosts or nodes, as fast as their clusters can bear
+    Retire {
+        #[arg(required = true)]
+        hostnames: Vec<Hostname>,
+        /// Withdraw the request. Nodes that have been replaced stay so
+        #[arg(long)]
+        cancel: bool,
+        #[command(flatten)]
+        write: Write,
+    },
+    /// Mark hosts or nodes as broken, and replace them
+    Fail(TakeOut),
+    /// Take hosts or nodes out of use at once, and keep them as they are
+    Park(TakeOut),
+    /// Stop all planned disruption, until `resume`
+    Pause(Write),
+    /// End a pause
+    Resume(Write),
+    /// List the jobs, or run one
+    Jobs {
+        #[command(subcommand)]
+        action: Option<JobsAction>,
+    },
+    /// List the feature flags, or change one
+    Flags {
+        #[command(subcommand)]
+        action: Option<FlagsAction>,
+    },
+    /// Play a workload on the real rules and jobs in simulated time, with no server
+    Simulate(Simulate),
     /// Test the zone against its invariants, and exit with 1 if any is broken
     Check,
 }
@@ -202,4 +243,87 @@ pub(crate) struct Events {
     /// Show every change of an event, however many there are
     #[arg(long)]
     pub(crate) all: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct GiveUp {
+    /// Managed clusters that hold data, and that this may remove or drop groups of
+    #[arg(long, value_name = "CLUSTER", value_delimiter = ',')]
+    pub(crate) give_up_data: Vec<ClusterId>,
+}
+
+#[derive(Args)]
+pub(crate) struct TakeOut {
+    #[arg(required = true)]
+    pub(crate) hostnames: Vec<Hostname>,
+    /// Do it although a managed cluster cannot bear it
+    #[arg(long)]
+    pub(crate) force: bool,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum JobsAction {
+    /// Run one pass of a job now, even if it is inactive
+    Run {
+        job: String,
+        /// Show what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum FlagsAction {
+    /// Give a flag a value. Its values for single applications stay
+    Set {
+        #[command(flatten)]
+        target: FlagTarget,
+        /// In JSON, such as true, 3 or '["NodeFailer"]'. Anything else is taken for text
+        value: String,
+    },
+    /// Give a flag its default again
+    Unset(FlagTarget),
+}
+
+#[derive(Args)]
+pub(crate) struct FlagTarget {
+    pub(crate) flag: FlagId,
+    /// Only for this application
+    #[arg(long)]
+    pub(crate) application: Option<ApplicationId>,
+    /// Although the flag is not defined, or takes another kind of value
+    #[arg(long)]
+    pub(crate) force: bool,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}
+
+#[derive(Args)]
+pub(crate) struct Simulate {
+    /// A CSV table with the columns time_s, application, cluster, type, nodes, vcpu, memory_gb, disk_gb and gpu_count
+    #[arg(long, value_name = "FILE", required_unless_present = "generated", requires = "hosts")]
+    pub(crate) workload: Option<PathBuf>,
+    /// The hosts, as for `hosts add`
+    #[arg(long, value_name = "FILE")]
+    pub(crate) hosts: Option<PathBuf>,
+    /// The zone file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// In place of files, a small zone made from the seed, with quorum, grouped and config server clusters
+    #[arg(long, conflicts_with_all = ["workload", "hosts", "config"])]
+    pub(crate) generated: bool,
+    /// Add dying hosts, lost switches, slow drains, careless operators and server restarts
+    #[arg(long)]
+    pub(crate) faults: bool,
+    /// The same inputs and seed give the same run
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub(crate) seed: u64,
+    /// Run this many seeds, from --seed on, and stop at the first that has a violation
+    #[arg(long, value_name = "COUNT", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    pub(crate) seeds: u64,
+    /// Write each machine's paid life to this CSV file
+    #[arg(long, value_name = "FILE")]
+    pub(crate) timeline: Option<PathBuf>,
 }

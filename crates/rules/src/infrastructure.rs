@@ -126,6 +126,7 @@ pub(crate) fn specification(settings: &Settings, node_type: NodeType, version: V
         stateful,
         requested: Resources::new(amounts, Hardware { architecture, ..Hardware::default() }),
         run: None,
+        care: Default::default(),
     })
 }
 

@@ -6,9 +6,14 @@
 
 pub mod acl;
 pub mod deployment;
+pub mod explain;
 pub mod filter;
+pub mod flags;
+pub mod health;
 pub mod infrastructure;
 pub mod inventory;
 pub mod jobs;
 pub mod lifecycle;
+pub mod operations;
+pub mod orchestrator;
 pub mod placement;

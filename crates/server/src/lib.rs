@@ -3,9 +3,11 @@
 //! A handler reads a snapshot, or hands a rule to the engine. It never decides anything itself.
 
 mod auth;
+mod flags_v1;
 mod http;
 mod import;
 mod nodes_v2;
+mod orchestrator_v1;
 mod translate;
 mod zone_v1;
 
@@ -24,6 +26,7 @@ use zone::{Node, Zone};
 
 pub use self::auth::{is_known_token, take_charge};
 pub use self::import::{ListError, read_node_list};
+pub use self::translate::{flag_data, host_facts};
 
 const HEALTH: &str = "/state/v1/health";
 
@@ -46,6 +49,8 @@ pub async fn serve(listener: TcpListener, engine: Engine, stop: impl Future<Outp
         .route(HEALTH, get(async || http::json(&serde_json::json!({"status": {"code": "up"}}))))
         .merge(nodes_v2::routes())
         .merge(zone_v1::routes())
+        .merge(flags_v1::routes().method_not_allowed_fallback(http::wrong_method))
+        .merge(orchestrator_v1::routes().method_not_allowed_fallback(http::wrong_method))
         .fallback(http::no_such_route)
         .method_not_allowed_fallback(http::no_such_route)
         .with_state(app.clone());

@@ -68,6 +68,22 @@ words!(
 });
 
 impl State {
+    /// What a node's history records when it enters this state.
+    pub fn event(self) -> EventKind {
+        match self {
+            Self::Provisioned => EventKind::Provisioned,
+            Self::Ready => EventKind::Readied,
+            Self::Reserved => EventKind::Reserved,
+            Self::Active => EventKind::Activated,
+            Self::Inactive => EventKind::Deactivated,
+            Self::Dirty => EventKind::Deallocated,
+            Self::Failed => EventKind::Failed,
+            Self::Parked => EventKind::Parked,
+            Self::Deprovisioned => EventKind::Deprovisioned,
+            Self::Breakfixed => EventKind::Breakfixed,
+        }
+    }
+
     /// Whether a node in this state must have an owner.
     pub fn needs_allocation(self) -> bool {
         matches!(self, Self::Reserved | Self::Active | Self::Inactive)
@@ -334,3 +350,45 @@ impl RetireCause {
         }
     }
 }
+
+words!(
+    /// What is known of a node's health.
+    ServiceStatus, "service status", {
+    Up = "UP",
+    Down = "DOWN",
+    /// It was up, and has not been heard from since the server started.
+    Unknown = "UNKNOWN",
+    /// It has never reported.
+    NotChecked = "NOT_CHECKED",
+});
+
+words!(
+    /// What the rules of a feature flag can depend on.
+    FlagDimension, "flag dimension", {
+    Tenant = "tenant",
+    Application = "application",
+    Instance = "instance",
+    ClusterId = "cluster-id",
+    ClusterType = "cluster-type",
+    NodeType = "node-type",
+    Hostname = "hostname",
+    Flavor = "flavor",
+    Architecture = "architecture",
+    CloudAccount = "cloud-account",
+    Clave = "clave",
+    Version = "vespa-version",
+    Cloud = "cloud",
+    Environment = "environment",
+    Zone = "zone",
+});
+
+words!(
+    /// Those of two characters come first, so that the first whose sign begins a text is the one that is meant.
+    Comparison, "comparison", {
+    Equal = "==",
+    NotEqual = "!=",
+    AtMost = "<=",
+    AtLeast = ">=",
+    Below = "<",
+    Above = ">",
+});

@@ -79,7 +79,7 @@ name!(
     |text| (is_word(text, b".-_", 256) && text.trim_matches('.') == text).then(|| text.into())
 );
 name!(
-    /// The name of a region or of a port.
+    /// The name of a region, a port or a role.
     Slug,
     "name",
     "use up to 63 lower-case letters, digits and '-', starting with a letter",
@@ -140,6 +140,14 @@ name!(
     "flavor name",
     "use one line of up to 256 characters",
     line
+);
+
+name!(
+    /// The id of a feature flag.
+    FlagId,
+    "flag id",
+    "use up to 256 letters, digits, '.', '-' and '_', starting with a letter or digit",
+    |text| (is_word(text, b".-_", 256) && text.starts_with(|c: char| c.is_ascii_alphanumeric())).then(|| text.into())
 );
 
 impl Hostname {

@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 pub struct Timestamp(i64);
 
 impl Timestamp {
+    /// It never comes.
+    pub const NEVER: Self = Self(i64::MAX);
+
     pub const fn from_millis(millis: i64) -> Self {
         Self(millis)
     }
@@ -35,6 +38,14 @@ impl Add<Duration> for Timestamp {
 
     fn add(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(millis(duration)))
+    }
+}
+
+impl Add<crate::Span> for Timestamp {
+    type Output = Self;
+
+    fn add(self, span: crate::Span) -> Self {
+        span.duration().map_or(Self::NEVER, |duration| self + duration)
     }
 }
 

@@ -1,8 +1,10 @@
 //! State that belongs to the zone as a whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use terms::{Environment, NodeType, Tenant, Version};
+use terms::{ApplicationId, Environment, FlagId, NodeType, Tenant, Timestamp, Version};
+
+use crate::FlagData;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Control {
@@ -12,6 +14,17 @@ pub struct Control {
     pub tokens: BTreeMap<TokenHash, Token>,
     /// What each type of infrastructure node is to run.
     pub target_versions: BTreeMap<NodeType, Version>,
+    /// Set while all planned disruption is stopped.
+    pub pause: Option<Pause>,
+    /// Applications that may be down as a whole.
+    pub suspended: BTreeSet<ApplicationId>,
+    pub flags: BTreeMap<FlagId, FlagData>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pause {
+    pub since: Timestamp,
+    pub reason: String,
 }
 
 /// The settings that would turn every cluster and host upside down if they changed, as they do when a server is started

@@ -8,7 +8,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use terms::{ApplicationId, Hostname, Timestamp};
 
-use crate::{Application, Change, ChangeSet, Control, Node, NodeId, Zone};
+use crate::{Application, Change, ChangeSet, Control, Memory, Node, NodeId, Zone};
 
 /// All the randomness that one draft has.
 pub type Seed = [u8; 32];
@@ -60,17 +60,24 @@ impl Draft {
     pub fn delete(&mut self, hostname: &Hostname) {
         let before = self.zone.nodes.remove(hostname);
         self.zone.indexes.update(before.as_ref(), None);
+        before.iter().for_each(|node| self.zone.memory.forget_node(node));
         self.nodes_before.entry(hostname.clone()).or_insert(before);
     }
 
     pub fn put_application(&mut self, application: Application) {
         let id = application.id.clone();
+        match application.is_unfinished() {
+            true => self.zone.unfinished.insert(id.clone()),
+            false => self.zone.unfinished.remove(&id),
+        };
         let before = self.zone.applications.insert(id.clone(), Arc::new(application));
         self.applications_before.entry(id).or_insert(before);
     }
 
     pub fn delete_application(&mut self, id: &ApplicationId) {
         let before = self.zone.applications.remove(id);
+        self.zone.unfinished.remove(id);
+        self.zone.memory.forget_application(id);
         self.applications_before.entry(id.clone()).or_insert(before);
     }
 
@@ -78,10 +85,19 @@ impl Draft {
         Arc::make_mut(&mut self.zone.control)
     }
 
+    pub fn memory_mut(&mut self) -> &mut Memory {
+        &mut self.zone.memory
+    }
+
     /// Runs a rule within another. If it fails, what it wrote is undone and the draft can go on.
     pub fn attempt<T, E>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
         let saved = self.clone();
         rule(self).inspect_err(|_| *self = saved)
+    }
+
+    /// Whether any node differs from what it is in an earlier state of this draft.
+    pub fn has_changed_nodes_since(&self, earlier: &Zone) -> bool {
+        self.nodes_before.keys().any(|hostname| self.node(hostname) != earlier.node(hostname))
     }
 
     /// The next zone, and how it differs. What was written back as it was is no change, and a draft without changes

@@ -40,6 +40,13 @@ fn control_note(change: &Change<Control>) -> Note {
     if let Change::Updated { before, after } = change {
         details.optional("identity", before.identity.as_ref(), after.identity.as_ref());
         details.mention("tokens", &before.tokens, &after.tokens);
+        details.value("paused", before.pause.is_some(), after.pause.is_some());
+        for id in before.suspended.symmetric_difference(&after.suspended) {
+            details.0.push(format!("{id} {}", if after.suspended.contains(id) { "suspended" } else { "resumed" }));
+        }
+        for id in before.flags.keys().filter(|id| !after.flags.contains_key(id)).chain(after.flags.keys()) {
+            details.mention(&format!("flag {id}"), &before.flags.get(id), &after.flags.get(id));
+        }
         for (node_type, version) in &after.target_versions {
             let name = format!("target version of {node_type}");
             details.optional(&name, before.target_versions.get(node_type), Some(version));
@@ -120,6 +127,10 @@ fn differences(before: &Node, after: &Node) -> String {
         details.value("exclusive", old.cluster.exclusive, new.cluster.exclusive);
         details.value("stateful", old.cluster.stateful, new.cluster.stateful);
         details.mention("what it runs", &old.cluster.run, &new.cluster.run);
+        details.mention("its care", &old.cluster.care, &new.cluster.care);
+        if old.lost_voter && !new.lost_voter && before.state == after.state {
+            details.0.push("its cluster forgets it".into());
+        }
         details.value("removable", old.removal.is_some(), new.removal.is_some());
         details.value("suspended", old.suspension.is_some(), new.suspension.is_some());
         details.value("wanted restart", old.restart.wanted, new.restart.wanted);
@@ -136,6 +147,7 @@ fn differences(before: &Node, after: &Node) -> String {
     details.value("wanted reboot", before.reboot.wanted, after.reboot.wanted);
     details.value("reboot", before.reboot.current, after.reboot.current);
     details.value("fail count", before.fail_count, after.fail_count);
+    details.health(before, after);
     details.site(before, after);
     details.status(before, after);
     match after.history.latest().last() {
@@ -194,6 +206,21 @@ impl Details {
                 self.0.push(format!("{name} {}", if is { "set" } else { "cleared" }));
             }
         }
+    }
+
+    fn health(&mut self, before: &Node, after: &Node) {
+        let (old, Some(new)) = (before.health.as_deref(), after.health.as_deref()) else { return };
+        if before.state != after.state {
+            return;
+        }
+        if old.is_none_or(|old| old.up != new.up) {
+            let error = new.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+            self.0.push(if new.up { "up".into() } else { format!("down{error}") });
+        }
+        self.value("caught up", old.is_none_or(|old| old.caught_up), new.caught_up);
+        self.value("safe to stop", old.is_none_or(|old| old.safe_to_stop), new.safe_to_stop);
+        self.value("drained", old.is_some_and(|old| old.drained), new.drained);
+        self.optional("role", old.and_then(|old| old.role.as_ref()), new.role.as_ref());
     }
 
     fn site(&mut self, before: &Node, after: &Node) {

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 
 use terms::{
-    Architecture, CloudAccount, ClusterId, ClusterType, Environment, FlavorName, GpuType, Hostname, Image, Machine,
-    Profile, Quantity, Slug, Tenant, Version,
+    Architecture, CloudAccount, ClusterId, ClusterType, Environment, FlagId, FlavorName, GpuType, Hostname, Image,
+    Machine, Profile, Quantity, Schedule, Slug, Span, Tenant, Version,
 };
 
-use crate::{Amounts, Resources};
+use crate::{Amounts, FlagData, Resources};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settings {
@@ -39,6 +39,47 @@ pub struct Settings {
     pub defaults: Defaults,
     pub quotas: Quotas,
     pub ports: OpenPorts,
+    pub timing: Timing,
+    pub gate: Gate,
+    /// Flag data that wins over what is stored, which is the way out if that does harm.
+    pub flag_overrides: BTreeMap<FlagId, FlagData>,
+}
+
+/// How long things take, and how long they are waited for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Timing {
+    /// A node that has not reported for this long is down.
+    pub silence: Span,
+    /// A node that is down for this long is failed, unless its cluster says otherwise.
+    pub grace: Span,
+    pub provisioned: Span,
+    pub reserved: Span,
+    pub inactive: Span,
+    pub dirty: Span,
+    pub failed_stateless: Span,
+    pub failed_stateful: Span,
+    /// After this, a retired node of a cluster that is only allocated goes without asking.
+    pub retired: Span,
+    /// For managed clusters that do not say.
+    pub keep_data: Span,
+    /// Between routine deployments of an application.
+    pub redeploy: Span,
+}
+
+/// What the orchestrator goes by.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Gate {
+    /// Planned disruption is confined to these windows.
+    pub schedule: Schedule,
+    /// How many config servers, or controllers, there should be.
+    pub config_servers: u32,
+    /// How many proxies there should be, if that is fixed.
+    pub proxies: Option<u32>,
+    /// The shares that may be down at once.
+    pub hosts_percent: u32,
+    pub proxies_percent: u32,
+    /// Whether content clusters that report nothing move their data by themselves, so that optional moves are safe.
+    pub trust_unmanaged_content: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -204,6 +245,28 @@ impl Settings {
                 admin_architecture: Architecture::Any,
             },
             quotas: Quotas::default(),
+            timing: Timing {
+                silence: Span::from_mins(1),
+                grace: Span::from_mins(10),
+                provisioned: Span::from_hours(4),
+                reserved: Span::from_mins(6),
+                inactive: if prod { Span::from_hours(4) } else { Span::from_mins(1) },
+                dirty: if prod { Span::from_hours(2) } else { Span::from_mins(30) },
+                failed_stateless: Span::from_hours(1),
+                failed_stateful: Span::from_hours(if environment.is_for_tests() { 1 } else { 4 * 24 }),
+                retired: Span::NEVER,
+                keep_data: Span::from_hours(4 * 24),
+                redeploy: Span::from_hours(1),
+            },
+            gate: Gate {
+                schedule: Schedule::default(),
+                config_servers: 3,
+                proxies: None,
+                hosts_percent: 20,
+                proxies_percent: 10,
+                trust_unmanaged_content: false,
+            },
+            flag_overrides: BTreeMap::new(),
             ports: OpenPorts {
                 all_children: vec![22],
                 config_from_nodes: vec![4080],
@@ -231,6 +294,11 @@ impl Settings {
         Self {
             infrastructure_tenant: Tenant::fixed("hosted-vespa"),
             require_addresses: true,
+            timing: Timing {
+                retired: Span::from_hours(if environment == Environment::Prod { 4 * 24 } else { 24 }),
+                ..generic.timing
+            },
+            gate: Gate { trust_unmanaged_content: true, ..generic.gate },
             default_gpu_type: Some(GpuType::fixed("T4")),
             default_image: Some(Image::fixed("docker.io/vespaengine/vespa")),
             limits: Limits {

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use imbl::OrdMap;
-use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, State, Tenant};
+use imbl::{OrdMap, OrdSet};
+use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, State, Tenant, Timestamp};
 
 use crate::index::Indexes;
-use crate::{Amounts, Application, Audience, Control, Node, Offer, Resources, Settings, Shelf, Stock};
+use crate::{
+    Amounts, Application, Audience, ClusterSpec, Control, Memory, Node, Offer, Resources, Settings, Shelf, Stock,
+};
 
 /// The number of commits that have made a zone what it is.
 pub type Revision = u64;
@@ -24,6 +26,9 @@ pub struct Zone {
     pub(crate) applications: OrdMap<ApplicationId, Arc<Application>>,
     pub(crate) control: Arc<Control>,
     pub(crate) indexes: Indexes,
+    /// The applications that have a cluster which is changing step by step.
+    pub(crate) unfinished: OrdSet<ApplicationId>,
+    pub(crate) memory: Memory,
 }
 
 /// All that a zone stores, without indexes: the form in which it is loaded.
@@ -40,7 +45,18 @@ impl Zone {
         let Records { revision, nodes, applications, control } = records;
         let nodes: OrdMap<_, _> = nodes.into_iter().collect();
         let indexes = Indexes::of(&nodes);
-        Self { settings, revision, nodes, applications: applications.into_iter().collect(), control, indexes }
+        let unfinished = applications.values().filter(|it| it.is_unfinished()).map(|it| it.id.clone()).collect();
+        let (applications, memory) = (applications.into_iter().collect(), Memory::default());
+        Self { settings, revision, nodes, applications, control, indexes, unfinished, memory }
+    }
+
+    /// The zone as a server knows it that has just started.
+    pub fn started_at(self, now: Timestamp) -> Self {
+        Self { memory: Memory::new(now, self.nodes().map(Arc::as_ref)), ..self }
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
     }
 
     pub fn records(&self) -> Records {
@@ -104,6 +120,39 @@ impl Zone {
     /// The nodes that are on their way out, or that someone wants out: retired, removable, or with any wish.
     pub fn marked_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
         self.named(self.indexes.marked.iter())
+    }
+
+    /// The active nodes of a type that are down.
+    pub fn down_nodes(&self, node_type: NodeType) -> impl ExactSizeIterator<Item = &Hostname> {
+        self.indexes.troubles.down.of(node_type)
+    }
+
+    /// The active nodes of a type that are down or suspended.
+    pub fn absent_nodes(&self, node_type: NodeType) -> impl ExactSizeIterator<Item = &Hostname> {
+        self.indexes.troubles.absent.of(node_type)
+    }
+
+    /// The active nodes that have a failure report.
+    pub fn broken_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.named(NodeType::ALL.iter().flat_map(|&node_type| self.indexes.troubles.broken.of(node_type)))
+    }
+
+    pub fn unfinished_applications(&self) -> impl Iterator<Item = &ApplicationId> {
+        self.unfinished.iter()
+    }
+
+    /// The nodes of one cluster, in any state, by index.
+    pub fn peers<'a>(&'a self, cluster: &'a ClusterSpec) -> impl Iterator<Item = &'a Arc<Node>> {
+        let named = self.nodes_of_cluster(&cluster.owner, &cluster.id);
+        named.filter(|node| node.cluster().is_some_and(|other| other.is_same_cluster(cluster)))
+    }
+
+    /// The number of nodes that a cluster was last given, unless it is gone.
+    pub fn wanted_nodes(&self, cluster: &ClusterSpec) -> Option<u32> {
+        let application = self.application(&cluster.owner)?;
+        let request = application.document.as_ref()?.clusters.get(&cluster.id)?;
+        let size = application.clusters.get(&cluster.id)?.size()?;
+        request.cluster_type.continues(cluster.cluster_type).then_some(size.nodes)
     }
 
     /// What a node can really use, once its host has taken its own.
@@ -189,10 +238,8 @@ impl Zone {
         self.indexes.market.roomiest().take(self.settings.spare_hosts)
     }
 
-    pub(crate) fn named<'a>(
-        &'a self,
-        hostnames: impl Iterator<Item = &'a Hostname>,
-    ) -> impl Iterator<Item = &'a Arc<Node>> {
+    /// The nodes with these names.
+    pub fn named<'a>(&'a self, hostnames: impl Iterator<Item = &'a Hostname>) -> impl Iterator<Item = &'a Arc<Node>> {
         hostnames.filter_map(|hostname| self.node(hostname))
     }
 }

@@ -25,6 +25,8 @@ pub struct Change {
 pub struct Outcome {
     pub revision: u64,
     pub changes: Vec<Change>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 #[skip_serializing_none]

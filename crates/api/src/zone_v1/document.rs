@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{
     ApplicationId, Architecture, CloudAccount, ClusterId, ClusterType, DiskSpeed, GpuType, Image, LabelKey, LabelValue,
-    Quantity, Range, Slug, Spread, StorageType, Version,
+    Quantity, Range, Slug, Span, Spread, StorageType, Version,
 };
 
 use super::is_default;
@@ -38,6 +38,12 @@ pub struct Cluster {
     pub quorum: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub required: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reports_health: bool,
+    pub max_down: Option<u32>,
+    pub replace_after: Option<Span>,
+    pub keep_data: Option<Span>,
+    pub drain_timeout: Option<Span>,
     pub version: Option<Version>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub spread: Spread,

@@ -3,11 +3,13 @@
 mod changes;
 mod document;
 mod inventory;
+mod upkeep;
 mod views;
 
 pub use self::changes::*;
 pub use self::document::*;
 pub use self::inventory::*;
+pub use self::upkeep::*;
 pub use self::views::*;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

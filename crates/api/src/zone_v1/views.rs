@@ -131,6 +131,12 @@ pub struct Status {
     pub spare_hosts: Vec<Hostname>,
     /// The clusters that have fewer nodes serving than they were given.
     pub short_clusters: Vec<ShortCluster>,
+    pub paused: bool,
+    /// What stops planned disruption, or the failing of nodes, in the whole zone.
+    pub brakes: Vec<String>,
+    /// What waits for more than time: the 100 that have waited longest, and how many there are.
+    pub stuck: Vec<super::Wait>,
+    pub stuck_count: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use prost::Message;
 use terms::{ClusterId, Quantity, Range, Timestamp};
 use zone::{
-    Application, ClusterRecord, ClusterRequest, ClusterSpec, Document, Member, PeerTraffic, Prepared, Resources, Run,
-    ScalingEvent, Size, SizeRange,
+    Aim, Application, ClusterRecord, ClusterRequest, ClusterSpec, Document, Member, PeerTraffic, Prepared, Resources,
+    Run, ScalingEvent, Size, SizeRange,
 };
 
 use super::codes::Coded;
+use super::health::StoredCare;
 use super::values::{
     StoredResources, parse, parse_optional, restore_all, restore_labels, restore_port, store_labels, text,
 };
@@ -33,7 +34,9 @@ pub(super) struct StoredApplication {
     #[prost(int64, tag = "7")]
     max_read_share: i64,
     #[prost(bool, tag = "8")]
-    prepared_as_bootstrap: bool,
+    stale: bool,
+    #[prost(message, repeated, tag = "9")]
+    aims: Vec<StoredAim>,
 }
 
 #[derive(Message)]
@@ -62,8 +65,8 @@ struct StoredRequest {
     exclusive: bool,
     #[prost(bool, tag = "8")]
     stateful: bool,
-    #[prost(bool, tag = "9")]
-    quorum: bool,
+    #[prost(message, required, tag = "9")]
+    care: StoredCare,
     #[prost(bool, tag = "10")]
     required: bool,
     #[prost(btree_map = "string, string", tag = "11")]
@@ -120,6 +123,8 @@ struct StoredRecord {
     scaling_events: Vec<StoredScaling>,
     #[prost(message, optional, tag = "3")]
     peer_traffic: Option<StoredTraffic>,
+    #[prost(bool, tag = "4")]
+    unfinished: bool,
 }
 
 #[derive(Message)]
@@ -160,6 +165,18 @@ pub(super) struct StoredCluster {
     requested: StoredResources,
     #[prost(message, optional, tag = "8")]
     run: Option<StoredRun>,
+    #[prost(message, required, tag = "9")]
+    care: StoredCare,
+}
+
+#[derive(Message)]
+struct StoredAim {
+    #[prost(string, tag = "1")]
+    cluster: String,
+    #[prost(message, required, tag = "2")]
+    size: StoredSize,
+    #[prost(bool, tag = "3")]
+    unfinished: bool,
 }
 
 impl StoredApplication {
@@ -174,18 +191,27 @@ impl StoredApplication {
             clusters: clusters.iter().map(StoredRecord::new).collect(),
             current_read_share: current_read_share.millionths(),
             max_read_share: max_read_share.millionths(),
-            prepared_as_bootstrap: prepared.as_ref().is_some_and(|prepared| prepared.bootstrap),
+            stale: prepared.as_ref().is_some_and(|prepared| prepared.stale),
+            aims: (prepared.iter().flat_map(|prepared| &prepared.aims))
+                .map(|(id, Aim { size, unfinished })| StoredAim {
+                    cluster: id.to_string(),
+                    size: size.into(),
+                    unfinished: *unfinished,
+                })
+                .collect(),
         }
     }
 
     pub(super) fn restore(self, clusters: &[Arc<ClusterSpec>]) -> Decoded<Application> {
         let document = |stored: Option<StoredDocument>| stored.map(|it| it.restore().map(Arc::new)).transpose();
-        let bootstrap = self.prepared_as_bootstrap;
+        let aim =
+            |it: StoredAim| Ok((parse(&it.cluster)?, Aim { size: it.size.restore()?, unfinished: it.unfinished }));
+        let (aims, stale) = (self.aims.into_iter().map(aim).collect::<Decoded<_>>()?, self.stale);
         let members = restore_all(self.members, |member| member.restore(clusters))?;
         Ok(Application {
             id: parse(&self.id)?,
             document: document(self.document)?,
-            prepared: document(self.prepared)?.map(|document| Arc::new(Prepared { document, members, bootstrap })),
+            prepared: document(self.prepared)?.map(|document| Arc::new(Prepared { document, members, aims, stale })),
             clusters: self.clusters.into_iter().map(StoredRecord::restore).collect::<Decoded<_>>()?,
             current_read_share: Quantity::from_millionths(self.current_read_share),
             max_read_share: Quantity::from_millionths(self.max_read_share),
@@ -214,7 +240,7 @@ impl StoredRequest {
             version,
             exclusive,
             stateful,
-            quorum,
+            care,
             required,
             host_labels,
             spread,
@@ -236,7 +262,7 @@ impl StoredRequest {
             version: version.to_string(),
             exclusive: *exclusive,
             stateful: *stateful,
-            quorum: *quorum,
+            care: (*care).into(),
             required: *required,
             host_labels: store_labels(host_labels),
             spread: spread.code(),
@@ -261,7 +287,7 @@ impl StoredRequest {
             version: parse(&self.version)?,
             exclusive: self.exclusive,
             stateful: self.stateful,
-            quorum: self.quorum,
+            care: self.care.into(),
             required: self.required,
             host_labels: restore_labels(self.host_labels)?,
             spread: Coded::from_code(self.spread)?,
@@ -327,7 +353,7 @@ impl StoredMember {
 }
 
 impl StoredRecord {
-    fn new((id, ClusterRecord { scaling_events, peer_traffic }): (&ClusterId, &ClusterRecord)) -> Self {
+    fn new((id, ClusterRecord { scaling_events, unfinished, peer_traffic }): (&ClusterId, &ClusterRecord)) -> Self {
         let scaling = |ScalingEvent { from, to, at }: &ScalingEvent| StoredScaling {
             from: from.into(),
             to: to.into(),
@@ -339,7 +365,12 @@ impl StoredRecord {
                 growth_rate_headroom: growth_rate_headroom.millionths(),
                 cpu_cost_per_query: cpu_cost_per_query.millionths(),
             });
-        Self { id: id.to_string(), scaling_events: scaling_events.iter().map(scaling).collect(), peer_traffic }
+        Self {
+            id: id.to_string(),
+            scaling_events: scaling_events.iter().map(scaling).collect(),
+            peer_traffic,
+            unfinished: *unfinished,
+        }
     }
 
     fn restore(self) -> Decoded<(ClusterId, ClusterRecord)> {
@@ -351,13 +382,13 @@ impl StoredRecord {
             growth_rate_headroom: Quantity::from_millionths(traffic.growth_rate_headroom),
             cpu_cost_per_query: Quantity::from_millionths(traffic.cpu_cost_per_query),
         });
-        Ok((parse(&self.id)?, ClusterRecord { scaling_events, peer_traffic }))
+        Ok((parse(&self.id)?, ClusterRecord { scaling_events, unfinished: self.unfinished, peer_traffic }))
     }
 }
 
 impl From<&ClusterSpec> for StoredCluster {
     fn from(
-        ClusterSpec { owner, id, cluster_type, version, exclusive, stateful, requested, run }: &ClusterSpec,
+        ClusterSpec { owner, id, cluster_type, version, exclusive, stateful, requested, run, care }: &ClusterSpec,
     ) -> Self {
         Self {
             owner: owner.to_string(),
@@ -367,6 +398,7 @@ impl From<&ClusterSpec> for StoredCluster {
             exclusive: *exclusive,
             stateful: *stateful,
             requested: requested.into(),
+            care: (*care).into(),
             run: run.as_ref().map(Into::into),
         }
     }
@@ -382,6 +414,7 @@ impl StoredCluster {
             exclusive: self.exclusive,
             stateful: self.stateful,
             requested: self.requested.restore()?,
+            care: self.care.into(),
             run: self.run.map(StoredRun::restore).transpose()?,
         })
     }

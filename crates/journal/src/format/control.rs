@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use zone::{Control, Identity, Token};
+use terms::Timestamp;
+use zone::{Control, Identity, Pause, Token};
+
+use super::flag::StoredFlag;
 
 use super::codes::Coded;
 use super::values::{parse, parse_optional};
@@ -19,6 +22,12 @@ pub(super) struct StoredControl {
     environment: Option<String>,
     #[prost(string, optional, tag = "4")]
     infrastructure_tenant: Option<String>,
+    #[prost(message, optional, tag = "5")]
+    pause: Option<StoredPause>,
+    #[prost(string, repeated, tag = "6")]
+    suspended: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    flags: Vec<StoredFlag>,
 }
 
 #[derive(Message)]
@@ -31,9 +40,20 @@ struct StoredToken {
     role: u32,
 }
 
+#[derive(Message)]
+struct StoredPause {
+    #[prost(int64, tag = "1")]
+    since: i64,
+    #[prost(string, tag = "2")]
+    reason: String,
+}
+
 impl From<&Control> for StoredControl {
-    fn from(Control { identity, tokens, target_versions }: &Control) -> Self {
+    fn from(Control { identity, tokens, target_versions, pause, suspended, flags }: &Control) -> Self {
         Self {
+            pause: pause.clone().map(|Pause { since, reason }| StoredPause { since: since.millis(), reason }),
+            suspended: suspended.iter().map(ToString::to_string).collect(),
+            flags: flags.iter().map(StoredFlag::new).collect(),
             environment: identity.as_ref().map(|identity| identity.environment.to_string()),
             infrastructure_tenant: identity.as_ref().map(|identity| identity.infrastructure_tenant.to_string()),
             tokens: (tokens.iter())
@@ -62,6 +82,11 @@ impl StoredControl {
         let target = |(node_type, version): (String, String)| Ok((parse(&node_type)?, parse(&version)?));
         let identity = parse_optional(self.environment)?.zip(parse_optional(self.infrastructure_tenant)?);
         Ok(Control {
+            pause: self
+                .pause
+                .map(|StoredPause { since, reason }| Pause { since: Timestamp::from_millis(since), reason }),
+            suspended: self.suspended.iter().map(|id| parse(id)).collect::<Decoded<_>>()?,
+            flags: self.flags.into_iter().map(StoredFlag::restore).collect::<Decoded<_>>()?,
             identity: identity
                 .map(|(environment, infrastructure_tenant)| Identity { environment, infrastructure_tenant }),
             tokens: self.tokens.into_iter().map(token).collect::<Decoded<_>>()?,

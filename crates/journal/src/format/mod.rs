@@ -10,7 +10,9 @@ mod application;
 mod codes;
 mod control;
 mod event;
+mod flag;
 mod frame;
+mod health;
 mod node;
 mod values;
 

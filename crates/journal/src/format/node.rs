@@ -14,6 +14,7 @@ use zone::{
 };
 
 use super::codes::Coded;
+use super::health::StoredHealth;
 use super::values::{
     StoredResources, parse, parse_optional, restore_address, restore_all, restore_labels, restore_port, store_address,
     store_labels, text,
@@ -70,6 +71,8 @@ pub(super) struct StoredNode {
     site: Option<StoredSite>,
     #[prost(message, optional, tag = "24")]
     status: Option<StoredStatus>,
+    #[prost(message, optional, tag = "25")]
+    health: Option<StoredHealth>,
 }
 
 #[derive(Message)]
@@ -94,6 +97,8 @@ struct StoredAllocation {
     current_restart: u64,
     #[prost(message, repeated, tag = "10")]
     network_ports: Vec<StoredPort>,
+    #[prost(bool, tag = "11")]
+    lost_voter: bool,
 }
 
 #[derive(Message)]
@@ -198,6 +203,7 @@ impl StoredNode {
             reboot,
             fail_count,
             history,
+            health,
             site,
             status,
         } = node;
@@ -225,6 +231,7 @@ impl StoredNode {
             fail_count: *fail_count,
             latest: history.latest().iter().map(Into::into).collect(),
             log: history.log().iter().map(Into::into).collect(),
+            health: health.as_deref().map(Into::into),
             site: site.present().map(Into::into),
             status: status.present().map(Into::into),
         }
@@ -250,6 +257,7 @@ impl StoredNode {
             reboot: Generation { wanted: self.wanted_reboot, current: self.current_reboot },
             fail_count: self.fail_count,
             history: History::restored(events(self.latest)?, events(self.log)?),
+            health: self.health.map(StoredHealth::restore).transpose()?.map(Arc::new),
             site: self.site.map(StoredSite::restore).transpose()?.map(Into::into).unwrap_or_default(),
             status: self.status.map(StoredStatus::restore).transpose()?.map(Into::into).unwrap_or_default(),
         })
@@ -258,7 +266,8 @@ impl StoredNode {
 
 impl StoredAllocation {
     fn new(allocation: &Allocation, clusters: &mut ClusterTable) -> Self {
-        let Allocation { cluster, group, index, retired, removal, suspension, restart, network_ports } = allocation;
+        let Allocation { cluster, group, index, retired, removal, suspension, lost_voter, restart, network_ports } =
+            allocation;
         let port = |NetworkPort { port, service_type, config_id, suffix }| StoredPort {
             port: port.into(),
             service_type,
@@ -273,6 +282,7 @@ impl StoredAllocation {
             removal: removal.code(),
             leave: suspension.map(|suspension| suspension.leave).code(),
             suspended_since: suspension.map_or(0, |suspension| suspension.since.millis()),
+            lost_voter: *lost_voter,
             wanted_restart: restart.wanted,
             current_restart: restart.current,
             network_ports: network_ports.iter().cloned().map(port).collect(),
@@ -288,6 +298,7 @@ impl StoredAllocation {
             retired: Coded::from_code(self.retired)?,
             removal: Coded::from_code(self.removal)?,
             suspension: Option::from_code(self.leave)?.map(|leave| Suspension { leave, since }),
+            lost_voter: self.lost_voter,
             restart: Generation { wanted: self.wanted_restart, current: self.current_restart },
             network_ports: restore_all(self.network_ports, |StoredPort { port, service_type, config_id, suffix }| {
                 Ok(NetworkPort { port: restore_port(port)?, service_type, config_id, suffix })

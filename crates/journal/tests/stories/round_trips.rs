@@ -55,7 +55,12 @@ fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
         draft.put_application(Application::new(the("shop.bare.default")));
         draft.put_application(Application {
             document: Some(Arc::new(document)),
-            prepared: Some(Arc::new(Prepared { document: Arc::default(), members: Vec::new(), bootstrap: false })),
+            prepared: Some(Arc::new(Prepared {
+                document: Arc::default(),
+                members: Vec::new(),
+                aims: [].into(),
+                stale: false,
+            })),
             clusters: [(the("plain"), Default::default())].into(),
             ..Application::new(the("shop.empty.default"))
         });

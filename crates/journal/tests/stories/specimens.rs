@@ -58,6 +58,36 @@ fn run() -> Run {
     Run { image: Some(the("registry.example/search:8.1")), ports: [(the("http"), 8080), (the("rpc"), 65535)].into() }
 }
 
+fn care(n: usize) -> Care {
+    let [quorum, reports_health] = flags(n);
+    let [replace_after, keep_data, drain_timeout] = ["never", "3d", "90s"].map(|span| Some(the(span)));
+    Care { quorum, reports_health, max_down: Some(6), replace_after, keep_data, drain_timeout }
+}
+
+fn health(n: usize) -> Health {
+    let [up, caught_up, safe_to_stop, drained] = flags(n);
+    Health {
+        up,
+        since: time(106),
+        error: Some("no answer".into()),
+        caught_up,
+        safe_to_stop,
+        drained,
+        role: Some(the("primary")),
+    }
+}
+
+fn flag() -> FlagData {
+    let tests = [Test::OneOf(vec!["a".into()]), Test::NoneOf(vec!["b".into()]), Test::Version(the("<="), the("8.1"))];
+    let conditions =
+        tests.into_iter().zip(terms::FlagDimension::ALL).map(|(test, &dimension)| Condition { dimension, test });
+    let rules = vec![
+        FlagRule { conditions: conditions.collect(), value: None },
+        FlagRule { conditions: Vec::new(), value: Some(json!([1.5])) },
+    ];
+    FlagData { rules, attributes: [(the("zone"), "prod.north".into())].into() }
+}
+
 fn labels() -> Labels {
     [(the("disk"), the("nvme")), (the("room"), the("blå sal"))].into()
 }
@@ -73,6 +103,7 @@ fn cluster(n: usize) -> Arc<ClusterSpec> {
         stateful,
         requested: resources(n + 100),
         run: Some(run()),
+        care: care(n + 2),
     })
 }
 
@@ -96,6 +127,7 @@ pub(crate) fn node(n: usize) -> Node {
         reboot: Generation { wanted: u64::MAX, current: 11 },
         fail_count: 12,
         history: history(n),
+        health: Some(Arc::new(health(n))),
         site: site(n).into(),
         status: status().into(),
     }
@@ -109,6 +141,7 @@ fn allocation(n: usize) -> Allocation {
         retired: Some(word(RetireCause::ALL, n)),
         removal: Some(word(&[Removal::KeepData, Removal::Reusable], n)),
         suspension: Some(Suspension { leave: word(Leave::ALL, n + 1), since: time(100) }),
+        lost_voter: n.is_multiple_of(3),
         restart: Generation { wanted: 16, current: 15 },
         network_ports: vec![NetworkPort {
             port: 19100,
@@ -187,6 +220,7 @@ pub(crate) fn application(n: usize) -> Application {
     };
     let record = ClusterRecord {
         scaling_events: vec![ScalingEvent { from: size(n + 1), to: size(n + 2), at: time(105) }],
+        unfinished: n.is_multiple_of(5),
         peer_traffic: Some(PeerTraffic {
             query_rate: quantity(1000),
             growth_rate_headroom: quantity(1001),
@@ -199,7 +233,8 @@ pub(crate) fn application(n: usize) -> Application {
         prepared: Some(Arc::new(Prepared {
             document: document(n + 1),
             members: vec![member],
-            bootstrap: n.is_multiple_of(2),
+            aims: [(the("db"), Aim { size: size(n + 3), unfinished: n.is_multiple_of(3) })].into(),
+            stale: n.is_multiple_of(2),
         })),
         clusters: [(the("db"), record)].into(),
         current_read_share: quantity(1003),
@@ -208,7 +243,7 @@ pub(crate) fn application(n: usize) -> Application {
 }
 
 fn document(n: usize) -> Arc<Document> {
-    let [exclusive, stateful, quorum, required] = flags(n);
+    let [exclusive, stateful, required] = flags(n);
     let request = ClusterRequest {
         cluster_type: word(ClusterType::ALL, n),
         size: SizeRange {
@@ -222,7 +257,7 @@ fn document(n: usize) -> Arc<Document> {
         version: the("8.2.3"),
         exclusive,
         stateful,
-        quorum,
+        care: care(n),
         required,
         host_labels: labels(),
         spread: word(Spread::ALL, n),
@@ -236,6 +271,9 @@ pub(crate) fn control() -> Control {
     let token = |byte: u8| ([byte; 32], Token { name: format!("token {byte}"), role: Role::Admin });
     let target = |(position, &node_type)| (node_type, the(&format!("8.{position}.1")));
     Control {
+        pause: Some(Pause { since: time(107), reason: "a storm".into() }),
+        suspended: [the("shop.app1.blue")].into(),
+        flags: [(the("some-flag"), flag())].into(),
         identity: Some(Identity { environment: the("perf"), infrastructure_tenant: the("platform") }),
         tokens: [token(1), token(2)].into(),
         target_versions: NodeType::ALL.iter().enumerate().map(target).collect(),

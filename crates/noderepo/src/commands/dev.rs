@@ -75,6 +75,8 @@ fn suggestions(application: &ApplicationFile, address: SocketAddr) -> String {
         (format!("apps {} > app.toml", application.id), "the application's file; change a number in it"),
         ("plan app.toml".into(), "what that would do"),
         ("deploy app.toml".into(), "do it"),
+        ("retire a1.fleet.example".into(), "move the work off a host"),
+        ("explain a1.fleet.example".into(), "what that waits for"),
         ("events".into(), "what happened, and why"),
     ];
     table(

@@ -62,7 +62,8 @@ pub(super) fn run(arguments: &Import, output: &Output) -> Result<(), Problem> {
     }
     output.show(&imported, |_| {
         format!(
-            "Imported {contents} into {}.\nStart the zone with `noderepo serve` and the same options.",
+            "Imported {contents} into {}.\nStart the zone with `noderepo serve` and the same options. \
+             It is paused, and gives up no node, until `noderepo resume`.",
             data.display()
         )
     });

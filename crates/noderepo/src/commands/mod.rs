@@ -4,18 +4,22 @@ mod applications;
 mod dev;
 mod diff;
 mod events;
+mod flags;
 mod hosts;
 mod import;
 mod nodes;
+mod operations;
 mod serve;
+mod simulate;
 mod status;
+mod waits;
 
 use std::process::ExitCode;
 
 use api::WriteOptions;
 use api::zone_v1::Resources;
 
-use crate::arguments::{Command, Hosts, HostsAction, Write};
+use crate::arguments::{Command, GiveUp, Hosts, HostsAction, JobsAction, TakeOut, Write};
 use crate::connection::connect;
 use crate::output::Output;
 use crate::problem::Problem;
@@ -30,13 +34,30 @@ pub(crate) async fn run(command: Command, server: &str, output: &Output) -> Resu
             hosts::add(&client()?, arguments, output).await
         }
         Command::Hosts(Hosts { action: None, state }) => hosts::list(&client()?, &state, output).await,
-        Command::Plan { file } => {
-            applications::deploy(&client()?, &file, Write { dry_run: true, reason: None }.into(), output).await
+        Command::Plan { file, data } => {
+            applications::deploy(&client()?, &file, data.with(Write { dry_run: true, reason: None }), output).await
         }
-        Command::Deploy { file, write } => applications::deploy(&client()?, &file, write.into(), output).await,
-        Command::Remove { application, write } => {
-            applications::remove(&client()?, &application, write.into(), output).await
+        Command::Deploy { file, data, write } => {
+            applications::deploy(&client()?, &file, data.with(write), output).await
         }
+        Command::Remove { application, data, write } => {
+            applications::remove(&client()?, &application, data.with(write), output).await
+        }
+        Command::Explain { name } => waits::explain(&client()?, &name, output).await,
+        Command::Retire { hostnames, cancel, write } => {
+            let verb = if cancel { "unretire" } else { "retire" };
+            operations::operate(&client()?, verb, TakeOut { hostnames, force: false, write }, output).await
+        }
+        Command::Fail(arguments) => operations::operate(&client()?, "fail", arguments, output).await,
+        Command::Park(arguments) => operations::operate(&client()?, "park", arguments, output).await,
+        Command::Pause(write) => operations::set_paused(&client()?, true, write.into(), output).await,
+        Command::Resume(write) => operations::set_paused(&client()?, false, write.into(), output).await,
+        Command::Jobs { action: None } => operations::jobs(&client()?, output).await,
+        Command::Jobs { action: Some(JobsAction::Run { job, dry_run }) } => {
+            operations::run_job(&client()?, &job, dry_run, output).await
+        }
+        Command::Flags { action } => flags::run(&client()?, action, output).await,
+        Command::Simulate(arguments) => return simulate::run(&arguments, output),
         Command::Status => status::status(&client()?, output).await,
         Command::Nodes(arguments) => nodes::list(&client()?, arguments, output).await,
         Command::Apps { application: None } => applications::list(&client()?, output).await,
@@ -49,7 +70,13 @@ pub(crate) async fn run(command: Command, server: &str, output: &Output) -> Resu
 
 impl From<Write> for WriteOptions {
     fn from(Write { dry_run, reason }: Write) -> Self {
-        Self { dry_run, reason }
+        Self { dry_run, reason, give_up_data: None }
+    }
+}
+
+impl GiveUp {
+    fn with(self, write: Write) -> WriteOptions {
+        WriteOptions { give_up_data: Some(joined(&self.give_up_data, ",")), ..write.into() }
     }
 }
 

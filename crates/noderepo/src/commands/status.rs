@@ -10,6 +10,8 @@ use terms::{State, counted, listed};
 use crate::output::{Output, table, with_progress};
 use crate::problem::Problem;
 
+const STUCK_SHOWN: usize = 20;
+
 pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Problem> {
     output.show(&client.status().await?, |status: &Status| {
         let Status { environment, region, revision, version, now, spare_hosts, .. } = status;
@@ -23,8 +25,15 @@ pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Probl
         ];
         let mut text = table(["", ""], overview) + &usage(status);
         for ShortCluster { application, cluster, wanted, serving } in &status.short_clusters {
-            text += &format!(
-                "\n! {application} {cluster} has {serving} of its {wanted} nodes; deploy it to replace the rest"
+            text += &format!("\n! {application} {cluster} has {serving} of its {wanted} nodes");
+        }
+        text.extend(status.brakes.iter().map(|brake| format!("\n! {brake}")));
+        if status.stuck_count > 0 {
+            let shown = status.stuck.get(..STUCK_SHOWN).unwrap_or(&status.stuck);
+            text = format!("{}\n\nStuck:\n{}", text.trim_end(), super::waits::lines(shown));
+            text.extend(
+                (status.stuck_count > shown.len())
+                    .then(|| format!("  … and {} more", status.stuck_count - shown.len())),
             );
         }
         text

@@ -18,9 +18,9 @@ const SWITCH: Column = Column::text("switch", &["switch_hostname"]);
 const MODEL: Column = Column::text("model", &["model_name"]);
 const LABELS: Column = Column::text("labels", &["label"]);
 
-const APPLICATION: Column = Column::text("application", &["app"]);
-const CLUSTER: Column = Column::text("cluster", &[]);
-const TYPE: Column = Column::text("type", &["cluster_type"]);
+pub(super) const APPLICATION: Column = Column::text("application", &["app"]);
+pub(super) const CLUSTER: Column = Column::text("cluster", &[]);
+pub(super) const TYPE: Column = Column::text("type", &["cluster_type"]);
 const HOST: Column = Column::text("host", &["parent", "parent_hostname", "server"]);
 const NODE: Column = Column::text("hostname", &["node"]);
 const GROUP: Column = Column::number("group", &[]);

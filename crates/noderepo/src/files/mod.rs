@@ -4,10 +4,12 @@ mod application;
 mod hosts;
 mod source;
 mod table;
+mod workload;
 mod zone;
 
 pub(crate) use self::application::ApplicationFile;
 pub(crate) use self::hosts::Tables;
 pub(crate) use self::source::Source;
 pub(crate) use self::table::DecimalMark;
+pub(crate) use self::workload::read_workload;
 pub(crate) use self::zone::ZoneFile;

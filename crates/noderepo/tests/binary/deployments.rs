@@ -53,7 +53,7 @@ fn deploying_activating_or_removing_again_commits_nothing() {
     }
 
     let [removed, again] = [(); 2].map(|()| server.call("DELETE", SHOP, &Value::Null).ok());
-    assert_eq!(again, json!({"revision": removed["revision"], "changes": []}));
+    assert_eq!(again, json!({"revision": removed["revision"], "changes": [], "warnings": []}));
     server.get(SHOP).refused(404, "NOT_FOUND");
 }
 

@@ -33,6 +33,20 @@ const ROUTES: &[(&str, &str)] = &[
     ("GET PUT DELETE", SHOP),
     ("POST", "/zone/v1/application/shop.search.default/activate"),
     ("POST", "/zone/v1/clock"),
+    ("GET", "/zone/v1/explain/h1"),
+    ("GET", "/zone/v1/jobs"),
+    ("POST", "/zone/v1/health"),
+    ("POST", "/zone/v1/retire"),
+    ("POST", "/zone/v1/unretire"),
+    ("POST", "/zone/v1/fail"),
+    ("POST", "/zone/v1/park"),
+    ("POST", "/zone/v1/pause"),
+    ("POST", "/zone/v1/resume"),
+    ("GET", "/flags/v1/data"),
+    ("GET PUT DELETE", "/flags/v1/data/inactive-maintenance-jobs"),
+    ("GET PATCH", "/orchestrator/v1/hosts/h1"),
+    ("PUT DELETE", "/orchestrator/v1/hosts/h1/suspended"),
+    ("PUT", "/orchestrator/v1/suspensions/hosts/h1"),
 ];
 
 const LARGEST_BODY: usize = 16 << 20;

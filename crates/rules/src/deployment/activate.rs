@@ -1,10 +1,10 @@
 //! Making a prepared deployment true.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, Quantity, State, Timestamp};
-use zone::{Amounts, Application, Dimension, Draft, Member, Node, Offer, Prepared, Size, Zone};
+use terms::{Agent, ApplicationId, EventKind, Hostname, Quantity, State, Timestamp};
+use zone::{Amounts, Application, Dimension, Draft, Member, Node, Offer, Prepared, Zone};
 
 use super::{DeployError, Deployment, Progress};
 use crate::lifecycle::{enter, release, set_retired};
@@ -48,8 +48,10 @@ pub(super) fn activate(
     let mut application =
         Application { document: Some(prepared.document.clone()), prepared: None, ..application.clone() };
     application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
-    if !prepared.bootstrap {
-        record_scaling(&mut application, &prepared.members, now);
+    for (id, aim) in &prepared.aims {
+        let record = application.clusters.entry(id.clone()).or_default();
+        record.record_size(aim.size.clone(), now);
+        record.unfinished = aim.unfinished;
     }
     draft.put_application(application);
     answer(Progress::Active)
@@ -59,6 +61,9 @@ pub(super) fn activate(
 pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
     if let Some(allocation) = &mut node.allocation {
         (allocation.cluster, allocation.group, allocation.index) = (member.cluster.clone(), member.group, member.index);
+    }
+    if !member.cluster.is_managed() {
+        node.health = None;
     }
     set_retired(node, member.retired, now);
     if node.resources != member.resources {
@@ -112,17 +117,4 @@ fn check_claims(zone: &Zone, before: &Node, member: &Member) -> Result<(), Deplo
         return Err(DeployError::RoomTaken { node: member.hostname.clone(), host: host.hostname.clone() });
     }
     Ok(())
-}
-
-/// Records each cluster whose size differs from the one that it was last given.
-fn record_scaling(application: &mut Application, members: &[Member], now: Timestamp) {
-    let mut sizes = BTreeMap::<&ClusterId, Size>::new();
-    for member in members.iter().filter(|member| member.retired.is_none()) {
-        let first = || Size { resources: member.resources.clone(), ..Size::default() };
-        let size = sizes.entry(&member.cluster.id).or_insert_with(first);
-        (size.nodes, size.groups) = (size.nodes + 1, size.groups.max(member.group + 1));
-    }
-    for (id, size) in sizes {
-        application.clusters.entry(id.clone()).or_default().record_size(size, now);
-    }
 }

@@ -9,6 +9,7 @@ use terms::{
 };
 use zone::{Member, Site, Size, Zone};
 
+use super::QuorumWait;
 use super::prepare::Goal;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,6 +28,10 @@ pub enum Advice {
     DiskShrinks {
         to_gb: Quantity,
     },
+    /// A content cluster cannot say when a node is drained.
+    NoDrainSignal,
+    /// A quorum cluster is not yet what was asked for, and what its next step waits for, if that is known.
+    StepByStep(Option<QuorumWait>),
     ScaledDown {
         environment: Environment,
         size: Box<Size>,
@@ -101,6 +106,9 @@ fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
     if size.nodes < asked.nodes.min() || amounts.vcpu < asked.least.vcpu || amounts.gpus < asked.least.gpus {
         advice.push(Advice::ScaledDown { environment, size: Box::new(size.clone()) });
     }
+    if !goal.cluster.moves_safely(settings) {
+        advice.push(Advice::NoDrainSignal);
+    }
     let (least, advised) = if request.cluster_type.is_content() { (290, 3) } else { (200, 2) };
     let has_dumps = settings.limits.warn_of_small_disks && request.cluster_type != ClusterType::Admin;
     if has_dumps && amounts.disk_gb < amounts.memory_gb.times(Quantity::hundredths(least)) {
@@ -158,6 +166,12 @@ impl fmt::Display for Warning {
                 write!(f, "{} will be released without handing over any data", counted(*nodes, "node"))
             }
             Advice::DiskShrinks { to_gb } => write!(f, "its disks shrink to {to_gb} GB, which its data must fit"),
+            Advice::NoDrainSignal => f.write_str(
+                "nothing reports when its nodes have handed over their data, so a retired node is given up at once, \
+                 and none is moved to save room; set reports_health = true if something can",
+            ),
+            Advice::StepByStep(None) => f.write_str("its members change one at a time, and the zone will do the rest"),
+            Advice::StepByStep(Some(wait)) => write!(f, "its next change waits, since {wait}"),
             Advice::ScaledDown { environment, size } => {
                 write!(f, "in {environment} it is scaled down to {size}; set required = true to keep its size")
             }

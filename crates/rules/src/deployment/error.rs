@@ -36,6 +36,15 @@ pub enum DeployError {
     RoomTaken { node: Hostname, host: Hostname },
     #[error("a bootstrap deployment of cluster {cluster} would have to take {node} into use; deploy in the usual way")]
     BootstrapWouldAdd { cluster: ClusterId, node: Hostname },
+    #[error(
+        "this {what} cluster {cluster}, and the data with it; if that is meant, add --give-up-data {cluster}, \
+         or the parameter give_up_data={cluster}"
+    )]
+    WouldLoseData { what: &'static str, cluster: ClusterId },
+    #[error("the nodes of {0} have changed since it was prepared; deploy again")]
+    Stale(ApplicationId),
+    #[error("these hosts are not active: {}", listed(.0))]
+    HostsNotActive(Vec<Hostname>),
     #[error("these nodes are no longer reserved or active for {application}: {}; deploy again", listed(nodes))]
     NodesMissing { application: ApplicationId, nodes: Vec<Hostname> },
 }
@@ -65,6 +74,12 @@ pub enum Problem {
     StatelessContent,
     #[error("max_per_domain must be at least 1, and goes with spread = \"required\"")]
     DomainLimit,
+    #[error("a quorum cluster is one group, of which one member is away at a time; leave groups and max_down out")]
+    QuorumShape,
+    #[error("max_down must be at least 1, or no node could ever be restarted")]
+    MaxDown,
+    #[error("replace_after, keep_data and drain_timeout need to know how its nodes are; add reports_health = true")]
+    NeedsReports,
     #[error("its port '{0}' needs a number from 1 to 65535 that none of its other ports has")]
     Port(Slug),
 }
@@ -100,6 +115,9 @@ impl Problem {
             Self::GpusForContainersOnly | Self::GpuWithoutCount => &["resources"],
             Self::StatelessContent => &["stateful"],
             Self::DomainLimit => &["max_per_domain"],
+            Self::QuorumShape => &["quorum"],
+            Self::MaxDown => &["max_down"],
+            Self::NeedsReports => &[],
             Self::Port(_) => &["run", "ports"],
         }
     }

@@ -8,6 +8,7 @@
 
 mod activate;
 mod advice;
+mod data;
 mod error;
 mod exclusivity;
 mod policy;
@@ -18,15 +19,18 @@ mod selection;
 mod target;
 mod validation;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use terms::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Quantity, State};
-use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Zone};
+use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Prepared, Zone};
 
 pub use self::advice::{Advice, Warning};
 pub use self::error::{DeployError, Problem};
 pub use self::policy::limits_of;
 pub(crate) use self::prepare::claim_host;
+pub use self::selection::quorum::QuorumWait;
+pub(crate) use self::selection::quorum::obstacle as quorum_obstacle;
 pub(crate) use self::validation::check_cluster;
 use crate::lifecycle::enter;
 
@@ -39,6 +43,20 @@ pub enum Mode {
     /// It confirms the nodes that there are, and may fall short. It adds and replaces none, even if the zone's
     /// defaults have changed what the document means.
     Bootstrap,
+}
+
+/// What goes with a document.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    pub mode: Mode,
+    /// The managed clusters whose data it may give up, by leaving them out or dropping groups.
+    pub give_up_data: BTreeSet<ClusterId>,
+}
+
+impl From<Mode> for Options {
+    fn from(mode: Mode) -> Self {
+        Self { mode, ..Self::default() }
+    }
 }
 
 /// An application's nodes after a deployment.
@@ -63,9 +81,9 @@ pub fn deploy(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
-    mode: Mode,
+    options: impl Into<Options>,
 ) -> Result<Deployment, DeployError> {
-    let warnings = prepare(draft, id, document, mode)?.warnings;
+    let warnings = prepare(draft, id, document, options)?.warnings;
     Ok(Deployment { warnings, ..activate(draft, id)? })
 }
 
@@ -74,19 +92,48 @@ pub fn prepare(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
-    mode: Mode,
+    options: impl Into<Options>,
 ) -> Result<Deployment, DeployError> {
+    note_attempt(draft, id);
     match owns_proxies(draft, id)? {
         true => routing::prepare(draft, id, document),
-        false => prepare::prepare(draft, id, document, mode),
+        false => prepare::prepare(draft, id, document, &options.into()),
     }
+}
+
+/// Deploys what an application last activated, so that what has become of its nodes takes effect.
+///
+/// What its owner has prepared meanwhile stays, and can still be activated unless this changes a node.
+pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+    let (before, application) = (Zone::clone(draft), find(draft, id)?);
+    let document = application.document.clone().ok_or_else(|| DeployError::NotFound(id.clone()))?;
+    let deployment = deploy(draft, id, document, Mode::Converge)?;
+    if let Progress::AwaitingHosts(hosts) = deployment.progress {
+        return Err(DeployError::HostsNotActive(hosts));
+    }
+    if let Some(prepared) = &application.prepared {
+        let stale = prepared.stale || draft.has_changed_nodes_since(&before);
+        let prepared = Some(Arc::new(Prepared { stale, ..Prepared::clone(prepared) }));
+        let application = Application { prepared, ..record(draft, id) };
+        draft.put_application(application);
+    }
+    Ok(deployment)
+}
+
+pub(crate) fn note_attempt(draft: &mut Draft, id: &ApplicationId) {
+    let now = draft.now();
+    draft.memory_mut().deployed.insert(id.clone(), now);
 }
 
 /// Activates what was prepared. With nothing prepared, an application that is active stays as it is.
 pub fn activate(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
     let is_routing = owns_proxies(draft, id)?;
     let application = find(draft, id)?;
+    if draft.memory().disturbed.contains(id) {
+        draft.memory_mut().disturbed.remove(id);
+    }
     match &application.prepared {
+        Some(prepared) if prepared.stale => Err(DeployError::Stale(id.clone())),
         None => Ok(current(draft, id)),
         Some(prepared) if is_routing => Ok(routing::activate(draft, &application, &prepared.document)),
         Some(prepared) => activate::activate(draft, &application, prepared),
@@ -103,10 +150,14 @@ pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
     Deployment { progress, members, warnings: Vec::new() }
 }
 
-/// Removes an application and gives up its data: all its nodes are to be wiped, whatever their state. Removing one
-/// that is not there succeeds.
-pub fn remove(draft: &mut Draft, id: &ApplicationId) -> Result<(), DeployError> {
+/// Removes an application and gives up its data: all its nodes are to be wiped, whatever their state. Each managed
+/// cluster that holds data must be named. Removing an application that is not there succeeds.
+pub fn remove(draft: &mut Draft, id: &ApplicationId, give_up_data: &BTreeSet<ClusterId>) -> Result<(), DeployError> {
     owns_proxies(draft, id)?;
+    data::guard(draft, id, &[], give_up_data)?;
+    if draft.control().suspended.contains(id) {
+        draft.control_mut().suspended.remove(id);
+    }
     for mut node in draft.nodes_of(id).map(|node| Node::clone(node)).collect::<Vec<_>>() {
         enter(&mut node, State::Dirty, Agent::System, draft.now(), "");
         draft.put(node);

@@ -1,24 +1,37 @@
 //! What a request comes to in this zone: defaults are filled in, and outside prod it is scaled down.
 
-use terms::{Architecture, ClusterId, ClusterType, DiskSpeed, Environment, Quantity, Range, StorageType};
-use zone::{Amounts, ClusterRequest, Document, Resources, Settings, SizeRange};
+use terms::{
+    ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, Quantity, Range, StorageType,
+};
+use zone::{Amounts, ClusterRequest, Document, Resources, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
+use crate::flags;
 
 /// In a shared dev zone a node reserves next to no CPU, since it is mostly idle.
 pub(super) const DEV_VCPU: Quantity = Quantity::hundredths(10);
 const TEST_BANDWIDTH_GBPS: Quantity = Quantity::hundredths(10);
 
 /// The sizes that a cluster of a document may have in this zone.
-pub fn limits_of(settings: &Settings, document: &Document, id: &ClusterId, request: &ClusterRequest) -> SizeRange {
+pub fn limits_of(
+    zone: &Zone,
+    owner: &ApplicationId,
+    document: &Document,
+    id: &ClusterId,
+    request: &ClusterRequest,
+) -> SizeRange {
+    let settings = zone.settings();
     let exclusivity = Exclusivity::of(settings, document, request);
     let mut limits = request.size.clone();
     let is_stated = limits.most != Amounts::default();
 
     if request.cluster_type == ClusterType::Admin && limits.hardware.architecture == Architecture::Any {
-        limits.hardware.architecture = settings.defaults.admin_architecture;
+        limits.hardware.architecture = flags::admin_architecture(zone, owner);
     }
-    let defaults = settings.defaults.of(id, request.cluster_type, exclusivity.alone, limits.hardware.architecture);
+    let mut defaults = settings.defaults.of(id, request.cluster_type, exclusivity.alone, limits.hardware.architecture);
+    if request.cluster_type == ClusterType::Admin && !exclusivity.alone {
+        defaults.memory_gb = flags::admin_memory(zone, owner, id).unwrap_or(defaults.memory_gb);
+    }
     (limits.least, limits.most) = (limits.least.or(defaults), limits.most.or(defaults));
 
     if !request.required {

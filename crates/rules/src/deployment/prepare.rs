@@ -1,14 +1,20 @@
 //! Deciding each cluster's nodes, and reserving them.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terms::{Agent, ApplicationId, CloudAccount, ClusterId, Spread, State};
-use zone::{Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Size, Zone};
+use zone::{
+    Aim, Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Size, Zone,
+};
 
 use super::exclusivity::Exclusivity;
 use super::selection::{Choice, Selection, Source, select};
-use super::{DeployError, Deployment, Mode, Progress, Warning, advice, limits_of, quota, record, target, validation};
+use super::{
+    Advice, DeployError, Deployment, Mode, Options, Progress, Warning, advice, data, limits_of, quota, record, target,
+    validation,
+};
 use crate::lifecycle::enter;
 use crate::placement::Demand;
 
@@ -30,12 +36,12 @@ pub(super) fn prepare(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
-    mode: Mode,
+    options: &Options,
 ) -> Result<Deployment, DeployError> {
-    match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), mode, false)) {
+    match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), options, false)) {
         // One cluster's wish to move may have taken the room that another must have.
         Err(DeployError::NoRoom { .. }) if document.clusters.len() > 1 => {
-            prepare_clusters(draft, id, document, mode, true)
+            prepare_clusters(draft, id, document, options, true)
         }
         outcome => outcome,
     }
@@ -45,27 +51,39 @@ fn prepare_clusters(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
-    mode: Mode,
+    options: &Options,
     patient: bool,
 ) -> Result<Deployment, DeployError> {
+    let mode = options.mode;
     validation::check(draft.settings(), &document)?;
     let goals =
         document.clusters.iter().map(|(cluster, request)| Goal::new(draft, id, &document, cluster, request, mode));
     let mut goals = goals.map(|goal| goal.map(|goal| Goal { patient, ..goal })).collect::<Result<Vec<_>, _>>()?;
     quota::check_limits(draft, id, &document)?;
     check_account(draft, id, &document)?;
+    data::guard(draft, id, &goals, &options.give_up_data)?;
 
     // Large nodes have the fewest hosts to choose from, so they choose first.
     goals.sort_by_key(|goal| Reverse((goal.size.resources.amounts.gpus, goal.size.resources.cost_per_hour())));
     let (mut members, mut warnings, mut untouched) = (Vec::new(), Vec::new(), Vec::new());
+    let mut aims = BTreeMap::new();
     for goal in &goals {
         let demand = goal.demand(draft);
-        let (Selection { choices, waiting }, claims_hosts) = (select(goal, &demand)?, demand.is_dedicated());
+        let (selection, claims_hosts) = (select(goal, &demand, draft.now())?, demand.is_dedicated());
+        let Selection { choices, waiting, step } = selection;
+        if mode == Mode::Converge {
+            aims.insert(goal.cluster.id.clone(), Aim { size: goal.size.clone(), unfinished: step.unfinished });
+        }
+        if let Some(mut voter) = step.forget.map(Arc::unwrap_or_clone) {
+            voter.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
+            draft.put(voter);
+        }
         let first = members.len();
         for choice in choices {
             members.push(take(draft, goal, choice, claims_hosts, &mut untouched));
         }
-        let advice = advice::on(draft, goal, members.get(first..).unwrap_or_default(), waiting);
+        let mut advice = advice::on(draft, goal, members.get(first..).unwrap_or_default(), waiting);
+        advice.extend(step.unfinished.then_some(Advice::StepByStep(step.wait)));
         warnings.extend(advice.into_iter().map(|advice| Warning { cluster: goal.cluster.id.clone(), advice }));
     }
     untouched.into_iter().for_each(|node| draft.put(node));
@@ -75,7 +93,7 @@ fn prepare_clusters(
     quota::check_members(draft, id, &members)?;
 
     drop(goals);
-    let prepared = Some(Arc::new(Prepared { document, members: members.clone(), bootstrap: mode == Mode::Bootstrap }));
+    let prepared = Some(Arc::new(Prepared { document, members: members.clone(), aims, stale: false }));
     let application = Application { prepared, ..record(draft, id) };
     draft.put_application(application);
     Ok(Deployment { progress: Progress::Reserved, members, warnings })
@@ -107,7 +125,7 @@ impl<'a> Goal<'a> {
         // A node that has failed has not made the cluster smaller: within a range, it is replaced all the same.
         let recorded = zone.application(owner).and_then(|it| it.clusters.get(id)?.size());
         let start = recorded.filter(|_| nodes().next().is_some()).or(current.as_ref());
-        let size = target::target(settings, cluster_type, &limits_of(settings, document, id, request), start, mode)
+        let size = target::target(settings, cluster_type, &limits_of(zone, owner, document, id, request), start, mode)
             .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })?;
         let exclusivity = Exclusivity::of(settings, document, request);
         let cluster = Arc::new(ClusterSpec {
@@ -119,6 +137,7 @@ impl<'a> Goal<'a> {
             stateful: request.stateful,
             requested: size.resources.clone(),
             run: request.run.clone(),
+            care: request.care,
         });
         let enclave = enclave(zone, document.account.as_ref());
         Ok(Self { request, cluster, size, current, mode, patient: false, exclusivity, enclave })
@@ -131,8 +150,7 @@ impl<'a> Goal<'a> {
 
     /// The cluster's nodes, in any state, by index.
     pub(super) fn nodes<'z>(&'z self, zone: &'z Zone) -> impl Iterator<Item = &'z Arc<Node>> {
-        let named = zone.nodes_of_cluster(&self.cluster.owner, &self.cluster.id);
-        named.filter(|node| node.cluster().is_some_and(|cluster| cluster.is_same_cluster(&self.cluster)))
+        zone.peers(&self.cluster)
     }
 
     fn demand<'z>(&'z self, zone: &'z Zone) -> Demand<'z> {

@@ -14,7 +14,7 @@ const NEGLIGIBLE: Quantity = Quantity::hundredths(1);
 pub(super) fn check_limits(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
     let (settings, tenant) = (zone.settings(), id.tenant());
     let largest =
-        |(cluster, request): (&ClusterId, _)| (cluster.clone(), limits_of(settings, document, cluster, request).max());
+        |(cluster, request): (&ClusterId, _)| (cluster.clone(), limits_of(zone, id, document, cluster, request).max());
     if let Some(quota) = settings.quotas.of(&tenant).max_cluster_size
         && let Some((cluster, Size { nodes, .. })) =
             document.clusters.iter().map(largest).find(|(_, it)| it.nodes > quota)

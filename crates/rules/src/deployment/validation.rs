@@ -37,10 +37,24 @@ pub(crate) fn check_cluster(settings: &Settings, document: &Document, request: &
     if request.max_per_domain.is_some_and(|most| most == 0 || request.spread != Spread::Required) {
         return Err(Problem::DomainLimit);
     }
+    check_care(request)?;
     let mut taken = BTreeSet::from([0]);
     match request.run.iter().flat_map(|run| &run.ports).find(|&(_, &port)| !taken.insert(port)) {
         Some((name, _)) => Err(Problem::Port(name.clone())),
         None => Ok(()),
+    }
+}
+
+fn check_care(request: &ClusterRequest) -> Result<(), Problem> {
+    let care = &request.care;
+    if care.quorum && (request.size.groups.max() > 1 || care.max_down.is_some_and(|most| most > 1)) {
+        Err(Problem::QuorumShape)
+    } else if care.max_down == Some(0) {
+        Err(Problem::MaxDown)
+    } else if !request.is_managed() && care.replace_after.or(care.keep_data).or(care.drain_timeout).is_some() {
+        Err(Problem::NeedsReports)
+    } else {
+        Ok(())
     }
 }
 

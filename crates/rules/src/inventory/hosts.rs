@@ -87,6 +87,9 @@ impl HostFacts {
         if (&host.addresses, &host.site.pool) != (&known.addresses, &known.site.pool) {
             draft.check_new_addresses(&host).map_err(NodeError::from)?;
         }
+        if (&host.site.labels, &host.site.failure_domain) != (&known.site.labels, &known.site.failure_domain) {
+            lifecycle::disturb(draft, &host);
+        }
         Ok(lifecycle::save(draft, host)?)
     }
 

@@ -83,7 +83,9 @@ impl Importer {
             }
         }
         draft.control_mut().identity = Some(listed.settings().identity());
-        draft.finish().0
+        // The other zone may still be running, so nothing is destroyed here until an operator says that it may be.
+        draft.control_mut().pause = Some(zone::Pause { since: now, reason: "it was imported".into() });
+        draft.finish().0.started_at(now)
     }
 }
 

@@ -142,6 +142,7 @@ impl RunningNode {
             stateful: self.cluster_type.is_content(),
             requested: Resources::new(amounts, hardware),
             run: None,
+            care: Default::default(),
         }))
     }
 

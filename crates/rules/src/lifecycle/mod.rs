@@ -21,6 +21,7 @@ pub use self::adding::{add, flavor_resources};
 pub use self::documents::drop_documents;
 pub use self::error::NodeError;
 pub use self::moves::{Failing, breakfix, deallocate, dirty, fail_or_mark, park, reactivate, ready};
+pub(crate) use self::moves::{mark_to_fail, park_one};
 pub use self::patch::{Patch, patch};
 pub use self::removal::{Removed, remove};
 pub(crate) use self::transition::{enter, release, set_retired};
@@ -44,6 +45,14 @@ pub(crate) fn save(draft: &mut Draft, node: Node) -> Result<(), NodeError> {
 }
 
 /// Copies of a node's children to change.
-fn children(zone: &Zone, host: &Hostname) -> Vec<Node> {
+pub(crate) fn children(zone: &Zone, host: &Hostname) -> Vec<Node> {
     zone.children_of(host).iter().map(|child| Node::clone(child)).collect()
+}
+
+/// Notes that a node, or the nodes on a host, may no longer be what their applications ask for.
+pub(crate) fn disturb(draft: &mut Draft, node: &Node) {
+    let family = draft.children_of(&node.hostname).iter().map(Arc::as_ref).chain([node]);
+    let owners = family.filter(|node| node.is_active()).filter_map(Node::owner);
+    let owners: Vec<_> = owners.filter(|owner| draft.application(owner).is_some()).cloned().collect();
+    draft.memory_mut().disturbed.extend(owners);
 }

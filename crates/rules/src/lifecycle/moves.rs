@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, EventKind, Hostname, NodeType, State, abridged};
+use terms::{Agent, EventKind, Hostname, NodeType, State, Timestamp, abridged};
 use zone::{Draft, Node, Retirement, Zone};
 
 use super::removal::delete_children;
 use super::transition::{enter, give_up};
-use super::{NodeError, children, edit, save};
+use super::{NodeError, children, disturb, edit, save};
 use crate::infrastructure;
 
 /// Says that a node is clean. A tenant node is then deleted, which frees its room and address. Any other joins its
@@ -61,9 +61,7 @@ pub fn fail_or_mark(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason
     let mut outcome = Failing::default();
     for mut node in family {
         if node.is_active() && has_active_child {
-            if !std::mem::replace(&mut node.want_to_fail, true) {
-                node.history.record_with_reason(EventKind::WantToFail, agent, draft.now(), reason);
-            }
+            mark_to_fail(&mut node, agent, draft.now(), reason);
             outcome.marked.push(node.hostname.clone());
         } else {
             enter(&mut node, State::Failed, agent, draft.now(), reason);
@@ -74,6 +72,12 @@ pub fn fail_or_mark(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason
     Ok(outcome)
 }
 
+pub(crate) fn mark_to_fail(node: &mut Node, agent: Agent, now: Timestamp, reason: &str) {
+    if !std::mem::replace(&mut node.want_to_fail, true) {
+        node.history.record_with_reason(EventKind::WantToFail, agent, now, reason);
+    }
+}
+
 /// Sets a node and its children aside, and gives their names.
 pub fn park(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<Vec<Hostname>, NodeError> {
     let family = living_family(draft, hostname, "park")?;
@@ -81,7 +85,7 @@ pub fn park(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) 
 }
 
 /// An operator who parks a node has taken charge of it, which cancels whatever was to become of it.
-fn park_one(draft: &mut Draft, mut node: Node, agent: Agent, reason: &str) -> Hostname {
+pub(crate) fn park_one(draft: &mut Draft, mut node: Node, agent: Agent, reason: &str) -> Hostname {
     if agent == Agent::Operator {
         (node.retirement, node.prefer_to_retire) = (Retirement::NONE, false);
     }
@@ -149,6 +153,7 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
         return refuse("another node of its cluster serves on its host; fail or park that one first");
     }
     enter(&mut node, State::Active, agent, draft.now(), "");
+    disturb(draft, &node);
     save(draft, node)?;
     infrastructure::admit(draft, hostname);
     Ok(())

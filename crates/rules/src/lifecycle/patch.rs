@@ -86,6 +86,9 @@ pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<()
     if patch.addresses.is_some() || patch.pool_addresses.is_some() {
         draft.check_new_addresses(&node)?;
     }
+    if patch.labels.is_some() || patch.failure_domain.is_some() {
+        super::disturb(draft, &node);
+    }
     let drops_documents = patch.reports.iter().flatten().any(|reports| reports.contains_key(documents::REPORT));
     let reporter = drops_documents.then(|| node.clone());
     save(draft, node)?;

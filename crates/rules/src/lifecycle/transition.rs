@@ -1,5 +1,7 @@
 //! What any change of state does to a node. Whether the change is allowed is for the callers.
 
+use std::sync::Arc;
+
 use terms::{Agent, Environment, EventKind, RetireCause, State, Timestamp};
 use zone::{Draft, Node, Removal};
 
@@ -15,30 +17,26 @@ pub(crate) fn enter(node: &mut Node, state: State, agent: Agent, now: Timestamp,
         (_, State::Ready) => node.history.forget_last_use(),
         _ => {}
     }
+    match (state, &mut node.health) {
+        (State::Ready | State::Deprovisioned, health) => *health = None,
+        // Whatever it had caught up with, or handed over, it has been away since.
+        (State::Active, Some(health)) => {
+            let health = Arc::make_mut(health);
+            (health.caught_up, health.drained) = (false, false);
+        }
+        _ => {}
+    }
     // These say something only of a member. Kept, they would strike at the node if it were taken back.
     node.want_to_fail = false;
     if let Some(allocation) = &mut node.allocation {
         (allocation.removal, allocation.suspension) = (None, None);
+        let was_voter = allocation.lost_voter || (from == State::Active && allocation.cluster.care.quorum);
+        allocation.lost_voter = was_voter && matches!(state, State::Failed | State::Parked);
     }
     if !state.allows_allocation() {
         node.allocation = None;
     }
-    node.history.record_with_reason(event_of(state), agent, now, reason);
-}
-
-fn event_of(state: State) -> EventKind {
-    match state {
-        State::Provisioned => EventKind::Provisioned,
-        State::Ready => EventKind::Readied,
-        State::Reserved => EventKind::Reserved,
-        State::Active => EventKind::Activated,
-        State::Inactive => EventKind::Deactivated,
-        State::Dirty => EventKind::Deallocated,
-        State::Failed => EventKind::Failed,
-        State::Parked => EventKind::Parked,
-        State::Deprovisioned => EventKind::Deprovisioned,
-        State::Breakfixed => EventKind::Breakfixed,
-    }
+    node.history.record_with_reason(state.event(), agent, now, reason);
 }
 
 /// Sends a node to be wiped. One that an operator retired, without asking for it to be destroyed, is parked instead,
@@ -56,13 +54,15 @@ pub(crate) fn release(draft: &mut Draft, node: &Node) {
     let Some(allocation) = &mut node.allocation else { return };
     allocation.retired = None;
     let has_data = allocation.cluster.stateful && allocation.removal != Some(Removal::Reusable);
+    let keeps_data = has_data && (allocation.cluster.is_managed() || draft.settings().environment == Environment::Prod);
     if node.want_to_fail {
         let wish = node.history.last(EventKind::WantToFail).and_then(|wish| wish.reason.clone());
         enter(&mut node, State::Failed, Agent::Application, now, wish.as_deref().unwrap_or("It was marked to fail"));
-    } else if has_data && draft.settings().environment == Environment::Prod {
+    } else if keeps_data {
         enter(&mut node, State::Inactive, Agent::Application, now, "");
     } else {
         give_up(&mut node, Agent::Application, now);
+        node.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
     }
     draft.put(node);
 }
@@ -76,7 +76,13 @@ pub(crate) fn set_retired(node: &mut Node, cause: Option<RetireCause>, now: Time
             allocation.retired = cause;
             node.history.record(EventKind::Retired, agent, now);
         }
-        (Some(_), None) => (allocation.retired, allocation.removal) = (None, None),
+        (Some(_), None) => {
+            (allocation.retired, allocation.removal) = (None, None);
+            // It is to take data again, and one that had drained has none.
+            if let Some(health) = node.health.as_mut().filter(|health| health.drained).map(Arc::make_mut) {
+                (health.caught_up, health.drained) = (false, false);
+            }
+        }
         _ => {}
     }
 }

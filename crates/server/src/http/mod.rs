@@ -35,8 +35,7 @@ pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Nex
     let method = request.method();
     let is_probe = method == Method::HEAD && request.uri().path() == HEALTH;
     if ![Method::GET, Method::PUT, Method::POST, Method::PATCH, Method::DELETE].contains(method) && !is_probe {
-        let message = format!("Method '{}' is not supported", abridged(method.as_str()));
-        return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, api::ErrorCode::MethodNotAllowed, message));
+        return Err(wrong_method(method.clone()).await);
     }
     // Some HTTP libraries cannot send PATCH.
     let may_stand_in = method == Method::POST && request.uri().path().starts_with("/nodes/v2");
@@ -50,4 +49,9 @@ pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Nex
 
 pub(crate) async fn no_such_route(method: Method, uri: Uri) -> Refusal {
     Refusal::not_found(format!("there is no route {method} {}", abridged(uri.path())))
+}
+
+pub(crate) async fn wrong_method(method: Method) -> Refusal {
+    let message = format!("Method '{}' is not supported", abridged(method.as_str()));
+    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, api::ErrorCode::MethodNotAllowed, message)
 }

@@ -7,7 +7,10 @@ use axum::response::{IntoResponse, Response};
 use engine::{EngineError, Failure};
 use journal::StoreError;
 use rules::deployment::DeployError;
+use rules::flags::FlagError;
 use rules::lifecycle::NodeError;
+use rules::operations::OperationError;
+use rules::orchestrator::GateError;
 use terms::Invalid;
 
 #[derive(Debug)]
@@ -88,10 +91,36 @@ impl From<DeployError> for Refusal {
             DeployError::NoRoom { .. } | DeployError::RoomTaken { .. } => {
                 (StatusCode::BAD_REQUEST, ErrorCode::NodeAllocationFailure)
             }
-            DeployError::NodesMissing { .. } => (StatusCode::CONFLICT, ErrorCode::RequestedNodesMissing),
+            DeployError::NodesMissing { .. } | DeployError::Stale(_) => {
+                (StatusCode::CONFLICT, ErrorCode::RequestedNodesMissing)
+            }
             _ => (StatusCode::BAD_REQUEST, ErrorCode::BadRequest),
         };
         Self::new(status, code, &error).at(error.path())
+    }
+}
+
+impl From<FlagError> for Refusal {
+    fn from(error: FlagError) -> Self {
+        Self::bad_request(error)
+    }
+}
+
+impl From<GateError> for Refusal {
+    fn from(error: GateError) -> Self {
+        match error {
+            GateError::Denied(_) => Self::new(StatusCode::CONFLICT, ErrorCode::Conflict, error),
+            GateError::NotFound(_) | GateError::NoApplication(_) => Self::not_found(error),
+        }
+    }
+}
+
+impl From<OperationError> for Refusal {
+    fn from(error: OperationError) -> Self {
+        match error {
+            OperationError::Node(error) => error.into(),
+            OperationError::NeedsForce(_) => Self::new(StatusCode::CONFLICT, ErrorCode::Conflict, error),
+        }
     }
 }
 

@@ -72,7 +72,7 @@ fn cluster(zone: &Zone, serving: &[&Node]) -> Option<wire::Cluster> {
     let document = application.and_then(|application| application.latest_document());
     let requested = document.and_then(|document| {
         let request = document.clusters.get(&spec.id).filter(|request| request.size.nodes.max() > 0)?;
-        Some(deployment::limits_of(settings, document, &spec.id, request))
+        Some(deployment::limits_of(zone, &spec.owner, document, &spec.id, request))
     });
     let limits = requested.unwrap_or_else(|| current.clone().into());
     let size = |size: &Size| wire::Size {

@@ -1,5 +1,9 @@
 //! Listing jobs, and running one by hand.
 
+use std::collections::BTreeSet;
+
+use api::nodes_v2::Message;
+use axum::extract::State;
 use axum::response::Response;
 use rules::jobs::Job;
 use serde_json::json;
@@ -7,23 +11,31 @@ use terms::{abridged, nearest};
 use zone::Draft;
 
 use super::message;
+use crate::App;
 use crate::http::{Answer, Refusal, Segments, Write, json};
 
-pub(super) async fn all() -> Response {
+pub(super) async fn all(State(app): State<App>) -> Response {
+    let zone = app.engine.zone();
+    let inactive: BTreeSet<_> = rules::flags::inactive_jobs(&zone).collect();
     let mut names: Vec<_> = Job::ALL.iter().map(|job| job.name()).collect();
     names.sort_unstable();
-    json(&json!({"jobs": Vec::from_iter(names.into_iter().map(|name| json!({"name": name}))), "inactive": []}))
+    json(&json!({"jobs": Vec::from_iter(names.into_iter().map(|name| json!({"name": name}))), "inactive": inactive}))
 }
 
-pub(super) async fn run(write: Write, Segments(name): Segments<String>) -> Answer {
+pub(super) async fn run(State(app): State<App>, write: Write, Segments(name): Segments<String>) -> Answer {
     let job = Job::named(&name).ok_or_else(|| {
         let similar = nearest(&name, Job::ALL.iter().map(|job| job.name()));
         let remedy = similar.map_or("/nodes/v2/maintenance lists them".into(), |it| format!("did you mean '{it}'?"));
         Refusal::bad_request(format!("No such job '{}'; {remedy}", abridged(&name)))
     })?;
+    let done = format!("Executed job '{}'", job.name());
+    if !write.dry_run {
+        app.engine.run_job(job).await?;
+        return Ok(json(&Message { message: done, changes: None }));
+    }
     let rule = move |draft: &mut Draft| {
         job.run(draft);
-        Ok::<_, Refusal>(format!("Executed job '{}'", job.name()))
+        Ok::<_, Refusal>(done)
     };
-    Ok(message(&write, write.apply(format!("run {name}"), rule).await?))
+    Ok(message(&write, write.apply(name, rule).await?))
 }

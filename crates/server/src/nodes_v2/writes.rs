@@ -5,6 +5,7 @@ use api::{Misread, read_array, read_object};
 use axum::extract::State as With;
 use rules::filter::Filter;
 use rules::lifecycle::{self, Failing, NodeError, Removed};
+use rules::operations::{self, OperationError};
 use terms::{Agent, Hostname, State, abridged, counted};
 use zone::Draft;
 
@@ -81,9 +82,14 @@ pub(super) async fn move_to(write: Write, Segments((state, name)): Segments<(Str
         }
     };
     let (hostname, agent) = (hostname(&name)?, write.agent);
+    let is_guarded = matches!(state.parse(), Ok(State::Failed | State::Parked)) && !write.params.is_true("force");
     let (what, reason) =
         (format!("move {hostname} to {state}"), write.reason_or(&format!("{verb} through the nodes/v2 API")));
-    Ok(message(&write, write.apply(what, move |draft| carry_out(draft, &hostname, agent, &reason)).await?))
+    let rule = move |draft: &mut Draft| {
+        operations::guard(draft, std::slice::from_ref(&hostname), !is_guarded)?;
+        carry_out(draft, &hostname, agent, &reason).map_err(OperationError::from)
+    };
+    Ok(message(&write, write.apply(what, rule).await?))
 }
 
 pub(super) async fn restart(write: Write) -> Answer {

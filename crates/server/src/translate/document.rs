@@ -2,7 +2,7 @@
 
 use api::zone_v1 as wire;
 use terms::{ApplicationId, Quantity, Range};
-use zone::{Amounts, ClusterRequest, Dimension, Document, Hardware, Run, SizeRange};
+use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Hardware, Run, SizeRange};
 
 pub(crate) fn document(document: wire::Document) -> Document {
     let clusters = document.clusters.into_iter().map(|(id, cluster)| (id, request(cluster)));
@@ -39,7 +39,14 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
         version: cluster.version.unwrap_or_default(),
         exclusive: cluster.exclusive,
         stateful: cluster.stateful.unwrap_or(cluster.cluster_type.is_content()),
-        quorum: cluster.quorum,
+        care: Care {
+            quorum: cluster.quorum,
+            reports_health: cluster.reports_health,
+            max_down: cluster.max_down,
+            replace_after: cluster.replace_after,
+            keep_data: cluster.keep_data,
+            drain_timeout: cluster.drain_timeout,
+        },
         required: cluster.required,
         host_labels: cluster.host_labels,
         spread: cluster.spread,
@@ -59,6 +66,7 @@ fn show_request(request: ClusterRequest) -> wire::Cluster {
         (value != T::default()).then_some(value)
     }
     let SizeRange { nodes, groups, group_size, least, most, hardware } = request.size;
+    let Care { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout } = request.care;
     let range = |dimension| unless_default(Range::between(least.get(dimension), most.get(dimension)));
     wire::Cluster {
         cluster_type: request.cluster_type,
@@ -67,7 +75,12 @@ fn show_request(request: ClusterRequest) -> wire::Cluster {
         group_size,
         exclusive: request.exclusive,
         stateful: (request.stateful != request.cluster_type.is_content()).then_some(request.stateful),
-        quorum: request.quorum,
+        quorum,
+        reports_health,
+        max_down,
+        replace_after,
+        keep_data,
+        drain_timeout,
         required: request.required,
         version: request.version.stated(),
         spread: request.spread,

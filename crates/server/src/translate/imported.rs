@@ -62,6 +62,7 @@ pub(crate) fn imported_node(mut node: wire::Node) -> Result<Node, Invalid> {
         reboot: Generation { wanted: node.reboot_generation, current: node.current_reboot_generation },
         fail_count: node.fail_count,
         history: History::restored(events(node.history), events(node.log)),
+        health: None,
         site: site.into(),
         status: status.into(),
     })
@@ -87,6 +88,7 @@ fn allocation(node: &mut wire::Node) -> Result<Option<Allocation>, Invalid> {
         stateful: membership.clustertype != ClusterType::Container,
         requested: resources(node.requested_resources.take().unwrap_or_else(|| node.resources.clone())),
         run: None,
+        care: Default::default(),
     };
     let since = node.suspended_since_millis.unwrap_or_default();
     let port = |wire::NetworkPort { port, service_type, cfg, suf }| NetworkPort {

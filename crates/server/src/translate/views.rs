@@ -99,7 +99,12 @@ fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
         (flags.rebuild, "to be rebuilt"),
         (node.want_to_fail, "to be failed"),
         (node.suspension().is_some(), "suspended"),
-        (node.history.is_down(), "down"),
+        (node.is_down(), "down"),
+        (node.is_active() && node.is_managed() && node.health.is_none(), "has not reported"),
+        (
+            node.is_active() && node.is_managed() && node.health.as_ref().is_some_and(|it| it.up && !it.caught_up),
+            "catching up",
+        ),
     ];
     let mut remarks = Vec::from_iter(retired.map(|cause| format!("retired, since {}", cause.explanation())));
     remarks.extend(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, remark)| remark.into()));

@@ -129,7 +129,7 @@ pub(crate) fn patch(given: NodePatch) -> Result<Patch, NodeError> {
     })
 }
 
-pub(crate) fn host_facts(entry: HostEntry) -> (Hostname, HostFacts) {
+pub fn host_facts(entry: HostEntry) -> (Hostname, HostFacts) {
     let facts = HostFacts {
         flavor: entry.flavor,
         vcpu: entry.vcpu,

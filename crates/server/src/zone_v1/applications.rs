@@ -8,7 +8,7 @@ use api::{ErrorCode, read_object};
 use axum::extract::State;
 use axum::http::StatusCode;
 use engine::Applied;
-use rules::deployment::{self, DeployError, Deployment, Mode, Progress};
+use rules::deployment::{self, DeployError, Deployment, Mode, Options, Progress};
 use terms::{ApplicationId, ClusterType, Hostname, listed};
 use zone::{Draft, Member, Zone};
 
@@ -17,19 +17,20 @@ use crate::http::{Answer, Body, Refusal, Segments, Write, json};
 use crate::{App, translate};
 
 pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(body): Body) -> Answer {
-    write.also_takes(&["activate", "bootstrap"])?;
+    write.also_takes(&["activate", "bootstrap", "give_up_data"])?;
     let (id, document): (ApplicationId, wire::Document) = (id.parse()?, read_object(&body)?);
     if let Some(stated) = document.id.as_ref().filter(|&stated| *stated != id) {
         let message = format!("the document is for {stated}, and the path for {id}; make them agree");
         return Err(Refusal::bad_request(message).at(vec!["id".into()]));
     }
     let mode = if write.params.flag("bootstrap")? == Some(true) { Mode::Bootstrap } else { Mode::Converge };
+    let options = Options { mode, give_up_data: write.params.set("give_up_data")?.unwrap_or_default() };
     let (verb, rule) = match write.params.flag("activate")? {
         Some(false) => ("prepare", deployment::prepare as fn(&mut Draft, &ApplicationId, _, _) -> _),
         _ => ("deploy", deployment::deploy as _),
     };
     let (document, subject) = (Arc::new(translate::document(document)), id.clone());
-    let applied = write.apply(format!("{verb} {id}"), move |draft| rule(draft, &subject, document, mode)).await?;
+    let applied = write.apply(format!("{verb} {id}"), move |draft| rule(draft, &subject, document, options)).await?;
     Ok(json(&answer(id, applied)?))
 }
 
@@ -41,9 +42,10 @@ pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> An
 }
 
 pub(super) async fn remove(write: Write, Segments(id): Segments<String>) -> Answer {
-    write.also_takes(&[])?;
-    let id: ApplicationId = id.parse()?;
-    Ok(outcome(write.apply(format!("remove {id}"), move |draft| deployment::remove(draft, &id)).await?))
+    write.also_takes(&["give_up_data"])?;
+    let (id, given_up): (ApplicationId, _) = (id.parse()?, write.params.set("give_up_data")?.unwrap_or_default());
+    let applied = write.apply(format!("remove {id}"), move |draft| deployment::remove(draft, &id, &given_up)).await?;
+    Ok(outcome(applied, Vec::new()))
 }
 
 pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>) -> Answer {

@@ -64,5 +64,5 @@ pub(super) async fn add(write: Write, Body(body): Body) -> Answer {
         inventory::enter_hosts(draft, &hosts, ready, agent).map_err(|error| at("hosts", error))?;
         inventory::adopt(draft, &nodes, agent).map_err(|error| at("nodes", error))
     };
-    Ok(outcome(write.apply(what, rule).await?))
+    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
 }

@@ -2,7 +2,9 @@
 
 mod applications;
 mod events;
+mod explain;
 mod fleet;
+mod operations;
 mod status;
 
 use std::time::Duration;
@@ -29,6 +31,15 @@ pub(crate) fn routes() -> Router<App> {
         .route("/zone/v1/application", get(status::applications))
         .route("/zone/v1/application/{id}", application)
         .route("/zone/v1/application/{id}/activate", post(applications::activate))
+        .route("/zone/v1/explain/{name}", get(explain::explain))
+        .route("/zone/v1/jobs", get(explain::jobs))
+        .route("/zone/v1/health", post(operations::report_health))
+        .route("/zone/v1/retire", post(operations::retire))
+        .route("/zone/v1/unretire", post(operations::unretire))
+        .route("/zone/v1/fail", post(operations::fail))
+        .route("/zone/v1/park", post(operations::park))
+        .route("/zone/v1/pause", post(operations::pause))
+        .route("/zone/v1/resume", post(operations::resume))
         .route("/zone/v1/clock", post(advance_clock))
 }
 
@@ -46,6 +57,6 @@ async fn advance_clock(State(app): State<App>, params: Params, Body(body): Body)
     Ok(json(&serde_json::json!({"now": jiff::Timestamp::from(now)})))
 }
 
-fn outcome(applied: Applied<()>) -> Response {
-    json(&Outcome { revision: applied.revision, changes: translate::changes(applied.notes) })
+fn outcome<T>(applied: Applied<T>, warnings: Vec<String>) -> Response {
+    json(&Outcome { revision: applied.revision, changes: translate::changes(applied.notes), warnings })
 }

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use api::zone_v1::{self as wire, ClusterSummary, DeploymentStatus, ShortCluster, Status};
 use axum::extract::State as With;
-use rules::deployment;
+use rules::{deployment, explain, health, orchestrator};
 use terms::{ClusterId, NodeType, State};
 use zone::{Amounts, Application, Member, Zone};
 
+use super::explain::show_wait;
 use crate::App;
 use crate::http::{Answer, json, list};
 use crate::translate::{totals, view_resources};
+
+const STUCK_SHOWN: usize = 100;
 
 pub(super) async fn status(With(app): With<App>) -> Answer {
     let (rehearsal, now, events_since) =
@@ -21,7 +24,14 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
         let hosts = || zone.nodes_in(State::Active, NodeType::Host);
         let capacity: Amounts = hosts().map(|host| host.resources.amounts).sum();
         let room: Amounts = hosts().filter_map(|host| Some(zone.offer(&host.hostname)?.room)).sum();
+        let stuck = explain::stuck(zone, now);
+        let brakes =
+            [orchestrator::hold(zone, now).map(|it| it.to_string()), health::outage(zone).map(|it| it.to_string())];
         Status {
+            paused: zone.control().pause.is_some(),
+            brakes: brakes.into_iter().flatten().collect(),
+            stuck_count: stuck.len(),
+            stuck: stuck.into_iter().take(STUCK_SHOWN).map(|waiting| show_wait(waiting, now)).collect(),
             environment: settings.environment,
             region: settings.region.clone(),
             version: settings.own_version.clone(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use terms::{CloudAccount, ClusterId, ClusterType, Image, Range, Slug, Spread, Version, counted};
+use terms::{CloudAccount, ClusterId, ClusterType, Image, Range, Slug, Span, Spread, Version, counted};
 
 use crate::{Amounts, Hardware, Labels, Node, Resources};
 
@@ -23,8 +23,6 @@ pub struct ClusterRequest {
     pub exclusive: bool,
     /// Its nodes hold data, so they are retired rather than dropped.
     pub stateful: bool,
-    /// Its members vote.
-    pub quorum: bool,
     /// It is not scaled down outside prod.
     pub required: bool,
     /// What its hosts must be labelled with.
@@ -33,6 +31,30 @@ pub struct ClusterRequest {
     /// The most nodes in one failure domain, where spread is required.
     pub max_per_domain: Option<u32>,
     pub run: Option<Run>,
+    pub care: Care,
+}
+
+/// How carefully a cluster's nodes are stopped, replaced and given up. What is not stated is the zone's to say.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Care {
+    /// Its members vote, so they come and go one at a time.
+    pub quorum: bool,
+    /// Something reports the health and draining of its nodes.
+    pub reports_health: bool,
+    /// The most nodes that may be down at once.
+    pub max_down: Option<u32>,
+    /// How long a node may be down before it is replaced.
+    pub replace_after: Option<Span>,
+    /// How long data that was not drained is kept.
+    pub keep_data: Option<Span>,
+    /// How long a retired node is waited for to drain.
+    pub drain_timeout: Option<Span>,
+}
+
+impl Care {
+    pub fn implies_reports(&self) -> bool {
+        self.quorum || self.reports_health
+    }
 }
 
 impl ClusterRequest {
@@ -43,13 +65,17 @@ impl ClusterRequest {
             version: Version::default(),
             exclusive: false,
             stateful: cluster_type.is_content(),
-            quorum: false,
             required: false,
             host_labels: Labels::new(),
             spread: Spread::default(),
             max_per_domain: None,
             run: None,
+            care: Care::default(),
         }
+    }
+
+    pub fn is_managed(&self) -> bool {
+        self.run.is_some() || self.care.implies_reports()
     }
 }
 

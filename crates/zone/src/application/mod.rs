@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use terms::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
 
-pub use self::document::{ClusterRequest, Document, Run, Size, SizeRange};
+pub use self::document::{Care, ClusterRequest, Document, Run, Size, SizeRange};
 use crate::{ClusterSpec, NodeId, Resources};
 
 /// The record of an application that was deployed from a document. Infrastructure applications have none: they are
@@ -37,6 +37,10 @@ impl Application {
         }
     }
 
+    pub fn is_unfinished(&self) -> bool {
+        self.clusters.values().any(|cluster| cluster.unfinished)
+    }
+
     /// The document that was last accepted, whether or not it has been activated.
     pub fn latest_document(&self) -> Option<&Arc<Document>> {
         self.prepared.as_ref().map(|prepared| &prepared.document).or(self.document.as_ref())
@@ -49,8 +53,17 @@ pub struct Prepared {
     pub document: Arc<Document>,
     /// The nodes that will be active, by cluster and index. Active nodes that are not here will leave.
     pub members: Vec<Member>,
-    /// It only confirms the nodes that there are, which says nothing of the size that a cluster should have.
-    pub bootstrap: bool,
+    /// What each cluster is to come to. A bootstrap deployment, which only confirms what there is, has none.
+    pub aims: BTreeMap<ClusterId, Aim>,
+    /// The application's nodes have changed since, so it must be prepared again.
+    pub stale: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Aim {
+    pub size: Size,
+    /// The members are only a step on the way.
+    pub unfinished: bool,
 }
 
 /// A node as it will be once it is activated.
@@ -69,6 +82,8 @@ pub struct Member {
 pub struct ClusterRecord {
     /// The last changes of size, oldest first.
     pub scaling_events: Vec<ScalingEvent>,
+    /// It changes one member at a time, and is not yet what its document asks for.
+    pub unfinished: bool,
     /// The traffic of the zones that this one backs up.
     pub peer_traffic: Option<PeerTraffic>,
 }

@@ -11,6 +11,7 @@ mod members;
 mod offer;
 mod states;
 mod stock;
+mod troubles;
 
 use std::sync::Arc;
 
@@ -30,6 +31,7 @@ pub(crate) struct Indexes {
     pub(crate) marked: OrdSet<Hostname>,
     pub(crate) members: members::Members,
     pub(crate) states: states::States,
+    pub(crate) troubles: troubles::Troubles,
 }
 
 impl Indexes {
@@ -54,6 +56,7 @@ impl Indexes {
         self.addresses.update(before, after);
         self.members.update(before, after);
         self.states.update(before, after);
+        self.troubles.update(before, after);
         match (before.filter(|node| is_marked(node)), after.filter(|node| is_marked(node))) {
             (None, Some(node)) => drop(self.marked.insert(node.hostname.clone())),
             (Some(node), None) => drop(self.marked.remove(&node.hostname)),
@@ -69,6 +72,7 @@ impl Indexes {
             ("placement", self.market == other.market),
             ("mark", self.marked == other.marked),
             ("member", self.members == other.members),
+            ("health", self.troubles == other.troubles),
             ("state", self.states == other.states),
         ];
         verdicts.into_iter().filter(|(_, equal)| !equal).map(|(name, _)| name)

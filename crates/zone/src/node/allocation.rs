@@ -5,7 +5,7 @@ use std::sync::Arc;
 use terms::{ApplicationId, ClusterId, ClusterType, Leave, RetireCause, Timestamp, Version};
 
 use super::Generation;
-use crate::{Resources, Run};
+use crate::{Care, Resources, Run, Settings};
 
 /// A cluster as it was when a node was last deployed in it. Nodes deployed together share one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,9 +19,20 @@ pub struct ClusterSpec {
     /// What was asked for each node.
     pub requested: Resources,
     pub run: Option<Run>,
+    pub care: Care,
 }
 
 impl ClusterSpec {
+    /// Whether its nodes report their health. Any other cluster is only allocated, and counts as up and drained.
+    pub fn is_managed(&self) -> bool {
+        self.run.is_some() || self.care.implies_reports()
+    }
+
+    /// Whether a node of it may be moved merely because there is a better place.
+    pub fn moves_safely(&self, settings: &Settings) -> bool {
+        !self.cluster_type.is_content() || self.is_managed() || settings.gate.trust_unmanaged_content
+    }
+
     /// Whether both describe one cluster, perhaps at different times.
     pub fn is_same_cluster(&self, other: &Self) -> bool {
         self.id == other.id && self.cluster_type.continues(other.cluster_type) && self.owner == other.owner
@@ -44,6 +55,8 @@ pub struct Allocation {
     /// Set once the next deployment may drop the node.
     pub removal: Option<Removal>,
     pub suspension: Option<Suspension>,
+    /// It left a quorum cluster unplanned, and the others still count it as a voter.
+    pub lost_voter: bool,
     pub restart: Generation,
     pub network_ports: Vec<NetworkPort>,
 }
@@ -57,6 +70,7 @@ impl Allocation {
             retired: None,
             removal: None,
             suspension: None,
+            lost_voter: false,
             restart: Generation::default(),
             network_ports: Vec::new(),
         }

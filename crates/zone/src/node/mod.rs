@@ -1,6 +1,7 @@
 //! The record of one host or child.
 
 mod allocation;
+mod health;
 mod history;
 mod part;
 mod pool;
@@ -10,6 +11,7 @@ mod shape;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use smallvec::SmallVec;
@@ -20,6 +22,7 @@ use terms::{
 };
 
 pub use self::allocation::{Allocation, ClusterSpec, NetworkPort, Removal, Suspension};
+pub use self::health::Health;
 pub use self::history::{Event, History};
 pub use self::part::Part;
 pub use self::pool::{Pool, Slot};
@@ -58,6 +61,8 @@ pub struct Node {
     pub reboot: Generation,
     pub fail_count: u32,
     pub history: History,
+    /// From its first report on.
+    pub health: Option<Arc<Health>>,
     pub site: Part<Site>,
     pub status: Part<Status>,
 }
@@ -158,6 +163,7 @@ impl Node {
             reboot: Generation::default(),
             fail_count: 0,
             history: History::default(),
+            health: None,
             site: Part::default(),
             status: Part::default(),
         }
@@ -191,6 +197,25 @@ impl Node {
     /// Whether it counts towards its cluster's size.
     pub fn is_serving(&self) -> bool {
         self.is_active() && !self.is_retired() && !self.is_removable()
+    }
+
+    /// Whether it has reported a fault, or has fallen silent.
+    pub fn is_down(&self) -> bool {
+        self.health.as_ref().is_some_and(|health| !health.up)
+    }
+
+    pub fn is_primary(&self) -> bool {
+        self.health.as_ref().and_then(|health| health.role.as_ref()).is_some_and(|role| role.as_str() == "primary")
+    }
+
+    /// Whether its cluster reports health, and so is held to the rules that need it.
+    pub fn is_managed(&self) -> bool {
+        self.cluster().is_some_and(ClusterSpec::is_managed)
+    }
+
+    /// When it came to be in its state.
+    pub fn state_event(&self) -> Option<&Event> {
+        self.history.last(self.state.event())
     }
 
     pub fn suspension(&self) -> Option<Suspension> {

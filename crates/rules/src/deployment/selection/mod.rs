@@ -5,12 +5,13 @@
 //! count, so its replacement comes in the same deployment.
 
 mod judge;
+pub(super) mod quorum;
 mod roster;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{ClusterType, Hostname, NodeType, RetireCause, State};
+use terms::{ClusterType, Hostname, NodeType, RetireCause, State, Timestamp};
 use zone::{Node, Resources, Slot};
 
 use self::judge::{Fit, Judge, Resident};
@@ -23,6 +24,7 @@ pub(super) struct Selection {
     pub(super) choices: Vec<Choice>,
     /// Nodes that should be retired, and stay since there is no room to replace them.
     pub(super) waiting: Vec<(Hostname, RetireCause)>,
+    pub(super) step: quorum::Step,
 }
 
 /// A node that the cluster will have.
@@ -39,23 +41,35 @@ pub(super) enum Source {
     New { host: Arc<Node>, slot: Slot },
 }
 
+pub(super) fn select<'a>(goal: &'a Goal, demand: &'a Demand<'a>, now: Timestamp) -> Result<Selection, DeployError> {
+    let selection = select_ideal(goal, demand)?;
+    Ok(if goal.cluster.care.quorum { quorum::one_step(demand.zone, goal, selection, now) } else { selection })
+}
+
 /// If there is no room to replace the nodes that ought to move, they stay: a wish to retire never blocks a deployment.
-pub(super) fn select<'a>(goal: &'a Goal, demand: &'a Demand<'a>) -> Result<Selection, DeployError> {
-    let attempt = |patient| Selector {
-        judge: Judge { goal, demand },
-        roster: Roster::new(&goal.size),
-        patient,
-        wished: Vec::new(),
-    };
-    let mut first = attempt(goal.patient);
-    first.run().or_else(|refusal| if first.wished.is_empty() { Err(refusal) } else { attempt(true).run() })
+/// A managed cluster moves as many of them as there is room for.
+fn select_ideal<'a>(goal: &'a Goal, demand: &'a Demand<'a>) -> Result<Selection, DeployError> {
+    let mut moves = if goal.patient { 0 } else { usize::MAX };
+    loop {
+        let mut selector =
+            Selector { judge: Judge { goal, demand }, roster: Roster::new(&goal.size), moves, wished: Vec::new() };
+        let outcome = selector.run();
+        let heeded = if moves == usize::MAX { selector.wished.len() } else { moves - selector.moves };
+        moves = match &outcome {
+            Err(DeployError::NoRoom { shortage, .. }) if heeded > 0 && goal.cluster.is_managed() => {
+                heeded.saturating_sub(shortage.needed - shortage.found)
+            }
+            Err(_) if heeded > 0 => 0,
+            _ => return outcome,
+        };
+    }
 }
 
 struct Selector<'a> {
     judge: Judge<'a>,
     roster: Roster<'a>,
-    /// Whether nodes that merely ought to move are kept.
-    patient: bool,
+    /// How many more of the nodes that merely ought to move may do so.
+    moves: usize,
     /// The nodes that ought to move.
     wished: Vec<(Hostname, RetireCause)>,
 }
@@ -81,6 +95,7 @@ impl<'a> Selector<'a> {
         let is_kept = |hostname: &Hostname| self.roster.counts(hostname);
         Ok(Selection {
             choices,
+            step: quorum::Step::default(),
             waiting: self.wished.iter().filter(|(hostname, _)| is_kept(hostname)).cloned().collect(),
         })
     }
@@ -88,18 +103,24 @@ impl<'a> Selector<'a> {
     fn keep_serving(&mut self, serving: Vec<Resident<'a>>, residents: &[Resident<'a>]) {
         let Goal { cluster, mode, .. } = self.judge.goal;
         // A stateless node has nothing to hand over, so its owner sees the effect of shrinking at once.
-        let may_drop = !cluster.stateful && *mode == Mode::Converge;
+        let may_drop = !cluster.stateful && !cluster.is_managed() && *mode == Mode::Converge;
+        let may_improve = *mode == Mode::Converge && cluster.moves_safely(self.judge.demand.zone.settings());
         let mut surplus = Vec::new();
-        for resident in by_preference(serving, Footprint::default()) {
+        let mut serving = by_preference(serving, Footprint::default());
+        if self.moves != usize::MAX {
+            // The first to be asked get what moves there are, and a primary goes last.
+            serving.sort_by_key(|resident| resident.node.is_primary());
+        }
+        for resident in serving {
             let is_misfit_admin = cluster.cluster_type == ClusterType::Admin && resident.fit == Fit::None;
             if may_drop && (self.roster.vacancies() == 0 || is_misfit_admin) {
                 continue;
             }
             let has_place = self.roster.has_room_in(resident.group());
             let cause = self.cause(&resident).or_else(|| {
-                let may_move = has_place && resident.node.prefer_to_retire && !self.patient && *mode == Mode::Converge;
+                let may_move = has_place && resident.node.prefer_to_retire && self.moves > 0 && may_improve;
                 let moves = may_move && self.judge.has_better_place(&resident, residents, self.roster.footprint());
-                moves.then(|| self.wish(&resident, RetireCause::BetterPlace))
+                moves.then(|| self.wish(&resident, RetireCause::BetterPlace))?
             });
             match cause {
                 Some(cause) => self.roster.retire(resident, cause),
@@ -133,6 +154,7 @@ impl<'a> Selector<'a> {
     /// Every group holds a full copy, so those that no other group needs just leave. But if the groups that stay have
     /// all lost nodes, these may have the last of some data, and are retired so that they can hand it over.
     fn move_from_dropped_groups(&mut self, mut dropped: Vec<Resident<'a>>, is_last_copy: bool) {
+        let cluster = &self.judge.goal.cluster;
         dropped.sort_by_key(|resident| resident.node.retirement.retire);
         for resident in dropped {
             let retired = resident.node.allocation.as_ref().and_then(|allocation| allocation.retired);
@@ -144,6 +166,9 @@ impl<'a> Selector<'a> {
                 self.roster.regroup(resident);
             } else if is_last_copy || retired == Some(RetireCause::LastCopy) {
                 self.roster.retire(resident, RetireCause::LastCopy);
+            } else if cluster.is_managed() && !cluster.cluster_type.is_content() {
+                // It has no data, but may be serving requests.
+                self.roster.retire(resident, RetireCause::Surplus);
             }
         }
     }
@@ -234,13 +259,17 @@ impl<'a> Selector<'a> {
         }
         self.judge.must_go(resident, self.roster.footprint()).or_else(|| {
             let cause = self.judge.ought_to_go(resident, &self.roster)?;
-            Some(self.wish(resident, cause)).filter(|_| !self.patient)
+            self.wish(resident, cause)
         })
     }
 
-    fn wish(&mut self, resident: &Resident, cause: RetireCause) -> RetireCause {
+    /// Notes that a node ought to move, and gives the cause back if it may.
+    fn wish(&mut self, resident: &Resident, cause: RetireCause) -> Option<RetireCause> {
         self.wished.push((resident.node.hostname.clone(), cause));
-        cause
+        if self.moves != usize::MAX {
+            self.moves = self.moves.checked_sub(1)?;
+        }
+        Some(cause)
     }
 }
 

@@ -79,9 +79,11 @@ impl Verb {
 }
 
 impl World {
-    /// An empty zone. It keeps no spare, so that a story needs only the hosts that it uses.
+    /// An empty zone. It keeps no spare, so that a story needs only the hosts that it uses, and it trusts
+    /// clusters that report nothing, so that a story about placement needs no reports.
     pub(crate) fn of(profile: Profile, environment: Environment) -> Self {
-        let settings = Settings { spare_hosts: 0, ..Settings::new(profile, environment) };
+        let mut settings = Settings { spare_hosts: 0, ..Settings::new(profile, environment) };
+        settings.gate.trust_unmanaged_content = true;
         Self::around(Zone::new(Arc::new(settings), Records::default()))
     }
 
@@ -254,6 +256,8 @@ impl World {
 
     #[track_caller]
     pub(crate) fn remove_application(&mut self, id: &str) {
-        self.attempt(|draft| deployment::remove(draft, &the(id))).unwrap();
+        let give_up_data =
+            self.zone.nodes().filter_map(|node| Some(node.allocation.as_ref()?.cluster.id.clone())).collect();
+        self.attempt(|draft| deployment::remove(draft, &the(id), &give_up_data)).unwrap();
     }
 }

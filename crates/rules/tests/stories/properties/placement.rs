@@ -89,6 +89,7 @@ impl Neighbour {
             version: the("1"),
             exclusive: self.exclusive,
             stateful: false,
+            care: zone::Care::default(),
             requested: resources.clone(),
             run: self.port.map(|port| Run { image: None, ports: [(the("http"), port)].into() }),
         };

@@ -1,5 +1,7 @@
 //! The zone file. The profile and the environment choose the defaults, and each key that is there replaces one.
 
+mod upkeep;
+
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU32, NonZeroU64};
@@ -14,6 +16,7 @@ use terms::{
 };
 use zone::{Amounts, Flavor, Hardware, Quota, Resources, Settings};
 
+use self::upkeep::{MaintenanceKeys, TimingKeys, flag_overrides};
 use super::Source;
 use super::table::{Column, Row, Table};
 use crate::problem::Problem;
@@ -36,6 +39,8 @@ struct Keys {
     defaults: DefaultKeys,
     quota: QuotaKeys,
     ports: PortKeys,
+    timing: TimingKeys,
+    maintenance: MaintenanceKeys,
 }
 
 #[derive(Default, Deserialize)]
@@ -52,6 +57,7 @@ struct ZoneKeys {
     require_addresses: Option<bool>,
     default_gpu_type: Option<GpuType>,
     default_image: Option<Image>,
+    flags_file: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -171,7 +177,7 @@ impl ZoneFile {
     }
 
     fn parse(source: &Source, folder: &Path) -> Result<Self, Problem> {
-        let Keys { zone, server, store, cloud, flavors, limits, defaults, quota, ports } =
+        let Keys { zone, server, store, cloud, flavors, limits, defaults, quota, ports, timing, maintenance } =
             source.toml("a zone file")?;
         let refuse =
             |path: &[&str], message| Err(source.problem_at(source.span_of_key(path).unwrap_or_default(), message));
@@ -191,7 +197,11 @@ impl ZoneFile {
             );
         }
 
-        let mut settings = zone.settings();
+        let overrides = zone.flags_file.as_ref().map(|path| flag_overrides(&folder.join(path))).transpose()?;
+        let mut settings = Settings { flag_overrides: overrides.unwrap_or_default(), ..zone.settings() };
+        if let Err((path, message)) = timing.apply(&mut settings.timing).and(maintenance.apply(&mut settings.gate)) {
+            return refuse(&path, message);
+        }
         let catalog = cloud.catalog.as_ref().map(|path| catalog(&folder.join(path))).transpose()?;
         for (name, keys) in catalog.into_iter().flatten().chain(flavors) {
             let flavor = keys.flavor(&settings);
@@ -397,7 +407,7 @@ mod tests {
 
     #[test]
     fn the_example_is_valid() {
-        let settings = parse(include_str!("../../../../examples/zone.toml"), Path::new("")).unwrap();
+        let settings = parse(include_str!("../../../../../examples/zone.toml"), Path::new("")).unwrap();
         assert_eq!(settings.quotas.of(&Tenant::fixed("shop")).max_cluster_size, Some(100));
     }
 }

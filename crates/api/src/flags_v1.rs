@@ -1,0 +1,55 @@
+//! `/flags/v1`. Unknown fields are ignored, and empty ones are not written.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_with::skip_serializing_none;
+use terms::{FlagDimension, FlagId};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FlagData {
+    pub id: FlagId,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rule>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: BTreeMap<FlagDimension, String>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Rule {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    pub value: Option<Value>,
+}
+
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    /// `whitelist`, `blacklist` or `relational`, in any case.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub dimension: FlagDimension,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+    pub predicate: Option<String>,
+}
+
+/// The answer to `GET /flags/v1/data?recursive=true`, and a file of overrides.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Flags {
+    pub flags: Vec<FlagData>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Definition {
+    pub description: String,
+    #[serde(rename = "modification-effect")]
+    pub modification_effect: String,
+    pub owners: Vec<String>,
+    pub created_at: String,
+    pub expires_at: String,
+    pub dimensions: Vec<FlagDimension>,
+}

@@ -1,0 +1,74 @@
+//! `flags`. It edits the two common kinds of rule, for all and for one application, and leaves any others alone.
+
+use api::Client;
+use api::flags_v1::{Condition, FlagData, Rule};
+use serde_json::{Value, json};
+use terms::FlagDimension;
+
+use crate::arguments::{FlagTarget, FlagsAction};
+use crate::output::{Output, cell, table};
+use crate::problem::Problem;
+
+pub(super) async fn run(client: &Client, action: Option<FlagsAction>, output: &Output) -> Result<(), Problem> {
+    match action {
+        None => list(client, output).await,
+        Some(FlagsAction::Unset(target)) => change(client, target, None, output).await,
+        Some(FlagsAction::Set { target, value }) => {
+            change(client, target, Some(serde_json::from_str(&value).unwrap_or(Value::String(value))), output).await
+        }
+    }
+}
+
+async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
+    let (defined, set) = (client.defined_flags().await?, client.flags().await?.flags);
+    output.show(&json!({"defined": defined, "flags": set}), |_| {
+        let ids: std::collections::BTreeSet<_> = defined.keys().chain(set.iter().map(|data| &data.id)).collect();
+        let rows = ids.into_iter().map(|id| {
+            let meaning = defined.get(id).map_or("Not defined in this version", |definition| &definition.description);
+            [id.to_string(), rules(set.iter().find(|data| data.id == *id)), meaning.into()]
+        });
+        table(["FLAG", "VALUE", "MEANING"], rows)
+    });
+    Ok(())
+}
+
+async fn change(client: &Client, target: FlagTarget, value: Option<Value>, output: &Output) -> Result<(), Problem> {
+    let FlagTarget { flag, application, force, write } = target;
+    let conditions = Vec::from_iter(application.map(|id| Condition {
+        kind: "whitelist".into(),
+        dimension: FlagDimension::Instance,
+        values: vec![id.with_colons()],
+        predicate: None,
+    }));
+    let present = client.flags().await?.flags.into_iter().find(|data| data.id == flag);
+    let mut data = present.unwrap_or(FlagData { id: flag.clone(), rules: Vec::new(), attributes: Default::default() });
+    data.rules.retain(|rule| rule.conditions != conditions);
+    if value.is_some() {
+        // The first rule that holds decides, so the one for all goes last.
+        data.rules.insert(if conditions.is_empty() { data.rules.len() } else { 0 }, Rule { conditions, value });
+    }
+    let (kept, dry_run) = (Some(&data).filter(|data| !data.rules.is_empty()), write.dry_run);
+    client.set_flag(&flag, kept, force, &write.into()).await?;
+    output.show(&data, |_| match dry_run {
+        true => format!("{flag} would be {}. Nothing was changed.", rules(kept)),
+        false => format!("{flag} is {}.", rules(kept)),
+    });
+    Ok(())
+}
+
+fn rules(data: Option<&FlagData>) -> String {
+    let condition = |Condition { kind, dimension, values, predicate }: &Condition| {
+        format!(
+            " if {dimension} {}{}{}",
+            if kind == "blacklist" { "not " } else { "" },
+            values.join(","),
+            cell(predicate)
+        )
+    };
+    let rule = |Rule { conditions, value }: &Rule| {
+        value.as_ref().map_or("default".into(), ToString::to_string)
+            + &String::from_iter(conditions.iter().map(condition))
+    };
+    let rules: Vec<_> = data.into_iter().flat_map(|data| &data.rules).map(rule).collect();
+    if rules.is_empty() { "default".into() } else { rules.join(", else ") }
+}

@@ -1,0 +1,73 @@
+//! `retire`, `fail`, `park`, `pause`, `resume` and `jobs`.
+
+use api::nodes_v2::Message;
+use api::zone_v1::{Job, Jobs, Operation, Outcome};
+use api::{Client, WriteOptions};
+
+use super::diff;
+use crate::arguments::TakeOut;
+use crate::output::{Output, cell, table, with_progress};
+use crate::problem::Problem;
+
+pub(super) async fn operate(client: &Client, verb: &str, arguments: TakeOut, output: &Output) -> Result<(), Problem> {
+    let TakeOut { hostnames, force, write } = arguments;
+    let (first, options) = (cell(&hostnames.first()), WriteOptions::from(write));
+    let operation = Operation { hostnames, force };
+    let outcome = with_progress("Placing replacements".into(), client.operate(verb, &operation, &options)).await?;
+    output.show(&outcome, |Outcome { revision, changes, warnings }| {
+        let mut text = diff::lines(changes, usize::MAX);
+        text.extend(warnings.iter().map(|warning| format!("! {warning}\n")));
+        text + &match (changes.is_empty(), options.dry_run) {
+            (true, _) => "No changes.".into(),
+            (false, true) => format!("Plan: {}. Nothing was changed.", diff::tally(changes, true)),
+            (false, false) => format!("Done as revision {revision}. `noderepo explain {first}` shows what is left."),
+        }
+    });
+    Ok(())
+}
+
+pub(super) async fn set_paused(
+    client: &Client,
+    paused: bool,
+    options: WriteOptions,
+    output: &Output,
+) -> Result<(), Problem> {
+    output.show(&client.set_paused(paused, &options).await?, |outcome| {
+        let text = match (paused, outcome.changes.is_empty(), options.dry_run) {
+            (true, true, _) => "The zone is paused already.",
+            (false, true, _) => "The zone is not paused.",
+            (true, _, true) => "Plan: pause the zone. Nothing was changed.",
+            (false, _, true) => "Plan: resume the zone. Nothing was changed.",
+            (true, ..) => "The zone is paused. Nodes that fail are still replaced, and requests still work.",
+            (false, ..) => "The zone is resumed.",
+        };
+        text.into()
+    });
+    Ok(())
+}
+
+pub(super) async fn jobs(client: &Client, output: &Output) -> Result<(), Problem> {
+    let row = |Job { name, purpose, active, last_pass }: &Job| {
+        [
+            name.clone(),
+            if *active { "active" } else { "inactive" }.into(),
+            cell(&last_pass.map(|pass| format!("{:.0}", pass.at))),
+            cell(&last_pass.map(|pass| format!("{:.2}", pass.success_factor))),
+            purpose.clone(),
+        ]
+    };
+    output.show(&client.jobs().await?, |Jobs { jobs }| {
+        table(["JOB", "STATE", "LAST PASS", "SUCCESS", "DOES"], jobs.iter().map(row))
+    });
+    Ok(())
+}
+
+pub(super) async fn run_job(client: &Client, job: &str, dry_run: bool, output: &Output) -> Result<(), Problem> {
+    let options = WriteOptions { dry_run, ..WriteOptions::default() };
+    let answer = with_progress(format!("Running {job}"), client.run_job(job, &options)).await?;
+    output.show(&answer, |Message { message, changes }| match changes {
+        Some(changes) => format!("{}Nothing was changed.", diff::lines(changes, usize::MAX)),
+        None => format!("{message}. `noderepo events` shows what it did."),
+    });
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! `simulate`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use indicatif::{ProgressBar, ProgressFinish};
+use serde_json::json;
+use simulator::{Report, Scenario};
+
+use crate::arguments::Simulate;
+use crate::files::{Source, Tables, ZoneFile, read_workload};
+use crate::output::{Output, table};
+use crate::problem::Problem;
+
+pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
+    const STEPS: u64 = 100;
+    let given = arguments.workload.as_deref().zip(arguments.hosts.as_deref());
+    let given = given.map(|(workload, hosts)| scenario(workload, hosts, arguments.config.as_deref())).transpose()?;
+    let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
+    let mut runs = 0;
+    let (seed, report) = loop {
+        let seed = arguments.seed.wrapping_add(runs);
+        let scenario = given.clone().unwrap_or_else(|| Scenario::generated(seed));
+        let show = |share: f64| progress.set_position(runs * STEPS + (share * STEPS as f64) as u64);
+        let report = simulator::run(scenario, arguments.faults, seed, show).map_err(Problem::new)?;
+        runs += 1;
+        if runs == arguments.seeds || !report.violations.is_empty() {
+            break (seed, report);
+        }
+    };
+    drop(progress);
+    if let Some(path) = &arguments.timeline {
+        write_timeline(path, &report)
+            .map_err(|error| Problem::new(format!("cannot write {}: {error}", path.display())))?;
+    }
+    show(&report, runs, seed, replay(arguments, seed), output);
+    Ok(if report.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn scenario(workload: &Path, hosts: &Path, config: Option<&Path>) -> Result<Scenario, Problem> {
+    let hosts = Tables::read(Source::read(hosts)?, None, None)?.inventory(true)?.hosts;
+    Ok(Scenario {
+        settings: ZoneFile::read(config)?.settings,
+        hosts: hosts.into_iter().map(server::host_facts).collect(),
+        config_servers: false,
+        workload: read_workload(Source::read(workload)?)?,
+    })
+}
+
+/// The command that repeats one run.
+fn replay(arguments: &Simulate, seed: u64) -> String {
+    let files = [("workload", &arguments.workload), ("hosts", &arguments.hosts), ("config", &arguments.config)];
+    let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
+    let files: String =
+        files.iter().filter_map(|(flag, path)| Some(format!(" --{flag} {}", quoted(path.as_ref()?)))).collect();
+    let switch = |flag, on| if on { flag } else { "" };
+    format!(
+        "noderepo simulate{files}{}{} --seed {seed}",
+        switch(" --generated", arguments.generated),
+        switch(" --faults", arguments.faults)
+    )
+}
+
+fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) {
+    let Report { violations, digest, .. } = report;
+    let figures = json!({
+        "runs": runs,
+        "seed": seed,
+        "deployments": report.deployments,
+        "refused": report.refused,
+        "peak_hosts": report.peak_hosts,
+        "cost": (report.cost * 100.0).round() / 100.0,
+        "node_days": (report.node_days * 10.0).round() / 10.0,
+        "node_moves": report.node_moves,
+        "max_wait_s": report.max_wait.as_secs(),
+        "leaked_hosts": report.leaked_hosts,
+        "faults": report.faults,
+        "restarts": report.restarts,
+        "commits": report.commits,
+        "violations": violations.len(),
+        "digest": digest,
+    });
+    let mut answer = figures.clone();
+    if let Some(fields) = answer.as_object_mut().filter(|_| !violations.is_empty()) {
+        fields.extend([("violated".into(), json!(violations)), ("replay".into(), json!(replay))]);
+    }
+    output.show(&answer, |_| {
+        let rows = figures
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| [name.clone(), value.to_string().replace('"', "")]);
+        let mut text = table(["", ""], rows);
+        text.extend(violations.iter().map(|violation| format!("! {violation}\n")));
+        if violations.is_empty() { text } else { format!("{text}To see it again: {replay}") }
+    });
+}
+
+fn write_timeline(path: &Path, report: &Report) -> csv::Result<()> {
+    let mut writer = csv::Writer::from_path(path)?;
+    writer.write_record(["hostname", "flavor", "from_s", "until_s"])?;
+    for life in &report.timeline {
+        // A spreadsheet would take a name that begins like a formula for one.
+        let flavor = life.flavor.as_ref().map(|name| name.as_str()).unwrap_or_default();
+        let guard = if flavor.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+        writer.write_record([
+            life.hostname.to_string(),
+            format!("{guard}{flavor}"),
+            life.from_s.to_string(),
+            life.until_s.to_string(),
+        ])?;
+    }
+    Ok(writer.flush()?)
+}

@@ -1,0 +1,56 @@
+//! The workload of a simulation. A row says that from its time on, a cluster wants so many nodes of a size.
+
+use std::time::Duration;
+
+use simulator::Demand;
+use terms::Quantity;
+use zone::{Amounts, Care, ClusterRequest, Hardware, Resources, Size};
+
+use super::Source;
+use super::hosts::{APPLICATION, CLUSTER, TYPE};
+use super::table::{Column, Row, Table};
+use crate::problem::Problem;
+
+const TIME: Column = Column::number("time_s", &["time"]);
+const NODES: Column = Column::number("nodes", &[]);
+const GROUPS: Column = Column::number("groups", &[]);
+
+/// The rows by time, and within one time as they stand.
+pub(crate) fn read_workload(source: Source) -> Result<Vec<Demand>, Problem> {
+    let columns = [
+        TIME,
+        APPLICATION,
+        CLUSTER,
+        TYPE,
+        NODES,
+        GROUPS,
+        Column::VCPU,
+        Column::MEMORY,
+        Column::DISK,
+        Column::GPU_COUNT,
+    ];
+    let mut workload =
+        Table::read(source, &columns, None)?.rows().map(|row| demand(&row)).collect::<Result<Vec<_>, _>>()?;
+    workload.sort_by_key(|demand| demand.at);
+    Ok(workload)
+}
+
+fn demand(row: &Row) -> Result<Demand, Problem> {
+    let amounts = Amounts {
+        vcpu: row.require(Column::VCPU)?,
+        memory_gb: row.require(Column::MEMORY)?,
+        disk_gb: row.require(Column::DISK)?,
+        gpus: Quantity::whole(row.get(Column::GPU_COUNT)?.unwrap_or(0)),
+        ..Amounts::default()
+    };
+    let (nodes, groups) = (row.require(NODES)?, row.get(GROUPS)?.unwrap_or(1).max(1));
+    let size = Size { nodes, groups, resources: Resources::new(amounts, Hardware::default()) };
+    let care = Care { reports_health: true, ..Care::default() };
+    let request = ClusterRequest { care, ..ClusterRequest::new(row.require(TYPE)?, size.into()) };
+    Ok(Demand {
+        at: Duration::from_secs(row.require::<u32>(TIME)?.into()),
+        application: row.require(APPLICATION)?,
+        cluster: row.require(CLUSTER)?,
+        request: (nodes > 0).then_some(request),
+    })
+}

@@ -1,0 +1,99 @@
+//! The parts of the zone file that the jobs and the gate go by.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use api::flags_v1::Flags;
+use serde::Deserialize;
+use terms::{FlagId, Span, Window};
+use zone::{FlagData, Gate, Timing};
+
+use super::set;
+use crate::files::Source;
+use crate::problem::Problem;
+
+/// The key that is wrong, and what to do about it.
+type Mistake = ([&'static str; 2], &'static str);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct TimingKeys {
+    silence: Option<Span>,
+    grace: Option<Span>,
+    provisioned: Option<Span>,
+    reserved: Option<Span>,
+    inactive: Option<Span>,
+    dirty: Option<Span>,
+    failed_stateless: Option<Span>,
+    failed_stateful: Option<Span>,
+    retired: Option<Span>,
+    keep_data: Option<Span>,
+    redeploy: Option<Span>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct MaintenanceKeys {
+    windows: Vec<Window>,
+    time_zone: Option<String>,
+    config_servers: Option<NonZeroU32>,
+    proxies: Option<NonZeroU32>,
+    hosts_percent: Option<u32>,
+    proxies_percent: Option<u32>,
+    trust_unmanaged_content: Option<bool>,
+}
+
+impl TimingKeys {
+    pub(super) fn apply(self, timing: &mut Timing) -> Result<(), Mistake> {
+        // With none of these, a node would be condemned the moment that it arrived.
+        let needed = [
+            ("silence", self.silence),
+            ("dirty", self.dirty),
+            ("reserved", self.reserved),
+            ("provisioned", self.provisioned),
+        ];
+        if let Some((key, _)) = needed.into_iter().find(|(_, span)| *span == Some(Span::from_secs(0))) {
+            return Err((["timing", key], "this must be at least 1s"));
+        }
+        set(&mut timing.silence, self.silence);
+        set(&mut timing.grace, self.grace);
+        set(&mut timing.provisioned, self.provisioned);
+        set(&mut timing.reserved, self.reserved);
+        set(&mut timing.inactive, self.inactive);
+        set(&mut timing.dirty, self.dirty);
+        set(&mut timing.failed_stateless, self.failed_stateless);
+        set(&mut timing.failed_stateful, self.failed_stateful);
+        set(&mut timing.retired, self.retired);
+        set(&mut timing.keep_data, self.keep_data);
+        set(&mut timing.redeploy, self.redeploy);
+        Ok(())
+    }
+}
+
+impl MaintenanceKeys {
+    pub(super) fn apply(self, gate: &mut Gate) -> Result<(), Mistake> {
+        let time_zone = self.time_zone.map(|name| jiff::tz::TimeZone::get(&name)).transpose();
+        let unknown =
+            (["maintenance", "time_zone"], "this machine knows no such time zone; write it like \"Europe/Oslo\"");
+        set(&mut gate.schedule.time_zone, time_zone.map_err(|_| unknown)?);
+        gate.schedule.windows = self.windows;
+        set(&mut gate.config_servers, self.config_servers.map(NonZeroU32::get));
+        gate.proxies = self.proxies.map(NonZeroU32::get);
+        set(&mut gate.hosts_percent, self.hosts_percent);
+        set(&mut gate.proxies_percent, self.proxies_percent);
+        set(&mut gate.trust_unmanaged_content, self.trust_unmanaged_content);
+        Ok(())
+    }
+}
+
+pub(super) fn flag_overrides(path: &Path) -> Result<BTreeMap<FlagId, FlagData>, Problem> {
+    let source = Source::read(path)?;
+    let Flags { flags } =
+        api::read_object(source.text.as_bytes()).map_err(|error| source.problem(&error.to_string()))?;
+    flags
+        .into_iter()
+        .map(server::flag_data)
+        .collect::<Result<_, _>>()
+        .map_err(|error| source.problem(&error.to_string()))
+}

@@ -1,0 +1,182 @@
+//! Why a host, node or application is as it is, and what it waits for.
+//!
+//! Nothing is decided here. The waits are the jobs' own verdicts, and the gate is asked what it would answer.
+
+use std::sync::Arc;
+
+use terms::{ApplicationId, EventKind, NodeType, ServiceStatus, Span, Timestamp, counted};
+use zone::{Node, Subject, Zone};
+
+use crate::health;
+use crate::jobs::{Job, Verdict, Wait};
+use crate::orchestrator::{self, may_suspend};
+
+pub struct Explanation {
+    /// Sentences, the most basic first.
+    pub facts: Vec<String>,
+    pub waits: Vec<Waiting>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Waiting {
+    pub subject: Subject,
+    pub job: Job,
+    pub wait: Wait,
+}
+
+/// All that waits for more than time, the longest wait first.
+pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
+    let subjects = Job::ALL.iter().flat_map(|&job| job.subjects(zone).into_iter().map(move |subject| (job, subject)));
+    let mut stuck: Vec<_> = subjects.filter_map(|(job, subject)| waiting(zone, job, subject, now)).collect();
+    stuck.retain(|waiting| waiting.wait.is_stuck());
+    stuck.sort_by_key(|waiting| waiting.wait.since);
+    stuck
+}
+
+fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Waiting> {
+    // It has work at every pass, and so would always seem to wait when it is inactive.
+    if job == Job::InfrastructureProvisioner && subject != Subject::Zone {
+        return None;
+    }
+    match job.verdict(zone, &subject, now) {
+        Verdict::Waits(wait) => Some(Waiting { subject, job, wait }),
+        Verdict::Idle | Verdict::Due(_) => None,
+    }
+}
+
+fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -> Vec<Waiting> {
+    let mut subjects: Vec<_> = subjects.collect();
+    subjects.dedup();
+    let verdicts = |subject: Subject| Job::ALL.iter().filter_map(move |&job| waiting(zone, job, subject.clone(), now));
+    subjects.into_iter().flat_map(verdicts).collect()
+}
+
+/// A node's waits are its own, those of the nodes on it, and those of the applications that are to move any of them.
+pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
+    let children = zone.children_of(&node.hostname);
+    let family = || [node].into_iter().chain(children);
+    let is_unsettled =
+        |node: &&Arc<Node>| !node.is_active() || node.want_to_fail || (node.retirement.retire && !node.is_retired());
+    let owners: std::collections::BTreeSet<_> = family().filter(is_unsettled).filter_map(|node| node.owner()).collect();
+    let subjects = family().map(|node| Subject::Node(node.hostname.clone()));
+    let mut facts = vec![state(node, now)];
+    facts.extend(place(zone, node));
+    facts.extend(wishes(node, now));
+    if node.is_active() {
+        facts.extend(wellbeing(zone, node, now));
+        let active: Vec<_> = family().filter(|node| node.is_active()).cloned().collect();
+        facts.push(match (node.suspension(), may_suspend(zone, &active, now)) {
+            (Some(suspension), _) => format!("It has had leave to be down for {}.", ago(suspension.since, now)),
+            (None, Ok(())) => "It could be stopped now, if it asked.".into(),
+            (None, Err(denial)) => format!("It could not be stopped now: {denial}."),
+        });
+    }
+    Explanation {
+        facts,
+        waits: waits(zone, subjects.chain(owners.into_iter().cloned().map(Subject::Application)), now),
+    }
+}
+
+pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanation {
+    let mut facts = Vec::new();
+    if zone.control().suspended.contains(id) {
+        facts.push("It is suspended as a whole, so none of its nodes is failed or released.".into());
+    }
+    let active: Vec<_> = zone.nodes_of(id).filter(|node| node.is_active()).collect();
+    for members in active.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id)) {
+        let Some(cluster) = members.first().and_then(|member| member.cluster()) else { continue };
+        let serving = members.iter().filter(|member| member.is_serving()).count();
+        let wanted = zone.wanted_nodes(cluster).map_or(serving, |wanted| wanted as usize);
+        let kind = if cluster.care.quorum {
+            "votes"
+        } else if cluster.is_managed() {
+            "is managed"
+        } else {
+            "is only allocated"
+        };
+        let retired = members.len() - serving;
+        facts.push(format!(
+            "Cluster {} {kind}, and has {serving} of {} serving and {retired} retired.",
+            cluster.id,
+            counted(wanted, "node")
+        ));
+        let absent =
+            members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
+        facts.extend(Some(terms::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
+    }
+    if active.is_empty() {
+        facts.push("It has no active nodes.".into());
+    }
+    let nodes = zone.nodes_of(id).map(|node| Subject::Node(node.hostname.clone()));
+    Explanation { facts, waits: waits(zone, [Subject::Application(id.clone())].into_iter().chain(nodes), now) }
+}
+
+fn ago(then: Timestamp, now: Timestamp) -> String {
+    format!("{:.2}", Span::from(now.since(then)))
+}
+
+fn state(node: &Node, now: Timestamp) -> String {
+    let Some(event) = node.state_event() else { return format!("It is {}.", node.state) };
+    let reason = event.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("It has been {} for {}, by {}{reason}.", node.state, ago(event.at, now), event.agent)
+}
+
+fn place(zone: &Zone, node: &Node) -> Vec<String> {
+    let mut facts = Vec::new();
+    if node.is_host() {
+        let nodes = counted(zone.children_of(&node.hostname).len(), "node");
+        facts.push(format!("It carries {nodes}, and has {} left.", zone.room_on(node)));
+    } else if let Some(allocation) = &node.allocation {
+        let (cluster, on) =
+            (&allocation.cluster, node.parent.as_ref().map(|host| format!(", on {host}")).unwrap_or_default());
+        facts.push(format!(
+            "It is {} {}/{}, in group {}{on}.",
+            cluster.owner, cluster.id, allocation.index, allocation.group
+        ));
+    }
+    if zone.spare_hosts().any(|spare| *spare == node.hostname) {
+        facts.push("It is a spare, so it takes a node only in place of one that has failed.".into());
+    }
+    facts
+}
+
+fn wishes(node: &Node, now: Timestamp) -> Vec<String> {
+    let asked = |kind, what| {
+        node.history
+            .last(kind)
+            .map(|event| format!("{} asked {} ago that it be {what}.", event.agent, ago(event.at, now)))
+    };
+    let cause = node.allocation.as_ref().and_then(|allocation| allocation.retired).filter(|_| node.is_active());
+    let facts = [
+        asked(EventKind::WantToRetire, "retired").filter(|_| node.retirement.retire),
+        asked(EventKind::WantToFail, "failed").filter(|_| node.want_to_fail),
+        cause.map(|cause| format!("It is retired, since {}.", cause.explanation())),
+        node.failure_report().map(|(id, _)| format!("It has the failure report '{}'.", terms::abridged(id))),
+    ];
+    facts.into_iter().flatten().collect()
+}
+
+fn wellbeing(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
+    let Some(health) = &node.health else {
+        let is_expected = node.node_type == NodeType::Tenant && node.is_managed();
+        return vec![format!(
+            "It has never reported, and counts as {}.",
+            if is_expected { "down until it does" } else { "up" }
+        )];
+    };
+    let error = health.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    let facts = [
+        Some(match health::status(zone, node) {
+            ServiceStatus::Unknown => "It has not been heard from since the server started.".into(),
+            _ => {
+                format!("It has been {} for {}{error}.", if health.up { "up" } else { "down" }, ago(health.since, now))
+            }
+        }),
+        (node.is_managed() && !health.caught_up)
+            .then(|| "It has not caught up, and counts as down until it has.".into()),
+        health.drained.then(|| "It has handed over its data.".into()),
+        health.role.as_ref().map(|role| format!("Its role is {role}.")),
+        orchestrator::is_suspended(zone, node).then(|| "Its application is suspended.".into()),
+    ];
+    facts.into_iter().flatten().collect()
+}

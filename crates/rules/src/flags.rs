@@ -1,0 +1,175 @@
+//! Feature flags: settings that can change while a zone runs, and can differ from one application to another.
+
+use serde_json::Value;
+use terms::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quantity, nearest};
+use zone::{Draft, FlagData, Zone};
+
+pub struct Definition {
+    pub id: FlagId,
+    pub description: &'static str,
+    /// When a change takes effect.
+    pub effect: &'static str,
+    pub kind: Kind,
+    pub dimensions: &'static [FlagDimension],
+}
+
+/// The values that a flag takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Kind {
+    #[error("true or false")]
+    Switch,
+    #[error("a whole number, 0 or more")]
+    Count,
+    #[error("a number, 0 or more")]
+    Amount,
+    #[error("a list of texts")]
+    Names,
+    #[error("x86_64, arm64 or any")]
+    Architecture,
+}
+
+const fn per_application(id: &'static str, kind: Kind, description: &'static str, effect: &'static str) -> Definition {
+    Definition { id: FlagId::fixed(id), description, effect, kind, dimensions: &[FlagDimension::Instance] }
+}
+
+const AT_ONCE: &str = "At once";
+const AT_DEPLOYMENT: &str = "At the application's next deployment";
+
+static INACTIVE_JOBS: Definition = Definition {
+    id: FlagId::fixed("inactive-maintenance-jobs"),
+    description: "Jobs that run only when asked by hand. Default: none",
+    effect: AT_ONCE,
+    kind: Kind::Names,
+    dimensions: &[],
+};
+static KEEP_STUCK_HOSTS: Definition = Definition {
+    id: FlagId::fixed("keep-provisioned-expired-hosts-max"),
+    description: "How many hosts that were stuck in provisioned are parked without being condemned. Default: 0",
+    effect: AT_ONCE,
+    kind: Kind::Count,
+    dimensions: &[],
+};
+static SKIP_REDEPLOYMENT: Definition = per_application(
+    "node-repository-skip-maintenance-deployment",
+    Kind::Switch,
+    "Exempts an application from routine deployments. Default: false",
+    AT_ONCE,
+);
+static ADMIN_ARCHITECTURE: Definition = per_application(
+    "admin-cluster-node-architecture",
+    Kind::Architecture,
+    "The architecture of admin clusters that state none. Default: the zone's",
+    AT_DEPLOYMENT,
+);
+static CONTROLLER_MEMORY: Definition = per_application(
+    "cluster-controller-node-memory",
+    Kind::Amount,
+    "If above 0, the default GB of memory in the admin cluster cluster-controllers",
+    AT_DEPLOYMENT,
+);
+static LOGSERVER_MEMORY: Definition = per_application(
+    "logserver-node-memory",
+    Kind::Amount,
+    "If above 0, the default GB of memory in the admin cluster logserver",
+    AT_DEPLOYMENT,
+);
+
+/// By id.
+pub static DEFINITIONS: [&Definition; 6] =
+    [&ADMIN_ARCHITECTURE, &CONTROLLER_MEMORY, &INACTIVE_JOBS, &KEEP_STUCK_HOSTS, &LOGSERVER_MEMORY, &SKIP_REDEPLOYMENT];
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum FlagError {
+    #[error(
+        "there is no flag '{id}'; {}to set it ahead of a release that has it, use force",
+        similar.map(|it| format!("did you mean '{it}'? Or, ")).unwrap_or_default()
+    )]
+    Undefined { id: FlagId, similar: Option<&'static str> },
+    #[error("the flag {id} takes {kind}, and not {value}")]
+    WrongKind { id: FlagId, kind: Kind, value: String },
+}
+
+pub fn definition(id: &FlagId) -> Result<&'static Definition, FlagError> {
+    DEFINITIONS.into_iter().find(|definition| definition.id == *id).ok_or_else(|| FlagError::Undefined {
+        id: id.clone(),
+        similar: nearest(id.as_str(), DEFINITIONS.map(|it| it.id.as_str())),
+    })
+}
+
+/// Replaces a flag's data. With `force`, the flag need not be defined, nor the values of its kind.
+pub fn set(draft: &mut Draft, id: &FlagId, mut data: FlagData, force: bool) -> Result<(), FlagError> {
+    if !force {
+        let kind = definition(id)?.kind;
+        if let Some(value) = data.rules.iter().filter_map(|rule| rule.value.as_ref()).find(|value| !kind.admits(value))
+        {
+            return Err(FlagError::WrongKind { id: id.clone(), kind, value: terms::abridged(&value.to_string()) });
+        }
+    }
+    while data.rules.pop_if(|rule| rule.value.is_none()).is_some() {}
+    draft.control_mut().flags.insert(id.clone(), data);
+    Ok(())
+}
+
+pub fn unset(draft: &mut Draft, id: &FlagId) {
+    draft.control_mut().flags.remove(id);
+}
+
+impl Kind {
+    fn admits(self, value: &Value) -> bool {
+        match self {
+            Self::Switch => value.is_boolean(),
+            Self::Count => value.is_u64(),
+            Self::Amount => value.as_f64().is_some_and(|number| Quantity::try_from(number).is_ok()),
+            Self::Names => value.as_array().is_some_and(|names| names.iter().all(Value::is_string)),
+            Self::Architecture => value.as_str().is_some_and(|text| text.parse::<Architecture>().is_ok()),
+        }
+    }
+}
+
+impl Definition {
+    /// A value that was forced in, and is not of the flag's kind, counts as none.
+    fn value<'a>(&self, zone: &'a Zone, application: Option<&ApplicationId>) -> Option<&'a Value> {
+        let settings = zone.settings();
+        let given = |dimension| match dimension {
+            FlagDimension::Tenant => Some(application?.tenant().to_string()),
+            FlagDimension::Application => Some(application?.with_colons().rsplit_once(':')?.0.into()),
+            FlagDimension::Instance => Some(application?.with_colons()),
+            FlagDimension::Version => Some(settings.own_version.to_string()),
+            FlagDimension::Cloud => Some("default".into()),
+            FlagDimension::Environment => Some(settings.environment.to_string()),
+            FlagDimension::Zone => Some(format!("{}.{}", settings.environment, settings.region)),
+            _ => None,
+        };
+        let sources = [&settings.flag_overrides, &zone.control().flags];
+        sources
+            .into_iter()
+            .find_map(|flags| flags.get(&self.id)?.resolve(given))
+            .filter(|value| self.kind.admits(value))
+    }
+}
+
+pub fn inactive_jobs(zone: &Zone) -> impl Iterator<Item = &str> {
+    INACTIVE_JOBS.value(zone, None).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+pub(crate) fn stuck_hosts_to_keep(zone: &Zone) -> u64 {
+    KEEP_STUCK_HOSTS.value(zone, None).and_then(Value::as_u64).unwrap_or(0)
+}
+
+pub(crate) fn skips_redeployment(zone: &Zone, id: &ApplicationId) -> bool {
+    SKIP_REDEPLOYMENT.value(zone, Some(id)).and_then(Value::as_bool).unwrap_or(false)
+}
+
+pub(crate) fn admin_architecture(zone: &Zone, id: &ApplicationId) -> Architecture {
+    let flagged = ADMIN_ARCHITECTURE.value(zone, Some(id)).and_then(|value| value.as_str()?.parse().ok());
+    flagged.unwrap_or(zone.settings().defaults.admin_architecture)
+}
+
+pub(crate) fn admin_memory(zone: &Zone, id: &ApplicationId, cluster: &ClusterId) -> Option<Quantity> {
+    let flag = match cluster.as_str() {
+        "cluster-controllers" => &CONTROLLER_MEMORY,
+        "logserver" => &LOGSERVER_MEMORY,
+        _ => return None,
+    };
+    Quantity::try_from(flag.value(zone, Some(id))?.as_f64()?).ok()?.stated()
+}

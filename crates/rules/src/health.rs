@@ -1,0 +1,136 @@
+//! What nodes say of themselves, and what follows when they say nothing.
+//!
+//! A report that changes nothing is only remembered, never stored. A node is monitored from its first report on.
+
+use std::sync::Arc;
+
+use terms::{Agent, EventKind, Hostname, NodeType, ServiceStatus, Slug, State, Timestamp};
+use zone::{Draft, Health, Node, Zone};
+
+use crate::lifecycle::{self, NodeError};
+
+/// An error is for a person to read, and is stored with the node.
+const LONGEST_ERROR: usize = 500;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Report {
+    pub up: bool,
+    pub error: Option<String>,
+    pub caught_up: bool,
+    pub safe_to_stop: bool,
+    /// It counts only from a node that is retired.
+    pub drained: bool,
+    pub role: Option<Slug>,
+}
+
+impl Report {
+    pub const WELL: Self =
+        Self { up: true, error: None, caught_up: true, safe_to_stop: true, drained: false, role: None };
+    pub const DOWN: Self =
+        Self { up: false, error: None, caught_up: true, safe_to_stop: true, drained: false, role: None };
+}
+
+/// Takes a node's report, which counts until `valid_until` unless another comes.
+pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_until: Timestamp) -> Result<(), NodeError> {
+    let node = lifecycle::find(draft, hostname)?;
+    if node.state == State::Deprovisioned {
+        return Err(NodeError::NotFound(hostname.clone()));
+    }
+    if node.node_type == NodeType::Tenant && !node.is_managed() {
+        let remedy = "its cluster is only allocated; deploy it with reports_health = true";
+        return Err(NodeError::WrongState { verb: "take a report of", node, remedy });
+    }
+    draft.memory_mut().hear(&node, valid_until);
+    record(draft, &node, report);
+    Ok(())
+}
+
+/// Takes a node for down, since it has not been heard from.
+pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
+    draft.memory_mut().stop_listening(node);
+    if let Some(Health { caught_up, safe_to_stop, role, .. }) = node.health.as_deref().filter(|it| it.up).cloned() {
+        let error = Some("it has stopped reporting".into());
+        record(draft, node, Report { up: false, error, caught_up, safe_to_stop, drained: false, role });
+    }
+}
+
+fn record(draft: &mut Draft, node: &Node, report: Report) {
+    let (Report { up, error, caught_up, safe_to_stop, drained, role }, now) = (report, draft.now());
+    let unchanged = node.health.as_deref().filter(|health| health.up == up);
+    let error = || error.filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
+    let (since, error) = unchanged.map_or_else(|| (now, error()), |health| (health.since, health.error.clone()));
+    let health = Health { up, since, error, caught_up, safe_to_stop, drained: drained && node.is_retired(), role };
+    if node.health.as_deref() != Some(&health) {
+        let mut next = Node { health: Some(Arc::new(health)), ..node.clone() };
+        if unchanged.is_none() {
+            next.history.record(if up { EventKind::Up } else { EventKind::Down }, Agent::NodeHealthTracker, now);
+        }
+        draft.put(next);
+    }
+}
+
+pub fn status(zone: &Zone, node: &Node) -> ServiceStatus {
+    match &node.health {
+        None => ServiceStatus::NotChecked,
+        Some(health) if !health.up => ServiceStatus::Down,
+        Some(_) if zone.memory().is_unheard(node) => ServiceStatus::Unknown,
+        Some(_) => ServiceStatus::Up,
+    }
+}
+
+/// Why an active node cannot be counted on. Each reads as the end of a sentence about it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Absence {
+    #[error("is suspended")]
+    Suspended,
+    #[error("is down")]
+    Down,
+    #[error("is marked to fail")]
+    Failing,
+    #[error("has not reported yet")]
+    Unreported,
+    #[error("has not caught up")]
+    Behind,
+    #[error("has not been heard from since the server started")]
+    Unknown,
+}
+
+pub fn absence(zone: &Zone, node: &Node) -> Option<Absence> {
+    node.suspension().map(|_| Absence::Suspended).or_else(|| ailment(zone, node))
+}
+
+/// The same, whether or not it has leave to be down.
+pub(crate) fn ailment(zone: &Zone, node: &Node) -> Option<Absence> {
+    match (status(zone, node), is_expected_to_report(zone, node)) {
+        (ServiceStatus::Down, _) => Some(Absence::Down),
+        (_, true) if node.want_to_fail => Some(Absence::Failing),
+        (ServiceStatus::NotChecked, true) => Some(Absence::Unreported),
+        (_, true) if node.health.as_ref().is_some_and(|health| !health.caught_up) => Some(Absence::Behind),
+        (ServiceStatus::Unknown, _) => Some(Absence::Unknown),
+        _ => None,
+    }
+}
+
+/// Config servers and controllers are, once one of them does: a new one that is silent or behind cannot vote yet.
+fn is_expected_to_report(zone: &Zone, node: &Node) -> bool {
+    let is_server = matches!(node.node_type, NodeType::Config | NodeType::Controller);
+    node.is_managed() || is_server && zone.nodes_in(State::Active, node.node_type).any(|it| it.health.is_some())
+}
+
+/// So many nodes down that the fault is probably not theirs, but the network's or the monitoring's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "{down} of the zone's {active} active nodes are down, which points to a common cause, so none is failed; \
+     mend that, or fail by hand those that are really gone"
+)]
+pub struct Outage {
+    pub down: usize,
+    pub active: usize,
+}
+
+/// A zone is working unless it has at least 20 active nodes, and more than a fifth of them are down.
+pub fn outage(zone: &Zone) -> Option<Outage> {
+    let active = NodeType::ALL.iter().map(|&node_type| zone.count(State::Active, node_type)).sum();
+    let down = NodeType::ALL.iter().map(|&node_type| zone.down_nodes(node_type).len()).sum();
+    (active >= 20 && 5 * down > active).then_some(Outage { down, active })
+}

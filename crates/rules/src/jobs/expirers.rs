@@ -1,0 +1,274 @@
+//! Moving nodes on from the states that they should only pass through. None of this is done while the zone is paused,
+//! since it all ends in something being wiped or forgotten.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::{Agent, NodeType, Span, State, Timestamp};
+use zone::{Application, Draft, Node, Prepared, Retirement, Subject, Zone};
+
+use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
+use crate::flags;
+use crate::lifecycle::{self, children, enter, park_one};
+use crate::orchestrator::{Hold, is_whole};
+
+const INTERVAL: Duration = Duration::from_mins(10);
+
+/// A host that has failed this often has a fault that nothing reports, and is no longer recycled.
+const HOPELESS_FAIL_COUNT: u32 = 50;
+
+const DEPROVISIONED_KEPT: usize = 1000;
+
+pub(super) static RESERVED: Duty = Duty {
+    name: "ReservationExpirer",
+    purpose: "Gives up nodes that were reserved and never activated",
+    interval: INTERVAL,
+    woken_by: Waking::State(State::Reserved),
+    subjects: |zone| all_in(zone, State::Reserved),
+    judge: |zone, subject, now| {
+        let limit = zone.settings().timing.reserved;
+        expiry(
+            zone,
+            node_in(zone, subject, State::Reserved),
+            limit,
+            now,
+            "it will be given up, unless it is activated",
+            |_| None,
+        )
+    },
+    act: expire_reservation,
+};
+
+pub(super) static INACTIVE: Duty = Duty {
+    name: "InactiveExpirer",
+    purpose: "Gives up the data of nodes that have left their clusters",
+    interval: INTERVAL,
+    woken_by: Waking::State(State::Inactive),
+    subjects: |zone| all_in(zone, State::Inactive),
+    judge: |zone, subject, now| {
+        let node = node_in(zone, subject, State::Inactive);
+        let limit = node.and_then(|node| time_to_keep(zone, node)).unwrap_or(zone.settings().timing.inactive);
+        expiry(zone, node, limit, now, "it will be wiped, unless a deployment takes it back", |node| {
+            data_needed(zone, node)
+        })
+    },
+    act: |draft, subject, _| deallocate(draft, subject, Agent::InactiveExpirer),
+};
+
+pub(super) static DIRTY: Duty = Duty {
+    name: "DirtyExpirer",
+    purpose: "Fails nodes that are never wiped",
+    interval: INTERVAL,
+    woken_by: Waking::State(State::Dirty),
+    subjects: |zone| all_in(zone, State::Dirty),
+    judge: |zone, subject, now| {
+        let limit = zone.settings().timing.dirty;
+        expiry(
+            zone,
+            node_in(zone, subject, State::Dirty),
+            limit,
+            now,
+            "it will be failed, unless it is wiped and readied",
+            |_| None,
+        )
+    },
+    act: |draft, subject, _| {
+        if let Some(mut node) = node_in(draft, subject, State::Dirty).map(|node| Node::clone(node)) {
+            enter(&mut node, State::Failed, Agent::DirtyExpirer, draft.now(), "Node is stuck in dirty");
+            draft.put(node);
+        }
+        Ok(())
+    },
+};
+
+pub(super) static FAILED: Duty = Duty {
+    name: "FailedExpirer",
+    purpose: "Recycles failed nodes, and parks those that are broken",
+    interval: INTERVAL,
+    woken_by: Waking::State(State::Failed),
+    subjects: |zone| {
+        nodes_as_subjects(
+            [NodeType::Tenant, NodeType::Host].into_iter().flat_map(|it| zone.nodes_in(State::Failed, it)),
+        )
+    },
+    judge: judge_failed,
+    act: |draft, subject, _| match node_in(draft, subject, State::Failed).filter(|node| is_to_be_parked(draft, node)) {
+        Some(node) => {
+            park_one(
+                draft,
+                Node::clone(&node.clone()),
+                Agent::FailedExpirer,
+                "Failed, and not to be used again as it is",
+            );
+            Ok(())
+        }
+        None => deallocate(draft, subject, Agent::FailedExpirer),
+    },
+};
+
+pub(super) static PROVISIONED: Duty = Duty {
+    name: "ProvisionedExpirer",
+    purpose: "Parks hosts that are never readied",
+    interval: INTERVAL,
+    woken_by: Waking::State(State::Provisioned),
+    // The other types are fixed in number, so a parked one would stand in the way of its own replacement.
+    subjects: |zone| nodes_as_subjects(zone.nodes_in(State::Provisioned, NodeType::Host)),
+    judge: |zone, subject, now| {
+        let host = node_in(zone, subject, State::Provisioned).filter(|node| node.node_type == NodeType::Host);
+        expiry(zone, host, zone.settings().timing.provisioned, now, "it will be parked, unless it is readied", |_| None)
+    },
+    act: park_stuck_host,
+};
+
+pub(super) static DEPROVISIONED: Duty = Duty {
+    name: "DeprovisionedExpirer",
+    purpose: "Forgets all but the last 1000 removed hosts",
+    interval: INTERVAL,
+    woken_by: Waking::State(State::Deprovisioned),
+    subjects: |_| vec![Subject::Zone],
+    judge: |zone, subject, _| match (subject, &zone.control().pause) {
+        (Subject::Zone, None) if !forgettable(zone).is_empty() => {
+            Verdict::Due("forget the hosts that were removed longest ago".into())
+        }
+        _ => Verdict::Idle,
+    },
+    act: |draft, _, _| {
+        forgettable(draft).iter().for_each(|host| draft.delete(&host.hostname));
+        Ok(())
+    },
+};
+
+fn all_in(zone: &Zone, state: State) -> Vec<Subject> {
+    nodes_as_subjects(NodeType::ALL.iter().flat_map(|&node_type| zone.nodes_in(state, node_type)))
+}
+
+/// A node is due once it has been in its state for more than `limit`, unless something then stands in the way.
+fn expiry(
+    zone: &Zone,
+    node: Option<&Arc<Node>>,
+    limit: Span,
+    now: Timestamp,
+    fate: &'static str,
+    obstacle: impl Fn(&Node) -> Option<Obstacle>,
+) -> Verdict {
+    let Some(node) = node else { return Verdict::Idle };
+    let since = node.state_event().map_or(zone.memory().started, |event| event.at);
+    if limit == Span::NEVER {
+        return if has_precious_data(node) {
+            Verdict::Waits(Wait::open(since, Obstacle::DataKept))
+        } else {
+            Verdict::Idle
+        };
+    }
+    let until = if limit.secs() == 0 { since } else { since + limit + Duration::from_millis(1) };
+    if now < until {
+        return Verdict::Waits(Wait { since, until, obstacle: Obstacle::Time(fate) });
+    }
+    match obstacle(node).or_else(|| zone.control().pause.clone().map(|pause| Obstacle::Held(Hold::Paused(pause)))) {
+        Some(obstacle) => Verdict::Waits(Wait::on(until, obstacle, now)),
+        None => {
+            Verdict::Due(format!("{} has been {} for {:.2}", node.hostname, node.state, Span::from(now.since(since))))
+        }
+    }
+}
+
+/// Whether a node that has left its cluster may hold what the cluster needs: data that it never handed over, or a vote.
+pub(super) fn has_precious_data(node: &Node) -> bool {
+    // One that failed while it was being wiped had been given up already.
+    let was_given_up = node.state_event().is_some_and(|event| event.agent == Agent::DirtyExpirer);
+    !was_given_up
+        && node.cluster().is_some_and(|cluster| cluster.is_managed() && (cluster.stateful || cluster.care.quorum))
+}
+
+fn time_to_keep(zone: &Zone, node: &Node) -> Option<Span> {
+    let cluster = node.cluster().filter(|_| has_precious_data(node))?;
+    Some(cluster.care.keep_data.unwrap_or(zone.settings().timing.keep_data))
+}
+
+fn data_needed(zone: &Zone, node: &Node) -> Option<Obstacle> {
+    is_whole(zone, node.cluster().filter(|_| has_precious_data(node))?).err().map(Obstacle::DataNeeded)
+}
+
+fn judge_failed(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let node = node_in(zone, subject, State::Failed)
+        .filter(|node| matches!(node.node_type, NodeType::Tenant | NodeType::Host));
+    let timing = &zone.settings().timing;
+    let limit = node.and_then(|node| {
+        let usual = if node.cluster()?.stateful { timing.failed_stateful } else { timing.failed_stateless };
+        Some(time_to_keep(zone, node).unwrap_or(usual))
+    });
+    expiry(
+        zone,
+        node,
+        limit.unwrap_or(Span::from_secs(0)),
+        now,
+        "it will be wiped for reuse, or parked if it is broken",
+        |node| {
+            // A failed child holds data and an index, a dirty one has logs to save, and a parked one may be being looked at.
+            let is_parking = is_to_be_parked(zone, node);
+            let is_done_with =
+                |child: &Node| child.state == State::Parked && (is_parking || child.retirement.deprovision);
+            let child = zone.children_of(&node.hostname).iter().find(|child| !is_done_with(child));
+            child
+                .map(|child| Obstacle::Child { child: child.hostname.clone(), state: child.state })
+                .or_else(|| data_needed(zone, node))
+        },
+    )
+}
+
+fn is_to_be_parked(zone: &Zone, node: &Node) -> bool {
+    node.failure_report().or_else(|| zone.host_of(node)?.failure_report()).is_some()
+        || (node.is_host() && node.fail_count >= HOPELESS_FAIL_COUNT)
+        || node.retirement.retire
+}
+
+fn deallocate(draft: &mut Draft, subject: &Subject, agent: Agent) -> Result<(), String> {
+    let Subject::Node(hostname) = subject else { return Ok(()) };
+    lifecycle::deallocate(draft, hostname, agent).map_err(|error| error.to_string())
+}
+
+/// What was prepared can then no longer be activated, and an application that never was goes with its last reservation.
+fn expire_reservation(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+    let Some(node) = node_in(draft, subject, State::Reserved).cloned() else { return Ok(()) };
+    // A node that was being taken back still has data that was never handed over.
+    if has_precious_data(&node) && node.history.last(terms::EventKind::Activated).is_some() {
+        let mut node = Node::clone(&node);
+        enter(&mut node, State::Inactive, Agent::ReservationExpirer, draft.now(), "");
+        draft.put(node);
+    } else {
+        deallocate(draft, subject, Agent::ReservationExpirer)?;
+    }
+    let Some(application) = node.owner().and_then(|owner| draft.application(owner)).cloned() else { return Ok(()) };
+    let was_listed =
+        |prepared: &&Arc<Prepared>| !prepared.stale && prepared.members.iter().any(|it| it.hostname == node.hostname);
+    if application.document.is_none() && !draft.nodes_of(&application.id).any(|node| node.state == State::Reserved) {
+        draft.delete_application(&application.id);
+    } else if let Some(prepared) = application.prepared.as_ref().filter(was_listed) {
+        let prepared = Some(Arc::new(Prepared { stale: true, ..Prepared::clone(prepared) }));
+        draft.put_application(Application { prepared, ..Application::clone(&application) });
+    }
+    Ok(())
+}
+
+fn park_stuck_host(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+    let Some(host) = node_in(draft, subject, State::Provisioned).map(|host| Node::clone(host)) else { return Ok(()) };
+    let is_kept = |host: &&Arc<Node>| {
+        !host.retirement.deprovision && host.state_event().is_some_and(|event| event.agent == Agent::ProvisionedExpirer)
+    };
+    let most = usize::try_from(flags::stuck_hosts_to_keep(draft)).unwrap_or(usize::MAX);
+    let is_condemned = draft.nodes_in(State::Parked, NodeType::Host).filter(is_kept).take(most).count() >= most;
+    for mut node in children(draft, &host.hostname).into_iter().chain([host]) {
+        if is_condemned {
+            node.set_retirement(Retirement::DEPROVISION, Agent::ProvisionedExpirer, draft.now());
+        }
+        park_one(draft, node, Agent::ProvisionedExpirer, "Node is stuck in provisioned");
+    }
+    Ok(())
+}
+
+/// One that is being rebuilt will be back.
+fn forgettable(zone: &Zone) -> Vec<Arc<Node>> {
+    let mut removed: Vec<_> = NodeType::ALL.iter().flat_map(|&it| zone.nodes_in(State::Deprovisioned, it)).collect();
+    removed.sort_by_key(|host| std::cmp::Reverse(host.state_event().map(|event| event.at)));
+    removed.into_iter().skip(DEPROVISIONED_KEPT).filter(|host| !host.retirement.rebuild).cloned().collect()
+}

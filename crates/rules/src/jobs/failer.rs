@@ -1,0 +1,188 @@
+//! Failing nodes that are down or broken.
+//!
+//! A child is failed only in a deployment that can replace it. A host is failed after its children, so one child that
+//! cannot be replaced keeps the host active. Two brakes keep a common fault from being read as many: nothing is failed
+//! while a large share of the zone is down, and only a few nodes are failed in a day.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use terms::{Agent, EventKind, Hostname, NodeType, Span, State, Timestamp, abridged};
+use zone::{Draft, Node, Subject, Zone};
+
+use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in};
+use crate::deployment::QuorumWait;
+use crate::deployment::{self, quorum_obstacle};
+use crate::health::outage;
+use crate::lifecycle::{children, enter, mark_to_fail, release};
+use crate::orchestrator::is_suspended;
+
+const THROTTLE_WINDOW: Duration = Duration::from_hours(24);
+
+/// A node that has leave to be down is expected to be, and is given this many grace periods.
+const SUSPENDED_GRACES: u64 = 4;
+
+pub(super) static DUTY: Duty = Duty {
+    name: "NodeFailer",
+    purpose: "Replaces and fails nodes that are down or broken",
+    interval: Duration::from_mins(4),
+    woken_by: Waking::Always,
+    subjects,
+    judge,
+    act,
+};
+
+/// Children come before hosts.
+fn subjects(zone: &Zone) -> Vec<Subject> {
+    let down = zone.named(NodeType::ALL.iter().flat_map(|&node_type| zone.down_nodes(node_type)));
+    let marked = zone.marked_nodes().filter(|node| node.want_to_fail && node.is_host());
+    let families =
+        down.chain(zone.broken_nodes()).chain(marked).flat_map(|it| zone.children_of(&it.hostname).iter().chain([it]));
+    let sorted: BTreeSet<_> =
+        families.filter(|node| node.is_active()).map(|node| (node.is_host(), &node.hostname)).collect();
+    sorted.into_iter().map(|(_, hostname)| Subject::Node(hostname.clone())).collect()
+}
+
+/// Why a node is to be failed.
+struct Case {
+    since: Timestamp,
+    reason: String,
+}
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Some(node) = node_in(zone, subject, State::Active) else { return Verdict::Idle };
+    let host = zone.host_of(node).filter(|host| host.is_active());
+    let of_host = host.and_then(|host| Some((host, case_against(zone, host, now)?.ok()?)));
+    let (accused, Case { since, reason }) = match (case_against(zone, node, now), of_host) {
+        (Some(Ok(case)), of_host) => (of_host.map_or(node, |(host, _)| host), case),
+        // A host that is down says nothing of how long its nodes' clusters want to wait for them.
+        (Some(Err(wait)), Some((host, _))) if !host.want_to_fail && has_own_patience(node) => {
+            return Verdict::Waits(wait);
+        }
+        (_, Some((host, case))) => (host, Case { reason: format!("its host {}", case.reason), ..case }),
+        (Some(Err(wait)), None) => return Verdict::Waits(wait),
+        (None, None) => return Verdict::Idle,
+    };
+    match brake(zone, node, accused, now) {
+        Some(obstacle) => Verdict::Waits(Wait::on(since, obstacle, now)),
+        None => Verdict::Due(format!("fail {subject}: {reason}")),
+    }
+}
+
+fn has_own_patience(node: &Node) -> bool {
+    node.cluster().is_some_and(|cluster| cluster.care.replace_after.is_some())
+}
+
+/// The case against a node, or why there is none yet, if anything is wrong with it.
+fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case, Wait>> {
+    let at = |kind| node.history.last(kind).map(|event| event.at);
+    if node.node_type == NodeType::Host && node.want_to_fail {
+        return Some(Ok(Case { since: at(EventKind::WantToFail).unwrap_or(now), reason: "was marked to fail".into() }));
+    }
+    // There is no grace here: the agent asks to suspend what is broken, so the gate has set the pace.
+    let machine =
+        if node.is_host() { Some(node) } else { zone.host_of(node).map(Arc::as_ref).filter(|it| it.is_active()) };
+    let active_children = zone.children_of(&node.hostname).iter().filter(|child| child.is_active());
+    if let Some((id, _)) = machine.and_then(Node::failure_report)
+        && let Some(suspension) = node.suspension()
+        && active_children.into_iter().all(|child| child.suspension().is_some())
+    {
+        let owner = if node.is_host() { "has" } else { "is on a host with" };
+        return Some(Ok(Case {
+            since: suspension.since,
+            reason: format!("{owner} the failure report '{}'", abridged(id)),
+        }));
+    }
+    let since = node.health.as_ref().filter(|health| !health.up)?.since;
+    let exempt = |why| Some(Err(Wait::open(since, Obstacle::Exempt(why))));
+    let grace = node.cluster().and_then(|cluster| cluster.care.replace_after).unwrap_or(zone.settings().timing.grace);
+    if grace == Span::NEVER {
+        return exempt("its cluster never has nodes replaced");
+    }
+    if is_suspended(zone, node) {
+        return exempt("its application is suspended");
+    }
+    // Downtime starts anew at an activation, a resume and a start of the server, since none says that it went on.
+    let resumed = at(EventKind::Resumed).filter(|_| node.suspension().is_none());
+    let start = [at(EventKind::Activated), resumed].into_iter().flatten().fold(since, Ord::max);
+    let graces = if node.suspension().is_some() { SUSPENDED_GRACES } else { 1 };
+    let until = (start + Span::from_secs(grace.secs().saturating_mul(graces)))
+        .max(zone.memory().started + zone.settings().timing.grace)
+        .max(end_of_planned_work(node, now).unwrap_or(since));
+    Some(match now >= until {
+        true => Ok(Case { since, reason: format!("has been down since {since}") }),
+        false => Err(Wait { since, until, obstacle: Obstacle::Time("it is down, and will be failed") }),
+    })
+}
+
+/// The report `vcmr` announces maintenance, in seconds since the epoch.
+fn end_of_planned_work(node: &Node, now: Timestamp) -> Option<Timestamp> {
+    let time = |entry: &Value, key| Some(Timestamp::from_millis((entry.get(key)?.as_f64()? * 1000.0) as i64));
+    let entries = node.status.reports.get("vcmr")?.0.get("upcoming")?.as_array()?;
+    let spans = entries.iter().filter_map(|entry| time(entry, "plannedStartTime").zip(time(entry, "plannedEndTime")));
+    spans.filter(|&(start, end)| start < now && now < end).map(|(_, end)| end).max()
+}
+
+/// What keeps a node from being failed, though there is a case against it or against `accused`, its host.
+fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obstacle> {
+    match node.node_type {
+        NodeType::Tenant | NodeType::Host => {}
+        NodeType::Proxy | NodeType::ProxyHost if zone.count(State::Failed, node.node_type) > 0 => {
+            return Some(Obstacle::OneAtATime(node.node_type));
+        }
+        NodeType::Proxy | NodeType::ProxyHost => {}
+        _ => return Some(Obstacle::Exempt("config servers, controllers and their hosts never are")),
+    }
+    if let Some(outage) = outage(zone) {
+        return Some(Obstacle::Outage(outage));
+    }
+    if let Some(throttled) = throttle(zone, accused, now) {
+        return Some(throttled);
+    }
+    if let Some(cluster) = node.cluster().filter(|cluster| cluster.care.quorum)
+        && let Some(wait @ QuorumWait::NoMajority { .. }) = quorum_obstacle(zone, cluster, now)
+    {
+        return Some(Obstacle::Quorum { cluster: cluster.id.clone(), wait });
+    }
+    let child = zone.children_of(&node.hostname).iter().find(|child| child.is_active())?;
+    Some(Obstacle::Child { child: child.hostname.clone(), state: child.state })
+}
+
+/// Only nodes that are still failed count, so repairing some makes room. Two hosts can always be failed whole.
+fn throttle(zone: &Zone, node: &Node, now: Timestamp) -> Option<Obstacle> {
+    let is_recent = |node: &&Arc<Node>| node.state_event().is_some_and(|event| now.since(event.at) < THROTTLE_WINDOW);
+    let failed = NodeType::ALL.iter().flat_map(|&node_type| zone.nodes_in(State::Failed, node_type)).filter(is_recent);
+    let recent: Vec<_> = failed.chain(zone.marked_nodes().filter(|node| node.want_to_fail)).collect();
+    let limit = (zone.nodes().len() / 25).max(2);
+    fn machine(node: &Node) -> &Hostname {
+        node.parent.as_ref().unwrap_or(&node.hostname)
+    }
+    let is_allowed = recent.len() < limit
+        || recent.iter().any(|other| other.hostname == *machine(node))
+        || (node.parent.is_none()
+            && BTreeSet::from_iter(recent.iter().map(|it| machine(it)).chain([&node.hostname])).len() <= 2);
+    (!is_allowed).then_some(Obstacle::Throttled { recent: recent.len(), limit })
+}
+
+fn act(draft: &mut Draft, subject: &Subject, reason: &str) -> Result<(), String> {
+    let Some(mut node) = node_in(draft, subject, State::Active).map(|node| Node::clone(node)) else { return Ok(()) };
+    let (now, reason) = (draft.now(), reason.split_once(": ").map_or(reason, |(_, why)| why));
+    mark_to_fail(&mut node, Agent::NodeFailer, now, reason);
+    if let Some(owner) = node.owner().filter(|_| node.node_type == NodeType::Tenant).cloned() {
+        let hostname = node.hostname.clone();
+        draft.put(node);
+        deployment::redeploy(draft, &owner).map_err(|error| error.to_string())?;
+        return match draft.node(&hostname).is_some_and(|node| node.is_active()) {
+            true => Err("its quorum cluster has another change to make first".into()),
+            false => Ok(()),
+        };
+    }
+    for mut child in children(draft, &node.hostname) {
+        enter(&mut child, State::Failed, Agent::NodeFailer, now, "its host was failed");
+        draft.put(child);
+    }
+    release(draft, &node);
+    Ok(())
+}

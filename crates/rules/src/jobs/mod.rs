@@ -1,0 +1,265 @@
+//! The work that a zone does unasked.
+//!
+//! A job is three functions: which subjects it looks at, its verdict on one, and what it does to one that is due. It is
+//! never told why it runs. It looks at the zone, so a routine pass and the first after a crash are the same.
+//!
+//! A pass draws up an [`Agenda`] on a snapshot, and then [`Job::perform`]s each task in a commit of its own, judging it
+//! again there. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
+
+mod expirers;
+mod failer;
+mod obstacle;
+mod redeployers;
+mod retired;
+mod tracker;
+
+use std::time::Duration;
+
+use terms::{NodeType, State, Timestamp};
+use zone::{Change, ChangeSet, Draft, Node, Setback, Subject, Zone};
+
+pub use self::obstacle::{Obstacle, Wait};
+use crate::{flags, infrastructure};
+
+/// The pause after a failure doubles from a second up to this. It is short since what was lacking is mostly room, and
+/// nothing tells a job when there is some.
+const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Job {
+    NodeHealthTracker,
+    InfrastructureProvisioner,
+    NodeFailer,
+    ExpeditedChangeApplicationMaintainer,
+    RetiredExpirer,
+    PeriodicApplicationMaintainer,
+    ReservationExpirer,
+    InactiveExpirer,
+    FailedExpirer,
+    DirtyExpirer,
+    ProvisionedExpirer,
+    DeprovisionedExpirer,
+}
+
+/// What makes up a job.
+struct Duty {
+    name: &'static str,
+    purpose: &'static str,
+    /// The longest that it sleeps.
+    interval: Duration,
+    woken_by: Waking,
+    subjects: fn(&Zone) -> Vec<Subject>,
+    judge: fn(&Zone, &Subject, Timestamp) -> Verdict,
+    /// Given the reason from its verdict. If it fails, what it wrote is undone.
+    act: fn(&mut Draft, &Subject, &str) -> Result<(), String>,
+}
+
+/// The commits that wake a job. Any change to the zone's own state, such as a resume, wakes them all.
+enum Waking {
+    Never,
+    Always,
+    /// A node enters this state, or leaves a host that is in it.
+    State(State),
+    Infrastructure,
+}
+
+pub enum Verdict {
+    Idle,
+    /// With the reason.
+    Due(String),
+    Waits(Wait),
+}
+
+pub struct Agenda {
+    pub due: Vec<Task>,
+    /// When to look again, if nothing happens before.
+    pub next: Timestamp,
+    /// The subjects that are due but for a brake, which count against the job's success.
+    pub braked: usize,
+}
+
+pub struct Task {
+    pub subject: Subject,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    /// The zone has changed since the agenda was drawn up.
+    NoLongerDue,
+    Failed(String),
+}
+
+static INFRASTRUCTURE: Duty = Duty {
+    name: "InfrastructureProvisioner",
+    purpose: "Activates and retires hosts, config servers and controllers",
+    interval: Duration::from_mins(3),
+    woken_by: Waking::Infrastructure,
+    subjects: |_| vec![Subject::Zone],
+    judge: |_, _, _| Verdict::Due("bring the infrastructure applications up to date".into()),
+    act: |draft, _, _| {
+        infrastructure::provision(draft);
+        Ok(())
+    },
+};
+
+impl Job {
+    /// In the order in which work flows from one to the next.
+    pub const ALL: &[Self] = &[
+        Self::NodeHealthTracker,
+        Self::InfrastructureProvisioner,
+        Self::NodeFailer,
+        Self::ExpeditedChangeApplicationMaintainer,
+        Self::RetiredExpirer,
+        Self::PeriodicApplicationMaintainer,
+        Self::ReservationExpirer,
+        Self::InactiveExpirer,
+        Self::FailedExpirer,
+        Self::DirtyExpirer,
+        Self::ProvisionedExpirer,
+        Self::DeprovisionedExpirer,
+    ];
+
+    fn duty(self) -> &'static Duty {
+        match self {
+            Self::NodeHealthTracker => &tracker::DUTY,
+            Self::InfrastructureProvisioner => &INFRASTRUCTURE,
+            Self::NodeFailer => &failer::DUTY,
+            Self::ExpeditedChangeApplicationMaintainer => &redeployers::EXPEDITED,
+            Self::RetiredExpirer => &retired::DUTY,
+            Self::PeriodicApplicationMaintainer => &redeployers::PERIODIC,
+            Self::ReservationExpirer => &expirers::RESERVED,
+            Self::InactiveExpirer => &expirers::INACTIVE,
+            Self::FailedExpirer => &expirers::FAILED,
+            Self::DirtyExpirer => &expirers::DIRTY,
+            Self::ProvisionedExpirer => &expirers::PROVISIONED,
+            Self::DeprovisionedExpirer => &expirers::DEPROVISIONED,
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|job| job.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.duty().name
+    }
+
+    pub fn purpose(self) -> &'static str {
+        self.duty().purpose
+    }
+
+    /// Whether it runs only when asked by hand.
+    pub fn is_inactive(self, zone: &Zone) -> bool {
+        flags::inactive_jobs(zone).any(|name| name == self.name())
+    }
+
+    /// Whether a commit may have given it something to do.
+    pub fn is_woken_by(self, zone: &Zone, changes: &ChangeSet) -> bool {
+        let concerns = |change: &Change<Node>| {
+            let (node, before) =
+                (change.record(), if let Change::Updated { before, .. } = change { Some(before) } else { None });
+            let has_moved = before.is_none_or(|before| before.state != node.state);
+            match self.duty().woken_by {
+                Waking::Never => false,
+                Waking::Always => true,
+                Waking::State(state) => {
+                    has_moved && (node.state == state || zone.host_of(node).is_some_and(|host| host.state == state))
+                }
+                Waking::Infrastructure => {
+                    node.node_type != NodeType::Tenant || before.is_some_and(|it| it.want_to_fail)
+                }
+            }
+        };
+        let is_always_woken = matches!(self.duty().woken_by, Waking::Always);
+        is_always_woken || changes.control.is_some() || changes.nodes.iter().any(concerns)
+    }
+
+    pub fn subjects(self, zone: &Zone) -> Vec<Subject> {
+        (self.duty().subjects)(zone)
+    }
+
+    /// Its verdict on a subject, which waits if the job is inactive or has just failed at it.
+    pub fn verdict(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+        match ((self.duty().judge)(zone, subject, now), self.setback(zone, subject, now)) {
+            (Verdict::Due(_), _) if self.is_inactive(zone) => Verdict::Waits(Wait::open(now, Obstacle::InactiveJob)),
+            (Verdict::Due(task), Some(Setback { since, retry_at, cause, .. })) if now < *retry_at => {
+                Verdict::Waits(Wait {
+                    since: *since,
+                    until: *retry_at,
+                    obstacle: Obstacle::Setback { task, cause: cause.clone() },
+                })
+            }
+            (verdict, _) => verdict,
+        }
+    }
+
+    /// What a pass is to do. One that is asked for by hand minds neither setbacks nor that the job is inactive.
+    pub fn agenda(self, zone: &Zone, now: Timestamp, by_hand: bool) -> Agenda {
+        let mut agenda = Agenda { due: Vec::new(), next: now + self.duty().interval, braked: 0 };
+        for subject in self.subjects(zone) {
+            match if by_hand { (self.duty().judge)(zone, &subject, now) } else { self.verdict(zone, &subject, now) } {
+                Verdict::Idle => {}
+                Verdict::Due(reason) => agenda.due.push(Task { subject, reason }),
+                Verdict::Waits(wait) => {
+                    agenda.next = agenda.next.min(wait.until);
+                    agenda.braked += usize::from(wait.obstacle.is_brake());
+                }
+            }
+        }
+        agenda
+    }
+
+    /// Does a task if it is still due. A failure changes nothing, and holds this subject back for a while.
+    pub fn perform(self, draft: &mut Draft, subject: &Subject) -> Outcome {
+        let (duty, now) = (self.duty(), draft.now());
+        let Verdict::Due(reason) = (duty.judge)(draft, subject, now) else { return Outcome::NoLongerDue };
+        let earlier = self.setback(draft, subject, now).map(|setback| (setback.since, setback.attempts));
+        match draft.attempt(|draft| (duty.act)(draft, subject, &reason)) {
+            Ok(()) => {
+                if earlier.is_some() {
+                    draft.memory_mut().setbacks.entry(subject.clone()).or_default().remove(duty.name);
+                }
+                Outcome::Done
+            }
+            Err(cause) => {
+                let (since, attempts) = earlier.unwrap_or((now, 0));
+                let retry_at = now + Duration::from_secs(1 << attempts.min(16)).min(LONGEST_BACKOFF);
+                let setback = Setback { since, attempts: attempts.saturating_add(1), retry_at, cause: cause.clone() };
+                draft.memory_mut().setbacks.entry(subject.clone()).or_default().insert(duty.name, setback);
+                if let Subject::Application(id) = subject {
+                    crate::deployment::note_attempt(draft, id);
+                }
+                Outcome::Failed(cause)
+            }
+        }
+    }
+
+    /// A whole pass by hand, in one draft.
+    pub fn run(self, draft: &mut Draft) {
+        for task in self.agenda(draft, draft.now(), true).due {
+            self.perform(draft, &task.subject);
+        }
+    }
+
+    /// One that was not followed by another attempt belongs to a matter that has since gone away.
+    fn setback<'a>(self, zone: &'a Zone, subject: &Subject, now: Timestamp) -> Option<&'a Setback> {
+        zone.memory().setbacks.get(subject)?.get(self.name()).filter(|setback| now < setback.retry_at + LONGEST_BACKOFF)
+    }
+}
+
+/// The share of a pass's attempts that succeeded, which is 1 if there were none.
+pub fn success_factor(attempts: usize, failures: usize) -> f64 {
+    if attempts == 0 { 1.0 } else { 1.0 - failures as f64 / attempts as f64 }
+}
+
+fn nodes_as_subjects<'a>(nodes: impl Iterator<Item = &'a std::sync::Arc<Node>>) -> Vec<Subject> {
+    nodes.map(|node| Subject::Node(node.hostname.clone())).collect()
+}
+
+/// The node that a subject is, if it is in this state.
+fn node_in<'a>(zone: &'a Zone, subject: &Subject, state: State) -> Option<&'a std::sync::Arc<Node>> {
+    let Subject::Node(hostname) = subject else { return None };
+    zone.node(hostname).filter(|node| node.state == state)
+}

@@ -1,0 +1,162 @@
+//! Deploying applications again, which is how what has become of their nodes takes effect.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::{Agent, ApplicationId, EventKind, NodeType, State, Timestamp};
+use zone::{ClusterSpec, Draft, Node, Subject, Zone};
+
+use super::{Duty, Obstacle, Verdict, Wait, Waking};
+use crate::deployment::{self, Advice, quorum_obstacle};
+use crate::orchestrator::hold;
+use crate::{flags, infrastructure};
+
+pub(super) static PERIODIC: Duty = Duty {
+    name: "PeriodicApplicationMaintainer",
+    purpose: "Deploys every application now and then, so that flags and better places take effect",
+    interval: Duration::from_mins(1),
+    woken_by: Waking::Never,
+    subjects: |zone| zone.applications().map(|application| Subject::Application(application.id.clone())).collect(),
+    judge: judge_routine,
+    act: |draft, subject, _| match subject {
+        Subject::Application(id) => deployment::redeploy(draft, id).map(drop).map_err(|error| error.to_string()),
+        _ => Ok(()),
+    },
+};
+
+pub(super) static EXPEDITED: Duty = Duty {
+    name: "ExpeditedChangeApplicationMaintainer",
+    purpose: "Deploys an application at once when a node of it is to retire or is lost",
+    interval: Duration::from_mins(3),
+    woken_by: Waking::Always,
+    subjects: unsettled,
+    judge: judge_needs,
+    act: meet_needs,
+};
+
+/// The application that a subject is, if it has been activated.
+fn deployed<'a>(zone: &Zone, subject: &'a Subject) -> Option<&'a ApplicationId> {
+    let Subject::Application(id) = subject else { return None };
+    zone.application(id)?.document.as_ref().map(|_| id)
+}
+
+/// Attempts count, not successes, so an application that is broken is not tried all the time.
+fn judge_routine(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Some(id) = deployed(zone, subject) else { return Verdict::Idle };
+    let last = zone.memory().deployed.get(id).copied().unwrap_or(zone.memory().started);
+    // The job's interval is fine enough a clock, so there is no deadline to give.
+    let is_due = now > last + zone.settings().timing.redeploy
+        && hold(zone, now).is_none()
+        && !flags::skips_redeployment(zone, id)
+        && zone.nodes_of(id).any(|node| node.is_active());
+    if is_due { Verdict::Due(format!("deploy {id}, as a routine")) } else { Verdict::Idle }
+}
+
+fn unsettled(zone: &Zone) -> Vec<Subject> {
+    let lost = [State::Failed, State::Parked].into_iter().flat_map(|state| zone.nodes_in(state, NodeType::Tenant));
+    let owners = zone.marked_nodes().filter(|node| !node.is_host()).chain(lost).filter_map(|node| node.owner());
+    let routing = infrastructure::application_of(zone.settings(), NodeType::Proxy);
+    let all: BTreeSet<_> =
+        owners.chain(zone.unfinished_applications()).chain(&zone.memory().disturbed).chain(&routing).collect();
+    all.into_iter().filter(|id| zone.application(id).is_some()).cloned().map(Subject::Application).collect()
+}
+
+/// Something that a deployment would see to.
+struct Need<'a> {
+    what: String,
+    since: Timestamp,
+    cluster: Option<&'a ClusterSpec>,
+    /// A repair waits for no pause or window.
+    is_repair: bool,
+}
+
+fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need<'a>> {
+    let started = zone.memory().started;
+    let application = zone.application(id);
+    let mut looked_at = BTreeSet::new();
+    let of_nodes = zone.nodes_of(id).filter_map(move |node| {
+        let (cluster, name) = (node.cluster()?, &node.hostname);
+        let need = |what, kind, is_repair| {
+            let since = node.history.last(kind).map_or(started, |event| event.at);
+            Some(Need { what, since, cluster: Some(cluster), is_repair })
+        };
+        match node.state {
+            State::Active if node.want_to_fail => {
+                need(format!("replace {name}, which is marked to fail"), EventKind::WantToFail, true)
+            }
+            State::Active if node.retirement.retire && !node.is_retired() => {
+                need(format!("retire {name}"), EventKind::WantToRetire, false)
+            }
+            State::Failed | State::Parked
+                if is_lost_voter(node)
+                    || (is_news(node) && looked_at.insert(&cluster.id) && is_short(zone, cluster)) =>
+            {
+                need(format!("replace {name}, which is {}", node.state), node.state.event(), true)
+            }
+            _ => None,
+        }
+    });
+    let unfinished = application.into_iter().flat_map(|it| &it.clusters).filter(|(_, record)| record.unfinished);
+    let of_clusters = unfinished.map(move |(name, record)| {
+        let cluster = zone.nodes_of_cluster(id, name).filter(|node| node.is_active()).find_map(|node| node.cluster());
+        let since = record.scaling_events.last().map_or(started, |event| event.at).max(started);
+        let is_repair = cluster.is_none_or(|cluster| is_short(zone, cluster));
+        Need { what: format!("take the next step with cluster {name}"), since, cluster, is_repair }
+    });
+    let is_routing = infrastructure::application_of(zone.settings(), NodeType::Proxy).as_ref() == Some(id);
+    let waiting = [State::Ready, State::Reserved].into_iter().flat_map(|state| zone.nodes_in(state, NodeType::Proxy));
+    let general = move |what, is_repair| Need { what, since: started, cluster: None, is_repair };
+    let of_proxies =
+        waiting.take_while(move |_| is_routing).map(move |it| general(format!("take in {}", it.hostname), true));
+    let disturbed = zone.memory().disturbed.contains(id).then(|| general("follow an operator's change".into(), false));
+    of_nodes.chain(of_clusters).chain(of_proxies).chain(disturbed)
+}
+
+fn is_lost_voter(node: &Node) -> bool {
+    node.allocation.as_ref().is_some_and(|allocation| allocation.lost_voter)
+}
+
+/// What the system itself has taken out, it has its own plans for.
+fn is_news(node: &Arc<Node>) -> bool {
+    node.state_event().is_none_or(|event| event.agent != Agent::System)
+}
+
+fn is_short(zone: &Zone, cluster: &ClusterSpec) -> bool {
+    zone.wanted_nodes(cluster)
+        .is_some_and(|wanted| zone.peers(cluster).filter(|node| node.is_serving()).count() < wanted as usize)
+}
+
+fn judge_needs(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Some(id) = deployed(zone, subject) else { return Verdict::Idle };
+    let mut verdict = Verdict::Idle;
+    for Need { what, since, cluster, is_repair } in needs(zone, id) {
+        let held = || hold(zone, now).filter(|_| !is_repair).map(Obstacle::Held);
+        let voting = cluster.filter(|cluster| cluster.care.quorum);
+        let of_quorum = voting
+            .and_then(|it| Some(Obstacle::Quorum { cluster: it.id.clone(), wait: quorum_obstacle(zone, it, now)? }));
+        match of_quorum.or_else(held) {
+            None => return Verdict::Due(format!("deploy {id} to {what}")),
+            Some(obstacle) if matches!(verdict, Verdict::Idle) => {
+                verdict = Verdict::Waits(Wait::on(since, obstacle, now))
+            }
+            Some(_) => {}
+        }
+    }
+    verdict
+}
+
+/// A deployment that succeeds and leaves the need as it was has failed, and is not repeated at once.
+fn meet_needs(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+    let Subject::Application(id) = subject else { return Ok(()) };
+    let (before, was_disturbed) = (Zone::clone(draft), draft.memory().disturbed.contains(id));
+    let warnings = deployment::redeploy(draft, id).map_err(|error| error.to_string())?.warnings;
+    let is_still_due = matches!(judge_needs(draft, subject, draft.now()), Verdict::Due(_));
+    if !is_still_due || was_disturbed || draft.has_changed_nodes_since(&before) {
+        return Ok(());
+    }
+    Err(match warnings.iter().find(|warning| matches!(warning.advice, Advice::RetirementWaits { .. })) {
+        Some(warning) => format!("{warning}; add a host"),
+        None => "a deployment changes nothing; see that the hosts concerned are active".into(),
+    })
+}

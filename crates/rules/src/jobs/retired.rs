@@ -1,0 +1,62 @@
+//! Letting retired nodes go, each as soon as its cluster can do without it.
+
+use std::time::Duration;
+
+use terms::{EventKind, State, Timestamp};
+use zone::{Draft, Node, Removal, Subject, Zone};
+
+use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
+use crate::lifecycle::release;
+use crate::orchestrator::{hold, may_remove};
+
+pub(super) static DUTY: Duty = Duty {
+    name: "RetiredExpirer",
+    purpose: "Releases retired nodes that their clusters can do without",
+    interval: Duration::from_mins(5),
+    woken_by: Waking::Always,
+    subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| node.is_active() && node.is_retired())),
+    judge,
+    act,
+};
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Some(node) = node_in(zone, subject, State::Active).filter(|node| node.is_retired()) else {
+        return Verdict::Idle;
+    };
+    match permission(zone, node, now) {
+        Ok(Removal::Reusable) => Verdict::Due(format!("release {subject}, which is retired and no longer needed")),
+        Ok(Removal::KeepData) => {
+            Verdict::Due(format!("release {subject}, which has run out of time to hand over its data"))
+        }
+        Err(obstacle) => {
+            let since = node.history.last(EventKind::Retired).map_or(zone.memory().started, |event| event.at);
+            Verdict::Waits(Wait::on(since, obstacle, now))
+        }
+    }
+}
+
+fn permission(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, Obstacle> {
+    if !node.is_host() {
+        return may_remove(zone, node, now).map_err(Obstacle::Gate);
+    }
+    // A failed node whose data is being kept keeps its host too.
+    let is_done_with = |child: &Node| match child.state {
+        State::Parked => true,
+        State::Failed => !super::expirers::has_precious_data(child),
+        _ => false,
+    };
+    match zone.children_of(&node.hostname).iter().find(|child| !is_done_with(child)) {
+        Some(child) => Err(Obstacle::Child { child: child.hostname.clone(), state: child.state }),
+        None => hold(zone, now).map_or(Ok(Removal::Reusable), |hold| Err(Obstacle::Held(hold))),
+    }
+}
+
+/// Permission, membership and state change in this one commit.
+fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+    let Some(node) = node_in(draft, subject, State::Active) else { return Ok(()) };
+    let removal = permission(draft, node, draft.now()).map_err(|obstacle| obstacle.to_string())?;
+    let mut node = Node::clone(node);
+    node.allocation.iter_mut().for_each(|allocation| allocation.removal = Some(removal));
+    release(draft, &node);
+    Ok(())
+}

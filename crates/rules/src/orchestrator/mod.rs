@@ -1,0 +1,136 @@
+//! The one gate that every planned disruption passes, whoever wants it.
+//!
+//! It knows only active nodes. A suspension never expires: it ends by a resume, or when the node leaves its
+//! application. Every operation can be repeated, and a denial changes nothing.
+
+mod content;
+mod denial;
+mod policy;
+mod removal;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terms::{Agent, ApplicationId, EventKind, Hostname, Leave, ServiceStatus, Timestamp};
+use zone::{Draft, Node, Suspension, Zone};
+
+pub use self::denial::{Denial, GateError, Hold, Limit, Objection, Tally};
+use self::policy::Purpose;
+pub(crate) use self::removal::is_whole;
+pub use self::removal::may_remove;
+use crate::health;
+
+/// What stops all planned disruption just now.
+pub fn hold(zone: &Zone, now: Timestamp) -> Option<Hold> {
+    let paused = zone.control().pause.clone().map(Hold::Paused);
+    paused.or_else(|| zone.settings().gate.schedule.closed_until(now).map(Hold::OutsideWindow))
+}
+
+pub fn is_suspended(zone: &Zone, node: &Node) -> bool {
+    node.owner().is_some_and(|owner| zone.control().suspended.contains(owner))
+}
+
+pub fn member(zone: &Zone, hostname: &Hostname) -> Result<Arc<Node>, GateError> {
+    zone.node(hostname).filter(|node| node.is_active()).cloned().ok_or_else(|| GateError::NotFound(hostname.clone()))
+}
+
+/// Whether these nodes may be down together now.
+pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(), Denial> {
+    let asking = || nodes.iter().filter(|node| !is_suspended(zone, node));
+    if let Some((node, hold)) = asking().find(|node| node.suspension().is_none()).zip(hold(zone, now)) {
+        return Err(Denial::of(&[node], Objection::Held(hold)));
+    }
+    by_cluster(asking()).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))?;
+    match nodes {
+        // Only for a node by itself. Were hosts to wait for each other's secondaries, they could wait in a ring.
+        [node] if !is_suspended(zone, node) => policy::primary_goes_last(zone, node, |peer| {
+            let restart = peer.allocation.as_ref().map(|allocation| allocation.restart).unwrap_or_default();
+            [restart, peer.reboot].iter().any(|generation| generation.current < generation.wanted)
+        }),
+        _ => Ok(()),
+    }
+}
+
+/// Whether the managed clusters among these nodes can bear to lose them. An operator is not bound by a pause.
+pub(crate) fn can_bear_loss(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(), Denial> {
+    let managed = nodes.iter().filter(|node| node.is_active() && node.is_managed());
+    by_cluster(managed).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))
+}
+
+/// In the order of their applications.
+fn by_cluster<'a>(nodes: impl Iterator<Item = &'a Arc<Node>>) -> impl Iterator<Item = Vec<&'a Node>> {
+    let mut clusters = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (cluster, node) in nodes.filter_map(|node| Some((node.cluster()?, &**node))) {
+        clusters.entry((&cluster.owner, &cluster.id)).or_default().insert(&node.hostname, node);
+    }
+    clusters.into_values().map(|members| members.into_values().collect())
+}
+
+/// Gives all of these nodes leave to be down, or none. They are judged before any is changed, or two hosts could each
+/// get half of what the other needs.
+pub fn suspend(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Result<(), GateError> {
+    let nodes = hostnames.iter().map(|hostname| member(draft, hostname)).collect::<Result<Vec<_>, _>>()?;
+    may_suspend(draft, &nodes, draft.now())?;
+    for node in nodes {
+        if node.suspension().is_none() && !is_suspended(draft, &node) {
+            set_leave(draft, &node, Some(Leave::Temporary), agent);
+        }
+    }
+    Ok(())
+}
+
+/// Ends a node's leave. One that has leave to go for good keeps it, as does one whose application is suspended.
+pub fn resume(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), GateError> {
+    let node = member(draft, hostname)?;
+    if node.suspension().is_none_or(|it| it.leave == Leave::Permanent) || is_suspended(draft, &node) {
+        return Ok(());
+    }
+    let status = health::status(draft, &node);
+    let holds_data = node.cluster().is_some_and(|cluster| cluster.cluster_type.is_content());
+    if holds_data && matches!(status, ServiceStatus::Down | ServiceStatus::Unknown) {
+        return Err(Denial::of(&[&node], Objection::NotUp(status)).into());
+    }
+    set_leave(draft, &node, None, agent);
+    Ok(())
+}
+
+/// An operator's override, which no policy binds.
+pub fn set_status(draft: &mut Draft, hostname: &Hostname, leave: Option<Leave>) -> Result<(), GateError> {
+    let node = member(draft, hostname)?;
+    set_leave(draft, &node, leave, Agent::Operator);
+    Ok(())
+}
+
+/// Lets a whole application be down. No policy applies.
+pub fn suspend_application(draft: &mut Draft, id: &ApplicationId) -> Result<(), GateError> {
+    for node in members_of(draft, id)?.iter().filter(|node| node.suspension().is_none()) {
+        set_leave(draft, node, Some(Leave::Temporary), Agent::Operator);
+    }
+    draft.control_mut().suspended.insert(id.clone());
+    Ok(())
+}
+
+/// Each of its nodes stays suspended until it is resumed itself, which its agent does on finding it well.
+pub fn resume_application(draft: &mut Draft, id: &ApplicationId) -> Result<(), GateError> {
+    if !draft.control_mut().suspended.remove(id) {
+        members_of(draft, id)?;
+    }
+    Ok(())
+}
+
+/// The active nodes of an application that has some.
+pub fn members_of(zone: &Zone, id: &ApplicationId) -> Result<Vec<Arc<Node>>, GateError> {
+    let members: Vec<_> = zone.nodes_of(id).filter(|node| node.is_active()).cloned().collect();
+    if members.is_empty() { Err(GateError::NoApplication(id.clone())) } else { Ok(members) }
+}
+
+fn set_leave(draft: &mut Draft, node: &Node, leave: Option<Leave>, agent: Agent) {
+    let (mut node, now) = (node.clone(), draft.now());
+    let Some(allocation) = &mut node.allocation else { return };
+    let before = allocation.suspension;
+    allocation.suspension = leave.map(|leave| Suspension { leave, since: before.map_or(now, |it| it.since) });
+    if before.is_some() != leave.is_some() {
+        node.history.record(if leave.is_some() { EventKind::Suspended } else { EventKind::Resumed }, agent, now);
+    }
+    draft.put(node);
+}

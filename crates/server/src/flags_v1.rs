@@ -1,0 +1,99 @@
+//! `/flags/v1`: feature flags. An id that is not defined is refused, unless the request has `force=true`.
+
+use std::collections::BTreeMap;
+
+use api::flags_v1 as wire;
+use api::read_object;
+use axum::Router;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::get;
+use rules::flags::{self, DEFINITIONS, Definition};
+use serde_json::json;
+use terms::FlagId;
+use zone::Draft;
+
+use crate::App;
+use crate::http::{Answer, Base, Body, Params, Refusal, Segments, Write, json};
+use crate::translate::{flag_data, show_flag};
+
+pub(crate) fn routes() -> Router<App> {
+    Router::new()
+        .route("/flags/v1", get(index))
+        .route("/flags/v1/data", get(all))
+        .route("/flags/v1/data/{id}", get(show).put(set).delete(unset))
+        .route("/flags/v1/defined", get(async || json(&BTreeMap::from(DEFINITIONS.map(|it| (&it.id, defined(it)))))))
+        .route("/flags/v1/defined/{id}", get(definition))
+}
+
+async fn index(Base(base): Base) -> Response {
+    json(
+        &json!({"data": {"url": format!("{base}/flags/v1/data")}, "defined": {"url": format!("{base}/flags/v1/defined")}}),
+    )
+}
+
+async fn all(State(app): State<App>, Base(base): Base, params: Params) -> Response {
+    let zone = app.engine.zone();
+    let flags = &zone.control().flags;
+    if params.is_true("recursive") {
+        return json(&wire::Flags { flags: flags.iter().map(show_flag).collect() });
+    }
+    let links = flags.keys().map(|id| json!({"id": id, "url": format!("{base}/flags/v1/data/{id}")}));
+    json(&json!({"flags": Vec::from_iter(links)}))
+}
+
+fn known(id: &str, params: &Params) -> Result<FlagId, Refusal> {
+    let id = id.parse()?;
+    if !params.is_true("force") {
+        flags::definition(&id)?;
+    }
+    Ok(id)
+}
+
+async fn show(State(app): State<App>, params: Params, Segments(id): Segments<String>) -> Answer {
+    let (id, zone) = (known(&id, &params)?, app.engine.zone());
+    let data = zone
+        .control()
+        .flags
+        .get_key_value(&id)
+        .ok_or_else(|| Refusal::not_found(format!("the flag {id} is not set")))?;
+    Ok(json(&show_flag(data)))
+}
+
+async fn set(write: Write, Segments(path): Segments<String>, Body(body): Body) -> Answer {
+    let ((id, data), force) = (flag_data(read_object(&body)?)?, write.params.is_true("force"));
+    if id != known(&path, &write.params)? {
+        return Err(Refusal::bad_request(format!(
+            "the body is for the flag {id}, and the path for {path}; make them agree"
+        )));
+    }
+    write.apply(format!("set the flag {id}"), move |draft| flags::set(draft, &id, data, force)).await?;
+    Ok(json(&json!({})))
+}
+
+async fn unset(write: Write, Segments(id): Segments<String>) -> Answer {
+    let id = known(&id, &write.params)?;
+    let what = format!("unset the flag {id}");
+    let rule = move |draft: &mut Draft| {
+        flags::unset(draft, &id);
+        Ok::<_, Refusal>(())
+    };
+    write.apply(what, rule).await?;
+    Ok(json(&json!({})))
+}
+
+async fn definition(Segments(id): Segments<String>) -> Answer {
+    Ok(json(&defined(flags::definition(&id.parse()?).map_err(Refusal::not_found)?)))
+}
+
+/// Clients expect dates. These flags are part of the product, so theirs are the ends of time.
+fn defined(definition: &Definition) -> wire::Definition {
+    wire::Definition {
+        description: definition.description.into(),
+        modification_effect: definition.effect.into(),
+        owners: vec!["noderepo".into()],
+        created_at: "1970-01-01T00:00:00Z".into(),
+        expires_at: "9999-01-01T00:00:00Z".into(),
+        dimensions: definition.dimensions.into(),
+    }
+}

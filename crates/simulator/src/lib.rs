@@ -1,0 +1,21 @@
+//! The real rules and jobs, with a simulated clock, hosts and services.
+//!
+//! A run plays a workload, with faults if asked. Safety is checked at every commit, by what the simulated world knows
+//! to be true and not by what the zone believes. Then the faults stop, and the zone must settle: every cluster whole,
+//! nothing left over, and no more commits. All chance comes from one seed, so any run can be repeated exactly.
+
+mod agent;
+mod dice;
+mod faults;
+mod ledger;
+mod owners;
+mod plane;
+mod scenario;
+mod simulation;
+mod store;
+mod watch;
+mod world;
+
+pub use ledger::{Life, Report};
+pub use scenario::{Demand, Scenario};
+pub use simulation::{SetupError, run};

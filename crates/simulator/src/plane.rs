@@ -1,0 +1,78 @@
+//! The control plane without its threads: a zone, its journal, and when each job next runs.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use journal::{Cause, Entry, Event, Journal, Retention, StoreError};
+use rules::jobs::Job;
+use terms::Timestamp;
+use zone::{ChangeSet, Draft, Records, Seed, Settings, Zone};
+
+use crate::store::MemoryStore;
+
+const COMMITS_BETWEEN_CHECKPOINTS: u64 = 2000;
+
+/// As in the engine, a job that is woken takes a moment to run.
+pub(crate) const REACTION: Duration = Duration::from_millis(100);
+
+pub(crate) struct Plane {
+    pub(crate) zone: Zone,
+    /// False while the server is away.
+    pub(crate) is_up: bool,
+    pub(crate) next_pass: BTreeMap<Job, Timestamp>,
+    journal: Journal,
+    drafts: u64,
+}
+
+/// One commit, for those who watch.
+pub(crate) struct Commit {
+    pub(crate) before: Zone,
+    pub(crate) changes: ChangeSet,
+}
+
+impl Plane {
+    pub(crate) fn new(settings: Settings, now: Timestamp) -> Self {
+        let zone = Zone::new(Arc::new(settings), Records::default()).started_at(now);
+        let next_pass = Job::ALL.iter().map(|&job| (job, now)).collect();
+        Self { zone, is_up: true, next_pass, journal: Journal::new(MemoryStore::default()), drafts: 0 }
+    }
+
+    pub(crate) fn draft(&mut self, now: Timestamp) -> Draft {
+        self.drafts += 1;
+        let mut seed = Seed::default();
+        seed.iter_mut().zip(self.drafts.to_le_bytes()).for_each(|(byte, counted)| *byte = counted);
+        Draft::new(&self.zone, now, seed)
+    }
+
+    /// Makes a draft the zone. There is a commit only if more than the server's memory has changed.
+    pub(crate) fn keep(&mut self, draft: Draft) -> Result<Option<Commit>, StoreError> {
+        let now = draft.now();
+        let (next, changes) = draft.finish();
+        let before = std::mem::replace(&mut self.zone, next);
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let event = Event { revision: self.zone.revision(), at: now, cause: Cause::new("", ""), notes: Vec::new() };
+        self.journal.append(before.revision(), &[Entry::new(&event, &changes)])?;
+        if event.revision.is_multiple_of(COMMITS_BETWEEN_CHECKPOINTS) {
+            self.journal.checkpoint(&self.zone, || ControlFlow::Continue(()))?;
+            self.journal.prune(Retention { age: Duration::ZERO, entries: 0 }, now)?;
+        }
+        for (_, next) in self.next_pass.iter_mut().filter(|(job, _)| job.is_woken_by(&self.zone, &changes)) {
+            *next = (*next).min(now + REACTION);
+        }
+        Ok(Some(Commit { before, changes }))
+    }
+
+    /// Starts from the journal alone, and says whether that gave back the zone as it was.
+    pub(crate) fn start(&mut self, now: Timestamp) -> Result<bool, StoreError> {
+        let records = self.journal.load()?.records;
+        let is_whole = records == self.zone.records();
+        self.zone = Zone::new(self.zone.settings().clone(), records).started_at(now);
+        self.next_pass.values_mut().for_each(|next| *next = now);
+        self.is_up = true;
+        Ok(is_whole)
+    }
+}

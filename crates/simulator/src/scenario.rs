@@ -1,0 +1,78 @@
+//! What a run plays.
+
+use std::time::Duration;
+
+use rules::inventory::HostFacts;
+use terms::{ApplicationId, ClusterId, ClusterType, Environment, Hostname, Profile, Quantity, Span, Tenant};
+use zone::{Amounts, Care, ClusterRequest, Resources, Settings, Size};
+
+use crate::dice::Dice;
+
+#[derive(Clone)]
+pub struct Scenario {
+    pub settings: Settings,
+    pub hosts: Vec<(Hostname, HostFacts)>,
+    /// Whether the zone also has three config servers.
+    pub config_servers: bool,
+    /// By time.
+    pub workload: Vec<Demand>,
+}
+
+/// From this time on, a cluster is to be so, or is not to be.
+#[derive(Debug, Clone)]
+pub struct Demand {
+    pub at: Duration,
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub request: Option<ClusterRequest>,
+}
+
+impl Scenario {
+    /// A day in a small zone that has every kind of cluster. Each changes its size or its nodes' a few times.
+    pub fn generated(seed: u64) -> Self {
+        const DAY: u64 = 24 * 3600;
+        let mut dice = Dice::new(!seed);
+        let mut settings = Settings::new(Profile::Generic, Environment::Prod);
+        settings.timing.keep_data = Span::from_hours(3);
+        let hosts = (0..dice.roll(28..=40)).filter_map(host).collect();
+
+        let votes = Care { quorum: true, ..Care::default() };
+        let reports = Care { reports_health: true, ..Care::default() };
+        let kinds = [
+            ("locks", ClusterType::Content, votes, 1, [3, 3, 5]),
+            ("log", ClusterType::Content, votes, 1, [3, 5, 5]),
+            ("search", ClusterType::Content, reports, 2, [4, 6, 4]),
+            ("store", ClusterType::Content, reports, 1, [2, 3, 4]),
+            ("web", ClusterType::Container, reports, 1, [2, 4, 6]),
+        ];
+        let mut workload = Vec::new();
+        for (name, cluster_type, care, groups, sizes) in kinds {
+            let times =
+                [0, dice.roll(1..=DAY), dice.roll(1..=DAY), if name == "web" { DAY } else { dice.roll(1..=DAY) }];
+            workload.extend(times.map(|at| {
+                let [vcpu, memory_gb, disk_gb] =
+                    [1, 4, 25].map(|each| Quantity::whole(each * if at % 3 == 1 { 4 } else { 2 }));
+                let resources =
+                    Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, Default::default());
+                let size = Size { nodes: dice.pick(sizes).unwrap_or(groups), groups, resources };
+                Demand {
+                    at: Duration::from_secs(at),
+                    application: ApplicationId::fixed(&Tenant::fixed("sim"), name),
+                    cluster: ClusterId::fixed("main"),
+                    request: Some(ClusterRequest { care, ..ClusterRequest::new(cluster_type, size.into()) }),
+                }
+            }));
+        }
+        workload.sort_by_key(|demand| demand.at);
+        Self { settings, hosts, config_servers: true, workload }
+    }
+}
+
+fn host(number: u64) -> Option<(Hostname, HostFacts)> {
+    let [vcpu, memory_gb, disk_gb] = [8, 32, 500].map(|amount| Some(Quantity::whole(amount)));
+    let switch = Some(format!("switch{}", number / 4).parse().ok());
+    Some((
+        format!("h{number:02}").parse().ok()?,
+        HostFacts { vcpu, memory_gb, disk_gb, switch, ..HostFacts::default() },
+    ))
+}

@@ -1,0 +1,298 @@
+//! The passing of time: what happens next, in the world or in a job.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use rules::inventory::{self, EntryError};
+use rules::jobs::{Job, Outcome};
+use rules::lifecycle::{self, NodeError};
+use rules::{explain, operations};
+use terms::{Agent, Hostname, NodeType, Span, Timestamp};
+use zone::{Draft, Node, Resources};
+
+use crate::dice::Dice;
+use crate::ledger::{Ledger, is_short};
+use crate::plane::{Plane, REACTION};
+use crate::watch::Watch;
+use crate::world::World;
+use crate::{Demand, Report, Scenario};
+
+/// A Monday at midnight, so that maintenance windows fall the same in every run.
+const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
+
+/// How long an agent takes to learn of a change.
+const NOTICE: Duration = Duration::from_secs(1);
+
+/// Once it is whole, a zone must commit nothing for this long, which takes in a routine deployment of everything.
+const QUIET: Duration = Duration::from_hours(2);
+
+/// The time to settle, beyond that for which data is kept.
+const PATIENCE: Duration = Duration::from_hours(10 * 24);
+
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("host {row} of the table: {0}", row = .0.position + 1)]
+    Hosts(#[from] EntryError),
+    #[error(transparent)]
+    ConfigServers(#[from] NodeError),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Author {
+    Owner,
+    Operator,
+    Agent,
+    Job(Job),
+}
+
+pub(crate) enum Event {
+    Deploy,
+    Fault,
+    Repair,
+    Tick(Hostname),
+    CutOff(Hostname, Timestamp),
+    Return(Hostname),
+    Resume,
+    Start,
+}
+
+pub(crate) struct Simulation {
+    pub(crate) now: Timestamp,
+    pub(crate) plane: Plane,
+    pub(crate) world: World,
+    pub(crate) dice: Dice,
+    pub(crate) ledger: Ledger,
+    pub(crate) faults_end: Timestamp,
+    workload_end: Timestamp,
+    workload: VecDeque<Demand>,
+    /// By time, and then in the order in which they were scheduled.
+    events: BTreeMap<(Timestamp, u64), Event>,
+    scheduled: u64,
+    /// The hosts whose agents are about to look at the zone, so that many reasons to make one look.
+    due_ticks: BTreeSet<Hostname>,
+    last_commit: Timestamp,
+}
+
+/// Plays a scenario, and stops at the first violation. `progress` is told the share of the workload that is played.
+pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) -> Result<Report, SetupError> {
+    let Scenario { settings, hosts, config_servers, workload } = scenario;
+    let span = |demand: Option<&Demand>| demand.map_or(Duration::ZERO, |demand| demand.at);
+    let (first, last) = (span(workload.first()), span(workload.last()));
+    let (start, workload_end) = (BEGINNING + first, BEGINNING + last);
+    let mut simulation = Simulation {
+        now: start,
+        plane: Plane::new(settings, start),
+        world: World::default(),
+        dice: Dice::new(seed),
+        ledger: Ledger::default(),
+        faults_end: if faults { workload_end } else { start },
+        workload_end,
+        workload: workload.into(),
+        events: BTreeMap::new(),
+        scheduled: 0,
+        due_ticks: BTreeSet::new(),
+        last_commit: start,
+    };
+    simulation.commit(Author::Operator, |draft| {
+        inventory::enter_hosts(draft, &hosts, true, Agent::Operator)?;
+        if config_servers { add_config_servers(draft) } else { Ok(()) }
+    })?;
+    let machines = simulation.plane.zone.nodes().filter(|node| node.is_host());
+    simulation.world.machines = machines.map(|host| (host.hostname.clone(), Default::default())).collect();
+    [Event::Deploy, Event::Fault, Event::Repair].into_iter().for_each(|event| simulation.schedule(start, event));
+
+    for step in 1..=100 {
+        simulation.run_until(start + (last - first) * step / 100);
+        progress(f64::from(step) / 100.0);
+    }
+    simulation.settle();
+    let Simulation { ledger, plane, world, .. } = simulation;
+    Ok(ledger.close(&plane.zone, world.machines.into_keys(), (first.as_secs(), last.as_secs())))
+}
+
+fn add_config_servers(draft: &mut Draft) -> Result<(), SetupError> {
+    for (host, server) in [("cfghost1", "cfg1"), ("cfghost2", "cfg2"), ("cfghost3", "cfg3")] {
+        let host = Node::new(Hostname::fixed(host), NodeType::ConfigHost, Resources::of_usual_host());
+        let server = Node::new(Hostname::fixed(server), NodeType::Config, Resources::default());
+        let server = Node { parent: Some(host.hostname.clone()), ..server };
+        lifecycle::add(draft, vec![host, server], Agent::Operator)?;
+    }
+    Ok(())
+}
+
+impl Simulation {
+    pub(crate) fn schedule(&mut self, at: Timestamp, event: Event) {
+        self.scheduled += 1;
+        self.events.insert((at, self.scheduled), event);
+    }
+
+    /// Has an agent look at the zone at this time, unless it is about to anyway.
+    pub(crate) fn schedule_tick(&mut self, at: Timestamp, host: &Hostname) {
+        if at > self.now + NOTICE || self.due_ticks.insert(host.clone()) {
+            // Waits end on whole minutes, so that an agent which asks again and again has only one wait under way.
+            let is_wait = at > self.now + NOTICE;
+            let at = if is_wait { Timestamp::from_millis(at.millis() / 60_000 * 60_000) } else { at };
+            let is_scheduled = |event: &Event| matches!(event, Event::Tick(other) if other == host);
+            if !is_wait || !self.events.range((at, 0)..=(at, u64::MAX)).any(|(_, event)| is_scheduled(event)) {
+                self.schedule(at, Event::Tick(host.clone()));
+            }
+        }
+    }
+
+    /// Applies a rule as the writer would, and then lets the world see and judge what it did.
+    pub(crate) fn commit<T, E>(
+        &mut self,
+        author: Author,
+        rule: impl FnOnce(&mut Draft) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let mut draft = self.plane.draft(self.now);
+        let value = rule(&mut draft)?;
+        match self.plane.keep(draft) {
+            Ok(None) => {}
+            Ok(Some(commit)) => self.observe(author, &commit),
+            Err(error) => self.violate([error.to_string()]),
+        }
+        Ok(value)
+    }
+
+    fn observe(&mut self, author: Author, commit: &crate::plane::Commit) {
+        let (zone, now) = (self.plane.zone.clone(), self.now);
+        self.violate(Watch { world: &self.world, commit, after: &zone, author, now }.violations());
+        // Checking the invariants takes a look at every node, so it is done as seldom as the zone is large.
+        if zone.revision().is_multiple_of((zone.nodes().len() as u64 / 8).max(1)) {
+            self.violate(zone::violations(&zone).iter().map(ToString::to_string));
+        }
+        self.ledger.count(&zone, &commit.changes, now);
+        self.last_commit = now;
+        for change in &commit.changes.nodes {
+            let node = change.record();
+            if change.after().is_none_or(|node| !node.is_active()) {
+                self.world.services.remove(&node.hostname);
+            }
+            self.schedule_tick(now + NOTICE, node.parent.as_ref().unwrap_or(&node.hostname));
+        }
+        if commit.before.control().pause.is_some() && zone.control().pause.is_none() {
+            self.tick_all();
+        }
+    }
+
+    fn violate(&mut self, violations: impl IntoIterator<Item = String>) {
+        let at = Span::from(self.now.since(BEGINNING));
+        self.ledger.violations.extend(violations.into_iter().map(|violation| format!("at {at}: {violation}")));
+    }
+
+    fn tick_all(&mut self) {
+        for host in self.world.machines.keys().cloned().collect::<Vec<_>>() {
+            self.schedule_tick(self.now + NOTICE, &host);
+        }
+    }
+
+    fn run_until(&mut self, end: Timestamp) {
+        while self.ledger.violations.is_empty() {
+            let event_at = self.events.first_key_value().map_or(Timestamp::NEVER, |(&(at, _), _)| at);
+            let pass = self.plane.next_pass.iter().map(|(&job, &at)| (at, job)).min();
+            let pass = pass.filter(|&(at, _)| self.plane.is_up && at < event_at);
+            let next = pass.map_or(event_at, |(at, _)| at).max(self.now);
+            self.ledger.pass_time(&self.plane.zone, next.min(end).min(self.workload_end).since(self.now));
+            self.now = next.min(end);
+            match pass {
+                _ if next > end => return,
+                Some((_, job)) => self.pass(job),
+                None => self.events.pop_first().into_iter().for_each(|(_, event)| self.happen(event)),
+            }
+        }
+    }
+
+    fn pass(&mut self, job: Job) {
+        let agenda = job.agenda(&self.plane.zone, self.now, false);
+        let soon = self.now + REACTION;
+        self.plane.next_pass.insert(job, agenda.next.max(soon));
+        for task in agenda.due {
+            if self.commit(Author::Job(job), |draft| Ok::<_, ()>(job.perform(draft, &task.subject)))
+                != Ok(Outcome::Done)
+            {
+                self.plane.next_pass.insert(job, soon);
+            }
+        }
+    }
+
+    fn happen(&mut self, event: Event) {
+        match event {
+            Event::Deploy | Event::Repair | Event::Resume if !self.plane.is_up => {
+                self.schedule(self.now + Duration::from_secs(10), event)
+            }
+            Event::Deploy => {
+                while let Some(demand) = self.workload.pop_front_if(|demand| BEGINNING + demand.at <= self.now) {
+                    self.deploy(demand);
+                }
+                if let Some(next) = self.workload.front() {
+                    self.schedule(BEGINNING + next.at, Event::Deploy);
+                }
+            }
+            Event::Fault if self.now >= self.faults_end => {}
+            Event::Fault => {
+                self.strike();
+                let gap = self.dice.seconds(1..=3600);
+                self.schedule(self.now + gap, Event::Fault);
+            }
+            Event::Repair => {
+                self.repair();
+                self.schedule(self.now + Duration::from_mins(20), Event::Repair);
+            }
+            Event::Tick(host) => {
+                self.due_ticks.remove(&host);
+                self.tick(&host);
+            }
+            Event::CutOff(host, until) => self.cut_off(&host, until),
+            Event::Return(host) => self.come_back(&host),
+            Event::Resume => self.operate(|draft| {
+                operations::resume(draft);
+                Ok::<_, ()>(())
+            }),
+            Event::Start => {
+                self.ledger.restarts += 1;
+                match self.plane.start(self.now) {
+                    Ok(true) => self.tick_all(),
+                    Ok(false) => self.violate(["the journal gave back another zone than was committed".into()]),
+                    Err(error) => self.violate([error.to_string()]),
+                }
+            }
+        }
+    }
+
+    /// What is not yet as it should be once all is over, if anything.
+    fn loose_end(&self) -> Option<String> {
+        let zone = &self.plane.zone;
+        let is_loose = |node: &&std::sync::Arc<Node>| {
+            let is_marked = node.retirement.retire || node.want_to_fail || node.suspension().is_some();
+            !node.is_serving()
+                || is_marked
+                || node.is_down()
+                || node.reboot.current < node.reboot.wanted && node.is_host()
+        };
+        (zone
+            .applications()
+            .find(|it| is_short(zone, &it.id) || it.is_unfinished())
+            .map(|it| format!("{} is not whole", it.id)))
+        .or_else(|| zone.nodes().find(is_loose).map(|node| format!("{node} is left over")))
+        .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
+    }
+
+    fn settle(&mut self) {
+        let deadline = self.now + PATIENCE + self.plane.zone.settings().timing.keep_data.duration().unwrap_or_default();
+        while self.ledger.violations.is_empty() {
+            self.run_until(self.now + Duration::from_hours(1));
+            match self.loose_end() {
+                None if self.workload.is_empty() => break,
+                Some(loose_end) if self.now > deadline => {
+                    let stuck = explain::stuck(&self.plane.zone, self.now).into_iter().take(3);
+                    let stuck: String = stuck.map(|it| format!("; {}: {}", it.subject, it.wait.obstacle)).collect();
+                    self.violate([format!("the zone does not settle: {loose_end}{stuck}")]);
+                }
+                _ => {}
+            }
+        }
+        let violations = zone::violations(&self.plane.zone);
+        self.violate(violations.iter().map(ToString::to_string));
+    }
+}

@@ -1,0 +1,33 @@
+//! Generated zones under faults. `noderepo simulate --generated --faults --seeds 1000` runs many more.
+
+use simulator::{Report, Scenario, run};
+
+fn play(seed: u64) -> Result<Report, simulator::SetupError> {
+    run(Scenario::generated(seed), true, seed, |_| ())
+}
+
+fn stay_safe_and_settle(seeds: std::ops::RangeInclusive<u64>) -> Result<(), simulator::SetupError> {
+    for seed in seeds {
+        let report = play(seed)?;
+        let replay = format!("noderepo simulate --generated --faults --seed {seed}");
+        assert!(report.violations.is_empty(), "{:#?}\nTo see it again: {replay}", report.violations);
+        assert!(report.faults > 20 && report.node_moves > 0, "{replay} tested too little: {report:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_dozen_zones_stay_safe_under_faults_and_then_settle() {
+    stay_safe_and_settle(1..=12).unwrap();
+}
+
+#[test]
+fn so_do_a_dozen_more() {
+    stay_safe_and_settle(13..=24).unwrap();
+}
+
+#[test]
+fn a_seed_gives_the_same_run_every_time_and_another_seed_another() {
+    assert_eq!(play(101).unwrap(), play(101).unwrap());
+    assert_ne!(play(101).unwrap().digest, play(102).unwrap().digest);
+}

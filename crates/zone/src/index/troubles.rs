@@ -1,0 +1,45 @@
+//! The active nodes that are not well. The gate reads these counts, so that it costs the same in any fleet.
+
+use std::sync::LazyLock;
+
+use imbl::{OrdMap, OrdSet};
+use terms::{Hostname, NodeType};
+
+use super::remove_nested;
+use crate::Node;
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Troubles {
+    pub(crate) down: ByType,
+    /// Down or suspended.
+    pub(crate) absent: ByType,
+    /// With a failure report.
+    pub(crate) broken: ByType,
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct ByType(OrdMap<NodeType, OrdSet<Hostname>>);
+
+impl Troubles {
+    pub(super) fn update(&mut self, before: Option<&Node>, after: Option<&Node>) {
+        let nodes = [before, after].map(|node| node.filter(|node| node.is_active()));
+        self.down.update(nodes, Node::is_down);
+        self.absent.update(nodes, |node| node.is_down() || node.suspension().is_some());
+        self.broken.update(nodes, |node| node.failure_report().is_some());
+    }
+}
+
+impl ByType {
+    pub(crate) fn of(&self, node_type: NodeType) -> impl ExactSizeIterator<Item = &Hostname> {
+        static NONE: LazyLock<OrdSet<Hostname>> = LazyLock::new(OrdSet::new);
+        self.0.get(&node_type).unwrap_or(&NONE).iter()
+    }
+
+    fn update(&mut self, nodes: [Option<&Node>; 2], belongs: fn(&Node) -> bool) {
+        match nodes.map(|node| node.filter(|node| belongs(node))) {
+            [None, Some(node)] => drop(self.0.entry(node.node_type).or_default().insert(node.hostname.clone())),
+            [Some(node), None] => remove_nested(&mut self.0, &node.node_type, &node.hostname),
+            _ => {}
+        }
+    }
+}

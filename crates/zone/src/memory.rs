@@ -1,0 +1,105 @@
+//! What a server has learnt since it started.
+//!
+//! It travels with the zone and changes through drafts, so rules see it as they see all else. But it is never stored:
+//! a heartbeat is no change, and after a start nothing is known. So nothing here may be needed for safety.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use imbl::{OrdMap, OrdSet};
+use terms::{ApplicationId, Hostname, NodeType, Timestamp};
+
+use crate::Node;
+
+/// What a job works on.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    Zone,
+    Application(ApplicationId),
+    Node(Hostname),
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Zone => f.write_str("zone"),
+            Self::Application(id) => id.fmt(f),
+            Self::Node(hostname) => hostname.fmt(f),
+        }
+    }
+}
+
+/// Attempts at one piece of work that have all failed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Setback {
+    pub since: Timestamp,
+    pub attempts: u32,
+    pub retry_at: Timestamp,
+    pub cause: String,
+}
+
+#[derive(Clone, Default)]
+pub struct Memory {
+    pub started: Timestamp,
+    /// The nodes that are up on record, and have not reported since the start.
+    unheard: OrdMap<NodeType, OrdSet<Hostname>>,
+    /// When each node's last report ceases to count, and the same by time.
+    contacts: OrdMap<Hostname, Timestamp>,
+    lapses: OrdSet<(Timestamp, Hostname)>,
+    /// When a deployment of each application was last tried.
+    pub deployed: OrdMap<ApplicationId, Timestamp>,
+    /// Applications that an operator's change may have left in need of a deployment.
+    pub disturbed: OrdSet<ApplicationId>,
+    /// By the name of the job.
+    pub setbacks: OrdMap<Subject, BTreeMap<&'static str, Setback>>,
+}
+
+impl Memory {
+    pub(crate) fn new<'a>(started: Timestamp, nodes: impl Iterator<Item = &'a Node>) -> Self {
+        let mut memory = Self { started, ..Self::default() };
+        for node in nodes.filter(|node| node.health.as_ref().is_some_and(|health| health.up)) {
+            memory.unheard.entry(node.node_type).or_default().insert(node.hostname.clone());
+        }
+        memory
+    }
+
+    pub fn is_unheard(&self, node: &Node) -> bool {
+        self.unheard.get(&node.node_type).is_some_and(|unheard| unheard.contains(&node.hostname))
+    }
+
+    pub fn unheard(&self, node_type: NodeType) -> impl Iterator<Item = &Hostname> {
+        self.unheard.get(&node_type).into_iter().flatten()
+    }
+
+    /// The nodes that have reported, by when their last report ceases to count.
+    pub fn lapses(&self) -> impl Iterator<Item = &(Timestamp, Hostname)> {
+        self.lapses.iter()
+    }
+
+    pub fn hear(&mut self, node: &Node, until: Timestamp) {
+        self.stop_listening(node);
+        self.contacts.insert(node.hostname.clone(), until);
+        self.lapses.insert((until, node.hostname.clone()));
+    }
+
+    pub fn stop_listening(&mut self, node: &Node) {
+        if self.is_unheard(node) {
+            self.unheard.entry(node.node_type).or_default().remove(&node.hostname);
+        }
+        if let Some(&until) = self.contacts.get(&node.hostname) {
+            self.contacts.remove(&node.hostname);
+            self.lapses.remove(&(until, node.hostname.clone()));
+        }
+    }
+
+    pub(crate) fn forget_node(&mut self, node: &Node) {
+        self.stop_listening(node);
+        self.setbacks.remove(&Subject::Node(node.hostname.clone()));
+    }
+
+    pub(crate) fn forget_application(&mut self, id: &ApplicationId) {
+        self.deployed.remove(id);
+        self.disturbed.remove(id);
+        self.setbacks.remove(&Subject::Application(id.clone()));
+    }
+}
