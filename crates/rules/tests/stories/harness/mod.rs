@@ -2,6 +2,7 @@
 
 mod clusters;
 mod hosts;
+mod upkeep;
 mod views;
 mod world;
 
@@ -14,6 +15,7 @@ use zone::Amounts;
 
 pub(crate) use self::clusters::{Cluster, admin, container, content, document};
 pub(crate) use self::hosts::{Host, child, host, machine};
+pub(crate) use self::upkeep::{BEHIND, DRAINED};
 pub(crate) use self::world::Verb::*;
 pub(crate) use self::world::{Verb, World};
 

@@ -1,0 +1,91 @@
+//! Time passing, nodes reporting, and jobs running by themselves.
+
+use std::time::Duration;
+
+use rules::health::{self, Report};
+use rules::jobs::{Job, Verdict};
+use rules::{operations, orchestrator};
+use terms::{Agent, Hostname, Timestamp};
+use zone::{Subject, Zone};
+
+use super::{Cluster, World, all, the};
+
+pub(crate) const DRAINED: Report =
+    Report { up: true, error: None, caught_up: true, safe_to_stop: true, drained: true, role: None };
+pub(crate) const BEHIND: Report =
+    Report { up: true, error: None, caught_up: false, safe_to_stop: true, drained: false, role: None };
+
+impl Cluster {
+    pub(crate) fn managed(self) -> Self {
+        self.with(|it| it.care.reports_health = true)
+    }
+
+    pub(crate) fn quorum(self) -> Self {
+        self.with(|it| it.care.quorum = true)
+    }
+}
+
+impl World {
+    /// These nodes say this, and keep saying it.
+    #[track_caller]
+    pub(crate) fn hear(&mut self, hostnames: &str, report: Report) {
+        for hostname in all::<Hostname, Vec<_>>(hostnames) {
+            self.attempt(|draft| health::report(draft, &hostname, report.clone(), Timestamp::NEVER)).unwrap();
+        }
+    }
+
+    /// Runs the jobs as the scheduler would, until none has anything left to do.
+    #[track_caller]
+    pub(crate) fn settle(&mut self) {
+        for _ in 0..50 {
+            let mut is_quiet = true;
+            for &job in Job::ALL {
+                for task in job.agenda(&self.zone, self.now, false).due {
+                    self.run(|draft| job.perform(draft, &task.subject));
+                    is_quiet &= self.changes.is_empty();
+                }
+            }
+            if is_quiet {
+                return;
+            }
+        }
+        panic!("the jobs never come to rest");
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_minutes(&mut self, minutes: u64) {
+        self.now = self.now + Duration::from_mins(minutes);
+        self.settle();
+    }
+
+    /// The server starts again, with only what it had stored.
+    pub(crate) fn restart(&mut self) {
+        self.zone = Zone::new(self.zone.settings().clone().into(), self.zone.records()).started_at(self.now);
+    }
+
+    #[track_caller]
+    pub(crate) fn retire(&mut self, hostnames: &str) {
+        self.attempt(|draft| operations::retire(draft, &all::<_, Vec<_>>(hostnames), true)).unwrap();
+        self.settle();
+    }
+
+    /// Asks the gate for leave, and gives its reason if it denies.
+    pub(crate) fn ask(&mut self, hostnames: &str) -> Result<(), String> {
+        self.attempt(|draft| orchestrator::suspend(draft, &all::<_, Vec<_>>(hostnames), Agent::NodeAdmin))
+            .map_err(|denial| denial.to_string())
+    }
+
+    #[track_caller]
+    pub(crate) fn resume(&mut self, hostname: &str) {
+        self.attempt(|draft| orchestrator::resume(draft, &the(hostname), Agent::NodeAdmin)).unwrap();
+    }
+
+    /// Why a job leaves a node alone, in the words that `explain` uses.
+    #[track_caller]
+    pub(crate) fn obstacle(&self, job: Job, hostname: &str) -> String {
+        match job.verdict(&self.zone, &Subject::Node(the(hostname)), self.now) {
+            Verdict::Waits(wait) => wait.obstacle.to_string(),
+            _ => panic!("{} is not waiting with {hostname}", job.name()),
+        }
+    }
+}
