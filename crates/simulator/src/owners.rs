@@ -39,8 +39,14 @@ impl Simulation {
     pub(crate) fn repair(&mut self) {
         let zone = &self.plane.zone;
         let parked = NodeType::ALL.iter().flat_map(|&node_type| zone.nodes_in(State::Parked, node_type));
-        for node in
-            parked.filter(|node| node.allocation.as_ref().is_none_or(|it| !it.lost_voter)).cloned().collect::<Vec<_>>()
+        // No job recycles these.
+        let failed =
+            [NodeType::ConfigHost, NodeType::Config].into_iter().flat_map(|it| zone.nodes_in(State::Failed, it));
+        for node in parked
+            .chain(failed)
+            .filter(|node| node.allocation.as_ref().is_none_or(|it| !it.lost_voter))
+            .cloned()
+            .collect::<Vec<_>>()
         {
             self.operate(|draft| {
                 lifecycle::park(draft, &node.hostname, Agent::Operator, "Repaired")?;

@@ -37,7 +37,7 @@ pub enum DeployError {
     #[error("a bootstrap deployment of cluster {cluster} would have to take {node} into use; deploy in the usual way")]
     BootstrapWouldAdd { cluster: ClusterId, node: Hostname },
     #[error(
-        "this {what} cluster {cluster}, and the data with it; if that is meant, add --give-up-data {cluster}, \
+        "this {what} cluster {cluster}, which can lose its data; if that is meant, add --give-up-data {cluster}, \
          or the parameter give_up_data={cluster}"
     )]
     WouldLoseData { what: &'static str, cluster: ClusterId },

@@ -61,6 +61,10 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         (Some(Err(wait)), Some((host, _))) if !host.want_to_fail && has_own_patience(node) => {
             return Verdict::Waits(wait);
         }
+        (None, Some((host, case))) if is_well_on_silent_host(node, host) => {
+            let obstacle = Obstacle::Exempt("its host is down, but it still reports that it is well");
+            return Verdict::Waits(Wait::open(case.since, obstacle));
+        }
         (_, Some((host, case))) => (host, Case { reason: format!("its host {}", case.reason), ..case }),
         (Some(Err(wait)), None) => return Verdict::Waits(wait),
         (None, None) => return Verdict::Idle,
@@ -69,6 +73,11 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         Some(obstacle) => Verdict::Waits(Wait::on(since, obstacle, now)),
         None => Verdict::Due(format!("fail {subject}: {reason}")),
     }
+}
+
+fn is_well_on_silent_host(node: &Node, host: &Node) -> bool {
+    let is_condemned = host.want_to_fail || host.failure_report().is_some();
+    !is_condemned && node.is_managed() && node.health.as_ref().is_some_and(|health| health.up)
 }
 
 fn has_own_patience(node: &Node) -> bool {

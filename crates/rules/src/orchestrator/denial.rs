@@ -66,6 +66,8 @@ pub enum Objection {
     NotDrained,
     #[error("it reports that it is not safe to stop; its service must hand over first")]
     Veto,
+    #[error("{0} runs on it and has no leave; ask for the host and its nodes together")]
+    ChildFirst(Hostname),
     #[error("it is a primary, which goes last, and {0} has yet to go")]
     Primary(Hostname),
 }
@@ -85,6 +87,7 @@ impl Objection {
                 "controller-set-node-state"
             }
             Self::Veto => "service-veto",
+            Self::ChildFirst(_) => "children-first",
             Self::Primary(_) => "primary-last",
         }
     }

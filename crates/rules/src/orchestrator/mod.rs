@@ -40,6 +40,18 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
     if let Some((node, hold)) = asking().find(|node| node.suspension().is_none()).zip(hold(zone, now)) {
         return Err(Denial::of(&[node], Objection::Held(hold)));
     }
+    for host in asking() {
+        let is_forgotten = |child: &&Arc<Node>| {
+            let has_leave = child.suspension().is_some() || is_suspended(zone, child);
+            child.is_active()
+                && child.is_managed()
+                && !has_leave
+                && !nodes.iter().any(|it| it.hostname == child.hostname)
+        };
+        if let Some(child) = zone.children_of(&host.hostname).iter().find(is_forgotten) {
+            return Err(Denial::of(&[host], Objection::ChildFirst(child.hostname.clone())));
+        }
+    }
     by_cluster(asking()).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))?;
     match nodes {
         // Only for a node by itself. Were hosts to wait for each other's secondaries, they could wait in a ring.

@@ -5,7 +5,7 @@ use zone::{ClusterSpec, Node, Removal, Zone};
 
 use super::policy::{self, Purpose};
 use super::{Denial, Objection, hold, is_suspended};
-use crate::health::{self, Absence, ailment};
+use crate::health::{self, Absence, absence, ailment};
 
 /// Whether a retired child may leave now, and what then becomes of its data.
 ///
@@ -53,10 +53,11 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
     }
 }
 
-/// Whether a managed cluster has all the nodes that it should, each well and caught up, its retired ones aside.
+/// Whether a managed cluster has all the nodes that it should, each well, caught up and not suspended, its retired
+/// ones aside.
 pub(crate) fn is_whole(zone: &Zone, cluster: &ClusterSpec) -> Result<(), Objection> {
     let serving: Vec<_> = zone.peers(cluster).filter(|peer| peer.is_serving()).collect();
-    if let Some((other, absence)) = serving.iter().find_map(|peer| Some((peer, ailment(zone, peer)?))) {
+    if let Some((other, absence)) = serving.iter().find_map(|peer| Some((peer, absence(zone, peer)?))) {
         return Err(Objection::PeerNotReady { other: other.hostname.clone(), absence });
     }
     match zone.wanted_nodes(cluster).filter(|&wanted| serving.len() < wanted as usize) {

@@ -100,6 +100,7 @@ fn a_managed_clusters_data_goes_only_when_the_request_names_it() {
     let mut world = World::with_hosts(4);
     world.deploy(SHOP, [content(2).managed()]);
     assert!(world.try_deploy(SHOP, [content(2).managed().named("renamed")]).is_err());
+    assert!(world.try_deploy(SHOP, [content(2)]).is_err());
     assert!(world.attempt(|draft| deployment::remove(draft, &the(SHOP), &[].into())).is_err());
     world.attempt(|draft| deployment::remove(draft, &the(SHOP), &all("db"))).unwrap();
 }
@@ -113,4 +114,23 @@ fn a_content_cluster_that_reports_nothing_is_warned_and_spared_optional_moves() 
     world.must(PreferToRetire, "h01-1");
     world.redeploy(SHOP);
     assert_eq!(world.hosts("db"), "h01 h02");
+}
+
+#[test]
+fn a_quorum_whose_members_have_all_failed_is_not_renamed_by_a_slip() {
+    let mut world = World::with_hosts(6);
+    world.deploy(SHOP, [container(3).named("db").quorum()]);
+    for member in ["h01-1", "h02-1", "h03-1"] {
+        world.attempt(|draft| operations::fail(draft, &[the(member)], true, "lost")).unwrap();
+    }
+    assert_says(world.try_deploy(SHOP, [container(3).named("renamed").quorum()]).unwrap_err(), "removes");
+}
+
+#[test]
+fn a_drained_node_stays_while_a_peer_has_leave_to_be_down() {
+    let mut world = moving(content(2));
+    world.hear("h01-1 h03-1", DRAINED);
+    world.ask("h02-1").unwrap();
+    world.settle();
+    assert_says(world.obstacle(Job::RetiredExpirer, "h01-1"), "is suspended");
 }

@@ -65,3 +65,14 @@ fn a_small_zone_fails_two_hosts_and_throttles_the_third() {
     world.wait_minutes(11);
     assert_eq!(world.states("h01 h02 h03"), "failed failed active");
 }
+
+#[test]
+fn a_node_that_says_it_is_well_is_not_failed_with_its_silent_host() {
+    let mut world = World::with_hosts(4);
+    world.deploy(SHOP, [content(2).managed()]);
+    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h01", Report::DOWN);
+    world.wait_minutes(60);
+    assert_eq!(world.states("h01 h01-1"), "active active");
+    assert_says(world.obstacle(Job::NodeFailer, "h01-1"), "still reports");
+}

@@ -134,3 +134,10 @@ fn a_config_server_that_is_silent_or_behind_keeps_the_others_up() {
     world.hear("cfg3", Report::WELL);
     world.ask("cfg1").unwrap();
 }
+
+#[test]
+fn a_host_gets_leave_only_together_with_its_managed_nodes() {
+    let mut world = running(content(3).quorum());
+    assert_says(world.ask("h01").unwrap_err(), "h01-1 runs on it");
+    world.ask("h01 h01-1").unwrap();
+}
