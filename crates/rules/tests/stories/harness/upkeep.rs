@@ -60,7 +60,7 @@ impl World {
 
     /// The server starts again, with only what it had stored.
     pub(crate) fn restart(&mut self) {
-        self.zone = Zone::new(self.zone.settings().clone().into(), self.zone.records()).started_at(self.now);
+        self.zone = Zone::new(self.zone.settings().clone(), self.zone.records()).started_at(self.now);
     }
 
     #[track_caller]
