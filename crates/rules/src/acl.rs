@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use terms::{Hostname, NodeType};
+use terms::{Hostname, NodeType, State};
 use zone::{Node, Zone};
 
 #[derive(Debug)]
@@ -31,7 +31,9 @@ pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
     if let Some(host) = zone.host_of(child) {
         trust.node(host, None);
     }
-    for peer in child.owner().into_iter().flat_map(|owner| zone.nodes_of(owner)) {
+    // A failed member may be running still, and must not be heard by those that have replaced it.
+    let is_fenced = |peer: &Node| peer.state == State::Failed && peer.is_managed();
+    for peer in child.owner().into_iter().flat_map(|owner| zone.nodes_of(owner)).filter(|peer| !is_fenced(peer)) {
         trust.node_and_its_nat(peer, None);
     }
     let of_types = |types: &'static [NodeType]| types.iter().flat_map(|&node_type| zone.nodes_of_type(node_type));

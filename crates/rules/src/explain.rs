@@ -161,7 +161,7 @@ fn wellbeing(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
         let is_expected = node.node_type == NodeType::Tenant && node.is_managed();
         return vec![format!(
             "It has never reported, and counts as {}.",
-            if is_expected { "down until it does" } else { "up" }
+            if is_expected { "down until it does. It is failed only if its host or a peer reports" } else { "up" }
         )];
     };
     let error = health.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();

@@ -4,6 +4,8 @@ use serde_json::Value;
 use terms::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quantity, nearest};
 use zone::{Draft, FlagData, Zone};
 
+use crate::jobs::Job;
+
 pub struct Definition {
     pub id: FlagId,
     pub description: &'static str,
@@ -22,8 +24,8 @@ pub enum Kind {
     Count,
     #[error("a number, 0 or more")]
     Amount,
-    #[error("a list of texts")]
-    Names,
+    #[error("a list of the names that `noderepo jobs` shows")]
+    Jobs,
     #[error("x86_64, arm64 or any")]
     Architecture,
 }
@@ -39,7 +41,7 @@ static INACTIVE_JOBS: Definition = Definition {
     id: FlagId::fixed("inactive-maintenance-jobs"),
     description: "Jobs that run only when asked by hand. Default: none",
     effect: AT_ONCE,
-    kind: Kind::Names,
+    kind: Kind::Jobs,
     dimensions: &[],
 };
 static KEEP_STUCK_HOSTS: Definition = Definition {
@@ -120,14 +122,16 @@ impl Kind {
             Self::Switch => value.is_boolean(),
             Self::Count => value.is_u64(),
             Self::Amount => value.as_f64().is_some_and(|number| Quantity::try_from(number).is_ok()),
-            Self::Names => value.as_array().is_some_and(|names| names.iter().all(Value::is_string)),
+            Self::Jobs => {
+                value.as_array().is_some_and(|names| names.iter().all(|it| it.as_str().and_then(Job::named).is_some()))
+            }
             Self::Architecture => value.as_str().is_some_and(|text| text.parse::<Architecture>().is_ok()),
         }
     }
 }
 
 impl Definition {
-    /// A value that was forced in, and is not of the flag's kind, counts as none.
+    /// It may have been forced in, so a reader takes what it understands of it, and ignores the rest.
     fn value<'a>(&self, zone: &'a Zone, application: Option<&ApplicationId>) -> Option<&'a Value> {
         let settings = zone.settings();
         let given = |dimension| match dimension {
@@ -141,10 +145,7 @@ impl Definition {
             _ => None,
         };
         let sources = [&settings.flag_overrides, &zone.control().flags];
-        sources
-            .into_iter()
-            .find_map(|flags| flags.get(&self.id)?.resolve(given))
-            .filter(|value| self.kind.admits(value))
+        sources.into_iter().find_map(|flags| flags.get(&self.id)?.resolve(given))
     }
 }
 

@@ -48,10 +48,14 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
 /// Takes a node for down, since it has not been heard from.
 pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
     draft.memory_mut().stop_listening(node);
-    if let Some(Health { caught_up, safe_to_stop, role, .. }) = node.health.as_deref().filter(|it| it.up).cloned() {
-        let error = Some("it has stopped reporting".into());
-        record(draft, node, Report { up: false, error, caught_up, safe_to_stop, drained: false, role });
-    }
+    let report = match node.health.as_deref().cloned() {
+        None => Report { error: Some("it has never reported".into()), caught_up: false, ..Report::DOWN },
+        Some(Health { caught_up, safe_to_stop, role, up: true, .. }) => {
+            Report { error: Some("it has stopped reporting".into()), caught_up, safe_to_stop, role, ..Report::DOWN }
+        }
+        Some(_) => return,
+    };
+    record(draft, node, report);
 }
 
 fn record(draft: &mut Draft, node: &Node, report: Report) {

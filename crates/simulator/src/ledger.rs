@@ -11,6 +11,7 @@ use zone::{Change, ChangeSet, Zone};
 pub struct Report {
     pub deployments: u64,
     pub refused: u64,
+    pub first_refusal: Option<String>,
     /// The most hosts that had a node at once.
     pub peak_hosts: usize,
     /// From the workload's first row to its last, at the flavors' prices.
@@ -44,6 +45,7 @@ pub struct Life {
 pub(crate) struct Ledger {
     pub(crate) deployments: u64,
     pub(crate) refused: u64,
+    pub(crate) first_refusal: Option<String>,
     pub(crate) faults: u64,
     pub(crate) restarts: u64,
     pub(crate) violations: Vec<String>,
@@ -104,6 +106,7 @@ impl Ledger {
         Report {
             deployments: self.deployments,
             refused: self.refused,
+            first_refusal: self.first_refusal,
             peak_hosts: self.peak_hosts,
             cost: per_hour * (paid.1 - paid.0) as f64 / 3600.0,
             node_days: self.node_seconds / 86_400.0,

@@ -13,7 +13,7 @@ use crate::simulation::{Author, Simulation};
 
 impl Simulation {
     /// A row that is refused leaves the application as it was.
-    pub(crate) fn deploy(&mut self, Demand { application, cluster, request, .. }: Demand) {
+    pub(crate) fn deploy(&mut self, Demand { at, application, cluster, request }: Demand) {
         let present = self.plane.zone.application(&application).and_then(|application| application.document.clone());
         let mut document: Document = present.map(Arc::unwrap_or_clone).unwrap_or_default();
         let give_up_data = BTreeSet::from([cluster.clone()]);
@@ -32,7 +32,10 @@ impl Simulation {
             .map(drop),
         });
         self.ledger.deployments += 1;
-        self.ledger.refused += u64::from(outcome.is_err());
+        if let Err(error) = outcome {
+            self.ledger.refused += 1;
+            self.ledger.first_refusal.get_or_insert_with(|| format!("at {} s: {error}", at.as_secs()));
+        }
     }
 
     /// Sends what is parked to be wiped, which brings it back into use. A voter that is still counted is left alone.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use terms::{Action, ApplicationId, ClusterId, State, listed};
 
-use crate::{Application, Change, ChangeSet, Control, Node};
+use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Node};
 
 /// What happened to one node or application.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -67,7 +67,8 @@ fn application_note(change: &Change<Application>) -> Note {
             let mut details = Details::default();
             details.mention("document", &before.document, &after.document);
             details.mention("reservation", &before.prepared, &after.prepared);
-            details.mention("scaling record", &before.clusters, &after.clusters);
+            let new = ClusterRecord::default();
+            after.clusters.iter().for_each(|(id, it)| details.cluster(id, before.clusters.get(id).unwrap_or(&new), it));
             details.value("read share", before.current_read_share, after.current_read_share);
             details.value("max read share", before.max_read_share, after.max_read_share);
             (Action::Update, details.joined())
@@ -178,6 +179,15 @@ impl Details {
         if before != after {
             self.0.push(format!("{name} changed"));
         }
+    }
+
+    fn cluster(&mut self, id: &ClusterId, before: &ClusterRecord, after: &ClusterRecord) {
+        self.optional(&format!("size of {id}"), before.size(), after.size());
+        if before.unfinished != after.unfinished {
+            let progress = if after.unfinished { "changes one member at a time" } else { "has no more steps to take" };
+            self.0.push(format!("{id} {progress}"));
+        }
+        self.mention(&format!("peer traffic of {id}"), &before.peer_traffic, &after.peer_traffic);
     }
 
     fn resources(&mut self, before: &Node, after: &Node) {

@@ -137,6 +137,11 @@ impl Zone {
         self.named(NodeType::ALL.iter().flat_map(|&node_type| self.indexes.troubles.broken.of(node_type)))
     }
 
+    /// The active nodes of managed clusters that have never reported.
+    pub fn unreported_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.named(self.indexes.troubles.unreported.of(NodeType::Tenant))
+    }
+
     pub fn unfinished_applications(&self) -> impl Iterator<Item = &ApplicationId> {
         self.unfinished.iter()
     }

@@ -62,7 +62,7 @@ fn replay(arguments: &Simulate, seed: u64) -> String {
 }
 
 fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) {
-    let Report { violations, digest, .. } = report;
+    let Report { violations, digest, first_refusal, .. } = report;
     let figures = json!({
         "runs": runs,
         "seed": seed,
@@ -81,8 +81,11 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
         "digest": digest,
     });
     let mut answer = figures.clone();
-    if let Some(fields) = answer.as_object_mut().filter(|_| !violations.is_empty()) {
-        fields.extend([("violated".into(), json!(violations)), ("replay".into(), json!(replay))]);
+    if let Some(fields) = answer.as_object_mut() {
+        fields.extend(first_refusal.iter().map(|refusal| ("first_refusal".into(), json!(refusal))));
+        if !violations.is_empty() {
+            fields.extend([("violated".into(), json!(violations)), ("replay".into(), json!(replay))]);
+        }
     }
     output.show(&answer, |_| {
         let rows = figures
@@ -91,6 +94,7 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
             .flatten()
             .map(|(name, value)| [name.clone(), value.to_string().replace('"', "")]);
         let mut text = table(["", ""], rows);
+        text.extend(first_refusal.iter().map(|refusal| format!("The first refusal came {refusal}\n")));
         text.extend(violations.iter().map(|violation| format!("! {violation}\n")));
         if violations.is_empty() { text } else { format!("{text}To see it again: {replay}") }
     });

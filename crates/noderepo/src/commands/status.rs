@@ -30,7 +30,7 @@ pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Probl
         text.extend(status.brakes.iter().map(|brake| format!("\n! {brake}")));
         if status.stuck_count > 0 {
             let shown = status.stuck.get(..STUCK_SHOWN).unwrap_or(&status.stuck);
-            text = format!("{}\n\nStuck:\n{}", text.trim_end(), super::waits::lines(shown));
+            text = format!("{}\n\nWaiting, the longest first:\n{}", text.trim_end(), super::waits::lines(shown));
             text.extend(
                 (status.stuck_count > shown.len())
                     .then(|| format!("  … and {} more", status.stuck_count - shown.len())),

@@ -22,3 +22,5 @@ mod lists;
 mod rehearsal;
 mod requests;
 mod restarts;
+mod simulations;
+mod upkeep;

@@ -1,10 +1,11 @@
 //! Noticing silence. Reports are recorded as they come, so this is all that is left to notice.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use terms::{Hostname, NodeType, Timestamp, listed};
-use zone::{Subject, Zone};
+use zone::{Node, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking};
 use crate::health;
@@ -33,9 +34,27 @@ fn unheard(zone: &Zone) -> impl Iterator<Item = &Hostname> {
     NodeType::ALL.iter().flat_map(|&node_type| zone.memory().unheard(node_type))
 }
 
+/// New nodes that have let a grace period pass without a word, though their host or a peer does report. Where nothing
+/// does, the fault is not the node's, and its replacement would be as silent.
+fn mute(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
+    let is_overdue = move |node: &&Arc<Node>| {
+        let activated = node.state_event().map_or(zone.memory().started, |event| event.at);
+        now >= end_of_first_grace(zone).max(activated + zone.settings().timing.grace)
+    };
+    let mut heard_clusters = BTreeMap::new();
+    let could_report = move |node: &&'_ Arc<Node>| {
+        zone.host_of(node).is_some_and(|host| host.health.is_some())
+            || node.cluster().is_some_and(|cluster| {
+                let is_heard = || zone.peers(cluster).any(|peer| peer.is_active() && peer.health.is_some());
+                *heard_clusters.entry((cluster.owner.clone(), cluster.id.clone())).or_insert_with(is_heard)
+            })
+    };
+    zone.unreported_nodes().filter(is_overdue).filter(could_report).map(|node| &node.hostname)
+}
+
 fn silent(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
     let lapsed = zone.memory().lapses().take_while(move |(until, _)| *until <= now).map(|(_, hostname)| hostname);
-    lapsed.chain(unheard(zone).take_while(move |_| now >= end_of_first_grace(zone)))
+    lapsed.chain(unheard(zone).take_while(move |_| now >= end_of_first_grace(zone))).chain(mute(zone, now))
 }
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {

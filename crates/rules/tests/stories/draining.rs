@@ -4,11 +4,9 @@ use rules::deployment::{self, Advice};
 use rules::health::Report;
 use rules::jobs::Job;
 use rules::operations;
-use terms::Span;
+use terms::{NodeType, Span};
 
 use crate::harness::*;
-
-const DAY: u64 = 24 * 60;
 
 /// A managed cluster on h01 and h02, whose node on h01 is retired for one on h03.
 fn moving(cluster: Cluster) -> World {
@@ -133,4 +131,87 @@ fn a_drained_node_stays_while_a_peer_has_leave_to_be_down() {
     world.ask("h02-1").unwrap();
     world.settle();
     assert_says(world.obstacle(Job::RetiredExpirer, "h01-1"), "is suspended");
+}
+
+#[test]
+fn a_primary_is_the_last_of_a_quorum_to_be_replaced() {
+    let mut world = World::with_hosts(6);
+    world.deploy(SHOP, [content(2).quorum()]);
+    world.hear("h01-1", Report { role: Some(the("primary")), ..Report::WELL });
+    world.hear("h02-1", Report::WELL);
+    world.retire("h01 h02");
+    assert_eq!(world.hosts("db"), "h01 (h02) h03");
+}
+
+#[test]
+fn a_surplus_node_of_a_managed_container_cluster_is_retired_and_passes_the_gate() {
+    let mut world = World::with_hosts(3);
+    world.deploy(SHOP, [container(3).managed()]);
+    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h03-1", Report { safe_to_stop: false, ..Report::WELL });
+    world.deploy(SHOP, [container(2).managed()]);
+    world.settle();
+    assert_eq!(world.indices("web"), "0 1 (2)");
+
+    world.hear("h03-1", Report::WELL);
+    world.settle();
+    assert_eq!(world.indices("web"), "0 1");
+}
+
+#[test]
+fn retired_nodes_go_as_they_drain_and_the_rest_at_the_timeout_with_their_data() {
+    let cluster = |nodes| [content(nodes).managed().with(|it| it.care.drain_timeout = Some(Span::from_hours(12)))];
+    let mut world = World::with_hosts(7);
+    for nodes in [7, 2, 3] {
+        world.deploy(SHOP, cluster(nodes));
+    }
+    world.hear(&first_nodes(1..=7), Report::WELL);
+    world.hear("h04-1 h05-1", DRAINED);
+    assert_eq!([world.pass(Job::RetiredExpirer), world.pass(Job::RetiredExpirer)], [2, 0]);
+    assert_eq!(world.census(NodeType::Tenant), "5 active, 2 dirty");
+
+    world.skip_minutes(12 * HOUR + 1);
+    world.pass(Job::RetiredExpirer);
+    assert_eq!(world.census(NodeType::Tenant), "3 active, 2 inactive, 2 dirty");
+}
+
+#[test]
+fn data_that_was_not_drained_outlasts_its_time_while_the_cluster_is_not_whole() {
+    let mut world = moving(content(2).with(|it| it.care.drain_timeout = Some(Span::from_hours(1))));
+    world.hear("h03-1", Report::WELL);
+    world.wait_minutes(61);
+    world.hear("h03-1", BEHIND);
+    world.wait_minutes(30 * DAY);
+    assert_says(world.obstacle(Job::InactiveExpirer, "h01-1"), "h03-1 has not caught up");
+}
+
+#[test]
+fn a_replacement_that_never_reports_is_itself_replaced() {
+    let mut world = moving(content(2));
+    world.add_hosts(1, host());
+    world.wait_minutes(11);
+    assert_says(world.obstacle(Job::NodeFailer, "h03-1"), "will be failed");
+
+    world.wait_minutes(11);
+    assert_eq!(world.hosts("db"), "(h01) h02 h04");
+}
+
+#[test]
+fn nothing_retires_outside_the_maintenance_window_but_what_fails_is_replaced() {
+    let mut world =
+        World::new().configured(|it| it.gate.schedule.windows = vec![the("02:00-04:00")]).and_hosts(5, host());
+    world.deploy(SHOP, [container(3).managed()]);
+    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h03-1", Report::DOWN);
+    world.retire("h01");
+    world.wait_minutes(15);
+    assert_eq!(world.states("h01-1 h03-1"), "active failed");
+
+    world.hear("h04-1 h05-1", Report::WELL);
+    world.wait_minutes(HOUR);
+    assert_says(world.ask("h02-1").unwrap_err(), "opens at 1970-01-01T02:00:00");
+    assert_eq!(world.states("h01-1"), "active");
+
+    world.wait_minutes(HOUR);
+    assert_eq!(world.hosts("web"), "h02 h04 h05");
 }

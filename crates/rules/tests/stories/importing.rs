@@ -123,3 +123,21 @@ fn a_list_that_makes_no_sense_is_refused_by_hostname() {
     original.deploy("infrastructure.tools.default", [container(2)]);
     assert!(matches!(import(&world, list(&original)), Err(ImportError::Infrastructure { .. })));
 }
+
+#[test]
+fn an_imported_zone_takes_deployments_but_gives_up_nothing_until_it_is_resumed() {
+    let mut original = World::with_hosts(3);
+    original.deploy(SHOP, [content(3)]);
+    original.deploy(SHOP, [content(2)]);
+    original.must(LetGo(zone::Removal::KeepData), "h03-1");
+    original.redeploy(SHOP);
+
+    let mut world = copy_of(&original);
+    world.deploy(BANK, [container(2)]);
+    world.wait_minutes(30 * DAY);
+    assert_says(world.obstacle(rules::jobs::Job::InactiveExpirer, "h03-1"), "it was imported");
+
+    world.run(rules::operations::resume);
+    world.settle();
+    assert_eq!(world.states("h03-1"), "dirty");
+}

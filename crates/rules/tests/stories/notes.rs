@@ -45,7 +45,7 @@ fn a_resize_gives_the_numbers_that_change() {
     assert_eq!(
         notes(&world),
         [
-            "update shop.search.default: document changed; scaling record changed",
+            "update shop.search.default: document changed; size of db 1 node of 2 vcpu, 8 GB memory, 50 GB disk -> 1 node of 4 vcpu, 8 GB memory, 75 GB disk",
             "resize h01-1: 2 -> 4 vcpu; 50 -> 75 GB disk"
         ]
     );

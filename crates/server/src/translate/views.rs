@@ -1,7 +1,7 @@
 //! Hosts, nodes and changes as `/zone/v1` shows them.
 
 use api::zone_v1 as wire;
-use terms::{RetireCause, abridged};
+use terms::{RetireCause, State, abridged};
 use zone::{Amounts, Member, Node, Note, Resources, Zone};
 
 pub(crate) fn changes(notes: Vec<Note>) -> Vec<wire::Change> {
@@ -94,7 +94,7 @@ pub(crate) fn view_host(zone: &Zone, host: &Node, is_spare: bool) -> wire::Host 
 fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
     let flags = node.retirement;
     let marks = [
-        (flags.retire && retired.is_none(), "to be retired"),
+        (flags.retire && retired.is_none() && node.state != State::Parked, "to be retired"),
         (flags.deprovision, "to be deprovisioned"),
         (flags.rebuild, "to be rebuilt"),
         (node.want_to_fail, "to be failed"),

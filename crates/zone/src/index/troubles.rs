@@ -15,6 +15,8 @@ pub(crate) struct Troubles {
     pub(crate) absent: ByType,
     /// With a failure report.
     pub(crate) broken: ByType,
+    /// Of a managed cluster, and yet to report.
+    pub(crate) unreported: ByType,
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -26,6 +28,7 @@ impl Troubles {
         self.down.update(nodes, Node::is_down);
         self.absent.update(nodes, |node| node.is_down() || node.suspension().is_some());
         self.broken.update(nodes, |node| node.failure_report().is_some());
+        self.unreported.update(nodes, |node| node.health.is_none() && node.is_managed());
     }
 }
 

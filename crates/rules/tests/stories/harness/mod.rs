@@ -15,7 +15,7 @@ use zone::Amounts;
 
 pub(crate) use self::clusters::{Cluster, admin, container, content, document};
 pub(crate) use self::hosts::{Host, child, host, machine};
-pub(crate) use self::upkeep::{BEHIND, DRAINED};
+pub(crate) use self::upkeep::{BEHIND, DAY, DRAINED, HOUR};
 pub(crate) use self::world::Verb::*;
 pub(crate) use self::world::{Verb, World};
 
@@ -59,4 +59,14 @@ pub(crate) fn spaced<T: ToString>(items: impl IntoIterator<Item = T>) -> String 
 pub(crate) fn assert_says(message: impl ToString, words: &str) {
     let message = message.to_string();
     assert!(message.contains(words), "expected \"{words}\" in \"{message}\"");
+}
+
+/// The hosts with these numbers.
+pub(crate) fn hosts(numbers: impl IntoIterator<Item = u32>) -> String {
+    spaced(numbers.into_iter().map(|number| format!("h{number:02}")))
+}
+
+/// The first node on each of the hosts with these numbers.
+pub(crate) fn first_nodes(numbers: impl IntoIterator<Item = u32>) -> String {
+    spaced(numbers.into_iter().map(|number| format!("h{number:02}-1")))
 }

@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use rules::health::{self, Report};
-use rules::jobs::{Job, Verdict};
-use rules::{operations, orchestrator};
-use terms::{Agent, Hostname, Timestamp};
-use zone::{Subject, Zone};
+use rules::jobs::{Job, Outcome, Verdict};
+use rules::{flags, operations, orchestrator};
+use terms::{Agent, Hostname, NodeType, Timestamp};
+use zone::{FlagData, FlagRule, Subject, Zone};
 
-use super::{Cluster, World, all, the};
+use super::{Cluster, World, all, child, machine, the};
+
+pub(crate) const HOUR: u64 = 60;
+pub(crate) const DAY: u64 = 24 * HOUR;
 
 pub(crate) const DRAINED: Report =
     Report { up: true, error: None, caught_up: true, safe_to_stop: true, drained: true, role: None };
@@ -52,9 +55,41 @@ impl World {
         panic!("the jobs never come to rest");
     }
 
+    /// One pass of one job. It gives the number of tasks done.
+    #[track_caller]
+    pub(crate) fn pass(&mut self, job: Job) -> usize {
+        let tasks = job.agenda(&self.zone, self.now, true).due.into_iter();
+        tasks.filter(|task| self.run(|draft| job.perform(draft, &task.subject)) == Outcome::Done).count()
+    }
+
+    /// Time passes, and no job runs.
+    pub(crate) fn skip_minutes(&mut self, minutes: u64) {
+        self.now = self.now + Duration::from_mins(minutes);
+    }
+
+    #[track_caller]
+    pub(crate) fn set_flag(&mut self, id: &str, value: serde_json::Value) {
+        let data =
+            FlagData { rules: vec![FlagRule { conditions: Vec::new(), value: Some(value) }], ..FlagData::default() };
+        self.attempt(|draft| flags::set(draft, &the(id), data, false)).unwrap();
+    }
+
+    /// Config servers `cfg1` and on, each on a host `box1` and on.
+    #[track_caller]
+    pub(crate) fn add_config_servers(&mut self, numbers: impl IntoIterator<Item = u32>) {
+        for number in numbers {
+            let (host, server) = (format!("box{number}"), format!("cfg{number}"));
+            let address = format!("10.1.0.{number}");
+            self.commission([
+                machine(&host, NodeType::ConfigHost, &address),
+                child(&server, NodeType::Config, &host, ""),
+            ]);
+        }
+    }
+
     #[track_caller]
     pub(crate) fn wait_minutes(&mut self, minutes: u64) {
-        self.now = self.now + Duration::from_mins(minutes);
+        self.skip_minutes(minutes);
         self.settle();
     }
 

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Agent, EventKind, RetireCause};
+use terms::{Agent, EventKind, NodeType, RetireCause, State};
 use zone::{Allocation, Amounts, Application, Node};
 
 use super::{World, spaced, the};
@@ -30,6 +30,13 @@ impl World {
     pub(crate) fn states(&self, hostnames: &str) -> String {
         let state = |hostname| self.zone.node(&the(hostname)).map_or("gone", |node| node.state.as_str());
         spaced(hostnames.split_whitespace().map(state))
+    }
+
+    /// How many nodes of a type are in each state, as in `5 active, 2 dirty`.
+    pub(crate) fn census(&self, node_type: NodeType) -> String {
+        let counts = State::ALL.iter().map(|&state| (self.zone.count(state, node_type), state));
+        Vec::from_iter(counts.filter(|&(count, _)| count > 0).map(|(count, state)| format!("{count} {state}")))
+            .join(", ")
     }
 
     /// Who caused the latest event of a kind, if there is one.

@@ -1,0 +1,22 @@
+//! `simulate`, which needs no server.
+
+use crate::harness::*;
+
+const WORKLOAD: &str = "\
+time_s,application,cluster,type,nodes,vcpu,memory_gb,disk_gb,gpu_count
+0,shop.search.default,db,content,3,2,8,50,0
+40000,shop.search.default,db,content,99,2,8,50,0
+86400,shop.search.default,db,content,2,2,8,50,0
+";
+
+#[test]
+fn a_workload_is_played_the_same_every_time_and_a_refusal_is_explained() {
+    let home = Home::new();
+    home.write("workload.csv", WORKLOAD);
+    let hosts = example("hosts.csv");
+    let play = || home.run(&["simulate", "--hosts", &hosts, "--workload", "workload.csv", "--faults", "--json"]).json();
+    let report = play();
+    assert_eq!(["deployments", "refused", "violations"].map(|figure| number(&report[figure])), [3, 1, 0]);
+    assert_says(text(&report["first_refusal"]), "already carrying a node of this cluster");
+    assert_eq!(play(), report);
+}
