@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, EventKind, NodeType, ServiceStatus, Span, Timestamp, counted};
+use terms::{ApplicationId, EventKind, ServiceStatus, Span, Timestamp, counted};
 use zone::{Node, Subject, Zone};
 
 use crate::health;
@@ -34,10 +34,6 @@ pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
 }
 
 fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Waiting> {
-    // It has work at every pass, and so would always seem to wait when it is inactive.
-    if job == Job::InfrastructureProvisioner && subject != Subject::Zone {
-        return None;
-    }
     match job.verdict(zone, &subject, now) {
         Verdict::Waits(wait) => Some(Waiting { subject, job, wait }),
         Verdict::Idle | Verdict::Due(_) => None,
@@ -158,10 +154,10 @@ fn wishes(node: &Node, now: Timestamp) -> Vec<String> {
 
 fn wellbeing(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
     let Some(health) = &node.health else {
-        let is_expected = node.node_type == NodeType::Tenant && node.is_managed();
+        let is_expected = health::is_expected_to_report(zone, node);
         return vec![format!(
             "It has never reported, and counts as {}.",
-            if is_expected { "down until it does. It is failed only if its host or a peer reports" } else { "up" }
+            if is_expected { "down until it does" } else { "up" }
         )];
     };
     let error = health.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();

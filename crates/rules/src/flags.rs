@@ -83,12 +83,16 @@ pub static DEFINITIONS: [&Definition; 6] =
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum FlagError {
     #[error(
-        "there is no flag '{id}'; {}to set it ahead of a release that has it, use force",
-        similar.map(|it| format!("did you mean '{it}'? Or, ")).unwrap_or_default()
+        "there is no flag '{id}'; {}",
+        similar.map_or("`noderepo flags` lists them".into(), |it| format!("did you mean '{it}'?"))
     )]
     Undefined { id: FlagId, similar: Option<&'static str> },
     #[error("the flag {id} takes {kind}, and not {value}")]
     WrongKind { id: FlagId, kind: Kind, value: String },
+    #[error("the flag {0} is the same for every application; set it for the whole zone")]
+    NotPerApplication(FlagId),
+    #[error("the flag {0} is set in the zone's flags_file, which wins; change it there, or use force")]
+    Overridden(FlagId),
 }
 
 pub fn definition(id: &FlagId) -> Result<&'static Definition, FlagError> {
@@ -98,13 +102,25 @@ pub fn definition(id: &FlagId) -> Result<&'static Definition, FlagError> {
     })
 }
 
+/// Refuses data that could not have the effect that it was written for.
+pub fn check(id: &FlagId, data: &FlagData) -> Result<(), FlagError> {
+    let Definition { kind, dimensions, .. } = *definition(id)?;
+    if let Some(value) = data.rules.iter().filter_map(|rule| rule.value.as_ref()).find(|value| !kind.admits(value)) {
+        return Err(FlagError::WrongKind { id: id.clone(), kind, value: terms::abridged(&value.to_string()) });
+    }
+    let mut conditions = data.rules.iter().flat_map(|rule| &rule.conditions);
+    match dimensions.is_empty() && conditions.any(|condition| condition.dimension == FlagDimension::Instance) {
+        true => Err(FlagError::NotPerApplication(id.clone())),
+        false => Ok(()),
+    }
+}
+
 /// Replaces a flag's data. With `force`, the flag need not be defined, nor the values of its kind.
 pub fn set(draft: &mut Draft, id: &FlagId, mut data: FlagData, force: bool) -> Result<(), FlagError> {
     if !force {
-        let kind = definition(id)?.kind;
-        if let Some(value) = data.rules.iter().filter_map(|rule| rule.value.as_ref()).find(|value| !kind.admits(value))
-        {
-            return Err(FlagError::WrongKind { id: id.clone(), kind, value: terms::abridged(&value.to_string()) });
+        check(id, &data)?;
+        if draft.settings().flag_overrides.contains_key(id) {
+            return Err(FlagError::Overridden(id.clone()));
         }
     }
     while data.rules.pop_if(|rule| rule.value.is_none()).is_some() {}

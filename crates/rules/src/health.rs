@@ -49,11 +49,13 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
 pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
     draft.memory_mut().stop_listening(node);
     let report = match node.health.as_deref().cloned() {
-        None => Report { error: Some("it has never reported".into()), caught_up: false, ..Report::DOWN },
+        None if node.is_managed() => {
+            Report { error: Some("it has never reported".into()), caught_up: false, ..Report::DOWN }
+        }
         Some(Health { caught_up, safe_to_stop, role, up: true, .. }) => {
             Report { error: Some("it has stopped reporting".into()), caught_up, safe_to_stop, role, ..Report::DOWN }
         }
-        Some(_) => return,
+        _ => return,
     };
     record(draft, node, report);
 }
@@ -116,9 +118,8 @@ pub(crate) fn ailment(zone: &Zone, node: &Node) -> Option<Absence> {
 }
 
 /// Config servers and controllers are, once one of them does: a new one that is silent or behind cannot vote yet.
-fn is_expected_to_report(zone: &Zone, node: &Node) -> bool {
-    let is_server = matches!(node.node_type, NodeType::Config | NodeType::Controller);
-    node.is_managed() || is_server && zone.nodes_in(State::Active, node.node_type).any(|it| it.health.is_some())
+pub(crate) fn is_expected_to_report(zone: &Zone, node: &Node) -> bool {
+    node.is_managed() || node.is_server() && zone.nodes_in(State::Active, node.node_type).any(|it| it.health.is_some())
 }
 
 /// So many nodes down that the fault is probably not theirs, but the network's or the monitoring's.

@@ -72,7 +72,9 @@ pub fn pause(draft: &mut Draft, reason: &str) {
 }
 
 pub fn resume(draft: &mut Draft) {
-    draft.control_mut().pause = None;
+    if draft.control_mut().pause.take().is_some() {
+        draft.memory_mut().resumed = draft.now();
+    }
 }
 
 fn families(zone: &Zone, hostnames: &[Hostname]) -> Result<Vec<Arc<Node>>, NodeError> {

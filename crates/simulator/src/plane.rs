@@ -6,22 +6,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use journal::{Cause, Entry, Event, Journal, Retention, StoreError};
-use rules::jobs::Job;
+use rules::jobs::{Agenda, Docket, Job};
 use terms::Timestamp;
-use zone::{ChangeSet, Draft, Records, Seed, Settings, Zone};
+use zone::{ChangeSet, Draft, Records, Seed, Settings, Subject, Zone};
 
 use crate::store::MemoryStore;
 
-const COMMITS_BETWEEN_CHECKPOINTS: u64 = 2000;
+const COMMITS_BETWEEN_CHECKPOINTS: u64 = 500;
 
 /// As in the engine, a job that is woken takes a moment to run.
-pub(crate) const REACTION: Duration = Duration::from_millis(100);
+const REACTION: Duration = Duration::from_millis(100);
 
 pub(crate) struct Plane {
     pub(crate) zone: Zone,
     /// False while the server is away.
     pub(crate) is_up: bool,
-    pub(crate) next_pass: BTreeMap<Job, Timestamp>,
+    /// Each job's docket, and the time before which it does not run.
+    jobs: BTreeMap<Job, (Docket, Timestamp)>,
     journal: Journal,
     drafts: u64,
 }
@@ -35,8 +36,7 @@ pub(crate) struct Commit {
 impl Plane {
     pub(crate) fn new(settings: Settings, now: Timestamp) -> Self {
         let zone = Zone::new(Arc::new(settings), Records::default()).started_at(now);
-        let next_pass = Job::ALL.iter().map(|&job| (job, now)).collect();
-        Self { zone, is_up: true, next_pass, journal: Journal::new(MemoryStore::default()), drafts: 0 }
+        Self { zone, is_up: true, jobs: new_dockets(now), journal: Journal::new(MemoryStore::default()), drafts: 0 }
     }
 
     pub(crate) fn draft(&mut self, now: Timestamp) -> Draft {
@@ -60,10 +60,29 @@ impl Plane {
             self.journal.checkpoint(&self.zone, || ControlFlow::Continue(()))?;
             self.journal.prune(Retention { age: Duration::ZERO, entries: 0 }, now)?;
         }
-        for (_, next) in self.next_pass.iter_mut().filter(|(job, _)| job.is_woken_by(&self.zone, &changes)) {
-            *next = (*next).min(now + REACTION);
+        for (docket, rested_at) in self.jobs.values_mut() {
+            if docket.note(&self.zone, &changes) && *rested_at <= now {
+                *rested_at = now + REACTION;
+            }
         }
         Ok(Some(Commit { before, changes }))
+    }
+
+    pub(crate) fn next_pass(&self) -> Option<(Timestamp, Job)> {
+        let passes = self.jobs.iter().map(|(&job, (docket, rested_at))| (docket.next().max(*rested_at), job));
+        passes.min().filter(|_| self.is_up)
+    }
+
+    pub(crate) fn begin_pass(&mut self, job: Job, now: Timestamp) -> Option<Agenda> {
+        let (docket, rested_at) = self.jobs.get_mut(&job)?;
+        let agenda = job.agenda(&self.zone, docket.take(now), now, false);
+        docket.remember(&agenda);
+        *rested_at = now + REACTION;
+        Some(agenda)
+    }
+
+    pub(crate) fn revisit(&mut self, job: Job, subject: Subject) {
+        self.jobs.entry(job).and_modify(|(docket, _)| docket.revisit(subject));
     }
 
     /// Starts from the journal alone, and says whether that gave back the zone as it was.
@@ -71,8 +90,12 @@ impl Plane {
         let records = self.journal.load()?.records;
         let is_whole = records == self.zone.records();
         self.zone = Zone::new(self.zone.settings().clone(), records).started_at(now);
-        self.next_pass.values_mut().for_each(|next| *next = now);
+        self.jobs = new_dockets(now);
         self.is_up = true;
         Ok(is_whole)
     }
+}
+
+fn new_dockets(now: Timestamp) -> BTreeMap<Job, (Docket, Timestamp)> {
+    Job::ALL.iter().map(|&job| (job, (Docket::new(job), now))).collect()
 }

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use rules::inventory::{self, EntryError};
-use rules::jobs::{Job, Outcome};
+use rules::jobs::{Job, Outcome, Task};
 use rules::lifecycle::{self, NodeError};
 use rules::{explain, operations};
 use terms::{Agent, Hostname, NodeType, Span, Timestamp};
-use zone::{Draft, Node, Resources};
+use zone::{Draft, Node, Resources, Timing};
 
 use crate::dice::Dice;
 use crate::ledger::{Ledger, is_short};
-use crate::plane::{Plane, REACTION};
+use crate::plane::Plane;
 use crate::watch::Watch;
 use crate::world::World;
 use crate::{Demand, Report, Scenario};
@@ -33,6 +33,8 @@ const PATIENCE: Duration = Duration::from_hours(10 * 24);
 pub enum SetupError {
     #[error("host {row} of the table: {0}", row = .0.position + 1)]
     Hosts(#[from] EntryError),
+    #[error("with a time of \"never\" in [timing], the zone could not recover from faults; give each a length")]
+    Never,
     #[error(transparent)]
     ConfigServers(#[from] NodeError),
 }
@@ -76,6 +78,11 @@ pub(crate) struct Simulation {
 /// Plays a scenario, and stops at the first violation. `progress` is told the share of the workload that is played.
 pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) -> Result<Report, SetupError> {
     let Scenario { settings, hosts, config_servers, workload } = scenario;
+    let Timing { silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data, .. } = settings.timing;
+    if faults && [silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data].contains(&Span::NEVER)
+    {
+        return Err(SetupError::Never);
+    }
     let span = |demand: Option<&Demand>| demand.map_or(Duration::ZERO, |demand| demand.at);
     let (first, last) = (span(workload.first()), span(workload.last()));
     let (start, workload_end) = (BEGINNING + first, BEGINNING + last);
@@ -190,8 +197,7 @@ impl Simulation {
     fn run_until(&mut self, end: Timestamp) {
         while self.ledger.violations.is_empty() {
             let event_at = self.events.first_key_value().map_or(Timestamp::NEVER, |(&(at, _), _)| at);
-            let pass = self.plane.next_pass.iter().map(|(&job, &at)| (at, job)).min();
-            let pass = pass.filter(|&(at, _)| self.plane.is_up && at < event_at);
+            let pass = self.plane.next_pass().filter(|&(at, _)| at < event_at);
             let next = pass.map_or(event_at, |(at, _)| at).max(self.now);
             self.ledger.pass_time(&self.plane.zone, next.min(end).min(self.workload_end).since(self.now));
             self.now = next.min(end);
@@ -204,14 +210,9 @@ impl Simulation {
     }
 
     fn pass(&mut self, job: Job) {
-        let agenda = job.agenda(&self.plane.zone, self.now, false);
-        let soon = self.now + REACTION;
-        self.plane.next_pass.insert(job, agenda.next.max(soon));
-        for task in agenda.due {
-            if self.commit(Author::Job(job), |draft| Ok::<_, ()>(job.perform(draft, &task.subject)))
-                != Ok(Outcome::Done)
-            {
-                self.plane.next_pass.insert(job, soon);
+        for Task { subject, .. } in self.plane.begin_pass(job, self.now).into_iter().flat_map(|agenda| agenda.due) {
+            if self.commit(Author::Job(job), |draft| Ok::<_, ()>(job.perform(draft, &subject))) != Ok(Outcome::Done) {
+                self.plane.revisit(job, subject);
             }
         }
     }

@@ -29,7 +29,7 @@ impl Watch<'_> {
     pub(crate) fn violations(&self) -> Vec<String> {
         let judge = |change: &Change<Node>| {
             let node = change.record();
-            let before = if let Change::Updated { before, .. } = change { Some(&**before) } else { None };
+            let before = change.before().map(Arc::as_ref);
             self.judge(before, change.after()?).err().map(|problem| format!("{} {problem}", node.hostname))
         };
         self.commit.changes.nodes.iter().filter_map(judge).collect()

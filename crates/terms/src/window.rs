@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use crate::Timestamp;
 use crate::text::{Invalid, text_form};
 
-const DAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const DAY: i64 = 24 * 60 * 60;
 const WEEK: i64 = 7 * DAY;
 
@@ -25,9 +25,12 @@ pub struct Window {
 
 impl Window {
     fn parse(text: &str) -> Option<Self> {
-        let text = text.trim().to_lowercase();
+        let text = text.to_lowercase().replace(['–', '—'], "-").replace(" to ", "-");
+        let text = Vec::from_iter(text.split('-').map(str::trim)).join("-");
         let (days, hours) = text.rsplit_once(' ').unwrap_or(("mon-sun", &text));
-        let day = |name: &str| (0..).zip(DAYS).find(|(_, day)| name.trim().starts_with(day)).map(|(number, _)| number);
+        let day = |name: &str| {
+            (0..).zip(DAYS).find(|(_, day)| name.len() >= 3 && day.starts_with(name)).map(|(number, _)| number)
+        };
         let run = |run: &str| -> Option<_> {
             let (first, last) = run.split_once('-').unwrap_or((run, run));
             let (first, last): (i64, i64) = (day(first)?, day(last)?);
@@ -39,8 +42,15 @@ impl Window {
             Some(3600 * hour + 60 * minute).filter(|&second| minute < 60 && second <= DAY)
         };
         let (opens, closes) = hours.split_once('-').and_then(|(opens, closes)| time(opens).zip(time(closes)))?;
-        let days = days.split(',').map(run).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect();
-        (opens != closes && opens < DAY).then_some(Self {
+        let days: Vec<_> = days
+            .split([',', '/', ' '])
+            .filter(|run| !run.is_empty())
+            .map(run)
+            .collect::<Option<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect();
+        (!days.is_empty() && opens != closes && opens < DAY).then_some(Self {
             days,
             opens,
             length: (closes - opens - 1).rem_euclid(DAY) + 1,
@@ -64,7 +74,7 @@ impl FromStr for Window {
 
 impl fmt::Display for Window {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let days = Vec::from_iter(self.days.iter().filter_map(|&day| DAYS.get(day as usize).copied())).join(",");
+        let days = Vec::from_iter(self.days.iter().filter_map(|&day| DAYS.get(day as usize)?.get(..3))).join(",");
         let time = |second: i64| format!("{:02}:{:02}", second / 3600, second / 60 % 60);
         write!(f, "{days} {}-{}", time(self.opens), time((self.opens + self.length - 1) % DAY + 1))
     }
@@ -119,6 +129,10 @@ mod tests {
     fn days_may_wrap_and_nonsense_is_refused() {
         let again = |text: &str| text.parse::<Window>().map(|window| window.to_string()).ok();
         assert_eq!(again("Saturday-Mon, wed 00:00-24:00").unwrap(), "sat,sun,mon,wed 00:00-24:00");
-        assert_eq!(["noon", "Mon 25:00-26:00", "Moo 01:00-02:00", "01:00-01:00"].map(again), [None, None, None, None]);
+        assert_eq!(again("Mon – Tue Thu/Fri to Sat 01:00 - 02:00").unwrap(), "mon,tue,thu,fri,sat 01:00-02:00");
+        assert_eq!(
+            ["noon", "Mon 25:00-26:00", "Monthly 01:00-02:00", "01:00-01:00"].map(again),
+            [None, None, None, None]
+        );
     }
 }

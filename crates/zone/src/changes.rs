@@ -34,6 +34,14 @@ impl<T: Eq> Change<T> {
         }
     }
 
+    /// The record as it was, unless it is new.
+    pub fn before(&self) -> Option<&Arc<T>> {
+        match self {
+            Self::Updated { before, .. } | Self::Deleted(before) => Some(before),
+            Self::Added(_) => None,
+        }
+    }
+
     /// The record as it is now, unless it is gone.
     pub fn after(&self) -> Option<&Arc<T>> {
         match self {

@@ -41,6 +41,8 @@ pub struct Setback {
 #[derive(Clone, Default)]
 pub struct Memory {
     pub started: Timestamp,
+    /// When a pause last ended.
+    pub resumed: Timestamp,
     /// The nodes that are up on record, and have not reported since the start.
     unheard: OrdMap<NodeType, OrdSet<Hostname>>,
     /// When each node's last report ceases to count, and the same by time.
@@ -78,8 +80,10 @@ impl Memory {
 
     pub fn hear(&mut self, node: &Node, until: Timestamp) {
         self.stop_listening(node);
-        self.contacts.insert(node.hostname.clone(), until);
-        self.lapses.insert((until, node.hostname.clone()));
+        if until != Timestamp::NEVER {
+            self.contacts.insert(node.hostname.clone(), until);
+            self.lapses.insert((until, node.hostname.clone()));
+        }
     }
 
     pub fn stop_listening(&mut self, node: &Node) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, State, Tenant, Timestamp};
+use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, Span, State, Tenant, Timestamp};
 
 use crate::index::Indexes;
 use crate::{
@@ -53,6 +53,13 @@ impl Zone {
     /// The zone as a server knows it that has just started.
     pub fn started_at(self, now: Timestamp) -> Self {
         Self { memory: Memory::new(now, self.nodes().map(Arc::as_ref)), ..self }
+    }
+
+    /// When every node that is up has had the time to find the server since it started. Until then little is known, so
+    /// nothing is failed or given back.
+    pub fn informed_at(&self) -> Timestamp {
+        let spans = [self.settings.timing.grace, self.settings.timing.silence];
+        self.memory.started + spans.into_iter().filter_map(Span::duration).max().unwrap_or_default()
     }
 
     pub fn memory(&self) -> &Memory {
@@ -191,7 +198,7 @@ impl Zone {
 
     /// The nodes that an application owns, in any state, by cluster and index.
     pub fn nodes_of<'a>(&'a self, owner: &ApplicationId) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
-        self.named(self.indexes.members.of(owner))
+        self.indexes.members.of(owner)
     }
 
     /// The nodes of the clusters with one name, in any state, by index.
@@ -200,7 +207,7 @@ impl Zone {
         owner: &ApplicationId,
         cluster: &ClusterId,
     ) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
-        self.named(self.indexes.members.of_cluster(owner, cluster, 0..=u32::MAX))
+        self.indexes.members.of_cluster(owner, cluster, 0..=u32::MAX)
     }
 
     /// The nodes that hold one index. There should be no more than one.
@@ -210,7 +217,7 @@ impl Zone {
         cluster: &ClusterId,
         index: u32,
     ) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
-        self.named(self.indexes.members.of_cluster(owner, cluster, index..=index))
+        self.indexes.members.of_cluster(owner, cluster, index..=index)
     }
 
     /// The lowest index that no node holds, for an application with a single cluster.

@@ -15,7 +15,8 @@ use crate::problem::Problem;
 pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
     const STEPS: u64 = 100;
     let given = arguments.workload.as_deref().zip(arguments.hosts.as_deref());
-    let given = given.map(|(workload, hosts)| scenario(workload, hosts, arguments.config.as_deref())).transpose()?;
+    let given =
+        given.map(|(workload, hosts)| scenario(workload, hosts, arguments.config.as_deref(), output)).transpose()?;
     let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
     let mut runs = 0;
     let (seed, report) = loop {
@@ -37,13 +38,15 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
     Ok(if report.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn scenario(workload: &Path, hosts: &Path, config: Option<&Path>) -> Result<Scenario, Problem> {
-    let hosts = Tables::read(Source::read(hosts)?, None, None)?.inventory(true)?.hosts;
+fn scenario(workload: &Path, hosts: &Path, config: Option<&Path>, output: &Output) -> Result<Scenario, Problem> {
+    let tables = Tables::read(Source::read(hosts)?, None, None)?;
+    tables.notes().for_each(|note| output.note(note));
+    let hosts = tables.inventory(true)?.hosts;
     Ok(Scenario {
         settings: ZoneFile::read(config)?.settings,
         hosts: hosts.into_iter().map(server::host_facts).collect(),
         config_servers: false,
-        workload: read_workload(Source::read(workload)?)?,
+        workload: read_workload(Source::read(workload)?, |note| output.note(note))?,
     })
 }
 

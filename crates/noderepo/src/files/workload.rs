@@ -16,7 +16,7 @@ const NODES: Column = Column::number("nodes", &[]);
 const GROUPS: Column = Column::number("groups", &[]);
 
 /// The rows by time, and within one time as they stand.
-pub(crate) fn read_workload(source: Source) -> Result<Vec<Demand>, Problem> {
+pub(crate) fn read_workload(source: Source, note: impl Fn(&str)) -> Result<Vec<Demand>, Problem> {
     let columns = [
         TIME,
         APPLICATION,
@@ -29,13 +29,24 @@ pub(crate) fn read_workload(source: Source) -> Result<Vec<Demand>, Problem> {
         Column::DISK,
         Column::GPU_COUNT,
     ];
-    let mut workload =
-        Table::read(source, &columns, None)?.rows().map(|row| demand(&row)).collect::<Result<Vec<_>, _>>()?;
+    let table = Table::read(source, &columns, None)?;
+    table.notes.iter().for_each(|text| note(text));
+    let mut workload = table.rows().map(|row| demand(&row)).collect::<Result<Vec<_>, _>>()?;
     workload.sort_by_key(|demand| demand.at);
     Ok(workload)
 }
 
 fn demand(row: &Row) -> Result<Demand, Problem> {
+    let nodes = row.require(NODES)?;
+    Ok(Demand {
+        at: Duration::from_secs(row.require::<u32>(TIME)?.into()),
+        application: row.require(APPLICATION)?,
+        cluster: row.require(CLUSTER)?,
+        request: (nodes > 0).then(|| request(row, nodes)).transpose()?,
+    })
+}
+
+fn request(row: &Row, nodes: u32) -> Result<ClusterRequest, Problem> {
     let amounts = Amounts {
         vcpu: row.require(Column::VCPU)?,
         memory_gb: row.require(Column::MEMORY)?,
@@ -43,14 +54,8 @@ fn demand(row: &Row) -> Result<Demand, Problem> {
         gpus: Quantity::whole(row.get(Column::GPU_COUNT)?.unwrap_or(0)),
         ..Amounts::default()
     };
-    let (nodes, groups) = (row.require(NODES)?, row.get(GROUPS)?.unwrap_or(1).max(1));
+    let groups = row.get(GROUPS)?.unwrap_or(1).max(1);
     let size = Size { nodes, groups, resources: Resources::new(amounts, Hardware::default()) };
     let care = Care { reports_health: true, ..Care::default() };
-    let request = ClusterRequest { care, ..ClusterRequest::new(row.require(TYPE)?, size.into()) };
-    Ok(Demand {
-        at: Duration::from_secs(row.require::<u32>(TIME)?.into()),
-        application: row.require(APPLICATION)?,
-        cluster: row.require(CLUSTER)?,
-        request: (nodes > 0).then_some(request),
-    })
+    Ok(ClusterRequest { care, ..ClusterRequest::new(row.require(TYPE)?, size.into()) })
 }

@@ -179,7 +179,11 @@ impl fmt::Display for Warning {
                 write!(f, "its disk cannot hold a dump of its memory; {advised_gb} GB is advised")
             }
             Advice::RetirementWaits { node, cause } => {
-                write!(f, "{node} should move, since {}, but stays until there is room", cause.explanation())
+                write!(
+                    f,
+                    "{node} should move, since {}, but stays until there is room, and no pause or closed window",
+                    cause.explanation()
+                )
             }
             Advice::Lopsided { domain, nodes, of } => {
                 write!(f, "{nodes} of its {of} nodes are in failure domain {domain}")

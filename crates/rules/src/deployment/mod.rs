@@ -51,6 +51,8 @@ pub struct Options {
     pub mode: Mode,
     /// The managed clusters whose data it may give up, by leaving them out or dropping groups.
     pub give_up_data: BTreeSet<ClusterId>,
+    /// Nodes that merely ought to move stay, whatever room there is.
+    pub patient: bool,
 }
 
 impl From<Mode> for Options {
@@ -103,11 +105,12 @@ pub fn prepare(
 
 /// Deploys what an application last activated, so that what has become of its nodes takes effect.
 ///
-/// What its owner has prepared meanwhile stays, and can still be activated unless this changes a node.
+/// While planned disruption is held, it only repairs. What its owner has prepared meanwhile stays, and can still be activated unless this changes a node.
 pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
     let (before, application) = (Zone::clone(draft), find(draft, id)?);
     let document = application.document.clone().ok_or_else(|| DeployError::NotFound(id.clone()))?;
-    let deployment = deploy(draft, id, document, Mode::Converge)?;
+    let patient = crate::orchestrator::hold(draft, draft.now()).is_some();
+    let deployment = deploy(draft, id, document, Options { patient, ..Options::default() })?;
     if let Progress::AwaitingHosts(hosts) = deployment.progress {
         return Err(DeployError::HostsNotActive(hosts));
     }

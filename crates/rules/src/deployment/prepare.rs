@@ -38,7 +38,7 @@ pub(super) fn prepare(
     document: Arc<Document>,
     options: &Options,
 ) -> Result<Deployment, DeployError> {
-    match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), options, false)) {
+    match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), options, options.patient)) {
         // One cluster's wish to move may have taken the room that another must have.
         Err(DeployError::NoRoom { .. }) if document.clusters.len() > 1 => {
             prepare_clusters(draft, id, document, options, true)

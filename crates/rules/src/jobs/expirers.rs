@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use terms::{Agent, NodeType, Span, State, Timestamp};
-use zone::{Application, Draft, Node, Prepared, Retirement, Subject, Zone};
+use zone::{Application, Draft, Memory, Node, Prepared, Retirement, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
 use crate::flags;
@@ -23,7 +23,7 @@ pub(super) static RESERVED: Duty = Duty {
     name: "ReservationExpirer",
     purpose: "Gives up nodes that were reserved and never activated",
     interval: INTERVAL,
-    woken_by: Waking::State(State::Reserved),
+    woken_by: Waking::Nodes(|node| node.state == State::Reserved),
     subjects: |zone| all_in(zone, State::Reserved),
     judge: |zone, subject, now| {
         let limit = zone.settings().timing.reserved;
@@ -43,7 +43,7 @@ pub(super) static INACTIVE: Duty = Duty {
     name: "InactiveExpirer",
     purpose: "Gives up the data of nodes that have left their clusters",
     interval: INTERVAL,
-    woken_by: Waking::State(State::Inactive),
+    woken_by: Waking::Nodes(|node| node.state == State::Inactive),
     subjects: |zone| all_in(zone, State::Inactive),
     judge: |zone, subject, now| {
         let node = node_in(zone, subject, State::Inactive);
@@ -59,7 +59,7 @@ pub(super) static DIRTY: Duty = Duty {
     name: "DirtyExpirer",
     purpose: "Fails nodes that are never wiped",
     interval: INTERVAL,
-    woken_by: Waking::State(State::Dirty),
+    woken_by: Waking::Nodes(|node| node.state == State::Dirty),
     subjects: |zone| all_in(zone, State::Dirty),
     judge: |zone, subject, now| {
         let limit = zone.settings().timing.dirty;
@@ -85,7 +85,7 @@ pub(super) static FAILED: Duty = Duty {
     name: "FailedExpirer",
     purpose: "Recycles failed nodes, and parks those that are broken",
     interval: INTERVAL,
-    woken_by: Waking::State(State::Failed),
+    woken_by: Waking::Nodes(|node| node.state == State::Failed),
     subjects: |zone| {
         nodes_as_subjects(
             [NodeType::Tenant, NodeType::Host].into_iter().flat_map(|it| zone.nodes_in(State::Failed, it)),
@@ -110,7 +110,7 @@ pub(super) static PROVISIONED: Duty = Duty {
     name: "ProvisionedExpirer",
     purpose: "Parks hosts that are never readied",
     interval: INTERVAL,
-    woken_by: Waking::State(State::Provisioned),
+    woken_by: Waking::Nodes(|node| node.state == State::Provisioned),
     // The other types are fixed in number, so a parked one would stand in the way of its own replacement.
     subjects: |zone| nodes_as_subjects(zone.nodes_in(State::Provisioned, NodeType::Host)),
     judge: |zone, subject, now| {
@@ -124,7 +124,7 @@ pub(super) static DEPROVISIONED: Duty = Duty {
     name: "DeprovisionedExpirer",
     purpose: "Forgets all but the last 1000 removed hosts",
     interval: INTERVAL,
-    woken_by: Waking::State(State::Deprovisioned),
+    woken_by: Waking::Never,
     subjects: |_| vec![Subject::Zone],
     judge: |zone, subject, _| match (subject, &zone.control().pause) {
         (Subject::Zone, None) if !forgettable(zone).is_empty() => {
@@ -152,7 +152,10 @@ fn expiry(
     obstacle: impl Fn(&Node) -> Option<Obstacle>,
 ) -> Verdict {
     let Some(node) = node else { return Verdict::Idle };
-    let since = node.state_event().map_or(zone.memory().started, |event| event.at);
+    let Memory { started, resumed, .. } = *zone.memory();
+    let since = node.state_event().map_or(started, |event| event.at);
+    // No agent wipes while the zone is paused, nor can it say that it has while the server is away.
+    let since = if node.state == State::Dirty { since.max(started).max(resumed) } else { since };
     if limit == Span::NEVER {
         return if has_precious_data(node) {
             Verdict::Waits(Wait::open(since, Obstacle::DataKept))

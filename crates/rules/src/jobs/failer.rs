@@ -28,7 +28,8 @@ pub(super) static DUTY: Duty = Duty {
     name: "NodeFailer",
     purpose: "Replaces and fails nodes that are down or broken",
     interval: Duration::from_mins(4),
-    woken_by: Waking::Always,
+    // Its brakes go by the whole zone.
+    woken_by: Waking::Wholly(|_, _| true),
     subjects,
     judge,
     act,
@@ -108,7 +109,7 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
     let exempt = |why| Some(Err(Wait::open(since, Obstacle::Exempt(why))));
     let grace = node.cluster().and_then(|cluster| cluster.care.replace_after).unwrap_or(zone.settings().timing.grace);
     if grace == Span::NEVER {
-        return exempt("its cluster never has nodes replaced");
+        return exempt("it is to be waited for, however long");
     }
     if is_suspended(zone, node) {
         return exempt("its application is suspended");
@@ -118,7 +119,7 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
     let start = [at(EventKind::Activated), resumed].into_iter().flatten().fold(since, Ord::max);
     let graces = if node.suspension().is_some() { SUSPENDED_GRACES } else { 1 };
     let until = (start + Span::from_secs(grace.secs().saturating_mul(graces)))
-        .max(zone.memory().started + zone.settings().timing.grace)
+        .max(zone.informed_at())
         .max(end_of_planned_work(node, now).unwrap_or(since));
     Some(match now >= until {
         true => Ok(Case { since, reason: format!("has been down since {since}") }),

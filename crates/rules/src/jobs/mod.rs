@@ -6,6 +6,7 @@
 //! A pass draws up an [`Agenda`] on a snapshot, and then [`Job::perform`]s each task in a commit of its own, judging it
 //! again there. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
 
+mod docket;
 mod expirers;
 mod failer;
 mod obstacle;
@@ -16,8 +17,10 @@ mod tracker;
 use std::time::Duration;
 
 use terms::{NodeType, State, Timestamp};
-use zone::{Change, ChangeSet, Draft, Node, Setback, Subject, Zone};
+use zone::{Draft, Node, Setback, Subject, Zone};
 
+use self::docket::Waking;
+pub use self::docket::{Docket, Scope};
 pub use self::obstacle::{Obstacle, Wait};
 use crate::{flags, infrastructure};
 
@@ -54,15 +57,6 @@ struct Duty {
     act: fn(&mut Draft, &Subject, &str) -> Result<(), String>,
 }
 
-/// The commits that wake a job. Any change to the zone's own state, such as a resume, wakes them all.
-enum Waking {
-    Never,
-    Always,
-    /// A node enters this state, or leaves a host that is in it.
-    State(State),
-    Infrastructure,
-}
-
 pub enum Verdict {
     Idle,
     /// With the reason.
@@ -72,8 +66,8 @@ pub enum Verdict {
 
 pub struct Agenda {
     pub due: Vec<Task>,
-    /// When to look again, if nothing happens before.
-    pub next: Timestamp,
+    /// The subjects that wait, and when time alone may end that.
+    pub deadlines: Vec<(Subject, Timestamp)>,
     /// The subjects that are due but for a brake, which count against the job's success.
     pub braked: usize,
 }
@@ -95,9 +89,14 @@ static INFRASTRUCTURE: Duty = Duty {
     name: "InfrastructureProvisioner",
     purpose: "Activates and retires hosts, config servers and controllers",
     interval: Duration::from_mins(3),
-    woken_by: Waking::Infrastructure,
+    woken_by: Waking::Wholly(|_, change| {
+        change.record().node_type != NodeType::Tenant || change.before().is_some_and(|node| node.want_to_fail)
+    }),
     subjects: |_| vec![Subject::Zone],
-    judge: |_, _, _| Verdict::Due("bring the infrastructure applications up to date".into()),
+    judge: |_, subject, _| match subject {
+        Subject::Zone => Verdict::Due("bring the infrastructure applications up to date".into()),
+        _ => Verdict::Idle,
+    },
     act: |draft, _, _| {
         infrastructure::provision(draft);
         Ok(())
@@ -155,27 +154,6 @@ impl Job {
         flags::inactive_jobs(zone).any(|name| name == self.name())
     }
 
-    /// Whether a commit may have given it something to do.
-    pub fn is_woken_by(self, zone: &Zone, changes: &ChangeSet) -> bool {
-        let concerns = |change: &Change<Node>| {
-            let (node, before) =
-                (change.record(), if let Change::Updated { before, .. } = change { Some(before) } else { None });
-            let has_moved = before.is_none_or(|before| before.state != node.state);
-            match self.duty().woken_by {
-                Waking::Never => false,
-                Waking::Always => true,
-                Waking::State(state) => {
-                    has_moved && (node.state == state || zone.host_of(node).is_some_and(|host| host.state == state))
-                }
-                Waking::Infrastructure => {
-                    node.node_type != NodeType::Tenant || before.is_some_and(|it| it.want_to_fail)
-                }
-            }
-        };
-        let is_always_woken = matches!(self.duty().woken_by, Waking::Always);
-        is_always_woken || changes.control.is_some() || changes.nodes.iter().any(concerns)
-    }
-
     pub fn subjects(self, zone: &Zone) -> Vec<Subject> {
         (self.duty().subjects)(zone)
     }
@@ -196,14 +174,14 @@ impl Job {
     }
 
     /// What a pass is to do. One that is asked for by hand minds neither setbacks nor that the job is inactive.
-    pub fn agenda(self, zone: &Zone, now: Timestamp, by_hand: bool) -> Agenda {
-        let mut agenda = Agenda { due: Vec::new(), next: now + self.duty().interval, braked: 0 };
-        for subject in self.subjects(zone) {
+    pub fn agenda(self, zone: &Zone, scope: Scope, now: Timestamp, by_hand: bool) -> Agenda {
+        let mut agenda = Agenda { due: Vec::new(), deadlines: Vec::new(), braked: 0 };
+        for subject in scope.subjects(self, zone) {
             match if by_hand { (self.duty().judge)(zone, &subject, now) } else { self.verdict(zone, &subject, now) } {
                 Verdict::Idle => {}
                 Verdict::Due(reason) => agenda.due.push(Task { subject, reason }),
                 Verdict::Waits(wait) => {
-                    agenda.next = agenda.next.min(wait.until);
+                    agenda.deadlines.push((subject, wait.until));
                     agenda.braked += usize::from(wait.obstacle.is_brake());
                 }
             }
@@ -238,7 +216,7 @@ impl Job {
 
     /// A whole pass by hand, in one draft.
     pub fn run(self, draft: &mut Draft) {
-        for task in self.agenda(draft, draft.now(), true).due {
+        for task in self.agenda(draft, Scope::Everything, draft.now(), true).due {
             self.perform(draft, &task.subject);
         }
     }

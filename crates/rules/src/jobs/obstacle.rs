@@ -36,6 +36,10 @@ pub enum Obstacle {
     DataNeeded(Objection),
     #[error("its data was never handed over, and its cluster keeps such data for ever; wipe it when it can go")]
     DataKept,
+    #[error(
+        "no node of its cluster {0} has reported, so none can be stopped or replaced; have them report their health"
+    )]
+    NoReports(ClusterId),
     #[error(transparent)]
     Outage(Outage),
     #[error(

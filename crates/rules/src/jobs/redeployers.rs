@@ -29,7 +29,7 @@ pub(super) static EXPEDITED: Duty = Duty {
     name: "ExpeditedChangeApplicationMaintainer",
     purpose: "Deploys an application at once when a node of it is to retire or is lost",
     interval: Duration::from_mins(3),
-    woken_by: Waking::Always,
+    woken_by: Waking::Owners,
     subjects: unsettled,
     judge: judge_needs,
     act: meet_needs,

@@ -13,7 +13,7 @@ pub(super) static DUTY: Duty = Duty {
     name: "RetiredExpirer",
     purpose: "Releases retired nodes that their clusters can do without",
     interval: Duration::from_mins(5),
-    woken_by: Waking::Always,
+    woken_by: Waking::Retired,
     subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| node.is_active() && node.is_retired())),
     judge,
     act,

@@ -1,10 +1,10 @@
 //! Noticing silence. Reports are recorded as they come, so this is all that is left to notice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Hostname, NodeType, Timestamp, listed};
+use terms::{ApplicationId, Hostname, NodeType, Timestamp, listed};
 use zone::{Node, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking};
@@ -16,7 +16,10 @@ pub(super) static DUTY: Duty = Duty {
     // A report is no commit and wakes nobody, so this bounds how late the first silence is seen.
     interval: Duration::from_secs(30),
     woken_by: Waking::Never,
-    subjects: |_| vec![Subject::Zone],
+    subjects: |zone| {
+        let owners = BTreeSet::from_iter(zone.unreported_nodes().filter_map(|node| node.owner()));
+        owners.into_iter().cloned().map(Subject::Application).chain([Subject::Zone]).collect()
+    },
     judge,
     act: |draft, _, _| {
         let nodes: Vec<Arc<_>> = draft.named(silent(draft, draft.now())).cloned().collect();
@@ -25,47 +28,54 @@ pub(super) static DUTY: Duty = Duty {
     },
 };
 
-/// Those that were up before the server started get a whole grace period to find it again.
-fn end_of_first_grace(zone: &Zone) -> Timestamp {
-    zone.memory().started + zone.settings().timing.grace
-}
-
 fn unheard(zone: &Zone) -> impl Iterator<Item = &Hostname> {
     NodeType::ALL.iter().flat_map(|&node_type| zone.memory().unheard(node_type))
 }
 
-/// New nodes that have let a grace period pass without a word, though their host or a peer does report. Where nothing
+/// New nodes that have let a grace period pass without a word, while a peer or their host did report. Where nothing
 /// does, the fault is not the node's, and its replacement would be as silent.
 fn mute(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
-    let is_overdue = move |node: &&Arc<Node>| {
-        let activated = node.state_event().map_or(zone.memory().started, |event| event.at);
-        now >= end_of_first_grace(zone).max(activated + zone.settings().timing.grace)
+    let is_past = move |since: Timestamp| now >= zone.informed_at().max(since + zone.settings().timing.grace);
+    let heard_since = |node: &Arc<Node>| node.health.as_ref().filter(|_| node.is_active()).map(|health| health.since);
+    let mut clusters = BTreeMap::new();
+    let is_mute = move |node: &&Arc<Node>| {
+        let Some(cluster) = node.cluster().filter(|_| is_past(activated(zone, node))) else { return false };
+        let of_peers = clusters.entry((cluster.owner.clone(), cluster.id.clone()));
+        let of_peers = *of_peers.or_insert_with(|| zone.peers(cluster).filter_map(heard_since).min());
+        of_peers.or_else(|| heard_since(zone.host_of(node)?)).is_some_and(is_past)
     };
-    let mut heard_clusters = BTreeMap::new();
-    let could_report = move |node: &&'_ Arc<Node>| {
-        zone.host_of(node).is_some_and(|host| host.health.is_some())
-            || node.cluster().is_some_and(|cluster| {
-                let is_heard = || zone.peers(cluster).any(|peer| peer.is_active() && peer.health.is_some());
-                *heard_clusters.entry((cluster.owner.clone(), cluster.id.clone())).or_insert_with(is_heard)
-            })
-    };
-    zone.unreported_nodes().filter(is_overdue).filter(could_report).map(|node| &node.hostname)
+    zone.unreported_nodes().filter(is_mute).map(|node| &node.hostname)
+}
+
+fn activated(zone: &Zone, node: &Node) -> Timestamp {
+    node.state_event().map_or(zone.memory().started, |event| event.at)
+}
+
+/// An application waits if it has a managed cluster of which nothing has been heard for a grace period.
+fn judge_application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<Wait> {
+    let managed: Vec<_> = zone.nodes_of(id).filter(|node| node.is_active() && node.is_managed()).collect();
+    let mut clusters = managed.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id));
+    let node = clusters.find(|members| members.iter().all(|node| node.health.is_none()))?.first()?;
+    let (since, obstacle) = (activated(zone, node), Obstacle::NoReports(node.cluster()?.id.clone()));
+    (now >= since + zone.settings().timing.grace).then(|| Wait::open(since, obstacle))
 }
 
 fn silent(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
     let lapsed = zone.memory().lapses().take_while(move |(until, _)| *until <= now).map(|(_, hostname)| hostname);
-    lapsed.chain(unheard(zone).take_while(move |_| now >= end_of_first_grace(zone))).chain(mute(zone, now))
+    lapsed.chain(unheard(zone).take_while(move |_| now >= zone.informed_at())).chain(mute(zone, now))
 }
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    if *subject != Subject::Zone {
-        return Verdict::Idle;
+    match subject {
+        Subject::Zone => {}
+        Subject::Application(id) => return judge_application(zone, id, now).map_or(Verdict::Idle, Verdict::Waits),
+        _ => return Verdict::Idle,
     }
     if silent(zone, now).next().is_some() {
         return Verdict::Due(format!("no report from {}", listed(silent(zone, now))));
     }
     let next_lapse = zone.memory().lapses().next().map(|(until, _)| *until);
-    let until = next_lapse.into_iter().chain(unheard(zone).next().map(|_| end_of_first_grace(zone))).min();
+    let until = next_lapse.into_iter().chain(unheard(zone).next().map(|_| zone.informed_at())).min();
     until.map_or(Verdict::Idle, |until| {
         Verdict::Waits(Wait { since: now, until, obstacle: Obstacle::Time("a report is due") })
     })

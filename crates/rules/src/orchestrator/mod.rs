@@ -44,7 +44,7 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
         let is_forgotten = |child: &&Arc<Node>| {
             let has_leave = child.suspension().is_some() || is_suspended(zone, child);
             child.is_active()
-                && child.is_managed()
+                && (child.is_managed() || child.is_server() && !child.is_down())
                 && !has_leave
                 && !nodes.iter().any(|it| it.hostname == child.hostname)
         };
@@ -63,10 +63,10 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
     }
 }
 
-/// Whether the managed clusters among these nodes can bear to lose them. An operator is not bound by a pause.
+/// Whether the managed clusters and the config servers among these nodes can bear to lose them. An operator is not bound by a pause.
 pub(crate) fn can_bear_loss(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(), Denial> {
-    let managed = nodes.iter().filter(|node| node.is_active() && node.is_managed());
-    by_cluster(managed).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))
+    let guarded = nodes.iter().filter(|node| node.is_active() && (node.is_managed() || node.is_server()));
+    by_cluster(guarded).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))
 }
 
 /// In the order of their applications.

@@ -33,7 +33,7 @@ pub(super) fn may_stop(zone: &Zone, asking: &[&Node], purpose: Purpose, now: Tim
     }
     let missing = (expected.unwrap_or(0) as usize).saturating_sub(members);
     let (out, size) = (absent + missing, members + missing);
-    let votes = cluster.care.quorum || matches!(first.node_type, NodeType::Config | NodeType::Controller);
+    let votes = cluster.care.quorum || first.is_server();
     let is_lost_already = |node: &&Node| node.suspension().is_some() || (!votes && is_surely_down(zone, node, now));
     // With nothing else down, one step is always allowed, or a small cluster could never be upgraded.
     let is_allowed = out == 0 && (asking.len() == 1 || !cluster.is_managed() && !votes)

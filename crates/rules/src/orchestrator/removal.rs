@@ -1,6 +1,6 @@
 //! Letting a retired node go for good.
 
-use terms::{EventKind, NodeType, ServiceStatus, State, Timestamp};
+use terms::{EventKind, ServiceStatus, State, Timestamp};
 use zone::{ClusterSpec, Node, Removal, Zone};
 
 use super::policy::{self, Purpose};
@@ -18,14 +18,13 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
     let Some(cluster) = node.cluster() else { return Ok(Removal::Reusable) };
     let retired_at = node.history.last(EventKind::Retired).map_or(zone.memory().started, |event| event.at);
     let is_overdue = |limit| now > retired_at + limit;
-    let is_server = matches!(node.node_type, NodeType::Config | NodeType::Controller);
-    if !is_server && !cluster.is_managed() && is_overdue(zone.settings().timing.retired) {
+    if !node.is_server() && !cluster.is_managed() && is_overdue(zone.settings().timing.retired) {
         return Ok(Removal::KeepData);
     }
     if is_suspended(zone, node) {
         return deny(Objection::ApplicationSuspended);
     }
-    if is_server {
+    if node.is_server() {
         let needed = zone.settings().gate.config_servers.max(3);
         let active = zone.nodes_in(State::Active, node.node_type).filter(|server| !server.is_removable()).count();
         if active < needed as usize {

@@ -43,7 +43,8 @@ fn a_missing_one_counts_as_down_and_so_even_one_that_looks_down_must_stay() {
     world.hear("cfg1 box1", Report::DOWN);
     world.skip_minutes(1);
     assert_says(world.ask("cfg1").unwrap_err(), "1 missing");
-    assert!(world.ask("box2").is_err());
+    world.hear("cfg2", Report::DOWN);
+    assert_says(world.ask("box2").unwrap_err(), "configserver-host may have 1");
     world.ask("box1").expect("a host has no vote, so one that is down may be repaired");
 }
 
@@ -87,4 +88,14 @@ fn none_is_failed_and_nor_are_their_hosts() {
     world.wait_minutes(DAY);
     assert_eq!([NodeType::ConfigHost, NodeType::Config].map(|it| world.census(it)), ["3 active"; 2]);
     assert_says(world.obstacle(Job::NodeFailer, "box2"), "never are");
+}
+
+#[test]
+fn an_operator_needs_force_to_take_out_a_second_and_a_host_gets_no_leave_without_its_server() {
+    let mut world = with_servers(3);
+    let refusal = world.attempt(|draft| rules::operations::fail(draft, &all::<_, Vec<_>>("box1 box2"), false, ""));
+    assert_says(refusal.unwrap_err(), "use force");
+
+    world.ask("cfg1").unwrap();
+    assert_says(world.ask("box2").unwrap_err(), "cfg2 runs on it");
 }

@@ -207,11 +207,22 @@ fn nothing_retires_outside_the_maintenance_window_but_what_fails_is_replaced() {
     world.wait_minutes(15);
     assert_eq!(world.states("h01-1 h03-1"), "active failed");
 
-    world.hear("h04-1 h05-1", Report::WELL);
+    world.hear("h04-1", Report::WELL);
     world.wait_minutes(HOUR);
     assert_says(world.ask("h02-1").unwrap_err(), "opens at 1970-01-01T02:00:00");
-    assert_eq!(world.states("h01-1"), "active");
+    assert_eq!(world.hosts("web"), "h01 h02 h04");
 
     world.wait_minutes(HOUR);
-    assert_eq!(world.hosts("web"), "h02 h04 h05");
+    assert_eq!(world.hosts("web"), "(h01) h02 h04 h05");
+}
+
+#[test]
+fn a_repair_during_a_pause_starts_no_planned_move() {
+    let mut world = World::with_hosts(4);
+    world.deploy(SHOP, [container(2)]);
+    world.run(|draft| operations::pause(draft, "an audit"));
+    world.retire("h01");
+    world.must(Fail, "h02-1");
+    world.settle();
+    assert_eq!(world.hosts("web"), "h01 h03");
 }

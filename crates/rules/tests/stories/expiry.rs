@@ -69,3 +69,14 @@ fn hosts_that_are_never_readied_are_parked_and_all_but_a_few_condemned() {
     assert_eq!(world.census(NodeType::Host), "15 parked");
     assert_eq!(world.zone.nodes().filter(|host| host.retirement.deprovision).count(), 10);
 }
+
+#[test]
+fn the_time_for_wiping_starts_again_after_a_pause() {
+    let mut world = World::with_hosts(1);
+    world.deploy(SHOP, [content(1)]);
+    world.run(|draft| rules::operations::pause(draft, "an audit"));
+    world.remove_application(SHOP);
+    world.skip_minutes(DAY);
+    world.run(rules::operations::resume);
+    assert_eq!([HOUR, 2 * HOUR].map(|minutes| expire_after(&mut world, minutes, Job::DirtyExpirer)), [0, 1]);
+}

@@ -87,7 +87,7 @@ fn only_a_node_that_said_so_or_fell_silent_is_down() {
     assert_eq!(statuses, [ServiceStatus::Down, ServiceStatus::Up, ServiceStatus::Unknown, ServiceStatus::NotChecked]);
     assert_eq!(spaced(world.zone.down_nodes(NodeType::Tenant)), "h01-1");
 
-    world.skip_minutes(10);
+    world.skip_minutes(11);
     world.pass(Job::NodeHealthTracker);
     assert_eq!(spaced(world.zone.down_nodes(NodeType::Tenant)), "h01-1 h03-1 h04-1");
 }
@@ -97,6 +97,10 @@ fn a_cluster_of_which_nothing_reports_is_left_alone_and_so_is_a_node_that_is_slo
     let mut world = World::with_hosts(4);
     world.deploy(SHOP, [content(2).managed()]);
     world.wait_minutes(DAY);
+    assert_says(
+        &rules::explain::stuck(&world.zone, world.now)[0].wait.obstacle,
+        "no node of its cluster db has reported",
+    );
     world.hear("h01-1 h02-1", BEHIND);
     world.wait_minutes(DAY);
     assert_eq!(world.census(NodeType::Tenant), "2 active");
@@ -200,4 +204,20 @@ fn a_failed_node_is_no_longer_trusted_by_its_peers() {
     assert!(trusts(&world));
     assert_eq!(state_after(&mut world, 11), "failed");
     assert!(!trusts(&world));
+}
+
+#[test]
+fn a_cluster_that_begins_to_report_gets_a_grace_period_and_one_that_ceases_to_is_not_missed() {
+    let mut world = World::with_hosts(3);
+    world.deploy(SHOP, [container(2)]);
+    world.skip_minutes(DAY);
+    world.deploy(SHOP, [container(2).managed()]);
+    let lapse = world.now + Span::from_mins(15);
+    world.attempt(|draft| health::report(draft, &the("h01-1"), Report::WELL, lapse)).unwrap();
+    world.wait_minutes(9);
+    assert!(!world.node("h02-1").is_down());
+
+    world.deploy(SHOP, [container(2)]);
+    world.wait_minutes(HOUR);
+    assert!(!world.node("h01-1").is_down());
 }

@@ -1,7 +1,7 @@
 //! What holds for all jobs, and the flags that steer them.
 
 use rules::flags::{self, FlagError};
-use rules::jobs::Job;
+use rules::jobs::{Docket, Job, Scope};
 use rules::{explain, lifecycle, operations};
 use serde_json::json;
 use terms::Agent;
@@ -55,7 +55,7 @@ fn a_task_that_fails_commits_nothing_and_is_tried_ever_more_seldom_while_others_
     let revision = world.zone.revision();
     let pauses = [(); 8].map(|()| {
         world.pass(job);
-        job.agenda(&world.zone, world.now, false).next.since(world.now).as_secs()
+        job.agenda(&world.zone, Scope::Everything, world.now, false).deadlines[0].1.since(world.now).as_secs()
     });
     assert_eq!((pauses, world.zone.revision()), ([2, 4, 8, 16, 32, 60, 60, 60], revision));
     assert_says(&explain::stuck(&world.zone, world.now)[0].wait.obstacle, "could not deploy bank.ledger.default");
@@ -99,4 +99,22 @@ fn a_dry_run_of_retiring_a_host_lists_the_very_moves_that_the_real_call_makes() 
 
     world.attempt(|draft| operations::retire(draft, &[the("h01")], true)).unwrap();
     assert_eq!(world.changes.notes(), plan);
+}
+
+#[test]
+fn a_commit_leads_a_job_only_to_what_it_concerns_and_a_deadline_leads_it_back() {
+    let job = Job::ReservationExpirer;
+    let (mut world, mut docket) = (World::with_hosts(1), Docket::new(job));
+    world.prepare(BANK, [content(1)]);
+    docket.take(world.now);
+
+    world.prepare(SHOP, [content(1)]);
+    assert!(docket.note(&world.zone, &world.changes));
+    let agenda = job.agenda(&world.zone, docket.take(world.now), world.now, false);
+    assert_eq!(spaced(agenda.deadlines.iter().map(|(subject, _)| subject)), "h01-2");
+
+    docket.remember(&agenda);
+    let deadline = docket.next();
+    assert_eq!(deadline.since(world.now).as_secs(), 6 * 60);
+    assert_eq!(job.agenda(&world.zone, docket.take(deadline), deadline, false).due.len(), 1);
 }

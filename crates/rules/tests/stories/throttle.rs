@@ -1,7 +1,7 @@
 //! The brakes that keep one common fault from being read as many.
 
 use rules::health::{self, Report};
-use rules::jobs::Job;
+use rules::jobs::{Job, Scope};
 use terms::NodeType;
 
 use crate::harness::*;
@@ -13,7 +13,7 @@ fn fail_after(world: &mut World, minutes: u64) {
 }
 
 fn throttled(world: &World) -> usize {
-    Job::NodeFailer.agenda(&world.zone, world.now, false).braked
+    Job::NodeFailer.agenda(&world.zone, Scope::Everything, world.now, false).braked
 }
 
 /// Two applications, each with a node on each of the first hosts.

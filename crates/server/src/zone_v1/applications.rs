@@ -24,7 +24,7 @@ pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(bo
         return Err(Refusal::bad_request(message).at(vec!["id".into()]));
     }
     let mode = if write.params.flag("bootstrap")? == Some(true) { Mode::Bootstrap } else { Mode::Converge };
-    let options = Options { mode, give_up_data: write.params.set("give_up_data")?.unwrap_or_default() };
+    let options = Options { mode, give_up_data: write.params.set("give_up_data")?.unwrap_or_default(), patient: false };
     let (verb, rule) = match write.params.flag("activate")? {
         Some(false) => ("prepare", deployment::prepare as fn(&mut Draft, &ApplicationId, _, _) -> _),
         _ => ("deploy", deployment::deploy as _),

@@ -48,13 +48,14 @@ impl Indexes {
 
     pub(crate) fn update(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>) {
         self.families.update(before, after, &mut self.market);
-        self.update_own(before.map(Arc::as_ref), after.map(Arc::as_ref));
+        self.update_own(before, after);
     }
 
     /// Updates the indexes in which a node's entry depends on no other node.
-    fn update_own(&mut self, before: Option<&Node>, after: Option<&Node>) {
-        self.addresses.update(before, after);
+    fn update_own(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>) {
         self.members.update(before, after);
+        let (before, after) = (before.map(Arc::as_ref), after.map(Arc::as_ref));
+        self.addresses.update(before, after);
         self.states.update(before, after);
         self.troubles.update(before, after);
         match (before.filter(|node| is_marked(node)), after.filter(|node| is_marked(node))) {

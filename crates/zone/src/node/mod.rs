@@ -173,6 +173,11 @@ impl Node {
         self.node_type.is_host()
     }
 
+    /// Whether it is a config server or a controller.
+    pub fn is_server(&self) -> bool {
+        matches!(self.node_type, NodeType::Config | NodeType::Controller)
+    }
+
     pub fn is_active(&self) -> bool {
         self.state == State::Active
     }

@@ -46,9 +46,11 @@ pub(super) struct MaintenanceKeys {
 
 impl TimingKeys {
     pub(super) fn apply(self, timing: &mut Timing) -> Result<(), Mistake> {
-        // With none of these, a node would be condemned the moment that it arrived.
+        // With none of these, a job would act the moment that it could, and never rest.
         let needed = [
             ("silence", self.silence),
+            ("grace", self.grace),
+            ("redeploy", self.redeploy),
             ("dirty", self.dirty),
             ("reserved", self.reserved),
             ("provisioned", self.provisioned),
@@ -77,6 +79,10 @@ impl MaintenanceKeys {
         let unknown =
             (["maintenance", "time_zone"], "this machine knows no such time zone; write it like \"Europe/Oslo\"");
         set(&mut gate.schedule.time_zone, time_zone.map_err(|_| unknown)?);
+        let shares = [("hosts_percent", self.hosts_percent), ("proxies_percent", self.proxies_percent)];
+        if let Some((key, _)) = shares.into_iter().find(|(_, share)| *share > Some(100)) {
+            return Err((["maintenance", key], "a share is at most 100"));
+        }
         gate.schedule.windows = self.windows;
         set(&mut gate.config_servers, self.config_servers.map(NonZeroU32::get));
         gate.proxies = self.proxies.map(NonZeroU32::get);
@@ -91,9 +97,10 @@ pub(super) fn flag_overrides(path: &Path) -> Result<BTreeMap<FlagId, FlagData>, 
     let source = Source::read(path)?;
     let Flags { flags } =
         api::read_object(source.text.as_bytes()).map_err(|error| source.problem(&error.to_string()))?;
-    flags
-        .into_iter()
-        .map(server::flag_data)
-        .collect::<Result<_, _>>()
-        .map_err(|error| source.problem(&error.to_string()))
+    let read = |flag| {
+        let (id, data) = server::flag_data(flag).map_err(|error| source.problem(&error.to_string()))?;
+        rules::flags::check(&id, &data).map_err(|error| source.problem(&error.to_string()))?;
+        Ok((id, data))
+    };
+    flags.into_iter().map(read).collect()
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rules::health::{self, Report};
-use rules::jobs::{Job, Outcome, Verdict};
+use rules::jobs::{Job, Outcome, Scope, Verdict};
 use rules::{flags, operations, orchestrator};
 use terms::{Agent, Hostname, NodeType, Timestamp};
 use zone::{FlagData, FlagRule, Subject, Zone};
@@ -43,7 +43,7 @@ impl World {
         for _ in 0..50 {
             let mut is_quiet = true;
             for &job in Job::ALL {
-                for task in job.agenda(&self.zone, self.now, false).due {
+                for task in job.agenda(&self.zone, Scope::Everything, self.now, false).due {
                     self.run(|draft| job.perform(draft, &task.subject));
                     is_quiet &= self.changes.is_empty();
                 }
@@ -58,7 +58,7 @@ impl World {
     /// One pass of one job. It gives the number of tasks done.
     #[track_caller]
     pub(crate) fn pass(&mut self, job: Job) -> usize {
-        let tasks = job.agenda(&self.zone, self.now, true).due.into_iter();
+        let tasks = job.agenda(&self.zone, Scope::Everything, self.now, true).due.into_iter();
         tasks.filter(|task| self.run(|draft| job.perform(draft, &task.subject)) == Outcome::Done).count()
     }
 

@@ -1,0 +1,159 @@
+//! What a job has to look at, and when.
+//!
+//! A commit leads a job to the few subjects that it concerns, and a subject that waits is looked at again when its time
+//! is up. All of them are looked at only once in the job's interval, so a pass costs what there is to do. The server
+//! and the simulator both keep a docket for each job, and differ only in how they wait.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use terms::{NodeType, Timestamp};
+use zone::{Change, ChangeSet, Control, Node, Subject, Zone};
+
+use super::{Agenda, Job};
+use crate::infrastructure::application_of;
+
+/// The changes to nodes that concern a job.
+pub(super) enum Waking {
+    Never,
+    /// It looks at all its subjects after a change that passes this test.
+    Wholly(fn(&Zone, &Change<Node>) -> bool),
+    /// It looks at a node that has changed, and at that node's host, if they pass this test.
+    Nodes(fn(&Node) -> bool),
+    /// It looks at the applications of the nodes that have changed, and of the nodes on them.
+    Owners,
+    /// It looks at the retired nodes of those applications, and at the hosts concerned if they are retired.
+    Retired,
+}
+
+pub struct Docket {
+    job: Job,
+    /// When all its subjects are next looked at.
+    round_at: Timestamp,
+    leads: BTreeSet<Subject>,
+    deadlines: BTreeMap<Subject, Timestamp>,
+    by_time: BTreeSet<(Timestamp, Subject)>,
+}
+
+/// What one pass looks at.
+pub enum Scope {
+    Everything,
+    Only(BTreeSet<Subject>),
+}
+
+impl Docket {
+    /// A job starts by looking at everything.
+    pub fn new(job: Job) -> Self {
+        let round_at = Timestamp::default();
+        Self { job, round_at, leads: BTreeSet::new(), deadlines: BTreeMap::new(), by_time: BTreeSet::new() }
+    }
+
+    /// When there is next something to look at, which can be in the past.
+    pub fn next(&self) -> Timestamp {
+        let deadline = self.by_time.first().map_or(Timestamp::NEVER, |(at, _)| *at);
+        if self.leads.is_empty() { deadline.min(self.round_at) } else { Timestamp::default() }
+    }
+
+    /// Takes note of a commit, and says whether it concerns the job.
+    pub fn note(&mut self, zone: &Zone, changes: &ChangeSet) -> bool {
+        let waking = &self.job.duty().woken_by;
+        let is_whole = |test: &fn(&Zone, &Change<Node>) -> bool| changes.nodes.iter().any(|change| test(zone, change));
+        if changes.control.as_ref().is_some_and(steers_jobs) || matches!(waking, Waking::Wholly(test) if is_whole(test))
+        {
+            self.look_at_everything();
+            return true;
+        }
+        let nodes = changes.nodes.iter().map(Change::record);
+        match waking {
+            Waking::Never | Waking::Wholly(_) => {}
+            Waking::Nodes(test) => self.follow_nodes(zone, changes, *test),
+            Waking::Retired if zone.marked_nodes().next().is_none() => {}
+            Waking::Owners | Waking::Retired => {
+                let families = nodes.flat_map(|node| {
+                    if node.is_host() { zone.children_of(&node.hostname) } else { std::slice::from_ref(node) }
+                });
+                let applications = changes.applications.iter().map(|change| &change.record().id);
+                // A proxy has no owner until it is taken in.
+                let has_proxy = changes.nodes.iter().any(|change| change.record().node_type == NodeType::Proxy);
+                let routing = has_proxy.then(|| application_of(zone.settings(), NodeType::Proxy)).flatten();
+                let owners = families.filter_map(|node| node.owner()).chain(applications).chain(&routing);
+                self.leads.extend(owners.cloned().map(Subject::Application));
+                if matches!(waking, Waking::Retired) {
+                    self.follow_nodes(zone, changes, Node::is_retired);
+                }
+            }
+        }
+        !self.leads.is_empty()
+    }
+
+    fn follow_nodes(&mut self, zone: &Zone, changes: &ChangeSet, test: fn(&Node) -> bool) {
+        // A host cares only that a node on it has come, gone or changed its state or its fate.
+        let moved = changes.nodes.iter().filter(|change| {
+            let [before, after] = [change.before(), change.after()].map(|it| it.map(|it| (it.state, it.retirement)));
+            before != after
+        });
+        let hosts = moved.filter_map(|change| zone.host_of(change.record()));
+        let concerned = changes.nodes.iter().filter_map(Change::after).chain(hosts).filter(|node| test(node));
+        self.leads.extend(concerned.map(|node| Subject::Node(node.hostname.clone())));
+    }
+
+    /// Has the next pass look at a subject again.
+    pub fn revisit(&mut self, subject: Subject) {
+        self.leads.insert(subject);
+    }
+
+    pub fn look_at_everything(&mut self) {
+        self.round_at = Timestamp::default();
+    }
+
+    /// Begins a pass.
+    pub fn take(&mut self, now: Timestamp) -> Scope {
+        if now >= self.round_at {
+            *self = Self { round_at: now + self.job.duty().interval, ..Self::new(self.job) };
+            return Scope::Everything;
+        }
+        while self.by_time.first().is_some_and(|(at, _)| *at <= now)
+            && let Some((_, subject)) = self.by_time.pop_first()
+        {
+            self.deadlines.remove(&subject);
+            self.leads.insert(subject);
+        }
+        Scope::Only(std::mem::take(&mut self.leads))
+    }
+
+    /// Keeps the deadlines that a pass has found, if they come before the next round.
+    pub fn remember(&mut self, agenda: &Agenda) {
+        for (subject, until) in agenda.deadlines.iter().filter(|(_, until)| *until < self.round_at) {
+            if let Some(earlier) = self.deadlines.insert(subject.clone(), *until) {
+                self.by_time.remove(&(earlier, subject.clone()));
+            }
+            self.by_time.insert((*until, subject.clone()));
+        }
+    }
+}
+
+impl Scope {
+    pub(super) fn subjects(self, job: Job, zone: &Zone) -> Vec<Subject> {
+        match (self, &job.duty().woken_by) {
+            (Self::Everything, _) => job.subjects(zone),
+            (Self::Only(leads), Waking::Retired) => {
+                let mut subjects = BTreeSet::new();
+                for lead in leads {
+                    match lead {
+                        Subject::Application(id) => subjects
+                            .extend(super::nodes_as_subjects(zone.nodes_of(&id).filter(|node| node.is_retired()))),
+                        node => drop(subjects.insert(node)),
+                    }
+                }
+                Vec::from_iter(subjects)
+            }
+            (Self::Only(leads), _) => Vec::from_iter(leads),
+        }
+    }
+}
+
+fn steers_jobs(change: &Change<Control>) -> bool {
+    fn steering(control: &Control) -> impl PartialEq {
+        (&control.pause, &control.suspended, &control.flags, &control.target_versions)
+    }
+    change.before().is_none_or(|before| steering(before) != steering(change.record()))
+}
