@@ -7,13 +7,13 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use terms::{ApplicationId, FlagId};
+use terms::{ApplicationId, FlagId, MachineId};
 
 use crate::flags_v1::{Definition, FlagData, Flags};
 use crate::nodes_v2::Message;
 use crate::zone_v1::{
     Applications, Check, Deployment, Document, Event, Explanation, Hosts, Inventory, Jobs, Nodes, Operation, Outcome,
-    Status,
+    Status, Strays,
 };
 use crate::{ErrorBody, LARGEST_BODY};
 
@@ -129,7 +129,7 @@ impl Client {
         self.call(self.request(Method::DELETE, &["application", id.as_str()]).query(options)).await
     }
 
-    /// `verb` is `retire`, `unretire`, `fail` or `park`.
+    /// `verb` is `retire`, `unretire`, `deprovision`, `fail` or `park`.
     pub async fn operate(
         &self,
         verb: &str,
@@ -145,6 +145,20 @@ impl Client {
 
     pub async fn explain(&self, name: &str) -> Result<Explanation, ClientError> {
         self.call(self.request(Method::GET, &["explain", name])).await
+    }
+
+    pub async fn strays(&self) -> Result<Strays, ClientError> {
+        self.call(self.request(Method::GET, &["machines"])).await
+    }
+
+    /// `verb` is `adopt` or `release`.
+    pub async fn settle_stray(
+        &self,
+        verb: &str,
+        id: &MachineId,
+        options: &WriteOptions,
+    ) -> Result<Outcome, ClientError> {
+        self.call(self.request(Method::POST, &["machines", id.as_str(), verb]).query(options)).await
     }
 
     pub async fn jobs(&self) -> Result<Jobs, ClientError> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
+use cloud::Provider;
 use journal::{Cause, Event, Journal, Loaded, StoreError};
 use terms::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -31,6 +32,14 @@ pub(crate) struct Shared {
     pub(crate) journal: Journal,
     pub(crate) clock: Clock,
     pub(crate) jobs: Jobs,
+    pub(crate) supplier: Option<Supplier>,
+}
+
+/// Where a zone's hosts come from.
+pub struct Supplier {
+    pub provider: Box<dyn Provider>,
+    /// Its hosts do not exist, so the server stands in for their agents.
+    pub is_simulated: bool,
 }
 
 /// What a rule did, or in a dry run would do.
@@ -81,20 +90,22 @@ impl Engine {
         upkeep: Upkeep,
     ) -> Result<Running, EngineError> {
         let loaded = journal.load()?;
-        Self::resume(journal, loaded, settings, clock, upkeep)
+        Self::resume(journal, loaded, settings, clock, upkeep, None)
     }
 
-    /// The same, for a caller that has loaded the zone to look at it first.
+    /// The same, for a caller that has loaded the zone to look at it first, and may have a provider.
     pub fn resume(
         journal: Journal,
         loaded: Loaded,
         settings: Arc<Settings>,
         clock: Clock,
         upkeep: Upkeep,
+        supplier: Option<Supplier>,
     ) -> Result<Running, EngineError> {
+        let jobs = Jobs::new(&settings);
         let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
         let revision = watch::Sender::new(zone.revision());
-        let shared = Arc::new(Shared { zone: zone.into(), revision, journal, clock, jobs: Jobs::default() });
+        let shared = Arc::new(Shared { zone: zone.into(), revision, journal, clock, jobs, supplier });
         let (queue, messages) = mpsc::channel(QUEUE);
         let system = |error: std::io::Error| EngineError::System(error.to_string());
         let checkpointer = Checkpointer::start(shared.clone(), upkeep, loaded.log_bytes).map_err(system)?;

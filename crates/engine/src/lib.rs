@@ -13,5 +13,5 @@ mod writer;
 
 pub use checkpoints::Upkeep;
 pub use clock::Clock;
-pub use engine::{Applied, Engine, EngineError, Failure, Running};
+pub use engine::{Applied, Engine, EngineError, Failure, Running, Supplier};
 pub use scheduler::Pass;

@@ -1,18 +1,21 @@
 //! Running each job at the start, when a commit concerns it, and when its next deadline comes.
 //!
 //! A pass finds its tasks on a snapshot, and hands them to the writer one by one, so that requests get in between.
+//! A task that calls the provider does so between two commits, and several of those are under way at once.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use journal::Cause;
 use rules::jobs::{Docket, Job, Outcome, Scope, Task, success_factor};
 use terms::Timestamp;
 use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
-use zone::{ChangeSet, Draft, Zone};
+use zone::{ChangeSet, Draft, Settings, Subject, Zone};
 
 use crate::{Engine, EngineError, Failure};
 
@@ -21,6 +24,14 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 /// A busy zone wakes some jobs at every commit. With this between passes, each sees to many of those at once.
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
+
+const CALLS_AT_ONCE: usize = 8;
+
+/// A pass leaves the rest to the next, which sees whether something more urgent has come up.
+const CALLS_IN_A_PASS: usize = 32;
+
+/// How often the agents of simulated hosts act, if anything has changed.
+const STAND_IN_PAUSE: Duration = Duration::from_millis(500);
 
 /// How a job's last pass went.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -43,12 +54,6 @@ struct Post {
     last: std::sync::Mutex<Option<Pass>>,
 }
 
-impl Default for Jobs {
-    fn default() -> Self {
-        Self(Job::ALL.iter().map(|&job| (job, Post::new(job))).collect())
-    }
-}
-
 impl Post {
     fn new(job: Job) -> Self {
         Self { docket: Docket::new(job).into(), alarm: Notify::new(), turn: Mutex::default(), last: None.into() }
@@ -60,6 +65,10 @@ impl Post {
 }
 
 impl Jobs {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self(Job::all_in(settings).map(|job| (job, Post::new(job))).collect())
+    }
+
     pub(crate) fn wake_for(&self, zone: &Zone, changes: &ChangeSet) {
         self.0.values().filter(|post| post.docket().note(zone, changes)).for_each(|post| post.alarm.notify_one());
     }
@@ -91,30 +100,88 @@ impl Engine {
     async fn work(&self, job: Job, post: &Post, by_hand: bool, pass: &mut Pass) -> Result<(), EngineError> {
         let now = pass.at;
         let scope = if by_hand { Scope::Everything } else { post.docket().take(now) };
-        let agenda = self.study(move |zone| job.agenda(zone, scope, now, by_hand)).await?;
+        let mut agenda = self.study(move |zone| job.agenda(zone, scope, now, by_hand)).await?;
         post.docket().remember(&agenda);
-        let mut failures = agenda.braked;
-        for Task { subject, reason } in agenda.due {
-            let task = move |draft: &mut Draft| Ok::<_, Infallible>((job.perform(draft, &subject), subject));
-            match self.commit(Cause::new(job.name(), reason), task).await.map(|applied| applied.value) {
-                Ok((Outcome::Done, _)) => pass.done += 1,
-                Ok((Outcome::NoLongerDue, subject)) => post.docket().revisit(subject),
-                Ok((Outcome::Failed(cause), subject)) => {
+        if job.makes_calls() && !by_hand {
+            let rest = agenda.due.split_off(CALLS_IN_A_PASS.min(agenda.due.len()));
+            rest.into_iter().for_each(|task| post.docket().revisit(task.subject));
+        }
+        let (mut failures, is_throttled) = (agenda.braked, &AtomicBool::new(false));
+        let attempts = stream::iter(agenda.due).map(|task| async move {
+            let outcome = match is_throttled.load(Ordering::Relaxed) {
+                true => Ok(Outcome::Throttled),
+                false => self.attend(job, &task).await,
+            };
+            is_throttled.fetch_or(matches!(outcome, Ok(Outcome::Throttled)), Ordering::Relaxed);
+            outcome.map(|outcome| (task.subject, outcome))
+        });
+        let mut outcomes = attempts.buffer_unordered(if job.makes_calls() { CALLS_AT_ONCE } else { 1 });
+        while let Some((subject, outcome)) = outcomes.try_next().await? {
+            match outcome {
+                Outcome::Done => {
+                    pass.done += 1;
+                    continue;
+                }
+                Outcome::Failed(cause) => {
                     tracing::warn!(job = job.name(), %subject, cause, "a task failed, and will be tried again");
-                    // The next pass learns when.
-                    post.docket().revisit(subject);
                     failures += 1;
                 }
-                Err(Failure::Engine(error)) => return Err(error),
+                _ => {}
             }
+            // The next pass learns when to try again.
+            post.docket().revisit(subject);
         }
         pass.success_factor = success_factor(pass.done + failures, failures);
         Ok(())
     }
+
+    /// Does one task, with whatever calls it takes.
+    async fn attend(&self, job: Job, task: &Task) -> Result<Outcome, EngineError> {
+        let mut outcome = self.step(job, task, move |draft, subject| job.perform(draft, subject)).await?;
+        while let Outcome::Calls(call) = outcome {
+            let supplier = self.shared.supplier.as_ref().ok_or(EngineError::Bug)?;
+            let answer = supplier.provider.call(&call, self.now()).await;
+            tracing::debug!(?call, error = answer.as_ref().err().map(ToString::to_string), "called the provider");
+            outcome = self.step(job, task, move |draft, subject| job.answer(draft, subject, &call, answer)).await?;
+        }
+        Ok(outcome)
+    }
+
+    async fn step(
+        &self,
+        job: Job,
+        Task { subject, reason }: &Task,
+        step: impl FnOnce(&mut Draft, &Subject) -> Outcome + Send + 'static,
+    ) -> Result<Outcome, EngineError> {
+        let subject = subject.clone();
+        let rule = move |draft: &mut Draft| Ok::<_, Infallible>(step(draft, &subject));
+        match self.commit(Cause::new(job.name(), reason), rule).await {
+            Ok(applied) => Ok(applied.value),
+            Err(Failure::Engine(error)) => Err(error),
+        }
+    }
 }
 
 pub(crate) fn start(engine: &Engine) -> JoinSet<()> {
-    Job::ALL.iter().map(|&job| keep_running(engine.clone(), job)).collect()
+    let mut tasks: JoinSet<()> = engine.shared.jobs.0.keys().map(|&job| keep_running(engine.clone(), job)).collect();
+    if engine.shared.supplier.as_ref().is_some_and(|supplier| supplier.is_simulated) {
+        tasks.spawn(stand_in(engine.clone()));
+    }
+    tasks
+}
+
+async fn stand_in(engine: Engine) {
+    loop {
+        let revision = engine.zone().revision();
+        let rule = |draft: &mut Draft| {
+            rules::stand_in::act(draft);
+            Ok::<_, Infallible>(())
+        };
+        if engine.commit(Cause::new("simulated agents", "ready, wipe and report"), rule).await.is_ok() {
+            engine.passed(revision).await;
+        }
+        tokio::time::sleep(STAND_IN_PAUSE).await;
+    }
 }
 
 async fn keep_running(engine: Engine, job: Job) {

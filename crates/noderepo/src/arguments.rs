@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, FlagId, Hostname, State};
+use terms::{ApplicationId, ClusterId, FlagId, Hostname, MachineId, State};
 
 use crate::files::DecimalMark;
 
@@ -50,6 +50,9 @@ pub(crate) enum Command {
     Deploy {
         /// The application file, in TOML or JSON
         file: PathBuf,
+        /// Return once it is accepted, and leave it to the zone to finish when its hosts have come
+        #[arg(long)]
+        no_wait: bool,
         #[command(flatten)]
         data: GiveUp,
         #[command(flatten)]
@@ -87,6 +90,9 @@ pub(crate) enum Command {
         /// Withdraw the request. Nodes that have been replaced stay so
         #[arg(long)]
         cancel: bool,
+        /// Then give the hosts back to their provider, which destroys them
+        #[arg(long, conflicts_with = "cancel")]
+        deprovision: bool,
         #[command(flatten)]
         write: Write,
     },
@@ -98,6 +104,11 @@ pub(crate) enum Command {
     Pause(Write),
     /// End a pause
     Resume(Write),
+    /// List the machines that are paid for and not on record, or settle one
+    Machines {
+        #[command(subcommand)]
+        action: Option<MachinesAction>,
+    },
     /// List the jobs, or run one
     Jobs {
         #[command(subcommand)]
@@ -147,7 +158,7 @@ pub(crate) struct Serve {
     /// Replace the admin token, by NODEREPO_TOKEN or else by a new one in the data folder
     #[arg(long)]
     pub(crate) new_token: bool,
-    /// Accept that the zone file gives the zone another environment or infrastructure tenant
+    /// Accept that the zone file gives the zone another environment, infrastructure tenant or provider
     #[arg(long)]
     pub(crate) change_zone: bool,
     /// How to write the log to standard error [default: text on a terminal, otherwise json]
@@ -264,6 +275,21 @@ pub(crate) struct TakeOut {
 }
 
 #[derive(Subcommand)]
+pub(crate) enum MachinesAction {
+    /// Take a machine on record, as a parked host
+    Adopt(Stray),
+    /// Have a machine destroyed, with all that is on it
+    Release(Stray),
+}
+
+#[derive(Args)]
+pub(crate) struct Stray {
+    pub(crate) id: MachineId,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}
+
+#[derive(Subcommand)]
 pub(crate) enum JobsAction {
     /// Run one pass of a job now, even if it is inactive
     Run {
@@ -303,18 +329,21 @@ pub(crate) struct FlagTarget {
 #[derive(Args)]
 pub(crate) struct Simulate {
     /// A CSV table with the columns time_s, application, cluster, type, nodes, vcpu, memory_gb, disk_gb and gpu_count
-    #[arg(long, value_name = "FILE", required_unless_present = "generated", requires = "hosts")]
+    #[arg(long, value_name = "FILE", required_unless_present = "generated")]
     pub(crate) workload: Option<PathBuf>,
     /// The hosts, as for `hosts add`
     #[arg(long, value_name = "FILE")]
     pub(crate) hosts: Option<PathBuf>,
+    /// A table of flavors to buy hosts of, in place of the zone file's provider and catalog
+    #[arg(long, value_name = "FILE")]
+    pub(crate) catalog: Option<PathBuf>,
     /// The zone file
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// In place of files, a small zone made from the seed, with quorum, grouped and config server clusters
-    #[arg(long, conflicts_with_all = ["workload", "hosts", "config"])]
+    /// In place of files, a small zone made from the seed, with quorum, grouped and config server clusters. With an even seed it buys its hosts
+    #[arg(long, conflicts_with_all = ["workload", "hosts", "catalog", "config"])]
     pub(crate) generated: bool,
-    /// Add dying hosts, lost switches, slow drains, careless operators and server restarts
+    /// Add dying hosts, lost switches, slow drains, careless operators, server restarts and an unreliable cloud
     #[arg(long)]
     pub(crate) faults: bool,
     /// The same inputs and seed give the same run

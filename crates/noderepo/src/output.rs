@@ -33,6 +33,11 @@ impl Output {
         let _ = writeln!(std::io::stderr(), "note: {}", harmless(text));
     }
 
+    /// How far something that takes long has got.
+    pub(crate) fn progress(&self, text: &str) {
+        let _ = writeln!(std::io::stderr(), "  {}", harmless(text));
+    }
+
     pub(crate) fn problem(&self, problem: &Problem) {
         let message = problem.to_string();
         let _ = write!(std::io::stderr(), "error: {}\n{}", harmless(&message), problem.excerpt().unwrap_or_default());

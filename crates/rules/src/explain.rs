@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use terms::{ApplicationId, EventKind, ServiceStatus, Span, Timestamp, counted};
-use zone::{Node, Subject, Zone};
+use zone::{Node, Stage, Subject, Zone};
 
 use crate::health;
 use crate::jobs::{Job, Verdict, Wait};
@@ -26,7 +26,8 @@ pub struct Waiting {
 
 /// All that waits for more than time, the longest wait first.
 pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
-    let subjects = Job::ALL.iter().flat_map(|&job| job.subjects(zone).into_iter().map(move |subject| (job, subject)));
+    let subjects =
+        Job::all_in(zone.settings()).flat_map(|job| job.subjects(zone).into_iter().map(move |subject| (job, subject)));
     let mut stuck: Vec<_> = subjects.filter_map(|(job, subject)| waiting(zone, job, subject, now)).collect();
     stuck.retain(|waiting| waiting.wait.is_stuck());
     stuck.sort_by_key(|waiting| waiting.wait.since);
@@ -43,7 +44,8 @@ fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Wa
 fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -> Vec<Waiting> {
     let mut subjects: Vec<_> = subjects.collect();
     subjects.dedup();
-    let verdicts = |subject: Subject| Job::ALL.iter().filter_map(move |&job| waiting(zone, job, subject.clone(), now));
+    let verdicts =
+        |subject: Subject| Job::all_in(zone.settings()).filter_map(move |job| waiting(zone, job, subject.clone(), now));
     subjects.into_iter().flat_map(verdicts).collect()
 }
 
@@ -77,6 +79,9 @@ pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanati
     let mut facts = Vec::new();
     if zone.control().suspended.contains(id) {
         facts.push("It is suspended as a whole, so none of its nodes is failed or released.".into());
+    }
+    if let Some(refusal) = zone.application(id).and_then(|application| application.refusal.as_ref()) {
+        facts.push(format!("A deployment of it was given up {} ago: {}.", ago(refusal.at, now), refusal.message));
     }
     let active: Vec<_> = zone.nodes_of(id).filter(|node| node.is_active()).collect();
     for members in active.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id)) {
@@ -129,6 +134,16 @@ fn place(zone: &Zone, node: &Node) -> Vec<String> {
             "It is {} {}/{}, in group {}{on}.",
             cluster.owner, cluster.id, allocation.index, allocation.group
         ));
+    }
+    if let Some(purchase) = &node.site.purchase {
+        let (flavor, price) = (node.flavor_name(), zone.settings().price(node.flavor.as_ref()));
+        let stage = match &purchase.stage {
+            Stage::Wanted => "is yet to be ordered".into(),
+            Stage::Sent => "is ordered, and the provider has yet to answer".into(),
+            Stage::Accepted(id) => format!("is the machine {id}, whose addresses are yet to come"),
+            Stage::Delivered(id) => format!("is the machine {id}"),
+        };
+        facts.push(format!("It was bought as {flavor}, at ${price} an hour, and {stage}."));
     }
     if zone.spare_hosts().any(|spare| *spare == node.hostname) {
         facts.push("It is a spare, so it takes a node only in place of one that has failed.".into());

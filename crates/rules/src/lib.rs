@@ -5,6 +5,7 @@
 //! each rule takes effect whole or not at all.
 
 pub mod acl;
+pub mod buying;
 pub mod deployment;
 pub mod explain;
 pub mod filter;
@@ -17,3 +18,4 @@ pub mod lifecycle;
 pub mod operations;
 pub mod orchestrator;
 pub mod placement;
+pub mod stand_in;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use terms::{Agent, Hostname, NodeType};
 use zone::{Draft, Node, Pause, Zone};
 
-use crate::lifecycle::{self, NodeError, Patch};
+use crate::lifecycle::{self, HostOrder, NodeError, Patch};
 use crate::orchestrator::{self, Denial};
 use crate::{deployment, infrastructure};
 
@@ -36,6 +36,14 @@ pub fn retire(draft: &mut Draft, hostnames: &[Hostname], retire: bool) -> Result
         Some(hold) => vec![format!("nothing moves yet, since {hold}")],
         None => follow_up(draft, &families),
     })
+}
+
+/// Retires hosts, and has their machines destroyed once they are empty.
+pub fn deprovision(draft: &mut Draft, hostnames: &[Hostname]) -> Result<Warnings, OperationError> {
+    for hostname in hostnames {
+        lifecycle::order(draft, hostname, HostOrder::Deprovision, Agent::Operator)?;
+    }
+    retire(draft, hostnames, true)
 }
 
 /// Fails nodes. Those on a host are failed as they are replaced, and the host after them.

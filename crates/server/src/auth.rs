@@ -26,6 +26,9 @@ pub async fn take_charge(engine: &Engine, admin_token: Option<&str>) -> Result<(
     let hash = admin_token.map(hash);
     let admit = move |draft: &mut Draft| {
         draft.control_mut().identity = Some(draft.settings().identity());
+        if draft.settings().is_dynamic() {
+            rules::buying::tag(draft);
+        }
         if let Some(hash) = hash {
             let tokens = &mut draft.control_mut().tokens;
             tokens.retain(|_, token| token.name != "admin");

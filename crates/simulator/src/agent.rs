@@ -37,7 +37,9 @@ impl Simulation {
         if self.plane.zone.control().pause.is_none() {
             self.wipe(&family);
         }
-        if family.last().is_some_and(|host| host.is_active() && host.reboot.current < host.reboot.wanted) {
+        if family.last().is_some_and(|host| {
+            host.is_active() && host.site.intent.is_none() && host.reboot.current < host.reboot.wanted
+        }) {
             return self.reboot(host, &family);
         }
         for node in family.iter().filter(|node| node.suspension().is_some()) {
@@ -124,7 +126,7 @@ impl Simulation {
 
     /// A machine comes back from whatever is over.
     pub(crate) fn come_back(&mut self, host: &Hostname) {
-        let (now, machine) = (self.now, self.world.machines.entry(host.clone()).or_default());
+        let (now, Some(machine)) = (self.now, self.world.machines.get_mut(host)) else { return };
         let was_away = machine.outage.is_some() || machine.back_at.is_some();
         machine.outage.take_if(|(_, until)| *until <= now);
         machine.back_at.take_if(|back_at| *back_at <= now);

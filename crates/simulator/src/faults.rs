@@ -18,7 +18,8 @@ impl Simulation {
         let Some(victim) = self.victim() else { return };
         let host = victim.parent.clone().unwrap_or_else(|| victim.hostname.clone());
         self.ledger.faults += 1;
-        match self.dice.roll(1..=20) {
+        match self.dice.roll(1..=if self.plane.zone.settings().is_dynamic() { 26 } else { 20 }) {
+            21.. => self.trouble_cloud(&host),
             1..=4 => self.outage(host, 60..=6 * HOUR),
             5..=6 => self.flap(&host),
             7 => self.lose_switch(&host),
@@ -78,7 +79,7 @@ impl Simulation {
     }
 
     pub(crate) fn cut_off(&mut self, host: &Hostname, until: Timestamp) {
-        let machine = self.world.machines.entry(host.clone()).or_default();
+        let Some(machine) = self.world.machines.get_mut(host) else { return };
         let was_running = machine.outage.is_none() && machine.back_at.is_none();
         let (since, earlier_until) = machine.outage.unwrap_or((self.now, until));
         machine.outage = Some((since, until.max(earlier_until)));
@@ -107,7 +108,7 @@ impl Simulation {
         hosts.iter().for_each(|host| self.cut_off(host, until));
     }
 
-    fn crash(&mut self) {
+    pub(crate) fn crash(&mut self) {
         if std::mem::replace(&mut self.plane.is_up, false) {
             let away = if self.dice.one_in(5) { self.dice.seconds(60..=HOUR) } else { self.dice.seconds(1..=10) };
             self.schedule(self.now + away, Event::Start);

@@ -1,11 +1,16 @@
 //! The figures of a run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::ops::Range;
 use std::time::Duration;
 
+use cloud::{Instance, SimulatedCloud};
 use sha2::{Digest, Sha256};
 use terms::{ApplicationId, FlavorName, Hostname, NodeType, RetireCause, State, Timestamp};
 use zone::{Change, ChangeSet, Zone};
+
+use crate::simulation::BEGINNING;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
@@ -44,8 +49,8 @@ pub struct Life {
 #[derive(Default)]
 pub(crate) struct Ledger {
     pub(crate) deployments: u64,
-    pub(crate) refused: u64,
-    pub(crate) first_refusal: Option<String>,
+    refused: u64,
+    first_refusal: Option<String>,
     pub(crate) faults: u64,
     pub(crate) restarts: u64,
     pub(crate) violations: Vec<String>,
@@ -62,8 +67,21 @@ impl Ledger {
         self.node_seconds += zone.count(State::Active, NodeType::Tenant) as f64 * time.as_secs_f64();
     }
 
+    pub(crate) fn refuse(&mut self, now: Timestamp, cause: impl Display) {
+        self.refused += 1;
+        self.first_refusal.get_or_insert_with(|| format!("at {} s: {cause}", now.since(BEGINNING).as_secs()));
+    }
+
     pub(crate) fn count(&mut self, zone: &Zone, changes: &ChangeSet, now: Timestamp) {
         let mut resized: BTreeSet<_> = changes.applications.iter().map(|change| &change.record().id).collect();
+        for change in &changes.applications {
+            let refusal = change.after().and_then(|it| it.refusal.as_ref());
+            if let Some(refusal) =
+                refusal.filter(|it| it.is_of_new_document && change.before().is_none_or(|it| it.refusal.is_none()))
+            {
+                self.refuse(now, &refusal.message);
+            }
+        }
         for change in changes.nodes.iter().filter(|change| change.record().node_type == NodeType::Tenant) {
             let node = change.record();
             if let Change::Updated { before, after } = change {
@@ -91,28 +109,36 @@ impl Ledger {
         }
     }
 
-    /// `paid` is the workload's first and last second.
-    pub(crate) fn close(self, zone: &Zone, machines: impl Iterator<Item = Hostname>, paid: (u64, u64)) -> Report {
-        let (known, leaked): (Vec<_>, Vec<_>) = machines.partition(|hostname| zone.node(hostname).is_some());
-        let life = |host: &std::sync::Arc<zone::Node>| Life {
-            hostname: host.hostname.clone(),
-            flavor: host.flavor.clone(),
-            from_s: paid.0,
-            until_s: paid.1,
+    /// `paid` is from the workload's first row to its last.
+    pub(crate) fn close(self, zone: &Zone, cloud: &SimulatedCloud, paid: Range<Timestamp>) -> Report {
+        let second = |at: Timestamp| at.clamp(paid.start, paid.end).since(BEGINNING).as_secs();
+        let given = zone.nodes().filter(|node| node.is_host() && node.site.purchase.is_none());
+        let given = given.map(|host| (&host.hostname, host.flavor.clone(), paid.start, None));
+        let bought = cloud.instances().map(|it| (&it.order.hostname, Some(it.order.flavor.clone()), it.from, it.until));
+        let life = |(hostname, flavor, from, until): (&Hostname, _, _, Option<_>)| Life {
+            hostname: hostname.clone(),
+            flavor,
+            from_s: second(from),
+            until_s: second(until.unwrap_or(paid.end)),
         };
-        let timeline: Vec<_> = zone.named(known.iter()).map(life).collect();
-        let price = |life: &Life| Some(zone.settings().flavors.get(life.flavor.as_ref()?)?.cost_per_hour.as_f64());
-        let per_hour = timeline.iter().filter_map(price).fold(0.0, |sum, price| sum + price);
+        let mut timeline: Vec<_> = given.chain(bought).map(life).collect();
+        timeline.sort_by(|a, b| (a.from_s, &a.hostname).cmp(&(b.from_s, &b.hostname)));
+        let cost =
+            |life: &Life| zone.settings().price(life.flavor.as_ref()).as_f64() * (life.until_s - life.from_s) as f64;
+        let is_on_record = |it: &&Instance| {
+            zone.node(&it.order.hostname)
+                .is_some_and(|host| host.state != State::Deprovisioned && host.machine_id().as_ref() == Some(&it.id))
+        };
         Report {
             deployments: self.deployments,
             refused: self.refused,
             first_refusal: self.first_refusal,
             peak_hosts: self.peak_hosts,
-            cost: per_hour * (paid.1 - paid.0) as f64 / 3600.0,
+            cost: timeline.iter().map(cost).fold(0.0, |sum, cost| sum + cost) / 3600.0,
             node_days: self.node_seconds / 86_400.0,
             node_moves: self.node_moves,
             max_wait: self.max_wait,
-            leaked_hosts: leaked.len(),
+            leaked_hosts: cloud.running().filter(|it| !is_on_record(it)).count(),
             faults: self.faults,
             restarts: self.restarts,
             commits: zone.revision(),
@@ -125,8 +151,15 @@ impl Ledger {
 
 /// Whether some cluster of an application has fewer nodes serving than it wants.
 pub(crate) fn is_short(zone: &Zone, id: &ApplicationId) -> bool {
-    zone.application(id).into_iter().flat_map(|application| &application.clusters).any(|(cluster, record)| {
-        let serving = zone.nodes_of_cluster(id, cluster).filter(|node| node.is_serving()).count();
-        record.size().is_some_and(|size| serving < size.nodes as usize)
-    })
+    let Some(application) = zone.application(id) else { return false };
+    let is_short = |cluster, nodes: u32| {
+        zone.nodes_of_cluster(id, cluster)
+            .filter(|node| node.is_serving())
+            .nth(nodes.saturating_sub(1) as usize)
+            .is_none()
+    };
+    match &application.pending {
+        Some(pending) => pending.plan.aims.iter().any(|(cluster, aim)| is_short(cluster, aim.size.nodes)),
+        None => application.clusters.iter().any(|(id, it)| it.size().is_some_and(|size| is_short(id, size.nodes))),
+    }
 }

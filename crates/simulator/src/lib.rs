@@ -10,6 +10,7 @@ mod faults;
 mod ledger;
 mod owners;
 mod plane;
+mod provider;
 mod scenario;
 mod simulation;
 mod store;

@@ -13,8 +13,9 @@ use crate::simulation::{Author, Simulation};
 
 impl Simulation {
     /// A row that is refused leaves the application as it was.
-    pub(crate) fn deploy(&mut self, Demand { at, application, cluster, request }: Demand) {
-        let present = self.plane.zone.application(&application).and_then(|application| application.document.clone());
+    pub(crate) fn deploy(&mut self, Demand { application, cluster, request, .. }: Demand) {
+        let present =
+            self.plane.zone.application(&application).and_then(|application| application.accepted_document().cloned());
         let mut document: Document = present.map(Arc::unwrap_or_clone).unwrap_or_default();
         let give_up_data = BTreeSet::from([cluster.clone()]);
         match request {
@@ -33,8 +34,7 @@ impl Simulation {
         });
         self.ledger.deployments += 1;
         if let Err(error) = outcome {
-            self.ledger.refused += 1;
-            self.ledger.first_refusal.get_or_insert_with(|| format!("at {} s: {error}", at.as_secs()));
+            self.ledger.refuse(self.now, error);
         }
     }
 
@@ -47,6 +47,7 @@ impl Simulation {
             [NodeType::ConfigHost, NodeType::Config].into_iter().flat_map(|it| zone.nodes_in(State::Failed, it));
         for node in parked
             .chain(failed)
+            .filter(|node| !zone.host_of(node).unwrap_or(node).retirement.deprovision || !node.is_disposable())
             .filter(|node| node.allocation.as_ref().is_none_or(|it| !it.lost_voter))
             .cloned()
             .collect::<Vec<_>>()

@@ -35,8 +35,9 @@ pub(crate) struct Commit {
 
 impl Plane {
     pub(crate) fn new(settings: Settings, now: Timestamp) -> Self {
+        let jobs = new_dockets(&settings, now);
         let zone = Zone::new(Arc::new(settings), Records::default()).started_at(now);
-        Self { zone, is_up: true, jobs: new_dockets(now), journal: Journal::new(MemoryStore::default()), drafts: 0 }
+        Self { zone, is_up: true, jobs, journal: Journal::new(MemoryStore::default()), drafts: 0 }
     }
 
     pub(crate) fn draft(&mut self, now: Timestamp) -> Draft {
@@ -90,12 +91,12 @@ impl Plane {
         let records = self.journal.load()?.records;
         let is_whole = records == self.zone.records();
         self.zone = Zone::new(self.zone.settings().clone(), records).started_at(now);
-        self.jobs = new_dockets(now);
+        self.jobs = new_dockets(self.zone.settings(), now);
         self.is_up = true;
         Ok(is_whole)
     }
 }
 
-fn new_dockets(now: Timestamp) -> BTreeMap<Job, (Docket, Timestamp)> {
-    Job::ALL.iter().map(|&job| (job, (Docket::new(job), now))).collect()
+fn new_dockets(settings: &Settings, now: Timestamp) -> BTreeMap<Job, (Docket, Timestamp)> {
+    Job::all_in(settings).map(|job| (job, (Docket::new(job), now))).collect()
 }

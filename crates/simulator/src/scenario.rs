@@ -3,8 +3,12 @@
 use std::time::Duration;
 
 use rules::inventory::HostFacts;
-use terms::{ApplicationId, ClusterId, ClusterType, Environment, Hostname, Profile, Quantity, Span, Tenant};
-use zone::{Amounts, Care, ClusterRequest, Resources, Settings, Size};
+use serde_json::json;
+use terms::{
+    ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, FlagId, FlavorName, Hostname, Machine, Profile,
+    ProviderKind, Quantity, Span, StorageType, Tenant,
+};
+use zone::{Amounts, Care, ClusterRequest, FlagData, FlagRule, Flavor, Resources, Settings, Size};
 
 use crate::dice::Dice;
 
@@ -28,13 +32,17 @@ pub struct Demand {
 }
 
 impl Scenario {
-    /// A day in a small zone that has every kind of cluster. Each changes its size or its nodes' a few times.
+    /// A day in a small zone that has every kind of cluster. Each changes its size or its nodes' a few times. With an
+    /// even seed, it buys its hosts.
     pub fn generated(seed: u64) -> Self {
         const DAY: u64 = 24 * 3600;
         let mut dice = Dice::new(!seed);
         let mut settings = Settings::new(Profile::Generic, Environment::Prod);
+        let mut hosts = (0..dice.roll(28..=40)).filter_map(host).collect();
+        if seed.is_multiple_of(2) {
+            (settings, hosts) = (buying(settings, &mut dice), Vec::new());
+        }
         settings.timing.keep_data = Span::from_hours(3);
-        let hosts = (0..dice.roll(28..=40)).filter_map(host).collect();
 
         let votes = Care { quorum: true, ..Care::default() };
         let reports = Care { reports_health: true, ..Care::default() };
@@ -66,6 +74,30 @@ impl Scenario {
         workload.sort_by_key(|demand| demand.at);
         Self { settings, hosts, config_servers: true, workload }
     }
+}
+
+fn buying(settings: Settings, dice: &mut Dice) -> Settings {
+    let mut settings = settings.with_provider(ProviderKind::Simulated);
+    let sizes =
+        [("small", 2, StorageType::Local), ("medium", 4, StorageType::Remote), ("large", 8, StorageType::Local)];
+    for (name, vcpu, storage_type) in sizes {
+        let mut resources = Resources::of_usual_host();
+        let amounts = &mut resources.amounts;
+        [amounts.vcpu, amounts.memory_gb, amounts.disk_gb] = [1, 4, 60].map(|each| Quantity::whole(each * vcpu));
+        resources.hardware.storage_type = storage_type;
+        let flavor = Flavor::new(resources, Machine::Virtual, Quantity::whole(1), Quantity::hundredths(5 * vcpu));
+        settings.flavors.insert(FlavorName::fixed(name), flavor);
+    }
+    if let Some(buying) = &mut settings.cloud.buying {
+        buying.failure_domains = ["a", "b", "c"].map(FailureDomain::fixed).into();
+        buying.node_addresses = if dice.one_in(2) { 4 } else { 0 };
+    }
+    if dice.one_in(2) {
+        let value = Some(json!([{"count": 2, "vcpu": 6, "memoryGb": 24, "diskGb": 150}]));
+        let spares = FlagData { rules: vec![FlagRule { conditions: Vec::new(), value }], ..FlagData::default() };
+        settings.flag_overrides.insert(FlagId::fixed("preprovision-capacity"), spares);
+    }
+    settings
 }
 
 fn host(number: u64) -> Option<(Hostname, HostFacts)> {

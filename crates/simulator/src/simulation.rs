@@ -1,14 +1,17 @@
 //! The passing of time: what happens next, in the world or in a job.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
+use cloud::SimulatedCloud;
 use rules::inventory::{self, EntryError};
 use rules::jobs::{Job, Outcome, Task};
 use rules::lifecycle::{self, NodeError};
 use rules::{explain, operations};
-use terms::{Agent, Hostname, NodeType, Span, Timestamp};
-use zone::{Draft, Node, Resources, Timing};
+use terms::{Agent, FlagId, Hostname, NodeType, Span, State, Timestamp};
+use zone::{Draft, FlagData, FlagRule, Node, Resources, Timing};
 
 use crate::dice::Dice;
 use crate::ledger::{Ledger, is_short};
@@ -18,7 +21,7 @@ use crate::world::World;
 use crate::{Demand, Report, Scenario};
 
 /// A Monday at midnight, so that maintenance windows fall the same in every run.
-const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
+pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
 
 /// How long an agent takes to learn of a change.
 const NOTICE: Duration = Duration::from_secs(1);
@@ -56,12 +59,16 @@ pub(crate) enum Event {
     Return(Hostname),
     Resume,
     Start,
+    CloudRecovers,
 }
 
 pub(crate) struct Simulation {
     pub(crate) now: Timestamp,
     pub(crate) plane: Plane,
     pub(crate) world: World,
+    pub(crate) cloud: SimulatedCloud,
+    /// So that a large workload has about as many crashes at a call as a small one.
+    pub(crate) calls_per_crash: u64,
     pub(crate) dice: Dice,
     pub(crate) ledger: Ledger,
     pub(crate) faults_end: Timestamp,
@@ -73,11 +80,16 @@ pub(crate) struct Simulation {
     /// The hosts whose agents are about to look at the zone, so that many reasons to make one look.
     due_ticks: BTreeSet<Hostname>,
     last_commit: Timestamp,
+    /// The revision at which the invariants are next checked.
+    next_check: u64,
 }
 
 /// Plays a scenario, and stops at the first violation. `progress` is told the share of the workload that is played.
 pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) -> Result<Report, SetupError> {
-    let Scenario { settings, hosts, config_servers, workload } = scenario;
+    let Scenario { mut settings, hosts, config_servers, workload } = scenario;
+    let unthrottled = FlagRule { conditions: Vec::new(), value: Some(u32::MAX.into()) };
+    let unthrottled = FlagData { rules: vec![unthrottled], ..FlagData::default() };
+    settings.flag_overrides.entry(FlagId::fixed("max-hosts-per-hour")).or_insert(unthrottled);
     let Timing { silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data, .. } = settings.timing;
     if faults && [silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data].contains(&Span::NEVER)
     {
@@ -90,6 +102,8 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         now: start,
         plane: Plane::new(settings, start),
         world: World::default(),
+        cloud: SimulatedCloud::new(seed),
+        calls_per_crash: 20 + workload.len() as u64 / 4,
         dice: Dice::new(seed),
         ledger: Ledger::default(),
         faults_end: if faults { workload_end } else { start },
@@ -99,6 +113,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         scheduled: 0,
         due_ticks: BTreeSet::new(),
         last_commit: start,
+        next_check: 0,
     };
     simulation.commit(Author::Operator, |draft| {
         inventory::enter_hosts(draft, &hosts, true, Agent::Operator)?;
@@ -106,21 +121,26 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
     })?;
     let machines = simulation.plane.zone.nodes().filter(|node| node.is_host());
     simulation.world.machines = machines.map(|host| (host.hostname.clone(), Default::default())).collect();
-    [Event::Deploy, Event::Fault, Event::Repair].into_iter().for_each(|event| simulation.schedule(start, event));
+    for event in [Event::CloudRecovers, Event::Deploy, Event::Fault, Event::Repair] {
+        simulation.schedule(start, event);
+    }
+    simulation.schedule(simulation.faults_end, Event::CloudRecovers);
 
     for step in 1..=100 {
         simulation.run_until(start + (last - first) * step / 100);
         progress(f64::from(step) / 100.0);
     }
     simulation.settle();
-    let Simulation { ledger, plane, world, .. } = simulation;
-    Ok(ledger.close(&plane.zone, world.machines.into_keys(), (first.as_secs(), last.as_secs())))
+    let Simulation { ledger, plane, cloud, .. } = simulation;
+    Ok(ledger.close(&plane.zone, &cloud, start..workload_end))
 }
 
 fn add_config_servers(draft: &mut Draft) -> Result<(), SetupError> {
     for (host, server) in [("cfghost1", "cfg1"), ("cfghost2", "cfg2"), ("cfghost3", "cfg3")] {
         let host = Node::new(Hostname::fixed(host), NodeType::ConfigHost, Resources::of_usual_host());
         let server = Node::new(Hostname::fixed(server), NodeType::Config, Resources::default());
+        // As if an operator had bought it, so that the zone can give it back.
+        let host = Node { id: host.hostname.as_str().into(), ..host };
         let server = Node { parent: Some(host.hostname.clone()), ..server };
         lifecycle::add(draft, vec![host, server], Agent::Operator)?;
     }
@@ -162,19 +182,34 @@ impl Simulation {
         Ok(value)
     }
 
+    pub(crate) fn step<T>(&mut self, author: Author, rule: impl FnOnce(&mut Draft) -> T) -> T {
+        let Ok(value) = self.commit(author, |draft| Ok::<_, Infallible>(rule(draft)));
+        value
+    }
+
     fn observe(&mut self, author: Author, commit: &crate::plane::Commit) {
         let (zone, now) = (self.plane.zone.clone(), self.now);
         self.violate(Watch { world: &self.world, commit, after: &zone, author, now }.violations());
         // Checking the invariants takes a look at every node, so it is done as seldom as the zone is large.
-        if zone.revision().is_multiple_of((zone.nodes().len() as u64 / 8).max(1)) {
+        if zone.revision() >= self.next_check {
+            self.next_check = zone.revision() + zone.nodes().len() as u64 * zone.nodes().len().min(2000) as u64 / 2000;
             self.violate(zone::violations(&zone).iter().map(ToString::to_string));
         }
         self.ledger.count(&zone, &commit.changes, now);
-        self.last_commit = now;
+        // Hosts that are long gone are forgotten for weeks after all else has settled.
+        if author != Author::Job(Job::DeprovisionedExpirer) {
+            self.last_commit = now;
+        }
         for change in &commit.changes.nodes {
             let node = change.record();
             if change.after().is_none_or(|node| !node.is_active()) {
                 self.world.services.remove(&node.hostname);
+            }
+            let is_alive = |node: Option<&Arc<Node>>| node.is_some_and(|node| node.state != State::Deprovisioned);
+            if node.is_host() && is_alive(change.before()) && !is_alive(change.after()) {
+                let is_leaked = node.site.purchase.as_ref().is_some_and(|it| self.running(&it.token).is_some());
+                self.violate(is_leaked.then(|| format!("{} is off the record, and still paid for", node.hostname)));
+                self.world.machines.remove(&node.hostname);
             }
             self.schedule_tick(now + NOTICE, node.parent.as_ref().unwrap_or(&node.hostname));
         }
@@ -183,7 +218,7 @@ impl Simulation {
         }
     }
 
-    fn violate(&mut self, violations: impl IntoIterator<Item = String>) {
+    pub(crate) fn violate(&mut self, violations: impl IntoIterator<Item = String>) {
         let at = Span::from(self.now.since(BEGINNING));
         self.ledger.violations.extend(violations.into_iter().map(|violation| format!("at {at}: {violation}")));
     }
@@ -210,8 +245,12 @@ impl Simulation {
     }
 
     fn pass(&mut self, job: Job) {
+        let mut is_throttled = false;
         for Task { subject, .. } in self.plane.begin_pass(job, self.now).into_iter().flat_map(|agenda| agenda.due) {
-            if self.commit(Author::Job(job), |draft| Ok::<_, ()>(job.perform(draft, &subject))) != Ok(Outcome::Done) {
+            let outcome =
+                if is_throttled || !self.plane.is_up { Outcome::Throttled } else { self.attend(job, &subject) };
+            is_throttled = outcome == Outcome::Throttled;
+            if outcome != Outcome::Done {
                 self.plane.revisit(job, subject);
             }
         }
@@ -250,6 +289,7 @@ impl Simulation {
                 operations::resume(draft);
                 Ok::<_, ()>(())
             }),
+            Event::CloudRecovers => self.cloud_recovers(),
             Event::Start => {
                 self.ledger.restarts += 1;
                 match self.plane.start(self.now) {
@@ -264,9 +304,13 @@ impl Simulation {
     /// What is not yet as it should be once all is over, if anything.
     fn loose_end(&self) -> Option<String> {
         let zone = &self.plane.zone;
-        let is_loose = |node: &&std::sync::Arc<Node>| {
+        let keeps_spares = zone.settings().flag_overrides.contains_key(&FlagId::fixed("shared-host"));
+        let is_loose = |node: &&Arc<Node>| {
             let is_marked = node.retirement.retire || node.want_to_fail || node.suspension().is_some();
+            let is_idle = zone.settings().is_dynamic() && node.site.empty_at.is_some();
             !node.is_serving()
+                || is_idle && !keeps_spares
+                || node.retirement.rebuild
                 || is_marked
                 || node.is_down()
                 || node.reboot.current < node.reboot.wanted && node.is_host()
@@ -275,7 +319,12 @@ impl Simulation {
             .applications()
             .find(|it| is_short(zone, &it.id) || it.is_unfinished())
             .map(|it| format!("{} is not whole", it.id)))
-        .or_else(|| zone.nodes().find(is_loose).map(|node| format!("{node} is left over")))
+        .or_else(|| {
+            zone.nodes()
+                .filter(|node| node.state != State::Deprovisioned)
+                .find(is_loose)
+                .map(|node| format!("{node} is left over"))
+        })
         .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
     }
 

@@ -47,6 +47,11 @@ impl Watch<'_> {
             State::Failed if self.author == Author::Job(Job::NodeFailer) && !before.want_to_fail => {
                 self.failing(before)
             }
+            State::Active
+                if self.author == Author::Job(Job::NodeFailer) && after.want_to_fail && !before.want_to_fail =>
+            {
+                self.failing(before)
+            }
             _ if before.is_host() => Ok(()),
             State::Active if before.suspension().is_none() && after.suspension().is_some() => self.stopping(before),
             State::Active | State::Failed => Ok(()),

@@ -392,3 +392,41 @@ words!(
     Below = "<",
     Above = ">",
 });
+
+words!(
+    /// Who may use a host that is bought.
+    Sharing, "sharing mode", {
+    /// One application, and no other ever.
+    Provision = "provision",
+    /// One application at a time.
+    Exclusive = "exclusive",
+    Shared = "shared",
+});
+
+words!(
+    /// How a call to a provider can fail, by what the caller does next.
+    Mishap, "kind of error", {
+    /// There is no machine for this order. Order another flavor, or in another place.
+    SoldOut = "sold_out",
+    /// There is no machine for this order. Order in another place.
+    OutOfAddresses = "out_of_addresses",
+    /// Make no calls for a while.
+    Throttled = "throttled",
+    /// All is well. Ask again.
+    NotReady = "not_ready",
+    /// Asking again cannot help. For an order, it means that there is no machine.
+    Fatal = "fatal",
+    /// The call may or may not have taken effect. Ask again.
+    Other = "other",
+});
+
+words!(
+    /// Who supplies a zone's hosts.
+    #[derive(Default)]
+    ProviderKind, "provider", {
+    /// Operators do.
+    #[default]
+    None = "none",
+    Simulated = "simulated",
+    Exec = "exec",
+});

@@ -7,6 +7,7 @@ mod account;
 mod application;
 mod kinds;
 mod names;
+pub mod provider;
 mod quantity;
 mod range;
 mod span;

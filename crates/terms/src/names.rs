@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use smol_str::{SmolStr, StrExt};
+use smol_str::{SmolStr, StrExt, ToSmolStr};
+use uuid::Uuid;
 
 use crate::text::{Invalid, text_form};
 
@@ -149,6 +150,40 @@ name!(
     "use up to 256 letters, digits, '.', '-' and '_', starting with a letter or digit",
     |text| (is_word(text, b".-_", 256) && text.starts_with(|c: char| c.is_ascii_alphanumeric())).then(|| text.into())
 );
+
+name!(
+    /// What a provider calls a machine, such as an instance id.
+    MachineId,
+    "machine id",
+    "use one line of up to 256 characters",
+    line
+);
+name!(
+    /// Made up and committed before a request that must take effect only once, however often it is sent.
+    RequestToken,
+    "request token",
+    "use up to 64 letters, digits and '-'",
+    |text| is_word(text, b"-", 64).then(|| text.into())
+);
+name!(
+    /// Made up for a zone, so that it can tell its machines from others in the same account.
+    ZoneId,
+    "zone id",
+    "use up to 64 letters, digits and '-'",
+    |text| is_word(text, b"-", 64).then(|| text.into())
+);
+
+impl From<Uuid> for RequestToken {
+    fn from(uuid: Uuid) -> Self {
+        Self(uuid.to_smolstr())
+    }
+}
+
+impl From<Uuid> for ZoneId {
+    fn from(uuid: Uuid) -> Self {
+        Self(uuid.to_smolstr())
+    }
+}
 
 impl Hostname {
     /// The name of a host's child when the host's pool gives none: `h1.example` has `h1-1.example`, `h1-2.example`…

@@ -16,6 +16,11 @@ pub struct Version {
 }
 
 impl Version {
+    pub fn major(&self) -> u32 {
+        let [major, ..] = self.numbers;
+        major
+    }
+
     /// This version, unless it is the one that stands for none.
     pub fn stated(self) -> Option<Self> {
         (self != Self::default()).then_some(self)

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terms::{ApplicationId, Environment, FlagId, NodeType, Tenant, Timestamp, Version};
+use terms::provider::Handle;
+use terms::{
+    ApplicationId, Environment, FlagId, MachineId, NodeType, ProviderKind, Tenant, Timestamp, Version, ZoneId,
+};
 
 use crate::FlagData;
 
@@ -19,6 +22,20 @@ pub struct Control {
     /// Applications that may be down as a whole.
     pub suspended: BTreeSet<ApplicationId>,
     pub flags: BTreeMap<FlagId, FlagData>,
+    /// From the zone's first dealing with a provider on.
+    pub tag: Option<Tag>,
+    /// How many tenant hosts have been given a name, so that none is given twice.
+    pub hosts_named: u64,
+    /// Machines that are not on record and are being destroyed.
+    pub condemned: BTreeMap<MachineId, Handle>,
+}
+
+/// What the zone's machines are tagged with.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tag {
+    pub zone: ZoneId,
+    /// A zone that is brought back from a copy has a new one, since the copy may lack machines that are in use.
+    pub epoch: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -30,10 +47,12 @@ pub struct Pause {
 /// The settings that would turn every cluster and host upside down if they changed, as they do when a server is started
 /// without its zone file.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("environment {environment} and infrastructure tenant {infrastructure_tenant}")]
+#[error("environment {environment}, infrastructure tenant {infrastructure_tenant} and provider {provider}")]
 pub struct Identity {
     pub environment: Environment,
     pub infrastructure_tenant: Tenant,
+    /// Another would say of every machine that it is gone, and leave them all to be paid for.
+    pub provider: ProviderKind,
 }
 
 /// The SHA-256 of a token.

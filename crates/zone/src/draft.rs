@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use terms::{ApplicationId, Hostname, Timestamp};
+use uuid::Uuid;
 
 use crate::{Application, Change, ChangeSet, Control, Memory, Node, NodeId, Zone};
 
@@ -42,11 +43,24 @@ impl Draft {
         self.now
     }
 
+    /// A token or the like, which nothing else has.
+    pub fn new_id<T: From<Uuid>>(&mut self) -> T {
+        self.new_uuid().into()
+    }
+
     pub fn new_node_id(&mut self) -> NodeId {
+        NodeId::new(self.new_uuid().hyphenated().encode_lower(&mut Uuid::encode_buffer()))
+    }
+
+    /// It is 0 if the bound is.
+    pub fn random_below(&mut self, bound: usize) -> usize {
+        (self.random.next_u64() as usize).checked_rem(bound).unwrap_or(0)
+    }
+
+    fn new_uuid(&mut self) -> Uuid {
         let mut bytes = [0; 16];
         self.random.fill_bytes(&mut bytes);
-        let uuid = uuid::Builder::from_random_bytes(bytes).into_uuid();
-        NodeId::new(uuid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()))
+        uuid::Builder::from_random_bytes(bytes).into_uuid()
     }
 
     /// Adds a node, or replaces the one with its hostname.

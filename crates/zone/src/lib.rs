@@ -22,12 +22,12 @@ mod zone;
 
 pub use application::*;
 pub use changes::{Change, ChangeSet};
-pub use control::{Control, Identity, Pause, Role, Token, TokenHash};
+pub use control::{Control, Identity, Pause, Role, Tag, Token, TokenHash};
 pub use draft::{Draft, Seed};
 pub use flag::{Condition, FlagData, FlagRule, Test};
 pub use index::{Audience, Envelope, Offer, Search, Shelf, Standing, Stock, Tags};
 pub use invariants::{Violation, violations};
-pub use memory::{Memory, Setback, Subject};
+pub use memory::{CloudNews, Losses, Memory, Setback, Shortfall, Stray, Subject};
 pub use network::{AddressClash, is_private};
 pub use node::*;
 pub use notes::{Note, Seat};

@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{ApplicationId, Hostname, NodeType, Timestamp};
+use terms::provider::Listed;
+use terms::{ApplicationId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Timestamp};
 
 use crate::Node;
 
@@ -17,6 +19,8 @@ pub enum Subject {
     Zone,
     Application(ApplicationId),
     Node(Hostname),
+    /// One that is not on record.
+    Machine(MachineId),
 }
 
 impl fmt::Display for Subject {
@@ -25,6 +29,7 @@ impl fmt::Display for Subject {
             Self::Zone => f.write_str("zone"),
             Self::Application(id) => id.fmt(f),
             Self::Node(hostname) => hostname.fmt(f),
+            Self::Machine(id) => id.fmt(f),
         }
     }
 }
@@ -36,6 +41,45 @@ pub struct Setback {
     pub attempts: u32,
     pub retry_at: Timestamp,
     pub cause: String,
+    /// False if the provider has merely not finished.
+    pub is_fault: bool,
+}
+
+/// What the provider has said lately.
+#[derive(Debug, Clone, Default)]
+pub struct CloudNews {
+    /// It is not to be called before this.
+    pub quiet_until: Timestamp,
+    /// By place, and by flavor unless the place lacks what all flavors need.
+    pub shortfalls: BTreeMap<(Option<FailureDomain>, Option<FlavorName>), Shortfall>,
+    pub losses: Option<Losses>,
+    pub newer_flavors: BTreeMap<FlavorName, FlavorName>,
+    pub strays: BTreeMap<MachineId, Stray>,
+    /// How many of those the sweep has condemned since they were listed.
+    pub swept: usize,
+}
+
+/// A refusal that is taken to hold for a while.
+#[derive(Debug, Clone)]
+pub struct Shortfall {
+    pub until: Timestamp,
+    pub message: String,
+}
+
+/// Hosts that were bought and never came into service, with none since that did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Losses {
+    /// Hosts that were on order together count as one.
+    pub rounds: u32,
+    pub last_at: Timestamp,
+    pub cause: String,
+}
+
+/// A machine that has the zone's tag and is not on record.
+#[derive(Debug, Clone)]
+pub struct Stray {
+    pub machine: Listed,
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Default)]
@@ -54,6 +98,7 @@ pub struct Memory {
     pub disturbed: OrdSet<ApplicationId>,
     /// By the name of the job.
     pub setbacks: OrdMap<Subject, BTreeMap<&'static str, Setback>>,
+    pub cloud: Arc<CloudNews>,
 }
 
 impl Memory {
@@ -63,6 +108,10 @@ impl Memory {
             memory.unheard.entry(node.node_type).or_default().insert(node.hostname.clone());
         }
         memory
+    }
+
+    pub fn cloud_mut(&mut self) -> &mut CloudNews {
+        Arc::make_mut(&mut self.cloud)
     }
 
     pub fn is_unheard(&self, node: &Node) -> bool {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use terms::{Action, ApplicationId, ClusterId, State, listed};
 
-use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Node};
+use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Stage};
 
 /// What happened to one node or application.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub struct Seat {
 impl ChangeSet {
     /// A note for each change: the zone and its applications first, then hosts, then children by cluster and index.
     pub fn notes(&self) -> Vec<Note> {
-        let mut notes: Vec<Note> = self.control.iter().map(control_note).collect();
+        let mut notes: Vec<Note> = self.control.iter().map(control_note).filter(|it| !it.detail.is_empty()).collect();
         notes.extend(self.applications.iter().map(application_note));
         notes.extend(self.nodes.iter().map(node_note));
         notes.sort_by(|a, b| a.seat.cmp(&b.seat));
@@ -46,6 +46,12 @@ fn control_note(change: &Change<Control>) -> Note {
         }
         for id in before.flags.keys().filter(|id| !after.flags.contains_key(id)).chain(after.flags.keys()) {
             details.mention(&format!("flag {id}"), &before.flags.get(id), &after.flags.get(id));
+        }
+        for id in before.condemned.keys().filter(|id| !after.condemned.contains_key(id)) {
+            details.0.push(format!("the stray machine {id} is destroyed"));
+        }
+        for id in after.condemned.keys().filter(|id| !before.condemned.contains_key(id)) {
+            details.0.push(format!("the stray machine {id} is to be destroyed"));
         }
         for (node_type, version) in &after.target_versions {
             let name = format!("target version of {node_type}");
@@ -67,6 +73,14 @@ fn application_note(change: &Change<Application>) -> Note {
             let mut details = Details::default();
             details.mention("document", &before.document, &after.document);
             details.mention("reservation", &before.prepared, &after.prepared);
+            details.value("waiting for hosts", before.pending.is_some(), after.pending.is_some());
+            details.0.extend(
+                after
+                    .refusal
+                    .iter()
+                    .filter(|_| before.refusal != after.refusal)
+                    .map(|it| format!("refused: {}", it.message)),
+            );
             let new = ClusterRecord::default();
             after.clusters.iter().for_each(|(id, it)| details.cluster(id, before.clusters.get(id).unwrap_or(&new), it));
             details.value("read share", before.current_read_share, after.current_read_share);
@@ -81,7 +95,9 @@ fn node_note(change: &Change<Node>) -> Note {
     let node = change.record();
     let (action, detail) = match change {
         Change::Added(node) => {
-            let place = node.parent.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+            let place = node.parent.as_ref().map(|host| format!(" on {host}"));
+            let place =
+                place.or_else(|| node.flavor.as_ref().map(|flavor| format!(" as {flavor}"))).unwrap_or_default();
             (Action::Add, format!("{}{place} with {}", node.state, node.resources.amounts))
         }
         Change::Deleted(node) => (Action::Delete, format!("was {}", node.state)),
@@ -248,6 +264,18 @@ impl Details {
         self.optional("exclusive to type", old.exclusive_to_cluster_type, new.exclusive_to_cluster_type);
         self.mention("time to live", &old.time_to_live, &new.time_to_live);
         self.optional("empty at", old.empty_at, new.empty_at);
+        let step = match after.stage().filter(|_| before.stage() != after.stage()) {
+            Some(Stage::Sent) => Some("its order is sent"),
+            Some(Stage::Accepted(_)) => Some("its order is accepted"),
+            Some(Stage::Delivered(_)) => Some("it is delivered"),
+            Some(Stage::Wanted) | None => {
+                new.intent.as_ref().filter(|_| old.intent != new.intent).map(|intent| match intent {
+                    Intent::Destroy => "its machine is to be destroyed",
+                    Intent::ReplaceRootDisk(_) => "its root disk is to be replaced",
+                })
+            }
+        };
+        self.0.extend(step.map(String::from));
     }
 
     fn status(&mut self, before: &Node, after: &Node) {

@@ -5,11 +5,11 @@
 use std::collections::BTreeMap;
 
 use terms::{
-    Architecture, CloudAccount, ClusterId, ClusterType, Environment, FlagId, FlavorName, GpuType, Hostname, Image,
-    Machine, Profile, Quantity, Schedule, Slug, Span, Tenant, Version,
+    Architecture, CloudAccount, ClusterId, ClusterType, Environment, FailureDomain, FlagId, FlavorName, GpuType,
+    Hostname, Image, Machine, Profile, ProviderKind, Quantity, Schedule, Slug, Span, Tenant, Version,
 };
 
-use crate::{Amounts, FlagData, Resources};
+use crate::{Amounts, FlagData, Labels, Resources};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Settings {
@@ -58,6 +58,8 @@ pub struct Timing {
     pub dirty: Span,
     pub failed_stateless: Span,
     pub failed_stateful: Span,
+    /// How long a host that is gone is remembered.
+    pub deprovisioned: Span,
     /// After this, a retired node of a cluster that is only allocated goes without asking.
     pub retired: Span,
     /// For managed clusters that do not say.
@@ -84,6 +86,8 @@ pub struct Gate {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cloud {
+    /// Set in a zone that has a provider.
+    pub buying: Option<Buying>,
     /// Whether different applications may share a host.
     pub host_sharing: bool,
     /// Whether container clusters get hosts of their own, outside test and staging.
@@ -97,6 +101,19 @@ pub struct Cloud {
     pub overhead: Amounts,
 }
 
+/// How a zone buys its hosts.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Buying {
+    pub provider: ProviderKind,
+    /// Where hosts can be ordered. With none, the provider chooses.
+    pub failure_domains: Vec<FailureDomain>,
+    /// How many nodes on a shared host get addresses of their own. With 0, they have the host's.
+    pub node_addresses: u32,
+    /// Nothing is bought that would take the zone past either.
+    pub max_hosts: Option<usize>,
+    pub max_cost_per_hour: Option<Quantity>,
+}
+
 /// A kind of host.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Flavor {
@@ -104,6 +121,8 @@ pub struct Flavor {
     pub resources: Resources,
     pub machine: Machine,
     pub cost_per_hour: Quantity,
+    /// What the hosts that are bought of it are labelled with.
+    pub labels: Labels,
 }
 
 impl Flavor {
@@ -112,7 +131,7 @@ impl Flavor {
         if machine == Machine::BareMetal {
             resources.amounts.vcpu = resources.amounts.vcpu.times(cpu_speedup);
         }
-        Self { resources, machine, cost_per_hour }
+        Self { resources, machine, cost_per_hour, labels: Labels::new() }
     }
 }
 
@@ -148,6 +167,8 @@ pub struct Defaults {
     /// Admin clusters with needs of their own.
     pub named_admin: BTreeMap<ClusterId, AdminDefault>,
     pub admin_architecture: Architecture,
+    /// For clusters that say what to run.
+    pub run_architecture: Architecture,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -219,6 +240,7 @@ impl Settings {
             default_image: None,
             own_version: env!("CARGO_PKG_VERSION").parse().unwrap_or_default(),
             cloud: Cloud {
+                buying: None,
                 host_sharing: true,
                 isolate_containers: false,
                 account: None,
@@ -243,6 +265,7 @@ impl Settings {
                 exclusive_admin: default_size(50, 800, 5000),
                 named_admin: BTreeMap::new(),
                 admin_architecture: Architecture::Any,
+                run_architecture: Architecture::X86_64,
             },
             quotas: Quotas::default(),
             timing: Timing {
@@ -254,6 +277,7 @@ impl Settings {
                 dirty: if prod { Span::from_hours(2) } else { Span::from_mins(30) },
                 failed_stateless: Span::from_hours(1),
                 failed_stateful: Span::from_hours(if environment.is_for_tests() { 1 } else { 4 * 24 }),
+                deprovisioned: Span::NEVER,
                 retired: Span::NEVER,
                 keep_data: Span::from_hours(4 * 24),
                 redeploy: Span::from_hours(1),
@@ -325,8 +349,34 @@ impl Settings {
         }
     }
 
+    /// The same defaults, for a zone that has a provider.
+    pub fn with_provider(mut self, provider: ProviderKind) -> Self {
+        let node_addresses = if self.require_addresses { 16 } else { 0 };
+        self.cloud.buying = Some(Buying { provider, node_addresses, ..Buying::default() });
+        self.spare_hosts = 0;
+        self.timing.provisioned = Span::from_mins(40);
+        self.timing.deprovisioned = Span::from_hours(24 * if self.environment.is_for_tests() { 3 } else { 30 });
+        self.defaults.content = default_size(200, 1600, 30_000);
+        self.defaults.container = default_size(200, 800, 5000);
+        self
+    }
+
+    /// Whether the zone has a provider.
+    pub fn is_dynamic(&self) -> bool {
+        self.cloud.buying.is_some()
+    }
+
+    /// What an hour of a flavor costs. Nothing, if it is not known.
+    pub fn price(&self, flavor: Option<&FlavorName>) -> Quantity {
+        flavor.and_then(|name| self.flavors.get(name)).map_or(Quantity::ZERO, |flavor| flavor.cost_per_hour)
+    }
+
     pub fn identity(&self) -> crate::Identity {
-        crate::Identity { environment: self.environment, infrastructure_tenant: self.infrastructure_tenant.clone() }
+        crate::Identity {
+            environment: self.environment,
+            infrastructure_tenant: self.infrastructure_tenant.clone(),
+            provider: self.cloud.buying.as_ref().map(|buying| buying.provider).unwrap_or_default(),
+        }
     }
 
     /// A host's resources, with a type for GPUs that were given none.

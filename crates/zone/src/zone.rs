@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, Span, State, Tenant, Timestamp};
+use terms::{
+    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, NodeType, Quantity, Span, State, Tenant, Timestamp,
+};
 
 use crate::index::Indexes;
 use crate::{
@@ -26,7 +28,7 @@ pub struct Zone {
     pub(crate) applications: OrdMap<ApplicationId, Arc<Application>>,
     pub(crate) control: Arc<Control>,
     pub(crate) indexes: Indexes,
-    /// The applications that have a cluster which is changing step by step.
+    /// The applications that wait for hosts, or have a cluster which is changing step by step.
     pub(crate) unfinished: OrdSet<ApplicationId>,
     pub(crate) memory: Memory,
 }
@@ -248,6 +250,41 @@ impl Zone {
     /// and inactive children gone.
     pub fn spare_hosts(&self) -> impl Iterator<Item = &Hostname> {
         self.indexes.market.roomiest().take(self.settings.spare_hosts)
+    }
+
+    /// The hosts that are bought, and whose addresses are yet to come.
+    pub fn hosts_on_order(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.named(self.indexes.fleet.on_order.iter())
+    }
+
+    /// A provider's tenant hosts that are empty or are stamped as empty, and are not on their way out.
+    pub fn idle_hosts(&self) -> impl Iterator<Item = &Offer> {
+        self.indexes.market.idle.iter().filter_map(|host| self.offer(host))
+    }
+
+    /// Whether more than `most` of the hosts on record were bought at or after a time.
+    pub fn has_bought_more_than(&self, most: usize, since: Timestamp) -> bool {
+        let bought = &self.indexes.fleet.bought;
+        bought.len() > most && bought.range((since, None)..).nth(most).is_some()
+    }
+
+    /// The number of hosts of any type, those on order included.
+    pub fn host_count(&self) -> usize {
+        let types = NodeType::ALL.iter().filter(|node_type| node_type.is_host());
+        let states = || State::ALL.iter().filter(|&&state| state != State::Deprovisioned);
+        types.flat_map(|&node_type| states().map(move |&state| self.count(state, node_type))).sum()
+    }
+
+    /// The flavors that those hosts have.
+    pub fn flavors_in_use(&self) -> impl Iterator<Item = &FlavorName> {
+        self.indexes.fleet.flavors.keys()
+    }
+
+    /// What those hosts cost, at their flavors' prices.
+    pub fn cost_per_hour(&self) -> Quantity {
+        let cost =
+            |(flavor, &hosts): (_, &usize)| self.settings.price(Some(flavor)).times(Quantity::whole(hosts as u32));
+        self.indexes.fleet.flavors.iter().map(cost).sum()
     }
 
     /// The nodes with these names.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{Action, ApplicationId, ClusterId};
+use terms::{Action, ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, Quantity};
 
 use super::{Document, Node};
 
@@ -40,6 +40,29 @@ pub struct Deployment {
     pub warnings: Vec<String>,
     /// Only when an application is read.
     pub document: Option<Document>,
+    /// The hosts that it waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaited_hosts: Vec<Hostname>,
+    /// If it buys hosts, or will leave some empty.
+    pub bill: Option<Bill>,
+    /// Why the last deployment that waited for hosts was given up.
+    pub refusal: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Bill {
+    pub bought: Vec<PricedHost>,
+    /// These are given back once their nodes have left, unless others come to use them.
+    pub freed: Vec<PricedHost>,
+    pub change_per_hour: f64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PricedHost {
+    pub hostname: Hostname,
+    pub flavor: Option<FlavorName>,
+    pub failure_domain: Option<FailureDomain>,
+    pub cost_per_hour: Quantity,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +70,10 @@ pub struct Deployment {
 pub enum DeploymentStatus {
     Active,
     Reserved,
+    /// It is accepted, and the zone activates it when its hosts have come.
+    Waiting,
+    /// The application has never been active, and its deployment was given up.
+    Refused,
 }
 
 /// One commit.
@@ -64,5 +91,5 @@ pub struct Event {
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Advance {
-    pub advance_seconds: terms::Quantity,
+    pub advance_seconds: Quantity,
 }

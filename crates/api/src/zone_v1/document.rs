@@ -18,6 +18,7 @@ pub struct Document {
     /// In a request it may be left to the path.
     pub id: Option<ApplicationId>,
     pub cloud_account: Option<CloudAccount>,
+    pub host_ttl: Option<Span>,
     pub clusters: BTreeMap<ClusterId, Cluster>,
 }
 

@@ -1,7 +1,7 @@
 //! Health, operations, jobs, and what waits for what.
 
 use serde::{Deserialize, Serialize};
-use terms::{Hostname, Slug};
+use terms::{FlavorName, Hostname, MachineId, Slug};
 
 /// The body of `POST /zone/v1/health`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub struct HealthReport {
     pub role: Option<Slug>,
 }
 
-/// The body of `POST /zone/v1/retire`, `/unretire`, `/fail` and `/park`.
+/// The body of `POST /zone/v1/retire`, `/unretire`, `/deprovision`, `/fail` and `/park`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Operation {
@@ -75,4 +75,21 @@ pub struct Pass {
     pub milliseconds: f64,
     pub done: usize,
     pub success_factor: f64,
+}
+
+/// The machines that have the zone's tag and are not on record, as they were last listed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Strays {
+    pub machines: Vec<Stray>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Stray {
+    pub id: MachineId,
+    pub hostname: Hostname,
+    pub flavor: FlavorName,
+    pub epoch: u32,
+    pub since: jiff::Timestamp,
+    /// For people.
+    pub fate: String,
 }

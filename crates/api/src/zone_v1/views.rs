@@ -129,6 +129,10 @@ pub struct Status {
     pub capacity: Totals,
     pub allocated: Totals,
     pub spare_hosts: Vec<Hostname>,
+    /// Of all hosts, at their flavors' prices.
+    pub cost_per_hour: f64,
+    /// The applications whose last deployment was given up, and why.
+    pub refusals: BTreeMap<ApplicationId, String>,
     /// The clusters that have fewer nodes serving than they were given.
     pub short_clusters: Vec<ShortCluster>,
     pub paused: bool,

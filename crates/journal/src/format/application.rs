@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prost::Message;
-use terms::{ClusterId, Quantity, Range, Timestamp};
+use terms::{ClusterId, Quantity, Range, Span, Timestamp};
 use zone::{
-    Aim, Application, ClusterRecord, ClusterRequest, ClusterSpec, Document, Member, PeerTraffic, Prepared, Resources,
-    Run, ScalingEvent, Size, SizeRange,
+    Aim, Application, ClusterRecord, ClusterRequest, ClusterSpec, Document, Member, PeerTraffic, Pending, Prepared,
+    Refusal, Resources, Run, ScalingEvent, Size, SizeRange,
 };
 
 use super::codes::Coded;
@@ -24,19 +24,41 @@ pub(super) struct StoredApplication {
     #[prost(message, optional, tag = "2")]
     document: Option<StoredDocument>,
     #[prost(message, optional, tag = "3")]
-    prepared: Option<StoredDocument>,
-    #[prost(message, repeated, tag = "4")]
-    members: Vec<StoredMember>,
+    prepared: Option<StoredPlan>,
+    #[prost(message, optional, tag = "4")]
+    pending: Option<StoredPlan>,
     #[prost(message, repeated, tag = "5")]
     clusters: Vec<StoredRecord>,
     #[prost(int64, tag = "6")]
     current_read_share: i64,
     #[prost(int64, tag = "7")]
     max_read_share: i64,
-    #[prost(bool, tag = "8")]
-    stale: bool,
-    #[prost(message, repeated, tag = "9")]
+    #[prost(int64, tag = "8")]
+    pending_since: i64,
+    #[prost(message, optional, tag = "9")]
+    refusal: Option<StoredRefusal>,
+}
+
+#[derive(Message)]
+struct StoredPlan {
+    #[prost(message, required, tag = "1")]
+    document: StoredDocument,
+    #[prost(message, repeated, tag = "2")]
+    members: Vec<StoredMember>,
+    #[prost(message, repeated, tag = "3")]
     aims: Vec<StoredAim>,
+    #[prost(bool, tag = "4")]
+    stale: bool,
+}
+
+#[derive(Message)]
+struct StoredRefusal {
+    #[prost(int64, tag = "1")]
+    at: i64,
+    #[prost(string, tag = "2")]
+    message: String,
+    #[prost(bool, tag = "3")]
+    is_of_new_document: bool,
 }
 
 #[derive(Message)]
@@ -45,6 +67,8 @@ struct StoredDocument {
     account: Option<String>,
     #[prost(message, repeated, tag = "2")]
     clusters: Vec<StoredRequest>,
+    #[prost(uint64, optional, tag = "3")]
+    host_ttl: Option<u64>,
 }
 
 #[derive(Message)]
@@ -181,37 +205,37 @@ struct StoredAim {
 
 impl StoredApplication {
     pub(super) fn new(application: &Application, table: &mut ClusterTable) -> Self {
-        let Application { id, document, prepared, clusters, current_read_share, max_read_share } = application;
-        let members = prepared.iter().flat_map(|prepared| &prepared.members);
+        let Application { id, document, prepared, pending, refusal, clusters, current_read_share, max_read_share } =
+            application;
+        let refusal = refusal.as_deref().cloned().map(|Refusal { at, message, is_of_new_document }| StoredRefusal {
+            at: at.millis(),
+            message,
+            is_of_new_document,
+        });
         Self {
             id: id.to_string(),
             document: document.as_deref().map(Into::into),
-            prepared: prepared.as_ref().map(|prepared| (&*prepared.document).into()),
-            members: members.map(|member| StoredMember::new(member, table)).collect(),
+            prepared: prepared.as_ref().map(|prepared| StoredPlan::new(prepared, table)),
+            pending: pending.as_ref().map(|Pending { plan, since: _ }| StoredPlan::new(plan, table)),
+            pending_since: pending.as_ref().map_or(0, |pending| pending.since.millis()),
+            refusal,
             clusters: clusters.iter().map(StoredRecord::new).collect(),
             current_read_share: current_read_share.millionths(),
             max_read_share: max_read_share.millionths(),
-            stale: prepared.as_ref().is_some_and(|prepared| prepared.stale),
-            aims: (prepared.iter().flat_map(|prepared| &prepared.aims))
-                .map(|(id, Aim { size, unfinished })| StoredAim {
-                    cluster: id.to_string(),
-                    size: size.into(),
-                    unfinished: *unfinished,
-                })
-                .collect(),
         }
     }
 
     pub(super) fn restore(self, clusters: &[Arc<ClusterSpec>]) -> Decoded<Application> {
-        let document = |stored: Option<StoredDocument>| stored.map(|it| it.restore().map(Arc::new)).transpose();
-        let aim =
-            |it: StoredAim| Ok((parse(&it.cluster)?, Aim { size: it.size.restore()?, unfinished: it.unfinished }));
-        let (aims, stale) = (self.aims.into_iter().map(aim).collect::<Decoded<_>>()?, self.stale);
-        let members = restore_all(self.members, |member| member.restore(clusters))?;
+        let plan = |stored: Option<StoredPlan>| stored.map(|it| it.restore(clusters).map(Arc::new)).transpose();
+        let since = Timestamp::from_millis(self.pending_since);
         Ok(Application {
             id: parse(&self.id)?,
-            document: document(self.document)?,
-            prepared: document(self.prepared)?.map(|document| Arc::new(Prepared { document, members, aims, stale })),
+            document: self.document.map(StoredDocument::restore).transpose()?.map(Arc::new),
+            prepared: plan(self.prepared)?,
+            pending: plan(self.pending)?.map(|plan| Pending { plan, since }),
+            refusal: self.refusal.map(|StoredRefusal { at, message, is_of_new_document }| {
+                Arc::new(Refusal { at: Timestamp::from_millis(at), message, is_of_new_document })
+            }),
             clusters: self.clusters.into_iter().map(StoredRecord::restore).collect::<Decoded<_>>()?,
             current_read_share: Quantity::from_millionths(self.current_read_share),
             max_read_share: Quantity::from_millionths(self.max_read_share),
@@ -219,16 +243,44 @@ impl StoredApplication {
     }
 }
 
+impl StoredPlan {
+    fn new(Prepared { document, members, aims, stale }: &Prepared, table: &mut ClusterTable) -> Self {
+        let aim = |(id, Aim { size, unfinished }): (&ClusterId, &Aim)| StoredAim {
+            cluster: id.to_string(),
+            size: size.into(),
+            unfinished: *unfinished,
+        };
+        Self {
+            document: (&**document).into(),
+            members: members.iter().map(|member| StoredMember::new(member, table)).collect(),
+            aims: aims.iter().map(aim).collect(),
+            stale: *stale,
+        }
+    }
+
+    fn restore(self, clusters: &[Arc<ClusterSpec>]) -> Decoded<Prepared> {
+        let aim =
+            |it: StoredAim| Ok((parse(&it.cluster)?, Aim { size: it.size.restore()?, unfinished: it.unfinished }));
+        Ok(Prepared {
+            document: Arc::new(self.document.restore()?),
+            members: restore_all(self.members, |member| member.restore(clusters))?,
+            aims: self.aims.into_iter().map(aim).collect::<Decoded<_>>()?,
+            stale: self.stale,
+        })
+    }
+}
+
 impl From<&Document> for StoredDocument {
-    fn from(Document { account, clusters }: &Document) -> Self {
-        Self { account: text(account), clusters: clusters.iter().map(StoredRequest::new).collect() }
+    fn from(Document { account, host_ttl, clusters }: &Document) -> Self {
+        let clusters = clusters.iter().map(StoredRequest::new).collect();
+        Self { account: text(account), host_ttl: host_ttl.map(Span::secs), clusters }
     }
 }
 
 impl StoredDocument {
     fn restore(self) -> Decoded<Document> {
         let clusters = self.clusters.into_iter().map(StoredRequest::restore).collect::<Decoded<_>>()?;
-        Ok(Document { account: parse_optional(self.account)?, clusters })
+        Ok(Document { account: parse_optional(self.account)?, host_ttl: self.host_ttl.map(Span::from_secs), clusters })
     }
 }
 

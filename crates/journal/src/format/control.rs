@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 use terms::Timestamp;
-use zone::{Control, Identity, Pause, Token};
-
-use super::flag::StoredFlag;
+use zone::{Control, Identity, Pause, Tag, Token};
 
 use super::codes::Coded;
+use super::flag::StoredFlag;
+use super::purchase::StoredHandle;
 use super::values::{parse, parse_optional};
 use super::{Decoded, Undecodable};
 
@@ -28,6 +28,16 @@ pub(super) struct StoredControl {
     suspended: Vec<String>,
     #[prost(message, repeated, tag = "7")]
     flags: Vec<StoredFlag>,
+    #[prost(string, optional, tag = "8")]
+    zone_id: Option<String>,
+    #[prost(uint32, tag = "9")]
+    epoch: u32,
+    #[prost(uint64, tag = "10")]
+    hosts_named: u64,
+    #[prost(btree_map = "string, message", tag = "11")]
+    condemned: BTreeMap<String, StoredHandle>,
+    #[prost(string, optional, tag = "12")]
+    provider: Option<String>,
 }
 
 #[derive(Message)]
@@ -49,8 +59,15 @@ struct StoredPause {
 }
 
 impl From<&Control> for StoredControl {
-    fn from(Control { identity, tokens, target_versions, pause, suspended, flags }: &Control) -> Self {
+    fn from(control: &Control) -> Self {
+        let Control { identity, tokens, target_versions, pause, suspended, flags, tag, hosts_named, condemned } =
+            control;
         Self {
+            zone_id: tag.as_ref().map(|tag| tag.zone.to_string()),
+            epoch: tag.as_ref().map_or(0, |tag| tag.epoch),
+            hosts_named: *hosts_named,
+            provider: identity.as_ref().map(|identity| identity.provider.to_string()),
+            condemned: condemned.iter().map(|(id, handle)| (id.to_string(), handle.into())).collect(),
             pause: pause.clone().map(|Pause { since, reason }| StoredPause { since: since.millis(), reason }),
             suspended: suspended.iter().map(ToString::to_string).collect(),
             flags: flags.iter().map(StoredFlag::new).collect(),
@@ -81,14 +98,22 @@ impl StoredControl {
         };
         let target = |(node_type, version): (String, String)| Ok((parse(&node_type)?, parse(&version)?));
         let identity = parse_optional(self.environment)?.zip(parse_optional(self.infrastructure_tenant)?);
+        let provider = parse_optional(self.provider)?.unwrap_or_default();
+        let condemned = |(id, handle): (String, StoredHandle)| Ok((parse(&id)?, handle.restore()?));
         Ok(Control {
+            tag: parse_optional(self.zone_id)?.map(|zone| Tag { zone, epoch: self.epoch }),
+            hosts_named: self.hosts_named,
+            condemned: self.condemned.into_iter().map(condemned).collect::<Decoded<_>>()?,
             pause: self
                 .pause
                 .map(|StoredPause { since, reason }| Pause { since: Timestamp::from_millis(since), reason }),
             suspended: self.suspended.iter().map(|id| parse(id)).collect::<Decoded<_>>()?,
             flags: self.flags.into_iter().map(StoredFlag::restore).collect::<Decoded<_>>()?,
-            identity: identity
-                .map(|(environment, infrastructure_tenant)| Identity { environment, infrastructure_tenant }),
+            identity: identity.map(|(environment, infrastructure_tenant)| Identity {
+                environment,
+                infrastructure_tenant,
+                provider,
+            }),
             tokens: self.tokens.into_iter().map(token).collect::<Decoded<_>>()?,
             target_versions: self.target_versions.into_iter().map(target).collect::<Decoded<_>>()?,
         })

@@ -14,6 +14,7 @@ mod flag;
 mod frame;
 mod health;
 mod node;
+mod purchase;
 mod values;
 
 use std::collections::HashMap;

@@ -15,6 +15,7 @@ use zone::{
 
 use super::codes::Coded;
 use super::health::StoredHealth;
+use super::purchase::{StoredIntent, StoredPurchase};
 use super::values::{
     StoredResources, parse, parse_optional, restore_address, restore_all, restore_labels, restore_port, store_address,
     store_labels, text,
@@ -153,6 +154,12 @@ struct StoredSite {
     time_to_live: Option<u64>,
     #[prost(int64, optional, tag = "13")]
     empty_at: Option<i64>,
+    #[prost(message, optional, tag = "14")]
+    purchase: Option<StoredPurchase>,
+    #[prost(message, optional, tag = "15")]
+    intent: Option<StoredIntent>,
+    #[prost(string, optional, tag = "16")]
+    upgrade_to: Option<String>,
 }
 
 /// Each report is JSON text.
@@ -339,6 +346,9 @@ impl From<&Site> for StoredSite {
             exclusive_to_cluster_type,
             time_to_live,
             empty_at,
+            purchase,
+            intent,
+            upgrade_to,
         } = site;
         Self {
             pool_addresses: pool.addresses.iter().map(store_address).collect(),
@@ -354,6 +364,9 @@ impl From<&Site> for StoredSite {
             exclusive_to_cluster_type: exclusive_to_cluster_type.code(),
             time_to_live: time_to_live.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
             empty_at: empty_at.map(Timestamp::millis),
+            purchase: purchase.as_ref().map(Into::into),
+            intent: intent.as_ref().map(Into::into),
+            upgrade_to: text(upgrade_to),
         }
     }
 }
@@ -376,6 +389,9 @@ impl StoredSite {
             exclusive_to_cluster_type: Coded::from_code(self.exclusive_to_cluster_type)?,
             time_to_live: self.time_to_live.map(Duration::from_millis),
             empty_at: self.empty_at.map(Timestamp::from_millis),
+            purchase: self.purchase.map(StoredPurchase::restore).transpose()?,
+            intent: self.intent.map(StoredIntent::restore).transpose()?,
+            upgrade_to: parse_optional(self.upgrade_to)?,
         })
     }
 }

@@ -190,6 +190,17 @@ fn site(n: usize) -> Site {
         exclusive_to_cluster_type: Some(word(ClusterType::ALL, n + 1)),
         time_to_live: Some(Duration::from_millis(600_001)),
         empty_at: Some(time(101)),
+        purchase: Some(Purchase {
+            token: the("a-token"),
+            stage: [Stage::Wanted, Stage::Sent, Stage::Accepted(the("i-1")), Stage::Delivered(the("i-2"))][n % 4]
+                .clone(),
+            at: time(108),
+            sharing: word(terms::Sharing::ALL, n),
+            node_addresses: 7,
+            is_urgent: n.is_multiple_of(2),
+        }),
+        intent: Some([Intent::Destroy, Intent::ReplaceRootDisk(the("a-request"))][n % 2].clone()),
+        upgrade_to: Some(the("newer")),
     }
 }
 
@@ -227,15 +238,20 @@ pub(crate) fn application(n: usize) -> Application {
             cpu_cost_per_query: quantity(1002),
         }),
     };
+    let plan = |n: usize| {
+        Arc::new(Prepared {
+            document: document(n + 1),
+            members: vec![member.clone()],
+            aims: [(the("db"), Aim { size: size(n + 3), unfinished: n.is_multiple_of(3) })].into(),
+            stale: n.is_multiple_of(2),
+        })
+    };
     Application {
         id: the(&format!("shop.app{n}.blue")),
         document: Some(document(n)),
-        prepared: Some(Arc::new(Prepared {
-            document: document(n + 1),
-            members: vec![member],
-            aims: [(the("db"), Aim { size: size(n + 3), unfinished: n.is_multiple_of(3) })].into(),
-            stale: n.is_multiple_of(2),
-        })),
+        prepared: Some(plan(n)),
+        pending: Some(Pending { plan: plan(n + 1), since: time(109) }),
+        refusal: Some(Arc::new(Refusal { at: time(110), message: "sold out".into(), is_of_new_document: n > 1 })),
         clusters: [(the("db"), record)].into(),
         current_read_share: quantity(1003),
         max_read_share: quantity(1004),
@@ -264,17 +280,30 @@ fn document(n: usize) -> Arc<Document> {
         max_per_domain: Some(5),
         run: Some(run()),
     };
-    Arc::new(Document { account: Some(the("gcp:my-project")), clusters: [(the("db"), request)].into() })
+    Arc::new(Document {
+        account: Some(the("gcp:my-project")),
+        host_ttl: Some(the("90m")),
+        clusters: [(the("db"), request)].into(),
+    })
 }
 
 pub(crate) fn control() -> Control {
     let token = |byte: u8| ([byte; 32], Token { name: format!("token {byte}"), role: Role::Admin });
     let target = |(position, &node_type)| (node_type, the(&format!("8.{position}.1")));
+    let stray =
+        terms::provider::Handle { token: Some(the("t-1")), id: Some(the("i-3")), account: Some(the("gcp:my-project")) };
     Control {
+        tag: Some(Tag { zone: the("a-zone"), epoch: 3 }),
+        hosts_named: 12,
+        condemned: [(the("i-3"), stray)].into(),
         pause: Some(Pause { since: time(107), reason: "a storm".into() }),
         suspended: [the("shop.app1.blue")].into(),
         flags: [(the("some-flag"), flag())].into(),
-        identity: Some(Identity { environment: the("perf"), infrastructure_tenant: the("platform") }),
+        identity: Some(Identity {
+            environment: the("perf"),
+            infrastructure_tenant: the("platform"),
+            provider: the("exec"),
+        }),
         tokens: [token(1), token(2)].into(),
         target_versions: NodeType::ALL.iter().enumerate().map(target).collect(),
     }

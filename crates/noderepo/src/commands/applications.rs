@@ -1,8 +1,9 @@
 //! `plan`, `deploy`, `remove` and `apps`.
 
 use std::path::Path;
+use std::time::Duration;
 
-use api::zone_v1::{Application, Applications, ClusterSummary, Deployment, Outcome};
+use api::zone_v1::{Application, Applications, ClusterSummary, Deployment, DeploymentStatus, Outcome};
 use api::{Client, ClientError, ErrorCode, WriteOptions};
 use terms::{ApplicationId, counted, nearest};
 
@@ -15,12 +16,55 @@ pub(super) async fn deploy(
     client: &Client,
     path: &Path,
     options: WriteOptions,
+    wait: bool,
     output: &Output,
 ) -> Result<(), Problem> {
     let file = ApplicationFile::read(Source::read(path)?)?;
     let answer = with_progress(format!("Placing {}", file.id), client.deploy(&file.id, &file.document, &options)).await;
-    output.show(&answer.map_err(|error| file.explain(error))?, |answer| diff::deployment(answer, options.dry_run));
+    let accepted = answer.map_err(|error| file.explain(error))?;
+    let must_wait = wait && !options.dry_run && accepted.status == DeploymentStatus::Waiting;
+    if !must_wait || !output.json {
+        output.show(&accepted, |answer| diff::deployment(answer, options.dry_run));
+    }
+    if must_wait {
+        let Deployment { status, revision, nodes, .. } = await_hosts(client, &accepted, output).await?;
+        let done = Deployment { status, revision, nodes, awaited_hosts: Vec::new(), ..accepted };
+        output.show(&done, |done| format!("Deployed as revision {revision}, with {}.", diff::size(done)));
+    }
     Ok(())
+}
+
+/// Follows a deployment that waits, until it is active or given up. The zone does not need it to.
+async fn await_hosts(client: &Client, accepted: &Deployment, output: &Output) -> Result<Deployment, Problem> {
+    const POLL: Duration = Duration::from_millis(500);
+    let (id, mut all) = (&accepted.id, accepted.awaited_hosts.len());
+    let (mut told, mut is_away) = (all, false);
+    loop {
+        tokio::time::sleep(POLL).await;
+        let now = match client.application(id).await {
+            Err(error @ (ClientError::Unreachable { .. } | ClientError::Interrupted { .. })) => {
+                if !std::mem::replace(&mut is_away, true) {
+                    output.note(&format!("{error}. The deployment is stored, so this waits on"));
+                }
+                continue;
+            }
+            answer => answer?,
+        };
+        is_away = false;
+        if let Some(refusal) = &now.refusal {
+            let mut problem = Problem::new(format!("the deployment was given up: {refusal}"));
+            problem.code = Some(ErrorCode::NodeAllocationFailure);
+            return Err(problem);
+        }
+        if now.status != DeploymentStatus::Waiting {
+            return Ok(now);
+        }
+        let left = now.awaited_hosts.len();
+        all = all.max(left);
+        if std::mem::replace(&mut told, left) != left {
+            output.progress(&format!("{} of {} in service", all - left, counted(all, "host")));
+        }
+    }
 }
 
 pub(super) async fn remove(
@@ -73,6 +117,9 @@ pub(super) async fn list(client: &Client, output: &Output) -> Result<(), Problem
         if applications.is_empty() {
             return "There are no applications. Deploy one with `noderepo deploy FILE`.".into();
         }
+        let refused = applications.iter().filter(|it| it.status == DeploymentStatus::Refused);
+        let refused: String =
+            refused.map(|it| format!("! {0} was refused; `noderepo explain {0}` says why\n", it.id)).collect();
         let header = [
             "APPLICATION",
             "CLUSTER",
@@ -85,13 +132,15 @@ pub(super) async fn list(client: &Client, output: &Output) -> Result<(), Problem
             "DISK GB",
             "GPUS",
             "VERSION",
+            "STATUS",
         ];
         table(header, applications.iter().flat_map(|it| it.clusters.iter().map(move |cluster| row(it, cluster))))
+            + &refused
     });
     Ok(())
 }
 
-fn row(application: &Application, cluster: &ClusterSummary) -> [String; 11] {
+fn row(application: &Application, cluster: &ClusterSummary) -> [String; 12] {
     let [vcpu, memory, disk, gpus] = size_cells(&cluster.resources);
     [
         application.id.to_string(),
@@ -105,5 +154,12 @@ fn row(application: &Application, cluster: &ClusterSummary) -> [String; 11] {
         disk,
         gpus,
         cell(&cluster.version),
+        match application.status {
+            DeploymentStatus::Active => "",
+            DeploymentStatus::Reserved => "reserved",
+            DeploymentStatus::Waiting => "waiting for hosts",
+            DeploymentStatus::Refused => "refused",
+        }
+        .into(),
     ]
 }

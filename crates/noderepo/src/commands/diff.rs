@@ -1,9 +1,11 @@
 //! Changes, drawn like a diff.
 
-use api::zone_v1::{Change, Deployment};
+use std::collections::BTreeMap;
+
+use api::zone_v1::{Bill, Change, Deployment};
 use terms::{Action, counted};
 
-use crate::output::table;
+use crate::output::{cell, table};
 
 /// The mark of a change, and what is said of it before and after it is made.
 fn words(action: Action) -> (char, &'static str, &'static str) {
@@ -44,7 +46,7 @@ pub(super) fn tally(changes: &[Change], dry_run: bool) -> String {
 }
 
 pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
-    let Deployment { id, revision, changes, nodes, warnings, .. } = deployment;
+    let Deployment { id, revision, changes, nodes, warnings, bill, awaited_hosts, .. } = deployment;
     let mut of_nodes: Vec<Change> = changes.iter().filter(|change| change.cluster.is_some()).cloned().collect();
     for change in of_nodes.iter_mut().filter(|change| change.action == Action::Add) {
         let is_grouped = nodes.iter().any(|node| node.cluster == change.cluster && node.group > Some(0));
@@ -54,8 +56,19 @@ pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
         }
     }
     let mut text = format!("{id}\n{}", lines(&of_nodes, usize::MAX));
+    text.extend(bill.iter().map(costs));
     text.extend(warnings.iter().map(|warning| format!("! {warning}\n")));
-    let size = counted(nodes.iter().filter(|node| !node.retired).count(), "node");
+    let size = size(deployment);
+    if let awaited @ 1.. = awaited_hosts.len() {
+        let awaited = counted(awaited, "host");
+        return text
+            + &match dry_run {
+                true => format!("Plan: wait for {awaited}, and then have {size}. Nothing was changed.\n"),
+                false => {
+                    format!("Accepted as revision {revision}. It waits for {awaited}, and the zone then finishes it.\n")
+                }
+            };
+    }
     text + &match (of_nodes.is_empty(), changes.is_empty(), dry_run) {
         (_, true, _) => format!("No changes: it has its {size}.\n"),
         (true, _, true) => format!("Plan: its document changes, and its {size} stay as they are.\n"),
@@ -63,4 +76,21 @@ pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
         (false, _, true) => format!("Plan: {}, leaving {size}. Nothing was changed.\n", tally(&of_nodes, true)),
         (false, _, false) => format!("Deployed as revision {revision}: {}, leaving {size}.\n", tally(&of_nodes, false)),
     }
+}
+
+pub(super) fn size(deployment: &Deployment) -> String {
+    counted(deployment.nodes.iter().filter(|node| !node.retired).count(), "node")
+}
+
+/// A line for each kind of host that is bought or freed, and the sum.
+fn costs(Bill { bought, freed, change_per_hour }: &Bill) -> String {
+    let mut kinds = BTreeMap::<_, usize>::new();
+    for (verb, host) in bought.iter().map(|host| ("+ buy", host)).chain(freed.iter().map(|host| ("- free", host))) {
+        *kinds.entry((verb, &host.flavor, &host.failure_domain, host.cost_per_hour)).or_default() += 1;
+    }
+    let rows = kinds.into_iter().map(|((verb, flavor, domain, price), hosts)| {
+        [verb.into(), counted(hosts, "host"), cell(flavor), cell(domain), format!("${price} an hour each")]
+    });
+    let sign = if *change_per_hour < 0.0 { '-' } else { '+' };
+    format!("{}Cost: {sign}${:.2} an hour\n", table(["", "", "", "", ""], rows), change_per_hour.abs())
 }

@@ -7,6 +7,7 @@ mod events;
 mod flags;
 mod hosts;
 mod import;
+mod machines;
 mod nodes;
 mod operations;
 mod serve;
@@ -35,17 +36,24 @@ pub(crate) async fn run(command: Command, server: &str, output: &Output) -> Resu
         }
         Command::Hosts(Hosts { action: None, state }) => hosts::list(&client()?, &state, output).await,
         Command::Plan { file, data } => {
-            applications::deploy(&client()?, &file, data.with(Write { dry_run: true, reason: None }), output).await
+            applications::deploy(&client()?, &file, data.with(Write { dry_run: true, reason: None }), false, output)
+                .await
         }
-        Command::Deploy { file, data, write } => {
-            applications::deploy(&client()?, &file, data.with(write), output).await
+        Command::Deploy { file, no_wait, data, write } => {
+            applications::deploy(&client()?, &file, data.with(write), !no_wait, output).await
         }
         Command::Remove { application, data, write } => {
             applications::remove(&client()?, &application, data.with(write), output).await
         }
         Command::Explain { name } => waits::explain(&client()?, &name, output).await,
-        Command::Retire { hostnames, cancel, write } => {
-            let verb = if cancel { "unretire" } else { "retire" };
+        Command::Retire { hostnames, cancel, deprovision, write } => {
+            let verb = if cancel {
+                "unretire"
+            } else if deprovision {
+                "deprovision"
+            } else {
+                "retire"
+            };
             operations::operate(&client()?, verb, TakeOut { hostnames, force: false, write }, output).await
         }
         Command::Fail(arguments) => operations::operate(&client()?, "fail", arguments, output).await,
@@ -56,6 +64,7 @@ pub(crate) async fn run(command: Command, server: &str, output: &Output) -> Resu
         Command::Jobs { action: Some(JobsAction::Run { job, dry_run }) } => {
             operations::run_job(&client()?, &job, dry_run, output).await
         }
+        Command::Machines { action } => machines::run(&client()?, action, output).await,
         Command::Flags { action } => flags::run(&client()?, action, output).await,
         Command::Simulate(arguments) => return simulate::run(&arguments, output),
         Command::Status => status::status(&client()?, output).await,

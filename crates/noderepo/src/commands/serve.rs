@@ -39,7 +39,8 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
         )));
     }
     let clock = if rehearsal { stopped_clock(&journal)? } else { Clock::System };
-    let running = Engine::resume(journal, loaded, Arc::new(file.settings), clock, file.upkeep)?;
+    let supplier = file.provider.into_supplier(rehearsal);
+    let running = Engine::resume(journal, loaded, Arc::new(file.settings), clock, file.upkeep, supplier)?;
     let token = admin_token(&running.engine().zone(), &data, replace_token)?;
     server::take_charge(running.engine(), token.as_deref()).await?;
 

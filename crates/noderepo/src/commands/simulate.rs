@@ -14,9 +14,7 @@ use crate::problem::Problem;
 
 pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
     const STEPS: u64 = 100;
-    let given = arguments.workload.as_deref().zip(arguments.hosts.as_deref());
-    let given =
-        given.map(|(workload, hosts)| scenario(workload, hosts, arguments.config.as_deref(), output)).transpose()?;
+    let given = arguments.workload.as_deref().map(|workload| scenario(workload, arguments, output)).transpose()?;
     let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
     let mut runs = 0;
     let (seed, report) = loop {
@@ -38,21 +36,29 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
     Ok(if report.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn scenario(workload: &Path, hosts: &Path, config: Option<&Path>, output: &Output) -> Result<Scenario, Problem> {
-    let tables = Tables::read(Source::read(hosts)?, None, None)?;
-    tables.notes().for_each(|note| output.note(note));
-    let hosts = tables.inventory(true)?.hosts;
-    Ok(Scenario {
-        settings: ZoneFile::read(config)?.settings,
-        hosts: hosts.into_iter().map(server::host_facts).collect(),
-        config_servers: false,
-        workload: read_workload(Source::read(workload)?, |note| output.note(note))?,
-    })
+fn scenario(workload: &Path, arguments: &Simulate, output: &Output) -> Result<Scenario, Problem> {
+    let settings = ZoneFile::read_with_catalog(arguments.config.as_deref(), arguments.catalog.as_deref())?.settings;
+    let hosts = match arguments.hosts.as_deref().map(Source::read).transpose()? {
+        Some(source) => {
+            let tables = Tables::read(source, None, None)?;
+            tables.notes().for_each(|note| output.note(note));
+            tables.inventory(true)?.hosts.into_iter().map(server::host_facts).collect()
+        }
+        None if settings.is_dynamic() => Vec::new(),
+        None => return Err(Problem::new("the zone has no hosts and cannot buy any; give --hosts or --catalog")),
+    };
+    let workload = read_workload(Source::read(workload)?, |note| output.note(note))?;
+    Ok(Scenario { settings, hosts, config_servers: false, workload })
 }
 
 /// The command that repeats one run.
 fn replay(arguments: &Simulate, seed: u64) -> String {
-    let files = [("workload", &arguments.workload), ("hosts", &arguments.hosts), ("config", &arguments.config)];
+    let files = [
+        ("workload", &arguments.workload),
+        ("hosts", &arguments.hosts),
+        ("catalog", &arguments.catalog),
+        ("config", &arguments.config),
+    ];
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
     let files: String =
         files.iter().filter_map(|(flag, path)| Some(format!(" --{flag} {}", quoted(path.as_ref()?)))).collect();

@@ -23,7 +23,12 @@ pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Probl
             ["Nodes".into(), census(&status.nodes)],
             ["Applications".into(), status.applications.to_string()],
         ];
+        let cost = ["Cost".into(), format!("${:.2} an hour", status.cost_per_hour)];
+        let overview = overview.into_iter().chain((status.cost_per_hour > 0.0).then_some(cost));
         let mut text = table(["", ""], overview) + &usage(status);
+        text.extend(
+            status.refusals.iter().map(|(id, refusal)| format!("\n! a deployment of {id} was given up: {refusal}")),
+        );
         for ShortCluster { application, cluster, wanted, serving } in &status.short_clusters {
             text += &format!("\n! {application} {cluster} has {serving} of its {wanted} nodes");
         }

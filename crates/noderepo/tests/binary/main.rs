@@ -7,6 +7,7 @@
 
 mod harness;
 
+mod buying;
 mod cli_applications;
 mod cli_conventions;
 mod cli_fleet;

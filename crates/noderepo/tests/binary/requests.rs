@@ -41,6 +41,8 @@ const ROUTES: &[(&str, &str)] = &[
     ("POST", "/zone/v1/fail"),
     ("POST", "/zone/v1/park"),
     ("POST", "/zone/v1/pause"),
+    ("POST", "/zone/v1/deprovision"),
+    ("POST", "/zone/v1/machines/m-1/release"),
     ("POST", "/zone/v1/resume"),
     ("GET", "/flags/v1/data"),
     ("GET PUT DELETE", "/flags/v1/data/inactive-maintenance-jobs"),

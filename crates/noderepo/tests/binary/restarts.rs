@@ -17,7 +17,7 @@ fn a_zone_does_not_change_its_environment_unless_that_is_meant() {
     home.write("zone.toml", "[zone]\nenvironment = 'dev'");
     assert_says(
         home.refusal_to_serve(),
-        "has environment prod and infrastructure tenant infrastructure, and would now",
+        "has environment prod, infrastructure tenant infrastructure and provider none, and",
     );
 
     serve_with(&home, "--change-zone").stop();

@@ -20,3 +20,17 @@ fn a_workload_is_played_the_same_every_time_and_a_refusal_is_explained() {
     assert_says(text(&report["first_refusal"]), "already carrying a node of this cluster");
     assert_eq!(play(), report);
 }
+
+#[test]
+fn with_a_catalog_hosts_are_paid_from_their_order_until_they_are_given_back() {
+    let home = Home::new();
+    home.write("workload.csv", WORKLOAD.replace(",99,", ",1,"));
+    let files = ["--catalog", &example("cloud/flavors.csv"), "--workload", "workload.csv", "--timeline", "lives.csv"];
+    let report = home.run(&[&["simulate", "--json"][..], &files].concat()).json();
+    assert_eq!(["refused", "leaked_hosts", "violations", "peak_hosts"].map(|it| number(&report[it])), [0, 0, 0, 3]);
+    assert_eq!(number(&report["max_wait_s"]) / 60, 3);
+
+    let lives = std::fs::read_to_string(home.path("lives.csv")).unwrap();
+    assert_eq!(lives.lines().nth(1), Some("host100.zone.internal,small,0,86400"));
+    assert!((9.2..9.4).contains(&report["cost"].as_f64().unwrap()), "{report}\n{lives}");
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use terms::{Agent, ApplicationId, EventKind, Hostname, Quantity, State, Timestamp};
-use zone::{Amounts, Application, Dimension, Draft, Member, Node, Offer, Prepared, Zone};
+use zone::{Allocation, Amounts, Application, Dimension, Draft, Member, Node, Offer, Prepared, Zone};
 
 use super::{DeployError, Deployment, Progress};
 use crate::lifecycle::{enter, release, set_retired};
@@ -17,8 +17,8 @@ pub(super) fn activate(
 ) -> Result<Deployment, DeployError> {
     let (id, now) = (&application.id, draft.now());
     let nodes = find_members(draft, id, &prepared.members)?;
-    let answer = |progress| Ok(Deployment { progress, members: prepared.members.clone(), warnings: Vec::new() });
-    let awaited = awaited_hosts(draft, &nodes);
+    let answer = |progress| Ok(Deployment::new(progress, prepared.members.clone()));
+    let awaited = awaited_hosts(draft, nodes.iter());
     if !awaited.is_empty() {
         for mut node in nodes.into_iter().filter(|node| !node.is_active()).map(Arc::unwrap_or_clone) {
             enter(&mut node, State::Reserved, Agent::Application, now, "");
@@ -27,12 +27,13 @@ pub(super) fn activate(
         return answer(Progress::AwaitingHosts(awaited));
     }
 
-    let listed: BTreeSet<_> = prepared.members.iter().map(|member| &member.hostname).collect();
-    let leaving = draft.nodes_of(id).filter(|node| node.is_active() && !listed.contains(&node.hostname));
+    let mut listed = nodes.iter().peekable();
+    let leaving =
+        draft.nodes_of(id).filter(|node| listed.next_if(|it| Arc::ptr_eq(it, node)).is_none() && node.is_active());
     for node in leaving.cloned().collect::<Vec<_>>() {
         release(draft, &node);
     }
-    for (before, member) in nodes.iter().zip(&prepared.members) {
+    for (before, member) in nodes.iter().zip(&prepared.members).filter(|(node, member)| !is_as_decided(node, member)) {
         let mut node = Node::clone(before);
         make_member(&mut node, member, now);
         enter(&mut node, State::Active, Agent::Application, now, "");
@@ -46,7 +47,7 @@ pub(super) fn activate(
     nodes.iter().zip(&prepared.members).try_for_each(|(before, member)| check_claims(draft, before, member))?;
 
     let mut application =
-        Application { document: Some(prepared.document.clone()), prepared: None, ..application.clone() };
+        Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application.clone() };
     application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
     for (id, aim) in &prepared.aims {
         let record = application.clusters.entry(id.clone()).or_default();
@@ -55,6 +56,13 @@ pub(super) fn activate(
     }
     draft.put_application(application);
     answer(Progress::Active)
+}
+
+fn is_as_decided(node: &Node, member: &Member) -> bool {
+    let is_seated = |it: &Allocation| {
+        (&it.cluster, it.group, it.index, it.retired) == (&member.cluster, member.group, member.index, member.retired)
+    };
+    node.is_active() && node.resources == member.resources && node.allocation.as_ref().is_some_and(is_seated)
 }
 
 /// Gives an allocated node the place and size that were decided for it.
@@ -74,16 +82,17 @@ pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
 
 /// The members' nodes, which must be the very ones that were prepared and not later bearers of their names.
 fn find_members(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Result<Vec<Arc<Node>>, DeployError> {
+    // Both are by cluster and index, so one walk finds them all.
+    let mut members = members.iter().peekable();
     let (mut found, mut missing) = (Vec::new(), Vec::new());
-    for member in members {
-        let is_held = |node: &&Arc<Node>| {
-            matches!(node.state, State::Reserved | State::Active) && node.id == member.id && node.owner() == Some(id)
-        };
-        match zone.node(&member.hostname).filter(is_held) {
-            Some(node) => found.push(node.clone()),
-            None => missing.push(member.hostname.clone()),
+    for node in zone.nodes_of(id).filter(|node| matches!(node.state, State::Reserved | State::Active)) {
+        let seat = node.allocation.as_ref().map(|allocation| (&allocation.cluster.id, allocation.index));
+        while let Some(member) = members.next_if(|member| Some((&member.cluster.id, member.index)) < seat) {
+            missing.push(member.hostname.clone());
         }
+        found.extend(members.next_if(|it| it.id == node.id && it.hostname == node.hostname).map(|_| node.clone()));
     }
+    missing.extend(members.map(|member| member.hostname.clone()));
     if missing.is_empty() {
         Ok(found)
     } else {
@@ -91,8 +100,8 @@ fn find_members(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Result<V
     }
 }
 
-fn awaited_hosts(zone: &Zone, nodes: &[Arc<Node>]) -> Vec<Hostname> {
-    let hosts = nodes.iter().filter(|node| !node.is_active()).filter_map(|node| node.parent.as_ref());
+pub(super) fn awaited_hosts<'a>(zone: &Zone, nodes: impl Iterator<Item = &'a Arc<Node>>) -> Vec<Hostname> {
+    let hosts = nodes.filter(|node| !node.is_active()).filter_map(|node| node.parent.as_ref());
     let awaited: BTreeSet<_> = hosts.filter(|host| !zone.offer(host).is_some_and(|it| it.host.is_active())).collect();
     awaited.into_iter().cloned().collect()
 }

@@ -1,8 +1,9 @@
 //! Why a deployment was refused.
 
-use terms::{ApplicationId, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Tenant, listed};
+use terms::{ApplicationId, Architecture, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Tenant, listed};
 use zone::{Dimension, Size};
 
+use crate::buying::CannotBuy;
 use crate::placement::Shortage;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -43,8 +44,10 @@ pub enum DeployError {
     WouldLoseData { what: &'static str, cluster: ClusterId },
     #[error("the nodes of {0} have changed since it was prepared; deploy again")]
     Stale(ApplicationId),
-    #[error("these hosts are not active: {}", listed(.0))]
-    HostsNotActive(Vec<Hostname>),
+    #[error("cannot buy hosts for cluster {cluster} of {application}, which wants {size}: {cause}")]
+    CannotBuy { application: ApplicationId, cluster: ClusterId, size: Box<Size>, cause: Box<CannotBuy> },
+    #[error("host_ttl keeps hosts that nobody uses, so it needs a cloud_account that pays for them")]
+    HostTtl,
     #[error("these nodes are no longer reserved or active for {application}: {}; deploy again", listed(nodes))]
     NodesMissing { application: ApplicationId, nodes: Vec<Hostname> },
 }
@@ -82,15 +85,23 @@ pub enum Problem {
     NeedsReports,
     #[error("its port '{0}' needs a number from 1 to 65535 that none of its other ports has")]
     Port(Slug),
+    #[error("its data is on {0} hosts, and a cluster that holds data never mixes architectures; state {0}")]
+    OtherArchitecture(Architecture),
 }
 
 impl DeployError {
+    /// Whether time alone is sure to end it.
+    pub(crate) fn ends_by_itself(&self) -> bool {
+        matches!(self, Self::CannotBuy { cause, .. } if matches!(**cause, CannotBuy::Throttled(_)))
+    }
+
     /// The keys that lead to the part of the document that is at fault.
     pub fn path(&self) -> Vec<String> {
         let (cluster, keys): (_, &[&str]) = match self {
             Self::Invalid { cluster, problem } => (cluster, problem.keys()),
             Self::ClusterOverQuota { cluster, .. } => (cluster, &["nodes"]),
-            Self::NoRoom { cluster, .. } => (cluster, &[]),
+            Self::NoRoom { cluster, .. } | Self::CannotBuy { cluster, .. } => (cluster, &[]),
+            Self::HostTtl => return vec!["host_ttl".into()],
             Self::NoEnclaves(_) => return vec!["cloud_account".into()],
             Self::Infrastructure(_) => return vec!["id".into()],
             _ => return Vec::new(),
@@ -112,7 +123,7 @@ impl Problem {
                 Dimension::Disk => &["resources", "disk_gb"],
                 Dimension::Bandwidth => &["resources", "bandwidth_gbps"],
             },
-            Self::GpusForContainersOnly | Self::GpuWithoutCount => &["resources"],
+            Self::GpusForContainersOnly | Self::GpuWithoutCount | Self::OtherArchitecture(_) => &["resources"],
             Self::StatelessContent => &["stateful"],
             Self::DomainLimit => &["max_per_domain"],
             Self::QuorumShape => &["quorum"],

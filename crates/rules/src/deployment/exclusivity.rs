@@ -1,23 +1,39 @@
-//! Whether a cluster keeps other applications off its hosts.
+//! Whom a cluster keeps off its hosts.
 
-use terms::Environment;
-use zone::{ClusterRequest, Document, Settings};
+use terms::{ClusterType, Environment};
+use zone::{ClusterRequest, Document, Zone};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Exclusivity {
-    /// The cluster asked for it, and the zone grants that.
-    pub(super) granted: bool,
+use crate::flags;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Exclusivity {
+    /// The cluster asked for hosts of its own, and the zone grants that.
+    pub(crate) granted: bool,
     /// Its hosts carry no other application, whether it asked or the zone insists.
-    pub(super) alone: bool,
+    pub(crate) alone: bool,
+    /// Its hosts are bought for its application, so that no other has ever used them.
+    pub(crate) first_user: bool,
+    /// Its hosts carry no other type of cluster.
+    pub(crate) by_type: bool,
 }
 
 impl Exclusivity {
-    pub(super) fn of(settings: &Settings, document: &Document, request: &ClusterRequest) -> Self {
+    pub(super) fn of(zone: &Zone, document: &Document, request: &ClusterRequest) -> Self {
         let asked = request.exclusive || document.account.is_some();
-        let granted = asked && (request.required || settings.environment == Environment::Prod);
+        let granted = asked && (request.required || zone.settings().environment == Environment::Prod);
+        Self::of_type(zone, request.cluster_type, granted)
+    }
+
+    pub(crate) fn of_type(zone: &Zone, cluster_type: ClusterType, granted: bool) -> Self {
+        let (settings, shared) = (zone.settings(), flags::shared_hosts(zone));
         let cloud = &settings.cloud;
-        let isolated =
-            cloud.isolate_containers && request.cluster_type.is_container() && !settings.environment.is_for_tests();
-        Self { granted, alone: granted || isolated || !cloud.host_sharing }
+        let isolated = cloud.isolate_containers && cluster_type.is_container() && !settings.environment.is_for_tests();
+        let may_share = cloud.host_sharing || shared.sizes_for(cluster_type).next().is_some();
+        Self {
+            granted,
+            alone: granted || isolated || !may_share,
+            first_user: granted && !cloud.host_sharing && settings.is_dynamic(),
+            by_type: shared.sizes_for(cluster_type).any(|size| size.cluster_type.is_some()),
+        }
     }
 }

@@ -8,9 +8,11 @@
 
 mod activate;
 mod advice;
+mod bill;
 mod data;
 mod error;
 mod exclusivity;
+pub(crate) mod pending;
 mod policy;
 mod prepare;
 mod quota;
@@ -26,7 +28,9 @@ use terms::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Quantity, State
 use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Prepared, Zone};
 
 pub use self::advice::{Advice, Warning};
+pub use self::bill::Bill;
 pub use self::error::{DeployError, Problem};
+pub(crate) use self::exclusivity::Exclusivity;
 pub use self::policy::limits_of;
 pub(crate) use self::prepare::claim_host;
 pub use self::selection::quorum::QuorumWait;
@@ -68,6 +72,13 @@ pub struct Deployment {
     /// By cluster and index.
     pub members: Vec<Member>,
     pub warnings: Vec<Warning>,
+    pub bill: Bill,
+}
+
+impl Deployment {
+    fn new(progress: Progress, members: Vec<Member>) -> Self {
+        Self { progress, members, warnings: Vec::new(), bill: Bill::default() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -76,17 +87,41 @@ pub enum Progress {
     /// It could not be activated, since these hosts are not active. The reservations are renewed.
     AwaitingHosts(Vec<Hostname>),
     Active,
+    /// It has never been active, and the deployment that waited for hosts was given up.
+    Refused,
 }
 
-/// Prepares and activates.
+/// Prepares and activates. If hosts are yet to come, the zone finishes it unasked.
 pub fn deploy(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
     options: impl Into<Options>,
 ) -> Result<Deployment, DeployError> {
-    let warnings = prepare(draft, id, document, options)?.warnings;
-    Ok(Deployment { warnings, ..activate(draft, id)? })
+    let deployment = converge(draft, id, document, options.into())?;
+    end_refusal(draft, id);
+    Ok(deployment)
+}
+
+fn converge(
+    draft: &mut Draft,
+    id: &ApplicationId,
+    document: Arc<Document>,
+    options: Options,
+) -> Result<Deployment, DeployError> {
+    let Deployment { warnings, bill, .. } = prepare(draft, id, document, options)?;
+    let deployment = Deployment { warnings, bill, ..activate_prepared(draft, id)? };
+    if matches!(deployment.progress, Progress::AwaitingHosts(_)) {
+        pending::wait(draft, id);
+    }
+    Ok(deployment)
+}
+
+fn end_refusal(draft: &mut Draft, id: &ApplicationId) {
+    if draft.application(id).is_some_and(|application| application.refusal.is_some()) {
+        let application = Application { refusal: None, ..record(draft, id) };
+        draft.put_application(application);
+    }
 }
 
 /// Decides and reserves. It replaces what an earlier prepare decided; nodes that only that one wanted stay reserved.
@@ -103,16 +138,27 @@ pub fn prepare(
     }
 }
 
-/// Deploys what an application last activated, so that what has become of its nodes takes effect.
+/// Deploys an application's accepted document again, so that what has become of its nodes takes effect.
 ///
 /// While planned disruption is held, it only repairs. What its owner has prepared meanwhile stays, and can still be activated unless this changes a node.
 pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
     let (before, application) = (Zone::clone(draft), find(draft, id)?);
-    let document = application.document.clone().ok_or_else(|| DeployError::NotFound(id.clone()))?;
-    let patient = crate::orchestrator::hold(draft, draft.now()).is_some();
-    let deployment = deploy(draft, id, document, Options { patient, ..Options::default() })?;
-    if let Progress::AwaitingHosts(hosts) = deployment.progress {
-        return Err(DeployError::HostsNotActive(hosts));
+    let document = application.accepted_document().cloned().ok_or_else(|| DeployError::NotFound(id.clone()))?;
+    let is_new = application.document.as_ref() != Some(&document);
+    let options = Options {
+        mode: Mode::Converge,
+        // Whatever a document that waits gives up, its owner named when it was accepted.
+        give_up_data: draft
+            .nodes_of(id)
+            .take_while(|_| is_new)
+            .filter_map(|it| Some(it.cluster()?.id.clone()))
+            .collect(),
+        patient: !is_new && crate::orchestrator::hold(draft, draft.now()).is_some(),
+    };
+    let deployment = converge(draft, id, document, options)?;
+    if deployment.progress == Progress::Active && application.refusal.as_ref().is_some_and(|it| !it.is_of_new_document)
+    {
+        end_refusal(draft, id);
     }
     if let Some(prepared) = &application.prepared {
         let stale = prepared.stale || draft.has_changed_nodes_since(&before);
@@ -128,8 +174,17 @@ pub(crate) fn note_attempt(draft: &mut Draft, id: &ApplicationId) {
     draft.memory_mut().deployed.insert(id.clone(), now);
 }
 
-/// Activates what was prepared. With nothing prepared, an application that is active stays as it is.
+/// Activates what was prepared. With nothing prepared, an application stays as it is.
 pub fn activate(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+    let is_prepared = find(draft, id)?.prepared.is_some();
+    let deployment = activate_prepared(draft, id)?;
+    if is_prepared && deployment.progress == Progress::Active {
+        end_refusal(draft, id);
+    }
+    Ok(deployment)
+}
+
+fn activate_prepared(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
     let is_routing = owns_proxies(draft, id)?;
     let application = find(draft, id)?;
     if draft.memory().disturbed.contains(id) {
@@ -143,14 +198,22 @@ pub fn activate(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, Dep
     }
 }
 
-/// An application's nodes as they are: those that are active, or else those that are prepared.
+/// An application's nodes as they are: those that wait for hosts, or else that are active, or else that are prepared.
 pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
-    let never_activated = zone.application(id).filter(|application| application.document.is_none());
-    let (progress, members) = match never_activated.and_then(|application| application.prepared.as_ref()) {
-        Some(prepared) => (Progress::Reserved, prepared.members.clone()),
-        None => (Progress::Active, members(zone, id, &[State::Active])),
-    };
-    Deployment { progress, members, warnings: Vec::new() }
+    match zone.application(id).map(Arc::as_ref) {
+        Some(Application { pending: Some(pending), .. }) => {
+            let reserved = zone.nodes_of(id).filter(|node| !node.is_active() && pending.plan.lists(node));
+            Deployment::new(
+                Progress::AwaitingHosts(activate::awaited_hosts(zone, reserved)),
+                pending.plan.members.clone(),
+            )
+        }
+        Some(Application { document: None, prepared: Some(prepared), .. }) => {
+            Deployment::new(Progress::Reserved, prepared.members.clone())
+        }
+        Some(Application { document: None, .. }) => Deployment::new(Progress::Refused, Vec::new()),
+        _ => Deployment::new(Progress::Active, members(zone, id, &[State::Active])),
+    }
 }
 
 /// Removes an application and gives up its data: all its nodes are to be wiped, whatever their state. Each managed

@@ -21,12 +21,16 @@ pub fn limits_of(
     request: &ClusterRequest,
 ) -> SizeRange {
     let settings = zone.settings();
-    let exclusivity = Exclusivity::of(settings, document, request);
+    let exclusivity = Exclusivity::of(zone, document, request);
     let mut limits = request.size.clone();
     let is_stated = limits.most != Amounts::default();
 
     if request.cluster_type == ClusterType::Admin && limits.hardware.architecture == Architecture::Any {
         limits.hardware.architecture = flags::admin_architecture(zone, owner);
+    }
+    // An image is built for one architecture, and the cheapest host is often of another.
+    if request.run.is_some() && limits.hardware.architecture == Architecture::Any {
+        limits.hardware.architecture = settings.defaults.run_architecture;
     }
     let mut defaults = settings.defaults.of(id, request.cluster_type, exclusivity.alone, limits.hardware.architecture);
     if request.cluster_type == ClusterType::Admin && !exclusivity.alone {

@@ -3,20 +3,23 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use terms::{Agent, ApplicationId, CloudAccount, ClusterId, Spread, State};
+use terms::{Agent, ApplicationId, Architecture, CloudAccount, ClusterId, NodeType, Spread, State};
 use zone::{
-    Aim, Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Size, Zone,
+    Aim, Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Size, Slot,
+    Zone,
 };
 
 use super::exclusivity::Exclusivity;
 use super::selection::{Choice, Selection, Source, select};
 use super::{
-    Advice, DeployError, Deployment, Mode, Options, Progress, Warning, advice, data, limits_of, quota, record, target,
-    validation,
+    Advice, Bill, DeployError, Deployment, Mode, Options, Problem, Progress, Warning, advice, data, limits_of, quota,
+    record, target, validation,
 };
+use crate::buying::{self, Buyer, CannotBuy};
 use crate::lifecycle::enter;
-use crate::placement::Demand;
+use crate::placement::{Demand, Shortage};
 
 /// One cluster as it is to be.
 pub(super) struct Goal<'a> {
@@ -28,6 +31,7 @@ pub(super) struct Goal<'a> {
     pub(super) mode: Mode,
     /// Nodes that merely ought to move stay, whatever room there is.
     pub(super) patient: bool,
+    pub(super) buyer: Buyer,
     exclusivity: Exclusivity,
     enclave: Option<&'a CloudAccount>,
 }
@@ -40,7 +44,7 @@ pub(super) fn prepare(
 ) -> Result<Deployment, DeployError> {
     match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), options, options.patient)) {
         // One cluster's wish to move may have taken the room that another must have.
-        Err(DeployError::NoRoom { .. }) if document.clusters.len() > 1 => {
+        Err(DeployError::NoRoom { .. } | DeployError::CannotBuy { .. }) if document.clusters.len() > 1 => {
             prepare_clusters(draft, id, document, options, true)
         }
         outcome => outcome,
@@ -55,7 +59,7 @@ fn prepare_clusters(
     patient: bool,
 ) -> Result<Deployment, DeployError> {
     let mode = options.mode;
-    validation::check(draft.settings(), &document)?;
+    validation::check(draft, &document)?;
     let goals =
         document.clusters.iter().map(|(cluster, request)| Goal::new(draft, id, &document, cluster, request, mode));
     let mut goals = goals.map(|goal| goal.map(|goal| Goal { patient, ..goal })).collect::<Result<Vec<_>, _>>()?;
@@ -66,7 +70,7 @@ fn prepare_clusters(
     // Large nodes have the fewest hosts to choose from, so they choose first.
     goals.sort_by_key(|goal| Reverse((goal.size.resources.amounts.gpus, goal.size.resources.cost_per_hour())));
     let (mut members, mut warnings, mut untouched) = (Vec::new(), Vec::new(), Vec::new());
-    let mut aims = BTreeMap::new();
+    let (mut aims, mut bought) = (BTreeMap::new(), Vec::new());
     for goal in &goals {
         let demand = goal.demand(draft);
         let (selection, claims_hosts) = (select(goal, &demand, draft.now())?, demand.is_dedicated());
@@ -80,7 +84,10 @@ fn prepare_clusters(
         }
         let first = members.len();
         for choice in choices {
-            members.push(take(draft, goal, choice, claims_hosts, &mut untouched));
+            let is_bought = matches!(choice.source, Source::Bought(_));
+            let member = take(draft, goal, choice, claims_hosts, &mut untouched).map_err(|it| goal.cannot_buy(it))?;
+            bought.extend(is_bought.then(|| draft.node(&member.hostname)?.parent.clone()).flatten());
+            members.push(member);
         }
         let mut advice = advice::on(draft, goal, members.get(first..).unwrap_or_default(), waiting);
         advice.extend(step.unfinished.then_some(Advice::StepByStep(step.wait)));
@@ -93,10 +100,11 @@ fn prepare_clusters(
     quota::check_members(draft, id, &members)?;
 
     drop(goals);
+    let bill = Bill::new(draft, id, &members, bought);
     let prepared = Some(Arc::new(Prepared { document, members: members.clone(), aims, stale: false }));
     let application = Application { prepared, ..record(draft, id) };
     draft.put_application(application);
-    Ok(Deployment { progress: Progress::Reserved, members, warnings })
+    Ok(Deployment { progress: Progress::Reserved, members, warnings, bill })
 }
 
 fn enclave<'a>(zone: &Zone, account: Option<&'a CloudAccount>) -> Option<&'a CloudAccount> {
@@ -111,7 +119,7 @@ fn check_account(zone: &Zone, id: &ApplicationId, document: &Document) -> Result
 
 impl<'a> Goal<'a> {
     fn new(
-        zone: &Zone,
+        zone: &Draft,
         owner: &ApplicationId,
         document: &'a Document,
         id: &ClusterId,
@@ -127,7 +135,12 @@ impl<'a> Goal<'a> {
         let start = recorded.filter(|_| nodes().next().is_some()).or(current.as_ref());
         let size = target::target(settings, cluster_type, &limits_of(zone, owner, document, id, request), start, mode)
             .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })?;
-        let exclusivity = Exclusivity::of(settings, document, request);
+        let has = current.as_ref().map(|size| size.resources.hardware.architecture);
+        let is_other = |has: &Architecture| ![Architecture::Any, size.resources.hardware.architecture].contains(has);
+        if let Some(has) = has.filter(is_other).filter(|_| request.run.is_some() && request.stateful) {
+            return Err(DeployError::Invalid { cluster: id.clone(), problem: Problem::OtherArchitecture(has) });
+        }
+        let exclusivity = Exclusivity::of(zone, document, request);
         let cluster = Arc::new(ClusterSpec {
             owner: owner.clone(),
             id: id.clone(),
@@ -140,12 +153,28 @@ impl<'a> Goal<'a> {
             care: request.care,
         });
         let enclave = enclave(zone, document.account.as_ref());
-        Ok(Self { request, cluster, size, current, mode, patient: false, exclusivity, enclave })
+        let buyer = Buyer {
+            owner: Some(owner.clone()),
+            account: enclave.or(settings.cloud.account.as_ref()).cloned(),
+            time_to_live: document.host_ttl.map(|time| Duration::from_millis(time.secs().saturating_mul(1000))),
+            ..Buyer::for_zone(zone, zone.now())
+        };
+        Ok(Self { request, cluster, size, current, mode, patient: false, buyer, exclusivity, enclave })
     }
 
     /// Whether the cluster asked for hosts of its own, and got them.
     pub(super) fn is_exclusive(&self) -> bool {
         self.exclusivity.granted
+    }
+
+    pub(super) fn cannot_buy(&self, cause: CannotBuy) -> DeployError {
+        let (application, cluster) = (self.cluster.owner.clone(), self.cluster.id.clone());
+        DeployError::CannotBuy { application, cluster, size: self.size.clone().into(), cause: cause.into() }
+    }
+
+    pub(super) fn no_room(&self, shortage: Shortage) -> DeployError {
+        let (application, cluster) = (self.cluster.owner.clone(), self.cluster.id.clone());
+        DeployError::NoRoom { application, cluster, size: self.size.clone().into(), shortage: shortage.into() }
     }
 
     /// The cluster's nodes, in any state, by index.
@@ -157,18 +186,14 @@ impl<'a> Goal<'a> {
         let is_failing = |node: &&Arc<Node>| node.state == State::Failed || node.want_to_fail;
         let sound = self.nodes(zone).filter(|node| node.is_serving() && !is_failing(node)).count();
         Demand {
-            zone,
-            cluster: &self.cluster,
-            tenant: self.cluster.owner.tenant(),
             enclave: self.enclave,
             labels: &self.request.host_labels,
-            alone: self.exclusivity.alone,
             floor: validation::floor(zone.settings(), self.request, self.exclusivity).real,
             spread: self.request.spread,
             domain_limit: (self.request.spread == Spread::Required).then_some(self.request.max_per_domain.unwrap_or(1)),
             occupied: self.nodes(zone).filter_map(|node| node.parent.as_ref()).collect(),
-            spares: zone.spare_hosts().collect(),
-            may_use_spares: sound < self.size.nodes as usize && self.nodes(zone).any(|node| is_failing(&node)),
+            is_repair: sound < self.size.nodes as usize && self.nodes(zone).any(|node| is_failing(&node)),
+            ..Demand::plain(zone, &self.cluster, self.exclusivity)
         }
     }
 }
@@ -177,17 +202,36 @@ impl<'a> Goal<'a> {
 ///
 /// An active node must be left as it is, but the clusters that follow must not take the room or the ports that it is
 /// about to get. So it stands in the draft as it will be, and its real record goes to `untouched`, to be put back.
-fn take(draft: &mut Draft, goal: &Goal, choice: Choice, claims_host: bool, untouched: &mut Vec<Arc<Node>>) -> Member {
-    let Choice { source, group, index, retired, resources } = choice;
-    let mut node = match &source {
-        Source::Existing(node) => Node::clone(node),
-        Source::New { host, slot } => Node {
-            id: draft.new_node_id(),
-            parent: Some(host.hostname.clone()),
-            addresses: slot.addresses.clone(),
-            account: host.account.clone(),
-            ..Node::new(slot.hostname.clone(), terms::NodeType::Tenant, resources.clone())
-        },
+fn take(
+    draft: &mut Draft,
+    goal: &Goal,
+    Choice { source, group, index, retired, resources }: Choice,
+    claims_host: bool,
+    untouched: &mut Vec<Arc<Node>>,
+) -> Result<Member, CannotBuy> {
+    if let Source::Existing(node) = &source
+        && let Some(allocation) = node.allocation.as_ref().filter(|_| node.is_active() && node.resources == resources)
+        && allocation.cluster == goal.cluster
+    {
+        // Nearly every node of nearly every deployment, so it is worth sparing the copy.
+        let (hostname, id, cluster) = (node.hostname.clone(), node.id.clone(), allocation.cluster.clone());
+        return Ok(Member { hostname, id, cluster, group, index, retired, resources });
+    }
+    let new_node = |draft: &mut Draft, host: &Node, slot: Slot| Node {
+        id: draft.new_node_id(),
+        parent: Some(host.hostname.clone()),
+        addresses: slot.addresses,
+        account: host.account.clone(),
+        ..Node::new(slot.hostname, NodeType::Tenant, resources.clone())
+    };
+    let (mut node, active) = match source {
+        Source::Existing(node) => (Node::clone(&node), node.is_active().then_some(node)),
+        Source::New { host, slot } => (new_node(draft, &host, slot), None),
+        Source::Bought(quote) => {
+            let host = buying::buy(draft, *quote, Agent::Application)?;
+            let slot = draft.free_slots(&host).next().ok_or(CannotBuy::LongDomain)?;
+            (new_node(draft, &host, slot), None)
+        }
     };
     let allocation = node.allocation.get_or_insert_with(|| Allocation::new(goal.cluster.clone(), group, index));
     let cluster = cluster_for(&goal.cluster, &allocation.cluster, retired.is_some());
@@ -195,15 +239,15 @@ fn take(draft: &mut Draft, goal: &Goal, choice: Choice, claims_host: bool, untou
     allocation.cluster = cluster.clone();
     let member =
         Member { hostname: node.hostname.clone(), id: node.id.clone(), cluster, group, index, retired, resources };
-    match source {
-        Source::Existing(before) if before.is_active() => {
+    match active {
+        Some(before) => {
             node.resources.amounts = before.resources.amounts.zip(member.resources.amounts, Ord::max);
             if has_new_ports || node.resources != before.resources {
                 draft.put(node);
                 untouched.push(before);
             }
         }
-        _ => {
+        None => {
             super::activate::make_member(&mut node, &member, draft.now());
             enter(&mut node, State::Reserved, Agent::Application, draft.now(), "");
             if claims_host {
@@ -212,7 +256,7 @@ fn take(draft: &mut Draft, goal: &Goal, choice: Choice, claims_host: bool, untou
             draft.put(node);
         }
     }
-    member
+    Ok(member)
 }
 
 /// A retired node follows its cluster in all but size and ports, since it keeps the room and the address that it has.

@@ -27,7 +27,7 @@ pub(super) fn prepare(
         Some(Arc::new(Prepared { document, members: members.clone(), aims: Default::default(), stale: false }));
     let application = Application { prepared, ..record(draft, id) };
     draft.put_application(application);
-    Ok(Deployment { progress: Progress::Reserved, members, warnings: Vec::new() })
+    Ok(Deployment::new(Progress::Reserved, members))
 }
 
 /// A proxy whose host is not active stays reserved, and holds nothing up. With no proxies there is no application.
@@ -39,5 +39,5 @@ pub(super) fn activate(draft: &mut Draft, application: &Application, document: &
     } else {
         draft.put_application(Application { document: Some(document.clone()), prepared: None, ..application.clone() });
     }
-    Deployment { progress: Progress::Active, members, warnings: Vec::new() }
+    Deployment::new(Progress::Active, members)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use terms::{ClusterType, Environment, Quantity, Spread, StorageType};
-use zone::{Amounts, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange};
+use zone::{Amounts, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
 use super::{DeployError, Problem};
@@ -11,7 +11,8 @@ use super::{DeployError, Problem};
 /// Far more than any application has. A deployment holds up every other write, so its size must have a bound.
 const MOST_CLUSTERS: usize = 500;
 
-pub(super) fn check(settings: &Settings, document: &Document) -> Result<(), DeployError> {
+pub(super) fn check(zone: &Zone, document: &Document) -> Result<(), DeployError> {
+    let settings = zone.settings();
     if document.clusters.is_empty() {
         return Err(DeployError::NoClusters);
     }
@@ -22,15 +23,18 @@ pub(super) fn check(settings: &Settings, document: &Document) -> Result<(), Depl
     if let Some(account) = enclave.filter(|_| !settings.cloud.allow_enclave) {
         return Err(DeployError::NoEnclaves(account.clone()));
     }
+    if document.account.is_none() && document.host_ttl.is_some_and(|time| time.secs() > 0) {
+        return Err(DeployError::HostTtl);
+    }
     document.clusters.iter().try_for_each(|(id, request)| {
-        check_cluster(settings, document, request)
-            .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
+        check_cluster(zone, document, request).map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
     })
 }
 
-pub(crate) fn check_cluster(settings: &Settings, document: &Document, request: &ClusterRequest) -> Result<(), Problem> {
+pub(crate) fn check_cluster(zone: &Zone, document: &Document, request: &ClusterRequest) -> Result<(), Problem> {
+    let settings = zone.settings();
     check_counts(settings, &request.size)?;
-    check_resources(settings, request, Exclusivity::of(settings, document, request))?;
+    check_resources(settings, request, Exclusivity::of(zone, document, request))?;
     if request.cluster_type.is_content() && !request.stateful {
         return Err(Problem::StatelessContent);
     }
@@ -108,7 +112,8 @@ pub(super) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: 
         advertised.memory_gb = advertised.memory_gb.max(limits.exclusive_memory_gb);
     }
     // A node that fills its host bears all of the host's own use of the disk.
-    let fills_disk = !settings.cloud.host_sharing && request.size.hardware.storage_type == StorageType::Local;
+    let fills_disk =
+        exclusivity.alone && !settings.cloud.host_sharing && request.size.hardware.storage_type == StorageType::Local;
     if fills_disk && real.disk_gb > Quantity::ZERO {
         advertised.disk_gb = real.disk_gb + settings.cloud.overhead.disk_gb;
     }

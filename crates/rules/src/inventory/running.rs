@@ -199,7 +199,7 @@ fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Resul
         (request.size.nodes, request.size.groups) = (derived.size.nodes, derived.size.groups);
     }
     let request = request.clone();
-    check_cluster(draft.settings(), &document, &request).map_err(|problem| EntryProblem::Undeployable {
+    check_cluster(draft, &document, &request).map_err(|problem| EntryProblem::Undeployable {
         application: id.clone(),
         cluster: cluster.clone(),
         problem,

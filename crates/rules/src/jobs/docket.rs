@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terms::{NodeType, Timestamp};
+use terms::{MachineId, NodeType, Timestamp};
 use zone::{Change, ChangeSet, Control, Node, Subject, Zone};
 
 use super::{Agenda, Job};
@@ -61,6 +61,10 @@ impl Docket {
         {
             self.look_at_everything();
             return true;
+        }
+        if let Some(change) = changes.control.as_ref().filter(|_| self.job == Job::MachineSweeper) {
+            let is_new = |id: &&MachineId| change.before().is_none_or(|before| !before.condemned.contains_key(id));
+            self.leads.extend(change.record().condemned.keys().filter(is_new).cloned().map(Subject::Machine));
         }
         let nodes = changes.nodes.iter().map(Change::record);
         match waking {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use terms::{Agent, NodeType, Span, State, Timestamp};
-use zone::{Application, Draft, Memory, Node, Prepared, Retirement, Subject, Zone};
+use zone::{Application, Draft, Memory, Node, Prepared, Purchase, Retirement, Stage, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
+use crate::deployment::pending::forget_if_void;
 use crate::flags;
 use crate::lifecycle::{self, children, enter, park_one};
 use crate::orchestrator::{Hold, is_whole};
@@ -26,15 +27,10 @@ pub(super) static RESERVED: Duty = Duty {
     woken_by: Waking::Nodes(|node| node.state == State::Reserved),
     subjects: |zone| all_in(zone, State::Reserved),
     judge: |zone, subject, now| {
-        let limit = zone.settings().timing.reserved;
-        expiry(
-            zone,
-            node_in(zone, subject, State::Reserved),
-            limit,
-            now,
-            "it will be given up, unless it is activated",
-            |_| None,
-        )
+        let node = node_in(zone, subject, State::Reserved).filter(|node| !is_awaited(zone, node));
+        expiry(zone, node, zone.settings().timing.reserved, now, "it will be given up, unless it is activated", |_| {
+            None
+        })
     },
     act: expire_reservation,
 };
@@ -74,6 +70,7 @@ pub(super) static DIRTY: Duty = Duty {
     },
     act: |draft, subject, _| {
         if let Some(mut node) = node_in(draft, subject, State::Dirty).map(|node| Node::clone(node)) {
+            condemn_if_bought(draft, &mut node, Agent::DirtyExpirer);
             enter(&mut node, State::Failed, Agent::DirtyExpirer, draft.now(), "Node is stuck in dirty");
             draft.put(node);
         }
@@ -92,17 +89,14 @@ pub(super) static FAILED: Duty = Duty {
         )
     },
     judge: judge_failed,
-    act: |draft, subject, _| match node_in(draft, subject, State::Failed).filter(|node| is_to_be_parked(draft, node)) {
-        Some(node) => {
-            park_one(
-                draft,
-                Node::clone(&node.clone()),
-                Agent::FailedExpirer,
-                "Failed, and not to be used again as it is",
-            );
-            Ok(())
-        }
-        None => deallocate(draft, subject, Agent::FailedExpirer),
+    act: |draft, subject, _| {
+        let broken = node_in(draft, subject, State::Failed).filter(|node| is_to_be_parked(draft, node));
+        let Some(mut node) = broken.map(|node| Node::clone(node)) else {
+            return deallocate(draft, subject, Agent::FailedExpirer);
+        };
+        condemn_if_bought(draft, &mut node, Agent::FailedExpirer);
+        park_one(draft, node, Agent::FailedExpirer, "Failed, and not to be used again as it is");
+        Ok(())
     },
 };
 
@@ -122,18 +116,18 @@ pub(super) static PROVISIONED: Duty = Duty {
 
 pub(super) static DEPROVISIONED: Duty = Duty {
     name: "DeprovisionedExpirer",
-    purpose: "Forgets all but the last 1000 removed hosts",
+    purpose: "Forgets hosts that have been gone for long, and all but the last 1000",
     interval: INTERVAL,
     woken_by: Waking::Never,
     subjects: |_| vec![Subject::Zone],
-    judge: |zone, subject, _| match (subject, &zone.control().pause) {
-        (Subject::Zone, None) if !forgettable(zone).is_empty() => {
+    judge: |zone, subject, now| match (subject, &zone.control().pause) {
+        (Subject::Zone, None) if !forgettable(zone, now).is_empty() => {
             Verdict::Due("forget the hosts that were removed longest ago".into())
         }
         _ => Verdict::Idle,
     },
     act: |draft, _, _| {
-        forgettable(draft).iter().for_each(|host| draft.delete(&host.hostname));
+        forgettable(draft, draft.now()).iter().for_each(|host| draft.delete(&host.hostname));
         Ok(())
     },
 };
@@ -152,18 +146,17 @@ fn expiry(
     obstacle: impl Fn(&Node) -> Option<Obstacle>,
 ) -> Verdict {
     let Some(node) = node else { return Verdict::Idle };
-    let Memory { started, resumed, .. } = *zone.memory();
-    let since = node.state_event().map_or(started, |event| event.at);
-    // No agent wipes while the zone is paused, nor can it say that it has while the server is away.
-    let since = if node.state == State::Dirty { since.max(started).max(resumed) } else { since };
+    let since = counted_from(zone, node);
     if limit == Span::NEVER {
-        return if has_precious_data(node) {
+        return if node.has_precious_data() {
             Verdict::Waits(Wait::open(since, Obstacle::DataKept))
         } else {
             Verdict::Idle
         };
     }
     let until = if limit.secs() == 0 { since } else { since + limit + Duration::from_millis(1) };
+    // A host may have been trying to report while the server was away.
+    let until = if node.state == State::Provisioned { until.max(zone.informed_at()) } else { until };
     if now < until {
         return Verdict::Waits(Wait { since, until, obstacle: Obstacle::Time(fate) });
     }
@@ -175,21 +168,27 @@ fn expiry(
     }
 }
 
-/// Whether a node that has left its cluster may hold what the cluster needs: data that it never handed over, or a vote.
-pub(super) fn has_precious_data(node: &Node) -> bool {
-    // One that failed while it was being wiped had been given up already.
-    let was_given_up = node.state_event().is_some_and(|event| event.agent == Agent::DirtyExpirer);
-    !was_given_up
-        && node.cluster().is_some_and(|cluster| cluster.is_managed() && (cluster.stateful || cluster.care.quorum))
+fn counted_from(zone: &Zone, node: &Node) -> Timestamp {
+    let Memory { started, resumed, .. } = *zone.memory();
+    let entered = node.state_event().map_or(started, |event| event.at);
+    match (node.state, &node.site.purchase) {
+        // No agent wipes while the zone is paused, nor can it say that it has while the server is away.
+        (State::Dirty, _) => entered.max(started).max(resumed),
+        (State::Provisioned, Some(Purchase { stage: Stage::Wanted, at, .. })) => {
+            super::losing(zone).map_or(*at, |losing| losing.retry_at.max(*at))
+        }
+        (State::Provisioned, Some(purchase)) => purchase.at,
+        _ => entered,
+    }
 }
 
 fn time_to_keep(zone: &Zone, node: &Node) -> Option<Span> {
-    let cluster = node.cluster().filter(|_| has_precious_data(node))?;
+    let cluster = node.cluster().filter(|_| node.has_precious_data())?;
     Some(cluster.care.keep_data.unwrap_or(zone.settings().timing.keep_data))
 }
 
 fn data_needed(zone: &Zone, node: &Node) -> Option<Obstacle> {
-    is_whole(zone, node.cluster().filter(|_| has_precious_data(node))?).err().map(Obstacle::DataNeeded)
+    is_whole(zone, node.cluster().filter(|_| node.has_precious_data())?).err().map(Obstacle::DataNeeded)
 }
 
 fn judge_failed(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
@@ -219,6 +218,13 @@ fn judge_failed(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     )
 }
 
+/// Where hosts are bought, what is broken is not kept for repair.
+fn condemn_if_bought(draft: &Draft, node: &mut Node, agent: Agent) {
+    if draft.settings().is_dynamic() {
+        node.set_retirement(Retirement::DEPROVISION, agent, draft.now());
+    }
+}
+
 fn is_to_be_parked(zone: &Zone, node: &Node) -> bool {
     node.failure_report().or_else(|| zone.host_of(node)?.failure_report()).is_some()
         || (node.is_host() && node.fail_count >= HOPELESS_FAIL_COUNT)
@@ -230,11 +236,18 @@ fn deallocate(draft: &mut Draft, subject: &Subject, agent: Agent) -> Result<(), 
     lifecycle::deallocate(draft, hostname, agent).map_err(|error| error.to_string())
 }
 
+/// Whether a reserved node is to be activated as soon as its host has come.
+fn is_awaited(zone: &Zone, node: &Node) -> bool {
+    let pending = node.owner().and_then(|owner| zone.application(owner)?.pending.as_ref());
+    let has_bought_host = || zone.host_of(node).is_some_and(|host| host.site.purchase.is_some());
+    pending.is_some_and(|pending| pending.plan.lists(node)) || (node.is_server() && has_bought_host())
+}
+
 /// What was prepared can then no longer be activated, and an application that never was goes with its last reservation.
 fn expire_reservation(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
     let Some(node) = node_in(draft, subject, State::Reserved).cloned() else { return Ok(()) };
     // A node that was being taken back still has data that was never handed over.
-    if has_precious_data(&node) && node.history.last(terms::EventKind::Activated).is_some() {
+    if node.has_precious_data() && node.history.last(terms::EventKind::Activated).is_some() {
         let mut node = Node::clone(&node);
         enter(&mut node, State::Inactive, Agent::ReservationExpirer, draft.now(), "");
         draft.put(node);
@@ -242,11 +255,10 @@ fn expire_reservation(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(
         deallocate(draft, subject, Agent::ReservationExpirer)?;
     }
     let Some(application) = node.owner().and_then(|owner| draft.application(owner)).cloned() else { return Ok(()) };
-    let was_listed =
-        |prepared: &&Arc<Prepared>| !prepared.stale && prepared.members.iter().any(|it| it.hostname == node.hostname);
-    if application.document.is_none() && !draft.nodes_of(&application.id).any(|node| node.state == State::Reserved) {
-        draft.delete_application(&application.id);
-    } else if let Some(prepared) = application.prepared.as_ref().filter(was_listed) {
+    let was_listed = |prepared: &&Arc<Prepared>| !prepared.stale && prepared.lists(&node);
+    if !forget_if_void(draft, &application.id)
+        && let Some(prepared) = application.prepared.as_ref().filter(was_listed)
+    {
         let prepared = Some(Arc::new(Prepared { stale: true, ..Prepared::clone(prepared) }));
         draft.put_application(Application { prepared, ..Application::clone(&application) });
     }
@@ -260,6 +272,7 @@ fn park_stuck_host(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), 
     };
     let most = usize::try_from(flags::stuck_hosts_to_keep(draft)).unwrap_or(usize::MAX);
     let is_condemned = draft.nodes_in(State::Parked, NodeType::Host).filter(is_kept).take(most).count() >= most;
+    super::cloud::note_loss(draft, &host, "its agent never reported");
     for mut node in children(draft, &host.hostname).into_iter().chain([host]) {
         if is_condemned {
             node.set_retirement(Retirement::DEPROVISION, Agent::ProvisionedExpirer, draft.now());
@@ -270,8 +283,10 @@ fn park_stuck_host(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), 
 }
 
 /// One that is being rebuilt will be back.
-fn forgettable(zone: &Zone) -> Vec<Arc<Node>> {
+fn forgettable(zone: &Zone, now: Timestamp) -> Vec<Arc<Node>> {
     let mut removed: Vec<_> = NodeType::ALL.iter().flat_map(|&it| zone.nodes_in(State::Deprovisioned, it)).collect();
-    removed.sort_by_key(|host| std::cmp::Reverse(host.state_event().map(|event| event.at)));
-    removed.into_iter().skip(DEPROVISIONED_KEPT).filter(|host| !host.retirement.rebuild).cloned().collect()
+    let gone_at = |host: &Node| host.state_event().map(|event| event.at).unwrap_or_default();
+    removed.sort_by_cached_key(|host| std::cmp::Reverse(gone_at(host)));
+    let recent = removed.partition_point(|host| now <= gone_at(host) + zone.settings().timing.deprovisioned);
+    removed.into_iter().skip(recent.min(DEPROVISIONED_KEPT)).filter(|host| !host.retirement.rebuild).cloned().collect()
 }

@@ -13,8 +13,8 @@ use terms::{Agent, EventKind, Hostname, NodeType, Span, State, Timestamp, abridg
 use zone::{Draft, Node, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in};
-use crate::deployment::QuorumWait;
-use crate::deployment::{self, quorum_obstacle};
+use crate::deployment::pending::{Outlook, outlook};
+use crate::deployment::{self, Progress, QuorumWait, quorum_obstacle};
 use crate::health::outage;
 use crate::lifecycle::{children, enter, mark_to_fail, release};
 use crate::orchestrator::is_suspended;
@@ -145,6 +145,9 @@ fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obs
         NodeType::Proxy | NodeType::ProxyHost => {}
         _ => return Some(Obstacle::Exempt("config servers, controllers and their hosts never are")),
     }
+    if let Some(hosts) = replacement_awaited(zone, node) {
+        return Some(hosts);
+    }
     if let Some(outage) = outage(zone) {
         return Some(Obstacle::Outage(outage));
     }
@@ -158,6 +161,15 @@ fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obs
     }
     let child = zone.children_of(&node.hostname).iter().find(|child| child.is_active())?;
     Some(Obstacle::Child { child: child.hostname.clone(), state: child.state })
+}
+
+/// Its replacement is ordered, and the deployment that takes that in fails it.
+fn replacement_awaited(zone: &Zone, node: &Node) -> Option<Obstacle> {
+    let owner = node.owner().filter(|_| node.want_to_fail)?;
+    Some(match outlook(zone, owner, zone.application(owner)?.pending.as_ref()?) {
+        Outlook::Awaits(hosts) => Obstacle::Hosts(hosts.into_iter().cloned().collect()),
+        Outlook::Ready | Outlook::Lost(_) => Obstacle::Time("it is being replaced"),
+    })
 }
 
 /// Only nodes that are still failed count, so repairing some makes room. Two hosts can always be failed whole.
@@ -183,8 +195,8 @@ fn act(draft: &mut Draft, subject: &Subject, reason: &str) -> Result<(), String>
     if let Some(owner) = node.owner().filter(|_| node.node_type == NodeType::Tenant).cloned() {
         let hostname = node.hostname.clone();
         draft.put(node);
-        deployment::redeploy(draft, &owner).map_err(|error| error.to_string())?;
-        return match draft.node(&hostname).is_some_and(|node| node.is_active()) {
+        let progress = deployment::redeploy(draft, &owner).map_err(|error| error.to_string())?.progress;
+        return match progress == Progress::Active && draft.node(&hostname).is_some_and(|node| node.is_active()) {
             true => Err("its quorum cluster has another change to make first".into()),
             false => Ok(()),
         };

@@ -6,27 +6,35 @@
 //! A pass draws up an [`Agenda`] on a snapshot, and then [`Job::perform`]s each task in a commit of its own, judging it
 //! again there. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
 
+mod cloud;
 mod docket;
 mod expirers;
 mod failer;
 mod obstacle;
+mod provisioner;
 mod redeployers;
 mod retired;
 mod tracker;
 
 use std::time::Duration;
 
-use terms::{NodeType, State, Timestamp};
-use zone::{Draft, Node, Setback, Subject, Zone};
+use terms::provider::Call;
+use terms::{State, Timestamp};
+use zone::{Draft, Node, Setback, Settings, Subject, Zone};
 
+pub use self::cloud::losing;
+pub use self::cloud::sweep::{StrayError, adopt, release};
 use self::docket::Waking;
 pub use self::docket::{Docket, Scope};
-pub use self::obstacle::{Obstacle, Wait};
-use crate::{flags, infrastructure};
+pub use self::obstacle::{Losing, Obstacle, Wait};
+use crate::flags;
 
 /// The pause after a failure doubles from a second up to this. It is short since what was lacking is mostly room, and
 /// nothing tells a job when there is some.
 const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
+
+/// The same, between asking a provider whether it has finished.
+const LONGEST_POLL: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Job {
@@ -42,6 +50,13 @@ pub enum Job {
     DirtyExpirer,
     ProvisionedExpirer,
     DeprovisionedExpirer,
+    HostResumeProvisioner,
+    HostCapacityMaintainer,
+    HostDeprovisioner,
+    HostRetirer,
+    DiskReplacer,
+    HostFlavorUpgrader,
+    MachineSweeper,
 }
 
 /// What makes up a job.
@@ -83,29 +98,17 @@ pub enum Outcome {
     /// The zone has changed since the agenda was drawn up.
     NoLongerDue,
     Failed(String),
+    /// Once the draft is committed, the provider is to be asked this, and the job given its [`Job::answer`].
+    Calls(Call),
+    /// The provider has not finished.
+    Postponed,
+    /// The provider wants no more calls for now.
+    Throttled,
 }
-
-static INFRASTRUCTURE: Duty = Duty {
-    name: "InfrastructureProvisioner",
-    purpose: "Activates and retires hosts, config servers and controllers",
-    interval: Duration::from_mins(3),
-    woken_by: Waking::Wholly(|_, change| {
-        change.record().node_type != NodeType::Tenant || change.before().is_some_and(|node| node.want_to_fail)
-    }),
-    subjects: |_| vec![Subject::Zone],
-    judge: |_, subject, _| match subject {
-        Subject::Zone => Verdict::Due("bring the infrastructure applications up to date".into()),
-        _ => Verdict::Idle,
-    },
-    act: |draft, _, _| {
-        infrastructure::provision(draft);
-        Ok(())
-    },
-};
 
 impl Job {
     /// In the order in which work flows from one to the next.
-    pub const ALL: &[Self] = &[
+    const ALL: &[Self] = &[
         Self::NodeHealthTracker,
         Self::InfrastructureProvisioner,
         Self::NodeFailer,
@@ -118,12 +121,19 @@ impl Job {
         Self::DirtyExpirer,
         Self::ProvisionedExpirer,
         Self::DeprovisionedExpirer,
+        Self::HostResumeProvisioner,
+        Self::HostCapacityMaintainer,
+        Self::HostDeprovisioner,
+        Self::HostRetirer,
+        Self::DiskReplacer,
+        Self::HostFlavorUpgrader,
+        Self::MachineSweeper,
     ];
 
     fn duty(self) -> &'static Duty {
         match self {
             Self::NodeHealthTracker => &tracker::DUTY,
-            Self::InfrastructureProvisioner => &INFRASTRUCTURE,
+            Self::InfrastructureProvisioner => &provisioner::DUTY,
             Self::NodeFailer => &failer::DUTY,
             Self::ExpeditedChangeApplicationMaintainer => &redeployers::EXPEDITED,
             Self::RetiredExpirer => &retired::DUTY,
@@ -134,7 +144,20 @@ impl Job {
             Self::DirtyExpirer => &expirers::DIRTY,
             Self::ProvisionedExpirer => &expirers::PROVISIONED,
             Self::DeprovisionedExpirer => &expirers::DEPROVISIONED,
+            Self::HostResumeProvisioner => &cloud::orders::DUTY,
+            Self::HostCapacityMaintainer => &cloud::capacity::DUTY,
+            Self::HostDeprovisioner => &cloud::returns::DUTY,
+            Self::HostRetirer => &cloud::events::DUTY,
+            Self::DiskReplacer => &cloud::disks::DUTY,
+            Self::HostFlavorUpgrader => &cloud::flavors::DUTY,
+            Self::MachineSweeper => &cloud::sweep::DUTY,
         }
+    }
+
+    /// The jobs that a zone has. Those that deal with a provider come last.
+    pub fn all_in(settings: &Settings) -> impl Iterator<Item = Self> + use<> {
+        let is_dynamic = settings.is_dynamic();
+        Self::ALL.iter().copied().filter(move |&job| is_dynamic || job < Self::HostResumeProvisioner)
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -162,13 +185,12 @@ impl Job {
     pub fn verdict(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         match ((self.duty().judge)(zone, subject, now), self.setback(zone, subject, now)) {
             (Verdict::Due(_), _) if self.is_inactive(zone) => Verdict::Waits(Wait::open(now, Obstacle::InactiveJob)),
-            (Verdict::Due(task), Some(Setback { since, retry_at, cause, .. })) if now < *retry_at => {
-                Verdict::Waits(Wait {
-                    since: *since,
-                    until: *retry_at,
-                    obstacle: Obstacle::Setback { task, cause: cause.clone() },
-                })
+            (Verdict::Due(task), Some(setback)) if now < setback.retry_at => {
+                let (Setback { since, retry_at, is_fault, .. }, cause) = (setback, setback.cause.clone());
+                let obstacle = if *is_fault { Obstacle::Setback { task, cause } } else { Obstacle::Unfinished(cause) };
+                Verdict::Waits(Wait { since: *since, until: *retry_at, obstacle })
             }
+            (due @ Verdict::Due(_), _) => self.forbearance(zone, subject, now).map_or(due, Verdict::Waits),
             (verdict, _) => verdict,
         }
     }
@@ -186,6 +208,7 @@ impl Job {
                 }
             }
         }
+        agenda.due.sort_by_cached_key(|task| !self.is_urgent(zone, &task.subject));
         agenda
     }
 
@@ -193,28 +216,39 @@ impl Job {
     pub fn perform(self, draft: &mut Draft, subject: &Subject) -> Outcome {
         let (duty, now) = (self.duty(), draft.now());
         let Verdict::Due(reason) = (duty.judge)(draft, subject, now) else { return Outcome::NoLongerDue };
-        let earlier = self.setback(draft, subject, now).map(|setback| (setback.since, setback.attempts));
-        match draft.attempt(|draft| (duty.act)(draft, subject, &reason)) {
-            Ok(()) => {
-                if earlier.is_some() {
-                    draft.memory_mut().setbacks.entry(subject.clone()).or_default().remove(duty.name);
-                }
-                Outcome::Done
-            }
-            Err(cause) => {
-                let (since, attempts) = earlier.unwrap_or((now, 0));
-                let retry_at = now + Duration::from_secs(1 << attempts.min(16)).min(LONGEST_BACKOFF);
-                let setback = Setback { since, attempts: attempts.saturating_add(1), retry_at, cause: cause.clone() };
-                draft.memory_mut().setbacks.entry(subject.clone()).or_default().insert(duty.name, setback);
-                if let Subject::Application(id) = subject {
-                    crate::deployment::note_attempt(draft, id);
-                }
-                Outcome::Failed(cause)
-            }
+        match draft.attempt(|draft| (duty.act)(draft, subject, &reason)).map(|()| self.call(draft, subject)) {
+            Ok(Some(call)) => Outcome::Calls(call),
+            Ok(None) => self.succeed(draft, subject),
+            Err(cause) => self.fail(draft, subject, cause),
         }
     }
 
-    /// A whole pass by hand, in one draft.
+    fn succeed(self, draft: &mut Draft, subject: &Subject) -> Outcome {
+        let setbacks = &mut draft.memory_mut().setbacks;
+        if setbacks.contains_key(subject) {
+            setbacks.entry(subject.clone()).or_default().remove(self.name());
+        }
+        Outcome::Done
+    }
+
+    fn fail(self, draft: &mut Draft, subject: &Subject, cause: String) -> Outcome {
+        self.hold_back(draft, subject, cause.clone(), true);
+        if let Subject::Application(id) = subject {
+            crate::deployment::note_attempt(draft, id);
+        }
+        Outcome::Failed(cause)
+    }
+
+    fn hold_back(self, draft: &mut Draft, subject: &Subject, cause: String, is_fault: bool) {
+        let now = draft.now();
+        let (since, attempts) = self.setback(draft, subject, now).map_or((now, 0), |it| (it.since, it.attempts));
+        let longest = if is_fault { LONGEST_BACKOFF } else { LONGEST_POLL };
+        let retry_at = now + Duration::from_secs(1 << attempts.min(16)).min(longest);
+        let setback = Setback { since, attempts: attempts.saturating_add(1), retry_at, cause, is_fault };
+        draft.memory_mut().setbacks.entry(subject.clone()).or_default().insert(self.name(), setback);
+    }
+
+    /// A whole pass by hand, in one draft, as far as it gets without calling a provider.
     pub fn run(self, draft: &mut Draft) {
         for task in self.agenda(draft, Scope::Everything, draft.now(), true).due {
             self.perform(draft, &task.subject);

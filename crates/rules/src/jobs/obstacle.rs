@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use terms::{ClusterId, Hostname, NodeType, State, Timestamp};
+use terms::{ClusterId, Hostname, NodeType, State, Timestamp, counted, listed};
+use zone::Losses;
 
 use crate::deployment::QuorumWait;
 use crate::health::Outage;
@@ -55,6 +56,42 @@ pub enum Obstacle {
     InactiveJob,
     #[error("could not {task}: {cause}")]
     Setback { task: String, cause: String },
+    #[error("its provider has not finished: {0}")]
+    Unfinished(String),
+    #[error("it is empty, and is kept since {0}")]
+    Kept(&'static str),
+    #[error("the provider has asked for fewer calls")]
+    CloudBusy,
+    #[error("its deployment waits for {} to come into service: {}", counted(.0.len(), "host"), listed(.0))]
+    Hosts(Vec<Hostname>),
+    #[error(transparent)]
+    Losing(Losing),
+    #[error("its order may have been taken, and the provider must first say whether it was")]
+    OrderUnsettled,
+    #[error("it has no id that a provider knows it by; destroy it yourself, and remove its record")]
+    NoMachineId,
+    #[error("its root disk is to be replaced, but {0} has data on it; retire the host instead")]
+    DataOnRootDisk(Hostname),
+    #[error("its root disk is to be replaced, but {0}")]
+    NoLeave(Denial),
+    #[error(
+        "it is the machine {0}, which was bought before the zone was restored; adopt or release it with `noderepo machines`"
+    )]
+    OtherEpoch(Hostname),
+    #[error("it is not on record, and is destroyed when its turn comes")]
+    SweepBusy,
+}
+
+/// Hosts are bought and do not come into service.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "no host that was bought has come into service since {}; the next is ordered no sooner than {retry_at}, \
+     or by `noderepo jobs run HostResumeProvisioner`",
+    losses.cause
+)]
+pub struct Losing {
+    pub losses: Losses,
+    pub retry_at: Timestamp,
 }
 
 impl Wait {
@@ -74,7 +111,7 @@ impl Wait {
         };
         let until = match &obstacle {
             Obstacle::Held(Hold::OutsideWindow(opens)) => *opens,
-            Obstacle::Gate(denial) => of_objection(&denial.objection),
+            Obstacle::Gate(denial) | Obstacle::NoLeave(denial) => of_objection(&denial.objection),
             Obstacle::DataNeeded(objection) => of_objection(objection),
             Obstacle::Quorum { wait: QuorumWait::Held(Hold::OutsideWindow(opens)), .. } => *opens,
             Obstacle::Quorum {

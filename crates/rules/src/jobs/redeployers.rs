@@ -8,6 +8,7 @@ use terms::{Agent, ApplicationId, EventKind, NodeType, State, Timestamp};
 use zone::{ClusterSpec, Draft, Node, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking};
+use crate::deployment::pending::{self, Outlook};
 use crate::deployment::{self, Advice, quorum_obstacle};
 use crate::orchestrator::hold;
 use crate::{flags, infrastructure};
@@ -27,7 +28,7 @@ pub(super) static PERIODIC: Duty = Duty {
 
 pub(super) static EXPEDITED: Duty = Duty {
     name: "ExpeditedChangeApplicationMaintainer",
-    purpose: "Deploys an application at once when a node of it is to retire or is lost",
+    purpose: "Deploys an application at once when its hosts have come, or a node of it is to retire or is lost",
     interval: Duration::from_mins(3),
     woken_by: Waking::Owners,
     subjects: unsettled,
@@ -35,10 +36,10 @@ pub(super) static EXPEDITED: Duty = Duty {
     act: meet_needs,
 };
 
-/// The application that a subject is, if it has been activated.
+/// The application that a subject is, if it has been activated and does not wait for hosts.
 fn deployed<'a>(zone: &Zone, subject: &'a Subject) -> Option<&'a ApplicationId> {
     let Subject::Application(id) = subject else { return None };
-    zone.application(id)?.document.as_ref().map(|_| id)
+    zone.application(id).filter(|it| it.document.is_some() && it.pending.is_none()).map(|_| id)
 }
 
 /// Attempts count, not successes, so an application that is broken is not tried all the time.
@@ -128,7 +129,7 @@ fn is_short(zone: &Zone, cluster: &ClusterSpec) -> bool {
 }
 
 fn judge_needs(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    let Some(id) = deployed(zone, subject) else { return Verdict::Idle };
+    let Some(id) = deployed(zone, subject) else { return judge_pending(zone, subject).unwrap_or(Verdict::Idle) };
     let mut verdict = Verdict::Idle;
     for Need { what, since, cluster, is_repair } in needs(zone, id) {
         let held = || hold(zone, now).filter(|_| !is_repair).map(Obstacle::Held);
@@ -146,11 +147,31 @@ fn judge_needs(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     verdict
 }
 
+fn judge_pending(zone: &Zone, subject: &Subject) -> Option<Verdict> {
+    let Subject::Application(id) = subject else { return None };
+    let pending = zone.application(id)?.pending.as_ref()?;
+    Some(match pending::outlook(zone, id, pending) {
+        Outlook::Ready => Verdict::Due(format!("finish deploying {id}, whose hosts have come")),
+        Outlook::Lost(node) => Verdict::Due(format!("deploy {id} again, since it cannot have {node}")),
+        Outlook::Awaits(hosts) => {
+            Verdict::Waits(Wait::open(pending.since, Obstacle::Hosts(hosts.into_iter().cloned().collect())))
+        }
+    })
+}
+
 /// A deployment that succeeds and leaves the need as it was has failed, and is not repeated at once.
 fn meet_needs(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
     let Subject::Application(id) = subject else { return Ok(()) };
     let (before, was_disturbed) = (Zone::clone(draft), draft.memory().disturbed.contains(id));
-    let warnings = deployment::redeploy(draft, id).map_err(|error| error.to_string())?.warnings;
+    let is_pending = draft.application(id).is_some_and(|application| application.pending.is_some());
+    let warnings = match draft.attempt(|draft| deployment::redeploy(draft, id)) {
+        Ok(deployment) => deployment.warnings,
+        Err(error) if is_pending && !error.ends_by_itself() => {
+            pending::refuse(draft, id, error.to_string());
+            return Ok(());
+        }
+        Err(error) => return Err(error.to_string()),
+    };
     let is_still_due = matches!(judge_needs(draft, subject, draft.now()), Verdict::Due(_));
     if !is_still_due || was_disturbed || draft.has_changed_nodes_since(&before) {
         return Ok(());

@@ -7,7 +7,7 @@ use zone::{Draft, Node, Removal, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
 use crate::lifecycle::release;
-use crate::orchestrator::{hold, may_remove};
+use crate::orchestrator::{Hold, hold, may_remove};
 
 pub(super) static DUTY: Duty = Duty {
     name: "RetiredExpirer",
@@ -42,12 +42,16 @@ fn permission(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, Obsta
     // A failed node whose data is being kept keeps its host too.
     let is_done_with = |child: &Node| match child.state {
         State::Parked => true,
-        State::Failed => !super::expirers::has_precious_data(child),
+        State::Failed => !child.has_precious_data(),
         _ => false,
     };
     match zone.children_of(&node.hostname).iter().find(|child| !is_done_with(child)) {
         Some(child) => Err(Obstacle::Child { child: child.hostname.clone(), state: child.state }),
-        None => hold(zone, now).map_or(Ok(Removal::Reusable), |hold| Err(Obstacle::Held(hold))),
+        None => match hold(zone, now) {
+            // Nothing runs on it, so waiting for a window would only cost money.
+            Some(Hold::OutsideWindow(_)) if node.retirement.deprovision => Ok(Removal::Reusable),
+            hold => hold.map_or(Ok(Removal::Reusable), |hold| Err(Obstacle::Held(hold))),
+        },
     }
 }
 

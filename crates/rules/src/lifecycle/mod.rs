@@ -15,7 +15,7 @@ mod wishes;
 use std::sync::Arc;
 
 use terms::Hostname;
-use zone::{Draft, Node, Zone};
+use zone::{Draft, Intent, Node, Zone};
 
 pub use self::adding::{add, flavor_resources};
 pub use self::documents::drop_documents;
@@ -23,6 +23,7 @@ pub use self::error::NodeError;
 pub use self::moves::{Failing, breakfix, deallocate, dirty, fail_or_mark, park, reactivate, ready};
 pub(crate) use self::moves::{mark_to_fail, park_one};
 pub use self::patch::{Patch, patch};
+pub(crate) use self::removal::deprovision;
 pub use self::removal::{Removed, remove};
 pub(crate) use self::transition::{enter, release, set_retired};
 pub use self::wishes::{HostOrder, order, prefer_to_retire, reboot, restart, retire, set_removable};
@@ -31,9 +32,18 @@ pub fn find(zone: &Zone, hostname: &Hostname) -> Result<Arc<Node>, NodeError> {
     zone.node(hostname).cloned().ok_or_else(|| NodeError::NotFound(hostname.clone()))
 }
 
-/// A copy of a node to change.
+/// A copy of a node to change. There is none of a machine that is being destroyed, nor of what is on it.
 pub(crate) fn edit(zone: &Zone, hostname: &Hostname) -> Result<Node, NodeError> {
-    find(zone, hostname).map(Arc::unwrap_or_clone)
+    let node = find(zone, hostname)?;
+    let machine = zone.host_of(&node).unwrap_or(&node);
+    if machine.site.intent == Some(Intent::Destroy) {
+        return Err(NodeError::wrong_state(
+            "change",
+            &node,
+            "its machine is being destroyed, which cannot be cancelled",
+        ));
+    }
+    Ok(Arc::unwrap_or_clone(node))
 }
 
 /// Writes a node, if it makes sense.

@@ -39,6 +39,12 @@ pub fn ready(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str)
         park_one(draft, node, agent, reason);
         return Ok(());
     }
+    if node.is_on_order() {
+        return Err(NodeError::wrong_state("ready", &node, "its provider has yet to give its addresses; try again"));
+    }
+    if node.state == State::Provisioned && node.site.purchase.is_some() && draft.memory().cloud.losses.is_some() {
+        draft.memory_mut().cloud_mut().losses = None;
+    }
     node.retirement = Retirement::NONE;
     enter(&mut node, State::Ready, agent, draft.now(), reason);
     save(draft, node)?;

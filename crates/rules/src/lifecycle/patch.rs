@@ -73,6 +73,9 @@ type ReportChanges = BTreeMap<String, Option<Map<String, Value>>>;
 /// Applies a patch to a node in any state.
 pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<(), NodeError> {
     let (mut node, now) = (edit(draft, hostname)?, draft.now());
+    if node.is_on_order() && (patch.flavor.is_some() || patch.failure_domain.is_some()) {
+        return Err(NodeError::wrong_state("move or resize", &node, "its order has fixed both"));
+    }
     set(&mut node.id, &patch.id);
     set(&mut node.parent, &patch.parent.clone().map(Some));
     set(&mut node.fail_count, &patch.fail_count);

@@ -17,7 +17,7 @@ pub enum Removed {
 
 /// Removes a node that is out of use. A host is remembered as `deprovisioned` until it is removed a second time.
 pub fn remove(draft: &mut Draft, hostname: &Hostname) -> Result<Removed, NodeError> {
-    let mut node = edit(draft, hostname)?;
+    let node = edit(draft, hostname)?;
     let refuse = |remedy| Err(NodeError::wrong_state("remove", &node, remedy));
     match (node.is_host(), node.state) {
         (_, State::Deprovisioned) if node.retirement.rebuild => {
@@ -27,12 +27,12 @@ pub fn remove(draft: &mut Draft, hostname: &Hostname) -> Result<Removed, NodeErr
             draft.delete(hostname);
             Ok(Removed::Forgotten)
         }
+        (true, _) if node.site.purchase.is_some() && draft.settings().is_dynamic() => {
+            refuse("the zone pays for its machine; use `noderepo retire --deprovision`, which destroys that first")
+        }
         (true, State::Provisioned | State::Failed | State::Parked) => {
             let mut removed = delete_children(draft, hostname, "remove")?;
-            node.addresses.clear();
-            node.site.pool = Pool::default();
-            enter(&mut node, State::Deprovisioned, Agent::System, draft.now(), "");
-            draft.put(node);
+            deprovision(draft, node);
             removed.push(hostname.clone());
             Ok(Removed::Nodes(removed))
         }
@@ -43,6 +43,15 @@ pub fn remove(draft: &mut Draft, hostname: &Hostname) -> Result<Removed, NodeErr
         }
         (false, _) => refuse("only a ready node can be deleted; a tenant node goes when it is dirty and then readied"),
     }
+}
+
+/// Leaves only the memory of a host that has no children.
+pub(crate) fn deprovision(draft: &mut Draft, mut host: Node) {
+    host.addresses.clear();
+    (host.site.pool, host.site.intent) = (Pool::default(), None);
+    enter(&mut host, State::Deprovisioned, Agent::System, draft.now(), "");
+    draft.memory_mut().stop_listening(&host);
+    draft.put(host);
 }
 
 /// Deletes all of a host's children, if none of them is in use or has logs still to be saved.

@@ -91,10 +91,15 @@ pub fn suspend(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Resul
     Ok(())
 }
 
-/// Ends a node's leave. One that has leave to go for good keeps it, as does one whose application is suspended.
+/// Ends a node's leave. One that has leave to go for good keeps it, as does one whose application is suspended,
+/// or whose machine its provider is about to stop.
 pub fn resume(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), GateError> {
     let node = member(draft, hostname)?;
     if node.suspension().is_none_or(|it| it.leave == Leave::Permanent) || is_suspended(draft, &node) {
+        return Ok(());
+    }
+    let machine = draft.host_of(&node).unwrap_or(&node);
+    if machine.site.intent.is_some() || machine.retirement.booting_after_rebuild {
         return Ok(());
     }
     let status = health::status(draft, &node);

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use terms::{CloudAccount, Hostname, RetireCause, Spread, State, Tenant};
+use terms::{CloudAccount, FlavorName, Hostname, RetireCause, Spread, State, Tenant};
 use zone::{Amounts, Audience, ClusterSpec, Dimension, Labels, Node, Offer, Shelf, Standing, Zone};
 
 use super::Footprint;
+use crate::deployment::Exclusivity;
 
 /// What the nodes of one cluster ask of their hosts.
 #[derive(Clone)]
@@ -18,8 +19,9 @@ pub(crate) struct Demand<'a> {
     /// `None` for the zone's own.
     pub(crate) enclave: Option<&'a CloudAccount>,
     pub(crate) labels: &'a Labels,
-    /// No other application may be on the host.
-    pub(crate) alone: bool,
+    pub(crate) exclusivity: Exclusivity,
+    /// The only one that will do, for nodes that move to a newer flavor.
+    pub(crate) flavor: Option<&'a FlavorName>,
     /// The least that a node may really get.
     pub(crate) floor: Amounts,
     pub(crate) spread: Spread,
@@ -28,7 +30,8 @@ pub(crate) struct Demand<'a> {
     /// The hosts that have a node of this cluster, in any state.
     pub(crate) occupied: BTreeSet<&'a Hostname>,
     pub(crate) spares: BTreeSet<&'a Hostname>,
-    pub(crate) may_use_spares: bool,
+    /// The cluster is short, since nodes have failed. It may then use spares.
+    pub(crate) is_repair: bool,
 }
 
 /// What rules a host out. Each reads as the end of "3 hosts …".
@@ -84,6 +87,26 @@ impl fmt::Display for Obstacle {
 }
 
 impl<'a> Demand<'a> {
+    /// That of a cluster which has no nodes, and asks for nothing but its resources.
+    pub(crate) fn plain(zone: &'a Zone, cluster: &'a ClusterSpec, exclusivity: Exclusivity) -> Self {
+        static NO_LABELS: Labels = Labels::new();
+        Self {
+            zone,
+            cluster,
+            tenant: cluster.owner.tenant(),
+            enclave: None,
+            labels: &NO_LABELS,
+            exclusivity,
+            flavor: None,
+            floor: Amounts::default(),
+            spread: Spread::Preferred,
+            domain_limit: None,
+            occupied: BTreeSet::new(),
+            spares: zone.spare_hosts().collect(),
+            is_repair: false,
+        }
+    }
+
     pub(crate) fn wanted(&self) -> Amounts {
         self.cluster.requested.amounts
     }
@@ -102,12 +125,13 @@ impl<'a> Demand<'a> {
 
     /// Whether a node must fill a host that is marked for its application.
     pub(crate) fn is_dedicated(&self) -> bool {
-        self.alone && !self.zone.settings().cloud.host_sharing
+        self.exclusivity.alone && !self.zone.settings().cloud.host_sharing
     }
 
     /// What rules out all the hosts of a stock.
     pub(crate) fn shelf_obstacle(&self, audience: &Audience, shelf: &Shelf) -> Option<Obstacle> {
         match shelf.standing {
+            _ if shelf.arriving && !self.zone.settings().is_dynamic() => return Some(Obstacle::NotActive),
             Standing::NotActive => return Some(Obstacle::NotActive),
             Standing::Leaving => return Some(Obstacle::Leaving),
             Standing::Suspended => return Some(Obstacle::Suspended),
@@ -119,7 +143,9 @@ impl<'a> Demand<'a> {
         } else if shelf.account.as_ref().filter(|&account| cloud.is_enclave(Some(account))) != self.enclave {
             Some(Obstacle::OtherAccount)
         } else if matches!(audience, Audience::Application(owner) if *owner != self.cluster.owner)
-            || shelf.only_for.is_some_and(|only| only != self.cluster.cluster_type)
+            || shelf
+                .only_for
+                .map_or(self.exclusivity.by_type && !cloud.host_sharing, |only| only != self.cluster.cluster_type)
         {
             Some(Obstacle::Exclusivity)
         } else if let Some(what) = shelf.hardware.unlike(&self.cluster.requested.hardware) {
@@ -133,6 +159,8 @@ impl<'a> Demand<'a> {
     pub(super) fn host_obstacle(&self, offer: &Offer, footprint: &Footprint) -> Option<Obstacle> {
         let host = &*offer.host;
         let cloud = &self.zone.settings().cloud;
+        let minds_neighbours = self.exclusivity.alone || matches!(offer.audience, Audience::Application(_));
+        let is_used = self.exclusivity.first_user && host.site.provisioned_for.is_none();
         if !self.has_labels(host) {
             Some(Obstacle::Labels)
         } else if self.occupied.contains(&host.hostname) {
@@ -142,20 +170,22 @@ impl<'a> Demand<'a> {
             };
             let has_former = self.zone.children_of(&host.hostname).iter().any(is_former);
             Some(if has_former { Obstacle::HasFormerMember } else { Obstacle::HasMember })
-        } else if (self.alone || matches!(offer.audience, Audience::Application(_))) && self.has_bad_neighbour(host) {
+        } else if is_used || (minds_neighbours && self.has_bad_neighbour(host)) {
             Some(Obstacle::Exclusivity)
+        } else if self.flavor.is_some_and(|flavor| host.flavor.as_ref() != Some(flavor)) {
+            Some(Obstacle::Hardware("flavor"))
         } else if self.is_dedicated() && !host.resources.is_compatible_with(&self.cluster.requested) {
             Some(Obstacle::NotFilled)
         } else if has_port_taken(self.zone, host, self.cluster) {
             Some(Obstacle::Ports)
         } else if !cloud.real(self.wanted(), host.resources.amounts).covers(&self.floor) {
             Some(Obstacle::RealResources)
-        } else if self.zone.settings().require_addresses && host.site.pool.addresses.is_empty() {
+        } else if self.zone.settings().require_addresses && !has_pool(host) {
             Some(Obstacle::NoAddress)
         } else if let Some(obstacle) = self.domain_obstacle(host, footprint) {
             Some(obstacle)
         } else {
-            (self.is_spare(host) && !self.may_use_spares).then_some(Obstacle::Spare)
+            (self.is_spare(host) && !self.is_repair).then_some(Obstacle::Spare)
         }
     }
 
@@ -176,7 +206,7 @@ impl<'a> Demand<'a> {
         if self.zone.settings().cloud.host_sharing {
             return self.has_bad_neighbour(host);
         }
-        site.exclusive_to.as_ref().map_or(self.alone, |owner| *owner != self.cluster.owner)
+        site.exclusive_to.as_ref().map_or(self.exclusivity.alone, |owner| *owner != self.cluster.owner)
             || site.exclusive_to_cluster_type.is_some_and(|only| only != self.cluster.cluster_type)
     }
 
@@ -190,7 +220,7 @@ impl<'a> Demand<'a> {
 
     fn has_bad_neighbour(&self, host: &Node) -> bool {
         let mut neighbours = self.zone.children_of(&host.hostname).iter().filter_map(|child| child.cluster());
-        neighbours.any(|other| (self.alone || other.exclusive) && other.owner != self.cluster.owner)
+        neighbours.any(|other| (self.exclusivity.alone || other.exclusive) && other.owner != self.cluster.owner)
     }
 
     fn domain_obstacle(&self, host: &Node, footprint: &Footprint) -> Option<Obstacle> {
@@ -202,9 +232,15 @@ impl<'a> Demand<'a> {
     }
 }
 
+/// Whether a host has addresses for its children, or will have once it is delivered.
+fn has_pool(host: &Node) -> bool {
+    let is_promised = host.is_on_order() && host.site.purchase.as_ref().is_some_and(|it| it.node_addresses > 0);
+    is_promised || !host.site.pool.addresses.is_empty()
+}
+
 /// Whether another cluster on a host has one of this cluster's ports. Only children on the host's address compete.
 pub(crate) fn has_port_taken(zone: &Zone, host: &Node, cluster: &ClusterSpec) -> bool {
-    let competes = host.site.pool.addresses.is_empty() && cluster.ports().next().is_some();
+    let competes = !has_pool(host) && cluster.ports().next().is_some();
     let neighbours = if competes { zone.children_of(&host.hostname) } else { &[] };
     (neighbours.iter().filter(|child| child.addresses.iter().all(|address| host.addresses.contains(address))))
         .filter_map(|child| child.cluster().filter(|other| !other.is_same_cluster(cluster)))

@@ -3,7 +3,7 @@
 //! Hard constraints are exact: placement falls short only when no further host could take a node. Among the hosts that
 //! can, it prefers, in this order:
 //!
-//! 1. one that is not a spare;
+//! 1. one that is active, and then one that is not a spare;
 //! 2. one that is reserved to the tenant;
 //! 3. the failure domain that has fewest of the cluster's nodes;
 //! 4. a switch that has none of them;
@@ -31,25 +31,33 @@ pub(crate) use self::score::storage_rank;
 pub use self::shortage::{Miss, Shortage};
 pub(crate) use self::shortlist::Candidate;
 use self::shortlist::shortlist;
-pub(crate) use self::spread::{Footprint, Placeable};
+pub(crate) use self::spread::{Footprint, Placeable, homes_of_groups};
 
 /// The failure domains that a cluster's groups are in already, with the number of nodes in each.
 pub(crate) type GroupDomains<'a> = BTreeMap<(u32, &'a FailureDomain), usize>;
 
-/// A host for each new node. The nodes are given as the groups that they are to join, in ascending order.
+/// The failure domain of each group.
+pub(crate) type Homes<'a> = BTreeMap<u32, &'a FailureDomain>;
+
+/// A host for each new node, or none if one is to be bought. The nodes are given as the groups that they are to join,
+/// in ascending order.
 pub(crate) fn place<'a>(
     demand: &Demand<'a>,
-    mut footprint: Footprint<'a>,
+    footprint: &mut Footprint<'a>,
     groups: &[u32],
-    group_domains: &GroupDomains<'a>,
-) -> Result<Vec<Candidate<'a>>, Shortage> {
-    let candidates = shortlist(demand, &footprint, groups.len());
-    let chosen = match demand.spread {
-        Spread::PerGroup => footprint.take_by_group(candidates, groups, group_domains),
-        Spread::Preferred | Spread::Required => footprint.take_best(candidates, groups.len(), demand.domain_limit),
+    homes: &Homes<'a>,
+) -> Result<Vec<Option<Candidate<'a>>>, Shortage> {
+    let (candidates, can_buy) = (shortlist(demand, footprint, groups.len()), demand.zone.settings().is_dynamic());
+    let mut chosen = match demand.spread {
+        Spread::PerGroup => footprint.take_by_group(candidates, groups, homes.clone(), can_buy),
+        Spread::Preferred | Spread::Required => {
+            footprint.take_best(candidates, groups.len(), demand.domain_limit).into_iter().map(Some).collect()
+        }
     };
-    if chosen.len() < groups.len() {
-        return Err(Shortage::explain(demand, &footprint, &chosen, groups.len()));
+    chosen.resize_with(groups.len(), || None);
+    if !can_buy && chosen.iter().any(Option::is_none) {
+        let found = Vec::from_iter(chosen.into_iter().flatten());
+        return Err(Shortage::explain(demand, footprint, &found, groups.len()));
     }
     Ok(chosen)
 }

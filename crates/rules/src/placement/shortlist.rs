@@ -12,12 +12,12 @@ use super::{Demand, Footprint, Placeable};
 pub(crate) struct Candidate<'a> {
     pub(crate) offer: &'a Offer,
     pub(crate) slot: Slot,
-    spare: bool,
+    tier: u8,
 }
 
 impl<'a> Placeable<'a> for Candidate<'a> {
     fn tier(&self) -> u8 {
-        2 * u8::from(self.spare) + u8::from(self.offer.shelf.reserved_to.is_none())
+        self.tier
     }
 
     fn site(&self) -> Option<&'a Site> {
@@ -46,7 +46,7 @@ pub(super) fn shortlist<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>, need
             list.consider(offer);
         }
     }
-    if demand.may_use_spares && list.ideal_count < needed {
+    if demand.is_repair && list.ideal_count < needed {
         let mut spares = Search::default();
         list.add_offers(&mut spares, demand.spares.iter().copied());
         while let Some(offer) = spares.next(|_| None) {
@@ -80,18 +80,24 @@ struct Supply<'a> {
     apart: usize,
 }
 
-fn rank(shelf: &Shelf) -> u8 {
-    4 * u8::from(shelf.reserved_to.is_none()) + storage_rank(&shelf.hardware)
+/// Where hosts are bought, an empty one is a spare, since it can be given back. One that is yet to come means a wait.
+fn tier(demand: &Demand, shelf: &Shelf, is_spare: bool) -> u8 {
+    let is_spare = is_spare || (shelf.vacant && demand.zone.settings().is_dynamic());
+    4 * u8::from(shelf.arriving) + 2 * u8::from(is_spare) + u8::from(shelf.reserved_to.is_none())
+}
+
+fn rank(demand: &Demand, shelf: &Shelf) -> u8 {
+    4 * tier(demand, shelf, false) + storage_rank(&shelf.hardware)
 }
 
 impl<'a> Shortlist<'_, 'a> {
     fn search(&self) -> Search<'a> {
-        let Demand { zone, cluster, alone, .. } = *self.demand;
+        let (Demand { zone, cluster, .. }, alone) = (self.demand, self.demand.exclusivity.alone);
         let mut search = Search::default();
         for audience in self.demand.audiences() {
             for (shelf, stock) in zone.stocks_for(&audience) {
                 if (shelf.vacant || !alone) && self.demand.shelf_obstacle(&audience, shelf).is_none() {
-                    search.add_stock(rank(shelf), stock);
+                    search.add_stock(rank(self.demand, shelf), stock);
                 }
             }
         }
@@ -106,7 +112,7 @@ impl<'a> Shortlist<'_, 'a> {
     fn add_offers(&self, search: &mut Search<'a>, hosts: impl IntoIterator<Item = &'a Hostname>) {
         for offer in hosts.into_iter().filter_map(|host| self.demand.zone.offer(host)) {
             if self.demand.shelf_obstacle(&offer.audience, &offer.shelf).is_none() {
-                search.add_offer(rank(&offer.shelf), offer, |envelope| self.cost(envelope));
+                search.add_offer(rank(self.demand, &offer.shelf), offer, |envelope| self.cost(envelope));
             }
         }
     }
@@ -128,7 +134,7 @@ impl<'a> Shortlist<'_, 'a> {
             return;
         };
         self.names.insert(slot.hostname.clone());
-        self.candidates.push(Candidate { offer, slot, spare: demand.is_spare(&offer.host) });
+        self.candidates.push(Candidate { offer, slot, tier: tier(demand, &offer.shelf, demand.is_spare(&offer.host)) });
 
         supply.hosts += 1;
         supply.switches.extend(&site.switch);

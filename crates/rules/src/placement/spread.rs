@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use terms::{FailureDomain, Switch};
 use zone::Site;
 
-use super::GroupDomains;
+use super::{GroupDomains, Homes};
 
 /// A host for a new node, or a node that could stay.
 pub(crate) trait Placeable<'a> {
@@ -99,18 +99,18 @@ impl<'a> Footprint<'a> {
     }
 
     /// Takes an option for each entry of `groups`, from its group's domain as far as that has any, and gives them in
-    /// the same order. If there are too few in all, it gives what there is.
+    /// the same order. The rest come from elsewhere, unless they can be bought.
     pub(super) fn take_by_group<T: Placeable<'a>>(
         &mut self,
         options: Vec<T>,
         groups: &[u32],
-        present: &GroupDomains<'a>,
-    ) -> Vec<T> {
+        mut homes: Homes<'a>,
+        can_buy: bool,
+    ) -> Vec<Option<T>> {
         let mut supply = BTreeMap::<_, Vec<_>>::new();
         for (position, option) in options.into_iter().enumerate() {
             supply.entry(option.domain()).or_default().push(Ranked(position, option));
         }
-        let mut homes = homes_of_groups(present);
         let mut seats = Vec::new();
         for members in groups.chunk_by(|a, b| a == b) {
             let Some(&group) = members.first() else { continue };
@@ -133,17 +133,29 @@ impl<'a> Footprint<'a> {
         }
         let mut rest: Vec<_> = supply.into_values().flatten().collect();
         rest.sort_by_key(|option| option.0);
-        let unfilled = seats.iter().filter(|seat| seat.is_none()).count();
+        let unfilled = seats.iter().filter(|seat| seat.is_none() && !can_buy).count();
         let mut elsewhere = self.take_best(rest, unfilled, None).into_iter();
-        seats.into_iter().filter_map(|seat| seat.or_else(|| elsewhere.next())).map(|option| option.1).collect()
+        seats.into_iter().map(|seat| Some(seat.or_else(|| elsewhere.next())?.1)).collect()
     }
 }
 
-/// A group's home is the domain that has most of its nodes.
-fn homes_of_groups<'a>(present: &GroupDomains<'a>) -> BTreeMap<u32, &'a FailureDomain> {
+/// A group's home is the domain that has most of its nodes. Each of `groups` that has none gets, of the domains that are
+/// `for_sale`, the one that is home to the fewest.
+pub(crate) fn homes_of_groups<'a>(
+    present: &GroupDomains<'a>,
+    groups: &[u32],
+    for_sale: &'a [FailureDomain],
+) -> Homes<'a> {
     let mut by_size: Vec<_> = present.iter().collect();
     by_size.sort_by_key(|&(_, nodes)| nodes);
-    by_size.into_iter().map(|(&(group, domain), _)| (group, domain)).collect()
+    let mut homes: Homes = by_size.into_iter().map(|(&(group, domain), _)| (group, domain)).collect();
+    for &group in groups {
+        let tenants = |domain: &&FailureDomain| homes.values().filter(|&home| home == domain).count();
+        if !homes.contains_key(&group) {
+            homes.extend(for_sale.iter().min_by_key(tenants).map(|domain| (group, domain)));
+        }
+    }
+    homes
 }
 
 /// An option that remembers its place in the order of preference.

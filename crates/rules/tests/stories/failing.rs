@@ -97,10 +97,7 @@ fn a_cluster_of_which_nothing_reports_is_left_alone_and_so_is_a_node_that_is_slo
     let mut world = World::with_hosts(4);
     world.deploy(SHOP, [content(2).managed()]);
     world.wait_minutes(DAY);
-    assert_says(
-        &rules::explain::stuck(&world.zone, world.now)[0].wait.obstacle,
-        "no node of its cluster db has reported",
-    );
+    assert_says(world.stuck(), "no node of its cluster db has reported");
     world.hear("h01-1 h02-1", BEHIND);
     world.wait_minutes(DAY);
     assert_eq!(world.census(NodeType::Tenant), "2 active");

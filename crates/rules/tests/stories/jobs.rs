@@ -2,7 +2,7 @@
 
 use rules::flags::{self, FlagError};
 use rules::jobs::{Docket, Job, Scope};
-use rules::{explain, lifecycle, operations};
+use rules::{lifecycle, operations};
 use serde_json::json;
 use terms::Agent;
 use zone::{FlagData, FlagRule};
@@ -58,7 +58,7 @@ fn a_task_that_fails_commits_nothing_and_is_tried_ever_more_seldom_while_others_
         job.agenda(&world.zone, Scope::Everything, world.now, false).deadlines[0].1.since(world.now).as_secs()
     });
     assert_eq!((pauses, world.zone.revision()), ([2, 4, 8, 16, 32, 60, 60, 60], revision));
-    assert_says(&explain::stuck(&world.zone, world.now)[0].wait.obstacle, "could not deploy bank.ledger.default");
+    assert_says(world.stuck(), "could not deploy bank.ledger.default");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use engine::{EngineError, Failure};
 use journal::StoreError;
 use rules::deployment::DeployError;
 use rules::flags::FlagError;
+use rules::jobs::StrayError;
 use rules::lifecycle::NodeError;
 use rules::operations::OperationError;
 use rules::orchestrator::GateError;
@@ -88,7 +89,7 @@ impl From<DeployError> for Refusal {
             DeployError::ClusterOverQuota { .. } | DeployError::OverBudget { .. } => {
                 (StatusCode::BAD_REQUEST, ErrorCode::QuotaExceeded)
             }
-            DeployError::NoRoom { .. } | DeployError::RoomTaken { .. } => {
+            DeployError::NoRoom { .. } | DeployError::CannotBuy { .. } | DeployError::RoomTaken { .. } => {
                 (StatusCode::BAD_REQUEST, ErrorCode::NodeAllocationFailure)
             }
             DeployError::NodesMissing { .. } | DeployError::Stale(_) => {
@@ -103,6 +104,12 @@ impl From<DeployError> for Refusal {
 impl From<FlagError> for Refusal {
     fn from(error: FlagError) -> Self {
         Self::bad_request(error)
+    }
+}
+
+impl From<StrayError> for Refusal {
+    fn from(error: StrayError) -> Self {
+        if matches!(error, StrayError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
     }
 }
 

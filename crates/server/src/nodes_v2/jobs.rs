@@ -17,14 +17,15 @@ use crate::http::{Answer, Refusal, Segments, Write, json};
 pub(super) async fn all(State(app): State<App>) -> Response {
     let zone = app.engine.zone();
     let inactive: BTreeSet<_> = rules::flags::inactive_jobs(&zone).collect();
-    let mut names: Vec<_> = Job::ALL.iter().map(|job| job.name()).collect();
+    let mut names: Vec<_> = Job::all_in(zone.settings()).map(Job::name).collect();
     names.sort_unstable();
     json(&json!({"jobs": Vec::from_iter(names.into_iter().map(|name| json!({"name": name}))), "inactive": inactive}))
 }
 
 pub(super) async fn run(State(app): State<App>, write: Write, Segments(name): Segments<String>) -> Answer {
-    let job = Job::named(&name).ok_or_else(|| {
-        let similar = nearest(&name, Job::ALL.iter().map(|job| job.name()));
+    let jobs = || Job::all_in(app.engine.zone().settings());
+    let job = jobs().find(|job| job.name() == name).ok_or_else(|| {
+        let similar = nearest(&name, jobs().map(Job::name));
         let remedy = similar.map_or("/nodes/v2/maintenance lists them".into(), |it| format!("did you mean '{it}'?"));
         Refusal::bad_request(format!("No such job '{}'; {remedy}", abridged(&name)))
     })?;

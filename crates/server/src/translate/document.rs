@@ -6,7 +6,7 @@ use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Hardware, Run, Si
 
 pub(crate) fn document(document: wire::Document) -> Document {
     let clusters = document.clusters.into_iter().map(|(id, cluster)| (id, request(cluster)));
-    Document { account: document.cloud_account, clusters: clusters.collect() }
+    Document { account: document.cloud_account, host_ttl: document.host_ttl, clusters: clusters.collect() }
 }
 
 fn request(cluster: wire::Cluster) -> ClusterRequest {
@@ -58,7 +58,12 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
 /// A document that means the same, with every default left out.
 pub(crate) fn show_document(id: &ApplicationId, document: &Document) -> wire::Document {
     let clusters = document.clusters.iter().map(|(id, request)| (id.clone(), show_request(request.clone())));
-    wire::Document { id: Some(id.clone()), cloud_account: document.account.clone(), clusters: clusters.collect() }
+    wire::Document {
+        id: Some(id.clone()),
+        cloud_account: document.account.clone(),
+        host_ttl: document.host_ttl,
+        clusters: clusters.collect(),
+    }
 }
 
 fn show_request(request: ClusterRequest) -> wire::Cluster {

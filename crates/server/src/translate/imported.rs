@@ -27,6 +27,7 @@ pub(crate) fn imported_node(mut node: wire::Node) -> Result<Node, Invalid> {
         exclusive_to_cluster_type: node.exclusive_to_cluster_type,
         time_to_live: node.host_ttl.map(Duration::from_millis),
         empty_at: node.host_empty_at,
+        ..Site::default()
     };
     let status = Status {
         version: node.vespa_version.and_then(Version::stated),

@@ -92,11 +92,12 @@ pub(crate) fn view_host(zone: &Zone, host: &Node, is_spare: bool) -> wire::Host 
 }
 
 fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
-    let flags = node.retirement;
+    let (flags, is_gone) = (node.retirement, node.state == State::Deprovisioned);
     let marks = [
-        (flags.retire && retired.is_none() && node.state != State::Parked, "to be retired"),
-        (flags.deprovision, "to be deprovisioned"),
+        (flags.retire && retired.is_none() && !is_gone && node.state != State::Parked, "to be retired"),
+        (flags.deprovision && !is_gone, "to be deprovisioned"),
         (flags.rebuild, "to be rebuilt"),
+        (node.is_on_order(), "on order"),
         (node.want_to_fail, "to be failed"),
         (node.suspension().is_some(), "suspended"),
         (node.is_down(), "down"),

@@ -7,10 +7,11 @@ use api::zone_v1::{self as wire, DeploymentStatus};
 use api::{ErrorCode, read_object};
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use engine::Applied;
-use rules::deployment::{self, DeployError, Deployment, Mode, Options, Progress};
+use rules::deployment::{self, Bill, DeployError, Deployment, Mode, Options, Progress};
 use terms::{ApplicationId, ClusterType, Hostname, listed};
-use zone::{Draft, Member, Zone};
+use zone::{Draft, Member, Node, Zone};
 
 use super::outcome;
 use crate::http::{Answer, Body, Refusal, Segments, Write, json};
@@ -31,14 +32,19 @@ pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(bo
     };
     let (document, subject) = (Arc::new(translate::document(document)), id.clone());
     let applied = write.apply(format!("{verb} {id}"), move |draft| rule(draft, &subject, document, options)).await?;
-    Ok(json(&answer(id, applied)?))
+    let answer = answer(id, applied);
+    let status = if answer.status == DeploymentStatus::Waiting { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok((status, json(&answer)).into_response())
 }
 
 pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> Answer {
     write.also_takes(&[])?;
     let (id, subject): (ApplicationId, ApplicationId) = (id.parse()?, id.parse()?);
     let applied = write.apply(format!("activate {id}"), move |draft| deployment::activate(draft, &subject)).await?;
-    Ok(json(&answer(id, applied)?))
+    match &applied.value.progress {
+        Progress::AwaitingHosts(awaited) => Err(hosts_not_ready(&applied.zone, &applied.value.members, awaited)),
+        _ => Ok(json(&answer(id, applied))),
+    }
 }
 
 pub(super) async fn remove(write: Write, Segments(id): Segments<String>) -> Answer {
@@ -51,28 +57,46 @@ pub(super) async fn remove(write: Write, Segments(id): Segments<String>) -> Answ
 pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>) -> Answer {
     let (id, zone): (ApplicationId, _) = (id.parse()?, app.engine.zone());
     let application = zone.application(&id).ok_or_else(|| DeployError::NotFound(id.clone()))?;
-    let document = application.document.as_ref().or(application.latest_document());
+    let document = application.accepted_document().or(application.latest_document());
     let document = document.map(|document| translate::show_document(&id, document));
     let state = Applied { value: deployment::current(&zone, &id), revision: zone.revision(), zone, notes: Vec::new() };
-    Ok(json(&wire::Deployment { document, ..answer(id, state)? }))
+    Ok(json(&wire::Deployment { document, ..answer(id, state) }))
 }
 
-fn answer(id: ApplicationId, applied: Applied<Deployment>) -> Result<wire::Deployment, Refusal> {
-    let Applied { value: Deployment { progress, members, warnings }, zone, revision, notes } = applied;
-    let status = match progress {
-        Progress::Active => DeploymentStatus::Active,
-        Progress::Reserved => DeploymentStatus::Reserved,
-        Progress::AwaitingHosts(awaited) => return Err(hosts_not_ready(&zone, &members, &awaited)),
-    };
-    Ok(wire::Deployment {
-        id,
-        status,
+fn answer(id: ApplicationId, applied: Applied<Deployment>) -> wire::Deployment {
+    let Applied { value: Deployment { progress, members, warnings, bill }, zone, revision, notes } = applied;
+    wire::Deployment {
+        status: status(&progress),
         revision,
         changes: translate::changes(notes),
         nodes: members.iter().filter_map(|member| translate::view_member(&zone, member)).collect(),
         warnings: warnings.iter().map(ToString::to_string).collect(),
         document: None,
-    })
+        awaited_hosts: if let Progress::AwaitingHosts(hosts) = progress { hosts } else { Vec::new() },
+        bill: (bill != Bill::default()).then(|| show_bill(&zone, &bill)),
+        refusal: zone.application(&id).and_then(|it| Some(it.refusal.as_ref()?.message.clone())),
+        id,
+    }
+}
+
+pub(super) fn status(progress: &Progress) -> DeploymentStatus {
+    match progress {
+        Progress::Active => DeploymentStatus::Active,
+        Progress::Reserved => DeploymentStatus::Reserved,
+        Progress::AwaitingHosts(_) => DeploymentStatus::Waiting,
+        Progress::Refused => DeploymentStatus::Refused,
+    }
+}
+
+fn show_bill(zone: &Zone, bill: &Bill) -> wire::Bill {
+    let priced = |host: &Arc<Node>| wire::PricedHost {
+        hostname: host.hostname.clone(),
+        flavor: host.flavor.clone(),
+        failure_domain: host.site.failure_domain.clone(),
+        cost_per_hour: zone.settings().price(host.flavor.as_ref()),
+    };
+    let [bought, freed] = [&bill.bought, &bill.freed].map(|hosts| zone.named(hosts.iter()).map(priced).collect());
+    wire::Bill { bought, freed, change_per_hour: bill.change_per_hour(zone).as_f64() }
 }
 
 fn hosts_not_ready(zone: &Zone, members: &[Member], awaited: &[Hostname]) -> Refusal {

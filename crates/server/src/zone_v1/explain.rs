@@ -53,7 +53,7 @@ pub(super) fn show_wait(Waiting { subject, job, wait }: Waiting, now: Timestamp)
 
 pub(super) async fn jobs(State(app): State<App>) -> Response {
     let zone = app.engine.zone();
-    let show = |&job: &Job| wire::Job {
+    let show = |job: Job| wire::Job {
         name: job.name().into(),
         purpose: job.purpose().into(),
         active: !job.is_inactive(&zone),
@@ -64,5 +64,5 @@ pub(super) async fn jobs(State(app): State<App>) -> Response {
             success_factor: pass.success_factor,
         }),
     };
-    json(&wire::Jobs { jobs: Job::ALL.iter().map(show).collect() })
+    json(&wire::Jobs { jobs: Job::all_in(zone.settings()).map(show).collect() })
 }

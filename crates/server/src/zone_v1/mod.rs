@@ -4,6 +4,7 @@ mod applications;
 mod events;
 mod explain;
 mod fleet;
+mod machines;
 mod operations;
 mod status;
 
@@ -36,6 +37,10 @@ pub(crate) fn routes() -> Router<App> {
         .route("/zone/v1/health", post(operations::report_health))
         .route("/zone/v1/retire", post(operations::retire))
         .route("/zone/v1/unretire", post(operations::unretire))
+        .route("/zone/v1/deprovision", post(operations::deprovision))
+        .route("/zone/v1/machines", get(machines::strays))
+        .route("/zone/v1/machines/{id}/adopt", post(machines::adopt))
+        .route("/zone/v1/machines/{id}/release", post(machines::release))
         .route("/zone/v1/fail", post(operations::fail))
         .route("/zone/v1/park", post(operations::park))
         .route("/zone/v1/pause", post(operations::pause))

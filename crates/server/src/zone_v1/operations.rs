@@ -22,6 +22,11 @@ pub(super) async fn unretire(write: Write, body: Body) -> Answer {
     operate(write, body, "unretire", |draft, operation, _| operations::retire(draft, &operation.hostnames, false)).await
 }
 
+pub(super) async fn deprovision(write: Write, body: Body) -> Answer {
+    operate(write, body, "deprovision", |draft, operation, _| operations::deprovision(draft, &operation.hostnames))
+        .await
+}
+
 pub(super) async fn fail(write: Write, body: Body) -> Answer {
     operate(write, body, "fail", |draft, it, reason| operations::fail(draft, &it.hostnames, it.force, reason)).await
 }

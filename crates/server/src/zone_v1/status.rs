@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use api::zone_v1::{self as wire, ClusterSummary, DeploymentStatus, ShortCluster, Status};
+use api::zone_v1::{self as wire, ClusterSummary, ShortCluster, Status};
 use axum::extract::State as With;
-use rules::{deployment, explain, health, orchestrator};
+use rules::deployment::{self, Deployment};
+use rules::{explain, health, jobs, orchestrator};
 use terms::{ClusterId, NodeType, State};
 use zone::{Amounts, Application, Member, Zone};
 
@@ -15,6 +17,7 @@ use crate::http::{Answer, json, list};
 use crate::translate::{totals, view_resources};
 
 const STUCK_SHOWN: usize = 100;
+const LOSSES_SHOWN_FOR: Duration = Duration::from_hours(24);
 
 pub(super) async fn status(With(app): With<App>) -> Answer {
     let (rehearsal, now, events_since) =
@@ -25,8 +28,13 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
         let capacity: Amounts = hosts().map(|host| host.resources.amounts).sum();
         let room: Amounts = hosts().filter_map(|host| Some(zone.offer(&host.hostname)?.room)).sum();
         let stuck = explain::stuck(zone, now);
-        let brakes =
-            [orchestrator::hold(zone, now).map(|it| it.to_string()), health::outage(zone).map(|it| it.to_string())];
+        let losing = jobs::losing(zone).filter(|it| now.since(it.losses.last_at) < LOSSES_SHOWN_FOR);
+        let brakes = [
+            orchestrator::hold(zone, now).map(|it| it.to_string()),
+            health::outage(zone).map(|it| it.to_string()),
+            losing.map(|it| it.to_string()),
+        ];
+        let refusal = |it: &Arc<Application>| Some((it.id.clone(), it.refusal.as_ref()?.message.clone()));
         Status {
             paused: zone.control().pause.is_some(),
             brakes: brakes.into_iter().flatten().collect(),
@@ -45,6 +53,8 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             capacity: totals(capacity),
             allocated: totals(capacity - room),
             spare_hosts: zone.spare_hosts().cloned().collect(),
+            cost_per_hour: zone.cost_per_hour().as_f64(),
+            refusals: zone.applications().filter_map(refusal).collect(),
             short_clusters: zone.applications().flat_map(|application| short_clusters(zone, application)).collect(),
         }
     };
@@ -76,12 +86,13 @@ pub(super) async fn applications(With(app): With<App>) -> Answer {
 }
 
 fn summary(zone: &Zone, application: &Application) -> wire::Application {
-    let members = deployment::current(zone, &application.id).members;
-    let document = application.document.as_ref().or(application.latest_document());
+    let Deployment { members, progress, .. } = deployment::current(zone, &application.id);
+    let document = application.accepted_document().or(application.latest_document());
     let clusters = document.into_iter().flat_map(|document| &document.clusters).map(|(id, request)| {
         let (retired, staying): (Vec<&Member>, Vec<&Member>) =
             members.iter().filter(|member| member.cluster.id == *id).partition(|member| member.retired.is_some());
-        let given = application.clusters.get(id).and_then(|record| record.size());
+        let awaited = application.pending.as_ref().and_then(|pending| Some(&pending.plan.aims.get(id)?.size));
+        let given = awaited.or_else(|| application.clusters.get(id)?.size());
         let resources = staying.first().map(|member| &member.resources).or(given.map(|size| &size.resources));
         ClusterSummary {
             id: id.clone(),
@@ -94,6 +105,6 @@ fn summary(zone: &Zone, application: &Application) -> wire::Application {
             version: request.version.clone().stated(),
         }
     });
-    let status = if application.document.is_some() { DeploymentStatus::Active } else { DeploymentStatus::Reserved };
+    let status = super::applications::status(&progress);
     wire::Application { id: application.id.clone(), status, clusters: clusters.collect() }
 }

@@ -11,6 +11,8 @@ use crate::{Amounts, Hardware, Labels, Node, Resources};
 pub struct Document {
     /// The zone's, unless one is named.
     pub account: Option<CloudAccount>,
+    /// How long the hosts that are bought for it are kept once they are empty.
+    pub host_ttl: Option<Span>,
     pub clusters: BTreeMap<ClusterId, ClusterRequest>,
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use terms::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
 
 pub use self::document::{Care, ClusterRequest, Document, Run, Size, SizeRange};
-use crate::{ClusterSpec, NodeId, Resources};
+use crate::{ClusterSpec, Node, NodeId, Resources};
 
 /// The record of an application that was deployed from a document. Infrastructure applications have none: they are
 /// whatever nodes of their type there are.
@@ -19,6 +19,10 @@ pub struct Application {
     pub document: Option<Arc<Document>>,
     /// What is reserved and waits to be activated.
     pub prepared: Option<Arc<Prepared>>,
+    /// What is accepted, and is activated when its hosts have come.
+    pub pending: Option<Pending>,
+    /// Why the last deployment that waited for hosts was given up.
+    pub refusal: Option<Arc<Refusal>>,
     pub clusters: BTreeMap<ClusterId, ClusterRecord>,
     /// This zone's share of the application's queries: now, and at most if another zone fails.
     pub current_read_share: Quantity,
@@ -31,19 +35,51 @@ impl Application {
             id,
             document: None,
             prepared: None,
+            pending: None,
+            refusal: None,
             clusters: BTreeMap::new(),
             current_read_share: Quantity::ZERO,
             max_read_share: Quantity::ZERO,
         }
     }
 
+    /// Whether the zone has more to do for it to be as it was asked to be.
     pub fn is_unfinished(&self) -> bool {
-        self.clusters.values().any(|cluster| cluster.unfinished)
+        self.pending.is_some() || self.clusters.values().any(|cluster| cluster.unfinished)
     }
 
-    /// The document that was last accepted, whether or not it has been activated.
+    /// The document that the zone works towards.
+    pub fn accepted_document(&self) -> Option<&Arc<Document>> {
+        self.pending.as_ref().map(|pending| &pending.plan.document).or(self.document.as_ref())
+    }
+
+    /// The same, or one that has since been prepared.
     pub fn latest_document(&self) -> Option<&Arc<Document>> {
-        self.prepared.as_ref().map(|prepared| &prepared.document).or(self.document.as_ref())
+        self.prepared.as_ref().map(|prepared| &prepared.document).or(self.accepted_document())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pending {
+    /// It is made again before it is activated, since the zone changes meanwhile.
+    pub plan: Arc<Prepared>,
+    pub since: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    pub at: Timestamp,
+    pub message: String,
+    /// It was of a document that is not in force, so only its owner's next deployment ends it.
+    pub is_of_new_document: bool,
+}
+
+impl Prepared {
+    pub fn lists(&self, node: &Node) -> bool {
+        let Some(allocation) = &node.allocation else { return false };
+        let seat = (&allocation.cluster.id, allocation.index);
+        let position = self.members.binary_search_by(|member| (&member.cluster.id, member.index).cmp(&seat));
+        position.ok().and_then(|position| self.members.get(position)).is_some_and(|member| member.id == node.id)
     }
 }
 

@@ -7,12 +7,14 @@ use terms::{FailureDomain, Hostname};
 
 use super::offer::{Audience, Offer, Shelf, SpareRoom};
 use super::stock::Stock;
+use super::{recount, replace};
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Market {
     /// By audience first, so that a request never looks at the hosts that are kept for others.
     stocks: OrdMap<Audience, OrdMap<Shelf, Stock>>,
     spares: OrdSet<(SpareRoom, Hostname)>,
+    pub(crate) idle: OrdSet<Hostname>,
     /// The number of hosts in service in each.
     domains: OrdMap<FailureDomain, usize>,
 }
@@ -48,16 +50,14 @@ impl Market {
             shelves.entry(offer.shelf.clone()).or_default().insert(offer.clone());
         }
 
-        let [old, new] = [before, after].map(|offer| Some((offer?.as_spare?, offer?.host.hostname.clone())));
-        if old != new {
-            old.and_then(|entry| self.spares.remove(&entry));
-            new.and_then(|entry| self.spares.insert(entry));
-        }
+        replace(&mut self.spares, [before, after].map(|offer| Some((offer?.as_spare?, offer?.host.hostname.clone()))));
+        let idle = [before, after].map(|offer| offer.filter(|offer| offer.is_idle()));
+        replace(&mut self.idle, idle.map(|offer| Some(offer?.host.hostname.clone())));
 
-        let in_service = [before, after].map(|offer| offer.filter(|offer| offer.shelf.standing.is_in_service()));
+        let in_service = [before, after].map(|offer| offer.filter(|offer| offer.shelf.is_in_service()));
         let [old, new] = in_service.map(|offer| offer?.host.site.failure_domain.as_ref());
         if old != new {
-            self.move_between_domains(old, new);
+            recount(&mut self.domains, old, new);
         }
     }
 
@@ -70,17 +70,6 @@ impl Market {
         }
         if shelves.is_empty() {
             self.stocks.remove(&offer.audience);
-        }
-    }
-
-    fn move_between_domains(&mut self, from: Option<&FailureDomain>, to: Option<&FailureDomain>) {
-        if let Some(domain) = from
-            && let Some(hosts @ 2..) = self.domains.remove(domain)
-        {
-            self.domains.insert(domain.clone(), hosts - 1);
-        }
-        if let Some(domain) = to {
-            *self.domains.entry(domain.clone()).or_default() += 1;
         }
     }
 }

@@ -6,6 +6,7 @@
 
 mod addresses;
 mod families;
+mod fleet;
 mod market;
 mod members;
 mod offer;
@@ -27,6 +28,7 @@ use crate::{Node, Retirement};
 pub(crate) struct Indexes {
     pub(crate) addresses: addresses::AddressBook,
     pub(crate) families: families::Families,
+    pub(crate) fleet: fleet::Fleet,
     pub(crate) market: market::Market,
     pub(crate) marked: OrdSet<Hostname>,
     pub(crate) members: members::Members,
@@ -56,13 +58,13 @@ impl Indexes {
         self.members.update(before, after);
         let (before, after) = (before.map(Arc::as_ref), after.map(Arc::as_ref));
         self.addresses.update(before, after);
+        self.fleet.update(before, after);
         self.states.update(before, after);
         self.troubles.update(before, after);
-        match (before.filter(|node| is_marked(node)), after.filter(|node| is_marked(node))) {
-            (None, Some(node)) => drop(self.marked.insert(node.hostname.clone())),
-            (Some(node), None) => drop(self.marked.remove(&node.hostname)),
-            _ => {}
-        }
+        replace(
+            &mut self.marked,
+            [before, after].map(|node| node.filter(|it| is_marked(it)).map(|it| it.hostname.clone())),
+        );
     }
 
     /// The names of the indexes that differ.
@@ -70,6 +72,7 @@ impl Indexes {
         let verdicts = [
             ("address", self.addresses == other.addresses),
             ("host", self.families == other.families),
+            ("fleet", self.fleet == other.fleet),
             ("placement", self.market == other.market),
             ("mark", self.marked == other.marked),
             ("member", self.members == other.members),
@@ -82,7 +85,8 @@ impl Indexes {
 
 fn is_marked(node: &Node) -> bool {
     let has_wish = node.retirement != Retirement::NONE || node.prefer_to_retire || node.want_to_fail;
-    node.state != State::Deprovisioned && (has_wish || node.is_retired() || node.is_removable())
+    node.state != State::Deprovisioned
+        && (has_wish || node.site.intent.is_some() || node.is_retired() || node.is_removable())
 }
 
 /// Removes `item` from the set under `key`, and the set with its last item, so that equal contents compare equal.
@@ -91,5 +95,25 @@ fn remove_nested<K: Ord + Clone, T: Ord + Clone>(sets: &mut OrdMap<K, OrdSet<T>>
     set.remove(item);
     if set.is_empty() {
         sets.remove(key);
+    }
+}
+
+/// Puts the second item in the place of the first. Either can be missing.
+fn replace<T: Ord + Clone>(set: &mut OrdSet<T>, [old, new]: [Option<T>; 2]) {
+    if old != new {
+        old.and_then(|item| set.remove(&item));
+        new.and_then(|item| set.insert(item));
+    }
+}
+
+/// Moves one from the count of one key to that of another. A count of 0 is not kept.
+fn recount<K: Ord + Clone>(counts: &mut OrdMap<K, usize>, from: Option<&K>, to: Option<&K>) {
+    if let Some(key) = from
+        && let Some(count @ 2..) = counts.remove(key)
+    {
+        counts.insert(key.clone(), count - 1);
+    }
+    if let Some(key) = to {
+        *counts.entry(key.clone()).or_default() += 1;
     }
 }

@@ -13,6 +13,8 @@ use crate::{Amounts, Hardware, Labels, Node};
 pub struct Offer {
     /// What its children, in every state, leave of it.
     pub room: Amounts,
+    /// All its children, if it has any, are disposable.
+    pub is_empty: bool,
     pub tags: Tags,
     /// Where `room` lies on a curve that keeps similar rooms together.
     pub(super) position: u64,
@@ -35,6 +37,8 @@ pub enum Audience {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Shelf {
     pub standing: Standing,
+    /// It is yet to become active.
+    pub arriving: bool,
     /// No application has a node on it.
     pub vacant: bool,
     pub hardware: Hardware,
@@ -47,6 +51,7 @@ pub struct Shelf {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     Open,
+    /// Nor is it on its way to be.
     NotActive,
     /// It is to be retired or failed.
     Leaving,
@@ -82,15 +87,17 @@ impl Offer {
         };
         let shelf = Shelf {
             standing: standing(host, children),
+            arriving: is_arriving(host),
             vacant: children.iter().all(|child| child.allocation.is_none()),
             hardware: host.resources.hardware.clone(),
             account: host.account.clone(),
             reserved_to: site.reserved_to.clone(),
             only_for: site.exclusive_to_cluster_type,
         };
-        let may_be_spare = shelf.standing.is_in_service() && site.reserved_to.is_none();
+        let may_be_spare = shelf.is_in_service() && site.reserved_to.is_none();
         Self {
             room,
+            is_empty: children.iter().all(|child| child.is_disposable()),
             tags: Tags::of_labels(&site.labels) | Tags::of_domain(site.failure_domain.as_ref()),
             position: position(room),
             host: host.clone(),
@@ -98,6 +105,17 @@ impl Offer {
             as_spare: if may_be_spare { spare_room(host, children) } else { None },
             shelf,
         }
+    }
+
+    /// Whether it is a provider's, and is empty or was when last seen, and nobody has yet decided its fate.
+    pub(super) fn is_idle(&self) -> bool {
+        let host = &self.host;
+        let is_decided = match host.state {
+            State::Parked | State::Breakfixed => true,
+            State::Reserved | State::Active | State::Inactive => host.retirement.deprovision,
+            _ => host.is_disposable(),
+        };
+        (self.is_empty || host.site.empty_at.is_some()) && !is_decided && host.handle().is_some()
     }
 
     /// The order of a stock, which also decides between hosts that are equally good: among those with the same room,
@@ -110,15 +128,24 @@ impl Offer {
     }
 }
 
-impl Standing {
-    /// Whether the host is active and here to stay, though it may take no new node just now.
-    pub fn is_in_service(self) -> bool {
-        !matches!(self, Self::NotActive | Self::Leaving)
+impl Shelf {
+    /// Whether its hosts are here to stay, though they may take no new node just now.
+    pub fn is_staying(&self) -> bool {
+        !matches!(self.standing, Standing::NotActive | Standing::Leaving)
+    }
+
+    /// Whether they are also active.
+    pub fn is_in_service(&self) -> bool {
+        self.is_staying() && !self.arriving
     }
 }
 
+fn is_arriving(host: &Node) -> bool {
+    matches!(host.state, State::Provisioned | State::Ready | State::Reserved)
+}
+
 fn standing(host: &Node, children: &[Arc<Node>]) -> Standing {
-    if !host.is_active() {
+    if !host.is_active() && !is_arriving(host) {
         Standing::NotActive
     } else if host.retirement.retire || host.want_to_fail || host.is_retired() {
         Standing::Leaving

@@ -5,6 +5,7 @@ mod health;
 mod history;
 mod part;
 mod pool;
+mod purchase;
 mod report;
 mod shape;
 
@@ -26,6 +27,7 @@ pub use self::health::Health;
 pub use self::history::{Event, History};
 pub use self::part::Part;
 pub use self::pool::{Pool, Slot};
+pub use self::purchase::{Intent, Purchase, Stage};
 pub use self::report::{Report, Severity};
 pub use self::shape::Malformed;
 use crate::Resources;
@@ -84,6 +86,10 @@ pub struct Site {
     /// How long it is kept once it is empty.
     pub time_to_live: Option<Duration>,
     pub empty_at: Option<Timestamp>,
+    pub purchase: Option<Purchase>,
+    pub intent: Option<Intent>,
+    /// The flavor that is to replace it, while it is marked for that.
+    pub upgrade_to: Option<FlavorName>,
 }
 
 /// What runs on a node, and what else its agent has reported.

@@ -1,5 +1,7 @@
 //! The zone file. The profile and the environment choose the defaults, and each key that is there replaces one.
 
+mod cloud;
+mod flavors;
 mod upkeep;
 
 use std::collections::BTreeMap;
@@ -11,21 +13,25 @@ use std::time::Duration;
 use engine::Upkeep;
 use serde::Deserialize;
 use terms::{
-    Architecture, CloudAccount, DiskSpeed, Environment, FlavorName, GpuType, Hostname, Image, Machine, Profile,
-    Quantity, Slug, StorageType, Tenant,
+    Architecture, Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Quantity, Slug, Tenant,
 };
-use zone::{Amounts, Flavor, Hardware, Quota, Resources, Settings};
+use zone::{Amounts, Quota, Settings};
 
+use self::cloud::{CloudKeys, Provider};
+use self::flavors::{FlavorKeys, catalog};
 use self::upkeep::{MaintenanceKeys, TimingKeys, flag_overrides};
 use super::Source;
-use super::table::{Column, Row, Table};
 use crate::problem::Problem;
 
 pub(crate) struct ZoneFile {
     pub(crate) settings: Settings,
     pub(crate) listen: SocketAddr,
     pub(crate) upkeep: Upkeep,
+    pub(crate) provider: Provider,
 }
+
+/// The key that is wrong, and what to do about it.
+type Mistake = ([&'static str; 2], &'static str);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -77,37 +83,6 @@ struct StoreKeys {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct CloudKeys {
-    provider: Option<String>,
-    catalog: Option<PathBuf>,
-    host_sharing: Option<bool>,
-    isolate_containers: Option<bool>,
-    account: Option<CloudAccount>,
-    allow_enclave: Option<bool>,
-    isolated_accounts: Option<bool>,
-    overhead: SizeKeys,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct FlavorKeys {
-    vcpu: Quantity,
-    memory_gb: Quantity,
-    disk_gb: Quantity,
-    bandwidth_gbps: Option<Quantity>,
-    disk_speed: Option<DiskSpeed>,
-    storage_type: Option<StorageType>,
-    architecture: Option<Architecture>,
-    gpu_count: Option<u32>,
-    gpu_memory_gb: Option<Quantity>,
-    gpu_type: Option<GpuType>,
-    cost_per_hour: Option<Quantity>,
-    machine: Option<Machine>,
-    cpu_speedup: Option<Quantity>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
 struct SizeKeys {
     vcpu: Option<Quantity>,
     memory_gb: Option<Quantity>,
@@ -135,6 +110,7 @@ struct DefaultKeys {
     admin: SizeKeys,
     exclusive_admin: SizeKeys,
     admin_architecture: Option<Architecture>,
+    run_architecture: Option<Architecture>,
 }
 
 #[derive(Default, Deserialize)]
@@ -170,63 +146,66 @@ fn set<T>(setting: &mut T, key: Option<T>) {
 
 impl ZoneFile {
     pub(crate) fn read(path: Option<&Path>) -> Result<Self, Problem> {
+        Self::read_with_catalog(path, None)
+    }
+
+    /// With a catalog, the zone buys from that one, whatever its file says.
+    pub(crate) fn read_with_catalog(path: Option<&Path>, catalog: Option<&Path>) -> Result<Self, Problem> {
         match path {
-            Some(path) => Self::parse(&Source::read(path)?, path.parent().unwrap_or(path)),
-            None => Self::parse(&Source::new("", ""), Path::new("")),
+            Some(path) => Self::parse(&Source::read(path)?, path.parent().unwrap_or(path), catalog),
+            None => Self::parse(&Source::new("", ""), Path::new(""), catalog),
         }
     }
 
-    fn parse(source: &Source, folder: &Path) -> Result<Self, Problem> {
+    fn parse(source: &Source, folder: &Path, other_catalog: Option<&Path>) -> Result<Self, Problem> {
         let Keys { zone, server, store, cloud, flavors, limits, defaults, quota, ports, timing, maintenance } =
             source.toml("a zone file")?;
         let refuse =
-            |path: &[&str], message| Err(source.problem_at(source.span_of_key(path).unwrap_or_default(), message));
+            |(path, message): Mistake| source.problem_at(source.span_of_key(&path).unwrap_or_default(), message);
         if store.zookeeper.is_some() {
-            return refuse(&["store", "zookeeper"], "this noderepo has only the embedded store; leave zookeeper out");
+            return Err(refuse((
+                ["store", "zookeeper"],
+                "this noderepo has only the embedded store; leave zookeeper out",
+            )));
         }
-        if cloud.provider.as_ref().is_some_and(|provider| !provider.eq_ignore_ascii_case("none")) {
-            return refuse(
-                &["cloud", "provider"],
-                "this noderepo buys no hosts; use \"none\", and add hosts from a table",
-            );
-        }
-        if cloud.allow_enclave == Some(true) && cloud.account.is_none() {
-            return refuse(
-                &["cloud", "allow_enclave"],
-                "enclaves are told from the zone's own account; set cloud.account",
-            );
-        }
-
         let overrides = zone.flags_file.as_ref().map(|path| flag_overrides(&folder.join(path))).transpose()?;
-        let mut settings = Settings { flag_overrides: overrides.unwrap_or_default(), ..zone.settings() };
-        if let Err((path, message)) = timing.apply(&mut settings.timing).and(maintenance.apply(&mut settings.gate)) {
-            return refuse(&path, message);
-        }
-        let catalog = cloud.catalog.as_ref().map(|path| catalog(&folder.join(path))).transpose()?;
-        for (name, keys) in catalog.into_iter().flatten().chain(flavors) {
+        let kind = if other_catalog.is_some() { ProviderKind::Simulated } else { cloud.provider };
+        let mut settings = Settings { flag_overrides: overrides.unwrap_or_default(), ..zone.settings(kind) };
+        let path = other_catalog.map(PathBuf::from).or_else(|| cloud.catalog.as_ref().map(|path| folder.join(path)));
+        for (name, keys) in path.as_deref().map(catalog).transpose()?.into_iter().flatten().chain(flavors) {
             let flavor = keys.flavor(&settings);
             settings.flavors.insert(name, flavor);
         }
-        cloud.apply(&mut settings.cloud);
+        if settings.is_dynamic() && settings.flavors.is_empty() {
+            return Err(refuse((
+                ["cloud", "provider"],
+                "there is nothing to buy; add cloud.catalog, or a [flavors.NAME]",
+            )));
+        }
+        let provider = cloud.provider(folder).map_err(refuse)?;
+        timing.apply(&mut settings.timing).map_err(refuse)?;
+        maintenance.apply(&mut settings.gate).map_err(refuse)?;
+        cloud.apply(&mut settings).map_err(refuse)?;
         limits.apply(&mut settings.limits);
         defaults.apply(&mut settings.defaults);
         quota.apply(&mut settings.quotas);
         ports.apply(&mut settings.ports);
         let listen = server.listen.unwrap_or((Ipv4Addr::LOCALHOST, 4080).into());
-        Ok(Self { settings, listen, upkeep: store.upkeep() })
+        Ok(Self { settings, listen, upkeep: store.upkeep(), provider })
     }
 }
 
 impl ZoneKeys {
-    fn settings(self) -> Settings {
+    fn settings(self, provider: ProviderKind) -> Settings {
         let mut settings = Settings::new(self.profile, self.environment);
+        set(&mut settings.require_addresses, self.require_addresses);
+        let mut settings = if provider == ProviderKind::None { settings } else { settings.with_provider(provider) };
         set(&mut settings.region, self.region);
         set(&mut settings.domain, self.domain);
         set(&mut settings.spare_hosts, self.spare_hosts);
         set(&mut settings.strict_spread, self.strict_spread);
         set(&mut settings.controller, self.controller);
         set(&mut settings.infrastructure_tenant, self.infrastructure_tenant);
-        set(&mut settings.require_addresses, self.require_addresses);
         set(&mut settings.default_gpu_type, self.default_gpu_type.map(Some));
         set(&mut settings.default_image, self.default_image.map(Some));
         settings
@@ -239,17 +218,6 @@ impl StoreKeys {
         set(&mut upkeep.retention.age, self.keep_events_days.map(|days| Duration::from_hours(24 * u64::from(days))));
         set(&mut upkeep.retention.entries, self.keep_events);
         upkeep
-    }
-}
-
-impl CloudKeys {
-    fn apply(self, cloud: &mut zone::Cloud) {
-        set(&mut cloud.host_sharing, self.host_sharing);
-        set(&mut cloud.isolate_containers, self.isolate_containers);
-        set(&mut cloud.account, self.account.map(Some));
-        set(&mut cloud.allow_enclave, self.allow_enclave);
-        set(&mut cloud.isolated_accounts, self.isolated_accounts);
-        self.overhead.apply(&mut cloud.overhead);
     }
 }
 
@@ -281,6 +249,7 @@ impl DefaultKeys {
         self.admin.apply(&mut defaults.admin);
         self.exclusive_admin.apply(&mut defaults.exclusive_admin);
         set(&mut defaults.admin_architecture, self.admin_architecture);
+        set(&mut defaults.run_architecture, self.run_architecture);
     }
 }
 
@@ -306,70 +275,14 @@ impl PortKeys {
     }
 }
 
-impl FlavorKeys {
-    fn flavor(self, settings: &Settings) -> Flavor {
-        let usual = Resources::of_usual_host();
-        let amounts = Amounts {
-            vcpu: self.vcpu,
-            memory_gb: self.memory_gb,
-            disk_gb: self.disk_gb,
-            bandwidth_gbps: self.bandwidth_gbps.unwrap_or(usual.amounts.bandwidth_gbps),
-            gpus: Quantity::whole(self.gpu_count.unwrap_or(0)),
-        };
-        let hardware = Hardware {
-            disk_speed: self.disk_speed.unwrap_or(usual.hardware.disk_speed),
-            storage_type: self.storage_type.unwrap_or(usual.hardware.storage_type),
-            architecture: self.architecture.unwrap_or(usual.hardware.architecture),
-            gpu_type: self.gpu_type,
-            gpu_memory_gb: self.gpu_memory_gb.unwrap_or_default(),
-        };
-        let (speedup, cost) = (self.cpu_speedup.unwrap_or(Quantity::whole(1)), self.cost_per_hour.unwrap_or_default());
-        Flavor::new(
-            settings.with_gpu_type(Resources { amounts, hardware }),
-            self.machine.unwrap_or_default(),
-            speedup,
-            cost,
-        )
-    }
-}
-
-/// The flavors of a table.
-fn catalog(path: &Path) -> Result<BTreeMap<FlavorName, FlavorKeys>, Problem> {
-    const NAME: Column = Column::text("name", &["flavor", "instance_type"]);
-    const COST: Column = Column::number("cost_per_hour", &["price_per_hour"]);
-    let keys = |row: &Row| -> Result<_, Problem> {
-        Ok(FlavorKeys {
-            vcpu: row.require(Column::VCPU)?,
-            memory_gb: row.require(Column::MEMORY)?,
-            disk_gb: row.require(Column::DISK)?,
-            bandwidth_gbps: row.get(Column::BANDWIDTH)?,
-            disk_speed: row.get(Column::DISK_SPEED)?,
-            storage_type: row.get(Column::STORAGE_TYPE)?,
-            architecture: row.get(Column::ARCHITECTURE)?,
-            gpu_count: row.get(Column::GPU_COUNT)?,
-            gpu_memory_gb: row.get(Column::GPU_MEMORY)?,
-            gpu_type: row.get(Column::GPU_TYPE)?,
-            cost_per_hour: row.get(COST)?,
-            machine: None,
-            cpu_speedup: None,
-        })
-    };
-    let table = Table::read(Source::read(path)?, &[&[NAME, COST][..], Column::RESOURCES].concat(), None)?;
-    let mut flavors = BTreeMap::new();
-    for row in table.rows() {
-        if flavors.insert(row.require(NAME)?, keys(&row)?).is_some() {
-            return Err(row.locate(Problem::new("this flavor is listed twice; remove one")));
-        }
-    }
-    Ok(flavors)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn parse(text: &str, folder: &Path) -> Result<Settings, String> {
-        ZoneFile::parse(&Source::new("zone.toml", text), folder).map(|file| file.settings).map_err(|it| it.to_string())
+        ZoneFile::parse(&Source::new("zone.toml", text), folder, None)
+            .map(|file| file.settings)
+            .map_err(|it| it.to_string())
     }
 
     #[test]

@@ -9,12 +9,9 @@ use serde::Deserialize;
 use terms::{FlagId, Span, Window};
 use zone::{FlagData, Gate, Timing};
 
-use super::set;
+use super::{Mistake, set};
 use crate::files::Source;
 use crate::problem::Problem;
-
-/// The key that is wrong, and what to do about it.
-type Mistake = ([&'static str; 2], &'static str);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +24,7 @@ pub(super) struct TimingKeys {
     dirty: Option<Span>,
     failed_stateless: Option<Span>,
     failed_stateful: Option<Span>,
+    deprovisioned: Option<Span>,
     retired: Option<Span>,
     keep_data: Option<Span>,
     redeploy: Option<Span>,
@@ -66,6 +64,7 @@ impl TimingKeys {
         set(&mut timing.dirty, self.dirty);
         set(&mut timing.failed_stateless, self.failed_stateless);
         set(&mut timing.failed_stateful, self.failed_stateful);
+        set(&mut timing.deprovisioned, self.deprovisioned);
         set(&mut timing.retired, self.retired);
         set(&mut timing.keep_data, self.keep_data);
         set(&mut timing.redeploy, self.redeploy);

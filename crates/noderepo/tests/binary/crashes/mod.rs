@@ -5,6 +5,7 @@
 
 mod deployer;
 mod patcher;
+mod provider;
 
 use serde_json::Value;
 

@@ -29,6 +29,10 @@ impl Process {
         Self { stdout: Lines::of(child.stdout.take()), stderr: Lines::of(child.stderr.take()), child }
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Sends a signal, such as `TERM`, and waits for the end.
     pub(crate) fn signal(self, name: &str) -> Ran {
         let kill = format!("kill -s {name} {}", self.child.id());

@@ -39,6 +39,10 @@ impl<'a> Server<'a> {
         server
     }
 
+    pub(crate) fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         self.home.command(&[&["--server", &self.address], arguments].concat())
     }

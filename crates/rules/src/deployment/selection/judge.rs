@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terms::{EventKind, RetireCause, State};
-use zone::{Node, Site, Zone};
+use zone::{Node, Shelf, Site, Zone};
 
 use super::roster::Roster;
 use crate::deployment::Mode;
@@ -40,7 +40,9 @@ impl Resident<'_> {
 
     pub(super) fn has_host_in_service(&self, zone: &Zone) -> bool {
         let offer = self.node.parent.as_ref().map(|host| zone.offer(host));
-        offer.is_none_or(|offer| offer.is_some_and(|offer| offer.shelf.standing.is_in_service()))
+        let will_do =
+            |shelf: &Shelf| if zone.settings().is_dynamic() { shelf.is_staying() } else { shelf.is_in_service() };
+        offer.is_none_or(|offer| offer.is_some_and(|offer| will_do(&offer.shelf)))
     }
 }
 
@@ -124,7 +126,7 @@ impl<'a> Judge<'a> {
         } else if host.is_some_and(|host| demand.breaks_exclusivity(host)) {
             Some(RetireCause::Exclusivity)
         } else {
-            (resident.on_spare && (node.is_active() || !demand.may_use_spares)).then_some(RetireCause::OnSpare)
+            (resident.on_spare && (node.is_active() || !demand.is_repair)).then_some(RetireCause::OnSpare)
         }
     }
 

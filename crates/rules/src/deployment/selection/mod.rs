@@ -11,14 +11,15 @@ mod roster;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{ClusterType, Hostname, NodeType, RetireCause, State, Timestamp};
-use zone::{Node, Resources, Slot};
+use terms::{ClusterType, Hostname, NodeType, RetireCause, Spread, State, Timestamp};
+use zone::{Hardware, Node, Resources, Slot};
 
 use self::judge::{Fit, Judge, Resident};
 use self::roster::Roster;
 use super::prepare::Goal;
 use super::{DeployError, Mode};
-use crate::placement::{self, Demand, Footprint};
+use crate::buying::{self, Quote};
+use crate::placement::{self, Candidate, Demand, Footprint, Homes, homes_of_groups};
 
 pub(super) struct Selection {
     pub(super) choices: Vec<Choice>,
@@ -38,7 +39,12 @@ pub(super) struct Choice {
 
 pub(super) enum Source {
     Existing(Arc<Node>),
-    New { host: Arc<Node>, slot: Slot },
+    New {
+        host: Arc<Node>,
+        slot: Slot,
+    },
+    /// A new node, on a host that is to be bought for it.
+    Bought(Box<Quote>),
 }
 
 pub(super) fn select<'a>(goal: &'a Goal, demand: &'a Demand<'a>, now: Timestamp) -> Result<Selection, DeployError> {
@@ -226,30 +232,51 @@ impl<'a> Selector<'a> {
     }
 
     fn add_new(&mut self, residents: &[Resident<'a>]) -> Result<Vec<Choice>, DeployError> {
-        let Judge { goal, demand } = self.judge;
-        let needed = if goal.mode == Mode::Converge { self.roster.vacancies() } else { 0 };
-        let taken = residents.iter().map(Resident::index);
-        let indices = free_indices(taken.chain(self.roster.indices()).collect()).take(needed).collect();
+        let needed = if self.judge.goal.mode == Mode::Converge { self.roster.vacancies() } else { 0 };
+        let taken = || residents.iter().map(Resident::index).chain(self.roster.indices()).collect();
+        let indices = if needed > 0 { free_indices(taken()).take(needed).collect() } else { Vec::new() };
         let seats = self.roster.assign_groups(indices);
         let mut choices = self.roster.choices();
         if seats.is_empty() {
             return Ok(choices);
         }
-        let groups: Vec<_> = seats.iter().map(|&(_, group)| group).collect();
-        let demand = demand.avoiding(self.roster.hosts());
-        let hosts = placement::place(&demand, self.roster.footprint().clone(), &groups, &self.roster.group_domains());
-        let hosts = hosts.map_err(|shortage| DeployError::NoRoom {
-            application: goal.cluster.owner.clone(),
-            cluster: goal.cluster.id.clone(),
-            size: Box::new(goal.size.clone()),
-            shortage: Box::new(shortage),
-        })?;
-        choices.extend(seats.into_iter().zip(hosts).map(|((index, group), candidate)| {
-            let host = candidate.offer.host.clone();
-            let resources = Resources::new(goal.size.resources.amounts, host.resources.hardware.clone());
-            Choice { source: Source::New { host, slot: candidate.slot }, group, index, retired: None, resources }
+        let hosts = self.find_hosts(&Vec::from_iter(seats.iter().map(|&(_, group)| group)))?;
+        choices.extend(seats.into_iter().zip(hosts).map(|((index, group), (source, hardware))| {
+            let resources = Resources::new(self.judge.goal.size.resources.amounts, hardware);
+            Choice { source, group, index, retired: None, resources }
         }));
         Ok(choices)
+    }
+
+    /// A host for a new node in each of these groups: one that has room, or else one to buy.
+    fn find_hosts(&self, groups: &[u32]) -> Result<Vec<(Source, Hardware)>, DeployError> {
+        let Judge { goal, demand } = self.judge;
+        // Moving to a newer flavor is pointless on any other, but a node that is needed for another reason takes any.
+        let upgraded = self.roster.hosts_left_for(RetireCause::FlavorUpgrade);
+        let flavor = upgraded.filter_map(|host| host.site.upgrade_to.as_ref()).nth(groups.len().saturating_sub(1));
+        let demand = Demand { flavor, ..demand.avoiding(self.roster.hosts()) };
+        let homes = match demand.spread {
+            Spread::PerGroup => homes_of_groups(&self.roster.group_domains(), groups, buying::domains(demand.zone)),
+            Spread::Preferred | Spread::Required => Homes::new(),
+        };
+        let mut footprint = self.roster.footprint().clone();
+        let found = placement::place(&demand, &mut footprint, groups, &homes).map_err(|it| goal.no_room(it))?;
+        let unplaced = groups.iter().zip(&found).filter(|(_, host)| host.is_none());
+        let wished = Vec::from_iter(unplaced.map(|(group, _)| homes.get(group).copied()));
+        let mut quotes = buying::quote(&demand, &goal.buyer, &footprint, &wished)
+            .map_err(|cause| goal.cannot_buy(cause))?
+            .into_iter();
+        let source = |found: Option<Candidate>| match found {
+            Some(Candidate { offer, slot, .. }) => {
+                Some((Source::New { host: offer.host.clone(), slot }, offer.host.resources.hardware.clone()))
+            }
+            None => {
+                let quote = quotes.next()?;
+                let hardware = quote.hardware().clone();
+                Some((Source::Bought(quote.into()), hardware))
+            }
+        };
+        Ok(found.into_iter().filter_map(source).collect())
     }
 
     /// Why a node cannot count towards the cluster in this attempt.

@@ -78,6 +78,11 @@ impl<'a> Roster<'a> {
         self.hosts.iter().copied()
     }
 
+    /// The hosts of the nodes that are retired for this cause.
+    pub(super) fn hosts_left_for(&self, cause: RetireCause) -> impl Iterator<Item = &'a Node> {
+        self.entries.iter().filter(move |entry| entry.place == Place::Retired(cause)).filter_map(|it| it.resident.host)
+    }
+
     pub(super) fn has_index(&self, index: u32) -> bool {
         self.indices.contains(&index)
     }

@@ -30,7 +30,11 @@ pub(crate) fn admin(nodes: u32) -> Cluster {
 }
 
 pub(crate) fn document(clusters: impl IntoIterator<Item = Cluster>) -> Arc<Document> {
-    Arc::new(Document { account: None, clusters: clusters.into_iter().map(|it| (it.id, it.request)).collect() })
+    Arc::new(Document {
+        account: None,
+        host_ttl: None,
+        clusters: clusters.into_iter().map(|it| (it.id, it.request)).collect(),
+    })
 }
 
 impl Cluster {

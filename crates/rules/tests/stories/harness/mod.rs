@@ -1,5 +1,6 @@
 //! The world that stories take place in, and the words that they are told with.
 
+mod buying;
 mod clusters;
 mod hosts;
 mod upkeep;
@@ -13,6 +14,7 @@ use std::str::FromStr;
 use terms::Quantity;
 use zone::Amounts;
 
+pub(crate) use self::buying::flavor;
 pub(crate) use self::clusters::{Cluster, admin, container, content, document};
 pub(crate) use self::hosts::{Host, child, host, machine};
 pub(crate) use self::upkeep::{BEHIND, DAY, DRAINED, HOUR};

@@ -41,25 +41,39 @@ impl World {
     #[track_caller]
     pub(crate) fn settle(&mut self) {
         for _ in 0..50 {
-            let mut is_quiet = true;
-            for &job in Job::ALL {
-                for task in job.agenda(&self.zone, Scope::Everything, self.now, false).due {
-                    self.run(|draft| job.perform(draft, &task.subject));
-                    is_quiet &= self.changes.is_empty();
-                }
+            let revision = self.zone.revision();
+            for job in Job::all_in(self.zone.settings()) {
+                self.pass_until_throttled(job);
             }
-            if is_quiet {
+            if self.zone.revision() == revision {
                 return;
             }
         }
         panic!("the jobs never come to rest");
     }
 
+    /// One pass as the scheduler would make it.
+    #[track_caller]
+    pub(crate) fn pass_until_throttled(&mut self, job: Job) {
+        let tasks = job.agenda(&self.zone, Scope::Everything, self.now, false).due;
+        let _ = tasks.iter().find(|task| self.attend(job, &task.subject) == Outcome::Throttled);
+    }
+
+    #[track_caller]
+    fn attend(&mut self, job: Job, subject: &Subject) -> Outcome {
+        let mut outcome = self.run(|draft| job.perform(draft, subject));
+        while let Outcome::Calls(call) = outcome {
+            let answer = self.cloud.answer(&call, self.now);
+            outcome = self.run(|draft| job.answer(draft, subject, &call, answer));
+        }
+        outcome
+    }
+
     /// One pass of one job. It gives the number of tasks done.
     #[track_caller]
     pub(crate) fn pass(&mut self, job: Job) -> usize {
         let tasks = job.agenda(&self.zone, Scope::Everything, self.now, true).due.into_iter();
-        tasks.filter(|task| self.run(|draft| job.perform(draft, &task.subject)) == Outcome::Done).count()
+        tasks.filter(|task| self.attend(job, &task.subject) == Outcome::Done).count()
     }
 
     /// Time passes, and no job runs.
@@ -113,6 +127,11 @@ impl World {
     #[track_caller]
     pub(crate) fn resume(&mut self, hostname: &str) {
         self.attempt(|draft| orchestrator::resume(draft, &the(hostname), Agent::NodeAdmin)).unwrap();
+    }
+
+    /// All that `status` shows as waiting.
+    pub(crate) fn stuck(&self) -> String {
+        super::spaced(rules::explain::stuck(&self.zone, self.now).into_iter().map(|waiting| waiting.wait.obstacle))
     }
 
     /// Why a job leaves a node alone, in the words that `explain` uses.

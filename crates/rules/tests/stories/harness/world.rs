@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cloud::SimulatedCloud;
 use rules::deployment::{self, DeployError, Deployment, Mode};
 use rules::filter::Filter;
 use rules::jobs::Job;
@@ -21,7 +22,11 @@ pub(crate) struct World {
     pub(crate) now: Timestamp,
     /// What the last commit changed.
     pub(crate) changes: ChangeSet,
+    pub(crate) cloud: SimulatedCloud,
+    /// A large zone is checked only when the story asks, and its operations take no time.
+    pub(crate) is_large: bool,
     hosts: u8,
+    drafts: u64,
 }
 
 /// Something that is done to one node, by the operator unless said otherwise.
@@ -101,7 +106,15 @@ impl World {
 
     pub(crate) fn around(zone: Zone) -> Self {
         assert_eq!(violations(&zone), []);
-        Self { zone, now: Timestamp::from_millis(1_000_000), changes: ChangeSet::default(), hosts: 0 }
+        Self {
+            zone,
+            now: Timestamp::from_millis(1_000_000),
+            changes: ChangeSet::default(),
+            cloud: SimulatedCloud::default(),
+            is_large: false,
+            hosts: 0,
+            drafts: 0,
+        }
     }
 
     /// The same zone, started again with other settings.
@@ -122,7 +135,9 @@ impl World {
         let mut draft = self.draft();
         let answer = rule(&mut draft)?;
         (self.zone, self.changes) = draft.finish();
-        assert_eq!(violations(&self.zone), []);
+        if !self.is_large {
+            assert_eq!(violations(&self.zone), []);
+        }
         Ok(answer)
     }
 
@@ -134,9 +149,10 @@ impl World {
 
     /// A draft of the next second, for a story that does not mean to commit it.
     pub(crate) fn draft(&mut self) -> Draft {
-        self.now = self.now + Duration::from_secs(1);
+        self.now = self.now + Duration::from_secs((!self.is_large).into());
+        self.drafts += 1;
         let mut seed = [0; 32];
-        seed[..8].copy_from_slice(&self.now.millis().to_le_bytes());
+        seed[..8].copy_from_slice(&self.drafts.to_le_bytes());
         Draft::new(&self.zone, self.now, seed)
     }
 

@@ -1,9 +1,13 @@
 //! Feature flags: settings that can change while a zone runs, and can differ from one application to another.
 
+mod capacity;
+
+use serde::Deserialize;
 use serde_json::Value;
 use terms::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quantity, nearest};
 use zone::{Draft, FlagData, Zone};
 
+pub(crate) use self::capacity::{SharedHost, SharedHosts, SpareCluster};
 use crate::jobs::Job;
 
 pub struct Definition {
@@ -28,29 +32,42 @@ pub enum Kind {
     Jobs,
     #[error("x86_64, arm64 or any")]
     Architecture,
+    #[error("a list such as [{{\"count\": 2, \"vcpu\": 4, \"memoryGb\": 16, \"diskGb\": 100}}]")]
+    Clusters,
+    #[error("an object with \"resources\" and \"min-count\"")]
+    SharedHosts,
 }
 
 const fn per_application(id: &'static str, kind: Kind, description: &'static str, effect: &'static str) -> Definition {
     Definition { id: FlagId::fixed(id), description, effect, kind, dimensions: &[FlagDimension::Instance] }
 }
 
+const fn per_zone(id: &'static str, kind: Kind, description: &'static str) -> Definition {
+    Definition { id: FlagId::fixed(id), description, effect: AT_ONCE, kind, dimensions: &[] }
+}
+
 const AT_ONCE: &str = "At once";
 const AT_DEPLOYMENT: &str = "At the application's next deployment";
 
-static INACTIVE_JOBS: Definition = Definition {
-    id: FlagId::fixed("inactive-maintenance-jobs"),
-    description: "Jobs that run only when asked by hand. Default: none",
-    effect: AT_ONCE,
-    kind: Kind::Jobs,
-    dimensions: &[],
-};
-static KEEP_STUCK_HOSTS: Definition = Definition {
-    id: FlagId::fixed("keep-provisioned-expired-hosts-max"),
-    description: "How many hosts that were stuck in provisioned are parked without being condemned. Default: 0",
-    effect: AT_ONCE,
-    kind: Kind::Count,
-    dimensions: &[],
-};
+static INACTIVE_JOBS: Definition =
+    per_zone("inactive-maintenance-jobs", Kind::Jobs, "Jobs that run only when asked by hand. Default: none");
+static KEEP_STUCK_HOSTS: Definition = per_zone(
+    "keep-provisioned-expired-hosts-max",
+    Kind::Count,
+    "How many hosts that were stuck in provisioned are parked without being condemned. Default: 0",
+);
+static HOSTS_PER_HOUR: Definition = per_zone(
+    "max-hosts-per-hour",
+    Kind::Count,
+    "Nothing is bought while more than 24 times this many hosts were in the last day. Default: 40",
+);
+static SPARE_CLUSTERS: Definition =
+    per_zone("preprovision-capacity", Kind::Clusters, "Clusters that there is always to be room for. Default: none");
+static SHARED_HOSTS: Definition = per_zone(
+    "shared-host",
+    Kind::SharedHosts,
+    "The sizes of the hosts that are bought for sharing, and how many to keep. Default: the cheapest, and none",
+);
 static SKIP_REDEPLOYMENT: Definition = per_application(
     "node-repository-skip-maintenance-deployment",
     Kind::Switch,
@@ -77,8 +94,17 @@ static LOGSERVER_MEMORY: Definition = per_application(
 );
 
 /// By id.
-pub static DEFINITIONS: [&Definition; 6] =
-    [&ADMIN_ARCHITECTURE, &CONTROLLER_MEMORY, &INACTIVE_JOBS, &KEEP_STUCK_HOSTS, &LOGSERVER_MEMORY, &SKIP_REDEPLOYMENT];
+pub static DEFINITIONS: [&Definition; 9] = [
+    &ADMIN_ARCHITECTURE,
+    &CONTROLLER_MEMORY,
+    &INACTIVE_JOBS,
+    &KEEP_STUCK_HOSTS,
+    &LOGSERVER_MEMORY,
+    &HOSTS_PER_HOUR,
+    &SKIP_REDEPLOYMENT,
+    &SPARE_CLUSTERS,
+    &SHARED_HOSTS,
+];
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum FlagError {
@@ -87,8 +113,8 @@ pub enum FlagError {
         similar.map_or("`noderepo flags` lists them".into(), |it| format!("did you mean '{it}'?"))
     )]
     Undefined { id: FlagId, similar: Option<&'static str> },
-    #[error("the flag {id} takes {kind}, and not {value}")]
-    WrongKind { id: FlagId, kind: Kind, value: String },
+    #[error("the flag {id} takes {kind}; {problem}")]
+    WrongKind { id: FlagId, kind: Kind, problem: String },
     #[error("the flag {0} is the same for every application; set it for the whole zone")]
     NotPerApplication(FlagId),
     #[error("the flag {0} is set in the zone's flags_file, which wins; change it there, or use force")]
@@ -105,8 +131,8 @@ pub fn definition(id: &FlagId) -> Result<&'static Definition, FlagError> {
 /// Refuses data that could not have the effect that it was written for.
 pub fn check(id: &FlagId, data: &FlagData) -> Result<(), FlagError> {
     let Definition { kind, dimensions, .. } = *definition(id)?;
-    if let Some(value) = data.rules.iter().filter_map(|rule| rule.value.as_ref()).find(|value| !kind.admits(value)) {
-        return Err(FlagError::WrongKind { id: id.clone(), kind, value: terms::abridged(&value.to_string()) });
+    if let Some(problem) = data.rules.iter().find_map(|rule| kind.objection(rule.value.as_ref()?)) {
+        return Err(FlagError::WrongKind { id: id.clone(), kind, problem });
     }
     let mut conditions = data.rules.iter().flat_map(|rule| &rule.conditions);
     match dimensions.is_empty() && conditions.any(|condition| condition.dimension == FlagDimension::Instance) {
@@ -133,8 +159,8 @@ pub fn unset(draft: &mut Draft, id: &FlagId) {
 }
 
 impl Kind {
-    fn admits(self, value: &Value) -> bool {
-        match self {
+    fn objection(self, value: &Value) -> Option<String> {
+        let is_admitted = match self {
             Self::Switch => value.is_boolean(),
             Self::Count => value.is_u64(),
             Self::Amount => value.as_f64().is_some_and(|number| Quantity::try_from(number).is_ok()),
@@ -142,7 +168,10 @@ impl Kind {
                 value.as_array().is_some_and(|names| names.iter().all(|it| it.as_str().and_then(Job::named).is_some()))
             }
             Self::Architecture => value.as_str().is_some_and(|text| text.parse::<Architecture>().is_ok()),
-        }
+            Self::Clusters => return Vec::<SpareCluster>::deserialize(value).err().map(|error| error.to_string()),
+            Self::SharedHosts => return SharedHosts::deserialize(value).err().map(|error| error.to_string()),
+        };
+        (!is_admitted).then(|| format!("{} is not that", terms::abridged(&value.to_string())))
     }
 }
 
@@ -171,6 +200,20 @@ pub fn inactive_jobs(zone: &Zone) -> impl Iterator<Item = &str> {
 
 pub(crate) fn stuck_hosts_to_keep(zone: &Zone) -> u64 {
     KEEP_STUCK_HOSTS.value(zone, None).and_then(Value::as_u64).unwrap_or(0)
+}
+
+pub(crate) fn hosts_per_hour(zone: &Zone) -> u64 {
+    HOSTS_PER_HOUR.value(zone, None).and_then(Value::as_u64).unwrap_or(40)
+}
+
+pub(crate) fn spare_clusters(zone: &Zone) -> Vec<SpareCluster> {
+    SPARE_CLUSTERS.value(zone, None).and_then(|value| Vec::deserialize(value).ok()).unwrap_or_default()
+}
+
+/// A zone without a provider goes by none.
+pub(crate) fn shared_hosts(zone: &Zone) -> SharedHosts {
+    let value = SHARED_HOSTS.value(zone, None).filter(|_| zone.settings().is_dynamic());
+    value.and_then(|value| SharedHosts::deserialize(value).ok()).unwrap_or_default()
 }
 
 pub(crate) fn skips_redeployment(zone: &Zone, id: &ApplicationId) -> bool {

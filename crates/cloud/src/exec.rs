@@ -1,0 +1,187 @@
+//! Any cloud or bare-metal system, behind one program.
+//!
+//! The program is run once for each call, with a JSON request on its standard input, and prints a JSON answer. Whatever
+//! is not a well-formed answer, a timeout included, leaves the outcome unknown, and so is never taken for a refusal.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
+use terms::provider::{Answer, Call, CloudError, Listed, MaintenanceEvent, Reply};
+use terms::{FlavorName, MachineId, Mishap, Span, Timestamp, Version};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+use crate::Provider;
+
+const PROTOCOL: u32 = 1;
+
+/// A listing of 100,000 machines is about 25 MB.
+const LARGEST_OUTPUT: u64 = 256 << 20;
+
+/// What a program says of an error is shown in `status`, and can be stored.
+const LONGEST_MESSAGE: usize = 500;
+
+#[derive(Debug, Clone)]
+pub struct Exec {
+    pub program: PathBuf,
+    pub arguments: Vec<String>,
+    /// Where the program runs.
+    pub folder: PathBuf,
+    pub timeout: Duration,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    version: u32,
+    #[serde(flatten)]
+    call: &'a Call,
+}
+
+/// Every answer but a delivery is an object with one of these keys.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Said {
+    Error(CloudError),
+    Id(MachineId),
+    Done(bool),
+    Events(Vec<MaintenanceEvent>),
+    NewerFlavors(BTreeMap<FlavorName, FlavorName>),
+    OsVersions(Vec<Version>),
+    Machines(Vec<Listed>),
+}
+
+impl Provider for Exec {
+    fn call<'a>(&'a self, call: &'a Call, _: Timestamp) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let output = tokio::time::timeout(self.timeout, self.run(call)).await;
+            let answer =
+                output.unwrap_or_else(|_| Err(format!("did not answer within {}", Span::from(self.timeout)))).and_then(
+                    |output| read(call, &output).map_err(|cause| format!("gave an answer that is not valid: {cause}")),
+                );
+            answer
+                .unwrap_or_else(|cause| {
+                    Err(CloudError::new(Mishap::Other, format!("{} {cause}", self.program.display())))
+                })
+                .map_err(|error| {
+                    CloudError::new(error.kind, String::from_iter(error.message.chars().take(LONGEST_MESSAGE)))
+                })
+        })
+    }
+}
+
+impl Exec {
+    async fn run(&self, call: &Call) -> Result<Vec<u8>, String> {
+        let cannot_run = |error: std::io::Error| format!("could not be run: {error}");
+        let request = serde_json::to_vec(&Request { version: PROTOCOL, call }).map_err(|error| error.to_string())?;
+        let mut child = Command::new(&self.program)
+            .args(&self.arguments)
+            .current_dir(&self.folder)
+            .env_remove("NODEREPO_TOKEN")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(cannot_run)?;
+        let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let input = child.stdin.take();
+        // A program that ends without reading its request is judged by what it prints.
+        let ask = async move { Some(input?.write_all(&request).await) };
+        let (_, output, complaint) = tokio::join!(ask, drain(child.stdout.take()), drain(child.stderr.take()));
+        let status = child.wait().await.map_err(cannot_run)?;
+        group.0 = None;
+        if status.success() {
+            return output.map_err(cannot_run);
+        }
+        let complaint = complaint.unwrap_or_default();
+        Err(format!("ended with {status}: {}", String::from_utf8_lossy(&complaint).trim().lines().last().unwrap_or("")))
+    }
+}
+
+/// Ends a program that is given up on, and all that it has started, so that none of it can act on an old request.
+struct Group(Option<Pid>);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+async fn drain(pipe: Option<impl AsyncRead + Unpin>) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if let Some(pipe) = pipe {
+        pipe.take(LARGEST_OUTPUT).read_to_end(&mut bytes).await?;
+    }
+    Ok(bytes)
+}
+
+fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
+    let value: serde_json::Value = serde_json::from_slice(output).map_err(|error| error.to_string())?;
+    if matches!(call, Call::Provision(_)) && value.get("error").is_none() {
+        return serde_json::from_value(value).map(|it| Ok(Reply::Delivered(it))).map_err(|error| error.to_string());
+    }
+    let is_chore = matches!(call, Call::Destroy(_) | Call::ReplaceRootDisk { .. } | Call::Start(_));
+    Ok(match (call, serde_json::from_value(value).map_err(|error| error.to_string())?) {
+        (_, Said::Error(error)) => Err(error),
+        (_, Said::Done(true)) if is_chore => Ok(Reply::Done),
+        (_, Said::Done(false)) if is_chore => Err(CloudError::new(Mishap::NotReady, "it is under way")),
+        (Call::Order(_), Said::Id(id)) => Ok(Reply::Ordered(id)),
+        (Call::Events { .. }, Said::Events(events)) => Ok(Reply::Events(events)),
+        (Call::NewerFlavors { .. }, Said::NewerFlavors(newer)) => Ok(Reply::NewerFlavors(newer)),
+        (Call::OsVersions { .. }, Said::OsVersions(versions)) => Ok(Reply::OsVersions(versions)),
+        (Call::List { .. }, Said::Machines(machines)) => Ok(Reply::Machines(machines)),
+        _ => return Err("it is the answer to another call".into()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use terms::provider::Handle;
+
+    use super::*;
+
+    async fn destroy_with(script: &str, timeout: Duration) -> Answer {
+        let exec =
+            Exec { program: "sh".into(), arguments: vec!["-c".into(), script.into()], folder: ".".into(), timeout };
+        let machine = Handle { token: None, id: Some(MachineId::fixed("m-1")), account: None };
+        exec.call(&Call::Destroy(machine), Timestamp::default()).await
+    }
+
+    #[tokio::test]
+    async fn only_a_well_formed_answer_settles_anything() {
+        let unclear = [
+            ("true", "not valid"),
+            ("echo {}", "not valid"),
+            (r#"echo '{"id": "m-1"}'"#, "another call"),
+            (r#"echo '{"error": {"kind": "gone", "message": ""}}'"#, "not a valid kind of error"),
+            (r#"echo '{"done": true}'; echo no credentials >&2; exit 3"#, "status: 3: no credentials"),
+        ];
+        for (script, words) in unclear {
+            let error = destroy_with(script, Duration::from_mins(1)).await.unwrap_err();
+            assert!(error.kind == Mishap::Other && error.message.contains(words), "{script}: {error:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn the_request_has_a_version_and_a_refusal_keeps_its_kind() {
+        let script = r#"grep -q '{"version":1,"call":"destroy","token":null,"id":"m-1"' &&
+            echo '{"error": {"kind": "throttled", "message": "later"}}'"#;
+        assert_eq!(
+            destroy_with(script, Duration::from_mins(1)).await,
+            Err(CloudError::new(Mishap::Throttled, "later"))
+        );
+    }
+
+    #[tokio::test]
+    async fn a_program_that_hangs_is_given_up_on() {
+        let error = destroy_with("sleep 600 & wait", Duration::from_secs(1)).await.unwrap_err();
+        assert_eq!(error, CloudError::new(Mishap::Other, "sh did not answer within 1s"));
+    }
+}

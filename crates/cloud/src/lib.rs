@@ -1,0 +1,18 @@
+//! The providers that a zone buys its hosts from.
+//!
+//! The calls and what each promises are in [`terms::provider`], and `tests/contract.rs` holds every provider to them. A
+//! provider knows nothing of the zone and checks nothing: what to call, and when, is for `rules`.
+
+mod exec;
+mod simulated;
+
+pub use exec::Exec;
+use futures_util::future::BoxFuture;
+pub use simulated::{Conditions, Instance, Simulated, SimulatedCloud};
+use terms::Timestamp;
+use terms::provider::{Answer, Call};
+
+pub trait Provider: Send + Sync {
+    /// It ends within a bounded time. Several calls can be under way at once, and after a crash even two alike.
+    fn call<'a>(&'a self, call: &'a Call, now: Timestamp) -> BoxFuture<'a, Answer>;
+}

@@ -1,0 +1,122 @@
+//! Dealings with a provider, as they are stored.
+
+use prost::Message;
+use terms::Timestamp;
+use terms::provider::Handle;
+use zone::{Intent, Purchase, Stage};
+
+use super::codes::Coded;
+use super::values::{parse, parse_optional, text};
+use super::{Decoded, Undecodable};
+
+#[derive(Message)]
+pub(super) struct StoredPurchase {
+    #[prost(string, tag = "1")]
+    token: String,
+    #[prost(uint32, tag = "2")]
+    stage: u32,
+    #[prost(string, optional, tag = "3")]
+    machine: Option<String>,
+    #[prost(int64, tag = "4")]
+    at: i64,
+    #[prost(uint32, tag = "5")]
+    sharing: u32,
+    #[prost(uint32, tag = "6")]
+    node_addresses: u32,
+    #[prost(bool, tag = "7")]
+    is_urgent: bool,
+}
+
+#[derive(Message)]
+pub(super) struct StoredIntent {
+    #[prost(uint32, tag = "1")]
+    kind: u32,
+    #[prost(string, optional, tag = "2")]
+    request: Option<String>,
+}
+
+#[derive(Message, PartialEq)]
+pub(super) struct StoredHandle {
+    #[prost(string, optional, tag = "1")]
+    token: Option<String>,
+    #[prost(string, optional, tag = "2")]
+    id: Option<String>,
+    #[prost(string, optional, tag = "3")]
+    account: Option<String>,
+}
+
+impl From<&Purchase> for StoredPurchase {
+    fn from(Purchase { token, stage, at, sharing, node_addresses, is_urgent }: &Purchase) -> Self {
+        let (stage, machine) = match stage {
+            Stage::Wanted => (1, None),
+            Stage::Sent => (2, None),
+            Stage::Accepted(id) => (3, Some(id.to_string())),
+            Stage::Delivered(id) => (4, Some(id.to_string())),
+        };
+        let (node_addresses, is_urgent) = (*node_addresses, *is_urgent);
+        Self {
+            token: token.to_string(),
+            stage,
+            machine,
+            at: at.millis(),
+            sharing: sharing.code(),
+            node_addresses,
+            is_urgent,
+        }
+    }
+}
+
+impl StoredPurchase {
+    pub(super) fn restore(self) -> Decoded<Purchase> {
+        let stage = match (self.stage, parse_optional(self.machine)?) {
+            (1, None) => Stage::Wanted,
+            (2, None) => Stage::Sent,
+            (3, Some(id)) => Stage::Accepted(id),
+            (4, Some(id)) => Stage::Delivered(id),
+            _ => return Err(Undecodable::Field("stage")),
+        };
+        Ok(Purchase {
+            token: parse(&self.token)?,
+            stage,
+            at: Timestamp::from_millis(self.at),
+            sharing: Coded::from_code(self.sharing)?,
+            node_addresses: self.node_addresses,
+            is_urgent: self.is_urgent,
+        })
+    }
+}
+
+impl From<&Intent> for StoredIntent {
+    fn from(intent: &Intent) -> Self {
+        match intent {
+            Intent::Destroy => Self { kind: 1, request: None },
+            Intent::ReplaceRootDisk(request) => Self { kind: 2, request: Some(request.to_string()) },
+        }
+    }
+}
+
+impl StoredIntent {
+    pub(super) fn restore(self) -> Decoded<Intent> {
+        match (self.kind, parse_optional(self.request)?) {
+            (1, None) => Ok(Intent::Destroy),
+            (2, Some(request)) => Ok(Intent::ReplaceRootDisk(request)),
+            _ => Err(Undecodable::Field("intent")),
+        }
+    }
+}
+
+impl From<&Handle> for StoredHandle {
+    fn from(Handle { token, id, account }: &Handle) -> Self {
+        Self { token: text(token), id: text(id), account: text(account) }
+    }
+}
+
+impl StoredHandle {
+    pub(super) fn restore(self) -> Decoded<Handle> {
+        Ok(Handle {
+            token: parse_optional(self.token)?,
+            id: parse_optional(self.id)?,
+            account: parse_optional(self.account)?,
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! The part of the zone file that says where hosts come from.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use cloud::{Exec, Simulated};
+use engine::Supplier;
+use serde::Deserialize;
+use terms::{CloudAccount, FailureDomain, ProviderKind, Quantity, Span};
+use zone::Settings;
+
+use super::{Mistake, SizeKeys, set};
+
+/// Far above what any cloud gives one machine.
+const MOST_NODE_ADDRESSES: u32 = 1000;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct CloudKeys {
+    pub(super) provider: ProviderKind,
+    pub(super) catalog: Option<PathBuf>,
+    command: Option<Vec<String>>,
+    timeout: Option<Span>,
+    failure_domains: Option<BTreeSet<FailureDomain>>,
+    node_addresses: Option<u32>,
+    max_hosts: Option<usize>,
+    max_cost_per_hour: Option<Quantity>,
+    host_sharing: Option<bool>,
+    isolate_containers: Option<bool>,
+    account: Option<CloudAccount>,
+    allow_enclave: Option<bool>,
+    isolated_accounts: Option<bool>,
+    overhead: SizeKeys,
+}
+
+pub(crate) enum Provider {
+    None,
+    Simulated,
+    Exec(Exec),
+}
+
+impl Provider {
+    /// A rehearsal touches nothing real.
+    pub(crate) fn into_supplier(self, is_rehearsal: bool) -> Option<Supplier> {
+        match self {
+            Self::None => None,
+            Self::Exec(exec) if !is_rehearsal => Some(Supplier { provider: Box::new(exec), is_simulated: false }),
+            _ => Some(Supplier { provider: Box::new(Simulated::default()), is_simulated: true }),
+        }
+    }
+}
+
+impl CloudKeys {
+    /// `folder` is the zone file's.
+    pub(super) fn provider(&self, folder: &Path) -> Result<Provider, Mistake> {
+        if self.provider != ProviderKind::Exec {
+            return match (self.command.is_some() || self.timeout.is_some(), self.provider) {
+                (true, ProviderKind::None) => Err((["cloud", "command"], "this goes with provider = \"exec\"")),
+                (_, ProviderKind::None) => Ok(Provider::None),
+                _ => Ok(Provider::Simulated),
+            };
+        }
+        let no_command =
+            (["cloud", "provider"], "say what to run, as in command = [\"./provider\", \"--region\", \"north\"]");
+        let (program, arguments) = self.command.as_deref().and_then(<[_]>::split_first).ok_or(no_command)?;
+        let timeout = self.timeout.unwrap_or(Span::from_mins(1)).duration().filter(|timeout| !timeout.is_zero());
+        let folder = std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.into());
+        Ok(Provider::Exec(Exec {
+            // As in a shell, a name without a slash is looked for in PATH.
+            program: if program.contains('/') { folder.join(program) } else { program.into() },
+            arguments: arguments.into(),
+            folder,
+            timeout: timeout.ok_or((["cloud", "timeout"], "a call must end some time; give at least 1s"))?,
+        }))
+    }
+
+    pub(super) fn apply(self, settings: &mut Settings) -> Result<(), Mistake> {
+        let cloud = &mut settings.cloud;
+        if self.allow_enclave == Some(true) && self.account.is_none() {
+            return Err((
+                ["cloud", "allow_enclave"],
+                "enclaves are told from the zone's own account; set cloud.account",
+            ));
+        }
+        if let Some(buying) = &mut cloud.buying {
+            set(&mut buying.failure_domains, self.failure_domains.map(Vec::from_iter));
+            set(&mut buying.node_addresses, self.node_addresses);
+            (buying.max_hosts, buying.max_cost_per_hour) = (self.max_hosts, self.max_cost_per_hour);
+            if !(u32::from(settings.require_addresses)..=MOST_NODE_ADDRESSES).contains(&buying.node_addresses) {
+                return Err((
+                    ["cloud", "node_addresses"],
+                    "this is at most 1000, and with require_addresses at least 1",
+                ));
+            }
+        }
+        set(&mut cloud.host_sharing, self.host_sharing);
+        set(&mut cloud.isolate_containers, self.isolate_containers);
+        set(&mut cloud.account, self.account.map(Some));
+        set(&mut cloud.allow_enclave, self.allow_enclave);
+        set(&mut cloud.isolated_accounts, self.isolated_accounts);
+        self.overhead.apply(&mut cloud.overhead);
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! Replacing the host of a config server or a controller.
+//!
+//! One is bought only when a whole host is gone from the record, so there is never one more than there should be. The
+//! gate lets the next leave only once this one is active, which makes it one at a time.
+
+use terms::{Agent, Hostname, NodeType, State};
+use zone::{Allocation, ClusterSpec, Draft, Node, Resources, Zone};
+
+use super::{Buyer, CannotBuy, name, quote, record};
+use crate::deployment::Exclusivity;
+use crate::lifecycle::enter;
+use crate::placement::{Demand, Footprint};
+
+/// The types of a host and of its server, and how their names begin.
+fn kind(zone: &Zone) -> ([NodeType; 2], [&'static str; 2]) {
+    match zone.settings().controller {
+        true => ([NodeType::ControllerHost, NodeType::Controller], ["controllerhost", "controller"]),
+        false => ([NodeType::ConfigHost, NodeType::Config], ["cfghost", "cfg"]),
+    }
+}
+
+fn living(zone: &Zone, node_type: NodeType) -> impl Iterator<Item = &Node> {
+    zone.nodes_of_type(node_type).map(|node| &**node).filter(|node| node.state != State::Deprovisioned)
+}
+
+/// A server to make another like, if the zone has some and too few. Its first are added by hand.
+pub(crate) fn lacks_server(zone: &Zone) -> Option<&Node> {
+    let (types @ [_, server], _) = kind(zone);
+    let is_short = |node_type| living(zone, node_type).count() < zone.settings().gate.config_servers as usize;
+    zone.nodes_in(State::Active, server).next().map(|it| &**it).filter(|_| types.into_iter().all(is_short))
+}
+
+pub(crate) fn replace_server(draft: &mut Draft) -> Result<(), CannotBuy> {
+    let Some((peer, allocation)) = lacks_server(draft).and_then(|it| Some((it.clone(), it.allocation.clone()?))) else {
+        return Ok(());
+    };
+    let ([host_type, server_type], _) = kind(draft);
+    let like = ClusterSpec { requested: peer.resources.clone(), ..ClusterSpec::clone(&allocation.cluster) };
+    let mut footprint = Footprint::default();
+    living(draft, host_type).for_each(|host| footprint.add(&host.site));
+    let demand = Demand { is_repair: true, ..Demand::plain(draft, &like, Exclusivity::default()) };
+    let buyer = Buyer { throttle: Ok(()), ..Buyer::for_zone(draft, draft.now()) };
+    let Some(mut quote) = quote(&demand, &buyer, &footprint, &[None])?.pop() else { return Ok(()) };
+    quote.most_nodes = 1;
+
+    let [hostname, server_name] = free_names(draft)?;
+    let resources = Resources::new(peer.resources.amounts, quote.hardware().clone());
+    let host = record(draft, quote, host_type, hostname, vec![server_name.clone()], Agent::Application);
+    let index = draft.lowest_free_index(&allocation.cluster.owner);
+    let mut server = Node {
+        id: draft.new_node_id(),
+        parent: Some(host.hostname.clone()),
+        account: host.account.clone(),
+        allocation: Some(Allocation::new(allocation.cluster, 0, index)),
+        ..Node::new(server_name, server_type, resources)
+    };
+    enter(&mut server, State::Reserved, Agent::Application, draft.now(), "");
+    draft.put(server);
+    Ok(())
+}
+
+/// With the lowest number that ends the first label of no such host, so that names come back.
+fn free_names(zone: &Zone) -> Result<[Hostname; 2], CannotBuy> {
+    let ([host_type, _], [host_stem, server_stem]) = kind(zone);
+    let number_of = |host: &Node| {
+        let label = host.hostname.as_str().split('.').next()?;
+        label.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok()
+    };
+    let taken = Vec::from_iter(living(zone, host_type).filter_map(number_of));
+    let mut number = 1;
+    loop {
+        let names = [name(zone, host_stem, number)?, name(zone, server_stem, number)?];
+        let is_free = |name| zone.node(name).is_none_or(|node| node.state == State::Deprovisioned);
+        if !taken.contains(&number) && names.iter().all(is_free) {
+            return Ok(names);
+        }
+        number += 1;
+    }
+}

@@ -1,0 +1,88 @@
+//! Capacity that stands ready.
+//!
+//! The clusters of the flag `preprovision-capacity` are placed as any others would be, on a draft that is thrown away.
+//! What does not fit is bought, and a host that got one of their nodes is not given back.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use terms::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Timestamp};
+use zone::{Allocation, Audience, ClusterSpec, Draft, Node, Resources, Zone};
+
+use super::{Buyer, CannotBuy, Quote, quote};
+use crate::deployment::Exclusivity;
+use crate::flags::{self, SharedHost};
+use crate::placement::{self, Candidate, Demand, Footprint, Homes};
+
+pub(crate) enum Reserve {
+    /// With the hosts that it counts on.
+    Met(BTreeSet<Hostname>),
+    /// With what the first cluster that does not fit lacks.
+    Short(Vec<Quote>),
+}
+
+pub(crate) fn reserve(zone: &Zone, now: Timestamp) -> Result<Reserve, CannotBuy> {
+    let (mut scratch, mut counted_on) = (None, BTreeSet::new());
+    for (position, entry) in flags::spare_clusters(zone).into_iter().enumerate() {
+        let scratch = scratch.get_or_insert_with(|| Draft::new(zone, now, Default::default()));
+        let cluster = Arc::new(imaginary(zone, position, entry.cluster_type, entry.resources()));
+        let (demand, mut footprint) = (demand(scratch, &cluster), Footprint::default());
+        let found = placement::place(&demand, &mut footprint, &vec![0; entry.count.into()], &Homes::new());
+        let found = Vec::from_iter(found.into_iter().flatten().flatten());
+        if let missing @ 1.. = usize::from(entry.count) - found.len() {
+            return quote(&demand, &Buyer::for_zone(zone, now), &footprint, &vec![None; missing]).map(Reserve::Short);
+        }
+        let node = |(index, Candidate { offer, slot, .. })| Node {
+            state: State::Reserved,
+            parent: Some(offer.host.hostname.clone()),
+            addresses: slot.addresses,
+            allocation: Some(Allocation::new(cluster.clone(), 0, index)),
+            ..Node::new(slot.hostname, NodeType::Tenant, cluster.requested.clone())
+        };
+        for node in Vec::from_iter((0..).zip(found).map(node)) {
+            counted_on.extend(node.parent.clone());
+            scratch.put(node);
+        }
+    }
+    let shared = flags::shared_hosts(zone);
+    let missing = usize::from(shared.fewest).saturating_sub(shared_hosts(zone));
+    if missing == 0 {
+        return Ok(Reserve::Met(counted_on));
+    }
+    let size = shared.sizes().first();
+    let cluster = imaginary(
+        zone,
+        0,
+        size.and_then(|size| size.cluster_type),
+        size.map(SharedHost::resources).unwrap_or_default(),
+    );
+    let mut demand = demand(zone, &cluster);
+    demand.exclusivity.alone = false;
+    quote(&demand, &Buyer::for_zone(zone, now), &Footprint::default(), &vec![None; missing]).map(Reserve::Short)
+}
+
+/// The number of hosts that are here to stay and that anyone may use, full or not.
+pub(crate) fn shared_hosts(zone: &Zone) -> usize {
+    zone.stocks_for(&Audience::Anyone).filter(|(shelf, _)| shelf.is_staying()).map(|(_, stock)| stock.hosts()).sum()
+}
+
+fn imaginary(zone: &Zone, position: usize, cluster_type: Option<ClusterType>, requested: Resources) -> ClusterSpec {
+    ClusterSpec {
+        owner: ApplicationId::fixed(&zone.settings().infrastructure_tenant, "spare-capacity"),
+        id: position.to_string().parse().unwrap_or(ClusterId::fixed("spare")),
+        cluster_type: cluster_type.unwrap_or(ClusterType::Content),
+        version: Default::default(),
+        exclusive: false,
+        stateful: false,
+        requested,
+        run: None,
+        care: Default::default(),
+    }
+}
+
+fn demand<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Demand<'a> {
+    let mut exclusivity = Exclusivity::of_type(zone, cluster.cluster_type, false);
+    // One that states no size only asks for hosts, and could fill none.
+    exclusivity.alone &= !cluster.requested.amounts.vcpu.is_zero();
+    Demand::plain(zone, cluster, exclusivity)
+}

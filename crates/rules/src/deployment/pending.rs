@@ -1,0 +1,73 @@
+//! Deployments that wait for hosts.
+//!
+//! Such a deployment is accepted: its nodes stay reserved, and every redeployment uses its document. It is made anew
+//! when its hosts have come, or when it has lost one, and it is given up only if that cannot be done.
+
+use std::sync::Arc;
+
+use terms::{Agent, ApplicationId, EventKind, Hostname, State};
+use zone::{Draft, Node, Pending, Refusal, Zone};
+
+use super::record;
+
+/// How a waiting deployment stands.
+pub(crate) enum Outlook<'a> {
+    Ready,
+    Awaits(Vec<&'a Hostname>),
+    /// This node, or its host, is not to be had.
+    Lost(&'a Hostname),
+}
+
+pub(crate) fn outlook<'a>(zone: &'a Zone, id: &ApplicationId, pending: &'a Pending) -> Outlook<'a> {
+    // Both are by cluster and index.
+    let (mut nodes, mut awaited) = (zone.nodes_of(id), Vec::new());
+    for member in pending.plan.members.iter().filter(|member| member.retired.is_none()) {
+        let node = nodes.find(|node| node.id == member.id && node.hostname == member.hostname);
+        if node.is_some_and(|node| node.is_active()) {
+            continue;
+        }
+        let offer = node.filter(|node| node.state == State::Reserved).and_then(|it| zone.offer(it.parent.as_ref()?));
+        match offer.filter(|offer| offer.shelf.is_staying()) {
+            Some(offer) => awaited.extend(offer.shelf.arriving.then_some(&offer.host.hostname)),
+            None => return Outlook::Lost(&member.hostname),
+        }
+    }
+    awaited.sort();
+    awaited.dedup();
+    if awaited.is_empty() { Outlook::Ready } else { Outlook::Awaits(awaited) }
+}
+
+/// Makes what was prepared the deployment that waits.
+pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) {
+    let mut application = record(draft, id);
+    let since = application.pending.as_ref().map_or(draft.now(), |pending| pending.since);
+    application.pending = application.prepared.take().map(|plan| Pending { plan, since });
+    draft.put_application(application);
+}
+
+/// Gives up the deployment that waits, if one does. The application stays as it was last activated.
+pub(crate) fn refuse(draft: &mut Draft, id: &ApplicationId, message: String) {
+    let mut application = record(draft, id);
+    let Some(pending) = application.pending.take() else { return };
+    let is_of_new_document = application.document.as_ref() != Some(&pending.plan.document);
+    application.refusal = Some(Arc::new(Refusal { at: draft.now(), message, is_of_new_document }));
+    draft.put_application(application);
+
+    // A node that has no replacement must not be failed later, when it may have recovered.
+    let is_failers = |node: &&Arc<Node>| {
+        node.want_to_fail && node.history.last(EventKind::WantToFail).is_some_and(|it| it.agent == Agent::NodeFailer)
+    };
+    for node in Vec::from_iter(draft.nodes_of(id).filter(is_failers).cloned()) {
+        draft.put(Node { want_to_fail: false, ..Node::clone(&node) });
+    }
+}
+
+/// Forgets an application that was never activated, once it has nothing left to show.
+pub(crate) fn forget_if_void(draft: &mut Draft, id: &ApplicationId) -> bool {
+    let is_void = draft.application(id).is_some_and(|it| it.accepted_document().is_none() && it.refusal.is_none())
+        && !draft.nodes_of(id).any(|node| node.state == State::Reserved);
+    if is_void {
+        draft.delete_application(id);
+    }
+    is_void
+}

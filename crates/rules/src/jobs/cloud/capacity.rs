@@ -1,0 +1,147 @@
+//! Keeping the hosts matched to need: buying the capacity that is to stand ready, and marking the hosts that are over.
+//!
+//! Nothing is marked while that capacity falls short, since the need is then unknown.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use terms::{Agent, Hostname, State, Timestamp};
+use zone::{Audience, Change, Draft, Node, Offer, Retirement, Subject, Zone};
+
+use super::restraint;
+use crate::buying::spare::{self, Reserve};
+use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking};
+use crate::lifecycle::park_one;
+use crate::{buying, flags};
+
+const AGENT: Agent = Agent::HostCapacityMaintainer;
+
+pub(in crate::jobs) static DUTY: Duty = Duty {
+    name: "HostCapacityMaintainer",
+    purpose: "Buys the capacity that is to stand ready, and marks empty hosts to be given back",
+    interval: Duration::from_mins(3),
+    woken_by: Waking::Wholly(changes_room),
+    subjects: |_| vec![Subject::Zone],
+    judge,
+    act,
+};
+
+fn changes_room(_: &Zone, change: &Change<Node>) -> bool {
+    let [before, after] = [change.before(), change.after()]
+        .map(|node| node.map(|it| (it.state, it.retirement, it.resources.amounts, it.site.time_to_live)));
+    before != after
+}
+
+/// What is to become of a host that is empty, or was.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// It is in use again.
+    Unstamp,
+    /// It is kept until then.
+    Keep(Timestamp),
+    Excess,
+}
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Subject::Zone = subject else { return judge_host(zone, subject, now).map_or(Verdict::Idle, Verdict::Waits) };
+    let Ok(Reserve::Met(counted_on)) = spare::reserve(zone, now) else {
+        return Verdict::Due("buy the capacity that is to stand ready".into());
+    };
+    let mut until = Timestamp::NEVER;
+    for (host, fate) in fates(zone, &counted_on, now) {
+        match fate {
+            Fate::Keep(kept_until) if host.site.empty_at.is_some() => until = until.min(kept_until),
+            _ => return Verdict::Due("note which hosts are empty, and mark those that are not needed".into()),
+        }
+    }
+    Verdict::Waits(Wait { since: now, until, obstacle: Obstacle::Time("an empty host is to be given back") })
+}
+
+/// Only for explaining. The zone as a whole is what is acted on.
+fn judge_host(zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
+    let host =
+        super::host(zone, subject).filter(|host| zone.idle_hosts().any(|it| it.host.hostname == host.hostname))?;
+    let since = host.site.empty_at.unwrap_or(now);
+    let open = |why| Some(Wait::open(since, Obstacle::Kept(why)));
+    let Ok(Reserve::Met(counted_on)) = spare::reserve(zone, now) else { return open("spare capacity falls short") };
+    if counted_on.contains(&host.hostname) {
+        return open("the flag preprovision-capacity counts on it");
+    }
+    match fates(zone, &counted_on, now).into_iter().find(|(other, _)| other.hostname == host.hostname)? {
+        (_, Fate::Keep(Timestamp::NEVER)) => {
+            restraint(zone, since, now).or(open("its TTL or min-count in the flag shared-host says so"))
+        }
+        (_, Fate::Keep(until)) => {
+            Some(Wait { since, until, obstacle: Obstacle::Time("it is empty, and will be given back") })
+        }
+        _ => None,
+    }
+}
+
+/// The newest go first, to limit churn.
+fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) -> Vec<(&'a Node, Fate)> {
+    let mut idle: Vec<&Offer> = zone.idle_hosts().collect();
+    idle.sort_by_key(|offer| std::cmp::Reverse((offer.host.history.start(), &offer.host.hostname)));
+    let mut surplus = spare::shared_hosts(zone).saturating_sub(flags::shared_hosts(zone).fewest.into());
+    let restrained_until = restraint(zone, now, now).map_or(now, |wait| wait.until);
+    let mut fates = Vec::new();
+    for Offer { host, is_empty, audience, shelf, .. } in idle {
+        if !is_empty || counted_on.contains(&host.hostname) {
+            fates.extend(host.site.empty_at.map(|_| (&**host, Fate::Unstamp)));
+            continue;
+        }
+        // Its agent is saving its logs, and readies it next.
+        if host.state == State::Dirty && host.retirement.deprovision && host.health.as_ref().is_some_and(|it| it.up) {
+            continue;
+        }
+        let time_to_live = host.site.time_to_live.filter(|_| !host.retirement.deprovision).unwrap_or_default();
+        let until = restrained_until.max(host.site.empty_at.unwrap_or(now) + time_to_live);
+        let is_shared = *audience == Audience::Anyone && shelf.is_staying();
+        let fate = if now < until {
+            Fate::Keep(until)
+        } else if is_shared && surplus == 0 {
+            Fate::Keep(Timestamp::NEVER)
+        } else {
+            surplus -= usize::from(is_shared);
+            Fate::Excess
+        };
+        fates.push((&**host, fate));
+    }
+    fates
+}
+
+fn act(draft: &mut Draft, _: &Subject, _: &str) -> Result<(), String> {
+    let now = draft.now();
+    // A purchase for each cluster and one for the fewest hosts is all that it can take.
+    for purchases in 0..=flags::spare_clusters(draft).len() + 1 {
+        let quotes = match spare::reserve(draft, now) {
+            Ok(Reserve::Met(counted_on)) => {
+                mark(draft, &counted_on);
+                return Ok(());
+            }
+            Ok(Reserve::Short(quotes)) => quotes,
+            // What was bought stays, and the next pass meets the error again.
+            Err(_) if purchases > 0 => return Ok(()),
+            Err(error) => return Err(error.to_string()),
+        };
+        quotes.into_iter().try_for_each(|it| buying::buy(draft, it, AGENT).map(drop)).map_err(|it| it.to_string())?;
+    }
+    Err("the hosts that would be bought cannot take the clusters; compare the flags with the flavors".into())
+}
+
+fn mark(draft: &mut Draft, counted_on: &BTreeSet<Hostname>) {
+    let now = draft.now();
+    let fates = Vec::from_iter(fates(draft, counted_on, now).into_iter().map(|(host, fate)| (host.clone(), fate)));
+    for (mut host, fate) in fates {
+        host.site.empty_at = host.site.empty_at.or(Some(now)).filter(|_| fate != Fate::Unstamp);
+        if fate == Fate::Excess {
+            host.set_retirement(Retirement::DEPROVISION, AGENT, now);
+        }
+        // One that is in service leaves its application in good order.
+        if fate == Fate::Excess && !host.state.needs_allocation() {
+            park_one(draft, host, AGENT, "Parked for removal");
+        } else {
+            draft.put(host);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Moving to newer flavors, one host in a pass.
+//!
+//! Only hosts that one application has to itself are moved, since what a shared host is best replaced by depends on
+//! who else comes to use it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::provider::{Answer, Call, CloudError, Reply};
+use terms::{Agent, ApplicationId, FlavorName, NodeType, State, Timestamp};
+use zone::{Draft, Node, Retirement, Subject, Zone};
+
+use super::{Errand, mismatch};
+use crate::deployment;
+use crate::health::outage;
+use crate::jobs::{Duty, Verdict, Waking};
+use crate::lifecycle::{self, HostOrder};
+use crate::orchestrator::hold;
+
+const AGENT: Agent = Agent::HostFlavorUpgrader;
+
+/// Each attempt is a deployment, and they all hold up the writer.
+const MOST_ATTEMPTS: usize = 10;
+
+pub(in crate::jobs) static DUTY: Duty = Duty {
+    name: "HostFlavorUpgrader",
+    purpose: "Moves exclusive hosts to newer flavors, one at a time",
+    interval: Duration::from_hours(1),
+    woken_by: Waking::Never,
+    subjects: |_| vec![Subject::Zone],
+    judge: |zone, subject, now| match *subject == Subject::Zone && may_move(zone, now) {
+        true => Verdict::Due("move a host to a newer flavor".into()),
+        false => Verdict::Idle,
+    },
+    act: |_, _, _| Ok(()),
+};
+
+pub(super) static ERRAND: Errand = Errand {
+    call: |zone, _| {
+        let flavors = Vec::from_iter(zone.flavors_in_use().cloned());
+        (!flavors.is_empty()).then_some(Call::NewerFlavors { flavors })
+    },
+    answer,
+};
+
+/// An optional move waits for a zone that is working, and in which nothing else is on its way out.
+fn may_move(zone: &Zone, now: Timestamp) -> bool {
+    let is_stable = !zone.marked_nodes().any(|node| node.is_active() && (node.is_retired() || node.wishes_to_retire()));
+    !zone.settings().environment.is_for_tests()
+        && now >= zone.informed_at()
+        && hold(zone, now).is_none()
+        && outage(zone).is_none()
+        && is_stable
+}
+
+fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Result<(), CloudError> {
+    let mut newer = match answer? {
+        Reply::NewerFlavors(newer) => newer,
+        other => return Err(mismatch(&other)),
+    };
+    newer.retain(|old, new| old != new && draft.settings().flavors.contains_key(new));
+    draft.memory_mut().cloud_mut().newer_flavors.clone_from(&newer);
+    if newer.is_empty() || !may_move(draft, draft.now()) {
+        return Ok(());
+    }
+    let moves_safely = |host: &&Arc<Node>| {
+        let mut clusters = draft.children_of(&host.hostname).iter().filter_map(|child| child.cluster()).peekable();
+        clusters.peek().is_some() && clusters.all(|cluster| cluster.moves_safely(draft.settings()))
+    };
+    let upgrade =
+        |host: &Arc<Node>| Some((host.clone(), newer.get(host.flavor.as_ref()?)?, host.site.exclusive_to.clone()?));
+    let hosts = draft.nodes_in(State::Active, NodeType::Host).filter(|host| host.retirement == Retirement::NONE);
+    let mut candidates = Vec::from_iter(hosts.filter(moves_safely).filter_map(upgrade));
+    // So that those which cannot move do not keep the rest waiting.
+    let turn = draft.random_below(candidates.len());
+    candidates.rotate_left(turn);
+    for (host, flavor, owner) in candidates.into_iter().take(MOST_ATTEMPTS) {
+        if draft.attempt(|draft| begin(draft, &host, flavor, &owner).ok_or(())).is_ok() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// It succeeds only if a host of the new flavor is bought.
+fn begin(draft: &mut Draft, host: &Node, flavor: &FlavorName, owner: &ApplicationId) -> Option<()> {
+    let mut marked = host.clone();
+    marked.site.upgrade_to = Some(flavor.clone());
+    draft.put(marked);
+    lifecycle::order(draft, &host.hostname, HostOrder::UpgradeFlavor, AGENT).ok()?;
+    let bought = deployment::redeploy(draft, owner).ok()?.bill.bought;
+    (!bought.is_empty() && draft.named(bought.iter()).all(|host| host.flavor.as_ref() == Some(flavor))).then_some(())
+}
+
+/// Withdraws an application's moves to a flavor that cannot be had, and says whether it had any.
+pub(super) fn cancel(draft: &mut Draft, owner: &ApplicationId, flavor: &FlavorName) -> bool {
+    let is_moving = |host: &&Arc<Node>| {
+        host.retirement.upgrade_flavor
+            && host.site.upgrade_to.as_ref() == Some(flavor)
+            && host.site.exclusive_to.as_ref() == Some(owner)
+    };
+    let hosts = Vec::from_iter(draft.marked_nodes().filter(is_moving).map(|host| host.hostname.clone()));
+    hosts.iter().filter(|host| lifecycle::order(draft, host, HostOrder::Cancel, AGENT).is_ok()).count() > 0
+}

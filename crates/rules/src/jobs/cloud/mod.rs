@@ -1,0 +1,145 @@
+//! The jobs that deal with a provider.
+//!
+//! Each is two pure halves: which call the zone needs, and what an answer changes. The intent is committed before the
+//! call is made, and the call follows from the zone alone, so one that is cut short is simply made again.
+
+pub(super) mod capacity;
+pub(super) mod disks;
+pub(super) mod events;
+pub(super) mod flavors;
+pub(super) mod orders;
+pub(super) mod returns;
+pub(super) mod sweep;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::provider::{Answer, Call, CloudError, Reply};
+use terms::{CloudAccount, Mishap, Timestamp};
+use zone::{Draft, Losses, Node, Stage, Subject, Zone};
+
+use super::{Job, Losing, Obstacle, Outcome, Wait};
+
+/// Providers count their limits by the second.
+const QUIET: Duration = Duration::from_secs(1);
+
+const LONGEST_BUYING_PAUSE: Duration = Duration::from_hours(2);
+
+/// What a job adds to its duty if it makes calls.
+struct Errand {
+    /// Asked once the job has acted.
+    call: fn(&Zone, &Subject) -> Option<Call>,
+    /// An error that it does not deal with, it gives back. The zone may have changed since the call.
+    answer: fn(&mut Draft, &Subject, &Call, Answer) -> Result<(), CloudError>,
+}
+
+impl Job {
+    fn errand(self) -> Option<&'static Errand> {
+        match self {
+            Self::HostResumeProvisioner => Some(&orders::ERRAND),
+            Self::HostDeprovisioner => Some(&returns::ERRAND),
+            Self::HostRetirer => Some(&events::ERRAND),
+            Self::DiskReplacer => Some(&disks::ERRAND),
+            Self::HostFlavorUpgrader => Some(&flavors::ERRAND),
+            Self::MachineSweeper => Some(&sweep::ERRAND),
+            _ => None,
+        }
+    }
+
+    pub fn makes_calls(self) -> bool {
+        self.errand().is_some()
+    }
+
+    pub(super) fn call(self, zone: &Zone, subject: &Subject) -> Option<Call> {
+        (self.errand()?.call)(zone, subject)
+    }
+
+    /// Takes the answer to a call, and goes on to the next if the subject needs another.
+    pub fn answer(self, draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Outcome {
+        let Some(errand) = self.errand() else { return Outcome::NoLongerDue };
+        match draft.attempt(|draft| (errand.answer)(draft, subject, call, answer)) {
+            Ok(()) => {
+                self.succeed(draft, subject);
+                // The zone as a whole is always due, and is asked about once in a pass.
+                match if *subject == Subject::Zone { Outcome::Done } else { self.perform(draft, subject) } {
+                    Outcome::NoLongerDue => Outcome::Done,
+                    next => next,
+                }
+            }
+            Err(CloudError { kind: Mishap::Throttled, .. }) => {
+                draft.memory_mut().cloud_mut().quiet_until = draft.now() + QUIET;
+                Outcome::Throttled
+            }
+            Err(CloudError { kind: Mishap::NotReady, message }) => {
+                self.hold_back(draft, subject, message, false);
+                Outcome::Postponed
+            }
+            Err(error) => self.fail(draft, subject, error.message),
+        }
+    }
+
+    /// Why a call that is due is not made yet, unless it is asked for by hand.
+    pub(super) fn forbearance(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
+        let quiet_until = self.errand().map(|_| zone.memory().cloud.quiet_until)?;
+        if self == Self::HostResumeProvisioner
+            && let Some(losing) = losing(zone).filter(|losing| now < losing.retry_at)
+            && host(zone, subject).is_some_and(|host| host.stage() == Some(&Stage::Wanted))
+        {
+            return Some(Wait {
+                since: losing.losses.last_at,
+                until: losing.retry_at,
+                obstacle: Obstacle::Losing(losing),
+            });
+        }
+        (now < quiet_until).then_some(Wait { since: now, until: quiet_until, obstacle: Obstacle::CloudBusy })
+    }
+
+    pub(super) fn is_urgent(self, zone: &Zone, subject: &Subject) -> bool {
+        self == Self::HostResumeProvisioner
+            && host(zone, subject).and_then(|host| host.site.purchase.as_ref()).is_some_and(|it| it.is_urgent)
+    }
+}
+
+/// One host that is lost is bought again at once. After that, the pause doubles from a minute.
+pub fn losing(zone: &Zone) -> Option<Losing> {
+    let losses = zone.memory().cloud.losses.clone()?;
+    let minutes = losses.rounds.checked_sub(2).map_or(0, |doublings| 1 << doublings.min(16));
+    Some(Losing { retry_at: losses.last_at + Duration::from_mins(minutes).min(LONGEST_BUYING_PAUSE), losses })
+}
+
+/// Notes that a host which was ordered will never come into service.
+pub(super) fn note_loss(draft: &mut Draft, host: &Node, why: &str) {
+    let Some(purchase) = host.site.purchase.as_ref().filter(|it| it.stage != Stage::Wanted) else { return };
+    let (now, losses) = (draft.now(), &mut draft.memory_mut().cloud_mut().losses);
+    let rounds = losses.as_ref().map_or(1, |it| it.rounds.saturating_add(u32::from(purchase.at >= it.last_at)));
+    *losses = Some(Losses { rounds, last_at: now, cause: format!("{} was lost: {why}", host.hostname) });
+}
+
+fn host<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Node>> {
+    let Subject::Node(hostname) = subject else { return None };
+    zone.node(hostname).filter(|node| node.is_host())
+}
+
+/// The accounts, other than the zone's own, that have a tenant host.
+fn other_accounts(zone: &Zone) -> Vec<CloudAccount> {
+    let of_hosts = zone.stocks().filter_map(|(_, shelf, _)| shelf.account.as_ref());
+    let all: BTreeSet<_> = of_hosts.filter(|&it| zone.settings().cloud.is_enclave(Some(it))).cloned().collect();
+    Vec::from_iter(all)
+}
+
+fn mismatch(reply: &Reply) -> CloudError {
+    CloudError::new(
+        Mishap::Other,
+        format!("the provider answered another call: {}", terms::abridged(&format!("{reply:?}"))),
+    )
+}
+
+/// What keeps the zone from giving anything back: a pause, or that it has only just started.
+fn restraint(zone: &Zone, since: Timestamp, now: Timestamp) -> Option<Wait> {
+    if let Some(pause) = zone.control().pause.clone() {
+        return Some(Wait::open(since, Obstacle::Held(crate::orchestrator::Hold::Paused(pause))));
+    }
+    let obstacle = Obstacle::Time("the server has just started, and gives nothing back yet");
+    (now < zone.informed_at()).then(|| Wait { since, until: zone.informed_at(), obstacle })
+}

@@ -1,0 +1,176 @@
+//! Placing orders, and fetching the addresses of what was ordered.
+//!
+//! An order that has been sent is sent again, with its token, until the provider says whether there is a machine. Only
+//! a refusal frees the zone to order another. The refused host is then deleted with the nodes that were reserved on it,
+//! and their deployments choose again.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use terms::provider::{Answer, Call, CloudError, Delivery, Order, Reply};
+use terms::{Agent, Mishap, State, Timestamp};
+use zone::{Draft, Node, Pool, Purchase, Retirement, Shortfall, Stage, Subject, Zone};
+
+use super::{Errand, flavors, host, mismatch, note_loss};
+use crate::buying;
+use crate::deployment::pending;
+use crate::jobs::{Duty, Verdict, Waking, nodes_as_subjects};
+use crate::lifecycle::{children, park_one};
+
+/// How long a flavor that is sold out is passed over.
+const SHORTFALL_LASTS: Duration = Duration::from_mins(5);
+
+/// A provider may deny that it has a machine which it has only just made.
+const TOO_NEW_TO_TELL: Duration = Duration::from_secs(30);
+
+pub(in crate::jobs) static DUTY: Duty = Duty {
+    name: "HostResumeProvisioner",
+    purpose: "Orders the hosts that are to be bought, and fetches their addresses",
+    interval: Duration::from_mins(3),
+    woken_by: Waking::Nodes(Node::is_on_order),
+    subjects: |zone| nodes_as_subjects(zone.hosts_on_order()),
+    judge,
+    act: |draft, subject, _| {
+        buying::tag(draft);
+        let now = draft.now();
+        update(draft, subject, Stage::Wanted, |purchase| (purchase.stage, purchase.at) = (Stage::Sent, now));
+        Ok(())
+    },
+};
+
+pub(super) static ERRAND: Errand = Errand { call, answer };
+
+fn judge(zone: &Zone, subject: &Subject, _: Timestamp) -> Verdict {
+    let Some(host) = host(zone, subject).filter(|host| host.is_on_order()) else { return Verdict::Idle };
+    let is_unwanted = host.retirement.deprovision;
+    match host.stage() {
+        Some(Stage::Wanted) if is_unwanted || matches!(host.state, State::Parked | State::Failed) => Verdict::Idle,
+        Some(Stage::Wanted | Stage::Sent) => Verdict::Due(format!("order {subject}, as {}", host.flavor_name())),
+        Some(Stage::Accepted(_)) if !is_unwanted => Verdict::Due(format!("fetch the addresses of {subject}")),
+        _ => Verdict::Idle,
+    }
+}
+
+/// Changes a purchase that is at this stage.
+fn update(draft: &mut Draft, subject: &Subject, stage: Stage, change: impl FnOnce(&mut Purchase)) {
+    if let Some(mut host) = host(draft, subject).filter(|host| host.stage() == Some(&stage)).map(|it| Node::clone(it)) {
+        if let Some(purchase) = &mut host.site.purchase {
+            change(purchase);
+        }
+        host.id = host.machine_id().map_or(host.id, |id| id.as_str().into());
+        draft.put(host);
+    }
+}
+
+fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
+    let (host, tag) = (host(zone, subject)?, zone.control().tag.as_ref()?);
+    let purchase = host.site.purchase.as_ref()?;
+    if purchase.stage != Stage::Sent {
+        return host.handle().map(Call::Provision);
+    }
+    Some(Call::Order(Box::new(Order {
+        token: purchase.token.clone(),
+        zone: tag.zone.clone(),
+        epoch: tag.epoch,
+        hostname: host.hostname.clone(),
+        host_type: host.node_type,
+        flavor: host.flavor.clone()?,
+        disk_gb: host.resources.amounts.disk_gb,
+        failure_domain: host.site.failure_domain.clone(),
+        account: host.account.clone(),
+        sharing: purchase.sharing,
+        owner: host.site.exclusive_to.clone(),
+        cluster_type: host.site.exclusive_to_cluster_type,
+        node_addresses: purchase.node_addresses,
+        os_version: host.status.wanted_os_version.clone(),
+    })))
+}
+
+fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Result<(), CloudError> {
+    // Only if the host is still as it was when the call was made.
+    let is_current = self::call(draft, subject).is_some_and(|now| match (&now, call) {
+        (Call::Order(now), Call::Order(then)) => now.token == then.token,
+        _ => now == *call,
+    });
+    let Some(host) = host(draft, subject).filter(|it| is_current && it.is_on_order()).map(|it| Node::clone(it)) else {
+        return Ok(());
+    };
+    match (call, answer) {
+        (Call::Order(_), Ok(Reply::Ordered(id))) => {
+            update(draft, subject, Stage::Sent, |purchase| purchase.stage = Stage::Accepted(id));
+            Ok(())
+        }
+        (Call::Order(_), Err(error))
+            if matches!(error.kind, Mishap::SoldOut | Mishap::OutOfAddresses | Mishap::Fatal) =>
+        {
+            withdraw(draft, &host, error);
+            Ok(())
+        }
+        (Call::Provision(_), Ok(Reply::Delivered(delivery))) => deliver(draft, host, delivery),
+        (Call::Provision(_), Err(error)) if error.kind == Mishap::Fatal => write_off(draft, host, error),
+        (_, Ok(reply)) => Err(mismatch(&reply)),
+        (_, Err(error)) => Err(error),
+    }
+}
+
+/// There is no machine, so there is nothing to destroy and nothing to remember.
+fn withdraw(draft: &mut Draft, host: &Node, refusal: CloudError) {
+    let (now, nodes) = (draft.now(), children(draft, &host.hostname));
+    nodes.iter().chain([host]).for_each(|node| draft.delete(&node.hostname));
+    if refusal.kind == Mishap::Fatal {
+        note_loss(draft, host, &format!("its order was refused: {refusal}"));
+    } else {
+        let place = (host.site.failure_domain.clone(), host.flavor.clone().filter(|_| refusal.kind == Mishap::SoldOut));
+        let shortfalls = &mut draft.memory_mut().cloud_mut().shortfalls;
+        shortfalls.retain(|_, shortfall| now < shortfall.until);
+        shortfalls.insert(place, Shortfall { until: now + SHORTFALL_LASTS, message: refusal.message.clone() });
+    }
+    for owner in BTreeSet::from_iter(nodes.iter().filter_map(Node::owner)) {
+        let was_upgrade = host.flavor.as_ref().is_some_and(|flavor| flavors::cancel(draft, owner, flavor));
+        if refusal.kind == Mishap::Fatal && !was_upgrade {
+            let message = format!("the provider refused to supply a host of flavor {}: {refusal}", host.flavor_name());
+            pending::refuse(draft, owner, message);
+        }
+        pending::forget_if_void(draft, owner);
+    }
+}
+
+/// The addresses of a host and of its children are written together, or not at all.
+fn deliver(draft: &mut Draft, mut host: Node, delivery: Delivery) -> Result<(), CloudError> {
+    let unusable =
+        |why: String| CloudError::new(Mishap::Other, format!("the addresses that it gave will not do: {why}"));
+    let Delivery { addresses, node_addresses, failure_domain, extra_id } = delivery;
+    let (id, site) = (host.machine_id(), &mut *host.site);
+    let Some((purchase, id)) = site.purchase.as_mut().zip(id) else { return Ok(()) };
+    let (ordered, given) =
+        (purchase.node_addresses as usize, Pool { addresses: node_addresses, hostnames: Vec::new() });
+    if addresses.is_empty() || given.size().unwrap_or(0) < ordered {
+        return Err(unusable(format!("the host needs one, and its nodes {ordered}")));
+    }
+    purchase.stage = Stage::Delivered(id);
+    site.pool.addresses = if ordered > 0 { given.addresses } else { Vec::new() };
+    (site.failure_domain, site.extra_id) = (site.failure_domain.take().or(failure_domain), extra_id);
+    host.addresses = addresses.into();
+    host.check(draft.settings()).map_err(|problem| unusable(problem.to_string()))?;
+    draft.check_new_addresses(&host).map_err(|clash| unusable(clash.to_string()))?;
+    for mut child in children(draft, &host.hostname).into_iter().filter(|_| ordered > 0) {
+        let slot = host.site.pool.slots(&host.hostname).find(|slot| slot.hostname == child.hostname);
+        child.addresses = slot.map(|slot| slot.addresses).unwrap_or_default();
+        draft.put(child);
+    }
+    draft.put(host);
+    Ok(())
+}
+
+/// There may be a machine, so the host is left for HostDeprovisioner.
+fn write_off(draft: &mut Draft, host: Node, error: CloudError) -> Result<(), CloudError> {
+    if host.site.purchase.as_ref().is_some_and(|purchase| draft.now().since(purchase.at) < TOO_NEW_TO_TELL) {
+        return Err(CloudError { kind: Mishap::NotReady, ..error });
+    }
+    note_loss(draft, &host, &error.message);
+    for mut node in children(draft, &host.hostname).into_iter().chain([host]) {
+        node.set_retirement(Retirement::DEPROVISION, Agent::HostResumeProvisioner, draft.now());
+        park_one(draft, node, Agent::HostResumeProvisioner, &error.message);
+    }
+    Ok(())
+}

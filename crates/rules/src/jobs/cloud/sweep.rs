@@ -1,0 +1,152 @@
+//! Machines that have the zone's tag and are not on record.
+//!
+//! Every token is committed before it is sent, so a machine of this epoch that is not on record is one that nothing can
+//! be using. It is destroyed after a grace period, a few at a time in case that reasoning is wrong. One of another epoch
+//! may have been bought after the copy that the zone was restored from, and is left for an operator.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use terms::provider::{Answer, Call, CloudError, Handle, Listed, Reply};
+use terms::{Agent, MachineId, NodeType, Sharing, State, Timestamp};
+use zone::{Draft, Node, Purchase, Stage, Stray, Subject, Zone};
+
+use super::{Errand, mismatch, other_accounts, restraint};
+use crate::buying;
+use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking};
+use crate::lifecycle::{self, NodeError, park_one};
+
+/// The most that are destroyed at once, and between two listings.
+const A_FEW: usize = 5;
+
+pub(in crate::jobs) static DUTY: Duty = Duty {
+    name: "MachineSweeper",
+    purpose: "Finds the machines that are not on record, and has those of this epoch destroyed",
+    interval: Duration::from_mins(30),
+    woken_by: Waking::Never,
+    subjects: |zone| {
+        let machines = BTreeSet::from_iter(zone.memory().cloud.strays.keys().chain(zone.control().condemned.keys()));
+        machines.into_iter().cloned().map(Subject::Machine).chain([Subject::Zone]).collect()
+    },
+    judge,
+    act: |draft, subject, _| {
+        buying::tag(draft);
+        match subject {
+            Subject::Machine(id) if !draft.control().condemned.contains_key(id) => {
+                draft.memory_mut().cloud_mut().swept += 1;
+                release(draft, id).map_err(|error| error.to_string())
+            }
+            _ => Ok(()),
+        }
+    },
+};
+
+pub(super) static ERRAND: Errand = Errand { call, answer };
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum StrayError {
+    #[error("there is no stray machine {0}; `noderepo machines` lists them")]
+    NotFound(MachineId),
+    #[error("{0} is being destroyed, which cannot be cancelled")]
+    Condemned(MachineId),
+    #[error(transparent)]
+    Node(#[from] NodeError),
+}
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let id = match subject {
+        Subject::Zone => return Verdict::Due("list the zone's machines".into()),
+        Subject::Machine(id) => id,
+        _ => return Verdict::Idle,
+    };
+    let (control, news) = (zone.control(), &zone.memory().cloud);
+    let wait = match news.strays.get(id) {
+        _ if control.condemned.contains_key(id) => restraint(zone, now, now).filter(Wait::is_stuck),
+        None => return Verdict::Idle,
+        Some(Stray { machine, since }) if control.tag.as_ref().is_none_or(|tag| tag.epoch != machine.epoch) => {
+            Some(Wait::open(*since, Obstacle::OtherEpoch(machine.hostname.clone())))
+        }
+        Some(&Stray { since, .. }) => {
+            let until = since + zone.settings().timing.grace;
+            let obstacle = Obstacle::Time("it is not on record, and will be destroyed");
+            let is_busy = control.condemned.len().max(news.swept) >= A_FEW;
+            ((now < until).then_some(Wait { since, until, obstacle }))
+                .or_else(|| restraint(zone, since, now))
+                .or_else(|| is_busy.then(|| Wait::open(since, Obstacle::SweepBusy)))
+        }
+    };
+    wait.map_or_else(|| Verdict::Due(format!("destroy the machine {id}, which is not on record")), Verdict::Waits)
+}
+
+fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
+    match subject {
+        Subject::Machine(id) => zone.control().condemned.get(id).cloned().map(Call::Destroy),
+        _ => Some(Call::List { zone: zone.control().tag.clone()?.zone, accounts: other_accounts(zone) }),
+    }
+}
+
+fn answer(draft: &mut Draft, subject: &Subject, _: &Call, answer: Answer) -> Result<(), CloudError> {
+    match (subject, answer?) {
+        (Subject::Machine(id), Reply::Done) => {
+            draft.control_mut().condemned.remove(id);
+            draft.memory_mut().cloud_mut().strays.remove(id);
+        }
+        (Subject::Zone, Reply::Machines(machines)) => {
+            let (tag, now) = (buying::tag(draft), draft.now());
+            let is_known =
+                |machine: &Listed| draft.node(&machine.hostname).is_some_and(|host| is_record_of(host, machine));
+            // A provider that ignores the tag must not get another zone's machines destroyed.
+            let unknown = machines.into_iter().filter(|machine| machine.zone == tag.zone && !is_known(machine));
+            let stray = |machine: Listed| {
+                let since = draft.memory().cloud.strays.get(&machine.id).map_or(now, |stray| stray.since);
+                (machine.id.clone(), Stray { machine, since })
+            };
+            let strays = unknown.map(stray).collect();
+            let news = draft.memory_mut().cloud_mut();
+            (news.strays, news.swept) = (strays, 0);
+        }
+        (_, other) => return Err(mismatch(&other)),
+    }
+    Ok(())
+}
+
+/// Once an order is accepted, a second machine with its token is a stray.
+fn is_record_of(host: &Node, machine: &Listed) -> bool {
+    let by_token = || host.site.purchase.as_ref().is_some_and(|purchase| purchase.token == machine.token);
+    host.state != State::Deprovisioned && host.machine_id().map_or_else(by_token, |id| id == machine.id)
+}
+
+/// It may have come on record since it was listed, and under any name.
+fn find(zone: &Zone, id: &MachineId) -> Result<Listed, StrayError> {
+    let hosts = || NodeType::ALL.iter().filter(|it| it.is_host()).flat_map(|&node_type| zone.nodes_of_type(node_type));
+    let stray = zone.memory().cloud.strays.get(id).filter(|it| !hosts().any(|host| is_record_of(host, &it.machine)));
+    stray.map(|stray| stray.machine.clone()).ok_or_else(|| StrayError::NotFound(id.clone()))
+}
+
+/// Has a stray machine destroyed.
+pub fn release(draft: &mut Draft, id: &MachineId) -> Result<(), StrayError> {
+    // By its id alone, since a machine that is on record can have the same token.
+    let handle = Handle { token: None, id: Some(id.clone()), account: find(draft, id)?.account };
+    draft.control_mut().condemned.insert(id.clone(), handle);
+    Ok(())
+}
+
+/// Takes a stray machine on record as a parked tenant host, so that nothing touches what may be on it.
+pub fn adopt(draft: &mut Draft, id: &MachineId) -> Result<(), StrayError> {
+    if draft.control().condemned.contains_key(id) {
+        return Err(StrayError::Condemned(id.clone()));
+    }
+    let Listed { token, hostname, flavor, failure_domain, account, .. } = find(draft, id)?;
+    let mut host = Node::new(hostname.clone(), NodeType::Host, lifecycle::flavor_resources(draft.settings(), &flavor)?);
+    (host.id, host.flavor, host.site.failure_domain) = (id.as_str().into(), Some(flavor), failure_domain);
+    let node_addresses = draft.settings().cloud.buying.as_ref().map_or(0, |buying| buying.node_addresses);
+    let (stage, at) = (Stage::Accepted(id.clone()), draft.now());
+    host.site.purchase =
+        Some(Purchase { token, stage, at, sharing: Sharing::Shared, node_addresses, is_urgent: false });
+    lifecycle::add(draft, vec![host], Agent::Operator)?;
+    let added = lifecycle::edit(draft, &hostname)?;
+    let account = account.or_else(|| added.account.clone());
+    park_one(draft, Node { account, ..added }, Agent::Operator, "Adopted");
+    draft.memory_mut().cloud_mut().strays.remove(id);
+    Ok(())
+}

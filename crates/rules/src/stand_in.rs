@@ -1,0 +1,30 @@
+//! What the agents of simulated hosts would do, for a server whose provider is `simulated`.
+//!
+//! No such host exists to report, wipe or drain, so here all of it is done at once and well.
+
+use std::sync::Arc;
+
+use terms::{Agent, NodeType, State, Timestamp};
+use zone::{Draft, Node};
+
+use crate::health::{self, Report};
+use crate::lifecycle;
+
+pub fn act(draft: &mut Draft) {
+    let in_state =
+        |state| NodeType::ALL.iter().flat_map(|&node_type| draft.nodes_in(state, node_type)).cloned().collect();
+    let (new, dirty): (Vec<Arc<Node>>, Vec<Arc<Node>>) = (in_state(State::Provisioned), in_state(State::Dirty));
+    let may_wipe = draft.control().pause.is_none();
+    let delivered = new.iter().filter(|host| host.site.purchase.is_some() && !host.is_on_order());
+    for node in delivered.chain(dirty.iter().filter(|_| may_wipe)) {
+        let _ = draft.attempt(|draft| lifecycle::ready(draft, &node.hostname, Agent::NodeAdmin, "Simulated"));
+    }
+
+    let has_news = |node: &&Arc<Node>| {
+        let is_told = node.health.as_ref().is_some_and(|it| it.caught_up && it.drained == node.is_retired());
+        node.is_active() && node.is_managed() && (!is_told || draft.memory().is_unheard(node))
+    };
+    for node in Vec::from_iter(draft.nodes().filter(has_news).cloned()) {
+        let _ = health::report(draft, &node.hostname, Report { drained: true, ..Report::WELL }, Timestamp::NEVER);
+    }
+}

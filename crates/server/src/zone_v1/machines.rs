@@ -1,0 +1,47 @@
+//! Machines that are paid for and not on record.
+
+use api::zone_v1 as wire;
+use axum::extract::State;
+use axum::response::Response;
+use rules::jobs::{self, Job, StrayError, Verdict};
+use terms::MachineId;
+use zone::{Draft, Stray, Subject};
+
+use super::outcome;
+use crate::App;
+use crate::http::{Answer, Segments, Write, json};
+
+pub(super) async fn strays(State(app): State<App>) -> Response {
+    let (zone, now) = (app.engine.zone(), app.engine.now());
+    let show = |Stray { machine, since }: &Stray| wire::Stray {
+        id: machine.id.clone(),
+        hostname: machine.hostname.clone(),
+        flavor: machine.flavor.clone(),
+        epoch: machine.epoch,
+        since: (*since).into(),
+        fate: match Job::MachineSweeper.verdict(&zone, &Subject::Machine(machine.id.clone()), now) {
+            Verdict::Waits(wait) => wait.obstacle.to_string(),
+            Verdict::Due(_) | Verdict::Idle => "it is about to be destroyed".into(),
+        },
+    };
+    json(&wire::Strays { machines: zone.memory().cloud.strays.values().map(show).collect() })
+}
+
+pub(super) async fn adopt(write: Write, Segments(id): Segments<String>) -> Answer {
+    settle(write, &id, "adopt", jobs::adopt).await
+}
+
+pub(super) async fn release(write: Write, Segments(id): Segments<String>) -> Answer {
+    settle(write, &id, "release", jobs::release).await
+}
+
+async fn settle(
+    write: Write,
+    id: &str,
+    verb: &str,
+    rule: fn(&mut Draft, &MachineId) -> Result<(), StrayError>,
+) -> Answer {
+    write.also_takes(&[])?;
+    let id: MachineId = id.parse()?;
+    Ok(outcome(write.apply(format!("{verb} the machine {id}"), move |draft| rule(draft, &id)).await?, Vec::new()))
+}

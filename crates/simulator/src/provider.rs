@@ -1,0 +1,122 @@
+//! The cloud, and the machines that come and go with the calls to it.
+
+use std::time::Duration;
+
+use cloud::{Conditions, Instance};
+use rules::jobs::{Job, Outcome};
+use rules::lifecycle::{self, HostOrder};
+use terms::provider::{Answer, Call, MaintenanceEvent};
+use terms::{Agent, Hostname, RequestToken, State, StorageType, Timestamp};
+use zone::Subject;
+
+use crate::simulation::{Author, Event, Simulation};
+use crate::world::Machine;
+
+const BOOT: Duration = Duration::from_mins(3);
+
+/// How a cloud behaves for as long as there are faults.
+pub(crate) fn unreliable() -> Conditions {
+    let lag = Duration::from_mins(1);
+    Conditions { failures: 5, lost_replies: 5, ignored_terminations: 10, duds: 1, lag, ..Conditions::default() }
+}
+
+impl Simulation {
+    /// Does one task of a job, with whatever calls it takes. The server may die between a call and its answer.
+    pub(crate) fn attend(&mut self, job: Job, subject: &Subject) -> Outcome {
+        let mut outcome = self.step(Author::Job(job), |draft| job.perform(draft, subject));
+        while let Outcome::Calls(call) = outcome {
+            let answer = self.call(&call);
+            if self.now < self.faults_end && self.dice.one_in(self.calls_per_crash) {
+                self.crash();
+                return Outcome::NoLongerDue;
+            }
+            outcome = self.step(Author::Job(job), |draft| job.answer(draft, subject, &call, answer));
+        }
+        outcome
+    }
+
+    fn call(&mut self, call: &Call) -> Answer {
+        let token = match call {
+            Call::Order(order) => Some(order.token.clone()),
+            Call::Destroy(machine) | Call::Start(machine) | Call::ReplaceRootDisk { machine, .. } => {
+                let by_id = || self.cloud.running().find(|it| Some(&it.id) == machine.id.as_ref());
+                machine.token.clone().or_else(|| Some(by_id()?.order.token.clone()))
+            }
+            _ => None,
+        };
+        let state = |this: &Self| token.as_ref().and_then(|it| this.running(it)).map(|it| it.is_stopped);
+        let before = state(self);
+        let answer = self.cloud.answer(call, self.now);
+        if let Some(instance) = token.as_ref().and_then(|token| self.cloud.instance(token)).cloned() {
+            match (before, state(self)) {
+                (None, Some(_)) => self.bought(&instance),
+                (Some(_), None) => self.destroyed(&instance),
+                (Some(false), Some(true)) => self.stopped(&instance.order.hostname),
+                (Some(true), Some(false)) => self.boot(&instance.order.hostname),
+                _ => {}
+            }
+        }
+        answer
+    }
+
+    pub(crate) fn running(&self, token: &RequestToken) -> Option<&Instance> {
+        self.cloud.instance(token).filter(|instance| instance.until.is_none())
+    }
+
+    fn bought(&mut self, instance: &Instance) {
+        let hostname = &instance.order.hostname;
+        let machine = Machine { back_at: Some(Timestamp::NEVER), ..Machine::default() };
+        if self.world.machines.insert(hostname.clone(), machine).is_some() {
+            self.violate([format!("{hostname} was bought twice")]);
+        }
+        if !instance.is_dud {
+            self.boot(hostname);
+        }
+    }
+
+    fn boot(&mut self, host: &Hostname) {
+        let back_at = self.now + BOOT;
+        self.world.machines.entry(host.clone()).or_default().back_at = Some(back_at);
+        self.schedule(back_at, Event::Return(host.clone()));
+    }
+
+    fn stopped(&mut self, host: &Hostname) {
+        let unexcused = self.family(host).into_iter().find(|node| node.is_active() && node.suspension().is_none());
+        self.violate(unexcused.map(|node| format!("{host} was stopped, and {node} had no leave")));
+        self.world.machines.entry(host.clone()).or_default().back_at = Some(Timestamp::NEVER);
+        self.fall_silent(host);
+    }
+
+    fn destroyed(&mut self, instance: &Instance) {
+        let (hostname, keep_data) = (&instance.order.hostname, self.plane.zone.settings().timing.keep_data);
+        self.world.machines.remove(hostname);
+        let victim = self.family(hostname).into_iter().find(|node| {
+            let is_kept = node.state_event().is_some_and(|event| self.now < event.at + keep_data);
+            node.state.needs_allocation() || (node.state == State::Failed && node.has_precious_data() && is_kept)
+        });
+        self.violate(victim.map(|node| format!("{hostname} was destroyed under {node}")));
+    }
+
+    /// Something goes wrong with the cloud, or is asked of it, that concerns this host.
+    pub(crate) fn trouble_cloud(&mut self, host: &Hostname) {
+        let Some(host) = self.plane.zone.node(host).filter(|_| self.plane.is_up).cloned() else { return };
+        match self.dice.roll(1..=6) {
+            1..=2 => self.cloud.conditions.sold_out.extend(host.flavor.clone()),
+            3 => self.cloud.conditions.calls_per_second = Some(2),
+            4 => {
+                let event = |machine| MaintenanceEvent { machine, description: "It is to be moved".into() };
+                self.cloud.conditions.events.extend(host.machine_id().map(event));
+            }
+            5 if host.resources.hardware.storage_type == StorageType::Remote && !host.retirement.retire => {
+                self.operate(|draft| lifecycle::order(draft, &host.hostname, HostOrder::SoftRebuild, Agent::Operator));
+            }
+            _ => self.operate(|draft| rules::operations::deprovision(draft, std::slice::from_ref(&host.hostname))),
+        }
+        let relief = self.dice.seconds(60..=3600);
+        self.schedule(self.now + relief, Event::CloudRecovers);
+    }
+
+    pub(crate) fn cloud_recovers(&mut self) {
+        self.cloud.conditions = if self.now < self.faults_end { unreliable() } else { Conditions::default() };
+    }
+}

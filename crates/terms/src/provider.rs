@@ -1,0 +1,131 @@
+//! What a zone asks of the provider of its hosts, and what it is told. Serialized, these are the `exec` protocol.
+//!
+//! Any call can be repeated, since its answer may be lost. A call that destroys names a token or a machine id and
+//! never a hostname, since names are used again.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ApplicationId, CloudAccount, ClusterType, FailureDomain, FlavorName, Hostname, MachineId, Mishap, NodeType,
+    Quantity, RequestToken, Sharing, Version, ZoneId,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "call", rename_all = "snake_case")]
+pub enum Call {
+    /// Gives the machine for a token: the one that there is or was, or else a new one. It refuses only if there is none.
+    Order(Box<Order>),
+    /// Gives a machine's addresses, once it has them. A machine that is gone is fatal.
+    Provision(Handle),
+    /// Is done only when the machine, and all that belongs to it, is gone or never was.
+    Destroy(Handle),
+    /// Stops a machine and gives it a new root disk, once for each `request`. Its other disks stay.
+    ReplaceRootDisk {
+        #[serde(flatten)]
+        machine: Handle,
+        request: RequestToken,
+        os_version: Option<Version>,
+    },
+    /// Is done when the machine runs.
+    Start(Handle),
+    /// Gives the maintenance that is planned in the zone's own account and in these.
+    Events { accounts: Vec<CloudAccount> },
+    /// Gives the successor of each of these flavors that has one.
+    NewerFlavors { flavors: Vec<FlavorName> },
+    /// Gives the versions that an account can install, within one major version.
+    OsVersions { account: Option<CloudAccount>, major: u32 },
+    /// Gives the machines that are tagged with a zone, in its own account and in these. It may lag.
+    List { zone: ZoneId, accounts: Vec<CloudAccount> },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Order {
+    /// This and the next three are kept as the machine's tags.
+    pub token: RequestToken,
+    pub zone: ZoneId,
+    pub epoch: u32,
+    pub hostname: Hostname,
+    #[serde(rename = "type")]
+    pub host_type: NodeType,
+    pub flavor: FlavorName,
+    /// For a flavor whose disk is attached, and so can have any size.
+    pub disk_gb: Quantity,
+    pub failure_domain: Option<FailureDomain>,
+    pub account: Option<CloudAccount>,
+    pub sharing: Sharing,
+    pub owner: Option<ApplicationId>,
+    pub cluster_type: Option<ClusterType>,
+    /// How many of its nodes are to have addresses of their own.
+    pub node_addresses: u32,
+    pub os_version: Option<Version>,
+}
+
+/// Names one machine. It has a token, an id or both.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Handle {
+    pub token: Option<RequestToken>,
+    pub id: Option<MachineId>,
+    pub account: Option<CloudAccount>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Reply {
+    Ordered(MachineId),
+    Delivered(Delivery),
+    Done,
+    Events(Vec<MaintenanceEvent>),
+    NewerFlavors(BTreeMap<FlavorName, FlavorName>),
+    OsVersions(Vec<Version>),
+    Machines(Vec<Listed>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Delivery {
+    pub addresses: Vec<IpAddr>,
+    #[serde(default)]
+    pub node_addresses: Vec<IpAddr>,
+    /// Where the machine is, if the order left that open.
+    pub failure_domain: Option<FailureDomain>,
+    pub extra_id: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MaintenanceEvent {
+    pub machine: MachineId,
+    pub description: String,
+}
+
+/// A machine as its provider lists it.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Listed {
+    pub id: MachineId,
+    pub token: RequestToken,
+    pub zone: ZoneId,
+    pub epoch: u32,
+    pub hostname: Hostname,
+    pub flavor: FlavorName,
+    pub failure_domain: Option<FailureDomain>,
+    pub account: Option<CloudAccount>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, thiserror::Error)]
+#[serde(deny_unknown_fields)]
+#[error("{message}")]
+pub struct CloudError {
+    pub kind: Mishap,
+    pub message: String,
+}
+
+pub type Answer = Result<Reply, CloudError>;
+
+impl CloudError {
+    pub fn new(kind: Mishap, message: impl ToString) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+}

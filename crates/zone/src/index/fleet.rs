@@ -1,0 +1,34 @@
+//! What the zone pays for, and what it has on order.
+
+use imbl::{OrdMap, OrdSet};
+use terms::{FlavorName, Hostname, State, Timestamp};
+
+use crate::Node;
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Fleet {
+    pub(crate) on_order: OrdSet<Hostname>,
+    /// By the time of purchase, with those that have since been returned.
+    pub(crate) bought: OrdSet<(Timestamp, Option<Hostname>)>,
+    /// The number of hosts of each.
+    pub(crate) flavors: OrdMap<FlavorName, usize>,
+}
+
+impl Fleet {
+    pub(super) fn update(&mut self, before: Option<&Node>, after: Option<&Node>) {
+        let hosts = [before, after].map(|node| node.filter(|node| node.is_host()));
+        super::replace(
+            &mut self.on_order,
+            hosts.map(|host| host.filter(|it| it.is_on_order()).map(|it| it.hostname.clone())),
+        );
+        super::replace(
+            &mut self.bought,
+            hosts.map(|it| Some((it?.site.purchase.as_ref()?.at, Some(it?.hostname.clone())))),
+        );
+
+        let [old, new] = hosts.map(|host| host.filter(|host| host.state != State::Deprovisioned)?.flavor.as_ref());
+        if old != new {
+            super::recount(&mut self.flavors, old, new);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! A host's dealings with its provider. Each step is on record before the provider hears of it.
+
+use terms::provider::Handle;
+use terms::{MachineId, RequestToken, Sharing, State, Timestamp};
+
+use super::Node;
+
+/// The order by which a host was bought.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Purchase {
+    /// Every attempt sends it, so neither a crash nor a lost reply can buy a second machine.
+    pub token: RequestToken,
+    pub stage: Stage,
+    /// When it was first sent, and until then when it was decided.
+    pub at: Timestamp,
+    pub sharing: Sharing,
+    /// How many of the host's nodes are to have addresses of their own.
+    pub node_addresses: u32,
+    /// It is to replace what has failed, and so goes ahead of others.
+    pub is_urgent: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Stage {
+    /// The provider has not heard of it.
+    Wanted,
+    /// The provider may have, so there may be a machine.
+    Sent,
+    Accepted(MachineId),
+    /// Its addresses are on record.
+    Delivered(MachineId),
+}
+
+/// What the provider is to do to a machine, and may have begun. It cannot be cancelled.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Intent {
+    Destroy,
+    ReplaceRootDisk(RequestToken),
+}
+
+impl Node {
+    pub fn stage(&self) -> Option<&Stage> {
+        self.site.purchase.as_ref().map(|purchase| &purchase.stage)
+    }
+
+    /// Whether it is bought, and its addresses are yet to come.
+    pub fn is_on_order(&self) -> bool {
+        self.state != State::Deprovisioned && self.stage().is_some_and(|stage| !matches!(stage, Stage::Delivered(_)))
+    }
+
+    /// For a host that the zone did not buy, that is the id that it was added with.
+    pub fn machine_id(&self) -> Option<MachineId> {
+        match self.stage() {
+            Some(Stage::Accepted(id) | Stage::Delivered(id)) => Some(id.clone()),
+            Some(Stage::Wanted | Stage::Sent) => None,
+            None => self.id.parse().ok().filter(|_| self.is_host()),
+        }
+    }
+
+    /// How a provider knows it. A host that was added without an id is not a provider's.
+    pub fn handle(&self) -> Option<Handle> {
+        let (token, id) = (self.site.purchase.as_ref().map(|purchase| purchase.token.clone()), self.machine_id());
+        (token.is_some() || id.is_some()).then(|| Handle { token, id, account: self.account.clone() })
+    }
+
+    /// Whether a node that has left its cluster may hold what that needs: data that it never handed over, or a vote.
+    pub fn has_precious_data(&self) -> bool {
+        // One that failed while it was being wiped had been given up already.
+        let was_given_up = self.state_event().is_some_and(|event| event.agent == terms::Agent::DirtyExpirer);
+        !was_given_up && self.cluster().is_some_and(|it| it.is_managed() && (it.stateful || it.care.quorum))
+    }
+
+    /// Whether it may be destroyed, as far as its own record says.
+    pub fn is_disposable(&self) -> bool {
+        let is_out_of_use = match self.state {
+            State::Parked => self.allocation.as_ref().is_none_or(|allocation| !allocation.lost_voter),
+            State::Failed => !self.has_precious_data(),
+            _ => false,
+        };
+        self.retirement.deprovision && is_out_of_use
+    }
+}
