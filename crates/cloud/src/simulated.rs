@@ -209,6 +209,14 @@ fn delivery(order: &Order) -> Delivery {
 }
 
 fn listed(Instance { id, order, .. }: &Instance) -> Listed {
-    let Order { token, zone, epoch, hostname, flavor, failure_domain, account, .. } = order.clone();
-    Listed { id: id.clone(), token, zone, epoch, hostname, flavor, failure_domain, account }
+    Listed {
+        id: id.clone(),
+        token: order.token.clone(),
+        zone: order.zone.clone(),
+        epoch: order.epoch,
+        hostname: order.hostname.clone(),
+        flavor: order.flavor.clone(),
+        failure_domain: order.failure_domain.clone(),
+        account: order.account.clone(),
+    }
 }

@@ -12,8 +12,6 @@ use zone::{ChangeSet, Draft, Records, Seed, Settings, Subject, Zone};
 
 use crate::store::MemoryStore;
 
-const COMMITS_BETWEEN_CHECKPOINTS: u64 = 500;
-
 /// As in the engine, a job that is woken takes a moment to run.
 const REACTION: Duration = Duration::from_millis(100);
 
@@ -25,6 +23,8 @@ pub(crate) struct Plane {
     jobs: BTreeMap<Job, (Docket, Timestamp)>,
     journal: Journal,
     drafts: u64,
+    /// The records in the log since the last checkpoint.
+    logged: usize,
 }
 
 /// One commit, for those who watch.
@@ -37,7 +37,7 @@ impl Plane {
     pub(crate) fn new(settings: Settings, now: Timestamp) -> Self {
         let jobs = new_dockets(&settings, now);
         let zone = Zone::new(Arc::new(settings), Records::default()).started_at(now);
-        Self { zone, is_up: true, jobs, journal: Journal::new(MemoryStore::default()), drafts: 0 }
+        Self { zone, is_up: true, jobs, journal: Journal::new(MemoryStore::default()), drafts: 0, logged: 0 }
     }
 
     pub(crate) fn draft(&mut self, now: Timestamp) -> Draft {
@@ -57,7 +57,10 @@ impl Plane {
         }
         let event = Event { revision: self.zone.revision(), at: now, cause: Cause::new("", ""), notes: Vec::new() };
         self.journal.append(before.revision(), &[Entry::new(&event, &changes)])?;
-        if event.revision.is_multiple_of(COMMITS_BETWEEN_CHECKPOINTS) {
+        // As in the engine, when the log has grown to about the size of the zone.
+        self.logged += changes.nodes.len() + changes.applications.len();
+        if self.logged > self.zone.nodes().len() + 200 {
+            self.logged = 0;
             self.journal.checkpoint(&self.zone, || ControlFlow::Continue(()))?;
             self.journal.prune(Retention { age: Duration::ZERO, entries: 0 }, now)?;
         }

@@ -1,5 +1,6 @@
 //! Names. Short ones are held inline and long ones are shared, so a clone never allocates.
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
@@ -11,8 +12,21 @@ use crate::text::{Invalid, text_form};
 macro_rules! name {
     ($(#[$doc:meta])* $type:ident, $what:literal, $remedy:literal, $accept:expr) => {
         $(#[$doc])*
-        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, PartialEq, Eq, Hash)]
         pub struct $type(SmolStr);
+
+        impl Ord for $type {
+            #[inline]
+            fn cmp(&self, other: &Self) -> Ordering {
+                compare(self.0.as_bytes(), other.0.as_bytes())
+            }
+        }
+
+        impl PartialOrd for $type {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
 
         impl $type {
             /// A name that is written in the program, and so needs no check.
@@ -42,6 +56,15 @@ macro_rules! name {
 
         text_form!($type, $what);
     };
+}
+
+/// The usual order of bytes. Most of a zone's time goes to comparing names, which mostly differ early.
+#[inline]
+fn compare(ours: &[u8], theirs: &[u8]) -> Ordering {
+    match (ours.first_chunk(), theirs.first_chunk()) {
+        (Some(&a), Some(&b)) if a != b => u64::from_be_bytes(a).cmp(&u64::from_be_bytes(b)),
+        _ => ours.cmp(theirs),
+    }
 }
 
 /// Letters, digits and the given punctuation, and no longer than `longest`.

@@ -10,7 +10,7 @@ use terms::{
     ApplicationId, CloudAccount, FailureDomain, FlavorName, Hostname, NodeType, Quantity, Sharing, StorageType,
     Timestamp,
 };
-use zone::{Amounts, Buying, Dimension, Flavor, Hardware, Node, Resources, Shortfall, Zone};
+use zone::{Amounts, Buying, Dimension, Flavor, Node, Resources, Shortfall, Zone};
 
 use super::CannotBuy;
 use super::limits::check_caps;
@@ -47,8 +47,8 @@ impl Buyer {
 }
 
 impl Quote {
-    pub(crate) fn hardware(&self) -> &Hardware {
-        &self.host.resources.hardware
+    pub(crate) fn host(&self) -> &Node {
+        &self.host
     }
 }
 

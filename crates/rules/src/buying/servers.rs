@@ -44,7 +44,7 @@ pub(crate) fn replace_server(draft: &mut Draft) -> Result<(), CannotBuy> {
     quote.most_nodes = 1;
 
     let [hostname, server_name] = free_names(draft)?;
-    let resources = Resources::new(peer.resources.amounts, quote.hardware().clone());
+    let resources = Resources::new(peer.resources.amounts, quote.host.resources.hardware.clone());
     let host = record(draft, quote, host_type, hostname, vec![server_name.clone()], Agent::Application);
     let index = draft.lowest_free_index(&allocation.cluster.owner);
     let mut server = Node {

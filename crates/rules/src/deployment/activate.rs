@@ -6,7 +6,7 @@ use std::sync::Arc;
 use terms::{Agent, ApplicationId, EventKind, Hostname, Quantity, State, Timestamp};
 use zone::{Allocation, Amounts, Application, Dimension, Draft, Member, Node, Offer, Prepared, Zone};
 
-use super::{DeployError, Deployment, Progress};
+use super::{DeployError, Deployment, Progress, with_members};
 use crate::lifecycle::{enter, release, set_retired};
 use crate::placement::has_port_taken;
 
@@ -82,22 +82,15 @@ pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
 
 /// The members' nodes, which must be the very ones that were prepared and not later bearers of their names.
 fn find_members(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Result<Vec<Arc<Node>>, DeployError> {
-    // Both are by cluster and index, so one walk finds them all.
-    let mut members = members.iter().peekable();
-    let (mut found, mut missing) = (Vec::new(), Vec::new());
-    for node in zone.nodes_of(id).filter(|node| matches!(node.state, State::Reserved | State::Active)) {
-        let seat = node.allocation.as_ref().map(|allocation| (&allocation.cluster.id, allocation.index));
-        while let Some(member) = members.next_if(|member| Some((&member.cluster.id, member.index)) < seat) {
-            missing.push(member.hostname.clone());
-        }
-        found.extend(members.next_if(|it| it.id == node.id && it.hostname == node.hostname).map(|_| node.clone()));
+    let is_held = |node: &Node| matches!(node.state, State::Reserved | State::Active);
+    let held = with_members(zone, id, members).filter(|(node, member)| member.is_some() && is_held(node));
+    let found = Vec::from_iter(held.map(|(node, _)| node.clone()));
+    if found.len() == members.len() {
+        return Ok(found);
     }
-    missing.extend(members.map(|member| member.hostname.clone()));
-    if missing.is_empty() {
-        Ok(found)
-    } else {
-        Err(DeployError::NodesMissing { application: id.clone(), nodes: missing })
-    }
+    let found = BTreeSet::from_iter(found.iter().map(|node| &node.hostname));
+    let missing = members.iter().map(|member| &member.hostname).filter(|hostname| !found.contains(hostname));
+    Err(DeployError::NodesMissing { application: id.clone(), nodes: missing.cloned().collect() })
 }
 
 pub(super) fn awaited_hosts<'a>(zone: &Zone, nodes: impl Iterator<Item = &'a Arc<Node>>) -> Vec<Hostname> {

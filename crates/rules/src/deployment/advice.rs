@@ -7,7 +7,7 @@ use terms::{
     ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, Hostname, Quantity, RetireCause, Spread,
     counted, listed,
 };
-use zone::{Member, Site, Size, Zone};
+use zone::{Member, Part, Site, Size, Zone};
 
 use super::QuorumWait;
 use super::prepare::Goal;
@@ -65,14 +65,18 @@ pub enum Advice {
     },
 }
 
-pub(super) fn on(zone: &Zone, goal: &Goal, members: &[Member], waiting: Vec<(Hostname, RetireCause)>) -> Vec<Advice> {
+/// `sites` are those of the hosts of the nodes that count, each with the node's group.
+pub(super) fn on(
+    zone: &Zone,
+    goal: &Goal,
+    sites: &[(u32, Part<Site>)],
+    waiting: Vec<(Hostname, RetireCause)>,
+) -> Vec<Advice> {
     let mut advice = on_size(zone, goal);
     advice.extend(waiting.into_iter().map(|(node, cause)| Advice::RetirementWaits { node, cause }));
-    let site = |member: &Member| Some((member.group, &*zone.host_of(zone.node(&member.hostname)?)?.site));
-    let sites: Vec<_> = members.iter().filter(|member| member.retired.is_none()).filter_map(site).collect();
     match goal.request.spread {
-        Spread::PerGroup => advice.extend(on_group_domains(&sites)),
-        Spread::Preferred => advice.extend(on_domains(zone, &sites).or_else(|| on_switches(&sites))),
+        Spread::PerGroup => advice.extend(on_group_domains(sites)),
+        Spread::Preferred => advice.extend(on_domains(zone, sites).or_else(|| on_switches(sites))),
         Spread::Required => {}
     }
     advice
@@ -80,11 +84,10 @@ pub(super) fn on(zone: &Zone, goal: &Goal, members: &[Member], waiting: Vec<(Hos
 
 /// What the members mean for the data that an application has now.
 pub(super) fn on_data(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Vec<Warning> {
-    let members: BTreeMap<_, _> = members.iter().map(|member| (&member.hostname, member)).collect();
     let (mut leaving, mut shrinking) = (BTreeMap::<_, usize>::new(), BTreeMap::new());
-    for node in zone.nodes_of(id).filter(|node| node.is_serving() && !node.want_to_fail) {
+    for (node, member) in super::with_members(zone, id, members).filter(|(it, _)| it.is_serving() && !it.want_to_fail) {
         let Some(cluster) = node.cluster().filter(|cluster| cluster.stateful) else { continue };
-        match members.get(&node.hostname).map(|member| member.resources.amounts.disk_gb) {
+        match member.map(|member| member.resources.amounts.disk_gb) {
             None => *leaving.entry(&cluster.id).or_default() += 1,
             Some(to_gb) if to_gb < node.resources.amounts.disk_gb => _ = shrinking.insert(&cluster.id, to_gb),
             Some(_) => {}
@@ -117,7 +120,7 @@ fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
     advice
 }
 
-fn on_domains(zone: &Zone, sites: &[(u32, &Site)]) -> Option<Advice> {
+fn on_domains(zone: &Zone, sites: &[(u32, Part<Site>)]) -> Option<Advice> {
     let mut counts = BTreeMap::<&FailureDomain, usize>::new();
     for domain in sites.iter().filter_map(|(_, site)| site.failure_domain.as_ref()) {
         *counts.entry(domain).or_default() += 1;
@@ -127,16 +130,16 @@ fn on_domains(zone: &Zone, sites: &[(u32, &Site)]) -> Option<Advice> {
     (nodes > even_share).then(|| Advice::Lopsided { domain: domain.clone(), nodes, of: sites.len() })
 }
 
-fn on_switches(sites: &[(u32, &Site)]) -> Option<Advice> {
+fn on_switches(sites: &[(u32, Part<Site>)]) -> Option<Advice> {
     let known: Vec<_> = sites.iter().filter_map(|(_, site)| site.switch.as_ref()).collect();
     let switches = BTreeSet::from_iter(&known).len();
     (switches < known.len()).then_some(Advice::SharedSwitches { nodes: known.len(), switches })
 }
 
-fn on_group_domains(sites: &[(u32, &Site)]) -> Vec<Advice> {
+fn on_group_domains(sites: &[(u32, Part<Site>)]) -> Vec<Advice> {
     let mut domains_of = BTreeMap::<u32, BTreeSet<Option<&FailureDomain>>>::new();
     let mut groups_in = BTreeMap::<&FailureDomain, BTreeSet<u32>>::new();
-    for &(group, site) in sites {
+    for &(group, ref site) in sites {
         domains_of.entry(group).or_default().insert(site.failure_domain.as_ref());
         if let Some(domain) = &site.failure_domain {
             groups_in.entry(domain).or_default().insert(group);

@@ -1,9 +1,12 @@
 //! What a deployment means for the hosts that the zone pays for.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use terms::{ApplicationId, Hostname, Quantity};
-use zone::{Member, Zone};
+use zone::{Member, Node, Zone};
+
+use super::with_members;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Bill {
@@ -17,17 +20,11 @@ impl Bill {
         if !zone.settings().is_dynamic() {
             return Self::default();
         }
-        // Both are by cluster and index.
-        let mut rest = members.iter().peekable();
-        let mut leaving = BTreeSet::new();
-        for (node, allocation) in zone.nodes_of(id).filter_map(|node| Some((node, node.allocation.as_ref()?))) {
-            while rest.next_if(|it| (&it.cluster.id, it.index) < (&allocation.cluster.id, allocation.index)).is_some() {
-            }
-            if node.is_serving() && !rest.peek().is_some_and(|member| member.id == node.id && member.retired.is_none())
-            {
-                leaving.insert(&node.hostname);
-            }
-        }
+        let is_leaving = |(node, member): &(&Arc<Node>, Option<&Member>)| {
+            node.is_serving() && member.is_none_or(|member| member.retired.is_some())
+        };
+        let leaving =
+            BTreeSet::from_iter(with_members(zone, id, members).filter(is_leaving).map(|(it, _)| &it.hostname));
         let hosts = BTreeSet::from_iter(zone.named(leaving.iter().copied()).filter_map(|node| node.parent.as_ref()));
         let is_freed = |host: &&Hostname| {
             zone.children_of(host).iter().all(|child| leaving.contains(&child.hostname) || child.is_retired())

@@ -293,3 +293,18 @@ fn members(zone: &Zone, id: &ApplicationId, states: &[State]) -> Vec<Member> {
     };
     zone.nodes_of(id).filter(|node| states.contains(&node.state)).filter_map(member).collect()
 }
+
+/// Each of an application's nodes, and the member that it is to be. Both are by cluster and index, so one walk does it.
+fn with_members<'a>(
+    zone: &'a Zone,
+    id: &ApplicationId,
+    members: &'a [Member],
+) -> impl Iterator<Item = (&'a Arc<Node>, Option<&'a Member>)> + use<'a> {
+    let mut members = members.iter().peekable();
+    zone.nodes_of(id).map(move |node| {
+        let is_it = |member: &&Member| member.hostname == node.hostname && member.id == node.id;
+        let seat = node.allocation.as_ref().map(|allocation| (&allocation.cluster.id, allocation.index));
+        while members.next_if(|member| !is_it(member) && Some((&member.cluster.id, member.index)) < seat).is_some() {}
+        (node, members.next_if(is_it))
+    })
+}

@@ -82,14 +82,15 @@ fn prepare_clusters(
             voter.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
             draft.put(voter);
         }
-        let first = members.len();
+        let counted = choices.iter().filter(|choice| choice.retired.is_none());
+        let sites = Vec::from_iter(counted.map(|choice| (choice.group, choice.site.clone())));
         for choice in choices {
             let is_bought = matches!(choice.source, Source::Bought(_));
             let member = take(draft, goal, choice, claims_hosts, &mut untouched).map_err(|it| goal.cannot_buy(it))?;
             bought.extend(is_bought.then(|| draft.node(&member.hostname)?.parent.clone()).flatten());
             members.push(member);
         }
-        let mut advice = advice::on(draft, goal, members.get(first..).unwrap_or_default(), waiting);
+        let mut advice = advice::on(draft, goal, &sites, waiting);
         advice.extend(step.unfinished.then_some(Advice::StepByStep(step.wait)));
         warnings.extend(advice.into_iter().map(|advice| Warning { cluster: goal.cluster.id.clone(), advice }));
     }
@@ -205,7 +206,7 @@ impl<'a> Goal<'a> {
 fn take(
     draft: &mut Draft,
     goal: &Goal,
-    Choice { source, group, index, retired, resources }: Choice,
+    Choice { source, group, index, retired, resources, .. }: Choice,
     claims_host: bool,
     untouched: &mut Vec<Arc<Node>>,
 ) -> Result<Member, CannotBuy> {

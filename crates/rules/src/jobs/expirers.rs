@@ -105,10 +105,12 @@ pub(super) static PROVISIONED: Duty = Duty {
     purpose: "Parks hosts that are never readied",
     interval: INTERVAL,
     woken_by: Waking::Nodes(|node| node.state == State::Provisioned),
-    // The other types are fixed in number, so a parked one would stand in the way of its own replacement.
-    subjects: |zone| nodes_as_subjects(zone.nodes_in(State::Provisioned, NodeType::Host)),
+    subjects: |zone| all_in(zone, State::Provisioned),
     judge: |zone, subject, now| {
-        let host = node_in(zone, subject, State::Provisioned).filter(|node| node.node_type == NodeType::Host);
+        // The other types are fixed in number, so a parked one would stand in the way of its own replacement, unless
+        // the zone can give it back.
+        let may_expire = |node: &&Arc<Node>| node.node_type == NodeType::Host || node.site.purchase.is_some();
+        let host = node_in(zone, subject, State::Provisioned).filter(may_expire);
         expiry(zone, host, zone.settings().timing.provisioned, now, "it will be parked, unless it is readied", |_| None)
     },
     act: park_stuck_host,
@@ -271,7 +273,8 @@ fn park_stuck_host(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), 
         !host.retirement.deprovision && host.state_event().is_some_and(|event| event.agent == Agent::ProvisionedExpirer)
     };
     let most = usize::try_from(flags::stuck_hosts_to_keep(draft)).unwrap_or(usize::MAX);
-    let is_condemned = draft.nodes_in(State::Parked, NodeType::Host).filter(is_kept).take(most).count() >= most;
+    let kept = draft.nodes_in(State::Parked, NodeType::Host).filter(is_kept).take(most).count();
+    let is_condemned = kept >= most || host.node_type != NodeType::Host;
     super::cloud::note_loss(draft, &host, "its agent never reported");
     for mut node in children(draft, &host.hostname).into_iter().chain([host]) {
         if is_condemned {

@@ -1,6 +1,6 @@
 //! The hard constraints: what a host must be to carry a node of a cluster.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub(crate) struct Demand<'a> {
     /// The most nodes in one failure domain.
     pub(crate) domain_limit: Option<u32>,
     /// The hosts that have a node of this cluster, in any state.
-    pub(crate) occupied: BTreeSet<&'a Hostname>,
+    pub(crate) occupied: HashSet<&'a Hostname>,
     pub(crate) spares: BTreeSet<&'a Hostname>,
     /// The cluster is short, since nodes have failed. It may then use spares.
     pub(crate) is_repair: bool,
@@ -101,7 +101,7 @@ impl<'a> Demand<'a> {
             floor: Amounts::default(),
             spread: Spread::Preferred,
             domain_limit: None,
-            occupied: BTreeSet::new(),
+            occupied: HashSet::new(),
             spares: zone.spare_hosts().collect(),
             is_repair: false,
         }
@@ -159,7 +159,6 @@ impl<'a> Demand<'a> {
     pub(super) fn host_obstacle(&self, offer: &Offer, footprint: &Footprint) -> Option<Obstacle> {
         let host = &*offer.host;
         let cloud = &self.zone.settings().cloud;
-        let minds_neighbours = self.exclusivity.alone || matches!(offer.audience, Audience::Application(_));
         let is_used = self.exclusivity.first_user && host.site.provisioned_for.is_none();
         if !self.has_labels(host) {
             Some(Obstacle::Labels)
@@ -170,7 +169,7 @@ impl<'a> Demand<'a> {
             };
             let has_former = self.zone.children_of(&host.hostname).iter().any(is_former);
             Some(if has_former { Obstacle::HasFormerMember } else { Obstacle::HasMember })
-        } else if is_used || (minds_neighbours && self.has_bad_neighbour(host)) {
+        } else if is_used || self.has_bad_neighbour(offer) {
             Some(Obstacle::Exclusivity)
         } else if self.flavor.is_some_and(|flavor| host.flavor.as_ref() != Some(flavor)) {
             Some(Obstacle::Hardware("flavor"))
@@ -201,10 +200,10 @@ impl<'a> Demand<'a> {
     }
 
     /// Whether a node that is on this host already lacks the exclusivity that it needs, or spoils another's.
-    pub(crate) fn breaks_exclusivity(&self, host: &Node) -> bool {
-        let site = &host.site;
+    pub(crate) fn breaks_exclusivity(&self, offer: &Offer) -> bool {
+        let site = &offer.host.site;
         if self.zone.settings().cloud.host_sharing {
-            return self.has_bad_neighbour(host);
+            return self.has_bad_neighbour(offer);
         }
         site.exclusive_to.as_ref().map_or(self.exclusivity.alone, |owner| *owner != self.cluster.owner)
             || site.exclusive_to_cluster_type.is_some_and(|only| only != self.cluster.cluster_type)
@@ -218,8 +217,11 @@ impl<'a> Demand<'a> {
         self.labels.iter().all(|(key, value)| host.site.labels.get(key) == Some(value))
     }
 
-    fn has_bad_neighbour(&self, host: &Node) -> bool {
-        let mut neighbours = self.zone.children_of(&host.hostname).iter().filter_map(|child| child.cluster());
+    fn has_bad_neighbour(&self, offer: &Offer) -> bool {
+        if !self.exclusivity.alone && !matches!(offer.audience, Audience::Application(_)) {
+            return false;
+        }
+        let mut neighbours = self.zone.children_of(&offer.host.hostname).iter().filter_map(|child| child.cluster());
         neighbours.any(|other| (self.exclusivity.alone || other.exclusive) && other.owner != self.cluster.owner)
     }
 

@@ -16,6 +16,11 @@ name = f"{request['call']} {request.get('token')}"
 armed, deaths = Path("armed"), Path("deaths")
 
 
+def is_alive():
+    """A server that died before this began has left it with another parent."""
+    return os.getppid() == server and Path(f"/proc/{server}/comm").read_text() == "noderepo\n"
+
+
 def kill(moment):
     with deaths.open("a") as log:
         log.write(f"{moment} {name}\n")
@@ -26,13 +31,12 @@ def kill(moment):
 with open("assassin.lock", "w") as lock:
     fcntl.flock(lock, fcntl.LOCK_EX)
     # The test names a server once it has seen it start.
-    while os.getppid() == server and not (armed.exists() and armed.read_text() == str(server)):
+    while is_alive() and not (armed.exists() and armed.read_text() == str(server)):
         time.sleep(0.01)
     earlier = deaths.read_text().count(name) if deaths.exists() else 0
-    is_alive = os.getppid() == server
     if earlier == 0:
-        sys.exit(kill("before") if is_alive else 1)
+        sys.exit(kill("before") if is_alive() else 1)
     answer = subprocess.run(sys.argv[1:], input=text, text=True, stdout=subprocess.PIPE, check=True).stdout
-    if earlier == 1 and is_alive:
+    if earlier == 1 and is_alive():
         sys.exit(kill("after"))
     print(answer)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terms::{EventKind, RetireCause, State};
-use zone::{Node, Shelf, Site, Zone};
+use zone::{Node, Offer, Shelf, Site, Zone};
 
 use super::roster::Roster;
 use crate::deployment::Mode;
@@ -18,6 +18,7 @@ pub(super) struct Resident<'a> {
     pub(super) fit: Fit,
     /// Its storage and its host's packing score. Less is better.
     pub(super) rating: (u8, i64),
+    offer: Option<&'a Offer>,
     on_spare: bool,
 }
 
@@ -78,10 +79,10 @@ impl<'a> Judge<'a> {
             Fit::None
         };
         let rating = (storage_rank(&node.resources.hardware), offer.map_or(0, |offer| leftover_score(offer.room)));
-        Resident { node, host, fit, rating, on_spare: host.is_some_and(|host| self.demand.is_spare(host)) }
+        Resident { node, host, fit, rating, offer, on_spare: host.is_some_and(|host| self.demand.is_spare(host)) }
     }
 
-    fn can_resize(&self, node: &Node, offer: &zone::Offer) -> bool {
+    fn can_resize(&self, node: &Node, offer: &Offer) -> bool {
         let (wanted, own) = (&self.goal.size.resources, node.resources.amounts);
         let has_room = (offer.room + own).covers(&wanted.amounts)
             && offer.host.resources.hardware.unlike(&wanted.hardware).is_none()
@@ -123,7 +124,7 @@ impl<'a> Judge<'a> {
             Some(RetireCause::FlavorUpgrade)
         } else if node.retirement.retire {
             Some(RetireCause::Wanted)
-        } else if host.is_some_and(|host| demand.breaks_exclusivity(host)) {
+        } else if resident.offer.is_some_and(|offer| demand.breaks_exclusivity(offer)) {
             Some(RetireCause::Exclusivity)
         } else {
             (resident.on_spare && (node.is_active() || !demand.is_repair)).then_some(RetireCause::OnSpare)

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use terms::{ClusterType, Hostname, NodeType, RetireCause, Spread, State, Timestamp};
-use zone::{Hardware, Node, Resources, Slot};
+use zone::{Node, Part, Resources, Site, Slot};
 
 use self::judge::{Fit, Judge, Resident};
 use self::roster::Roster;
@@ -31,6 +31,8 @@ pub(super) struct Selection {
 /// A node that the cluster will have.
 pub(super) struct Choice {
     pub(super) source: Source,
+    /// Of its host.
+    pub(super) site: Part<Site>,
     pub(super) group: u32,
     pub(super) index: u32,
     pub(super) retired: Option<RetireCause>,
@@ -98,12 +100,12 @@ impl<'a> Selector<'a> {
             self.take_ready();
         }
         let choices = self.add_new(&residents)?;
-        let is_kept = |hostname: &Hostname| self.roster.counts(hostname);
-        Ok(Selection {
-            choices,
-            step: quorum::Step::default(),
-            waiting: self.wished.iter().filter(|(hostname, _)| is_kept(hostname)).cloned().collect(),
-        })
+        let mut waiting = self.wished.clone();
+        if !waiting.is_empty() {
+            let counted = self.roster.counted();
+            waiting.retain(|(hostname, _)| counted.contains(hostname));
+        }
+        Ok(Selection { choices, step: quorum::Step::default(), waiting })
     }
 
     fn keep_serving(&mut self, serving: Vec<Resident<'a>>, residents: &[Resident<'a>]) {
@@ -182,6 +184,9 @@ impl<'a> Selector<'a> {
     /// Takes the nodes that an earlier prepare reserved, and then those that still have the cluster's data.
     fn take_back(&mut self, residents: &[Resident<'a>]) -> Result<(), DeployError> {
         let Judge { goal, demand } = self.judge;
+        if self.roster.vacancies() == 0 {
+            return Ok(());
+        }
         let held = residents.iter().filter(|it| matches!(it.node.state, State::Reserved | State::Inactive));
         let usable = held.filter(|it| it.fit != Fit::None && it.has_host_in_service(demand.zone)).copied().collect();
         for resident in self.promised_first(by_preference(usable, self.roster.footprint().clone())) {
@@ -208,15 +213,18 @@ impl<'a> Selector<'a> {
     /// came back retired lead, since their replacements would leave no vacancy for which to consider them.
     fn promised_first(&self, mut held: Vec<Resident<'a>>) -> Vec<Resident<'a>> {
         let Judge { goal, demand } = self.judge;
-        let prepared = demand.zone.application(&goal.cluster.owner).and_then(|it| it.prepared.as_ref());
-        let promised: BTreeSet<_> = prepared.iter().flat_map(|it| &it.members).map(|it| &it.hostname).collect();
-        held.sort_by_key(|it| (!promised.contains(&it.node.hostname), !it.node.is_retired()));
+        let application = demand.zone.application(&goal.cluster.owner);
+        let plan = application.and_then(|it| it.prepared.as_ref().or_else(|| Some(&it.pending.as_ref()?.plan)));
+        held.sort_by_cached_key(|it| (!plan.is_some_and(|plan| plan.lists(it.node)), !it.node.is_retired()));
         held
     }
 
     /// Tenant nodes are deleted when they are readied, so only an imported zone has any that are ready.
     fn take_ready(&mut self) {
         let Judge { goal, demand } = self.judge;
+        if demand.zone.count(State::Ready, NodeType::Tenant) == 0 {
+            return;
+        }
         let mut indices =
             free_indices(goal.nodes(demand.zone).filter_map(|node| Some(node.allocation.as_ref()?.index)).collect());
         for resident in demand.zone.nodes_in(State::Ready, NodeType::Tenant).map(|node| self.judge.resident(node)) {
@@ -241,15 +249,19 @@ impl<'a> Selector<'a> {
             return Ok(choices);
         }
         let hosts = self.find_hosts(&Vec::from_iter(seats.iter().map(|&(_, group)| group)))?;
-        choices.extend(seats.into_iter().zip(hosts).map(|((index, group), (source, hardware))| {
-            let resources = Resources::new(self.judge.goal.size.resources.amounts, hardware);
-            Choice { source, group, index, retired: None, resources }
+        choices.extend(seats.into_iter().zip(hosts).map(|((index, group), source)| {
+            let host = match &source {
+                Source::New { host, .. } | Source::Existing(host) => host,
+                Source::Bought(quote) => quote.host(),
+            };
+            let resources = Resources::new(self.judge.goal.size.resources.amounts, host.resources.hardware.clone());
+            Choice { site: host.site.clone(), source, group, index, retired: None, resources }
         }));
         Ok(choices)
     }
 
     /// A host for a new node in each of these groups: one that has room, or else one to buy.
-    fn find_hosts(&self, groups: &[u32]) -> Result<Vec<(Source, Hardware)>, DeployError> {
+    fn find_hosts(&self, groups: &[u32]) -> Result<Vec<Source>, DeployError> {
         let Judge { goal, demand } = self.judge;
         // Moving to a newer flavor is pointless on any other, but a node that is needed for another reason takes any.
         let upgraded = self.roster.hosts_left_for(RetireCause::FlavorUpgrade);
@@ -267,14 +279,8 @@ impl<'a> Selector<'a> {
             .map_err(|cause| goal.cannot_buy(cause))?
             .into_iter();
         let source = |found: Option<Candidate>| match found {
-            Some(Candidate { offer, slot, .. }) => {
-                Some((Source::New { host: offer.host.clone(), slot }, offer.host.resources.hardware.clone()))
-            }
-            None => {
-                let quote = quotes.next()?;
-                let hardware = quote.hardware().clone();
-                Some((Source::Bought(quote.into()), hardware))
-            }
+            Some(Candidate { offer, slot, .. }) => Some(Source::New { host: offer.host.clone(), slot }),
+            None => quotes.next().map(|quote| Source::Bought(quote.into())),
         };
         Ok(found.into_iter().filter_map(source).collect())
     }

@@ -103,7 +103,7 @@ pub(super) fn one_step(zone: &Zone, goal: &Goal, ideal: Selection, now: Timestam
     // A member that is removable has passed the gate. One that is marked to fail waits for its turn.
     let failing = if let Ok(Next::Fail(member)) = next { Some(member) } else { None };
     let marked = goal.nodes(zone).filter(|node| node.is_active() && node.want_to_fail && Some(*node) != failing);
-    let waiting_to_fail: Vec<_> = marked.filter_map(as_it_is).collect();
+    let waiting_to_fail: Vec<_> = marked.filter_map(|node| as_it_is(zone, node)).collect();
 
     let is_newly_retired =
         |choice: &&mut Choice| choice.retired.is_some() && member(choice).is_some_and(|it| !it.is_retired());
@@ -131,8 +131,16 @@ fn member(choice: &Choice) -> Option<&Arc<Node>> {
     }
 }
 
-fn as_it_is(node: &Arc<Node>) -> Option<Choice> {
+fn as_it_is(zone: &Zone, node: &Arc<Node>) -> Option<Choice> {
     let allocation = node.allocation.as_ref()?;
     let (group, index, retired) = (allocation.group, allocation.index, allocation.retired);
-    Some(Choice { source: Source::Existing(node.clone()), group, index, retired, resources: node.resources.clone() })
+    let site = zone.host_of(node).map(|host| host.site.clone()).unwrap_or_default();
+    Some(Choice {
+        source: Source::Existing(node.clone()),
+        site,
+        group,
+        index,
+        retired,
+        resources: node.resources.clone(),
+    })
 }

@@ -1,6 +1,6 @@
 //! The nodes that are chosen so far, and the places that are left in each group.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use terms::{Hostname, RetireCause};
 use zone::{Node, Resources, Size};
@@ -18,8 +18,7 @@ pub(super) struct Roster<'a> {
     vacancies: usize,
     /// Of the nodes that count. Those that are retired will leave, so the cluster may take their domain again.
     footprint: Footprint<'a>,
-    counting: BTreeSet<&'a Hostname>,
-    hosts: BTreeSet<&'a Hostname>,
+    hosts: HashSet<&'a Hostname>,
     indices: BTreeSet<u32>,
 }
 
@@ -47,8 +46,7 @@ impl<'a> Roster<'a> {
             places: vec![size.nodes.checked_div(size.groups).unwrap_or(0); size.groups as usize],
             vacancies: size.nodes as usize,
             footprint: Footprint::default(),
-            counting: BTreeSet::new(),
-            hosts: BTreeSet::new(),
+            hosts: HashSet::with_capacity(size.nodes as usize),
             indices: BTreeSet::new(),
         }
     }
@@ -65,8 +63,10 @@ impl<'a> Roster<'a> {
         &self.footprint
     }
 
-    pub(super) fn counts(&self, hostname: &Hostname) -> bool {
-        self.counting.contains(hostname)
+    /// The nodes that count.
+    pub(super) fn counted(&self) -> HashSet<&'a Hostname> {
+        let counted = self.entries.iter().filter(|entry| !matches!(entry.place, Place::Retired(_)));
+        counted.map(|entry| &entry.resident.node.hostname).collect()
     }
 
     /// Whether a node that counts is on the same host as this one.
@@ -74,6 +74,7 @@ impl<'a> Roster<'a> {
         node.parent.as_ref().is_some_and(|host| self.hosts.contains(host))
     }
 
+    /// In no order.
     pub(super) fn hosts(&self) -> impl Iterator<Item = &'a Hostname> {
         self.hosts.iter().copied()
     }
@@ -114,7 +115,6 @@ impl<'a> Roster<'a> {
     fn add(&mut self, resident: Resident<'a>, index: u32, place: Place) {
         if !matches!(place, Place::Retired(_)) {
             self.vacancies = self.vacancies.saturating_sub(1);
-            self.counting.insert(&resident.node.hostname);
             self.hosts.extend(&resident.node.parent);
             resident.site().inspect(|&site| self.footprint.add(site));
         }
@@ -162,6 +162,7 @@ impl<'a> Roster<'a> {
             };
             Choice {
                 source: Source::Existing(node.clone()),
+                site: host.map(|host| host.site.clone()).unwrap_or_default(),
                 group: entry.group(),
                 index: entry.index,
                 retired,

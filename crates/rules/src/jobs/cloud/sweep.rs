@@ -22,7 +22,7 @@ const A_FEW: usize = 5;
 pub(in crate::jobs) static DUTY: Duty = Duty {
     name: "MachineSweeper",
     purpose: "Finds the machines that are not on record, and has those of this epoch destroyed",
-    interval: Duration::from_mins(30),
+    interval: Duration::from_hours(1),
     woken_by: Waking::Never,
     subjects: |zone| {
         let machines = BTreeSet::from_iter(zone.memory().cloud.strays.keys().chain(zone.control().condemned.keys()));
