@@ -12,7 +12,7 @@ use futures_util::future::BoxFuture;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 use terms::provider::{Answer, Call, CloudError, Listed, MaintenanceEvent, Reply};
-use terms::{FlavorName, MachineId, Mishap, Span, Timestamp, Version};
+use terms::{FlavorName, MachineId, Mishap, Span, Timestamp, Version, abridged};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
@@ -59,10 +59,16 @@ impl Provider for Exec {
     fn call<'a>(&'a self, call: &'a Call, _: Timestamp) -> BoxFuture<'a, Answer> {
         Box::pin(async move {
             let output = tokio::time::timeout(self.timeout, self.run(call)).await;
-            let answer =
-                output.unwrap_or_else(|_| Err(format!("did not answer within {}", Span::from(self.timeout)))).and_then(
-                    |output| read(call, &output).map_err(|cause| format!("gave an answer that is not valid: {cause}")),
-                );
+            let answer = output
+                .unwrap_or_else(|_| Err(format!("did not answer within {}", Span::from(self.timeout))))
+                .and_then(|output| {
+                    read(call, &output).map_err(|cause| {
+                        format!(
+                            "gave the answer '{}', which is not valid: {cause}",
+                            abridged(String::from_utf8_lossy(&output).trim())
+                        )
+                    })
+                });
             answer
                 .unwrap_or_else(|cause| {
                     Err(CloudError::new(Mishap::Other, format!("{} {cause}", self.program.display())))
@@ -126,6 +132,9 @@ fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
     let value: serde_json::Value = serde_json::from_slice(output).map_err(|error| error.to_string())?;
     if matches!(call, Call::Provision(_)) && value.get("error").is_none() {
         return serde_json::from_value(value).map(|it| Ok(Reply::Delivered(it))).map_err(|error| error.to_string());
+    }
+    if value.as_object().is_none_or(|keys| keys.len() != 1) {
+        return Err("it must be an object with just one key".into());
     }
     let is_chore = matches!(call, Call::Destroy(_) | Call::ReplaceRootDisk { .. } | Call::Start(_));
     Ok(match (call, serde_json::from_value(value).map_err(|error| error.to_string())?) {

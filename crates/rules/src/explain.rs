@@ -4,11 +4,11 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, EventKind, ServiceStatus, Span, Timestamp, counted};
+use terms::{ApplicationId, EventKind, ServiceStatus, Span, State, Timestamp, counted};
 use zone::{Node, Stage, Subject, Zone};
 
 use crate::health;
-use crate::jobs::{Job, Verdict, Wait};
+use crate::jobs::{Job, Wait};
 use crate::orchestrator::{self, may_suspend};
 
 pub struct Explanation {
@@ -35,10 +35,7 @@ pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
 }
 
 fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Waiting> {
-    match job.verdict(zone, &subject, now) {
-        Verdict::Waits(wait) => Some(Waiting { subject, job, wait }),
-        Verdict::Idle | Verdict::Due(_) => None,
-    }
+    job.wait(zone, &subject, now).map(|wait| Waiting { subject, job, wait })
 }
 
 fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -> Vec<Waiting> {
@@ -108,7 +105,8 @@ pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanati
     if active.is_empty() {
         facts.push("It has no active nodes.".into());
     }
-    let nodes = zone.nodes_of(id).map(|node| Subject::Node(node.hostname.clone()));
+    let awaited = zone.nodes_of(id).filter_map(|node| zone.host_of(node).filter(|_| node.state == State::Reserved));
+    let nodes = zone.nodes_of(id).chain(awaited).map(|node| Subject::Node(node.hostname.clone()));
     Explanation { facts, waits: waits(zone, [Subject::Application(id.clone())].into_iter().chain(nodes), now) }
 }
 

@@ -11,7 +11,7 @@ use rules::jobs::{Job, Outcome, Task};
 use rules::lifecycle::{self, NodeError};
 use rules::{explain, operations};
 use terms::{Agent, FlagId, Hostname, NodeType, Span, State, Timestamp};
-use zone::{Draft, FlagData, FlagRule, Node, Resources, Timing};
+use zone::{Draft, FlagData, FlagRule, Node, Note, Resources, Timing};
 
 use crate::dice::Dice;
 use crate::ledger::{Ledger, is_short};
@@ -24,7 +24,7 @@ use crate::{Demand, Report, Scenario};
 pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
 
 /// How long an agent takes to learn of a change.
-const NOTICE: Duration = Duration::from_secs(1);
+pub(crate) const NOTICE: Duration = Duration::from_secs(1);
 
 /// Once it is whole, a zone must commit nothing for this long, which takes in a routine deployment of everything.
 const QUIET: Duration = Duration::from_hours(2);
@@ -189,6 +189,11 @@ impl Simulation {
 
     fn observe(&mut self, author: Author, commit: &crate::plane::Commit) {
         let (zone, now) = (self.plane.zone.clone(), self.now);
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            for Note { subject, detail, .. } in commit.changes.notes() {
+                tracing::debug!("at {}, {author:?}: {subject} {detail}", Span::from(now.since(BEGINNING)));
+            }
+        }
         self.violate(Watch { world: &self.world, commit, after: &zone, author, now }.violations());
         // Checking the invariants takes a look at every node, so it is done as seldom as the zone is large.
         if zone.revision() >= self.next_check {

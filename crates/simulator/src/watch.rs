@@ -11,7 +11,7 @@ use terms::{NodeType, State, Timestamp};
 use zone::{Change, ClusterSpec, Node, Zone};
 
 use crate::plane::Commit;
-use crate::simulation::Author;
+use crate::simulation::{Author, NOTICE};
 use crate::world::World;
 
 /// What the tracker may take, beyond the silence that it waits for.
@@ -157,7 +157,7 @@ impl Watch<'_> {
         let is_long_dead = self
             .world
             .dead_for(node, self.now)
-            .is_some_and(|dead| node.suspension().is_some() || Some(dead) >= grace.duration());
+            .is_some_and(|dead| node.suspension().is_some() || Some(dead + NOTICE) >= grace.duration());
         if !is_long_dead || self.now < zone.memory().started + grace {
             return Err("was failed, and had not been down for the grace period".into());
         }

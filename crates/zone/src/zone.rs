@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use terms::{
-    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, NodeType, Quantity, Span, State, Tenant, Timestamp,
+    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Span, State, Tenant,
+    Timestamp,
 };
 
 use crate::index::Indexes;
@@ -266,6 +267,11 @@ impl Zone {
     pub fn has_bought_more_than(&self, most: usize, since: Timestamp) -> bool {
         let bought = &self.indexes.fleet.bought;
         bought.len() > most && bought.range((since, None)..).nth(most).is_some()
+    }
+
+    /// Whether a host that was bought, and is not gone, is this machine.
+    pub fn has_bought(&self, id: &MachineId) -> bool {
+        self.indexes.fleet.machines.contains(id)
     }
 
     /// The number of hosts of any type, those on order included.

@@ -1,5 +1,6 @@
 //! `plan`, `deploy`, `remove` and `apps`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -37,9 +38,12 @@ pub(super) async fn deploy(
 /// Follows a deployment that waits, until it is active or given up. The zone does not need it to.
 async fn await_hosts(client: &Client, accepted: &Deployment, output: &Output) -> Result<Deployment, Problem> {
     const POLL: Duration = Duration::from_millis(500);
+    const POLLS_PER_EXPLANATION: u32 = 10;
     let (id, mut all) = (&accepted.id, accepted.awaited_hosts.len());
-    let (mut told, mut is_away) = (all, false);
+    let (mut told, mut is_away, mut obstacles) = (all, false, BTreeSet::new());
+    let mut polls = 0_u32;
     loop {
+        polls = polls.wrapping_add(1);
         tokio::time::sleep(POLL).await;
         let now = match client.application(id).await {
             Err(error @ (ClientError::Unreachable { .. } | ClientError::Interrupted { .. })) => {
@@ -58,6 +62,16 @@ async fn await_hosts(client: &Client, accepted: &Deployment, output: &Output) ->
         }
         if now.status != DeploymentStatus::Waiting {
             return Ok(now);
+        }
+        if polls.is_multiple_of(POLLS_PER_EXPLANATION)
+            && let Ok(explanation) = client.explain(id.as_str()).await
+        {
+            // Many hosts mostly wait for one thing, so one is named for each job.
+            let stuck =
+                explanation.waits.into_iter().filter(|wait| wait.until.is_none() && wait.subject != id.as_str());
+            for wait in stuck.filter(|wait| obstacles.insert(wait.job.clone())) {
+                output.progress(&format!("{}: {}", wait.subject, wait.obstacle));
+            }
         }
         let left = now.awaited_hosts.len();
         all = all.max(left);

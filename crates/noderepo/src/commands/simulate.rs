@@ -7,13 +7,14 @@ use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 use simulator::{Report, Scenario};
 
-use crate::arguments::Simulate;
+use crate::arguments::{LogFormat, Simulate};
 use crate::files::{Source, Tables, ZoneFile, read_workload};
 use crate::output::{Output, table};
 use crate::problem::Problem;
 
 pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
     const STEPS: u64 = 100;
+    super::serve::start_log(Some(LogFormat::Text), "warn");
     let given = arguments.workload.as_deref().map(|workload| scenario(workload, arguments, output)).transpose()?;
     let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
     let mut runs = 0;

@@ -25,7 +25,7 @@ pub enum CannotBuy {
     NoAddresses(String),
     #[error("its required spread needs more failure domains than cloud.failure_domains has")]
     TooFewDomains,
-    #[error("over {0} hosts have been bought in the last day; wait, or raise the flag max-hosts-per-hour")]
+    #[error("the zone buys no more than {0} hosts in a day; wait, or raise the flag max-hosts-per-hour")]
     Throttled(usize),
     #[error("{} more would bring the zone to {total}, and cloud.max_hosts is {most}; raise that, or free some", counted(*more, "host"))]
     TooManyHosts { more: usize, total: usize, most: usize },
@@ -38,9 +38,11 @@ pub enum CannotBuy {
 }
 
 /// Whether so much has been bought lately that something is probably buying in a loop.
-pub(crate) fn throttle(zone: &Zone, now: Timestamp) -> Result<(), CannotBuy> {
+///
+/// `more` are counted as if they had been bought too.
+pub(crate) fn throttle(zone: &Zone, more: usize, now: Timestamp) -> Result<(), CannotBuy> {
     let most = usize::try_from(flags::hosts_per_hour(zone).saturating_mul(24)).unwrap_or(usize::MAX);
-    if zone.has_bought_more_than(most, now - Duration::from_hours(24)) {
+    if more > most || zone.has_bought_more_than(most - more, now - Duration::from_hours(24)) {
         Err(CannotBuy::Throttled(most))
     } else {
         Ok(())

@@ -19,7 +19,7 @@ pub(crate) use self::limits::throttle;
 pub(crate) use self::quote::{Buyer, Quote, quote};
 pub(crate) use self::servers::{lacks_server, replace_server};
 
-/// Upstream's first, so that an imported zone's names look alike.
+/// As in Vespa's node repository, so that an imported zone's names look alike.
 const FIRST_HOST_NUMBER: u64 = 100;
 
 /// The failure domains in which hosts can be ordered.
@@ -35,16 +35,23 @@ pub fn tag(draft: &mut Draft) -> Tag {
     })
 }
 
-/// Records a tenant host, under a name that the zone has never given out.
+/// Records a tenant host.
 pub(crate) fn buy(draft: &mut Draft, quote: Quote, agent: Agent) -> Result<Arc<Node>, CannotBuy> {
+    let hostname = new_hostname(draft, quote.most_nodes)?;
+    let pool = (1..=quote.most_nodes as usize).filter_map(|child| hostname.child(child)).collect();
+    Ok(record(draft, quote, NodeType::Host, hostname, pool, agent))
+}
+
+/// One that the zone has never given out, and that leaves the names of so many children free.
+pub(crate) fn new_hostname(draft: &mut Draft, children: u32) -> Result<Hostname, CannotBuy> {
     loop {
         let number = FIRST_HOST_NUMBER.saturating_add(draft.control().hosts_named);
         draft.control_mut().hosts_named += 1;
         let hostname = name(draft, "host", number)?;
-        let names = Vec::from_iter((1..=quote.most_nodes.max(1)).filter_map(|child| hostname.child(child as usize)));
-        if names.iter().chain([&hostname]).all(|name| draft.node(name).is_none()) {
-            let pool = if quote.most_nodes > 0 { names } else { Vec::new() };
-            return Ok(record(draft, quote, NodeType::Host, hostname, pool, agent));
+        let children = (1..=children.max(1) as usize).filter_map(|child| hostname.child(child));
+        let is_strays = draft.memory().cloud.strays.values().any(|stray| stray.machine.hostname == hostname);
+        if !is_strays && children.chain([hostname.clone()]).all(|name| draft.node(&name).is_none()) {
+            return Ok(hostname);
         }
     }
 }

@@ -41,7 +41,7 @@ pub(crate) struct Quote {
 
 impl Buyer {
     pub(crate) fn for_zone(zone: &Zone, now: Timestamp) -> Self {
-        let (account, throttle) = (zone.settings().cloud.account.clone(), super::throttle(zone, now));
+        let (account, throttle) = (zone.settings().cloud.account.clone(), super::throttle(zone, 0, now));
         Self { owner: None, account, time_to_live: None, throttle, now }
     }
 }

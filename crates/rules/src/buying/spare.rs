@@ -9,7 +9,7 @@ use std::sync::Arc;
 use terms::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Timestamp};
 use zone::{Allocation, Audience, ClusterSpec, Draft, Node, Resources, Zone};
 
-use super::{Buyer, CannotBuy, Quote, quote};
+use super::{Buyer, CannotBuy, Quote, quote, throttle};
 use crate::deployment::Exclusivity;
 use crate::flags::{self, SharedHost};
 use crate::placement::{self, Candidate, Demand, Footprint, Homes};
@@ -19,10 +19,12 @@ pub(crate) enum Reserve {
     Met(BTreeSet<Hostname>),
     /// With what the first cluster that does not fit lacks.
     Short(Vec<Quote>),
+    /// A cap is in the way, which giving back the hosts that it does not count on may lift.
+    Capped(BTreeSet<Hostname>, CannotBuy),
 }
 
 pub(crate) fn reserve(zone: &Zone, now: Timestamp) -> Result<Reserve, CannotBuy> {
-    let (mut scratch, mut counted_on) = (None, BTreeSet::new());
+    let (mut scratch, mut counted_on, mut lack) = (None, BTreeSet::new(), None);
     for (position, entry) in flags::spare_clusters(zone).into_iter().enumerate() {
         let scratch = scratch.get_or_insert_with(|| Draft::new(zone, now, Default::default()));
         let cluster = Arc::new(imaginary(zone, position, entry.cluster_type, entry.resources()));
@@ -30,7 +32,7 @@ pub(crate) fn reserve(zone: &Zone, now: Timestamp) -> Result<Reserve, CannotBuy>
         let found = placement::place(&demand, &mut footprint, &vec![0; entry.count.into()], &Homes::new());
         let found = Vec::from_iter(found.into_iter().flatten().flatten());
         if let missing @ 1.. = usize::from(entry.count) - found.len() {
-            return quote(&demand, &Buyer::for_zone(zone, now), &footprint, &vec![None; missing]).map(Reserve::Short);
+            lack.get_or_insert_with(|| purchase(&demand, &footprint, missing, now));
         }
         let node = |(index, Candidate { offer, slot, .. })| Node {
             state: State::Reserved,
@@ -44,11 +46,25 @@ pub(crate) fn reserve(zone: &Zone, now: Timestamp) -> Result<Reserve, CannotBuy>
             scratch.put(node);
         }
     }
-    let shared = flags::shared_hosts(zone);
-    let missing = usize::from(shared.fewest).saturating_sub(shared_hosts(zone));
-    if missing == 0 {
-        return Ok(Reserve::Met(counted_on));
+    match lack.or_else(|| fewest_hosts(zone, now)) {
+        None => Ok(Reserve::Met(counted_on)),
+        Some(Err(cap @ (CannotBuy::TooManyHosts { .. } | CannotBuy::TooCostly { .. }))) => {
+            Ok(Reserve::Capped(counted_on, cap))
+        }
+        Some(quotes) => quotes.map(Reserve::Short),
     }
+}
+
+/// Nobody watches these purchases, so a slip in a flag is held to the throttle before it is paid for.
+fn purchase(demand: &Demand, footprint: &Footprint, hosts: usize, now: Timestamp) -> Result<Vec<Quote>, CannotBuy> {
+    let buyer = Buyer { throttle: throttle(demand.zone, hosts, now), ..Buyer::for_zone(demand.zone, now) };
+    quote(demand, &buyer, footprint, &vec![None; hosts])
+}
+
+/// What it takes to reach `min-count`, if anything.
+fn fewest_hosts(zone: &Zone, now: Timestamp) -> Option<Result<Vec<Quote>, CannotBuy>> {
+    let shared = flags::shared_hosts(zone);
+    let missing = usize::from(shared.fewest).checked_sub(shared_hosts(zone)).filter(|&missing| missing > 0)?;
     let size = shared.sizes().first();
     let cluster = imaginary(
         zone,
@@ -58,7 +74,7 @@ pub(crate) fn reserve(zone: &Zone, now: Timestamp) -> Result<Reserve, CannotBuy>
     );
     let mut demand = demand(zone, &cluster);
     demand.exclusivity.alone = false;
-    quote(&demand, &Buyer::for_zone(zone, now), &Footprint::default(), &vec![None; missing]).map(Reserve::Short)
+    Some(purchase(&demand, &Footprint::default(), missing, now))
 }
 
 /// The number of hosts that are here to stay and that anyone may use, full or not.

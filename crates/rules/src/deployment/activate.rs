@@ -20,31 +20,15 @@ pub(super) fn activate(
     let answer = |progress| Ok(Deployment::new(progress, prepared.members.clone()));
     let awaited = awaited_hosts(draft, nodes.iter());
     if !awaited.is_empty() {
-        for mut node in nodes.into_iter().filter(|node| !node.is_active()).map(Arc::unwrap_or_clone) {
+        let can_expire = |node: &Arc<Node>| !node.is_active() && !application.awaits(node);
+        for mut node in nodes.into_iter().filter(can_expire).map(Arc::unwrap_or_clone) {
             enter(&mut node, State::Reserved, Agent::Application, now, "");
             draft.put(node);
         }
         return answer(Progress::AwaitingHosts(awaited));
     }
-
-    let mut listed = nodes.iter().peekable();
-    let leaving =
-        draft.nodes_of(id).filter(|node| listed.next_if(|it| Arc::ptr_eq(it, node)).is_none() && node.is_active());
-    for node in leaving.cloned().collect::<Vec<_>>() {
-        release(draft, &node);
-    }
-    for (before, member) in nodes.iter().zip(&prepared.members).filter(|(node, member)| !is_as_decided(node, member)) {
-        let mut node = Node::clone(before);
-        make_member(&mut node, member, now);
-        enter(&mut node, State::Active, Agent::Application, now, "");
-        if !before.is_active() {
-            end_reservation_of_host(draft, &node);
-        }
-        if node != **before {
-            draft.put(node);
-        }
-    }
-    nodes.iter().zip(&prepared.members).try_for_each(|(before, member)| check_claims(draft, before, member))?;
+    let all = Vec::from_iter(draft.nodes_of(id).cloned());
+    seat(draft, &all, &nodes, &prepared.members)?;
 
     let mut application =
         Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application.clone() };
@@ -56,6 +40,47 @@ pub(super) fn activate(
     }
     draft.put_application(application);
     answer(Progress::Active)
+}
+
+/// Activates each cluster that the plan's document leaves as it was and that has its hosts, so that a repair does not
+/// wait for the hosts of another cluster.
+pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &Prepared) -> Result<(), DeployError> {
+    let mut application = super::record(draft, id);
+    for members in plan.members.chunk_by(|a, b| a.cluster.id == b.cluster.id) {
+        let Some(cluster) = members.first().map(|member| &member.cluster.id) else { continue };
+        let nodes = if application.is_unchanged_in(&plan.document, cluster) {
+            find_members(draft, id, members)?
+        } else {
+            continue;
+        };
+        if awaited_hosts(draft, nodes.iter()).is_empty() {
+            let all = Vec::from_iter(draft.nodes_of_cluster(id, cluster).cloned());
+            seat(draft, &all, &nodes, members)?;
+            application.clusters.entry(cluster.clone()).or_default().unfinished =
+                plan.aims.get(cluster).is_some_and(|it| it.unfinished);
+        }
+    }
+    draft.put_application(application);
+    Ok(())
+}
+
+/// Makes `nodes` these members, and releases the others of `all` that are active. The three are in one order.
+fn seat(draft: &mut Draft, all: &[Arc<Node>], nodes: &[Arc<Node>], members: &[Member]) -> Result<(), DeployError> {
+    let (mut listed, now) = (nodes.iter().peekable(), draft.now());
+    for node in all.iter().filter(|node| listed.next_if(|it| Arc::ptr_eq(it, node)).is_none() && node.is_active()) {
+        release(draft, node);
+    }
+    let changing = || nodes.iter().zip(members).filter(|(node, member)| !is_as_decided(node, member));
+    for (before, member) in changing() {
+        let mut node = Node::clone(before);
+        make_member(&mut node, member, now);
+        enter(&mut node, State::Active, Agent::Application, now, "");
+        if !before.is_active() {
+            end_reservation_of_host(draft, &node);
+        }
+        draft.put(node);
+    }
+    changing().try_for_each(|(before, member)| check_claims(draft, before, member))
 }
 
 fn is_as_decided(node: &Node, member: &Member) -> bool {

@@ -107,12 +107,13 @@ fn converge(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
-    options: Options,
+    mut options: Options,
 ) -> Result<Deployment, DeployError> {
+    options.give_up_data.extend(pending::given_up(draft, id, &document));
     let Deployment { warnings, bill, .. } = prepare(draft, id, document, options)?;
     let deployment = Deployment { warnings, bill, ..activate_prepared(draft, id)? };
     if matches!(deployment.progress, Progress::AwaitingHosts(_)) {
-        pending::wait(draft, id);
+        pending::wait(draft, id)?;
     }
     Ok(deployment)
 }
@@ -145,16 +146,8 @@ pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, Dep
     let (before, application) = (Zone::clone(draft), find(draft, id)?);
     let document = application.accepted_document().cloned().ok_or_else(|| DeployError::NotFound(id.clone()))?;
     let is_new = application.document.as_ref() != Some(&document);
-    let options = Options {
-        mode: Mode::Converge,
-        // Whatever a document that waits gives up, its owner named when it was accepted.
-        give_up_data: draft
-            .nodes_of(id)
-            .take_while(|_| is_new)
-            .filter_map(|it| Some(it.cluster()?.id.clone()))
-            .collect(),
-        patient: !is_new && crate::orchestrator::hold(draft, draft.now()).is_some(),
-    };
+    let patient = !is_new && crate::orchestrator::hold(draft, draft.now()).is_some();
+    let options = Options { patient, ..Options::default() };
     let deployment = converge(draft, id, document, options)?;
     if deployment.progress == Progress::Active && application.refusal.as_ref().is_some_and(|it| !it.is_of_new_document)
     {

@@ -1,14 +1,17 @@
 //! Deployments that wait for hosts.
 //!
 //! Such a deployment is accepted: its nodes stay reserved, and every redeployment uses its document. It is made anew
-//! when its hosts have come, or when it has lost one, and it is given up only if that cannot be done.
+//! when its hosts have come, or when it has lost one, and it is given up only if that cannot be done. Clusters that it
+//! does not change are repaired meanwhile.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, EventKind, Hostname, State};
-use zone::{Draft, Node, Pending, Refusal, Zone};
+use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, State};
+use zone::{Application, Document, Draft, Node, Pending, Refusal, Zone};
 
-use super::record;
+use super::activate::activate_unchanged;
+use super::{DeployError, record};
 
 /// How a waiting deployment stands.
 pub(crate) enum Outlook<'a> {
@@ -37,12 +40,38 @@ pub(crate) fn outlook<'a>(zone: &'a Zone, id: &ApplicationId, pending: &'a Pendi
     if awaited.is_empty() { Outlook::Ready } else { Outlook::Awaits(awaited) }
 }
 
+/// The clusters that have new nodes in the deployment that waits, and whether the hosts of all of those have come.
+pub(crate) fn clusters_in_wait<'a>(zone: &'a Zone, application: &Application) -> BTreeMap<&'a ClusterId, bool> {
+    let mut clusters = BTreeMap::new();
+    for node in zone.nodes_of(&application.id).filter(|node| node.state == State::Reserved && application.awaits(node))
+    {
+        if let Some(cluster) = node.cluster() {
+            *clusters.entry(&cluster.id).or_insert(true) &= zone.host_of(node).is_some_and(|host| host.is_active());
+        }
+    }
+    clusters
+}
+
+/// The clusters that a document changes just as the one that waits does. What that gives up, its owner has named.
+pub(super) fn given_up(zone: &Zone, id: &ApplicationId, document: &Document) -> Vec<ClusterId> {
+    let Some(Application { document: Some(in_force), pending: Some(pending), .. }) =
+        zone.application(id).map(Arc::as_ref)
+    else {
+        return Vec::new();
+    };
+    let is_as_accepted =
+        |cluster: &&ClusterId| document.clusters.get(*cluster) == pending.plan.document.clusters.get(*cluster);
+    in_force.clusters.keys().filter(is_as_accepted).cloned().collect()
+}
+
 /// Makes what was prepared the deployment that waits.
-pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) {
+pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) -> Result<(), DeployError> {
     let mut application = record(draft, id);
+    let Some(plan) = application.prepared.take() else { return Ok(()) };
     let since = application.pending.as_ref().map_or(draft.now(), |pending| pending.since);
-    application.pending = application.prepared.take().map(|plan| Pending { plan, since });
+    application.pending = Some(Pending { plan: plan.clone(), since });
     draft.put_application(application);
+    activate_unchanged(draft, id, &plan)
 }
 
 /// Gives up the deployment that waits, if one does. The application stays as it was last activated.

@@ -250,7 +250,12 @@ fn take(
         }
         None => {
             super::activate::make_member(&mut node, &member, draft.now());
-            enter(&mut node, State::Reserved, Agent::Application, draft.now(), "");
+            // Such a reservation does not expire, and renewing it would make every redeployment a change.
+            if node.state != State::Reserved
+                || !draft.application(&goal.cluster.owner).is_some_and(|it| it.awaits(&node))
+            {
+                enter(&mut node, State::Reserved, Agent::Application, draft.now(), "");
+            }
             if claims_host {
                 claim_host(draft, &node);
             }

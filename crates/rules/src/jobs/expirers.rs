@@ -7,7 +7,7 @@ use std::time::Duration;
 use terms::{Agent, NodeType, Span, State, Timestamp};
 use zone::{Application, Draft, Memory, Node, Prepared, Purchase, Retirement, Stage, Subject, Zone};
 
-use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
+use super::{Duty, Job, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
 use crate::deployment::pending::forget_if_void;
 use crate::flags;
 use crate::lifecycle::{self, children, enter, park_one};
@@ -240,9 +240,9 @@ fn deallocate(draft: &mut Draft, subject: &Subject, agent: Agent) -> Result<(), 
 
 /// Whether a reserved node is to be activated as soon as its host has come.
 fn is_awaited(zone: &Zone, node: &Node) -> bool {
-    let pending = node.owner().and_then(|owner| zone.application(owner)?.pending.as_ref());
+    let application = node.owner().and_then(|owner| zone.application(owner));
     let has_bought_host = || zone.host_of(node).is_some_and(|host| host.site.purchase.is_some());
-    pending.is_some_and(|pending| pending.plan.lists(node)) || (node.is_server() && has_bought_host())
+    application.is_some_and(|application| application.awaits(node)) || (node.is_server() && has_bought_host())
 }
 
 /// What was prepared can then no longer be activated, and an application that never was goes with its last reservation.
@@ -275,7 +275,12 @@ fn park_stuck_host(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), 
     let most = usize::try_from(flags::stuck_hosts_to_keep(draft)).unwrap_or(usize::MAX);
     let kept = draft.nodes_in(State::Parked, NodeType::Host).filter(is_kept).take(most).count();
     let is_condemned = kept >= most || host.node_type != NodeType::Host;
-    super::cloud::note_loss(draft, &host, "its agent never reported");
+    let setback = Job::HostResumeProvisioner.setback(draft, subject, draft.now()).map(|it| format!(" ({})", it.cause));
+    let why = match host.is_on_order() {
+        true => format!("its provider never delivered it{}", setback.unwrap_or_default()),
+        false => "its agent never reported".into(),
+    };
+    super::cloud::note_loss(draft, &host, &why);
     for mut node in children(draft, &host.hostname).into_iter().chain([host]) {
         if is_condemned {
             node.set_retirement(Retirement::DEPROVISION, Agent::ProvisionedExpirer, draft.now());

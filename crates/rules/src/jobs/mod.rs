@@ -33,7 +33,10 @@ use crate::flags;
 /// nothing tells a job when there is some.
 const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
 
-/// The same, between asking a provider whether it has finished.
+/// A call to a provider can hang until its timeout.
+const LONGEST_ATTEMPT: Duration = Duration::from_mins(5);
+
+/// The longest pause between asking a provider whether it has finished.
 const LONGEST_POLL: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -185,13 +188,18 @@ impl Job {
     pub fn verdict(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         match ((self.duty().judge)(zone, subject, now), self.setback(zone, subject, now)) {
             (Verdict::Due(_), _) if self.is_inactive(zone) => Verdict::Waits(Wait::open(now, Obstacle::InactiveJob)),
-            (Verdict::Due(task), Some(setback)) if now < setback.retry_at => {
-                let (Setback { since, retry_at, is_fault, .. }, cause) = (setback, setback.cause.clone());
-                let obstacle = if *is_fault { Obstacle::Setback { task, cause } } else { Obstacle::Unfinished(cause) };
-                Verdict::Waits(Wait { since: *since, until: *retry_at, obstacle })
-            }
+            (Verdict::Due(task), Some(setback)) if now < setback.retry_at => Verdict::Waits(Wait::after(task, setback)),
             (due @ Verdict::Due(_), _) => self.forbearance(zone, subject, now).map_or(due, Verdict::Waits),
             (verdict, _) => verdict,
+        }
+    }
+
+    /// What it waits for with a subject. That includes a task which has failed and is being tried again.
+    pub fn wait(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
+        match self.verdict(zone, subject, now) {
+            Verdict::Waits(wait) => Some(wait),
+            Verdict::Due(task) => self.setback(zone, subject, now).map(|setback| Wait::after(task, setback)),
+            Verdict::Idle => None,
         }
     }
 
@@ -257,7 +265,7 @@ impl Job {
 
     /// One that was not followed by another attempt belongs to a matter that has since gone away.
     fn setback<'a>(self, zone: &'a Zone, subject: &Subject, now: Timestamp) -> Option<&'a Setback> {
-        zone.memory().setbacks.get(subject)?.get(self.name()).filter(|setback| now < setback.retry_at + LONGEST_BACKOFF)
+        zone.memory().setbacks.get(subject)?.get(self.name()).filter(|setback| now < setback.retry_at + LONGEST_ATTEMPT)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use terms::{ClusterId, Hostname, NodeType, State, Timestamp, counted, listed};
-use zone::Losses;
+use zone::{Losses, Setback};
 
 use crate::deployment::QuorumWait;
 use crate::health::Outage;
@@ -98,6 +98,12 @@ impl Wait {
     /// A wait that only a change in the zone can end.
     pub(super) fn open(since: Timestamp, obstacle: Obstacle) -> Self {
         Self { since, until: Timestamp::NEVER, obstacle }
+    }
+
+    pub(super) fn after(task: String, Setback { since, retry_at, cause, is_fault, .. }: &Setback) -> Self {
+        let cause = cause.clone();
+        let obstacle = if *is_fault { Obstacle::Setback { task, cause } } else { Obstacle::Unfinished(cause) };
+        Self { since: *since, until: *retry_at, obstacle }
     }
 
     /// A wait that ends by itself if its obstacle says when, and is otherwise open.

@@ -4,14 +4,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Agent, ApplicationId, EventKind, NodeType, State, Timestamp};
-use zone::{ClusterSpec, Draft, Node, Subject, Zone};
+use terms::{Agent, ApplicationId, ClusterId, EventKind, NodeType, State, Timestamp};
+use zone::{Application, ClusterSpec, Draft, Node, Pending, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking};
 use crate::deployment::pending::{self, Outlook};
 use crate::deployment::{self, Advice, quorum_obstacle};
 use crate::orchestrator::hold;
 use crate::{flags, infrastructure};
+
+const MOST_LOST_ROUNDS: u32 = 3;
 
 pub(super) static PERIODIC: Duty = Duty {
     name: "PeriodicApplicationMaintainer",
@@ -129,9 +131,19 @@ fn is_short(zone: &Zone, cluster: &ClusterSpec) -> bool {
 }
 
 fn judge_needs(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    let Some(id) = deployed(zone, subject) else { return judge_pending(zone, subject).unwrap_or(Verdict::Idle) };
+    let Subject::Application(id) = subject else { return Verdict::Idle };
+    match zone.application(id).map(Arc::as_ref) {
+        Some(application @ Application { pending: Some(pending), .. }) => {
+            judge_pending(zone, application, pending, now)
+        }
+        Some(Application { document: Some(_), .. }) => first_need(zone, id, needs(zone, id), now),
+        _ => Verdict::Idle,
+    }
+}
+
+fn first_need<'a>(zone: &Zone, id: &ApplicationId, needs: impl Iterator<Item = Need<'a>>, now: Timestamp) -> Verdict {
     let mut verdict = Verdict::Idle;
-    for Need { what, since, cluster, is_repair } in needs(zone, id) {
+    for Need { what, since, cluster, is_repair } in needs {
         let held = || hold(zone, now).filter(|_| !is_repair).map(Obstacle::Held);
         let voting = cluster.filter(|cluster| cluster.care.quorum);
         let of_quorum = voting
@@ -147,22 +159,46 @@ fn judge_needs(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     verdict
 }
 
-fn judge_pending(zone: &Zone, subject: &Subject) -> Option<Verdict> {
-    let Subject::Application(id) = subject else { return None };
-    let pending = zone.application(id)?.pending.as_ref()?;
-    Some(match pending::outlook(zone, id, pending) {
-        Outlook::Ready => Verdict::Due(format!("finish deploying {id}, whose hosts have come")),
-        Outlook::Lost(node) => Verdict::Due(format!("deploy {id} again, since it cannot have {node}")),
-        Outlook::Awaits(hosts) => {
-            Verdict::Waits(Wait::open(pending.since, Obstacle::Hosts(hosts.into_iter().cloned().collect())))
-        }
-    })
+fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now: Timestamp) -> Verdict {
+    let id = &application.id;
+    let hosts = match pending::outlook(zone, id, pending) {
+        Outlook::Ready => return Verdict::Due(format!("finish deploying {id}, whose hosts have come")),
+        Outlook::Lost(node) => return Verdict::Due(format!("deploy {id} again, since it cannot have {node}")),
+        Outlook::Awaits(hosts) => hosts,
+    };
+    let (in_wait, is_unchanged) = (pending::clusters_in_wait(zone, application), |it: &ClusterId| {
+        application.is_unchanged_in(&pending.plan.document, it)
+    });
+    if let Some((cluster, _)) = in_wait.iter().find(|&(cluster, &have_come)| have_come && is_unchanged(cluster)) {
+        return Verdict::Due(format!("finish cluster {cluster} of {id}, whose hosts have come"));
+    }
+    let can_go_ahead =
+        |need: &Need| need.cluster.is_some_and(|it| !in_wait.contains_key(&it.id) && is_unchanged(&it.id));
+    match first_need(zone, id, needs(zone, id).filter(can_go_ahead), now) {
+        due @ Verdict::Due(_) => due,
+        _ => Verdict::Waits(Wait::open(pending.since, Obstacle::Hosts(hosts.into_iter().cloned().collect()))),
+    }
+}
+
+/// A change whose hosts never come must not keep a running application from repairs for ever.
+fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
+    let pending = application
+        .pending
+        .as_ref()
+        .filter(|it| application.document.as_ref().is_some_and(|own| *own != it.plan.document))?;
+    let losses = zone.memory().cloud.losses.as_ref().filter(|losses| losses.rounds >= MOST_LOST_ROUNDS)?;
+    matches!(pending::outlook(zone, &application.id, pending), Outlook::Lost(_))
+        .then(|| format!("its hosts never come into service; {}", losses.cause))
 }
 
 /// A deployment that succeeds and leaves the need as it was has failed, and is not repeated at once.
 fn meet_needs(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
     let Subject::Application(id) = subject else { return Ok(()) };
     let (before, was_disturbed) = (Zone::clone(draft), draft.memory().disturbed.contains(id));
+    if let Some(message) = draft.application(id).and_then(|application| is_hopeless(draft, application)) {
+        pending::refuse(draft, id, message);
+        return Ok(());
+    }
     let is_pending = draft.application(id).is_some_and(|application| application.pending.is_some());
     let warnings = match draft.attempt(|draft| deployment::redeploy(draft, id)) {
         Ok(deployment) => deployment.warnings,

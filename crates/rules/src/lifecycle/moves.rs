@@ -36,7 +36,8 @@ pub fn ready(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str)
     }
     let back_from_rebuild = node.state == State::Provisioned && node.history.last(EventKind::Deprovisioned).is_some();
     if node.retirement.deprovision || (node.retirement.rebuild && !back_from_rebuild) {
-        park_one(draft, node, agent, reason);
+        enter(&mut node, State::Parked, agent, draft.now(), reason);
+        draft.put(node);
         return Ok(());
     }
     if node.is_on_order() {

@@ -165,3 +165,22 @@ fn nothing_is_given_back_while_spare_capacity_cannot_be_bought() {
     world.pass(Job::HostCapacityMaintainer);
     assert_says(world.stuck(), "no flavor is large enough");
 }
+
+#[test]
+fn empty_hosts_that_fill_the_cap_make_way_for_spare_capacity() {
+    let mut world = World::buying().with_terms(|it| it.max_hosts = Some(2));
+    world.deploy(SHOP, [container(2)]);
+    world.work();
+    preprovision(&mut world, "1 × 40/8/50/1");
+    world.remove_application(SHOP);
+    world.work_for(3, 60);
+    assert_eq!(world.fleet(), "1 large");
+}
+
+#[test]
+fn a_slip_in_a_flag_does_not_buy_past_the_throttle() {
+    let mut world = World::buying();
+    share_large_hosts(&mut world, 2000);
+    world.pass(Job::HostCapacityMaintainer);
+    assert_says(world.stuck(), "no more than 960 hosts in a day");
+}

@@ -214,3 +214,41 @@ fn a_machine_that_dies_before_it_is_delivered_is_written_off_unless_it_is_brand_
     assert_eq!(world.hosts("web"), "host101.zone.internal");
     world.assert_bill_matches();
 }
+
+#[test]
+fn a_change_whose_hosts_never_report_holds_up_no_repair_of_another_cluster_and_is_given_up_in_the_end() {
+    let mut world = World::buying();
+    world.deploy(SHOP, [content(2)]);
+    world.work();
+    world.deploy(SHOP, [content(2), container(1).of("47/8/50")]);
+    world.must(Fail, "host100-1.zone.internal");
+    world.settle();
+    world.must(Ready, "host103.zone.internal");
+    world.settle();
+    assert_eq!((world.indices("db"), world.indices("web")), ("1 2".into(), "".into()));
+
+    (0..4).for_each(|_| world.wait_minutes(45));
+    assert_says(refusal(&world), "its hosts never come into service");
+}
+
+#[test]
+fn hosts_are_not_ordered_for_a_deployment_that_is_gone() {
+    let mut world = World::buying();
+    world.deploy(SHOP, [container(3)]);
+    world.remove_application(SHOP);
+    world.settle();
+    assert_eq!((world.cloud.instances().count(), world.zone.nodes().count()), (0, 0));
+}
+
+#[test]
+fn an_order_that_is_answered_with_another_hosts_machine_is_not_believed() {
+    let mut world = World::buying();
+    world.deploy(SHOP, [container(2)]);
+    let call = next_call(&mut world);
+    let (job, other) = (Job::HostResumeProvisioner, Subject::Node(the("host101.zone.internal")));
+    let answer = world.cloud.answer(&call, world.now);
+    world.run(|draft| job.answer(draft, &Subject::Node(the(HOST)), &call, answer.clone()));
+    let Outcome::Calls(call) = world.run(|draft| job.perform(draft, &other)) else { panic!() };
+    let outcome = world.run(|draft| job.answer(draft, &other, &call, answer));
+    assert!(matches!(outcome, Outcome::Failed(cause) if cause.contains("which another host has")));
+}

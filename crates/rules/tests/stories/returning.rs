@@ -248,3 +248,17 @@ fn a_server_that_starts_while_the_cloud_lists_nothing_gives_nothing_back_and_fai
     world.work_for(3, 3600);
     assert_eq!(world.fleet(), "2 small");
 }
+
+#[test]
+fn a_stray_whose_name_has_been_given_to_another_is_adopted_under_a_new_one() {
+    let mut world = running(container(1));
+    let namesake =
+        terms::provider::Order { token: the("earlier"), ..world.cloud.instances().next().unwrap().order.clone() };
+    world.cloud.answer(&Call::Order(namesake.into()), world.now).unwrap();
+    world.pass(Job::MachineSweeper);
+    let id = world.cloud.instance(&the("earlier")).unwrap().id.clone();
+    world.attempt(|draft| jobs::adopt(draft, &id)).unwrap();
+    world.work_for(3, 24 * 3600);
+    assert_eq!(world.states("host101.zone.internal"), "parked");
+    world.assert_bill_matches();
+}

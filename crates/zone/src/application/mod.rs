@@ -53,7 +53,18 @@ impl Application {
         self.pending.as_ref().map(|pending| &pending.plan.document).or(self.document.as_ref())
     }
 
-    /// The same, or one that has since been prepared.
+    /// Whether the deployment that waits for hosts has this node among its members.
+    pub fn awaits(&self, node: &Node) -> bool {
+        self.pending.as_ref().is_some_and(|pending| pending.plan.lists(node))
+    }
+
+    /// Whether a document asks of a cluster just what the one in force does.
+    pub fn is_unchanged_in(&self, document: &Document, cluster: &ClusterId) -> bool {
+        let in_force = self.document.as_ref().and_then(|document| document.clusters.get(cluster));
+        in_force.is_some() && in_force == document.clusters.get(cluster)
+    }
+
+    /// The same as the accepted document, or one that has since been prepared.
     pub fn latest_document(&self) -> Option<&Arc<Document>> {
         self.prepared.as_ref().map(|prepared| &prepared.document).or(self.accepted_document())
     }

@@ -1,7 +1,7 @@
 //! What the zone pays for, and what it has on order.
 
 use imbl::{OrdMap, OrdSet};
-use terms::{FlavorName, Hostname, State, Timestamp};
+use terms::{FlavorName, Hostname, MachineId, State, Timestamp};
 
 use crate::Node;
 
@@ -10,6 +10,8 @@ pub(crate) struct Fleet {
     pub(crate) on_order: OrdSet<Hostname>,
     /// By the time of purchase, with those that have since been returned.
     pub(crate) bought: OrdSet<(Timestamp, Option<Hostname>)>,
+    /// Those that were bought and are not gone.
+    pub(crate) machines: OrdSet<MachineId>,
     /// The number of hosts of each.
     pub(crate) flavors: OrdMap<FlavorName, usize>,
 }
@@ -26,7 +28,9 @@ impl Fleet {
             hosts.map(|it| Some((it?.site.purchase.as_ref()?.at, Some(it?.hostname.clone())))),
         );
 
-        let [old, new] = hosts.map(|host| host.filter(|host| host.state != State::Deprovisioned)?.flavor.as_ref());
+        let living = hosts.map(|host| host.filter(|host| host.state != State::Deprovisioned));
+        super::replace(&mut self.machines, living.map(|host| host.filter(|it| it.stage().is_some())?.machine_id()));
+        let [old, new] = living.map(|host| host?.flavor.as_ref());
         if old != new {
             super::recount(&mut self.flavors, old, new);
         }

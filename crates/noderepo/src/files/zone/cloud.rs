@@ -65,6 +65,9 @@ impl CloudKeys {
         let (program, arguments) = self.command.as_deref().and_then(<[_]>::split_first).ok_or(no_command)?;
         let timeout = self.timeout.unwrap_or(Span::from_mins(1)).duration().filter(|timeout| !timeout.is_zero());
         let folder = std::path::absolute(folder.join(".")).unwrap_or_else(|_| folder.into());
+        if program.contains('/') && !folder.join(program).is_file() {
+            return Err((["cloud", "command"], "there is no such program; its path starts from this file's folder"));
+        }
         Ok(Provider::Exec(Exec {
             // As in a shell, a name without a slash is looked for in PATH.
             program: if program.contains('/') { folder.join(program) } else { program.into() },
@@ -80,6 +83,18 @@ impl CloudKeys {
             return Err((
                 ["cloud", "allow_enclave"],
                 "enclaves are told from the zone's own account; set cloud.account",
+            ));
+        }
+        let terms = [
+            ("failure_domains", self.failure_domains.is_some()),
+            ("node_addresses", self.node_addresses.is_some()),
+            ("max_hosts", self.max_hosts.is_some()),
+            ("max_cost_per_hour", self.max_cost_per_hour.is_some()),
+        ];
+        if let Some((key, _)) = terms.into_iter().find(|&(_, is_set)| is_set && cloud.buying.is_none()) {
+            return Err((
+                ["cloud", key],
+                "this concerns only hosts that are bought; set cloud.provider, or leave it out",
             ));
         }
         if let Some(buying) = &mut cloud.buying {

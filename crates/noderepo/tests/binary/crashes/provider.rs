@@ -27,7 +27,7 @@ fn carry_on(
     request: impl Fn(&Api) -> reqwest::Result<()>,
     is_done: impl Fn(&[Value]) -> bool,
 ) -> Vec<Value> {
-    let (deadline, mut is_asked) = (Instant::now() + 2 * PATIENCE, false);
+    let (deadline, mut is_asked) = (Instant::now() + PATIENCE, false);
     loop {
         let server = home.serve();
         home.write("armed", server.pid().to_string());

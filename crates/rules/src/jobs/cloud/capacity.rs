@@ -1,6 +1,6 @@
 //! Keeping the hosts matched to need: buying the capacity that is to stand ready, and marking the hosts that are over.
 //!
-//! Nothing is marked while that capacity falls short, since the need is then unknown.
+//! Nothing is marked while that capacity falls short, since the need is then unknown, unless only a cap is in the way.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -27,8 +27,9 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
 };
 
 fn changes_room(_: &Zone, change: &Change<Node>) -> bool {
-    let [before, after] = [change.before(), change.after()]
-        .map(|node| node.map(|it| (it.state, it.retirement, it.resources.amounts, it.site.time_to_live)));
+    let [before, after] = [change.before(), change.after()].map(|node| {
+        node.map(|it| (it.state, it.retirement, it.resources.amounts, it.site.time_to_live, it.site.empty_at))
+    });
     before != after
 }
 
@@ -120,6 +121,15 @@ fn act(draft: &mut Draft, _: &Subject, _: &str) -> Result<(), String> {
                 return Ok(());
             }
             Ok(Reserve::Short(quotes)) => quotes,
+            Ok(Reserve::Capped(counted_on, cap)) => {
+                let before = Zone::clone(draft);
+                mark(draft, &counted_on);
+                return if purchases > 0 || draft.has_changed_nodes_since(&before) {
+                    Ok(())
+                } else {
+                    Err(cap.to_string())
+                };
+            }
             // What was bought stays, and the next pass meets the error again.
             Err(_) if purchases > 0 => return Ok(()),
             Err(error) => return Err(error.to_string()),

@@ -5,11 +5,12 @@
 //! and their deployments choose again.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use terms::provider::{Answer, Call, CloudError, Delivery, Order, Reply};
-use terms::{Agent, Mishap, State, Timestamp};
-use zone::{Draft, Node, Pool, Purchase, Retirement, Shortfall, Stage, Subject, Zone};
+use terms::{Agent, ApplicationId, Mishap, State, Timestamp};
+use zone::{Application, Draft, Node, Pool, Purchase, Retirement, Shortfall, Stage, Subject, Zone};
 
 use super::{Errand, flavors, host, mismatch, note_loss};
 use crate::buying;
@@ -31,6 +32,12 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     subjects: |zone| nodes_as_subjects(zone.hosts_on_order()),
     judge,
     act: |draft, subject, _| {
+        if let Some(host) = host(draft, subject).filter(|host| is_needless(draft, host)).cloned() {
+            for owner in delete(draft, &host) {
+                pending::forget_if_void(draft, &owner);
+            }
+            return Ok(());
+        }
         buying::tag(draft);
         let now = draft.now();
         update(draft, subject, Stage::Wanted, |purchase| (purchase.stage, purchase.at) = (Stage::Sent, now));
@@ -45,10 +52,30 @@ fn judge(zone: &Zone, subject: &Subject, _: Timestamp) -> Verdict {
     let is_unwanted = host.retirement.deprovision;
     match host.stage() {
         Some(Stage::Wanted) if is_unwanted || matches!(host.state, State::Parked | State::Failed) => Verdict::Idle,
+        _ if is_needless(zone, host) => Verdict::Due(format!("do not order {subject}, which is no longer needed")),
         Some(Stage::Wanted | Stage::Sent) => Verdict::Due(format!("order {subject}, as {}", host.flavor_name())),
         Some(Stage::Accepted(_)) if !is_unwanted => Verdict::Due(format!("fetch the addresses of {subject}")),
         _ => Verdict::Idle,
     }
+}
+
+/// Whether a host is yet to be ordered, and the deployments that it was for are gone.
+fn is_needless(zone: &Zone, host: &Node) -> bool {
+    let is_wanted = |child: &Arc<Node>| {
+        let application = child.owner().and_then(|owner| zone.application(owner));
+        let is_planned =
+            |it: &Arc<Application>| it.awaits(child) || it.prepared.as_ref().is_some_and(|it| it.lists(child));
+        child.state == State::Reserved && (child.is_server() || application.is_some_and(is_planned))
+    };
+    let children = zone.children_of(&host.hostname);
+    host.stage() == Some(&Stage::Wanted) && !children.is_empty() && !children.iter().any(is_wanted)
+}
+
+/// Deletes a host that has no machine, with its nodes, and gives their applications.
+fn delete(draft: &mut Draft, host: &Node) -> BTreeSet<ApplicationId> {
+    let nodes = children(draft, &host.hostname);
+    nodes.iter().chain([host]).for_each(|node| draft.delete(&node.hostname));
+    nodes.iter().filter_map(Node::owner).cloned().collect()
 }
 
 /// Changes a purchase that is at this stage.
@@ -96,6 +123,10 @@ fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> 
         return Ok(());
     };
     match (call, answer) {
+        // To believe that would be to destroy the other host's machine, should this one be given back.
+        (Call::Order(_), Ok(Reply::Ordered(id))) if draft.has_bought(&id) => {
+            Err(CloudError::new(Mishap::Other, format!("the provider gave the id {id}, which another host has")))
+        }
         (Call::Order(_), Ok(Reply::Ordered(id))) => {
             update(draft, subject, Stage::Sent, |purchase| purchase.stage = Stage::Accepted(id));
             Ok(())
@@ -115,8 +146,7 @@ fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> 
 
 /// There is no machine, so there is nothing to destroy and nothing to remember.
 fn withdraw(draft: &mut Draft, host: &Node, refusal: CloudError) {
-    let (now, nodes) = (draft.now(), children(draft, &host.hostname));
-    nodes.iter().chain([host]).for_each(|node| draft.delete(&node.hostname));
+    let (now, owners) = (draft.now(), delete(draft, host));
     if refusal.kind == Mishap::Fatal {
         note_loss(draft, host, &format!("its order was refused: {refusal}"));
     } else {
@@ -125,7 +155,7 @@ fn withdraw(draft: &mut Draft, host: &Node, refusal: CloudError) {
         shortfalls.retain(|_, shortfall| now < shortfall.until);
         shortfalls.insert(place, Shortfall { until: now + SHORTFALL_LASTS, message: refusal.message.clone() });
     }
-    for owner in BTreeSet::from_iter(nodes.iter().filter_map(Node::owner)) {
+    for owner in &owners {
         let was_upgrade = host.flavor.as_ref().is_some_and(|flavor| flavors::cancel(draft, owner, flavor));
         if refusal.kind == Mishap::Fatal && !was_upgrade {
             let message = format!("the provider refused to supply a host of flavor {}: {refusal}", host.flavor_name());
@@ -145,7 +175,10 @@ fn deliver(draft: &mut Draft, mut host: Node, delivery: Delivery) -> Result<(), 
     let (ordered, given) =
         (purchase.node_addresses as usize, Pool { addresses: node_addresses, hostnames: Vec::new() });
     if addresses.is_empty() || given.size().unwrap_or(0) < ordered {
-        return Err(unusable(format!("the host needs one, and its nodes {ordered}")));
+        let (own, others) = (addresses.len(), given.size().unwrap_or(0));
+        return Err(unusable(format!(
+            "it gave {own} for the host and {others} for nodes, and 1 and {ordered} were ordered"
+        )));
     }
     purchase.stage = Stage::Delivered(id);
     site.pool.addresses = if ordered > 0 { given.addresses } else { Vec::new() };

@@ -51,6 +51,8 @@ pub enum StrayError {
     Condemned(MachineId),
     #[error(transparent)]
     Node(#[from] NodeError),
+    #[error(transparent)]
+    Name(#[from] buying::CannotBuy),
 }
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
@@ -93,8 +95,10 @@ fn answer(draft: &mut Draft, subject: &Subject, _: &Call, answer: Answer) -> Res
         }
         (Subject::Zone, Reply::Machines(machines)) => {
             let (tag, now) = (buying::tag(draft), draft.now());
-            let is_known =
-                |machine: &Listed| draft.node(&machine.hostname).is_some_and(|host| is_record_of(host, machine));
+            let is_known = |machine: &Listed| {
+                draft.has_bought(&machine.id)
+                    || draft.node(&machine.hostname).is_some_and(|host| is_record_of(host, machine))
+            };
             // A provider that ignores the tag must not get another zone's machines destroyed.
             let unknown = machines.into_iter().filter(|machine| machine.zone == tag.zone && !is_known(machine));
             let stray = |machine: Listed| {
@@ -137,6 +141,8 @@ pub fn adopt(draft: &mut Draft, id: &MachineId) -> Result<(), StrayError> {
         return Err(StrayError::Condemned(id.clone()));
     }
     let Listed { token, hostname, flavor, failure_domain, account, .. } = find(draft, id)?;
+    // A zone that was started from a copy may have given its name to another.
+    let hostname = if draft.node(&hostname).is_some() { buying::new_hostname(draft, 0)? } else { hostname };
     let mut host = Node::new(hostname.clone(), NodeType::Host, lifecycle::flavor_resources(draft.settings(), &flavor)?);
     (host.id, host.flavor, host.site.failure_domain) = (id.as_str().into(), Some(flavor), failure_domain);
     let node_addresses = draft.settings().cloud.buying.as_ref().map_or(0, |buying| buying.node_addresses);
