@@ -36,8 +36,13 @@ pub fn ready(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str)
     }
     let back_from_rebuild = node.state == State::Provisioned && node.history.last(EventKind::Deprovisioned).is_some();
     if node.retirement.deprovision || (node.retirement.rebuild && !back_from_rebuild) {
-        enter(&mut node, State::Parked, agent, draft.now(), reason);
-        draft.put(node);
+        // A script that readies whatever is dirty must not leave a bought machine parked, and paid for, for ever.
+        if node.site.purchase.is_some() {
+            enter(&mut node, State::Parked, agent, draft.now(), reason);
+            draft.put(node);
+        } else {
+            park_one(draft, node, agent, reason);
+        }
         return Ok(());
     }
     if node.is_on_order() {
