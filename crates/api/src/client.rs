@@ -7,13 +7,13 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use terms::{ApplicationId, FlagId, MachineId};
+use terms::{ApplicationId, FlagId, Hostname, MachineId, Slug};
 
 use crate::flags_v1::{Definition, FlagData, Flags};
 use crate::nodes_v2::Message;
 use crate::zone_v1::{
-    Applications, Check, Deployment, Document, Event, Explanation, Hosts, Inventory, Jobs, Nodes, Operation, Outcome,
-    Status, Strays,
+    Applications, Assignment, Bulletin, Check, Deployment, Document, Enrolment, Event, Explanation, Hosts, Inventory,
+    Jobs, NewToken, Nodes, Operation, Outcome, Receipt, Status, Strays,
 };
 use crate::{ErrorBody, LARGEST_BODY};
 
@@ -87,6 +87,11 @@ impl Client {
         is_local(&self.server)
     }
 
+    /// Where the server is, if its name resolves. It blocks.
+    pub fn address(&self) -> Option<std::net::SocketAddr> {
+        self.server.socket_addrs(|| None).ok()?.into_iter().next()
+    }
+
     pub async fn status(&self) -> Result<Status, ClientError> {
         self.call(self.request(Method::GET, &["status"])).await
     }
@@ -145,6 +150,33 @@ impl Client {
 
     pub async fn explain(&self, name: &str) -> Result<Explanation, ClientError> {
         self.call(self.request(Method::GET, &["explain", name])).await
+    }
+
+    pub async fn enrol(&self, host: &Hostname, enrolment: &Enrolment) -> Result<Outcome, ClientError> {
+        self.call(self.with_body(self.request(Method::POST, &["agent", host.as_str(), "enrol"]), enrolment)?).await
+    }
+
+    /// It waits a while for one whose digest is not `seen`.
+    pub async fn assignment(&self, host: &Hostname, seen: &str) -> Result<Assignment, ClientError> {
+        self.call(self.request(Method::GET, &["agent", host.as_str()]).query(&[("seen", seen)])).await
+    }
+
+    pub async fn tell(&self, host: &Hostname, bulletin: &Bulletin) -> Result<Receipt, ClientError> {
+        self.call(self.with_body(self.request(Method::POST, &["agent", host.as_str()]), bulletin)?).await
+    }
+
+    /// Makes a token with which agents can enrol.
+    pub async fn create_token(&self, name: &Slug, options: &WriteOptions) -> Result<NewToken, ClientError> {
+        self.call(self.request(Method::POST, &["tokens", name.as_str()]).query(options).query(&[("role", "enrol")]))
+            .await
+    }
+
+    pub async fn revoke_token(&self, name: &Slug, options: &WriteOptions) -> Result<Outcome, ClientError> {
+        self.call(self.request(Method::DELETE, &["tokens", name.as_str()]).query(options)).await
+    }
+
+    pub async fn restart(&self, filter: &[(&str, String)], options: &WriteOptions) -> Result<Message, ClientError> {
+        self.call(self.route(Method::POST, &["nodes", "v2", "command", "restart"]).query(filter).query(options)).await
     }
 
     pub async fn strays(&self) -> Result<Strays, ClientError> {

@@ -1,10 +1,10 @@
 //! The commands and their flags. The comments here are the help text.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, FlagId, Hostname, MachineId, State};
+use terms::{ApplicationId, ClusterId, FailureDomain, FlagId, Hostname, MachineId, Quantity, Slug, State};
 
 use crate::files::DecimalMark;
 
@@ -35,6 +35,8 @@ pub(crate) enum Command {
     Dev(Dev),
     /// Run a zone
     Serve(Serve),
+    /// Run the nodes of this machine. The first time, NODEREPO_TOKEN must be an enrolment token
+    Agent(Agent),
     /// Fill an empty store from another node repository's list of nodes, with no server running
     Import(Import),
     /// List hosts, or add them from a table
@@ -100,6 +102,24 @@ pub(crate) enum Command {
     Fail(TakeOut),
     /// Take hosts or nodes out of use at once, and keep them as they are
     Park(TakeOut),
+    /// Restart the services of an application, as fast as its clusters can bear
+    Restart {
+        /// As tenant.application.instance
+        application: ApplicationId,
+        /// Only those of this cluster
+        #[arg(long)]
+        cluster: Option<ClusterId>,
+        /// Only this node's
+        #[arg(long)]
+        hostname: Option<Hostname>,
+        #[command(flatten)]
+        write: Write,
+    },
+    /// Make or revoke a token with which agents can enrol
+    Tokens {
+        #[command(subcommand)]
+        action: TokensAction,
+    },
     /// Stop all planned disruption, until `resume`
     Pause(Write),
     /// End a pause
@@ -170,6 +190,63 @@ pub(crate) struct Serve {
 pub(crate) enum LogFormat {
     Text,
     Json,
+}
+
+#[derive(Args)]
+pub(crate) struct Agent {
+    /// The folder for the agent's own state and its nodes' data. It must be there
+    #[arg(long, value_name = "DIR", default_value = "/var/lib/noderepo-agent")]
+    pub(crate) data: PathBuf,
+    /// Let whoever can deploy run any command on this machine, as the agent's user
+    #[arg(long)]
+    pub(crate) allow_processes: bool,
+    /// Stop the services that an agent has left running, keep their data, and exit
+    #[arg(long, conflicts_with = "allow_processes")]
+    pub(crate) stop_nodes: bool,
+    /// How to write the log to standard error [default: text on a terminal, otherwise json]
+    #[arg(long, value_name = "FORMAT")]
+    pub(crate) log_format: Option<LogFormat>,
+    /// [default: this machine's]
+    #[arg(long, help_heading = "At enrolment")]
+    pub(crate) hostname: Option<Hostname>,
+    /// [default: the one from which the server is reached]
+    #[arg(long, help_heading = "At enrolment")]
+    pub(crate) address: Option<IpAddr>,
+    /// What nodes may have [default: all]
+    #[arg(long, value_parser = amount, help_heading = "At enrolment")]
+    pub(crate) vcpu: Option<Quantity>,
+    /// What nodes may have [default: all]
+    #[arg(long, value_parser = amount, help_heading = "At enrolment")]
+    pub(crate) memory_gb: Option<Quantity>,
+    /// What nodes may have [default: all of the data folder's disk]
+    #[arg(long, value_parser = amount, help_heading = "At enrolment")]
+    pub(crate) disk_gb: Option<Quantity>,
+    /// Its rack or availability zone
+    #[arg(long, value_name = "NAME", help_heading = "At enrolment")]
+    pub(crate) failure_domain: Option<FailureDomain>,
+}
+
+fn amount(text: &str) -> Result<Quantity, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(text.parse::<f64>()?.try_into()?)
+}
+
+#[derive(Subcommand)]
+pub(crate) enum TokensAction {
+    /// Print a new token. The zone keeps only its hash
+    Create {
+        name: Slug,
+        /// What it may do
+        #[arg(long, value_parser = ["enrol"])]
+        role: String,
+        #[command(flatten)]
+        write: Write,
+    },
+    /// Let no more agents enrol with a token. Those that have are not affected
+    Revoke {
+        name: Slug,
+        #[command(flatten)]
+        write: Write,
+    },
 }
 
 #[derive(Args)]

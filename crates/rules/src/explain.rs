@@ -11,6 +11,8 @@ use crate::health;
 use crate::jobs::{Job, Wait};
 use crate::orchestrator::{self, may_suspend};
 
+const REMARKS_SHOWN: usize = 3;
+
 pub struct Explanation {
     /// Sentences, the most basic first.
     pub facts: Vec<String>,
@@ -59,6 +61,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(wishes(node, now));
     if node.is_active() {
         facts.extend(wellbeing(zone, node, now));
+        facts.extend(zone.memory().remarks.get(&node.hostname).map(|remark| format!("Its agent says: {remark}")));
         let active: Vec<_> = family().filter(|node| node.is_active()).cloned().collect();
         facts.push(match (node.suspension(), may_suspend(zone, &active, now)) {
             (Some(suspension), _) => format!("It has had leave to be down for {}.", ago(suspension.since, now)),
@@ -102,6 +105,12 @@ pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanati
             members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
         facts.extend(Some(terms::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
     }
+    let remark = |node: &&Arc<Node>| {
+        Some(format!("The agent of {} says: {}", node.hostname, zone.memory().remarks.get(&node.hostname)?))
+    };
+    // Those that are down first, since the others mostly wait for them.
+    let (down, others): (Vec<_>, Vec<_>) = active.iter().copied().partition(|node| node.is_down());
+    facts.extend(down.iter().chain(&others).filter_map(remark).take(REMARKS_SHOWN));
     if active.is_empty() {
         facts.push("It has no active nodes.".into());
     }

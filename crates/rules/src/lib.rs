@@ -5,6 +5,7 @@
 //! each rule takes effect whole or not at all.
 
 pub mod acl;
+pub mod agents;
 pub mod buying;
 pub mod deployment;
 pub mod explain;

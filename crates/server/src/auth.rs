@@ -4,16 +4,25 @@
 
 use std::convert::Infallible;
 
-use axum::http::HeaderMap;
+use api::ErrorCode;
 use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, StatusCode};
 use engine::{Engine, EngineError, Failure};
 use journal::Cause;
 use sha2::{Digest, Sha256};
+use terms::Hostname;
 use zone::{Draft, Role, Token, TokenHash, Zone};
 
 use crate::http::Refusal;
 
-fn hash(token: &str) -> TokenHash {
+/// Who a request is from.
+#[derive(Clone)]
+pub(crate) enum Caller {
+    Holder(Token),
+    Agent(Hostname),
+}
+
+pub(crate) fn hash(token: &str) -> TokenHash {
     Sha256::digest(token.trim()).into()
 }
 
@@ -42,16 +51,46 @@ pub async fn take_charge(engine: &Engine, admin_token: Option<&str>) -> Result<(
     }
 }
 
-pub(crate) fn authenticate(zone: &Zone, headers: &HeaderMap) -> Result<Token, Refusal> {
+pub(crate) fn authenticate(zone: &Zone, headers: &HeaderMap) -> Result<Caller, Refusal> {
     let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
         let message = "this needs a token; set NODEREPO_TOKEN, or send the header 'Authorization: Bearer TOKEN'";
         return Err(Refusal::unauthorized(message));
     };
-    zone.control().tokens.get(&hash(token)).cloned().ok_or_else(|| {
+    let of_agent = || {
+        let (hostname, secret) = token.trim().split_once(':')?;
+        let host = zone.node(&hostname.parse().ok()?).filter(|host| host.site.agent_token == Some(hash(secret)))?;
+        Some(Caller::Agent(host.hostname.clone()))
+    };
+    zone.control().tokens.get(&hash(token)).cloned().map(Caller::Holder).or_else(of_agent).ok_or_else(|| {
         Refusal::unauthorized(
             "this zone does not know that token; set NODEREPO_TOKEN to the one that the zone first started with, \
              which is in the file admin-token of its data folder if the server chose it",
         )
     })
+}
+
+impl Caller {
+    /// The author of its changes.
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Holder(token) => token.name.clone(),
+            Self::Agent(hostname) => format!("agent of {hostname}"),
+        }
+    }
+
+    pub(crate) fn is_admin(&self) -> bool {
+        matches!(self, Self::Holder(Token { role: Role::Admin, .. }))
+    }
+
+    /// An agent has one route, which is its own host's, and an enrolment token one.
+    pub(crate) fn authorise(self, path: &str) -> Result<Self, Refusal> {
+        let rest = path.strip_prefix("/zone/v1/agent/").map(|rest| Vec::from_iter(rest.split('/')));
+        match (&self, rest.as_deref()) {
+            _ if self.is_admin() => Ok(self),
+            (Self::Holder(Token { role: Role::Enrol, .. }), Some([_, "enrol"])) => Ok(self),
+            (Self::Agent(own), Some([hostname])) if own.as_str() == *hostname => Ok(self),
+            _ => Err(Refusal::new(StatusCode::FORBIDDEN, ErrorCode::Forbidden, "this needs an admin token")),
+        }
+    }
 }

@@ -196,6 +196,21 @@ name!(
     |text| is_word(text, b"-", 64).then(|| text.into())
 );
 
+name!(
+    /// The name of an environment variable.
+    EnvName,
+    "variable name",
+    "use up to 256 letters, digits and '_'",
+    |text| is_word(text, b"_", 256).then(|| text.into())
+);
+name!(
+    /// The name of a file in a folder, which it cannot lead out of.
+    FileName,
+    "file name",
+    "use up to 200 letters, digits, '.', '-' and '_', not starting with '.'",
+    |text| (is_word(text, b".-_", 200) && !text.starts_with('.')).then(|| text.into())
+);
+
 impl From<Uuid> for RequestToken {
     fn from(uuid: Uuid) -> Self {
         Self(uuid.to_smolstr())

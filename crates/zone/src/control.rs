@@ -68,4 +68,6 @@ pub struct Token {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Role {
     Admin,
+    /// It lets an agent claim a host that has none.
+    Enrol,
 }

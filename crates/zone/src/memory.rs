@@ -99,6 +99,8 @@ pub struct Memory {
     /// By the name of the job.
     pub setbacks: OrdMap<Subject, BTreeMap<&'static str, Setback>>,
     pub cloud: Arc<CloudNews>,
+    /// What each node that is not well last printed, or what its agent is held up by.
+    pub remarks: OrdMap<Hostname, Arc<str>>,
 }
 
 impl Memory {
@@ -147,6 +149,7 @@ impl Memory {
 
     pub(crate) fn forget_node(&mut self, node: &Node) {
         self.stop_listening(node);
+        self.remarks.remove(&node.hostname);
         self.setbacks.remove(&Subject::Node(node.hostname.clone()));
     }
 

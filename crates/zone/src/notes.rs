@@ -264,6 +264,7 @@ impl Details {
         self.optional("exclusive to type", old.exclusive_to_cluster_type, new.exclusive_to_cluster_type);
         self.mention("time to live", &old.time_to_live, &new.time_to_live);
         self.optional("empty at", old.empty_at, new.empty_at);
+        self.mention("its agent's token", &old.agent_token, &new.agent_token);
         let step = match after.stage().filter(|_| before.stage() != after.stage()) {
             Some(Stage::Sent) => Some("its order is sent"),
             Some(Stage::Accepted(_)) => Some("its order is accepted"),

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{
-    ApplicationId, Architecture, CloudAccount, ClusterId, ClusterType, DiskSpeed, GpuType, Image, LabelKey, LabelValue,
-    Quantity, Range, Slug, Span, Spread, StorageType, Version,
+    ApplicationId, Architecture, CloudAccount, ClusterId, ClusterType, DiskSpeed, GpuType, LabelKey, LabelValue,
+    Quantity, Range, Run, Span, Spread, StorageType, Version,
 };
 
 use super::is_default;
@@ -71,13 +71,4 @@ pub struct WantedResources {
     pub gpu_count: Option<u32>,
     pub gpu_memory_gb: Option<Quantity>,
     pub gpu_type: Option<GpuType>,
-}
-
-#[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Run {
-    pub image: Option<Image>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub ports: BTreeMap<Slug, u16>,
 }

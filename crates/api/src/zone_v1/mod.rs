@@ -1,11 +1,13 @@
 //! `/zone/v1`. What is sent refuses unknown keys; what is answered may gain some.
 
+mod agent;
 mod changes;
 mod document;
 mod inventory;
 mod upkeep;
 mod views;
 
+pub use self::agent::*;
 pub use self::changes::*;
 pub use self::document::*;
 pub use self::inventory::*;

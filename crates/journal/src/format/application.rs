@@ -4,18 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prost::Message;
-use terms::{ClusterId, Quantity, Range, Span, Timestamp};
+use terms::{ClusterId, Quantity, Range, Run, Span, Timestamp};
 use zone::{
     Aim, Application, ClusterRecord, ClusterRequest, ClusterSpec, Document, Member, PeerTraffic, Pending, Prepared,
-    Refusal, Resources, Run, ScalingEvent, Size, SizeRange,
+    Refusal, Resources, ScalingEvent, Size, SizeRange,
 };
 
 use super::codes::Coded;
 use super::health::StoredCare;
-use super::values::{
-    StoredResources, parse, parse_optional, restore_all, restore_labels, restore_port, store_labels, text,
-};
-use super::{ClusterTable, Decoded, cluster_at};
+use super::values::{StoredResources, parse, parse_optional, restore_all, restore_labels, store_labels, text};
+use super::{ClusterTable, Decoded, Undecodable, cluster_at};
 
 #[derive(Message)]
 pub(super) struct StoredApplication {
@@ -113,12 +111,11 @@ struct StoredSize {
     resources: StoredResources,
 }
 
+/// As JSON, in the form that owners write, which only ever gains keys.
 #[derive(Message)]
 struct StoredRun {
-    #[prost(string, optional, tag = "1")]
-    image: Option<String>,
-    #[prost(btree_map = "string, uint32", tag = "2")]
-    ports: BTreeMap<String, u32>,
+    #[prost(string, tag = "1")]
+    json: String,
 }
 
 #[derive(Message)]
@@ -363,15 +360,14 @@ impl StoredSize {
 }
 
 impl From<&Run> for StoredRun {
-    fn from(Run { image, ports }: &Run) -> Self {
-        Self { image: text(image), ports: ports.iter().map(|(name, &port)| (name.to_string(), port.into())).collect() }
+    fn from(run: &Run) -> Self {
+        Self { json: serde_json::to_string(run).unwrap_or_default() }
     }
 }
 
 impl StoredRun {
     fn restore(self) -> Decoded<Run> {
-        let ports = self.ports.iter().map(|(name, &port)| Ok((parse(name)?, restore_port(port)?)));
-        Ok(Run { ports: ports.collect::<Decoded<_>>()?, image: parse_optional(self.image)? })
+        serde_json::from_str(&self.json).map_err(|_| Undecodable::Field("run table"))
     }
 }
 

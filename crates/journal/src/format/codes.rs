@@ -79,4 +79,4 @@ codes!(State:
 );
 codes!(StorageType: Local = 1, Remote = 2, Any = 3);
 codes!(Removal: KeepData = 1, Reusable = 2);
-codes!(Role: Admin = 1);
+codes!(Role: Admin = 1, Enrol = 2);

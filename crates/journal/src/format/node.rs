@@ -160,6 +160,8 @@ struct StoredSite {
     intent: Option<StoredIntent>,
     #[prost(string, optional, tag = "16")]
     upgrade_to: Option<String>,
+    #[prost(bytes, optional, tag = "17")]
+    agent_token: Option<Vec<u8>>,
 }
 
 /// Each report is JSON text.
@@ -349,6 +351,7 @@ impl From<&Site> for StoredSite {
             purchase,
             intent,
             upgrade_to,
+            agent_token,
         } = site;
         Self {
             pool_addresses: pool.addresses.iter().map(store_address).collect(),
@@ -367,6 +370,7 @@ impl From<&Site> for StoredSite {
             purchase: purchase.as_ref().map(Into::into),
             intent: intent.as_ref().map(Into::into),
             upgrade_to: text(upgrade_to),
+            agent_token: agent_token.map(Vec::from),
         }
     }
 }
@@ -392,6 +396,11 @@ impl StoredSite {
             purchase: self.purchase.map(StoredPurchase::restore).transpose()?,
             intent: self.intent.map(StoredIntent::restore).transpose()?,
             upgrade_to: parse_optional(self.upgrade_to)?,
+            agent_token: self
+                .agent_token
+                .map(TryInto::try_into)
+                .transpose()
+                .map_err(|_| Undecodable::Field("token"))?,
         })
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use journal::{Cause, Entry, Event};
 use terms::{Action, ClusterType, Timestamp};
-use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Run, Seat, Size};
+use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Seat, Size};
 
 use crate::harness::*;
 use crate::specimens::{self, COUNT};
@@ -46,7 +46,7 @@ fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
     (zeroed.site.time_to_live, zeroed.site.empty_at) = (Some(Duration::ZERO), Some(Timestamp::default()));
     zeroed.status.firmware_checked_at = Some(Timestamp::default());
     let plain = ClusterRequest::new(ClusterType::Container, Size::default().into());
-    let emptied = ClusterRequest { run: Some(Run::default()), max_per_domain: Some(0), ..plain.clone() };
+    let emptied = ClusterRequest { run: Some(Default::default()), max_per_domain: Some(0), ..plain.clone() };
     let document =
         Document { account: None, host_ttl: None, clusters: [(the("plain"), plain), (the("emptied"), emptied)].into() };
 

@@ -54,8 +54,10 @@ fn resources(n: usize) -> Resources {
     Resources { amounts: amounts(n), hardware: hardware(n) }
 }
 
-fn run() -> Run {
-    Run { image: Some(the("registry.example/search:8.1")), ports: [(the("http"), 8080), (the("rpc"), 65535)].into() }
+fn run() -> terms::Run {
+    let run = json!({"image": "registry.example/search:8.1", "ports": {"http": 8080, "rpc": 65535}, "lease": "2m",
+        "command": ["serve", "{{port.http}}"], "env": {"A": "å"}, "health": {"tcp": "rpc"}, "hooks": {"drain": ["true"]}});
+    serde_json::from_value(run).unwrap()
 }
 
 fn care(n: usize) -> Care {
@@ -201,6 +203,7 @@ fn site(n: usize) -> Site {
         }),
         intent: Some([Intent::Destroy, Intent::ReplaceRootDisk(the("a-request"))][n % 2].clone()),
         upgrade_to: Some(the("newer")),
+        agent_token: Some([9; 32]),
     }
 }
 

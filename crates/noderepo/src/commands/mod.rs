@@ -1,5 +1,6 @@
 //! What each command does.
 
+mod agent;
 mod applications;
 mod dev;
 mod diff;
@@ -13,6 +14,7 @@ mod operations;
 mod serve;
 mod simulate;
 mod status;
+mod tokens;
 mod waits;
 
 use std::process::ExitCode;
@@ -30,6 +32,11 @@ pub(crate) async fn run(command: Command, server: &str, output: &Output) -> Resu
     match command {
         Command::Dev(arguments) => dev::run(arguments, output).await,
         Command::Serve(arguments) => serve::run(arguments).await,
+        Command::Agent(arguments) => agent::run(arguments, server, output).await,
+        Command::Tokens { action } => tokens::run(&client()?, action, output).await,
+        Command::Restart { application, cluster, hostname, write } => {
+            operations::restart(&client()?, &application, (cluster, hostname), write.into(), output).await
+        }
         Command::Import(arguments) => import::run(&arguments, output),
         Command::Hosts(Hosts { action: Some(HostsAction::Add(arguments)), .. }) => {
             hosts::add(&client()?, arguments, output).await

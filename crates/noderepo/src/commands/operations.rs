@@ -1,8 +1,9 @@
-//! `retire`, `fail`, `park`, `pause`, `resume` and `jobs`.
+//! `retire`, `fail`, `park`, `restart`, `pause`, `resume` and `jobs`.
 
 use api::nodes_v2::Message;
 use api::zone_v1::{Job, Jobs, Operation, Outcome};
 use api::{Client, WriteOptions};
+use terms::{ApplicationId, ClusterId, Hostname};
 
 use super::diff;
 use crate::arguments::TakeOut;
@@ -22,6 +23,23 @@ pub(super) async fn operate(client: &Client, verb: &str, arguments: TakeOut, out
             (false, true) => format!("Plan: {}. Nothing was changed.", diff::tally(changes, true)),
             (false, false) => format!("Done as revision {revision}. `noderepo explain {first}` shows what is left."),
         }
+    });
+    Ok(())
+}
+
+pub(super) async fn restart(
+    client: &Client,
+    id: &ApplicationId,
+    (cluster, hostname): (Option<ClusterId>, Option<Hostname>),
+    options: WriteOptions,
+    output: &Output,
+) -> Result<(), Problem> {
+    super::applications::find(client, id).await?;
+    let filter = [("application", id.to_string()), ("clusterId", cell(&cluster)), ("hostname", cell(&hostname))];
+    let filter = Vec::from_iter(filter.into_iter().filter(|(_, value)| !value.is_empty()));
+    output.show(&client.restart(&filter, &options).await?, |Message { message, changes }| match changes {
+        Some(changes) => format!("{}Nothing was changed.", diff::lines(changes, usize::MAX)),
+        None => format!("{message}. `noderepo explain {id}` shows what they wait for."),
     });
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::problem::Problem;
 
 pub(super) async fn explain(client: &Client, name: &str, output: &Output) -> Result<(), Problem> {
     output.show(&client.explain(name).await?, |Explanation { name, facts, waits }| {
-        let facts: String = facts.iter().map(|fact| format!("  {fact}\n")).collect();
+        let facts: String = facts.iter().map(|fact| format!("  {}\n", fact.replace('\n', "\n      "))).collect();
         match waits.is_empty() {
             true => format!("{name}\n{facts}\nIt waits for nothing."),
             false => format!("{name}\n{facts}\nWaiting:\n{}", lines(waits)),

@@ -7,6 +7,7 @@
 
 mod harness;
 
+mod agents;
 mod buying;
 mod cli_applications;
 mod cli_conventions;
@@ -16,6 +17,7 @@ mod data_folder;
 mod deployments;
 mod dev;
 mod dry_runs;
+mod etcd;
 mod events;
 mod full_disk;
 mod importing;

@@ -1,6 +1,8 @@
 //! Why a deployment was refused.
 
-use terms::{ApplicationId, Architecture, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Tenant, listed};
+use terms::{
+    ApplicationId, Architecture, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Span, Tenant, listed,
+};
 use zone::{Dimension, Size};
 
 use crate::buying::CannotBuy;
@@ -85,6 +87,16 @@ pub enum Problem {
     NeedsReports,
     #[error("its port '{0}' needs a number from 1 to 65535 that none of its other ports has")]
     Port(Slug),
+    #[error("it refers to the port '{0}', which run.ports does not have")]
+    UnknownPort(Slug),
+    #[error("its run table says how to run something, and not what; add a command")]
+    NothingToRun,
+    #[error("only the members of a quorum forget one another; add quorum = true, or leave the hook out")]
+    ForgetWithoutQuorum,
+    #[error("a timeout is at least 1s, and not never")]
+    Timeout,
+    #[error("its lease must be at least {least}, and shorter than the {replace_after} after which a node is replaced")]
+    Lease { least: Span, replace_after: Span },
     #[error("its data is on {0} hosts, and a cluster that holds data never mixes architectures; state {0}")]
     OtherArchitecture(Architecture),
 }
@@ -130,6 +142,9 @@ impl Problem {
             Self::MaxDown => &["max_down"],
             Self::NeedsReports => &[],
             Self::Port(_) => &["run", "ports"],
+            Self::UnknownPort(_) | Self::NothingToRun | Self::Timeout => &["run"],
+            Self::ForgetWithoutQuorum => &["run", "hooks", "forget"],
+            Self::Lease { .. } => &["run", "lease"],
         }
     }
 }

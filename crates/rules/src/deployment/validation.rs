@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use terms::{ClusterType, Environment, Quantity, Spread, StorageType};
-use zone::{Amounts, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange, Zone};
+use terms::{ClusterType, Environment, Quantity, Run, Span, Spread, StorageType};
+use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
 use super::{DeployError, Problem};
@@ -42,10 +42,28 @@ pub(crate) fn check_cluster(zone: &Zone, document: &Document, request: &ClusterR
         return Err(Problem::DomainLimit);
     }
     check_care(request)?;
+    request.run.as_ref().map_or(Ok(()), |run| check_run(settings, &request.care, run))
+}
+
+fn check_run(settings: &Settings, care: &Care, run: &Run) -> Result<(), Problem> {
     let mut taken = BTreeSet::from([0]);
-    match request.run.iter().flat_map(|run| &run.ports).find(|&(_, &port)| !taken.insert(port)) {
-        Some((name, _)) => Err(Problem::Port(name.clone())),
-        None => Ok(()),
+    let replace_after = care.replace_after.unwrap_or(settings.timing.grace);
+    let is_finite = |time: Span| time.secs() > 0 && time != Span::NEVER;
+    let only_for_agents = Run { image: run.image.clone(), ports: run.ports.clone(), ..Run::default() } != *run;
+    if let Some((name, _)) = run.ports.iter().find(|&(_, &port)| !taken.insert(port)) {
+        Err(Problem::Port(name.clone()))
+    } else if let Some(name) = run.named_ports().find(|name| !run.ports.contains_key(name)) {
+        Err(Problem::UnknownPort(name.clone()))
+    } else if only_for_agents && !run.is_for_agents() {
+        Err(Problem::NothingToRun)
+    } else if !run.hooks.forget.is_empty() && !care.quorum {
+        Err(Problem::ForgetWithoutQuorum)
+    } else if !run.stop_timeout.into_iter().chain(run.hooks.timeout).all(is_finite) {
+        Err(Problem::Timeout)
+    } else if run.lease.is_some_and(|lease| lease < settings.timing.silence || lease >= replace_after) {
+        Err(Problem::Lease { least: settings.timing.silence, replace_after })
+    } else {
+        Ok(())
     }
 }
 

@@ -155,7 +155,8 @@ fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obs
         return Some(throttled);
     }
     if let Some(cluster) = node.cluster().filter(|cluster| cluster.care.quorum)
-        && let Some(wait @ QuorumWait::NoMajority { .. }) = quorum_obstacle(zone, cluster, now)
+        && let Some(wait @ (QuorumWait::NoMajority { .. } | QuorumWait::Forgetting(_))) =
+            quorum_obstacle(zone, cluster, now)
     {
         return Some(Obstacle::Quorum { cluster: cluster.id.clone(), wait });
     }

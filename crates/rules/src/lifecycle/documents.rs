@@ -46,3 +46,34 @@ pub(super) fn release_if_all_dropped(draft: &mut Draft, reporter: &Node) {
         draft.put(node);
     }
 }
+
+/// How far a node has got with dropping its data.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dropping {
+    Asked,
+    Dropped,
+    /// Its whole cluster has dropped, so it may start.
+    Readied,
+}
+
+/// None, if it was never asked or has started since.
+pub fn dropping(node: &Node) -> Option<Dropping> {
+    let Report(fields) = node.status.reports.get(REPORT)?;
+    match ["droppedAt", "readiedAt", "startedAt"].map(|key| fields.contains_key(key)) {
+        [_, _, true] => None,
+        [_, true, _] => Some(Dropping::Readied),
+        [true, ..] => Some(Dropping::Dropped),
+        _ => Some(Dropping::Asked),
+    }
+}
+
+/// Notes that a node has done what there was to do at this stage, if it is still at it.
+pub fn note_dropping(draft: &mut Draft, node: &Node, done: Dropping) {
+    let key = if done == Dropping::Asked { "droppedAt" } else { "startedAt" };
+    let (is_due, mut node) = (dropping(node) == Some(done) && done != Dropping::Dropped, node.clone());
+    if let Some(Report(fields)) = node.status.reports.get_mut(REPORT).filter(|_| is_due) {
+        fields.insert(key.into(), draft.now().millis().into());
+        draft.put(node.clone());
+        release_if_all_dropped(draft, &node);
+    }
+}

@@ -18,7 +18,7 @@ use terms::Hostname;
 use zone::{Draft, Intent, Node, Zone};
 
 pub use self::adding::{add, flavor_resources};
-pub use self::documents::drop_documents;
+pub use self::documents::{Dropping, drop_documents, dropping, note_dropping};
 pub use self::error::NodeError;
 pub use self::moves::{Failing, breakfix, deallocate, dirty, fail_or_mark, park, reactivate, ready};
 pub(crate) use self::moves::{mark_to_fail, park_one};

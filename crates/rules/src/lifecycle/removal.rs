@@ -48,7 +48,7 @@ pub fn remove(draft: &mut Draft, hostname: &Hostname) -> Result<Removed, NodeErr
 /// Leaves only the memory of a host that has no children.
 pub(crate) fn deprovision(draft: &mut Draft, mut host: Node) {
     host.addresses.clear();
-    (host.site.pool, host.site.intent) = (Pool::default(), None);
+    (host.site.pool, host.site.intent, host.site.agent_token) = (Pool::default(), None, None);
     enter(&mut host, State::Deprovisioned, Agent::System, draft.now(), "");
     draft.memory_mut().stop_listening(&host);
     draft.put(host);

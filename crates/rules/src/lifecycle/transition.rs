@@ -62,7 +62,10 @@ pub(crate) fn release(draft: &mut Draft, node: &Node) {
         enter(&mut node, State::Inactive, Agent::Application, now, "");
     } else {
         give_up(&mut node, Agent::Application, now);
-        node.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
+    }
+    // One that leaves in good order has handed over its vote, unless its cluster has a hook for that.
+    if let Some(allocation) = node.allocation.as_mut().filter(|_| node.state != State::Failed) {
+        allocation.lost_voter = allocation.cluster.has_forget_hook();
     }
     draft.put(node);
 }

@@ -25,7 +25,8 @@ pub(crate) type Answer = Result<Response, Refusal>;
 
 /// Lets through only callers that are known, and methods that some route has.
 pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Next) -> Answer {
-    let caller = auth::authenticate(&app.engine.zone(), request.headers());
+    let caller =
+        auth::authenticate(&app.engine.zone(), request.headers()).and_then(|it| it.authorise(request.uri().path()));
     // Strangers get none of the server's memory.
     let body = Body::read(std::mem::take(request.body_mut()), if caller.is_ok() { api::LARGEST_BODY } else { 0 }).await;
     if request.uri().path() != HEALTH {

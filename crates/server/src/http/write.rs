@@ -6,10 +6,11 @@ use axum::http::request::Parts;
 use engine::{Applied, Engine};
 use journal::Cause;
 use terms::Agent;
-use zone::{Draft, Token};
+use zone::Draft;
 
 use super::{Params, Refusal};
 use crate::App;
+use crate::auth::Caller;
 
 const LONGEST_REASON: usize = 1000;
 
@@ -17,6 +18,7 @@ pub(crate) struct Write {
     engine: Engine,
     author: String,
     reason: Option<String>,
+    pub(crate) is_admin: bool,
     pub(crate) dry_run: bool,
     /// Who a node's history says that it was.
     pub(crate) agent: Agent,
@@ -29,7 +31,7 @@ impl FromRequestParts<App> for Write {
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
         let params = Params::of(parts);
         params.refuse_other_spellings_of("dry_run")?;
-        let token = parts.extensions.remove::<Token>().ok_or_else(|| Refusal::unauthorized("this needs a token"))?;
+        let caller = parts.extensions.remove::<Caller>().ok_or_else(|| Refusal::unauthorized("this needs a token"))?;
         let reason = params.get("reason").filter(|reason| !reason.is_empty()).map(String::from);
         if reason.as_ref().is_some_and(|it| it.chars().count() > LONGEST_REASON || it.contains(char::is_control)) {
             return Err(Refusal::bad_request(format!("a reason is one line of up to {LONGEST_REASON} characters")));
@@ -38,7 +40,8 @@ impl FromRequestParts<App> for Write {
             parts.headers.get(USER_AGENT).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"node-admin"));
         Ok(Self {
             engine: app.engine.clone(),
-            author: token.name,
+            author: caller.name(),
+            is_admin: caller.is_admin(),
             reason,
             dry_run: params.flag("dry_run")?.unwrap_or(false),
             agent: if is_agent { Agent::NodeAdmin } else { Agent::Operator },

@@ -2,7 +2,7 @@
 
 use api::zone_v1 as wire;
 use terms::{ApplicationId, Quantity, Range};
-use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Hardware, Run, SizeRange};
+use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Hardware, SizeRange};
 
 pub(crate) fn document(document: wire::Document) -> Document {
     let clusters = document.clusters.into_iter().map(|(id, cluster)| (id, request(cluster)));
@@ -51,7 +51,7 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
         host_labels: cluster.host_labels,
         spread: cluster.spread,
         max_per_domain: cluster.max_per_domain,
-        run: cluster.run.map(|wire::Run { image, ports }| Run { image, ports }),
+        run: cluster.run,
     }
 }
 
@@ -103,6 +103,6 @@ fn show_request(request: ClusterRequest) -> wire::Cluster {
             gpu_memory_gb: hardware.gpu_memory_gb.stated(),
             gpu_type: hardware.gpu_type,
         },
-        run: request.run.map(|Run { image, ports }| wire::Run { image, ports }),
+        run: request.run,
     }
 }

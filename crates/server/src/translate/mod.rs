@@ -1,5 +1,6 @@
 //! Between the wire's types and the model's, in both directions.
 
+mod assignment;
 mod document;
 mod flags;
 mod imported;
@@ -7,6 +8,7 @@ mod node;
 mod views;
 mod writes;
 
+pub(crate) use self::assignment::assignment;
 pub(crate) use self::document::{document, show_document};
 pub use self::flags::flag_data;
 pub(crate) use self::flags::show_flag;

@@ -1,5 +1,6 @@
 //! `/zone/v1`: noderepo's own routes.
 
+mod agents;
 mod applications;
 mod events;
 mod explain;
@@ -7,6 +8,7 @@ mod fleet;
 mod machines;
 mod operations;
 mod status;
+mod tokens;
 
 use std::time::Duration;
 
@@ -33,6 +35,9 @@ pub(crate) fn routes() -> Router<App> {
         .route("/zone/v1/application/{id}", application)
         .route("/zone/v1/application/{id}/activate", post(applications::activate))
         .route("/zone/v1/explain/{name}", get(explain::explain))
+        .route("/zone/v1/agent/{hostname}", get(agents::assignment).post(agents::hear))
+        .route("/zone/v1/agent/{hostname}/enrol", post(agents::enrol))
+        .route("/zone/v1/tokens/{name}", post(tokens::create).delete(tokens::revoke))
         .route("/zone/v1/jobs", get(explain::jobs))
         .route("/zone/v1/health", post(operations::report_health))
         .route("/zone/v1/retire", post(operations::retire))

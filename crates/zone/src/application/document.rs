@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use terms::{CloudAccount, ClusterId, ClusterType, Image, Range, Slug, Span, Spread, Version, counted};
+use terms::{CloudAccount, ClusterId, ClusterType, Range, Run, Span, Spread, Version, counted};
 
 use crate::{Amounts, Hardware, Labels, Node, Resources};
 
@@ -79,14 +79,6 @@ impl ClusterRequest {
     pub fn is_managed(&self) -> bool {
         self.run.is_some() || self.care.implies_reports()
     }
-}
-
-/// What a cluster's nodes run.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Run {
-    pub image: Option<Image>,
-    /// Nodes that share an address cannot share a port.
-    pub ports: BTreeMap<Slug, u16>,
 }
 
 /// The size of a cluster.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use terms::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
 
-pub use self::document::{Care, ClusterRequest, Document, Run, Size, SizeRange};
+pub use self::document::{Care, ClusterRequest, Document, Size, SizeRange};
 use crate::{ClusterSpec, Node, NodeId, Resources};
 
 /// The record of an application that was deployed from a document. Infrastructure applications have none: they are

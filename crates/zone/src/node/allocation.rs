@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Leave, RetireCause, Timestamp, Version};
+use terms::{ApplicationId, ClusterId, ClusterType, Leave, RetireCause, Run, Timestamp, Version};
 
 use super::Generation;
-use crate::{Care, Resources, Run, Settings};
+use crate::{Care, Resources, Settings};
 
 /// A cluster as it was when a node was last deployed in it. Nodes deployed together share one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,6 +33,11 @@ impl ClusterSpec {
         !self.cluster_type.is_content() || self.is_managed() || settings.gate.trust_unmanaged_content
     }
 
+    /// Whether its members must be told of one that is gone, before anything else changes.
+    pub fn has_forget_hook(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| !run.hooks.forget.is_empty())
+    }
+
     /// Whether both describe one cluster, perhaps at different times.
     pub fn is_same_cluster(&self, other: &Self) -> bool {
         self.id == other.id && self.cluster_type.continues(other.cluster_type) && self.owner == other.owner
@@ -55,7 +60,7 @@ pub struct Allocation {
     /// Set once the next deployment may drop the node.
     pub removal: Option<Removal>,
     pub suspension: Option<Suspension>,
-    /// It left a quorum cluster unplanned, and the others still count it as a voter.
+    /// It has left a quorum cluster, and the others still count it as a voter.
     pub lost_voter: bool,
     pub restart: Generation,
     pub network_ports: Vec<NetworkPort>,

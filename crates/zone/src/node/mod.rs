@@ -30,7 +30,7 @@ pub use self::pool::{Pool, Slot};
 pub use self::purchase::{Intent, Purchase, Stage};
 pub use self::report::{Report, Severity};
 pub use self::shape::Malformed;
-use crate::Resources;
+use crate::{Resources, TokenHash};
 
 /// A node's own addresses: usually one, or one of each IP version.
 pub type Addresses = SmallVec<[IpAddr; 2]>;
@@ -88,6 +88,8 @@ pub struct Site {
     pub empty_at: Option<Timestamp>,
     pub purchase: Option<Purchase>,
     pub intent: Option<Intent>,
+    /// Of the token that its agent has, from its enrolment on.
+    pub agent_token: Option<TokenHash>,
     /// The flavor that is to replace it, while it is marked for that.
     pub upgrade_to: Option<FlavorName>,
 }

@@ -1,6 +1,7 @@
 //! Starting the binary in a folder of its own, and calling it.
 
 mod api;
+mod fleet;
 mod home;
 mod process;
 mod server;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 pub(crate) use self::api::Api;
+pub(crate) use self::fleet::{Fleet, eventually};
 pub(crate) use self::home::{Home, Ran};
 pub(crate) use self::process::Process;
 pub(crate) use self::server::Server;

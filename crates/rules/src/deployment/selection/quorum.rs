@@ -40,6 +40,8 @@ pub enum QuorumWait {
     Away { member: Hostname, absence: Absence },
     #[error("one member leaves at a time, and {0} has yet to")]
     Leaving(Hostname),
+    #[error("its members have yet to forget {0}; if that takes long, see to their forget hook")]
+    Forgetting(Hostname),
     #[error(transparent)]
     Held(Hold),
 }
@@ -73,7 +75,10 @@ fn next<'a>(zone: &'a Zone, cluster: &'a ClusterSpec, wanted: u32, now: Timestam
         return Err(QuorumWait::NoMajority { up, voters });
     }
     if let Some(voter) = lost.first() {
-        return Ok(Next::Forget(voter));
+        return match cluster.has_forget_hook() {
+            true => Err(QuorumWait::Forgetting(voter.hostname.clone())),
+            false => Ok(Next::Forget(voter)),
+        };
     }
     if let Some(member) = members.iter().find(|member| member.want_to_fail) {
         return Ok(Next::Fail(member));

@@ -12,7 +12,7 @@ use rules::deployment::DeployError;
 use rules::lifecycle;
 use rules::placement::leftover_score;
 use terms::{Agent, ClusterType, DiskSpeed, NodeType, Quantity, Spread, State, StorageType};
-use zone::{Allocation, Amounts, ClusterSpec, Draft, Node, Resources, Run, Zone};
+use zone::{Allocation, Amounts, ClusterSpec, Draft, Node, Resources, Zone};
 
 use super::for_all;
 use super::scans::{Scan, is_in_service, left_of};
@@ -91,7 +91,7 @@ impl Neighbour {
             stateful: false,
             care: zone::Care::default(),
             requested: resources.clone(),
-            run: self.port.map(|port| Run { image: None, ports: [(the("http"), port)].into() }),
+            run: self.port.map(|port| terms::Run { ports: [(the("http"), port)].into(), ..Default::default() }),
         };
         draft.put(Node {
             state: State::Parked,

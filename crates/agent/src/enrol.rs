@@ -1,0 +1,63 @@
+//! Joining a machine to a zone.
+
+use std::net::{IpAddr, SocketAddr, UdpSocket};
+
+use api::Client;
+use api::zone_v1::Enrolment;
+use terms::{Architecture, FailureDomain, Hostname, Quantity};
+
+use crate::{AgentError, Identity, Store};
+
+const BYTES_IN_GB: f64 = (1_u64 << 30) as f64;
+
+/// What an operator says of a machine. The rest is measured.
+pub struct Machine {
+    pub hostname: Option<Hostname>,
+    pub address: Option<IpAddr>,
+    pub vcpu: Option<Quantity>,
+    pub memory_gb: Option<Quantity>,
+    pub disk_gb: Option<Quantity>,
+    pub failure_domain: Option<FailureDomain>,
+}
+
+/// The secret is on disk before it is sent, so an enrolment that is cut short can be made again.
+pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<Identity, AgentError> {
+    let own_name = || rustix::system::uname().nodename().to_str().ok()?.parse().ok();
+    let hostname = machine.hostname.or_else(own_name).ok_or(AgentError::Unmeasured("hostname"))?;
+    let secret = store.identity()?.map_or_else(|| new_secret(store), |identity| Ok(identity.secret))?;
+    let identity = Identity { hostname, secret: secret.clone(), is_enrolled: false };
+    store.keep_identity(&identity)?;
+
+    let cores = || Some(Quantity::whole(std::thread::available_parallelism().ok()?.get().try_into().ok()?));
+    let gb = |units: u64, unit: u64| Quantity::try_from((units as f64 * unit as f64 / BYTES_IN_GB).floor()).ok();
+    let (memory, disk) = (rustix::system::sysinfo(), rustix::fs::statvfs(store.root()).ok());
+    let enrolment = Enrolment {
+        secret,
+        address: machine
+            .address
+            .or_else(|| address_towards(client.address()?))
+            .ok_or(AgentError::Unmeasured("address"))?,
+        vcpu: machine.vcpu.or_else(cores).ok_or(AgentError::Unmeasured("vcpu"))?,
+        memory_gb: (machine.memory_gb.or_else(|| gb(memory.totalram, memory.mem_unit.into())))
+            .ok_or(AgentError::Unmeasured("memory-gb"))?,
+        disk_gb: (machine.disk_gb.or_else(|| disk.and_then(|disk| gb(disk.f_blocks, disk.f_frsize))))
+            .ok_or(AgentError::Unmeasured("disk-gb"))?,
+        architecture: if cfg!(target_arch = "aarch64") { Architecture::Arm64 } else { Architecture::X86_64 },
+        failure_domain: machine.failure_domain,
+    };
+    client.enrol(&identity.hostname, &enrolment).await?;
+    let identity = Identity { is_enrolled: true, ..identity };
+    store.keep_identity(&identity).map(|()| identity)
+}
+
+fn new_secret(store: &Store) -> Result<String, AgentError> {
+    let mut secret = [0; 32];
+    let failure = |error| AgentError::File { path: store.root().into(), cause: std::io::Error::other(error) };
+    getrandom::fill(&mut secret).map(|()| hex::encode(secret)).map_err(failure)
+}
+
+/// The address from which this machine reaches the server. Nothing is sent to find that out.
+fn address_towards(server: SocketAddr) -> Option<IpAddr> {
+    let socket = UdpSocket::bind(if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
+    socket.connect(server).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
+}

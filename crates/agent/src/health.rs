@@ -1,0 +1,80 @@
+//! Finding out how a running service is.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::net::SocketAddr;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use api::zone_v1::Condition;
+use terms::{CommandLine, HealthCheck, Slug};
+use tokio::net::TcpStream;
+
+use crate::launch::{Environment, Launch};
+use crate::runtime::Runtime;
+use crate::store::NodeFolder;
+
+const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
+const OUTPUT_SHOWN: u64 = 1000;
+
+/// Runs the check, and if that passes, the hooks that say more. Where there is no hook, the answer is yes.
+pub(crate) async fn examine(runtime: &impl Runtime, launch: &Launch<'_>) -> Condition {
+    if let Err(fault) = check(runtime, launch).await {
+        return unwell(format!("its health check fails: {fault}"), launch.folder);
+    }
+    let (hooks, mut remark) = (&launch.run.hooks, None);
+    let mut ask = async |name: &str, hook: &CommandLine| {
+        let answer = runtime.call(launch, launch.fill(hook), Environment::new()).await;
+        answer.inspect_err(|why| _ = remark.get_or_insert_with(|| format!("its {name} hook says no: {why}"))).ok()
+    };
+    Condition {
+        fault: None,
+        caught_up: ask("caught_up", &hooks.caught_up).await.is_some(),
+        drained: launch.node.member.retired && ask("drain", &hooks.drain).await.is_some(),
+        safe_to_stop: ask("safe_to_stop", &hooks.safe_to_stop).await.is_some(),
+        role: ask("role", &hooks.role).await.and_then(|role| role.to_lowercase().parse().ok()),
+        remark,
+    }
+}
+
+/// A node that is not well vetoes nothing.
+pub(crate) fn unwell(fault: String, folder: &NodeFolder) -> Condition {
+    let output = last_output(folder).filter(|it| !it.is_empty()).map(|it| format!(". Its last output:\n{it}"));
+    let remark = Some(format!("{fault}{}", output.unwrap_or_default()));
+    Condition { fault: Some(fault), remark, safe_to_stop: true, ..Condition::default() }
+}
+
+async fn check(runtime: &impl Runtime, launch: &Launch<'_>) -> Result<(), String> {
+    let endpoint = |name: &Slug| {
+        let endpoint = launch.node.member.address.zip(launch.run.ports.get(name).copied());
+        endpoint.map(SocketAddr::from).ok_or("the node has no address")
+    };
+    match &launch.run.health {
+        None => Ok(()),
+        Some(HealthCheck::Command(line)) => runtime.call(launch, launch.fill(line), Environment::new()).await.map(drop),
+        Some(HealthCheck::Tcp(port)) => {
+            let endpoint = endpoint(port)?;
+            let connection = tokio::time::timeout(CHECK_TIMEOUT, TcpStream::connect(endpoint)).await;
+            connection.ok().and_then(Result::ok).map(drop).ok_or_else(|| format!("nothing answers at {endpoint}"))
+        }
+        Some(HealthCheck::Http { port, path }) => {
+            static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
+                let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+                builder.timeout(CHECK_TIMEOUT).pool_max_idle_per_host(0).build()
+            });
+            let url = format!("http://{}/{}", endpoint(port)?, path.trim_start_matches('/'));
+            match CLIENT.as_ref().map_err(ToString::to_string)?.get(&url).send().await.map(|answer| answer.status()) {
+                Ok(status) if status.is_success() => Ok(()),
+                Ok(status) => Err(format!("{url} answers {status}")),
+                Err(_) => Err(format!("nothing answers at {url}")),
+            }
+        }
+    }
+}
+
+fn last_output(folder: &NodeFolder) -> Option<String> {
+    let (mut file, mut bytes) = (File::open(folder.output()).ok()?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(OUTPUT_SHOWN))).ok()?;
+    file.take(OUTPUT_SHOWN).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).trim().into())
+}

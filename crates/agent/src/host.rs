@@ -1,0 +1,145 @@
+//! The agent's loops: one that listens to the zone, one that reports to it, and one for each node.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use api::Client;
+use api::zone_v1::{AssignedNode, Assignment, Deed};
+use tokio::sync::watch;
+use tokio::task::{LocalSet, spawn_local};
+use tokio::time::{sleep, timeout};
+
+use crate::keeper::{Keeper, Pace};
+use crate::link::{Link, Uplink};
+use crate::process::Processes;
+use crate::runtime::Runtime;
+use crate::{AgentError, Identity, Store, launch};
+
+/// Between the ticks of a node that is on its way somewhere, and between attempts to reach the server.
+const SOON: Duration = Duration::from_millis(500);
+
+/// A little more than the server holds a request that has nothing new for it.
+const LONGEST_POLL: Duration = Duration::from_secs(35);
+
+struct Host {
+    store: Store,
+    link: Uplink,
+    runtime: Processes,
+    report_every: Cell<Duration>,
+    awaits_ready: Cell<bool>,
+}
+
+/// A node's part of an assignment, and whether that is from the zone and not from the disk.
+type Orders = (AssignedNode, bool);
+
+/// Keeps this host's nodes until it is dropped. They run on after that.
+pub async fn run(store: Store, client: Client, identity: Identity, allow_processes: bool) -> Result<(), AgentError> {
+    let client = client.with_token(&format!("{}:{}", identity.hostname, identity.secret))?;
+    let remembered = store.assignment();
+    let heard_at = remembered.as_ref().map_or(SystemTime::UNIX_EPOCH, |(_, heard_at)| *heard_at);
+    let host = Rc::new(Host {
+        store,
+        link: Uplink::new(client, identity.hostname, heard_at),
+        runtime: Processes { are_allowed: allow_processes },
+        report_every: SOON.into(),
+        awaits_ready: false.into(),
+    });
+    let loops = async { tokio::join!(listen(&host, remembered.map(|(assignment, _)| assignment)), report(&host)) };
+    LocalSet::new().run_until(loops).await;
+    Ok(())
+}
+
+/// Stops every service that was started from this folder, and keeps its data. It gives how many there were.
+pub async fn stop_nodes(store: &Store) -> Result<usize, AgentError> {
+    let (runtime, mut stopped) = (Processes { are_allowed: false }, 0);
+    let failure = |cause| AgentError::File { path: store.root().into(), cause };
+    for folder in store.nodes() {
+        stopped += usize::from(runtime.find(&folder).await.map_err(failure)?.is_some());
+        runtime.stop(&folder, launch::timeout(None)).await.map_err(failure)?;
+    }
+    Ok(stopped)
+}
+
+async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
+    let (mut keepers, mut seen, mut is_away) = (BTreeMap::new(), String::new(), false);
+    let mut revision = remembered.as_ref().map_or(0, |assignment| assignment.revision);
+    remembered.into_iter().for_each(|assignment| hand_out(host, &mut keepers, assignment.nodes, false));
+    loop {
+        let answer = timeout(LONGEST_POLL, host.link.client.assignment(&host.link.hostname, &seen)).await;
+        let problem = match answer {
+            // It could have a node wiped that is in use by now.
+            Ok(Ok(assignment)) if assignment.revision < revision => {
+                format!("the server is at revision {}, and has been at {revision}", assignment.revision)
+            }
+            Ok(Ok(assignment)) => {
+                if assignment.digest != seen {
+                    if let Err(error) = host.store.keep_assignment(&assignment, host.link.heard_at.get()) {
+                        tracing::warn!(%error, "cannot remember the assignment");
+                    }
+                    host.report_every.set(Duration::from_millis(assignment.report_every_ms));
+                    host.awaits_ready.set(assignment.awaits_ready);
+                    host.link.news.notify_one();
+                    hand_out(host, &mut keepers, assignment.nodes, true);
+                }
+                (seen, revision, is_away) = (assignment.digest, assignment.revision, false);
+                continue;
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "the server does not answer".into(),
+        };
+        if !std::mem::replace(&mut is_away, true) {
+            tracing::warn!(problem, "out of touch with the zone; the nodes stay as they are");
+        }
+        seen.clear();
+        sleep(SOON).await;
+    }
+}
+
+/// A node that is no longer listed loses its keeper. What runs for it is not touched, since only `dirty` says that it may be.
+fn hand_out(
+    host: &Rc<Host>,
+    keepers: &mut BTreeMap<String, watch::Sender<Orders>>,
+    nodes: Vec<AssignedNode>,
+    is_fresh: bool,
+) {
+    keepers.retain(|id, _| nodes.iter().any(|node| node.member.id == *id));
+    for node in nodes {
+        let (id, orders) = (node.member.id.clone(), (node, is_fresh));
+        match keepers.get(&id) {
+            Some(keeper) if *keeper.borrow() == orders => {}
+            Some(keeper) => drop(keeper.send_replace(orders)),
+            None => {
+                let (keeper, inbox) = watch::channel(orders);
+                spawn_local(keep(host.clone(), id.clone(), inbox));
+                keepers.insert(id, keeper);
+            }
+        }
+    }
+}
+
+async fn keep(host: Rc<Host>, id: String, mut inbox: watch::Receiver<Orders>) {
+    let mut keeper = Keeper::new(&host.runtime, &host.link, host.store.node(&id));
+    loop {
+        let (node, is_fresh) = inbox.borrow_and_update().clone();
+        let pause = if keeper.tick(&node, is_fresh).await == Pace::Settled { host.report_every.get() } else { SOON };
+        if let Ok(Err(_)) = timeout(pause, inbox.changed()).await {
+            return host.link.set_condition(&id, None);
+        }
+    }
+}
+
+async fn report(host: &Host) {
+    loop {
+        let outcome = host.link.send(host.awaits_ready.get().then_some(Deed::HostReady)).await;
+        let _ = host.store.note_heard(host.link.heard_at.get());
+        match outcome {
+            Ok(()) => drop(timeout(host.report_every.get(), host.link.news.notified()).await),
+            Err(problem) => {
+                tracing::debug!(problem, "cannot report");
+                sleep(SOON).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Telling the zone how things are.
+//!
+//! Every message has the latest condition of every node, and they go one at a time. So the zone never hears an older
+//! condition after a newer, and judges a deed by the conditions that led to it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
+
+use api::Client;
+use api::zone_v1::{Bulletin, Condition, Deed};
+use terms::Hostname;
+use tokio::sync::{Mutex, Notify};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The zone, as a keeper needs it.
+pub(crate) trait Link {
+    /// A node has none while it is not to run. The zone hears of a change at once, and of the rest regularly.
+    fn set_condition(&self, id: &str, condition: Option<Condition>);
+
+    /// The error is the zone's denial, or why it could not be asked.
+    async fn ask(&self, deed: Deed) -> Result<(), String>;
+
+    /// For how long the zone has not heard from this host.
+    fn silence(&self) -> Duration;
+}
+
+pub(crate) struct Uplink {
+    pub(crate) client: Client,
+    pub(crate) hostname: Hostname,
+    /// Rung when a condition changes.
+    pub(crate) news: Notify,
+    /// When the last message that the zone took was sent.
+    pub(crate) heard_at: Cell<SystemTime>,
+    conditions: RefCell<BTreeMap<String, Condition>>,
+    turn: Mutex<()>,
+}
+
+impl Uplink {
+    pub(crate) fn new(client: Client, hostname: Hostname, heard_at: SystemTime) -> Self {
+        let (news, conditions, turn) = Default::default();
+        Self { client, hostname, news, heard_at: heard_at.into(), conditions, turn }
+    }
+
+    pub(crate) async fn send(&self, deed: Option<Deed>) -> Result<(), String> {
+        let _turn = self.turn.lock().await;
+        let (bulletin, now) =
+            (Bulletin { conditions: Vec::from_iter(self.conditions.borrow().clone()), deed }, SystemTime::now());
+        let receipt = tokio::time::timeout(TIMEOUT, self.client.tell(&self.hostname, &bulletin)).await;
+        let receipt = receipt.map_err(|_| "the server does not answer")?.map_err(|error| error.to_string())?;
+        self.heard_at.set(now);
+        receipt.denial.map_or(Ok(()), Err)
+    }
+}
+
+impl Link for Uplink {
+    fn set_condition(&self, id: &str, condition: Option<Condition>) {
+        let mut conditions = self.conditions.borrow_mut();
+        let before = match condition.clone() {
+            Some(condition) => conditions.insert(id.into(), condition),
+            None => conditions.remove(id),
+        };
+        if before != condition {
+            self.news.notify_one();
+        }
+    }
+
+    async fn ask(&self, deed: Deed) -> Result<(), String> {
+        self.send(Some(deed)).await
+    }
+
+    fn silence(&self) -> Duration {
+        self.heard_at.get().elapsed().unwrap_or_default()
+    }
+}

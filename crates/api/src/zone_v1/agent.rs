@@ -1,0 +1,129 @@
+//! What passes between a zone and the agent of one host.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use terms::{ApplicationId, Architecture, ClusterId, FailureDomain, Hostname, Quantity, Run, Slug, State};
+
+/// The body of `POST /zone/v1/agent/{hostname}/enrol`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Enrolment {
+    /// The agent's own choice, so that it can keep it before it asks. Its token is then `HOSTNAME:SECRET`.
+    pub secret: String,
+    pub address: IpAddr,
+    pub vcpu: Quantity,
+    pub memory_gb: Quantity,
+    pub disk_gb: Quantity,
+    pub architecture: Architecture,
+    pub failure_domain: Option<FailureDomain>,
+}
+
+/// All that a host is to be.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub revision: u64,
+    /// It changes when anything but the revision does.
+    pub digest: String,
+    pub report_every_ms: u64,
+    /// The host waits for its agent to say that it is ready.
+    pub awaits_ready: bool,
+    pub nodes: Vec<AssignedNode>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AssignedNode {
+    #[serde(flatten)]
+    pub member: Member,
+    pub application: ApplicationId,
+    pub state: State,
+    pub suspended: bool,
+    pub may_wipe: bool,
+    /// It has come to a cluster that was there before it.
+    pub is_newcomer: bool,
+    pub memory_gb: Quantity,
+    pub run: Option<Run>,
+    pub wanted: Generations,
+    pub current: Generations,
+    pub dropping: Option<Dropping>,
+    /// The active nodes of its application, itself included.
+    pub members: Vec<Member>,
+    /// A former member, whom its cluster is to forget now.
+    pub to_forget: Option<Member>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub id: String,
+    pub hostname: Hostname,
+    pub cluster: ClusterId,
+    pub index: u32,
+    pub group: u32,
+    pub address: Option<IpAddr>,
+    pub failure_domain: Option<FailureDomain>,
+    pub retired: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Generations {
+    pub restart: u64,
+    pub reboot: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dropping {
+    Asked,
+    Dropped,
+    Readied,
+}
+
+/// The body of `POST /zone/v1/agent/{hostname}`, which also says that the host is up.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bulletin {
+    /// By node id.
+    pub conditions: Vec<(String, Condition)>,
+    /// It is taken after the conditions.
+    pub deed: Option<Deed>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Condition {
+    /// Why it is not well.
+    pub fault: Option<String>,
+    /// Its last output, or what its agent waits for.
+    pub remark: Option<String>,
+    pub caught_up: bool,
+    pub safe_to_stop: bool,
+    pub drained: bool,
+    pub role: Option<Slug>,
+}
+
+/// Each names a node by its id.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Deed {
+    HostReady,
+    Suspend(String),
+    Resume(String),
+    Wiped(String),
+    CarriedOut(String, Generations),
+    /// It has done what there is to do at this stage.
+    Dropping(String, Dropping),
+    /// The second is the one that it has forgotten.
+    Forgot(String, String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    /// Why the deed was not taken.
+    pub denial: Option<String>,
+}
+
+/// The answer to `POST /zone/v1/tokens/{name}`. The zone keeps only the token's hash.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct NewToken {
+    pub token: String,
+}

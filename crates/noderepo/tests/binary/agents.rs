@@ -1,0 +1,220 @@
+//! Real agents, running real processes.
+
+use std::io;
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const ID: &str = "shop.search.default";
+
+fn hasty() -> Home {
+    Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '3s'\ngrace = '4s'\n")
+}
+
+fn patient() -> Home {
+    Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '8s'\n")
+}
+
+/// A service that notes each of its starts in its data, and is well once it has. The release `broken` ends at once.
+fn service(nodes: usize, release: &str) -> Value {
+    let script = r#"[ "$RELEASE" != broken ] || { echo "no such flag: --fast"; exit 1; }
+        echo "$RELEASE {{node.index}}" >> "$NODE_DATA/starts"; exec sleep 600"#;
+    let mut document = content(nodes);
+    document["clusters"]["db"]["run"] = json!({
+        "command": ["sh", "-c", script],
+        "env": {"RELEASE": release},
+        "health": {"command": ["test", "-s", "{{folder.data}}/starts"]},
+    });
+    document
+}
+
+fn starts(fleet: &Fleet, node: &str) -> String {
+    std::fs::read_to_string(fleet.folder(node).join("data/starts")).unwrap_or_default().replace('\n', "; ")
+}
+
+#[track_caller]
+fn await_state(fleet: &Fleet, node: &str, state: &str) {
+    eventually(state, || {
+        Some(fleet.server.node(node)).filter(|it| it["state"] != state).map_or(Ok(()), |it| Err(it.to_string()))
+    });
+}
+
+/// Passes connections on to the server, while it is not cut.
+struct Relay {
+    address: String,
+    /// None while it is cut.
+    connections: Arc<Mutex<Option<Vec<TcpStream>>>>,
+}
+
+impl Relay {
+    fn to(server: String) -> Self {
+        let (listener, connections) =
+            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Some(Vec::new()))));
+        let relay = Self { address: listener.local_addr().unwrap().to_string(), connections: connections.clone() };
+        std::thread::spawn(move || {
+            for near in listener.incoming().flatten() {
+                let mut connections = connections.lock().unwrap();
+                let Some((open, far)) = connections.as_mut().zip(TcpStream::connect(&server).ok()) else { continue };
+                for (from, to) in [(&near, &far), (&far, &near)] {
+                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    std::thread::spawn(move || io::copy(&mut from, &mut to));
+                }
+                open.push(near);
+            }
+        });
+        relay
+    }
+
+    fn cut(&self) {
+        self.connections.lock().unwrap().take().unwrap().iter().for_each(|it| drop(it.shutdown(Shutdown::Both)));
+    }
+
+    fn heal(&self) {
+        *self.connections.lock().unwrap() = Some(Vec::new());
+    }
+}
+
+#[test]
+fn a_host_that_dies_is_failed_and_its_node_is_replaced_and_its_peers_are_told() {
+    let home = hasty();
+    let mut fleet = Fleet::new(&home, 3);
+    fleet.server.put(SHOP, &service(2, "one")).ok();
+    fleet.settled(ID, 2, |_| true);
+
+    fleet.kill_host("h1");
+    await_state(&fleet, "h1", "failed");
+    fleet.settled(ID, 2, |node| node["host"] != "h1");
+    assert_eq!([starts(&fleet, "h2-1"), starts(&fleet, "h3-1")], ["one 1; ", "one 2; "]);
+    eventually("the survivor knows its new peer", || {
+        let members: Value =
+            serde_json::from_slice(&std::fs::read(fleet.folder("h2-1").join("members.json")).unwrap()).unwrap();
+        if each(&members, "address") == [fleet.address("h2"), fleet.address("h3")] {
+            Ok(())
+        } else {
+            Err(members.to_string())
+        }
+    });
+}
+
+#[test]
+fn an_agent_that_was_cut_off_stops_the_old_copy_of_its_node_and_keeps_the_data() {
+    let home = hasty();
+    let mut fleet = Fleet::new(&home, 3);
+    let relay = Relay::to(fleet.server.address.clone());
+    fleet.kill_agent("h1");
+    fleet.start_through("h1", &relay.address);
+    fleet.server.put(SHOP, &service(2, "one")).ok();
+    fleet.settled(ID, 2, |_| true);
+
+    relay.cut();
+    await_state(&fleet, "h1-1", "failed");
+    assert!(fleet.pid("h1-1").is_some(), "it has no lease, so it runs on");
+    relay.heal();
+    eventually("it is stopped", || fleet.pid("h1-1").map_or(Ok(()), |pid| Err(pid.to_string())));
+    assert_eq!(starts(&fleet, "h1-1"), "one 0; ");
+}
+
+#[test]
+fn a_restarted_agent_adopts_its_services_and_wipes_them_when_they_are_removed() {
+    let home = patient();
+    let mut fleet = Fleet::new(&home, 1);
+    fleet.server.put(SHOP, &service(1, "one")).ok();
+    fleet.settled(ID, 1, |_| true);
+    let (pid, folder) = (fleet.pid("h1-1"), fleet.folder("h1-1"));
+
+    fleet.kill_agent("h1");
+    assert_eq!(fleet.pid("h1-1"), pid);
+    fleet.start("h1");
+    fleet.server.cli(&["restart", ID]).succeeded();
+    fleet.settled(ID, 1, |_| fleet.server.node("h1-1")["currentRestartGeneration"] == 1);
+    assert_eq!(starts(&fleet, "h1-1"), "one 0; one 0; ");
+
+    fleet.server.cli(&["remove", ID, "--give-up-data", "db"]).succeeded();
+    eventually("the node is gone", || {
+        Some(fleet.server.get("/nodes/v2/node/h1-1"))
+            .filter(|it| it.status != 404)
+            .map_or(Ok(()), |it| Err(it.body.to_string()))
+    });
+    assert_eq!((folder.exists(), home.list("h1/archive").len()), (false, 1));
+}
+
+#[test]
+fn a_release_rolls_one_node_at_a_time_and_a_broken_one_halts_at_its_first_until_the_old_is_back() {
+    let home = patient();
+    let fleet = Fleet::new(&home, 3);
+    let all_starts = || ["h1-1", "h2-1", "h3-1"].map(|node| starts(&fleet, node));
+    fleet.server.put(SHOP, &service(3, "one")).ok();
+    fleet.settled(ID, 3, |_| true);
+    let since = fleet.server.revision();
+    fleet.server.put(SHOP, &service(3, "two")).ok();
+    fleet.settled(ID, 3, |node| starts(&fleet, text(&node["hostname"])).contains("two"));
+
+    fleet.server.put(SHOP, &service(3, "broken")).ok();
+    eventually("it is explained", || {
+        let explanation = fleet.server.cli(&["explain", ID]).succeeded();
+        let is_told =
+            explanation.contains("no such flag: --fast") && explanation.matches("to be restarted, but").count() == 2;
+        if is_told { Ok(()) } else { Err(explanation) }
+    });
+    fleet.server.put(SHOP, &service(3, "two")).ok();
+    fleet.settled(ID, 3, |_| true);
+    assert_eq!(all_starts().concat().matches("two").count(), 4, "{:?}", all_starts());
+
+    let mut suspended = 0;
+    for event in fleet.server.events(&format!("since={since}&follow=false")) {
+        let changes = event["changes"].to_string();
+        suspended += changes.matches("suspended false -> true").count();
+        suspended -= changes.matches("suspended true -> false").count();
+        assert!(suspended <= 1, "{event}");
+    }
+}
+
+#[test]
+fn an_enrolment_token_claims_only_a_host_without_an_agent_and_an_agents_token_reaches_only_its_host() {
+    let home = patient();
+    let fleet = Fleet::new(&home, 2);
+    let enrolment_token = fleet.server.cli(&["tokens", "create", "more", "--role", "enrol"]).succeeded();
+    let enrol_as_h1 = |folder| {
+        let mut command = fleet.server.command(&["agent", "--data", folder, "--hostname", "h1"]);
+        command.env("NODEREPO_TOKEN", enrolment_token.trim());
+        Process::start(command).finish().failed()
+    };
+    assert_says(enrol_as_h1("unmounted"), "mount the disk");
+    assert_says(enrol_as_h1("h1"), "another agent is using");
+    assert_says(enrol_as_h1("tmp"), "h1 has an agent already");
+    fleet.server.with_token(Some(enrolment_token.trim())).get("/zone/v1/status").refused(403, "FORBIDDEN");
+    fleet.server.cli(&["tokens", "revoke", "more"]).succeeded();
+    assert_says(enrol_as_h1("tmp"), "does not know that token");
+
+    let identity: Value = serde_json::from_slice(&std::fs::read(home.path("h1/identity.json")).unwrap()).unwrap();
+    let as_agent = |name| fleet.server.with_token(Some(&format!("{name}:{}", text(&identity["secret"]))));
+    as_agent("h1").get("/zone/v1/agent/h1").ok();
+    as_agent("h1").get("/zone/v1/agent/h2").refused(403, "FORBIDDEN");
+    as_agent("h1").put(SHOP, &content(1)).refused(403, "FORBIDDEN");
+    as_agent("h2").get("/zone/v1/agent/h2").refused(401, "UNAUTHORIZED");
+}
+
+#[test]
+fn a_mistake_in_a_run_table_is_refused_at_its_line() {
+    let home = Home::new();
+    let server = home.serve().with_hosts(2);
+    let mistakes = [
+        ("command = ['serve', '{{node.adress}}']", "node.address"),
+        ("command = ['serve', '{{port.web}}']", "the port 'web'"),
+        ("env.A = 'b'", "add a command"),
+        ("command = ['serve']\nlease = '1h'", "shorter than the 10m"),
+        ("command = ['serve']\nfiles.'../up' = ''", "file name"),
+    ];
+    for (run, words) in mistakes {
+        home.write(
+            "app.toml",
+            format!("id = 'a.b.c'\n[clusters.db]\ntype = 'content'\nnodes = 1\n[clusters.db.run]\n{run}"),
+        );
+        let refusal = server.cli(&["plan", "app.toml"]).failed();
+        assert_says(&refusal, words);
+        assert_says(refusal, "app.toml, line");
+    }
+}

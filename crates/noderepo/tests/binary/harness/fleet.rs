@@ -1,0 +1,117 @@
+//! Real agents, each on a loopback address of its own.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::{Home, PATIENCE, Process, Server, items, text};
+
+/// Its hosts are `h1` and on. Nothing that runs on them outlives it.
+pub(crate) struct Fleet<'a> {
+    home: &'a Home,
+    pub(crate) server: Server<'a>,
+    /// The first three parts of its addresses, which no other test has.
+    network: String,
+    token: String,
+    agents: BTreeMap<String, Process>,
+    hosts: Vec<String>,
+}
+
+/// Waits until something holds, and gives what was found.
+#[track_caller]
+pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + 2 * PATIENCE;
+    loop {
+        match look() {
+            Ok(found) => return found,
+            Err(seen) => assert!(Instant::now() < deadline, "gave up waiting until {what}:\n{seen}"),
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+impl<'a> Fleet<'a> {
+    pub(crate) fn new(home: &'a Home, hosts: usize) -> Self {
+        static FLEETS: AtomicU32 = AtomicU32::new(0);
+        let server = home.serve();
+        let network = format!("127.{}.{}", 1 + server.pid() % 250, FLEETS.fetch_add(1, Ordering::Relaxed));
+        let token = server.cli(&["tokens", "create", "fleet", "--role", "enrol"]).succeeded().trim().into();
+        let hosts = Vec::from_iter((1..=hosts).map(|number| format!("h{number}")));
+        let mut fleet = Self { home, server, network, token, agents: BTreeMap::new(), hosts: hosts.clone() };
+        hosts.iter().for_each(|host| fleet.start(host));
+        let is_up =
+            |status: Value| if status["hosts"]["active"] == hosts.len() { Ok(()) } else { Err(status.to_string()) };
+        eventually("the hosts are active", || is_up(fleet.server.status()));
+        fleet
+    }
+
+    pub(crate) fn address(&self, host: &str) -> String {
+        format!("{}.{}", self.network, host.trim_start_matches('h'))
+    }
+
+    pub(crate) fn start(&mut self, host: &str) {
+        self.start_through(host, &self.server.address.clone());
+    }
+
+    /// With the server at another address, such as a relay's.
+    pub(crate) fn start_through(&mut self, host: &str, server: &str) {
+        std::fs::create_dir_all(self.home.path(host)).unwrap();
+        let mut command = self.home.command(&["agent", "--server", server, "--data", host, "--hostname", host]);
+        command.args(["--address", &self.address(host), "--allow-processes", "--vcpu", "16", "--memory-gb", "64"]);
+        command.args(["--disk-gb", "1000"]).env("NODEREPO_TOKEN", &self.token);
+        self.agents.insert(host.into(), Process::start(command));
+    }
+
+    pub(crate) fn kill_agent(&mut self, host: &str) {
+        self.agents.remove(host).map(Process::kill);
+    }
+
+    /// As if its power were cut.
+    pub(crate) fn kill_host(&mut self, host: &str) {
+        self.kill_agent(host);
+        let nodes = std::fs::read_dir(self.home.path(host).join("nodes")).into_iter().flatten();
+        for pid in nodes.filter_map(|node| pid_in(node.unwrap().path())) {
+            std::process::Command::new("sh").args(["-c", &format!("kill -s KILL -- -{pid}")]).status().unwrap();
+        }
+    }
+
+    /// The folder that a node's agent keeps for it.
+    pub(crate) fn folder(&self, node: &str) -> PathBuf {
+        let node = self.server.node(node);
+        self.home.path(text(&node["parentHostname"])).join("nodes").join(text(&node["id"]))
+    }
+
+    /// The process of a node's service, if that runs.
+    pub(crate) fn pid(&self, node: &str) -> Option<u64> {
+        pid_in(self.folder(node))
+    }
+
+    /// Waits until an application has so many nodes, all well and in no trouble, and gives them.
+    #[track_caller]
+    pub(crate) fn settled(&self, id: &str, count: usize, is_as_wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
+        eventually("the application has settled", || {
+            let nodes = self.server.get(&format!("/zone/v1/application/{id}")).ok()["nodes"].take();
+            let is_settled = |node: &Value| items(&node["remarks"]).is_empty() && is_as_wanted(node);
+            match items(&nodes).len() == count && items(&nodes).iter().all(is_settled) {
+                true => Ok(items(&nodes).into()),
+                false => Err(self.server.get(&format!("/zone/v1/explain/{id}")).ok().to_string()),
+            }
+        })
+    }
+}
+
+fn pid_in(folder: PathBuf) -> Option<u64> {
+    let record: Value = serde_json::from_slice(&std::fs::read(folder.join("process.json")).ok()?).unwrap();
+    let (pid, birth) = (record["pid"].as_u64()?, text(&record["birth"]).split(' ').next_back()?);
+    let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    (!status.contains(") Z ") && status.split(' ').any(|field| field == birth)).then_some(pid)
+}
+
+impl Drop for Fleet<'_> {
+    fn drop(&mut self) {
+        self.hosts.clone().iter().for_each(|host| self.kill_host(host));
+    }
+}

@@ -1,0 +1,113 @@
+//! What a host's agent may ask of the zone, and what it is to be told.
+//!
+//! An agent names a node by its id and never by its hostname alone, since names are used again: a late word about a node
+//! that is gone must not wipe, or vouch for, the next.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use terms::{Agent, EventKind, Hostname, NodeType, State, Timestamp};
+use zone::{Draft, Node, NodeId, TokenHash, Zone};
+
+use crate::deployment::{QuorumWait, quorum_obstacle};
+use crate::inventory::{self, EntryError, HostFacts};
+use crate::lifecycle::{self, NodeError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum EnrolError {
+    #[error(
+        "{0} has an agent already. If this is that machine, see that the disk with the agent's data is mounted; \
+         to replace the agent, enrol with an admin token"
+    )]
+    Taken(Hostname),
+    #[error("{0} is no host; give the agent another hostname")]
+    NotAHost(Hostname),
+    #[error("{}", .0.problem)]
+    Entry(#[from] EntryError),
+    #[error(transparent)]
+    Node(#[from] NodeError),
+}
+
+/// Gives a host an agent, and adds the host if it is new. A record that is there keeps all that it says.
+pub fn enrol(
+    draft: &mut Draft,
+    hostname: &Hostname,
+    facts: HostFacts,
+    token: TokenHash,
+    may_replace: bool,
+) -> Result<(), EnrolError> {
+    let measured: Vec<IpAddr> = facts.addresses.clone().unwrap_or_default();
+    if draft.node(hostname).is_none_or(|node| node.state == State::Deprovisioned) {
+        inventory::enter_hosts(draft, &[(hostname.clone(), facts)], false, Agent::NodeAdmin)?;
+    }
+    let mut host = lifecycle::edit(draft, hostname)?;
+    if !host.is_host() {
+        return Err(EnrolError::NotAHost(host.hostname));
+    }
+    if host.site.agent_token.replace(token).is_some_and(|earlier| earlier != token) && !may_replace {
+        return Err(EnrolError::Taken(host.hostname));
+    }
+    if host.addresses.is_empty() && !host.is_on_order() {
+        host.addresses = measured.into();
+        draft.check_new_addresses(&host).map_err(NodeError::from)?;
+    }
+    Ok(lifecycle::save(draft, host)?)
+}
+
+/// The child of a host that has this id.
+pub fn child(zone: &Zone, host: &Hostname, id: &NodeId) -> Option<Arc<Node>> {
+    zone.children_of(host).iter().find(|child| child.id == *id).cloned()
+}
+
+/// Whether a node's data may go now.
+pub fn may_wipe(zone: &Zone, node: &Node) -> bool {
+    // Its record is all that tells the others to forget it.
+    let is_remembered = node.allocation.as_ref().is_some_and(|allocation| {
+        allocation.lost_voter && zone.peers(&allocation.cluster).any(|peer| peer.is_active())
+    });
+    node.state == State::Dirty && zone.control().pause.is_none() && !is_remembered
+}
+
+/// Whether a host waits only for its agent to say that it is ready.
+pub fn awaits_ready(zone: &Zone, host: &Node) -> bool {
+    let is_clean = may_wipe(zone, host) && !zone.children_of(&host.hostname).iter().any(|it| it.state == State::Dirty);
+    is_clean || (host.state == State::Provisioned && !host.is_on_order())
+}
+
+/// Whether a node has come to a cluster that was there before it, and is not one of those that began it.
+pub fn is_newcomer(zone: &Zone, node: &Node) -> bool {
+    let activated = |node: &Node| node.history.last(EventKind::Activated).map(|event| event.at);
+    let mut peers = node.cluster().into_iter().flat_map(|cluster| zone.peers(cluster));
+    peers.any(|peer| peer.is_active() && activated(peer) < activated(node))
+}
+
+/// The former member that a node is to forget now. There is none while too few of its cluster are up to agree on it.
+pub fn to_forget<'a>(zone: &'a Zone, node: &Node, now: Timestamp) -> Option<&'a Arc<Node>> {
+    match quorum_obstacle(zone, node.cluster().filter(|it| node.is_active() && it.has_forget_hook())?, now)? {
+        QuorumWait::Forgetting(hostname) => zone.node(&hostname),
+        _ => None,
+    }
+}
+
+/// Takes a member's word that its cluster has forgotten the node with this id.
+pub fn forgotten(draft: &mut Draft, member: &Node, id: &NodeId) {
+    let gone = member.cluster().into_iter().flat_map(|cluster| draft.peers(cluster)).find(|peer| peer.id == *id);
+    if let Some(mut gone) = gone.filter(|_| member.is_active()).map(|node| Node::clone(node)) {
+        gone.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
+        draft.put(gone);
+    }
+}
+
+/// Keeps an agent's words on what is wrong with a node, for `explain`. They may have secrets, so they are not stored.
+pub fn remark(draft: &mut Draft, node: &Node, text: Option<&str>) {
+    const LONGEST: usize = 2000;
+    let text =
+        text.filter(|_| node.node_type == NodeType::Tenant).map(|it| String::from_iter(it.chars().take(LONGEST)));
+    if text.as_deref() != draft.memory().remarks.get(&node.hostname).map(|it| &**it) {
+        let remarks = &mut draft.memory_mut().remarks;
+        match text {
+            Some(text) => remarks.insert(node.hostname.clone(), text.into()),
+            None => remarks.remove(&node.hostname),
+        };
+    }
+}

@@ -1,0 +1,92 @@
+//! What a cluster's nodes run. A zone keeps this as its owner wrote it, and agents act on it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{EnvName, FileName, Image, Slug, Span, Template};
+
+/// A program and its arguments. No shell reads them.
+pub type CommandLine = Vec<Template>;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Run {
+    #[serde(skip_serializing_if = "is_default")]
+    pub image: Option<Image>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: CommandLine,
+    /// Between asking the service to stop and killing it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop_timeout: Option<Span>,
+    /// An agent that has been cut off for this long stops the node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lease: Option<Span>,
+    /// Nodes that share an address cannot share a port.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ports: BTreeMap<Slug, u16>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub env: BTreeMap<EnvName, Template>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub files: BTreeMap<FileName, Template>,
+    /// Without one, a node is well while it runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub health: Option<HealthCheck>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub hooks: Hooks,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum HealthCheck {
+    Http { port: Slug, path: String },
+    Tcp(Slug),
+    Command(CommandLine),
+}
+
+/// Each says yes, or that it is done, by exiting with 0. It is run again until it does, so it must bear repeating.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout: Option<Span>,
+    /// Before the first start of a node that comes to a cluster which is there already.
+    #[serde(skip_serializing_if = "is_default")]
+    pub join: CommandLine,
+    #[serde(skip_serializing_if = "is_default")]
+    pub caught_up: CommandLine,
+    #[serde(skip_serializing_if = "is_default")]
+    pub safe_to_stop: CommandLine,
+    /// It prints the node's role.
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: CommandLine,
+    /// On a node that is retired.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drain: CommandLine,
+    /// On the members of a quorum, for one that is gone for good.
+    #[serde(skip_serializing_if = "is_default")]
+    pub forget: CommandLine,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Run {
+    /// Whether agents run its nodes. A table with only ports leaves that to others.
+    pub fn is_for_agents(&self) -> bool {
+        self.image.is_some() || !self.command.is_empty()
+    }
+
+    /// Every port that it refers to by name.
+    pub fn named_ports(&self) -> impl Iterator<Item = &Slug> {
+        let Hooks { timeout: _, join, caught_up, safe_to_stop, role, drain, forget } = &self.hooks;
+        let (port, check) = match &self.health {
+            Some(HealthCheck::Http { port, .. } | HealthCheck::Tcp(port)) => (Some(port), None),
+            Some(HealthCheck::Command(command)) => (None, Some(command)),
+            None => (None, None),
+        };
+        let commands = [&self.command, join, caught_up, safe_to_stop, role, drain, forget].into_iter().chain(check);
+        commands.flatten().chain(self.env.values()).chain(self.files.values()).flat_map(Template::ports).chain(port)
+    }
+}
