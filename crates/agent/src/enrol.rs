@@ -4,11 +4,12 @@ use std::net::{IpAddr, SocketAddr, UdpSocket};
 
 use api::Client;
 use api::zone_v1::Enrolment;
-use terms::{Architecture, FailureDomain, Hostname, Quantity};
+use terms::{Architecture, FailureDomain, GpuType, Hostname, Quantity};
 
-use crate::{AgentError, Identity, Store};
+use crate::{AgentError, BYTES_IN_GB, Identity, Store};
 
-const BYTES_IN_GB: f64 = (1_u64 << 30) as f64;
+/// NVIDIA's driver keeps a folder here for each GPU.
+const GPUS: &str = "/proc/driver/nvidia/gpus";
 
 /// What an operator says of a machine. The rest is measured.
 pub struct Machine {
@@ -17,6 +18,9 @@ pub struct Machine {
     pub vcpu: Option<Quantity>,
     pub memory_gb: Option<Quantity>,
     pub disk_gb: Option<Quantity>,
+    pub gpu_count: Option<u32>,
+    pub gpu_type: Option<GpuType>,
+    pub gpu_memory_gb: Option<Quantity>,
     pub failure_domain: Option<FailureDomain>,
 }
 
@@ -42,7 +46,10 @@ pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<I
             .ok_or(AgentError::Unmeasured("memory-gb"))?,
         disk_gb: (machine.disk_gb.or_else(|| disk.and_then(|disk| gb(disk.f_blocks, disk.f_frsize))))
             .ok_or(AgentError::Unmeasured("disk-gb"))?,
-        architecture: if cfg!(target_arch = "aarch64") { Architecture::Arm64 } else { Architecture::X86_64 },
+        gpu_count: machine.gpu_count.or_else(|| std::fs::read_dir(GPUS).ok()?.count().try_into().ok()),
+        gpu_type: machine.gpu_type,
+        gpu_memory_gb: machine.gpu_memory_gb,
+        architecture: Architecture::OWN,
         failure_domain: machine.failure_domain,
     };
     client.enrol(&identity.hostname, &enrolment).await?;

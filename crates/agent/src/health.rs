@@ -1,7 +1,5 @@
 //! Finding out how a running service is.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::net::SocketAddr;
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -12,15 +10,13 @@ use tokio::net::TcpStream;
 
 use crate::launch::{Environment, Launch};
 use crate::runtime::Runtime;
-use crate::store::NodeFolder;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
-const OUTPUT_SHOWN: u64 = 1000;
 
 /// Runs the check, and if that passes, the hooks that say more. Where there is no hook, the answer is yes.
 pub(crate) async fn examine(runtime: &impl Runtime, launch: &Launch<'_>) -> Condition {
     if let Err(fault) = check(runtime, launch).await {
-        return unwell(format!("its health check fails: {fault}"), launch.folder);
+        return unwell(format!("its health check fails: {fault}"));
     }
     let (hooks, mut remark) = (&launch.run.hooks, None);
     let mut ask = async |name: &str, hook: &CommandLine| {
@@ -38,15 +34,13 @@ pub(crate) async fn examine(runtime: &impl Runtime, launch: &Launch<'_>) -> Cond
 }
 
 /// A node that is not well vetoes nothing.
-pub(crate) fn unwell(fault: String, folder: &NodeFolder) -> Condition {
-    let output = last_output(folder).filter(|it| !it.is_empty()).map(|it| format!(". Its last output:\n{it}"));
-    let remark = Some(format!("{fault}{}", output.unwrap_or_default()));
-    Condition { fault: Some(fault), remark, safe_to_stop: true, ..Condition::default() }
+pub(crate) fn unwell(fault: String) -> Condition {
+    Condition { fault: Some(fault), safe_to_stop: true, ..Condition::default() }
 }
 
 async fn check(runtime: &impl Runtime, launch: &Launch<'_>) -> Result<(), String> {
     let endpoint = |name: &Slug| {
-        let endpoint = launch.node.member.address.zip(launch.run.ports.get(name).copied());
+        let endpoint = launch.node.member.address.zip(launch.run.ports.get(name).map(|port| port.number));
         endpoint.map(SocketAddr::from).ok_or("the node has no address")
     };
     match &launch.run.health {
@@ -70,11 +64,4 @@ async fn check(runtime: &impl Runtime, launch: &Launch<'_>) -> Result<(), String
             }
         }
     }
-}
-
-fn last_output(folder: &NodeFolder) -> Option<String> {
-    let (mut file, mut bytes) = (File::open(folder.output()).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(OUTPUT_SHOWN))).ok()?;
-    file.take(OUTPUT_SHOWN).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).trim().into())
 }

@@ -13,20 +13,24 @@ use tokio::time::{sleep, timeout};
 
 use crate::keeper::{Keeper, Pace};
 use crate::link::{Link, Uplink};
-use crate::process::Processes;
-use crate::runtime::Runtime;
-use crate::{AgentError, Identity, Store, launch};
+use crate::runtime::{Runtime, Runtimes};
+use crate::{AgentError, Identity, Means, Store, launch, store};
 
 /// Between the ticks of a node that is on its way somewhere, and between attempts to reach the server.
 const SOON: Duration = Duration::from_millis(500);
+
+/// Between the ticks of a node whose last one failed.
+const LATER: Duration = Duration::from_secs(3);
+
+const BETWEEN_TIDYINGS: Duration = Duration::from_mins(1);
 
 /// A little more than the server holds a request that has nothing new for it.
 const LONGEST_POLL: Duration = Duration::from_secs(35);
 
 struct Host {
-    store: Store,
+    store: Rc<Store>,
     link: Uplink,
-    runtime: Processes,
+    runtime: Runtimes,
     report_every: Cell<Duration>,
     awaits_ready: Cell<bool>,
 }
@@ -35,31 +39,42 @@ struct Host {
 type Orders = (AssignedNode, bool);
 
 /// Keeps this host's nodes until it is dropped. They run on after that.
-pub async fn run(store: Store, client: Client, identity: Identity, allow_processes: bool) -> Result<(), AgentError> {
-    let client = client.with_token(&format!("{}:{}", identity.hostname, identity.secret))?;
+pub async fn run(store: &Rc<Store>, client: Client, identity: Identity, means: Means) -> Result<(), AgentError> {
+    let (store, client) = (store.clone(), client.with_token(&identity.token())?);
     let remembered = store.assignment();
     let heard_at = remembered.as_ref().map_or(SystemTime::UNIX_EPOCH, |(_, heard_at)| *heard_at);
     let host = Rc::new(Host {
         store,
         link: Uplink::new(client, identity.hostname, heard_at),
-        runtime: Processes { are_allowed: allow_processes },
+        runtime: Runtimes::new(means),
         report_every: SOON.into(),
         awaits_ready: false.into(),
     });
-    let loops = async { tokio::join!(listen(&host, remembered.map(|(assignment, _)| assignment)), report(&host)) };
+    let loops =
+        async { tokio::join!(listen(&host, remembered.map(|(assignment, _)| assignment)), report(&host), tidy(&host)) };
     LocalSet::new().run_until(loops).await;
     Ok(())
 }
 
 /// Stops every service that was started from this folder, and keeps its data. It gives how many there were.
-pub async fn stop_nodes(store: &Store) -> Result<usize, AgentError> {
-    let (runtime, mut stopped) = (Processes { are_allowed: false }, 0);
-    let failure = |cause| AgentError::File { path: store.root().into(), cause };
-    for folder in store.nodes() {
-        stopped += usize::from(runtime.find(&folder).await.map_err(failure)?.is_some());
-        runtime.stop(&folder, launch::timeout(None)).await.map_err(failure)?;
+pub async fn stop_nodes(store: &Store, means: Means) -> Result<usize, AgentError> {
+    let (runtime, nodes) = (&Runtimes::new(means), store.assignment().map(|(it, _)| it.nodes).unwrap_or_default());
+    let stop = async |folder: store::NodeFolder| {
+        let node = nodes.iter().find(|node| store.node(&node.member.id) == folder);
+        let was_running = runtime.find(&folder).await?.is_some();
+        runtime.stop(&folder, launch::timeout(node.and_then(|node| node.run.as_ref()?.stop_timeout))).await?;
+        Ok(usize::from(was_running))
+    };
+    let stopped = futures_util::future::join_all(store.nodes().into_iter().map(stop)).await;
+    stopped.into_iter().sum::<Result<_, _>>().map_err(|cause| AgentError::File { path: store.root().into(), cause })
+}
+
+async fn tidy(host: &Host) {
+    loop {
+        sleep(BETWEEN_TIDYINGS).await;
+        let root = host.store.root().to_owned();
+        let _ = tokio::task::spawn_blocking(move || store::tidy(&root)).await;
     }
-    Ok(stopped)
 }
 
 async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
@@ -75,7 +90,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
             }
             Ok(Ok(assignment)) => {
                 if assignment.digest != seen {
-                    if let Err(error) = host.store.keep_assignment(&assignment, host.link.heard_at.get()) {
+                    if let Err(error) = host.store.keep_assignment(assignment.clone(), host.link.heard_at.get()) {
                         tracing::warn!(%error, "cannot remember the assignment");
                     }
                     host.report_every.set(Duration::from_millis(assignment.report_every_ms));
@@ -123,7 +138,11 @@ async fn keep(host: Rc<Host>, id: String, mut inbox: watch::Receiver<Orders>) {
     let mut keeper = Keeper::new(&host.runtime, &host.link, host.store.node(&id));
     loop {
         let (node, is_fresh) = inbox.borrow_and_update().clone();
-        let pause = if keeper.tick(&node, is_fresh).await == Pace::Settled { host.report_every.get() } else { SOON };
+        let pause = match keeper.tick(&node, is_fresh).await {
+            Pace::Settled => host.report_every.get(),
+            Pace::Busy => SOON,
+            Pace::Stuck => LATER,
+        };
         if let Ok(Err(_)) = timeout(pause, inbox.changed()).await {
             return host.link.set_condition(&id, None);
         }

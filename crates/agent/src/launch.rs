@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
 
-use api::zone_v1::{AssignedNode, Member};
+use api::zone_v1::{AssignedNode, Member, SecretValue};
 use sha2::{Digest, Sha256};
-use terms::{Fact, Run, Span, Template};
+use terms::{Fact, Run, Slug, Span, Template};
 
-use crate::store::{self, NodeFolder};
+use crate::store::{NodeFolder, Room};
 
 const MEMBERS_FILE: &str = "members.json";
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -19,8 +19,11 @@ const LONGEST_VARIABLE: usize = 100_000;
 pub(crate) struct Launch<'a> {
     pub(crate) node: &'a AssignedNode,
     pub(crate) run: &'a Run,
+    pub(crate) secrets: &'a Secrets,
     pub(crate) folder: &'a NodeFolder,
 }
+
+pub(crate) type Secrets = BTreeMap<Slug, SecretValue>;
 
 pub(crate) type Environment = BTreeMap<String, String>;
 
@@ -33,10 +36,34 @@ impl Launch<'_> {
             Fact::Hostname => member.hostname.to_string(),
             Fact::Address => address(member),
             Fact::FailureDomain => member.failure_domain.as_ref().map(ToString::to_string).unwrap_or_default(),
-            Fact::DataFolder => self.folder.data().display().to_string(),
-            Fact::LogFolder => self.folder.logs().display().to_string(),
-            Fact::ConfigFolder => self.folder.config().display().to_string(),
-            Fact::Port(name) => self.run.ports.get(name).map(ToString::to_string).unwrap_or_default(),
+            Fact::DataFolder => self.path(Room::Data),
+            Fact::LogFolder => self.path(Room::Logs),
+            Fact::ConfigFolder => self.path(Room::Config),
+            Fact::Port(name) => self.run.ports.get(name).map(|port| port.number.to_string()).unwrap_or_default(),
+            Fact::Secret(name) => self.secret(name),
+        }
+    }
+
+    /// Where the service has a room.
+    pub(crate) fn path(&self, room: Room) -> String {
+        match (&self.run.image, &self.run.data_path) {
+            (None, _) => self.folder.room(room).display().to_string(),
+            (_, Some(path)) if room == Room::Data => path.to_string(),
+            _ => format!("/node/{}", room.name()),
+        }
+    }
+
+    pub(crate) fn secret(&self, name: &Slug) -> String {
+        self.secrets.get(name).map(|value| value.0.clone()).unwrap_or_default()
+    }
+
+    /// Nothing may be started without a secret that it names.
+    pub(crate) fn check_secrets(&self) -> Result<(), String> {
+        match self.run.named_secrets().find(|name| !self.secrets.contains_key(name)) {
+            Some(name) => {
+                Err(format!("the server cannot read its secret {name}; restore the key file, or set it again"))
+            }
+            None => Ok(()),
         }
     }
 
@@ -46,10 +73,12 @@ impl Launch<'_> {
 
     /// It differs whenever the service must be started again to be what is wanted. Its peers are no part of it.
     pub(crate) fn release(&self) -> String {
-        let Run { image, command, env, files, .. } = self.run;
+        let Run { image, command, env, files, user, data_path, shm_gb, ulimits, ports, .. } = self.run;
         let texts = [self.fill(command), self.fill(env.values()), self.fill(files.values())];
         let names = (Vec::from_iter(env.keys()), Vec::from_iter(files.keys()));
-        let all = (image, texts, names, &self.run.ports, self.node.memory_gb, self.node.member.address);
+        let ports = Vec::from_iter(ports.values().map(|port| port.number));
+        let AssignedNode { memory_gb, gpus, member, .. } = self.node;
+        let all = (image, texts, names, (user, data_path, shm_gb, ulimits), ports, memory_gb, gpus, member.address);
         hex::encode(Sha256::digest(serde_json::to_vec(&all).unwrap_or_default()))
     }
 
@@ -69,7 +98,7 @@ impl Launch<'_> {
             ("NODE_DATA", self.fact(&Fact::DataFolder)),
             ("NODE_LOGS", self.fact(&Fact::LogFolder)),
             ("NODE_CONFIG", self.fact(&Fact::ConfigFolder)),
-            ("NODE_MEMBERS_FILE", self.folder.file(MEMBERS_FILE).display().to_string()),
+            ("NODE_MEMBERS_FILE", format!("{}/{MEMBERS_FILE}", self.path(Room::Zone))),
             ("NODE_IS_NEWCOMER", is_newcomer.to_string()),
             ("NODE_PEERS", peers),
         ];
@@ -80,16 +109,18 @@ impl Launch<'_> {
 
     /// Only before a start, so that a running service keeps the files of its own release.
     pub(crate) fn write_config(&self) -> io::Result<()> {
-        let mut files = self.run.files.keys().zip(self.fill(self.run.files.values()));
-        files.try_for_each(|(name, text)| store::write(&self.folder.config().join(name.as_str()), text.as_bytes()))
+        let files = self.run.files.keys().map(|name| name.as_str()).zip(self.fill(self.run.files.values()));
+        self.folder.furnish(Room::Config, &Vec::from_iter(files))
     }
 
     pub(crate) fn write_members(&self) -> io::Result<()> {
-        store::write_json(&self.folder.file(MEMBERS_FILE), &self.node.members)
+        self.folder.furnish(Room::Zone, &[(MEMBERS_FILE, serde_json::to_string_pretty(&self.node.members)?)])
     }
 
-    pub(crate) fn hook_timeout(&self) -> Duration {
-        timeout(self.run.hooks.timeout)
+    /// Gives up on a hook that takes too long.
+    pub(crate) async fn in_time<T>(&self, hook: impl Future<Output = T>) -> Result<T, String> {
+        let most = timeout(self.run.hooks.timeout);
+        tokio::time::timeout(most, hook).await.map_err(|_| format!("it took over {}", Span::from(most)))
     }
 }
 

@@ -4,21 +4,34 @@
 //! step, and asks the gate before any that disrupts. Services are no children that die with it. They run on while the
 //! agent restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
 
+mod adopt;
 mod enrol;
 mod health;
 mod host;
 mod keeper;
 mod launch;
 mod link;
-mod process;
 mod runtime;
 mod store;
 
 use std::path::PathBuf;
 
+pub use adopt::adopt;
 pub use enrol::{Machine, enrol};
 pub use host::{run, stop_nodes};
 pub use store::{Identity, Store};
+use terms::Hostname;
+
+const BYTES_IN_GB: f64 = (1_u64 << 30) as f64;
+
+/// What the host's operator lets the agent run nodes with.
+#[derive(Clone)]
+pub struct Means {
+    pub allow_processes: bool,
+    pub docker_socket: PathBuf,
+    /// The Docker network for nodes that have an address of their own. Without one they use the host's network.
+    pub network: Option<String>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum AgentError {
@@ -30,6 +43,8 @@ pub enum AgentError {
     File { path: PathBuf, cause: std::io::Error },
     #[error("cannot tell this machine's {0}; give it with --{0}")]
     Unmeasured(&'static str),
+    #[error("{host} has no node {node}; `noderepo nodes --host {host}` lists those that it has")]
+    NoNode { node: Hostname, host: Hostname },
     #[error(transparent)]
     Server(#[from] api::ClientError),
 }

@@ -13,7 +13,7 @@ use crate::flags_v1::{Definition, FlagData, Flags};
 use crate::nodes_v2::Message;
 use crate::zone_v1::{
     Applications, Assignment, Bulletin, Check, Deployment, Document, Enrolment, Event, Explanation, Hosts, Inventory,
-    Jobs, NewToken, Nodes, Operation, Outcome, Receipt, Status, Strays,
+    Jobs, NewSecret, NewToken, Nodes, Operation, Outcome, Receipt, Secrets, Status, Strays,
 };
 use crate::{ErrorBody, LARGEST_BODY};
 
@@ -173,6 +173,22 @@ impl Client {
 
     pub async fn revoke_token(&self, name: &Slug, options: &WriteOptions) -> Result<Outcome, ClientError> {
         self.call(self.request(Method::DELETE, &["tokens", name.as_str()]).query(options)).await
+    }
+
+    pub async fn secrets(&self) -> Result<Secrets, ClientError> {
+        self.call(self.request(Method::GET, &["secrets"])).await
+    }
+
+    /// With none, it is removed.
+    pub async fn set_secret(
+        &self,
+        (application, name): (&ApplicationId, &Slug),
+        secret: Option<&NewSecret>,
+        options: &WriteOptions,
+    ) -> Result<Outcome, ClientError> {
+        let method = if secret.is_some() { Method::PUT } else { Method::DELETE };
+        let request = self.request(method, &["secrets", application.as_str(), name.as_str()]).query(options);
+        self.call(self.with_body(request, &secret)?).await
     }
 
     pub async fn restart(&self, filter: &[(&str, String)], options: &WriteOptions) -> Result<Message, ClientError> {

@@ -4,10 +4,12 @@
 //! provider knows nothing of the zone and checks nothing: what to call, and when, is for `rules`.
 
 mod exec;
+mod local;
 mod simulated;
 
 pub use exec::Exec;
 use futures_util::future::BoxFuture;
+pub use local::{Local, LocalSetup};
 pub use simulated::{Conditions, Instance, Simulated, SimulatedCloud};
 use terms::Timestamp;
 use terms::provider::{Answer, Call};

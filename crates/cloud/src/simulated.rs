@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use terms::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, MaintenanceEvent, Order, Reply};
+use terms::provider::{Answer, Call, CloudError, Delivery, Handle, MaintenanceEvent, Order, Reply};
 use terms::{FailureDomain, FlavorName, MachineId, Mishap, RequestToken, Timestamp, Version};
 
 use crate::Provider;
@@ -150,7 +150,7 @@ impl SimulatedCloud {
             }
             Call::List { zone, .. } => {
                 let visible = self.running().filter(|it| it.order.zone == *zone && now >= it.from + lag);
-                Ok(Reply::Machines(visible.map(listed).collect()))
+                Ok(Reply::Machines(visible.map(|it| it.order.listed_as(it.id.clone())).collect()))
             }
         }
     }
@@ -206,17 +206,4 @@ fn delivery(order: &Order) -> Delivery {
     let mut addresses = (0..=order.node_addresses).map(|last| IpAddr::V6((network | (u128::from(last) + 1)).into()));
     let own = Vec::from_iter(addresses.next());
     Delivery { addresses: own, node_addresses: addresses.collect(), failure_domain: None, extra_id: None }
-}
-
-fn listed(Instance { id, order, .. }: &Instance) -> Listed {
-    Listed {
-        id: id.clone(),
-        token: order.token.clone(),
-        zone: order.zone.clone(),
-        epoch: order.epoch,
-        hostname: order.hostname.clone(),
-        flavor: order.flavor.clone(),
-        failure_domain: order.failure_domain.clone(),
-        account: order.account.clone(),
-    }
 }

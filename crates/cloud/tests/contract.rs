@@ -13,7 +13,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use cloud::{Exec, Provider, Simulated};
+use cloud::{Exec, Local, LocalSetup, Provider, Simulated};
 use terms::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, Order, Reply};
 use terms::{FlavorName, MachineId, Mishap, NodeType, Quantity, Sharing, Timestamp, ZoneId};
 
@@ -212,6 +212,14 @@ macro_rules! hold_to_contract {
 }
 
 hold_to_contract!(simulated, Trial::new("small", |_| Box::new(Simulated::default())));
+// Its agents are a program that does nothing. The tests of `dev` run real ones.
+hold_to_contract!(
+    local,
+    Trial::new("small", |folder| {
+        let (folder, program, server) = (folder.into(), "true".into(), the("127.0.0.1:1"));
+        Box::new(Local::open(LocalSetup { folder, program, server, enrolment_token: String::new() }).unwrap())
+    })
+);
 hold_to_contract!(
     example,
     Trial::exec(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/cloud/provider.py"), "small")

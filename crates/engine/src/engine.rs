@@ -37,7 +37,7 @@ pub(crate) struct Shared {
 
 /// Where a zone's hosts come from.
 pub struct Supplier {
-    pub provider: Box<dyn Provider>,
+    pub provider: Arc<dyn Provider>,
     /// Its hosts do not exist, so the server stands in for their agents.
     pub is_simulated: bool,
 }
@@ -81,20 +81,9 @@ pub struct Running {
 }
 
 impl Engine {
-    /// Loads a zone and starts its writer. With a manual clock no job runs by itself. It blocks while it loads, and
-    /// must be called within a Tokio runtime.
+    /// Starts the writer of a zone that has been loaded. With a manual clock no job runs by itself. It must be called
+    /// within a Tokio runtime.
     pub fn start(
-        journal: Journal,
-        settings: Arc<Settings>,
-        clock: Clock,
-        upkeep: Upkeep,
-    ) -> Result<Running, EngineError> {
-        let loaded = journal.load()?;
-        Self::resume(journal, loaded, settings, clock, upkeep, None)
-    }
-
-    /// The same, for a caller that has loaded the zone to look at it first, and may have a provider.
-    pub fn resume(
         journal: Journal,
         loaded: Loaded,
         settings: Arc<Settings>,

@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, FailureDomain, FlagId, Hostname, MachineId, Quantity, Slug, State};
+use terms::{ApplicationId, ClusterId, FailureDomain, FlagId, GpuType, Hostname, MachineId, Quantity, Slug, State};
 
 use crate::files::DecimalMark;
 
@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Run a throwaway zone with example hosts and an application
+    /// Run a throwaway zone on this machine, with hosts, agents and a service
     Dev(Dev),
     /// Run a zone
     Serve(Serve),
@@ -120,6 +120,11 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: TokensAction,
     },
+    /// List the secrets that run tables can name, or change one
+    Secrets {
+        #[command(subcommand)]
+        action: Option<SecretsAction>,
+    },
     /// Stop all planned disruption, until `resume`
     Pause(Write),
     /// End a pause
@@ -143,6 +148,9 @@ pub(crate) enum Command {
     Simulate(Simulate),
     /// Test the zone against its invariants, and exit with 1 if any is broken
     Check,
+    /// Be the service of examples/hello.toml
+    #[command(hide = true)]
+    Hello { port: u16 },
 }
 
 #[derive(Args)]
@@ -200,34 +208,84 @@ pub(crate) struct Agent {
     /// Let whoever can deploy run any command on this machine, as the agent's user
     #[arg(long)]
     pub(crate) allow_processes: bool,
+    /// The Docker engine that runs images
+    #[arg(long, value_name = "PATH", default_value = "/var/run/docker.sock")]
+    pub(crate) docker_socket: PathBuf,
+    /// The Docker network for nodes that have addresses of their own [default: the host's network]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) network: Option<String>,
     /// Stop the services that an agent has left running, keep their data, and exit
-    #[arg(long, conflicts_with = "allow_processes")]
+    #[arg(long)]
     pub(crate) stop_nodes: bool,
+    /// Make a folder the data of one of this host's nodes, and exit. It is emptied when that node is wiped
+    #[arg(long, value_name = "NODE=DIR", value_parser = adoption, conflicts_with = "stop_nodes")]
+    pub(crate) adopt: Option<(Hostname, PathBuf)>,
+    /// Stop the nodes and exit when standard input ends. Provider `local` holds its hosts by this
+    #[arg(long, hide = true)]
+    pub(crate) leash: bool,
     /// How to write the log to standard error [default: text on a terminal, otherwise json]
     #[arg(long, value_name = "FORMAT")]
     pub(crate) log_format: Option<LogFormat>,
+    #[command(flatten)]
+    pub(crate) machine: Machine,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "At enrolment")]
+pub(crate) struct Machine {
     /// [default: this machine's]
-    #[arg(long, help_heading = "At enrolment")]
+    #[arg(long)]
     pub(crate) hostname: Option<Hostname>,
     /// [default: the one from which the server is reached]
-    #[arg(long, help_heading = "At enrolment")]
+    #[arg(long)]
     pub(crate) address: Option<IpAddr>,
     /// What nodes may have [default: all]
-    #[arg(long, value_parser = amount, help_heading = "At enrolment")]
+    #[arg(long, value_parser = amount)]
     pub(crate) vcpu: Option<Quantity>,
     /// What nodes may have [default: all]
-    #[arg(long, value_parser = amount, help_heading = "At enrolment")]
+    #[arg(long, value_parser = amount)]
     pub(crate) memory_gb: Option<Quantity>,
     /// What nodes may have [default: all of the data folder's disk]
-    #[arg(long, value_parser = amount, help_heading = "At enrolment")]
+    #[arg(long, value_parser = amount)]
     pub(crate) disk_gb: Option<Quantity>,
+    /// [default: those that NVIDIA's driver has]
+    #[arg(long)]
+    pub(crate) gpu_count: Option<u32>,
+    /// Such as T4
+    #[arg(long)]
+    pub(crate) gpu_type: Option<GpuType>,
+    /// Of each GPU
+    #[arg(long, value_parser = amount)]
+    pub(crate) gpu_memory_gb: Option<Quantity>,
     /// Its rack or availability zone
-    #[arg(long, value_name = "NAME", help_heading = "At enrolment")]
+    #[arg(long, value_name = "NAME")]
     pub(crate) failure_domain: Option<FailureDomain>,
 }
 
 fn amount(text: &str) -> Result<Quantity, Box<dyn std::error::Error + Send + Sync>> {
     Ok(text.parse::<f64>()?.try_into()?)
+}
+
+fn adoption(text: &str) -> Result<(Hostname, PathBuf), Box<dyn std::error::Error + Send + Sync>> {
+    let (node, folder) = text.split_once('=').ok_or("write it like db1-1.example=/var/lib/db")?;
+    Ok((node.parse()?, folder.into()))
+}
+
+#[derive(Subcommand)]
+pub(crate) enum SecretsAction {
+    /// Set a secret to what is on standard input. Nodes that use it are restarted, as fast as their clusters can bear
+    Set(SecretTarget),
+    /// Remove a secret that nothing uses
+    Remove(SecretTarget),
+}
+
+#[derive(Args)]
+pub(crate) struct SecretTarget {
+    /// As tenant.application.instance
+    pub(crate) application: ApplicationId,
+    pub(crate) name: Slug,
+    #[command(flatten)]
+    pub(crate) write: Write,
 }
 
 #[derive(Subcommand)]

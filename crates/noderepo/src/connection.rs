@@ -1,7 +1,7 @@
 //! Where a zone and its token are when nothing else is said.
 
 use std::fs::DirBuilder;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -24,39 +24,42 @@ pub(crate) fn token_file(data_folder: &Path) -> PathBuf {
     data_folder.join(TOKEN_FILE)
 }
 
-fn stored_token(data_folder: &Path) -> Option<String> {
-    std::fs::read_to_string(token_file(data_folder))
-        .ok()
-        .map(|token| token.trim().into())
-        .filter(|it: &String| !it.is_empty())
+pub(crate) fn random_text() -> std::io::Result<String> {
+    let mut secret = [0; 32];
+    getrandom::fill(&mut secret).map(|()| hex::encode(secret)).map_err(std::io::Error::other)
 }
 
-pub(crate) fn stored_or_new_token(data_folder: &Path) -> Result<String, Problem> {
-    stored_token(data_folder).map_or_else(|| new_token(data_folder), Ok)
+fn stored_secret(file: &Path) -> Option<String> {
+    std::fs::read_to_string(file).ok().map(|secret| secret.trim().into()).filter(|it: &String| !it.is_empty())
 }
 
-/// Makes a token, and keeps it in a file that only this user can read.
-pub(crate) fn new_token(data_folder: &Path) -> Result<String, Problem> {
+pub(crate) fn stored_or_new_secret(file: &Path) -> Result<String, Problem> {
+    match std::fs::read_to_string(file) {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(Problem::new(format!("cannot read {}: {error}; check its permissions", file.display())))
+        }
+        _ => stored_secret(file).map_or_else(|| new_secret(file), Ok),
+    }
+}
+
+/// Makes a token or a key, and keeps it in a file that only this user can read.
+pub(crate) fn new_secret(path: &Path) -> Result<String, Problem> {
     let create = || -> std::io::Result<String> {
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret).map_err(std::io::Error::other)?;
-        let token = hex::encode(secret);
-        DirBuilder::new().recursive(true).mode(0o700).create(data_folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(data_folder)?;
-        writeln!(file, "{token}")?;
+        let (secret, folder) = (random_text()?, path.parent().unwrap_or(path));
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{secret}")?;
         file.as_file().sync_all()?;
-        file.persist(token_file(data_folder))?;
-        std::fs::File::open(data_folder)?.sync_all().map(|()| token)
+        file.persist(path)?;
+        std::fs::File::open(folder)?.sync_all().map(|()| secret)
     };
-    create().map_err(|error| {
-        Problem::new(format!("cannot write {}: {error}; set NODEREPO_TOKEN instead", token_file(data_folder).display()))
-    })
+    create().map_err(|error| Problem::new(format!("cannot write {}: {error}; check its folder", path.display())))
 }
 
 /// A client with the token of the environment. Failing that, a server on this machine gets the default folder's.
 pub(crate) fn connect(server: &str) -> Result<Client, Problem> {
     let client = Client::new(server)?;
-    let beside = || stored_token(&default_data_folder().ok().filter(|_| client.is_local())?);
+    let beside = || stored_secret(&token_file(&default_data_folder().ok().filter(|_| client.is_local())?));
     match token_from_environment().or_else(beside) {
         Some(token) => Ok(client.with_token(&token)?),
         None => Ok(client),

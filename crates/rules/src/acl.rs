@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use terms::{Hostname, NodeType, State};
+use ipnet::IpNet;
+use terms::{Hostname, NodeType, State, Visitors};
 use zone::{Node, Zone};
 
 #[derive(Debug)]
 pub struct Acl<'a> {
     /// By hostname.
     pub peers: Vec<Peer<'a>>,
+    /// Each with the ports that it may reach.
+    pub networks: BTreeMap<IpNet, Vec<u16>>,
     /// Open to anyone.
     pub tcp_ports: Vec<u16>,
     pub udp_ports: &'a [u16],
@@ -21,7 +24,7 @@ pub struct Peer<'a> {
     /// Those that mean this peer on the child's network.
     pub addresses: Vec<IpAddr>,
     /// All ports, unless some are named.
-    pub ports: Option<&'a [u16]>,
+    pub ports: Option<Vec<u16>>,
 }
 
 pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
@@ -54,10 +57,22 @@ pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
         NodeType::Controller => (&ports.proxy, &[]),
         NodeType::Host | NodeType::ProxyHost | NodeType::ConfigHost | NodeType::ControllerHost => (&[], &[]),
     };
-    let mut tcp_ports = [&ports.all_children, open].concat();
+    let (mut tcp_ports, mut networks) = ([&ports.all_children, open].concat(), BTreeMap::<_, Vec<_>>::new());
+    let declared =
+        child.cluster().and_then(|cluster| cluster.run.as_ref()).into_iter().flat_map(|run| run.ports.values());
+    for (port, visitors) in declared.flat_map(|port| port.from.iter().map(|visitors| (port.number, visitors))) {
+        match visitors {
+            Visitors::Anyone => tcp_ports.push(port),
+            Visitors::Network(network) => networks.entry(*network).or_default().push(port),
+            Visitors::Application(id) => {
+                let guests = zone.nodes_of(id).filter(|guest| !is_fenced(guest));
+                guests.for_each(|guest| trust.node_and_its_nat(guest, Some(&[port])));
+            }
+        }
+    }
     tcp_ports.sort_unstable();
     tcp_ports.dedup();
-    Acl { peers: trust.peers.into_values().collect(), tcp_ports, udp_ports }
+    Acl { peers: trust.peers.into_values().collect(), networks, tcp_ports, udp_ports }
 }
 
 struct Trust<'a> {
@@ -67,19 +82,24 @@ struct Trust<'a> {
 }
 
 impl<'a> Trust<'a> {
-    /// A peer that several rules reach keeps the ports of the first.
-    fn node(&mut self, node: &'a Node, ports: Option<&'a [u16]>) {
+    /// A peer that several rules reach keeps all ports if the first gave it those, and otherwise gains the others.
+    fn node(&mut self, node: &'a Node, ports: Option<&[u16]>) {
         let (zone, account) = (self.zone, self.child.account.as_ref());
         let is_visible = |&address: &IpAddr| zone.is_visible(address, node.account.as_ref(), account);
-        self.peers.entry(&node.hostname).or_insert_with(|| Peer {
+        let peer = self.peers.entry(&node.hostname).or_insert_with(|| Peer {
             node,
             addresses: zone.addresses_of(node).iter().copied().filter(is_visible).collect(),
-            ports,
+            ports: ports.map(|_| Vec::new()),
         });
+        if let Some((open, more)) = peer.ports.as_mut().zip(ports) {
+            open.extend(more);
+            open.sort_unstable();
+            open.dedup();
+        }
     }
 
     /// Over an IP version that the peer lacks, its traffic comes from its host.
-    fn node_and_its_nat(&mut self, node: &'a Node, ports: Option<&'a [u16]>) {
+    fn node_and_its_nat(&mut self, node: &'a Node, ports: Option<&[u16]>) {
         self.node(node, ports);
         let theirs = self.zone.addresses_of(node);
         let is_lacking = |ours: &IpAddr| !theirs.iter().any(|address| address.is_ipv4() == ours.is_ipv4());

@@ -6,10 +6,11 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use terms::{Agent, EventKind, Hostname, NodeType, State, Timestamp};
+use terms::{Agent, ClusterType, EventKind, Hostname, NodeType, Quantity, Span, State, Timestamp};
 use zone::{Draft, Node, NodeId, TokenHash, Zone};
 
 use crate::deployment::{QuorumWait, quorum_obstacle};
+use crate::flags;
 use crate::inventory::{self, EntryError, HostFacts};
 use crate::lifecycle::{self, NodeError};
 
@@ -57,6 +58,28 @@ pub fn enrol(
 /// The child of a host that has this id.
 pub fn child(zone: &Zone, host: &Hostname, id: &NodeId) -> Option<Arc<Node>> {
     zone.children_of(host).iter().find(|child| child.id == *id).cloned()
+}
+
+/// The CPU that a node's container is given.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Cpu {
+    /// Its weight, in cores of its host.
+    pub cores: Quantity,
+    pub cap: Option<Quantity>,
+    /// For how long it goes without the cap once it is well.
+    pub warm_up: Span,
+}
+
+pub fn cpu(zone: &Zone, node: &Node) -> Cpu {
+    let (settings, one) = (zone.settings(), Quantity::whole(1));
+    let flavor = zone.host_of(node).and_then(|host| settings.flavors.get(host.flavor.as_ref()?));
+    let cores = zone.real_resources(node).amounts.vcpu.share(one, flavor.map_or(one, |flavor| flavor.cpu_speedup));
+    let warms_up = node.cluster().is_some_and(|cluster| cluster.cluster_type != ClusterType::Content);
+    Cpu {
+        cores,
+        cap: node.owner().and_then(|owner| flags::cpu_cap(zone, owner)).map(|factor| cores.times(factor)),
+        warm_up: if warms_up { settings.timing.warm_up } else { Span::from_secs(0) },
+    }
 }
 
 /// Whether a node's data may go now.

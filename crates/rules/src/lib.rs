@@ -19,4 +19,5 @@ pub mod lifecycle;
 pub mod operations;
 pub mod orchestrator;
 pub mod placement;
+pub mod secrets;
 pub mod stand_in;

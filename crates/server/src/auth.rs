@@ -51,6 +51,19 @@ pub async fn take_charge(engine: &Engine, admin_token: Option<&str>) -> Result<(
     }
 }
 
+/// Lets the agents of provider `local` enrol with a token, in place of the one of the last start.
+pub async fn admit_local_agents(engine: &Engine, token: &str) -> Result<(), EngineError> {
+    let (hash, holder) = (hash(token), Token { name: "provider local".into(), role: Role::Enrol });
+    let admit = move |draft: &mut Draft| {
+        let tokens = &mut draft.control_mut().tokens;
+        tokens.retain(|_, token| *token != holder);
+        tokens.insert(hash, holder);
+        Ok::<_, Infallible>(())
+    };
+    let outcome = engine.commit(Cause::new("system", "admit the agents of local hosts"), admit).await;
+    outcome.map(drop).map_err(|Failure::Engine(error)| error)
+}
+
 pub(crate) fn authenticate(zone: &Zone, headers: &HeaderMap) -> Result<Caller, Refusal> {
     let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {

@@ -9,6 +9,7 @@ mod import;
 mod nodes_v2;
 mod orchestrator_v1;
 mod translate;
+mod vault;
 mod zone_v1;
 
 use std::sync::Arc;
@@ -24,9 +25,10 @@ use tokio::sync::watch;
 use tower_http::normalize_path::NormalizePathLayer;
 use zone::{Node, Zone};
 
-pub use self::auth::{is_known_token, take_charge};
+pub use self::auth::{admit_local_agents, is_known_token, take_charge};
 pub use self::import::{ListError, read_node_list};
 pub use self::translate::{flag_data, host_facts};
+pub use self::vault::Vault;
 
 const HEALTH: &str = "/state/v1/health";
 
@@ -37,14 +39,20 @@ const GRACE: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 struct App {
     engine: Engine,
+    vault: Vault,
     /// It turns true when the server begins to stop, which ends the answers that would never end.
     stopping: watch::Receiver<bool>,
 }
 
 /// Serves a zone until `stop` is done, and then until the requests that are under way are, within reason.
-pub async fn serve(listener: TcpListener, engine: Engine, stop: impl Future<Output = ()>) -> std::io::Result<()> {
+pub async fn serve(
+    listener: TcpListener,
+    engine: Engine,
+    vault: Vault,
+    stop: impl Future<Output = ()>,
+) -> std::io::Result<()> {
     let (begin_stopping, mut stopping) = watch::channel(false);
-    let app = App { engine, stopping: stopping.clone() };
+    let app = App { engine, vault, stopping: stopping.clone() };
     let routes = Router::new()
         .route(HEALTH, get(async || http::json(&serde_json::json!({"status": {"code": "up"}}))))
         .merge(nodes_v2::routes())

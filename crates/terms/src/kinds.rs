@@ -428,5 +428,21 @@ words!(
     #[default]
     None = "none",
     Simulated = "simulated",
+    Local = "local",
     Exec = "exec",
 });
+
+words!(
+    /// The limits that a service may set for itself. Those that would give it priority over its neighbours are left out.
+    Ulimit, "ulimit", {
+    Core = "core",
+    Memlock = "memlock",
+    Nofile = "nofile",
+    Nproc = "nproc",
+    Stack = "stack",
+});
+
+impl Architecture {
+    /// This program's.
+    pub const OWN: Self = if cfg!(target_arch = "aarch64") { Self::Arm64 } else { Self::X86_64 };
+}

@@ -103,7 +103,7 @@ name!(
     |text| (is_word(text, b".-_", 256) && text.trim_matches('.') == text).then(|| text.into())
 );
 name!(
-    /// The name of a region, a port or a role.
+    /// The name of a region, a port, a secret or a role.
     Slug,
     "name",
     "use up to 63 lower-case letters, digits and '-', starting with a letter",
@@ -120,7 +120,7 @@ name!(
     Image,
     "image",
     "write it like registry.example/team/name:tag",
-    |text| (is_word(text, b".-_/:@[]", 512) && !text.starts_with('-')).then(|| text.into())
+    |text| (is_word(text, b".-_/:@[]", 512) && !text.starts_with(['-', '.', '/']) && !text.contains("/.")).then(|| text.into())
 );
 name!(
     /// The left side of a host label. Letter case means nothing.
@@ -209,6 +209,24 @@ name!(
     "file name",
     "use up to 200 letters, digits, '.', '-' and '_', not starting with '.'",
     |text| (is_word(text, b".-_", 200) && !text.starts_with('.')).then(|| text.into())
+);
+name!(
+    /// Who a container runs as.
+    User,
+    "user",
+    "give a name or a number that the image knows, with any group after ':', such as 1000:1000",
+    |text| is_word(text, b".-_:", 128).then(|| text.into())
+);
+name!(
+    /// A folder in a container, apart from those that the agent gives it.
+    ContainerPath,
+    "path",
+    "give an absolute path outside /node, such as /var/lib/db",
+    |text| {
+        let mut parts = text.strip_prefix('/')?.trim_end_matches('/').split('/');
+        let is_plain = parts.clone().all(|part| is_word(part, b".-_", 255) && !part.starts_with('.'));
+        (is_plain && parts.next() != Some("node")).then(|| text.trim_end_matches('/').into())
+    }
 );
 
 impl From<Uuid> for RequestToken {

@@ -63,6 +63,14 @@ pub struct Order {
     pub os_version: Option<Version>,
 }
 
+impl Order {
+    /// The machine that it has bought, as a listing shows it.
+    pub fn listed_as(&self, id: MachineId) -> Listed {
+        let Self { token, zone, epoch, hostname, flavor, failure_domain, account, .. } = self.clone();
+        Listed { id, token, zone, epoch, hostname, flavor, failure_domain, account }
+    }
+}
+
 /// Names one machine. It has a token, an id or both.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Handle {
@@ -101,7 +109,7 @@ pub struct MaintenanceEvent {
 }
 
 /// A machine as its provider lists it.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Listed {
     pub id: MachineId,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{EnvName, FileName, Image, Slug, Span, Template};
+use crate::{ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Slug, Span, Template, Ulimit, User};
 
 /// A program and its arguments. No shell reads them.
 pub type CommandLine = Vec<Template>;
@@ -15,7 +15,20 @@ pub struct Run {
     #[serde(skip_serializing_if = "is_default")]
     pub image: Option<Image>,
     #[serde(skip_serializing_if = "is_default")]
+    pub login: Option<Login>,
+    /// With an image, it takes the place of the image's own.
+    #[serde(skip_serializing_if = "is_default")]
     pub command: CommandLine,
+    #[serde(skip_serializing_if = "is_default")]
+    pub user: Option<User>,
+    /// Where the container has the data folder.
+    #[serde(skip_serializing_if = "is_default")]
+    pub data_path: Option<ContainerPath>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub shm_gb: Option<Quantity>,
+    /// -1 is no limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ulimits: BTreeMap<Ulimit, i64>,
     /// Between asking the service to stop and killing it.
     #[serde(skip_serializing_if = "is_default")]
     pub stop_timeout: Option<Span>,
@@ -24,7 +37,7 @@ pub struct Run {
     pub lease: Option<Span>,
     /// Nodes that share an address cannot share a port.
     #[serde(skip_serializing_if = "is_default")]
-    pub ports: BTreeMap<Slug, u16>,
+    pub ports: BTreeMap<Slug, Port>,
     #[serde(skip_serializing_if = "is_default")]
     pub env: BTreeMap<EnvName, Template>,
     #[serde(skip_serializing_if = "is_default")]
@@ -34,6 +47,14 @@ pub struct Run {
     pub health: Option<HealthCheck>,
     #[serde(skip_serializing_if = "is_default")]
     pub hooks: Hooks,
+}
+
+/// For the registry of an image. The password is a secret's value, so that it is never in a document.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Login {
+    pub user: String,
+    pub secret: Slug,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +78,9 @@ pub struct Hooks {
     pub caught_up: CommandLine,
     #[serde(skip_serializing_if = "is_default")]
     pub safe_to_stop: CommandLine,
+    /// Once the gate has allowed a restart. It is run once, and the node is stopped even if it fails.
+    #[serde(skip_serializing_if = "is_default")]
+    pub before_stop: CommandLine,
     /// It prints the node's role.
     #[serde(skip_serializing_if = "is_default")]
     pub role: CommandLine,
@@ -80,13 +104,24 @@ impl Run {
 
     /// Every port that it refers to by name.
     pub fn named_ports(&self) -> impl Iterator<Item = &Slug> {
-        let Hooks { timeout: _, join, caught_up, safe_to_stop, role, drain, forget } = &self.hooks;
-        let (port, check) = match &self.health {
-            Some(HealthCheck::Http { port, .. } | HealthCheck::Tcp(port)) => (Some(port), None),
-            Some(HealthCheck::Command(command)) => (None, Some(command)),
-            None => (None, None),
+        let checked = match &self.health {
+            Some(HealthCheck::Http { port, .. } | HealthCheck::Tcp(port)) => Some(port),
+            Some(HealthCheck::Command(_)) | None => None,
         };
-        let commands = [&self.command, join, caught_up, safe_to_stop, role, drain, forget].into_iter().chain(check);
-        commands.flatten().chain(self.env.values()).chain(self.files.values()).flat_map(Template::ports).chain(port)
+        self.facts().filter_map(|fact| if let Fact::Port(name) = fact { Some(name) } else { None }).chain(checked)
+    }
+
+    /// Every secret that its nodes need.
+    pub fn named_secrets(&self) -> impl Iterator<Item = &Slug> {
+        let filled_in = self.facts().filter_map(|fact| if let Fact::Secret(name) = fact { Some(name) } else { None });
+        filled_in.chain(self.login.as_ref().map(|login| &login.secret))
+    }
+
+    fn facts(&self) -> impl Iterator<Item = &Fact> {
+        let Hooks { timeout: _, join, caught_up, safe_to_stop, before_stop, role, drain, forget } = &self.hooks;
+        let check = if let Some(HealthCheck::Command(command)) = &self.health { Some(command) } else { None };
+        let commands = [&self.command, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
+        let templates = commands.into_iter().chain(check).flatten().chain(self.env.values()).chain(self.files.values());
+        templates.flat_map(Template::facts)
     }
 }

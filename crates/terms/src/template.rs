@@ -6,7 +6,8 @@ use std::str::FromStr;
 use crate::Slug;
 use crate::text::{Invalid, text_form};
 
-/// Only `{{node.…}}`, `{{folder.…}}` and `{{port.…}}` mean anything, so other template languages pass through.
+/// Only `{{node.…}}`, `{{folder.…}}`, `{{port.…}}` and `{{secret.…}}` mean anything, so other template languages pass
+/// through.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Template {
     text: String,
@@ -30,6 +31,7 @@ pub enum Fact {
     LogFolder,
     ConfigFolder,
     Port(Slug),
+    Secret(Slug),
 }
 
 const FACTS: [(&str, Fact); 8] = [
@@ -48,12 +50,13 @@ impl Fact {
     fn named(name: &str) -> Option<Result<Self, Invalid>> {
         match name.split_once('.')? {
             ("port", port) => Some(port.parse().map(Self::Port)),
+            ("secret", secret) => Some(secret.parse().map(Self::Secret)),
             ("node" | "folder", _) => {
                 Some(FACTS.into_iter().find(|(known, _)| *known == name).map(|(_, fact)| fact).ok_or_else(|| {
                     Invalid::new(
                         "placeholder",
                         name,
-                        format!("use port.NAME, {}", FACTS.map(|(known, _)| known).join(", ")),
+                        format!("use port.NAME, secret.NAME, {}", FACTS.map(|(known, _)| known).join(", ")),
                     )
                 }))
             }
@@ -71,8 +74,8 @@ impl Template {
         self.pieces.iter().map(text).collect()
     }
 
-    pub(crate) fn ports(&self) -> impl Iterator<Item = &Slug> {
-        self.pieces.iter().filter_map(|piece| if let Piece::Fact(Fact::Port(port)) = piece { Some(port) } else { None })
+    pub(crate) fn facts(&self) -> impl Iterator<Item = &Fact> {
+        self.pieces.iter().filter_map(|piece| if let Piece::Fact(fact) = piece { Some(fact) } else { None })
     }
 }
 

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use crate::{Application, Control, Node};
+use crate::{Application, Control, Node, Secret};
 
 #[derive(Debug, Clone, Default)]
 pub struct ChangeSet {
     pub nodes: Vec<Change<Node>>,
     pub applications: Vec<Change<Application>>,
+    pub secrets: Vec<Change<Secret>>,
     pub control: Option<Change<Control>>,
 }
 
 impl ChangeSet {
     pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty() && self.applications.is_empty() && self.control.is_none()
+        self.nodes.is_empty() && self.applications.is_empty() && self.secrets.is_empty() && self.control.is_none()
     }
 }
 

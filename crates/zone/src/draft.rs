@@ -9,7 +9,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 use terms::{ApplicationId, Hostname, Timestamp};
 use uuid::Uuid;
 
-use crate::{Application, Change, ChangeSet, Control, Memory, Node, NodeId, Zone};
+use crate::{Application, Change, ChangeSet, Control, Memory, Node, NodeId, Secret, SecretId, Zone};
 
 /// All the randomness that one draft has.
 pub type Seed = [u8; 32];
@@ -23,6 +23,7 @@ pub struct Draft {
     random: ChaCha8Rng,
     nodes_before: BTreeMap<Hostname, Option<Arc<Node>>>,
     applications_before: BTreeMap<ApplicationId, Option<Arc<Application>>>,
+    secrets_before: BTreeMap<SecretId, Option<Arc<Secret>>>,
     control_before: Arc<Control>,
 }
 
@@ -34,6 +35,7 @@ impl Draft {
             random: ChaCha8Rng::from_seed(seed),
             nodes_before: BTreeMap::new(),
             applications_before: BTreeMap::new(),
+            secrets_before: BTreeMap::new(),
             control_before: zone.control.clone(),
         }
     }
@@ -95,6 +97,17 @@ impl Draft {
         self.applications_before.entry(id.clone()).or_insert(before);
     }
 
+    pub fn put_secret(&mut self, secret: Secret) {
+        let id = secret.id.clone();
+        let before = self.zone.secrets.insert(id.clone(), Arc::new(secret));
+        self.secrets_before.entry(id).or_insert(before);
+    }
+
+    pub fn delete_secret(&mut self, id: &SecretId) {
+        let before = self.zone.secrets.remove(id);
+        self.secrets_before.entry(id.clone()).or_insert(before);
+    }
+
     pub fn control_mut(&mut self) -> &mut Control {
         Arc::make_mut(&mut self.zone.control)
     }
@@ -117,13 +130,16 @@ impl Draft {
     /// The next zone, and how it differs. What was written back as it was is no change, and a draft without changes
     /// leaves the revision alone.
     pub fn finish(self) -> (Zone, ChangeSet) {
-        let Self { mut zone, nodes_before, applications_before, control_before, .. } = self;
+        let Self { mut zone, nodes_before, applications_before, secrets_before, control_before, .. } = self;
         let changes = ChangeSet {
             nodes: (nodes_before.into_iter())
                 .filter_map(|(hostname, before)| Change::between(before, zone.node(&hostname).cloned()))
                 .collect(),
             applications: (applications_before.into_iter())
                 .filter_map(|(id, before)| Change::between(before, zone.application(&id).cloned()))
+                .collect(),
+            secrets: (secrets_before.into_iter())
+                .filter_map(|(id, before)| Change::between(before, zone.secrets.get(&id).cloned()))
                 .collect(),
             control: Change::between(Some(control_before), Some(zone.control.clone())),
         };

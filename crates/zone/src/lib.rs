@@ -17,6 +17,7 @@ mod network;
 mod node;
 mod notes;
 mod resources;
+mod secret;
 mod settings;
 mod zone;
 
@@ -32,5 +33,6 @@ pub use network::{AddressClash, is_private};
 pub use node::*;
 pub use notes::{Note, Seat};
 pub use resources::{Amounts, Dimension, Hardware, Resources};
+pub use secret::{Secret, SecretId};
 pub use settings::*;
 pub use zone::{Records, Revision, Zone};

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use terms::{Action, ApplicationId, ClusterId, State, listed};
 
-use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Stage};
+use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Secret, Stage};
 
 /// What happened to one node or application.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,6 +29,7 @@ impl ChangeSet {
     pub fn notes(&self) -> Vec<Note> {
         let mut notes: Vec<Note> = self.control.iter().map(control_note).filter(|it| !it.detail.is_empty()).collect();
         notes.extend(self.applications.iter().map(application_note));
+        notes.extend(self.secrets.iter().map(secret_note));
         notes.extend(self.nodes.iter().map(node_note));
         notes.sort_by(|a, b| a.seat.cmp(&b.seat));
         notes
@@ -89,6 +90,12 @@ fn application_note(change: &Change<Application>) -> Note {
         }
     };
     Note { action, subject: change.record().id.to_string(), seat: None, detail }
+}
+
+fn secret_note(change: &Change<Secret>) -> Note {
+    let (id, what) = (&change.record().id, if change.after().is_some() { "set" } else { "removed" });
+    let detail = format!("secret {} {what}", id.name);
+    Note { action: Action::Update, subject: id.application.to_string(), seat: None, detail }
 }
 
 fn node_note(change: &Change<Node>) -> Note {

@@ -66,6 +66,8 @@ pub struct Timing {
     pub keep_data: Span,
     /// Between routine deployments of an application.
     pub redeploy: Span,
+    /// For how long a restarted node that holds no data runs without its CPU cap, and holds up the next.
+    pub warm_up: Span,
 }
 
 /// What the orchestrator goes by.
@@ -120,6 +122,8 @@ pub struct Flavor {
     /// As advertised.
     pub resources: Resources,
     pub machine: Machine,
+    /// How many of those vcpu one of its cores is.
+    pub cpu_speedup: Quantity,
     pub cost_per_hour: Quantity,
     /// What the hosts that are bought of it are labelled with.
     pub labels: Labels,
@@ -128,10 +132,9 @@ pub struct Flavor {
 impl Flavor {
     /// On bare metal a faster core counts as more than one vcpu. A virtual machine's vcpu are sold as they are.
     pub fn new(mut resources: Resources, machine: Machine, cpu_speedup: Quantity, cost_per_hour: Quantity) -> Self {
-        if machine == Machine::BareMetal {
-            resources.amounts.vcpu = resources.amounts.vcpu.times(cpu_speedup);
-        }
-        Self { resources, machine, cost_per_hour, labels: Labels::new() }
+        let cpu_speedup = if machine == Machine::BareMetal { cpu_speedup } else { Quantity::whole(1) };
+        resources.amounts.vcpu = resources.amounts.vcpu.times(cpu_speedup);
+        Self { resources, machine, cpu_speedup, cost_per_hour, labels: Labels::new() }
     }
 }
 
@@ -281,6 +284,7 @@ impl Settings {
                 retired: Span::NEVER,
                 keep_data: Span::from_hours(4 * 24),
                 redeploy: Span::from_hours(1),
+                warm_up: Span::from_secs(0),
             },
             gate: Gate {
                 schedule: Schedule::default(),
@@ -320,6 +324,7 @@ impl Settings {
             require_addresses: true,
             timing: Timing {
                 retired: Span::from_hours(if environment == Environment::Prod { 4 * 24 } else { 24 }),
+                warm_up: Span::from_secs(if environment.is_for_tests() { 0 } else { 89 }),
                 ..generic.timing
             },
             gate: Gate { trust_unmanaged_content: true, ..generic.gate },

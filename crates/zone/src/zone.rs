@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use terms::{
-    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Span, State, Tenant,
-    Timestamp,
+    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Slug, Span, State,
+    Tenant, Timestamp,
 };
 
 use crate::index::Indexes;
 use crate::{
-    Amounts, Application, Audience, ClusterSpec, Control, Memory, Node, Offer, Resources, Settings, Shelf, Stock,
+    Amounts, Application, Audience, ClusterSpec, Control, Memory, Node, Offer, Resources, Secret, SecretId, Settings,
+    Shelf, Stock,
 };
 
 /// The number of commits that have made a zone what it is.
@@ -27,6 +28,7 @@ pub struct Zone {
     pub(crate) revision: Revision,
     pub(crate) nodes: OrdMap<Hostname, Arc<Node>>,
     pub(crate) applications: OrdMap<ApplicationId, Arc<Application>>,
+    pub(crate) secrets: OrdMap<SecretId, Arc<Secret>>,
     pub(crate) control: Arc<Control>,
     pub(crate) indexes: Indexes,
     /// The applications that wait for hosts, or have a cluster which is changing step by step.
@@ -40,17 +42,19 @@ pub struct Records {
     pub revision: Revision,
     pub nodes: BTreeMap<Hostname, Arc<Node>>,
     pub applications: BTreeMap<ApplicationId, Arc<Application>>,
+    pub secrets: BTreeMap<SecretId, Arc<Secret>>,
     pub control: Arc<Control>,
 }
 
 impl Zone {
     pub fn new(settings: Arc<Settings>, records: Records) -> Self {
-        let Records { revision, nodes, applications, control } = records;
+        let Records { revision, nodes, applications, secrets, control } = records;
         let nodes: OrdMap<_, _> = nodes.into_iter().collect();
         let indexes = Indexes::of(&nodes);
         let unfinished = applications.values().filter(|it| it.is_unfinished()).map(|it| it.id.clone()).collect();
         let (applications, memory) = (applications.into_iter().collect(), Memory::default());
-        Self { settings, revision, nodes, applications, control, indexes, unfinished, memory }
+        let secrets = secrets.into_iter().collect();
+        Self { settings, revision, nodes, applications, secrets, control, indexes, unfinished, memory }
     }
 
     /// The zone as a server knows it that has just started.
@@ -77,6 +81,7 @@ impl Zone {
                 .applications()
                 .map(|application| (application.id.clone(), application.clone()))
                 .collect(),
+            secrets: self.secrets().map(|secret| (secret.id.clone(), secret.clone())).collect(),
             control: self.control.clone(),
         }
     }
@@ -197,6 +202,14 @@ impl Zone {
     pub fn applications_of<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = &'a Arc<Application>> {
         let from_first = self.applications.range(ApplicationId::before_all_of(tenant)..);
         from_first.map(|(_, application)| application).take_while(|application| application.id.belongs_to(tenant))
+    }
+
+    pub fn secret(&self, application: &ApplicationId, name: &Slug) -> Option<&Arc<Secret>> {
+        self.secrets.get(&SecretId { application: application.clone(), name: name.clone() })
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &Arc<Secret>> {
+        self.secrets.values()
     }
 
     /// The nodes that an application owns, in any state, by cluster and index.

@@ -2,10 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 
+use api::zone_v1::SecretValue;
 use serde_json::json;
 use terms::Quantity;
 
 use super::*;
+use crate::store::Room;
 use crate::{Identity, Store};
 
 #[derive(Default)]
@@ -13,6 +15,8 @@ struct Stage {
     running: RefCell<Option<Edition>>,
     /// The programs that fail, and the deeds that are denied.
     refused: RefCell<Vec<&'static str>>,
+    cpu: Cell<Option<Cpu>>,
+    condition: RefCell<Option<Condition>>,
     silence: Cell<Duration>,
     log: RefCell<Vec<String>>,
 }
@@ -25,17 +29,27 @@ impl Stage {
 }
 
 impl Runtime for Stage {
-    fn objection(&self, _: &Launch) -> Option<&'static str> {
-        None
+    async fn prepare(&self, _: &Launch<'_>) -> Result<(), String> {
+        if self.refused.borrow().contains(&"pull") { self.note("pull") } else { Ok(()) }
     }
 
     async fn find(&self, _: &NodeFolder) -> io::Result<Option<Edition>> {
         Ok(self.running.borrow().clone())
     }
 
-    async fn start(&self, _: &Launch<'_>, edition: &Edition) -> io::Result<()> {
+    async fn start(&self, _: &Launch<'_>, edition: &Edition, cpu: Cpu) -> io::Result<()> {
+        self.cpu.set(Some(cpu));
         self.running.replace(Some(edition.clone()));
         self.note("start").map_err(io::Error::other)
+    }
+
+    async fn limit(&self, _: &NodeFolder, cpu: Cpu) -> io::Result<()> {
+        self.cpu.set(Some(cpu));
+        Ok(())
+    }
+
+    async fn last_output(&self, _: &NodeFolder) -> String {
+        "connecting with hunter2".into()
     }
 
     async fn stop(&self, _: &NodeFolder, _: Duration) -> io::Result<()> {
@@ -49,7 +63,9 @@ impl Runtime for Stage {
 }
 
 impl Link for Stage {
-    fn set_condition(&self, _: &str, _: Option<Condition>) {}
+    fn set_condition(&self, _: &str, condition: Option<Condition>) {
+        self.condition.replace(condition);
+    }
 
     async fn ask(&self, deed: Deed) -> Result<(), String> {
         self.note(&match deed {
@@ -81,7 +97,8 @@ impl Scene {
         let none = json!({"restart": 0, "reboot": 0});
         let node = json!({"id": "n", "hostname": "h-1", "cluster": "db", "index": 0, "group": 0, "retired": false,
             "application": "a.b.c", "state": "active", "suspended": false, "may_wipe": false, "is_newcomer": false,
-            "memory_gb": 16, "wanted": none, "current": none, "members": [],
+            "memory_gb": 16, "wanted": none, "current": none, "members": [], "has_own_address": false,
+            "cpu": {"cores": 2}, "warm_up": "0s", "gpus": 0, "secrets": {}, "version": "1.0.0", "reported": {"version": "1.0.0"},
             "run": {"command": ["serve"], "health": {"command": ["check"]}, "hooks": {"join": ["join"]}}});
         let scene = Self {
             stage: Stage::default(),
@@ -90,7 +107,7 @@ impl Scene {
             root,
         };
         assert_eq!([scene.tick().await, scene.tick().await], ["start", "check"]);
-        std::fs::write(scene.folder.data().join("rows"), "precious").unwrap();
+        std::fs::write(scene.folder.room(Room::Data).join("rows"), "precious").unwrap();
         scene
     }
 
@@ -104,13 +121,98 @@ impl Scene {
         self.stage.log.take().join(" ")
     }
 
+    fn run(&mut self, more: serde_json::Value) {
+        let mut run = serde_json::to_value(&self.node.run).unwrap();
+        run.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        self.node.run = serde_json::from_value(run).unwrap();
+    }
+
     fn refuse(&self, what: &[&'static str]) {
         self.stage.refused.replace(what.into());
     }
 
     fn has_data(&self) -> bool {
-        self.folder.data().join("rows").exists()
+        self.folder.room(Room::Data).join("rows").exists()
     }
+}
+
+#[tokio::test]
+async fn the_old_release_serves_on_and_the_gate_is_not_asked_while_a_new_image_is_pulled() {
+    let mut scene = Scene::new().await;
+    scene.run(json!({"image": "db:2"}));
+    scene.refuse(&["pull"]);
+    assert_eq!(scene.tick().await, "check pull");
+    scene.refuse(&[]);
+    assert_eq!([scene.tick().await, scene.tick().await], ["check suspend stop start", "check runs"]);
+}
+
+#[tokio::test]
+async fn the_image_of_a_reserved_node_is_pulled_and_nothing_is_started() {
+    let mut scene = Scene::new().await;
+    (scene.node.state, _) = (State::Reserved, scene.stage.running.take());
+    scene.refuse(&["pull"]);
+    assert_eq!(scene.tick().await, "pull");
+}
+
+#[tokio::test]
+async fn more_cpu_is_given_in_place() {
+    let mut scene = Scene::new().await;
+    scene.node.cpu = Cpu { cores: Quantity::whole(4), cap: Some(Quantity::hundredths(920)) };
+    assert_eq!((scene.tick().await, scene.stage.cpu.get()), ("check".into(), Some(scene.node.cpu)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restarted_node_gets_its_cap_and_ends_its_leave_only_once_it_has_been_well_for_its_warm_up() {
+    let mut scene = Scene::new().await;
+    (scene.node.warm_up, scene.node.cpu.cap) = (Span::from_secs(30), Some(Quantity::whole(4)));
+    (scene.node.wanted.restart, scene.node.suspended) = (1, true);
+    let mut keeper = Keeper::new(&scene.stage, &scene.stage, scene.folder.clone());
+    let mut tick_after = async |seconds| {
+        tokio::time::advance(Duration::from_secs(seconds)).await;
+        keeper.tick(&scene.node, true).await;
+        (scene.stage.log.take().join(" "), scene.stage.cpu.get().unwrap().cap.is_some())
+    };
+    assert_eq!(tick_after(0).await, ("check suspend stop start".into(), false));
+    scene.refuse(&["check"]);
+    for _ in 0..3 {
+        assert_eq!(tick_after(20).await, ("check".into(), false));
+    }
+    scene.refuse(&[]);
+    assert_eq!([tick_after(1).await, tick_after(29).await], [("check".into(), false), ("check".into(), false)]);
+    assert_eq!(tick_after(2).await, ("check restart=1,reboot=0 resume".into(), true));
+}
+
+#[tokio::test]
+async fn until_it_is_restarted_a_node_is_checked_and_stopped_by_the_hooks_and_secrets_that_it_has() {
+    let mut scene = Scene::new().await;
+    let set =
+        |scene: &mut Scene, value: &str| scene.node.secrets.insert("pw".parse().unwrap(), SecretValue(value.into()));
+    set(&mut scene, "hunter2");
+    scene.run(json!({"env": {"PW": "{{secret.pw}}"}, "health": {"command": ["{{secret.pw}}"]}, "hooks": {"before_stop": ["bye"]}}));
+    assert_eq!(scene.tick().await, "check suspend stop start");
+
+    set(&mut scene, "swordfish");
+    scene.refuse(&["hunter2", "suspend"]);
+    assert_eq!(scene.tick().await, "hunter2 suspend");
+    assert!(scene.stage.condition.take().unwrap().remark.unwrap().ends_with("connecting with [secret]"));
+    scene.refuse(&["bye"]);
+    assert_eq!([scene.tick().await, scene.tick().await], ["hunter2 suspend bye stop start", "swordfish"]);
+
+    scene.node.secrets.clear();
+    assert_eq!(scene.tick().await, "swordfish");
+    scene.stage.running.take();
+    assert_eq!(scene.tick().await, "");
+}
+
+#[tokio::test]
+async fn no_two_nodes_are_given_one_gpu() {
+    let scene = Scene::new().await;
+    let other = Store::open(scene.root.path()).unwrap().node("other");
+    other.make().unwrap();
+    assert_eq!([scene.folder.claim_gpus(2).unwrap(), other.claim_gpus(2).unwrap()], [["0", "1"], ["2", "3"]]);
+    assert_eq!(scene.folder.claim_gpus(3).unwrap(), ["0", "1", "4"]);
+    scene.folder.wipe(&scene.node.member.hostname).unwrap();
+    assert_eq!(other.claim_gpus(3).unwrap(), ["2", "3", "0"]);
 }
 
 #[tokio::test]

@@ -31,6 +31,9 @@ pub struct TrustedNode {
 #[serde(rename_all = "camelCase")]
 pub struct TrustedNetwork {
     pub network: String,
+    /// All ports, if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ports: Option<Vec<u16>>,
     pub trusted_by: Hostname,
 }
 

@@ -1,9 +1,15 @@
 //! What passes between a zone and the agent of one host.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
-use terms::{ApplicationId, Architecture, ClusterId, FailureDomain, Hostname, Quantity, Run, Slug, State};
+use terms::{
+    ApplicationId, Architecture, ClusterId, FailureDomain, GpuType, Hostname, Image, Quantity, Run, Slug, Span, State,
+    Version,
+};
+
+use super::SecretValue;
 
 /// The body of `POST /zone/v1/agent/{hostname}/enrol`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -15,6 +21,9 @@ pub struct Enrolment {
     pub vcpu: Quantity,
     pub memory_gb: Quantity,
     pub disk_gb: Quantity,
+    pub gpu_count: Option<u32>,
+    pub gpu_type: Option<GpuType>,
+    pub gpu_memory_gb: Option<Quantity>,
     pub architecture: Architecture,
     pub failure_domain: Option<FailureDomain>,
 }
@@ -41,8 +50,19 @@ pub struct AssignedNode {
     pub may_wipe: bool,
     /// It has come to a cluster that was there before it.
     pub is_newcomer: bool,
+    /// False if it shares its host's.
+    pub has_own_address: bool,
     pub memory_gb: Quantity,
+    pub cpu: Cpu,
+    /// For how long it goes without its cap once it is well.
+    pub warm_up: Span,
+    pub gpus: u32,
     pub run: Option<Run>,
+    /// Those that its run table names. Only the host's own agent is shown them.
+    pub secrets: BTreeMap<Slug, SecretValue>,
+    pub version: Version,
+    /// What its agent last said that it runs.
+    pub reported: Option<Release>,
     pub wanted: Generations,
     pub current: Generations,
     pub dropping: Option<Dropping>,
@@ -50,6 +70,19 @@ pub struct AssignedNode {
     pub members: Vec<Member>,
     /// A former member, whom its cluster is to forget now.
     pub to_forget: Option<Member>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cpu {
+    /// Its weight among its neighbours, in cores of the host.
+    pub cores: Quantity,
+    pub cap: Option<Quantity>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Release {
+    pub image: Option<Image>,
+    pub version: Version,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -110,6 +143,7 @@ pub enum Deed {
     Resume(String),
     Wiped(String),
     CarriedOut(String, Generations),
+    Runs(String, Release),
     /// It has done what there is to do at this stage.
     Dropping(String, Dropping),
     /// The second is the one that it has forgotten.

@@ -4,6 +4,7 @@ mod agent;
 mod changes;
 mod document;
 mod inventory;
+mod secrets;
 mod upkeep;
 mod views;
 
@@ -11,6 +12,7 @@ pub use self::agent::*;
 pub use self::changes::*;
 pub use self::document::*;
 pub use self::inventory::*;
+pub use self::secrets::*;
 pub use self::upkeep::*;
 pub use self::views::*;
 

@@ -41,7 +41,9 @@ impl Bench {
         let (journal, settings) = (Journal::new(gate), Settings::new(Profile::Generic, Environment::Prod));
         // With a clock that stands still no job runs, so every write is the test's.
         let clock = Clock::stopped_at(Timestamp::default());
-        let start = async { Engine::start(journal.clone(), Arc::new(settings), clock, Upkeep::default()) };
+        let start = async {
+            Engine::start(journal.clone(), journal.load()?, Arc::new(settings), clock, Upkeep::default(), None)
+        };
         let running = runtime.block_on(start).unwrap();
         Self { appends, engine: running.engine().clone(), running: Some(running), journal, runtime, _folder: folder }
     }

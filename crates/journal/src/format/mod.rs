@@ -15,6 +15,7 @@ mod frame;
 mod health;
 mod node;
 mod purchase;
+mod secret;
 mod values;
 
 use std::collections::HashMap;
@@ -29,6 +30,7 @@ pub(crate) use self::event::{decode_event, encode_event};
 use self::frame::{Label, seal, unseal};
 pub(crate) use self::frame::{chunk_label, entry_label};
 use self::node::StoredNode;
+use self::secret::StoredSecret;
 use self::values::parse;
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -64,6 +66,8 @@ struct Batch {
     deleted_applications: Vec<String>,
     #[prost(message, optional, tag = "6")]
     control: Option<StoredControl>,
+    #[prost(message, repeated, tag = "7")]
+    secrets: Vec<StoredSecret>,
 }
 
 /// The clusters of a batch that is being written. Each is stored once, however many nodes share it.
@@ -103,12 +107,14 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
         deleted_nodes: deleted(&changes.nodes).map(|node| node.hostname.to_string()).collect(),
         deleted_applications: deleted(&changes.applications).map(|application| application.id.to_string()).collect(),
         control: changes.control.as_ref().map(|change| StoredControl::from(&**change.record())),
+        secrets: changes.secrets.iter().map(|it| StoredSecret::new(it.record(), it.after().is_some())).collect(),
         ..Batch::of(nodes.filter_map(Change::after), applications.filter_map(Change::after))
     };
     seal(entry_label(revision), &batch)
 }
 
-/// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state.
+/// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state and
+/// the secrets.
 pub(crate) fn encode_zone(zone: &Zone, revision: Revision, records_in_each: usize) -> impl Iterator<Item = Vec<u8>> {
     let (mut nodes, mut applications) = (zone.nodes(), zone.applications());
     let pieces = (nodes.len() + applications.len()).div_ceil(records_in_each).max(1) as u32;
@@ -117,7 +123,10 @@ pub(crate) fn encode_zone(zone: &Zone, revision: Revision, records_in_each: usiz
         let mut batch =
             Batch::of(nodes.by_ref().take(node_count), applications.by_ref().take(records_in_each - node_count));
         let is_last = number + 1 == pieces;
-        batch.control = is_last.then(|| StoredControl::from(&**zone.control()));
+        if is_last {
+            batch.control = Some(StoredControl::from(&**zone.control()));
+            batch.secrets = zone.secrets().map(|secret| StoredSecret::new(secret, true)).collect();
+        }
         seal(chunk_label(revision, number, is_last), &batch)
     })
 }
@@ -148,6 +157,12 @@ impl Decoder {
         }
         for id in batch.deleted_applications {
             records.applications.remove(&parse(&id)?);
+        }
+        for stored in batch.secrets {
+            match stored.restore()? {
+                (id, Some(secret)) => records.secrets.insert(id, Arc::new(secret)),
+                (id, None) => records.secrets.remove(&id),
+            };
         }
         if let Some(control) = batch.control {
             records.control = Arc::new(control.restore()?);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use journal::{Cause, Entry, Event};
 use terms::{Action, ClusterType, Timestamp};
-use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Seat, Size};
+use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Seat, Secret, SecretId, Size};
 
 use crate::harness::*;
 use crate::specimens::{self, COUNT};
@@ -14,6 +14,8 @@ fn put_specimens(draft: &mut Draft) {
     for n in 0..COUNT {
         draft.put(specimens::node(n));
         draft.put_application(specimens::application(n));
+        let id = SecretId { application: specimens::application(n).id, name: the("password") };
+        draft.put_secret(Secret { id, sealed: vec![n as u8; 40], set_at: Timestamp::from_millis(7) });
     }
     *draft.control_mut() = specimens::control();
 }

@@ -1,86 +1,127 @@
-//! `dev`: a zone to look around in. It is a real server with a store of its own, which goes when it stops.
+//! `dev`: a whole zone on this machine. It is a real server with provider `local`, in a folder that goes when it stops.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
+use api::zone_v1::{Deployment, DeploymentStatus, Node};
 use api::{Client, WriteOptions};
-use engine::{Clock, Engine};
+use engine::Clock;
 use journal::{Journal, SqliteStore};
-use terms::counted;
+use terms::Architecture;
 
-use super::{diff, serve};
+use super::plane::Plane;
+use super::{joined, serve};
 use crate::arguments::Dev;
-use crate::connection::{default_data_folder, stored_or_new_token, token_from_environment};
-use crate::files::{ApplicationFile, Source, Tables, ZoneFile};
-use crate::output::{Output, table};
+use crate::connection::{default_data_folder, stored_or_new_secret, token_file, token_from_environment};
+use crate::files::{ApplicationFile, Source, ZoneFile};
+use crate::output::{Output, cell, table, with_progress};
 use crate::problem::Problem;
 
-const HOSTS: &str = include_str!("../../../../examples/hosts.csv");
-const APPLICATION: &str = include_str!("../../../../examples/search.toml");
+const APPLICATION: &str = include_str!("../../../../examples/hello.toml");
+
+/// A service that is not up by then is shown as it is.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The hosts only claim their size. The times are short, so that a failure can be watched.
+fn zone_file() -> String {
+    let architecture = Architecture::OWN;
+    format!(
+        r#"
+        zone.domain = "dev.internal"
+        cloud = {{ provider = "local", failure_domains = ["a", "b", "c"], node_addresses = 32, max_hosts = 24 }}
+        flavors.local = {{ vcpu = 32, memory_gb = 128, disk_gb = 2000, architecture = "{architecture}" }}
+        defaults.run_architecture = "{architecture}"
+        timing = {{ silence = "10s", grace = "1m" }}
+        "#
+    )
+}
 
 pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> {
-    let example = || Ok(Source::new("examples/search.toml", APPLICATION));
+    let example = || Ok(Source::new("examples/hello.toml", APPLICATION));
     let application = ApplicationFile::read(arguments.application_file.as_deref().map_or_else(example, Source::read)?)?;
-    let (stop, file) = (serve::stop_signal()?, ZoneFile::read(None)?);
+    let (stop, file) =
+        (serve::stop_signal()?, ZoneFile::parse(&Source::new("dev", &zone_file()), Path::new(""), None)?);
     serve::start_log(None, "warn");
 
     // With the token that other commands look for, they need to be told nothing.
-    let token = token_from_environment().map_or_else(|| stored_or_new_token(&default_data_folder()?), Ok)?;
+    let token =
+        token_from_environment().map_or_else(|| stored_or_new_secret(&token_file(&default_data_folder()?)), Ok)?;
     let data = tempfile::Builder::new().prefix("noderepo-dev-").tempdir();
     let data = data.map_err(|error| Problem::new(format!("cannot make a temporary folder: {error}; check TMPDIR")))?;
     let (listener, address) = serve::bind(arguments.listen).await?;
     let journal = Journal::new(SqliteStore::open(data.path())?);
-    let running = Engine::start(journal, Arc::new(file.settings), Clock::System, file.upkeep)?;
-    server::take_charge(running.engine(), Some(&token)).await?;
+    let plane = Plane::start((journal.clone(), journal.load()?), file, data.path(), address, Clock::System).await?;
+    server::take_charge(plane.engine(), Some(&token)).await?;
 
     let client = Client::new(&address.to_string())?.with_token(&token)?;
-    let mut filled = Ok(());
+    let fill = async {
+        let deployment = with_progress("Starting hosts and nodes".into(), bring_up(&client, &application)).await?;
+        output.show(&deployment, |deployment| greeting(deployment, &application, address, data.path()));
+        std::future::pending().await
+    };
+    let mut filled: Result<(), Problem> = Ok(());
     let until_stopped = async {
-        filled = fill(&client, &application, address, output).await;
-        if filled.is_ok() {
-            stop.await;
+        tokio::select! {
+            outcome = fill => filled = outcome,
+            () = stop => {}
         }
     };
-    serve::serve(listener, running, until_stopped).await.and(filled)
+    plane.serve(listener, until_stopped).await.and(filled)
 }
 
-async fn fill(
-    client: &Client,
-    application: &ApplicationFile,
-    address: SocketAddr,
-    output: &Output,
-) -> Result<(), Problem> {
-    let options = WriteOptions::default();
-    let inventory = Tables::read(Source::new("examples/hosts.csv", HOSTS), None, None)?.inventory(true)?;
-    client.add_hosts(&inventory, &options).await?;
-    let deployment = client.deploy(&application.id, &application.document, &options).await;
-    output.show(&deployment.map_err(|error| application.explain(error))?, |deployment| {
-        format!(
-            "A zone with {} is serving at http://{address}.\n\n{}\nThe nodes are allocated; nothing runs on them. \
-             In another terminal, try:\n\n{}\nCtrl-C stops the zone and removes it.",
-            counted(inventory.hosts.len(), "example host"),
-            diff::deployment(deployment, false),
-            suggestions(application, address),
-        )
-    });
-    Ok(())
+async fn bring_up(client: &Client, application: &ApplicationFile) -> Result<Deployment, Problem> {
+    let (began, options) = (Instant::now(), WriteOptions::default());
+    let mut now =
+        client.deploy(&application.id, &application.document, &options).await.map_err(|it| application.explain(it))?;
+    while !is_up(&now) && began.elapsed() < PATIENCE {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        now = client.application(&application.id).await?;
+    }
+    Ok(now)
 }
 
-fn suggestions(application: &ApplicationFile, address: SocketAddr) -> String {
+fn is_up(deployment: &Deployment) -> bool {
+    deployment.status == DeploymentStatus::Active && deployment.nodes.iter().all(|node| node.remarks.is_empty())
+}
+
+fn greeting(deployment: &Deployment, application: &ApplicationFile, address: SocketAddr, data: &Path) -> String {
     let program = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
     let server = if address == ([127, 0, 0, 1], 4080).into() { String::new() } else { format!(" --server {address}") };
+    let (id, host) = (&application.id, cell(&deployment.nodes.first().and_then(|node| node.host.as_ref())));
+    let visit = deployment.nodes.iter().find_map(|node| {
+        let port = application
+            .document
+            .clusters
+            .get(node.cluster.as_ref()?)?
+            .run
+            .as_ref()?
+            .ports
+            .iter()
+            .find(|(name, _)| name.as_str() == "http")?
+            .1;
+        Some((format!("curl http://{}", SocketAddr::new(*node.addresses.first()?, port.number)), "call a node"))
+    });
     let commands = [
         ("status".into(), "the zone at a glance"),
-        ("hosts".into(), "how full each host is"),
-        (format!("apps {} > app.toml", application.id), "the application's file; change a number in it"),
-        ("plan app.toml".into(), "what that would do"),
-        ("deploy app.toml".into(), "do it"),
-        ("retire a1.fleet.example".into(), "move the work off a host"),
-        ("explain a1.fleet.example".into(), "what that waits for"),
+        (format!("apps {id} > app.toml"), "the application's file; change something in it"),
+        ("deploy app.toml".into(), "roll that out, one node at a time"),
+        (format!("retire --deprovision {host}"), "move its work to a new host, and give it back"),
+        (format!("explain {id}"), "what it waits for"),
         ("events".into(), "what happened, and why"),
     ];
-    table(
-        ["", ""],
-        commands.map(|(command, what): (String, _)| [format!("  {program}{server} {command}"), format!("# {what}")]),
+    let commands = commands.map(|(command, what): (String, _)| (format!("{program}{server} {command}"), what));
+    let suggestions =
+        visit.into_iter().chain(commands).map(|(command, what)| [format!("  {command}"), format!("# {what}")]);
+    let row = |node: &Node| {
+        [node.hostname.to_string(), joined(&node.addresses, " "), cell(&node.host), node.remarks.join("; ")]
+    };
+    format!(
+        "A zone is serving at http://{address}.\nEach host is an agent process, with its folder in {}.\n\n{}\n\
+         {id} is {}. In another terminal, try:\n\n{}\nCtrl-C stops it all, and removes it.",
+        data.join("hosts").display(),
+        table(["NODE", "ADDRESS", "HOST", "REMARKS"], deployment.nodes.iter().map(row)),
+        if is_up(deployment) { "up" } else { "not up yet" },
+        table(["", ""], suggestions),
     )
 }

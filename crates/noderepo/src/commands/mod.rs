@@ -6,11 +6,14 @@ mod dev;
 mod diff;
 mod events;
 mod flags;
+mod hello;
 mod hosts;
 mod import;
 mod machines;
 mod nodes;
 mod operations;
+mod plane;
+mod secrets;
 mod serve;
 mod simulate;
 mod status;
@@ -34,6 +37,8 @@ pub(crate) async fn run(command: Command, server: &str, output: &Output) -> Resu
         Command::Serve(arguments) => serve::run(arguments).await,
         Command::Agent(arguments) => agent::run(arguments, server, output).await,
         Command::Tokens { action } => tokens::run(&client()?, action, output).await,
+        Command::Secrets { action } => secrets::run(&client()?, action, output).await,
+        Command::Hello { port } => hello::run(port).await,
         Command::Restart { application, cluster, hostname, write } => {
             operations::restart(&client()?, &application, (cluster, hostname), write.into(), output).await
         }

@@ -3,19 +3,19 @@
 use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Instant;
 
-use engine::{Clock, Engine, Running};
+use engine::Clock;
 use journal::{Journal, SqliteStore};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
-use crate::arguments::{LogFormat, Serve};
-use zone::Zone;
+use zone::{Role, Zone};
 
-use crate::connection::{default_data_folder, new_token, stored_or_new_token, token_file, token_from_environment};
+use super::plane::Plane;
+use crate::arguments::{LogFormat, Serve};
+use crate::connection::{default_data_folder, new_secret, stored_or_new_secret, token_file, token_from_environment};
 use crate::files::ZoneFile;
 use crate::problem::Problem;
 
@@ -39,33 +39,20 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
         )));
     }
     let clock = if rehearsal { stopped_clock(&journal)? } else { Clock::System };
-    let supplier = file.provider.into_supplier(rehearsal);
-    let running = Engine::resume(journal, loaded, Arc::new(file.settings), clock, file.upkeep, supplier)?;
-    let token = admin_token(&running.engine().zone(), &data, replace_token)?;
-    server::take_charge(running.engine(), token.as_deref()).await?;
+    let plane = Plane::start((journal, loaded), file, &data, address, clock).await?;
+    let token = admin_token(&plane.engine().zone(), &data, replace_token)?;
+    server::take_charge(plane.engine(), token.as_deref()).await?;
 
     if !address.ip().is_loopback() {
         tracing::warn!(%address, "tokens travel unencrypted to this address; put a proxy with TLS in front of it");
     }
     let (revision, nodes) = {
-        let zone = running.engine().zone();
+        let zone = plane.engine().zone();
         (zone.revision(), zone.nodes().len())
     };
     let milliseconds = started.elapsed().as_millis() as u64;
     tracing::info!(%address, data = %data.display(), revision, nodes, rehearsal, milliseconds, "serving");
-    serve(listener, running, stop).await
-}
-
-/// Serves until `stop`, and then lets the writer finish.
-pub(super) async fn serve(
-    listener: TcpListener,
-    running: Running,
-    stop: impl Future<Output = ()>,
-) -> Result<(), Problem> {
-    let outcome = server::serve(listener, running.engine().clone(), stop).await;
-    running.stop().await;
-    tracing::info!("stopped");
-    outcome.map_err(|error| Problem::new(format!("the server failed: {error}")))
+    plane.serve(listener, stop).await
 }
 
 pub(super) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Problem> {
@@ -108,7 +95,7 @@ fn stopped_clock(journal: &Journal) -> Result<Clock, Problem> {
 
 fn admin_token(zone: &Zone, data: &Path, replace: bool) -> Result<Option<String>, Problem> {
     let given = token_from_environment();
-    if !replace && !zone.control().tokens.is_empty() {
+    if !replace && zone.control().tokens.values().any(|token| token.role == Role::Admin) {
         if given.is_some_and(|token| !server::is_known_token(zone, &token)) {
             tracing::warn!("NODEREPO_TOKEN is not this zone's token; to make it that, start with --new-token");
         }
@@ -117,7 +104,7 @@ fn admin_token(zone: &Zone, data: &Path, replace: bool) -> Result<Option<String>
     match given {
         Some(token) if token.trim().bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(token)),
         Some(_) => Err(Problem::new("NODEREPO_TOKEN cannot be sent in a header; use ASCII without spaces")),
-        None => (if replace { new_token(data) } else { stored_or_new_token(data) })
+        None => (if replace { new_secret(&token_file(data)) } else { stored_or_new_secret(&token_file(data)) })
             .inspect(|_| tracing::info!(file = %token_file(data).display(), "the admin token is in a file"))
             .map(Some),
     }

@@ -12,4 +12,4 @@ pub(crate) use self::hosts::Tables;
 pub(crate) use self::source::Source;
 pub(crate) use self::table::DecimalMark;
 pub(crate) use self::workload::read_workload;
-pub(crate) use self::zone::ZoneFile;
+pub(crate) use self::zone::{Provider, ZoneFile};

@@ -26,7 +26,7 @@ impl Source {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
         let read =
             std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| Problem::new(format!("cannot read {name}: {error}")))? > LARGEST_FILE {
+        if read.map_err(|error| Problem::new(format!("cannot read {name}: {error}; check its path")))? > LARGEST_FILE {
             return Err(Problem::new(format!("{name} is over {} MB; split it", LARGEST_FILE >> 20)));
         }
         let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);

@@ -90,7 +90,7 @@ fn a_host_that_dies_is_failed_and_its_node_is_replaced_and_its_peers_are_told() 
     assert_eq!([starts(&fleet, "h2-1"), starts(&fleet, "h3-1")], ["one 1; ", "one 2; "]);
     eventually("the survivor knows its new peer", || {
         let members: Value =
-            serde_json::from_slice(&std::fs::read(fleet.folder("h2-1").join("members.json")).unwrap()).unwrap();
+            serde_json::from_slice(&std::fs::read(fleet.folder("h2-1").join("zone/members.json")).unwrap()).unwrap();
         if each(&members, "address") == [fleet.address("h2"), fleet.address("h3")] {
             Ok(())
         } else {
@@ -133,11 +133,7 @@ fn a_restarted_agent_adopts_its_services_and_wipes_them_when_they_are_removed() 
     assert_eq!(starts(&fleet, "h1-1"), "one 0; one 0; ");
 
     fleet.server.cli(&["remove", ID, "--give-up-data", "db"]).succeeded();
-    eventually("the node is gone", || {
-        Some(fleet.server.get("/nodes/v2/node/h1-1"))
-            .filter(|it| it.status != 404)
-            .map_or(Ok(()), |it| Err(it.body.to_string()))
-    });
+    fleet.await_removal("h1-1");
     assert_eq!((folder.exists(), home.list("h1/archive").len()), (false, 1));
 }
 
@@ -162,14 +158,81 @@ fn a_release_rolls_one_node_at_a_time_and_a_broken_one_halts_at_its_first_until_
     fleet.server.put(SHOP, &service(3, "two")).ok();
     fleet.settled(ID, 3, |_| true);
     assert_eq!(all_starts().concat().matches("two").count(), 4, "{:?}", all_starts());
+    assert_eq!(fleet.most_suspended_since(since), 1);
+}
 
-    let mut suspended = 0;
-    for event in fleet.server.events(&format!("since={since}&follow=false")) {
-        let changes = event["changes"].to_string();
-        suspended += changes.matches("suspended false -> true").count();
-        suspended -= changes.matches("suspended true -> false").count();
-        assert!(suspended <= 1, "{event}");
-    }
+#[test]
+fn a_secret_reaches_only_the_agent_that_needs_it_and_a_new_value_restarts_the_node() {
+    let home = patient();
+    let fleet = Fleet::new(&home, 2);
+    let mut document = service(1, "{{secret.release}}");
+    document["clusters"]["db"]["run"]["ulimits"] = json!({"nofile": 777});
+    assert_says(fleet.server.put(SHOP, &document).body.to_string(), "noderepo secrets set shop.search.default release");
+    fleet.server.set_secret(ID, "release", "open-sesame\n").succeeded();
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(ID, 1, |_| true);
+    assert_says(fleet.server.set_secret(ID, "release", "open-sesame").succeeded(), "already");
+    assert_says(fleet.server.cli(&["secrets", "remove", ID, "release"]).failed(), "is in use");
+    assert_says(
+        std::fs::read_to_string(format!("/proc/{}/limits", fleet.pid("h1-1").unwrap())).unwrap(),
+        "files 777 777",
+    );
+
+    let shown = ["agent/h1", "secrets", "application/shop.search.default"]
+        .map(|it| fleet.server.get(&format!("/zone/v1/{it}")).ok());
+    let events = Value::from_iter(fleet.server.events("since=0&follow=false"));
+    let files = home.list("data").into_iter().map(|name| format!("data/{name}"));
+    let files = files.chain(["h1/assignment.json".into(), "h2/assignment.json".into()]);
+    let stored = files.map(|name| String::from_utf8_lossy(&std::fs::read(home.path(&name)).unwrap()).into_owned());
+    assert!(!stored.chain(shown.iter().chain([&events]).map(Value::to_string)).any(|text| text.contains("sesame")));
+
+    fleet.server.set_secret(ID, "release", "swordfish").succeeded();
+    fleet.settled(ID, 1, |_| starts(&fleet, "h1-1") == "open-sesame 0; swordfish 0; ");
+}
+
+#[test]
+fn secrets_outlive_a_restart_and_are_listed_as_unreadable_under_another_key() {
+    let home = Home::new();
+    let server = home.serve();
+    ["kept", "dropped"].into_iter().for_each(|name| drop(server.set_secret(ID, name, "value").succeeded()));
+    server.cli(&["secrets", "remove", ID, "dropped"]).succeeded();
+    assert_says(server.set_secret(ID, "large", &"x".repeat(70_000)).failed(), "64 kB");
+    server.stop();
+    let readable = || {
+        Vec::from_iter(
+            items(&home.serve().get("/zone/v1/secrets").ok()["secrets"]).iter().map(|it| it["readable"] == true),
+        )
+    };
+    assert_eq!(readable(), [true]);
+    home.write("data/secrets-key", "another key");
+    assert_eq!(readable(), [false]);
+}
+
+#[test]
+fn a_node_adopts_a_folder_starts_only_while_its_disk_is_there_and_empties_it_when_it_is_wiped() {
+    let home = patient();
+    let mut fleet = Fleet::new(&home, 1);
+    fleet.server.put(SHOP, &content(1)).ok();
+    fleet.kill_agent("h1");
+    std::fs::create_dir(home.path("old")).unwrap();
+    let adopt = |what| fleet.server.cli(&["agent", "--data", "h1", "--adopt", what]);
+    assert_says(adopt("h1-1=old").failed(), "it is empty");
+    home.write("old/starts", "by hand\n");
+    assert_says(adopt("h1-2=old").failed(), "h1 has no node h1-2");
+    assert_says(adopt("h1-1=.").failed(), "overlaps");
+    adopt("h1-1=old").succeeded();
+
+    std::fs::rename(home.path("old"), home.path("unmounted")).unwrap();
+    std::fs::create_dir(home.path("old")).unwrap();
+    fleet.start("h1");
+    fleet.server.put(SHOP, &service(1, "one")).ok();
+    fleet.explains("h1-1", "old is missing");
+    std::fs::rename(home.path("unmounted"), home.path("old")).unwrap();
+    fleet.settled(ID, 1, |_| starts(&fleet, "h1-1") == "by hand; one 0; ");
+
+    fleet.server.cli(&["remove", ID, "--give-up-data", "db"]).succeeded();
+    fleet.await_removal("h1-1");
+    assert_eq!(home.list("old"), [""; 0]);
 }
 
 #[test]
@@ -204,6 +267,9 @@ fn a_mistake_in_a_run_table_is_refused_at_its_line() {
     let mistakes = [
         ("command = ['serve', '{{node.adress}}']", "node.address"),
         ("command = ['serve', '{{port.web}}']", "the port 'web'"),
+        ("command = ['serve']\nuser = '1000'", "add an image"),
+        ("image = 'db'\nports.web = { number = 80, from = ['everyone'] }", "use anyone"),
+        ("image = 'db'\nports.web = 80000", "from 1 to 65535"),
         ("env.A = 'b'", "add a command"),
         ("command = ['serve']\nlease = '1h'", "shorter than the 10m"),
         ("command = ['serve']\nfiles.'../up' = ''", "file name"),

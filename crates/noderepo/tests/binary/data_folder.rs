@@ -116,7 +116,7 @@ fn sigterm_ends_an_open_event_stream_and_stops_the_server_cleanly() {
     // A stream that was cut, and not ended, would fail to be read.
     assert_eq!(stream.next(), None);
     assert_eq!(log.last().unwrap()["message"], "stopped");
-    assert_eq!(home.list("data"), ["zone.lock", "zone.sqlite"]);
+    assert_eq!(home.list("data"), ["secrets-key", "zone.lock", "zone.sqlite"]);
 }
 
 #[test]

@@ -19,20 +19,6 @@ fn etcdctl(address: &str, arguments: &[&str]) -> Option<String> {
     output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
 }
 
-fn addresses(api: &Api) -> Vec<String> {
-    let nodes = api.get(&format!("/zone/v1/application/{ID}")).ok()["nodes"].take();
-    items(&nodes).iter().map(|node| text(&node["addresses"][0]).into()).collect()
-}
-
-/// Ends the load even if the test fails.
-struct Done<'a>(&'a AtomicBool);
-
-impl Drop for Done<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, Ordering::SeqCst);
-    }
-}
-
 #[test]
 #[ignore = "it needs etcd; run scripts/test-services etcd"]
 fn no_acknowledged_write_is_lost_and_no_planned_step_costs_the_quorum() {
@@ -49,7 +35,8 @@ fn no_acknowledged_write_is_lost_and_no_planned_step_costs_the_quorum() {
         // As any client would, it tries each member. Twice round outlasts a change of leader, but not a lost quorum.
         scope.spawn(|| {
             for key in (0..).map(|number| format!("key{number}")).take_while(|_| !is_done.load(Ordering::SeqCst)) {
-                match (0..2).flat_map(|_| addresses(&api)).find_map(|address| etcdctl(&address, &["put", &key, "x"])) {
+                match (0..2).flat_map(|_| api.addresses(ID)).find_map(|address| etcdctl(&address, &["put", &key, "x"]))
+                {
                     Some(_) => drop(acknowledged.lock().unwrap().insert(key)),
                     None => refused.lock().unwrap().push(key),
                 }

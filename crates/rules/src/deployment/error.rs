@@ -89,8 +89,14 @@ pub enum Problem {
     Port(Slug),
     #[error("it refers to the port '{0}', which run.ports does not have")]
     UnknownPort(Slug),
-    #[error("its run table says how to run something, and not what; add a command")]
+    #[error("its run table says how to run something, and not what; add a command or an image")]
     NothingToRun,
+    #[error("it names the secret '{1}', which is not set; run `noderepo secrets set {0} {1}`")]
+    UnknownSecret(ApplicationId, Slug),
+    #[error("run.{0} applies to containers alone; add an image, or leave it out")]
+    NeedsImage(&'static str),
+    #[error("a ulimit is 0 or more, or -1 for no limit")]
+    Ulimit,
     #[error("only the members of a quorum forget one another; add quorum = true, or leave the hook out")]
     ForgetWithoutQuorum,
     #[error("a timeout is at least 1s, and not never")]
@@ -142,7 +148,9 @@ impl Problem {
             Self::MaxDown => &["max_down"],
             Self::NeedsReports => &[],
             Self::Port(_) => &["run", "ports"],
-            Self::UnknownPort(_) | Self::NothingToRun | Self::Timeout => &["run"],
+            Self::UnknownPort(_) | Self::UnknownSecret(..) | Self::NothingToRun | Self::Timeout => &["run"],
+            Self::NeedsImage(_) => &["run"],
+            Self::Ulimit => &["run", "ulimits"],
             Self::ForgetWithoutQuorum => &["run", "hooks", "forget"],
             Self::Lease { .. } => &["run", "lease"],
         }

@@ -59,7 +59,7 @@ fn prepare_clusters(
     patient: bool,
 ) -> Result<Deployment, DeployError> {
     let mode = options.mode;
-    validation::check(draft, &document)?;
+    validation::check(draft, id, &document)?;
     let goals =
         document.clusters.iter().map(|(cluster, request)| Goal::new(draft, id, &document, cluster, request, mode));
     let mut goals = goals.map(|goal| goal.map(|goal| Goal { patient, ..goal })).collect::<Result<Vec<_>, _>>()?;

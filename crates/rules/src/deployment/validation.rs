@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terms::{ClusterType, Environment, Quantity, Run, Span, Spread, StorageType};
+use terms::{ApplicationId, ClusterType, Environment, Quantity, Run, Span, Spread, StorageType};
 use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
@@ -11,7 +11,7 @@ use super::{DeployError, Problem};
 /// Far more than any application has. A deployment holds up every other write, so its size must have a bound.
 const MOST_CLUSTERS: usize = 500;
 
-pub(super) fn check(zone: &Zone, document: &Document) -> Result<(), DeployError> {
+pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> Result<(), DeployError> {
     let settings = zone.settings();
     if document.clusters.is_empty() {
         return Err(DeployError::NoClusters);
@@ -27,7 +27,12 @@ pub(super) fn check(zone: &Zone, document: &Document) -> Result<(), DeployError>
         return Err(DeployError::HostTtl);
     }
     document.clusters.iter().try_for_each(|(id, request)| {
-        check_cluster(zone, document, request).map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
+        let mut secrets = request.run.iter().flat_map(Run::named_secrets);
+        let checked = match secrets.find(|name| zone.secret(owner, name).is_none()) {
+            Some(name) => Err(Problem::UnknownSecret(owner.clone(), name.clone())),
+            None => check_cluster(zone, document, request),
+        };
+        checked.map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
     })
 }
 
@@ -50,10 +55,20 @@ fn check_run(settings: &Settings, care: &Care, run: &Run) -> Result<(), Problem>
     let replace_after = care.replace_after.unwrap_or(settings.timing.grace);
     let is_finite = |time: Span| time.secs() > 0 && time != Span::NEVER;
     let only_for_agents = Run { image: run.image.clone(), ports: run.ports.clone(), ..Run::default() } != *run;
-    if let Some((name, _)) = run.ports.iter().find(|&(_, &port)| !taken.insert(port)) {
+    let for_images = [
+        ("login", run.login.is_some()),
+        ("user", run.user.is_some()),
+        ("data_path", run.data_path.is_some()),
+        ("shm_gb", run.shm_gb.is_some()),
+    ];
+    if let Some((name, _)) = run.ports.iter().find(|(_, port)| !taken.insert(port.number)) {
         Err(Problem::Port(name.clone()))
     } else if let Some(name) = run.named_ports().find(|name| !run.ports.contains_key(name)) {
         Err(Problem::UnknownPort(name.clone()))
+    } else if let Some((key, _)) = for_images.into_iter().find(|&(_, is_set)| is_set && run.image.is_none()) {
+        Err(Problem::NeedsImage(key))
+    } else if run.ulimits.values().any(|&limit| limit < -1) {
+        Err(Problem::Ulimit)
     } else if only_for_agents && !run.is_for_agents() {
         Err(Problem::NothingToRun)
     } else if !run.hooks.forget.is_empty() && !care.quorum {

@@ -92,11 +92,18 @@ static LOGSERVER_MEMORY: Definition = per_application(
     "If above 0, the default GB of memory in the admin cluster logserver",
     AT_DEPLOYMENT,
 );
+static CPU_CAP: Definition = per_application(
+    "container-cpu-cap",
+    Kind::Amount,
+    "If above 0, a container can use at most this many times its vcpu, even on an idle host. Default: 0",
+    AT_ONCE,
+);
 
 /// By id.
-pub static DEFINITIONS: [&Definition; 9] = [
+pub static DEFINITIONS: [&Definition; 10] = [
     &ADMIN_ARCHITECTURE,
     &CONTROLLER_MEMORY,
+    &CPU_CAP,
     &INACTIVE_JOBS,
     &KEEP_STUCK_HOSTS,
     &LOGSERVER_MEMORY,
@@ -232,4 +239,8 @@ pub(crate) fn admin_memory(zone: &Zone, id: &ApplicationId, cluster: &ClusterId)
         _ => return None,
     };
     Quantity::try_from(flag.value(zone, Some(id))?.as_f64()?).ok()?.stated()
+}
+
+pub(crate) fn cpu_cap(zone: &Zone, id: &ApplicationId) -> Option<Quantity> {
+    Quantity::try_from(CPU_CAP.value(zone, Some(id))?.as_f64()?).ok()?.stated()
 }

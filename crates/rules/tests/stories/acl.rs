@@ -8,7 +8,7 @@ use crate::harness::*;
 
 /// The peers of a node, each with its ports unless it has them all.
 fn trusted_by(world: &World, hostname: &str) -> String {
-    let describe = |peer: &Peer| match peer.ports {
+    let describe = |peer: &Peer| match &peer.ports {
         None => peer.node.hostname.to_string(),
         Some(ports) => format!("{}:{}", peer.node.hostname, spaced(ports)),
     };
@@ -43,6 +43,24 @@ fn a_node_trusts_its_application_its_host_the_config_servers_and_the_proxies() {
     assert_eq!(open_on(&world, "h01-1"), ["22", ""]);
     assert_eq!(trusted_by(&world, "proxy1"), "cfg1 cfg2 cfg3");
     assert_eq!(open_on(&world, "proxy1"), ["22 443 4443", ""]);
+}
+
+#[test]
+fn a_port_is_open_to_those_that_it_names_and_to_no_other_application() {
+    let mut world = World::with_hosts(1);
+    let ports = serde_json::json!({"ports": {
+        "web": {"number": 80, "from": ["anyone"]},
+        "query": {"number": 81, "from": [BANK, "10.9.1.1/16"]},
+        "feed": {"number": 82, "from": [BANK]},
+        "gossip": 83,
+    }});
+    world.deploy(SHOP, [container(1).with(|it| it.run = serde_json::from_value(ports).unwrap())]);
+    world.deploy(BANK, [container(1)]);
+    world.deploy("other.app.default", [container(1)]);
+
+    assert_eq!(trusted_by(&world, "h01-1"), "h01 h01-1 h01-2:81 82");
+    assert_eq!(open_on(&world, "h01-1"), ["22 80", ""]);
+    assert_eq!(acl(&world.zone, &world.node("h01-1")).networks, [(the("10.9.0.0/16"), vec![81])].into());
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod buying;
 mod capacity;
 mod cloud_faults;
 mod config_servers;
+mod containers;
 mod draining;
 mod exclusivity;
 mod expiry;

@@ -12,6 +12,7 @@ use rules::jobs::StrayError;
 use rules::lifecycle::NodeError;
 use rules::operations::OperationError;
 use rules::orchestrator::GateError;
+use rules::secrets::SecretError;
 use terms::Invalid;
 
 #[derive(Debug)]
@@ -110,6 +111,12 @@ impl From<FlagError> for Refusal {
 impl From<StrayError> for Refusal {
     fn from(error: StrayError) -> Self {
         if matches!(error, StrayError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
+    }
+}
+
+impl From<SecretError> for Refusal {
+    fn from(error: SecretError) -> Self {
+        if matches!(error, SecretError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
     }
 }
 

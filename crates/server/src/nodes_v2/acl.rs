@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use api::nodes_v2::{Acl, TrustedNode, TrustedPort};
+use api::nodes_v2::{Acl, TrustedNetwork, TrustedNode, TrustedPort};
 use axum::extract::State;
 use rules::lifecycle;
 use terms::NodeType;
@@ -37,12 +37,17 @@ fn rules_for(zone: &Zone, children: &[Arc<Node>]) -> Acl {
         let open = |&port: &u16| TrustedPort { port, trusted_by: child.hostname.clone() };
         shown.trusted_ports.extend(acl.tcp_ports.iter().map(open));
         shown.trusted_udp_ports.extend(acl.udp_ports.iter().map(open));
+        shown.trusted_networks.extend(acl.networks.into_iter().map(|(network, ports)| TrustedNetwork {
+            network: network.to_string(),
+            ports: Some(ports),
+            trusted_by: child.hostname.clone(),
+        }));
         for peer in &acl.peers {
             shown.trusted_nodes.extend(peer.addresses.iter().map(|&ip_address| TrustedNode {
                 hostname: peer.node.hostname.clone(),
                 node_type: peer.node.node_type,
                 ip_address,
-                ports: peer.ports.map(Vec::from),
+                ports: peer.ports.clone(),
                 trusted_by: child.hostname.clone(),
             }));
         }

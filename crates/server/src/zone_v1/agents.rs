@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use api::read_object;
-use api::zone_v1::{Bulletin, Condition, Deed, Dropping, Enrolment, Generations, Receipt};
+use api::zone_v1::{Bulletin, Condition, Deed, Dropping, Enrolment, Generations, Receipt, Release};
+use axum::Extension;
 use axum::extract::State;
 use rules::agents;
 use rules::health::{self, Report};
@@ -14,7 +15,7 @@ use terms::{Agent, Hostname, Timestamp};
 use zone::Draft;
 
 use super::outcome;
-use crate::auth::hash;
+use crate::auth::{Caller, hash};
 use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
 use crate::{App, translate};
 
@@ -28,7 +29,18 @@ const SHORTEST_SECRET: usize = 32;
 
 pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
     write.also_takes(&[])?;
-    let Enrolment { secret, address, vcpu, memory_gb, disk_gb, architecture, failure_domain } = read_object(&body)?;
+    let Enrolment {
+        secret,
+        address,
+        vcpu,
+        memory_gb,
+        disk_gb,
+        gpu_count,
+        gpu_type,
+        gpu_memory_gb,
+        architecture,
+        failure_domain,
+    } = read_object(&body)?;
     if secret.len() < SHORTEST_SECRET {
         return Err(Refusal::bad_request(format!("a secret has at least {SHORTEST_SECRET} characters")));
     }
@@ -36,6 +48,9 @@ pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(b
         vcpu: Some(vcpu),
         memory_gb: Some(memory_gb),
         disk_gb: Some(disk_gb),
+        gpu_count,
+        gpu_type,
+        gpu_memory_gb,
         architecture: Some(architecture),
         addresses: Some(vec![address]),
         failure_domain: Some(failure_domain),
@@ -49,12 +64,18 @@ pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(b
     Ok(outcome(write.apply(what, rule).await?, Vec::new()))
 }
 
-pub(super) async fn assignment(State(mut app): State<App>, params: Params, Segments(name): Segments<String>) -> Answer {
+pub(super) async fn assignment(
+    State(mut app): State<App>,
+    Extension(caller): Extension<Caller>,
+    params: Params,
+    Segments(name): Segments<String>,
+) -> Answer {
     params.only(&["seen"])?;
     let (hostname, deadline): (Hostname, _) = (name.parse()?, tokio::time::Instant::now() + LONGEST_WAIT);
+    let vault = matches!(caller, Caller::Agent(own) if own == hostname).then_some(&app.vault);
     loop {
         let zone = app.engine.zone();
-        let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, &hostname)?, app.engine.now());
+        let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, &hostname)?, vault, app.engine.now());
         drop(zone);
         if params.get("seen") != Some(&assignment.digest) {
             return Ok(json(&assignment));
@@ -103,6 +124,7 @@ fn describe(deed: &Deed) -> &'static str {
         Deed::Resume(_) => "end a node's leave",
         Deed::Wiped(_) => "release a node that is wiped",
         Deed::CarriedOut(..) => "report a restart",
+        Deed::Runs(..) => "report what a node runs",
         Deed::Dropping(..) => "report on dropping data",
         Deed::Forgot(..) => "report that a former member is forgotten",
     }
@@ -129,6 +151,10 @@ fn take(draft: &mut Draft, host: &Hostname, deed: Deed) -> Result<(), String> {
             let reboot_generation = Some(reboot).filter(|&reboot| reboot > node.reboot.current);
             let patch = Patch { restart_generation: Some(restart), reboot_generation, ..Patch::default() };
             lifecycle::patch(draft, &node.hostname, &patch).map_err(said)
+        }
+        Deed::Runs(id, Release { image, version }) => {
+            let patch = Patch { image: Some(image), version: Some(Some(version)), ..Patch::default() };
+            lifecycle::patch(draft, &child(draft, id)?.hostname, &patch).map_err(said)
         }
         Deed::Dropping(id, stage) => {
             let (node, is_dropped) = (child(draft, id)?, stage == Dropping::Asked);

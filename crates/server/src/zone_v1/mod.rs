@@ -7,6 +7,7 @@ mod explain;
 mod fleet;
 mod machines;
 mod operations;
+mod secrets;
 mod status;
 mod tokens;
 
@@ -17,7 +18,7 @@ use api::zone_v1::{Advance, Check, Outcome, Violation};
 use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use engine::Applied;
 
 use crate::http::{Answer, Body, Params, Refusal, json};
@@ -38,6 +39,8 @@ pub(crate) fn routes() -> Router<App> {
         .route("/zone/v1/agent/{hostname}", get(agents::assignment).post(agents::hear))
         .route("/zone/v1/agent/{hostname}/enrol", post(agents::enrol))
         .route("/zone/v1/tokens/{name}", post(tokens::create).delete(tokens::revoke))
+        .route("/zone/v1/secrets", get(secrets::list))
+        .route("/zone/v1/secrets/{id}/{name}", put(secrets::set).delete(secrets::remove))
         .route("/zone/v1/jobs", get(explain::jobs))
         .route("/zone/v1/health", post(operations::report_health))
         .route("/zone/v1/retire", post(operations::retire))

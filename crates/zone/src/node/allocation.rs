@@ -45,7 +45,7 @@ impl ClusterSpec {
 
     /// The ports that its nodes listen on.
     pub fn ports(&self) -> impl Iterator<Item = u16> {
-        self.run.iter().flat_map(|run| run.ports.values().copied())
+        self.run.iter().flat_map(|run| run.ports.values().map(|port| port.number))
     }
 }
 

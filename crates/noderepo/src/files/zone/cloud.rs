@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use cloud::{Exec, Simulated};
-use engine::Supplier;
+use cloud::Exec;
 use serde::Deserialize;
 use terms::{CloudAccount, FailureDomain, ProviderKind, Quantity, Span};
 use zone::Settings;
@@ -36,18 +35,8 @@ pub(super) struct CloudKeys {
 pub(crate) enum Provider {
     None,
     Simulated,
+    Local,
     Exec(Exec),
-}
-
-impl Provider {
-    /// A rehearsal touches nothing real.
-    pub(crate) fn into_supplier(self, is_rehearsal: bool) -> Option<Supplier> {
-        match self {
-            Self::None => None,
-            Self::Exec(exec) if !is_rehearsal => Some(Supplier { provider: Box::new(exec), is_simulated: false }),
-            _ => Some(Supplier { provider: Box::new(Simulated::default()), is_simulated: true }),
-        }
-    }
 }
 
 impl CloudKeys {
@@ -57,6 +46,7 @@ impl CloudKeys {
             return match (self.command.is_some() || self.timeout.is_some(), self.provider) {
                 (true, ProviderKind::None) => Err((["cloud", "command"], "this goes with provider = \"exec\"")),
                 (_, ProviderKind::None) => Ok(Provider::None),
+                (_, ProviderKind::Local) => Ok(Provider::Local),
                 _ => Ok(Provider::Simulated),
             };
         }

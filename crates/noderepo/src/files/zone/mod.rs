@@ -17,7 +17,8 @@ use terms::{
 };
 use zone::{Amounts, Quota, Settings};
 
-use self::cloud::{CloudKeys, Provider};
+use self::cloud::CloudKeys;
+pub(crate) use self::cloud::Provider;
 use self::flavors::{FlavorKeys, catalog};
 use self::upkeep::{MaintenanceKeys, TimingKeys, flag_overrides};
 use super::Source;
@@ -28,6 +29,8 @@ pub(crate) struct ZoneFile {
     pub(crate) listen: SocketAddr,
     pub(crate) upkeep: Upkeep,
     pub(crate) provider: Provider,
+    /// Unless it is the one in the data folder.
+    pub(crate) secrets_key: Option<PathBuf>,
 }
 
 /// The key that is wrong, and what to do about it.
@@ -70,6 +73,7 @@ struct ZoneKeys {
 #[serde(default, deny_unknown_fields)]
 struct ServerKeys {
     listen: Option<SocketAddr>,
+    secrets_key_file: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -157,7 +161,7 @@ impl ZoneFile {
         }
     }
 
-    fn parse(source: &Source, folder: &Path, other_catalog: Option<&Path>) -> Result<Self, Problem> {
+    pub(crate) fn parse(source: &Source, folder: &Path, other_catalog: Option<&Path>) -> Result<Self, Problem> {
         let Keys { zone, server, store, cloud, flavors, limits, defaults, quota, ports, timing, maintenance } =
             source.toml("a zone file")?;
         let refuse =
@@ -191,7 +195,8 @@ impl ZoneFile {
         quota.apply(&mut settings.quotas);
         ports.apply(&mut settings.ports);
         let listen = server.listen.unwrap_or((Ipv4Addr::LOCALHOST, 4080).into());
-        Ok(Self { settings, listen, upkeep: store.upkeep(), provider })
+        let secrets_key = server.secrets_key_file.map(|path| folder.join(path));
+        Ok(Self { settings, listen, upkeep: store.upkeep(), provider, secrets_key })
     }
 }
 

@@ -28,6 +28,7 @@ pub(super) struct TimingKeys {
     retired: Option<Span>,
     keep_data: Option<Span>,
     redeploy: Option<Span>,
+    warm_up: Option<Span>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,6 +69,7 @@ impl TimingKeys {
         set(&mut timing.retired, self.retired);
         set(&mut timing.keep_data, self.keep_data);
         set(&mut timing.redeploy, self.redeploy);
+        set(&mut timing.warm_up, self.warm_up);
         Ok(())
     }
 }

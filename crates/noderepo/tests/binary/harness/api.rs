@@ -72,6 +72,12 @@ impl Api {
         self.get(&format!("/nodes/v2/node/{hostname}")).ok()
     }
 
+    /// Those of an application's nodes, by index.
+    pub(crate) fn addresses(&self, id: &str) -> Vec<String> {
+        let nodes = self.get(&format!("/zone/v1/application/{id}")).ok()["nodes"].take();
+        super::items(&nodes).iter().map(|node| super::text(&node["addresses"][0]).into()).collect()
+    }
+
     pub(crate) fn status(&self) -> Value {
         self.get("/zone/v1/status").ok()
     }

@@ -18,6 +18,8 @@ pub(crate) struct Fleet<'a> {
     token: String,
     agents: BTreeMap<String, Process>,
     hosts: Vec<String>,
+    /// For every agent.
+    flags: Vec<String>,
 }
 
 /// Waits until something holds, and gives what was found.
@@ -35,12 +37,17 @@ pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<T, Stri
 
 impl<'a> Fleet<'a> {
     pub(crate) fn new(home: &'a Home, hosts: usize) -> Self {
+        Self::with_flags(home, hosts, &["--allow-processes"])
+    }
+
+    pub(crate) fn with_flags(home: &'a Home, hosts: usize, flags: &[&str]) -> Self {
         static FLEETS: AtomicU32 = AtomicU32::new(0);
         let server = home.serve();
         let network = format!("127.{}.{}", 1 + server.pid() % 250, FLEETS.fetch_add(1, Ordering::Relaxed));
         let token = server.cli(&["tokens", "create", "fleet", "--role", "enrol"]).succeeded().trim().into();
         let hosts = Vec::from_iter((1..=hosts).map(|number| format!("h{number}")));
-        let mut fleet = Self { home, server, network, token, agents: BTreeMap::new(), hosts: hosts.clone() };
+        let flags = flags.iter().map(ToString::to_string).collect();
+        let mut fleet = Self { home, server, network, token, flags, agents: BTreeMap::new(), hosts: hosts.clone() };
         hosts.iter().for_each(|host| fleet.start(host));
         let is_up =
             |status: Value| if status["hosts"]["active"] == hosts.len() { Ok(()) } else { Err(status.to_string()) };
@@ -60,9 +67,37 @@ impl<'a> Fleet<'a> {
     pub(crate) fn start_through(&mut self, host: &str, server: &str) {
         std::fs::create_dir_all(self.home.path(host)).unwrap();
         let mut command = self.home.command(&["agent", "--server", server, "--data", host, "--hostname", host]);
-        command.args(["--address", &self.address(host), "--allow-processes", "--vcpu", "16", "--memory-gb", "64"]);
-        command.args(["--disk-gb", "1000"]).env("NODEREPO_TOKEN", &self.token);
+        command.args(["--address", &self.address(host), "--vcpu", "16", "--memory-gb", "64"]);
+        command.args(["--disk-gb", "1000"]).args(&self.flags).env("NODEREPO_TOKEN", &self.token);
         self.agents.insert(host.into(), Process::start(command));
+    }
+
+    /// Waits until `explain` has these words.
+    #[track_caller]
+    pub(crate) fn explains(&self, name: &str, words: &str) -> String {
+        eventually(words, || {
+            let explanation = self.server.cli(&["explain", name]).succeeded();
+            if explanation.contains(words) { Ok(explanation) } else { Err(explanation) }
+        })
+    }
+
+    /// Waits until a node's record is gone.
+    #[track_caller]
+    pub(crate) fn await_removal(&self, node: &str) {
+        let record = || Some(self.server.get(&format!("/nodes/v2/node/{node}"))).filter(|it| it.status != 404);
+        eventually("the node is gone", || record().map_or(Ok(()), |it| Err(it.body.to_string())));
+    }
+
+    /// The most nodes that have had leave to be down at one time, since a revision at which none had.
+    pub(crate) fn most_suspended_since(&self, revision: u64) -> usize {
+        let events = self.server.events(&format!("since={revision}&follow=false"));
+        let counts = events.into_iter().scan(0, |suspended, event| {
+            let changes = event["changes"].to_string();
+            *suspended += changes.matches("suspended false -> true").count();
+            *suspended -= changes.matches("suspended true -> false").count();
+            Some(*suspended)
+        });
+        counts.max().unwrap_or(0)
     }
 
     pub(crate) fn kill_agent(&mut self, host: &str) {
@@ -112,6 +147,9 @@ fn pid_in(folder: PathBuf) -> Option<u64> {
 
 impl Drop for Fleet<'_> {
     fn drop(&mut self) {
-        self.hosts.clone().iter().for_each(|host| self.kill_host(host));
+        for host in self.hosts.clone() {
+            self.kill_host(&host);
+            self.home.run(&["agent", "--data", &host, "--stop-nodes"]);
+        }
     }
 }

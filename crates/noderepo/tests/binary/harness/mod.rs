@@ -6,6 +6,7 @@ mod home;
 mod process;
 mod server;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -20,6 +21,15 @@ pub(crate) use self::server::Server;
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) const SHOP: &str = "/zone/v1/application/shop.search.default";
+
+/// Ends a load even if its test fails.
+pub(crate) struct Done<'a>(pub(crate) &'a AtomicBool);
+
+impl Drop for Done<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+}
 
 /// The path of a file in `examples/`.
 pub(crate) fn example(name: &str) -> String {

@@ -51,6 +51,14 @@ impl<'a> Server<'a> {
         Process::start(self.command(arguments)).finish()
     }
 
+    pub(crate) fn set_secret(&self, application: &str, name: &str, value: &str) -> Ran {
+        self.home.write("tmp/value", value);
+        let mut command = self.command(&["secrets", "set", application, name]);
+        let output = command.stdin(std::fs::File::open(self.home.path("tmp/value")).unwrap()).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
     /// The next entry of its log that has this message.
     pub(crate) fn wait_for_log(&mut self, message: &str) -> Value {
         logged(&mut self.process, message)

@@ -102,6 +102,6 @@ impl Cluster {
     }
 
     pub(crate) fn listening_on(self, port: u16) -> Self {
-        self.with(|it| it.run.get_or_insert_default().ports.extend([(the("http"), port)]))
+        self.with(|it| it.run.get_or_insert_default().ports.extend([(the("http"), port.into())]))
     }
 }

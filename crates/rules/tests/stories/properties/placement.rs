@@ -91,7 +91,7 @@ impl Neighbour {
             stateful: false,
             care: zone::Care::default(),
             requested: resources.clone(),
-            run: self.port.map(|port| terms::Run { ports: [(the("http"), port)].into(), ..Default::default() }),
+            run: self.port.map(|port| terms::Run { ports: [(the("http"), port.into())].into(), ..Default::default() }),
         };
         draft.put(Node {
             state: State::Parked,
@@ -235,7 +235,8 @@ impl<'a> Oracle<'a> {
     fn suits_us(&self, Seen { host, children, .. }: &Seen) -> bool {
         let (site, request) = (&host.site, &self.cluster.request);
         let ports_in_use: Vec<_> = children.iter().filter_map(|it| it.cluster()).flat_map(|it| it.ports()).collect();
-        let is_port_taken = request.run.iter().flat_map(|run| run.ports.values()).any(|it| ports_in_use.contains(it));
+        let is_port_taken =
+            request.run.iter().flat_map(|run| run.ports.values()).any(|it| ports_in_use.contains(&it.number));
         let ports_clash = is_port_taken && site.pool.addresses.is_empty();
         let has_share = |most| site.failure_domain.is_some() && self.nodes_in_domain_of(host) < most;
         !children.iter().any(|child| is_member(child))

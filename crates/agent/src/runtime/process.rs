@@ -1,19 +1,20 @@
-//! Services as plain processes. They run as the agent's own user, and nothing limits what they use.
+//! Services as plain processes. They run as the agent's own user, and nothing limits their CPU or memory.
 
 use std::fs::{self, File};
 use std::io;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use api::zone_v1::Cpu;
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
 use serde::{Deserialize, Serialize};
-use terms::Span;
-use tokio::io::AsyncWriteExt;
+use terms::Ulimit;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
+use super::{Edition, Printed, Runtime, answer};
 use crate::launch::{Environment, Launch};
-use crate::runtime::{Edition, Runtime};
-use crate::store::{self, NodeFolder, unless_absent};
+use crate::store::{self, NodeFolder, Room, unless_absent};
 
 const RECORD: &str = "process.json";
 const POLL: Duration = Duration::from_millis(50);
@@ -21,9 +22,9 @@ const POLL: Duration = Duration::from_millis(50);
 /// The shell becomes the service only once it is told that its record is on disk, so none runs that is not known.
 const GATE: &str = r#"read -r _ && exec "$@" </dev/null"#;
 
-pub(crate) struct Processes {
+pub(super) struct Processes {
     /// The host's operator has allowed them.
-    pub(crate) are_allowed: bool,
+    pub(super) are_allowed: bool,
 }
 
 /// The process leads a group, in which is all that it starts.
@@ -69,34 +70,58 @@ impl Drop for Group {
 fn command(program: &str, launch: &Launch) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).envs(launch.environment());
-    command.current_dir(launch.folder.config()).process_group(0);
+    command.current_dir(launch.folder.room(Room::Config)).process_group(0);
     command
 }
 
+fn set_ulimit(pid: i32, name: Ulimit, value: i64) -> io::Result<()> {
+    let resource = match name {
+        Ulimit::Core => Resource::Core,
+        Ulimit::Memlock => Resource::Memlock,
+        Ulimit::Nofile => Resource::Nofile,
+        Ulimit::Nproc => Resource::Nproc,
+        Ulimit::Stack => Resource::Stack,
+    };
+    let limit = u64::try_from(value).ok();
+    let outcome = prlimit(Pid::from_raw(pid), resource, Rlimit { current: limit, maximum: limit });
+    outcome.map(drop).map_err(|error| io::Error::other(format!("cannot set the ulimit {name} to {value}: {error}")))
+}
+
+async fn read(mut pipe: Option<impl AsyncRead + Unpin>) -> Printed {
+    let (mut printed, mut buffer) = (Printed::default(), Vec::with_capacity(Printed::KEPT));
+    while let Some(pipe) = &mut pipe
+        && pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0)
+    {
+        printed.push(&buffer);
+        buffer.clear();
+    }
+    printed
+}
+
 impl Runtime for Processes {
-    fn objection(&self, launch: &Launch) -> Option<&'static str> {
-        if launch.run.image.is_some() {
-            Some("this agent runs no images; give its cluster only a command")
-        } else {
-            (!self.are_allowed).then_some("its agent may not run plain processes; start that with --allow-processes")
-        }
+    async fn prepare(&self, _: &Launch<'_>) -> Result<(), String> {
+        let refusal = "its agent may not run plain processes; name an image, or start the agent with --allow-processes";
+        if self.are_allowed { Ok(()) } else { Err(refusal.into()) }
     }
 
     async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>> {
         Ok(store::read_json(&folder.file(RECORD))?.filter(Record::is_running).map(|record| record.edition))
     }
 
-    async fn start(&self, launch: &Launch<'_>, edition: &Edition) -> io::Result<()> {
+    async fn start(&self, launch: &Launch<'_>, edition: &Edition, _: Cpu) -> io::Result<()> {
+        let gpus = launch.folder.claim_gpus(launch.node.gpus)?.join(",");
         let output = File::options().create(true).append(true).open(launch.folder.output())?;
         let mut child = command("/bin/sh", launch)
             .args(["-c", GATE, "noderepo"])
             .args(launch.fill(&launch.run.command))
+            .env("CUDA_VISIBLE_DEVICES", gpus)
             .stdin(Stdio::piped())
             .stderr(output.try_clone()?)
             .stdout(output)
             .spawn()?;
         let (pid, mut gate) =
             child.id().map(u32::cast_signed).zip(child.stdin.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        launch.run.ulimits.iter().try_for_each(|(&name, &value)| set_ulimit(pid, name, value))?;
         store::write_json(&launch.folder.file(RECORD), &Record { pid, birth: birth(pid), edition: edition.clone() })?;
         gate.write_all(b"\n").await?;
         // What a service leaves behind when it ends would hold on to its ports and its data.
@@ -104,6 +129,10 @@ impl Runtime for Processes {
             let _ = child.wait().await;
             signal(pid, Signal::KILL);
         });
+        Ok(())
+    }
+
+    async fn limit(&self, _: &NodeFolder, _: Cpu) -> io::Result<()> {
         Ok(())
     }
 
@@ -123,18 +152,18 @@ impl Runtime for Processes {
     }
 
     async fn call(&self, launch: &Launch<'_>, line: Vec<String>, extra: Environment) -> Result<String, String> {
-        let Some((program, arguments)) = line.split_first() else { return Ok(String::new()) };
+        self.prepare(launch).await?;
+        let (program, arguments) = line.split_first().ok_or("it has no program")?;
         let mut hook = command(program, launch);
         hook.args(arguments).envs(extra).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let child = hook.spawn().map_err(|error| format!("cannot run {program}: {error}"))?;
-        let (_group, timeout) = (child.id().map(|pid| Group(pid.cast_signed())), launch.hook_timeout());
-        let output = tokio::time::timeout(timeout, child.wait_with_output()).await;
-        let output =
-            output.map_err(|_| format!("it took over {}", Span::from(timeout)))?.map_err(|it| it.to_string())?;
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-        match output.status.success() {
-            true => Ok(text(&output.stdout)),
-            false => Err(format!("{}. {}", output.status, text(&output.stderr).lines().last().unwrap_or(""))),
-        }
+        let mut child = hook.spawn().map_err(|error| format!("cannot run {program}: {error}"))?;
+        let _group = child.id().map(|pid| Group(pid.cast_signed()));
+        let run = async { tokio::join!(read(child.stdout.take()), read(child.stderr.take()), child.wait()) };
+        let (output, complaint, status) = launch.in_time(run).await?;
+        answer(status.map_err(|error| error.to_string())?.code().map(i64::from), &output, &complaint)
+    }
+
+    async fn last_output(&self, folder: &NodeFolder) -> String {
+        folder.last_output().unwrap_or_default()
     }
 }

@@ -4,12 +4,18 @@
 //! identity.json            who this host is, and its secret
 //! assignment.json          what it was last told; touched whenever it is heard
 //! nodes/ID/data            the service's own; nothing but a wipe or a drop enters it
-//! nodes/ID/logs, config    its output, and the files made for it
+//! nodes/ID/logs            for the service to write its logs in
+//! nodes/ID/config, zone    the files of its run table, and the list of its peers
+//! nodes/ID/output.log      what it prints
 //! archive/                 the logs of nodes that are gone
 //! ```
 
-use std::fs::{self, File};
+mod node;
+mod tidy;
+
+use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -18,6 +24,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use terms::Hostname;
 
+pub(crate) use self::node::{NodeFolder, Room};
+pub(crate) use self::tidy::tidy;
 use crate::AgentError;
 
 const IDENTITY: &str = "identity.json";
@@ -37,10 +45,10 @@ pub struct Identity {
     pub is_enrolled: bool,
 }
 
-#[derive(Clone)]
-pub(crate) struct NodeFolder {
-    agent: PathBuf,
-    own: PathBuf,
+impl Identity {
+    pub(crate) fn token(&self) -> String {
+        format!("{}:{}", self.hostname, self.secret)
+    }
 }
 
 impl Store {
@@ -74,74 +82,22 @@ impl Store {
         read_json(&path).ok()?.zip(fs::metadata(path).and_then(|file| file.modified()).ok())
     }
 
-    pub(crate) fn keep_assignment(&self, assignment: &Assignment, heard_at: SystemTime) -> io::Result<()> {
-        write_json(&self.root.join(ASSIGNMENT), assignment).and_then(|()| self.note_heard(heard_at))
+    /// Its secrets are left out, since nothing is started by an assignment that is remembered.
+    pub(crate) fn keep_assignment(&self, mut assignment: Assignment, heard_at: SystemTime) -> io::Result<()> {
+        assignment.nodes.iter_mut().for_each(|node| node.secrets.clear());
+        write_json(&self.root.join(ASSIGNMENT), &assignment).and_then(|()| self.note_heard(heard_at))
     }
 
     pub(crate) fn note_heard(&self, at: SystemTime) -> io::Result<()> {
         File::open(self.root.join(ASSIGNMENT))?.set_modified(at)
     }
 
-    /// An operator can give a node any id, so one that is not plain is spelt in hexadecimal.
     pub(crate) fn node(&self, id: &str) -> NodeFolder {
-        let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        let name = if is_plain { id.into() } else { format!("_{}", hex::encode(id)) };
-        NodeFolder { agent: self.root.clone(), own: self.root.join("nodes").join(name) }
+        NodeFolder::new(&self.root, id)
     }
 
     pub(crate) fn nodes(&self) -> Vec<NodeFolder> {
-        let entries = fs::read_dir(self.root.join("nodes")).into_iter().flatten().flatten();
-        entries.map(|entry| NodeFolder { agent: self.root.clone(), own: entry.path() }).collect()
-    }
-}
-
-impl NodeFolder {
-    pub(crate) fn file(&self, name: &str) -> PathBuf {
-        self.own.join(name)
-    }
-
-    pub(crate) fn data(&self) -> PathBuf {
-        self.file("data")
-    }
-
-    pub(crate) fn logs(&self) -> PathBuf {
-        self.file("logs")
-    }
-
-    pub(crate) fn config(&self) -> PathBuf {
-        self.file("config")
-    }
-
-    pub(crate) fn output(&self) -> PathBuf {
-        self.logs().join("output.log")
-    }
-
-    /// A disk that has gone leaves an empty folder, in which a service would start as if it had never had data.
-    fn check_disk(&self) -> io::Result<()> {
-        match self.agent.join(IDENTITY).exists() {
-            true => Ok(()),
-            false => Err(io::Error::other(format!("the disk of {} is missing", self.agent.display()))),
-        }
-    }
-
-    pub(crate) fn make(&self) -> io::Result<()> {
-        self.check_disk()?;
-        [self.data(), self.logs(), self.config()].into_iter().try_for_each(fs::create_dir_all)
-    }
-
-    pub(crate) fn drop_data(&self) -> io::Result<()> {
-        self.check_disk()?;
-        unless_absent(fs::remove_dir_all(self.data())).map(drop)
-    }
-
-    /// Keeps the logs, and deletes all else.
-    pub(crate) fn wipe(&self, hostname: &Hostname) -> io::Result<()> {
-        self.check_disk()?;
-        let archive = self.agent.join("archive");
-        fs::create_dir_all(&archive)?;
-        let name = format!("{hostname:.200}_{}", jiff::Timestamp::now().strftime("%Y%m%d%H%M%S"));
-        unless_absent(fs::rename(self.logs(), archive.join(name)))?;
-        unless_absent(fs::remove_dir_all(&self.own)).map(drop)
+        NodeFolder::all(&self.root)
     }
 }
 
@@ -162,12 +118,17 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> 
 
 /// Replaces a file whole, for this user alone to read, unless it has these contents already.
 pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+    write_with_mode(path, contents, 0o600)
+}
+
+fn write_with_mode(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
     if fs::read(path).is_ok_and(|present| present == contents) {
         return Ok(());
     }
     let folder = path.parent().unwrap_or(path);
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(contents)?;
+    file.as_file().set_permissions(Permissions::from_mode(mode))?;
     file.as_file().sync_all()?;
     file.persist(path)?;
     File::open(folder)?.sync_all()

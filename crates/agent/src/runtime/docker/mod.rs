@@ -1,0 +1,168 @@
+//! Services as containers, through the API of a Docker engine.
+//!
+//! A container is used once. One that has ended is removed, and its output is kept in the node's folder. The engine is
+//! called only for nodes that have an image, so a host that runs none needs no engine.
+
+mod container;
+mod hooks;
+mod images;
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use api::zone_v1::Cpu;
+use bollard::errors::Error;
+use bollard::models::ContainerCreateBody;
+use bollard::query_parameters::{CreateContainerOptions, LogsOptions, RemoveContainerOptions, StopContainerOptions};
+use bollard::{API_DEFAULT_VERSION, Docker};
+use futures_util::StreamExt;
+use tokio::sync::OnceCell;
+
+use self::images::Images;
+use super::{Edition, Printed, Runtime};
+use crate::launch::{Environment, Launch};
+use crate::store::{self, NodeFolder, unless_absent};
+
+/// It is there from before a container is made until after it is removed.
+const MARK: &str = "container";
+
+const CALL_TIMEOUT: Duration = Duration::from_mins(2);
+
+pub(super) struct Containers {
+    socket: PathBuf,
+    network: Option<String>,
+    engine: OnceCell<Docker>,
+    images: Images,
+}
+
+pub(super) fn has_container(folder: &NodeFolder) -> bool {
+    folder.file(MARK).exists()
+}
+
+fn name(folder: &NodeFolder) -> String {
+    format!("noderepo-{}", folder.name())
+}
+
+fn failure(error: Error) -> io::Error {
+    io::Error::other(match error {
+        Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {
+            format!("Docker says: {message}")
+        }
+        error => format!("cannot use Docker ({error}); start it, or name its socket with --docker-socket"),
+    })
+}
+
+fn unless_unknown<T>(outcome: Result<T, Error>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+        outcome => outcome.map(Some).map_err(failure),
+    }
+}
+
+fn logs(lines: &str) -> Option<LogsOptions> {
+    Some(LogsOptions { stdout: true, stderr: true, tail: lines.into(), ..LogsOptions::default() })
+}
+
+impl Containers {
+    pub(super) fn new(socket: PathBuf, network: Option<String>) -> Self {
+        Self { socket, network, engine: OnceCell::new(), images: Images::default() }
+    }
+
+    /// It speaks the newest version of the API that both sides have.
+    async fn engine(&self) -> io::Result<&Docker> {
+        let connect = async || {
+            let socket = self.socket.to_string_lossy();
+            let engine = Docker::connect_with_unix(&socket, CALL_TIMEOUT.as_secs(), API_DEFAULT_VERSION)?;
+            let engine = engine.negotiate_version().await?;
+            // The library leaves the version out of its paths, which would mean the engine's newest.
+            let prefix = format!("/v{}/", engine.client_version());
+            Ok(engine.with_request_modifier(move |mut request| {
+                let (uri, path) =
+                    (request.uri().to_string(), request.uri().path_and_query().map_or("", |it| it.as_str()));
+                let server = uri.strip_suffix(path).filter(|_| !path.starts_with(&prefix));
+                if let Some(Ok(uri)) = server.map(|it| format!("{it}{prefix}{}", path.trim_start_matches('/')).parse())
+                {
+                    *request.uri_mut() = uri;
+                }
+                request
+            }))
+        };
+        self.engine.get_or_try_init(connect).await.map_err(failure)
+    }
+
+    async fn launch(&self, folder: &NodeFolder, body: ContainerCreateBody) -> io::Result<()> {
+        let (engine, name) = (self.engine().await?, name(folder));
+        store::write(&folder.file(MARK), b"")?;
+        let options = CreateContainerOptions { name: Some(name.clone()), ..CreateContainerOptions::default() };
+        engine.create_container(Some(options), body).await.map_err(failure)?;
+        engine.start_container(&name, None).await.map_err(failure)
+    }
+
+    /// Losing the output is better than keeping a container that blocks the next.
+    async fn remove(&self, folder: &NodeFolder) -> io::Result<()> {
+        let (engine, name) = (self.engine().await?, name(folder));
+        if let Ok(mut file) = File::options().create(true).append(true).open(folder.output()) {
+            let mut lines = engine.logs(&name, logs("all"));
+            while lines.next().await.is_some_and(|line| line.is_ok_and(|line| file.write_all(line.as_ref()).is_ok())) {}
+        }
+        let options = RemoveContainerOptions { v: true, force: true, ..RemoveContainerOptions::default() };
+        unless_unknown(engine.remove_container(&name, Some(options)).await)?;
+        unless_absent(fs::remove_file(folder.file(MARK))).map(drop)
+    }
+}
+
+impl Runtime for Containers {
+    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String> {
+        self.images.fetch(self.engine().await.map_err(|error| error.to_string())?, launch).await
+    }
+
+    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>> {
+        let found = unless_unknown(self.engine().await?.inspect_container(&name(folder), None).await)?;
+        let state = found.as_ref().and_then(|found| found.state.clone()).unwrap_or_default();
+        let edition = found.filter(|_| state.running == Some(true)).and_then(|found| container::edition(&found));
+        if edition.is_none() {
+            self.remove(folder).await?;
+            if state.oom_killed == Some(true) {
+                writeln!(File::options().append(true).open(folder.output())?, "[killed: it ran out of memory]")?;
+            }
+        }
+        Ok(edition)
+    }
+
+    async fn start(&self, launch: &Launch<'_>, edition: &Edition, cpu: Cpu) -> io::Result<()> {
+        let gpus = launch.folder.claim_gpus(launch.node.gpus)?;
+        self.launch(launch.folder, container::service(launch, self.network.as_deref(), edition, cpu, gpus)).await
+    }
+
+    async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()> {
+        self.engine().await?.update_container(&name(folder), container::cpu_update(cpu)).await.map_err(failure)
+    }
+
+    async fn stop(&self, folder: &NodeFolder, patience: Duration) -> io::Result<()> {
+        let engine = self.engine().await?.clone().with_timeout(patience.saturating_add(CALL_TIMEOUT));
+        let options = StopContainerOptions { t: patience.as_secs().try_into().ok(), ..StopContainerOptions::default() };
+        unless_unknown(engine.stop_container(&name(folder), Some(options)).await)?;
+        self.remove(folder).await
+    }
+
+    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Result<String, String> {
+        let outcome = match has_container(launch.folder) {
+            true => self.run_beside(launch, command, extra).await,
+            false => self.run_instead(launch, command).await,
+        };
+        outcome.map_err(|error| error.to_string())?
+    }
+
+    async fn last_output(&self, folder: &NodeFolder) -> String {
+        let mut printed = Printed::default();
+        if let Ok(engine) = self.engine().await {
+            let mut lines = engine.logs(&name(folder), logs("20"));
+            while let Some(Ok(line)) = lines.next().await {
+                printed.push(line.as_ref());
+            }
+        }
+        Some(printed.text()).filter(|text| !text.is_empty()).or_else(|| folder.last_output()).unwrap_or_default()
+    }
+}

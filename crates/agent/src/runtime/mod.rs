@@ -1,0 +1,130 @@
+//! What runs a node's service.
+
+mod docker;
+mod process;
+
+use std::io;
+use std::time::Duration;
+
+use api::zone_v1::{Cpu, Generations};
+use serde::{Deserialize, Serialize};
+
+use self::docker::Containers;
+use self::process::Processes;
+use crate::Means;
+use crate::launch::{Environment, Launch};
+use crate::store::NodeFolder;
+
+/// What a service was started as.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Edition {
+    pub(crate) release: String,
+    /// A start carries out every restart and reboot that was wanted by then.
+    pub(crate) generations: Generations,
+}
+
+/// A runtime finds a service by the node's folder, whichever agent started it.
+pub(crate) trait Runtime {
+    /// Sets about fetching what a start needs, and says why there can be none yet.
+    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String>;
+
+    /// What runs for a node, if anything does.
+    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>>;
+
+    async fn start(&self, launch: &Launch<'_>, edition: &Edition, cpu: Cpu) -> io::Result<()>;
+
+    /// Changes the CPU of a service as it runs.
+    async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()>;
+
+    /// It returns once nothing of the service is left, and kills what is left after `patience`.
+    async fn stop(&self, folder: &NodeFolder, patience: Duration) -> io::Result<()>;
+
+    /// Runs a hook or a check beside the service, or in its place if it does not run. It gives what that printed, or why
+    /// it failed.
+    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Result<String, String>;
+
+    /// The end of what the service has printed.
+    async fn last_output(&self, folder: &NodeFolder) -> String;
+}
+
+/// A node with an image is a container, and any other a process. One that runs stays what it is until it is stopped.
+pub(crate) struct Runtimes {
+    containers: Containers,
+    processes: Processes,
+}
+
+impl Runtimes {
+    pub(crate) fn new(Means { allow_processes, docker_socket, network }: Means) -> Self {
+        Self {
+            containers: Containers::new(docker_socket, network),
+            processes: Processes { are_allowed: allow_processes },
+        }
+    }
+}
+
+macro_rules! either {
+    ($self:ident, $is_container:expr, $($call:tt)+) => {
+        if $is_container { $self.containers.$($call)+.await } else { $self.processes.$($call)+.await }
+    };
+}
+
+impl Runtime for Runtimes {
+    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String> {
+        either!(self, launch.run.image.is_some(), prepare(launch))
+    }
+
+    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>> {
+        either!(self, docker::has_container(folder), find(folder))
+    }
+
+    async fn start(&self, launch: &Launch<'_>, edition: &Edition, cpu: Cpu) -> io::Result<()> {
+        either!(self, launch.run.image.is_some(), start(launch, edition, cpu))
+    }
+
+    async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()> {
+        either!(self, docker::has_container(folder), limit(folder, cpu))
+    }
+
+    async fn stop(&self, folder: &NodeFolder, patience: Duration) -> io::Result<()> {
+        either!(self, docker::has_container(folder), stop(folder, patience))
+    }
+
+    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Result<String, String> {
+        if command.is_empty() {
+            return Ok(String::new());
+        }
+        either!(self, launch.run.image.is_some(), call(launch, command, extra))
+    }
+
+    async fn last_output(&self, folder: &NodeFolder) -> String {
+        either!(self, docker::has_container(folder), last_output(folder))
+    }
+}
+
+/// What a hook prints, of which only the end is kept.
+#[derive(Default)]
+struct Printed(Vec<u8>);
+
+impl Printed {
+    const KEPT: usize = 4096;
+
+    fn push(&mut self, bytes: &[u8]) {
+        self.0.extend(bytes);
+        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0).trim().into()
+    }
+}
+
+/// A hook's answer. A failure is told by the last line of its complaint, or else of its output.
+fn answer(exit_code: Option<i64>, output: &Printed, complaint: &Printed) -> Result<String, String> {
+    let (output, complaint) = (output.text(), complaint.text());
+    let reason = complaint.lines().last().or(output.lines().last()).unwrap_or("it printed nothing");
+    match exit_code {
+        Some(0) => Ok(output),
+        Some(code) => Err(format!("{reason} (exit status {code})")),
+        None => Err(format!("{reason} (killed)")),
+    }
+}

@@ -1,0 +1,205 @@
+//! One node's folder.
+//!
+//! A container may run as any user, so the rooms that it is given are open to all, and the folder around them is closed
+//! to all but the agent. A service can put links in the rooms that it writes in, so the agent follows none there.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use terms::Hostname;
+
+use super::{IDENTITY, read_json, unless_absent, write, write_json, write_with_mode};
+
+pub(super) const ARCHIVE: &str = "archive";
+pub(super) const OUTPUT: &str = "output.log";
+pub(super) const OLDER_OUTPUT: &str = "output.log.1";
+const JOINED: &str = "joined";
+const GPUS: &str = "gpus.json";
+
+/// It has the inode of an adopted data folder, by which that is told from the empty one that a missing disk leaves.
+const ADOPTED: &str = "adopted.json";
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct NodeFolder {
+    agent: PathBuf,
+    own: PathBuf,
+}
+
+/// A folder that the service is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Room {
+    Data,
+    Logs,
+    Config,
+    Zone,
+}
+
+impl Room {
+    pub(crate) const ALL: [Self; 4] = [Self::Data, Self::Logs, Self::Config, Self::Zone];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Data => "data",
+            Self::Logs => "logs",
+            Self::Config => "config",
+            Self::Zone => "zone",
+        }
+    }
+
+    pub(crate) fn is_writable(self) -> bool {
+        matches!(self, Self::Data | Self::Logs)
+    }
+}
+
+impl NodeFolder {
+    /// An operator can give a node any id, so one that is not plain is spelt in hexadecimal.
+    pub(super) fn new(agent: &Path, id: &str) -> Self {
+        let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let name = if is_plain { id.into() } else { format!("_{}", hex::encode(id)) };
+        Self { agent: agent.into(), own: agent.join("nodes").join(name) }
+    }
+
+    pub(super) fn all(agent: &Path) -> Vec<Self> {
+        let entries = fs::read_dir(agent.join("nodes")).into_iter().flatten().flatten();
+        entries.map(|entry| Self { agent: agent.into(), own: entry.path() }).collect()
+    }
+
+    fn others(&self) -> impl Iterator<Item = Self> {
+        Self::all(&self.agent).into_iter().filter(|other| other.own != self.own)
+    }
+
+    pub(crate) fn name(&self) -> impl std::fmt::Display {
+        self.own.file_name().unwrap_or_default().display()
+    }
+
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.own.join(name)
+    }
+
+    pub(crate) fn room(&self, room: Room) -> PathBuf {
+        self.file(room.name())
+    }
+
+    pub(crate) fn output(&self) -> PathBuf {
+        self.file(OUTPUT)
+    }
+
+    /// The last of its whole lines.
+    pub(crate) fn last_output(&self) -> Option<String> {
+        const READ: u64 = 4096;
+        let (mut file, mut bytes) = (File::open(self.output()).ok()?, Vec::new());
+        let start = file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(READ))).ok()?;
+        file.take(READ).read_to_end(&mut bytes).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
+        Some(if start > 0 { text.split_once('\n')?.1 } else { &text }.trim().into())
+    }
+
+    /// A disk that has gone leaves an empty folder, in which a service would start as if it had never had data.
+    fn check_disk(&self) -> io::Result<()> {
+        let missing = |folder: &Path| Err(io::Error::other(format!("the disk of {} is missing", folder.display())));
+        let data = self.room(Room::Data);
+        match read_json::<u64>(&self.file(ADOPTED))? {
+            _ if !self.agent.join(IDENTITY).exists() => missing(&self.agent),
+            Some(inode) if !fs::metadata(&data).is_ok_and(|it| it.ino() == inode) => missing(&fs::read_link(data)?),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn make(&self) -> io::Result<()> {
+        self.check_disk()?;
+        make_private(&self.own)?;
+        for room in Room::ALL.into_iter().filter(|&room| !self.room(room).exists()) {
+            fs::create_dir(self.room(room))?;
+            fs::set_permissions(
+                self.room(room),
+                Permissions::from_mode(if room.is_writable() { 0o777 } else { 0o755 }),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Leaves just these files in a room that the service only reads.
+    pub(crate) fn furnish(&self, room: Room, files: &[(&str, String)]) -> io::Result<()> {
+        for entry in fs::read_dir(self.room(room))?.flatten() {
+            if !files.iter().any(|(name, _)| entry.file_name() == *name) {
+                remove(&entry)?;
+            }
+        }
+        files.iter().try_for_each(|(name, text)| write_with_mode(&self.room(room).join(name), text.as_bytes(), 0o644))
+    }
+
+    pub(crate) fn has_joined(&self) -> bool {
+        self.file(JOINED).exists()
+    }
+
+    pub(crate) fn note_joined(&self) -> io::Result<()> {
+        write(&self.file(JOINED), b"")
+    }
+
+    /// The numbers of its GPUs, which no other node has until it is wiped or needs fewer.
+    pub(crate) fn claim_gpus(&self, count: u32) -> io::Result<Vec<String>> {
+        let held = |folder: &Self| read_json::<Vec<u32>>(&folder.file(GPUS)).map(Option::unwrap_or_default);
+        let own = held(self)?;
+        if own.is_empty() && count == 0 {
+            return Ok(Vec::new());
+        }
+        let taken =
+            [self.others().map(|other| held(&other)).collect::<io::Result<Vec<_>>>()?.concat(), own.clone()].concat();
+        let claimed =
+            Vec::from_iter(own.into_iter().chain((0..).filter(|gpu| !taken.contains(gpu))).take(count as usize));
+        write_json(&self.file(GPUS), &claimed).map(|()| claimed.iter().map(ToString::to_string).collect())
+    }
+
+    /// Makes a folder the node's data, where it lies. The node is then a member already, and joins nothing.
+    pub(crate) fn adopt(&self, folder: &Path) -> io::Result<()> {
+        let (folder, data) = (fs::canonicalize(folder)?, self.room(Room::Data));
+        let overlaps = |other: &Path| folder.starts_with(other) || other.starts_with(&folder);
+        let refuse = |why: &str| Err(io::Error::other(why));
+        if fs::read_dir(&folder)?.next().is_none() {
+            return refuse("it is empty; see that its disk is mounted");
+        }
+        if overlaps(&self.agent)
+            || self.others().any(|it| fs::read_link(it.room(Room::Data)).is_ok_and(|it| overlaps(&it)))
+        {
+            return refuse("it overlaps the agent's folder, or another node's; choose one that has only this data");
+        }
+        if !fs::read_link(&data).is_ok_and(|linked| linked == folder) {
+            if unless_absent(fs::remove_dir(&data)).is_err() {
+                return refuse("the node has data already; adopt a folder before the node first starts");
+            }
+            make_private(&self.own)?;
+            symlink(&folder, &data)?;
+        }
+        write_json(&self.file(ADOPTED), &fs::metadata(folder)?.ino())?;
+        self.note_joined()
+    }
+
+    /// The folder itself stays, since one that is adopted may be a mount point.
+    pub(crate) fn drop_data(&self) -> io::Result<()> {
+        self.check_disk()?;
+        unless_absent(fs::read_dir(self.room(Room::Data)))?.into_iter().flatten().try_for_each(|entry| remove(&entry?))
+    }
+
+    /// Keeps the logs, and deletes all else.
+    pub(crate) fn wipe(&self, hostname: &Hostname) -> io::Result<()> {
+        self.drop_data()?;
+        unless_absent(fs::remove_file(self.file(ADOPTED)))?;
+        let name = format!("{hostname:.200}_{}", jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%3f"));
+        let archive = self.agent.join(ARCHIVE).join(name);
+        for kept in [Room::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().filter(|kept| self.file(kept).exists()) {
+            make_private(&archive)?;
+            fs::rename(self.file(kept), archive.join(kept))?;
+        }
+        unless_absent(fs::remove_dir_all(&self.own)).map(drop)
+    }
+}
+
+fn make_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+pub(super) fn remove(entry: &fs::DirEntry) -> io::Result<()> {
+    if entry.file_type()?.is_dir() { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) }
+}

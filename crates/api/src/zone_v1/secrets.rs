@@ -1,0 +1,40 @@
+//! Secrets. A value goes in, and comes out only to the agents that need it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use terms::{ApplicationId, Slug};
+
+/// Room for a certificate chain with its key, and little enough for a variable.
+pub const LARGEST_SECRET: usize = 64 << 10;
+
+/// The body of `PUT /zone/v1/secrets/{application}/{name}`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewSecret {
+    pub value: SecretValue,
+}
+
+/// It never shows in a log.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SecretValue(pub String);
+
+impl fmt::Debug for SecretValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[secret]")
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Secrets {
+    pub secrets: Vec<Secret>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Secret {
+    pub application: ApplicationId,
+    pub name: Slug,
+    pub set_at: jiff::Timestamp,
+    /// False if the server's key is not the one that it was set with.
+    pub readable: bool,
+}

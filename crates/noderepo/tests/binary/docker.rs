@@ -1,0 +1,219 @@
+//! Containers on a real engine, from images that are built on the spot of Debian's static BusyBox.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const ID: &str = "shop.search.default";
+
+/// It notes each start in its data, and serves that folder. The release `broken` ends at once.
+const SERVICE: &str = r#"[ "$RELEASE" != broken ] || { echo "no such flag: --fast" >&2; exit 1; }
+echo "$RELEASE as $(id -u)" >> "$NODE_DATA/starts"; echo serving; trap exit TERM
+httpd -f -p "$NODE_ADDRESS:8080" -h "$NODE_DATA" & wait"#;
+
+/// The engine, and what a test has made on it, which goes with the test.
+struct Engine<'a> {
+    home: &'a Home,
+    name: String,
+    cleanups: Vec<Vec<String>>,
+}
+
+impl<'a> Engine<'a> {
+    fn new(home: &'a Home) -> Self {
+        let name =
+            format!("noderepo-test{}", home.path("").file_name().unwrap().display()).to_lowercase().replace('.', "-");
+        Self { home, name, cleanups: Vec::new() }
+    }
+
+    fn try_to(&self, arguments: &[&str]) -> Ran {
+        let mut command = Command::new("docker");
+        command.args(["--host", "unix:///var/run/docker.sock"]).args(arguments).current_dir(self.home.path(""));
+        command.env("DOCKER_CONFIG", self.home.path("docker")).env("DOCKER_BUILDKIT", "0");
+        Process::start(command).finish()
+    }
+
+    #[track_caller]
+    fn run(&self, arguments: &[&str]) -> String {
+        self.try_to(arguments).succeeded()
+    }
+
+    fn build(&mut self, registry: &str, release: &str) -> String {
+        let image = format!("{registry}{}:{release}", self.name);
+        std::fs::create_dir_all(self.home.path("image")).unwrap();
+        std::fs::copy("/bin/busybox", self.home.path("image/busybox")).unwrap();
+        self.home.write("image/serve", SERVICE);
+        let steps = r#"COPY busybox serve /bin/
+            RUN ["/bin/busybox", "--install", "-s", "/bin"]
+            CMD ["sh", "/bin/serve"]"#;
+        self.home.write(
+            "image/Dockerfile",
+            format!("FROM scratch\nLABEL test={}\n{steps}\nENV RELEASE={release}", self.name),
+        );
+        self.run(&["build", "--quiet", "--network", "none", "--tag", &image, "image"]);
+        self.cleanups.push(vec!["rmi".into(), image.clone()]);
+        image
+    }
+
+    /// None, if the node has no container.
+    fn inspect(&self, fleet: &Fleet, node: &str) -> Option<Value> {
+        let ran = self.try_to(&["container", "inspect", &format!("noderepo-{}", text(&fleet.server.node(node)["id"]))]);
+        (ran.code == Some(0)).then(|| ran.json()[0].take())
+    }
+
+    fn read(&self, fleet: &Fleet, node: &str, script: &str) -> String {
+        self.run(&["exec", text(&self.inspect(fleet, node).unwrap()["Id"]), "sh", "-c", script]).trim().into()
+    }
+}
+
+impl Drop for Engine<'_> {
+    fn drop(&mut self) {
+        self.cleanups.iter().for_each(|it| drop(self.try_to(&Vec::from_iter(it.iter().map(String::as_str)))));
+    }
+}
+
+fn home() -> Home {
+    Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '20s'\n")
+}
+
+fn service(nodes: usize, image: &str) -> Value {
+    let mut document = content(nodes);
+    document["clusters"]["db"]["resources"] = json!({"vcpu": 2, "memory_gb": 0.25, "disk_gb": 1});
+    document["clusters"]["db"]["run"] = json!({
+        "image": image, "user": "1234", "data_path": "/srv/db", "shm_gb": 0.125, "ulimits": {"nofile": 777},
+        "ports": {"http": 8080}, "health": {"http": {"port": "http", "path": "/starts"}},
+        "files": {"db.conf": "index = {{node.index}}"},
+        "hooks": {"join": ["sh", "-c", "echo joined > /srv/db/starts"], "role": ["echo", "replica"]},
+    });
+    document
+}
+
+fn starts(fleet: &Fleet, node: &str) -> String {
+    std::fs::read_to_string(fleet.folder(node).join("data/starts")).unwrap_or_default().replace('\n', "; ")
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent_and_are_wiped() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let [one, two, broken] = ["one", "two", "broken"].map(|release| engine.build("", release));
+    let (mut fleet, nodes) = (Fleet::with_flags(&home, 3, &[]), ["h1-1", "h2-1", "h3-1"]);
+    fleet.server.put(SHOP, &service(2, &one)).ok();
+    fleet.settled(ID, 2, |_| true);
+    fleet.server.put(SHOP, &service(3, &one)).ok();
+    fleet.settled(ID, 3, |_| true);
+    assert_eq!(nodes.map(|node| starts(&fleet, node)), ["one as 1234; ", "one as 1234; ", "joined; one as 1234; "]);
+    let seen = "cd /sys/fs/cgroup; cat memory.max || cat memory/memory.limit_in_bytes; ulimit -n; \
+                df -m /dev/shm | grep -o ' 128 ' | head -1; cat /node/config/db.conf; echo; grep -c index $NODE_MEMBERS_FILE";
+    assert_eq!(engine.read(&fleet, "h2-1", seen), "268435456\n777\n 128 \nindex = 1\n3");
+
+    // More CPU and a cap are given in place, and a new agent leaves the container as it is.
+    let before = engine.inspect(&fleet, "h1-1").unwrap();
+    assert_eq!(before["HostConfig"]["CpuShares"], 64);
+    fleet.kill_agent("h1");
+    fleet.start("h1");
+    let mut larger = service(3, &one);
+    larger["clusters"]["db"]["resources"]["vcpu"] = 3.into();
+    fleet.server.put(SHOP, &larger).ok();
+    fleet.server.cli(&["flags", "set", "container-cpu-cap", "0.5"]).succeeded();
+    eventually("its CPU is changed", || {
+        let limits = engine.inspect(&fleet, "h1-1").unwrap()["HostConfig"].take();
+        if limits["CpuShares"] == 96 && limits["CpuQuota"] == 150_000 { Ok(()) } else { Err(limits.to_string()) }
+    });
+    assert_says(engine.read(&fleet, "h1-1", "cd /sys/fs/cgroup; cat cpu.max || cat cpu/cpu.cfs_quota_us"), "150000");
+    assert_eq!(engine.inspect(&fleet, "h1-1").unwrap()["State"]["StartedAt"], before["State"]["StartedAt"]);
+
+    let since = fleet.server.revision();
+    let runs = |image: &str, node: &Value| fleet.server.node(text(&node["hostname"]))["currentDockerImage"] == image;
+    fleet.server.put(SHOP, &service(3, &two)).ok();
+    fleet.settled(ID, 3, |node| runs(&two, node));
+    fleet.server.put(SHOP, &service(3, &broken)).ok();
+    fleet.explains(ID, "no such flag: --fast");
+    let serves = |node: &&str| engine.inspect(&fleet, node).is_some_and(|it| it["Config"]["Image"] == two.as_str());
+    assert_eq!(nodes.into_iter().filter(serves).count(), 2);
+    fleet.server.put(SHOP, &service(3, &two)).ok();
+    fleet.settled(ID, 3, |_| true);
+    assert_eq!(nodes.map(|node| starts(&fleet, node)).concat().matches("two").count(), 4);
+    assert_eq!(fleet.most_suspended_since(since), 1);
+
+    let folders = nodes.map(|node| fleet.folder(node));
+    fleet.server.cli(&["remove", ID, "--give-up-data", "db"]).succeeded();
+    nodes.into_iter().for_each(|node| fleet.await_removal(node));
+    assert_eq!(folders.map(|folder| folder.exists()), [false; 3]);
+    assert_eq!(engine.run(&["ps", "--all", "--quiet", "--filter", &format!("label=test={}", engine.name)]), "");
+    let archive = home.path("h1/archive").join(&home.list("h1/archive")[0]);
+    assert_says(std::fs::read_to_string(archive.join("output.log")).unwrap(), "serving");
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn a_node_has_its_own_address_on_the_agents_network_and_a_hook_that_hangs_is_ended() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let (image, network) = (engine.build("", "one"), engine.name.clone());
+    engine.run(&["network", "create", "--subnet", "198.18.77.0/24", &network]);
+    engine.cleanups.push(vec!["network".into(), "rm".into(), network.clone()]);
+    let fleet = Fleet::with_flags(&home, 1, &["--network", &network]);
+    fleet.server.post("/zone/v1/hosts", &json!({"hosts": [{"hostname": "h1", "pool": ["198.18.77.9"]}]})).ok();
+    let mut document = service(1, &image);
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(ID, 1, |_| true);
+    assert_says(engine.read(&fleet, "h1-1", "ip address show eth0"), "inet 198.18.77.9/24");
+
+    document["clusters"]["db"]["run"]["hooks"] = json!({"timeout": "1s", "caught_up": ["sleep", "987"]});
+    fleet.server.put(SHOP, &document).ok();
+    fleet.explains("h1-1", "it took over 1s");
+    document["clusters"]["db"]["run"]["hooks"] = json!({});
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(ID, 1, |_| true);
+    assert!(!engine.read(&fleet, "h1-1", "ps").contains("sleep 987"));
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn an_image_is_pulled_with_its_login_and_a_wrong_one_stops_nothing() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    let mut users = Command::new("htpasswd");
+    users.args(["-nbB", "ci", "open-sesame"]);
+    home.write("users", Process::start(users).finish().succeeded());
+    let config = json!({"version": "0.1", "storage": {"inmemory": {}}, "http": {"addr": address},
+        "auth": {"htpasswd": {"realm": "test", "path": home.path("users")}}});
+    home.write("registry.yml", config.to_string());
+    let mut command = Command::new("docker-registry");
+    command.arg("serve").arg(home.path("registry.yml"));
+    let mut registry = Process::start(command);
+    registry.stderr.wait_for("listening on");
+    let (one, two) = (engine.build("", "one"), engine.build(&format!("{address}/"), "two"));
+    engine.run(&["login", "--username", "ci", "--password", "open-sesame", &address]);
+    engine.run(&["push", &two]);
+    engine.run(&["rmi", &two]);
+
+    let fleet = Fleet::with_flags(&home, 1, &[]);
+    fleet.server.put(SHOP, &service(1, &one)).ok();
+    fleet.settled(ID, 1, |_| true);
+    let mut document = service(1, &two);
+    document["clusters"]["db"]["run"]["login"] = json!({"user": "ci", "secret": "registry"});
+    fleet.server.set_secret(ID, "registry", "a wrong one").succeeded();
+    fleet.server.put(SHOP, &document).ok();
+    assert_says(fleet.explains("h1-1", "cannot be pulled"), "It has been up");
+    fleet.server.set_secret(ID, "registry", "open-sesame").succeeded();
+    fleet.settled(ID, 1, |_| starts(&fleet, "h1-1") == "one as 1234; two as 1234; ");
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn a_node_with_gpus_asks_the_engine_for_them() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let mut document = service(1, &engine.build("", "one"));
+    document["clusters"]["db"]["resources"]["gpu_count"] = 2.into();
+    let fleet = Fleet::with_flags(&home, 1, &["--gpu-count", "4"]);
+    fleet.server.put(SHOP, &document).ok();
+    // An engine without GPUs refuses to start the container, which has what was asked for all the same.
+    let request = eventually("it has a container", || engine.inspect(&fleet, "h1-1").ok_or_else(String::new));
+    assert_eq!(request["HostConfig"]["DeviceRequests"][0]["DeviceIDs"], json!(["0", "1"]));
+}

@@ -1,0 +1,31 @@
+//! Removing a secret. It stays for as long as anything names it, so that no node is left unable to start.
+
+use terms::Run;
+use zone::{Draft, SecretId, Zone};
+
+#[derive(Debug, thiserror::Error)]
+pub enum SecretError {
+    #[error("there is no {0}; `noderepo secrets` lists them")]
+    NotFound(SecretId),
+    #[error("the {0} is in use; deploy the application without it first")]
+    InUse(SecretId),
+}
+
+pub fn remove(draft: &mut Draft, id: &SecretId) -> Result<(), SecretError> {
+    draft.secret(&id.application, &id.name).ok_or_else(|| SecretError::NotFound(id.clone()))?;
+    if is_in_use(draft, id) {
+        return Err(SecretError::InUse(id.clone()));
+    }
+    draft.delete_secret(id);
+    Ok(())
+}
+
+fn is_in_use(zone: &Zone, id: &SecretId) -> bool {
+    let application = zone.application(&id.application).into_iter();
+    let documents = application.flat_map(|it| [it.document.as_ref(), it.accepted_document(), it.latest_document()]);
+    let asked = documents.flatten().flat_map(|document| document.clusters.values()).map(|cluster| &cluster.run);
+    // A retired node may still run what an earlier document said.
+    let running = zone.nodes_of(&id.application).filter(|node| node.is_active()).filter_map(|node| node.cluster());
+    let runs = asked.chain(running.map(|cluster| &cluster.run)).flatten();
+    runs.flat_map(Run::named_secrets).any(|name| *name == id.name)
+}

@@ -1,0 +1,54 @@
+//! The key with which secrets are sealed. It is kept apart from the store, so that no copy of that gives them away.
+
+use api::zone_v1::SecretValue;
+use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use sha2::{Digest, Sha256};
+use zone::{Secret, SecretId};
+
+/// Long enough to be drawn at random for each value.
+const NONCE: usize = 24;
+
+#[derive(Clone)]
+pub struct Vault(XChaCha20Poly1305);
+
+impl Vault {
+    /// The text must be as hard to guess as a key.
+    pub fn new(key: &str) -> Self {
+        Self(XChaCha20Poly1305::new(&Sha256::digest(key.trim())))
+    }
+
+    /// The id is bound to the value, so one that is moved to another application does not open.
+    pub(crate) fn seal(&self, id: &SecretId, value: &SecretValue) -> Option<Vec<u8>> {
+        let mut nonce = [0; NONCE];
+        getrandom::fill(&mut nonce).ok()?;
+        let sealed = self.0.encrypt(&XNonce::from(nonce), Payload { msg: value.0.as_bytes(), aad: &label(id) }).ok()?;
+        Some([&nonce, sealed.as_slice()].concat())
+    }
+
+    pub(crate) fn open(&self, secret: &Secret) -> Option<SecretValue> {
+        let (nonce, msg) = secret.sealed.split_first_chunk::<NONCE>()?;
+        let plain = self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &label(&secret.id) }).ok()?;
+        String::from_utf8(plain).ok().map(SecretValue)
+    }
+}
+
+fn label(id: &SecretId) -> Vec<u8> {
+    format!("{}/{}", id.application, id.name).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_opens_only_with_its_key_and_under_its_own_name() {
+        let id = |application: &str| SecretId { application: application.parse().unwrap(), name: "a".parse().unwrap() };
+        let (vault, value) = (Vault::new("one key"), SecretValue("open sesame".into()));
+        let sealed = vault.seal(&id("a.b.c"), &value).unwrap();
+        let secret = Secret { id: id("a.b.c"), sealed, set_at: Default::default() };
+        assert_eq!(vault.open(&secret), Some(value));
+        assert_eq!(Vault::new("another").open(&secret), None);
+        assert_eq!(vault.open(&Secret { id: id("x.b.c"), ..secret }), None);
+    }
+}

@@ -1,0 +1,57 @@
+//! Setting, listing and removing secrets.
+
+use api::read_object;
+use api::zone_v1::{self as wire, LARGEST_SECRET, NewSecret};
+use axum::extract::State;
+use zone::{Draft, Secret, SecretId};
+
+use super::outcome;
+use crate::App;
+use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
+
+pub(super) async fn list(State(app): State<App>, params: Params) -> Answer {
+    params.only(&[])?;
+    let show = |secret: &Secret| wire::Secret {
+        application: secret.id.application.clone(),
+        name: secret.id.name.clone(),
+        set_at: secret.set_at.into(),
+        readable: app.vault.open(secret).is_some(),
+    };
+    Ok(json(&wire::Secrets { secrets: app.engine.zone().secrets().map(|secret| show(secret)).collect() }))
+}
+
+pub(super) async fn set(
+    State(app): State<App>,
+    write: Write,
+    Segments(path): Segments<(String, String)>,
+    Body(body): Body,
+) -> Answer {
+    write.also_takes(&[])?;
+    let (id, NewSecret { value }) = (id(path)?, read_object(&body)?);
+    if !(1..=LARGEST_SECRET).contains(&value.0.len()) || value.0.contains('\0') {
+        let most = LARGEST_SECRET >> 10;
+        return Err(Refusal::bad_request(format!(
+            "a secret is text of 1 byte to {most} kB; encode other data as Base64"
+        )));
+    }
+    let sealed = app.vault.seal(&id, &value).ok_or_else(|| Refusal::internal("the system gave no random numbers"))?;
+    let what = format!("set the {id}");
+    let rule = move |draft: &mut Draft| {
+        if draft.secret(&id.application, &id.name).and_then(|present| app.vault.open(present)) != Some(value) {
+            draft.put_secret(Secret { id, sealed, set_at: draft.now() });
+        }
+        Ok::<_, Refusal>(())
+    };
+    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
+}
+
+pub(super) async fn remove(write: Write, Segments(path): Segments<(String, String)>) -> Answer {
+    write.also_takes(&[])?;
+    let id = id(path)?;
+    let applied = write.apply(format!("remove the {id}"), move |draft| rules::secrets::remove(draft, &id)).await?;
+    Ok(outcome(applied, Vec::new()))
+}
+
+fn id((application, name): (String, String)) -> Result<SecretId, Refusal> {
+    Ok(SecretId { application: application.parse()?, name: name.parse()? })
+}
