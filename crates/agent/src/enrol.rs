@@ -24,13 +24,17 @@ pub struct Machine {
     pub failure_domain: Option<FailureDomain>,
 }
 
-/// The secret is on disk before it is sent, so an enrolment that is cut short can be made again.
+/// A first secret is on disk before it is sent, so an enrolment that is cut short can be made again. A later one is
+/// new, and replaces the old only once the zone has taken it.
 pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<Identity, AgentError> {
     let own_name = || rustix::system::uname().nodename().to_str().ok()?.parse().ok();
     let hostname = machine.hostname.or_else(own_name).ok_or(AgentError::Unmeasured("hostname"))?;
-    let secret = store.identity()?.map_or_else(|| new_secret(store), |identity| Ok(identity.secret))?;
+    let (enrolled, unfinished): (Vec<_>, Vec<_>) = store.identity()?.into_iter().partition(|it| it.is_enrolled);
+    let secret = unfinished.into_iter().next().map_or_else(|| new_secret(store), |identity| Ok(identity.secret))?;
     let identity = Identity { hostname, secret: secret.clone(), is_enrolled: false };
-    store.keep_identity(&identity)?;
+    if enrolled.is_empty() {
+        store.keep_identity(&identity)?;
+    }
 
     let cores = || Some(Quantity::whole(std::thread::available_parallelism().ok()?.get().try_into().ok()?));
     let gb = |units: u64, unit: u64| Quantity::try_from((units as f64 * unit as f64 / BYTES_IN_GB).floor()).ok();

@@ -53,7 +53,10 @@ async fn check(runtime: &impl Runtime, launch: &Launch<'_>) -> Result<(), String
         }
         Some(HealthCheck::Http { port, path }) => {
             static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
-                let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+                let builder = reqwest::Client::builder()
+                    .no_proxy()
+                    .redirect(reqwest::redirect::Policy::none())
+                    .tls_certs_only([]);
                 builder.timeout(CHECK_TIMEOUT).pool_max_idle_per_host(0).build()
             });
             let url = format!("http://{}/{}", endpoint(port)?, path.trim_start_matches('/'));

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-use api::Client;
 use api::zone_v1::{AssignedNode, Assignment, Deed};
+use api::{Client, ClientError, ErrorCode};
 use tokio::sync::watch;
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
@@ -26,6 +26,11 @@ const BETWEEN_TIDYINGS: Duration = Duration::from_mins(1);
 
 /// A little more than the server holds a request that has nothing new for it.
 const LONGEST_POLL: Duration = Duration::from_secs(35);
+
+const OLDER_ZONE: &str = "the zone is older than one that this agent has seen, so it is not obeyed; \
+    to go on from a copy of a zone, use `noderepo backup` and `noderepo restore`";
+const UNKNOWN_TOKEN: &str =
+    "the zone does not know this agent's token; start it with --re-enrol and an enrolment token";
 
 struct Host {
     store: Rc<Store>,
@@ -78,17 +83,19 @@ async fn tidy(host: &Host) {
 }
 
 async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
-    let (mut keepers, mut seen, mut is_away) = (BTreeMap::new(), String::new(), false);
-    let mut revision = remembered.as_ref().map_or(0, |assignment| assignment.revision);
+    let (mut keepers, mut seen, mut last_problem) = (BTreeMap::new(), String::new(), None);
+    let mut reached = remembered.as_ref().map_or((0, 0), |assignment| (assignment.epoch, assignment.revision));
     remembered.into_iter().for_each(|assignment| hand_out(host, &mut keepers, assignment.nodes, false));
     loop {
         let answer = timeout(LONGEST_POLL, host.link.client.assignment(&host.link.hostname, &seen)).await;
         let problem = match answer {
             // It could have a node wiped that is in use by now.
-            Ok(Ok(assignment)) if assignment.revision < revision => {
-                format!("the server is at revision {}, and has been at {revision}", assignment.revision)
+            Ok(Ok(assignment)) if (assignment.epoch, assignment.revision) < reached => {
+                host.link.remark.replace(Some(OLDER_ZONE.into()));
+                OLDER_ZONE.into()
             }
             Ok(Ok(assignment)) => {
+                host.link.remark.replace(remark_on_strays(host, &assignment.nodes));
                 if assignment.digest != seen {
                     if let Err(error) = host.store.keep_assignment(assignment.clone(), host.link.heard_at.get()) {
                         tracing::warn!(%error, "cannot remember the assignment");
@@ -98,18 +105,30 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
                     host.link.news.notify_one();
                     hand_out(host, &mut keepers, assignment.nodes, true);
                 }
-                (seen, revision, is_away) = (assignment.digest, assignment.revision, false);
+                (seen, reached, last_problem) = (assignment.digest, (assignment.epoch, assignment.revision), None);
                 continue;
             }
+            Ok(Err(ClientError::Refused(body))) if body.code == ErrorCode::Unauthorized => UNKNOWN_TOKEN.into(),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "the server does not answer".into(),
         };
-        if !std::mem::replace(&mut is_away, true) {
+        if last_problem.replace(problem.clone()).as_ref() != Some(&problem) {
             tracing::warn!(problem, "out of touch with the zone; the nodes stay as they are");
         }
         seen.clear();
         sleep(SOON).await;
     }
+}
+
+fn remark_on_strays(host: &Host, nodes: &[AssignedNode]) -> Option<String> {
+    let strays = host.store.strays(nodes);
+    let ids = terms::listed(strays.iter().map(|folder| folder.name()));
+    (!strays.is_empty()).then(|| {
+        format!(
+            "it has the data, and perhaps the services, of nodes that are not on record: {ids}; \
+             to delete one, stop the agent and run `noderepo agent --discard ID`"
+        )
+    })
 }
 
 /// A node that is no longer listed loses its keeper. What runs for it is not touched, since only `dirty` says that it may be.

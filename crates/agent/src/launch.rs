@@ -8,7 +8,7 @@ use api::zone_v1::{AssignedNode, Member, SecretValue};
 use sha2::{Digest, Sha256};
 use terms::{Fact, Run, Slug, Span, Template};
 
-use crate::store::{NodeFolder, Room};
+use crate::store::{self, NodeFolder, RUNNING, Room};
 
 const MEMBERS_FILE: &str = "members.json";
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -16,6 +16,7 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A longer value would keep a program from starting. The file has the members of any cluster.
 const LONGEST_VARIABLE: usize = 100_000;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Launch<'a> {
     pub(crate) node: &'a AssignedNode,
     pub(crate) run: &'a Run,
@@ -27,7 +28,18 @@ pub(crate) type Secrets = BTreeMap<Slug, SecretValue>;
 
 pub(crate) type Environment = BTreeMap<String, String>;
 
+/// What a service was started with. Checked by the hooks and secrets of the next release, it could look down.
+pub(crate) type Running = (Run, Secrets);
+
 impl Launch<'_> {
+    pub(crate) fn as_it_runs<'r>(&'r self, (run, secrets): &'r Running) -> Launch<'r> {
+        Launch { run, secrets, ..*self }
+    }
+
+    pub(crate) fn remember(&self) -> io::Result<()> {
+        store::write_json(&self.folder.file(RUNNING), &(self.run, self.secrets))
+    }
+
     fn fact(&self, fact: &Fact) -> String {
         let member = &self.node.member;
         match fact {

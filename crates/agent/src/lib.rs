@@ -4,8 +4,8 @@
 //! step, and asks the gate before any that disrupts. Services are no children that die with it. They run on while the
 //! agent restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
 
-mod adopt;
 mod enrol;
+mod folders;
 mod health;
 mod host;
 mod keeper;
@@ -16,8 +16,8 @@ mod store;
 
 use std::path::PathBuf;
 
-pub use adopt::adopt;
 pub use enrol::{Machine, enrol};
+pub use folders::{adopt, discard};
 pub use host::{run, stop_nodes};
 pub use store::{Identity, Store};
 use terms::Hostname;
@@ -45,6 +45,8 @@ pub enum AgentError {
     Unmeasured(&'static str),
     #[error("{host} has no node {node}; `noderepo nodes --host {host}` lists those that it has")]
     NoNode { node: Hostname, host: Hostname },
+    #[error("no folder here has the id '{0}' and is without a node; `noderepo status` lists those that are")]
+    NoStray(String),
     #[error(transparent)]
     Server(#[from] api::ClientError),
 }

@@ -33,21 +33,32 @@ pub(crate) struct Uplink {
     pub(crate) news: Notify,
     /// When the last message that the zone took was sent.
     pub(crate) heard_at: Cell<SystemTime>,
+    /// What is wrong on the host itself.
+    pub(crate) remark: RefCell<Option<String>>,
+    /// Until then, the silence may be only the agent's own absence.
+    has_tried: Cell<bool>,
     conditions: RefCell<BTreeMap<String, Condition>>,
     turn: Mutex<()>,
 }
 
 impl Uplink {
     pub(crate) fn new(client: Client, hostname: Hostname, heard_at: SystemTime) -> Self {
-        let (news, conditions, turn) = Default::default();
-        Self { client, hostname, news, heard_at: heard_at.into(), conditions, turn }
+        let (news, remark, has_tried, conditions, turn) = Default::default();
+        Self { client, hostname, news, heard_at: heard_at.into(), remark, has_tried, conditions, turn }
     }
 
     pub(crate) async fn send(&self, deed: Option<Deed>) -> Result<(), String> {
         let _turn = self.turn.lock().await;
-        let (bulletin, now) =
-            (Bulletin { conditions: Vec::from_iter(self.conditions.borrow().clone()), deed }, SystemTime::now());
+        let (bulletin, now) = (
+            Bulletin {
+                conditions: Vec::from_iter(self.conditions.borrow().clone()),
+                remark: self.remark.borrow().clone(),
+                deed,
+            },
+            SystemTime::now(),
+        );
         let receipt = tokio::time::timeout(TIMEOUT, self.client.tell(&self.hostname, &bulletin)).await;
+        self.has_tried.set(true);
         let receipt = receipt.map_err(|_| "the server does not answer")?.map_err(|error| error.to_string())?;
         self.heard_at.set(now);
         receipt.denial.map_or(Ok(()), Err)
@@ -71,6 +82,6 @@ impl Link for Uplink {
     }
 
     fn silence(&self) -> Duration {
-        self.heard_at.get().elapsed().unwrap_or_default()
+        self.heard_at.get().elapsed().ok().filter(|_| self.has_tried.get()).unwrap_or_default()
     }
 }

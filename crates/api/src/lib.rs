@@ -12,9 +12,15 @@ pub mod nodes_v2;
 mod reading;
 pub mod zone_v1;
 
-pub use client::{Client, ClientError, EventStream, WriteOptions};
+pub use client::{Client, ClientError, EventStream, WriteOptions, http_client, root_cause};
 pub use error::{ErrorBody, ErrorCode};
 pub use reading::{Given, Misread, in_plain_words, read_array, read_object};
 
 /// The largest request body, which is room for about 100,000 hosts.
 pub const LARGEST_BODY: usize = 16 << 20;
+
+/// The one route that needs no token.
+pub const HEALTH: &str = "/state/v1/health";
+
+/// The header by which a write that is sent again is known.
+pub const IDEMPOTENCY_KEY: &str = "idempotency-key";

@@ -52,8 +52,8 @@ impl Checkpointer {
     }
 
     /// Counts entries that were stored, and begins a checkpoint of the zone that they led to if one is due.
-    pub(crate) fn count(&mut self, entries: &[Entry], zone: &Arc<Zone>) {
-        self.bytes += entries.iter().map(|entry| entry.changes.len()).sum::<usize>();
+    pub(crate) fn count(&mut self, entries: &[Entry], earlier_bytes: usize, zone: &Arc<Zone>) {
+        self.bytes += earlier_bytes + entries.iter().map(|entry| entry.changes.len()).sum::<usize>();
         self.commits += entries.len() as u64;
         let is_due = self.bytes >= SHORTEST_LOG.max(BYTES_PER_NODE * zone.nodes().len())
             || self.every.is_some_and(|every| self.commits >= every);

@@ -1,20 +1,22 @@
 //! The handle through which everything reads and changes a zone.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
 use cloud::Provider;
-use journal::{Cause, Event, Journal, Loaded, StoreError};
+use journal::{Cause, Event, Journal, Loaded, Server, StoreError};
 use terms::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use zone::{Draft, Note, Revision, Settings, Zone};
 
 use crate::checkpoints::Checkpointer;
+use crate::requests::Requests;
 use crate::scheduler::{self, Jobs};
-use crate::writer::{Message, Task, Writer};
-use crate::{Clock, Upkeep};
+use crate::steward::{Refresh, Steward};
+use crate::writer::{Done, Message, Task, Writer};
+use crate::{Clock, Standing, Upkeep, attendance};
 
 /// Writes that may wait for the writer. Further callers wait to be let in.
 const QUEUE: usize = 1024;
@@ -23,6 +25,7 @@ const QUEUE: usize = 1024;
 pub struct Engine {
     pub(crate) shared: Arc<Shared>,
     queue: mpsc::Sender<Message>,
+    refreshes: Option<std::sync::mpsc::Sender<Refresh>>,
 }
 
 pub(crate) struct Shared {
@@ -33,6 +36,37 @@ pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) jobs: Jobs,
     pub(crate) supplier: Option<Supplier>,
+    pub(crate) standing: watch::Sender<Standing>,
+    pub(crate) servers: ArcSwap<Vec<Server>>,
+    /// Held by whoever replaces the zone: the writer for a batch, or the steward as it follows the log.
+    pub(crate) desk: Mutex<Desk>,
+}
+
+#[derive(Default)]
+pub(crate) struct Desk {
+    pub(crate) requests: Requests,
+    /// What other servers have logged, and has yet to count towards a checkpoint.
+    pub(crate) followed_bytes: usize,
+}
+
+impl Shared {
+    /// The lease is asked each time, since a server that was frozen has yet to notice.
+    pub(crate) fn standing(&self) -> Standing {
+        match self.standing.borrow().clone() {
+            Standing::Leading(term) if self.journal.election().is_some_and(|it| it.term() != Some(term)) => {
+                Standing::Leaderless
+            }
+            standing => standing,
+        }
+    }
+
+    pub(crate) fn check_leading(&self) -> Result<(), StoreError> {
+        if matches!(self.standing(), Standing::Leading(_)) { Ok(()) } else { Err(StoreError::Deposed) }
+    }
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Where a zone's hosts come from.
@@ -67,6 +101,10 @@ pub enum EngineError {
     Store(#[from] StoreError),
     #[error("the server is stopping, so nothing was changed; try again when it is back")]
     Stopping,
+    #[error(
+        "this request was carried out as revision {0}, and its answer is no longer known; `noderepo events` shows it"
+    )]
+    Repeated(Revision),
     #[error("this met a bug in noderepo, and nothing was changed; the server's log has the details")]
     Bug,
     #[error("the system refused what the server needs to run: {0}")]
@@ -77,6 +115,7 @@ pub enum EngineError {
 pub struct Running {
     engine: Engine,
     writer: JoinHandle<()>,
+    steward: Option<Steward>,
     jobs: JoinSet<()>,
 }
 
@@ -94,16 +133,63 @@ impl Engine {
         let jobs = Jobs::new(&settings);
         let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
         let revision = watch::Sender::new(zone.revision());
-        let shared = Arc::new(Shared { zone: zone.into(), revision, journal, clock, jobs, supplier });
+        let (is_shared, mut desk) = (journal.election().is_some(), Desk::default());
+        if !is_shared {
+            desk.requests.recall(&journal, zone.revision())?;
+        }
+        let standing = watch::Sender::new(if is_shared { Standing::Leaderless } else { Standing::Leading(0) });
+        let (zone, servers, desk) = (zone.into(), ArcSwap::default(), desk.into());
+        let shared = Arc::new(Shared { zone, revision, journal, clock, jobs, supplier, standing, servers, desk });
         let (queue, messages) = mpsc::channel(QUEUE);
         let system = |error: std::io::Error| EngineError::System(error.to_string());
         let checkpointer = Checkpointer::start(shared.clone(), upkeep, loaded.log_bytes).map_err(system)?;
         let writer = Writer::new(shared.clone(), checkpointer, seed()?);
         let writer =
             std::thread::Builder::new().name("writer".into()).spawn(|| writer.run(messages)).map_err(system)?;
-        let engine = Self { shared, queue };
-        let jobs = if engine.is_rehearsal() { JoinSet::new() } else { scheduler::start(&engine) };
-        Ok(Running { engine, writer, jobs })
+        let (steward, refreshes) = is_shared.then(|| Steward::start(&shared)).transpose().map_err(system)?.unzip();
+        let (engine, mut jobs) = (Self { shared, queue, refreshes }, JoinSet::new());
+        if !engine.is_rehearsal() {
+            jobs.spawn(scheduler::run_while_leading(engine.clone()));
+            jobs.spawn(attendance::keep(engine.clone()));
+        }
+        Ok(Running { engine, writer, steward, jobs })
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.shared.standing()
+    }
+
+    /// Whether there can be other servers.
+    pub fn is_shared(&self) -> bool {
+        self.refreshes.is_some()
+    }
+
+    pub fn is_leading(&self) -> bool {
+        self.shared.check_leading().is_ok()
+    }
+
+    /// Returns once the server's standing passes a test, and gives it.
+    pub async fn standing_that(&self, test: impl Fn(&Standing) -> bool) -> Standing {
+        let mut changes = self.shared.standing.subscribe();
+        changes.wait_for(test).await.map_or(Standing::Leaderless, |standing| standing.clone())
+    }
+
+    /// The servers that share the store. There are none if it is the embedded one.
+    pub fn servers(&self) -> Arc<Vec<Server>> {
+        self.shared.servers.load_full()
+    }
+
+    /// Returns once the snapshot has every write that any server has acknowledged.
+    pub async fn refresh(&self) -> Result<(), EngineError> {
+        match (self.standing(), &self.refreshes) {
+            (Standing::Leading(_), _) | (_, None) => Ok(()),
+            (Standing::OutOfTouch(error), _) => Err(error.into()),
+            (_, Some(refreshes)) => {
+                let (request, answer) = oneshot::channel();
+                refreshes.send(request).map_err(|_| EngineError::Stopping)?;
+                Ok(answer.await.map_err(|_| EngineError::Stopping)??)
+            }
+        }
     }
 
     /// A snapshot. It stays as it is for as long as it is held.
@@ -125,7 +211,8 @@ impl Engine {
 
     /// Applies a rule to the zone as it is when its turn comes, and returns once its changes are durable.
     ///
-    /// If the caller stops waiting, the rule may still be applied.
+    /// If the caller stops waiting, the rule may still be applied. If the cause has the key of a request that was
+    /// carried out, the rule is only tried, for its answer, and the revision and notes are those of the first time.
     pub async fn commit<T: Send + 'static, E: Send + 'static>(
         &self,
         cause: Cause,
@@ -141,9 +228,14 @@ impl Engine {
         let task = Task { cause, rule, verdict: give_verdict };
         self.queue.send(Message::Apply(task)).await.map_err(|_| EngineError::Stopping)?;
         // A refusal waits too, since it may rest on a change just ahead of it that then fails to be stored.
-        let (zone, notes) = verdict.await.map_err(|_| EngineError::Stopping)??;
-        let value = result.await.map_err(|_| EngineError::Bug)?.map_err(Failure::Refused)?;
-        Ok(Applied { value, revision: zone.revision(), zone, notes })
+        let Done { zone, notes, repeats } = verdict.await.map_err(|_| EngineError::Stopping)??;
+        let result = result.await.map_err(|_| EngineError::Bug)?;
+        let Some(revision) = repeats else {
+            return Ok(Applied { value: result.map_err(Failure::Refused)?, revision: zone.revision(), zone, notes });
+        };
+        let first = self.events(revision.saturating_sub(1), 1).await.unwrap_or_default().pop();
+        let (value, event) = result.ok().zip(first).ok_or(EngineError::Repeated(revision))?;
+        Ok(Applied { value, revision, zone, notes: event.notes })
     }
 
     /// Applies a rule to a snapshot, and throws the result away.
@@ -202,7 +294,11 @@ impl Running {
     pub async fn stop(mut self) {
         self.jobs.shutdown().await;
         let _ = self.engine.queue.send(Message::Stop).await;
-        let _ = tokio::task::spawn_blocking(move || self.writer.join()).await;
+        let finish = move || {
+            let _ = self.writer.join();
+            self.steward.into_iter().for_each(|steward| steward.stop(&self.engine.shared));
+        };
+        let _ = tokio::task::spawn_blocking(finish).await;
     }
 }
 

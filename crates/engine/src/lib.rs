@@ -3,15 +3,21 @@
 //! One writer applies rules in order and makes many durable at a time. Nothing is answered, shown or acted on before
 //! it is durable. Readers take a snapshot and never wait. Beside the writer, checkpoints are written and jobs are run.
 //!
+//! Where several servers share a store, only the one that leads does any of that, and the others follow the log.
+//!
 //! This crate knows nothing of HTTP.
 
+mod attendance;
 mod checkpoints;
 mod clock;
 mod engine;
+mod requests;
 mod scheduler;
+mod steward;
 mod writer;
 
 pub use checkpoints::Upkeep;
 pub use clock::Clock;
 pub use engine::{Applied, Engine, EngineError, Failure, Running, Supplier};
 pub use scheduler::Pass;
+pub use steward::Standing;

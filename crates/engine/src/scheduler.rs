@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -17,7 +17,8 @@ use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
 use zone::{ChangeSet, Draft, Settings, Subject, Zone};
 
-use crate::{Engine, EngineError, Failure};
+use crate::engine::lock;
+use crate::{Engine, EngineError, Failure, Standing};
 
 /// A whole pass fails only if the store does, and that is not mended in a moment.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
@@ -60,7 +61,7 @@ impl Post {
     }
 
     fn docket(&self) -> MutexGuard<'_, Docket> {
-        self.docket.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.docket)
     }
 }
 
@@ -81,7 +82,7 @@ impl Engine {
     }
 
     pub fn last_pass(&self, job: Job) -> Option<Pass> {
-        *self.shared.jobs.0.get(&job)?.last.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.shared.jobs.0.get(&job)?.last)
     }
 
     async fn pass(&self, job: Job, by_hand: bool) -> Result<(), EngineError> {
@@ -92,7 +93,7 @@ impl Engine {
         let outcome =
             self.work(job, post, by_hand, &mut pass).await.inspect_err(|_| post.docket().look_at_everything());
         if by_hand || !job.is_inactive(&self.zone()) {
-            *post.last.lock().unwrap_or_else(PoisonError::into_inner) = Some(Pass { took: started.elapsed(), ..pass });
+            *lock(&post.last) = Some(Pass { took: started.elapsed(), ..pass });
         }
         outcome
     }
@@ -140,6 +141,7 @@ impl Engine {
         let mut outcome = self.step(job, task, move |draft, subject| job.perform(draft, subject)).await?;
         while let Outcome::Calls(call) = outcome {
             let supplier = self.shared.supplier.as_ref().ok_or(EngineError::Bug)?;
+            self.shared.check_leading()?;
             let answer = supplier.provider.call(&call, self.now()).await;
             tracing::debug!(?call, error = answer.as_ref().err().map(ToString::to_string), "called the provider");
             outcome = self.step(job, task, move |draft, subject| job.answer(draft, subject, &call, answer)).await?;
@@ -162,7 +164,18 @@ impl Engine {
     }
 }
 
-pub(crate) fn start(engine: &Engine) -> JoinSet<()> {
+/// When a term ends, its jobs are cut off where they are, calls and all, as a crash would do.
+pub(crate) async fn run_while_leading(engine: Engine) {
+    loop {
+        let term = engine.standing_that(|standing| matches!(standing, Standing::Leading(_))).await;
+        engine.shared.jobs.0.iter().for_each(|(&job, post)| *post.docket() = Docket::new(job));
+        let mut tasks = start(&engine);
+        engine.standing_that(|standing| *standing != term).await;
+        tasks.shutdown().await;
+    }
+}
+
+fn start(engine: &Engine) -> JoinSet<()> {
     let mut tasks: JoinSet<()> = engine.shared.jobs.0.keys().map(|&job| keep_running(engine.clone(), job)).collect();
     if engine.shared.supplier.as_ref().is_some_and(|supplier| supplier.is_simulated) {
         tasks.spawn(stand_in(engine.clone()));

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use journal::{Cause, Entry, Event};
 use tokio::sync::{mpsc, oneshot};
-use zone::{ChangeSet, Draft, Note, Seed, Zone};
+use zone::{ChangeSet, Draft, Note, Revision, Seed, Zone};
 
 use crate::EngineError;
 use crate::checkpoints::Checkpointer;
-use crate::engine::Shared;
+use crate::engine::{Shared, lock};
 
 /// Beyond this, sharing a write saves next to nothing, and the first task in the batch has waited long enough.
 const LARGEST_BATCH: usize = 64;
@@ -30,7 +30,14 @@ pub(crate) struct Task {
     pub(crate) verdict: oneshot::Sender<Verdict>,
 }
 
-type Verdict = Result<(Arc<Zone>, Vec<Note>), EngineError>;
+type Verdict = Result<Done, EngineError>;
+
+pub(crate) struct Done {
+    pub(crate) zone: Arc<Zone>,
+    pub(crate) notes: Vec<Note>,
+    /// The revision as which the same request was carried out before. The zone is then one that was thrown away.
+    pub(crate) repeats: Option<Revision>,
+}
 
 pub(crate) struct Writer {
     shared: Arc<Shared>,
@@ -44,6 +51,7 @@ struct Pending {
     verdict: oneshot::Sender<Verdict>,
     zone: Arc<Zone>,
     commit: Option<(Event, ChangeSet)>,
+    repeats: Option<Revision>,
 }
 
 impl Writer {
@@ -67,19 +75,34 @@ impl Writer {
     }
 
     fn commit(&mut self, tasks: impl Iterator<Item = Task>) {
+        let shared = self.shared.clone();
+        let mut desk = lock(&shared.desk);
+        if let Err(error) = shared.check_leading() {
+            return tasks.for_each(|task| drop(task.verdict.send(Err(error.clone().into()))));
+        }
         // Held to the end, so that freeing what the batch has replaced comes after the answers.
-        let durable = self.shared.zone.load_full();
+        let durable = shared.zone.load_full();
         let mut latest = durable.clone();
-        let mut pending = Vec::new();
+        let mut pending = Vec::<Pending>::new();
         for task in tasks {
+            let repeats = task.cause.key.as_ref().and_then(|key| {
+                let mut ahead = pending.iter().filter_map(|task| Some(&task.commit.as_ref()?.0));
+                let in_batch = ahead.find(|event| event.cause.key.as_ref() == Some(key));
+                in_batch.map(|event| event.revision).or_else(|| desk.requests.revision_of(key))
+            });
             let applied = self.apply(&latest, task);
-            latest = applied.zone.clone();
-            pending.push(applied);
+            if repeats.is_none() {
+                latest = applied.zone.clone();
+            }
+            pending.push(Pending { commit: applied.commit.filter(|_| repeats.is_none()), repeats, ..applied });
         }
 
         let commits = || pending.iter().filter_map(|task| task.commit.as_ref());
         let entries: Vec<_> = commits().map(|(event, changes)| Entry::new(event, changes)).collect();
-        let stored = if entries.is_empty() { Ok(()) } else { self.shared.journal.append(durable.revision(), &entries) };
+        let stored = shared.check_leading().and_then(|()| match entries.is_empty() {
+            true => Ok(()),
+            false => shared.journal.append(durable.revision(), &entries),
+        });
         match &stored {
             // Only what the server remembers can have changed.
             Ok(()) if entries.is_empty() => self.shared.zone.store(latest.clone()),
@@ -87,14 +110,17 @@ impl Writer {
                 self.shared.zone.store(latest.clone());
                 self.shared.revision.send_replace(latest.revision());
                 commits().for_each(|(event, changes)| self.announce(&latest, event, changes));
-                self.checkpointer.count(&entries, &latest);
+                for (Event { cause, revision, .. }, _) in commits() {
+                    cause.key.iter().for_each(|key| desk.requests.note(key, *revision));
+                }
+                self.checkpointer.count(&entries, std::mem::take(&mut desk.followed_bytes), &latest);
             }
             Err(error) => tracing::error!(%error, refused = pending.len(), "a write to the store failed"),
         }
 
-        for Pending { verdict, zone, commit } in pending {
+        for Pending { verdict, zone, commit, repeats } in pending {
             let notes = commit.map(|(event, _)| event.notes).unwrap_or_default();
-            let _ = verdict.send(stored.clone().map(|()| (zone, notes)).map_err(Into::into));
+            let _ = verdict.send(stored.clone().map(|()| Done { zone, notes, repeats }).map_err(Into::into));
         }
     }
 
@@ -108,20 +134,20 @@ impl Writer {
         match outcome {
             Ok(Some((notes, next, changes))) if !changes.is_empty() => {
                 let event = Event { revision: next.revision(), at, cause, notes };
-                Pending { verdict, zone: Arc::new(next), commit: Some((event, changes)) }
+                Pending { verdict, zone: Arc::new(next), commit: Some((event, changes)), repeats: None }
             }
-            Ok(Some((_, next, _))) => Pending { verdict, zone: Arc::new(next), commit: None },
-            Ok(None) => Pending { verdict, zone: zone.clone(), commit: None },
+            Ok(Some((_, next, _))) => Pending { verdict, zone: Arc::new(next), commit: None, repeats: None },
+            Ok(None) => Pending { verdict, zone: zone.clone(), commit: None, repeats: None },
             Err(_) => {
                 tracing::error!(author = cause.author, reason = cause.reason, "a rule panicked, and was undone");
                 let _ = verdict.send(Err(EngineError::Bug));
-                Pending { verdict: oneshot::channel().0, zone: zone.clone(), commit: None }
+                Pending { verdict: oneshot::channel().0, zone: zone.clone(), commit: None, repeats: None }
             }
         }
     }
 
     fn announce(&self, zone: &Zone, event: &Event, changes: &ChangeSet) {
-        let Event { revision, cause: Cause { author, reason }, notes, .. } = event;
+        let Event { revision, cause: Cause { author, reason, .. }, notes, .. } = event;
         tracing::info!(revision, author, reason, changes = notes.len(), "committed");
         self.shared.jobs.wake_for(zone, changes);
     }

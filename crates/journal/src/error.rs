@@ -12,11 +12,11 @@ pub enum StoreError {
         crate::FORMAT_VERSION
     )]
     Newer { place: String, found: u32 },
-    #[error("the store in {place} is damaged: {detail}. Nothing was loaded from it; put back a copy of the folder")]
+    #[error("the store in {place} is damaged: {detail}. Nothing was loaded from it; restore a backup")]
     Damaged { place: String, detail: String },
     #[error("the disk of {place} is full, so nothing was changed; free some space and try again")]
     Full { place: String },
-    #[error("the store in {place} holds a zone already; give an empty folder with --data")]
+    #[error("the store in {place} holds a zone already; give an empty folder with --data, or a new path in ZooKeeper")]
     NotEmpty { place: String },
     #[error("the store in {place} is no longer at revision {expected}, so something else has written to it; restart")]
     Overtaken { place: String, expected: Revision },
@@ -24,4 +24,15 @@ pub enum StoreError {
     Pruned { through: Revision },
     #[error("cannot use the store in {place}: {detail}; check the folder, its permissions and its disk")]
     Unusable { place: String, detail: String },
+    #[error("cannot reach {place} ({detail}), so nothing was changed; see that a majority of its members are up")]
+    Away { place: String, detail: String },
+    #[error("{place} refuses this server ({detail}); check the keys of [store] in the zone file")]
+    Refused { place: String, detail: String },
+    #[error("this server no longer leads the zone, so nothing was changed; try again")]
+    Deposed,
+    #[error(
+        "contact with {place} was lost, and the change may or may not have been made; \
+         it is safe to ask again with the same Idempotency-Key"
+    )]
+    Unsettled { place: String },
 }

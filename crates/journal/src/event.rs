@@ -17,10 +17,12 @@ pub struct Cause {
     /// The name of a token or of a job.
     pub author: String,
     pub reason: String,
+    /// The request's own name, by which it is known if it is sent again.
+    pub key: Option<String>,
 }
 
 impl Cause {
     pub fn new(author: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { author: author.into(), reason: reason.into() }
+        Self { author: author.into(), reason: reason.into(), key: None }
     }
 }

@@ -5,13 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use terms::Timestamp;
-use zone::{ChangeSet, Records, Revision, Zone};
+use zone::{ChangeSet, Draft, Records, Revision, Zone};
 
-use crate::format::{self, Decoder, Undecodable};
-use crate::{Checkpoint, Entry, Event, Extent, Part, Store, StoreError};
-
-/// Records in one piece of a checkpoint. Writing a piece holds up commits, so it is kept to about a millisecond.
-const CHUNK_RECORDS: usize = 1000;
+use crate::format::{self, Decoder, Target, Undecodable};
+use crate::{Checkpoint, Election, Entry, Event, Extent, Part, Store, StoreError};
 
 /// Entries that are read, or dropped, in one call.
 const PAGE: usize = 1000;
@@ -55,42 +52,82 @@ impl Journal {
         Self { store: Arc::new(store) }
     }
 
+    /// Where the store is, for messages.
+    pub fn place(&self) -> String {
+        self.store.place()
+    }
+
     pub fn extent(&self) -> Result<Extent, StoreError> {
         self.store.extent()
     }
 
+    pub fn election(&self) -> Option<&dyn Election> {
+        self.store.election()
+    }
+
     /// Reads the checkpoint and every entry after it.
     pub fn load(&self) -> Result<Loaded, StoreError> {
-        let Extent { head, checkpoint: Checkpoint { revision, chunks }, .. } = self.store.extent()?;
+        loop {
+            let extent = self.store.extent()?;
+            match self.load_at(extent) {
+                // Another server has replaced the checkpoint meanwhile.
+                Err(StoreError::Damaged { .. }) if self.store.extent()?.checkpoint != extent.checkpoint => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    fn load_at(&self, extent: Extent) -> Result<Loaded, StoreError> {
+        let Extent { head, checkpoint: Checkpoint { revision, chunks }, .. } = extent;
         if revision > head || (revision > 0 && chunks == 0) {
             return Err(self.damaged(format!("its checkpoint of revision {revision} does not belong to its log")));
         }
-        let mut decoder = Decoder::default();
+        let (mut decoder, mut records) = (Decoder::default(), Records { revision: head, ..Records::default() });
         for number in 0..chunks {
             let place = || format!("piece {number} of the checkpoint");
             let chunk = self.store.read_chunk(revision, number)?;
             let chunk = chunk.ok_or_else(|| self.damaged(format!("{} is missing", place())))?;
             let label = format::chunk_label(revision, number, number + 1 == chunks);
-            decoder.apply(label, &chunk).map_err(|error| self.unreadable(&place(), &error))?;
+            decoder.apply(label, &chunk, &mut records).map_err(|error| self.unreadable(&place(), &error))?;
         }
-        let (mut reached, mut log_bytes) = (revision, 0);
-        loop {
-            let page = self.page(Part::Changes, reached, PAGE)?;
+        let log_bytes = self.replay(revision, head, &mut decoder, &mut records)?;
+        if self.election().is_none() && !self.store.read(Part::Changes, head, 1)?.is_empty() {
+            return Err(self.damaged(format!("its log goes on after revision {head}, where it should end")));
+        }
+        Ok(Loaded { records, log_bytes })
+    }
+
+    /// Brings a zone up to an extent that another server has written, and gives the bytes of log that this took.
+    pub fn follow(&self, zone: &Zone, extent: Extent) -> Result<(Zone, usize), StoreError> {
+        // A store that was founded has its first zone in the checkpoint alone.
+        if zone.revision() < extent.pruned_through || (zone.revision() == 0 && extent.checkpoint.revision > 0) {
+            return self.load().map(|loaded| (Zone::new(zone.settings().clone(), loaded.records), loaded.log_bytes));
+        }
+        let mut draft = Draft::new(zone, Timestamp::default(), Default::default());
+        let bytes = self.replay(zone.revision(), extent.head, &mut Decoder::default(), &mut draft)?;
+        Ok((draft.finish_at(extent.head.max(zone.revision())), bytes))
+    }
+
+    fn replay(
+        &self,
+        after: Revision,
+        head: Revision,
+        decoder: &mut Decoder,
+        target: &mut impl Target,
+    ) -> Result<usize, StoreError> {
+        let (mut reached, mut bytes) = (after, 0);
+        while reached < head {
+            let page = self.page(Part::Changes, reached, (head - reached).min(PAGE as u64) as usize)?;
             if page.is_empty() {
-                break;
+                return Err(self.damaged(format!("its log ends at revision {reached}, and should end at {head}")));
             }
             for (revision, changes) in page {
-                let place = || format!("revision {revision}");
-                decoder
-                    .apply(format::entry_label(revision), &changes)
-                    .map_err(|error| self.unreadable(&place(), &error))?;
-                (reached, log_bytes) = (revision, log_bytes + changes.len());
+                let outcome = decoder.apply(format::entry_label(revision), &changes, target);
+                outcome.map_err(|error| self.unreadable(&format!("revision {revision}"), &error))?;
+                (reached, bytes) = (revision, bytes + changes.len());
             }
         }
-        if reached != head {
-            return Err(self.damaged(format!("its log ends at revision {reached}, and should end at {head}")));
-        }
-        Ok(Loaded { records: decoder.finish(head), log_bytes })
+        Ok(bytes)
     }
 
     /// Makes entries durable, all or none. They must follow `head`, and that must be the store's last revision.
@@ -113,6 +150,19 @@ impl Journal {
     /// Puts a whole zone in an empty store, as revision 1. If that is cut short, the store is still empty.
     pub fn found(&self, zone: &Zone, at: Timestamp, cause: crate::Cause) -> Result<(), StoreError> {
         self.check_empty()?;
+        let Some(election) = self.election() else { return self.write_first(zone, at, cause) };
+        // An earlier founding that was cut short holds the post for a few seconds more.
+        while election.look(true)?.leader.is_some() {
+            self.check_empty()?;
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        let outcome =
+            election.take_over().and_then(|()| self.check_empty()).and_then(|()| self.write_first(zone, at, cause));
+        election.resign();
+        outcome
+    }
+
+    fn write_first(&self, zone: &Zone, at: Timestamp, cause: crate::Cause) -> Result<(), StoreError> {
         let event = Event { revision: 1, at, cause, notes: Vec::new() };
         let checkpoint = self.write_chunks(zone, event.revision, || ControlFlow::Continue(()))?.unwrap_or_default();
         self.store.finish_checkpoint(checkpoint, Some(&Entry::new(&event, &ChangeSet::default())))
@@ -129,7 +179,7 @@ impl Journal {
         proceed: impl Fn() -> ControlFlow<()>,
     ) -> Result<Option<Checkpoint>, StoreError> {
         let mut chunks = 0;
-        for chunk in format::encode_zone(zone, revision, CHUNK_RECORDS) {
+        for chunk in format::encode_zone(zone, revision) {
             if proceed().is_break() {
                 return Ok(None);
             }
@@ -139,7 +189,7 @@ impl Journal {
         Ok(Some(Checkpoint { revision, chunks }))
     }
 
-    /// Up to `most` of the events after a revision, oldest first.
+    /// Up to `most` of the events after a revision, oldest first. It may stop early, but not before one.
     pub fn events(&self, after: Revision, most: usize) -> Result<Vec<Event>, StoreError> {
         let page = self.page(Part::Event, after, most.min(PAGE));
         // Asked afterwards, so that a gap that pruning has just made is not taken for damage.

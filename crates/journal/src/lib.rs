@@ -1,4 +1,4 @@
-//! Keeping a zone on disk.
+//! Keeping a zone on disk, or in ZooKeeper.
 //!
 //! The journal is a log with an entry for each commit, and a checkpoint that spares a start from reading all of it.
 //! An entry holds the records that the commit wrote, and an [`Event`] that says who made it and why, so the log is
@@ -7,16 +7,21 @@
 //! A [`Store`] keeps bytes and knows nothing of what they mean. All that is read from it is checked, and a zone is
 //! loaded whole or not at all.
 
+pub mod backup;
+mod election;
 mod error;
 mod event;
 mod format;
 mod journal;
 mod sqlite;
 mod store;
+mod zookeeper;
 
+pub use election::{Election, Server, Sight, Term};
 pub use error::StoreError;
 pub use event::{Cause, Event};
 pub use format::FORMAT_VERSION;
 pub use journal::{Journal, Loaded, Retention};
 pub use sqlite::SqliteStore;
 pub use store::{Checkpoint, Entry, Extent, Part, Store};
+pub use zookeeper::{Ensemble, ZooKeeperStore};

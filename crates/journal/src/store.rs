@@ -1,16 +1,22 @@
 //! What a store must offer.
 
+use serde::{Deserialize, Serialize};
 use zone::Revision;
 
-use crate::StoreError;
+use crate::{Election, StoreError};
 
 /// A log with compare-and-append, and one checkpoint.
 ///
 /// Each call takes effect whole or not at all, and is durable when it returns. Calls may come from several threads,
-/// but only one at a time writes checkpoints and prunes.
+/// but only one at a time writes checkpoints and prunes. A store that is shared takes writes from its leader alone.
 pub trait Store: Send + Sync {
     /// Where it is, for messages.
     fn place(&self) -> String;
+
+    /// None, if it has one server by nature.
+    fn election(&self) -> Option<&dyn Election> {
+        None
+    }
 
     fn extent(&self) -> Result<Extent, StoreError>;
 
@@ -33,7 +39,7 @@ pub trait Store: Send + Sync {
 }
 
 /// What a store holds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     /// The last revision. It is 0 in an empty store.
     pub head: Revision,
@@ -43,7 +49,7 @@ pub struct Extent {
 }
 
 /// A whole zone, in pieces. Before the first is written, it is that of revision 0 and has none.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub revision: Revision,
     pub chunks: u32,

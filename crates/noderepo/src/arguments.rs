@@ -4,7 +4,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, FailureDomain, FlagId, GpuType, Hostname, MachineId, Quantity, Slug, State};
+use terms::{
+    ApplicationId, ClusterId, FailureDomain, FlagId, GpuType, Hostname, MachineId, Quantity, RoleName, Slug, Span,
+    State, Tenant,
+};
 
 use crate::files::DecimalMark;
 
@@ -20,13 +23,22 @@ with the defaults. Exit status: 0 done, 1 refused or failed, 2 wrong usage.";
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
-    /// The server to call
-    #[arg(long, global = true, env = "NODEREPO_SERVER", value_name = "URL", default_value = "http://127.0.0.1:4080")]
-    #[arg(help_heading = "General options")]
-    pub(crate) server: String,
+    #[command(flatten)]
+    pub(crate) target: Target,
     /// Print one JSON document in place of tables
     #[arg(long, global = true, help_heading = "General options")]
     pub(crate) json: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    /// The server to call, or several with commas between
+    #[arg(long, global = true, env = "NODEREPO_SERVER", value_name = "URL", default_value = "http://127.0.0.1:4080")]
+    #[arg(help_heading = "General options")]
+    pub(crate) server: String,
+    /// The authorities that may sign a server's certificate [default: the system's]
+    #[arg(long, global = true, env = "NODEREPO_CA_FILE", value_name = "FILE", help_heading = "General options")]
+    pub(crate) ca_file: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -39,6 +51,15 @@ pub(crate) enum Command {
     Agent(Agent),
     /// Fill an empty store from another node repository's list of nodes, with no server running
     Import(Import),
+    /// Save a running zone to a file
+    Backup { file: PathBuf },
+    /// Fill an empty store from a backup, with no server running
+    Restore {
+        /// What `backup` has written
+        file: PathBuf,
+        #[command(flatten)]
+        place: Place,
+    },
     /// List hosts, or add them from a table
     Hosts(Hosts),
     /// Show what deploying an application file would change
@@ -115,10 +136,10 @@ pub(crate) enum Command {
         #[command(flatten)]
         write: Write,
     },
-    /// Make or revoke a token with which agents can enrol
+    /// List the tokens, or change one
     Tokens {
         #[command(subcommand)]
-        action: TokensAction,
+        action: Option<TokensAction>,
     },
     /// List the secrets that run tables can name, or change one
     Secrets {
@@ -180,6 +201,12 @@ pub(crate) struct Serve {
     /// The address and port to serve on [default: the zone file's, or 127.0.0.1:4080]
     #[arg(long, value_name = "ADDR")]
     pub(crate) listen: Option<SocketAddr>,
+    /// Where the other servers reach this one [default: the address that it listens on]
+    #[arg(long, value_name = "URL")]
+    pub(crate) url: Option<String>,
+    /// The config server node that this server runs on, whose health it then reports
+    #[arg(long, value_name = "HOSTNAME")]
+    pub(crate) node: Option<Hostname>,
     /// Stop the clock and the jobs, to try an operation step by step. Changes are still stored
     #[arg(long)]
     pub(crate) rehearsal: bool,
@@ -220,6 +247,12 @@ pub(crate) struct Agent {
     /// Make a folder the data of one of this host's nodes, and exit. It is emptied when that node is wiped
     #[arg(long, value_name = "NODE=DIR", value_parser = adoption, conflicts_with = "stop_nodes")]
     pub(crate) adopt: Option<(Hostname, PathBuf)>,
+    /// Stop and wipe a node that the zone no longer has, and exit
+    #[arg(long, value_name = "ID", conflicts_with_all = ["stop_nodes", "adopt"])]
+    pub(crate) discard: Option<String>,
+    /// Get a new token for this host, by the enrolment token in NODEREPO_TOKEN, and exit
+    #[arg(long, conflicts_with_all = ["stop_nodes", "adopt", "discard"])]
+    pub(crate) re_enrol: bool,
     /// Stop the nodes and exit when standard input ends. Provider `local` holds its hosts by this
     #[arg(long, hide = true)]
     pub(crate) leash: bool,
@@ -293,15 +326,37 @@ pub(crate) enum TokensAction {
     /// Print a new token. The zone keeps only its hash
     Create {
         name: Slug,
-        /// What it may do
-        #[arg(long, value_parser = ["enrol"])]
-        role: String,
+        /// admin, reader, tenant, host, or enrol for joining agents
+        #[arg(long)]
+        role: RoleName,
+        /// With the role tenant: whose applications it is for
+        #[arg(long)]
+        tenant: Option<Tenant>,
+        /// With the role host: which host it is for
+        #[arg(long, value_name = "HOSTNAME")]
+        host: Option<Hostname>,
+        /// Such as 90d [default: never]
+        #[arg(long, value_name = "TIME")]
+        expires_in: Option<Span>,
         #[command(flatten)]
         write: Write,
     },
-    /// Let no more agents enrol with a token. Those that have are not affected
-    Revoke {
+    /// Change when a token stops working
+    Expire {
         name: Slug,
+        /// Such as 1h, or never
+        #[arg(long = "in", value_name = "TIME")]
+        after: Span,
+        #[command(flatten)]
+        write: Write,
+    },
+    /// End a token at once. Agents that have enrolled with it are not affected
+    Revoke {
+        #[arg(required_unless_present = "agent")]
+        name: Option<Slug>,
+        /// The token of this host's agent, in place of a named one
+        #[arg(long, value_name = "HOSTNAME", conflicts_with = "name")]
+        agent: Option<Hostname>,
         #[command(flatten)]
         write: Write,
     },

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use api::Client;
 
+use crate::arguments::Target;
 use crate::problem::Problem;
 
 const TOKEN_FILE: &str = "admin-token";
@@ -56,9 +57,15 @@ pub(crate) fn new_secret(path: &Path) -> Result<String, Problem> {
     create().map_err(|error| Problem::new(format!("cannot write {}: {error}; check its folder", path.display())))
 }
 
+impl Target {
+    pub(crate) fn without_token(&self) -> Result<Client, Problem> {
+        Ok(Client::new(&self.server, self.ca_file.as_deref())?)
+    }
+}
+
 /// A client with the token of the environment. Failing that, a server on this machine gets the default folder's.
-pub(crate) fn connect(server: &str) -> Result<Client, Problem> {
-    let client = Client::new(server)?;
+pub(crate) fn connect(target: &Target) -> Result<Client, Problem> {
+    let client = target.without_token()?;
     let beside = || stored_secret(&token_file(&default_data_folder().ok().filter(|_| client.is_local())?));
     match token_from_environment().or_else(beside) {
         Some(token) => Ok(client.with_token(&token)?),

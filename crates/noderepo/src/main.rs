@@ -20,14 +20,14 @@ use crate::problem::Problem;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let Arguments { command, server, json } = Arguments::parse();
+    let Arguments { command, target, json } = Arguments::parse();
     let output = Output::new(json);
     let runtime = match command {
         Command::Serve(_) | Command::Dev(_) => tokio::runtime::Builder::new_multi_thread().enable_all().build(),
         _ => tokio::runtime::Builder::new_current_thread().enable_all().build(),
     };
     let runtime = runtime.map_err(|error| Problem::new(format!("cannot start: {error}")));
-    runtime.and_then(|runtime| runtime.block_on(commands::run(command, &server, &output))).unwrap_or_else(|problem| {
+    runtime.and_then(|runtime| runtime.block_on(commands::run(command, &target, &output))).unwrap_or_else(|problem| {
         output.problem(&problem);
         ExitCode::FAILURE
     })

@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use terms::{Agent, ClusterType, EventKind, Hostname, NodeType, Quantity, Span, State, Timestamp};
+use terms::{Agent, ClusterType, EventKind, Hostname, Quantity, Span, State, Timestamp};
 use zone::{Draft, Node, NodeId, TokenHash, Zone};
 
 use crate::deployment::{QuorumWait, quorum_obstacle};
@@ -97,11 +97,12 @@ pub fn awaits_ready(zone: &Zone, host: &Node) -> bool {
     is_clean || (host.state == State::Provisioned && !host.is_on_order())
 }
 
-/// Whether a node has come to a cluster that was there before it, and is not one of those that began it.
+/// Whether a node has come to a cluster that was there before it, and is not one of those that began it. Nodes that
+/// have dropped their data together begin it anew.
 pub fn is_newcomer(zone: &Zone, node: &Node) -> bool {
     let activated = |node: &Node| node.history.last(EventKind::Activated).map(|event| event.at);
     let mut peers = node.cluster().into_iter().flat_map(|cluster| zone.peers(cluster));
-    peers.any(|peer| peer.is_active() && activated(peer) < activated(node))
+    lifecycle::dropping(node).is_none() && peers.any(|peer| peer.is_active() && activated(peer) < activated(node))
 }
 
 /// The former member that a node is to forget now. There is none while too few of its cluster are up to agree on it.
@@ -122,15 +123,15 @@ pub fn forgotten(draft: &mut Draft, member: &Node, id: &NodeId) {
 }
 
 /// Keeps an agent's words on what is wrong with a node, for `explain`. They may have secrets, so they are not stored.
-pub fn remark(draft: &mut Draft, node: &Node, text: Option<&str>) {
-    const LONGEST: usize = 2000;
-    let text =
-        text.filter(|_| node.node_type == NodeType::Tenant).map(|it| String::from_iter(it.chars().take(LONGEST)));
-    if text.as_deref() != draft.memory().remarks.get(&node.hostname).map(|it| &**it) {
+pub fn remark(draft: &mut Draft, node: &Hostname, text: Option<&str>) {
+    const LONGEST: usize = 4000;
+    let (text, now) = (text.map(|it| String::from_iter(it.chars().take(LONGEST))), draft.now());
+    let (since, present) = draft.memory().remarks.get(node).cloned().unzip();
+    if text.as_deref() != present.as_deref() {
         let remarks = &mut draft.memory_mut().remarks;
         match text {
-            Some(text) => remarks.insert(node.hostname.clone(), text.into()),
-            None => remarks.remove(&node.hostname),
+            Some(text) => remarks.insert(node.clone(), (since.unwrap_or(now), text.into())),
+            None => remarks.remove(node),
         };
     }
 }

@@ -4,14 +4,14 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, EventKind, ServiceStatus, Span, State, Timestamp, counted};
+use terms::{ApplicationId, EventKind, Hostname, ServiceStatus, Span, State, Timestamp, counted};
 use zone::{Node, Stage, Subject, Zone};
 
 use crate::health;
-use crate::jobs::{Job, Wait};
+use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
 
-const REMARKS_SHOWN: usize = 3;
+const OUTPUTS_SHOWN: usize = 3;
 
 pub struct Explanation {
     /// Sentences, the most basic first.
@@ -22,7 +22,8 @@ pub struct Explanation {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Waiting {
     pub subject: Subject,
-    pub job: Job,
+    /// None, if it is its host's agent that is held up.
+    pub job: Option<Job>,
     pub wait: Wait,
 }
 
@@ -31,13 +32,26 @@ pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
     let subjects =
         Job::all_in(zone.settings()).flat_map(|job| job.subjects(zone).into_iter().map(move |subject| (job, subject)));
     let mut stuck: Vec<_> = subjects.filter_map(|(job, subject)| waiting(zone, job, subject, now)).collect();
+    stuck.extend(zone.memory().remarks.keys().filter_map(|hostname| held_up(zone, hostname)));
     stuck.retain(|waiting| waiting.wait.is_stuck());
     stuck.sort_by_key(|waiting| waiting.wait.since);
     stuck
 }
 
 fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Waiting> {
-    job.wait(zone, &subject, now).map(|wait| Waiting { subject, job, wait })
+    job.wait(zone, &subject, now).map(|wait| Waiting { subject, job: Some(job), wait })
+}
+
+/// What a node's agent says is wrong with it, and since when.
+fn remark<'a>(zone: &'a Zone, hostname: &Hostname) -> Option<&'a (Timestamp, Arc<str>)> {
+    zone.memory().remarks.get(hostname).filter(|_| zone.node(hostname).is_some_and(|node| node.is_active()))
+}
+
+fn held_up(zone: &Zone, hostname: &Hostname) -> Option<Waiting> {
+    let (since, text) = remark(zone, hostname)?;
+    let gist = text.split_once(". Its last output").map_or(&**text, |(gist, _)| gist);
+    let wait = Wait::open(*since, Obstacle::Agent(gist.into()));
+    Some(Waiting { subject: Subject::Node(hostname.clone()), job: None, wait })
 }
 
 fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -> Vec<Waiting> {
@@ -45,7 +59,9 @@ fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -
     subjects.dedup();
     let verdicts =
         |subject: Subject| Job::all_in(zone.settings()).filter_map(move |job| waiting(zone, job, subject.clone(), now));
-    subjects.into_iter().flat_map(verdicts).collect()
+    let of_agents =
+        subjects.iter().filter_map(|it| if let Subject::Node(name) = it { held_up(zone, name) } else { None });
+    of_agents.chain(subjects.iter().cloned().flat_map(verdicts)).collect()
 }
 
 /// A node's waits are its own, those of the nodes on it, and those of the applications that are to move any of them.
@@ -61,7 +77,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(wishes(node, now));
     if node.is_active() {
         facts.extend(wellbeing(zone, node, now));
-        facts.extend(zone.memory().remarks.get(&node.hostname).map(|remark| format!("Its agent says: {remark}")));
+        facts.extend(last_output(zone, node));
         let active: Vec<_> = family().filter(|node| node.is_active()).cloned().collect();
         facts.push(match (node.suspension(), may_suspend(zone, &active, now)) {
             (Some(suspension), _) => format!("It has had leave to be down for {}.", ago(suspension.since, now)),
@@ -97,7 +113,7 @@ pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanati
         };
         let retired = members.len() - serving;
         facts.push(format!(
-            "Cluster {} {kind}, and has {serving} of {} serving and {retired} retired.",
+            "Cluster {} {kind}, and has {serving} of {} in place and {retired} retired.",
             cluster.id,
             counted(wanted, "node")
         ));
@@ -105,18 +121,18 @@ pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanati
             members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
         facts.extend(Some(terms::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
     }
-    let remark = |node: &&Arc<Node>| {
-        Some(format!("The agent of {} says: {}", node.hostname, zone.memory().remarks.get(&node.hostname)?))
-    };
-    // Those that are down first, since the others mostly wait for them.
-    let (down, others): (Vec<_>, Vec<_>) = active.iter().copied().partition(|node| node.is_down());
-    facts.extend(down.iter().chain(&others).filter_map(remark).take(REMARKS_SHOWN));
+    facts.extend(active.iter().filter_map(|node| last_output(zone, node)).take(OUTPUTS_SHOWN));
     if active.is_empty() {
         facts.push("It has no active nodes.".into());
     }
     let awaited = zone.nodes_of(id).filter_map(|node| zone.host_of(node).filter(|_| node.state == State::Reserved));
     let nodes = zone.nodes_of(id).chain(awaited).map(|node| Subject::Node(node.hostname.clone()));
     Explanation { facts, waits: waits(zone, [Subject::Application(id.clone())].into_iter().chain(nodes), now) }
+}
+
+fn last_output(zone: &Zone, node: &Node) -> Option<String> {
+    let (_, output) = remark(zone, &node.hostname)?.1.split_once(". Its last output")?;
+    Some(format!("The last output of {}{output}", node.hostname))
 }
 
 fn ago(then: Timestamp, now: Timestamp) -> String {

@@ -19,5 +19,7 @@ pub mod lifecycle;
 pub mod operations;
 pub mod orchestrator;
 pub mod placement;
+pub mod restoring;
 pub mod secrets;
 pub mod stand_in;
+pub mod tokens;

@@ -1,6 +1,6 @@
 //! Removing a secret. It stays for as long as anything names it, so that no node is left unable to start.
 
-use terms::Run;
+use terms::{ApplicationId, Run};
 use zone::{Draft, SecretId, Zone};
 
 #[derive(Debug, thiserror::Error)]
@@ -13,19 +13,19 @@ pub enum SecretError {
 
 pub fn remove(draft: &mut Draft, id: &SecretId) -> Result<(), SecretError> {
     draft.secret(&id.application, &id.name).ok_or_else(|| SecretError::NotFound(id.clone()))?;
-    if is_in_use(draft, id) {
+    if runs_of(draft, &id.application).flat_map(Run::named_secrets).any(|name| *name == id.name) {
         return Err(SecretError::InUse(id.clone()));
     }
     draft.delete_secret(id);
     Ok(())
 }
 
-fn is_in_use(zone: &Zone, id: &SecretId) -> bool {
-    let application = zone.application(&id.application).into_iter();
+/// Every run table that an application's nodes have, or may come to have.
+pub fn runs_of<'a>(zone: &'a Zone, id: &ApplicationId) -> impl Iterator<Item = &'a Run> {
+    let application = zone.application(id).into_iter();
     let documents = application.flat_map(|it| [it.document.as_ref(), it.accepted_document(), it.latest_document()]);
     let asked = documents.flatten().flat_map(|document| document.clusters.values()).map(|cluster| &cluster.run);
     // A retired node may still run what an earlier document said.
-    let running = zone.nodes_of(&id.application).filter(|node| node.is_active()).filter_map(|node| node.cluster());
-    let runs = asked.chain(running.map(|cluster| &cluster.run)).flatten();
-    runs.flat_map(Run::named_secrets).any(|name| *name == id.name)
+    let running = zone.nodes_of(id).filter(|node| node.is_active()).filter_map(|node| node.cluster());
+    asked.chain(running.map(|cluster| &cluster.run)).flatten()
 }

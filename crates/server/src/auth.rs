@@ -10,16 +10,17 @@ use axum::http::{HeaderMap, StatusCode};
 use engine::{Engine, EngineError, Failure};
 use journal::Cause;
 use sha2::{Digest, Sha256};
-use terms::Hostname;
-use zone::{Draft, Role, Token, TokenHash, Zone};
+use terms::{ApplicationId, Timestamp};
+use zone::{Draft, Node, Role, Token, TokenHash, Zone};
 
 use crate::http::Refusal;
 
 /// Who a request is from.
 #[derive(Clone)]
-pub(crate) enum Caller {
-    Holder(Token),
-    Agent(Hostname),
+pub(crate) struct Caller {
+    /// The author of its changes.
+    pub(crate) name: String,
+    pub(crate) role: Role,
 }
 
 pub(crate) fn hash(token: &str) -> TokenHash {
@@ -30,80 +31,106 @@ pub fn is_known_token(zone: &Zone, token: &str) -> bool {
     zone.control().tokens.contains_key(&hash(token))
 }
 
-/// Records what zone this is. A token that is given becomes the admin's, in place of any that the admin had.
+/// Records what zone this is. A token that is given becomes the one named `admin`, in place of any that was.
 pub async fn take_charge(engine: &Engine, admin_token: Option<&str>) -> Result<(), EngineError> {
     let hash = admin_token.map(hash);
-    let admit = move |draft: &mut Draft| {
+    as_system(engine, "set up the zone", move |draft| {
         draft.control_mut().identity = Some(draft.settings().identity());
-        if draft.settings().is_dynamic() {
-            rules::buying::tag(draft);
-        }
-        if let Some(hash) = hash {
-            let tokens = &mut draft.control_mut().tokens;
-            tokens.retain(|_, token| token.name != "admin");
-            tokens.insert(hash, Token { name: "admin".into(), role: Role::Admin });
-        }
-        Ok::<_, Infallible>(())
-    };
-    match engine.commit(Cause::new("system", "set up the zone"), admit).await {
-        Ok(_) => Ok(()),
-        Err(Failure::Engine(error)) => Err(error),
-    }
+        rules::buying::tag(draft);
+        hash.into_iter().for_each(|hash| replace_token(draft, "admin", Role::Admin, hash));
+    })
+    .await
 }
 
 /// Lets the agents of provider `local` enrol with a token, in place of the one of the last start.
 pub async fn admit_local_agents(engine: &Engine, token: &str) -> Result<(), EngineError> {
-    let (hash, holder) = (hash(token), Token { name: "provider local".into(), role: Role::Enrol });
-    let admit = move |draft: &mut Draft| {
-        let tokens = &mut draft.control_mut().tokens;
-        tokens.retain(|_, token| *token != holder);
-        tokens.insert(hash, holder);
-        Ok::<_, Infallible>(())
-    };
-    let outcome = engine.commit(Cause::new("system", "admit the agents of local hosts"), admit).await;
-    outcome.map(drop).map_err(|Failure::Engine(error)| error)
+    let hash = hash(token);
+    as_system(engine, "admit the agents of local hosts", move |draft| {
+        replace_token(draft, "local-hosts", Role::Enrol, hash)
+    })
+    .await
 }
 
-pub(crate) fn authenticate(zone: &Zone, headers: &HeaderMap) -> Result<Caller, Refusal> {
+fn replace_token(draft: &mut Draft, name: &str, role: Role, hash: TokenHash) {
+    let tokens = &mut draft.control_mut().tokens;
+    tokens.retain(|_, token| token.name != name);
+    tokens.insert(hash, Token { name: name.into(), role, expires: None });
+}
+
+async fn as_system(
+    engine: &Engine,
+    what: &str,
+    change: impl FnOnce(&mut Draft) + Send + 'static,
+) -> Result<(), EngineError> {
+    let rule = |draft: &mut Draft| {
+        change(draft);
+        Ok::<_, Infallible>(())
+    };
+    engine.commit(Cause::new("system", what), rule).await.map(drop).map_err(|Failure::Engine(error)| error)
+}
+
+/// A new zone has no token until its first leader has given it one.
+pub(crate) fn check_set_up(zone: &Zone) -> Result<(), Refusal> {
+    match zone.control().tokens.is_empty() {
+        true => Err(Refusal::unavailable("the zone is being set up; try again in a few seconds")),
+        false => Ok(()),
+    }
+}
+
+pub(crate) fn authenticate(zone: &Zone, headers: &HeaderMap, now: Timestamp) -> Result<Caller, Refusal> {
     let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
         let message = "this needs a token; set NODEREPO_TOKEN, or send the header 'Authorization: Bearer TOKEN'";
         return Err(Refusal::unauthorized(message));
     };
+    check_set_up(zone)?;
     let of_agent = || {
         let (hostname, secret) = token.trim().split_once(':')?;
         let host = zone.node(&hostname.parse().ok()?).filter(|host| host.site.agent_token == Some(hash(secret)))?;
-        Some(Caller::Agent(host.hostname.clone()))
+        Some(Caller { name: format!("agent of {}", host.hostname), role: Role::Host(host.hostname.clone()) })
     };
-    zone.control().tokens.get(&hash(token)).cloned().map(Caller::Holder).or_else(of_agent).ok_or_else(|| {
-        Refusal::unauthorized(
-            "this zone does not know that token; set NODEREPO_TOKEN to the one that the zone first started with, \
-             which is in the file admin-token of its data folder if the server chose it",
-        )
-    })
+    match zone.control().tokens.get(&hash(token)).cloned() {
+        Some(Token { name, expires: Some(at), .. }) if at <= now => {
+            Err(Refusal::unauthorized(format!("the token {name} expired at {at}; ask an admin for another")))
+        }
+        Some(Token { name, role, .. }) => Ok(Caller { name, role }),
+        None => of_agent().ok_or_else(|| {
+            Refusal::unauthorized(
+                "this zone does not know that token; set NODEREPO_TOKEN to one that it has given out, or to the one \
+                 that it first started with, which is in the file admin-token of its data folder if the server chose it",
+            )
+        }),
+    }
 }
 
 impl Caller {
-    /// The author of its changes.
-    pub(crate) fn name(&self) -> String {
-        match self {
-            Self::Holder(token) => token.name.clone(),
-            Self::Agent(hostname) => format!("agent of {hostname}"),
-        }
-    }
-
     pub(crate) fn is_admin(&self) -> bool {
-        matches!(self, Self::Holder(Token { role: Role::Admin, .. }))
+        self.role == Role::Admin
     }
 
-    /// An agent has one route, which is its own host's, and an enrolment token one.
-    pub(crate) fn authorise(self, path: &str) -> Result<Self, Refusal> {
-        let rest = path.strip_prefix("/zone/v1/agent/").map(|rest| Vec::from_iter(rest.split('/')));
-        match (&self, rest.as_deref()) {
-            _ if self.is_admin() => Ok(self),
-            (Self::Holder(Token { role: Role::Enrol, .. }), Some([_, "enrol"])) => Ok(self),
-            (Self::Agent(own), Some([hostname])) if own.as_str() == *hostname => Ok(self),
-            _ => Err(Refusal::new(StatusCode::FORBIDDEN, ErrorCode::Forbidden, "this needs an admin token")),
+    /// For the lists that a tenant may ask for.
+    pub(crate) fn may_see(&self, application: &ApplicationId) -> bool {
+        !matches!(&self.role, Role::Tenant(tenant) if !application.belongs_to(tenant))
+    }
+
+    /// Whether it may speak for a node.
+    pub(crate) fn answers_for(&self, node: &Node) -> bool {
+        match &self.role {
+            Role::Admin => true,
+            Role::Tenant(tenant) => node.owner().is_some_and(|owner| owner.belongs_to(tenant)),
+            Role::Host(host) => node.hostname == *host || node.parent.as_ref() == Some(host),
+            Role::Reader | Role::Enrol => false,
         }
+    }
+
+    pub(crate) fn refusal(&self, deed: &str) -> Refusal {
+        let scope = match &self.role {
+            Role::Admin | Role::Reader => "reading".into(),
+            Role::Tenant(tenant) => format!("the applications of {tenant}"),
+            Role::Host(host) => format!("{host} and its nodes"),
+            Role::Enrol => "enrolling agents".into(),
+        };
+        let message = format!("a token that is for {scope} may not {deed}; ask an admin");
+        Refusal::new(StatusCode::FORBIDDEN, ErrorCode::Forbidden, message)
     }
 }

@@ -4,26 +4,31 @@ use std::collections::BTreeMap;
 
 use api::flags_v1 as wire;
 use api::read_object;
-use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
-use axum::routing::get;
 use rules::flags::{self, DEFINITIONS, Definition};
 use serde_json::json;
 use terms::FlagId;
 use zone::Draft;
 
 use crate::App;
+use crate::access::Grant::*;
+use crate::access::{ADMINS, READERS};
 use crate::http::{Answer, Base, Body, Params, Refusal, Segments, Write, json};
+use crate::routes::{Route, delete, get, put};
 use crate::translate::{flag_data, show_flag};
 
-pub(crate) fn routes() -> Router<App> {
-    Router::new()
-        .route("/flags/v1", get(index))
-        .route("/flags/v1/data", get(all))
-        .route("/flags/v1/data/{id}", get(show).put(set).delete(unset))
-        .route("/flags/v1/defined", get(async || json(&BTreeMap::from(DEFINITIONS.map(|it| (&it.id, defined(it)))))))
-        .route("/flags/v1/defined/{id}", get(definition))
+pub(crate) fn routes() -> Vec<Route> {
+    let definitions = async || json(&BTreeMap::from(DEFINITIONS.map(|it| (&it.id, defined(it)))));
+    vec![
+        get("/flags/v1", index, READERS),
+        get("/flags/v1/data", all, &[Readers, Hosts]),
+        get("/flags/v1/data/{id}", show, &[Readers, Hosts]),
+        put("/flags/v1/data/{id}", set, ADMINS),
+        delete("/flags/v1/data/{id}", unset, ADMINS),
+        get("/flags/v1/defined", definitions, READERS),
+        get("/flags/v1/defined/{id}", definition, READERS),
+    ]
 }
 
 async fn index(Base(base): Base) -> Response {

@@ -9,26 +9,31 @@ use zone::{Secret, SecretId};
 /// Long enough to be drawn at random for each value.
 const NONCE: usize = 24;
 
-#[derive(Clone)]
-pub struct Vault(XChaCha20Poly1305);
+/// The default has no key, and can neither seal nor open.
+#[derive(Clone, Default)]
+pub struct Vault(Option<XChaCha20Poly1305>);
 
 impl Vault {
     /// The text must be as hard to guess as a key.
     pub fn new(key: &str) -> Self {
-        Self(XChaCha20Poly1305::new(&Sha256::digest(key.trim())))
+        Self(Some(XChaCha20Poly1305::new(&Sha256::digest(key.trim()))))
     }
 
     /// The id is bound to the value, so one that is moved to another application does not open.
     pub(crate) fn seal(&self, id: &SecretId, value: &SecretValue) -> Option<Vec<u8>> {
         let mut nonce = [0; NONCE];
         getrandom::fill(&mut nonce).ok()?;
-        let sealed = self.0.encrypt(&XNonce::from(nonce), Payload { msg: value.0.as_bytes(), aad: &label(id) }).ok()?;
+        let sealed = self
+            .0
+            .as_ref()?
+            .encrypt(&XNonce::from(nonce), Payload { msg: value.0.as_bytes(), aad: &label(id) })
+            .ok()?;
         Some([&nonce, sealed.as_slice()].concat())
     }
 
     pub(crate) fn open(&self, secret: &Secret) -> Option<SecretValue> {
         let (nonce, msg) = secret.sealed.split_first_chunk::<NONCE>()?;
-        let plain = self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &label(&secret.id) }).ok()?;
+        let plain = self.0.as_ref()?.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &label(&secret.id) }).ok()?;
         String::from_utf8(plain).ok().map(SecretValue)
     }
 }

@@ -446,3 +446,13 @@ impl Architecture {
     /// This program's.
     pub const OWN: Self = if cfg!(target_arch = "aarch64") { Self::Arm64 } else { Self::X86_64 };
 }
+
+words!(
+    /// What a token may do.
+    RoleName, "role", {
+    Admin = "admin",
+    Reader = "reader",
+    Tenant = "tenant",
+    Host = "host",
+    Enrol = "enrol",
+});

@@ -32,6 +32,9 @@ pub struct Run {
     /// Between asking the service to stop and killing it.
     #[serde(skip_serializing_if = "is_default")]
     pub stop_timeout: Option<Span>,
+    /// For how long a node that is started must stay well before it is counted on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub settle: Option<Span>,
     /// An agent that has been cut off for this long stops the node.
     #[serde(skip_serializing_if = "is_default")]
     pub lease: Option<Span>,

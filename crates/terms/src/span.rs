@@ -68,7 +68,7 @@ impl fmt::Display for Span {
     }
 }
 
-text_form!(Span, "length of time");
+text_form!(Span, "length of time, such as \"30s\",");
 
 #[cfg(test)]
 mod tests {

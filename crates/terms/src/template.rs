@@ -51,7 +51,8 @@ impl Fact {
         match name.split_once('.')? {
             ("port", port) => Some(port.parse().map(Self::Port)),
             ("secret", secret) => Some(secret.parse().map(Self::Secret)),
-            ("node" | "folder", _) => {
+            // A slip in the first word would otherwise make the placeholder itself a password.
+            (kind, _) if ["node", "folder", "port", "secret"].contains(&kind.to_lowercase().trim_end_matches('s')) => {
                 Some(FACTS.into_iter().find(|(known, _)| *known == name).map(|(_, fact)| fact).ok_or_else(|| {
                     Invalid::new(
                         "placeholder",
@@ -104,7 +105,7 @@ impl fmt::Display for Template {
     }
 }
 
-text_form!(Template, "value");
+text_form!(Template, "value, and any name with a dot in it,");
 
 #[cfg(test)]
 mod tests {
@@ -117,6 +118,7 @@ mod tests {
             fill(r#"{"n":{{ node.index }}} {{.Go}} {{port.web}}"#).unwrap(),
             r#"{"n":<Index>} {{.Go}} <Port(web)>"#
         );
+        assert!(fill("{{Secrets.pw}}").unwrap_err().to_string().contains("secret.NAME"));
         assert!(fill("{{node.adress}}").unwrap_err().to_string().contains("node.address"));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use terms::provider::Handle;
 use terms::{
-    ApplicationId, Environment, FlagId, MachineId, NodeType, ProviderKind, Tenant, Timestamp, Version, ZoneId,
+    ApplicationId, Environment, FlagId, Hostname, MachineId, NodeType, ProviderKind, Tenant, Timestamp, Version, ZoneId,
 };
 
 use crate::FlagData;
@@ -22,7 +22,7 @@ pub struct Control {
     /// Applications that may be down as a whole.
     pub suspended: BTreeSet<ApplicationId>,
     pub flags: BTreeMap<FlagId, FlagData>,
-    /// From the zone's first dealing with a provider on.
+    /// From the zone's first start on.
     pub tag: Option<Tag>,
     /// How many tenant hosts have been given a name, so that none is given twice.
     pub hosts_named: u64,
@@ -34,7 +34,8 @@ pub struct Control {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tag {
     pub zone: ZoneId,
-    /// A zone that is brought back from a copy has a new one, since the copy may lack machines that are in use.
+    /// A zone that is brought back from a copy has a new one, since the copy may lack machines that are in use. It
+    /// also tells agents that a lower revision is not a stale one.
     pub epoch: u32,
 }
 
@@ -63,11 +64,17 @@ pub struct Token {
     /// The author of the changes made with it.
     pub name: String,
     pub role: Role,
+    pub expires: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Role {
     Admin,
+    Reader,
+    /// Its own applications.
+    Tenant(Tenant),
+    /// The host itself, and its children.
+    Host(Hostname),
     /// It lets an agent claim a host that has none.
     Enrol,
 }

@@ -9,7 +9,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 use terms::{ApplicationId, Hostname, Timestamp};
 use uuid::Uuid;
 
-use crate::{Application, Change, ChangeSet, Control, Memory, Node, NodeId, Secret, SecretId, Zone};
+use crate::{Application, Change, ChangeSet, Control, Memory, Node, NodeId, Revision, Secret, SecretId, Zone};
 
 /// All the randomness that one draft has.
 pub type Seed = [u8; 32];
@@ -125,6 +125,11 @@ impl Draft {
     /// Whether any node differs from what it is in an earlier state of this draft.
     pub fn has_changed_nodes_since(&self, earlier: &Zone) -> bool {
         self.nodes_before.keys().any(|hostname| self.node(hostname) != earlier.node(hostname))
+    }
+
+    /// The zone at a revision, for a draft into which the commits up to that have been read.
+    pub fn finish_at(self, revision: Revision) -> Zone {
+        Zone { revision, ..self.zone }
     }
 
     /// The next zone, and how it differs. What was written back as it was is no change, and a draft without changes

@@ -99,8 +99,8 @@ pub struct Memory {
     /// By the name of the job.
     pub setbacks: OrdMap<Subject, BTreeMap<&'static str, Setback>>,
     pub cloud: Arc<CloudNews>,
-    /// What each node that is not well last printed, or what its agent is held up by.
-    pub remarks: OrdMap<Hostname, Arc<str>>,
+    /// What each node that is not well last printed, or what its agent is held up by, and since when there is a remark.
+    pub remarks: OrdMap<Hostname, (Timestamp, Arc<str>)>,
 }
 
 impl Memory {

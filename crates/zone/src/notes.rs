@@ -1,8 +1,9 @@
 //! A change set in words. Plans and the event stream are both made from these, so a plan says what will be logged.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use terms::{Action, ApplicationId, ClusterId, State, listed};
+use terms::{Action, ApplicationId, ClusterId, Run, State, listed};
 
 use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Secret, Stage};
 
@@ -40,7 +41,15 @@ fn control_note(change: &Change<Control>) -> Note {
     let mut details = Details::default();
     if let Change::Updated { before, after } = change {
         details.optional("identity", before.identity.as_ref(), after.identity.as_ref());
-        details.mention("tokens", &before.tokens, &after.tokens);
+        for (_, token) in before.tokens.iter().filter(|(hash, _)| !after.tokens.contains_key(*hash)) {
+            details.0.push(format!("token {} revoked", token.name));
+        }
+        for (hash, token) in &after.tokens {
+            match before.tokens.get(hash) {
+                Some(old) => details.optional(&format!("expiry of token {}", token.name), old.expires, token.expires),
+                None => details.0.push(format!("token {} created", token.name)),
+            }
+        }
         details.value("paused", before.pause.is_some(), after.pause.is_some());
         for id in before.suspended.symmetric_difference(&after.suspended) {
             details.0.push(format!("{id} {}", if after.suspended.contains(id) { "suspended" } else { "resumed" }));
@@ -150,7 +159,7 @@ fn differences(before: &Node, after: &Node) -> String {
         details.value("wanted version", &old.cluster.version, &new.cluster.version);
         details.value("exclusive", old.cluster.exclusive, new.cluster.exclusive);
         details.value("stateful", old.cluster.stateful, new.cluster.stateful);
-        details.mention("what it runs", &old.cluster.run, &new.cluster.run);
+        details.run(old.cluster.run.as_ref(), new.cluster.run.as_ref());
         details.mention("its care", &old.cluster.care, &new.cluster.care);
         if old.lost_voter && !new.lost_voter && before.state == after.state {
             details.0.push("its cluster forgets it".into());
@@ -201,6 +210,18 @@ impl Details {
     fn mention<T: PartialEq>(&mut self, name: &str, before: &T, after: &T) {
         if before != after {
             self.0.push(format!("{name} changed"));
+        }
+    }
+
+    fn run(&mut self, before: Option<&Run>, after: Option<&Run>) {
+        if before != after {
+            let table = |run| serde_json::to_value(run).ok().and_then(|it| it.as_object().cloned()).unwrap_or_default();
+            let (old, new) = (table(before), table(after));
+            let keys = BTreeSet::from_iter(old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)));
+            self.0.push(format!(
+                "what it runs changed: {}",
+                if keys.is_empty() { "the table".into() } else { listed(keys) }
+            ));
         }
     }
 

@@ -31,6 +31,8 @@ pub struct Settings {
     pub default_gpu_type: Option<GpuType>,
     /// What a node runs, tagged with its cluster's version, unless its cluster names an image.
     pub default_image: Option<Image>,
+    /// The config server node that this server runs on.
+    pub own_node: Option<Hostname>,
     /// The version that infrastructure nodes are to run until a target is set.
     pub own_version: Version,
     pub cloud: Cloud,
@@ -241,6 +243,7 @@ impl Settings {
             require_addresses: false,
             default_gpu_type: None,
             default_image: None,
+            own_node: None,
             own_version: env!("CARGO_PKG_VERSION").parse().unwrap_or_default(),
             cloud: Cloud {
                 buying: None,

@@ -208,6 +208,11 @@ impl Zone {
         self.secrets.get(&SecretId { application: application.clone(), name: name.clone() })
     }
 
+    pub fn secrets_of<'a>(&'a self, application: &'a ApplicationId) -> impl Iterator<Item = &'a Arc<Secret>> {
+        let first = SecretId { application: application.clone(), name: Slug::fixed("") };
+        self.secrets.range(first..).map(|(_, secret)| secret).take_while(move |it| it.id.application == *application)
+    }
+
     pub fn secrets(&self) -> impl Iterator<Item = &Arc<Secret>> {
         self.secrets.values()
     }

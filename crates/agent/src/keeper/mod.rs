@@ -4,53 +4,37 @@
 //! crash is like any other. A node's leave is ended last, and only once it is well and has caught up. That is what halts
 //! a bad release at its first node.
 
+mod starting;
 mod telling;
 #[cfg(test)]
 mod tests;
 
 use std::io;
-use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, Condition, Cpu, Deed, Dropping, Generations, Release};
-use terms::{CommandLine, Run, Span, State};
+use terms::{Span, State};
 use tokio::time::Instant;
 
+use self::starting::Starts;
 use crate::health::{examine, unwell};
-use crate::launch::{self, Environment, Launch, Secrets};
+use crate::launch::{self, Launch};
 use crate::link::Link;
-use crate::runtime::{Edition, Runtime};
-use crate::store::{self, NodeFolder};
+use crate::runtime::Runtime;
+use crate::store::NodeFolder;
 
-const RUNNING: &str = "run.json";
-
-/// The pause between the starts of a service that keeps ending doubles from a second up to this.
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const USUAL_SETTLING: Span = Span::from_secs(10);
 
 pub(crate) struct Keeper<'a, R, L> {
     runtime: &'a R,
     link: &'a L,
     folder: NodeFolder,
-    /// Since it was last well.
+    /// Since it was last steady.
     starts: Option<Starts>,
-    warmth: Warmth,
+    well_since: Option<Instant>,
+    /// False from a start until its warm-up is over. A service that is adopted counts as warm.
+    is_warm: bool,
     /// What the service is known to have.
     cpu: Option<Cpu>,
-}
-
-/// A service that is adopted counts as warm.
-#[derive(Clone, Copy)]
-enum Warmth {
-    Cold,
-    WellSince(Instant),
-    Warm,
-}
-
-struct Starts {
-    release: String,
-    count: u32,
-    last_at: Instant,
-    /// What is to be said if it is found not to run.
-    failure: String,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -64,7 +48,7 @@ pub(crate) enum Pace {
 
 impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
     pub(crate) fn new(runtime: &'a R, link: &'a L, folder: NodeFolder) -> Self {
-        Self { runtime, link, folder, starts: None, warmth: Warmth::Warm, cpu: None }
+        Self { runtime, link, folder, starts: None, well_since: None, is_warm: true, cpu: None }
     }
 
     /// An assignment that is not `fresh` is from before the agent started. Nothing is started or deleted by it.
@@ -99,7 +83,7 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
         }
         if node.may_wipe && is_fresh {
             let hostname = node.member.hostname.clone();
-            tokio::task::spawn_blocking(move || folder.wipe(&hostname)).await??;
+            tokio::task::spawn_blocking(move || folder.wipe(hostname.as_str())).await??;
             tracing::info!(node = %node.member.hostname, "wiped");
             return Ok(pace(self.link.ask(Deed::Wiped(id.clone())).await.is_ok()));
         }
@@ -110,11 +94,10 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
         let id = &node.member.id;
         self.link.set_condition(id, None);
         if self.runtime.find(&self.folder).await?.is_none() {
-            return Ok(Pace::Settled);
+            return Ok(pace(!node.suspended || self.link.ask(Deed::Resume(id.clone())).await.is_ok()));
         }
         if self.link.ask(Deed::Suspend(id.clone())).await.is_ok() {
             self.stop(node).await?;
-            let _ = self.link.ask(Deed::Resume(id.clone())).await;
         }
         Ok(Pace::Busy)
     }
@@ -134,9 +117,9 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
         if running.release != launch.release() || launch.check_secrets().is_err() || latest(done, node.wanted) != done {
             return self.replace(launch).await.map(|()| Pace::Busy);
         }
-        self.remember(launch)?;
-        let mut condition = examine(self.runtime, launch).await;
-        let is_well = condition.fault.is_none() && condition.caught_up;
+        let mut condition = self.examine(launch).await?;
+        self.hold_back_until_steady(launch, &mut condition);
+        let is_well = is_well(&condition);
         let has_drained = condition.drained || !node.member.retired;
         if let Some(gone) = node.to_forget.as_ref().filter(|_| is_well) {
             let about = [("GONE_INDEX", gone.index.to_string()), ("GONE_ADDRESS", launch::address(gone))];
@@ -147,7 +130,7 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             }
         }
         self.tell(node, condition).await;
-        let is_warm = self.set_cpu(node, is_well).await?;
+        let is_warm = self.set_cpu(node).await?;
         if !is_well {
             return Ok(Pace::Busy);
         }
@@ -170,107 +153,50 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
         Ok(pace(is_warm && has_drained && node.to_forget.is_none() && launch.run.lease.is_none()))
     }
 
+    /// New checks take over once they have passed. Until then the old ones count, or a slip in one would have every node
+    /// of a cluster fail at once.
+    async fn examine(&self, wanted: &Launch<'_>) -> io::Result<Condition> {
+        let condition = examine(self.runtime, wanted).await;
+        let checks = |it: &Launch| (it.run.health.clone(), it.run.hooks.caught_up.clone(), it.secrets.clone());
+        let running = self.folder.running()?;
+        let present = running.as_ref().map(|running| wanted.as_it_runs(running));
+        match present.filter(|present| checks(present) != checks(wanted) && !is_well(&condition)) {
+            Some(present) => {
+                let why = condition.fault.or(condition.remark).unwrap_or_default();
+                let remark = Some(format!("its old checks count until the new ones pass, and of those {why}"));
+                Ok(Condition { remark, ..examine(self.runtime, &present).await })
+            }
+            None => wanted.remember().map(|()| condition),
+        }
+    }
+
+    /// A service that dies soon after it is well must not end its leave, or let the node that it replaces go.
+    fn hold_back_until_steady(&mut self, launch: &Launch<'_>, condition: &mut Condition) {
+        self.well_since = is_well(condition).then(|| self.well_since.unwrap_or_else(Instant::now));
+        let needed = launch.run.settle.unwrap_or(USUAL_SETTLING);
+        if is_well(condition) && (self.starts.is_some() || launch.node.suspended) && !self.has_been_well_for(needed) {
+            (condition.caught_up, condition.remark) = (false, Some(format!("it must stay well for {needed}")));
+            condition.fault = self.starts.as_ref().and_then(Starts::relapse);
+        }
+    }
+
+    fn has_been_well_for(&self, time: Span) -> bool {
+        self.well_since.is_some_and(|since| Span::from(since.elapsed()) >= time)
+    }
+
     /// Gives the service its CPU, without the cap until it is warm, and says whether it is.
-    async fn set_cpu(&mut self, node: &AssignedNode, is_well: bool) -> io::Result<bool> {
-        if is_well && matches!(self.warmth, Warmth::Cold) {
-            self.warmth = Warmth::WellSince(Instant::now());
-        }
-        if matches!(self.warmth, Warmth::WellSince(then) if Span::from(then.elapsed()) >= node.warm_up) {
-            self.warmth = Warmth::Warm;
-        }
+    async fn set_cpu(&mut self, node: &AssignedNode) -> io::Result<bool> {
+        self.is_warm |= self.has_been_well_for(node.warm_up);
         let cpu = self.cpu_for(node);
         if self.cpu != Some(cpu) {
             self.runtime.limit(&self.folder, cpu).await?;
             self.cpu = Some(cpu);
         }
-        Ok(matches!(self.warmth, Warmth::Warm))
+        Ok(self.is_warm)
     }
 
     fn cpu_for(&self, node: &AssignedNode) -> Cpu {
-        Cpu { cap: node.cpu.cap.filter(|_| matches!(self.warmth, Warmth::Warm)), ..node.cpu }
-    }
-
-    /// Keeps the hooks and secrets of what runs. Checked by those of the next release, every node could look down at once.
-    fn remember(&self, launch: &Launch<'_>) -> io::Result<()> {
-        store::write_json(&self.folder.file(RUNNING), &(launch.run, launch.secrets))
-    }
-
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String> {
-        launch.check_secrets()?;
-        self.runtime.prepare(launch).await
-    }
-
-    /// Stops what runs and starts what is wanted, once that is ready to start and the gate allows it.
-    async fn replace(&mut self, wanted: &Launch<'_>) -> io::Result<()> {
-        let (node, running) = (wanted.node, store::read_json::<(Run, Secrets)>(&self.folder.file(RUNNING))?);
-        let (run, secrets) = running.as_ref().map_or((wanted.run, wanted.secrets), |(run, secrets)| (run, secrets));
-        let present = Launch { run, secrets, ..*wanted };
-        let condition = examine(self.runtime, &present).await;
-        // The gate judges by the condition that it was last told.
-        let leave = match self.prepare(wanted).await {
-            Ok(()) => {
-                self.tell(node, condition.clone()).await;
-                self.link.ask(Deed::Suspend(node.member.id.clone())).await
-            }
-            not_ready => not_ready,
-        };
-        if let Err(obstacle) = leave {
-            let remark = condition.remark.clone().or_else(|| Some(format!("it is to be restarted, but {obstacle}")));
-            self.tell(node, Condition { remark, ..condition }).await;
-            return Ok(());
-        }
-        self.tell(node, unwell("it is being restarted".into())).await;
-        // A broken release must not be able to hold up its own repair.
-        if let Err(why) = self.hook(&present, &present.run.hooks.before_stop).await {
-            tracing::warn!(node = %node.member.hostname, why = self.without_secrets(node, &why), "the before_stop hook failed");
-        }
-        self.stop(node).await?;
-        self.start(wanted).await
-    }
-
-    async fn hook(&self, launch: &Launch<'_>, hook: &CommandLine) -> Result<String, String> {
-        self.runtime.call(launch, launch.fill(hook), Environment::new()).await
-    }
-
-    async fn start(&mut self, launch: &Launch<'_>) -> io::Result<()> {
-        let (node, release) = (launch.node, launch.release());
-        if let Err(obstacle) = self.prepare(launch).await {
-            self.tell(node, unwell(obstacle)).await;
-            return Ok(());
-        }
-        let earlier = self.starts.as_ref().filter(|starts| starts.release == release);
-        if let Some(Starts { count, last_at, failure, .. }) = earlier {
-            self.tell(node, unwell(failure.clone())).await;
-            if last_at.elapsed() < Duration::from_secs(1 << count.min(&16)).min(LONGEST_PAUSE) {
-                return Ok(());
-            }
-        } else {
-            self.tell(node, unwell("it is starting".into())).await;
-        }
-        let count = earlier.map_or(0, |starts| starts.count.saturating_add(1));
-        launch.write_config()?;
-        self.remember(launch)?;
-        if !self.folder.has_joined() {
-            if node.is_newcomer
-                && let Err(why) = self.hook(launch, &launch.run.hooks.join).await
-            {
-                // It is tried again soon, since it mostly waits for the others.
-                let failure = format!("its join hook fails: {why}");
-                self.starts = Some(Starts { release, count: 0, last_at: Instant::now(), failure });
-                return Ok(());
-            }
-            self.folder.note_joined()?;
-        }
-        tracing::info!(node = %node.member.hostname, "starting");
-        self.warmth = if node.warm_up.secs() > 0 { Warmth::Cold } else { Warmth::Warm };
-        let edition = Edition { release: release.clone(), generations: latest(node.wanted, node.current) };
-        self.cpu = Some(self.cpu_for(node));
-        let failure = match self.runtime.start(launch, &edition, self.cpu_for(node)).await {
-            Ok(()) => "it has ended, and is started again".into(),
-            Err(error) => format!("it cannot be started. {error}"),
-        };
-        self.starts = Some(Starts { release, count, last_at: Instant::now(), failure });
-        Ok(())
+        Cpu { cap: node.cpu.cap.filter(|_| self.is_warm), ..node.cpu }
     }
 
     async fn stop(&mut self, node: &AssignedNode) -> io::Result<()> {
@@ -297,6 +223,10 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
         }
         Ok(())
     }
+}
+
+fn is_well(condition: &Condition) -> bool {
+    condition.fault.is_none() && condition.caught_up
 }
 
 fn pace(is_settled: bool) -> Pace {

@@ -1,13 +1,10 @@
 //! Putting a node's condition in words that may be shown.
 
 use api::zone_v1::{AssignedNode, Condition};
-use terms::Run;
 
-use super::{Keeper, RUNNING};
-use crate::launch::Secrets;
+use super::Keeper;
 use crate::link::Link;
 use crate::runtime::Runtime;
-use crate::store;
 
 const LINES_SHOWN: usize = 10;
 const LONGEST_LINE: usize = 300;
@@ -34,7 +31,7 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
 
     /// Line by line, since only some lines of a key may be shown. What runs may have values that are since replaced.
     pub(super) fn without_secrets(&self, node: &AssignedNode, text: &str) -> String {
-        let running: Option<(Run, Secrets)> = store::read_json(&self.folder.file(RUNNING)).unwrap_or_default();
+        let running = self.folder.running().unwrap_or_default();
         let secrets = node.secrets.values().chain(running.iter().flat_map(|(_, secrets)| secrets.values()));
         let mut lines =
             Vec::from_iter(secrets.flat_map(|it| it.0.lines()).map(str::trim).filter(|line| line.len() > 3));

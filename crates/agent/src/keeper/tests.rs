@@ -1,12 +1,15 @@
 //! A keeper, with a runtime and a zone that only take notes.
 
 use std::cell::{Cell, RefCell};
+use std::time::Duration;
 
 use api::zone_v1::SecretValue;
 use serde_json::json;
 use terms::Quantity;
 
 use super::*;
+use crate::launch::Environment;
+use crate::runtime::Edition;
 use crate::store::Room;
 use crate::{Identity, Store};
 
@@ -99,7 +102,7 @@ impl Scene {
             "application": "a.b.c", "state": "active", "suspended": false, "may_wipe": false, "is_newcomer": false,
             "memory_gb": 16, "wanted": none, "current": none, "members": [], "has_own_address": false,
             "cpu": {"cores": 2}, "warm_up": "0s", "gpus": 0, "secrets": {}, "version": "1.0.0", "reported": {"version": "1.0.0"},
-            "run": {"command": ["serve"], "health": {"command": ["check"]}, "hooks": {"join": ["join"]}}});
+            "run": {"command": ["serve"], "settle": "0s", "health": {"command": ["check"]}, "hooks": {"join": ["join"]}}});
         let scene = Self {
             stage: Stage::default(),
             node: serde_json::from_value(node).unwrap(),
@@ -205,13 +208,48 @@ async fn until_it_is_restarted_a_node_is_checked_and_stopped_by_the_hooks_and_se
 }
 
 #[tokio::test]
+async fn a_new_check_counts_only_once_it_has_passed() {
+    let mut scene = Scene::new().await;
+    scene.run(json!({"health": {"command": ["chekc"]}}));
+    scene.refuse(&["chekc"]);
+    assert_eq!(scene.tick().await, "chekc check");
+    let Condition { fault, remark, .. } = scene.stage.condition.take().unwrap();
+    assert!(fault.is_none() && remark.unwrap().contains("its old checks count"));
+
+    scene.refuse(&[]);
+    assert_eq!(scene.tick().await, "chekc");
+    scene.refuse(&["chekc"]);
+    assert_eq!((scene.tick().await, scene.stage.condition.take().unwrap().fault.is_some()), ("chekc".into(), true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_that_dies_soon_after_it_is_well_keeps_its_leave_and_counts_as_down() {
+    let mut scene = Scene::new().await;
+    scene.run(json!({"command": ["serve", "2"], "settle": "10s"}));
+    scene.node.suspended = true;
+    let mut keeper = Keeper::new(&scene.stage, &scene.stage, scene.folder.clone());
+    let mut tick_after = async |seconds| {
+        tokio::time::advance(Duration::from_secs(seconds)).await;
+        keeper.tick(&scene.node, true).await;
+        let Condition { fault, caught_up, .. } = scene.stage.condition.take().unwrap();
+        format!("{}; up {}, caught up {caught_up}", scene.stage.log.take().join(" "), fault.is_none())
+    };
+    tick_after(0).await;
+    assert_eq!([tick_after(1).await, tick_after(9).await], ["check; up true, caught up false"; 2]);
+    scene.stage.running.take();
+    assert_eq!(tick_after(1).await, "start; up false, caught up false");
+    assert_eq!(tick_after(1).await, "check; up false, caught up false");
+    assert_eq!(tick_after(10).await, "check resume; up true, caught up true");
+}
+
+#[tokio::test]
 async fn no_two_nodes_are_given_one_gpu() {
     let scene = Scene::new().await;
     let other = Store::open(scene.root.path()).unwrap().node("other");
     other.make().unwrap();
     assert_eq!([scene.folder.claim_gpus(2).unwrap(), other.claim_gpus(2).unwrap()], [["0", "1"], ["2", "3"]]);
     assert_eq!(scene.folder.claim_gpus(3).unwrap(), ["0", "1", "4"]);
-    scene.folder.wipe(&scene.node.member.hostname).unwrap();
+    scene.folder.wipe("h-1").unwrap();
     assert_eq!(other.claim_gpus(3).unwrap(), ["2", "3", "0"]);
 }
 
@@ -282,7 +320,7 @@ async fn a_node_whose_lease_runs_out_is_stopped_until_the_zone_is_heard_again() 
 #[tokio::test]
 async fn a_newcomer_starts_only_once_it_has_joined_and_joins_only_once() {
     let mut scene = Scene::new().await;
-    scene.folder.wipe(&scene.node.member.hostname).unwrap();
+    scene.folder.wipe("h-1").unwrap();
     (scene.node.is_newcomer, _) = (true, scene.stage.running.take());
     scene.refuse(&["join"]);
     assert_eq!(scene.tick().await, "join");

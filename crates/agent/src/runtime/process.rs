@@ -1,8 +1,10 @@
 //! Services as plain processes. They run as the agent's own user, and nothing limits their CPU or memory.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use api::zone_v1::Cpu;
@@ -13,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use super::{Edition, Printed, Runtime, answer};
-use crate::launch::{Environment, Launch};
+use crate::launch::{self, Environment, Launch};
 use crate::store::{self, NodeFolder, Room, unless_absent};
 
 const RECORD: &str = "process.json";
@@ -36,18 +38,38 @@ struct Record {
     edition: Edition,
 }
 
-/// None, for a process that has ended.
-fn birth(pid: i32) -> Option<String> {
+/// A process that has not ended.
+struct Living {
+    group: i32,
+    birth: String,
+}
+
+fn living(pid: impl Display) -> Option<Living> {
     let status = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let mut fields = status.rsplit_once(')')?.1.split_whitespace();
-    let (state, tick) = (fields.next()?, fields.nth(18)?);
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-    (state != "Z").then(|| format!("{} {tick}", boot.trim()))
+    let (state, group, tick) = (fields.next()?, fields.nth(1)?.parse().ok()?, fields.nth(16)?);
+    (state != "Z").then(|| Living { group, birth: format!("{} {tick}", boot()) })
+}
+
+fn boot() -> &'static str {
+    static BOOT: LazyLock<String> =
+        LazyLock::new(|| fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default());
+    BOOT.trim()
 }
 
 impl Record {
     fn is_running(&self) -> bool {
-        self.birth.is_some() && birth(self.pid) == self.birth
+        living(self.pid).is_some_and(|leader| Some(leader.birth) == self.birth)
+    }
+
+    /// Whether it, or anything that it has started, is left. An id is not given out again while a group has it.
+    fn has_remains(&self) -> bool {
+        if living(self.pid).is_some() {
+            return self.is_running();
+        }
+        let is_of_this_boot = self.birth.as_ref().is_some_and(|birth| birth.starts_with(boot()));
+        let mut all = fs::read_dir("/proc").into_iter().flatten().flatten();
+        is_of_this_boot && all.any(|entry| living(entry.file_name().display()).is_some_and(|it| it.group == self.pid))
     }
 }
 
@@ -105,7 +127,12 @@ impl Runtime for Processes {
     }
 
     async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>> {
-        Ok(store::read_json(&folder.file(RECORD))?.filter(Record::is_running).map(|record| record.edition))
+        match store::read_json::<Record>(&folder.file(RECORD))? {
+            Some(record) if record.is_running() => Ok(Some(record.edition)),
+            // What a service leaves behind when it ends would hold on to its ports and its data.
+            Some(_) => self.stop(folder, launch::timeout(None)).await.map(|()| None),
+            None => Ok(None),
+        }
     }
 
     async fn start(&self, launch: &Launch<'_>, edition: &Edition, _: Cpu) -> io::Result<()> {
@@ -122,13 +149,12 @@ impl Runtime for Processes {
         let (pid, mut gate) =
             child.id().map(u32::cast_signed).zip(child.stdin.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         launch.run.ulimits.iter().try_for_each(|(&name, &value)| set_ulimit(pid, name, value))?;
-        store::write_json(&launch.folder.file(RECORD), &Record { pid, birth: birth(pid), edition: edition.clone() })?;
+        store::write_json(
+            &launch.folder.file(RECORD),
+            &Record { pid, birth: living(pid).map(|it| it.birth), edition: edition.clone() },
+        )?;
         gate.write_all(b"\n").await?;
-        // What a service leaves behind when it ends would hold on to its ports and its data.
-        tokio::spawn(async move {
-            let _ = child.wait().await;
-            signal(pid, Signal::KILL);
-        });
+        tokio::spawn(async move { child.wait().await });
         Ok(())
     }
 
@@ -137,16 +163,15 @@ impl Runtime for Processes {
     }
 
     async fn stop(&self, folder: &NodeFolder, patience: Duration) -> io::Result<()> {
-        if let Some(record) = store::read_json(&folder.file(RECORD))?.filter(Record::is_running) {
+        if let Some(record) = store::read_json(&folder.file(RECORD))?.filter(Record::has_remains) {
             let asked = Instant::now();
             signal(record.pid, Signal::TERM);
-            while record.is_running() {
+            while record.has_remains() {
                 if asked.elapsed() > patience {
                     signal(record.pid, Signal::KILL);
                 }
                 tokio::time::sleep(POLL).await;
             }
-            signal(record.pid, Signal::KILL);
         }
         unless_absent(fs::remove_file(folder.file(RECORD))).map(drop)
     }

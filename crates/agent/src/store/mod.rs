@@ -19,12 +19,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use api::zone_v1::Assignment;
+use api::zone_v1::{AssignedNode, Assignment};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use terms::Hostname;
 
-pub(crate) use self::node::{NodeFolder, Room};
+pub(crate) use self::node::{NodeFolder, RUNNING, Room};
 pub(crate) use self::tidy::tidy;
 use crate::AgentError;
 
@@ -94,6 +94,12 @@ impl Store {
 
     pub(crate) fn node(&self, id: &str) -> NodeFolder {
         NodeFolder::new(&self.root, id)
+    }
+
+    /// The folders that belong to none of these nodes.
+    pub(crate) fn strays(&self, nodes: &[AssignedNode]) -> Vec<NodeFolder> {
+        let listed = Vec::from_iter(nodes.iter().map(|node| self.node(&node.member.id)));
+        self.nodes().into_iter().filter(|folder| !listed.contains(folder)).collect()
     }
 
     pub(crate) fn nodes(&self) -> Vec<NodeFolder> {

@@ -8,14 +8,16 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
-use terms::Hostname;
-
 use super::{IDENTITY, read_json, unless_absent, write, write_json, write_with_mode};
+use crate::launch::Running;
 
 pub(super) const ARCHIVE: &str = "archive";
 pub(super) const OUTPUT: &str = "output.log";
 pub(super) const OLDER_OUTPUT: &str = "output.log.1";
+/// The run table and the secrets of what was last started.
+pub(crate) const RUNNING: &str = "run.json";
 const JOINED: &str = "joined";
+const OUTPUT_START: &str = "output-start.json";
 const GPUS: &str = "gpus.json";
 
 /// It has the inode of an adopted data folder, by which that is told from the empty one that a missing disk leaves.
@@ -86,14 +88,21 @@ impl NodeFolder {
         self.file(OUTPUT)
     }
 
+    /// What is printed up to now is not shown again. It is another release's, and may have secrets that are replaced.
+    pub(crate) fn close_output(&self) -> io::Result<()> {
+        write_json(&self.file(OUTPUT_START), &unless_absent(fs::metadata(self.output()))?.map_or(0, |file| file.len()))
+    }
+
     /// The last of its whole lines.
     pub(crate) fn last_output(&self) -> Option<String> {
         const READ: u64 = 4096;
         let (mut file, mut bytes) = (File::open(self.output()).ok()?, Vec::new());
-        let start = file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(READ))).ok()?;
+        let length = file.metadata().ok()?.len();
+        let first = read_json::<u64>(&self.file(OUTPUT_START)).ok()?.filter(|&first| first <= length).unwrap_or(0);
+        let start = file.seek(SeekFrom::Start(length.saturating_sub(READ).max(first))).ok()?;
         file.take(READ).read_to_end(&mut bytes).ok()?;
         let text = String::from_utf8_lossy(&bytes);
-        Some(if start > 0 { text.split_once('\n')?.1 } else { &text }.trim().into())
+        Some(if start > first { text.split_once('\n')?.1 } else { &text }.trim().into())
     }
 
     /// A disk that has gone leaves an empty folder, in which a service would start as if it had never had data.
@@ -128,6 +137,10 @@ impl NodeFolder {
             }
         }
         files.iter().try_for_each(|(name, text)| write_with_mode(&self.room(room).join(name), text.as_bytes(), 0o644))
+    }
+
+    pub(crate) fn running(&self) -> io::Result<Option<Running>> {
+        read_json(&self.file(RUNNING))
     }
 
     pub(crate) fn has_joined(&self) -> bool {
@@ -182,8 +195,12 @@ impl NodeFolder {
         unless_absent(fs::read_dir(self.room(Room::Data)))?.into_iter().flatten().try_for_each(|entry| remove(&entry?))
     }
 
-    /// Keeps the logs, and deletes all else.
-    pub(crate) fn wipe(&self, hostname: &Hostname) -> io::Result<()> {
+    /// Keeps the logs, and deletes all else. An adopted folder that no service was started on may be in use still.
+    pub(crate) fn wipe(&self, hostname: &str) -> io::Result<()> {
+        if self.room(Room::Data).is_symlink() && !self.file(RUNNING).exists() {
+            fs::remove_file(self.room(Room::Data))?;
+            unless_absent(fs::remove_file(self.file(ADOPTED)))?;
+        }
         self.drop_data()?;
         unless_absent(fs::remove_file(self.file(ADOPTED)))?;
         let name = format!("{hostname:.200}_{}", jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%3f"));

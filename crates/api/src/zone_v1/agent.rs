@@ -31,6 +31,8 @@ pub struct Enrolment {
 /// All that a host is to be.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
+    /// A zone that is restored has a higher one, and counts its revisions anew.
+    pub epoch: u32,
     pub revision: u64,
     /// It changes when anything but the revision does.
     pub digest: String,
@@ -117,6 +119,8 @@ pub enum Dropping {
 pub struct Bulletin {
     /// By node id.
     pub conditions: Vec<(String, Condition)>,
+    /// What is wrong on the host itself.
+    pub remark: Option<String>,
     /// It is taken after the conditions.
     pub deed: Option<Deed>,
 }
@@ -154,10 +158,4 @@ pub enum Deed {
 pub struct Receipt {
     /// Why the deed was not taken.
     pub denial: Option<String>,
-}
-
-/// The answer to `POST /zone/v1/tokens/{name}`. The zone keeps only the token's hash.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct NewToken {
-    pub token: String,
 }

@@ -5,6 +5,7 @@ mod changes;
 mod document;
 mod inventory;
 mod secrets;
+mod tokens;
 mod upkeep;
 mod views;
 
@@ -13,6 +14,7 @@ pub use self::changes::*;
 pub use self::document::*;
 pub use self::inventory::*;
 pub use self::secrets::*;
+pub use self::tokens::*;
 pub use self::upkeep::*;
 pub use self::views::*;
 

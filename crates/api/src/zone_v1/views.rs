@@ -141,6 +141,17 @@ pub struct Status {
     /// What waits for more than time: the 100 that have waited longest, and how many there are.
     pub stuck: Vec<super::Wait>,
     pub stuck_count: usize,
+    /// Those that share the store. There are none with the embedded one.
+    pub servers: Vec<Server>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Server {
+    pub url: String,
+    pub leading: bool,
+    pub version: Version,
+    pub node: Option<Hostname>,
+    pub fault: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use terms::{
     Action, Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, RetireCause, Sharing, Spread,
     State, StorageType,
 };
-use zone::{Removal, Role};
+use zone::Removal;
 
 use super::{Decoded, Undecodable};
 
@@ -79,4 +79,3 @@ codes!(State:
 );
 codes!(StorageType: Local = 1, Remote = 2, Any = 3);
 codes!(Removal: KeepData = 1, Reusable = 2);
-codes!(Role: Admin = 1, Enrol = 2);

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 use terms::Timestamp;
-use zone::{Control, Identity, Pause, Tag, Token};
+use zone::{Control, Identity, Pause, Role, Tag, Token, TokenHash};
 
-use super::codes::Coded;
 use super::flag::StoredFlag;
 use super::purchase::StoredHandle;
 use super::values::{parse, parse_optional};
@@ -48,6 +47,11 @@ struct StoredToken {
     name: String,
     #[prost(uint32, tag = "3")]
     role: u32,
+    /// The tenant or the host.
+    #[prost(string, tag = "4")]
+    scope: String,
+    #[prost(int64, optional, tag = "5")]
+    expires: Option<i64>,
 }
 
 #[derive(Message)]
@@ -73,13 +77,7 @@ impl From<&Control> for StoredControl {
             flags: flags.iter().map(StoredFlag::new).collect(),
             environment: identity.as_ref().map(|identity| identity.environment.to_string()),
             infrastructure_tenant: identity.as_ref().map(|identity| identity.infrastructure_tenant.to_string()),
-            tokens: (tokens.iter())
-                .map(|(hash, Token { name, role })| StoredToken {
-                    hash: hash.into(),
-                    name: name.clone(),
-                    role: role.code(),
-                })
-                .collect(),
+            tokens: tokens.iter().map(StoredToken::new).collect(),
             target_versions: target_versions
                 .iter()
                 .map(|(of, version)| (of.to_string(), version.to_string()))
@@ -90,12 +88,6 @@ impl From<&Control> for StoredControl {
 
 impl StoredControl {
     pub(super) fn restore(self) -> Decoded<Control> {
-        let token = |StoredToken { hash, name, role }| {
-            Ok((
-                hash.try_into().map_err(|_| Undecodable::Field("token"))?,
-                Token { name, role: Coded::from_code(role)? },
-            ))
-        };
         let target = |(node_type, version): (String, String)| Ok((parse(&node_type)?, parse(&version)?));
         let identity = parse_optional(self.environment)?.zip(parse_optional(self.infrastructure_tenant)?);
         let provider = parse_optional(self.provider)?.unwrap_or_default();
@@ -114,8 +106,40 @@ impl StoredControl {
                 infrastructure_tenant,
                 provider,
             }),
-            tokens: self.tokens.into_iter().map(token).collect::<Decoded<_>>()?,
+            tokens: self.tokens.into_iter().map(StoredToken::restore).collect::<Decoded<_>>()?,
             target_versions: self.target_versions.into_iter().map(target).collect::<Decoded<_>>()?,
         })
+    }
+}
+
+impl StoredToken {
+    fn new((hash, Token { name, role, expires }): (&TokenHash, &Token)) -> Self {
+        let (role, scope) = match role {
+            Role::Admin => (1, ""),
+            Role::Enrol => (2, ""),
+            Role::Reader => (3, ""),
+            Role::Tenant(tenant) => (4, tenant.as_str()),
+            Role::Host(hostname) => (5, hostname.as_str()),
+        };
+        Self {
+            hash: hash.into(),
+            name: name.clone(),
+            role,
+            scope: scope.into(),
+            expires: expires.map(Timestamp::millis),
+        }
+    }
+
+    fn restore(self) -> Decoded<(TokenHash, Token)> {
+        let role = match self.role {
+            1 => Role::Admin,
+            2 => Role::Enrol,
+            3 => Role::Reader,
+            4 => Role::Tenant(parse(&self.scope)?),
+            5 => Role::Host(parse(&self.scope)?),
+            _ => return Err(Undecodable::Field("role")),
+        };
+        let token = Token { name: self.name, role, expires: self.expires.map(Timestamp::from_millis) };
+        Ok((self.hash.try_into().map_err(|_| Undecodable::Field("token"))?, token))
     }
 }

@@ -20,6 +20,8 @@ struct StoredEvent {
     reason: String,
     #[prost(message, repeated, tag = "4")]
     notes: Vec<StoredNote>,
+    #[prost(string, optional, tag = "5")]
+    key: Option<String>,
 }
 
 #[derive(Message)]
@@ -56,10 +58,10 @@ pub(crate) fn encode_event(Event { revision, at, cause, notes }: &Event) -> Vec<
         seat: note.seat.as_ref().map(seat),
         detail: note.detail.clone(),
     };
-    let Cause { author, reason } = cause.clone();
+    let Cause { author, reason, key } = cause.clone();
     seal(
         event_label(*revision),
-        &StoredEvent { at: at.millis(), author, reason, notes: notes.iter().map(note).collect() },
+        &StoredEvent { at: at.millis(), author, reason, key, notes: notes.iter().map(note).collect() },
     )
 }
 
@@ -67,10 +69,10 @@ pub(crate) fn decode_event(revision: Revision, frame: &[u8]) -> Decoded<Event> {
     let seat = |StoredSeat { application, cluster, index }| -> Decoded<_> {
         Ok(Seat { application: parse(&application)?, cluster: parse(&cluster)?, index })
     };
-    let StoredEvent { at, author, reason, notes } = unseal(event_label(revision), frame)?;
+    let StoredEvent { at, author, reason, key, notes } = unseal(event_label(revision), frame)?;
     let notes = restore_all(notes, |note| {
         let (action, seat) = (Coded::from_code(note.action)?, note.seat.map(seat).transpose()?);
         Ok(Note { action, subject: note.subject, seat, detail: note.detail })
     })?;
-    Ok(Event { revision, at: Timestamp::from_millis(at), cause: Cause { author, reason }, notes })
+    Ok(Event { revision, at: Timestamp::from_millis(at), cause: Cause { author, reason, key }, notes })
 }

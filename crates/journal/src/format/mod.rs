@@ -16,13 +16,15 @@ mod health;
 mod node;
 mod purchase;
 mod secret;
+mod targets;
 mod values;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use prost::Message;
-use zone::{Application, Change, ChangeSet, ClusterSpec, Node, Records, Revision, Zone};
+use terms::{ApplicationId, Hostname};
+use zone::{Application, Change, ChangeSet, ClusterSpec, Control, Node, Revision, Secret, SecretId, Zone};
 
 use self::application::{StoredApplication, StoredCluster};
 use self::control::StoredControl;
@@ -34,6 +36,9 @@ use self::secret::StoredSecret;
 use self::values::parse;
 
 pub const FORMAT_VERSION: u32 = 1;
+
+/// Records in one piece of a checkpoint. Writing a piece holds up commits, so it is kept to about a millisecond.
+const CHUNK_RECORDS: usize = 1000;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Undecodable {
@@ -115,13 +120,13 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
 
 /// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state and
 /// the secrets.
-pub(crate) fn encode_zone(zone: &Zone, revision: Revision, records_in_each: usize) -> impl Iterator<Item = Vec<u8>> {
+pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIterator<Item = Vec<u8>> {
     let (mut nodes, mut applications) = (zone.nodes(), zone.applications());
-    let pieces = (nodes.len() + applications.len()).div_ceil(records_in_each).max(1) as u32;
+    let pieces = (nodes.len() + applications.len()).div_ceil(CHUNK_RECORDS).max(1) as u32;
     (0..pieces).map(move |number| {
-        let node_count = zone.nodes().len().saturating_sub(number as usize * records_in_each).min(records_in_each);
+        let node_count = zone.nodes().len().saturating_sub(number as usize * CHUNK_RECORDS).min(CHUNK_RECORDS);
         let mut batch =
-            Batch::of(nodes.by_ref().take(node_count), applications.by_ref().take(records_in_each - node_count));
+            Batch::of(nodes.by_ref().take(node_count), applications.by_ref().take(CHUNK_RECORDS - node_count));
         let is_last = number + 1 == pieces;
         if is_last {
             batch.control = Some(StoredControl::from(&**zone.control()));
@@ -131,41 +136,46 @@ pub(crate) fn encode_zone(zone: &Zone, revision: Revision, records_in_each: usiz
     })
 }
 
-/// Builds up a zone's records from batches, oldest first.
+/// What batches are read into.
+pub(crate) trait Target {
+    /// With none, it is deleted. So are the next two.
+    fn node(&mut self, hostname: Hostname, node: Option<Node>);
+    fn application(&mut self, id: ApplicationId, application: Option<Application>);
+    fn secret(&mut self, id: SecretId, secret: Option<Secret>);
+    fn control(&mut self, control: Control);
+}
+
+/// Reads batches, oldest first.
 #[derive(Default)]
 pub(crate) struct Decoder {
-    records: Records,
     /// Nodes that shared a cluster before they were stored share it again.
     clusters: HashMap<Vec<u8>, Arc<ClusterSpec>>,
 }
 
 impl Decoder {
-    pub(crate) fn apply(&mut self, label: Label, frame: &[u8]) -> Decoded<()> {
+    pub(crate) fn apply(&mut self, label: Label, frame: &[u8], target: &mut impl Target) -> Decoded<()> {
         let batch: Batch = unseal(label, frame)?;
         let clusters = batch.clusters.into_iter().map(|bytes| self.cluster(bytes)).collect::<Decoded<Vec<_>>>()?;
-        let records = &mut self.records;
         for stored in batch.nodes {
             let node = stored.restore(&clusters)?;
-            records.nodes.insert(node.hostname.clone(), Arc::new(node));
+            target.node(node.hostname.clone(), Some(node));
         }
         for stored in batch.applications {
             let application = stored.restore(&clusters)?;
-            records.applications.insert(application.id.clone(), Arc::new(application));
+            target.application(application.id.clone(), Some(application));
         }
         for hostname in batch.deleted_nodes {
-            records.nodes.remove(&parse(&hostname)?);
+            target.node(parse(&hostname)?, None);
         }
         for id in batch.deleted_applications {
-            records.applications.remove(&parse(&id)?);
+            target.application(parse(&id)?, None);
         }
         for stored in batch.secrets {
-            match stored.restore()? {
-                (id, Some(secret)) => records.secrets.insert(id, Arc::new(secret)),
-                (id, None) => records.secrets.remove(&id),
-            };
+            let (id, secret) = stored.restore()?;
+            target.secret(id, secret);
         }
         if let Some(control) = batch.control {
-            records.control = Arc::new(control.restore()?);
+            target.control(control.restore()?);
         }
         Ok(())
     }
@@ -177,10 +187,6 @@ impl Decoder {
         let cluster = Arc::new(StoredCluster::decode(bytes.as_slice())?.restore()?);
         self.clusters.insert(bytes, cluster.clone());
         Ok(cluster)
-    }
-
-    pub(crate) fn finish(self, revision: Revision) -> Records {
-        Records { revision, ..self.records }
     }
 }
 

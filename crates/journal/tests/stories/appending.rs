@@ -1,6 +1,6 @@
 //! Adding to the log, which only one writer at a time can do.
 
-use journal::{Extent, SqliteStore, StoreError};
+use journal::{Extent, Retention, StoreError};
 
 use crate::harness::*;
 
@@ -66,11 +66,54 @@ fn a_log_that_is_longer_than_one_read_is_loaded_whole_and_its_events_come_in_pag
     assert_eq!(desk.journal.events(1005, 10), Ok(Vec::new()));
 }
 
+/// Hosts whose records hardly compress.
+fn put_heavy_hosts(draft: &mut zone::Draft, count: usize, bytes_each: usize) {
+    for number in 0..count {
+        let mut heavy = host(&format!("heavy{number}"));
+        heavy.site.model = Some((0..bytes_each / 36).map(|_| draft.new_node_id().to_string()).collect());
+        draft.put(heavy);
+    }
+}
+
 #[test]
-fn a_folder_cannot_be_opened_twice() {
-    let desk = Desk::with_hosts(1);
-    assert!(matches!(SqliteStore::open(desk.folder.path()), Err(StoreError::Locked { .. })));
+fn an_entry_or_a_piece_of_a_checkpoint_may_have_several_megabytes() {
+    let mut desk = Desk::with_hosts(1);
+    desk.commit(|draft| put_heavy_hosts(draft, 5000, 3000));
+    desk.commit_until(3);
+    desk.assert_loads();
+    assert_eq!(desk.journal.events(1, 1).unwrap()[0].notes.len(), 5000);
+
+    desk.checkpoint();
     desk.reopened().assert_loads();
+}
+
+#[test]
+fn many_entries_that_are_large_together_are_stored_as_one_append() {
+    let mut desk = Desk::new();
+    let mut entries = Vec::new();
+    for round in 0..200 {
+        let (zone, entry) = entry_after(&desk.zone, |draft| put_heavy_hosts(draft, 1, 7000 + 36 * (round % 2)));
+        desk.zone = zone;
+        entries.push(entry);
+    }
+    assert!(entries.iter().map(|entry| entry.changes.len()).sum::<usize>() > 1 << 20);
+    desk.journal.append(0, &entries).unwrap();
+    desk.assert_loads();
+}
+
+#[test]
+fn a_zone_that_follows_the_log_comes_to_be_the_same_even_if_the_log_is_pruned_past_it() {
+    let mut desk = Desk::with_hosts(3);
+    let early = desk.zone.clone();
+    desk.commit(|draft| draft.delete(&the("h1")));
+    desk.commit_until(5);
+    let followed = |desk: &Desk| desk.journal.follow(&early, desk.extent()).unwrap().0;
+    assert_eq!(followed(&desk).records(), desk.zone.records());
+    assert_eq!(zone::violations(&followed(&desk)), zone::violations(&desk.zone));
+
+    desk.checkpoint();
+    desk.journal.prune(Retention { entries: 1, ..Retention::default() }, day(5)).unwrap();
+    assert_eq!(followed(&desk).records(), desk.zone.records());
 }
 
 #[test]

@@ -14,17 +14,13 @@ fn give_up_after(desk: &Desk, pieces: u32) {
     desk.journal.checkpoint(&desk.zone, proceed).unwrap();
 }
 
-fn stored_pieces(desk: &Desk) -> u32 {
-    desk.database().query_row("SELECT count(*) FROM chunks", [], |row| row.get(0)).unwrap()
-}
-
 #[test]
 fn an_unfinished_checkpoint_does_not_count_and_can_be_begun_again() {
     let desk = Desk::with_hosts(THREE_PIECES);
     give_up_after(&desk, 2);
 
     let desk = desk.reopened();
-    assert_eq!((desk.extent().checkpoint, stored_pieces(&desk)), (Checkpoint::default(), 2));
+    assert_eq!((desk.extent().checkpoint, desk.stored("chunks")), (Checkpoint::default(), 2));
     desk.assert_loads();
 
     desk.checkpoint();
@@ -43,7 +39,7 @@ fn the_last_checkpoint_counts_until_the_next_is_finished_and_then_leaves_nothing
 
     desk.commit_until(3);
     desk.checkpoint();
-    assert_eq!((desk.extent().checkpoint.revision, stored_pieces(&desk)), (3, 3));
+    assert_eq!((desk.extent().checkpoint.revision, desk.stored("chunks")), (3, 3));
     desk.assert_loads();
 }
 
@@ -88,6 +84,7 @@ fn a_whole_zone_founds_an_empty_store_as_its_first_revision_and_no_other() {
 
     desk.journal.found(&desk.zone, day(1), cause.clone()).unwrap();
     assert_eq!(desk.journal.events(0, 10).unwrap()[0].cause, cause);
+    lead(&desk.journal);
     desk.commit_until(2);
 
     assert!(matches!(desk.journal.found(&empty_zone(), day(3), cause), Err(StoreError::NotEmpty { .. })));

@@ -146,3 +146,10 @@ fn a_newer_store_is_told_from_a_damaged_one() {
     let refusal = SqliteStore::open(desk.folder.path()).err();
     assert!(matches!(refusal, Some(StoreError::Newer { found, .. }) if found == FORMAT_VERSION + 1), "{refusal:?}");
 }
+
+#[test]
+fn a_folder_cannot_be_opened_twice() {
+    let desk = Desk::with_hosts(1);
+    assert!(matches!(SqliteStore::open(desk.folder.path()), Err(StoreError::Locked { .. })));
+    desk.reopened().assert_loads();
+}

@@ -1,4 +1,5 @@
-//! A journal in a temporary folder, beside the zone that it should hold.
+//! A journal, beside the zone that it should hold. Its store is the embedded one, or with `CONTRACT_ZOOKEEPER` set to
+//! `host:port` a path of its own there.
 
 use std::fmt::Debug;
 use std::ops::ControlFlow;
@@ -6,7 +7,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use journal::{Cause, Entry, Event, Extent, Journal, SqliteStore, StoreError};
+use journal::{
+    Cause, Ensemble, Entry, Event, Extent, FORMAT_VERSION, Journal, Server, SqliteStore, StoreError, ZooKeeperStore,
+};
 use tempfile::TempDir;
 use terms::{Environment, NodeType, Profile, Timestamp};
 use zone::{Draft, Node, Records, Resources, Revision, Settings, Zone};
@@ -20,10 +23,39 @@ pub(crate) struct Desk {
     pub(crate) folder: TempDir,
 }
 
+/// The ZooKeeper path that goes with a folder.
+pub(crate) fn ensemble(folder: &TempDir) -> Option<Ensemble> {
+    let path = format!("/contract/of{}", folder.path().file_name().unwrap().display());
+    Some(Ensemble { members: std::env::var("CONTRACT_ZOOKEEPER").ok()?, path, ..Ensemble::default() })
+}
+
+/// Another server's hold on a ZooKeeper store.
+pub(crate) fn join(ensemble: Ensemble, url: &str) -> Journal {
+    let own = Server { url: url.into(), version: the("1"), format: FORMAT_VERSION, node: None, fault: None };
+    Journal::new(ZooKeeperStore::open(ensemble, own).unwrap())
+}
+
+/// Makes a journal one that takes writes, as soon as it may.
+pub(crate) fn lead(journal: &Journal) {
+    if let Some(election) = journal.election() {
+        while election.look(true).unwrap().leader.is_some() {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        election.take_over().unwrap();
+    }
+}
+
+fn open(folder: &TempDir) -> Journal {
+    let journal = ensemble(folder)
+        .map_or_else(|| Journal::new(SqliteStore::open(folder.path()).unwrap()), |it| join(it, "first"));
+    lead(&journal);
+    journal
+}
+
 impl Desk {
     pub(crate) fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { journal: Journal::new(SqliteStore::open(folder.path()).unwrap()), zone: empty_zone(), folder }
+        Self { journal: open(&folder), zone: empty_zone(), folder }
     }
 
     /// With a first commit that adds this many hosts.
@@ -61,8 +93,23 @@ impl Desk {
     /// Closes the store, and opens it again.
     pub(crate) fn reopened(self) -> Self {
         let Self { journal, zone, folder } = self;
+        journal.election().inspect(|election| election.resign());
         drop(journal);
-        Self { journal: Journal::new(SqliteStore::open(folder.path()).unwrap()), zone, folder }
+        Self { journal: open(&folder), zone, folder }
+    }
+
+    /// How many entries or pieces there are in `log`, `chunks` or `parts`, behind the journal's back.
+    pub(crate) fn stored(&self, table: &str) -> usize {
+        let Some(Ensemble { members, path, .. }) = ensemble(&self.folder) else {
+            return self
+                .database()
+                .query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, u32>(0))
+                .unwrap() as usize;
+        };
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let client = zookeeper_client::Client::connect(&members).await.unwrap();
+            client.list_children(&format!("{path}/{table}")).await.unwrap().len()
+        })
     }
 
     /// The database, behind the journal's back.
@@ -76,7 +123,7 @@ impl Desk {
         let (loaded, expected) = (self.journal.load().unwrap().records, self.zone.records());
         expected.nodes.iter().for_each(|(name, node)| assert_eq!(loaded.nodes.get(name), Some(node)));
         expected.applications.iter().for_each(|(id, it)| assert_eq!(loaded.applications.get(id), Some(it)));
-        let rest = |it: Records| (it.revision, it.nodes.len(), it.applications.len(), it.control);
+        let rest = |it: Records| (it.revision, it.nodes.len(), it.applications.len(), it.secrets, it.control);
         assert_eq!(rest(loaded), rest(expected));
     }
 }

@@ -21,8 +21,7 @@ fn kept(desk: &Desk, retention: Retention, today: u64) -> Vec<Revision> {
     desk.journal.prune(retention, day(today)).unwrap();
     desk.assert_loads();
     let kept = revisions(desk.journal.events(desk.extent().pruned_through, 100));
-    let stored: u32 = desk.database().query_row("SELECT count(*) FROM log", [], |row| row.get(0)).unwrap();
-    assert_eq!(stored as usize, kept.len());
+    assert_eq!(desk.stored("log"), kept.len());
     kept
 }
 

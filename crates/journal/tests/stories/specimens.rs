@@ -291,7 +291,10 @@ fn document(n: usize) -> Arc<Document> {
 }
 
 pub(crate) fn control() -> Control {
-    let token = |byte: u8| ([byte; 32], Token { name: format!("token {byte}"), role: Role::Admin });
+    let roles = [Role::Admin, Role::Enrol, Role::Reader, Role::Tenant(the("shop")), Role::Host(the("h1"))];
+    let token = |(byte, role): (u8, _)| {
+        ([byte; 32], Token { name: format!("token {byte}"), role, expires: (byte > 1).then(|| time(108)) })
+    };
     let target = |(position, &node_type)| (node_type, the(&format!("8.{position}.1")));
     let stray =
         terms::provider::Handle { token: Some(the("t-1")), id: Some(the("i-3")), account: Some(the("gcp:my-project")) };
@@ -307,7 +310,7 @@ pub(crate) fn control() -> Control {
             infrastructure_tenant: the("platform"),
             provider: the("exec"),
         }),
-        tokens: [token(1), token(2)].into(),
+        tokens: (1..).zip(roles).map(token).collect(),
         target_versions: NodeType::ALL.iter().enumerate().map(target).collect(),
     }
 }

@@ -5,20 +5,30 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use agent::{AgentError, Identity, Means, Store};
-use api::Client;
 use serde_json::json;
 use terms::counted;
 
-use super::serve::{start_log, stop_signal};
-use crate::arguments::{Agent, Machine};
+use super::process::{start_log, stop_signal};
+use crate::arguments::{Agent, Machine, Target};
 use crate::connection::connect;
 use crate::output::Output;
 use crate::problem::Problem;
 
-pub(super) async fn run(arguments: Agent, server: &str, output: &Output) -> Result<(), Problem> {
-    let Agent { data, allow_processes, docker_socket, network, stop_nodes, adopt, leash, log_format, machine } =
-        arguments;
-    let (stop, store) = (stop_signal()?, Rc::new(open(&data, leash).await?));
+pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> Result<(), Problem> {
+    let Agent {
+        data,
+        allow_processes,
+        docker_socket,
+        network,
+        stop_nodes,
+        adopt,
+        discard,
+        re_enrol,
+        leash,
+        log_format,
+        machine,
+    } = arguments;
+    let (stop, store) = (stop_signal(false)?, Rc::new(open(&data, leash).await?));
     let means = Means { allow_processes, docker_socket, network };
     if stop_nodes {
         let stopped = agent::stop_nodes(&store, means).await?;
@@ -26,15 +36,27 @@ pub(super) async fn run(arguments: Agent, server: &str, output: &Output) -> Resu
         return Ok(());
     }
     if let Some((node, folder)) = adopt {
-        agent::adopt(&store, Client::new(server)?, &identify(&store, server, machine).await?, &node, &folder).await?;
+        agent::adopt(&store, target.without_token()?, &identify(&store, target, machine).await?, &node, &folder)
+            .await?;
         output.show(&json!({"node": node, "data": folder}), |_| format!("{} is the data of {node}.", folder.display()));
+        return Ok(());
+    }
+    if let Some(id) = discard {
+        agent::discard(&store, target.without_token()?, &identify(&store, target, machine).await?, means, &id).await?;
+        output.show(&json!({"discarded": id}), |_| format!("{id} is stopped and wiped."));
+        return Ok(());
+    }
+    if re_enrol {
+        let hostname = store.identity()?.map(|identity| identity.hostname).or(machine.hostname.clone());
+        let hostname = enrol(&store, target, Machine { hostname, ..machine }).await?.hostname;
+        output.show(&json!({"enrolled": hostname}), |_| format!("{hostname} has a new token. Start its agent."));
         return Ok(());
     }
     start_log(log_format, "info");
     let keep = async {
-        let identity = identify(&store, server, machine).await?;
+        let identity = identify(&store, target, machine).await?;
         tracing::info!(hostname = %identity.hostname, data = %data.display(), "keeping");
-        Ok::<_, Problem>(agent::run(&store, Client::new(server)?, identity, means.clone()).await?)
+        Ok::<_, Problem>(agent::run(&store, target.without_token()?, identity, means.clone()).await?)
     };
     tokio::select! {
         outcome = keep => outcome?,
@@ -65,29 +87,33 @@ async fn end_of_input() {
     let _ = end.await;
 }
 
-async fn identify(store: &Store, server: &str, machine: Machine) -> Result<Identity, Problem> {
-    let Machine { hostname, address, vcpu, memory_gb, disk_gb, gpu_count, gpu_type, gpu_memory_gb, failure_domain } =
-        machine;
-    match (store.identity()?.filter(|identity| identity.is_enrolled), hostname) {
-        (Some(own), Some(other)) if own.hostname != other => {
+async fn identify(store: &Store, target: &Target, machine: Machine) -> Result<Identity, Problem> {
+    match (store.identity()?, machine.hostname.clone()) {
+        (Some(own), Some(other)) if own.is_enrolled && own.hostname != other => {
             Err(Problem::new(format!("the data folder belongs to {}; give {other} a folder of its own", own.hostname)))
         }
-        (Some(own), _) => Ok(own),
-        (None, hostname) => {
-            let machine = agent::Machine {
-                hostname,
-                address,
-                vcpu,
-                memory_gb,
-                disk_gb,
-                gpu_count,
-                gpu_type,
-                gpu_memory_gb,
-                failure_domain,
-            };
-            Ok(agent::enrol(store, &connect(server)?, machine).await?)
+        (Some(own), _) if own.is_enrolled => Ok(own),
+        (own, given) => {
+            enrol(store, target, Machine { hostname: given.or(own.map(|it| it.hostname)), ..machine }).await
         }
     }
+}
+
+async fn enrol(store: &Store, target: &Target, machine: Machine) -> Result<Identity, Problem> {
+    let Machine { hostname, address, vcpu, memory_gb, disk_gb, gpu_count, gpu_type, gpu_memory_gb, failure_domain } =
+        machine;
+    let machine = agent::Machine {
+        hostname,
+        address,
+        vcpu,
+        memory_gb,
+        disk_gb,
+        gpu_count,
+        gpu_type,
+        gpu_memory_gb,
+        failure_domain,
+    };
+    Ok(agent::enrol(store, &connect(target)?, machine).await?)
 }
 
 impl From<AgentError> for Problem {

@@ -92,6 +92,7 @@ pub(super) async fn remove(
     if outcome.changes.is_empty() {
         return Err(no_such_application(client, id).await);
     }
+    outcome.warnings.iter().for_each(|warning| output.note(warning));
     output.show(&outcome, |Outcome { revision, changes, .. }| {
         let of_nodes: Vec<_> = changes.iter().filter(|change| change.cluster.is_some()).cloned().collect();
         let (lines, nodes) = (diff::lines(&of_nodes, usize::MAX), counted(of_nodes.len(), "node"));

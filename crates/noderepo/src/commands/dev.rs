@@ -11,6 +11,7 @@ use journal::{Journal, SqliteStore};
 use terms::Architecture;
 
 use super::plane::Plane;
+use super::process::{start_log, stop_signal};
 use super::{joined, serve};
 use crate::arguments::Dev;
 use crate::connection::{default_data_folder, stored_or_new_secret, token_file, token_from_environment};
@@ -40,21 +41,20 @@ fn zone_file() -> String {
 pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> {
     let example = || Ok(Source::new("examples/hello.toml", APPLICATION));
     let application = ApplicationFile::read(arguments.application_file.as_deref().map_or_else(example, Source::read)?)?;
-    let (stop, file) =
-        (serve::stop_signal()?, ZoneFile::parse(&Source::new("dev", &zone_file()), Path::new(""), None)?);
-    serve::start_log(None, "warn");
+    let (stop, file) = (stop_signal(true)?, ZoneFile::parse(&Source::new("dev", &zone_file()), Path::new(""), None)?);
+    start_log(None, "warn");
 
     // With the token that other commands look for, they need to be told nothing.
     let token =
         token_from_environment().map_or_else(|| stored_or_new_secret(&token_file(&default_data_folder()?)), Ok)?;
     let data = tempfile::Builder::new().prefix("noderepo-dev-").tempdir();
     let data = data.map_err(|error| Problem::new(format!("cannot make a temporary folder: {error}; check TMPDIR")))?;
-    let (listener, address) = serve::bind(arguments.listen).await?;
+    let (front, address) = serve::front(&file, Some(arguments.listen), None).await?;
     let journal = Journal::new(SqliteStore::open(data.path())?);
     let plane = Plane::start((journal.clone(), journal.load()?), file, data.path(), address, Clock::System).await?;
     server::take_charge(plane.engine(), Some(&token)).await?;
 
-    let client = Client::new(&address.to_string())?.with_token(&token)?;
+    let client = Client::new(&address.to_string(), None)?.with_token(&token)?;
     let fill = async {
         let deployment = with_progress("Starting hosts and nodes".into(), bring_up(&client, &application)).await?;
         output.show(&deployment, |deployment| greeting(deployment, &application, address, data.path()));
@@ -67,7 +67,7 @@ pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> 
             () = stop => {}
         }
     };
-    plane.serve(listener, until_stopped).await.and(filled)
+    plane.serve(front, until_stopped).await.and(filled)
 }
 
 async fn bring_up(client: &Client, application: &ApplicationFile) -> Result<Deployment, Problem> {

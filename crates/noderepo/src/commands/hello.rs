@@ -9,7 +9,6 @@ use api::zone_v1::Member;
 use axum::Router;
 use axum::routing::get;
 
-use super::serve::bind;
 use crate::problem::Problem;
 
 pub(super) async fn run(port: u16) -> Result<(), Problem> {
@@ -17,7 +16,9 @@ pub(super) async fn run(port: u16) -> Result<(), Problem> {
     let address = address.map_err(|_| Problem::new("this is for an agent to run; try `noderepo dev`"))?;
     let routes =
         Router::new().route("/", get(async || greet().map_err(|error| error.to_string()))).route("/health", get(()));
-    axum::serve(bind((address, port).into()).await?.0, routes).await.map_err(Problem::new)
+    axum::serve(tokio::net::TcpListener::bind((address, port)).await.map_err(Problem::new)?, routes)
+        .await
+        .map_err(Problem::new)
 }
 
 fn variable(name: &str) -> String {

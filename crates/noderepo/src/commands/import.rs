@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use engine::Clock;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use journal::{Cause, Journal, SqliteStore};
+use journal::Cause;
 use serde::Serialize;
 use server::ListError;
 use terms::counted;
 
+use super::plane::open_journal;
 use crate::arguments::Import;
 use crate::connection::default_data_folder;
 use crate::files::ZoneFile;
@@ -26,12 +27,12 @@ struct Imported {
 }
 
 pub(super) fn run(arguments: &Import, output: &Output) -> Result<(), Problem> {
-    let settings = Arc::new(ZoneFile::read(arguments.place.config.as_deref())?.settings);
+    let zone_file = ZoneFile::read(arguments.place.config.as_deref())?;
     let (name, now) = (arguments.file.display(), Clock::System.now());
     let unreadable = |error| Problem::new(format!("cannot read {name}: {error}"));
     let file = File::open(&arguments.file).map_err(unreadable)?;
     let data = arguments.place.data.clone().map_or_else(default_data_folder, Ok)?;
-    let journal = Journal::new(SqliteStore::open(&data)?);
+    let journal = open_journal(&zone_file, &data, "")?;
     journal.check_empty()?;
 
     let progress = ProgressBar::new(file.metadata().map_err(unreadable)?.len()).with_finish(ProgressFinish::AndClear);
@@ -40,7 +41,7 @@ pub(super) fn run(arguments: &Import, output: &Output) -> Result<(), Problem> {
         .for_each(|it| progress.set_style(it));
     progress.set_message("Reading");
     let list = BufReader::with_capacity(1 << 16, progress.wrap_read(file));
-    let zone = server::read_node_list(list, settings, now).map_err(|error| match error {
+    let zone = server::read_node_list(list, Arc::new(zone_file.settings), now).map_err(|error| match error {
         ListError::Read(error) => unreadable(error),
         ListError::Content(at) => {
             Problem::new(format!("{name}, line {}, column {}: {}", at.line, at.column, at.problem))
@@ -64,7 +65,7 @@ pub(super) fn run(arguments: &Import, output: &Output) -> Result<(), Problem> {
         format!(
             "Imported {contents} into {}.\nStart the zone with `noderepo serve` and the same options. \
              It is paused, and gives up no node, until `noderepo resume`.",
-            data.display()
+            journal.place()
         )
     });
     Ok(())

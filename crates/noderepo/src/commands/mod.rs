@@ -2,6 +2,7 @@
 
 mod agent;
 mod applications;
+mod backup;
 mod dev;
 mod diff;
 mod events;
@@ -13,6 +14,7 @@ mod machines;
 mod nodes;
 mod operations;
 mod plane;
+mod process;
 mod secrets;
 mod serve;
 mod simulate;
@@ -25,23 +27,25 @@ use std::process::ExitCode;
 use api::WriteOptions;
 use api::zone_v1::Resources;
 
-use crate::arguments::{Command, GiveUp, Hosts, HostsAction, JobsAction, TakeOut, Write};
+use crate::arguments::{Command, GiveUp, Hosts, HostsAction, JobsAction, TakeOut, Target, Write};
 use crate::connection::connect;
 use crate::output::Output;
 use crate::problem::Problem;
 
-pub(crate) async fn run(command: Command, server: &str, output: &Output) -> Result<ExitCode, Problem> {
-    let client = || connect(server);
+pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> Result<ExitCode, Problem> {
+    let client = || connect(target);
     match command {
         Command::Dev(arguments) => dev::run(arguments, output).await,
         Command::Serve(arguments) => serve::run(arguments).await,
-        Command::Agent(arguments) => agent::run(arguments, server, output).await,
+        Command::Agent(arguments) => agent::run(arguments, target, output).await,
         Command::Tokens { action } => tokens::run(&client()?, action, output).await,
         Command::Secrets { action } => secrets::run(&client()?, action, output).await,
         Command::Hello { port } => hello::run(port).await,
         Command::Restart { application, cluster, hostname, write } => {
             operations::restart(&client()?, &application, (cluster, hostname), write.into(), output).await
         }
+        Command::Backup { file } => backup::save(&client()?, &file, output).await,
+        Command::Restore { file, place } => backup::restore(&file, &place, output),
         Command::Import(arguments) => import::run(&arguments, output),
         Command::Hosts(Hosts { action: Some(HostsAction::Add(arguments)), .. }) => {
             hosts::add(&client()?, arguments, output).await

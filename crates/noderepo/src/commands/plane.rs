@@ -1,4 +1,4 @@
-//! A zone's engine, with the provider and the key that go with it. `serve` and `dev` both run one.
+//! A zone's engine, with the store, the provider and the key that go with it. `serve` and `dev` both run one.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use cloud::{Local, LocalSetup, Simulated};
 use engine::{Clock, Engine, Running, Supplier};
-use journal::{Journal, Loaded};
-use server::Vault;
-use tokio::net::TcpListener;
+use journal::{FORMAT_VERSION, Journal, Loaded, Server, SqliteStore, StoreError, ZooKeeperStore};
+use server::{Front, Vault};
+use zone::{Records, Settings};
 
 use crate::connection::{random_text, stored_or_new_secret};
 use crate::files::{Provider, ZoneFile};
@@ -30,7 +30,7 @@ impl Plane {
         address: SocketAddr,
         clock: Clock,
     ) -> Result<Self, Problem> {
-        let (vault, mut local) = (vault(file.secrets_key.as_deref(), data)?, None);
+        let (vault, mut local) = (vault(&file, data)?, None);
         let enrolment_token = random_text().map_err(Problem::new)?;
         let real = |provider| Some(Supplier { provider, is_simulated: false });
         // A rehearsal touches nothing real.
@@ -55,8 +55,8 @@ impl Plane {
     }
 
     /// Serves until `stop`, and then lets the writer finish.
-    pub(super) async fn serve(self, listener: TcpListener, stop: impl Future<Output = ()>) -> Result<(), Problem> {
-        let outcome = server::serve(listener, self.running.engine().clone(), self.vault, stop).await;
+    pub(super) async fn serve(self, front: Front, stop: impl Future<Output = ()>) -> Result<(), Problem> {
+        let outcome = server::serve(front, self.running.engine().clone(), self.vault, stop).await;
         self.running.stop().await;
         if let Some(local) = self.local {
             local.power_off().await;
@@ -66,9 +66,38 @@ impl Plane {
     }
 }
 
+/// `url` is where other servers reach this one.
+pub(super) fn open_journal(file: &ZoneFile, data: &Path, url: &str) -> Result<Journal, StoreError> {
+    let Some(ensemble) = file.ensemble.clone() else { return SqliteStore::open(data).map(Journal::new) };
+    let (version, node) = (file.settings.own_version.clone(), file.settings.own_node.clone());
+    let own = Server { url: url.into(), version, format: FORMAT_VERSION, node, fault: None };
+    ZooKeeperStore::open(ensemble, own).map(Journal::new)
+}
+
+/// Refuses settings that would turn a zone upside down, as those do that are left when its zone file is forgotten.
+pub(super) fn check_identity(
+    records: &Records,
+    settings: &Settings,
+    place: &str,
+    way_round: &str,
+) -> Result<(), Problem> {
+    let wanted = settings.identity();
+    match records.control.identity.as_ref().filter(|&identity| *identity != wanted && !records.nodes.is_empty()) {
+        Some(identity) => Err(Problem::new(format!(
+            "the zone in {place} has {identity}, and would now have {wanted}; give its zone file with --config{way_round}"
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// A key that is named is never made here, since its absence may be that of a disk.
-fn vault(named: Option<&Path>, data: &Path) -> Result<Vault, Problem> {
-    let Some(path) = named else { return Ok(Vault::new(&stored_or_new_secret(&data.join("secrets-key"))?)) };
+fn vault(file: &ZoneFile, data: &Path) -> Result<Vault, Problem> {
+    let path = match (&file.server.secrets_key_file, &file.ensemble) {
+        (Some(path), _) => path,
+        // Each server would make a key of its own.
+        (None, Some(_)) => return Ok(Vault::default()),
+        (None, None) => return Ok(Vault::new(&stored_or_new_secret(&data.join("secrets-key"))?)),
+    };
     let problem = |cause: String| {
         Problem::new(format!(
             "cannot use the key in {}: {cause}; `openssl rand -hex 32` prints a new one",

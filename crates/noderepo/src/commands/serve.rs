@@ -1,88 +1,141 @@
 //! `serve`: running a zone until a signal says stop.
 
-use std::io::IsTerminal;
 use std::net::SocketAddr;
 use std::path::Path;
-use std::time::Instant;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
-use engine::Clock;
-use journal::{Journal, SqliteStore};
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::EnvFilter;
-
+use engine::{Clock, Engine, Standing};
+use journal::{Journal, Loaded, StoreError};
+use server::{Front, Tls};
 use zone::{Role, Zone};
 
-use super::plane::Plane;
-use crate::arguments::{LogFormat, Serve};
+use super::plane::{Plane, check_identity, open_journal};
+use super::process::{bind, start_log, stop_signal};
+use crate::arguments::Serve;
 use crate::connection::{default_data_folder, new_secret, stored_or_new_secret, token_file, token_from_environment};
-use crate::files::ZoneFile;
+use crate::files::{Provider, ZoneFile};
 use crate::problem::Problem;
 
+/// Twice what it takes to become the leader of a zone that has no other server.
+const TO_LEAD: Duration = Duration::from_secs(12);
+
 pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
-    let Serve { place, listen, rehearsal, new_token: replace_token, change_zone, log_format } = arguments;
-    let (started, stop) = (Instant::now(), stop_signal()?);
-    let file = ZoneFile::read(place.config.as_deref())?;
+    let Serve { place, listen, url, node, rehearsal, new_token: replace_token, change_zone, log_format } = arguments;
+    let (started, mut stop) = (Instant::now(), pin!(stop_signal(false)?));
+    let mut file = ZoneFile::read(place.config.as_deref())?;
+    file.settings.own_node = node;
+    if rehearsal && file.ensemble.is_some() {
+        return Err(Problem::new(
+            "a rehearsal would change the real zone; restore a backup, with a zone file that has no zookeeper",
+        ));
+    }
     let data = place.data.map_or_else(default_data_folder, Ok)?;
     start_log(log_format, "info");
 
-    let journal = Journal::new(SqliteStore::open(&data)?);
-    let (listener, address) = bind(listen.unwrap_or(file.listen)).await?;
-    let (loaded, wanted) = (journal.load()?, file.settings.identity());
-    let identity =
-        loaded.records.control.identity.as_ref().filter(|_| !change_zone && !loaded.records.nodes.is_empty());
-    if let Some(identity) = identity.filter(|&identity| *identity != wanted) {
-        return Err(Problem::new(format!(
-            "the zone in {} has {identity}, and would now have {wanted}; give its zone file with --config, \
-             or if the change is meant, add --change-zone",
-            data.display()
-        )));
+    let (front, address) = front(&file, listen, url).await?;
+    let (journal, loaded) = tokio::select! {
+        opened = open_when_there(&file, &data, &front.url) => opened?,
+        () = &mut stop => return Ok(()),
+    };
+    if !change_zone {
+        check_identity(
+            &loaded.records,
+            &file.settings,
+            &journal.place(),
+            ", or if the change is meant, add --change-zone",
+        )?;
     }
     let clock = if rehearsal { stopped_clock(&journal)? } else { Clock::System };
     let plane = Plane::start((journal, loaded), file, &data, address, clock).await?;
-    let token = admin_token(&plane.engine().zone(), &data, replace_token)?;
-    server::take_charge(plane.engine(), token.as_deref()).await?;
-
-    if !address.ip().is_loopback() {
-        tracing::warn!(%address, "tokens travel unencrypted to this address; put a proxy with TLS in front of it");
+    let engine = plane.engine().clone();
+    if replace_token || !engine.is_shared() {
+        let lead = tokio::time::timeout(TO_LEAD, engine.standing_that(is_leading)).await;
+        lead.map_err(|_| Problem::new("only the leader can replace the token; stop the other servers first"))?;
+        server::take_charge(&engine, admin_token(&engine.zone(), &data, replace_token)?.as_deref()).await?;
     }
-    let (revision, nodes) = {
-        let zone = plane.engine().zone();
-        (zone.revision(), zone.nodes().len())
-    };
+
+    let (revision, nodes) = (engine.zone().revision(), engine.zone().nodes().len());
     let milliseconds = started.elapsed().as_millis() as u64;
     tracing::info!(%address, data = %data.display(), revision, nodes, rehearsal, milliseconds, "serving");
-    plane.serve(listener, stop).await
-}
-
-pub(super) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Problem> {
-    let bound = TcpListener::bind(address).await.and_then(|listener| listener.local_addr().map(|at| (listener, at)));
-    bound.map_err(|error| {
-        Problem::new(format!("cannot listen on {address}: {error}; choose another address with --listen"))
-    })
-}
-
-/// Done at the first SIGTERM or SIGINT from now on.
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()>, Problem> {
-    let listen = |kind| signal(kind).map_err(|error| Problem::new(format!("cannot listen for signals: {error}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    Ok(async move {
+    let mut failure = None;
+    let until_stopped = async {
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            problem = take_charge_of_each_term(&engine, &data), if engine.is_shared() => failure = Some(problem),
+            () = stop => {}
         }
-        tracing::info!("stopping");
-    })
+    };
+    plane.serve(front, until_stopped).await?;
+    failure.map_or(Ok(()), Err)
 }
 
-pub(super) fn start_log(format: Option<LogFormat>, level: &str) {
-    let is_terminal = std::io::stderr().is_terminal();
-    let filter = EnvFilter::try_from_env("NODEREPO_LOG").unwrap_or_else(|_| EnvFilter::new(level));
-    // A log that cannot be written, on a full disk say, must not take the server with it.
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
-    match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
-        LogFormat::Text => log.with_ansi(is_terminal).with_target(false).init(),
-        LogFormat::Json => log.json().flatten_event(true).init(),
+fn is_leading(standing: &Standing) -> bool {
+    matches!(standing, Standing::Leading(_))
+}
+
+/// It ends only with a problem that trying again would not mend.
+async fn take_charge_of_each_term(engine: &Engine, data: &Path) -> Problem {
+    loop {
+        let term = engine.standing_that(is_leading).await;
+        match admin_token(&engine.zone(), data, false) {
+            Ok(token) if server::take_charge(engine, token.as_deref()).await.is_ok() => {
+                engine.standing_that(|standing| *standing != term).await;
+            }
+            Ok(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+            Err(problem) => return problem,
+        }
+    }
+}
+
+pub(super) async fn front(
+    file: &ZoneFile,
+    listen: Option<SocketAddr>,
+    url: Option<String>,
+) -> Result<(Front, SocketAddr), Problem> {
+    let (keys, listen) = (&file.server, listen.unwrap_or(file.server.listen));
+    let is_exposed = keys.tls.is_none() && !listen.ip().to_canonical().is_loopback();
+    if is_exposed && !keys.behind_proxy {
+        return Err(Problem::new(format!(
+            "tokens would travel to {listen} in clear text; listen on 127.0.0.1, or in a zone file set \
+             server.tls_cert_file and server.tls_key_file, or server.behind_proxy if a proxy provides TLS"
+        )));
+    }
+    if file.ensemble.is_some() && url.is_none() && (is_exposed || listen.ip().is_unspecified()) {
+        return Err(Problem::new("say where the other servers reach this one, as in --url https://cfg1.example:4080"));
+    }
+    if matches!(file.provider, Provider::Local) && (keys.tls.is_some() || file.ensemble.is_some()) {
+        return Err(Problem::new("provider local is for one server without TLS; leave those keys out"));
+    }
+    url.as_deref().map(check_url).transpose()?;
+    api::http_client(false, keys.ca_file.as_deref()).map(drop)?;
+    let mut tls = None;
+    if let Some(files) = &keys.tls {
+        let (certificate, key) = (files.certificate.display(), files.key.display());
+        let unusable = |error| {
+            Problem::new(format!("cannot use {certificate} and {key}: {error}; they must be a pair, in PEM format"))
+        };
+        tls = Some(Tls::load(files.clone()).await.map_err(unusable)?);
+    }
+    let (listener, address) = bind(listen).await?;
+    let own = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+    let (url, is_secure) =
+        (url.map_or(own, |url| url.trim_end_matches('/').into()), tls.is_some() || keys.behind_proxy);
+    Ok((Front { listener, tls, is_secure, url, ca_file: keys.ca_file.clone() }, address))
+}
+
+fn check_url(url: &str) -> Result<(), Problem> {
+    let uri = url.parse::<axum::http::Uri>().ok().filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")));
+    uri.map(drop).ok_or_else(|| Problem::new("--url is not a URL; write it like https://cfg1.example:4080"))
+}
+
+/// Servers and ZooKeeper may be started in any order.
+async fn open_when_there(file: &ZoneFile, data: &Path, url: &str) -> Result<(Journal, Loaded), Problem> {
+    loop {
+        match open_journal(file, data, url).and_then(|journal| Ok((journal.clone(), journal.load()?))) {
+            Err(error @ StoreError::Away { .. }) => tracing::warn!(%error, "waiting for the store"),
+            outcome => return Ok(outcome?),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 

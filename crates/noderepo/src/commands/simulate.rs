@@ -14,7 +14,7 @@ use crate::problem::Problem;
 
 pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
     const STEPS: u64 = 100;
-    super::serve::start_log(Some(LogFormat::Text), "warn");
+    super::process::start_log(Some(LogFormat::Text), "warn");
     let given = arguments.workload.as_deref().map(|workload| scenario(workload, arguments, output)).transpose()?;
     let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
     let mut runs = 0;

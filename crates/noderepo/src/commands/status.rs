@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use api::Client;
-use api::zone_v1::{Check, ShortCluster, Status};
+use api::zone_v1::{Check, Server, ShortCluster, Status};
 use terms::{State, counted, listed};
 
 use crate::output::{Output, table, with_progress};
@@ -25,7 +25,16 @@ pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Probl
         ];
         let cost = ["Cost".into(), format!("${:.2} an hour", status.cost_per_hour)];
         let overview = overview.into_iter().chain((status.cost_per_hour > 0.0).then_some(cost));
-        let mut text = table(["", ""], overview) + &usage(status);
+        let server = |Server { url, leading, node, fault, .. }: &Server| {
+            let facts = [
+                Some(url.clone()),
+                node.as_ref().map(|node| format!("on {node}")),
+                leading.then(|| "leads".into()),
+                fault.clone(),
+            ];
+            ["Server".into(), Vec::from_iter(facts.into_iter().flatten()).join(", ")]
+        };
+        let mut text = table(["", ""], overview.chain(status.servers.iter().map(server))) + &usage(status);
         text.extend(
             status.refusals.iter().map(|(id, refusal)| format!("\n! a deployment of {id} was given up: {refusal}")),
         );

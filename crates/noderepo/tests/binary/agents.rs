@@ -26,6 +26,7 @@ fn service(nodes: usize, release: &str) -> Value {
     document["clusters"]["db"]["run"] = json!({
         "command": ["sh", "-c", script],
         "env": {"RELEASE": release},
+        "settle": "0s",
         "health": {"command": ["test", "-s", "{{folder.data}}/starts"]},
     });
     document
@@ -162,6 +163,60 @@ fn a_release_rolls_one_node_at_a_time_and_a_broken_one_halts_at_its_first_until_
 }
 
 #[test]
+fn a_service_behind_a_wrapper_script_has_its_time_to_stop_and_nothing_that_it_started_outlives_it() {
+    let home = patient();
+    let mut fleet = Fleet::new(&home, 1);
+    let mut document = service(1, "one");
+    let inner = r#"trap 'sleep 1; echo flushed >> "$NODE_DATA/starts"; exit' TERM
+        echo started >> "$NODE_DATA/starts"; while :; do sleep 0.1; done"#;
+    document["clusters"]["db"]["run"]["command"] = json!(["sh", "-c", "sh -c \"$0\"; echo", inner]);
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(ID, 1, |_| true);
+    fleet.server.cli(&["restart", ID]).succeeded();
+    fleet.settled(ID, 1, |_| starts(&fleet, "h1-1") == "started; flushed; started; ");
+
+    fleet.kill_agent("h1");
+    signal("KILL", fleet.pid("h1-1").unwrap());
+    fleet.start("h1");
+    fleet.settled(ID, 1, |_| starts(&fleet, "h1-1") == "started; flushed; started; flushed; started; ");
+}
+
+#[test]
+fn a_node_that_was_released_behind_its_agents_back_is_reported_and_can_be_discarded() {
+    let home = patient();
+    let mut fleet = Fleet::new(&home, 1);
+    fleet.server.put(SHOP, &service(1, "one")).ok();
+    fleet.settled(ID, 1, |_| true);
+    let (id, pid) = (text(&fleet.server.node("h1-1")["id"]).to_owned(), fleet.pid("h1-1").unwrap());
+    fleet.kill_agent("h1");
+    assert_says(fleet.server.cli(&["agent", "--data", "h1", "--discard", &id]).failed(), "without a node");
+    fleet.server.cli(&["remove", ID, "--give-up-data", "db"]).succeeded();
+    fleet.server.put("/nodes/v2/state/ready/h1-1", &Value::Null).ok();
+
+    fleet.start("h1");
+    fleet.explains("h1", &format!("not on record: {id}"));
+    assert_says(fleet.server.cli(&["status"]).succeeded(), "--discard");
+    fleet.kill_agent("h1");
+    fleet.server.cli(&["agent", "--data", "h1", "--discard", &id]).succeeded();
+    let is_gone = std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |it| it.contains(") Z "));
+    assert!(is_gone && home.list("h1/nodes").is_empty());
+}
+
+#[test]
+fn an_adopted_folder_that_no_service_was_started_on_is_left_as_it_is() {
+    let home = patient();
+    let mut fleet = Fleet::new(&home, 1);
+    fleet.server.put(SHOP, &content(1)).ok();
+    fleet.kill_agent("h1");
+    home.write("tmp/rows", "in use");
+    fleet.server.cli(&["agent", "--data", "h1", "--adopt", "h1-1=tmp"]).succeeded();
+    fleet.start("h1");
+    fleet.server.cli(&["remove", ID]).succeeded();
+    fleet.await_removal("h1-1");
+    assert_eq!(home.list("tmp"), ["rows"]);
+}
+
+#[test]
 fn a_secret_reaches_only_the_agent_that_needs_it_and_a_new_value_restarts_the_node() {
     let home = patient();
     let fleet = Fleet::new(&home, 2);
@@ -238,7 +293,7 @@ fn a_node_adopts_a_folder_starts_only_while_its_disk_is_there_and_empties_it_whe
 #[test]
 fn an_enrolment_token_claims_only_a_host_without_an_agent_and_an_agents_token_reaches_only_its_host() {
     let home = patient();
-    let fleet = Fleet::new(&home, 2);
+    let mut fleet = Fleet::new(&home, 2);
     let enrolment_token = fleet.server.cli(&["tokens", "create", "more", "--role", "enrol"]).succeeded();
     let enrol_as_h1 = |folder| {
         let mut command = fleet.server.command(&["agent", "--data", folder, "--hostname", "h1"]);
@@ -258,6 +313,18 @@ fn an_enrolment_token_claims_only_a_host_without_an_agent_and_an_agents_token_re
     as_agent("h1").get("/zone/v1/agent/h2").refused(403, "FORBIDDEN");
     as_agent("h1").put(SHOP, &content(1)).refused(403, "FORBIDDEN");
     as_agent("h2").get("/zone/v1/agent/h2").refused(401, "UNAUTHORIZED");
+
+    fleet.server.cli(&["tokens", "revoke", "--agent", "h1"]).succeeded();
+    fleet.kill_agent("h1");
+    fleet.server.cli(&["agent", "--data", "h1", "--re-enrol"]).succeeded();
+    fleet
+        .server
+        .with_token(Some(&format!("h1:{}", text(&identity["secret"]))))
+        .get("/zone/v1/agent/h1")
+        .refused(401, "UNAUTHORIZED");
+    fleet.start("h1");
+    fleet.server.put(SHOP, &service(2, "one")).ok();
+    fleet.settled(ID, 2, |_| true);
 }
 
 #[test]

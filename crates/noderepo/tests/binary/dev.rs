@@ -16,7 +16,7 @@ fn start(home: &Home, arguments: &[&str]) -> (Process, String) {
 }
 
 fn visit(address: &str) -> Result<String, String> {
-    let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+    let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     client.get(format!("http://{address}:8080")).send().and_then(|it| it.text()).map_err(|error| error.to_string())
 }
 

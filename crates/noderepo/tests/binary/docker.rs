@@ -81,7 +81,7 @@ fn service(nodes: usize, image: &str) -> Value {
     let mut document = content(nodes);
     document["clusters"]["db"]["resources"] = json!({"vcpu": 2, "memory_gb": 0.25, "disk_gb": 1});
     document["clusters"]["db"]["run"] = json!({
-        "image": image, "user": "1234", "data_path": "/srv/db", "shm_gb": 0.125, "ulimits": {"nofile": 777},
+        "image": image, "settle": "1s", "user": "1234", "data_path": "/srv/db", "shm_gb": 0.125, "ulimits": {"nofile": 777},
         "ports": {"http": 8080}, "health": {"http": {"port": "http", "path": "/starts"}},
         "files": {"db.conf": "index = {{node.index}}"},
         "hooks": {"join": ["sh", "-c", "echo joined > /srv/db/starts"], "role": ["echo", "replica"]},

@@ -70,4 +70,10 @@ fn no_acknowledged_write_is_lost_and_no_planned_step_costs_the_quorum() {
         assert_eq!(etcdctl(address, &["member", "list"]).unwrap().lines().count(), 3);
     }
     println!("{} writes were acknowledged, and all are there", acknowledged.len());
+
+    // Members that once joined as newcomers begin the cluster anew.
+    fleet.server.post(&format!("/nodes/v2/application/{ID}/drop-documents"), &Value::Null).ok();
+    let is_empty =
+        |node: &Value| etcdctl(text(&node["addresses"][0]), &["get", "key", "--prefix"]).as_deref() == Some("");
+    fleet.settled(ID, 3, is_empty);
 }

@@ -8,6 +8,7 @@
 mod harness;
 
 mod agents;
+mod backups;
 mod buying;
 mod cli_applications;
 mod cli_conventions;
@@ -27,5 +28,9 @@ mod redis;
 mod rehearsal;
 mod requests;
 mod restarts;
+mod roles;
 mod simulations;
+mod stored_formats;
+mod tls;
 mod upkeep;
+mod zookeeper;

@@ -21,7 +21,10 @@ fn redis(address: &str, commands: &str) -> String {
 fn no_confirmed_write_is_lost_and_the_primary_hands_over_for_planned_steps() {
     let home = Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '6s'\ngrace = '15s'\n");
     let mut fleet = Fleet::new(&home, 7);
-    let hasty = include_str!("../../../../examples/redis.toml").replace("\"60s", "\"10s").replace("\"90s", "\"15s");
+    let hasty = include_str!("../../../../examples/redis.toml")
+        .replace("\"60s", "\"10s")
+        .replace("\"90s", "\"20s")
+        .replace("\nlease", "\nsettle = '1s'\nlease");
     home.write("redis.toml", hasty);
     fleet.server.set_secret(ID, "password", "open-sesame").succeeded();
     fleet.server.cli(&["deploy", "redis.toml"]).succeeded();

@@ -43,3 +43,27 @@ fn a_misspelt_dry_run_is_not_a_real_one_even_where_unknown_parameters_are_ignore
     let refusal = server.post("/nodes/v2/command/reboot?dryRun=true", &json!({})).refused(400, "BAD_REQUEST");
     assert_says(refusal, "did you mean 'dry_run'?");
 }
+
+#[test]
+fn a_write_that_is_sent_again_with_its_key_is_carried_out_once_even_after_a_crash() {
+    let home = Home::new();
+    let send = |server: &Server, method, path: &str, key| {
+        let answer = server.request(method, path).header("Idempotency-Key", key).send().unwrap();
+        (answer.status().as_u16(), answer.json::<serde_json::Value>().unwrap())
+    };
+    let (restart, token) = ("/nodes/v2/command/restart?hostname=h1-1", "/zone/v1/tokens/ci?role=reader");
+    let server = home.serve().with_hosts(2);
+    server.put(SHOP, &content(1)).ok();
+    let first = [send(&server, "POST", restart, "a"), send(&server, "POST", "/zone/v1/pause", "a")];
+    assert_eq!(send(&server, "POST", restart, "a"), first[0]);
+    assert_eq!(send(&server, "POST", token, "b").0, 200);
+    server.post("/zone/v1/resume", &serde_json::Value::Null).ok();
+    server.kill();
+
+    let server = home.serve();
+    assert_eq!([send(&server, "POST", restart, "a"), send(&server, "POST", "/zone/v1/pause", "a")], first);
+    assert_eq!((&server.node("h1-1")["restartGeneration"], &server.status()["paused"]), (&1.into(), &false.into()));
+    assert_says(send(&server, "POST", token, "b").1.to_string(), "was carried out as revision");
+    send(&server, "POST", restart, "c");
+    assert_eq!(server.node("h1-1")["restartGeneration"], 2);
+}

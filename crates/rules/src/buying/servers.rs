@@ -27,7 +27,9 @@ fn living(zone: &Zone, node_type: NodeType) -> impl Iterator<Item = &Node> {
 pub(crate) fn lacks_server(zone: &Zone) -> Option<&Node> {
     let (types @ [_, server], _) = kind(zone);
     let is_short = |node_type| living(zone, node_type).count() < zone.settings().gate.config_servers as usize;
-    zone.nodes_in(State::Active, server).next().map(|it| &**it).filter(|_| types.into_iter().all(is_short))
+    // A server that has outlived its own record must not order its successor, which would have its name.
+    let is_own = || free_names(zone).is_ok_and(|[_, name]| zone.settings().own_node == Some(name));
+    zone.nodes_in(State::Active, server).next().map(|it| &**it).filter(|_| types.into_iter().all(is_short) && !is_own())
 }
 
 pub(crate) fn replace_server(draft: &mut Draft) -> Result<(), CannotBuy> {

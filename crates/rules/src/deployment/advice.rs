@@ -30,6 +30,7 @@ pub enum Advice {
     },
     /// A content cluster cannot say when a node is drained.
     NoDrainSignal,
+    NoHealthCheck,
     /// A quorum cluster is not yet what was asked for, and what its next step waits for, if that is known.
     StepByStep(Option<QuorumWait>),
     ScaledDown {
@@ -112,6 +113,9 @@ fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
     if !goal.cluster.moves_safely(settings) {
         advice.push(Advice::NoDrainSignal);
     }
+    if request.run.as_ref().is_some_and(|run| run.is_for_agents() && run.health.is_none()) {
+        advice.push(Advice::NoHealthCheck);
+    }
     let (least, advised) = if request.cluster_type.is_content() { (290, 3) } else { (200, 2) };
     let has_dumps = settings.limits.warn_of_small_disks && request.cluster_type != ClusterType::Admin;
     if has_dumps && amounts.disk_gb < amounts.memory_gb.times(Quantity::hundredths(least)) {
@@ -173,6 +177,9 @@ impl fmt::Display for Warning {
                 "nothing reports when its nodes have handed over their data, so a retired node is given up at once, \
                  and none is moved to save room; set reports_health = true if something can",
             ),
+            Advice::NoHealthCheck => {
+                f.write_str("a release that runs and does not work would roll through it; add run.health")
+            }
             Advice::StepByStep(None) => f.write_str("its members change one at a time, and the zone will do the rest"),
             Advice::StepByStep(Some(wait)) => write!(f, "its next change waits, since {wait}"),
             Advice::ScaledDown { environment, size } => {

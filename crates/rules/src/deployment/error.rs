@@ -95,6 +95,8 @@ pub enum Problem {
     UnknownSecret(ApplicationId, Slug),
     #[error("run.{0} applies to containers alone; add an image, or leave it out")]
     NeedsImage(&'static str),
+    #[error("its health check has an empty command; name a program, or leave health out")]
+    EmptyCheck,
     #[error("a ulimit is 0 or more, or -1 for no limit")]
     Ulimit,
     #[error("only the members of a quorum forget one another; add quorum = true, or leave the hook out")]
@@ -150,6 +152,7 @@ impl Problem {
             Self::Port(_) => &["run", "ports"],
             Self::UnknownPort(_) | Self::UnknownSecret(..) | Self::NothingToRun | Self::Timeout => &["run"],
             Self::NeedsImage(_) => &["run"],
+            Self::EmptyCheck => &["run", "health"],
             Self::Ulimit => &["run", "ulimits"],
             Self::ForgetWithoutQuorum => &["run", "hooks", "forget"],
             Self::Lease { .. } => &["run", "lease"],

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terms::{ApplicationId, ClusterType, Environment, Quantity, Run, Span, Spread, StorageType};
+use terms::{ApplicationId, ClusterType, Environment, HealthCheck, Quantity, Run, Span, Spread, StorageType};
 use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
@@ -67,6 +67,10 @@ fn check_run(settings: &Settings, care: &Care, run: &Run) -> Result<(), Problem>
         Err(Problem::UnknownPort(name.clone()))
     } else if let Some((key, _)) = for_images.into_iter().find(|&(_, is_set)| is_set && run.image.is_none()) {
         Err(Problem::NeedsImage(key))
+    } else if run.health == Some(HealthCheck::Command(Vec::new())) {
+        Err(Problem::EmptyCheck)
+    } else if run.settle == Some(Span::NEVER) {
+        Err(Problem::Timeout)
     } else if run.ulimits.values().any(|&limit| limit < -1) {
         Err(Problem::Ulimit)
     } else if only_for_agents && !run.is_for_agents() {

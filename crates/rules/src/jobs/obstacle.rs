@@ -25,6 +25,8 @@ pub enum Obstacle {
     /// Nothing is wrong: this is what will be done.
     #[error("{0}")]
     Time(&'static str),
+    #[error("{0}")]
+    Agent(String),
     #[error(transparent)]
     Held(Hold),
     #[error("it is retired, but {}", .0.objection)]
@@ -96,7 +98,7 @@ pub struct Losing {
 
 impl Wait {
     /// A wait that only a change in the zone can end.
-    pub(super) fn open(since: Timestamp, obstacle: Obstacle) -> Self {
+    pub(crate) fn open(since: Timestamp, obstacle: Obstacle) -> Self {
         Self { since, until: Timestamp::NEVER, obstacle }
     }
 

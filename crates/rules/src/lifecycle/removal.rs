@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use terms::{Agent, Hostname, NodeType, State};
-use zone::{Draft, Node, Pool};
+use zone::{Draft, Node, Pool, Role, Token};
 
 use super::{NodeError, edit, enter};
 
@@ -49,6 +49,11 @@ pub fn remove(draft: &mut Draft, hostname: &Hostname) -> Result<Removed, NodeErr
 pub(crate) fn deprovision(draft: &mut Draft, mut host: Node) {
     host.addresses.clear();
     (host.site.pool, host.site.intent, host.site.agent_token) = (Pool::default(), None, None);
+    // Its name may be given to another machine.
+    let is_its = |token: &Token| matches!(&token.role, Role::Host(name) if *name == host.hostname);
+    if draft.control().tokens.values().any(is_its) {
+        draft.control_mut().tokens.retain(|_, token| !is_its(token));
+    }
     enter(&mut host, State::Deprovisioned, Agent::System, draft.now(), "");
     draft.memory_mut().stop_listening(&host);
     draft.put(host);

@@ -172,6 +172,11 @@ fn a_config_servers_host_is_bought_again_under_its_number_once_it_is_gone_and_on
     assert_eq!(world.states("box2 cfg2 cfg3"), "active parked active");
 
     world.settle();
+    let mut led_by_the_one_that_left = world.clone().configured(|it| it.own_node = Some(the("cfg2.zone.internal")));
+    led_by_the_one_that_left.must(Ready, "box2");
+    led_by_the_one_that_left.settle();
+    assert_eq!(led_by_the_one_that_left.states("box2 cfg2.zone.internal"), "deprovisioned gone");
+
     world.must(Ready, "box2");
     world.settle();
     assert_eq!(world.states("box2 cfg2 cfg3"), "deprovisioned gone active");

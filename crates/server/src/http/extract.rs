@@ -6,6 +6,7 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use super::Refusal;
+use crate::App;
 
 /// The variable segments of the path, as text.
 pub(crate) struct Segments<T>(pub(crate) T);
@@ -23,12 +24,13 @@ impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Segment
 #[derive(Clone)]
 pub(crate) struct Base(pub(crate) String);
 
-impl<S: Send + Sync> FromRequestParts<S> for Base {
+impl FromRequestParts<App> for Base {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
         // It is repeated for every node in a list, so it must be no longer than a real one.
-        let host = parts.headers.get(HOST).and_then(|host| host.to_str().ok()).filter(|host| host.len() <= 300);
-        Ok(Self(format!("http://{}", host.unwrap_or("localhost"))))
+        let host = parts.headers.get(HOST).and_then(|host| host.to_str().ok());
+        let host = host.or(parts.uri.authority().map(|it| it.as_str())).filter(|host| host.len() <= 300);
+        Ok(Self(format!("{}://{}", if app.is_secure { "https" } else { "http" }, host.unwrap_or("localhost"))))
     }
 }

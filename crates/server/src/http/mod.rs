@@ -7,8 +7,9 @@ mod refusal;
 mod respond;
 mod write;
 
+use api::HEALTH;
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::Response;
 use terms::abridged;
@@ -19,22 +20,22 @@ pub(crate) use self::params::Params;
 pub(crate) use self::refusal::Refusal;
 pub(crate) use self::respond::{json, list, lists};
 pub(crate) use self::write::Write;
-use crate::{App, HEALTH, auth};
+use crate::{App, auth};
 
 pub(crate) type Answer = Result<Response, Refusal>;
 
 /// Lets through only callers that are known, and methods that some route has.
 pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Next) -> Answer {
-    let caller =
-        auth::authenticate(&app.engine.zone(), request.headers()).and_then(|it| it.authorise(request.uri().path()));
+    let is_public = request.uri().path() == HEALTH;
+    let known = if is_public { Ok(()) } else { check_known(&app, request.headers()).await };
     // Strangers get none of the server's memory.
-    let body = Body::read(std::mem::take(request.body_mut()), if caller.is_ok() { api::LARGEST_BODY } else { 0 }).await;
-    if request.uri().path() != HEALTH {
-        request.extensions_mut().insert(caller?);
-        request.extensions_mut().insert(body?);
+    let most = if known.is_ok() && !is_public { api::LARGEST_BODY } else { 0 };
+    let body = Body::read(std::mem::take(request.body_mut()), most).await;
+    if !is_public {
+        request.extensions_mut().insert(known.and(body)?);
     }
     let method = request.method();
-    let is_probe = method == Method::HEAD && request.uri().path() == HEALTH;
+    let is_probe = method == Method::HEAD && is_public;
     if ![Method::GET, Method::PUT, Method::POST, Method::PATCH, Method::DELETE].contains(method) && !is_probe {
         return Err(wrong_method(method.clone()).await);
     }
@@ -46,6 +47,18 @@ pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Nex
         None => {}
     }
     Ok(next.run(request).await)
+}
+
+/// A follower may not have heard yet of a token that has just been made.
+async fn check_known(app: &App, headers: &HeaderMap) -> Result<(), Refusal> {
+    let check = || auth::authenticate(&app.engine.zone(), headers, app.engine.now()).map(drop);
+    if check().is_ok() {
+        return Ok(());
+    }
+    if headers.contains_key(axum::http::header::AUTHORIZATION) {
+        app.engine.refresh().await?;
+    }
+    check()
 }
 
 pub(crate) async fn no_such_route(method: Method, uri: Uri) -> Refusal {

@@ -1,7 +1,7 @@
 //! The status and code that each kind of error is answered with.
 
 use api::{ErrorBody, ErrorCode, Misread};
-use axum::http::header::WWW_AUTHENTICATE;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use engine::{EngineError, Failure};
@@ -13,17 +13,20 @@ use rules::lifecycle::NodeError;
 use rules::operations::OperationError;
 use rules::orchestrator::GateError;
 use rules::secrets::SecretError;
+use rules::tokens::TokenError;
 use terms::Invalid;
 
 #[derive(Debug)]
 pub(crate) struct Refusal {
     status: StatusCode,
     pub(crate) body: ErrorBody,
+    /// Another server, or this one in a moment, may do better.
+    is_passing: bool,
 }
 
 impl Refusal {
     pub(crate) fn new(status: StatusCode, code: ErrorCode, message: impl ToString) -> Self {
-        Self { status, body: ErrorBody { code, message: message.to_string(), path: Vec::new() } }
+        Self { status, body: ErrorBody { code, message: message.to_string(), path: Vec::new() }, is_passing: false }
     }
 
     pub(crate) fn bad_request(message: impl ToString) -> Self {
@@ -36,6 +39,10 @@ impl Refusal {
 
     pub(crate) fn unauthorized(message: impl ToString) -> Self {
         Self::new(StatusCode::UNAUTHORIZED, ErrorCode::Unauthorized, message)
+    }
+
+    pub(crate) fn unavailable(message: impl ToString) -> Self {
+        Self { is_passing: true, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorCode::ServiceUnavailable, message) }
     }
 
     pub(crate) fn internal(message: impl ToString) -> Self {
@@ -55,6 +62,9 @@ impl IntoResponse for Refusal {
         let mut response = (self.status, super::json(&self.body)).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if self.is_passing {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response
     }
@@ -120,6 +130,12 @@ impl From<SecretError> for Refusal {
     }
 }
 
+impl From<TokenError> for Refusal {
+    fn from(error: TokenError) -> Self {
+        if matches!(error, TokenError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
+    }
+}
+
 impl From<GateError> for Refusal {
     fn from(error: GateError) -> Self {
         match error {
@@ -145,9 +161,11 @@ impl From<EngineError> for Refusal {
             EngineError::Store(StoreError::Full { .. }) => {
                 (StatusCode::INSUFFICIENT_STORAGE, ErrorCode::InsufficientStorage)
             }
-            EngineError::Store(_) | EngineError::Stopping => {
+            EngineError::Store(StoreError::Unusable { .. }) => {
                 (StatusCode::SERVICE_UNAVAILABLE, ErrorCode::ServiceUnavailable)
             }
+            EngineError::Store(_) | EngineError::Stopping => return Self::unavailable(error),
+            EngineError::Repeated(_) => (StatusCode::CONFLICT, ErrorCode::Conflict),
             EngineError::Bug | EngineError::System(_) => return Self::internal(error),
         };
         Self::new(status, code, error)

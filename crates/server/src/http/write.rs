@@ -5,10 +5,11 @@ use axum::http::header::USER_AGENT;
 use axum::http::request::Parts;
 use engine::{Applied, Engine};
 use journal::Cause;
+use sha2::{Digest, Sha256};
 use terms::Agent;
-use zone::Draft;
+use zone::{Draft, Role};
 
-use super::{Params, Refusal};
+use super::{Body, Params, Refusal};
 use crate::App;
 use crate::auth::Caller;
 
@@ -16,9 +17,9 @@ const LONGEST_REASON: usize = 1000;
 
 pub(crate) struct Write {
     engine: Engine,
-    author: String,
+    key: Option<String>,
     reason: Option<String>,
-    pub(crate) is_admin: bool,
+    pub(crate) caller: Caller,
     pub(crate) dry_run: bool,
     /// Who a node's history says that it was.
     pub(crate) agent: Agent,
@@ -36,18 +37,29 @@ impl FromRequestParts<App> for Write {
         if reason.as_ref().is_some_and(|it| it.chars().count() > LONGEST_REASON || it.contains(char::is_control)) {
             return Err(Refusal::bad_request(format!("a reason is one line of up to {LONGEST_REASON} characters")));
         }
-        let is_agent =
+        let claims_to_be_agent =
             parts.headers.get(USER_AGENT).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"node-admin"));
+        let is_agent = matches!(caller.role, Role::Host(_)) || (caller.is_admin() && claims_to_be_agent);
         Ok(Self {
             engine: app.engine.clone(),
-            author: caller.name(),
-            is_admin: caller.is_admin(),
+            key: key(parts, &caller),
+            caller,
             reason,
             dry_run: params.flag("dry_run")?.unwrap_or(false),
             agent: if is_agent { Agent::NodeAdmin } else { Agent::Operator },
             params,
         })
     }
+}
+
+/// It covers the whole request, so a key that is used again for something else is not taken for a repetition.
+fn key(parts: &Parts, caller: &Caller) -> Option<String> {
+    let (given, uri) = (parts.headers.get(api::IDEMPOTENCY_KEY)?, parts.uri.path_and_query()?);
+    let body = parts.extensions.get::<Body>().map_or(&[][..], |Body(body)| body);
+    let pieces =
+        [given.as_bytes(), caller.name.as_bytes(), parts.method.as_str().as_bytes(), uri.as_str().as_bytes(), body];
+    let digest = pieces.into_iter().fold(Sha256::new(), |digest, piece| digest.chain_update(piece).chain_update([0]));
+    digest.finalize().get(..16).map(hex::encode)
 }
 
 impl Write {
@@ -71,6 +83,6 @@ impl Write {
             return Ok(self.engine.dry_run(rule).await?);
         }
         let reason = self.reason.as_ref().map(|reason| format!("{what}: {reason}")).unwrap_or(what);
-        Ok(self.engine.commit(Cause::new(&self.author, reason), rule).await?)
+        Ok(self.engine.commit(Cause { key: self.key.clone(), ..Cause::new(&self.caller.name, reason) }, rule).await?)
     }
 }

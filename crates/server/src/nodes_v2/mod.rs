@@ -8,34 +8,39 @@ mod reads;
 mod writes;
 
 use api::nodes_v2::{Link, Message};
-use axum::Router;
 use axum::response::Response;
-use axum::routing::{get, post, put};
 use engine::Applied;
 use terms::{Hostname, abridged};
 
-use crate::App;
+use crate::access::Grant::*;
+use crate::access::{ADMINS, READERS};
 use crate::http::{Base, Refusal, Write, json, list};
+use crate::routes::{Route, delete, get, patch, post, put};
 
-pub(crate) fn routes() -> Router<App> {
-    let application = || get(applications::show).patch(applications::patch);
-    Router::new()
-        .route("/nodes/v2", get(index))
-        .route("/nodes/v2/node", get(reads::nodes).post(writes::add))
-        .route("/nodes/v2/node/{hostname}", get(reads::node).patch(writes::patch).delete(writes::remove))
-        .route("/nodes/v2/state", get(reads::states))
-        .route("/nodes/v2/state/{state}", get(reads::state))
-        .route("/nodes/v2/state/{state}/{hostname}", put(writes::move_to))
-        .route("/nodes/v2/command", get(commands))
-        .route("/nodes/v2/command/restart", post(writes::restart))
-        .route("/nodes/v2/command/reboot", post(writes::reboot))
-        .route("/nodes/v2/acl/{hostname}", get(acl::show))
-        .route("/nodes/v2/application", get(applications::all))
-        .route("/nodes/v2/application/{id}", application())
-        .route("/nodes/v2/applications/{id}", application())
-        .route("/nodes/v2/application/{id}/drop-documents", post(applications::drop_documents))
-        .route("/nodes/v2/maintenance", get(jobs::all))
-        .route("/nodes/v2/maintenance/run/{job}", post(jobs::run))
+pub(crate) fn routes() -> Vec<Route> {
+    vec![
+        get("/nodes/v2", index, READERS),
+        get("/nodes/v2/node", reads::nodes, &[Readers, NamedFamily, NamedOwner]),
+        post("/nodes/v2/node", writes::add, ADMINS),
+        get("/nodes/v2/node/{hostname}", reads::node, &[Readers, Family]),
+        patch("/nodes/v2/node/{hostname}", writes::patch, &[Family]),
+        delete("/nodes/v2/node/{hostname}", writes::remove, ADMINS),
+        get("/nodes/v2/state", reads::states, READERS),
+        get("/nodes/v2/state/{state}", reads::state, READERS),
+        put("/nodes/v2/state/{state}/{hostname}", writes::move_to, &[Family]),
+        get("/nodes/v2/command", commands, READERS),
+        post("/nodes/v2/command/restart", writes::restart, &[NamedFamily, NamedOwner]),
+        post("/nodes/v2/command/reboot", writes::reboot, &[NamedFamily]),
+        get("/nodes/v2/acl/{hostname}", acl::show, &[Readers, Family]),
+        get("/nodes/v2/application", applications::all, READERS),
+        get("/nodes/v2/application/{id}", applications::show, &[Readers, Owner]),
+        patch("/nodes/v2/application/{id}", applications::patch, ADMINS),
+        get("/nodes/v2/applications/{id}", applications::show, &[Readers, Owner]),
+        patch("/nodes/v2/applications/{id}", applications::patch, ADMINS),
+        post("/nodes/v2/application/{id}/drop-documents", applications::drop_documents, &[Owner]),
+        get("/nodes/v2/maintenance", jobs::all, READERS),
+        post("/nodes/v2/maintenance/run/{job}", jobs::run, ADMINS),
+    ]
 }
 
 async fn index(base: Base) -> Response {

@@ -1,18 +1,34 @@
 //! Adding, changing, moving and removing nodes.
 
+use std::collections::BTreeMap;
+
 use api::nodes_v2::{NewNode, NodePatch};
 use api::{Misread, read_array, read_object};
 use axum::extract::State as With;
 use rules::filter::Filter;
 use rules::lifecycle::{self, Failing, NodeError, Removed};
 use rules::operations::{self, OperationError};
-use terms::{Agent, Hostname, State, abridged, counted};
+use serde::de::IgnoredAny;
+use terms::{Agent, Hostname, State, abridged, counted, listed};
 use zone::Draft;
 
 use super::filter::filter;
 use super::{hostname, message};
 use crate::http::{Answer, Body, Refusal, Segments, Write};
 use crate::{App, translate};
+
+/// A host may be in the wrong hands, so it can only report.
+const OPEN_TO_HOSTS: [&str; 9] = [
+    "currentRebootGeneration",
+    "currentRestartGeneration",
+    "currentDockerImage",
+    "vespaVersion",
+    "currentOsVersion",
+    "currentFirmwareCheck",
+    "reports",
+    "trustStore",
+    "wireguard",
+];
 
 pub(super) async fn add(With(app): With<App>, write: Write, Body(body): Body) -> Answer {
     let (zone, agent) = (app.engine.zone(), write.agent);
@@ -27,6 +43,14 @@ pub(super) async fn add(With(app): With<App>, write: Write, Body(body): Body) ->
 
 pub(super) async fn patch(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
     let hostname = hostname(&name)?;
+    if !write.caller.is_admin() {
+        let fields = read_object::<BTreeMap<String, IgnoredAny>>(&body)?.into_keys();
+        let closed =
+            Vec::from_iter(fields.filter(|field| !OPEN_TO_HOSTS.contains(&field.as_str())).map(|it| abridged(&it)));
+        if !closed.is_empty() {
+            return Err(Refusal::bad_request(format!("Patching fields not supported: [{}]", listed(closed))));
+        }
+    }
     let patch = read_object::<NodePatch>(&body).map_err(|error| match &error {
         Misread { path, problem, .. } if let Some(field) = path.first() => {
             Refusal::bad_request(format!("Could not set field '{field}': {problem}")).at(path.clone())
@@ -82,6 +106,11 @@ pub(super) async fn move_to(write: Write, Segments((state, name)): Segments<(Str
         }
     };
     let (hostname, agent) = (hostname(&name)?, write.agent);
+    // Any other move could undo an operator's, give up data that is being kept, or pass the gate by.
+    let is_open_to_hosts = matches!(state.parse(), Ok(State::Ready | State::Failed)) && !write.params.is_true("force");
+    if !write.caller.is_admin() && !is_open_to_hosts {
+        return Err(write.caller.refusal("move a node but to ready or failed, or use force"));
+    }
     let is_guarded = matches!(state.parse(), Ok(State::Failed | State::Parked)) && !write.params.is_true("force");
     let (what, reason) =
         (format!("move {hostname} to {state}"), write.reason_or(&format!("{verb} through the nodes/v2 API")));

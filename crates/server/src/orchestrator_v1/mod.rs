@@ -3,28 +3,31 @@
 mod suspensions;
 mod views;
 
-use axum::Router;
-use axum::routing::{get, put};
 use rules::orchestrator::GateError;
 use terms::{Hostname, abridged};
 
-use crate::App;
+use crate::access::Grant::*;
+use crate::access::{ADMINS, READERS};
 use crate::http::Refusal;
+use crate::routes::{Route, delete, get, patch, post, put};
 
-pub(crate) fn routes() -> Router<App> {
-    let application = get(suspensions::is_suspended).delete(suspensions::resume_application);
-    let applications = get(suspensions::applications).post(suspensions::suspend_application);
-    Router::new()
-        .route("/orchestrator/v1/hosts/{hostname}", get(views::host).patch(suspensions::set_status))
-        .route("/orchestrator/v1/hosts/{hostname}/suspended", put(suspensions::suspend).delete(suspensions::resume))
-        .route("/orchestrator/v1/suspensions/hosts/{parent}", put(suspensions::suspend_all))
-        .route("/orchestrator/v1/suspensions/applications", applications)
-        .route("/orchestrator/v1/suspensions/applications/{id}", application)
-        .route("/orchestrator/v1/instances", get(views::instances))
-        .route("/orchestrator/v1/instances/{reference}", get(views::instance))
-        .route("/orchestrator/v1/instances/{reference}/serviceStatusInfo", get(views::service))
-        .route("/orchestrator/v1/health", get(views::monitored))
-        .route("/orchestrator/v1/health/{id}", get(views::health))
+pub(crate) fn routes() -> Vec<Route> {
+    vec![
+        get("/orchestrator/v1/hosts/{hostname}", views::host, &[Readers, Family]),
+        patch("/orchestrator/v1/hosts/{hostname}", suspensions::set_status, ADMINS),
+        put("/orchestrator/v1/hosts/{hostname}/suspended", suspensions::suspend, &[Family]),
+        delete("/orchestrator/v1/hosts/{hostname}/suspended", suspensions::resume, &[Family]),
+        put("/orchestrator/v1/suspensions/hosts/{parent}", suspensions::suspend_all, &[NamedFamily]),
+        get("/orchestrator/v1/suspensions/applications", suspensions::applications, READERS),
+        post("/orchestrator/v1/suspensions/applications", suspensions::suspend_application, ADMINS),
+        get("/orchestrator/v1/suspensions/applications/{id}", suspensions::is_suspended, READERS),
+        delete("/orchestrator/v1/suspensions/applications/{id}", suspensions::resume_application, ADMINS),
+        get("/orchestrator/v1/instances", views::instances, READERS),
+        get("/orchestrator/v1/instances/{reference}", views::instance, READERS),
+        get("/orchestrator/v1/instances/{reference}/serviceStatusInfo", views::service, READERS),
+        get("/orchestrator/v1/health", views::monitored, READERS),
+        get("/orchestrator/v1/health/{id}", views::health, READERS),
+    ]
 }
 
 fn hostname(text: &str) -> Result<Hostname, Refusal> {

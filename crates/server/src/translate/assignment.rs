@@ -18,6 +18,7 @@ pub(crate) fn assignment(zone: &Zone, host: &Node, vault: Option<&Vault>, now: T
     let children = zone.children_of(&host.hostname).iter().filter(|child| child.node_type == NodeType::Tenant);
     let silence_ms = zone.settings().timing.silence.secs().saturating_mul(1000);
     let assignment = Assignment {
+        epoch: zone.control().tag.as_ref().map_or(0, |tag| tag.epoch),
         revision: 0,
         digest: String::new(),
         report_every_ms: (silence_ms / REPORTS_PER_SILENCE).min(RAREST_REPORTS_MS),
@@ -36,6 +37,7 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, now: Timestamp) -> 
     let needed =
         run.iter().filter(|_| matches!(node.state, State::Active | State::Reserved)).flat_map(Run::named_secrets);
     let open = |name: &Slug| Some((name.clone(), vault?.open(zone.secret(&cluster.owner, name)?)?));
+    let is_allowed = |stage: &_| *stage != lifecycle::Dropping::Asked || zone.control().pause.is_none();
     let agents::Cpu { cores, cap, warm_up } = agents::cpu(zone, node);
     Some(AssignedNode {
         member: member(zone, node)?,
@@ -57,7 +59,7 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, now: Timestamp) -> 
         reported: node.status.version.clone().map(|version| Release { image: node.status.image.clone(), version }),
         wanted: Generations { restart: restart.wanted, reboot: node.reboot.wanted },
         current: Generations { restart: restart.current, reboot: node.reboot.current },
-        dropping: lifecycle::dropping(node).map(|stage| match stage {
+        dropping: lifecycle::dropping(node).filter(is_allowed).map(|stage| match stage {
             lifecycle::Dropping::Asked => Dropping::Asked,
             lifecycle::Dropping::Dropped => Dropping::Dropped,
             lifecycle::Dropping::Readied => Dropping::Readied,

@@ -6,16 +6,19 @@ use api::read_object;
 use api::zone_v1::{Bulletin, Condition, Deed, Dropping, Enrolment, Generations, Receipt, Release};
 use axum::Extension;
 use axum::extract::State;
+use axum::http::HeaderMap;
+use engine::EngineError;
+use journal::StoreError;
 use rules::agents;
 use rules::health::{self, Report};
 use rules::inventory::HostFacts;
 use rules::lifecycle::{self, NodeError, Patch};
 use rules::orchestrator;
 use terms::{Agent, Hostname, Timestamp};
-use zone::Draft;
+use zone::{Draft, Role};
 
 use super::outcome;
-use crate::auth::{Caller, hash};
+use crate::auth::{self, Caller, hash};
 use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
 use crate::{App, translate};
 
@@ -56,7 +59,7 @@ pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(b
         failure_domain: Some(failure_domain),
         ..HostFacts::default()
     };
-    let (hostname, may_replace): (Hostname, _) = (name.parse()?, write.is_admin);
+    let (hostname, may_replace): (Hostname, _) = (name.parse()?, write.caller.is_admin());
     let what = format!("enrol {hostname}");
     let rule = move |draft: &mut Draft| {
         agents::enrol(draft, &hostname, facts, hash(&secret), may_replace).map_err(Refusal::bad_request)
@@ -67,14 +70,20 @@ pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(b
 pub(super) async fn assignment(
     State(mut app): State<App>,
     Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
     params: Params,
     Segments(name): Segments<String>,
 ) -> Answer {
     params.only(&["seen"])?;
     let (hostname, deadline): (Hostname, _) = (name.parse()?, tokio::time::Instant::now() + LONGEST_WAIT);
-    let vault = matches!(caller, Caller::Agent(own) if own == hostname).then_some(&app.vault);
+    let vault = matches!(caller.role, Role::Host(_)).then_some(&app.vault);
     loop {
         let zone = app.engine.zone();
+        // The wait may have outlasted this server's term, or the token.
+        auth::authenticate(&zone, &headers, app.engine.now())?;
+        if !app.engine.is_leading() {
+            return Err(EngineError::Store(StoreError::Deposed).into());
+        }
         let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, &hostname)?, vault, app.engine.now());
         drop(zone);
         if params.get("seen") != Some(&assignment.digest) {
@@ -99,17 +108,18 @@ pub(super) async fn hear(
     Body(body): Body,
 ) -> Answer {
     write.also_takes(&[])?;
-    let (host, Bulletin { conditions, deed }): (Hostname, _) = (name.parse()?, read_object(&body)?);
+    let (host, Bulletin { conditions, remark, deed }): (Hostname, _) = (name.parse()?, read_object(&body)?);
     let (what, is_rehearsal) = (deed.as_ref().map_or("report", describe), app.engine.is_rehearsal());
     let rule = move |draft: &mut Draft| {
         let valid_until = if is_rehearsal { Timestamp::NEVER } else { draft.now() + draft.settings().timing.silence };
         health::report(draft, &host, Report::WELL, valid_until)?;
+        agents::remark(draft, &host, remark.as_deref());
         for (id, Condition { fault, remark, caught_up, safe_to_stop, drained, role }) in conditions {
             // The agent may not know yet that a node is gone, or is no longer watched.
             if let Some(node) = agents::child(draft, &host, &id.into()).filter(|it| it.is_active() && it.is_managed()) {
                 let report = Report { up: fault.is_none(), error: fault, caught_up, safe_to_stop, drained, role };
                 health::report(draft, &node.hostname, report, valid_until)?;
-                agents::remark(draft, &node, remark.as_deref());
+                agents::remark(draft, &node.hostname, remark.as_deref());
             }
         }
         Ok::<_, NodeError>(deed.and_then(|deed| draft.attempt(|draft| take(draft, &host, deed)).err()))

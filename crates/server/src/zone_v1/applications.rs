@@ -15,7 +15,7 @@ use zone::{Draft, Member, Node, Zone};
 
 use super::outcome;
 use crate::http::{Answer, Body, Refusal, Segments, Write, json};
-use crate::{App, translate};
+use crate::{App, access, translate};
 
 pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(body): Body) -> Answer {
     write.also_takes(&["activate", "bootstrap", "give_up_data"])?;
@@ -31,7 +31,15 @@ pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(bo
         _ => ("deploy", deployment::deploy as _),
     };
     let (document, subject) = (Arc::new(translate::document(document)), id.clone());
-    let applied = write.apply(format!("{verb} {id}"), move |draft| rule(draft, &subject, document, options)).await?;
+    let caller = write.caller.clone();
+    if options.mode == Mode::Bootstrap && !caller.is_admin() {
+        return Err(caller.refusal("make a bootstrap deployment"));
+    }
+    let checked = move |draft: &mut Draft| {
+        access::check_document(draft, &caller, &subject, &document)?;
+        Ok::<_, Refusal>(rule(draft, &subject, document, options)?)
+    };
+    let applied = write.apply(format!("{verb} {id}"), checked).await?;
     let answer = answer(id, applied);
     let status = if answer.status == DeploymentStatus::Waiting { StatusCode::ACCEPTED } else { StatusCode::OK };
     Ok((status, json(&answer)).into_response())
@@ -50,8 +58,12 @@ pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> An
 pub(super) async fn remove(write: Write, Segments(id): Segments<String>) -> Answer {
     write.also_takes(&["give_up_data"])?;
     let (id, given_up): (ApplicationId, _) = (id.parse()?, write.params.set("give_up_data")?.unwrap_or_default());
-    let applied = write.apply(format!("remove {id}"), move |draft| deployment::remove(draft, &id, &given_up)).await?;
-    Ok(outcome(applied, Vec::new()))
+    let subject = id.clone();
+    let applied =
+        write.apply(format!("remove {id}"), move |draft| deployment::remove(draft, &subject, &given_up)).await?;
+    let secrets = listed(applied.zone.secrets_of(&id).map(|secret| &secret.id.name));
+    let kept = format!("its secrets are kept for its next deployment, until `noderepo secrets remove`: {secrets}");
+    Ok(outcome(applied, Vec::from_iter((!secrets.is_empty()).then_some(kept))))
 }
 
 pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>) -> Answer {

@@ -4,19 +4,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::zone_v1 as wire;
+use axum::Extension;
 use axum::extract::State;
 use axum::response::Response;
 use rules::explain::{self, Explanation, Waiting};
 use rules::jobs::Job;
 use terms::{ApplicationId, Timestamp, abridged, nearest};
-use zone::Zone;
+use zone::{Role, Zone};
 
 use crate::App;
+use crate::auth::Caller;
 use crate::http::{Answer, Refusal, Segments, json};
 
 const OVERDUE: Duration = Duration::from_hours(24);
 
-pub(super) async fn explain(State(app): State<App>, Segments(name): Segments<String>) -> Answer {
+pub(super) async fn explain(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    Segments(name): Segments<String>,
+) -> Answer {
     let now = app.engine.now();
     let work = move |zone: &Arc<Zone>| {
         let of_node =
@@ -24,7 +30,7 @@ pub(super) async fn explain(State(app): State<App>, Segments(name): Segments<Str
         let is_known = |id: &ApplicationId| zone.application(id).is_some() || zone.nodes_of(id).next().is_some();
         let found =
             of_node.or_else(|| name.parse().ok().filter(is_known).map(|id| explain::application(zone, &id, now)));
-        let Explanation { facts, waits } = found.ok_or_else(|| unknown(zone, &name))?;
+        let Explanation { facts, waits } = found.ok_or_else(|| unknown(zone, &caller, &name))?;
         Ok(json(&wire::Explanation {
             name,
             facts,
@@ -34,8 +40,10 @@ pub(super) async fn explain(State(app): State<App>, Segments(name): Segments<Str
     app.engine.study(work).await?
 }
 
-fn unknown(zone: &Zone, name: &str) -> Refusal {
-    let known = zone.nodes().map(|node| node.hostname.as_str()).chain(zone.applications().map(|it| it.id.as_str()));
+fn unknown(zone: &Zone, caller: &Caller, name: &str) -> Refusal {
+    let nodes = zone.nodes().filter(|node| caller.role == Role::Reader || caller.answers_for(node));
+    let applications = zone.applications().filter(|application| caller.may_see(&application.id));
+    let known = nodes.map(|node| node.hostname.as_str()).chain(applications.map(|it| it.id.as_str()));
     let remedy = nearest(name, known).map_or("give its full name".into(), |similar| format!("did you mean {similar}?"));
     Refusal::not_found(format!("there is no host, node or application '{}'; {remedy}", abridged(name)))
 }
@@ -43,7 +51,7 @@ fn unknown(zone: &Zone, name: &str) -> Refusal {
 pub(super) fn show_wait(Waiting { subject, job, wait }: Waiting, now: Timestamp) -> wire::Wait {
     wire::Wait {
         subject: subject.to_string(),
-        job: job.name().into(),
+        job: job.map_or("its agent", Job::name).into(),
         since: wait.since.into(),
         until: (!wait.is_stuck()).then(|| wait.until.into()),
         overdue: wait.is_stuck() && now.since(wait.since) > OVERDUE,

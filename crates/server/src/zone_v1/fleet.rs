@@ -4,13 +4,15 @@ use std::collections::BTreeSet;
 
 use api::read_object;
 use api::zone_v1::Inventory;
+use axum::Extension;
 use axum::extract::State;
 use rules::filter::Filter;
 use rules::inventory::{self, EntryError};
 use terms::{NodeType, counted};
-use zone::Draft;
+use zone::{Draft, Role};
 
 use super::outcome;
+use crate::auth::Caller;
 use crate::http::{Answer, Body, Params, Refusal, Write, list};
 use crate::{App, translate};
 
@@ -34,7 +36,7 @@ pub(super) async fn hosts(State(app): State<App>, params: Params) -> Answer {
     ))
 }
 
-pub(super) async fn nodes(State(app): State<App>, params: Params) -> Answer {
+pub(super) async fn nodes(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
     params.only(&["application", "cluster", "host", "state"])?;
     let filter = Filter {
         types: types(false),
@@ -44,7 +46,8 @@ pub(super) async fn nodes(State(app): State<App>, params: Params) -> Answer {
         states: params.set("state")?,
         ..Filter::default()
     };
-    let (zone, nodes) = app.select(filter).await?;
+    let (zone, mut nodes) = app.select(filter).await?;
+    nodes.retain(|node| caller.role == Role::Reader || caller.answers_for(node));
     Ok(list("nodes", nodes.into_iter().map(move |node| translate::view_node(&zone, &node))))
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod applications;
+mod backup;
 mod events;
 mod explain;
 mod fleet;
@@ -15,45 +16,57 @@ use std::time::Duration;
 
 use api::read_object;
 use api::zone_v1::{Advance, Check, Outcome, Violation};
-use axum::Router;
 use axum::extract::State;
 use axum::response::Response;
-use axum::routing::{get, post, put};
 use engine::Applied;
 
+use crate::access::Grant::*;
+use crate::access::{ADMINS, READERS};
 use crate::http::{Answer, Body, Params, Refusal, json};
+use crate::routes::{Route, delete, get, patch, post, put};
 use crate::{App, translate};
 
-pub(crate) fn routes() -> Router<App> {
-    let application = get(applications::show).put(applications::deploy).delete(applications::remove);
-    Router::new()
-        .route("/zone/v1/status", get(status::status))
-        .route("/zone/v1/check", get(check))
-        .route("/zone/v1/events", get(events::stream))
-        .route("/zone/v1/hosts", get(fleet::hosts).post(fleet::add))
-        .route("/zone/v1/nodes", get(fleet::nodes))
-        .route("/zone/v1/application", get(status::applications))
-        .route("/zone/v1/application/{id}", application)
-        .route("/zone/v1/application/{id}/activate", post(applications::activate))
-        .route("/zone/v1/explain/{name}", get(explain::explain))
-        .route("/zone/v1/agent/{hostname}", get(agents::assignment).post(agents::hear))
-        .route("/zone/v1/agent/{hostname}/enrol", post(agents::enrol))
-        .route("/zone/v1/tokens/{name}", post(tokens::create).delete(tokens::revoke))
-        .route("/zone/v1/secrets", get(secrets::list))
-        .route("/zone/v1/secrets/{id}/{name}", put(secrets::set).delete(secrets::remove))
-        .route("/zone/v1/jobs", get(explain::jobs))
-        .route("/zone/v1/health", post(operations::report_health))
-        .route("/zone/v1/retire", post(operations::retire))
-        .route("/zone/v1/unretire", post(operations::unretire))
-        .route("/zone/v1/deprovision", post(operations::deprovision))
-        .route("/zone/v1/machines", get(machines::strays))
-        .route("/zone/v1/machines/{id}/adopt", post(machines::adopt))
-        .route("/zone/v1/machines/{id}/release", post(machines::release))
-        .route("/zone/v1/fail", post(operations::fail))
-        .route("/zone/v1/park", post(operations::park))
-        .route("/zone/v1/pause", post(operations::pause))
-        .route("/zone/v1/resume", post(operations::resume))
-        .route("/zone/v1/clock", post(advance_clock))
+pub(crate) fn routes() -> Vec<Route> {
+    vec![
+        get("/zone/v1/status", status::status, READERS).at_the_leader(),
+        get("/zone/v1/check", check, READERS),
+        get("/zone/v1/events", events::stream, READERS),
+        get("/zone/v1/backup", backup::download, ADMINS),
+        get("/zone/v1/hosts", fleet::hosts, READERS),
+        post("/zone/v1/hosts", fleet::add, ADMINS),
+        get("/zone/v1/nodes", fleet::nodes, &[Readers, Tenants]),
+        get("/zone/v1/application", status::applications, &[Readers, Tenants]),
+        get("/zone/v1/application/{id}", applications::show, &[Readers, Owner]),
+        put("/zone/v1/application/{id}", applications::deploy, &[Owner]),
+        delete("/zone/v1/application/{id}", applications::remove, &[Owner]),
+        post("/zone/v1/application/{id}/activate", applications::activate, &[Owner]),
+        get("/zone/v1/explain/{name}", explain::explain, &[Readers, Owner]).at_the_leader(),
+        // It can tell an agent to wipe a node, which takes a zone that is known to be the latest.
+        get("/zone/v1/agent/{hostname}", agents::assignment, &[Itself]).at_the_leader(),
+        post("/zone/v1/agent/{hostname}", agents::hear, &[Itself]),
+        post("/zone/v1/agent/{hostname}/enrol", agents::enrol, &[Enrollers]),
+        delete("/zone/v1/agent/{hostname}/enrol", tokens::revoke_agent, ADMINS),
+        get("/zone/v1/tokens", tokens::list, ADMINS),
+        post("/zone/v1/tokens/{name}", tokens::create, ADMINS),
+        patch("/zone/v1/tokens/{name}", tokens::expire, ADMINS),
+        delete("/zone/v1/tokens/{name}", tokens::revoke, ADMINS),
+        get("/zone/v1/secrets", secrets::list, &[Readers, Tenants]),
+        put("/zone/v1/secrets/{id}/{secret}", secrets::set, &[Owner]),
+        delete("/zone/v1/secrets/{id}/{secret}", secrets::remove, &[Owner]),
+        get("/zone/v1/jobs", explain::jobs, READERS).at_the_leader(),
+        post("/zone/v1/health", operations::report_health, &[Tenants, Hosts]),
+        post("/zone/v1/retire", operations::retire, ADMINS),
+        post("/zone/v1/unretire", operations::unretire, ADMINS),
+        post("/zone/v1/deprovision", operations::deprovision, ADMINS),
+        get("/zone/v1/machines", machines::strays, READERS).at_the_leader(),
+        post("/zone/v1/machines/{id}/adopt", machines::adopt, ADMINS),
+        post("/zone/v1/machines/{id}/release", machines::release, ADMINS),
+        post("/zone/v1/fail", operations::fail, ADMINS),
+        post("/zone/v1/park", operations::park, ADMINS),
+        post("/zone/v1/pause", operations::pause, ADMINS),
+        post("/zone/v1/resume", operations::resume, ADMINS),
+        post("/zone/v1/clock", advance_clock, ADMINS),
+    ]
 }
 
 async fn check(State(app): State<App>) -> Answer {

@@ -2,14 +2,18 @@
 
 use api::read_object;
 use api::zone_v1::{self as wire, LARGEST_SECRET, NewSecret};
+use axum::Extension;
 use axum::extract::State;
 use zone::{Draft, Secret, SecretId};
 
 use super::outcome;
-use crate::App;
+use crate::auth::Caller;
 use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
+use crate::{App, access};
 
-pub(super) async fn list(State(app): State<App>, params: Params) -> Answer {
+const NO_KEY: &str = "servers that share a store need one key for secrets; give each the same server.secrets_key_file";
+
+pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
     params.only(&[])?;
     let show = |secret: &Secret| wire::Secret {
         application: secret.id.application.clone(),
@@ -17,7 +21,15 @@ pub(super) async fn list(State(app): State<App>, params: Params) -> Answer {
         set_at: secret.set_at.into(),
         readable: app.vault.open(secret).is_some(),
     };
-    Ok(json(&wire::Secrets { secrets: app.engine.zone().secrets().map(|secret| show(secret)).collect() }))
+    Ok(json(&wire::Secrets {
+        secrets: app
+            .engine
+            .zone()
+            .secrets()
+            .filter(|it| caller.may_see(&it.id.application))
+            .map(|secret| show(secret))
+            .collect(),
+    }))
 }
 
 pub(super) async fn set(
@@ -34,9 +46,10 @@ pub(super) async fn set(
             "a secret is text of 1 byte to {most} kB; encode other data as Base64"
         )));
     }
-    let sealed = app.vault.seal(&id, &value).ok_or_else(|| Refusal::internal("the system gave no random numbers"))?;
-    let what = format!("set the {id}");
+    let sealed = app.vault.seal(&id, &value).ok_or_else(|| Refusal::bad_request(NO_KEY))?;
+    let (what, caller) = (format!("set the {id}"), write.caller.clone());
     let rule = move |draft: &mut Draft| {
+        access::check_secret(draft, &caller, &id.application)?;
         if draft.secret(&id.application, &id.name).and_then(|present| app.vault.open(present)) != Some(value) {
             draft.put_secret(Secret { id, sealed, set_at: draft.now() });
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::zone_v1::{self as wire, ClusterSummary, ShortCluster, Status};
+use axum::Extension;
 use axum::extract::State as With;
 use rules::deployment::{self, Deployment};
 use rules::{explain, health, jobs, orchestrator};
@@ -13,6 +14,7 @@ use zone::{Amounts, Application, Member, Zone};
 
 use super::explain::show_wait;
 use crate::App;
+use crate::auth::Caller;
 use crate::http::{Answer, json, list};
 use crate::translate::{totals, view_resources};
 
@@ -22,6 +24,14 @@ const LOSSES_SHOWN_FOR: Duration = Duration::from_hours(24);
 pub(super) async fn status(With(app): With<App>) -> Answer {
     let (rehearsal, now, events_since) =
         (app.engine.is_rehearsal(), app.engine.now(), app.engine.oldest_event().await?);
+    let show = |journal::Server { url, version, node, fault, .. }| wire::Server {
+        leading: url == *app.url,
+        url,
+        version,
+        node,
+        fault,
+    };
+    let servers = app.engine.servers().iter().cloned().map(show).collect();
     let summarise = move |zone: &Arc<Zone>| {
         let settings = zone.settings();
         let hosts = || zone.nodes_in(State::Active, NodeType::Host);
@@ -36,6 +46,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
         ];
         let refusal = |it: &Arc<Application>| Some((it.id.clone(), it.refusal.as_ref()?.message.clone()));
         Status {
+            servers,
             paused: zone.control().pause.is_some(),
             brakes: brakes.into_iter().flatten().collect(),
             stuck_count: stuck.len(),
@@ -80,8 +91,11 @@ fn serving(zone: &Zone, application: &Application, cluster: &ClusterId) -> u32 {
     zone.nodes_of_cluster(&application.id, cluster).filter(|node| node.is_serving()).count() as u32
 }
 
-pub(super) async fn applications(With(app): With<App>) -> Answer {
-    let (zone, all) = app.engine.study(|zone| (zone.clone(), Vec::from_iter(zone.applications().cloned()))).await?;
+pub(super) async fn applications(With(app): With<App>, Extension(caller): Extension<Caller>) -> Answer {
+    let select = move |zone: &Arc<Zone>| {
+        (zone.clone(), Vec::from_iter(zone.applications().filter(|it| caller.may_see(&it.id)).cloned()))
+    };
+    let (zone, all) = app.engine.study(select).await?;
     Ok(list("applications", all.into_iter().map(move |application| summary(&zone, &application))))
 }
 

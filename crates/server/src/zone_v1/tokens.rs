@@ -1,45 +1,89 @@
-//! Tokens with which agents enrol.
+//! Making, listing and ending tokens.
 
-use api::zone_v1::NewToken;
-use terms::Slug;
+use api::zone_v1::{self as wire, NewToken};
+use axum::extract::State;
+use rules::tokens;
+use terms::{Hostname, RoleName, Slug, Span, Timestamp};
 use zone::{Draft, Role, Token};
 
 use super::outcome;
+use crate::App;
 use crate::auth::hash;
-use crate::http::{Answer, Refusal, Segments, Write, json};
+use crate::http::{Answer, Params, Refusal, Segments, Write, json};
+
+pub(super) async fn list(State(app): State<App>, params: Params) -> Answer {
+    params.only(&[])?;
+    let show = |Token { name, role, expires }: Token| {
+        let (role, tenant, host) = match role {
+            Role::Admin => (RoleName::Admin, None, None),
+            Role::Reader => (RoleName::Reader, None, None),
+            Role::Tenant(tenant) => (RoleName::Tenant, Some(tenant), None),
+            Role::Host(host) => (RoleName::Host, None, Some(host)),
+            Role::Enrol => (RoleName::Enrol, None, None),
+        };
+        let expired = expires.is_some_and(|at| at <= app.engine.now());
+        wire::Token { name, role, tenant, host, expires: expires.map(Into::into), expired }
+    };
+    let mut tokens = Vec::from_iter(app.engine.zone().control().tokens.values().cloned().map(show));
+    tokens.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(json(&wire::Tokens { tokens }))
+}
 
 pub(super) async fn create(write: Write, Segments(name): Segments<String>) -> Answer {
-    write.also_takes(&["role"])?;
-    if write.params.get("role") != Some("enrol") {
-        return Err(Refusal::bad_request("say what the token is for, with role=enrol"));
-    }
-    let (name, mut secret): (Slug, _) = (name.parse()?, [0; 32]);
+    write.also_takes(&["role", "tenant", "host", "expires_in"])?;
+    let (name, role, mut secret): (Slug, _, _) = (name.parse()?, role(&write.params)?, [0; 32]);
+    let lifetime = write.params.get("expires_in").map_or(Ok(Span::NEVER), str::parse)?;
     getrandom::fill(&mut secret).map_err(Refusal::internal)?;
     let token = hex::encode(secret);
-    let (what, key) = (format!("create the token {name}"), hash(&token));
+    let (what, hash) = (format!("create the token {name}"), hash(&token));
     let rule = move |draft: &mut Draft| {
-        if draft.control().tokens.values().any(|token| token.name == name.as_str()) {
-            return Err(Refusal::bad_request(format!(
-                "there is a token {name} already; revoke it, or choose another name"
-            )));
-        }
-        draft.control_mut().tokens.insert(key, Token { name: name.to_string(), role: Role::Enrol });
-        Ok(())
+        tokens::create(draft, hash, Token { name: name.to_string(), role, expires: after(draft.now(), lifetime) })?;
+        Ok::<_, Refusal>(())
     };
-    write.apply(what, rule).await?;
-    Ok(json(&NewToken { token }))
+    let applied = write.apply(what, rule).await?;
+    // A request that is sent again must not be answered with a token that was never stored.
+    match write.dry_run || applied.revision == applied.zone.revision() {
+        true => Ok(json(&NewToken { token: if write.dry_run { String::new() } else { token } })),
+        false => Err(engine::EngineError::Repeated(applied.revision).into()),
+    }
+}
+
+fn role(params: &Params) -> Result<Role, Refusal> {
+    let role = params.get("role").unwrap_or_default().parse()?;
+    match (role, params.get("tenant"), params.get("host")) {
+        (RoleName::Admin, None, None) => Ok(Role::Admin),
+        (RoleName::Reader, None, None) => Ok(Role::Reader),
+        (RoleName::Enrol, None, None) => Ok(Role::Enrol),
+        (RoleName::Tenant, Some(tenant), None) => Ok(Role::Tenant(tenant.parse()?)),
+        (RoleName::Host, None, Some(host)) => Ok(Role::Host(host.parse()?)),
+        _ => Err(Refusal::bad_request(
+            "name a tenant with the role tenant, a host with the role host, and neither with another",
+        )),
+    }
+}
+
+fn after(now: Timestamp, lifetime: Span) -> Option<Timestamp> {
+    lifetime.duration().map(|lifetime| now + lifetime)
+}
+
+pub(super) async fn expire(write: Write, Segments(name): Segments<String>) -> Answer {
+    write.also_takes(&["expires_in"])?;
+    let (name, lifetime): (Slug, Span) = (name.parse()?, write.params.get("expires_in").unwrap_or_default().parse()?);
+    let what = format!("set when the token {name} expires");
+    let rule = move |draft: &mut Draft| tokens::set_expiry(draft, &name, after(draft.now(), lifetime));
+    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
 }
 
 pub(super) async fn revoke(write: Write, Segments(name): Segments<String>) -> Answer {
     write.also_takes(&[])?;
     let name: Slug = name.parse()?;
-    let what = format!("revoke the token {name}");
-    let rule = move |draft: &mut Draft| {
-        let is_it = |_: &_, token: &mut Token| token.role == Role::Enrol && token.name == name.as_str();
-        match draft.control_mut().tokens.extract_if(.., is_it).count() {
-            0 => Err(Refusal::not_found(format!("there is no enrolment token {name}"))),
-            _ => Ok(()),
-        }
-    };
-    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
+    let applied = write.apply(format!("revoke the token {name}"), move |draft| tokens::revoke(draft, &name)).await?;
+    Ok(outcome(applied, Vec::new()))
+}
+
+pub(super) async fn revoke_agent(write: Write, Segments(name): Segments<String>) -> Answer {
+    write.also_takes(&[])?;
+    let host: Hostname = name.parse()?;
+    let what = format!("revoke the token of the agent of {host}");
+    Ok(outcome(write.apply(what, move |draft| tokens::revoke_agent(draft, &host)).await?, Vec::new()))
 }

@@ -2,15 +2,15 @@
 
 mod cloud;
 mod flavors;
+mod server;
 mod upkeep;
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use engine::Upkeep;
+use journal::Ensemble;
 use serde::Deserialize;
 use terms::{
     Architecture, Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Quantity, Slug, Tenant,
@@ -20,17 +20,18 @@ use zone::{Amounts, Quota, Settings};
 use self::cloud::CloudKeys;
 pub(crate) use self::cloud::Provider;
 use self::flavors::{FlavorKeys, catalog};
+use self::server::{ServerKeys, ServerSetup, StoreKeys};
 use self::upkeep::{MaintenanceKeys, TimingKeys, flag_overrides};
 use super::Source;
 use crate::problem::Problem;
 
 pub(crate) struct ZoneFile {
     pub(crate) settings: Settings,
-    pub(crate) listen: SocketAddr,
+    pub(crate) server: ServerSetup,
+    /// With none, the store is the embedded one.
+    pub(crate) ensemble: Option<Ensemble>,
     pub(crate) upkeep: Upkeep,
     pub(crate) provider: Provider,
-    /// Unless it is the one in the data folder.
-    pub(crate) secrets_key: Option<PathBuf>,
 }
 
 /// The key that is wrong, and what to do about it.
@@ -67,22 +68,6 @@ struct ZoneKeys {
     default_gpu_type: Option<GpuType>,
     default_image: Option<Image>,
     flags_file: Option<PathBuf>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct ServerKeys {
-    listen: Option<SocketAddr>,
-    secrets_key_file: Option<PathBuf>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct StoreKeys {
-    zookeeper: Option<String>,
-    checkpoint_every: Option<NonZeroU64>,
-    keep_events_days: Option<u32>,
-    keep_events: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -166,12 +151,6 @@ impl ZoneFile {
             source.toml("a zone file")?;
         let refuse =
             |(path, message): Mistake| source.problem_at(source.span_of_key(&path).unwrap_or_default(), message);
-        if store.zookeeper.is_some() {
-            return Err(refuse((
-                ["store", "zookeeper"],
-                "this noderepo has only the embedded store; leave zookeeper out",
-            )));
-        }
         let overrides = zone.flags_file.as_ref().map(|path| flag_overrides(&folder.join(path))).transpose()?;
         let kind = if other_catalog.is_some() { ProviderKind::Simulated } else { cloud.provider };
         let mut settings = Settings { flag_overrides: overrides.unwrap_or_default(), ..zone.settings(kind) };
@@ -194,9 +173,8 @@ impl ZoneFile {
         defaults.apply(&mut settings.defaults);
         quota.apply(&mut settings.quotas);
         ports.apply(&mut settings.ports);
-        let listen = server.listen.unwrap_or((Ipv4Addr::LOCALHOST, 4080).into());
-        let secrets_key = server.secrets_key_file.map(|path| folder.join(path));
-        Ok(Self { settings, listen, upkeep: store.upkeep(), provider, secrets_key })
+        let (server, ensemble) = (server.setup(folder).map_err(refuse)?, store.ensemble(folder).map_err(refuse)?);
+        Ok(Self { settings, server, ensemble, upkeep: store.upkeep(), provider })
     }
 }
 
@@ -214,15 +192,6 @@ impl ZoneKeys {
         set(&mut settings.default_gpu_type, self.default_gpu_type.map(Some));
         set(&mut settings.default_image, self.default_image.map(Some));
         settings
-    }
-}
-
-impl StoreKeys {
-    fn upkeep(self) -> Upkeep {
-        let mut upkeep = Upkeep { checkpoint_every: self.checkpoint_every.map(NonZeroU64::get), ..Upkeep::default() };
-        set(&mut upkeep.retention.age, self.keep_events_days.map(|days| Duration::from_hours(24 * u64::from(days))));
-        set(&mut upkeep.retention.entries, self.keep_events);
-        upkeep
     }
 }
 
@@ -320,6 +289,7 @@ mod tests {
         assert!(
             mistake("[zone]\nenvironment = 'live'").starts_with("zone.toml, line 2: 'live' is not a valid environment")
         );
+        assert!(mistake("[store]\nzookeeper = 'zk1:2181'").starts_with("zone.toml, line 2: give each member's port"));
         assert!(mistake("[cloud]\nallow_enclave = true").starts_with("zone.toml, line 2: enclaves are told"));
     }
 

@@ -55,11 +55,6 @@ fn carry_on(
     }
 }
 
-fn ledger(home: &Home) -> Vec<Value> {
-    let Ok(text) = std::fs::read_to_string(home.path("ledger.json")) else { return Vec::new() };
-    items(&serde_json::from_str::<Value>(&text).unwrap()["machines"]).into()
-}
-
 fn running_machines(home: &Home) -> Vec<Value> {
     ledger(home).into_iter().filter(|machine| machine["state"] != "destroyed").collect()
 }

@@ -26,7 +26,11 @@ pub(crate) struct Events(Lines<BufReader<Response>>);
 
 impl Api {
     pub(crate) fn new(address: &str, token: Option<String>) -> Self {
-        Self { client: Client::builder().no_proxy().timeout(PATIENCE).build().unwrap(), address: address.into(), token }
+        Self {
+            client: Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap(),
+            address: address.into(),
+            token,
+        }
     }
 
     pub(crate) fn with_token(&self, token: Option<&str>) -> Self {

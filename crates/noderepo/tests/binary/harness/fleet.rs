@@ -44,7 +44,7 @@ impl<'a> Fleet<'a> {
         static FLEETS: AtomicU32 = AtomicU32::new(0);
         let server = home.serve();
         let network = format!("127.{}.{}", 1 + server.pid() % 250, FLEETS.fetch_add(1, Ordering::Relaxed));
-        let token = server.cli(&["tokens", "create", "fleet", "--role", "enrol"]).succeeded().trim().into();
+        let token = server.token("fleet", &["enrol"]);
         let hosts = Vec::from_iter((1..=hosts).map(|number| format!("h{number}")));
         let flags = flags.iter().map(ToString::to_string).collect();
         let mut fleet = Self { home, server, network, token, flags, agents: BTreeMap::new(), hosts: hosts.clone() };
@@ -98,6 +98,14 @@ impl<'a> Fleet<'a> {
             Some(*suspended)
         });
         counts.max().unwrap_or(0)
+    }
+
+    /// The agents run on, and find it at its old address.
+    pub(crate) fn restart_server(&mut self, meanwhile: impl FnOnce()) {
+        self.server.end();
+        meanwhile();
+        let command = ["serve", "--config", "zone.toml", "--data", "data", "--listen", &self.server.address];
+        self.server = Server::start(self.home, self.home.command(&command));
     }
 
     pub(crate) fn kill_agent(&mut self, host: &str) {

@@ -1,6 +1,7 @@
 //! Starting the binary in a folder of its own, and calling it.
 
 mod api;
+mod authority;
 mod fleet;
 mod home;
 mod process;
@@ -12,9 +13,10 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 pub(crate) use self::api::Api;
+pub(crate) use self::authority::Authority;
 pub(crate) use self::fleet::{Fleet, eventually};
 pub(crate) use self::home::{Home, Ran};
-pub(crate) use self::process::Process;
+pub(crate) use self::process::{Process, signal};
 pub(crate) use self::server::Server;
 
 /// Only a test that is about to fail waits this long.
@@ -34,6 +36,12 @@ impl Drop for Done<'_> {
 /// The path of a file in `examples/`.
 pub(crate) fn example(name: &str) -> String {
     format!("{}/../../examples/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// The machines that the example provider has been asked for.
+pub(crate) fn ledger(home: &Home) -> Vec<Value> {
+    let Ok(text) = std::fs::read_to_string(home.path("ledger.json")) else { return Vec::new() };
+    items(&serde_json::from_str::<Value>(&text).unwrap()["machines"]).into()
 }
 
 /// Hosts with these numbers, as `POST /zone/v1/hosts` takes them. Host 7 is `h7`.

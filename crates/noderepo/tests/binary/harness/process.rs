@@ -19,6 +19,11 @@ pub(crate) struct Lines {
     read: String,
 }
 
+/// Only for a process that the test has started.
+pub(crate) fn signal(name: &str, pid: impl std::fmt::Display) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -s {name} {pid}")]).status().unwrap().success());
+}
+
 impl Process {
     pub(crate) fn start(command: Command) -> Self {
         Self::start_printing_to(command, Stdio::piped())
@@ -35,8 +40,7 @@ impl Process {
 
     /// Sends a signal, such as `TERM`, and waits for the end.
     pub(crate) fn signal(self, name: &str) -> Ran {
-        let kill = format!("kill -s {name} {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        signal(name, self.child.id());
         self.finish()
     }
 
@@ -44,6 +48,11 @@ impl Process {
     pub(crate) fn kill(mut self) -> Ran {
         self.child.kill().unwrap();
         self.finish()
+    }
+
+    pub(crate) fn end(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 
     pub(crate) fn finish(mut self) -> Ran {
@@ -54,8 +63,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.end();
     }
 }
 

@@ -21,6 +21,10 @@ impl<'a> Server<'a> {
         Self { home, process, api: Api::new(text(&serving["address"]), home.token.clone()) }
     }
 
+    pub(crate) fn token(&self, name: &str, role: &[&str]) -> String {
+        self.cli(&[&["tokens", "create", name, "--role"], role].concat()).succeeded().trim().into()
+    }
+
     /// With the hosts `h1` and on in service.
     pub(crate) fn with_hosts(self, count: usize) -> Self {
         self.post("/zone/v1/hosts", &hosts(1..=count, true)).ok();
@@ -70,6 +74,10 @@ impl<'a> Server<'a> {
         let ran = self.process.signal("TERM");
         assert_eq!(ran.code, Some(0), "{ran:#?}");
         ran.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub(crate) fn end(&mut self) {
+        self.process.end();
     }
 
     /// Kills it with SIGKILL, and gives its log.

@@ -1,33 +1,34 @@
 //! A typed client.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+mod events;
+mod transport;
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use std::collections::BTreeMap;
+
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use terms::{ApplicationId, FlagId, Hostname, MachineId, Slug};
+use terms::{ApplicationId, FlagId, Hostname, MachineId, Slug, Span};
 
+pub use self::events::EventStream;
+pub use self::transport::{Client, http_client, root_cause};
 use crate::flags_v1::{Definition, FlagData, Flags};
 use crate::nodes_v2::Message;
 use crate::zone_v1::{
-    Applications, Assignment, Bulletin, Check, Deployment, Document, Enrolment, Event, Explanation, Hosts, Inventory,
-    Jobs, NewSecret, NewToken, Nodes, Operation, Outcome, Receipt, Secrets, Status, Strays,
+    Applications, Assignment, Bulletin, Check, Deployment, Document, Enrolment, Explanation, Hosts, Inventory, Jobs,
+    NewSecret, NewToken, Nodes, Operation, Outcome, Receipt, Secrets, Status, Strays, TokenRequest, Tokens,
 };
 use crate::{ErrorBody, LARGEST_BODY};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Far above the slowest answer, and the event stream sends a sign of life more often.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
     #[error(transparent)]
     Refused(#[from] ErrorBody),
-    #[error("'{0}' is not the address of a server; write it like http://127.0.0.1:4080")]
+    #[error("'{0}' is not the address of a server; write it like http://127.0.0.1:4080, with commas between several")]
     Address(String),
+    #[error("cannot read the certificates in {file}: {cause}; name a file in PEM format")]
+    Authority { file: String, cause: String },
+    #[error("cannot trust {server}: {cause}; name the authority that signed its certificate with --ca-file")]
+    Untrusted { server: Url, cause: String },
     #[error("the token has characters that no token has; check NODEREPO_TOKEN")]
     Token,
     #[error("cannot reach a server at {server}: {cause}; start one with `noderepo serve`, or name it with --server")]
@@ -36,7 +37,9 @@ pub enum ClientError {
         "lost contact with {server}: {cause}; a change may or may not have been made, and is safe to ask for again"
     )]
     Interrupted { server: Url, cause: String },
-    #[error("what answers at {server} is not a noderepo that this one understands ({cause}); check --server")]
+    #[error(
+        "what answers at {server} is not a noderepo that this one understands ({cause}); check --server, and whether it needs https://"
+    )]
     Unintelligible { server: Url, cause: String },
     #[error("the request would be {megabytes} MB, and the most is {} MB; split the file", LARGEST_BODY >> 20)]
     TooLarge { megabytes: usize },
@@ -53,45 +56,7 @@ pub struct WriteOptions {
     pub give_up_data: Option<String>,
 }
 
-#[derive(Clone)]
-pub struct Client {
-    http: reqwest::Client,
-    server: Url,
-}
-
 impl Client {
-    /// A client for a server given as a URL, or as `host:port`.
-    pub fn new(server: &str) -> Result<Self, ClientError> {
-        let url = if server.contains("://") { server.parse() } else { format!("http://{server}").parse() };
-        let url: Option<Url> = url.ok().filter(|url: &Url| url.scheme() == "http");
-        Self::build(url.ok_or_else(|| ClientError::Address(terms::abridged(server)))?, HeaderMap::new())
-    }
-
-    pub fn with_token(self, token: &str) -> Result<Self, ClientError> {
-        let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| ClientError::Token)?;
-        value.set_sensitive(true);
-        Self::build(self.server, HeaderMap::from_iter([(AUTHORIZATION, value)]))
-    }
-
-    fn build(server: Url, headers: HeaderMap) -> Result<Self, ClientError> {
-        let builder = reqwest::Client::builder().default_headers(headers).redirect(reqwest::redirect::Policy::none());
-        let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
-        match if is_local(&server) { builder.no_proxy() } else { builder }.build() {
-            Ok(http) => Ok(Self { http, server }),
-            Err(error) => Err(ClientError::Unreachable { server, cause: root_cause(&error) }),
-        }
-    }
-
-    /// Whether the server is on this machine.
-    pub fn is_local(&self) -> bool {
-        is_local(&self.server)
-    }
-
-    /// Where the server is, if its name resolves. It blocks.
-    pub fn address(&self) -> Option<std::net::SocketAddr> {
-        self.server.socket_addrs(|| None).ok()?.into_iter().next()
-    }
-
     pub async fn status(&self) -> Result<Status, ClientError> {
         self.call(self.request(Method::GET, &["status"])).await
     }
@@ -158,17 +123,35 @@ impl Client {
 
     /// It waits a while for one whose digest is not `seen`.
     pub async fn assignment(&self, host: &Hostname, seen: &str) -> Result<Assignment, ClientError> {
-        self.call(self.request(Method::GET, &["agent", host.as_str()]).query(&[("seen", seen)])).await
+        self.poll(self.request(Method::GET, &["agent", host.as_str()]).query(&[("seen", seen)])).await
     }
 
     pub async fn tell(&self, host: &Hostname, bulletin: &Bulletin) -> Result<Receipt, ClientError> {
-        self.call(self.with_body(self.request(Method::POST, &["agent", host.as_str()]), bulletin)?).await
+        self.call_without_key(self.with_body(self.request(Method::POST, &["agent", host.as_str()]), bulletin)?).await
     }
 
-    /// Makes a token with which agents can enrol.
-    pub async fn create_token(&self, name: &Slug, options: &WriteOptions) -> Result<NewToken, ClientError> {
-        self.call(self.request(Method::POST, &["tokens", name.as_str()]).query(options).query(&[("role", "enrol")]))
-            .await
+    pub async fn revoke_agent(&self, host: &Hostname, options: &WriteOptions) -> Result<Outcome, ClientError> {
+        self.call(self.request(Method::DELETE, &["agent", host.as_str(), "enrol"]).query(options)).await
+    }
+
+    pub async fn tokens(&self) -> Result<Tokens, ClientError> {
+        self.call(self.request(Method::GET, &["tokens"])).await
+    }
+
+    pub async fn create_token(
+        &self,
+        name: &Slug,
+        token: &TokenRequest,
+        options: &WriteOptions,
+    ) -> Result<NewToken, ClientError> {
+        self.call(self.request(Method::POST, &["tokens", name.as_str()]).query(options).query(token)).await
+    }
+
+    pub async fn expire_token(&self, name: &Slug, after: Span, options: &WriteOptions) -> Result<Outcome, ClientError> {
+        self.call(
+            self.request(Method::PATCH, &["tokens", name.as_str()]).query(options).query(&[("expires_in", after)]),
+        )
+        .await
     }
 
     pub async fn revoke_token(&self, name: &Slug, options: &WriteOptions) -> Result<Outcome, ClientError> {
@@ -242,95 +225,19 @@ impl Client {
     /// The events after a revision. Unless it is to `follow`, the stream ends with the latest.
     pub async fn events(&self, since: u64, follow: bool) -> Result<EventStream, ClientError> {
         let request = self.request(Method::GET, &["events"]).query(&[("since", since)]).query(&[("follow", follow)]);
-        Ok(EventStream { response: self.send(request).await?, unread: Vec::new(), client: self.clone() })
+        self.send(request).await.map(EventStream::new)
+    }
+
+    /// Hands over the bytes of a backup as they come.
+    pub async fn backup<E: From<ClientError>>(&self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
+        let mut response: Response = self.send(self.request(Method::GET, &["backup"])).await?;
+        while let Some(bytes) = response.chunk().await.map_err(|error| transport::lost(response.url(), &error))? {
+            take(&bytes)?;
+        }
+        Ok(())
     }
 
     fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
         self.route(method, &[&["zone", "v1"], segments].concat())
-    }
-
-    fn route(&self, method: Method, segments: &[&str]) -> RequestBuilder {
-        let mut url = self.server.clone();
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(segments);
-        }
-        self.http.request(method, url)
-    }
-
-    fn with_body(&self, request: RequestBuilder, body: &impl Serialize) -> Result<RequestBuilder, ClientError> {
-        let json = serde_json::to_vec(body).map_err(|error| self.unintelligible(&error))?;
-        if json.len() > LARGEST_BODY {
-            return Err(ClientError::TooLarge { megabytes: json.len().div_ceil(1 << 20) });
-        }
-        Ok(request.header(CONTENT_TYPE, "application/json").body(json))
-    }
-
-    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
-        let body = self.send(request).await?.bytes().await.map_err(|error| self.lost(&error))?;
-        serde_json::from_slice(&body).map_err(|error| self.unintelligible(&error))
-    }
-
-    async fn send(&self, request: RequestBuilder) -> Result<Response, ClientError> {
-        let response = request.send().await.map_err(|error| self.lost(&error))?;
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let refusal = response.json::<ErrorBody>().await;
-        Err(refusal.map_or_else(|_| self.unintelligible(&status), ClientError::Refused))
-    }
-
-    fn lost(&self, error: &reqwest::Error) -> ClientError {
-        let (server, cause) = (self.server.clone(), root_cause(error));
-        if error.is_connect() {
-            ClientError::Unreachable { server, cause }
-        } else {
-            ClientError::Interrupted { server, cause }
-        }
-    }
-
-    fn unintelligible(&self, cause: &impl ToString) -> ClientError {
-        ClientError::Unintelligible { server: self.server.clone(), cause: cause.to_string() }
-    }
-}
-
-fn is_local(server: &Url) -> bool {
-    let host = server.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
-}
-
-pub struct EventStream {
-    client: Client,
-    response: Response,
-    unread: Vec<u8>,
-}
-
-impl EventStream {
-    /// The next event, until the server ends the stream.
-    pub async fn next(&mut self) -> Result<Option<Event>, ClientError> {
-        let mut searched = 0;
-        loop {
-            if let Some(end) = self.unread.iter().skip(searched).position(|&byte| byte == b'\n') {
-                let line: Vec<u8> = self.unread.drain(..=searched + end).collect();
-                searched = 0;
-                // The server sends each event, and the error that ends a stream, as one line of data.
-                if let Some(json) = line.strip_prefix(b"data:") {
-                    return serde_json::from_slice(json).map(Some).map_err(|error| {
-                        serde_json::from_slice(json)
-                            .map_or_else(|_| self.client.unintelligible(&error), ClientError::Refused)
-                    });
-                }
-                continue;
-            }
-            searched = self.unread.len();
-            match self.response.chunk().await.map_err(|error| self.client.lost(&error))? {
-                Some(chunk) => self.unread.extend(chunk),
-                None => return Ok(None),
-            }
-        }
     }
 }

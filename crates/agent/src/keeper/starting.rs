@@ -1,0 +1,115 @@
+//! Starting a node, and replacing what runs.
+
+use std::io;
+use std::time::Duration;
+
+use api::zone_v1::{Condition, Deed};
+use terms::CommandLine;
+use tokio::time::Instant;
+
+use super::{Keeper, latest};
+use crate::health::{examine, unwell};
+use crate::launch::{Environment, Launch};
+use crate::link::Link;
+use crate::runtime::{Edition, Runtime};
+
+/// The pause between the starts of a service that keeps ending doubles from a second up to this.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+pub(super) struct Starts {
+    release: String,
+    /// Those before the last.
+    count: u32,
+    last_at: Instant,
+    /// What is to be said if it is found not to run.
+    failure: String,
+}
+
+impl Starts {
+    /// A service that keeps ending counts as down between its ends too.
+    pub(super) fn relapse(&self) -> Option<String> {
+        (self.count > 0).then(|| self.failure.clone())
+    }
+}
+
+impl<R: Runtime, L: Link> Keeper<'_, R, L> {
+    pub(super) async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String> {
+        launch.check_secrets()?;
+        self.runtime.prepare(launch).await
+    }
+
+    /// Stops what runs and starts what is wanted, once that is ready to start and the gate allows it.
+    pub(super) async fn replace(&mut self, wanted: &Launch<'_>) -> io::Result<()> {
+        let (node, running) = (wanted.node, self.folder.running()?);
+        let present = running.as_ref().map_or(*wanted, |running| wanted.as_it_runs(running));
+        let condition = examine(self.runtime, &present).await;
+        // The gate judges by the condition that it was last told.
+        let leave = match self.prepare(wanted).await {
+            Ok(()) => {
+                self.tell(node, condition.clone()).await;
+                self.link.ask(Deed::Suspend(node.member.id.clone())).await
+            }
+            not_ready => not_ready,
+        };
+        if let Err(obstacle) = leave {
+            let remark = condition.remark.clone().or_else(|| Some(format!("it is to be restarted, but {obstacle}")));
+            self.tell(node, Condition { remark, ..condition }).await;
+            return Ok(());
+        }
+        self.tell(node, unwell("it is being restarted".into())).await;
+        // A broken release must not be able to hold up its own repair.
+        if let Err(why) = self.hook(&present, &present.run.hooks.before_stop).await {
+            tracing::warn!(node = %node.member.hostname, why = self.without_secrets(node, &why), "the before_stop hook failed");
+        }
+        self.stop(node).await?;
+        self.start(wanted).await
+    }
+
+    async fn hook(&self, launch: &Launch<'_>, hook: &CommandLine) -> Result<String, String> {
+        self.runtime.call(launch, launch.fill(hook), Environment::new()).await
+    }
+
+    pub(super) async fn start(&mut self, launch: &Launch<'_>) -> io::Result<()> {
+        let (node, release) = (launch.node, launch.release());
+        if let Err(obstacle) = self.prepare(launch).await {
+            self.tell(node, unwell(obstacle)).await;
+            return Ok(());
+        }
+        let earlier = self.starts.as_ref().filter(|starts| starts.release == release);
+        if let Some(Starts { count, last_at, failure, .. }) = earlier {
+            self.tell(node, unwell(failure.clone())).await;
+            if last_at.elapsed() < Duration::from_secs(1 << count.min(&16)).min(LONGEST_PAUSE) {
+                return Ok(());
+            }
+        } else {
+            self.tell(node, unwell("it is starting".into())).await;
+        }
+        let count = earlier.filter(|_| self.folder.has_joined()).map_or(0, |starts| starts.count.saturating_add(1));
+        launch.write_config()?;
+        if self.folder.running()?.is_none_or(|running| launch.as_it_runs(&running).release() != release) {
+            self.folder.close_output()?;
+        }
+        launch.remember()?;
+        if !self.folder.has_joined() {
+            if node.is_newcomer
+                && let Err(why) = self.hook(launch, &launch.run.hooks.join).await
+            {
+                // It is tried again soon, since it mostly waits for the others.
+                let failure = format!("its join hook fails: {why}");
+                self.starts = Some(Starts { release, count: 0, last_at: Instant::now(), failure });
+                return Ok(());
+            }
+            self.folder.note_joined()?;
+        }
+        tracing::info!(node = %node.member.hostname, "starting");
+        (self.is_warm, self.well_since) = (node.warm_up.secs() == 0, None);
+        let edition = Edition { release: release.clone(), generations: latest(node.wanted, node.current) };
+        self.cpu = Some(self.cpu_for(node));
+        let failure = match self.runtime.start(launch, &edition, self.cpu_for(node)).await {
+            Ok(()) => "it has ended, and is started again".into(),
+            Err(error) => format!("it cannot be started. {error}"),
+        };
+        self.starts = Some(Starts { release, count, last_at: Instant::now(), failure });
+        Ok(())
+    }
+}

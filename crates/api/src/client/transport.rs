@@ -1,0 +1,253 @@
+//! Getting a request to one of a zone's servers.
+//!
+//! A request goes to the server that last answered, and on to the next if that one is away or has no leader. A write has
+//! one key through all its attempts, so it is carried out once.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
+use reqwest::{Certificate, ClientBuilder, Method, Request, RequestBuilder, Response, StatusCode, Url};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+
+use super::ClientError;
+use crate::{ErrorBody, HEALTH, IDEMPOTENCY_KEY, LARGEST_BODY};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Far above the slowest answer, and the event stream sends a sign of life more often.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// For how long a zone is waited for to get a leader, which takes some five seconds.
+const PATIENCE: Duration = Duration::from_secs(15);
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(250);
+
+/// A server that is slow to answer is asked this often whether it is alive, and has twice as long to say so.
+const PROBE: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    /// Requests are made out for this one, and readdressed.
+    first: Url,
+    /// They differ only in scheme, host and port.
+    servers: Vec<Url>,
+    /// The one to try first. Clones share it.
+    current: watch::Sender<usize>,
+    token: Option<HeaderValue>,
+}
+
+/// An attempt that failed, and whether another server or another moment might do better.
+struct Miss {
+    error: ClientError,
+    is_passing: bool,
+}
+
+/// It trusts the authorities in a file, or else the system's. Those are not loaded for a client that speaks no TLS.
+pub fn http_client(uses_tls: bool, ca_file: Option<&Path>) -> Result<ClientBuilder, ClientError> {
+    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    let Some(file) = ca_file else { return Ok(if uses_tls { builder } else { builder.tls_certs_only([]) }) };
+    let unusable = |cause: String| ClientError::Authority { file: file.display().to_string(), cause };
+    let pem = std::fs::read(file).map_err(|error| unusable(error.to_string()))?;
+    let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|certificates| !certificates.is_empty());
+    Ok(builder.tls_certs_only(certificates.ok_or_else(|| unusable("it has none".into()))?))
+}
+
+impl Client {
+    /// A client for servers that are given as URLs, or as `host:port`, with commas between.
+    pub fn new(servers: &str, ca_file: Option<&Path>) -> Result<Self, ClientError> {
+        let invalid = |text: &str| ClientError::Address(terms::abridged(text));
+        let parse = |text: &str| {
+            let url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() };
+            url.ok().filter(|url: &Url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| invalid(text))
+        };
+        let all: Vec<Url> =
+            servers.split([',', ' ']).filter(|it| !it.is_empty()).map(parse).collect::<Result<_, _>>()?;
+        let first = all
+            .first()
+            .filter(|first| all.iter().all(|it| it.path() == first.path()))
+            .ok_or_else(|| invalid(servers))?;
+        let builder = http_client(all.iter().any(|url| url.scheme() == "https"), ca_file)?;
+        let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
+        match if all.iter().all(is_local) { builder.no_proxy() } else { builder }.build() {
+            Ok(http) => {
+                Ok(Self { http, first: first.clone(), servers: all, current: watch::Sender::new(0), token: None })
+            }
+            Err(error) => Err(ClientError::Untrusted { server: first.clone(), cause: root_cause(&error) }),
+        }
+    }
+
+    pub fn with_token(self, token: &str) -> Result<Self, ClientError> {
+        let mut value = HeaderValue::try_from(format!("Bearer {}", token.trim())).map_err(|_| ClientError::Token)?;
+        value.set_sensitive(true);
+        Ok(Self { token: Some(value), ..self })
+    }
+
+    /// Whether the servers are on this machine.
+    pub fn is_local(&self) -> bool {
+        self.servers.iter().all(is_local)
+    }
+
+    /// Where a server is, if any name resolves. It blocks.
+    pub fn address(&self) -> Option<std::net::SocketAddr> {
+        self.servers.iter().find_map(|server| server.socket_addrs(|| None).ok()?.into_iter().next())
+    }
+
+    pub(super) fn route(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        self.http.request(method, below(&self.first, segments))
+    }
+
+    pub(super) fn with_body(
+        &self,
+        request: RequestBuilder,
+        body: &impl Serialize,
+    ) -> Result<RequestBuilder, ClientError> {
+        let json = serde_json::to_vec(body).map_err(|error| unintelligible(&self.first, &error))?;
+        if json.len() > LARGEST_BODY {
+            return Err(ClientError::TooLarge { megabytes: json.len().div_ceil(1 << 20) });
+        }
+        Ok(request.header(CONTENT_TYPE, "application/json").body(json))
+    }
+
+    pub(super) async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
+        read(self.send(request).await?).await
+    }
+
+    /// For a write that bears repeating by nature.
+    pub(super) async fn call_without_key<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<T, ClientError> {
+        read(self.deliver(request, true).await?).await
+    }
+
+    /// For a request that is held on purpose. It is given up when another call finds its server to be away.
+    pub(super) async fn poll<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
+        read(self.deliver(request, false).await?).await
+    }
+
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, ClientError> {
+        let mut key = [0; 16];
+        getrandom::fill(&mut key).map_err(|error| unintelligible(&self.first, &error))?;
+        self.deliver(request.header(IDEMPOTENCY_KEY, hex::encode(key)), true).await
+    }
+
+    async fn deliver(&self, request: RequestBuilder, probes: bool) -> Result<Response, ClientError> {
+        let mut request = request.build().map_err(|error| unintelligible(&self.first, &error))?;
+        request.headers_mut().extend(self.token.clone().map(|token| (AUTHORIZATION, token)));
+        let (began, mut told) = (Instant::now(), None);
+        loop {
+            // A round in which no server so much as takes a connection is the last.
+            let (start, mut is_anyone_there) = (*self.current.borrow(), false);
+            for (position, server) in self.servers.iter().enumerate().cycle().skip(start).take(self.servers.len()) {
+                let Miss { error, is_passing } = match self.attempt(&request, server, position, probes).await {
+                    Ok(response) => return Ok(response),
+                    Err(miss) => miss,
+                };
+                if !is_passing {
+                    return Err(error);
+                }
+                let next = if position + 1 < self.servers.len() { position + 1 } else { 0 };
+                self.current
+                    .send_if_modified(|current| *current == position && std::mem::replace(current, next) != next);
+                // A server's own words say more than a connection that failed.
+                let is_said = matches!(error, ClientError::Refused(_));
+                is_anyone_there |=
+                    is_said || (self.servers.len() > 1 && matches!(error, ClientError::Interrupted { .. }));
+                if is_said || matches!(told, None | Some(ClientError::Unreachable { .. })) {
+                    told = Some(error);
+                }
+            }
+            if let Some(error) = told.take_if(|_| !is_anyone_there || began.elapsed() > PATIENCE) {
+                return Err(error);
+            }
+            tokio::time::sleep(BETWEEN_ROUNDS).await;
+        }
+    }
+
+    async fn attempt(&self, request: &Request, server: &Url, position: usize, probes: bool) -> Result<Response, Miss> {
+        let lasting = |error| Miss { error, is_passing: false };
+        let mut request =
+            request.try_clone().ok_or_else(|| lasting(unintelligible(server, &"it cannot be repeated")))?;
+        let mut url = server.clone();
+        url.set_path(request.url().path());
+        url.set_query(request.url().query());
+        *request.url_mut() = url;
+        let response = tokio::select! {
+            response = self.http.execute(request) => response.map_err(|error| lost(server, &error)),
+            () = self.seems_gone(server, position, probes), if self.servers.len() > 1 => {
+                Err(ClientError::Interrupted { server: server.clone(), cause: "it does not answer".into() })
+            }
+        };
+        let response = response.map_err(|error| Miss { error, is_passing: true })?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let is_passing = status == StatusCode::SERVICE_UNAVAILABLE && response.headers().contains_key(RETRY_AFTER);
+        Err(match response.json::<ErrorBody>().await {
+            Ok(body) => Miss { error: body.into(), is_passing },
+            // A proxy may speak for a server that is away.
+            Err(_) => Miss { error: unintelligible(server, &status), is_passing: status.is_server_error() },
+        })
+    }
+
+    /// A server that is frozen or cut off keeps its connections, so only its silence tells.
+    async fn seems_gone(&self, server: &Url, position: usize, probes: bool) {
+        if !probes {
+            let mut current = self.current.subscribe();
+            return drop(current.wait_for(|&current| current != position).await);
+        }
+        let health = below(server, &Vec::from_iter(HEALTH.split('/').skip(1)));
+        loop {
+            tokio::time::sleep(PROBE).await;
+            if self.http.get(health.clone()).timeout(2 * PROBE).send().await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+fn below(server: &Url, segments: &[&str]) -> Url {
+    let mut url = server.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+async fn read<T: DeserializeOwned>(response: Response) -> Result<T, ClientError> {
+    let url = response.url().clone();
+    let body = response.bytes().await.map_err(|error| lost(&url, &error))?;
+    serde_json::from_slice(&body).map_err(|error| unintelligible(&url, &error))
+}
+
+fn server_of(url: &Url) -> Url {
+    url.join("/").unwrap_or_else(|_| url.clone())
+}
+
+pub(super) fn lost(url: &Url, error: &reqwest::Error) -> ClientError {
+    let (server, cause) = (server_of(url), root_cause(error));
+    match error.is_connect() {
+        true if cause.contains("certificate") => ClientError::Untrusted { server, cause },
+        true => ClientError::Unreachable { server, cause },
+        // As when a server with TLS is spoken to in clear text.
+        false if cause.contains("invalid HTTP version") => ClientError::Unintelligible { server, cause },
+        false => ClientError::Interrupted { server, cause },
+    }
+}
+
+pub(super) fn unintelligible(url: &Url, cause: &impl ToString) -> ClientError {
+    ClientError::Unintelligible { server: server_of(url), cause: cause.to_string() }
+}
+
+fn is_local(server: &Url) -> bool {
+    let host = server.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+}
+
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

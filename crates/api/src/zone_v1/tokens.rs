@@ -1,0 +1,35 @@
+//! Tokens, of which the zone keeps only the hashes.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use terms::{Hostname, RoleName, Span, Tenant};
+
+/// The parameters of `POST /zone/v1/tokens/{name}`.
+#[skip_serializing_none]
+#[derive(Debug, Clone, Serialize)]
+pub struct TokenRequest {
+    pub role: RoleName,
+    pub tenant: Option<Tenant>,
+    pub host: Option<Hostname>,
+    pub expires_in: Option<Span>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct NewToken {
+    pub token: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Tokens {
+    pub tokens: Vec<Token>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Token {
+    pub name: String,
+    pub role: RoleName,
+    pub tenant: Option<Tenant>,
+    pub host: Option<Hostname>,
+    pub expires: Option<jiff::Timestamp>,
+    pub expired: bool,
+}

@@ -1,0 +1,47 @@
+//! The requests that have lately been carried out, so that one which is sent again is not carried out again.
+
+use std::collections::{HashMap, VecDeque};
+
+use journal::{Journal, StoreError};
+use zone::Revision;
+
+const KEPT: usize = 100_000;
+
+/// The commits that a new leader looks back on. Those whose answers a change of leader has lost are the last few.
+const RECALLED: u64 = 1000;
+
+/// By their keys.
+#[derive(Default)]
+pub(crate) struct Requests {
+    revisions: HashMap<String, Revision>,
+    oldest_first: VecDeque<String>,
+}
+
+impl Requests {
+    pub(crate) fn revision_of(&self, key: &str) -> Option<Revision> {
+        self.revisions.get(key).copied()
+    }
+
+    pub(crate) fn note(&mut self, key: &str, revision: Revision) {
+        if self.revisions.insert(key.into(), revision).is_none() {
+            self.oldest_first.push_back(key.into());
+        }
+        for key in self.oldest_first.drain(..self.oldest_first.len().saturating_sub(KEPT)) {
+            self.revisions.remove(&key);
+        }
+    }
+
+    /// An event that is damaged does not cost the zone.
+    pub(crate) fn recall(&mut self, journal: &Journal, head: Revision) -> Result<(), StoreError> {
+        let mut after = head.saturating_sub(RECALLED).max(journal.extent()?.pruned_through);
+        while after < head {
+            let events = match journal.events(after, (head - after) as usize) {
+                Err(StoreError::Damaged { .. }) => Vec::new(),
+                events => events?,
+            };
+            after = events.last().map_or(head, |event| event.revision);
+            events.iter().for_each(|event| event.cause.key.iter().for_each(|key| self.note(key, event.revision)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! Where stored records go: into a zone that is being loaded, or into one that follows the log.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terms::{ApplicationId, Hostname};
+use zone::{Application, Control, Draft, Node, Records, Secret, SecretId};
+
+use super::Target;
+
+fn set<K: Ord, V>(map: &mut BTreeMap<K, Arc<V>>, key: K, value: Option<V>) {
+    match value {
+        Some(value) => map.insert(key, Arc::new(value)),
+        None => map.remove(&key),
+    };
+}
+
+impl Target for Records {
+    fn node(&mut self, hostname: Hostname, node: Option<Node>) {
+        set(&mut self.nodes, hostname, node);
+    }
+
+    fn application(&mut self, id: ApplicationId, application: Option<Application>) {
+        set(&mut self.applications, id, application);
+    }
+
+    fn secret(&mut self, id: SecretId, secret: Option<Secret>) {
+        set(&mut self.secrets, id, secret);
+    }
+
+    fn control(&mut self, control: Control) {
+        self.control = Arc::new(control);
+    }
+}
+
+impl Target for Draft {
+    fn node(&mut self, hostname: Hostname, node: Option<Node>) {
+        match node {
+            Some(node) => self.put(node),
+            None => self.delete(&hostname),
+        }
+    }
+
+    fn application(&mut self, id: ApplicationId, application: Option<Application>) {
+        match application {
+            Some(application) => self.put_application(application),
+            None => self.delete_application(&id),
+        }
+    }
+
+    fn secret(&mut self, id: SecretId, secret: Option<Secret>) {
+        match secret {
+            Some(secret) => self.put_secret(secret),
+            None => self.delete_secret(&id),
+        }
+    }
+
+    fn control(&mut self, control: Control) {
+        *self.control_mut() = control;
+    }
+}

@@ -1,0 +1,267 @@
+//! The head, through which every write goes, and the election that is held on it.
+//!
+//! A write is one transaction that also replaces the head, on the condition of its version. The leader writes at least
+//! twice a second. A server that has seen one version for the whole of `TAKEOVER` may replace the holder, and that
+//! write of its own makes every one of the old leader's fail.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use zookeeper_client::{CreateMode, Error};
+
+use super::session::is_definite;
+use super::{SERVERS, ZooKeeperStore, random_id};
+use crate::{Election, Extent, FORMAT_VERSION, Server, Sight, StoreError, Term};
+
+pub(super) const HEAD: &str = "/head";
+
+const RENEWAL: Duration = Duration::from_millis(500);
+
+/// From the sending of a write that succeeds. The second to `TAKEOVER` allows for clocks that run at different rates.
+const LEASE: Duration = Duration::from_secs(4);
+const TAKEOVER: Duration = Duration::from_secs(5);
+
+/// When ZooKeeper is back after an outage, the leader gets this long to show that it is too.
+const HEAD_START: Duration = Duration::from_millis(1500);
+
+/// For how long a write whose outcome is unknown is sent again.
+const SETTLING: Duration = Duration::from_millis(2500);
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Head {
+    format: u32,
+    pub(super) extent: Extent,
+    holder: Option<Holder>,
+    /// Made up for the write that left it so.
+    write: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Holder {
+    /// Made up at each start.
+    id: String,
+    url: String,
+}
+
+#[derive(Clone)]
+pub(super) enum Step {
+    Create(String, Vec<u8>),
+    Delete(String),
+    /// It must be there.
+    Expect(String),
+}
+
+#[derive(Default)]
+pub(super) struct Post {
+    /// The head as this server last wrote it, while it leads. It is locked for the length of a write.
+    held: Mutex<Option<Versioned>>,
+    lease: Mutex<Lease>,
+    seen: Mutex<Option<Seen>>,
+}
+
+#[derive(Clone)]
+struct Versioned {
+    head: Head,
+    version: i32,
+}
+
+#[derive(Default)]
+struct Lease {
+    term: Term,
+    /// When the last write that succeeded was sent.
+    from: Option<Instant>,
+}
+
+struct Seen {
+    state: Versioned,
+    since: Instant,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Head {
+    pub(super) fn new(format: u32) -> Self {
+        Self { format, ..Self::default() }
+    }
+}
+
+impl Lease {
+    fn is_live(&self) -> bool {
+        self.from.is_some_and(|from| from.elapsed() < LEASE)
+    }
+}
+
+impl ZooKeeperStore {
+    pub(super) fn read_head(&self, exact: bool) -> Result<(Head, i32), StoreError> {
+        let read = self.session.call(move |client| async move {
+            // Unlike `sync`, a transaction is answered only by a majority.
+            if exact {
+                let mut barrier = client.new_multi_writer();
+                barrier.add_check_version(HEAD, -1)?;
+                barrier.commit().await?;
+            }
+            client.get_data(HEAD).await
+        });
+        let (bytes, stat) = read.map_err(|error| self.failure(&error))?;
+        let format = serde_json::from_slice::<serde_json::Value>(&bytes).ok().and_then(|it| it.get("format")?.as_u64());
+        if let Some(found) = format.filter(|&format| format > FORMAT_VERSION.into()) {
+            return Err(StoreError::Newer { place: self.place.clone(), found: found.try_into().unwrap_or(u32::MAX) });
+        }
+        let head = serde_json::from_slice(&bytes).map_err(|_| self.damaged("its head is not that of a zone"))?;
+        Ok((head, stat.version))
+    }
+
+    /// The extent as this server has left it, which a member that lags may not show.
+    pub(super) fn own_extent(&self) -> Result<Extent, StoreError> {
+        lock(&self.post.held).as_ref().map(|held| held.head.extent).ok_or(StoreError::Deposed)
+    }
+
+    /// Makes one transaction of the steps that `plan` gives and of what it does to the extent.
+    pub(super) fn write(
+        &self,
+        plan: impl FnOnce(&mut Extent) -> Result<Vec<Step>, StoreError>,
+    ) -> Result<(), StoreError> {
+        let mut held = lock(&self.post.held);
+        let mut next = held.clone().ok_or(StoreError::Deposed)?;
+        let steps = plan(&mut next.head.extent)?;
+        self.transact(&mut held, next, steps)
+    }
+
+    /// After any failure but a plain refusal, this server leads no longer. Taking over again bumps the head, so a write
+    /// that is still on its way is then either in the log or never will be.
+    fn transact(&self, held: &mut Option<Versioned>, mut next: Versioned, steps: Vec<Step>) -> Result<(), StoreError> {
+        next.head.write = random_id();
+        let sent = Instant::now();
+        let outcome = self.settle(&next, &steps);
+        let mut lease = lock(&self.post.lease);
+        match &outcome {
+            Ok(()) => {
+                lease.term += Term::from(!lease.is_live());
+                (*held, lease.from) = (Some(Versioned { version: next.version.wrapping_add(1), ..next }), Some(sent));
+            }
+            Err(StoreError::Damaged { .. } | StoreError::Full { .. }) => {}
+            Err(_) => (*held, lease.from) = (None, None),
+        }
+        outcome
+    }
+
+    /// Sending a write again either bumps the head, which the lost one then cannot, or finds that something has. The head
+    /// then says whose write that was.
+    fn settle(&self, next: &Versioned, steps: &[Step]) -> Result<(), StoreError> {
+        let (began, mut is_in_doubt) = (Instant::now(), false);
+        let unsettled = || StoreError::Unsettled { place: self.place.clone() };
+        loop {
+            let error = match self.send(next, steps.into()) {
+                Ok(()) => return Ok(()),
+                Err(Error::BadVersion) if !is_in_doubt => return Err(StoreError::Deposed),
+                Err(Error::BadVersion) => {
+                    return self
+                        .read_head(true)
+                        .ok()
+                        .filter(|(it, _)| it.write == next.head.write)
+                        .map(drop)
+                        .ok_or_else(unsettled);
+                }
+                Err(error) => error,
+            };
+            is_in_doubt |= !is_definite(&error) && error != Error::NoHosts;
+            if is_definite(&error) || began.elapsed() > SETTLING {
+                return Err(if is_in_doubt { unsettled() } else { self.failure(&error) });
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    fn send(&self, Versioned { head, version }: &Versioned, steps: Vec<Step>) -> Result<(), Error> {
+        let (head, version) = (serde_json::to_vec(head).unwrap_or_default(), *version);
+        let options = CreateMode::Persistent.with_acls(self.ensemble.acls());
+        self.session.call(move |client| async move {
+            let mut transaction = client.new_multi_writer();
+            transaction.add_set_data(HEAD, &head, Some(version))?;
+            for step in &steps {
+                match step {
+                    Step::Create(path, data) => transaction.add_create(path, data, &options)?,
+                    Step::Delete(path) => transaction.add_delete(path, None)?,
+                    Step::Expect(path) => transaction.add_check_version(path, -1)?,
+                }
+            }
+            Ok(transaction.commit().await.map(drop)?)
+        })
+    }
+
+    fn rival<'a>(&self, seen: &'a Seen) -> Option<&'a Holder> {
+        seen.state.head.holder.as_ref().filter(|holder| holder.id != self.id && seen.since.elapsed() < TAKEOVER)
+    }
+}
+
+impl Election for ZooKeeperStore {
+    fn look(&self, exact: bool) -> Result<Sight, StoreError> {
+        let outcome = self.read_head(exact);
+        let (mut seen, now) = (lock(&self.post.seen), Instant::now());
+        let (head, version) = outcome.inspect_err(|_| {
+            let earliest = now.checked_sub(TAKEOVER.saturating_sub(HEAD_START)).unwrap_or(now);
+            seen.iter_mut().for_each(|seen| seen.since = seen.since.max(earliest));
+        })?;
+        let since = seen.as_ref().filter(|seen| seen.state.version == version).map_or(now, |seen| seen.since);
+        let seen = seen.insert(Seen { state: Versioned { head, version }, since });
+        Ok(Sight { extent: seen.state.head.extent, leader: self.rival(seen).map(|holder| holder.url.clone()) })
+    }
+
+    fn take_over(&self) -> Result<(), StoreError> {
+        let vacant =
+            lock(&self.post.seen).as_ref().filter(|seen| self.rival(seen).is_none()).map(|it| it.state.clone());
+        let mut next = vacant.ok_or(StoreError::Deposed)?;
+        next.head.holder = Some(Holder { id: self.id.clone(), url: self.own.url.clone() });
+        self.transact(&mut lock(&self.post.held), next, Vec::new())
+    }
+
+    fn renew(&self) -> Result<(), StoreError> {
+        let is_due = lock(&self.post.lease).from.is_none_or(|from| from.elapsed() >= RENEWAL);
+        if is_due { self.write(|_| Ok(Vec::new())) } else { Ok(()) }
+    }
+
+    fn term(&self) -> Option<Term> {
+        let lease = lock(&self.post.lease);
+        lease.is_live().then_some(lease.term)
+    }
+
+    fn resign(&self) {
+        let mut held = lock(&self.post.held);
+        lock(&self.post.lease).from = None;
+        if let Some(mut last) = held.take() {
+            (last.head.holder, last.head.write) = (None, random_id());
+            let _ = self.send(&last, Vec::new());
+        }
+    }
+
+    fn attend(&self) -> Result<Vec<Server>, StoreError> {
+        let probe = |member: &String| {
+            self.session.probe(member.clone()).err().map(|_| format!("ZooKeeper does not serve at {member}"))
+        };
+        let own = Server { fault: self.ensemble.local_member.as_ref().and_then(probe), ..self.own.clone() };
+        let (own, options) =
+            (serde_json::to_vec(&own).unwrap_or_default(), CreateMode::Ephemeral.with_acls(self.ensemble.acls()));
+        let all = self.session.call(move |client| async move {
+            let path = format!("{SERVERS}/{}", client.session_id());
+            match client.set_data(&path, &own, None).await {
+                Err(Error::NoNode) => drop(client.create(&path, &own, &options).await?),
+                outcome => drop(outcome?),
+            }
+            let mut all = Vec::new();
+            for name in client.list_children(SERVERS).await? {
+                all.extend(client.get_data(&format!("{SERVERS}/{name}")).await.ok());
+            }
+            Ok(all)
+        });
+        // A server is listed once for each session that it has lately had, and its last word counts.
+        let mut all = all.map_err(|error| self.failure(&error))?;
+        all.sort_by_key(|(_, stat)| stat.mzxid);
+        let servers = all.iter().filter_map(|(bytes, _)| serde_json::from_slice::<Server>(bytes).ok());
+        Ok(std::collections::BTreeMap::from_iter(servers.map(|server| (server.url.clone(), server)))
+            .into_values()
+            .collect())
+    }
+}

@@ -1,0 +1,44 @@
+//! What the commands that keep running have in common: a port, a log, and a way to be stopped.
+
+use std::io::IsTerminal;
+use std::net::{SocketAddr, TcpListener};
+
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::EnvFilter;
+
+use crate::arguments::LogFormat;
+use crate::problem::Problem;
+
+pub(super) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Problem> {
+    let bound = tokio::net::TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it.into_std()?)));
+    bound.map(|(address, listener)| (listener, address)).map_err(|error| {
+        Problem::new(format!("cannot listen on {address}: {error}; choose another address with --listen"))
+    })
+}
+
+/// Done at the first SIGTERM or SIGINT from now on, and if it is `of_terminal` at SIGHUP too.
+pub(super) fn stop_signal(of_terminal: bool) -> Result<impl Future<Output = ()>, Problem> {
+    let listen = |kind| signal(kind).map_err(|error| Problem::new(format!("cannot listen for signals: {error}")));
+    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let mut hangup = listen(if of_terminal { SignalKind::hangup() } else { SignalKind::terminate() })?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+            _ = hangup.recv() => {}
+        }
+        tracing::info!("stopping");
+    })
+}
+
+pub(super) fn start_log(format: Option<LogFormat>, level: &str) {
+    let is_terminal = std::io::stderr().is_terminal();
+    let filter = EnvFilter::try_from_env("NODEREPO_LOG")
+        .unwrap_or_else(|_| EnvFilter::new(format!("{level},zookeeper_client=off")));
+    // A log that cannot be written, on a full disk say, must not take the server with it.
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
+        LogFormat::Text => log.with_ansi(is_terminal).with_target(false).init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
+}

@@ -1,0 +1,29 @@
+//! A certificate authority of a test's own.
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+use super::Home;
+
+pub(crate) struct Authority<'a> {
+    home: &'a Home,
+    issuer: CertifiedIssuer<'static, KeyPair>,
+}
+
+impl<'a> Authority<'a> {
+    /// Its certificate is in `NAME.pem`.
+    pub(crate) fn new(home: &'a Home, name: &str) -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(DnType::CommonName, name);
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+        home.write(&format!("{name}.pem"), issuer.pem());
+        Self { home, issuer }
+    }
+
+    /// Writes `NAME.pem` and `NAME.key`, for loopback.
+    pub(crate) fn issue(&self, name: &str) {
+        let (key, params) = (KeyPair::generate().unwrap(), CertificateParams::new(["127.0.0.1".into()]).unwrap());
+        self.home.write(&format!("{name}.pem"), params.signed_by(&key, &self.issuer).unwrap().pem());
+        self.home.write(&format!("{name}.key"), key.serialize_pem());
+    }
+}
