@@ -64,7 +64,10 @@ impl Steward {
     pub(crate) fn stop(self, shared: &Shared) {
         self.stopping.store(true, Ordering::Relaxed);
         self.threads.into_iter().for_each(|thread| drop(thread.join()));
-        shared.journal.election().inspect(|election| election.resign());
+        if let Some(election) = shared.journal.election() {
+            election.resign();
+            election.depart();
+        }
     }
 }
 

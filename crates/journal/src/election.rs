@@ -27,6 +27,9 @@ pub trait Election: Send + Sync {
 
     /// Says that this server is there, and gives all that have lately.
     fn attend(&self) -> Result<Vec<Server>, StoreError>;
+
+    /// Says that it no longer is, which the others would otherwise learn only after some seconds.
+    fn depart(&self);
 }
 
 pub type Term = u64;

@@ -137,11 +137,16 @@ impl Client {
     async fn deliver(&self, request: RequestBuilder, probes: bool) -> Result<Response, ClientError> {
         let mut request = request.build().map_err(|error| unintelligible(&self.first, &error))?;
         request.headers_mut().extend(self.token.clone().map(|token| (AUTHORIZATION, token)));
-        let (began, mut told) = (Instant::now(), None);
+        let (began, mut told, mut silent) = (Instant::now(), None, None);
         loop {
             // A round in which no server so much as takes a connection is the last.
             let (start, mut is_anyone_there) = (*self.current.borrow(), false);
             for (position, server) in self.servers.iter().enumerate().cycle().skip(start).take(self.servers.len()) {
+                // Waiting for it once more would take longer than the others need to replace it.
+                if silent == Some(position) && began.elapsed() < PATIENCE / 2 {
+                    is_anyone_there = true;
+                    continue;
+                }
                 let Miss { error, is_passing } = match self.attempt(&request, server, position, probes).await {
                     Ok(response) => return Ok(response),
                     Err(miss) => miss,
@@ -154,8 +159,9 @@ impl Client {
                     .send_if_modified(|current| *current == position && std::mem::replace(current, next) != next);
                 // A server's own words say more than a connection that failed.
                 let is_said = matches!(error, ClientError::Refused(_));
-                is_anyone_there |=
-                    is_said || (self.servers.len() > 1 && matches!(error, ClientError::Interrupted { .. }));
+                let is_silent = self.servers.len() > 1 && matches!(error, ClientError::Interrupted { .. });
+                (is_anyone_there, silent) =
+                    (is_anyone_there || is_said || is_silent, is_silent.then_some(position).or(silent));
                 if is_said || matches!(told, None | Some(ClientError::Unreachable { .. })) {
                     told = Some(error);
                 }

@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use zookeeper_client::{CreateMode, Error};
+use zookeeper_client::{Client, CreateMode, Error};
 
 use super::session::is_definite;
 use super::{SERVERS, ZooKeeperStore, random_id};
@@ -80,6 +80,10 @@ struct Seen {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn listing(client: &Client) -> String {
+    format!("{SERVERS}/{}", client.session_id())
 }
 
 impl Head {
@@ -237,6 +241,10 @@ impl Election for ZooKeeperStore {
         }
     }
 
+    fn depart(&self) {
+        let _ = self.session.call(|client| async move { client.delete(&listing(&client), None).await });
+    }
+
     fn attend(&self) -> Result<Vec<Server>, StoreError> {
         let probe = |member: &String| {
             self.session.probe(member.clone()).err().map(|_| format!("ZooKeeper does not serve at {member}"))
@@ -245,7 +253,7 @@ impl Election for ZooKeeperStore {
         let (own, options) =
             (serde_json::to_vec(&own).unwrap_or_default(), CreateMode::Ephemeral.with_acls(self.ensemble.acls()));
         let all = self.session.call(move |client| async move {
-            let path = format!("{SERVERS}/{}", client.session_id());
+            let path = listing(&client);
             match client.set_data(&path, &own, None).await {
                 Err(Error::NoNode) => drop(client.create(&path, &own, &options).await?),
                 outcome => drop(outcome?),

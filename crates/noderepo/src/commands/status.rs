@@ -25,9 +25,9 @@ pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Probl
         ];
         let cost = ["Cost".into(), format!("${:.2} an hour", status.cost_per_hour)];
         let overview = overview.into_iter().chain((status.cost_per_hour > 0.0).then_some(cost));
-        let server = |Server { url, leading, node, fault, .. }: &Server| {
+        let server = |Server { url, leading, node, fault, version }: &Server| {
             let facts = [
-                Some(url.clone()),
+                Some(format!("{url}, version {version}")),
                 node.as_ref().map(|node| format!("on {node}")),
                 leading.then(|| "leads".into()),
                 fault.clone(),

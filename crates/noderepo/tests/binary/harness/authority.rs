@@ -22,7 +22,8 @@ impl<'a> Authority<'a> {
 
     /// Writes `NAME.pem` and `NAME.key`, for loopback.
     pub(crate) fn issue(&self, name: &str) {
-        let (key, params) = (KeyPair::generate().unwrap(), CertificateParams::new(["127.0.0.1".into()]).unwrap());
+        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new(["127.0.0.1".into()]).unwrap());
+        params.distinguished_name.push(DnType::CommonName, name);
         self.home.write(&format!("{name}.pem"), params.signed_by(&key, &self.issuer).unwrap().pem());
         self.home.write(&format!("{name}.key"), key.serialize_pem());
     }

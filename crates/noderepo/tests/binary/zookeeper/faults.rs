@@ -132,6 +132,7 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
             fault.set(&mut plane, victim, true);
             caller.deploy(&format!("probe.n{number}.a"), false).unwrap();
             let outage = began.elapsed();
+            assert!(role != "leader" || outage > Duration::from_secs(2), "{fault:?} did not depose the leader");
             // It lasts until the others have had time to notice it.
             std::thread::sleep(Duration::from_secs(3).saturating_sub(outage).max(Duration::from_secs(1)));
             fault.set(&mut plane, victim, false);
@@ -156,10 +157,7 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
     let ((outages, restarts), (nodes, applications), acknowledged) =
         (outages, &zones[0], acknowledged.into_inner().unwrap());
     let present = BTreeSet::from_iter(each(&applications["applications"], "id"));
-    assert_eq!(
-        Vec::from_iter(acknowledged.iter().filter(|(id, _)| !present.contains(id.as_str()))),
-        [&(String::new(), 0); 0]
-    );
+    assert_eq!(acknowledged.iter().find(|(id, _)| !present.contains(id.as_str())), None);
     assert_eq!(BTreeSet::from_iter(acknowledged.iter().map(|(_, revision)| revision)).len(), acknowledged.len());
     let counter = items(nodes).iter().find(|node| node["owner"]["tenant"] == "counter").unwrap();
     assert_eq!(counter["restartGeneration"], restarts);

@@ -194,5 +194,6 @@ fn servers_speak_tls_to_each_other_and_to_zookeeper_whose_data_is_closed_to_othe
     call(&server, "third/admin-token", &["resume"]).succeeded();
     assert_says(call(&server, "first/admin-token", &["resume"]).failed(), "does not know that token");
     home.write("login", "noderepo:a guess");
+    home.write("zone.toml", read("zone.toml").replace("'server.", "'zk."));
     assert_says(Process::start(serve(&[])).finish().failed(), "refuses this server");
 }

@@ -9,6 +9,7 @@ pub(super) struct Machine {
     /// It does nothing but keep the namespace.
     holder: Process,
     link: String,
+    bridge: String,
     pub(super) address: String,
 }
 
@@ -32,8 +33,12 @@ pub(super) fn machines(count: usize) -> Vec<Machine> {
         command.args(["--net", "sh", "-c", "echo made; exec sleep 3600"]);
         let mut holder = Process::start(command);
         holder.stdout.wait_for("made");
-        let machine =
-            Machine { holder, link: format!("net{network}m{number}"), address: format!("10.77.{network}.{number}") };
+        let machine = Machine {
+            holder,
+            link: format!("net{network}m{number}"),
+            bridge: format!("net{network}"),
+            address: format!("10.77.{network}.{number}"),
+        };
         here(&format!("link add {} type veth peer name eth0 netns {}", machine.link, machine.holder.id()));
         here(&format!("link set {} master net{network} up", machine.link));
         machine.ip(&format!("address add {}/24 dev eth0", machine.address));
@@ -67,7 +72,8 @@ impl Machine {
 
     /// Drops all that it sends and is sent, with no word to either side.
     pub(super) fn set_plugged(&self, is_plugged: bool) {
-        here(&format!("link set {} type bridge_slave state {}", self.link, if is_plugged { 3 } else { 0 }));
+        let socket = if is_plugged { format!("master {}", self.bridge) } else { "nomaster".into() };
+        here(&format!("link set {} {socket}", self.link));
     }
 
     /// What it sends to another goes to a hardware address that nobody has, and the other way round.

@@ -24,7 +24,9 @@ pub(super) const MEMBERS: [usize; 3] = [3, 4, 5];
 pub(super) fn zookeeper(home: &Home, name: &str) -> Command {
     let mut command = home.program("java");
     command.args(["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-cp"]);
-    command.arg("/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-nop.jar");
+    // Debian's jar does not name all that TLS needs.
+    let jars = ["zookeeper", "slf4j-nop", "netty-codec", "netty-resolver", "netty-transport-native-unix-common"];
+    command.arg(jars.map(|jar| format!("/usr/share/java/{jar}.jar")).join(":"));
     command.args(["org.apache.zookeeper.server.quorum.QuorumPeerMain", &format!("{name}.cfg")]);
     command
 }
