@@ -1,4 +1,4 @@
-//! The agent's loops: one that listens to the zone, one that reports to it, and one for each node.
+//! The agent's loops: one that listens to the zone, one that reports to it, one for each node, and those for the host.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -7,14 +7,15 @@ use std::time::{Duration, SystemTime};
 
 use api::zone_v1::{AssignedNode, Assignment, Deed};
 use api::{Client, ClientError, ErrorCode};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, Notify, RwLock, watch};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
+use crate::firewall::{self, Firewall};
 use crate::keeper::{Keeper, Pace};
-use crate::link::{Link, Uplink};
+use crate::link::{Link, Topic, Uplink};
 use crate::runtime::{Runtime, Runtimes};
-use crate::{AgentError, Identity, Means, Store, launch, store};
+use crate::{AgentError, Commands, Identity, Means, Store, chores, launch, store};
 
 /// Between the ticks of a node that is on its way somewhere, and between attempts to reach the server.
 const SOON: Duration = Duration::from_millis(500);
@@ -32,10 +33,21 @@ const OLDER_ZONE: &str = "the zone is older than one that this agent has seen, s
 const UNKNOWN_TOKEN: &str =
     "the zone does not know this agent's token; start it with --re-enrol and an enrolment token";
 
-struct Host {
-    store: Rc<Store>,
-    link: Uplink,
-    runtime: Runtimes,
+/// Something else may have flushed the rules.
+const BETWEEN_FIREWALLS: Duration = Duration::from_mins(1);
+
+pub(crate) struct Host {
+    pub(crate) store: Rc<Store>,
+    pub(crate) link: Uplink,
+    pub(crate) runtime: Runtimes,
+    /// The last that the zone has sent to this agent.
+    pub(crate) assignment: watch::Sender<Option<Rc<Assignment>>>,
+    /// Keepers share it for each tick, and a chore has it alone.
+    pub(crate) turn: RwLock<()>,
+    /// If it is switched on.
+    firewall: Option<Mutex<Firewall>>,
+    /// Rung when a container may have been started.
+    firewall_due: Notify,
     report_every: Cell<Duration>,
     awaits_ready: Cell<bool>,
 }
@@ -43,8 +55,15 @@ struct Host {
 /// A node's part of an assignment, and whether that is from the zone and not from the disk.
 type Orders = (AssignedNode, bool);
 
-/// Keeps this host's nodes until it is dropped. They run on after that.
-pub async fn run(store: &Rc<Store>, client: Client, identity: Identity, means: Means) -> Result<(), AgentError> {
+/// Keeps this host's nodes until it is dropped, or until its program has been replaced. They run on after that.
+pub async fn run(
+    store: &Rc<Store>,
+    client: Client,
+    identity: Identity,
+    means: Means,
+    commands: Commands,
+    has_firewall: bool,
+) -> Result<(), AgentError> {
     let (store, client) = (store.clone(), client.with_token(&identity.token())?);
     let remembered = store.assignment();
     let heard_at = remembered.as_ref().map_or(SystemTime::UNIX_EPOCH, |(_, heard_at)| *heard_at);
@@ -52,11 +71,22 @@ pub async fn run(store: &Rc<Store>, client: Client, identity: Identity, means: M
         store,
         link: Uplink::new(client, identity.hostname, heard_at),
         runtime: Runtimes::new(means),
+        assignment: watch::Sender::new(None),
+        turn: RwLock::default(),
+        firewall: has_firewall.then(Mutex::default),
+        firewall_due: Notify::new(),
         report_every: SOON.into(),
         awaits_ready: false.into(),
     });
-    let loops =
-        async { tokio::join!(listen(&host, remembered.map(|(assignment, _)| assignment)), report(&host), tidy(&host)) };
+    let remembered = remembered.map(|(assignment, _)| assignment);
+    let loops = async {
+        tokio::select! {
+            // It comes first, so that no node is started on a host that is about to go down.
+            biased;
+            () = chores::keep(&host, commands) => {}
+            _ = async { tokio::join!(listen(&host, remembered), report(&host), tidy(&host), guard(&host)) } => {}
+        }
+    };
     LocalSet::new().run_until(loops).await;
     Ok(())
 }
@@ -82,20 +112,48 @@ async fn tidy(host: &Host) {
     }
 }
 
+async fn enforce(host: &Host, is_afresh: bool) -> bool {
+    let Some(firewall) = &host.firewall else { return true };
+    let mut firewall = firewall.lock().await;
+    let Some(assignment) = host.assignment.borrow().clone() else { return true };
+    if is_afresh {
+        *firewall = Firewall::default();
+    }
+    let failure = firewall.enforce(&host.store, &host.runtime, &assignment.nodes).await.err();
+    host.link.remark(Topic::Firewall, failure.as_ref().map(|why| format!("its firewall keeps its old rules: {why}")));
+    failure.is_none()
+}
+
+async fn guard(host: &Host) {
+    if host.firewall.is_none() {
+        let failure = firewall::remove(&host.store, &host.runtime).await.err();
+        return host
+            .link
+            .remark(Topic::Firewall, failure.map(|why| format!("its old firewall cannot be removed: {why}")));
+    }
+    let mut pause = BETWEEN_FIREWALLS;
+    loop {
+        let is_afresh = timeout(pause, host.firewall_due.notified()).await.is_err();
+        pause = if enforce(host, is_afresh).await { BETWEEN_FIREWALLS } else { LATER };
+    }
+}
+
 async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
     let (mut keepers, mut seen, mut last_problem) = (BTreeMap::new(), String::new(), None);
     let mut reached = remembered.as_ref().map_or((0, 0), |assignment| (assignment.epoch, assignment.revision));
     remembered.into_iter().for_each(|assignment| hand_out(host, &mut keepers, assignment.nodes, false));
     loop {
-        let answer = timeout(LONGEST_POLL, host.link.client.assignment(&host.link.hostname, &seen)).await;
+        let answer =
+            timeout(LONGEST_POLL, host.link.client.assignment(&host.link.hostname, &seen, host.firewall.is_some()))
+                .await;
         let problem = match answer {
             // It could have a node wiped that is in use by now.
             Ok(Ok(assignment)) if (assignment.epoch, assignment.revision) < reached => {
-                host.link.remark.replace(Some(OLDER_ZONE.into()));
+                host.link.remark(Topic::Assignment, Some(OLDER_ZONE.into()));
                 OLDER_ZONE.into()
             }
             Ok(Ok(assignment)) => {
-                host.link.remark.replace(remark_on_strays(host, &assignment.nodes));
+                host.link.remark(Topic::Assignment, remark_on_strays(host, &assignment.nodes));
                 if assignment.digest != seen {
                     if let Err(error) = host.store.keep_assignment(assignment.clone(), host.link.heard_at.get()) {
                         tracing::warn!(%error, "cannot remember the assignment");
@@ -103,6 +161,11 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
                     host.report_every.set(Duration::from_millis(assignment.report_every_ms));
                     host.awaits_ready.set(assignment.awaits_ready);
                     host.link.news.notify_one();
+                    host.assignment.send_replace(Some(assignment.clone().into()));
+                    // Before the nodes hear of it, so that none starts unguarded.
+                    if !enforce(host, false).await {
+                        host.firewall_due.notify_one();
+                    }
                     hand_out(host, &mut keepers, assignment.nodes, true);
                 }
                 (seen, reached, last_problem) = (assignment.digest, (assignment.epoch, assignment.revision), None);
@@ -156,8 +219,14 @@ fn hand_out(
 async fn keep(host: Rc<Host>, id: String, mut inbox: watch::Receiver<Orders>) {
     let mut keeper = Keeper::new(&host.runtime, &host.link, host.store.node(&id));
     loop {
+        let turn = host.turn.read().await;
         let (node, is_fresh) = inbox.borrow_and_update().clone();
-        let pause = match keeper.tick(&node, is_fresh).await {
+        let pace = keeper.tick(&node, is_fresh).await;
+        drop(turn);
+        if pace == Pace::Busy && node.has_own_address {
+            host.firewall_due.notify_one();
+        }
+        let pause = match pace {
             Pace::Settled => host.report_every.get(),
             Pace::Busy => SOON,
             Pace::Stuck => LATER,

@@ -4,7 +4,10 @@
 //! step, and asks the gate before any that disrupts. Services are no children that die with it. They run on while the
 //! agent restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
 
+mod archive;
+mod chores;
 mod enrol;
+mod firewall;
 mod folders;
 mod health;
 mod host;
@@ -16,6 +19,7 @@ mod store;
 
 use std::path::PathBuf;
 
+pub use chores::Commands;
 pub use enrol::{Machine, enrol};
 pub use folders::{adopt, discard};
 pub use host::{run, stop_nodes};
@@ -23,6 +27,13 @@ pub use store::{Identity, Store};
 use terms::Hostname;
 
 const BYTES_IN_GB: f64 = (1_u64 << 30) as f64;
+
+/// Does long work that blocks on a thread of its own, which the agent does not wait for when it is stopped.
+async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
+    let (give, outcome) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().spawn(|| give.send(work()).is_ok())?;
+    outcome.await.map_err(std::io::Error::other)
+}
 
 /// What the host's operator lets the agent run nodes with.
 #[derive(Clone)]

@@ -9,7 +9,8 @@ use std::time::{Duration, SystemTime};
 
 use api::Client;
 use api::zone_v1::{Bulletin, Condition, Deed};
-use terms::Hostname;
+use depot::{DataKey, SecretKey};
+use terms::{Hostname, SnapshotId};
 use tokio::sync::{Mutex, Notify};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -22,8 +23,17 @@ pub(crate) trait Link {
     /// The error is the zone's denial, or why it could not be asked.
     async fn ask(&self, deed: Deed) -> Result<(), String>;
 
+    async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, String>;
+
     /// For how long the zone has not heard from this host.
     fn silence(&self) -> Duration;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Topic {
+    Assignment,
+    Firewall,
+    Chores,
 }
 
 pub(crate) struct Uplink {
@@ -34,7 +44,7 @@ pub(crate) struct Uplink {
     /// When the last message that the zone took was sent.
     pub(crate) heard_at: Cell<SystemTime>,
     /// What is wrong on the host itself.
-    pub(crate) remark: RefCell<Option<String>>,
+    remarks: RefCell<BTreeMap<Topic, String>>,
     /// Until then, the silence may be only the agent's own absence.
     has_tried: Cell<bool>,
     conditions: RefCell<BTreeMap<String, Condition>>,
@@ -43,8 +53,19 @@ pub(crate) struct Uplink {
 
 impl Uplink {
     pub(crate) fn new(client: Client, hostname: Hostname, heard_at: SystemTime) -> Self {
-        let (news, remark, has_tried, conditions, turn) = Default::default();
-        Self { client, hostname, news, heard_at: heard_at.into(), remark, has_tried, conditions, turn }
+        let (news, remarks, has_tried, conditions, turn) = Default::default();
+        Self { client, hostname, news, heard_at: heard_at.into(), remarks, has_tried, conditions, turn }
+    }
+
+    pub(crate) fn remark(&self, topic: Topic, text: Option<String>) {
+        let mut remarks = self.remarks.borrow_mut();
+        let before = match text.clone() {
+            Some(text) => remarks.insert(topic, text),
+            None => remarks.remove(&topic),
+        };
+        if before != text {
+            self.news.notify_one();
+        }
     }
 
     pub(crate) async fn send(&self, deed: Option<Deed>) -> Result<(), String> {
@@ -52,7 +73,7 @@ impl Uplink {
         let (bulletin, now) = (
             Bulletin {
                 conditions: Vec::from_iter(self.conditions.borrow().clone()),
-                remark: self.remark.borrow().clone(),
+                remark: self.remarks.borrow().values().cloned().reduce(|all, next| format!("{all}. Also, {next}")),
                 deed,
             },
             SystemTime::now(),
@@ -79,6 +100,14 @@ impl Link for Uplink {
 
     async fn ask(&self, deed: Deed) -> Result<(), String> {
         self.send(Some(deed)).await
+    }
+
+    /// It is sealed to a key that is made for this one answer.
+    async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, String> {
+        let own = SecretKey::generate().map_err(|error| error.to_string())?;
+        let answer =
+            self.client.snapshot_key(node, id, own.public().to_string()).await.map_err(|error| error.to_string())?;
+        own.open(id, &answer.sealed_shared_key).ok_or("the key that the server has sent does not open".into())
     }
 
     fn silence(&self) -> Duration {

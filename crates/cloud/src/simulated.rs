@@ -49,7 +49,8 @@ pub struct Conditions {
     pub addresses: BTreeMap<FailureDomain, usize>,
     pub events: Vec<MaintenanceEvent>,
     pub newer_flavors: BTreeMap<FlavorName, FlavorName>,
-    pub os_versions: Vec<Version>,
+    /// With none, it has any.
+    pub os_versions: Option<Vec<Version>>,
 }
 
 #[derive(Debug, Clone)]
@@ -131,8 +132,9 @@ impl SimulatedCloud {
                 instance => Ok(Reply::Delivered(delivery(&instance.order))),
             },
             Call::Destroy(machine) => self.destroy(machine, now),
-            Call::ReplaceRootDisk { machine, request, .. } => {
+            Call::ReplaceRootDisk { machine, request, os_version } => {
                 let instance = self.find(machine)?;
+                instance.order.os_version.clone_from(os_version);
                 instance.is_stopped |= instance.rebuilds.insert(request.clone());
                 Ok(Reply::Done)
             }
@@ -145,8 +147,8 @@ impl SimulatedCloud {
                 let newer = flavors.iter().filter_map(|old| Some((old.clone(), newer_flavors.get(old)?.clone())));
                 Ok(Reply::NewerFlavors(newer.collect()))
             }
-            Call::OsVersions { major, .. } => {
-                Ok(Reply::OsVersions(os_versions.iter().filter(|it| it.major() == *major).cloned().collect()))
+            Call::OsVersions { wanted, .. } => {
+                Ok(Reply::OsVersions(os_versions.clone().unwrap_or(vec![wanted.clone()])))
             }
             Call::List { zone, .. } => {
                 let visible = self.running().filter(|it| it.order.zone == *zone && now >= it.from + lag);

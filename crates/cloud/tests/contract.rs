@@ -178,7 +178,10 @@ async fn a_machine_keeps_its_addresses_through_a_new_root_disk(trial: Trial) {
 
 async fn every_question_has_its_own_kind_of_answer(trial: Trial) {
     assert!(matches!(trial.ask(Call::Events { accounts: Vec::new() }).await, Ok(Reply::Events(_))));
-    assert!(matches!(trial.ask(Call::OsVersions { account: None, major: 9 }).await, Ok(Reply::OsVersions(_))));
+    assert!(matches!(
+        trial.ask(Call::OsVersions { account: None, major: 9, wanted: "9.4".parse().unwrap() }).await,
+        Ok(Reply::OsVersions(_))
+    ));
     let flavors = vec![trial.flavor.clone()];
     assert!(matches!(trial.ask(Call::NewerFlavors { flavors }).await, Ok(Reply::NewerFlavors(_))));
 }

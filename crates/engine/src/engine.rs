@@ -84,6 +84,8 @@ pub struct Applied<T> {
     /// The revision that has the changes. In a dry run, the one that it was tried on.
     pub revision: Revision,
     pub notes: Vec<Note>,
+    /// The request had been carried out before, so `value` and `zone` are of a trial that was thrown away.
+    pub is_repeat: bool,
 }
 
 /// Why nothing was changed.
@@ -231,11 +233,17 @@ impl Engine {
         let Done { zone, notes, repeats } = verdict.await.map_err(|_| EngineError::Stopping)??;
         let result = result.await.map_err(|_| EngineError::Bug)?;
         let Some(revision) = repeats else {
-            return Ok(Applied { value: result.map_err(Failure::Refused)?, revision: zone.revision(), zone, notes });
+            return Ok(Applied {
+                value: result.map_err(Failure::Refused)?,
+                revision: zone.revision(),
+                zone,
+                notes,
+                is_repeat: false,
+            });
         };
         let first = self.events(revision.saturating_sub(1), 1).await.unwrap_or_default().pop();
         let (value, event) = result.ok().zip(first).ok_or(EngineError::Repeated(revision))?;
-        Ok(Applied { value, revision, zone, notes: event.notes })
+        Ok(Applied { value, revision, zone, notes: event.notes, is_repeat: true })
     }
 
     /// Applies a rule to a snapshot, and throws the result away.
@@ -248,7 +256,13 @@ impl Engine {
             let mut draft = Draft::new(zone, now, seed);
             let value = rule(&mut draft).map_err(Failure::Refused)?;
             let (next, changes) = draft.finish();
-            Ok(Applied { value, zone: Arc::new(next), revision: zone.revision(), notes: changes.notes() })
+            Ok(Applied {
+                value,
+                zone: Arc::new(next),
+                revision: zone.revision(),
+                notes: changes.notes(),
+                is_repeat: false,
+            })
         })
         .await?
     }

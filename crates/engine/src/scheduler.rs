@@ -9,6 +9,7 @@ use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use depot::Depot;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use journal::Cause;
 use rules::jobs::{Docket, Job, Outcome, Scope, Task, success_factor};
@@ -139,14 +140,34 @@ impl Engine {
     /// Does one task, with whatever calls it takes.
     async fn attend(&self, job: Job, task: &Task) -> Result<Outcome, EngineError> {
         let mut outcome = self.step(job, task, move |draft, subject| job.perform(draft, subject)).await?;
-        while let Outcome::Calls(call) = outcome {
-            let supplier = self.shared.supplier.as_ref().ok_or(EngineError::Bug)?;
-            self.shared.check_leading()?;
-            let answer = supplier.provider.call(&call, self.now()).await;
-            tracing::debug!(?call, error = answer.as_ref().err().map(ToString::to_string), "called the provider");
-            outcome = self.step(job, task, move |draft, subject| job.answer(draft, subject, &call, answer)).await?;
+        loop {
+            outcome = match outcome {
+                Outcome::Calls(call) => {
+                    let supplier = self.shared.supplier.as_ref().ok_or(EngineError::Bug)?;
+                    self.shared.check_leading()?;
+                    let answer = supplier.provider.call(&call, self.now()).await;
+                    tracing::debug!(
+                        ?call,
+                        error = answer.as_ref().err().map(ToString::to_string),
+                        "called the provider"
+                    );
+                    self.step(job, task, move |draft, subject| job.answer(draft, subject, &call, answer)).await?
+                }
+                Outcome::Erases(store, id) => {
+                    self.shared.check_leading()?;
+                    let is_real = !self.is_rehearsal();
+                    let erase = move |_: &_| if is_real { Depot::open(&store)?.delete(id.as_str()) } else { Ok(()) };
+                    let erased = self.study(erase).await?.map_err(|error| error.to_string());
+                    self.step(job, task, move |draft, subject| job.erased(draft, subject, erased)).await?
+                }
+                Outcome::Surveys => {
+                    let (subject, now) = (task.subject.clone(), self.now());
+                    let findings = self.study(move |zone| job.survey(zone, &subject, now)).await?;
+                    self.step(job, task, move |draft, subject| job.conclude(draft, subject, findings)).await?
+                }
+                last => return Ok(last),
+            };
         }
-        Ok(outcome)
     }
 
     async fn step(

@@ -94,8 +94,11 @@ fn step(shared: &Shared, election: &dyn Election, exact: bool) -> Result<(), Sto
     if matches!(standing, Standing::Leading(_)) {
         announce(shared, Standing::Leaderless);
     }
+    if let Standing::OutOfTouch(error @ StoreError::Replaced { .. }) = standing {
+        return Err(error);
+    }
     let sight = election.look(exact)?;
-    catch_up(shared, sight.extent)?;
+    catch_up(shared, election, sight.extent)?;
     let is_vacant = sight.leader.is_none();
     announce(shared, sight.leader.map_or(Standing::Leaderless, Standing::Following));
     match is_vacant.then(|| election.take_over()) {
@@ -107,7 +110,7 @@ fn step(shared: &Shared, election: &dyn Election, exact: bool) -> Result<(), Sto
 
 fn begin(shared: &Shared, election: &dyn Election, term: Term) -> Result<(), StoreError> {
     announce(shared, Standing::Leaderless);
-    catch_up(shared, election.look(true)?.extent)?;
+    catch_up(shared, election, election.look(true)?.extent)?;
     let mut desk = lock(&shared.desk);
     let zone = Zone::clone(&shared.zone.load()).started_at(shared.clock.now());
     desk.requests.recall(&shared.journal, zone.revision())?;
@@ -116,9 +119,13 @@ fn begin(shared: &Shared, election: &dyn Election, term: Term) -> Result<(), Sto
     Ok(())
 }
 
-fn catch_up(shared: &Shared, extent: Extent) -> Result<(), StoreError> {
+fn catch_up(shared: &Shared, election: &dyn Election, extent: Extent) -> Result<(), StoreError> {
     let mut desk = lock(&shared.desk);
     let zone = shared.zone.load_full();
+    // Its log would go on from another zone than this. A look that is not exact may merely lag.
+    if extent.head < zone.revision() && election.look(true)?.extent.head < zone.revision() {
+        return Err(StoreError::Replaced { place: shared.journal.place() });
+    }
     if extent.head > zone.revision() {
         let (zone, bytes) = shared.journal.follow(&zone, extent)?;
         let revision = zone.revision();

@@ -46,7 +46,7 @@ pub struct Sight {
 pub struct Server {
     pub url: String,
     pub version: Version,
-    /// The newest stored format that it reads. No newer one is written while it is there.
+    /// The newest stored format that it reads. A version that brings a newer one must not write that while this is listed.
     pub format: u32,
     /// The config server node that it runs on.
     pub node: Option<Hostname>,

@@ -24,10 +24,14 @@ pub enum StoreError {
     Pruned { through: Revision },
     #[error("cannot use the store in {place}: {detail}; check the folder, its permissions and its disk")]
     Unusable { place: String, detail: String },
-    #[error("cannot reach {place} ({detail}), so nothing was changed; see that a majority of its members are up")]
+    #[error(
+        "cannot reach {place} ({detail}), so nothing was changed; see that a majority of its members are up, and that it and zookeeper_ca_file agree on TLS"
+    )]
     Away { place: String, detail: String },
-    #[error("{place} refuses this server ({detail}); check the keys of [store] in the zone file")]
+    #[error("cannot log in to {place} ({detail}); check the keys of [store] in the zone file")]
     Refused { place: String, detail: String },
+    #[error("the store in {place} is another, or an older one, than this server has followed; start the server again")]
+    Replaced { place: String },
     #[error("this server no longer leads the zone, so nothing was changed; try again")]
     Deposed,
     #[error(

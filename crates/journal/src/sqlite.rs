@@ -54,6 +54,10 @@ pub struct SqliteStore {
 }
 
 impl SqliteStore {
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(DATABASE).exists()
+    }
+
     /// Opens the store in a folder, creating both if need be, and keeps every other process out until it is dropped.
     pub fn open(folder: &Path) -> Result<Self, StoreError> {
         let place = || folder.display().to_string();

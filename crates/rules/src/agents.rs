@@ -12,7 +12,7 @@ use zone::{Draft, Node, NodeId, TokenHash, Zone};
 use crate::deployment::{QuorumWait, quorum_obstacle};
 use crate::flags;
 use crate::inventory::{self, EntryError, HostFacts};
-use crate::lifecycle::{self, NodeError};
+use crate::lifecycle::{self, NodeError, Patch};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EnrolError {
@@ -45,6 +45,7 @@ pub fn enrol(
     if !host.is_host() {
         return Err(EnrolError::NotAHost(host.hostname));
     }
+    let may_replace = std::mem::take(&mut host.site.may_enrol_anew) || may_replace;
     if host.site.agent_token.replace(token).is_some_and(|earlier| earlier != token) && !may_replace {
         return Err(EnrolError::Taken(host.hostname));
     }
@@ -53,6 +54,15 @@ pub fn enrol(
         draft.check_new_addresses(&host).map_err(NodeError::from)?;
     }
     Ok(lifecycle::save(draft, host)?)
+}
+
+/// Takes an agent's word on its host. Since it has kept its token, no other may enrol in its place.
+pub fn describe_host(draft: &mut Draft, hostname: &Hostname, facts: &Patch, can_reboot: bool) -> Result<(), NodeError> {
+    lifecycle::patch(draft, hostname, facts)?;
+    let mut host = lifecycle::edit(draft, hostname)?;
+    (host.status.cannot_reboot, host.site.may_enrol_anew) = (!can_reboot, false);
+    draft.put(host);
+    Ok(())
 }
 
 /// The child of a host that has this id.

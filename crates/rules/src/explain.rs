@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use terms::{ApplicationId, EventKind, Hostname, ServiceStatus, Span, State, Timestamp, counted};
-use zone::{Node, Stage, Subject, Zone};
+use zone::{Node, Snapshot, Stage, Subject, Zone};
 
 use crate::health;
 use crate::jobs::{Job, Obstacle, Wait};
@@ -44,7 +44,8 @@ fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Wa
 
 /// What a node's agent says is wrong with it, and since when.
 fn remark<'a>(zone: &'a Zone, hostname: &Hostname) -> Option<&'a (Timestamp, Arc<str>)> {
-    zone.memory().remarks.get(hostname).filter(|_| zone.node(hostname).is_some_and(|node| node.is_active()))
+    let is_in_its_hands = |node: &Arc<Node>| node.is_active() || node.state == State::Dirty;
+    zone.memory().remarks.get(hostname).filter(|_| zone.node(hostname).is_some_and(is_in_its_hands))
 }
 
 fn held_up(zone: &Zone, hostname: &Hostname) -> Option<Waiting> {
@@ -75,6 +76,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     let mut facts = vec![state(node, now)];
     facts.extend(place(zone, node));
     facts.extend(wishes(node, now));
+    facts.extend(chores(zone, node, now));
     if node.is_active() {
         facts.extend(wellbeing(zone, node, now));
         facts.extend(last_output(zone, node));
@@ -186,6 +188,28 @@ fn wishes(node: &Node, now: Timestamp) -> Vec<String> {
         asked(EventKind::WantToFail, "failed").filter(|_| node.want_to_fail),
         cause.map(|cause| format!("It is retired, since {}.", cause.explanation())),
         node.failure_report().map(|(id, _)| format!("It has the failure report '{}'.", terms::abridged(id))),
+    ];
+    facts.into_iter().flatten().collect()
+}
+
+fn chores(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
+    let status = &node.status;
+    let snapshot = |snapshot: &Arc<Snapshot>| {
+        let refusal =
+            snapshot.fault.as_ref().map(|fault| format!(" It was not restored, since {fault}.")).unwrap_or_default();
+        format!(
+            "Its snapshot {} has been {} for {}.{refusal}",
+            snapshot.name.id,
+            snapshot.state,
+            ago(snapshot.changed_at(), now)
+        )
+    };
+    let wanted_os = status.wanted_os_version.as_ref().filter(|_| status.wanted_os_version != status.os_version);
+    let facts = [
+        status.os_version.as_ref().map(|version| format!("It has OS {version}.")),
+        wanted_os.map(|version| format!("It is to have OS {version}.")),
+        (node.is_host() && node.reboot.current < node.reboot.wanted).then(|| "It is to be rebooted.".into()),
+        zone.current_snapshot(node).map(snapshot),
     ];
     facts.into_iter().flatten().collect()
 }

@@ -6,20 +6,26 @@
 
 pub mod acl;
 pub mod agents;
+pub mod archives;
 pub mod buying;
+pub mod capacity;
 pub mod deployment;
 pub mod explain;
 pub mod filter;
 pub mod flags;
 pub mod health;
+pub mod images;
 pub mod infrastructure;
 pub mod inventory;
 pub mod jobs;
 pub mod lifecycle;
+mod moves;
 pub mod operations;
 pub mod orchestrator;
 pub mod placement;
 pub mod restoring;
 pub mod secrets;
+pub mod snapshots;
 pub mod stand_in;
 pub mod tokens;
+pub mod upgrades;

@@ -4,11 +4,11 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, NodeType, State, Timestamp};
+use terms::{Agent, NodeType, SnapshotState, State, Timestamp};
 use zone::{Draft, Node};
 
 use crate::health::{self, Report};
-use crate::lifecycle;
+use crate::{lifecycle, orchestrator, snapshots};
 
 pub fn act(draft: &mut Draft) {
     let in_state =
@@ -18,6 +18,18 @@ pub fn act(draft: &mut Draft) {
     let delivered = new.iter().filter(|host| host.site.purchase.is_some() && !host.is_on_order());
     for node in delivered.chain(dirty.iter().filter(|_| may_wipe)) {
         let _ = draft.attempt(|draft| lifecycle::ready(draft, &node.hostname, Agent::NodeAdmin, "Simulated"));
+    }
+
+    let snapshots = draft.snapshots().filter(|snapshot| snapshot.state.is_busy());
+    for (name, state) in Vec::from_iter(snapshots.map(|snapshot| (snapshot.name.clone(), snapshot.state))) {
+        let done = if state == SnapshotState::Creating { SnapshotState::Created } else { SnapshotState::Restored };
+        let _ = snapshots::report(draft, &name, done);
+    }
+    let is_back = |node: &&Arc<Node>| {
+        node.suspension().is_some() && draft.host_of(node).is_some_and(|it| it.status.upgrading_since.is_some())
+    };
+    for node in Vec::from_iter(draft.named(draft.absent_nodes(NodeType::Tenant)).filter(is_back).cloned()) {
+        let _ = orchestrator::resume(draft, &node.hostname, Agent::NodeAdmin);
     }
 
     let has_news = |node: &&Arc<Node>| {

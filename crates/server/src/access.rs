@@ -1,8 +1,8 @@
 //! Who may call what. An admin may call everything, and any other role only what a route grants it.
 
 use axum::extract::RawPathParams;
-use terms::{ApplicationId, Hostname, Run, Tenant};
-use zone::{Document, Node, Role, Zone};
+use terms::{ApplicationId, ClusterId, ClusterType, Hostname, Run, Tenant};
+use zone::{ClusterRequest, Document, Node, Role, Zone};
 
 use crate::auth::Caller;
 use crate::http::{Params, Refusal};
@@ -78,7 +78,8 @@ fn is_process(run: &Run) -> bool {
     run.is_for_agents() && run.image.is_none()
 }
 
-/// A plain process has the run of its host, and an account is someone else's bill. Only an admin can ask for either.
+/// A plain process has the run of its host, an account is someone else's bill, and an admin cluster counts towards no
+/// budget. Only an admin can ask for those.
 pub(crate) fn check_document(
     zone: &Zone,
     caller: &Caller,
@@ -86,17 +87,28 @@ pub(crate) fn check_document(
     document: &Document,
 ) -> Result<(), Refusal> {
     let process = document.clusters.iter().find(|(_, cluster)| cluster.run.as_ref().is_some_and(is_process));
-    let present = zone.application(id).and_then(|application| application.latest_document()?.account.as_ref());
+    let present = zone.application(id).and_then(|application| application.latest_document());
+    let is_unpaid = |&(name, cluster): &(&ClusterId, &ClusterRequest)| {
+        let is_granted = |old: &ClusterRequest| old.cluster_type == cluster.cluster_type && old.size == cluster.size;
+        cluster.cluster_type == ClusterType::Admin
+            && !present.and_then(|it| it.clusters.get(name)).is_some_and(is_granted)
+    };
+    let has_budget = zone.settings().quotas.of(&id.tenant()).budget_per_hour.is_some();
     match process {
         _ if caller.is_admin() => Ok(()),
         Some((cluster, _)) => {
             let path = ["clusters", cluster.as_str(), "run", "command"].map(String::from).into();
             Err(caller.refusal("run a plain process, only an image").at(path))
         }
-        None if document.account.is_some() && document.account.as_ref() != present => {
+        None if document.account.is_some()
+            && document.account.as_ref() != present.and_then(|it| it.account.as_ref()) =>
+        {
             Err(caller.refusal("choose a cloud account").at(vec!["cloud_account".into()]))
         }
-        None => Ok(()),
+        None => document.clusters.iter().filter(|_| has_budget).find(is_unpaid).map_or(Ok(()), |(cluster, _)| {
+            let path = ["clusters", cluster.as_str(), "type"].map(String::from).into();
+            Err(caller.refusal("add or resize an admin cluster, which its budget would not count").at(path))
+        }),
     }
 }
 

@@ -27,8 +27,8 @@ pub(crate) fn hash(token: &str) -> TokenHash {
     Sha256::digest(token.trim()).into()
 }
 
-pub fn is_known_token(zone: &Zone, token: &str) -> bool {
-    zone.control().tokens.contains_key(&hash(token))
+pub fn token_name<'a>(zone: &'a Zone, token: &str) -> Option<&'a str> {
+    zone.control().tokens.get(&hash(token)).map(|token| token.name.as_str())
 }
 
 /// Records what zone this is. A token that is given becomes the one named `admin`, in place of any that was.

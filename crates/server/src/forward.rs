@@ -54,8 +54,10 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
     let response = response.map_err(|error| match error.is_connect() {
         true => {
             let cause = api::root_cause(&error);
+            let remedy =
+                if cause.contains("certificate") { "check server.tls_ca_file, and its --url" } else { "try again" };
             Refusal::unavailable(format!(
-                "cannot reach the leader at {leader} ({cause}), so nothing was changed; try again"
+                "cannot reach the leader at {leader} ({cause}), so nothing was changed; {remedy}"
             ))
         }
         false => in_doubt("did not answer"),

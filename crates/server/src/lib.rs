@@ -8,6 +8,7 @@ mod flags_v1;
 mod forward;
 mod http;
 mod import;
+mod load_balancers_v1;
 mod nodes_v2;
 mod orchestrator_v1;
 mod routes;
@@ -31,7 +32,7 @@ use tokio::sync::watch;
 use tower_http::normalize_path::NormalizePathLayer;
 use zone::{Node, Zone};
 
-pub use self::auth::{admit_local_agents, is_known_token, take_charge};
+pub use self::auth::{admit_local_agents, take_charge, token_name};
 pub use self::import::{ListError, read_node_list};
 pub use self::routes::routes;
 pub use self::tls::{Tls, TlsFiles};

@@ -9,7 +9,7 @@ use axum::routing::{MethodFilter, MethodRouter, on};
 
 use crate::access::{self, Grant};
 use crate::http::{self, Answer, Params, Refusal};
-use crate::{App, auth, flags_v1, forward, nodes_v2, orchestrator_v1, zone_v1};
+use crate::{App, auth, flags_v1, forward, load_balancers_v1, nodes_v2, orchestrator_v1, zone_v1};
 
 pub(crate) struct Route {
     method: Method,
@@ -45,7 +45,13 @@ impl Route {
 
 /// The method and path of every route that needs a token.
 pub fn routes() -> Vec<(Method, &'static str)> {
-    let all = [nodes_v2::routes(), zone_v1::routes(), flags_v1::routes(), orchestrator_v1::routes()];
+    let all = [
+        nodes_v2::routes(),
+        load_balancers_v1::routes(),
+        zone_v1::routes(),
+        flags_v1::routes(),
+        orchestrator_v1::routes(),
+    ];
     all.into_iter().flatten().map(|route| (route.method, route.path)).collect()
 }
 
@@ -59,6 +65,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .route(api::HEALTH, axum::routing::get(health))
         .merge(of(nodes_v2::routes()))
         .merge(of(zone_v1::routes()))
+        .merge(of(load_balancers_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .merge(of(flags_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .merge(of(orchestrator_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .fallback(http::no_such_route)

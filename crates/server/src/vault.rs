@@ -1,22 +1,49 @@
-//! The key with which secrets are sealed. It is kept apart from the store, so that no copy of that gives them away.
+//! The keys with which secrets and snapshots are sealed. They are kept apart from the store, so that no copy of that
+//! gives them away.
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use api::zone_v1::SecretValue;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use depot::Keyring;
+use rules::snapshots::SnapshotError;
 use sha2::{Digest, Sha256};
 use zone::{Secret, SecretId};
+
+use crate::http::Refusal;
 
 /// Long enough to be drawn at random for each value.
 const NONCE: usize = 24;
 
 /// The default has no key, and can neither seal nor open.
 #[derive(Clone, Default)]
-pub struct Vault(Option<XChaCha20Poly1305>);
+pub struct Vault {
+    cipher: Option<XChaCha20Poly1305>,
+    snapshot_keys: Option<PathBuf>,
+}
 
 impl Vault {
     /// The text must be as hard to guess as a key.
     pub fn new(key: &str) -> Self {
-        Self(Some(XChaCha20Poly1305::new(&Sha256::digest(key.trim()))))
+        Self { cipher: Some(XChaCha20Poly1305::new(&Sha256::digest(key.trim()))), snapshot_keys: None }
+    }
+
+    pub fn with_snapshot_keys(self, folder: Option<PathBuf>) -> Self {
+        Self { snapshot_keys: folder, ..self }
+    }
+
+    /// It is read for each use, so a new key needs no restart.
+    pub(crate) fn keyring(&self) -> Result<Keyring, Refusal> {
+        Ok(Keyring::read(self.snapshot_keys.as_deref().ok_or(SnapshotError::NoStore)?)?)
+    }
+
+    /// What an operator must know if some of these secrets do not open.
+    pub fn complaint<'a>(&self, secrets: impl Iterator<Item = &'a Arc<Secret>>) -> Option<String> {
+        let closed = secrets.filter(|secret| self.open(secret).is_none()).count();
+        let remedy = "give every server the key that they were set with, as server.secrets_key_file, or set them again";
+        (closed > 0).then(|| format!("this server's key does not open {}; {remedy}", terms::counted(closed, "secret")))
     }
 
     /// The id is bound to the value, so one that is moved to another application does not open.
@@ -24,7 +51,7 @@ impl Vault {
         let mut nonce = [0; NONCE];
         getrandom::fill(&mut nonce).ok()?;
         let sealed = self
-            .0
+            .cipher
             .as_ref()?
             .encrypt(&XNonce::from(nonce), Payload { msg: value.0.as_bytes(), aad: &label(id) })
             .ok()?;
@@ -33,7 +60,8 @@ impl Vault {
 
     pub(crate) fn open(&self, secret: &Secret) -> Option<SecretValue> {
         let (nonce, msg) = secret.sealed.split_first_chunk::<NONCE>()?;
-        let plain = self.0.as_ref()?.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &label(&secret.id) }).ok()?;
+        let plain =
+            self.cipher.as_ref()?.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &label(&secret.id) }).ok()?;
         String::from_utf8(plain).ok().map(SecretValue)
     }
 }

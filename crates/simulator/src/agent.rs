@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rules::health::{self, Report};
 use rules::lifecycle::{self, Patch};
-use rules::orchestrator;
+use rules::{orchestrator, upgrades};
 use terms::{Agent, Hostname, NodeType, State, Timestamp};
 use zone::Node;
 
@@ -32,13 +32,17 @@ impl Simulation {
         if !is_running || !self.plane.is_up {
             return;
         }
+        self.report_os(host);
+        self.family(host).iter().filter(|node| node.is_active()).for_each(|child| self.move_data(host, child));
         self.report(host);
         let family = self.family(host);
         if self.plane.zone.control().pause.is_none() {
             self.wipe(&family);
         }
         if family.last().is_some_and(|host| {
-            host.is_active() && host.site.intent.is_none() && host.reboot.current < host.reboot.wanted
+            let is_due =
+                host.reboot.current < host.reboot.wanted || upgrades::os_to_install(&self.plane.zone, host).is_some();
+            host.is_active() && host.site.intent.is_none() && is_due
         }) {
             return self.reboot(host, &family);
         }
@@ -74,7 +78,14 @@ impl Simulation {
             self.world.services.remove(&child.hostname).filter(|it| it.id == child.id).unwrap_or_else(|| {
                 let caught_up_at = now + transfer_time(child) + self.delay();
                 self.schedule(caught_up_at, Event::Tick(host.clone()));
-                Service { id: child.id.clone(), caught_up_at, drained_at: None }
+                Service {
+                    id: child.id.clone(),
+                    caught_up_at,
+                    drained_at: None,
+                    transfer: None,
+                    saved_as: None,
+                    is_blank: false,
+                }
             });
         match (child.is_retired(), service.drained_at) {
             (true, None) => {
@@ -86,8 +97,9 @@ impl Simulation {
             _ => {}
         }
         let (caught_up, drained) = (service.caught_up_at <= now, service.drained_at.is_some_and(|at| at <= now));
+        let up = !service.is_stopped();
         self.world.services.insert(child.hostname.clone(), service);
-        Report { caught_up, drained, ..Report::WELL }
+        Report { up, caught_up, drained, ..Report::WELL }
     }
 
     fn wipe(&mut self, family: &[Arc<Node>]) {
@@ -106,7 +118,9 @@ impl Simulation {
         let done = Patch { reboot_generation: family.last().map(|host| host.reboot.wanted), ..Patch::default() };
         let _ = self.commit(Author::Agent, |draft| lifecycle::patch(draft, host, &done));
         let back_at = self.now + REBOOT;
-        self.world.machines.entry(host.clone()).or_default().back_at = Some(back_at);
+        let (machine, zone) = (self.world.machines.entry(host.clone()).or_default(), &self.plane.zone);
+        let os = family.last().and_then(|host| upgrades::os_to_install(zone, host));
+        (machine.back_at, machine.os) = (Some(back_at), os.cloned().or(machine.os.take()));
         self.fall_silent(host);
         self.schedule(back_at, Event::Return(host.clone()));
     }

@@ -31,6 +31,8 @@ pub struct Report {
     pub faults: u64,
     pub restarts: u64,
     pub commits: u64,
+    /// How long it took until every host had a new OS.
+    pub upgrade: Option<Duration>,
     pub violations: Vec<String>,
     /// Of the zone at the end.
     pub digest: String,
@@ -53,6 +55,7 @@ pub(crate) struct Ledger {
     first_refusal: Option<String>,
     pub(crate) faults: u64,
     pub(crate) restarts: u64,
+    pub(crate) upgrade: Option<Duration>,
     pub(crate) violations: Vec<String>,
     in_use: BTreeSet<Hostname>,
     peak_hosts: usize,
@@ -142,6 +145,7 @@ impl Ledger {
             faults: self.faults,
             restarts: self.restarts,
             commits: zone.revision(),
+            upgrade: self.upgrade,
             violations: self.violations,
             digest: hex::encode(Sha256::digest(format!("{:?}", zone.records()))),
             timeline,

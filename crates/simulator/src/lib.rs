@@ -14,6 +14,7 @@ mod provider;
 mod scenario;
 mod simulation;
 mod store;
+mod upgrade;
 mod watch;
 mod world;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rules::deployment::{self, Options};
 use rules::lifecycle;
 use terms::{Agent, NodeType, State};
-use zone::Document;
+use zone::{Document, Retirement};
 
 use crate::Demand;
 use crate::simulation::{Author, Simulation};
@@ -40,6 +40,7 @@ impl Simulation {
 
     /// Sends what is parked to be wiped, which brings it back into use. A voter that is still counted is left alone.
     pub(crate) fn repair(&mut self) {
+        self.see_to_upgrade();
         let zone = &self.plane.zone;
         let parked = NodeType::ALL.iter().flat_map(|&node_type| zone.nodes_in(State::Parked, node_type));
         // No job recycles these.
@@ -48,6 +49,7 @@ impl Simulation {
         for node in parked
             .chain(failed)
             .filter(|node| !zone.host_of(node).unwrap_or(node).retirement.deprovision || !node.is_disposable())
+            .filter(|node| self.upgrade.is_none() || node.retirement != Retirement::REBUILD)
             .filter(|node| node.allocation.as_ref().is_none_or(|it| !it.lost_voter))
             .cloned()
             .collect::<Vec<_>>()

@@ -24,15 +24,24 @@ impl Simulation {
     /// Does one task of a job, with whatever calls it takes. The server may die between a call and its answer.
     pub(crate) fn attend(&mut self, job: Job, subject: &Subject) -> Outcome {
         let mut outcome = self.step(Author::Job(job), |draft| job.perform(draft, subject));
-        while let Outcome::Calls(call) = outcome {
-            let answer = self.call(&call);
-            if self.now < self.faults_end && self.dice.one_in(self.calls_per_crash) {
-                self.crash();
-                return Outcome::NoLongerDue;
-            }
-            outcome = self.step(Author::Job(job), |draft| job.answer(draft, subject, &call, answer));
+        loop {
+            outcome = match outcome {
+                Outcome::Calls(call) => {
+                    let answer = self.call(&call);
+                    if self.now < self.faults_end && self.dice.one_in(self.calls_per_crash) {
+                        self.crash();
+                        return Outcome::NoLongerDue;
+                    }
+                    self.step(Author::Job(job), |draft| job.answer(draft, subject, &call, answer))
+                }
+                Outcome::Erases(..) => self.step(Author::Job(job), |draft| job.erased(draft, subject, Ok(()))),
+                Outcome::Surveys => {
+                    let findings = job.survey(&self.plane.zone, subject, self.now);
+                    self.step(Author::Job(job), |draft| job.conclude(draft, subject, findings))
+                }
+                last => return last,
+            };
         }
-        outcome
     }
 
     fn call(&mut self, call: &Call) -> Answer {
@@ -51,7 +60,7 @@ impl Simulation {
             match (before, state(self)) {
                 (None, Some(_)) => self.bought(&instance),
                 (Some(_), None) => self.destroyed(&instance),
-                (Some(false), Some(true)) => self.stopped(&instance.order.hostname),
+                (Some(false), Some(true)) => self.stopped(&instance),
                 (Some(true), Some(false)) => self.boot(&instance.order.hostname),
                 _ => {}
             }
@@ -65,7 +74,8 @@ impl Simulation {
 
     fn bought(&mut self, instance: &Instance) {
         let hostname = &instance.order.hostname;
-        let machine = Machine { back_at: Some(Timestamp::NEVER), ..Machine::default() };
+        let machine =
+            Machine { back_at: Some(Timestamp::NEVER), os: instance.order.os_version.clone(), ..Machine::default() };
         if self.world.machines.insert(hostname.clone(), machine).is_some() {
             self.violate([format!("{hostname} was bought twice")]);
         }
@@ -80,7 +90,9 @@ impl Simulation {
         self.schedule(back_at, Event::Return(host.clone()));
     }
 
-    fn stopped(&mut self, host: &Hostname) {
+    fn stopped(&mut self, instance: &Instance) {
+        let host = &instance.order.hostname;
+        self.lose_root_disk(host, instance.order.os_version.clone());
         let unexcused = self.family(host).into_iter().find(|node| node.is_active() && node.suspension().is_none());
         self.violate(unexcused.map(|node| format!("{host} was stopped, and {node} had no leave")));
         self.world.machines.entry(host.clone()).or_default().back_at = Some(Timestamp::NEVER);

@@ -5,10 +5,10 @@ use std::time::Duration;
 use rules::inventory::HostFacts;
 use serde_json::json;
 use terms::{
-    ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, FlagId, FlavorName, Hostname, Machine, Profile,
-    ProviderKind, Quantity, Span, StorageType, Tenant,
+    ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, FlagId, FlavorName, Hostname, Machine,
+    OsStrategy, Profile, ProviderKind, Quantity, Span, StorageType, Tenant, Version,
 };
-use zone::{Amounts, Care, ClusterRequest, FlagData, FlagRule, Flavor, Resources, Settings, Size};
+use zone::{Amounts, Care, ClusterRequest, FlagData, FlagRule, Flavor, Hardware, Resources, Settings, Size};
 
 use crate::dice::Dice;
 
@@ -20,6 +20,8 @@ pub struct Scenario {
     pub config_servers: bool,
     /// By time.
     pub workload: Vec<Demand>,
+    /// When the hosts are to get a new OS, and which.
+    pub upgrade: Option<(Duration, Version)>,
 }
 
 /// From this time on, a cluster is to be so, or is not to be.
@@ -72,7 +74,57 @@ impl Scenario {
             }));
         }
         workload.sort_by_key(|demand| demand.at);
-        Self { settings, hosts, config_servers: true, workload }
+        Self { settings, hosts, config_servers: true, workload, upgrade: None }
+    }
+
+    /// Two days in a fleet of stateful clusters, whose hosts get a new OS in the way that is named.
+    pub fn upgrading(strategy: OsStrategy, hosts: u32, seed: u64) -> Self {
+        let (mut dice, is_dynamic) =
+            (Dice::new(!seed), matches!(strategy, OsStrategy::Retiring | OsStrategy::SoftRebuilding));
+        let mut settings = Settings::new(Profile::Generic, Environment::Prod);
+        if is_dynamic {
+            settings = settings.with_provider(ProviderKind::Simulated);
+            settings.flavors.extend([flavor("local", 8, StorageType::Local), flavor("remote", 8, StorageType::Remote)]);
+            settings
+                .cloud
+                .buying
+                .iter_mut()
+                .for_each(|it| it.replaces_root_disks = strategy == OsStrategy::SoftRebuilding);
+            settings.snapshot_store = "s3://snapshots".parse().ok();
+            settings.flag_overrides.insert(FlagId::fixed("snapshots-enabled"), flag(json!(true)));
+        }
+        (settings.timing.keep_data, settings.timing.os_upgrade) = (Span::from_hours(3), Span::from_mins(30));
+        // A host has room for two nodes. Those that are given are filled to two thirds.
+        let (mut nodes, mut workload) = (if is_dynamic { 2 * hosts } else { 4 * hosts / 3 }, Vec::new());
+        while let Some(left) = nodes.checked_sub(6) {
+            let (count, groups, quorum) =
+                dice.pick([(3, 1, true), (5, 1, true), (4, 1, false), (6, 2, false)]).unwrap_or_default();
+            let [vcpu, memory_gb, disk_gb] = [4, 16, 100].map(Quantity::whole);
+            let storage_type = if is_dynamic && dice.one_in(2) { StorageType::Remote } else { StorageType::Local };
+            let hardware = Hardware { storage_type, ..Hardware::default() };
+            let resources = Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, hardware);
+            let request = ClusterRequest::new(ClusterType::Content, Size { nodes: count, groups, resources }.into());
+            let request =
+                Some(ClusterRequest { care: Care { quorum, reports_health: true, ..Care::default() }, ..request });
+            let application = ApplicationId::new("sim", &format!("a{nodes}"), "default").ok();
+            workload.extend(application.map(|application| Demand {
+                at: Duration::ZERO,
+                application,
+                cluster: ClusterId::fixed("main"),
+                request,
+            }));
+            nodes = left + 6 - count;
+        }
+        workload.extend(workload.first().cloned().map(|first| Demand { at: Duration::from_hours(48), ..first }));
+        let target = if strategy == OsStrategy::Rebuilding { "9.0" } else { "8.1" };
+        let hosts = (0..u64::from(hosts)).filter(|_| !is_dynamic).filter_map(host).collect();
+        Self {
+            settings,
+            hosts,
+            config_servers: false,
+            workload,
+            upgrade: target.parse().ok().map(|it| (Duration::from_hours(1), it)),
+        }
     }
 }
 
@@ -80,24 +132,31 @@ fn buying(settings: Settings, dice: &mut Dice) -> Settings {
     let mut settings = settings.with_provider(ProviderKind::Simulated);
     let sizes =
         [("small", 2, StorageType::Local), ("medium", 4, StorageType::Remote), ("large", 8, StorageType::Local)];
-    for (name, vcpu, storage_type) in sizes {
-        let mut resources = Resources::of_usual_host();
-        let amounts = &mut resources.amounts;
-        [amounts.vcpu, amounts.memory_gb, amounts.disk_gb] = [1, 4, 60].map(|each| Quantity::whole(each * vcpu));
-        resources.hardware.storage_type = storage_type;
-        let flavor = Flavor::new(resources, Machine::Virtual, Quantity::whole(1), Quantity::hundredths(5 * vcpu));
-        settings.flavors.insert(FlavorName::fixed(name), flavor);
-    }
+    settings.flavors.extend(sizes.map(|(name, vcpu, storage_type)| flavor(name, vcpu, storage_type)));
     if let Some(buying) = &mut settings.cloud.buying {
         buying.failure_domains = ["a", "b", "c"].map(FailureDomain::fixed).into();
         buying.node_addresses = if dice.one_in(2) { 4 } else { 0 };
     }
     if dice.one_in(2) {
-        let value = Some(json!([{"count": 2, "vcpu": 6, "memoryGb": 24, "diskGb": 150}]));
-        let spares = FlagData { rules: vec![FlagRule { conditions: Vec::new(), value }], ..FlagData::default() };
+        let spares = flag(json!([{"count": 2, "vcpu": 6, "memoryGb": 24, "diskGb": 150}]));
         settings.flag_overrides.insert(FlagId::fixed("preprovision-capacity"), spares);
     }
     settings
+}
+
+fn flavor(name: &'static str, vcpu: u32, storage_type: StorageType) -> (FlavorName, Flavor) {
+    let mut resources = Resources::of_usual_host();
+    let amounts = &mut resources.amounts;
+    [amounts.vcpu, amounts.memory_gb, amounts.disk_gb] = [1, 4, 60].map(|each| Quantity::whole(each * vcpu));
+    resources.hardware.storage_type = storage_type;
+    (
+        FlavorName::fixed(name),
+        Flavor::new(resources, Machine::Virtual, Quantity::whole(1), Quantity::hundredths(5 * vcpu)),
+    )
+}
+
+pub(crate) fn flag(value: serde_json::Value) -> FlagData {
+    FlagData { rules: vec![FlagRule { conditions: Vec::new(), value: Some(value) }], ..FlagData::default() }
 }
 
 fn host(number: u64) -> Option<(Hostname, HostFacts)> {

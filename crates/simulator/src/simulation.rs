@@ -9,13 +9,14 @@ use cloud::SimulatedCloud;
 use rules::inventory::{self, EntryError};
 use rules::jobs::{Job, Outcome, Task};
 use rules::lifecycle::{self, NodeError};
-use rules::{explain, operations};
-use terms::{Agent, FlagId, Hostname, NodeType, Span, State, Timestamp};
-use zone::{Draft, FlagData, FlagRule, Node, Note, Resources, Timing};
+use rules::{explain, flags, operations, upgrades};
+use terms::{Agent, FlagId, Hostname, NodeType, Span, State, Timestamp, Version};
+use zone::{Draft, Node, Note, Resources, Timing};
 
 use crate::dice::Dice;
 use crate::ledger::{Ledger, is_short};
 use crate::plane::Plane;
+use crate::scenario::flag;
 use crate::watch::Watch;
 use crate::world::World;
 use crate::{Demand, Report, Scenario};
@@ -60,6 +61,7 @@ pub(crate) enum Event {
     Resume,
     Start,
     CloudRecovers,
+    Upgrade,
 }
 
 pub(crate) struct Simulation {
@@ -72,6 +74,7 @@ pub(crate) struct Simulation {
     pub(crate) dice: Dice,
     pub(crate) ledger: Ledger,
     pub(crate) faults_end: Timestamp,
+    pub(crate) upgrade: Option<(Duration, Version)>,
     workload_end: Timestamp,
     workload: VecDeque<Demand>,
     /// By time, and then in the order in which they were scheduled.
@@ -86,10 +89,8 @@ pub(crate) struct Simulation {
 
 /// Plays a scenario, and stops at the first violation. `progress` is told the share of the workload that is played.
 pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) -> Result<Report, SetupError> {
-    let Scenario { mut settings, hosts, config_servers, workload } = scenario;
-    let unthrottled = FlagRule { conditions: Vec::new(), value: Some(u32::MAX.into()) };
-    let unthrottled = FlagData { rules: vec![unthrottled], ..FlagData::default() };
-    settings.flag_overrides.entry(FlagId::fixed("max-hosts-per-hour")).or_insert(unthrottled);
+    let Scenario { mut settings, hosts, config_servers, workload, upgrade } = scenario;
+    settings.flag_overrides.entry(FlagId::fixed("max-hosts-per-hour")).or_insert(flag(u32::MAX.into()));
     let Timing { silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data, .. } = settings.timing;
     if faults && [silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data].contains(&Span::NEVER)
     {
@@ -107,6 +108,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         dice: Dice::new(seed),
         ledger: Ledger::default(),
         faults_end: if faults { workload_end } else { start },
+        upgrade: upgrade.clone(),
         workload_end,
         workload: workload.into(),
         events: BTreeMap::new(),
@@ -125,6 +127,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         simulation.schedule(start, event);
     }
     simulation.schedule(simulation.faults_end, Event::CloudRecovers);
+    upgrade.inspect(|(after, _)| simulation.schedule(start + *after, Event::Upgrade));
 
     for step in 1..=100 {
         simulation.run_until(start + (last - first) * step / 100);
@@ -202,7 +205,7 @@ impl Simulation {
         }
         self.ledger.count(&zone, &commit.changes, now);
         // Hosts that are long gone are forgotten for weeks after all else has settled.
-        if author != Author::Job(Job::DeprovisionedExpirer) {
+        if ![Job::DeprovisionedExpirer, Job::SnapshotExpirer].map(Author::Job).contains(&author) {
             self.last_commit = now;
         }
         for change in &commit.changes.nodes {
@@ -217,6 +220,11 @@ impl Simulation {
                 self.world.machines.remove(&node.hostname);
             }
             self.schedule_tick(now + NOTICE, node.parent.as_ref().unwrap_or(&node.hostname));
+        }
+        for host in
+            commit.changes.snapshots.iter().filter_map(|it| zone.node(&it.record().name.hostname)?.parent.as_ref())
+        {
+            self.schedule_tick(now + NOTICE, host);
         }
         if commit.before.control().pause.is_some() && zone.control().pause.is_none() {
             self.tick_all();
@@ -263,7 +271,7 @@ impl Simulation {
 
     fn happen(&mut self, event: Event) {
         match event {
-            Event::Deploy | Event::Repair | Event::Resume if !self.plane.is_up => {
+            Event::Deploy | Event::Repair | Event::Resume | Event::Upgrade if !self.plane.is_up => {
                 self.schedule(self.now + Duration::from_secs(10), event)
             }
             Event::Deploy => {
@@ -282,6 +290,9 @@ impl Simulation {
             }
             Event::Repair => {
                 self.repair();
+                if let Some((after, _)) = self.upgrade.as_ref().filter(|_| self.straggler().is_none()) {
+                    self.ledger.upgrade.get_or_insert(self.now.since(BEGINNING + *after));
+                }
                 self.schedule(self.now + Duration::from_mins(20), Event::Repair);
             }
             Event::Tick(host) => {
@@ -294,6 +305,10 @@ impl Simulation {
                 operations::resume(draft);
                 Ok::<_, ()>(())
             }),
+            Event::Upgrade => {
+                let version = self.upgrade.clone().map(|(_, version)| version);
+                self.operate(|draft| upgrades::set_os(draft, NodeType::Host, version, false));
+            }
             Event::CloudRecovers => self.cloud_recovers(),
             Event::Start => {
                 self.ledger.restarts += 1;
@@ -330,10 +345,19 @@ impl Simulation {
                 .find(is_loose)
                 .map(|node| format!("{node} is left over"))
         })
+        .or_else(|| self.straggler().map(|host| format!("{host} has its old OS")))
         .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
     }
 
     fn settle(&mut self) {
+        // These would go on for ever, or in a large zone for months.
+        let routines = [Job::NodeRebooter, Job::Rebalancer, Job::SwitchRebalancer].map(Job::name);
+        while !self.plane.is_up && self.ledger.violations.is_empty() {
+            self.run_until(self.now + Duration::from_mins(1));
+        }
+        self.operate(|draft| {
+            flags::set(draft, &FlagId::fixed("inactive-maintenance-jobs"), flag(routines.into()), true)
+        });
         let deadline = self.now + PATIENCE + self.plane.zone.settings().timing.keep_data.duration().unwrap_or_default();
         while self.ledger.violations.is_empty() {
             self.run_until(self.now + Duration::from_hours(1));

@@ -101,7 +101,10 @@ impl Watch<'_> {
             return Ok(());
         }
         let is_grouped = self.others(node).any(|other| group(other) != group(node));
-        let is_rebooting = |other: &&Arc<Node>| self.world.machine_of(other).is_some_and(|it| it.back_at.is_some());
+        let is_rebooting = |other: &&Arc<Node>| {
+            self.world.machine_of(other).is_some_and(|it| it.back_at.is_some())
+                || self.world.service_of(other).is_some_and(|it| it.is_stopped())
+        };
         let rivals = self.others(node).filter(|other| !is_grouped || group(other) != group(node));
         self.all_available("was let stop", rivals.filter(is_rebooting))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use terms::{Hostname, Timestamp};
+use terms::{Hostname, SnapshotId, Timestamp, Version};
 use zone::{Node, NodeId};
 
 #[derive(Default)]
@@ -19,6 +19,8 @@ pub(crate) struct Machine {
     pub(crate) outage: Option<(Timestamp, Timestamp)>,
     /// It is rebooting, with the gate's leave, until then.
     pub(crate) back_at: Option<Timestamp>,
+    /// Unless it is the one that all have at first.
+    pub(crate) os: Option<Version>,
 }
 
 pub(crate) struct Service {
@@ -26,6 +28,18 @@ pub(crate) struct Service {
     pub(crate) caught_up_at: Timestamp,
     /// When it will have handed over its data, once it is retired.
     pub(crate) drained_at: Option<Timestamp>,
+    /// It is stopped for a snapshot, which it is done with then.
+    pub(crate) transfer: Option<(SnapshotId, Timestamp)>,
+    /// It has not run since this snapshot of it was made.
+    pub(crate) saved_as: Option<SnapshotId>,
+    /// Its data went with a root disk, and has yet to be restored.
+    pub(crate) is_blank: bool,
+}
+
+impl Service {
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.transfer.is_some() || self.saved_as.is_some() || self.is_blank
+    }
 }
 
 impl World {
@@ -46,6 +60,6 @@ impl World {
     pub(crate) fn is_unavailable(&self, node: &Node, now: Timestamp, notice: Duration) -> bool {
         self.dead_for(node, now).is_some_and(|dead| dead > notice)
             || self.machine_of(node).is_some_and(|machine| machine.back_at.is_some())
-            || self.service_of(node).is_none_or(|service| now < service.caught_up_at)
+            || self.service_of(node).is_none_or(|service| now < service.caught_up_at || service.is_stopped())
     }
 }

@@ -27,6 +27,14 @@ fn so_do_a_dozen_more() {
 }
 
 #[test]
+fn a_fleet_of_stateful_clusters_gets_a_new_os_by_each_strategy_under_faults() {
+    for &strategy in terms::OsStrategy::ALL {
+        let report = run(Scenario::upgrading(strategy, 40, 1), true, 1, |_| ()).unwrap();
+        assert!(report.violations.is_empty() && report.upgrade.is_some(), "{strategy}: {:#?}", report.violations);
+    }
+}
+
+#[test]
 fn a_seed_gives_the_same_run_every_time_and_another_seed_another() {
     assert_eq!(play(101).unwrap(), play(101).unwrap());
     assert_ne!(play(101).unwrap().digest, play(102).unwrap().digest);

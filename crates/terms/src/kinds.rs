@@ -383,6 +383,35 @@ words!(
 });
 
 words!(
+    /// In the order in which they follow each other.
+    SnapshotState, "snapshot state", {
+    Creating = "creating",
+    Created = "created",
+    Restoring = "restoring",
+    Restored = "restored",
+});
+
+impl SnapshotState {
+    /// Whether a node's agent has work to do.
+    pub fn is_busy(self) -> bool {
+        matches!(self, Self::Creating | Self::Restoring)
+    }
+}
+
+words!(
+    /// How a host comes to have another OS.
+    OsStrategy, "strategy", {
+    /// Its agent upgrades it in place.
+    Delegating = "delegating",
+    /// It is emptied and given back, and another is bought.
+    Retiring = "retiring",
+    /// It is emptied, and then reinstalled by its operator.
+    Rebuilding = "rebuilding",
+    /// Its provider replaces its root disk, under its nodes.
+    SoftRebuilding = "soft-rebuilding",
+});
+
+words!(
     /// Those of two characters come first, so that the first whose sign begins a text is the one that is meant.
     Comparison, "comparison", {
     Equal = "==",

@@ -6,6 +6,7 @@
 mod account;
 mod application;
 mod kinds;
+mod location;
 mod names;
 mod port;
 pub mod provider;
@@ -22,6 +23,7 @@ mod window;
 pub use account::CloudAccount;
 pub use application::ApplicationId;
 pub use kinds::*;
+pub use location::Location;
 pub use names::*;
 pub use port::{Port, Visitors};
 pub use quantity::Quantity;

@@ -229,6 +229,17 @@ name!(
     }
 );
 
+name!(SnapshotId, "snapshot id", "`noderepo snapshots` lists them", |text| text
+    .parse::<Uuid>()
+    .ok()
+    .map(|uuid| uuid.to_smolstr()));
+
+impl From<Uuid> for SnapshotId {
+    fn from(uuid: Uuid) -> Self {
+        Self(uuid.to_smolstr())
+    }
+}
+
 impl From<Uuid> for RequestToken {
     fn from(uuid: Uuid) -> Self {
         Self(uuid.to_smolstr())
@@ -238,6 +249,29 @@ impl From<Uuid> for RequestToken {
 impl From<Uuid> for ZoneId {
     fn from(uuid: Uuid) -> Self {
         Self(uuid.to_smolstr())
+    }
+}
+
+impl Image {
+    /// Its path, and its tag or digest with the sign before it.
+    fn split(&self) -> (&str, &str) {
+        let named = self.0.split('@').next().unwrap_or_default();
+        let path = named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(path, _)| path);
+        self.0.split_at_checked(path.len()).unwrap_or_default()
+    }
+
+    /// All of its path but the last two segments, which are the repository.
+    pub fn registry(&self) -> Option<&str> {
+        self.split().0.rsplitn(3, '/').nth(2)
+    }
+
+    pub fn in_registry(&self, registry: &str) -> Self {
+        let repository = self.registry().and_then(|own| self.0.strip_prefix(own)?.strip_prefix('/'));
+        Self(format!("{registry}/{}", repository.unwrap_or(&self.0)).into())
+    }
+
+    pub fn tagged(&self, tag: &crate::Version) -> Self {
+        Self(format!("{}:{tag}", self.split().0).into())
     }
 }
 

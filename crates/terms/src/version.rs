@@ -21,6 +21,11 @@ impl Version {
         major
     }
 
+    /// The same numbers with another qualifier.
+    pub fn qualified(&self, qualifier: &str) -> Result<Self, Invalid> {
+        format!("{}.{qualifier}", Self { numbers: self.numbers, qualifier: SmolStr::default() }).parse()
+    }
+
     /// This version, unless it is the one that stands for none.
     pub fn stated(self) -> Option<Self> {
         (self != Self::default()).then_some(self)

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use crate::{Application, Control, Node, Secret};
+use crate::{Application, Control, Node, Secret, Snapshot};
 
 #[derive(Debug, Clone, Default)]
 pub struct ChangeSet {
     pub nodes: Vec<Change<Node>>,
     pub applications: Vec<Change<Application>>,
     pub secrets: Vec<Change<Secret>>,
+    pub snapshots: Vec<Change<Snapshot>>,
     pub control: Option<Change<Control>>,
 }
 
 impl ChangeSet {
     pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty() && self.applications.is_empty() && self.secrets.is_empty() && self.control.is_none()
+        let Self { nodes, applications, secrets, snapshots, control } = self;
+        nodes.is_empty() && applications.is_empty() && secrets.is_empty() && snapshots.is_empty() && control.is_none()
     }
 }
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use terms::provider::Handle;
 use terms::{
-    ApplicationId, Environment, FlagId, Hostname, MachineId, NodeType, ProviderKind, Tenant, Timestamp, Version, ZoneId,
+    ApplicationId, CloudAccount, Environment, FlagId, Hostname, Location, MachineId, NodeType, ProviderKind, Tenant,
+    Timestamp, Version, ZoneId,
 };
 
 use crate::FlagData;
@@ -17,6 +18,12 @@ pub struct Control {
     pub tokens: BTreeMap<TokenHash, Token>,
     /// What each type of infrastructure node is to run.
     pub target_versions: BTreeMap<NodeType, Version>,
+    /// The OS that each type of host is to have.
+    pub os_targets: BTreeMap<NodeType, OsTarget>,
+    /// Every host is to have had its firmware checked since then.
+    pub firmware_check: Option<Timestamp>,
+    /// Where nodes' logs go before they are wiped.
+    pub archives: BTreeMap<Archivist, Location>,
     /// Set while all planned disruption is stopped.
     pub pause: Option<Pause>,
     /// Applications that may be down as a whole.
@@ -28,6 +35,26 @@ pub struct Control {
     pub hosts_named: u64,
     /// Machines that are not on record and are being destroyed.
     pub condemned: BTreeMap<MachineId, Handle>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OsTarget {
+    pub version: Version,
+    /// When it was set, or an operator last told it to go on. What was lost before that does not count.
+    pub since: Timestamp,
+    /// The hosts and nodes that were given this OS, and have not come up with it.
+    pub lost: BTreeSet<Hostname>,
+    /// They are too many, so no other host is given it.
+    pub is_halted: bool,
+}
+
+/// Whose logs an archive has.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Archivist {
+    #[error("tenant {0}")]
+    Tenant(Tenant),
+    #[error("account {0}")]
+    Account(CloudAccount),
 }
 
 /// What the zone's machines are tagged with.

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use imbl::OrdMap;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use terms::{ApplicationId, Hostname, Timestamp};
 use uuid::Uuid;
 
-use crate::{Application, Change, ChangeSet, Control, Memory, Node, NodeId, Revision, Secret, SecretId, Zone};
+use crate::{
+    Application, Change, ChangeSet, Control, Memory, Node, NodeId, Revision, Secret, SecretId, Snapshot, SnapshotName,
+    Zone,
+};
 
 /// All the randomness that one draft has.
 pub type Seed = [u8; 32];
@@ -24,6 +28,7 @@ pub struct Draft {
     nodes_before: BTreeMap<Hostname, Option<Arc<Node>>>,
     applications_before: BTreeMap<ApplicationId, Option<Arc<Application>>>,
     secrets_before: BTreeMap<SecretId, Option<Arc<Secret>>>,
+    snapshots_before: BTreeMap<SnapshotName, Option<Arc<Snapshot>>>,
     control_before: Arc<Control>,
 }
 
@@ -36,6 +41,7 @@ impl Draft {
             nodes_before: BTreeMap::new(),
             applications_before: BTreeMap::new(),
             secrets_before: BTreeMap::new(),
+            snapshots_before: BTreeMap::new(),
             control_before: zone.control.clone(),
         }
     }
@@ -108,6 +114,18 @@ impl Draft {
         self.secrets_before.entry(id.clone()).or_insert(before);
     }
 
+    pub fn put_snapshot(&mut self, snapshot: Snapshot) {
+        let name = snapshot.name.clone();
+        let before = self.zone.snapshots.insert(name.clone(), Arc::new(snapshot));
+        self.snapshots_before.entry(name).or_insert(before);
+    }
+
+    pub fn delete_snapshot(&mut self, name: &SnapshotName) {
+        let before = self.zone.snapshots.remove(name);
+        self.zone.memory.setbacks.remove(&crate::Subject::Snapshot(name.clone()));
+        self.snapshots_before.entry(name.clone()).or_insert(before);
+    }
+
     pub fn control_mut(&mut self) -> &mut Control {
         Arc::make_mut(&mut self.zone.control)
     }
@@ -135,22 +153,21 @@ impl Draft {
     /// The next zone, and how it differs. What was written back as it was is no change, and a draft without changes
     /// leaves the revision alone.
     pub fn finish(self) -> (Zone, ChangeSet) {
-        let Self { mut zone, nodes_before, applications_before, secrets_before, control_before, .. } = self;
+        let mut zone = self.zone;
         let changes = ChangeSet {
-            nodes: (nodes_before.into_iter())
-                .filter_map(|(hostname, before)| Change::between(before, zone.node(&hostname).cloned()))
-                .collect(),
-            applications: (applications_before.into_iter())
-                .filter_map(|(id, before)| Change::between(before, zone.application(&id).cloned()))
-                .collect(),
-            secrets: (secrets_before.into_iter())
-                .filter_map(|(id, before)| Change::between(before, zone.secrets.get(&id).cloned()))
-                .collect(),
-            control: Change::between(Some(control_before), Some(zone.control.clone())),
+            nodes: changes(self.nodes_before, &zone.nodes),
+            applications: changes(self.applications_before, &zone.applications),
+            secrets: changes(self.secrets_before, &zone.secrets),
+            snapshots: changes(self.snapshots_before, &zone.snapshots),
+            control: Change::between(Some(self.control_before), Some(zone.control.clone())),
         };
         zone.revision += u64::from(!changes.is_empty());
         (zone, changes)
     }
+}
+
+fn changes<K: Ord, T: Eq>(before: BTreeMap<K, Option<Arc<T>>>, after: &OrdMap<K, Arc<T>>) -> Vec<Change<T>> {
+    before.into_iter().filter_map(|(key, before)| Change::between(before, after.get(&key).cloned())).collect()
 }
 
 impl Deref for Draft {

@@ -9,9 +9,11 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use terms::provider::Listed;
-use terms::{ApplicationId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Timestamp};
+use terms::{
+    ApplicationId, CloudAccount, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Timestamp, Version,
+};
 
-use crate::Node;
+use crate::{Node, SnapshotName};
 
 /// What a job works on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +23,7 @@ pub enum Subject {
     Node(Hostname),
     /// One that is not on record.
     Machine(MachineId),
+    Snapshot(SnapshotName),
 }
 
 impl fmt::Display for Subject {
@@ -30,6 +33,7 @@ impl fmt::Display for Subject {
             Self::Application(id) => id.fmt(f),
             Self::Node(hostname) => hostname.fmt(f),
             Self::Machine(id) => id.fmt(f),
+            Self::Snapshot(name) => name.fmt(f),
         }
     }
 }
@@ -54,6 +58,8 @@ pub struct CloudNews {
     pub shortfalls: BTreeMap<(Option<FailureDomain>, Option<FlavorName>), Shortfall>,
     pub losses: Option<Losses>,
     pub newer_flavors: BTreeMap<FlavorName, FlavorName>,
+    /// Whether an account can install an OS, and when that was asked.
+    pub os_versions: BTreeMap<(Option<CloudAccount>, Version), (bool, Timestamp)>,
     pub strays: BTreeMap<MachineId, Stray>,
     /// How many of those the sweep has condemned since they were listed.
     pub swept: usize,
@@ -82,6 +88,17 @@ pub struct Stray {
     pub since: Timestamp,
 }
 
+/// What a zone without a provider can bear to lose, when that was last worked out.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SpareCapacity {
+    /// Any this many hosts, as far as was found. It is 1 while room is being made for that.
+    pub hosts: usize,
+    pub is_making_room: bool,
+    /// A host that cannot be lost, and the node on it that would have no place.
+    pub shortage: Option<(Hostname, Hostname)>,
+    pub overcommitted_hosts: usize,
+}
+
 #[derive(Clone, Default)]
 pub struct Memory {
     pub started: Timestamp,
@@ -99,6 +116,7 @@ pub struct Memory {
     /// By the name of the job.
     pub setbacks: OrdMap<Subject, BTreeMap<&'static str, Setback>>,
     pub cloud: Arc<CloudNews>,
+    pub spare_capacity: Option<Arc<SpareCapacity>>,
     /// What each node that is not well last printed, or what its agent is held up by, and since when there is a remark.
     pub remarks: OrdMap<Hostname, (Timestamp, Arc<str>)>,
 }

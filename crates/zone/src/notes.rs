@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use terms::{Action, ApplicationId, ClusterId, Run, State, listed};
+use terms::{Action, ApplicationId, ClusterId, NodeType, Run, State, listed};
 
-use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Secret, Stage};
+use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Secret, Snapshot, Stage};
 
 /// What happened to one node or application.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,6 +31,7 @@ impl ChangeSet {
         let mut notes: Vec<Note> = self.control.iter().map(control_note).filter(|it| !it.detail.is_empty()).collect();
         notes.extend(self.applications.iter().map(application_note));
         notes.extend(self.secrets.iter().map(secret_note));
+        notes.extend(self.snapshots.iter().map(snapshot_note));
         notes.extend(self.nodes.iter().map(node_note));
         notes.sort_by(|a, b| a.seat.cmp(&b.seat));
         notes
@@ -63,9 +64,9 @@ fn control_note(change: &Change<Control>) -> Note {
         for id in after.condemned.keys().filter(|id| !before.condemned.contains_key(id)) {
             details.0.push(format!("the stray machine {id} is to be destroyed"));
         }
-        for (node_type, version) in &after.target_versions {
-            let name = format!("target version of {node_type}");
-            details.optional(&name, before.target_versions.get(node_type), Some(version));
+        details.upgrades(before, after);
+        for whose in BTreeSet::from_iter(before.archives.keys().chain(after.archives.keys())) {
+            details.optional(&format!("archive of {whose}"), before.archives.get(whose), after.archives.get(whose));
         }
     }
     Note { action: Action::Update, subject: "zone".into(), seat: None, detail: details.joined() }
@@ -105,6 +106,18 @@ fn secret_note(change: &Change<Secret>) -> Note {
     let (id, what) = (&change.record().id, if change.after().is_some() { "set" } else { "removed" });
     let detail = format!("secret {} {what}", id.name);
     Note { action: Action::Update, subject: id.application.to_string(), seat: None, detail }
+}
+
+fn snapshot_note(change: &Change<Snapshot>) -> Note {
+    let snapshot = change.record();
+    let what = match change {
+        Change::Deleted(_) => "deleted".into(),
+        _ if snapshot.is_discarded => "to be deleted".into(),
+        Change::Updated { before, .. } if before.key != snapshot.key => "given its key".into(),
+        _ => snapshot.fault.as_ref().map_or(snapshot.state.to_string(), |fault| format!("refused: {fault}")),
+    };
+    let (subject, detail) = (snapshot.name.hostname.to_string(), format!("snapshot {} {what}", snapshot.name.id));
+    Note { action: Action::Update, subject, seat: Some(snapshot.seat.clone()), detail }
 }
 
 fn node_note(change: &Change<Node>) -> Note {
@@ -213,6 +226,21 @@ impl Details {
         }
     }
 
+    fn upgrades(&mut self, before: &Control, after: &Control) {
+        for node_type in NodeType::ALL {
+            let [old, new] = [before, after].map(|control| control.target_versions.get(node_type));
+            self.optional(&format!("target version of {node_type}"), old, new);
+            let [old, new] = [before, after].map(|control| control.os_targets.get(node_type));
+            self.optional(&format!("target OS of {node_type}"), old.map(|it| &it.version), new.map(|it| &it.version));
+            if let Some((old, new)) = old.zip(new).filter(|(old, new)| old.version == new.version) {
+                self.0.extend(new.lost.difference(&old.lost).map(|it| format!("{it} is lost to OS {}", new.version)));
+                self.0.extend(old.lost.difference(&new.lost).map(|it| format!("{it} no longer counts as lost")));
+                self.value(&format!("OS upgrade of {node_type} halted"), old.is_halted, new.is_halted);
+            }
+        }
+        self.optional("wanted firmware check", before.firmware_check, after.firmware_check);
+    }
+
     fn run(&mut self, before: Option<&Run>, after: Option<&Run>) {
         if before != after {
             let table = |run| serde_json::to_value(run).ok().and_then(|it| it.as_object().cloned()).unwrap_or_default();
@@ -293,6 +321,7 @@ impl Details {
         self.mention("time to live", &old.time_to_live, &new.time_to_live);
         self.optional("empty at", old.empty_at, new.empty_at);
         self.mention("its agent's token", &old.agent_token, &new.agent_token);
+        self.value("may enrol anew", old.may_enrol_anew, new.may_enrol_anew);
         let step = match after.stage().filter(|_| before.stage() != after.stage()) {
             Some(Stage::Sent) => Some("its order is sent"),
             Some(Stage::Accepted(_)) => Some("its order is accepted"),
@@ -300,6 +329,7 @@ impl Details {
             Some(Stage::Wanted) | None => {
                 new.intent.as_ref().filter(|_| old.intent != new.intent).map(|intent| match intent {
                     Intent::Destroy => "its machine is to be destroyed",
+                    Intent::SaveData(_) => "its nodes' data is to be saved",
                     Intent::ReplaceRootDisk(_) => "its root disk is to be replaced",
                 })
             }
@@ -313,6 +343,11 @@ impl Details {
         self.optional("image", old.image.as_ref(), new.image.as_ref());
         self.optional("OS version", old.os_version.as_ref(), new.os_version.as_ref());
         self.optional("wanted OS version", old.wanted_os_version.as_ref(), new.wanted_os_version.as_ref());
+        self.0.extend(
+            (old.upgrading_since.is_some() && new.upgrading_since.is_none()).then(|| "its OS upgrade has ended".into()),
+        );
+        self.value("can reboot", !old.cannot_reboot, !new.cannot_reboot);
+        self.optional("current snapshot", old.snapshot.as_ref(), new.snapshot.as_ref());
         self.optional("firmware checked", old.firmware_checked_at, new.firmware_checked_at);
         self.mention("trust store", &old.trust_store, &new.trust_store);
         self.mention("WireGuard key", &old.wireguard, &new.wireguard);

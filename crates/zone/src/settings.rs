@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use terms::{
     Architecture, CloudAccount, ClusterId, ClusterType, Environment, FailureDomain, FlagId, FlavorName, GpuType,
-    Hostname, Image, Machine, Profile, ProviderKind, Quantity, Schedule, Slug, Span, Tenant, Version,
+    Hostname, Image, Location, Machine, Profile, ProviderKind, Quantity, Schedule, Slug, Span, Tenant, Version,
 };
 
 use crate::{Amounts, FlagData, Labels, Resources};
@@ -29,8 +29,9 @@ pub struct Settings {
     pub require_addresses: bool,
     /// The type of GPUs that were given none.
     pub default_gpu_type: Option<GpuType>,
-    /// What a node runs, tagged with its cluster's version, unless its cluster names an image.
-    pub default_image: Option<Image>,
+    pub images: Images,
+    /// Where new snapshots go. Without it there can be none.
+    pub snapshot_store: Option<Location>,
     /// The config server node that this server runs on.
     pub own_node: Option<Hostname>,
     /// The version that infrastructure nodes are to run until a target is set.
@@ -45,6 +46,16 @@ pub struct Settings {
     pub gate: Gate,
     /// Flag data that wins over what is stored, which is the way out if that does harm.
     pub flag_overrides: BTreeMap<FlagId, FlagData>,
+}
+
+/// What a node runs, tagged with its cluster's version, unless its cluster names an image.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Images {
+    pub default: Option<Image>,
+    pub tenant: Option<Image>,
+    pub tenant_gpu: Option<Image>,
+    /// A cluster's own image is pulled from the registry of these, and tagged like them. A node with a GPU needs its own.
+    pub is_strict: bool,
 }
 
 /// How long things take, and how long they are waited for.
@@ -70,6 +81,10 @@ pub struct Timing {
     pub redeploy: Span,
     /// For how long a restarted node that holds no data runs without its CPU cap, and holds up the next.
     pub warm_up: Span,
+    /// For how long a new host keeps its OS.
+    pub os_upgrade: Span,
+    /// How long a snapshot is kept once it is restored, or if its node is gone.
+    pub snapshot: Span,
 }
 
 /// What the orchestrator goes by.
@@ -116,6 +131,8 @@ pub struct Buying {
     /// Nothing is bought that would take the zone past either.
     pub max_hosts: Option<usize>,
     pub max_cost_per_hour: Option<Quantity>,
+    /// Whether the provider can give a machine a new OS, and keep its other disks.
+    pub replaces_root_disks: bool,
 }
 
 /// A kind of host.
@@ -242,7 +259,8 @@ impl Settings {
             infrastructure_tenant: Tenant::fixed("infrastructure"),
             require_addresses: false,
             default_gpu_type: None,
-            default_image: None,
+            images: Images::default(),
+            snapshot_store: None,
             own_node: None,
             own_version: env!("CARGO_PKG_VERSION").parse().unwrap_or_default(),
             cloud: Cloud {
@@ -288,6 +306,8 @@ impl Settings {
                 keep_data: Span::from_hours(4 * 24),
                 redeploy: Span::from_hours(1),
                 warm_up: Span::from_secs(0),
+                os_upgrade: Span::from_hours(24),
+                snapshot: Span::from_hours(24),
             },
             gate: Gate {
                 schedule: Schedule::default(),
@@ -310,6 +330,7 @@ impl Settings {
 
     fn vespa(environment: Environment) -> Self {
         let generic = Self::generic(environment);
+        let image = Some(Image::fixed("docker.io/vespaengine/vespa"));
         let controllers = |memory_gb| default_size(25, memory_gb, 1000);
         let logserver = |memory_gb| default_size(50, memory_gb, 5000);
         let named_admin = [
@@ -332,7 +353,7 @@ impl Settings {
             },
             gate: Gate { trust_unmanaged_content: true, ..generic.gate },
             default_gpu_type: Some(GpuType::fixed("T4")),
-            default_image: Some(Image::fixed("docker.io/vespaengine/vespa")),
+            images: Images { default: image.clone(), tenant: None, tenant_gpu: image, is_strict: true },
             limits: Limits {
                 service: Floor { advertised: size(50, 400, 1000), real: size(50, 230, 600) },
                 admin: Floor { advertised: size(10, 100, 1000), real: size(10, 95, 600) },

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use terms::{
-    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Slug, Span, State,
-    Tenant, Timestamp,
+    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Slug, SnapshotId,
+    Span, State, Tenant, Timestamp,
 };
 
 use crate::index::Indexes;
 use crate::{
     Amounts, Application, Audience, ClusterSpec, Control, Memory, Node, Offer, Resources, Secret, SecretId, Settings,
-    Shelf, Stock,
+    Shelf, Snapshot, SnapshotName, Stock,
 };
 
 /// The number of commits that have made a zone what it is.
@@ -29,6 +29,7 @@ pub struct Zone {
     pub(crate) nodes: OrdMap<Hostname, Arc<Node>>,
     pub(crate) applications: OrdMap<ApplicationId, Arc<Application>>,
     pub(crate) secrets: OrdMap<SecretId, Arc<Secret>>,
+    pub(crate) snapshots: OrdMap<SnapshotName, Arc<Snapshot>>,
     pub(crate) control: Arc<Control>,
     pub(crate) indexes: Indexes,
     /// The applications that wait for hosts, or have a cluster which is changing step by step.
@@ -43,18 +44,19 @@ pub struct Records {
     pub nodes: BTreeMap<Hostname, Arc<Node>>,
     pub applications: BTreeMap<ApplicationId, Arc<Application>>,
     pub secrets: BTreeMap<SecretId, Arc<Secret>>,
+    pub snapshots: BTreeMap<SnapshotName, Arc<Snapshot>>,
     pub control: Arc<Control>,
 }
 
 impl Zone {
     pub fn new(settings: Arc<Settings>, records: Records) -> Self {
-        let Records { revision, nodes, applications, secrets, control } = records;
+        let Records { revision, nodes, applications, secrets, snapshots, control } = records;
         let nodes: OrdMap<_, _> = nodes.into_iter().collect();
         let indexes = Indexes::of(&nodes);
         let unfinished = applications.values().filter(|it| it.is_unfinished()).map(|it| it.id.clone()).collect();
         let (applications, memory) = (applications.into_iter().collect(), Memory::default());
-        let secrets = secrets.into_iter().collect();
-        Self { settings, revision, nodes, applications, secrets, control, indexes, unfinished, memory }
+        let (secrets, snapshots) = (secrets.into_iter().collect(), snapshots.into_iter().collect());
+        Self { settings, revision, nodes, applications, secrets, snapshots, control, indexes, unfinished, memory }
     }
 
     /// The zone as a server knows it that has just started.
@@ -82,6 +84,7 @@ impl Zone {
                 .map(|application| (application.id.clone(), application.clone()))
                 .collect(),
             secrets: self.secrets().map(|secret| (secret.id.clone(), secret.clone())).collect(),
+            snapshots: self.snapshots().map(|snapshot| (snapshot.name.clone(), snapshot.clone())).collect(),
             control: self.control.clone(),
         }
     }
@@ -215,6 +218,24 @@ impl Zone {
 
     pub fn secrets(&self) -> impl Iterator<Item = &Arc<Secret>> {
         self.secrets.values()
+    }
+
+    pub fn snapshot(&self, name: &SnapshotName) -> Option<&Arc<Snapshot>> {
+        self.snapshots.get(name)
+    }
+
+    /// The one that a node's agent last worked on, or is to.
+    pub fn current_snapshot(&self, node: &Node) -> Option<&Arc<Snapshot>> {
+        self.snapshot(&SnapshotName { id: node.status.snapshot.clone()?, hostname: node.hostname.clone() })
+    }
+
+    pub fn snapshots_of<'a>(&'a self, hostname: &'a Hostname) -> impl Iterator<Item = &'a Arc<Snapshot>> {
+        let first = SnapshotName { hostname: hostname.clone(), id: SnapshotId::fixed("") };
+        self.snapshots.range(first..).map(|(_, it)| it).take_while(move |it| it.name.hostname == *hostname)
+    }
+
+    pub fn snapshots(&self) -> impl Iterator<Item = &Arc<Snapshot>> {
+        self.snapshots.values()
     }
 
     /// The nodes that an application owns, in any state, by cluster and index.

@@ -4,25 +4,33 @@
 //! crash is like any other. A node's leave is ended last, and only once it is well and has caught up. That is what halts
 //! a bad release at its first node.
 
+mod snapshots;
 mod starting;
 mod telling;
 #[cfg(test)]
 mod tests;
 
 use std::io;
+use std::time::Duration;
 
-use api::zone_v1::{AssignedNode, Condition, Cpu, Deed, Dropping, Generations, Release};
+use api::zone_v1::{AssignedNode, Condition, Cpu, Deed, Dropping, Generations, Release, SnapshotOrder};
+use depot::DataKey;
 use terms::{Span, State};
 use tokio::time::Instant;
 
+use self::snapshots::{Attempt, Transfer};
 use self::starting::Starts;
 use crate::health::{examine, unwell};
 use crate::launch::{self, Launch};
 use crate::link::Link;
 use crate::runtime::Runtime;
 use crate::store::NodeFolder;
+use crate::{archive, aside};
 
 const USUAL_SETTLING: Span = Span::from_secs(10);
+
+/// For how long a wipe waits for an archive that does not work. The logs are kept on the host in any case.
+const ARCHIVE_PATIENCE: Duration = Duration::from_mins(10);
 
 pub(crate) struct Keeper<'a, R, L> {
     runtime: &'a R,
@@ -35,6 +43,10 @@ pub(crate) struct Keeper<'a, R, L> {
     is_warm: bool,
     /// What the service is known to have.
     cpu: Option<Cpu>,
+    /// Of a snapshot whose store works, while the gate is waited for.
+    key: Option<(SnapshotOrder, DataKey)>,
+    transfer: Option<(SnapshotOrder, Attempt)>,
+    archive_failing_since: Option<Instant>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -48,7 +60,18 @@ pub(crate) enum Pace {
 
 impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
     pub(crate) fn new(runtime: &'a R, link: &'a L, folder: NodeFolder) -> Self {
-        Self { runtime, link, folder, starts: None, well_since: None, is_warm: true, cpu: None }
+        Self {
+            runtime,
+            link,
+            folder,
+            starts: None,
+            well_since: None,
+            is_warm: true,
+            cpu: None,
+            key: None,
+            transfer: None,
+            archive_failing_since: None,
+        }
     }
 
     /// An assignment that is not `fresh` is from before the agent started. Nothing is started or deleted by it.
@@ -75,6 +98,8 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             (State::Reserved, Some(run)) if is_fresh => {
                 let _ = self.prepare(&Launch { node, run, secrets: &node.secrets, folder: &folder }).await;
             }
+            // What keeps it from being wiped stays said.
+            _ if node.may_wipe && self.archive_failing_since.is_some() => {}
             _ => self.link.set_condition(id, None),
         }
         // In the other states it runs on, so that its data can be reached.
@@ -82,12 +107,24 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             self.stop(node).await?;
         }
         if node.may_wipe && is_fresh {
+            self.upload_logs(node).await?;
             let hostname = node.member.hostname.clone();
             tokio::task::spawn_blocking(move || folder.wipe(hostname.as_str())).await??;
             tracing::info!(node = %node.member.hostname, "wiped");
             return Ok(pace(self.link.ask(Deed::Wiped(id.clone())).await.is_ok()));
         }
         Ok(pace(lease.is_none()))
+    }
+
+    async fn upload_logs(&mut self, node: &AssignedNode) -> io::Result<()> {
+        let (Some((location, prefix)), folder) = (node.archive.clone(), self.folder.clone()) else { return Ok(()) };
+        aside(move || archive::upload(&folder, &location, &prefix)).await?.or_else(|error| {
+            if self.archive_failing_since.get_or_insert_with(Instant::now).elapsed() < ARCHIVE_PATIENCE {
+                return Err(io::Error::other(format!("its logs are to be uploaded first, but {error}")));
+            }
+            tracing::warn!(node = %node.member.hostname, %error, "its logs are kept only on this host");
+            Ok(())
+        })
     }
 
     async fn give_up_running(&mut self, node: &AssignedNode) -> io::Result<Pace> {
@@ -109,6 +146,16 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
         if let Some(stage @ (Dropping::Asked | Dropping::Dropped)) = node.dropping {
             return self.drop_data(node, stage).await.map(|()| Pace::Busy);
         }
+        let mut put_off = None;
+        if let Some(order) = &node.snapshot {
+            let Transfer::PutOff(why) = self.transfer(launch, order).await? else { return Ok(Pace::Busy) };
+            put_off = Some(why);
+        } else if node.is_held {
+            return self
+                .halt(node, "its data is saved, and it waits for its host's new disk")
+                .await
+                .map(|()| Pace::Settled);
+        }
         let Some(running) = self.runtime.find(&self.folder).await? else {
             return self.start(launch).await.map(|()| Pace::Busy);
         };
@@ -129,7 +176,7 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
                 Err(why) => condition.remark = Some(format!("its forget hook fails: {why}")),
             }
         }
-        self.tell(node, condition).await;
+        self.tell(node, Condition { remark: put_off.or(condition.remark), ..condition }).await;
         let is_warm = self.set_cpu(node).await?;
         if !is_well {
             return Ok(Pace::Busy);
@@ -150,7 +197,9 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
                 return Ok(Pace::Busy);
             }
         }
-        Ok(pace(is_warm && has_drained && node.to_forget.is_none() && launch.run.lease.is_none()))
+        Ok(pace(
+            is_warm && has_drained && node.to_forget.is_none() && node.snapshot.is_none() && launch.run.lease.is_none(),
+        ))
     }
 
     /// New checks take over once they have passed. Until then the old ones count, or a slip in one would have every node

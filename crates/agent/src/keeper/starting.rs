@@ -3,8 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use api::zone_v1::{Condition, Deed};
-use terms::CommandLine;
+use api::zone_v1::{AssignedNode, Condition, Deed};
+use terms::{CommandLine, State};
 use tokio::time::Instant;
 
 use super::{Keeper, latest};
@@ -34,17 +34,31 @@ impl Starts {
 
 impl<R: Runtime, L: Link> Keeper<'_, R, L> {
     pub(super) async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String> {
+        if self.folder.is_torn() {
+            return Err("its data is half replaced; restore a snapshot, or fail it".into());
+        }
         launch.check_secrets()?;
         self.runtime.prepare(launch).await
     }
 
     /// Stops what runs and starts what is wanted, once that is ready to start and the gate allows it.
     pub(super) async fn replace(&mut self, wanted: &Launch<'_>) -> io::Result<()> {
+        let readiness = self.prepare(wanted).await;
+        if self.stop_with_leave(wanted, readiness, "restarted").await? { self.start(wanted).await } else { Ok(()) }
+    }
+
+    /// Says whether the service is stopped. It is not while the gate, or what `readiness` says, stands in the way.
+    pub(super) async fn stop_with_leave(
+        &mut self,
+        wanted: &Launch<'_>,
+        readiness: Result<(), String>,
+        fate: &str,
+    ) -> io::Result<bool> {
         let (node, running) = (wanted.node, self.folder.running()?);
-        let present = running.as_ref().map_or(*wanted, |running| wanted.as_it_runs(running));
-        let condition = examine(self.runtime, &present).await;
+        let condition =
+            examine(self.runtime, &running.as_ref().map_or(*wanted, |running| wanted.as_it_runs(running))).await;
         // The gate judges by the condition that it was last told.
-        let leave = match self.prepare(wanted).await {
+        let leave = match readiness {
             Ok(()) => {
                 self.tell(node, condition.clone()).await;
                 self.link.ask(Deed::Suspend(node.member.id.clone())).await
@@ -52,17 +66,27 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
             not_ready => not_ready,
         };
         if let Err(obstacle) = leave {
-            let remark = condition.remark.clone().or_else(|| Some(format!("it is to be restarted, but {obstacle}")));
+            let remark = condition.remark.clone().or_else(|| Some(format!("it is to be {fate}, but {obstacle}")));
             self.tell(node, Condition { remark, ..condition }).await;
-            return Ok(());
+            return Ok(false);
         }
-        self.tell(node, unwell("it is being restarted".into())).await;
-        // A broken release must not be able to hold up its own repair.
-        if let Err(why) = self.hook(&present, &present.run.hooks.before_stop).await {
-            tracing::warn!(node = %node.member.hostname, why = self.without_secrets(node, &why), "the before_stop hook failed");
+        self.halt(node, &format!("it is being {fate}")).await.map(|()| true)
+    }
+
+    /// Stops a node that has leave for that, or needs none.
+    pub(crate) async fn halt(&mut self, node: &AssignedNode, why: &str) -> io::Result<()> {
+        if node.state == State::Active && node.run.is_some() {
+            self.link
+                .set_condition(&node.member.id, Some(Condition { remark: Some(why.into()), ..unwell(why.into()) }));
+            if let Some((run, secrets)) = &self.folder.running()?
+                && self.runtime.find(&self.folder).await?.is_some()
+                // A broken release must not be able to hold up its own repair.
+                && let Err(why) = self.hook(&Launch { node, run, secrets, folder: &self.folder }, &run.hooks.before_stop).await
+            {
+                tracing::warn!(node = %node.member.hostname, why = self.without_secrets(node, &why), "the before_stop hook failed");
+            }
         }
-        self.stop(node).await?;
-        self.start(wanted).await
+        self.stop(node).await
     }
 
     async fn hook(&self, launch: &Launch<'_>, hook: &CommandLine) -> Result<String, String> {

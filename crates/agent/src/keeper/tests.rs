@@ -77,6 +77,10 @@ impl Link for Stage {
         })
     }
 
+    async fn snapshot_key(&self, _: &terms::Hostname, _: &terms::SnapshotId) -> Result<DataKey, String> {
+        Err("it has none".into())
+    }
+
     fn silence(&self) -> Duration {
         self.silence.get()
     }
@@ -144,7 +148,7 @@ async fn the_old_release_serves_on_and_the_gate_is_not_asked_while_a_new_image_i
     let mut scene = Scene::new().await;
     scene.run(json!({"image": "db:2"}));
     scene.refuse(&["pull"]);
-    assert_eq!(scene.tick().await, "check pull");
+    assert_eq!(scene.tick().await, "pull check");
     scene.refuse(&[]);
     assert_eq!([scene.tick().await, scene.tick().await], ["check suspend stop start", "check runs"]);
 }

@@ -4,13 +4,16 @@ mod docker;
 mod process;
 
 use std::io;
+use std::process::Stdio;
 use std::time::Duration;
 
 use api::zone_v1::{Cpu, Generations};
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
 
 use self::docker::Containers;
-use self::process::Processes;
+use self::process::{Processes, read};
 use crate::Means;
 use crate::launch::{Environment, Launch};
 use crate::store::NodeFolder;
@@ -59,6 +62,11 @@ impl Runtimes {
             containers: Containers::new(docker_socket, network),
             processes: Processes { are_allowed: allow_processes },
         }
+    }
+
+    /// A process of a node's service, if that runs in a network namespace of its own.
+    pub(crate) async fn own_network(&self, folder: &NodeFolder) -> Option<i64> {
+        self.containers.own_network(Some(folder).filter(|it| docker::has_container(it))?).await
     }
 }
 
@@ -116,6 +124,25 @@ impl Printed {
     fn text(&self) -> String {
         String::from_utf8_lossy(&self.0).trim().into()
     }
+}
+
+/// Runs one of the host's own programs to its end, and gives what it printed, or why it failed.
+pub(crate) async fn run_on_host(mut command: Command, input: &str) -> Result<String, String> {
+    let name = command.as_std().get_program().display().to_string();
+    let failure = |error: io::Error| format!("cannot run {name}: {error}");
+    // In a group of its own, so that a Ctrl-C for the agent does not cut an upgrade short.
+    command
+        .env_remove("NODEREPO_TOKEN")
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(failure)?;
+    let stdin = child.stdin.take();
+    let feed = async move { stdin?.write_all(input.as_bytes()).await.ok() };
+    let (_, output, complaint, status) =
+        tokio::join!(feed, read(child.stdout.take()), read(child.stderr.take()), child.wait());
+    answer(status.map_err(failure)?.code().map(i64::from), &output, &complaint)
 }
 
 /// A hook's answer. A failure is told by the last line of its complaint, or else of its output.

@@ -109,7 +109,7 @@ fn set_ulimit(pid: i32, name: Ulimit, value: i64) -> io::Result<()> {
     outcome.map(drop).map_err(|error| io::Error::other(format!("cannot set the ulimit {name} to {value}: {error}")))
 }
 
-async fn read(mut pipe: Option<impl AsyncRead + Unpin>) -> Printed {
+pub(super) async fn read(mut pipe: Option<impl AsyncRead + Unpin>) -> Printed {
     let (mut printed, mut buffer) = (Printed::default(), Vec::with_capacity(Printed::KEPT));
     while let Some(pipe) = &mut pipe
         && pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0)

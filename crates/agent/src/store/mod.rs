@@ -3,7 +3,8 @@
 //! ```text
 //! identity.json            who this host is, and its secret
 //! assignment.json          what it was last told; touched whenever it is heard
-//! nodes/ID/data            the service's own; nothing but a wipe or a drop enters it
+//! chore.json               what the host was last rebooted or the agent replaced for
+//! nodes/ID/data            the service's own; only a wipe, a drop or a snapshot enters it
 //! nodes/ID/logs            for the service to write its logs in
 //! nodes/ID/config, zone    the files of its run table, and the list of its peers
 //! nodes/ID/output.log      what it prints

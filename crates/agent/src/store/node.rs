@@ -8,6 +8,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use walkdir::WalkDir;
+
 use super::{IDENTITY, read_json, unless_absent, write, write_json, write_with_mode};
 use crate::launch::Running;
 
@@ -19,6 +21,8 @@ pub(crate) const RUNNING: &str = "run.json";
 const JOINED: &str = "joined";
 const OUTPUT_START: &str = "output-start.json";
 const GPUS: &str = "gpus.json";
+const TORN: &str = "torn";
+const INCOMING: &str = ".noderepo-restoring";
 
 /// It has the inode of an adopted data folder, by which that is told from the empty one that a missing disk leaves.
 const ADOPTED: &str = "adopted.json";
@@ -189,10 +193,57 @@ impl NodeFolder {
         self.note_joined()
     }
 
+    /// The files that it has logged to, by their names below its own folder.
+    pub(crate) fn logs(&self) -> Vec<(String, PathBuf)> {
+        let found = [Room::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().flat_map(|it| WalkDir::new(self.file(it)));
+        let files = found.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
+        files.filter_map(|path| Some((path.strip_prefix(&self.own).ok()?.display().to_string(), path))).collect()
+    }
+
+    /// Whether it has run here, and its data is as it left it.
+    pub(crate) fn has_data(&self) -> bool {
+        self.file(RUNNING).exists() && !self.is_torn()
+    }
+
+    /// Whether a restore was cut short while it replaced the data.
+    pub(crate) fn is_torn(&self) -> bool {
+        self.file(TORN).exists()
+    }
+
+    /// Its data, without what a restore that was cut short has left.
+    pub(crate) fn own_data(&self) -> io::Result<PathBuf> {
+        self.check_disk()?;
+        let mut entries = fs::read_dir(self.room(Room::Data))?.flatten();
+        entries.find(|entry| entry.file_name() == INCOMING).map_or(Ok(()), |entry| remove(&entry))?;
+        Ok(self.room(Room::Data))
+    }
+
+    /// Replaces its data by what `fill` puts into a folder, but only once that has succeeded.
+    pub(crate) fn replace_data<E: From<io::Error>>(&self, fill: impl FnOnce(&Path) -> Result<(), E>) -> Result<(), E> {
+        // Within the data folder, since that may be a disk of its own.
+        let data = self.own_data()?;
+        let (incoming, sync) = (data.join(INCOMING), || Ok::<_, io::Error>(rustix::fs::syncfs(File::open(&data)?)?));
+        make_private(&incoming)?;
+        fill(&incoming).inspect_err(|_| drop(self.own_data()))?;
+        sync().and_then(|()| write(&self.file(TORN), b""))?;
+        for entry in fs::read_dir(&data)? {
+            entry.and_then(|entry| if entry.file_name() == INCOMING { Ok(()) } else { remove(&entry) })?;
+        }
+        for entry in fs::read_dir(&incoming)? {
+            entry.and_then(|entry| fs::rename(entry.path(), data.join(entry.file_name())))?;
+        }
+        fs::remove_dir(incoming).and_then(|()| sync())?;
+        Ok(self.note_joined().and_then(|()| fs::remove_file(self.file(TORN)))?)
+    }
+
     /// The folder itself stays, since one that is adopted may be a mount point.
     pub(crate) fn drop_data(&self) -> io::Result<()> {
         self.check_disk()?;
-        unless_absent(fs::read_dir(self.room(Room::Data)))?.into_iter().flatten().try_for_each(|entry| remove(&entry?))
+        unless_absent(fs::read_dir(self.room(Room::Data)))?
+            .into_iter()
+            .flatten()
+            .try_for_each(|entry| remove(&entry?))?;
+        unless_absent(fs::remove_file(self.file(TORN))).map(drop)
     }
 
     /// Keeps the logs, and deletes all else. An adopted folder that no service was started on may be in use still.

@@ -2,6 +2,7 @@
 
 mod events;
 mod transport;
+mod upkeep;
 
 use std::collections::BTreeMap;
 
@@ -27,7 +28,9 @@ pub enum ClientError {
     Address(String),
     #[error("cannot read the certificates in {file}: {cause}; name a file in PEM format")]
     Authority { file: String, cause: String },
-    #[error("cannot trust {server}: {cause}; name the authority that signed its certificate with --ca-file")]
+    #[error(
+        "cannot trust {server}: {cause}; use a name that its certificate has, and give the authority that signed that with --ca-file"
+    )]
     Untrusted { server: Url, cause: String },
     #[error("the token has characters that no token has; check NODEREPO_TOKEN")]
     Token,
@@ -122,8 +125,9 @@ impl Client {
     }
 
     /// It waits a while for one whose digest is not `seen`.
-    pub async fn assignment(&self, host: &Hostname, seen: &str) -> Result<Assignment, ClientError> {
-        self.poll(self.request(Method::GET, &["agent", host.as_str()]).query(&[("seen", seen)])).await
+    pub async fn assignment(&self, host: &Hostname, seen: &str, with_acls: bool) -> Result<Assignment, ClientError> {
+        let request = self.request(Method::GET, &["agent", host.as_str()]).query(&[("seen", seen)]);
+        self.poll(request.query(&[("acls", with_acls)])).await
     }
 
     pub async fn tell(&self, host: &Hostname, bulletin: &Bulletin) -> Result<Receipt, ClientError> {
@@ -174,8 +178,14 @@ impl Client {
         self.call(self.with_body(request, &secret)?).await
     }
 
-    pub async fn restart(&self, filter: &[(&str, String)], options: &WriteOptions) -> Result<Message, ClientError> {
-        self.call(self.route(Method::POST, &["nodes", "v2", "command", "restart"]).query(filter).query(options)).await
+    /// `verb` is `restart` or `reboot`.
+    pub async fn command(
+        &self,
+        verb: &str,
+        filter: &[(&str, String)],
+        options: &WriteOptions,
+    ) -> Result<Message, ClientError> {
+        self.call(self.nodes_v2(Method::POST, &["command", verb]).query(filter).query(options)).await
     }
 
     pub async fn strays(&self) -> Result<Strays, ClientError> {
@@ -197,7 +207,7 @@ impl Client {
     }
 
     pub async fn run_job(&self, name: &str, options: &WriteOptions) -> Result<Message, ClientError> {
-        self.call(self.route(Method::POST, &["nodes", "v2", "maintenance", "run", name]).query(options)).await
+        self.call(self.nodes_v2(Method::POST, &["maintenance", "run", name]).query(options)).await
     }
 
     pub async fn defined_flags(&self) -> Result<BTreeMap<FlagId, Definition>, ClientError> {
@@ -235,6 +245,10 @@ impl Client {
             take(&bytes)?;
         }
         Ok(())
+    }
+
+    fn nodes_v2(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        self.route(method, &[&["nodes", "v2"], segments].concat())
     }
 
     fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {

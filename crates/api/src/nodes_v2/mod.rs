@@ -3,6 +3,7 @@
 mod acl;
 mod application;
 mod node;
+mod upkeep;
 mod writes;
 
 use serde::{Deserialize, Serialize};
@@ -10,12 +11,16 @@ use serde::{Deserialize, Serialize};
 pub use self::acl::*;
 pub use self::application::*;
 pub use self::node::*;
+pub use self::upkeep::*;
 pub use self::writes::*;
 use crate::zone_v1::Change;
 
 /// The answer to a write.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Message {
+    /// Of a new snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<terms::SnapshotId>,
     pub message: String,
     /// Only in a dry run.
     #[serde(default, skip_serializing_if = "Option::is_none")]

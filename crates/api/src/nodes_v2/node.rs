@@ -61,6 +61,7 @@ pub struct Node {
     pub wanted_os_version: Option<Version>,
     pub defer_os_upgrade: Option<bool>,
     pub current_firmware_check: Option<Timestamp>,
+    pub wanted_firmware_check: Option<Timestamp>,
     pub vespa_version: Option<Version>,
     pub current_docker_image: Option<String>,
     #[serde(default)]
@@ -93,6 +94,7 @@ pub struct Node {
     pub reports: BTreeMap<String, Map<String, Value>>,
     pub model_name: Option<String>,
     pub switch_hostname: Option<Switch>,
+    pub archive_uri: Option<String>,
     pub failure_domain: Option<FailureDomain>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<LabelKey, LabelValue>,
@@ -100,6 +102,8 @@ pub struct Node {
     pub trust_store: Vec<Certificate>,
     pub cloud_account: Option<String>,
     pub wireguard: Option<Wireguard>,
+    #[serde(default, skip_deserializing)]
+    pub snapshot: Option<super::CurrentSnapshot>,
 }
 
 /// An application id that is written `tenant:application:instance`.

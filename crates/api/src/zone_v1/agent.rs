@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use terms::{
-    ApplicationId, Architecture, ClusterId, FailureDomain, GpuType, Hostname, Image, Quantity, Run, Slug, Span, State,
-    Version,
+    ApplicationId, Architecture, ClusterId, FailureDomain, GpuType, Hostname, Image, Location, Quantity, Run, Slug,
+    SnapshotId, Span, State, Timestamp, Version,
 };
 
 use super::SecretValue;
@@ -39,7 +40,38 @@ pub struct Assignment {
     pub report_every_ms: u64,
     /// The host waits for its agent to say that it is ready.
     pub awaits_ready: bool,
+    #[serde(default)]
+    pub host: AssignedHost,
     pub nodes: Vec<AssignedNode>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AssignedHost {
+    pub suspended: bool,
+    /// What the zone takes it to be, unless it wants to be told anew.
+    pub facts: Option<HostFacts>,
+    /// In the order in which they are to be done.
+    pub chores: Vec<Chore>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostFacts {
+    /// Of its agent.
+    pub version: Version,
+    pub os_version: Option<Version>,
+    pub can_reboot: bool,
+}
+
+/// Something that is to be done to the host itself.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Chore {
+    UpgradeAgent(Version),
+    /// With the time at which it was asked for.
+    CheckFirmware(Timestamp),
+    UpgradeOs(Version),
+    /// With its generation.
+    Reboot(u64),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -72,6 +104,37 @@ pub struct AssignedNode {
     pub members: Vec<Member>,
     /// A former member, whom its cluster is to forget now.
     pub to_forget: Option<Member>,
+    pub snapshot: Option<SnapshotOrder>,
+    /// Its data is saved for a new root disk, so it must not run.
+    #[serde(default)]
+    pub is_held: bool,
+    /// Where its logs go before it is wiped, and its folder there.
+    pub archive: Option<(Location, String)>,
+    /// Only for an agent that asks.
+    pub admission: Option<Admission>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotOrder {
+    pub id: SnapshotId,
+    /// Otherwise it is to be made.
+    pub is_restore: bool,
+    /// It tells one restore from the next.
+    pub at: Timestamp,
+    pub store: Location,
+}
+
+/// Who may connect to a node.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Admission {
+    /// Its own. With none, it is known by its ports on its host's.
+    pub addresses: Vec<IpAddr>,
+    pub ports: Vec<u16>,
+    /// Each with the TCP ports that it may reach, unless it may reach everything.
+    pub sources: Vec<(IpNet, Option<Vec<u16>>)>,
+    /// Open to anyone.
+    pub tcp_ports: Vec<u16>,
+    pub udp_ports: Vec<u16>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,11 +201,19 @@ pub struct Condition {
     pub role: Option<Slug>,
 }
 
-/// Each names a node by its id.
+/// Those that concern a node name it by its id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Deed {
     HostReady,
+    Describes(HostFacts),
+    /// With all its nodes.
+    SuspendHost,
+    /// While its nodes run on.
+    SuspendAgent,
+    ResumeHost,
+    Rebooted(u64),
+    FirmwareChecked(Timestamp),
     Suspend(String),
     Resume(String),
     Wiped(String),
@@ -152,6 +223,10 @@ pub enum Deed {
     Dropping(String, Dropping),
     /// The second is the one that it has forgotten.
     Forgot(String, String),
+    Saved(String, SnapshotId),
+    Restored(String, SnapshotId),
+    /// The snapshot is damaged, as the last says, and the node has kept its data.
+    NotRestored(String, SnapshotId, String),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

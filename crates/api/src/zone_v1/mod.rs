@@ -3,6 +3,7 @@
 mod agent;
 mod changes;
 mod document;
+mod fleet;
 mod inventory;
 mod secrets;
 mod tokens;
@@ -12,6 +13,7 @@ mod views;
 pub use self::agent::*;
 pub use self::changes::*;
 pub use self::document::*;
+pub use self::fleet::*;
 pub use self::inventory::*;
 pub use self::secrets::*;
 pub use self::tokens::*;

@@ -3,8 +3,8 @@
 //! Codes start at 1, so that a field that was left out is never read as a word.
 
 use terms::{
-    Action, Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, RetireCause, Sharing, Spread,
-    State, StorageType,
+    Action, Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, RetireCause, Sharing,
+    SnapshotState, Spread, State, StorageType,
 };
 use zone::Removal;
 
@@ -72,6 +72,7 @@ codes!(RetireCause:
     Labels = 8, Ports = 9, Spread = 10, OnSpare = 11, Surplus = 12, Imported = 13, LastCopy = 14,
 );
 codes!(Sharing: Provision = 1, Exclusive = 2, Shared = 3);
+codes!(SnapshotState: Creating = 1, Created = 2, Restoring = 3, Restored = 4);
 codes!(Spread: Preferred = 1, Required = 2, PerGroup = 3);
 codes!(State:
     Provisioned = 1, Ready = 2, Reserved = 3, Active = 4, Inactive = 5, Dirty = 6, Failed = 7, Parked = 8,

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use terms::Timestamp;
-use zone::{Control, Identity, Pause, Role, Tag, Token, TokenHash};
+use terms::{Location, Timestamp};
+use zone::{Archivist, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
 
 use super::flag::StoredFlag;
 use super::purchase::StoredHandle;
@@ -37,6 +37,34 @@ pub(super) struct StoredControl {
     condemned: BTreeMap<String, StoredHandle>,
     #[prost(string, optional, tag = "12")]
     provider: Option<String>,
+    #[prost(btree_map = "string, message", tag = "13")]
+    os_targets: BTreeMap<String, StoredOsTarget>,
+    #[prost(int64, optional, tag = "14")]
+    firmware_check: Option<i64>,
+    #[prost(message, repeated, tag = "15")]
+    archives: Vec<StoredArchive>,
+}
+
+#[derive(Message, PartialEq)]
+struct StoredOsTarget {
+    #[prost(string, tag = "1")]
+    version: String,
+    #[prost(int64, tag = "2")]
+    since: i64,
+    #[prost(string, repeated, tag = "3")]
+    lost: Vec<String>,
+    #[prost(bool, tag = "4")]
+    is_halted: bool,
+}
+
+#[derive(Message)]
+struct StoredArchive {
+    #[prost(string, tag = "1")]
+    whose: String,
+    #[prost(bool, tag = "2")]
+    is_of_account: bool,
+    #[prost(string, tag = "3")]
+    location: String,
 }
 
 #[derive(Message)]
@@ -64,9 +92,24 @@ struct StoredPause {
 
 impl From<&Control> for StoredControl {
     fn from(control: &Control) -> Self {
-        let Control { identity, tokens, target_versions, pause, suspended, flags, tag, hosts_named, condemned } =
-            control;
+        let Control {
+            identity,
+            tokens,
+            target_versions,
+            pause,
+            suspended,
+            flags,
+            tag,
+            hosts_named,
+            condemned,
+            os_targets,
+            firmware_check,
+            archives,
+        } = control;
         Self {
+            os_targets: os_targets.iter().map(|(of, target)| (of.to_string(), target.into())).collect(),
+            firmware_check: firmware_check.map(Timestamp::millis),
+            archives: archives.iter().map(StoredArchive::new).collect(),
             zone_id: tag.as_ref().map(|tag| tag.zone.to_string()),
             epoch: tag.as_ref().map_or(0, |tag| tag.epoch),
             hosts_named: *hosts_named,
@@ -92,7 +135,11 @@ impl StoredControl {
         let identity = parse_optional(self.environment)?.zip(parse_optional(self.infrastructure_tenant)?);
         let provider = parse_optional(self.provider)?.unwrap_or_default();
         let condemned = |(id, handle): (String, StoredHandle)| Ok((parse(&id)?, handle.restore()?));
+        let os_target = |(of, target): (String, StoredOsTarget)| Ok((parse(&of)?, target.restore()?));
         Ok(Control {
+            os_targets: self.os_targets.into_iter().map(os_target).collect::<Decoded<_>>()?,
+            firmware_check: self.firmware_check.map(Timestamp::from_millis),
+            archives: self.archives.into_iter().map(StoredArchive::restore).collect::<Decoded<_>>()?,
             tag: parse_optional(self.zone_id)?.map(|zone| Tag { zone, epoch: self.epoch }),
             hosts_named: self.hosts_named,
             condemned: self.condemned.into_iter().map(condemned).collect::<Decoded<_>>()?,
@@ -109,6 +156,42 @@ impl StoredControl {
             tokens: self.tokens.into_iter().map(StoredToken::restore).collect::<Decoded<_>>()?,
             target_versions: self.target_versions.into_iter().map(target).collect::<Decoded<_>>()?,
         })
+    }
+}
+
+impl From<&OsTarget> for StoredOsTarget {
+    fn from(OsTarget { version, since, lost, is_halted }: &OsTarget) -> Self {
+        let lost = lost.iter().map(ToString::to_string).collect();
+        Self { version: version.to_string(), since: since.millis(), lost, is_halted: *is_halted }
+    }
+}
+
+impl StoredOsTarget {
+    fn restore(self) -> Decoded<OsTarget> {
+        Ok(OsTarget {
+            version: parse(&self.version)?,
+            since: Timestamp::from_millis(self.since),
+            lost: self.lost.iter().map(|hostname| parse(hostname)).collect::<Decoded<_>>()?,
+            is_halted: self.is_halted,
+        })
+    }
+}
+
+impl StoredArchive {
+    fn new((whose, location): (&Archivist, &Location)) -> Self {
+        let (whose, is_of_account) = match whose {
+            Archivist::Tenant(tenant) => (tenant.to_string(), false),
+            Archivist::Account(account) => (account.to_string(), true),
+        };
+        Self { whose, is_of_account, location: location.to_string() }
+    }
+
+    fn restore(self) -> Decoded<(Archivist, Location)> {
+        let whose = match self.is_of_account {
+            true => Archivist::Account(parse(&self.whose)?),
+            false => Archivist::Tenant(parse(&self.whose)?),
+        };
+        Ok((whose, parse(&self.location)?))
     }
 }
 

@@ -16,6 +16,7 @@ mod health;
 mod node;
 mod purchase;
 mod secret;
+mod snapshot;
 mod targets;
 mod values;
 
@@ -24,7 +25,10 @@ use std::sync::Arc;
 
 use prost::Message;
 use terms::{ApplicationId, Hostname};
-use zone::{Application, Change, ChangeSet, ClusterSpec, Control, Node, Revision, Secret, SecretId, Zone};
+use zone::{
+    Application, Change, ChangeSet, ClusterSpec, Control, Node, Revision, Secret, SecretId, Snapshot, SnapshotName,
+    Zone,
+};
 
 use self::application::{StoredApplication, StoredCluster};
 use self::control::StoredControl;
@@ -33,6 +37,7 @@ use self::frame::{Label, seal, unseal};
 pub(crate) use self::frame::{chunk_label, entry_label};
 use self::node::StoredNode;
 use self::secret::StoredSecret;
+use self::snapshot::StoredSnapshot;
 use self::values::parse;
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -73,6 +78,8 @@ struct Batch {
     control: Option<StoredControl>,
     #[prost(message, repeated, tag = "7")]
     secrets: Vec<StoredSecret>,
+    #[prost(message, repeated, tag = "8")]
+    snapshots: Vec<StoredSnapshot>,
 }
 
 /// The clusters of a batch that is being written. Each is stored once, however many nodes share it.
@@ -113,13 +120,14 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
         deleted_applications: deleted(&changes.applications).map(|application| application.id.to_string()).collect(),
         control: changes.control.as_ref().map(|change| StoredControl::from(&**change.record())),
         secrets: changes.secrets.iter().map(|it| StoredSecret::new(it.record(), it.after().is_some())).collect(),
+        snapshots: changes.snapshots.iter().map(|it| StoredSnapshot::new(it.record(), it.after().is_some())).collect(),
         ..Batch::of(nodes.filter_map(Change::after), applications.filter_map(Change::after))
     };
     seal(entry_label(revision), &batch)
 }
 
-/// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state and
-/// the secrets.
+/// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state, the
+/// secrets and the snapshots.
 pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIterator<Item = Vec<u8>> {
     let (mut nodes, mut applications) = (zone.nodes(), zone.applications());
     let pieces = (nodes.len() + applications.len()).div_ceil(CHUNK_RECORDS).max(1) as u32;
@@ -131,6 +139,7 @@ pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIter
         if is_last {
             batch.control = Some(StoredControl::from(&**zone.control()));
             batch.secrets = zone.secrets().map(|secret| StoredSecret::new(secret, true)).collect();
+            batch.snapshots = zone.snapshots().map(|snapshot| StoredSnapshot::new(snapshot, true)).collect();
         }
         seal(chunk_label(revision, number, is_last), &batch)
     })
@@ -138,10 +147,11 @@ pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIter
 
 /// What batches are read into.
 pub(crate) trait Target {
-    /// With none, it is deleted. So are the next two.
+    /// With none, it is deleted. So are the next three.
     fn node(&mut self, hostname: Hostname, node: Option<Node>);
     fn application(&mut self, id: ApplicationId, application: Option<Application>);
     fn secret(&mut self, id: SecretId, secret: Option<Secret>);
+    fn snapshot(&mut self, name: SnapshotName, snapshot: Option<Snapshot>);
     fn control(&mut self, control: Control);
 }
 
@@ -173,6 +183,10 @@ impl Decoder {
         for stored in batch.secrets {
             let (id, secret) = stored.restore()?;
             target.secret(id, secret);
+        }
+        for stored in batch.snapshots {
+            let (name, snapshot) = stored.restore()?;
+            target.snapshot(name, snapshot);
         }
         if let Some(control) = batch.control {
             target.control(control.restore()?);

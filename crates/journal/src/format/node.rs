@@ -162,6 +162,8 @@ struct StoredSite {
     upgrade_to: Option<String>,
     #[prost(bytes, optional, tag = "17")]
     agent_token: Option<Vec<u8>>,
+    #[prost(bool, tag = "18")]
+    may_enrol_anew: bool,
 }
 
 /// Each report is JSON text.
@@ -183,6 +185,12 @@ struct StoredStatus {
     wireguard: Option<Dated>,
     #[prost(btree_map = "string, string", tag = "8")]
     reports: BTreeMap<String, String>,
+    #[prost(int64, optional, tag = "9")]
+    upgrading_since: Option<i64>,
+    #[prost(bool, tag = "10")]
+    cannot_reboot: bool,
+    #[prost(string, optional, tag = "11")]
+    snapshot: Option<String>,
 }
 
 #[derive(Message)]
@@ -352,6 +360,7 @@ impl From<&Site> for StoredSite {
             intent,
             upgrade_to,
             agent_token,
+            may_enrol_anew,
         } = site;
         Self {
             pool_addresses: pool.addresses.iter().map(store_address).collect(),
@@ -371,6 +380,7 @@ impl From<&Site> for StoredSite {
             intent: intent.as_ref().map(Into::into),
             upgrade_to: text(upgrade_to),
             agent_token: agent_token.map(Vec::from),
+            may_enrol_anew: *may_enrol_anew,
         }
     }
 }
@@ -396,6 +406,7 @@ impl StoredSite {
             purchase: self.purchase.map(StoredPurchase::restore).transpose()?,
             intent: self.intent.map(StoredIntent::restore).transpose()?,
             upgrade_to: parse_optional(self.upgrade_to)?,
+            may_enrol_anew: self.may_enrol_anew,
             agent_token: self
                 .agent_token
                 .map(TryInto::try_into)
@@ -412,6 +423,9 @@ impl From<&Status> for StoredStatus {
             image,
             os_version,
             wanted_os_version,
+            upgrading_since,
+            cannot_reboot,
+            snapshot,
             firmware_checked_at,
             trust_store,
             wireguard,
@@ -423,6 +437,9 @@ impl From<&Status> for StoredStatus {
             image: text(image),
             os_version: text(os_version),
             wanted_os_version: text(wanted_os_version),
+            upgrading_since: upgrading_since.map(Timestamp::millis),
+            cannot_reboot: *cannot_reboot,
+            snapshot: text(snapshot),
             firmware_checked_at: firmware_checked_at.map(Timestamp::millis),
             trust_store: trust_store
                 .iter()
@@ -445,6 +462,9 @@ impl StoredStatus {
             image: parse_optional(self.image)?,
             os_version: parse_optional(self.os_version)?,
             wanted_os_version: parse_optional(self.wanted_os_version)?,
+            upgrading_since: self.upgrading_since.map(time),
+            cannot_reboot: self.cannot_reboot,
+            snapshot: parse_optional(self.snapshot)?,
             firmware_checked_at: self.firmware_checked_at.map(time),
             trust_store: restore_all(self.trust_store, |it| {
                 Ok(TrustedCertificate { fingerprint: it.text, expiry: time(it.at) })

@@ -33,6 +33,8 @@ pub(super) struct StoredIntent {
     kind: u32,
     #[prost(string, optional, tag = "2")]
     request: Option<String>,
+    #[prost(int64, tag = "3")]
+    since: i64,
 }
 
 #[derive(Message, PartialEq)]
@@ -89,8 +91,9 @@ impl StoredPurchase {
 impl From<&Intent> for StoredIntent {
     fn from(intent: &Intent) -> Self {
         match intent {
-            Intent::Destroy => Self { kind: 1, request: None },
-            Intent::ReplaceRootDisk(request) => Self { kind: 2, request: Some(request.to_string()) },
+            Intent::Destroy => Self { kind: 1, request: None, since: 0 },
+            Intent::ReplaceRootDisk(request) => Self { kind: 2, request: Some(request.to_string()), since: 0 },
+            Intent::SaveData(since) => Self { kind: 3, request: None, since: since.millis() },
         }
     }
 }
@@ -100,6 +103,7 @@ impl StoredIntent {
         match (self.kind, parse_optional(self.request)?) {
             (1, None) => Ok(Intent::Destroy),
             (2, Some(request)) => Ok(Intent::ReplaceRootDisk(request)),
+            (3, None) => Ok(Intent::SaveData(Timestamp::from_millis(self.since))),
             _ => Err(Undecodable::Field("intent")),
         }
     }

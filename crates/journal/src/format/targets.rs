@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terms::{ApplicationId, Hostname};
-use zone::{Application, Control, Draft, Node, Records, Secret, SecretId};
+use zone::{Application, Control, Draft, Node, Records, Secret, SecretId, Snapshot, SnapshotName};
 
 use super::Target;
 
@@ -26,6 +26,10 @@ impl Target for Records {
 
     fn secret(&mut self, id: SecretId, secret: Option<Secret>) {
         set(&mut self.secrets, id, secret);
+    }
+
+    fn snapshot(&mut self, name: SnapshotName, snapshot: Option<Snapshot>) {
+        set(&mut self.snapshots, name, snapshot);
     }
 
     fn control(&mut self, control: Control) {
@@ -52,6 +56,13 @@ impl Target for Draft {
         match secret {
             Some(secret) => self.put_secret(secret),
             None => self.delete_secret(&id),
+        }
+    }
+
+    fn snapshot(&mut self, name: SnapshotName, snapshot: Option<Snapshot>) {
+        match snapshot {
+            Some(snapshot) => self.put_snapshot(snapshot),
+            None => self.delete_snapshot(&name),
         }
     }
 

@@ -4,7 +4,7 @@
 //! twice a second. A server that has seen one version for the whole of `TAKEOVER` may replace the holder, and that
 //! write of its own makes every one of the old leader's fail.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,8 @@ const SETTLING: Duration = Duration::from_millis(2500);
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Head {
     format: u32,
+    /// Made up when the store was, which tells it from another at the same path.
+    store: String,
     pub(super) extent: Extent,
     holder: Option<Holder>,
     /// Made up for the write that left it so.
@@ -56,6 +58,7 @@ pub(super) enum Step {
 pub(super) struct Post {
     /// The head as this server last wrote it, while it leads. It is locked for the length of a write.
     held: Mutex<Option<Versioned>>,
+    store: OnceLock<String>,
     lease: Mutex<Lease>,
     seen: Mutex<Option<Seen>>,
 }
@@ -88,7 +91,7 @@ fn listing(client: &Client) -> String {
 
 impl Head {
     pub(super) fn new(format: u32) -> Self {
-        Self { format, ..Self::default() }
+        Self { format, store: random_id(), ..Self::default() }
     }
 }
 
@@ -114,8 +117,11 @@ impl ZooKeeperStore {
         if let Some(found) = format.filter(|&format| format > FORMAT_VERSION.into()) {
             return Err(StoreError::Newer { place: self.place.clone(), found: found.try_into().unwrap_or(u32::MAX) });
         }
-        let head = serde_json::from_slice(&bytes).map_err(|_| self.damaged("its head is not that of a zone"))?;
-        Ok((head, stat.version))
+        let head: Head = serde_json::from_slice(&bytes).map_err(|_| self.damaged("its head is not that of a zone"))?;
+        match *self.post.store.get_or_init(|| head.store.clone()) == head.store {
+            true => Ok((head, stat.version)),
+            false => Err(StoreError::Replaced { place: self.place.clone() }),
+        }
     }
 
     /// The extent as this server has left it, which a member that lags may not show.

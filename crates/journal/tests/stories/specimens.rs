@@ -201,9 +201,12 @@ fn site(n: usize) -> Site {
             node_addresses: 7,
             is_urgent: n.is_multiple_of(2),
         }),
-        intent: Some([Intent::Destroy, Intent::ReplaceRootDisk(the("a-request"))][n % 2].clone()),
+        intent: Some(
+            [Intent::Destroy, Intent::ReplaceRootDisk(the("a-request")), Intent::SaveData(time(120))][n % 3].clone(),
+        ),
         upgrade_to: Some(the("newer")),
         agent_token: Some([9; 32]),
+        may_enrol_anew: true,
     }
 }
 
@@ -213,6 +216,9 @@ fn status() -> Status {
         version: Some(the("8.1.1")),
         image: Some(the("registry.example/search:8.0")),
         os_version: Some(the("9.4")),
+        upgrading_since: Some(time(121)),
+        cannot_reboot: true,
+        snapshot: Some(snapshot(0).name.id),
         wanted_os_version: Some(the("9.5")),
         firmware_checked_at: Some(time(102)),
         trust_store: vec![TrustedCertificate { fingerprint: "ab:cd".into(), expiry: time(103) }],
@@ -290,6 +296,20 @@ fn document(n: usize) -> Arc<Document> {
     })
 }
 
+pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
+    zone::Snapshot {
+        name: zone::SnapshotName { hostname: the("h1-1"), id: the(&format!("{n:032}")) },
+        state: terms::SnapshotState::ALL[n % 4],
+        seat: zone::Seat { application: the("shop.search.default"), cluster: the("db"), index: 3 },
+        account: Some(the("aws:111222333444")),
+        history: terms::SnapshotState::ALL.iter().map(|&state| (state, time(124))).collect(),
+        store: the("file:///srv/snapshots"),
+        key: Some(zone::SealedKey { text: "sealed".into(), version: 2 }),
+        fault: Some("its file is missing".into()),
+        is_discarded: true,
+    }
+}
+
 pub(crate) fn control() -> Control {
     let roles = [Role::Admin, Role::Enrol, Role::Reader, Role::Tenant(the("shop")), Role::Host(the("h1"))];
     let token = |(byte, role): (u8, _)| {
@@ -301,6 +321,15 @@ pub(crate) fn control() -> Control {
     Control {
         tag: Some(Tag { zone: the("a-zone"), epoch: 3 }),
         hosts_named: 12,
+        os_targets: [(
+            NodeType::Host,
+            zone::OsTarget { version: the("9.5"), since: time(122), lost: [the("h1")].into(), is_halted: true },
+        )]
+        .into(),
+        firmware_check: Some(time(123)),
+        archives: [zone::Archivist::Tenant(the("shop")), zone::Archivist::Account(the("aws:111222333444"))]
+            .map(|whose| (whose, the("s3://logs")))
+            .into(),
         condemned: [(the("i-3"), stray)].into(),
         pause: Some(Pause { since: time(107), reason: "a storm".into() }),
         suspended: [the("shop.app1.blue")].into(),

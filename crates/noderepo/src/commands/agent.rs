@@ -1,5 +1,6 @@
 //! `agent`.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use serde_json::json;
 use terms::counted;
 
 use super::process::{start_log, stop_signal};
-use crate::arguments::{Agent, Machine, Target};
+use crate::arguments::{Agent, Chores, Machine, Target};
 use crate::connection::connect;
 use crate::output::Output;
 use crate::problem::Problem;
@@ -20,12 +21,14 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         allow_processes,
         docker_socket,
         network,
+        firewall,
         stop_nodes,
         adopt,
         discard,
         re_enrol,
         leash,
         log_format,
+        chores,
         machine,
     } = arguments;
     let (stop, store) = (stop_signal(false)?, Rc::new(open(&data, leash).await?));
@@ -53,10 +56,31 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         return Ok(());
     }
     start_log(log_format, "info");
+    let Chores {
+        reboot_command,
+        os_upgrade_command,
+        os_version_command,
+        firmware_command,
+        agent_upgrade_command,
+        boot_id_file,
+    } = chores;
+    let commands = agent::Commands {
+        reboot: reboot_command,
+        upgrade_os: os_upgrade_command,
+        os_version: os_version_command,
+        check_firmware: firmware_command,
+        upgrade_agent: agent_upgrade_command,
+        boot_id_file,
+    };
+    // Once it is replaced, the system no longer knows it by this name.
+    let program =
+        std::env::current_exe().map_err(|error| Problem::new(format!("cannot find this program: {error}")))?;
     let keep = async {
         let identity = identify(&store, target, machine).await?;
         tracing::info!(hostname = %identity.hostname, data = %data.display(), "keeping");
-        Ok::<_, Problem>(agent::run(&store, target.without_token()?, identity, means.clone()).await?)
+        agent::run(&store, target.without_token()?, identity, means.clone(), commands, firewall).await?;
+        let error = std::process::Command::new(&program).args(std::env::args_os().skip(1)).exec();
+        Err::<(), _>(Problem::new(format!("cannot start the new {}: {error}", program.display())))
     };
     tokio::select! {
         outcome = keep => outcome?,

@@ -77,6 +77,9 @@ pub(super) fn restore(path: &Path, place: &Place, output: &Output) -> Result<(),
     let mut draft = Draft::new(&Zone::new(Arc::new(file.settings), records), now, seed);
     rules::restoring::restore(&mut draft);
     journal.found(&draft, now, Cause::new("system", format!("restore {}", contents.in_words())))?;
+    if contents.secrets > 0 {
+        output.note("its secrets open only with the key file of the server that it was saved from; bring that too");
+    }
     output.show(&contents, |contents| {
         format!(
             "Restored {}, into {}.\nStart the zone with `noderepo serve` and the same options. \

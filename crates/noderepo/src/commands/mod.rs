@@ -2,7 +2,9 @@
 
 mod agent;
 mod applications;
+mod archives;
 mod backup;
+mod capacity;
 mod dev;
 mod diff;
 mod events;
@@ -18,13 +20,16 @@ mod process;
 mod secrets;
 mod serve;
 mod simulate;
+mod snapshots;
 mod status;
 mod tokens;
+mod upgrade;
 mod waits;
 
 use std::process::ExitCode;
 
 use api::WriteOptions;
+use api::nodes_v2::Message;
 use api::zone_v1::Resources;
 
 use crate::arguments::{Command, GiveUp, Hosts, HostsAction, JobsAction, TakeOut, Target, Write};
@@ -37,13 +42,18 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
     match command {
         Command::Dev(arguments) => dev::run(arguments, output).await,
         Command::Serve(arguments) => serve::run(arguments).await,
-        Command::Agent(arguments) => agent::run(arguments, target, output).await,
+        Command::Agent(arguments) => agent::run(*arguments, target, output).await,
         Command::Tokens { action } => tokens::run(&client()?, action, output).await,
         Command::Secrets { action } => secrets::run(&client()?, action, output).await,
         Command::Hello { port } => hello::run(port).await,
         Command::Restart { application, cluster, hostname, write } => {
             operations::restart(&client()?, &application, (cluster, hostname), write.into(), output).await
         }
+        Command::Reboot(arguments) => operations::reboot(&client()?, arguments, output).await,
+        Command::Upgrade { action } => upgrade::run(&client()?, action, output).await,
+        Command::Capacity(arguments) => return capacity::run(&client()?, arguments, output).await,
+        Command::Snapshots { action } => snapshots::run(&client()?, action, output).await,
+        Command::Archives { action } => archives::run(&client()?, action, output).await,
         Command::Backup { file } => backup::save(&client()?, &file, output).await,
         Command::Restore { file, place } => backup::restore(&file, &place, output),
         Command::Import(arguments) => import::run(&arguments, output),
@@ -103,6 +113,14 @@ impl GiveUp {
     fn with(self, write: Write) -> WriteOptions {
         WriteOptions { give_up_data: Some(joined(&self.give_up_data, ",")), ..write.into() }
     }
+}
+
+/// The answer to a write on `/nodes/v2`, and what to do next.
+fn show_message(output: &Output, answer: &Message, next: &str) {
+    output.show(answer, |Message { message, changes, .. }| match changes {
+        Some(changes) => format!("{}Nothing was changed.", diff::lines(changes, usize::MAX)),
+        None => format!("{}. {next}", message.trim_end_matches('.')),
+    });
 }
 
 /// The cells for vcpu, memory, disk and GPUs.

@@ -1,12 +1,11 @@
-//! `retire`, `fail`, `park`, `restart`, `pause`, `resume` and `jobs`.
+//! `retire`, `fail`, `park`, `restart`, `reboot`, `pause`, `resume` and `jobs`.
 
-use api::nodes_v2::Message;
 use api::zone_v1::{Job, Jobs, Operation, Outcome};
 use api::{Client, WriteOptions};
-use terms::{ApplicationId, ClusterId, Hostname};
+use terms::{ApplicationId, ClusterId, Hostname, NodeType};
 
-use super::diff;
-use crate::arguments::TakeOut;
+use super::{diff, joined, show_message};
+use crate::arguments::{Reboot, TakeOut};
 use crate::output::{Output, cell, table, with_progress};
 use crate::problem::Problem;
 
@@ -37,10 +36,30 @@ pub(super) async fn restart(
     super::applications::find(client, id).await?;
     let filter = [("application", id.to_string()), ("clusterId", cell(&cluster)), ("hostname", cell(&hostname))];
     let filter = Vec::from_iter(filter.into_iter().filter(|(_, value)| !value.is_empty()));
-    output.show(&client.restart(&filter, &options).await?, |Message { message, changes }| match changes {
-        Some(changes) => format!("{}Nothing was changed.", diff::lines(changes, usize::MAX)),
-        None => format!("{message}. `noderepo explain {id}` shows what they wait for."),
-    });
+    let answer = client.command("restart", &filter, &options).await?;
+    show_message(output, &answer, &format!("`noderepo explain {id}` shows what they wait for."));
+    Ok(())
+}
+
+pub(super) async fn reboot(
+    client: &Client,
+    Reboot { hostnames, all, write }: Reboot,
+    output: &Output,
+) -> Result<(), Problem> {
+    let named = [("hostname", joined(&hostnames, ","))];
+    let hosts = if all { Vec::new() } else { client.hosts(&named).await?.hosts };
+    if let Some(name) = hostnames.iter().find(|&name| !hosts.iter().any(|host| host.hostname == *name)) {
+        return Err(Problem::new(format!(
+            "there is no host {name}; `noderepo hosts` lists them, and `restart` is for nodes"
+        )));
+    }
+    let types = Vec::from_iter(NodeType::ALL.iter().filter(|node_type| node_type.is_host()));
+    let filter = if all { [("type", joined(&types, ","))] } else { named };
+    show_message(
+        output,
+        &client.command("reboot", &filter, &write.into()).await?,
+        "`noderepo status` shows what they wait for.",
+    );
     Ok(())
 }
 
@@ -83,9 +102,6 @@ pub(super) async fn jobs(client: &Client, output: &Output) -> Result<(), Problem
 pub(super) async fn run_job(client: &Client, job: &str, dry_run: bool, output: &Output) -> Result<(), Problem> {
     let options = WriteOptions { dry_run, ..WriteOptions::default() };
     let answer = with_progress(format!("Running {job}"), client.run_job(job, &options)).await?;
-    output.show(&answer, |Message { message, changes }| match changes {
-        Some(changes) => format!("{}Nothing was changed.", diff::lines(changes, usize::MAX)),
-        None => format!("{message}. `noderepo events` shows what it did."),
-    });
+    show_message(output, &answer, "`noderepo events` shows what it did.");
     Ok(())
 }

@@ -30,7 +30,8 @@ impl Plane {
         address: SocketAddr,
         clock: Clock,
     ) -> Result<Self, Problem> {
-        let (vault, mut local) = (vault(&file, data)?, None);
+        let (vault, mut local) = (vault(&file, data)?.with_snapshot_keys(file.snapshot_keys.clone()), None);
+        vault.complaint(loaded.records.secrets.values()).inspect(|complaint| tracing::warn!("{complaint}"));
         let enrolment_token = random_text().map_err(Problem::new)?;
         let real = |provider| Some(Supplier { provider, is_simulated: false });
         // A rehearsal touches nothing real.
@@ -100,7 +101,7 @@ fn vault(file: &ZoneFile, data: &Path) -> Result<Vault, Problem> {
     };
     let problem = |cause: String| {
         Problem::new(format!(
-            "cannot use the key in {}: {cause}; `openssl rand -hex 32` prints a new one",
+            "cannot use the key in {}: {cause}; copy it from where the zone ran before, or for a new zone make one with `openssl rand -hex 32`",
             path.display()
         ))
     };

@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use engine::{Clock, Engine, Standing};
-use journal::{Journal, Loaded, StoreError};
+use journal::{Journal, Loaded, SqliteStore, StoreError};
 use server::{Front, Tls};
 use zone::{Role, Zone};
 
@@ -19,6 +19,9 @@ use crate::problem::Problem;
 
 /// Twice what it takes to become the leader of a zone that has no other server.
 const TO_LEAD: Duration = Duration::from_secs(12);
+
+/// It is in the data folder of a server that has served a zone from ZooKeeper.
+const SHARED_MARK: &str = "zone-is-in-zookeeper";
 
 pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let Serve { place, listen, url, node, rehearsal, new_token: replace_token, change_zone, log_format } = arguments;
@@ -33,12 +36,17 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let data = place.data.map_or_else(default_data_folder, Ok)?;
     start_log(log_format, "info");
 
-    let (front, address) = front(&file, listen, url).await?;
+    let (Front { listener, tls, is_secure, url, ca_file }, address) = front(&file, listen, url).await?;
+    // While it waits for ZooKeeper, callers are better turned away than left unanswered.
+    let listener = file.ensemble.is_none().then_some(listener);
     let (journal, loaded) = tokio::select! {
-        opened = open_when_there(&file, &data, &front.url) => opened?,
+        opened = open_when_there(&file, &data, &url) => opened?,
         () = &mut stop => return Ok(()),
     };
+    let listener = if let Some(listener) = listener { listener } else { bind(address).await?.0 };
+    let front = Front { listener, tls, is_secure, url, ca_file };
     if !change_zone {
+        check_not_astray(&journal, &loaded, &data)?;
         check_identity(
             &loaded.records,
             &file.settings,
@@ -62,11 +70,38 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let until_stopped = async {
         tokio::select! {
             problem = take_charge_of_each_term(&engine, &data), if engine.is_shared() => failure = Some(problem),
+            problem = keep_to_the_store(&engine, &data), if engine.is_shared() => failure = Some(problem),
             () = stop => {}
         }
     };
     plane.serve(front, until_stopped).await?;
     failure.map_or(Ok(()), Err)
+}
+
+/// A slip in the zone file must not found a second zone beside the one that this folder has served.
+fn check_not_astray(journal: &Journal, loaded: &Loaded, data: &Path) -> Result<(), Problem> {
+    let has_served = data.join(SHARED_MARK).exists() || (journal.election().is_some() && SqliteStore::is_in(data));
+    if loaded.records.revision > 0 || !has_served {
+        return Ok(());
+    }
+    Err(Problem::new(format!(
+        "the store in {} is empty, and {} has served a zone before; check store.zookeeper in the zone file, or \
+         restore a backup, or to begin a new zone add --change-zone",
+        journal.place(),
+        data.display()
+    )))
+}
+
+/// It ends if the store turns out to be another than was loaded.
+async fn keep_to_the_store(engine: &Engine, data: &Path) -> Problem {
+    engine.passed(0).await;
+    let _ = std::fs::create_dir_all(data).and_then(|()| std::fs::write(data.join(SHARED_MARK), ""));
+    loop {
+        let is_replaced = |standing: &Standing| matches!(standing, Standing::OutOfTouch(StoreError::Replaced { .. }));
+        if let Standing::OutOfTouch(error) = engine.standing_that(is_replaced).await {
+            return error.into();
+        }
+    }
 }
 
 fn is_leading(standing: &Standing) -> bool {
@@ -149,12 +184,15 @@ fn stopped_clock(journal: &Journal) -> Result<Clock, Problem> {
 fn admin_token(zone: &Zone, data: &Path, replace: bool) -> Result<Option<String>, Problem> {
     let given = token_from_environment();
     if !replace && zone.control().tokens.values().any(|token| token.role == Role::Admin) {
-        if given.is_some_and(|token| !server::is_known_token(zone, &token)) {
+        if given.is_some_and(|token| server::token_name(zone, &token).is_none()) {
             tracing::warn!("NODEREPO_TOKEN is not this zone's token; to make it that, start with --new-token");
         }
         return Ok(None);
     }
     match given {
+        Some(token) if let Some(name) = server::token_name(zone, &token).filter(|&name| name != "admin") => {
+            Err(Problem::new(format!("NODEREPO_TOKEN is the token {name}, which would become the admin's; unset it")))
+        }
         Some(token) if token.trim().bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Some(token)),
         Some(_) => Err(Problem::new("NODEREPO_TOKEN cannot be sent in a header; use ASCII without spaces")),
         None => (if replace { new_secret(&token_file(data)) } else { stored_or_new_secret(&token_file(data)) })

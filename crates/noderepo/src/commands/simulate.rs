@@ -20,7 +20,9 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
     let mut runs = 0;
     let (seed, report) = loop {
         let seed = arguments.seed.wrapping_add(runs);
-        let scenario = given.clone().unwrap_or_else(|| Scenario::generated(seed));
+        let scenario =
+            given.clone().or_else(|| Some(Scenario::upgrading(arguments.upgrade?, arguments.fleet_size, seed)));
+        let scenario = scenario.unwrap_or_else(|| Scenario::generated(seed));
         let show = |share: f64| progress.set_position(runs * STEPS + (share * STEPS as f64) as u64);
         let report = simulator::run(scenario, arguments.faults, seed, show).map_err(Problem::new)?;
         runs += 1;
@@ -49,7 +51,7 @@ fn scenario(workload: &Path, arguments: &Simulate, output: &Output) -> Result<Sc
         None => return Err(Problem::new("the zone has no hosts and cannot buy any; give --hosts or --catalog")),
     };
     let workload = read_workload(Source::read(workload)?, |note| output.note(note))?;
-    Ok(Scenario { settings, hosts, config_servers: false, workload })
+    Ok(Scenario { settings, hosts, config_servers: false, workload, upgrade: None })
 }
 
 /// The command that repeats one run.
@@ -64,15 +66,19 @@ fn replay(arguments: &Simulate, seed: u64) -> String {
     let files: String =
         files.iter().filter_map(|(flag, path)| Some(format!(" --{flag} {}", quoted(path.as_ref()?)))).collect();
     let switch = |flag, on| if on { flag } else { "" };
+    let upgrade = arguments
+        .upgrade
+        .map(|it| format!(" --upgrade {it} --fleet-size {}", arguments.fleet_size))
+        .unwrap_or_default();
     format!(
-        "noderepo simulate{files}{}{} --seed {seed}",
+        "noderepo simulate{files}{}{upgrade}{} --seed {seed}",
         switch(" --generated", arguments.generated),
         switch(" --faults", arguments.faults)
     )
 }
 
 fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) {
-    let Report { violations, digest, first_refusal, .. } = report;
+    let Report { violations, digest, first_refusal, upgrade, .. } = report;
     let figures = json!({
         "runs": runs,
         "seed": seed,
@@ -93,6 +99,7 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
     let mut answer = figures.clone();
     if let Some(fields) = answer.as_object_mut() {
         fields.extend(first_refusal.iter().map(|refusal| ("first_refusal".into(), json!(refusal))));
+        fields.extend(upgrade.map(|took| ("upgrade_s".into(), json!(took.as_secs()))));
         if !violations.is_empty() {
             fields.extend([("violated".into(), json!(violations)), ("replay".into(), json!(replay))]);
         }
@@ -105,6 +112,7 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
             .map(|(name, value)| [name.clone(), value.to_string().replace('"', "")]);
         let mut text = table(["", ""], rows);
         text.extend(first_refusal.iter().map(|refusal| format!("The first refusal came {refusal}\n")));
+        text.extend(upgrade.map(|took| format!("Every host had the new OS after {:.2}.\n", terms::Span::from(took))));
         text.extend(violations.iter().map(|violation| format!("! {violation}\n")));
         if violations.is_empty() { text } else { format!("{text}To see it again: {replay}") }
     });

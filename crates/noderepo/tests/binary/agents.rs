@@ -18,24 +18,6 @@ fn patient() -> Home {
     Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '8s'\n")
 }
 
-/// A service that notes each of its starts in its data, and is well once it has. The release `broken` ends at once.
-fn service(nodes: usize, release: &str) -> Value {
-    let script = r#"[ "$RELEASE" != broken ] || { echo "no such flag: --fast"; exit 1; }
-        echo "$RELEASE {{node.index}}" >> "$NODE_DATA/starts"; exec sleep 600"#;
-    let mut document = content(nodes);
-    document["clusters"]["db"]["run"] = json!({
-        "command": ["sh", "-c", script],
-        "env": {"RELEASE": release},
-        "settle": "0s",
-        "health": {"command": ["test", "-s", "{{folder.data}}/starts"]},
-    });
-    document
-}
-
-fn starts(fleet: &Fleet, node: &str) -> String {
-    std::fs::read_to_string(fleet.folder(node).join("data/starts")).unwrap_or_default().replace('\n', "; ")
-}
-
 #[track_caller]
 fn await_state(fleet: &Fleet, node: &str, state: &str) {
     eventually(state, || {

@@ -217,3 +217,39 @@ fn a_node_with_gpus_asks_the_engine_for_them() {
     let request = eventually("it has a container", || engine.inspect(&fleet, "h1-1").ok_or_else(String::new));
     assert_eq!(request["HostConfig"]["DeviceRequests"][0]["DeviceIDs"], json!(["0", "1"]));
 }
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn a_container_on_a_network_of_its_own_has_its_firewall_inside() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let (image, network) = (engine.build("", "one"), engine.name.clone());
+    engine.run(&["network", "create", "--subnet", "198.18.78.0/24", &network]);
+    engine.cleanups.push(vec!["network".into(), "rm".into(), network.clone()]);
+    // The agent's rules for its host go into a namespace that ends at once, and never reach this machine's own.
+    let path = std::env::var("PATH").unwrap();
+    home.write("tmp/nft", format!("#!/bin/sh\nPATH='{path}'\n[ \"$(readlink /proc/self/ns/net)\" != '{}' ] || exec unshare --net nft \"$@\"\nexec nft \"$@\"",
+        std::fs::read_link("/proc/self/ns/net").unwrap().display()));
+    std::fs::set_permissions(home.path("tmp/nft"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut fleet = Fleet::with_flags(&home, 1, &["--network", &network]);
+    fleet.restart_agent("h1", &["--firewall"], &format!("{}:{path}", home.path("tmp").display()));
+    fleet
+        .server
+        .post("/zone/v1/hosts", &json!({"hosts": [{"hostname": "h1", "pool": ["198.18.78.9", "198.18.78.10"]}]}))
+        .ok();
+    let mut document = service(1, &image);
+    document["clusters"]["db"]["run"]["health"] = json!({"command": ["true"]});
+    fleet.server.put(SHOP, &document).ok();
+    fleet.server.put("/zone/v1/application/bank.ledger.default", &document).ok();
+    for id in [ID, "bank.ledger.default"] {
+        fleet.settled(id, 1, |_| true);
+    }
+    let await_answer = |words: &str| {
+        let fetch = || engine.read(&fleet, "h1-2", "wget -qO- http://198.18.78.9:8080/starts 2>&1; true");
+        eventually(words, || Some(fetch()).filter(|it| !it.contains(words)).map_or(Ok(()), Err));
+    };
+    await_answer("Connection refused");
+    document["clusters"]["db"]["run"]["ports"]["http"] = json!({"number": 8080, "from": ["bank.ledger.default"]});
+    fleet.server.put(SHOP, &document).ok();
+    await_answer("one as");
+}

@@ -19,6 +19,14 @@ const GRANTED: &str = "
     GET /nodes/v2/application/{id} reader tenant
     GET /nodes/v2/applications/{id} reader tenant
     POST /nodes/v2/application/{id}/drop-documents tenant
+    GET /nodes/v2/wireguard reader any-host
+    GET /nodes/v2/snapshot/{hostname} reader host
+    POST /nodes/v2/snapshot/{hostname} host
+    GET /nodes/v2/snapshot/{hostname}/{snapshot} reader host
+    PATCH /nodes/v2/snapshot/{hostname}/{snapshot} host
+    DELETE /nodes/v2/snapshot/{hostname}/{snapshot} host
+    POST /nodes/v2/snapshot/{hostname}/{snapshot}/restore host
+    POST /nodes/v2/snapshot/{hostname}/{snapshot}/key host
     GET /orchestrator/v1/hosts/{hostname} reader host
     PUT /orchestrator/v1/hosts/{hostname}/suspended host
     DELETE /orchestrator/v1/hosts/{hostname}/suspended host
@@ -212,4 +220,43 @@ fn tokens_are_listed_expire_and_are_revoked_and_never_reach_the_store_the_log_or
     assert!(
         ![events, log, stored].iter().any(|text| text.contains(&token) || text.contains(home.token.as_ref().unwrap()))
     );
+}
+
+#[test]
+fn a_tenant_cannot_leave_its_budget_by_an_admin_cluster_and_a_host_cannot_undo_an_operator() {
+    let home = Home::configured("[zone]\nspare_hosts = 0\n[quota]\nbudget_per_hour = 10\n");
+    let server = zone(&home);
+    let tenant = server.with_token(Some(&server.token("ci", &["tenant", "--tenant", "shop"])));
+    let mut document = image(2);
+    document["clusters"]["free"] = json!({"type": "admin", "nodes": 1});
+    assert_says(tenant.put(SHOP, &document).refused(403, "FORBIDDEN"), "an admin cluster");
+    for api in [&*server, &tenant] {
+        api.put(SHOP, &document).ok();
+    }
+
+    let host = server.with_token(Some(&server.token("box", &["host", "--host", "h1"])));
+    server.cli(&["retire", "h1"]).succeeded();
+    for report in [json!({"type": "HARD_FAIL"}), Value::Null] {
+        host.patch_node("h1", &json!({"reports": {"x": report}})).ok();
+    }
+    assert_eq!(server.node("h1")["wantToRetire"], true);
+    server.cli(&["remove", "bank.ledger.default", "--give-up-data", "db"]).succeeded();
+    server.cli(&["pause"]).succeeded();
+    host.put("/nodes/v2/state/ready/h1-2", &Value::Null).refused(403, "FORBIDDEN");
+}
+
+#[test]
+fn a_token_that_is_revoked_loses_its_stream_of_events_and_none_is_made_the_admins_by_a_slip() {
+    let mut home = home();
+    let server = zone(&home);
+    let [revoked, kept] = ["revoked", "kept"].map(|name| server.token(name, &["reader"]));
+    let stream = server.with_token(Some(&revoked)).request("GET", "/zone/v1/events").send().unwrap();
+    server.cli(&["tokens", "revoke", "revoked"]).succeeded();
+    assert!(stream.text().unwrap().starts_with("event: error"));
+    server.stop();
+
+    home.token = Some(kept);
+    let refusal =
+        home.run(&["serve", "--listen", "127.0.0.1:0", "--config", "zone.toml", "--data", "data", "--new-token"]);
+    assert_says(refusal.failed(), "NODEREPO_TOKEN is the token kept");
 }

@@ -72,6 +72,9 @@ fn record(
     let has_pools = draft.settings().cloud.buying.as_ref().is_some_and(|buying| buying.node_addresses > 0);
     let mut host = Node { hostname, node_type, id: draft.new_node_id(), ..host };
     host.site.pool.hostnames = pool;
+    if let Some(version) = crate::upgrades::os_to_buy(draft, node_type) {
+        (host.status.os_version, host.status.wanted_os_version) = (Some(version.clone()), Some(version));
+    }
     host.site.purchase = Some(Purchase {
         token: draft.new_id(),
         stage: Stage::Wanted,

@@ -73,6 +73,10 @@ pub enum Problem {
     DefaultAboveMax { dimension: Dimension, least: Quantity },
     #[error("in this zone only container clusters can have GPUs")]
     GpusForContainersOnly,
+    #[error("the zone has no image for nodes with GPUs; have its operator set zone.tenant_gpu_image")]
+    NoGpuImage,
+    #[error("in this zone an image has a registry and two more segments; write it like registry.example/team/name")]
+    ShortImage,
     #[error("it names a GPU type or memory but no GPUs; add gpu_count")]
     GpuWithoutCount,
     #[error("a content cluster holds data, so it cannot be stateless; leave 'stateful' out")]
@@ -144,6 +148,8 @@ impl Problem {
                 Dimension::Bandwidth => &["resources", "bandwidth_gbps"],
             },
             Self::GpusForContainersOnly | Self::GpuWithoutCount | Self::OtherArchitecture(_) => &["resources"],
+            Self::NoGpuImage => &["resources", "gpu_count"],
+            Self::ShortImage => &["run", "image"],
             Self::StatelessContent => &["stateful"],
             Self::DomainLimit => &["max_per_domain"],
             Self::QuorumShape => &["quorum"],

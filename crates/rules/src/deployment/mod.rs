@@ -32,11 +32,12 @@ pub use self::bill::Bill;
 pub use self::error::{DeployError, Problem};
 pub(crate) use self::exclusivity::Exclusivity;
 pub use self::policy::limits_of;
-pub(crate) use self::prepare::claim_host;
+pub(crate) use self::prepare::{claim_host, with_demands};
 pub use self::selection::quorum::QuorumWait;
 pub(crate) use self::selection::quorum::obstacle as quorum_obstacle;
 pub(crate) use self::validation::check_cluster;
 use crate::lifecycle::enter;
+pub use crate::moves::Move;
 
 /// How much a deployment may change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -57,6 +58,7 @@ pub struct Options {
     pub give_up_data: BTreeSet<ClusterId>,
     /// Nodes that merely ought to move stay, whatever room there is.
     pub patient: bool,
+    pub moving: Option<Move>,
 }
 
 impl From<Mode> for Options {
@@ -143,11 +145,19 @@ pub fn prepare(
 ///
 /// While planned disruption is held, it only repairs. What its owner has prepared meanwhile stays, and can still be activated unless this changes a node.
 pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+    redeploy_moving(draft, id, None)
+}
+
+pub(crate) fn redeploy_moving(
+    draft: &mut Draft,
+    id: &ApplicationId,
+    moving: Option<Move>,
+) -> Result<Deployment, DeployError> {
     let (before, application) = (Zone::clone(draft), find(draft, id)?);
     let document = application.accepted_document().cloned().ok_or_else(|| DeployError::NotFound(id.clone()))?;
     let is_new = application.document.as_ref() != Some(&document);
     let patient = !is_new && crate::orchestrator::hold(draft, draft.now()).is_some();
-    let options = Options { patient, ..Options::default() };
+    let options = Options { patient, moving, ..Options::default() };
     let deployment = converge(draft, id, document, options)?;
     if deployment.progress == Progress::Active && application.refusal.as_ref().is_some_and(|it| !it.is_of_new_document)
     {

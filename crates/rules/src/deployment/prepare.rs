@@ -14,8 +14,8 @@ use zone::{
 use super::exclusivity::Exclusivity;
 use super::selection::{Choice, Selection, Source, select};
 use super::{
-    Advice, Bill, DeployError, Deployment, Mode, Options, Problem, Progress, Warning, advice, data, limits_of, quota,
-    record, target, validation,
+    Advice, Bill, DeployError, Deployment, Mode, Move, Options, Problem, Progress, Warning, advice, data, limits_of,
+    quota, record, target, validation,
 };
 use crate::buying::{self, Buyer, CannotBuy};
 use crate::lifecycle::enter;
@@ -31,6 +31,8 @@ pub(super) struct Goal<'a> {
     pub(super) mode: Mode,
     /// Nodes that merely ought to move stay, whatever room there is.
     pub(super) patient: bool,
+    /// Of one of its nodes.
+    pub(super) moving: Option<&'a Move>,
     pub(super) buyer: Buyer,
     exclusivity: Exclusivity,
     enclave: Option<&'a CloudAccount>,
@@ -62,7 +64,11 @@ fn prepare_clusters(
     validation::check(draft, id, &document)?;
     let goals =
         document.clusters.iter().map(|(cluster, request)| Goal::new(draft, id, &document, cluster, request, mode));
-    let mut goals = goals.map(|goal| goal.map(|goal| Goal { patient, ..goal })).collect::<Result<Vec<_>, _>>()?;
+    let moving =
+        |goal: &Goal| options.moving.as_ref().filter(|it| goal.nodes(draft).any(|node| node.hostname == it.node));
+    let mut goals = goals
+        .map(|goal| goal.map(|goal| Goal { patient, moving: moving(&goal), ..goal }))
+        .collect::<Result<Vec<_>, _>>()?;
     quota::check_limits(draft, id, &document)?;
     check_account(draft, id, &document)?;
     data::guard(draft, id, &goals, &options.give_up_data)?;
@@ -106,6 +112,16 @@ fn prepare_clusters(
     let application = Application { prepared, ..record(draft, id) };
     draft.put_application(application);
     Ok(Deployment { progress: Progress::Reserved, members, warnings, bill })
+}
+
+/// Shows what each cluster of an application would ask of the host of a new node.
+pub(crate) fn with_demands(draft: &Draft, application: &Application, mut look: impl FnMut(&Demand)) {
+    let Some(document) = &application.document else { return };
+    for (id, request) in &document.clusters {
+        if let Ok(goal) = Goal::new(draft, &application.id, document, id, request, Mode::Converge) {
+            look(&goal.demand(draft));
+        }
+    }
 }
 
 fn enclave<'a>(zone: &Zone, account: Option<&'a CloudAccount>) -> Option<&'a CloudAccount> {
@@ -160,7 +176,7 @@ impl<'a> Goal<'a> {
             time_to_live: document.host_ttl.map(|time| Duration::from_millis(time.secs().saturating_mul(1000))),
             ..Buyer::for_zone(zone, zone.now())
         };
-        Ok(Self { request, cluster, size, current, mode, patient: false, buyer, exclusivity, enclave })
+        Ok(Self { request, cluster, size, current, mode, patient: false, moving: None, buyer, exclusivity, enclave })
     }
 
     /// Whether the cluster asked for hosts of its own, and got them.
@@ -188,6 +204,7 @@ impl<'a> Goal<'a> {
         let sound = self.nodes(zone).filter(|node| node.is_serving() && !is_failing(node)).count();
         Demand {
             enclave: self.enclave,
+            host: self.moving.map(|it| &it.to),
             labels: &self.request.host_labels,
             floor: validation::floor(zone.settings(), self.request, self.exclusivity).real,
             spread: self.request.spread,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use terms::{ApplicationId, ClusterType, Environment, HealthCheck, Quantity, Run, Span, Spread, StorageType};
-use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Floor, Settings, SizeRange, Zone};
+use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Floor, Images, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
 use super::{DeployError, Problem};
@@ -47,7 +47,17 @@ pub(crate) fn check_cluster(zone: &Zone, document: &Document, request: &ClusterR
         return Err(Problem::DomainLimit);
     }
     check_care(request)?;
+    check_image(&settings.images, request)?;
     request.run.as_ref().map_or(Ok(()), |run| check_run(settings, &request.care, run))
+}
+
+fn check_image(images: &Images, request: &ClusterRequest) -> Result<(), Problem> {
+    match request.run.as_ref().and_then(|run| run.image.as_ref()) {
+        _ if !images.is_strict => Ok(()),
+        Some(image) if image.registry().is_none() => Err(Problem::ShortImage),
+        _ if images.tenant_gpu.is_none() && !request.size.most.gpus.is_zero() => Err(Problem::NoGpuImage),
+        _ => Ok(()),
+    }
 }
 
 fn check_run(settings: &Settings, care: &Care, run: &Run) -> Result<(), Problem> {

@@ -4,8 +4,8 @@ mod capacity;
 
 use serde::Deserialize;
 use serde_json::Value;
-use terms::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quantity, nearest};
-use zone::{Draft, FlagData, Zone};
+use terms::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quantity, Version, nearest};
+use zone::{ClusterSpec, Draft, FlagData, Node, Zone};
 
 pub(crate) use self::capacity::{SharedHost, SharedHosts, SpareCluster};
 use crate::jobs::Job;
@@ -32,6 +32,8 @@ pub enum Kind {
     Jobs,
     #[error("x86_64, arm64 or any")]
     Architecture,
+    #[error("a version such as \"8.1.2\", or a word to put after the cluster's")]
+    Tag,
     #[error("a list such as [{{\"count\": 2, \"vcpu\": 4, \"memoryGb\": 16, \"diskGb\": 100}}]")]
     Clusters,
     #[error("an object with \"resources\" and \"min-count\"")]
@@ -99,18 +101,53 @@ static CPU_CAP: Definition = per_application(
     AT_ONCE,
 );
 
+static REBOOT_INTERVAL: Definition = per_zone(
+    "reboot-interval-in-days",
+    Kind::Count,
+    "A host is rebooted between one and two such intervals after its last boot; with 0, never. Default: 30",
+);
+static OS_UPGRADES: Definition =
+    per_zone("max-os-upgrades", Kind::Count, "How many tenant hosts change their OS at a time. Default: 30");
+static DEFER_OS_UPGRADE: Definition = Definition {
+    id: FlagId::fixed("defer-os-upgrade"),
+    description: "Holds back the OS upgrades of hosts. Default: false",
+    effect: AT_ONCE,
+    kind: Kind::Switch,
+    dimensions: &[FlagDimension::Clave, FlagDimension::CloudAccount],
+};
+static SNAPSHOTS: Definition = per_zone(
+    "snapshots-enabled",
+    Kind::Switch,
+    "A host with data on its root disk can have that replaced, by way of snapshots. Default: false",
+);
+static IMAGE_TAG: Definition = Definition {
+    dimensions: {
+        use FlagDimension::*;
+        &[Hostname, NodeType, Tenant, Instance, ClusterType, ClusterId, Version]
+    },
+    id: FlagId::fixed("wanted-docker-tag"),
+    description: "Replaces or extends the tag that the zone gives an image. Default: none",
+    effect: AT_ONCE,
+    kind: Kind::Tag,
+};
+
 /// By id.
-pub static DEFINITIONS: [&Definition; 10] = [
+pub static DEFINITIONS: [&Definition; 15] = [
     &ADMIN_ARCHITECTURE,
     &CONTROLLER_MEMORY,
     &CPU_CAP,
+    &DEFER_OS_UPGRADE,
     &INACTIVE_JOBS,
     &KEEP_STUCK_HOSTS,
     &LOGSERVER_MEMORY,
     &HOSTS_PER_HOUR,
+    &OS_UPGRADES,
     &SKIP_REDEPLOYMENT,
     &SPARE_CLUSTERS,
+    &REBOOT_INTERVAL,
     &SHARED_HOSTS,
+    &SNAPSHOTS,
+    &IMAGE_TAG,
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -142,7 +179,9 @@ pub fn check(id: &FlagId, data: &FlagData) -> Result<(), FlagError> {
         return Err(FlagError::WrongKind { id: id.clone(), kind, problem });
     }
     let mut conditions = data.rules.iter().flat_map(|rule| &rule.conditions);
-    match dimensions.is_empty() && conditions.any(|condition| condition.dimension == FlagDimension::Instance) {
+    match !dimensions.contains(&FlagDimension::Instance)
+        && conditions.any(|condition| condition.dimension == FlagDimension::Instance)
+    {
         true => Err(FlagError::NotPerApplication(id.clone())),
         false => Ok(()),
     }
@@ -175,6 +214,7 @@ impl Kind {
                 value.as_array().is_some_and(|names| names.iter().all(|it| it.as_str().and_then(Job::named).is_some()))
             }
             Self::Architecture => value.as_str().is_some_and(|text| text.parse::<Architecture>().is_ok()),
+            Self::Tag => value.as_str().is_some_and(|text| tag(&Version::default(), text).is_some()),
             Self::Clusters => return Vec::<SpareCluster>::deserialize(value).err().map(|error| error.to_string()),
             Self::SharedHosts => return SharedHosts::deserialize(value).err().map(|error| error.to_string()),
         };
@@ -185,6 +225,15 @@ impl Kind {
 impl Definition {
     /// It may have been forced in, so a reader takes what it understands of it, and ignores the rest.
     fn value<'a>(&self, zone: &'a Zone, application: Option<&ApplicationId>) -> Option<&'a Value> {
+        self.value_with(zone, application, |_| None)
+    }
+
+    fn value_with<'a>(
+        &self,
+        zone: &'a Zone,
+        application: Option<&ApplicationId>,
+        more: impl Fn(FlagDimension) -> Option<String>,
+    ) -> Option<&'a Value> {
         let settings = zone.settings();
         let given = |dimension| match dimension {
             FlagDimension::Tenant => Some(application?.tenant().to_string()),
@@ -197,7 +246,7 @@ impl Definition {
             _ => None,
         };
         let sources = [&settings.flag_overrides, &zone.control().flags];
-        sources.into_iter().find_map(|flags| flags.get(&self.id)?.resolve(given))
+        sources.into_iter().find_map(|flags| flags.get(&self.id)?.resolve(|it| more(it).or_else(|| given(it))))
     }
 }
 
@@ -243,4 +292,47 @@ pub(crate) fn admin_memory(zone: &Zone, id: &ApplicationId, cluster: &ClusterId)
 
 pub(crate) fn cpu_cap(zone: &Zone, id: &ApplicationId) -> Option<Quantity> {
     Quantity::try_from(CPU_CAP.value(zone, Some(id))?.as_f64()?).ok()?.stated()
+}
+
+pub(crate) fn reboot_interval_in_days(zone: &Zone) -> u64 {
+    REBOOT_INTERVAL.value(zone, None).and_then(Value::as_u64).unwrap_or(30)
+}
+
+pub(crate) fn most_os_upgrades(zone: &Zone) -> usize {
+    OS_UPGRADES.value(zone, None).and_then(|value| value.as_u64()?.try_into().ok()).unwrap_or(30)
+}
+
+pub(crate) fn defers_os_upgrade(zone: &Zone, host: &Node) -> bool {
+    let enclave = host.account.as_ref().filter(|&account| zone.settings().cloud.is_enclave(Some(account)));
+    let given = |dimension| match dimension {
+        FlagDimension::Clave => Some(if enclave.is_some() { "enclave" } else { "noclave" }.into()),
+        FlagDimension::CloudAccount => enclave.map(ToString::to_string),
+        _ => None,
+    };
+    DEFER_OS_UPGRADE.value_with(zone, None, given).and_then(Value::as_bool).unwrap_or(false)
+}
+
+pub(crate) fn snapshots_enabled(zone: &Zone) -> bool {
+    SNAPSHOTS.value(zone, None).and_then(Value::as_bool).unwrap_or(false)
+}
+
+pub(crate) fn image_tag(zone: &Zone, node: &Node, cluster: &ClusterSpec) -> Version {
+    let given = |dimension| match dimension {
+        FlagDimension::Hostname => Some(node.hostname.to_string()),
+        FlagDimension::NodeType => Some(node.node_type.to_string()),
+        FlagDimension::ClusterType => Some(cluster.cluster_type.to_string()),
+        FlagDimension::ClusterId => Some(cluster.id.to_string()),
+        FlagDimension::Version => Some(cluster.version.to_string()),
+        _ => None,
+    };
+    let flagged = IMAGE_TAG.value_with(zone, Some(&cluster.owner), given).and_then(Value::as_str);
+    flagged.and_then(|text| tag(&cluster.version, text)).unwrap_or_else(|| cluster.version.clone())
+}
+
+fn tag(version: &Version, flagged: &str) -> Option<Version> {
+    match flagged {
+        "" => Some(version.clone()),
+        whole if whole.contains('.') => whole.parse().ok(),
+        word => version.qualified(word).ok(),
+    }
 }

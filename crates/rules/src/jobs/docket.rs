@@ -15,6 +15,8 @@ use crate::infrastructure::application_of;
 /// The changes to nodes that concern a job.
 pub(super) enum Waking {
     Never,
+    /// What it does is stated for a run, so nothing but its interval starts one.
+    ByClock,
     /// It looks at all its subjects after a change that passes this test.
     Wholly(fn(&Zone, &Change<Node>) -> bool),
     /// It looks at a node that has changed, and at that node's host, if they pass this test.
@@ -56,6 +58,9 @@ impl Docket {
     /// Takes note of a commit, and says whether it concerns the job.
     pub fn note(&mut self, zone: &Zone, changes: &ChangeSet) -> bool {
         let waking = &self.job.duty().woken_by;
+        if matches!(waking, Waking::ByClock) {
+            return false;
+        }
         let is_whole = |test: &fn(&Zone, &Change<Node>) -> bool| changes.nodes.iter().any(|change| test(zone, change));
         if changes.control.as_ref().is_some_and(steers_jobs) || matches!(waking, Waking::Wholly(test) if is_whole(test))
         {
@@ -66,9 +71,18 @@ impl Docket {
             let is_new = |id: &&MachineId| change.before().is_none_or(|before| !before.condemned.contains_key(id));
             self.leads.extend(change.record().condemned.keys().filter(is_new).cloned().map(Subject::Machine));
         }
+        let snapshots = changes.snapshots.iter().filter_map(Change::after).map(|snapshot| &snapshot.name);
+        match self.job {
+            Job::SnapshotExpirer => self.leads.extend(snapshots.cloned().map(Subject::Snapshot)),
+            Job::DiskReplacer => {
+                let hosts = snapshots.filter_map(|name| zone.node(&name.hostname)?.parent.clone());
+                self.leads.extend(hosts.map(Subject::Node));
+            }
+            _ => {}
+        }
         let nodes = changes.nodes.iter().map(Change::record);
         match waking {
-            Waking::Never | Waking::Wholly(_) => {}
+            Waking::Never | Waking::ByClock | Waking::Wholly(_) => {}
             Waking::Nodes(test) => self.follow_nodes(zone, changes, *test),
             Waking::Retired if zone.marked_nodes().next().is_none() => {}
             Waking::Owners | Waking::Retired => {
@@ -102,7 +116,9 @@ impl Docket {
 
     /// Has the next pass look at a subject again.
     pub fn revisit(&mut self, subject: Subject) {
-        self.leads.insert(subject);
+        if !matches!(self.job.duty().woken_by, Waking::ByClock) {
+            self.leads.insert(subject);
+        }
     }
 
     pub fn look_at_everything(&mut self) {
@@ -157,7 +173,7 @@ impl Scope {
 
 fn steers_jobs(change: &Change<Control>) -> bool {
     fn steering(control: &Control) -> impl PartialEq {
-        (&control.pause, &control.suspended, &control.flags, &control.target_versions)
+        (&control.pause, &control.suspended, &control.flags, &control.target_versions, &control.os_targets)
     }
     change.before().is_none_or(|before| steering(before) != steering(change.record()))
 }

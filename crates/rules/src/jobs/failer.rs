@@ -24,6 +24,8 @@ const THROTTLE_WINDOW: Duration = Duration::from_hours(24);
 /// A node that has leave to be down is expected to be, and is given this many grace periods.
 const SUSPENDED_GRACES: u64 = 4;
 
+const LONGEST_SNAPSHOT: Duration = Duration::from_hours(5);
+
 pub(super) static DUTY: Duty = Duty {
     name: "NodeFailer",
     purpose: "Replaces and fails nodes that are down or broken",
@@ -118,13 +120,25 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
     let resumed = at(EventKind::Resumed).filter(|_| node.suspension().is_none());
     let start = [at(EventKind::Activated), resumed].into_iter().flatten().fold(since, Ord::max);
     let graces = if node.suspension().is_some() { SUSPENDED_GRACES } else { 1 };
-    let until = (start + Span::from_secs(grace.secs().saturating_mul(graces)))
+    let grace = Span::from_secs(grace.secs().saturating_mul(graces));
+    let until = (start + grace)
         .max(zone.informed_at())
+        .max(end_of_snapshots(zone, node, grace).min(start + LONGEST_SNAPSHOT))
         .max(end_of_planned_work(node, now).unwrap_or(since));
     Some(match now >= until {
         true => Ok(Case { since, reason: format!("has been down since {since}") }),
         false => Err(Wait { since, until, obstacle: Obstacle::Time("it is down, and will be failed") }),
     })
+}
+
+/// Until when a node that has leave, or one on a host, is excused by moving its data.
+fn end_of_snapshots(zone: &Zone, node: &Node, grace: Span) -> Timestamp {
+    let family = zone.children_of(&node.hostname).iter().map(Arc::as_ref).chain([node]);
+    let snapshots = family.filter(|it| it.suspension().is_some()).filter_map(|it| zone.current_snapshot(it));
+    snapshots
+        .map(|it| if it.state.is_busy() { Timestamp::NEVER } else { it.changed_at() + grace })
+        .max()
+        .unwrap_or_default()
 }
 
 /// The report `vcmr` announces maintenance, in seconds since the epoch.

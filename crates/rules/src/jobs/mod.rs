@@ -11,15 +11,21 @@ mod docket;
 mod expirers;
 mod failer;
 mod obstacle;
+mod os_upgrades;
 mod provisioner;
+mod rebalancers;
+mod rebooter;
 mod redeployers;
 mod retired;
+mod snapshot_expirer;
+mod spare_capacity;
+mod survey;
 mod tracker;
 
 use std::time::Duration;
 
 use terms::provider::Call;
-use terms::{State, Timestamp};
+use terms::{Location, SnapshotId, State, Timestamp};
 use zone::{Draft, Node, Setback, Settings, Subject, Zone};
 
 pub use self::cloud::losing;
@@ -27,6 +33,7 @@ pub use self::cloud::sweep::{StrayError, adopt, release};
 use self::docket::Waking;
 pub use self::docket::{Docket, Scope};
 pub use self::obstacle::{Losing, Obstacle, Wait};
+pub use self::survey::Findings;
 use crate::flags;
 
 /// The pause after a failure doubles from a second up to this. It is short since what was lacking is mostly room, and
@@ -53,6 +60,12 @@ pub enum Job {
     DirtyExpirer,
     ProvisionedExpirer,
     DeprovisionedExpirer,
+    OsUpgradeActivator,
+    NodeRebooter,
+    SnapshotExpirer,
+    SwitchRebalancer,
+    Rebalancer,
+    SpareCapacityMaintainer,
     HostResumeProvisioner,
     HostCapacityMaintainer,
     HostDeprovisioner,
@@ -103,6 +116,10 @@ pub enum Outcome {
     Failed(String),
     /// Once the draft is committed, the provider is to be asked this, and the job given its [`Job::answer`].
     Calls(Call),
+    /// Once it is committed, this snapshot's file is to be deleted, and the job told by [`Job::erased`].
+    Erases(Location, SnapshotId),
+    /// The job is to [`Job::survey`] a snapshot, away from the writer, and then to [`Job::conclude`].
+    Surveys,
     /// The provider has not finished.
     Postponed,
     /// The provider wants no more calls for now.
@@ -124,6 +141,12 @@ impl Job {
         Self::DirtyExpirer,
         Self::ProvisionedExpirer,
         Self::DeprovisionedExpirer,
+        Self::OsUpgradeActivator,
+        Self::NodeRebooter,
+        Self::SnapshotExpirer,
+        Self::SwitchRebalancer,
+        Self::Rebalancer,
+        Self::SpareCapacityMaintainer,
         Self::HostResumeProvisioner,
         Self::HostCapacityMaintainer,
         Self::HostDeprovisioner,
@@ -147,6 +170,12 @@ impl Job {
             Self::DirtyExpirer => &expirers::DIRTY,
             Self::ProvisionedExpirer => &expirers::PROVISIONED,
             Self::DeprovisionedExpirer => &expirers::DEPROVISIONED,
+            Self::OsUpgradeActivator => &os_upgrades::DUTY,
+            Self::NodeRebooter => &rebooter::DUTY,
+            Self::SnapshotExpirer => &snapshot_expirer::DUTY,
+            Self::SwitchRebalancer => &rebalancers::SPREADING,
+            Self::Rebalancer => &rebalancers::PACKING,
+            Self::SpareCapacityMaintainer => &spare_capacity::DUTY,
             Self::HostResumeProvisioner => &cloud::orders::DUTY,
             Self::HostCapacityMaintainer => &cloud::capacity::DUTY,
             Self::HostDeprovisioner => &cloud::returns::DUTY,
@@ -160,7 +189,10 @@ impl Job {
     /// The jobs that a zone has. Those that deal with a provider come last.
     pub fn all_in(settings: &Settings) -> impl Iterator<Item = Self> + use<> {
         let is_dynamic = settings.is_dynamic();
-        Self::ALL.iter().copied().filter(move |&job| is_dynamic || job < Self::HostResumeProvisioner)
+        let has = move |&job: &Self| {
+            if is_dynamic { job != Self::SpareCapacityMaintainer } else { job < Self::HostResumeProvisioner }
+        };
+        Self::ALL.iter().copied().filter(has)
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -224,11 +256,13 @@ impl Job {
     pub fn perform(self, draft: &mut Draft, subject: &Subject) -> Outcome {
         let (duty, now) = (self.duty(), draft.now());
         let Verdict::Due(reason) = (duty.judge)(draft, subject, now) else { return Outcome::NoLongerDue };
-        match draft.attempt(|draft| (duty.act)(draft, subject, &reason)).map(|()| self.call(draft, subject)) {
-            Ok(Some(call)) => Outcome::Calls(call),
-            Ok(None) => self.succeed(draft, subject),
-            Err(cause) => self.fail(draft, subject, cause),
+        if let Err(cause) = draft.attempt(|draft| (duty.act)(draft, subject, &reason)) {
+            return self.fail(draft, subject, cause);
         }
+        (self.call(draft, subject).map(Outcome::Calls))
+            .or_else(|| snapshot_expirer::erasure(draft, subject))
+            .or_else(|| self.surveyor().map(|_| Outcome::Surveys))
+            .unwrap_or_else(|| self.succeed(draft, subject))
     }
 
     fn succeed(self, draft: &mut Draft, subject: &Subject) -> Outcome {
@@ -256,10 +290,13 @@ impl Job {
         draft.memory_mut().setbacks.entry(subject.clone()).or_default().insert(self.name(), setback);
     }
 
-    /// A whole pass by hand, in one draft, as far as it gets without calling a provider.
+    /// A whole pass by hand, in one draft, as far as it gets without calling the outside.
     pub fn run(self, draft: &mut Draft) {
         for task in self.agenda(draft, Scope::Everything, draft.now(), true).due {
-            self.perform(draft, &task.subject);
+            if self.perform(draft, &task.subject) == Outcome::Surveys {
+                let findings = self.survey(draft, &task.subject, draft.now());
+                self.conclude(draft, &task.subject, findings);
+            }
         }
     }
 

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use terms::{ClusterId, Hostname, NodeType, State, Timestamp, counted, listed};
+use terms::{ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
 use zone::{Losses, Setback};
 
 use crate::deployment::QuorumWait;
 use crate::health::Outage;
 use crate::orchestrator::{Denial, Hold, Objection};
+use crate::upgrades::Hitch;
 
 /// Hearing from a node is no commit and wakes nobody, so a wait for that is looked at again this often.
 const POLL: Duration = Duration::from_secs(5);
@@ -72,8 +73,14 @@ pub enum Obstacle {
     OrderUnsettled,
     #[error("it has no id that a provider knows it by; destroy it yourself, and remove its record")]
     NoMachineId,
-    #[error("its root disk is to be replaced, but {0} has data on it; retire the host instead")]
+    #[error(
+        "its root disk is to be replaced, but {0} has data on it that cannot be saved; retire the host, or enable snapshots"
+    )]
     DataOnRootDisk(Hostname),
+    #[error("its root disk is to be replaced once the agent has saved {0}")]
+    Saving(Hostname),
+    #[error("it is to have OS {0}, but {1}")]
+    Upgrade(Version, Hitch),
     #[error("its root disk is to be replaced, but {0}")]
     NoLeave(Denial),
     #[error(

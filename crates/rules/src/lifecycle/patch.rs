@@ -65,6 +65,8 @@ pub struct Patch {
     pub wireguard_key: Option<String>,
     /// Merged by id.
     pub reports: Option<Option<ReportChanges>>,
+    /// It is from the host itself, which could otherwise withdraw an operator's wish by filing a report and deleting it.
+    pub is_untrusted: bool,
 }
 
 /// New reports by id, with `None` for one that is to go.
@@ -245,7 +247,7 @@ impl Patch {
         let flags = match (was_condemned, is_condemned(node), node.state) {
             (_, _, State::Parked) | (_, true, State::Failed) => return,
             (false, true, _) => Retirement { retire: true, deprovision: true, rebuild: false, ..node.retirement },
-            (true, false, _) => {
+            (true, false, _) if !self.is_untrusted => {
                 Retirement { retire: false, deprovision: false, upgrade_flavor: false, ..node.retirement }
             }
             _ => return,

@@ -34,6 +34,11 @@ pub fn member(zone: &Zone, hostname: &Hostname) -> Result<Arc<Node>, GateError> 
     zone.node(hostname).filter(|node| node.is_active()).cloned().ok_or_else(|| GateError::NotFound(hostname.clone()))
 }
 
+/// A host's active children, and then the host if it is active.
+pub fn active_family(zone: &Zone, host: &Arc<Node>) -> Vec<Arc<Node>> {
+    zone.children_of(&host.hostname).iter().chain([host]).filter(|node| node.is_active()).cloned().collect()
+}
+
 /// Whether these nodes may be down together now.
 pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(), Denial> {
     let asking = || nodes.iter().filter(|node| !is_suspended(zone, node));
@@ -87,6 +92,26 @@ pub fn suspend(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Resul
         if node.suspension().is_none() && !is_suspended(draft, &node) {
             set_leave(draft, &node, Some(Leave::Temporary), agent);
         }
+    }
+    Ok(())
+}
+
+/// Gives a host and all that is active on it leave to be down. An idle host needs none, but still minds a pause.
+pub fn suspend_host(draft: &mut Draft, host: &Arc<Node>, agent: Agent) -> Result<(), GateError> {
+    let family = Vec::from_iter(active_family(draft, host).iter().map(|node| node.hostname.clone()));
+    match hold(draft, draft.now()).filter(|_| family.is_empty()) {
+        Some(hold) => Err(Denial::of(&[host], Objection::Held(hold)).into()),
+        None => suspend(draft, &family, agent),
+    }
+}
+
+/// Gives a host leave to be silent while its agent is replaced. Its nodes run on.
+pub fn suspend_agent(draft: &mut Draft, hostname: &Hostname) -> Result<(), GateError> {
+    let (host, now) = (member(draft, hostname)?, draft.now());
+    if host.suspension().is_none() {
+        hold(draft, now).map_or(Ok(()), |hold| Err(Denial::of(&[&host], Objection::Held(hold))))?;
+        policy::may_stop(draft, &[&host], Purpose::Suspension, now)?;
+        set_leave(draft, &host, Some(Leave::Temporary), Agent::NodeAdmin);
     }
     Ok(())
 }

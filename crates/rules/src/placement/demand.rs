@@ -22,6 +22,8 @@ pub(crate) struct Demand<'a> {
     pub(crate) exclusivity: Exclusivity,
     /// The only one that will do, for nodes that move to a newer flavor.
     pub(crate) flavor: Option<&'a FlavorName>,
+    /// The only one that will do, for a node that is moved.
+    pub(crate) host: Option<&'a Hostname>,
     /// The least that a node may really get.
     pub(crate) floor: Amounts,
     pub(crate) spread: Spread,
@@ -98,6 +100,7 @@ impl<'a> Demand<'a> {
             labels: &NO_LABELS,
             exclusivity,
             flavor: None,
+            host: None,
             floor: Amounts::default(),
             spread: Spread::Preferred,
             domain_limit: None,

@@ -23,6 +23,7 @@ mod spread;
 use std::collections::BTreeMap;
 
 use terms::{FailureDomain, Spread};
+use zone::Offer;
 
 pub use self::demand::Obstacle;
 pub(crate) use self::demand::{Demand, has_port_taken};
@@ -65,4 +66,13 @@ pub(crate) fn place<'a>(
 /// The host that one more node would get.
 pub(crate) fn best_host<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>) -> Option<Candidate<'a>> {
     footprint.clone().take_best(shortlist(demand, footprint, 1), 1, demand.domain_limit).pop()
+}
+
+/// Hosts that could take one more node, among which are the best so many.
+pub(crate) fn good_hosts<'a>(
+    demand: &Demand<'a>,
+    footprint: &Footprint<'a>,
+    count: usize,
+) -> impl Iterator<Item = &'a Offer> + use<'a> {
+    shortlist(demand, footprint, count).into_iter().map(|candidate| candidate.offer)
 }

@@ -94,6 +94,10 @@ impl<'a> Shortlist<'_, 'a> {
     fn search(&self) -> Search<'a> {
         let (Demand { zone, cluster, .. }, alone) = (self.demand, self.demand.exclusivity.alone);
         let mut search = Search::default();
+        if let Some(host) = self.demand.host {
+            self.add_offers(&mut search, [host]);
+            return search;
+        }
         for audience in self.demand.audiences() {
             for (shelf, stock) in zone.stocks_for(&audience) {
                 if (shelf.vacant || !alone) && self.demand.shelf_obstacle(&audience, shelf).is_none() {

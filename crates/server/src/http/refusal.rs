@@ -4,8 +4,10 @@ use api::{ErrorBody, ErrorCode, Misread};
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use depot::KeyError;
 use engine::{EngineError, Failure};
 use journal::StoreError;
+use rules::archives::NoExclave;
 use rules::deployment::DeployError;
 use rules::flags::FlagError;
 use rules::jobs::StrayError;
@@ -13,7 +15,9 @@ use rules::lifecycle::NodeError;
 use rules::operations::OperationError;
 use rules::orchestrator::GateError;
 use rules::secrets::SecretError;
+use rules::snapshots::SnapshotError;
 use rules::tokens::TokenError;
+use rules::upgrades::UpgradeError;
 use terms::Invalid;
 
 #[derive(Debug)]
@@ -70,9 +74,21 @@ impl IntoResponse for Refusal {
     }
 }
 
-impl From<Invalid> for Refusal {
-    fn from(error: Invalid) -> Self {
-        Self::bad_request(error)
+macro_rules! bad_requests {
+    ($($error:ty),+) => {
+        $(impl From<$error> for Refusal {
+            fn from(error: $error) -> Self {
+                Self::bad_request(error)
+            }
+        })+
+    };
+}
+
+bad_requests!(Invalid, FlagError, KeyError, NoExclave, UpgradeError);
+
+impl From<SnapshotError> for Refusal {
+    fn from(error: SnapshotError) -> Self {
+        if let SnapshotError::Node(error) = error { error.into() } else { Self::bad_request(error) }
     }
 }
 
@@ -109,12 +125,6 @@ impl From<DeployError> for Refusal {
             _ => (StatusCode::BAD_REQUEST, ErrorCode::BadRequest),
         };
         Self::new(status, code, &error).at(error.path())
-    }
-}
-
-impl From<FlagError> for Refusal {
-    fn from(error: FlagError) -> Self {
-        Self::bad_request(error)
     }
 }
 

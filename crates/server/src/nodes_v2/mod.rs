@@ -2,9 +2,14 @@
 
 mod acl;
 mod applications;
+mod archives;
+mod capacity;
 mod filter;
 mod jobs;
+mod overviews;
 mod reads;
+mod snapshots;
+mod upgrades;
 mod writes;
 
 use api::nodes_v2::{Link, Message};
@@ -40,6 +45,25 @@ pub(crate) fn routes() -> Vec<Route> {
         post("/nodes/v2/application/{id}/drop-documents", applications::drop_documents, &[Owner]),
         get("/nodes/v2/maintenance", jobs::all, READERS),
         post("/nodes/v2/maintenance/run/{job}", jobs::run, ADMINS),
+        get("/nodes/v2/upgrade", upgrades::targets, READERS),
+        patch("/nodes/v2/upgrade/{type}", upgrades::set, ADMINS),
+        post("/nodes/v2/upgrade/firmware", upgrades::check_firmware, ADMINS),
+        delete("/nodes/v2/upgrade/firmware", upgrades::cancel_firmware, ADMINS),
+        get("/nodes/v2/archive", archives::all, READERS),
+        patch("/nodes/v2/archive/{kind}/{key}", archives::set, ADMINS),
+        delete("/nodes/v2/archive/{kind}/{key}", archives::remove, ADMINS),
+        get("/nodes/v2/capacity", capacity::check, READERS),
+        get("/nodes/v2/stats", overviews::statistics, READERS),
+        get("/nodes/v2/locks", overviews::locks, READERS),
+        get("/nodes/v2/wireguard", overviews::wireguard, &[Readers, Hosts]),
+        get("/nodes/v2/snapshot", snapshots::all, READERS),
+        get("/nodes/v2/snapshot/{hostname}", snapshots::of_node, &[Readers, Family]),
+        post("/nodes/v2/snapshot/{hostname}", snapshots::create, &[Family]),
+        get("/nodes/v2/snapshot/{hostname}/{snapshot}", snapshots::show, &[Readers, Family]),
+        patch("/nodes/v2/snapshot/{hostname}/{snapshot}", snapshots::report, &[Family]),
+        delete("/nodes/v2/snapshot/{hostname}/{snapshot}", snapshots::remove, &[Family]),
+        post("/nodes/v2/snapshot/{hostname}/{snapshot}/restore", snapshots::restore, &[Family]),
+        post("/nodes/v2/snapshot/{hostname}/{snapshot}/key", snapshots::key, &[Family]),
     ]
 }
 
@@ -77,5 +101,13 @@ fn hostname(text: &str) -> Result<Hostname, Refusal> {
 
 /// The answer to a write, whose rule has worded it. A dry run also lists what would change.
 fn message(write: &Write, applied: Applied<String>) -> Response {
-    json(&Message { message: applied.value, changes: write.dry_run.then(|| crate::translate::changes(applied.notes)) })
+    json(&worded(write, applied))
+}
+
+fn worded(write: &Write, applied: Applied<String>) -> Message {
+    Message {
+        id: None,
+        message: applied.value,
+        changes: write.dry_run.then(|| crate::translate::changes(applied.notes)),
+    }
 }

@@ -1,16 +1,17 @@
 //! Adding, changing, moving and removing nodes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use api::nodes_v2::{NewNode, NodePatch};
 use api::{Misread, read_array, read_object};
 use axum::extract::State as With;
 use rules::filter::Filter;
-use rules::lifecycle::{self, Failing, NodeError, Removed};
-use rules::operations::{self, OperationError};
+use rules::lifecycle::{self, Failing, NodeError, Patch, Removed};
+use rules::{agents, operations};
 use serde::de::IgnoredAny;
 use terms::{Agent, Hostname, State, abridged, counted, listed};
-use zone::Draft;
+use zone::{Draft, Node};
 
 use super::filter::filter;
 use super::{hostname, message};
@@ -57,7 +58,8 @@ pub(super) async fn patch(write: Write, Segments(name): Segments<String>, Body(b
         }
         _ => error.into(),
     })?;
-    let (patch, what) = (translate::patch(patch)?, format!("patch {hostname}"));
+    let patch = Patch { is_untrusted: !write.caller.is_admin(), ..translate::patch(patch)? };
+    let what = format!("patch {hostname}");
     let rule =
         move |draft: &mut Draft| lifecycle::patch(draft, &hostname, &patch).map(|()| format!("Updated {hostname}"));
     Ok(message(&write, write.apply(what, rule).await?))
@@ -114,9 +116,14 @@ pub(super) async fn move_to(write: Write, Segments((state, name)): Segments<(Str
     let is_guarded = matches!(state.parse(), Ok(State::Failed | State::Parked)) && !write.params.is_true("force");
     let (what, reason) =
         (format!("move {hostname} to {state}"), write.reason_or(&format!("{verb} through the nodes/v2 API")));
+    let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
+        let is_kept = |node: &Arc<Node>| node.state == State::Dirty && !agents::may_wipe(draft, node);
+        if !caller.is_admin() && !is_guarded && draft.node(&hostname).is_some_and(is_kept) {
+            return Err(caller.refusal("ready a node that may not be wiped yet"));
+        }
         operations::guard(draft, std::slice::from_ref(&hostname), !is_guarded)?;
-        carry_out(draft, &hostname, agent, &reason).map_err(OperationError::from)
+        Ok(carry_out(draft, &hostname, agent, &reason)?)
     };
     Ok(message(&write, write.apply(what, rule).await?))
 }

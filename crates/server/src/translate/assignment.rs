@@ -1,10 +1,16 @@
 //! What a host's agent is told.
 
-use api::zone_v1::{AssignedNode, Assignment, Cpu, Dropping, Generations, Member, Release};
-use rules::{agents, lifecycle};
+use std::sync::Arc;
+
+use api::zone_v1::{
+    Admission, AssignedHost, AssignedNode, Assignment, Chore, Cpu, Dropping, Generations, HostFacts, Member, Release,
+    SnapshotOrder,
+};
+use rules::acl::{self, Acl};
+use rules::{agents, archives, images, lifecycle, snapshots, upgrades};
 use sha2::{Digest, Sha256};
-use terms::{NodeType, Run, Slug, State, Timestamp};
-use zone::{Node, Zone};
+use terms::{NodeType, Run, Slug, SnapshotState, State, Timestamp};
+use zone::{Node, Snapshot, Zone};
 
 use crate::Vault;
 
@@ -14,7 +20,13 @@ const REPORTS_PER_SILENCE: u64 = 4;
 const RAREST_REPORTS_MS: u64 = 15_000;
 
 /// Without the vault it has no secrets.
-pub(crate) fn assignment(zone: &Zone, host: &Node, vault: Option<&Vault>, now: Timestamp) -> Assignment {
+pub(crate) fn assignment(
+    zone: &Zone,
+    host: &Node,
+    vault: Option<&Vault>,
+    with_acls: bool,
+    now: Timestamp,
+) -> Assignment {
     let children = zone.children_of(&host.hostname).iter().filter(|child| child.node_type == NodeType::Tenant);
     let silence_ms = zone.settings().timing.silence.secs().saturating_mul(1000);
     let assignment = Assignment {
@@ -23,16 +35,61 @@ pub(crate) fn assignment(zone: &Zone, host: &Node, vault: Option<&Vault>, now: T
         digest: String::new(),
         report_every_ms: (silence_ms / REPORTS_PER_SILENCE).min(RAREST_REPORTS_MS),
         awaits_ready: agents::awaits_ready(zone, host),
-        nodes: children.filter_map(|child| assigned(zone, child, vault, now)).collect(),
+        host: assigned_host(zone, host),
+        nodes: children.filter_map(|child| assigned(zone, child, vault, with_acls, now)).collect(),
     };
     let digest = hex::encode(Sha256::digest(serde_json::to_vec(&assignment).unwrap_or_default()));
     Assignment { revision: zone.revision(), digest, ..assignment }
 }
 
-fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, now: Timestamp) -> Option<AssignedNode> {
+fn assigned_host(zone: &Zone, host: &Node) -> AssignedHost {
+    let (status, is_in_use) = (&host.status, matches!(host.state, State::Ready | State::Active));
+    let routine = [
+        upgrades::version_to_install(host).cloned().map(Chore::UpgradeAgent),
+        zone.control()
+            .firmware_check
+            .filter(|&wanted| status.firmware_checked_at < Some(wanted))
+            .map(Chore::CheckFirmware),
+        upgrades::os_to_install(zone, host).cloned().map(Chore::UpgradeOs),
+    ];
+    let reboot = (host.reboot.current < host.reboot.wanted).then_some(Chore::Reboot(host.reboot.wanted));
+    let chores = routine.into_iter().flatten().filter(|_| is_in_use).chain(reboot);
+    let facts =
+        |version| HostFacts { version, os_version: status.os_version.clone(), can_reboot: !status.cannot_reboot };
+    AssignedHost {
+        suspended: host.suspension().is_some(),
+        facts: status.version.clone().filter(|_| !host.site.may_enrol_anew).map(facts),
+        // Its provider is at work on it, or is about to be.
+        chores: chores.filter(|_| host.site.intent.is_none()).collect(),
+    }
+}
+
+fn admission(zone: &Zone, node: &Node, has_own_address: bool) -> Admission {
+    let Acl { peers, networks, tcp_ports, udp_ports } = acl::acl(zone, node);
+    let peers =
+        peers.iter().flat_map(|peer| peer.addresses.iter().map(|&address| (address.into(), peer.ports.clone())));
+    Admission {
+        addresses: node.addresses.iter().copied().filter(|_| has_own_address).collect(),
+        ports: node.cluster().into_iter().flat_map(|cluster| cluster.ports()).collect(),
+        sources: peers.chain(networks.into_iter().map(|(network, ports)| (network, Some(ports)))).collect(),
+        tcp_ports,
+        udp_ports: udp_ports.into(),
+    }
+}
+
+fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now: Timestamp) -> Option<AssignedNode> {
     let allocation = node.allocation.as_ref()?;
     let (cluster, restart) = (&allocation.cluster, allocation.restart);
     let run = cluster.run.clone().filter(|run| run.is_for_agents());
+    let run = run.map(|run| Run { image: run.image.and_then(|_| images::wanted(zone, node)), ..run });
+    let has_own_address =
+        node.addresses.first().is_some_and(|own| zone.host_of(node).is_some_and(|it| !it.addresses.contains(own)));
+    let order = |it: &Arc<Snapshot>| SnapshotOrder {
+        id: it.name.id.clone(),
+        is_restore: it.state == SnapshotState::Restoring,
+        at: it.changed_at(),
+        store: it.store.clone(),
+    };
     let members = zone.nodes_of(&cluster.owner).take_while(|_| run.is_some()).filter(|node| node.is_active());
     let needed =
         run.iter().filter(|_| matches!(node.state, State::Active | State::Reserved)).flat_map(Run::named_secrets);
@@ -46,10 +103,7 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, now: Timestamp) -> 
         suspended: allocation.suspension.is_some(),
         may_wipe: agents::may_wipe(zone, node),
         is_newcomer: run.is_some() && agents::is_newcomer(zone, node),
-        has_own_address: node
-            .addresses
-            .first()
-            .is_some_and(|own| zone.host_of(node).is_some_and(|it| !it.addresses.contains(own))),
+        has_own_address,
         memory_gb: zone.real_resources(node).amounts.memory_gb,
         cpu: Cpu { cores, cap },
         warm_up,
@@ -66,6 +120,10 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, now: Timestamp) -> 
         }),
         members: members.filter_map(|node| member(zone, node)).collect(),
         to_forget: agents::to_forget(zone, node, now).and_then(|gone| member(zone, gone)),
+        snapshot: zone.current_snapshot(node).filter(|snapshot| snapshot.state.is_busy()).map(order),
+        is_held: snapshots::is_held(zone, node),
+        archive: archives::of(zone, node).map(|(archive, folder)| (archive.clone(), folder)),
+        admission: with_acl.then(|| admission(zone, node, has_own_address)),
         run,
     })
 }

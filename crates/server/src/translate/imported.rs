@@ -37,6 +37,9 @@ pub(crate) fn imported_node(mut node: wire::Node) -> Result<Node, Invalid> {
         firmware_checked_at: node.current_firmware_check,
         trust_store: node.trust_store.into_iter().map(certificate).collect(),
         wireguard: node.wireguard.map(|it| WireguardKey { key: it.key, set_at: it.timestamp }),
+        upgrading_since: None,
+        cannot_reboot: false,
+        snapshot: None,
         reports: node.reports.into_iter().map(|(id, fields)| (id, Report(fields))).collect(),
     };
     Ok(Node {

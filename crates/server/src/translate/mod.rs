@@ -3,6 +3,7 @@
 mod assignment;
 mod document;
 mod flags;
+mod fleet;
 mod imported;
 mod node;
 mod views;
@@ -12,6 +13,7 @@ pub(crate) use self::assignment::assignment;
 pub(crate) use self::document::{document, show_document};
 pub use self::flags::flag_data;
 pub(crate) use self::flags::show_flag;
+pub(crate) use self::fleet::{fleet_upgrade, shortage, view_loss};
 pub(crate) use self::imported::imported_node;
 pub(crate) use self::node::{node_url, show_node, show_resources};
 pub(crate) use self::views::{changes, totals, view_host, view_member, view_node, view_resources};

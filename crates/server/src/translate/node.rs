@@ -1,9 +1,8 @@
 //! A node as `/nodes/v2` shows it.
 
-use std::time::Duration;
-
 use api::nodes_v2 as wire;
-use terms::{Hostname, Machine, Quantity, Timestamp, Version};
+use rules::{archives, images, upgrades};
+use terms::{Hostname, Machine, Quantity, Timestamp};
 use zone::{Allocation, ClusterSpec, Event, NetworkPort, Node, Resources, Settings, Zone};
 
 const HOURS_IN_A_MONTH: Quantity = Quantity::whole(730);
@@ -40,7 +39,7 @@ pub(crate) fn show_node(zone: &Zone, node: &Node, base: &str, now: Timestamp) ->
         membership: allocation.map(membership),
         restart_generation: allocation.map(|allocation| allocation.restart.wanted),
         current_restart_generation: allocation.map(|allocation| allocation.restart.current),
-        wanted_docker_image: cluster.map(|cluster| wanted_image(settings, cluster)),
+        wanted_docker_image: cluster.map(|_| images::wanted(zone, node).map(|it| it.to_string()).unwrap_or_default()),
         wanted_vespa_version: cluster.map(|cluster| cluster.version.clone()),
         requested_resources: cluster.map(|cluster| show_resources(settings, &cluster.requested)),
         network_ports: allocation.into_iter().flat_map(|it| &it.network_ports).cloned().map(port).collect(),
@@ -50,13 +49,11 @@ pub(crate) fn show_node(zone: &Zone, node: &Node, base: &str, now: Timestamp) ->
         current_reboot_generation: node.reboot.current,
         current_os_version: status.os_version.clone(),
         wanted_os_version: status.wanted_os_version.clone(),
-        defer_os_upgrade: node.is_host().then(|| is_too_new_to_upgrade(node, now)),
+        defer_os_upgrade: node.is_host().then(|| upgrades::is_deferred(zone, node, now)),
         current_firmware_check: status.firmware_checked_at,
         vespa_version: status.version.clone(),
-        current_docker_image: match &status.version {
-            Some(version) if node.is_host() => default_image(settings, version),
-            _ => status.image.as_ref().map(ToString::to_string),
-        },
+        current_docker_image: images::current(zone, node).map(|image| image.to_string()),
+        wanted_firmware_check: zone.control().firmware_check.filter(|_| node.is_host()),
         fail_count: node.fail_count,
         want_to_retire: flags.retire,
         prefer_to_retire: node.prefer_to_retire,
@@ -73,6 +70,7 @@ pub(crate) fn show_node(zone: &Zone, node: &Node, base: &str, now: Timestamp) ->
         reports: status.reports.iter().map(|(id, report)| (id.clone(), report.0.clone())).collect(),
         model_name: site.model.clone(),
         switch_hostname: site.switch.clone(),
+        archive_uri: archives::of(zone, node).map(|(archive, folder)| format!("{archive}{folder}")),
         failure_domain: site.failure_domain.clone(),
         labels: site.labels.clone(),
         trust_store: (status.trust_store.iter())
@@ -80,6 +78,11 @@ pub(crate) fn show_node(zone: &Zone, node: &Node, base: &str, now: Timestamp) ->
             .collect(),
         cloud_account: node.account.as_ref().map(ToString::to_string),
         wireguard: status.wireguard.clone().map(|it| wire::Wireguard { key: it.key, timestamp: it.set_at }),
+        snapshot: zone.current_snapshot(node).map(|it| wire::CurrentSnapshot {
+            id: it.name.id.clone(),
+            state: it.state,
+            encrypted: true,
+        }),
     }
 }
 
@@ -122,21 +125,4 @@ fn port(NetworkPort { port, service_type, config_id, suffix }: NetworkPort) -> w
 fn event(event: &Event) -> wire::HistoryEvent {
     let reason = event.reason.as_deref().map(String::from);
     wire::HistoryEvent { event: event.kind, at: event.at, agent: event.agent, reason }
-}
-
-/// Empty for a node that has nothing to run.
-fn wanted_image(settings: &Settings, cluster: &ClusterSpec) -> String {
-    let named = cluster.run.as_ref().and_then(|run| run.image.as_ref()).map(ToString::to_string);
-    named.or_else(|| default_image(settings, &cluster.version)).unwrap_or_default()
-}
-
-fn default_image(settings: &Settings, version: &Version) -> Option<String> {
-    settings.default_image.as_ref().map(|image| format!("{image}:{version}"))
-}
-
-/// A host is left alone on its first day, unless it is to go back to an older OS.
-fn is_too_new_to_upgrade(host: &Node, now: Timestamp) -> bool {
-    let status = &host.status;
-    let is_downgrading = status.wanted_os_version.is_some() && status.wanted_os_version < status.os_version;
-    !is_downgrading && host.history.start().is_some_and(|start| now.since(start) <= Duration::from_hours(24))
 }

@@ -84,6 +84,7 @@ pub(crate) fn patch(given: NodePatch) -> Result<Patch, NodeError> {
             .collect()
     });
     Ok(Patch {
+        is_untrusted: false,
         id: given.id.0.map(Into::into),
         parent: given.parent_hostname.0,
         fail_count: given.fail_count.0,

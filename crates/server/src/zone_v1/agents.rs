@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use api::read_object;
-use api::zone_v1::{Bulletin, Condition, Deed, Dropping, Enrolment, Generations, Receipt, Release};
+use api::zone_v1::{Bulletin, Condition, Enrolment, Receipt};
 use axum::Extension;
 use axum::extract::State;
 use axum::http::HeaderMap;
@@ -12,11 +12,11 @@ use journal::StoreError;
 use rules::agents;
 use rules::health::{self, Report};
 use rules::inventory::HostFacts;
-use rules::lifecycle::{self, NodeError, Patch};
-use rules::orchestrator;
-use terms::{Agent, Hostname, Timestamp};
+use rules::lifecycle::{self, NodeError};
+use terms::{Hostname, Timestamp};
 use zone::{Draft, Role};
 
+use super::deeds::{describe, take};
 use super::outcome;
 use crate::auth::{self, Caller, hash};
 use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
@@ -74,7 +74,8 @@ pub(super) async fn assignment(
     params: Params,
     Segments(name): Segments<String>,
 ) -> Answer {
-    params.only(&["seen"])?;
+    params.only(&["seen", "acls"])?;
+    let with_acls = params.flag("acls")? == Some(true);
     let (hostname, deadline): (Hostname, _) = (name.parse()?, tokio::time::Instant::now() + LONGEST_WAIT);
     let vault = matches!(caller.role, Role::Host(_)).then_some(&app.vault);
     loop {
@@ -84,7 +85,8 @@ pub(super) async fn assignment(
         if !app.engine.is_leading() {
             return Err(EngineError::Store(StoreError::Deposed).into());
         }
-        let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, &hostname)?, vault, app.engine.now());
+        let assignment =
+            translate::assignment(&zone, &*lifecycle::find(&zone, &hostname)?, vault, with_acls, app.engine.now());
         drop(zone);
         if params.get("seen") != Some(&assignment.digest) {
             return Ok(json(&assignment));
@@ -116,66 +118,14 @@ pub(super) async fn hear(
         agents::remark(draft, &host, remark.as_deref());
         for (id, Condition { fault, remark, caught_up, safe_to_stop, drained, role }) in conditions {
             // The agent may not know yet that a node is gone, or is no longer watched.
-            if let Some(node) = agents::child(draft, &host, &id.into()).filter(|it| it.is_active() && it.is_managed()) {
+            let Some(node) = agents::child(draft, &host, &id.into()) else { continue };
+            if node.is_active() && node.is_managed() {
                 let report = Report { up: fault.is_none(), error: fault, caught_up, safe_to_stop, drained, role };
                 health::report(draft, &node.hostname, report, valid_until)?;
-                agents::remark(draft, &node.hostname, remark.as_deref());
             }
+            agents::remark(draft, &node.hostname, remark.as_deref());
         }
         Ok::<_, NodeError>(deed.and_then(|deed| draft.attempt(|draft| take(draft, &host, deed)).err()))
     };
     Ok(json(&Receipt { denial: write.apply(what.into(), rule).await?.value }))
-}
-
-fn describe(deed: &Deed) -> &'static str {
-    match deed {
-        Deed::HostReady => "ready the host",
-        Deed::Suspend(_) => "get leave to stop a node",
-        Deed::Resume(_) => "end a node's leave",
-        Deed::Wiped(_) => "release a node that is wiped",
-        Deed::CarriedOut(..) => "report a restart",
-        Deed::Runs(..) => "report what a node runs",
-        Deed::Dropping(..) => "report on dropping data",
-        Deed::Forgot(..) => "report that a former member is forgotten",
-    }
-}
-
-fn take(draft: &mut Draft, host: &Hostname, deed: Deed) -> Result<(), String> {
-    fn said(error: impl ToString) -> String {
-        error.to_string()
-    }
-    let child = |draft: &Draft, id: String| agents::child(draft, host, &id.into()).ok_or("the node is gone");
-    match deed {
-        Deed::HostReady if !agents::awaits_ready(draft, &*lifecycle::find(draft, host).map_err(said)?) => Ok(()),
-        Deed::HostReady => lifecycle::ready(draft, host, Agent::NodeAdmin, "Its agent is ready").map_err(said),
-        Deed::Suspend(id) => {
-            let hostname = child(draft, id)?.hostname.clone();
-            orchestrator::suspend(draft, &[hostname], Agent::NodeAdmin).map_err(said)
-        }
-        Deed::Resume(id) => orchestrator::resume(draft, &child(draft, id)?.hostname, Agent::NodeAdmin).map_err(said),
-        Deed::Wiped(id) => {
-            lifecycle::ready(draft, &child(draft, id)?.hostname, Agent::NodeAdmin, "Wiped").map_err(said)
-        }
-        Deed::CarriedOut(id, Generations { restart, reboot }) => {
-            let node = child(draft, id)?;
-            let reboot_generation = Some(reboot).filter(|&reboot| reboot > node.reboot.current);
-            let patch = Patch { restart_generation: Some(restart), reboot_generation, ..Patch::default() };
-            lifecycle::patch(draft, &node.hostname, &patch).map_err(said)
-        }
-        Deed::Runs(id, Release { image, version }) => {
-            let patch = Patch { image: Some(image), version: Some(Some(version)), ..Patch::default() };
-            lifecycle::patch(draft, &child(draft, id)?.hostname, &patch).map_err(said)
-        }
-        Deed::Dropping(id, stage) => {
-            let (node, is_dropped) = (child(draft, id)?, stage == Dropping::Asked);
-            let done = if is_dropped { lifecycle::Dropping::Asked } else { lifecycle::Dropping::Readied };
-            lifecycle::note_dropping(draft, &node, done);
-            Ok(())
-        }
-        Deed::Forgot(id, gone) => {
-            let member = child(draft, id)?;
-            agents::forgotten(draft, &member, &gone.into());
-            Ok(())
-        }
-    }
 }

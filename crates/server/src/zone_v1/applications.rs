@@ -8,7 +8,7 @@ use api::{ErrorCode, read_object};
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use engine::Applied;
+use engine::{Applied, EngineError};
 use rules::deployment::{self, Bill, DeployError, Deployment, Mode, Options, Progress};
 use terms::{ApplicationId, ClusterType, Hostname, listed};
 use zone::{Draft, Member, Node, Zone};
@@ -17,7 +17,12 @@ use super::outcome;
 use crate::http::{Answer, Body, Refusal, Segments, Write, json};
 use crate::{App, access, translate};
 
-pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(body): Body) -> Answer {
+pub(super) async fn deploy(
+    State(app): State<App>,
+    write: Write,
+    Segments(id): Segments<String>,
+    Body(body): Body,
+) -> Answer {
     write.also_takes(&["activate", "bootstrap", "give_up_data"])?;
     let (id, document): (ApplicationId, wire::Document) = (id.parse()?, read_object(&body)?);
     if let Some(stated) = document.id.as_ref().filter(|&stated| *stated != id) {
@@ -25,7 +30,8 @@ pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(bo
         return Err(Refusal::bad_request(message).at(vec!["id".into()]));
     }
     let mode = if write.params.flag("bootstrap")? == Some(true) { Mode::Bootstrap } else { Mode::Converge };
-    let options = Options { mode, give_up_data: write.params.set("give_up_data")?.unwrap_or_default(), patient: false };
+    let options =
+        Options { mode, give_up_data: write.params.set("give_up_data")?.unwrap_or_default(), ..Options::default() };
     let (verb, rule) = match write.params.flag("activate")? {
         Some(false) => ("prepare", deployment::prepare as fn(&mut Draft, &ApplicationId, _, _) -> _),
         _ => ("deploy", deployment::deploy as _),
@@ -39,7 +45,16 @@ pub(super) async fn deploy(write: Write, Segments(id): Segments<String>, Body(bo
         access::check_document(draft, &caller, &subject, &document)?;
         Ok::<_, Refusal>(rule(draft, &subject, document, options)?)
     };
-    let applied = write.apply(format!("{verb} {id}"), checked).await?;
+    let applied: Applied<Deployment> = write.apply(format!("{verb} {id}"), checked).await?;
+    if applied.is_repeat
+        && !applied
+            .value
+            .members
+            .iter()
+            .all(|it| app.engine.zone().node(&it.hostname).is_some_and(|node| node.id == it.id))
+    {
+        return Err(EngineError::Repeated(applied.revision).into());
+    }
     let answer = answer(id, applied);
     let status = if answer.status == DeploymentStatus::Waiting { StatusCode::ACCEPTED } else { StatusCode::OK };
     Ok((status, json(&answer)).into_response())
@@ -71,12 +86,18 @@ pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>)
     let application = zone.application(&id).ok_or_else(|| DeployError::NotFound(id.clone()))?;
     let document = application.accepted_document().or(application.latest_document());
     let document = document.map(|document| translate::show_document(&id, document));
-    let state = Applied { value: deployment::current(&zone, &id), revision: zone.revision(), zone, notes: Vec::new() };
+    let state = Applied {
+        value: deployment::current(&zone, &id),
+        revision: zone.revision(),
+        zone,
+        notes: Vec::new(),
+        is_repeat: false,
+    };
     Ok(json(&wire::Deployment { document, ..answer(id, state) }))
 }
 
 fn answer(id: ApplicationId, applied: Applied<Deployment>) -> wire::Deployment {
-    let Applied { value: Deployment { progress, members, warnings, bill }, zone, revision, notes } = applied;
+    let Applied { value: Deployment { progress, members, warnings, bill }, zone, revision, notes, .. } = applied;
     wire::Deployment {
         status: status(&progress),
         revision,

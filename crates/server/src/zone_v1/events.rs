@@ -14,7 +14,7 @@ use terms::abridged;
 use zone::Revision;
 
 use crate::http::{Answer, Params, Refusal};
-use crate::{App, translate};
+use crate::{App, auth, translate};
 
 const PAGE: usize = 100;
 
@@ -31,18 +31,21 @@ pub(super) async fn stream(State(app): State<App>, params: Params, headers: Head
     let end = (params.flag("follow")? == Some(false)).then_some(latest);
     // The first page is read now, so that events which are gone are refused with a status.
     let unsent = app.engine.events(since, PAGE).await?.into();
-    let events = futures_util::stream::unfold(Some(Reader { app, sent: since, end, unsent }), async |reader| {
-        let mut reader = reader?;
-        match reader.next().await {
-            Ok(event) => event.map(|event| (show(event), Some(reader))),
-            Err(refusal) => Some((sse::Event::default().event("error").json_data(refusal.body), None)),
-        }
-    });
+    let events =
+        futures_util::stream::unfold(Some(Reader { app, headers, sent: since, end, unsent }), async |reader| {
+            let mut reader = reader?;
+            match reader.next().await {
+                Ok(event) => event.map(|event| (show(event), Some(reader))),
+                Err(refusal) => Some((sse::Event::default().event("error").json_data(refusal.body), None)),
+            }
+        });
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
 struct Reader {
     app: App,
+    /// They have the token, which may end before the stream does.
+    headers: HeaderMap,
     sent: Revision,
     end: Option<Revision>,
     unsent: VecDeque<Event>,
@@ -60,6 +63,7 @@ impl Reader {
             }
             self.unsent = self.app.engine.events(self.sent, PAGE).await?.into();
         }
+        auth::authenticate(&self.app.engine.zone(), &self.headers, self.app.engine.now())?;
         Ok(self.unsent.pop_front().inspect(|event| self.sent = event.revision))
     }
 }

@@ -3,6 +3,7 @@
 mod agents;
 mod applications;
 mod backup;
+mod deeds;
 mod events;
 mod explain;
 mod fleet;
@@ -11,6 +12,7 @@ mod operations;
 mod secrets;
 mod status;
 mod tokens;
+mod upkeep;
 
 use std::time::Duration;
 
@@ -65,6 +67,9 @@ pub(crate) fn routes() -> Vec<Route> {
         post("/zone/v1/park", operations::park, ADMINS),
         post("/zone/v1/pause", operations::pause, ADMINS),
         post("/zone/v1/resume", operations::resume, ADMINS),
+        get("/zone/v1/upgrade", upkeep::upgrades, READERS).at_the_leader(),
+        post("/zone/v1/upgrade/{type}/resume", upkeep::resume, ADMINS),
+        get("/zone/v1/capacity", upkeep::capacity, READERS),
         post("/zone/v1/clock", advance_clock, ADMINS),
     ]
 }

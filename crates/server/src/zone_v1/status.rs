@@ -8,6 +8,7 @@ use api::zone_v1::{self as wire, ClusterSummary, ShortCluster, Status};
 use axum::Extension;
 use axum::extract::State as With;
 use rules::deployment::{self, Deployment};
+use rules::upgrades::RollOut;
 use rules::{explain, health, jobs, orchestrator};
 use terms::{ClusterId, NodeType, State};
 use zone::{Amounts, Application, Member, Zone};
@@ -32,6 +33,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
         fault,
     };
     let servers = app.engine.servers().iter().cloned().map(show).collect();
+    let vault = app.vault.clone();
     let summarise = move |zone: &Arc<Zone>| {
         let settings = zone.settings();
         let hosts = || zone.nodes_in(State::Active, NodeType::Host);
@@ -43,12 +45,17 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             orchestrator::hold(zone, now).map(|it| it.to_string()),
             health::outage(zone).map(|it| it.to_string()),
             losing.map(|it| it.to_string()),
+            zone.memory().spare_capacity.as_ref().and_then(|it| it.shortage.as_ref()).map(|(host, node)| {
+                format!("if {host} were lost, {node} would have no place; `noderepo capacity {host}` says why")
+            }),
+            vault.complaint(zone.secrets()),
         ];
+        let halts = RollOut::all(zone, now).filter_map(|roll_out| Some(roll_out.halt()?.to_string()));
         let refusal = |it: &Arc<Application>| Some((it.id.clone(), it.refusal.as_ref()?.message.clone()));
         Status {
             servers,
             paused: zone.control().pause.is_some(),
-            brakes: brakes.into_iter().flatten().collect(),
+            brakes: halts.chain(brakes.into_iter().flatten()).collect(),
             stuck_count: stuck.len(),
             stuck: stuck.into_iter().take(STUCK_SHOWN).map(|waiting| show_wait(waiting, now)).collect(),
             environment: settings.environment,

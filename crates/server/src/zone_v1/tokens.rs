@@ -42,9 +42,9 @@ pub(super) async fn create(write: Write, Segments(name): Segments<String>) -> An
     };
     let applied = write.apply(what, rule).await?;
     // A request that is sent again must not be answered with a token that was never stored.
-    match write.dry_run || applied.revision == applied.zone.revision() {
-        true => Ok(json(&NewToken { token: if write.dry_run { String::new() } else { token } })),
-        false => Err(engine::EngineError::Repeated(applied.revision).into()),
+    match applied.is_repeat {
+        true => Err(engine::EngineError::Repeated(applied.revision).into()),
+        false => Ok(json(&NewToken { token: if write.dry_run { String::new() } else { token } })),
     }
 }
 

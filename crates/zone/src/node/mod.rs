@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 use terms::{
     Agent, ApplicationId, CloudAccount, ClusterType, EventKind, FailureDomain, FlavorName, Hostname, Image, LabelKey,
-    LabelValue, NodeType, State, Switch, Tenant, Timestamp, Version,
+    LabelValue, NodeType, SnapshotId, State, Switch, Tenant, Timestamp, Version,
 };
 
 pub use self::allocation::{Allocation, ClusterSpec, NetworkPort, Removal, Suspension};
@@ -90,6 +90,8 @@ pub struct Site {
     pub intent: Option<Intent>,
     /// Of the token that its agent has, from its enrolment on.
     pub agent_token: Option<TokenHash>,
+    /// It has a new root disk, so its agent may have lost that token.
+    pub may_enrol_anew: bool,
     /// The flavor that is to replace it, while it is marked for that.
     pub upgrade_to: Option<FlavorName>,
 }
@@ -101,6 +103,11 @@ pub struct Status {
     pub image: Option<Image>,
     pub os_version: Option<Version>,
     pub wanted_os_version: Option<Version>,
+    /// From when a host is chosen for an OS upgrade, until it and its nodes are back.
+    pub upgrading_since: Option<Timestamp>,
+    /// Its agent has no command for that.
+    pub cannot_reboot: bool,
+    pub snapshot: Option<SnapshotId>,
     pub firmware_checked_at: Option<Timestamp>,
     pub trust_store: Vec<TrustedCertificate>,
     pub wireguard: Option<WireguardKey>,

@@ -31,10 +31,12 @@ pub enum Stage {
     Delivered(MachineId),
 }
 
-/// What the provider is to do to a machine, and may have begun. It cannot be cancelled.
+/// What is being done to a machine. What its provider may have begun cannot be cancelled.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Intent {
     Destroy,
+    /// Since then its nodes' data is being saved, and they stay stopped once it is. The next follows.
+    SaveData(Timestamp),
     ReplaceRootDisk(RequestToken),
 }
 

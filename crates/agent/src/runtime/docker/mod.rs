@@ -92,6 +92,13 @@ impl Containers {
         self.engine.get_or_try_init(connect).await.map_err(failure)
     }
 
+    pub(super) async fn own_network(&self, folder: &NodeFolder) -> Option<i64> {
+        self.network.as_ref()?;
+        let found = self.engine().await.ok()?.inspect_container(&name(folder), None).await.ok()?;
+        let is_apart = found.host_config?.network_mode? != "host";
+        found.state?.pid.filter(|&pid| pid > 0 && is_apart)
+    }
+
     async fn launch(&self, folder: &NodeFolder, body: ContainerCreateBody) -> io::Result<()> {
         let (engine, name) = (self.engine().await?, name(folder));
         store::write(&folder.file(MARK), b"")?;

@@ -24,6 +24,7 @@ pub(super) struct CloudKeys {
     node_addresses: Option<u32>,
     max_hosts: Option<usize>,
     max_cost_per_hour: Option<Quantity>,
+    replaces_root_disks: Option<bool>,
     host_sharing: Option<bool>,
     isolate_containers: Option<bool>,
     account: Option<CloudAccount>,
@@ -78,6 +79,7 @@ impl CloudKeys {
         let terms = [
             ("failure_domains", self.failure_domains.is_some()),
             ("node_addresses", self.node_addresses.is_some()),
+            ("replaces_root_disks", self.replaces_root_disks.is_some()),
             ("max_hosts", self.max_hosts.is_some()),
             ("max_cost_per_hour", self.max_cost_per_hour.is_some()),
         ];
@@ -90,6 +92,7 @@ impl CloudKeys {
         if let Some(buying) = &mut cloud.buying {
             set(&mut buying.failure_domains, self.failure_domains.map(Vec::from_iter));
             set(&mut buying.node_addresses, self.node_addresses);
+            set(&mut buying.replaces_root_disks, self.replaces_root_disks);
             (buying.max_hosts, buying.max_cost_per_hour) = (self.max_hosts, self.max_cost_per_hour);
             if !(u32::from(settings.require_addresses)..=MOST_NODE_ADDRESSES).contains(&buying.node_addresses) {
                 return Err((

@@ -15,13 +15,13 @@ use serde::Deserialize;
 use terms::{
     Architecture, Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Quantity, Slug, Tenant,
 };
-use zone::{Amounts, Quota, Settings};
+use zone::{Amounts, Images, Quota, Settings};
 
 use self::cloud::CloudKeys;
 pub(crate) use self::cloud::Provider;
 use self::flavors::{FlavorKeys, catalog};
 use self::server::{ServerKeys, ServerSetup, StoreKeys};
-use self::upkeep::{MaintenanceKeys, TimingKeys, flag_overrides};
+use self::upkeep::{MaintenanceKeys, SnapshotKeys, TimingKeys, flag_overrides};
 use super::Source;
 use crate::problem::Problem;
 
@@ -32,6 +32,7 @@ pub(crate) struct ZoneFile {
     pub(crate) ensemble: Option<Ensemble>,
     pub(crate) upkeep: Upkeep,
     pub(crate) provider: Provider,
+    pub(crate) snapshot_keys: Option<PathBuf>,
 }
 
 /// The key that is wrong, and what to do about it.
@@ -51,6 +52,7 @@ struct Keys {
     ports: PortKeys,
     timing: TimingKeys,
     maintenance: MaintenanceKeys,
+    snapshots: SnapshotKeys,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,6 +69,9 @@ struct ZoneKeys {
     require_addresses: Option<bool>,
     default_gpu_type: Option<GpuType>,
     default_image: Option<Image>,
+    tenant_image: Option<Image>,
+    tenant_gpu_image: Option<Image>,
+    strict_images: Option<bool>,
     flags_file: Option<PathBuf>,
 }
 
@@ -147,8 +152,20 @@ impl ZoneFile {
     }
 
     pub(crate) fn parse(source: &Source, folder: &Path, other_catalog: Option<&Path>) -> Result<Self, Problem> {
-        let Keys { zone, server, store, cloud, flavors, limits, defaults, quota, ports, timing, maintenance } =
-            source.toml("a zone file")?;
+        let Keys {
+            zone,
+            server,
+            store,
+            cloud,
+            flavors,
+            limits,
+            defaults,
+            quota,
+            ports,
+            timing,
+            maintenance,
+            snapshots,
+        } = source.toml("a zone file")?;
         let refuse =
             |(path, message): Mistake| source.problem_at(source.span_of_key(&path).unwrap_or_default(), message);
         let overrides = zone.flags_file.as_ref().map(|path| flag_overrides(&folder.join(path))).transpose()?;
@@ -165,6 +182,8 @@ impl ZoneFile {
                 "there is nothing to buy; add cloud.catalog, or a [flavors.NAME]",
             )));
         }
+        check_images(&settings.images).map_err(refuse)?;
+        let snapshot_keys = snapshots.apply(&mut settings, folder).map_err(refuse)?;
         let provider = cloud.provider(folder).map_err(refuse)?;
         timing.apply(&mut settings.timing).map_err(refuse)?;
         maintenance.apply(&mut settings.gate).map_err(refuse)?;
@@ -174,7 +193,21 @@ impl ZoneFile {
         quota.apply(&mut settings.quotas);
         ports.apply(&mut settings.ports);
         let (server, ensemble) = (server.setup(folder).map_err(refuse)?, store.ensemble(folder).map_err(refuse)?);
-        Ok(Self { settings, server, ensemble, upkeep: store.upkeep(), provider })
+        Ok(Self { settings, server, ensemble, upkeep: store.upkeep(), provider, snapshot_keys })
+    }
+}
+
+fn check_images(Images { default, tenant, tenant_gpu, is_strict }: &Images) -> Result<(), Mistake> {
+    let images = [("default_image", default), ("tenant_image", tenant), ("tenant_gpu_image", tenant_gpu)];
+    match images.into_iter().find(|(_, image)| image.as_ref().is_some_and(|image| image.registry().is_none())) {
+        _ if !is_strict => Ok(()),
+        Some((key, _)) => {
+            Err((["zone", key], "give a registry and two more segments, as in registry.example/team/name"))
+        }
+        None if default.is_none() => {
+            Err((["zone", "strict_images"], "the registry to trust is that of default_image; set it"))
+        }
+        None => Ok(()),
     }
 }
 
@@ -190,7 +223,14 @@ impl ZoneKeys {
         set(&mut settings.controller, self.controller);
         set(&mut settings.infrastructure_tenant, self.infrastructure_tenant);
         set(&mut settings.default_gpu_type, self.default_gpu_type.map(Some));
-        set(&mut settings.default_image, self.default_image.map(Some));
+        let images = &mut settings.images;
+        // The profile's image for GPUs goes with its default.
+        if let Some(image) = self.default_image {
+            (images.default, images.tenant_gpu) = (Some(image), None);
+        }
+        set(&mut images.tenant, self.tenant_image.map(Some));
+        set(&mut images.tenant_gpu, self.tenant_gpu_image.map(Some));
+        set(&mut images.is_strict, self.strict_images);
         settings
     }
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use api::flags_v1::Flags;
 use serde::Deserialize;
-use terms::{FlagId, Span, Window};
-use zone::{FlagData, Gate, Timing};
+use terms::{FlagId, Location, Span, Window};
+use zone::{FlagData, Gate, Settings, Timing};
 
 use super::{Mistake, set};
 use crate::files::Source;
@@ -29,6 +29,8 @@ pub(super) struct TimingKeys {
     keep_data: Option<Span>,
     redeploy: Option<Span>,
     warm_up: Option<Span>,
+    os_upgrade: Option<Span>,
+    snapshot: Option<Span>,
 }
 
 #[derive(Default, Deserialize)]
@@ -41,6 +43,30 @@ pub(super) struct MaintenanceKeys {
     hosts_percent: Option<u32>,
     proxies_percent: Option<u32>,
     trust_unmanaged_content: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SnapshotKeys {
+    store: Option<Location>,
+    key_folder: Option<PathBuf>,
+}
+
+impl SnapshotKeys {
+    /// It gives the folder of keys. `folder` is the zone file's.
+    pub(super) fn apply(self, settings: &mut Settings, folder: &Path) -> Result<Option<PathBuf>, Mistake> {
+        match (&self.store, &self.key_folder) {
+            (Some(store), _) if !["s3", "file"].contains(&store.scheme()) => {
+                Err((["snapshots", "store"], "use s3:// or file://"))
+            }
+            (Some(_), None) => Err((["snapshots", "store"], "snapshots are encrypted; add key_folder")),
+            (None, Some(_)) => Err((["snapshots", "key_folder"], "say where snapshots go; add store")),
+            _ => {
+                settings.snapshot_store = self.store;
+                Ok(self.key_folder.map(|keys| folder.join(keys)))
+            }
+        }
+    }
 }
 
 impl TimingKeys {
@@ -70,6 +96,8 @@ impl TimingKeys {
         set(&mut timing.keep_data, self.keep_data);
         set(&mut timing.redeploy, self.redeploy);
         set(&mut timing.warm_up, self.warm_up);
+        set(&mut timing.os_upgrade, self.os_upgrade);
+        set(&mut timing.snapshot, self.snapshot);
         Ok(())
     }
 }

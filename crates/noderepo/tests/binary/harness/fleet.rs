@@ -18,7 +18,7 @@ pub(crate) struct Fleet<'a> {
     token: String,
     agents: BTreeMap<String, Process>,
     hosts: Vec<String>,
-    /// For every agent.
+    /// For every agent, with its host in place of `{host}`.
     flags: Vec<String>,
 }
 
@@ -65,11 +65,26 @@ impl<'a> Fleet<'a> {
 
     /// With the server at another address, such as a relay's.
     pub(crate) fn start_through(&mut self, host: &str, server: &str) {
+        self.agents.insert(host.into(), Process::start(self.agent_command(host, server)));
+    }
+
+    /// With more flags, and with this `PATH`.
+    pub(crate) fn restart_agent(&mut self, host: &str, flags: &[&str], path: &str) {
+        self.kill_agent(host);
+        let mut command = self.agent_command(host, &self.server.address);
+        command.args(flags).env("PATH", path);
+        self.agents.insert(host.into(), Process::start(command));
+    }
+
+    fn agent_command(&self, host: &str, server: &str) -> std::process::Command {
         std::fs::create_dir_all(self.home.path(host)).unwrap();
         let mut command = self.home.command(&["agent", "--server", server, "--data", host, "--hostname", host]);
         command.args(["--address", &self.address(host), "--vcpu", "16", "--memory-gb", "64"]);
-        command.args(["--disk-gb", "1000"]).args(&self.flags).env("NODEREPO_TOKEN", &self.token);
-        self.agents.insert(host.into(), Process::start(command));
+        command
+            .args(["--disk-gb", "1000"])
+            .args(self.flags.iter().map(|flag| flag.replace("{host}", host)))
+            .env("NODEREPO_TOKEN", &self.token);
+        command
     }
 
     /// Waits until `explain` has these words.
@@ -106,6 +121,10 @@ impl<'a> Fleet<'a> {
         meanwhile();
         let command = ["serve", "--config", "zone.toml", "--data", "data", "--listen", &self.server.address];
         self.server = Server::start(self.home, self.home.command(&command));
+    }
+
+    pub(crate) fn agent_pid(&self, host: &str) -> u32 {
+        self.agents[host].id()
     }
 
     pub(crate) fn kill_agent(&mut self, host: &str) {

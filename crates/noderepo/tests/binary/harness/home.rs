@@ -16,6 +16,8 @@ pub(crate) struct Home {
     folder: TempDir,
     /// What `NODEREPO_TOKEN` is set to. No two homes have the same.
     pub(crate) token: Option<String>,
+    /// For all that runs there.
+    pub(crate) environment: Vec<(&'static str, String)>,
 }
 
 /// What a command printed, and how it ended.
@@ -33,7 +35,11 @@ impl Home {
 
     pub(crate) fn configured(zone_file: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let home = Self { token: Some(format!("secret{}", folder.path().file_name().unwrap().display())), folder };
+        let home = Self {
+            token: Some(format!("secret{}", folder.path().file_name().unwrap().display())),
+            folder,
+            environment: Vec::new(),
+        };
         std::fs::create_dir(home.path("tmp")).unwrap();
         home.write("zone.toml", zone_file);
         home
@@ -102,6 +108,7 @@ impl Home {
         command.env("HOME", self.folder.path()).env("XDG_DATA_HOME", self.path("share"));
         command.env("TMPDIR", self.path("tmp"));
         command.env_remove("NODEREPO_SERVER").env_remove("NODEREPO_LOG").env_remove("NODEREPO_TOKEN");
+        command.env("AWS_EC2_METADATA_DISABLED", "true").envs(self.environment.clone());
         command.envs(self.token.iter().map(|token| ("NODEREPO_TOKEN", token)));
         command
     }

@@ -4,8 +4,10 @@ mod api;
 mod authority;
 mod fleet;
 mod home;
+mod network;
 mod process;
 mod server;
+mod service;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -16,8 +18,10 @@ pub(crate) use self::api::Api;
 pub(crate) use self::authority::Authority;
 pub(crate) use self::fleet::{Fleet, eventually};
 pub(crate) use self::home::{Home, Ran};
+pub(crate) use self::network::{Machine, machines};
 pub(crate) use self::process::{Process, signal};
 pub(crate) use self::server::Server;
+pub(crate) use self::service::{service, starts};
 
 /// Only a test that is about to fail waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);

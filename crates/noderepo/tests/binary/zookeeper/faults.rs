@@ -64,7 +64,7 @@ impl Caller {
     /// It counts up, so a write that is lost or made twice shows.
     fn restart(&self) -> Result<(), ClientError> {
         let filter = [("application", "counter.a.b".into())];
-        self.runtime.block_on(self.client.restart(&filter, &WriteOptions::default())).map(drop)
+        self.runtime.block_on(self.client.command("restart", &filter, &WriteOptions::default())).map(drop)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Several servers on Debian's ZooKeeper.
 
 mod faults;
-mod network;
 mod plane;
 
 use std::time::{Duration, Instant};
@@ -195,5 +194,36 @@ fn servers_speak_tls_to_each_other_and_to_zookeeper_whose_data_is_closed_to_othe
     assert_says(call(&server, "first/admin-token", &["resume"]).failed(), "does not know that token");
     home.write("login", "noderepo:a guess");
     home.write("zone.toml", read("zone.toml").replace("'server.", "'zk."));
-    assert_says(Process::start(serve(&[])).finish().failed(), "refuses this server");
+    assert_says(Process::start(serve(&[])).finish().failed(), "cannot log in");
+}
+
+#[test]
+#[ignore = "it needs ZooKeeper; run scripts/test-services zookeeper"]
+fn a_server_leaves_a_store_that_is_replaced_under_it_and_founds_no_second_zone_at_a_mistyped_path() {
+    let home = Home::new();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let start = |data: &str| {
+        home.write(
+            "zk.cfg",
+            format!("clientPort={port}\nclientPortAddress=127.0.0.1\ndataDir=./{data}\nadmin.enableServer=false"),
+        );
+        Process::start(zookeeper(&home, "zk"))
+    };
+    let use_path = |path: &str| home.write("zone.toml", format!("store.zookeeper = '127.0.0.1:{port}/{path}'"));
+    let first = start("first");
+    use_path("zone");
+    let mut serving = Process::start(home.serve_command());
+    let address: Value = serde_json::from_str(&serving.stderr.wait_for("\"serving\"")).unwrap();
+    home.run(&["--server", text(&address["address"]), "backup", "zone.backup"]).succeeded();
+
+    drop(first);
+    let _second = start("second");
+    eventually("it is restored", || {
+        Some(home.run(&["restore", "zone.backup", "--config", "zone.toml"]))
+            .filter(|it| it.code != Some(0))
+            .map_or(Ok(()), |it| Err(it.stderr))
+    });
+    assert_says(serving.finish().failed(), "is another, or an older one, than this server has followed");
+    use_path("zome");
+    assert_says(home.refusal_to_serve(), "has served a zone before; check store.zookeeper");
 }

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::network::{Machine, machines};
 use crate::harness::*;
 
 /// Machines 0 to 2 have the servers, and 3 to 5 the members.

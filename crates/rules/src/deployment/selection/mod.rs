@@ -95,8 +95,10 @@ impl<'a> Selector<'a> {
         self.keep_serving(serving, &residents);
         retired.into_iter().for_each(|resident| self.reconsider(resident));
         self.move_from_dropped_groups(dropped, is_last_copy);
-        self.take_back(&residents)?;
-        if goal.mode == Mode::Converge {
+        if goal.moving.is_none() {
+            self.take_back(&residents)?;
+        }
+        if goal.mode == Mode::Converge && goal.moving.is_none() {
             self.take_ready();
         }
         let choices = self.add_new(&residents)?;
@@ -109,7 +111,7 @@ impl<'a> Selector<'a> {
     }
 
     fn keep_serving(&mut self, serving: Vec<Resident<'a>>, residents: &[Resident<'a>]) {
-        let Goal { cluster, mode, .. } = self.judge.goal;
+        let Goal { cluster, mode, moving, .. } = self.judge.goal;
         // A stateless node has nothing to hand over, so its owner sees the effect of shrinking at once.
         let may_drop = !cluster.stateful && !cluster.is_managed() && *mode == Mode::Converge;
         let may_improve = *mode == Mode::Converge && cluster.moves_safely(self.judge.demand.zone.settings());
@@ -127,7 +129,9 @@ impl<'a> Selector<'a> {
             let has_place = self.roster.has_room_in(resident.group());
             let cause = self.cause(&resident).or_else(|| {
                 let may_move = has_place && resident.node.prefer_to_retire && self.moves > 0 && may_improve;
-                let moves = may_move && self.judge.has_better_place(&resident, residents, self.roster.footprint());
+                let is_named = moving.is_some_and(|it| it.node == resident.node.hostname);
+                let moves = may_move
+                    && (is_named || self.judge.has_better_place(&resident, residents, self.roster.footprint()));
                 moves.then(|| self.wish(&resident, RetireCause::BetterPlace))?
             });
             match cause {

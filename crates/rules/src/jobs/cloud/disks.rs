@@ -1,25 +1,28 @@
 //! Giving a host a new root disk, under its nodes.
 //!
-//! The gate gives the host and its nodes leave in the commit that records the intent. The disk is then replaced, and the
-//! machine started. Nodes keep their state throughout, and each ends its own leave once it is well.
+//! The gate gives the host and its nodes leave first. Data on that disk is then saved in snapshots, and its nodes stay
+//! stopped. The disk is replaced, the machine is started, and the data is restored. Nodes keep their state throughout,
+//! and each ends its own leave once it is well.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{Agent, EventKind, State, StorageType, Timestamp};
+use terms::{Agent, Mishap, State, Timestamp};
 use zone::{Draft, Intent, Node, Subject, Zone};
 
 use super::{Errand, host, mismatch};
 use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
-use crate::orchestrator::{self, hold};
+use crate::lifecycle::{self, Patch};
+use crate::orchestrator::{self, Hold, active_family, hold};
+use crate::snapshots;
 
 pub(in crate::jobs) static DUTY: Duty = Duty {
     name: "DiskReplacer",
     purpose: "Has the root disks of hosts that are marked for it replaced",
     interval: Duration::from_mins(3),
-    woken_by: Waking::Nodes(is_rebuilding),
-    subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| is_rebuilding(node))),
+    woken_by: Waking::Nodes(is_concerned),
+    subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| is_concerned(node))),
     judge,
     act,
 };
@@ -36,46 +39,92 @@ fn is_rebuilding(node: &Node) -> bool {
     node.is_host() && !is_doomed && (is_begun(node) || (node.retirement.rebuild && !node.retirement.retire))
 }
 
-fn active_family(zone: &Zone, host: &Arc<Node>) -> Vec<Arc<Node>> {
-    zone.children_of(&host.hostname).iter().chain([host]).filter(|node| node.is_active()).cloned().collect()
+fn is_saving(host: &Node) -> bool {
+    matches!(host.site.intent, Some(Intent::SaveData(_)))
+}
+
+fn is_concerned(node: &Node) -> bool {
+    is_rebuilding(node) || is_saving(node)
+}
+
+fn is_busy(zone: &Zone, node: &Node) -> bool {
+    zone.current_snapshot(node).is_some_and(|snapshot| snapshot.state.is_busy())
+}
+
+fn unsaved(zone: &Zone, host: &Node) -> Vec<Arc<Node>> {
+    snapshots::at_risk(zone, host).filter(|child| !snapshots::is_held(zone, child)).cloned().collect()
+}
+
+fn obstacle(zone: &Zone, host: &Arc<Node>, now: Timestamp) -> Option<Obstacle> {
+    if let Some(child) = snapshots::beyond_saving(zone, host) {
+        return Some(Obstacle::DataOnRootDisk(child.hostname.clone()));
+    }
+    let unsaved = unsaved(zone, host);
+    if let Some(child) = unsaved.first().filter(|_| is_saving(host) && unsaved.iter().all(|it| is_busy(zone, it))) {
+        return Some(Obstacle::Saving(child.hostname.clone()));
+    }
+    // With its nodes stopped, waiting for the next window would only keep them down.
+    let hold = hold(zone, now).filter(|hold| !is_saving(host) || matches!(hold, Hold::Paused(_)));
+    let denial = || orchestrator::may_suspend(zone, &active_family(zone, host), now).err().map(Obstacle::NoLeave);
+    hold.map(Obstacle::Held).or_else(denial)
 }
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    let Some(host) = host(zone, subject).filter(|host| is_rebuilding(host)) else { return Verdict::Idle };
-    let has_data = |child: &&Arc<Node>| {
-        let is_local = host.resources.hardware.storage_type != StorageType::Remote;
-        is_local && child.state != State::Dirty && child.cluster().is_some_and(|it| it.stateful || it.care.quorum)
+    let Some(host) = host(zone, subject).filter(|host| is_concerned(host)) else { return Verdict::Idle };
+    if !is_rebuilding(host) {
+        return Verdict::Due(format!("let the nodes on {subject} run again, since it keeps its root disk"));
+    }
+    let obstacle = match host.handle() {
+        None => Some(Obstacle::NoMachineId),
+        Some(_) if is_begun(host) => None,
+        Some(_) => obstacle(zone, host, now),
     };
-    let obstacle = if host.handle().is_none() {
-        Some(Obstacle::NoMachineId)
-    } else if is_begun(host) {
-        None
-    } else if let Some(child) = zone.children_of(&host.hostname).iter().find(has_data) {
-        Some(Obstacle::DataOnRootDisk(child.hostname.clone()))
-    } else {
-        let denial = || orchestrator::may_suspend(zone, &active_family(zone, host), now).err().map(Obstacle::NoLeave);
-        hold(zone, now).map(Obstacle::Held).or_else(denial)
-    };
-    let since = host.history.last(EventKind::WantToRetire).or(host.state_event()).map_or(now, |event| event.at);
+    let since = host.status.upgrading_since.or(host.state_event().map(|event| event.at)).unwrap_or(now);
     match obstacle {
         Some(obstacle) => Verdict::Waits(Wait::on(since, obstacle, now)),
         None => Verdict::Due(format!("replace the root disk of {subject}")),
     }
 }
 
-fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
-    let Some(unbegun) = host(draft, subject).filter(|host| !is_begun(host)) else { return Ok(()) };
-    let family = Vec::from_iter(active_family(draft, unbegun).iter().map(|node| node.hostname.clone()));
-    orchestrator::suspend(draft, &family, Agent::System).map_err(|error| error.to_string())?;
+fn set_intent(draft: &mut Draft, subject: &Subject, intent: Option<Intent>) {
     if let Some(mut host) = host(draft, subject).map(|host| Node::clone(host)) {
-        host.site.intent = Some(Intent::ReplaceRootDisk(draft.new_id()));
+        host.site.intent = intent;
         draft.put(host);
+    }
+}
+
+fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+    let Some(host) = host(draft, subject).filter(|host| !is_begun(host)).cloned() else { return Ok(()) };
+    if !is_rebuilding(&host) {
+        set_intent(draft, subject, None);
+        end_unwatched_leaves(draft, &host);
+        return Ok(());
+    }
+    orchestrator::suspend_host(draft, &host, Agent::System).map_err(|error| error.to_string())?;
+    let unsaved = unsaved(draft, &host);
+    if unsaved.is_empty() {
+        let request = draft.new_id();
+        set_intent(draft, subject, Some(Intent::ReplaceRootDisk(request)));
+    } else if !is_saving(&host) {
+        set_intent(draft, subject, Some(Intent::SaveData(draft.now())));
+    }
+    for child in &unsaved {
+        if !is_busy(draft, child) {
+            snapshots::create(draft, &child.hostname).map_err(|error| error.to_string())?;
+        }
     }
     Ok(())
 }
 
+/// Nobody else would end the leave of what does not report.
+fn end_unwatched_leaves(draft: &mut Draft, host: &Arc<Node>) {
+    for node in active_family(draft, host).iter().filter(|node| node.health.is_none()) {
+        let _ = orchestrator::resume(draft, &node.hostname, Agent::System);
+    }
+}
+
 fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
-    let host = host(zone, subject).filter(|host| is_rebuilding(host))?;
+    let host = host(zone, subject).filter(|host| is_rebuilding(host) && is_begun(host))?;
     let (machine, os_version) = (host.handle()?, host.status.wanted_os_version.clone());
     Some(match host.site.intent.clone() {
         Some(Intent::ReplaceRootDisk(request)) => Call::ReplaceRootDisk { machine, request, os_version },
@@ -91,14 +140,19 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
     let Some(before) = host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).cloned() else {
         return Ok(());
     };
-    let mut host = Node::clone(&before);
+    let (mut host, held) = (Node::clone(&before), snapshots::at_risk(draft, &before));
+    let saved = Vec::from_iter(held.filter_map(|child| Some(draft.current_snapshot(child)?.name.clone())));
     host.retirement.booting_after_rebuild = host.site.intent.take().is_some();
-    host.retirement.rebuild &= !host.retirement.booting_after_rebuild;
-    let is_started = !host.retirement.booting_after_rebuild;
-    draft.put(host);
-    // Nobody else would end the leave of what does not report.
-    for node in active_family(draft, &before).iter().filter(|node| is_started && node.health.is_none()) {
-        let _ = orchestrator::resume(draft, &node.hostname, Agent::System);
+    if host.retirement.booting_after_rebuild {
+        (host.retirement.rebuild, host.site.may_enrol_anew) = (false, host.site.agent_token.is_some());
+        draft.put(host);
+        let installed = Patch { os_version: before.status.wanted_os_version.clone().map(Some), ..Patch::default() };
+        return lifecycle::patch(draft, &before.hostname, &installed)
+            .map_err(|error| CloudError::new(Mishap::Other, error));
     }
+    draft.put(host);
+    // One that has been failed meanwhile is being replaced.
+    saved.iter().for_each(|name| drop(snapshots::restore(draft, name)));
+    end_unwatched_leaves(draft, &before);
     Ok(())
 }

@@ -7,15 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{Agent, ApplicationId, FlavorName, NodeType, State, Timestamp};
-use zone::{Draft, Node, Retirement, Subject, Zone};
+use terms::{Agent, ApplicationId, FlavorName, NodeType, State};
+use zone::{Draft, Node, Retirement, Subject};
 
 use super::{Errand, mismatch};
 use crate::deployment;
-use crate::health::outage;
 use crate::jobs::{Duty, Verdict, Waking};
 use crate::lifecycle::{self, HostOrder};
-use crate::orchestrator::hold;
+use crate::moves::may_move;
 
 const AGENT: Agent = Agent::HostFlavorUpgrader;
 
@@ -42,16 +41,6 @@ pub(super) static ERRAND: Errand = Errand {
     },
     answer,
 };
-
-/// An optional move waits for a zone that is working, and in which nothing else is on its way out.
-fn may_move(zone: &Zone, now: Timestamp) -> bool {
-    let is_stable = !zone.marked_nodes().any(|node| node.is_active() && (node.is_retired() || node.wishes_to_retire()));
-    !zone.settings().environment.is_for_tests()
-        && now >= zone.informed_at()
-        && hold(zone, now).is_none()
-        && outage(zone).is_none()
-        && is_stable
-}
 
 fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Result<(), CloudError> {
     let mut newer = match answer? {

@@ -7,6 +7,7 @@ pub(super) mod capacity;
 pub(super) mod disks;
 pub(super) mod events;
 pub(super) mod flavors;
+pub(super) mod offers;
 pub(super) mod orders;
 pub(super) mod returns;
 pub(super) mod sweep;
@@ -37,6 +38,7 @@ struct Errand {
 impl Job {
     fn errand(self) -> Option<&'static Errand> {
         match self {
+            Self::OsUpgradeActivator => Some(&offers::ERRAND),
             Self::HostResumeProvisioner => Some(&orders::ERRAND),
             Self::HostDeprovisioner => Some(&returns::ERRAND),
             Self::HostRetirer => Some(&events::ERRAND),
@@ -110,6 +112,9 @@ pub fn losing(zone: &Zone) -> Option<Losing> {
 
 /// Notes that a host which was ordered will never come into service.
 pub(super) fn note_loss(draft: &mut Draft, host: &Node, why: &str) {
+    if host.stage() != Some(&Stage::Wanted) {
+        crate::upgrades::note_loss(draft, host);
+    }
     let Some(purchase) = host.site.purchase.as_ref().filter(|it| it.stage != Stage::Wanted) else { return };
     let (now, losses) = (draft.now(), &mut draft.memory_mut().cloud_mut().losses);
     let rounds = losses.as_ref().map_or(1, |it| it.rounds.saturating_add(u32::from(purchase.at >= it.last_at)));

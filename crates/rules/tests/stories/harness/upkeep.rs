@@ -42,7 +42,9 @@ impl World {
     pub(crate) fn settle(&mut self) {
         for _ in 0..50 {
             let revision = self.zone.revision();
-            for job in Job::all_in(self.zone.settings()) {
+            // Those that go by the clock alone run only when a story says so.
+            let routines = [Job::NodeRebooter, Job::SwitchRebalancer, Job::Rebalancer, Job::SpareCapacityMaintainer];
+            for job in Job::all_in(self.zone.settings()).filter(|job| !routines.contains(job)) {
                 self.pass_until_throttled(job);
             }
             if self.zone.revision() == revision {
@@ -62,11 +64,20 @@ impl World {
     #[track_caller]
     fn attend(&mut self, job: Job, subject: &Subject) -> Outcome {
         let mut outcome = self.run(|draft| job.perform(draft, subject));
-        while let Outcome::Calls(call) = outcome {
-            let answer = self.cloud.answer(&call, self.now);
-            outcome = self.run(|draft| job.answer(draft, subject, &call, answer));
+        loop {
+            outcome = match outcome {
+                Outcome::Calls(call) => {
+                    let answer = self.cloud.answer(&call, self.now);
+                    self.run(|draft| job.answer(draft, subject, &call, answer))
+                }
+                Outcome::Erases(..) => self.run(|draft| job.erased(draft, subject, Ok(()))),
+                Outcome::Surveys => {
+                    let findings = job.survey(&self.zone, subject, self.now);
+                    self.run(|draft| job.conclude(draft, subject, findings))
+                }
+                last => return last,
+            };
         }
-        outcome
     }
 
     /// One pass of one job. It gives the number of tasks done.

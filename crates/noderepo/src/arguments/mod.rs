@@ -1,14 +1,18 @@
 //! The commands and their flags. The comments here are the help text.
 
-use std::net::{IpAddr, SocketAddr};
+mod access;
+mod agent;
+mod upkeep;
+
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{
-    ApplicationId, ClusterId, FailureDomain, FlagId, GpuType, Hostname, MachineId, Quantity, RoleName, Slug, Span,
-    State, Tenant,
-};
+use terms::{ApplicationId, ClusterId, FlagId, Hostname, MachineId, OsStrategy, State};
 
+pub(crate) use self::access::*;
+pub(crate) use self::agent::*;
+pub(crate) use self::upkeep::*;
 use crate::files::DecimalMark;
 
 const AFTER_HELP: &str = "\
@@ -48,7 +52,7 @@ pub(crate) enum Command {
     /// Run a zone
     Serve(Serve),
     /// Run the nodes of this machine. The first time, NODEREPO_TOKEN must be an enrolment token
-    Agent(Agent),
+    Agent(Box<Agent>),
     /// Fill an empty store from another node repository's list of nodes, with no server running
     Import(Import),
     /// Save a running zone to a file
@@ -136,6 +140,25 @@ pub(crate) enum Command {
         #[command(flatten)]
         write: Write,
     },
+    /// Reboot hosts, as fast as their clusters can bear
+    Reboot(Reboot),
+    /// Show how upgrades of the hosts are going and what holds them up, or begin one
+    Upgrade {
+        #[command(subcommand)]
+        action: Option<UpgradeAction>,
+    },
+    /// Say whether these hosts, or a whole rack, could be lost, and exit with 1 if not
+    Capacity(Capacity),
+    /// List the snapshots of nodes' data, or make, restore or delete one
+    Snapshots {
+        #[command(subcommand)]
+        action: Option<SnapshotsAction>,
+    },
+    /// List the archives for nodes' logs, or change one
+    Archives {
+        #[command(subcommand)]
+        action: Option<ArchivesAction>,
+    },
     /// List the tokens, or change one
     Tokens {
         #[command(subcommand)]
@@ -213,7 +236,7 @@ pub(crate) struct Serve {
     /// Replace the admin token, by NODEREPO_TOKEN or else by a new one in the data folder
     #[arg(long)]
     pub(crate) new_token: bool,
-    /// Accept that the zone file gives the zone another environment, infrastructure tenant or provider
+    /// Accept that the zone file gives the zone another environment, infrastructure tenant, provider or an empty store
     #[arg(long)]
     pub(crate) change_zone: bool,
     /// How to write the log to standard error [default: text on a terminal, otherwise json]
@@ -225,141 +248,6 @@ pub(crate) struct Serve {
 pub(crate) enum LogFormat {
     Text,
     Json,
-}
-
-#[derive(Args)]
-pub(crate) struct Agent {
-    /// The folder for the agent's own state and its nodes' data. It must be there
-    #[arg(long, value_name = "DIR", default_value = "/var/lib/noderepo-agent")]
-    pub(crate) data: PathBuf,
-    /// Let whoever can deploy run any command on this machine, as the agent's user
-    #[arg(long)]
-    pub(crate) allow_processes: bool,
-    /// The Docker engine that runs images
-    #[arg(long, value_name = "PATH", default_value = "/var/run/docker.sock")]
-    pub(crate) docker_socket: PathBuf,
-    /// The Docker network for nodes that have addresses of their own [default: the host's network]
-    #[arg(long, value_name = "NAME")]
-    pub(crate) network: Option<String>,
-    /// Stop the services that an agent has left running, keep their data, and exit
-    #[arg(long)]
-    pub(crate) stop_nodes: bool,
-    /// Make a folder the data of one of this host's nodes, and exit. It is emptied when that node is wiped
-    #[arg(long, value_name = "NODE=DIR", value_parser = adoption, conflicts_with = "stop_nodes")]
-    pub(crate) adopt: Option<(Hostname, PathBuf)>,
-    /// Stop and wipe a node that the zone no longer has, and exit
-    #[arg(long, value_name = "ID", conflicts_with_all = ["stop_nodes", "adopt"])]
-    pub(crate) discard: Option<String>,
-    /// Get a new token for this host, by the enrolment token in NODEREPO_TOKEN, and exit
-    #[arg(long, conflicts_with_all = ["stop_nodes", "adopt", "discard"])]
-    pub(crate) re_enrol: bool,
-    /// Stop the nodes and exit when standard input ends. Provider `local` holds its hosts by this
-    #[arg(long, hide = true)]
-    pub(crate) leash: bool,
-    /// How to write the log to standard error [default: text on a terminal, otherwise json]
-    #[arg(long, value_name = "FORMAT")]
-    pub(crate) log_format: Option<LogFormat>,
-    #[command(flatten)]
-    pub(crate) machine: Machine,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "At enrolment")]
-pub(crate) struct Machine {
-    /// [default: this machine's]
-    #[arg(long)]
-    pub(crate) hostname: Option<Hostname>,
-    /// [default: the one from which the server is reached]
-    #[arg(long)]
-    pub(crate) address: Option<IpAddr>,
-    /// What nodes may have [default: all]
-    #[arg(long, value_parser = amount)]
-    pub(crate) vcpu: Option<Quantity>,
-    /// What nodes may have [default: all]
-    #[arg(long, value_parser = amount)]
-    pub(crate) memory_gb: Option<Quantity>,
-    /// What nodes may have [default: all of the data folder's disk]
-    #[arg(long, value_parser = amount)]
-    pub(crate) disk_gb: Option<Quantity>,
-    /// [default: those that NVIDIA's driver has]
-    #[arg(long)]
-    pub(crate) gpu_count: Option<u32>,
-    /// Such as T4
-    #[arg(long)]
-    pub(crate) gpu_type: Option<GpuType>,
-    /// Of each GPU
-    #[arg(long, value_parser = amount)]
-    pub(crate) gpu_memory_gb: Option<Quantity>,
-    /// Its rack or availability zone
-    #[arg(long, value_name = "NAME")]
-    pub(crate) failure_domain: Option<FailureDomain>,
-}
-
-fn amount(text: &str) -> Result<Quantity, Box<dyn std::error::Error + Send + Sync>> {
-    Ok(text.parse::<f64>()?.try_into()?)
-}
-
-fn adoption(text: &str) -> Result<(Hostname, PathBuf), Box<dyn std::error::Error + Send + Sync>> {
-    let (node, folder) = text.split_once('=').ok_or("write it like db1-1.example=/var/lib/db")?;
-    Ok((node.parse()?, folder.into()))
-}
-
-#[derive(Subcommand)]
-pub(crate) enum SecretsAction {
-    /// Set a secret to what is on standard input. Nodes that use it are restarted, as fast as their clusters can bear
-    Set(SecretTarget),
-    /// Remove a secret that nothing uses
-    Remove(SecretTarget),
-}
-
-#[derive(Args)]
-pub(crate) struct SecretTarget {
-    /// As tenant.application.instance
-    pub(crate) application: ApplicationId,
-    pub(crate) name: Slug,
-    #[command(flatten)]
-    pub(crate) write: Write,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum TokensAction {
-    /// Print a new token. The zone keeps only its hash
-    Create {
-        name: Slug,
-        /// admin, reader, tenant, host, or enrol for joining agents
-        #[arg(long)]
-        role: RoleName,
-        /// With the role tenant: whose applications it is for
-        #[arg(long)]
-        tenant: Option<Tenant>,
-        /// With the role host: which host it is for
-        #[arg(long, value_name = "HOSTNAME")]
-        host: Option<Hostname>,
-        /// Such as 90d [default: never]
-        #[arg(long, value_name = "TIME")]
-        expires_in: Option<Span>,
-        #[command(flatten)]
-        write: Write,
-    },
-    /// Change when a token stops working
-    Expire {
-        name: Slug,
-        /// Such as 1h, or never
-        #[arg(long = "in", value_name = "TIME")]
-        after: Span,
-        #[command(flatten)]
-        write: Write,
-    },
-    /// End a token at once. Agents that have enrolled with it are not affected
-    Revoke {
-        #[arg(required_unless_present = "agent")]
-        name: Option<Slug>,
-        /// The token of this host's agent, in place of a named one
-        #[arg(long, value_name = "HOSTNAME", conflicts_with = "name")]
-        agent: Option<Hostname>,
-        #[command(flatten)]
-        write: Write,
-    },
 }
 
 #[derive(Args)]
@@ -533,6 +421,12 @@ pub(crate) struct Simulate {
     /// In place of files, a small zone made from the seed, with quorum, grouped and config server clusters. With an even seed it buys its hosts
     #[arg(long, conflicts_with_all = ["workload", "hosts", "catalog", "config"])]
     pub(crate) generated: bool,
+    /// With --generated, a fleet of stateful clusters that gets a new OS: delegating, retiring, rebuilding or soft-rebuilding
+    #[arg(long, value_name = "STRATEGY", requires = "generated")]
+    pub(crate) upgrade: Option<OsStrategy>,
+    /// The number of hosts in that fleet
+    #[arg(long, value_name = "COUNT", requires = "upgrade", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(20..=100_000))]
+    pub(crate) fleet_size: u32,
     /// Add dying hosts, lost switches, slow drains, careless operators, server restarts and an unreliable cloud
     #[arg(long)]
     pub(crate) faults: bool,

@@ -3,14 +3,14 @@
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use crate::harness::*;
+use super::Process;
 
-pub(super) struct Machine {
+pub(crate) struct Machine {
     /// It does nothing but keep the namespace.
     holder: Process,
     link: String,
     bridge: String,
-    pub(super) address: String,
+    pub(crate) address: String,
 }
 
 fn ip(mut command: Command, arguments: &str) {
@@ -22,9 +22,9 @@ fn here(arguments: &str) {
     ip(Command::new("ip"), arguments);
 }
 
-pub(super) fn machines(count: usize) -> Vec<Machine> {
+pub(crate) fn machines(count: usize) -> Vec<Machine> {
     static NETWORKS: AtomicU32 = AtomicU32::new(0);
-    assert!(std::env::var_os("NODEREPO_OWN_NETWORK").is_some(), "run this through scripts/test-services zookeeper");
+    assert!(std::env::var_os("NODEREPO_OWN_NETWORK").is_some(), "run this through scripts/test-services");
     let network = NETWORKS.fetch_add(1, Ordering::Relaxed);
     here(&format!("link add net{network} up type bridge"));
     here(&format!("address add 10.77.{network}.254/24 dev net{network}"));
@@ -50,7 +50,7 @@ pub(super) fn machines(count: usize) -> Vec<Machine> {
 
 impl Machine {
     /// The same command, to be run on this machine.
-    pub(super) fn running(&self, inner: &Command) -> Command {
+    pub(crate) fn running(&self, inner: &Command) -> Command {
         let mut command = Command::new("nsenter");
         command
             .args(["--net", "--target", &self.holder.id().to_string()])
@@ -66,18 +66,18 @@ impl Machine {
         command
     }
 
-    fn ip(&self, arguments: &str) {
+    pub(crate) fn ip(&self, arguments: &str) {
         ip(self.running(&Command::new("ip")), arguments);
     }
 
     /// Drops all that it sends and is sent, with no word to either side.
-    pub(super) fn set_plugged(&self, is_plugged: bool) {
+    pub(crate) fn set_plugged(&self, is_plugged: bool) {
         let socket = if is_plugged { format!("master {}", self.bridge) } else { "nomaster".into() };
         here(&format!("link set {} {socket}", self.link));
     }
 
     /// What it sends to another goes to a hardware address that nobody has, and the other way round.
-    pub(super) fn set_reaching(&self, other: &Self, is_reaching: bool) {
+    pub(crate) fn set_reaching(&self, other: &Self, is_reaching: bool) {
         for (from, to) in [(self, other), (other, self)] {
             match is_reaching {
                 true => from.ip(&format!("neighbour delete {} dev eth0", to.address)),

@@ -1,0 +1,25 @@
+//! Uploading a node's logs before it is wiped.
+
+use std::cmp::Reverse;
+use std::fs::File;
+use std::io;
+
+use depot::Depot;
+use terms::Location;
+
+use crate::store::NodeFolder;
+
+const MOST_FILES: usize = 100;
+
+/// It blocks. They go below the node's id, since its hostname is used again.
+pub(crate) fn upload(folder: &NodeFolder, archive: &Location, prefix: &str) -> io::Result<()> {
+    let mut logs = folder.logs();
+    if logs.is_empty() {
+        return Ok(());
+    }
+    logs.sort_by_cached_key(|(_, path)| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
+    let depot = Depot::open(archive)?;
+    let upload =
+        |(name, path): &(String, _)| depot.upload(&format!("{prefix}{}/{name}", folder.name()), File::open(path)?);
+    logs.iter().take(MOST_FILES).try_for_each(upload)
+}

@@ -1,0 +1,279 @@
+//! What is done to the host itself: reboots, upgrades and firmware checks, each by a command of the operator's.
+//!
+//! The keepers stand still from before the gate is asked until the chore is over, or one would end its node's leave.
+//! What the agent will not live to see the end of, it writes down first.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io};
+
+use api::zone_v1::{AssignedHost, Assignment, Chore, Deed, HostFacts};
+use serde::{Deserialize, Serialize};
+use terms::{Span, Version};
+use tokio::process::Command;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::host::Host;
+use crate::keeper::Keeper;
+use crate::link::{Link, Topic};
+use crate::runtime::run_on_host;
+use crate::store;
+
+const RECORD: &str = "chore.json";
+
+/// A chore that has failed has mostly cost the nodes a stop.
+const BETWEEN_TRIES: Duration = Duration::from_hours(1);
+const TO_GO_DOWN: Duration = Duration::from_mins(10);
+
+/// A keeper may be busy for hours with a snapshot, and the others must not wait for that.
+const TO_STAND_STILL: Duration = Duration::from_secs(5);
+const BETWEEN_ASKS: Duration = Duration::from_secs(2);
+
+/// Lines for `sh`.
+pub struct Commands {
+    pub reboot: Option<String>,
+    pub upgrade_os: Option<String>,
+    pub os_version: Option<String>,
+    pub check_firmware: Option<String>,
+    pub upgrade_agent: Option<String>,
+    pub boot_id_file: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    chore: Chore,
+    /// The boot in which it was begun.
+    boot: String,
+    /// The generation that a reboot carries out.
+    reboot: u64,
+}
+
+struct Chores<'a> {
+    host: &'a Host,
+    commands: Commands,
+    facts: HostFacts,
+    failures: BTreeMap<Chore, (Instant, String)>,
+}
+
+enum Ending {
+    /// With what it waits for.
+    NotBegun(String),
+    Done,
+    /// The new program is to take this one's place.
+    Replaced,
+}
+
+/// It returns when the agent has been replaced.
+pub(crate) async fn keep(host: &Host, commands: Commands) {
+    let stillness = host.turn.write().await;
+    let (os_version, complaint) =
+        os_version(&commands).await.map_or_else(|why| (None, Some(why)), |version| (version, None));
+    let version = env!("CARGO_PKG_VERSION").parse().unwrap_or_default();
+    let facts = HostFacts { version, os_version, can_reboot: commands.reboot.is_some() };
+    let mut chores = Chores { host, commands, facts, failures: BTreeMap::new() };
+    chores.take_up().await;
+    drop(stillness);
+    let mut assignments = host.assignment.subscribe();
+    loop {
+        let Some(assignment) = assignments.borrow_and_update().clone() else {
+            let _ = assignments.changed().await;
+            continue;
+        };
+        let Some(remarks) = chores.tick(&assignment).await else { return };
+        host.link.remark(
+            Topic::Chores,
+            complaint.iter().chain(&remarks).cloned().reduce(|all, next| format!("{all}; {next}")),
+        );
+        let _ = timeout(BETWEEN_ASKS, assignments.changed()).await;
+    }
+}
+
+async fn shell(line: &str, wanted: Option<&Version>) -> Result<String, String> {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]).envs(wanted.map(|version| ("WANTED_VERSION", version.to_string())));
+    run_on_host(command, "").await
+}
+
+async fn os_version(commands: &Commands) -> Result<Option<Version>, String> {
+    let Some(line) = &commands.os_version else {
+        let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+        let named = release.lines().find_map(|line| line.strip_prefix("VERSION_ID="));
+        return Ok(named.and_then(|text| text.trim_matches(['"', '\'']).parse().ok()).and_then(Version::stated));
+    };
+    let printed = shell(line, None).await.and_then(|text| text.parse::<Version>().map_err(|error| error.to_string()));
+    printed.map(Version::stated).map_err(|why| format!("its --os-version-command fails: {why}"))
+}
+
+fn purpose(chore: &Chore) -> String {
+    match chore {
+        Chore::UpgradeAgent(version) => format!("its agent is to have version {version}"),
+        Chore::CheckFirmware(_) => "its firmware is to be checked".into(),
+        Chore::UpgradeOs(version) => format!("it is to have OS {version}"),
+        Chore::Reboot(_) => "it is to be rebooted".into(),
+    }
+}
+
+impl Chores<'_> {
+    fn path(&self) -> PathBuf {
+        self.host.store.root().join(RECORD)
+    }
+
+    fn boot(&self) -> io::Result<String> {
+        fs::read_to_string(&self.commands.boot_id_file)
+    }
+
+    fn fail(&mut self, chore: Chore, why: String) {
+        tracing::warn!(?chore, why, "a chore has failed");
+        self.failures.insert(chore, (Instant::now() + BETWEEN_TRIES, why));
+    }
+
+    /// Sees to what the last agent began.
+    async fn take_up(&mut self) {
+        let Ok(Some(Record { chore, boot, reboot })) = store::read_json(&self.path()) else { return };
+        match &chore {
+            Chore::UpgradeAgent(wanted) if *wanted != self.facts.version => {
+                self.fail(chore, format!("its command has left version {}", self.facts.version));
+            }
+            Chore::UpgradeAgent(_) => {}
+            _ if self.boot().is_ok_and(|now| now == boot) => {
+                let begun =
+                    fs::metadata(self.path()).and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
+                let why = await_reboot(begun.unwrap_or(TO_GO_DOWN)).await;
+                self.fail(chore, why);
+            }
+            _ => {
+                while self.host.link.ask(Deed::Rebooted(reboot)).await.is_err() {
+                    sleep(BETWEEN_ASKS).await;
+                }
+                if matches!(&chore, Chore::UpgradeOs(wanted) if self.facts.os_version.as_ref() != Some(wanted)) {
+                    let found = self.facts.os_version.as_ref().map_or("no version".into(), Version::to_string);
+                    self.fail(chore, format!("it has come back with {found}"));
+                } else {
+                    // The assignment may be from before the zone was told.
+                    self.failures.insert(Chore::Reboot(reboot), (Instant::now() + BETWEEN_TRIES, String::new()));
+                }
+            }
+        }
+        let _ = fs::remove_file(self.path());
+    }
+
+    /// It gives what stands in the way of the chores, or none if the agent has been replaced.
+    async fn tick(&mut self, assignment: &Assignment) -> Option<Vec<String>> {
+        let (AssignedHost { suspended, facts, chores }, link) = (&assignment.host, &self.host.link);
+        let is_known = |known: &HostFacts| {
+            *known
+                == HostFacts {
+                    os_version: self.facts.os_version.clone().or(known.os_version.clone()),
+                    ..self.facts.clone()
+                }
+        };
+        if !facts.as_ref().is_some_and(is_known) {
+            let _ = link.ask(Deed::Describes(self.facts.clone())).await;
+            return Some(Vec::new());
+        }
+        self.failures.retain(|_, (retry_at, _)| Instant::now() < *retry_at);
+        let mut remarks = Vec::new();
+        for chore in chores {
+            if !self.failures.contains_key(chore) {
+                match self.carry_out(assignment, chore).await {
+                    Ok(Ending::Replaced) => return None,
+                    Ok(Ending::Done) => {
+                        self.failures.insert(chore.clone(), (Instant::now() + BETWEEN_TRIES, String::new()));
+                        return Some(remarks);
+                    }
+                    Ok(Ending::NotBegun(why)) => remarks.push(format!("{}, but {why}", purpose(chore))),
+                    Err(why) => self.fail(chore.clone(), why),
+                }
+            }
+            let failure = self.failures.get(chore).filter(|(_, why)| !why.is_empty());
+            let again = Span::from(BETWEEN_TRIES);
+            remarks.extend(failure.map(|(_, why)| {
+                format!(
+                    "{}, but {why}; that is tried again after {again}, or when the agent is restarted",
+                    purpose(chore)
+                )
+            }));
+        }
+        if *suspended {
+            let _ = self.host.link.ask(Deed::ResumeHost).await;
+        }
+        Some(remarks)
+    }
+
+    async fn carry_out(&self, assignment: &Assignment, chore: &Chore) -> Result<Ending, String> {
+        let (host, commands) = (self.host, &self.commands);
+        let (line, flag, wanted) = match chore {
+            Chore::UpgradeAgent(version) => (&commands.upgrade_agent, "agent-upgrade", Some(version)),
+            Chore::CheckFirmware(_) => (&commands.check_firmware, "firmware", None),
+            Chore::UpgradeOs(version) => (&commands.upgrade_os, "os-upgrade", Some(version)),
+            Chore::Reboot(_) => (&commands.reboot, "reboot", None),
+        };
+        let Some(line) = line else { return Ok(Ending::NotBegun(format!("its agent has no --{flag}-command"))) };
+        let Ok(_stillness) = timeout(TO_STAND_STILL, host.turn.write()).await else {
+            return Ok(Ending::NotBegun("its agent is busy with a node".into()));
+        };
+        let stops_nodes = !matches!(chore, Chore::UpgradeAgent(_));
+        if let Err(denial) = host.link.ask(if stops_nodes { Deed::SuspendHost } else { Deed::SuspendAgent }).await {
+            return Ok(Ending::NotBegun(denial));
+        }
+        tracing::info!(?chore, "beginning a chore");
+        if stops_nodes {
+            self.stop_nodes(assignment, &format!("its host is down, since {}", purpose(chore))).await?;
+        }
+        let run =
+            async || shell(line, wanted).await.map(drop).map_err(|why| format!("its --{flag}-command fails: {why}"));
+        match chore {
+            Chore::CheckFirmware(at) => {
+                run().await?;
+                while host.link.ask(Deed::FirmwareChecked(*at)).await.is_err() {
+                    sleep(BETWEEN_ASKS).await;
+                }
+                Ok(Ending::Done)
+            }
+            Chore::UpgradeAgent(_) => {
+                run().await.and_then(|()| self.write_down(assignment, chore)).map(|()| Ending::Replaced)
+            }
+            Chore::UpgradeOs(_) => {
+                run().await?;
+                Err(self.reboot(assignment, chore).await)
+            }
+            Chore::Reboot(_) => Err(self.reboot(assignment, chore).await),
+        }
+    }
+
+    async fn stop_nodes(&self, assignment: &Assignment, why: &str) -> Result<(), String> {
+        let host = self.host;
+        let halt = async |node: &api::zone_v1::AssignedNode| {
+            Keeper::new(&host.runtime, &host.link, host.store.node(&node.member.id)).halt(node, why).await
+        };
+        let outcomes = futures_util::future::join_all(assignment.nodes.iter().map(halt)).await;
+        outcomes.into_iter().collect::<Result<(), _>>().map_err(|error| format!("a node cannot be stopped: {error}"))
+    }
+
+    fn write_down(&self, assignment: &Assignment, chore: &Chore) -> Result<(), String> {
+        let generation = |chore: &Chore| if let Chore::Reboot(generation) = chore { Some(*generation) } else { None };
+        let reboot = assignment.host.chores.iter().find_map(generation).unwrap_or(0);
+        let record = self.boot().map(|boot| Record { chore: chore.clone(), boot, reboot });
+        record.and_then(|record| store::write_json(&self.path(), &record)).map_err(|error| error.to_string())
+    }
+
+    /// It returns only if the host stays up, and says why that is.
+    async fn reboot(&self, assignment: &Assignment, chore: &Chore) -> String {
+        if let Err(why) = self.write_down(assignment, chore) {
+            return why;
+        }
+        let why = match shell(self.commands.reboot.as_deref().unwrap_or_default(), None).await {
+            // One that is killed has most likely been killed by the reboot.
+            Err(why) if !why.ends_with("(killed)") => format!("its --reboot-command fails: {why}"),
+            _ => await_reboot(Duration::ZERO).await,
+        };
+        let _ = fs::remove_file(self.path());
+        why
+    }
+}
+
+async fn await_reboot(waited: Duration) -> String {
+    sleep(TO_GO_DOWN.saturating_sub(waited)).await;
+    format!("it was still up {} after its --reboot-command", Span::from(TO_GO_DOWN))
+}

@@ -1,0 +1,131 @@
+//! Enforcing access control lists with nftables.
+//!
+//! There is one table on the host, and one in each container that has a network of its own. A table is replaced in one
+//! transaction, so the old rules stay if that fails. It touches only what is sent to a node. The first packet of a
+//! connection is not all that is judged, so a peer that is struck off loses the connections that it has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::net::IpAddr;
+
+use api::zone_v1::{Admission, AssignedNode};
+use ipnet::IpNet;
+use tokio::process::Command;
+
+use crate::runtime::{Runtimes, run_on_host};
+use crate::store::{self, Store};
+
+/// Declaring it first lets it be deleted whether or not it is there.
+const CLEAR: &str = "table inet noderepo\ndelete table inet noderepo\n";
+
+/// It is in the data folder while the host may have the table.
+const MARK: &str = "firewall";
+
+/// The scripts that are in force, by the process whose namespace they are in. The host's has none.
+#[derive(Default)]
+pub(crate) struct Firewall(BTreeMap<Option<i64>, String>);
+
+impl Firewall {
+    pub(crate) async fn enforce(
+        &mut self,
+        store: &Store,
+        runtime: &Runtimes,
+        nodes: &[AssignedNode],
+    ) -> Result<(), String> {
+        store::write(&store.root().join(MARK), b"").map_err(|error| error.to_string())?;
+        let admissions = || nodes.iter().filter_map(|node| Some((node, node.admission.as_ref()?)));
+        let mut wanted = vec![(None, for_host(admissions().map(|(_, admission)| admission).collect()))];
+        for (node, admission) in admissions() {
+            let process = runtime.own_network(&store.node(&node.member.id)).await;
+            wanted.extend(process.map(|process| (Some(process), for_container(admission))));
+        }
+        let (before, mut outcome) = (std::mem::take(&mut self.0), Ok(()));
+        for (process, script) in wanted {
+            match if before.get(&process) == Some(&script) { Ok(()) } else { apply(process, &script).await } {
+                Ok(()) => drop(self.0.insert(process, script)),
+                failure => outcome = failure,
+            }
+        }
+        outcome
+    }
+}
+
+/// Rules that nobody keeps would shut out every new peer. Those in containers go with the containers.
+pub(crate) async fn remove(store: &Store, runtime: &Runtimes) -> Result<(), String> {
+    let mark = store.root().join(MARK);
+    if !mark.exists() {
+        return Ok(());
+    }
+    for folder in store.nodes() {
+        if let Some(process) = runtime.own_network(&folder).await {
+            apply(Some(process), CLEAR).await?;
+        }
+    }
+    apply(None, CLEAR).await.and_then(|()| std::fs::remove_file(mark).map_err(|error| error.to_string()))
+}
+
+async fn apply(process: Option<i64>, script: &str) -> Result<(), String> {
+    let mut command = Command::new(if process.is_some() { "nsenter" } else { "nft" });
+    command
+        .args(process.iter().flat_map(|process| [format!("--net=/proc/{process}/ns/net"), "nft".into()]))
+        .args(["-f", "-"]);
+    run_on_host(command, script).await.map(drop)
+}
+
+/// Nodes with addresses of their own come first, since any port is theirs there.
+fn for_host(admissions: Vec<&Admission>) -> String {
+    let (mut by_address, mut by_port) = (Vec::new(), Vec::new());
+    for (number, Admission { addresses, ports, .. }) in admissions.iter().enumerate() {
+        let family = |address: &IpAddr| if address.is_ipv4() { "ip" } else { "ip6" };
+        by_address.extend(addresses.iter().map(|it| format!("{} daddr {it} goto node{number}", family(it))));
+        let ports = set(ports).filter(|_| addresses.is_empty());
+        by_port.extend(ports.map(|ports| format!("meta l4proto {{ tcp, udp }} th dport {ports} goto node{number}")));
+    }
+    table([by_address, by_port].concat(), &admissions)
+}
+
+fn for_container(admission: &Admission) -> String {
+    table(vec!["iif lo accept".into(), "goto node0".into()], &[admission])
+}
+
+fn table(sorting: Vec<String>, admissions: &[&Admission]) -> String {
+    let always = [
+        "type filter hook input priority filter; policy accept;",
+        "ct direction reply accept",
+        "ct state related accept",
+        "meta l4proto { icmp, ipv6-icmp } accept",
+        "iif lo ip saddr 127.0.0.1 accept",
+        "iif lo ip6 saddr ::1 accept",
+    ];
+    let chain = |name: String, rules: Vec<String>| format!("  chain {name} {{\n    {}\n  }}\n", rules.join("\n    "));
+    let nodes: String =
+        admissions.iter().enumerate().map(|(number, it)| chain(format!("node{number}"), rules(it))).collect();
+    let input = chain("input".into(), always.map(String::from).into_iter().chain(sorting).collect());
+    format!("{CLEAR}table inet noderepo {{\n{nodes}{input}}}\n")
+}
+
+/// The rest is rejected and not dropped, so that a caller learns of it at once.
+fn rules(Admission { sources, tcp_ports, udp_ports, .. }: &Admission) -> Vec<String> {
+    let mut groups = BTreeMap::<_, BTreeSet<&IpNet>>::new();
+    for (source, ports) in sources {
+        groups.entry((if source.addr().is_ipv4() { "ip" } else { "ip6" }, ports)).or_default().insert(source);
+    }
+    let from = groups.into_iter().filter_map(|((family, ports), sources)| {
+        let ports = ports.as_ref().map_or(Some(String::new()), |ports| Some(format!(" tcp dport {}", set(ports)?)))?;
+        Some(format!(
+            "{family} saddr {}{ports} accept",
+            set(IpNet::aggregate(&sources.into_iter().copied().collect()))?
+        ))
+    });
+    let open = [("tcp", tcp_ports), ("udp", udp_ports)]
+        .map(|(protocol, ports)| Some(format!("{protocol} dport {} accept", set(ports)?)));
+    from.chain(open.into_iter().flatten())
+        .chain(["meta l4proto tcp reject with tcp reset".into(), "reject".into()])
+        .collect()
+}
+
+/// There is no empty one.
+fn set(items: impl IntoIterator<Item: Display + Ord>) -> Option<String> {
+    let items = Vec::from_iter(BTreeSet::from_iter(items).iter().map(ToString::to_string));
+    (!items.is_empty()).then(|| format!("{{ {} }}", items.join(", ")))
+}

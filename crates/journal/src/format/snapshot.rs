@@ -1,0 +1,81 @@
+//! A snapshot's record, as it is stored.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use terms::Timestamp;
+use zone::{SealedKey, Seat, Snapshot, SnapshotName};
+
+use super::Decoded;
+use super::codes::Coded;
+use super::values::{parse, parse_optional, text};
+
+#[derive(Message)]
+pub(super) struct StoredSnapshot {
+    #[prost(string, tag = "1")]
+    hostname: String,
+    #[prost(string, tag = "2")]
+    id: String,
+    /// Absent for one that is deleted.
+    #[prost(uint32, tag = "3")]
+    state: u32,
+    #[prost(string, tag = "4")]
+    application: String,
+    #[prost(string, tag = "5")]
+    cluster: String,
+    #[prost(uint32, tag = "6")]
+    index: u32,
+    #[prost(string, optional, tag = "7")]
+    account: Option<String>,
+    #[prost(btree_map = "uint32, int64", tag = "8")]
+    history: BTreeMap<u32, i64>,
+    #[prost(string, tag = "9")]
+    store: String,
+    #[prost(string, optional, tag = "10")]
+    key: Option<String>,
+    #[prost(uint32, tag = "11")]
+    key_version: u32,
+    #[prost(string, optional, tag = "12")]
+    fault: Option<String>,
+    #[prost(bool, tag = "13")]
+    is_discarded: bool,
+}
+
+impl StoredSnapshot {
+    pub(super) fn new(snapshot: &Snapshot, exists: bool) -> Self {
+        let Snapshot { name, state, seat, account, history, store, key, fault, is_discarded } = snapshot;
+        Self {
+            hostname: name.hostname.to_string(),
+            id: name.id.to_string(),
+            state: exists.then_some(*state).code(),
+            application: seat.application.to_string(),
+            cluster: seat.cluster.to_string(),
+            index: seat.index,
+            account: text(account),
+            history: history.iter().map(|(state, at)| (state.code(), at.millis())).collect(),
+            store: store.to_string(),
+            key: key.as_ref().map(|key| key.text.clone()),
+            key_version: key.as_ref().map_or(0, |key| key.version),
+            fault: fault.clone(),
+            is_discarded: *is_discarded,
+        }
+    }
+
+    pub(super) fn restore(self) -> Decoded<(SnapshotName, Option<Snapshot>)> {
+        let name = SnapshotName { hostname: parse(&self.hostname)?, id: parse(&self.id)? };
+        let Some(state) = Coded::from_code(self.state)? else { return Ok((name, None)) };
+        let event = |(state, at)| Ok((Coded::from_code(state)?, Timestamp::from_millis(at)));
+        let snapshot = Snapshot {
+            name: name.clone(),
+            state,
+            seat: Seat { application: parse(&self.application)?, cluster: parse(&self.cluster)?, index: self.index },
+            account: parse_optional(self.account)?,
+            history: self.history.into_iter().map(event).collect::<Decoded<_>>()?,
+            store: parse(&self.store)?,
+            key: self.key.map(|text| SealedKey { text, version: self.key_version }),
+            fault: self.fault,
+            is_discarded: self.is_discarded,
+        };
+        Ok((name, Some(snapshot)))
+    }
+}

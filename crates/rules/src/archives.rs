@@ -1,0 +1,31 @@
+//! Where a node's logs go before it is wiped.
+
+use terms::{CloudAccount, Location};
+use zone::{Archivist, Draft, Node, Zone};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not an account with a network of its own, so its nodes use their tenant's archive; set that")]
+pub struct NoExclave(CloudAccount);
+
+/// With none, the archive is removed.
+pub fn set(draft: &mut Draft, whose: Archivist, location: Option<Location>) -> Result<(), NoExclave> {
+    match (whose, location) {
+        (Archivist::Account(account), _) if !draft.settings().cloud.is_exclave(Some(&account)) => {
+            return Err(NoExclave(account));
+        }
+        (whose, Some(location)) => draft.control_mut().archives.insert(whose, location),
+        (whose, None) => draft.control_mut().archives.remove(&whose),
+    };
+    Ok(())
+}
+
+/// The archive, and the node's folder in it. What is in an account of its own never leaves that.
+pub fn of<'a>(zone: &'a Zone, node: &Node) -> Option<(&'a Location, String)> {
+    let cluster = node.cluster().filter(|_| !zone.control().archives.is_empty())?;
+    let whose = match node.account.clone().filter(|account| zone.settings().cloud.is_exclave(Some(account))) {
+        Some(account) => Archivist::Account(account),
+        None => Archivist::Tenant(cluster.owner.tenant()),
+    };
+    let (owner, name) = (cluster.owner.parts().join("/"), node.hostname.as_str().split('.').next()?);
+    Some((zone.control().archives.get(&whose)?, format!("{owner}/{}/{name}/", cluster.id)))
+}

@@ -1,0 +1,139 @@
+//! Where the nodes would go if hosts were lost.
+//!
+//! Each node is put on the first host that can take it, so an answer can be too gloomy, and is never acted on as it is.
+
+mod making_room;
+mod toll;
+mod trial;
+
+use std::cell::RefCell;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use terms::{NodeType, State};
+use zone::{Amounts, Node, Zone};
+
+pub use self::toll::{Harm, Toll, toll};
+pub use self::trial::Reason;
+use self::trial::Trial;
+
+/// A host whose nodes could be placed this many times over is as harmless to lose as any.
+const MOST_COPIES: usize = 100;
+
+pub struct Fleet<'a> {
+    zone: &'a Zone,
+    /// By hostname.
+    hosts: Vec<Host<'a>>,
+    /// For each size that has been asked about, the positions of the hosts that have room for it and are staying.
+    roomy: RefCell<BTreeMap<Amounts, Rc<[usize]>>>,
+}
+
+struct Host<'a> {
+    node: &'a Arc<Node>,
+    children: Vec<&'a Arc<Node>>,
+    room: Amounts,
+    addresses: usize,
+}
+
+/// What the loss of some hosts would come to.
+pub struct Loss<'a> {
+    pub hosts: Vec<&'a Arc<Node>>,
+    /// No host would be left to take a node.
+    pub is_total: bool,
+    /// Up to the first node that has no place.
+    pub placed: Vec<Placed<'a>>,
+    pub stuck: Option<Stuck<'a>>,
+}
+
+pub struct Placed<'a> {
+    pub node: &'a Arc<Node>,
+    pub host: &'a Arc<Node>,
+    /// How many hosts could have taken it, if that was asked for.
+    pub choices: usize,
+}
+
+pub struct Stuck<'a> {
+    pub node: &'a Arc<Node>,
+    /// For each reason, how many hosts it rules out, and how many it alone does.
+    pub reasons: BTreeMap<Reason, (usize, usize)>,
+}
+
+impl Loss<'_> {
+    pub fn is_bearable(&self) -> bool {
+        !self.is_total && self.stuck.is_none()
+    }
+}
+
+fn is_in_use(node: &Node) -> bool {
+    matches!(node.state, State::Provisioned | State::Ready | State::Reserved | State::Active | State::Inactive)
+}
+
+fn wanted(node: &Node) -> &zone::Resources {
+    node.cluster().map_or(&node.resources, |cluster| &cluster.requested)
+}
+
+impl Host<'_> {
+    fn is_staying(&self) -> bool {
+        !self.node.retirement.retire && !self.node.want_to_fail
+    }
+}
+
+impl<'a> Fleet<'a> {
+    pub fn of(zone: &'a Zone) -> Self {
+        let host = |node: &'a Arc<Node>| {
+            let children = zone.children_of(&node.hostname).iter();
+            let children = Vec::from_iter(children.filter(|it| it.node_type == NodeType::Tenant && is_in_use(it)));
+            let room = node.resources.amounts - children.iter().map(|child| child.resources.amounts).sum();
+            let addresses = node.site.pool.size().map_or(usize::MAX, |size| size.saturating_sub(children.len()));
+            Host { node, children, room, addresses }
+        };
+        let mut hosts = Vec::from_iter(zone.nodes_of_type(NodeType::Host).filter(|it| is_in_use(it)).map(host));
+        hosts.sort_by_key(|host| &host.node.hostname);
+        Self { zone, hosts, roomy: RefCell::default() }
+    }
+
+    pub fn size(&self) -> usize {
+        self.hosts.len()
+    }
+
+    pub fn overcommitted(&self) -> impl Iterator<Item = &'a Arc<Node>> {
+        let is_over = |Amounts { vcpu, memory_gb, disk_gb, .. }| vcpu.min(memory_gb).min(disk_gb) < Default::default();
+        self.hosts.iter().filter(move |host| is_over(host.room)).map(|host| host.node)
+    }
+
+    fn roomy(&self, wanted: Amounts) -> Rc<[usize]> {
+        let fits = |(_, host): &(usize, &Host)| host.is_staying() && host.addresses > 0 && host.room.covers(&wanted);
+        let find = || self.hosts.iter().enumerate().filter(fits).map(|(position, _)| position).collect();
+        self.roomy.borrow_mut().entry(wanted).or_insert_with(find).clone()
+    }
+
+    pub fn without(&self, is_lost: impl Fn(&Node) -> bool) -> Loss<'a> {
+        let lost = self.hosts.iter().enumerate().filter(|(_, host)| is_lost(host.node)).map(|(position, _)| position);
+        Trial::without(self, &Vec::from_iter(lost)).play(true)
+    }
+
+    /// The fewest hosts that were found whose loss cannot be borne. There is none in a zone without hosts.
+    pub fn worst_case(&self, counts_choices: bool) -> Option<Loss<'a>> {
+        let harmlessness = |(position, host): (usize, &Host)| {
+            let size = host.node.resources.amounts;
+            let copies = if host.children.is_empty() {
+                usize::MAX
+            } else {
+                Trial::without(self, &[position]).copies(MOST_COPIES)
+            };
+            (copies, Reverse((size.memory_gb, size.disk_gb, size.vcpu)), position)
+        };
+        let mut order = Vec::from_iter(self.hosts.iter().enumerate().map(harmlessness));
+        order.sort_unstable();
+        let order = Vec::from_iter(order.into_iter().map(|(.., position)| position));
+        let first = |count: usize| Trial::without(self, order.get(..count).unwrap_or(&order));
+        // Losing more is hardly ever easier, so the count is doubled and then bisected.
+        let is_bearable = |count: &usize| first(*count).play(false).is_bearable();
+        let most = std::iter::successors(Some(1), |count| Some(2 * count)).find(|count| !is_bearable(count))?;
+        let counts = Vec::from_iter(most / 2 + 1..=most);
+        let fewest = counts.get(counts.partition_point(is_bearable)).filter(|_| !order.is_empty())?;
+        Some(first(*fewest).play(counts_choices))
+    }
+}

@@ -1,0 +1,192 @@
+//! Placing the nodes of lost hosts on the rest, on paper.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use terms::{ApplicationId, ClusterId, FailureDomain, Spread};
+use zone::{Amounts, ClusterRequest, ClusterSpec, Dimension, Node};
+
+use super::{Fleet, Host, Loss, Placed, Stuck, wanted};
+use crate::placement::has_port_taken;
+
+/// What keeps a host from taking a node. Each reads as the end of "3 hosts …".
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Reason {
+    #[error("short of {}", .0.unit().trim_start_matches("GB ").trim_start_matches("Gbps "))]
+    Short(Dimension),
+    #[error("with the wrong {0}")]
+    Hardware(&'static str),
+    #[error("without a free address")]
+    NoAddress,
+    #[error("kept for others, or barred by where its cluster is and may be")]
+    Policy,
+}
+
+pub(super) struct Trial<'f, 'a> {
+    fleet: &'f Fleet<'a>,
+    /// In the order in which they are lost.
+    order: Vec<usize>,
+    lost: BTreeSet<usize>,
+    /// The nodes that each host has been given, and what they take.
+    given: BTreeMap<usize, (Vec<&'a Arc<Node>>, Amounts)>,
+    /// For clusters that have a limit, their nodes in each domain.
+    domains: BTreeMap<(&'a ApplicationId, &'a ClusterId), BTreeMap<&'a FailureDomain, u32>>,
+}
+
+impl<'a> Fleet<'a> {
+    fn request(&self, cluster: &ClusterSpec) -> Option<&'a ClusterRequest> {
+        self.zone.application(&cluster.owner)?.document.as_ref()?.clusters.get(&cluster.id)
+    }
+
+    /// What rules a host out whatever room it has, given the nodes that would be on it.
+    pub(super) fn objection<'n>(
+        &self,
+        node: &Node,
+        host: &Node,
+        neighbours: impl Iterator<Item = &'n &'n Arc<Node>>,
+    ) -> [Option<Reason>; 2] {
+        let is_barred = |cluster: &ClusterSpec| {
+            let site = &host.site;
+            let clashes = |other: &ClusterSpec| {
+                other.is_same_cluster(cluster)
+                    || ((other.exclusive || cluster.exclusive) && other.owner != cluster.owner)
+            };
+            let mut labels = self.request(cluster).into_iter().flat_map(|request| &request.host_labels);
+            site.reserved_to.as_ref().is_some_and(|tenant| !cluster.owner.belongs_to(tenant))
+                || site.exclusive_to.as_ref().is_some_and(|owner| *owner != cluster.owner)
+                || neighbours.filter_map(|neighbour| neighbour.cluster()).any(clashes)
+                || labels.any(|(key, value)| site.labels.get(key) != Some(value))
+                || has_port_taken(self.zone, host, cluster)
+        };
+        let unlike = host.resources.hardware.unlike(&wanted(node).hardware);
+        [unlike.map(Reason::Hardware), node.cluster().is_some_and(is_barred).then_some(Reason::Policy)]
+    }
+}
+
+impl<'f, 'a> Trial<'f, 'a> {
+    pub(super) fn without(fleet: &'f Fleet<'a>, lost: &[usize]) -> Self {
+        let (given, domains) = Default::default();
+        Self { fleet, order: lost.into(), lost: lost.iter().copied().collect(), given, domains }
+    }
+
+    fn lost_hosts(&self) -> Vec<&'f Host<'a>> {
+        self.order.iter().filter_map(|&position| self.fleet.hosts.get(position)).collect()
+    }
+
+    fn targets(&self) -> impl Iterator<Item = usize> {
+        let is_target = |(position, host): &(usize, &Host)| host.is_staying() && !self.lost.contains(position);
+        self.fleet.hosts.iter().enumerate().filter(is_target).map(|(position, _)| position)
+    }
+
+    fn reasons(&self, node: &Node, position: usize) -> impl Iterator<Item = Reason> {
+        let of = |host: &Host<'a>| {
+            let (given, taken) =
+                self.given.get(&position).map_or((&[][..], Amounts::default()), |(nodes, taken)| (nodes, *taken));
+            let (room, wanted) = (host.room - taken, wanted(node).amounts);
+            let short = Dimension::ALL.map(|it| (room.get(it) < wanted.get(it)).then_some(Reason::Short(it)));
+            let [unlike, barred] = self.fleet.objection(node, host.node, host.children.iter().chain(given));
+            let barred = barred.or_else(|| self.is_domain_full(node, host.node).then_some(Reason::Policy));
+            short.into_iter().chain([unlike, (host.addresses <= given.len()).then_some(Reason::NoAddress), barred])
+        };
+        self.fleet.hosts.get(position).map(of).into_iter().flatten().flatten()
+    }
+
+    fn admits(&self, node: &Node, position: usize) -> bool {
+        !self.lost.contains(&position) && self.reasons(node, position).next().is_none()
+    }
+
+    fn is_domain_full(&self, node: &Node, host: &Node) -> bool {
+        let limited =
+            node.cluster().and_then(|it| Some((self.domains.get(&(&it.owner, &it.id))?, self.fleet.request(it)?)));
+        limited.is_some_and(|(counts, request)| {
+            let has_room = |domain| counts.get(domain).copied().unwrap_or(0) < request.max_per_domain.unwrap_or(1);
+            !host.site.failure_domain.as_ref().is_some_and(has_room)
+        })
+    }
+
+    /// Counts the nodes that are left of a cluster which has a limit for each domain.
+    fn mind_domains(&mut self, node: &'a Node) {
+        let (fleet, zone) = (self.fleet, self.fleet.zone);
+        let Some(cluster) =
+            node.cluster().filter(|it| fleet.request(it).is_some_and(|it| it.spread == Spread::Required))
+        else {
+            return;
+        };
+        let is_left = |host: &&Arc<Node>| {
+            fleet
+                .hosts
+                .binary_search_by_key(&&host.hostname, |it| &it.node.hostname)
+                .is_ok_and(|it| !self.lost.contains(&it))
+        };
+        self.domains.entry((&cluster.owner, &cluster.id)).or_insert_with(|| {
+            let hosts = zone.peers(cluster).filter(|peer| peer.is_serving()).filter_map(|peer| zone.host_of(peer));
+            let mut counts = BTreeMap::new();
+            hosts
+                .filter(is_left)
+                .filter_map(|it| it.site.failure_domain.as_ref())
+                .for_each(|it| *counts.entry(it).or_default() += 1);
+            counts
+        });
+    }
+
+    fn give(&mut self, node: &'a Arc<Node>, position: usize) -> Option<&'a Arc<Node>> {
+        let (host, (nodes, taken)) = (self.fleet.hosts.get(position)?.node, self.given.entry(position).or_default());
+        nodes.push(node);
+        *taken = *taken + wanted(node).amounts;
+        let counts = node.cluster().and_then(|cluster| self.domains.get_mut(&(&cluster.owner, &cluster.id)));
+        if let Some((counts, domain)) = counts.zip(host.site.failure_domain.as_ref()) {
+            *counts.entry(domain).or_default() += 1;
+        }
+        Some(host)
+    }
+
+    /// How many times over the lost nodes can be placed. A host that has refused a node will refuse its next copy too.
+    pub(super) fn copies(mut self, most: usize) -> usize {
+        let nodes = self.lost_hosts().into_iter().flat_map(|host| host.children.iter().copied());
+        let mut searches = Vec::from_iter(nodes.map(|node| (node, self.fleet.roomy(wanted(node).amounts), 0)));
+        searches.iter().for_each(|(node, ..)| self.mind_domains(node));
+        let mut place = |(node, hosts, from): &mut (&'a Arc<Node>, std::rc::Rc<[usize]>, usize)| {
+            *from += hosts.iter().skip(*from).position(|&position| self.admits(node, position))?;
+            self.give(node, *hosts.get(*from)?)
+        };
+        (0..most).take_while(|_| searches.iter_mut().all(|search| place(search).is_some())).count()
+    }
+
+    pub(super) fn play(mut self, counts_choices: bool) -> Loss<'a> {
+        let (lost, is_total) = (self.lost_hosts(), self.targets().next().is_none());
+        let mut loss =
+            Loss { hosts: lost.iter().map(|host| host.node).collect(), is_total, placed: Vec::new(), stuck: None };
+        // For each size, how many of the first hosts that had room for it no longer have.
+        let mut filled = BTreeMap::<_, usize>::new();
+        for &node in lost.iter().flat_map(|host| &host.children) {
+            self.mind_domains(node);
+            let (hosts, filled) =
+                (self.fleet.roomy(wanted(node).amounts), filled.entry(wanted(node).amounts).or_default());
+            let is_full = |&&position: &&usize| {
+                self.lost.contains(&position)
+                    || self.reasons(node, position).any(|it| matches!(it, Reason::Short(_) | Reason::NoAddress))
+            };
+            *filled += hosts.iter().skip(*filled).take_while(is_full).count();
+            let open = || hosts.iter().skip(*filled).copied();
+            let Some(host) = open().find(|&it| self.admits(node, it)).and_then(|position| self.give(node, position))
+            else {
+                loss.stuck = Some(Stuck { node, reasons: self.tally(node) });
+                break;
+            };
+            let choices = if counts_choices { 1 + open().filter(|&it| self.admits(node, it)).count() } else { 0 };
+            loss.placed.push(Placed { node, host, choices });
+        }
+        loss
+    }
+
+    fn tally(&self, node: &Node) -> BTreeMap<Reason, (usize, usize)> {
+        let mut tally = BTreeMap::<_, (usize, usize)>::new();
+        for reasons in self.targets().map(|position| Vec::from_iter(self.reasons(node, position))) {
+            for &reason in &reasons {
+                let (all, alone) = tally.entry(reason).or_default();
+                (*all, *alone) = (*all + 1, *alone + usize::from(reasons.len() == 1));
+            }
+        }
+        tally
+    }
+}

@@ -1,0 +1,70 @@
+//! Taking each type of host to its target OS. A type is known by its application, and each host under way is watched.
+
+use std::time::Duration;
+
+use terms::Timestamp;
+use zone::{Change, Node, Subject, Zone};
+
+use super::cloud::offers;
+use super::{Duty, Findings, Obstacle, Verdict, Wait, Waking};
+use crate::infrastructure::application_of;
+use crate::upgrades::{RollOut, host_type_of};
+
+pub(super) static DUTY: Duty = Duty {
+    name: "OsUpgradeActivator",
+    purpose: "Starts the OS upgrades of a few hosts at a time, and halts if they do not come back",
+    interval: Duration::from_mins(5),
+    woken_by: Waking::Wholly(may_free_a_place),
+    subjects,
+    judge,
+    act: |draft, _, _| {
+        offers::forget_old(draft);
+        Ok(())
+    },
+};
+
+fn may_free_a_place(zone: &Zone, change: &Change<Node>) -> bool {
+    let is_under_way = |host: &Node| host.status.upgrading_since.is_some() || host.retirement.rebuild;
+    let stage = |node: &std::sync::Arc<Node>| (node.state, node.suspension().is_some(), node.status.os_version.clone());
+    !zone.control().os_targets.is_empty()
+        && change.before().is_some_and(|before| is_under_way(zone.host_of(before).unwrap_or(before)))
+        && change.before().map(stage) != change.after().map(stage)
+}
+
+fn subjects(zone: &Zone) -> Vec<Subject> {
+    let mut subjects = Vec::new();
+    for roll_out in RollOut::all(zone, Timestamp::default()) {
+        subjects.extend(application_of(zone.settings(), roll_out.host_type).map(Subject::Application));
+        subjects.extend(super::nodes_as_subjects(roll_out.hosts_under_way().map(|(host, _)| host)));
+    }
+    subjects
+}
+
+fn roll_out<'a>(zone: &'a Zone, subject: &Subject, now: Timestamp) -> Option<RollOut<'a>> {
+    let Subject::Application(id) = subject else { return None };
+    RollOut::of(zone, host_type_of(zone, id)?, now)
+}
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    match (subject, roll_out(zone, subject, now)) {
+        (Subject::Node(hostname), _) => {
+            zone.node(hostname).and_then(|it| wait(zone, it, now)).map_or(Verdict::Idle, Verdict::Waits)
+        }
+        (_, Some(it)) => Verdict::Due(format!("take hosts of type {} to OS {}", it.host_type, it.target.version)),
+        (_, None) => Verdict::Idle,
+    }
+}
+
+fn wait(zone: &Zone, host: &std::sync::Arc<Node>, now: Timestamp) -> Option<Wait> {
+    let roll_out = RollOut::of(zone, host.node_type, now)?;
+    let since = host.status.upgrading_since.or(host.state_event().map(|event| event.at)).unwrap_or(now);
+    Some(Wait::open(since, Obstacle::Upgrade(roll_out.target.version.clone(), roll_out.hitch(host)?)))
+}
+
+pub(super) fn survey(zone: &Zone, subject: &Subject, now: Timestamp) -> Findings {
+    let Some(step) = roll_out(zone, subject, now).map(|roll_out| roll_out.step()) else { return Findings::none() };
+    Findings::new(|draft| {
+        step.take(draft);
+        Ok(())
+    })
+}

@@ -1,0 +1,56 @@
+//! Moving one node in a run, to spread its cluster better or to pack the hosts tighter.
+
+use std::time::Duration;
+
+use terms::{Agent, Environment, Timestamp};
+use zone::{Subject, Zone};
+
+use super::survey::due_if;
+use super::{Duty, Findings, Waking};
+use crate::moves::{self, Move, may_move};
+
+pub(super) static SPREADING: Duty = Duty {
+    name: "SwitchRebalancer",
+    purpose: "Moves a node to a failure domain or switch that its cluster has less of",
+    interval: Duration::from_hours(1),
+    woken_by: Waking::ByClock,
+    subjects: |_| vec![Subject::Zone],
+    judge: |zone, subject, now| {
+        let is_due = zone.settings().environment == Environment::Prod && may_move(zone, now);
+        due_if(is_due, subject, "spread a cluster over more failure domains or switches")
+    },
+    act: |_, _, _| Ok(()),
+};
+
+pub(super) static PACKING: Duty = Duty {
+    name: "Rebalancer",
+    purpose: "Moves a node to a host that it fits better",
+    interval: Duration::from_hours(2),
+    woken_by: Waking::ByClock,
+    subjects: |_| vec![Subject::Zone],
+    judge: |zone, subject, now| {
+        let is_due = zone.settings().cloud.host_sharing && may_move(zone, now);
+        due_if(is_due, subject, "move a node to a host that it fits better")
+    },
+    act: |_, _, _| Ok(()),
+};
+
+pub(super) fn survey_spread(zone: &Zone, _: &Subject, now: Timestamp) -> Findings {
+    make_one(zone, || moves::to_spread(zone, now), Agent::SwitchRebalancer)
+}
+
+pub(super) fn survey_packing(zone: &Zone, _: &Subject, now: Timestamp) -> Findings {
+    make_one(zone, || moves::to_pack(zone, now), Agent::Rebalancer)
+}
+
+/// Room that is being made for the loss of a host must not be filled again.
+fn make_one(zone: &Zone, moves: impl FnOnce() -> Vec<Move>, agent: Agent) -> Findings {
+    if zone.memory().spare_capacity.as_ref().is_some_and(|spare| spare.is_making_room) {
+        return Findings::none();
+    }
+    let moves = moves();
+    Findings::new(move |draft| {
+        let _ = moves.iter().find(|one| one.make(draft, agent).is_ok());
+        Ok(())
+    })
+}

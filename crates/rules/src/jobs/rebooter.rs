@@ -1,0 +1,51 @@
+//! Rebooting hosts now and then, so that those which cannot boot are found one by one.
+
+use std::time::Duration;
+
+use terms::{EventKind, NodeType, State, Timestamp};
+use zone::{Node, Subject, Zone};
+
+use super::survey::due_if;
+use super::{Duty, Findings, Waking};
+use crate::flags;
+
+const INTERVAL: Duration = Duration::from_mins(25);
+
+pub(super) static DUTY: Duty = Duty {
+    name: "NodeRebooter",
+    purpose: "Asks hosts that have been up for long to reboot",
+    interval: INTERVAL,
+    woken_by: Waking::ByClock,
+    subjects: |_| vec![Subject::Zone],
+    judge: |zone, subject, _| due_if(flags::reboot_interval_in_days(zone) > 0, subject, "reboot hosts, as a routine"),
+    act: |_, _, _| Ok(()),
+};
+
+/// Among how many runs a host's reboot is to be drawn, if it is time for one. Drawing among those that are left spreads
+/// reboots evenly over the second interval, and makes each certain by its end.
+fn runs_left(host: &Node, interval: u64, now: Timestamp) -> Option<u64> {
+    let boots = [EventKind::Provisioned, EventKind::Rebooted, EventKind::OsUpgraded];
+    let Some(booted) = boots.into_iter().filter_map(|kind| Some(host.history.last(kind)?.at)).max() else {
+        return Some(interval / INTERVAL.as_secs());
+    };
+    let overdue = now.since(booted).as_secs().checked_sub(interval)?;
+    Some(1 + interval.saturating_sub(overdue) / INTERVAL.as_secs())
+}
+
+pub(super) fn survey(zone: &Zone, _: &Subject, now: Timestamp) -> Findings {
+    let interval = flags::reboot_interval_in_days(zone).saturating_mul(24 * 3600);
+    let types = NodeType::ALL.iter().filter(|node_type| node_type.is_host());
+    let hosts = types.flat_map(|&it| [State::Ready, State::Active].map(|state| zone.nodes_in(state, it))).flatten();
+    let able = hosts.filter(|host| host.reboot.current >= host.reboot.wanted && !host.status.cannot_reboot);
+    let due = Vec::from_iter(able.filter_map(|host| Some((host.clone(), runs_left(host, interval, now)?))));
+    Findings::new(|draft| {
+        for (host, runs) in due {
+            if draft.random_below(runs as usize) == 0 && draft.node(&host.hostname) == Some(&host) {
+                let mut host = Node::clone(&host);
+                host.reboot.wanted = host.reboot.current.saturating_add(1);
+                draft.put(host);
+            }
+        }
+        Ok(())
+    })
+}

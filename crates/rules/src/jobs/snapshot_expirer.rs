@@ -1,0 +1,60 @@
+//! Discarding the snapshots that are of no more use, and deleting the files of all that are discarded.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::{NodeType, SnapshotState, Timestamp};
+use zone::{Draft, Snapshot, Subject, Zone};
+
+use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
+use crate::orchestrator::Hold;
+use crate::snapshots;
+
+pub(super) static DUTY: Duty = Duty {
+    name: "SnapshotExpirer",
+    purpose: "Deletes snapshots that are restored, discarded or without a node",
+    interval: Duration::from_hours(1),
+    woken_by: Waking::Never,
+    subjects: |zone| zone.snapshots().map(|snapshot| Subject::Snapshot(snapshot.name.clone())).collect(),
+    judge,
+    act: |draft, subject, _| match subject {
+        Subject::Snapshot(name) => snapshots::discard(draft, name, true).map_err(|error| error.to_string()),
+        _ => Ok(()),
+    },
+};
+
+fn snapshot<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Snapshot>> {
+    if let Subject::Snapshot(name) = subject { zone.snapshot(name) } else { None }
+}
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Some(snapshot) = snapshot(zone, subject) else { return Verdict::Idle };
+    let has_node = zone.node(&snapshot.name.hostname).is_some_and(|node| node.node_type == NodeType::Tenant);
+    let (since, is_spent) = (snapshot.changed_at(), snapshot.state == SnapshotState::Restored || !has_node);
+    if !snapshot.is_discarded && (!is_spent || now < since + zone.settings().timing.snapshot) {
+        return Verdict::Idle;
+    }
+    match zone.control().pause.clone() {
+        Some(pause) => Verdict::Waits(Wait::open(since, Obstacle::Held(Hold::Paused(pause)))),
+        None => Verdict::Due(format!("delete {subject}")),
+    }
+}
+
+pub(super) fn erasure(zone: &Zone, subject: &Subject) -> Option<Outcome> {
+    let snapshot = snapshot(zone, subject).filter(|snapshot| snapshot.is_discarded)?;
+    Some(Outcome::Erases(snapshot.store.clone(), snapshot.name.id.clone()))
+}
+
+impl Job {
+    /// Takes the outcome of deleting a snapshot's file.
+    pub fn erased(self, draft: &mut Draft, subject: &Subject, outcome: Result<(), String>) -> Outcome {
+        match (outcome, subject) {
+            (Ok(()), Subject::Snapshot(name)) => {
+                draft.delete_snapshot(name);
+                Outcome::Done
+            }
+            (Ok(()), _) => Outcome::NoLongerDue,
+            (Err(cause), _) => self.fail(draft, subject, cause),
+        }
+    }
+}

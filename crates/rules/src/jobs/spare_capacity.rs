@@ -1,0 +1,80 @@
+//! Keeping a zone that cannot buy able to lose any one host.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::{Agent, ClusterType, Timestamp};
+use zone::{Draft, Node, Retirement, SpareCapacity, Subject, Zone};
+
+use super::survey::due_if;
+use super::{Duty, Findings, Obstacle, Verdict, Wait, Waking};
+use crate::capacity::Fleet;
+use crate::health::outage;
+use crate::moves::may_move;
+
+const AGENT: Agent = Agent::SpareCapacityMaintainer;
+
+pub(super) static DUTY: Duty = Duty {
+    name: "SpareCapacityMaintainer",
+    purpose: "Moves nodes so that any one host can be lost, and relieves hosts that are overcommitted",
+    interval: Duration::from_mins(30),
+    woken_by: Waking::ByClock,
+    subjects: |_| vec![Subject::Zone],
+    judge,
+    act: |_, _, _| Ok(()),
+};
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let (since, until) = (zone.memory().started, zone.informed_at());
+    match *subject == Subject::Zone && now < until {
+        true => Verdict::Waits(Wait { since, until, obstacle: Obstacle::Time("the server has just started") }),
+        false => due_if(outage(zone).is_none(), subject, "keep room for the loss of a host"),
+    }
+}
+
+pub(super) fn survey(zone: &Zone, _: &Subject, _: Timestamp) -> Findings {
+    let fleet = Fleet::of(zone);
+    let worst = fleet.worst_case(false);
+    let stuck = worst.as_ref().filter(|worst| worst.hosts.len() == 1).and_then(|worst| worst.stuck.as_ref());
+    let plan = stuck.and_then(|stuck| fleet.make_room_for(stuck.node));
+    let shortage = stuck.and_then(|stuck| Some((stuck.node.parent.clone()?, stuck.node.hostname.clone())));
+    let (hosts, overcommitted_hosts) =
+        (worst.map(|worst| worst.hosts.len().saturating_sub(1)), fleet.overcommitted().count());
+    let surplus = least_missed(zone, &fleet).cloned();
+    Findings::new(move |draft| {
+        if let Some(node) =
+            surplus.filter(|node| draft.node(&node.hostname) == Some(node) && may_move(draft, draft.now()))
+        {
+            retire(draft, &node);
+        }
+        let outcome = match plan.as_ref().map(|plan| plan.first()) {
+            None => shortage.as_ref().map_or(Ok(()), |(_, node)| Err(format!("no moves would make room for {node}"))),
+            Some(Some(first)) if may_move(draft, draft.now()) => first.make(draft, AGENT),
+            Some(_) => Ok(()),
+        };
+        let is_making_room = plan.is_some() && outcome.is_ok();
+        draft.memory_mut().spare_capacity = hosts.map(|hosts| {
+            let (hosts, shortage) = (hosts.max(is_making_room.into()), shortage.filter(|_| !is_making_room));
+            Arc::new(SpareCapacity { hosts, is_making_room, shortage, overcommitted_hosts })
+        });
+        outcome
+    })
+}
+
+/// Of the nodes on overcommitted hosts, those without data move fastest, and then the smallest.
+fn least_missed<'a>(zone: &'a Zone, fleet: &Fleet<'a>) -> Option<&'a Arc<Node>> {
+    let children = fleet.overcommitted().flat_map(|host| zone.children_of(&host.hostname));
+    let movable =
+        children.filter(|it| it.is_active() && it.cluster().is_some_and(|it| it.moves_safely(zone.settings())));
+    movable.min_by_key(|node| {
+        let (size, cluster_type) = (node.resources.amounts, node.cluster().map(|cluster| cluster.cluster_type));
+        (cluster_type != Some(ClusterType::Container), size.memory_gb, size.disk_gb, size.vcpu)
+    })
+}
+
+/// ExpeditedChangeApplicationMaintainer does the rest, and says so if there is no room.
+fn retire(draft: &mut Draft, node: &Node) {
+    let mut node = node.clone();
+    node.set_retirement(Retirement::RETIRE, AGENT, draft.now());
+    draft.put(node);
+}

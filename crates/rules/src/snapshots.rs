@@ -1,0 +1,183 @@
+//! Ordering, restoring and discarding snapshots. A node's agent moves the data, with the node stopped.
+
+use std::sync::Arc;
+
+use terms::{ClusterType, Hostname, NodeType, SnapshotState, StorageType, Timestamp};
+use zone::{Draft, Intent, Node, SealedKey, Seat, Snapshot, SnapshotName, Zone};
+
+use crate::flags;
+use crate::lifecycle::{self, NodeError};
+
+const LONGEST_FAULT: usize = 500;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SnapshotError {
+    #[error("the zone keeps no snapshots; set snapshots.store and snapshots.key_folder in its zone file")]
+    NoStore,
+    #[error("{0} is not an active node of a content cluster, and only those have snapshots")]
+    NotContent(Hostname),
+    #[error("the agent of {0} does not run it, and so cannot stop it; give its cluster a run table")]
+    NotRun(Hostname),
+    #[error("there is no {0}; `noderepo snapshots` lists those that there are")]
+    NotFound(SnapshotName),
+    #[error("{} is {}; wait until that is done, or delete it by force", .0.name, .0.state)]
+    Busy(Arc<Snapshot>),
+    #[error("{0} is about to be the only copy of its node's data, whose disk is being replaced; wait for that")]
+    Needed(SnapshotName),
+    #[error("its node is not at work on {0}")]
+    Idle(SnapshotName),
+    #[error("{} is {}, and cannot become {}", .0.name, .0.state, .1)]
+    Step(Arc<Snapshot>, SnapshotState),
+    #[error("{} is of {} {}, and its hostname now belongs to another cluster", .0.name, .0.seat.application, .0.seat.cluster)]
+    Foreign(Arc<Snapshot>),
+    #[error(transparent)]
+    Node(#[from] NodeError),
+}
+
+pub fn find(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotError> {
+    zone.snapshot(name).filter(|it| !it.is_discarded).cloned().ok_or_else(|| SnapshotError::NotFound(name.clone()))
+}
+
+/// Whose data a node has, if that can be saved.
+fn seat(zone: &Zone, node: &Node) -> Result<Seat, SnapshotError> {
+    let is_member = node.is_active() && node.node_type == NodeType::Tenant;
+    let allocation = node.allocation.as_ref().filter(|it| is_member && it.cluster.cluster_type == ClusterType::Content);
+    let allocation = allocation.ok_or_else(|| SnapshotError::NotContent(node.hostname.clone()))?;
+    let (cluster, has_agent) =
+        (&allocation.cluster, zone.host_of(node).is_some_and(|it| it.site.agent_token.is_some()));
+    match has_agent && !cluster.run.as_ref().is_some_and(|run| run.is_for_agents()) {
+        true => Err(SnapshotError::NotRun(node.hostname.clone())),
+        false => Ok(Seat { application: cluster.owner.clone(), cluster: cluster.id.clone(), index: allocation.index }),
+    }
+}
+
+/// Gives a node that is free for it a snapshot to work on.
+fn assign(draft: &mut Draft, mut node: Node, snapshot: Snapshot, state: SnapshotState) -> Result<(), SnapshotError> {
+    match draft.current_snapshot(&node) {
+        Some(current) if current.state.is_busy() => return Err(SnapshotError::Busy(current.clone())),
+        Some(current) if is_held(draft, &node) => return Err(SnapshotError::Needed(current.name.clone())),
+        _ => node.status.snapshot = Some(snapshot.name.id.clone()),
+    }
+    draft.put(node);
+    enter(draft, snapshot, state);
+    Ok(())
+}
+
+fn enter(draft: &mut Draft, mut snapshot: Snapshot, state: SnapshotState) {
+    snapshot.history.insert(state, draft.now());
+    draft.put_snapshot(Snapshot { state, fault: None, ..snapshot });
+}
+
+pub fn create(draft: &mut Draft, hostname: &Hostname) -> Result<SnapshotName, SnapshotError> {
+    let (node, state) = (lifecycle::edit(draft, hostname)?, SnapshotState::Creating);
+    let name = SnapshotName { hostname: hostname.clone(), id: draft.new_id() };
+    let snapshot = Snapshot {
+        name: name.clone(),
+        state,
+        seat: seat(draft, &node)?,
+        account: node.account.clone(),
+        history: Default::default(),
+        store: draft.settings().snapshot_store.clone().ok_or(SnapshotError::NoStore)?,
+        key: None,
+        fault: None,
+        is_discarded: false,
+    };
+    assign(draft, node, snapshot, state).map(|()| name)
+}
+
+/// Gives a snapshot this key, unless it has one, and returns the one that it has.
+pub fn key_or(draft: &mut Draft, name: &SnapshotName, key: SealedKey) -> Result<SealedKey, SnapshotError> {
+    let mut snapshot = Arc::unwrap_or_clone(find(draft, name)?);
+    let key = snapshot.key.get_or_insert(key).clone();
+    draft.put_snapshot(snapshot);
+    Ok(key)
+}
+
+pub fn restore(draft: &mut Draft, name: &SnapshotName) -> Result<(), SnapshotError> {
+    let (snapshot, node) = (find(draft, name)?, lifecycle::edit(draft, &name.hostname)?);
+    let Seat { application, cluster, .. } = seat(draft, &node)?;
+    if (&application, &cluster) != (&snapshot.seat.application, &snapshot.seat.cluster) {
+        return Err(SnapshotError::Foreign(snapshot));
+    }
+    match snapshot.state {
+        SnapshotState::Creating => Err(SnapshotError::Step(snapshot, SnapshotState::Restoring)),
+        _ => assign(draft, node, Arc::unwrap_or_clone(snapshot), SnapshotState::Restoring),
+    }
+}
+
+fn at_work(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotError> {
+    let (snapshot, node) = (find(zone, name)?, lifecycle::find(zone, &name.hostname)?);
+    seat(zone, &node)?;
+    let is_at_work = snapshot.state.is_busy() && node.status.snapshot.as_ref() == Some(&name.id);
+    if is_at_work { Ok(snapshot) } else { Err(SnapshotError::Idle(name.clone())) }
+}
+
+/// Takes an agent's word that it is done, or that it is still at work.
+pub fn report(draft: &mut Draft, name: &SnapshotName, state: SnapshotState) -> Result<(), SnapshotError> {
+    use SnapshotState::*;
+    let snapshot = at_work(draft, name)?;
+    match (snapshot.state, state) {
+        (Creating, Creating | Created) | (Restoring, Restoring | Restored) => {
+            enter(draft, Arc::unwrap_or_clone(snapshot), state);
+            Ok(())
+        }
+        _ => Err(SnapshotError::Step(snapshot, state)),
+    }
+}
+
+/// Takes an agent's word that a snapshot cannot be restored, and that the node has kept its data.
+pub fn refuse(draft: &mut Draft, name: &SnapshotName, fault: &str) -> Result<(), SnapshotError> {
+    let mut snapshot = Arc::unwrap_or_clone(at_work(draft, name)?);
+    snapshot.history.remove(&SnapshotState::Restoring).ok_or_else(|| SnapshotError::Idle(name.clone()))?;
+    snapshot.state = snapshot.history.last_key_value().map_or(SnapshotState::Created, |(&state, _)| state);
+    snapshot.fault = Some(fault.chars().take(LONGEST_FAULT).collect());
+    draft.put_snapshot(snapshot);
+    Ok(())
+}
+
+/// It is gone from then on, and SnapshotExpirer deletes its file. One that is not there counts as discarded.
+pub fn discard(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<(), SnapshotError> {
+    let Ok(snapshot) = find(draft, name) else { return Ok(()) };
+    if let Some(node) = draft.node(&name.hostname).filter(|node| node.status.snapshot.as_ref() == Some(&name.id)) {
+        if !force && snapshot.state.is_busy() {
+            return Err(SnapshotError::Busy(snapshot));
+        }
+        if !force && is_held(draft, node) {
+            return Err(SnapshotError::Needed(name.clone()));
+        }
+        let mut node = Node::clone(node);
+        node.status.snapshot = None;
+        draft.put(node);
+    }
+    draft.put_snapshot(Snapshot { is_discarded: true, ..Arc::unwrap_or_clone(snapshot) });
+    Ok(())
+}
+
+/// The nodes whose data would go with a host's root disk.
+pub(crate) fn at_risk<'a>(zone: &'a Zone, host: &'a Node) -> impl Iterator<Item = &'a Arc<Node>> {
+    zone.children_of(&host.hostname).iter().filter(|child| is_at_risk(host, child))
+}
+
+fn is_at_risk(host: &Node, child: &Node) -> bool {
+    host.resources.hardware.storage_type != StorageType::Remote
+        && child.state != terms::State::Dirty
+        && child.cluster().is_some_and(|cluster| cluster.stateful || cluster.care.quorum)
+}
+
+/// One of those whose data cannot be saved first.
+pub(crate) fn beyond_saving<'a>(zone: &'a Zone, host: &'a Node) -> Option<&'a Arc<Node>> {
+    let can_save = flags::snapshots_enabled(zone) && zone.settings().snapshot_store.is_some();
+    at_risk(zone, host).find(|child| !can_save || seat(zone, child).is_err())
+}
+
+/// Whether a node is saved for a new root disk, and so must not run, or what it then wrote would be lost.
+pub fn is_held(zone: &Zone, node: &Node) -> bool {
+    let Some(host) = zone.host_of(node).filter(|host| is_at_risk(host, node)) else { return false };
+    let since = match host.site.intent {
+        Some(Intent::SaveData(since)) => since,
+        Some(Intent::ReplaceRootDisk(_)) => Timestamp::default(),
+        _ if host.retirement.booting_after_rebuild => Timestamp::default(),
+        _ => return false,
+    };
+    zone.current_snapshot(node).is_some_and(|it| it.state == SnapshotState::Created && it.changed_at() >= since)
+}

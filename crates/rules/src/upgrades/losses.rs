@@ -1,0 +1,80 @@
+//! The brake on an OS that is bad.
+//!
+//! A few hosts of any fleet fail to come back from a reboot, so losses are weighed against the hosts that did.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use terms::{EventKind, Hostname, NodeType, Span, State, Version, listed};
+use zone::{Draft, Node};
+
+use super::RollOut;
+
+/// It halts when more than one is lost for so many that are upgraded, or when so many are in all.
+const TOLERANCE: usize = 10;
+
+/// A new OS may take longer to boot than a node is usually waited for.
+const GRACES: u64 = 2;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the upgrade to OS {version} is halted, since {} did not come up with it; set another version, \
+     or if the cause is not the OS, run `noderepo upgrade os --resume --type {host_type}`",
+    listed(lost)
+)]
+pub struct Halt {
+    host_type: NodeType,
+    version: Version,
+    lost: BTreeSet<Hostname>,
+}
+
+impl RollOut<'_> {
+    pub fn halt(&self) -> Option<Halt> {
+        let (host_type, target) = (self.host_type, self.target);
+        target.is_halted.then(|| Halt { host_type, version: target.version.clone(), lost: target.lost.clone() })
+    }
+
+    /// Those that are lost by now, without those that have come up after all.
+    pub(super) fn lost(&self) -> BTreeSet<Hostname> {
+        let zone = self.zone;
+        let is_back =
+            |node: &Arc<Node>| node.is_active() && !node.is_down() && self.has_it(zone.host_of(node).unwrap_or(node));
+        let earlier = self.target.lost.iter().filter(|hostname| !zone.node(hostname).is_some_and(is_back));
+        let given = self.hosts().filter(|host| self.is_given_it(host));
+        earlier.chain(given.filter_map(|host| Some(&self.loss_on(host)?.hostname))).cloned().collect()
+    }
+
+    /// The host, or a node on it, that has gone down for the upgrade and has stayed down.
+    fn loss_on<'n>(&'n self, host: &'n Node) -> Option<&'n Node> {
+        if self.refuses_it(host) {
+            return Some(host);
+        }
+        let since = host.status.upgrading_since.filter(|_| !host.retirement.retire)?.max(self.target.since);
+        let patience = Span::from_secs(self.zone.settings().timing.grace.secs().saturating_mul(GRACES));
+        // Its nodes have as long again once it is back itself.
+        let back_at = [EventKind::Up, EventKind::OsUpgraded].map(|kind| host.history.last(kind).map(|event| event.at));
+        let is_overdue = |fell_at| self.now > back_at.into_iter().flatten().fold(fell_at, Ord::max) + patience;
+        let is_gone = |node: &&Node| {
+            let at = |kind| node.history.last(kind).map(|event| event.at);
+            let fell_at = at(EventKind::Down).filter(|_| node.history.is_down());
+            at(EventKind::Suspended) > at(EventKind::Resumed) && fell_at.is_some_and(|at| at >= since && is_overdue(at))
+        };
+        let children = self.zone.children_of(&host.hostname).iter().filter(|_| self.has_it(host) && !host.is_down());
+        [host].into_iter().chain(children.map(Arc::as_ref)).find(is_gone)
+    }
+
+    pub(super) fn is_too_much(&self, lost: &BTreeSet<Hostname>) -> bool {
+        let is_upgraded = |host: &&Arc<Node>| self.has_it(host) && self.is_settled(host);
+        let upgraded = self.zone.nodes_in(State::Active, self.host_type).filter(is_upgraded);
+        lost.len() >= TOLERANCE || upgraded.take(lost.len() * TOLERANCE).count() < lost.len() * TOLERANCE
+    }
+}
+
+/// Notes that a host will never come into service, if it was bought with the target or reinstalled for it.
+pub(crate) fn note_loss(draft: &mut Draft, host: &Node) {
+    let is_with_it =
+        |target: &zone::OsTarget| host.retirement.rebuild || host.status.os_version.as_ref() == Some(&target.version);
+    if draft.control().os_targets.get(&host.node_type).is_some_and(is_with_it) {
+        draft.control_mut().os_targets.entry(host.node_type).and_modify(|it| _ = it.lost.insert(host.hostname.clone()));
+    }
+}

@@ -1,0 +1,76 @@
+//! How far a roll-out has got, and what holds it up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terms::{Hostname, OsStrategy, State};
+use zone::Node;
+
+use super::{Delay, RollOut, is_changing};
+use crate::orchestrator::{Denial, active_family, hold, may_suspend};
+
+pub struct Progress<'a> {
+    pub done: usize,
+    pub under_way: Vec<(&'a Arc<Node>, OsStrategy)>,
+    /// The hosts that are yet to start, by why. With none, they are next.
+    pub waiting: BTreeMap<Option<Delay>, usize>,
+    /// What keeps all of those from starting.
+    pub brakes: Vec<String>,
+}
+
+/// What a host that is under way is held up by, where no other job says so.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Hitch {
+    #[error("it has no agent; upgrade it yourself, and patch its currentOsVersion")]
+    NoAgent,
+    #[error("it is down; it must be back first")]
+    Down,
+    #[error(transparent)]
+    Gate(Denial),
+    #[error("{0} has not come back")]
+    Away(Hostname),
+    #[error("it is empty; remove it, install that OS, and add it again")]
+    ToReinstall,
+    #[error("it is {0}; add it again and ready it, or clear its wantToRebuild")]
+    Reinstalling(State),
+}
+
+impl<'a> RollOut<'a> {
+    pub fn hosts_under_way(&self) -> impl Iterator<Item = (&'a Arc<Node>, OsStrategy)> {
+        self.hosts().filter_map(|host| Some((host, self.under_way(host)?)))
+    }
+
+    pub fn progress(&self) -> Progress<'a> {
+        let is_done = |host: &&Arc<Node>| self.has_it(host) && self.under_way(host).is_none();
+        let (done, mut waiting) =
+            (self.zone.nodes_in(State::Active, self.host_type).filter(is_done).count(), BTreeMap::new());
+        self.queue().into_iter().for_each(|(_, start)| *waiting.entry(start.err()).or_default() += 1);
+        let straggling = |host| {
+            format!(
+                "{host} does not run the agent's version that is wanted; upgrade it, or see `noderepo upgrade agents`"
+            )
+        };
+        let stops = [hold(self.zone, self.now).map(|hold| hold.to_string()), self.straggler().map(straggling)];
+        let stops = stops.into_iter().flatten().filter(|_| !waiting.is_empty());
+        let brakes = self.halt().map(|halt| halt.to_string()).into_iter().chain(stops).collect();
+        Progress { done, under_way: self.hosts_under_way().collect(), waiting, brakes }
+    }
+
+    pub fn hitch(&self, host: &Arc<Node>) -> Option<Hitch> {
+        let (zone, strategy) = (self.zone, self.under_way(host)?);
+        let family = active_family(zone, host);
+        let away = family.iter().rev().find(|node| node.suspension().is_some() && node.is_down());
+        match (strategy, host.state) {
+            (OsStrategy::Rebuilding, State::Parked) => Some(Hitch::ToReinstall),
+            (OsStrategy::Rebuilding, State::Deprovisioned | State::Provisioned) => {
+                Some(Hitch::Reinstalling(host.state))
+            }
+            (OsStrategy::Rebuilding | OsStrategy::Retiring, _) => None,
+            _ if host.suspension().is_some() || !is_changing(host) => away.map(|it| Hitch::Away(it.hostname.clone())),
+            (OsStrategy::SoftRebuilding, _) => None,
+            _ if host.health.is_none() => Some(Hitch::NoAgent),
+            _ if host.is_down() => Some(Hitch::Down),
+            _ => may_suspend(zone, &family, self.now).err().map(Hitch::Gate),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! One step of a roll-out. It is worked out on a snapshot, since that takes a look at every host.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use terms::{Agent, Hostname, NodeType, OsStrategy};
+use zone::{Draft, Node, OsTarget};
+
+use super::{RollOut, is_changing, withdraw};
+use crate::lifecycle::{self, HostOrder};
+use crate::orchestrator::hold;
+
+pub(crate) struct Step {
+    host_type: NodeType,
+    /// As it was when the step was worked out.
+    target: OsTarget,
+    lost: BTreeSet<Hostname>,
+    is_halted: bool,
+    settled: Vec<Arc<Node>>,
+    withdrawn: Vec<Arc<Node>>,
+    started: Vec<(Arc<Node>, OsStrategy)>,
+}
+
+impl RollOut<'_> {
+    pub(crate) fn step(&self) -> Step {
+        let lost = self.lost();
+        let is_halted = self.is_too_much(&lost);
+        let is_stopped = is_halted || self.straggler().is_some();
+        let queue = if is_stopped || hold(self.zone, self.now).is_some() { Vec::new() } else { self.queue() };
+        let chosen = self.hosts().filter(|host| host.status.upgrading_since.is_some());
+        let is_withdrawn = |host: &&Arc<Node>| {
+            is_stopped
+                && is_changing(host)
+                && (is_halted || self.under_way(host) == Some(OsStrategy::Delegating))
+                && !self.refuses_it(host)
+        };
+        Step {
+            host_type: self.host_type,
+            target: self.target.clone(),
+            settled: chosen.filter(|host| self.is_settled(host)).cloned().collect(),
+            withdrawn: self.hosts().filter(is_withdrawn).cloned().collect(),
+            started: queue.into_iter().filter_map(|(host, start)| Some((host.clone(), start.ok()?))).collect(),
+            lost,
+            is_halted,
+        }
+    }
+}
+
+impl Step {
+    /// A host that has changed meanwhile is left for the next step.
+    pub(crate) fn take(self, draft: &mut Draft) {
+        let Self { host_type, target, lost, is_halted, settled, withdrawn, started } = self;
+        if draft.control().os_targets.get(&host_type) != Some(&target) {
+            return;
+        }
+        let is_as_seen = |draft: &Draft, host: &Arc<Node>| draft.node(&host.hostname) == Some(host);
+        for host in settled {
+            if is_as_seen(draft, &host) {
+                let mut host = Arc::unwrap_or_clone(host);
+                host.status.upgrading_since = None;
+                draft.put(host);
+            }
+        }
+        for host in withdrawn {
+            if is_as_seen(draft, &host) {
+                withdraw(draft, &host);
+            }
+        }
+        for (host, strategy) in started {
+            if is_as_seen(draft, &host) && hold(draft, draft.now()).is_none() {
+                let _ = draft.attempt(|draft| start(draft, Arc::unwrap_or_clone(host), &target, strategy));
+            }
+        }
+        draft.control_mut().os_targets.insert(host_type, OsTarget { lost, is_halted, ..target });
+    }
+}
+
+fn start(
+    draft: &mut Draft,
+    mut host: Node,
+    target: &OsTarget,
+    strategy: OsStrategy,
+) -> Result<(), lifecycle::NodeError> {
+    let hostname = host.hostname.clone();
+    (host.status.wanted_os_version, host.status.upgrading_since) = (Some(target.version.clone()), Some(draft.now()));
+    draft.put(host);
+    let (order, agent) = match strategy {
+        OsStrategy::Delegating => return Ok(()),
+        OsStrategy::Retiring => (HostOrder::Deprovision, Agent::RetiringOsUpgrader),
+        OsStrategy::Rebuilding => (HostOrder::Rebuild, Agent::RebuildingOsUpgrader),
+        OsStrategy::SoftRebuilding => (HostOrder::SoftRebuild, Agent::RebuildingOsUpgrader),
+    };
+    lifecycle::order(draft, &hostname, order, agent)
+}

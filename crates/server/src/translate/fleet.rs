@@ -1,0 +1,83 @@
+//! Upgrades and losses, as `/zone/v1` shows them.
+
+use std::collections::BTreeMap;
+
+use api::zone_v1 as wire;
+use rules::capacity::{self, Loss, Toll};
+use rules::explain;
+use rules::upgrades::{self, Progress, RollOut};
+use terms::{NodeType, State, Timestamp, counted};
+use zone::{Node, Zone};
+
+pub(crate) fn fleet_upgrade(zone: &Zone, host_type: NodeType, now: Timestamp) -> Option<wire::FleetUpgrade> {
+    let (hosts, roll_out) = (|| zone.nodes_in(State::Active, host_type), RollOut::of(zone, host_type, now));
+    let count = |test: &dyn Fn(&Node) -> bool| hosts().filter(|host| test(host)).count();
+    let mut os_versions = BTreeMap::<_, usize>::new();
+    hosts().for_each(|host| *os_versions.entry(host.status.os_version.clone()).or_default() += 1);
+    (!os_versions.is_empty() || roll_out.is_some()).then(|| wire::FleetUpgrade {
+        host_type,
+        os_versions: Vec::from_iter(os_versions),
+        os: roll_out.map(|roll_out| os_upgrade(zone, &roll_out, now)),
+        agent_version: zone.control().target_versions.get(&host_type).cloned(),
+        agents_behind: count(&|host| upgrades::version_to_install(host).is_some()),
+        firmware_unchecked: count(&|host| zone.control().firmware_check > host.status.firmware_checked_at),
+        reboots_pending: count(&|host| host.reboot.current < host.reboot.wanted),
+    })
+}
+
+fn os_upgrade(zone: &Zone, roll_out: &RollOut, now: Timestamp) -> wire::OsUpgrade {
+    let Progress { done, under_way, waiting, brakes } = roll_out.progress();
+    let show = |(host, strategy)| {
+        // What concerns a node on it, or that node's application, is mostly the cause of the host's own wait.
+        let waits = explain::node(zone, host, now).waits.into_iter().filter(|it| it.wait.is_stuck());
+        let cause = waits.min_by_key(|it| matches!(it.wait.obstacle, rules::jobs::Obstacle::Child { .. }));
+        let obstacle = cause.map(|it| match it.subject == zone::Subject::Node(host.hostname.clone()) {
+            true => it.wait.obstacle.to_string(),
+            false => format!("{}: {}", it.subject, it.wait.obstacle),
+        });
+        wire::HostUpgrade {
+            hostname: host.hostname.clone(),
+            strategy,
+            since: host.status.upgrading_since.map(Into::into),
+            obstacle,
+        }
+    };
+    let why = |delay: Option<upgrades::Delay>| delay.map_or("they are next".into(), |delay| delay.to_string());
+    wire::OsUpgrade {
+        target: roll_out.target.version.clone(),
+        halted: roll_out.target.is_halted,
+        done,
+        under_way: under_way.into_iter().map(show).collect(),
+        waiting: waiting.into_iter().map(|(delay, count)| (why(delay), count)).collect(),
+        brakes,
+    }
+}
+
+pub(crate) fn shortage(loss: &Loss) -> Option<String> {
+    if loss.is_total {
+        return Some("no host would be left".into());
+    }
+    let stuck = loss.stuck.as_ref()?;
+    let reasons = stuck.reasons.iter().map(|(reason, &(hosts, _))| format!("{} {reason}", counted(hosts, "host")));
+    Some(format!("{} would have no place: {}", stuck.node, Vec::from_iter(reasons).join(", ")))
+}
+
+pub(crate) fn view_loss(zone: &Zone, loss: &Loss) -> wire::Loss {
+    let show = |Toll { cluster, lost, of, harm }| wire::ClusterLoss {
+        application: cluster.owner.clone(),
+        cluster: cluster.id.clone(),
+        lost,
+        nodes: of,
+        harm: harm.map(|harm| harm.to_string()),
+    };
+    let clusters = Vec::from_iter(capacity::toll(zone, &loss.hosts).into_iter().map(show));
+    // What has no place, a provider sells one for.
+    let shortage = shortage(loss).filter(|_| !zone.settings().is_dynamic());
+    wire::Loss {
+        hosts: loss.hosts.iter().map(|host| host.hostname.clone()).collect(),
+        bearable: shortage.is_none() && clusters.iter().all(|cluster| cluster.harm.is_none()),
+        moves: loss.placed.iter().map(|it| (it.node.hostname.clone(), it.host.hostname.clone())).collect(),
+        shortage,
+        clusters,
+    }
+}

@@ -1,0 +1,93 @@
+//! What an agent asks for, or says that it has done.
+
+use api::zone_v1::{Deed, Dropping, Generations, HostFacts, Release};
+use rules::lifecycle::{self, Patch};
+use rules::{agents, orchestrator, snapshots};
+use terms::{Agent, Hostname, SnapshotState};
+use zone::{Draft, SnapshotName};
+
+pub(super) fn describe(deed: &Deed) -> &'static str {
+    match deed {
+        Deed::HostReady => "ready the host",
+        Deed::Describes(_) => "report what the host runs",
+        Deed::SuspendHost => "get leave to stop the host",
+        Deed::SuspendAgent => "get leave to replace the agent",
+        Deed::ResumeHost => "end the host's leave",
+        Deed::Rebooted(_) => "report a reboot",
+        Deed::FirmwareChecked(_) => "report a firmware check",
+        Deed::Saved(..) | Deed::Restored(..) | Deed::NotRestored(..) => "report on a snapshot",
+        Deed::Suspend(_) => "get leave to stop a node",
+        Deed::Resume(_) => "end a node's leave",
+        Deed::Wiped(_) => "release a node that is wiped",
+        Deed::CarriedOut(..) => "report a restart",
+        Deed::Runs(..) => "report what a node runs",
+        Deed::Dropping(..) => "report on dropping data",
+        Deed::Forgot(..) => "report that a former member is forgotten",
+    }
+}
+
+pub(super) fn take(draft: &mut Draft, host: &Hostname, deed: Deed) -> Result<(), String> {
+    fn said(error: impl ToString) -> String {
+        error.to_string()
+    }
+    let child = |draft: &Draft, id: String| agents::child(draft, host, &id.into()).ok_or("the node is gone");
+    let snapshot =
+        |draft: &Draft, node, id| child(draft, node).map(|it| SnapshotName { hostname: it.hostname.clone(), id });
+    let record = lifecycle::find(draft, host).map_err(said)?;
+    match deed {
+        Deed::HostReady if !agents::awaits_ready(draft, &record) => Ok(()),
+        Deed::HostReady => lifecycle::ready(draft, host, Agent::NodeAdmin, "Its agent is ready").map_err(said),
+        Deed::Describes(HostFacts { version, os_version, can_reboot }) => {
+            let facts = Patch { version: Some(Some(version)), os_version: os_version.map(Some), ..Patch::default() };
+            agents::describe_host(draft, host, &facts, can_reboot).map_err(said)
+        }
+        Deed::SuspendHost => orchestrator::suspend_host(draft, &record, Agent::NodeAdmin).map_err(said),
+        Deed::SuspendAgent => orchestrator::suspend_agent(draft, host).map_err(said),
+        Deed::ResumeHost => orchestrator::resume(draft, host, Agent::NodeAdmin).map_err(said),
+        Deed::Rebooted(generation) => {
+            let patch = Patch { reboot_generation: Some(generation.max(record.reboot.current)), ..Patch::default() };
+            lifecycle::patch(draft, host, &patch).map_err(said)
+        }
+        Deed::FirmwareChecked(at) => {
+            lifecycle::patch(draft, host, &Patch { firmware_checked_at: Some(at), ..Patch::default() }).map_err(said)
+        }
+        Deed::Saved(node, id) => {
+            snapshots::report(draft, &snapshot(draft, node, id)?, SnapshotState::Created).map_err(said)
+        }
+        Deed::Restored(node, id) => {
+            snapshots::report(draft, &snapshot(draft, node, id)?, SnapshotState::Restored).map_err(said)
+        }
+        Deed::NotRestored(node, id, fault) => {
+            snapshots::refuse(draft, &snapshot(draft, node, id)?, &fault).map_err(said)
+        }
+        Deed::Suspend(id) => {
+            let hostname = child(draft, id)?.hostname.clone();
+            orchestrator::suspend(draft, &[hostname], Agent::NodeAdmin).map_err(said)
+        }
+        Deed::Resume(id) => orchestrator::resume(draft, &child(draft, id)?.hostname, Agent::NodeAdmin).map_err(said),
+        Deed::Wiped(id) => {
+            lifecycle::ready(draft, &child(draft, id)?.hostname, Agent::NodeAdmin, "Wiped").map_err(said)
+        }
+        Deed::CarriedOut(id, Generations { restart, reboot }) => {
+            let node = child(draft, id)?;
+            let reboot_generation = Some(reboot).filter(|&reboot| reboot > node.reboot.current);
+            let patch = Patch { restart_generation: Some(restart), reboot_generation, ..Patch::default() };
+            lifecycle::patch(draft, &node.hostname, &patch).map_err(said)
+        }
+        Deed::Runs(id, Release { image, version }) => {
+            let patch = Patch { image: Some(image), version: Some(Some(version)), ..Patch::default() };
+            lifecycle::patch(draft, &child(draft, id)?.hostname, &patch).map_err(said)
+        }
+        Deed::Dropping(id, stage) => {
+            let (node, is_dropped) = (child(draft, id)?, stage == Dropping::Asked);
+            let done = if is_dropped { lifecycle::Dropping::Asked } else { lifecycle::Dropping::Readied };
+            lifecycle::note_dropping(draft, &node, done);
+            Ok(())
+        }
+        Deed::Forgot(id, gone) => {
+            let member = child(draft, id)?;
+            agents::forgotten(draft, &member, &gone.into());
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! New operating systems, and the snapshots that carry data over a new root disk.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rules::lifecycle::{self, Patch};
+use rules::{snapshots, upgrades};
+use terms::{Agent, Hostname, NodeType, SnapshotState, State, StorageType, Version};
+use zone::{Node, Site};
+
+use crate::simulation::{Author, Event, Simulation};
+
+const FIRST_OS: &str = "8.0";
+const TRANSFER: Duration = Duration::from_mins(4);
+const REINSTALLATION: Duration = Duration::from_mins(15);
+
+impl Simulation {
+    /// An agent says which OS its machine has, in a run that is about that.
+    pub(crate) fn report_os(&mut self, host: &Hostname) {
+        let installed = self.world.machines.get(host).and_then(|machine| machine.os.clone());
+        let version = installed.or_else(|| self.upgrade.as_ref().and_then(|_| FIRST_OS.parse().ok()));
+        if version.is_some() && self.plane.zone.node(host).is_some_and(|host| host.status.os_version != version) {
+            let patch = Patch { os_version: Some(version), ..Patch::default() };
+            let _ = self.commit(Author::Agent, |draft| lifecycle::patch(draft, host, &patch));
+        }
+    }
+
+    /// Takes a node's snapshot as far as it can go now.
+    pub(crate) fn move_data(&mut self, host: &Hostname, child: &Node) {
+        let (zone, now) = (self.plane.zone.clone(), self.now);
+        let Some(service) = self.world.services.get_mut(&child.hostname).filter(|it| it.id == child.id) else { return };
+        let Some(snapshot) = zone.current_snapshot(child).filter(|snapshot| snapshot.state.is_busy()) else {
+            service.transfer = None;
+            service.saved_as.take_if(|_| !snapshots::is_held(&zone, child) && !service.is_blank);
+            return;
+        };
+        let id = &snapshot.name.id;
+        match &service.transfer {
+            Some((_, done_at)) if now < *done_at => {}
+            Some(_) => {
+                let (state, is_stale) = match snapshot.state {
+                    SnapshotState::Creating => (SnapshotState::Created, false),
+                    _ => (SnapshotState::Restored, service.saved_as.as_ref() != Some(id)),
+                };
+                service.saved_as = (state == SnapshotState::Created).then(|| id.clone());
+                (service.transfer, service.is_blank) = (None, false);
+                self.violate(is_stale.then(|| format!("{child} had an old snapshot put over its data")));
+                let _ = self.commit(Author::Agent, |draft| snapshots::report(draft, &snapshot.name, state));
+                self.schedule(now + Duration::from_secs(1), Event::Tick(host.clone()));
+            }
+            None if child.suspension().is_some() => {
+                service.transfer = Some((id.clone(), now + TRANSFER));
+                self.schedule(now + TRANSFER, Event::Tick(host.clone()));
+            }
+            None => {}
+        }
+    }
+
+    /// A machine has a new root disk, and has lost what was on the old one.
+    pub(crate) fn lose_root_disk(&mut self, host: &Hostname, os: Option<Version>) {
+        self.world.machines.entry(host.clone()).or_default().os = os;
+        let is_local = |host: &Arc<Node>| host.resources.hardware.storage_type != StorageType::Remote;
+        let has_data = |child: &Arc<Node>| child.state != State::Dirty && child.cluster().is_some_and(|it| it.stateful);
+        for child in self.family(host).into_iter().filter(|it| !it.is_host() && has_data(it)) {
+            if self.plane.zone.node(host).is_some_and(is_local) {
+                let service = self.world.services.get_mut(&child.hostname).filter(|service| service.saved_as.is_some());
+                let is_saved = service.map(|service| service.is_blank = true).is_some();
+                self.violate((!is_saved).then(|| format!("{child} lost its data with the root disk of {host}")));
+            }
+        }
+    }
+
+    /// The operator reinstalls the hosts that are emptied for that, and lets an upgrade go on that faults have halted.
+    pub(crate) fn see_to_upgrade(&mut self) {
+        let Some(target) = self.plane.zone.control().os_targets.get(&NodeType::Host).cloned() else { return };
+        if target.is_halted {
+            self.operate(|draft| upgrades::resume_os(draft, NodeType::Host));
+        }
+        let emptied = self
+            .plane
+            .zone
+            .nodes_in(State::Parked, NodeType::Host)
+            .filter(|host| host.retirement.rebuild && host.retirement.retire);
+        for host in Vec::from_iter(emptied.cloned()) {
+            let kept = self.plane.zone.children_of(&host.hostname).iter().any(|it| it.state != State::Parked);
+            if kept || self.commit(Author::Operator, |draft| lifecycle::remove(draft, &host.hostname)).is_err() {
+                continue;
+            }
+            let site = Site { switch: host.site.switch.clone(), ..Site::default() }.into();
+            let anew = Node { site, ..Node::new(host.hostname.clone(), NodeType::Host, host.resources.clone()) };
+            self.operate(|draft| lifecycle::add(draft, vec![anew], Agent::Operator));
+            let machine = self.world.machines.entry(host.hostname.clone()).or_default();
+            (machine.os, machine.back_at) = (Some(target.version.clone()), Some(self.now + REINSTALLATION));
+            self.schedule(self.now + REINSTALLATION, Event::Return(host.hostname.clone()));
+        }
+    }
+
+    /// A host that does not have the new OS yet.
+    pub(crate) fn straggler(&self) -> Option<&Hostname> {
+        let (_, target) = self.upgrade.as_ref()?;
+        let hosts = self
+            .world
+            .machines
+            .iter()
+            .filter(|(host, _)| self.plane.zone.node(host).is_some_and(|it| it.node_type == NodeType::Host));
+        hosts.into_iter().find(|(_, machine)| machine.os.as_ref() != Some(target)).map(|(host, _)| host)
+    }
+}

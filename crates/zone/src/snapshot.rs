@@ -1,0 +1,58 @@
+//! The record of an encrypted copy of one node's data. It outlives the node.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use terms::{CloudAccount, Hostname, Location, SnapshotId, SnapshotState, Timestamp};
+
+use crate::Seat;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Snapshot {
+    pub name: SnapshotName,
+    pub state: SnapshotState,
+    /// Whose data it is.
+    pub seat: Seat,
+    pub account: Option<CloudAccount>,
+    /// When it last entered each state.
+    pub history: BTreeMap<SnapshotState, Timestamp>,
+    /// Its file is there, under its id.
+    pub store: Location,
+    /// One that a job has ordered gets its key when that is first asked for.
+    pub key: Option<SealedKey>,
+    /// Why it was refused when it was last to be restored.
+    pub fault: Option<String>,
+    /// It is on record only until its file is deleted.
+    pub is_discarded: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SnapshotName {
+    pub hostname: Hostname,
+    pub id: SnapshotId,
+}
+
+/// A snapshot's own key, sealed to a key that the servers have and the zone does not.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SealedKey {
+    pub text: String,
+    /// Of the servers' key.
+    pub version: u32,
+}
+
+impl Snapshot {
+    /// When it came to be in its state.
+    pub fn changed_at(&self) -> Timestamp {
+        self.history.get(&self.state).copied().unwrap_or_default()
+    }
+
+    pub fn ordered_at(&self) -> Timestamp {
+        self.history.get(&SnapshotState::Creating).copied().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for SnapshotName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "snapshot {} of {}", self.id, self.hostname)
+    }
+}
