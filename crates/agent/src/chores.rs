@@ -1,7 +1,7 @@
 //! What is done to the host itself: reboots, upgrades and firmware checks, each by a command of the operator's.
 //!
-//! The keepers stand still from before the gate is asked until the chore is over, or one would end its node's leave.
-//! What the agent will not live to see the end of, it writes down first.
+//! While a chore has the nodes stopped the keepers stand still, or one would end its node's leave. What the agent may
+//! not live to see the end of, it writes down first.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,10 +17,11 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::host::Host;
 use crate::keeper::Keeper;
 use crate::link::{Link, Topic};
-use crate::runtime::run_on_host;
+use crate::runtime::{await_detached, run_detached, run_on_host};
 use crate::store;
 
 const RECORD: &str = "chore.json";
+const LOG: &str = "chore.log";
 
 /// A chore that has failed has mostly cost the nodes a stop.
 const BETWEEN_TRIES: Duration = Duration::from_hours(1);
@@ -47,6 +48,8 @@ struct Record {
     boot: String,
     /// The generation that a reboot carries out.
     reboot: u64,
+    /// Whether the host is about to go down.
+    is_rebooting: bool,
 }
 
 struct Chores<'a> {
@@ -89,10 +92,10 @@ pub(crate) async fn keep(host: &Host, commands: Commands) {
     }
 }
 
-async fn shell(line: &str, wanted: Option<&Version>) -> Result<String, String> {
+fn shell(line: &str, wanted: Option<&Version>) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", line]).envs(wanted.map(|version| ("WANTED_VERSION", version.to_string())));
-    run_on_host(command, "").await
+    command
 }
 
 async fn os_version(commands: &Commands) -> Result<Option<Version>, String> {
@@ -101,7 +104,9 @@ async fn os_version(commands: &Commands) -> Result<Option<Version>, String> {
         let named = release.lines().find_map(|line| line.strip_prefix("VERSION_ID="));
         return Ok(named.and_then(|text| text.trim_matches(['"', '\'']).parse().ok()).and_then(Version::stated));
     };
-    let printed = shell(line, None).await.and_then(|text| text.parse::<Version>().map_err(|error| error.to_string()));
+    let printed = run_on_host(shell(line, None), "")
+        .await
+        .and_then(|text| text.parse::<Version>().map_err(|error| error.to_string()));
     printed.map(Version::stated).map_err(|why| format!("its --os-version-command fails: {why}"))
 }
 
@@ -119,6 +124,10 @@ impl Chores<'_> {
         self.host.store.root().join(RECORD)
     }
 
+    fn log(&self) -> PathBuf {
+        self.host.store.root().join(LOG)
+    }
+
     fn boot(&self) -> io::Result<String> {
         fs::read_to_string(&self.commands.boot_id_file)
     }
@@ -128,25 +137,46 @@ impl Chores<'_> {
         self.failures.insert(chore, (Instant::now() + BETWEEN_TRIES, why));
     }
 
+    fn say_running(&self, chore: &Chore) {
+        self.host.link.remark(Topic::Chores, Some(format!("{}, and the command for that is running", purpose(chore))));
+    }
+
     /// Sees to what the last agent began.
     async fn take_up(&mut self) {
-        let Ok(Some(Record { chore, boot, reboot })) = store::read_json(&self.path()) else { return };
+        let Ok(Some(Record { chore, boot, reboot, is_rebooting })) = store::read_json(&self.path()) else { return };
         match &chore {
             Chore::UpgradeAgent(wanted) if *wanted != self.facts.version => {
                 self.fail(chore, format!("its command has left version {}", self.facts.version));
             }
             Chore::UpgradeAgent(_) => {}
             _ if self.boot().is_ok_and(|now| now == boot) => {
-                let begun =
-                    fs::metadata(self.path()).and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
-                let why = await_reboot(begun.unwrap_or(TO_GO_DOWN)).await;
-                self.fail(chore, why);
+                if is_rebooting {
+                    let begun = fs::metadata(self.path())
+                        .and_then(|file| file.modified())
+                        .ok()
+                        .and_then(|at| at.elapsed().ok());
+                    self.fail(chore.clone(), await_reboot(begun.unwrap_or(TO_GO_DOWN)).await);
+                } else {
+                    self.say_running(&chore);
+                    await_detached(&self.log()).await;
+                    let _ = fs::remove_file(self.log());
+                }
+                // An OS counts only once it has booted, so the record stays, and the chore is done again.
+                if matches!(chore, Chore::UpgradeOs(_)) {
+                    self.facts.os_version = None;
+                    return;
+                }
             }
             _ => {
                 while self.host.link.ask(Deed::Rebooted(reboot)).await.is_err() {
                     sleep(BETWEEN_ASKS).await;
                 }
-                if matches!(&chore, Chore::UpgradeOs(wanted) if self.facts.os_version.as_ref() != Some(wanted)) {
+                if let Chore::UpgradeOs(wanted) = &chore
+                    && self.facts.os_version.as_ref() != Some(wanted)
+                {
+                    while self.host.link.ask(Deed::FellBack(wanted.clone())).await.is_err() {
+                        sleep(BETWEEN_ASKS).await;
+                    }
                     let found = self.facts.os_version.as_ref().map_or("no version".into(), Version::to_string);
                     self.fail(chore, format!("it has come back with {found}"));
                 } else {
@@ -210,7 +240,7 @@ impl Chores<'_> {
             Chore::Reboot(_) => (&commands.reboot, "reboot", None),
         };
         let Some(line) = line else { return Ok(Ending::NotBegun(format!("its agent has no --{flag}-command"))) };
-        let Ok(_stillness) = timeout(TO_STAND_STILL, host.turn.write()).await else {
+        let Ok(stillness) = timeout(TO_STAND_STILL, host.turn.write()).await else {
             return Ok(Ending::NotBegun("its agent is busy with a node".into()));
         };
         let stops_nodes = !matches!(chore, Chore::UpgradeAgent(_));
@@ -218,11 +248,17 @@ impl Chores<'_> {
             return Ok(Ending::NotBegun(denial));
         }
         tracing::info!(?chore, "beginning a chore");
+        self.say_running(chore);
+        // Nodes that run on need their keepers, above all if they have a lease.
+        let _stillness = stops_nodes.then_some(stillness);
         if stops_nodes {
             self.stop_nodes(assignment, &format!("its host is down, since {}", purpose(chore))).await?;
+            self.write_down(assignment, chore, false)?;
         }
-        let run =
-            async || shell(line, wanted).await.map(drop).map_err(|why| format!("its --{flag}-command fails: {why}"));
+        let log = self.log();
+        let run = async || {
+            run_detached(shell(line, wanted), &log).await.map_err(|why| format!("its --{flag}-command fails: {why}"))
+        };
         match chore {
             Chore::CheckFirmware(at) => {
                 run().await?;
@@ -232,7 +268,11 @@ impl Chores<'_> {
                 Ok(Ending::Done)
             }
             Chore::UpgradeAgent(_) => {
-                run().await.and_then(|()| self.write_down(assignment, chore)).map(|()| Ending::Replaced)
+                run().await?;
+                while timeout(TO_STAND_STILL, host.turn.write()).await.is_err() {
+                    sleep(BETWEEN_ASKS).await;
+                }
+                self.write_down(assignment, chore, false).map(|()| Ending::Replaced)
             }
             Chore::UpgradeOs(_) => {
                 run().await?;
@@ -251,24 +291,25 @@ impl Chores<'_> {
         outcomes.into_iter().collect::<Result<(), _>>().map_err(|error| format!("a node cannot be stopped: {error}"))
     }
 
-    fn write_down(&self, assignment: &Assignment, chore: &Chore) -> Result<(), String> {
+    fn write_down(&self, assignment: &Assignment, chore: &Chore, is_rebooting: bool) -> Result<(), String> {
         let generation = |chore: &Chore| if let Chore::Reboot(generation) = chore { Some(*generation) } else { None };
         let reboot = assignment.host.chores.iter().find_map(generation).unwrap_or(0);
-        let record = self.boot().map(|boot| Record { chore: chore.clone(), boot, reboot });
+        let record = self.boot().map(|boot| Record { chore: chore.clone(), boot, reboot, is_rebooting });
         record.and_then(|record| store::write_json(&self.path(), &record)).map_err(|error| error.to_string())
     }
 
     /// It returns only if the host stays up, and says why that is.
     async fn reboot(&self, assignment: &Assignment, chore: &Chore) -> String {
-        if let Err(why) = self.write_down(assignment, chore) {
+        if let Err(why) = self.write_down(assignment, chore, true) {
             return why;
         }
-        let why = match shell(self.commands.reboot.as_deref().unwrap_or_default(), None).await {
-            // One that is killed has most likely been killed by the reboot.
-            Err(why) if !why.ends_with("(killed)") => format!("its --reboot-command fails: {why}"),
-            _ => await_reboot(Duration::ZERO).await,
-        };
-        let _ = fs::remove_file(self.path());
+        let why =
+            match run_detached(shell(self.commands.reboot.as_deref().unwrap_or_default(), None), &self.log()).await {
+                // One that is killed has most likely been killed by the reboot.
+                Err(why) if !why.ends_with("(killed)") => format!("its --reboot-command fails: {why}"),
+                _ => await_reboot(Duration::ZERO).await,
+            };
+        let _ = self.write_down(assignment, chore, false);
         why
     }
 }

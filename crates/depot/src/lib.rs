@@ -1,6 +1,6 @@
 //! What is kept outside the zone and its hosts: the logs of nodes that are gone, and encrypted snapshots of data.
 //!
-//! All of it blocks, and takes the same few megabytes of memory whatever the size of the data.
+//! All of it blocks, and streams: no more than one part of an object is in memory.
 
 mod cipher;
 mod keys;

@@ -31,7 +31,12 @@ pub fn retire(draft: &mut Draft, hostnames: &[Hostname], retire: bool) -> Result
         false => Patch { want_to_retire: Some(false), want_to_deprovision: Some(false), ..Patch::default() },
     };
     let families = families(draft, hostnames)?;
-    hostnames.iter().try_for_each(|hostname| lifecycle::patch(draft, hostname, &patch))?;
+    for hostname in hostnames {
+        if !retire {
+            crate::upgrades::cancel_rebuild(draft, hostname);
+        }
+        lifecycle::patch(draft, hostname, &patch)?;
+    }
     Ok(match orchestrator::hold(draft, draft.now()).filter(|_| retire) {
         Some(hold) => vec![format!("nothing moves yet, since {hold}")],
         None => follow_up(draft, &families),

@@ -30,6 +30,12 @@ pub enum SnapshotError {
     Step(Arc<Snapshot>, SnapshotState),
     #[error("{} is of {} {}, and its hostname now belongs to another cluster", .0.name, .0.seat.application, .0.seat.cluster)]
     Foreign(Arc<Snapshot>),
+    #[error(
+        "{0} is of an earlier node with that hostname, which the data may name as its own; to restore it anyway, use force"
+    )]
+    Earlier(SnapshotName),
+    #[error("{0} is in a quorum, and would forget writes that it has acknowledged; replace it instead, or use force")]
+    Voter(Hostname),
     #[error(transparent)]
     Node(#[from] NodeError),
 }
@@ -80,6 +86,8 @@ pub fn create(draft: &mut Draft, hostname: &Hostname) -> Result<SnapshotName, Sn
         store: draft.settings().snapshot_store.clone().ok_or(SnapshotError::NoStore)?,
         key: None,
         fault: None,
+        node: node.id.clone(),
+        fills_only: false,
         is_discarded: false,
     };
     assign(draft, node, snapshot, state).map(|()| name)
@@ -93,7 +101,7 @@ pub fn key_or(draft: &mut Draft, name: &SnapshotName, key: SealedKey) -> Result<
     Ok(key)
 }
 
-pub fn restore(draft: &mut Draft, name: &SnapshotName) -> Result<(), SnapshotError> {
+pub fn restore(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<(), SnapshotError> {
     let (snapshot, node) = (find(draft, name)?, lifecycle::edit(draft, &name.hostname)?);
     let Seat { application, cluster, .. } = seat(draft, &node)?;
     if (&application, &cluster) != (&snapshot.seat.application, &snapshot.seat.cluster) {
@@ -101,7 +109,29 @@ pub fn restore(draft: &mut Draft, name: &SnapshotName) -> Result<(), SnapshotErr
     }
     match snapshot.state {
         SnapshotState::Creating => Err(SnapshotError::Step(snapshot, SnapshotState::Restoring)),
-        _ => assign(draft, node, Arc::unwrap_or_clone(snapshot), SnapshotState::Restoring),
+        _ if !force && node.id != snapshot.node => Err(SnapshotError::Earlier(name.clone())),
+        _ if !force && node.cluster().is_some_and(|it| it.care.quorum) => Err(SnapshotError::Voter(node.hostname)),
+        _ => {
+            let snapshot = Snapshot { fills_only: false, ..Arc::unwrap_or_clone(snapshot) };
+            assign(draft, node, snapshot, SnapshotState::Restoring)
+        }
+    }
+}
+
+/// Has a node take this data before it next runs, whatever its state is now, unless it has data of its own.
+pub(crate) fn refill(draft: &mut Draft, snapshot: &Snapshot) {
+    enter(draft, Snapshot { fills_only: true, ..snapshot.clone() }, SnapshotState::Restoring);
+}
+
+/// In a zone that is restored from a copy, nodes may have written since they were saved, or were ordered restored.
+pub(crate) fn distrust(draft: &mut Draft) {
+    let restoring = Vec::from_iter(draft.snapshots().filter(|it| it.state == SnapshotState::Restoring).cloned());
+    restoring.iter().for_each(|snapshot| refill(draft, snapshot));
+    let now = draft.now();
+    let saving = draft.nodes().filter(|host| matches!(host.site.intent, Some(Intent::SaveData(_))));
+    for mut host in Vec::from_iter(saving.map(|host| Node::clone(host))) {
+        host.site.intent = Some(Intent::SaveData(now));
+        draft.put(host);
     }
 }
 
@@ -166,7 +196,9 @@ fn is_at_risk(host: &Node, child: &Node) -> bool {
 
 /// One of those whose data cannot be saved first.
 pub(crate) fn beyond_saving<'a>(zone: &'a Zone, host: &'a Node) -> Option<&'a Arc<Node>> {
-    let can_save = flags::snapshots_enabled(zone) && zone.settings().snapshot_store.is_some();
+    // A folder may be on that very disk.
+    let is_apart = zone.settings().snapshot_store.as_ref().is_some_and(|store| store.scheme() != "file");
+    let can_save = flags::snapshots_enabled(zone) && is_apart;
     at_risk(zone, host).find(|child| !can_save || seat(zone, child).is_err())
 }
 

@@ -290,9 +290,9 @@ impl Simulation {
             }
             Event::Repair => {
                 self.repair();
-                if let Some((after, _)) = self.upgrade.as_ref().filter(|_| self.straggler().is_none()) {
-                    self.ledger.upgrade.get_or_insert(self.now.since(BEGINNING + *after));
-                }
+                let is_done = |_: &_| self.straggler().is_none();
+                let taken = self.upgrade.as_ref().filter(is_done).map(|(after, _)| self.now.since(BEGINNING + *after));
+                self.ledger.upgrade = taken.map(|taken| self.ledger.upgrade.unwrap_or(taken));
                 self.schedule(self.now + Duration::from_mins(20), Event::Repair);
             }
             Event::Tick(host) => {

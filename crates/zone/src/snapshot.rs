@@ -5,7 +5,7 @@ use std::fmt;
 
 use terms::{CloudAccount, Hostname, Location, SnapshotId, SnapshotState, Timestamp};
 
-use crate::Seat;
+use crate::{NodeId, Seat};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Snapshot {
@@ -13,6 +13,8 @@ pub struct Snapshot {
     pub state: SnapshotState,
     /// Whose data it is.
     pub seat: Seat,
+    /// Its hostname may have gone to another node since.
+    pub node: NodeId,
     pub account: Option<CloudAccount>,
     /// When it last entered each state.
     pub history: BTreeMap<SnapshotState, Timestamp>,
@@ -22,6 +24,8 @@ pub struct Snapshot {
     pub key: Option<SealedKey>,
     /// Why it was refused when it was last to be restored.
     pub fault: Option<String>,
+    /// It is restored only if the node has no data, since any that it has may be newer.
+    pub fills_only: bool,
     /// It is on record only until its file is deleted.
     pub is_discarded: bool,
 }

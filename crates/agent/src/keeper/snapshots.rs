@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use api::zone_v1::{Deed, SnapshotOrder};
 use depot::{DataKey, Depot, RestoreError};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::Keeper;
 use crate::aside;
@@ -19,6 +19,9 @@ use crate::runtime::Runtime;
 /// Before another try, after a failure that cost the node nothing, and after one that it was stopped for.
 const SHORT_PAUSE: Duration = Duration::from_secs(10);
 const LONG_PAUSE: Duration = Duration::from_mins(5);
+
+/// The node runs meanwhile, with nobody to mind its health or its lease.
+const TO_PROBE: Duration = Duration::from_secs(10);
 
 /// What came of the last try at an order.
 pub(super) enum Attempt {
@@ -61,6 +64,10 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
         let (node, id, snapshot) = (launch.node, launch.node.member.id.clone(), order.id.clone());
         let failed =
             |why: &dyn ToString, pause| Attempt::Failed { why: why.to_string(), retry_at: Instant::now() + pause };
+        if order.is_restore && order.fills_only && self.folder.has_data() {
+            let why = "the node has data, which may be newer".into();
+            return Ok(Some(Attempt::Ended(Deed::NotRestored(id, snapshot, why))));
+        }
         if self.key.as_ref().is_none_or(|(of, _)| of != order) {
             match self.get_ready(launch, order).await? {
                 Ok(key) => self.key = Some((order.clone(), key)),
@@ -101,7 +108,10 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
             let depot = Depot::open(&store)?;
             if is_restore { depot.has(id.as_str()).map(drop) } else { depot.probe(id.as_str()) }
         };
-        Ok(match aside(probe).await? {
+        let Ok(probed) = timeout(TO_PROBE, aside(probe)).await else {
+            return Ok(Err(format!("{} does not answer", order.store)));
+        };
+        Ok(match probed? {
             Ok(()) => self.link.snapshot_key(&launch.node.member.hostname, &order.id).await,
             Err(error) => Err(error.to_string()),
         })

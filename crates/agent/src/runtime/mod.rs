@@ -4,6 +4,7 @@ mod docker;
 mod process;
 
 use std::io;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -143,6 +144,30 @@ pub(crate) async fn run_on_host(mut command: Command, input: &str) -> Result<Str
     let (_, output, complaint, status) =
         tokio::join!(feed, read(child.stdout.take()), read(child.stderr.take()), child.wait());
     answer(status.map_err(failure)?.code().map(i64::from), &output, &complaint)
+}
+
+/// Runs a program that must be able to outlive the agent, so it prints to a file and not a pipe. It holds that file's
+/// lock for as long as it runs, by which [`await_detached`] can wait for it.
+pub(crate) async fn run_detached(mut command: Command, log: &Path) -> Result<(), String> {
+    let run = async {
+        let file = std::fs::File::create(log)?;
+        file.try_lock()?;
+        command.env_remove("NODEREPO_TOKEN").process_group(0).stdin(Stdio::null());
+        let status = command.stdout(file.try_clone()?).stderr(file).status().await?;
+        let printed = read(tokio::fs::File::open(log).await.ok()).await;
+        io::Result::Ok(answer(status.code().map(i64::from), &printed, &Printed::default()).map(drop))
+    };
+    let outcome = run.await.unwrap_or_else(|error| Err(error.to_string()));
+    // A daemon that it has started may have the lock still.
+    let _ = std::fs::remove_file(log);
+    outcome
+}
+
+/// Waits for the program that an earlier agent has left running, if there is one.
+pub(crate) async fn await_detached(log: &Path) {
+    if let Ok(file) = std::fs::File::open(log) {
+        let _ = crate::aside(move || file.lock()).await;
+    }
 }
 
 /// A hook's answer. A failure is told by the last line of its complaint, or else of its output.

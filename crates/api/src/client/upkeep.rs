@@ -57,9 +57,15 @@ impl Client {
         self.call(self.nodes_v2(Method::POST, &["snapshot", node.as_str()]).query(options)).await
     }
 
-    pub async fn restore_snapshot(&self, node: &Hostname, id: &SnapshotId, options: &WriteOptions) -> Answer {
-        self.call(self.nodes_v2(Method::POST, &["snapshot", node.as_str(), id.as_str(), "restore"]).query(options))
-            .await
+    pub async fn restore_snapshot(
+        &self,
+        node: &Hostname,
+        id: &SnapshotId,
+        force: bool,
+        options: &WriteOptions,
+    ) -> Answer {
+        let request = self.nodes_v2(Method::POST, &["snapshot", node.as_str(), id.as_str(), "restore"]);
+        self.call(request.query(options).query(&[("force", force)])).await
     }
 
     pub async fn delete_snapshot(

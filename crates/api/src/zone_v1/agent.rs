@@ -119,6 +119,8 @@ pub struct SnapshotOrder {
     pub id: SnapshotId,
     /// Otherwise it is to be made.
     pub is_restore: bool,
+    /// A node that has data keeps that.
+    pub fills_only: bool,
     /// It tells one restore from the next.
     pub at: Timestamp,
     pub store: Location,
@@ -213,6 +215,8 @@ pub enum Deed {
     SuspendAgent,
     ResumeHost,
     Rebooted(u64),
+    /// The host was rebooted into this OS, and has come up with another.
+    FellBack(Version),
     FirmwareChecked(Timestamp),
     Suspend(String),
     Resume(String),

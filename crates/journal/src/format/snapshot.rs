@@ -39,11 +39,16 @@ pub(super) struct StoredSnapshot {
     fault: Option<String>,
     #[prost(bool, tag = "13")]
     is_discarded: bool,
+    #[prost(string, tag = "14")]
+    node: String,
+    #[prost(bool, tag = "15")]
+    fills_only: bool,
 }
 
 impl StoredSnapshot {
     pub(super) fn new(snapshot: &Snapshot, exists: bool) -> Self {
-        let Snapshot { name, state, seat, account, history, store, key, fault, is_discarded } = snapshot;
+        let Snapshot { name, state, seat, node, account, history, store, key, fault, fills_only, is_discarded } =
+            snapshot;
         Self {
             hostname: name.hostname.to_string(),
             id: name.id.to_string(),
@@ -58,6 +63,8 @@ impl StoredSnapshot {
             key_version: key.as_ref().map_or(0, |key| key.version),
             fault: fault.clone(),
             is_discarded: *is_discarded,
+            node: node.as_str().into(),
+            fills_only: *fills_only,
         }
     }
 
@@ -75,6 +82,8 @@ impl StoredSnapshot {
             key: self.key.map(|text| SealedKey { text, version: self.key_version }),
             fault: self.fault,
             is_discarded: self.is_discarded,
+            node: self.node.into(),
+            fills_only: self.fills_only,
         };
         Ok((name, Some(snapshot)))
     }

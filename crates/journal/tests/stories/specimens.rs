@@ -307,6 +307,8 @@ pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
         key: Some(zone::SealedKey { text: "sealed".into(), version: 2 }),
         fault: Some("its file is missing".into()),
         is_discarded: true,
+        node: String::from("its-id").into(),
+        fills_only: true,
     }
 }
 

@@ -104,7 +104,13 @@ pub(crate) enum SnapshotsAction {
         write: Write,
     },
     /// Replace a node's data by a snapshot of it
-    Restore(SnapshotTarget),
+    Restore {
+        #[command(flatten)]
+        target: SnapshotTarget,
+        /// Although the node is in a quorum, or the snapshot is of an earlier node with its hostname
+        #[arg(long)]
+        force: bool,
+    },
     /// Delete a snapshot, with its file
     Delete {
         #[command(flatten)]

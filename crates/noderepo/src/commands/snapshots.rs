@@ -15,8 +15,8 @@ pub(super) async fn run(client: &Client, action: Option<SnapshotsAction>, output
         Some(SnapshotsAction::Create { hostname, write }) => {
             (client.create_snapshot(&hostname, &write.into()).await?, next(hostname))
         }
-        Some(SnapshotsAction::Restore(SnapshotTarget { hostname, id, write })) => {
-            (client.restore_snapshot(&hostname, &id, &write.into()).await?, next(hostname))
+        Some(SnapshotsAction::Restore { target: SnapshotTarget { hostname, id, write }, force }) => {
+            (client.restore_snapshot(&hostname, &id, force, &write.into()).await?, next(hostname))
         }
         Some(SnapshotsAction::Delete { target: SnapshotTarget { hostname, id, write }, force }) => {
             (client.delete_snapshot(&hostname, &id, force, &write.into()).await?, String::new())

@@ -82,15 +82,38 @@ fn a_fleet_gets_a_new_os_one_host_of_a_cluster_at_a_time_and_a_pending_reboot_go
 }
 
 #[test]
+fn a_host_that_comes_back_with_its_old_os_halts_the_upgrade() {
+    let home = home();
+    let mut fleet = fleet(&home, &["--os-upgrade-command=true"]);
+    fleet.server.cli(&["upgrade", "os", "12.2"]).succeeded();
+    let host = reboot_one(&home, &mut fleet);
+    await_words(&fleet, "upgrade", &format!("is halted, since {host} did not come up with it"));
+}
+
+#[test]
+fn an_agent_that_is_restarted_during_an_installation_waits_for_it_and_the_os_counts_only_after_a_reboot() {
+    let home = home();
+    let install = "--os-upgrade-command=echo 12.2 > {host}.os; touch {host}.begun; \
+                   while [ -e {host}.os ] && [ ! -e go ]; do sleep 0.1; done; echo done";
+    let mut fleet = fleet(&home, &[install]);
+    fleet.server.cli(&["upgrade", "os", "12.2"]).succeeded();
+    let has_begun = |host: &&str| home.path(&format!("{host}.begun")).exists();
+    let host = eventually("it has begun", || HOSTS.into_iter().find(has_begun).ok_or_else(String::new));
+    fleet.kill_agent(host);
+    fleet.start(host);
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    assert_eq!(fleet.pid(&format!("{host}-1")), None);
+
+    home.write("go", "");
+    eventually("it reboots", || home.path(&format!("{host}.rebooting")).exists().then_some(()).ok_or_else(String::new));
+    assert_eq!(fleet.server.node(host)["currentOsVersion"], "12.1.0");
+}
+
+#[test]
 fn a_command_that_fails_or_is_missing_is_told_and_the_nodes_run_on() {
     let home = home();
-    let upgrade = "--os-upgrade-command=[ {host} != h2 ] || { echo 'no space left' >&2; exit 3; }";
-    let mut fleet = fleet(&home, &[upgrade]);
+    let fleet = fleet(&home, &["--os-upgrade-command=echo 'no space left' >&2; exit 3"]);
     fleet.server.cli(&["upgrade", "os", "12.2"]).succeeded();
-    for _ in 0..2 {
-        reboot_one(&home, &mut fleet);
-    }
-    fleet.explains("h1", "it is to have OS 12.2.0, but it has come back with 12.1.0");
     await_words(&fleet, "upgrade", "its --os-upgrade-command fails: no space left (exit status 3)");
     fleet.server.cli(&["upgrade", "firmware"]).succeeded();
     await_words(&fleet, "status", "its agent has no --firmware-command");

@@ -18,6 +18,7 @@ use crate::deployment::{self, Progress, QuorumWait, quorum_obstacle};
 use crate::health::outage;
 use crate::lifecycle::{children, enter, mark_to_fail, release};
 use crate::orchestrator::is_suspended;
+use crate::snapshots;
 
 const THROTTLE_WINDOW: Duration = Duration::from_hours(24);
 
@@ -131,14 +132,15 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
     })
 }
 
-/// Until when a node that has leave, or one on a host, is excused by moving its data.
+/// Until when a node that has leave, or one on a host, is excused by moving its data, or by waiting for a new disk.
 fn end_of_snapshots(zone: &Zone, node: &Node, grace: Span) -> Timestamp {
     let family = zone.children_of(&node.hostname).iter().map(Arc::as_ref).chain([node]);
-    let snapshots = family.filter(|it| it.suspension().is_some()).filter_map(|it| zone.current_snapshot(it));
-    snapshots
-        .map(|it| if it.state.is_busy() { Timestamp::NEVER } else { it.changed_at() + grace })
-        .max()
-        .unwrap_or_default()
+    let end = |node| {
+        let snapshot = zone.current_snapshot(node)?;
+        let is_stopped = snapshot.state.is_busy() || snapshots::is_held(zone, node);
+        Some(if is_stopped { Timestamp::NEVER } else { snapshot.changed_at() + grace })
+    };
+    family.filter(|it| it.suspension().is_some()).filter_map(end).max().unwrap_or_default()
 }
 
 /// The report `vcmr` announces maintenance, in seconds since the epoch.

@@ -74,7 +74,7 @@ pub enum Obstacle {
     #[error("it has no id that a provider knows it by; destroy it yourself, and remove its record")]
     NoMachineId,
     #[error(
-        "its root disk is to be replaced, but {0} has data on it that cannot be saved; retire the host, or enable snapshots"
+        "its root disk is to be replaced, but {0} has data on it that cannot be saved; retire the host, or enable snapshots in an s3:// store"
     )]
     DataOnRootDisk(Hostname),
     #[error("its root disk is to be replaced once the agent has saved {0}")]

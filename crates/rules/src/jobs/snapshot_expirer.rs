@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{NodeType, SnapshotState, Timestamp};
+use terms::{SnapshotState, Timestamp};
 use zone::{Draft, Snapshot, Subject, Zone};
 
 use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
@@ -29,7 +29,7 @@ fn snapshot<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Snapshot>> 
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let Some(snapshot) = snapshot(zone, subject) else { return Verdict::Idle };
-    let has_node = zone.node(&snapshot.name.hostname).is_some_and(|node| node.node_type == NodeType::Tenant);
+    let has_node = zone.node(&snapshot.name.hostname).is_some_and(|node| node.id == snapshot.node);
     let (since, is_spent) = (snapshot.changed_at(), snapshot.state == SnapshotState::Restored || !has_node);
     if !snapshot.is_discarded && (!is_spent || now < since + zone.settings().timing.snapshot) {
         return Verdict::Idle;

@@ -78,3 +78,11 @@ pub(crate) fn note_loss(draft: &mut Draft, host: &Node) {
         draft.control_mut().os_targets.entry(host.node_type).and_modify(|it| _ = it.lost.insert(host.hostname.clone()));
     }
 }
+
+/// Notes that a host was rebooted into a version, and has come up with another.
+pub fn note_fallback(draft: &mut Draft, host: &Node, version: &Version) {
+    let target = draft.control_mut().os_targets.get_mut(&host.node_type);
+    if let Some(target) = target.filter(|target| target.version == *version) {
+        target.lost.insert(host.hostname.clone());
+    }
+}

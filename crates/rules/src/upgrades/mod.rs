@@ -12,8 +12,8 @@ use std::sync::Arc;
 use terms::{NodeType, Timestamp, Version};
 use zone::{Draft, Node, OsTarget, Retirement, Zone};
 
-pub use self::losses::Halt;
 pub(crate) use self::losses::note_loss;
+pub use self::losses::{Halt, note_fallback};
 pub use self::progress::{Hitch, Progress};
 pub use self::roll_out::{Delay, RollOut};
 use crate::{flags, infrastructure};
@@ -131,6 +131,15 @@ fn withdraw(draft: &mut Draft, host: &Arc<Node>) {
             host.retirement = Retirement::NONE;
         }
         host.status.wanted_os_version = None;
+        draft.put(host);
+    }
+}
+
+/// A host that is no longer to be emptied must not get the OS under its nodes instead.
+pub(crate) fn cancel_rebuild(draft: &mut Draft, hostname: &terms::Hostname) {
+    if let Some(host) = draft.node(hostname).filter(|host| host.retirement == Retirement::REBUILD) {
+        let mut host = Node::clone(host);
+        (host.retirement.rebuild, host.status.wanted_os_version, host.status.upgrading_since) = (false, None, None);
         draft.put(host);
     }
 }

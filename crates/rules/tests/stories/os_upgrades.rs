@@ -276,3 +276,14 @@ fn a_target_version_is_lowered_only_by_force_and_tenants_have_none() {
     world.provision_infrastructure();
     assert_eq!(world.allocation("h01").cluster.version, the("6.123.456"));
 }
+
+#[test]
+fn a_rebuild_whose_retirement_is_cancelled_is_cancelled_whole_and_is_later_begun_anew() {
+    let mut world = fleet(1, 30);
+    world.aim_at("8.0").unwrap();
+    assert_eq!(world.step(), "h01");
+    world.attempt(|draft| rules::operations::retire(draft, &[the("h01")], false)).unwrap();
+    assert_eq!(world.node("h01").retirement, zone::Retirement::NONE);
+    world.step();
+    assert_eq!(world.node("h01").retirement, zone::Retirement::REBUILD);
+}

@@ -25,7 +25,7 @@ impl World {
     }
 
     fn order_restore(&mut self, name: &SnapshotName) -> Result<(), String> {
-        self.attempt(|draft| snapshots::restore(draft, name)).map_err(|error| error.to_string())
+        self.attempt(|draft| snapshots::restore(draft, name, false)).map_err(|error| error.to_string())
     }
 
     fn snapshot_of(&self, node: &str) -> Option<(SnapshotName, SnapshotState)> {
@@ -158,4 +158,53 @@ fn a_rebuild_that_is_cancelled_lets_the_node_run_and_the_next_takes_a_new_snapsh
     world.settle();
     assert!(matches!(world.node(HOST).site.intent, Some(Intent::SaveData(_))));
     assert!(world.snapshot_of(DATA).is_some_and(|(name, state)| name != first && state == Creating));
+}
+
+#[test]
+fn a_voter_or_a_later_node_with_the_hostname_is_restored_only_by_force_and_the_old_snapshot_expires() {
+    let mut world = zone_with(content(1).quorum());
+    let name = world.saved("h01-1");
+    assert_says(world.order_restore(&name).unwrap_err(), "would forget writes");
+    world.attempt(|draft| snapshots::restore(draft, &name, true)).unwrap();
+
+    let mut world = zone_with(content(1));
+    let name = world.saved("h01-1");
+    world.remove_application(SHOP);
+    world.must(Ready, "h01-1");
+    world.deploy(SHOP, [content(1)]);
+    assert_says(world.order_restore(&name).unwrap_err(), "is of an earlier node");
+    world.skip_minutes(DAY);
+    world.pass(Job::SnapshotExpirer);
+    assert_eq!(world.zone.snapshots().count(), 0);
+}
+
+#[test]
+fn a_restore_that_a_backup_still_has_on_order_overwrites_no_data() {
+    let mut world = zone_with(content(1));
+    let name = world.saved("h01-1");
+    world.order_restore(&name).unwrap();
+    assert!(!world.zone.snapshot(&name).unwrap().fills_only);
+    world.run(rules::restoring::restore);
+    assert!(world.zone.snapshot(&name).unwrap().fills_only);
+}
+
+#[test]
+fn a_folder_is_no_place_for_data_whose_disk_is_replaced() {
+    let mut world = to_be_rebuilt().configured(|settings| settings.snapshot_store = Some(the("file:///snapshots")));
+    world.set_flag("snapshots-enabled", json!(true));
+    world.settle();
+    assert_says(world.obstacle(Job::DiskReplacer, HOST), "cannot be saved");
+}
+
+#[test]
+fn a_node_that_is_saved_and_waits_for_its_new_disk_is_not_failed_for_being_down() {
+    let mut world = to_be_rebuilt();
+    world.set_flag("snapshots-enabled", json!(true));
+    world.pass(Job::DiskReplacer);
+    let (name, _) = world.snapshot_of(DATA).unwrap();
+    world.tell(&name, Created);
+    world.hear(DATA, Report::DOWN);
+    world.skip_minutes(120);
+    world.pass(Job::NodeFailer);
+    assert_says(world.obstacle(Job::NodeFailer, DATA), "it is down, and will be failed");
 }

@@ -87,10 +87,10 @@ pub(super) async fn report(write: Write, path: Named, Body(body): Body) -> Answe
 }
 
 pub(super) async fn restore(write: Write, path: Named) -> Answer {
-    let name = name(path)?;
+    let (name, force) = (name(path)?, write.params.is_true("force"));
     let (what, done) =
         (format!("restore {name}"), format!("Triggered restore of snapshot '{}' to {}", name.id, name.hostname));
-    Ok(message(&write, write.apply(what, move |draft| snapshots::restore(draft, &name).map(|()| done)).await?))
+    Ok(message(&write, write.apply(what, move |draft| snapshots::restore(draft, &name, force).map(|()| done)).await?))
 }
 
 pub(super) async fn remove(write: Write, path: Named) -> Answer {

@@ -87,6 +87,7 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now
     let order = |it: &Arc<Snapshot>| SnapshotOrder {
         id: it.name.id.clone(),
         is_restore: it.state == SnapshotState::Restoring,
+        fills_only: it.fills_only,
         at: it.changed_at(),
         store: it.store.clone(),
     };

@@ -2,7 +2,7 @@
 
 use api::zone_v1::{Deed, Dropping, Generations, HostFacts, Release};
 use rules::lifecycle::{self, Patch};
-use rules::{agents, orchestrator, snapshots};
+use rules::{agents, orchestrator, snapshots, upgrades};
 use terms::{Agent, Hostname, SnapshotState};
 use zone::{Draft, SnapshotName};
 
@@ -13,7 +13,7 @@ pub(super) fn describe(deed: &Deed) -> &'static str {
         Deed::SuspendHost => "get leave to stop the host",
         Deed::SuspendAgent => "get leave to replace the agent",
         Deed::ResumeHost => "end the host's leave",
-        Deed::Rebooted(_) => "report a reboot",
+        Deed::Rebooted(_) | Deed::FellBack(_) => "report a reboot",
         Deed::FirmwareChecked(_) => "report a firmware check",
         Deed::Saved(..) | Deed::Restored(..) | Deed::NotRestored(..) => "report on a snapshot",
         Deed::Suspend(_) => "get leave to stop a node",
@@ -47,6 +47,10 @@ pub(super) fn take(draft: &mut Draft, host: &Hostname, deed: Deed) -> Result<(),
         Deed::Rebooted(generation) => {
             let patch = Patch { reboot_generation: Some(generation.max(record.reboot.current)), ..Patch::default() };
             lifecycle::patch(draft, host, &patch).map_err(said)
+        }
+        Deed::FellBack(version) => {
+            upgrades::note_fallback(draft, &record, &version);
+            Ok(())
         }
         Deed::FirmwareChecked(at) => {
             lifecycle::patch(draft, host, &Patch { firmware_checked_at: Some(at), ..Patch::default() }).map_err(said)

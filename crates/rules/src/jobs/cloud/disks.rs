@@ -141,7 +141,9 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
         return Ok(());
     };
     let (mut host, held) = (Node::clone(&before), snapshots::at_risk(draft, &before));
-    let saved = Vec::from_iter(held.filter_map(|child| Some(draft.current_snapshot(child)?.name.clone())));
+    let saved = Vec::from_iter(held.filter_map(|child| {
+        draft.current_snapshot(child).filter(|it| it.state != terms::SnapshotState::Creating).cloned()
+    }));
     host.retirement.booting_after_rebuild = host.site.intent.take().is_some();
     if host.retirement.booting_after_rebuild {
         (host.retirement.rebuild, host.site.may_enrol_anew) = (false, host.site.agent_token.is_some());
@@ -151,8 +153,7 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
             .map_err(|error| CloudError::new(Mishap::Other, error));
     }
     draft.put(host);
-    // One that has been failed meanwhile is being replaced.
-    saved.iter().for_each(|name| drop(snapshots::restore(draft, name)));
+    saved.iter().for_each(|snapshot| snapshots::refill(draft, snapshot));
     end_unwatched_leaves(draft, &before);
     Ok(())
 }
