@@ -351,3 +351,18 @@ async fn nothing_starts_on_a_disk_that_has_gone() {
     std::fs::remove_dir_all(scene.root.path()).unwrap();
     assert_eq!((scene.tick().await, scene.root.path().exists()), (String::new(), false));
 }
+
+#[tokio::test]
+async fn a_snapshot_that_is_only_to_fill_an_empty_disk_is_refused_by_a_node_that_has_data() {
+    let mut scene = Scene::new().await;
+    let order = json!({
+        "id": "1c5f1652-9b44-44cf-9e85-02861042b67f", "is_restore": true, "fills_only": true,
+        "at": terms::Timestamp::default(), "store": "file:///nowhere",
+    });
+    scene.node.snapshot = Some(serde_json::from_value(order).unwrap());
+    let mut keeper = Keeper::new(&scene.stage, &scene.stage, scene.folder.clone());
+    for _ in 0..2 {
+        keeper.tick(&scene.node, true).await;
+    }
+    assert_eq!((scene.stage.log.take().join(" "), scene.has_data()), ("notrestored".into(), true));
+}

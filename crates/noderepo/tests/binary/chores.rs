@@ -145,3 +145,18 @@ fn firmware_is_checked_with_the_nodes_stopped_and_an_agent_is_replaced_with_them
     fleet.explains("h1", "its agent is to have version 99.0.0, but its command has left version");
     assert_eq!((read("h1.agent"), starts(&fleet, "h1-1")), ("99.0.0\n".into(), "one 0; one 0; ".into()));
 }
+
+#[test]
+fn nodes_are_kept_while_the_command_that_replaces_their_agent_hangs() {
+    let home = home();
+    let fleet =
+        fleet(&home, &["--agent-upgrade-command=touch {host}.begun; while [ -e {host}.os ]; do sleep 0.1; done"]);
+    fleet.server.cli(&["upgrade", "agents", "99.0"]).succeeded();
+    let has_begun = |host: &&str| home.path(&format!("{host}.begun")).exists();
+    let host = eventually("it has begun", || HOSTS.into_iter().find(has_begun).ok_or_else(String::new));
+    fleet.explains(host, "the command for that is running");
+
+    let node = format!("{host}-1");
+    signal("KILL", fleet.pid(&node).unwrap());
+    fleet.settled(ID, 3, |_| starts(&fleet, &node).matches("one").count() == 2);
+}
