@@ -19,6 +19,10 @@ pub(super) async fn run(client: &Client, action: Option<SnapshotsAction>, output
             (client.restore_snapshot(&hostname, &id, force, &write.into()).await?, next(hostname))
         }
         Some(SnapshotsAction::Delete { target: SnapshotTarget { hostname, id, write }, force }) => {
+            // The route takes one that is not there for deleted, which would hide a typo.
+            if !client.snapshots().await?.snapshots.iter().any(|it| it.hostname == hostname && it.id == id) {
+                return Err(Problem::new(format!("{hostname} has no snapshot {id}; `noderepo snapshots` lists them")));
+            }
             (client.delete_snapshot(&hostname, &id, force, &write.into()).await?, String::new())
         }
     };

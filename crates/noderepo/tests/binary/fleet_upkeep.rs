@@ -90,3 +90,12 @@ fn wireguard_lists_the_public_addresses_of_active_config_servers_that_have_a_key
     assert_eq!(server.get("/nodes/v2/wireguard").ok(), json!({"configservers": [peer]}));
     assert_eq!(server.get("/nodes/v2/locks").ok()["slow-locks"], json!([]));
 }
+
+#[test]
+fn a_mistyped_host_or_snapshot_is_refused_with_where_to_look() {
+    let home = Home::new();
+    let server = home.serve();
+    assert_says(server.cli(&["capacity", "h9"]).failed(), "there is no host h9; `noderepo hosts`");
+    let delete = ["snapshots", "delete", "h1-1", "1c5f1652-9b44-44cf-9e85-02861042b67f"];
+    assert_says(server.cli(&delete).failed(), "h1-1 has no snapshot");
+}

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use api::zone_v1::Upgrades;
 use axum::extract::State;
 use rules::capacity::Fleet;
-use rules::lifecycle;
 use terms::{FailureDomain, Hostname, NodeType, Switch};
 use zone::{Node, Zone};
 
@@ -45,7 +44,8 @@ pub(super) async fn capacity(State(app): State<App>, params: Params) -> Answer {
             return Ok(json(&translate::view_loss(zone, &worst)));
         }
         for name in &hosts {
-            if lifecycle::find(zone, name)?.node_type != NodeType::Host {
+            let unknown = || Refusal::not_found(format!("there is no host {name}; `noderepo hosts` lists them"));
+            if zone.node(name).ok_or_else(unknown)?.node_type != NodeType::Host {
                 return Err(Refusal::bad_request(format!("{name} is not of type host; name one that carries tenants")));
             }
         }
