@@ -96,8 +96,10 @@ impl Launch<'_> {
 
     pub(crate) fn environment(&self) -> Environment {
         let AssignedNode { member, application, members, is_newcomer, memory_gb, .. } = self.node;
-        let peers = members.iter().filter(|peer| peer.cluster == member.cluster);
-        let peers = Vec::from_iter(peers.map(|peer| format!("{}={}", peer.index, address(peer)))).join(" ");
+        let peers = |test: fn(&Member) -> bool| {
+            let peers = members.iter().filter(|peer| peer.cluster == member.cluster && test(peer));
+            Vec::from_iter(peers.map(|peer| format!("{}={}", peer.index, address(peer)))).join(" ")
+        };
         let own = [
             ("NODE_APPLICATION", application.to_string()),
             ("NODE_CLUSTER", member.cluster.to_string()),
@@ -112,7 +114,8 @@ impl Launch<'_> {
             ("NODE_CONFIG", self.fact(&Fact::ConfigFolder)),
             ("NODE_MEMBERS_FILE", format!("{}/{MEMBERS_FILE}", self.path(Room::Zone))),
             ("NODE_IS_NEWCOMER", is_newcomer.to_string()),
-            ("NODE_PEERS", peers),
+            ("NODE_PEERS", peers(|_| true)),
+            ("NODE_STAYING_PEERS", peers(|peer| !peer.retired)),
         ];
         let own =
             own.into_iter().filter(|(_, value)| value.len() < LONGEST_VARIABLE).map(|(name, it)| (name.into(), it));

@@ -36,6 +36,7 @@ fn no_confirmed_write_is_lost_and_the_primary_hands_over_for_planned_steps() {
         eventually("writes go on", || {
             if confirmed.lock().unwrap().len() > before + 5 { Ok(()) } else { Err(String::new()) }
         });
+        println!("a step ends with {}", confirmed.lock().unwrap().last().unwrap());
     };
 
     let last = std::thread::scope(|scope| {
