@@ -52,19 +52,20 @@ async fn check(runtime: &impl Runtime, launch: &Launch<'_>) -> Result<(), String
             connection.ok().and_then(Result::ok).map(drop).ok_or_else(|| format!("nothing answers at {endpoint}"))
         }
         Some(HealthCheck::Http { port, path }) => {
-            static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
-                let builder = reqwest::Client::builder()
-                    .no_proxy()
-                    .redirect(reqwest::redirect::Policy::none())
-                    .tls_certs_only([]);
-                builder.timeout(CHECK_TIMEOUT).pool_max_idle_per_host(0).build()
-            });
-            let url = format!("http://{}/{}", endpoint(port)?, path.trim_start_matches('/'));
-            match CLIENT.as_ref().map_err(ToString::to_string)?.get(&url).send().await.map(|answer| answer.status()) {
-                Ok(status) if status.is_success() => Ok(()),
-                Ok(status) => Err(format!("{url} answers {status}")),
-                Err(_) => Err(format!("nothing answers at {url}")),
-            }
+            get(&format!("http://{}/{}", endpoint(port)?, path.trim_start_matches('/')), CHECK_TIMEOUT).await.map(drop)
         }
+    }
+}
+
+/// Asks a service on this host for a page. Anything but success is an error.
+pub(crate) async fn get(url: &str, timeout: Duration) -> Result<reqwest::Response, String> {
+    static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> = LazyLock::new(|| {
+        let builder = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+        builder.tls_certs_only([]).pool_max_idle_per_host(0).build()
+    });
+    match CLIENT.as_ref().map_err(ToString::to_string)?.get(url).timeout(timeout).send().await {
+        Ok(answer) if answer.status().is_success() => Ok(answer),
+        Ok(answer) => Err(format!("{url} answers {}", answer.status())),
+        Err(_) => Err(format!("nothing answers at {url}")),
     }
 }

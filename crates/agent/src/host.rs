@@ -1,6 +1,6 @@
 //! The agent's loops: one that listens to the zone, one that reports to it, one for each node, and those for the host.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
@@ -12,10 +12,10 @@ use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use crate::firewall::{self, Firewall};
-use crate::keeper::{Keeper, Pace};
+use crate::keeper::{Keeper, Pace, Serving};
 use crate::link::{Link, Topic, Uplink};
 use crate::runtime::{Runtime, Runtimes};
-use crate::{AgentError, Commands, Identity, Means, Store, chores, launch, store};
+use crate::{AgentError, Commands, Identity, Means, Store, chores, launch, sampling, store};
 
 /// Between the ticks of a node that is on its way somewhere, and between attempts to reach the server.
 const SOON: Duration = Duration::from_millis(500);
@@ -44,6 +44,8 @@ pub(crate) struct Host {
     pub(crate) assignment: watch::Sender<Option<Rc<Assignment>>>,
     /// Keepers share it for each tick, and a chore has it alone.
     pub(crate) turn: RwLock<()>,
+    /// By node id.
+    pub(crate) serving: RefCell<BTreeMap<String, Serving>>,
     /// If it is switched on.
     firewall: Option<Mutex<Firewall>>,
     /// Rung when a container may have been started.
@@ -73,6 +75,7 @@ pub async fn run(
         runtime: Runtimes::new(means),
         assignment: watch::Sender::new(None),
         turn: RwLock::default(),
+        serving: RefCell::default(),
         firewall: has_firewall.then(Mutex::default),
         firewall_due: Notify::new(),
         report_every: SOON.into(),
@@ -84,7 +87,7 @@ pub async fn run(
             // It comes first, so that no node is started on a host that is about to go down.
             biased;
             () = chores::keep(&host, commands) => {}
-            _ = async { tokio::join!(listen(&host, remembered), report(&host), tidy(&host), guard(&host)) } => {}
+            _ = async { tokio::join!(listen(&host, remembered), report(&host), tidy(&host), guard(&host), sampling::keep(&host)) } => {}
         }
     };
     LocalSet::new().run_until(loops).await;
@@ -223,6 +226,7 @@ async fn keep(host: Rc<Host>, id: String, mut inbox: watch::Receiver<Orders>) {
         let (node, is_fresh) = inbox.borrow_and_update().clone();
         let pace = keeper.tick(&node, is_fresh).await;
         drop(turn);
+        note_serving(&host, &id, keeper.serving);
         if pace == Pace::Busy && node.has_own_address {
             host.firewall_due.notify_one();
         }
@@ -232,9 +236,16 @@ async fn keep(host: Rc<Host>, id: String, mut inbox: watch::Receiver<Orders>) {
             Pace::Stuck => LATER,
         };
         if let Ok(Err(_)) = timeout(pause, inbox.changed()).await {
+            note_serving(&host, &id, None);
             return host.link.set_condition(&id, None);
         }
     }
+}
+
+fn note_serving(host: &Host, id: &str, serving: Option<Serving>) {
+    let mut all = host.serving.borrow_mut();
+    all.remove(id);
+    all.extend(serving.map(|serving| (id.into(), serving)));
 }
 
 async fn report(host: &Host) {

@@ -15,6 +15,7 @@ mod keeper;
 mod launch;
 mod link;
 mod runtime;
+mod sampling;
 mod store;
 
 use std::path::PathBuf;

@@ -34,6 +34,7 @@ pub(crate) enum Topic {
     Assignment,
     Firewall,
     Chores,
+    Samples,
 }
 
 pub(crate) struct Uplink {

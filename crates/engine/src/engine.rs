@@ -1,22 +1,26 @@
 //! The handle through which everything reads and changes a zone.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
 use cloud::Provider;
 use journal::{Cause, Event, Journal, Loaded, Server, StoreError};
+use prometheus::proto::MetricFamily;
+use samples::Samples;
 use terms::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use zone::{Draft, Note, Revision, Settings, Zone};
 
 use crate::checkpoints::Checkpointer;
+use crate::meters::Meters;
 use crate::requests::Requests;
 use crate::scheduler::{self, Jobs};
 use crate::steward::{Refresh, Steward};
 use crate::writer::{Done, Message, Task, Writer};
-use crate::{Clock, Standing, Upkeep, attendance};
+use crate::{Clock, Standing, Upkeep, attendance, measurements};
 
 /// Writes that may wait for the writer. Further callers wait to be let in.
 const QUEUE: usize = 1024;
@@ -40,6 +44,8 @@ pub(crate) struct Shared {
     pub(crate) servers: ArcSwap<Vec<Server>>,
     /// Held by whoever replaces the zone: the writer for a batch, or the steward as it follows the log.
     pub(crate) desk: Mutex<Desk>,
+    pub(crate) samples: Mutex<Samples>,
+    pub(crate) meters: Meters,
 }
 
 #[derive(Default)]
@@ -119,6 +125,7 @@ pub struct Running {
     writer: JoinHandle<()>,
     steward: Option<Steward>,
     jobs: JoinSet<()>,
+    samples_file: Option<PathBuf>,
 }
 
 impl Engine {
@@ -141,7 +148,20 @@ impl Engine {
         }
         let standing = watch::Sender::new(if is_shared { Standing::Leaderless } else { Standing::Leading(0) });
         let (zone, servers, desk) = (zone.into(), ArcSwap::default(), desk.into());
-        let shared = Arc::new(Shared { zone, revision, journal, clock, jobs, supplier, standing, servers, desk });
+        let (samples, meters) = (Mutex::default(), Meters::new().map_err(|_| EngineError::Bug)?);
+        let shared = Arc::new(Shared {
+            zone,
+            revision,
+            journal,
+            clock,
+            jobs,
+            supplier,
+            standing,
+            servers,
+            desk,
+            samples,
+            meters,
+        });
         let (queue, messages) = mpsc::channel(QUEUE);
         let system = |error: std::io::Error| EngineError::System(error.to_string());
         let checkpointer = Checkpointer::start(shared.clone(), upkeep, loaded.log_bytes).map_err(system)?;
@@ -154,7 +174,7 @@ impl Engine {
             jobs.spawn(scheduler::run_while_leading(engine.clone()));
             jobs.spawn(attendance::keep(engine.clone()));
         }
-        Ok(Running { engine, writer, steward, jobs })
+        Ok(Running { engine, writer, steward, jobs, samples_file: None })
     }
 
     pub fn standing(&self) -> Standing {
@@ -199,6 +219,15 @@ impl Engine {
         self.shared.zone.load_full()
     }
 
+    /// The engine's own metrics.
+    pub fn meters(&self) -> Vec<MetricFamily> {
+        self.shared.meters.families()
+    }
+
+    pub fn queued_writes(&self) -> usize {
+        self.queue.max_capacity() - self.queue.capacity()
+    }
+
     pub fn clock(&self) -> &Clock {
         &self.shared.clock
     }
@@ -227,7 +256,7 @@ impl Engine {
             let _ = give_result.send(result);
             accepted
         });
-        let task = Task { cause, rule, verdict: give_verdict };
+        let (task, _timer) = (Task { cause, rule, verdict: give_verdict }, self.shared.meters.commits.start_timer());
         self.queue.send(Message::Apply(task)).await.map_err(|_| EngineError::Stopping)?;
         // A refusal waits too, since it may rest on a change just ahead of it that then fails to be stored.
         let Done { zone, notes, repeats } = verdict.await.map_err(|_| EngineError::Stopping)??;
@@ -304,15 +333,26 @@ impl Running {
         &self.engine
     }
 
+    /// Takes up the load samples in a file, and saves them there from now on.
+    pub fn keep_samples_in(&mut self, path: PathBuf) {
+        *lock(&self.engine.shared.samples) = measurements::load(&path);
+        self.jobs.spawn(measurements::keep_saving(self.engine.clone(), path.clone()));
+        self.samples_file = Some(path);
+    }
+
     /// Finishes the writes that are queued, and refuses later ones. A checkpoint that is under way is given up.
     pub async fn stop(mut self) {
         self.jobs.shutdown().await;
         let _ = self.engine.queue.send(Message::Stop).await;
+        let shared = self.engine.shared.clone();
         let finish = move || {
             let _ = self.writer.join();
-            self.steward.into_iter().for_each(|steward| steward.stop(&self.engine.shared));
+            self.steward.into_iter().for_each(|steward| steward.stop(&shared));
         };
         let _ = tokio::task::spawn_blocking(finish).await;
+        if let Some(path) = self.samples_file {
+            measurements::save(&self.engine, path).await;
+        }
     }
 }
 

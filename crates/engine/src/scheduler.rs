@@ -57,8 +57,13 @@ struct Post {
 }
 
 impl Post {
-    fn new(job: Job) -> Self {
-        Self { docket: Docket::new(job).into(), alarm: Notify::new(), turn: Mutex::default(), last: None.into() }
+    fn new(job: Job, settings: &Settings) -> Self {
+        Self {
+            docket: Docket::new(job, settings).into(),
+            alarm: Notify::new(),
+            turn: Mutex::default(),
+            last: None.into(),
+        }
     }
 
     fn docket(&self) -> MutexGuard<'_, Docket> {
@@ -68,7 +73,7 @@ impl Post {
 
 impl Jobs {
     pub(crate) fn new(settings: &Settings) -> Self {
-        Self(Job::all_in(settings).map(|job| (job, Post::new(job))).collect())
+        Self(Job::all_in(settings).map(|job| (job, Post::new(job, settings))).collect())
     }
 
     pub(crate) fn wake_for(&self, zone: &Zone, changes: &ChangeSet) {
@@ -145,7 +150,13 @@ impl Engine {
                 Outcome::Calls(call) => {
                     let supplier = self.shared.supplier.as_ref().ok_or(EngineError::Bug)?;
                     self.shared.check_leading()?;
-                    let answer = supplier.provider.call(&call, self.now()).await;
+                    let (started, answer) = (Instant::now(), supplier.provider.call(&call, self.now()).await);
+                    let labels = [call.name(), answer.as_ref().map_or_else(|error| error.kind.as_str(), |_| "ok")];
+                    self.shared
+                        .meters
+                        .provider_calls
+                        .with_label_values(&labels)
+                        .observe(started.elapsed().as_secs_f64());
                     tracing::debug!(
                         ?call,
                         error = answer.as_ref().err().map(ToString::to_string),
@@ -161,10 +172,15 @@ impl Engine {
                     self.step(job, task, move |draft, subject| job.erased(draft, subject, erased)).await?
                 }
                 Outcome::Surveys => {
-                    let (subject, now) = (task.subject.clone(), self.now());
-                    let findings = self.study(move |zone| job.survey(zone, &subject, now)).await?;
+                    let (subject, samples, now) = (task.subject.clone(), self.samples(), self.now());
+                    let findings = self.study(move |zone| job.survey(zone, &samples, &subject, now)).await?;
+                    findings
+                        .log
+                        .iter()
+                        .for_each(|line| tracing::info!(job = job.name(), subject = %task.subject, "{line}"));
                     self.step(job, task, move |draft, subject| job.conclude(draft, subject, findings)).await?
                 }
+                Outcome::Tallies => self.tally().await.map(|()| Outcome::Done)?,
                 last => return Ok(last),
             };
         }
@@ -189,7 +205,12 @@ impl Engine {
 pub(crate) async fn run_while_leading(engine: Engine) {
     loop {
         let term = engine.standing_that(|standing| matches!(standing, Standing::Leading(_))).await;
-        engine.shared.jobs.0.iter().for_each(|(&job, post)| *post.docket() = Docket::new(job));
+        engine
+            .shared
+            .jobs
+            .0
+            .iter()
+            .for_each(|(&job, post)| *post.docket() = Docket::new(job, engine.zone().settings()));
         let mut tasks = start(&engine);
         engine.standing_that(|standing| *standing != term).await;
         tasks.shutdown().await;

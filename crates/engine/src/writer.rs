@@ -101,7 +101,9 @@ impl Writer {
         let entries: Vec<_> = commits().map(|(event, changes)| Entry::new(event, changes)).collect();
         let stored = shared.check_leading().and_then(|()| match entries.is_empty() {
             true => Ok(()),
-            false => shared.journal.append(durable.revision(), &entries),
+            false => {
+                shared.meters.appends.observe_closure_duration(|| shared.journal.append(durable.revision(), &entries))
+            }
         });
         match &stored {
             // Only what the server remembers can have changed.
@@ -115,7 +117,10 @@ impl Writer {
                 }
                 self.checkpointer.count(&entries, std::mem::take(&mut desk.followed_bytes), &latest);
             }
-            Err(error) => tracing::error!(%error, refused = pending.len(), "a write to the store failed"),
+            Err(error) => {
+                shared.meters.failed_appends.inc();
+                tracing::error!(%error, refused = pending.len(), "a write to the store failed");
+            }
         }
 
         for Pending { verdict, zone, commit, repeats } in pending {

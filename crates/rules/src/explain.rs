@@ -4,12 +4,13 @@
 
 use std::sync::Arc;
 
+use samples::Samples;
 use terms::{ApplicationId, EventKind, Hostname, ServiceStatus, Span, State, Timestamp, counted};
 use zone::{Node, Snapshot, Stage, Subject, Zone};
 
-use crate::health;
 use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
+use crate::{autoscaling, health};
 
 const OUTPUTS_SHOWN: usize = 3;
 
@@ -93,7 +94,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     }
 }
 
-pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanation {
+pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Explanation {
     let mut facts = Vec::new();
     if zone.control().suspended.contains(id) {
         facts.push("It is suspended as a whole, so none of its nodes is failed or released.".into());
@@ -123,6 +124,7 @@ pub fn application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Explanati
             members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
         facts.extend(Some(terms::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
     }
+    facts.extend(autoscaling::figures(zone, samples, id, now));
     facts.extend(active.iter().filter_map(|node| last_output(zone, node)).take(OUTPUTS_SHOWN));
     if active.is_empty() {
         facts.push("It has no active nodes.".into());

@@ -7,6 +7,7 @@
 pub mod acl;
 pub mod agents;
 pub mod archives;
+pub mod autoscaling;
 pub mod buying;
 pub mod capacity;
 pub mod deployment;
@@ -19,6 +20,7 @@ pub mod infrastructure;
 pub mod inventory;
 pub mod jobs;
 pub mod lifecycle;
+pub mod metrics;
 mod moves;
 pub mod operations;
 pub mod orchestrator;

@@ -9,6 +9,7 @@ mod forward;
 mod http;
 mod import;
 mod load_balancers_v1;
+mod metrics;
 mod nodes_v2;
 mod orchestrator_v1;
 mod routes;
@@ -36,7 +37,7 @@ pub use self::auth::{admit_local_agents, take_charge, token_name};
 pub use self::import::{ListError, read_node_list};
 pub use self::routes::routes;
 pub use self::tls::{Tls, TlsFiles};
-pub use self::translate::{flag_data, host_facts};
+pub use self::translate::{document, flag_data, host_facts};
 pub use self::vault::Vault;
 
 /// How long requests that are under way get to finish when the server stops.
@@ -62,6 +63,7 @@ struct App {
     peers: reqwest::Client,
     url: Arc<str>,
     is_secure: bool,
+    requests: prometheus::HistogramVec,
     /// It turns true when the server begins to stop, which ends the answers that would never end.
     stopping: watch::Receiver<bool>,
 }
@@ -73,7 +75,8 @@ pub async fn serve(front: Front, engine: Engine, vault: Vault, stop: impl Future
     let peers = api::http_client(engine.is_shared() && url.starts_with("https"), ca_file.as_deref())
         .map_err(io::Error::other)?;
     let peers = peers.no_proxy().connect_timeout(forward::CONNECT_TIMEOUT).build().map_err(io::Error::other)?;
-    let app = App { engine, vault, peers, url: url.into(), is_secure, stopping };
+    let requests = metrics::request_meter().map_err(io::Error::other)?;
+    let app = App { engine, vault, peers, url: url.into(), is_secure, requests, stopping };
     let router = routes::router(&app).with_state(app.clone());
     // These come before routing, since they change the path and the method that are routed on.
     let service = tower::ServiceBuilder::new()

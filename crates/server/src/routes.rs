@@ -1,15 +1,19 @@
 //! The table of routes. A route is nowhere but here, and cannot be added without saying who may call it.
 
+use std::time::Instant;
+
 use axum::Router;
 use axum::extract::{RawPathParams, Request, State};
 use axum::handler::Handler;
 use axum::http::Method;
 use axum::middleware::{Next, from_fn_with_state};
+use axum::response::Response;
 use axum::routing::{MethodFilter, MethodRouter, on};
+use prometheus::HistogramVec;
 
 use crate::access::{self, Grant};
 use crate::http::{self, Answer, Params, Refusal};
-use crate::{App, auth, flags_v1, forward, load_balancers_v1, nodes_v2, orchestrator_v1, zone_v1};
+use crate::{App, auth, flags_v1, forward, load_balancers_v1, metrics, nodes_v2, orchestrator_v1, zone_v1};
 
 pub(crate) struct Route {
     method: Method,
@@ -22,13 +26,22 @@ pub(crate) struct Route {
 struct Rules {
     /// Who may call it besides an admin.
     grants: &'static [Grant],
-    needs_leader: bool,
+    needs: Needs,
+}
+
+/// What a server must know to answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Needs {
+    Nothing,
+    /// Every write that was acknowledged.
+    Latest,
+    Leader,
 }
 
 macro_rules! methods {
     ($($name:ident: $method:ident),+) => {
         $(pub(crate) fn $name<T: 'static>(path: &'static str, handler: impl Handler<T, App>, grants: &'static [Grant]) -> Route {
-            let rules = Rules { grants, needs_leader: Method::$method != Method::GET };
+            let rules = Rules { grants, needs: if Method::$method == Method::GET { Needs::Latest } else { Needs::Leader } };
             Route { method: Method::$method, path, handler: on(MethodFilter::$method, handler), rules }
         })+
     };
@@ -39,7 +52,12 @@ methods!(get: GET, put: PUT, post: POST, patch: PATCH, delete: DELETE);
 impl Route {
     /// For a read of what only the leader remembers.
     pub(crate) fn at_the_leader(self) -> Self {
-        Self { rules: Rules { needs_leader: true, ..self.rules }, ..self }
+        Self { rules: Rules { needs: Needs::Leader, ..self.rules }, ..self }
+    }
+
+    /// For a read of the server itself. The caller is judged by the zone as it was last known.
+    pub(crate) fn even_out_of_touch(self) -> Self {
+        Self { rules: Rules { needs: Needs::Nothing, ..self.rules }, ..self }
     }
 }
 
@@ -51,6 +69,7 @@ pub fn routes() -> Vec<(Method, &'static str)> {
         zone_v1::routes(),
         flags_v1::routes(),
         orchestrator_v1::routes(),
+        metrics::routes(),
     ];
     all.into_iter().flatten().map(|route| (route.method, route.path)).collect()
 }
@@ -58,18 +77,29 @@ pub fn routes() -> Vec<(Method, &'static str)> {
 pub(crate) fn router(app: &App) -> Router<App> {
     let of = |routes: Vec<Route>| {
         routes.into_iter().fold(Router::new(), |router, Route { path, handler, rules, .. }| {
-            router.route(path, handler.route_layer(from_fn_with_state((app.clone(), rules), admit)))
+            let admitted = handler.route_layer(from_fn_with_state((app.clone(), rules), admit));
+            router.route(path, admitted.route_layer(from_fn_with_state((app.requests.clone(), path), time)))
         })
     };
     Router::new()
         .route(api::HEALTH, axum::routing::get(health))
         .merge(of(nodes_v2::routes()))
         .merge(of(zone_v1::routes()))
+        .merge(of(metrics::routes()))
         .merge(of(load_balancers_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .merge(of(flags_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .merge(of(orchestrator_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .fallback(http::no_such_route)
         .method_not_allowed_fallback(http::no_such_route)
+}
+
+async fn time(State((meter, route)): State<(HistogramVec, &'static str)>, request: Request, next: Next) -> Response {
+    let (started, method) = (Instant::now(), request.method().clone());
+    let response = next.run(request).await;
+    meter
+        .with_label_values(&[method.as_str(), route, response.status().as_str()])
+        .observe(started.elapsed().as_secs_f64());
+    response
 }
 
 /// The caller is judged where the request is served, by a zone that is up to date.
@@ -80,10 +110,12 @@ async fn admit(
     mut request: Request,
     next: Next,
 ) -> Answer {
-    if rules.needs_leader && !app.engine.is_leading() {
+    if rules.needs == Needs::Leader && !app.engine.is_leading() {
         return forward::to_leader(&app, request).await;
     }
-    app.engine.refresh().await?;
+    if rules.needs != Needs::Nothing {
+        app.engine.refresh().await?;
+    }
     let (zone, segments) = (app.engine.zone(), segments.map_err(|error| Refusal::bad_request(error.body_text()))?);
     let caller = auth::authenticate(&zone, request.headers(), app.engine.now())?;
     access::check(&zone, &caller, rules.grants, &segments, &params)?;

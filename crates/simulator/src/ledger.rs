@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use terms::{ApplicationId, FlavorName, Hostname, NodeType, RetireCause, State, Timestamp};
 use zone::{Change, ChangeSet, Zone};
 
+use crate::Borne;
 use crate::simulation::BEGINNING;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -33,6 +34,7 @@ pub struct Report {
     pub commits: u64,
     /// How long it took until every host had a new OS.
     pub upgrade: Option<Duration>,
+    pub borne: Borne,
     pub violations: Vec<String>,
     /// Of the zone at the end.
     pub digest: String,
@@ -56,6 +58,7 @@ pub(crate) struct Ledger {
     pub(crate) faults: u64,
     pub(crate) restarts: u64,
     pub(crate) upgrade: Option<Duration>,
+    pub(crate) borne: Borne,
     pub(crate) violations: Vec<String>,
     in_use: BTreeSet<Hostname>,
     peak_hosts: usize,
@@ -146,6 +149,7 @@ impl Ledger {
             restarts: self.restarts,
             commits: zone.revision(),
             upgrade: self.upgrade,
+            borne: self.borne,
             violations: self.violations,
             digest: hex::encode(Sha256::digest(format!("{:?}", zone.records()))),
             timeline,

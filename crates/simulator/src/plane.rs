@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use journal::{Cause, Entry, Event, Journal, Retention, StoreError};
 use rules::jobs::{Agenda, Docket, Job};
+use samples::Samples;
 use terms::Timestamp;
 use zone::{ChangeSet, Draft, Records, Seed, Settings, Subject, Zone};
 
@@ -17,6 +18,7 @@ const REACTION: Duration = Duration::from_millis(100);
 
 pub(crate) struct Plane {
     pub(crate) zone: Zone,
+    pub(crate) samples: Samples,
     /// False while the server is away.
     pub(crate) is_up: bool,
     /// Each job's docket, and the time before which it does not run.
@@ -37,7 +39,15 @@ impl Plane {
     pub(crate) fn new(settings: Settings, now: Timestamp) -> Self {
         let jobs = new_dockets(&settings, now);
         let zone = Zone::new(Arc::new(settings), Records::default()).started_at(now);
-        Self { zone, is_up: true, jobs, journal: Journal::new(MemoryStore::default()), drafts: 0, logged: 0 }
+        Self {
+            zone,
+            samples: Samples::default(),
+            is_up: true,
+            jobs,
+            journal: Journal::new(MemoryStore::default()),
+            drafts: 0,
+            logged: 0,
+        }
     }
 
     pub(crate) fn draft(&mut self, now: Timestamp) -> Draft {
@@ -101,5 +111,5 @@ impl Plane {
 }
 
 fn new_dockets(settings: &Settings, now: Timestamp) -> BTreeMap<Job, (Docket, Timestamp)> {
-    Job::all_in(settings).map(|job| (job, (Docket::new(job), now))).collect()
+    Job::all_in(settings).map(|job| (job, (Docket::new(job, settings), now))).collect()
 }

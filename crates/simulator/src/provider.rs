@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use cloud::{Conditions, Instance};
+use rules::autoscaling;
 use rules::jobs::{Job, Outcome};
 use rules::lifecycle::{self, HostOrder};
 use terms::provider::{Answer, Call, MaintenanceEvent};
 use terms::{Agent, Hostname, RequestToken, State, StorageType, Timestamp};
 use zone::Subject;
 
+use crate::plane::Plane;
 use crate::simulation::{Author, Event, Simulation};
 use crate::world::Machine;
 
@@ -36,8 +38,13 @@ impl Simulation {
                 }
                 Outcome::Erases(..) => self.step(Author::Job(job), |draft| job.erased(draft, subject, Ok(()))),
                 Outcome::Surveys => {
-                    let findings = job.survey(&self.plane.zone, subject, self.now);
+                    let findings = job.survey(&self.plane.zone, &self.plane.samples, subject, self.now);
                     self.step(Author::Job(job), |draft| job.conclude(draft, subject, findings))
+                }
+                Outcome::Tallies => {
+                    let Plane { zone, samples, .. } = &mut self.plane;
+                    samples.clone().clusters().for_each(|cluster| autoscaling::tally(zone, samples, cluster, self.now));
+                    Outcome::Done
                 }
                 last => return last,
             };

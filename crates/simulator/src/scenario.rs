@@ -10,6 +10,7 @@ use terms::{
 };
 use zone::{Amounts, Care, ClusterRequest, FlagData, FlagRule, Flavor, Hardware, Resources, Settings, Size};
 
+use crate::Traffic;
 use crate::dice::Dice;
 
 #[derive(Clone)]
@@ -22,6 +23,7 @@ pub struct Scenario {
     pub workload: Vec<Demand>,
     /// When the hosts are to get a new OS, and which.
     pub upgrade: Option<(Duration, Version)>,
+    pub traffic: Option<Traffic>,
 }
 
 /// From this time on, a cluster is to be so, or is not to be.
@@ -74,7 +76,7 @@ impl Scenario {
             }));
         }
         workload.sort_by_key(|demand| demand.at);
-        Self { settings, hosts, config_servers: true, workload, upgrade: None }
+        Self { settings, hosts, config_servers: true, workload, upgrade: None, traffic: None }
     }
 
     /// Two days in a fleet of stateful clusters, whose hosts get a new OS in the way that is named.
@@ -124,6 +126,7 @@ impl Scenario {
             config_servers: false,
             workload,
             upgrade: target.parse().ok().map(|it| (Duration::from_hours(1), it)),
+            traffic: None,
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::plane::Plane;
 use crate::scenario::flag;
 use crate::watch::Watch;
 use crate::world::World;
-use crate::{Demand, Report, Scenario};
+use crate::{Demand, Report, Scenario, Traffic};
 
 /// A Monday at midnight, so that maintenance windows fall the same in every run.
 pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
@@ -41,6 +41,8 @@ pub enum SetupError {
     Never,
     #[error(transparent)]
     ConfigServers(#[from] NodeError),
+    #[error("the application is refused {0}")]
+    Refused(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +64,7 @@ pub(crate) enum Event {
     Start,
     CloudRecovers,
     Upgrade,
+    Measure(Arc<Traffic>),
 }
 
 pub(crate) struct Simulation {
@@ -89,7 +92,7 @@ pub(crate) struct Simulation {
 
 /// Plays a scenario, and stops at the first violation. `progress` is told the share of the workload that is played.
 pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) -> Result<Report, SetupError> {
-    let Scenario { mut settings, hosts, config_servers, workload, upgrade } = scenario;
+    let Scenario { mut settings, hosts, config_servers, workload, upgrade, traffic } = scenario;
     settings.flag_overrides.entry(FlagId::fixed("max-hosts-per-hour")).or_insert(flag(u32::MAX.into()));
     let Timing { silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data, .. } = settings.timing;
     if faults && [silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data].contains(&Span::NEVER)
@@ -128,6 +131,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
     }
     simulation.schedule(simulation.faults_end, Event::CloudRecovers);
     upgrade.inspect(|(after, _)| simulation.schedule(start + *after, Event::Upgrade));
+    traffic.into_iter().for_each(|traffic| simulation.schedule(start, Event::Measure(traffic.into())));
 
     for step in 1..=100 {
         simulation.run_until(start + (last - first) * step / 100);
@@ -309,6 +313,7 @@ impl Simulation {
                 let version = self.upgrade.clone().map(|(_, version)| version);
                 self.operate(|draft| upgrades::set_os(draft, NodeType::Host, version, false));
             }
+            Event::Measure(traffic) => self.measure(traffic),
             Event::CloudRecovers => self.cloud_recovers(),
             Event::Start => {
                 self.ledger.restarts += 1;

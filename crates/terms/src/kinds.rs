@@ -433,6 +433,21 @@ words!(
 });
 
 words!(
+    /// What autoscaling makes of a cluster.
+    #[derive(Default)]
+    ScalingStatus, "autoscaling status", {
+    /// It has no samples or no range, or is switched off.
+    #[default]
+    Unavailable = "unavailable",
+    /// Another change must finish first.
+    Waiting = "waiting",
+    Ideal = "ideal",
+    /// It needs more than its limits or the zone allow.
+    Insufficient = "insufficient",
+    Rescaling = "rescaling",
+});
+
+words!(
     /// How a call to a provider can fail, by what the caller does next.
     Mishap, "kind of error", {
     /// There is no machine for this order. Order another flavor, or in another place.

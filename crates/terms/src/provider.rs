@@ -41,6 +41,22 @@ pub enum Call {
     List { zone: ZoneId, accounts: Vec<CloudAccount> },
 }
 
+impl Call {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Order(_) => "order",
+            Self::Provision(_) => "provision",
+            Self::Destroy(_) => "destroy",
+            Self::ReplaceRootDisk { .. } => "replace_root_disk",
+            Self::Start(_) => "start",
+            Self::Events { .. } => "events",
+            Self::NewerFlavors { .. } => "newer_flavors",
+            Self::OsVersions { .. } => "os_versions",
+            Self::List { .. } => "list",
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Order {
     /// This and the next three are kept as the machine's tags.

@@ -39,6 +39,11 @@ impl Quantity {
         self.0
     }
 
+    /// The result of a calculation, to the nearest millionth.
+    pub fn near(number: f64) -> Self {
+        Self((number * UNIT as f64).round() as i64)
+    }
+
     pub fn as_f64(self) -> f64 {
         self.0 as f64 / UNIT as f64
     }
@@ -81,7 +86,7 @@ impl TryFrom<f64> for Quantity {
         if !(0.0..=LARGEST_INPUT).contains(&number) {
             return Err(Invalid::new("amount", &number.to_string(), "use a number from 0 to 1000000000"));
         }
-        Ok(Self((number * UNIT as f64).round() as i64))
+        Ok(Self::near(number))
     }
 }
 

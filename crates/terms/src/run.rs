@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Slug, Span, Template, Ulimit, User};
+use crate::{
+    ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, Template, Ulimit, User,
+};
 
 /// A program and its arguments. No shell reads them.
 pub type CommandLine = Vec<Template>;
@@ -50,6 +52,33 @@ pub struct Run {
     pub health: Option<HealthCheck>,
     #[serde(skip_serializing_if = "is_default")]
     pub hooks: Hooks,
+    #[serde(skip_serializing_if = "is_default")]
+    pub metrics: Option<Scrape>,
+}
+
+/// Where a service publishes for Prometheus, and which of its figures autoscaling is to go by.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scrape {
+    pub port: Slug,
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: Option<String>,
+    /// This and the next are counters.
+    #[serde(skip_serializing_if = "is_default")]
+    pub queries: Option<Selector>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes: Option<Selector>,
+    /// This and the next are shares, which take the place of the agent's own measurements.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory: Option<Selector>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub disk: Option<Selector>,
+    /// 0 while the node is out of rotation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_service: Option<Selector>,
+    /// Above 0 while it moves data.
+    #[serde(skip_serializing_if = "is_default")]
+    pub redistributing: Option<Selector>,
 }
 
 /// For the registry of an image. The password is a secret's value, so that it is never in a document.
@@ -111,7 +140,8 @@ impl Run {
             Some(HealthCheck::Http { port, .. } | HealthCheck::Tcp(port)) => Some(port),
             Some(HealthCheck::Command(_)) | None => None,
         };
-        self.facts().filter_map(|fact| if let Fact::Port(name) = fact { Some(name) } else { None }).chain(checked)
+        let filled_in = self.facts().filter_map(|fact| if let Fact::Port(name) = fact { Some(name) } else { None });
+        filled_in.chain(checked).chain(self.metrics.as_ref().map(|scrape| &scrape.port))
     }
 
     /// Every secret that its nodes need.

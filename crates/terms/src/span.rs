@@ -35,6 +35,13 @@ impl Span {
     }
 }
 
+/// `never` is longer than any time that can pass.
+impl From<Span> for Duration {
+    fn from(span: Span) -> Self {
+        Self::from_secs(span.0)
+    }
+}
+
 impl From<Duration> for Span {
     fn from(duration: Duration) -> Self {
         Self(duration.as_secs())

@@ -21,6 +21,10 @@ impl Version {
         major
     }
 
+    pub fn numbers(&self) -> [u32; 3] {
+        self.numbers
+    }
+
     /// The same numbers with another qualifier.
     pub fn qualified(&self, qualifier: &str) -> Result<Self, Invalid> {
         format!("{}.{qualifier}", Self { numbers: self.numbers, qualifier: SmolStr::default() }).parse()

@@ -29,7 +29,7 @@ pub use draft::{Draft, Seed};
 pub use flag::{Condition, FlagData, FlagRule, Test};
 pub use index::{Audience, Envelope, Offer, Search, Shelf, Standing, Stock, Tags};
 pub use invariants::{Violation, violations};
-pub use memory::{CloudNews, Losses, Memory, Setback, Shortfall, SpareCapacity, Stray, Subject};
+pub use memory::{CloudNews, Losses, Memory, ScalingNews, Setback, Shortfall, SpareCapacity, Stray, Subject};
 pub use network::{AddressClash, is_private};
 pub use node::*;
 pub use notes::{Note, Seat};

@@ -10,10 +10,11 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use terms::provider::Listed;
 use terms::{
-    ApplicationId, CloudAccount, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Timestamp, Version,
+    ApplicationId, CloudAccount, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, State, Timestamp,
+    Version,
 };
 
-use crate::{Node, SnapshotName};
+use crate::{Decision, Node, SnapshotName};
 
 /// What a job works on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,6 +100,14 @@ pub struct SpareCapacity {
     pub overcommitted_hosts: usize,
 }
 
+/// What autoscaling has made of a cluster lately.
+#[derive(Debug, Clone, Default)]
+pub struct ScalingNews {
+    /// It is later than the one that is stored.
+    pub decision: Option<Arc<Decision>>,
+    pub targets_set: u64,
+}
+
 #[derive(Clone, Default)]
 pub struct Memory {
     pub started: Timestamp,
@@ -119,6 +128,10 @@ pub struct Memory {
     pub spare_capacity: Option<Arc<SpareCapacity>>,
     /// What each node that is not well last printed, or what its agent is held up by, and since when there is a remark.
     pub remarks: OrdMap<Hostname, (Timestamp, Arc<str>)>,
+    /// The applications of which samples have come.
+    pub measured: OrdMap<ApplicationId, Arc<BTreeMap<ClusterId, ScalingNews>>>,
+    /// How many nodes have stayed too long in each state.
+    pub expired: OrdMap<State, u64>,
 }
 
 impl Memory {
@@ -132,6 +145,14 @@ impl Memory {
 
     pub fn cloud_mut(&mut self) -> &mut CloudNews {
         Arc::make_mut(&mut self.cloud)
+    }
+
+    pub fn scaling(&self, application: &ApplicationId, cluster: &ClusterId) -> Option<&ScalingNews> {
+        self.measured.get(application)?.get(cluster)
+    }
+
+    pub fn scaling_mut(&mut self, application: &ApplicationId, cluster: &ClusterId) -> &mut ScalingNews {
+        Arc::make_mut(self.measured.entry(application.clone()).or_default()).entry(cluster.clone()).or_default()
     }
 
     pub fn is_unheard(&self, node: &Node) -> bool {
@@ -174,6 +195,7 @@ impl Memory {
     pub(crate) fn forget_application(&mut self, id: &ApplicationId) {
         self.deployed.remove(id);
         self.disturbed.remove(id);
+        self.measured.remove(id);
         self.setbacks.remove(&Subject::Application(id.clone()));
     }
 }

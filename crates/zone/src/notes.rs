@@ -260,6 +260,14 @@ impl Details {
             self.0.push(format!("{id} {progress}"));
         }
         self.mention(&format!("peer traffic of {id}"), &before.peer_traffic, &after.peer_traffic);
+        let completion = |record: &ClusterRecord| record.scaling_events.last()?.completed;
+        if completion(after).is_some() && completion(before) != completion(after) {
+            self.0.push(format!("{id} has settled at its size"));
+        }
+        if let Some(decision) = after.decision.as_ref().filter(|_| before.decision != after.decision) {
+            self.0.push(format!("autoscaling of {id}: {}", decision.description));
+        }
+        self.mention(&format!("suggestions for {id}"), &before.suggestions, &after.suggestions);
     }
 
     fn resources(&mut self, before: &Node, after: &Node) {

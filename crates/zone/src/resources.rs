@@ -29,6 +29,9 @@ pub enum Dimension {
 impl Dimension {
     pub const ALL: [Self; 5] = [Self::Gpus, Self::Vcpu, Self::Memory, Self::Disk, Self::Bandwidth];
 
+    /// Those that autoscaling changes.
+    pub const SCALED: [Self; 3] = [Self::Vcpu, Self::Memory, Self::Disk];
+
     /// The words that follow a number of this dimension.
     pub fn unit(self) -> &'static str {
         match self {
@@ -158,7 +161,7 @@ impl Hardware {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resources {
     pub amounts: Amounts,
     pub hardware: Hardware,
@@ -191,15 +194,6 @@ impl Resources {
         (own.vcpu, own.memory_gb, own.gpus) == (asked.vcpu, asked.memory_gb, asked.gpus)
             && if local { own.disk_gb == asked.disk_gb } else { own.disk_gb >= asked.disk_gb }
             && self.hardware.agrees_with(&wanted.hardware)
-    }
-
-    /// The list price of an hour, which quotas and statistics go by whatever the hosts really cost.
-    pub fn cost_per_hour(&self) -> Quantity {
-        let price = Quantity::from_millionths;
-        self.amounts.vcpu.times(price(110_000))
-            + self.amounts.memory_gb.times(price(11_000))
-            + self.amounts.disk_gb.times(price(400))
-            + self.amounts.gpus.times(self.hardware.gpu_memory_gb).times(price(75_000))
     }
 }
 

@@ -11,8 +11,8 @@ use terms::{
 
 use crate::index::Indexes;
 use crate::{
-    Amounts, Application, Audience, ClusterSpec, Control, Memory, Node, Offer, Resources, Secret, SecretId, Settings,
-    Shelf, Snapshot, SnapshotName, Stock,
+    Amounts, Application, Audience, ClusterSpec, Control, Decision, Memory, Node, Offer, Resources, Secret, SecretId,
+    Settings, Shelf, Snapshot, SnapshotName, Stock,
 };
 
 /// The number of commits that have made a zone what it is.
@@ -178,6 +178,12 @@ impl Zone {
         request.cluster_type.continues(cluster.cluster_type).then_some(size.nodes)
     }
 
+    /// What autoscaling last made of a cluster.
+    pub fn decision(&self, application: &ApplicationId, cluster: &ClusterId) -> Option<&Arc<Decision>> {
+        let stored = self.application(application)?.clusters.get(cluster)?.decision.as_ref();
+        self.memory.scaling(application, cluster).and_then(|news| news.decision.as_ref()).or(stored)
+    }
+
     /// What a node can really use, once its host has taken its own.
     pub fn real_resources(&self, node: &Node) -> Resources {
         let cloud = &self.settings.cloud;
@@ -325,7 +331,12 @@ impl Zone {
         self.indexes.fleet.flavors.keys()
     }
 
-    /// What those hosts cost, at their flavors' prices.
+    /// The sizes that tenant hosts come in, those with the fewest vcpu first.
+    pub fn host_sizes(&self) -> impl Iterator<Item = &Resources> {
+        self.indexes.fleet.sizes.keys()
+    }
+
+    /// What all hosts cost, at their flavors' prices.
     pub fn cost_per_hour(&self) -> Quantity {
         let cost =
             |(flavor, &hosts): (_, &usize)| self.settings.price(Some(flavor)).times(Quantity::whole(hosts as u32));

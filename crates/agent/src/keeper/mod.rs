@@ -47,6 +47,14 @@ pub(crate) struct Keeper<'a, R, L> {
     key: Option<(SnapshotOrder, DataKey)>,
     transfer: Option<(SnapshotOrder, Attempt)>,
     archive_failing_since: Option<Instant>,
+    /// If the last tick found the service running as it is wanted.
+    pub(crate) serving: Option<Serving>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Serving {
+    pub(crate) size_generation: u32,
+    pub(crate) is_well: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -71,11 +79,13 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             key: None,
             transfer: None,
             archive_failing_since: None,
+            serving: None,
         }
     }
 
     /// An assignment that is not `fresh` is from before the agent started. Nothing is started or deleted by it.
     pub(crate) async fn tick(&mut self, node: &AssignedNode, is_fresh: bool) -> Pace {
+        self.serving = None;
         let error = match self.step(node, is_fresh).await {
             Ok(pace) => return pace,
             Err(error) => error,
@@ -178,6 +188,7 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
         }
         self.tell(node, Condition { remark: put_off.or(condition.remark), ..condition }).await;
         let is_warm = self.set_cpu(node).await?;
+        self.serving = Some(Serving { size_generation: node.size_generation, is_well });
         if !is_well {
             return Ok(Pace::Busy);
         }

@@ -27,6 +27,13 @@ pub(crate) struct Edition {
     pub(crate) generations: Generations,
 }
 
+/// What a service has used since it was started, and holds now.
+pub(crate) struct Consumption {
+    pub(crate) cpu: Duration,
+    /// Without the cached files that could be dropped.
+    pub(crate) memory_bytes: u64,
+}
+
 /// A runtime finds a service by the node's folder, whichever agent started it.
 pub(crate) trait Runtime {
     /// Sets about fetching what a start needs, and says why there can be none yet.
@@ -62,6 +69,14 @@ impl Runtimes {
         Self {
             containers: Containers::new(docker_socket, network),
             processes: Processes { are_allowed: allow_processes },
+        }
+    }
+
+    /// There is none unless the service runs.
+    pub(crate) async fn consumption(&self, folder: &NodeFolder) -> Option<Consumption> {
+        match docker::has_container(folder) {
+            true => self.containers.consumption(folder).await,
+            false => process::consumption(folder).await,
         }
     }
 

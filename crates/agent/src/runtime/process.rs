@@ -8,13 +8,14 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use api::zone_v1::Cpu;
+use rustix::param::clock_ticks_per_second;
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
 use serde::{Deserialize, Serialize};
 use terms::Ulimit;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::{Edition, Printed, Runtime, answer};
+use super::{Consumption, Edition, Printed, Runtime, answer};
 use crate::launch::{self, Environment, Launch};
 use crate::store::{self, NodeFolder, Room, unless_absent};
 
@@ -42,13 +43,42 @@ struct Record {
 struct Living {
     group: i32,
     birth: String,
+    /// Of CPU, with those of the children that it has waited for.
+    ticks: u64,
 }
 
 fn living(pid: impl Display) -> Option<Living> {
     let status = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let mut fields = status.rsplit_once(')')?.1.split_whitespace();
-    let (state, group, tick) = (fields.next()?, fields.nth(1)?.parse().ok()?, fields.nth(16)?);
-    (state != "Z").then(|| Living { group, birth: format!("{} {tick}", boot()) })
+    let (state, group) = (fields.next()?, fields.nth(1)?.parse().ok()?);
+    let ticks = fields.by_ref().skip(8).take(4).filter_map(|field| field.parse::<u64>().ok()).sum();
+    let born_at = fields.nth(4)?;
+    (state != "Z").then(|| Living { group, birth: format!("{} {born_at}", boot()), ticks })
+}
+
+/// With the id of each.
+fn members_of(group: i32) -> impl Iterator<Item = (u32, Living)> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let ids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    ids.filter_map(move |pid| Some((pid, living(pid).filter(|process| process.group == group)?)))
+}
+
+/// A page that several processes share is divided among them.
+fn memory_bytes(pid: u32) -> Option<u64> {
+    let summary = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).ok()?;
+    let kilobytes = summary.lines().find_map(|line| line.strip_prefix("Pss:"))?.split_whitespace().next()?;
+    kilobytes.parse::<u64>().ok()?.checked_mul(1024)
+}
+
+pub(super) async fn consumption(folder: &NodeFolder) -> Option<Consumption> {
+    let record = store::read_json(&folder.file(RECORD)).ok()?.filter(Record::is_running)?;
+    let add_up = move || {
+        let (ticks, memory_bytes) = members_of(record.pid)
+            .fold((0, 0), |(ticks, bytes), (pid, it)| (ticks + it.ticks, bytes + memory_bytes(pid).unwrap_or(0)));
+        let cpu = Duration::from_millis(ticks.saturating_mul(1000) / clock_ticks_per_second().max(1));
+        Consumption { cpu, memory_bytes }
+    };
+    tokio::task::spawn_blocking(add_up).await.ok()
 }
 
 fn boot() -> &'static str {
@@ -68,8 +98,7 @@ impl Record {
             return self.is_running();
         }
         let is_of_this_boot = self.birth.as_ref().is_some_and(|birth| birth.starts_with(boot()));
-        let mut all = fs::read_dir("/proc").into_iter().flatten().flatten();
-        is_of_this_boot && all.any(|entry| living(entry.file_name().display()).is_some_and(|it| it.group == self.pid))
+        is_of_this_boot && members_of(self.pid).next().is_some()
     }
 }
 

@@ -155,15 +155,18 @@ impl NodeFolder {
         write(&self.file(JOINED), b"")
     }
 
+    pub(crate) fn gpus(&self) -> io::Result<Vec<u32>> {
+        read_json(&self.file(GPUS)).map(Option::unwrap_or_default)
+    }
+
     /// The numbers of its GPUs, which no other node has until it is wiped or needs fewer.
     pub(crate) fn claim_gpus(&self, count: u32) -> io::Result<Vec<String>> {
-        let held = |folder: &Self| read_json::<Vec<u32>>(&folder.file(GPUS)).map(Option::unwrap_or_default);
-        let own = held(self)?;
+        let own = self.gpus()?;
         if own.is_empty() && count == 0 {
             return Ok(Vec::new());
         }
         let taken =
-            [self.others().map(|other| held(&other)).collect::<io::Result<Vec<_>>>()?.concat(), own.clone()].concat();
+            [self.others().map(|other| other.gpus()).collect::<io::Result<Vec<_>>>()?.concat(), own.clone()].concat();
         let claimed =
             Vec::from_iter(own.into_iter().chain((0..).filter(|gpu| !taken.contains(gpu))).take(count as usize));
         write_json(&self.file(GPUS), &claimed).map(|()| claimed.iter().map(ToString::to_string).collect())

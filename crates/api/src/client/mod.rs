@@ -16,7 +16,7 @@ use crate::flags_v1::{Definition, FlagData, Flags};
 use crate::nodes_v2::Message;
 use crate::zone_v1::{
     Applications, Assignment, Bulletin, Check, Deployment, Document, Enrolment, Explanation, Hosts, Inventory, Jobs,
-    NewSecret, NewToken, Nodes, Operation, Outcome, Receipt, Secrets, Status, Strays, TokenRequest, Tokens,
+    NewSecret, NewToken, Nodes, Operation, Outcome, Receipt, Samples, Secrets, Status, Strays, TokenRequest, Tokens,
 };
 use crate::{ErrorBody, LARGEST_BODY};
 
@@ -132,6 +132,10 @@ impl Client {
 
     pub async fn tell(&self, host: &Hostname, bulletin: &Bulletin) -> Result<Receipt, ClientError> {
         self.call_without_key(self.with_body(self.request(Method::POST, &["agent", host.as_str()]), bulletin)?).await
+    }
+
+    pub async fn push(&self, samples: &Samples) -> Result<Outcome, ClientError> {
+        self.call_without_key(self.with_body(self.request(Method::POST, &["samples"]), samples)?).await
     }
 
     pub async fn revoke_agent(&self, host: &Hostname, options: &WriteOptions) -> Result<Outcome, ClientError> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use terms::{ApplicationId, ClusterId, ClusterType, Quantity, Timestamp, Version};
+use terms::{ApplicationId, ClusterId, ClusterType, Quantity, ScalingStatus, Timestamp, Version};
 
 use super::Resources;
 
@@ -27,6 +27,8 @@ pub struct Cluster {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_size: Option<GroupSize>,
     pub current: Size,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suggestions: Vec<Autoscaling>,
     pub target: Autoscaling,
     pub scaling_events: Vec<ScalingEvent>,
     /// In milliseconds.
@@ -51,27 +53,23 @@ pub struct ScalingEvent {
     pub from: Size,
     pub to: Size,
     pub at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion: Option<Timestamp>,
 }
 
-/// The autoscaler's last verdict. The default is that of a cluster which it has never judged.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub struct Autoscaling {
-    pub status: AutoscalingStatus,
+    pub status: ScalingStatus,
     pub description: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<Size>,
     pub at: Timestamp,
     pub peak: Load,
     pub ideal: Load,
     pub metrics: Traffic,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum AutoscalingStatus {
-    #[default]
-    Unavailable,
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Load {
     pub cpu: f64,
@@ -79,6 +77,12 @@ pub struct Load {
     pub disk: f64,
     pub gpu: f64,
     pub gpu_memory: f64,
+}
+
+impl From<terms::Load> for Load {
+    fn from(terms::Load { cpu, memory, disk, gpu, gpu_memory }: terms::Load) -> Self {
+        Self { cpu, memory, disk, gpu, gpu_memory }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

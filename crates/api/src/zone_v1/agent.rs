@@ -38,6 +38,7 @@ pub struct Assignment {
     /// It changes when anything but the revision does.
     pub digest: String,
     pub report_every_ms: u64,
+    pub sample_every: Option<Span>,
     /// The host waits for its agent to say that it is ready.
     pub awaits_ready: bool,
     #[serde(default)]
@@ -87,6 +88,11 @@ pub struct AssignedNode {
     /// False if it shares its host's.
     pub has_own_address: bool,
     pub memory_gb: Quantity,
+    #[serde(default)]
+    pub disk_gb: Quantity,
+    /// Of its cluster's size, which a sample names once the node runs with it.
+    #[serde(default)]
+    pub size_generation: u32,
     pub cpu: Cpu,
     /// For how long it goes without its cap once it is well.
     pub warm_up: Span,

@@ -45,6 +45,7 @@ pub struct Cluster {
     pub replace_after: Option<Span>,
     pub keep_data: Option<Span>,
     pub drain_timeout: Option<Span>,
+    pub bcp_deadline: Option<Span>,
     pub version: Option<Version>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub spread: Spread,

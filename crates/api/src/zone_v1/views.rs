@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde::{Deserialize, Serialize};
 use terms::{
     ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, FailureDomain, FlavorName, GpuType,
-    Hostname, LabelKey, LabelValue, NodeType, Quantity, Slug, State, StorageType, Switch, Version,
+    Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State, StorageType, Switch, Version,
 };
 
 use super::DeploymentStatus;
@@ -104,6 +104,13 @@ pub struct ClusterSummary {
     pub groups: u32,
     pub resources: Resources,
     pub version: Option<Version>,
+    /// Of its active nodes, at list prices.
+    pub cost_per_hour: f64,
+    pub usage: Option<super::Usage>,
+    /// Only for a cluster with a range.
+    pub autoscaling: Option<ScalingStatus>,
+    /// It counts the sizes that it has had, from 0.
+    pub generation: u32,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -135,6 +142,7 @@ pub struct Status {
     pub refusals: BTreeMap<ApplicationId, String>,
     /// The clusters that have fewer nodes serving than they were given.
     pub short_clusters: Vec<ShortCluster>,
+    pub insufficient_clusters: Vec<super::InsufficientCluster>,
     pub paused: bool,
     /// What stops planned disruption, or the failing of nodes, in the whole zone.
     pub brakes: Vec<String>,

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use prost::Message;
 use terms::{ClusterId, Quantity, Range, Run, Span, Timestamp};
 use zone::{
-    Aim, Application, ClusterRecord, ClusterRequest, ClusterSpec, Document, Member, PeerTraffic, Pending, Prepared,
-    Refusal, Resources, ScalingEvent, Size, SizeRange,
+    Aim, Application, ClusterRequest, ClusterSpec, Document, Member, Pending, Prepared, Refusal, Resources, Size,
+    SizeRange,
 };
 
 use super::codes::Coded;
 use super::health::StoredCare;
+use super::scaling::{StoredRecord, StoredSize};
 use super::values::{StoredResources, parse, parse_optional, restore_all, restore_labels, store_labels, text};
 use super::{ClusterTable, Decoded, Undecodable, cluster_at};
 
@@ -99,16 +100,8 @@ struct StoredRequest {
     max_per_domain: Option<u32>,
     #[prost(message, optional, tag = "14")]
     run: Option<StoredRun>,
-}
-
-#[derive(Message)]
-struct StoredSize {
-    #[prost(uint32, tag = "1")]
-    nodes: u32,
-    #[prost(uint32, tag = "2")]
-    groups: u32,
-    #[prost(message, required, tag = "3")]
-    resources: StoredResources,
+    #[prost(uint64, optional, tag = "15")]
+    bcp_deadline: Option<u64>,
 }
 
 /// As JSON, in the form that owners write, which only ever gains keys.
@@ -134,38 +127,6 @@ struct StoredMember {
     retired: u32,
     #[prost(message, required, tag = "7")]
     resources: StoredResources,
-}
-
-#[derive(Message)]
-struct StoredRecord {
-    #[prost(string, tag = "1")]
-    id: String,
-    #[prost(message, repeated, tag = "2")]
-    scaling_events: Vec<StoredScaling>,
-    #[prost(message, optional, tag = "3")]
-    peer_traffic: Option<StoredTraffic>,
-    #[prost(bool, tag = "4")]
-    unfinished: bool,
-}
-
-#[derive(Message)]
-struct StoredScaling {
-    #[prost(message, required, tag = "1")]
-    from: StoredSize,
-    #[prost(message, required, tag = "2")]
-    to: StoredSize,
-    #[prost(int64, tag = "3")]
-    at: i64,
-}
-
-#[derive(Message)]
-struct StoredTraffic {
-    #[prost(int64, tag = "1")]
-    query_rate: i64,
-    #[prost(int64, tag = "2")]
-    growth_rate_headroom: i64,
-    #[prost(int64, tag = "3")]
-    cpu_cost_per_query: i64,
 }
 
 #[derive(Message)]
@@ -295,12 +256,11 @@ impl StoredRequest {
             spread,
             max_per_domain,
             run,
+            bcp_deadline,
         } = request;
         let SizeRange { nodes, groups, group_size, least, most, hardware } = size;
-        let end = |nodes, groups, amounts| StoredSize {
-            nodes,
-            groups,
-            resources: (&Resources { amounts, hardware: hardware.clone() }).into(),
+        let end = |nodes, groups, amounts| {
+            StoredSize::from(&Size { nodes, groups, resources: Resources { amounts, hardware: hardware.clone() } })
         };
         Self {
             id: id.to_string(),
@@ -316,6 +276,7 @@ impl StoredRequest {
             host_labels: store_labels(host_labels),
             spread: spread.code(),
             max_per_domain: *max_per_domain,
+            bcp_deadline: bcp_deadline.map(Span::secs),
             run: run.as_ref().map(Into::into),
         }
     }
@@ -341,21 +302,10 @@ impl StoredRequest {
             host_labels: restore_labels(self.host_labels)?,
             spread: Coded::from_code(self.spread)?,
             max_per_domain: self.max_per_domain,
+            bcp_deadline: self.bcp_deadline.map(Span::from_secs),
             run: self.run.map(StoredRun::restore).transpose()?,
         };
         Ok((parse(&self.id)?, request))
-    }
-}
-
-impl From<&Size> for StoredSize {
-    fn from(Size { nodes, groups, resources }: &Size) -> Self {
-        Self { nodes: *nodes, groups: *groups, resources: resources.into() }
-    }
-}
-
-impl StoredSize {
-    fn restore(self) -> Decoded<Size> {
-        Ok(Size { nodes: self.nodes, groups: self.groups, resources: self.resources.restore()? })
     }
 }
 
@@ -397,40 +347,6 @@ impl StoredMember {
             retired: Coded::from_code(self.retired)?,
             resources: self.resources.restore()?,
         })
-    }
-}
-
-impl StoredRecord {
-    fn new((id, ClusterRecord { scaling_events, unfinished, peer_traffic }): (&ClusterId, &ClusterRecord)) -> Self {
-        let scaling = |ScalingEvent { from, to, at }: &ScalingEvent| StoredScaling {
-            from: from.into(),
-            to: to.into(),
-            at: at.millis(),
-        };
-        let peer_traffic =
-            peer_traffic.map(|PeerTraffic { query_rate, growth_rate_headroom, cpu_cost_per_query }| StoredTraffic {
-                query_rate: query_rate.millionths(),
-                growth_rate_headroom: growth_rate_headroom.millionths(),
-                cpu_cost_per_query: cpu_cost_per_query.millionths(),
-            });
-        Self {
-            id: id.to_string(),
-            scaling_events: scaling_events.iter().map(scaling).collect(),
-            peer_traffic,
-            unfinished: *unfinished,
-        }
-    }
-
-    fn restore(self) -> Decoded<(ClusterId, ClusterRecord)> {
-        let scaling_events = restore_all(self.scaling_events, |StoredScaling { from, to, at }| {
-            Ok(ScalingEvent { from: from.restore()?, to: to.restore()?, at: Timestamp::from_millis(at) })
-        })?;
-        let peer_traffic = self.peer_traffic.map(|traffic| PeerTraffic {
-            query_rate: Quantity::from_millionths(traffic.query_rate),
-            growth_rate_headroom: Quantity::from_millionths(traffic.growth_rate_headroom),
-            cpu_cost_per_query: Quantity::from_millionths(traffic.cpu_cost_per_query),
-        });
-        Ok((parse(&self.id)?, ClusterRecord { scaling_events, unfinished: self.unfinished, peer_traffic }))
     }
 }
 

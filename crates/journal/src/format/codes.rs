@@ -3,8 +3,8 @@
 //! Codes start at 1, so that a field that was left out is never read as a word.
 
 use terms::{
-    Action, Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, RetireCause, Sharing,
-    SnapshotState, Spread, State, StorageType,
+    Action, Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, RetireCause, ScalingStatus,
+    Sharing, SnapshotState, Spread, State, StorageType,
 };
 use zone::Removal;
 
@@ -47,6 +47,7 @@ impl<T: Coded> Coded for Option<T> {
 codes!(Action:
     Add = 1, Delete = 2, Activate = 3, Release = 4, Retire = 5, Unretire = 6, Resize = 7, Move = 8, Update = 9,
 );
+codes!(ScalingStatus: Unavailable = 1, Waiting = 2, Ideal = 3, Insufficient = 4, Rescaling = 5);
 codes!(Agent:
     Operator = 1, Application = 2, System = 3, NodeAdmin = 4, NodeFailer = 5, NodeHealthTracker = 6, Rebalancer = 7,
     DirtyExpirer = 8, FailedExpirer = 9, InactiveExpirer = 10, ProvisionedExpirer = 11, ReservationExpirer = 12,

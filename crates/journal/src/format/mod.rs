@@ -15,6 +15,7 @@ mod frame;
 mod health;
 mod node;
 mod purchase;
+mod scaling;
 mod secret;
 mod snapshot;
 mod targets;

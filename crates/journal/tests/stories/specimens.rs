@@ -238,14 +238,27 @@ pub(crate) fn application(n: usize) -> Application {
         retired: Some(word(RetireCause::ALL, n)),
         resources: resources(n),
     };
+    let traffic = |n| PeerTraffic {
+        query_rate: quantity(n),
+        growth_rate_headroom: quantity(n + 1),
+        cpu_cost_per_query: quantity(n + 2),
+    };
+    let decision = |n: usize| Decision {
+        status: word(terms::ScalingStatus::ALL, n),
+        description: "it is busy".into(),
+        at: time(110),
+        peak: terms::Load::from_shares([0.1, 0.2, 0.3, 0.4, 0.5]),
+        ideal: terms::Load::from_shares([0.6, 0.7, 0.8, 0.9, 1.0]),
+        traffic: traffic(1003),
+        target: Some(size(n + 4)),
+    };
+    let (from, to) = (size(n + 1), size(n + 2));
     let record = ClusterRecord {
-        scaling_events: vec![ScalingEvent { from: size(n + 1), to: size(n + 2), at: time(105) }],
+        scaling_events: vec![ScalingEvent { from, to, at: time(105), generation: 7, completed: Some(time(111)) }],
         unfinished: n.is_multiple_of(5),
-        peer_traffic: Some(PeerTraffic {
-            query_rate: quantity(1000),
-            growth_rate_headroom: quantity(1001),
-            cpu_cost_per_query: quantity(1002),
-        }),
+        peer_traffic: Some(traffic(1000)),
+        decision: Some(decision(n).into()),
+        suggestions: vec![decision(n + 1)],
     };
     let plan = |n: usize| {
         Arc::new(Prepared {
@@ -287,6 +300,7 @@ fn document(n: usize) -> Arc<Document> {
         host_labels: labels(),
         spread: word(Spread::ALL, n),
         max_per_domain: Some(5),
+        bcp_deadline: Some(terms::Span::from_secs(77)),
         run: Some(run()),
     };
     Arc::new(Document {

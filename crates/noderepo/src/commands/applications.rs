@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use api::zone_v1::{Application, Applications, ClusterSummary, Deployment, DeploymentStatus, Outcome};
+use api::zone_v1::{Application, Applications, ClusterSummary, Deployment, DeploymentStatus, Outcome, Usage};
 use api::{Client, ClientError, ErrorCode, WriteOptions};
-use terms::{ApplicationId, counted, nearest};
+use terms::{ApplicationId, Load, ScalingStatus, counted, nearest};
 
 use super::{diff, size_cells};
 use crate::files::{ApplicationFile, Source};
@@ -147,6 +147,9 @@ pub(super) async fn list(client: &Client, output: &Output) -> Result<(), Problem
             "DISK GB",
             "GPUS",
             "VERSION",
+            "CPU/MEM/DISK %",
+            "$/H",
+            "UNUSED $/H",
             "STATUS",
         ];
         table(header, applications.iter().flat_map(|it| it.clusters.iter().map(move |cluster| row(it, cluster))))
@@ -155,7 +158,11 @@ pub(super) async fn list(client: &Client, output: &Output) -> Result<(), Problem
     Ok(())
 }
 
-fn row(application: &Application, cluster: &ClusterSummary) -> [String; 12] {
+fn row(application: &Application, cluster: &ClusterSummary) -> [String; 15] {
+    let percent = |usage: &Usage| {
+        let Load { cpu, memory, disk, .. } = usage.load.map(|share| 100.0 * share);
+        format!("{cpu:.0}/{memory:.0}/{disk:.0}")
+    };
     let [vcpu, memory, disk, gpus] = size_cells(&cluster.resources);
     [
         application.id.to_string(),
@@ -169,8 +176,16 @@ fn row(application: &Application, cluster: &ClusterSummary) -> [String; 12] {
         disk,
         gpus,
         cell(&cluster.version),
+        cell(&cluster.usage.as_ref().map(percent)),
+        format!("{:.2}", cluster.cost_per_hour),
+        cell(&cluster.usage.as_ref().map(|usage| format!("{:.2}", usage.unused_cost_per_hour))),
         match application.status {
-            DeploymentStatus::Active => "",
+            DeploymentStatus::Active => match cluster.autoscaling {
+                None => "",
+                Some(ScalingStatus::Unavailable) => "not scaling",
+                Some(ScalingStatus::Waiting) => "waits to scale",
+                Some(status) => status.as_str(),
+            },
             DeploymentStatus::Reserved => "reserved",
             DeploymentStatus::Waiting => "waiting for hosts",
             DeploymentStatus::Refused => "refused",

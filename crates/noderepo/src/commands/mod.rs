@@ -23,6 +23,7 @@ mod simulate;
 mod snapshots;
 mod status;
 mod tokens;
+mod traffic;
 mod upgrade;
 mod waits;
 

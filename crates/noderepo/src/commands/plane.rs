@@ -43,7 +43,8 @@ impl Plane {
             }
             _ => Some(Supplier { provider: Arc::new(Simulated::default()), is_simulated: true }),
         };
-        let running = Engine::start(journal, loaded, Arc::new(file.settings), clock, file.upkeep, supplier)?;
+        let mut running = Engine::start(journal, loaded, Arc::new(file.settings), clock, file.upkeep, supplier)?;
+        running.keep_samples_in(data.join("samples"));
         if let Some(local) = &local {
             server::admit_local_agents(running.engine(), &enrolment_token).await?;
             local.power_on().await.map_err(|error| Problem::new(format!("cannot start the local hosts: {error}")))?;

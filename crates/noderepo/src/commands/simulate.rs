@@ -15,6 +15,9 @@ use crate::problem::Problem;
 pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
     const STEPS: u64 = 100;
     super::process::start_log(Some(LogFormat::Text), "warn");
+    if let Some((curve, application)) = arguments.traffic.as_deref().zip(arguments.application.as_deref()) {
+        return super::traffic::run(zone(arguments, output)?, curve, application, arguments, output);
+    }
     let given = arguments.workload.as_deref().map(|workload| scenario(workload, arguments, output)).transpose()?;
     let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
     let mut runs = 0;
@@ -31,27 +34,29 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
         }
     };
     drop(progress);
-    if let Some(path) = &arguments.timeline {
-        write_timeline(path, &report)
-            .map_err(|error| Problem::new(format!("cannot write {}: {error}", path.display())))?;
-    }
+    save_timeline(arguments, &report)?;
     show(&report, runs, seed, replay(arguments, seed), output);
     Ok(if report.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn scenario(workload: &Path, arguments: &Simulate, output: &Output) -> Result<Scenario, Problem> {
+    let zone = zone(arguments, output)?;
+    if zone.hosts.is_empty() && !zone.settings.is_dynamic() {
+        return Err(Problem::new("the zone has no hosts and cannot buy any; give --hosts or --catalog"));
+    }
+    Ok(Scenario { workload: read_workload(Source::read(workload)?, |note| output.note(note))?, ..zone })
+}
+
+/// A scenario in which nothing is asked for yet.
+fn zone(arguments: &Simulate, output: &Output) -> Result<Scenario, Problem> {
     let settings = ZoneFile::read_with_catalog(arguments.config.as_deref(), arguments.catalog.as_deref())?.settings;
-    let hosts = match arguments.hosts.as_deref().map(Source::read).transpose()? {
-        Some(source) => {
-            let tables = Tables::read(source, None, None)?;
-            tables.notes().for_each(|note| output.note(note));
-            tables.inventory(true)?.hosts.into_iter().map(server::host_facts).collect()
-        }
-        None if settings.is_dynamic() => Vec::new(),
-        None => return Err(Problem::new("the zone has no hosts and cannot buy any; give --hosts or --catalog")),
-    };
-    let workload = read_workload(Source::read(workload)?, |note| output.note(note))?;
-    Ok(Scenario { settings, hosts, config_servers: false, workload, upgrade: None })
+    let mut hosts = Vec::new();
+    if let Some(path) = &arguments.hosts {
+        let tables = Tables::read(Source::read(path)?, None, None)?;
+        tables.notes().for_each(|note| output.note(note));
+        hosts.extend(tables.inventory(true)?.hosts.into_iter().map(server::host_facts));
+    }
+    Ok(Scenario { settings, hosts, config_servers: false, workload: Vec::new(), upgrade: None, traffic: None })
 }
 
 /// The command that repeats one run.
@@ -116,6 +121,11 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
         text.extend(violations.iter().map(|violation| format!("! {violation}\n")));
         if violations.is_empty() { text } else { format!("{text}To see it again: {replay}") }
     });
+}
+
+pub(super) fn save_timeline(arguments: &Simulate, report: &Report) -> Result<(), Problem> {
+    let Some(path) = &arguments.timeline else { return Ok(()) };
+    write_timeline(path, report).map_err(|error| Problem::new(format!("cannot write {}: {error}", path.display())))
 }
 
 fn write_timeline(path: &Path, report: &Report) -> csv::Result<()> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use api::Client;
-use api::zone_v1::{Check, Server, ShortCluster, Status};
+use api::zone_v1::{Check, InsufficientCluster, Server, ShortCluster, Status};
 use terms::{State, counted, listed};
 
 use crate::output::{Output, table, with_progress};
@@ -40,6 +40,9 @@ pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Probl
         );
         for ShortCluster { application, cluster, wanted, serving } in &status.short_clusters {
             text += &format!("\n! {application} {cluster} has {serving} of its {wanted} nodes");
+        }
+        for InsufficientCluster { application, cluster, description } in &status.insufficient_clusters {
+            text += &format!("\n! {application} {cluster} cannot grow: {description}");
         }
         text.extend(status.brakes.iter().map(|brake| format!("\n! {brake}")));
         if status.stuck_count > 0 {

@@ -4,6 +4,7 @@ mod application;
 mod hosts;
 mod source;
 mod table;
+mod traffic;
 mod workload;
 mod zone;
 
@@ -11,5 +12,6 @@ pub(crate) use self::application::ApplicationFile;
 pub(crate) use self::hosts::Tables;
 pub(crate) use self::source::Source;
 pub(crate) use self::table::DecimalMark;
+pub(crate) use self::traffic::read_traffic;
 pub(crate) use self::workload::read_workload;
 pub(crate) use self::zone::{Provider, ZoneFile};

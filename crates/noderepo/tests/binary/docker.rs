@@ -74,7 +74,7 @@ impl Drop for Engine<'_> {
 }
 
 fn home() -> Home {
-    Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '20s'\n")
+    Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '20s'\n[autoscaling]\nsample_every = '1s'\n")
 }
 
 fn service(nodes: usize, image: &str) -> Value {
@@ -108,6 +108,11 @@ fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent
     let seen = "cd /sys/fs/cgroup; cat memory.max || cat memory/memory.limit_in_bytes; ulimit -n; \
                 df -m /dev/shm | grep -o ' 128 ' | head -1; cat /node/config/db.conf; echo; grep -c index $NODE_MEMBERS_FILE";
     assert_eq!(engine.read(&fleet, "h2-1", seen), "268435456\n777\n 128 \nindex = 1\n3");
+    eventually("the containers are measured", || {
+        let load = fleet.server.get("/nodes/v2/stats").ok()["activeLoad"].take();
+        let is_small = |kind| load[kind].as_f64().is_some_and(|share| share > 0.0 && share < 0.2);
+        if ["cpu", "memory"].into_iter().all(is_small) { Ok(()) } else { Err(load.to_string()) }
+    });
 
     // More CPU and a cap are given in place, and a new agent leaves the container as it is.
     let before = engine.inspect(&fleet, "h1-1").unwrap();

@@ -8,6 +8,7 @@
 mod harness;
 
 mod agents;
+mod autoscaling;
 mod backups;
 mod buying;
 mod chores;
@@ -27,6 +28,7 @@ mod fleet_upkeep;
 mod full_disk;
 mod importing;
 mod lists;
+mod monitoring;
 mod redis;
 mod rehearsal;
 mod requests;

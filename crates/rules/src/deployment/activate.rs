@@ -34,9 +34,7 @@ pub(super) fn activate(
         Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application.clone() };
     application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
     for (id, aim) in &prepared.aims {
-        let record = application.clusters.entry(id.clone()).or_default();
-        record.record_size(aim.size.clone(), now);
-        record.unfinished = aim.unfinished;
+        application.clusters.entry(id.clone()).or_default().activate(aim, now);
     }
     draft.put_application(application);
     answer(Progress::Active)
@@ -56,8 +54,9 @@ pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &P
         if awaited_hosts(draft, nodes.iter()).is_empty() {
             let all = Vec::from_iter(draft.nodes_of_cluster(id, cluster).cloned());
             seat(draft, &all, &nodes, members)?;
-            application.clusters.entry(cluster.clone()).or_default().unfinished =
-                plan.aims.get(cluster).is_some_and(|it| it.unfinished);
+            if let Some(aim) = plan.aims.get(cluster) {
+                application.clusters.entry(cluster.clone()).or_default().activate(aim, draft.now());
+            }
         }
     }
     draft.put_application(application);

@@ -7,7 +7,7 @@ use terms::{
     ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, Hostname, Quantity, RetireCause, Spread,
     counted, listed,
 };
-use zone::{Member, Part, Site, Size, Zone};
+use zone::{Amounts, Member, Part, Settings, Site, Size, Zone};
 
 use super::QuorumWait;
 use super::prepare::Goal;
@@ -116,12 +116,33 @@ fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
     if request.run.as_ref().is_some_and(|run| run.is_for_agents() && run.health.is_none()) {
         advice.push(Advice::NoHealthCheck);
     }
-    let (least, advised) = if request.cluster_type.is_content() { (290, 3) } else { (200, 2) };
-    let has_dumps = settings.limits.warn_of_small_disks && request.cluster_type != ClusterType::Admin;
-    if has_dumps && amounts.disk_gb < amounts.memory_gb.times(Quantity::hundredths(least)) {
-        advice.push(Advice::SmallDisk { advised_gb: amounts.memory_gb.times(Quantity::whole(advised)) });
+    if let Some(dumps) = DumpDisk::of(settings, request.cluster_type).filter(|dumps| !dumps.is_enough(amounts)) {
+        advice.push(Advice::SmallDisk { advised_gb: dumps.advised_for(amounts.memory_gb) });
     }
     advice
+}
+
+/// The disk that can hold a dump of a node's memory, as multiples of that.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DumpDisk {
+    least: Quantity,
+    advised: Quantity,
+}
+
+impl DumpDisk {
+    pub(crate) fn of(settings: &Settings, cluster_type: ClusterType) -> Option<Self> {
+        let [least, advised] =
+            if cluster_type.is_content() { [290, 300] } else { [200, 200] }.map(Quantity::hundredths);
+        (settings.limits.warn_of_small_disks && cluster_type != ClusterType::Admin).then_some(Self { least, advised })
+    }
+
+    pub(crate) fn is_enough(self, amounts: Amounts) -> bool {
+        amounts.disk_gb >= amounts.memory_gb.times(self.least)
+    }
+
+    pub(crate) fn advised_for(self, memory_gb: Quantity) -> Quantity {
+        memory_gb.times(self.advised)
+    }
 }
 
 fn on_domains(zone: &Zone, sites: &[(u32, Part<Site>)]) -> Option<Advice> {

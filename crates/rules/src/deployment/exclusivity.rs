@@ -18,7 +18,7 @@ pub(crate) struct Exclusivity {
 }
 
 impl Exclusivity {
-    pub(super) fn of(zone: &Zone, document: &Document, request: &ClusterRequest) -> Self {
+    pub(crate) fn of(zone: &Zone, document: &Document, request: &ClusterRequest) -> Self {
         let asked = request.exclusive || document.account.is_some();
         let granted = asked && (request.required || zone.settings().environment == Environment::Prod);
         Self::of_type(zone, request.cluster_type, granted)

@@ -27,6 +27,7 @@ use std::sync::Arc;
 use terms::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Quantity, State};
 use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Prepared, Zone};
 
+pub(crate) use self::advice::DumpDisk;
 pub use self::advice::{Advice, Warning};
 pub use self::bill::Bill;
 pub use self::error::{DeployError, Problem};
@@ -35,7 +36,9 @@ pub use self::policy::limits_of;
 pub(crate) use self::prepare::{claim_host, with_demands};
 pub use self::selection::quorum::QuorumWait;
 pub(crate) use self::selection::quorum::obstacle as quorum_obstacle;
-pub(crate) use self::validation::check_cluster;
+pub(crate) use self::target::fewest_nodes;
+pub(crate) use self::validation::{check_cluster, floor};
+use crate::autoscaling;
 use crate::lifecycle::enter;
 pub use crate::moves::Move;
 
@@ -59,6 +62,8 @@ pub struct Options {
     /// Nodes that merely ought to move stay, whatever room there is.
     pub patient: bool,
     pub moving: Option<Move>,
+    /// It fails if a size that autoscaling has chosen cannot be had. Otherwise that size is given up.
+    pub holds_to_targets: bool,
 }
 
 impl From<Mode> for Options {
@@ -135,17 +140,24 @@ pub fn prepare(
     options: impl Into<Options>,
 ) -> Result<Deployment, DeployError> {
     note_attempt(draft, id);
-    match owns_proxies(draft, id)? {
-        true => routing::prepare(draft, id, document),
-        false => prepare::prepare(draft, id, document, &options.into()),
+    if owns_proxies(draft, id)? {
+        return routing::prepare(draft, id, document);
     }
+    let options = options.into();
+    if !options.holds_to_targets && draft.application(id).is_some_and(|application| application.has_target()) {
+        match draft.attempt(|draft| prepare::prepare(draft, id, document.clone(), &options)) {
+            Err(error) => autoscaling::give_up_targets(draft, id, &error.to_string()),
+            prepared => return prepared,
+        }
+    }
+    prepare::prepare(draft, id, document, &options)
 }
 
 /// Deploys an application's accepted document again, so that what has become of its nodes takes effect.
 ///
 /// While planned disruption is held, it only repairs. What its owner has prepared meanwhile stays, and can still be activated unless this changes a node.
 pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
-    redeploy_moving(draft, id, None)
+    redeploy_with(draft, id, Options::default())
 }
 
 pub(crate) fn redeploy_moving(
@@ -153,12 +165,19 @@ pub(crate) fn redeploy_moving(
     id: &ApplicationId,
     moving: Option<Move>,
 ) -> Result<Deployment, DeployError> {
+    redeploy_with(draft, id, Options { moving, ..Options::default() })
+}
+
+pub(crate) fn redeploy_to_targets(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+    redeploy_with(draft, id, Options { holds_to_targets: true, ..Options::default() })
+}
+
+fn redeploy_with(draft: &mut Draft, id: &ApplicationId, options: Options) -> Result<Deployment, DeployError> {
     let (before, application) = (Zone::clone(draft), find(draft, id)?);
     let document = application.accepted_document().cloned().ok_or_else(|| DeployError::NotFound(id.clone()))?;
     let is_new = application.document.as_ref() != Some(&document);
     let patient = !is_new && crate::orchestrator::hold(draft, draft.now()).is_some();
-    let options = Options { patient, moving, ..Options::default() };
-    let deployment = converge(draft, id, document, options)?;
+    let deployment = converge(draft, id, document, Options { patient, ..options })?;
     if deployment.progress == Progress::Active && application.refusal.as_ref().is_some_and(|it| !it.is_of_new_document)
     {
         end_refusal(draft, id);

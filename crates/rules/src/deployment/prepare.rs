@@ -74,7 +74,8 @@ fn prepare_clusters(
     data::guard(draft, id, &goals, &options.give_up_data)?;
 
     // Large nodes have the fewest hosts to choose from, so they choose first.
-    goals.sort_by_key(|goal| Reverse((goal.size.resources.amounts.gpus, goal.size.resources.cost_per_hour())));
+    let prices = &draft.settings().prices;
+    goals.sort_by_key(|goal| Reverse((goal.size.resources.amounts.gpus, prices.of(&goal.size.resources))));
     let (mut members, mut warnings, mut untouched) = (Vec::new(), Vec::new(), Vec::new());
     let (mut aims, mut bought) = (BTreeMap::new(), Vec::new());
     for goal in &goals {
@@ -148,16 +149,17 @@ impl<'a> Goal<'a> {
         let nodes = || zone.nodes_of_cluster(owner, id).map(Arc::as_ref).filter(is_ours);
         let current = Size::of(nodes().filter(|node| node.is_serving()));
         // A node that has failed has not made the cluster smaller: within a range, it is replaced all the same.
-        let recorded = zone.application(owner).and_then(|it| it.clusters.get(id)?.size());
-        let start = recorded.filter(|_| nodes().next().is_some()).or(current.as_ref());
-        let size = target::target(settings, cluster_type, &limits_of(zone, owner, document, id, request), start, mode)
+        let record = zone.application(owner).and_then(|it| it.clusters.get(id)).filter(|_| nodes().next().is_some());
+        let start = record.and_then(|record| record.size()).or(current.as_ref());
+        let (limits, exclusivity) =
+            (limits_of(zone, owner, document, id, request), Exclusivity::of(zone, document, request));
+        let size = target::target(zone, (request, exclusivity), record, &limits, start, mode)
             .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })?;
         let has = current.as_ref().map(|size| size.resources.hardware.architecture);
         let is_other = |has: &Architecture| ![Architecture::Any, size.resources.hardware.architecture].contains(has);
         if let Some(has) = has.filter(is_other).filter(|_| request.run.is_some() && request.stateful) {
             return Err(DeployError::Invalid { cluster: id.clone(), problem: Problem::OtherArchitecture(has) });
         }
-        let exclusivity = Exclusivity::of(zone, document, request);
         let cluster = Arc::new(ClusterSpec {
             owner: owner.clone(),
             id: id.clone(),

@@ -25,14 +25,20 @@ pub(super) fn check_limits(zone: &Zone, id: &ApplicationId, document: &Document)
         return Ok(());
     }
     let paying = document.clusters.iter().filter(|(_, request)| request.cluster_type != ClusterType::Admin);
-    let costs = paying.map(largest).map(|(_, size)| size.resources.cost_per_hour().times(Quantity::whole(size.nodes)));
+    let costs =
+        paying.map(largest).map(|(_, size)| settings.prices.of(&size.resources).times(Quantity::whole(size.nodes)));
     check_budget(zone, id, "the largest size of these clusters", costs)
 }
 
 /// Checks the nodes that were chosen. Those that are retired still take their room.
 pub(super) fn check_members(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Result<(), DeployError> {
     let paying = members.iter().filter(|member| member.cluster.cluster_type != ClusterType::Admin);
-    check_budget(zone, id, "these nodes, retired ones included,", paying.map(|member| member.resources.cost_per_hour()))
+    check_budget(
+        zone,
+        id,
+        "these nodes, retired ones included,",
+        paying.map(|member| zone.settings().prices.of(&member.resources)),
+    )
 }
 
 fn check_budget(
@@ -50,7 +56,7 @@ fn check_budget(
     let others =
         zone.applications_of(&tenant).filter(|other| other.id != *id).flat_map(|other| zone.nodes_of(&other.id));
     let own: Quantity = costs.sum();
-    let cost = own + others.filter(is_paying).map(|node| node.resources.cost_per_hour()).sum();
+    let cost = own + others.filter(is_paying).map(|node| zone.settings().prices.of(&node.resources)).sum();
     if cost > budget && own >= NEGLIGIBLE {
         return Err(DeployError::OverBudget { tenant, what, cost, budget });
     }

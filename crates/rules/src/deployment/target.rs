@@ -1,13 +1,46 @@
 //! Choosing one size within a cluster's limits.
 
 use terms::{ClusterType, Environment, Range};
-use zone::{Resources, Settings, Size, SizeRange};
+use zone::{ClusterRecord, ClusterRequest, Resources, Settings, Size, SizeRange, Zone};
 
-use super::{Mode, Problem};
+use super::{Exclusivity, Mode, Problem};
+use crate::autoscaling::at_unchanged_load;
 
-/// A cluster starts at its minimum. After that it keeps its size while that is within the limits, and otherwise takes
-/// the nearest that is.
+/// A cluster gets autoscaling's target, or else keeps its size, if that is within the limits. Otherwise it gets what
+/// would bear the same load, and a new one what would bear that of its minimum.
 pub(super) fn target(
+    zone: &Zone,
+    (request, exclusivity): (&ClusterRequest, Exclusivity),
+    record: Option<&ClusterRecord>,
+    limits: &SizeRange,
+    current: Option<&Size>,
+    mode: Mode,
+) -> Result<Size, Problem> {
+    let nearest = nearest(zone.settings(), request.cluster_type, limits, current, mode)?;
+    if mode == Mode::Bootstrap || limits.is_fixed() {
+        return Ok(nearest);
+    }
+    let is_allowed = |target: &&Size| {
+        let (Resources { amounts, hardware }, least) = (&target.resources, limits.least);
+        limits.contains(target)
+            && hardware.unlike(&limits.hardware).is_none()
+            && (amounts.gpus, amounts.bandwidth_gbps) == (least.gpus, least.bandwidth_gbps)
+    };
+    let chosen = match (record.and_then(ClusterRecord::target).filter(is_allowed), current) {
+        (Some(target), _) => Some(target.clone()),
+        (None, Some(current)) if limits.contains(current) => None,
+        (None, _) => at_unchanged_load(zone, (request, exclusivity), record, limits, current.unwrap_or(&limits.min())),
+    };
+    // If nothing seems to fit, placement has the last word, and can say what is lacking.
+    Ok(chosen.unwrap_or(nearest))
+}
+
+pub(crate) fn fewest_nodes(settings: &Settings, cluster_type: ClusterType) -> u32 {
+    let needs_redundancy = settings.environment == Environment::Prod && cluster_type != ClusterType::Admin;
+    if needs_redundancy { settings.limits.fewest_prod_nodes } else { 1 }
+}
+
+fn nearest(
     settings: &Settings,
     cluster_type: ClusterType,
     limits: &SizeRange,
@@ -18,8 +51,7 @@ pub(super) fn target(
         return Err(Problem::DefaultAboveMax { dimension, least: limits.least.get(dimension) });
     }
     let is_strict = mode == Mode::Converge;
-    let needs_redundancy = is_strict && settings.environment == Environment::Prod && cluster_type != ClusterType::Admin;
-    let fewest = if needs_redundancy { settings.limits.fewest_prod_nodes } else { 1 };
+    let fewest = if is_strict { fewest_nodes(settings, cluster_type) } else { 1 };
     if limits.nodes.max() < fewest {
         return Err(Problem::TooFewNodes { fewest });
     }

@@ -146,7 +146,7 @@ fn check_resources(settings: &Settings, request: &ClusterRequest, exclusivity: E
 }
 
 /// The least that a node of this cluster may ask for, and really get.
-pub(super) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Floor {
+pub(crate) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Floor {
     let limits = &settings.limits;
     let is_admin = request.cluster_type == ClusterType::Admin;
     let Floor { mut advertised, mut real } = if is_admin { limits.admin } else { limits.service };

@@ -101,6 +101,19 @@ static CPU_CAP: Definition = per_application(
     AT_ONCE,
 );
 
+static AUTOSCALING: Definition = per_application(
+    "autoscaling",
+    Kind::Switch,
+    "Whether clusters with a range follow their load. Default: true",
+    AT_ONCE,
+);
+static AUTOSCALING_LOG: Definition = per_application(
+    "autoscaling-detailed-logging",
+    Kind::Switch,
+    "The server logs the figures behind each decision, and every size that it considers. Default: false",
+    AT_ONCE,
+);
+
 static REBOOT_INTERVAL: Definition = per_zone(
     "reboot-interval-in-days",
     Kind::Count,
@@ -132,8 +145,10 @@ static IMAGE_TAG: Definition = Definition {
 };
 
 /// By id.
-pub static DEFINITIONS: [&Definition; 15] = [
+pub static DEFINITIONS: [&Definition; 17] = [
     &ADMIN_ARCHITECTURE,
+    &AUTOSCALING,
+    &AUTOSCALING_LOG,
     &CONTROLLER_MEMORY,
     &CPU_CAP,
     &DEFER_OS_UPGRADE,
@@ -274,6 +289,14 @@ pub(crate) fn shared_hosts(zone: &Zone) -> SharedHosts {
 
 pub(crate) fn skips_redeployment(zone: &Zone, id: &ApplicationId) -> bool {
     SKIP_REDEPLOYMENT.value(zone, Some(id)).and_then(Value::as_bool).unwrap_or(false)
+}
+
+pub(crate) fn autoscales(zone: &Zone, id: &ApplicationId) -> bool {
+    AUTOSCALING.value(zone, Some(id)).and_then(Value::as_bool).unwrap_or(true)
+}
+
+pub(crate) fn logs_autoscaling(zone: &Zone, id: &ApplicationId) -> bool {
+    AUTOSCALING_LOG.value(zone, Some(id)).and_then(Value::as_bool).unwrap_or(false)
 }
 
 pub(crate) fn admin_architecture(zone: &Zone, id: &ApplicationId) -> Architecture {

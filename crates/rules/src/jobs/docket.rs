@@ -5,9 +5,10 @@
 //! and the simulator both keep a docket for each job, and differ only in how they wait.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use terms::{MachineId, NodeType, Timestamp};
-use zone::{Change, ChangeSet, Control, Node, Subject, Zone};
+use zone::{Change, ChangeSet, Control, Node, Settings, Subject, Zone};
 
 use super::{Agenda, Job};
 use crate::infrastructure::application_of;
@@ -29,6 +30,7 @@ pub(super) enum Waking {
 
 pub struct Docket {
     job: Job,
+    interval: Duration,
     /// When all its subjects are next looked at.
     round_at: Timestamp,
     leads: BTreeSet<Subject>,
@@ -44,9 +46,9 @@ pub enum Scope {
 
 impl Docket {
     /// A job starts by looking at everything.
-    pub fn new(job: Job) -> Self {
-        let round_at = Timestamp::default();
-        Self { job, round_at, leads: BTreeSet::new(), deadlines: BTreeMap::new(), by_time: BTreeSet::new() }
+    pub fn new(job: Job, settings: &Settings) -> Self {
+        let (round_at, leads, deadlines, by_time) = Default::default();
+        Self { job, interval: job.interval(settings), round_at, leads, deadlines, by_time }
     }
 
     /// When there is next something to look at, which can be in the past.
@@ -128,7 +130,8 @@ impl Docket {
     /// Begins a pass.
     pub fn take(&mut self, now: Timestamp) -> Scope {
         if now >= self.round_at {
-            *self = Self { round_at: now + self.job.duty().interval, ..Self::new(self.job) };
+            (self.leads, self.deadlines, self.by_time) = Default::default();
+            self.round_at = now + self.interval;
             return Scope::Everything;
         }
         while self.by_time.first().is_some_and(|(at, _)| *at <= now)

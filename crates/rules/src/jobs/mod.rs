@@ -6,6 +6,7 @@
 //! A pass draws up an [`Agenda`] on a snapshot, and then [`Job::perform`]s each task in a commit of its own, judging it
 //! again there. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
 
+mod autoscalers;
 mod cloud;
 mod docket;
 mod expirers;
@@ -24,6 +25,7 @@ mod tracker;
 
 use std::time::Duration;
 
+use samples::Samples;
 use terms::provider::Call;
 use terms::{Location, SnapshotId, State, Timestamp};
 use zone::{Draft, Node, Setback, Settings, Subject, Zone};
@@ -63,6 +65,9 @@ pub enum Job {
     OsUpgradeActivator,
     NodeRebooter,
     SnapshotExpirer,
+    NodeMetricsDbMaintainer,
+    AutoscalingMaintainer,
+    ScalingSuggestionsMaintainer,
     SwitchRebalancer,
     Rebalancer,
     SpareCapacityMaintainer,
@@ -79,7 +84,7 @@ pub enum Job {
 struct Duty {
     name: &'static str,
     purpose: &'static str,
-    /// The longest that it sleeps.
+    /// The longest that it sleeps, unless that is a setting.
     interval: Duration,
     woken_by: Waking,
     subjects: fn(&Zone) -> Vec<Subject>,
@@ -120,6 +125,8 @@ pub enum Outcome {
     Erases(Location, SnapshotId),
     /// The job is to [`Job::survey`] a snapshot, away from the writer, and then to [`Job::conclude`].
     Surveys,
+    /// Each cluster that has samples is to be given to [`tally`](crate::autoscaling::tally). The task is then done.
+    Tallies,
     /// The provider has not finished.
     Postponed,
     /// The provider wants no more calls for now.
@@ -144,6 +151,9 @@ impl Job {
         Self::OsUpgradeActivator,
         Self::NodeRebooter,
         Self::SnapshotExpirer,
+        Self::NodeMetricsDbMaintainer,
+        Self::AutoscalingMaintainer,
+        Self::ScalingSuggestionsMaintainer,
         Self::SwitchRebalancer,
         Self::Rebalancer,
         Self::SpareCapacityMaintainer,
@@ -173,6 +183,9 @@ impl Job {
             Self::OsUpgradeActivator => &os_upgrades::DUTY,
             Self::NodeRebooter => &rebooter::DUTY,
             Self::SnapshotExpirer => &snapshot_expirer::DUTY,
+            Self::NodeMetricsDbMaintainer => &autoscalers::TALLYING,
+            Self::AutoscalingMaintainer => &autoscalers::SCALING,
+            Self::ScalingSuggestionsMaintainer => &autoscalers::SUGGESTING,
             Self::SwitchRebalancer => &rebalancers::SPREADING,
             Self::Rebalancer => &rebalancers::PACKING,
             Self::SpareCapacityMaintainer => &spare_capacity::DUTY,
@@ -207,6 +220,26 @@ impl Job {
         self.duty().purpose
     }
 
+    fn interval(self, settings: &Settings) -> Duration {
+        match self {
+            Self::NodeMetricsDbMaintainer => settings.autoscaling.sample_every.into(),
+            Self::AutoscalingMaintainer => settings.autoscaling.decide_every.into(),
+            _ => self.duty().interval,
+        }
+    }
+
+    /// The state from which it moves on the nodes that have stayed too long.
+    pub(crate) fn expires(self) -> Option<State> {
+        match self {
+            Self::ReservationExpirer => Some(State::Reserved),
+            Self::InactiveExpirer => Some(State::Inactive),
+            Self::DirtyExpirer => Some(State::Dirty),
+            Self::ProvisionedExpirer => Some(State::Provisioned),
+            Self::DeprovisionedExpirer => Some(State::Deprovisioned),
+            _ => None,
+        }
+    }
+
     /// Whether it runs only when asked by hand.
     pub fn is_inactive(self, zone: &Zone) -> bool {
         flags::inactive_jobs(zone).any(|name| name == self.name())
@@ -228,7 +261,10 @@ impl Job {
 
     /// What it waits for with a subject. That includes a task which has failed and is being tried again.
     pub fn wait(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
+        let is_routine = matches!(self.duty().woken_by, Waking::ByClock);
         match self.verdict(zone, subject, now) {
+            // Such a job is always due, so nothing in particular waits for it.
+            Verdict::Waits(Wait { obstacle: Obstacle::InactiveJob, .. }) if is_routine => None,
             Verdict::Waits(wait) => Some(wait),
             Verdict::Due(task) => self.setback(zone, subject, now).map(|setback| Wait::after(task, setback)),
             Verdict::Idle => None,
@@ -259,7 +295,11 @@ impl Job {
         if let Err(cause) = draft.attempt(|draft| (duty.act)(draft, subject, &reason)) {
             return self.fail(draft, subject, cause);
         }
+        if let Some(state) = self.expires().filter(|_| matches!(subject, Subject::Node(_))) {
+            *draft.memory_mut().expired.entry(state).or_default() += 1;
+        }
         (self.call(draft, subject).map(Outcome::Calls))
+            .or_else(|| (self == Self::NodeMetricsDbMaintainer).then_some(Outcome::Tallies))
             .or_else(|| snapshot_expirer::erasure(draft, subject))
             .or_else(|| self.surveyor().map(|_| Outcome::Surveys))
             .unwrap_or_else(|| self.succeed(draft, subject))
@@ -291,10 +331,10 @@ impl Job {
     }
 
     /// A whole pass by hand, in one draft, as far as it gets without calling the outside.
-    pub fn run(self, draft: &mut Draft) {
+    pub fn run(self, draft: &mut Draft, samples: &Samples) {
         for task in self.agenda(draft, Scope::Everything, draft.now(), true).due {
             if self.perform(draft, &task.subject) == Outcome::Surveys {
-                let findings = self.survey(draft, &task.subject, draft.now());
+                let findings = self.survey(draft, samples, &task.subject, draft.now());
                 self.conclude(draft, &task.subject, findings);
             }
         }

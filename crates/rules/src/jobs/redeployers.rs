@@ -11,7 +11,7 @@ use super::{Duty, Obstacle, Verdict, Wait, Waking};
 use crate::deployment::pending::{self, Outlook};
 use crate::deployment::{self, Advice, quorum_obstacle};
 use crate::orchestrator::hold;
-use crate::{flags, infrastructure};
+use crate::{autoscaling, flags, infrastructure};
 
 const MOST_LOST_ROUNDS: u32 = 3;
 
@@ -191,11 +191,21 @@ fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
         .then(|| format!("its hosts never come into service; {}", losses.cause))
 }
 
+/// The owner's own deployments wait for a target's hosts too, so those are not ordered again when one never comes.
+fn lost_target(zone: &Zone, application: &Application) -> Option<String> {
+    let pending = application.pending.as_ref().filter(|_| application.has_target())?;
+    let losses = zone.memory().cloud.losses.as_ref()?;
+    matches!(pending::outlook(zone, &application.id, pending), Outlook::Lost(_))
+        .then(|| format!("its hosts do not come into service; {}", losses.cause))
+}
+
 /// A deployment that succeeds and leaves the need as it was has failed, and is not repeated at once.
 fn meet_needs(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
     let Subject::Application(id) = subject else { return Ok(()) };
     let (before, was_disturbed) = (Zone::clone(draft), draft.memory().disturbed.contains(id));
-    if let Some(message) = draft.application(id).and_then(|application| is_hopeless(draft, application)) {
+    if let Some(cause) = draft.application(id).and_then(|application| lost_target(draft, application)) {
+        autoscaling::give_up_targets(draft, id, &cause);
+    } else if let Some(message) = draft.application(id).and_then(|application| is_hopeless(draft, application)) {
         pending::refuse(draft, id, message);
         return Ok(());
     }

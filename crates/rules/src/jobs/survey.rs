@@ -1,43 +1,55 @@
 //! Work that takes a look at the whole zone. It is planned on a snapshot, and checked again in the writer.
 
+use samples::Samples;
 use terms::Timestamp;
 use zone::{Draft, Subject, Zone};
 
-use super::{Job, Outcome, Verdict, os_upgrades, rebalancers, rebooter, spare_capacity};
+use super::{Job, Outcome, Verdict, autoscalers, os_upgrades, rebalancers, rebooter, spare_capacity};
 
+type Surveyor = fn(&Zone, &Samples, &Subject, Timestamp) -> Findings;
 type Conclusion = Box<dyn FnOnce(&mut Draft) -> Result<(), String> + Send>;
 
 /// What is to be done about what was found. The zone may have changed since. What it writes stays even if it fails.
-pub struct Findings(Conclusion);
+pub struct Findings {
+    conclusion: Conclusion,
+    /// Details that an operator has asked to see in the server's log.
+    pub log: Vec<String>,
+}
 
 impl Findings {
-    pub(super) fn new(conclusion: impl FnOnce(&mut Draft) -> Result<(), String> + Send + 'static) -> Self {
-        Self(Box::new(conclusion))
+    pub(crate) fn new(conclusion: impl FnOnce(&mut Draft) -> Result<(), String> + Send + 'static) -> Self {
+        Self { conclusion: Box::new(conclusion), log: Vec::new() }
     }
 
     pub(super) fn none() -> Self {
         Self::new(|_| Ok(()))
     }
+
+    pub(crate) fn with_log(self, log: Vec<String>) -> Self {
+        Self { log, ..self }
+    }
 }
 
 impl Job {
-    pub(super) fn surveyor(self) -> Option<fn(&Zone, &Subject, Timestamp) -> Findings> {
-        match self {
-            Self::OsUpgradeActivator => Some(os_upgrades::survey),
-            Self::NodeRebooter => Some(rebooter::survey),
-            Self::SwitchRebalancer => Some(rebalancers::survey_spread),
-            Self::Rebalancer => Some(rebalancers::survey_packing),
-            Self::SpareCapacityMaintainer => Some(spare_capacity::survey),
-            _ => None,
-        }
+    pub(super) fn surveyor(self) -> Option<Surveyor> {
+        Some(match self {
+            Self::OsUpgradeActivator => |zone, _, subject, now| os_upgrades::survey(zone, subject, now),
+            Self::NodeRebooter => |zone, _, subject, now| rebooter::survey(zone, subject, now),
+            Self::SwitchRebalancer => |zone, _, subject, now| rebalancers::survey_spread(zone, subject, now),
+            Self::Rebalancer => |zone, _, subject, now| rebalancers::survey_packing(zone, subject, now),
+            Self::SpareCapacityMaintainer => |zone, _, subject, now| spare_capacity::survey(zone, subject, now),
+            Self::AutoscalingMaintainer => autoscalers::survey_load,
+            Self::ScalingSuggestionsMaintainer => autoscalers::survey_needs,
+            _ => return None,
+        })
     }
 
-    pub fn survey(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Findings {
-        self.surveyor().map_or_else(Findings::none, |survey| survey(zone, subject, now))
+    pub fn survey(self, zone: &Zone, samples: &Samples, subject: &Subject, now: Timestamp) -> Findings {
+        self.surveyor().map_or_else(Findings::none, |survey| survey(zone, samples, subject, now))
     }
 
     /// A failure is not held against the subject, since the next pass starts from a new survey.
-    pub fn conclude(self, draft: &mut Draft, subject: &Subject, Findings(conclusion): Findings) -> Outcome {
+    pub fn conclude(self, draft: &mut Draft, subject: &Subject, Findings { conclusion, .. }: Findings) -> Outcome {
         match (self.duty().judge)(draft, subject, draft.now()) {
             Verdict::Due(_) => conclusion(draft).map_or_else(Outcome::Failed, |()| self.succeed(draft, subject)),
             _ => Outcome::NoLongerDue,

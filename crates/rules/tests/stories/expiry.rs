@@ -53,6 +53,7 @@ fn a_reservation_that_is_never_activated_is_given_up_and_failed_if_it_is_never_w
     world.prepare(SHOP, [content(2)]);
     assert_eq!([5, 9].map(|minutes| expire_after(&mut world, minutes, Job::ReservationExpirer)), [0, 2]);
     assert_eq!(world.states("h01-1 h02-1"), "dirty dirty");
+    assert_eq!(world.metric("nodes_expired_reserved_total"), 2.0);
 
     assert_eq!([119, 2].map(|minutes| expire_after(&mut world, minutes, Job::DirtyExpirer)), [0, 2]);
     assert_eq!(world.states("h01-1 h02-1"), "failed failed");

@@ -104,7 +104,8 @@ fn a_dry_run_of_retiring_a_host_lists_the_very_moves_that_the_real_call_makes() 
 #[test]
 fn a_commit_leads_a_job_only_to_what_it_concerns_and_a_deadline_leads_it_back() {
     let job = Job::ReservationExpirer;
-    let (mut world, mut docket) = (World::with_hosts(1), Docket::new(job));
+    let mut world = World::with_hosts(1);
+    let mut docket = Docket::new(job, world.zone.settings());
     world.prepare(BANK, [content(1)]);
     docket.take(world.now);
 

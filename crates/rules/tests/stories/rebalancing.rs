@@ -63,7 +63,7 @@ fn a_tighter_host_is_no_reason_to_share_a_switch_and_a_move_that_is_overtaken_le
     assert_eq!(world.after(Rebalancer), "h02 h01");
 
     world.add_hosts(1, host().of("3/9/60").on_switch("c"));
-    let findings = Rebalancer.survey(&world.zone, &zone::Subject::Zone, world.now);
+    let findings = Rebalancer.survey(&world.zone, &world.samples, &zone::Subject::Zone, world.now);
     world.must(Park, "h04");
     world.run(|draft| Rebalancer.conclude(draft, &zone::Subject::Zone, findings));
     assert!(world.changes.is_empty());

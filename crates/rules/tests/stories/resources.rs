@@ -22,10 +22,10 @@ fn world_with_a_flavor() -> World {
 
 #[test]
 fn an_hour_is_priced_by_vcpu_memory_disk_and_gpu_memory() {
-    assert_eq!(plain("32/128/1200/1").cost_per_hour(), quantity(5.408));
+    assert_eq!(zone::Prices::default().of(&plain("32/128/1200/1")), quantity(5.408));
 
     let two_gpus = Resources::new(Amounts { gpus: quantity(2.0), ..Amounts::default() }, gpu("T4", 16));
-    assert_eq!(two_gpus.cost_per_hour(), quantity(2.4));
+    assert_eq!(zone::Prices::default().of(&two_gpus), quantity(2.4));
 }
 
 #[test]

@@ -61,6 +61,7 @@ fn two_hosts_are_failed_whole_and_the_third_a_day_later() {
         ["10 active, 2 failed", "12 active, 4 failed"]
     );
     assert_says(world.obstacle(Job::NodeFailer, "h03"), "the limit is 2");
+    assert_eq!(world.metric("throttled_host_failures"), 1.0);
 
     fail_after(&mut world, DAY);
     assert_eq!(
@@ -77,6 +78,7 @@ fn a_large_zone_fails_four_in_a_hundred_a_day() {
     for minutes in [75, 6 * HOUR] {
         fail_after(&mut world, minutes);
         assert_eq!((world.census(NodeType::Tenant), throttled(&world)), ("400 active, 20 failed".into(), 5));
+        assert_eq!(world.metric("throttled_node_failures"), 5.0);
     }
     fail_after(&mut world, 18 * HOUR);
     assert_eq!((world.census(NodeType::Tenant), throttled(&world)), ("400 active, 25 failed".into(), 0));

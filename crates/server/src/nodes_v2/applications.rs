@@ -6,18 +6,16 @@ use std::sync::Arc;
 use api::nodes_v2 as wire;
 use api::read_object;
 use axum::extract::State;
+use rules::autoscaling::{self, Pace};
 use rules::deployment::{self, DeployError, TrafficPatch};
 use rules::{infrastructure, lifecycle};
 use terms::{ApplicationId, ClusterId, NodeType};
-use zone::{Draft, Node, PeerTraffic, Size, Zone};
+use zone::{Decision, Draft, Node, PeerTraffic, ScalingEvent, Size, Zone};
 
 use super::message;
 use crate::App;
 use crate::http::{Answer, Base, Body, Refusal, Segments, Write, json, list};
 use crate::translate::show_resources;
-
-/// How long a change of size is taken to last until some have been timed.
-const SCALING_MILLIS: u64 = 5 * 60 * 1000;
 
 pub(super) async fn all(State(app): State<App>, Base(base): Base) -> Answer {
     let ids = app.engine.study(|zone| {
@@ -80,18 +78,36 @@ fn cluster(zone: &Zone, serving: &[&Node]) -> Option<wire::Cluster> {
         groups: size.groups,
         resources: show_resources(settings, &size.resources),
     };
-    let events = application.and_then(|it| it.clusters.get(&spec.id)).into_iter().flat_map(|it| &it.scaling_events);
+    let record = application.and_then(|it| it.clusters.get(&spec.id));
+    let event = |it: &ScalingEvent| wire::ScalingEvent {
+        from: size(&it.from),
+        to: size(&it.to),
+        at: it.at,
+        completion: it.completed,
+    };
+    let decision = |Decision { status, description, at, peak, ideal, traffic, target }: &Decision| {
+        let PeerTraffic { query_rate, growth_rate_headroom, cpu_cost_per_query } = *traffic;
+        wire::Autoscaling {
+            status: *status,
+            description: description.clone(),
+            resources: target.as_ref().map(size),
+            at: *at,
+            peak: (*peak).into(),
+            ideal: (*ideal).into(),
+            metrics: wire::Traffic { query_rate, growth_rate_headroom, cpu_cost_per_query },
+        }
+    };
+    let scaled = application.and_then(|application| autoscaling::Cluster::of(zone, application, &spec.id));
     Some(wire::Cluster {
         cluster_type: spec.cluster_type,
         min: size(&limits.min()),
         max: size(&limits.max()),
         group_size: limits.group_size.map(|range| wire::GroupSize { from: range.min(), to: range.max() }),
         current: size(&current),
-        target: wire::Autoscaling::default(),
-        scaling_events: events
-            .map(|it| wire::ScalingEvent { from: size(&it.from), to: size(&it.to), at: it.at })
-            .collect(),
-        scaling_duration: SCALING_MILLIS,
+        suggestions: scaled.iter().flat_map(autoscaling::Cluster::suggestions).map(decision).collect(),
+        target: decision(&zone.decision(&spec.owner, &spec.id).cloned().unwrap_or_default()),
+        scaling_events: record.iter().flat_map(|record| &record.scaling_events).map(event).collect(),
+        scaling_duration: Pace::of(zone, record).scaling.as_millis() as u64,
     })
 }
 

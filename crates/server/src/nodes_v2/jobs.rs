@@ -34,8 +34,9 @@ pub(super) async fn run(State(app): State<App>, write: Write, Segments(name): Se
         app.engine.run_job(job).await?;
         return Ok(json(&Message { id: None, message: done, changes: None }));
     }
+    let samples = app.engine.samples();
     let rule = move |draft: &mut Draft| {
-        job.run(draft);
+        job.run(draft, &samples);
         Ok::<_, Refusal>(done)
     };
     Ok(message(&write, write.apply(name, rule).await?))

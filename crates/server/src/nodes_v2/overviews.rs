@@ -5,30 +5,25 @@ use std::sync::Arc;
 use api::nodes_v2::{Load, Wireguard};
 use axum::extract::State as With;
 use axum::response::Response;
+use rules::autoscaling::{self, Usage};
 use serde_json::json;
-use terms::{NodeType, Quantity, State};
-use zone::{Node, Zone, is_private};
+use terms::{NodeType, State};
+use zone::{Node, is_private};
 
 use crate::App;
 use crate::http::{Answer, json};
 
-const APPLICATIONS_SHOWN: usize = 6;
-
-/// No load is measured, so none is known to be unused either.
 pub(super) async fn statistics(With(app): With<App>) -> Answer {
-    let study = |zone: &Arc<Zone>| {
-        let cost = |node: &Arc<Node>| node.resources.cost_per_hour();
-        let hosts = zone.nodes_of_type(NodeType::Host).filter(|host| host.state != State::Deprovisioned);
-        let (load, shown) = (Load::default(), zone.applications().take(APPLICATIONS_SHOWN));
-        json(&json!({
-            "totalCost": hosts.map(cost).sum::<Quantity>(),
-            "totalAllocatedCost": zone.nodes_in(State::Active, NodeType::Tenant).map(cost).sum::<Quantity>(),
-            "load": load,
-            "activeLoad": load,
-            "applications": Vec::from_iter(shown.map(|it| json!({"id": it.id, "load": load, "cost": 0.0, "unutilizedCost": 0.0}))),
-        }))
-    };
-    Ok(app.engine.study(study).await?)
+    let (samples, now) = (app.engine.samples(), app.engine.now());
+    let statistics = app.engine.study(move |zone| autoscaling::statistics(zone, &samples, now)).await?;
+    let show = |(id, usage): &(_, Usage)| json!({"id": id, "load": Load::from(usage.load()), "cost": usage.cost, "unutilizedCost": usage.unused_cost});
+    Ok(json(&json!({
+        "totalCost": statistics.cost_of_hosts,
+        "totalAllocatedCost": statistics.cost_of_nodes,
+        "load": Load::from(statistics.load_of_hosts),
+        "activeLoad": Load::from(statistics.load_of_nodes),
+        "applications": Vec::from_iter(statistics.most_wasteful.iter().map(show)),
+    })))
 }
 
 pub(super) async fn wireguard(With(app): With<App>) -> Response {

@@ -10,7 +10,7 @@ use rules::acl::{self, Acl};
 use rules::{agents, archives, images, lifecycle, snapshots, upgrades};
 use sha2::{Digest, Sha256};
 use terms::{NodeType, Run, Slug, SnapshotState, State, Timestamp};
-use zone::{Node, Snapshot, Zone};
+use zone::{ClusterRecord, Node, Snapshot, Zone};
 
 use crate::Vault;
 
@@ -34,6 +34,7 @@ pub(crate) fn assignment(
         revision: 0,
         digest: String::new(),
         report_every_ms: (silence_ms / REPORTS_PER_SILENCE).min(RAREST_REPORTS_MS),
+        sample_every: Some(zone.settings().autoscaling.sample_every),
         awaits_ready: agents::awaits_ready(zone, host),
         host: assigned_host(zone, host),
         nodes: children.filter_map(|child| assigned(zone, child, vault, with_acls, now)).collect(),
@@ -97,6 +98,8 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now
     let open = |name: &Slug| Some((name.clone(), vault?.open(zone.secret(&cluster.owner, name)?)?));
     let is_allowed = |stage: &_| *stage != lifecycle::Dropping::Asked || zone.control().pause.is_none();
     let agents::Cpu { cores, cap, warm_up } = agents::cpu(zone, node);
+    let record = zone.application(&cluster.owner).and_then(|application| application.clusters.get(&cluster.id));
+    let real = zone.real_resources(node).amounts;
     Some(AssignedNode {
         member: member(zone, node)?,
         application: cluster.owner.clone(),
@@ -105,7 +108,9 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now
         may_wipe: agents::may_wipe(zone, node),
         is_newcomer: run.is_some() && agents::is_newcomer(zone, node),
         has_own_address,
-        memory_gb: zone.real_resources(node).amounts.memory_gb,
+        memory_gb: real.memory_gb,
+        disk_gb: real.disk_gb,
+        size_generation: record.map_or(0, ClusterRecord::generation),
         cpu: Cpu { cores, cap },
         warm_up,
         gpus: node.resources.amounts.gpus.units(),

@@ -4,7 +4,7 @@ use api::zone_v1 as wire;
 use terms::{ApplicationId, Quantity, Range};
 use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Hardware, SizeRange};
 
-pub(crate) fn document(document: wire::Document) -> Document {
+pub fn document(document: wire::Document) -> Document {
     let clusters = document.clusters.into_iter().map(|(id, cluster)| (id, request(cluster)));
     Document { account: document.cloud_account, host_ttl: document.host_ttl, clusters: clusters.collect() }
 }
@@ -52,6 +52,7 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
         spread: cluster.spread,
         max_per_domain: cluster.max_per_domain,
         run: cluster.run,
+        bcp_deadline: cluster.bcp_deadline,
     }
 }
 
@@ -86,6 +87,7 @@ fn show_request(request: ClusterRequest) -> wire::Cluster {
         replace_after,
         keep_data,
         drain_timeout,
+        bcp_deadline: request.bcp_deadline,
         required: request.required,
         version: request.version.stated(),
         spread: request.spread,

@@ -10,7 +10,8 @@ mod views;
 mod writes;
 
 pub(crate) use self::assignment::assignment;
-pub(crate) use self::document::{document, show_document};
+pub use self::document::document;
+pub(crate) use self::document::show_document;
 pub use self::flags::flag_data;
 pub(crate) use self::flags::show_flag;
 pub(crate) use self::fleet::{fleet_upgrade, shortage, view_loss};

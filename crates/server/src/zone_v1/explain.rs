@@ -23,13 +23,13 @@ pub(super) async fn explain(
     Extension(caller): Extension<Caller>,
     Segments(name): Segments<String>,
 ) -> Answer {
-    let now = app.engine.now();
+    let (samples, now) = (app.engine.samples(), app.engine.now());
     let work = move |zone: &Arc<Zone>| {
         let of_node =
             name.parse().ok().and_then(|hostname| zone.node(&hostname)).map(|node| explain::node(zone, node, now));
         let is_known = |id: &ApplicationId| zone.application(id).is_some() || zone.nodes_of(id).next().is_some();
-        let found =
-            of_node.or_else(|| name.parse().ok().filter(is_known).map(|id| explain::application(zone, &id, now)));
+        let found = of_node
+            .or_else(|| name.parse().ok().filter(is_known).map(|id| explain::application(zone, &samples, &id, now)));
         let Explanation { facts, waits } = found.ok_or_else(|| unknown(zone, &caller, &name))?;
         Ok(json(&wire::Explanation {
             name,

@@ -9,8 +9,10 @@ mod explain;
 mod fleet;
 mod machines;
 mod operations;
+mod samples;
 mod secrets;
 mod status;
+mod summaries;
 mod tokens;
 mod upkeep;
 
@@ -37,7 +39,7 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/zone/v1/hosts", fleet::hosts, READERS),
         post("/zone/v1/hosts", fleet::add, ADMINS),
         get("/zone/v1/nodes", fleet::nodes, &[Readers, Tenants]),
-        get("/zone/v1/application", status::applications, &[Readers, Tenants]),
+        get("/zone/v1/application", summaries::applications, &[Readers, Tenants]).at_the_leader(),
         get("/zone/v1/application/{id}", applications::show, &[Readers, Owner]),
         put("/zone/v1/application/{id}", applications::deploy, &[Owner]),
         delete("/zone/v1/application/{id}", applications::remove, &[Owner]),
@@ -57,6 +59,7 @@ pub(crate) fn routes() -> Vec<Route> {
         delete("/zone/v1/secrets/{id}/{secret}", secrets::remove, &[Owner]),
         get("/zone/v1/jobs", explain::jobs, READERS).at_the_leader(),
         post("/zone/v1/health", operations::report_health, &[Tenants, Hosts]),
+        post("/zone/v1/samples", samples::push, &[Tenants, Hosts]),
         post("/zone/v1/retire", operations::retire, ADMINS),
         post("/zone/v1/unretire", operations::unretire, ADMINS),
         post("/zone/v1/deprovision", operations::deprovision, ADMINS),

@@ -1,23 +1,20 @@
-//! Summaries of the zone and of its applications.
+//! The state of the whole zone.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use api::zone_v1::{self as wire, ClusterSummary, ShortCluster, Status};
-use axum::Extension;
+use api::zone_v1::{self as wire, InsufficientCluster, ShortCluster, Status};
 use axum::extract::State as With;
-use rules::deployment::{self, Deployment};
 use rules::upgrades::RollOut;
 use rules::{explain, health, jobs, orchestrator};
-use terms::{ClusterId, NodeType, State};
-use zone::{Amounts, Application, Member, Zone};
+use terms::{ClusterId, NodeType, ScalingStatus, State};
+use zone::{Amounts, Application, Zone};
 
 use super::explain::show_wait;
 use crate::App;
-use crate::auth::Caller;
-use crate::http::{Answer, json, list};
-use crate::translate::{totals, view_resources};
+use crate::http::{Answer, json};
+use crate::translate::totals;
 
 const STUCK_SHOWN: usize = 100;
 const LOSSES_SHOWN_FOR: Duration = Duration::from_hours(24);
@@ -73,6 +70,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             spare_hosts: zone.spare_hosts().cloned().collect(),
             cost_per_hour: zone.cost_per_hour().as_f64(),
             refusals: zone.applications().filter_map(refusal).collect(),
+            insufficient_clusters: zone.applications().flat_map(|it| insufficient_clusters(zone, it)).collect(),
             short_clusters: zone.applications().flat_map(|application| short_clusters(zone, application)).collect(),
         }
     };
@@ -94,38 +92,17 @@ fn short_clusters<'a>(zone: &'a Zone, application: &'a Application) -> impl Iter
     })
 }
 
-fn serving(zone: &Zone, application: &Application, cluster: &ClusterId) -> u32 {
+pub(super) fn serving(zone: &Zone, application: &Application, cluster: &ClusterId) -> u32 {
     zone.nodes_of_cluster(&application.id, cluster).filter(|node| node.is_serving()).count() as u32
 }
 
-pub(super) async fn applications(With(app): With<App>, Extension(caller): Extension<Caller>) -> Answer {
-    let select = move |zone: &Arc<Zone>| {
-        (zone.clone(), Vec::from_iter(zone.applications().filter(|it| caller.may_see(&it.id)).cloned()))
-    };
-    let (zone, all) = app.engine.study(select).await?;
-    Ok(list("applications", all.into_iter().map(move |application| summary(&zone, &application))))
-}
-
-fn summary(zone: &Zone, application: &Application) -> wire::Application {
-    let Deployment { members, progress, .. } = deployment::current(zone, &application.id);
-    let document = application.accepted_document().or(application.latest_document());
-    let clusters = document.into_iter().flat_map(|document| &document.clusters).map(|(id, request)| {
-        let (retired, staying): (Vec<&Member>, Vec<&Member>) =
-            members.iter().filter(|member| member.cluster.id == *id).partition(|member| member.retired.is_some());
-        let awaited = application.pending.as_ref().and_then(|pending| Some(&pending.plan.aims.get(id)?.size));
-        let given = awaited.or_else(|| application.clusters.get(id)?.size());
-        let resources = staying.first().map(|member| &member.resources).or(given.map(|size| &size.resources));
-        ClusterSummary {
-            id: id.clone(),
-            cluster_type: request.cluster_type,
-            wanted: given.map_or(staying.len() as u32, |size| size.nodes),
-            serving: serving(zone, application, id),
-            retired: retired.len() as u32,
-            groups: given.map_or(request.size.groups.min(), |size| size.groups),
-            resources: view_resources(resources.unwrap_or(&request.size.min().resources)),
-            version: request.version.clone().stated(),
-        }
-    });
-    let status = super::applications::status(&progress);
-    wire::Application { id: application.id.clone(), status, clusters: clusters.collect() }
+fn insufficient_clusters<'a>(
+    zone: &'a Zone,
+    application: &'a Application,
+) -> impl Iterator<Item = InsufficientCluster> {
+    application.clusters.keys().filter_map(|cluster| {
+        let decision = zone.decision(&application.id, cluster).filter(|it| it.status == ScalingStatus::Insufficient)?;
+        let (application, description) = (application.id.clone(), decision.description.clone());
+        Some(InsufficientCluster { application, cluster: cluster.clone(), description })
+    })
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use terms::{CloudAccount, ClusterId, ClusterType, Range, Run, Span, Spread, Version, counted};
 
-use crate::{Amounts, Hardware, Labels, Node, Resources};
+use crate::{Amounts, Dimension, Hardware, Labels, Node, Resources};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Document {
@@ -34,6 +34,8 @@ pub struct ClusterRequest {
     pub max_per_domain: Option<u32>,
     pub run: Option<Run>,
     pub care: Care,
+    /// How long it may take to grow once another zone has failed. If it can do that, it keeps no headroom for it.
+    pub bcp_deadline: Option<Span>,
 }
 
 /// How carefully a cluster's nodes are stopped, replaced and given up. What is not stated is the zone's to say.
@@ -73,6 +75,7 @@ impl ClusterRequest {
             max_per_domain: None,
             run: None,
             care: Care::default(),
+            bcp_deadline: None,
         }
     }
 
@@ -125,6 +128,22 @@ pub struct SizeRange {
 }
 
 impl SizeRange {
+    /// Whether it leaves autoscaling nothing to choose.
+    pub fn is_fixed(&self) -> bool {
+        let scaled =
+            |it: Size| (it.nodes, it.groups, Dimension::SCALED.map(|dimension| it.resources.amounts.get(dimension)));
+        scaled(self.min()) == scaled(self.max())
+    }
+
+    pub fn contains(&self, size: &Size) -> bool {
+        let is_within =
+            |it| Range::between(self.least.get(it), self.most.get(it)).contains(size.resources.amounts.get(it));
+        self.nodes.contains(size.nodes)
+            && self.groups.contains(size.groups)
+            && self.group_size.is_none_or(|range| range.contains(size.nodes.div_ceil(size.groups.max(1))))
+            && Dimension::SCALED.into_iter().all(is_within)
+    }
+
     pub fn min(&self) -> Size {
         let resources = Resources::new(self.least, self.hardware.clone());
         Size { nodes: self.nodes.min(), groups: self.groups.min(), resources }

@@ -1,5 +1,6 @@
 //! What the zone knows of an application, apart from its nodes.
 
+mod cluster;
 mod document;
 
 use std::collections::BTreeMap;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use terms::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
 
+pub use self::cluster::{ClusterRecord, Decision, PeerTraffic, ScalingEvent};
 pub use self::document::{Care, ClusterRequest, Document, Size, SizeRange};
 use crate::{ClusterSpec, Node, NodeId, Resources};
 
@@ -46,6 +48,11 @@ impl Application {
     /// Whether the zone has more to do for it to be as it was asked to be.
     pub fn is_unfinished(&self) -> bool {
         self.pending.is_some() || self.clusters.values().any(|cluster| cluster.unfinished)
+    }
+
+    /// Whether autoscaling has set a size that one of its clusters has yet to reach.
+    pub fn has_target(&self) -> bool {
+        self.clusters.values().any(|cluster| cluster.target().is_some())
     }
 
     /// The document that the zone works towards.
@@ -123,49 +130,4 @@ pub struct Member {
     pub index: u32,
     pub retired: Option<RetireCause>,
     pub resources: Resources,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct ClusterRecord {
-    /// The last changes of size, oldest first.
-    pub scaling_events: Vec<ScalingEvent>,
-    /// It changes one member at a time, and is not yet what its document asks for.
-    pub unfinished: bool,
-    /// The traffic of the zones that this one backs up.
-    pub peer_traffic: Option<PeerTraffic>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ScalingEvent {
-    pub from: Size,
-    pub to: Size,
-    pub at: Timestamp,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct PeerTraffic {
-    pub query_rate: Quantity,
-    pub growth_rate_headroom: Quantity,
-    pub cpu_cost_per_query: Quantity,
-}
-
-impl ClusterRecord {
-    const EVENTS_KEPT: usize = 15;
-
-    /// The size that the cluster was last given, whatever has become of its nodes since.
-    pub fn size(&self) -> Option<&Size> {
-        self.scaling_events.last().map(|event| &event.to)
-    }
-
-    /// Records a size, if it is a new one. That replaces an event of the same instant, which nobody can have acted on.
-    pub fn record_size(&mut self, to: Size, at: Timestamp) {
-        let from = self.size().cloned().unwrap_or_default();
-        if from.has_numbers_of(&to) {
-            return;
-        }
-        self.scaling_events.retain(|earlier| earlier.at != at);
-        self.scaling_events.reserve_exact(1);
-        self.scaling_events.push(ScalingEvent { from, to, at });
-        self.scaling_events.drain(..self.scaling_events.len().saturating_sub(Self::EVENTS_KEPT));
-    }
 }

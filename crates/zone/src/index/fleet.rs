@@ -1,9 +1,9 @@
 //! What the zone pays for, and what it has on order.
 
 use imbl::{OrdMap, OrdSet};
-use terms::{FlavorName, Hostname, MachineId, State, Timestamp};
+use terms::{FlavorName, Hostname, MachineId, NodeType, State, Timestamp};
 
-use crate::Node;
+use crate::{Node, Resources};
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Fleet {
@@ -14,6 +14,8 @@ pub(crate) struct Fleet {
     pub(crate) machines: OrdSet<MachineId>,
     /// The number of hosts of each.
     pub(crate) flavors: OrdMap<FlavorName, usize>,
+    /// The number of tenant hosts of each.
+    pub(crate) sizes: OrdMap<Resources, usize>,
 }
 
 impl Fleet {
@@ -33,6 +35,10 @@ impl Fleet {
         let [old, new] = living.map(|host| host?.flavor.as_ref());
         if old != new {
             super::recount(&mut self.flavors, old, new);
+        }
+        let [old, new] = living.map(|host| host.filter(|it| it.node_type == NodeType::Host).map(|it| &it.resources));
+        if old != new {
+            super::recount(&mut self.sizes, old, new);
         }
     }
 }

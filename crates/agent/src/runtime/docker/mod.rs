@@ -15,13 +15,15 @@ use std::time::Duration;
 use api::zone_v1::Cpu;
 use bollard::errors::Error;
 use bollard::models::ContainerCreateBody;
-use bollard::query_parameters::{CreateContainerOptions, LogsOptions, RemoveContainerOptions, StopContainerOptions};
+use bollard::query_parameters::{
+    CreateContainerOptions, LogsOptions, RemoveContainerOptions, StatsOptions, StopContainerOptions,
+};
 use bollard::{API_DEFAULT_VERSION, Docker};
 use futures_util::StreamExt;
 use tokio::sync::OnceCell;
 
 use self::images::Images;
-use super::{Edition, Printed, Runtime};
+use super::{Consumption, Edition, Printed, Runtime};
 use crate::launch::{Environment, Launch};
 use crate::store::{self, NodeFolder, unless_absent};
 
@@ -97,6 +99,16 @@ impl Containers {
         let found = self.engine().await.ok()?.inspect_container(&name(folder), None).await.ok()?;
         let is_apart = found.host_config?.network_mode? != "host";
         found.state?.pid.filter(|&pid| pid > 0 && is_apart)
+    }
+
+    /// The memory is counted as `docker stats` does, under either version of control groups.
+    pub(super) async fn consumption(&self, folder: &NodeFolder) -> Option<Consumption> {
+        let options = Some(StatsOptions { stream: false, one_shot: true });
+        let stats = self.engine().await.ok()?.stats(&name(folder), options).next().await?.ok()?;
+        let (memory, cpu) = (stats.memory_stats?, stats.cpu_stats?.cpu_usage?.total_usage?);
+        let cached = ["total_inactive_file", "inactive_file"].iter().find_map(|&key| memory.stats.as_ref()?.get(key));
+        let memory_bytes = memory.usage?.saturating_sub(cached.copied().unwrap_or(0));
+        Some(Consumption { cpu: Duration::from_nanos(cpu), memory_bytes })
     }
 
     async fn launch(&self, folder: &NodeFolder, body: ContainerCreateBody) -> io::Result<()> {

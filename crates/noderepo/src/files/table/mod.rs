@@ -15,7 +15,7 @@ use terms::{abridged, listed};
 pub(super) use self::cell::Cell;
 pub(super) use self::column::Column;
 pub(crate) use self::number::DecimalMark;
-use self::number::Notation;
+pub(super) use self::number::Notation;
 use super::Source;
 use crate::problem::Problem;
 

@@ -1,5 +1,6 @@
 //! The zone file. The profile and the environment choose the defaults, and each key that is there replaces one.
 
+mod autoscaling;
 mod cloud;
 mod flavors;
 mod server;
@@ -17,6 +18,7 @@ use terms::{
 };
 use zone::{Amounts, Images, Quota, Settings};
 
+use self::autoscaling::{AutoscalingKeys, PriceKeys};
 use self::cloud::CloudKeys;
 pub(crate) use self::cloud::Provider;
 use self::flavors::{FlavorKeys, catalog};
@@ -53,6 +55,8 @@ struct Keys {
     timing: TimingKeys,
     maintenance: MaintenanceKeys,
     snapshots: SnapshotKeys,
+    autoscaling: AutoscalingKeys,
+    prices: PriceKeys,
 }
 
 #[derive(Default, Deserialize)]
@@ -165,6 +169,8 @@ impl ZoneFile {
             timing,
             maintenance,
             snapshots,
+            autoscaling,
+            prices,
         } = source.toml("a zone file")?;
         let refuse =
             |(path, message): Mistake| source.problem_at(source.span_of_key(&path).unwrap_or_default(), message);
@@ -188,6 +194,8 @@ impl ZoneFile {
         timing.apply(&mut settings.timing).map_err(refuse)?;
         maintenance.apply(&mut settings.gate).map_err(refuse)?;
         cloud.apply(&mut settings).map_err(refuse)?;
+        autoscaling.apply(&mut settings.autoscaling).map_err(refuse)?;
+        prices.apply(&mut settings.prices).map_err(refuse)?;
         limits.apply(&mut settings.limits);
         defaults.apply(&mut settings.defaults);
         quota.apply(&mut settings.quotas);

@@ -3,6 +3,7 @@
 mod buying;
 mod clusters;
 mod hosts;
+mod load;
 mod upkeep;
 mod views;
 mod world;
@@ -17,6 +18,7 @@ use zone::Amounts;
 pub(crate) use self::buying::flavor;
 pub(crate) use self::clusters::{Cluster, admin, container, content, document};
 pub(crate) use self::hosts::{Host, child, host, machine};
+pub(crate) use self::load::{load, reading, rounded};
 pub(crate) use self::upkeep::{BEHIND, DAY, DRAINED, HOUR};
 pub(crate) use self::world::Verb::*;
 pub(crate) use self::world::{Verb, World};

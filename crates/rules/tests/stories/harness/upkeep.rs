@@ -43,7 +43,15 @@ impl World {
         for _ in 0..50 {
             let revision = self.zone.revision();
             // Those that go by the clock alone run only when a story says so.
-            let routines = [Job::NodeRebooter, Job::SwitchRebalancer, Job::Rebalancer, Job::SpareCapacityMaintainer];
+            let routines = [
+                Job::NodeRebooter,
+                Job::SwitchRebalancer,
+                Job::Rebalancer,
+                Job::SpareCapacityMaintainer,
+                Job::NodeMetricsDbMaintainer,
+                Job::AutoscalingMaintainer,
+                Job::ScalingSuggestionsMaintainer,
+            ];
             for job in Job::all_in(self.zone.settings()).filter(|job| !routines.contains(job)) {
                 self.pass_until_throttled(job);
             }
@@ -72,8 +80,14 @@ impl World {
                 }
                 Outcome::Erases(..) => self.run(|draft| job.erased(draft, subject, Ok(()))),
                 Outcome::Surveys => {
-                    let findings = job.survey(&self.zone, subject, self.now);
+                    let findings = job.survey(&self.zone, &self.samples, subject, self.now);
                     self.run(|draft| job.conclude(draft, subject, findings))
+                }
+                Outcome::Tallies => {
+                    for cluster in self.samples.clone().clusters() {
+                        rules::autoscaling::tally(&self.zone, &mut self.samples, cluster, self.now);
+                    }
+                    Outcome::Done
                 }
                 last => return last,
             };

@@ -10,6 +10,7 @@ use rules::filter::Filter;
 use rules::jobs::Job;
 use rules::lifecycle::{self, HostOrder, NodeError, Patch};
 use rules::placement::Shortage;
+use samples::Samples;
 use terms::{Agent, Environment, Hostname, Leave, Profile, Timestamp};
 use zone::{ChangeSet, Draft, Node, Records, Removal, Settings, Suspension, Zone, violations};
 
@@ -23,6 +24,7 @@ pub(crate) struct World {
     /// What the last commit changed.
     pub(crate) changes: ChangeSet,
     pub(crate) cloud: SimulatedCloud,
+    pub(crate) samples: Samples,
     /// A large zone is checked only when the story asks, and its operations take no time.
     pub(crate) is_large: bool,
     hosts: u8,
@@ -111,6 +113,7 @@ impl World {
             now: Timestamp::from_millis(1_000_000),
             changes: ChangeSet::default(),
             cloud: SimulatedCloud::default(),
+            samples: Samples::default(),
             is_large: false,
             hosts: 0,
             drafts: 0,
@@ -222,7 +225,7 @@ impl World {
 
     #[track_caller]
     pub(crate) fn provision_infrastructure(&mut self) {
-        self.run(|draft| Job::InfrastructureProvisioner.run(draft));
+        self.run(|draft| Job::InfrastructureProvisioner.run(draft, &Samples::default()));
     }
 
     #[track_caller]

@@ -1,0 +1,41 @@
+//! The load of a node's GPUs, as NVIDIA's own program tells it.
+
+use std::time::Duration;
+
+use terms::{Load, ratio};
+use tokio::process::Command;
+
+use crate::runtime::run_on_host;
+use crate::store::NodeFolder;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// It is zero if the node has none, or the host lacks that program.
+pub(super) async fn load(folder: &NodeFolder) -> Load {
+    let numbers = Vec::from_iter(folder.gpus().unwrap_or_default().iter().map(ToString::to_string));
+    if numbers.is_empty() {
+        return Load::default();
+    }
+    let mut command = Command::new("nvidia-smi");
+    command.args(["--query-gpu=utilization.gpu,memory.used,memory.total", "--format=csv,noheader,nounits"]);
+    command.arg(format!("--id={}", numbers.join(","))).kill_on_drop(true);
+    let table = tokio::time::timeout(TIMEOUT, run_on_host(command, "")).await;
+    read(&table.ok().and_then(Result::ok).unwrap_or_default())
+}
+
+/// The busiest, and the memory of all together.
+fn read(table: &str) -> Load {
+    let (mut busiest, mut used, mut total) = (0.0_f64, 0.0, 0.0);
+    for line in table.lines() {
+        let mut cells = line.split(',').map(|cell| cell.trim().parse::<u32>().map_or(0.0, f64::from));
+        let mut next = || cells.next().unwrap_or_default();
+        (busiest, used, total) = (busiest.max(next() / 100.0), used + next(), total + next());
+    }
+    Load { gpu: busiest, gpu_memory: ratio(used, total), ..Load::default() }
+}
+
+#[test]
+fn the_busiest_gpu_counts_and_the_memory_of_all() {
+    let load = read("35, 1000, 16000\n80, 7000, 16000\n[N/A], 4000, 16000");
+    assert_eq!((load.gpu, load.gpu_memory), (0.8, 0.25));
+}

@@ -1,0 +1,108 @@
+//! Measuring what each node uses, and sending that to the zone. A sample that cannot be sent is dropped.
+
+mod disk;
+mod gpus;
+mod scrape;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use api::zone_v1::{AssignedNode, Sample, Samples};
+use futures_util::future::join_all;
+use terms::{Load, Quantity, State, ratio};
+use tokio::time::{sleep, timeout};
+
+use self::disk::DiskMeter;
+use self::scrape::Scraper;
+use crate::BYTES_IN_GB;
+use crate::host::Host;
+use crate::link::Topic;
+
+const PUSH_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Until the zone has said how often it wants samples.
+const IDLE: Duration = Duration::from_secs(1);
+
+/// What is remembered of one node from one sample to the next.
+#[derive(Default)]
+struct Meter {
+    cpu: Counter,
+    disk: DiskMeter,
+    scraper: Scraper,
+}
+
+/// Turns a total into a rate.
+#[derive(Default)]
+struct Counter(Option<(Instant, f64)>);
+
+impl Counter {
+    /// Per second. There is none the first time, or if the count has begun anew.
+    fn rate(&mut self, total: f64, now: Instant) -> Option<f64> {
+        let (then, before) = self.0.replace((now, total))?;
+        (total >= before).then(|| ratio(total - before, now.duration_since(then).as_secs_f64()))
+    }
+}
+
+pub(crate) async fn keep(host: &Host) {
+    let mut meters = BTreeMap::<String, Meter>::new();
+    loop {
+        let assignment = host.assignment.borrow().clone();
+        let pause = sleep(assignment.as_ref().and_then(|it| it.sample_every).map_or(IDLE, Into::into));
+        let nodes =
+            assignment.iter().flat_map(|it| &it.nodes).filter(|it| it.state == State::Active && it.run.is_some());
+        let mut turn = Vec::from_iter(nodes.map(|node| (node, meters.remove(&node.member.id).unwrap_or_default())));
+        let samples = join_all(turn.iter_mut().map(|(node, meter)| meter.sample(host, node))).await;
+        let failure = turn.iter().find_map(|(node, meter)| {
+            Some(format!("the metrics of {} cannot be read: {}", node.member.hostname, meter.scraper.failure()?))
+        });
+        host.link.remark(Topic::Samples, failure);
+        meters = turn.into_iter().map(|(node, meter)| (node.member.id.clone(), meter)).collect();
+
+        let samples = Samples { samples: samples.into_iter().flatten().collect() };
+        if !samples.samples.is_empty()
+            && let Ok(Err(error)) = timeout(PUSH_TIMEOUT, host.link.client.push(&samples)).await
+        {
+            tracing::debug!(%error, "cannot send the samples");
+        }
+        pause.await;
+    }
+}
+
+impl Meter {
+    async fn sample(&mut self, host: &Host, node: &AssignedNode) -> Option<Sample> {
+        let (folder, serving) = (host.store.node(&node.member.id), host.serving.borrow().get(&node.member.id).copied());
+        let Some(consumed) = host.runtime.consumption(&folder).await else {
+            *self = Self::default();
+            return None;
+        };
+        let cores = self.cpu.rate(consumed.cpu.as_secs_f64(), Instant::now());
+        let is_well = serving.is_some_and(|it| it.is_well);
+        let told = self.scraper.read(node, is_well).await;
+        let share = |bytes: u64, whole_gb: Quantity| ratio(bytes as f64, whole_gb.as_f64() * BYTES_IN_GB);
+        let disk = match told.disk {
+            Some(own) => own,
+            None => share(self.disk.bytes(&folder).await, node.disk_gb),
+        };
+        let load = Load {
+            cpu: ratio(cores?, node.cpu.cores.as_f64()),
+            memory: told.memory.unwrap_or(share(consumed.memory_bytes, node.memory_gb)),
+            disk,
+            ..gpus::load(&folder).await
+        };
+        let Load { cpu, memory, disk, gpu, gpu_memory } = load.map(|share| share.clamp(0.0, Load::MOST));
+        Some(Sample {
+            hostname: node.member.hostname.clone(),
+            at: None,
+            cpu,
+            memory,
+            disk,
+            gpu,
+            gpu_memory,
+            query_rate: told.query_rate,
+            write_rate: told.write_rate,
+            in_service: Some(is_well && !told.is_out_of_service),
+            stable: Some(!told.is_redistributing),
+            generation: Some(serving.map_or(-1, |it| it.size_generation.cast_signed())),
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! What nodes use.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+use terms::{ApplicationId, ClusterId, Hostname, Load};
+
+use super::is_default;
+
+/// The body of `POST /zone/v1/samples`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Samples {
+    pub samples: Vec<Sample>,
+}
+
+/// Each load is a share of what the node has.
+#[skip_serializing_none]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sample {
+    pub hostname: Hostname,
+    /// Without it, the time at which it arrives.
+    pub at: Option<jiff::Timestamp>,
+    #[serde(default)]
+    pub cpu: f64,
+    #[serde(default)]
+    pub memory: f64,
+    #[serde(default)]
+    pub disk: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_memory: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub query_rate: f64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub write_rate: f64,
+    pub in_service: Option<bool>,
+    pub stable: Option<bool>,
+    /// Of the cluster's size that the node runs with; -1 if that is not known. Without it, the one in force.
+    pub generation: Option<i32>,
+}
+
+/// Of a cluster's nodes that have a sample from the last hour, by the newest of each.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Usage {
+    pub nodes: usize,
+    pub load: Load,
+    pub unused_cost_per_hour: f64,
+}
+
+/// A cluster that needs more than its limits or the zone allow.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct InsufficientCluster {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub description: String,
+}

@@ -1,0 +1,75 @@
+//! Keeping the load samples, beside the zone and away from the writer.
+//!
+//! They are saved now and then, so a crash loses the last few minutes. That only makes autoscaling wait.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rules::autoscaling;
+use samples::Samples;
+
+use crate::engine::lock;
+use crate::{Engine, EngineError};
+
+const BETWEEN_SAVES: Duration = Duration::from_mins(5);
+
+impl Engine {
+    /// A snapshot.
+    pub fn samples(&self) -> Samples {
+        lock(&self.shared.samples).clone()
+    }
+
+    /// Every other change waits for this one, so it must be small.
+    pub fn edit_samples<T>(&self, edit: impl FnOnce(&mut Samples) -> T) -> T {
+        edit(&mut lock(&self.shared.samples))
+    }
+
+    pub(crate) async fn tally(&self) -> Result<(), EngineError> {
+        let (engine, now) = (self.clone(), self.now());
+        let clusters = Vec::from_iter(self.samples().clusters().cloned());
+        let tally = move |_: &_| {
+            // The zone is taken anew each time, or a node that has just come would be taken for one that is gone.
+            clusters
+                .iter()
+                .for_each(|it| engine.edit_samples(|samples| autoscaling::tally(&engine.zone(), samples, it, now)));
+        };
+        self.study(tally).await
+    }
+}
+
+pub(crate) fn load(path: &Path) -> Samples {
+    match File::open(path).and_then(Samples::load) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            tracing::warn!(file = %path.display(), %error, "cannot read the load samples, so autoscaling waits for new ones");
+            Samples::default()
+        }
+        loaded => loaded.unwrap_or_default(),
+    }
+}
+
+pub(crate) async fn keep_saving(engine: Engine, path: PathBuf) {
+    loop {
+        tokio::time::sleep(BETWEEN_SAVES).await;
+        if engine.is_leading() {
+            save(&engine, path.clone()).await;
+        }
+    }
+}
+
+pub(crate) async fn save(engine: &Engine, path: PathBuf) {
+    let samples = engine.samples();
+    if samples.clusters().len() == 0 && !path.exists() {
+        return;
+    }
+    let write = move |_: &_| {
+        let draft = path.with_extension("new");
+        let outcome = File::create(&draft).and_then(|file| samples.save(file)).and_then(|()| fs::rename(&draft, &path));
+        if let Err(error) = outcome {
+            let _ = fs::remove_file(draft);
+            tracing::warn!(file = %path.display(), %error, "cannot save the load samples");
+        }
+    };
+    let _ = engine.study(write).await;
+}

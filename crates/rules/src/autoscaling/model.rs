@@ -1,0 +1,191 @@
+//! What a cluster's samples mean at one instant: the load that it has, and the load that it should have.
+
+use std::time::Duration;
+
+use samples::{NodeSeries, Sample, Samples, TrafficSeries};
+use terms::{ClusterType, Environment, EventKind, Hostname, Load, Quantity, Timestamp, ratio};
+use zone::{Amounts, Node, PeerTraffic, SizeRange};
+
+use super::cluster::series_of;
+use super::layout::Layout;
+use super::search::Search;
+use super::traffic::CONFIDENT_RATE;
+use super::{Cluster, Pace, Traffic};
+
+/// With fewer counted samples than this for each node, nothing is known.
+const FEWEST_SAMPLES: f64 = 0.5;
+
+pub struct Model<'a> {
+    pub(super) cluster: Cluster<'a>,
+    pub(super) now: Timestamp,
+    pub pace: Pace,
+    pub traffic: Traffic,
+    /// The factors by which queries may grow during a rescaling, and by which they may if another zone fails.
+    pub growth_headroom: f64,
+    pub shift_headroom: f64,
+    /// Each node's highest, averaged over the nodes.
+    pub peak: Load,
+    pub ideal: Load,
+    /// How many times as much as it has the cluster needs.
+    pub(super) adjustment: Load,
+    pub(super) layout: Layout,
+    pub(super) caution: Option<Caution>,
+    query_share: f64,
+}
+
+/// Why a cluster is not made smaller yet.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Caution {
+    #[error("its last change of size is complete")]
+    Changing,
+    #[error("{0}")]
+    Until(Timestamp),
+    #[error("{0} sends samples")]
+    Silent(Hostname),
+}
+
+impl<'a> Model<'a> {
+    pub fn new(cluster: Cluster<'a>, samples: &Samples, now: Timestamp) -> Self {
+        let (zone, series) = (cluster.zone, samples.of(&cluster.application.id, cluster.id));
+        let (settings, pace) = (&zone.settings().autoscaling, Pace::of(zone, Some(cluster.record)));
+        let traffic = Traffic::of(series.map_or(&TrafficSeries::default(), |it| &it.traffic), now, pace.scaling);
+        let query_share = Traffic::query_share(traffic.queries, traffic.writes, settings.query_cost.as_f64());
+        let memory = cluster.active.iter().map(|node| zone.real_resources(node).amounts.memory_gb).sum::<Quantity>();
+        let memory_gb = ratio(memory.as_f64(), cluster.active.len() as f64);
+        let mut model = Self {
+            layout: Layout::new(settings, cluster.request.cluster_type, &cluster.current, memory_gb, query_share),
+            cluster,
+            now,
+            pace,
+            traffic,
+            growth_headroom: 1.0,
+            shift_headroom: 1.0,
+            peak: Load::default(),
+            ideal: Load::default(),
+            adjustment: Load::uniform(1.0),
+            caution: None,
+            query_share,
+        };
+        if zone.settings().environment == Environment::Prod {
+            (model.growth_headroom, model.shift_headroom) = (traffic.growth_headroom(pace.scaling), model.shift());
+        }
+        model.ideal = model.ideal_load();
+        model.caution = model.find_caution(|node| series_of(series, node));
+
+        let (mut count, mut peaks) = (0, Vec::new());
+        for node in &model.cluster.active {
+            let counted = series_of(series, node).into_iter().flat_map(|series| model.counted(node, series));
+            peaks.extend(counted.inspect(|_| count += 1).map(|it| it.load).reduce(|a, b| a.zip(b, f64::max)));
+        }
+        model.peak = peaks.iter().copied().fold(Load::default(), Load::plus).over(Load::uniform(peaks.len() as f64));
+        if f64::from(count) >= FEWEST_SAMPLES * model.cluster.active.len() as f64 {
+            let least = if model.caution.is_some() { 1.0 } else { 0.0 };
+            model.adjustment = model.peak.over(model.ideal).map(|needed| needed.max(least));
+        }
+        model
+    }
+
+    /// The real resources that each node would need in another layout.
+    pub fn wanted(&self, nodes: u32, groups: u32) -> Amounts {
+        self.search(&self.cluster.limits).wanted(nodes, groups)
+    }
+
+    pub(super) fn search<'s>(&'s self, limits: &'s SizeRange) -> Search<'s> {
+        let Cluster { zone, request, exclusivity, ref current, real, .. } = self.cluster;
+        let (layout, adjustment, pace) = (self.layout, self.adjustment, self.pace);
+        Search { zone, request, exclusivity, limits, current, real, layout, adjustment, pace }
+    }
+
+    /// What the cluster tells its siblings in other zones.
+    pub(super) fn published(&self) -> PeerTraffic {
+        let (vcpu, groups) = (self.cluster.current.resources.amounts.vcpu.as_f64(), self.cluster.current.groups);
+        let spent = self.peak.cpu * self.query_share * self.fan_out() * vcpu;
+        PeerTraffic {
+            query_rate: Quantity::near(self.traffic.queries),
+            growth_rate_headroom: Quantity::near(self.growth_headroom),
+            cpu_cost_per_query: Quantity::near(ratio(spent, self.traffic.queries * f64::from(groups))),
+        }
+    }
+
+    fn warm_up(&self) -> Duration {
+        self.cluster.zone.settings().autoscaling.warm_up.into()
+    }
+
+    /// A node that has samples from before the window and this much more is known to be warm.
+    fn look_back(&self) -> Timestamp {
+        self.now - self.pace.scaling - self.warm_up().saturating_mul(4)
+    }
+
+    fn counted(&self, node: &Node, series: &NodeSeries) -> impl Iterator<Item = Sample> {
+        let (mut from, mut generation) = (self.now - self.pace.scaling, i32::MIN);
+        if let Some(event) = self.cluster.record.scaling_events.last() {
+            generation = event.generation.cast_signed();
+            let first = series.samples().find(|it| it.at >= self.look_back() && it.generation == generation);
+            let starts = first.map(|it| it.at).into_iter().chain(node.history.last(EventKind::Up).map(|it| it.at));
+            from = starts.map(|start| start + self.warm_up()).fold(from, Ord::max);
+        }
+        series.samples().filter(move |sample| sample.at >= from && sample.generation >= generation && sample.is_steady)
+    }
+
+    fn find_caution<'s>(&self, series: impl Fn(&Node) -> Option<&'s NodeSeries>) -> Option<Caution> {
+        let zone = self.cluster.zone;
+        let opens = zone.settings().gate.schedule.closed_until(self.now).unwrap_or_default();
+        let is_heard =
+            |node: &Node| series(node).and_then(NodeSeries::newest).is_some_and(|it| it.at >= self.look_back());
+        match self.pace.cooled_at(self.cluster.record).max(zone.informed_at()).max(opens) {
+            Timestamp::NEVER => Some(Caution::Changing),
+            until if self.now < until => Some(Caution::Until(until)),
+            _ => {
+                let silent = self.cluster.active.iter().find(|node| !node.is_retired() && !is_heard(node));
+                silent.map(|node| Caution::Silent(node.hostname.clone()))
+            }
+        }
+    }
+
+    fn can_grow_in_time(&self) -> bool {
+        self.cluster.request.bcp_deadline.is_some_and(|deadline| self.pace.scaling < deadline.into())
+    }
+
+    fn shift(&self) -> f64 {
+        let application = self.cluster.application;
+        self.traffic.damped(match (application.current_read_share.as_f64(), application.max_read_share.as_f64()) {
+            _ if self.can_grow_in_time() => 1.0,
+            // Nobody has said, so this is taken to be one of two zones.
+            (_, 0.0) => 2.0,
+            (0.0, most) => (1.0 / most).max(1.0),
+            (current, most) => (most / current).min(1.0 / most).max(1.0),
+        })
+    }
+
+    fn ideal_load(&self) -> Load {
+        let (ideal, request) = (&self.cluster.zone.settings().autoscaling.ideal, self.cluster.request);
+        let for_queries = ideal.query_cpu.as_f64() / (self.growth_headroom * self.shift_headroom);
+        let cpu = self.query_share * for_queries + (1.0 - self.query_share) * ideal.write_cpu.as_f64();
+        let memory =
+            if request.cluster_type == ClusterType::Content { ideal.content_memory } else { ideal.other_memory };
+        let disk = if request.stateful { ideal.stateful_disk } else { ideal.stateless_disk };
+        let (memory, disk) = (memory.as_f64(), disk.as_f64());
+        Load { cpu: cpu * self.standby_factor(cpu), memory, disk, gpu: cpu, gpu_memory: memory }
+            .over(self.layout.redundancy())
+    }
+
+    /// A cluster that stands by with little traffic of its own is sized by its siblings', but never made smaller by it.
+    fn standby_factor(&self, ideal_cpu: f64) -> f64 {
+        let Some(peers) = self.cluster.record.peer_traffic.filter(|it| it.query_rate > Quantity::ZERO) else {
+            return 1.0;
+        };
+        let (current, theirs) = (&self.cluster.current, peers.query_rate.as_f64());
+        let rate = if self.can_grow_in_time() { self.traffic.queries } else { theirs };
+        let rate = rate * peers.growth_rate_headroom.as_f64() * self.shift_headroom;
+        let for_writes = (1.0 - self.query_share) * ideal_cpu * self.fan_out();
+        let needed = peers.cpu_cost_per_query.as_f64() * rate / f64::from(current.groups) + for_writes;
+        let shortfall = ratio(needed, current.resources.amounts.vcpu.as_f64() * self.layout.group_size()).max(1.0);
+        let own_weight = (self.traffic.queries / theirs.min(CONFIDENT_RATE)).min(1.0);
+        own_weight + (1.0 - own_weight) / shortfall
+    }
+
+    /// How many nodes one query reaches.
+    fn fan_out(&self) -> f64 {
+        if self.cluster.request.cluster_type.is_container() { 1.0 } else { self.layout.group_size() }
+    }
+}

@@ -1,0 +1,90 @@
+//! Telling owners what a cluster would get without its limits. A suggestion is the peak need of a week.
+
+use std::time::Duration;
+
+use samples::Samples;
+use terms::{ApplicationId, ClusterType, Load, Quantity, Range, Timestamp};
+use zone::{Amounts, Decision, Size, SizeRange, Zone};
+
+use super::review::is_unchanged;
+use super::search::Candidate;
+use super::{Cluster, Model};
+use crate::deployment::record;
+use crate::jobs::Findings;
+
+const MOST_NODES: u32 = 150;
+const CONSIDERED: usize = 3;
+const STANDS_FOR: Duration = Duration::from_hours(7 * 24);
+
+/// Where the zone has no lower limits, an idle cluster is still not told to do with nothing.
+const SMALLEST: [Quantity; 3] = [Quantity::hundredths(10), Quantity::hundredths(25), Quantity::whole(1)];
+
+pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Findings {
+    let mut application = record(zone, id);
+    let clusters = application.clusters.keys().filter_map(|cluster| Cluster::of(zone, &application, cluster));
+    let news = |model: Model| Some((model.cluster.id.clone(), model.new_suggestions()?));
+    for (id, list) in Vec::from_iter(clusters.filter_map(|cluster| news(Model::new(cluster, samples, now)))) {
+        application.clusters.entry(id).or_default().suggestions = list;
+    }
+    let seen = zone.clone();
+    Findings::new(move |draft| {
+        if is_unchanged(&seen, draft, &application.id) {
+            draft.put_application(application);
+        }
+        Ok(())
+    })
+}
+
+impl Model<'_> {
+    /// There are none if those that are stored are to stand.
+    fn new_suggestions(&self) -> Option<Vec<Decision>> {
+        if self.peak == Load::default() || self.cluster.flux().is_some() {
+            return None;
+        }
+        let (limits, mut kept) = (self.cluster.without_limits(), Vec::<Candidate>::new());
+        let search = self.search(&limits);
+        for candidate in search.ranked().into_iter().take(CONSIDERED) {
+            if !kept.iter().any(|earlier| earlier.size.resources == candidate.size.resources) {
+                kept.push(candidate);
+            }
+        }
+        let list = Vec::from_iter(kept.iter().map(|candidate| self.judge(&search, candidate)));
+        let cost =
+            |size: &Size| self.cluster.zone.settings().prices.of(&size.resources).times(Quantity::whole(size.nodes));
+        let [old, new] = [&self.cluster.record.suggestions, &list].map(|list| list.first()?.target.as_ref().map(cost));
+        let is_stale = self.cluster.record.suggestions.first().is_some_and(|it| self.now.since(it.at) > STANDS_FOR);
+        // A list that begins with no size is never shown, so one such is not stored over another.
+        (old < new || (is_stale && old.is_some())).then_some(list)
+    }
+}
+
+impl<'a> Cluster<'a> {
+    /// None are shown unless each is a worthwhile change that the limits forbid.
+    pub fn suggestions(&self) -> &'a [Decision] {
+        let is_shown = |size: &Size| !self.limits.contains(size) && self.is_far_from(size);
+        let stored = &self.record.suggestions;
+        if stored.iter().all(|it| it.target.as_ref().is_some_and(is_shown)) { stored } else { &[] }
+    }
+
+    fn is_far_from(&self, size: &Size) -> bool {
+        super::search::is_worthwhile(
+            self.zone,
+            (&self.current, self.current.resources.amounts),
+            (size.nodes, size.resources.amounts),
+        )
+    }
+
+    fn without_limits(&self) -> SizeRange {
+        let is_flat = self.request.cluster_type == ClusterType::Container || self.request.care.quorum;
+        let sized =
+            |[vcpu, memory_gb, disk_gb]: [Quantity; 3]| Amounts { vcpu, memory_gb, disk_gb, ..self.limits.least };
+        SizeRange {
+            nodes: Range::between(2, MOST_NODES),
+            groups: Range::between(1, if is_flat { 1 } else { MOST_NODES }),
+            group_size: None,
+            least: sized(SMALLEST),
+            most: sized([Quantity::whole(u32::MAX); 3]),
+            hardware: self.limits.hardware.clone(),
+        }
+    }
+}

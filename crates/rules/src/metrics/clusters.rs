@@ -1,0 +1,104 @@
+//! The metrics of applications and their clusters.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use terms::{ApplicationId, NodeType, Quantity, ScalingStatus, ratio};
+use zone::{Amounts, ClusterSpec, Decision, Dimension, Node, Zone};
+
+use super::{Labels, Report, application_labels, cluster_labels, truth};
+use crate::autoscaling::words_for;
+
+struct Cluster<'a> {
+    spec: &'a ClusterSpec,
+    /// In any state.
+    nodes: &'a [&'a Node],
+    decision: Option<&'a Decision>,
+}
+
+pub(super) fn report(zone: &Zone, report: &mut Report) {
+    // An application that is removed has nodes until they are wiped, so it is the nodes that are walked.
+    let mut owned = BTreeMap::<&ApplicationId, Vec<&Node>>::new();
+    for owner in zone.nodes().filter(|node| node.node_type == NodeType::Tenant).filter_map(|node| node.owner()) {
+        owned.entry(owner).or_insert_with(|| zone.nodes_of(owner).map(Arc::as_ref).collect());
+    }
+    let requested =
+        |nodes: &[&Node]| nodes.iter().filter_map(|it| Some(it.cluster()?.requested.amounts)).sum::<Amounts>();
+    let applications =
+        Vec::from_iter(owned.iter().map(|(id, nodes)| (application_labels(id).into(), requested(nodes))));
+    report.capacity("allocated", "What an application's nodes have asked for, in vcpu or GB", &applications);
+
+    let is_same = |a: &&Node, b: &&Node| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id);
+    let clusters = owned.values().flat_map(|nodes| nodes.chunk_by(is_same)).filter_map(|nodes| {
+        let spec = nodes.iter().min_by_key(|node| !node.is_active())?.cluster()?;
+        let decision = zone.decision(&spec.owner, &spec.id).map(Arc::as_ref);
+        Some((cluster_labels(spec).collect(), Cluster { spec, nodes, decision }))
+    });
+    let clusters = Vec::from_iter(clusters);
+    members(zone, &clusters, report);
+    scaling(zone, &clusters, report);
+}
+
+fn members(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
+    let count =
+        |cluster: &Cluster, test: fn(&Node) -> bool| cluster.nodes.iter().filter(|node| test(node)).count() as f64;
+    let non_active = |cluster: &Cluster| count(cluster, |node| !node.is_active());
+    report.each("nodes_active", "A cluster's active nodes", clusters, |it| Some(count(it, Node::is_active)));
+    report.each("nodes_non_active", "Its nodes in other states", clusters, |it| Some(non_active(it)));
+    report.each("nodes_non_active_fraction", "The same, as a share of all its nodes", clusters, |it| {
+        Some(ratio(non_active(it), it.nodes.len() as f64))
+    });
+    report.each("nodes_wanted", "The nodes that it was last given", clusters, |it| {
+        zone.wanted_nodes(it.spec).map(f64::from)
+    });
+    report.each("nodes_serving", "Its active nodes that are neither retired nor down", clusters, |it| {
+        Some(count(it, |node| node.is_serving() && !node.is_down()))
+    });
+    report.each(
+        "nodes_exclusive_switch_fraction",
+        "The share of its active nodes that are alone on a switch",
+        clusters,
+        |it| {
+            let mut by_switch = BTreeMap::<_, f64>::new();
+            it.active().for_each(|node| {
+                *by_switch.entry(zone.host_of(node).and_then(|it| it.site.switch.as_ref())).or_default() += 1.0
+            });
+            let alone =
+                by_switch.iter().filter(|&(switch, &nodes)| switch.is_none() || nodes == 1.0).map(|(_, nodes)| nodes);
+            (!by_switch.is_empty()).then(|| ratio(alone.sum(), by_switch.values().sum()))
+        },
+    );
+    report.each("cluster_cost", "What its active nodes cost an hour, at list prices", clusters, |it| {
+        Some(it.active().map(|node| zone.settings().prices.of(&node.resources)).sum::<Quantity>().as_f64())
+    });
+}
+
+fn scaling(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
+    for dimension in Dimension::SCALED {
+        let (kind, _, share) = words_for(dimension);
+        report.each(&format!("cluster_load_peak_{kind}"), "The load that autoscaling last saw", clusters, |it| {
+            it.decision.map(|decision| share(decision.peak))
+        });
+        report.each(&format!("cluster_load_ideal_{kind}"), "The load that it aims at", clusters, |it| {
+            it.decision.map(|decision| share(decision.ideal))
+        });
+    }
+    report.each(
+        "cluster_insufficient",
+        "1 if a cluster needs more than its limits or the zone allow",
+        clusters,
+        |it| truth(it.decision?.status == ScalingStatus::Insufficient),
+    );
+    report.each(
+        "cluster_autoscaled_total",
+        "The targets that autoscaling has set",
+        clusters,
+        |Cluster { spec, .. }| zone.memory().scaling(&spec.owner, &spec.id).map(|news| news.targets_set as f64),
+    );
+}
+
+impl Cluster<'_> {
+    fn active(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter().copied().filter(|node| node.is_active())
+    }
+}

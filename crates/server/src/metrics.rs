@@ -1,0 +1,125 @@
+//! `/metrics`. Every server reports on itself, and the leader also on the zone, so that no series comes twice.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use engine::{Engine, EngineError, Standing};
+use prometheus::core::Collector;
+use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use prometheus::{HistogramVec, TEXT_FORMAT, TextEncoder};
+use rules::jobs::Job;
+use rules::metrics::{self, Detail, Family, Labels};
+use terms::abridged;
+use zone::Zone;
+
+use crate::App;
+use crate::access::READERS;
+use crate::http::{Answer, Params, Refusal};
+use crate::routes::{Route, get};
+
+pub(crate) fn routes() -> Vec<Route> {
+    vec![get("/metrics", scrape, READERS).even_out_of_touch()]
+}
+
+pub(crate) fn request_meter() -> prometheus::Result<HistogramVec> {
+    HistogramVec::new(
+        engine::latency("request", "Until the answer to a request begins"),
+        &["method", "route", "status"],
+    )
+}
+
+async fn scrape(State(app): State<App>, params: Params) -> Answer {
+    params.only(&["detail"])?;
+    let detail = match params.get("detail") {
+        Some("zone") => Detail::Zone,
+        Some("clusters") | None => Detail::Clusters,
+        Some("nodes") => Detail::Nodes,
+        Some(other) => {
+            return Err(Refusal::bad_request(format!(
+                "'{}' is no detail; use zone, clusters or nodes",
+                abridged(other)
+            )));
+        }
+    };
+    let (engine, requests) = (app.engine.clone(), app.requests.collect());
+    let write = move |zone: &Arc<Zone>| {
+        let (mut page, mut outcome) = (String::new(), Ok(()));
+        let mut add = |family: MetricFamily| {
+            if outcome.is_ok() && !family.get_metric().is_empty() {
+                outcome = TextEncoder::new().encode_utf8(&[family], &mut page);
+            }
+        };
+        engine.meters().into_iter().chain(requests).chain(own(&engine, zone).map(family)).for_each(&mut add);
+        if engine.is_leading() {
+            jobs(&engine, zone).map(family).into_iter().for_each(&mut add);
+            metrics::report(zone, engine.now(), detail, &mut |made| add(family(made)));
+        }
+        outcome.map(|()| page).map_err(|_| EngineError::Bug)
+    };
+    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], app.engine.study(write).await??).into_response())
+}
+
+fn own(engine: &Engine, zone: &Zone) -> impl Iterator<Item = Family> {
+    let version = Labels::from([("version", zone.settings().own_version.to_string())]);
+    let is_in_touch = !matches!(engine.standing(), Standing::OutOfTouch(_));
+    let plain = [
+        ("noderepo_leader", "1 if this server leads", engine.is_leading().into()),
+        ("noderepo_store_reachable", "0 while this server is out of touch with the store", is_in_touch.into()),
+        ("noderepo_revision", "The last commit that this server has", zone.revision() as f64),
+        ("noderepo_queued_writes", "Rules that wait for the writer", engine.queued_writes() as f64),
+        (
+            "noderepo_sampled_clusters",
+            "Clusters of which it has load samples",
+            engine.samples().clusters().len() as f64,
+        ),
+    ];
+    let labelled = plain.into_iter().map(|(name, help, value)| (name, help, (Labels::default(), value)));
+    let all = labelled.chain([("noderepo_build_info", "Always 1", (version, 1.0))]);
+    all.map(|(name, help, series)| Family { name: name.into(), help, series: vec![series] })
+}
+
+fn jobs(engine: &Engine, zone: &Zone) -> [Family; 3] {
+    let of_passes = |name: &str, help, value: fn(engine::Pass) -> f64| {
+        let series =
+            |job: Job| Some((Labels::from([("maintainer", job.name().into())]), value(engine.last_pass(job)?)));
+        let active = Job::all_in(zone.settings()).filter(|job| !job.is_inactive(zone));
+        Family { name: format!("noderepo_maintenance_{name}"), help, series: active.filter_map(series).collect() }
+    };
+    [
+        of_passes("success_factor_deviation", "Of a job's last pass: 0 if all went well, -1 if nothing did", |pass| {
+            (pass.success_factor * 1e5 - 1e5).round() / 1e5
+        }),
+        of_passes("duration", "How long that took, in milliseconds", |pass| pass.took.as_secs_f64() * 1000.0),
+        of_passes("last_run_timestamp_seconds", "When it began", |pass| pass.at.millis() as f64 / 1000.0),
+    ]
+}
+
+fn family(Family { name, help, series }: Family) -> MetricFamily {
+    let is_counter = name.ends_with("_total");
+    let label = |(name, value): &(&str, String)| {
+        let mut pair = LabelPair::default();
+        pair.set_name((*name).into());
+        pair.set_value(value.clone());
+        pair
+    };
+    let metric = |(labels, value): (Labels, f64)| {
+        let mut metric = Metric::from_label(labels.iter().map(label).collect());
+        let (mut counter, mut gauge) = (Counter::default(), Gauge::default());
+        counter.set_value(value);
+        gauge.set_value(value);
+        if is_counter {
+            metric.set_counter(counter)
+        } else {
+            metric.set_gauge(gauge)
+        }
+        metric
+    };
+    let mut family = MetricFamily::default();
+    family.set_field_type(if is_counter { MetricType::COUNTER } else { MetricType::GAUGE });
+    family.set_name(name);
+    family.set_help(help.into());
+    family.set_metric(series.into_iter().map(metric).collect());
+    family
+}

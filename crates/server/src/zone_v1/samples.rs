@@ -1,0 +1,65 @@
+//! Taking in load samples. They go past the writer, and never into the journal.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use api::read_object;
+use api::zone_v1::{Outcome, Sample, Samples};
+use axum::extract::State;
+use rules::autoscaling::{self, Reading};
+use terms::{Load, Timestamp};
+use zone::{Draft, Zone};
+
+use crate::App;
+use crate::http::{Answer, Body, Refusal, Write, json};
+
+/// A refusal is a line for each sample, and a request can have very many.
+const WARNINGS_SHOWN: usize = 100;
+
+/// A sample that is refused does not keep out the others, since a node may have gone while it was measured.
+pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body) -> Answer {
+    write.also_takes(&[])?;
+    let (engine, caller, is_dry_run, now) = (app.engine.clone(), write.caller.clone(), write.dry_run, app.engine.now());
+    let take = move |zone: &Arc<Zone>| {
+        let Samples { samples } = read_object(&body)?;
+        if let Some(node) = zone.named(samples.iter().map(|it| &it.hostname)).find(|node| !caller.answers_for(node)) {
+            return Err(caller.refusal(&format!("report on {}", node.hostname)));
+        }
+        let (mut unwatched, mut warnings) = (BTreeSet::new(), Vec::new());
+        for sample in &samples {
+            let take = |kept: &mut _| autoscaling::take(zone, kept, (&sample.hostname, reading(sample, now)), now);
+            match if is_dry_run { take(&mut Default::default()) } else { engine.edit_samples(take) } {
+                Ok(id) => unwatched.extend((!zone.memory().measured.contains_key(id)).then(|| id.clone())),
+                Err(error) => warnings.push(error.to_string()),
+            }
+        }
+        match warnings.first().filter(|_| warnings.len() == samples.len()) {
+            Some(first) => Err(Refusal::bad_request(first)),
+            None => Ok((unwatched, warnings.into_iter().take(WARNINGS_SHOWN).collect())),
+        }
+    };
+    let (unwatched, warnings) = app.engine.study(take).await??;
+    if !unwatched.is_empty() {
+        let rule = move |draft: &mut Draft| {
+            unwatched.iter().for_each(|id| autoscaling::watch(draft, id));
+            Ok::<_, Refusal>(())
+        };
+        write.apply("push samples".into(), rule).await?;
+    }
+    Ok(json(&Outcome { revision: app.engine.zone().revision(), changes: Vec::new(), warnings }))
+}
+
+fn reading(sample: &Sample, now: Timestamp) -> Reading {
+    let Sample {
+        at, cpu, memory, disk, gpu, gpu_memory, query_rate, write_rate, in_service, stable, generation, ..
+    } = *sample;
+    Reading {
+        at: at.map_or(now, |at| Timestamp::from_millis(at.as_millisecond())),
+        load: Load { cpu, memory, disk, gpu, gpu_memory },
+        generation,
+        in_service: in_service.unwrap_or(true),
+        stable: stable.unwrap_or(true),
+        query_rate,
+        write_rate,
+    }
+}

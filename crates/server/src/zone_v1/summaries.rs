@@ -1,0 +1,62 @@
+//! The list of applications, with the size, load and cost of each cluster.
+
+use std::sync::Arc;
+
+use api::zone_v1::{self as wire, ClusterSummary};
+use axum::Extension;
+use axum::extract::State;
+use rules::autoscaling::Usage;
+use rules::deployment::{self, Deployment};
+use samples::Samples;
+use terms::{Quantity, Timestamp};
+use zone::{Application, ClusterRecord, Member, Zone};
+
+use super::status::serving;
+use crate::App;
+use crate::auth::Caller;
+use crate::http::{Answer, list};
+use crate::translate::view_resources;
+
+pub(super) async fn applications(State(app): State<App>, Extension(caller): Extension<Caller>) -> Answer {
+    let select = move |zone: &Arc<Zone>| {
+        (zone.clone(), Vec::from_iter(zone.applications().filter(|it| caller.may_see(&it.id)).cloned()))
+    };
+    let ((zone, all), samples, now) = (app.engine.study(select).await?, app.engine.samples(), app.engine.now());
+    Ok(list("applications", all.into_iter().map(move |application| summary(&zone, &samples, &application, now))))
+}
+
+fn summary(zone: &Zone, samples: &Samples, application: &Application, now: Timestamp) -> wire::Application {
+    let Deployment { members, progress, .. } = deployment::current(zone, &application.id);
+    let document = application.accepted_document().or(application.latest_document());
+    let clusters = document.into_iter().flat_map(|document| &document.clusters).map(|(id, request)| {
+        let (retired, staying): (Vec<&Member>, Vec<&Member>) =
+            members.iter().filter(|member| member.cluster.id == *id).partition(|member| member.retired.is_some());
+        let awaited = application.pending.as_ref().and_then(|pending| Some(&pending.plan.aims.get(id)?.size));
+        let record = application.clusters.get(id);
+        let given = awaited.or_else(|| record?.size());
+        let resources = staying.first().map(|member| &member.resources).or(given.map(|size| &size.resources));
+        let active = || zone.nodes_of_cluster(&application.id, id).filter(|node| node.is_active());
+        let usage = Some(Usage::of(zone, samples, active(), now)).filter(|usage| usage.nodes > 0);
+        let status = zone.decision(&application.id, id).map(|decision| decision.status).unwrap_or_default();
+        ClusterSummary {
+            id: id.clone(),
+            cluster_type: request.cluster_type,
+            wanted: given.map_or(staying.len() as u32, |size| size.nodes),
+            serving: serving(zone, application, id),
+            retired: retired.len() as u32,
+            groups: given.map_or(request.size.groups.min(), |size| size.groups),
+            resources: view_resources(resources.unwrap_or(&request.size.min().resources)),
+            version: request.version.clone().stated(),
+            cost_per_hour: active().map(|node| zone.settings().prices.of(&node.resources)).sum::<Quantity>().as_f64(),
+            usage: usage.map(|it| wire::Usage {
+                nodes: it.nodes,
+                load: it.load(),
+                unused_cost_per_hour: it.unused_cost.as_f64(),
+            }),
+            autoscaling: (!request.size.is_fixed()).then_some(status),
+            generation: record.map_or(0, ClusterRecord::generation),
+        }
+    });
+    let status = super::applications::status(&progress);
+    wire::Application { id: application.id.clone(), status, clusters: clusters.collect() }
+}
