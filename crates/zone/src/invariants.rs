@@ -125,6 +125,6 @@ mod tests {
         let mut zone = Zone::new(Arc::new(Settings::new(Profile::Generic, Environment::Prod)), Records::default());
         let host = Node::new(Hostname::fixed("h1"), NodeType::Host, Resources::of_usual_host());
         zone.nodes.insert(host.hostname.clone(), Arc::new(host));
-        assert_eq!(violations(&zone), ["host", "placement", "state"].map(Violation::Index));
+        assert_eq!(violations(&zone), ["host", "fleet", "placement", "state"].map(Violation::Index));
     }
 }

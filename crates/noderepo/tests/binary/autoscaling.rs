@@ -107,7 +107,7 @@ while True:
 #[test]
 fn real_nodes_that_burn_cpu_are_scaled_up_and_down_again_when_they_stop() {
     let times = "[autoscaling]\nsample_every = '1s'\ndecide_every = '1s'\nwindow = '3s'\nwarm_up = '1s'\n";
-    let home = Home::configured(&format!("[zone]\nspare_hosts = 0\n{times}"));
+    let home = Home::configured(&format!("[zone]\nspare_hosts = 0\n[timing]\ngrace = '20s'\nsilence = '20s'\n{times}"));
     let fleet = Fleet::new(&home, 4);
     let mut document = containers(&json!([2, 4]), 0.05);
     document["clusters"]["web"]["run"] = json!({

@@ -20,7 +20,7 @@ fn pages() -> [String; 2] {
     let cloud = format!("[cloud]\nprovider = 'simulated'\ncatalog = {:?}\n", example("cloud/flavors.csv"));
     [(String::new(), 4), (cloud, 0)].map(|(zone, hosts)| {
         let home = Home::configured(&format!("{zone}[autoscaling]\nwarm_up = '0s'\n"));
-        let server = if hosts > 0 { home.serve().with_hosts(hosts) } else { home.serve() };
+        let server = if hosts > 0 { home.rehearse().with_hosts(hosts) } else { home.serve() };
         home.write("shop.json", json!({"id": "shop.search.default", "clusters": content(2)["clusters"]}).to_string());
         server.cli(&["deploy", "shop.json"]).succeeded();
         let nodes = server.get(SHOP).ok()["nodes"].take();
@@ -30,6 +30,7 @@ fn pages() -> [String; 2] {
         server.patch_node(text(&nodes[0]["host"]), &odd).ok();
         server.cli(&["jobs", "run", "AutoscalingMaintainer"]).succeeded();
         if hosts > 0 {
+            server.post("/zone/v1/clock", &json!({"advance_seconds": 3600})).ok();
             server.cli(&["jobs", "run", "SpareCapacityMaintainer"]).succeeded();
         }
         page(&server, "nodes")
@@ -85,9 +86,7 @@ fn promtool_accepts_the_pages_the_rules_and_the_queries_of_the_dashboard() {
 
     let dashboard: Value = serde_json::from_slice(&std::fs::read(shipped("dashboard.json")).unwrap()).unwrap();
     let targets = items(&dashboard["panels"]).iter().filter_map(|panel| panel["targets"].as_array()).flatten();
-    let rule = |(number, target): (usize, &Value)| {
-        json!({"record": format!("query{number}"), "expr": text(&target["expr"]).replace("$__rate_interval", "5m")})
-    };
+    let rule = |(number, target): (usize, &Value)| json!({"record": format!("query{number}"), "expr": text(&target["expr"]).replace("$__rate_interval", "5m")});
     let rules = Vec::from_iter(targets.enumerate().map(rule));
     home.write("queries.json", json!({"groups": [{"name": "dashboard", "rules": rules}]}).to_string());
     assert_says(promtool("check rules queries.json"), &format!("{} rules found", rules.len()));

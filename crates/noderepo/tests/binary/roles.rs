@@ -48,6 +48,7 @@ const GRANTED: &str = "
     GET /zone/v1/secrets reader any-tenant
     PUT /zone/v1/secrets/{id}/{secret} tenant
     DELETE /zone/v1/secrets/{id}/{secret} tenant
+    POST /zone/v1/samples any-tenant any-host
     POST /zone/v1/health any-tenant any-host";
 
 fn image(nodes: usize) -> Value {

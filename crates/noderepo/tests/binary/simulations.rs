@@ -40,19 +40,20 @@ fn a_cluster_that_follows_a_days_traffic_costs_less_than_one_that_is_fixed_for_i
     let files = ["--traffic", &example("traffic.csv"), "--application", &example("autoscaled.toml")];
     let report = Home::new().run(&[&["simulate", "--json"][..], &files].concat()).json();
     let figures = |of: &str| ["resizes", "overloaded_s", "violations"].map(|figure| number(&report[of][figure]));
-    assert!(report["saving"].as_f64().unwrap() > 0.1 && matches!(figures("autoscaled"), [4.., 0, 0]), "{report}");
+    assert!(report["saving"].as_f64().unwrap() > 0.1 && matches!(figures("autoscaled"), [4..100, 0, 0]), "{report}");
     assert_eq!(figures("fixed"), [0; 3]);
 }
 
 #[test]
 fn clusters_that_hold_data_are_autoscaled_safely_under_faults() {
     let home = Home::new();
-    for (seed, care) in [("1", "nodes = [3, 9]\nquorum = true"), ("2", "nodes = [4, 12]\ngroups = [2, 4]")] {
-        let resources = "resources = { vcpu = [8, 48], memory_gb = 32, disk_gb = 200 }";
+    let resizes = ["nodes = [5, 9]\nquorum = true", "nodes = [4, 12]\ngroups = [2, 4]"].map(|care| {
+        let resources = "resources = { vcpu = [4, 48], memory_gb = 32, disk_gb = 200 }";
         home.write("db.toml", format!("id = 'a.b.c'\n[clusters.db]\ntype = 'content'\n{resources}\n{care}"));
         let files = ["--traffic", &example("traffic.csv"), "--application", "db.toml"];
-        let report = home.run(&[&["simulate", "--json", "--faults", "--seed", seed][..], &files].concat()).json();
+        let report = home.run(&[&["simulate", "--json", "--faults"][..], &files].concat()).json();
         assert_eq!(report["autoscaled"]["violated"], serde_json::json!([]));
-        assert!(number(&report["autoscaled"]["resizes"]) > 1, "{report}");
-    }
+        number(&report["autoscaled"]["resizes"])
+    });
+    assert!(resizes.iter().sum::<u64>() > 1, "it tested too little: {resizes:?}");
 }

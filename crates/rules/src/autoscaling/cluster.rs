@@ -112,6 +112,16 @@ impl Pace {
         }
     }
 
+    /// The present size has lasted too. Otherwise two changes in quick succession would make all sizes seem so
+    /// short-lived that no saving could ever repay a third.
+    pub(super) fn at(zone: &Zone, record: &ClusterRecord, now: Timestamp) -> Self {
+        let pace = Self::of(zone, Some(record));
+        match record.scaling_events.as_slice() {
+            [_, .., last] => Self { allocation: pace.allocation.max(now.since(last.at)), ..pace },
+            _ => pace,
+        }
+    }
+
     /// When a cluster may next be made smaller.
     pub(super) fn cooled_at(&self, record: &ClusterRecord) -> Timestamp {
         let cooled =

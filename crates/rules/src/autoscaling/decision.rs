@@ -43,7 +43,12 @@ impl Model<'_> {
         };
         // Each is tried in the writer, so only the 1st, 2nd, 4th, 8th and so on are, and the last.
         let present = search.as_it_is().fulfilment();
-        let helping = Vec::from_iter(rest.iter().filter(|it| it.fulfilment() > present && search.is_worthwhile(it)));
+        let asks_less = |it: &&Candidate| {
+            let (of_it, of_best) = (it.size.resources.amounts, best.size.resources.amounts);
+            it.size.nodes < best.size.nodes || Dimension::SCALED.iter().any(|&by| of_it.get(by) < of_best.get(by))
+        };
+        let helps = |it: &&Candidate| it.fulfilment() > present && search.is_worthwhile(it);
+        let helping = Vec::from_iter(rest.iter().filter(asks_less).filter(helps));
         let tried = (1_usize..).zip(&helping).filter(|(place, _)| place.is_power_of_two() || *place == helping.len());
         Plan { decision: self.judge(&search, best), fallbacks: tried.map(|(_, it)| it.size.clone()).collect() }
     }

@@ -47,7 +47,7 @@ pub(super) enum Caution {
 impl<'a> Model<'a> {
     pub fn new(cluster: Cluster<'a>, samples: &Samples, now: Timestamp) -> Self {
         let (zone, series) = (cluster.zone, samples.of(&cluster.application.id, cluster.id));
-        let (settings, pace) = (&zone.settings().autoscaling, Pace::of(zone, Some(cluster.record)));
+        let (settings, pace) = (&zone.settings().autoscaling, Pace::at(zone, cluster.record, now));
         let traffic = Traffic::of(series.map_or(&TrafficSeries::default(), |it| &it.traffic), now, pace.scaling);
         let query_share = Traffic::query_share(traffic.queries, traffic.writes, settings.query_cost.as_f64());
         let memory = cluster.active.iter().map(|node| zone.real_resources(node).amounts.memory_gb).sum::<Quantity>();

@@ -17,9 +17,6 @@ const MARGIN: f64 = 0.15;
 const LEAST_RISE: f64 = 0.03;
 const LEAST_CHANGE_OF_COST: f64 = 0.1;
 
-/// For how long a node that holds no data runs beside its replacement.
-const STATELESS_OVERLAP: Duration = Duration::from_mins(5);
-
 /// Fulfilment is compared in this many steps, or rounding would decide in place of cost.
 const FULL: u32 = 1_000_000;
 
@@ -145,7 +142,9 @@ impl Search<'_> {
             };
         match (is_replaced, holds_data) {
             (true, true) => self.cost(&current.resources, current.nodes, self.pace.scaling),
-            (true, false) => self.cost(&current.resources, current.nodes, STATELESS_OVERLAP),
+            (true, false) => {
+                self.cost(&current.resources, current.nodes, self.zone.settings().autoscaling.window.into())
+            }
             (false, true) => self.cost(&current.resources, current.nodes.saturating_sub(size.nodes), self.pace.scaling),
             (false, false) => Quantity::ZERO,
         }

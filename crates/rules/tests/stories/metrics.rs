@@ -29,18 +29,19 @@ fn nodes_that_share_a_switch_are_counted() {
 fn skew_is_how_unevenly_the_resources_of_hosts_are_given_out() {
     let mut world = World::new().and_hosts(3, host().of("30/30/400"));
     world.deploy(SHOP, [container(1).of("8/4/10")]);
-    assert_eq!(format!("{:.5}", world.metric("skew")), "0.00325");
+    assert_eq!(format!("{:.6}", world.metric("skew")), "0.003256");
     world.add_hosts(1, host().of("40/20/400"));
-    assert_eq!(format!("{:.5}", world.metric("skew")), "0.00244");
+    assert_eq!(format!("{:.6}", world.metric("skew")), "0.002442");
 }
 
 #[test]
 fn each_node_has_its_wishes_and_its_leave() {
     let mut world = World::with_hosts(3);
+    let of_hosts = world.metric("wanted_vespa_version");
     world.deploy(SHOP, [content(2).version("8.12.34")]);
     world.must(Suspend, "h01-1");
     world.must(RetireQuietly, "h02-1");
     world.report("h03", "repairTicket", serde_json::json!({"status": "open"}));
     let names = ["suspended", "suspended_seconds", "want_to_retire", "wanted_vespa_version", "repair_tickets"];
-    assert_eq!(names.map(|name| world.metric(name)), [1.0, 2.0, 1.0, 2.0 * 12.034, 1.0]);
+    assert_eq!(names.map(|name| world.metric(name)), [1.0, 2.0, 1.0, of_hosts + 2.0 * 12.034, 1.0]);
 }

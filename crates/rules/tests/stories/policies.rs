@@ -131,7 +131,7 @@ fn a_cluster_that_makes_no_sense_is_refused_before_any_host_is_looked_for() {
 }
 
 #[test]
-fn a_range_starts_at_its_low_end_and_then_takes_the_nearest_size_within_its_limits() {
+fn a_range_starts_at_its_low_end_and_then_takes_the_size_that_does_most_of_the_same_work_within_its_limits() {
     let mut world = World::with_hosts(20);
     let mut size_within = |limits| {
         world.deploy(SHOP, [limits]);
@@ -144,7 +144,7 @@ fn a_range_starts_at_its_low_end_and_then_takes_the_nearest_size_within_its_limi
     let raised = size_within(content(8).in_groups(4).of("4/21/400").up_to(10, 5, "5/25/500"));
     assert_eq!(raised, "8 nodes of 4 vcpu, 21 GB memory, 400 GB disk in 4 groups");
     let lowered = size_within(from_four.clone().up_to(6, 3, "3/15/250"));
-    assert_eq!(lowered, "6 nodes of 3 vcpu, 15 GB memory, 250 GB disk in 3 groups");
+    assert_eq!(lowered, "6 nodes of 3 vcpu, 14.58 GB memory, 250 GB disk in 2 groups");
     assert_eq!(size_within(from_four.up_to(12, 6, "8/32/500")), lowered);
     assert!(world.changes.nodes.is_empty());
 }

@@ -218,6 +218,16 @@ fn a_cluster_takes_what_room_there_is_reports_the_rest_and_grows_on_when_hosts_c
     assert_eq!(world.nodes(), 12);
 }
 
+#[test]
+fn a_cluster_that_grew_soon_after_it_began_still_shrinks_in_the_end() {
+    let mut world = World::with_hosts(12);
+    world.deploy(SHOP, [container(4).up_to(6, 1, "2/8/50")]);
+    world.serve(10, |_| 8.0);
+    assert_eq!(world.nodes(), 6);
+    world.serve(60, |_| 0.5);
+    assert_eq!(world.nodes(), 4);
+}
+
 fn waiting_for_hosts() -> World {
     let mut world = World::buying().running(container(2).up_to(6, 1, "2/8/50"), 5);
     world.bear(cpu(1.0));
@@ -248,8 +258,10 @@ fn a_target_that_can_no_longer_be_had_does_not_block_the_owner() {
 #[test]
 fn a_target_whose_hosts_never_come_is_given_up() {
     let mut world = waiting_for_hosts();
-    world.cloud.conditions.duds = 100;
-    world.work_for(10, 5 * 60);
+    for _ in 0..10 {
+        world.skip_minutes(5);
+        world.settle();
+    }
     assert_says(world.decision().description, "given up: its hosts do not come into service");
     assert_eq!((world.nodes(), &world.application(SHOP).pending), (2, &None));
 }
@@ -258,7 +270,7 @@ fn a_target_whose_hosts_never_come_is_given_up() {
 fn a_quorum_grows_one_member_at_a_time_and_stops_where_it_was_if_the_room_goes() {
     let mut world = World::with_hosts(6).running(content(3).up_to(6, 1, "2/8/50").quorum(), 5);
     world.hear(&first_nodes(1..=3), Report::WELL);
-    world.bear(load(0.1, 0.1, 1.1));
+    world.bear(load(0.1, 0.1, 0.75));
     world.autoscale();
     assert_eq!((world.indices("db"), world.record().target().unwrap().nodes), ("0 1 2 3".into(), 5));
 
