@@ -93,6 +93,7 @@ tests:
       - { series: 'noderepo_nodes_wanted{job="noderepo", application_id="a.b.c", clusterid="db"}', values: 5x70 }
       - { series: 'noderepo_nodes_serving{job="noderepo", application_id="a.b.c", clusterid="db"}', values: 3x70 }
       - { series: 'noderepo_cluster_insufficient{job="noderepo", application_id="a.b.c", clusterid="db"}', values: 1x70 }
+      - { series: 'noderepo_cluster_scaling_waits{job="noderepo", application_id="a.b.c", clusterid="web"}', values: 1x70 }
       - { series: 'noderepo_cluster_load_peak_disk{job="noderepo", application_id="a.b.c", clusterid="db"}', values: 0.8x30 0.95x40 }
     promql_expr_test:
       - { eval_time: 30m, expr: *firing, exp_samples: [] }
@@ -101,6 +102,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="NoderepoClusterIsShort"}', value: 1 }
           - { labels: '{alertname="NoderepoClusterCannotGrow"}', value: 1 }
+          - { labels: '{alertname="NoderepoClusterIsNotScaled"}', value: 1 }
           - { labels: '{alertname="NoderepoClusterDiskIsFull"}', value: 1 }
     alert_rule_test:
       - eval_time: 65m

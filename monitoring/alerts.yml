@@ -127,6 +127,14 @@ groups:
           summary: "{{ $labels.clusterid }} of {{ $labels.application_id }} needs more than it can have"
           description: "`noderepo explain {{ $labels.application_id }}` names the limit."
 
+      - alert: NoderepoClusterIsNotScaled
+        expr: max by (job, application_id, clusterid) (noderepo_cluster_scaling_waits) == 1 unless on (job) noderepo_zone_paused == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.clusterid }} of {{ $labels.application_id }} has not followed its load for an hour"
+          description: "`noderepo explain {{ $labels.application_id }}` names the node that it waits for."
+
       - alert: NoderepoClusterDiskIsFull
         expr: max by (job, application_id, clusterid) (noderepo_cluster_load_peak_disk) > 0.9
         for: 15m

@@ -78,6 +78,10 @@ impl<'a> Cluster<'a> {
             .or_else(|| self.zone.control().pause.is_some().then_some(Flux::Paused))
     }
 
+    pub(super) fn moves_safely(&self) -> bool {
+        self.active.iter().filter_map(|node| node.cluster()).all(|it| it.moves_safely(self.zone.settings()))
+    }
+
     pub(super) fn open_event(&self) -> Option<&'a ScalingEvent> {
         self.record.scaling_events.last().filter(|event| event.completed.is_none())
     }

@@ -21,7 +21,7 @@ impl Model<'_> {
     pub(super) fn plan(&self) -> Plan {
         let cluster = &self.cluster;
         let plain = |status, why: &str| Plan { decision: self.decision(status, why.into()), fallbacks: Vec::new() };
-        if self.peak == Load::default() {
+        if !self.is_measured {
             return Plan { decision: Decision::default(), fallbacks: Vec::new() };
         }
         if cluster.limits.is_fixed() {
@@ -30,7 +30,7 @@ impl Model<'_> {
         if !flags::autoscales(cluster.zone, &cluster.application.id) {
             return plain(ScalingStatus::Unavailable, "the flag autoscaling has switched it off");
         }
-        if let Some(flux) = cluster.flux() {
+        if let Some(flux) = &self.flux {
             return plain(ScalingStatus::Waiting, &format!("it waits, since {flux}"));
         }
         let search = self.search(&cluster.limits);
@@ -91,7 +91,7 @@ impl Model<'_> {
         let nodes = if on_more < share(self.layout.on_survivors(best.size.nodes, groups)) { "nodes or " } else { "" };
         match best.size.resources.amounts.get(dimension) < most {
             true => format!("no host or flavor allows a larger node; raise {nodes}the size of the hosts"),
-            false => format!("its limits allow no more; raise {nodes}{key}, which ends at {most}"),
+            false => format!("its limits allow no more; raise {nodes}the most {key}, now {most}"),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The figures behind a cluster's size, in sentences.
 
 use samples::Samples;
-use terms::{ApplicationId, Load, Span, Timestamp};
+use terms::{ApplicationId, Span, Timestamp};
 use zone::{Decision, Zone};
 
 use super::search::Candidate;
@@ -30,7 +30,7 @@ impl Model<'_> {
     fn loads(&self) -> Option<String> {
         let (id, window) = (self.cluster.id, Span::from(self.pace.scaling));
         let loads = format!("In the last {window:.2}, {id} has peaked at {}. Ideal is {}.", self.peak, self.ideal);
-        (self.peak != Load::default()).then_some(loads)
+        self.is_measured.then_some(loads)
     }
 
     fn headroom(&self) -> Option<String> {
@@ -43,7 +43,7 @@ impl Model<'_> {
             self.shift_headroom,
             self.layout.redundancy().cpu,
         );
-        (self.peak != Load::default()).then_some(headroom)
+        self.is_measured.then_some(headroom)
     }
 
     fn verdict(&self, samples: &Samples) -> Option<String> {
@@ -59,7 +59,7 @@ impl Model<'_> {
                 Some("no sample has come; its nodes need an agent, or POST /zone/v1/samples".into())
             }
             Some(flux) => Some(flux.to_string()),
-            None if self.peak == Load::default() => {
+            None if !self.is_measured => {
                 let warm_up = zone.settings().autoscaling.warm_up;
                 Some(format!("no sample counts: each is old, not steady, or within {warm_up} of a start or a new size"))
             }

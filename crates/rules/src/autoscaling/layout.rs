@@ -1,7 +1,7 @@
 //! How load would fall on each node with other numbers of nodes and groups.
 
 use terms::{ClusterType, Load, ratio};
-use zone::{Autoscaling, Size};
+use zone::{Autoscaling, ClusterRequest, Size};
 
 /// The part of a query's CPU that each node spends however little data it has.
 const FIXED_QUERY_COST: f64 = 0.1;
@@ -9,9 +9,19 @@ const FIXED_QUERY_COST: f64 = 0.1;
 /// The part of a content service's own memory that does not hold data.
 const FIXED_MEMORY: f64 = 0.05;
 
+/// What each node has of its cluster's data.
+#[derive(Debug, Clone, Copy)]
+enum Data {
+    None,
+    /// A share of its group's.
+    Part,
+    /// The members of a quorum.
+    All,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Layout {
-    is_content: bool,
+    data: Data,
     nodes: u32,
     groups: u32,
     query_share: f64,
@@ -21,14 +31,18 @@ pub(super) struct Layout {
 impl Layout {
     pub(super) fn new(
         settings: &Autoscaling,
-        kind: ClusterType,
+        request: &ClusterRequest,
         size: &Size,
         memory_gb: f64,
         query_share: f64,
     ) -> Self {
         let side = settings.side_memory_gb.as_f64();
         Self {
-            is_content: kind == ClusterType::Content,
+            data: match request.cluster_type {
+                _ if request.care.quorum => Data::All,
+                ClusterType::Content => Data::Part,
+                _ => Data::None,
+            },
             nodes: size.nodes,
             groups: size.groups.max(1),
             query_share,
@@ -52,8 +66,11 @@ impl Layout {
             (_, ..=1) => (nodes - 1, 1),
             _ => (nodes - nodes.div_ceil(groups), groups - 1),
         };
-        if !self.is_content {
-            return Load { cpu: ratio(self.nodes.into(), nodes.into()), ..Load::uniform(1.0) };
+        let spread = ratio(self.nodes.into(), nodes.into());
+        match self.data {
+            Data::None => return Load { cpu: spread, ..Load::uniform(1.0) },
+            Data::All => return Load { cpu: self.query_share * spread + 1.0 - self.query_share, ..Load::uniform(1.0) },
+            Data::Part => {}
         }
         // Each group has all the data and takes every write. Only queries are spread over groups.
         let data = ratio(self.group_size(), (nodes / groups).into());

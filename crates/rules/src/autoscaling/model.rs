@@ -6,7 +6,7 @@ use samples::{NodeSeries, Sample, Samples, TrafficSeries};
 use terms::{ClusterType, Environment, EventKind, Hostname, Load, Quantity, Timestamp, ratio};
 use zone::{Amounts, Node, PeerTraffic, SizeRange};
 
-use super::cluster::series_of;
+use super::cluster::{Flux, series_of};
 use super::layout::Layout;
 use super::search::Search;
 use super::traffic::CONFIDENT_RATE;
@@ -30,6 +30,9 @@ pub struct Model<'a> {
     pub(super) adjustment: Load,
     pub(super) layout: Layout,
     pub(super) caution: Option<Caution>,
+    /// Whether any sample counts.
+    pub(super) is_measured: bool,
+    pub(super) flux: Option<Flux>,
     query_share: f64,
 }
 
@@ -42,6 +45,8 @@ pub(super) enum Caution {
     Until(Timestamp),
     #[error("{0} sends samples")]
     Silent(Hostname),
+    #[error("it can say when a node has handed over its data, as with reports_health = true")]
+    Undrained,
 }
 
 impl<'a> Model<'a> {
@@ -52,8 +57,9 @@ impl<'a> Model<'a> {
         let query_share = Traffic::query_share(traffic.queries, traffic.writes, settings.query_cost.as_f64());
         let memory = cluster.active.iter().map(|node| zone.real_resources(node).amounts.memory_gb).sum::<Quantity>();
         let memory_gb = ratio(memory.as_f64(), cluster.active.len() as f64);
+        let flux = cluster.flux().or_else(|| cluster.holds_up(cluster.open_event()?, series));
         let mut model = Self {
-            layout: Layout::new(settings, cluster.request.cluster_type, &cluster.current, memory_gb, query_share),
+            layout: Layout::new(settings, cluster.request, &cluster.current, memory_gb, query_share),
             cluster,
             now,
             pace,
@@ -64,6 +70,8 @@ impl<'a> Model<'a> {
             ideal: Load::default(),
             adjustment: Load::uniform(1.0),
             caution: None,
+            is_measured: false,
+            flux,
             query_share,
         };
         if zone.settings().environment == Environment::Prod {
@@ -78,6 +86,7 @@ impl<'a> Model<'a> {
             peaks.extend(counted.inspect(|_| count += 1).map(|it| it.load).reduce(|a, b| a.zip(b, f64::max)));
         }
         model.peak = peaks.iter().copied().fold(Load::default(), Load::plus).over(Load::uniform(peaks.len() as f64));
+        model.is_measured = count > 0;
         if f64::from(count) >= FEWEST_SAMPLES * model.cluster.active.len() as f64 {
             let least = if model.caution.is_some() { 1.0 } else { 0.0 };
             model.adjustment = model.peak.over(model.ideal).map(|needed| needed.max(least));
@@ -133,6 +142,7 @@ impl<'a> Model<'a> {
         let is_heard =
             |node: &Node| series(node).and_then(NodeSeries::newest).is_some_and(|it| it.at >= self.look_back());
         match self.pace.cooled_at(self.cluster.record).max(zone.informed_at()).max(opens) {
+            _ if !self.cluster.moves_safely() => Some(Caution::Undrained),
             Timestamp::NEVER => Some(Caution::Changing),
             until if self.now < until => Some(Caution::Until(until)),
             _ => {

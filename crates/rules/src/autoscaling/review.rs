@@ -4,9 +4,10 @@
 //! later deployment fails for it, so it never stands in the way of the owner's own. The next look decides afresh.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use samples::Samples;
-use terms::{ApplicationId, ClusterId, Load, ScalingStatus, Timestamp};
+use terms::{ApplicationId, ClusterId, ScalingStatus, Timestamp};
 use zone::{Application, Decision, Draft, Size, Zone};
 
 use super::decision::Plan;
@@ -15,11 +16,14 @@ use crate::deployment::{self, record};
 use crate::flags;
 use crate::jobs::Findings;
 
+/// A change that no sample followed for this long was not being watched, so the time until one came says nothing of it.
+const UNWATCHED: Duration = Duration::from_hours(1);
+
 pub(crate) fn review(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Findings {
     let mut application = record(zone, id);
     complete_events(zone, samples, &mut application, now);
     let clusters = application.clusters.keys().filter_map(|cluster| Cluster::of(zone, &application, cluster));
-    let free = clusters.filter(|cluster| cluster.record.target().is_none() && cluster.open_event().is_none());
+    let free = clusters.filter(|cluster| cluster.record.target().is_none());
     let models = Vec::from_iter(free.map(|cluster| Model::new(cluster, samples, now)));
     let log = models.iter().filter(|_| flags::logs_autoscaling(zone, id)).flat_map(Model::details).collect();
     let plans = Vec::from_iter(models.iter().map(|model| (model.cluster.id.clone(), model.plan())));
@@ -45,8 +49,12 @@ fn complete_events(zone: &Zone, samples: &Samples, application: &mut Application
             .is_some_and(|it| it.open_event().is_some_and(|event| it.holds_up(event, series).is_none()))
     };
     for id in Vec::from_iter(application.clusters.keys().filter(is_due).cloned()) {
-        let last = application.clusters.get_mut(&id).and_then(|record| record.scaling_events.last_mut());
-        last.into_iter().for_each(|event| event.completed = Some(now));
+        let series = samples.of(&application.id, &id).into_iter().flat_map(|series| series.nodes());
+        let first = series.filter_map(|node| node.samples().next()).map(|sample| sample.at).min().unwrap_or(now);
+        if let Some(event) = application.clusters.get_mut(&id).and_then(|record| record.scaling_events.last_mut()) {
+            let usual = event.at + zone.settings().autoscaling.window;
+            event.completed = Some(if first > event.at + UNWATCHED { usual.min(now) } else { now });
+        }
     }
 }
 
@@ -60,7 +68,7 @@ fn follow(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId, plan: Plan
     let Plan { decision, fallbacks } = plan;
     let Some(best) = decision.target.clone() else {
         // A server that has no samples knows less than the last that had some.
-        if decision.peak != Load::default() {
+        if decision != Decision::default() {
             keep(draft, id, cluster, decision);
         }
         return Ok(());
@@ -84,7 +92,11 @@ fn rescale(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId, decision:
     draft.attempt(|draft| {
         keep(draft, id, cluster, decision);
         draft.memory_mut().scaling_mut(id, cluster).targets_set += 1;
-        deployment::redeploy_to_targets(draft, id).map(drop).map_err(|error| error.to_string())
+        let members = deployment::redeploy_to_targets(draft, id).map_err(|error| error.to_string())?.members;
+        let leaving = members.iter().find(|it| it.cluster.id == *cluster && it.retired.is_some());
+        leaving.filter(|it| !it.cluster.moves_safely(draft.settings())).map_or(Ok(()), |it| {
+            Err(format!("{} would be replaced, and cannot say when it is drained; add reports_health", it.hostname))
+        })
     })
 }
 

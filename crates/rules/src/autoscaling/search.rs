@@ -52,7 +52,7 @@ pub(crate) fn at_unchanged_load(
 ) -> Option<Size> {
     let (settings, real) = (&zone.settings().autoscaling, current.resources.amounts);
     let query_share = Traffic::query_share(0.0, 0.0, settings.query_cost.as_f64());
-    let layout = Layout::new(settings, request.cluster_type, current, real.memory_gb.as_f64(), query_share);
+    let layout = Layout::new(settings, request, current, real.memory_gb.as_f64(), query_share);
     let (adjustment, pace) = (Load::uniform(1.0), Pace::of(zone, record));
     let search = Search { zone, request, exclusivity, limits, current, real, layout, adjustment, pace };
     let real = Fitter::new(&search).real_of(real);
@@ -81,15 +81,19 @@ impl Search<'_> {
         })
     }
 
-    /// Dropping a group can lose data, which takes the word of a managed cluster's owner.
+    /// Dropping a group can lose data, which takes the word of a managed cluster's owner. A quorum of an even size
+    /// bears no more losses than the next smaller, and one of under three bears none.
     fn layouts(&self) -> impl Iterator<Item = (u32, u32)> {
         let SizeRange { nodes, groups, group_size, .. } = *self.limits;
         let fewest = nodes.nearest(fewest_nodes(self.zone.settings(), self.request.cluster_type).max(2));
         let keeps_groups = self.request.is_managed() && self.request.cluster_type.is_content();
         let fewest_groups = groups.nearest(if keeps_groups { self.current.groups } else { 1 }).max(1);
+        let votes_well = |size: u32| size >= 3 && size % 2 == 1;
+        let is_choosy = self.request.care.quorum && (fewest..=nodes.max()).any(votes_well);
         (fewest_groups..=groups.max().min(nodes.max())).flat_map(move |groups| {
             let sizes = fewest.div_ceil(groups)..=nodes.max() / groups;
             sizes
+                .filter(move |&size| !is_choosy || votes_well(size))
                 .filter(move |&size| group_size.is_none_or(|range| range.contains(size)))
                 .map(move |it| (it * groups, groups))
         })

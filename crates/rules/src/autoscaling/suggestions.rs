@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use samples::Samples;
-use terms::{ApplicationId, ClusterType, Load, Quantity, Range, Timestamp};
+use terms::{ApplicationId, ClusterType, Quantity, Range, Timestamp};
 use zone::{Amounts, Decision, Size, SizeRange, Zone};
 
 use super::review::is_unchanged;
@@ -38,7 +38,7 @@ pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: T
 impl Model<'_> {
     /// There are none if those that are stored are to stand.
     fn new_suggestions(&self) -> Option<Vec<Decision>> {
-        if self.peak == Load::default() || self.cluster.flux().is_some() {
+        if !self.is_measured || self.cluster.flux().is_some() {
             return None;
         }
         let (limits, mut kept) = (self.cluster.without_limits(), Vec::<Candidate>::new());

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, EventKind, Hostname, Quantity, State, Timestamp};
-use zone::{Allocation, Amounts, Application, Dimension, Draft, Member, Node, Offer, Prepared, Zone};
+use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, Quantity, ScalingStatus, State, Timestamp};
+use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member, Node, Offer, Prepared, Zone};
 
 use super::{DeployError, Deployment, Progress, with_members};
 use crate::lifecycle::{enter, release, set_retired};
@@ -30,11 +30,22 @@ pub(super) fn activate(
     let all = Vec::from_iter(draft.nodes_of(id).cloned());
     seat(draft, &all, &nodes, &prepared.members)?;
 
+    let limits = |document: &Document, cluster: &ClusterId| document.clusters.get(cluster).map(|it| it.size.clone());
+    let in_force = application.document.clone().unwrap_or_default();
     let mut application =
         Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application.clone() };
     application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
     for (id, aim) in &prepared.aims {
         application.clusters.entry(id.clone()).or_default().activate(aim, now);
+    }
+    // What autoscaling made of other limits no longer holds.
+    for (cluster, record) in &mut application.clusters {
+        if limits(&in_force, cluster) != limits(&prepared.document, cluster) && record.target().is_none() {
+            record.decision.take_if(|decision| decision.status == ScalingStatus::Insufficient);
+            if draft.memory().scaling(id, cluster).is_some() {
+                draft.memory_mut().scaling_mut(id, cluster).decision = None;
+            }
+        }
     }
     draft.put_application(application);
     answer(Progress::Active)

@@ -50,6 +50,8 @@ pub enum DeployError {
     CannotBuy { application: ApplicationId, cluster: ClusterId, size: Box<Size>, cause: Box<CannotBuy> },
     #[error("host_ttl keeps hosts that nobody uses, so it needs a cloud_account that pays for them")]
     HostTtl,
+    #[error("a read share is a fraction of the application's queries; give it from 0 to 1")]
+    ReadShare,
     #[error("these nodes are no longer reserved or active for {application}: {}; deploy again", listed(nodes))]
     NodesMissing { application: ApplicationId, nodes: Vec<Hostname> },
 }

@@ -265,6 +265,9 @@ pub struct TrafficPatch {
 
 pub fn patch_traffic(draft: &mut Draft, id: &ApplicationId, patch: &TrafficPatch) -> Result<(), DeployError> {
     let mut application = Arc::unwrap_or_clone(find(draft, id)?);
+    if patch.current_read_share.max(patch.max_read_share) > Some(Quantity::whole(1)) {
+        return Err(DeployError::ReadShare);
+    }
     application.current_read_share = patch.current_read_share.unwrap_or(application.current_read_share);
     application.max_read_share = patch.max_read_share.unwrap_or(application.max_read_share);
     for (cluster, traffic) in &patch.clusters {

@@ -90,6 +90,12 @@ fn scaling(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
         |it| truth(it.decision?.status == ScalingStatus::Insufficient),
     );
     report.each(
+        "cluster_scaling_waits",
+        "1 while a change of a cluster keeps it from being autoscaled",
+        clusters,
+        |it| truth(it.decision?.status == ScalingStatus::Waiting),
+    );
+    report.each(
         "cluster_autoscaled_total",
         "The targets that autoscaling has set",
         clusters,

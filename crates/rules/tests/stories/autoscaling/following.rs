@@ -228,6 +228,74 @@ fn a_cluster_that_grew_soon_after_it_began_still_shrinks_in_the_end() {
     assert_eq!(world.nodes(), 4);
 }
 
+#[test]
+fn more_members_do_not_make_room_on_the_disks_of_a_quorum() {
+    let mut world = World::with_hosts(8).running(content(3).of("2/8/10").up_to(7, 1, "2/8/200").quorum(), 5);
+    world.bear(load(0.3, 1.0, 0.9));
+    assert_eq!(world.choice(), "3 x 2.0/8.0/15.0");
+}
+
+#[test]
+fn a_quorum_with_a_range_begins_with_three_members() {
+    let mut world = World::with_hosts(8);
+    assert_eq!(world.deploy(SHOP, [content(1).up_to(7, 1, "2/8/50").quorum()]).members.len(), 3);
+}
+
+#[test]
+fn data_that_cannot_say_when_it_is_drained_is_never_moved() {
+    let distrusting = |world: World| world.configured(|settings| settings.gate.trust_unmanaged_content = false);
+    let mut world = distrusting(World::with_hosts(8).running(content(6), 5));
+    world = world.limited_to(content(2).up_to(8, 1, "2/8/50"));
+    world.bear(load(0.01, 0.01, 0.01));
+    assert_eq!(world.autoscale(), "6 x 2.0/8.0/50.0");
+    assert_says(world.decision().description, "not scaled down until it can say when a node has handed over");
+
+    let mut world = distrusting(World::with_hosts(8).running(content(2).up_to(2, 1, "2/8/100").exclusive(), 5));
+    world.bear(load(0.01, 0.01, 0.9));
+    assert_eq!(world.autoscale(), "2 x 2.0/8.0/50.0");
+    assert_says(world.decision().description, "cannot say when it is drained");
+}
+
+#[test]
+fn a_node_that_stays_silent_after_a_change_is_named_and_the_loads_stay_fresh() {
+    let mut world = World::with_hosts(8);
+    world.deploy(SHOP, [container(4).up_to(8, 1, "2/8/50")]);
+    world.bear(load(0.9, 0.1, 0.99));
+    let cluster = world.samples.edit((the(SHOP), the("web")));
+    cluster.prune(world.now, |hostname, _| hostname.as_str() != "h02-1");
+    world.autoscale();
+    assert_says(world.decision().description, "h02-1 has sent no sample");
+    assert_eq!(world.metric("cluster_scaling_waits"), 1.0);
+    assert_near(world.metric("cluster_load_peak_disk"), 0.99, 0.001);
+}
+
+#[test]
+fn samples_that_begin_days_after_a_deployment_do_not_make_it_seem_slow() {
+    let mut world = World::with_hosts(8);
+    world.deploy(SHOP, [container(4).up_to(8, 1, "2/8/50")]);
+    world.skip_minutes(3 * DAY);
+    world.bear(cpu(0.3));
+    world.autoscale();
+    assert_eq!(world.model().pace.scaling, Duration::from_mins(5));
+}
+
+#[test]
+fn a_cluster_that_is_wholly_idle_shrinks() {
+    let mut world = web(8).limited_to(container(2).up_to(8, 1, "2/8/50"));
+    world.bear(Load::default());
+    assert_eq!(world.autoscale(), "2 x 2.0/8.0/50.0");
+}
+
+#[test]
+fn new_limits_end_the_complaint_about_the_old() {
+    let mut world = web(8).limited_to(container(2).up_to(4, 1, "2/8/50"));
+    world.bear(cpu(1.0));
+    world.autoscale();
+    assert_eq!(world.metric("cluster_insufficient"), 1.0);
+    world.deploy(SHOP, [container(6)]);
+    assert_eq!(world.decision(), Default::default());
+}
+
 fn waiting_for_hosts() -> World {
     let mut world = World::buying().running(container(2).up_to(6, 1, "2/8/50"), 5);
     world.bear(cpu(1.0));
@@ -270,7 +338,7 @@ fn a_target_whose_hosts_never_come_is_given_up() {
 fn a_quorum_grows_one_member_at_a_time_and_stops_where_it_was_if_the_room_goes() {
     let mut world = World::with_hosts(6).running(content(3).up_to(6, 1, "2/8/50").quorum(), 5);
     world.hear(&first_nodes(1..=3), Report::WELL);
-    world.bear(load(0.1, 0.1, 0.75));
+    world.bear(cpu(0.9));
     world.autoscale();
     assert_eq!((world.indices("db"), world.record().target().unwrap().nodes), ("0 1 2 3".into(), 5));
 

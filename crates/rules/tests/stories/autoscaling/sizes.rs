@@ -45,7 +45,7 @@ fn a_cluster_at_its_limit_says_what_to_raise_and_shrinks_when_its_load_goes() {
     };
     assert_eq!([at(0.8).choice(), at(0.08).choice()], ["insufficient", "8 x 16.0/32.0/200.0"]);
     assert_says(at(0.8).model().decide().description, "cpu load peaks at 80 %, above the ideal 23 %, and its limits");
-    assert_says(at(0.8).model().decide().description, "raise nodes or vcpu, which ends at 16");
+    assert_says(at(0.8).model().decide().description, "raise nodes or the most vcpu, now 16");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn more_containers_do_not_relieve_memory() {
     let limits = || container(2).of("4/8/50").up_to(8, 1, "4/8/50").exclusive();
     let full = on_whole_hosts("4/8/50", container(4)).limited_to(limits()).busy_at(load(0.1875, 1.0, 0.95));
     assert_eq!(full.choice(), "insufficient");
-    assert_says(full.model().decide().description, "raise memory_gb, which ends at 8");
+    assert_says(full.model().decide().description, "raise the most memory_gb, now 8");
 
     let idle = on_whole_hosts("4/8/50", container(8)).limited_to(limits()).busy_at(load(0.01, 0.38, 0.0));
     assert_eq!(idle.choice(), "2 x 4.0/8.0/50.0");

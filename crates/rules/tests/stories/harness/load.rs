@@ -30,6 +30,7 @@ pub(crate) fn rounded(size: &Size) -> String {
 impl World {
     /// Deploys a cluster that then takes `scaling_minutes` to settle, and lets three days pass.
     pub(crate) fn running(mut self, cluster: Cluster, scaling_minutes: u64) -> Self {
+        self = self.configured(|settings| settings.gate.trust_unmanaged_content = true);
         self.skip_minutes(10 * DAY);
         self.deploy(SHOP, [cluster]);
         if self.zone.settings().is_dynamic() {
