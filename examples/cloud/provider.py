@@ -53,7 +53,7 @@ def answer(ledger, request):
         return {"machines": [{key: it[key] for key in TAGS} for it in ours]}
     if call in ("events", "newer_flavors", "os_versions"):
         return {call: ledger[call]}
-    if call not in ("provision", "destroy", "replace_root_disk", "start"):
+    if call not in ("provision", "destroy", "replace_root_disk", "grow_disk", "start"):
         return error("other", f"the call {call} is not known here")
 
     machine = find(ledger, request)
@@ -65,6 +65,8 @@ def answer(ledger, request):
         machine["state"] = "destroyed"
     elif call == "start":
         machine["state"] = "running"
+    elif call == "grow_disk":
+        machine["disk_gb"] = max(machine.get("disk_gb", 0), request["disk_gb"])
     elif request["request"] not in machine["rebuilds"]:
         machine["rebuilds"].append(request["request"])
         machine["state"] = "stopped"

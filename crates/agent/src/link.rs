@@ -5,15 +5,19 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use api::Client;
-use api::zone_v1::{Bulletin, Condition, Deed};
+use api::zone_v1::{Bulletin, Condition, Deed, Receipt};
 use depot::{DataKey, SecretKey};
 use terms::{Hostname, SnapshotId};
 use tokio::sync::{Mutex, Notify};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const ASK_AGAIN: Duration = Duration::from_millis(500);
+
+/// After this the keepers look at their nodes again, and then ask anew.
+const LONGEST_DEPARTURE: Duration = Duration::from_mins(15);
 
 /// The zone, as a keeper needs it.
 pub(crate) trait Link {
@@ -69,7 +73,19 @@ impl Uplink {
         }
     }
 
+    /// Leave to stop a node is waited for while the node is taken out of its load balancer.
     pub(crate) async fn send(&self, deed: Option<Deed>) -> Result<(), String> {
+        let began = Instant::now();
+        loop {
+            let Receipt { denial, is_early } = self.exchange(deed.clone()).await?;
+            if !is_early || began.elapsed() > LONGEST_DEPARTURE {
+                return denial.map_or(Ok(()), Err);
+            }
+            tokio::time::sleep(ASK_AGAIN).await;
+        }
+    }
+
+    async fn exchange(&self, deed: Option<Deed>) -> Result<Receipt, String> {
         let _turn = self.turn.lock().await;
         let (bulletin, now) = (
             Bulletin {
@@ -83,7 +99,7 @@ impl Uplink {
         self.has_tried.set(true);
         let receipt = receipt.map_err(|_| "the server does not answer")?.map_err(|error| error.to_string())?;
         self.heard_at.set(now);
-        receipt.denial.map_or(Ok(()), Err)
+        Ok(receipt)
     }
 }
 

@@ -26,6 +26,7 @@ pub enum ErrorCode {
     QuotaExceeded,
     NodeAllocationFailure,
     ParentHostNotReady,
+    LoadBalancerNotReady,
     RequestedNodesMissing,
     InsufficientStorage,
     ServiceUnavailable,

@@ -8,6 +8,7 @@
 mod client;
 mod error;
 pub mod flags_v1;
+pub mod load_balancers_v1;
 pub mod nodes_v2;
 mod reading;
 pub mod zone_v1;

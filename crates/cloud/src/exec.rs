@@ -136,7 +136,8 @@ fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
     if value.as_object().is_none_or(|keys| keys.len() != 1) {
         return Err("it must be an object with just one key".into());
     }
-    let is_chore = matches!(call, Call::Destroy(_) | Call::ReplaceRootDisk { .. } | Call::Start(_));
+    let is_chore =
+        matches!(call, Call::Destroy(_) | Call::ReplaceRootDisk { .. } | Call::GrowDisk { .. } | Call::Start(_));
     Ok(match (call, serde_json::from_value(value).map_err(|error| error.to_string())?) {
         (_, Said::Error(error)) => Err(error),
         (_, Said::Done(true)) if is_chore => Ok(Reply::Done),

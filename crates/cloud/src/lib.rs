@@ -1,15 +1,20 @@
-//! The providers that a zone buys its hosts from.
+//! The providers that a zone buys its hosts from, the services that make its load balancers, and DNS.
 //!
-//! The calls and what each promises are in [`terms::provider`], and `tests/contract.rs` holds every provider to them. A
+//! The calls and what each promises are in [`terms::provider`], and `tests/contract` holds every provider to them. A
 //! provider knows nothing of the zone and checks nothing: what to call, and when, is for `rules`.
 
+pub mod aws;
+mod balancers;
 mod exec;
 mod local;
+mod resolver;
 mod simulated;
 
+pub use balancers::{Balancers, Haproxy, Shared, SimulatedBalancers, SimulatedService, Socket};
 pub use exec::Exec;
 use futures_util::future::BoxFuture;
 pub use local::{Local, LocalSetup};
+pub use resolver::Resolver;
 pub use simulated::{Conditions, Instance, Simulated, SimulatedCloud};
 use terms::Timestamp;
 use terms::provider::{Answer, Call};

@@ -120,6 +120,8 @@ impl Local {
                 }
                 Reply::Done
             }
+            // Its disk is a folder, which has no size.
+            Call::GrowDisk { .. } => Reply::Done,
             Call::Events { .. } => Reply::Events(Vec::new()),
             Call::NewerFlavors { .. } => Reply::NewerFlavors(BTreeMap::new()),
             Call::OsVersions { .. } => Reply::OsVersions(Vec::new()),

@@ -138,6 +138,11 @@ impl SimulatedCloud {
                 instance.is_stopped |= instance.rebuilds.insert(request.clone());
                 Ok(Reply::Done)
             }
+            Call::GrowDisk { machine, disk_gb } => {
+                let order = &mut self.find(machine)?.order;
+                order.disk_gb = order.disk_gb.max(*disk_gb);
+                Ok(Reply::Done)
+            }
             Call::Start(machine) => {
                 self.find(machine)?.is_stopped = false;
                 Ok(Reply::Done)

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
-use cloud::Provider;
 use journal::{Cause, Event, Journal, Loaded, Server, StoreError};
 use prometheus::proto::MetricFamily;
 use samples::Samples;
@@ -16,6 +15,7 @@ use zone::{Draft, Note, Revision, Settings, Zone};
 
 use crate::checkpoints::Checkpointer;
 use crate::meters::Meters;
+use crate::outside::Outside;
 use crate::requests::Requests;
 use crate::scheduler::{self, Jobs};
 use crate::steward::{Refresh, Steward};
@@ -39,7 +39,7 @@ pub(crate) struct Shared {
     pub(crate) journal: Journal,
     pub(crate) clock: Clock,
     pub(crate) jobs: Jobs,
-    pub(crate) supplier: Option<Supplier>,
+    pub(crate) outside: Outside,
     pub(crate) standing: watch::Sender<Standing>,
     pub(crate) servers: ArcSwap<Vec<Server>>,
     /// Held by whoever replaces the zone: the writer for a batch, or the steward as it follows the log.
@@ -73,13 +73,6 @@ impl Shared {
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Where a zone's hosts come from.
-pub struct Supplier {
-    pub provider: Arc<dyn Provider>,
-    /// Its hosts do not exist, so the server stands in for their agents.
-    pub is_simulated: bool,
 }
 
 /// What a rule did, or in a dry run would do.
@@ -137,7 +130,7 @@ impl Engine {
         settings: Arc<Settings>,
         clock: Clock,
         upkeep: Upkeep,
-        supplier: Option<Supplier>,
+        outside: Outside,
     ) -> Result<Running, EngineError> {
         let jobs = Jobs::new(&settings);
         let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
@@ -155,7 +148,7 @@ impl Engine {
             journal,
             clock,
             jobs,
-            supplier,
+            outside,
             standing,
             servers,
             desk,

@@ -13,6 +13,7 @@ mod clock;
 mod engine;
 mod measurements;
 mod meters;
+mod outside;
 mod requests;
 mod scheduler;
 mod steward;
@@ -20,7 +21,8 @@ mod writer;
 
 pub use checkpoints::Upkeep;
 pub use clock::Clock;
-pub use engine::{Applied, Engine, EngineError, Failure, Running, Supplier};
+pub use engine::{Applied, Engine, EngineError, Failure, Running};
 pub use meters::latency;
+pub use outside::{Outside, Supplier};
 pub use scheduler::Pass;
 pub use steward::Standing;

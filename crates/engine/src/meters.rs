@@ -25,7 +25,10 @@ impl Meters {
             commits: Histogram::with_opts(latency("commit", "From handing a rule to the writer until it is durable"))?,
             appends: Histogram::with_opts(latency("store_append", "One write to the store, of many commits"))?,
             failed_appends: IntCounter::new("noderepo_store_failures_total", "Writes to the store that failed")?,
-            provider_calls: HistogramVec::new(latency("provider_call", "Calls to the provider"), &["call", "outcome"])?,
+            provider_calls: HistogramVec::new(
+                latency("provider_call", "Calls to the provider, and to the service of load balancers"),
+                &["call", "outcome"],
+            )?,
         })
     }
 

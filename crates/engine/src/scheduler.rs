@@ -148,21 +148,17 @@ impl Engine {
         loop {
             outcome = match outcome {
                 Outcome::Calls(call) => {
-                    let supplier = self.shared.supplier.as_ref().ok_or(EngineError::Bug)?;
-                    self.shared.check_leading()?;
-                    let (started, answer) = (Instant::now(), supplier.provider.call(&call, self.now()).await);
-                    let labels = [call.name(), answer.as_ref().map_or_else(|error| error.kind.as_str(), |_| "ok")];
-                    self.shared
-                        .meters
-                        .provider_calls
-                        .with_label_values(&labels)
-                        .observe(started.elapsed().as_secs_f64());
-                    tracing::debug!(
-                        ?call,
-                        error = answer.as_ref().err().map(ToString::to_string),
-                        "called the provider"
-                    );
+                    let answer = self.call_provider(&call).await?;
                     self.step(job, task, move |draft, subject| job.answer(draft, subject, &call, answer)).await?
+                }
+                Outcome::Balances(call) => {
+                    let answer = self.call_balancers(&call).await?;
+                    self.step(job, task, move |draft, subject| job.balanced(draft, subject, &call, answer)).await?
+                }
+                Outcome::Resolves(verification) => {
+                    let found = self.look_up(verification.expected.keys().cloned().collect()).await;
+                    self.step(job, task, move |draft, subject| job.resolved(draft, subject, *verification, &found))
+                        .await?
                 }
                 Outcome::Erases(store, id) => {
                     self.shared.check_leading()?;
@@ -219,7 +215,7 @@ pub(crate) async fn run_while_leading(engine: Engine) {
 
 fn start(engine: &Engine) -> JoinSet<()> {
     let mut tasks: JoinSet<()> = engine.shared.jobs.0.keys().map(|&job| keep_running(engine.clone(), job)).collect();
-    if engine.shared.supplier.as_ref().is_some_and(|supplier| supplier.is_simulated) {
+    if engine.shared.outside.supplier.as_ref().is_some_and(|supplier| supplier.is_simulated) {
         tasks.spawn(stand_in(engine.clone()));
     }
     tasks

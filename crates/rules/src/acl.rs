@@ -70,6 +70,13 @@ pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
             }
         }
     }
+    for balancer in child.owner().into_iter().flat_map(|owner| zone.balancers_of(owner)) {
+        let served = balancer.backing.as_ref().map_or(balancer.port, |backing| backing.port);
+        for &network in balancer.instance.iter().flat_map(|instance| &instance.networks) {
+            let ports = networks.entry(network).or_default();
+            ports.extend((!ports.contains(&served)).then_some(served));
+        }
+    }
     tcp_ports.sort_unstable();
     tcp_ports.dedup();
     Acl { peers: trust.peers.into_values().collect(), networks, tcp_ports, udp_ports }

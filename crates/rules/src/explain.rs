@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use samples::Samples;
 use terms::{ApplicationId, EventKind, Hostname, ServiceStatus, Span, State, Timestamp, counted};
-use zone::{Node, Snapshot, Stage, Subject, Zone};
+use zone::{Balancer, Node, Snapshot, Stage, Subject, Zone};
 
 use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
-use crate::{autoscaling, health};
+use crate::{autoscaling, balancing, health};
 
 const OUTPUTS_SHOWN: usize = 3;
 
@@ -124,6 +124,7 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
             members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
         facts.extend(Some(terms::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
     }
+    facts.extend(zone.balancers_of(id).map(|balancer| endpoint(zone, balancer)));
     facts.extend(autoscaling::figures(zone, samples, id, now));
     facts.extend(active.iter().filter_map(|node| last_output(zone, node)).take(OUTPUTS_SHOWN));
     if active.is_empty() {
@@ -131,7 +132,20 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
     }
     let awaited = zone.nodes_of(id).filter_map(|node| zone.host_of(node).filter(|_| node.state == State::Reserved));
     let nodes = zone.nodes_of(id).chain(awaited).map(|node| Subject::Node(node.hostname.clone()));
-    Explanation { facts, waits: waits(zone, [Subject::Application(id.clone())].into_iter().chain(nodes), now) }
+    let balancers = zone.balancers_of(id).map(|balancer| Subject::Balancer(balancer.id.clone()));
+    Explanation {
+        facts,
+        waits: waits(zone, [Subject::Application(id.clone())].into_iter().chain(balancers).chain(nodes), now),
+    }
+}
+
+fn endpoint(zone: &Zone, balancer: &Balancer) -> String {
+    let (name, state) = (&balancer.id.name, balancer.state);
+    let Some(address) = balancer.address() else { return format!("Its load balancer {name} is yet to be made.") };
+    let nodes =
+        std::collections::BTreeSet::from_iter(balancing::reals(zone, balancer).into_iter().map(|real| real.hostname));
+    let nodes = if nodes.is_empty() { "nothing".into() } else { terms::listed(nodes) };
+    format!("Its load balancer {name} is {state} at {address}, and routes to {nodes}.")
 }
 
 fn last_output(zone: &Zone, node: &Node) -> Option<String> {

@@ -12,6 +12,8 @@ use crate::lifecycle::{self, NodeError};
 /// An error is for a person to read, and is stored with the node.
 const LONGEST_ERROR: usize = 500;
 
+const SILENT: &str = "it has stopped reporting";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Report {
     pub up: bool,
@@ -53,18 +55,24 @@ pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
             Report { error: Some("it has never reported".into()), caught_up: false, ..Report::DOWN }
         }
         Some(Health { caught_up, safe_to_stop, role, up: true, .. }) => {
-            Report { error: Some("it has stopped reporting".into()), caught_up, safe_to_stop, role, ..Report::DOWN }
+            Report { error: Some(SILENT.into()), caught_up, safe_to_stop, role, ..Report::DOWN }
         }
         _ => return,
     };
     record(draft, node, report);
 }
 
+/// Whether a node is down only in that it is no longer heard from.
+pub(crate) fn is_silent(health: &Health) -> bool {
+    health.error.as_deref() == Some(SILENT)
+}
+
 fn record(draft: &mut Draft, node: &Node, report: Report) {
     let (Report { up, error, caught_up, safe_to_stop, drained, role }, now) = (report, draft.now());
     let unchanged = node.health.as_deref().filter(|health| health.up == up);
     let error = || error.filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
-    let (since, error) = unchanged.map_or_else(|| (now, error()), |health| (health.since, health.error.clone()));
+    let since = unchanged.map_or(now, |health| health.since);
+    let error = unchanged.filter(|health| !is_silent(health)).map_or_else(error, |health| health.error.clone());
     let health = Health { up, since, error, caught_up, safe_to_stop, drained: drained && node.is_retired(), role };
     if node.health.as_deref() != Some(&health) {
         let mut next = Node { health: Some(Arc::new(health)), ..node.clone() };

@@ -8,6 +8,7 @@ pub mod acl;
 pub mod agents;
 pub mod archives;
 pub mod autoscaling;
+pub mod balancing;
 pub mod buying;
 pub mod capacity;
 pub mod deployment;

@@ -10,9 +10,10 @@ use axum::http::{HeaderMap, StatusCode};
 use engine::{Engine, EngineError, Failure};
 use journal::Cause;
 use sha2::{Digest, Sha256};
-use terms::{ApplicationId, Timestamp};
+use terms::{ApplicationId, Hostname, State};
 use zone::{Draft, Node, Role, Token, TokenHash, Zone};
 
+use crate::App;
 use crate::http::Refusal;
 
 /// Who a request is from.
@@ -21,6 +22,8 @@ pub(crate) struct Caller {
     /// The author of its changes.
     pub(crate) name: String,
     pub(crate) role: Role,
+    /// The one host that it may enrol, if its token came with a machine.
+    pub(crate) bound_to: Option<Hostname>,
 }
 
 pub(crate) fn hash(token: &str) -> TokenHash {
@@ -77,7 +80,7 @@ pub(crate) fn check_set_up(zone: &Zone) -> Result<(), Refusal> {
     }
 }
 
-pub(crate) fn authenticate(zone: &Zone, headers: &HeaderMap, now: Timestamp) -> Result<Caller, Refusal> {
+pub(crate) fn authenticate(app: &App, zone: &Zone, headers: &HeaderMap) -> Result<Caller, Refusal> {
     let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
         let message = "this needs a token; set NODEREPO_TOKEN, or send the header 'Authorization: Bearer TOKEN'";
@@ -86,14 +89,24 @@ pub(crate) fn authenticate(zone: &Zone, headers: &HeaderMap, now: Timestamp) -> 
     check_set_up(zone)?;
     let of_agent = || {
         let (hostname, secret) = token.trim().split_once(':')?;
-        let host = zone.node(&hostname.parse().ok()?).filter(|host| host.site.agent_token == Some(hash(secret)))?;
-        Some(Caller { name: format!("agent of {}", host.hostname), role: Role::Host(host.hostname.clone()) })
+        let (host, secret) = (zone.node(&hostname.parse().ok()?)?, Some(hash(secret)));
+        let (name, hostname) = (format!("agent of {}", host.hostname), host.hostname.clone());
+        if host.site.agent_token == secret {
+            return Some(Caller { name, role: Role::Host(hostname), bound_to: None });
+        }
+        let first = app.vault.enrolment_secret(&host.site.purchase.as_ref()?.token);
+        let is_due = host.state == State::Provisioned || host.site.may_enrol_anew;
+        (is_due && first.as_deref().map(hash) == secret).then_some(Caller {
+            name,
+            role: Role::Enrol,
+            bound_to: Some(hostname),
+        })
     };
     match zone.control().tokens.get(&hash(token)).cloned() {
-        Some(Token { name, expires: Some(at), .. }) if at <= now => {
+        Some(Token { name, expires: Some(at), .. }) if at <= app.engine.now() => {
             Err(Refusal::unauthorized(format!("the token {name} expired at {at}; ask an admin for another")))
         }
-        Some(Token { name, role, .. }) => Ok(Caller { name, role }),
+        Some(Token { name, role, .. }) => Ok(Caller { name, role, bound_to: None }),
         None => of_agent().ok_or_else(|| {
             Refusal::unauthorized(
                 "this zone does not know that token; set NODEREPO_TOKEN to one that it has given out, or to the one \

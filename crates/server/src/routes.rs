@@ -117,7 +117,7 @@ async fn admit(
         app.engine.refresh().await?;
     }
     let (zone, segments) = (app.engine.zone(), segments.map_err(|error| Refusal::bad_request(error.body_text()))?);
-    let caller = auth::authenticate(&zone, request.headers(), app.engine.now())?;
+    let caller = auth::authenticate(&app, &zone, request.headers())?;
     access::check(&zone, &caller, rules.grants, &segments, &params)?;
     drop(zone);
     request.extensions_mut().insert(caller);

@@ -8,8 +8,10 @@ use api::zone_v1::SecretValue;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use depot::Keyring;
+use hmac::{Hmac, Mac};
 use rules::snapshots::SnapshotError;
 use sha2::{Digest, Sha256};
+use terms::RequestToken;
 use zone::{Secret, SecretId};
 
 use crate::http::Refusal;
@@ -21,13 +23,24 @@ const NONCE: usize = 24;
 #[derive(Clone, Default)]
 pub struct Vault {
     cipher: Option<XChaCha20Poly1305>,
+    enroller: Option<Hmac<Sha256>>,
     snapshot_keys: Option<PathBuf>,
 }
 
 impl Vault {
     /// The text must be as hard to guess as a key.
     pub fn new(key: &str) -> Self {
-        Self { cipher: Some(XChaCha20Poly1305::new(&Sha256::digest(key.trim()))), snapshot_keys: None }
+        let cipher = Some(XChaCha20Poly1305::new(&Sha256::digest(key.trim())));
+        Self {
+            cipher,
+            enroller: Hmac::new_from_slice(format!("enrolment {}", key.trim()).as_bytes()).ok(),
+            snapshot_keys: None,
+        }
+    }
+
+    /// What the agent of a bought machine enrols with. An order that is repeated must be the same, so it follows from that.
+    pub fn enrolment_secret(&self, order: &RequestToken) -> Option<String> {
+        Some(hex::encode(self.enroller.clone()?.chain_update(order.as_str()).finalize().into_bytes()))
     }
 
     pub fn with_snapshot_keys(self, folder: Option<PathBuf>) -> Self {

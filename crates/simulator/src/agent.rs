@@ -112,9 +112,12 @@ impl Simulation {
 
     fn reboot(&mut self, host: &Hostname, family: &[Arc<Node>]) {
         let active: Vec<_> = family.iter().filter(|node| node.is_active()).map(|node| node.hostname.clone()).collect();
-        if self.commit(Author::Agent, |draft| orchestrator::suspend(draft, &active, Agent::NodeAdmin)).is_err() {
+        if self.commit(Author::Agent, |draft| orchestrator::suspend(draft, &active, Agent::NodeAdmin)).is_err()
+            || orchestrator::may_stop_now(&self.plane.zone, self.plane.zone.named(active.iter())).is_err()
+        {
             return self.schedule_tick(self.now + ASK_AGAIN, host);
         }
+        self.check_out_of_traffic(family);
         let done = Patch { reboot_generation: family.last().map(|host| host.reboot.wanted), ..Patch::default() };
         let _ = self.commit(Author::Agent, |draft| lifecycle::patch(draft, host, &done));
         let back_at = self.now + REBOOT;

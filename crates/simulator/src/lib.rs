@@ -5,6 +5,7 @@
 //! nothing left over, and no more commits. All chance comes from one seed, so any run can be repeated exactly.
 
 mod agent;
+mod balancers;
 mod dice;
 mod faults;
 mod ledger;

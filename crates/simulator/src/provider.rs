@@ -1,11 +1,13 @@
 //! The cloud, and the machines that come and go with the calls to it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use cloud::{Conditions, Instance};
 use rules::autoscaling;
 use rules::jobs::{Job, Outcome};
 use rules::lifecycle::{self, HostOrder};
+use terms::balancer::Records;
 use terms::provider::{Answer, Call, MaintenanceEvent};
 use terms::{Agent, Hostname, RequestToken, State, StorageType, Timestamp};
 use zone::Subject;
@@ -35,6 +37,20 @@ impl Simulation {
                         return Outcome::NoLongerDue;
                     }
                     self.step(Author::Job(job), |draft| job.answer(draft, subject, &call, answer))
+                }
+                Outcome::Balances(call) => {
+                    let answer = self.balancers.answer(&call, self.now);
+                    if self.now < self.faults_end && self.dice.one_in(20 * self.calls_per_crash) {
+                        self.crash();
+                        return Outcome::NoLongerDue;
+                    }
+                    self.step(Author::Job(job), |draft| job.balanced(draft, subject, &call, answer))
+                }
+                Outcome::Resolves(verification) => {
+                    let records =
+                        |addresses: &BTreeSet<_>| Ok(Records { addresses: addresses.clone(), canonical: None });
+                    let found = verification.expected.iter().map(|(name, it)| (name.clone(), records(it))).collect();
+                    self.step(Author::Job(job), |draft| job.resolved(draft, subject, *verification, &found))
                 }
                 Outcome::Erases(..) => self.step(Author::Job(job), |draft| job.erased(draft, subject, Ok(()))),
                 Outcome::Surveys => {
@@ -101,6 +117,7 @@ impl Simulation {
         let host = &instance.order.hostname;
         self.lose_root_disk(host, instance.order.os_version.clone());
         let unexcused = self.family(host).into_iter().find(|node| node.is_active() && node.suspension().is_none());
+        self.check_out_of_traffic(&self.family(host));
         self.violate(unexcused.map(|node| format!("{host} was stopped, and {node} had no leave")));
         self.world.machines.entry(host.clone()).or_default().back_at = Some(Timestamp::NEVER);
         self.fall_silent(host);
@@ -137,5 +154,7 @@ impl Simulation {
 
     pub(crate) fn cloud_recovers(&mut self) {
         self.cloud.conditions = if self.now < self.faults_end { unreliable() } else { Conditions::default() };
+        let Conditions { failures, lost_replies, lag, .. } = self.cloud.conditions;
+        (self.balancers.failures, self.balancers.lost_replies, self.balancers.lag) = (failures, lost_replies, lag);
     }
 }

@@ -1,14 +1,15 @@
 //! What a run plays.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use rules::inventory::HostFacts;
 use serde_json::json;
 use terms::{
-    ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, FlagId, FlavorName, Hostname, Machine,
-    OsStrategy, Profile, ProviderKind, Quantity, Span, StorageType, Tenant, Version,
+    ApplicationId, BalancerService, ClusterId, ClusterType, Endpoint, Environment, FailureDomain, FlagId, FlavorName,
+    Hostname, Machine, OsStrategy, Profile, ProviderKind, Quantity, Span, StorageType, Tenant, Version,
 };
-use zone::{Amounts, Care, ClusterRequest, FlagData, FlagRule, Flavor, Hardware, Resources, Settings, Size};
+use zone::{Amounts, Balancing, Care, ClusterRequest, FlagData, FlagRule, Flavor, Hardware, Resources, Settings, Size};
 
 use crate::Traffic;
 use crate::dice::Dice;
@@ -47,6 +48,9 @@ impl Scenario {
             (settings, hosts) = (buying(settings, &mut dice), Vec::new());
         }
         settings.timing.keep_data = Span::from_hours(3);
+        let balancing = Balancing { for_servers: true, drain: Span::from_secs(30), ..settings.balancing };
+        settings.balancing = balancing.with_service(BalancerService::Simulated);
+        settings.flag_overrides.insert(FlagId::fixed("pre-provisioned-lb-count"), flag(json!(seed % 3)));
 
         let votes = Care { quorum: true, ..Care::default() };
         let reports = Care { reports_health: true, ..Care::default() };
@@ -67,11 +71,13 @@ impl Scenario {
                 let resources =
                     Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, Default::default());
                 let size = Size { nodes: dice.pick(sizes).unwrap_or(groups), groups, resources };
+                // An endpoint comes, goes, and changes in ways that take a new load balancer.
+                let endpoint = (at % 4 != 3).then(|| Endpoint { public: Some(at % 4 != 2), ..Endpoint::default() });
                 Demand {
                     at: Duration::from_secs(at),
                     application: ApplicationId::fixed(&Tenant::fixed("sim"), name),
                     cluster: ClusterId::fixed("main"),
-                    request: Some(ClusterRequest { care, ..ClusterRequest::new(cluster_type, size.into()) }),
+                    request: Some(ClusterRequest { care, endpoint, ..ClusterRequest::new(cluster_type, size.into()) }),
                 }
             }));
         }
@@ -165,8 +171,9 @@ pub(crate) fn flag(value: serde_json::Value) -> FlagData {
 fn host(number: u64) -> Option<(Hostname, HostFacts)> {
     let [vcpu, memory_gb, disk_gb] = [8, 32, 500].map(|amount| Some(Quantity::whole(amount)));
     let switch = Some(format!("switch{}", number / 4).parse().ok());
+    let addresses = Some(vec![Ipv4Addr::from_bits(0x0a00_0001 + number as u32).into()]);
     Some((
         format!("h{number:02}").parse().ok()?,
-        HostFacts { vcpu, memory_gb, disk_gb, switch, ..HostFacts::default() },
+        HostFacts { vcpu, memory_gb, disk_gb, switch, addresses, ..HostFacts::default() },
     ))
 }

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cloud::SimulatedCloud;
+use cloud::{SimulatedBalancers, SimulatedCloud};
 use rules::inventory::{self, EntryError};
 use rules::jobs::{Job, Outcome, Task};
 use rules::lifecycle::{self, NodeError};
@@ -72,6 +72,7 @@ pub(crate) struct Simulation {
     pub(crate) plane: Plane,
     pub(crate) world: World,
     pub(crate) cloud: SimulatedCloud,
+    pub(crate) balancers: SimulatedBalancers,
     /// So that a large workload has about as many crashes at a call as a small one.
     pub(crate) calls_per_crash: u64,
     pub(crate) dice: Dice,
@@ -107,6 +108,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         plane: Plane::new(settings, start),
         world: World::default(),
         cloud: SimulatedCloud::new(seed),
+        balancers: SimulatedBalancers::new(seed),
         calls_per_crash: 20 + workload.len() as u64 / 4,
         dice: Dice::new(seed),
         ledger: Ledger::default(),
@@ -202,6 +204,11 @@ impl Simulation {
             }
         }
         self.violate(Watch { world: &self.world, commit, after: &zone, author, now }.violations());
+        if author == Author::Job(Job::RetiredExpirer) {
+            self.check_out_of_traffic(&Vec::from_iter(
+                commit.changes.nodes.iter().filter_map(|it| it.before().cloned()),
+            ));
+        }
         // Checking the invariants takes a look at every node, so it is done as seldom as the zone is large.
         if zone.revision() >= self.next_check {
             self.next_check = zone.revision() + zone.nodes().len() as u64 * zone.nodes().len().min(2000) as u64 / 2000;
@@ -350,6 +357,7 @@ impl Simulation {
                 .find(is_loose)
                 .map(|node| format!("{node} is left over"))
         })
+        .or_else(|| self.loose_balancer())
         .or_else(|| self.straggler().map(|host| format!("{host} has its old OS")))
         .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
     }

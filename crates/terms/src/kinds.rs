@@ -175,6 +175,17 @@ words!(
 });
 
 words!(
+    /// The terms on which a host is had.
+    #[derive(Default)]
+    Market, "market", {
+    #[default]
+    OnDemand = "on_demand",
+    /// It costs less, and its provider can take it back within minutes.
+    Spot = "spot",
+    Any = "any",
+});
+
+words!(
     #[derive(Default)]
     StorageType, "storage type", {
     Local = "local",
@@ -474,6 +485,57 @@ words!(
     Simulated = "simulated",
     Local = "local",
     Exec = "exec",
+    Aws = "aws",
+});
+
+words!(
+    /// What makes a zone's load balancers.
+    BalancerService, "load balancer service", {
+    /// A routing layer that exists already, and is told nothing.
+    Shared = "shared",
+    Simulated = "simulated",
+    Haproxy = "haproxy",
+    Aws = "aws",
+});
+
+words!(
+    BalancerState, "load balancer state", {
+    /// Made for a deployment that is not yet activated.
+    Reserved = "reserved",
+    Active = "active",
+    /// Its cluster is gone, and can still come back to the same address.
+    Inactive = "inactive",
+    /// It is being deleted, which nothing can stop.
+    Removable = "removable",
+});
+
+words!(
+    /// The addresses at which load balancers reach nodes.
+    Protocol, "protocol", {
+    Ipv4 = "ipv4",
+    Ipv6 = "ipv6",
+    Dualstack = "dualstack",
+});
+
+words!(
+    AuthMethod, "auth method", {
+    Mtls = "mtls",
+    Token = "token",
+    None = "none",
+});
+
+words!(
+    UrnType, "type of URN", {
+    AwsPrivateLink = "aws-private-link",
+    GcpServiceConnect = "gcp-service-connect",
+});
+
+words!(
+    /// Worst first.
+    EndpointStatus, "endpoint status", {
+    EndpointsUnavailable = "endpointsUnavailable",
+    ContainersUnhealthy = "containersUnhealthy",
+    Available = "available",
 });
 
 words!(

@@ -5,6 +5,8 @@
 
 mod account;
 mod application;
+pub mod balancer;
+mod endpoint;
 mod kinds;
 mod load;
 mod location;
@@ -24,6 +26,8 @@ mod window;
 
 pub use account::CloudAccount;
 pub use application::ApplicationId;
+pub use balancer::BalancerId;
+pub use endpoint::{AllowedUrn, Endpoint, PortChoice};
 pub use kinds::*;
 pub use load::{Load, ratio};
 pub use location::Location;

@@ -229,6 +229,10 @@ name!(
     }
 );
 
+name!(Urn, "URN", "give an ARN or a project of up to 512 characters, without spaces", |text| {
+    is_word(text, b".-_:/+=,@", 512).then(|| text.into())
+});
+
 name!(SnapshotId, "snapshot id", "`noderepo snapshots` lists them", |text| text
     .parse::<Uuid>()
     .ok()

@@ -29,6 +29,12 @@ pub enum Call {
         request: RequestToken,
         os_version: Option<Version>,
     },
+    /// Makes the disk that is attached for its nodes at least so large, while the machine runs.
+    GrowDisk {
+        #[serde(flatten)]
+        machine: Handle,
+        disk_gb: Quantity,
+    },
     /// Is done when the machine runs.
     Start(Handle),
     /// Gives the maintenance that is planned in the zone's own account and in these.
@@ -48,6 +54,7 @@ impl Call {
             Self::Provision(_) => "provision",
             Self::Destroy(_) => "destroy",
             Self::ReplaceRootDisk { .. } => "replace_root_disk",
+            Self::GrowDisk { .. } => "grow_disk",
             Self::Start(_) => "start",
             Self::Events { .. } => "events",
             Self::NewerFlavors { .. } => "newer_flavors",
@@ -77,6 +84,8 @@ pub struct Order {
     /// How many of its nodes are to have addresses of their own.
     pub node_addresses: u32,
     pub os_version: Option<Version>,
+    /// It lets the machine's agent enrol as this host, once. It is added as the order leaves the server.
+    pub enrolment_token: Option<String>,
 }
 
 impl Order {

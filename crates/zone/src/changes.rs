@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Application, Control, Node, Secret, Snapshot};
+use crate::{Application, Balancer, Control, Node, Secret, Snapshot};
 
 #[derive(Debug, Clone, Default)]
 pub struct ChangeSet {
@@ -10,13 +10,14 @@ pub struct ChangeSet {
     pub applications: Vec<Change<Application>>,
     pub secrets: Vec<Change<Secret>>,
     pub snapshots: Vec<Change<Snapshot>>,
+    pub balancers: Vec<Change<Balancer>>,
     pub control: Option<Change<Control>>,
 }
 
 impl ChangeSet {
     pub fn is_empty(&self) -> bool {
-        let Self { nodes, applications, secrets, snapshots, control } = self;
-        nodes.is_empty() && applications.is_empty() && secrets.is_empty() && snapshots.is_empty() && control.is_none()
+        let Self { nodes, applications, secrets, snapshots, balancers, control } = self;
+        nodes.len() + applications.len() + secrets.len() + snapshots.len() + balancers.len() == 0 && control.is_none()
     }
 }
 

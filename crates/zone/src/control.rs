@@ -33,6 +33,8 @@ pub struct Control {
     pub tag: Option<Tag>,
     /// How many tenant hosts have been given a name, so that none is given twice.
     pub hosts_named: u64,
+    /// How many load balancers have been made for the pool, likewise.
+    pub balancers_pooled: u64,
     /// Machines that are not on record and are being destroyed.
     pub condemned: BTreeMap<MachineId, Handle>,
 }

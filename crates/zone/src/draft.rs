@@ -7,12 +7,12 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use terms::{ApplicationId, Hostname, Timestamp};
+use terms::{ApplicationId, BalancerId, Hostname, Timestamp};
 use uuid::Uuid;
 
 use crate::{
-    Application, Change, ChangeSet, Control, Memory, Node, NodeId, Revision, Secret, SecretId, Snapshot, SnapshotName,
-    Zone,
+    Application, Balancer, Change, ChangeSet, Control, Memory, Node, NodeId, Revision, Secret, SecretId, Snapshot,
+    SnapshotName, Zone,
 };
 
 /// All the randomness that one draft has.
@@ -29,6 +29,7 @@ pub struct Draft {
     applications_before: BTreeMap<ApplicationId, Option<Arc<Application>>>,
     secrets_before: BTreeMap<SecretId, Option<Arc<Secret>>>,
     snapshots_before: BTreeMap<SnapshotName, Option<Arc<Snapshot>>>,
+    balancers_before: BTreeMap<BalancerId, Option<Arc<Balancer>>>,
     control_before: Arc<Control>,
 }
 
@@ -42,6 +43,7 @@ impl Draft {
             applications_before: BTreeMap::new(),
             secrets_before: BTreeMap::new(),
             snapshots_before: BTreeMap::new(),
+            balancers_before: BTreeMap::new(),
             control_before: zone.control.clone(),
         }
     }
@@ -126,6 +128,18 @@ impl Draft {
         self.snapshots_before.entry(name.clone()).or_insert(before);
     }
 
+    pub fn put_balancer(&mut self, balancer: Balancer) {
+        let id = balancer.id.clone();
+        let before = self.zone.balancers.insert(id.clone(), Arc::new(balancer));
+        self.balancers_before.entry(id).or_insert(before);
+    }
+
+    pub fn delete_balancer(&mut self, id: &BalancerId) {
+        let before = self.zone.balancers.remove(id);
+        self.zone.memory.forget_balancer(id);
+        self.balancers_before.entry(id.clone()).or_insert(before);
+    }
+
     pub fn control_mut(&mut self) -> &mut Control {
         Arc::make_mut(&mut self.zone.control)
     }
@@ -159,6 +173,7 @@ impl Draft {
             applications: changes(self.applications_before, &zone.applications),
             secrets: changes(self.secrets_before, &zone.secrets),
             snapshots: changes(self.snapshots_before, &zone.snapshots),
+            balancers: changes(self.balancers_before, &zone.balancers),
             control: Change::between(Some(self.control_before), Some(zone.control.clone())),
         };
         zone.revision += u64::from(!changes.is_empty());

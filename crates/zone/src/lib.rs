@@ -6,6 +6,7 @@
 //! This crate reads no clock, does no I/O and knows no wire format. What may change, and when, is for `rules`.
 
 mod application;
+mod balancer;
 mod changes;
 mod control;
 mod draft;
@@ -23,6 +24,7 @@ mod snapshot;
 mod zone;
 
 pub use application::*;
+pub use balancer::{Backing, Balancer};
 pub use changes::{Change, ChangeSet};
 pub use control::{Archivist, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
 pub use draft::{Draft, Seed};

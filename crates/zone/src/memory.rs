@@ -10,8 +10,8 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use terms::provider::Listed;
 use terms::{
-    ApplicationId, CloudAccount, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, State, Timestamp,
-    Version,
+    ApplicationId, BalancerId, CloudAccount, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType,
+    State, Timestamp, Version,
 };
 
 use crate::{Decision, Node, SnapshotName};
@@ -25,6 +25,7 @@ pub enum Subject {
     /// One that is not on record.
     Machine(MachineId),
     Snapshot(SnapshotName),
+    Balancer(BalancerId),
 }
 
 impl fmt::Display for Subject {
@@ -35,6 +36,7 @@ impl fmt::Display for Subject {
             Self::Node(hostname) => hostname.fmt(f),
             Self::Machine(id) => id.fmt(f),
             Self::Snapshot(name) => name.fmt(f),
+            Self::Balancer(id) => write!(f, "load balancer {id}"),
         }
     }
 }
@@ -132,6 +134,8 @@ pub struct Memory {
     pub measured: OrdMap<ApplicationId, Arc<BTreeMap<ClusterId, ScalingNews>>>,
     /// How many nodes have stayed too long in each state.
     pub expired: OrdMap<State, u64>,
+    /// When its service last confirmed each load balancer.
+    pub confirmed: OrdMap<BalancerId, Timestamp>,
 }
 
 impl Memory {
@@ -190,6 +194,11 @@ impl Memory {
         self.stop_listening(node);
         self.remarks.remove(&node.hostname);
         self.setbacks.remove(&Subject::Node(node.hostname.clone()));
+    }
+
+    pub(crate) fn forget_balancer(&mut self, id: &BalancerId) {
+        self.confirmed.remove(id);
+        self.setbacks.remove(&Subject::Balancer(id.clone()));
     }
 
     pub(crate) fn forget_application(&mut self, id: &ApplicationId) {

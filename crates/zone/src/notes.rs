@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use terms::{Action, ApplicationId, ClusterId, NodeType, Run, State, listed};
 
-use crate::{Application, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Secret, Snapshot, Stage};
+use crate::{Application, Balancer, Change, ChangeSet, ClusterRecord, Control, Intent, Node, Secret, Snapshot, Stage};
 
 /// What happened to one node or application.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -32,6 +32,7 @@ impl ChangeSet {
         notes.extend(self.applications.iter().map(application_note));
         notes.extend(self.secrets.iter().map(secret_note));
         notes.extend(self.snapshots.iter().map(snapshot_note));
+        notes.extend(self.balancers.iter().map(balancer_note).filter(|it| !it.detail.is_empty()));
         notes.extend(self.nodes.iter().map(node_note));
         notes.sort_by(|a, b| a.seat.cmp(&b.seat));
         notes
@@ -118,6 +119,27 @@ fn snapshot_note(change: &Change<Snapshot>) -> Note {
     };
     let (subject, detail) = (snapshot.name.hostname.to_string(), format!("snapshot {} {what}", snapshot.name.id));
     Note { action: Action::Update, subject, seat: Some(snapshot.seat.clone()), detail }
+}
+
+fn balancer_note(change: &Change<Balancer>) -> Note {
+    let mut details = Details::default();
+    match change {
+        Change::Added(balancer) => details.0.push(balancer.state.to_string()),
+        Change::Deleted(_) => details.0.push("deleted".into()),
+        Change::Updated { before, after } => {
+            details.value("state", before.state, after.state);
+            details.optional("address", before.address(), after.address());
+            details.optional("refusal", before.refusal.as_ref(), after.refusal.as_ref());
+            details.mention("exposure", &before.exposure, &after.exposure);
+            for (verb, had, has) in [("takes in", before, after), ("takes out", after, before)] {
+                let nodes = listed(BTreeSet::from_iter(has.reals.difference(&had.reals).map(|real| &real.hostname)));
+                details.0.extend((!nodes.is_empty()).then(|| format!("{verb} {nodes}")));
+            }
+        }
+    }
+    let (id, detail) = (&change.record().id, details.joined());
+    let detail = if detail.is_empty() { detail } else { format!("load balancer {}: {detail}", id.name) };
+    Note { action: Action::Update, subject: id.application.to_string(), seat: None, detail }
 }
 
 fn node_note(change: &Change<Node>) -> Note {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use terms::{Architecture, DiskSpeed, GpuType, Quantity, StorageType};
+use terms::{Architecture, DiskSpeed, GpuType, Market, Quantity, StorageType};
 
 /// The resources that can be added up. GPUs are counted one by one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -120,6 +120,7 @@ pub struct Hardware {
     pub disk_speed: DiskSpeed,
     pub storage_type: StorageType,
     pub architecture: Architecture,
+    pub market: Market,
     pub gpu_type: Option<GpuType>,
     /// The memory of each GPU.
     pub gpu_memory_gb: Quantity,
@@ -137,6 +138,8 @@ impl Hardware {
             Some("storage type")
         } else if ![Architecture::Any, self.architecture].contains(&wanted.architecture) {
             Some("architecture")
+        } else if ![Market::Any, self.market].contains(&wanted.market) {
+            Some("market")
         } else if wanted.gpu_type.is_some() && wanted.gpu_type != self.gpu_type {
             Some("GPU type")
         } else if wanted.gpu_memory_gb > self.gpu_memory_gb {
@@ -155,6 +158,7 @@ impl Hardware {
             disk_speed: or(self.disk_speed, DiskSpeed::Any, wanted.disk_speed),
             storage_type: or(self.storage_type, StorageType::Any, wanted.storage_type),
             architecture: or(self.architecture, Architecture::Any, wanted.architecture),
+            market: or(self.market, Market::Any, wanted.market),
             ..self.clone()
         };
         filled.unlike(wanted).is_none()
@@ -212,6 +216,9 @@ impl fmt::Display for Resources {
             write!(f, ", storage type: {}", hardware.storage_type)?;
         }
         write!(f, ", architecture: {}", hardware.architecture)?;
+        if hardware.market != Market::default() {
+            write!(f, ", market: {}", hardware.market)?;
+        }
         if let Some(gpu_type) = &hardware.gpu_type {
             write!(f, ", gpu type: {gpu_type}")?;
         }

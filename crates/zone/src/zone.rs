@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use terms::{
-    ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Slug, SnapshotId,
-    Span, State, Tenant, Timestamp,
+    ApplicationId, BalancerId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Slug,
+    SnapshotId, Span, State, Tenant, Timestamp,
 };
 
 use crate::index::Indexes;
 use crate::{
-    Amounts, Application, Audience, ClusterSpec, Control, Decision, Memory, Node, Offer, Resources, Secret, SecretId,
-    Settings, Shelf, Snapshot, SnapshotName, Stock,
+    Amounts, Application, Audience, Balancer, ClusterSpec, Control, Decision, Memory, Node, Offer, Resources, Secret,
+    SecretId, Settings, Shelf, Snapshot, SnapshotName, Stock,
 };
 
 /// The number of commits that have made a zone what it is.
@@ -30,6 +30,7 @@ pub struct Zone {
     pub(crate) applications: OrdMap<ApplicationId, Arc<Application>>,
     pub(crate) secrets: OrdMap<SecretId, Arc<Secret>>,
     pub(crate) snapshots: OrdMap<SnapshotName, Arc<Snapshot>>,
+    pub(crate) balancers: OrdMap<BalancerId, Arc<Balancer>>,
     pub(crate) control: Arc<Control>,
     pub(crate) indexes: Indexes,
     /// The applications that wait for hosts, or have a cluster which is changing step by step.
@@ -45,18 +46,32 @@ pub struct Records {
     pub applications: BTreeMap<ApplicationId, Arc<Application>>,
     pub secrets: BTreeMap<SecretId, Arc<Secret>>,
     pub snapshots: BTreeMap<SnapshotName, Arc<Snapshot>>,
+    pub balancers: BTreeMap<BalancerId, Arc<Balancer>>,
     pub control: Arc<Control>,
 }
 
 impl Zone {
     pub fn new(settings: Arc<Settings>, records: Records) -> Self {
-        let Records { revision, nodes, applications, secrets, snapshots, control } = records;
+        let Records { revision, nodes, applications, secrets, snapshots, balancers, control } = records;
         let nodes: OrdMap<_, _> = nodes.into_iter().collect();
         let indexes = Indexes::of(&nodes);
         let unfinished = applications.values().filter(|it| it.is_unfinished()).map(|it| it.id.clone()).collect();
         let (applications, memory) = (applications.into_iter().collect(), Memory::default());
         let (secrets, snapshots) = (secrets.into_iter().collect(), snapshots.into_iter().collect());
-        Self { settings, revision, nodes, applications, secrets, snapshots, control, indexes, unfinished, memory }
+        let balancers = balancers.into_iter().collect();
+        Self {
+            settings,
+            revision,
+            nodes,
+            applications,
+            secrets,
+            snapshots,
+            balancers,
+            control,
+            indexes,
+            unfinished,
+            memory,
+        }
     }
 
     /// The zone as a server knows it that has just started.
@@ -85,6 +100,7 @@ impl Zone {
                 .collect(),
             secrets: self.secrets().map(|secret| (secret.id.clone(), secret.clone())).collect(),
             snapshots: self.snapshots().map(|snapshot| (snapshot.name.clone(), snapshot.clone())).collect(),
+            balancers: self.balancers().map(|balancer| (balancer.id.clone(), balancer.clone())).collect(),
             control: self.control.clone(),
         }
     }
@@ -242,6 +258,23 @@ impl Zone {
 
     pub fn snapshots(&self) -> impl Iterator<Item = &Arc<Snapshot>> {
         self.snapshots.values()
+    }
+
+    pub fn balancer(&self, id: &BalancerId) -> Option<&Arc<Balancer>> {
+        self.balancers.get(id)
+    }
+
+    pub fn balancers(&self) -> impl Iterator<Item = &Arc<Balancer>> {
+        self.balancers.values()
+    }
+
+    /// Those of this application and of all that follow it.
+    pub fn balancers_from(&self, application: ApplicationId) -> impl Iterator<Item = &Arc<Balancer>> {
+        self.balancers.range(BalancerId { application, name: ClusterId::fixed("") }..).map(|(_, balancer)| balancer)
+    }
+
+    pub fn balancers_of<'a>(&'a self, application: &'a ApplicationId) -> impl Iterator<Item = &'a Arc<Balancer>> {
+        self.balancers_from(application.clone()).take_while(move |it| it.id.application == *application)
     }
 
     /// The nodes that an application owns, in any state, by cluster and index.

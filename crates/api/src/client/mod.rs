@@ -1,5 +1,6 @@
 //! A typed client.
 
+mod endpoints;
 mod events;
 mod transport;
 mod upkeep;

@@ -243,4 +243,7 @@ pub enum Deed {
 pub struct Receipt {
     /// Why the deed was not taken.
     pub denial: Option<String>,
+    /// The leave is given, and is not to be used until asking again brings no denial.
+    #[serde(default)]
+    pub is_early: bool,
 }

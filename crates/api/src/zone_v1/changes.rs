@@ -1,5 +1,7 @@
 //! The answers to writes, and the events that they leave.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{Action, ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, Quantity};
@@ -43,6 +45,12 @@ pub struct Deployment {
     /// The hosts that it waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaited_hosts: Vec<Hostname>,
+    /// The endpoints whose load balancers it waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub awaited_endpoints: Vec<ClusterId>,
+    /// Where clients reach each endpoint that is active, as `HOST:PORT`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub endpoints: BTreeMap<ClusterId, String>,
     /// If it buys hosts, or will leave some empty.
     pub bill: Option<Bill>,
     /// Why the last deployment that waited for hosts was given up.

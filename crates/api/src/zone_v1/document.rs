@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{
-    ApplicationId, Architecture, CloudAccount, ClusterId, ClusterType, DiskSpeed, GpuType, LabelKey, LabelValue,
-    Quantity, Range, Run, Span, Spread, StorageType, Version,
+    ApplicationId, Architecture, CloudAccount, ClusterId, ClusterType, DiskSpeed, Endpoint, GpuType, LabelKey,
+    LabelValue, Market, Quantity, Range, Run, Span, Spread, StorageType, Version,
 };
 
 use super::is_default;
@@ -55,6 +55,7 @@ pub struct Cluster {
     #[serde(default, skip_serializing_if = "is_default")]
     pub resources: WantedResources,
     pub run: Option<Run>,
+    pub endpoint: Option<Endpoint>,
 }
 
 /// What each node is to have. A number that is left out, or 0, gets the zone's default.
@@ -69,6 +70,7 @@ pub struct WantedResources {
     pub disk_speed: Option<DiskSpeed>,
     pub storage_type: Option<StorageType>,
     pub architecture: Option<Architecture>,
+    pub market: Option<Market>,
     pub gpu_count: Option<u32>,
     pub gpu_memory_gb: Option<Quantity>,
     pub gpu_type: Option<GpuType>,

@@ -3,6 +3,7 @@
 mod agent;
 mod changes;
 mod document;
+mod endpoints;
 mod fleet;
 mod inventory;
 mod load;
@@ -14,6 +15,7 @@ mod views;
 pub use self::agent::*;
 pub use self::changes::*;
 pub use self::document::*;
+pub use self::endpoints::*;
 pub use self::fleet::*;
 pub use self::inventory::*;
 pub use self::load::*;

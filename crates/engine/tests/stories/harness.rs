@@ -42,7 +42,14 @@ impl Bench {
         // With a clock that stands still no job runs, so every write is the test's.
         let clock = Clock::stopped_at(Timestamp::default());
         let start = async {
-            Engine::start(journal.clone(), journal.load()?, Arc::new(settings), clock, Upkeep::default(), None)
+            Engine::start(
+                journal.clone(),
+                journal.load()?,
+                Arc::new(settings),
+                clock,
+                Upkeep::default(),
+                engine::Outside::default(),
+            )
         };
         let running = runtime.block_on(start).unwrap();
         Self { appends, engine: running.engine().clone(), running: Some(running), journal, runtime, _folder: folder }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use prost::Message;
-use terms::{ClusterId, Quantity, Range, Run, Span, Timestamp};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use terms::{ClusterId, Quantity, Range, Span, Timestamp};
 use zone::{
     Aim, Application, ClusterRequest, ClusterSpec, Document, Member, Pending, Prepared, Refusal, Resources, Size,
     SizeRange,
@@ -99,14 +101,16 @@ struct StoredRequest {
     #[prost(uint32, optional, tag = "13")]
     max_per_domain: Option<u32>,
     #[prost(message, optional, tag = "14")]
-    run: Option<StoredRun>,
+    run: Option<StoredTable>,
     #[prost(uint64, optional, tag = "15")]
     bcp_deadline: Option<u64>,
+    #[prost(message, optional, tag = "16")]
+    endpoint: Option<StoredTable>,
 }
 
 /// As JSON, in the form that owners write, which only ever gains keys.
 #[derive(Message)]
-struct StoredRun {
+struct StoredTable {
     #[prost(string, tag = "1")]
     json: String,
 }
@@ -146,7 +150,7 @@ pub(super) struct StoredCluster {
     #[prost(message, required, tag = "7")]
     requested: StoredResources,
     #[prost(message, optional, tag = "8")]
-    run: Option<StoredRun>,
+    run: Option<StoredTable>,
     #[prost(message, required, tag = "9")]
     care: StoredCare,
 }
@@ -256,6 +260,7 @@ impl StoredRequest {
             spread,
             max_per_domain,
             run,
+            endpoint,
             bcp_deadline,
         } = request;
         let SizeRange { nodes, groups, group_size, least, most, hardware } = size;
@@ -277,7 +282,8 @@ impl StoredRequest {
             spread: spread.code(),
             max_per_domain: *max_per_domain,
             bcp_deadline: bcp_deadline.map(Span::secs),
-            run: run.as_ref().map(Into::into),
+            endpoint: endpoint.as_ref().map(StoredTable::of),
+            run: run.as_ref().map(StoredTable::of),
         }
     }
 
@@ -303,21 +309,20 @@ impl StoredRequest {
             spread: Coded::from_code(self.spread)?,
             max_per_domain: self.max_per_domain,
             bcp_deadline: self.bcp_deadline.map(Span::from_secs),
-            run: self.run.map(StoredRun::restore).transpose()?,
+            endpoint: self.endpoint.map(StoredTable::restore).transpose()?,
+            run: self.run.map(StoredTable::restore).transpose()?,
         };
         Ok((parse(&self.id)?, request))
     }
 }
 
-impl From<&Run> for StoredRun {
-    fn from(run: &Run) -> Self {
-        Self { json: serde_json::to_string(run).unwrap_or_default() }
+impl StoredTable {
+    fn of(table: &impl Serialize) -> Self {
+        Self { json: serde_json::to_string(table).unwrap_or_default() }
     }
-}
 
-impl StoredRun {
-    fn restore(self) -> Decoded<Run> {
-        serde_json::from_str(&self.json).map_err(|_| Undecodable::Field("run table"))
+    fn restore<T: DeserializeOwned>(self) -> Decoded<T> {
+        serde_json::from_str(&self.json).map_err(|_| Undecodable::Field("run or endpoint table"))
     }
 }
 
@@ -363,7 +368,7 @@ impl From<&ClusterSpec> for StoredCluster {
             stateful: *stateful,
             requested: requested.into(),
             care: (*care).into(),
-            run: run.as_ref().map(Into::into),
+            run: run.as_ref().map(StoredTable::of),
         }
     }
 }
@@ -379,7 +384,7 @@ impl StoredCluster {
             stateful: self.stateful,
             requested: self.requested.restore()?,
             care: self.care.into(),
-            run: self.run.map(StoredRun::restore).transpose()?,
+            run: self.run.map(StoredTable::restore).transpose()?,
         })
     }
 }

@@ -3,8 +3,8 @@
 //! Codes start at 1, so that a field that was left out is never read as a word.
 
 use terms::{
-    Action, Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, RetireCause, ScalingStatus,
-    Sharing, SnapshotState, Spread, State, StorageType,
+    Action, Agent, Architecture, AuthMethod, BalancerState, ClusterType, DiskSpeed, EventKind, Leave, Market, NodeType,
+    RetireCause, ScalingStatus, Sharing, SnapshotState, Spread, State, StorageType, UrnType,
 };
 use zone::Removal;
 
@@ -56,6 +56,8 @@ codes!(Agent:
     HostEncrypter = 21, KubernetesHostReadier = 22,
 );
 codes!(Architecture: X86_64 = 1, Arm64 = 2, Any = 3);
+codes!(AuthMethod: Mtls = 1, Token = 2, None = 3);
+codes!(BalancerState: Reserved = 1, Active = 2, Inactive = 3, Removable = 4);
 codes!(ClusterType: Admin = 1, Container = 2, Content = 3, Combined = 4);
 codes!(DiskSpeed: Fast = 1, Slow = 2, Any = 3);
 codes!(EventKind:
@@ -65,6 +67,7 @@ codes!(EventKind:
     FirmwareVerified = 22,
 );
 codes!(Leave: Temporary = 1, Permanent = 2);
+codes!(Market: OnDemand = 1, Spot = 2, Any = 3);
 codes!(NodeType:
     Tenant = 1, Host = 2, Proxy = 3, ProxyHost = 4, Config = 5, ConfigHost = 6, Controller = 7, ControllerHost = 8,
 );
@@ -81,3 +84,4 @@ codes!(State:
 );
 codes!(StorageType: Local = 1, Remote = 2, Any = 3);
 codes!(Removal: KeepData = 1, Reusable = 2);
+codes!(UrnType: AwsPrivateLink = 1, GcpServiceConnect = 2);

@@ -33,6 +33,8 @@ pub(super) struct StoredControl {
     epoch: u32,
     #[prost(uint64, tag = "10")]
     hosts_named: u64,
+    #[prost(uint64, tag = "16")]
+    balancers_pooled: u64,
     #[prost(btree_map = "string, message", tag = "11")]
     condemned: BTreeMap<String, StoredHandle>,
     #[prost(string, optional, tag = "12")]
@@ -101,6 +103,7 @@ impl From<&Control> for StoredControl {
             flags,
             tag,
             hosts_named,
+            balancers_pooled,
             condemned,
             os_targets,
             firmware_check,
@@ -113,6 +116,7 @@ impl From<&Control> for StoredControl {
             zone_id: tag.as_ref().map(|tag| tag.zone.to_string()),
             epoch: tag.as_ref().map_or(0, |tag| tag.epoch),
             hosts_named: *hosts_named,
+            balancers_pooled: *balancers_pooled,
             provider: identity.as_ref().map(|identity| identity.provider.to_string()),
             condemned: condemned.iter().map(|(id, handle)| (id.to_string(), handle.into())).collect(),
             pause: pause.clone().map(|Pause { since, reason }| StoredPause { since: since.millis(), reason }),
@@ -142,6 +146,7 @@ impl StoredControl {
             archives: self.archives.into_iter().map(StoredArchive::restore).collect::<Decoded<_>>()?,
             tag: parse_optional(self.zone_id)?.map(|zone| Tag { zone, epoch: self.epoch }),
             hosts_named: self.hosts_named,
+            balancers_pooled: self.balancers_pooled,
             condemned: self.condemned.into_iter().map(condemned).collect::<Decoded<_>>()?,
             pause: self
                 .pause

@@ -7,6 +7,7 @@
 //! A log entry's changes and a piece of a checkpoint are the same message, a batch of records to put or delete.
 
 mod application;
+mod balancer;
 mod codes;
 mod control;
 mod event;
@@ -25,13 +26,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use prost::Message;
-use terms::{ApplicationId, Hostname};
+use terms::{ApplicationId, BalancerId, Hostname};
 use zone::{
-    Application, Change, ChangeSet, ClusterSpec, Control, Node, Revision, Secret, SecretId, Snapshot, SnapshotName,
-    Zone,
+    Application, Balancer, Change, ChangeSet, ClusterSpec, Control, Node, Revision, Secret, SecretId, Snapshot,
+    SnapshotName, Zone,
 };
 
 use self::application::{StoredApplication, StoredCluster};
+use self::balancer::StoredBalancer;
 use self::control::StoredControl;
 pub(crate) use self::event::{decode_event, encode_event};
 use self::frame::{Label, seal, unseal};
@@ -81,6 +83,8 @@ struct Batch {
     secrets: Vec<StoredSecret>,
     #[prost(message, repeated, tag = "8")]
     snapshots: Vec<StoredSnapshot>,
+    #[prost(message, repeated, tag = "9")]
+    balancers: Vec<StoredBalancer>,
 }
 
 /// The clusters of a batch that is being written. Each is stored once, however many nodes share it.
@@ -122,13 +126,14 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
         control: changes.control.as_ref().map(|change| StoredControl::from(&**change.record())),
         secrets: changes.secrets.iter().map(|it| StoredSecret::new(it.record(), it.after().is_some())).collect(),
         snapshots: changes.snapshots.iter().map(|it| StoredSnapshot::new(it.record(), it.after().is_some())).collect(),
+        balancers: changes.balancers.iter().map(|it| StoredBalancer::new(it.record(), it.after().is_some())).collect(),
         ..Batch::of(nodes.filter_map(Change::after), applications.filter_map(Change::after))
     };
     seal(entry_label(revision), &batch)
 }
 
 /// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state, the
-/// secrets and the snapshots.
+/// secrets, the snapshots and the load balancers.
 pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIterator<Item = Vec<u8>> {
     let (mut nodes, mut applications) = (zone.nodes(), zone.applications());
     let pieces = (nodes.len() + applications.len()).div_ceil(CHUNK_RECORDS).max(1) as u32;
@@ -141,6 +146,7 @@ pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIter
             batch.control = Some(StoredControl::from(&**zone.control()));
             batch.secrets = zone.secrets().map(|secret| StoredSecret::new(secret, true)).collect();
             batch.snapshots = zone.snapshots().map(|snapshot| StoredSnapshot::new(snapshot, true)).collect();
+            batch.balancers = zone.balancers().map(|balancer| StoredBalancer::new(balancer, true)).collect();
         }
         seal(chunk_label(revision, number, is_last), &batch)
     })
@@ -148,11 +154,12 @@ pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIter
 
 /// What batches are read into.
 pub(crate) trait Target {
-    /// With none, it is deleted. So are the next three.
+    /// With none, it is deleted. So are the next four.
     fn node(&mut self, hostname: Hostname, node: Option<Node>);
     fn application(&mut self, id: ApplicationId, application: Option<Application>);
     fn secret(&mut self, id: SecretId, secret: Option<Secret>);
     fn snapshot(&mut self, name: SnapshotName, snapshot: Option<Snapshot>);
+    fn balancer(&mut self, id: BalancerId, balancer: Option<Balancer>);
     fn control(&mut self, control: Control);
 }
 
@@ -188,6 +195,10 @@ impl Decoder {
         for stored in batch.snapshots {
             let (name, snapshot) = stored.restore()?;
             target.snapshot(name, snapshot);
+        }
+        for stored in batch.balancers {
+            let (id, balancer) = stored.restore()?;
+            target.balancer(id, balancer);
         }
         if let Some(control) = batch.control {
             target.control(control.restore()?);

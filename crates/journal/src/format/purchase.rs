@@ -1,8 +1,8 @@
 //! Dealings with a provider, as they are stored.
 
 use prost::Message;
-use terms::Timestamp;
 use terms::provider::Handle;
+use terms::{Quantity, Timestamp};
 use zone::{Intent, Purchase, Stage};
 
 use super::codes::Coded;
@@ -25,6 +25,8 @@ pub(super) struct StoredPurchase {
     node_addresses: u32,
     #[prost(bool, tag = "7")]
     is_urgent: bool,
+    #[prost(int64, tag = "8")]
+    disk_gb: i64,
 }
 
 #[derive(Message)]
@@ -48,7 +50,7 @@ pub(super) struct StoredHandle {
 }
 
 impl From<&Purchase> for StoredPurchase {
-    fn from(Purchase { token, stage, at, sharing, node_addresses, is_urgent }: &Purchase) -> Self {
+    fn from(Purchase { token, stage, at, sharing, node_addresses, disk_gb, is_urgent }: &Purchase) -> Self {
         let (stage, machine) = match stage {
             Stage::Wanted => (1, None),
             Stage::Sent => (2, None),
@@ -63,6 +65,7 @@ impl From<&Purchase> for StoredPurchase {
             at: at.millis(),
             sharing: sharing.code(),
             node_addresses,
+            disk_gb: disk_gb.millionths(),
             is_urgent,
         }
     }
@@ -83,6 +86,7 @@ impl StoredPurchase {
             at: Timestamp::from_millis(self.at),
             sharing: Coded::from_code(self.sharing)?,
             node_addresses: self.node_addresses,
+            disk_gb: Quantity::from_millionths(self.disk_gb),
             is_urgent: self.is_urgent,
         })
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, Hostname};
-use zone::{Application, Control, Draft, Node, Records, Secret, SecretId, Snapshot, SnapshotName};
+use terms::{ApplicationId, BalancerId, Hostname};
+use zone::{Application, Balancer, Control, Draft, Node, Records, Secret, SecretId, Snapshot, SnapshotName};
 
 use super::Target;
 
@@ -30,6 +30,10 @@ impl Target for Records {
 
     fn snapshot(&mut self, name: SnapshotName, snapshot: Option<Snapshot>) {
         set(&mut self.snapshots, name, snapshot);
+    }
+
+    fn balancer(&mut self, id: BalancerId, balancer: Option<Balancer>) {
+        set(&mut self.balancers, id, balancer);
     }
 
     fn control(&mut self, control: Control) {
@@ -63,6 +67,13 @@ impl Target for Draft {
         match snapshot {
             Some(snapshot) => self.put_snapshot(snapshot),
             None => self.delete_snapshot(&name),
+        }
+    }
+
+    fn balancer(&mut self, id: BalancerId, balancer: Option<Balancer>) {
+        match balancer {
+            Some(balancer) => self.put_balancer(balancer),
+            None => self.delete_balancer(&id),
         }
     }
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use prost::Message;
-use terms::{Invalid, Quantity};
+use terms::{Invalid, Market, Quantity};
 use zone::{Amounts, Hardware, Labels, Resources};
 
 use super::codes::Coded;
@@ -33,6 +33,9 @@ pub(super) struct StoredResources {
     gpu_type: Option<String>,
     #[prost(int64, tag = "10")]
     gpu_memory_gb: i64,
+    /// Absent for on demand.
+    #[prost(uint32, tag = "11")]
+    market: u32,
 }
 
 impl From<&Resources> for StoredResources {
@@ -46,6 +49,7 @@ impl From<&Resources> for StoredResources {
             disk_speed: hardware.disk_speed.code(),
             storage_type: hardware.storage_type.code(),
             architecture: hardware.architecture.code(),
+            market: Some(hardware.market).filter(|&market| market != Market::OnDemand).code(),
             gpu_type: text(&hardware.gpu_type),
             gpu_memory_gb: hardware.gpu_memory_gb.millionths(),
         }
@@ -60,6 +64,7 @@ impl StoredResources {
             disk_speed: Coded::from_code(self.disk_speed)?,
             storage_type: Coded::from_code(self.storage_type)?,
             architecture: Coded::from_code(self.architecture)?,
+            market: Option::from_code(self.market)?.unwrap_or(Market::OnDemand),
             gpu_type: parse_optional(self.gpu_type)?,
             gpu_memory_gb: Quantity::from_millionths(self.gpu_memory_gb),
         };

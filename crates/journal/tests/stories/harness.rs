@@ -123,8 +123,9 @@ impl Desk {
         let (loaded, expected) = (self.journal.load().unwrap().records, self.zone.records());
         expected.nodes.iter().for_each(|(name, node)| assert_eq!(loaded.nodes.get(name), Some(node)));
         expected.applications.iter().for_each(|(id, it)| assert_eq!(loaded.applications.get(id), Some(it)));
-        let rest =
-            |it: Records| (it.revision, it.nodes.len(), it.applications.len(), it.secrets, it.snapshots, it.control);
+        let rest = |it: Records| {
+            (it.revision, it.nodes.len(), it.applications.len(), it.secrets, it.snapshots, it.balancers, it.control)
+        };
         assert_eq!(rest(loaded), rest(expected));
     }
 }

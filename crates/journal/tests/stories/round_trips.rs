@@ -16,6 +16,7 @@ fn put_specimens(draft: &mut Draft) {
         draft.put_application(specimens::application(n));
         let id = SecretId { application: specimens::application(n).id, name: the("password") };
         draft.put_snapshot(specimens::snapshot(n));
+        draft.put_balancer(specimens::balancer(n));
         draft.put_secret(Secret { id, sealed: vec![n as u8; 40], set_at: Timestamp::from_millis(7) });
     }
     *draft.control_mut() = specimens::control();

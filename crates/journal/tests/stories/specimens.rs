@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use terms::balancer::{Exposure, Instance, Real};
 use terms::{
-    Agent, Architecture, ClusterType, DiskSpeed, EventKind, Leave, NodeType, Quantity, Range, RetireCause, Spread,
-    State, StorageType, Timestamp,
+    Agent, AllowedUrn, Architecture, ClusterType, DiskSpeed, Endpoint, EventKind, Leave, NodeType, PortChoice,
+    Quantity, Range, RetireCause, Spread, State, StorageType, Timestamp,
 };
 use zone::*;
 
@@ -45,6 +46,7 @@ fn hardware(n: usize) -> Hardware {
         disk_speed: word(DiskSpeed::ALL, n),
         storage_type: word(StorageType::ALL, n + 1),
         architecture: word(Architecture::ALL, n + 2),
+        market: word(terms::Market::ALL, n),
         gpu_type: Some(the("L40S")),
         gpu_memory_gb: quantity(10 * n + 6),
     }
@@ -199,6 +201,7 @@ fn site(n: usize) -> Site {
             at: time(108),
             sharing: word(terms::Sharing::ALL, n),
             node_addresses: 7,
+            disk_gb: quantity(1005),
             is_urgent: n.is_multiple_of(2),
         }),
         intent: Some(
@@ -302,12 +305,58 @@ fn document(n: usize) -> Arc<Document> {
         max_per_domain: Some(5),
         bcp_deadline: Some(terms::Span::from_secs(77)),
         run: Some(run()),
+        endpoint: Some(endpoint(n)),
     };
     Arc::new(Document {
         account: Some(the("gcp:my-project")),
         host_ttl: Some(the("90m")),
         clusters: [(the("db"), request)].into(),
     })
+}
+
+fn exposure(n: usize) -> Exposure {
+    let [public, private] = flags(n);
+    let urn = AllowedUrn { urn_type: word(terms::UrnType::ALL, n), urn: the("arn:aws:iam::111222333444:root") };
+    Exposure { public, private, auth_methods: [word(terms::AuthMethod::ALL, n)].into(), allowed_urns: [urn].into() }
+}
+
+fn endpoint(n: usize) -> Endpoint {
+    let Exposure { public, private, auth_methods, allowed_urns } = exposure(n);
+    Endpoint {
+        port: Some([PortChoice::Number(the("8080")), PortChoice::Name(the("http"))][n % 2].clone()),
+        listen: Some(the("443")),
+        name: Some(the("front")),
+        role: Some(the("primary")),
+        public: Some(public),
+        private: Some(private),
+        auth_methods: Some(auth_methods),
+        allowed_urns: Some(allowed_urns),
+    }
+}
+
+pub(crate) fn balancer(n: usize) -> Balancer {
+    let real = |name: &str, address| Real { hostname: the(name), address: the(address) };
+    Balancer {
+        id: the(&format!("shop:app{n}:blue:front")),
+        seed: "a seed".into(),
+        state: word(terms::BalancerState::ALL, n),
+        changed_at: time(125),
+        account: Some(the("aws:111222333444")),
+        port: 443,
+        exposure: exposure(n),
+        backing: Some(Backing { cluster: the("db"), port: 8080, role: Some(the("primary")) }),
+        instance: Some(Instance {
+            front: the(["lb.example", "192.0.2.7"][n % 2]),
+            ipv6: Some(the("2001:db8::7")),
+            dns_zone: Some("Z1".into()),
+            networks: [the("192.0.2.0/24"), the("2001:db8::/64")].into(),
+            service_ids: vec!["second".into(), "first".into()],
+        }),
+        refusal: Some("it is invalid".into()),
+        reals: [real("h1-1", "10.0.0.1:8080"), real("h1-1", "[2001:db8::1]:8080")].into(),
+        leaving: [(real("h2-1", "10.0.0.2:8081"), time(126)), (real("h3-1", "10.0.0.3:8081"), Timestamp::NEVER)].into(),
+        is_settled: n.is_multiple_of(3),
+    }
 }
 
 pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
@@ -337,6 +386,7 @@ pub(crate) fn control() -> Control {
     Control {
         tag: Some(Tag { zone: the("a-zone"), epoch: 3 }),
         hosts_named: 12,
+        balancers_pooled: 13,
         os_targets: [(
             NodeType::Host,
             zone::OsTarget { version: the("9.5"), since: time(122), lost: [the("h1")].into(), is_halted: true },

@@ -2,6 +2,7 @@
 
 mod access;
 mod agent;
+mod endpoints;
 mod simulate;
 mod upkeep;
 
@@ -13,6 +14,7 @@ use terms::{ApplicationId, ClusterId, FlagId, Hostname, MachineId, State};
 
 pub(crate) use self::access::*;
 pub(crate) use self::agent::*;
+pub(crate) use self::endpoints::{Endpoints, EndpointsAction};
 pub(crate) use self::simulate::*;
 pub(crate) use self::upkeep::*;
 use crate::files::DecimalMark;
@@ -151,6 +153,10 @@ pub(crate) enum Command {
     },
     /// Say whether these hosts, or a whole rack, could be lost, and exit with 1 if not
     Capacity(Capacity),
+    /// List where clients reach each cluster, or check that they can
+    Endpoints(Endpoints),
+    /// Print a table of flavors for cloud.catalog, from the instance types of an AWS region and your prices
+    Catalog(Catalog),
     /// List the snapshots of nodes' data, or make, restore or delete one
     Snapshots {
         #[command(subcommand)]
@@ -259,6 +265,21 @@ pub(crate) struct Dev {
     /// The address and port to serve on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4080")]
     pub(crate) listen: SocketAddr,
+}
+
+#[derive(Args)]
+pub(crate) struct Catalog {
+    /// A CSV table with the columns name and cost_per_hour. It may also have spot_cost_per_hour
+    pub(crate) prices: PathBuf,
+    /// Such as eu-north-1
+    #[arg(long)]
+    pub(crate) region: String,
+    /// The largest data volume for a type that has no disk of its own. A shared host gets one of this size
+    #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=65536))]
+    pub(crate) disk_gb: u32,
+    /// Leave out the types that have addresses for fewer nodes
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    pub(crate) node_addresses: u32,
 }
 
 #[derive(Args)]

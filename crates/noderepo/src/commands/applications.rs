@@ -28,9 +28,12 @@ pub(super) async fn deploy(
         output.show(&accepted, |answer| diff::deployment(answer, options.dry_run));
     }
     if must_wait {
-        let Deployment { status, revision, nodes, .. } = await_hosts(client, &accepted, output).await?;
-        let done = Deployment { status, revision, nodes, awaited_hosts: Vec::new(), ..accepted };
-        output.show(&done, |done| format!("Deployed as revision {revision}, with {}.", diff::size(done)));
+        let Deployment { status, revision, nodes, endpoints, .. } = await_hosts(client, &accepted, output).await?;
+        let (awaited_hosts, awaited_endpoints) = Default::default();
+        let done = Deployment { status, revision, nodes, endpoints, awaited_hosts, awaited_endpoints, ..accepted };
+        output.show(&done, |done| {
+            format!("{}Deployed as revision {revision}, with {}.", diff::endpoints(done), diff::size(done))
+        });
     }
     Ok(())
 }
@@ -187,7 +190,7 @@ fn row(application: &Application, cluster: &ClusterSummary) -> [String; 15] {
                 Some(status) => status.as_str(),
             },
             DeploymentStatus::Reserved => "reserved",
-            DeploymentStatus::Waiting => "waiting for hosts",
+            DeploymentStatus::Waiting => "waiting",
             DeploymentStatus::Refused => "refused",
         }
         .into(),

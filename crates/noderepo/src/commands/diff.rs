@@ -45,8 +45,12 @@ pub(super) fn tally(changes: &[Change], dry_run: bool) -> String {
     Vec::from_iter(Action::ALL.iter().filter_map(count)).join(", ")
 }
 
+pub(super) fn endpoints(deployment: &Deployment) -> String {
+    deployment.endpoints.iter().map(|(name, address)| format!("Clients reach {name} at {address}.\n")).collect()
+}
+
 pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
-    let Deployment { id, revision, changes, nodes, warnings, bill, awaited_hosts, .. } = deployment;
+    let Deployment { id, revision, changes, nodes, warnings, bill, awaited_hosts, awaited_endpoints, .. } = deployment;
     let mut of_nodes: Vec<Change> = changes.iter().filter(|change| change.cluster.is_some()).cloned().collect();
     for change in of_nodes.iter_mut().filter(|change| change.action == Action::Add) {
         let is_grouped = nodes.iter().any(|node| node.cluster == change.cluster && node.group > Some(0));
@@ -59,8 +63,9 @@ pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
     text.extend(bill.iter().map(costs));
     text.extend(warnings.iter().map(|warning| format!("! {warning}\n")));
     let size = size(deployment);
-    if let awaited @ 1.. = awaited_hosts.len() {
-        let awaited = counted(awaited, "host");
+    let counts = [(awaited_hosts.len(), "host"), (awaited_endpoints.len(), "load balancer")];
+    let awaited = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count, noun));
+    if let Some(awaited) = awaited.reduce(|hosts, balancers| format!("{hosts} and {balancers}")) {
         return text
             + &match dry_run {
                 true => format!("Plan: wait for {awaited}, and then have {size}. Nothing was changed.\n"),
@@ -69,6 +74,7 @@ pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
                 }
             };
     }
+    text += &endpoints(deployment);
     text + &match (of_nodes.is_empty(), changes.is_empty(), dry_run) {
         (_, true, _) => format!("No changes: it has its {size}.\n"),
         (true, _, true) => format!("Plan: its document changes, and its {size} stay as they are.\n"),

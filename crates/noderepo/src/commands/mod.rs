@@ -3,10 +3,13 @@
 mod agent;
 mod applications;
 mod archives;
+#[cfg_attr(not(feature = "aws"), path = "without_aws.rs")]
+mod aws;
 mod backup;
 mod capacity;
 mod dev;
 mod diff;
+mod endpoints;
 mod events;
 mod flags;
 mod hello;
@@ -15,6 +18,7 @@ mod import;
 mod machines;
 mod nodes;
 mod operations;
+mod outside;
 mod plane;
 mod process;
 mod secrets;
@@ -53,6 +57,8 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::Reboot(arguments) => operations::reboot(&client()?, arguments, output).await,
         Command::Upgrade { action } => upgrade::run(&client()?, action, output).await,
         Command::Capacity(arguments) => return capacity::run(&client()?, arguments, output).await,
+        Command::Catalog(arguments) => return aws::catalog(arguments, output).await,
+        Command::Endpoints(arguments) => return endpoints::run(client, arguments, output).await,
         Command::Snapshots { action } => snapshots::run(&client()?, action, output).await,
         Command::Archives { action } => archives::run(&client()?, action, output).await,
         Command::Backup { file } => backup::save(&client()?, &file, output).await,

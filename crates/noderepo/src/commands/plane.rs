@@ -4,12 +4,13 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
 
-use cloud::{Local, LocalSetup, Simulated};
-use engine::{Clock, Engine, Running, Supplier};
+use cloud::{Local, LocalSetup};
+use engine::{Clock, Engine, Running};
 use journal::{FORMAT_VERSION, Journal, Loaded, Server, SqliteStore, StoreError, ZooKeeperStore};
 use server::{Front, Vault};
 use zone::{Records, Settings};
 
+use super::outside;
 use crate::connection::{random_text, stored_or_new_secret};
 use crate::files::{Provider, ZoneFile};
 use crate::problem::Problem;
@@ -25,25 +26,22 @@ pub(super) struct Plane {
 impl Plane {
     pub(super) async fn start(
         (journal, loaded): (Journal, Loaded),
-        file: ZoneFile,
+        mut file: ZoneFile,
         data: &Path,
         address: SocketAddr,
         clock: Clock,
     ) -> Result<Self, Problem> {
-        let (vault, mut local) = (vault(&file, data)?.with_snapshot_keys(file.snapshot_keys.clone()), None);
+        let vault = vault(&file, data)?.with_snapshot_keys(file.snapshot_keys.clone());
         vault.complaint(loaded.records.secrets.values()).inspect(|complaint| tracing::warn!("{complaint}"));
-        let enrolment_token = random_text().map_err(Problem::new)?;
-        let real = |provider| Some(Supplier { provider, is_simulated: false });
-        // A rehearsal touches nothing real.
-        let supplier = match (file.provider, &clock) {
-            (Provider::None, _) => None,
-            (Provider::Exec(exec), Clock::System) => real(Arc::new(exec)),
-            (Provider::Local, Clock::System) => {
-                real(local.insert(local_hosts(data, address, &enrolment_token)?).clone())
-            }
-            _ => Some(Supplier { provider: Arc::new(Simulated::default()), is_simulated: true }),
+        let (enrolment_token, is_real) = (random_text().map_err(Problem::new)?, matches!(clock, Clock::System));
+        let is_local = is_real && matches!(file.provider, Provider::Local);
+        let local = is_local.then(|| local_hosts(data, address, &enrolment_token)).transpose()?;
+        let outside = match is_real {
+            true => outside::real(&file, &vault, local.clone()).await?,
+            false => outside::simulated(&file),
         };
-        let mut running = Engine::start(journal, loaded, Arc::new(file.settings), clock, file.upkeep, supplier)?;
+        file.settings.verifies_dns &= is_real;
+        let mut running = Engine::start(journal, loaded, Arc::new(file.settings), clock, file.upkeep, outside)?;
         running.keep_samples_in(data.join("samples"));
         if let Some(local) = &local {
             server::admit_local_agents(running.engine(), &enrolment_token).await?;

@@ -2,6 +2,8 @@
 
 mod application;
 mod hosts;
+#[cfg(feature = "aws")]
+mod prices;
 mod source;
 mod table;
 mod traffic;
@@ -10,8 +12,10 @@ mod zone;
 
 pub(crate) use self::application::ApplicationFile;
 pub(crate) use self::hosts::Tables;
+#[cfg(feature = "aws")]
+pub(crate) use self::prices::{Price, read_prices};
 pub(crate) use self::source::Source;
 pub(crate) use self::table::DecimalMark;
 pub(crate) use self::traffic::read_traffic;
 pub(crate) use self::workload::read_workload;
-pub(crate) use self::zone::{Provider, ZoneFile};
+pub(crate) use self::zone::{Provider, Service, ZoneFile};

@@ -36,7 +36,7 @@ fn a_deployment_that_waits_is_answered_with_202_and_explains_itself() {
     let answer = server.put(SHOP, &content(2));
     assert_eq!((answer.status, text(&answer.body["status"])), (202, "waiting"));
     assert_says(server.cli(&["explain", "shop.search.default"]).succeeded(), "waits for 2 hosts");
-    assert_says(server.cli(&["apps"]).succeeded(), "waiting for hosts");
+    assert_says(server.cli(&["apps"]).succeeded(), "waiting");
 }
 
 #[test]

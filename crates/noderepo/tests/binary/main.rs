@@ -9,6 +9,8 @@ mod harness;
 
 mod agents;
 mod autoscaling;
+#[cfg(feature = "aws")]
+mod aws;
 mod backups;
 mod buying;
 mod chores;
@@ -21,11 +23,13 @@ mod deployments;
 mod dev;
 mod docker;
 mod dry_runs;
+mod endpoints;
 mod etcd;
 mod events;
 mod firewall;
 mod fleet_upkeep;
 mod full_disk;
+mod haproxy;
 mod importing;
 mod lists;
 mod monitoring;

@@ -41,6 +41,9 @@ const GRANTED: &str = "
     PUT /zone/v1/application/{id} tenant
     DELETE /zone/v1/application/{id} tenant
     POST /zone/v1/application/{id}/activate tenant
+    POST /zone/v1/application/{id}/endpoints/check reader tenant
+    GET /zone/v1/endpoints reader any-tenant
+    GET /loadbalancers/v1 reader tenant
     GET /zone/v1/explain/{name} reader tenant
     GET /zone/v1/agent/{hostname} host
     POST /zone/v1/agent/{hostname} host

@@ -4,6 +4,7 @@
 //! that it is for, before the provider hears of it, so no crash can leak a machine. Placing the order, and giving hosts
 //! back, is for the jobs.
 
+mod disks;
 mod limits;
 mod quote;
 mod servers;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use terms::{Agent, EventKind, FailureDomain, Hostname, NodeType, Sharing};
 use zone::{Draft, Node, Purchase, Stage, Tag, Zone};
 
+pub(crate) use self::disks::{grow_disks, lacks_only_disk};
 pub use self::limits::CannotBuy;
 pub(crate) use self::limits::throttle;
 pub(crate) use self::quote::{Buyer, Quote, quote};
@@ -75,12 +77,14 @@ fn record(
     if let Some(version) = crate::upgrades::os_to_buy(draft, node_type) {
         (host.status.os_version, host.status.wanted_os_version) = (Some(version.clone()), Some(version));
     }
+    let disk_gb = host.resources.amounts.disk_gb;
     host.site.purchase = Some(Purchase {
         token: draft.new_id(),
         stage: Stage::Wanted,
         at: draft.now(),
         sharing: if node_type == NodeType::Host { sharing } else { Sharing::Shared },
         node_addresses: if has_pools { most_nodes } else { 0 },
+        disk_gb,
         is_urgent,
     });
     host.history.record(EventKind::Provisioned, agent, draft.now());

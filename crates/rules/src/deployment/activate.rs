@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, Quantity, ScalingStatus, State, Timestamp};
+use terms::{
+    Agent, ApplicationId, BalancerId, ClusterId, EventKind, Hostname, Quantity, ScalingStatus, State, Timestamp,
+};
 use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member, Node, Offer, Prepared, Zone};
 
-use super::{DeployError, Deployment, Progress, with_members};
+use super::{Awaited, DeployError, Deployment, Progress, with_members};
+use crate::balancing::deploying::{self as balancers, Lack};
 use crate::lifecycle::{enter, release, set_retired};
 use crate::placement::has_port_taken;
 
@@ -18,17 +21,19 @@ pub(super) fn activate(
     let (id, now) = (&application.id, draft.now());
     let nodes = find_members(draft, id, &prepared.members)?;
     let answer = |progress| Ok(Deployment::new(progress, prepared.members.clone()));
-    let awaited = awaited_hosts(draft, nodes.iter());
-    if !awaited.is_empty() {
+    let awaited =
+        Awaited { hosts: awaited_hosts(draft, nodes.iter()), balancers: awaited_balancers(draft, id, prepared)? };
+    if awaited != Awaited::default() {
         let can_expire = |node: &Arc<Node>| !node.is_active() && !application.awaits(node);
         for mut node in nodes.into_iter().filter(can_expire).map(Arc::unwrap_or_clone) {
             enter(&mut node, State::Reserved, Agent::Application, now, "");
             draft.put(node);
         }
-        return answer(Progress::AwaitingHosts(awaited));
+        return answer(Progress::Waiting(awaited));
     }
     let all = Vec::from_iter(draft.nodes_of(id).cloned());
     seat(draft, &all, &nodes, &prepared.members)?;
+    balancers::activate(draft, id, &prepared.document);
 
     let limits = |document: &Document, cluster: &ClusterId| document.clusters.get(cluster).map(|it| it.size.clone());
     let in_force = application.document.clone().unwrap_or_default();
@@ -132,6 +137,20 @@ pub(super) fn awaited_hosts<'a>(zone: &Zone, nodes: impl Iterator<Item = &'a Arc
     let hosts = nodes.filter(|node| !node.is_active()).filter_map(|node| node.parent.as_ref());
     let awaited: BTreeSet<_> = hosts.filter(|host| !zone.offer(host).is_some_and(|it| it.host.is_active())).collect();
     awaited.into_iter().cloned().collect()
+}
+
+/// A bootstrap deployment, which has no aims, makes none and waits for none.
+fn awaited_balancers(zone: &Zone, owner: &ApplicationId, prepared: &Prepared) -> Result<Vec<BalancerId>, DeployError> {
+    let awaited = |(id, lack)| match lack {
+        Lack::Instance => Ok(id),
+        Lack::Refused(cause) => Err(DeployError::Balancer { id, cause }),
+        Lack::Record => Err(DeployError::Stale(owner.clone())),
+    };
+    balancers::lacking(zone, owner, &prepared.document)
+        .into_iter()
+        .filter(|_| !prepared.aims.is_empty())
+        .map(awaited)
+        .collect()
 }
 
 /// A host is reserved to a tenant only until that tenant has made use of it.

@@ -31,6 +31,9 @@ pub enum Advice {
     /// A content cluster cannot say when a node is drained.
     NoDrainSignal,
     NoHealthCheck,
+    NoBalancers,
+    /// With what its load balancer is, and is to be.
+    BalancerReplaced(String),
     /// A quorum cluster is not yet what was asked for, and what its next step waits for, if that is known.
     StepByStep(Option<QuorumWait>),
     ScaledDown {
@@ -201,6 +204,11 @@ impl fmt::Display for Warning {
             Advice::NoHealthCheck => {
                 f.write_str("a release that runs and does not work would roll through it; add run.health")
             }
+            Advice::NoBalancers => f.write_str("it gets no endpoint, since the zone has no load_balancers.service"),
+            Advice::BalancerReplaced(conflict) => write!(
+                f,
+                "its load balancer {conflict}, so it is deleted and made anew; the endpoint is down meanwhile"
+            ),
             Advice::StepByStep(None) => f.write_str("its members change one at a time, and the zone will do the rest"),
             Advice::StepByStep(Some(wait)) => write!(f, "its next change waits, since {wait}"),
             Advice::ScaledDown { environment, size } => {

@@ -1,10 +1,12 @@
 //! Why a deployment was refused.
 
 use terms::{
-    ApplicationId, Architecture, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Span, Tenant, listed,
+    ApplicationId, Architecture, BalancerId, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Span, Tenant,
+    listed,
 };
 use zone::{Dimension, Size};
 
+use crate::balancing::EndpointProblem;
 use crate::buying::CannotBuy;
 use crate::placement::Shortage;
 
@@ -44,7 +46,7 @@ pub enum DeployError {
          or the parameter give_up_data={cluster}"
     )]
     WouldLoseData { what: &'static str, cluster: ClusterId },
-    #[error("the nodes of {0} have changed since it was prepared; deploy again")]
+    #[error("the nodes or load balancers of {0} have changed since it was prepared; deploy again")]
     Stale(ApplicationId),
     #[error("cannot buy hosts for cluster {cluster} of {application}, which wants {size}: {cause}")]
     CannotBuy { application: ApplicationId, cluster: ClusterId, size: Box<Size>, cause: Box<CannotBuy> },
@@ -52,6 +54,8 @@ pub enum DeployError {
     HostTtl,
     #[error("a read share is a fraction of the application's queries; give it from 0 to 1")]
     ReadShare,
+    #[error("the load balancer {id} cannot be made: {cause}")]
+    Balancer { id: BalancerId, cause: String },
     #[error("these nodes are no longer reserved or active for {application}: {}; deploy again", listed(nodes))]
     NodesMissing { application: ApplicationId, nodes: Vec<Hostname> },
 }
@@ -113,6 +117,12 @@ pub enum Problem {
     Lease { least: Span, replace_after: Span },
     #[error("its data is on {0} hosts, and a cluster that holds data never mixes architectures; state {0}")]
     OtherArchitecture(Architecture),
+    #[error(
+        "spot hosts can all be taken back at once, so they are for clusters without data or a quorum; leave market out"
+    )]
+    Spot,
+    #[error(transparent)]
+    Endpoint(EndpointProblem),
 }
 
 impl DeployError {
@@ -150,6 +160,8 @@ impl Problem {
                 Dimension::Bandwidth => &["resources", "bandwidth_gbps"],
             },
             Self::GpusForContainersOnly | Self::GpuWithoutCount | Self::OtherArchitecture(_) => &["resources"],
+            Self::Spot => &["resources", "market"],
+            Self::Endpoint(_) => &["endpoint"],
             Self::NoGpuImage => &["resources", "gpu_count"],
             Self::ShortImage => &["run", "image"],
             Self::StatelessContent => &["stateful"],

@@ -24,7 +24,7 @@ mod validation;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Quantity, State};
+use terms::{Agent, ApplicationId, BalancerId, ClusterId, Hostname, NodeType, Quantity, State};
 use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Prepared, Zone};
 
 pub(crate) use self::advice::DumpDisk;
@@ -39,6 +39,7 @@ pub(crate) use self::selection::quorum::obstacle as quorum_obstacle;
 pub(crate) use self::target::fewest_nodes;
 pub(crate) use self::validation::{check_cluster, floor};
 use crate::autoscaling;
+use crate::balancing::deploying as balancers;
 use crate::lifecycle::enter;
 pub use crate::moves::Move;
 
@@ -91,11 +92,18 @@ impl Deployment {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Progress {
     Reserved,
-    /// It could not be activated, since these hosts are not active. The reservations are renewed.
-    AwaitingHosts(Vec<Hostname>),
+    /// It could not be activated yet. The reservations are renewed.
+    Waiting(Awaited),
     Active,
     /// It has never been active, and the deployment that waited for hosts was given up.
     Refused,
+}
+
+/// What activation waits for.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Awaited {
+    pub hosts: Vec<Hostname>,
+    pub balancers: Vec<BalancerId>,
 }
 
 /// Prepares and activates. If hosts are yet to come, the zone finishes it unasked.
@@ -119,7 +127,7 @@ fn converge(
     options.give_up_data.extend(pending::given_up(draft, id, &document));
     let Deployment { warnings, bill, .. } = prepare(draft, id, document, options)?;
     let deployment = Deployment { warnings, bill, ..activate_prepared(draft, id)? };
-    if matches!(deployment.progress, Progress::AwaitingHosts(_)) {
+    if matches!(deployment.progress, Progress::Waiting(_)) {
         pending::wait(draft, id)?;
     }
     Ok(deployment)
@@ -225,10 +233,10 @@ pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
     match zone.application(id).map(Arc::as_ref) {
         Some(Application { pending: Some(pending), .. }) => {
             let reserved = zone.nodes_of(id).filter(|node| !node.is_active() && pending.plan.lists(node));
-            Deployment::new(
-                Progress::AwaitingHosts(activate::awaited_hosts(zone, reserved)),
-                pending.plan.members.clone(),
-            )
+            let balancers =
+                balancers::lacking(zone, id, &pending.plan.document).into_iter().map(|(id, _)| id).collect();
+            let awaited = Awaited { hosts: activate::awaited_hosts(zone, reserved), balancers };
+            Deployment::new(Progress::Waiting(awaited), pending.plan.members.clone())
         }
         Some(Application { document: None, prepared: Some(prepared), .. }) => {
             Deployment::new(Progress::Reserved, prepared.members.clone())
@@ -250,6 +258,7 @@ pub fn remove(draft: &mut Draft, id: &ApplicationId, give_up_data: &BTreeSet<Clu
         enter(&mut node, State::Dirty, Agent::System, draft.now(), "");
         draft.put(node);
     }
+    balancers::remove(draft, id);
     draft.delete_application(id);
     Ok(())
 }

@@ -17,6 +17,7 @@ use super::{
     Advice, Bill, DeployError, Deployment, Mode, Move, Options, Problem, Progress, Warning, advice, data, limits_of,
     quota, record, target, validation,
 };
+use crate::balancing::deploying as balancers;
 use crate::buying::{self, Buyer, CannotBuy};
 use crate::lifecycle::enter;
 use crate::placement::{Demand, Shortage};
@@ -79,6 +80,9 @@ fn prepare_clusters(
     let (mut members, mut warnings, mut untouched) = (Vec::new(), Vec::new(), Vec::new());
     let (mut aims, mut bought) = (BTreeMap::new(), Vec::new());
     for goal in &goals {
+        if mode == Mode::Converge {
+            buying::grow_disks(draft, &goal.cluster);
+        }
         let demand = goal.demand(draft);
         let (selection, claims_hosts) = (select(goal, &demand, draft.now())?, demand.is_dedicated());
         let Selection { choices, waiting, step } = selection;
@@ -103,6 +107,9 @@ fn prepare_clusters(
     }
     untouched.into_iter().for_each(|node| draft.put(node));
     members.sort_by(|a, b| (&a.cluster.id, a.index).cmp(&(&b.cluster.id, b.index)));
+    if mode == Mode::Converge {
+        warnings.extend(balancers::prepare(draft, id, &document)?);
+    }
     warnings.extend(advice::on_data(draft, id, &members));
     warnings.sort_by(|a, b| a.cluster.cmp(&b.cluster));
     quota::check_members(draft, id, &members)?;

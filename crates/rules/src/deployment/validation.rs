@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terms::{ApplicationId, ClusterType, Environment, HealthCheck, Quantity, Run, Span, Spread, StorageType};
+use terms::{ApplicationId, ClusterType, Environment, HealthCheck, Market, Quantity, Run, Span, Spread, StorageType};
 use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Floor, Images, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
@@ -45,6 +45,9 @@ pub(crate) fn check_cluster(zone: &Zone, document: &Document, request: &ClusterR
     }
     if request.max_per_domain.is_some_and(|most| most == 0 || request.spread != Spread::Required) {
         return Err(Problem::DomainLimit);
+    }
+    if request.size.hardware.market != Market::OnDemand && (request.stateful || request.care.quorum) {
+        return Err(Problem::Spot);
     }
     check_care(request)?;
     check_image(&settings.images, request)?;

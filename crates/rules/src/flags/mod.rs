@@ -114,6 +114,18 @@ static AUTOSCALING_LOG: Definition = per_application(
     AT_ONCE,
 );
 
+static DEACTIVATE_ROUTING: Definition = per_application(
+    "deactivate-routing",
+    Kind::Switch,
+    "An application's load balancers route to nothing. Default: false",
+    AT_DEPLOYMENT,
+);
+static POOLED_BALANCERS: Definition = per_zone(
+    "pre-provisioned-lb-count",
+    Kind::Count,
+    "How many load balancers are kept ready for new clusters, up to 100. Default: 0",
+);
+
 static REBOOT_INTERVAL: Definition = per_zone(
     "reboot-interval-in-days",
     Kind::Count,
@@ -145,12 +157,13 @@ static IMAGE_TAG: Definition = Definition {
 };
 
 /// By id.
-pub static DEFINITIONS: [&Definition; 17] = [
+pub static DEFINITIONS: [&Definition; 19] = [
     &ADMIN_ARCHITECTURE,
     &AUTOSCALING,
     &AUTOSCALING_LOG,
     &CONTROLLER_MEMORY,
     &CPU_CAP,
+    &DEACTIVATE_ROUTING,
     &DEFER_OS_UPGRADE,
     &INACTIVE_JOBS,
     &KEEP_STUCK_HOSTS,
@@ -158,6 +171,7 @@ pub static DEFINITIONS: [&Definition; 17] = [
     &HOSTS_PER_HOUR,
     &OS_UPGRADES,
     &SKIP_REDEPLOYMENT,
+    &POOLED_BALANCERS,
     &SPARE_CLUSTERS,
     &REBOOT_INTERVAL,
     &SHARED_HOSTS,
@@ -297,6 +311,14 @@ pub(crate) fn autoscales(zone: &Zone, id: &ApplicationId) -> bool {
 
 pub(crate) fn logs_autoscaling(zone: &Zone, id: &ApplicationId) -> bool {
     AUTOSCALING_LOG.value(zone, Some(id)).and_then(Value::as_bool).unwrap_or(false)
+}
+
+pub(crate) fn deactivates_routing(zone: &Zone, id: &ApplicationId) -> bool {
+    DEACTIVATE_ROUTING.value(zone, Some(id)).and_then(Value::as_bool).unwrap_or(false)
+}
+
+pub(crate) fn pooled_balancers(zone: &Zone) -> u64 {
+    POOLED_BALANCERS.value(zone, None).and_then(Value::as_u64).unwrap_or(0)
 }
 
 pub(crate) fn admin_architecture(zone: &Zone, id: &ApplicationId) -> Architecture {

@@ -136,6 +136,7 @@ impl HostFacts {
             architecture: self.architecture.unwrap_or(hardware.architecture),
             gpu_type: self.gpu_type.clone().or(hardware.gpu_type),
             gpu_memory_gb: self.gpu_memory_gb.unwrap_or(hardware.gpu_memory_gb),
+            market: hardware.market,
         };
         Resources::new(amounts, hardware)
     }

@@ -26,6 +26,8 @@ pub(super) enum Waking {
     Owners,
     /// It looks at the retired nodes of those applications, and at the hosts concerned if they are retired.
     Retired,
+    /// It looks at the load balancers that have changed, and at those of the applications whose nodes have.
+    Balancers,
 }
 
 pub struct Docket {
@@ -86,12 +88,20 @@ impl Docket {
         match waking {
             Waking::Never | Waking::ByClock | Waking::Wholly(_) => {}
             Waking::Nodes(test) => self.follow_nodes(zone, changes, *test),
+            Waking::Balancers => {
+                let applications = changes.applications.iter().map(|change| &change.record().id);
+                let owners = BTreeSet::from_iter(nodes.filter_map(|node| node.owner()).chain(applications));
+                let of_owners = owners.into_iter().flat_map(|owner| zone.balancers_of(owner));
+                let all = changes.balancers.iter().filter_map(Change::after).chain(of_owners);
+                self.leads.extend(all.map(|balancer| Subject::Balancer(balancer.id.clone())));
+            }
             Waking::Retired if zone.marked_nodes().next().is_none() => {}
             Waking::Owners | Waking::Retired => {
                 let families = nodes.flat_map(|node| {
                     if node.is_host() { zone.children_of(&node.hostname) } else { std::slice::from_ref(node) }
                 });
-                let applications = changes.applications.iter().map(|change| &change.record().id);
+                let balanced = changes.balancers.iter().map(|change| &change.record().id.application);
+                let applications = changes.applications.iter().map(|change| &change.record().id).chain(balanced);
                 // A proxy has no owner until it is taken in.
                 let has_proxy = changes.nodes.iter().any(|change| change.record().node_type == NodeType::Proxy);
                 let routing = has_proxy.then(|| application_of(zone.settings(), NodeType::Proxy)).flatten();

@@ -7,6 +7,7 @@
 //! again there. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
 
 mod autoscalers;
+mod balancers;
 mod cloud;
 mod docket;
 mod expirers;
@@ -27,10 +28,11 @@ use std::time::Duration;
 
 use samples::Samples;
 use terms::provider::Call;
-use terms::{Location, SnapshotId, State, Timestamp};
+use terms::{Location, Market, SnapshotId, State, Timestamp, balancer};
 use zone::{Draft, Node, Setback, Settings, Subject, Zone};
 
 pub use self::cloud::losing;
+pub use self::cloud::names::Verification;
 pub use self::cloud::sweep::{StrayError, adopt, release};
 use self::docket::Waking;
 pub use self::docket::{Docket, Scope};
@@ -71,11 +73,15 @@ pub enum Job {
     SwitchRebalancer,
     Rebalancer,
     SpareCapacityMaintainer,
+    LoadBalancerPreProvisioner,
+    LoadBalancerExpirer,
+    LoadBalancerMaintainer,
     HostResumeProvisioner,
     HostCapacityMaintainer,
     HostDeprovisioner,
     HostRetirer,
     DiskReplacer,
+    DiskGrower,
     HostFlavorUpgrader,
     MachineSweeper,
 }
@@ -121,6 +127,10 @@ pub enum Outcome {
     Failed(String),
     /// Once the draft is committed, the provider is to be asked this, and the job given its [`Job::answer`].
     Calls(Call),
+    /// The same for the service of load balancers, whose answer goes to [`Job::balanced`].
+    Balances(Box<balancer::Call>),
+    /// These names are to be looked up, and the job told by [`Job::resolved`].
+    Resolves(Box<Verification>),
     /// Once it is committed, this snapshot's file is to be deleted, and the job told by [`Job::erased`].
     Erases(Location, SnapshotId),
     /// The job is to [`Job::survey`] a snapshot, away from the writer, and then to [`Job::conclude`].
@@ -157,11 +167,15 @@ impl Job {
         Self::SwitchRebalancer,
         Self::Rebalancer,
         Self::SpareCapacityMaintainer,
+        Self::LoadBalancerPreProvisioner,
+        Self::LoadBalancerExpirer,
+        Self::LoadBalancerMaintainer,
         Self::HostResumeProvisioner,
         Self::HostCapacityMaintainer,
         Self::HostDeprovisioner,
         Self::HostRetirer,
         Self::DiskReplacer,
+        Self::DiskGrower,
         Self::HostFlavorUpgrader,
         Self::MachineSweeper,
     ];
@@ -189,6 +203,10 @@ impl Job {
             Self::SwitchRebalancer => &rebalancers::SPREADING,
             Self::Rebalancer => &rebalancers::PACKING,
             Self::SpareCapacityMaintainer => &spare_capacity::DUTY,
+            Self::LoadBalancerPreProvisioner => &balancers::POOLING,
+            Self::LoadBalancerExpirer => &balancers::EXPIRING,
+            Self::LoadBalancerMaintainer => &balancers::MAINTAINING,
+            Self::DiskGrower => &cloud::growth::DUTY,
             Self::HostResumeProvisioner => &cloud::orders::DUTY,
             Self::HostCapacityMaintainer => &cloud::capacity::DUTY,
             Self::HostDeprovisioner => &cloud::returns::DUTY,
@@ -201,9 +219,13 @@ impl Job {
 
     /// The jobs that a zone has. Those that deal with a provider come last.
     pub fn all_in(settings: &Settings) -> impl Iterator<Item = Self> + use<> {
-        let is_dynamic = settings.is_dynamic();
-        let has = move |&job: &Self| {
-            if is_dynamic { job != Self::SpareCapacityMaintainer } else { job < Self::HostResumeProvisioner }
+        let (is_dynamic, has_balancers) = (settings.is_dynamic(), settings.balancing.service.is_some());
+        let has = move |&job: &Self| match job {
+            Self::SpareCapacityMaintainer => !is_dynamic,
+            Self::LoadBalancerPreProvisioner | Self::LoadBalancerExpirer | Self::LoadBalancerMaintainer => {
+                has_balancers
+            }
+            _ => is_dynamic || job < Self::HostResumeProvisioner,
         };
         Self::ALL.iter().copied().filter(has)
     }
@@ -224,6 +246,11 @@ impl Job {
         match self {
             Self::NodeMetricsDbMaintainer => settings.autoscaling.sample_every.into(),
             Self::AutoscalingMaintainer => settings.autoscaling.decide_every.into(),
+            Self::LoadBalancerMaintainer => settings.balancing.reminder(),
+            // A provider gives two minutes' notice that it takes such a host back.
+            Self::HostRetirer if settings.flavors.values().any(|it| it.resources.hardware.market == Market::Spot) => {
+                Duration::from_secs(30)
+            }
             _ => self.duty().interval,
         }
     }
@@ -299,6 +326,7 @@ impl Job {
             *draft.memory_mut().expired.entry(state).or_default() += 1;
         }
         (self.call(draft, subject).map(Outcome::Calls))
+            .or_else(|| self.balancer_call(draft, subject))
             .or_else(|| (self == Self::NodeMetricsDbMaintainer).then_some(Outcome::Tallies))
             .or_else(|| snapshot_expirer::erasure(draft, subject))
             .or_else(|| self.surveyor().map(|_| Outcome::Surveys))

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use terms::{ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
+use terms::{BalancerId, ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
 use zone::{Losses, Setback};
 
 use crate::deployment::QuorumWait;
@@ -67,6 +67,10 @@ pub enum Obstacle {
     CloudBusy,
     #[error("its deployment waits for {} to come into service: {}", counted(.0.len(), "host"), listed(.0))]
     Hosts(Vec<Hostname>),
+    #[error("its deployment waits for the load balancer {} to be made", listed(.0))]
+    Balancers(Vec<BalancerId>),
+    #[error("its service will not make it: {0}")]
+    BalancerRefused(String),
     #[error(transparent)]
     Losing(Losing),
     #[error("its order may have been taken, and the provider must first say whether it was")]
@@ -120,7 +124,9 @@ impl Wait {
         use crate::health::Absence::Unknown;
         let of_objection = |objection: &Objection| match objection {
             Objection::Held(Hold::OutsideWindow(opens)) => *opens,
-            Objection::Unknown(_) | Objection::NotUp(terms::ServiceStatus::Unknown) => now + POLL,
+            Objection::Balanced(_) | Objection::Unknown(_) | Objection::NotUp(terms::ServiceStatus::Unknown) => {
+                now + POLL
+            }
             Objection::PeerNotReady { absence: Unknown, .. } => now + POLL,
             _ => Timestamp::NEVER,
         };

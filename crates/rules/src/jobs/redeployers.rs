@@ -8,12 +8,16 @@ use terms::{Agent, ApplicationId, ClusterId, EventKind, NodeType, State, Timesta
 use zone::{Application, ClusterSpec, Draft, Node, Pending, Subject, Zone};
 
 use super::{Duty, Obstacle, Verdict, Wait, Waking};
+use crate::balancing::deploying::{self as balancers, Lack};
+use crate::deployment::DeployError;
 use crate::deployment::pending::{self, Outlook};
 use crate::deployment::{self, Advice, quorum_obstacle};
 use crate::orchestrator::hold;
 use crate::{autoscaling, flags, infrastructure};
 
 const MOST_LOST_ROUNDS: u32 = 3;
+
+const LONGEST_FOR_BALANCER: Duration = Duration::from_hours(1);
 
 pub(super) static PERIODIC: Duty = Duty {
     name: "PeriodicApplicationMaintainer",
@@ -161,8 +165,18 @@ fn first_need<'a>(zone: &Zone, id: &ApplicationId, needs: impl Iterator<Item = N
 
 fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now: Timestamp) -> Verdict {
     let id = &application.id;
+    let lacking = balancers::lacking(zone, id, &pending.plan.document);
+    if lacking.iter().any(|(_, lack)| *lack == Lack::Record) {
+        return Verdict::Due(format!("deploy {id} again, to make its load balancer anew"));
+    }
+    if lacks_balancer_for_good(zone, application, now).is_some() {
+        return Verdict::Due(format!("give up deploying {id}, which cannot have its load balancer"));
+    }
     let hosts = match pending::outlook(zone, id, pending) {
-        Outlook::Ready => return Verdict::Due(format!("finish deploying {id}, whose hosts have come")),
+        Outlook::Ready if lacking.is_empty() => {
+            return Verdict::Due(format!("finish deploying {id}, which has all it waited for"));
+        }
+        Outlook::Ready => Vec::new(),
         Outlook::Lost(node) => return Verdict::Due(format!("deploy {id} again, since it cannot have {node}")),
         Outlook::Awaits(hosts) => hosts,
     };
@@ -176,8 +190,26 @@ fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now:
         |need: &Need| need.cluster.is_some_and(|it| !in_wait.contains_key(&it.id) && is_unchanged(&it.id));
     match first_need(zone, id, needs(zone, id).filter(can_go_ahead), now) {
         due @ Verdict::Due(_) => due,
+        _ if hosts.is_empty() => {
+            let obstacle = Obstacle::Balancers(lacking.into_iter().map(|(id, _)| id).collect());
+            Verdict::Waits(Wait::open(pending.since, obstacle))
+        }
         _ => Verdict::Waits(Wait::open(pending.since, Obstacle::Hosts(hosts.into_iter().cloned().collect()))),
     }
+}
+
+/// The clusters that a deployment changes are not repaired while it waits, so it does not wait for ever.
+fn lacks_balancer_for_good(zone: &Zone, application: &Application, now: Timestamp) -> Option<String> {
+    let Pending { plan, since } = application.pending.as_ref()?;
+    balancers::lacking(zone, &application.id, &plan.document).into_iter().find_map(|(id, lack)| {
+        let is_late =
+            now > (*since).max(zone.balancer(&id)?.changed_at).max(zone.memory().started) + LONGEST_FOR_BALANCER;
+        let cause = match lack {
+            Lack::Refused(cause) => cause,
+            _ => is_late.then_some("its service has not managed to in an hour")?.into(),
+        };
+        Some(DeployError::Balancer { id, cause }.to_string())
+    })
 }
 
 /// A change whose hosts never come must not keep a running application from repairs for ever.
@@ -205,7 +237,10 @@ fn meet_needs(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), Strin
     let (before, was_disturbed) = (Zone::clone(draft), draft.memory().disturbed.contains(id));
     if let Some(cause) = draft.application(id).and_then(|application| lost_target(draft, application)) {
         autoscaling::give_up_targets(draft, id, &cause);
-    } else if let Some(message) = draft.application(id).and_then(|application| is_hopeless(draft, application)) {
+    } else if let Some(message) = draft
+        .application(id)
+        .and_then(|it| is_hopeless(draft, it).or_else(|| lacks_balancer_for_good(draft, it, draft.now())))
+    {
         pending::refuse(draft, id, message);
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use terms::{ApplicationId, Hostname, ServiceStatus, Timestamp, listed};
+use terms::{ApplicationId, BalancerId, Hostname, ServiceStatus, Timestamp, listed};
 use zone::{Node, Pause};
 
 use crate::health::Absence;
@@ -70,6 +70,8 @@ pub enum Objection {
     ChildFirst(Hostname),
     #[error("it is a primary, which goes last, and {0} has yet to go")]
     Primary(Hostname),
+    #[error("it is leaving the load balancer {0}, and must be out of that first")]
+    Balanced(BalancerId),
 }
 
 impl Objection {
@@ -89,6 +91,7 @@ impl Objection {
             Self::Veto => "service-veto",
             Self::ChildFirst(_) => "children-first",
             Self::Primary(_) => "primary-last",
+            Self::Balanced(_) => "load-balancer",
         }
     }
 }

@@ -18,7 +18,7 @@ pub use self::denial::{Denial, GateError, Hold, Limit, Objection, Tally};
 use self::policy::Purpose;
 pub(crate) use self::removal::is_whole;
 pub use self::removal::may_remove;
-use crate::health;
+use crate::{balancing, health};
 
 /// What stops all planned disruption just now.
 pub fn hold(zone: &Zone, now: Timestamp) -> Option<Hold> {
@@ -66,6 +66,12 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
         }),
         _ => Ok(()),
     }
+}
+
+/// Leave takes a node out of its load balancer, which takes a while. This says whether these may use theirs yet.
+pub fn may_stop_now<'a>(zone: &Zone, nodes: impl IntoIterator<Item = &'a Arc<Node>>) -> Result<(), Denial> {
+    let detained = nodes.into_iter().find_map(|node| Some((node, balancing::detains(zone, node)?.clone())));
+    detained.map_or(Ok(()), |(node, id)| Err(Denial::of(&[node], Objection::Balanced(id))))
 }
 
 /// Whether the managed clusters and the config servers among these nodes can bear to lose them. An operator is not bound by a pause.

@@ -43,7 +43,9 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
     policy::primary_goes_last(zone, node, Node::is_retired)?;
     let status = health::status(zone, node);
     let is_drained = status == ServiceStatus::Up && node.health.as_ref().is_some_and(|health| health.drained);
-    if is_drained || !cluster.stateful {
+    if let Some(balancer) = crate::balancing::detains(zone, node) {
+        deny(Objection::Balanced(balancer.clone()))
+    } else if is_drained || !cluster.stateful {
         Ok(Removal::Reusable)
     } else if cluster.care.drain_timeout.is_some_and(is_overdue) {
         Ok(Removal::KeepData)

@@ -1,6 +1,6 @@
 //! The two steps of a deployment, what may happen between them, and removing an application.
 
-use rules::deployment::{DeployError, Progress};
+use rules::deployment::{Awaited, DeployError, Progress};
 use terms::{Agent, EventKind, State};
 use zone::Removal;
 
@@ -122,7 +122,10 @@ fn activation_waits_for_a_host_that_is_not_active_and_keeps_the_reservations_ali
     world.prepare(SHOP, [content(2)]);
     world.rewrite("h02", |host| host.state = State::Parked);
 
-    assert_eq!(world.activate(SHOP).unwrap().progress, Progress::AwaitingHosts(all("h02")));
+    assert_eq!(
+        world.activate(SHOP).unwrap().progress,
+        Progress::Waiting(Awaited { hosts: all("h02"), ..Awaited::default() })
+    );
     assert_eq!(world.states("h01-1 h02-1"), "reserved reserved");
     assert_eq!(world.node("h01-1").history.last(EventKind::Reserved).unwrap().at, world.now);
 

@@ -29,7 +29,7 @@ fn sharing_of(world: &World, hostname: &str) -> Sharing {
 fn an_empty_zone_buys_a_host_for_each_node_and_finishes_the_deployment_unasked() {
     let mut world = World::buying();
     let deployment = world.deploy(SHOP, [content(2)]);
-    assert!(matches!(deployment.progress, Progress::AwaitingHosts(hosts) if hosts.len() == 2));
+    assert!(matches!(deployment.progress, Progress::Waiting(awaited) if awaited.hosts.len() == 2));
     assert_eq!(deployment.bill.change_per_hour(&world.zone), quantity(2.0));
     assert_eq!((world.census(NodeType::Tenant), world.cloud.instances().count()), ("2 reserved".into(), 0));
 
@@ -234,4 +234,54 @@ fn children_get_their_addresses_together_with_their_host_which_cannot_be_readied
     world.pass(Job::HostResumeProvisioner);
     let children = ["host100-1.zone.internal", "host100-2.zone.internal"].map(|it| world.node(it).addresses[0]);
     assert_eq!((world.node(FIRST).site.pool.addresses.as_slice(), world.fleet()), (&children[..], "2 small".into()));
+}
+
+#[test]
+fn a_host_is_not_delivered_until_dns_has_just_its_address() {
+    let mut world = World::buying().configured(|settings| settings.verifies_dns = true);
+    world.deploy(SHOP, [content(1)]);
+    let (name, has_address) =
+        ("host100.zone.internal", |world: &World| !world.node("host100.zone.internal").addresses.is_empty());
+    world.work_for(3, 60);
+    assert!(!has_address(&world));
+
+    let mut twin = world.clone().configured(|settings| settings.verifies_dns = false);
+    twin.work_for(3, 60);
+    let records =
+        |addresses: &[_]| terms::balancer::Records { addresses: addresses.iter().copied().collect(), canonical: None };
+    world.dns.insert(the(name), records(&addresses("192.0.2.9")));
+    world.work_for(3, 60);
+    assert!(!has_address(&world));
+    world.dns.insert(the(name), records(&twin.node(name).addresses));
+    world.work_for(3, 60);
+    assert_eq!(world.indices("db"), "0");
+}
+
+#[test]
+fn a_node_that_has_its_host_to_itself_gets_more_disk_where_it_is() {
+    let mut world = World::buying().configured(|settings| {
+        settings.cloud.host_sharing = false;
+        settings.flavors.values_mut().for_each(|it| it.resources.hardware.storage_type = terms::StorageType::Remote);
+    });
+    world.deploy(SHOP, [content(2).of("24/64/50")]);
+    world.work();
+    world.deploy(SHOP, [content(2).of("24/64/80")]);
+    world.work();
+    assert_eq!((world.indices("db"), world.sizes("db")), ("0 1".into(), "24/64/80 24/64/80".into()));
+    assert_eq!(Vec::from_iter(world.cloud.instances().map(|it| it.order.disk_gb)), [quantity(80.0); 2]);
+}
+
+#[test]
+fn spot_hosts_are_only_for_stateless_clusters_that_ask() {
+    let mut world = World::buying().configured(|settings| {
+        let (name, mut spot) = flavor("spot", "24/64/100/10", 0.3);
+        spot.resources.hardware.market = terms::Market::Spot;
+        settings.flavors.insert(name, spot);
+    });
+    let on_spot = |cluster: Cluster| cluster.with(|it| it.size.hardware.market = terms::Market::Any);
+    assert_says(world.try_deploy(SHOP, [on_spot(content(2))]).unwrap_err(), "spot hosts can all be taken back");
+    world.deploy(SHOP, [on_spot(container(2))]);
+    world.work();
+    world.deploy(CART, [container(2)]);
+    assert_eq!(world.fleet(), "2 small, 2 spot");
 }

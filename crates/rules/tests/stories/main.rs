@@ -12,6 +12,7 @@ mod activation;
 mod addresses;
 mod archives;
 mod autoscaling;
+mod balancers;
 mod buying;
 mod capacity;
 mod cloud_faults;

@@ -51,7 +51,7 @@ pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Nex
 
 /// A follower may not have heard yet of a token that has just been made.
 async fn check_known(app: &App, headers: &HeaderMap) -> Result<(), Refusal> {
-    let check = || auth::authenticate(&app.engine.zone(), headers, app.engine.now()).map(drop);
+    let check = || auth::authenticate(app, &app.engine.zone(), headers).map(drop);
     if check().is_ok() {
         return Ok(());
     }

@@ -8,6 +8,7 @@ use depot::KeyError;
 use engine::{EngineError, Failure};
 use journal::StoreError;
 use rules::archives::NoExclave;
+use rules::balancing::BalancerError;
 use rules::deployment::DeployError;
 use rules::flags::FlagError;
 use rules::jobs::StrayError;
@@ -125,6 +126,12 @@ impl From<DeployError> for Refusal {
             _ => (StatusCode::BAD_REQUEST, ErrorCode::BadRequest),
         };
         Self::new(status, code, &error).at(error.path())
+    }
+}
+
+impl From<BalancerError> for Refusal {
+    fn from(error: BalancerError) -> Self {
+        if matches!(error, BalancerError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
     }
 }
 

@@ -100,7 +100,7 @@ fn hostname(text: &str) -> Result<Hostname, Refusal> {
 }
 
 /// The answer to a write, whose rule has worded it. A dry run also lists what would change.
-fn message(write: &Write, applied: Applied<String>) -> Response {
+pub(crate) fn message(write: &Write, applied: Applied<String>) -> Response {
     json(&worded(write, applied))
 }
 

@@ -15,10 +15,14 @@ use crate::App;
 use crate::http::{Answer, Body, Refusal, Segments, Write, json};
 
 pub(super) async fn suspend(write: Write, Segments(name): Segments<String>) -> Answer {
-    ask(write, &name, "suspend", |draft, hostname, agent| {
-        orchestrator::suspend(draft, std::slice::from_ref(hostname), agent)
-    })
-    .await
+    ask(write, &name, "suspend", |draft, hostname, agent| give_leave(draft, std::slice::from_ref(hostname), agent))
+        .await
+}
+
+/// While the nodes leave their load balancers, they have their leave and the caller is still denied.
+fn give_leave(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Result<(), GateError> {
+    orchestrator::suspend(draft, hostnames, agent)?;
+    Ok(orchestrator::may_stop_now(draft, draft.named(hostnames.iter()))?)
 }
 
 pub(super) async fn resume(write: Write, Segments(name): Segments<String>) -> Answer {
@@ -51,7 +55,7 @@ pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>
         Ok(hostnames) => Vec::from_iter(hostnames.into_iter().flatten()),
         Err(invalid) => return answer(StatusCode::BAD_REQUEST, Some(invalid.to_string())),
     };
-    let rule = move |draft: &mut Draft| Ok::<_, Refusal>(orchestrator::suspend(draft, &hostnames, agent));
+    let rule = move |draft: &mut Draft| Ok::<_, Refusal>(give_leave(draft, &hostnames, agent));
     match write.apply(format!("suspend {names}"), rule).await?.value {
         Ok(()) => answer(StatusCode::OK, None),
         Err(denial @ GateError::Denied(_)) => answer(StatusCode::CONFLICT, Some(denial.to_string())),

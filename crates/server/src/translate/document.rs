@@ -29,6 +29,7 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
             disk_speed: wanted.disk_speed.unwrap_or_default(),
             storage_type: wanted.storage_type.unwrap_or_default(),
             architecture: wanted.architecture.unwrap_or_default(),
+            market: wanted.market.unwrap_or_default(),
             gpu_type: wanted.gpu_type,
             gpu_memory_gb: wanted.gpu_memory_gb.unwrap_or_default(),
         },
@@ -52,6 +53,7 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
         spread: cluster.spread,
         max_per_domain: cluster.max_per_domain,
         run: cluster.run,
+        endpoint: cluster.endpoint,
         bcp_deadline: cluster.bcp_deadline,
     }
 }
@@ -101,10 +103,12 @@ fn show_request(request: ClusterRequest) -> wire::Cluster {
             disk_speed: unless_default(hardware.disk_speed),
             storage_type: unless_default(hardware.storage_type),
             architecture: unless_default(hardware.architecture),
+            market: unless_default(hardware.market),
             gpu_count: unless_default(least.gpus.units()),
             gpu_memory_gb: hardware.gpu_memory_gb.stated(),
             gpu_type: hardware.gpu_type,
         },
         run: request.run,
+        endpoint: request.endpoint,
     }
 }

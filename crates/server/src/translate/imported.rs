@@ -123,7 +123,14 @@ fn resources(given: wire::Resources) -> Resources {
         (Quantity::whole(given.gpu_count.unwrap_or(0)), given.gpu_memory_gb.unwrap_or_default());
     Resources::new(
         Amounts { vcpu, memory_gb, disk_gb, bandwidth_gbps, gpus },
-        Hardware { disk_speed, storage_type, architecture, gpu_type: given.gpu_type, gpu_memory_gb },
+        Hardware {
+            disk_speed,
+            storage_type,
+            architecture,
+            gpu_type: given.gpu_type,
+            gpu_memory_gb,
+            ..Hardware::default()
+        },
     )
 }
 

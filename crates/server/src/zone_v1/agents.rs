@@ -9,14 +9,14 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use engine::EngineError;
 use journal::StoreError;
-use rules::agents;
 use rules::health::{self, Report};
 use rules::inventory::HostFacts;
 use rules::lifecycle::{self, NodeError};
+use rules::{agents, orchestrator};
 use terms::{Hostname, Timestamp};
 use zone::{Draft, Role};
 
-use super::deeds::{describe, take};
+use super::deeds::{describe, stops, take};
 use super::outcome;
 use crate::auth::{self, Caller, hash};
 use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
@@ -60,6 +60,9 @@ pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(b
         ..HostFacts::default()
     };
     let (hostname, may_replace): (Hostname, _) = (name.parse()?, write.caller.is_admin());
+    if write.caller.bound_to.as_ref().is_some_and(|own| *own != hostname) {
+        return Err(write.caller.refusal("enrol another host than the one that it was made for"));
+    }
     let what = format!("enrol {hostname}");
     let rule = move |draft: &mut Draft| {
         agents::enrol(draft, &hostname, facts, hash(&secret), may_replace).map_err(Refusal::bad_request)
@@ -81,7 +84,7 @@ pub(super) async fn assignment(
     loop {
         let zone = app.engine.zone();
         // The wait may have outlasted this server's term, or the token.
-        auth::authenticate(&zone, &headers, app.engine.now())?;
+        auth::authenticate(&app, &zone, &headers)?;
         if !app.engine.is_leading() {
             return Err(EngineError::Store(StoreError::Deposed).into());
         }
@@ -125,7 +128,10 @@ pub(super) async fn hear(
             }
             agents::remark(draft, &node.hostname, remark.as_deref());
         }
-        Ok::<_, NodeError>(deed.and_then(|deed| draft.attempt(|draft| take(draft, &host, deed)).err()))
+        let stopping = deed.as_ref().map(|deed| stops(draft, &host, deed)).unwrap_or_default();
+        let denial = deed.and_then(|deed| draft.attempt(|draft| take(draft, &host, deed)).err());
+        let early = orchestrator::may_stop_now(draft, draft.named(stopping.iter())).err().filter(|_| denial.is_none());
+        Ok::<_, NodeError>(Receipt { is_early: early.is_some(), denial: denial.or(early.map(|it| it.to_string())) })
     };
-    Ok(json(&Receipt { denial: write.apply(what.into(), rule).await?.value }))
+    Ok(json(&write.apply(what.into(), rule).await?.value))
 }

@@ -9,8 +9,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use engine::{Applied, EngineError};
-use rules::deployment::{self, Bill, DeployError, Deployment, Mode, Options, Progress};
-use terms::{ApplicationId, ClusterType, Hostname, listed};
+use rules::deployment::{self, Awaited, Bill, DeployError, Deployment, Mode, Options, Progress};
+use terms::{ApplicationId, BalancerState, ClusterType, Hostname, listed};
 use zone::{Draft, Member, Node, Zone};
 
 use super::outcome;
@@ -65,7 +65,11 @@ pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> An
     let (id, subject): (ApplicationId, ApplicationId) = (id.parse()?, id.parse()?);
     let applied = write.apply(format!("activate {id}"), move |draft| deployment::activate(draft, &subject)).await?;
     match &applied.value.progress {
-        Progress::AwaitingHosts(awaited) => Err(hosts_not_ready(&applied.zone, &applied.value.members, awaited)),
+        Progress::Waiting(Awaited { hosts, balancers }) if hosts.is_empty() => {
+            let message = format!("the load balancer {} is still being made; activate again soon", listed(balancers));
+            Err(Refusal::new(StatusCode::CONFLICT, ErrorCode::LoadBalancerNotReady, message))
+        }
+        Progress::Waiting(Awaited { hosts, .. }) => Err(hosts_not_ready(&applied.zone, &applied.value.members, hosts)),
         _ => Ok(json(&answer(id, applied))),
     }
 }
@@ -98,14 +102,18 @@ pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>)
 
 fn answer(id: ApplicationId, applied: Applied<Deployment>) -> wire::Deployment {
     let Applied { value: Deployment { progress, members, warnings, bill }, zone, revision, notes, .. } = applied;
+    let (status, active) = (status(&progress), zone.balancers_of(&id).filter(|it| it.state == BalancerState::Active));
+    let awaited = if let Progress::Waiting(awaited) = progress { awaited } else { Awaited::default() };
     wire::Deployment {
-        status: status(&progress),
+        status,
         revision,
         changes: translate::changes(notes),
         nodes: members.iter().filter_map(|member| translate::view_member(&zone, member)).collect(),
         warnings: warnings.iter().map(ToString::to_string).collect(),
         document: None,
-        awaited_hosts: if let Progress::AwaitingHosts(hosts) = progress { hosts } else { Vec::new() },
+        awaited_hosts: awaited.hosts,
+        awaited_endpoints: awaited.balancers.into_iter().map(|id| id.name).collect(),
+        endpoints: active.filter_map(|it| Some((it.id.name.clone(), it.address()?))).collect(),
         bill: (bill != Bill::default()).then(|| show_bill(&zone, &bill)),
         refusal: zone.application(&id).and_then(|it| Some(it.refusal.as_ref()?.message.clone())),
         id,
@@ -116,7 +124,7 @@ pub(super) fn status(progress: &Progress) -> DeploymentStatus {
     match progress {
         Progress::Active => DeploymentStatus::Active,
         Progress::Reserved => DeploymentStatus::Reserved,
-        Progress::AwaitingHosts(_) => DeploymentStatus::Waiting,
+        Progress::Waiting(_) => DeploymentStatus::Waiting,
         Progress::Refused => DeploymentStatus::Refused,
     }
 }

@@ -1,10 +1,12 @@
 //! What an agent asks for, or says that it has done.
 
+use std::sync::Arc;
+
 use api::zone_v1::{Deed, Dropping, Generations, HostFacts, Release};
 use rules::lifecycle::{self, Patch};
 use rules::{agents, orchestrator, snapshots, upgrades};
 use terms::{Agent, Hostname, SnapshotState};
-use zone::{Draft, SnapshotName};
+use zone::{Draft, Node, SnapshotName, Zone};
 
 pub(super) fn describe(deed: &Deed) -> &'static str {
     match deed {
@@ -24,6 +26,15 @@ pub(super) fn describe(deed: &Deed) -> &'static str {
         Deed::Dropping(..) => "report on dropping data",
         Deed::Forgot(..) => "report that a former member is forgotten",
     }
+}
+
+/// The nodes that a deed asks leave to stop.
+pub(super) fn stops(zone: &Zone, host: &Hostname, deed: &Deed) -> Vec<Hostname> {
+    let is_meant = |child: &&Arc<Node>| match deed {
+        Deed::Suspend(id) => child.id == *id,
+        deed => *deed == Deed::SuspendHost && child.is_active(),
+    };
+    zone.children_of(host).iter().filter(is_meant).map(|child| child.hostname.clone()).collect()
 }
 
 pub(super) fn take(draft: &mut Draft, host: &Hostname, deed: Deed) -> Result<(), String> {

@@ -63,7 +63,7 @@ impl Reader {
             }
             self.unsent = self.app.engine.events(self.sent, PAGE).await?.into();
         }
-        auth::authenticate(&self.app.engine.zone(), &self.headers, self.app.engine.now())?;
+        auth::authenticate(&self.app, &self.app.engine.zone(), &self.headers)?;
         Ok(self.unsent.pop_front().inspect(|event| self.sent = event.revision))
     }
 }

@@ -4,6 +4,7 @@ mod agents;
 mod applications;
 mod backup;
 mod deeds;
+mod endpoints;
 mod events;
 mod explain;
 mod fleet;
@@ -44,6 +45,8 @@ pub(crate) fn routes() -> Vec<Route> {
         put("/zone/v1/application/{id}", applications::deploy, &[Owner]),
         delete("/zone/v1/application/{id}", applications::remove, &[Owner]),
         post("/zone/v1/application/{id}/activate", applications::activate, &[Owner]),
+        post("/zone/v1/application/{id}/endpoints/check", endpoints::check, &[Readers, Owner]),
+        get("/zone/v1/endpoints", endpoints::list, &[Readers, Tenants]),
         get("/zone/v1/explain/{name}", explain::explain, &[Readers, Owner]).at_the_leader(),
         // It can tell an agent to wipe a node, which takes a zone that is known to be the latest.
         get("/zone/v1/agent/{hostname}", agents::assignment, &[Itself]).at_the_leader(),

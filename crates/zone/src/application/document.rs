@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use terms::{CloudAccount, ClusterId, ClusterType, Range, Run, Span, Spread, Version, counted};
+use terms::{CloudAccount, ClusterId, ClusterType, Endpoint, Range, Run, Span, Spread, Version, counted};
 
 use crate::{Amounts, Dimension, Hardware, Labels, Node, Resources};
 
@@ -33,6 +33,7 @@ pub struct ClusterRequest {
     /// The most nodes in one failure domain, where spread is required.
     pub max_per_domain: Option<u32>,
     pub run: Option<Run>,
+    pub endpoint: Option<Endpoint>,
     pub care: Care,
     /// How long it may take to grow once another zone has failed. If it can do that, it keeps no headroom for it.
     pub bcp_deadline: Option<Span>,
@@ -74,6 +75,7 @@ impl ClusterRequest {
             spread: Spread::default(),
             max_per_domain: None,
             run: None,
+            endpoint: None,
             care: Care::default(),
             bcp_deadline: None,
         }

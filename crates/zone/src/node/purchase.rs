@@ -1,7 +1,7 @@
 //! A host's dealings with its provider. Each step is on record before the provider hears of it.
 
 use terms::provider::Handle;
-use terms::{MachineId, RequestToken, Sharing, State, Timestamp};
+use terms::{MachineId, Quantity, RequestToken, Sharing, State, Timestamp};
 
 use super::Node;
 
@@ -16,6 +16,8 @@ pub struct Purchase {
     pub sharing: Sharing,
     /// How many of the host's nodes are to have addresses of their own.
     pub node_addresses: u32,
+    /// What was ordered, or what the provider has since grown the disk to.
+    pub disk_gb: Quantity,
     /// It is to replace what has failed, and so goes ahead of others.
     pub is_urgent: bool,
 }

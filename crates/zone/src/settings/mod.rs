@@ -1,6 +1,7 @@
 //! What the operator has decided about a zone. Settings are given at each start, and only their identity is stored.
 
 mod autoscaling;
+mod balancing;
 mod profiles;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use terms::{
 };
 
 pub use self::autoscaling::{Autoscaling, IdealLoads, Prices};
+pub use self::balancing::Balancing;
 use crate::{Amounts, FlagData, Labels, Resources};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,6 +41,9 @@ pub struct Settings {
     /// The version that infrastructure nodes are to run until a target is set.
     pub own_version: Version,
     pub cloud: Cloud,
+    pub balancing: Balancing,
+    /// Whether a bought host waits until DNS has its names.
+    pub verifies_dns: bool,
     pub flavors: BTreeMap<FlavorName, Flavor>,
     pub limits: Limits,
     pub defaults: Defaults,

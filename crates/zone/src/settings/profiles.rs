@@ -53,6 +53,8 @@ impl Settings {
                 isolated_accounts: false,
                 overhead: Amounts::default(),
             },
+            balancing: Balancing::default(),
+            verifies_dns: false,
             flavors: BTreeMap::new(),
             limits: Limits {
                 service: Floor::default(),
@@ -129,6 +131,7 @@ impl Settings {
         Self {
             infrastructure_tenant: Tenant::fixed("hosted-vespa"),
             require_addresses: true,
+            balancing: Balancing { for_containers: true, for_servers: true, server_port: 4443, ..Balancing::default() },
             timing: Timing {
                 retired: Span::from_hours(if environment == Environment::Prod { 4 * 24 } else { 24 }),
                 warm_up: Span::from_secs(if environment.is_for_tests() { 0 } else { 89 }),

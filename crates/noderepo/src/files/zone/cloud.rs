@@ -38,6 +38,7 @@ pub(crate) enum Provider {
     Simulated,
     Local,
     Exec(Exec),
+    Aws,
 }
 
 impl CloudKeys {
@@ -48,6 +49,7 @@ impl CloudKeys {
                 (true, ProviderKind::None) => Err((["cloud", "command"], "this goes with provider = \"exec\"")),
                 (_, ProviderKind::None) => Ok(Provider::None),
                 (_, ProviderKind::Local) => Ok(Provider::Local),
+                (_, ProviderKind::Aws) => Ok(Provider::Aws),
                 _ => Ok(Provider::Simulated),
             };
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use terms::{Architecture, DiskSpeed, FlavorName, GpuType, Machine, Quantity, StorageType};
+use terms::{Architecture, DiskSpeed, FlavorName, GpuType, Machine, Market, Quantity, StorageType};
 use zone::{Amounts, Flavor, Hardware, Labels, Resources, Settings};
 
 use crate::files::Source;
@@ -21,6 +21,7 @@ pub(super) struct FlavorKeys {
     disk_speed: Option<DiskSpeed>,
     storage_type: Option<StorageType>,
     architecture: Option<Architecture>,
+    market: Option<Market>,
     gpu_count: Option<u32>,
     gpu_memory_gb: Option<Quantity>,
     gpu_type: Option<GpuType>,
@@ -45,6 +46,7 @@ impl FlavorKeys {
             disk_speed: self.disk_speed.unwrap_or(usual.hardware.disk_speed),
             storage_type: self.storage_type.unwrap_or(usual.hardware.storage_type),
             architecture: self.architecture.unwrap_or(usual.hardware.architecture),
+            market: self.market.filter(|&market| market != Market::Any).unwrap_or_default(),
             gpu_type: self.gpu_type,
             gpu_memory_gb: self.gpu_memory_gb.unwrap_or_default(),
         };
@@ -63,6 +65,7 @@ impl FlavorKeys {
 pub(super) fn catalog(path: &Path) -> Result<BTreeMap<FlavorName, FlavorKeys>, Problem> {
     const NAME: Column = Column::text("name", &["flavor", "instance_type"]);
     const COST: Column = Column::number("cost_per_hour", &["price_per_hour"]);
+    const MARKET: Column = Column::text("market", &[]);
     let keys = |row: &Row| -> Result<_, Problem> {
         Ok(FlavorKeys {
             vcpu: row.require(Column::VCPU)?,
@@ -72,6 +75,7 @@ pub(super) fn catalog(path: &Path) -> Result<BTreeMap<FlavorName, FlavorKeys>, P
             disk_speed: row.get(Column::DISK_SPEED)?,
             storage_type: row.get(Column::STORAGE_TYPE)?,
             architecture: row.get(Column::ARCHITECTURE)?,
+            market: row.get(MARKET)?,
             gpu_count: row.get(Column::GPU_COUNT)?,
             gpu_memory_gb: row.get(Column::GPU_MEMORY)?,
             gpu_type: row.get(Column::GPU_TYPE)?,
@@ -81,7 +85,7 @@ pub(super) fn catalog(path: &Path) -> Result<BTreeMap<FlavorName, FlavorKeys>, P
             labels: Labels::new(),
         })
     };
-    let table = Table::read(Source::read(path)?, &[&[NAME, COST][..], Column::RESOURCES].concat(), None)?;
+    let table = Table::read(Source::read(path)?, &[&[NAME, COST, MARKET][..], Column::RESOURCES].concat(), None)?;
     let mut flavors = BTreeMap::new();
     for row in table.rows() {
         if flavors.insert(row.require(NAME)?, keys(&row)?).is_some() {

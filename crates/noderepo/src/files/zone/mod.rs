@@ -1,12 +1,15 @@
 //! The zone file. The profile and the environment choose the defaults, and each key that is there replaces one.
 
 mod autoscaling;
+mod aws;
+mod balancers;
 mod cloud;
 mod flavors;
 mod server;
 mod upkeep;
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +22,9 @@ use terms::{
 use zone::{Amounts, Images, Quota, Settings};
 
 use self::autoscaling::{AutoscalingKeys, PriceKeys};
+use self::aws::AwsKeys;
+pub(crate) use self::balancers::Service;
+use self::balancers::{BalancerKeys, DnsKeys};
 use self::cloud::CloudKeys;
 pub(crate) use self::cloud::Provider;
 use self::flavors::{FlavorKeys, catalog};
@@ -34,6 +40,10 @@ pub(crate) struct ZoneFile {
     pub(crate) ensemble: Option<Ensemble>,
     pub(crate) upkeep: Upkeep,
     pub(crate) provider: Provider,
+    pub(crate) balancers: Option<Service>,
+    pub(crate) aws: Option<::cloud::aws::Setup>,
+    /// With none, the system's.
+    pub(crate) dns_servers: Vec<SocketAddr>,
     pub(crate) snapshot_keys: Option<PathBuf>,
 }
 
@@ -57,6 +67,9 @@ struct Keys {
     snapshots: SnapshotKeys,
     autoscaling: AutoscalingKeys,
     prices: PriceKeys,
+    load_balancers: BalancerKeys,
+    dns: DnsKeys,
+    aws: Option<AwsKeys>,
 }
 
 #[derive(Default, Deserialize)]
@@ -171,6 +184,9 @@ impl ZoneFile {
             snapshots,
             autoscaling,
             prices,
+            load_balancers,
+            dns,
+            aws,
         } = source.toml("a zone file")?;
         let refuse =
             |(path, message): Mistake| source.problem_at(source.span_of_key(&path).unwrap_or_default(), message);
@@ -196,12 +212,32 @@ impl ZoneFile {
         cloud.apply(&mut settings).map_err(refuse)?;
         autoscaling.apply(&mut settings.autoscaling).map_err(refuse)?;
         prices.apply(&mut settings.prices).map_err(refuse)?;
+        let balancers = load_balancers.apply(&mut settings, folder).map_err(refuse)?;
+        let dns_servers = dns.apply(&mut settings).map_err(refuse)?;
+        let aws = match (aws, &provider, &balancers) {
+            (Some(keys), Provider::Aws, _) => keys.apply(&mut settings).map(Some),
+            (None, Provider::Aws, _) => Err((["cloud", "provider"], "say where in AWS, in an [aws] table")),
+            (Some(_), ..) => Err((["aws", "region"], "this goes with cloud.provider = \"aws\"")),
+            (.., Some(Service::Aws)) => Err((["load_balancers", "service"], "this goes with cloud.provider = \"aws\"")),
+            _ => Ok(None),
+        };
+        let aws = aws.map_err(refuse)?;
         limits.apply(&mut settings.limits);
         defaults.apply(&mut settings.defaults);
         quota.apply(&mut settings.quotas);
         ports.apply(&mut settings.ports);
         let (server, ensemble) = (server.setup(folder).map_err(refuse)?, store.ensemble(folder).map_err(refuse)?);
-        Ok(Self { settings, server, ensemble, upkeep: store.upkeep(), provider, snapshot_keys })
+        Ok(Self {
+            settings,
+            server,
+            ensemble,
+            upkeep: store.upkeep(),
+            provider,
+            balancers,
+            aws,
+            dns_servers,
+            snapshot_keys,
+        })
     }
 }
 

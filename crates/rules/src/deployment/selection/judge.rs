@@ -6,6 +6,7 @@ use terms::{EventKind, RetireCause, State};
 use zone::{Node, Offer, Shelf, Site, Zone};
 
 use super::roster::Roster;
+use crate::buying;
 use crate::deployment::Mode;
 use crate::deployment::prepare::Goal;
 use crate::placement::{self, Demand, Footprint, Obstacle, Placeable, leftover_score, storage_rank};
@@ -84,9 +85,12 @@ impl<'a> Judge<'a> {
 
     fn can_resize(&self, node: &Node, offer: &Offer) -> bool {
         let (wanted, own) = (&self.goal.size.resources, node.resources.amounts);
-        let has_room = (offer.room + own).covers(&wanted.amounts)
-            && offer.host.resources.hardware.unlike(&wanted.hardware).is_none()
-            && offer.host.site.exclusive_to.is_none();
+        let fits = (offer.room + own).covers(&wanted.amounts)
+            && offer.host.resources.hardware.unlike(&wanted.hardware).is_none();
+        if fits && buying::lacks_only_disk(node, &offer.host, wanted) {
+            return true;
+        }
+        let has_room = fits && offer.host.site.exclusive_to.is_none();
         // A node that has never been active holds nothing, so any size that its host has room for will do.
         let is_unused = node.history.last(EventKind::Activated).is_none() && node.state == State::Reserved;
         has_room && (is_unused || self.may_change_in_place(node))

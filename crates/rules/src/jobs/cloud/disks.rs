@@ -66,7 +66,9 @@ fn obstacle(zone: &Zone, host: &Arc<Node>, now: Timestamp) -> Option<Obstacle> {
     // With its nodes stopped, waiting for the next window would only keep them down.
     let hold = hold(zone, now).filter(|hold| !is_saving(host) || matches!(hold, Hold::Paused(_)));
     let denial = || orchestrator::may_suspend(zone, &active_family(zone, host), now).err().map(Obstacle::NoLeave);
-    hold.map(Obstacle::Held).or_else(denial)
+    let leaving =
+        || orchestrator::may_stop_now(zone, active_family(zone, host).iter().filter(|it| it.suspension().is_some()));
+    hold.map(Obstacle::Held).or_else(denial).or_else(|| leaving().err().map(Obstacle::NoLeave))
 }
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
@@ -102,7 +104,8 @@ fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
     }
     orchestrator::suspend_host(draft, &host, Agent::System).map_err(|error| error.to_string())?;
     let unsaved = unsaved(draft, &host);
-    if unsaved.is_empty() {
+    // This intent keeps the nodes' agent from ending their leave while they are taken out of their load balancers.
+    if unsaved.is_empty() && orchestrator::may_stop_now(draft, &active_family(draft, &host)).is_ok() {
         let request = draft.new_id();
         set_intent(draft, subject, Some(Intent::ReplaceRootDisk(request)));
     } else if !is_saving(&host) {

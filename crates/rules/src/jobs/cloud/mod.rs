@@ -7,6 +7,8 @@ pub(super) mod capacity;
 pub(super) mod disks;
 pub(super) mod events;
 pub(super) mod flavors;
+pub(super) mod growth;
+pub(super) mod names;
 pub(super) mod offers;
 pub(super) mod orders;
 pub(super) mod returns;
@@ -20,6 +22,7 @@ use terms::provider::{Answer, Call, CloudError, Reply};
 use terms::{CloudAccount, Mishap, Timestamp};
 use zone::{Draft, Losses, Node, Stage, Subject, Zone};
 
+use self::names::Verification;
 use super::{Job, Losing, Obstacle, Outcome, Wait};
 
 /// Providers count their limits by the second.
@@ -43,6 +46,7 @@ impl Job {
             Self::HostDeprovisioner => Some(&returns::ERRAND),
             Self::HostRetirer => Some(&events::ERRAND),
             Self::DiskReplacer => Some(&disks::ERRAND),
+            Self::DiskGrower => Some(&growth::ERRAND),
             Self::HostFlavorUpgrader => Some(&flavors::ERRAND),
             Self::MachineSweeper => Some(&sweep::ERRAND),
             _ => None,
@@ -50,7 +54,7 @@ impl Job {
     }
 
     pub fn makes_calls(self) -> bool {
-        self.errand().is_some()
+        self.errand().is_some() || self == Self::LoadBalancerMaintainer
     }
 
     pub(super) fn call(self, zone: &Zone, subject: &Subject) -> Option<Call> {
@@ -59,8 +63,22 @@ impl Job {
 
     /// Takes the answer to a call, and goes on to the next if the subject needs another.
     pub fn answer(self, draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Outcome {
+        if let Ok(Reply::Delivered(delivery)) = &answer
+            && let Some(verification) = Verification::of(draft, subject, call, delivery)
+        {
+            return Outcome::Resolves(Box::new(verification));
+        }
+        self.take_answer(draft, subject, call, answer)
+    }
+
+    fn take_answer(self, draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Outcome {
         let Some(errand) = self.errand() else { return Outcome::NoLongerDue };
-        match draft.attempt(|draft| (errand.answer)(draft, subject, call, answer)) {
+        let taken = draft.attempt(|draft| (errand.answer)(draft, subject, call, answer));
+        self.go_on(draft, subject, taken)
+    }
+
+    pub(super) fn go_on(self, draft: &mut Draft, subject: &Subject, taken: Result<(), CloudError>) -> Outcome {
+        match taken {
             Ok(()) => {
                 self.succeed(draft, subject);
                 // The zone as a whole is always due, and is asked about once in a pass.
@@ -83,7 +101,7 @@ impl Job {
 
     /// Why a call that is due is not made yet, unless it is asked for by hand.
     pub(super) fn forbearance(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
-        let quiet_until = self.errand().map(|_| zone.memory().cloud.quiet_until)?;
+        let quiet_until = self.makes_calls().then(|| zone.memory().cloud.quiet_until)?;
         if self == Self::HostResumeProvisioner
             && let Some(losing) = losing(zone).filter(|losing| now < losing.retry_at)
             && host(zone, subject).is_some_and(|host| host.stage() == Some(&Stage::Wanted))

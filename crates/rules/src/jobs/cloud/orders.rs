@@ -102,7 +102,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
         hostname: host.hostname.clone(),
         host_type: host.node_type,
         flavor: host.flavor.clone()?,
-        disk_gb: host.resources.amounts.disk_gb,
+        disk_gb: purchase.disk_gb,
         failure_domain: host.site.failure_domain.clone(),
         account: host.account.clone(),
         sharing: purchase.sharing,
@@ -110,6 +110,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
         cluster_type: host.site.exclusive_to_cluster_type,
         node_addresses: purchase.node_addresses,
         os_version: host.status.wanted_os_version.clone(),
+        enrolment_token: None,
     })))
 }
 

@@ -147,8 +147,9 @@ pub fn adopt(draft: &mut Draft, id: &MachineId) -> Result<(), StrayError> {
     (host.id, host.flavor, host.site.failure_domain) = (id.as_str().into(), Some(flavor), failure_domain);
     let node_addresses = draft.settings().cloud.buying.as_ref().map_or(0, |buying| buying.node_addresses);
     let (stage, at) = (Stage::Accepted(id.clone()), draft.now());
+    let disk_gb = host.resources.amounts.disk_gb;
     host.site.purchase =
-        Some(Purchase { token, stage, at, sharing: Sharing::Shared, node_addresses, is_urgent: false });
+        Some(Purchase { token, stage, at, sharing: Sharing::Shared, node_addresses, disk_gb, is_urgent: false });
     lifecycle::add(draft, vec![host], Agent::Operator)?;
     let added = lifecycle::edit(draft, &hostname)?;
     let account = account.or_else(|| added.account.clone());

@@ -78,6 +78,14 @@ impl World {
                     let answer = self.cloud.answer(&call, self.now);
                     self.run(|draft| job.answer(draft, subject, &call, answer))
                 }
+                Outcome::Balances(call) => {
+                    let answer = self.balancers.answer(&call, self.now);
+                    self.run(|draft| job.balanced(draft, subject, &call, answer))
+                }
+                Outcome::Resolves(verification) => {
+                    let found = self.dns.iter().map(|(name, records)| (name.clone(), Ok(records.clone()))).collect();
+                    self.run(|draft| job.resolved(draft, subject, *verification, &found))
+                }
                 Outcome::Erases(..) => self.run(|draft| job.erased(draft, subject, Ok(()))),
                 Outcome::Surveys => {
                     let findings = job.survey(&self.zone, &self.samples, subject, self.now);

@@ -1,10 +1,11 @@
 //! A zone, a clock, and the things that can be done to them.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cloud::SimulatedCloud;
+use cloud::{SimulatedBalancers, SimulatedCloud};
 use rules::deployment::{self, DeployError, Deployment, Mode};
 use rules::filter::Filter;
 use rules::jobs::Job;
@@ -24,6 +25,8 @@ pub(crate) struct World {
     /// What the last commit changed.
     pub(crate) changes: ChangeSet,
     pub(crate) cloud: SimulatedCloud,
+    pub(crate) balancers: SimulatedBalancers,
+    pub(crate) dns: BTreeMap<Hostname, terms::balancer::Records>,
     pub(crate) samples: Samples,
     /// A large zone is checked only when the story asks, and its operations take no time.
     pub(crate) is_large: bool,
@@ -113,6 +116,8 @@ impl World {
             now: Timestamp::from_millis(1_000_000),
             changes: ChangeSet::default(),
             cloud: SimulatedCloud::default(),
+            balancers: SimulatedBalancers::default(),
+            dns: BTreeMap::new(),
             samples: Samples::default(),
             is_large: false,
             hosts: 0,

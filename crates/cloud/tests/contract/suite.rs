@@ -1,53 +1,38 @@
-//! What a zone relies on in a provider. Every provider is held to all of it.
-//!
-//! To try a program of your own, which will buy and destroy a few machines:
-//!
-//! ```sh
-//! CONTRACT_PROGRAM=/path/to/it CONTRACT_FLAVOR=small cargo test -p cloud --test contract -- --ignored
-//! ```
-
-#![allow(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
+//! The tests, which `hold_to_contract!` runs on a provider.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use cloud::{Exec, Local, LocalSetup, Provider, Simulated};
+use cloud::Provider;
 use terms::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, Order, Reply};
 use terms::{FlavorName, MachineId, Mishap, NodeType, Quantity, Sharing, Timestamp, ZoneId};
 
 /// Ten minutes, for a real cloud.
 const MOST_ATTEMPTS: u32 = 600;
 
-fn the<T: FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
+pub(crate) fn the<T: FromStr<Err: std::fmt::Debug>>(text: &str) -> T {
     text.parse().unwrap()
 }
 
 /// A provider, and a zone of its own for one test.
-struct Trial {
-    provider: Box<dyn Provider>,
+pub(crate) struct Trial {
+    pub(crate) provider: Box<dyn Provider>,
     flavor: FlavorName,
-    zone: ZoneId,
+    pub(crate) zone: ZoneId,
     _folder: tempfile::TempDir,
 }
 
 impl Trial {
-    fn new(flavor: &str, provider: impl FnOnce(&Path) -> Box<dyn Provider>) -> Self {
+    pub(crate) fn new(flavor: &str, provider: impl FnOnce(&Path) -> Box<dyn Provider>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let zone = the(&format!("trial-{}", SystemTime::UNIX_EPOCH.elapsed().unwrap().as_nanos()));
         Self { provider: provider(folder.path()), flavor: the(flavor), zone, _folder: folder }
     }
 
-    fn exec(program: &str, flavor: &str) -> Self {
-        Self::new(flavor, |folder| {
-            let (program, folder) = (program.into(), folder.into());
-            Box::new(Exec { program, arguments: Vec::new(), folder, timeout: Duration::from_mins(1) })
-        })
-    }
-
     /// The first answer that is neither a request to wait nor one that `is_early`.
-    async fn ask_until(&self, call: &Call, is_early: impl Fn(&Reply) -> bool) -> Answer {
+    pub(crate) async fn ask_until(&self, call: &Call, is_early: impl Fn(&Reply) -> bool) -> Answer {
         for _ in 0..MOST_ATTEMPTS {
             match self.provider.call(call, Timestamp::default()).await {
                 Err(CloudError { kind: Mishap::NotReady | Mishap::Throttled, .. }) => {}
@@ -59,11 +44,11 @@ impl Trial {
         panic!("no final answer to {call:?}");
     }
 
-    async fn ask(&self, call: Call) -> Answer {
+    pub(crate) async fn ask(&self, call: Call) -> Answer {
         self.ask_until(&call, |_| false).await
     }
 
-    fn order_of(&self, name: &str) -> Order {
+    pub(crate) fn order_of(&self, name: &str) -> Order {
         Order {
             token: the(&format!("{}-{name}", self.zone)),
             zone: self.zone.clone(),
@@ -79,10 +64,11 @@ impl Trial {
             cluster_type: None,
             node_addresses: 2,
             os_version: None,
+            enrolment_token: None,
         }
     }
 
-    async fn buy(&self, order: Order) -> Handle {
+    pub(crate) async fn buy(&self, order: Order) -> Handle {
         let token = Some(order.token.clone());
         match self.ask(Call::Order(order.into())).await.unwrap() {
             Reply::Ordered(id) => Handle { token, id: Some(id), account: None },
@@ -90,19 +76,19 @@ impl Trial {
         }
     }
 
-    async fn delivery(&self, machine: &Handle) -> Delivery {
+    pub(crate) async fn delivery(&self, machine: &Handle) -> Delivery {
         match self.ask(Call::Provision(machine.clone())).await.unwrap() {
             Reply::Delivered(delivery) => delivery,
             other => panic!("{other:?}"),
         }
     }
 
-    async fn finish(&self, call: Call) {
+    pub(crate) async fn finish(&self, call: Call) {
         assert_eq!(self.ask(call).await, Ok(Reply::Done));
     }
 
     /// The listing, once it has just these machines.
-    async fn listing_of(&self, machines: &[&Handle]) -> Vec<Listed> {
+    pub(crate) async fn listing_of(&self, machines: &[&Handle]) -> Vec<Listed> {
         let expected: BTreeSet<&MachineId> = machines.iter().filter_map(|machine| machine.id.as_ref()).collect();
         let is_lagging = |reply: &Reply| matches!(reply, Reply::Machines(all) if BTreeSet::from_iter(all.iter().map(|it| &it.id)) != expected);
         match self.ask_until(&Call::List { zone: self.zone.clone(), accounts: Vec::new() }, is_lagging).await.unwrap() {
@@ -112,7 +98,7 @@ impl Trial {
     }
 }
 
-async fn a_token_buys_one_machine_however_often_it_is_sent(trial: Trial) {
+pub(crate) async fn a_token_buys_one_machine_however_often_it_is_sent(trial: Trial) {
     let buy = || trial.buy(trial.order_of("a"));
     let (first, second, third) = tokio::join!(buy(), buy(), buy());
     assert_eq!([&first, &first], [&second, &third]);
@@ -123,7 +109,7 @@ async fn a_token_buys_one_machine_however_often_it_is_sent(trial: Trial) {
     trial.listing_of(&[]).await;
 }
 
-async fn each_machine_has_addresses_of_its_own_that_stay(trial: Trial) {
+pub(crate) async fn each_machine_has_addresses_of_its_own_that_stay(trial: Trial) {
     let machines = [trial.buy(trial.order_of("a")).await, trial.buy(trial.order_of("b")).await];
     let mut seen = BTreeSet::new();
     for machine in &machines {
@@ -137,7 +123,7 @@ async fn each_machine_has_addresses_of_its_own_that_stay(trial: Trial) {
     }
 }
 
-async fn a_machine_is_destroyed_by_its_id_or_its_token_and_never_its_namesake(trial: Trial) {
+pub(crate) async fn a_machine_is_destroyed_by_its_id_or_its_token_and_never_its_namesake(trial: Trial) {
     let old = trial.buy(trial.order_of("a")).await;
     trial.finish(Call::Destroy(Handle { token: None, ..old.clone() })).await;
     assert_eq!(trial.ask(Call::Provision(old.clone())).await.unwrap_err().kind, Mishap::Fatal);
@@ -149,11 +135,11 @@ async fn a_machine_is_destroyed_by_its_id_or_its_token_and_never_its_namesake(tr
     trial.listing_of(&[]).await;
 }
 
-async fn a_machine_that_never_was_is_gone(trial: Trial) {
+pub(crate) async fn a_machine_that_never_was_is_gone(trial: Trial) {
     trial.finish(Call::Destroy(Handle { token: Some(trial.order_of("a").token), id: None, account: None })).await;
 }
 
-async fn a_listing_has_the_tags_of_the_zones_machines_and_no_other_zones(trial: Trial) {
+pub(crate) async fn a_listing_has_the_tags_of_the_zones_machines_and_no_other_zones(trial: Trial) {
     let order = trial.order_of("a");
     let ours = trial.buy(order.clone()).await;
     let theirs = trial.buy(Order { zone: the(&format!("other-{}", trial.zone)), ..trial.order_of("b") }).await;
@@ -164,7 +150,7 @@ async fn a_listing_has_the_tags_of_the_zones_machines_and_no_other_zones(trial: 
     }
 }
 
-async fn a_machine_keeps_its_addresses_through_a_new_root_disk(trial: Trial) {
+pub(crate) async fn a_machine_keeps_its_addresses_through_a_new_root_disk(trial: Trial) {
     let machine = trial.buy(trial.order_of("a")).await;
     let before = trial.delivery(&machine).await;
     let replace =
@@ -176,7 +162,17 @@ async fn a_machine_keeps_its_addresses_through_a_new_root_disk(trial: Trial) {
     trial.finish(Call::Destroy(machine)).await;
 }
 
-async fn every_question_has_its_own_kind_of_answer(trial: Trial) {
+pub(crate) async fn a_disk_can_be_grown_however_often_that_is_asked(trial: Trial) {
+    let machine = trial.buy(trial.order_of("a")).await;
+    let before = trial.delivery(&machine).await;
+    for disk_gb in [30, 30, 20].map(Quantity::whole) {
+        trial.finish(Call::GrowDisk { machine: machine.clone(), disk_gb }).await;
+    }
+    assert_eq!(trial.delivery(&machine).await, before);
+    trial.finish(Call::Destroy(machine)).await;
+}
+
+pub(crate) async fn every_question_has_its_own_kind_of_answer(trial: Trial) {
     assert!(matches!(trial.ask(Call::Events { accounts: Vec::new() }).await, Ok(Reply::Events(_))));
     assert!(matches!(
         trial.ask(Call::OsVersions { account: None, major: 9, wanted: "9.4".parse().unwrap() }).await,
@@ -198,6 +194,7 @@ macro_rules! hold_to_contract {
                 a_machine_that_never_was_is_gone
                 a_listing_has_the_tags_of_the_zones_machines_and_no_other_zones
                 a_machine_keeps_its_addresses_through_a_new_root_disk
+                a_disk_can_be_grown_however_often_that_is_asked
                 every_question_has_its_own_kind_of_answer
             );
         }
@@ -209,26 +206,7 @@ macro_rules! hold_to_contract {
         #[tokio::test]
         $(#[$attribute])?
         async fn $test() {
-            super::$test($trial).await;
+            $crate::suite::$test($trial).await;
         }
     };
 }
-
-hold_to_contract!(simulated, Trial::new("small", |_| Box::new(Simulated::default())));
-// Its agents are a program that does nothing. The tests of `dev` run real ones.
-hold_to_contract!(
-    local,
-    Trial::new("small", |folder| {
-        let (folder, program, server) = (folder.into(), "true".into(), the("127.0.0.1:1"));
-        Box::new(Local::open(LocalSetup { folder, program, server, enrolment_token: String::new() }).unwrap())
-    })
-);
-hold_to_contract!(
-    example,
-    Trial::exec(concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/cloud/provider.py"), "small")
-);
-hold_to_contract!(
-    your_own,
-    Trial::exec(&std::env::var("CONTRACT_PROGRAM").unwrap(), &std::env::var("CONTRACT_FLAVOR").unwrap()),
-    #[ignore = "it needs CONTRACT_PROGRAM and CONTRACT_FLAVOR"]
-);

@@ -1,0 +1,163 @@
+//! Network load balancers. Each has one TCP listener and one target group, and both it and the group are named by a hash
+//! of the zone and the seed.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use aws_sdk_elasticloadbalancingv2::types::{
+    Action, ActionTypeEnum, LoadBalancer, LoadBalancerSchemeEnum as Scheme, LoadBalancerStateEnum as State,
+    LoadBalancerTypeEnum, ProtocolEnum, Tag, TargetGroupAttribute, TargetTypeEnum,
+};
+use ipnet::IpNet;
+use sha2::{Digest, Sha256};
+use terms::balancer::{Instance, Spec};
+
+use crate::accounts::Account;
+use crate::errors::{Failure, Sent, fatal, given, not_ready, of_balancer, unless};
+use crate::{Outcome, tags};
+
+/// It can have 32 characters.
+pub(crate) fn name_of(spec: &Spec) -> String {
+    format!("noderepo-{:.23}", hex::encode(Sha256::digest(format!("{} {}", spec.zone, spec.seed))))
+}
+
+fn tags_of(spec: &Spec) -> Option<Vec<Tag>> {
+    let tags = [(tags::ZONE, spec.zone.as_str()), (tags::BALANCER, &spec.seed)];
+    Some(tags.map(|(key, value)| Tag::builder().key(key).value(value).build()).into())
+}
+
+fn made<T>(result: Result<T, Failure>) -> Outcome<T> {
+    result.map_err(|failure| failure.meaning(of_balancer))
+}
+
+impl Account {
+    pub(crate) async fn apply_balancer(&self, spec: &Spec, drain: Duration) -> Outcome<Instance> {
+        let balancer = match self.balancer(spec).await? {
+            Some(balancer) => balancer,
+            None => self.create_balancer(spec).await?,
+        };
+        let group = match self.target_group(spec).await? {
+            Some(group) => group,
+            None => self.create_target_group(spec, &balancer).await?,
+        };
+        let arn = given(balancer.load_balancer_arn(), "load balancer")?;
+        self.set_attributes(&group, drain).await?;
+        self.listen(spec, arn, &group).await?;
+        self.set_targets(spec, &group).await?;
+        match balancer.state().map(|state| (state.code(), state.reason().unwrap_or("AWS gives no reason"))) {
+            Some((Some(State::Active | State::ActiveImpaired), _)) => {}
+            Some((Some(State::Failed), reason)) => {
+                return fatal(format!("the load balancer could not be set up: {reason}"));
+            }
+            _ => return not_ready("the load balancer is being set up"),
+        }
+        Ok(Instance {
+            dns_zone: balancer.canonical_hosted_zone_id.clone(),
+            networks: self.networks(&balancer).await?,
+            service_ids: Vec::from_iter(self.offer_privately(spec, arn).await?),
+            ..Instance::at(given(balancer.dns_name().and_then(|name| name.parse().ok()), "DNS name")?)
+        })
+    }
+
+    /// Each is in use until the one before it is gone.
+    pub(crate) async fn remove_balancer(&self, spec: &Spec) -> Outcome {
+        if let Some(arn) = self.balancer(spec).await?.and_then(|it| it.load_balancer_arn) {
+            self.end_private_service(spec, &arn).await?;
+            self.elb
+                .delete_load_balancer()
+                .load_balancer_arn(arn)
+                .send()
+                .await
+                .of("elasticloadbalancing:DeleteLoadBalancer")?;
+        }
+        if let Some(arn) = self.target_group(spec).await? {
+            self.elb
+                .delete_target_group()
+                .target_group_arn(arn)
+                .send()
+                .await
+                .of("elasticloadbalancing:DeleteTargetGroup")?;
+        }
+        Ok(())
+    }
+
+    async fn balancer(&self, spec: &Spec) -> Outcome<Option<LoadBalancer>> {
+        let found = self.elb.describe_load_balancers().names(name_of(spec)).send().await;
+        let found = unless(&["LoadBalancerNotFound"], found.of("elasticloadbalancing:DescribeLoadBalancers"))?;
+        Ok(found.and_then(|it| it.load_balancers?.pop()))
+    }
+
+    pub(crate) async fn target_group(&self, spec: &Spec) -> Outcome<Option<String>> {
+        let found = self.elb.describe_target_groups().names(name_of(spec)).send().await;
+        let found = unless(&["TargetGroupNotFound"], found.of("elasticloadbalancing:DescribeTargetGroups"))?;
+        Ok(found.and_then(|it| it.target_groups?.pop()?.target_group_arn))
+    }
+
+    async fn create_balancer(&self, spec: &Spec) -> Outcome<LoadBalancer> {
+        let (scheme, subnets) = match spec.exposure.public {
+            true => (Scheme::InternetFacing, self.place.public_subnets.clone()),
+            false => (Scheme::Internal, self.place.subnets.values().filter_map(|it| it.first().cloned()).collect()),
+        };
+        if subnets.is_empty() {
+            return fatal(
+                "a public load balancer needs aws.public_subnets in the zone file; add them, or set public = false",
+            );
+        }
+        let request = self.elb.create_load_balancer().name(name_of(spec)).r#type(LoadBalancerTypeEnum::Network);
+        let created = request.scheme(scheme).set_subnets(Some(subnets)).set_tags(tags_of(spec)).send().await;
+        let created = made(created.of("elasticloadbalancing:CreateLoadBalancer"))?;
+        given(created.load_balancers.and_then(|mut it| it.pop()), "load balancer")
+    }
+
+    /// Its port is never used, since each target has its own.
+    async fn create_target_group(&self, spec: &Spec, balancer: &LoadBalancer) -> Outcome<String> {
+        let request = (self.elb.create_target_group().name(name_of(spec)).set_vpc_id(balancer.vpc_id.clone()))
+            .protocol(ProtocolEnum::Tcp)
+            .port(spec.port.into())
+            .target_type(TargetTypeEnum::Ip)
+            .health_check_interval_seconds(10)
+            .healthy_threshold_count(2)
+            .unhealthy_threshold_count(2);
+        let created = made(request.set_tags(tags_of(spec)).send().await.of("elasticloadbalancing:CreateTargetGroup"))?;
+        given(created.target_groups.and_then(|mut it| it.pop()?.target_group_arn), "target group")
+    }
+
+    /// It must cross zones, or a client would reach a primary only from that one's availability zone.
+    async fn set_attributes(&self, group: &str, drain: Duration) -> Outcome {
+        let attributes = [
+            ("deregistration_delay.timeout_seconds", drain.as_secs().to_string()),
+            ("deregistration_delay.connection_termination.enabled", true.to_string()),
+            ("load_balancing.cross_zone.enabled", true.to_string()),
+        ];
+        let attributes = attributes.map(|(key, value)| TargetGroupAttribute::builder().key(key).value(value).build());
+        let request =
+            self.elb.modify_target_group_attributes().target_group_arn(group).set_attributes(Some(attributes.into()));
+        made(request.send().await.of("elasticloadbalancing:ModifyTargetGroupAttributes")).map(|_| ())
+    }
+
+    async fn listen(&self, spec: &Spec, balancer: &str, group: &str) -> Outcome {
+        let found = self.elb.describe_listeners().load_balancer_arn(balancer).send().await;
+        match made(found.of("elasticloadbalancing:DescribeListeners"))?.listeners() {
+            [] => {
+                let forward = Action::builder().r#type(ActionTypeEnum::Forward).target_group_arn(group).build();
+                let request = self.elb.create_listener().load_balancer_arn(balancer).protocol(ProtocolEnum::Tcp);
+                let request = request.port(spec.port.into()).default_actions(forward).set_tags(tags_of(spec));
+                made(request.send().await.of("elasticloadbalancing:CreateListener")).map(|_| ())
+            }
+            all if all.iter().any(|listener| listener.port == Some(spec.port.into())) => Ok(()),
+            [first, ..] => {
+                let request =
+                    self.elb.modify_listener().set_listener_arn(first.listener_arn.clone()).port(spec.port.into());
+                made(request.send().await.of("elasticloadbalancing:ModifyListener")).map(|_| ())
+            }
+        }
+    }
+
+    /// With targets that are addresses, TCP connections come from the load balancer's own subnets.
+    async fn networks(&self, balancer: &LoadBalancer) -> Outcome<BTreeSet<IpNet>> {
+        let ids = balancer.availability_zones().iter().filter_map(|zone| zone.subnet_id.clone());
+        let subnets =
+            self.ec2.describe_subnets().set_subnet_ids(Some(ids.collect())).send().await.of("ec2:DescribeSubnets")?;
+        Ok(subnets.subnets().iter().filter_map(|subnet| subnet.cidr_block()?.parse().ok()).collect())
+    }
+}

@@ -1,0 +1,77 @@
+//! An instance's volumes. The root can be replaced, and the one for data grown, while the other stays as it is.
+
+use aws_sdk_ec2::types::{ReplaceRootVolumeTaskState as State, ResourceType};
+use terms::provider::{CloudError, Handle};
+use terms::{Mishap, Quantity, RequestToken, Version};
+
+use crate::errors::{Sent, fatal, given, not_ready};
+use crate::images::architecture;
+use crate::machines::id_of;
+use crate::{Aws, Outcome, tags};
+
+pub(crate) const DATA_DEVICE: &str = "/dev/sdf";
+
+const MOST_REPLACEMENTS: usize = 3;
+
+/// Of a volume that has at least so much.
+pub(crate) fn gibibytes(disk_gb: Quantity) -> i32 {
+    (disk_gb.as_f64().ceil() as i32).max(1)
+}
+
+impl Aws {
+    /// EC2 does this only for an instance that runs, and reboots it.
+    pub(crate) async fn replace_root_disk(
+        &self,
+        machine: &Handle,
+        request: &RequestToken,
+        version: Option<&Version>,
+    ) -> Outcome {
+        let (account, instance) = self.living(machine).await?;
+        let id = id_of(&instance)?;
+        let tasks = account.ec2.describe_replace_root_volume_tasks().filters(tags::filter("instance-id", [&id]));
+        let mut tasks =
+            tasks.into_paginator().items().send().try_collect().await.of("ec2:DescribeReplaceRootVolumeTasks")?;
+        tasks.retain(|task| tags::read(task.tags(), tags::TOKEN).as_ref() == Some(request));
+        let count =
+            |states: &[State]| tasks.iter().filter(|it| it.task_state().is_some_and(|it| states.contains(it))).count();
+        match count(&[State::Failed, State::FailedDetached]) {
+            _ if count(&[State::Succeeded]) > 0 => Ok(()),
+            failed if failed < tasks.len() => not_ready("its root volume is being replaced"),
+            failed @ MOST_REPLACEMENTS.. => Err(CloudError::new(
+                Mishap::Other,
+                format!("EC2 has failed {failed} times to replace the root volume of {id}"),
+            )),
+            failed => {
+                self.start(machine).await?;
+                let image = match (version, instance.architecture().and_then(|it| architecture(it.as_str()))) {
+                    (Some(version), Some(architecture)) => Some(self.image_of(version, architecture).await?),
+                    _ => None,
+                };
+                let zone = tags::read(instance.tags(), tags::ZONE).unwrap_or_default();
+                let tags = [(tags::ZONE, zone), (tags::TOKEN, request.to_string())];
+                let task = (account.ec2.create_replace_root_volume_task().instance_id(id.as_str()).set_image_id(image))
+                    .client_token(format!("{:.60}-{failed}", request.as_str()))
+                    .delete_replaced_root_volume(true)
+                    .tag_specifications(tags::on(ResourceType::ReplaceRootVolumeTask, &tags))
+                    .tag_specifications(tags::on(ResourceType::Volume, &tags));
+                task.send().await.of("ec2:CreateReplaceRootVolumeTask")?;
+                not_ready("its root volume is being replaced")
+            }
+        }
+    }
+
+    /// The instance grows the file system when it sees the room.
+    pub(crate) async fn grow_disk(&self, machine: &Handle, disk_gb: Quantity) -> Outcome {
+        let (account, instance) = self.living(machine).await?;
+        let mapping = instance.block_device_mappings().iter().find(|it| it.device_name() == Some(DATA_DEVICE));
+        let Some(id) = mapping.and_then(|it| it.ebs()?.volume_id()) else {
+            return fatal(format!("the instance has no volume at {DATA_DEVICE}"));
+        };
+        let volumes = account.ec2.describe_volumes().volume_ids(id).send().await.of("ec2:DescribeVolumes")?;
+        if given(volumes.volumes().first().and_then(|it| it.size), "volume size")? >= gibibytes(disk_gb) {
+            return Ok(());
+        }
+        account.ec2.modify_volume().volume_id(id).size(gibibytes(disk_gb)).send().await.of("ec2:ModifyVolume")?;
+        not_ready("its volume is growing")
+    }
+}

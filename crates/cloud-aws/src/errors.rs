@@ -1,0 +1,132 @@
+//! What AWS's error codes mean to a zone.
+
+use std::error::Error;
+
+use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
+use terms::Mishap;
+use terms::provider::CloudError;
+
+use crate::Outcome;
+
+/// A call that failed. It has no code if AWS did not answer, and then it may have taken effect.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    code: Option<String>,
+    message: String,
+}
+
+pub(crate) trait Sent<T> {
+    /// `action` is the call's name, as a policy has it.
+    fn of(self, action: &str) -> Result<T, Failure>;
+}
+
+impl<T, E: ProvideErrorMetadata + Error + 'static> Sent<T> for Result<T, SdkError<E>> {
+    fn of(self, action: &str) -> Result<T, Failure> {
+        self.map_err(|error| {
+            let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+            let message = match (error.code(), error.message()) {
+                (Some(code), message) => format!("{action} gave {code}: {}", message.unwrap_or("no message")),
+                _ => format!("{action} failed: {}", Vec::from_iter(causes.map(ToString::to_string)).join(": ")),
+            };
+            Failure { code: error.code().map(String::from), message }
+        })
+    }
+}
+
+impl Failure {
+    pub(crate) fn is(&self, codes: &[&str]) -> bool {
+        self.code.as_deref().is_some_and(|code| codes.contains(&code))
+    }
+
+    /// With what `meaning` says of its code, or else with what the code means for any call.
+    pub(crate) fn meaning(self, meaning: fn(&str) -> Option<Mishap>) -> CloudError {
+        let kind = self.code.as_deref().and_then(|code| meaning(code).or_else(|| of_any_call(code)));
+        CloudError::new(kind.unwrap_or(Mishap::Other), self.message)
+    }
+}
+
+impl From<Failure> for CloudError {
+    fn from(failure: Failure) -> Self {
+        failure.meaning(|_| None)
+    }
+}
+
+/// For a call that these codes are an answer to, such as that there is no such thing.
+pub(crate) fn unless<T>(codes: &[&str], result: Result<T, Failure>) -> Outcome<Option<T>> {
+    match result {
+        Err(failure) if failure.is(codes) => Ok(None),
+        result => Ok(Some(result?)),
+    }
+}
+
+fn of_any_call(code: &str) -> Option<Mishap> {
+    match code {
+        "RequestLimitExceeded"
+        | "RequestThrottled"
+        | "Throttling"
+        | "ThrottlingException"
+        | "PriorRequestNotComplete" => Some(Mishap::Throttled),
+        // Only what has just been seen or made is ever named, so it is EC2's copies that disagree.
+        "InvalidInstanceID.NotFound" | "InvalidNetworkInterfaceID.NotFound" | "InvalidVolume.NotFound" => {
+            Some(Mishap::NotReady)
+        }
+        "IncorrectInstanceState" | "IncorrectState" | "IncorrectModificationState" | "ResourceInUse" => {
+            Some(Mishap::NotReady)
+        }
+        _ => None,
+    }
+}
+
+/// These say that nothing was launched. A lack of permission does not, since it is found before the client token is read.
+pub(crate) fn of_launch(code: &str) -> Option<Mishap> {
+    const INVALID: [&str; 9] = [
+        "InvalidAMI",
+        "InvalidBlockDeviceMapping",
+        "InvalidGroup",
+        "InvalidKeyPair",
+        "InvalidLaunchTemplate",
+        "InvalidParameter",
+        "InvalidSecurityGroup",
+        "InvalidSubnet",
+        "MissingParameter",
+    ];
+    match code {
+        "InsufficientFreeAddressesInSubnet" => Some(Mishap::OutOfAddresses),
+        "InsufficientCapacity"
+        | "InsufficientHostCapacity"
+        | "InsufficientInstanceCapacity"
+        | "InsufficientVolumeCapacity" => Some(Mishap::SoldOut),
+        "SpotMaxPriceTooLow" | "UnfulfillableCapacity" | "ReservationCapacityExceeded" => Some(Mishap::SoldOut),
+        // Quotas are by family and market, so another flavor may be had.
+        "InstanceLimitExceeded" | "MaxSpotInstanceCountExceeded" | "VcpuLimitExceeded" => Some(Mishap::SoldOut),
+        // The type is not offered in this availability zone, or has room for too few addresses.
+        "Unsupported" | "PrivateIpAddressLimitExceeded" => Some(Mishap::SoldOut),
+        "Blocked" | "OptInRequired" | "VolumeLimitExceeded" => Some(Mishap::Fatal),
+        _ => INVALID.iter().any(|start| code.starts_with(start)).then_some(Mishap::Fatal),
+    }
+}
+
+/// Of making a load balancer, its target group or its listener.
+pub(crate) fn of_balancer(code: &str) -> Option<Mishap> {
+    match code {
+        "AvailabilityZoneNotSupported" | "InvalidConfigurationRequest" | "InvalidScheme" | "InvalidSubnet" => {
+            Some(Mishap::Fatal)
+        }
+        "SubnetNotFound" | "TooManyLoadBalancers" | "TooManyTargetGroups" | "ValidationError" => Some(Mishap::Fatal),
+        "LoadBalancerNotFound" | "TargetGroupNotFound" => Some(Mishap::NotReady),
+        _ => None,
+    }
+}
+
+pub(crate) fn not_ready<T>(why: impl ToString) -> Outcome<T> {
+    Err(CloudError::new(Mishap::NotReady, why))
+}
+
+pub(crate) fn fatal<T>(why: impl ToString) -> Outcome<T> {
+    Err(CloudError::new(Mishap::Fatal, why))
+}
+
+/// The SDK has every field of an answer as optional.
+pub(crate) fn given<T>(field: Option<T>, what: &str) -> Outcome<T> {
+    field.ok_or_else(|| CloudError::new(Mishap::Other, format!("AWS gave no valid {what}")))
+}

@@ -1,0 +1,64 @@
+//! What the zone file says about AWS. The provider is in `cloud-aws`, which not every build has.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use terms::{Architecture, CloudAccount, FailureDomain, FlavorName, Hostname};
+
+/// A flavor is named after its instance type, with this added if it is bought as spot capacity.
+pub const SPOT_SUFFIX: &str = "-spot";
+
+#[derive(Debug, Clone)]
+pub struct Setup {
+    pub region: String,
+    /// The zone's own account, and where in it things are made.
+    pub account: Option<CloudAccount>,
+    pub place: Place,
+    pub others: BTreeMap<CloudAccount, OtherAccount>,
+    /// The id of the hosted zone, in the zone's own account, that has `domain`.
+    pub hosted_zone: Option<String>,
+    pub domain: Hostname,
+    pub flavors: BTreeMap<FlavorName, Kind>,
+    pub agent: AgentSetup,
+    /// For how long a target that is taken out keeps its connections.
+    pub drain: Duration,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Place {
+    /// Its name or its id. Its default version is used.
+    pub launch_template: String,
+    pub security_groups: Vec<String>,
+    /// Those of one failure domain must be in one availability zone.
+    pub subnets: BTreeMap<FailureDomain, Vec<String>>,
+    /// For public load balancers.
+    pub public_subnets: Vec<String>,
+    /// With none, data volumes have the account's default key.
+    pub kms_key: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct OtherAccount {
+    pub role: String,
+    pub external_id: Option<String>,
+    pub place: Place,
+}
+
+/// What launching needs to know of a flavor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Kind {
+    pub architecture: Architecture,
+    pub is_spot: bool,
+    /// Its nodes' data is on its instance store.
+    pub has_own_disk: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct AgentSetup {
+    pub server: String,
+    pub arguments: Vec<String>,
+}
+
+pub fn instance_type(flavor: &FlavorName) -> &str {
+    flavor.as_str().strip_suffix(SPOT_SUFFIX).unwrap_or(flavor.as_str())
+}

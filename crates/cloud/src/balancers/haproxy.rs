@@ -1,0 +1,246 @@
+//! Any number of HAProxies, through their runtime API.
+//!
+//! Their operator declares a proxy `noderepo-PORT` for each port, with a template of servers. A load balancer is the
+//! proxy of its port, and a real is one of those servers given an address. So no change needs a reload.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::future::{BoxFuture, join_all};
+use ipnet::IpNet;
+use terms::balancer::{Answer, Call, Finding, Front, Instance, Real, Spec};
+use terms::provider::CloudError;
+use terms::{Mishap, abridged};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::{TcpStream, UnixStream};
+
+use super::Balancers;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A line of commands must fit HAProxy's buffer, which is 16 kB unless it is tuned.
+const COMMANDS_IN_A_LINE: usize = 50;
+
+/// The state of 10,000 servers is about 1 MB.
+const LARGEST_ANSWER: u64 = 16 << 20;
+
+/// In `srv_admin_state`: forced into maintenance. In `srv_op_state`: running.
+const MAINTENANCE: u32 = 0x01;
+const RUNNING: u32 = 2;
+
+/// A server cannot be rid of its address, so one that is free is marked by this.
+const UNUSED_PORT: u16 = 1;
+
+#[derive(Debug, Clone)]
+pub struct Haproxy {
+    pub front: Front,
+    /// Where their connections to the nodes come from.
+    pub networks: BTreeSet<IpNet>,
+    pub sockets: Vec<Socket>,
+}
+
+/// A `stats socket` of level `admin`.
+#[derive(Debug, Clone)]
+pub enum Socket {
+    Unix(PathBuf),
+    Tcp(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Server {
+    name: String,
+    address: Option<SocketAddr>,
+    is_enabled: bool,
+    is_up: bool,
+}
+
+enum Failure {
+    /// It routes nothing, and is told how things are when it is back.
+    NotRunning(io::Error),
+    NoProxy,
+    Other(String),
+}
+
+impl Balancers for Haproxy {
+    fn call<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            let (port, none) = (call.spec().port, BTreeSet::new());
+            let (reals, leaving) =
+                if let Call::Apply(spec) = call { (&spec.reals, &spec.leaving) } else { (&none, &none) };
+            let outcomes = join_all(self.sockets.iter().map(|socket| socket.route(port, reals, leaving))).await;
+            if let Call::Remove(_) = call {
+                let emptied = outcomes.into_iter().map(|it| if let Err(Failure::NoProxy) = it { Ok(()) } else { it });
+                return self.gather(port, emptied).map(|_| None);
+            }
+            self.gather(port, outcomes)?;
+            Ok(Some(Instance { networks: self.networks.clone(), ..Instance::at(self.front.clone()) }))
+        })
+    }
+
+    fn examine<'a>(&'a self, spec: &'a Spec) -> BoxFuture<'a, Result<Finding, CloudError>> {
+        Box::pin(async move {
+            let states = self.gather(spec.port, join_all(self.sockets.iter().map(|it| it.servers(spec.port))).await)?;
+            let healthy = |servers: &Vec<Server>| servers.iter().filter(|it| it.is_enabled && it.is_up).count();
+            Ok(Finding::of(spec, states.iter().map(healthy).min().unwrap_or(0)))
+        })
+    }
+}
+
+impl Haproxy {
+    /// The outcomes of those that run, of which there must be one.
+    fn gather<T>(
+        &self,
+        port: u16,
+        outcomes: impl IntoIterator<Item = Result<T, Failure>>,
+    ) -> Result<Vec<T>, CloudError> {
+        let (mut values, mut absence) = (Vec::new(), None);
+        for (socket, outcome) in self.sockets.iter().zip(outcomes) {
+            let error = |kind, what: String| CloudError::new(kind, format!("the HAProxy at {socket} {what}"));
+            match outcome {
+                Ok(value) => values.push(value),
+                Err(Failure::NotRunning(cause)) => {
+                    absence = Some(error(Mishap::Other, format!("does not run: {cause}")))
+                }
+                Err(Failure::NoProxy) => {
+                    let what = format!("has no proxy {}; add what `noderepo endpoints haproxy` prints", proxy(port));
+                    return Err(error(Mishap::Fatal, what));
+                }
+                Err(Failure::Other(what)) => return Err(error(Mishap::Other, what)),
+            }
+        }
+        absence.filter(|_| values.is_empty()).map_or(Ok(values), Err)
+    }
+
+    /// What its configuration needs for one port, with room for so many reals.
+    pub fn section(port: u16, servers: u32) -> String {
+        let template =
+            format!("server-template s {servers} unset.invalid:{UNUSED_PORT} check disabled init-addr last,none");
+        format!("listen {}\n    bind :{port}\n    {template}\n", proxy(port))
+    }
+}
+
+fn proxy(port: u16) -> String {
+    format!("noderepo-{port}")
+}
+
+impl Socket {
+    async fn route(&self, port: u16, reals: &BTreeSet<Real>, leaving: &BTreeSet<Real>) -> Result<(), Failure> {
+        let addresses = |reals: &BTreeSet<Real>| BTreeSet::from_iter(reals.iter().map(|real| real.address));
+        let (wanted, mut servers, mut said) = (addresses(reals), self.servers(port).await?, String::new());
+        let commands = commands(&proxy(port), &servers, &wanted, &addresses(leaving));
+        for line in commands.chunks(COMMANDS_IN_A_LINE) {
+            said += &self.ask(&line.join("; ")).await?;
+        }
+        // A command that works mostly says nothing, and sometimes something. So it is the outcome that is judged.
+        if !commands.is_empty() {
+            servers = self.servers(port).await?;
+        }
+        let enabled = BTreeSet::from_iter(servers.iter().filter(|it| it.is_enabled).filter_map(|it| it.address));
+        if enabled == wanted {
+            Ok(())
+        } else if enabled.is_subset(&wanted) && servers.len() < wanted.len() + leaving.len() {
+            let (has, needs) = (servers.len(), wanted.len() + leaving.len());
+            Err(Failure::Other(format!(
+                "has {has} servers in {}, and needs {needs}; raise its server-template",
+                proxy(port)
+            )))
+        } else {
+            Err(Failure::Other(format!("did not do as it was told, and said '{}'", abridged(said.trim()))))
+        }
+    }
+
+    async fn servers(&self, port: u16) -> Result<Vec<Server>, Failure> {
+        let answer = self.ask(&format!("show servers state {}", proxy(port))).await?;
+        let unclear = || Failure::Other(format!("gave the answer '{}'", abridged(answer.trim())));
+        if answer.starts_with("Can't find backend") {
+            Err(Failure::NoProxy)
+        } else {
+            read_servers(&answer).ok_or_else(unclear)
+        }
+    }
+
+    async fn ask(&self, line: &str) -> Result<String, Failure> {
+        async fn exchange(mut stream: impl AsyncRead + AsyncWrite + Unpin, line: &str) -> io::Result<String> {
+            let mut answer = String::new();
+            stream.write_all(format!("{line}\n").as_bytes()).await?;
+            stream.take(LARGEST_ANSWER).read_to_string(&mut answer).await.map(|_| answer)
+        }
+        let answer = tokio::time::timeout(TIMEOUT, async {
+            match self {
+                Self::Unix(path) => exchange(UnixStream::connect(path).await?, line).await,
+                Self::Tcp(address) => exchange(TcpStream::connect(address).await?, line).await,
+            }
+        });
+        answer.await.unwrap_or_else(|_| Err(ErrorKind::TimedOut.into())).map_err(|error| match error.kind() {
+            ErrorKind::ConnectionRefused | ErrorKind::NotFound => Failure::NotRunning(error),
+            _ => Failure::Other(format!("does not answer: {error}")),
+        })
+    }
+}
+
+/// After the format's version comes a line that names the columns, and then one for each server.
+fn read_servers(answer: &str) -> Option<Vec<Server>> {
+    let mut lines = answer.strip_prefix("1\n# ")?.lines();
+    let columns = lines.next()?.split(' ');
+    let server = |line: &str| {
+        let cells = BTreeMap::from_iter(columns.clone().zip(line.split(' ')));
+        let number = |column| cells.get(column)?.parse::<u32>().ok();
+        let address = cells.get("srv_addr")?.parse().ok().zip(cells.get("srv_port")?.parse().ok());
+        Some(Server {
+            name: String::from(*cells.get("srv_name")?),
+            address: address
+                .filter(|&(_, port)| port != UNUSED_PORT)
+                .map(|(address, port)| SocketAddr::new(address, port)),
+            is_enabled: number("srv_admin_state")? & MAINTENANCE == 0,
+            is_up: number("srv_op_state")? == RUNNING,
+        })
+    };
+    lines.filter(|line| !line.is_empty()).map(server).collect()
+}
+
+/// What makes the servers as they are wanted. New ones are enabled before old ones are disabled.
+fn commands(
+    proxy: &str,
+    servers: &[Server],
+    wanted: &BTreeSet<SocketAddr>,
+    leaving: &BTreeSet<SocketAddr>,
+) -> Vec<String> {
+    let (mut missing, mut adding, mut removing, mut free) = (wanted.clone(), Vec::new(), Vec::new(), Vec::new());
+    for Server { name, address, is_enabled, .. } in servers {
+        let server = format!("{proxy}/{name}");
+        match address {
+            Some(address) if missing.remove(address) => {
+                adding.extend((!is_enabled).then(|| format!("set server {server} state ready")));
+            }
+            Some(address) => {
+                removing.extend(is_enabled.then(|| format!("set server {server} state maint")));
+                if !leaving.contains(address) {
+                    removing.push(format!("shutdown sessions server {server}"));
+                    removing.push(format!("set server {server} addr {} port {UNUSED_PORT}", address.ip()));
+                    free.push((true, server));
+                }
+            }
+            None => free.push((false, server)),
+        }
+    }
+    free.sort_by_key(|&(is_freed_now, _)| is_freed_now);
+    for (address, (is_freed_now, server)) in missing.into_iter().zip(free) {
+        let commands = if is_freed_now { &mut removing } else { &mut adding };
+        commands.push(format!("set server {server} addr {} port {}", address.ip(), address.port()));
+        commands.push(format!("set server {server} state ready"));
+    }
+    [adding, removing].concat()
+}
+
+impl fmt::Display for Socket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unix(path) => path.display().fmt(f),
+            Self::Tcp(address) => f.write_str(address),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! What stands for `aws.rs` in a build without the SDK.
+
+use std::process::ExitCode;
+
+use cloud::aws::Setup;
+
+use super::outside::Cloud;
+use crate::arguments::Catalog;
+use crate::output::Output;
+use crate::problem::Problem;
+
+const ABSENT: &str = "this build has no AWS; make one that has with `cargo build --release --features aws`";
+
+pub(super) async fn open(_: Setup) -> Result<Cloud, Problem> {
+    Err(Problem::new(ABSENT))
+}
+
+pub(super) async fn catalog(_: Catalog, _: &Output) -> Result<ExitCode, Problem> {
+    Err(Problem::new(ABSENT))
+}

@@ -1,0 +1,117 @@
+//! A zone on moto, from the example. Moto's instances run nothing, so their agents are started here, from their user data.
+
+use base64::Engine;
+use serde_json::json;
+
+use crate::harness::*;
+
+struct Moto(Api);
+
+impl Moto {
+    /// Moto checks no signature, and tells the service from it.
+    fn send(&self, service: &str, method: &str, path: &str, body: String) -> String {
+        let signature = format!("AWS4-HMAC-SHA256 Credential=test/20260101/eu-north-1/{service}/aws4_request");
+        let kind = if service == "route53" { "text/xml" } else { "application/x-www-form-urlencoded" };
+        let request = self.0.request(method, path).header("Authorization", signature).header("Content-Type", kind);
+        request.body(body).send().unwrap().error_for_status().unwrap().text().unwrap()
+    }
+
+    /// The text of each element with this name in the answer.
+    fn ec2(&self, action: &str, element: &str) -> Vec<String> {
+        texts(&self.send("ec2", "POST", "/", format!("Version=2016-11-15&Action={action}")), element)
+    }
+
+    fn elb(&self, action: &str, element: &str) -> Vec<String> {
+        texts(&self.send("elasticloadbalancing", "POST", "/", format!("Version=2015-12-01&Action={action}")), element)
+    }
+
+    fn running(&self) -> Vec<String> {
+        self.ec2("DescribeInstances&Filter.1.Name=instance-state-name&Filter.1.Value.1=running", "instanceId")
+    }
+}
+
+fn texts(xml: &str, element: &str) -> Vec<String> {
+    let mut texts =
+        Vec::from_iter(xml.split(&format!("<{element}>")).skip(1).map(|it| it.split('<').next().unwrap().into()));
+    texts.sort();
+    texts.dedup();
+    texts
+}
+
+#[test]
+#[ignore = "it needs moto; run scripts/test-services aws"]
+fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left() {
+    let url = std::env::var("MOTO_URL").unwrap();
+    let (moto, mut home) = (Moto(Api::new(url.trim_start_matches("http://"), None)), Home::new());
+    let variables = [("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test"), ("AWS_ENDPOINT_URL", &url)];
+    home.environment = variables.map(|(name, value)| (name, value.into())).into();
+    let vpc = moto.ec2("CreateVpc&CidrBlock=10.0.0.0/16", "vpcId").remove(0);
+    moto.ec2("CreateLaunchTemplate&LaunchTemplateName=noderepo-host&LaunchTemplateData.ImageId=ami-12c6146b", "");
+    let request = "<CreateHostedZoneRequest><Name>fleet.internal</Name><CallerReference>a</CallerReference></CreateHostedZoneRequest>";
+    let hosted_zone = texts(&moto.send("route53", "POST", "/2013-04-01/hostedzone", request.into()), "Id");
+    let hosted_zone = hosted_zone.iter().find_map(|id| id.strip_prefix("/hostedzone/")).unwrap();
+    let names = || {
+        texts(
+            &moto.send("route53", "GET", &format!("/2013-04-01/hostedzone/{hosted_zone}/rrset"), String::new()),
+            "Name",
+        )
+    };
+
+    let group = moto.ec2(&format!("CreateSecurityGroup&GroupName=hosts&GroupDescription=hosts&VpcId={vpc}"), "groupId");
+    let example_file = include_str!("../../../../examples/aws/zone.toml");
+    let mut file = example_file.replace("Z0EXAMPLE", hosted_zone).replace("sg-0example", &group[0]);
+    for (number, letter) in ['a', 'b', 'c'].into_iter().enumerate() {
+        let action =
+            format!("CreateSubnet&VpcId={vpc}&AvailabilityZone=eu-north-1{letter}&CidrBlock=10.0.{number}.0/24");
+        file = file.replace(&format!("subnet-0{letter}"), &moto.ec2(&action, "subnetId")[0]);
+    }
+    home.write("zone.toml", format!("{file}\n[timing]\ngrace = '0s'\nsilence = '10s'\n"));
+    home.write("flavors.csv", home.run(&["catalog", &example("aws/prices.csv"), "--region", "eu-north-1"]).succeeded());
+    let server = home.serve();
+
+    let resources = json!({"vcpu": 1, "memory_gb": 4, "disk_gb": 20});
+    let cluster = json!({"type": "container", "nodes": 3, "resources": resources, "endpoint": {"port": 8080}});
+    assert_eq!(server.put(SHOP, &json!({"clusters": {"web": cluster}})).status, 202);
+    let instances = eventually("three run", || Some(moto.running()).filter(|it| it.len() == 3).ok_or_else(String::new));
+    let boot = |id: &String, folder: &str| {
+        let data =
+            moto.ec2(&format!("DescribeInstanceAttribute&InstanceId={id}&Attribute=userData"), "value").remove(0);
+        let script = String::from_utf8(base64::prelude::BASE64_STANDARD.decode(data).unwrap()).unwrap();
+        let value = |name| script.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim_matches('\'');
+        std::fs::create_dir(home.path(folder)).unwrap();
+        let mut agent = server.command(&["agent", "--data", folder, "--hostname", value("host=")]);
+        agent.env("NODEREPO_TOKEN", value("token="));
+        Process::start(agent)
+    };
+    let _agents = Vec::from_iter(instances.iter().map(|id| boot(id, id)));
+    let application = || server.get(SHOP).ok();
+    eventually("it is active", || {
+        Some(()).filter(|()| application()["status"] == "active").ok_or_else(|| server.status().to_string())
+    });
+    assert_says(boot(&instances[0], "a-thief").finish().failed(), "does not know that token");
+
+    assert_eq!(moto.ec2("DescribeInstances", "availabilityZone"), ["eu-north-1a", "eu-north-1b", "eu-north-1c"]);
+    assert!(each(&application()["nodes"], "hostname").iter().all(|name| names().contains(&format!("{name}."))));
+    let mut addresses = server.addresses("shop.search.default");
+    addresses.sort();
+    let targets =
+        format!("DescribeTargetHealth&TargetGroupArn={}", moto.elb("DescribeTargetGroups", "TargetGroupArn")[0]);
+    eventually("they are its targets", || {
+        Some(moto.elb(&targets, "Id")).filter(|it| *it == addresses).ok_or_else(String::new)
+    });
+    assert_says(
+        server.cli(&["endpoints"]).succeeded(),
+        &format!("{}:8080", moto.elb("DescribeLoadBalancers", "DNSName")[0]),
+    );
+
+    server.cli(&["remove", "shop.search.default"]).succeeded();
+    // It would be kept for an hour.
+    server.put("/loadbalancers/v1/state/removable/shop:search:default:web", &json!({})).ok();
+    eventually("nothing is left", || {
+        let (balancers, groups) =
+            (moto.elb("DescribeLoadBalancers", "DNSName"), moto.elb("DescribeTargetGroups", "TargetGroupArn"));
+        let left = [moto.running(), balancers, groups, moto.ec2("DescribeVolumes", "volumeId"), names()].concat();
+        if left == ["fleet.internal."] { Ok(()) } else { Err(format!("{left:?} {}", server.status())) }
+    });
+    server.assert_sound();
+}

@@ -1,0 +1,88 @@
+//! Requests through two real HAProxies, while the nodes behind them are restarted and replaced.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use crate::harness::*;
+
+const ID: &str = "demo.hello.default";
+const FRONTS: [&str; 2] = ["127.0.0.2", "127.0.0.3"];
+
+/// A client that takes its time, so that a connection is open whenever a node is stopped too early.
+fn visit(front: &str, port: u16) -> Result<String, String> {
+    let exchange = || {
+        let (mut stream, mut answer) = (TcpStream::connect((front, port))?, String::new());
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.write_all(b"GET / HTTP/1.0\r\n")?;
+        std::thread::sleep(Duration::from_millis(100));
+        stream.write_all(b"\r\n")?;
+        stream.read_to_string(&mut answer).map(|_| answer)
+    };
+    let answer = exchange().map_err(|error| error.to_string())?;
+    answer
+        .split_once("Hello from ")
+        .and_then(|(_, rest)| rest.split_once(". This"))
+        .map(|it| it.0.into())
+        .ok_or(answer.clone())
+}
+
+fn haproxy(home: &Home, front: &str) -> Process {
+    let sections = home.run(&["endpoints", "haproxy", "--config", "zone.toml", "--servers", "8"]).succeeded();
+    let general = include_str!("../../../../examples/haproxy.cfg");
+    let socket = format!("stats socket {} level admin #", home.path(&format!("{front}.sock")).display());
+    let general = general.replace("stats socket", &socket);
+    home.write(&format!("{front}.cfg"), general + &sections.replace("bind :", &format!("bind {front}:")));
+    let mut command = home.program("haproxy");
+    command.args(["-db", "-f", &format!("{front}.cfg")]);
+    Process::start(command)
+}
+
+#[test]
+#[ignore = "it needs HAProxy; run scripts/test-services haproxy"]
+fn no_request_fails_while_every_node_is_restarted_and_then_replaced() {
+    let port = TcpListener::bind((FRONTS[0], 0)).unwrap().local_addr().unwrap().port();
+    let sockets = FRONTS.map(|front| format!("./{front}.sock"));
+    let home = Home::configured(&format!(
+        "zone.spare_hosts = 0\n[load_balancers]\nservice = 'haproxy'\naddress = '{}'\nsockets = {sockets:?}\n\
+         ports = [{port}, {port}]\ndrain = '3s'",
+        FRONTS[0]
+    ));
+    let [_first, second] = FRONTS.map(|front| haproxy(&home, front));
+    let fleet = Fleet::new(&home, 6);
+    let application =
+        include_str!("../../../../examples/hello.toml").replace("\"content\"", "\"container\"\nendpoint = {}");
+    home.write("hello.toml", application.replace("[\"noderepo\"", &format!("[{:?}", env!("CARGO_BIN_EXE_noderepo"))));
+    fleet.server.cli(&["deploy", "hello.toml"]).succeeded();
+    let old = fleet.settled(ID, 3, |_| true);
+    FRONTS.iter().for_each(|front| drop(eventually("it routes", || visit(front, port))));
+
+    let (is_done, served) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let new = std::thread::scope(|scope| {
+        let _done = Done(&is_done);
+        for front in FRONTS.iter().cycle().take(12) {
+            scope.spawn(|| {
+                while !is_done.load(Ordering::SeqCst) {
+                    visit(front, port).unwrap();
+                    served.fetch_add(1, Ordering::SeqCst);
+                }
+            });
+        }
+        fleet.server.cli(&["restart", ID]).succeeded();
+        fleet.settled(ID, 3, |node| fleet.server.node(text(&node["hostname"]))["currentRestartGeneration"] == 1);
+        let hosts = Vec::from_iter(old.iter().map(|node| text(&node["host"])));
+        fleet.server.cli(&[&["retire"], hosts.as_slice()].concat()).succeeded();
+        let new = fleet.settled(ID, 3, |node| !hosts.contains(&text(&node["host"])));
+        old.iter().for_each(|node| fleet.await_removal(text(&node["hostname"])));
+        new
+    });
+    println!("{} requests were served, and none failed", served.into_inner());
+    assert_says(fleet.server.cli(&["endpoints", "check", ID]).succeeded(), "available");
+
+    // One that starts again knows nothing, and is told.
+    second.kill();
+    let _second = haproxy(&home, FRONTS[1]);
+    let answering = eventually("it routes again", || visit(FRONTS[1], port));
+    assert!(new.iter().any(|node| node["hostname"] == answering.as_str()));
+}

@@ -1,0 +1,156 @@
+//! A deployment's part. Preparing makes the records, and never changes whom one routes to or admits. Activation waits
+//! until the service has made each.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use terms::balancer::Exposure;
+use terms::{ApplicationId, BalancerId, BalancerState};
+use zone::{Balancer, Document, Draft, Zone};
+
+use super::pool;
+use super::wish::{EndpointProblem, Wish, valid_wishes, wishes};
+use crate::deployment::{Advice, DeployError, Problem, Warning};
+use crate::{buying, flags};
+
+/// Why a deployment cannot have a load balancer yet.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Lack {
+    /// One that had to be replaced is gone, and only preparing makes another.
+    Record,
+    Instance,
+    Refused(String),
+}
+
+pub(crate) fn prepare(
+    draft: &mut Draft,
+    owner: &ApplicationId,
+    document: &Document,
+) -> Result<Vec<Warning>, DeployError> {
+    if draft.settings().balancing.service.is_none() {
+        let asking = document.clusters.iter().filter(|(_, request)| request.endpoint.is_some());
+        return Ok(asking
+            .map(|(cluster, _)| Warning { cluster: cluster.clone(), advice: Advice::NoBalancers })
+            .collect());
+    }
+    let (mut warnings, mut named) = (Vec::new(), BTreeMap::new());
+    for (cluster, wish) in Vec::from_iter(wishes(draft, owner, document).map(|(id, wish)| (id.clone(), wish))) {
+        let outcome = wish.and_then(|wish| match named.insert(wish.id.clone(), cluster.clone()) {
+            Some(name) => Err(EndpointProblem::SameName(BalancerId { name, ..wish.id })),
+            None => reserve(draft, wish),
+        });
+        let invalid = |problem| DeployError::Invalid { cluster: cluster.clone(), problem: Problem::Endpoint(problem) };
+        warnings.extend(outcome.map_err(invalid)?.map(|advice| Warning { cluster, advice }));
+    }
+    Ok(warnings)
+}
+
+fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Advice>, EndpointProblem> {
+    let Some(present) = draft.balancer(&wish.id).map(|it| Balancer::clone(it)) else {
+        return create(draft, wish).map(|()| None);
+    };
+    match wish.conflict_with(draft, &present).filter(|_| present.state != BalancerState::Removable) {
+        Some(conflict) => {
+            wish.port.map_or(Ok(()), |port| check_port(draft, &wish.id, port))?;
+            draft.put_balancer(present.in_state(BalancerState::Removable, draft.now()));
+            Ok(Some(Advice::BalancerReplaced(conflict)))
+        }
+        None => {
+            // Its service may have refused it for its port, which can be changed freely until it exists.
+            let port = wish.port.filter(|_| present.instance.is_none()).unwrap_or(present.port);
+            draft.put_balancer(Balancer { refusal: None, port, ..present });
+            Ok(None)
+        }
+    }
+}
+
+fn create(draft: &mut Draft, wish: Wish) -> Result<(), EndpointProblem> {
+    let Wish { id, port, exposure, account, .. } = wish;
+    if let Some(other) = namesake(draft, &id) {
+        return Err(EndpointProblem::SameName(other.id.clone()));
+    }
+    let port = port.map_or_else(|| free_port(draft), |port| check_port(draft, &id, port).map(|()| port))?;
+    let pooled = pool::take(draft, &exposure, account.as_ref());
+    let (seed, instance) = pooled.map_or_else(|| (format!(":{id}:"), None), |it| (it.seed, it.instance));
+    // The rest is for activation.
+    let exposure = Exposure { public: exposure.public, ..Exposure::default() };
+    buying::tag(draft);
+    draft.put_balancer(Balancer { account, exposure, instance, ..Balancer::new(id, seed, port, draft.now()) });
+    Ok(())
+}
+
+/// Another whose endpoint would be named alike, since a name leaves out a cluster or an instance that is `default`.
+fn namesake<'a>(zone: &'a Zone, id: &BalancerId) -> Option<&'a Arc<Balancer>> {
+    fn words(id: &BalancerId) -> ([&str; 2], Vec<&str>) {
+        let [tenant, application, instance] = id.application.parts();
+        ([tenant, application], [id.name.as_str(), instance].into_iter().filter(|&word| word != "default").collect())
+    }
+    let (tenant, own) = (id.application.tenant(), words(id));
+    let of_tenant = zone.balancers_from(ApplicationId::before_all_of(&tenant));
+    of_tenant.take_while(|it| it.id.application.belongs_to(&tenant)).find(|other| words(&other.id) == own)
+}
+
+fn check_port(zone: &Zone, id: &BalancerId, port: u16) -> Result<(), EndpointProblem> {
+    let rivals = zone.settings().balancing.ports.iter().flat_map(|_| zone.balancers());
+    rivals
+        .filter(|it| it.port == port && it.id != *id)
+        .try_for_each(|it| Err(EndpointProblem::PortTaken(port, it.id.clone())))
+}
+
+/// The lowest of the service's that no load balancer has.
+pub(super) fn free_port(zone: &Zone) -> Result<u16, EndpointProblem> {
+    let ports = zone.settings().balancing.ports.unwrap_or_default();
+    let taken = BTreeSet::from_iter(zone.balancers().map(|balancer| balancer.port));
+    let mut all = (ports.min()..=ports.max()).filter_map(|port| u16::try_from(port).ok());
+    all.find(|port| !taken.contains(port)).ok_or(EndpointProblem::NoPortLeft(ports))
+}
+
+pub(crate) fn lacking(zone: &Zone, owner: &ApplicationId, document: &Document) -> Vec<(BalancerId, Lack)> {
+    let lack = |Wish { id, .. }| {
+        let lack = match zone.balancer(&id).map(Arc::as_ref) {
+            None => Lack::Record,
+            Some(Balancer { state: BalancerState::Removable, .. }) => Lack::Instance,
+            Some(Balancer { refusal: Some(refusal), .. }) => Lack::Refused(refusal.clone()),
+            Some(balancer) => balancer.instance.is_none().then_some(Lack::Instance)?,
+        };
+        Some((id, lack))
+    };
+    valid_wishes(zone, owner, document).filter_map(lack).collect()
+}
+
+/// Whether a cluster that has nodes wants this load balancer, now or once its next deployment is activated.
+pub(crate) fn is_wanted(zone: &Zone, id: &BalancerId) -> bool {
+    let Some(application) = zone.application(&id.application) else { return false };
+    let documents = [application.document.as_ref(), application.accepted_document(), application.latest_document()];
+    let wishes = documents.into_iter().flatten().flat_map(|document| valid_wishes(zone, &application.id, document));
+    let mut nodes =
+        wishes.filter(|it| it.id == *id).flat_map(|it| zone.nodes_of_cluster(&id.application, &it.backing.cluster));
+    nodes.any(|node| node.state.needs_allocation())
+}
+
+/// Puts the nodes behind each load balancer that the document has, and takes them from behind all others.
+pub(crate) fn activate(draft: &mut Draft, owner: &ApplicationId, document: &Document) {
+    let mut wishes = BTreeMap::from_iter(valid_wishes(draft, owner, document).map(|wish| (wish.id.clone(), wish)));
+    let is_in_use = |it: &&Arc<Balancer>| it.state != BalancerState::Removable && it.instance.is_some();
+    for before in Vec::from_iter(draft.balancers_of(owner).filter(is_in_use).map(|it| Balancer::clone(it))) {
+        let after = match wishes.remove(&before.id) {
+            Some(Wish { backing, port, exposure, .. }) => {
+                let port = port.unwrap_or(before.port);
+                let is_settled = before.is_settled && (port, &exposure) == (before.port, &before.exposure);
+                let backing = (!flags::deactivates_routing(draft, owner)).then_some(backing);
+                Balancer { backing, port, exposure, is_settled, ..before.in_state(BalancerState::Active, draft.now()) }
+            }
+            None if before.state == BalancerState::Active => before.in_state(BalancerState::Inactive, draft.now()),
+            None => continue,
+        };
+        draft.put_balancer(after);
+    }
+}
+
+/// They are kept for a while, so that an application which comes back has its old addresses.
+pub(crate) fn remove(draft: &mut Draft, owner: &ApplicationId) {
+    let kept = draft.balancers_of(owner).filter(|balancer| balancer.state != BalancerState::Removable);
+    for balancer in Vec::from_iter(kept.map(|it| Balancer::clone(it))) {
+        draft.put_balancer(balancer.in_state(BalancerState::Inactive, draft.now()));
+    }
+}

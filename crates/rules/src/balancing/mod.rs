@@ -1,0 +1,53 @@
+//! Load balancers: which clusters have one, whom each routes to, and whether clients can use it.
+//!
+//! Whom a load balancer is to route to is worked out from the nodes and never stored, so it changes in the very commit
+//! that changes them. Its record has what its service was told, and a job tells the service the difference.
+
+mod checking;
+pub(crate) mod deploying;
+pub(crate) mod pool;
+mod reals;
+mod wish;
+
+use terms::balancer::Spec;
+use terms::{BalancerId, BalancerState, Timestamp};
+use zone::{Balancer, Draft, Zone};
+
+pub use self::checking::{Expectation, find_in_dns};
+pub(crate) use self::reals::may_finish;
+pub use self::reals::{detains, reals};
+pub use self::wish::EndpointProblem;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum BalancerError {
+    #[error("load balancer {0} does not exist")]
+    NotFound(BalancerId),
+    #[error("load balancer {0} cannot be made {1}, since {2}")]
+    WrongState(BalancerId, BalancerState, &'static str),
+}
+
+/// An operator's move. One that is made active routes to nothing until its application is next deployed.
+pub fn set_state(draft: &mut Draft, id: &BalancerId, state: BalancerState) -> Result<(), BalancerError> {
+    use BalancerState::*;
+    let balancer = Balancer::clone(draft.balancer(id).ok_or_else(|| BalancerError::NotFound(id.clone()))?);
+    let objection = match (balancer.state, state) {
+        (from, to) if from == to => None,
+        (_, Reserved) => Some("only a new one is"),
+        (Removable, _) => Some("it is being deleted; the next deployment makes another"),
+        (_, Active) => balancer.instance.is_none().then_some("its service has not made it yet"),
+        _ if pool::of_servers(draft).is_some_and(|(of_servers, _)| of_servers == *id) => {
+            Some("the zone is reached through it; set load_balancers.for_servers = false first")
+        }
+        _ => None,
+    };
+    objection.map_or(Ok(()), |why| Err(BalancerError::WrongState(id.clone(), state, why)))?;
+    draft.put_balancer(balancer.in_state(state, draft.now()));
+    Ok(())
+}
+
+/// All that its service is to know. There is none before the zone has its tag.
+pub fn spec(zone: &Zone, balancer: &Balancer, now: Timestamp) -> Option<Spec> {
+    let Balancer { id, seed, account, port, exposure, reals, .. } = balancer.clone();
+    let leaving = balancer.leaving.iter().filter(|(_, until)| now < **until).map(|(real, _)| real.clone()).collect();
+    Some(Spec { zone: zone.control().tag.as_ref()?.zone.clone(), seed, id, account, port, exposure, reals, leaving })
+}

@@ -1,0 +1,113 @@
+//! The zone's own load balancers: that of its servers, and a pool of spares, since a cloud takes minutes to make one.
+
+use std::sync::Arc;
+
+use terms::balancer::Exposure;
+use terms::{ApplicationId, BalancerId, BalancerState, CloudAccount, NodeType, State};
+use zone::{Backing, Balancer, Draft, Zone};
+
+use super::deploying::free_port;
+use crate::{buying, flags};
+
+/// Far more than are ever taken before the pool is filled again.
+const LARGEST: u64 = 100;
+
+/// What is to be done for the zone's own to be as they should.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Step {
+    #[error("make the load balancer of the servers")]
+    ForServers(BalancerId, Backing),
+    #[error("add a load balancer to the pool")]
+    Fill,
+    #[error("remove the load balancer {0}, which is no longer wanted")]
+    Remove(BalancerId),
+}
+
+fn owner(zone: &Zone) -> ApplicationId {
+    ApplicationId::fixed(&zone.settings().infrastructure_tenant, "pre-provision")
+}
+
+/// Oldest first.
+fn entries(zone: &Zone) -> Vec<Arc<Balancer>> {
+    let owner = owner(zone);
+    let mut entries =
+        Vec::from_iter(zone.balancers_of(&owner).filter(|it| it.state != BalancerState::Removable).cloned());
+    entries.sort_by_key(|entry| entry.id.name.as_str().parse::<u64>().ok());
+    entries
+}
+
+fn size(zone: &Zone) -> usize {
+    if zone.settings().balancing.is_dedicated() { flags::pooled_balancers(zone).min(LARGEST) as usize } else { 0 }
+}
+
+/// Takes the oldest that is ready out of the pool, if one can be what is asked for.
+pub(super) fn take(draft: &mut Draft, exposure: &Exposure, account: Option<&CloudAccount>) -> Option<Balancer> {
+    let will_do =
+        |it: &Arc<Balancer>| it.instance.is_some() && it.exposure == *exposure && it.account.as_ref() == account;
+    let entry = entries(draft).into_iter().find(will_do).filter(|_| size(draft) > 0)?;
+    draft.delete_balancer(&entry.id);
+    Some(Arc::unwrap_or_clone(entry))
+}
+
+/// The one that the config servers or controllers are to have.
+pub(super) fn of_servers(zone: &Zone) -> Option<(BalancerId, Backing)> {
+    let settings = zone.settings();
+    let node_type = if settings.controller { NodeType::Controller } else { NodeType::Config };
+    let servers = [State::Active, State::Failed, State::Parked].into_iter().flat_map(|it| zone.nodes_in(it, node_type));
+    let cluster = servers.filter_map(|server| server.cluster()).find(|_| settings.balancing.for_servers)?;
+    let backing = Backing { cluster: cluster.id.clone(), port: settings.balancing.server_port, role: None };
+    Some((BalancerId { application: cluster.owner.clone(), name: cluster.id.clone() }, backing))
+}
+
+pub(crate) fn is_own(zone: &Zone, id: &BalancerId) -> bool {
+    id.application.belongs_to(&zone.settings().infrastructure_tenant)
+}
+
+pub(crate) fn next_step(zone: &Zone) -> Option<Step> {
+    let (settings, entries, pool) = (zone.settings(), entries(zone), owner(zone));
+    let is_amiss = |(id, backing): &(_, Backing)| {
+        zone.balancer(id).is_none_or(|it| it.state != BalancerState::Removable && it.backing.as_ref() != Some(backing))
+    };
+    let own = zone.balancers_from(ApplicationId::before_all_of(&settings.infrastructure_tenant));
+    let is_unwanted = |it: &&Arc<Balancer>| match it.id.application == pool {
+        true => {
+            entries.len() > size(zone) && entries.first() == Some(it) || it.exposure.public != settings.balancing.public
+        }
+        false => !settings.balancing.for_servers,
+    };
+    let mut own = own.take_while(|it| is_own(zone, &it.id)).filter(|it| it.state != BalancerState::Removable);
+    (of_servers(zone).filter(is_amiss).map(|(id, backing)| Step::ForServers(id, backing)))
+        .or_else(|| own.find(is_unwanted).map(|it| Step::Remove(it.id.clone())))
+        .or_else(|| (entries.len() < size(zone)).then_some(Step::Fill))
+}
+
+pub(crate) fn take_step(draft: &mut Draft, step: Step) -> Result<(), String> {
+    buying::tag(draft);
+    let (settings, now) = (draft.settings().clone(), draft.now());
+    let new = |id, seed, port| Balancer {
+        account: settings.cloud.account.clone(),
+        exposure: Exposure { public: settings.balancing.public, ..Exposure::default() },
+        ..Balancer::new(id, seed, port, now)
+    };
+    let balancer = match step {
+        Step::ForServers(id, backing) => {
+            let port = || settings.balancing.ports.map_or(Ok(backing.port), |_| free_port(draft));
+            let balancer = match draft.balancer(&id) {
+                Some(present) => Balancer::clone(present),
+                None => new(id.clone(), id.to_string().replace(':', ""), port().map_err(|error| error.to_string())?),
+            };
+            Balancer { backing: Some(backing), ..balancer }
+        }
+        Step::Fill => {
+            draft.control_mut().balancers_pooled += 1;
+            let name = draft.control().balancers_pooled.to_string().parse().map_err(|error| format!("{error}"))?;
+            let id = BalancerId { application: owner(draft), name };
+            new(id.clone(), format!(":{id}:"), settings.balancing.port)
+        }
+        Step::Remove(id) => {
+            return super::set_state(draft, &id, BalancerState::Removable).map_err(|error| error.to_string());
+        }
+    };
+    draft.put_balancer(balancer);
+    Ok(())
+}

@@ -1,0 +1,68 @@
+//! Whom a load balancer is to route to.
+//!
+//! For a cluster that is only allocated, that is every active node. In a managed one it is the nodes that are well and
+//! are staying. A node that has merely fallen silent counts as well, since the fault may be in reaching the servers, and
+//! the load balancer has checks of its own.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use terms::balancer::Real;
+use terms::{BalancerId, BalancerState, Hostname};
+use zone::{Backing, Balancer, Node, Zone};
+
+use crate::health::is_silent;
+
+pub fn reals(zone: &Zone, balancer: &Balancer) -> BTreeSet<Real> {
+    let Some(backing) = balancer.backing.as_ref().filter(|_| balancer.state == BalancerState::Active) else {
+        return BTreeSet::new();
+    };
+    let of_cluster = zone.nodes_of_cluster(&balancer.id.application, &backing.cluster);
+    let active = Vec::from_iter(of_cluster.map(Arc::as_ref).filter(|node| node.is_active()));
+    let document = zone.application(&balancer.id.application).and_then(|it| it.document.as_ref());
+    let is_managed = document.and_then(|it| it.clusters.get(&backing.cluster)).is_some_and(|it| it.is_managed());
+    let real = |node: &Node, &address| Real {
+        hostname: node.hostname.clone(),
+        address: SocketAddr::new(address, backing.port),
+    };
+    let nodes = if is_managed { chosen(zone, backing, active) } else { active };
+    let all = nodes.into_iter().flat_map(|node| zone.addresses_of(node).iter().map(move |address| real(node, address)));
+    let reals = BTreeSet::from_iter(all.filter(|real| zone.settings().balancing.reaches(real.address.ip())));
+    // With nothing known of the nodes' health, the last of them is more likely failed by mistake than dead.
+    if reals.is_empty() && !is_managed { balancer.reals.clone() } else { reals }
+}
+
+fn chosen<'a>(zone: &Zone, backing: &Backing, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
+    nodes.retain(|node| {
+        node.suspension().is_none() && node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || is_silent(it)))
+    });
+    let wanted = nodes.first().and_then(|node| zone.wanted_nodes(node.cluster()?)).unwrap_or(0) as usize;
+    let is_whole = nodes.iter().filter(|node| node.is_serving() && !node.is_down()).count() >= wanted;
+    // One that has a role cannot be done without until it has handed that over.
+    let can_go =
+        |node: &Node| backing.role.is_none() || node.health.as_ref().is_some_and(|it| it.drained && it.safe_to_stop);
+    nodes.retain(|node| has_role(backing, node) && !(node.is_retired() && is_whole && can_go(node)));
+    // Two primaries must never both get writes, and the one that is heard from is the later.
+    if backing.role.is_some() && nodes.iter().any(|node| !node.is_down()) {
+        nodes.retain(|node| !node.is_down());
+    }
+    nodes
+}
+
+fn has_role(backing: &Backing, node: &Node) -> bool {
+    backing.role.is_none() || node.health.as_ref().is_some_and(|health| health.role == backing.role)
+}
+
+/// Whether a node that is taken out may finish with the connections that it has.
+pub(crate) fn may_finish(zone: &Zone, balancer: &Balancer, node: &Hostname) -> bool {
+    let is_fit = |node: &Arc<Node>| node.is_active() && balancer.backing.as_ref().is_none_or(|it| has_role(it, node));
+    zone.node(node).is_some_and(is_fit)
+}
+
+/// The load balancer that a node is leaving and has yet to be out of. Until then it must not be stopped.
+pub fn detains<'a>(zone: &'a Zone, node: &'a Node) -> Option<&'a BalancerId> {
+    let balancers = zone.balancers_of(node.owner().filter(|_| zone.settings().balancing.service.is_some())?);
+    let mut reaching = balancers.filter(|it| it.state != BalancerState::Removable && it.reaches(&node.hostname));
+    reaching.find(|it| !reals(zone, it).iter().any(|real| real.hostname == node.hostname)).map(|it| &it.id)
+}

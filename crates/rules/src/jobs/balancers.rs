@@ -1,0 +1,170 @@
+//! The three jobs behind load balancers. One alone calls their service, so that two calls for one never overlap.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::balancer::{Answer, Call, Instance, Spec};
+use terms::provider::CloudError;
+use terms::{BalancerState, Mishap, Timestamp};
+use zone::{Balancer, Draft, Subject, Zone};
+
+use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
+use crate::balancing::{self, deploying, pool, reals};
+use crate::orchestrator::Hold;
+
+/// For how long one that is not in use stays as it is.
+const PATIENCE: Duration = Duration::from_hours(1);
+
+pub(super) static MAINTAINING: Duty = Duty {
+    name: "LoadBalancerMaintainer",
+    purpose: "Has load balancers made and deleted, and tells each whom to route to",
+    interval: Duration::ZERO,
+    woken_by: Waking::Balancers,
+    subjects: all,
+    judge: judge_difference,
+    act: note_reals,
+};
+
+pub(super) static EXPIRING: Duty = Duty {
+    name: "LoadBalancerExpirer",
+    purpose: "Gives up the load balancers that have not been in use for an hour",
+    interval: Duration::from_mins(5),
+    woken_by: Waking::Never,
+    subjects: all,
+    judge: |zone, subject, now| match find(zone, subject).and_then(|balancer| expiry(zone, balancer)) {
+        Some((state, at)) if now > at => Verdict::Due(format!("make {subject} {state}, since it is not in use")),
+        _ => Verdict::Idle,
+    },
+    act: |draft, subject, _| {
+        let due = find(draft, subject).and_then(|it| Some((it.id.clone(), expiry(draft, it)?.0)));
+        due.map_or(Ok(()), |(id, state)| balancing::set_state(draft, &id, state).map_err(|error| error.to_string()))
+    },
+};
+
+pub(super) static POOLING: Duty = Duty {
+    name: "LoadBalancerPreProvisioner",
+    purpose: "Keeps the pool of spare load balancers, and that of the servers",
+    interval: Duration::from_mins(1),
+    woken_by: Waking::Never,
+    subjects: |_| vec![Subject::Zone],
+    judge: |zone, subject, _| match pool::next_step(zone).filter(|_| *subject == Subject::Zone) {
+        Some(step) => Verdict::Due(step.to_string()),
+        None => Verdict::Idle,
+    },
+    act: |draft, _, _| {
+        while let Some(step) = pool::next_step(draft) {
+            pool::take_step(draft, step)?;
+        }
+        Ok(())
+    },
+};
+
+fn all(zone: &Zone) -> Vec<Subject> {
+    zone.balancers().map(|balancer| Subject::Balancer(balancer.id.clone())).collect()
+}
+
+fn find<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Balancer>> {
+    let Subject::Balancer(id) = subject else { return None };
+    zone.balancer(id)
+}
+
+/// The state that it is to have next, and after when.
+fn expiry(zone: &Zone, balancer: &Balancer) -> Option<(BalancerState, Timestamp)> {
+    let next = match balancer.state {
+        _ if pool::is_own(zone, &balancer.id) || zone.control().pause.is_some() => return None,
+        BalancerState::Reserved => BalancerState::Inactive,
+        BalancerState::Inactive if !deploying::is_wanted(zone, &balancer.id) => BalancerState::Removable,
+        _ => return None,
+    };
+    Some((next, balancer.changed_at + PATIENCE))
+}
+
+fn judge_difference(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Some(balancer) = find(zone, subject) else { return Verdict::Idle };
+    let waits = |obstacle| Verdict::Waits(Wait::open(balancer.changed_at, obstacle));
+    let is_own = pool::is_own(zone, &balancer.id);
+    // The job's rounds come at this interval, and must not find that it is just short of over.
+    let reminder = zone.settings().balancing.reminder() / 2;
+    let is_stale = zone.memory().confirmed.get(&balancer.id).is_none_or(|&at| now >= at + reminder);
+    let cut_at = balancer.leaving.values().min().copied();
+    match (balancer.state, &zone.control().pause, &balancer.refusal) {
+        (BalancerState::Removable, Some(pause), _) => waits(Obstacle::Held(Hold::Paused(pause.clone()))),
+        (BalancerState::Removable, ..) => Verdict::Due(format!("delete {subject}")),
+        (_, _, Some(refusal)) => waits(Obstacle::BalancerRefused(refusal.clone())),
+        _ if balancer.instance.is_none() && !is_own && !deploying::is_wanted(zone, &balancer.id) => Verdict::Idle,
+        _ if balancer.instance.is_none() => Verdict::Due(format!("make {subject}")),
+        _ if !balancer.is_settled || reals(zone, balancer) != balancer.reals => {
+            Verdict::Due(format!("update {subject}"))
+        }
+        _ if cut_at.is_some_and(|at| now >= at) => {
+            Verdict::Due(format!("end the connections that have left {subject}"))
+        }
+        _ if is_stale => Verdict::Due(format!("check {subject}")),
+        _ => cut_at.map_or(Verdict::Idle, |until| {
+            let obstacle = Obstacle::Time("the nodes that have left it finish with their connections");
+            Verdict::Waits(Wait { since: now, until, obstacle })
+        }),
+    }
+}
+
+fn note_reals(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+    let Some(before) = find(draft, subject).cloned() else { return Ok(()) };
+    let (wanted, mut leaving) = (reals(draft, &before), before.leaving.clone());
+    leaving.extend(before.reals.difference(&wanted).map(|real| (real.clone(), Timestamp::NEVER)));
+    leaving.retain(|real, _| !wanted.contains(real));
+    for (_, until) in leaving.iter_mut().filter(|(real, _)| !balancing::may_finish(draft, &before, &real.hostname)) {
+        *until = draft.now().min(*until);
+    }
+    let is_settled = before.is_settled && wanted == before.reals;
+    draft.put_balancer(Balancer { reals: wanted, leaving, is_settled, ..Balancer::clone(&before) });
+    Ok(())
+}
+
+impl Job {
+    pub(super) fn balancer_call(self, draft: &Draft, subject: &Subject) -> Option<Outcome> {
+        let balancer = find(draft, subject).filter(|_| self == Self::LoadBalancerMaintainer)?;
+        let spec = balancing::spec(draft, balancer, draft.now())?;
+        let call = if balancer.state == BalancerState::Removable { Call::Remove(spec) } else { Call::Apply(spec) };
+        Some(Outcome::Balances(Box::new(call)))
+    }
+
+    /// Takes the service's answer, and goes on to the next call if the load balancer needs another.
+    pub fn balanced(self, draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Outcome {
+        let Some(balancer) =
+            find(draft, subject).filter(|it| it.seed == call.spec().seed).map(|it| Balancer::clone(it))
+        else {
+            return Outcome::NoLongerDue;
+        };
+        let is_new = balancer.instance.is_none() && !pool::is_own(draft, &balancer.id);
+        let taken = match (call, answer) {
+            (Call::Apply(spec), Err(CloudError { kind: Mishap::Fatal, message }))
+                if is_new && spec.port == balancer.port =>
+            {
+                draft.put_balancer(Balancer { refusal: Some(message), ..balancer });
+                Ok(())
+            }
+            (Call::Apply(spec), answer) => answer.map(|instance| confirm(draft, balancer, spec, instance)),
+            (Call::Remove(spec), answer) => answer.map(|_| draft.delete_balancer(&spec.id)),
+        };
+        self.go_on(draft, subject, taken)
+    }
+}
+
+fn confirm(draft: &mut Draft, mut balancer: Balancer, spec: &Spec, mut instance: Option<Instance>) {
+    let (now, drain) = (draft.now(), draft.settings().balancing.drain);
+    if let Some((new, old)) = instance.as_mut().zip(balancer.instance.take()) {
+        let earlier = old.service_ids.into_iter().filter(|id| !new.service_ids.contains(id));
+        new.service_ids = Vec::from_iter(earlier.chain(new.service_ids.clone()));
+    }
+    balancer.leaving.retain(|real, _| spec.leaving.contains(real));
+    balancer.leaving.values_mut().for_each(|until| *until = (now + drain).min(*until));
+    // An activation may have changed these while the service was called.
+    let is_settled = (spec.port, &spec.exposure) == (balancer.port, &balancer.exposure);
+    let mut balancer = Balancer { instance, is_settled, ..balancer };
+    // No deployment activates the zone's own.
+    if pool::is_own(draft, &balancer.id) && balancer.state == BalancerState::Reserved {
+        balancer = balancer.in_state(BalancerState::Active, now);
+    }
+    draft.memory_mut().confirmed.insert(balancer.id.clone(), now);
+    draft.put_balancer(balancer);
+}

@@ -1,0 +1,95 @@
+//! Which nodes of a managed cluster get traffic.
+
+use rules::health::Report;
+use rules::orchestrator;
+
+use super::WEB;
+use crate::harness::*;
+
+const DB: &str = "shop:search:default:db";
+const WELL: Report = Report { drained: false, ..DRAINED };
+
+fn serving(cluster: Cluster) -> World {
+    let mut world = World::balancing();
+    world.deploy_and_settle(SHOP, [cluster.managed()]);
+    world.hear("h01-1 h02-1 h03-1", WELL);
+    world.settle();
+    world
+}
+
+fn may_stop(world: &World, hostname: &str) -> Result<(), String> {
+    orchestrator::may_stop_now(&world.zone, [&world.node(hostname)]).map_err(|denial| denial.to_string())
+}
+
+#[test]
+fn a_node_gets_traffic_only_once_it_is_well() {
+    let mut world = serving(container(4));
+    world.hear("h04-1", BEHIND);
+    world.settle();
+    assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
+    world.hear("h04-1", WELL);
+    world.settle();
+    assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1 h04-1");
+}
+
+#[test]
+fn a_node_that_has_leave_is_not_stopped_until_it_is_out_and_its_connections_have_had_their_time() {
+    let mut world = serving(container(3));
+    world.ask("h01-1").unwrap();
+    world.balancers.failures = 100;
+    world.wait_minutes(5);
+    assert_says(may_stop(&world, "h01-1").unwrap_err(), "it is leaving the load balancer");
+
+    world.balancers.failures = 0;
+    world.pass(rules::jobs::Job::LoadBalancerMaintainer);
+    assert!(may_stop(&world, "h01-1").is_err() && world.routed(WEB) == "h02-1 h03-1 (h01-1)");
+    world.wait_minutes(1);
+    assert!(may_stop(&world, "h01-1").is_ok() && world.routed(WEB) == "h02-1 h03-1");
+
+    world.resume("h01-1");
+    world.hear("h01-1", WELL);
+    world.settle();
+    assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
+}
+
+#[test]
+fn a_retired_node_serves_until_its_replacement_does_and_is_released_once_it_is_out() {
+    let mut world = serving(container(3));
+    world.retire("h01");
+    assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
+    world.hear("h04-1", WELL);
+    world.pass(rules::jobs::Job::LoadBalancerMaintainer);
+    world.pass(rules::jobs::Job::RetiredExpirer);
+    assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1 (h01-1)".into(), "active".into()));
+    world.wait_minutes(1);
+    assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1".into(), "dirty".into()));
+}
+
+#[test]
+fn an_endpoint_for_the_primary_follows_the_role_and_cuts_the_old_one_off_at_once() {
+    let mut world = serving(content(3).reached(|it| it.role = Some(the("primary"))));
+    let primary = || Report { role: Some(the("primary")), ..WELL };
+    assert_eq!(world.routed(DB), "");
+    world.hear("h02-1", primary());
+    world.settle();
+    assert_eq!(world.routed(DB), "h02-1");
+    world.hear("h02-1", WELL);
+    world.hear("h03-1", primary());
+    world.settle();
+    assert_eq!(world.routed(DB), "h03-1");
+}
+
+#[test]
+fn a_restart_of_the_server_takes_no_node_out() {
+    let mut world = serving(container(3));
+    world.restart();
+    world.wait_minutes(2);
+    assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
+}
+
+#[test]
+fn its_nodes_admit_the_load_balancers_networks_to_the_port_that_it_serves() {
+    let world = serving(container(3).listening_on(8080));
+    let node = world.node("h01-1");
+    assert_eq!(rules::acl::acl(&world.zone, &node).networks.get(&the("192.0.2.0/24")), Some(&vec![8080]));
+}

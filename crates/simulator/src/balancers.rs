@@ -1,0 +1,34 @@
+//! Safety in load balancers, judged by what their service has been told.
+
+use std::sync::Arc;
+
+use rules::balancing;
+use terms::BalancerState;
+use zone::Node;
+
+use crate::simulation::Simulation;
+
+impl Simulation {
+    /// These are being stopped or released by plan. One that is not available has no traffic to lose.
+    pub(crate) fn check_out_of_traffic(&mut self, nodes: &[Arc<Node>]) {
+        let gets_traffic = |node: &&Arc<Node>| {
+            let mut reals = self.balancers.all().flat_map(|spec| spec.reals.iter().chain(&spec.leaving));
+            node.is_managed() && node.is_active() && !node.is_down() && reals.any(|real| real.hostname == node.hostname)
+        };
+        let victim = nodes.iter().find(gets_traffic);
+        self.violate(victim.map(|node| format!("{} was stopped while a load balancer had it", node.hostname)));
+    }
+
+    /// What is not yet as it should be once all is over, if anything.
+    pub(crate) fn loose_balancer(&self) -> Option<String> {
+        let zone = &self.plane.zone;
+        let is_amiss = |balancer: &&Arc<zone::Balancer>| {
+            let told = self.balancers.all().find(|spec| spec.seed == balancer.seed);
+            balancer.state != BalancerState::Active
+                || told.is_none_or(|spec| spec.reals != balancing::reals(zone, balancer) || !spec.leaving.is_empty())
+        };
+        let leaked = self.balancers.all().find(|spec| !zone.balancers().any(|balancer| balancer.seed == spec.seed));
+        (leaked.map(|spec| format!("the load balancer {} is leaked", spec.seed)))
+            .or_else(|| zone.balancers().find(is_amiss).map(|it| format!("the load balancer {} is amiss", it.id)))
+    }
+}
