@@ -24,11 +24,15 @@ impl<T, E: ProvideErrorMetadata + Error + 'static> Sent<T> for Result<T, SdkErro
     fn of(self, action: &str) -> Result<T, Failure> {
         self.map_err(|error| {
             let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-            let message = match (error.code(), error.message()) {
+            // Route 53 has a form of its own for this one, in which the SDK finds no code.
+            let body = error.raw_response().and_then(|response| str::from_utf8(response.body().bytes()?).ok());
+            let code =
+                error.code().or(body.filter(|it| it.contains("<InvalidChangeBatch")).map(|_| "InvalidChangeBatch"));
+            let message = match (code, error.message().or(body)) {
                 (Some(code), message) => format!("{action} gave {code}: {}", message.unwrap_or("no message")),
                 _ => format!("{action} failed: {}", Vec::from_iter(causes.map(ToString::to_string)).join(": ")),
             };
-            Failure { code: error.code().map(String::from), message }
+            Failure { code: code.map(String::from), message }
         })
     }
 }

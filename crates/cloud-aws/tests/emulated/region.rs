@@ -119,7 +119,9 @@ impl Region {
     }
 
     pub(crate) async fn add_image(&self, version: &str) -> String {
-        let image = self.ec2().register_image().name(format!("os-{version}")).send().await.unwrap().image_id.unwrap();
+        // Moto gives an image that is registered no architecture, and one that is copied its source's.
+        let copy = self.ec2().copy_image().source_image_id("ami-12c6146b").source_region("us-east-1");
+        let image = copy.name(format!("os-{version}")).send().await.unwrap().image_id.unwrap();
         let tag = Tag::builder().key("noderepo:os-version").value(version).build();
         self.ec2().create_tags().resources(&image).tags(tag).send().await.unwrap();
         image

@@ -117,8 +117,8 @@ impl Haproxy {
 
     /// What its configuration needs for one port, with room for so many reals.
     pub fn section(port: u16, servers: u32) -> String {
-        let template =
-            format!("server-template s {servers} unset.invalid:{UNUSED_PORT} check disabled init-addr last,none");
+        // A server that starts without an address cannot be given one.
+        let template = format!("server-template s {servers} 0.0.0.0:{UNUSED_PORT} check disabled");
         format!("listen {}\n    bind :{port}\n    {template}\n", proxy(port))
     }
 }

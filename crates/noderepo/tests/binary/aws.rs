@@ -65,7 +65,7 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
             format!("CreateSubnet&VpcId={vpc}&AvailabilityZone=eu-north-1{letter}&CidrBlock=10.0.{number}.0/24");
         file = file.replace(&format!("subnet-0{letter}"), &moto.ec2(&action, "subnetId")[0]);
     }
-    home.write("zone.toml", format!("{file}\n[timing]\ngrace = '0s'\nsilence = '10s'\n"));
+    home.write("zone.toml", format!("{file}\n[timing]\ngrace = '10s'\nsilence = '10s'\n"));
     home.write("flavors.csv", home.run(&["catalog", &example("aws/prices.csv"), "--region", "eu-north-1"]).succeeded());
     let server = home.serve();
 

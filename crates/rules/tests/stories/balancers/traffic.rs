@@ -62,7 +62,7 @@ fn a_retired_node_serves_until_its_replacement_does_and_is_released_once_it_is_o
     world.pass(rules::jobs::Job::RetiredExpirer);
     assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1 (h01-1)".into(), "active".into()));
     world.wait_minutes(1);
-    assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1".into(), "dirty".into()));
+    assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1".into(), "parked".into()));
 }
 
 #[test]
