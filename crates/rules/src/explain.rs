@@ -10,7 +10,7 @@ use zone::{Balancer, Node, Snapshot, Stage, Subject, Zone};
 
 use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
-use crate::{autoscaling, balancing, health};
+use crate::{autoscaling, balancing, consolidation, health};
 
 const OUTPUTS_SHOWN: usize = 3;
 
@@ -78,6 +78,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(place(zone, node));
     facts.extend(wishes(node, now));
     facts.extend(chores(zone, node, now));
+    facts.extend(consolidation::why_it_stays(zone, node, now).map(|stay| stay.to_string()));
     if node.is_active() {
         facts.extend(wellbeing(zone, node, now));
         facts.extend(last_output(zone, node));

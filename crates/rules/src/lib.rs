@@ -11,6 +11,7 @@ pub mod autoscaling;
 pub mod balancing;
 pub mod buying;
 pub mod capacity;
+pub mod consolidation;
 pub mod deployment;
 pub mod explain;
 pub mod filter;

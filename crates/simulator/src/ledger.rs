@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 use terms::{ApplicationId, FlavorName, Hostname, NodeType, RetireCause, State, Timestamp};
 use zone::{Change, ChangeSet, Zone};
 
-use crate::Borne;
 use crate::simulation::BEGINNING;
+use crate::{Borne, Yardsticks};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
@@ -22,6 +22,7 @@ pub struct Report {
     pub peak_hosts: usize,
     /// From the workload's first row to its last, at the flavors' prices.
     pub cost: f64,
+    pub yardsticks: Option<Yardsticks>,
     pub node_days: f64,
     /// Nodes that were replaced while their clusters still wanted them.
     pub node_moves: u64,
@@ -59,6 +60,7 @@ pub(crate) struct Ledger {
     pub(crate) restarts: u64,
     pub(crate) upgrade: Option<Duration>,
     pub(crate) borne: Borne,
+    pub(crate) yardsticks: Option<Yardsticks>,
     pub(crate) violations: Vec<String>,
     in_use: BTreeSet<Hostname>,
     peak_hosts: usize,
@@ -141,6 +143,7 @@ impl Ledger {
             first_refusal: self.first_refusal,
             peak_hosts: self.peak_hosts,
             cost: timeline.iter().map(cost).fold(0.0, |sum, cost| sum + cost) / 3600.0,
+            yardsticks: self.yardsticks,
             node_days: self.node_seconds / 86_400.0,
             node_moves: self.node_moves,
             max_wait: self.max_wait,

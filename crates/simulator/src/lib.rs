@@ -19,8 +19,10 @@ mod traffic;
 mod upgrade;
 mod watch;
 mod world;
+mod yardsticks;
 
 pub use ledger::{Life, Report};
 pub use scenario::{Demand, Scenario};
 pub use simulation::{SetupError, run};
 pub use traffic::{Borne, Traffic, compare};
+pub use yardsticks::Yardsticks;

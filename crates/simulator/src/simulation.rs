@@ -19,7 +19,7 @@ use crate::plane::Plane;
 use crate::scenario::flag;
 use crate::watch::Watch;
 use crate::world::World;
-use crate::{Demand, Report, Scenario, Traffic};
+use crate::{Demand, Report, Scenario, Traffic, Yardsticks};
 
 /// A Monday at midnight, so that maintenance windows fall the same in every run.
 pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
@@ -103,6 +103,8 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
     let span = |demand: Option<&Demand>| demand.map_or(Duration::ZERO, |demand| demand.at);
     let (first, last) = (span(workload.first()), span(workload.last()));
     let (start, workload_end) = (BEGINNING + first, BEGINNING + last);
+    let mut ledger = Ledger::default();
+    ledger.yardsticks = Yardsticks::of(&settings, &workload);
     let mut simulation = Simulation {
         now: start,
         plane: Plane::new(settings, start),
@@ -111,7 +113,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         balancers: SimulatedBalancers::new(seed),
         calls_per_crash: 20 + workload.len() as u64 / 4,
         dice: Dice::new(seed),
-        ledger: Ledger::default(),
+        ledger,
         faults_end: if faults { workload_end } else { start },
         upgrade: upgrade.clone(),
         workload_end,
@@ -364,7 +366,8 @@ impl Simulation {
 
     fn settle(&mut self) {
         // These would go on for ever, or in a large zone for months.
-        let routines = [Job::NodeRebooter, Job::Rebalancer, Job::SwitchRebalancer].map(Job::name);
+        let routines =
+            [Job::NodeRebooter, Job::Rebalancer, Job::SwitchRebalancer, Job::HostConsolidator].map(Job::name);
         while !self.plane.is_up && self.ledger.violations.is_empty() {
             self.run_until(self.now + Duration::from_mins(1));
         }

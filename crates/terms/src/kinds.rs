@@ -296,6 +296,7 @@ words!(
     SpareCapacityMaintainer = "SpareCapacityMaintainer",
     SwitchRebalancer = "SwitchRebalancer",
     HostFlavorUpgrader = "HostFlavorUpgrader",
+    HostConsolidator = "HostConsolidator",
     /// Found only in imported histories.
     ParkedExpirer = "ParkedExpirer",
     /// Found only in imported histories.

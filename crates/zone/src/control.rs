@@ -35,6 +35,8 @@ pub struct Control {
     pub hosts_named: u64,
     /// How many load balancers have been made for the pool, likewise.
     pub balancers_pooled: u64,
+    /// Consolidation has made the moves that its budget allows until then.
+    pub moves_spent_until: Timestamp,
     /// Machines that are not on record and are being destroyed.
     pub condemned: BTreeMap<MachineId, Handle>,
 }

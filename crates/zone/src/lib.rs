@@ -17,6 +17,7 @@ mod memory;
 mod network;
 mod node;
 mod notes;
+mod repack;
 mod resources;
 mod secret;
 mod settings;
@@ -35,6 +36,7 @@ pub use memory::{CloudNews, Losses, Memory, ScalingNews, Setback, Shortfall, Spa
 pub use network::{AddressClash, is_private};
 pub use node::*;
 pub use notes::{Note, Seat};
+pub use repack::{Berth, Hitch, Repack, Repacks, Weighing};
 pub use resources::{Amounts, Dimension, Hardware, Resources};
 pub use secret::{Secret, SecretId};
 pub use settings::*;

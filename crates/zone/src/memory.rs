@@ -14,7 +14,7 @@ use terms::{
     State, Timestamp, Version,
 };
 
-use crate::{Decision, Node, SnapshotName};
+use crate::{Decision, Node, Repacks, SnapshotName};
 
 /// What a job works on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -136,6 +136,7 @@ pub struct Memory {
     pub expired: OrdMap<State, u64>,
     /// When its service last confirmed each load balancer.
     pub confirmed: OrdMap<BalancerId, Timestamp>,
+    pub repacks: Repacks,
 }
 
 impl Memory {
@@ -193,6 +194,7 @@ impl Memory {
     pub(crate) fn forget_node(&mut self, node: &Node) {
         self.stop_listening(node);
         self.remarks.remove(&node.hostname);
+        self.repacks.abandoned.remove(&node.hostname);
         self.setbacks.remove(&Subject::Node(node.hostname.clone()));
     }
 

@@ -369,6 +369,11 @@ impl Zone {
         self.indexes.fleet.sizes.keys()
     }
 
+    /// The sizes that tenant nodes come in, each with the number of nodes, the commonest first.
+    pub fn node_sizes(&self) -> impl Iterator<Item = (usize, Amounts)> {
+        self.indexes.sizes.commonest()
+    }
+
     /// What all hosts cost, at their flavors' prices.
     pub fn cost_per_hour(&self) -> Quantity {
         let cost =

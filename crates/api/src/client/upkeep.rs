@@ -5,7 +5,7 @@ use terms::{Hostname, Location, NodeType, SnapshotId};
 
 use super::{Client, ClientError, WriteOptions};
 use crate::nodes_v2::{Archive, Archives, KeyRequest, Message, SealedKey, Snapshots, Targets};
-use crate::zone_v1::{Loss, Outcome, Upgrades};
+use crate::zone_v1::{Consolidation, Loss, Outcome, Upgrades};
 
 type Answer<T = Message> = Result<T, ClientError>;
 
@@ -31,6 +31,10 @@ impl Client {
     /// With no filter, the smallest loss that was found to be too much.
     pub async fn loss(&self, filter: &[(&str, String)]) -> Answer<Loss> {
         self.call(self.request(Method::GET, &["capacity"]).query(filter)).await
+    }
+
+    pub async fn consolidation(&self) -> Answer<Consolidation> {
+        self.call(self.request(Method::GET, &["consolidation"])).await
     }
 
     pub async fn archives(&self) -> Answer<Archives> {

@@ -46,6 +46,7 @@ pub struct Cluster {
     pub keep_data: Option<Span>,
     pub drain_timeout: Option<Span>,
     pub bcp_deadline: Option<Span>,
+    pub consolidate: Option<bool>,
     pub version: Option<Version>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub spread: Spread,

@@ -2,6 +2,7 @@
 
 mod agent;
 mod changes;
+mod consolidation;
 mod document;
 mod endpoints;
 mod fleet;
@@ -14,6 +15,7 @@ mod views;
 
 pub use self::agent::*;
 pub use self::changes::*;
+pub use self::consolidation::*;
 pub use self::document::*;
 pub use self::endpoints::*;
 pub use self::fleet::*;

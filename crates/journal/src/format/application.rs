@@ -106,6 +106,8 @@ struct StoredRequest {
     bcp_deadline: Option<u64>,
     #[prost(message, optional, tag = "16")]
     endpoint: Option<StoredTable>,
+    #[prost(bool, tag = "17")]
+    never_consolidated: bool,
 }
 
 /// As JSON, in the form that owners write, which only ever gains keys.
@@ -262,6 +264,7 @@ impl StoredRequest {
             run,
             endpoint,
             bcp_deadline,
+            consolidate,
         } = request;
         let SizeRange { nodes, groups, group_size, least, most, hardware } = size;
         let end = |nodes, groups, amounts| {
@@ -282,6 +285,7 @@ impl StoredRequest {
             spread: spread.code(),
             max_per_domain: *max_per_domain,
             bcp_deadline: bcp_deadline.map(Span::secs),
+            never_consolidated: !consolidate,
             endpoint: endpoint.as_ref().map(StoredTable::of),
             run: run.as_ref().map(StoredTable::of),
         }
@@ -309,6 +313,7 @@ impl StoredRequest {
             spread: Coded::from_code(self.spread)?,
             max_per_domain: self.max_per_domain,
             bcp_deadline: self.bcp_deadline.map(Span::from_secs),
+            consolidate: !self.never_consolidated,
             endpoint: self.endpoint.map(StoredTable::restore).transpose()?,
             run: self.run.map(StoredTable::restore).transpose()?,
         };

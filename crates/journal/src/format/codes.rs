@@ -53,7 +53,7 @@ codes!(Agent:
     DirtyExpirer = 8, FailedExpirer = 9, InactiveExpirer = 10, ProvisionedExpirer = 11, ReservationExpirer = 12,
     HostCapacityMaintainer = 13, HostResumeProvisioner = 14, RetiringOsUpgrader = 15, RebuildingOsUpgrader = 16,
     SpareCapacityMaintainer = 17, SwitchRebalancer = 18, HostFlavorUpgrader = 19, ParkedExpirer = 20,
-    HostEncrypter = 21, KubernetesHostReadier = 22,
+    HostEncrypter = 21, KubernetesHostReadier = 22, HostConsolidator = 23,
 );
 codes!(Architecture: X86_64 = 1, Arm64 = 2, Any = 3);
 codes!(AuthMethod: Mtls = 1, Token = 2, None = 3);

@@ -35,6 +35,8 @@ pub(super) struct StoredControl {
     hosts_named: u64,
     #[prost(uint64, tag = "16")]
     balancers_pooled: u64,
+    #[prost(int64, tag = "17")]
+    moves_spent_until: i64,
     #[prost(btree_map = "string, message", tag = "11")]
     condemned: BTreeMap<String, StoredHandle>,
     #[prost(string, optional, tag = "12")]
@@ -104,6 +106,7 @@ impl From<&Control> for StoredControl {
             tag,
             hosts_named,
             balancers_pooled,
+            moves_spent_until,
             condemned,
             os_targets,
             firmware_check,
@@ -117,6 +120,7 @@ impl From<&Control> for StoredControl {
             epoch: tag.as_ref().map_or(0, |tag| tag.epoch),
             hosts_named: *hosts_named,
             balancers_pooled: *balancers_pooled,
+            moves_spent_until: moves_spent_until.millis(),
             provider: identity.as_ref().map(|identity| identity.provider.to_string()),
             condemned: condemned.iter().map(|(id, handle)| (id.to_string(), handle.into())).collect(),
             pause: pause.clone().map(|Pause { since, reason }| StoredPause { since: since.millis(), reason }),
@@ -147,6 +151,7 @@ impl StoredControl {
             tag: parse_optional(self.zone_id)?.map(|zone| Tag { zone, epoch: self.epoch }),
             hosts_named: self.hosts_named,
             balancers_pooled: self.balancers_pooled,
+            moves_spent_until: Timestamp::from_millis(self.moves_spent_until),
             condemned: self.condemned.into_iter().map(condemned).collect::<Decoded<_>>()?,
             pause: self
                 .pause

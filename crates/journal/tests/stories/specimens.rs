@@ -304,6 +304,7 @@ fn document(n: usize) -> Arc<Document> {
         spread: word(Spread::ALL, n),
         max_per_domain: Some(5),
         bcp_deadline: Some(terms::Span::from_secs(77)),
+        consolidate: false,
         run: Some(run()),
         endpoint: Some(endpoint(n)),
     };
@@ -387,6 +388,7 @@ pub(crate) fn control() -> Control {
         tag: Some(Tag { zone: the("a-zone"), epoch: 3 }),
         hosts_named: 12,
         balancers_pooled: 13,
+        moves_spent_until: terms::Timestamp::from_millis(14),
         os_targets: [(
             NodeType::Host,
             zone::OsTarget { version: the("9.5"), since: time(122), lost: [the("h1")].into(), is_halted: true },

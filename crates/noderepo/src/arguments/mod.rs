@@ -153,6 +153,8 @@ pub(crate) enum Command {
     },
     /// Say whether these hosts, or a whole rack, could be lost, and exit with 1 if not
     Capacity(Capacity),
+    /// Show which hosts would be emptied and given back, and what that saves
+    Consolidation,
     /// List where clients reach each cluster, or check that they can
     Endpoints(Endpoints),
     /// Print a table of flavors for cloud.catalog, from the instance types of an AWS region and your prices

@@ -7,6 +7,7 @@ mod archives;
 mod aws;
 mod backup;
 mod capacity;
+mod consolidation;
 mod dev;
 mod diff;
 mod endpoints;
@@ -57,6 +58,7 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::Reboot(arguments) => operations::reboot(&client()?, arguments, output).await,
         Command::Upgrade { action } => upgrade::run(&client()?, action, output).await,
         Command::Capacity(arguments) => return capacity::run(&client()?, arguments, output).await,
+        Command::Consolidation => consolidation::run(&client()?, output).await,
         Command::Catalog(arguments) => return aws::catalog(arguments, output).await,
         Command::Endpoints(arguments) => return endpoints::run(client, arguments, output).await,
         Command::Snapshots { action } => snapshots::run(&client()?, action, output).await,

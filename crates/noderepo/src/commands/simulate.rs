@@ -84,13 +84,16 @@ fn replay(arguments: &Simulate, seed: u64) -> String {
 
 fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) {
     let Report { violations, digest, first_refusal, upgrade, .. } = report;
-    let figures = json!({
+    let cents = |cost: f64| (cost * 100.0).round() / 100.0;
+    let mut figures = json!({
         "runs": runs,
         "seed": seed,
         "deployments": report.deployments,
         "refused": report.refused,
         "peak_hosts": report.peak_hosts,
-        "cost": (report.cost * 100.0).round() / 100.0,
+        "cost": cents(report.cost),
+        "cost_lower_bound": report.yardsticks.map(|it| cents(it.lower_bound)),
+        "cost_host_per_node": report.yardsticks.map(|it| cents(it.host_per_node)),
         "node_days": (report.node_days * 10.0).round() / 10.0,
         "node_moves": report.node_moves,
         "max_wait_s": report.max_wait.as_secs(),
@@ -101,6 +104,7 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
         "violations": violations.len(),
         "digest": digest,
     });
+    figures.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
     let mut answer = figures.clone();
     if let Some(fields) = answer.as_object_mut() {
         fields.extend(first_refusal.iter().map(|refusal| ("first_refusal".into(), json!(refusal))));

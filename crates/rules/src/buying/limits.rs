@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use terms::{FlavorName, Quantity, Timestamp, counted, listed};
-use zone::{Amounts, Buying, Zone};
+use zone::{Amounts, Zone};
 
 use super::Quote;
 use crate::flags;
@@ -49,7 +49,8 @@ pub(crate) fn throttle(zone: &Zone, more: usize, now: Timestamp) -> Result<(), C
     }
 }
 
-pub(super) fn check_caps(zone: &Zone, buying: &Buying, quotes: &[Quote]) -> Result<(), CannotBuy> {
+pub(crate) fn check_caps(zone: &Zone, quotes: &[Quote]) -> Result<(), CannotBuy> {
+    let Some(buying) = &zone.settings().cloud.buying else { return Ok(()) };
     let (more, total) = (quotes.len(), zone.host_count() + quotes.len());
     if let Some(most) = buying.max_hosts.filter(|&most| total > most) {
         return Err(CannotBuy::TooManyHosts { more, total, most });

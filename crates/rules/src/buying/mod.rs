@@ -6,9 +6,11 @@
 
 mod disks;
 mod limits;
+pub(crate) mod model;
 mod quote;
 mod servers;
 pub(crate) mod spare;
+mod thrift;
 
 use std::sync::Arc;
 
@@ -17,9 +19,10 @@ use zone::{Draft, Node, Purchase, Stage, Tag, Zone};
 
 pub(crate) use self::disks::{grow_disks, lacks_only_disk};
 pub use self::limits::CannotBuy;
-pub(crate) use self::limits::throttle;
-pub(crate) use self::quote::{Buyer, Quote, quote};
+pub(crate) use self::limits::{check_caps, throttle};
+pub(crate) use self::quote::{Buyer, Quote, quote, quote_for_load};
 pub(crate) use self::servers::{lacks_server, replace_server};
+pub(crate) use self::thrift::{Thrift, expected_stay};
 
 /// As in Vespa's node repository, so that an imported zone's names look alike.
 const FIRST_HOST_NUMBER: u64 = 100;
@@ -40,8 +43,13 @@ pub fn tag(draft: &mut Draft) -> Tag {
 /// Records a tenant host.
 pub(crate) fn buy(draft: &mut Draft, quote: Quote, agent: Agent) -> Result<Arc<Node>, CannotBuy> {
     let hostname = new_hostname(draft, quote.most_nodes)?;
+    Ok(buy_as(draft, quote, hostname, agent))
+}
+
+/// The same, under a name that the provider has not heard of.
+pub(crate) fn buy_as(draft: &mut Draft, quote: Quote, hostname: Hostname, agent: Agent) -> Arc<Node> {
     let pool = (1..=quote.most_nodes as usize).filter_map(|child| hostname.child(child)).collect();
-    Ok(record(draft, quote, NodeType::Host, hostname, pool, agent))
+    record(draft, quote, NodeType::Host, hostname, pool, agent)
 }
 
 /// One that the zone has never given out, and that leaves the names of so many children free.

@@ -3,14 +3,13 @@
 //! The place comes first: the failure domain that has fewest of the cluster's nodes. There, the cheapest flavor that
 //! fits and is not known to be sold out.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use terms::{
     ApplicationId, CloudAccount, FailureDomain, FlavorName, Hostname, NodeType, Quantity, Sharing, StorageType,
     Timestamp,
 };
-use zone::{Amounts, Buying, Dimension, Flavor, Node, Resources, Shortfall, Zone};
+use zone::{Amounts, Dimension, Flavor, Node, Resources, Shortfall, Zone};
 
 use super::CannotBuy;
 use super::limits::check_caps;
@@ -39,6 +38,17 @@ pub(crate) struct Quote {
     pub(super) is_urgent: bool,
 }
 
+/// A flavor that could carry a node.
+#[derive(Clone, Copy)]
+pub(super) struct Choice<'a> {
+    pub(super) name: &'a FlavorName,
+    pub(super) flavor: &'a Flavor,
+    /// How many nodes it is to carry, if it is of a size that the flag `shared-host` names.
+    containers: Option<u32>,
+    /// It would be replaced by its successor at once.
+    is_outdated: bool,
+}
+
 impl Buyer {
     pub(crate) fn for_zone(zone: &Zone, now: Timestamp) -> Self {
         let (account, throttle) = (zone.settings().cloud.account.clone(), super::throttle(zone, 0, now));
@@ -63,7 +73,7 @@ pub(crate) fn quote(
         return Ok(Vec::new());
     };
     buyer.throttle.clone()?;
-    let options = options(demand, buyer, buying)?;
+    let options = choices(demand)?;
     let mut places: Vec<_> = match buying.failure_domains.as_slice() {
         [] => vec![None],
         domains => domains.iter().map(Some).collect(),
@@ -71,7 +81,7 @@ pub(crate) fn quote(
     // Small clusters must not all begin in the same one.
     let turn = demand.zone.control().hosts_named as usize % places.len();
     places.rotate_left(turn);
-    let cheapest = |place| options.iter().find(|it| shortfall(demand.zone, place, it, buyer.now).is_none());
+    let cheapest = |place| options.iter().find(|it| shortfall(demand.zone, place, it.name, buyer.now).is_none());
     let mut places: Vec<_> = places.into_iter().map(|it| (it, footprint.nodes_in(it), cheapest(it))).collect();
 
     let mut quotes = Vec::new();
@@ -82,37 +92,36 @@ pub(crate) fn quote(
         let best =
             open.min_by_key(|(place, nodes, option)| (option.is_none(), home.is_some() && place != home, *nodes));
         let (place, nodes, option) = best.ok_or(CannotBuy::TooFewDomains)?;
-        let mut quote = option.ok_or_else(|| why_none(demand.zone, *place, &options, buyer.now))?.clone();
-        quote.host.site.failure_domain = place.cloned();
-        quotes.push(quote);
+        let choice = option.ok_or_else(|| why_none(demand.zone, *place, &options, buyer.now))?;
+        quotes.push(choice.quote(demand, buyer, *place, demand.wanted().disk_gb));
         *nodes += 1;
     }
-    check_caps(demand.zone, buying, &quotes).map(|()| quotes)
+    check_caps(demand.zone, &quotes).map(|()| quotes)
 }
 
 /// What the provider last said against ordering this here, and whether that holds for every flavor.
-fn shortfall<'a>(
+pub(super) fn shortfall<'a>(
     zone: &'a Zone,
     place: Option<&FailureDomain>,
-    option: &Quote,
+    flavor: &FlavorName,
     now: Timestamp,
 ) -> Option<(&'a Shortfall, bool)> {
     let of = |flavor| zone.memory().cloud.shortfalls.get(&(place.cloned(), flavor)).filter(|it| now < it.until);
-    of(None).map(|it| (it, true)).or_else(|| of(option.host.flavor.clone()).map(|it| (it, false)))
+    of(None).map(|it| (it, true)).or_else(|| of(Some(flavor.clone())).map(|it| (it, false)))
 }
 
-fn why_none(zone: &Zone, place: Option<&FailureDomain>, options: &[Quote], now: Timestamp) -> CannotBuy {
-    match options.first().and_then(|option| shortfall(zone, place, option, now)) {
+fn why_none(zone: &Zone, place: Option<&FailureDomain>, options: &[Choice], now: Timestamp) -> CannotBuy {
+    match options.first().and_then(|option| shortfall(zone, place, option.name, now)) {
         Some((shortfall, true)) => CannotBuy::NoAddresses(shortfall.message.clone()),
         other => CannotBuy::SoldOut {
-            flavors: options.iter().filter_map(|option| option.host.flavor.clone()).collect(),
+            flavors: options.iter().map(|option| option.name.clone()).collect(),
             message: other.map(|(shortfall, _)| shortfall.message.clone()).unwrap_or_default(),
         },
     }
 }
 
-/// The hosts that could carry a node, best first: those of a size that is meant for sharing, and then the cheapest.
-fn options(demand: &Demand, buyer: &Buyer, buying: &Buying) -> Result<Vec<Quote>, CannotBuy> {
+/// The flavors that could carry a node, best first: those of a size that is meant for sharing, and then the cheapest.
+pub(super) fn choices<'a>(demand: &Demand<'a>) -> Result<Vec<Choice<'a>>, CannotBuy> {
     let (zone, wanted, alone) = (demand.zone, &demand.cluster.requested, demand.exclusivity.alone);
     let (settings, shared) = (zone.settings(), flags::shared_hosts(zone));
     let is_suitable = |&(name, flavor): &(&FlavorName, &Flavor)| {
@@ -125,7 +134,7 @@ fn options(demand: &Demand, buyer: &Buyer, buying: &Buying) -> Result<Vec<Quote>
             && (!demand.is_dedicated() || resources.is_compatible_with(wanted))
             && settings.cloud.real(wanted.amounts, resources.amounts).covers(&demand.floor)
     };
-    let mut ranked = BTreeMap::new();
+    let mut choices = Vec::new();
     for (name, flavor) in settings.flavors.iter().filter(is_suitable).filter(|(_, flavor)| fits(flavor)) {
         let is_of_size = |size: &&SharedHost| {
             let Resources { amounts, hardware } = size.resources();
@@ -134,13 +143,12 @@ fn options(demand: &Demand, buyer: &Buyer, buying: &Buying) -> Result<Vec<Quote>
             !alone && has_size && amounts.covers(&wanted.amounts)
         };
         let size = shared.sizes_for(demand.cluster.cluster_type).find(is_of_size);
-        // It would be replaced by its successor at once.
         let is_outdated = alone && zone.memory().cloud.newer_flavors.contains_key(name);
-        let rank = (size.is_none(), is_outdated, flavor.cost_per_hour, flavor.resources.amounts, name);
-        ranked.insert(rank, option(demand, buyer, buying, (name, flavor), size));
+        choices.push(Choice { name, flavor, containers: size.map(|size| size.containers.get().into()), is_outdated });
     }
-    if !ranked.is_empty() {
-        return Ok(ranked.into_values().collect());
+    if !choices.is_empty() {
+        choices.sort_by_key(|it| (it.class(), it.flavor.cost_per_hour, it.flavor.resources.amounts));
+        return Ok(choices);
     }
     let suitable = settings.flavors.iter().filter(is_suitable).map(|(name, it)| (name.clone(), it.resources.amounts));
     Err(match suitable.min_by_key(|(_, has)| distance(*has, wanted.amounts)) {
@@ -150,38 +158,73 @@ fn options(demand: &Demand, buyer: &Buyer, buying: &Buying) -> Result<Vec<Quote>
     })
 }
 
-fn option(
+impl Choice<'_> {
+    /// What outranks its price. Less is better.
+    pub(super) fn class(&self) -> (bool, bool) {
+        (self.containers.is_none(), self.is_outdated)
+    }
+
+    fn sharing(&self, demand: &Demand) -> Sharing {
+        if demand.exclusivity.first_user {
+            Sharing::Provision
+        } else if demand.exclusivity.alone || (self.containers.is_none() && !demand.zone.settings().cloud.host_sharing)
+        {
+            Sharing::Exclusive
+        } else {
+            Sharing::Shared
+        }
+    }
+
+    /// 0 if there is no most.
+    fn most_nodes(&self, demand: &Demand) -> u32 {
+        let addresses = demand.zone.settings().cloud.buying.as_ref().map_or(0, |buying| buying.node_addresses);
+        self.containers.unwrap_or(if demand.is_dedicated() { 1 } else { addresses })
+    }
+
+    /// The most nodes, of the applications that this one may share with, that such a host can be planned for.
+    pub(super) fn seats(&self, demand: &Demand) -> usize {
+        match self.most_nodes(demand) {
+            _ if self.sharing(demand) != Sharing::Shared && !demand.exclusivity.alone => 1,
+            0 => usize::MAX,
+            most => most as usize,
+        }
+    }
+
+    /// A host for nodes that need so much disk between them.
+    pub(super) fn quote(
+        &self,
+        demand: &Demand,
+        buyer: &Buyer,
+        place: Option<&FailureDomain>,
+        disk_gb: Quantity,
+    ) -> Quote {
+        let (Self { name, flavor, .. }, sharing) = (*self, self.sharing(demand));
+        let mut host = Node::new(Hostname::fixed("unnamed"), NodeType::Host, flavor.resources.clone());
+        // Such a flavor states the largest disk that can be attached.
+        if sharing != Sharing::Shared && flavor.resources.hardware.storage_type == StorageType::Remote {
+            host.resources.amounts.disk_gb = disk_gb.stated().unwrap_or(host.resources.amounts.disk_gb);
+        }
+        (host.flavor, host.account) = (Some(name.clone()), buyer.account.clone());
+        let site = &mut *host.site;
+        (site.labels, site.time_to_live, site.failure_domain) =
+            (flavor.labels.clone(), buyer.time_to_live, place.cloned());
+        site.exclusive_to = buyer.owner.clone().filter(|_| sharing != Sharing::Shared);
+        site.provisioned_for = buyer.owner.clone().filter(|_| sharing == Sharing::Provision);
+        site.exclusive_to_cluster_type = demand.exclusivity.by_type.then_some(demand.cluster.cluster_type);
+        Quote { host, sharing, most_nodes: self.most_nodes(demand), is_urgent: demand.is_repair }
+    }
+}
+
+/// A host of one flavor for several nodes, of which `demand` is one's.
+pub(crate) fn quote_for_load(
     demand: &Demand,
     buyer: &Buyer,
-    buying: &Buying,
-    (name, flavor): (&FlavorName, &Flavor),
-    shared_size: Option<&SharedHost>,
-) -> Quote {
-    let exclusivity = demand.exclusivity;
-    let sharing = if exclusivity.first_user {
-        Sharing::Provision
-    } else if exclusivity.alone || (shared_size.is_none() && !demand.zone.settings().cloud.host_sharing) {
-        Sharing::Exclusive
-    } else {
-        Sharing::Shared
-    };
-    let mut host = Node::new(Hostname::fixed("unnamed"), NodeType::Host, flavor.resources.clone());
-    // Such a flavor states the largest disk that can be attached.
-    if sharing != Sharing::Shared && flavor.resources.hardware.storage_type == StorageType::Remote {
-        host.resources.amounts.disk_gb = demand.wanted().disk_gb.stated().unwrap_or(host.resources.amounts.disk_gb);
-    }
-    (host.flavor, host.account) = (Some(name.clone()), buyer.account.clone());
-    let site = &mut *host.site;
-    (site.labels, site.time_to_live) = (flavor.labels.clone(), buyer.time_to_live);
-    site.exclusive_to = buyer.owner.clone().filter(|_| sharing != Sharing::Shared);
-    site.provisioned_for = buyer.owner.clone().filter(|_| sharing == Sharing::Provision);
-    site.exclusive_to_cluster_type = exclusivity.by_type.then_some(demand.cluster.cluster_type);
-    let most_nodes = match shared_size {
-        Some(size) => size.containers.get().into(),
-        None if demand.is_dedicated() => 1,
-        None => buying.node_addresses,
-    };
-    Quote { host, sharing, most_nodes, is_urgent: demand.is_repair }
+    flavor: &FlavorName,
+    place: Option<&FailureDomain>,
+    load: Amounts,
+) -> Result<Quote, CannotBuy> {
+    let choice = choices(demand)?.into_iter().find(|choice| choice.name == flavor).ok_or(CannotBuy::NoSuchHardware)?;
+    Ok(choice.quote(demand, buyer, place, load.disk_gb))
 }
 
 /// How far one size is from another, as the sum of their differences relative to the larger.

@@ -5,7 +5,7 @@ use zone::{ClusterRequest, Document, Zone};
 
 use crate::flags;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Exclusivity {
     /// The cluster asked for hosts of its own, and the zone grants that.
     pub(crate) granted: bool,

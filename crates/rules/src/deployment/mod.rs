@@ -19,6 +19,7 @@ mod quota;
 mod routing;
 mod selection;
 mod target;
+mod together;
 mod validation;
 
 use std::collections::BTreeSet;

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use terms::{Agent, ApplicationId, Architecture, CloudAccount, ClusterId, NodeType, Spread, State};
 use zone::{
-    Aim, Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Size, Slot,
-    Zone,
+    Aim, Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Resources,
+    Size, Slot, Zone,
 };
 
 use super::exclusivity::Exclusivity;
 use super::selection::{Choice, Selection, Source, select};
 use super::{
     Advice, Bill, DeployError, Deployment, Mode, Move, Options, Problem, Progress, Warning, advice, data, limits_of,
-    quota, record, target, validation,
+    quota, record, target, together, validation,
 };
 use crate::balancing::deploying as balancers;
 use crate::buying::{self, Buyer, CannotBuy};
@@ -105,6 +105,9 @@ fn prepare_clusters(
         advice.extend(step.unfinished.then_some(Advice::StepByStep(step.wait)));
         warnings.extend(advice.into_iter().map(|advice| Warning { cluster: goal.cluster.id.clone(), advice }));
     }
+    if draft.settings().consolidates() {
+        together::share_hosts(draft, &goals, &mut members, &mut bought)?;
+    }
     untouched.into_iter().for_each(|node| draft.put(node));
     members.sort_by(|a, b| (&a.cluster.id, a.index).cmp(&(&b.cluster.id, b.index)));
     if mode == Mode::Converge {
@@ -122,14 +125,18 @@ fn prepare_clusters(
     Ok(Deployment { progress: Progress::Reserved, members, warnings, bill })
 }
 
-/// Shows what each cluster of an application would ask of the host of a new node.
-pub(crate) fn with_demands(draft: &Draft, application: &Application, mut look: impl FnMut(&Demand)) {
-    let Some(document) = &application.document else { return };
-    for (id, request) in &document.clusters {
-        if let Ok(goal) = Goal::new(draft, &application.id, document, id, request, Mode::Converge) {
-            look(&goal.demand(draft));
-        }
-    }
+/// Shows what each cluster of these applications would ask of the host of a new node.
+pub(crate) fn with_demands<'a, T>(
+    draft: &Draft,
+    applications: impl IntoIterator<Item = &'a Application>,
+    look: impl FnOnce(&[(Demand, &Buyer)]) -> T,
+) -> T {
+    let documents = applications.into_iter().filter_map(|it| Some((&it.id, it.document.as_ref()?)));
+    let goals = Vec::from_iter(documents.flat_map(|(owner, document)| {
+        let goal = move |(id, request)| Goal::new(draft, owner, document, id, request, Mode::Converge).ok();
+        document.clusters.iter().filter_map(goal)
+    }));
+    look(&Vec::from_iter(goals.iter().map(|goal| (goal.demand(draft), &goal.buyer))))
 }
 
 fn enclave<'a>(zone: &Zone, account: Option<&'a CloudAccount>) -> Option<&'a CloudAccount> {
@@ -208,7 +215,7 @@ impl<'a> Goal<'a> {
         zone.peers(&self.cluster)
     }
 
-    fn demand<'z>(&'z self, zone: &'z Zone) -> Demand<'z> {
+    pub(super) fn demand<'z>(&'z self, zone: &'z Zone) -> Demand<'z> {
         let is_failing = |node: &&Arc<Node>| node.state == State::Failed || node.want_to_fail;
         let sound = self.nodes(zone).filter(|node| node.is_serving() && !is_failing(node)).count();
         Demand {
@@ -244,20 +251,13 @@ fn take(
         let (hostname, id, cluster) = (node.hostname.clone(), node.id.clone(), allocation.cluster.clone());
         return Ok(Member { hostname, id, cluster, group, index, retired, resources });
     }
-    let new_node = |draft: &mut Draft, host: &Node, slot: Slot| Node {
-        id: draft.new_node_id(),
-        parent: Some(host.hostname.clone()),
-        addresses: slot.addresses,
-        account: host.account.clone(),
-        ..Node::new(slot.hostname, NodeType::Tenant, resources.clone())
-    };
     let (mut node, active) = match source {
         Source::Existing(node) => (Node::clone(&node), node.is_active().then_some(node)),
-        Source::New { host, slot } => (new_node(draft, &host, slot), None),
+        Source::New { host, slot } => (new_node(draft, &host, slot, &resources), None),
         Source::Bought(quote) => {
             let host = buying::buy(draft, *quote, Agent::Application)?;
             let slot = draft.free_slots(&host).next().ok_or(CannotBuy::LongDomain)?;
-            (new_node(draft, &host, slot), None)
+            (new_node(draft, &host, slot, &resources), None)
         }
     };
     let allocation = node.allocation.get_or_insert_with(|| Allocation::new(goal.cluster.clone(), group, index));
@@ -289,6 +289,16 @@ fn take(
         }
     }
     Ok(member)
+}
+
+pub(super) fn new_node(draft: &mut Draft, host: &Node, slot: Slot, resources: &Resources) -> Node {
+    Node {
+        id: draft.new_node_id(),
+        parent: Some(host.hostname.clone()),
+        addresses: slot.addresses,
+        account: host.account.clone(),
+        ..Node::new(slot.hostname, NodeType::Tenant, resources.clone())
+    }
 }
 
 /// A retired node follows its cluster in all but size and ports, since it keeps the room and the address that it has.

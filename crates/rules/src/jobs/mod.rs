@@ -83,6 +83,8 @@ pub enum Job {
     DiskReplacer,
     DiskGrower,
     HostFlavorUpgrader,
+    HostConsolidator,
+    HostRepacker,
     MachineSweeper,
 }
 
@@ -177,6 +179,8 @@ impl Job {
         Self::DiskReplacer,
         Self::DiskGrower,
         Self::HostFlavorUpgrader,
+        Self::HostConsolidator,
+        Self::HostRepacker,
         Self::MachineSweeper,
     ];
 
@@ -213,6 +217,8 @@ impl Job {
             Self::HostRetirer => &cloud::events::DUTY,
             Self::DiskReplacer => &cloud::disks::DUTY,
             Self::HostFlavorUpgrader => &cloud::flavors::DUTY,
+            Self::HostConsolidator => &cloud::consolidation::WEIGHING,
+            Self::HostRepacker => &cloud::consolidation::REPACKING,
             Self::MachineSweeper => &cloud::sweep::DUTY,
         }
     }
@@ -220,8 +226,10 @@ impl Job {
     /// The jobs that a zone has. Those that deal with a provider come last.
     pub fn all_in(settings: &Settings) -> impl Iterator<Item = Self> + use<> {
         let (is_dynamic, has_balancers) = (settings.is_dynamic(), settings.balancing.service.is_some());
+        let consolidates = settings.consolidates();
         let has = move |&job: &Self| match job {
             Self::SpareCapacityMaintainer => !is_dynamic,
+            Self::HostConsolidator | Self::HostRepacker => consolidates,
             Self::LoadBalancerPreProvisioner | Self::LoadBalancerExpirer | Self::LoadBalancerMaintainer => {
                 has_balancers
             }
@@ -246,6 +254,7 @@ impl Job {
         match self {
             Self::NodeMetricsDbMaintainer => settings.autoscaling.sample_every.into(),
             Self::AutoscalingMaintainer => settings.autoscaling.decide_every.into(),
+            Self::HostConsolidator => settings.consolidation.every.into(),
             Self::LoadBalancerMaintainer => settings.balancing.reminder(),
             // A provider gives two minutes' notice that it takes such a host back.
             Self::HostRetirer if settings.flavors.values().any(|it| it.resources.hardware.market == Market::Spot) => {

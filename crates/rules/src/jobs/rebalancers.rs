@@ -29,7 +29,8 @@ pub(super) static PACKING: Duty = Duty {
     woken_by: Waking::ByClock,
     subjects: |_| vec![Subject::Zone],
     judge: |zone, subject, now| {
-        let is_due = zone.settings().cloud.host_sharing && may_move(zone, now);
+        // Consolidation packs by price, and the two would undo each other's work.
+        let is_due = zone.settings().cloud.host_sharing && !zone.settings().consolidates() && may_move(zone, now);
         due_if(is_due, subject, "move a node to a host that it fits better")
     },
     act: |_, _, _| Ok(()),

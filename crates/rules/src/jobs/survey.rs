@@ -4,7 +4,7 @@ use samples::Samples;
 use terms::Timestamp;
 use zone::{Draft, Subject, Zone};
 
-use super::{Job, Outcome, Verdict, autoscalers, os_upgrades, rebalancers, rebooter, spare_capacity};
+use super::{Job, Outcome, Verdict, autoscalers, cloud, os_upgrades, rebalancers, rebooter, spare_capacity};
 
 type Surveyor = fn(&Zone, &Samples, &Subject, Timestamp) -> Findings;
 type Conclusion = Box<dyn FnOnce(&mut Draft) -> Result<(), String> + Send>;
@@ -38,6 +38,7 @@ impl Job {
             Self::SwitchRebalancer => |zone, _, subject, now| rebalancers::survey_spread(zone, subject, now),
             Self::Rebalancer => |zone, _, subject, now| rebalancers::survey_packing(zone, subject, now),
             Self::SpareCapacityMaintainer => |zone, _, subject, now| spare_capacity::survey(zone, subject, now),
+            Self::HostConsolidator => |zone, _, _, now| cloud::consolidation::survey(zone, now),
             Self::AutoscalingMaintainer => autoscalers::survey_load,
             Self::ScalingSuggestionsMaintainer => autoscalers::survey_needs,
             _ => return None,

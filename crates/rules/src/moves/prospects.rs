@@ -71,8 +71,10 @@ fn best(
     };
     let (draft, mut found) = (Draft::new(zone, now, Default::default()), Vec::new());
     for application in zone.applications().filter(is_at_rest) {
-        deployment::with_demands(&draft, application, |demand| {
-            for (node, from, others) in sources(demand, &urgency) {
+        deployment::with_demands(&draft, [&**application], |demands| {
+            for (demand, (node, from, others)) in
+                demands.iter().flat_map(|(it, _)| std::iter::repeat(it).zip(sources(it, &urgency)))
+            {
                 for to in targets(demand, from, &others) {
                     let crowding = [from, to].map(|offer| crowding(demand, &others, &offer.host.site));
                     let one = || Move { node: node.hostname.clone(), to: to.host.hostname.clone() };

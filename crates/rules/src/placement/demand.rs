@@ -8,6 +8,7 @@ use terms::{CloudAccount, FlavorName, Hostname, RetireCause, Spread, State, Tena
 use zone::{Amounts, Audience, ClusterSpec, Dimension, Labels, Node, Offer, Shelf, Standing, Zone};
 
 use super::Footprint;
+use crate::buying::Thrift;
 use crate::deployment::Exclusivity;
 
 /// What the nodes of one cluster ask of their hosts.
@@ -34,6 +35,10 @@ pub(crate) struct Demand<'a> {
     pub(crate) spares: BTreeSet<&'a Hostname>,
     /// The cluster is short, since nodes have failed. It may then use spares.
     pub(crate) is_repair: bool,
+    /// It leaves alone the hosts that consolidation is about to empty or fill.
+    pub(crate) heeds_repacks: bool,
+    /// It passes over room that would cost more than a new host.
+    pub(crate) thrift: Option<Thrift>,
 }
 
 /// What rules a host out. Each reads as the end of "3 hosts …".
@@ -107,6 +112,8 @@ impl<'a> Demand<'a> {
             occupied: HashSet::new(),
             spares: zone.spare_hosts().collect(),
             is_repair: false,
+            heeds_repacks: false,
+            thrift: None,
         }
     }
 
@@ -189,6 +196,20 @@ impl<'a> Demand<'a> {
         } else {
             (self.is_spare(host) && !self.is_repair).then_some(Obstacle::Spare)
         }
+    }
+
+    /// Whether a host that has the room may take over from a node, and spreads its cluster over switches no worse.
+    pub(crate) fn admits_move(&self, node: &Node, to: &Offer) -> bool {
+        let switch = |node: &Node| self.zone.host_of(node)?.site.switch.as_ref();
+        let is_apart = match to.host.site.switch.as_ref() {
+            Some(new) if Some(new) != switch(node) => {
+                self.zone.peers(self.cluster).all(|peer| switch(peer) != Some(new))
+            }
+            _ => true,
+        };
+        self.shelf_obstacle(&to.audience, &to.shelf).is_none()
+            && self.host_obstacle(to, &Footprint::default()).is_none()
+            && is_apart
     }
 
     /// What the cluster's owner has ruled out about the host that a node is on already.

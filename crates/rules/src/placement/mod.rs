@@ -8,7 +8,7 @@
 //! 3. the failure domain that has fewest of the cluster's nodes;
 //! 4. a switch that has none of them;
 //! 5. cheaper storage;
-//! 6. the best packing score;
+//! 6. the fewest slots lost, where no host can be bought, and then the least left over;
 //! 7. among hosts with the same room, the newest OS, and then the first hostname.
 //!
 //! The zone's index yields hosts by 2, 5, 6 and 7, and `shortlist` draws only as many as 3 and 4 need, so the cost
@@ -27,8 +27,8 @@ use zone::Offer;
 
 pub use self::demand::Obstacle;
 pub(crate) use self::demand::{Demand, has_port_taken};
-pub use self::score::leftover_score;
 pub(crate) use self::score::storage_rank;
+pub use self::score::{Slots, leftover_score};
 pub use self::shortage::{Miss, Shortage};
 pub(crate) use self::shortlist::Candidate;
 use self::shortlist::shortlist;

@@ -1,7 +1,62 @@
 //! How well a node fits a host.
 
 use terms::{DiskSpeed, StorageType};
-use zone::{Amounts, Envelope, Hardware};
+use zone::{Amounts, Dimension, Envelope, Hardware, Standing, Zone};
+
+/// So many of the commonest sizes stand for the nodes that are yet to come.
+const SIZES: usize = 16;
+
+/// About so many hosts stand for the fleet.
+const SAMPLE: usize = 64;
+
+/// What room is worth to the nodes that are yet to come, if they are like those that are here.
+///
+/// A *slot* is room for one node of some size. It is worth more the more nodes have that size, and the fewer slots for
+/// it the fleet has left. So the last rooms that can take a large node are not cut up for small ones.
+pub struct Slots(Vec<Worth>);
+
+struct Worth {
+    /// The reciprocal of each amount of the size, or 0.
+    scale: [f64; 5],
+    per_slot: f64,
+}
+
+fn floats(amounts: &Amounts) -> [f64; 5] {
+    Dimension::ALL.map(|dimension| amounts.get(dimension).millionths() as f64)
+}
+
+impl Worth {
+    fn slots(&self, room: &[f64; 5]) -> f64 {
+        const ROUNDING: f64 = 1e-9;
+        let shares = room.iter().zip(&self.scale).filter(|(_, scale)| **scale > 0.0).map(|(has, scale)| has * scale);
+        f64::from((shares.fold(f64::INFINITY, f64::min) + ROUNDING) as u16)
+    }
+}
+
+impl Slots {
+    pub fn of(zone: &Zone) -> Self {
+        let worth = |(nodes, size)| Worth {
+            scale: floats(&size).map(|amount| if amount > 0.0 { amount.recip() } else { 0.0 }),
+            per_slot: nodes as f64,
+        };
+        let mut sizes = Vec::from_iter(zone.node_sizes().take(SIZES).map(|size| (worth(size), 1.0)));
+        let stocks = || zone.stocks().filter(|(_, shelf, _)| shelf.standing == Standing::Open).map(|(.., stock)| stock);
+        let stride = stocks().map(|stock| stock.hosts()).sum::<usize>() / SAMPLE;
+        for stock in stocks().filter(|stock| stock.hosts() >= stride / 4) {
+            stock.sample(stride, |room, hosts| {
+                let room = floats(room);
+                sizes.iter_mut().for_each(|(worth, free)| *free += hosts as f64 * worth.slots(&room));
+            });
+        }
+        Self(sizes.into_iter().map(|(worth, free)| Worth { per_slot: worth.per_slot / free, ..worth }).collect())
+    }
+
+    /// The worth of the slots that a node would take out of a room, in millionths. Less is better.
+    pub fn loss(&self, room: Amounts, wanted: Amounts) -> i64 {
+        let (before, after) = (floats(&room), floats(&(room - wanted)));
+        (1e6 * self.0.iter().map(|it| it.per_slot * (it.slots(&before) - it.slots(&after))).sum::<f64>()) as i64
+    }
+}
 
 /// The worth of what a host would have left, in millionths of a GB of memory. Less is better.
 ///

@@ -3,10 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use terms::{FailureDomain, Hostname, Spread, Switch};
-use zone::{Envelope, Offer, Search, Shelf, Site, Slot, Tags};
+use zone::{Amounts, Envelope, Offer, Search, Shelf, Site, Slot, Tags};
 
-use super::score::{best_score, storage_rank};
+use super::score::{Slots, best_score, storage_rank};
 use super::{Demand, Footprint, Placeable};
+
+/// After about so many that are too dear, only hosts that stand ready are looked at. The rest can be bought.
+const DEAR_HOSTS: usize = 32;
+
+/// So many of the tightest rooms are compared by the slots that they would lose. No bound finds the best of all quickly.
+const ROOMS: usize = 32;
 
 /// A host that can take a node, and the name and addresses that the node would get.
 pub(crate) struct Candidate<'a> {
@@ -37,13 +43,32 @@ pub(super) fn shortlist<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>, need
         ideal: footprint.clone(),
         ideal_count: 0,
         wanted_tags: Tags::of_labels(demand.labels) | Tags::EVERY_DOMAIN,
+        favourites: Vec::new(),
     };
-    let mut search = list.search();
+    if !demand.zone.settings().is_dynamic() && demand.host.is_none() {
+        list.favourites = list.best_rooms();
+    }
+    let (mut search, mut too_dear) = (list.search(false), 0);
     while list.ideal_count < needed
+        && too_dear < DEAR_HOSTS + 2 * needed
         && let Some(offer) = search.next(|envelope| list.cost(envelope))
     {
-        if !demand.is_spare(&offer.host) {
+        if demand.thrift.as_ref().is_some_and(|thrift| !thrift.accepts(demand.zone, offer)) {
+            too_dear += 1;
+        } else if !demand.is_spare(&offer.host) {
             list.consider(offer);
+        }
+    }
+    if let Some(thrift) = demand.thrift.as_ref().filter(|_| too_dear == DEAR_HOSTS + 2 * needed) {
+        let mut seen = BTreeSet::from_iter(list.candidates.iter().map(|it| &it.offer.host.hostname));
+        let mut ready = list.search(true);
+        list.add_offers(&mut ready, thrift.ready.iter().filter_map(|host| Some(&demand.zone.node(host)?.hostname)));
+        while list.ideal_count < needed
+            && let Some(offer) = ready.next(|envelope| list.cost(envelope))
+        {
+            if seen.insert(&offer.host.hostname) && thrift.accepts(demand.zone, offer) {
+                list.consider(offer);
+            }
         }
     }
     if demand.is_repair && list.ideal_count < needed {
@@ -69,6 +94,8 @@ struct Shortlist<'d, 'a> {
     ideal_count: usize,
     /// The labels that hosts must have, and the domains that are still worth a look.
     wanted_tags: Tags,
+    /// The rooms that come before all others, each with its cost, the best first.
+    favourites: Vec<(i64, Amounts)>,
 }
 
 /// The candidates in one failure domain.
@@ -91,7 +118,7 @@ fn rank(demand: &Demand, shelf: &Shelf) -> u8 {
 }
 
 impl<'a> Shortlist<'_, 'a> {
-    fn search(&self) -> Search<'a> {
+    fn search(&self, only_vacant: bool) -> Search<'a> {
         let (Demand { zone, cluster, .. }, alone) = (self.demand, self.demand.exclusivity.alone);
         let mut search = Search::default();
         if let Some(host) = self.demand.host {
@@ -100,7 +127,7 @@ impl<'a> Shortlist<'_, 'a> {
         }
         for audience in self.demand.audiences() {
             for (shelf, stock) in zone.stocks_for(&audience) {
-                if (shelf.vacant || !alone) && self.demand.shelf_obstacle(&audience, shelf).is_none() {
+                if (shelf.vacant || !(alone || only_vacant)) && self.demand.shelf_obstacle(&audience, shelf).is_none() {
                     search.add_stock(rank(self.demand, shelf), stock);
                 }
             }
@@ -122,7 +149,31 @@ impl<'a> Shortlist<'_, 'a> {
     }
 
     fn cost(&self, envelope: &Envelope) -> Option<i64> {
-        envelope.tags.may_have(self.wanted_tags).then(|| best_score(envelope, self.demand.wanted()))?
+        let score = envelope.tags.may_have(self.wanted_tags).then(|| best_score(envelope, self.demand.wanted()))??;
+        let mut favourites = self.favourites.iter();
+        Some(
+            favourites
+                .find(|(_, room)| envelope.most.covers(room) && room.covers(&envelope.least))
+                .map_or(score, |it| it.0),
+        )
+    }
+
+    /// A fleet that cannot grow must keep room for what comes next, which matters more than a tight fit.
+    fn best_rooms(&self) -> Vec<(i64, Amounts)> {
+        let (mut search, mut rooms, wanted) = (self.search(false), Vec::new(), self.demand.wanted());
+        while rooms.len() < ROOMS
+            && let Some(offer) = search.next(|envelope| {
+                let is_known = envelope.least == envelope.most && rooms.contains(&envelope.least);
+                self.cost(envelope).filter(|_| !is_known)
+            })
+        {
+            if !rooms.contains(&offer.room) {
+                rooms.push(offer.room);
+            }
+        }
+        let slots = Slots::of(self.demand.zone);
+        rooms.sort_by_cached_key(|&room| (slots.loss(room, wanted), super::leftover_score(room - wanted)));
+        (-(ROOMS as i64)..).zip(rooms).collect()
     }
 
     fn consider(&mut self, offer: &'a Offer) {
@@ -131,7 +182,8 @@ impl<'a> Shortlist<'_, 'a> {
         let is_apart =
             !self.footprint.has_switch_of(site) && site.switch.as_ref().is_none_or(|it| !supply.switches.contains(it));
         let is_superfluous = if is_apart { supply.apart } else { supply.hosts } >= self.needed;
-        if is_superfluous || demand.host_obstacle(offer, self.footprint).is_some() {
+        let is_promised = demand.heeds_repacks && demand.zone.memory().repacks.of(&offer.host.hostname).is_some();
+        if is_superfluous || is_promised || demand.host_obstacle(offer, self.footprint).is_some() {
             return;
         }
         let Some(slot) = demand.zone.free_slots(&offer.host).find(|slot| !self.names.contains(&slot.hostname)) else {

@@ -17,6 +17,7 @@ mod buying;
 mod capacity;
 mod cloud_faults;
 mod config_servers;
+mod consolidation;
 mod containers;
 mod draining;
 mod exclusivity;

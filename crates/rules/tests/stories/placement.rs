@@ -175,3 +175,13 @@ fn a_zone_without_usable_hosts_says_how_to_get_some() {
     world.add([host().numbered(1)]).unwrap();
     assert_says(world.shortage(SHOP, [content(1)]), "Put hosts in service");
 }
+
+#[test]
+fn the_last_room_for_a_size_in_demand_is_not_cut_up_although_it_is_the_tightest_fit() {
+    let mut world = World::new().and_hosts(3, host().of("8/32/200"));
+    world.deploy(SHOP, [content(2).of("8/32/200")]);
+    world.add_hosts(1, host().of("12/48/300"));
+    world.deploy(BANK, [container(1).of("4/16/100")]);
+    assert_eq!(world.hosts("web"), "h04");
+    world.deploy(SHOP, [content(4).of("8/32/200")]);
+}

@@ -55,6 +55,7 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
         run: cluster.run,
         endpoint: cluster.endpoint,
         bcp_deadline: cluster.bcp_deadline,
+        consolidate: cluster.consolidate.unwrap_or(true),
     }
 }
 
@@ -90,6 +91,7 @@ fn show_request(request: ClusterRequest) -> wire::Cluster {
         keep_data,
         drain_timeout,
         bcp_deadline: request.bcp_deadline,
+        consolidate: (!request.consolidate).then_some(false),
         required: request.required,
         version: request.version.stated(),
         spread: request.spread,

@@ -3,6 +3,7 @@
 mod agents;
 mod applications;
 mod backup;
+mod consolidation;
 mod deeds;
 mod endpoints;
 mod events;
@@ -76,6 +77,7 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/zone/v1/upgrade", upkeep::upgrades, READERS).at_the_leader(),
         post("/zone/v1/upgrade/{type}/resume", upkeep::resume, ADMINS),
         get("/zone/v1/capacity", upkeep::capacity, READERS),
+        get("/zone/v1/consolidation", consolidation::show, READERS).at_the_leader(),
         post("/zone/v1/clock", advance_clock, ADMINS),
     ]
 }

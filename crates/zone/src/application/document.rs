@@ -37,6 +37,8 @@ pub struct ClusterRequest {
     pub care: Care,
     /// How long it may take to grow once another zone has failed. If it can do that, it keeps no headroom for it.
     pub bcp_deadline: Option<Span>,
+    /// Whether its nodes may be moved to save money.
+    pub consolidate: bool,
 }
 
 /// How carefully a cluster's nodes are stopped, replaced and given up. What is not stated is the zone's to say.
@@ -78,6 +80,7 @@ impl ClusterRequest {
             endpoint: None,
             care: Care::default(),
             bcp_deadline: None,
+            consolidate: true,
         }
     }
 

@@ -10,6 +10,7 @@ mod fleet;
 mod market;
 mod members;
 mod offer;
+mod sizes;
 mod states;
 mod stock;
 mod troubles;
@@ -32,6 +33,7 @@ pub(crate) struct Indexes {
     pub(crate) market: market::Market,
     pub(crate) marked: OrdSet<Hostname>,
     pub(crate) members: members::Members,
+    pub(crate) sizes: sizes::Sizes,
     pub(crate) states: states::States,
     pub(crate) troubles: troubles::Troubles,
 }
@@ -59,6 +61,7 @@ impl Indexes {
         let (before, after) = (before.map(Arc::as_ref), after.map(Arc::as_ref));
         self.addresses.update(before, after);
         self.fleet.update(before, after);
+        self.sizes.update(before, after);
         self.states.update(before, after);
         self.troubles.update(before, after);
         replace(
@@ -77,6 +80,7 @@ impl Indexes {
             ("mark", self.marked == other.marked),
             ("member", self.members == other.members),
             ("health", self.troubles == other.troubles),
+            ("size", self.sizes == other.sizes),
             ("state", self.states == other.states),
         ];
         verdicts.into_iter().filter(|(_, equal)| !equal).map(|(name, _)| name)

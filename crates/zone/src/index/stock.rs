@@ -65,6 +65,16 @@ impl Stock {
         }
     }
 
+    /// A fair sample of the rooms, each with the number of hosts that it stands for. That is `stride` at most.
+    pub fn sample(&self, stride: usize, mut look: impl FnMut(&Amounts, usize)) {
+        let mut open: Vec<&Branch> = self.0.as_deref().into_iter().collect();
+        while let Some(branch) = open.pop() {
+            let speaks_for_all = branch.hosts as usize <= stride;
+            look(&branch.offer.room, if speaks_for_all { branch.hosts as usize } else { 1 });
+            open.extend(branch.below().filter(|_| !speaks_for_all));
+        }
+    }
+
     pub(super) fn insert(&mut self, offer: Arc<Offer>) {
         let priority = hash(offer.host.hostname.as_str());
         let leaf = Branch { envelope: Envelope::of(&offer), hosts: 1, priority, offer, earlier: None, later: None };

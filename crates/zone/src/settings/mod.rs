@@ -2,6 +2,7 @@
 
 mod autoscaling;
 mod balancing;
+mod consolidation;
 mod profiles;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use terms::{
 
 pub use self::autoscaling::{Autoscaling, IdealLoads, Prices};
 pub use self::balancing::Balancing;
+pub use self::consolidation::Consolidation;
 use crate::{Amounts, FlagData, Labels, Resources};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,6 +54,7 @@ pub struct Settings {
     pub timing: Timing,
     pub gate: Gate,
     pub autoscaling: Autoscaling,
+    pub consolidation: Consolidation,
     pub prices: Prices,
     /// Flag data that wins over what is stored, which is the way out if that does harm.
     pub flag_overrides: BTreeMap<FlagId, FlagData>,
@@ -247,6 +250,18 @@ impl Settings {
     /// What an hour of a flavor costs. Nothing, if it is not known.
     pub fn price(&self, flavor: Option<&FlavorName>) -> Quantity {
         flavor.and_then(|name| self.flavors.get(name)).map_or(Quantity::ZERO, |flavor| flavor.cost_per_hour)
+    }
+
+    /// What the cheapest host costs that has room for these resources.
+    pub fn own_price(&self, wanted: &Resources) -> Option<Quantity> {
+        let has_room = |it: &&Flavor| {
+            it.resources.amounts.covers(&wanted.amounts) && it.resources.hardware.unlike(&wanted.hardware).is_none()
+        };
+        self.flavors.values().filter(has_room).map(|flavor| flavor.cost_per_hour).min()
+    }
+
+    pub fn consolidates(&self) -> bool {
+        self.is_dynamic() && self.consolidation.enabled
     }
 
     pub fn identity(&self) -> crate::Identity {

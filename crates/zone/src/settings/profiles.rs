@@ -76,6 +76,7 @@ impl Settings {
             },
             quotas: Quotas::default(),
             autoscaling: Autoscaling::default(),
+            consolidation: Consolidation::default(),
             prices: Prices::default(),
             timing: Timing {
                 silence: Span::from_mins(1),
@@ -138,6 +139,7 @@ impl Settings {
                 ..generic.timing
             },
             gate: Gate { trust_unmanaged_content: true, ..generic.gate },
+            consolidation: Consolidation { enabled: false, buy_despite_room: false, ..generic.consolidation },
             default_gpu_type: Some(GpuType::fixed("T4")),
             images: Images { default: image.clone(), tenant: None, tenant_gpu: image, is_strict: true },
             limits: Limits {

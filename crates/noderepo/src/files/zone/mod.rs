@@ -4,6 +4,7 @@ mod autoscaling;
 mod aws;
 mod balancers;
 mod cloud;
+mod consolidation;
 mod flavors;
 mod server;
 mod upkeep;
@@ -27,6 +28,7 @@ pub(crate) use self::balancers::Service;
 use self::balancers::{BalancerKeys, DnsKeys};
 use self::cloud::CloudKeys;
 pub(crate) use self::cloud::Provider;
+use self::consolidation::ConsolidationKeys;
 use self::flavors::{FlavorKeys, catalog};
 use self::server::{ServerKeys, ServerSetup, StoreKeys};
 use self::upkeep::{MaintenanceKeys, SnapshotKeys, TimingKeys, flag_overrides};
@@ -66,6 +68,7 @@ struct Keys {
     maintenance: MaintenanceKeys,
     snapshots: SnapshotKeys,
     autoscaling: AutoscalingKeys,
+    consolidation: ConsolidationKeys,
     prices: PriceKeys,
     load_balancers: BalancerKeys,
     dns: DnsKeys,
@@ -183,6 +186,7 @@ impl ZoneFile {
             maintenance,
             snapshots,
             autoscaling,
+            consolidation,
             prices,
             load_balancers,
             dns,
@@ -210,6 +214,7 @@ impl ZoneFile {
         timing.apply(&mut settings.timing).map_err(refuse)?;
         maintenance.apply(&mut settings.gate).map_err(refuse)?;
         cloud.apply(&mut settings).map_err(refuse)?;
+        consolidation.apply(&mut settings.consolidation).map_err(refuse)?;
         autoscaling.apply(&mut settings.autoscaling).map_err(refuse)?;
         prices.apply(&mut settings.prices).map_err(refuse)?;
         let balancers = load_balancers.apply(&mut settings, folder).map_err(refuse)?;

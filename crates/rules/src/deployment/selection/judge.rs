@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{EventKind, RetireCause, State};
+use terms::{EventKind, Quantity, RetireCause, State, Timestamp};
 use zone::{Node, Offer, Shelf, Site, Zone};
 
 use super::roster::Roster;
@@ -19,6 +19,9 @@ pub(super) struct Resident<'a> {
     pub(super) fit: Fit,
     /// Its storage and its host's packing score. Less is better.
     pub(super) rating: (u8, i64),
+    /// Where the zone consolidates: what its leaving would save, and when it came.
+    pub(super) upkeep: Quantity,
+    pub(super) since: Option<Timestamp>,
     offer: Option<&'a Offer>,
     on_spare: bool,
 }
@@ -80,7 +83,20 @@ impl<'a> Judge<'a> {
             Fit::None
         };
         let rating = (storage_rank(&node.resources.hardware), offer.map_or(0, |offer| leftover_score(offer.room)));
-        Resident { node, host, fit, rating, offer, on_spare: host.is_some_and(|host| self.demand.is_spare(host)) }
+        let thrifty = host.filter(|_| zone.settings().consolidates());
+        let own_host = thrifty.filter(|host| zone.children_of(&host.hostname).len() == 1);
+        let upkeep = zone.settings().price(own_host.and_then(|host| host.flavor.as_ref()));
+        let since = thrifty.and_then(|_| node.history.last(EventKind::Activated)).map(|event| event.at);
+        Resident {
+            node,
+            host,
+            fit,
+            rating,
+            upkeep,
+            since,
+            offer,
+            on_spare: host.is_some_and(|host| self.demand.is_spare(host)),
+        }
     }
 
     fn can_resize(&self, node: &Node, offer: &Offer) -> bool {

@@ -18,7 +18,7 @@ use self::judge::{Fit, Judge, Resident};
 use self::roster::Roster;
 use super::prepare::Goal;
 use super::{DeployError, Mode};
-use crate::buying::{self, Quote};
+use crate::buying::{self, Quote, Thrift};
 use crate::placement::{self, Candidate, Demand, Footprint, Homes, homes_of_groups};
 
 pub(super) struct Selection {
@@ -271,15 +271,27 @@ impl<'a> Selector<'a> {
         let upgraded = self.roster.hosts_left_for(RetireCause::FlavorUpgrade);
         let flavor = upgraded.filter_map(|host| host.site.upgrade_to.as_ref()).nth(groups.len().saturating_sub(1));
         let demand = Demand { flavor, ..demand.avoiding(self.roster.hosts()) };
+        if demand.zone.settings().is_dynamic() && !demand.is_repair && goal.moving.is_none() {
+            let choosy = Demand { heeds_repacks: true, thrift: Thrift::of(&demand, goal.buyer.now), ..demand.clone() };
+            // A request is not refused while any host could take it.
+            if let Ok(sources) = self.find_hosts_for(&choosy, groups) {
+                return Ok(sources);
+            }
+        }
+        self.find_hosts_for(&demand, groups)
+    }
+
+    fn find_hosts_for(&self, demand: &Demand<'a>, groups: &[u32]) -> Result<Vec<Source>, DeployError> {
+        let goal = self.judge.goal;
         let homes = match demand.spread {
             Spread::PerGroup => homes_of_groups(&self.roster.group_domains(), groups, buying::domains(demand.zone)),
             Spread::Preferred | Spread::Required => Homes::new(),
         };
         let mut footprint = self.roster.footprint().clone();
-        let found = placement::place(&demand, &mut footprint, groups, &homes).map_err(|it| goal.no_room(it))?;
+        let found = placement::place(demand, &mut footprint, groups, &homes).map_err(|it| goal.no_room(it))?;
         let unplaced = groups.iter().zip(&found).filter(|(_, host)| host.is_none());
         let wished = Vec::from_iter(unplaced.map(|(group, _)| homes.get(group).copied()));
-        let mut quotes = buying::quote(&demand, &goal.buyer, &footprint, &wished)
+        let mut quotes = buying::quote(demand, &goal.buyer, &footprint, &wished)
             .map_err(|cause| goal.cannot_buy(cause))?
             .into_iter();
         let source = |found: Option<Candidate>| match found {
@@ -317,9 +329,9 @@ fn largest_group(residents: &[Resident]) -> usize {
     sizes.into_values().max().unwrap_or(0)
 }
 
-/// The order in which nodes get to stay: that in which their hosts would be chosen, and then by index.
+/// The order in which nodes get to stay: the cheapest, then as their hosts would be chosen, and then by index.
 fn by_preference<'a>(mut residents: Vec<Resident<'a>>, mut footprint: Footprint<'a>) -> Vec<Resident<'a>> {
-    residents.sort_by_key(|resident| (resident.rating, resident.index()));
+    residents.sort_by_key(|resident| (resident.upkeep, resident.rating, resident.since, resident.index()));
     footprint.take_best(residents, usize::MAX, None)
 }
 

@@ -87,7 +87,7 @@ fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) ->
     let restrained_until = restraint(zone, now, now).map_or(now, |wait| wait.until);
     let mut fates = Vec::new();
     for Offer { host, is_empty, audience, shelf, .. } in idle {
-        if !is_empty || counted_on.contains(&host.hostname) {
+        if !is_empty || counted_on.contains(&host.hostname) || zone.memory().repacks.of(&host.hostname).is_some() {
             fates.extend(host.site.empty_at.map(|_| (&**host, Fate::Unstamp)));
             continue;
         }

@@ -4,6 +4,7 @@
 //! call is made, and the call follows from the zone alone, so one that is cut short is simply made again.
 
 pub(super) mod capacity;
+pub(super) mod consolidation;
 pub(super) mod disks;
 pub(super) mod events;
 pub(super) mod flavors;

@@ -47,6 +47,7 @@ impl World {
                 Job::NodeRebooter,
                 Job::SwitchRebalancer,
                 Job::Rebalancer,
+                Job::HostConsolidator,
                 Job::SpareCapacityMaintainer,
                 Job::NodeMetricsDbMaintainer,
                 Job::AutoscalingMaintainer,

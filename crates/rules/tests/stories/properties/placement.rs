@@ -10,7 +10,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use rules::deployment::DeployError;
 use rules::lifecycle;
-use rules::placement::leftover_score;
+use rules::placement::{Slots, leftover_score};
 use terms::{Agent, ClusterType, DiskSpeed, NodeType, Quantity, Spread, State, StorageType};
 use zone::{Allocation, Amounts, ClusterSpec, Draft, Node, Resources, Zone};
 
@@ -138,6 +138,7 @@ struct Oracle<'a> {
     /// The hosts of the nodes that count towards the cluster.
     taken: Vec<&'a Node>,
     has_failure: bool,
+    slots: Slots,
 }
 
 struct Seen<'a> {
@@ -166,7 +167,7 @@ impl<'a> Oracle<'a> {
         let taken = with_member(State::Active).map(|it| it.host).collect();
         let has_failure = with_member(State::Failed).next().is_some();
         let wanted = Amounts { bandwidth_gbps: Quantity::hundredths(30), ..cluster.request.size.least };
-        Some(Self { cluster, wanted, hosts, taken, has_failure })
+        Some(Self { cluster, wanted, slots: Slots::of(zone), hosts, taken, has_failure })
     }
 
     /// Where each group is to have a domain, the host need only be eligible.
@@ -200,6 +201,7 @@ impl<'a> Oracle<'a> {
             self.nodes_in_domain_of(seen.host),
             site.switch.is_some() && self.taken.iter().any(|host| host.site.switch == site.switch),
             (hardware.disk_speed == DiskSpeed::Fast, hardware.storage_type == StorageType::Local),
+            self.slots.loss(seen.room, self.wanted),
             leftover_score(seen.room - self.wanted),
         )
     }

@@ -1,0 +1,60 @@
+//! When a new node is better off on a host of its own than in room that is paid for already.
+//!
+//! Spare room is free only while the host's other nodes stay. If they go first, a small node keeps a dear host.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use terms::{EventKind, Hostname, Quantity, Timestamp};
+use zone::{Node, Offer, Zone};
+
+use super::quote::choices;
+use super::spare::{self, Reserve};
+use crate::placement::Demand;
+
+/// A node that is expected to stay for this long can be counted on to pay its part of a host.
+const SETTLED: Duration = Duration::from_hours(24);
+
+/// For how much longer a node is expected to be wanted. Most nodes go within hours, and those that do not stay for
+/// weeks, so the longer one has stayed, the longer it will. No plan counts on more than a week.
+pub(crate) fn expected_stay(node: &Node, now: Timestamp) -> Duration {
+    const TURNING_POINT: Duration = Duration::from_hours(4);
+    const LONGEST: Duration = Duration::from_hours(7 * 24);
+    let since = node.history.last(EventKind::Activated).map(|event| event.at).filter(|_| node.is_active());
+    let age = since.map_or(Duration::ZERO, |since| now.since(since)).min(LONGEST);
+    age.mul_f64(age.div_duration_f64(TURNING_POINT).max(1.0)).min(LONGEST)
+}
+
+#[derive(Clone)]
+pub(crate) struct Thrift {
+    /// Of the host that would be bought.
+    own_price: Quantity,
+    /// The hosts that have capacity which stands ready for just this.
+    pub(crate) ready: BTreeSet<Hostname>,
+    now: Timestamp,
+}
+
+impl Thrift {
+    /// None, if the cluster is to take any room that there is.
+    pub(crate) fn of(demand: &Demand, now: Timestamp) -> Option<Self> {
+        let settings = demand.zone.settings();
+        if !settings.is_dynamic() || !settings.consolidation.buy_despite_room {
+            return None;
+        }
+        let own_price = choices(demand).ok()?.first()?.flavor.cost_per_hour;
+        // While that capacity falls short, all room may be part of it.
+        let Ok(Reserve::Met(ready)) = spare::reserve(demand.zone, now) else { return None };
+        Some(Self { own_price, ready, now })
+    }
+
+    pub(crate) fn accepts(&self, zone: &Zone, Offer { host, shelf, .. }: &Offer) -> bool {
+        let (settings, price) = (zone.settings(), zone.settings().price(host.flavor.as_ref()));
+        let is_kept_anyway = host.handle().is_none() || self.ready.contains(&host.hostname);
+        let paid_by_others = || {
+            let children = zone.children_of(&host.hostname).iter();
+            let settled = children.filter(|it| it.is_serving() && expected_stay(it, self.now) >= SETTLED);
+            settled.filter_map(|child| settings.own_price(&child.cluster()?.requested)).sum::<Quantity>()
+        };
+        price <= self.own_price || shelf.vacant || is_kept_anyway || price <= self.own_price + paid_by_others()
+    }
+}

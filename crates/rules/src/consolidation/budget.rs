@@ -1,0 +1,39 @@
+//! How many nodes may be moved.
+//!
+//! Each move uses up the time in which the zone's nodes earn one, and a week may be drawn in advance. So one stored
+//! time is the whole account, and it survives a restart.
+
+use std::time::Duration;
+
+use packing::Budget;
+use terms::{NodeType, State, Timestamp};
+use zone::{Draft, Zone};
+
+const ADVANCE: Duration = Duration::from_hours(7 * 24);
+
+/// A move must bring in what so many hours of an average node cost, for the disturbance.
+const TOLL_HOURS: f64 = 0.15;
+
+fn nodes(zone: &Zone) -> f64 {
+    zone.count(State::Active, NodeType::Tenant).max(1) as f64
+}
+
+fn moves_per_second(zone: &Zone) -> f64 {
+    zone.settings().consolidation.moves_per_node_day.as_f64() * nodes(zone) / 86_400.0
+}
+
+pub(super) fn budget(zone: &Zone, now: Timestamp) -> Budget {
+    let promised: usize = zone.memory().repacks.all().map(|(_, repack)| repack.nodes().count()).sum();
+    let left = ADVANCE.saturating_sub(zone.control().moves_spent_until.since(now));
+    let [left, most] = [left, ADVANCE].map(|time| time.as_secs_f64() * moves_per_second(zone));
+    Budget { moves_left: left - promised as f64, most, toll: TOLL_HOURS * zone.cost_per_hour().as_f64() / nodes(zone) }
+}
+
+pub fn moves_left(zone: &Zone, now: Timestamp) -> usize {
+    budget(zone, now).moves_left as usize
+}
+
+pub(super) fn spend(draft: &mut Draft, moves: usize) {
+    let time = Duration::try_from_secs_f64(moves as f64 / moves_per_second(draft)).unwrap_or(ADVANCE);
+    draft.control_mut().moves_spent_until = draft.control().moves_spent_until.max(draft.now()) + time;
+}

@@ -1,0 +1,228 @@
+//! What keeps a host from being emptied. Planning and `explain` ask the same questions.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::{ApplicationId, ClusterId, Hostname, Quantity, Span, State, Timestamp, counted, listed};
+use zone::{ClusterSpec, Hitch, Node, Offer, Repack, Zone};
+
+use crate::buying::spare::{self, Reserve};
+use crate::buying::{self, CannotBuy};
+use crate::flags;
+use crate::health::{Absence, absence, outage};
+use crate::jobs::Job;
+use crate::orchestrator::{Hold, hold};
+use crate::placement::Demand;
+
+/// For how long the hosts of a repack that could not be made are left alone.
+const RESPITE: Duration = Duration::from_hours(1);
+
+/// One in so many of a cluster's nodes may be moving or starting.
+const AT_ONCE: usize = 10;
+
+/// What holds back all consolidation.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Restraint {
+    #[error("the zone buys no hosts, so an empty one saves nothing")]
+    NoProvider,
+    #[error("it is switched off; set consolidation.enabled in the zone file")]
+    Off,
+    #[error("its job is in the flag inactive-maintenance-jobs")]
+    Inactive,
+    #[error(transparent)]
+    Held(Hold),
+    #[error("the server has just started, and will know the nodes' health by {0}")]
+    JustStarted(Timestamp),
+    #[error("more than a fifth of the zone is down")]
+    Outage,
+    #[error("the hosts that were last bought did not come into service")]
+    Losing,
+    #[error("the capacity that is to stand ready falls short")]
+    SpareShort,
+    #[error(
+        "half of the day's purchases are made, and the rest are kept for deployments; raise the flag max-hosts-per-hour"
+    )]
+    Throttled,
+}
+
+/// Each reads as a sentence about a host.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Stay {
+    #[error("It is empty, or not in service.")]
+    NotInUse,
+    #[error(
+        "It has a part in emptying {}, which moves {} and saves ${:.2} an hour.",
+        listed(&.0.emptied), counted(.0.nodes().count(), "node"), .0.saving_per_hour
+    )]
+    Repacking(Arc<Repack>),
+    #[error("It is not consolidated, since {0}.")]
+    Kept(&'static str),
+    #[error("It is not consolidated while it or a node on it {0}.")]
+    Unwell(Absence),
+    #[error("It is not consolidated, since the flag preprovision-capacity counts on it.")]
+    Ready,
+    #[error("It is not consolidated while {0} is on it, which is {1}.")]
+    Child(Hostname, &'static str),
+    #[error("It is not consolidated, since cluster {1} of {0} {2}.")]
+    Cluster(ApplicationId, ClusterId, String),
+    #[error("It was to be emptied, but {0}. It is weighed again after {1}.")]
+    Abandoned(Arc<str>, Timestamp),
+    #[error("No host is consolidated now, since {0}.")]
+    Restrained(Restraint),
+    #[error("It has yet to be weighed for consolidation.")]
+    NotWeighed,
+    #[error("Emptying it would save ${0:.2} an hour, which does not repay the moves while its nodes are this new.")]
+    DoesNotRepay(Quantity),
+    #[error(
+        "Emptying it would save ${0:.2} an hour, and waits for the budget of moves; \
+         raise consolidation.moves_per_node_day to have it sooner."
+    )]
+    Budget(Quantity),
+    #[error(
+        "Emptying it would save ${0:.2} an hour, and waits for other nodes of cluster {2} of {1} to move or start."
+    )]
+    Busy(Quantity, ApplicationId, ClusterId),
+    #[error("It stays, since no cheaper hosts were found for its nodes {0:.2} ago.")]
+    Cheapest(Span),
+}
+
+impl Stay {
+    pub fn of_hitch(hitch: Hitch, saving_per_hour: Quantity) -> Self {
+        match hitch {
+            Hitch::DoesNotRepay => Self::DoesNotRepay(saving_per_hour),
+            Hitch::Budget => Self::Budget(saving_per_hour),
+            Hitch::Busy(owner, cluster) => Self::Busy(saving_per_hour, owner, cluster),
+        }
+    }
+
+    pub(super) fn may_take_nodes(&self) -> bool {
+        matches!(self, Self::Kept(_) | Self::Child(..))
+    }
+}
+
+pub(crate) fn restraint(zone: &Zone, now: Timestamp) -> Option<Restraint> {
+    let half_a_day = usize::try_from(flags::hosts_per_hour(zone).saturating_mul(12)).unwrap_or(usize::MAX);
+    let reasons = [
+        (!zone.settings().is_dynamic()).then_some(Restraint::NoProvider),
+        (!zone.settings().consolidation.enabled).then_some(Restraint::Off),
+        [Job::HostConsolidator, Job::HostRepacker].iter().any(|it| it.is_inactive(zone)).then_some(Restraint::Inactive),
+        hold(zone, now).map(Restraint::Held),
+        (now < zone.informed_at()).then(|| Restraint::JustStarted(zone.informed_at())),
+        outage(zone).map(|_| Restraint::Outage),
+        zone.memory().cloud.losses.as_ref().map(|_| Restraint::Losing),
+        matches!(buying::throttle(zone, half_a_day, now), Err(CannotBuy::Throttled(_))).then_some(Restraint::Throttled),
+    ];
+    let is_short = || matches!(spare::reserve(zone, now), Ok(Reserve::Short(_)));
+    reasons.into_iter().flatten().next().or_else(|| is_short().then_some(Restraint::SpareShort))
+}
+
+/// What hosts are judged by.
+pub(super) struct Grounds<'a> {
+    zone: &'a Zone,
+    now: Timestamp,
+    ready: BTreeSet<Hostname>,
+}
+
+impl<'a> Grounds<'a> {
+    pub(super) fn new(zone: &'a Zone, now: Timestamp) -> Self {
+        let ready = match spare::reserve(zone, now) {
+            Ok(Reserve::Met(hosts) | Reserve::Capped(hosts, _)) => hosts,
+            Ok(Reserve::Short(_)) | Err(_) => BTreeSet::new(),
+        };
+        Self { zone, now, ready }
+    }
+
+    /// What speaks against a host, its nodes' clusters aside.
+    pub(super) fn of_host(&self, Offer { host, shelf, .. }: &Offer) -> Option<Stay> {
+        let (zone, name) = (self.zone, &host.hostname);
+        let (repacks, children) = (&zone.memory().repacks, zone.children_of(name));
+        let is_given = host.handle().is_none();
+        if let Some(repack) = repacks.of(name) {
+            Some(Stay::Repacking(repack.clone()))
+        } else if !shelf.is_in_service() || !(is_given || children.iter().any(|child| child.is_serving())) {
+            Some(Stay::NotInUse)
+        } else if self.ready.contains(name) {
+            Some(Stay::Ready)
+        } else if let Some(absence) = absence(zone, host) {
+            Some(Stay::Unwell(absence))
+        } else if let Some((at, cause)) = repacks.abandoned.get(name).filter(|(at, _)| self.now < *at + RESPITE) {
+            Some(Stay::Abandoned(cause.clone(), *at + RESPITE))
+        } else if is_given {
+            Some(Stay::Kept("it was added by hand, and cannot be given back"))
+        } else if zone.settings().price(host.flavor.as_ref()).is_zero() {
+            Some(Stay::Kept("its flavor has no cost_per_hour"))
+        } else if host.site.time_to_live.is_some_and(|time| !time.is_zero()) {
+            Some(Stay::Kept("its host_ttl would keep it when it is empty"))
+        } else if host.site.reserved_to.is_some() || zone.spare_hosts().any(|spare| spare == name) {
+            Some(Stay::Kept("it is reserved, or a spare"))
+        } else {
+            let child = children.iter().find(|child| !child.is_serving() || child.wishes_to_retire())?;
+            let how = match child.state {
+                State::Active => "on its way out",
+                State::Inactive => "inactive and keeps its data",
+                state => state.as_str(),
+            };
+            Some(Stay::Child(child.hostname.clone(), how))
+        }
+    }
+}
+
+pub(super) fn of_cluster(demand: &Demand) -> Option<Stay> {
+    let (zone, cluster) = (demand.zone, demand.cluster);
+    let application = zone.application(&cluster.owner)?;
+    let why = if application.document.as_ref()?.clusters.get(&cluster.id).is_some_and(|request| !request.consolidate) {
+        "has consolidate = false".into()
+    } else if !cluster.moves_safely(zone.settings()) {
+        "cannot say when a node has handed over its data; give it a run table, or reports_health".into()
+    } else if demand.is_dedicated() {
+        "has nodes that must fill their hosts".into()
+    } else if zone.control().suspended.contains(&cluster.owner) {
+        "is suspended".into()
+    } else if flags::skips_redeployment(zone, &cluster.owner) {
+        "is kept from being deployed again by a flag".into()
+    } else if application.prepared.is_some() {
+        "has a deployment that is yet to be activated".into()
+    } else if demand.is_repair {
+        "is short of nodes".into()
+    } else {
+        unwell_member(zone, cluster).map(|(node, absence)| format!("has {}, which {absence}", node.hostname))?
+    };
+    Some(Stay::Cluster(cluster.owner.clone(), cluster.id.clone(), why))
+}
+
+/// One that is starting is not unwell, unless it votes.
+pub(super) fn unwell_member<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Option<(&'a Node, Absence)> {
+    let mut absent = zone.peers(cluster).filter(|it| it.is_active()).filter_map(|it| Some((&**it, absence(zone, it)?)));
+    absent.find(|(_, absence)| cluster.care.quorum || !matches!(absence, Absence::Unreported | Absence::Behind))
+}
+
+pub(super) fn most_moves(zone: &Zone, cluster: &ClusterSpec) -> usize {
+    let (mut serving, mut starting, mut leaving) = (0, 0, 0);
+    for node in zone.peers(cluster).filter(|node| node.is_active()) {
+        let is_promised =
+            node.parent.as_ref().and_then(|host| Some(zone.memory().repacks.of(host)?.emptied.contains(host)));
+        serving += usize::from(node.is_serving());
+        starting += usize::from(absence(zone, node).is_some());
+        leaving += usize::from(!node.is_serving() || is_promised == Some(true));
+    }
+    let most = if cluster.care.quorum { 1 } else { serving.div_ceil(AT_ONCE) };
+    most.saturating_sub(starting.max(leaving))
+}
+
+/// What was last found for a host against which nothing else speaks.
+pub(super) fn of_weighing(zone: &Zone, host: &Node, now: Timestamp) -> Stay {
+    let is_since =
+        |at: Timestamp| zone.children_of(&host.hostname).iter().any(|it| it.state_event().is_some_and(|it| it.at > at));
+    let Some(weighing) = zone.memory().repacks.weighing.as_ref().filter(|last| !is_since(last.at)) else {
+        return Stay::NotWeighed;
+    };
+    let fewest = usize::from(flags::shared_hosts(zone).fewest);
+    match weighing.hitches.get(&host.hostname).cloned() {
+        Some((hitch, saving)) => Stay::of_hitch(hitch, saving),
+        None if fewest > 0 && spare::shared_hosts(zone) <= fewest => {
+            Stay::Kept("min-count in the flag shared-host keeps this many")
+        }
+        None => Stay::Cheapest(now.since(weighing.at).into()),
+    }
+}

@@ -1,0 +1,113 @@
+//! Choosing hosts and their nodes together, for clusters that begin together.
+//!
+//! Each has been given the hosts that suit it alone. Those are on record and not yet ordered, so they can still be
+//! exchanged at no cost. Nodes that merely add to a cluster are left as they are, since they tend to leave one by one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use packing::{Budget, Work};
+use terms::{Agent, Hostname, State};
+use zone::{Berth, Draft, Member, Node, Repack, Resources, Stage};
+
+use super::DeployError;
+use super::prepare::{Goal, new_node};
+use crate::buying::model::Model;
+use crate::buying::{self, CannotBuy};
+
+/// A host takes part in one exchange in a round.
+const ROUNDS: usize = 3;
+
+/// The writer waits for this, so it is some milliseconds at most.
+const WORK: Work = Work(200_000);
+
+const FREE: Budget = Budget { moves_left: f64::MAX, most: 1.0, toll: 0.0 };
+
+pub(super) fn share_hosts(
+    draft: &mut Draft,
+    goals: &[Goal],
+    members: &mut [Member],
+    bought: &mut Vec<Hostname>,
+) -> Result<(), DeployError> {
+    let new = Vec::from_iter(goals.iter().filter(|goal| goal.current.is_none()));
+    if new.len() < 2 || bought.is_empty() {
+        return Ok(());
+    }
+    for _ in 0..ROUNDS {
+        let repacks = plan(draft, &new, members);
+        if repacks.is_empty() {
+            break;
+        }
+        let mut members = BTreeMap::from_iter(members.iter_mut().map(|member| (member.hostname.clone(), member)));
+        for repack in &repacks {
+            exchange(draft, &new, repack, &mut members, bought)?;
+        }
+    }
+    Ok(())
+}
+
+fn plan(draft: &Draft, goals: &[&Goal], members: &[Member]) -> Vec<Repack> {
+    let demands = Vec::from_iter(goals.iter().map(|goal| goal.demand(draft)));
+    let mut model = Model::new(draft, draft.now());
+    for demand in demands.iter().filter(|demand| !demand.is_dedicated()) {
+        model.add_cluster(demand, usize::MAX, Duration::ZERO);
+    }
+    let names = BTreeSet::from_iter(members.iter().map(|member| &member.hostname));
+    let hosts = BTreeSet::from_iter(draft.named(names.iter().copied()).filter_map(|node| node.parent.as_ref()));
+    for offer in hosts.into_iter().filter_map(|host| draft.offer(host)) {
+        let is_ours = |node: &std::sync::Arc<Node>| node.state == State::Reserved && names.contains(&node.hostname);
+        if offer.host.stage() == Some(&Stage::Wanted) && draft.children_of(&offer.host.hostname).iter().all(is_ours) {
+            model.add_host(offer, true, |_| Duration::from_hours(24));
+        }
+    }
+    model.plan(FREE, WORK).0
+}
+
+fn exchange(
+    draft: &mut Draft,
+    goals: &[&Goal],
+    repack: &Repack,
+    members: &mut BTreeMap<Hostname, &mut Member>,
+    bought: &mut Vec<Hostname>,
+) -> Result<(), DeployError> {
+    let domain = draft.named(repack.emptied.iter()).find_map(|host| host.site.failure_domain.clone());
+    let loads = repack.loads.iter().map(|(berth, nodes)| (berth, Vec::from_iter(draft.named(nodes.iter()).cloned())));
+    let loads = Vec::from_iter(loads);
+    repack.nodes().chain(&repack.emptied).for_each(|hostname| draft.delete(hostname));
+    bought.retain(|host| !repack.emptied.contains(host));
+    let mut names = BTreeSet::from_iter(repack.emptied.iter().cloned());
+    for (berth, nodes) in loads {
+        let is_first =
+            |goal: &&&Goal| nodes.first().and_then(|it| it.cluster()).is_some_and(|it| it.id == goal.cluster.id);
+        let Some(goal) = goals.iter().find(is_first) else { continue };
+        let cannot_buy = |cause| goal.cannot_buy(cause);
+        let host = match berth {
+            Berth::Host(host) => draft.node(host).cloned().ok_or(CannotBuy::NoSuchHardware).map_err(cannot_buy)?,
+            Berth::ToBuy(flavor) => {
+                let load = nodes.iter().map(|node| node.resources.amounts).sum();
+                let quote = buying::quote_for_load(&goal.demand(draft), &goal.buyer, flavor, domain.as_ref(), load);
+                let quote = quote.and_then(|it| buying::check_caps(draft, std::slice::from_ref(&it)).map(|()| it));
+                let host = match names.pop_first() {
+                    Some(name) => quote.map(|quote| buying::buy_as(draft, quote, name, Agent::Application)),
+                    None => quote.and_then(|quote| buying::buy(draft, quote, Agent::Application)),
+                };
+                host.inspect(|host| bought.push(host.hostname.clone())).map_err(cannot_buy)?
+            }
+        };
+        for old in nodes {
+            let slot = draft.free_slots(&host).next().ok_or(CannotBuy::LongDomain).map_err(cannot_buy)?;
+            let resources = Resources::new(old.resources.amounts, host.resources.hardware.clone());
+            let node = new_node(draft, &host, slot, &resources);
+            if let Some(member) = members.remove(&old.hostname) {
+                (member.hostname, member.id, member.resources) = (node.hostname.clone(), node.id.clone(), resources);
+            }
+            draft.put(Node {
+                state: old.state,
+                allocation: old.allocation.clone(),
+                history: old.history.clone(),
+                ..node
+            });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Weighing the hosts, and carrying out what comes of that.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use terms::{Timestamp, listed};
+use zone::{Change, Node, Repack, Subject, Zone};
+
+use crate::consolidation::steps::{self, Step};
+use crate::consolidation::{self, restraint};
+use crate::jobs::survey::due_if;
+use crate::jobs::{Duty, Findings, Obstacle, Verdict, Wait, Waking};
+
+pub(in crate::jobs) static WEIGHING: Duty = Duty {
+    name: "HostConsolidator",
+    purpose: "Finds hosts whose nodes fit on cheaper ones",
+    interval: Duration::from_mins(20),
+    woken_by: Waking::ByClock,
+    subjects: |_| vec![Subject::Zone],
+    judge: |zone, subject, now| {
+        due_if(*subject == Subject::Zone && restraint(zone, now).is_none(), subject, "weigh the hosts")
+    },
+    act: |_, _, _| Ok(()),
+};
+
+pub(in crate::jobs) static REPACKING: Duty = Duty {
+    name: "HostRepacker",
+    purpose: "Buys those cheaper hosts, and moves the nodes there",
+    interval: Duration::from_secs(30),
+    woken_by: Waking::Wholly(ends_a_wait),
+    subjects: |zone| zone.memory().repacks.all().map(|(host, _)| Subject::Node(host.clone())).collect(),
+    judge,
+    act: |draft, subject, _| {
+        if let Some(repack) = repack(draft, subject).cloned() {
+            steps::take(draft, &repack);
+        }
+        Ok(())
+    },
+};
+
+pub(in crate::jobs) fn survey(zone: &Zone, now: Timestamp) -> Findings {
+    let prospect = consolidation::weigh(zone, now);
+    Findings::new(|draft| {
+        consolidation::adopt(draft, prospect);
+        Ok(())
+    })
+}
+
+fn ends_a_wait(zone: &Zone, change: &Change<Node>) -> bool {
+    let has_come = change.after().is_some_and(|it| it.is_active()) && change.before().is_some_and(|it| !it.is_active());
+    has_come && zone.memory().repacks.of(&change.record().hostname).is_some()
+}
+
+fn repack<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Repack>> {
+    let Subject::Node(host) = subject else { return None };
+    zone.memory().repacks.of(host).filter(|repack| repack.emptied.contains(host))
+}
+
+fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
+    let Some(repack) = repack(zone, subject) else { return Verdict::Idle };
+    let (hosts, saving) = (listed(&repack.emptied), repack.saving_per_hour);
+    match steps::next(zone, repack, now) {
+        Step::Buy => Verdict::Due(format!("buy hosts in place of {hosts}, to save ${saving:.2} an hour")),
+        Step::Move => Verdict::Due(format!("empty {hosts}, to save ${saving:.2} an hour")),
+        Step::Abandon(cause) => Verdict::Due(format!("leave {hosts} as they are, since {cause}")),
+        Step::Wait(what) => Verdict::Waits(Wait {
+            since: repack.since,
+            until: now + REPACKING.interval,
+            obstacle: Obstacle::Time(what),
+        }),
+    }
+}

@@ -1,0 +1,50 @@
+//! What consolidation is doing, and would do.
+
+use std::sync::Arc;
+
+use api::zone_v1::{Consolidation, PassedOver, Repack, RepackTarget};
+use axum::extract::State;
+use rules::consolidation::{self, Prospect, Stay};
+use terms::Timestamp;
+use zone::{Berth, Zone};
+
+use crate::App;
+use crate::http::{Answer, Params, json};
+
+pub(super) async fn show(State(app): State<App>, params: Params) -> Answer {
+    params.only(&[])?;
+    let now = app.engine.now();
+    Ok(app.engine.study(move |zone: &Arc<Zone>| json(&view(zone, now))).await?)
+}
+
+fn view(zone: &Zone, now: Timestamp) -> Consolidation {
+    let Prospect { repacks, weighing, restraint } = consolidation::weigh(zone, now);
+    let under_way = zone.memory().repacks.all().map(|(_, repack)| view_repack(zone, repack, true));
+    let passed_over = weighing.hitches.into_iter().map(|(host, (hitch, saving_per_hour))| PassedOver {
+        host,
+        saving_per_hour,
+        reason: Stay::of_hitch(hitch, saving_per_hour).to_string(),
+    });
+    let mut passed_over = Vec::from_iter(passed_over);
+    passed_over.sort_by_key(|it| std::cmp::Reverse(it.saving_per_hour));
+    Consolidation {
+        cost_per_hour: zone.cost_per_hour(),
+        moves_left: consolidation::moves_left(zone, now),
+        held_because: restraint.map(|restraint| restraint.to_string()),
+        repacks: under_way.chain(repacks.iter().map(|repack| view_repack(zone, repack, false))).collect(),
+        passed_over,
+        complete: weighing.resume_at.is_none(),
+    }
+}
+
+fn view_repack(zone: &Zone, repack: &zone::Repack, under_way: bool) -> Repack {
+    let target = |(berth, nodes): &(Berth, Vec<_>)| {
+        let (host, flavor) = match berth {
+            Berth::Host(host) => (Some(host.clone()), zone.node(host).and_then(|host| host.flavor.clone())),
+            Berth::ToBuy(flavor) => (None, Some(flavor.clone())),
+        };
+        RepackTarget { host, flavor, nodes: nodes.clone() }
+    };
+    let (emptied, targets) = (repack.emptied.clone(), repack.loads.iter().map(target).collect());
+    Repack { under_way, emptied, targets, saving_per_hour: repack.saving_per_hour }
+}

@@ -1,0 +1,32 @@
+//! The sizes that tenant nodes come in.
+
+use imbl::{OrdMap, OrdSet};
+use terms::NodeType;
+
+use crate::{Amounts, Node};
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Sizes {
+    counts: OrdMap<Amounts, usize>,
+    by_count: OrdSet<(usize, Amounts)>,
+}
+
+impl Sizes {
+    /// Each with the number of nodes that have it, the commonest first.
+    pub(crate) fn commonest(&self) -> impl Iterator<Item = (usize, Amounts)> {
+        self.by_count.iter().rev().copied()
+    }
+
+    pub(super) fn update(&mut self, before: Option<&Node>, after: Option<&Node>) {
+        let tenants = [before, after].map(|node| node.filter(|node| node.node_type == NodeType::Tenant));
+        let [old, new] = tenants.map(|node| Some(node?.resources.amounts));
+        if old != new {
+            let entries = |counts: &OrdMap<_, usize>| [old, new].map(|size| Some((*counts.get(&size?)?, size?)));
+            let stale = entries(&self.counts);
+            super::recount(&mut self.counts, old.as_ref(), new.as_ref());
+            for change in stale.into_iter().zip(entries(&self.counts)) {
+                super::replace(&mut self.by_count, change.into());
+            }
+        }
+    }
+}
