@@ -12,7 +12,7 @@ use zone::{Draft, Zone};
 const ADVANCE: Duration = Duration::from_hours(7 * 24);
 
 /// A move must bring in what so many hours of an average node cost, for the disturbance.
-const TOLL_HOURS: f64 = 0.15;
+const TOLL_HOURS: f64 = 0.5;
 
 fn nodes(zone: &Zone) -> f64 {
     zone.count(State::Active, NodeType::Tenant).max(1) as f64
