@@ -8,6 +8,8 @@ use crate::{Host, Node, Realm, Size, Work};
 /// The hosts whose room is tried for one node.
 const ROOMS: usize = 3;
 
+type Donor<'a> = (&'a Host, &'a Node);
+
 pub(crate) struct Supply<'a> {
     realm: &'a Realm<'a>,
     taken: BTreeSet<usize>,
@@ -18,7 +20,7 @@ pub(crate) struct Supply<'a> {
     /// By cluster, how far it has got among those, and what it has found.
     found: BTreeMap<usize, (usize, Vec<&'a Host>)>,
     /// By kind and cluster, those that are easiest to take first.
-    donors: BTreeMap<usize, BTreeMap<usize, VecDeque<(&'a Host, &'a Node)>>>,
+    donors: BTreeMap<usize, BTreeMap<usize, VecDeque<Donor<'a>>>>,
 }
 
 impl<'a> Supply<'a> {
@@ -75,7 +77,7 @@ impl<'a> Supply<'a> {
         stay: f64,
         will_do: impl Fn(&Host, &Node) -> bool,
         work: &mut Work,
-    ) -> Option<(&'a Host, &'a Node)> {
+    ) -> Option<Donor<'a>> {
         let clusters = self.donors.get_mut(&kind)?;
         work.spend(2 * clusters.len());
         let heads = clusters.values_mut().filter_map(|queue| {

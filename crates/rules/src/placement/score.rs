@@ -4,7 +4,7 @@ use terms::{DiskSpeed, StorageType};
 use zone::{Amounts, Dimension, Envelope, Hardware, Standing, Zone};
 
 /// So many of the commonest sizes stand for the nodes that are yet to come.
-const SIZES: usize = 16;
+const SIZES: usize = 64;
 
 /// About so many hosts stand for the fleet.
 const SAMPLE: usize = 64;

@@ -12,7 +12,7 @@ use super::{Demand, Footprint, Placeable};
 const DEAR_HOSTS: usize = 32;
 
 /// So many of the tightest rooms are compared by the slots that they would lose. No bound finds the best of all quickly.
-const ROOMS: usize = 32;
+const ROOMS: usize = 16;
 
 /// A host that can take a node, and the name and addresses that the node would get.
 pub(crate) struct Candidate<'a> {
