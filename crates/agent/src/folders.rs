@@ -17,7 +17,7 @@ pub async fn adopt(
     hostname: &Hostname,
     folder: &Path,
 ) -> Result<(), AgentError> {
-    let nodes = client.with_token(&identity.token())?.assignment(&identity.hostname, "", false).await?.nodes;
+    let nodes = client.with_token(&identity.token())?.assignment(&identity.hostname).await?.nodes;
     let node = nodes.iter().find(|node| node.member.hostname == *hostname && node.state != terms::State::Dirty);
     let node = node.ok_or_else(|| AgentError::NoNode { node: hostname.clone(), host: identity.hostname.clone() })?;
     store.node(&node.member.id).adopt(folder).map_err(|cause| AgentError::File { path: folder.into(), cause })
@@ -31,7 +31,7 @@ pub async fn discard(
     means: Means,
     id: &str,
 ) -> Result<(), AgentError> {
-    let nodes = client.with_token(&identity.token())?.assignment(&identity.hostname, "", false).await?.nodes;
+    let nodes = client.with_token(&identity.token())?.assignment(&identity.hostname).await?.nodes;
     let folder = store.strays(&nodes).into_iter().find(|folder| folder.name().to_string() == id);
     let folder = folder.ok_or_else(|| AgentError::NoStray(terms::abridged(id)))?;
     let stopped = Runtimes::new(means).stop(&folder, launch::timeout(None)).await;

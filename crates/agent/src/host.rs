@@ -17,7 +17,7 @@ use crate::link::{Link, Topic, Uplink};
 use crate::runtime::{Runtime, Runtimes};
 use crate::{AgentError, Commands, Identity, Means, Store, chores, launch, sampling, store};
 
-/// Between the ticks of a node that is on its way somewhere, and between attempts to reach the server.
+/// Between the ticks of a node that is on its way somewhere.
 const SOON: Duration = Duration::from_millis(500);
 
 /// Between the ticks of a node whose last one failed.
@@ -146,16 +146,18 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
     let mut reached = remembered.as_ref().map_or((0, 0), |assignment| (assignment.epoch, assignment.revision));
     remembered.into_iter().for_each(|assignment| hand_out(host, &mut keepers, assignment.nodes, false));
     loop {
-        let answer =
-            timeout(LONGEST_POLL, host.link.client.assignment(&host.link.hostname, &seen, host.firewall.is_some()))
-                .await;
+        let answer = timeout(
+            LONGEST_POLL,
+            host.link.client.next_assignment(&host.link.hostname, &seen, host.firewall.is_some()),
+        )
+        .await;
         let problem = match answer {
             // It could have a node wiped that is in use by now.
-            Ok(Ok(assignment)) if (assignment.epoch, assignment.revision) < reached => {
+            Ok(Ok(Some(assignment))) if (assignment.epoch, assignment.revision) < reached => {
                 host.link.remark(Topic::Assignment, Some(OLDER_ZONE.into()));
                 OLDER_ZONE.into()
             }
-            Ok(Ok(assignment)) => {
+            Ok(Ok(Some(assignment))) => {
                 host.link.remark(Topic::Assignment, remark_on_strays(host, &assignment.nodes));
                 if assignment.digest != seen {
                     if let Err(error) = host.store.keep_assignment(assignment.clone(), host.link.heard_at.get()) {
@@ -174,6 +176,11 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
                 (seen, reached, last_problem) = (assignment.digest, (assignment.epoch, assignment.revision), None);
                 continue;
             }
+            Ok(Ok(None)) => {
+                let last = host.assignment.borrow().clone();
+                host.link.remark(Topic::Assignment, last.and_then(|last| remark_on_strays(host, &last.nodes)));
+                continue;
+            }
             Ok(Err(ClientError::Refused(body))) if body.code == ErrorCode::Unauthorized => UNKNOWN_TOKEN.into(),
             Ok(Err(error)) => error.to_string(),
             Err(_) => "the server does not answer".into(),
@@ -182,7 +189,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
             tracing::warn!(problem, "out of touch with the zone; the nodes stay as they are");
         }
         seen.clear();
-        sleep(SOON).await;
+        sleep(host.link.pause_after_failure()).await;
     }
 }
 
@@ -256,7 +263,7 @@ async fn report(host: &Host) {
             Ok(()) => drop(timeout(host.report_every.get(), host.link.news.notified()).await),
             Err(problem) => {
                 tracing::debug!(problem, "cannot report");
-                sleep(SOON).await;
+                sleep(host.link.pause_after_failure()).await;
             }
         }
     }

@@ -73,6 +73,11 @@ impl Uplink {
         }
     }
 
+    /// It grows with the silence and is uneven, so that a whole fleet does not beat on a server that has just come back.
+    pub(crate) fn pause_after_failure(&self) -> Duration {
+        (self.silence() / 30).clamp(ASK_AGAIN, 4 * ASK_AGAIN).mul_f64(0.5 + fastrand::f64())
+    }
+
     /// Leave to stop a node is waited for while the node is taken out of its load balancer.
     pub(crate) async fn send(&self, deed: Option<Deed>) -> Result<(), String> {
         let began = Instant::now();

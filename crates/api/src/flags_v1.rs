@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 use terms::{FlagDimension, FlagId};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlagData {
     pub id: FlagId,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -17,7 +18,8 @@ pub struct FlagData {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "FlagRule")]
 pub struct Rule {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -25,7 +27,8 @@ pub struct Rule {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "FlagCondition")]
 pub struct Condition {
     /// `whitelist`, `blacklist` or `relational`, in any case.
     #[serde(rename = "type")]
@@ -37,13 +40,14 @@ pub struct Condition {
 }
 
 /// The answer to `GET /flags/v1/data?recursive=true`, and a file of overrides.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Flags {
     pub flags: Vec<FlagData>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "FlagDefinition")]
 pub struct Definition {
     pub description: String,
     #[serde(rename = "modification-effect")]

@@ -17,8 +17,19 @@ pub use client::{Client, ClientError, EventStream, WriteOptions, http_client, ro
 pub use error::{ErrorBody, ErrorCode};
 pub use reading::{Given, Misread, in_plain_words, read_array, read_object};
 
+/// How a time that is written as text is described.
+#[derive(schemars::JsonSchema)]
+#[schemars(inline, transparent, description = "", extend("format" = "date-time"))]
+struct DateTime(#[expect(dead_code, reason = "only its schema is used")] String);
+
 /// The largest request body, which is room for about 100,000 hosts.
 pub const LARGEST_BODY: usize = 16 << 20;
+
+/// The largest application document. What it says is sent to every agent that has a node of it.
+pub const LARGEST_DOCUMENT: usize = 1 << 20;
+
+/// The most reports, samples or hostnames in one request.
+pub const LONGEST_LIST: usize = 10_000;
 
 /// The one route that needs no token.
 pub const HEALTH: &str = "/state/v1/health";

@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{AllowedUrn, AuthMethod, BalancerId, BalancerState, CloudAccount, ClusterId, Hostname, Timestamp};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LoadBalancers {
     pub load_balancers: Vec<LoadBalancer>,
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct LoadBalancer {
     pub id: BalancerId,
@@ -39,7 +40,7 @@ pub struct LoadBalancer {
     pub cloud_account: Option<CloudAccount>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Real {
     pub hostname: Hostname,
@@ -47,8 +48,9 @@ pub struct Real {
     pub port: u16,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "LoadBalancerSettings")]
 pub struct Settings {
     pub allowed_urns: BTreeSet<AllowedUrn>,
     pub auth_methods: BTreeSet<AuthMethod>,

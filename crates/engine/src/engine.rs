@@ -19,6 +19,7 @@ use crate::outside::Outside;
 use crate::requests::Requests;
 use crate::scheduler::{self, Jobs};
 use crate::steward::{Refresh, Steward};
+use crate::switchboard::Switchboard;
 use crate::writer::{Done, Message, Task, Writer};
 use crate::{Clock, Standing, Upkeep, attendance, measurements};
 
@@ -46,6 +47,7 @@ pub(crate) struct Shared {
     pub(crate) desk: Mutex<Desk>,
     pub(crate) samples: Mutex<Samples>,
     pub(crate) meters: Meters,
+    pub(crate) switchboard: Switchboard,
 }
 
 #[derive(Default)]
@@ -154,6 +156,7 @@ impl Engine {
             desk,
             samples,
             meters,
+            switchboard: Switchboard::default(),
         });
         let (queue, messages) = mpsc::channel(QUEUE);
         let system = |error: std::io::Error| EngineError::System(error.to_string());
@@ -266,6 +269,12 @@ impl Engine {
         let first = self.events(revision.saturating_sub(1), 1).await.unwrap_or_default().pop();
         let (value, event) = result.ok().zip(first).ok_or(EngineError::Repeated(revision))?;
         Ok(Applied { value, revision, zone, notes: event.notes, is_repeat: true })
+    }
+
+    /// Has the writer take a turn, unless it has so much to do that it will anyway.
+    pub(crate) fn nudge(&self) {
+        let task = Task { cause: Cause::new("system", ""), rule: Box::new(|_| false), verdict: oneshot::channel().0 };
+        let _ = self.queue.try_send(Message::Apply(task));
     }
 
     /// Applies a rule to a snapshot, and throws the result away.

@@ -17,6 +17,7 @@ mod outside;
 mod requests;
 mod scheduler;
 mod steward;
+mod switchboard;
 mod writer;
 
 pub use checkpoints::Upkeep;
@@ -26,3 +27,4 @@ pub use meters::latency;
 pub use outside::{Outside, Supplier};
 pub use scheduler::Pass;
 pub use steward::Standing;
+pub use switchboard::Line;

@@ -1,6 +1,6 @@
 //! Running each job at the start, when a commit concerns it, and when its next deadline comes.
 //!
-//! A pass finds its tasks on a snapshot, and hands them to the writer one by one, so that requests get in between.
+//! A pass finds its tasks on a snapshot, and hands them to the writer a few at a time, so that requests get in between.
 //! A task that calls the provider does so between two commits, and several of those are under way at once.
 
 use std::collections::BTreeMap;
@@ -28,6 +28,9 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 
 const CALLS_AT_ONCE: usize = 8;
+
+/// They share a write to the disk, and a request waits for no more than these.
+const TASKS_AT_ONCE: usize = 8;
 
 /// A pass leaves the rest to the next, which sees whether something more urgent has come up.
 const CALLS_IN_A_PASS: usize = 32;
@@ -122,7 +125,7 @@ impl Engine {
             is_throttled.fetch_or(matches!(outcome, Ok(Outcome::Throttled)), Ordering::Relaxed);
             outcome.map(|outcome| (task.subject, outcome))
         });
-        let mut outcomes = attempts.buffer_unordered(if job.makes_calls() { CALLS_AT_ONCE } else { 1 });
+        let mut outcomes = attempts.buffer_unordered(if job.makes_calls() { CALLS_AT_ONCE } else { TASKS_AT_ONCE });
         while let Some((subject, outcome)) = outcomes.try_next().await? {
             match outcome {
                 Outcome::Done => {

@@ -6,6 +6,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use journal::{Cause, Entry, Event};
 use tokio::sync::{mpsc, oneshot};
@@ -17,6 +18,9 @@ use crate::engine::{Shared, lock};
 
 /// Beyond this, sharing a write saves next to nothing, and the first task in the batch has waited long enough.
 const LARGEST_BATCH: usize = 64;
+
+/// A batch that has taken this long is stored as it is, so that slow rules do not add up in one answer's wait.
+const LONGEST_BATCH: Duration = Duration::from_millis(20);
 
 pub(crate) enum Message {
     Apply(Task),
@@ -69,7 +73,10 @@ impl Writer {
                     None
                 }
             });
-            self.commit(tasks);
+            let mut tasks = tasks.peekable();
+            while tasks.peek().is_some() {
+                self.commit(&mut tasks);
+            }
         }
         self.checkpointer.stop();
     }
@@ -78,13 +85,15 @@ impl Writer {
         let shared = self.shared.clone();
         let mut desk = lock(&shared.desk);
         if let Err(error) = shared.check_leading() {
+            lock(&shared.switchboard.renewals).clear();
             return tasks.for_each(|task| drop(task.verdict.send(Err(error.clone().into()))));
         }
         // Held to the end, so that freeing what the batch has replaced comes after the answers.
         let durable = shared.zone.load_full();
         let mut latest = durable.clone();
-        let mut pending = Vec::<Pending>::new();
+        let (mut pending, began) = (Vec::<Pending>::new(), Instant::now());
         for task in tasks {
+            latest = self.with_renewals(latest);
             let repeats = task.cause.key.as_ref().and_then(|key| {
                 let mut ahead = pending.iter().filter_map(|task| Some(&task.commit.as_ref()?.0));
                 let in_batch = ahead.find(|event| event.cause.key.as_ref() == Some(key));
@@ -95,6 +104,9 @@ impl Writer {
                 latest = applied.zone.clone();
             }
             pending.push(Pending { commit: applied.commit.filter(|_| repeats.is_none()), repeats, ..applied });
+            if began.elapsed() > LONGEST_BATCH {
+                break;
+            }
         }
 
         let commits = || pending.iter().filter_map(|task| task.commit.as_ref());
@@ -129,6 +141,16 @@ impl Writer {
         }
     }
 
+    fn with_renewals(&self, zone: Arc<Zone>) -> Arc<Zone> {
+        let renewals = std::mem::take(&mut *lock(&self.shared.switchboard.renewals));
+        if renewals.is_empty() {
+            return zone;
+        }
+        let mut draft = Draft::new(&zone, self.shared.clock.now(), self.seed);
+        renewals.into_iter().for_each(|(host, until)| draft.memory_mut().contacts.renew(host, until));
+        Arc::new(draft.finish().0)
+    }
+
     fn apply(&mut self, zone: &Arc<Zone>, Task { cause, rule, verdict }: Task) -> Pending {
         let (at, seed) = (self.shared.clock.now(), self.next_seed());
         // A rule touches nothing but its draft, so one that panics leaves nothing behind, and the zone goes on.
@@ -155,6 +177,7 @@ impl Writer {
         let Event { revision, cause: Cause { author, reason, .. }, notes, .. } = event;
         tracing::info!(revision, author, reason, changes = notes.len(), "committed");
         self.shared.jobs.wake_for(zone, changes);
+        self.shared.switchboard.ring_for(zone, changes);
     }
 
     fn next_seed(&mut self) -> Seed {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Version};
+use terms::{ApplicationId, ClusterId, ClusterType, FailureDomain, Hostname, NodeType, State, Switch, Version};
 use zone::{Node, Zone};
 
 /// A node matches if it meets every condition that is given, and a set is met by any of its members.
@@ -21,6 +21,10 @@ pub struct Filter {
     pub os_version: Option<Version>,
     /// Only nodes in an account other than the zone's.
     pub enclave: bool,
+    pub failure_domains: Option<BTreeSet<FailureDomain>>,
+    pub switches: Option<BTreeSet<Switch>>,
+    /// A part of the hostname, in lower case.
+    pub name_has: Option<String>,
 }
 
 impl Filter {
@@ -31,9 +35,35 @@ impl Filter {
 
     /// The matching nodes, by hostname.
     pub fn select(&self, zone: &Zone) -> Vec<Arc<Node>> {
-        let mut nodes: Vec<_> = self.candidates(zone).filter(|node| self.matches(zone, node)).cloned().collect();
-        nodes.sort_by(|a, b| a.hostname.cmp(&b.hostname));
-        nodes
+        self.page(zone, None, usize::MAX, |_| true)
+    }
+
+    /// The first so many of them that come after a hostname, and that `is_shown`.
+    pub fn page(
+        &self,
+        zone: &Zone,
+        after: Option<&Hostname>,
+        most: usize,
+        is_shown: impl Fn(&Node) -> bool,
+    ) -> Vec<Arc<Node>> {
+        let lists = self.lists().map(|(state, node_type)| zone.nodes_after(state, node_type, after));
+        let lists: Vec<Box<dyn Iterator<Item = _>>> = match self.is_narrow() {
+            true => vec![Box::new(self.candidates(zone).filter(|node| Some(&node.hostname) > after))],
+            false => lists.collect(),
+        };
+        let from_each = if self.is_narrow() { usize::MAX } else { most };
+        let is_wanted = |node: &&Arc<Node>| self.matches(zone, node) && is_shown(node);
+        let mut nodes = Vec::from_iter(lists.into_iter().flat_map(|list| list.filter(is_wanted).take(from_each)));
+        nodes.sort_by_key(|node| &node.hostname);
+        nodes.into_iter().take(most).cloned().collect()
+    }
+
+    fn lists(&self) -> impl Iterator<Item = (State, NodeType)> {
+        let states = State::ALL.iter().filter(|state| allows(&self.states, Some(state)));
+        states.flat_map(move |&state| {
+            let types = NodeType::ALL.iter().filter(|node_type| allows(&self.types, Some(node_type)));
+            types.map(move |&node_type| (state, node_type))
+        })
     }
 
     /// The fewest nodes, among which are all that match, that an index can give.
@@ -47,11 +77,7 @@ impl Filter {
         if let Some(applications) = &self.applications {
             return Box::new(applications.iter().flat_map(|application| zone.nodes_of(application)));
         }
-        let states = State::ALL.iter().filter(|state| allows(&self.states, Some(state)));
-        Box::new(states.flat_map(move |&state| {
-            let types = NodeType::ALL.iter().filter(|node_type| allows(&self.types, Some(node_type)));
-            types.flat_map(move |&node_type| zone.nodes_in(state, node_type))
-        }))
+        Box::new(self.lists().flat_map(|(state, node_type)| zone.nodes_in(state, node_type)))
     }
 
     fn matches(&self, zone: &Zone, node: &Node) -> bool {
@@ -63,6 +89,9 @@ impl Filter {
             && allows(&self.applications, node.owner())
             && allows(&self.cluster_types, cluster.map(|cluster| &cluster.cluster_type))
             && allows(&self.cluster_ids, cluster.map(|cluster| &cluster.id))
+            && allows(&self.failure_domains, node.site.failure_domain.as_ref())
+            && allows(&self.switches, node.site.switch.as_ref())
+            && self.name_has.as_ref().is_none_or(|part| node.hostname.as_str().contains(part))
             && self.flavors.as_ref().is_none_or(|flavors| flavors.contains(&node.flavor_name()))
             && (self.os_version.is_none() || self.os_version == node.status.os_version)
             && (!self.enclave || zone.settings().cloud.is_enclave(node.account.as_ref()))

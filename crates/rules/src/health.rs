@@ -43,7 +43,7 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
         return Err(NodeError::WrongState { verb: "take a report of", node, remedy });
     }
     draft.memory_mut().hear(&node, valid_until);
-    record(draft, &node, report);
+    record(draft, &node, &report);
     Ok(())
 }
 
@@ -59,7 +59,7 @@ pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
         }
         _ => return,
     };
-    record(draft, node, report);
+    record(draft, node, &report);
 }
 
 /// Whether a node is down only in that it is no longer heard from.
@@ -67,20 +67,26 @@ pub(crate) fn is_silent(health: &Health) -> bool {
     health.error.as_deref() == Some(SILENT)
 }
 
-fn record(draft: &mut Draft, node: &Node, report: Report) {
-    let (Report { up, error, caught_up, safe_to_stop, drained, role }, now) = (report, draft.now());
+/// A node's health after a report, unless that is as it was.
+pub(crate) fn news(node: &Node, report: &Report, now: Timestamp) -> Option<Health> {
+    let Report { up, ref error, caught_up, safe_to_stop, drained, ref role } = *report;
     let unchanged = node.health.as_deref().filter(|health| health.up == up);
-    let error = || error.filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
+    let error = || error.as_ref().filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
     let since = unchanged.map_or(now, |health| health.since);
     let error = unchanged.filter(|health| !is_silent(health)).map_or_else(error, |health| health.error.clone());
-    let health = Health { up, since, error, caught_up, safe_to_stop, drained: drained && node.is_retired(), role };
-    if node.health.as_deref() != Some(&health) {
-        let mut next = Node { health: Some(Arc::new(health)), ..node.clone() };
-        if unchanged.is_none() {
-            next.history.record(if up { EventKind::Up } else { EventKind::Down }, Agent::NodeHealthTracker, now);
-        }
-        draft.put(next);
+    let (drained, role) = (drained && node.is_retired(), role.clone());
+    Some(Health { up, since, error, caught_up, safe_to_stop, drained, role })
+        .filter(|it| node.health.as_deref() != Some(it))
+}
+
+pub(crate) fn record(draft: &mut Draft, node: &Node, report: &Report) {
+    let Some(health) = news(node, report, draft.now()) else { return };
+    let mut next = Node { health: Some(Arc::new(health)), ..node.clone() };
+    if node.health.as_ref().is_none_or(|before| before.up != report.up) {
+        let kind = if report.up { EventKind::Up } else { EventKind::Down };
+        next.history.record(kind, Agent::NodeHealthTracker, draft.now());
     }
+    draft.put(next);
 }
 
 pub fn status(zone: &Zone, node: &Node) -> ServiceStatus {

@@ -26,7 +26,7 @@ pub(crate) struct Caller {
     pub(crate) bound_to: Option<Hostname>,
 }
 
-pub(crate) fn hash(token: &str) -> TokenHash {
+pub fn hash(token: &str) -> TokenHash {
     Sha256::digest(token.trim()).into()
 }
 

@@ -21,13 +21,14 @@ use crate::translate::{flag_data, show_flag};
 pub(crate) fn routes() -> Vec<Route> {
     let definitions = async || json(&BTreeMap::from(DEFINITIONS.map(|it| (&it.id, defined(it)))));
     vec![
-        get("/flags/v1", index, READERS),
-        get("/flags/v1/data", all, &[Readers, Hosts]),
-        get("/flags/v1/data/{id}", show, &[Readers, Hosts]),
-        put("/flags/v1/data/{id}", set, ADMINS),
-        delete("/flags/v1/data/{id}", unset, ADMINS),
-        get("/flags/v1/defined", definitions, READERS),
-        get("/flags/v1/defined/{id}", definition, READERS),
+        get("/flags/v1", index, READERS).about("Links to the resources"),
+        get("/flags/v1/data", all, &[Readers, Hosts]).with(&["recursive"]).about("The flags that are set"),
+        get("/flags/v1/data/{id}", show, &[Readers, Hosts]).with(&["force"]).gives::<wire::FlagData>("A flag's rules"),
+        put("/flags/v1/data/{id}", set, ADMINS).with(&["force"]).takes::<wire::FlagData>().about("Sets a flag"),
+        delete("/flags/v1/data/{id}", unset, ADMINS).with(&["force"]).about("Unsets a flag"),
+        get("/flags/v1/defined", definitions, READERS)
+            .gives::<BTreeMap<FlagId, wire::Definition>>("The flags that there are"),
+        get("/flags/v1/defined/{id}", definition, READERS).gives::<wire::Definition>("A flag's definition"),
     ]
 }
 

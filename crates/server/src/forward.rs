@@ -44,12 +44,12 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
              it is safe to ask again with the same Idempotency-Key"
         ))
     };
-    let (followed, mut stopping) = (Standing::Following(leader.clone()), app.stopping.clone());
+    let followed = Standing::Following(leader.clone());
     // A leader that is frozen keeps its connections, so only its fall ends the wait.
     let response = tokio::select! {
         response = call.send() => response,
         _ = app.engine.standing_that(|standing| *standing != followed) => return Err(in_doubt("has been lost")),
-        _ = stopping.wait_for(|&stopping| stopping) => return Err(in_doubt("had yet to answer when this server stopped")),
+        () = app.stopping() => return Err(in_doubt("had yet to answer when this server stopped")),
     };
     let response = response.map_err(|error| match error.is_connect() {
         true => {

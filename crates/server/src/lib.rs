@@ -3,14 +3,17 @@
 //! A handler reads a snapshot, or hands a rule to the engine. It never decides anything itself.
 
 mod access;
+mod app;
 mod auth;
 mod flags_v1;
 mod forward;
 mod http;
 mod import;
+mod limits;
 mod load_balancers_v1;
 mod metrics;
 mod nodes_v2;
+mod openapi;
 mod orchestrator_v1;
 mod routes;
 mod tls;
@@ -21,20 +24,19 @@ mod zone_v1;
 use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::ServiceExt;
-use axum_server::accept::NoDelayAcceptor;
 use axum_server::tls_rustls::RustlsAcceptor;
-use engine::{Engine, EngineError};
-use rules::filter::Filter;
+use engine::Engine;
+use hyper_util::rt::TokioTimer;
 use tokio::sync::watch;
 use tower_http::normalize_path::NormalizePathLayer;
-use zone::{Node, Zone};
 
-pub use self::auth::{admit_local_agents, take_charge, token_name};
+use self::app::App;
+pub use self::auth::{admit_local_agents, hash as token_hash, take_charge, token_name};
 pub use self::import::{ListError, read_node_list};
+use self::limits::{Door, LONGEST_SILENCE};
 pub use self::routes::routes;
 pub use self::tls::{Tls, TlsFiles};
 pub use self::translate::{document, flag_data, host_facts};
@@ -42,6 +44,14 @@ pub use self::vault::Vault;
 
 /// How long requests that are under way get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// A connection that has not brought a request by then is closed.
+const FIRST_REQUEST: Duration = Duration::from_secs(10);
+
+const LARGEST_HEAD: usize = 128 << 10;
+
+/// The requests that one HTTP/2 connection may have open.
+const STREAMS: u32 = 256;
 
 /// How a server meets its callers, and the other servers.
 pub struct Front {
@@ -55,19 +65,6 @@ pub struct Front {
     pub ca_file: Option<PathBuf>,
 }
 
-/// What every handler can reach.
-#[derive(Clone)]
-struct App {
-    engine: Engine,
-    vault: Vault,
-    peers: reqwest::Client,
-    url: Arc<str>,
-    is_secure: bool,
-    requests: prometheus::HistogramVec,
-    /// It turns true when the server begins to stop, which ends the answers that would never end.
-    stopping: watch::Receiver<bool>,
-}
-
 /// Serves a zone until `stop` is done, and then until the requests that are under way are, within reason.
 pub async fn serve(front: Front, engine: Engine, vault: Vault, stop: impl Future<Output = ()>) -> io::Result<()> {
     let Front { listener, tls, is_secure, url, ca_file } = front;
@@ -76,7 +73,9 @@ pub async fn serve(front: Front, engine: Engine, vault: Vault, stop: impl Future
         .map_err(io::Error::other)?;
     let peers = peers.no_proxy().connect_timeout(forward::CONNECT_TIMEOUT).build().map_err(io::Error::other)?;
     let requests = metrics::request_meter().map_err(io::Error::other)?;
-    let app = App { engine, vault, peers, url: url.into(), is_secure, requests, stopping };
+    let door = Door::new(engine.is_shared(), is_secure && tls.is_none(), tls.is_none());
+    let (limits, told) = (limits::Limits::new(), zone_v1::Told::default());
+    let app = App::new(app::Parts { engine, vault, peers, url, is_secure, requests, stopping, limits, told });
     let router = routes::router(&app).with_state(app.clone());
     // These come before routing, since they change the path and the method that are routed on.
     let service = tower::ServiceBuilder::new()
@@ -86,10 +85,13 @@ pub async fn serve(front: Front, engine: Engine, vault: Vault, stop: impl Future
         .service(router);
     let service = ServiceExt::<axum::http::Request<_>>::into_make_service(service);
     let handle = axum_server::Handle::new();
-    let server = axum_server::from_tcp(listener)?.handle(handle.clone());
+    let mut server = axum_server::from_tcp(listener)?.handle(handle.clone()).first_request_timeout(FIRST_REQUEST);
+    let protocols = server.http_builder();
+    protocols.http1().timer(TokioTimer::new()).header_read_timeout(LONGEST_SILENCE).max_buf_size(LARGEST_HEAD);
+    protocols.http2().max_concurrent_streams(STREAMS).max_header_list_size(LARGEST_HEAD as u32);
     let serving = async {
-        let Some(tls) = tls else { return server.acceptor(NoDelayAcceptor).serve(service).await };
-        let acceptor = RustlsAcceptor::new(tls.config.clone()).acceptor(NoDelayAcceptor);
+        let Some(tls) = tls else { return server.acceptor(door).serve(service).await };
+        let acceptor = RustlsAcceptor::new(tls.config.clone()).acceptor(door);
         tokio::select! {
             outcome = server.acceptor(acceptor).serve(service) => outcome,
             () = tls.keep_current() => Ok(()),
@@ -103,14 +105,5 @@ pub async fn serve(front: Front, engine: Engine, vault: Vault, stop: impl Future
             handle.graceful_shutdown(None);
             tokio::time::sleep(GRACE).await;
         } => Ok(()),
-    }
-}
-
-impl App {
-    /// A snapshot and its matching nodes. A filter that may have to scan does so away from the threads that serve.
-    async fn select(&self, filter: Filter) -> Result<(Arc<Zone>, Vec<Arc<Node>>), EngineError> {
-        let is_narrow = filter.is_narrow();
-        let select = move |zone: &Arc<Zone>| (zone.clone(), filter.select(zone));
-        if is_narrow { Ok(select(&self.engine.zone())) } else { self.engine.study(select).await }
     }
 }

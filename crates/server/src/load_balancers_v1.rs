@@ -18,8 +18,11 @@ use crate::routes::{Route, get, put};
 
 pub(crate) fn routes() -> Vec<Route> {
     vec![
-        get("/loadbalancers/v1", all, &[Readers, NamedOwner]),
-        put("/loadbalancers/v1/state/{state}/{id}", set_state, ADMINS),
+        get("/loadbalancers/v1", all, &[Readers, NamedOwner])
+            .with(&["application"])
+            .gives::<LoadBalancers>("Lists load balancers"),
+        put("/loadbalancers/v1/state/{state}/{id}", set_state, ADMINS)
+            .gives::<api::nodes_v2::Message>("Sets a load balancer's state"),
     ]
 }
 
@@ -32,7 +35,7 @@ async fn all(State(app): State<App>, params: Params) -> Answer {
         };
         json(&LoadBalancers { load_balancers })
     };
-    Ok(app.engine.study(list).await?)
+    app.study(list).await
 }
 
 async fn set_state(write: Write, Segments((state, id)): Segments<(String, String)>) -> Answer {

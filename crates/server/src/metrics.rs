@@ -1,17 +1,17 @@
 //! `/metrics`. Every server reports on itself, and the leader also on the zone, so that no series comes twice.
 
-use std::sync::Arc;
-
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use engine::{Engine, EngineError, Standing};
+use engine::{Engine, Standing};
 use prometheus::core::Collector;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{HistogramVec, TEXT_FORMAT, TextEncoder};
 use rules::jobs::Job;
 use rules::metrics::{self, Detail, Family, Labels};
 use terms::abridged;
+use tokio::sync::mpsc;
 use zone::Zone;
 
 use crate::App;
@@ -19,8 +19,16 @@ use crate::access::READERS;
 use crate::http::{Answer, Params, Refusal};
 use crate::routes::{Route, get};
 
+/// The page of a large zone is never in memory whole.
+const SERIES_IN_A_PIECE: usize = 1000;
+
 pub(crate) fn routes() -> Vec<Route> {
-    vec![get("/metrics", scrape, READERS).even_out_of_touch()]
+    vec![
+        get("/metrics", scrape, READERS)
+            .even_out_of_touch()
+            .with(&["detail"])
+            .sends("text/plain", "Metrics for Prometheus"),
+    ]
 }
 
 pub(crate) fn request_meter() -> prometheus::Result<HistogramVec> {
@@ -31,7 +39,6 @@ pub(crate) fn request_meter() -> prometheus::Result<HistogramVec> {
 }
 
 async fn scrape(State(app): State<App>, params: Params) -> Answer {
-    params.only(&["detail"])?;
     let detail = match params.get("detail") {
         Some("zone") => Detail::Zone,
         Some("clusters") | None => Detail::Clusters,
@@ -43,22 +50,36 @@ async fn scrape(State(app): State<App>, params: Params) -> Answer {
             )));
         }
     };
-    let (engine, requests) = (app.engine.clone(), app.requests.collect());
-    let write = move |zone: &Arc<Zone>| {
-        let (mut page, mut outcome) = (String::new(), Ok(()));
-        let mut add = |family: MetricFamily| {
-            if outcome.is_ok() && !family.get_metric().is_empty() {
-                outcome = TextEncoder::new().encode_utf8(&[family], &mut page);
+    let (engine, requests, place) = (app.engine.clone(), app.requests.collect(), app.limits.long_answer()?);
+    let (sender, mut pieces) = mpsc::channel(4);
+    tokio::task::spawn_blocking(move || {
+        let (zone, _place) = (engine.zone(), place);
+        let send = |family: MetricFamily, is_continued: bool| {
+            let text = TextEncoder::new().encode_to_string(&[family]).map(|mut text| {
+                let heading = text.split_inclusive('\n').take_while(|line| is_continued && line.starts_with('#'));
+                text.split_off(heading.map(str::len).sum())
+            });
+            let _ = sender.blocking_send(text);
+        };
+        let mut add = |Family { name, help, series }: Family| {
+            for (number, some) in series.chunks(SERIES_IN_A_PIECE).enumerate().take_while(|_| !sender.is_closed()) {
+                send(family(&name, help, some), number > 0);
             }
         };
-        engine.meters().into_iter().chain(requests).chain(own(&engine, zone).map(family)).for_each(&mut add);
+        engine
+            .meters()
+            .into_iter()
+            .chain(requests)
+            .filter(|it| !it.get_metric().is_empty())
+            .for_each(|it| send(it, false));
+        own(&engine, &zone).for_each(&mut add);
         if engine.is_leading() {
-            jobs(&engine, zone).map(family).into_iter().for_each(&mut add);
-            metrics::report(zone, engine.now(), detail, &mut |made| add(family(made)));
+            jobs(&engine, &zone).into_iter().for_each(&mut add);
+            metrics::report(&zone, engine.now(), detail, &mut add);
         }
-        outcome.map(|()| page).map_err(|_| EngineError::Bug)
-    };
-    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], app.engine.study(write).await??).into_response())
+    });
+    let body = Body::from_stream(futures_util::stream::poll_fn(move |context| pieces.poll_recv(context)));
+    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], body).into_response())
 }
 
 fn own(engine: &Engine, zone: &Zone) -> impl Iterator<Item = Family> {
@@ -96,7 +117,7 @@ fn jobs(engine: &Engine, zone: &Zone) -> [Family; 3] {
     ]
 }
 
-fn family(Family { name, help, series }: Family) -> MetricFamily {
+fn family(name: &str, help: &str, series: &[(Labels, f64)]) -> MetricFamily {
     let is_counter = name.ends_with("_total");
     let label = |(name, value): &(&str, String)| {
         let mut pair = LabelPair::default();
@@ -104,7 +125,7 @@ fn family(Family { name, help, series }: Family) -> MetricFamily {
         pair.set_value(value.clone());
         pair
     };
-    let metric = |(labels, value): (Labels, f64)| {
+    let metric = |&(ref labels, value): &(Labels, f64)| {
         let mut metric = Metric::from_label(labels.iter().map(label).collect());
         let (mut counter, mut gauge) = (Counter::default(), Gauge::default());
         counter.set_value(value);
@@ -118,8 +139,8 @@ fn family(Family { name, help, series }: Family) -> MetricFamily {
     };
     let mut family = MetricFamily::default();
     family.set_field_type(if is_counter { MetricType::COUNTER } else { MetricType::GAUGE });
-    family.set_name(name);
+    family.set_name(name.into());
     family.set_help(help.into());
-    family.set_metric(series.into_iter().map(metric).collect());
+    family.set_metric(series.iter().map(metric).collect());
     family
 }

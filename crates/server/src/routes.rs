@@ -13,19 +13,26 @@ use prometheus::HistogramVec;
 
 use crate::access::{self, Grant};
 use crate::http::{self, Answer, Params, Refusal};
-use crate::{App, auth, flags_v1, forward, load_balancers_v1, metrics, nodes_v2, orchestrator_v1, zone_v1};
+use crate::openapi::About;
+use crate::{App, auth, flags_v1, forward, load_balancers_v1, metrics, nodes_v2, openapi, orchestrator_v1, zone_v1};
 
 pub(crate) struct Route {
-    method: Method,
-    path: &'static str,
+    pub(crate) method: Method,
+    pub(crate) path: &'static str,
     handler: MethodRouter<App>,
-    rules: Rules,
+    pub(crate) rules: Rules,
+    pub(crate) about: About,
 }
 
 #[derive(Clone, Copy)]
-struct Rules {
+pub(crate) struct Rules {
     /// Who may call it besides an admin.
-    grants: &'static [Grant],
+    pub(crate) grants: &'static [Grant],
+    /// Its query parameters, besides those of every write.
+    parameters: &'static [&'static str],
+    /// It refuses any other. Vespa's routes ignore them.
+    is_strict: bool,
+    is_write: bool,
     needs: Needs,
 }
 
@@ -41,15 +48,27 @@ enum Needs {
 macro_rules! methods {
     ($($name:ident: $method:ident),+) => {
         $(pub(crate) fn $name<T: 'static>(path: &'static str, handler: impl Handler<T, App>, grants: &'static [Grant]) -> Route {
-            let rules = Rules { grants, needs: if Method::$method == Method::GET { Needs::Latest } else { Needs::Leader } };
-            Route { method: Method::$method, path, handler: on(MethodFilter::$method, handler), rules }
+            let (is_write, is_strict) = (Method::$method != Method::GET, path.starts_with("/zone/") || path == "/metrics");
+            let rules = Rules { grants, parameters: &[], is_strict, is_write, needs: if is_write { Needs::Leader } else { Needs::Latest } };
+            Route { method: Method::$method, path, handler: on(MethodFilter::$method, handler), rules, about: About::default() }
         })+
     };
 }
 
 methods!(get: GET, put: PUT, post: POST, patch: PATCH, delete: DELETE);
 
+impl Rules {
+    pub(crate) fn parameters(&self) -> impl Iterator<Item = &'static str> + Clone + use<> {
+        let of_writes = if self.is_write { ["dry_run", "reason"].as_slice() } else { &[] };
+        of_writes.iter().chain(self.parameters).copied()
+    }
+}
+
 impl Route {
+    pub(crate) fn with(self, parameters: &'static [&'static str]) -> Self {
+        Self { rules: Rules { parameters, ..self.rules }, ..self }
+    }
+
     /// For a read of what only the leader remembers.
     pub(crate) fn at_the_leader(self) -> Self {
         Self { rules: Rules { needs: Needs::Leader, ..self.rules }, ..self }
@@ -61,17 +80,22 @@ impl Route {
     }
 }
 
+pub(crate) fn all() -> Vec<Route> {
+    let tables = [
+        zone_v1::routes,
+        nodes_v2::routes,
+        load_balancers_v1::routes,
+        flags_v1::routes,
+        orchestrator_v1::routes,
+        metrics::routes,
+        openapi::routes,
+    ];
+    tables.into_iter().flat_map(|table| table()).collect()
+}
+
 /// The method and path of every route that needs a token.
 pub fn routes() -> Vec<(Method, &'static str)> {
-    let all = [
-        nodes_v2::routes(),
-        load_balancers_v1::routes(),
-        zone_v1::routes(),
-        flags_v1::routes(),
-        orchestrator_v1::routes(),
-        metrics::routes(),
-    ];
-    all.into_iter().flatten().map(|route| (route.method, route.path)).collect()
+    all().into_iter().map(|route| (route.method, route.path)).collect()
 }
 
 pub(crate) fn router(app: &App) -> Router<App> {
@@ -86,6 +110,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
         .merge(of(nodes_v2::routes()))
         .merge(of(zone_v1::routes()))
         .merge(of(metrics::routes()))
+        .merge(of(openapi::routes()))
         .merge(of(load_balancers_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .merge(of(flags_v1::routes()).method_not_allowed_fallback(http::wrong_method))
         .merge(of(orchestrator_v1::routes()).method_not_allowed_fallback(http::wrong_method))
@@ -119,7 +144,10 @@ async fn admit(
     let (zone, segments) = (app.engine.zone(), segments.map_err(|error| Refusal::bad_request(error.body_text()))?);
     let caller = auth::authenticate(&app, &zone, request.headers())?;
     access::check(&zone, &caller, rules.grants, &segments, &params)?;
-    drop(zone);
+    if rules.is_strict {
+        params.only(rules.parameters())?;
+    }
+    drop((zone, params, segments));
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }

@@ -91,7 +91,7 @@ impl fmt::Display for ApplicationId {
     }
 }
 
-text_form!(ApplicationId, "application id");
+text_form!(ApplicationId, "application id", "examples": ["shop.search.default"]);
 
 #[cfg(test)]
 mod tests {

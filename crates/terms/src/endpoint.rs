@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU16;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
@@ -10,7 +11,7 @@ use crate::{AuthMethod, ClusterId, Slug, Urn, UrnType};
 
 /// The `endpoint` table of a cluster. What it leaves out is the zone's to say.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Endpoint {
     /// Where its nodes serve.
@@ -27,7 +28,7 @@ pub struct Endpoint {
     pub allowed_urns: Option<BTreeSet<AllowedUrn>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "give a name from run.ports, or a number from 1 to 65535")]
 pub enum PortChoice {
     Number(NonZeroU16),
@@ -35,7 +36,7 @@ pub enum PortChoice {
 }
 
 /// Someone who may connect to a private endpoint from a network of their own.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AllowedUrn {
     #[serde(rename = "type")]

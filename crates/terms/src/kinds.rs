@@ -38,7 +38,7 @@ macro_rules! words {
             }
         }
 
-        text_form!($type, $what);
+        text_form!($type, $what, "enum": [$($word,)+]);
     };
 }
 

@@ -54,7 +54,7 @@ macro_rules! name {
             }
         }
 
-        text_form!($type, $what);
+        text_form!($type, $what, "description": concat!("A ", $what, ": ", $remedy));
     };
 }
 

@@ -47,6 +47,13 @@ impl<'de> Deserialize<'de> for Port {
     }
 }
 
+crate::text::schema!(Port, |generator| {"anyOf": [generator.subschema_for::<NonZeroU16>(), {
+    "type": "object",
+    "properties": {"number": generator.subschema_for::<NonZeroU16>(), "from": generator.subschema_for::<Vec<Visitors>>()},
+    "required": ["number"],
+    "additionalProperties": false,
+}]});
+
 struct PortVisitor;
 
 impl<'de> Visitor<'de> for PortVisitor {

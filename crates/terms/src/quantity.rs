@@ -138,6 +138,8 @@ impl<'de> Deserialize<'de> for Quantity {
     }
 }
 
+crate::text::schema!(Quantity, |_| {"type": "number"});
+
 struct NumberVisitor;
 
 impl de::Visitor<'_> for NumberVisitor {

@@ -1,8 +1,10 @@
 //! A value that may be given as a range.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserializer, IntoDeserializer, SeqAccess};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -56,6 +58,16 @@ impl<T: Serialize + PartialEq> Serialize for Range<T> {
 impl<'de, T: Deserialize<'de> + Copy + Ord + fmt::Display> Deserialize<'de> for Range<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(RangeVisitor(PhantomData))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Range<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("RangeOf_{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        json_schema!({"anyOf": [generator.subschema_for::<T>(), generator.subschema_for::<[T; 2]>()]})
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -11,7 +12,7 @@ use crate::{
 /// A program and its arguments. No shell reads them.
 pub type CommandLine = Vec<Template>;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Run {
     #[serde(skip_serializing_if = "is_default")]
@@ -57,7 +58,7 @@ pub struct Run {
 }
 
 /// Where a service publishes for Prometheus, and which of its figures autoscaling is to go by.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scrape {
     pub port: Slug,
@@ -82,14 +83,14 @@ pub struct Scrape {
 }
 
 /// For the registry of an image. The password is a secret's value, so that it is never in a document.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Login {
     pub user: String,
     pub secret: Slug,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum HealthCheck {
     Http { port: Slug, path: String },
@@ -98,7 +99,7 @@ pub enum HealthCheck {
 }
 
 /// Each says yes, or that it is done, by exiting with 0. It is run again until it does, so it must bear repeating.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
     #[serde(skip_serializing_if = "is_default")]

@@ -75,7 +75,7 @@ impl fmt::Display for Span {
     }
 }
 
-text_form!(Span, "length of time, such as \"30s\",");
+text_form!(Span, "length of time, such as \"30s\",", "examples": ["30s", "10m", "4d"]);
 
 #[cfg(test)]
 mod tests {

@@ -72,9 +72,12 @@ impl<T: FromStr<Err = Invalid>> serde::de::Visitor<'_> for TextVisitor<T> {
     }
 }
 
-/// Gives a type with `Display` and `FromStr` the same form in `Debug` and in serde.
+/// Gives a type with `Display` and `FromStr` the same form in `Debug` and in serde. What follows its name in words goes
+/// into its schema.
 macro_rules! text_form {
-    ($type:ty, $what:expr) => {
+    ($type:ty, $what:expr $(, $keyword:literal: $value:expr)*) => {
+        $crate::text::schema!($type, |_| {"type": "string" $(, $keyword: $value)*});
+
         impl std::fmt::Debug for $type {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 std::fmt::Display::fmt(self, f)
@@ -95,6 +98,22 @@ macro_rules! text_form {
     };
 }
 pub(crate) use text_form;
+
+/// The JSON Schema of a type that reads and writes itself.
+macro_rules! schema {
+    ($type:ty, |$generator:pat_param| $schema:tt) => {
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema($generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+pub(crate) use schema;
 
 #[cfg(test)]
 mod tests {

@@ -66,7 +66,7 @@ impl fmt::Display for Version {
     }
 }
 
-text_form!(Version, "version");
+text_form!(Version, "version", "examples": ["8.1.2"]);
 
 #[cfg(test)]
 mod tests {

@@ -1,6 +1,5 @@
 //! A zone that is being changed.
 
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -25,11 +24,11 @@ pub struct Draft {
     zone: Zone,
     now: Timestamp,
     random: ChaCha8Rng,
-    nodes_before: BTreeMap<Hostname, Option<Arc<Node>>>,
-    applications_before: BTreeMap<ApplicationId, Option<Arc<Application>>>,
-    secrets_before: BTreeMap<SecretId, Option<Arc<Secret>>>,
-    snapshots_before: BTreeMap<SnapshotName, Option<Arc<Snapshot>>>,
-    balancers_before: BTreeMap<BalancerId, Option<Arc<Balancer>>>,
+    nodes_before: OrdMap<Hostname, Option<Arc<Node>>>,
+    applications_before: OrdMap<ApplicationId, Option<Arc<Application>>>,
+    secrets_before: OrdMap<SecretId, Option<Arc<Secret>>>,
+    snapshots_before: OrdMap<SnapshotName, Option<Arc<Snapshot>>>,
+    balancers_before: OrdMap<BalancerId, Option<Arc<Balancer>>>,
     control_before: Arc<Control>,
 }
 
@@ -39,11 +38,11 @@ impl Draft {
             zone: zone.clone(),
             now,
             random: ChaCha8Rng::from_seed(seed),
-            nodes_before: BTreeMap::new(),
-            applications_before: BTreeMap::new(),
-            secrets_before: BTreeMap::new(),
-            snapshots_before: BTreeMap::new(),
-            balancers_before: BTreeMap::new(),
+            nodes_before: OrdMap::new(),
+            applications_before: OrdMap::new(),
+            secrets_before: OrdMap::new(),
+            snapshots_before: OrdMap::new(),
+            balancers_before: OrdMap::new(),
             control_before: zone.control.clone(),
         }
     }
@@ -181,7 +180,7 @@ impl Draft {
     }
 }
 
-fn changes<K: Ord, T: Eq>(before: BTreeMap<K, Option<Arc<T>>>, after: &OrdMap<K, Arc<T>>) -> Vec<Change<T>> {
+fn changes<K: Ord + Clone, T: Eq>(before: OrdMap<K, Option<Arc<T>>>, after: &OrdMap<K, Arc<T>>) -> Vec<Change<T>> {
     before.into_iter().filter_map(|(key, before)| Change::between(before, after.get(&key).cloned())).collect()
 }
 

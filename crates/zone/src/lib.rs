@@ -8,6 +8,7 @@
 mod application;
 mod balancer;
 mod changes;
+mod contacts;
 mod control;
 mod draft;
 mod flag;
@@ -27,6 +28,7 @@ mod zone;
 pub use application::*;
 pub use balancer::{Backing, Balancer};
 pub use changes::{Change, ChangeSet};
+pub use contacts::Contacts;
 pub use control::{Archivist, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
 pub use draft::{Draft, Seed};
 pub use flag::{Condition, FlagData, FlagRule, Test};

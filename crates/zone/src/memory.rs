@@ -14,7 +14,7 @@ use terms::{
     State, Timestamp, Version,
 };
 
-use crate::{Decision, Node, Repacks, SnapshotName};
+use crate::{Contacts, Decision, Node, Repacks, SnapshotName};
 
 /// What a job works on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -117,9 +117,7 @@ pub struct Memory {
     pub resumed: Timestamp,
     /// The nodes that are up on record, and have not reported since the start.
     unheard: OrdMap<NodeType, OrdSet<Hostname>>,
-    /// When each node's last report ceases to count, and the same by time.
-    contacts: OrdMap<Hostname, Timestamp>,
-    lapses: OrdSet<(Timestamp, Hostname)>,
+    pub contacts: Contacts,
     /// When a deployment of each application was last tried.
     pub deployed: OrdMap<ApplicationId, Timestamp>,
     /// Applications that an operator's change may have left in need of a deployment.
@@ -168,27 +166,21 @@ impl Memory {
         self.unheard.get(&node_type).into_iter().flatten()
     }
 
-    /// The nodes that have reported, by when their last report ceases to count.
-    pub fn lapses(&self) -> impl Iterator<Item = &(Timestamp, Hostname)> {
-        self.lapses.iter()
+    pub fn hear(&mut self, node: &Node, until: Timestamp) {
+        self.hear_together(node, &[], until);
     }
 
-    pub fn hear(&mut self, node: &Node, until: Timestamp) {
-        self.stop_listening(node);
-        if until != Timestamp::NEVER {
-            self.contacts.insert(node.hostname.clone(), until);
-            self.lapses.insert((until, node.hostname.clone()));
-        }
+    pub fn hear_together(&mut self, host: &Node, children: &[Arc<Node>], until: Timestamp) {
+        self.stop_listening(host);
+        children.iter().for_each(|child| self.stop_listening(child));
+        self.contacts.insert(&host.hostname, children.iter().map(|child| child.hostname.clone()).collect(), until);
     }
 
     pub fn stop_listening(&mut self, node: &Node) {
         if self.is_unheard(node) {
             self.unheard.entry(node.node_type).or_default().remove(&node.hostname);
         }
-        if let Some(&until) = self.contacts.get(&node.hostname) {
-            self.contacts.remove(&node.hostname);
-            self.lapses.remove(&(until, node.hostname.clone()));
-        }
+        self.contacts.remove(node);
     }
 
     pub(crate) fn forget_node(&mut self, node: &Node) {

@@ -1,6 +1,7 @@
 //! The zone, and the questions that it answers without a scan.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
@@ -136,9 +137,21 @@ impl Zone {
 
     /// The nodes of one type in one state. Only active tenant nodes, which are most of the zone, take a scan.
     pub fn nodes_in(&self, state: State, node_type: NodeType) -> Box<dyn Iterator<Item = &Arc<Node>> + '_> {
-        match self.indexes.states.listed(state, node_type) {
+        self.nodes_after(state, node_type, None)
+    }
+
+    /// The same, from after a hostname.
+    pub fn nodes_after(
+        &self,
+        state: State,
+        node_type: NodeType,
+        after: Option<&Hostname>,
+    ) -> Box<dyn Iterator<Item = &Arc<Node>> + '_> {
+        let range = (after.cloned().map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        let is_one = move |node: &&Arc<Node>| node.state == state && node.node_type == node_type;
+        match self.indexes.states.listed(state, node_type, range.clone()) {
             Some(hostnames) => Box::new(self.named(hostnames)),
-            None => Box::new(self.nodes().filter(move |node| node.state == state && node.node_type == node_type)),
+            None => Box::new(self.nodes.range(range).map(|(_, node)| node).filter(is_one)),
         }
     }
 
@@ -222,6 +235,11 @@ impl Zone {
 
     pub fn applications(&self) -> impl ExactSizeIterator<Item = &Arc<Application>> {
         self.applications.values()
+    }
+
+    pub fn applications_after(&self, id: Option<ApplicationId>) -> impl Iterator<Item = &Arc<Application>> {
+        let range = (id.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        self.applications.range(range).map(|(_, application)| application)
     }
 
     pub fn applications_of<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = &'a Arc<Application>> {

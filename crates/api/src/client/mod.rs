@@ -125,8 +125,17 @@ impl Client {
         self.call(self.with_body(self.request(Method::POST, &["agent", host.as_str(), "enrol"]), enrolment)?).await
     }
 
+    pub async fn assignment(&self, host: &Hostname) -> Result<Assignment, ClientError> {
+        self.call(self.request(Method::GET, &["agent", host.as_str()])).await
+    }
+
     /// It waits a while for one whose digest is not `seen`.
-    pub async fn assignment(&self, host: &Hostname, seen: &str, with_acls: bool) -> Result<Assignment, ClientError> {
+    pub async fn next_assignment(
+        &self,
+        host: &Hostname,
+        seen: &str,
+        with_acls: bool,
+    ) -> Result<Option<Assignment>, ClientError> {
         let request = self.request(Method::GET, &["agent", host.as_str()]).query(&[("seen", seen)]);
         self.poll(request.query(&[("acls", with_acls)])).await
     }

@@ -20,6 +20,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Far above the slowest answer, and the event stream sends a sign of life more often.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// A request that is given up leaves an HTTP/2 connection in use, so only a ping finds that one is dead.
+const BETWEEN_PINGS: Duration = Duration::from_secs(30);
+
 /// For how long a zone is waited for to get a leader, which takes some five seconds.
 const PATIENCE: Duration = Duration::from_secs(15);
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(250);
@@ -58,6 +61,19 @@ pub fn http_client(uses_tls: bool, ca_file: Option<&Path>) -> Result<ClientBuild
 impl Client {
     /// A client for servers that are given as URLs, or as `host:port`, with commas between.
     pub fn new(servers: &str, ca_file: Option<&Path>) -> Result<Self, ClientError> {
+        Self::with_builder(servers, ca_file, |builder| builder)
+    }
+
+    /// One that has all its requests, and those of its clones, on one connection even without TLS.
+    pub fn multiplexed(servers: &str) -> Result<Self, ClientError> {
+        Self::with_builder(servers, None, ClientBuilder::http2_prior_knowledge)
+    }
+
+    fn with_builder(
+        servers: &str,
+        ca_file: Option<&Path>,
+        adjust: fn(ClientBuilder) -> ClientBuilder,
+    ) -> Result<Self, ClientError> {
         let invalid = |text: &str| ClientError::Address(terms::abridged(text));
         let parse = |text: &str| {
             let url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() };
@@ -70,7 +86,8 @@ impl Client {
             .filter(|first| all.iter().all(|it| it.path() == first.path()))
             .ok_or_else(|| invalid(servers))?;
         let builder = http_client(all.iter().any(|url| url.scheme() == "https"), ca_file)?;
-        let builder = builder.connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
+        let builder = adjust(builder).connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
+        let builder = builder.http2_keep_alive_interval(BETWEEN_PINGS);
         match if all.iter().all(is_local) { builder.no_proxy() } else { builder }.build() {
             Ok(http) => {
                 Ok(Self { http, first: first.clone(), servers: all, current: watch::Sender::new(0), token: None })
@@ -124,8 +141,9 @@ impl Client {
     }
 
     /// For a request that is held on purpose. It is given up when another call finds its server to be away.
-    pub(super) async fn poll<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
-        read(self.deliver(request, false).await?).await
+    pub(super) async fn poll<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<Option<T>, ClientError> {
+        let response = self.deliver(request, false).await?;
+        if response.status() == StatusCode::NO_CONTENT { Ok(None) } else { read(response).await.map(Some) }
     }
 
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, ClientError> {
@@ -169,7 +187,7 @@ impl Client {
             if let Some(error) = told.take_if(|_| !is_anyone_there || began.elapsed() > PATIENCE) {
                 return Err(error);
             }
-            tokio::time::sleep(BETWEEN_ROUNDS).await;
+            tokio::time::sleep(BETWEEN_ROUNDS.mul_f64(0.5 + fastrand::f64())).await;
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{Hostname, NodeType};
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Acl {
     pub trusted_nodes: Vec<TrustedNode>,
@@ -14,7 +15,7 @@ pub struct Acl {
     pub trusted_udp_ports: Vec<TrustedPort>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TrustedNode {
     pub hostname: Hostname,
@@ -27,7 +28,7 @@ pub struct TrustedNode {
     pub trusted_by: Hostname,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TrustedNetwork {
     pub network: String,
@@ -37,7 +38,7 @@ pub struct TrustedNetwork {
     pub trusted_by: Hostname,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TrustedPort {
     pub port: u16,

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{ApplicationId, ClusterId, ClusterType, Quantity, ScalingStatus, Timestamp, Version};
 
 use super::Resources;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "V2Application")]
 pub struct Application {
     pub url: String,
     pub id: ApplicationId,
@@ -17,8 +19,9 @@ pub struct Application {
     pub clusters: BTreeMap<ClusterId, Cluster>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "V2Cluster")]
 pub struct Cluster {
     #[serde(rename = "type")]
     pub cluster_type: ClusterType,
@@ -35,20 +38,20 @@ pub struct Cluster {
     pub scaling_duration: u64,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Size {
     pub nodes: u32,
     pub groups: u32,
     pub resources: Resources,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct GroupSize {
     pub from: u32,
     pub to: u32,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct ScalingEvent {
     pub from: Size,
     pub to: Size,
@@ -57,7 +60,7 @@ pub struct ScalingEvent {
     pub completion: Option<Timestamp>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Autoscaling {
     pub status: ScalingStatus,
     pub description: String,
@@ -69,8 +72,9 @@ pub struct Autoscaling {
     pub metrics: Traffic,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "V2Load")]
 pub struct Load {
     pub cpu: f64,
     pub memory: f64,
@@ -85,7 +89,7 @@ impl From<terms::Load> for Load {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Traffic {
     pub query_rate: Quantity,
@@ -94,7 +98,7 @@ pub struct Traffic {
 }
 
 /// The body of `PATCH /nodes/v2/application/{id}`. Unknown fields and clusters are ignored.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ApplicationPatch {
     pub current_read_share: Option<Quantity>,
@@ -102,7 +106,7 @@ pub struct ApplicationPatch {
     pub clusters: BTreeMap<String, ClusterPatch>,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClusterPatch {
     pub bcp_group_info: Option<Traffic>,

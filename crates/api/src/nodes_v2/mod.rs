@@ -6,6 +6,7 @@ mod node;
 mod upkeep;
 mod writes;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::acl::*;
@@ -16,7 +17,7 @@ pub use self::writes::*;
 use crate::zone_v1::Change;
 
 /// The answer to a write.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Message {
     /// Of a new snapshot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -27,7 +28,20 @@ pub struct Message {
     pub changes: Option<Vec<Change>>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Link {
     pub url: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct NodeList {
+    pub nodes: Vec<Listed>,
+}
+
+/// A node is listed whole with `recursive=true`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Listed {
+    Whole(Box<Node>),
+    Linked(Link),
 }

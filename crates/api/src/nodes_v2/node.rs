@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
@@ -12,8 +13,9 @@ use terms::{
 };
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "V2Node")]
 pub struct Node {
     #[serde(default, skip_deserializing)]
     pub url: String,
@@ -107,7 +109,7 @@ pub struct Node {
 }
 
 /// An application id that is written `tenant:application:instance`.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct WithColons(pub ApplicationId);
 
@@ -118,8 +120,9 @@ impl Serialize for WithColons {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "V2Resources")]
 pub struct Resources {
     pub vcpu: Quantity,
     pub memory_gb: Quantity,
@@ -136,14 +139,14 @@ pub struct Resources {
     pub gpu_memory_gb: Option<Quantity>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Owner {
     pub tenant: String,
     pub application: String,
     pub instance: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Membership {
     pub clustertype: ClusterType,
     pub clusterid: ClusterId,
@@ -153,7 +156,7 @@ pub struct Membership {
     pub retired: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NetworkPort {
     pub port: u16,
     #[serde(rename = "type")]
@@ -163,7 +166,7 @@ pub struct NetworkPort {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct HistoryEvent {
     pub event: EventKind,
     pub at: Timestamp,
@@ -171,13 +174,13 @@ pub struct HistoryEvent {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Certificate {
     pub fingerprint: String,
     pub expiry: Timestamp,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Wireguard {
     pub key: String,
     #[serde(default)]

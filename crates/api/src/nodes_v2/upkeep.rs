@@ -1,5 +1,6 @@
 //! Upgrade targets, archives and snapshots.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{rust::double_option, skip_serializing_none};
 use terms::{CloudAccount, ClusterId, Hostname, Location, SnapshotId, SnapshotState, Tenant, Timestamp, Version};
@@ -8,7 +9,7 @@ use super::WithColons;
 
 /// The body of `PATCH /nodes/v2/upgrade/{type}`. `null`, like an empty version, removes a target.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Targets {
     #[serde(deserialize_with = "double_option::deserialize")]
@@ -19,27 +20,27 @@ pub struct Targets {
     pub force: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Archives {
     pub archives: Vec<Archive>,
 }
 
 /// A patch has only `uri`.
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Archive {
     pub tenant: Option<Tenant>,
     pub account: Option<CloudAccount>,
     pub uri: Location,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Snapshots {
     pub snapshots: Vec<Snapshot>,
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Snapshot {
     pub id: SnapshotId,
@@ -57,32 +58,32 @@ pub struct Snapshot {
     pub fault: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SnapshotEvent {
     pub event: SnapshotState,
     pub at: Timestamp,
 }
 
 /// As its node shows it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct CurrentSnapshot {
     pub id: SnapshotId,
     pub state: SnapshotState,
     pub encrypted: bool,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct SnapshotPatch {
     pub state: SnapshotState,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KeyRequest {
     pub sealing_key: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SealedKey {
     pub sealed_shared_key: String,

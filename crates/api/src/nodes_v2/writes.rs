@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use terms::{
@@ -14,7 +15,7 @@ use super::{Certificate, Wireguard};
 use crate::Given;
 
 /// An item of `POST /nodes/v2/node`. Unknown fields are ignored.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewNode {
     pub hostname: Hostname,
@@ -44,7 +45,7 @@ pub struct NewNode {
     pub provisioned_for: Option<ApplicationId>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct NewResources {
     pub vcpu: Option<Quantity>,
@@ -60,7 +61,7 @@ pub struct NewResources {
     pub gpu_memory_gb: Option<Quantity>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Gpu {
     pub gpu_type: Option<GpuType>,
@@ -69,8 +70,9 @@ pub struct Gpu {
 }
 
 /// The body of `PATCH /nodes/v2/node/{hostname}`.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(transform = crate::reading::without_defaults)]
 pub struct NodePatch {
     pub current_reboot_generation: Given<u64>,
     pub current_restart_generation: Given<u64>,

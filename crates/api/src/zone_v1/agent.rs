@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{
     ApplicationId, Architecture, ClusterId, FailureDomain, GpuType, Hostname, Image, Location, Quantity, Run, Slug,
@@ -13,7 +14,7 @@ use terms::{
 use super::SecretValue;
 
 /// The body of `POST /zone/v1/agent/{hostname}/enrol`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Enrolment {
     /// The agent's own choice, so that it can keep it before it asks. Its token is then `HOSTNAME:SECRET`.
@@ -30,7 +31,7 @@ pub struct Enrolment {
 }
 
 /// All that a host is to be.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Assignment {
     /// A zone that is restored has a higher one, and counts its revisions anew.
     pub epoch: u32,
@@ -46,7 +47,7 @@ pub struct Assignment {
     pub nodes: Vec<AssignedNode>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AssignedHost {
     pub suspended: bool,
     /// What the zone takes it to be, unless it wants to be told anew.
@@ -55,7 +56,7 @@ pub struct AssignedHost {
     pub chores: Vec<Chore>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HostFacts {
     /// Of its agent.
     pub version: Version,
@@ -64,7 +65,7 @@ pub struct HostFacts {
 }
 
 /// Something that is to be done to the host itself.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Chore {
     UpgradeAgent(Version),
@@ -75,7 +76,7 @@ pub enum Chore {
     Reboot(u64),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AssignedNode {
     #[serde(flatten)]
     pub member: Member,
@@ -120,7 +121,7 @@ pub struct AssignedNode {
     pub admission: Option<Admission>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SnapshotOrder {
     pub id: SnapshotId,
     /// Otherwise it is to be made.
@@ -133,7 +134,7 @@ pub struct SnapshotOrder {
 }
 
 /// Who may connect to a node.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Admission {
     /// Its own. With none, it is known by its ports on its host's.
     pub addresses: Vec<IpAddr>,
@@ -145,20 +146,20 @@ pub struct Admission {
     pub udp_ports: Vec<u16>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cpu {
     /// Its weight among its neighbours, in cores of the host.
     pub cores: Quantity,
     pub cap: Option<Quantity>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Release {
     pub image: Option<Image>,
     pub version: Version,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Member {
     pub id: String,
     pub hostname: Hostname,
@@ -170,13 +171,13 @@ pub struct Member {
     pub retired: bool,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Generations {
     pub restart: u64,
     pub reboot: u64,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Dropping {
     Asked,
@@ -185,7 +186,7 @@ pub enum Dropping {
 }
 
 /// The body of `POST /zone/v1/agent/{hostname}`, which also says that the host is up.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Bulletin {
     /// By node id.
@@ -196,7 +197,7 @@ pub struct Bulletin {
     pub deed: Option<Deed>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Condition {
     /// Why it is not well.
@@ -210,7 +211,7 @@ pub struct Condition {
 }
 
 /// Those that concern a node name it by its id.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Deed {
     HostReady,
@@ -239,7 +240,7 @@ pub enum Deed {
     NotRestored(String, SnapshotId, String),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     /// Why the deed was not taken.
     pub denial: Option<String>,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{Action, ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, Quantity};
@@ -10,7 +11,7 @@ use super::{Document, Node};
 
 /// What happened, or would happen, to one node or application.
 #[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Change {
     pub action: Action,
     /// A hostname, an application id, or `zone`.
@@ -23,7 +24,7 @@ pub struct Change {
     pub detail: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Outcome {
     pub revision: u64,
     pub changes: Vec<Change>,
@@ -32,7 +33,7 @@ pub struct Outcome {
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Deployment {
     pub id: ApplicationId,
     pub status: DeploymentStatus,
@@ -57,7 +58,7 @@ pub struct Deployment {
     pub refusal: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Bill {
     pub bought: Vec<PricedHost>,
     /// These are given back once their nodes have left, unless others come to use them.
@@ -65,7 +66,7 @@ pub struct Bill {
     pub change_per_hour: f64,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PricedHost {
     pub hostname: Hostname,
     pub flavor: Option<FlavorName>,
@@ -73,7 +74,7 @@ pub struct PricedHost {
     pub cost_per_hour: Quantity,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum DeploymentStatus {
     Active,
@@ -85,9 +86,10 @@ pub enum DeploymentStatus {
 }
 
 /// One commit.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub revision: u64,
+    #[schemars(with = "crate::DateTime")]
     pub at: jiff::Timestamp,
     /// The name of a token or of a job.
     pub author: String,
@@ -96,7 +98,7 @@ pub struct Event {
 }
 
 /// The body of `POST /zone/v1/clock`.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Advance {
     pub advance_seconds: Quantity,

@@ -1,9 +1,10 @@
 //! What consolidation is doing, and would do.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{FlavorName, Hostname, Quantity};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Consolidation {
     /// Of all hosts.
     pub cost_per_hour: Quantity,
@@ -18,7 +19,7 @@ pub struct Consolidation {
 }
 
 /// Hosts that are emptied together.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Repack {
     /// It has been begun. Otherwise it is what would be begun now.
     pub under_way: bool,
@@ -28,14 +29,14 @@ pub struct Repack {
 }
 
 /// A host that takes nodes. One that is yet to be bought has no name.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RepackTarget {
     pub host: Option<Hostname>,
     pub flavor: Option<FlavorName>,
     pub nodes: Vec<Hostname>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PassedOver {
     pub host: Hostname,
     pub saving_per_hour: Quantity,

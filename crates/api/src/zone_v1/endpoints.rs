@@ -2,17 +2,18 @@
 
 use std::net::IpAddr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{ApplicationId, BalancerState, ClusterId, EndpointStatus, Hostname, Slug};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Endpoints {
     pub endpoints: Vec<EndpointSummary>,
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct EndpointSummary {
     pub application: ApplicationId,
     pub name: ClusterId,
@@ -29,14 +30,14 @@ pub struct EndpointSummary {
 }
 
 /// The body of `POST /zone/v1/application/{id}/endpoints/check`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EndpointChecks {
     pub endpoints: Vec<EndpointCheck>,
 }
 
 #[skip_serializing_none]
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EndpointCheck {
     pub name: ClusterId,
@@ -46,7 +47,7 @@ pub struct EndpointCheck {
     pub canonical_name: Option<Hostname>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Availability {
     pub status: EndpointStatus,
     pub message: String,

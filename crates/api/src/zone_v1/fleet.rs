@@ -1,16 +1,18 @@
 //! Upgrades of the whole fleet, and what it could bear to lose.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{ApplicationId, ClusterId, Hostname, NodeType, OsStrategy, Version};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Upgrades {
     /// One for each type of host that the zone has, or has a target for.
     pub fleets: Vec<FleetUpgrade>,
+    #[schemars(with = "Option<crate::DateTime>")]
     pub firmware_check: Option<jiff::Timestamp>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FleetUpgrade {
     #[serde(rename = "type")]
     pub host_type: NodeType,
@@ -24,7 +26,7 @@ pub struct FleetUpgrade {
     pub reboots_pending: usize,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct OsUpgrade {
     pub target: Version,
     pub halted: bool,
@@ -35,16 +37,17 @@ pub struct OsUpgrade {
     pub brakes: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct HostUpgrade {
     pub hostname: Hostname,
     pub strategy: OsStrategy,
+    #[schemars(with = "Option<crate::DateTime>")]
     pub since: Option<jiff::Timestamp>,
     pub obstacle: Option<String>,
 }
 
 /// What the loss of some hosts would come to.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Loss {
     pub hosts: Vec<Hostname>,
     /// Every node has a place, and no cluster comes to harm.
@@ -56,7 +59,7 @@ pub struct Loss {
     pub clusters: Vec<ClusterLoss>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterLoss {
     pub application: ApplicationId,
     pub cluster: ClusterId,

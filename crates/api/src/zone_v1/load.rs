@@ -1,5 +1,6 @@
 //! What nodes use.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{ApplicationId, ClusterId, Hostname, Load};
@@ -7,7 +8,7 @@ use terms::{ApplicationId, ClusterId, Hostname, Load};
 use super::is_default;
 
 /// The body of `POST /zone/v1/samples`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Samples {
     pub samples: Vec<Sample>,
@@ -15,11 +16,12 @@ pub struct Samples {
 
 /// Each load is a share of what the node has.
 #[skip_serializing_none]
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sample {
     pub hostname: Hostname,
     /// Without it, the time at which it arrives.
+    #[schemars(with = "Option<crate::DateTime>")]
     pub at: Option<jiff::Timestamp>,
     #[serde(default)]
     pub cpu: f64,
@@ -41,8 +43,30 @@ pub struct Sample {
     pub generation: Option<i32>,
 }
 
+impl Sample {
+    /// One of a node that is idle now.
+    pub fn of(hostname: Hostname) -> Self {
+        let (at, in_service, stable, generation) = Default::default();
+        let [cpu, memory, disk, gpu, gpu_memory, query_rate, write_rate] = [0.0; 7];
+        Self {
+            hostname,
+            at,
+            cpu,
+            memory,
+            disk,
+            gpu,
+            gpu_memory,
+            query_rate,
+            write_rate,
+            in_service,
+            stable,
+            generation,
+        }
+    }
+}
+
 /// Of a cluster's nodes that have a sample from the last hour, by the newest of each.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub nodes: usize,
     pub load: Load,
@@ -50,7 +74,7 @@ pub struct Usage {
 }
 
 /// A cluster that needs more than its limits or the zone allow.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct InsufficientCluster {
     pub application: ApplicationId,
     pub cluster: ClusterId,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{ApplicationId, Slug};
 
@@ -9,14 +10,14 @@ use terms::{ApplicationId, Slug};
 pub const LARGEST_SECRET: usize = 64 << 10;
 
 /// The body of `PUT /zone/v1/secrets/{application}/{name}`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewSecret {
     pub value: SecretValue,
 }
 
 /// It never shows in a log.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretValue(pub String);
 
 impl fmt::Debug for SecretValue {
@@ -25,15 +26,16 @@ impl fmt::Debug for SecretValue {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Secrets {
     pub secrets: Vec<Secret>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Secret {
     pub application: ApplicationId,
     pub name: Slug,
+    #[schemars(with = "crate::DateTime")]
     pub set_at: jiff::Timestamp,
     /// False if the server's key is not the one that it was set with.
     pub readable: bool,

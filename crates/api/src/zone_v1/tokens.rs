@@ -1,5 +1,6 @@
 //! Tokens, of which the zone keeps only the hashes.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use terms::{Hostname, RoleName, Span, Tenant};
@@ -14,22 +15,23 @@ pub struct TokenRequest {
     pub expires_in: Option<Span>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct NewToken {
     pub token: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Tokens {
     pub tokens: Vec<Token>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Token {
     pub name: String,
     pub role: RoleName,
     pub tenant: Option<Tenant>,
     pub host: Option<Hostname>,
+    #[schemars(with = "Option<crate::DateTime>")]
     pub expires: Option<jiff::Timestamp>,
     pub expired: bool,
 }

@@ -1,16 +1,17 @@
 //! Health, operations, jobs, and what waits for what.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{FlavorName, Hostname, MachineId, Slug};
 
 /// The body of `POST /zone/v1/health`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HealthReports {
     pub reports: Vec<HealthReport>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HealthReport {
     pub hostname: Hostname,
@@ -26,7 +27,7 @@ pub struct HealthReport {
 }
 
 /// The body of `POST /zone/v1/retire`, `/unretire`, `/deprovision`, `/fail` and `/park`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Operation {
     pub hostnames: Vec<Hostname>,
@@ -35,7 +36,7 @@ pub struct Operation {
     pub force: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
     pub name: String,
     /// Sentences for people.
@@ -43,12 +44,14 @@ pub struct Explanation {
     pub waits: Vec<Wait>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Wait {
     pub subject: String,
     pub job: String,
+    #[schemars(with = "crate::DateTime")]
     pub since: jiff::Timestamp,
     /// When it is to happen, if it waits only for time.
+    #[schemars(with = "Option<crate::DateTime>")]
     pub until: Option<jiff::Timestamp>,
     /// What is in the way, and what would clear it.
     pub obstacle: String,
@@ -56,12 +59,12 @@ pub struct Wait {
     pub overdue: bool,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Jobs {
     pub jobs: Vec<Job>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
     pub name: String,
     pub purpose: String,
@@ -69,8 +72,9 @@ pub struct Job {
     pub last_pass: Option<Pass>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Pass {
+    #[schemars(with = "crate::DateTime")]
     pub at: jiff::Timestamp,
     pub milliseconds: f64,
     pub done: usize,
@@ -78,17 +82,18 @@ pub struct Pass {
 }
 
 /// The machines that have the zone's tag and are not on record, as they were last listed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Strays {
     pub machines: Vec<Stray>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Stray {
     pub id: MachineId,
     pub hostname: Hostname,
     pub flavor: FlavorName,
     pub epoch: u32,
+    #[schemars(with = "crate::DateTime")]
     pub since: jiff::Timestamp,
     /// For people.
     pub fate: String,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use terms::{
     ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, FailureDomain, FlavorName, GpuType,
@@ -12,7 +13,7 @@ use terms::{
 use super::DeploymentStatus;
 
 /// With the keys of the application file.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Resources {
     pub vcpu: Quantity,
     pub memory_gb: Quantity,
@@ -28,7 +29,7 @@ pub struct Resources {
 }
 
 /// Resources added up. They can be larger than any number that a request may have.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Totals {
     pub vcpu: f64,
     pub memory_gb: f64,
@@ -38,7 +39,7 @@ pub struct Totals {
 }
 
 /// A node that is not a host. Where it has no owner, its application, cluster, index and group are `null`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Node {
     pub hostname: Hostname,
     pub host: Option<Hostname>,
@@ -54,12 +55,15 @@ pub struct Node {
     pub remarks: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Nodes {
     pub nodes: Vec<Node>,
+    /// What to ask for the next page `after`, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<Hostname>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Host {
     pub hostname: Hostname,
     #[serde(rename = "type")]
@@ -79,19 +83,22 @@ pub struct Host {
     pub remarks: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Hosts {
     pub hosts: Vec<Host>,
+    /// What to ask for the next page `after`, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<Hostname>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Application {
     pub id: ApplicationId,
     pub status: DeploymentStatus,
     pub clusters: Vec<ClusterSummary>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ClusterSummary {
     pub id: ClusterId,
     #[serde(rename = "type")]
@@ -113,18 +120,22 @@ pub struct ClusterSummary {
     pub generation: u32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Applications {
     pub applications: Vec<Application>,
+    /// What to ask for the next page `after`, if there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next: Option<ApplicationId>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub environment: Environment,
     pub region: Slug,
     /// Of the server.
     pub version: Version,
     pub rehearsal: bool,
+    #[schemars(with = "crate::DateTime")]
     pub now: jiff::Timestamp,
     pub revision: u64,
     /// Every event after this revision is kept.
@@ -153,7 +164,7 @@ pub struct Status {
     pub servers: Vec<Server>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Server {
     pub url: String,
     pub leading: bool,
@@ -162,7 +173,7 @@ pub struct Server {
     pub fault: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ShortCluster {
     pub application: ApplicationId,
     pub cluster: ClusterId,
@@ -170,12 +181,12 @@ pub struct ShortCluster {
     pub serving: u32,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     pub violations: Vec<Violation>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Violation {
     pub invariant: String,
     pub message: String,

@@ -10,6 +10,7 @@ mod appending;
 mod backups;
 mod checkpoints;
 mod damage;
+mod mangling;
 mod pruning;
 mod round_trips;
 mod sharing;

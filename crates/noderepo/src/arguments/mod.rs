@@ -200,6 +200,8 @@ pub(crate) enum Command {
     },
     /// Play a workload on the real rules and jobs in simulated time, with no server
     Simulate(Simulate),
+    /// Time a server of its own on a generated zone, with an agent for each host
+    Bench(Bench),
     /// Test the zone against its invariants, and exit with 1 if any is broken
     Check,
     /// Be the service of examples/hello.toml

@@ -1,9 +1,9 @@
-//! The arguments of `simulate`.
+//! The arguments of `simulate` and `bench`.
 
 use std::path::PathBuf;
 
 use clap::Args;
-use terms::OsStrategy;
+use terms::{OsStrategy, Span};
 
 #[derive(Args)]
 pub(crate) struct Simulate {
@@ -49,4 +49,17 @@ pub(crate) struct Simulate {
     /// Write each machine's paid life to this CSV file
     #[arg(long, value_name = "FILE")]
     pub(crate) timeline: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Bench {
+    /// The size of the zone. 100,000 take about 8 GB of memory, the server and the agents together
+    #[arg(long, value_name = "COUNT", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(100..=500_000))]
+    pub(crate) hosts: u32,
+    /// For how long the server is watched at rest, and with agents
+    #[arg(long, value_name = "TIME", default_value = "30s")]
+    pub(crate) window: Span,
+    /// A folder on the disk to measure [default: the one for temporary files]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) folder: Option<PathBuf>,
 }

@@ -131,7 +131,7 @@ async fn no_such_application(client: &Client, id: &ApplicationId) -> Problem {
 }
 
 pub(super) async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
-    output.show(&client.applications().await?, |Applications { applications }| {
+    output.show(&client.applications().await?, |Applications { applications, .. }| {
         if applications.is_empty() {
             return "There are no applications. Deploy one with `noderepo deploy FILE`.".into();
         }

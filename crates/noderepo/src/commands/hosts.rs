@@ -53,25 +53,27 @@ fn report(inventory: &Inventory, outcome: &Outcome, dry_run: bool) -> String {
 }
 
 pub(super) async fn list(client: &Client, states: &[State], output: &Output) -> Result<(), Problem> {
-    output.show(&client.hosts(&[("state", joined(states, ","))]).await?, |Hosts { hosts }| match hosts.is_empty() {
-        true if states.is_empty() => "There are no hosts. Add some with `noderepo hosts add FILE --ready`.".into(),
-        true => "No host is in such a state.".into(),
-        false => {
-            let header = [
-                "HOST",
-                "STATE",
-                "FLAVOR",
-                "NODES",
-                "VCPU",
-                "MEMORY GB",
-                "DISK GB",
-                "GPUS",
-                "DOMAIN",
-                "SWITCH",
-                "LABELS",
-                "REMARKS",
-            ];
-            table(header, hosts.iter().map(row))
+    output.show(&client.hosts(&[("state", joined(states, ","))]).await?, |Hosts { hosts, .. }| {
+        match hosts.is_empty() {
+            true if states.is_empty() => "There are no hosts. Add some with `noderepo hosts add FILE --ready`.".into(),
+            true => "No host is in such a state.".into(),
+            false => {
+                let header = [
+                    "HOST",
+                    "STATE",
+                    "FLAVOR",
+                    "NODES",
+                    "VCPU",
+                    "MEMORY GB",
+                    "DISK GB",
+                    "GPUS",
+                    "DOMAIN",
+                    "SWITCH",
+                    "LABELS",
+                    "REMARKS",
+                ];
+                table(header, hosts.iter().map(row))
+            }
         }
     });
     Ok(())

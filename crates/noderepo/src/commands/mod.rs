@@ -6,6 +6,7 @@ mod archives;
 #[cfg_attr(not(feature = "aws"), path = "without_aws.rs")]
 mod aws;
 mod backup;
+mod bench;
 mod capacity;
 mod consolidation;
 mod dev;
@@ -102,6 +103,7 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::Machines { action } => machines::run(&client()?, action, output).await,
         Command::Flags { action } => flags::run(&client()?, action, output).await,
         Command::Simulate(arguments) => return simulate::run(&arguments, output),
+        Command::Bench(arguments) => bench::run(arguments, output).await,
         Command::Status => status::status(&client()?, output).await,
         Command::Nodes(arguments) => nodes::list(&client()?, arguments, output).await,
         Command::Apps { application: None } => applications::list(&client()?, output).await,

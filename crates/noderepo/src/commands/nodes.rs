@@ -21,7 +21,7 @@ pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> 
         super::applications::find(client, &id).await?;
     }
     answer.nodes.sort_by(|a, b| (&a.application, &a.cluster, a.index).cmp(&(&b.application, &b.cluster, b.index)));
-    output.show(&answer, |zone_v1::Nodes { nodes }| match nodes.is_empty() {
+    output.show(&answer, |zone_v1::Nodes { nodes, .. }| match nodes.is_empty() {
         true if filter.iter().all(|(_, value)| value.is_empty()) => "There are no nodes.".into(),
         true => "No node matches.".into(),
         false => {

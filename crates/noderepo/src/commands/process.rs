@@ -3,14 +3,24 @@
 use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
 
+use tokio::net::TcpSocket;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
 
 use crate::arguments::LogFormat;
 use crate::problem::Problem;
 
-pub(super) async fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Problem> {
-    let bound = tokio::net::TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it.into_std()?)));
+/// After a restart every agent connects at once. The system may allow fewer.
+const BACKLOG: u32 = 65_535;
+
+pub(super) fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Problem> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
+    let bound = socket.and_then(|socket| {
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let listener = socket.listen(BACKLOG)?;
+        Ok((listener.local_addr()?, listener.into_std()?))
+    });
     bound.map(|(address, listener)| (listener, address)).map_err(|error| {
         Problem::new(format!("cannot listen on {address}: {error}; choose another address with --listen"))
     })

@@ -43,7 +43,7 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
         opened = open_when_there(&file, &data, &url) => opened?,
         () = &mut stop => return Ok(()),
     };
-    let listener = if let Some(listener) = listener { listener } else { bind(address).await?.0 };
+    let listener = if let Some(listener) = listener { listener } else { bind(address)?.0 };
     let front = Front { listener, tls, is_secure, url, ca_file };
     if !change_zone {
         check_not_astray(&journal, &loaded, &data)?;
@@ -151,7 +151,7 @@ pub(super) async fn front(
         };
         tls = Some(Tls::load(files.clone()).await.map_err(unusable)?);
     }
-    let (listener, address) = bind(listen).await?;
+    let (listener, address) = bind(listen)?;
     let own = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
     let (url, is_secure) =
         (url.map_or(own, |url| url.trim_end_matches('/').into()), tls.is_some() || keys.behind_proxy);

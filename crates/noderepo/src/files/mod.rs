@@ -2,6 +2,8 @@
 
 mod application;
 mod hosts;
+#[cfg(test)]
+mod mangled;
 #[cfg(feature = "aws")]
 mod prices;
 mod source;

@@ -51,3 +51,32 @@ fn the_lists_of_an_empty_zone_are_empty() {
     assert_eq!(server.get("/zone/v1/application").ok(), json!({"applications": []}));
     assert_eq!(server.get("/nodes/v2/state?recursive=true").ok()["states"]["breakfixed"]["nodes"], json!([]));
 }
+
+#[test]
+fn pages_give_each_item_once_while_the_list_changes() {
+    let home = Home::new();
+    let server = home.serve().with_hosts(25);
+    server.put("/nodes/v2/state/parked/h12", &Value::Null).ok();
+    (0..3)
+        .for_each(|number| drop(server.put(&format!("/zone/v1/application/shop.a{number}.default"), &content(9)).ok()));
+    for (route, list, key) in
+        [("nodes", "nodes", "hostname"), ("application", "applications", "id"), ("hosts", "hosts", "hostname")]
+    {
+        let (whole, mut paged, mut after) = (server.get(&format!("/zone/v1/{route}")).ok(), Vec::new(), String::new());
+        loop {
+            let page = server.get(&format!("/zone/v1/{route}?limit=2&after={after}")).ok();
+            paged.extend(each(&page[list], key).into_iter().map(String::from));
+            let Some(next) = page["next"].as_str() else { break };
+            after = next.into();
+            if route == "hosts" {
+                server.post("/zone/v1/hosts", &hosts([0], true)).ok();
+            }
+        }
+        assert_eq!(paged, each(&whole[list], key));
+    }
+    assert_eq!(
+        each(&server.get("/zone/v1/hosts?search=H2&limit=3&after=h20").ok()["hosts"], "hostname"),
+        ["h21", "h22", "h23"]
+    );
+    assert_says(server.get("/zone/v1/hosts?limit=0").refused(400, "BAD_REQUEST"), "from 1 to 10000");
+}

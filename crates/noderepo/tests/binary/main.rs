@@ -12,6 +12,7 @@ mod autoscaling;
 #[cfg(feature = "aws")]
 mod aws;
 mod backups;
+mod bench;
 mod buying;
 mod chores;
 mod cli_applications;
@@ -31,8 +32,10 @@ mod fleet_upkeep;
 mod full_disk;
 mod haproxy;
 mod importing;
+mod limits;
 mod lists;
 mod monitoring;
+mod openapi;
 mod redis;
 mod rehearsal;
 mod requests;

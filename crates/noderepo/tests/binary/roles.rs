@@ -9,6 +9,7 @@ use crate::harness::*;
 /// Who besides an admin may call each route, when it is aimed at the tenant's own application or the host's own node.
 /// Routes that are not here are for admins alone if they write, and for readers too if they read.
 const GRANTED: &str = "
+    GET /openapi.json reader any-tenant any-host
     GET /nodes/v2/node reader tenant host
     GET /nodes/v2/node/{hostname} reader host
     PATCH /nodes/v2/node/{hostname} host

@@ -61,7 +61,8 @@ fn judge_application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<
 }
 
 fn silent(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
-    let lapsed = zone.memory().lapses().take_while(move |(until, _)| *until <= now).map(|(_, hostname)| hostname);
+    let lapsed =
+        zone.memory().contacts.lapses().take_while(move |(until, _)| *until <= now).map(|(_, hostname)| hostname);
     lapsed.chain(unheard(zone).take_while(move |_| now >= zone.informed_at())).chain(mute(zone, now))
 }
 
@@ -74,7 +75,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     if silent(zone, now).next().is_some() {
         return Verdict::Due(format!("no report from {}", listed(silent(zone, now))));
     }
-    let next_lapse = zone.memory().lapses().next().map(|(until, _)| *until);
+    let next_lapse = zone.memory().contacts.lapses().next().map(|(until, _)| until);
     let until = next_lapse.into_iter().chain(unheard(zone).next().map(|_| zone.informed_at())).min();
     until.map_or(Verdict::Idle, |until| {
         Verdict::Waits(Wait { since: now, until, obstacle: Obstacle::Time("a report is due") })

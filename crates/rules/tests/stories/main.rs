@@ -26,6 +26,7 @@ mod failing;
 mod filters;
 mod gate;
 mod groups;
+mod heartbeats;
 mod images;
 mod importing;
 mod infrastructure;

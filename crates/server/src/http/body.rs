@@ -3,6 +3,8 @@
 //! It is read before the request is routed or refused. A connection with an unread body has to be closed, and a client
 //! that sends all before it reads would then see a broken pipe in place of the answer.
 
+use std::time::Duration;
+
 use api::{ErrorCode, LARGEST_BODY};
 use axum::body::Bytes;
 use axum::extract::FromRequestParts;
@@ -11,33 +13,68 @@ use axum::http::request::Parts;
 use futures_util::StreamExt;
 
 use super::Refusal;
+use crate::limits::{Limits, Place};
 
 /// Past this much, a clean refusal is not worth the time.
 const WORTH_DRAINING: usize = 4 * LARGEST_BODY;
+
+/// Such a body is always taken, and is quick to read. A heartbeat is one.
+pub(crate) const SMALL: usize = 64 << 10;
+
+const PATIENCE: Duration = Duration::from_mins(1);
 
 /// The whole body, whatever its content type.
 #[derive(Clone, Default)]
 pub(crate) struct Body(pub(crate) Bytes);
 
+/// Its bytes count against the server's limit until nothing refers to them.
+struct Kept {
+    bytes: Vec<u8>,
+    places: Vec<Place>,
+}
+
+impl AsRef<[u8]> for Kept {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 impl Body {
     /// Reads a body, and keeps it if it is no larger than `most`.
-    pub(super) async fn read(body: axum::body::Body, most: usize) -> Result<Self, Refusal> {
-        let mut chunks = body.into_data_stream();
-        let (mut kept, mut size) = (Vec::new(), 0);
+    pub(super) async fn read(body: axum::body::Body, most: usize, limits: &Limits) -> Result<Self, Refusal> {
+        let patience = if most == 0 { PATIENCE / 10 } else { PATIENCE };
+        tokio::time::timeout(patience, Self::gather(body, most, limits)).await.unwrap_or_else(|_| {
+            let message = format!(
+                "the body did not come within {} seconds; send it again, or in several requests",
+                patience.as_secs()
+            );
+            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, ErrorCode::BadRequest, message))
+        })
+    }
+
+    async fn gather(body: axum::body::Body, most: usize, limits: &Limits) -> Result<Self, Refusal> {
+        let (mut chunks, mut size) = (body.into_data_stream(), 0);
+        let mut kept = Ok(Kept { bytes: Vec::new(), places: Vec::new() });
         while size <= WORTH_DRAINING
             && let Some(chunk) = chunks.next().await
         {
             let chunk = chunk.map_err(|error| Refusal::bad_request(format!("the body was cut short: {error}")))?;
             size += chunk.len();
-            if size <= most {
-                kept.extend_from_slice(&chunk);
-            }
+            kept = match size > most {
+                true => Err(Self::too_large("the body", most, "send it in several requests")),
+                false => kept.and_then(|mut kept| {
+                    kept.places.extend((size > SMALL).then(|| limits.body(chunk.len())).transpose()?);
+                    kept.bytes.extend_from_slice(&chunk);
+                    Ok(kept)
+                }),
+            };
         }
-        if size > most {
-            let message = format!("the body is over {} MB; send it in several requests", most >> 20);
-            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::BadRequest, message));
-        }
-        Ok(Self(kept.into()))
+        kept.map(|kept| Self(Bytes::from_owner(kept)))
+    }
+
+    pub(crate) fn too_large(what: &str, most: usize, remedy: &str) -> Refusal {
+        let message = format!("{what} is over {} MB; {remedy}", most >> 20);
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::BadRequest, message)
     }
 }
 

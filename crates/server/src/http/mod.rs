@@ -2,6 +2,7 @@
 
 mod body;
 mod extract;
+mod page;
 mod params;
 mod refusal;
 mod respond;
@@ -14,8 +15,9 @@ use axum::middleware::Next;
 use axum::response::Response;
 use terms::abridged;
 
-pub(crate) use self::body::Body;
+pub(crate) use self::body::{Body, SMALL};
 pub(crate) use self::extract::{Base, Segments};
+pub(crate) use self::page::Page;
 pub(crate) use self::params::Params;
 pub(crate) use self::refusal::Refusal;
 pub(crate) use self::respond::{json, list, lists};
@@ -30,7 +32,7 @@ pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Nex
     let known = if is_public { Ok(()) } else { check_known(&app, request.headers()).await };
     // Strangers get none of the server's memory.
     let most = if known.is_ok() && !is_public { api::LARGEST_BODY } else { 0 };
-    let body = Body::read(std::mem::take(request.body_mut()), most).await;
+    let body = Body::read(std::mem::take(request.body_mut()), most, &app.limits).await;
     if !is_public {
         request.extensions_mut().insert(known.and(body)?);
     }

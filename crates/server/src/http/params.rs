@@ -27,8 +27,9 @@ impl Params {
     }
 
     /// Refuses any other parameter, so that a mistyped `dry_run` is never taken for a real run.
-    pub(crate) fn only(&self, known: &[&str]) -> Result<(), Refusal> {
-        let Some((name, _)) = self.0.iter().find(|(name, _)| !known.contains(&name.as_str())) else { return Ok(()) };
+    pub(crate) fn only(&self, known: impl Iterator<Item = &'static str> + Clone) -> Result<(), Refusal> {
+        let Some((name, _)) = self.0.iter().find(|(name, _)| known.clone().all(|it| it != name)) else { return Ok(()) };
+        let known = Vec::from_iter(known);
         let remedy = match nearest(name, known.iter().copied()) {
             Some(word) => format!("did you mean '{word}'?"),
             None if known.is_empty() => "this route has none".into(),

@@ -29,7 +29,7 @@ pub(crate) fn list<T: Serialize + Send + 'static>(
 /// Several lists, each after JSON text of its own, and then a closing text.
 pub(crate) fn lists<T: Serialize + Send + 'static, I: Iterator<Item = T> + Send + 'static>(
     sections: impl IntoIterator<Item = (String, I), IntoIter: Send + 'static>,
-    closing: &'static str,
+    closing: impl Into<String>,
 ) -> Response {
     let mut fragments = (sections.into_iter())
         .flat_map(|(opening, items)| {

@@ -3,7 +3,7 @@
 use axum::extract::FromRequestParts;
 use axum::http::header::USER_AGENT;
 use axum::http::request::Parts;
-use engine::{Applied, Engine};
+use engine::Applied;
 use journal::Cause;
 use sha2::{Digest, Sha256};
 use terms::Agent;
@@ -12,11 +12,12 @@ use zone::{Draft, Role};
 use super::{Body, Params, Refusal};
 use crate::App;
 use crate::auth::Caller;
+use crate::limits::Place;
 
 const LONGEST_REASON: usize = 1000;
 
 pub(crate) struct Write {
-    engine: Engine,
+    app: App,
     key: Option<String>,
     reason: Option<String>,
     pub(crate) caller: Caller,
@@ -41,7 +42,7 @@ impl FromRequestParts<App> for Write {
             parts.headers.get(USER_AGENT).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"node-admin"));
         let is_agent = matches!(caller.role, Role::Host(_)) || (caller.is_admin() && claims_to_be_agent);
         Ok(Self {
-            engine: app.engine.clone(),
+            app: app.clone(),
             key: key(parts, &caller),
             caller,
             reason,
@@ -63,11 +64,6 @@ fn key(parts: &Parts, caller: &Caller) -> Option<String> {
 }
 
 impl Write {
-    /// Refuses parameters other than those of every write, and these.
-    pub(crate) fn also_takes(&self, known: &[&str]) -> Result<(), Refusal> {
-        self.params.only(&[&["dry_run", "reason"], known].concat())
-    }
-
     /// The caller's reason, if one was given.
     pub(crate) fn reason_or(&self, otherwise: &str) -> String {
         self.reason.clone().unwrap_or_else(|| otherwise.into())
@@ -79,10 +75,35 @@ impl Write {
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Applied<T>, Refusal> {
+        self.apply_in(async { self.app.limits.write() }, what, rule).await
+    }
+
+    /// The same for a report of health, which waits for its turn however busy the server is.
+    pub(crate) async fn report<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
+        &self,
+        what: String,
+        rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
+    ) -> Result<Applied<T>, Refusal> {
+        self.apply_in(self.app.limits.report(), what, rule).await
+    }
+
+    async fn apply_in<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
+        &self,
+        queue: impl Future<Output = Result<Place, Refusal>>,
+        what: String,
+        rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
+    ) -> Result<Applied<T>, Refusal> {
+        let place = if self.dry_run { self.app.limits.study().await? } else { queue.await? };
+        // The place goes with the rule, which stays in the queue if its caller leaves.
+        let rule = move |draft: &mut Draft| (rule(draft), place).0;
         if self.dry_run {
-            return Ok(self.engine.dry_run(rule).await?);
+            return Ok(self.app.engine.dry_run(rule).await?);
         }
         let reason = self.reason.as_ref().map(|reason| format!("{what}: {reason}")).unwrap_or(what);
-        Ok(self.engine.commit(Cause { key: self.key.clone(), ..Cause::new(&self.caller.name, reason) }, rule).await?)
+        Ok(self
+            .app
+            .engine
+            .commit(Cause { key: self.key.clone(), ..Cause::new(&self.caller.name, reason) }, rule)
+            .await?)
     }
 }

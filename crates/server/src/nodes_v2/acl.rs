@@ -25,7 +25,7 @@ pub(super) async fn show(State(app): State<App>, params: Params, Segments(name):
     };
     // A config server trusts the whole zone, which takes too long to list on a thread that serves.
     if children.iter().any(|child| child.node_type == NodeType::Config) {
-        return Ok(app.engine.study(move |_| json(&rules_for(&zone, &children))).await?);
+        return app.study(move |_| json(&rules_for(&zone, &children))).await;
     }
     Ok(json(&rules_for(&zone, &children)))
 }

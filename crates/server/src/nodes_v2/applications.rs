@@ -18,7 +18,7 @@ use crate::http::{Answer, Base, Body, Refusal, Segments, Write, json, list};
 use crate::translate::show_resources;
 
 pub(super) async fn all(State(app): State<App>, Base(base): Base) -> Answer {
-    let ids = app.engine.study(|zone| {
+    let ids = app.study(|zone| {
         let own =
             NodeType::ALL.iter().filter_map(|&node_type| infrastructure::application_of(zone.settings(), node_type));
         let deployed = zone.applications().map(|application| application.id.clone());
@@ -38,7 +38,7 @@ pub(super) async fn show(State(app): State<App>, Base(base): Base, Segments(id):
         true => Ok(json(&application(zone, id, &base))),
         false => Err(DeployError::NotFound(id).into()),
     };
-    app.engine.study(show).await?
+    app.study(show).await?
 }
 
 fn application(zone: &Zone, id: ApplicationId, base: &str) -> wire::Application {

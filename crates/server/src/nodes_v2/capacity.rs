@@ -50,7 +50,7 @@ pub(super) async fn check(State(app): State<App>, params: Params) -> Answer {
         let loss = fleet.without(|host| hosts.contains(&host.hostname));
         if is_json { json(&what_if(&loss)) } else { prose(&loss).into_response() }
     };
-    Ok(app.engine.study(study).await?)
+    app.study(study).await
 }
 
 fn prose(loss: &Loss) -> String {

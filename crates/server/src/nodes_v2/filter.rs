@@ -5,6 +5,21 @@ use terms::{Invalid, State};
 
 use crate::http::Params;
 
+pub(super) const LISTING: &[&str] = &[
+    "recursive",
+    "state",
+    "includeDeprovisioned",
+    "type",
+    "hostname",
+    "parentHost",
+    "flavor",
+    "application",
+    "clusterType",
+    "clusterId",
+    "osVersion",
+    "enclave",
+];
+
 pub(super) fn filter(params: &Params) -> Result<Filter, Invalid> {
     let states = match params.get("state") {
         // Unlike the other lists, an empty one matches nothing.
@@ -22,5 +37,6 @@ pub(super) fn filter(params: &Params) -> Result<Filter, Invalid> {
         cluster_ids: params.names("clusterId"),
         os_version: params.get("osVersion").map(str::parse).transpose()?.and_then(terms::Version::stated),
         enclave: params.is_true("enclave"),
+        ..Filter::default()
     })
 }

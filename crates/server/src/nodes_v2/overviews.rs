@@ -15,7 +15,7 @@ use crate::http::{Answer, json};
 
 pub(super) async fn statistics(With(app): With<App>) -> Answer {
     let (samples, now) = (app.engine.samples(), app.engine.now());
-    let statistics = app.engine.study(move |zone| autoscaling::statistics(zone, &samples, now)).await?;
+    let statistics = app.study(move |zone| autoscaling::statistics(zone, &samples, now)).await?;
     let show = |(id, usage): &(_, Usage)| json!({"id": id, "load": Load::from(usage.load()), "cost": usage.cost, "unutilizedCost": usage.unused_cost});
     Ok(json(&json!({
         "totalCost": statistics.cost_of_hosts,

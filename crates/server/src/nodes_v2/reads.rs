@@ -1,5 +1,6 @@
 //! Showing nodes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use api::nodes_v2::Link;
@@ -12,7 +13,7 @@ use zone::Node;
 use super::filter::filter;
 use super::hostname;
 use crate::App;
-use crate::http::{Answer, Base, Params, Segments, json, list, lists};
+use crate::http::{Answer, Base, Params, Refusal, Segments, json, list, lists};
 use crate::translate::{node_url, show_node};
 
 pub(super) async fn node(With(app): With<App>, Base(base): Base, Segments(name): Segments<String>) -> Answer {
@@ -40,8 +41,8 @@ pub(super) async fn state(
 async fn matching(app: &App, Base(base): Base, filter: Filter, params: &Params) -> Answer {
     let ((zone, nodes), now) = (app.select(filter).await?, app.engine.now());
     Ok(match params.is_true("recursive") {
-        true => list("nodes", nodes.into_iter().map(move |node| show_node(&zone, &node, &base, now))),
-        false => list("nodes", nodes.into_iter().map(move |node| Link { url: node_url(&base, &node.hostname) })),
+        true => list("nodes", nodes.map(move |node| show_node(&zone, &node, &base, now))),
+        false => list("nodes", nodes.map(move |node| Link { url: node_url(&base, &node.hostname) })),
     })
 }
 
@@ -52,12 +53,17 @@ pub(super) async fn states(With(app): With<App>, Base(base): Base, params: Param
         return Ok(json(&serde_json::json!({"states": serde_json::Map::from_iter(links)})));
     }
     let ((zone, nodes), now) = (app.select(filter(&params)?).await?, app.engine.now());
+    let mut by_state = BTreeMap::<_, Vec<Arc<Node>>>::new();
+    nodes.for_each(|node| by_state.entry(node.state).or_default().push(node));
+    let mut by_state = by_state
+        .into_iter()
+        .map(|(state, nodes)| Ok((state, app.hold(nodes)?)))
+        .collect::<Result<BTreeMap<_, _>, Refusal>>()?;
     let sections = State::ALL.iter().enumerate().map(move |(position, &state)| {
         let before = if position == 0 { "{\"states\":{" } else { "}," };
         let opening = format!("{before}\"{state}\":{{\"url\":{},\"nodes\":", url(&base, state));
-        let in_state: Vec<Arc<Node>> = nodes.iter().filter(|node| node.state == state).cloned().collect();
         let (zone, base) = (zone.clone(), base.clone());
-        (opening, in_state.into_iter().map(move |node| show_node(&zone, &node, &base, now)))
+        (opening, by_state.remove(&state).into_iter().flatten().map(move |node| show_node(&zone, &node, &base, now)))
     });
     Ok(lists(sections, "}}}"))
 }

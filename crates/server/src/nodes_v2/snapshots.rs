@@ -47,7 +47,7 @@ fn list<'a>(snapshots: impl Iterator<Item = &'a Arc<Snapshot>>) -> Response {
 }
 
 pub(super) async fn all(State(app): State<App>) -> Answer {
-    Ok(app.engine.study(|zone| list(zone.snapshots())).await?)
+    app.study(|zone| list(zone.snapshots())).await
 }
 
 pub(super) async fn of_node(State(app): State<App>, Segments(node): Segments<String>) -> Answer {

@@ -63,8 +63,8 @@ pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>
     }
 }
 
-#[derive(Deserialize)]
-struct StatusPatch {
+#[derive(Deserialize, schemars::JsonSchema)]
+pub(super) struct StatusPatch {
     state: Option<String>,
 }
 

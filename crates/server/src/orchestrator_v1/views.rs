@@ -88,15 +88,13 @@ pub(super) async fn host(State(app): State<App>, Base(base): Base, Segments(name
 pub(super) async fn instances(State(app): State<App>) -> Answer {
     let references =
         |zone: &Arc<Zone>| BTreeSet::from_iter(applications(zone, |_| true).map(|id| reference(zone, &id)));
-    Ok(json(&app.engine.study(references).await?))
+    Ok(json(&app.study(references).await?))
 }
 
 pub(super) async fn monitored(State(app): State<App>, Base(base): Base) -> Answer {
     let link = move |id: ApplicationId| json!({"url": format!("{base}/orchestrator/v1/health/{}", id.with_colons())});
-    let links = app
-        .engine
-        .study(move |zone| Vec::from_iter(applications(zone, |node| node.health.is_some()).map(link)))
-        .await?;
+    let links =
+        app.study(move |zone| Vec::from_iter(applications(zone, |node| node.health.is_some()).map(link))).await?;
     Ok(json(&json!({"applications": links})))
 }
 
@@ -112,7 +110,7 @@ async fn about(
             .map(|value| json(&value))
             .ok_or_else(|| Refusal::bad_request("no service has that clusterId, serviceType and configId"))
     };
-    app.engine.study(work).await?
+    app.study(work).await?
 }
 
 pub(super) async fn instance(State(app): State<App>, Segments(reference): Segments<String>) -> Answer {

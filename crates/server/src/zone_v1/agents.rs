@@ -1,37 +1,26 @@
-//! The routes of host agents: enrolling, learning what to run, and telling how that goes.
-
-use std::time::Duration;
+//! The routes of host agents: enrolling, and telling how things go.
 
 use api::read_object;
 use api::zone_v1::{Bulletin, Condition, Enrolment, Receipt};
-use axum::Extension;
 use axum::extract::State;
-use axum::http::HeaderMap;
-use engine::EngineError;
-use journal::StoreError;
-use rules::health::{self, Report};
+use rules::agents::{self, Heartbeat, Likeness};
+use rules::health::Report;
 use rules::inventory::HostFacts;
-use rules::lifecycle::{self, NodeError};
-use rules::{agents, orchestrator};
+use rules::lifecycle::NodeError;
+use rules::orchestrator;
 use terms::{Hostname, Timestamp};
-use zone::{Draft, Role};
+use zone::Draft;
 
 use super::deeds::{describe, stops, take};
 use super::outcome;
-use crate::auth::{self, Caller, hash};
-use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
-use crate::{App, translate};
-
-/// Below the time after which proxies give up on a quiet connection.
-const LONGEST_WAIT: Duration = Duration::from_secs(25);
-
-/// A busy zone changes all the time, and mostly not for this host.
-const LEAST_PAUSE: Duration = Duration::from_millis(100);
+use crate::App;
+use crate::auth::hash;
+use crate::http::{Answer, Body, Refusal, Segments, Write, json};
+use crate::limits::check_length;
 
 const SHORTEST_SECRET: usize = 32;
 
 pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
-    write.also_takes(&[])?;
     let Enrolment {
         secret,
         address,
@@ -70,68 +59,34 @@ pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(b
     Ok(outcome(write.apply(what, rule).await?, Vec::new()))
 }
 
-pub(super) async fn assignment(
-    State(mut app): State<App>,
-    Extension(caller): Extension<Caller>,
-    headers: HeaderMap,
-    params: Params,
-    Segments(name): Segments<String>,
-) -> Answer {
-    params.only(&["seen", "acls"])?;
-    let with_acls = params.flag("acls")? == Some(true);
-    let (hostname, deadline): (Hostname, _) = (name.parse()?, tokio::time::Instant::now() + LONGEST_WAIT);
-    let vault = matches!(caller.role, Role::Host(_)).then_some(&app.vault);
-    loop {
-        let zone = app.engine.zone();
-        // The wait may have outlasted this server's term, or the token.
-        auth::authenticate(&app, &zone, &headers)?;
-        if !app.engine.is_leading() {
-            return Err(EngineError::Store(StoreError::Deposed).into());
-        }
-        let assignment =
-            translate::assignment(&zone, &*lifecycle::find(&zone, &hostname)?, vault, with_acls, app.engine.now());
-        drop(zone);
-        if params.get("seen") != Some(&assignment.digest) {
-            return Ok(json(&assignment));
-        }
-        let change = async {
-            tokio::time::sleep(LEAST_PAUSE).await;
-            app.engine.passed(assignment.revision).await;
-        };
-        tokio::select! {
-            () = change => {}
-            () = tokio::time::sleep_until(deadline) => return Ok(json(&assignment)),
-            _ = app.stopping.wait_for(|&stopping| stopping) => return Ok(json(&assignment)),
-        }
-    }
-}
-
 pub(super) async fn hear(
     State(app): State<App>,
     write: Write,
     Segments(name): Segments<String>,
     Body(body): Body,
 ) -> Answer {
-    write.also_takes(&[])?;
     let (host, Bulletin { conditions, remark, deed }): (Hostname, _) = (name.parse()?, read_object(&body)?);
-    let (what, is_rehearsal) = (deed.as_ref().map_or("report", describe), app.engine.is_rehearsal());
+    check_length("conditions", conditions.len())?;
+    let node = |(id, Condition { fault, remark, caught_up, safe_to_stop, drained, role }): (String, _)| {
+        (id.into(), Report { up: fault.is_none(), error: fault, caught_up, safe_to_stop, drained, role }, remark)
+    };
+    let heartbeat = Heartbeat { host: host.clone(), remark, nodes: conditions.into_iter().map(node).collect() };
+    let (zone, now, is_rehearsal) = (app.engine.zone(), app.engine.now(), app.engine.is_rehearsal());
+    let (likeness, silence) = (heartbeat.likeness(&zone, now), zone.settings().timing.silence);
+    drop(zone);
+    if likeness != Likeness::Other && !write.dry_run {
+        app.engine.renew(host.clone(), now + silence);
+    }
+    if likeness == Likeness::Same && deed.is_none() {
+        return Ok(json(&Receipt { denial: None, is_early: false }));
+    }
+    let what = deed.as_ref().map_or("report", describe);
     let rule = move |draft: &mut Draft| {
-        let valid_until = if is_rehearsal { Timestamp::NEVER } else { draft.now() + draft.settings().timing.silence };
-        health::report(draft, &host, Report::WELL, valid_until)?;
-        agents::remark(draft, &host, remark.as_deref());
-        for (id, Condition { fault, remark, caught_up, safe_to_stop, drained, role }) in conditions {
-            // The agent may not know yet that a node is gone, or is no longer watched.
-            let Some(node) = agents::child(draft, &host, &id.into()) else { continue };
-            if node.is_active() && node.is_managed() {
-                let report = Report { up: fault.is_none(), error: fault, caught_up, safe_to_stop, drained, role };
-                health::report(draft, &node.hostname, report, valid_until)?;
-            }
-            agents::remark(draft, &node.hostname, remark.as_deref());
-        }
+        heartbeat.take(draft, if is_rehearsal { Timestamp::NEVER } else { draft.now() + silence })?;
         let stopping = deed.as_ref().map(|deed| stops(draft, &host, deed)).unwrap_or_default();
         let denial = deed.and_then(|deed| draft.attempt(|draft| take(draft, &host, deed)).err());
         let early = orchestrator::may_stop_now(draft, draft.named(stopping.iter())).err().filter(|_| denial.is_none());
         Ok::<_, NodeError>(Receipt { is_early: early.is_some(), denial: denial.or(early.map(|it| it.to_string())) })
     };
-    Ok(json(&write.apply(what.into(), rule).await?.value))
+    Ok(json(&write.report(what.into(), rule).await?.value))
 }

@@ -23,7 +23,9 @@ pub(super) async fn deploy(
     Segments(id): Segments<String>,
     Body(body): Body,
 ) -> Answer {
-    write.also_takes(&["activate", "bootstrap", "give_up_data"])?;
+    if body.len() > api::LARGEST_DOCUMENT {
+        return Err(Body::too_large("the document", api::LARGEST_DOCUMENT, "put large files in the image"));
+    }
     let (id, document): (ApplicationId, wire::Document) = (id.parse()?, read_object(&body)?);
     if let Some(stated) = document.id.as_ref().filter(|&stated| *stated != id) {
         let message = format!("the document is for {stated}, and the path for {id}; make them agree");
@@ -61,7 +63,6 @@ pub(super) async fn deploy(
 }
 
 pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> Answer {
-    write.also_takes(&[])?;
     let (id, subject): (ApplicationId, ApplicationId) = (id.parse()?, id.parse()?);
     let applied = write.apply(format!("activate {id}"), move |draft| deployment::activate(draft, &subject)).await?;
     match &applied.value.progress {
@@ -75,7 +76,6 @@ pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> An
 }
 
 pub(super) async fn remove(write: Write, Segments(id): Segments<String>) -> Answer {
-    write.also_takes(&["give_up_data"])?;
     let (id, given_up): (ApplicationId, _) = (id.parse()?, write.params.set("give_up_data")?.unwrap_or_default());
     let subject = id.clone();
     let applied =

@@ -8,11 +8,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
 use crate::App;
-use crate::http::{Answer, Params};
+use crate::http::Answer;
 
-pub(super) async fn download(State(app): State<App>, params: Params) -> Answer {
-    params.only(&[])?;
-    let pieces = app.engine.study(|zone| Vec::from_iter(journal::backup::write(zone))).await?;
-    let body = Body::from_stream(futures_util::stream::iter(pieces.into_iter().map(Ok::<_, Infallible>)));
+pub(super) async fn download(State(app): State<App>) -> Answer {
+    let place = app.limits.long_answer()?;
+    let pieces = app.study(|zone| Vec::from_iter(journal::backup::write(zone))).await?;
+    let body = Body::from_stream(futures_util::stream::iter(
+        pieces.into_iter().inspect(move |_| _ = place.num_permits()).map(Ok::<_, Infallible>),
+    ));
     Ok(([(CONTENT_TYPE, "application/octet-stream")], body).into_response())
 }

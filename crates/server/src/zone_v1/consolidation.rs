@@ -9,12 +9,11 @@ use terms::Timestamp;
 use zone::{Berth, Zone};
 
 use crate::App;
-use crate::http::{Answer, Params, json};
+use crate::http::{Answer, json};
 
-pub(super) async fn show(State(app): State<App>, params: Params) -> Answer {
-    params.only(&[])?;
+pub(super) async fn show(State(app): State<App>) -> Answer {
     let now = app.engine.now();
-    Ok(app.engine.study(move |zone: &Arc<Zone>| json(&view(zone, now))).await?)
+    app.study(move |zone: &Arc<Zone>| json(&view(zone, now))).await
 }
 
 fn view(zone: &Zone, now: Timestamp) -> Consolidation {

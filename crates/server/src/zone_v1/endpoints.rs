@@ -20,7 +20,6 @@ use crate::http::{Answer, Body, Params, Refusal, Segments, json};
 const MOST_CHECKS: usize = 500;
 
 pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
-    params.only(&["application"])?;
     let wanted = params.set::<ApplicationId>("application")?;
     let list = move |zone: &Arc<Zone>| {
         let is_shown =
@@ -28,7 +27,7 @@ pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Ca
         let shown = zone.balancers().filter(|balancer| is_shown(&balancer.id.application));
         json(&Endpoints { endpoints: shown.map(|balancer| summary(zone, balancer)).collect() })
     };
-    Ok(app.engine.study(list).await?)
+    app.study(list).await
 }
 
 fn summary(zone: &Zone, balancer: &Balancer) -> EndpointSummary {
@@ -49,13 +48,7 @@ fn summary(zone: &Zone, balancer: &Balancer) -> EndpointSummary {
 }
 
 /// DNS is asked about every endpoint first, and then the service. The worst answer wins.
-pub(super) async fn check(
-    State(app): State<App>,
-    params: Params,
-    Segments(id): Segments<String>,
-    Body(body): Body,
-) -> Answer {
-    params.only(&[])?;
+pub(super) async fn check(State(app): State<App>, Segments(id): Segments<String>, Body(body): Body) -> Answer {
     let (id, EndpointChecks { endpoints }): (ApplicationId, _) = (id.parse()?, read_object(&body)?);
     if endpoints.len() > MOST_CHECKS {
         return Err(Refusal::bad_request(format!("at most {MOST_CHECKS} endpoints are checked at a time")));

@@ -19,7 +19,6 @@ use crate::{App, auth, translate};
 const PAGE: usize = 100;
 
 pub(super) async fn stream(State(app): State<App>, params: Params, headers: HeaderMap) -> Answer {
-    params.only(&["since", "follow"])?;
     let latest = app.engine.zone().revision();
     // A browser that reconnects says where it got to, which is later than where it first asked to begin.
     let since = headers.get("last-event-id").and_then(|id| id.to_str().ok()).or(params.get("since"));
@@ -59,7 +58,7 @@ impl Reader {
         if self.unsent.is_empty() {
             tokio::select! {
                 () = self.app.engine.passed(self.sent) => {}
-                _ = self.app.stopping.wait_for(|&stopping| stopping) => return Ok(None),
+                () = self.app.stopping() => return Ok(None),
             }
             self.unsent = self.app.engine.events(self.sent, PAGE).await?.into();
         }

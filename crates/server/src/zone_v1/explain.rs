@@ -37,7 +37,7 @@ pub(super) async fn explain(
             waits: waits.into_iter().map(|wait| show_wait(wait, now)).collect(),
         }))
     };
-    app.engine.study(work).await?
+    app.study(work).await?
 }
 
 fn unknown(zone: &Zone, caller: &Caller, name: &str) -> Refusal {

@@ -1,6 +1,7 @@
 //! Listing hosts and nodes, and taking in an operator's tables of them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use api::read_object;
 use api::zone_v1::Inventory;
@@ -9,50 +10,46 @@ use axum::extract::State;
 use rules::filter::Filter;
 use rules::inventory::{self, EntryError};
 use terms::{NodeType, counted};
-use zone::{Draft, Role};
+use zone::{Draft, Node, Role};
 
 use super::outcome;
 use crate::auth::Caller;
-use crate::http::{Answer, Body, Params, Refusal, Write, list};
+use crate::http::{Answer, Body, Page, Params, Refusal, Write};
 use crate::{App, translate};
 
 fn types(hosts: bool) -> Option<BTreeSet<NodeType>> {
     Some(NodeType::ALL.iter().copied().filter(|node_type| node_type.is_host() == hosts).collect())
 }
 
+fn common(params: &Params, hosts: bool) -> Result<Filter, Refusal> {
+    let name_has = params.get("search").map(|text| text.trim().to_ascii_lowercase());
+    let (states, hostnames) = (params.set("state")?, params.set("hostname")?);
+    Ok(Filter { types: types(hosts), states, hostnames, name_has, ..Filter::default() })
+}
+
 pub(super) async fn hosts(State(app): State<App>, params: Params) -> Answer {
-    params.only(&["hostname", "state"])?;
-    let filter = Filter {
-        types: types(true),
-        hostnames: params.set("hostname")?,
-        states: params.set("state")?,
-        ..Filter::default()
-    };
-    let (zone, hosts) = app.select(filter).await?;
+    let (failure_domains, switches) = (params.set("failure_domain")?, params.set("switch")?);
+    let (filter, page) = (Filter { failure_domains, switches, ..common(&params, true)? }, Page::of(&params)?);
+    let (zone, hosts) = app.select_page(filter, page.after.clone(), page.reach(), |_| true).await?;
     let spares: BTreeSet<_> = zone.spare_hosts().cloned().collect();
-    Ok(list(
-        "hosts",
-        hosts.into_iter().map(move |host| translate::view_host(&zone, &host, spares.contains(&host.hostname))),
-    ))
+    let view = move |host: Arc<Node>| translate::view_host(&zone, &host, spares.contains(&host.hostname));
+    page.answer(&app, ("hosts", hosts), |host| &host.hostname, view)
 }
 
 pub(super) async fn nodes(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
-    params.only(&["application", "cluster", "host", "state"])?;
     let filter = Filter {
-        types: types(false),
         applications: params.set("application")?,
         cluster_ids: params.set("cluster")?,
         parents: params.set("host")?,
-        states: params.set("state")?,
-        ..Filter::default()
+        ..common(&params, false)?
     };
-    let (zone, mut nodes) = app.select(filter).await?;
-    nodes.retain(|node| caller.role == Role::Reader || caller.answers_for(node));
-    Ok(list("nodes", nodes.into_iter().map(move |node| translate::view_node(&zone, &node))))
+    let (page, is_shown) =
+        (Page::of(&params)?, move |node: &Node| caller.role == Role::Reader || caller.answers_for(node));
+    let (zone, nodes) = app.select_page(filter, page.after.clone(), page.reach(), is_shown).await?;
+    page.answer(&app, ("nodes", nodes), |node| &node.hostname, move |node| translate::view_node(&zone, &node))
 }
 
 pub(super) async fn add(write: Write, Body(body): Body) -> Answer {
-    write.also_takes(&[])?;
     let (Inventory { hosts, nodes, ready }, agent) = (read_object(&body)?, write.agent);
     let mut what = format!("enter {}", counted(hosts.len(), "host"));
     if !nodes.is_empty() {

@@ -41,7 +41,6 @@ async fn settle(
     verb: &str,
     rule: fn(&mut Draft, &MachineId) -> Result<(), StrayError>,
 ) -> Answer {
-    write.also_takes(&[])?;
     let id: MachineId = id.parse()?;
     Ok(outcome(write.apply(format!("{verb} the machine {id}"), move |draft| rule(draft, &id)).await?, Vec::new()))
 }

@@ -11,6 +11,7 @@ use zone::Draft;
 use super::outcome;
 use crate::App;
 use crate::http::{Answer, Body, Refusal, Write};
+use crate::limits::check_length;
 
 type Rule = fn(&mut Draft, &Operation, &str) -> Result<Warnings, OperationError>;
 
@@ -36,8 +37,8 @@ pub(super) async fn park(write: Write, body: Body) -> Answer {
 }
 
 async fn operate(write: Write, Body(body): Body, verb: &str, rule: Rule) -> Answer {
-    write.also_takes(&[])?;
     let (operation, reason): (Operation, _) = (read_object(&body)?, write.reason_or("An operator asked"));
+    check_length("hostnames", operation.hostnames.len())?;
     let what = format!("{verb} {}{}", listed(&operation.hostnames), if operation.force { " by force" } else { "" });
     let mut applied = write.apply(what, move |draft| rule(draft, &operation, &reason)).await?;
     let warnings = std::mem::take(&mut applied.value);
@@ -54,7 +55,6 @@ pub(super) async fn resume(write: Write) -> Answer {
 }
 
 async fn switch(write: Write, verb: &str, change: impl FnOnce(&mut Draft) + Send + 'static) -> Answer {
-    write.also_takes(&[])?;
     let rule = |draft: &mut Draft| {
         change(draft);
         Ok::<_, Refusal>(())
@@ -64,8 +64,8 @@ async fn switch(write: Write, verb: &str, change: impl FnOnce(&mut Draft) + Send
 
 /// A report that cannot be taken is a warning, so that one node that has gone does not silence the rest of its host.
 pub(super) async fn report_health(State(app): State<App>, write: Write, Body(body): Body) -> Answer {
-    write.also_takes(&[])?;
     let (HealthReports { reports }, is_rehearsal) = (read_object(&body)?, app.engine.is_rehearsal());
+    check_length("reports", reports.len())?;
     let what = format!("report the health of {}", listed(reports.iter().map(|report| &report.hostname)));
     let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
@@ -85,7 +85,7 @@ pub(super) async fn report_health(State(app): State<App>, write: Write, Body(bod
             None => Ok(refusals.iter().map(ToString::to_string).collect()),
         }
     };
-    let mut applied = write.apply(what, rule).await?;
+    let mut applied = write.report(what, rule).await?;
     let warnings = std::mem::take(&mut applied.value);
     Ok(outcome(applied, warnings))
 }

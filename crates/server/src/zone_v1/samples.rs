@@ -11,17 +11,19 @@ use terms::{Load, Timestamp};
 use zone::{Draft, Zone};
 
 use crate::App;
-use crate::http::{Answer, Body, Refusal, Write, json};
+use crate::http::{Answer, Body, Refusal, SMALL, Write, json};
+use crate::limits::check_length;
 
 /// A refusal is a line for each sample, and a request can have very many.
 const WARNINGS_SHOWN: usize = 100;
 
 /// A sample that is refused does not keep out the others, since a node may have gone while it was measured.
 pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body) -> Answer {
-    write.also_takes(&[])?;
     let (engine, caller, is_dry_run, now) = (app.engine.clone(), write.caller.clone(), write.dry_run, app.engine.now());
+    let is_small = body.len() <= SMALL / 8;
     let take = move |zone: &Arc<Zone>| {
         let Samples { samples } = read_object(&body)?;
+        check_length("samples", samples.len())?;
         if let Some(node) = zone.named(samples.iter().map(|it| &it.hostname)).find(|node| !caller.answers_for(node)) {
             return Err(caller.refusal(&format!("report on {}", node.hostname)));
         }
@@ -38,13 +40,13 @@ pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body)
             None => Ok((unwatched, warnings.into_iter().take(WARNINGS_SHOWN).collect())),
         }
     };
-    let (unwatched, warnings) = app.engine.study(take).await??;
+    let (unwatched, warnings) = if is_small { take(&app.engine.zone())? } else { app.study(take).await?? };
     if !unwatched.is_empty() {
         let rule = move |draft: &mut Draft| {
             unwatched.iter().for_each(|id| autoscaling::watch(draft, id));
             Ok::<_, Refusal>(())
         };
-        write.apply("push samples".into(), rule).await?;
+        write.report("push samples".into(), rule).await?;
     }
     Ok(json(&Outcome { revision: app.engine.zone().revision(), changes: Vec::new(), warnings }))
 }

@@ -8,13 +8,12 @@ use zone::{Draft, Secret, SecretId};
 
 use super::outcome;
 use crate::auth::Caller;
-use crate::http::{Answer, Body, Params, Refusal, Segments, Write, json};
+use crate::http::{Answer, Body, Refusal, Segments, Write, json};
 use crate::{App, access};
 
 const NO_KEY: &str = "servers that share a store need one key for secrets; give each the same server.secrets_key_file";
 
-pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
-    params.only(&[])?;
+pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Caller>) -> Answer {
     let show = |secret: &Secret| wire::Secret {
         application: secret.id.application.clone(),
         name: secret.id.name.clone(),
@@ -38,7 +37,6 @@ pub(super) async fn set(
     Segments(path): Segments<(String, String)>,
     Body(body): Body,
 ) -> Answer {
-    write.also_takes(&[])?;
     let (id, NewSecret { value }) = (id(path)?, read_object(&body)?);
     if !(1..=LARGEST_SECRET).contains(&value.0.len()) || value.0.contains('\0') {
         let most = LARGEST_SECRET >> 10;
@@ -59,7 +57,6 @@ pub(super) async fn set(
 }
 
 pub(super) async fn remove(write: Write, Segments(path): Segments<(String, String)>) -> Answer {
-    write.also_takes(&[])?;
     let id = id(path)?;
     let applied = write.apply(format!("remove the {id}"), move |draft| rules::secrets::remove(draft, &id)).await?;
     Ok(outcome(applied, Vec::new()))

@@ -23,7 +23,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
     let (rehearsal, now, events_since) =
         (app.engine.is_rehearsal(), app.engine.now(), app.engine.oldest_event().await?);
     let show = |journal::Server { url, version, node, fault, .. }| wire::Server {
-        leading: url == *app.url,
+        leading: url == app.url,
         url,
         version,
         node,
@@ -74,7 +74,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             short_clusters: zone.applications().flat_map(|application| short_clusters(zone, application)).collect(),
         }
     };
-    Ok(json(&app.engine.study(summarise).await?))
+    Ok(json(&app.study(summarise).await?))
 }
 
 /// The number of hosts, or of other nodes, in each state that has any.

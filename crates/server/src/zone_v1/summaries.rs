@@ -8,21 +8,30 @@ use axum::extract::State;
 use rules::autoscaling::Usage;
 use rules::deployment::{self, Deployment};
 use samples::Samples;
-use terms::{Quantity, Timestamp};
+use terms::{ApplicationId, Quantity, Timestamp};
 use zone::{Application, ClusterRecord, Member, Zone};
 
 use super::status::serving;
 use crate::App;
 use crate::auth::Caller;
-use crate::http::{Answer, list};
+use crate::http::{Answer, Page, Params};
 use crate::translate::view_resources;
 
-pub(super) async fn applications(State(app): State<App>, Extension(caller): Extension<Caller>) -> Answer {
+pub(super) async fn applications(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    params: Params,
+) -> Answer {
+    let (page, search) = (Page::of(&params)?, params.get("search").map(|text| text.trim().to_ascii_lowercase()));
+    let (after, reach) = (page.after.clone(), page.reach());
     let select = move |zone: &Arc<Zone>| {
-        (zone.clone(), Vec::from_iter(zone.applications().filter(|it| caller.may_see(&it.id)).cloned()))
+        let is_sought =
+            |id: &ApplicationId| search.as_ref().is_none_or(|part| id.as_str().to_ascii_lowercase().contains(part));
+        let shown = zone.applications_after(after).filter(|it| caller.may_see(&it.id) && is_sought(&it.id));
+        (zone.clone(), Vec::from_iter(shown.take(reach).cloned()))
     };
-    let ((zone, all), samples, now) = (app.engine.study(select).await?, app.engine.samples(), app.engine.now());
-    Ok(list("applications", all.into_iter().map(move |application| summary(&zone, &samples, &application, now))))
+    let ((zone, all), samples, now) = (app.study(select).await?, app.engine.samples(), app.engine.now());
+    page.answer(&app, ("applications", all), |it| &it.id, move |it| summary(&zone, &samples, &it, now))
 }
 
 fn summary(zone: &Zone, samples: &Samples, application: &Application, now: Timestamp) -> wire::Application {

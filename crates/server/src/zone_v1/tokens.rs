@@ -11,8 +11,7 @@ use crate::App;
 use crate::auth::hash;
 use crate::http::{Answer, Params, Refusal, Segments, Write, json};
 
-pub(super) async fn list(State(app): State<App>, params: Params) -> Answer {
-    params.only(&[])?;
+pub(super) async fn list(State(app): State<App>) -> Answer {
     let show = |Token { name, role, expires }: Token| {
         let (role, tenant, host) = match role {
             Role::Admin => (RoleName::Admin, None, None),
@@ -30,7 +29,6 @@ pub(super) async fn list(State(app): State<App>, params: Params) -> Answer {
 }
 
 pub(super) async fn create(write: Write, Segments(name): Segments<String>) -> Answer {
-    write.also_takes(&["role", "tenant", "host", "expires_in"])?;
     let (name, role, mut secret): (Slug, _, _) = (name.parse()?, role(&write.params)?, [0; 32]);
     let lifetime = write.params.get("expires_in").map_or(Ok(Span::NEVER), str::parse)?;
     getrandom::fill(&mut secret).map_err(Refusal::internal)?;
@@ -67,7 +65,6 @@ fn after(now: Timestamp, lifetime: Span) -> Option<Timestamp> {
 }
 
 pub(super) async fn expire(write: Write, Segments(name): Segments<String>) -> Answer {
-    write.also_takes(&["expires_in"])?;
     let (name, lifetime): (Slug, Span) = (name.parse()?, write.params.get("expires_in").unwrap_or_default().parse()?);
     let what = format!("set when the token {name} expires");
     let rule = move |draft: &mut Draft| tokens::set_expiry(draft, &name, after(draft.now(), lifetime));
@@ -75,14 +72,12 @@ pub(super) async fn expire(write: Write, Segments(name): Segments<String>) -> An
 }
 
 pub(super) async fn revoke(write: Write, Segments(name): Segments<String>) -> Answer {
-    write.also_takes(&[])?;
     let name: Slug = name.parse()?;
     let applied = write.apply(format!("revoke the token {name}"), move |draft| tokens::revoke(draft, &name)).await?;
     Ok(outcome(applied, Vec::new()))
 }
 
 pub(super) async fn revoke_agent(write: Write, Segments(name): Segments<String>) -> Answer {
-    write.also_takes(&[])?;
     let host: Hostname = name.parse()?;
     let what = format!("revoke the token of the agent of {host}");
     Ok(outcome(write.apply(what, move |draft| tokens::revoke_agent(draft, &host)).await?, Vec::new()))

@@ -12,19 +12,17 @@ use super::outcome;
 use crate::http::{Answer, Params, Refusal, Segments, Write, json};
 use crate::{App, translate};
 
-pub(super) async fn upgrades(State(app): State<App>, params: Params) -> Answer {
-    params.only(&[])?;
+pub(super) async fn upgrades(State(app): State<App>) -> Answer {
     let now = app.engine.now();
     let study = move |zone: &Arc<Zone>| {
         let types = NodeType::ALL.iter().filter(|node_type| node_type.is_host());
         let fleets = types.filter_map(|&host_type| translate::fleet_upgrade(zone, host_type, now)).collect();
         json(&Upgrades { fleets, firmware_check: zone.control().firmware_check.map(Into::into) })
     };
-    Ok(app.engine.study(study).await?)
+    app.study(study).await
 }
 
 pub(super) async fn resume(write: Write, Segments(host_type): Segments<String>) -> Answer {
-    write.also_takes(&[])?;
     let host_type: NodeType = host_type.parse()?;
     let what = format!("resume the OS upgrade of type {host_type}");
     Ok(outcome(write.apply(what, move |draft| rules::upgrades::resume_os(draft, host_type)).await?, Vec::new()))
@@ -32,7 +30,6 @@ pub(super) async fn resume(write: Write, Segments(host_type): Segments<String>) 
 
 /// A name that matches nothing is refused, since losing nothing is always bearable.
 pub(super) async fn capacity(State(app): State<App>, params: Params) -> Answer {
-    params.only(&["hosts", "failure_domain", "switch"])?;
     let hosts = params.set::<Hostname>("hosts")?.unwrap_or_default();
     let domain = params.get("failure_domain").map(str::parse::<FailureDomain>).transpose()?;
     let switch = params.get("switch").map(str::parse::<Switch>).transpose()?;
@@ -60,5 +57,5 @@ pub(super) async fn capacity(State(app): State<App>, params: Params) -> Answer {
             false => Ok(json(&translate::view_loss(zone, &loss))),
         }
     };
-    app.engine.study(study).await?
+    app.study(study).await?
 }

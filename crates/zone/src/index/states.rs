@@ -3,6 +3,8 @@
 //! Active tenant nodes are only counted. They are nearly all of a zone, so a list of them would save no scan, and
 //! every deployment would pay for it.
 
+use std::ops::RangeBounds;
+
 use imbl::{OrdMap, OrdSet};
 use terms::{Hostname, NodeType, State};
 
@@ -19,8 +21,14 @@ pub(crate) struct States {
 
 impl States {
     /// The nodes, unless they are not listed.
-    pub(crate) fn listed(&self, state: State, node_type: NodeType) -> Option<impl Iterator<Item = &Hostname>> {
-        ((state, node_type) != THE_BULK).then(|| self.lists.get(&(state, node_type)).into_iter().flatten())
+    pub(crate) fn listed(
+        &self,
+        state: State,
+        node_type: NodeType,
+        range: impl RangeBounds<Hostname>,
+    ) -> Option<impl Iterator<Item = &Hostname>> {
+        let list = self.lists.get(&(state, node_type)).map(|list| list.range(range));
+        ((state, node_type) != THE_BULK).then(|| list.into_iter().flatten())
     }
 
     pub(crate) fn count(&self, state: State, node_type: NodeType) -> usize {

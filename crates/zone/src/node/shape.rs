@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use terms::{NodeType, State};
 
-use super::{Node, Retirement};
+use super::{Node, Report, Retirement};
 use crate::Settings;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +31,8 @@ pub enum Malformed {
     NoAddress(State),
     #[error("in this zone a host needs a pool of addresses for its children to be ready; give it one")]
     NoPool,
+    #[error("a node can have {1} {0} at most; remove some")]
+    TooMany(&'static str, usize),
     #[error("a node needs an owner to be {0}")]
     NoOwner(State),
     #[error("a node cannot have an owner and be {0}")]
@@ -43,11 +45,33 @@ impl Node {
         self.retirement.check()?;
         self.check_role()?;
         self.check_addresses(settings)?;
+        self.check_bulk()?;
         match &self.allocation {
             None if self.state.needs_allocation() => Err(Malformed::NoOwner(self.state)),
             Some(_) if !self.state.allows_allocation() => Err(Malformed::StrayOwner(self.state)),
             _ => Ok(()),
         }
+    }
+
+    /// A record is written whole at each change, and is in every listing.
+    fn check_bulk(&self) -> Result<(), Malformed> {
+        let (site, status) = (&*self.site, &*self.status);
+        let report =
+            |(id, report): (&String, &Report)| id.len() + serde_json::to_vec(&report.0).map_or(0, |it| it.len());
+        let key = status.wireguard.as_ref().map(|it| it.key.as_str());
+        let texts =
+            [Some(self.id.as_str()), site.extra_id.as_deref(), site.model.as_deref(), key].into_iter().flatten();
+        let texts = texts.chain(status.trust_store.iter().map(|it| it.fingerprint.as_str()));
+        let amounts = [
+            ("bytes of reports", status.reports.iter().map(report).sum(), 256 << 10),
+            ("bytes in an id, model, key or fingerprint", texts.map(str::len).max().unwrap_or(0), 1000),
+            ("labels", site.labels.len(), 100),
+            ("certificates", status.trust_store.len(), 1000),
+            ("addresses of its own", self.addresses.len(), 100),
+            ("addresses or names in its pool", site.pool.addresses.len().max(site.pool.hostnames.len()), 65_536),
+        ];
+        let excess = amounts.into_iter().find(|(_, amount, most)| amount > most);
+        excess.map_or(Ok(()), |(what, _, most)| Err(Malformed::TooMany(what, most)))
     }
 
     fn check_role(&self) -> Result<(), Malformed> {

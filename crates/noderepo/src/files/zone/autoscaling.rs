@@ -1,12 +1,13 @@
 //! The parts of the zone file that sizes are chosen by.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::{Quantity, Span};
 use zone::{Autoscaling, Prices};
 
 use super::{Mistake, set};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct AutoscalingKeys {
     sample_every: Option<Span>,
@@ -23,7 +24,7 @@ pub(super) struct AutoscalingKeys {
     ideal_stateless_disk: Option<Quantity>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PriceKeys {
     vcpu: Option<Quantity>,

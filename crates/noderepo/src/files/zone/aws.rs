@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use cloud::aws::{AgentSetup, Kind, OtherAccount, Place, Setup};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::{CloudAccount, FailureDomain, Market, StorageType};
 use zone::{Flavor, Hardware, Settings};
@@ -11,7 +12,7 @@ use super::Mistake;
 
 type Subnets = BTreeMap<FailureDomain, Vec<String>>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AwsKeys {
     region: String,
@@ -30,7 +31,7 @@ pub(super) struct AwsKeys {
     accounts: BTreeMap<CloudAccount, AccountKeys>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AccountKeys {
     role: String,

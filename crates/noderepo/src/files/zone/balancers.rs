@@ -7,6 +7,7 @@ use std::path::Path;
 
 use cloud::{Haproxy, Socket};
 use ipnet::IpNet;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::balancer::Front;
 use terms::{BalancerService, Protocol, Range, Span};
@@ -16,7 +17,7 @@ use super::{Mistake, set};
 
 const TABLE: &str = "load_balancers";
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct BalancerKeys {
     service: Option<BalancerService>,
@@ -33,7 +34,7 @@ pub(super) struct BalancerKeys {
     drain: Option<Span>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct DnsKeys {
     verify: bool,

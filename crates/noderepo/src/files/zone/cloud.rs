@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use cloud::Exec;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::{CloudAccount, FailureDomain, ProviderKind, Quantity, Span};
 use zone::Settings;
@@ -13,7 +14,7 @@ use super::{Mistake, SizeKeys, set};
 /// Far above what any cloud gives one machine.
 const MOST_NODE_ADDRESSES: u32 = 1000;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct CloudKeys {
     pub(super) provider: ProviderKind,

@@ -1,12 +1,13 @@
 //! `[consolidation]`.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::{Quantity, Span};
 use zone::Consolidation;
 
 use super::{Mistake, set};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ConsolidationKeys {
     enabled: Option<bool>,

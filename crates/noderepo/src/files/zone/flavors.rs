@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::{Architecture, DiskSpeed, FlavorName, GpuType, Machine, Market, Quantity, StorageType};
 use zone::{Amounts, Flavor, Hardware, Labels, Resources, Settings};
@@ -11,7 +12,7 @@ use crate::files::Source;
 use crate::files::table::{Column, Row, Table};
 use crate::problem::Problem;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct FlavorKeys {
     vcpu: Quantity,

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use engine::Upkeep;
 use journal::Ensemble;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::{
     Architecture, Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Quantity, Slug, Tenant,
@@ -52,7 +53,7 @@ pub(crate) struct ZoneFile {
 /// The key that is wrong, and what to do about it.
 type Mistake = ([&'static str; 2], &'static str);
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct Keys {
     zone: ZoneKeys,
@@ -75,7 +76,7 @@ struct Keys {
     aws: Option<AwsKeys>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct ZoneKeys {
     profile: Profile,
@@ -95,7 +96,7 @@ struct ZoneKeys {
     flags_file: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct SizeKeys {
     vcpu: Option<Quantity>,
@@ -103,7 +104,7 @@ struct SizeKeys {
     disk_gb: Option<Quantity>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct LimitKeys {
     least_node: SizeKeys,
@@ -116,7 +117,7 @@ struct LimitKeys {
     warn_of_small_disks: Option<bool>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct DefaultKeys {
     content: SizeKeys,
@@ -127,7 +128,7 @@ struct DefaultKeys {
     run_architecture: Option<Architecture>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct QuotaKeys {
     max_cluster_size: Option<u32>,
@@ -135,14 +136,14 @@ struct QuotaKeys {
     tenants: BTreeMap<Tenant, TenantQuotaKeys>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct TenantQuotaKeys {
     max_cluster_size: Option<u32>,
     budget_per_hour: Option<Quantity>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 struct PortKeys {
     all_nodes: Option<Vec<u16>>,

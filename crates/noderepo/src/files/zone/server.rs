@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use engine::Upkeep;
 use journal::Ensemble;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use server::TlsFiles;
 
@@ -15,7 +16,7 @@ use super::{Mistake, set};
 /// ZooKeeper has all that it stores in memory.
 const EVENTS_IN_ZOOKEEPER: u64 = 100_000;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ServerKeys {
     listen: Option<SocketAddr>,
@@ -34,7 +35,7 @@ pub(crate) struct ServerSetup {
     pub(crate) secrets_key_file: Option<PathBuf>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct StoreKeys {
     zookeeper: Option<String>,

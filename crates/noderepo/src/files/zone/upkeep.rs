@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use api::flags_v1::Flags;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use terms::{FlagId, Location, Span, Window};
 use zone::{FlagData, Gate, Settings, Timing};
@@ -13,7 +14,7 @@ use super::{Mistake, set};
 use crate::files::Source;
 use crate::problem::Problem;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct TimingKeys {
     silence: Option<Span>,
@@ -33,7 +34,7 @@ pub(super) struct TimingKeys {
     snapshot: Option<Span>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct MaintenanceKeys {
     windows: Vec<Window>,
@@ -45,7 +46,7 @@ pub(super) struct MaintenanceKeys {
     trust_unmanaged_content: Option<bool>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct SnapshotKeys {
     store: Option<Location>,

@@ -96,6 +96,13 @@ impl Home {
         Server::start(self, shell)
     }
 
+    /// A server that may have so many files open.
+    pub(crate) fn serve_with_open_files(&self, files: u32) -> Server<'_> {
+        let mut shell = self.program("sh");
+        shell.arg("-c").arg(format!("ulimit -n {files}; exec \"$0\" \"$@\"")).arg(BINARY).args(SERVE);
+        Server::start(self, shell)
+    }
+
     /// What a server says as it refuses to start.
     #[track_caller]
     pub(crate) fn refusal_to_serve(&self) -> String {

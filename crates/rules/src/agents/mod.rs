@@ -3,12 +3,16 @@
 //! An agent names a node by its id and never by its hostname alone, since names are used again: a late word about a node
 //! that is gone must not wipe, or vouch for, the next.
 
+mod heartbeat;
+pub mod topics;
+
 use std::net::IpAddr;
 use std::sync::Arc;
 
 use terms::{Agent, ClusterType, EventKind, Hostname, Quantity, Span, State, Timestamp};
 use zone::{Draft, Node, NodeId, TokenHash, Zone};
 
+pub use self::heartbeat::{Heartbeat, Likeness, remark};
 use crate::deployment::{QuorumWait, quorum_obstacle};
 use crate::flags;
 use crate::inventory::{self, EntryError, HostFacts};
@@ -129,19 +133,5 @@ pub fn forgotten(draft: &mut Draft, member: &Node, id: &NodeId) {
     if let Some(mut gone) = gone.filter(|_| member.is_active()).map(|node| Node::clone(node)) {
         gone.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
         draft.put(gone);
-    }
-}
-
-/// Keeps an agent's words on what is wrong with a node, for `explain`. They may have secrets, so they are not stored.
-pub fn remark(draft: &mut Draft, node: &Hostname, text: Option<&str>) {
-    const LONGEST: usize = 4000;
-    let (text, now) = (text.map(|it| String::from_iter(it.chars().take(LONGEST))), draft.now());
-    let (since, present) = draft.memory().remarks.get(node).cloned().unzip();
-    if text.as_deref() != present.as_deref() {
-        let remarks = &mut draft.memory_mut().remarks;
-        match text {
-            Some(text) => remarks.insert(node.clone(), (since.unwrap_or(now), text.into())),
-            None => remarks.remove(node),
-        };
     }
 }

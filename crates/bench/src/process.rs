@@ -1,0 +1,64 @@
+//! The server that is measured, and what Linux says of it.
+
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::{Caller, Outcome, wrong};
+
+const LONGEST_START: Duration = Duration::from_mins(5);
+
+/// It is killed when this is dropped.
+pub(crate) struct Served {
+    child: Child,
+    log: PathBuf,
+    pub(crate) address: SocketAddr,
+}
+
+impl Served {
+    pub(crate) fn start(program: &Path, folder: &Path, data: &Path, token: &str) -> Outcome<Self> {
+        let (address, log) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, folder.join("log"));
+        let mut command = Command::new(program);
+        command.args(["serve", "--listen", &address.to_string(), "--data"]).arg(data).env("NODEREPO_TOKEN", token);
+        let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?;
+        Ok(Self { child, log, address })
+    }
+
+    pub(crate) async fn until_healthy(&self, caller: &Caller) -> Outcome {
+        let began = Instant::now();
+        while caller.get(api::HEALTH).await.is_err() {
+            if began.elapsed() > LONGEST_START || self.stat().is_ok_and(|stat| stat.starts_with('Z')) {
+                return Err(wrong(format!("the server did not start: {}", fs::read_to_string(&self.log)?)));
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+        Ok(())
+    }
+
+    /// The fields from its state on.
+    fn stat(&self) -> Outcome<String> {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
+        Ok(stat.rsplit_once(") ").unwrap_or_default().1.into())
+    }
+
+    fn sum_of_fields(&self, first: usize, count: usize) -> Outcome<u64> {
+        Ok(self.stat()?.split(' ').skip(first).take(count).filter_map(|field| field.parse::<u64>().ok()).sum())
+    }
+
+    /// In user and in kernel mode.
+    pub(crate) fn cpu_time(&self) -> Outcome<Duration> {
+        Ok(Duration::from_millis(self.sum_of_fields(11, 2)? * 1000 / rustix::param::clock_ticks_per_second()))
+    }
+
+    pub(crate) fn resident_megabytes(&self) -> Outcome<u64> {
+        Ok((self.sum_of_fields(21, 1)? * rustix::param::page_size() as u64) >> 20)
+    }
+}
+
+impl Drop for Served {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}

@@ -1,0 +1,166 @@
+//! An agent for each host, which runs nothing and says that all is well.
+//!
+//! Each speaks the real protocol through the real client: it holds a long poll, reports as often as it is told to and
+//! whenever it has news, and pushes a sample of each node. A hundred share an HTTP/2 connection, since one machine has
+//! too few ports and files for more.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use api::Client;
+use api::zone_v1::{Assignment, Bulletin, Condition, Sample, Samples};
+use terms::{Hostname, State};
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use crate::{Outcome, fleet};
+
+const AGENTS_ON_A_CONNECTION: u32 = 100;
+const AFTER_FAILURE: Duration = Duration::from_secs(1);
+
+/// It has a thread of its own, so that it delays no request that is timed.
+pub(crate) struct Swarm {
+    runtime: Option<Runtime>,
+    pub(crate) tally: Arc<Tally>,
+}
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    /// The agents that have had an assignment, and have been heard.
+    pub(crate) arrived: AtomicUsize,
+    pub(crate) requests: AtomicUsize,
+    pub(crate) failures: AtomicUsize,
+    heartbeats: Mutex<Vec<Duration>>,
+}
+
+impl Tally {
+    /// How long those took that were sent since this was last asked.
+    pub(crate) fn heartbeats(&self) -> Vec<Duration> {
+        std::mem::take(&mut self.heartbeats.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    async fn count<T>(&self, outcome: Result<T, api::ClientError>) -> Option<T> {
+        self.requests.fetch_add(1, Relaxed);
+        if outcome.is_err() {
+            self.failures.fetch_add(1, Relaxed);
+            sleep(AFTER_FAILURE).await;
+        }
+        outcome.ok()
+    }
+}
+
+/// What an agent keeps of its assignment.
+#[derive(Default)]
+struct Orders {
+    /// Each with its id.
+    nodes: Vec<(String, Hostname)>,
+    report_every: Duration,
+    sample_every: Duration,
+}
+
+struct Agent {
+    client: Client,
+    host: Hostname,
+    tally: Arc<Tally>,
+}
+
+impl Swarm {
+    /// All come at once, as they do when a server has restarted.
+    pub(crate) fn start(server: SocketAddr, hosts: u32, secret: &str) -> Outcome<Self> {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+        let spawner = runtime.handle().clone();
+        let swarm = Self { runtime: Some(runtime), tally: Arc::default() };
+        for first in (0..hosts).step_by(AGENTS_ON_A_CONNECTION as usize) {
+            let client = Client::multiplexed(&server.to_string())?;
+            for number in first..hosts.min(first + AGENTS_ON_A_CONNECTION) {
+                let host: Hostname = fleet::hostname(number).parse()?;
+                let client = client.clone().with_token(&format!("{host}:{secret}"))?;
+                spawner.spawn(Agent { client, host, tally: swarm.tally.clone() }.run());
+            }
+        }
+        Ok(swarm)
+    }
+}
+
+impl Drop for Swarm {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+impl Agent {
+    async fn run(self) {
+        let (sender, orders) = watch::channel(Orders::default());
+        tokio::join!(self.listen(sender), self.report(orders));
+    }
+
+    async fn listen(&self, orders: watch::Sender<Orders>) {
+        let mut seen = String::new();
+        loop {
+            let answer = self.client.next_assignment(&self.host, &seen, false).await;
+            let Some(Assignment { digest, nodes, report_every_ms, sample_every, .. }) =
+                self.tally.count(answer).await.flatten()
+            else {
+                continue;
+            };
+            let active = nodes.into_iter().filter(|node| node.state == State::Active);
+            orders.send_replace(Orders {
+                nodes: active.map(|node| (node.member.id, node.member.hostname)).collect(),
+                report_every: Duration::from_millis(report_every_ms),
+                sample_every: sample_every.map_or(Duration::MAX, Into::into),
+            });
+            seen = digest;
+        }
+    }
+
+    async fn report(&self, mut orders: watch::Receiver<Orders>) {
+        let _ = orders.changed().await;
+        while !self.beat(&orders).await {}
+        self.tally.arrived.fetch_add(1, Relaxed);
+        // Real agents have started at different times.
+        let (mut share, mut until_samples) =
+            (fastrand::f64(), orders.borrow().sample_every.mul_f64(fastrand::f64() * 0.99));
+        loop {
+            let (began, pause) =
+                (Instant::now(), orders.borrow().report_every.mul_f64(std::mem::replace(&mut share, 1.0)));
+            let _ = timeout(pause, orders.changed()).await;
+            while !self.beat(&orders).await {}
+            until_samples = until_samples.saturating_sub(began.elapsed());
+            if until_samples.is_zero() {
+                until_samples = orders.borrow().sample_every;
+                self.push_samples(&orders).await;
+            }
+        }
+    }
+
+    async fn beat(&self, orders: &watch::Receiver<Orders>) -> bool {
+        let well = Condition { caught_up: true, safe_to_stop: true, ..Condition::default() };
+        let conditions = orders.borrow().nodes.iter().map(|(id, _)| (id.clone(), well.clone())).collect();
+        let began = Instant::now();
+        let receipt = Box::pin(self.client.tell(&self.host, &Bulletin { conditions, remark: None, deed: None })).await;
+        self.tally.heartbeats.lock().unwrap_or_else(PoisonError::into_inner).push(began.elapsed());
+        self.tally.count(receipt).await.is_some()
+    }
+
+    async fn push_samples(&self, orders: &watch::Receiver<Orders>) {
+        let sample = |(_, hostname): &(_, Hostname)| Sample {
+            cpu: fastrand::f64() / 2.0,
+            memory: 0.5,
+            disk: 0.3,
+            ..Sample::of(hostname.clone())
+        };
+        let samples = Vec::from_iter(orders.borrow().nodes.iter().map(sample));
+        if !samples.is_empty() {
+            // It is refused if the nodes have all gone meanwhile.
+            let outcome = Box::pin(self.client.push(&Samples { samples })).await.map(drop);
+            self.tally
+                .count(
+                    outcome.or_else(|error| if let api::ClientError::Refused(_) = error { Ok(()) } else { Err(error) }),
+                )
+                .await;
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! What is tried, in the order in which it is.
+
+use std::cell::{Cell, RefCell};
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use api::zone_v1::{Check, Deployment, Jobs, Outcome as Changes, Status};
+use fastrand::Rng;
+use futures_util::future::try_join_all;
+use reqwest::{Method, StatusCode};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use crate::fleet::{self, HOSTS_ON_A_SWITCH};
+use crate::{Caller, Figure, Outcome, Served, Setup, Swarm, wrong};
+
+const READS: usize = 2000;
+const CLIENTS: usize = 8;
+const NODES: u32 = 10;
+
+/// Between the deployments that are timed while something else goes on.
+const BETWEEN_PROBES: Duration = Duration::from_millis(50);
+
+const LONGEST_ARRIVAL: Duration = Duration::from_mins(10);
+
+pub(crate) struct Trials<'a> {
+    caller: &'a Caller,
+    setup: &'a Setup,
+    note: &'a mut dyn FnMut(&str, Figure),
+    dice: RefCell<Rng>,
+    deployed: Cell<usize>,
+}
+
+async fn repeat(count: usize, mut once: impl AsyncFnMut(usize) -> Outcome<Duration>) -> Outcome<Figure> {
+    let mut times = Vec::new();
+    for number in 0..count {
+        times.push(once(number).await?);
+    }
+    Ok(Figure::latency(times))
+}
+
+fn path_of(application: usize) -> String {
+    format!("/zone/v1/application/bench.app{application}.default")
+}
+
+impl<'a> Trials<'a> {
+    pub(crate) fn new(caller: &'a Caller, setup: &'a Setup, note: &'a mut dyn FnMut(&str, Figure)) -> Self {
+        Self { caller, setup, note, dice: Rng::with_seed(2).into(), deployed: 0.into() }
+    }
+
+    fn note(&mut self, name: &str, figure: Figure) {
+        (self.note)(name, figure);
+    }
+
+    /// So many deployments leave the zone about as full as it was.
+    fn writes(&self) -> usize {
+        (self.setup.hosts as usize / 20).min(500)
+    }
+
+    async fn deploy(&self, application: usize, nodes: u32) -> Outcome<Duration> {
+        let document = fleet::document(nodes, &mut Rng::with_seed(application as u64));
+        let answer = self.caller.call(Method::PUT, &path_of(application), &document, StatusCode::OK).await?;
+        match answer.read::<Deployment>()?.nodes.len() {
+            placed if placed == nodes as usize => Ok(answer.took),
+            placed => Err(wrong(format!("a deployment of {nodes} nodes has {placed}"))),
+        }
+    }
+
+    async fn deploy_another(&self) -> Outcome<Duration> {
+        self.deploy(self.deployed.replace(self.deployed.get() + 1), NODES).await
+    }
+
+    /// Times deployments until `work` is done. When the zone has had enough new ones, it repeats those.
+    async fn probing<T>(&self, work: impl Future<Output = Outcome<T>>) -> Outcome<(T, Figure)> {
+        let is_done = Cell::new(false);
+        let probes = async {
+            let mut times = Vec::new();
+            while !is_done.get() || times.is_empty() {
+                let has_room = self.deployed.get() < self.setup.hosts as usize / 5;
+                times.push(if has_room {
+                    self.deploy_another().await?
+                } else {
+                    self.deploy(self.deployed.get() - 1, NODES).await?
+                });
+                sleep(BETWEEN_PROBES).await;
+            }
+            Ok(Figure::latency(times))
+        };
+        tokio::try_join!(async { work.await.inspect(|_| is_done.set(true)) }, probes)
+    }
+
+    async fn load(&self, server: &Served) -> Outcome<Figure> {
+        let (began, before) = (Instant::now(), server.cpu_time()?);
+        sleep(self.setup.window).await;
+        Ok(Figure::PercentOfACore(100.0 * (server.cpu_time()? - before).div_duration_f64(began.elapsed())))
+    }
+
+    pub(crate) fn memory(&mut self, name: &str, server: &Served) -> Outcome {
+        server.resident_megabytes().map(|size| self.note(name, Figure::Megabytes(size)))
+    }
+
+    pub(crate) async fn at_rest(&mut self, server: &Served) -> Outcome {
+        while self
+            .caller
+            .get("/zone/v1/jobs")
+            .await?
+            .read::<Jobs>()?
+            .jobs
+            .iter()
+            .any(|it| it.active && it.last_pass.is_none())
+        {
+            sleep(BETWEEN_PROBES).await;
+        }
+        self.load(server).await.map(|load| self.note("CPU at rest", load))
+    }
+
+    /// What nothing can be faster than on this machine.
+    pub(crate) async fn floors(&mut self, folder: &Path) -> Outcome {
+        let empty = repeat(READS, async |_| Ok(self.caller.get(api::HEALTH).await?.took)).await?;
+        self.note("floor: an empty request", empty);
+        let mut file = File::create(folder.join("floor"))?;
+        let write = async |_| {
+            let began = Instant::now();
+            file.write_all(&[1; 4096]).and_then(|()| file.sync_data())?;
+            Ok(began.elapsed())
+        };
+        repeat(self.writes(), write).await.map(|figure| self.note("floor: a bare durable write", figure))
+    }
+
+    pub(crate) async fn single_requests(&mut self) -> Outcome {
+        let reads = [
+            ("read a host", "/nodes/v2/node/"),
+            ("read a host's nodes", "/nodes/v2/node?recursive=true&parentHost="),
+            ("read a page of 100 hosts", "/zone/v1/hosts?limit=100&after="),
+            ("explain a host", "/zone/v1/explain/"),
+        ];
+        for (name, path) in reads {
+            let some_host = || fleet::hostname(self.dice.borrow_mut().u32(..self.setup.hosts));
+            let figure =
+                repeat(4 * self.writes(), async |_| Ok(self.caller.get(&format!("{path}{}", some_host())).await?.took))
+                    .await?;
+            self.note(name, figure);
+        }
+        let count = self.writes();
+        repeat(count, async |_| self.deploy_another().await).await.map(|it| self.note("deploy 10 nodes", it))?;
+        repeat(count, async |number| self.deploy(number, NODES).await)
+            .await
+            .map(|it| self.note("deploy them again", it))?;
+        repeat(count, async |number| self.deploy(number, NODES + 2).await)
+            .await
+            .map(|it| self.note("grow to 12", it))?;
+        let too_large = json!({"clusters": {"main": {"type": "container", "nodes": NODES, "resources": {"vcpu": 97}}}});
+        let refuse = async |_| {
+            Ok(self.caller.call(Method::PUT, &path_of(usize::MAX), &too_large, StatusCode::BAD_REQUEST).await?.took)
+        };
+        repeat(count, refuse).await.map(|it| self.note("refuse a deployment", it))
+    }
+
+    pub(crate) async fn throughput(&mut self) -> Outcome {
+        let (began, each) = (Instant::now(), (2 * self.writes()).div_ceil(CLIENTS));
+        try_join_all((0..CLIENTS).map(|_| repeat(each, async |_| self.deploy_another().await))).await?;
+        self.note("nodes placed by 8 clients", Figure::rate(CLIENTS * each * NODES as usize, began.elapsed()));
+        Ok(())
+    }
+
+    pub(crate) async fn with_agents(&mut self, server: &Served, Swarm { tally, .. }: &Swarm) -> Outcome {
+        let (began, hosts) = (Instant::now(), self.setup.hosts as usize);
+        let arrival = async {
+            while tally.arrived.load(Relaxed) < hosts && began.elapsed() < LONGEST_ARRIVAL {
+                sleep(BETWEEN_PROBES).await;
+            }
+            (tally.arrived.load(Relaxed) == hosts)
+                .then(|| began.elapsed())
+                .ok_or_else(|| wrong("not every agent was heard"))
+        };
+        let (took, deployments) = self.probing(arrival).await?;
+        self.note("all agents connect at once", Figure::time(took));
+        self.note("deploy meanwhile", deployments);
+
+        sleep(self.setup.window).await;
+        let (began, requests, _) = (Instant::now(), tally.requests.load(Relaxed), tally.heartbeats());
+        let (load, deployments) = self.probing(self.load(server)).await?;
+        self.note("agents' requests", Figure::rate(tally.requests.load(Relaxed) - requests, began.elapsed()));
+        self.note("heartbeat", Figure::latency(tally.heartbeats()));
+        self.note("CPU with agents", load);
+        self.note("deploy with agents", deployments);
+        self.memory("memory with agents", server)
+    }
+
+    pub(crate) async fn large_reads(&mut self) -> Outcome {
+        let reads = [
+            ("status", "/zone/v1/status"),
+            ("scrape metrics", "/metrics"),
+            ("list every node", "/zone/v1/nodes"),
+            ("back up", "/zone/v1/backup"),
+        ];
+        let all = async {
+            let mut times = Vec::new();
+            for (name, path) in reads {
+                times.push((name, self.caller.get(path).await?.took));
+            }
+            Ok(times)
+        };
+        let (times, deployments) = self.probing(all).await?;
+        times.into_iter().for_each(|(name, took)| self.note(name, Figure::time(took)));
+        self.note("deploy during those", deployments);
+        Ok(())
+    }
+
+    /// A whole pass of each, as if it had never run.
+    pub(crate) async fn jobs(&mut self) -> Outcome {
+        let all = async {
+            let mut times = Vec::new();
+            for job in self.caller.get("/zone/v1/jobs").await?.read::<Jobs>()?.jobs {
+                let path = format!("/nodes/v2/maintenance/run/{}", job.name);
+                times.push((job.name, self.caller.call(Method::POST, &path, &Value::Null, StatusCode::OK).await?.took));
+            }
+            Ok(times)
+        };
+        let (times, deployments) = self.probing(all).await?;
+        times.into_iter().for_each(|(name, took)| self.note(&format!("job {name}"), Figure::time(took)));
+        self.note("deploy during the jobs", deployments);
+        Ok(())
+    }
+
+    /// Each is answered once the nodes' replacements are placed and stored.
+    pub(crate) async fn losses(&mut self) -> Outcome {
+        let hosts = self.setup.hosts;
+        let spread = Vec::from_iter((HOSTS_ON_A_SWITCH..hosts).step_by((hosts as usize / 1001).max(49)).take(1000));
+        let trials = [("lose a switch of", "fail", Vec::from_iter(0..HOSTS_ON_A_SWITCH)), ("retire", "retire", spread)];
+        for (name, verb, hosts) in trials {
+            let body = json!({"hostnames": Vec::from_iter(hosts.iter().copied().map(fleet::hostname)), "force": verb == "fail"});
+            let answer = self.caller.call(Method::POST, &format!("/zone/v1/{verb}"), &body, StatusCode::OK).await?;
+            let added = answer.read::<Changes>()?.changes.iter().filter(|it| it.action == terms::Action::Add).count();
+            self.note(&format!("{name} {} hosts", hosts.len()), Figure::time(answer.took));
+            self.note(&format!("nodes replaced by {verb}"), Figure::Count(added as u64));
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn soundness(&mut self, swarm: &Swarm) -> Outcome {
+        self.note("agents' requests that failed", Figure::Count(swarm.tally.failures.load(Relaxed) as u64));
+        let Status { brakes, .. } = self.caller.get("/zone/v1/status").await?.read()?;
+        let Check { violations } = self.caller.get("/zone/v1/check").await?.read()?;
+        violations.into_iter().map(|it| it.message).chain(brakes).next().map_or(Ok(()), |fault| Err(wrong(fault)))
+    }
+}

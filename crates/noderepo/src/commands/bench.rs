@@ -1,0 +1,35 @@
+//! `bench`.
+
+use bench::Setup;
+use serde_json::{Map, json};
+
+use super::process::stop_signal;
+use crate::arguments::Bench;
+use crate::output::Output;
+use crate::problem::Problem;
+
+pub(super) async fn run(Bench { hosts, window, folder }: Bench, output: &Output) -> Result<(), Problem> {
+    let program =
+        std::env::current_exe().map_err(|error| Problem::new(format!("cannot find this program: {error}")))?;
+    let window = window
+        .duration()
+        .filter(|it| !it.is_zero())
+        .ok_or_else(|| Problem::new("--window must be a time, such as 30s"))?;
+    let setup = Setup { program, folder: folder.unwrap_or_else(std::env::temp_dir), hosts, window };
+    if cfg!(debug_assertions) {
+        output.note("this is a debug build, which is many times slower than a release");
+    }
+    let mut figures = Map::new();
+    let mut note = |name: &str, figure: bench::Figure| match output.json {
+        true => drop(figures.insert(name.into(), json!(figure))),
+        false => drop(output.show(&(), |()| format!("{name:42}{figure}"))),
+    };
+    tokio::select! {
+        outcome = bench::run(&setup, &mut note) => outcome.map_err(Problem::new)?,
+        () = stop_signal(true)? => return Err(Problem::new("the benchmark was stopped")),
+    }
+    if output.json {
+        output.show(&figures, |_| String::new());
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! Past each stated limit comes a refusal that names it, and the server goes on.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+
+use serde_json::json;
+
+use crate::harness::*;
+
+fn all_that_comes(mut connection: &TcpStream) -> String {
+    let mut answer = Vec::new();
+    connection.set_read_timeout(Some(PATIENCE)).unwrap();
+    if let Err(error) = connection.read_to_end(&mut answer) {
+        assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset);
+    }
+    String::from_utf8(answer).unwrap()
+}
+
+#[test]
+fn one_address_cannot_take_all_connections_and_those_that_say_nothing_are_closed() {
+    let home = Home::new();
+    let server = home.serve_with_open_files(200);
+    server.status();
+    let connect = || TcpStream::connect(&server.address).unwrap();
+    let idle = Vec::from_iter((0..60).map(|_| connect()));
+    assert_says(all_that_comes(&connect()), "has 50 connections from 127.0.0.1 open, which is its limit");
+    server.status();
+
+    idle.iter().for_each(|connection| drop(all_that_comes(connection)));
+    Api::new(&server.address, home.token.clone()).status();
+}
+
+#[test]
+fn a_stranger_is_not_waited_for_while_it_holds_back_a_body_and_a_huge_head_is_refused() {
+    let home = Home::new();
+    let server = home.serve();
+    let ask = |request: String| {
+        let mut connection = TcpStream::connect(&server.address).unwrap();
+        let _ = connection.write_all(request.as_bytes());
+        all_that_comes(&connection)
+    };
+    assert_says(ask("POST /zone/v1/pause HTTP/1.1\r\ncontent-length: 9\r\n\r\n{".into()), "401 Unauthorized");
+    assert_says(ask(format!("GET / HTTP/1.1\r\nx: {}", "a".repeat(128 << 10))), "431");
+}
+
+#[test]
+fn lists_documents_reports_and_nesting_have_their_limits() {
+    let home = Home::new();
+    let server = home.serve().with_hosts(2);
+    let revision = server.revision();
+    let many = [
+        ("retire", json!({"hostnames": vec!["h1"; 10_001]})),
+        ("health", json!({"reports": vec![json!({"hostname": "h1", "healthy": true}); 10_001]})),
+        ("samples", json!({"samples": vec![json!({"hostname": "h1"}); 10_001]})),
+    ];
+    for (route, body) in many {
+        assert_says(server.post(&format!("/zone/v1/{route}"), &body).refused(400, "BAD_REQUEST"), "can have 10000");
+    }
+    let mut document = content(1);
+    document["clusters"]["db"]["run"] = json!({"image": "db:1", "files": {"big": "x".repeat(1 << 20)}});
+    assert_says(server.put(SHOP, &document).refused(413, "BAD_REQUEST"), "the document is over 1 MB");
+    let long = json!({"reports": {"disk": {"text": "x".repeat(256 << 10)}}});
+    assert_says(server.patch_node("h1", &long).refused(400, "BAD_REQUEST"), "262144 bytes of reports at most");
+    let deep = format!(r#"{{"reports": {{"disk": {{"a": {}{}}}}}}}"#, "[".repeat(100_000), "]".repeat(100_000));
+    assert_says(server.send_bytes("PATCH", "/nodes/v2/node/h1", deep).refused(400, "BAD_REQUEST"), "recursion limit");
+    assert_eq!(server.revision(), revision);
+}

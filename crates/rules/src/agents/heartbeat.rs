@@ -1,0 +1,100 @@
+//! An agent's word on its host and its nodes. Nearly every one says what the last did, and is known to on a snapshot.
+
+use std::sync::Arc;
+
+use terms::{Hostname, State, Timestamp};
+use zone::{Draft, Node, NodeId, Zone};
+
+use crate::health::{self, Report};
+use crate::lifecycle::{self, NodeError};
+
+const LONGEST_REMARK: usize = 4000;
+
+pub struct Heartbeat {
+    pub host: Hostname,
+    pub remark: Option<String>,
+    /// Each with its remark.
+    pub nodes: Vec<(NodeId, Report, Option<String>)>,
+}
+
+/// How a heartbeat compares with what the zone has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Likeness {
+    /// It only renews the last.
+    Same,
+    /// It renews the last, and has news of those nodes.
+    SameNodes,
+    /// It speaks for other nodes than the last, or that has lapsed.
+    Other,
+}
+
+fn is_watched(node: &Node) -> bool {
+    node.is_active() && node.is_managed()
+}
+
+impl Heartbeat {
+    /// The agent may not know yet that a node is gone.
+    fn children<'a>(
+        &'a self,
+        zone: &'a Zone,
+    ) -> impl Iterator<Item = (&'a Arc<Node>, &'a Report, Option<&'a str>)> + Clone {
+        zone.children_of(&self.host).iter().filter_map(|child| {
+            let (_, report, remark) = self.nodes.iter().find(|(id, ..)| *id == child.id)?;
+            Some((child, report, remark.as_deref()))
+        })
+    }
+
+    pub fn likeness(&self, zone: &Zone, now: Timestamp) -> Likeness {
+        let children = self.children(zone);
+        let watched = children.clone().filter(|(child, ..)| is_watched(child));
+        let is_alike = |last: &&[Hostname]| last.iter().eq(watched.clone().map(|(child, ..)| &child.hostname));
+        let Some(host) = zone.memory().contacts.spoken_for(&self.host, now).filter(is_alike).and(zone.node(&self.host))
+        else {
+            return Likeness::Other;
+        };
+        let has_news = health::news(host, &Report::WELL, now).is_some()
+            || is_new_remark(zone, &self.host, self.remark.as_deref())
+            || watched.clone().any(|(child, report, _)| health::news(child, report, now).is_some())
+            || children.clone().any(|(child, _, text)| is_new_remark(zone, &child.hostname, text));
+        if has_news { Likeness::SameNodes } else { Likeness::Same }
+    }
+
+    /// It counts until `valid_until`, unless another comes.
+    pub fn take(&self, draft: &mut Draft, valid_until: Timestamp) -> Result<(), NodeError> {
+        let host =
+            Some(lifecycle::find(draft, &self.host)?).filter(|it| it.is_host() && it.state != State::Deprovisioned);
+        let (host, before) = (host.ok_or_else(|| NodeError::NotFound(self.host.clone()))?, Zone::clone(draft));
+        let watched =
+            Vec::from_iter(self.children(&before).map(|(child, ..)| child).filter(|it| is_watched(it)).cloned());
+        draft.memory_mut().hear_together(&host, &watched, valid_until);
+        health::record(draft, &host, &Report::WELL);
+        remark(draft, &self.host, self.remark.as_deref());
+        for (child, report, text) in self.children(&before) {
+            if is_watched(child) {
+                health::record(draft, child, report);
+            }
+            remark(draft, &child.hostname, text);
+        }
+        Ok(())
+    }
+}
+
+fn shortened(text: &str) -> String {
+    text.chars().take(LONGEST_REMARK).collect()
+}
+
+fn is_new_remark(zone: &Zone, node: &Hostname, text: Option<&str>) -> bool {
+    text.map(shortened).as_deref() != zone.memory().remarks.get(node).map(|(_, present)| &**present)
+}
+
+/// Keeps an agent's words on what is wrong with a node, for `explain`. They may have secrets, so they are not stored.
+pub fn remark(draft: &mut Draft, node: &Hostname, text: Option<&str>) {
+    if is_new_remark(draft, node, text) {
+        let since = draft.memory().remarks.get(node).map_or(draft.now(), |(since, _)| *since);
+        let remarks = &mut draft.memory_mut().remarks;
+        match text {
+            Some(text) => remarks.insert(node.clone(), (since, shortened(text).into())),
+            None => remarks.remove(node),
+        };
+    }
+}

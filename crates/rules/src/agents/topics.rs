@@ -1,0 +1,89 @@
+//! Which agents a commit concerns. An agent listens to a few *topics*, and a commit names those that it touches.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use terms::{ApplicationId, Hostname, NodeType, Visitors};
+use zone::{Change, ChangeSet, Control, Node, Zone};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Topic {
+    /// What steers every agent.
+    Zone,
+    /// A host and the nodes on it.
+    Host(Hostname),
+    /// Its record, members, secrets and load balancers.
+    Application(ApplicationId),
+    /// The config servers and proxies, which every firewall admits.
+    Servers,
+}
+
+pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic> {
+    let clusters = || tenants(zone, host).filter_map(|child| child.cluster());
+    let ports = clusters().filter(|_| with_acls).flat_map(|it| &it.run).flat_map(|run| run.ports.values());
+    let guests = ports
+        .flat_map(|port| &port.from)
+        .filter_map(|it| if let Visitors::Application(id) = it { Some(id) } else { None });
+    let applications = clusters().map(|cluster| &cluster.owner).chain(guests).cloned().map(Topic::Application);
+    applications.chain([Topic::Zone, Topic::Host(host.clone())]).chain(with_acls.then_some(Topic::Servers)).collect()
+}
+
+/// Whether what a host is told can change with no commit. That is so while a quorum is to forget a member, which goes by
+/// who has been heard from, and when.
+pub fn is_restless(zone: &Zone, host: &Hostname) -> bool {
+    let clusters = tenants(zone, host).filter_map(|child| child.cluster()).filter(|it| it.has_forget_hook());
+    clusters.flat_map(|it| zone.peers(it)).any(|peer| peer.allocation.as_ref().is_some_and(|it| it.lost_voter))
+}
+
+fn tenants<'a>(zone: &'a Zone, host: &Hostname) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
+    zone.children_of(host).iter().filter(|child| child.node_type == NodeType::Tenant)
+}
+
+pub fn of_commit(zone: &Zone, changes: &ChangeSet) -> BTreeSet<Topic> {
+    let ChangeSet { nodes, applications, secrets, snapshots, balancers, control } = changes;
+    let ids = (applications.iter().map(|change| &change.record().id))
+        .chain(secrets.iter().map(|change| &change.record().id.application))
+        .chain(balancers.iter().map(|change| &change.record().id.application));
+    let mut topics = BTreeSet::from_iter(ids.cloned().map(Topic::Application));
+    let saved = snapshots.iter().filter_map(|change| zone.node(&change.record().name.hostname));
+    topics.extend(saved.map(|node| home(node)));
+    topics.extend(control.as_ref().filter(|change| steers_agents(change)).map(|_| Topic::Zone));
+    for change in nodes {
+        let versions = || change.before().into_iter().chain(change.after());
+        topics.extend(versions().map(|node| home(node)));
+        if change.before().map(|it| appearance(it)) != change.after().map(|it| appearance(it)) {
+            topics
+                .extend(versions().chain(zone.children_of(&change.record().hostname)).filter_map(|node| circle(node)));
+        }
+    }
+    topics
+}
+
+fn home(node: &Node) -> Topic {
+    Topic::Host(node.parent.as_ref().unwrap_or(&node.hostname).clone())
+}
+
+/// The topic of those that are told of a node.
+fn circle(node: &Node) -> Option<Topic> {
+    match node.node_type {
+        NodeType::Tenant => node.owner().cloned().map(Topic::Application),
+        NodeType::Config | NodeType::Proxy => Some(Topic::Servers),
+        _ => None,
+    }
+}
+
+/// What other hosts are told of a node, or of the nodes on it.
+fn appearance(node: &Node) -> impl PartialEq {
+    let seat = node.allocation.as_ref().filter(|_| !node.is_host());
+    let seat =
+        seat.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
+    let standing = (!node.is_host()).then(|| (node.state, node.is_managed()));
+    (&node.id, &node.parent, &node.addresses, &node.account, &node.site.failure_domain, standing, seat)
+}
+
+fn steers_agents(change: &Change<Control>) -> bool {
+    fn steering(control: &Control) -> impl PartialEq {
+        (&control.tag, control.pause.is_some(), &control.flags, &control.archives, control.firmware_check)
+    }
+    change.before().is_none_or(|before| steering(before) != steering(change.record()))
+}

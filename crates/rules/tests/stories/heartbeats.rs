@@ -1,0 +1,95 @@
+//! What an agent's heartbeat vouches for, and which agents a commit concerns.
+
+use rules::agents::{Heartbeat, Likeness, topics};
+use rules::health::Report;
+use rules::jobs::Job;
+use rules::operations;
+use terms::{NodeType, Span};
+
+use crate::harness::*;
+
+const MINUTE: Span = Span::from_mins(1);
+
+fn heartbeat(world: &World, nodes: &str, report: Report) -> Heartbeat {
+    let nodes = nodes.split_whitespace().map(|name| (world.node(name).id.clone(), report.clone(), None));
+    Heartbeat { host: the("h01"), remark: None, nodes: nodes.collect() }
+}
+
+fn beat(world: &mut World, nodes: &str) {
+    let heartbeat = heartbeat(world, nodes, Report::WELL);
+    world.attempt(|draft| heartbeat.take(draft, draft.now() + MINUTE)).unwrap();
+}
+
+fn down_after(world: &mut World, seconds: u64) -> String {
+    world.now = world.now + Span::from_secs(seconds);
+    world.pass(Job::NodeHealthTracker);
+    spaced([NodeType::Host, NodeType::Tenant].into_iter().flat_map(|it| world.zone.down_nodes(it)))
+}
+
+fn two_nodes_on_a_host() -> World {
+    let mut world = World::with_hosts(1);
+    world.deploy(SHOP, [content(1).managed(), container(1).managed()]);
+    beat(&mut world, "h01-1 h01-2");
+    world
+}
+
+#[test]
+fn a_heartbeat_is_known_for_a_repeat_until_it_has_news_or_the_last_has_lapsed() {
+    let world = two_nodes_on_a_host();
+    let likeness = |nodes, report, now| heartbeat(&world, nodes, report).likeness(&world.zone, now);
+    assert_eq!(likeness("h01-2 h01-1", Report::WELL, world.now), Likeness::Same);
+    assert_eq!(likeness("h01-1 h01-2", BEHIND, world.now), Likeness::SameNodes);
+    assert_eq!(likeness("h01-1", Report::WELL, world.now), Likeness::Other);
+    assert_eq!(likeness("h01-1 h01-2", Report::WELL, world.now + MINUTE), Likeness::Other);
+}
+
+#[test]
+fn a_renewal_counts_for_the_host_and_its_nodes_which_then_fall_silent_together() {
+    let mut world = two_nodes_on_a_host();
+    world.run(|draft| {
+        let until = draft.now() + Span::from_mins(2);
+        draft.memory_mut().contacts.renew(the("h01"), until);
+    });
+    assert_eq!(down_after(&mut world, 90), "");
+    assert_eq!(down_after(&mut world, 40), "h01 h01-1 h01-2");
+}
+
+#[test]
+fn a_node_that_its_agent_no_longer_speaks_for_falls_silent_alone() {
+    let mut world = two_nodes_on_a_host();
+    assert_eq!(down_after(&mut world, 40), "");
+    beat(&mut world, "h01-2");
+    assert_eq!(down_after(&mut world, 30), "h01-1");
+}
+
+#[test]
+fn another_s_word_on_a_host_does_not_vouch_for_its_nodes_nor_is_a_node_s_own_lost_with_the_agent() {
+    let mut world = two_nodes_on_a_host();
+    world.hear("h01-2 h01", Report::WELL);
+    assert_eq!(down_after(&mut world, 70), "h01-1");
+}
+
+#[test]
+fn a_commit_concerns_only_the_hosts_that_are_told_of_what_it_changed() {
+    let concerned = |world: &World| {
+        let touched = topics::of_commit(&world.zone, &world.changes);
+        spaced(
+            hosts(1..=4)
+                .split(' ')
+                .filter(|host| !topics::of_host(&world.zone, &the(host), true).is_disjoint(&touched)),
+        )
+    };
+    let mut world = World::with_hosts(4);
+    world.deploy(SHOP, [content(2).of("16/64/1000").managed()]);
+    assert_eq!(concerned(&world), "h01 h02");
+    world.deploy(BANK, [container(1)]);
+    assert_eq!(concerned(&world), "h03");
+    world.hear("h01-1", Report::WELL);
+    assert_eq!(concerned(&world), "h01");
+    world.patch("h01", |it| it.failure_domain = Some(Some(the("east")))).unwrap();
+    assert_eq!(concerned(&world), "h01 h02");
+    world.run(|draft| draft.control_mut().hosts_named += 1);
+    assert_eq!(concerned(&world), "");
+    world.run(|draft| operations::pause(draft, "a launch"));
+    assert_eq!(concerned(&world), "h01 h02 h03 h04");
+}

@@ -1,0 +1,87 @@
+//! What every handler can reach.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use engine::Engine;
+use rules::filter::Filter;
+use terms::Hostname;
+use tokio::sync::watch;
+use zone::{Node, Zone};
+
+use crate::Vault;
+use crate::http::Refusal;
+use crate::limits::Limits;
+use crate::zone_v1::Told;
+
+/// Each request clones it several times.
+#[derive(Clone)]
+pub(crate) struct App(Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub(crate) engine: Engine,
+    pub(crate) vault: Vault,
+    pub(crate) peers: reqwest::Client,
+    pub(crate) url: String,
+    pub(crate) is_secure: bool,
+    pub(crate) requests: prometheus::HistogramVec,
+    pub(crate) stopping: watch::Receiver<bool>,
+    pub(crate) limits: Limits,
+    pub(crate) told: Told,
+}
+
+impl Deref for App {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl App {
+    pub(crate) fn new(parts: Parts) -> Self {
+        Self(Arc::new(parts))
+    }
+
+    /// Done when the server begins to stop, which is to end the answers that would never end.
+    pub(crate) async fn stopping(&self) {
+        let _ = self.stopping.clone().wait_for(|&stopping| stopping).await;
+    }
+
+    /// Does slow work on a snapshot, away from the threads that serve.
+    pub(crate) async fn study<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Arc<Zone>) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let place = self.limits.study().await?;
+        Ok(self.engine.study(move |zone| (work(zone), place).0).await?)
+    }
+
+    /// A snapshot and its matching nodes.
+    pub(crate) async fn select(
+        &self,
+        filter: Filter,
+    ) -> Result<(Arc<Zone>, impl ExactSizeIterator<Item = Arc<Node>> + use<>), Refusal> {
+        self.select_page(filter, None, usize::MAX, |_| true)
+            .await
+            .and_then(|(zone, nodes)| Ok((zone, self.hold(nodes)?)))
+    }
+
+    pub(crate) async fn select_page(
+        &self,
+        filter: Filter,
+        after: Option<Hostname>,
+        most: usize,
+        is_shown: impl Fn(&Node) -> bool + Send + 'static,
+    ) -> Result<(Arc<Zone>, Vec<Arc<Node>>), Refusal> {
+        let is_narrow = filter.is_narrow();
+        let select = move |zone: &Arc<Zone>| (zone.clone(), filter.page(zone, after.as_ref(), most, is_shown));
+        if is_narrow { Ok(select(&self.engine.zone())) } else { self.study(select).await }
+    }
+
+    /// The items of an answer. If they are more than a page, they take a place until the last is sent.
+    pub(crate) fn hold<T>(&self, items: Vec<T>) -> Result<impl ExactSizeIterator<Item = T> + use<T>, Refusal> {
+        let place = (items.len() > api::LONGEST_LIST).then(|| self.limits.long_answer()).transpose()?;
+        Ok(items.into_iter().inspect(move |_| _ = place.is_some()))
+    }
+}

@@ -1,0 +1,116 @@
+//! How much may be going on at once. Past a limit a caller is turned away at once, and told to come again.
+//!
+//! Each kind of work has places of its own, so that none can starve another. Reports of health are never turned away.
+
+mod connections;
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub(crate) use self::connections::{Door, LONGEST_SILENCE};
+use crate::http::Refusal;
+
+const QUEUED_WRITES: usize = 256;
+
+/// When all agents come at once, no more than these are ahead of any other write.
+const QUEUED_REPORTS: usize = 32;
+
+const QUEUED_STUDIES: usize = 64;
+const LONG_ANSWERS: usize = 16;
+const BODY_BYTES: usize = 256 << 20;
+
+/// It is given up when it is dropped.
+pub(crate) type Place = OwnedSemaphorePermit;
+
+pub(crate) struct Limits {
+    writes: Arc<Semaphore>,
+    reports: Arc<Semaphore>,
+    queued_studies: Arc<Semaphore>,
+    studies: Arc<Semaphore>,
+    assignments: Arc<Semaphore>,
+    long_answers: Arc<Semaphore>,
+    body_bytes: Arc<Semaphore>,
+}
+
+fn take(places: &Arc<Semaphore>, count: usize, what: impl FnOnce() -> String) -> Result<Place, Refusal> {
+    let busy = |_| {
+        Refusal::unavailable(format!("the server is busy with {}, and nothing was changed; try again soon", what()))
+    };
+    places.clone().try_acquire_many_owned(count.try_into().unwrap_or(u32::MAX)).map_err(busy)
+}
+
+async fn wait_for(places: &Arc<Semaphore>) -> Result<Place, Refusal> {
+    places.clone().acquire_owned().await.map_err(Refusal::internal)
+}
+
+impl Limits {
+    pub(crate) fn new() -> Self {
+        let (cores, places) =
+            (std::thread::available_parallelism().map_or(1, usize::from), |count| Arc::new(Semaphore::new(count)));
+        Self {
+            writes: places(QUEUED_WRITES),
+            reports: places(QUEUED_REPORTS),
+            queued_studies: places(QUEUED_STUDIES),
+            studies: places(cores.max(4)),
+            assignments: places(cores.div_ceil(2)),
+            long_answers: places(LONG_ANSWERS),
+            body_bytes: places(BODY_BYTES),
+        }
+    }
+
+    pub(crate) fn write(&self) -> Result<Place, Refusal> {
+        take(&self.writes, 1, || format!("{QUEUED_WRITES} other writes"))
+    }
+
+    pub(crate) async fn report(&self) -> Result<Place, Refusal> {
+        wait_for(&self.reports).await
+    }
+
+    /// For a dry run, or a read whose cost grows with the zone.
+    pub(crate) async fn study(&self) -> Result<Place, Refusal> {
+        let _queued = take(&self.queued_studies, 1, || format!("{QUEUED_STUDIES} other slow reads"))?;
+        wait_for(&self.studies).await
+    }
+
+    /// For working out what an agent is to be told. When all of them ask at once, this leaves cores to other requests.
+    pub(crate) async fn assignment(&self) -> Result<Place, Refusal> {
+        wait_for(&self.assignments).await
+    }
+
+    /// For an answer that holds much memory until its caller has read it.
+    pub(crate) fn long_answer(&self) -> Result<Place, Refusal> {
+        take(&self.long_answers, 1, || format!("{LONG_ANSWERS} other long answers"))
+    }
+
+    pub(crate) fn body(&self, bytes: usize) -> Result<Place, Refusal> {
+        take(&self.body_bytes, bytes, || format!("{} MB of other large requests", BODY_BYTES >> 20))
+    }
+}
+
+/// Refuses a list in a request that is longer than one commit should take on.
+pub(crate) fn check_length(what: &str, length: usize) -> Result<(), Refusal> {
+    match length > api::LONGEST_LIST {
+        true => Err(Refusal::bad_request(format!(
+            "a request can have {} {what}, and this has {length}; send them in several",
+            api::LONGEST_LIST
+        ))),
+        false => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn while_writes_are_turned_away_a_report_still_has_a_place() {
+        let limits = Limits::new();
+        let mut queued = Vec::from_iter(std::iter::from_fn(|| limits.write().ok()));
+        assert_eq!(queued.len(), QUEUED_WRITES);
+        assert!(limits.write().unwrap_err().body.message.contains("busy with 256 other writes"));
+        assert!(limits.report().await.is_ok());
+        queued.pop();
+        assert!(limits.write().is_ok());
+    }
+}

@@ -1,0 +1,70 @@
+//! Who has reported, and until when that counts.
+//!
+//! An agent speaks for its host and its nodes at once, and mostly for the same as last time. They then share one entry,
+//! so a heartbeat costs the same however many nodes it has.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use terms::{Hostname, Timestamp};
+
+use crate::Node;
+
+#[derive(Clone, Default)]
+pub struct Contacts {
+    by_name: OrdMap<Hostname, Contact>,
+    by_time: OrdSet<(Timestamp, Hostname)>,
+}
+
+#[derive(Clone)]
+struct Contact {
+    until: Timestamp,
+    /// The nodes on it that were spoken for with it.
+    with: Arc<[Hostname]>,
+}
+
+impl Contacts {
+    /// The nodes that have reported, by when their last report ceases to count.
+    pub fn lapses(&self) -> impl Iterator<Item = (Timestamp, &Hostname)> {
+        self.by_time.iter().flat_map(|(until, speaker)| {
+            let others = self.by_name.get(speaker).into_iter().flat_map(|contact| &*contact.with);
+            std::iter::once(speaker).chain(others).map(|hostname| (*until, hostname))
+        })
+    }
+
+    /// The nodes that a host spoke for, if its last report still counts.
+    pub fn spoken_for(&self, host: &Hostname, now: Timestamp) -> Option<&[Hostname]> {
+        self.by_name.get(host).filter(|contact| now < contact.until).map(|contact| &*contact.with)
+    }
+
+    /// Has a last report count for longer.
+    pub fn renew(&mut self, host: Hostname, until: Timestamp) {
+        if let Some(contact) = self.by_name.get_mut(&host).filter(|contact| contact.until < until) {
+            let mut entry = (std::mem::replace(&mut contact.until, until), host);
+            self.by_time.remove(&entry);
+            entry.0 = until;
+            self.by_time.insert(entry);
+        }
+    }
+
+    /// None of them may have an entry.
+    pub(crate) fn insert(&mut self, hostname: &Hostname, with: Arc<[Hostname]>, until: Timestamp) {
+        if until != Timestamp::NEVER {
+            self.by_name.insert(hostname.clone(), Contact { until, with });
+            self.by_time.insert((until, hostname.clone()));
+        }
+    }
+
+    /// What was said of others along with it still counts, for as long as it did.
+    pub(crate) fn remove(&mut self, Node { hostname, parent, .. }: &Node) {
+        if let Some(Contact { until, with }) = self.by_name.get(hostname).cloned() {
+            self.by_name.remove(hostname);
+            self.by_time.remove(&(until, hostname.clone()));
+            with.iter().for_each(|other| self.insert(other, Arc::default(), until));
+        }
+        let speaker = parent.as_ref().filter(|&it| self.by_name.get(it).is_some_and(|it| it.with.contains(hostname)));
+        if let Some(contact) = speaker.and_then(|speaker| self.by_name.get_mut(speaker)) {
+            contact.with = contact.with.iter().filter(|&other| other != hostname).cloned().collect();
+        }
+    }
+}
