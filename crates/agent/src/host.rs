@@ -148,7 +148,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
     loop {
         let answer = timeout(
             LONGEST_POLL,
-            host.link.client.next_assignment(&host.link.hostname, &seen, host.firewall.is_some()),
+            host.link.client.next_assignment::<Assignment>(&host.link.hostname, &seen, host.firewall.is_some()),
         )
         .await;
         let problem = match answer {

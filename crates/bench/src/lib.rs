@@ -76,8 +76,8 @@ pub async fn run(setup: &Setup, note: &mut dyn FnMut(&str, Figure)) -> Outcome {
     let swarm = Swarm::start(server.address, hosts, &secret)?;
     trials.with_agents(&server, &swarm).await?;
     trials.large_reads().await?;
-    trials.jobs().await?;
     trials.losses().await?;
+    trials.jobs().await?;
     trials.memory("memory at the end", &server)?;
     trials.soundness(&swarm).await
 }

@@ -10,8 +10,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use api::Client;
-use api::zone_v1::{Assignment, Bulletin, Condition, Sample, Samples};
-use terms::{Hostname, State};
+use api::zone_v1::{Bulletin, Condition, Sample, Samples};
+use serde::Deserialize;
+use terms::{Hostname, Span, State};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -50,6 +51,22 @@ impl Tally {
         }
         outcome.ok()
     }
+}
+
+/// As much of one as is needed.
+#[derive(Deserialize)]
+struct Assignment {
+    digest: String,
+    report_every_ms: u64,
+    sample_every: Option<Span>,
+    nodes: Vec<AssignedNode>,
+}
+
+#[derive(Deserialize)]
+struct AssignedNode {
+    id: String,
+    hostname: Hostname,
+    state: State,
 }
 
 /// What an agent keeps of its assignment.
@@ -101,14 +118,14 @@ impl Agent {
         let mut seen = String::new();
         loop {
             let answer = self.client.next_assignment(&self.host, &seen, false).await;
-            let Some(Assignment { digest, nodes, report_every_ms, sample_every, .. }) =
+            let Some(Assignment { digest, nodes, report_every_ms, sample_every }) =
                 self.tally.count(answer).await.flatten()
             else {
                 continue;
             };
             let active = nodes.into_iter().filter(|node| node.state == State::Active);
             orders.send_replace(Orders {
-                nodes: active.map(|node| (node.member.id, node.member.hostname)).collect(),
+                nodes: active.map(|node| (node.id, node.hostname)).collect(),
                 report_every: Duration::from_millis(report_every_ms),
                 sample_every: sample_every.map_or(Duration::MAX, Into::into),
             });

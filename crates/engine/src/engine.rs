@@ -45,7 +45,8 @@ pub(crate) struct Shared {
     pub(crate) servers: ArcSwap<Vec<Server>>,
     /// Held by whoever replaces the zone: the writer for a batch, or the steward as it follows the log.
     pub(crate) desk: Mutex<Desk>,
-    pub(crate) samples: Mutex<Samples>,
+    /// This one is fair, so a job that takes it again and again keeps out no request.
+    pub(crate) samples: parking_lot::FairMutex<Samples>,
     pub(crate) meters: Meters,
     pub(crate) switchboard: Switchboard,
 }
@@ -143,7 +144,7 @@ impl Engine {
         }
         let standing = watch::Sender::new(if is_shared { Standing::Leaderless } else { Standing::Leading(0) });
         let (zone, servers, desk) = (zone.into(), ArcSwap::default(), desk.into());
-        let (samples, meters) = (Mutex::default(), Meters::new().map_err(|_| EngineError::Bug)?);
+        let (samples, meters) = (Default::default(), Meters::new().map_err(|_| EngineError::Bug)?);
         let shared = Arc::new(Shared {
             zone,
             revision,
@@ -337,7 +338,7 @@ impl Running {
 
     /// Takes up the load samples in a file, and saves them there from now on.
     pub fn keep_samples_in(&mut self, path: PathBuf) {
-        *lock(&self.engine.shared.samples) = measurements::load(&path);
+        *self.engine.shared.samples.lock() = measurements::load(&path);
         self.jobs.spawn(measurements::keep_saving(self.engine.clone(), path.clone()));
         self.samples_file = Some(path);
     }

@@ -10,7 +10,6 @@ use std::time::Duration;
 use rules::autoscaling;
 use samples::Samples;
 
-use crate::engine::lock;
 use crate::{Engine, EngineError};
 
 const BETWEEN_SAVES: Duration = Duration::from_mins(5);
@@ -18,12 +17,12 @@ const BETWEEN_SAVES: Duration = Duration::from_mins(5);
 impl Engine {
     /// A snapshot.
     pub fn samples(&self) -> Samples {
-        lock(&self.shared.samples).clone()
+        self.shared.samples.lock().clone()
     }
 
     /// Every other change waits for this one, so it must be small.
     pub fn edit_samples<T>(&self, edit: impl FnOnce(&mut Samples) -> T) -> T {
-        edit(&mut lock(&self.shared.samples))
+        edit(&mut self.shared.samples.lock())
     }
 
     pub(crate) async fn tally(&self) -> Result<(), EngineError> {

@@ -32,6 +32,10 @@ const CALLS_AT_ONCE: usize = 8;
 /// They share a write to the disk, and a request waits for no more than these.
 const TASKS_AT_ONCE: usize = 8;
 
+/// A routine that has every application to see to is in no hurry, so past the first few it leaves most of the time free.
+const UNPACED_TASKS: usize = 100;
+const BETWEEN_ROUTINE_TASKS: Duration = Duration::from_millis(1);
+
 /// A pass leaves the rest to the next, which sees whether something more urgent has come up.
 const CALLS_IN_A_PASS: usize = 32;
 
@@ -117,7 +121,10 @@ impl Engine {
             rest.into_iter().for_each(|task| post.docket().revisit(task.subject));
         }
         let (mut failures, is_throttled) = (agenda.braked, &AtomicBool::new(false));
-        let attempts = stream::iter(agenda.due).map(|task| async move {
+        let attempts = stream::iter(agenda.due).enumerate().map(|(position, task)| async move {
+            if job.is_routine() && !by_hand && position >= UNPACED_TASKS {
+                tokio::time::sleep(BETWEEN_ROUTINE_TASKS).await;
+            }
             let outcome = match is_throttled.load(Ordering::Relaxed) {
                 true => Ok(Outcome::Throttled),
                 false => self.attend(job, &task).await,
@@ -125,7 +132,14 @@ impl Engine {
             is_throttled.fetch_or(matches!(outcome, Ok(Outcome::Throttled)), Ordering::Relaxed);
             outcome.map(|outcome| (task.subject, outcome))
         });
-        let mut outcomes = attempts.buffer_unordered(if job.makes_calls() { CALLS_AT_ONCE } else { TASKS_AT_ONCE });
+        let at_once = if job.makes_calls() {
+            CALLS_AT_ONCE
+        } else if job.is_routine() {
+            1
+        } else {
+            TASKS_AT_ONCE
+        };
+        let mut outcomes = attempts.buffer_unordered(at_once);
         while let Some((subject, outcome)) = outcomes.try_next().await? {
             match outcome {
                 Outcome::Done => {

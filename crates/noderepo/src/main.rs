@@ -9,7 +9,7 @@ mod problem;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use crate::arguments::{Arguments, Command};
 use crate::output::Output;
@@ -20,7 +20,8 @@ use crate::problem::Problem;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let Arguments { command, target, json } = Arguments::parse();
+    let Arguments { command, target, json } =
+        Arguments::from_arg_matches(&arguments::command().get_matches()).unwrap_or_else(|error| error.exit());
     let output = Output::new(json);
     let runtime = match command {
         Command::Serve(_) | Command::Dev(_) => tokio::runtime::Builder::new_multi_thread().enable_all().build(),

@@ -5,12 +5,15 @@
 use std::io::Write;
 use std::time::Duration;
 
+use anstyle::{AnsiColor, Style};
 use api::{ErrorBody, ErrorCode};
 use comfy_table::{Table, presets};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
 use crate::problem::Problem;
+
+const ERROR: Style = AnsiColor::Red.on_default().bold();
 
 pub(crate) struct Output {
     pub(crate) json: bool,
@@ -23,9 +26,16 @@ impl Output {
 
     /// Prints an answer, and says whether anyone is still reading.
     pub(crate) fn show<T: Serialize>(&self, answer: &T, in_words: impl FnOnce(&T) -> String) -> bool {
-        let text =
-            if self.json { serde_json::to_string(answer).unwrap_or_default() } else { harmless(&in_words(answer)) };
-        writeln!(std::io::stdout(), "{}", text.trim_end()).is_ok()
+        if self.json {
+            return writeln!(std::io::stdout(), "{}", serde_json::to_string(answer).unwrap_or_default()).is_ok();
+        }
+        let text = Vec::from_iter(harmless(&in_words(answer)).trim_end().lines().map(coloured)).join("\n");
+        writeln!(anstream::stdout(), "{text}").is_ok()
+    }
+
+    /// Prints text of the program's own, as it is.
+    pub(crate) fn print(&self, text: &str) {
+        let _ = std::io::stdout().write_all(text.as_bytes());
     }
 
     /// Something that is worth knowing, and stops nothing.
@@ -40,12 +50,35 @@ impl Output {
 
     pub(crate) fn problem(&self, problem: &Problem) {
         let message = problem.to_string();
-        let _ = write!(std::io::stderr(), "error: {}\n{}", harmless(&message), problem.excerpt().unwrap_or_default());
+        let _ = write!(
+            anstream::stderr(),
+            "{ERROR}error:{ERROR:#} {}\n{}",
+            harmless(&message),
+            problem.excerpt().unwrap_or_default()
+        );
         if self.json {
             let body = ErrorBody { code: problem.code.unwrap_or(ErrorCode::BadRequest), message, path: Vec::new() };
             self.show(&body, |_| String::new());
         }
     }
+}
+
+/// A line is known by its mark, and a table's header by its capitals. The colours reach only a terminal.
+fn coloured(line: &str) -> String {
+    let style = match line.split_once(' ') {
+        Some(("+", _)) => AnsiColor::Green.on_default(),
+        Some(("-", _)) => AnsiColor::Red.on_default(),
+        Some(("!", _)) => AnsiColor::Yellow.on_default(),
+        Some((word, _))
+            if word.len() > 2
+                && word.bytes().all(|it| it.is_ascii_uppercase())
+                && !line.contains(char::is_lowercase) =>
+        {
+            Style::new().bold()
+        }
+        _ => Style::new(),
+    };
+    format!("{style}{line}{style:#}")
 }
 
 /// Users' text must not be able to steer a terminal.

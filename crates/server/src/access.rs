@@ -91,7 +91,7 @@ pub(crate) fn check_document(
     let is_unpaid = |&(name, cluster): &(&ClusterId, &ClusterRequest)| {
         let is_granted = |old: &ClusterRequest| old.cluster_type == cluster.cluster_type && old.size == cluster.size;
         cluster.cluster_type == ClusterType::Admin
-            && !present.and_then(|it| it.clusters.get(name)).is_some_and(is_granted)
+            && !present.and_then(|it| it.clusters.get(name)).is_some_and(|old| is_granted(old))
     };
     let has_budget = zone.settings().quotas.of(&id.tenant()).budget_per_hour.is_some();
     match process {
@@ -105,7 +105,7 @@ pub(crate) fn check_document(
         {
             Err(caller.refusal("choose a cloud account").at(vec!["cloud_account".into()]))
         }
-        None => document.clusters.iter().filter(|_| has_budget).find(is_unpaid).map_or(Ok(()), |(cluster, _)| {
+        None => document.requests().filter(|_| has_budget).find(is_unpaid).map_or(Ok(()), |(cluster, _)| {
             let path = ["clusters", cluster.as_str(), "type"].map(String::from).into();
             Err(caller.refusal("add or resize an admin cluster, which its budget would not count").at(path))
         }),

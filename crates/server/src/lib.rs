@@ -5,6 +5,7 @@
 mod access;
 mod app;
 mod auth;
+mod console;
 mod flags_v1;
 mod forward;
 mod http;

@@ -14,7 +14,9 @@ use prometheus::HistogramVec;
 use crate::access::{self, Grant};
 use crate::http::{self, Answer, Params, Refusal};
 use crate::openapi::About;
-use crate::{App, auth, flags_v1, forward, load_balancers_v1, metrics, nodes_v2, openapi, orchestrator_v1, zone_v1};
+use crate::{
+    App, auth, console, flags_v1, forward, load_balancers_v1, metrics, nodes_v2, openapi, orchestrator_v1, zone_v1,
+};
 
 pub(crate) struct Route {
     pub(crate) method: Method,
@@ -107,6 +109,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
     };
     Router::new()
         .route(api::HEALTH, axum::routing::get(health))
+        .merge(console::router())
         .merge(of(nodes_v2::routes()))
         .merge(of(zone_v1::routes()))
         .merge(of(metrics::routes()))

@@ -40,13 +40,16 @@ pub struct Report {
     /// Of the zone at the end.
     pub digest: String,
     pub timeline: Vec<Life>,
+    /// The second of each move.
+    pub moved_at: Vec<u64>,
 }
 
 /// The time for which a machine was paid, in the workload's seconds.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Life {
     pub hostname: Hostname,
     pub flavor: Option<FlavorName>,
+    pub cost_per_hour: f64,
     pub from_s: u64,
     pub until_s: u64,
 }
@@ -65,7 +68,7 @@ pub(crate) struct Ledger {
     in_use: BTreeSet<Hostname>,
     peak_hosts: usize,
     node_seconds: f64,
-    node_moves: u64,
+    moved_at: Vec<Timestamp>,
     short_since: BTreeMap<ApplicationId, Timestamp>,
     max_wait: Duration,
 }
@@ -98,8 +101,8 @@ impl Ledger {
                 }
                 let cause = after.allocation.as_ref().and_then(|allocation| allocation.retired);
                 let is_lost = matches!(after.state, State::Failed | State::Parked);
-                self.node_moves +=
-                    u64::from(before.is_serving() && (is_lost || cause.is_some_and(|it| it != RetireCause::Surplus)));
+                let is_move = before.is_serving() && (is_lost || cause.is_some_and(|it| it != RetireCause::Surplus));
+                self.moved_at.extend(is_move.then_some(now));
             }
             resized.extend(node.owner());
             match &node.parent {
@@ -123,7 +126,8 @@ impl Ledger {
         let given = zone.nodes().filter(|node| node.is_host() && node.site.purchase.is_none());
         let given = given.map(|host| (&host.hostname, host.flavor.clone(), paid.start, None));
         let bought = cloud.instances().map(|it| (&it.order.hostname, Some(it.order.flavor.clone()), it.from, it.until));
-        let life = |(hostname, flavor, from, until): (&Hostname, _, _, Option<_>)| Life {
+        let life = |(hostname, flavor, from, until): (&Hostname, Option<_>, _, Option<_>)| Life {
+            cost_per_hour: zone.settings().price(flavor.as_ref()).as_f64(),
             hostname: hostname.clone(),
             flavor,
             from_s: second(from),
@@ -131,8 +135,7 @@ impl Ledger {
         };
         let mut timeline: Vec<_> = given.chain(bought).map(life).collect();
         timeline.sort_by(|a, b| (a.from_s, &a.hostname).cmp(&(b.from_s, &b.hostname)));
-        let cost =
-            |life: &Life| zone.settings().price(life.flavor.as_ref()).as_f64() * (life.until_s - life.from_s) as f64;
+        let cost = |life: &Life| life.cost_per_hour * (life.until_s - life.from_s) as f64;
         let is_on_record = |it: &&Instance| {
             zone.node(&it.order.hostname)
                 .is_some_and(|host| host.state != State::Deprovisioned && host.machine_id().as_ref() == Some(&it.id))
@@ -145,7 +148,8 @@ impl Ledger {
             cost: timeline.iter().map(cost).fold(0.0, |sum, cost| sum + cost) / 3600.0,
             yardsticks: self.yardsticks,
             node_days: self.node_seconds / 86_400.0,
-            node_moves: self.node_moves,
+            node_moves: self.moved_at.len() as u64,
+            moved_at: self.moved_at.into_iter().map(second).collect(),
             max_wait: self.max_wait,
             leaked_hosts: cloud.running().filter(|it| !is_on_record(it)).count(),
             faults: self.faults,

@@ -19,7 +19,7 @@ impl Simulation {
         let mut document: Document = present.map(Arc::unwrap_or_clone).unwrap_or_default();
         let give_up_data = BTreeSet::from([cluster.clone()]);
         match request {
-            Some(request) => document.clusters.insert(cluster, request),
+            Some(request) => document.clusters.insert(cluster, request.into()),
             None => document.clusters.remove(&cluster),
         };
         let outcome = self.commit(Author::Owner, |draft| match document.clusters.is_empty() {

@@ -4,14 +4,13 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::str::FromStr;
 
-use smol_str::{SmolStr, format_smolstr};
-
+use crate::Inline;
 use crate::names::{Tenant, is_word};
 use crate::text::{Invalid, text_form};
 
 /// `tenant.application.instance`. Ids sort by tenant first, so a tenant's applications are neighbours.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct ApplicationId(SmolStr);
+pub struct ApplicationId(Inline);
 
 impl ApplicationId {
     pub fn new(tenant: &str, application: &str, instance: &str) -> Result<Self, Invalid> {
@@ -20,12 +19,12 @@ impl ApplicationId {
 
     /// The default instance of an application whose name is written in the program.
     pub fn fixed(tenant: &Tenant, application: &'static str) -> Self {
-        Self(format_smolstr!("{tenant}.{application}.default"))
+        Self(format!("{tenant}.{application}.default").into())
     }
 
     /// A bound that sorts just before all of a tenant's applications.
     pub fn before_all_of(tenant: &Tenant) -> Self {
-        Self(format_smolstr!("{tenant}.."))
+        Self(format!("{tenant}..").into())
     }
 
     pub fn as_str(&self) -> &str {
@@ -72,9 +71,12 @@ impl Ord for ApplicationId {
     fn cmp(&self, other: &Self) -> Ordering {
         // The end of a part must sort before any character that could continue it.
         let rank = |byte: u8| if byte == b'.' { 0 } else { byte };
-        match self.0.bytes().zip(other.0.bytes()).find(|(ours, theirs)| ours != theirs) {
-            Some((ours, theirs)) => rank(ours).cmp(&rank(theirs)),
-            None => self.0.len().cmp(&other.0.len()),
+        let (ours, theirs) = (self.0.as_bytes(), other.0.as_bytes());
+        let alike =
+            8 * ours.as_chunks::<8>().0.iter().zip(theirs.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
+        match ours.iter().zip(theirs).skip(alike).find(|(ours, theirs)| ours != theirs) {
+            Some((&ours, &theirs)) => rank(ours).cmp(&rank(theirs)),
+            None => ours.len().cmp(&theirs.len()),
         }
     }
 }

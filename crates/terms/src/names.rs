@@ -7,13 +7,17 @@ use std::str::FromStr;
 use smol_str::{SmolStr, StrExt, ToSmolStr};
 use uuid::Uuid;
 
+use crate::Inline;
 use crate::text::{Invalid, text_form};
 
 macro_rules! name {
-    ($(#[$doc:meta])* $type:ident, $what:literal, $remedy:literal, $accept:expr) => {
+    ($(#[$doc:meta])* $type:ident, $($rest:tt)+) => {
+        name!($(#[$doc])* $type(SmolStr), $($rest)+);
+    };
+    ($(#[$doc:meta])* $type:ident($text:ident), $what:literal, $remedy:literal, $accept:expr) => {
         $(#[$doc])*
         #[derive(Clone, PartialEq, Eq, Hash)]
-        pub struct $type(SmolStr);
+        pub struct $type($text);
 
         impl Ord for $type {
             #[inline]
@@ -31,7 +35,7 @@ macro_rules! name {
         impl $type {
             /// A name that is written in the program, and so needs no check.
             pub const fn fixed(text: &'static str) -> Self {
-                Self(SmolStr::new_static(text))
+                Self($text::new_static(text))
             }
 
             pub fn as_str(&self) -> &str {
@@ -43,7 +47,7 @@ macro_rules! name {
             type Err = Invalid;
 
             fn from_str(text: &str) -> Result<Self, Invalid> {
-                let accept: fn(&str) -> Option<SmolStr> = $accept;
+                let accept: fn(&str) -> Option<$text> = $accept;
                 accept(text).map(Self).ok_or_else(|| Invalid::new($what, text, $remedy))
             }
         }
@@ -61,9 +65,9 @@ macro_rules! name {
 /// The usual order of bytes. Most of a zone's time goes to comparing names, which mostly differ early.
 #[inline]
 fn compare(ours: &[u8], theirs: &[u8]) -> Ordering {
-    match (ours.first_chunk(), theirs.first_chunk()) {
-        (Some(&a), Some(&b)) if a != b => u64::from_be_bytes(a).cmp(&u64::from_be_bytes(b)),
-        _ => ours.cmp(theirs),
+    match ours.as_chunks().0.iter().zip(theirs.as_chunks().0).find(|(a, b)| a != b) {
+        Some((&a, &b)) => u64::from_be_bytes(a).cmp(&u64::from_be_bytes(b)),
+        None => ours.cmp(theirs),
     }
 }
 
@@ -79,13 +83,13 @@ fn line(text: &str) -> Option<SmolStr> {
 
 name!(
     /// The identity of a node. As in DNS, letter case and a final dot mean nothing, and neither is kept.
-    Hostname,
+    Hostname(Inline),
     "hostname",
     "use up to 253 letters, digits, '.', '-' and '_', starting with a letter or digit",
     |text| {
         let text = text.strip_suffix('.').unwrap_or(text);
         let valid = is_word(text, b".-_", 253) && !text.ends_with('.') && text.starts_with(|c: char| c.is_ascii_alphanumeric());
-        valid.then(|| text.to_ascii_lowercase_smolstr())
+        valid.then(|| if text.bytes().any(|it| it.is_ascii_uppercase()) { text.to_ascii_lowercase().into() } else { text.into() })
     }
 );
 name!(

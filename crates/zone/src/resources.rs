@@ -45,6 +45,7 @@ impl Dimension {
 }
 
 impl Amounts {
+    #[inline]
     pub fn get(&self, dimension: Dimension) -> Quantity {
         match dimension {
             Dimension::Gpus => self.gpus,
@@ -69,7 +70,11 @@ impl Amounts {
     /// Whether there is at least as much of everything here as in `wanted`.
     #[inline]
     pub fn covers(&self, wanted: &Self) -> bool {
-        self.first_short_of(wanted).is_none()
+        self.vcpu >= wanted.vcpu
+            && self.memory_gb >= wanted.memory_gb
+            && self.disk_gb >= wanted.disk_gb
+            && self.gpus >= wanted.gpus
+            && self.bandwidth_gbps >= wanted.bandwidth_gbps
     }
 
     #[inline]

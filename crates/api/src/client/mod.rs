@@ -77,8 +77,8 @@ impl Client {
         self.call(self.request(Method::GET, &["nodes"]).query(filter)).await
     }
 
-    pub async fn applications(&self) -> Result<Applications, ClientError> {
-        self.call(self.request(Method::GET, &["application"])).await
+    pub async fn applications(&self, filter: &[(&str, String)]) -> Result<Applications, ClientError> {
+        self.call(self.request(Method::GET, &["application"]).query(filter)).await
     }
 
     pub async fn application(&self, id: &ApplicationId) -> Result<Deployment, ClientError> {
@@ -129,13 +129,13 @@ impl Client {
         self.call(self.request(Method::GET, &["agent", host.as_str()])).await
     }
 
-    /// It waits a while for one whose digest is not `seen`.
-    pub async fn next_assignment(
+    /// It waits a while for one whose digest is not `seen`. That is read as an `Assignment`, or as a part of one.
+    pub async fn next_assignment<T: serde::de::DeserializeOwned>(
         &self,
         host: &Hostname,
         seen: &str,
         with_acls: bool,
-    ) -> Result<Option<Assignment>, ClientError> {
+    ) -> Result<Option<T>, ClientError> {
         let request = self.request(Method::GET, &["agent", host.as_str()]).query(&[("seen", seen)]);
         self.poll(request.query(&[("acls", with_acls)])).await
     }

@@ -35,3 +35,10 @@ pub struct Token {
     pub expires: Option<jiff::Timestamp>,
     pub expired: bool,
 }
+
+/// Who a token says that its bearer is.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Bearer {
+    pub name: String,
+    pub role: RoleName,
+}

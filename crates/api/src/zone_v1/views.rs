@@ -107,6 +107,8 @@ pub struct ClusterSummary {
     pub wanted: u32,
     /// Those that are active and not retired.
     pub serving: u32,
+    /// Those of them that are yet to come up with what the document asks for.
+    pub behind: u32,
     pub retired: u32,
     pub groups: u32,
     pub resources: Resources,
@@ -143,6 +145,8 @@ pub struct Status {
     pub hosts: BTreeMap<State, usize>,
     pub nodes: BTreeMap<State, usize>,
     pub applications: usize,
+    /// The active hosts and nodes that are down.
+    pub down: usize,
     /// Of the active tenant hosts.
     pub capacity: Totals,
     pub allocated: Totals,

@@ -236,7 +236,7 @@ impl StoredPlan {
 
 impl From<&Document> for StoredDocument {
     fn from(Document { account, host_ttl, clusters }: &Document) -> Self {
-        let clusters = clusters.iter().map(StoredRequest::new).collect();
+        let clusters = clusters.iter().map(|(id, request)| StoredRequest::new(id, request)).collect();
         Self { account: text(account), host_ttl: host_ttl.map(Span::secs), clusters }
     }
 }
@@ -249,7 +249,7 @@ impl StoredDocument {
 }
 
 impl StoredRequest {
-    fn new((id, request): (&ClusterId, &ClusterRequest)) -> Self {
+    fn new(id: &ClusterId, request: &ClusterRequest) -> Self {
         let ClusterRequest {
             cluster_type,
             size,
@@ -291,7 +291,7 @@ impl StoredRequest {
         }
     }
 
-    fn restore(self) -> Decoded<(ClusterId, ClusterRequest)> {
+    fn restore(self) -> Decoded<(ClusterId, Box<ClusterRequest>)> {
         let (min, max) = (self.min.restore()?, self.max.restore()?);
         let size = SizeRange {
             nodes: Range::between(min.nodes, max.nodes),
@@ -317,7 +317,7 @@ impl StoredRequest {
             endpoint: self.endpoint.map(StoredTable::restore).transpose()?,
             run: self.run.map(StoredTable::restore).transpose()?,
         };
-        Ok((parse(&self.id)?, request))
+        Ok((parse(&self.id)?, request.into()))
     }
 }
 

@@ -51,8 +51,11 @@ fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
     zeroed.status.firmware_checked_at = Some(Timestamp::default());
     let plain = ClusterRequest::new(ClusterType::Container, Size::default().into());
     let emptied = ClusterRequest { run: Some(Default::default()), max_per_domain: Some(0), ..plain.clone() };
-    let document =
-        Document { account: None, host_ttl: None, clusters: [(the("plain"), plain), (the("emptied"), emptied)].into() };
+    let document = Document {
+        account: None,
+        host_ttl: None,
+        clusters: [(the("plain"), Box::new(plain)), (the("emptied"), Box::new(emptied))].into(),
+    };
 
     desk.commit(|draft| {
         draft.put(host("bare"));

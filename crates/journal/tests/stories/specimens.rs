@@ -311,7 +311,7 @@ fn document(n: usize) -> Arc<Document> {
     Arc::new(Document {
         account: Some(the("gcp:my-project")),
         host_ttl: Some(the("90m")),
-        clusters: [(the("db"), request)].into(),
+        clusters: [(the("db"), Box::new(request))].into(),
     })
 }
 

@@ -3,21 +3,27 @@
 mod access;
 mod agent;
 mod endpoints;
+mod examples;
+mod fleet;
+mod operating;
+mod serving;
 mod simulate;
 mod upkeep;
 
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, FlagId, Hostname, MachineId, State};
+use terms::{ApplicationId, ClusterId, Hostname};
 
 pub(crate) use self::access::*;
 pub(crate) use self::agent::*;
 pub(crate) use self::endpoints::{Endpoints, EndpointsAction};
+pub(crate) use self::examples::command;
+pub(crate) use self::fleet::*;
+pub(crate) use self::operating::*;
+pub(crate) use self::serving::*;
 pub(crate) use self::simulate::*;
 pub(crate) use self::upkeep::*;
-use crate::files::DecimalMark;
 
 const AFTER_HELP: &str = "\
 To look around, run `noderepo dev`, and `noderepo status` in another terminal.
@@ -103,10 +109,7 @@ pub(crate) enum Command {
     /// List the nodes on the hosts
     Nodes(Nodes),
     /// List applications, or print the file of one
-    Apps {
-        /// As tenant.application.instance
-        application: Option<ApplicationId>,
-    },
+    Apps(Apps),
     /// Show what has changed, who did it and why
     Events(Events),
     /// Say why a host, node or application is as it is, and what it waits for
@@ -204,9 +207,21 @@ pub(crate) enum Command {
     Bench(Bench),
     /// Test the zone against its invariants, and exit with 1 if any is broken
     Check,
+    /// Print the script by which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man { folder: PathBuf },
+    /// Print the JSON Schema of the application file or the zone file, for an editor
+    Schema { file: FileKind },
     /// Be the service of examples/hello.toml
     #[command(hide = true)]
     Hello { port: u16 },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum FileKind {
+    Application,
+    Zone,
 }
 
 #[derive(Args)]
@@ -217,58 +232,6 @@ pub(crate) struct Write {
     /// Why, for the zone's events
     #[arg(long, value_name = "TEXT")]
     pub(crate) reason: Option<String>,
-}
-
-#[derive(Args)]
-pub(crate) struct Place {
-    /// The zone file. Every key in it has a default
-    #[arg(long, value_name = "FILE")]
-    pub(crate) config: Option<PathBuf>,
-    /// The folder that holds the zone [default: ~/.local/share/noderepo]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) data: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub(crate) struct Serve {
-    #[command(flatten)]
-    pub(crate) place: Place,
-    /// The address and port to serve on [default: the zone file's, or 127.0.0.1:4080]
-    #[arg(long, value_name = "ADDR")]
-    pub(crate) listen: Option<SocketAddr>,
-    /// Where the other servers reach this one [default: the address that it listens on]
-    #[arg(long, value_name = "URL")]
-    pub(crate) url: Option<String>,
-    /// The config server node that this server runs on, whose health it then reports
-    #[arg(long, value_name = "HOSTNAME")]
-    pub(crate) node: Option<Hostname>,
-    /// Stop the clock and the jobs, to try an operation step by step. Changes are still stored
-    #[arg(long)]
-    pub(crate) rehearsal: bool,
-    /// Replace the admin token, by NODEREPO_TOKEN or else by a new one in the data folder
-    #[arg(long)]
-    pub(crate) new_token: bool,
-    /// Accept that the zone file gives the zone another environment, infrastructure tenant, provider or an empty store
-    #[arg(long)]
-    pub(crate) change_zone: bool,
-    /// How to write the log to standard error [default: text on a terminal, otherwise json]
-    #[arg(long, value_name = "FORMAT")]
-    pub(crate) log_format: Option<LogFormat>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum LogFormat {
-    Text,
-    Json,
-}
-
-#[derive(Args)]
-pub(crate) struct Dev {
-    /// An application file to deploy in place of the example
-    pub(crate) application_file: Option<PathBuf>,
-    /// The address and port to serve on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4080")]
-    pub(crate) listen: SocketAddr,
 }
 
 #[derive(Args)]
@@ -284,149 +247,4 @@ pub(crate) struct Catalog {
     /// Leave out the types that have addresses for fewer nodes
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     pub(crate) node_addresses: u32,
-}
-
-#[derive(Args)]
-pub(crate) struct Import {
-    /// The answer to GET /nodes/v2/node/?recursive=true
-    pub(crate) file: PathBuf,
-    #[command(flatten)]
-    pub(crate) place: Place,
-}
-
-#[derive(Args)]
-pub(crate) struct Hosts {
-    #[command(subcommand)]
-    pub(crate) action: Option<HostsAction>,
-    /// Only hosts in these states
-    #[arg(long, value_delimiter = ',')]
-    pub(crate) state: Vec<State>,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum HostsAction {
-    /// Add the hosts of a table, and update those that the zone knows
-    Add(AddHosts),
-}
-
-#[derive(Args)]
-pub(crate) struct AddHosts {
-    /// A CSV table with the columns hostname, vcpu, memory_gb and disk_gb. It may also have bandwidth_gbps, gpu_count,
-    /// gpu_memory_gb, gpu_type, disk_speed, storage_type, architecture, flavor, address, pool, failure_domain, switch,
-    /// model and labels
-    #[arg(required_unless_present = "nodes")]
-    pub(crate) file: Option<PathBuf>,
-    /// Put new hosts in service at once
-    #[arg(long)]
-    pub(crate) ready: bool,
-    /// A second table, of nodes that run on the hosts already, with the columns application, cluster, type, host, vcpu,
-    /// memory_gb and disk_gb. It may also have bandwidth_gbps, gpu_count, group, index, hostname, address and version
-    #[arg(long, value_name = "TABLE")]
-    pub(crate) nodes: Option<PathBuf>,
-    /// The decimal mark of the tables, where a number such as 1.024 leaves that open
-    #[arg(long, value_name = "MARK")]
-    pub(crate) decimal: Option<DecimalMark>,
-    #[command(flatten)]
-    pub(crate) write: Write,
-}
-
-#[derive(Args)]
-pub(crate) struct Nodes {
-    /// Only this application's nodes
-    pub(crate) application: Option<ApplicationId>,
-    /// Only those of clusters with this name
-    #[arg(long)]
-    pub(crate) cluster: Option<ClusterId>,
-    /// Only those on this host
-    #[arg(long)]
-    pub(crate) host: Option<Hostname>,
-    /// Only those in these states
-    #[arg(long, value_delimiter = ',')]
-    pub(crate) state: Vec<State>,
-}
-
-#[derive(Args)]
-pub(crate) struct Events {
-    /// Begin after this revision
-    #[arg(long, value_name = "REVISION", conflicts_with = "last")]
-    pub(crate) since: Option<u64>,
-    /// Begin with this many of the latest
-    #[arg(long, value_name = "COUNT", default_value_t = 20)]
-    pub(crate) last: u64,
-    /// Go on as new ones come. With --json, each is a line
-    #[arg(long, short)]
-    pub(crate) follow: bool,
-    /// Show every change of an event, however many there are
-    #[arg(long)]
-    pub(crate) all: bool,
-}
-
-#[derive(Args)]
-pub(crate) struct GiveUp {
-    /// Managed clusters that hold data, and that this may remove or drop groups of
-    #[arg(long, value_name = "CLUSTER", value_delimiter = ',')]
-    pub(crate) give_up_data: Vec<ClusterId>,
-}
-
-#[derive(Args)]
-pub(crate) struct TakeOut {
-    #[arg(required = true)]
-    pub(crate) hostnames: Vec<Hostname>,
-    /// Do it although a managed cluster cannot bear it
-    #[arg(long)]
-    pub(crate) force: bool,
-    #[command(flatten)]
-    pub(crate) write: Write,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum MachinesAction {
-    /// Take a machine on record, as a parked host
-    Adopt(Stray),
-    /// Have a machine destroyed, with all that is on it
-    Release(Stray),
-}
-
-#[derive(Args)]
-pub(crate) struct Stray {
-    pub(crate) id: MachineId,
-    #[command(flatten)]
-    pub(crate) write: Write,
-}
-
-#[derive(Subcommand)]
-pub(crate) enum JobsAction {
-    /// Run one pass of a job now, even if it is inactive
-    Run {
-        job: String,
-        /// Show what would change, and change nothing
-        #[arg(long)]
-        dry_run: bool,
-    },
-}
-
-#[derive(Subcommand)]
-pub(crate) enum FlagsAction {
-    /// Give a flag a value. Its values for single applications stay
-    Set {
-        #[command(flatten)]
-        target: FlagTarget,
-        /// In JSON, such as true, 3 or '["NodeFailer"]'. Anything else is taken for text
-        value: String,
-    },
-    /// Give a flag its default again
-    Unset(FlagTarget),
-}
-
-#[derive(Args)]
-pub(crate) struct FlagTarget {
-    pub(crate) flag: FlagId,
-    /// Only for this application
-    #[arg(long)]
-    pub(crate) application: Option<ApplicationId>,
-    /// Although the flag is not defined, or takes another kind of value
-    #[arg(long)]
-    pub(crate) force: bool,
-    #[command(flatten)]
-    pub(crate) write: Write,
 }

@@ -49,6 +49,9 @@ pub(crate) struct Simulate {
     /// Write each machine's paid life to this CSV file
     #[arg(long, value_name = "FILE")]
     pub(crate) timeline: Option<PathBuf>,
+    /// Write a web page that charts hosts, cost and moves over time
+    #[arg(long, value_name = "FILE")]
+    pub(crate) report: Option<PathBuf>,
 }
 
 #[derive(Args)]

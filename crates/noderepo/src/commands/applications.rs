@@ -9,6 +9,7 @@ use api::{Client, ClientError, ErrorCode, WriteOptions};
 use terms::{ApplicationId, Load, ScalingStatus, counted, nearest};
 
 use super::{diff, size_cells};
+use crate::arguments::AppOrder;
 use crate::files::{ApplicationFile, Source};
 use crate::output::{Output, cell, table, with_progress};
 use crate::problem::Problem;
@@ -122,7 +123,7 @@ pub(super) async fn find(client: &Client, id: &ApplicationId) -> Result<Deployme
 }
 
 async fn no_such_application(client: &Client, id: &ApplicationId) -> Problem {
-    let known = client.applications().await.map(|all| all.applications).unwrap_or_default();
+    let known = client.applications(&[]).await.map(|all| all.applications).unwrap_or_default();
     let similar = nearest(id.as_str(), known.iter().map(|application| application.id.as_str()));
     let remedy = similar.map_or("`noderepo apps` lists them".into(), |similar| format!("did you mean {similar}?"));
     let mut problem = Problem::new(format!("there is no application {id}; {remedy}"));
@@ -130,8 +131,25 @@ async fn no_such_application(client: &Client, id: &ApplicationId) -> Problem {
     problem
 }
 
-pub(super) async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
-    output.show(&client.applications().await?, |Applications { applications, .. }| {
+pub(super) async fn list(
+    client: &Client,
+    search: Option<String>,
+    sort: AppOrder,
+    output: &Output,
+) -> Result<(), Problem> {
+    let mut answer = client.applications(&[("search", cell(&search))]).await?;
+    let amount = |cluster: &ClusterSummary| match sort {
+        AppOrder::Name => 0.0,
+        AppOrder::Nodes => cluster.serving.into(),
+        AppOrder::Cost => cluster.cost_per_hour,
+        AppOrder::Unused => cluster.usage.as_ref().map_or(0.0, |usage| usage.unused_cost_per_hour),
+    };
+    let total = |application: &Application| application.clusters.iter().map(amount).fold(0.0, |sum, it| sum + it);
+    answer.applications.sort_by(|a, b| f64::total_cmp(&total(b), &total(a)));
+    output.show(&answer, |Applications { applications, .. }| {
+        if applications.is_empty() && search.is_some() {
+            return "No application matches.".into();
+        }
         if applications.is_empty() {
             return "There are no applications. Deploy one with `noderepo deploy FILE`.".into();
         }

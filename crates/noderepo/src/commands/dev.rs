@@ -102,6 +102,8 @@ fn greeting(deployment: &Deployment, application: &ApplicationFile, address: Soc
             .1;
         Some((format!("curl http://{}", SocketAddr::new(*node.addresses.first()?, port.number)), "call a node"))
     });
+    let file = default_data_folder().ok().filter(|_| token_from_environment().is_none()).map(|it| token_file(&it));
+    let token = file.map_or("NODEREPO_TOKEN".into(), |file| file.display().to_string());
     let commands = [
         ("status".into(), "the zone at a glance"),
         (format!("apps {id} > app.toml"), "the application's file; change something in it"),
@@ -117,7 +119,8 @@ fn greeting(deployment: &Deployment, application: &ApplicationFile, address: Soc
         [node.hostname.to_string(), joined(&node.addresses, " "), cell(&node.host), node.remarks.join("; ")]
     };
     format!(
-        "A zone is serving at http://{address}.\nEach host is an agent process, with its folder in {}.\n\n{}\n\
+        "A zone is serving at http://{address}.\nOpen that in a browser, and sign in with the token in {token}.\n\
+         Each host is an agent process, with its folder in {}.\n\n{}\n\
          {id} is {}. In another terminal, try:\n\n{}\nCtrl-C stops it all, and removes it.",
         data.join("hosts").display(),
         table(["NODE", "ADDRESS", "HOST", "REMARKS"], deployment.nodes.iter().map(row)),

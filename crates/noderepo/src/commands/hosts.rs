@@ -1,11 +1,13 @@
 //! `hosts` and `hosts add`.
 
+use std::cmp::Reverse;
+
 use api::zone_v1::{Change, Host, Hosts, Inventory, Outcome};
 use api::{Client, WriteOptions};
-use terms::{Action, State, counted};
+use terms::{Action, Quantity, counted};
 
 use super::{diff, joined};
-use crate::arguments::AddHosts;
+use crate::arguments::{self, AddHosts, HostOrder};
 use crate::files::{Source, Tables};
 use crate::output::{Output, cell, table, with_progress};
 use crate::problem::Problem;
@@ -52,28 +54,47 @@ fn report(inventory: &Inventory, outcome: &Outcome, dry_run: bool) -> String {
     text
 }
 
-pub(super) async fn list(client: &Client, states: &[State], output: &Output) -> Result<(), Problem> {
-    output.show(&client.hosts(&[("state", joined(states, ","))]).await?, |Hosts { hosts, .. }| {
-        match hosts.is_empty() {
-            true if states.is_empty() => "There are no hosts. Add some with `noderepo hosts add FILE --ready`.".into(),
-            true => "No host is in such a state.".into(),
-            false => {
-                let header = [
-                    "HOST",
-                    "STATE",
-                    "FLAVOR",
-                    "NODES",
-                    "VCPU",
-                    "MEMORY GB",
-                    "DISK GB",
-                    "GPUS",
-                    "DOMAIN",
-                    "SWITCH",
-                    "LABELS",
-                    "REMARKS",
-                ];
-                table(header, hosts.iter().map(row))
-            }
+pub(super) async fn list(client: &Client, arguments: arguments::Hosts, output: &Output) -> Result<(), Problem> {
+    let arguments::Hosts { state, failure_domain, switch, search, sort, .. } = arguments;
+    let filter = [
+        ("state", joined(&state, ",")),
+        ("failure_domain", cell(&failure_domain)),
+        ("switch", cell(&switch)),
+        ("search", cell(&search)),
+    ];
+    let mut answer = client.hosts(&filter).await?;
+    let free = |all: Quantity, used| all - Quantity::near(used);
+    match sort {
+        HostOrder::Name => {}
+        HostOrder::State => answer.hosts.sort_by_key(|host| host.state),
+        HostOrder::Domain => answer.hosts.sort_by_key(|host| (host.failure_domain.clone(), host.switch.clone())),
+        HostOrder::Nodes => answer.hosts.sort_by_key(|host| Reverse(host.nodes)),
+        HostOrder::FreeVcpu => answer.hosts.sort_by_key(|it| Reverse(free(it.resources.vcpu, it.allocated.vcpu))),
+        HostOrder::FreeMemory => {
+            answer.hosts.sort_by_key(|it| Reverse(free(it.resources.memory_gb, it.allocated.memory_gb)))
+        }
+    }
+    output.show(&answer, |Hosts { hosts, .. }| match hosts.is_empty() {
+        true if filter.iter().all(|(_, value)| value.is_empty()) => {
+            "There are no hosts. Add some with `noderepo hosts add FILE --ready`.".into()
+        }
+        true => "No host matches.".into(),
+        false => {
+            let header = [
+                "HOST",
+                "STATE",
+                "FLAVOR",
+                "NODES",
+                "VCPU",
+                "MEMORY GB",
+                "DISK GB",
+                "GPUS",
+                "DOMAIN",
+                "SWITCH",
+                "LABELS",
+                "REMARKS",
+            ];
+            table(header, hosts.iter().map(row))
         }
     });
     Ok(())

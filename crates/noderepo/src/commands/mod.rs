@@ -23,6 +23,8 @@ mod operations;
 mod outside;
 mod plane;
 mod process;
+mod reference;
+mod report;
 mod secrets;
 mod serve;
 mod simulate;
@@ -39,7 +41,7 @@ use api::WriteOptions;
 use api::nodes_v2::Message;
 use api::zone_v1::Resources;
 
-use crate::arguments::{Command, GiveUp, Hosts, HostsAction, JobsAction, TakeOut, Target, Write};
+use crate::arguments::{Apps, Command, GiveUp, Hosts, HostsAction, JobsAction, TakeOut, Target, Write};
 use crate::connection::connect;
 use crate::output::Output;
 use crate::problem::Problem;
@@ -70,7 +72,7 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::Hosts(Hosts { action: Some(HostsAction::Add(arguments)), .. }) => {
             hosts::add(&client()?, arguments, output).await
         }
-        Command::Hosts(Hosts { action: None, state }) => hosts::list(&client()?, &state, output).await,
+        Command::Hosts(arguments) => hosts::list(&client()?, arguments, output).await,
         Command::Plan { file, data } => {
             applications::deploy(&client()?, &file, data.with(Write { dry_run: true, reason: None }), false, output)
                 .await
@@ -104,10 +106,15 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::Flags { action } => flags::run(&client()?, action, output).await,
         Command::Simulate(arguments) => return simulate::run(&arguments, output),
         Command::Bench(arguments) => bench::run(arguments, output).await,
+        Command::Completions { shell } => reference::completions(shell, output),
+        Command::Man { folder } => reference::man(&folder, output),
+        Command::Schema { file } => reference::schema(file, output),
         Command::Status => status::status(&client()?, output).await,
         Command::Nodes(arguments) => nodes::list(&client()?, arguments, output).await,
-        Command::Apps { application: None } => applications::list(&client()?, output).await,
-        Command::Apps { application: Some(id) } => applications::show(&client()?, &id, output).await,
+        Command::Apps(Apps { application: None, search, sort }) => {
+            applications::list(&client()?, search, sort, output).await
+        }
+        Command::Apps(Apps { application: Some(id), .. }) => applications::show(&client()?, &id, output).await,
         Command::Events(arguments) => events::list(&client()?, arguments, output).await,
         Command::Check => return status::check(&client()?, output).await,
     }

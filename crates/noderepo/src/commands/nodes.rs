@@ -1,26 +1,36 @@
 //! `nodes`.
 
+use std::cmp::Reverse;
+
 use api::Client;
 use api::zone_v1::{self, Node};
 
 use super::{joined, size_cells};
-use crate::arguments::Nodes;
+use crate::arguments::{NodeOrder, Nodes};
 use crate::output::{Output, cell, table};
 use crate::problem::Problem;
 
 pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> Result<(), Problem> {
-    let Nodes { application, cluster, host, state } = arguments;
+    let Nodes { application, cluster, host, state, search, sort } = arguments;
     let filter = [
         ("application", cell(&application)),
         ("cluster", cell(&cluster)),
         ("host", cell(&host)),
         ("state", joined(&state, ",")),
+        ("search", cell(&search)),
     ];
     let mut answer = client.nodes(&filter).await?;
     if let Some(id) = application.filter(|_| answer.nodes.is_empty()) {
         super::applications::find(client, &id).await?;
     }
-    answer.nodes.sort_by(|a, b| (&a.application, &a.cluster, a.index).cmp(&(&b.application, &b.cluster, b.index)));
+    match sort {
+        NodeOrder::Application => answer.nodes.sort_by_key(|it| (it.application.clone(), it.cluster.clone(), it.index)),
+        NodeOrder::Name => {}
+        NodeOrder::State => answer.nodes.sort_by_key(|node| node.state),
+        NodeOrder::Host => answer.nodes.sort_by_key(|node| node.host.clone()),
+        NodeOrder::Vcpu => answer.nodes.sort_by_key(|node| Reverse(node.resources.vcpu)),
+        NodeOrder::Memory => answer.nodes.sort_by_key(|node| Reverse(node.resources.memory_gb)),
+    }
     output.show(&answer, |zone_v1::Nodes { nodes, .. }| match nodes.is_empty() {
         true if filter.iter().all(|(_, value)| value.is_empty()) => "There are no nodes.".into(),
         true => "No node matches.".into(),

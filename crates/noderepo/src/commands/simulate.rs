@@ -1,5 +1,6 @@
 //! `simulate`.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -34,7 +35,7 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
         }
     };
     drop(progress);
-    save_timeline(arguments, &report)?;
+    save_files(arguments, &report)?;
     show(&report, runs, seed, replay(arguments, seed), output);
     Ok(if report.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -127,9 +128,14 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
     });
 }
 
-pub(super) fn save_timeline(arguments: &Simulate, report: &Report) -> Result<(), Problem> {
-    let Some(path) = &arguments.timeline else { return Ok(()) };
-    write_timeline(path, report).map_err(|error| Problem::new(format!("cannot write {}: {error}", path.display())))
+pub(super) fn save_files(arguments: &Simulate, report: &Report) -> Result<(), Problem> {
+    let unwritten =
+        |path: &Path, error: &dyn Display| Problem::new(format!("cannot write {}: {error}", path.display()));
+    if let Some(path) = &arguments.timeline {
+        write_timeline(path, report).map_err(|error| unwritten(path, &error))?;
+    }
+    let Some(path) = &arguments.report else { return Ok(()) };
+    std::fs::write(path, super::report::page(report)).map_err(|error| unwritten(path, &error))
 }
 
 fn write_timeline(path: &Path, report: &Report) -> csv::Result<()> {

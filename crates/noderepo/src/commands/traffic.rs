@@ -35,12 +35,12 @@ pub(super) fn run(
         _ => return Err(Problem::new(format!("the traffic is for one cluster, and {names} have ranges; leave one"))),
     };
     // The simulator plays the service.
-    let request = ClusterRequest { run: None, care: Care { reports_health: true, ..request.care }, ..request };
+    let request = ClusterRequest { run: None, care: Care { reports_health: true, ..request.care }, ..*request };
     let (curve, queries_per_vcpu) =
         (read_traffic(Source::read(curve)?, |note| output.note(note))?, arguments.queries_per_vcpu.into());
     let traffic = Traffic { application: file.id, cluster, request, curve, queries_per_vcpu };
     let [scaled, fixed] = simulator::compare(zone, &traffic, arguments.faults, arguments.seed).map_err(Problem::new)?;
-    super::simulate::save_timeline(arguments, &scaled)?;
+    super::simulate::save_files(arguments, &scaled)?;
     show(&scaled, &fixed, traffic.length().into(), output);
     Ok(if scaled.violations.is_empty() && fixed.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

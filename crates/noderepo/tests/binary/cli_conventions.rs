@@ -80,3 +80,40 @@ fn a_command_without_a_token_says_where_to_put_one() {
     command.env_remove("NODEREPO_TOKEN");
     assert_says(Process::start(command).finish().failed(), "set NODEREPO_TOKEN");
 }
+
+#[test]
+fn there_is_colour_only_where_it_is_asked_for() {
+    let home = Home::new();
+    let server = home.serve().with_example_hosts();
+    let plan = ["plan", &example("search.toml")];
+    assert!(!server.cli(&plan).succeeded().contains('\u{1b}'));
+    let mut forced = server.command(&plan);
+    forced.env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR");
+    assert_says(Process::start(forced).finish().succeeded(), "\u{1b}[32m+ add");
+}
+
+#[test]
+fn lists_are_filtered_and_sorted() {
+    let home = Home::configured("zone.spare_hosts = 0");
+    let server = home.serve().with_hosts(12);
+    server.put(SHOP, &content(2)).ok();
+    server.put("/zone/v1/application/bank.ledger.default", &content(1)).ok();
+    let names = |command: &str, list: &str, key: &str| {
+        each(&server.cli(&Vec::from_iter(command.split(' ').chain(["--json"]))).json()[list], key).join(" ")
+    };
+    assert_eq!(names("hosts --search H1 --sort free-vcpu", "hosts", "hostname"), "h11 h12 h10 h1");
+    assert_eq!(names("nodes --search=-1 --sort name", "nodes", "hostname"), "h1-1 h10-1");
+    assert_eq!(names("apps --sort cost", "applications", "id"), "shop.search.default bank.ledger.default");
+    assert_eq!(names("apps --search LEDGER", "applications", "id"), "bank.ledger.default");
+}
+
+#[test]
+fn it_writes_its_own_completions_man_pages_and_schemas() {
+    let home = Home::new();
+    home.write("completions", home.run(&["completions", "bash"]).succeeded());
+    assert!(home.program("bash").args(["-n", "completions"]).status().unwrap().success());
+    home.run(&["man", "man"]).succeeded();
+    assert_says(std::fs::read_to_string(home.path("man/noderepo-retire.1")).unwrap(), "noderepo retire a1.example");
+    assert!(home.run(&["schema", "application"]).json()["$defs"]["Cluster"]["properties"]["quorum"].is_object());
+    assert!(home.run(&["schema", "zone"]).json()["properties"]["consolidation"].is_object());
+}

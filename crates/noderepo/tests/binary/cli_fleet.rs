@@ -148,7 +148,7 @@ fn hosts_shows_how_full_each_is_and_can_be_narrowed_to_a_state() {
 
     assert_says(server.cli(&["hosts"]).succeeded(), "h1 active 1 2/64 8/256 50/4000");
     assert_eq!(each(&server.cli(&["hosts", "--state", "provisioned", "--json"]).json()["hosts"], "hostname"), ["h3"]);
-    assert_says(server.cli(&["hosts", "--state", "failed,parked"]).succeeded(), "No host is in such a state.");
+    assert_says(server.cli(&["hosts", "--state", "failed,parked"]).succeeded(), "No host matches.");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::harness::*;
 const ID: &str = "demo.hello.default";
 
 /// A `dev` that has come up, and its address.
-fn start(home: &Home, arguments: &[&str]) -> (Process, String) {
+pub(crate) fn start(home: &Home, arguments: &[&str]) -> (Process, String) {
     let mut dev = Process::start(home.command(&[&["dev", "--listen", "127.0.0.1:0"], arguments].concat()));
     let greeting = dev.stdout.wait_for("is serving at");
     let address = greeting.split_once("http://").unwrap().1.trim_end_matches('.').into();

@@ -18,6 +18,7 @@ mod chores;
 mod cli_applications;
 mod cli_conventions;
 mod cli_fleet;
+mod console;
 mod crashes;
 mod data_folder;
 mod deployments;

@@ -9,6 +9,8 @@ use crate::harness::*;
 /// Who besides an admin may call each route, when it is aimed at the tenant's own application or the host's own node.
 /// Routes that are not here are for admins alone if they write, and for readers too if they read.
 const GRANTED: &str = "
+    GET /zone/v1/caller reader any-tenant any-host enrol
+    GET /zone/v1/application/{id}/load reader tenant
     GET /openapi.json reader any-tenant any-host
     GET /nodes/v2/node reader tenant host
     GET /nodes/v2/node/{hostname} reader host

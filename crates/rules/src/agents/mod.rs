@@ -14,9 +14,9 @@ use zone::{Draft, Node, NodeId, TokenHash, Zone};
 
 pub use self::heartbeat::{Heartbeat, Likeness, remark};
 use crate::deployment::{QuorumWait, quorum_obstacle};
-use crate::flags;
 use crate::inventory::{self, EntryError, HostFacts};
 use crate::lifecycle::{self, NodeError, Patch};
+use crate::{flags, health, images};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EnrolError {
@@ -103,6 +103,21 @@ pub fn may_wipe(zone: &Zone, node: &Node) -> bool {
         allocation.lost_voter && zone.peers(&allocation.cluster).any(|peer| peer.is_active())
     });
     node.state == State::Dirty && zone.control().pause.is_none() && !is_remembered
+}
+
+/// Whether an active node is yet to be well with what it is to run. Only its agent knows of a change to its command,
+/// environment or files, and remarks on that while it waits for its turn.
+pub fn is_behind(zone: &Zone, node: &Node) -> bool {
+    let Some(allocation) = &node.allocation else { return false };
+    let run = allocation.cluster.run.as_ref().filter(|run| run.is_for_agents());
+    let has_other_release = run.is_some_and(|run| {
+        node.status.version.as_ref().is_some_and(|own| *own != allocation.cluster.version)
+            || (run.image.is_some() && node.status.image.is_some() && node.status.image != images::wanted(zone, node))
+    });
+    has_other_release
+        || allocation.restart.current < allocation.restart.wanted
+        || health::absence(zone, node).is_some()
+        || zone.memory().remarks.contains_key(&node.hostname)
 }
 
 /// Whether a host waits only for its agent to say that it is ready.

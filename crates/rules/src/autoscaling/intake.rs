@@ -87,7 +87,8 @@ fn has_retired_node(zone: &Zone, cluster: &ClusterSpec) -> bool {
     let is_one = |node: &Arc<Node>| {
         node.is_active() && node.is_retired() && node.cluster().is_some_and(|it| it.is_same_cluster(cluster))
     };
-    zone.marked_nodes().zip(zone.peers(cluster)).any(|(marked, peer)| is_one(marked) || is_one(peer))
+    zone.marked_nodes().next().is_some()
+        && zone.marked_nodes().zip(zone.peers(cluster)).any(|(marked, peer)| is_one(marked) || is_one(peer))
 }
 
 /// Has the jobs look at an application. They pass over those of which no sample has come since the server started.

@@ -35,7 +35,7 @@ pub(super) struct Trial<'f, 'a> {
 
 impl<'a> Fleet<'a> {
     fn request(&self, cluster: &ClusterSpec) -> Option<&'a ClusterRequest> {
-        self.zone.application(&cluster.owner)?.document.as_ref()?.clusters.get(&cluster.id)
+        self.zone.application(&cluster.owner)?.document.as_ref()?.clusters.get(&cluster.id).map(Box::as_ref)
     }
 
     /// What rules a host out whatever room it has, given the nodes that would be on it.

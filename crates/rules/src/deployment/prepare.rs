@@ -134,7 +134,7 @@ pub(crate) fn with_demands<'a, T>(
     let documents = applications.into_iter().filter_map(|it| Some((&it.id, it.document.as_ref()?)));
     let goals = Vec::from_iter(documents.flat_map(|(owner, document)| {
         let goal = move |(id, request)| Goal::new(draft, owner, document, id, request, Mode::Converge).ok();
-        document.clusters.iter().filter_map(goal)
+        document.requests().filter_map(goal)
     }));
     look(&Vec::from_iter(goals.iter().map(|goal| (goal.demand(draft), &goal.buyer))))
 }

@@ -16,15 +16,14 @@ pub(super) fn check_limits(zone: &Zone, id: &ApplicationId, document: &Document)
     let largest =
         |(cluster, request): (&ClusterId, _)| (cluster.clone(), limits_of(zone, id, document, cluster, request).max());
     if let Some(quota) = settings.quotas.of(&tenant).max_cluster_size
-        && let Some((cluster, Size { nodes, .. })) =
-            document.clusters.iter().map(largest).find(|(_, it)| it.nodes > quota)
+        && let Some((cluster, Size { nodes, .. })) = document.requests().map(largest).find(|(_, it)| it.nodes > quota)
     {
         return Err(DeployError::ClusterOverQuota { tenant, cluster, nodes, quota });
     }
     if settings.environment.is_for_tests() {
         return Ok(());
     }
-    let paying = document.clusters.iter().filter(|(_, request)| request.cluster_type != ClusterType::Admin);
+    let paying = document.requests().filter(|(_, request)| request.cluster_type != ClusterType::Admin);
     let costs =
         paying.map(largest).map(|(_, size)| settings.prices.of(&size.resources).times(Quantity::whole(size.nodes)));
     check_budget(zone, id, "the largest size of these clusters", costs)

@@ -131,14 +131,14 @@ fn application_of(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<App
             let cluster_of = |node: &Node| node.cluster().map(|cluster| cluster.id.clone());
             let clusters = active.chunk_by(|a, b| cluster_of(a) == cluster_of(b));
             document.clusters.extend(clusters.filter_map(|nodes| {
-                cluster_of(nodes.first()?).zip(request_of(settings, nodes, &not_replaced(zone, nodes)))
+                cluster_of(nodes.first()?).zip(request_of(settings, nodes, &not_replaced(zone, nodes)).map(Box::new))
             }));
         }
         NodeType::Proxy => {
             let cluster = first.cluster()?;
             let mut request = ClusterRequest::new(ClusterType::Container, Size::default().into());
             (request.version, request.size.groups) = (cluster.version.clone(), Range::exactly(1));
-            document.clusters.insert(cluster.id.clone(), request);
+            document.clusters.insert(cluster.id.clone(), request.into());
         }
         _ => return None,
     }

@@ -194,7 +194,7 @@ fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Resul
     }
     let mut application = record(draft, id);
     let mut document = application.document.take().map(Arc::unwrap_or_clone).unwrap_or_default();
-    let request = document.clusters.entry(cluster.clone()).or_insert_with(|| derived.clone());
+    let request = document.clusters.entry(cluster.clone()).or_insert_with(|| derived.clone().into());
     if !request.size.nodes.contains(size.nodes) || !request.size.groups.contains(size.groups) {
         (request.size.nodes, request.size.groups) = (derived.size.nodes, derived.size.groups);
     }

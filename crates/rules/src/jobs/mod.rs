@@ -250,6 +250,11 @@ impl Job {
         self.duty().purpose
     }
 
+    /// Whether it makes its rounds by the clock, and is not what repairs anything.
+    pub fn is_routine(self) -> bool {
+        self == Self::PeriodicApplicationMaintainer || matches!(self.duty().woken_by, Waking::ByClock)
+    }
+
     fn interval(self, settings: &Settings) -> Duration {
         match self {
             Self::NodeMetricsDbMaintainer => settings.autoscaling.sample_every.into(),

@@ -26,6 +26,7 @@ fn floats(amounts: &Amounts) -> [f64; 5] {
 }
 
 impl Worth {
+    #[inline]
     fn slots(&self, room: &[f64; 5]) -> f64 {
         const ROUNDING: f64 = 1e-9;
         let shares = room.iter().zip(&self.scale).filter(|(_, scale)| **scale > 0.0).map(|(has, scale)| has * scale);

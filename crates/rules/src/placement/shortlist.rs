@@ -14,6 +14,9 @@ const DEAR_HOSTS: usize = 32;
 /// So many of the tightest rooms are compared by the slots that they would lose. No bound finds the best of all quickly.
 const ROOMS: usize = 16;
 
+/// With so many, a cluster mostly has one for each node, and the search ends by that.
+const MANY_DOMAINS: usize = 64;
+
 /// A host that can take a node, and the name and addresses that the node would get.
 pub(crate) struct Candidate<'a> {
     pub(crate) offer: &'a Offer,
@@ -33,10 +36,36 @@ impl<'a> Placeable<'a> for Candidate<'a> {
 
 /// Hosts that can take a node, best first, among which are the best `needed` however they are spread.
 pub(super) fn shortlist<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>, needed: usize) -> Vec<Candidate<'a>> {
+    // Where every domain can take its even share, no more need be drawn from any.
+    let even = even_level(demand, footprint, needed).map(|level| draw(demand, footprint, needed, level));
+    even.filter(Shortlist::is_even).unwrap_or_else(|| draw(demand, footprint, needed, u32::MAX)).candidates
+}
+
+/// The most nodes that a domain would have, were the new ones spread over all domains.
+fn even_level(demand: &Demand, footprint: &Footprint, needed: usize) -> Option<u32> {
+    let present =
+        Vec::from_iter(demand.zone.failure_domains().take(MANY_DOMAINS).map(|it| footprint.nodes_in(Some(it))));
+    let has_reserved = demand
+        .audiences()
+        .iter()
+        .flat_map(|it| demand.zone.stocks_for(it))
+        .any(|(shelf, _)| shelf.reserved_to.is_some());
+    let is_worth_a_try = (2..MANY_DOMAINS).contains(&present.len())
+        && demand.spread != Spread::PerGroup
+        && demand.thrift.is_none()
+        && !has_reserved;
+    let is_enough =
+        |level: &u32| present.iter().map(|&nodes| level.saturating_sub(nodes) as usize).sum::<usize>() >= needed;
+    (1..u32::MAX).take_while(|_| is_worth_a_try && demand.host.is_none()).find(is_enough)
+}
+
+/// From each domain it draws what would bring the cluster's nodes there up to `level`.
+fn draw<'d, 'a>(demand: &'d Demand<'a>, footprint: &'d Footprint<'a>, needed: usize, level: u32) -> Shortlist<'d, 'a> {
     let mut list = Shortlist {
         demand,
         footprint,
         needed,
+        level,
         candidates: Vec::new(),
         names: BTreeSet::new(),
         domains: BTreeMap::new(),
@@ -78,13 +107,14 @@ pub(super) fn shortlist<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>, need
             list.consider(offer);
         }
     }
-    list.candidates
+    list
 }
 
 struct Shortlist<'d, 'a> {
     demand: &'d Demand<'a>,
     footprint: &'d Footprint<'a>,
     needed: usize,
+    level: u32,
     candidates: Vec<Candidate<'a>>,
     /// Two pools may offer the same name, and only one node can have it.
     names: BTreeSet<Hostname>,
@@ -112,6 +142,9 @@ fn tier(demand: &Demand, shelf: &Shelf, is_spare: bool) -> u8 {
     let is_spare = is_spare || (shelf.vacant && demand.zone.settings().is_dynamic());
     4 * u8::from(shelf.arriving) + 2 * u8::from(is_spare) + u8::from(shelf.reserved_to.is_none())
 }
+
+/// That of a host which is in service, no spare and not reserved.
+const BEST_FOR_ANYONE: u8 = 1;
 
 fn rank(demand: &Demand, shelf: &Shelf) -> u8 {
     4 * tier(demand, shelf, false) + storage_rank(&shelf.hardware)
@@ -178,10 +211,11 @@ impl<'a> Shortlist<'_, 'a> {
 
     fn consider(&mut self, offer: &'a Offer) {
         let (site, demand) = (&*offer.host.site, self.demand);
+        let share = self.share_of(site.failure_domain.as_ref());
         let supply = self.domains.entry(site.failure_domain.as_ref()).or_default();
         let is_apart =
             !self.footprint.has_switch_of(site) && site.switch.as_ref().is_none_or(|it| !supply.switches.contains(it));
-        let is_superfluous = if is_apart { supply.apart } else { supply.hosts } >= self.needed;
+        let is_superfluous = if is_apart { supply.apart } else { supply.hosts } >= share;
         let is_promised = demand.heeds_repacks && demand.zone.memory().repacks.of(&offer.host.hostname).is_some();
         if is_superfluous || is_promised || demand.host_obstacle(offer, self.footprint).is_some() {
             return;
@@ -195,7 +229,7 @@ impl<'a> Shortlist<'_, 'a> {
         supply.hosts += 1;
         supply.switches.extend(&site.switch);
         supply.apart += usize::from(is_apart);
-        let has_enough = is_apart && supply.apart == self.needed;
+        let has_enough = is_apart && supply.apart == share;
         if demand.spread != Spread::PerGroup && self.ideal.crowding(site) == (0, false) {
             self.ideal.add(site);
             self.ideal_count += 1;
@@ -205,10 +239,30 @@ impl<'a> Shortlist<'_, 'a> {
         }
     }
 
+    /// How many hosts are wanted of a domain.
+    fn share_of(&self, domain: Option<&'a FailureDomain>) -> usize {
+        domain.map_or(self.needed, |_| {
+            self.needed.min(self.level.saturating_sub(self.footprint.nodes_in(domain)) as usize)
+        })
+    }
+
+    fn has_share(&self, domain: Option<&'a FailureDomain>) -> bool {
+        self.domains.get(&domain).map_or(0, |supply| supply.apart) >= self.share_of(domain)
+    }
+
+    /// Whether no host that was passed over for its domain's sake could be better, as one of a better tier could.
+    fn is_even(&self) -> bool {
+        let is_filled =
+            self.ideal_count >= self.needed || self.demand.zone.failure_domains().all(|it| self.has_share(Some(it)));
+        let on_own_switches = self.domains.values().flat_map(|supply| &supply.switches).collect::<BTreeSet<_>>().len()
+            == self.domains.values().map(|supply| supply.switches.len()).sum::<usize>();
+        is_filled && on_own_switches && self.candidates.iter().all(|it| it.tier == BEST_FOR_ANYONE)
+    }
+
     fn domains_in_want(&self) -> Tags {
         let mut tags = Tags::default();
         for domain in std::iter::once(None).chain(self.demand.zone.failure_domains().map(Some)) {
-            if self.domains.get(&domain).is_none_or(|supply| supply.apart < self.needed) {
+            if !self.has_share(domain) {
                 tags = tags | Tags::of_domain(domain);
             }
             if tags | Tags::of_domain(None) == Tags::EVERY_DOMAIN {

@@ -22,13 +22,13 @@ pub(crate) use self::params::Params;
 pub(crate) use self::refusal::Refusal;
 pub(crate) use self::respond::{json, list, lists};
 pub(crate) use self::write::Write;
-use crate::{App, auth};
+use crate::{App, auth, console};
 
 pub(crate) type Answer = Result<Response, Refusal>;
 
 /// Lets through only callers that are known, and methods that some route has.
 pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Next) -> Answer {
-    let is_public = request.uri().path() == HEALTH;
+    let is_public = request.uri().path() == HEALTH || console::has(request.uri().path());
     let known = if is_public { Ok(()) } else { check_known(&app, request.headers()).await };
     // Strangers get none of the server's memory.
     let most = if known.is_ok() && !is_public { api::LARGEST_BODY } else { 0 };

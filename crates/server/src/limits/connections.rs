@@ -6,7 +6,7 @@ use std::io::{self, IoSlice, Write};
 use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use api::{ErrorBody, ErrorCode};
@@ -16,8 +16,13 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
-/// Well above the time for which a poll is held, and between the signs of life in a stream of events.
+/// For a request to begin, and for a caller to take more of an answer.
 pub(crate) const LONGEST_SILENCE: Duration = Duration::from_mins(2);
+
+/// A job that is run by hand can take minutes to answer.
+const LONGEST_IDLE: Duration = Duration::from_mins(15);
+
+const BETWEEN_LOOKS: Duration = Duration::from_secs(30);
 
 const MOST_CONNECTIONS: usize = 500_000;
 
@@ -60,7 +65,7 @@ impl Door {
             _ => {
                 open.all += 1;
                 *open.by_address.entry(address).or_default() += 1;
-                let (last, alarm) = (Instant::now(), Box::pin(sleep(LONGEST_SILENCE)));
+                let (last, alarm) = (Instant::now(), Box::pin(sleep(BETWEEN_LOOKS)));
                 return Ok(Connection { stream, address, open: self.open.clone(), last, alarm });
             }
         };
@@ -96,7 +101,7 @@ pub(crate) struct Connection {
     address: IpAddr,
     open: Arc<Mutex<Open>>,
     last: Instant,
-    /// It is set anew only when it goes off, since most connections never get that far.
+    /// It has `last` looked at now and then, which is cheaper than setting it anew for each byte.
     alarm: Pin<Box<Sleep>>,
 }
 
@@ -104,19 +109,17 @@ impl Connection {
     fn watch<T>(
         &mut self,
         context: &mut Context,
+        patience: Duration,
         step: impl FnOnce(Pin<&mut TcpStream>, &mut Context) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         if let Poll::Ready(outcome) = step(Pin::new(&mut self.stream), context) {
             self.last = Instant::now();
             return Poll::Ready(outcome);
         }
-        loop {
-            ready!(self.alarm.as_mut().poll(context));
-            if self.last.elapsed() >= LONGEST_SILENCE {
-                return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
-            }
-            self.alarm.as_mut().reset(self.last + LONGEST_SILENCE);
+        while self.alarm.as_mut().poll(context).is_ready() {
+            self.alarm.as_mut().reset(Instant::now() + BETWEEN_LOOKS);
         }
+        if self.last.elapsed() < patience { Poll::Pending } else { Poll::Ready(Err(io::ErrorKind::TimedOut.into())) }
     }
 }
 
@@ -132,17 +135,17 @@ impl Drop for Connection {
 
 impl AsyncRead for Connection {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context, into: &mut ReadBuf) -> Poll<io::Result<()>> {
-        self.get_mut().watch(context, |stream, context| stream.poll_read(context, into))
+        self.get_mut().watch(context, LONGEST_IDLE, |stream, context| stream.poll_read(context, into))
     }
 }
 
 impl AsyncWrite for Connection {
     fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.get_mut().watch(context, |stream, context| stream.poll_write(context, bytes))
+        self.get_mut().watch(context, LONGEST_SILENCE, |stream, context| stream.poll_write(context, bytes))
     }
 
     fn poll_write_vectored(self: Pin<&mut Self>, context: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
-        self.get_mut().watch(context, |stream, context| stream.poll_write_vectored(context, slices))
+        self.get_mut().watch(context, LONGEST_SILENCE, |stream, context| stream.poll_write_vectored(context, slices))
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -5,7 +5,7 @@ use terms::{ApplicationId, Quantity, Range};
 use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Hardware, SizeRange};
 
 pub fn document(document: wire::Document) -> Document {
-    let clusters = document.clusters.into_iter().map(|(id, cluster)| (id, request(cluster)));
+    let clusters = document.clusters.into_iter().map(|(id, cluster)| (id, request(cluster).into()));
     Document { account: document.cloud_account, host_ttl: document.host_ttl, clusters: clusters.collect() }
 }
 
@@ -61,7 +61,7 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
 
 /// A document that means the same, with every default left out.
 pub(crate) fn show_document(id: &ApplicationId, document: &Document) -> wire::Document {
-    let clusters = document.clusters.iter().map(|(id, request)| (id.clone(), show_request(request.clone())));
+    let clusters = document.requests().map(|(id, request)| (id.clone(), show_request(request.clone())));
     wire::Document {
         id: Some(id.clone()),
         cloud_account: document.account.clone(),

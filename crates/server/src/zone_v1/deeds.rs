@@ -31,7 +31,7 @@ pub(super) fn describe(deed: &Deed) -> &'static str {
 /// The nodes that a deed asks leave to stop.
 pub(super) fn stops(zone: &Zone, host: &Hostname, deed: &Deed) -> Vec<Hostname> {
     let is_meant = |child: &&Arc<Node>| match deed {
-        Deed::Suspend(id) => child.id == *id,
+        Deed::Suspend(id) => child.id == id.as_str(),
         deed => *deed == Deed::SuspendHost && child.is_active(),
     };
     zone.children_of(host).iter().filter(is_meant).map(|child| child.hostname.clone()).collect()

@@ -17,7 +17,7 @@ use crate::auth::Caller;
 use crate::http::{Answer, Body, Page, Params, Refusal, Write};
 use crate::{App, translate};
 
-fn types(hosts: bool) -> Option<BTreeSet<NodeType>> {
+pub(super) fn types(hosts: bool) -> Option<BTreeSet<NodeType>> {
     Some(NodeType::ALL.iter().copied().filter(|node_type| node_type.is_host() == hosts).collect())
 }
 

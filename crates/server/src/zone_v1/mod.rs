@@ -9,7 +9,9 @@ mod endpoints;
 mod events;
 mod explain;
 mod fleet;
+mod load;
 mod machines;
+mod map;
 mod operations;
 mod polls;
 mod samples;
@@ -37,6 +39,11 @@ use crate::{App, translate};
 pub(crate) fn routes() -> Vec<Route> {
     vec![
         get("/zone/v1/status", status::status, READERS).at_the_leader().gives::<Status>("The zone at a glance"),
+        get("/zone/v1/caller", tokens::bearer, &[Readers, Tenants, Hosts, Enrollers])
+            .gives::<Bearer>("Whose the token is"),
+        get("/zone/v1/map", map::show, READERS)
+            .with(&["failure_domain"])
+            .gives::<FleetMap>("The hosts by failure domain, and how full they are"),
         get("/zone/v1/check", check, READERS).gives::<Check>("Tests the zone against its invariants"),
         get("/zone/v1/events", events::stream, READERS)
             .with(&["since", "follow"])
@@ -53,7 +60,7 @@ pub(crate) fn routes() -> Vec<Route> {
             .gives::<Nodes>("Lists the nodes on hosts"),
         get("/zone/v1/application", summaries::applications, &[Readers, Tenants])
             .at_the_leader()
-            .with(&["search", "limit", "after"])
+            .with(&["application", "search", "limit", "after"])
             .gives::<Applications>("Lists applications"),
         get("/zone/v1/application/{id}", applications::show, &[Readers, Owner])
             .gives::<Deployment>("An application, with its document"),
@@ -64,6 +71,9 @@ pub(crate) fn routes() -> Vec<Route> {
         delete("/zone/v1/application/{id}", applications::remove, &[Owner])
             .with(&["give_up_data"])
             .gives::<Outcome>("Removes an application"),
+        get("/zone/v1/application/{id}/load", load::show, &[Readers, Owner])
+            .at_the_leader()
+            .gives::<LoadHistory>("Each cluster's load over time"),
         post("/zone/v1/application/{id}/activate", applications::activate, &[Owner])
             .gives::<Deployment>("Activates what was reserved"),
         post("/zone/v1/application/{id}/endpoints/check", endpoints::check, &[Readers, Owner])

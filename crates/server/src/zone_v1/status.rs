@@ -64,6 +64,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             events_since,
             hosts: census(zone, true),
             nodes: census(zone, false),
+            down: NodeType::ALL.iter().map(|&node_type| zone.down_nodes(node_type).len()).sum(),
             applications: zone.applications().len(),
             capacity: totals(capacity),
             allocated: totals(capacity - room),

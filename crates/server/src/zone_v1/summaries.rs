@@ -23,11 +23,13 @@ pub(super) async fn applications(
     params: Params,
 ) -> Answer {
     let (page, search) = (Page::of(&params)?, params.get("search").map(|text| text.trim().to_ascii_lowercase()));
-    let (after, reach) = (page.after.clone(), page.reach());
+    let (after, reach, named) = (page.after.clone(), page.reach(), params.set::<ApplicationId>("application")?);
     let select = move |zone: &Arc<Zone>| {
         let is_sought =
             |id: &ApplicationId| search.as_ref().is_none_or(|part| id.as_str().to_ascii_lowercase().contains(part));
-        let shown = zone.applications_after(after).filter(|it| caller.may_see(&it.id) && is_sought(&it.id));
+        let shown = zone.applications_after(after).filter(|it| {
+            caller.may_see(&it.id) && named.as_ref().is_none_or(|named| named.contains(&it.id)) && is_sought(&it.id)
+        });
         (zone.clone(), Vec::from_iter(shown.take(reach).cloned()))
     };
     let ((zone, all), samples, now) = (app.study(select).await?, app.engine.samples(), app.engine.now());
@@ -52,6 +54,7 @@ fn summary(zone: &Zone, samples: &Samples, application: &Application, now: Times
             cluster_type: request.cluster_type,
             wanted: given.map_or(staying.len() as u32, |size| size.nodes),
             serving: serving(zone, application, id),
+            behind: active().filter(|node| node.is_serving() && rules::agents::is_behind(zone, node)).count() as u32,
             retired: retired.len() as u32,
             groups: given.map_or(request.size.groups.min(), |size| size.groups),
             resources: view_resources(resources.unwrap_or(&request.size.min().resources)),

@@ -1,6 +1,7 @@
 //! Making, listing and ending tokens.
 
 use api::zone_v1::{self as wire, NewToken};
+use axum::Extension;
 use axum::extract::State;
 use rules::tokens;
 use terms::{Hostname, RoleName, Slug, Span, Timestamp};
@@ -8,6 +9,7 @@ use zone::{Draft, Role, Token};
 
 use super::outcome;
 use crate::App;
+use crate::auth::Caller;
 use crate::auth::hash;
 use crate::http::{Answer, Params, Refusal, Segments, Write, json};
 
@@ -81,4 +83,15 @@ pub(super) async fn revoke_agent(write: Write, Segments(name): Segments<String>)
     let host: Hostname = name.parse()?;
     let what = format!("revoke the token of the agent of {host}");
     Ok(outcome(write.apply(what, move |draft| tokens::revoke_agent(draft, &host)).await?, Vec::new()))
+}
+
+pub(super) async fn bearer(Extension(Caller { name, role, .. }): Extension<Caller>) -> Answer {
+    let role = match role {
+        Role::Admin => RoleName::Admin,
+        Role::Reader => RoleName::Reader,
+        Role::Tenant(_) => RoleName::Tenant,
+        Role::Host(_) => RoleName::Host,
+        Role::Enrol => RoleName::Enrol,
+    };
+    Ok(json(&wire::Bearer { name, role }))
 }

@@ -13,7 +13,14 @@ pub struct Document {
     pub account: Option<CloudAccount>,
     /// How long the hosts that are bought for it are kept once they are empty.
     pub host_ttl: Option<Span>,
-    pub clusters: BTreeMap<ClusterId, ClusterRequest>,
+    /// A map takes room for eleven values, and most have one.
+    pub clusters: BTreeMap<ClusterId, Box<ClusterRequest>>,
+}
+
+impl Document {
+    pub fn requests(&self) -> impl Iterator<Item = (&ClusterId, &ClusterRequest)> + Clone {
+        self.clusters.iter().map(|(id, request)| (id, &**request))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -39,6 +39,7 @@ pub struct Envelope {
 }
 
 impl Envelope {
+    #[inline]
     pub fn of(offer: &Offer) -> Self {
         Self { least: offer.room, most: offer.room, tags: offer.tags }
     }

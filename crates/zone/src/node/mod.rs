@@ -16,7 +16,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use smallvec::SmallVec;
-use smol_str::SmolStr;
 use terms::{
     Agent, ApplicationId, CloudAccount, ClusterType, EventKind, FailureDomain, FlavorName, Hostname, Image, LabelKey,
     LabelValue, NodeType, SnapshotId, State, Switch, Tenant, Timestamp, Version,
@@ -38,7 +37,7 @@ pub type Addresses = SmallVec<[IpAddr; 2]>;
 pub type Labels = BTreeMap<LabelKey, LabelValue>;
 
 /// Tells apart the nodes that have borne one hostname.
-pub type NodeId = SmolStr;
+pub type NodeId = terms::Inline;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Node {

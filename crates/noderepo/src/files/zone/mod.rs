@@ -160,6 +160,10 @@ fn set<T>(setting: &mut T, key: Option<T>) {
 }
 
 impl ZoneFile {
+    pub(crate) fn schema() -> schemars::Schema {
+        schemars::schema_for!(Keys)
+    }
+
     pub(crate) fn read(path: Option<&Path>) -> Result<Self, Problem> {
         Self::read_with_catalog(path, None)
     }

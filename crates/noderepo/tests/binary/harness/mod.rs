@@ -2,6 +2,7 @@
 
 mod api;
 mod authority;
+mod browser;
 mod fleet;
 mod home;
 mod network;
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::api::Api;
 pub(crate) use self::authority::Authority;
+pub(crate) use self::browser::{Browser, ENTER};
 pub(crate) use self::fleet::{Fleet, eventually};
 pub(crate) use self::home::{Home, Ran};
 pub(crate) use self::network::{Machine, machines};

@@ -33,7 +33,7 @@ pub(crate) fn document(clusters: impl IntoIterator<Item = Cluster>) -> Arc<Docum
     Arc::new(Document {
         account: None,
         host_ttl: None,
-        clusters: clusters.into_iter().map(|it| (it.id, it.request)).collect(),
+        clusters: clusters.into_iter().map(|it| (it.id, it.request.into())).collect(),
     })
 }
 

@@ -1,0 +1,76 @@
+//! The arguments of the commands that change a running zone.
+
+use clap::{Args, Subcommand};
+use terms::{ApplicationId, ClusterId, FlagId, Hostname, MachineId};
+
+use super::Write;
+
+#[derive(Args)]
+pub(crate) struct GiveUp {
+    /// Managed clusters that hold data, and that this may remove or drop groups of
+    #[arg(long, value_name = "CLUSTER", value_delimiter = ',')]
+    pub(crate) give_up_data: Vec<ClusterId>,
+}
+
+#[derive(Args)]
+pub(crate) struct TakeOut {
+    #[arg(required = true)]
+    pub(crate) hostnames: Vec<Hostname>,
+    /// Do it although a managed cluster cannot bear it
+    #[arg(long)]
+    pub(crate) force: bool,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum MachinesAction {
+    /// Take a machine on record, as a parked host
+    Adopt(Stray),
+    /// Have a machine destroyed, with all that is on it
+    Release(Stray),
+}
+
+#[derive(Args)]
+pub(crate) struct Stray {
+    pub(crate) id: MachineId,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum JobsAction {
+    /// Run one pass of a job now, even if it is inactive
+    Run {
+        job: String,
+        /// Show what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum FlagsAction {
+    /// Give a flag a value. Its values for single applications stay
+    Set {
+        #[command(flatten)]
+        target: FlagTarget,
+        /// In JSON, such as true, 3 or '["NodeFailer"]'. Anything else is taken for text
+        value: String,
+    },
+    /// Give a flag its default again
+    Unset(FlagTarget),
+}
+
+#[derive(Args)]
+pub(crate) struct FlagTarget {
+    pub(crate) flag: FlagId,
+    /// Only for this application
+    #[arg(long)]
+    pub(crate) application: Option<ApplicationId>,
+    /// Although the flag is not defined, or takes another kind of value
+    #[arg(long)]
+    pub(crate) force: bool,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}

@@ -1,0 +1,72 @@
+//! `simulate --report`: one page, with no script and nothing from elsewhere. It has only numbers, and no user's text.
+
+use simulator::Report;
+
+const STEPS: u64 = 400;
+
+/// Of the area that a curve is drawn in.
+const WIDTH: f64 = 860.0;
+const HEIGHT: f64 = 170.0;
+
+pub(super) fn page(report: &Report) -> String {
+    let end = report.timeline.iter().map(|life| life.until_s).max().unwrap_or(0).max(1);
+    let times = || (0..=STEPS).map(move |step| (end - 1) * step / STEPS);
+    let paid = |at| report.timeline.iter().filter(move |life| (life.from_s..life.until_s).contains(&at));
+    let charts = [
+        chart("Hosts", end, times().map(|at| paid(at).count() as f64).collect()),
+        chart(
+            "Cost, in dollars an hour",
+            end,
+            times().map(|at| paid(at).map(|life| life.cost_per_hour).sum()).collect(),
+        ),
+        chart(
+            "Moves so far",
+            end,
+            times().map(|at| report.moved_at.partition_point(|&it| it <= at + 1) as f64).collect(),
+        ),
+    ];
+    let figures = [
+        Some(("Cost", format!("${:.0}", report.cost))),
+        report.yardsticks.map(|it| ("One host per node", format!("${:.0}", it.host_per_node))),
+        report.yardsticks.map(|it| ("Lower bound", format!("${:.0}", it.lower_bound))),
+        Some(("Moves", report.node_moves.to_string())),
+        Some(("Refused", report.refused.to_string())),
+        Some(("Violations", report.violations.len().to_string())),
+    ];
+    let figures =
+        figures.into_iter().flatten().map(|(name, value)| format!("<div><dt>{name}</dt><dd>{value}</dd></div>"));
+    format!(include_str!("report.html"), figures = String::from_iter(figures), charts = charts.concat())
+}
+
+/// The least of 1, 2 and 5 times a power of ten that divides `span` into so many parts or fewer.
+fn round_step(span: f64, parts: f64) -> f64 {
+    let power = 10_f64.powf((span / parts).log10().floor());
+    [1.0, 2.0, 5.0].map(|factor| factor * power).into_iter().find(|step| step * parts >= span).unwrap_or(10.0 * power)
+}
+
+fn chart(title: &str, end_s: u64, values: Vec<f64>) -> String {
+    let most = values.iter().copied().fold(4.0, f64::max);
+    let (rise, (unit, seconds)) =
+        (round_step(most, 4.0), if end_s > 5 * 86_400 { ("d", 86_400.0) } else { ("h", 3600.0) });
+    let (top, length) = ((most / rise).ceil() * rise, end_s as f64 / seconds);
+    let marks =
+        |step: f64, last: f64| (0..).map(move |count| f64::from(count) * step).take_while(move |&it| it <= last);
+    let y = |value: f64| HEIGHT * (1.0 - value / top);
+    let levels = marks(rise, top).map(|value| {
+        format!(r#"<path class="grid" d="M0 {0:.1}H{WIDTH}"/><text x="-8" y="{0:.1}" dy="4" text-anchor="end">{value}</text>"#, y(value))
+    });
+    let times = marks(round_step(length, 8.0).max(1.0), length).map(|time| {
+        format!(
+            r#"<text x="{:.1}" y="{HEIGHT}" dy="20" text-anchor="middle">{time} {unit}</text>"#,
+            WIDTH * time / length
+        )
+    });
+    let point = |(step, &value): (usize, &f64)| format!("{:.1},{:.1} ", WIDTH * step as f64 / STEPS as f64, y(value));
+    let (axes, points) =
+        (String::from_iter(levels.chain(times)), String::from_iter(values.iter().enumerate().map(point)));
+    format!(
+        r#"<section><h2>{title}</h2><svg viewBox="-56 -10 940 210" role="img" aria-label="{title}">{axes}
+<polygon points="0,{HEIGHT} {points}{WIDTH},{HEIGHT}"/><polyline points="{points}"/></svg></section>
+"#
+    )
+}

@@ -1,0 +1,70 @@
+//! The fleet by failure domain, summed up so far that it can be drawn.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use api::zone_v1::{FleetMap, MapCell, MapDomain, MapNode};
+use axum::extract::State as With;
+use rules::filter::Filter;
+use terms::{Hostname, State, ratio};
+use zone::{Amounts, Dimension, Node, Zone};
+
+use crate::App;
+use crate::http::{Answer, Params, json};
+
+const CELLS: usize = 4000;
+
+/// Up to so many hosts, each is drawn with its nodes.
+const SMALL: usize = 300;
+
+pub(super) async fn show(With(app): With<App>, params: Params) -> Answer {
+    let filter = Filter {
+        types: super::fleet::types(true),
+        failure_domains: params.set("failure_domain")?,
+        ..Filter::default()
+    };
+    app.study(move |zone| json(&map(zone, filter.select(zone)))).await
+}
+
+fn map(zone: &Zone, hosts: Vec<Arc<Node>>) -> FleetMap {
+    let (hosts_per_cell, is_small, mut domains) =
+        (hosts.len().div_ceil(CELLS).max(1), hosts.len() <= SMALL, BTreeMap::<_, Vec<_>>::new());
+    for host in &hosts {
+        domains.entry(host.site.failure_domain.as_ref()).or_default().push(&**host);
+    }
+    let domain = |(name, hosts): (Option<&_>, Vec<&Node>)| {
+        let groups = hosts.chunks(hosts_per_cell);
+        let ends = std::iter::once(None).chain(groups.clone().map(|group| Some(group.last()?.hostname.clone())));
+        let cells = Vec::from_iter(groups.zip(ends).filter_map(|(hosts, after)| cell(zone, hosts, after, is_small)));
+        let fill = cells.iter().map(|cell| cell.fill * cell.hosts as f64).sum::<f64>() / hosts.len() as f64;
+        MapDomain { name: name.cloned(), hosts: hosts.len(), fill, cells }
+    };
+    FleetMap { hosts_per_cell, domains: domains.into_iter().map(domain).collect() }
+}
+
+fn cell(zone: &Zone, hosts: &[&Node], after: Option<Hostname>, with_nodes: bool) -> Option<MapCell> {
+    let (first, mut nodes) = (hosts.first()?.hostname.clone(), with_nodes.then(Vec::new));
+    let (mut fill, mut unwell, mut changing) = (0.0, 0, 0);
+    for host in hosts {
+        let (children, used) = (zone.children_of(&host.hostname), host.resources.amounts - zone.room_on(host));
+        let share =
+            |part: &Amounts, of: Dimension| ratio(part.get(of).as_f64(), host.resources.amounts.get(of).as_f64());
+        let scarcest = Dimension::ALL.into_iter().max_by(|&a, &b| share(&used, a).total_cmp(&share(&used, b)))?;
+        let part = |child: &Arc<Node>| MapNode {
+            application: child.owner().cloned(),
+            share: share(&child.resources.amounts, scarcest),
+        };
+        nodes.iter_mut().for_each(|nodes| nodes.extend(children.iter().map(part)));
+        fill += share(&used, scarcest);
+        if is_unwell(host) || children.iter().any(|child| is_unwell(child)) {
+            unwell += 1;
+        } else if !host.is_serving() || host.wishes_to_retire() {
+            changing += 1;
+        }
+    }
+    Some(MapCell { first, after, hosts: hosts.len(), fill: fill / hosts.len() as f64, unwell, changing, nodes })
+}
+
+fn is_unwell(node: &Node) -> bool {
+    node.state == State::Failed || (node.is_active() && (node.is_down() || node.want_to_fail))
+}
