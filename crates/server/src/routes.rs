@@ -71,6 +71,11 @@ impl Route {
         Self { rules: Rules { parameters, ..self.rules }, ..self }
     }
 
+    /// For a POST that commits nothing, and so has neither a dry run nor a reason.
+    pub(crate) fn without_commit(self) -> Self {
+        Self { rules: Rules { is_write: false, ..self.rules }, ..self }
+    }
+
     /// For a read of what only the leader remembers.
     pub(crate) fn at_the_leader(self) -> Self {
         Self { rules: Rules { needs: Needs::Leader, ..self.rules }, ..self }

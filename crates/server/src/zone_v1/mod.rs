@@ -77,6 +77,7 @@ pub(crate) fn routes() -> Vec<Route> {
         post("/zone/v1/application/{id}/activate", applications::activate, &[Owner])
             .gives::<Deployment>("Activates what was reserved"),
         post("/zone/v1/application/{id}/endpoints/check", endpoints::check, &[Readers, Owner])
+            .without_commit()
             .takes::<EndpointChecks>()
             .gives::<Availability>("Whether clients can reach these endpoints"),
         get("/zone/v1/endpoints", endpoints::list, &[Readers, Tenants])
@@ -150,7 +151,10 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/zone/v1/consolidation", consolidation::show, READERS)
             .at_the_leader()
             .gives::<Consolidation>("The hosts that are being emptied, or would be"),
-        post("/zone/v1/clock", advance_clock, ADMINS).takes::<Advance>().about("Moves the clock of a rehearsal"),
+        post("/zone/v1/clock", advance_clock, ADMINS)
+            .without_commit()
+            .takes::<Advance>()
+            .about("Moves the clock of a rehearsal"),
     ]
 }
 

@@ -47,7 +47,7 @@ impl World {
     /// Gives the cluster other limits, and leaves its nodes as they are.
     pub(crate) fn limited_to(mut self, limits: Cluster) -> Self {
         let mut application = Arc::unwrap_or_clone(self.application(SHOP));
-        let clusters = [(limits.id, limits.request)].into();
+        let clusters = [(limits.id, Box::new(limits.request))].into();
         application.document = Some(Arc::new(Document { clusters, ..Document::default() }));
         self.run(|draft| draft.put_application(application));
         self
