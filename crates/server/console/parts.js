@@ -8,7 +8,9 @@ export const percent = (share) => `${Math.round(100 * share)} %`;
 export const dollars = (value) => value.toLocaleString("en", { style: "currency", currency: "USD" });
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const sum = (values) => values.reduce((total, value) => total + value, 0);
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+// A name at the start keeps its spelling.
+export const sentence = (text) => text.replace(/^[a-z](?=[A-Za-z]*(?:[ ,]|$))/, (letter) => letter.toUpperCase());
 
 export const size = ({ vcpu, memory_gb, disk_gb, gpu_count }) =>
   `${number(vcpu)} vcpu · ${number(memory_gb)} GB · ${number(disk_gb)} GB disk` +

@@ -46,14 +46,19 @@ export const applications = (items, ifNone = "No application matches.") => {
   }, ifNone);
 };
 
-export const waits = (items) =>
-  p.table(items, {
-    Subject: (wait) => p.subjectLink(wait.subject),
-    Why: (wait) => h("span", { class: "prose" }, wait.overdue && [p.badge("overdue"), " "], p.sentence(wait.obstacle)),
-    Since: (wait) => p.time(wait.since),
-    Until: (wait) => wait.until && p.time(wait.until),
-    Job: (wait) => p.quiet(wait.job),
-  });
+export function waits(items) {
+  const entry = ({ subject, obstacle, overdue, job, since, until }) =>
+    h(
+      "li",
+      {},
+      p.subjectLink(subject),
+      " ",
+      overdue && [p.badge("overdue"), " "],
+      p.quiet(job, ", since ", p.time(since), until && [", due ", p.time(until)]),
+      h("div", { class: "prose" }, p.sentence(obstacle)),
+    );
+  return h("ol", { class: "timeline" }, items.map(entry));
+}
 
 export function changes(items, most) {
   const line = ({ action, subject, detail }) => h("li", {}, p.badge(action), " ", p.subjectLink(subject), " ", p.quiet(detail));
@@ -73,6 +78,6 @@ export function events(items, changesShown) {
 }
 
 export const explanation = ({ facts, waits: all }) => [
-  p.card("Explanation", facts.map((fact) => h("p", { class: "prose" }, fact))),
+  p.card("Explanation", h("div", { class: "facts" }, facts.map((fact) => h("p", { class: "prose" }, p.sentence(fact))))),
   all.length > 0 && p.card("Waiting", waits(all)),
 ];

@@ -30,7 +30,7 @@ pub struct Cluster {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group_size: Option<GroupSize>,
     pub current: Size,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggestions: Vec<Autoscaling>,
     pub target: Autoscaling,
     pub scaling_events: Vec<ScalingEvent>,

@@ -145,8 +145,9 @@ pub struct Status {
     pub hosts: BTreeMap<State, usize>,
     pub nodes: BTreeMap<State, usize>,
     pub applications: usize,
-    /// The active hosts and nodes that are down.
-    pub down: usize,
+    /// The first five of the active hosts and nodes that are down, and how many there are.
+    pub down: Vec<Hostname>,
+    pub down_count: usize,
     /// Of the active tenant hosts.
     pub capacity: Totals,
     pub allocated: Totals,

@@ -44,7 +44,9 @@ pub(super) async fn status(client: &Client, output: &Output) -> Result<(), Probl
         for InsufficientCluster { application, cluster, description } in &status.insufficient_clusters {
             text += &format!("\n! {application} {cluster} cannot grow: {description}");
         }
-        text.extend((status.down > 0).then(|| format!("\n! hosts and nodes that are down: {}", status.down)));
+        text.extend((status.down_count > 0).then(|| format!("\n! down: {}", listed(&status.down))));
+        let unnamed = status.down_count.saturating_sub(status.down.len());
+        text.extend((unnamed > 0).then(|| format!(" and {unnamed} more")));
         text.extend(status.brakes.iter().map(|brake| format!("\n! {brake}")));
         if status.stuck_count > 0 {
             let shown = status.stuck.get(..STUCK_SHOWN).unwrap_or(&status.stuck);

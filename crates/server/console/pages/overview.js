@@ -9,11 +9,12 @@ import { latest } from "./upkeep.js";
 
 const SHOWN = 10;
 
-function troubles({ brakes, refusals, short_clusters, insufficient_clusters, servers, down }) {
+function troubles({ brakes, refusals, short_clusters, insufficient_clusters, servers, down, down_count }) {
+  const unnamed = down_count - down.length;
   const about = (tone, id, text) => p.notice(tone, p.applicationLink(id), text);
   return [
     ...brakes.map((brake) => p.notice("busy", p.sentence(brake))),
-    ...(down ? [p.notice("bad", down === 1 ? "A host or node is down" : `${p.number(down)} hosts and nodes are down`)] : []),
+    ...(down_count ? [p.notice("bad", "Down: ", down.map((name) => [p.nodeLink(name), " "]), unnamed > 0 && `and ${p.number(unnamed)} more`)] : []),
     ...servers.filter((server) => server.fault).map((server) => p.notice("bad", `${server.url}: ${server.fault}`)),
     ...Object.entries(refusals).map(([id, why]) => about("bad", id, `: a deployment was given up: ${why}`)),
     ...short_clusters.map((it) => about("bad", it.application, ` ${it.cluster} has ${it.serving} of its ${it.wanted} nodes`)),
@@ -47,7 +48,7 @@ export async function overview() {
       census("hosts", status.hosts),
       census("nodes", status.nodes),
       figure("Applications", p.number(status.applications), h("a", { href: "#/applications" }, "List them")),
-      figure("Cost an hour", cost ? p.dollars(cost) : "–", p.quiet(cost ? `${p.dollars(730 * cost)} a month` : "No host has a price")),
+      figure("Cost an hour", cost ? p.dollars(cost) : "–", p.quiet(cost ? `${p.dollars(730 * cost).slice(0, -3)} a month` : "No host has a price")),
     ),
     h("div", { class: "stack" }, status.stuck_count > 0 && p.card("Stuck", tables.waits(status.stuck.slice(0, SHOWN)), rest[1])),
     h(

@@ -17,6 +17,7 @@ use crate::http::{Answer, json};
 use crate::translate::totals;
 
 const STUCK_SHOWN: usize = 100;
+const DOWN_SHOWN: usize = 5;
 const LOSSES_SHOWN_FOR: Duration = Duration::from_hours(24);
 
 pub(super) async fn status(With(app): With<App>) -> Answer {
@@ -48,6 +49,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             vault.complaint(zone.secrets()),
         ];
         let halts = RollOut::all(zone, now).filter_map(|roll_out| Some(roll_out.halt()?.to_string()));
+        let down = || NodeType::ALL.iter().map(|&node_type| zone.down_nodes(node_type));
         let refusal = |it: &Arc<Application>| Some((it.id.clone(), it.refusal.as_ref()?.message.clone()));
         Status {
             servers,
@@ -64,7 +66,8 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             events_since,
             hosts: census(zone, true),
             nodes: census(zone, false),
-            down: NodeType::ALL.iter().map(|&node_type| zone.down_nodes(node_type).len()).sum(),
+            down: down().flatten().take(DOWN_SHOWN).cloned().collect(),
+            down_count: down().map(|nodes| nodes.len()).sum(),
             applications: zone.applications().len(),
             capacity: totals(capacity),
             allocated: totals(capacity - room),
