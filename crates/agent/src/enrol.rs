@@ -41,10 +41,7 @@ pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<I
     let (memory, disk) = (rustix::system::sysinfo(), rustix::fs::statvfs(store.root()).ok());
     let enrolment = Enrolment {
         secret,
-        address: machine
-            .address
-            .or_else(|| address_towards(client.address()?))
-            .ok_or(AgentError::Unmeasured("address"))?,
+        address: machine.address.or_else(|| own_address(client)).ok_or(AgentError::Unmeasured("address"))?,
         vcpu: machine.vcpu.or_else(cores).ok_or(AgentError::Unmeasured("vcpu"))?,
         memory_gb: (machine.memory_gb.or_else(|| gb(memory.totalram, memory.mem_unit.into())))
             .ok_or(AgentError::Unmeasured("memory-gb"))?,
@@ -67,7 +64,15 @@ fn new_secret(store: &Store) -> Result<String, AgentError> {
     getrandom::fill(&mut secret).map(|()| hex::encode(secret)).map_err(failure)
 }
 
-/// The address from which this machine reaches the server. Nothing is sent to find that out.
+/// Debian gives a machine's own name a loopback address, which is of no use to other hosts. On the server's machine the
+/// default route decides instead.
+fn own_address(client: &Client) -> Option<IpAddr> {
+    const ANYWHERE: ([u8; 4], u16) = ([192, 0, 2, 1], 9);
+    let own = address_towards(client.address()?).filter(|own| !own.is_loopback() || client.is_local());
+    own.or_else(|| address_towards(ANYWHERE.into()))
+}
+
+/// The address from which this machine reaches another. Nothing is sent to find that out.
 fn address_towards(server: SocketAddr) -> Option<IpAddr> {
     let socket = UdpSocket::bind(if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
     socket.connect(server).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())

@@ -22,7 +22,8 @@ impl Account {
         present.retain(|_, health| !matches!(health, Health::Draining | Health::UnhealthyDraining));
 
         let missing = Vec::from_iter(wanted.iter().filter(|it| !present.contains_key(it)).map(description));
-        let is_early = !missing.is_empty() || wanted.iter().any(|it| present.get(it) == Some(&Health::Initial));
+        let has = |health| wanted.iter().any(|it| present.get(it) == Some(&health));
+        let is_early = !missing.is_empty() || has(Health::Initial) || (has(Health::Unhealthy) && !has(Health::Healthy));
         if !missing.is_empty() {
             let request = self.elb.register_targets().target_group_arn(group).set_targets(Some(missing));
             request.send().await.of("elasticloadbalancing:RegisterTargets")?;

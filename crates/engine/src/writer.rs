@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use journal::{Cause, Entry, Event};
+use terms::{Hostname, Timestamp};
 use tokio::sync::{mpsc, oneshot};
 use zone::{ChangeSet, Draft, Note, Revision, Seed, Zone};
 
@@ -91,9 +92,11 @@ impl Writer {
         // Held to the end, so that freeing what the batch has replaced comes after the answers.
         let durable = shared.zone.load_full();
         let mut latest = durable.clone();
-        let (mut pending, began) = (Vec::<Pending>::new(), Instant::now());
+        let (mut pending, mut taken_in, began) = (Vec::<Pending>::new(), Vec::new(), Instant::now());
         for task in tasks {
-            latest = self.with_renewals(latest);
+            let renewals = std::mem::take(&mut *lock(&shared.switchboard.renewals));
+            latest = self.renewed(latest, &renewals);
+            taken_in.extend(renewals);
             let repeats = task.cause.key.as_ref().and_then(|key| {
                 let mut ahead = pending.iter().filter_map(|task| Some(&task.commit.as_ref()?.0));
                 let in_batch = ahead.find(|event| event.cause.key.as_ref() == Some(key));
@@ -130,6 +133,7 @@ impl Writer {
                 self.checkpointer.count(&entries, std::mem::take(&mut desk.followed_bytes), &latest);
             }
             Err(error) => {
+                shared.zone.store(self.renewed(durable.clone(), &taken_in));
                 shared.meters.failed_appends.inc();
                 tracing::error!(%error, refused = pending.len(), "a write to the store failed");
             }
@@ -141,13 +145,12 @@ impl Writer {
         }
     }
 
-    fn with_renewals(&self, zone: Arc<Zone>) -> Arc<Zone> {
-        let renewals = std::mem::take(&mut *lock(&self.shared.switchboard.renewals));
+    fn renewed(&self, zone: Arc<Zone>, renewals: &[(Hostname, Timestamp)]) -> Arc<Zone> {
         if renewals.is_empty() {
             return zone;
         }
         let mut draft = Draft::new(&zone, self.shared.clock.now(), self.seed);
-        renewals.into_iter().for_each(|(host, until)| draft.memory_mut().contacts.renew(host, until));
+        renewals.iter().cloned().for_each(|(host, until)| draft.memory_mut().contacts.renew(host, until));
         Arc::new(draft.finish().0)
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use terms::Timestamp;
 use zone::{ChangeSet, Draft, Records, Revision, Zone};
 
-use crate::format::{self, Decoder, Target, Undecodable};
+use crate::format::{self, Decoder, Opened, Target, Undecodable};
 use crate::{Checkpoint, Election, Entry, Event, Extent, Part, Store, StoreError};
 
 /// Entries that are read, or dropped, in one call.
@@ -83,13 +83,21 @@ impl Journal {
             return Err(self.damaged(format!("its checkpoint of revision {revision} does not belong to its log")));
         }
         let (mut decoder, mut records) = (Decoder::default(), Records { revision: head, ..Records::default() });
-        for number in 0..chunks {
-            let place = || format!("piece {number} of the checkpoint");
+        let place = |number| format!("piece {number} of the checkpoint");
+        let open = |number| {
             let chunk = self.store.read_chunk(revision, number)?;
-            let chunk = chunk.ok_or_else(|| self.damaged(format!("{} is missing", place())))?;
+            let chunk = chunk.ok_or_else(|| self.damaged(format!("{} is missing", place(number))))?;
             let label = format::chunk_label(revision, number, number + 1 == chunks);
-            decoder.apply(label, &chunk, &mut records).map_err(|error| self.unreadable(&place(), &error))?;
-        }
+            Opened::new(label, &chunk).map_err(|error| self.unreadable(&place(number), &error))
+        };
+        // Pieces are read and unpacked beside the thread that makes records of them.
+        std::thread::scope(|scope| {
+            let (sender, pieces) = std::sync::mpsc::sync_channel(2);
+            scope.spawn(move || (0..chunks).all(|number| sender.send((number, open(number))).is_ok()));
+            pieces.into_iter().try_for_each(|(number, piece)| {
+                decoder.take(piece?, &mut records).map_err(|error| self.unreadable(&place(number), &error))
+            })
+        })?;
         let log_bytes = self.replay(revision, head, &mut decoder, &mut records)?;
         if self.election().is_none() && !self.store.read(Part::Changes, head, 1)?.is_empty() {
             return Err(self.damaged(format!("its log goes on after revision {head}, where it should end")));

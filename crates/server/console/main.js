@@ -103,7 +103,9 @@ async function enter() {
     shell.replaceChildren();
     open();
   } catch (error) {
-    signIn(error.status === 401 ? "this zone does not know that token, or it has expired" : error.message);
+    if (!(error.status >= 500)) return signIn(error.status === 401 ? "this zone does not know that token, or it has expired" : error.message);
+    shell.replaceChildren(h("main", { class: "entrance", role: "alert" }, notice("busy", sentence(error.message))));
+    setTimeout(enter, 1000);
   }
 }
 

@@ -18,12 +18,17 @@ const MEANINGS = {
 export const operation = (verb, hostname) =>
   session.isAdmin && h("button", { type: "button", onclick: () => ask(verb, hostname) }, `${sentence(verb)}…`);
 
+// An answer that comes late must not touch the dialog of a later operation.
+let latest;
+
 async function ask(verb, hostname) {
   const dialog = document.getElementById("dialog");
-  let force = false;
+  const own = (latest = {});
+  let [force, isPreviewed] = [false, false];
   const call = (parameters) => post(`/zone/v1/${verb}`, parameters, hostname && { hostnames: [hostname], force });
 
   const show = (content, button) =>
+    own === latest &&
     patch(dialog, h(
       "form",
       { onsubmit: confirm },
@@ -43,6 +48,7 @@ async function ask(verb, hostname) {
     show(empty("Trying it…"));
     try {
       const outcome = await call({ dry_run: true });
+      isPreviewed = true;
       const what = outcome.changes.length ? changes(outcome.changes, 100) : empty("It would change nothing.");
       const button = h("button", { class: force ? "danger" : "primary" }, sentence(verb), force && " by force");
       show([h("h3", {}, "Dry run"), outcome.warnings.map((warning) => notice("busy", sentence(warning))), what], button);
@@ -59,9 +65,12 @@ async function ask(verb, hostname) {
 
   async function confirm(event) {
     event.preventDefault();
+    // Enter submits a form that has no button for that.
+    if (!isPreviewed) return;
+    isPreviewed = false;
     const reason = event.target.elements.reason.value;
     show(empty("Doing it…"));
-    await call({ reason }).then(() => dialog.close(), refused);
+    await call({ reason }).then(() => own === latest && dialog.close(), refused);
   }
 
   dialog.replaceChildren();

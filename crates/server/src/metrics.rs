@@ -50,7 +50,7 @@ async fn scrape(State(app): State<App>, params: Params) -> Answer {
             )));
         }
     };
-    let (engine, requests, place) = (app.engine.clone(), app.requests.collect(), app.limits.long_answer()?);
+    let (engine, requests, place) = (app.engine.clone(), app.requests.collect(), app.limits.scrape()?);
     let (sender, mut pieces) = mpsc::channel(4);
     tokio::task::spawn_blocking(move || {
         let (zone, _place) = (engine.zone(), place);

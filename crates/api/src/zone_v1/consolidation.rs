@@ -12,6 +12,8 @@ pub struct Consolidation {
     /// Why nothing is being done, if so.
     pub held_because: Option<String>,
     pub repacks: Vec<Repack>,
+    /// The hosts whose nodes are moving now.
+    pub draining: Vec<Hostname>,
     /// The hosts whose nodes would fit on cheaper ones, and that stay.
     pub passed_over: Vec<PassedOver>,
     /// Every host was looked at. If not, the next weighing goes on where the last one ended.

@@ -8,10 +8,10 @@ use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, Load};
 
 use super::Resources;
 
-/// It has some thousands of cells at most, however large the fleet.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct FleetMap {
-    pub hosts_per_cell: usize,
+    /// With none, each domain is one cell.
+    pub hosts_per_cell: Option<usize>,
     pub domains: Vec<MapDomain>,
 }
 

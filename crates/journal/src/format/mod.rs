@@ -163,6 +163,15 @@ pub(crate) trait Target {
     fn control(&mut self, control: Control);
 }
 
+/// A batch that is checked and unpacked, which needs no other.
+pub(crate) struct Opened(Batch);
+
+impl Opened {
+    pub(crate) fn new(label: Label, frame: &[u8]) -> Decoded<Self> {
+        unseal(label, frame).map(Self)
+    }
+}
+
 /// Reads batches, oldest first.
 #[derive(Default)]
 pub(crate) struct Decoder {
@@ -172,7 +181,10 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub(crate) fn apply(&mut self, label: Label, frame: &[u8], target: &mut impl Target) -> Decoded<()> {
-        let batch: Batch = unseal(label, frame)?;
+        self.take(Opened::new(label, frame)?, target)
+    }
+
+    pub(crate) fn take(&mut self, Opened(batch): Opened, target: &mut impl Target) -> Decoded<()> {
         let clusters = batch.clusters.into_iter().map(|bytes| self.cluster(bytes)).collect::<Decoded<Vec<_>>>()?;
         for stored in batch.nodes {
             let node = stored.restore(&clusters)?;

@@ -15,19 +15,20 @@ pub(super) async fn run(client: &Client, output: &Output) -> Result<(), Problem>
 }
 
 fn in_words(
-    Consolidation { cost_per_hour, moves_left, held_because, repacks, passed_over, complete }: &Consolidation,
+    Consolidation { cost_per_hour, moves_left, held_because, repacks, draining, passed_over, complete }: &Consolidation,
 ) -> String {
     let saving: Quantity = repacks.iter().map(|repack| repack.saving_per_hour).sum();
     let hosts = counted(repacks.iter().map(|repack| repack.emptied.len()).sum::<usize>(), "host");
     let moves = counted(repacks.iter().flat_map(|it| &it.targets).map(|it| it.nodes.len()).sum::<usize>(), "move");
     let mut text = match repacks.is_empty() {
-        true => format!("The hosts cost ${cost_per_hour:.2} an hour, and no move is worth making now.\n"),
+        true => format!("The hosts cost ${cost_per_hour:.2} an hour, and no further move is worth making now.\n"),
         false => format!("Emptying {hosts} saves ${saving:.2} of ${cost_per_hour:.2} an hour, and takes {moves}.\n"),
     };
     text += &match held_because {
         Some(cause) => format!("Nothing is consolidated now, since {cause}.\n"),
         None => format!("The budget has {} left.\n", counted(*moves_left, "move")),
     };
+    text.extend((!draining.is_empty()).then(|| format!("Nodes are moving off {}.\n", listed(draining))));
     if !complete {
         text += "The zone is too large to weigh at once, so this covers some of its hosts.\n";
     }

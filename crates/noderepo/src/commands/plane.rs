@@ -81,6 +81,11 @@ pub(super) fn check_identity(
     place: &str,
     way_round: &str,
 ) -> Result<(), Problem> {
+    if !records.balancers.is_empty() && settings.balancing.service.is_none() {
+        return Err(Problem::new(format!(
+            "the zone in {place} has load balancers, which would be left behind; give its load_balancers.service{way_round}"
+        )));
+    }
     let wanted = settings.identity();
     match records.control.identity.as_ref().filter(|&identity| *identity != wanted && !records.nodes.is_empty()) {
         Some(identity) => Err(Problem::new(format!(

@@ -36,6 +36,19 @@ fn with_a_catalog_hosts_are_paid_from_their_order_until_they_are_given_back() {
 }
 
 #[test]
+fn a_report_is_one_page_that_charts_hosts_cost_and_moves() {
+    let home = Home::new();
+    home.write("workload.csv", WORKLOAD.replace(",99,", ",1,"));
+    let files = ["--catalog", &example("cloud/flavors.csv"), "--workload", "workload.csv", "--report", "cost.html"];
+    home.run(&[&["simulate", "--json"][..], &files].concat()).json();
+
+    let page = std::fs::read_to_string(home.path("cost.html")).unwrap();
+    assert_says(&page, "<dt>Cost</dt><dd>$9");
+    assert_eq!(page.matches("<polyline").count(), 3);
+    assert!(!page.contains("src=") && !page.contains("href="), "it loads something from elsewhere");
+}
+
+#[test]
 fn a_cluster_that_follows_a_days_traffic_costs_less_than_one_that_is_fixed_for_its_peak() {
     let files = ["--traffic", &example("traffic.csv"), "--application", &example("autoscaled.toml")];
     let report = Home::new().run(&[&["simulate", "--json"][..], &files].concat()).json();

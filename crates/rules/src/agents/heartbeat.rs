@@ -22,9 +22,9 @@ pub struct Heartbeat {
 pub enum Likeness {
     /// It only renews the last.
     Same,
-    /// It renews the last, and has news of those nodes.
-    SameNodes,
-    /// It speaks for other nodes than the last, or that has lapsed.
+    /// It renews the last, and has more to say.
+    News,
+    /// It leaves out a node that the last spoke for, or that has lapsed.
     Other,
 }
 
@@ -47,16 +47,16 @@ impl Heartbeat {
     pub fn likeness(&self, zone: &Zone, now: Timestamp) -> Likeness {
         let children = self.children(zone);
         let watched = children.clone().filter(|(child, ..)| is_watched(child));
-        let is_alike = |last: &&[Hostname]| last.iter().eq(watched.clone().map(|(child, ..)| &child.hostname));
-        let Some(host) = zone.memory().contacts.spoken_for(&self.host, now).filter(is_alike).and(zone.node(&self.host))
-        else {
-            return Likeness::Other;
-        };
-        let has_news = health::news(host, &Report::WELL, now).is_some()
+        let names = || watched.clone().map(|(child, ..)| &child.hostname);
+        let is_covered = |last: &&[Hostname]| last.iter().all(|name| names().any(|own| own == name));
+        let last = zone.memory().contacts.spoken_for(&self.host, now).filter(is_covered);
+        let Some((last, host)) = last.zip(zone.node(&self.host)) else { return Likeness::Other };
+        let has_news = last.len() < names().count()
+            || health::news(host, &Report::WELL, now).is_some()
             || is_new_remark(zone, &self.host, self.remark.as_deref())
             || watched.clone().any(|(child, report, _)| health::news(child, report, now).is_some())
             || children.clone().any(|(child, _, text)| is_new_remark(zone, &child.hostname, text));
-        if has_news { Likeness::SameNodes } else { Likeness::Same }
+        if has_news { Likeness::News } else { Likeness::Same }
     }
 
     /// It counts until `valid_until`, unless another comes.

@@ -58,8 +58,13 @@ fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Advice>, EndpointProb
         None => {
             // Its service may have refused it for its port, which can be changed freely until it exists.
             let port = wish.port.filter(|_| present.instance.is_none()).unwrap_or(present.port);
+            let served = present.backing.as_ref().map(|backing| backing.port);
+            let advice = match (wish.port.filter(|&wanted| wanted != port), wish.backing.port) {
+                (_, wanted) if served.is_some_and(|it| it != wanted) => Some(Advice::ServedPortChanges(wanted)),
+                (listen, _) => listen.map(Advice::ListenChanges),
+            };
             draft.put_balancer(Balancer { refusal: None, port, ..present });
-            Ok(None)
+            Ok(advice)
         }
     }
 }

@@ -35,7 +35,9 @@ pub fn reals(zone: &Zone, balancer: &Balancer) -> BTreeSet<Real> {
 
 fn chosen<'a>(zone: &Zone, backing: &Backing, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
     nodes.retain(|node| {
-        node.suspension().is_none() && node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || is_silent(it)))
+        // One that has the role hands it over once it has its leave, and until then no other can take its traffic.
+        (node.suspension().is_none() || backing.role.is_some())
+            && node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || is_silent(it)))
     });
     let wanted = nodes.first().and_then(|node| zone.wanted_nodes(node.cluster()?)).unwrap_or(0) as usize;
     let is_whole = nodes.iter().filter(|node| node.is_serving() && !node.is_down()).count() >= wanted;

@@ -29,7 +29,9 @@ pub enum EndpointProblem {
     NotDedicated,
     #[error("this zone's load balancers listen on the ports {0}; choose one of those, or leave listen out")]
     PortOutside(Range<u32>),
-    #[error("the port {0} is that of the load balancer {1}; choose another, or leave listen out")]
+    #[error(
+        "the port {0} is that of the load balancer {1}; choose another or leave listen out, or if its cluster is renamed, keep it with endpoint.name"
+    )]
     PortTaken(u16, BalancerId),
     #[error("all of the ports {0} have a load balancer; have the zone's operator add to load_balancers.ports")]
     NoPortLeft(Range<u32>),

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use packing::Work;
-use terms::{NodeType, State, Timestamp};
+use terms::{Agent, EventKind, NodeType, State, Timestamp};
 use zone::{Draft, Node, Repack, Weighing, Zone};
 
 pub use self::budget::moves_left;
@@ -60,6 +60,14 @@ pub fn weigh(zone: &Zone, now: Timestamp) -> Prospect {
         left.inspect(|&left| surplus = left).is_some() || !has_minimum
     });
     Prospect { repacks, weighing, restraint: restraint(zone, now) }
+}
+
+/// The hosts whose moves have begun.
+pub fn draining(zone: &Zone) -> impl Iterator<Item = &Arc<Node>> {
+    let is_ours =
+        |host: &Node| host.history.last(EventKind::WantToRetire).is_some_and(|it| it.agent == Agent::HostConsolidator);
+    zone.marked_nodes()
+        .filter(move |node| node.is_host() && node.is_active() && node.retirement.retire && is_ours(node))
 }
 
 fn hosts(zone: &Zone) -> impl Iterator<Item = &Arc<Node>> {

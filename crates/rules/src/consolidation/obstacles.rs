@@ -174,7 +174,12 @@ pub(super) fn of_cluster(demand: &Demand) -> Option<Stay> {
     let why = if application.document.as_ref()?.clusters.get(&cluster.id).is_some_and(|request| !request.consolidate) {
         "has consolidate = false".into()
     } else if !cluster.moves_safely(zone.settings()) {
-        "cannot say when a node has handed over its data; give it a run table, or reports_health".into()
+        "cannot say when a node has handed over its data; give it a drain hook, or with no run table reports_health"
+            .into()
+    } else if !cluster.is_managed()
+        && zone.balancers_of(&cluster.owner).any(|it| it.backing.as_ref().is_some_and(|it| it.cluster == cluster.id))
+    {
+        "has an endpoint and reports nothing, so a move would cut connections".into()
     } else if demand.is_dedicated() {
         "has nodes that must fill their hosts".into()
     } else if zone.control().suspended.contains(&cluster.owner) {

@@ -1,5 +1,7 @@
 //! How well a node fits a host.
 
+use std::collections::BTreeMap;
+
 use terms::{DiskSpeed, StorageType};
 use zone::{Amounts, Dimension, Envelope, Hardware, Standing, Zone};
 
@@ -16,38 +18,43 @@ const SAMPLE: usize = 64;
 pub struct Slots(Vec<Worth>);
 
 struct Worth {
-    /// The reciprocal of each amount of the size, or 0.
+    /// The reciprocal of each amount of the size.
     scale: [f64; 5],
     per_slot: f64,
 }
 
 fn floats(amounts: &Amounts) -> [f64; 5] {
-    Dimension::ALL.map(|dimension| amounts.get(dimension).millionths() as f64)
+    Dimension::ALL.map(|dimension| amounts.get(dimension).millionths().max(0) as f64)
 }
 
 impl Worth {
     #[inline]
     fn slots(&self, room: &[f64; 5]) -> f64 {
         const ROUNDING: f64 = 1e-9;
-        let shares = room.iter().zip(&self.scale).filter(|(_, scale)| **scale > 0.0).map(|(has, scale)| has * scale);
-        f64::from((shares.fold(f64::INFINITY, f64::min) + ROUNDING) as u16)
+        // A resource that the size has none of gives infinity or no number, and neither is less than anything.
+        let shares = room.iter().zip(&self.scale).map(|(has, scale)| has * scale);
+        f64::from(
+            (shares.fold(f64::INFINITY, |least, share| if share < least { share } else { least }) + ROUNDING) as u16,
+        )
     }
 }
 
 impl Slots {
     pub fn of(zone: &Zone) -> Self {
-        let worth = |(nodes, size)| Worth {
-            scale: floats(&size).map(|amount| if amount > 0.0 { amount.recip() } else { 0.0 }),
-            per_slot: nodes as f64,
-        };
+        let worth = |(nodes, size)| Worth { scale: floats(&size).map(f64::recip), per_slot: nodes as f64 };
         let mut sizes = Vec::from_iter(zone.node_sizes().take(SIZES).map(|size| (worth(size), 1.0)));
         let stocks = || zone.stocks().filter(|(_, shelf, _)| shelf.standing == Standing::Open).map(|(.., stock)| stock);
         let stride = stocks().map(|stock| stock.hosts()).sum::<usize>() / SAMPLE;
+        // Many hosts have the same room.
+        let mut rooms = BTreeMap::<Amounts, usize>::new();
         for stock in stocks().filter(|stock| stock.hosts() >= stride / 4) {
-            stock.sample(stride, |room, hosts| {
-                let room = floats(room);
-                sizes.iter_mut().for_each(|(worth, free)| *free += hosts as f64 * worth.slots(&room));
-            });
+            stock.sample(stride, |room, hosts| *rooms.entry(*room).or_default() += hosts);
+        }
+        let least =
+            zone.node_sizes().take(SIZES).map(|(_, size)| size).reduce(|a, b| a.zip(b, Ord::min)).unwrap_or_default();
+        for (room, hosts) in rooms.into_iter().filter(|(room, _)| room.covers(&least)) {
+            let room = floats(&room);
+            sizes.iter_mut().for_each(|(worth, free)| *free += hosts as f64 * worth.slots(&room));
         }
         Self(sizes.into_iter().map(|(worth, free)| Worth { per_slot: worth.per_slot / free, ..worth }).collect())
     }

@@ -119,7 +119,7 @@ fn when_half_the_demand_goes_unrelated_hosts_drain_together() {
     let mut world = half_empty(12, content(1));
     world.pass(Job::HostConsolidator);
     world.settle();
-    assert_eq!(retired(&world), 6);
+    assert_eq!((retired(&world), rules::consolidation::draining(&world.zone).count()), (6, 6));
     world.work_for(6, 600);
     assert_eq!(world.fleet(), "6 small");
 }
@@ -184,6 +184,19 @@ fn data_that_cannot_say_when_it_has_moved_stays_where_it_is() {
     consolidate(&mut world);
     assert_eq!(world.fleet(), "2 small");
     assert_says(stay(&world, FIRST), "cannot say when a node has handed over its data");
+}
+
+#[test]
+fn a_service_with_data_is_moved_only_if_it_has_a_hook_that_says_when_it_has_drained() {
+    for (drain, fleet) in [("", "2 small"), ("hand-over", "1 small")] {
+        let hooks = terms::Hooks { drain: all(drain), ..Default::default() };
+        let run = terms::Run { image: Some(the("db:1")), hooks, ..Default::default() };
+        let mut world = half_empty(2, content(1).with(|it| it.run = Some(run)))
+            .configured(|it| it.gate.trust_unmanaged_content = false);
+        world.work();
+        consolidate(&mut world);
+        assert_eq!(world.fleet(), fleet);
+    }
 }
 
 #[test]

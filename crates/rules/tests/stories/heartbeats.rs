@@ -38,7 +38,7 @@ fn a_heartbeat_is_known_for_a_repeat_until_it_has_news_or_the_last_has_lapsed() 
     let world = two_nodes_on_a_host();
     let likeness = |nodes, report, now| heartbeat(&world, nodes, report).likeness(&world.zone, now);
     assert_eq!(likeness("h01-2 h01-1", Report::WELL, world.now), Likeness::Same);
-    assert_eq!(likeness("h01-1 h01-2", BEHIND, world.now), Likeness::SameNodes);
+    assert_eq!(likeness("h01-1 h01-2", BEHIND, world.now), Likeness::News);
     assert_eq!(likeness("h01-1", Report::WELL, world.now), Likeness::Other);
     assert_eq!(likeness("h01-1 h01-2", Report::WELL, world.now + MINUTE), Likeness::Other);
 }

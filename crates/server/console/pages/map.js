@@ -40,12 +40,23 @@ function section({ name, hosts, fill, cells }) {
   return p.card([title, " ", p.quiet(`${p.counted(hosts, "host")}, ${p.percent(fill)} full`)], grid);
 }
 
+function allDomains(domains) {
+  const whole = ({ name, cells: [only] }, position) => {
+    const element = cell(name, { ...only, first: name ?? "No failure domain", hosts: 1 }, position);
+    element.setAttribute("href", name ? `#/map${query({ failure_domain: name })}` : "#/hosts");
+    return element;
+  };
+  const title = [p.counted(domains.length, "failure domain"), " ", p.quiet("a cell is one")];
+  return p.card(title, h("div", { class: "cells", onkeydown: step }, domains.map(whole)));
+}
+
 export async function map({ failure_domain }) {
   const { hosts_per_cell, domains } = await get("/zone/v1/map", { failure_domain });
   const key = (kind, fill, text) => h("span", {}, h("i", { class: `cell ${kind}`, style: `--fill: ${fill}%` }), text);
   const legend = [key("", 0, "empty"), key("", 100, "full"), key("busy", 50, "coming or going"), key("bad", 50, "unwell")];
   return [
     p.heading(failure_domain ?? "Fleet map", hosts_per_cell > 1 && p.quiet(`a cell is ${hosts_per_cell} hosts`), h("div", { class: "legend" }, legend)),
-    domains.length ? h("div", { class: "columns domains" }, domains.map(section)) : p.empty("There are no hosts."),
+    hosts_per_cell ? h("div", { class: "columns domains" }, domains.map(section)) : allDomains(domains),
+    !domains.length && p.empty("There are no hosts."),
   ];
 }

@@ -13,7 +13,7 @@ use axum::http::request::Parts;
 use futures_util::StreamExt;
 
 use super::Refusal;
-use crate::limits::{Limits, Place};
+use crate::limits::Place;
 
 /// Past this much, a clean refusal is not worth the time.
 const WORTH_DRAINING: usize = 4 * LARGEST_BODY;
@@ -41,9 +41,13 @@ impl AsRef<[u8]> for Kept {
 
 impl Body {
     /// Reads a body, and keeps it if it is no larger than `most`.
-    pub(super) async fn read(body: axum::body::Body, most: usize, limits: &Limits) -> Result<Self, Refusal> {
+    pub(super) async fn read(
+        body: axum::body::Body,
+        most: usize,
+        room: impl Fn(usize) -> Result<Place, Refusal>,
+    ) -> Result<Self, Refusal> {
         let patience = if most == 0 { PATIENCE / 10 } else { PATIENCE };
-        tokio::time::timeout(patience, Self::gather(body, most, limits)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(patience, Self::gather(body, most, room)).await.unwrap_or_else(|_| {
             let message = format!(
                 "the body did not come within {} seconds; send it again, or in several requests",
                 patience.as_secs()
@@ -52,7 +56,11 @@ impl Body {
         })
     }
 
-    async fn gather(body: axum::body::Body, most: usize, limits: &Limits) -> Result<Self, Refusal> {
+    async fn gather(
+        body: axum::body::Body,
+        most: usize,
+        room: impl Fn(usize) -> Result<Place, Refusal>,
+    ) -> Result<Self, Refusal> {
         let (mut chunks, mut size) = (body.into_data_stream(), 0);
         let mut kept = Ok(Kept { bytes: Vec::new(), places: Vec::new() });
         while size <= WORTH_DRAINING
@@ -63,7 +71,7 @@ impl Body {
             kept = match size > most {
                 true => Err(Self::too_large("the body", most, "send it in several requests")),
                 false => kept.and_then(|mut kept| {
-                    kept.places.extend((size > SMALL).then(|| limits.body(chunk.len())).transpose()?);
+                    kept.places.extend((size > SMALL).then(|| room(chunk.len())).transpose()?);
                     kept.bytes.extend_from_slice(&chunk);
                     Ok(kept)
                 }),

@@ -32,7 +32,8 @@ pub(crate) async fn gate(State(app): State<App>, mut request: Request, next: Nex
     let known = if is_public { Ok(()) } else { check_known(&app, request.headers()).await };
     // Strangers get none of the server's memory.
     let most = if known.is_ok() && !is_public { api::LARGEST_BODY } else { 0 };
-    let body = Body::read(std::mem::take(request.body_mut()), most, &app.limits).await;
+    let is_report = ["/zone/v1/health", "/zone/v1/agent/"].iter().any(|path| request.uri().path().starts_with(path));
+    let body = Body::read(std::mem::take(request.body_mut()), most, |bytes| app.limits.body(bytes, is_report)).await;
     if !is_public {
         request.extensions_mut().insert(known.and(body)?);
     }

@@ -60,6 +60,9 @@ impl Params {
 
     /// A parameter that must be `true` or `false`, if it is there.
     pub(crate) fn flag(&self, name: &str) -> Result<Option<bool>, Refusal> {
+        if self.0.iter().filter(|(key, _)| key == name).nth(1).is_some() {
+            return Err(Refusal::bad_request(format!("the parameter {name} is given twice; give it once")));
+        }
         let read = |value: &str| value.to_ascii_lowercase().parse().ok();
         let wrong = || Refusal::bad_request(format!("the parameter {name} must be true or false"));
         self.get(name).map(|value| read(value).ok_or_else(wrong)).transpose()

@@ -1,6 +1,6 @@
 //! How much may be going on at once. Past a limit a caller is turned away at once, and told to come again.
 //!
-//! Each kind of work has places of its own, so that none can starve another. Reports of health are never turned away.
+//! Each kind of work has places of its own, so that none can starve another. Reports of health wait for theirs.
 
 mod connections;
 
@@ -18,6 +18,7 @@ const QUEUED_REPORTS: usize = 32;
 
 const QUEUED_STUDIES: usize = 64;
 const LONG_ANSWERS: usize = 16;
+const SCRAPES: usize = 8;
 const BODY_BYTES: usize = 256 << 20;
 
 /// It is given up when it is dropped.
@@ -30,7 +31,9 @@ pub(crate) struct Limits {
     studies: Arc<Semaphore>,
     assignments: Arc<Semaphore>,
     long_answers: Arc<Semaphore>,
+    scrapes: Arc<Semaphore>,
     body_bytes: Arc<Semaphore>,
+    report_bytes: Arc<Semaphore>,
 }
 
 fn take(places: &Arc<Semaphore>, count: usize, what: impl FnOnce() -> String) -> Result<Place, Refusal> {
@@ -55,7 +58,9 @@ impl Limits {
             studies: places(cores.max(4)),
             assignments: places(cores.div_ceil(2)),
             long_answers: places(LONG_ANSWERS),
+            scrapes: places(SCRAPES),
             body_bytes: places(BODY_BYTES),
+            report_bytes: places(BODY_BYTES),
         }
     }
 
@@ -83,8 +88,14 @@ impl Limits {
         take(&self.long_answers, 1, || format!("{LONG_ANSWERS} other long answers"))
     }
 
-    pub(crate) fn body(&self, bytes: usize) -> Result<Place, Refusal> {
-        take(&self.body_bytes, bytes, || format!("{} MB of other large requests", BODY_BYTES >> 20))
+    /// For metrics or a backup, which slow readers of lists must not keep out.
+    pub(crate) fn scrape(&self) -> Result<Place, Refusal> {
+        take(&self.scrapes, 1, || format!("{SCRAPES} other scrapes and backups"))
+    }
+
+    pub(crate) fn body(&self, bytes: usize, is_report: bool) -> Result<Place, Refusal> {
+        let places = if is_report { &self.report_bytes } else { &self.body_bytes };
+        take(places, bytes, || format!("{} MB of other large requests", BODY_BYTES >> 20))
     }
 }
 

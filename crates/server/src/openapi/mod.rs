@@ -90,6 +90,13 @@ fn operation(Route { method, path, rules, about, .. }: &Route, types: &mut Schem
     let blanks = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let mut parameters = Vec::from_iter(blanks.map(|name| parameters::in_path(path, name, types)));
     parameters.extend(rules.parameters().map(|name| parameters::in_query(name, types)));
+    let header = |name, description| json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}});
+    if rules.parameters().any(|name| name == "dry_run") {
+        parameters.push(header("Idempotency-Key", "A write that is sent again with the same key is carried out once"));
+    }
+    if rules.parameters().any(|name| name == "since") {
+        parameters.push(header("Last-Event-ID", "In place of `since`"));
+    }
     let mut content = |(media_type, schema): Content| json!({media_type: {"schema": schema(types)}});
     let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     // The gate's denials are in Vespa's own shape.

@@ -31,6 +31,7 @@ fn view(zone: &Zone, now: Timestamp) -> Consolidation {
         moves_left: consolidation::moves_left(zone, now),
         held_because: restraint.map(|restraint| restraint.to_string()),
         repacks: under_way.chain(repacks.iter().map(|repack| view_repack(zone, repack, false))).collect(),
+        draining: consolidation::draining(zone).map(|host| host.hostname.clone()).collect(),
         passed_over,
         complete: weighing.resume_at.is_none(),
     }

@@ -14,6 +14,9 @@ use crate::http::{Answer, Params, json};
 
 const CELLS: usize = 4000;
 
+/// With more, each is one cell.
+const MANY_DOMAINS: usize = 100;
+
 /// Up to so many hosts, each is drawn with its nodes.
 const SMALL: usize = 300;
 
@@ -32,14 +35,19 @@ fn map(zone: &Zone, hosts: Vec<Arc<Node>>) -> FleetMap {
     for host in &hosts {
         domains.entry(host.site.failure_domain.as_ref()).or_default().push(&**host);
     }
+    let per_cell = if domains.len() > MANY_DOMAINS { usize::MAX } else { hosts_per_cell };
+    let is_small = is_small && domains.len() <= MANY_DOMAINS;
     let domain = |(name, hosts): (Option<&_>, Vec<&Node>)| {
-        let groups = hosts.chunks(hosts_per_cell);
+        let groups = hosts.chunks(per_cell);
         let ends = std::iter::once(None).chain(groups.clone().map(|group| Some(group.last()?.hostname.clone())));
         let cells = Vec::from_iter(groups.zip(ends).filter_map(|(hosts, after)| cell(zone, hosts, after, is_small)));
         let fill = cells.iter().map(|cell| cell.fill * cell.hosts as f64).sum::<f64>() / hosts.len() as f64;
         MapDomain { name: name.cloned(), hosts: hosts.len(), fill, cells }
     };
-    FleetMap { hosts_per_cell, domains: domains.into_iter().map(domain).collect() }
+    FleetMap {
+        hosts_per_cell: Some(per_cell).filter(|&it| it < usize::MAX),
+        domains: domains.into_iter().map(domain).collect(),
+    }
 }
 
 fn cell(zone: &Zone, hosts: &[&Node], after: Option<Hostname>, with_nodes: bool) -> Option<MapCell> {

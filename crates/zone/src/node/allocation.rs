@@ -28,9 +28,13 @@ impl ClusterSpec {
         self.run.is_some() || self.care.implies_reports()
     }
 
-    /// Whether a node of it may be moved merely because there is a better place.
+    /// Whether a node of it may be moved merely because there is a better place. An agent says "drained" at once if it
+    /// has no hook to ask, which only a quorum can bear whose new members say when they have all.
     pub fn moves_safely(&self, settings: &Settings) -> bool {
-        !self.cluster_type.is_content() || self.is_managed() || settings.gate.trust_unmanaged_content
+        let hooks = self.run.as_ref().filter(|run| run.is_for_agents()).map(|run| &run.hooks);
+        let can_tell = hooks
+            .map_or(self.is_managed(), |it| !it.drain.is_empty() || (self.care.quorum && !it.caught_up.is_empty()));
+        !self.cluster_type.is_content() || can_tell || settings.gate.trust_unmanaged_content
     }
 
     /// Whether its members must be told of one that is gone, before anything else changes.
