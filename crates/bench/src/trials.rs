@@ -7,11 +7,13 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use api::zone_v1::{Check, Deployment, Jobs, Outcome as Changes, Status};
+use api::nodes_v2::{Listed, Node, NodeList};
+use api::zone_v1::{Check, Deployment, Jobs, Status};
 use fastrand::Rng;
 use futures_util::future::try_join_all;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
+use terms::State;
 use tokio::time::sleep;
 
 use crate::fleet::{self, HOSTS_ON_A_SWITCH};
@@ -23,6 +25,8 @@ const NODES: u32 = 10;
 
 /// Between the deployments that are timed while something else goes on.
 const BETWEEN_PROBES: Duration = Duration::from_millis(50);
+
+const BETWEEN_COUNTS: Duration = Duration::from_millis(500);
 
 const LONGEST_ARRIVAL: Duration = Duration::from_mins(10);
 
@@ -226,17 +230,44 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    /// Each is answered once the nodes' replacements are placed and stored.
+    /// The nodes on these hosts that are active and have no replacement.
+    async fn staying_on(&self, hosts: &[u32]) -> Outcome<usize> {
+        let stays = |node: &Node| node.state == State::Active && node.membership.as_ref().is_some_and(|it| !it.retired);
+        let mut count = 0;
+        for &host in hosts {
+            let path = format!("/nodes/v2/node?recursive=true&parentHost={}", fleet::hostname(host));
+            let NodeList { nodes } = self.caller.get(&path).await?.read()?;
+            count += nodes.iter().filter(|it| matches!(it, Listed::Whole(node) if stays(node))).count();
+        }
+        Ok(count)
+    }
+
+    /// Waits until no more of them are replaced, and gives the number that are left and when that was first seen.
+    async fn replacement(&self, hosts: &[u32]) -> Outcome<(usize, Instant)> {
+        let (mut left, mut seen) = (self.staying_on(hosts).await?, Instant::now());
+        while left > 0 && seen.elapsed() < self.setup.window {
+            sleep(BETWEEN_COUNTS).await;
+            let still_left = self.staying_on(hosts).await?;
+            if still_left < left {
+                (left, seen) = (still_left, Instant::now());
+            }
+        }
+        Ok((left, seen))
+    }
+
     pub(crate) async fn losses(&mut self) -> Outcome {
         let hosts = self.setup.hosts;
         let spread = Vec::from_iter((HOSTS_ON_A_SWITCH..hosts).step_by((hosts as usize / 1001).max(49)).take(1000));
         let trials = [("lose a switch of", "fail", Vec::from_iter(0..HOSTS_ON_A_SWITCH)), ("retire", "retire", spread)];
         for (name, verb, hosts) in trials {
             let body = json!({"hostnames": Vec::from_iter(hosts.iter().copied().map(fleet::hostname)), "force": verb == "fail"});
+            let (nodes, began) = (self.staying_on(&hosts).await?, Instant::now());
             let answer = self.caller.call(Method::POST, &format!("/zone/v1/{verb}"), &body, StatusCode::OK).await?;
-            let added = answer.read::<Changes>()?.changes.iter().filter(|it| it.action == terms::Action::Add).count();
+            let ((left, ended), deployments) = self.probing(self.replacement(&hosts)).await?;
             self.note(&format!("{name} {} hosts", hosts.len()), Figure::time(answer.took));
-            self.note(&format!("nodes replaced by {verb}"), Figure::Count(added as u64));
+            self.note(&format!("nodes replaced by {verb}"), Figure::Count(nodes.saturating_sub(left) as u64));
+            self.note(&format!("until {verb} has replaced those"), Figure::time(ended - began));
+            self.note(&format!("deploy during {verb}"), deployments);
         }
         Ok(())
     }

@@ -134,7 +134,7 @@ impl Engine {
         });
         let at_once = if job.makes_calls() {
             CALLS_AT_ONCE
-        } else if job.is_routine() {
+        } else if job.is_routine() && !job.is_light() {
             1
         } else {
             TASKS_AT_ONCE

@@ -6,7 +6,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use journal::{Cause, Entry, Event};
 use terms::{Hostname, Timestamp};
@@ -92,7 +92,7 @@ impl Writer {
         // Held to the end, so that freeing what the batch has replaced comes after the answers.
         let durable = shared.zone.load_full();
         let mut latest = durable.clone();
-        let (mut pending, mut taken_in, began) = (Vec::<Pending>::new(), Vec::new(), Instant::now());
+        let (mut pending, mut taken_in, began) = (Vec::<Pending>::new(), Vec::new(), shared.clock.now());
         for task in tasks {
             let renewals = std::mem::take(&mut *lock(&shared.switchboard.renewals));
             latest = self.renewed(latest, &renewals);
@@ -107,7 +107,7 @@ impl Writer {
                 latest = applied.zone.clone();
             }
             pending.push(Pending { commit: applied.commit.filter(|_| repeats.is_none()), repeats, ..applied });
-            if began.elapsed() > LONGEST_BATCH {
+            if shared.clock.now().since(began) > LONGEST_BATCH {
                 break;
             }
         }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, Hostname, NodeType};
+use terms::{Agent, Hostname, NodeType, counted};
 use zone::{Draft, Node, Pause, Zone};
 
 use crate::lifecycle::{self, HostOrder, NodeError, Patch};
@@ -20,6 +20,9 @@ pub enum OperationError {
     #[error("{0}. To do it all the same, use force")]
     NeedsForce(Denial),
 }
+
+/// No other write gets in while an operation runs. This is enough for the hosts of a rack, and takes a fraction of a second.
+const DEPLOYED_AT_ONCE: usize = 500;
 
 /// For people.
 pub type Warnings = Vec<String>;
@@ -106,11 +109,20 @@ fn follow_up(draft: &mut Draft, nodes: &[Arc<Node>]) -> Warnings {
     let deployable =
         nodes.iter().filter(|node| node.is_active() && matches!(node.node_type, NodeType::Tenant | NodeType::Proxy));
     let mut warnings = Warnings::new();
-    for id in deployable.filter_map(|node| node.owner()).collect::<BTreeSet<_>>() {
+    let mut owners = deployable.filter_map(|node| node.owner()).collect::<BTreeSet<_>>().into_iter();
+    for id in owners.by_ref().take(DEPLOYED_AT_ONCE) {
         match draft.attempt(|draft| deployment::redeploy(draft, id)) {
             Ok(deployment) => warnings.extend(deployment.warnings.iter().map(|warning| format!("{id} {warning}"))),
             Err(error) => warnings.push(format!("{error}. The zone keeps trying")),
         }
+    }
+    let rest = Vec::from_iter(owners.filter(|id| draft.application(id).is_some()).cloned());
+    if !rest.is_empty() {
+        warnings.push(format!(
+            "only the moves of the first {DEPLOYED_AT_ONCE} applications are listed; those of {} follow right after",
+            counted(rest.len(), "other")
+        ));
+        draft.memory_mut().disturbed.extend(rest);
     }
     infrastructure::provision(draft);
     warnings

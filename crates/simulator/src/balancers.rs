@@ -9,10 +9,13 @@ use zone::Node;
 use crate::simulation::Simulation;
 
 impl Simulation {
-    /// These are being stopped or released by plan. One that is not available has no traffic to lose.
+    /// These are being stopped or released by plan. One that is not available has no traffic to lose, and a load
+    /// balancer that is being deleted cuts off all its connections anyway.
     pub(crate) fn check_out_of_traffic(&mut self, nodes: &[Arc<Node>]) {
+        let is_doomed = |id| self.plane.zone.balancer(id).is_some_and(|it| it.state == BalancerState::Removable);
         let gets_traffic = |node: &&Arc<Node>| {
-            let mut reals = self.balancers.all().flat_map(|spec| spec.reals.iter().chain(&spec.leaving));
+            let lasting = self.balancers.all().filter(|spec| !is_doomed(&spec.id));
+            let mut reals = lasting.flat_map(|spec| spec.reals.iter().chain(&spec.leaving));
             node.is_managed() && node.is_active() && !node.is_down() && reals.any(|real| real.hostname == node.hostname)
         };
         let victim = nodes.iter().find(gets_traffic);

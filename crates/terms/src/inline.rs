@@ -95,8 +95,15 @@ impl PartialEq<&str> for Inline {
 }
 
 impl Ord for Inline {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.as_bytes().cmp(other.as_bytes())
+        // Most names differ early, and two numbers are compared without a call. The padding sorts before any text.
+        let start = |bytes: &[u8; ROOM]| bytes.first_chunk().copied().map(u128::from_be_bytes);
+        let early = match (&self.0, &other.0) {
+            (Kept::Within(_, ours), Kept::Within(_, theirs)) => start(ours).cmp(&start(theirs)),
+            _ => Ordering::Equal,
+        };
+        early.then_with(|| self.as_bytes().cmp(other.as_bytes()))
     }
 }
 
@@ -135,5 +142,13 @@ mod tests {
         }
         assert_eq!(Inline::new("a"), Inline::new_static("a"));
         assert_eq!(size_of::<Option<Inline>>(), 40);
+    }
+
+    #[test]
+    fn it_sorts_as_text_does() {
+        let texts = ["", "a", "a\0", "a-", "b", "é", "sixteen-letters.a", "sixteen-letters.b", &"a".repeat(ROOM + 1)];
+        for (a, b) in texts.iter().flat_map(|a| texts.iter().map(move |b| (a, b))) {
+            assert_eq!(Inline::new(a).cmp(&Inline::new(b)), a.cmp(b), "{a:?} and {b:?}");
+        }
     }
 }

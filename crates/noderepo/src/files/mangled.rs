@@ -15,7 +15,7 @@ use crate::problem::Problem;
 const WORKLOAD: &str = "time_s,application,cluster,type,nodes,vcpu,memory_gb,disk_gb,gpu_count\n\
                         0,a.b.c,db,content,3,2,8,50,0\n600,a.b.c,db,content,0,2,8,50,0\n";
 
-const NODE_LIST: &str = r#"{"nodes": [{"hostname": "h1", "type": "host", "state": "active", "ipAddresses": ["10.0.0.1"],
+const NODE_LIST: &str = r#"{"nodes": [{"hostname": "h1", "type": "host", "state": "ready", "ipAddresses": ["10.0.0.1"],
     "resources": {"vcpu": 8, "memoryGb": 32, "diskGb": 100, "bandwidthGbps": 1}, "history": [{"event": "readied", "at": 5, "agent": "system"}]},
     {"hostname": "n1", "type": "tenant", "state": "active", "parentHostname": "h1", "wantedVespaVersion": "8.1.2",
     "resources": {"vcpu": 2, "memoryGb": 8, "diskGb": 10, "bandwidthGbps": 1}, "owner": {"tenant": "a", "application": "b", "instance": "c"},
@@ -115,7 +115,7 @@ proptest! {
 
     #[test]
     fn lists_of_nodes(text in mangled(&[NODE_LIST])) {
-        let settings = Arc::new(::zone::Settings::new(Profile::Vespa, Environment::Prod));
+        let settings = Arc::new(::zone::Settings::new(Profile::Generic, Environment::Prod));
         let outcome = server::read_node_list(text.as_bytes(), settings, Timestamp::from_millis(1000));
         prop_assert!(outcome.is_ok_and(|zone| zone.nodes().len() <= 2) || text != NODE_LIST);
     }

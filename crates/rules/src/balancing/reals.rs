@@ -34,11 +34,11 @@ pub fn reals(zone: &Zone, balancer: &Balancer) -> BTreeSet<Real> {
 }
 
 fn chosen<'a>(zone: &Zone, backing: &Backing, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
-    nodes.retain(|node| {
-        // One that has the role hands it over once it has its leave, and until then no other can take its traffic.
-        (node.suspension().is_none() || backing.role.is_some())
-            && node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || is_silent(it)))
-    });
+    nodes.retain(|node| node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || is_silent(it))));
+    // A hook hands the role over once the node has its leave, and until then no other can take its traffic.
+    let is_role_vacant = !nodes.iter().any(|node| node.suspension().is_none() && has_role(backing, node));
+    let hands_over = |node: &Node| backing.role.is_some() && node.cluster().is_some_and(|it| it.has_before_stop_hook());
+    nodes.retain(|node| node.suspension().is_none() || (is_role_vacant && hands_over(node)));
     let wanted = nodes.first().and_then(|node| zone.wanted_nodes(node.cluster()?)).unwrap_or(0) as usize;
     let is_whole = nodes.iter().filter(|node| node.is_serving() && !node.is_down()).count() >= wanted;
     // One that has a role cannot be done without until it has handed that over.

@@ -255,6 +255,11 @@ impl Job {
         self == Self::PeriodicApplicationMaintainer || matches!(self.duty().woken_by, Waking::ByClock)
     }
 
+    /// Whether its tasks are many, and nearly all change nothing.
+    pub fn is_light(self) -> bool {
+        matches!(self, Self::AutoscalingMaintainer | Self::ScalingSuggestionsMaintainer)
+    }
+
     fn interval(self, settings: &Settings) -> Duration {
         match self {
             Self::NodeMetricsDbMaintainer => settings.autoscaling.sample_every.into(),

@@ -102,6 +102,24 @@ fn a_dry_run_of_retiring_a_host_lists_the_very_moves_that_the_real_call_makes() 
 }
 
 #[test]
+fn an_operation_on_very_many_applications_deploys_the_first_and_leaves_the_rest_to_a_job() {
+    let large = || host().with(|it| it.resources.amounts = amounts("1000/4000/40000/100")).pool(200);
+    let mut world = World::new().and_hosts(3, large());
+    for number in 0..502 {
+        world.deploy(&format!("acme.app{number}.default"), [container(1).of("1/4/50")]);
+    }
+    world.add_hosts(3, large());
+    let retired = |world: &World| world.zone.nodes().filter(|node| !node.is_host() && node.is_retired()).count();
+
+    let warnings = world.attempt(|draft| operations::retire(draft, &all::<_, Vec<_>>("h01 h02 h03"), true)).unwrap();
+    assert_says(warnings.last().unwrap(), "those of 2 others follow");
+    assert_eq!(retired(&world), 500);
+
+    assert_eq!(world.pass(Job::ExpeditedChangeApplicationMaintainer), 2);
+    assert_eq!(retired(&world), 502);
+}
+
+#[test]
 fn a_commit_leads_a_job_only_to_what_it_concerns_and_a_deadline_leads_it_back() {
     let job = Job::ReservationExpirer;
     let mut world = World::with_hosts(1);

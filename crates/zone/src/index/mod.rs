@@ -25,6 +25,9 @@ pub use self::offer::{Audience, Offer, Shelf, Standing, Tags};
 pub use self::stock::{Envelope, Search, Stock};
 use crate::{Node, Retirement};
 
+/// With so many nodes, half of the indexes are made beside the other half.
+const WORTH_A_THREAD: usize = 10_000;
+
 #[derive(Clone, Default)]
 pub(crate) struct Indexes {
     pub(crate) addresses: addresses::AddressBook,
@@ -40,14 +43,22 @@ pub(crate) struct Indexes {
 
 impl Indexes {
     pub(crate) fn of(nodes: &OrdMap<Hostname, Arc<Node>>) -> Self {
-        let mut indexes = Self { families: families::Families::of(nodes), ..Self::default() };
-        for offer in indexes.families.offers() {
-            indexes.market.update(None, Some(offer));
+        let (mut indexes, Self { mut families, mut market, .. }) = (Self::default(), Self::default());
+        let mut of_hosts = || {
+            families = families::Families::of(nodes);
+            families.offers().for_each(|offer| market.update(None, Some(offer)));
+        };
+        let mut of_nodes = || nodes.values().for_each(|node| indexes.update_own(None, Some(node)));
+        if nodes.len() < WORTH_A_THREAD {
+            of_hosts();
+            of_nodes();
+        } else {
+            std::thread::scope(|scope| {
+                scope.spawn(of_hosts);
+                of_nodes();
+            });
         }
-        for node in nodes.values() {
-            indexes.update_own(None, Some(node));
-        }
-        indexes
+        Self { families, market, ..indexes }
     }
 
     pub(crate) fn update(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>) {

@@ -38,6 +38,10 @@ impl ClusterSpec {
     }
 
     /// Whether its members must be told of one that is gone, before anything else changes.
+    pub fn has_before_stop_hook(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| !run.hooks.before_stop.is_empty())
+    }
+
     pub fn has_forget_hook(&self) -> bool {
         self.run.as_ref().is_some_and(|run| !run.hooks.forget.is_empty())
     }

@@ -80,6 +80,23 @@ fn an_endpoint_for_the_primary_follows_the_role_and_cuts_the_old_one_off_at_once
 }
 
 #[test]
+fn a_primary_that_has_leave_keeps_its_traffic_only_if_a_hook_will_hand_the_role_over() {
+    let cluster = content(3).reached(|it| it.role = Some(the("primary")));
+    let with_hook = cluster.clone().listening_on(8080).with(|it| {
+        let run = it.run.get_or_insert_default();
+        (run.image, run.hooks.before_stop) = (Some(the("db:1")), all("hand-over"));
+    });
+    for (cluster, routed) in [(with_hook, "h02-1"), (cluster, "(h02-1)")] {
+        let mut world = serving(cluster);
+        world.hear("h02-1", Report { role: Some(the("primary")), ..WELL });
+        world.settle();
+        world.ask("h02-1").unwrap();
+        world.settle();
+        assert_eq!(world.routed(DB), routed);
+    }
+}
+
+#[test]
 fn a_restart_of_the_server_takes_no_node_out() {
     let mut world = serving(container(3));
     world.restart();

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use proptest::collection::vec;
@@ -138,7 +139,8 @@ struct Oracle<'a> {
     /// The hosts of the nodes that count towards the cluster.
     taken: Vec<&'a Node>,
     has_failure: bool,
-    slots: Slots,
+    /// Placement weighs only the 16 tightest rooms, so among more there is no telling which is best.
+    slots: Option<Slots>,
 }
 
 struct Seen<'a> {
@@ -167,7 +169,9 @@ impl<'a> Oracle<'a> {
         let taken = with_member(State::Active).map(|it| it.host).collect();
         let has_failure = with_member(State::Failed).next().is_some();
         let wanted = Amounts { bandwidth_gbps: Quantity::hundredths(30), ..cluster.request.size.least };
-        Some(Self { cluster, wanted, slots: Slots::of(zone), hosts, taken, has_failure })
+        let rooms = BTreeSet::from_iter(hosts.iter().map(|it| it.room).filter(|room| room.covers(&wanted)));
+        let slots = (rooms.len() <= 16).then(|| Slots::of(zone));
+        Some(Self { cluster, wanted, slots, hosts, taken, has_failure })
     }
 
     /// Where each group is to have a domain, the host need only be eligible.
@@ -201,8 +205,7 @@ impl<'a> Oracle<'a> {
             self.nodes_in_domain_of(seen.host),
             site.switch.is_some() && self.taken.iter().any(|host| host.site.switch == site.switch),
             (hardware.disk_speed == DiskSpeed::Fast, hardware.storage_type == StorageType::Local),
-            self.slots.loss(seen.room, self.wanted),
-            leftover_score(seen.room - self.wanted),
+            self.slots.as_ref().map(|it| (it.loss(seen.room, self.wanted), leftover_score(seen.room - self.wanted))),
         )
     }
 
