@@ -74,7 +74,13 @@ fn no_request_fails_while_every_node_is_restarted_and_then_replaced() {
         let hosts = Vec::from_iter(old.iter().map(|node| text(&node["host"])));
         fleet.server.cli(&[&["retire"], hosts.as_slice()].concat()).succeeded();
         let new = fleet.settled(ID, 3, |node| !hosts.contains(&text(&node["host"])));
-        old.iter().for_each(|node| fleet.await_removal(text(&node["hostname"])));
+        // A node runs on while it is parked, so each is wiped as soon as it is.
+        for name in old.iter().map(|node| text(&node["hostname"])) {
+            let state = || fleet.server.node(name)["state"].clone();
+            eventually("it is parked", || Some(state()).filter(|it| it == "parked").ok_or_else(|| state().to_string()));
+            fleet.server.put(&format!("/nodes/v2/state/dirty/{name}"), &serde_json::Value::Null).ok();
+            fleet.await_removal(name);
+        }
         new
     });
     println!("{} requests were served, and none failed", served.into_inner());

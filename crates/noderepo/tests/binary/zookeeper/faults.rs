@@ -59,13 +59,22 @@ impl Caller {
         self.runtime
             .block_on(self.client.deploy(&id.parse().unwrap(), &document, &WriteOptions::default()))
             .map(|it| it.revision)
+            .or_else(carried_out)
     }
 
     /// It counts up, so a write that is lost or made twice shows.
     fn restart(&self) -> Result<(), ClientError> {
         let filter = [("application", "counter.a.b".into())];
-        self.runtime.block_on(self.client.command("restart", &filter, &WriteOptions::default())).map(drop)
+        let outcome = self.runtime.block_on(self.client.command("restart", &filter, &WriteOptions::default()));
+        outcome.map(drop).or_else(|error| carried_out(error).map(drop))
     }
+}
+
+/// The log is so short that a request's event may be gone when it is sent again. It is then told only its revision.
+fn carried_out(error: ClientError) -> Result<u64, ClientError> {
+    let message = error.to_string();
+    let revision = message.split_once("was carried out as revision ").and_then(|(_, rest)| rest.split_once(','));
+    revision.and_then(|(revision, _)| revision.parse().ok()).ok_or(error)
 }
 
 /// Plays the agents of the hosts that have come, and gives how many have yet to.
