@@ -22,7 +22,7 @@ use crate::{Outcome, fleet};
 const AGENTS_ON_A_CONNECTION: u32 = 100;
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
-/// It has a thread of its own, which gives way to all others, since real agents would be on other machines.
+/// It has a thread of its own, so that it delays no request that is timed.
 pub(crate) struct Swarm {
     runtime: Option<Runtime>,
     pub(crate) tally: Arc<Tally>,
@@ -87,8 +87,7 @@ struct Agent {
 impl Swarm {
     /// All come at once, as they do when a server has restarted.
     pub(crate) fn start(server: SocketAddr, hosts: u32, secret: &str) -> Outcome<Self> {
-        let give_way = || _ = rustix::process::nice(19);
-        let runtime = Builder::new_multi_thread().worker_threads(1).on_thread_start(give_way).enable_all().build()?;
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let spawner = runtime.handle().clone();
         let swarm = Self { runtime: Some(runtime), tally: Arc::default() };
         for first in (0..hosts).step_by(AGENTS_ON_A_CONNECTION as usize) {

@@ -186,11 +186,13 @@ impl<'a> Trials<'a> {
 
         sleep(self.setup.window).await;
         let (began, requests, _) = (Instant::now(), tally.requests.load(Relaxed), tally.heartbeats());
-        let (load, deployments) = self.probing(self.load(server)).await?;
+        let load = self.load(server).await?;
         self.note("agents' requests", Figure::rate(tally.requests.load(Relaxed) - requests, began.elapsed()));
         self.note("heartbeat", Figure::latency(tally.heartbeats()));
         self.note("CPU with agents", load);
+        let (load, deployments) = self.probing(self.load(server)).await?;
         self.note("deploy with agents", deployments);
+        self.note("CPU with agents and deployments", load);
         self.memory("memory with agents", server)
     }
 

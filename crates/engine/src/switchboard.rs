@@ -1,6 +1,6 @@
 //! Waking those that a commit concerns, at a cost that follows the commit and not the listeners.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -34,7 +34,8 @@ impl Line {
 
 #[derive(Default)]
 pub(crate) struct Switchboard {
-    lines: Mutex<HashMap<Topic, Vec<Weak<SetOnce<()>>>>>,
+    /// A hash table of this size would keep the writer waiting whenever it is rebuilt.
+    lines: Mutex<BTreeMap<Topic, Vec<Weak<SetOnce<()>>>>>,
     /// Heartbeats that the writer is yet to take in, each with the time until which it counts.
     pub(crate) renewals: Mutex<Vec<(Hostname, Timestamp)>>,
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use terms::{ApplicationId, Hostname, NodeType, Visitors};
 use zone::{Change, ChangeSet, Control, Node, Zone};
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
     /// What steers every agent.
     Zone,

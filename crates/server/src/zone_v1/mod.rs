@@ -90,7 +90,7 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/zone/v1/agent/{hostname}", polls::assignment, &[Itself])
             .at_the_leader()
             .with(&["seen", "acls"])
-            .gives::<Assignment>("What a host is to run. 204 if that stays as it was seen for 25 s"),
+            .gives::<Assignment>("What a host is to run. 204 if that stays as it was seen for 45 s"),
         post("/zone/v1/agent/{hostname}", agents::hear, &[Itself])
             .takes::<Bulletin>()
             .gives::<Receipt>("An agent's report"),

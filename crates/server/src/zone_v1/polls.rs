@@ -24,8 +24,8 @@ use crate::auth::{self, Caller};
 use crate::http::{Answer, Params, Refusal, Segments, json};
 use crate::{App, translate};
 
-/// Below the time after which proxies give up on a quiet connection.
-const LONGEST_WAIT: Duration = Duration::from_secs(25);
+/// Below the minute after which most proxies give up on a quiet connection.
+const LONGEST_WAIT: Duration = Duration::from_secs(45);
 
 /// An application that is changing rings many times, and mostly with nothing new for this host.
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
@@ -33,6 +33,7 @@ const LEAST_PAUSE: Duration = Duration::from_millis(100);
 /// Every assignment is worked out again now and then, rung or not, so that a topic that is missed only costs time. This
 /// much time for each host of the zone lies between, so the cost is the same in any.
 const TRUST_PER_HOST: Duration = Duration::from_millis(6);
+const LEAST_TRUST: Duration = Duration::from_secs(25);
 
 #[derive(Default)]
 pub(crate) struct Told(Mutex<HashMap<Hostname, Arc<Telling>>>);
@@ -135,7 +136,7 @@ fn tell(
     let trust = match topics::is_restless(&zone, host) {
         true => 5 * LEAST_PAUSE,
         // It is uneven, so that agents which came together do not stay together.
-        false => LONGEST_WAIT + TRUST_PER_HOST.mul_f64(zone.host_count() as f64 * (0.5 + fastrand::f64())),
+        false => LEAST_TRUST + TRUST_PER_HOST.mul_f64(zone.host_count() as f64 * (0.5 + fastrand::f64())),
     };
     let digest = assignment.digest.clone();
     let telling = Arc::new(Telling { digest, circumstances, line, at, trusted_until: at + trust });

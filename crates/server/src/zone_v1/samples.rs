@@ -17,6 +17,9 @@ use crate::limits::check_length;
 /// A refusal is a line for each sample, and a request can have very many.
 const WARNINGS_SHOWN: usize = 100;
 
+/// Those of one host take one turn at the samples' lock, since each turn may mean waiting for another thread.
+const SAMPLES_AT_ONCE: usize = 32;
+
 /// A sample that is refused does not keep out the others, since a node may have gone while it was measured.
 pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body) -> Answer {
     let (engine, caller, is_dry_run, now) = (app.engine.clone(), write.caller.clone(), write.dry_run, app.engine.now());
@@ -28,11 +31,17 @@ pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body)
             return Err(caller.refusal(&format!("report on {}", node.hostname)));
         }
         let (mut unwatched, mut warnings) = (BTreeSet::new(), Vec::new());
-        for sample in &samples {
-            let take = |kept: &mut _| autoscaling::take(zone, kept, (&sample.hostname, reading(sample, now)), now);
-            match if is_dry_run { take(&mut Default::default()) } else { engine.edit_samples(take) } {
-                Ok(id) => unwatched.extend((!zone.memory().measured.contains_key(id)).then(|| id.clone())),
-                Err(error) => warnings.push(error.to_string()),
+        for some in samples.chunks(SAMPLES_AT_ONCE) {
+            let take = |kept: &mut _| {
+                Vec::from_iter(
+                    some.iter().map(|it| autoscaling::take(zone, kept, (&it.hostname, reading(it, now)), now)),
+                )
+            };
+            for outcome in if is_dry_run { take(&mut Default::default()) } else { engine.edit_samples(take) } {
+                match outcome {
+                    Ok(id) => unwatched.extend((!zone.memory().measured.contains_key(id)).then(|| id.clone())),
+                    Err(error) => warnings.push(error.to_string()),
+                }
             }
         }
         match warnings.first().filter(|_| warnings.len() == samples.len()) {
