@@ -26,7 +26,7 @@ const LATER: Duration = Duration::from_secs(3);
 const BETWEEN_TIDYINGS: Duration = Duration::from_mins(1);
 
 /// A little more than the server holds a request that has nothing new for it.
-const LONGEST_POLL: Duration = Duration::from_secs(35);
+const POLL_TIMEOUT: Duration = api::LONGEST_POLL.saturating_add(Duration::from_secs(10));
 
 const OLDER_ZONE: &str = "the zone is older than one that this agent has seen, so it is not obeyed; \
     to go on from a copy of a zone, use `noderepo backup` and `noderepo restore`";
@@ -147,7 +147,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
     remembered.into_iter().for_each(|assignment| hand_out(host, &mut keepers, assignment.nodes, false));
     loop {
         let answer = timeout(
-            LONGEST_POLL,
+            POLL_TIMEOUT,
             host.link.client.next_assignment::<Assignment>(&host.link.hostname, &seen, host.firewall.is_some()),
         )
         .await;

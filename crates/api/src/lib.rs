@@ -31,6 +31,9 @@ pub const LARGEST_DOCUMENT: usize = 1 << 20;
 /// The most reports, samples or hostnames in one request.
 pub const LONGEST_LIST: usize = 10_000;
 
+/// For how long an agent's poll is held. It is below the minute after which most proxies give up on a quiet connection.
+pub const LONGEST_POLL: std::time::Duration = std::time::Duration::from_secs(45);
+
 /// The one route that needs no token.
 pub const HEALTH: &str = "/state/v1/health";
 

@@ -24,9 +24,6 @@ use crate::auth::{self, Caller};
 use crate::http::{Answer, Params, Refusal, Segments, json};
 use crate::{App, translate};
 
-/// Below the minute after which most proxies give up on a quiet connection.
-const LONGEST_WAIT: Duration = Duration::from_secs(45);
-
 /// An application that is changing rings many times, and mostly with nothing new for this host.
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -79,7 +76,7 @@ pub(super) async fn assignment(
     Segments(name): Segments<String>,
 ) -> Answer {
     let (with_acls, with_secrets) = (params.flag("acls")? == Some(true), matches!(caller.role, Role::Host(_)));
-    let (host, deadline): (Hostname, _) = (name.parse()?, Instant::now() + LONGEST_WAIT);
+    let (host, deadline): (Hostname, _) = (name.parse()?, Instant::now() + api::LONGEST_POLL);
     let (seen, circumstances) =
         (params.get("seen"), Circumstances { with_acls, with_secrets, standing: app.engine.standing() });
     loop {
