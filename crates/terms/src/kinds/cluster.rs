@@ -1,0 +1,66 @@
+//! What a cluster asks for, and how it is scaled.
+
+words!(
+    ClusterType, "cluster type", {
+    /// Looks after the application's other clusters.
+    Admin = "admin",
+    /// Holds no data.
+    Container = "container",
+    /// Holds data.
+    Content = "content",
+    /// Content and container on the same nodes.
+    Combined = "combined",
+});
+
+impl ClusterType {
+    pub fn is_content(self) -> bool {
+        matches!(self, Self::Content | Self::Combined)
+    }
+
+    pub fn is_container(self) -> bool {
+        matches!(self, Self::Container | Self::Combined)
+    }
+
+    /// Whether a cluster that changes between these types is still the same cluster.
+    pub fn continues(self, other: Self) -> bool {
+        self == other || (self.is_content() && other.is_content())
+    }
+}
+
+words!(
+    /// How a cluster wants to lie over the failure domains.
+    #[derive(Default)]
+    Spread, "spread", {
+    /// As evenly as there is room for.
+    #[default]
+    Preferred = "preferred",
+    /// No more than a stated number of nodes in any domain, or not at all.
+    Required = "required",
+    /// Each group in a domain of its own, as far as there is room.
+    PerGroup = "per_group",
+});
+
+words!(
+    /// The limits that a service may set for itself. Those that would give it priority over its neighbours are left out.
+    Ulimit, "ulimit", {
+    Core = "core",
+    Memlock = "memlock",
+    Nofile = "nofile",
+    Nproc = "nproc",
+    Stack = "stack",
+});
+
+words!(
+    /// What autoscaling makes of a cluster.
+    #[derive(Default)]
+    ScalingStatus, "autoscaling status", {
+    /// It has no samples or no range, or is switched off.
+    #[default]
+    Unavailable = "unavailable",
+    /// Another change must finish first.
+    Waiting = "waiting",
+    Ideal = "ideal",
+    /// It needs more than its limits or the zone allow.
+    Insufficient = "insufficient",
+    Rescaling = "rescaling",
+});
