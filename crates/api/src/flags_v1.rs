@@ -8,6 +8,33 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 use terms::{FlagDimension, FlagId};
 
+use crate::nodes_v2::Link;
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[schemars(rename = "FlagIndex")]
+pub struct Index {
+    pub data: Link,
+    pub defined: Link,
+}
+
+/// The flags that are set: whole with `recursive=true`, and otherwise as links.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum FlagList {
+    Whole(Flags),
+    Linked { flags: Vec<FlagLink> },
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct FlagLink {
+    pub id: FlagId,
+    pub url: String,
+}
+
+/// The answer to a write, which has no fields.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct FlagWritten {}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlagData {
     pub id: FlagId,

@@ -10,6 +10,7 @@ mod error;
 pub mod flags_v1;
 pub mod load_balancers_v1;
 pub mod nodes_v2;
+pub mod orchestrator_v1;
 mod reading;
 pub mod zone_v1;
 

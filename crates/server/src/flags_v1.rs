@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use api::flags_v1 as wire;
+use api::nodes_v2::Link;
 use api::read_object;
 use axum::extract::State;
 use axum::response::Response;
 use rules::flags::{self, DEFINITIONS, Definition};
-use serde_json::json;
 use terms::FlagId;
 use zone::Draft;
 
@@ -21,11 +21,16 @@ use crate::translate::{flag_data, show_flag};
 pub(crate) fn routes() -> Vec<Route> {
     let definitions = async || json(&BTreeMap::from(DEFINITIONS.map(|it| (&it.id, defined(it)))));
     vec![
-        get("/flags/v1", index, READERS).about("Links to the resources"),
-        get("/flags/v1/data", all, &[Readers, Hosts]).with(&["recursive"]).about("The flags that are set"),
+        get("/flags/v1", index, READERS).gives::<wire::Index>("Links to the resources"),
+        get("/flags/v1/data", all, &[Readers, Hosts])
+            .with(&["recursive"])
+            .gives::<wire::FlagList>("The flags that are set"),
         get("/flags/v1/data/{id}", show, &[Readers, Hosts]).with(&["force"]).gives::<wire::FlagData>("A flag's rules"),
-        put("/flags/v1/data/{id}", set, ADMINS).with(&["force"]).takes::<wire::FlagData>().about("Sets a flag"),
-        delete("/flags/v1/data/{id}", unset, ADMINS).with(&["force"]).about("Unsets a flag"),
+        put("/flags/v1/data/{id}", set, ADMINS)
+            .with(&["force"])
+            .takes::<wire::FlagData>()
+            .gives::<wire::FlagWritten>("Sets a flag"),
+        delete("/flags/v1/data/{id}", unset, ADMINS).with(&["force"]).gives::<wire::FlagWritten>("Unsets a flag"),
         get("/flags/v1/defined", definitions, READERS)
             .gives::<BTreeMap<FlagId, wire::Definition>>("The flags that there are"),
         get("/flags/v1/defined/{id}", definition, READERS).gives::<wire::Definition>("A flag's definition"),
@@ -33,19 +38,18 @@ pub(crate) fn routes() -> Vec<Route> {
 }
 
 async fn index(Base(base): Base) -> Response {
-    json(
-        &json!({"data": {"url": format!("{base}/flags/v1/data")}, "defined": {"url": format!("{base}/flags/v1/defined")}}),
-    )
+    let link = |name| Link { url: format!("{base}/flags/v1/{name}") };
+    json(&wire::Index { data: link("data"), defined: link("defined") })
 }
 
 async fn all(State(app): State<App>, Base(base): Base, params: Params) -> Response {
     let zone = app.engine.zone();
     let flags = &zone.control().flags;
-    if params.is_true("recursive") {
-        return json(&wire::Flags { flags: flags.iter().map(show_flag).collect() });
-    }
-    let links = flags.keys().map(|id| json!({"id": id, "url": format!("{base}/flags/v1/data/{id}")}));
-    json(&json!({"flags": Vec::from_iter(links)}))
+    let link = |id: &FlagId| wire::FlagLink { id: id.clone(), url: format!("{base}/flags/v1/data/{id}") };
+    json(&match params.is_true("recursive") {
+        true => wire::FlagList::Whole(wire::Flags { flags: flags.iter().map(show_flag).collect() }),
+        false => wire::FlagList::Linked { flags: flags.keys().map(link).collect() },
+    })
 }
 
 fn known(id: &str, params: &Params) -> Result<FlagId, Refusal> {
@@ -74,7 +78,7 @@ async fn set(write: Write, Segments(path): Segments<String>, Body(body): Body) -
         )));
     }
     write.apply(format!("set the flag {id}"), move |draft| flags::set(draft, &id, data, force)).await?;
-    Ok(json(&json!({})))
+    Ok(json(&wire::FlagWritten {}))
 }
 
 async fn unset(write: Write, Segments(id): Segments<String>) -> Answer {
@@ -85,7 +89,7 @@ async fn unset(write: Write, Segments(id): Segments<String>) -> Answer {
         Ok::<_, Refusal>(())
     };
     write.apply(what, rule).await?;
-    Ok(json(&json!({})))
+    Ok(json(&wire::FlagWritten {}))
 }
 
 async fn definition(Segments(id): Segments<String>) -> Answer {

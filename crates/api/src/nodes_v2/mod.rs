@@ -3,6 +3,7 @@
 mod acl;
 mod application;
 mod node;
+mod overviews;
 mod upkeep;
 mod writes;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::acl::*;
 pub use self::application::*;
 pub use self::node::*;
+pub use self::overviews::*;
 pub use self::upkeep::*;
 pub use self::writes::*;
 use crate::zone_v1::Change;

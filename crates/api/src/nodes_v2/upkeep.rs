@@ -1,11 +1,24 @@
 //! Upgrade targets, archives and snapshots.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{rust::double_option, skip_serializing_none};
-use terms::{CloudAccount, ClusterId, Hostname, Location, SnapshotId, SnapshotState, Tenant, Timestamp, Version};
+use terms::{
+    CloudAccount, ClusterId, Hostname, Location, NodeType, SnapshotId, SnapshotState, Tenant, Timestamp, Version,
+};
 
 use super::WithColons;
+
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetVersions {
+    pub versions: BTreeMap<NodeType, Version>,
+    pub os_versions: BTreeMap<NodeType, Version>,
+    /// Always empty.
+    pub docker_images: BTreeMap<NodeType, String>,
+}
 
 /// The body of `PATCH /nodes/v2/upgrade/{type}`. `null`, like an empty version, removes a target.
 #[skip_serializing_none]

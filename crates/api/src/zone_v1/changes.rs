@@ -103,3 +103,10 @@ pub struct Event {
 pub struct Advance {
     pub advance_seconds: Quantity,
 }
+
+/// A rehearsal's clock.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Clock {
+    #[schemars(with = "crate::DateTime")]
+    pub now: jiff::Timestamp,
+}

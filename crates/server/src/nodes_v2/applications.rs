@@ -24,7 +24,7 @@ pub(super) async fn all(State(app): State<App>, Base(base): Base) -> Answer {
         let deployed = zone.applications().map(|application| application.id.clone());
         own.filter(|id| exists(zone, id)).chain(deployed).collect::<BTreeSet<_>>()
     });
-    let link = move |id| serde_json::json!({"url": format!("{base}/nodes/v2/application/{id}"), "id": id});
+    let link = move |id| wire::ApplicationLink { url: format!("{base}/nodes/v2/application/{id}"), id };
     Ok(list("applications", ids.await?.into_iter().map(link)))
 }
 

@@ -1,12 +1,9 @@
 //! Listing jobs, and running one by hand.
 
-use std::collections::BTreeSet;
-
-use api::nodes_v2::Message;
+use api::nodes_v2::{JobName, JobNames, Message};
 use axum::extract::State;
 use axum::response::Response;
 use rules::jobs::Job;
-use serde_json::json;
 use terms::{abridged, nearest};
 use zone::Draft;
 
@@ -16,10 +13,10 @@ use crate::http::{Answer, Refusal, Segments, Write, json};
 
 pub(super) async fn all(State(app): State<App>) -> Response {
     let zone = app.engine.zone();
-    let inactive: BTreeSet<_> = rules::flags::inactive_jobs(&zone).collect();
+    let inactive = rules::flags::inactive_jobs(&zone).map(String::from).collect();
     let mut names: Vec<_> = Job::all_in(zone.settings()).map(Job::name).collect();
     names.sort_unstable();
-    json(&json!({"jobs": Vec::from_iter(names.into_iter().map(|name| json!({"name": name}))), "inactive": inactive}))
+    json(&JobNames { jobs: names.into_iter().map(|name| JobName { name }).collect(), inactive })
 }
 
 pub(super) async fn run(State(app): State<App>, write: Write, Segments(name): Segments<String>) -> Answer {

@@ -20,12 +20,12 @@ use terms::{Hostname, abridged};
 use self::filter::LISTING;
 use crate::access::Grant::*;
 use crate::access::{ADMINS, READERS};
-use crate::http::{Base, Refusal, Write, json, list};
+use crate::http::{Base, Refusal, Write, json};
 use crate::routes::{Route, delete, get, patch, post, put};
 
 pub(crate) fn routes() -> Vec<Route> {
     vec![
-        get("/nodes/v2", index, READERS).about("Links to the resources"),
+        get("/nodes/v2", index, READERS).gives::<ResourceLinks>("Links to the resources"),
         get("/nodes/v2/node", reads::nodes, &[Readers, NamedFamily, NamedOwner])
             .with(LISTING)
             .gives::<NodeList>("Lists nodes"),
@@ -37,12 +37,12 @@ pub(crate) fn routes() -> Vec<Route> {
             .takes::<NodePatch>()
             .gives::<Message>("Changes fields of a node"),
         delete("/nodes/v2/node/{hostname}", writes::remove, ADMINS).gives::<Message>("Removes a node"),
-        get("/nodes/v2/state", reads::states, READERS).with(LISTING).about("The states, or their nodes"),
+        get("/nodes/v2/state", reads::states, READERS).with(LISTING).gives::<States>("The states, or their nodes"),
         get("/nodes/v2/state/{state}", reads::state, READERS).with(LISTING).gives::<NodeList>("The nodes in a state"),
         put("/nodes/v2/state/{state}/{hostname}", writes::move_to, &[Family])
             .with(&["force"])
             .gives::<Message>("Moves a node to a state"),
-        get("/nodes/v2/command", commands, READERS).about("Links to the commands"),
+        get("/nodes/v2/command", commands, READERS).gives::<ResourceLinks>("Links to the commands"),
         post("/nodes/v2/command/restart", writes::restart, &[NamedFamily, NamedOwner])
             .with(LISTING)
             .gives::<Message>("Restarts the services of the nodes that match"),
@@ -52,7 +52,7 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/nodes/v2/acl/{hostname}", acl::show, &[Readers, Family])
             .with(&["children"])
             .gives::<Acl>("Who may connect to a node, or to a host's children"),
-        get("/nodes/v2/application", applications::all, READERS).about("Links to the applications"),
+        get("/nodes/v2/application", applications::all, READERS).gives::<ApplicationLinks>("Links to the applications"),
         get("/nodes/v2/application/{id}", applications::show, &[Readers, Owner])
             .at_the_leader()
             .gives::<Application>("An application's sizes and load"),
@@ -68,9 +68,9 @@ pub(crate) fn routes() -> Vec<Route> {
         post("/nodes/v2/application/{id}/drop-documents", applications::drop_documents, &[Owner])
             .with(&["clusterId"])
             .gives::<Message>("Has content nodes drop their data"),
-        get("/nodes/v2/maintenance", jobs::all, READERS).about("The jobs"),
+        get("/nodes/v2/maintenance", jobs::all, READERS).gives::<JobNames>("The jobs"),
         post("/nodes/v2/maintenance/run/{job}", jobs::run, ADMINS).gives::<Message>("Runs one pass of a job"),
-        get("/nodes/v2/upgrade", upgrades::targets, READERS).about("The target versions"),
+        get("/nodes/v2/upgrade", upgrades::targets, READERS).gives::<TargetVersions>("The target versions"),
         patch("/nodes/v2/upgrade/{type}", upgrades::set, ADMINS)
             .takes::<Targets>()
             .gives::<Message>("Sets the target versions of a type"),
@@ -86,9 +86,10 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/nodes/v2/capacity", capacity::check, READERS)
             .with(&["hosts", "json"])
             .sends("*/*", "Which hosts can be lost, in words or as JSON"),
-        get("/nodes/v2/stats", overviews::statistics, READERS).at_the_leader().about("Cost and load"),
-        get("/nodes/v2/locks", overviews::locks, READERS).about("Always empty, since there are no locks"),
-        get("/nodes/v2/wireguard", overviews::wireguard, &[Readers, Hosts]).about("The config servers' WireGuard keys"),
+        get("/nodes/v2/stats", overviews::statistics, READERS).at_the_leader().gives::<Statistics>("Cost and load"),
+        get("/nodes/v2/locks", overviews::locks, READERS).gives::<Locks>("Always empty, since there are no locks"),
+        get("/nodes/v2/wireguard", overviews::wireguard, &[Readers, Hosts])
+            .gives::<WireguardPeers>("The config servers' WireGuard keys"),
         get("/nodes/v2/snapshot", snapshots::all, READERS).gives::<Snapshots>("All snapshots"),
         get("/nodes/v2/snapshot/{hostname}", snapshots::of_node, &[Readers, Family])
             .gives::<Snapshots>("A node's snapshots"),
@@ -133,8 +134,9 @@ async fn commands(base: Base) -> Response {
     resources(base, &["command/restart", "command/reboot"])
 }
 
-fn resources(Base(base): Base, names: &'static [&str]) -> Response {
-    list("resources", names.iter().map(move |name| Link { url: format!("{base}/nodes/v2/{name}/") }))
+fn resources(Base(base): Base, names: &[&str]) -> Response {
+    let link = |name| Link { url: format!("{base}/nodes/v2/{name}/") };
+    json(&ResourceLinks { resources: names.iter().map(link).collect() })
 }
 
 /// A name that no node could have is simply not found.

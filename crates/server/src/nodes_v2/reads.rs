@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use api::nodes_v2::Link;
+use api::nodes_v2::{Link, StateLink, States};
 use axum::extract::State as With;
 use rules::filter::Filter;
 use rules::lifecycle;
+use serde_json::Value;
 use terms::State;
 use zone::Node;
 
@@ -47,10 +48,10 @@ async fn matching(app: &App, Base(base): Base, filter: Filter, params: &Params) 
 }
 
 pub(super) async fn states(With(app): With<App>, Base(base): Base, params: Params) -> Answer {
-    let url = |base: &str, state: State| serde_json::Value::from(format!("{base}/nodes/v2/state/{state}"));
+    let url = |base: &str, state: State| format!("{base}/nodes/v2/state/{state}");
     if !params.is_true("recursive") {
-        let links = State::ALL.iter().map(|&state| (state.to_string(), serde_json::json!({"url": url(&base, state)})));
-        return Ok(json(&serde_json::json!({"states": serde_json::Map::from_iter(links)})));
+        let links = State::ALL.iter().map(|&state| (state, StateLink { url: url(&base, state), nodes: None }));
+        return Ok(json(&States { states: links.collect() }));
     }
     let ((zone, nodes), now) = (app.select(filter(&params)?).await?, app.engine.now());
     let mut by_state = BTreeMap::<_, Vec<Arc<Node>>>::new();
@@ -61,7 +62,7 @@ pub(super) async fn states(With(app): With<App>, Base(base): Base, params: Param
         .collect::<Result<BTreeMap<_, _>, Refusal>>()?;
     let sections = State::ALL.iter().enumerate().map(move |(position, &state)| {
         let before = if position == 0 { "{\"states\":{" } else { "}," };
-        let opening = format!("{before}\"{state}\":{{\"url\":{},\"nodes\":", url(&base, state));
+        let opening = format!("{before}\"{state}\":{{\"url\":{},\"nodes\":", Value::from(url(&base, state)));
         let (zone, base) = (zone.clone(), base.clone());
         (opening, by_state.remove(&state).into_iter().flatten().map(move |node| show_node(&zone, &node, &base, now)))
     });

@@ -1,13 +1,10 @@
 //! Target versions, and firmware checks.
 
-use std::collections::BTreeMap;
-
-use api::nodes_v2::Targets;
+use api::nodes_v2::{TargetVersions, Targets};
 use api::read_object;
 use axum::extract::State;
 use axum::response::Response;
 use rules::upgrades;
-use serde_json::json;
 use terms::{NodeType, Version};
 use zone::Draft;
 
@@ -16,9 +13,12 @@ use crate::App;
 use crate::http::{Answer, Body, Refusal, Segments, Write, json};
 
 pub(super) async fn targets(State(app): State<App>) -> Response {
-    let control = app.engine.zone().control().clone();
-    let os_versions = BTreeMap::from_iter(control.os_targets.iter().map(|(of, target)| (of, &target.version)));
-    json(&json!({"versions": control.target_versions, "osVersions": os_versions, "dockerImages": {}}))
+    let zone = app.engine.zone();
+    json(&TargetVersions {
+        versions: zone.control().target_versions.clone(),
+        os_versions: zone.control().os_targets.iter().map(|(&of, target)| (of, target.version.clone())).collect(),
+        ..TargetVersions::default()
+    })
 }
 
 pub(super) async fn set(write: Write, Segments(node_type): Segments<String>, Body(body): Body) -> Answer {

@@ -20,10 +20,13 @@ pub(crate) struct About {
     summary: &'static str,
     takes: Option<Content>,
     gives: Option<Content>,
+    denies: Option<MakeSchema>,
 }
 
+type MakeSchema = fn(&mut SchemaGenerator) -> Schema;
+
 /// A media type and its schema.
-type Content = (&'static str, fn(&mut SchemaGenerator) -> Schema);
+type Content = (&'static str, MakeSchema);
 
 impl Route {
     pub(crate) fn takes<T: JsonSchema>(mut self) -> Self {
@@ -45,9 +48,16 @@ impl Route {
         self.describe(summary, (media_type, |_| Schema::default()))
     }
 
-    /// For one whose answer is an object without a type of its own.
-    pub(crate) fn about(self, summary: &'static str) -> Self {
-        self.gives::<Map<String, Value>>(summary)
+    /// For one that answers with 204.
+    pub(crate) fn gives_nothing(mut self, summary: &'static str) -> Self {
+        self.about.summary = summary;
+        self
+    }
+
+    /// For one whose denials have the form of its answer.
+    pub(crate) fn gives_or_denies<T: JsonSchema>(mut self, summary: &'static str) -> Self {
+        self.about.denies = Some(SchemaGenerator::subschema_for::<T>);
+        self.gives::<T>(summary)
     }
 
     fn describe(mut self, summary: &'static str, gives: Content) -> Self {
@@ -59,7 +69,11 @@ impl Route {
 pub(crate) fn routes() -> Vec<Route> {
     static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
     let show = async || crate::http::json(&*DOCUMENT);
-    vec![get("/openapi.json", show, &[Readers, Tenants, Hosts]).even_out_of_touch().about("This description")]
+    vec![
+        get("/openapi.json", show, &[Readers, Tenants, Hosts])
+            .even_out_of_touch()
+            .gives::<Map<String, Value>>("This description"),
+    ]
 }
 
 fn document() -> Value {
@@ -97,24 +111,24 @@ fn operation(Route { method, path, rules, about, .. }: &Route, types: &mut Schem
     if rules.parameters().any(|name| name == "since") {
         parameters.push(header("Last-Event-ID", "In place of `since`"));
     }
+    let error = types.subschema_for::<ErrorBody>();
+    let refusal = about.denies.map_or(json!(error), |denial| json!({"anyOf": [error, denial(types)]}));
     let mut content = |(media_type, schema): Content| json!({media_type: {"schema": schema(types)}});
+    let mut responses = json!({
+        "204": {"description": "Done, with nothing to say"},
+        "default": {"description": "Refused or failed", "content": {JSON: {"schema": refusal}}},
+    });
+    if let Some((fields, answer)) = responses.as_object_mut().zip(about.gives) {
+        fields.insert("2XX".into(), json!({"description": "Done", "content": content(answer)}));
+    }
     let words = path.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    // The gate's denials are in Vespa's own shape.
-    let refusal = match path.starts_with("/orchestrator/") {
-        true => SchemaGenerator::subschema_for::<Map<String, Value>>,
-        false => SchemaGenerator::subschema_for::<ErrorBody>,
-    };
     let mut operation = json!({
         "operationId": words.clone().fold(method.as_str().to_ascii_lowercase(), |id, word| id + "_" + word),
         "summary": about.summary,
         "description": format!("For the roles: {}.", roles(rules.grants)),
         "tags": Vec::from_iter(words.take(1)),
         "parameters": parameters,
-        "responses": {
-            "2XX": {"description": "Done", "content": about.gives.map(&mut content)},
-            "204": {"description": "Done, with nothing to say"},
-            "default": {"description": "Refused or failed", "content": content((JSON, refusal))},
-        },
+        "responses": responses,
     });
     if let Some((fields, body)) = operation.as_object_mut().zip(about.takes) {
         fields.insert("requestBody".into(), json!({"required": true, "content": content(body)}));

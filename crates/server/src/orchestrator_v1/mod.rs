@@ -1,8 +1,9 @@
-//! `/orchestrator/v1`: asking the gate. On this wire a "host" is any active node.
+//! `/orchestrator/v1`: asking the gate.
 
 mod suspensions;
 mod views;
 
+use api::orchestrator_v1::*;
 use rules::orchestrator::GateError;
 use terms::{Hostname, abridged};
 
@@ -13,35 +14,38 @@ use crate::routes::{Route, delete, get, patch, post, put};
 
 pub(crate) fn routes() -> Vec<Route> {
     vec![
-        get("/orchestrator/v1/hosts/{hostname}", views::host, &[Readers, Family]).about("A node's leave and services"),
+        get("/orchestrator/v1/hosts/{hostname}", views::host, &[Readers, Family])
+            .gives::<GatedNode>("A node's leave and services"),
         patch("/orchestrator/v1/hosts/{hostname}", suspensions::set_status, ADMINS)
-            .takes::<suspensions::StatusPatch>()
-            .about("Sets a node's leave, past the gate"),
+            .takes::<StatusPatch>()
+            .gives::<StatusPatched>("Sets a node's leave, past the gate"),
         put("/orchestrator/v1/hosts/{hostname}/suspended", suspensions::suspend, &[Family])
-            .about("Asks for leave to stop a node. 409 is a denial"),
+            .gives_or_denies::<Ruling>("Asks for leave to stop a node. 409 is a denial"),
         delete("/orchestrator/v1/hosts/{hostname}/suspended", suspensions::resume, &[Family])
-            .about("Ends a node's leave"),
+            .gives_or_denies::<Ruling>("Ends a node's leave"),
         put("/orchestrator/v1/suspensions/hosts/{parent}", suspensions::suspend_all, &[NamedFamily])
             .with(&["hostname"])
-            .about("Asks for leave for a host and its nodes together"),
+            .gives_or_denies::<JointRuling>("Asks for leave for a host and its nodes together"),
         get("/orchestrator/v1/suspensions/applications", suspensions::applications, READERS)
             .gives::<Vec<String>>("The applications that are suspended"),
         post("/orchestrator/v1/suspensions/applications", suspensions::suspend_application, ADMINS)
             .takes_text()
-            .about("Suspends the application whose id is the body"),
+            .gives_nothing("Suspends the application whose id is the body"),
         get("/orchestrator/v1/suspensions/applications/{id}", suspensions::is_suspended, READERS)
-            .about("204 if an application is suspended, and otherwise 404"),
+            .gives_nothing("204 if an application is suspended, and otherwise 404"),
         delete("/orchestrator/v1/suspensions/applications/{id}", suspensions::resume_application, ADMINS)
-            .about("Ends an application's suspension"),
+            .gives_nothing("Ends an application's suspension"),
         get("/orchestrator/v1/instances", views::instances, READERS)
             .gives::<Vec<String>>("References to the applications"),
         get("/orchestrator/v1/instances/{reference}", views::instance, READERS)
-            .about("An application's nodes and services"),
+            .gives::<GatedApplication>("An application's nodes and services"),
         get("/orchestrator/v1/instances/{reference}/serviceStatusInfo", views::service, READERS)
             .with(&["clusterId", "serviceType", "configId"])
-            .about("The health of one service"),
-        get("/orchestrator/v1/health", views::monitored, READERS).about("Links to the health of each application"),
-        get("/orchestrator/v1/health/{id}", views::health, READERS).about("The health of an application's services"),
+            .gives::<ServiceStatusInfo>("The health of one service"),
+        get("/orchestrator/v1/health", views::monitored, READERS)
+            .gives::<MonitoredApplications>("Links to the health of each application"),
+        get("/orchestrator/v1/health/{id}", views::health, READERS)
+            .gives::<ApplicationHealth>("The health of an application's services"),
     ]
 }
 

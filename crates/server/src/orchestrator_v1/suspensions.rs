@@ -1,12 +1,11 @@
 //! Giving and ending leave to be down.
 
+use api::orchestrator_v1::{JointRuling, Objection, Ruling, StatusPatch, StatusPatched};
 use api::{ErrorCode, read_object};
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use rules::orchestrator::{self, GateError};
-use serde::Deserialize;
-use serde_json::json;
 use terms::{Agent, ApplicationId, Hostname, abridged, listed};
 use zone::Draft;
 
@@ -36,12 +35,12 @@ async fn ask(
     rule: fn(&mut Draft, &Hostname, Agent) -> Result<(), GateError>,
 ) -> Answer {
     let (hostname, agent) = (hostname(name)?, write.agent);
-    let denied =
-        write.apply(format!("{verb} {hostname}"), move |draft| denial(rule(draft, &hostname, agent))).await?.value;
+    let node = hostname.clone();
+    let denied = write.apply(format!("{verb} {node}"), move |draft| denial(rule(draft, &node, agent))).await?.value;
     let status = if denied.is_some() { StatusCode::CONFLICT } else { StatusCode::OK };
     let reason =
-        denied.map(|it| json!({"constraint": it.objection.constraint(), "message": format!("{verb} failed: {it}")}));
-    Ok((status, json(&json!({"hostname": name, "reason": reason}))).into_response())
+        denied.map(|it| Objection { constraint: it.objection.constraint(), message: format!("{verb} failed: {it}") });
+    Ok((status, json(&Ruling { hostname, reason })).into_response())
 }
 
 pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>) -> Answer {
@@ -49,7 +48,7 @@ pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>
     let answer = |status, cause: Option<String>| {
         let reason =
             cause.map(|cause| format!("Failed to suspend [{names}] with parent host {}: {cause}", abridged(&parent)));
-        Ok((status, json(&json!({"failure-reason": reason}))).into_response())
+        Ok((status, json(&JointRuling { failure_reason: reason })).into_response())
     };
     let hostnames = match write.params.set::<Hostname>("hostname") {
         Ok(hostnames) => Vec::from_iter(hostnames.into_iter().flatten()),
@@ -61,11 +60,6 @@ pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>
         Err(denial @ GateError::Denied(_)) => answer(StatusCode::CONFLICT, Some(denial.to_string())),
         Err(unknown) => answer(StatusCode::BAD_REQUEST, Some(unknown.to_string())),
     }
-}
-
-#[derive(Deserialize, schemars::JsonSchema)]
-pub(super) struct StatusPatch {
-    state: Option<String>,
 }
 
 pub(super) async fn set_status(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
@@ -83,7 +77,7 @@ pub(super) async fn set_status(write: Write, Segments(name): Segments<String>, B
         None => orchestrator::member(draft, &hostname).map(drop),
     };
     write.apply(what, rule).await?;
-    Ok(json(&json!({"description": "ok"})))
+    Ok(json(&StatusPatched { description: "ok" }))
 }
 
 pub(super) async fn applications(State(app): State<App>) -> Response {

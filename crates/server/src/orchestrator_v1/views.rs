@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use api::nodes_v2::Link;
+use api::orchestrator_v1::*;
 use axum::extract::State;
 use rules::{health, infrastructure, orchestrator};
-use serde_json::{Map, Value, json};
+use serde::Serialize;
 use terms::{ApplicationId, Invalid, NodeType};
 use zone::{Node, Zone};
 
@@ -13,35 +15,32 @@ use super::hostname;
 use crate::App;
 use crate::http::{Answer, Base, Params, Refusal, Segments, json};
 
-/// The cluster id, service type and config id of a node's service.
-fn service_of(node: &Node) -> [String; 3] {
-    let Some(allocation) = &node.allocation else { return Default::default() };
+fn service_of(node: &Node) -> ServiceId {
+    let Some(allocation) = &node.allocation else { return ServiceId::default() };
     let service_type = match node.node_type {
         _ if node.is_host() => "hostadmin",
         NodeType::Config => "configserver",
         NodeType::Controller => "controller",
         _ => allocation.cluster.cluster_type.as_str(),
     };
-    [allocation.cluster.id.to_string(), service_type.into(), format!("{}/{}", allocation.cluster.id, allocation.index)]
-}
-
-fn status_of(node: &Node) -> &'static str {
-    node.suspension().map_or("NO_REMARKS", |suspension| suspension.leave.as_str())
-}
-
-/// An object without its nulls.
-fn present(mut object: Value) -> Value {
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
+    ServiceId {
+        cluster_id: allocation.cluster.id.to_string(),
+        service_type: service_type.into(),
+        config_id: format!("{}/{}", allocation.cluster.id, allocation.index),
     }
-    object
 }
 
-fn status_info(zone: &Zone, node: &Node) -> Value {
+fn status_of(node: &Node) -> HostStatus {
+    node.suspension().map_or(HostStatus::NoRemarks, |suspension| HostStatus::Suspended(suspension.leave))
+}
+
+fn status_info(zone: &Zone, node: &Node) -> ServiceStatusInfo {
     let health = node.health.as_deref();
-    let (since, error) =
-        (health.map(|health| health.since.to_string()), health.and_then(|health| health.error.as_ref()));
-    present(json!({"serviceStatus": health::status(zone, node), "since": since, "error": error}))
+    ServiceStatusInfo {
+        service_status: health::status(zone, node),
+        since: health.map(|health| health.since.to_string()),
+        error: health.and_then(|health| health.error.clone()),
+    }
 }
 
 fn suspended_since(node: &Node) -> Option<String> {
@@ -74,15 +73,13 @@ fn applications(zone: &Zone, test: fn(&Node) -> bool) -> impl Iterator<Item = Ap
 pub(super) async fn host(State(app): State<App>, Base(base): Base, Segments(name): Segments<String>) -> Answer {
     let zone = app.engine.zone();
     let node = orchestrator::member(&zone, &hostname(&name)?)?;
-    let [cluster, service_type, config] = service_of(&node);
-    let status = health::status(&zone, &node);
-    Ok(json(&present(json!({
-        "hostname": node.hostname,
-        "state": status_of(&node),
-        "suspendedSince": suspended_since(&node),
-        "applicationUrl": node.owner().map(|id| format!("{base}/orchestrator/v1/instances/{}", reference(&zone, id))),
-        "services": [{"clusterId": cluster, "serviceType": service_type, "configId": config, "serviceStatus": status}],
-    }))))
+    Ok(json(&GatedNode {
+        hostname: node.hostname.clone(),
+        state: status_of(&node),
+        suspended_since: suspended_since(&node),
+        application_url: node.owner().map(|id| format!("{base}/orchestrator/v1/instances/{}", reference(&zone, id))),
+        services: vec![Service { id: service_of(&node), service_status: health::status(&zone, &node) }],
+    }))
 }
 
 pub(super) async fn instances(State(app): State<App>) -> Answer {
@@ -92,17 +89,17 @@ pub(super) async fn instances(State(app): State<App>) -> Answer {
 }
 
 pub(super) async fn monitored(State(app): State<App>, Base(base): Base) -> Answer {
-    let link = move |id: ApplicationId| json!({"url": format!("{base}/orchestrator/v1/health/{}", id.with_colons())});
+    let link = move |id: ApplicationId| Link { url: format!("{base}/orchestrator/v1/health/{}", id.with_colons()) };
     let links =
         app.study(move |zone| Vec::from_iter(applications(zone, |node| node.health.is_some()).map(link))).await?;
-    Ok(json(&json!({"applications": links})))
+    Ok(json(&MonitoredApplications { applications: links }))
 }
 
 /// An answer about an application's active nodes, made where a large one holds nobody up.
-async fn about(
+async fn about<T: Serialize>(
     app: App,
     id: ApplicationId,
-    answer: impl FnOnce(&Zone, &[Arc<Node>]) -> Option<Value> + Send + 'static,
+    answer: impl FnOnce(&Zone, &[Arc<Node>]) -> Option<T> + Send + 'static,
 ) -> Answer {
     let work = move |zone: &Arc<Zone>| {
         let found = answer(zone, &orchestrator::members_of(zone, &id)?);
@@ -114,28 +111,36 @@ async fn about(
 }
 
 pub(super) async fn instance(State(app): State<App>, Segments(reference): Segments<String>) -> Answer {
-    let id = referred_to(&reference)?;
-    about(app, id, move |zone, members| {
-        let clusters = members.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id)).filter_map(|nodes| {
-            let [cluster, service_type, _] = service_of(nodes.first()?);
-            let instances = nodes.iter().map(|node| {
-                let [.., config] = service_of(node);
-                json!({"configId": config, "hostName": node.hostname, "serviceStatusInfo": status_info(zone, node)})
-            });
-            Some(json!({"clusterId": cluster, "serviceType": service_type, "serviceInstances": Vec::from_iter(instances)}))
-        });
-        let info = |node: &Arc<Node>| present(json!({"hostStatus": status_of(node), "suspendedSince": suspended_since(node)}));
+    about(app, referred_to(&reference)?, move |zone, members| {
+        let clusters = members.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id));
+        let info = |node: &Node| HostInfo { host_status: status_of(node), suspended_since: suspended_since(node) };
         let (tenant, instance) = reference.split_once(':')?;
-        Some(json!({
-            "applicationInstance": {"tenantId": tenant, "applicationInstanceId": instance, "serviceClusters": Vec::from_iter(clusters)},
-            "hostInfos": Map::from_iter(members.iter().map(|node| (node.hostname.to_string(), info(node)))),
-        }))
+        Some(GatedApplication {
+            application_instance: ApplicationInstance {
+                tenant_id: tenant.into(),
+                application_instance_id: instance.into(),
+                service_clusters: clusters.filter_map(|nodes| service_cluster(zone, nodes)).collect(),
+            },
+            host_infos: members.iter().map(|node| (node.hostname.clone(), info(node))).collect(),
+        })
     })
     .await
 }
 
+fn service_cluster(zone: &Zone, nodes: &[Arc<Node>]) -> Option<ServiceCluster> {
+    let ServiceId { cluster_id, service_type, .. } = service_of(nodes.first()?);
+    let instance = |node: &Arc<Node>| ServiceInstance {
+        config_id: service_of(node).config_id,
+        host_name: node.hostname.clone(),
+        service_status_info: status_info(zone, node),
+    };
+    Some(ServiceCluster { cluster_id, service_type, service_instances: nodes.iter().map(instance).collect() })
+}
+
 pub(super) async fn service(State(app): State<App>, params: Params, Segments(reference): Segments<String>) -> Answer {
-    let wanted = ["clusterId", "serviceType", "configId"].map(|name| params.get(name).unwrap_or_default().to_owned());
+    let [cluster_id, service_type, config_id] =
+        ["clusterId", "serviceType", "configId"].map(|name| params.get(name).unwrap_or_default().to_owned());
+    let wanted = ServiceId { cluster_id, service_type, config_id };
     about(app, referred_to(&reference)?, move |zone, members| {
         members.iter().find(|node| service_of(node) == wanted).map(|node| status_info(zone, node))
     })
@@ -144,11 +149,8 @@ pub(super) async fn service(State(app): State<App>, params: Params, Segments(ref
 
 pub(super) async fn health(State(app): State<App>, Segments(id): Segments<String>) -> Answer {
     about(app, id.parse()?, |zone, members| {
-        let services = members.iter().map(|node| {
-            let [cluster, service_type, config] = service_of(node);
-            json!({"clusterId": cluster, "serviceType": service_type, "configId": config, "status": status_info(zone, node)})
-        });
-        Some(json!({"services": Vec::from_iter(services)}))
+        let service = |node: &Arc<Node>| ServiceHealth { id: service_of(node), status: status_info(zone, node) };
+        Some(ApplicationHealth { services: members.iter().map(service).collect() })
     })
     .await
 }

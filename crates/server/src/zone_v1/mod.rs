@@ -154,7 +154,7 @@ pub(crate) fn routes() -> Vec<Route> {
         post("/zone/v1/clock", advance_clock, ADMINS)
             .without_commit()
             .takes::<Advance>()
-            .about("Moves the clock of a rehearsal"),
+            .gives::<Clock>("Moves the clock of a rehearsal"),
     ]
 }
 
@@ -168,7 +168,7 @@ async fn advance_clock(State(app): State<App>, Body(body): Body) -> Answer {
     let Advance { advance_seconds } = read_object(&body)?;
     let now = app.engine.clock().advance(Duration::from_micros(advance_seconds.millionths().unsigned_abs()));
     let now = now.ok_or_else(|| Refusal::bad_request("the clock can be moved only under `serve --rehearsal`"))?;
-    Ok(json(&serde_json::json!({"now": jiff::Timestamp::from(now)})))
+    Ok(json(&Clock { now: now.into() }))
 }
 
 fn outcome<T>(applied: Applied<T>, warnings: Vec<String>) -> Response {
