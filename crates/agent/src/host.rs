@@ -82,12 +82,15 @@ pub async fn run(
         awaits_ready: false.into(),
     });
     let remembered = remembered.map(|(assignment, _)| assignment);
+    let duties = async {
+        tokio::join!(listen(&host, remembered), report(&host), tidy(&host), guard(&host), sampling::keep(&host))
+    };
     let loops = async {
         tokio::select! {
             // It comes first, so that no node is started on a host that is about to go down.
             biased;
             () = chores::keep(&host, commands) => {}
-            _ = async { tokio::join!(listen(&host, remembered), report(&host), tidy(&host), guard(&host), sampling::keep(&host)) } => {}
+            _ = duties => {}
         }
     };
     LocalSet::new().run_until(loops).await;
@@ -204,7 +207,8 @@ fn remark_on_strays(host: &Host, nodes: &[AssignedNode]) -> Option<String> {
     })
 }
 
-/// A node that is no longer listed loses its keeper. What runs for it is not touched, since only `dirty` says that it may be.
+/// A node that is no longer listed loses its keeper. What runs for it is not touched, since only `dirty` says that it
+/// may be.
 fn hand_out(
     host: &Rc<Host>,
     keepers: &mut BTreeMap<String, watch::Sender<Orders>>,

@@ -262,7 +262,8 @@ impl<'a> Trials<'a> {
         let spread = Vec::from_iter((HOSTS_ON_A_SWITCH..hosts).step_by((hosts as usize / 1001).max(49)).take(1000));
         let trials = [("lose a switch of", "fail", Vec::from_iter(0..HOSTS_ON_A_SWITCH)), ("retire", "retire", spread)];
         for (name, verb, hosts) in trials {
-            let body = json!({"hostnames": Vec::from_iter(hosts.iter().copied().map(fleet::hostname)), "force": verb == "fail"});
+            let hostnames = Vec::from_iter(hosts.iter().copied().map(fleet::hostname));
+            let body = json!({"hostnames": hostnames, "force": verb == "fail"});
             let (nodes, began) = (self.staying_on(&hosts).await?, Instant::now());
             let answer = self.caller.call(Method::POST, &format!("/zone/v1/{verb}"), &body, StatusCode::OK).await?;
             let ((left, ended), deployments) = self.probing(self.replacement(&hosts)).await?;

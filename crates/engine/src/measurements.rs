@@ -41,7 +41,8 @@ impl Engine {
 pub(crate) fn load(path: &Path) -> Samples {
     match File::open(path).and_then(Samples::load) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {
-            tracing::warn!(file = %path.display(), %error, "cannot read the load samples, so autoscaling waits for new ones");
+            let file = path.display();
+            tracing::warn!(%file, %error, "cannot read the load samples, so autoscaling waits for new ones");
             Samples::default()
         }
         loaded => loaded.unwrap_or_default(),

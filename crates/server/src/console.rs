@@ -14,7 +14,10 @@ const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; f
 
 macro_rules! files {
     ($($name:literal),+) => {
-        &[("/", include_str!("../console/index.html")), $((concat!("/console/", $name), include_str!(concat!("../console/", $name)))),+]
+        &[
+            ("/", include_str!("../console/index.html")),
+            $((concat!("/console/", $name), include_str!(concat!("../console/", $name)))),+
+        ]
     };
 }
 

@@ -49,10 +49,17 @@ enum Needs {
 
 macro_rules! methods {
     ($($name:ident: $method:ident),+) => {
-        $(pub(crate) fn $name<T: 'static>(path: &'static str, handler: impl Handler<T, App>, grants: &'static [Grant]) -> Route {
-            let (is_write, is_strict) = (Method::$method != Method::GET, path.starts_with("/zone/") || path == "/metrics");
-            let rules = Rules { grants, parameters: &[], is_strict, is_write, needs: if is_write { Needs::Leader } else { Needs::Latest } };
-            Route { method: Method::$method, path, handler: on(MethodFilter::$method, handler), rules, about: About::default() }
+        $(pub(crate) fn $name<T: 'static>(
+            path: &'static str,
+            handler: impl Handler<T, App>,
+            grants: &'static [Grant],
+        ) -> Route {
+            let is_write = Method::$method != Method::GET;
+            let is_strict = path.starts_with("/zone/") || path == "/metrics";
+            let needs = if is_write { Needs::Leader } else { Needs::Latest };
+            let rules = Rules { grants, parameters: &[], is_strict, is_write, needs };
+            let handler = on(MethodFilter::$method, handler);
+            Route { method: Method::$method, path, handler, rules, about: About::default() }
         })+
     };
 }

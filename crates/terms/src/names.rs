@@ -88,8 +88,11 @@ name!(
     "use up to 253 letters, digits, '.', '-' and '_', starting with a letter or digit",
     |text| {
         let text = text.strip_suffix('.').unwrap_or(text);
-        let valid = is_word(text, b".-_", 253) && !text.ends_with('.') && text.starts_with(|c: char| c.is_ascii_alphanumeric());
-        valid.then(|| if text.bytes().any(|it| it.is_ascii_uppercase()) { text.to_ascii_lowercase().into() } else { text.into() })
+        let valid = is_word(text, b".-_", 253)
+            && !text.ends_with('.')
+            && text.starts_with(|c: char| c.is_ascii_alphanumeric());
+        let has_capitals = text.bytes().any(|it| it.is_ascii_uppercase());
+        valid.then(|| if has_capitals { text.to_ascii_lowercase().into() } else { text.into() })
     }
 );
 name!(
@@ -124,7 +127,10 @@ name!(
     Image,
     "image",
     "write it like registry.example/team/name:tag",
-    |text| (is_word(text, b".-_/:@[]", 512) && !text.starts_with(['-', '.', '/']) && !text.contains("/.")).then(|| text.into())
+    |text| {
+        let valid = is_word(text, b".-_/:@[]", 512) && !text.starts_with(['-', '.', '/']) && !text.contains("/.");
+        valid.then(|| text.into())
+    }
 );
 name!(
     /// The left side of a host label. Letter case means nothing.

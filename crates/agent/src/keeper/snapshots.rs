@@ -91,7 +91,8 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
             }
         };
         let outcome = aside(work).await?;
-        tracing::info!(node = %node.member.hostname, %snapshot, error = outcome.as_ref().err().map(ToString::to_string), "{fate}");
+        let error = outcome.as_ref().err().map(ToString::to_string);
+        tracing::info!(node = %node.member.hostname, %snapshot, error, "{fate}");
         Ok(Some(match outcome {
             Ok(()) if is_restore => Attempt::Ended(Deed::Restored(id, snapshot)),
             Ok(()) => Attempt::Ended(Deed::Saved(id, snapshot)),

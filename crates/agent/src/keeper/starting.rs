@@ -80,10 +80,13 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
                 .set_condition(&node.member.id, Some(Condition { remark: Some(why.into()), ..unwell(why.into()) }));
             if let Some((run, secrets)) = &self.folder.running()?
                 && self.runtime.find(&self.folder).await?.is_some()
-                // A broken release must not be able to hold up its own repair.
-                && let Err(why) = self.hook(&Launch { node, run, secrets, folder: &self.folder }, &run.hooks.before_stop).await
             {
-                tracing::warn!(node = %node.member.hostname, why = self.without_secrets(node, &why), "the before_stop hook failed");
+                let launch = Launch { node, run, secrets, folder: &self.folder };
+                // A broken release must not be able to hold up its own repair.
+                if let Err(why) = self.hook(&launch, &run.hooks.before_stop).await {
+                    let why = self.without_secrets(node, &why);
+                    tracing::warn!(node = %node.member.hostname, why, "the before_stop hook failed");
+                }
             }
         }
         self.stop(node).await

@@ -10,14 +10,16 @@ pub(crate) struct Simulate {
     /// A CSV table with the columns time_s, application, cluster, type, nodes, vcpu, memory_gb, disk_gb and gpu_count
     #[arg(long, value_name = "FILE", required_unless_present_any = ["generated", "traffic"])]
     pub(crate) workload: Option<PathBuf>,
-    /// In place of a workload, a CSV table with the columns at and query_rate. It drives a cluster that autoscales, and one that is sized for the peak
+    /// In place of a workload, a CSV table with the columns at and query_rate. It drives a cluster that autoscales,
+    /// and one that is sized for the peak
     #[arg(long, value_name = "FILE", requires = "application", conflicts_with_all = ["workload", "generated", "seeds"])]
     pub(crate) traffic: Option<PathBuf>,
     /// With --traffic, an application file in which one cluster has a range
     #[arg(long, value_name = "FILE", requires = "traffic")]
     pub(crate) application: Option<PathBuf>,
     /// How many queries a second one vcpu of that cluster can serve
-    #[arg(long, value_name = "COUNT", requires = "traffic", default_value_t = 250, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "COUNT", requires = "traffic", default_value_t = 250)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub(crate) queries_per_vcpu: u32,
     /// The hosts, as for `hosts add`
     #[arg(long, value_name = "FILE")]
@@ -28,14 +30,17 @@ pub(crate) struct Simulate {
     /// The zone file
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// In place of files, a small zone made from the seed, with quorum, grouped and config server clusters. With an even seed it buys its hosts
+    /// In place of files, a small zone made from the seed, with quorum, grouped and config server clusters. With an
+    /// even seed it buys its hosts
     #[arg(long, conflicts_with_all = ["workload", "hosts", "catalog", "config"])]
     pub(crate) generated: bool,
-    /// With --generated, a fleet of stateful clusters that gets a new OS: delegating, retiring, rebuilding or soft-rebuilding
+    /// With --generated, a fleet of stateful clusters that gets a new OS: delegating, retiring, rebuilding or
+    /// soft-rebuilding
     #[arg(long, value_name = "STRATEGY", requires = "generated")]
     pub(crate) upgrade: Option<OsStrategy>,
     /// The number of hosts in that fleet
-    #[arg(long, value_name = "COUNT", requires = "upgrade", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(20..=100_000))]
+    #[arg(long, value_name = "COUNT", requires = "upgrade", default_value_t = 1000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(20..=100_000))]
     pub(crate) fleet_size: u32,
     /// Add dying hosts, lost switches, slow drains, careless operators, server restarts and an unreliable cloud
     #[arg(long)]

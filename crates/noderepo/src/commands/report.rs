@@ -53,7 +53,8 @@ fn chart(title: &str, end_s: u64, values: Vec<f64>) -> String {
         |step: f64, last: f64| (0..).map(move |count| f64::from(count) * step).take_while(move |&it| it <= last);
     let y = |value: f64| HEIGHT * (1.0 - value / top);
     let levels = marks(rise, top).map(|value| {
-        format!(r#"<path class="grid" d="M0 {0:.1}H{WIDTH}"/><text x="-8" y="{0:.1}" dy="4" text-anchor="end">{value}</text>"#, y(value))
+        let label = format!(r#"<text x="-8" y="{:.1}" dy="4" text-anchor="end">{value}</text>"#, y(value));
+        format!(r#"<path class="grid" d="M0 {:.1}H{WIDTH}"/>{label}"#, y(value))
     });
     let times = marks(round_step(length, 8.0).max(1.0), length).map(|time| {
         format!(

@@ -61,7 +61,12 @@ fn show(scaled: &Report, fixed: &Report, length: Span, output: &Output) {
         })
     };
     let saving = ratio(fixed.borne.node_cost - scaled.borne.node_cost, fixed.borne.node_cost);
-    let answer = json!({"length_s": length.secs(), "saving": (saving * 1000.0).round() / 1000.0, "autoscaled": figures(scaled), "fixed": figures(fixed)});
+    let answer = json!({
+        "length_s": length.secs(),
+        "saving": (saving * 1000.0).round() / 1000.0,
+        "autoscaled": figures(scaled),
+        "fixed": figures(fixed),
+    });
     output.show(&answer, |_| {
         let row =
             |name: &str, Borne { node_cost, host_cost, overloaded, resizes, fewest_nodes, most_nodes, .. }: &Borne| {

@@ -203,7 +203,8 @@ impl fmt::Display for Warning {
             Advice::DiskShrinks { to_gb } => write!(f, "its disks shrink to {to_gb} GB, which its data must fit"),
             Advice::NoDrainSignal => f.write_str(
                 "nothing reports when its nodes have handed over their data, so a retired node is given up at once, \
-                 and none is moved to save room; give it a drain hook, or set reports_health = true if something else can",
+                 and none is moved to save room; give it a drain hook, or set reports_health = true if something \
+                 else can",
             ),
             Advice::NoHealthCheck => {
                 f.write_str("a release that runs and does not work would roll through it; add run.health")
@@ -213,8 +214,14 @@ impl fmt::Display for Warning {
                 f,
                 "its load balancer {conflict}, so it is deleted and made anew; the endpoint is down meanwhile"
             ),
-            Advice::ListenChanges(port) => write!(f, "its endpoint moves to port {port}, and clients of the old one are cut off"),
-            Advice::ServedPortChanges(port) => write!(f, "its endpoint sends to port {port} at once, and a node is out of reach until it listens there; to avoid that, deploy it with both ports first"),
+            Advice::ListenChanges(port) => {
+                write!(f, "its endpoint moves to port {port}, and clients of the old one are cut off")
+            }
+            Advice::ServedPortChanges(port) => write!(
+                f,
+                "its endpoint sends to port {port} at once, and a node is out of reach until it listens there; \
+                 to avoid that, deploy it with both ports first"
+            ),
             Advice::StepByStep(None) => f.write_str("its members change one at a time, and the zone will do the rest"),
             Advice::StepByStep(Some(wait)) => write!(f, "its next change waits, since {wait}"),
             Advice::ScaledDown { environment, size } => {

@@ -164,7 +164,8 @@ pub fn prepare(
 
 /// Deploys an application's accepted document again, so that what has become of its nodes takes effect.
 ///
-/// While planned disruption is held, it only repairs. What its owner has prepared meanwhile stays, and can still be activated unless this changes a node.
+/// While planned disruption is held, it only repairs. What its owner has prepared meanwhile stays, and can still be
+/// activated unless this changes a node.
 pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
     redeploy_with(draft, id, Options::default())
 }

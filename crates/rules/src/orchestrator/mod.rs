@@ -74,7 +74,8 @@ pub fn may_stop_now<'a>(zone: &Zone, nodes: impl IntoIterator<Item = &'a Arc<Nod
     detained.map_or(Ok(()), |(node, id)| Err(Denial::of(&[node], Objection::Balanced(id))))
 }
 
-/// Whether the managed clusters and the config servers among these nodes can bear to lose them. An operator is not bound by a pause.
+/// Whether the managed clusters and the config servers among these nodes can bear to lose them. An operator is not
+/// bound by a pause.
 pub(crate) fn can_bear_loss(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(), Denial> {
     let guarded = nodes.iter().filter(|node| node.is_active() && (node.is_managed() || node.is_server()));
     by_cluster(guarded).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))

@@ -104,7 +104,8 @@ fn operation(Route { method, path, rules, about, .. }: &Route, types: &mut Schem
     let blanks = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let mut parameters = Vec::from_iter(blanks.map(|name| parameters::in_path(path, name, types)));
     parameters.extend(rules.parameters().map(|name| parameters::in_query(name, types)));
-    let header = |name, description| json!({"name": name, "in": "header", "description": description, "schema": {"type": "string"}});
+    let text = json!({"type": "string"});
+    let header = |name, about| json!({"name": name, "in": "header", "description": about, "schema": text});
     if rules.parameters().any(|name| name == "dry_run") {
         parameters.push(header("Idempotency-Key", "A write that is sent again with the same key is carried out once"));
     }
