@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::time::Duration;
 
 use serde_json::json;
 
@@ -23,7 +24,13 @@ fn one_address_cannot_take_all_connections_and_those_that_say_nothing_are_closed
     server.status();
     let connect = || TcpStream::connect(&server.address).unwrap();
     let idle = Vec::from_iter((0..60).map(|_| connect()));
-    assert_says(all_that_comes(&connect()), "has 50 connections from 127.0.0.1 open, which is its limit");
+    // They are admitted in any order, so any of them may be one too many.
+    let is_answered = |connection: &&TcpStream| {
+        connection.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
+        connection.peek(&mut [0]).is_ok()
+    };
+    let refused = eventually("one is refused", || idle.iter().find(is_answered).ok_or_else(String::new));
+    assert_says(all_that_comes(refused), "has 50 connections from 127.0.0.1 open, which is its limit");
     server.status();
 
     idle.iter().for_each(|connection| drop(all_that_comes(connection)));
