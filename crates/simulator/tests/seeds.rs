@@ -17,13 +17,13 @@ fn stay_safe_and_settle(seeds: std::ops::RangeInclusive<u64>) -> Result<(), simu
 }
 
 #[test]
-fn four_zones_stay_safe_under_faults_and_then_settle() {
-    stay_safe_and_settle(1..=4).unwrap();
+fn a_dozen_zones_stay_safe_under_faults_and_then_settle() {
+    stay_safe_and_settle(1..=12).unwrap();
 }
 
 #[test]
-fn so_do_four_more() {
-    stay_safe_and_settle(5..=8).unwrap();
+fn so_do_a_dozen_more() {
+    stay_safe_and_settle(13..=24).unwrap();
 }
 
 #[test]
