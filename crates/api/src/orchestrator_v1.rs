@@ -10,7 +10,7 @@ use terms::{Hostname, Leave, ServiceStatus};
 use crate::nodes_v2::Link;
 
 /// Whether a node has leave to be down.
-#[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub enum HostStatus {
     #[serde(rename = "NO_REMARKS")]
     NoRemarks,

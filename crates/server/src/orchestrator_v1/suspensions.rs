@@ -1,6 +1,6 @@
 //! Giving and ending leave to be down.
 
-use api::orchestrator_v1::{JointRuling, Objection, Ruling, StatusPatch, StatusPatched};
+use api::orchestrator_v1::{HostStatus, JointRuling, Objection, Ruling, StatusPatch, StatusPatched};
 use api::{ErrorCode, read_object};
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -64,13 +64,12 @@ pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>
 
 pub(super) async fn set_status(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
     let hostname = hostname(&name)?;
-    let leave = read_object::<StatusPatch>(&body)?.state.map(|state| match state.as_str() {
-        "NO_REMARKS" => Ok(None),
-        other => other
-            .parse()
-            .map(Some)
-            .map_err(|_| Refusal::bad_request(format!("Bad state in request: '{}'", abridged(other)))),
-    });
+    let leave =
+        read_object::<StatusPatch>(&body)?.state.map(|state| match serde_json::from_value(state.as_str().into()) {
+            Ok(HostStatus::NoRemarks) => Ok(None),
+            Ok(HostStatus::Suspended(leave)) => Ok(Some(leave)),
+            Err(_) => Err(Refusal::bad_request(format!("Bad state in request: '{}'", abridged(&state)))),
+        });
     let (leave, what) = (leave.transpose()?, format!("set the status of {hostname}"));
     let rule = move |draft: &mut Draft| match leave {
         Some(leave) => orchestrator::set_status(draft, &hostname, leave),
