@@ -56,7 +56,8 @@ struct Chores<'a> {
     host: &'a Host,
     commands: Commands,
     facts: HostFacts,
-    failures: BTreeMap<Chore, (Instant, String)>,
+    /// Those that are not to be begun before some time, with why if they have failed.
+    resting: BTreeMap<Chore, (Instant, Option<String>)>,
 }
 
 enum Ending {
@@ -74,7 +75,7 @@ pub(crate) async fn keep(host: &Host, commands: Commands) {
         os_version(&commands).await.map_or_else(|why| (None, Some(why)), |version| (version, None));
     let version = env!("CARGO_PKG_VERSION").parse().unwrap_or_default();
     let facts = HostFacts { version, os_version, can_reboot: commands.reboot.is_some() };
-    let mut chores = Chores { host, commands, facts, failures: BTreeMap::new() };
+    let mut chores = Chores { host, commands, facts, resting: BTreeMap::new() };
     chores.take_up().await;
     drop(stillness);
     let mut assignments = host.assignment.subscribe();
@@ -134,11 +135,18 @@ impl Chores<'_> {
 
     fn fail(&mut self, chore: Chore, why: String) {
         tracing::warn!(?chore, why, "a chore has failed");
-        self.failures.insert(chore, (Instant::now() + BETWEEN_TRIES, why));
+        self.resting.insert(chore, (Instant::now() + BETWEEN_TRIES, Some(why)));
     }
 
     fn say_running(&self, chore: &Chore) {
         self.host.link.remark(Topic::Chores, Some(format!("{}, and the command for that is running", purpose(chore))));
+    }
+
+    /// It returns once the zone has taken the deed.
+    async fn insist(&self, deed: Deed) {
+        while self.host.link.ask(deed.clone()).await.is_err() {
+            sleep(BETWEEN_ASKS).await;
+        }
     }
 
     /// Sees to what the last agent began.
@@ -168,20 +176,16 @@ impl Chores<'_> {
                 }
             }
             _ => {
-                while self.host.link.ask(Deed::Rebooted(reboot)).await.is_err() {
-                    sleep(BETWEEN_ASKS).await;
-                }
+                self.insist(Deed::Rebooted(reboot)).await;
                 if let Chore::UpgradeOs(wanted) = &chore
                     && self.facts.os_version.as_ref() != Some(wanted)
                 {
-                    while self.host.link.ask(Deed::FellBack(wanted.clone())).await.is_err() {
-                        sleep(BETWEEN_ASKS).await;
-                    }
+                    self.insist(Deed::FellBack(wanted.clone())).await;
                     let found = self.facts.os_version.as_ref().map_or("no version".into(), Version::to_string);
                     self.fail(chore, format!("it has come back with {found}"));
                 } else {
                     // The assignment may be from before the zone was told.
-                    self.failures.insert(Chore::Reboot(reboot), (Instant::now() + BETWEEN_TRIES, String::new()));
+                    self.resting.insert(Chore::Reboot(reboot), (Instant::now() + BETWEEN_TRIES, None));
                 }
             }
         }
@@ -202,23 +206,23 @@ impl Chores<'_> {
             let _ = link.ask(Deed::Describes(self.facts.clone())).await;
             return Some(Vec::new());
         }
-        self.failures.retain(|_, (retry_at, _)| Instant::now() < *retry_at);
+        self.resting.retain(|_, (retry_at, _)| Instant::now() < *retry_at);
         let mut remarks = Vec::new();
         for chore in chores {
-            if !self.failures.contains_key(chore) {
+            if !self.resting.contains_key(chore) {
                 match self.carry_out(assignment, chore).await {
                     Ok(Ending::Replaced) => return None,
                     Ok(Ending::Done) => {
-                        self.failures.insert(chore.clone(), (Instant::now() + BETWEEN_TRIES, String::new()));
+                        self.resting.insert(chore.clone(), (Instant::now() + BETWEEN_TRIES, None));
                         return Some(remarks);
                     }
                     Ok(Ending::NotBegun(why)) => remarks.push(format!("{}, but {why}", purpose(chore))),
                     Err(why) => self.fail(chore.clone(), why),
                 }
             }
-            let failure = self.failures.get(chore).filter(|(_, why)| !why.is_empty());
+            let failure = self.resting.get(chore).and_then(|(_, why)| why.as_ref());
             let again = Span::from(BETWEEN_TRIES);
-            remarks.extend(failure.map(|(_, why)| {
+            remarks.extend(failure.map(|why| {
                 format!(
                     "{}, but {why}; that is tried again after {again}, or when the agent is restarted",
                     purpose(chore)
@@ -250,7 +254,7 @@ impl Chores<'_> {
         tracing::info!(?chore, "beginning a chore");
         self.say_running(chore);
         // Nodes that run on need their keepers, above all if they have a lease.
-        let _stillness = stops_nodes.then_some(stillness);
+        let stillness = stops_nodes.then_some(stillness);
         if stops_nodes {
             self.stop_nodes(assignment, &format!("its host is down, since {}", purpose(chore))).await?;
             self.write_down(assignment, chore, false)?;
@@ -262,9 +266,9 @@ impl Chores<'_> {
         match chore {
             Chore::CheckFirmware(at) => {
                 run().await?;
-                while host.link.ask(Deed::FirmwareChecked(*at)).await.is_err() {
-                    sleep(BETWEEN_ASKS).await;
-                }
+                // The nodes need not wait for a zone that may be away.
+                drop(stillness);
+                self.insist(Deed::FirmwareChecked(*at)).await;
                 Ok(Ending::Done)
             }
             Chore::UpgradeAgent(_) => {

@@ -8,7 +8,7 @@ use api::zone_v1::Condition;
 use terms::{CommandLine, HealthCheck, Slug};
 use tokio::net::TcpStream;
 
-use crate::launch::{Environment, Launch};
+use crate::launch::Launch;
 use crate::runtime::Runtime;
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
@@ -20,7 +20,7 @@ pub(crate) async fn examine(runtime: &impl Runtime, launch: &Launch<'_>) -> Cond
     }
     let (hooks, mut remark) = (&launch.run.hooks, None);
     let mut ask = async |name: &str, hook: &CommandLine| {
-        let answer = runtime.call(launch, launch.fill(hook), Environment::new()).await;
+        let answer = runtime.hook(launch, hook).await;
         answer.inspect_err(|why| _ = remark.get_or_insert_with(|| format!("its {name} hook says no: {why}"))).ok()
     };
     Condition {
@@ -45,7 +45,7 @@ async fn check(runtime: &impl Runtime, launch: &Launch<'_>) -> Result<(), String
     };
     match &launch.run.health {
         None => Ok(()),
-        Some(HealthCheck::Command(line)) => runtime.call(launch, launch.fill(line), Environment::new()).await.map(drop),
+        Some(HealthCheck::Command(line)) => runtime.hook(launch, line).await.map(drop),
         Some(HealthCheck::Tcp(port)) => {
             let endpoint = endpoint(port)?;
             let connection = tokio::time::timeout(CHECK_TIMEOUT, TcpStream::connect(endpoint)).await;

@@ -170,7 +170,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
                     host.awaits_ready.set(assignment.awaits_ready);
                     host.link.news.notify_one();
                     host.assignment.send_replace(Some(assignment.clone().into()));
-                    // Before the nodes hear of it, so that none starts unguarded.
+                    // Before the nodes hear of it, so that the host's table is there when they start. A container's own follows its start.
                     if !enforce(host, false).await {
                         host.firewall_due.notify_one();
                     }

@@ -127,8 +127,8 @@ impl Link for Uplink {
     /// It is sealed to a key that is made for this one answer.
     async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, String> {
         let own = SecretKey::generate().map_err(|error| error.to_string())?;
-        let answer =
-            self.client.snapshot_key(node, id, own.public().to_string()).await.map_err(|error| error.to_string())?;
+        let answer = tokio::time::timeout(TIMEOUT, self.client.snapshot_key(node, id, own.public().to_string())).await;
+        let answer = answer.map_err(|_| "the server does not answer")?.map_err(|error| error.to_string())?;
         own.open(id, &answer.sealed_shared_key).ok_or("the key that the server has sent does not open".into())
     }
 

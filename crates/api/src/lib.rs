@@ -35,7 +35,7 @@ pub const LONGEST_LIST: usize = 10_000;
 /// For how long an agent's poll is held. It is below the minute after which most proxies give up on a quiet connection.
 pub const LONGEST_POLL: std::time::Duration = std::time::Duration::from_secs(45);
 
-/// The one route that needs no token.
+/// Besides the console's files, the one route that needs no token.
 pub const HEALTH: &str = "/state/v1/health";
 
 /// The header by which a write that is sent again is known.

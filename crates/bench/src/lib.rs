@@ -79,5 +79,6 @@ pub async fn run(setup: &Setup, note: &mut dyn FnMut(&str, Figure)) -> Outcome {
     trials.losses().await?;
     trials.jobs().await?;
     trials.memory("memory at the end", &server)?;
-    trials.soundness(&swarm).await
+    trials.soundness(&swarm).await?;
+    trials.silence(swarm).await
 }

@@ -19,7 +19,7 @@ use tokio::time::sleep;
 use crate::fleet::{self, HOSTS_ON_A_SWITCH};
 use crate::{Caller, Figure, Outcome, Served, Setup, Swarm, wrong};
 
-const READS: usize = 2000;
+const EMPTY_REQUESTS: usize = 2000;
 const CLIENTS: usize = 8;
 const NODES: u32 = 10;
 
@@ -36,6 +36,8 @@ pub(crate) struct Trials<'a> {
     note: &'a mut dyn FnMut(&str, Figure),
     dice: RefCell<Rng>,
     deployed: Cell<usize>,
+    /// How many applications the zone is given in all.
+    room: usize,
 }
 
 async fn repeat(count: usize, mut once: impl AsyncFnMut(usize) -> Outcome<Duration>) -> Outcome<Figure> {
@@ -52,7 +54,7 @@ fn path_of(application: usize) -> String {
 
 impl<'a> Trials<'a> {
     pub(crate) fn new(caller: &'a Caller, setup: &'a Setup, note: &'a mut dyn FnMut(&str, Figure)) -> Self {
-        Self { caller, setup, note, dice: Rng::with_seed(2).into(), deployed: 0.into() }
+        Self { caller, setup, note, dice: Rng::with_seed(2).into(), deployed: 0.into(), room: setup.hosts as usize / 5 }
     }
 
     fn note(&mut self, name: &str, figure: Figure) {
@@ -83,8 +85,7 @@ impl<'a> Trials<'a> {
         let probes = async {
             let mut times = Vec::new();
             while !is_done.get() || times.is_empty() {
-                let has_room = self.deployed.get() < self.setup.hosts as usize / 5;
-                times.push(if has_room {
+                times.push(if self.deployed.get() < self.room {
                     self.deploy_another().await?
                 } else {
                     self.deploy(self.deployed.get() - 1, NODES).await?
@@ -123,7 +124,7 @@ impl<'a> Trials<'a> {
 
     /// What nothing can be faster than on this machine.
     pub(crate) async fn floors(&mut self, folder: &Path) -> Outcome {
-        let empty = repeat(READS, async |_| Ok(self.caller.get(api::HEALTH).await?.took)).await?;
+        let empty = repeat(EMPTY_REQUESTS, async |_| Ok(self.caller.get(api::HEALTH).await?.took)).await?;
         self.note("floor: an empty request", empty);
         let mut file = File::create(folder.join("floor"))?;
         let write = async |_| {
@@ -216,22 +217,6 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    /// A whole pass of each, as if it had never run.
-    pub(crate) async fn jobs(&mut self) -> Outcome {
-        let all = async {
-            let mut times = Vec::new();
-            for job in self.caller.get("/zone/v1/jobs").await?.read::<Jobs>()?.jobs {
-                let path = format!("/nodes/v2/maintenance/run/{}", job.name);
-                times.push((job.name, self.caller.call(Method::POST, &path, &Value::Null, StatusCode::OK).await?.took));
-            }
-            Ok(times)
-        };
-        let (times, deployments) = self.probing(all).await?;
-        times.into_iter().for_each(|(name, took)| self.note(&format!("job {name}"), Figure::time(took)));
-        self.note("deploy during the jobs", deployments);
-        Ok(())
-    }
-
     /// The nodes on these hosts that are active and have no replacement.
     async fn staying_on(&self, hosts: &[u32]) -> Outcome<usize> {
         let stays = |node: &Node| node.state == State::Active && node.membership.as_ref().is_some_and(|it| !it.retired);
@@ -275,10 +260,49 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
+    /// A whole pass of each, as if it had never run.
+    pub(crate) async fn jobs(&mut self) -> Outcome {
+        let all = async {
+            let mut times = Vec::new();
+            for job in self.caller.get("/zone/v1/jobs").await?.read::<Jobs>()?.jobs {
+                let path = format!("/nodes/v2/maintenance/run/{}", job.name);
+                times.push((job.name, self.caller.call(Method::POST, &path, &Value::Null, StatusCode::OK).await?.took));
+            }
+            Ok(times)
+        };
+        let (times, deployments) = self.probing(all).await?;
+        times.into_iter().for_each(|(name, took)| self.note(&format!("job {name}"), Figure::time(took)));
+        self.note("deploy during the jobs", deployments);
+        Ok(())
+    }
+
     pub(crate) async fn soundness(&mut self, swarm: &Swarm) -> Outcome {
         self.note("agents' requests that failed", Figure::Count(swarm.tally.failures.load(Relaxed) as u64));
         let Status { brakes, .. } = self.caller.get("/zone/v1/status").await?.read()?;
         let Check { violations } = self.caller.get("/zone/v1/check").await?.read()?;
         violations.into_iter().map(|it| it.message).chain(brakes).next().map_or(Ok(()), |fault| Err(wrong(fault)))
+    }
+
+    /// It ends when a sample of the hosts is down. No new node then has a place, so a deployment is repeated.
+    pub(crate) async fn silence(&mut self, swarm: Swarm) -> Outcome {
+        drop(swarm);
+        self.room = 0;
+        let (began, hosts) = (Instant::now(), self.setup.hosts);
+        let is_up = async |host| -> Outcome<bool> {
+            let node: Node = self.caller.get(&format!("/nodes/v2/node/{}", fleet::hostname(host))).await?.read()?;
+            Ok(node.state == State::Active && !node.down)
+        };
+        let all_down = async {
+            for host in (0..hosts).step_by(hosts.div_ceil(200) as usize) {
+                while is_up(host).await? {
+                    sleep(BETWEEN_COUNTS).await;
+                }
+            }
+            Ok(began.elapsed())
+        };
+        let (took, deployments) = self.probing(all_down).await?;
+        self.note("all agents stop, until their hosts are down", Figure::time(took));
+        self.note("deploy during that", deployments);
+        Ok(())
     }
 }

@@ -70,17 +70,17 @@ impl Aws {
         }
     }
 
-    pub(crate) async fn running(&self, machine: &Handle) -> Outcome<(&Account, Instance)> {
+    async fn ensure_running(&self, machine: &Handle) -> Outcome<(&Account, Instance)> {
         let (account, instance) = self.living(machine).await?;
         account.start(&instance).await.map(|()| (account, instance))
     }
 
     pub(crate) async fn start(&self, machine: &Handle) -> Outcome {
-        self.running(machine).await.map(|_| ())
+        self.ensure_running(machine).await.map(|_| ())
     }
 
     pub(crate) async fn provision(&self, machine: &Handle) -> Outcome<Delivery> {
-        let (account, instance) = self.running(machine).await?;
+        let (account, instance) = self.ensure_running(machine).await?;
         let mut interfaces = instance.network_interfaces().iter();
         let interface = interfaces.find(|it| it.attachment().and_then(|it| it.device_index()) == Some(0));
         let Some(interface) = interface else { return not_ready("EC2 does not show its network interface yet") };

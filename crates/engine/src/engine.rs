@@ -1,11 +1,12 @@
 //! The handle through which everything reads and changes a zone.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
 use journal::{Cause, Event, Journal, Loaded, Server, StoreError};
+use parking_lot::{FairMutex, Mutex};
 use prometheus::proto::MetricFamily;
 use samples::Samples;
 use terms::Timestamp;
@@ -46,7 +47,7 @@ pub(crate) struct Shared {
     /// Held by whoever replaces the zone: the writer for a batch, or the steward as it follows the log.
     pub(crate) desk: Mutex<Desk>,
     /// This one is fair, so a job that takes it again and again keeps out no request.
-    pub(crate) samples: parking_lot::FairMutex<Samples>,
+    pub(crate) samples: FairMutex<Samples>,
     pub(crate) meters: Meters,
     pub(crate) switchboard: Switchboard,
 }
@@ -72,10 +73,6 @@ impl Shared {
     pub(crate) fn check_leading(&self) -> Result<(), StoreError> {
         if matches!(self.standing(), Standing::Leading(_)) { Ok(()) } else { Err(StoreError::Deposed) }
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// What a rule did, or in a dry run would do.

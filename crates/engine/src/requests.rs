@@ -33,14 +33,20 @@ impl Requests {
 
     /// An event that is damaged does not cost the zone.
     pub(crate) fn recall(&mut self, journal: &Journal, head: Revision) -> Result<(), StoreError> {
-        let mut after = head.saturating_sub(RECALLED).max(journal.extent()?.pruned_through);
+        let (mut after, mut most) = (head.saturating_sub(RECALLED).max(journal.extent()?.pruned_through), RECALLED);
         while after < head {
-            let events = match journal.events(after, (head - after) as usize) {
-                Err(StoreError::Damaged { .. }) => Vec::new(),
-                events => events?,
-            };
-            after = events.last().map_or(head, |event| event.revision);
-            events.iter().for_each(|event| event.cause.key.iter().for_each(|key| self.note(key, event.revision)));
+            match journal.events(after, most.min(head - after) as usize) {
+                // One by one from here on, so that only the damaged ones are passed over.
+                Err(StoreError::Damaged { .. }) if most > 1 => most = 1,
+                Err(StoreError::Damaged { .. }) => after += 1,
+                events => {
+                    let events = events?;
+                    after = events.last().map_or(head, |event| event.revision);
+                    for event in &events {
+                        event.cause.key.iter().for_each(|key| self.note(key, event.revision));
+                    }
+                }
+            }
         }
         Ok(())
     }

@@ -5,20 +5,19 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::MutexGuard;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use depot::Depot;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use journal::Cause;
+use parking_lot::MutexGuard;
 use rules::jobs::{Docket, Job, Outcome, Scope, Task, success_factor};
 use terms::Timestamp;
 use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
 use zone::{ChangeSet, Draft, Settings, Subject, Zone};
 
-use crate::engine::lock;
 use crate::{Engine, EngineError, Failure, Standing};
 
 /// A whole pass fails only if the store does, and that is not mended in a moment.
@@ -55,12 +54,12 @@ pub struct Pass {
 pub(crate) struct Jobs(BTreeMap<Job, Post>);
 
 struct Post {
-    docket: std::sync::Mutex<Docket>,
+    docket: parking_lot::Mutex<Docket>,
     /// One that rings during a pass is kept for the next, and many count as one.
     alarm: Notify,
     /// Held during a pass, so that a job never overlaps itself.
     turn: Mutex<()>,
-    last: std::sync::Mutex<Option<Pass>>,
+    last: parking_lot::Mutex<Option<Pass>>,
 }
 
 impl Post {
@@ -74,7 +73,7 @@ impl Post {
     }
 
     fn docket(&self) -> MutexGuard<'_, Docket> {
-        lock(&self.docket)
+        self.docket.lock()
     }
 }
 
@@ -95,7 +94,7 @@ impl Engine {
     }
 
     pub fn last_pass(&self, job: Job) -> Option<Pass> {
-        *lock(&self.shared.jobs.0.get(&job)?.last)
+        *self.shared.jobs.0.get(&job)?.last.lock()
     }
 
     async fn pass(&self, job: Job, by_hand: bool) -> Result<(), EngineError> {
@@ -106,7 +105,7 @@ impl Engine {
         let outcome =
             self.work(job, post, by_hand, &mut pass).await.inspect_err(|_| post.docket().look_at_everything());
         if by_hand || !job.is_inactive(&self.zone()) {
-            *lock(&post.last) = Some(Pass { took: started.elapsed(), ..pass });
+            *post.last.lock() = Some(Pass { took: started.elapsed(), ..pass });
         }
         outcome
     }
@@ -164,6 +163,7 @@ impl Engine {
         let mut outcome = self.step(job, task, move |draft, subject| job.perform(draft, subject)).await?;
         loop {
             outcome = match outcome {
+                Outcome::Continues => self.step(job, task, move |draft, subject| job.perform(draft, subject)).await?,
                 Outcome::Calls(call) => {
                     let answer = self.call_provider(&call).await?;
                     self.step(job, task, move |draft, subject| job.answer(draft, subject, &call, answer)).await?
@@ -241,8 +241,9 @@ fn start(engine: &Engine) -> JoinSet<()> {
 async fn stand_in(engine: Engine) {
     loop {
         let revision = engine.zone().revision();
-        let rule = |draft: &mut Draft| {
-            rules::stand_in::act(draft);
+        let reporters = engine.study(|zone| rules::stand_in::reporters(zone)).await.unwrap_or_default();
+        let rule = move |draft: &mut Draft| {
+            rules::stand_in::act(draft, &reporters);
             Ok::<_, Infallible>(())
         };
         if engine.commit(Cause::new("simulated agents", "ready, wipe and report"), rule).await.is_ok() {

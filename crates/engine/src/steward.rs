@@ -13,7 +13,7 @@ use journal::{Election, Extent, StoreError, Term};
 use tokio::sync::oneshot;
 use zone::Zone;
 
-use crate::engine::{Shared, lock};
+use crate::engine::Shared;
 
 const POLL: Duration = Duration::from_millis(100);
 
@@ -111,7 +111,7 @@ fn step(shared: &Shared, election: &dyn Election, exact: bool) -> Result<(), Sto
 fn begin(shared: &Shared, election: &dyn Election, term: Term) -> Result<(), StoreError> {
     announce(shared, Standing::Leaderless);
     catch_up(shared, election, election.look(true)?.extent)?;
-    let mut desk = lock(&shared.desk);
+    let mut desk = shared.desk.lock();
     let zone = Zone::clone(&shared.zone.load()).started_at(shared.clock.now());
     desk.requests.recall(&shared.journal, zone.revision())?;
     shared.zone.store(zone.into());
@@ -120,7 +120,7 @@ fn begin(shared: &Shared, election: &dyn Election, term: Term) -> Result<(), Sto
 }
 
 fn catch_up(shared: &Shared, election: &dyn Election, extent: Extent) -> Result<(), StoreError> {
-    let mut desk = lock(&shared.desk);
+    let mut desk = shared.desk.lock();
     let zone = shared.zone.load_full();
     // Its log would go on from another zone than this. A look that is not exact may merely lag.
     if extent.head < zone.revision() && election.look(true)?.extent.head < zone.revision() {

@@ -1,16 +1,16 @@
 //! Waking those that a commit concerns, at a cost that follows the commit and not the listeners.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rules::agents::topics::{self, Topic};
 use terms::{Hostname, Timestamp};
 use tokio::sync::SetOnce;
 use zone::{ChangeSet, Zone};
 
 use crate::Engine;
-use crate::engine::lock;
 
 /// The next rule waits for the renewals that have gathered, so they are taken in unasked when there are so many.
 const RENEWALS_AT_ONCE: usize = 128;
@@ -43,17 +43,17 @@ pub(crate) struct Switchboard {
 impl Switchboard {
     /// The zone must have been published, so that whoever listens from now on sees it.
     pub(crate) fn ring_for(&self, zone: &Zone, changes: &ChangeSet) {
-        if lock(&self.lines).is_empty() {
+        if self.lines.lock().is_empty() {
             return;
         }
         for topic in topics::of_commit(zone, changes) {
-            let lines = lock(&self.lines).remove(&topic);
+            let lines = self.lines.lock().remove(&topic);
             lines.iter().flatten().filter_map(Weak::upgrade).for_each(|line| _ = line.set(()));
         }
     }
 
     fn listen<'a>(&self, topics: impl IntoIterator<Item = &'a Topic>) -> Line {
-        let (line, mut all) = (Arc::default(), lock(&self.lines));
+        let (line, mut all) = (Arc::default(), self.lines.lock());
         for topic in topics {
             let lines = all.entry(topic.clone()).or_default();
             if lines.len() == lines.capacity() {
@@ -81,7 +81,7 @@ impl Engine {
 
     /// Has an agent's last report count until later. No rule from now on will find it lapsed before that.
     pub fn renew(&self, host: Hostname, until: Timestamp) {
-        let mut renewals = lock(&self.shared.switchboard.renewals);
+        let mut renewals = self.shared.switchboard.renewals.lock();
         let is_overdue = renewals.first().is_some_and(|(_, first)| until.since(*first) > LONGEST_WAIT);
         renewals.push((host, until));
         if renewals.len() == RENEWALS_AT_ONCE || is_overdue {

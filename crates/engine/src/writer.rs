@@ -15,7 +15,7 @@ use zone::{ChangeSet, Draft, Note, Revision, Seed, Zone};
 
 use crate::EngineError;
 use crate::checkpoints::Checkpointer;
-use crate::engine::{Shared, lock};
+use crate::engine::Shared;
 
 /// Beyond this, sharing a write saves next to nothing, and the first task in the batch has waited long enough.
 const LARGEST_BATCH: usize = 64;
@@ -84,9 +84,9 @@ impl Writer {
 
     fn commit(&mut self, tasks: impl Iterator<Item = Task>) {
         let shared = self.shared.clone();
-        let mut desk = lock(&shared.desk);
+        let mut desk = shared.desk.lock();
         if let Err(error) = shared.check_leading() {
-            lock(&shared.switchboard.renewals).clear();
+            shared.switchboard.renewals.lock().clear();
             return tasks.for_each(|task| drop(task.verdict.send(Err(error.clone().into()))));
         }
         // Held to the end, so that freeing what the batch has replaced comes after the answers.
@@ -94,7 +94,7 @@ impl Writer {
         let mut latest = durable.clone();
         let (mut pending, mut taken_in, began) = (Vec::<Pending>::new(), Vec::new(), shared.clock.now());
         for task in tasks {
-            let renewals = std::mem::take(&mut *lock(&shared.switchboard.renewals));
+            let renewals = std::mem::take(&mut *shared.switchboard.renewals.lock());
             latest = self.renewed(latest, &renewals);
             taken_in.extend(renewals);
             let repeats = task.cause.key.as_ref().and_then(|key| {

@@ -1,5 +1,6 @@
 //! What can go wrong with a store, sorted by what the operator does next.
 
+use terms::IN_DOUBT;
 use zone::Revision;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -35,7 +36,7 @@ pub enum StoreError {
     #[error("this server no longer leads the zone, so nothing was changed; try again")]
     Deposed,
     #[error(
-        "contact with {place} was lost, and the change may or may not have been made; \
+        "contact with {place} was lost, and the change {IN_DOUBT}; \
          it is safe to ask again with the same Idempotency-Key"
     )]
     Unsettled { place: String },

@@ -252,7 +252,13 @@ impl Store for SqliteStore {
             transaction.execute(sql, params![revision, chunks])?;
             transaction.execute("DELETE FROM chunks WHERE revision != ?1", [revision]).map(|_| true)
         })?;
-        if finished { Ok(()) } else { Err(StoreError::NotEmpty { place: self.place() }) }
+        if !finished {
+            return Err(StoreError::NotEmpty { place: self.place() });
+        }
+        if let Some(entry) = founding {
+            let _ = self.note_revision(entry.revision);
+        }
+        Ok(())
     }
 
     fn read_chunk(&self, revision: Revision, number: u32) -> Result<Option<Vec<u8>>, StoreError> {

@@ -54,7 +54,7 @@ impl Output {
             anstream::stderr(),
             "{ERROR}error:{ERROR:#} {}\n{}",
             harmless(&message),
-            problem.excerpt().unwrap_or_default()
+            harmless(&problem.excerpt().unwrap_or_default())
         );
         if self.json {
             let body = ErrorBody { code: problem.code.unwrap_or(ErrorCode::BadRequest), message, path: Vec::new() };
@@ -83,7 +83,7 @@ fn coloured(line: &str) -> String {
 
 /// Users' text must not be able to steer a terminal.
 fn harmless(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }
 
 /// Aligned columns under a header. A column in which every cell is empty is left out.

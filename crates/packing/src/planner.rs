@@ -11,7 +11,7 @@ use crate::{Host, Node, Realm, Work};
 const MOST_HOSTS: usize = 8;
 
 /// A host that has more is left as it is.
-const MOST_NODES: usize = 256;
+const MOST_NODES_TO_EMPTY: usize = 256;
 
 /// The patterns that are tried around one host.
 const PATTERNS: usize = 4;
@@ -110,7 +110,7 @@ impl Planner {
 
     /// If `work` does not last, it is the last of the realm's hosts that go unseen.
     pub fn consider(&mut self, realm: &Realm, work: &mut Work) {
-        let seeds = realm.hosts.iter().filter(|host| (1..=MOST_NODES).contains(&host.nodes.len()));
+        let seeds = realm.hosts.iter().filter(|host| (1..=MOST_NODES_TO_EMPTY).contains(&host.nodes.len()));
         let settled = Vec::from_iter(seeds.clone().filter(|host| host.nodes.iter().all(|node| node.stay >= FLEETING)));
         let mut known = BTreeSet::from_iter(settled.iter().filter_map(|host| pattern_of(realm, host)));
         let Ideal { worths, .. } = work.lend(work.0 / 4, |work| ideal(realm.flavors, &settled, &mut known, work));

@@ -2,6 +2,7 @@
 //!
 //! Nothing is decided here. The waits are the jobs' own verdicts, and the gate is asked what it would answer.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use samples::Samples;
@@ -57,8 +58,8 @@ fn held_up(zone: &Zone, hostname: &Hostname) -> Option<Waiting> {
 }
 
 fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -> Vec<Waiting> {
-    let mut subjects: Vec<_> = subjects.collect();
-    subjects.dedup();
+    let mut seen = BTreeSet::new();
+    let subjects = Vec::from_iter(subjects.filter(|subject| seen.insert(subject.clone())));
     let verdicts =
         |subject: Subject| Job::all_in(zone.settings()).filter_map(move |job| waiting(zone, job, subject.clone(), now));
     let of_agents =
@@ -98,7 +99,8 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
 pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Explanation {
     let mut facts = Vec::new();
     if zone.control().suspended.contains(id) {
-        facts.push("It is suspended as a whole, so none of its nodes is failed or released.".into());
+        let exceptions = "unless its host fails or its retirement times out";
+        facts.push(format!("It is suspended as a whole, so no node of it is failed or released, {exceptions}."));
     }
     if let Some(refusal) = zone.application(id).and_then(|application| application.refusal.as_ref()) {
         facts.push(format!("A deployment of it was given up {} ago: {}.", ago(refusal.at, now), refusal.message));
@@ -225,7 +227,7 @@ fn chores(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
     let facts = [
         status.os_version.as_ref().map(|version| format!("It has OS {version}.")),
         wanted_os.map(|version| format!("It is to have OS {version}.")),
-        (node.is_host() && node.reboot.current < node.reboot.wanted).then(|| "It is to be rebooted.".into()),
+        (node.is_host() && node.reboot.is_pending()).then(|| "It is to be rebooted.".into()),
         zone.current_snapshot(node).map(snapshot),
     ];
     facts.into_iter().flatten().collect()

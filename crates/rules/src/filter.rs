@@ -66,7 +66,7 @@ impl Filter {
         })
     }
 
-    /// The fewest nodes, among which are all that match, that an index can give.
+    /// The nodes that a narrow filter names, among which are all that match.
     fn candidates<'a>(&'a self, zone: &'a Zone) -> Box<dyn Iterator<Item = &'a Arc<Node>> + 'a> {
         if let Some(hostnames) = &self.hostnames {
             return Box::new(hostnames.iter().filter_map(|hostname| zone.node(hostname)));
@@ -74,10 +74,7 @@ impl Filter {
         if let Some(parents) = &self.parents {
             return Box::new(parents.iter().flat_map(|parent| zone.children_of(parent)));
         }
-        if let Some(applications) = &self.applications {
-            return Box::new(applications.iter().flat_map(|application| zone.nodes_of(application)));
-        }
-        Box::new(self.lists().flat_map(|(state, node_type)| zone.nodes_in(state, node_type)))
+        Box::new(self.applications.iter().flatten().flat_map(|application| zone.nodes_of(application)))
     }
 
     fn matches(&self, zone: &Zone, node: &Node) -> bool {

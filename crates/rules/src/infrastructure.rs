@@ -3,12 +3,16 @@
 //! Each takes every usable node of one type, so nothing is chosen and no document is needed. A member is settled by
 //! itself, without a look at the others, so readying one host costs the same in any fleet.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use terms::{Agent, ApplicationId, ClusterId, ClusterType, Hostname, NodeType, RetireCause, State, Version};
 use zone::{Allocation, ClusterSpec, Draft, Hardware, Node, Resources, Settings, Zone};
 
 use crate::lifecycle::{enter, release, set_retired};
+
+/// So many members take a new version in one commit, which wakes the job for the next.
+const UPGRADED_AT_ONCE: usize = 250;
 
 /// The name of the application and its one cluster, the cluster's type, and whether it is stateful.
 fn identity(node_type: NodeType) -> Option<(&'static str, ClusterType, bool)> {
@@ -58,8 +62,8 @@ pub(crate) fn admit(draft: &mut Draft, hostname: &Hostname) {
         if let Some(cluster) = cluster_of(draft, node.node_type, version) {
             // The others go first, or this one would be taken as proof that they are up to date.
             let others = draft.nodes_in(State::Active, node.node_type).filter(|it| it.hostname != node.hostname);
-            for member in outdated(others, &cluster).iter().chain([&node]) {
-                settle(draft, member, &cluster, State::Active);
+            for member in misfits(others, &cluster).into_iter().cloned().chain([node]).collect::<Vec<_>>() {
+                settle(draft, &member, &cluster, State::Active);
             }
         }
     }
@@ -73,23 +77,24 @@ pub(crate) fn deploy(draft: &mut Draft, node_type: NodeType, version: Version, g
     if goal == State::Active {
         let members = draft.nodes_in(State::Active, node_type);
         // A proxy is not admitted when it is reactivated, so any one of them may have missed a change.
-        let mut due =
-            if node_type == NodeType::Proxy { members.cloned().collect() } else { outdated(members, &cluster) };
-        if due.is_empty() {
-            due.extend(draft.marked_nodes().filter(|it| it.node_type == node_type && it.is_active()).cloned());
-        }
-        unsettled.extend(due);
+        let all = if node_type == NodeType::Proxy { members.collect() } else { misfits(members, &cluster) };
+        let behind = draft.members_without(node_type, &cluster.version).take(UPGRADED_AT_ONCE);
+        let marked = draft.marked_nodes().filter(|it| it.node_type == node_type && it.is_active());
+        let due = all.into_iter().chain(behind).chain(marked).map(|node| (&node.hostname, node.clone()));
+        unsettled.extend(BTreeMap::from_iter(due).into_values());
     }
     for node in unsettled {
         settle(draft, &node, &cluster, goal);
     }
 }
 
-/// All of these members or none. They change their cluster together, so the first speaks for the rest.
-fn outdated<'a>(members: impl Iterator<Item = &'a Arc<Node>>, cluster: &ClusterSpec) -> Vec<Arc<Node>> {
+/// All of these members or none. Their version aside, their cluster changes only with the zone's settings, at a start.
+/// They then change together, so the first speaks for the rest.
+fn misfits<'a>(members: impl Iterator<Item = &'a Arc<Node>>, cluster: &ClusterSpec) -> Vec<&'a Arc<Node>> {
+    let fits = |own: &ClusterSpec| *own == ClusterSpec { version: own.version.clone(), ..cluster.clone() };
     let mut members = members.peekable();
     match members.peek() {
-        Some(first) if first.cluster() != Some(cluster) => members.cloned().collect(),
+        Some(first) if !first.cluster().is_some_and(fits) => members.collect(),
         _ => Vec::new(),
     }
 }

@@ -4,13 +4,23 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, NodeType, SnapshotState, State, Timestamp};
-use zone::{Draft, Node};
+use terms::{Agent, Hostname, NodeType, SnapshotState, State, Timestamp};
+use zone::{Draft, Node, Zone};
 
 use crate::health::{self, Report};
 use crate::{lifecycle, orchestrator, snapshots};
 
-pub fn act(draft: &mut Draft) {
+/// The nodes that have something to report. It takes a look at every node, and so is asked of a snapshot.
+pub fn reporters(zone: &Zone) -> Vec<Hostname> {
+    zone.nodes().filter(|node| has_news(zone, node)).map(|node| node.hostname.clone()).collect()
+}
+
+fn has_news(zone: &Zone, node: &Node) -> bool {
+    let is_told = node.health.as_ref().is_some_and(|it| it.caught_up && it.drained == node.is_retired());
+    node.is_active() && node.is_managed() && (!is_told || zone.memory().is_unheard(node))
+}
+
+pub fn act(draft: &mut Draft, reporters: &[Hostname]) {
     let in_state =
         |state| NodeType::ALL.iter().flat_map(|&node_type| draft.nodes_in(state, node_type)).cloned().collect();
     let (new, dirty): (Vec<Arc<Node>>, Vec<Arc<Node>>) = (in_state(State::Provisioned), in_state(State::Dirty));
@@ -32,11 +42,7 @@ pub fn act(draft: &mut Draft) {
         let _ = orchestrator::resume(draft, &node.hostname, Agent::NodeAdmin);
     }
 
-    let has_news = |node: &&Arc<Node>| {
-        let is_told = node.health.as_ref().is_some_and(|it| it.caught_up && it.drained == node.is_retired());
-        node.is_active() && node.is_managed() && (!is_told || draft.memory().is_unheard(node))
-    };
-    for node in Vec::from_iter(draft.nodes().filter(has_news).cloned()) {
+    for node in Vec::from_iter(draft.named(reporters.iter()).filter(|node| has_news(draft, node)).cloned()) {
         let _ = health::report(draft, &node.hostname, Report { drained: true, ..Report::WELL }, Timestamp::NEVER);
     }
 }

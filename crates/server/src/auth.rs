@@ -2,6 +2,8 @@
 //!
 //! The zone keeps only the hash of a token. Looking a hash up takes a time that tells nothing about any token.
 
+use std::sync::Arc;
+
 use std::convert::Infallible;
 
 use api::ErrorCode;
@@ -134,6 +136,16 @@ impl Caller {
             Role::Host(host) => node.hostname == *host || node.parent.as_ref() == Some(host),
             Role::Reader | Role::Enrol => false,
         }
+    }
+
+    pub(crate) fn may_see_node(&self, node: &Node) -> bool {
+        self.role == Role::Reader || self.answers_for(node)
+    }
+
+    /// Refuses reports on nodes that are not its own. A name that no node has is left to the rule.
+    pub(crate) fn check_reports<'a>(&self, mut nodes: impl Iterator<Item = &'a Arc<Node>>) -> Result<(), Refusal> {
+        let foreign = nodes.find(|node| !self.answers_for(node));
+        foreign.map_or(Ok(()), |node| Err(self.refusal(&format!("report on {}", node.hostname))))
     }
 
     pub(crate) fn refusal(&self, deed: &str) -> Refusal {

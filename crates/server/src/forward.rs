@@ -7,6 +7,7 @@ use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, W
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::IntoResponse;
 use engine::{Engine, EngineError, Standing};
+use terms::IN_DOUBT;
 
 use crate::App;
 use crate::http::{Answer, Body, Refusal};
@@ -40,7 +41,7 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
         app.peers.request(parts.method, url).headers(only(&parts.headers, kept)).header(FORWARDED, "1").body(body);
     let in_doubt = |cause: &str| {
         Refusal::unavailable(format!(
-            "the leader at {leader} {cause}, and a change may or may not have been made; \
+            "the leader at {leader} {cause}, and a change {IN_DOUBT}; \
              it is safe to ask again with the same Idempotency-Key"
         ))
     };

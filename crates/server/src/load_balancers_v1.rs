@@ -27,7 +27,7 @@ pub(crate) fn routes() -> Vec<Route> {
 }
 
 async fn all(State(app): State<App>, params: Params) -> Answer {
-    let application: Option<ApplicationId> = params.get("application").map(str::parse).transpose()?;
+    let application: Option<ApplicationId> = params.one("application")?;
     let list = move |zone: &Arc<Zone>| {
         let load_balancers = match &application {
             Some(id) => zone.balancers_of(id).map(|balancer| view(zone, balancer)).collect(),

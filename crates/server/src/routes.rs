@@ -1,4 +1,4 @@
-//! The table of routes. A route is nowhere but here, and cannot be added without saying who may call it.
+//! Routes, gathered from each module's table. None can be put in a table without saying who may call it.
 
 use std::time::Instant;
 

@@ -40,8 +40,7 @@ impl Simulation {
             self.wipe(&family);
         }
         if family.last().is_some_and(|host| {
-            let is_due =
-                host.reboot.current < host.reboot.wanted || upgrades::os_to_install(&self.plane.zone, host).is_some();
+            let is_due = host.reboot.is_pending() || upgrades::os_to_install(&self.plane.zone, host).is_some();
             host.is_active() && host.site.intent.is_none() && is_due
         }) {
             return self.reboot(host, &family);

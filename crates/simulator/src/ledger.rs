@@ -121,7 +121,7 @@ impl Ledger {
     }
 
     /// `paid` is from the workload's first row to its last.
-    pub(crate) fn close(self, zone: &Zone, cloud: &SimulatedCloud, paid: Range<Timestamp>) -> Report {
+    pub(crate) fn close(mut self, zone: &Zone, cloud: &SimulatedCloud, paid: Range<Timestamp>) -> Report {
         let second = |at: Timestamp| at.clamp(paid.start, paid.end).since(BEGINNING).as_secs();
         let given = zone.nodes().filter(|node| node.is_host() && node.site.purchase.is_none());
         let given = given.map(|host| (&host.hostname, host.flavor.clone(), paid.start, None));
@@ -140,6 +140,10 @@ impl Ledger {
             zone.node(&it.order.hostname)
                 .is_some_and(|host| host.state != State::Deprovisioned && host.machine_id().as_ref() == Some(&it.id))
         };
+        let leaked = Vec::from_iter(cloud.running().filter(|it| !is_on_record(it)).map(|it| &it.order.hostname));
+        if self.violations.is_empty() {
+            self.violations.extend(leaked.first().map(|host| format!("{host} is paid for, and not on record")));
+        }
         Report {
             deployments: self.deployments,
             refused: self.refused,
@@ -151,7 +155,7 @@ impl Ledger {
             node_moves: self.moved_at.len() as u64,
             moved_at: self.moved_at.into_iter().map(second).collect(),
             max_wait: self.max_wait,
-            leaked_hosts: cloud.running().filter(|it| !is_on_record(it)).count(),
+            leaked_hosts: leaked.len(),
             faults: self.faults,
             restarts: self.restarts,
             commits: zone.revision(),

@@ -13,6 +13,7 @@ mod owners;
 mod plane;
 mod provider;
 mod scenario;
+mod settling;
 mod simulation;
 mod store;
 mod traffic;

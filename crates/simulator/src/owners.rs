@@ -50,7 +50,7 @@ impl Simulation {
             .chain(failed)
             .filter(|node| !zone.host_of(node).unwrap_or(node).retirement.deprovision || !node.is_disposable())
             .filter(|node| self.upgrade.is_none() || node.retirement != Retirement::REBUILD)
-            .filter(|node| node.allocation.as_ref().is_none_or(|it| !it.lost_voter))
+            .filter(|node| !node.is_lost_voter())
             .cloned()
             .collect::<Vec<_>>()
         {

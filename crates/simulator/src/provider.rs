@@ -30,6 +30,7 @@ impl Simulation {
         let mut outcome = self.step(Author::Job(job), |draft| job.perform(draft, subject));
         loop {
             outcome = match outcome {
+                Outcome::Continues => self.step(Author::Job(job), |draft| job.perform(draft, subject)),
                 Outcome::Calls(call) => {
                     let answer = self.call(&call);
                     if self.now < self.faults_end && self.dice.one_in(self.calls_per_crash) {
@@ -149,10 +150,10 @@ impl Simulation {
             _ => self.operate(|draft| rules::operations::deprovision(draft, std::slice::from_ref(&host.hostname))),
         }
         let relief = self.dice.seconds(60..=3600);
-        self.schedule(self.now + relief, Event::CloudRecovers);
+        self.schedule(self.now + relief, Event::ResetCloud);
     }
 
-    pub(crate) fn cloud_recovers(&mut self) {
+    pub(crate) fn reset_cloud(&mut self) {
         self.cloud.conditions = if self.now < self.faults_end { unreliable() } else { Conditions::default() };
         let Conditions { failures, lost_replies, lag, .. } = self.cloud.conditions;
         (self.balancers.failures, self.balancers.lost_replies, self.balancers.lag) = (failures, lost_replies, lag);

@@ -9,12 +9,12 @@ use cloud::{SimulatedBalancers, SimulatedCloud};
 use rules::inventory::{self, EntryError};
 use rules::jobs::{Job, Outcome, Task};
 use rules::lifecycle::{self, NodeError};
-use rules::{explain, flags, operations, upgrades};
+use rules::{operations, upgrades};
 use terms::{Agent, FlagId, Hostname, NodeType, Span, State, Timestamp, Version};
 use zone::{Draft, Node, Note, Resources, Timing};
 
 use crate::dice::Dice;
-use crate::ledger::{Ledger, is_short};
+use crate::ledger::Ledger;
 use crate::plane::Plane;
 use crate::scenario::flag;
 use crate::watch::Watch;
@@ -26,12 +26,6 @@ pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000
 
 /// How long an agent takes to learn of a change.
 pub(crate) const NOTICE: Duration = Duration::from_secs(1);
-
-/// Once it is whole, a zone must commit nothing for this long, which takes in a routine deployment of everything.
-const QUIET: Duration = Duration::from_hours(2);
-
-/// The time to settle, beyond that for which data is kept.
-const PATIENCE: Duration = Duration::from_hours(10 * 24);
 
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -62,7 +56,7 @@ pub(crate) enum Event {
     Return(Hostname),
     Resume,
     Start,
-    CloudRecovers,
+    ResetCloud,
     Upgrade,
     Measure(Arc<Traffic>),
 }
@@ -80,13 +74,13 @@ pub(crate) struct Simulation {
     pub(crate) faults_end: Timestamp,
     pub(crate) upgrade: Option<(Duration, Version)>,
     workload_end: Timestamp,
-    workload: VecDeque<Demand>,
+    pub(crate) workload: VecDeque<Demand>,
     /// By time, and then in the order in which they were scheduled.
     events: BTreeMap<(Timestamp, u64), Event>,
     scheduled: u64,
     /// The hosts whose agents are about to look at the zone, so that many reasons to make one look.
     due_ticks: BTreeSet<Hostname>,
-    last_commit: Timestamp,
+    pub(crate) last_commit: Timestamp,
     /// The revision at which the invariants are next checked.
     next_check: u64,
 }
@@ -130,10 +124,10 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
     })?;
     let machines = simulation.plane.zone.nodes().filter(|node| node.is_host());
     simulation.world.machines = machines.map(|host| (host.hostname.clone(), Default::default())).collect();
-    for event in [Event::CloudRecovers, Event::Deploy, Event::Fault, Event::Repair] {
+    for event in [Event::ResetCloud, Event::Deploy, Event::Fault, Event::Repair] {
         simulation.schedule(start, event);
     }
-    simulation.schedule(simulation.faults_end, Event::CloudRecovers);
+    simulation.schedule(simulation.faults_end, Event::ResetCloud);
     upgrade.inspect(|(after, _)| simulation.schedule(start + *after, Event::Upgrade));
     traffic.into_iter().for_each(|traffic| simulation.schedule(start, Event::Measure(traffic.into())));
 
@@ -255,7 +249,7 @@ impl Simulation {
         }
     }
 
-    fn run_until(&mut self, end: Timestamp) {
+    pub(crate) fn run_until(&mut self, end: Timestamp) {
         while self.ledger.violations.is_empty() {
             let event_at = self.events.first_key_value().map_or(Timestamp::NEVER, |(&(at, _), _)| at);
             let pass = self.plane.next_pass().filter(|&(at, _)| at < event_at);
@@ -323,7 +317,7 @@ impl Simulation {
                 self.operate(|draft| upgrades::set_os(draft, NodeType::Host, version, false));
             }
             Event::Measure(traffic) => self.measure(traffic),
-            Event::CloudRecovers => self.cloud_recovers(),
+            Event::ResetCloud => self.reset_cloud(),
             Event::Start => {
                 self.ledger.restarts += 1;
                 match self.plane.start(self.now) {
@@ -333,61 +327,5 @@ impl Simulation {
                 }
             }
         }
-    }
-
-    /// What is not yet as it should be once all is over, if anything.
-    fn loose_end(&self) -> Option<String> {
-        let zone = &self.plane.zone;
-        let keeps_spares = zone.settings().flag_overrides.contains_key(&FlagId::fixed("shared-host"));
-        let is_loose = |node: &&Arc<Node>| {
-            let is_marked = node.retirement.retire || node.want_to_fail || node.suspension().is_some();
-            let is_idle = zone.settings().is_dynamic() && node.site.empty_at.is_some();
-            !node.is_serving()
-                || is_idle && !keeps_spares
-                || node.retirement.rebuild
-                || is_marked
-                || node.is_down()
-                || node.reboot.current < node.reboot.wanted && node.is_host()
-        };
-        (zone
-            .applications()
-            .find(|it| is_short(zone, &it.id) || it.is_unfinished())
-            .map(|it| format!("{} is not whole", it.id)))
-        .or_else(|| {
-            zone.nodes()
-                .filter(|node| node.state != State::Deprovisioned)
-                .find(is_loose)
-                .map(|node| format!("{node} is left over"))
-        })
-        .or_else(|| self.loose_balancer())
-        .or_else(|| self.straggler().map(|host| format!("{host} has its old OS")))
-        .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
-    }
-
-    fn settle(&mut self) {
-        // These would go on for ever, or in a large zone for months.
-        let routines =
-            [Job::NodeRebooter, Job::Rebalancer, Job::SwitchRebalancer, Job::HostConsolidator].map(Job::name);
-        while !self.plane.is_up && self.ledger.violations.is_empty() {
-            self.run_until(self.now + Duration::from_mins(1));
-        }
-        self.operate(|draft| {
-            flags::set(draft, &FlagId::fixed("inactive-maintenance-jobs"), flag(routines.into()), true)
-        });
-        let deadline = self.now + PATIENCE + self.plane.zone.settings().timing.keep_data.duration().unwrap_or_default();
-        while self.ledger.violations.is_empty() {
-            self.run_until(self.now + Duration::from_hours(1));
-            match self.loose_end() {
-                None if self.workload.is_empty() => break,
-                Some(loose_end) if self.now > deadline => {
-                    let stuck = explain::stuck(&self.plane.zone, self.now).into_iter().take(3);
-                    let stuck: String = stuck.map(|it| format!("; {}: {}", it.subject, it.wait.obstacle)).collect();
-                    self.violate([format!("the zone does not settle: {loose_end}{stuck}")]);
-                }
-                _ => {}
-            }
-        }
-        let violations = zone::violations(&self.plane.zone);
-        self.violate(violations.iter().map(ToString::to_string));
     }
 }

@@ -73,12 +73,6 @@ impl From<String> for Inline {
     }
 }
 
-impl From<smol_str::SmolStr> for Inline {
-    fn from(text: smol_str::SmolStr) -> Self {
-        Self::new(text)
-    }
-}
-
 impl PartialEq for Inline {
     #[inline]
     fn eq(&self, other: &Self) -> bool {

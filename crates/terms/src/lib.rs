@@ -41,7 +41,7 @@ pub use run::{CommandLine, HealthCheck, Hooks, Login, Run, Scrape};
 pub use selector::Selector;
 pub use span::Span;
 pub use template::{Fact, Template};
-pub use text::{Invalid, abridged, counted, listed, nearest};
+pub use text::{IN_DOUBT, Invalid, abridged, counted, listed, nearest};
 pub use time::Timestamp;
 pub use version::Version;
 pub use window::{Schedule, Window};

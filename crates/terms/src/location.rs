@@ -39,7 +39,7 @@ impl FromStr for Location {
             Some(folder) => {
                 folder.split('/').all(|it| !["", ".", ".."].contains(&it) && !it.contains(char::is_control))
             }
-            None => is_plain(scheme) && path.split(['/', '-', '_', '.']).all(is_plain),
+            None => scheme != "file" && is_plain(scheme) && path.split(['/', '-', '_', '.']).all(is_plain),
         };
         let remedy = "write it like s3://my-bucket/logs, in lower case, or like file:///srv/logs";
         (is_valid && text.len() <= LONGEST)
@@ -65,8 +65,15 @@ mod tests {
         for good in ["s3://my-bucket.region/my_123", "file:///srv/Old Logs"] {
             assert_eq!(good.parse::<Location>().unwrap().to_string(), format!("{good}/"));
         }
-        for bad in ["ftp://domain/-dir/", "ftp://domain/a:b/", "s3://", "s3://a//b", "/srv/logs", "file:///srv/../etc"]
-        {
+        for bad in [
+            "ftp://domain/-dir/",
+            "ftp://domain/a:b/",
+            "s3://",
+            "s3://a//b",
+            "/srv/logs",
+            "file://srv/logs",
+            "file:///srv/../etc",
+        ] {
             assert!(bad.parse::<Location>().is_err(), "{bad}");
         }
     }

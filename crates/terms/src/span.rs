@@ -56,10 +56,9 @@ impl FromStr for Span {
             return Ok(Self::NEVER);
         }
         // In lower case, since a capital M would be months.
-        let duration = humantime::parse_duration(&text.to_lowercase());
-        duration
-            .map(Self::from)
-            .map_err(|_| Invalid::new("length of time", text, "write it like 90s, 10m, 4h, 3d or never"))
+        let whole = humantime::parse_duration(&text.to_lowercase()).ok().filter(|it| it.subsec_nanos() == 0);
+        let remedy = "write it in whole seconds or more, like 90s, 10m, 4h, 3d or never";
+        whole.map(Self::from).ok_or_else(|| Invalid::new("length of time", text, remedy))
     }
 }
 
@@ -85,6 +84,6 @@ mod tests {
     fn a_span_is_written_as_it_is_read() {
         let again = |text: &str| text.parse::<Span>().map(|span| span.to_string());
         assert_eq!(["90M", "3 days", "Never"].map(again), ["1h 30m", "3d", "never"].map(|text| Ok(text.into())));
-        assert!(again("10").is_err());
+        assert!(again("10").is_err() && again("500ms").is_err());
     }
 }

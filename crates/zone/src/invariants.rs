@@ -52,7 +52,7 @@ impl Violation {
 /// Everything that is wrong with a zone. It looks at every node.
 pub fn violations(zone: &Zone) -> Vec<Violation> {
     let mut found = Vec::new();
-    let mut seats = BTreeMap::<_, Vec<&Node>>::new();
+    let mut seats = BTreeMap::new();
     for node in zone.nodes() {
         let hostname = node.hostname.clone();
         found.extend(node.check(&zone.settings).err().map(|problem| Violation::Malformed { hostname, problem }));
@@ -67,15 +67,14 @@ pub fn violations(zone: &Zone) -> Vec<Violation> {
         if node.node_type == NodeType::Tenant && zone.application(&cluster.owner).is_none() {
             found.push(Violation::Ownerless { node: node.hostname.clone(), owner: cluster.owner.clone() });
         }
-        let holders = seats.entry((&cluster.owner, &cluster.id, index)).or_default();
-        found.extend(holders.first().map(|first| Violation::SharedIndex {
+        let first = *seats.entry((&cluster.owner, &cluster.id, index)).or_insert(&node.hostname);
+        found.extend((*first != node.hostname).then(|| Violation::SharedIndex {
             owner: cluster.owner.clone(),
             cluster: cluster.id.clone(),
             index,
-            first: first.hostname.clone(),
+            first: first.clone(),
             second: node.hostname.clone(),
         }));
-        holders.push(node);
     }
     found.extend(zone.indexes.differences(&Indexes::of(&zone.nodes)).map(Violation::Index));
     found

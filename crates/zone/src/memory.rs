@@ -118,6 +118,8 @@ pub struct Memory {
     /// The nodes that are up on record, and have not reported since the start.
     unheard: OrdMap<NodeType, OrdSet<Hostname>>,
     pub contacts: Contacts,
+    /// More nodes have fallen silent than are marked down yet, so their health is not to be trusted before this.
+    pub counting_until: Option<Timestamp>,
     /// When a deployment of each application was last tried.
     pub deployed: OrdMap<ApplicationId, Timestamp>,
     /// Applications that an operator's change may have left in need of a deployment.

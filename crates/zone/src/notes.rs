@@ -219,7 +219,7 @@ fn differences(before: &Node, after: &Node) -> String {
     details.site(before, after);
     details.status(before, after);
     match after.history.latest().last() {
-        Some(event) if details.0.is_empty() => format!("{} again", event.kind),
+        Some(event) if details.0.is_empty() && before.history != after.history => format!("{} again", event.kind),
         _ => details.joined(),
     }
 }
@@ -325,7 +325,7 @@ impl Details {
         if before.state != after.state {
             return;
         }
-        if old.is_none_or(|old| old.up != new.up) {
+        if old.is_none_or(|old| old.up != new.up || old.error != new.error) {
             let error = new.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
             self.0.push(if new.up { "up".into() } else { format!("down{error}") });
         }
@@ -352,6 +352,9 @@ impl Details {
         self.optional("empty at", old.empty_at, new.empty_at);
         self.mention("its agent's token", &old.agent_token, &new.agent_token);
         self.value("may enrol anew", old.may_enrol_anew, new.may_enrol_anew);
+        if let Some((old, new)) = old.purchase.as_ref().zip(new.purchase.as_ref()) {
+            self.value("GB of attached disk", old.disk_gb, new.disk_gb);
+        }
         let step = match after.stage().filter(|_| before.stage() != after.stage()) {
             Some(Stage::Sent) => Some("its order is sent"),
             Some(Stage::Accepted(_)) => Some("its order is accepted"),

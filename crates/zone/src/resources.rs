@@ -32,6 +32,17 @@ impl Dimension {
     /// Those that autoscaling changes.
     pub const SCALED: [Self; 3] = [Self::Vcpu, Self::Memory, Self::Disk];
 
+    /// What it is called where no number goes with it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gpus => "GPUs",
+            Self::Vcpu => "vcpu",
+            Self::Memory => "memory",
+            Self::Disk => "disk",
+            Self::Bandwidth => "bandwidth",
+        }
+    }
+
     /// The words that follow a number of this dimension.
     pub fn unit(self) -> &'static str {
         match self {

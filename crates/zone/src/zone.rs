@@ -7,7 +7,7 @@ use std::sync::Arc;
 use imbl::{OrdMap, OrdSet};
 use terms::{
     ApplicationId, BalancerId, ClusterId, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity, Slug,
-    SnapshotId, Span, State, Tenant, Timestamp,
+    SnapshotId, Span, State, Tenant, Timestamp, Version,
 };
 
 use crate::index::Indexes;
@@ -167,6 +167,15 @@ impl Zone {
     /// The nodes that are on their way out, or that someone wants out: retired, removable, or with any wish.
     pub fn marked_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
         self.named(self.indexes.marked.iter())
+    }
+
+    /// The active members of a type's infrastructure application that do not have this version.
+    pub fn members_without<'a>(
+        &'a self,
+        node_type: NodeType,
+        version: &Version,
+    ) -> impl Iterator<Item = &'a Arc<Node>> {
+        self.named(self.indexes.versions.other_than(node_type, version))
     }
 
     /// The active nodes of a type that are down.

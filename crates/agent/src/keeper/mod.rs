@@ -120,6 +120,7 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             self.upload_logs(node).await?;
             let hostname = node.member.hostname.clone();
             tokio::task::spawn_blocking(move || folder.wipe(hostname.as_str())).await??;
+            self.archive_failing_since = None;
             tracing::info!(node = %node.member.hostname, "wiped");
             return Ok(pace(self.link.ask(Deed::Wiped(id.clone())).await.is_ok()));
         }

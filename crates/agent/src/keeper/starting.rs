@@ -4,12 +4,12 @@ use std::io;
 use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, Condition, Deed};
-use terms::{CommandLine, State};
+use terms::State;
 use tokio::time::Instant;
 
 use super::{Keeper, latest};
 use crate::health::{examine, unwell};
-use crate::launch::{Environment, Launch};
+use crate::launch::Launch;
 use crate::link::Link;
 use crate::runtime::{Edition, Runtime};
 
@@ -83,17 +83,13 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
             {
                 let launch = Launch { node, run, secrets, folder: &self.folder };
                 // A broken release must not be able to hold up its own repair.
-                if let Err(why) = self.hook(&launch, &run.hooks.before_stop).await {
+                if let Err(why) = self.runtime.hook(&launch, &run.hooks.before_stop).await {
                     let why = self.without_secrets(node, &why);
                     tracing::warn!(node = %node.member.hostname, why, "the before_stop hook failed");
                 }
             }
         }
         self.stop(node).await
-    }
-
-    async fn hook(&self, launch: &Launch<'_>, hook: &CommandLine) -> Result<String, String> {
-        self.runtime.call(launch, launch.fill(hook), Environment::new()).await
     }
 
     pub(super) async fn start(&mut self, launch: &Launch<'_>) -> io::Result<()> {
@@ -119,7 +115,7 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
         launch.remember()?;
         if !self.folder.has_joined() {
             if node.is_newcomer
-                && let Err(why) = self.hook(launch, &launch.run.hooks.join).await
+                && let Err(why) = self.runtime.hook(launch, &launch.run.hooks.join).await
             {
                 // It is tried again soon, since it mostly waits for the others.
                 let failure = format!("its join hook fails: {why}");

@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use api::zone_v1::{Cpu, Generations};
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
+use terms::CommandLine;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use self::docker::Containers;
-use self::process::{Processes, read};
+use self::process::Processes;
 use crate::Means;
 use crate::launch::{Environment, Launch};
 use crate::store::NodeFolder;
@@ -53,6 +54,11 @@ pub(crate) trait Runtime {
     /// Runs a hook or a check beside the service, or in its place if it does not run. It gives what that printed, or why
     /// it failed.
     async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Result<String, String>;
+
+    /// Runs a hook or a check, and gives what it printed, or why it failed.
+    async fn hook(&self, launch: &Launch<'_>, line: &CommandLine) -> Result<String, String> {
+        self.call(launch, launch.fill(line), Environment::new()).await
+    }
 
     /// The end of what the service has printed.
     async fn last_output(&self, folder: &NodeFolder) -> String;
@@ -140,6 +146,17 @@ impl Printed {
     fn text(&self) -> String {
         String::from_utf8_lossy(&self.0).trim().into()
     }
+
+    async fn read(mut pipe: Option<impl AsyncRead + Unpin>) -> Self {
+        let (mut printed, mut buffer) = (Self::default(), Vec::with_capacity(Self::KEPT));
+        while let Some(pipe) = &mut pipe
+            && pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0)
+        {
+            printed.push(&buffer);
+            buffer.clear();
+        }
+        printed
+    }
 }
 
 /// Runs one of the host's own programs to its end, and gives what it printed, or why it failed.
@@ -157,7 +174,7 @@ pub(crate) async fn run_on_host(mut command: Command, input: &str) -> Result<Str
     let stdin = child.stdin.take();
     let feed = async move { stdin?.write_all(input.as_bytes()).await.ok() };
     let (_, output, complaint, status) =
-        tokio::join!(feed, read(child.stdout.take()), read(child.stderr.take()), child.wait());
+        tokio::join!(feed, Printed::read(child.stdout.take()), Printed::read(child.stderr.take()), child.wait());
     answer(status.map_err(failure)?.code().map(i64::from), &output, &complaint)
 }
 
@@ -169,7 +186,7 @@ pub(crate) async fn run_detached(mut command: Command, log: &Path) -> Result<(),
         file.try_lock()?;
         command.env_remove("NODEREPO_TOKEN").process_group(0).stdin(Stdio::null());
         let status = command.stdout(file.try_clone()?).stderr(file).status().await?;
-        let printed = read(tokio::fs::File::open(log).await.ok()).await;
+        let printed = Printed::read(tokio::fs::File::open(log).await.ok()).await;
         io::Result::Ok(answer(status.code().map(i64::from), &printed, &Printed::default()).map(drop))
     };
     let outcome = run.await.unwrap_or_else(|error| Err(error.to_string()));

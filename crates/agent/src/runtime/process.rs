@@ -12,7 +12,7 @@ use rustix::param::clock_ticks_per_second;
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
 use serde::{Deserialize, Serialize};
 use terms::Ulimit;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::{Consumption, Edition, Printed, Runtime, answer};
@@ -138,17 +138,6 @@ fn set_ulimit(pid: i32, name: Ulimit, value: i64) -> io::Result<()> {
     outcome.map(drop).map_err(|error| io::Error::other(format!("cannot set the ulimit {name} to {value}: {error}")))
 }
 
-pub(super) async fn read(mut pipe: Option<impl AsyncRead + Unpin>) -> Printed {
-    let (mut printed, mut buffer) = (Printed::default(), Vec::with_capacity(Printed::KEPT));
-    while let Some(pipe) = &mut pipe
-        && pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0)
-    {
-        printed.push(&buffer);
-        buffer.clear();
-    }
-    printed
-}
-
 impl Runtime for Processes {
     async fn prepare(&self, _: &Launch<'_>) -> Result<(), String> {
         let refusal = "its agent may not run plain processes; name an image, or start the agent with --allow-processes";
@@ -212,7 +201,9 @@ impl Runtime for Processes {
         hook.args(arguments).envs(extra).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = hook.spawn().map_err(|error| format!("cannot run {program}: {error}"))?;
         let _group = child.id().map(|pid| Group(pid.cast_signed()));
-        let run = async { tokio::join!(read(child.stdout.take()), read(child.stderr.take()), child.wait()) };
+        let run = async {
+            tokio::join!(Printed::read(child.stdout.take()), Printed::read(child.stderr.take()), child.wait())
+        };
         let (output, complaint, status) = launch.in_time(run).await?;
         answer(status.map_err(|error| error.to_string())?.code().map(i64::from), &output, &complaint)
     }

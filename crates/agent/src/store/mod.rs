@@ -3,8 +3,9 @@
 //! ```text
 //! identity.json            who this host is, and its secret
 //! assignment.json          what it was last told; touched whenever it is heard
-//! chore.json               what the host was last rebooted or the agent replaced for
-//! nodes/ID/data            the service's own; only a wipe, a drop or a snapshot enters it
+//! chore.json, chore.log    the chore that was last begun, and what its command prints
+//! nodes/ID/run.json        the run table and the secrets of what was last started
+//! nodes/ID/data            the service's own; only a wipe, a drop or a restore changes it
 //! nodes/ID/logs            for the service to write its logs in
 //! nodes/ID/config, zone    the files of its run table, and the list of its peers
 //! nodes/ID/output.log      what it prints
@@ -58,9 +59,12 @@ impl Store {
         let root =
             fs::canonicalize(root).ok().filter(|it| it.is_dir()).ok_or_else(|| AgentError::NoFolder(root.into()))?;
         let path = root.join("lock");
-        let lock = File::create(&path).map_err(|cause| AgentError::File { path, cause })?;
-        lock.try_lock().map_err(|_| AgentError::InUse(root.clone()))?;
-        Ok(Self { root, _lock: lock })
+        let lock = File::create(&path).map_err(|cause| AgentError::File { path: path.clone(), cause })?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { root, _lock: lock }),
+            Err(fs::TryLockError::WouldBlock) => Err(AgentError::InUse(root)),
+            Err(fs::TryLockError::Error(cause)) => Err(AgentError::File { path, cause }),
+        }
     }
 
     pub(crate) fn root(&self) -> &Path {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
-use terms::{ApplicationId, FlagId, Hostname, MachineId, Slug, Span};
+use terms::{ApplicationId, FlagId, Hostname, IN_DOUBT, MachineId, Slug, Span};
 
 pub use self::events::EventStream;
 pub use self::transport::{Client, http_client, root_cause};
@@ -37,9 +37,7 @@ pub enum ClientError {
     Token,
     #[error("cannot reach a server at {server}: {cause}; start one with `noderepo serve`, or name it with --server")]
     Unreachable { server: Url, cause: String },
-    #[error(
-        "lost contact with {server}: {cause}; a change may or may not have been made, and is safe to ask for again"
-    )]
+    #[error("lost contact with {server}: {cause}; a change {IN_DOUBT}, and is safe to ask for again")]
     Interrupted { server: Url, cause: String },
     #[error(
         "what answers at {server} is not a noderepo that this one understands ({cause}); check --server, and whether it needs https://"

@@ -155,6 +155,8 @@ impl Client {
     async fn deliver(&self, request: RequestBuilder, probes: bool) -> Result<Response, ClientError> {
         let mut request = request.build().map_err(|error| unintelligible(&self.first, &error))?;
         request.headers_mut().extend(self.token.clone().map(|token| (AUTHORIZATION, token)));
+        let is_write = request.method() != Method::GET && request.headers().contains_key(IDEMPOTENCY_KEY);
+        let leaves_doubt = |error: &ClientError| is_write && error.to_string().contains(terms::IN_DOUBT);
         let (began, mut told, mut silent) = (Instant::now(), None, None);
         loop {
             // A round in which no server so much as takes a connection is the last.
@@ -180,7 +182,9 @@ impl Client {
                 let is_silent = self.servers.len() > 1 && matches!(error, ClientError::Interrupted { .. });
                 (is_anyone_there, silent) =
                     (is_anyone_there || is_said || is_silent, is_silent.then_some(position).or(silent));
-                if is_said || matches!(told, None | Some(ClientError::Unreachable { .. })) {
+                let says_more = is_said || matches!(told, None | Some(ClientError::Unreachable { .. }));
+                // That this attempt changed nothing says nothing of an earlier one.
+                if leaves_doubt(&error) || says_more && !told.as_ref().is_some_and(leaves_doubt) {
                     told = Some(error);
                 }
             }

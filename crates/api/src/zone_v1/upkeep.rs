@@ -1,100 +1,70 @@
-//! Health, operations, jobs, and what waits for what.
+//! Upgrades of the whole fleet, and what it could bear to lose.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{FlavorName, Hostname, MachineId, Slug};
-
-/// The body of `POST /zone/v1/health`.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct HealthReports {
-    pub reports: Vec<HealthReport>,
-}
+use terms::{ApplicationId, ClusterId, Hostname, NodeType, OsStrategy, Version};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct HealthReport {
-    pub hostname: Hostname,
-    pub healthy: bool,
-    pub error: Option<String>,
-    /// True unless said otherwise.
-    pub caught_up: Option<bool>,
-    /// True unless said otherwise.
-    pub safe_to_stop: Option<bool>,
-    #[serde(default)]
-    pub drained: bool,
-    pub role: Option<Slug>,
-}
-
-/// The body of `POST /zone/v1/retire`, `/unretire`, `/deprovision`, `/fail` and `/park`.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Operation {
-    pub hostnames: Vec<Hostname>,
-    /// Fail or park although a managed cluster cannot bear it.
-    #[serde(default)]
-    pub force: bool,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Explanation {
-    pub name: String,
-    /// Sentences for people.
-    pub facts: Vec<String>,
-    pub waits: Vec<Wait>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Wait {
-    pub subject: String,
-    pub job: String,
-    #[schemars(with = "crate::DateTime")]
-    pub since: jiff::Timestamp,
-    /// When it is to happen, if it waits only for time.
+pub struct Upgrades {
+    /// One for each type of host that the zone has, or has a target for.
+    pub fleets: Vec<FleetUpgrade>,
     #[schemars(with = "Option<crate::DateTime>")]
-    pub until: Option<jiff::Timestamp>,
-    /// What is in the way, and what would clear it.
-    pub obstacle: String,
-    /// It has been stuck for over a day.
-    pub overdue: bool,
+    pub firmware_check: Option<jiff::Timestamp>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Jobs {
-    pub jobs: Vec<Job>,
+pub struct FleetUpgrade {
+    #[serde(rename = "type")]
+    pub host_type: NodeType,
+    /// The active hosts, by the OS that they have.
+    pub os_versions: Vec<(Option<Version>, usize)>,
+    pub os: Option<OsUpgrade>,
+    pub agent_version: Option<Version>,
+    /// The active hosts that are yet to have that, to check their firmware, and to reboot.
+    pub agents_behind: usize,
+    pub firmware_unchecked: usize,
+    pub reboots_pending: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Job {
-    pub name: String,
-    pub purpose: String,
-    pub active: bool,
-    pub last_pass: Option<Pass>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-pub struct Pass {
-    #[schemars(with = "crate::DateTime")]
-    pub at: jiff::Timestamp,
-    pub milliseconds: f64,
+pub struct OsUpgrade {
+    pub target: Version,
+    pub halted: bool,
     pub done: usize,
-    pub success_factor: f64,
-}
-
-/// The machines that have the zone's tag and are not on record, as they were last listed.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Strays {
-    pub machines: Vec<Stray>,
+    pub under_way: Vec<HostUpgrade>,
+    /// The hosts that are yet to start, by why.
+    pub waiting: Vec<(String, usize)>,
+    pub brakes: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Stray {
-    pub id: MachineId,
+pub struct HostUpgrade {
     pub hostname: Hostname,
-    pub flavor: FlavorName,
-    pub epoch: u32,
-    #[schemars(with = "crate::DateTime")]
-    pub since: jiff::Timestamp,
-    /// For people.
-    pub fate: String,
+    pub strategy: OsStrategy,
+    #[schemars(with = "Option<crate::DateTime>")]
+    pub since: Option<jiff::Timestamp>,
+    pub obstacle: Option<String>,
+}
+
+/// What the loss of some hosts would come to.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Loss {
+    pub hosts: Vec<Hostname>,
+    /// Every node has a place, and no cluster comes to harm.
+    pub bearable: bool,
+    /// Nodes, and the hosts that could take them.
+    pub moves: Vec<(Hostname, Hostname)>,
+    /// Why not every node has a place.
+    pub shortage: Option<String>,
+    pub clusters: Vec<ClusterLoss>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ClusterLoss {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub lost: usize,
+    pub nodes: usize,
+    /// What it would lose if those went at one blow.
+    pub harm: Option<String>,
 }

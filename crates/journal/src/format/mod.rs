@@ -18,7 +18,9 @@ mod node;
 mod purchase;
 mod scaling;
 mod secret;
+mod site;
 mod snapshot;
+mod status;
 mod targets;
 mod values;
 

@@ -2,25 +2,20 @@
 //!
 //! The model's types are taken apart field by field, so that one which gains a field stops this from compiling.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use prost::Message;
 use terms::Timestamp;
-use zone::{
-    Allocation, ClusterSpec, Event, Generation, History, NetworkPort, Node, Pool, Report, Retirement, Site, Status,
-    Suspension, TrustedCertificate, WireguardKey,
-};
+use zone::{Allocation, ClusterSpec, Event, Generation, History, NetworkPort, Node, Retirement, Suspension};
 
 use super::codes::Coded;
 use super::health::StoredHealth;
-use super::purchase::{StoredIntent, StoredPurchase};
+use super::site::StoredSite;
+use super::status::StoredStatus;
 use super::values::{
-    StoredResources, parse, parse_optional, restore_address, restore_all, restore_labels, restore_port, store_address,
-    store_labels, text,
+    StoredResources, parse, parse_optional, restore_address, restore_all, restore_port, store_address, text,
 };
-use super::{ClusterTable, Decoded, Undecodable, cluster_at};
+use super::{ClusterTable, Decoded, cluster_at};
 
 #[derive(Message)]
 pub(super) struct StoredNode {
@@ -124,81 +119,6 @@ struct StoredHistoryEvent {
     at: i64,
     #[prost(string, optional, tag = "4")]
     reason: Option<String>,
-}
-
-#[derive(Message)]
-struct StoredSite {
-    #[prost(bytes, repeated, tag = "1")]
-    pool_addresses: Vec<Vec<u8>>,
-    #[prost(string, repeated, tag = "2")]
-    pool_hostnames: Vec<String>,
-    #[prost(string, optional, tag = "3")]
-    extra_id: Option<String>,
-    #[prost(string, optional, tag = "4")]
-    model: Option<String>,
-    #[prost(string, optional, tag = "5")]
-    switch: Option<String>,
-    #[prost(string, optional, tag = "6")]
-    failure_domain: Option<String>,
-    #[prost(btree_map = "string, string", tag = "7")]
-    labels: BTreeMap<String, String>,
-    #[prost(string, optional, tag = "8")]
-    reserved_to: Option<String>,
-    #[prost(string, optional, tag = "9")]
-    exclusive_to: Option<String>,
-    #[prost(string, optional, tag = "10")]
-    provisioned_for: Option<String>,
-    #[prost(uint32, tag = "11")]
-    exclusive_to_cluster_type: u32,
-    #[prost(uint64, optional, tag = "12")]
-    time_to_live: Option<u64>,
-    #[prost(int64, optional, tag = "13")]
-    empty_at: Option<i64>,
-    #[prost(message, optional, tag = "14")]
-    purchase: Option<StoredPurchase>,
-    #[prost(message, optional, tag = "15")]
-    intent: Option<StoredIntent>,
-    #[prost(string, optional, tag = "16")]
-    upgrade_to: Option<String>,
-    #[prost(bytes, optional, tag = "17")]
-    agent_token: Option<Vec<u8>>,
-    #[prost(bool, tag = "18")]
-    may_enrol_anew: bool,
-}
-
-/// Each report is JSON text.
-#[derive(Message)]
-struct StoredStatus {
-    #[prost(string, optional, tag = "1")]
-    version: Option<String>,
-    #[prost(string, optional, tag = "2")]
-    image: Option<String>,
-    #[prost(string, optional, tag = "3")]
-    os_version: Option<String>,
-    #[prost(string, optional, tag = "4")]
-    wanted_os_version: Option<String>,
-    #[prost(int64, optional, tag = "5")]
-    firmware_checked_at: Option<i64>,
-    #[prost(message, repeated, tag = "6")]
-    trust_store: Vec<Dated>,
-    #[prost(message, optional, tag = "7")]
-    wireguard: Option<Dated>,
-    #[prost(btree_map = "string, string", tag = "8")]
-    reports: BTreeMap<String, String>,
-    #[prost(int64, optional, tag = "9")]
-    upgrading_since: Option<i64>,
-    #[prost(bool, tag = "10")]
-    cannot_reboot: bool,
-    #[prost(string, optional, tag = "11")]
-    snapshot: Option<String>,
-}
-
-#[derive(Message)]
-struct Dated {
-    #[prost(string, tag = "1")]
-    text: String,
-    #[prost(int64, tag = "2")]
-    at: i64,
 }
 
 impl StoredNode {
@@ -337,140 +257,6 @@ impl StoredHistoryEvent {
             agent: Coded::from_code(self.agent)?,
             at: Timestamp::from_millis(self.at),
             reason: self.reason.map(Into::into),
-        })
-    }
-}
-
-impl From<&Site> for StoredSite {
-    fn from(site: &Site) -> Self {
-        let Site {
-            pool,
-            extra_id,
-            model,
-            switch,
-            failure_domain,
-            labels,
-            reserved_to,
-            exclusive_to,
-            provisioned_for,
-            exclusive_to_cluster_type,
-            time_to_live,
-            empty_at,
-            purchase,
-            intent,
-            upgrade_to,
-            agent_token,
-            may_enrol_anew,
-        } = site;
-        Self {
-            pool_addresses: pool.addresses.iter().map(store_address).collect(),
-            pool_hostnames: pool.hostnames.iter().map(|hostname| hostname.as_str().into()).collect(),
-            extra_id: extra_id.clone(),
-            model: model.clone(),
-            switch: text(switch),
-            failure_domain: text(failure_domain),
-            labels: store_labels(labels),
-            reserved_to: text(reserved_to),
-            exclusive_to: text(exclusive_to),
-            provisioned_for: text(provisioned_for),
-            exclusive_to_cluster_type: exclusive_to_cluster_type.code(),
-            time_to_live: time_to_live.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
-            empty_at: empty_at.map(Timestamp::millis),
-            purchase: purchase.as_ref().map(Into::into),
-            intent: intent.as_ref().map(Into::into),
-            upgrade_to: text(upgrade_to),
-            agent_token: agent_token.map(Vec::from),
-            may_enrol_anew: *may_enrol_anew,
-        }
-    }
-}
-
-impl StoredSite {
-    fn restore(self) -> Decoded<Site> {
-        Ok(Site {
-            pool: Pool {
-                addresses: restore_all(self.pool_addresses, restore_address)?,
-                hostnames: restore_all(self.pool_hostnames, |hostname| parse(&hostname))?,
-            },
-            extra_id: self.extra_id,
-            model: self.model,
-            switch: parse_optional(self.switch)?,
-            failure_domain: parse_optional(self.failure_domain)?,
-            labels: restore_labels(self.labels)?,
-            reserved_to: parse_optional(self.reserved_to)?,
-            exclusive_to: parse_optional(self.exclusive_to)?,
-            provisioned_for: parse_optional(self.provisioned_for)?,
-            exclusive_to_cluster_type: Coded::from_code(self.exclusive_to_cluster_type)?,
-            time_to_live: self.time_to_live.map(Duration::from_millis),
-            empty_at: self.empty_at.map(Timestamp::from_millis),
-            purchase: self.purchase.map(StoredPurchase::restore).transpose()?,
-            intent: self.intent.map(StoredIntent::restore).transpose()?,
-            upgrade_to: parse_optional(self.upgrade_to)?,
-            may_enrol_anew: self.may_enrol_anew,
-            agent_token: self
-                .agent_token
-                .map(TryInto::try_into)
-                .transpose()
-                .map_err(|_| Undecodable::Field("token"))?,
-        })
-    }
-}
-
-impl From<&Status> for StoredStatus {
-    fn from(status: &Status) -> Self {
-        let Status {
-            version,
-            image,
-            os_version,
-            wanted_os_version,
-            upgrading_since,
-            cannot_reboot,
-            snapshot,
-            firmware_checked_at,
-            trust_store,
-            wireguard,
-            reports,
-        } = status;
-        let json = |Report(fields): &Report| serde_json::Value::Object(fields.clone()).to_string();
-        Self {
-            version: text(version),
-            image: text(image),
-            os_version: text(os_version),
-            wanted_os_version: text(wanted_os_version),
-            upgrading_since: upgrading_since.map(Timestamp::millis),
-            cannot_reboot: *cannot_reboot,
-            snapshot: text(snapshot),
-            firmware_checked_at: firmware_checked_at.map(Timestamp::millis),
-            trust_store: trust_store
-                .iter()
-                .map(|it| Dated { text: it.fingerprint.clone(), at: it.expiry.millis() })
-                .collect(),
-            wireguard: wireguard.as_ref().map(|it| Dated { text: it.key.clone(), at: it.set_at.millis() }),
-            reports: reports.iter().map(|(id, report)| (id.clone(), json(report))).collect(),
-        }
-    }
-}
-
-impl StoredStatus {
-    fn restore(self) -> Decoded<Status> {
-        let time = Timestamp::from_millis;
-        let report = |(id, json): (String, String)| {
-            Ok((id, Report(serde_json::from_str(&json).map_err(|_| Undecodable::Field("report"))?)))
-        };
-        Ok(Status {
-            version: parse_optional(self.version)?,
-            image: parse_optional(self.image)?,
-            os_version: parse_optional(self.os_version)?,
-            wanted_os_version: parse_optional(self.wanted_os_version)?,
-            upgrading_since: self.upgrading_since.map(time),
-            cannot_reboot: self.cannot_reboot,
-            snapshot: parse_optional(self.snapshot)?,
-            firmware_checked_at: self.firmware_checked_at.map(time),
-            trust_store: restore_all(self.trust_store, |it| {
-                Ok(TrustedCertificate { fingerprint: it.text, expiry: time(it.at) })
-            })?,
-            wireguard: self.wireguard.map(|it| WireguardKey { key: it.text, set_at: time(it.at) }),
-            reports: self.reports.into_iter().map(report).collect::<Decoded<_>>()?,
         })
     }
 }

@@ -33,7 +33,7 @@ const CHUNKS: &str = "/chunks";
 const SERVERS: &str = "/servers";
 
 /// The most data in one transaction, which leaves room for its paths.
-const PIECE: usize = 512 << 10;
+const SLICE: usize = 512 << 10;
 
 /// Half an entry that is larger goes into parts, so that a page of the log is never very large.
 const LARGEST_INLINE: usize = 32 << 10;
@@ -85,12 +85,12 @@ impl ZooKeeperStore {
         let session = Session::new(ensemble.clone())
             .map_err(|error| StoreError::Unusable { place: place.clone(), detail: error.to_string() })?;
         let store = Self { ensemble, place, id: random_id(), own, session, post: Post::default() };
-        store.found().map_err(|error| store.failure(&error))?;
+        store.lay_out().map_err(|error| store.failure(&error))?;
         store.read_head(false).map(|_| store)
     }
 
     /// All at once, so a log without a head is a loss and never a fresh start.
-    fn found(&self) -> Result<(), Error> {
+    fn lay_out(&self) -> Result<(), Error> {
         let (path, options) = (self.ensemble.path.clone(), CreateMode::Persistent.with_acls(self.ensemble.acls()));
         let head = serde_json::to_vec(&Head::new(FORMAT_VERSION)).unwrap_or_default();
         self.session.call(move |client| async move {
@@ -135,20 +135,20 @@ impl ZooKeeperStore {
         fetched.map_err(|error| self.failure(&error))
     }
 
-    /// Each piece begins with a byte that says whether another follows.
-    fn write_pieces(&self, stem: &str, bytes: &[u8]) -> Result<(), StoreError> {
-        let last = bytes.len().saturating_sub(1) / PIECE;
+    /// Each slice begins with a byte that says whether another follows.
+    fn write_slices(&self, stem: &str, bytes: &[u8]) -> Result<(), StoreError> {
+        let last = bytes.len().saturating_sub(1) / SLICE;
         (0..=last).try_for_each(|number| {
-            let piece = [&[u8::from(number < last)], bytes.chunks(PIECE).nth(number).unwrap_or_default()].concat();
-            self.write(|_| Ok(vec![Step::Create(format!("{stem}-{number}"), piece)]))
+            let slice = [&[u8::from(number < last)], bytes.chunks(SLICE).nth(number).unwrap_or_default()].concat();
+            self.write(|_| Ok(vec![Step::Create(format!("{stem}-{number}"), slice)]))
         })
     }
 
-    fn read_pieces(&self, stem: &str) -> Result<Option<Vec<u8>>, StoreError> {
+    fn read_slices(&self, stem: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let (mut bytes, mut number) = (Vec::new(), 0);
-        while let Some(piece) = self.fetch(vec![format!("{stem}-{number}")])?.pop() {
-            bytes.extend(piece.iter().skip(1));
-            if piece.first() != Some(&1) {
+        while let Some(slice) = self.fetch(vec![format!("{stem}-{number}")])?.pop() {
+            bytes.extend(slice.iter().skip(1));
+            if slice.first() != Some(&1) {
                 return Ok(Some(bytes));
             }
             number += 1;
@@ -158,7 +158,7 @@ impl ZooKeeperStore {
 
     /// Writes the parts of these entries, and gives the steps that put them in the log.
     fn stage(&self, entries: &[Entry]) -> Result<Vec<Step>, StoreError> {
-        let mut room = PIECE;
+        let mut room = SLICE;
         let mut half = |revision: Revision, bytes: &[u8]| {
             if bytes.len() <= room.min(LARGEST_INLINE) {
                 room -= bytes.len();
@@ -166,7 +166,7 @@ impl ZooKeeperStore {
             }
             // An earlier attempt at this revision may have left parts.
             let stem = format!("{PARTS}/{revision}-{}", random_id());
-            self.write_pieces(&stem, bytes).map(|()| Half { inline: Vec::new(), parts: Some(stem) })
+            self.write_slices(&stem, bytes).map(|()| Half { inline: Vec::new(), parts: Some(stem) })
         };
         let step = |Entry { revision, event, changes }: &Entry| {
             let node = LogNode { event: half(*revision, event)?, changes: half(*revision, changes)? };
@@ -181,7 +181,7 @@ impl ZooKeeperStore {
             .map_err(|error| self.failure(&error))?
             .into_iter()
             .filter(|it| revision_of(it).is_some_and(&is_spent));
-        // In order, so that a chunk's first piece goes before its others.
+        // In order, so that a chunk's first slice goes before its others.
         let steps =
             Vec::from_iter(BTreeSet::from_iter(spent).iter().map(|name| Step::Delete(format!("{folder}/{name}"))));
         steps.chunks(AT_ONCE).try_for_each(|steps| self.write(|_| Ok(steps.into())))
@@ -223,7 +223,7 @@ impl Store for ZooKeeperStore {
                 Half { inline, parts: None } => page.push((revision, inline)),
                 // It ends the page, which is how its size is bounded.
                 Half { parts: Some(stem), .. } => {
-                    page.extend(self.read_pieces(&stem)?.map(|bytes| (revision, bytes)));
+                    page.extend(self.read_slices(&stem)?.map(|bytes| (revision, bytes)));
                     break;
                 }
             }
@@ -239,7 +239,7 @@ impl Store for ZooKeeperStore {
         if number == 0 {
             self.delete_where(CHUNKS, |other| other != current)?;
         }
-        self.write_pieces(&format!("{CHUNKS}/{revision}-{number}"), chunk)
+        self.write_slices(&format!("{CHUNKS}/{revision}-{number}"), chunk)
     }
 
     fn finish_checkpoint(&self, checkpoint: Checkpoint, founding: Option<&Entry>) -> Result<(), StoreError> {
@@ -262,7 +262,7 @@ impl Store for ZooKeeperStore {
     }
 
     fn read_chunk(&self, revision: Revision, number: u32) -> Result<Option<Vec<u8>>, StoreError> {
-        self.read_pieces(&format!("{CHUNKS}/{revision}-{number}"))
+        self.read_slices(&format!("{CHUNKS}/{revision}-{number}"))
     }
 
     fn prune(&self, through: Revision) -> Result<(), StoreError> {

@@ -1,5 +1,5 @@
-//! What the journal promises, held against each store: `scripts/test-services zookeeper` runs all but `damage`
-//! once more. This is one binary, so that it is linked once.
+//! What the journal promises. `scripts/test-services zookeeper` runs `appending`, `checkpoints`, `pruning` and
+//! `round_trips` once more on ZooKeeper, and `sharing` only there. This is one binary, so that it is linked once.
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 

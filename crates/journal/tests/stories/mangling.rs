@@ -20,6 +20,7 @@ static PIECE: LazyLock<Vec<u8>> = LazyLock::new(|| {
         draft.put_application(specimens::application(number));
         draft.put_balancer(specimens::balancer(number));
         draft.put_snapshot(specimens::snapshot(number));
+        draft.put_secret(specimens::secret(number));
     }
     *draft.control_mut() = specimens::control();
     match &backup::write(&draft).last().unwrap()[12..] {

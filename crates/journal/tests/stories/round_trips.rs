@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use journal::{Cause, Entry, Event};
 use terms::{Action, ClusterType, Timestamp};
-use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Seat, Secret, SecretId, Size};
+use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Seat, Size};
 
 use crate::harness::*;
 use crate::specimens::{self, COUNT};
@@ -14,10 +14,9 @@ fn put_specimens(draft: &mut Draft) {
     for n in 0..COUNT {
         draft.put(specimens::node(n));
         draft.put_application(specimens::application(n));
-        let id = SecretId { application: specimens::application(n).id, name: the("password") };
         draft.put_snapshot(specimens::snapshot(n));
         draft.put_balancer(specimens::balancer(n));
-        draft.put_secret(Secret { id, sealed: vec![n as u8; 40], set_at: Timestamp::from_millis(7) });
+        draft.put_secret(specimens::secret(n));
     }
     *draft.control_mut() = specimens::control();
 }
@@ -81,6 +80,7 @@ fn later_entries_replace_and_delete_what_a_checkpoint_has() {
     let mut desk = Desk::new();
     desk.commit(put_specimens);
     desk.checkpoint();
+    let early = desk.zone.clone();
 
     desk.commit(|draft| {
         draft.put(host(specimens::node(0).hostname.as_str()));
@@ -88,9 +88,13 @@ fn later_entries_replace_and_delete_what_a_checkpoint_has() {
         draft.delete(&specimens::node(2).hostname);
         draft.put_application(Application::new(specimens::application(0).id));
         draft.delete_application(&specimens::application(1).id);
+        draft.delete_secret(&specimens::secret(0).id);
+        draft.delete_snapshot(&specimens::snapshot(0).name);
+        draft.delete_balancer(&specimens::balancer(0).id);
         *draft.control_mut() = Default::default();
     });
     desk.commit(|draft| draft.put(specimens::node(2)));
+    assert_eq!(desk.journal.follow(&early, desk.extent()).unwrap().0.records(), desk.zone.records());
     assert_survives(desk);
 }
 

@@ -43,10 +43,12 @@ fn a_leader_that_slept_while_the_log_was_pruned_has_lost_its_lease_and_can_chang
     desk.journal.prune(NOTHING, day(9)).unwrap();
 
     // Its next revision is free again in the log.
-    let (next, entry) = entry_after(&stale, |draft| draft.put(host("stale")));
+    let (_, entry) = entry_after(&stale, |draft| draft.put(host("stale")));
     assert_eq!((desk.stored("log"), sleeper.append(1, &[entry])), (0, Err(StoreError::Deposed)));
     assert_eq!(sleeper.election().unwrap().renew(), Err(StoreError::Deposed));
-    sleeper.checkpoint(&next, || ControlFlow::Continue(())).unwrap();
+    // A checkpoint that is no newer than the store's would be skipped without a write.
+    let (ahead, _) = entry_after(&desk.zone, |draft| draft.put(host("ahead")));
+    sleeper.checkpoint(&ahead, || ControlFlow::Continue(())).unwrap_err();
     assert_eq!(desk.extent().checkpoint.revision, 5);
     desk.assert_loads();
 }

@@ -361,6 +361,7 @@ pub(crate) fn balancer(n: usize) -> Balancer {
 }
 
 pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
+    let [is_discarded, fills_only] = flags(n);
     zone::Snapshot {
         name: zone::SnapshotName { hostname: the("h1-1"), id: the(&format!("{n:032}")) },
         state: terms::SnapshotState::ALL[n % 4],
@@ -370,10 +371,15 @@ pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
         store: the("file:///srv/snapshots"),
         key: Some(zone::SealedKey { text: "sealed".into(), version: 2 }),
         fault: Some("its file is missing".into()),
-        is_discarded: true,
+        is_discarded,
         node: String::from("its-id").into(),
-        fills_only: true,
+        fills_only,
     }
+}
+
+pub(crate) fn secret(n: usize) -> Secret {
+    let id = SecretId { application: application(n).id, name: the("password") };
+    Secret { id, sealed: vec![n as u8; 40], set_at: time(127) }
 }
 
 pub(crate) fn control() -> Control {

@@ -31,7 +31,7 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         chores,
         machine,
     } = arguments;
-    let (stop, store) = (stop_signal(false)?, Rc::new(open(&data, leash).await?));
+    let store = Rc::new(open(&data, leash).await?);
     let means = Means { allow_processes, docker_socket, network };
     if stop_nodes {
         let stopped = agent::stop_nodes(&store, means).await?;
@@ -55,6 +55,7 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         output.show(&json!({"enrolled": hostname}), |_| format!("{hostname} has a new token. Start its agent."));
         return Ok(());
     }
+    let stop = stop_signal(false)?;
     start_log(log_format, "info");
     let Chores {
         reboot_command,
@@ -73,8 +74,7 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         boot_id_file,
     };
     // Once it is replaced, the system no longer knows it by this name.
-    let program =
-        std::env::current_exe().map_err(|error| Problem::new(format!("cannot find this program: {error}")))?;
+    let program = super::process::own_program()?;
     let keep = async {
         let identity = identify(&store, target, machine).await?;
         tracing::info!(hostname = %identity.hostname, data = %data.display(), "keeping");

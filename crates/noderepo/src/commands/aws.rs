@@ -37,7 +37,7 @@ pub(super) async fn open(setup: Setup) -> Result<Cloud, Problem> {
 }
 
 pub(super) async fn catalog(arguments: Catalog, output: &Output) -> Result<ExitCode, Problem> {
-    let prices = read_prices(&arguments.prices)?;
+    let prices = read_prices(&arguments.prices, |note| output.note(note))?;
     let types = cloud_aws::instance_types(&cloud_aws::connect(&arguments.region).await).await.map_err(Problem::new)?;
     let mut rows = Vec::new();
     for (name, price) in prices {

@@ -9,8 +9,7 @@ use crate::output::Output;
 use crate::problem::Problem;
 
 pub(super) async fn run(Bench { hosts, window, folder }: Bench, output: &Output) -> Result<(), Problem> {
-    let program =
-        std::env::current_exe().map_err(|error| Problem::new(format!("cannot find this program: {error}")))?;
+    let program = super::process::own_program()?;
     let window = window
         .duration()
         .filter(|it| !it.is_zero())

@@ -21,7 +21,7 @@ pub(super) async fn run(client: &Client, arguments: Capacity, output: &Output) -
     let loss = with_progress("Placing nodes".into(), client.loss(&filter)).await?;
     output.show(&loss, if filter.is_empty() { worst_case } else { verdict });
     let is_good = if filter.is_empty() { loss.shortage.is_none() || loss.hosts.len() > 1 } else { loss.bearable };
-    Ok(if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(super::exit_code(is_good))
 }
 
 fn worst_case(Loss { hosts, shortage, .. }: &Loss) -> String {

@@ -59,5 +59,5 @@ async fn check(client: &Client, application: &ApplicationId, output: &Output) ->
         active.map(|it| EndpointCheck { name: it.name, url: None, address: None, canonical_name: None }).collect();
     let answer = client.check_endpoints(application, &EndpointChecks { endpoints }).await?;
     output.show(&answer, |Availability { status, message }| format!("{status}: {message}."));
-    Ok(if answer.status == EndpointStatus::Available { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(super::exit_code(answer.status == EndpointStatus::Available))
 }

@@ -147,6 +147,14 @@ fn size_cells(resources: &Resources) -> [String; 4] {
     [resources.vcpu.to_string(), resources.memory_gb.to_string(), resources.disk_gb.to_string(), gpus]
 }
 
+fn exit_code(is_good: bool) -> ExitCode {
+    if is_good { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn cents(cost: f64) -> f64 {
+    (cost * 100.0).round() / 100.0
+}
+
 fn joined(items: &[impl ToString], separator: &str) -> String {
     Vec::from_iter(items.iter().map(ToString::to_string)).join(separator)
 }

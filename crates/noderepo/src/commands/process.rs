@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
 
 use tokio::net::TcpSocket;
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,6 +13,10 @@ use crate::problem::Problem;
 
 /// After a restart every agent connects at once. The system may allow fewer.
 const BACKLOG: u32 = 65_535;
+
+pub(super) fn own_program() -> Result<PathBuf, Problem> {
+    std::env::current_exe().map_err(|error| Problem::new(format!("cannot find this program: {error}")))
+}
 
 pub(super) fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Problem> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };

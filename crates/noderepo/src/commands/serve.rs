@@ -26,6 +26,7 @@ const SHARED_MARK: &str = "zone-is-in-zookeeper";
 pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let Serve { place, listen, url, node, rehearsal, new_token: replace_token, change_zone, log_format } = arguments;
     let (started, mut stop) = (Instant::now(), pin!(stop_signal(false)?));
+    start_log(log_format, "info");
     let mut file = ZoneFile::read(place.config.as_deref())?;
     file.settings.own_node = node;
     if rehearsal && file.ensemble.is_some() {
@@ -34,7 +35,6 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
         ));
     }
     let data = place.data.map_or_else(default_data_folder, Ok)?;
-    start_log(log_format, "info");
 
     let (Front { listener, tls, is_secure, url, ca_file }, address) = front(&file, listen, url).await?;
     // While it waits for ZooKeeper, callers are better turned away than left unanswered.

@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
 use simulator::{Report, Scenario};
 
+use super::{cents, exit_code};
 use crate::arguments::{LogFormat, Simulate};
 use crate::files::{Source, Tables, ZoneFile, read_workload};
 use crate::output::{Output, table};
@@ -37,7 +38,7 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
     drop(progress);
     save_files(arguments, &report)?;
     show(&report, runs, seed, replay(arguments, seed), output);
-    Ok(if report.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(report.violations.is_empty()))
 }
 
 fn scenario(workload: &Path, arguments: &Simulate, output: &Output) -> Result<Scenario, Problem> {
@@ -85,7 +86,6 @@ fn replay(arguments: &Simulate, seed: u64) -> String {
 
 fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) {
     let Report { violations, digest, first_refusal, upgrade, .. } = report;
-    let cents = |cost: f64| (cost * 100.0).round() / 100.0;
     let mut figures = json!({
         "runs": runs,
         "seed": seed,

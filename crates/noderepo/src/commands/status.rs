@@ -96,5 +96,5 @@ pub(super) async fn check(client: &Client, output: &Output) -> Result<ExitCode, 
             table(["INVARIANT", "VIOLATION"], rows) + &counted(count, "violation") + "."
         }
     });
-    Ok(if check.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(super::exit_code(check.violations.is_empty()))
 }

@@ -8,6 +8,7 @@ use simulator::{Borne, Report, Scenario, Traffic};
 use terms::{Span, listed, ratio};
 use zone::{Care, ClusterRequest};
 
+use super::{cents, exit_code};
 use crate::arguments::Simulate;
 use crate::files::{ApplicationFile, Source, read_traffic};
 use crate::output::{Output, table};
@@ -42,11 +43,10 @@ pub(super) fn run(
     let [scaled, fixed] = simulator::compare(zone, &traffic, arguments.faults, arguments.seed).map_err(Problem::new)?;
     super::simulate::save_files(arguments, &scaled)?;
     show(&scaled, &fixed, traffic.length().into(), output);
-    Ok(if scaled.violations.is_empty() && fixed.violations.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(exit_code(scaled.violations.is_empty() && fixed.violations.is_empty()))
 }
 
 fn show(scaled: &Report, fixed: &Report, length: Span, output: &Output) {
-    let cents = |cost: f64| (cost * 100.0).round() / 100.0;
     let figures = |Report { borne, violations, digest, .. }: &Report| {
         json!({
             "node_cost": cents(borne.node_cost),

@@ -9,8 +9,6 @@ use super::Source;
 use super::table::{Column, Table};
 use crate::problem::Problem;
 
-const NAME: Column = Column::text("name", &["flavor", "instance_type"]);
-const COST: Column = Column::number("cost_per_hour", &["price_per_hour"]);
 const SPOT_COST: Column = Column::number("spot_cost_per_hour", &["spot_price_per_hour"]);
 
 pub(crate) struct Price {
@@ -18,11 +16,13 @@ pub(crate) struct Price {
     pub(crate) spot: Option<Quantity>,
 }
 
-pub(crate) fn read_prices(path: &Path) -> Result<BTreeMap<String, Price>, Problem> {
-    let (table, mut prices) = (Table::read(Source::read(path)?, &[NAME, COST, SPOT_COST], None)?, BTreeMap::new());
+pub(crate) fn read_prices(path: &Path, note: impl Fn(&str)) -> Result<BTreeMap<String, Price>, Problem> {
+    let (table, mut prices) =
+        (Table::read(Source::read(path)?, &[Column::FLAVOR_NAME, Column::COST, SPOT_COST], None)?, BTreeMap::new());
+    table.notes.iter().for_each(|text| note(text));
     for row in table.rows() {
-        let price = Price { on_demand: row.require(COST)?, spot: row.get(SPOT_COST)? };
-        if prices.insert(row.require::<String>(NAME)?.to_lowercase(), price).is_some() {
+        let price = Price { on_demand: row.require(Column::COST)?, spot: row.get(SPOT_COST)? };
+        if prices.insert(row.require::<String>(Column::FLAVOR_NAME)?.to_lowercase(), price).is_some() {
             return Err(row.locate(Problem::new("this type is listed twice; remove one")));
         }
     }

@@ -4,15 +4,13 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const ID: &str = "shop.search.default";
-
 fn containers(nodes: &Value, vcpu: f64) -> Value {
     let resources = json!({"vcpu": vcpu, "memory_gb": 8, "disk_gb": 50});
     json!({"clusters": {"web": {"type": "container", "nodes": nodes, "resources": resources}}})
 }
 
 fn web(server: &Server) -> Value {
-    server.get(&format!("/nodes/v2/application/{ID}")).ok()["clusters"]["web"].take()
+    server.get(&format!("/nodes/v2/application/{SHOP_ID}")).ok()["clusters"]["web"].take()
 }
 
 fn push(server: &Server, cpu: f64) {
@@ -27,7 +25,7 @@ fn a_cluster_that_pushes_its_own_load_grows_and_says_why() {
     let home = Home::new();
     let server = home.rehearse().with_hosts(12);
     server.put(SHOP, &containers(&json!([4, 8]), 2.0)).ok();
-    assert_says(server.cli(&["explain", ID]).succeeded(), "no sample has come");
+    assert_says(server.cli(&["explain", SHOP_ID]).succeeded(), "no sample has come");
 
     for _ in 0..10 {
         server.post("/zone/v1/clock", &json!({"advance_seconds": 60})).ok();
@@ -38,14 +36,14 @@ fn a_cluster_that_pushes_its_own_load_grows_and_says_why() {
     assert_eq!(server.revision(), revision, "a sample was written to the journal");
     assert_says(server.cli(&["apps"]).succeeded(), "75/50/10 1.31 0.47");
     let stats = server.get("/nodes/v2/stats").ok();
-    assert_eq!((&stats["activeLoad"]["cpu"], text(&stats["applications"][0]["id"])), (&json!(0.75), ID));
-    assert_says(server.cli(&["explain", ID]).succeeded(), "has peaked at 75 % cpu");
+    assert_eq!((&stats["activeLoad"]["cpu"], text(&stats["applications"][0]["id"])), (&json!(0.75), SHOP_ID));
+    assert_says(server.cli(&["explain", SHOP_ID]).succeeded(), "has peaked at 75 % cpu");
 
     server.cli(&["jobs", "run", "AutoscalingMaintainer"]).succeeded();
     let web = web(&server);
     assert_eq!((number(&web["current"]["nodes"]), items(&web["scalingEvents"]).len()), (5, 2), "{web}");
     assert_eq!(web["target"]["peak"]["cpu"], 0.75);
-    assert_says(server.cli(&["explain", ID]).succeeded(), "its cpu load peaks at 75 %, above the ideal 58 %");
+    assert_says(server.cli(&["explain", SHOP_ID]).succeeded(), "its cpu load peaks at 75 %, above the ideal 58 %");
 }
 
 #[test]
@@ -118,17 +116,17 @@ fn real_nodes_that_burn_cpu_are_scaled_up_and_down_again_when_they_stop() {
         "metrics": {"port": "http", "queries": "calls_total{kind=\"read\"}"},
     });
     fleet.server.put(SHOP, &document).ok();
-    fleet.settled(ID, 2, |_| true);
+    fleet.settled(SHOP_ID, 2, |_| true);
     eventually("the queries of both are counted", || {
         let rate = web(&fleet.server)["target"]["metrics"]["queryRate"].as_f64().unwrap_or_default();
         if (8.0..12.0).contains(&rate) { Ok(()) } else { Err(rate.to_string()) }
     });
 
     home.write("busy", "");
-    fleet.settled(ID, 4, |_| true);
-    fleet.explains(ID, "its limits allow no more");
+    fleet.settled(SHOP_ID, 4, |_| true);
+    fleet.explains(SHOP_ID, "its limits allow no more");
 
     std::fs::remove_file(home.path("busy")).unwrap();
-    fleet.settled(ID, 2, |_| true);
+    fleet.settled(SHOP_ID, 2, |_| true);
     fleet.server.assert_sound();
 }

@@ -82,7 +82,7 @@ fn agents_wipe_nothing_for_an_old_backup_and_obey_it_though_its_revision_is_lowe
     fleet.server.post("/nodes/v2/application/shop.search.default/drop-documents", &Value::Null).ok();
     fleet.server.cli(&["backup", "zone.backup"]).succeeded();
     fleet.start("h1");
-    fleet.server.put("/zone/v1/application/bank.ledger.default", &service("one")).ok();
+    fleet.server.put(BANK, &service("one")).ok();
     fleet.settled("bank.ledger.default", 1, |_| true);
     fleet.settled("shop.search.default", 1, |_| fleet.server.node("h1-1").to_string().contains("startedAt"));
     let data = ["h1-1", "h1-2"].map(|node| fleet.folder(node).join("data/starts"));

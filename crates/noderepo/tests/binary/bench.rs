@@ -11,5 +11,6 @@ fn the_benchmark_hears_every_agent_and_leaves_nothing_behind() {
     assert_eq!(figures["agents' requests that failed"]["count"], 0);
     assert_eq!(figures["deploy 10 nodes"]["samples"], 5);
     assert!(number(&figures["nodes replaced by fail"]["count"]) > 100, "{figures}");
+    assert!(number(&figures["deploy during that"]["samples"]) > 0, "{figures}");
     assert_eq!(home.list("tmp"), [""; 0]);
 }

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-const ID: &str = "shop.search.default";
 const HOSTS: [&str; 3] = ["h1", "h2", "h3"];
 
 fn home() -> Home {
@@ -28,7 +27,7 @@ fn fleet<'a>(home: &'a Home, more: &[&str]) -> Fleet<'a> {
     ];
     let fleet = Fleet::with_flags(home, 3, &[&flags, more].concat());
     fleet.server.put(SHOP, &service(3, "one")).ok();
-    fleet.settled(ID, 3, |_| true);
+    fleet.settled(SHOP_ID, 3, |_| true);
     fleet
 }
 
@@ -46,9 +45,7 @@ fn reboot_one(home: &Home, fleet: &mut Fleet) -> &'static str {
 }
 
 fn await_words(fleet: &Fleet, command: &str, words: &str) {
-    eventually(words, || {
-        Some(fleet.server.cli(&[command]).stdout).filter(|it| !it.contains(words)).map_or(Ok(()), Err)
-    });
+    await_text(words, || fleet.server.cli(&[command]).stdout);
 }
 
 #[test]
@@ -69,16 +66,16 @@ fn a_fleet_gets_a_new_os_one_host_of_a_cluster_at_a_time_and_a_pending_reboot_go
         host["currentRebootGeneration"] != 1 || host["currentOsVersion"] != "12.2.0"
     };
     let mut reboots = vec![first];
-    while HOSTS.iter().any(|host| is_pending(&fleet, host)) {
+    eventually("every host has its new OS", || {
         if HOSTS.iter().any(|host| home.path(&format!("{host}.rebooting")).exists()) {
             reboots.push(reboot_one(&home, &mut fleet));
         }
-        std::thread::sleep(std::time::Duration::from_millis(100));
-    }
+        HOSTS.iter().find(|host| is_pending(&fleet, host)).map_or(Ok(()), |host| Err(host.to_string()))
+    });
     // The first may have begun before the reboot was asked for.
     assert_eq!(reboots.iter().filter(|&&host| host != first).count(), 2);
     await_words(&fleet, "upgrade", "3 done, 0 under way, 0 to go");
-    fleet.settled(ID, 3, |_| true);
+    fleet.settled(SHOP_ID, 3, |_| true);
 }
 
 #[test]
@@ -117,7 +114,7 @@ fn a_command_that_fails_or_is_missing_is_told_and_the_nodes_run_on() {
     await_words(&fleet, "upgrade", "its --os-upgrade-command fails: no space left (exit status 3)");
     fleet.server.cli(&["upgrade", "firmware"]).succeeded();
     await_words(&fleet, "status", "its agent has no --firmware-command");
-    fleet.settled(ID, 3, |_| true);
+    fleet.settled(SHOP_ID, 3, |_| true);
     eventually("no host has leave", || {
         HOSTS
             .iter()
@@ -138,7 +135,7 @@ fn firmware_is_checked_with_the_nodes_stopped_and_an_agent_is_replaced_with_them
             fleet.server.node(host).get("currentFirmwareCheck").map(drop).ok_or_else(|| read("checked"))
         });
     }
-    fleet.settled(ID, 3, |_| true);
+    fleet.settled(SHOP_ID, 3, |_| true);
     assert_eq!((read("checked").lines().count(), read("running")), (3, String::new()));
 
     fleet.server.cli(&["upgrade", "agents", "99.0"]).succeeded();
@@ -158,5 +155,5 @@ fn nodes_are_kept_while_the_command_that_replaces_their_agent_hangs() {
 
     let node = format!("{host}-1");
     signal("KILL", fleet.pid(&node).unwrap());
-    fleet.settled(ID, 3, |_| starts(&fleet, &node).matches("one").count() == 2);
+    fleet.settled(SHOP_ID, 3, |_| starts(&fleet, &node).matches("one").count() == 2);
 }

@@ -129,3 +129,28 @@ fn following_events_shows_them_as_they_come_and_fails_once_the_server_stops() {
     server.stop();
     assert_says(follower.finish().failed(), "the server has stopped");
 }
+
+#[test]
+fn a_mistake_in_a_run_table_is_refused_at_its_line() {
+    let home = Home::new();
+    let server = home.serve().with_hosts(2);
+    let mistakes = [
+        ("command = ['serve', '{{node.adress}}']", "node.address"),
+        ("command = ['serve', '{{port.web}}']", "the port 'web'"),
+        ("command = ['serve']\nuser = '1000'", "add an image"),
+        ("image = 'db'\nports.web = { number = 80, from = ['everyone'] }", "use anyone"),
+        ("image = 'db'\nports.web = 80000", "from 1 to 65535"),
+        ("env.A = 'b'", "add a command"),
+        ("command = ['serve']\nlease = '1h'", "shorter than the 10m"),
+        ("command = ['serve']\nfiles.'../up' = ''", "file name"),
+    ];
+    for (run, words) in mistakes {
+        home.write(
+            "app.toml",
+            format!("id = 'a.b.c'\n[clusters.db]\ntype = 'content'\nnodes = 1\n[clusters.db.run]\n{run}"),
+        );
+        let refusal = server.cli(&["plan", "app.toml"]).failed();
+        assert_says(&refusal, words);
+        assert_says(refusal, "app.toml, line");
+    }
+}

@@ -97,7 +97,7 @@ fn lists_are_filtered_and_sorted() {
     let home = Home::configured("zone.spare_hosts = 0");
     let server = home.serve().with_hosts(12);
     server.put(SHOP, &content(2)).ok();
-    server.put("/zone/v1/application/bank.ledger.default", &content(1)).ok();
+    server.put(BANK, &content(1)).ok();
     let names = |command: &str, list: &str, key: &str| {
         each(&server.cli(&Vec::from_iter(command.split(' ').chain(["--json"]))).json()[list], key).join(" ")
     };

@@ -155,7 +155,7 @@ fn hosts_shows_how_full_each_is_and_can_be_narrowed_to_a_state() {
 fn nodes_can_be_narrowed_by_application_cluster_host_and_state() {
     let home = Home::new();
     let server = home.serve().with_example_application();
-    let bank = server.put("/zone/v1/application/bank.ledger.default", &content(2)).ok();
+    let bank = server.put(BANK, &content(2)).ok();
     let count = |filter: &[&str]| items(&server.cli(&[&["nodes", "--json"], filter].concat()).json()["nodes"]).len();
 
     assert_says(server.cli(&["nodes"]).succeeded(), "shop.search.default index/3 1 active");

@@ -48,7 +48,7 @@ fn each_role_gets_its_own_pages_and_a_report_stays_text() {
     let home = Home::new();
     let server = home.serve().with_hosts(4);
     server.put(SHOP, &content(2)).ok();
-    server.put("/zone/v1/application/bank.ledger.default", &content(1)).ok();
+    server.put(BANK, &content(1)).ok();
     let markup = "<img src=x onerror=alert(1)>";
     server.patch_node("h1", &json!({"reports": {"<b>disk</b>": {"description": markup}}})).ok();
 
@@ -90,7 +90,7 @@ fn the_page_needs_no_token_may_load_nothing_from_elsewhere_and_a_cookie_is_no_to
         .request("POST", "/zone/v1/pause")
         .header("cookie", format!("noderepo-token={}", home.token.as_ref().unwrap()));
     assert_eq!(forged.send().unwrap().status(), 401);
-    stranger.get("/console/../zone/v1/status").refused(401, "UNAUTHORIZED");
+    stranger.get("/console/..%2Fzone%2Fv1%2Fstatus").refused(401, "UNAUTHORIZED");
 }
 
 #[test]

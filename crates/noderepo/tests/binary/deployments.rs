@@ -66,7 +66,7 @@ fn each_kind_of_refusal_has_its_own_code_and_changes_nothing() {
 
     server.put(SHOP, &content(4)).refused(400, "QUOTA_EXCEEDED");
     server.put("/zone/v1/application/poor.search.default", &content(3)).refused(400, "QUOTA_EXCEEDED");
-    server.put("/zone/v1/application/bank.ledger.default", &content(7)).refused(400, "NODE_ALLOCATION_FAILURE");
+    server.put(BANK, &content(7)).refused(400, "NODE_ALLOCATION_FAILURE");
     server.put("/zone/v1/application/shop", &content(3)).refused(400, "BAD_REQUEST");
     server.put(SHOP, &json!({"id": "shop.cart.default"})).refused(400, "BAD_REQUEST");
     server.post(&format!("{SHOP}/activate"), &Value::Null).refused(404, "NOT_FOUND");

@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const ID: &str = "shop.search.default";
-
 /// It notes each start in its data, and serves that folder. The release `broken` ends at once.
 const SERVICE: &str = r#"[ "$RELEASE" != broken ] || { echo "no such flag: --fast" >&2; exit 1; }
 echo "$RELEASE as $(id -u)" >> "$NODE_DATA/starts"; echo serving; trap exit TERM
@@ -77,7 +75,7 @@ fn home() -> Home {
     Home::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '20s'\n[autoscaling]\nsample_every = '1s'\n")
 }
 
-fn service(nodes: usize, image: &str) -> Value {
+fn container(nodes: usize, image: &str) -> Value {
     let mut document = content(nodes);
     document["clusters"]["db"]["resources"] = json!({"vcpu": 2, "memory_gb": 0.25, "disk_gb": 1});
     document["clusters"]["db"]["run"] = json!({
@@ -89,10 +87,6 @@ fn service(nodes: usize, image: &str) -> Value {
     document
 }
 
-fn starts(fleet: &Fleet, node: &str) -> String {
-    std::fs::read_to_string(fleet.folder(node).join("data/starts")).unwrap_or_default().replace('\n', "; ")
-}
-
 #[test]
 #[ignore = "it needs Docker; run scripts/test-services docker"]
 fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent_and_are_wiped() {
@@ -100,10 +94,10 @@ fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent
     let mut engine = Engine::new(&home);
     let [one, two, broken] = ["one", "two", "broken"].map(|release| engine.build("", release));
     let (mut fleet, nodes) = (Fleet::with_flags(&home, 3, &[]), ["h1-1", "h2-1", "h3-1"]);
-    fleet.server.put(SHOP, &service(2, &one)).ok();
-    fleet.settled(ID, 2, |_| true);
-    fleet.server.put(SHOP, &service(3, &one)).ok();
-    fleet.settled(ID, 3, |_| true);
+    fleet.server.put(SHOP, &container(2, &one)).ok();
+    fleet.settled(SHOP_ID, 2, |_| true);
+    fleet.server.put(SHOP, &container(3, &one)).ok();
+    fleet.settled(SHOP_ID, 3, |_| true);
     assert_eq!(nodes.map(|node| starts(&fleet, node)), ["one as 1234; ", "one as 1234; ", "joined; one as 1234; "]);
     let seen = "cd /sys/fs/cgroup; cat memory.max || cat memory/memory.limit_in_bytes; ulimit -n; \
                 df -m /dev/shm | grep -o ' 128 ' | head -1; cat /node/config/db.conf; echo; grep -c index $NODE_MEMBERS_FILE";
@@ -119,7 +113,7 @@ fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent
     assert_eq!(before["HostConfig"]["CpuShares"], 64);
     fleet.kill_agent("h1");
     fleet.start("h1");
-    let mut larger = service(3, &one);
+    let mut larger = container(3, &one);
     larger["clusters"]["db"]["resources"]["vcpu"] = 3.into();
     fleet.server.put(SHOP, &larger).ok();
     fleet.server.cli(&["flags", "set", "container-cpu-cap", "0.5"]).succeeded();
@@ -132,19 +126,19 @@ fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent
 
     let since = fleet.server.revision();
     let runs = |image: &str, node: &Value| fleet.server.node(text(&node["hostname"]))["currentDockerImage"] == image;
-    fleet.server.put(SHOP, &service(3, &two)).ok();
-    fleet.settled(ID, 3, |node| runs(&two, node));
-    fleet.server.put(SHOP, &service(3, &broken)).ok();
-    fleet.explains(ID, "no such flag: --fast");
+    fleet.server.put(SHOP, &container(3, &two)).ok();
+    fleet.settled(SHOP_ID, 3, |node| runs(&two, node));
+    fleet.server.put(SHOP, &container(3, &broken)).ok();
+    fleet.explains(SHOP_ID, "no such flag: --fast");
     let serves = |node: &&str| engine.inspect(&fleet, node).is_some_and(|it| it["Config"]["Image"] == two.as_str());
     assert_eq!(nodes.into_iter().filter(serves).count(), 2);
-    fleet.server.put(SHOP, &service(3, &two)).ok();
-    fleet.settled(ID, 3, |_| true);
+    fleet.server.put(SHOP, &container(3, &two)).ok();
+    fleet.settled(SHOP_ID, 3, |_| true);
     assert_eq!(nodes.map(|node| starts(&fleet, node)).concat().matches("two").count(), 4);
     assert_eq!(fleet.most_suspended_since(since), 1);
 
     let folders = nodes.map(|node| fleet.folder(node));
-    fleet.server.cli(&["remove", ID, "--give-up-data", "db"]).succeeded();
+    fleet.server.cli(&["remove", SHOP_ID, "--give-up-data", "db"]).succeeded();
     nodes.into_iter().for_each(|node| fleet.await_removal(node));
     assert_eq!(folders.map(|folder| folder.exists()), [false; 3]);
     assert_eq!(engine.run(&["ps", "--all", "--quiet", "--filter", &format!("label=test={}", engine.name)]), "");
@@ -162,9 +156,9 @@ fn a_node_has_its_own_address_on_the_agents_network_and_a_hook_that_hangs_is_end
     engine.cleanups.push(vec!["network".into(), "rm".into(), network.clone()]);
     let fleet = Fleet::with_flags(&home, 1, &["--network", &network]);
     fleet.server.post("/zone/v1/hosts", &json!({"hosts": [{"hostname": "h1", "pool": ["198.18.77.9"]}]})).ok();
-    let mut document = service(1, &image);
+    let mut document = container(1, &image);
     fleet.server.put(SHOP, &document).ok();
-    fleet.settled(ID, 1, |_| true);
+    fleet.settled(SHOP_ID, 1, |_| true);
     assert_says(engine.read(&fleet, "h1-1", "ip address show eth0"), "inet 198.18.77.9/24");
 
     document["clusters"]["db"]["run"]["hooks"] = json!({"timeout": "1s", "caught_up": ["sleep", "987"]});
@@ -172,7 +166,7 @@ fn a_node_has_its_own_address_on_the_agents_network_and_a_hook_that_hangs_is_end
     fleet.explains("h1-1", "it took over 1s");
     document["clusters"]["db"]["run"]["hooks"] = json!({});
     fleet.server.put(SHOP, &document).ok();
-    fleet.settled(ID, 1, |_| true);
+    fleet.settled(SHOP_ID, 1, |_| true);
     assert!(!engine.read(&fleet, "h1-1", "ps").contains("sleep 987"));
 }
 
@@ -198,15 +192,15 @@ fn an_image_is_pulled_with_its_login_and_a_wrong_one_stops_nothing() {
     engine.run(&["rmi", &two]);
 
     let fleet = Fleet::with_flags(&home, 1, &[]);
-    fleet.server.put(SHOP, &service(1, &one)).ok();
-    fleet.settled(ID, 1, |_| true);
-    let mut document = service(1, &two);
+    fleet.server.put(SHOP, &container(1, &one)).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    let mut document = container(1, &two);
     document["clusters"]["db"]["run"]["login"] = json!({"user": "ci", "secret": "registry"});
-    fleet.server.set_secret(ID, "registry", "a wrong one").succeeded();
+    fleet.server.set_secret(SHOP_ID, "registry", "a wrong one").succeeded();
     fleet.server.put(SHOP, &document).ok();
     assert_says(fleet.explains("h1-1", "cannot be pulled"), "It has been up");
-    fleet.server.set_secret(ID, "registry", "open-sesame").succeeded();
-    fleet.settled(ID, 1, |_| starts(&fleet, "h1-1") == "one as 1234; two as 1234; ");
+    fleet.server.set_secret(SHOP_ID, "registry", "open-sesame").succeeded();
+    fleet.settled(SHOP_ID, 1, |_| starts(&fleet, "h1-1") == "one as 1234; two as 1234; ");
 }
 
 #[test]
@@ -214,7 +208,7 @@ fn an_image_is_pulled_with_its_login_and_a_wrong_one_stops_nothing() {
 fn a_node_with_gpus_asks_the_engine_for_them() {
     let home = home();
     let mut engine = Engine::new(&home);
-    let mut document = service(1, &engine.build("", "one"));
+    let mut document = container(1, &engine.build("", "one"));
     document["clusters"]["db"]["resources"]["gpu_count"] = 2.into();
     let fleet = Fleet::with_flags(&home, 1, &["--gpu-count", "4"]);
     fleet.server.put(SHOP, &document).ok();
@@ -242,16 +236,16 @@ fn a_container_on_a_network_of_its_own_has_its_firewall_inside() {
         .server
         .post("/zone/v1/hosts", &json!({"hosts": [{"hostname": "h1", "pool": ["198.18.78.9", "198.18.78.10"]}]}))
         .ok();
-    let mut document = service(1, &image);
+    let mut document = container(1, &image);
     document["clusters"]["db"]["run"]["health"] = json!({"command": ["true"]});
     fleet.server.put(SHOP, &document).ok();
-    fleet.server.put("/zone/v1/application/bank.ledger.default", &document).ok();
-    for id in [ID, "bank.ledger.default"] {
+    fleet.server.put(BANK, &document).ok();
+    for id in [SHOP_ID, "bank.ledger.default"] {
         fleet.settled(id, 1, |_| true);
     }
     let await_answer = |words: &str| {
         let fetch = || engine.read(&fleet, "h1-2", "wget -qO- http://198.18.78.9:8080/starts 2>&1; true");
-        eventually(words, || Some(fetch()).filter(|it| !it.contains(words)).map_or(Ok(()), Err));
+        await_text(words, fetch);
     };
     await_answer("Connection refused");
     document["clusters"]["db"]["run"]["ports"]["http"] = json!({"number": 8080, "from": ["bank.ledger.default"]});

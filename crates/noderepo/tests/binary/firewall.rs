@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const BANK: &str = "/zone/v1/application/bank.ledger.default";
-
 /// It accepts connections on its own address, at the ports that follow.
 const LISTEN: &str = "import os, socket, sys, time
 held = [socket.create_server((os.environ['NODE_ADDRESS'], int(port)), backlog=4096) for port in sys.argv[1:]]
@@ -65,9 +63,11 @@ impl<'a> Site<'a> {
     }
 
     fn await_that(&self, connects: bool, from: (usize, &str), to: &str, port: u16) {
-        eventually("the rules are so", || {
-            Some(()).filter(|()| self.connects(from, to, port) == connects).ok_or(format!("{from:?} {to}"))
-        });
+        await_that(
+            &format!("the rules are so from {from:?} to {to}"),
+            || self.connects(from, to, port),
+            |it| *it == connects,
+        );
     }
 
     fn address(&self, node: &str) -> String {
@@ -129,6 +129,6 @@ fn a_node_with_its_own_address_is_reached_by_its_application_and_by_those_whom_i
 
 #[test]
 #[ignore = "it needs nftables; run scripts/test-services firewall"]
-fn so_is_one_that_shares_its_hosts() {
+fn a_node_that_shares_its_hosts_address_is_reached_only_by_those_whom_its_ports_allow() {
     guards_nodes(false);
 }

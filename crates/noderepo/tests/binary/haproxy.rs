@@ -1,7 +1,7 @@
 //! Requests through two real HAProxies, while the nodes behind them are restarted and replaced.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
@@ -42,7 +42,7 @@ fn haproxy(home: &Home, front: &str) -> Process {
 #[test]
 #[ignore = "it needs HAProxy; run scripts/test-services haproxy"]
 fn no_request_fails_while_every_node_is_restarted_and_then_replaced() {
-    let port = TcpListener::bind((FRONTS[0], 0)).unwrap().local_addr().unwrap().port();
+    let port = free_port(FRONTS[0]);
     let sockets = FRONTS.map(|front| format!("./{front}.sock"));
     let home = Home::configured(&format!(
         "zone.spare_hosts = 0\n[load_balancers]\nservice = 'haproxy'\naddress = '{}'\nsockets = {sockets:?}\n\

@@ -7,8 +7,8 @@ use crate::harness::*;
 /// A zone whose nodes have been through a few things.
 fn source(home: &Home) -> Server<'_> {
     let server = home.rehearse().with_example_application();
-    let nodes = server.put("/zone/v1/application/bank.ledger.default", &content(4)).ok();
-    server.put("/zone/v1/application/bank.ledger.default", &content(3)).ok();
+    let nodes = server.put(BANK, &content(4)).ok();
+    server.put(BANK, &content(3)).ok();
     let reported = json!({"vespaVersion": "8.1.1", "currentRebootGeneration": 1, "reports": {"disk": {"wear": 0.1}}});
     server.patch_node(text(&nodes["nodes"][0]["hostname"]), &reported).ok();
     server.post("/zone/v1/hosts", &hosts(1..=2, false)).ok();

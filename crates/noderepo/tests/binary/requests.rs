@@ -7,53 +7,6 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-const ROUTES: &[(&str, &str)] = &[
-    ("GET", "/nodes/v2"),
-    ("GET POST", "/nodes/v2/node"),
-    ("GET PATCH DELETE", "/nodes/v2/node/h1"),
-    ("GET", "/nodes/v2/state"),
-    ("GET", "/nodes/v2/state/active"),
-    ("PUT", "/nodes/v2/state/parked/h1"),
-    ("GET", "/nodes/v2/command"),
-    ("POST", "/nodes/v2/command/restart"),
-    ("POST", "/nodes/v2/command/reboot"),
-    ("GET", "/nodes/v2/acl/h1"),
-    ("GET", "/nodes/v2/application"),
-    ("GET PATCH", "/nodes/v2/application/shop.search.default"),
-    ("GET PATCH", "/nodes/v2/applications/shop.search.default"),
-    ("POST", "/nodes/v2/application/shop.search.default/drop-documents"),
-    ("GET", "/nodes/v2/maintenance"),
-    ("POST", "/nodes/v2/maintenance/run/InfrastructureProvisioner"),
-    ("GET", "/zone/v1/status"),
-    ("GET", "/zone/v1/check"),
-    ("GET", "/zone/v1/events"),
-    ("GET POST", "/zone/v1/hosts"),
-    ("GET", "/zone/v1/nodes"),
-    ("GET", "/zone/v1/application"),
-    ("GET PUT DELETE", SHOP),
-    ("POST", "/zone/v1/application/shop.search.default/activate"),
-    ("POST", "/zone/v1/clock"),
-    ("GET", "/zone/v1/explain/h1"),
-    ("GET", "/zone/v1/jobs"),
-    ("POST", "/zone/v1/health"),
-    ("POST", "/zone/v1/retire"),
-    ("POST", "/zone/v1/unretire"),
-    ("POST", "/zone/v1/fail"),
-    ("POST", "/zone/v1/park"),
-    ("POST", "/zone/v1/pause"),
-    ("GET POST", "/zone/v1/agent/h1"),
-    ("POST", "/zone/v1/agent/h1/enrol"),
-    ("POST DELETE", "/zone/v1/tokens/fleet"),
-    ("POST", "/zone/v1/deprovision"),
-    ("POST", "/zone/v1/machines/m-1/release"),
-    ("POST", "/zone/v1/resume"),
-    ("GET", "/flags/v1/data"),
-    ("GET PUT DELETE", "/flags/v1/data/inactive-maintenance-jobs"),
-    ("GET PATCH", "/orchestrator/v1/hosts/h1"),
-    ("PUT DELETE", "/orchestrator/v1/hosts/h1/suspended"),
-    ("PUT", "/orchestrator/v1/suspensions/hosts/h1"),
-];
-
 const LARGEST_BODY: usize = 16 << 20;
 
 #[test]
@@ -64,10 +17,10 @@ fn every_route_but_health_needs_a_token_that_the_zone_knows() {
     let revision = server.revision();
 
     for stranger in [None, Some("wrong"), Some("")].map(|token| server.with_token(token)) {
-        for (methods, path) in ROUTES.iter().chain(&[("GET", "/no/such/route"), ("GET", "/state/v1/health/more")]) {
-            for method in methods.split(' ') {
-                stranger.call(method, path, &Value::Null).refused(401, "UNAUTHORIZED");
-            }
+        let routes = server::routes().into_iter().map(|(method, path)| (method.to_string(), path));
+        let unknown = ["/no/such/route", "/state/v1/health/more"].map(|path| ("GET".into(), path));
+        for (method, path) in routes.chain(unknown) {
+            stranger.call(&method, path, &Value::Null).refused(401, "UNAUTHORIZED");
         }
         assert_eq!(stranger.get("/state/v1/health").ok()["status"]["code"], "up");
     }
@@ -187,4 +140,24 @@ fn the_node_routes_ignore_unknown_parameters_and_a_trailing_slash() {
     let home = Home::new();
     let server = home.serve().with_hosts(2);
     assert_eq!(server.get("/nodes/v2/node/?colour=red").ok(), server.get("/nodes/v2/node").ok());
+}
+
+#[test]
+fn a_misspelt_dry_run_is_not_a_real_one_even_where_unknown_parameters_are_ignored() {
+    let home = Home::new();
+    let server = home.serve().with_hosts(1);
+    let refusal = server.post("/nodes/v2/command/reboot?dryRun=true", &json!({})).refused(400, "BAD_REQUEST");
+    assert_says(refusal, "did you mean 'dry_run'?");
+}
+
+#[test]
+fn a_name_may_have_a_space_in_it_and_a_parameter_of_one_value_is_not_taken_twice() {
+    let home = Home::new();
+    let server = home.serve();
+    let mut table = hosts(1..=2, true);
+    table["hosts"][0]["failure_domain"] = "Rack 12".into();
+    server.post("/zone/v1/hosts", &table).ok();
+    assert_eq!(each(&server.get("/zone/v1/hosts?failure_domain=Rack%2012").ok()["hosts"], "hostname"), ["h1"]);
+    let twice = server.get("/zone/v1/capacity?failure_domain=a&failure_domain=b");
+    assert_says(twice.refused(400, "BAD_REQUEST"), "given twice");
 }

@@ -1,7 +1,5 @@
 //! Starting a zone again in another way than it was started before.
 
-use serde_json::json;
-
 use crate::harness::*;
 
 fn serve_with<'a>(home: &'a Home, flag: &str) -> Server<'a> {
@@ -34,14 +32,6 @@ fn a_lost_token_is_replaced_by_whoever_has_the_data_folder() {
     let server = serve_with(&home, "--new-token");
     server.get("/zone/v1/status").ok();
     server.with_token(Some("lost")).get("/zone/v1/status").refused(401, "UNAUTHORIZED");
-}
-
-#[test]
-fn a_misspelt_dry_run_is_not_a_real_one_even_where_unknown_parameters_are_ignored() {
-    let home = Home::new();
-    let server = home.serve().with_hosts(1);
-    let refusal = server.post("/nodes/v2/command/reboot?dryRun=true", &json!({})).refused(400, "BAD_REQUEST");
-    assert_says(refusal, "did you mean 'dry_run'?");
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn image(nodes: usize) -> Value {
 fn zone(home: &Home) -> Server<'_> {
     let server = home.rehearse().with_hosts(2);
     server.put(SHOP, &image(2)).ok();
-    server.put("/zone/v1/application/bank.ledger.default", &image(2)).ok();
+    server.put(BANK, &image(2)).ok();
     server
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
@@ -10,8 +9,6 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::harness::*;
-
-const ID: &str = "shop.search.default";
 
 /// What `openssl genpkey -algorithm X25519` writes.
 fn add_key(home: &Home, version: u8) {
@@ -33,7 +30,7 @@ fn configure(home: &Home, store: &str) {
 fn fleet(home: &Home) -> Fleet<'_> {
     let fleet = Fleet::new(home, 1);
     fleet.server.put(SHOP, &service(1, "one")).ok();
-    fleet.settled(ID, 1, |_| true);
+    fleet.settled(SHOP_ID, 1, |_| true);
     fleet
 }
 
@@ -63,7 +60,7 @@ fn await_state(fleet: &Fleet, id: &str, state: &str) -> Value {
         let snapshot = fleet.server.get(&format!("/nodes/v2/snapshot/h1-1/{id}")).ok();
         if snapshot["state"] == state { Ok(snapshot) } else { Err(fleet.server.cli(&["explain", "h1-1"]).stdout) }
     });
-    fleet.settled(ID, 1, |_| true);
+    fleet.settled(SHOP_ID, 1, |_| true);
     snapshot
 }
 
@@ -78,7 +75,7 @@ fn survives(fleet: &Fleet, bytes: u64, read: impl Fn(&str) -> Vec<u8>, write: im
     let data = fleet.folder("h1-1").join("data");
     fill(&data, bytes);
     let (original, id) = (contents(&data), save(fleet));
-    fleet.server.post(&format!("/nodes/v2/application/{ID}/drop-documents"), &Value::Null).ok();
+    fleet.server.post(&format!("/nodes/v2/application/{SHOP_ID}/drop-documents"), &Value::Null).ok();
     eventually("it is wiped", || {
         fleet.server.node("h1-1")["reports"]["dropDocuments"].get("startedAt").map(drop).ok_or_else(String::new)
     });
@@ -111,7 +108,7 @@ fn archive_logs(fleet: &Fleet, uri: &str) -> String {
     std::os::unix::fs::symlink("/etc/passwd", folder.join("logs/link")).unwrap();
     fleet.server.cli(&["archives", "set", uri, "--tenant", "shop"]).succeeded();
     assert_eq!(fleet.server.node("h1-1")["archiveUri"], format!("{uri}/shop/search/default/db/h1-1/"));
-    fleet.server.cli(&["remove", ID, "--give-up-data", "db"]).succeeded();
+    fleet.server.cli(&["remove", SHOP_ID, "--give-up-data", "db"]).succeeded();
     format!("shop/search/default/db/h1-1/{}/logs", text(&id))
 }
 
@@ -170,7 +167,7 @@ fn peak_memory_mb(pid: u32) -> u64 {
 #[ignore = "it needs moto; run scripts/test-services s3"]
 fn s3_takes_a_snapshot_in_bounded_memory_and_logs_too() {
     const MEGABYTES: u64 = 300;
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+    let port = free_port("127.0.0.1").to_string();
     let (mut home, endpoint) = (Home::new(), format!("http://127.0.0.1:{port}"));
     let mut command = home.program(&std::env::var("MOTO_SERVER").unwrap());
     command.args(["--host", "127.0.0.1", "--port", &port]);

@@ -75,7 +75,7 @@ fn every_stored_zone_opens_whole_from_its_folder_and_from_its_backup_and_can_be_
             let server = home.rehearse();
             answers.iter().for_each(|(route, then)| assert_includes(&server.get(route).ok(), then, route));
             assert!(server.events("since=0&follow=false").count() > 0);
-            server.put("/zone/v1/application/bank.ledger.default", &content(1)).ok();
+            server.put(BANK, &content(1)).ok();
             server.assert_sound();
         }
     }

@@ -105,6 +105,11 @@ pub fn may_wipe(zone: &Zone, node: &Node) -> bool {
     node.state == State::Dirty && zone.control().pause.is_none() && !is_remembered
 }
 
+/// Whether a node is dirty, and its host may neither wipe it nor say that it has.
+pub fn is_kept(zone: &Zone, node: &Node) -> bool {
+    node.state == State::Dirty && !may_wipe(zone, node)
+}
+
 /// Whether an active node is yet to be well with what it is to run. Only its agent knows of a change to its command,
 /// environment or files, and remarks on that while it waits for its turn.
 pub fn is_behind(zone: &Zone, node: &Node) -> bool {
@@ -115,7 +120,7 @@ pub fn is_behind(zone: &Zone, node: &Node) -> bool {
             || (run.image.is_some() && node.status.image.is_some() && node.status.image != images::wanted(zone, node))
     });
     has_other_release
-        || allocation.restart.current < allocation.restart.wanted
+        || allocation.restart.is_pending()
         || health::absence(zone, node).is_some()
         || zone.memory().remarks.contains_key(&node.hostname)
 }

@@ -32,7 +32,7 @@ pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic>
 /// who has been heard from, and when.
 pub fn is_restless(zone: &Zone, host: &Hostname) -> bool {
     let clusters = tenants(zone, host).filter_map(|child| child.cluster()).filter(|it| it.has_forget_hook());
-    clusters.flat_map(|it| zone.peers(it)).any(|peer| peer.allocation.as_ref().is_some_and(|it| it.lost_voter))
+    clusters.flat_map(|it| zone.peers(it)).any(|peer| peer.is_lost_voter())
 }
 
 fn tenants<'a>(zone: &'a Zone, host: &Hostname) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {

@@ -115,11 +115,10 @@ impl Wish {
     /// What a load balancer is, and would have to become, if only a new one can be that.
     pub(super) fn conflict_with(&self, zone: &Zone, balancer: &Balancer) -> Option<String> {
         let settings = zone.settings();
-        let place =
-            |account: &Option<CloudAccount>| match account.as_ref().filter(|&it| settings.cloud.is_enclave(Some(it))) {
-                Some(account) => format!("in the account {account}"),
-                None => "in the zone's account".into(),
-            };
+        let place = |account: &Option<CloudAccount>| match settings.cloud.enclave(account.as_ref()) {
+            Some(account) => format!("in the account {account}"),
+            None => "in the zone's account".into(),
+        };
         let reach = |exposure: &Exposure| String::from(if exposure.public { "public" } else { "not public" });
         let port = settings
             .balancing

@@ -116,7 +116,7 @@ impl<'a> Model<'a> {
     fn realm_of(&self, offer: &'a Offer) -> Realm<'a> {
         Realm {
             domain: offer.host.site.failure_domain.as_ref(),
-            enclave: offer.shelf.account.as_ref().filter(|&it| self.zone.settings().cloud.is_enclave(Some(it))),
+            enclave: self.zone.settings().cloud.enclave(offer.shelf.account.as_ref()),
             only_of: if let zone::Audience::Application(owner) = &offer.audience { Some(owner) } else { None },
             only_for: offer.shelf.only_for,
         }

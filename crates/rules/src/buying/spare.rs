@@ -14,7 +14,7 @@ use crate::deployment::Exclusivity;
 use crate::flags::{self, SharedHost};
 use crate::placement::{self, Candidate, Demand, Footprint, Homes};
 
-pub(crate) enum Reserve {
+pub(crate) enum Readiness {
     /// With the hosts that it counts on.
     Met(BTreeSet<Hostname>),
     /// With what the first cluster that does not fit lacks.
@@ -23,7 +23,7 @@ pub(crate) enum Reserve {
     Capped(BTreeSet<Hostname>, CannotBuy),
 }
 
-pub(crate) fn reserve(zone: &Zone, now: Timestamp) -> Result<Reserve, CannotBuy> {
+pub(crate) fn assess(zone: &Zone, now: Timestamp) -> Result<Readiness, CannotBuy> {
     let (mut scratch, mut counted_on, mut lack) = (None, BTreeSet::new(), None);
     for (position, entry) in flags::spare_clusters(zone).into_iter().enumerate() {
         let scratch = scratch.get_or_insert_with(|| Draft::new(zone, now, Default::default()));
@@ -47,11 +47,11 @@ pub(crate) fn reserve(zone: &Zone, now: Timestamp) -> Result<Reserve, CannotBuy>
         }
     }
     match lack.or_else(|| fewest_hosts(zone, now)) {
-        None => Ok(Reserve::Met(counted_on)),
+        None => Ok(Readiness::Met(counted_on)),
         Some(Err(cap @ (CannotBuy::TooManyHosts { .. } | CannotBuy::TooCostly { .. }))) => {
-            Ok(Reserve::Capped(counted_on, cap))
+            Ok(Readiness::Capped(counted_on, cap))
         }
-        Some(quotes) => quotes.map(Reserve::Short),
+        Some(quotes) => quotes.map(Readiness::Short),
     }
 }
 

@@ -9,7 +9,7 @@ use terms::{EventKind, Hostname, Quantity, Timestamp};
 use zone::{Node, Offer, Zone};
 
 use super::quote::choices;
-use super::spare::{self, Reserve};
+use super::spare::{self, Readiness};
 use crate::placement::Demand;
 
 /// A node that is expected to stay for this long can be counted on to pay its part of a host.
@@ -43,7 +43,7 @@ impl Thrift {
         }
         let own_price = choices(demand).ok()?.first()?.flavor.cost_per_hour;
         // While that capacity falls short, all room may be part of it.
-        let Ok(Reserve::Met(ready)) = spare::reserve(demand.zone, now) else { return None };
+        let Ok(Readiness::Met(ready)) = spare::assess(demand.zone, now) else { return None };
         Some(Self { own_price, ready, now })
     }
 

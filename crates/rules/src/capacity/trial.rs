@@ -12,7 +12,7 @@ use crate::placement::has_port_taken;
 /// What keeps a host from taking a node. Each reads as the end of "3 hosts …".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Reason {
-    #[error("short of {}", .0.unit().trim_start_matches("GB ").trim_start_matches("Gbps "))]
+    #[error("short of {}", .0.name())]
     Short(Dimension),
     #[error("with the wrong {0}")]
     Hardware(&'static str),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use terms::{ApplicationId, ClusterId, Hostname, Quantity, Span, State, Timestamp, counted, listed};
 use zone::{ClusterSpec, Hitch, Node, Offer, Repack, Zone};
 
-use crate::buying::spare::{self, Reserve};
+use crate::buying::spare::{self, Readiness};
 use crate::buying::{self, CannotBuy};
 use crate::flags;
 use crate::health::{Absence, absence, outage};
@@ -113,7 +113,7 @@ pub(crate) fn restraint(zone: &Zone, now: Timestamp) -> Option<Restraint> {
         zone.memory().cloud.losses.as_ref().map(|_| Restraint::Losing),
         matches!(buying::throttle(zone, half_a_day, now), Err(CannotBuy::Throttled(_))).then_some(Restraint::Throttled),
     ];
-    let is_short = || matches!(spare::reserve(zone, now), Ok(Reserve::Short(_)));
+    let is_short = || matches!(spare::assess(zone, now), Ok(Readiness::Short(_)));
     reasons.into_iter().flatten().next().or_else(|| is_short().then_some(Restraint::SpareShort))
 }
 
@@ -126,9 +126,9 @@ pub(super) struct Grounds<'a> {
 
 impl<'a> Grounds<'a> {
     pub(super) fn new(zone: &'a Zone, now: Timestamp) -> Self {
-        let ready = match spare::reserve(zone, now) {
-            Ok(Reserve::Met(hosts) | Reserve::Capped(hosts, _)) => hosts,
-            Ok(Reserve::Short(_)) | Err(_) => BTreeSet::new(),
+        let ready = match spare::assess(zone, now) {
+            Ok(Readiness::Met(hosts) | Readiness::Capped(hosts, _)) => hosts,
+            Ok(Readiness::Short(_)) | Err(_) => BTreeSet::new(),
         };
         Self { zone, now, ready }
     }

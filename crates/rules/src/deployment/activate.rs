@@ -1,6 +1,6 @@
 //! Making a prepared deployment true.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use terms::{
@@ -10,7 +10,7 @@ use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member,
 
 use super::{Awaited, DeployError, Deployment, Progress, with_members};
 use crate::balancing::deploying::{self as balancers, Lack};
-use crate::lifecycle::{enter, release, set_retired};
+use crate::lifecycle::{Dropping, dropping, enter, release, release_if_all_dropped, set_retired};
 use crate::placement::has_port_taken;
 
 pub(super) fn activate(
@@ -94,6 +94,11 @@ fn seat(draft: &mut Draft, all: &[Arc<Node>], nodes: &[Arc<Node>], members: &[Me
             end_reservation_of_host(draft, &node);
         }
         draft.put(node);
+    }
+    // The node that the others were waiting for may have left.
+    let dropped = nodes.iter().filter(|node| node.is_active() && dropping(node) == Some(Dropping::Dropped));
+    for node in BTreeMap::from_iter(dropped.filter_map(|node| Some((&node.cluster()?.id, node)))).into_values() {
+        release_if_all_dropped(draft, node);
     }
     changing().try_for_each(|(before, member)| check_claims(draft, before, member))
 }

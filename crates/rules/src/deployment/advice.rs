@@ -10,7 +10,7 @@ use terms::{
 use zone::{Amounts, Member, Part, Settings, Site, Size, Zone};
 
 use super::QuorumWait;
-use super::prepare::Goal;
+use super::goal::Goal;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Warning {

@@ -6,7 +6,7 @@ use terms::{ApplicationId, ClusterId, State};
 use zone::Zone;
 
 use super::DeployError;
-use super::prepare::Goal;
+use super::goal::Goal;
 
 /// Refuses goals that leave out a quorum or managed content cluster, one of its groups, or what makes it managed.
 pub(super) fn guard(

@@ -3,41 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use terms::{Agent, ApplicationId, Architecture, CloudAccount, ClusterId, NodeType, Spread, State};
-use zone::{
-    Aim, Allocation, Application, ClusterRequest, ClusterSpec, Document, Draft, Member, Node, Prepared, Resources,
-    Size, Slot, Zone,
-};
+use terms::{Agent, ApplicationId, NodeType, State};
+use zone::{Aim, Allocation, Application, ClusterSpec, Document, Draft, Member, Node, Prepared, Resources, Slot, Zone};
 
-use super::exclusivity::Exclusivity;
+use super::goal::Goal;
 use super::selection::{Choice, Selection, Source, select};
 use super::{
-    Advice, Bill, DeployError, Deployment, Mode, Move, Options, Problem, Progress, Warning, advice, data, limits_of,
-    quota, record, target, together, validation,
+    Advice, Bill, DeployError, Deployment, Mode, Options, Progress, Warning, advice, data, quota, record, together,
+    validation,
 };
 use crate::balancing::deploying as balancers;
-use crate::buying::{self, Buyer, CannotBuy};
+use crate::buying::{self, CannotBuy};
 use crate::lifecycle::enter;
-use crate::placement::{Demand, Shortage};
-
-/// One cluster as it is to be.
-pub(super) struct Goal<'a> {
-    pub(super) request: &'a ClusterRequest,
-    pub(super) cluster: Arc<ClusterSpec>,
-    pub(super) size: Size,
-    /// The nodes that serve now.
-    pub(super) current: Option<Size>,
-    pub(super) mode: Mode,
-    /// Nodes that merely ought to move stay, whatever room there is.
-    pub(super) patient: bool,
-    /// Of one of its nodes.
-    pub(super) moving: Option<&'a Move>,
-    pub(super) buyer: Buyer,
-    exclusivity: Exclusivity,
-    enclave: Option<&'a CloudAccount>,
-}
 
 pub(super) fn prepare(
     draft: &mut Draft,
@@ -70,7 +48,11 @@ fn prepare_clusters(
     let mut goals = goals
         .map(|goal| goal.map(|goal| Goal { patient, moving: moving(&goal), ..goal }))
         .collect::<Result<Vec<_>, _>>()?;
-    quota::check_limits(draft, id, &document)?;
+    // A sibling may have grown since this document was accepted, which must not keep it from repairs.
+    let is_accepted = draft.application(id).is_some_and(|it| it.accepted_document() == Some(&document));
+    if !is_accepted || options.holds_to_targets {
+        quota::check_limits(draft, id, &document)?;
+    }
     check_account(draft, id, &document)?;
     data::guard(draft, id, &goals, &options.give_up_data)?;
 
@@ -125,111 +107,10 @@ fn prepare_clusters(
     Ok(Deployment { progress: Progress::Reserved, members, warnings, bill })
 }
 
-/// Shows what each cluster of these applications would ask of the host of a new node.
-pub(crate) fn with_demands<'a, T>(
-    draft: &Draft,
-    applications: impl IntoIterator<Item = &'a Application>,
-    look: impl FnOnce(&[(Demand, &Buyer)]) -> T,
-) -> T {
-    let documents = applications.into_iter().filter_map(|it| Some((&it.id, it.document.as_ref()?)));
-    let goals = Vec::from_iter(documents.flat_map(|(owner, document)| {
-        let goal = move |(id, request)| Goal::new(draft, owner, document, id, request, Mode::Converge).ok();
-        document.requests().filter_map(goal)
-    }));
-    look(&Vec::from_iter(goals.iter().map(|goal| (goal.demand(draft), &goal.buyer))))
-}
-
-fn enclave<'a>(zone: &Zone, account: Option<&'a CloudAccount>) -> Option<&'a CloudAccount> {
-    account.filter(|_| zone.settings().cloud.is_enclave(account))
-}
-
 fn check_account(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
-    let wanted = enclave(zone, document.account.as_ref());
-    let stray = zone.nodes_of(id).find(|node| enclave(zone, node.account.as_ref()) != wanted);
+    let wanted = zone.settings().cloud.enclave(document.account.as_ref());
+    let stray = zone.nodes_of(id).find(|node| zone.settings().cloud.enclave(node.account.as_ref()) != wanted);
     stray.map_or(Ok(()), |node| Err(DeployError::OtherAccount(node.hostname.clone())))
-}
-
-impl<'a> Goal<'a> {
-    fn new(
-        zone: &Draft,
-        owner: &ApplicationId,
-        document: &'a Document,
-        id: &ClusterId,
-        request: &'a ClusterRequest,
-        mode: Mode,
-    ) -> Result<Self, DeployError> {
-        let (settings, cluster_type) = (zone.settings(), request.cluster_type);
-        let is_ours = |node: &&Node| node.cluster().is_some_and(|it| it.cluster_type.continues(cluster_type));
-        let nodes = || zone.nodes_of_cluster(owner, id).map(Arc::as_ref).filter(is_ours);
-        let current = Size::of(nodes().filter(|node| node.is_serving()));
-        // A node that has failed has not made the cluster smaller: within a range, it is replaced all the same.
-        let record = zone.application(owner).and_then(|it| it.clusters.get(id)).filter(|_| nodes().next().is_some());
-        let start = record.and_then(|record| record.size()).or(current.as_ref());
-        let (limits, exclusivity) =
-            (limits_of(zone, owner, document, id, request), Exclusivity::of(zone, document, request));
-        let size = target::target(zone, (request, exclusivity), record, &limits, start, mode)
-            .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })?;
-        let has = current.as_ref().map(|size| size.resources.hardware.architecture);
-        let is_other = |has: &Architecture| ![Architecture::Any, size.resources.hardware.architecture].contains(has);
-        if let Some(has) = has.filter(is_other).filter(|_| request.run.is_some() && request.stateful) {
-            return Err(DeployError::Invalid { cluster: id.clone(), problem: Problem::OtherArchitecture(has) });
-        }
-        let cluster = Arc::new(ClusterSpec {
-            owner: owner.clone(),
-            id: id.clone(),
-            cluster_type,
-            version: request.version.clone(),
-            exclusive: exclusivity.alone,
-            stateful: request.stateful,
-            requested: size.resources.clone(),
-            run: request.run.clone(),
-            care: request.care,
-        });
-        let enclave = enclave(zone, document.account.as_ref());
-        let buyer = Buyer {
-            owner: Some(owner.clone()),
-            account: enclave.or(settings.cloud.account.as_ref()).cloned(),
-            time_to_live: document.host_ttl.map(|time| Duration::from_millis(time.secs().saturating_mul(1000))),
-            ..Buyer::for_zone(zone, zone.now())
-        };
-        Ok(Self { request, cluster, size, current, mode, patient: false, moving: None, buyer, exclusivity, enclave })
-    }
-
-    /// Whether the cluster asked for hosts of its own, and got them.
-    pub(super) fn is_exclusive(&self) -> bool {
-        self.exclusivity.granted
-    }
-
-    pub(super) fn cannot_buy(&self, cause: CannotBuy) -> DeployError {
-        let (application, cluster) = (self.cluster.owner.clone(), self.cluster.id.clone());
-        DeployError::CannotBuy { application, cluster, size: self.size.clone().into(), cause: cause.into() }
-    }
-
-    pub(super) fn no_room(&self, shortage: Shortage) -> DeployError {
-        let (application, cluster) = (self.cluster.owner.clone(), self.cluster.id.clone());
-        DeployError::NoRoom { application, cluster, size: self.size.clone().into(), shortage: shortage.into() }
-    }
-
-    /// The cluster's nodes, in any state, by index.
-    pub(super) fn nodes<'z>(&'z self, zone: &'z Zone) -> impl Iterator<Item = &'z Arc<Node>> {
-        zone.peers(&self.cluster)
-    }
-
-    pub(super) fn demand<'z>(&'z self, zone: &'z Zone) -> Demand<'z> {
-        let is_failing = |node: &&Arc<Node>| node.state == State::Failed || node.want_to_fail;
-        let sound = self.nodes(zone).filter(|node| node.is_serving() && !is_failing(node)).count();
-        Demand {
-            enclave: self.enclave,
-            host: self.moving.map(|it| &it.to),
-            labels: &self.request.host_labels,
-            floor: validation::floor(zone.settings(), self.request, self.exclusivity).real,
-            spread: self.request.spread,
-            domain_limit: (self.request.spread == Spread::Required).then_some(self.request.max_per_domain.unwrap_or(1)),
-            occupied: self.nodes(zone).filter_map(|node| node.parent.as_ref()).collect(),
-            is_repair: sound < self.size.nodes as usize && self.nodes(zone).any(|node| is_failing(&node)),
-            ..Demand::plain(zone, &self.cluster, self.exclusivity)
-        }
-    }
 }
 
 /// Reserves a chosen node, unless it is active.

@@ -10,7 +10,7 @@ use super::{DeployError, limits_of};
 /// So little is let through any budget, even none.
 const NEGLIGIBLE: Quantity = Quantity::hundredths(1);
 
-/// Checks the largest sizes that a document allows, so that autoscaling can never run into the quota.
+/// Checks the largest sizes that a document allows, beside the nodes that the tenant's other applications have now.
 pub(super) fn check_limits(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
     let (settings, tenant) = (zone.settings(), id.tenant());
     let largest =

@@ -11,7 +11,8 @@ use terms::{Agent, Hostname, State};
 use zone::{Berth, Draft, Member, Node, Repack, Resources, Stage};
 
 use super::DeployError;
-use super::prepare::{Goal, new_node};
+use super::goal::Goal;
+use super::prepare::new_node;
 use crate::buying::model::Model;
 use crate::buying::{self, CannotBuy};
 

@@ -19,7 +19,7 @@ pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> 
     if document.clusters.len() > MOST_CLUSTERS {
         return Err(DeployError::TooManyClusters { most: MOST_CLUSTERS });
     }
-    let enclave = document.account.as_ref().filter(|&account| settings.cloud.is_enclave(Some(account)));
+    let enclave = settings.cloud.enclave(document.account.as_ref());
     if let Some(account) = enclave.filter(|_| !settings.cloud.allow_enclave) {
         return Err(DeployError::NoEnclaves(account.clone()));
     }

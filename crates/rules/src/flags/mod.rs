@@ -208,8 +208,8 @@ pub fn check(id: &FlagId, data: &FlagData) -> Result<(), FlagError> {
         return Err(FlagError::WrongKind { id: id.clone(), kind, problem });
     }
     let mut conditions = data.rules.iter().flat_map(|rule| &rule.conditions);
-    match !dimensions.contains(&FlagDimension::Instance)
-        && conditions.any(|condition| condition.dimension == FlagDimension::Instance)
+    let of_applications = [FlagDimension::Tenant, FlagDimension::Application, FlagDimension::Instance];
+    match !dimensions.contains(&FlagDimension::Instance) && conditions.any(|it| of_applications.contains(&it.dimension))
     {
         true => Err(FlagError::NotPerApplication(id.clone())),
         false => Ok(()),
@@ -348,7 +348,7 @@ pub(crate) fn most_os_upgrades(zone: &Zone) -> usize {
 }
 
 pub(crate) fn defers_os_upgrade(zone: &Zone, host: &Node) -> bool {
-    let enclave = host.account.as_ref().filter(|&account| zone.settings().cloud.is_enclave(Some(account)));
+    let enclave = zone.settings().cloud.enclave(host.account.as_ref());
     let given = |dimension| match dimension {
         FlagDimension::Clave => Some(if enclave.is_some() { "enclave" } else { "noclave" }.into()),
         FlagDimension::CloudAccount => enclave.map(ToString::to_string),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terms::{ClusterType, Environment};
+use terms::Environment;
 use zone::{ClusterRequest, Node, Settings, Size};
 
 /// The request that the active nodes of one cluster fulfil, so that deploying it moves nothing. They are given by index.
@@ -18,8 +18,7 @@ pub(super) fn request_of(settings: &Settings, active: &[&Node], lost: &[&Node]) 
     // The newest member has seen the latest deployment.
     let cluster = counted.last()?.cluster()?;
     let is_prod = settings.environment == Environment::Prod;
-    let fewest =
-        if is_prod && cluster.cluster_type != ClusterType::Admin { settings.limits.fewest_prod_nodes } else { 1 };
+    let fewest = crate::deployment::fewest_nodes(settings, cluster.cluster_type);
     let (group_size, groups) = (*groups.values().max()?, groups.len() as u32);
     let nodes = groups.saturating_mul(group_size.max(fewest.div_ceil(groups)));
     Some(ClusterRequest {

@@ -10,7 +10,7 @@ use terms::{
 use zone::{Draft, Hardware, Labels, Node, Pool, Resources, Settings};
 
 use super::{EntryError, EntryProblem};
-use crate::lifecycle::{self, NodeError, flavor_resources};
+use crate::lifecycle::{self, NodeError, flavor_resources, set};
 
 /// What a table says of one host. What it does not say stays as it is, and `Some(None)` clears.
 #[derive(Debug, Clone, Default)]
@@ -71,6 +71,9 @@ impl HostFacts {
     fn update(&self, draft: &mut Draft, known: &Node, agent: Agent) -> Result<(), EntryProblem> {
         let mut host = known.clone();
         self.apply(&mut host, draft.settings())?;
+        if (&host.flavor, &host.site.failure_domain) != (&known.flavor, &known.site.failure_domain) {
+            lifecycle::check_not_on_order(known)?;
+        }
         for child in draft.children_of(&host.hostname) {
             let is_pooled = |pool: &Pool| child.addresses.iter().any(|address| pool.addresses.contains(address));
             let hardware = |host: &Node| host.resources.hardware.unlike(&child.resources.hardware);
@@ -112,9 +115,6 @@ impl HostFacts {
         }
         host.resources = resources;
 
-        fn set<T: Clone>(field: &mut T, value: &Option<T>) {
-            value.iter().for_each(|value| field.clone_from(value));
-        }
         set(&mut host.addresses, &self.addresses.as_deref().map(Into::into));
         set(&mut host.site.pool.addresses, &self.pool);
         set(&mut host.site.model, &self.model);

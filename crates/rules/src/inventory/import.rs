@@ -127,7 +127,7 @@ fn application_of(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<App
     let mut document = Document::default();
     match first.node_type {
         NodeType::Tenant => {
-            document.account = first.account.clone().filter(|account| settings.cloud.is_enclave(Some(account)));
+            document.account = settings.cloud.enclave(first.account.as_ref()).cloned();
             let cluster_of = |node: &Node| node.cluster().map(|cluster| cluster.id.clone());
             let clusters = active.chunk_by(|a, b| cluster_of(a) == cluster_of(b));
             document.clusters.extend(clusters.filter_map(|nodes| {

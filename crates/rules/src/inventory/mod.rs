@@ -35,6 +35,8 @@ pub enum EntryProblem {
     OtherType(Arc<Node>),
     #[error("{host} would be {excess} {} short for the nodes on it; correct the sizes", dimension.unit())]
     Overcommitted { host: Hostname, dimension: Dimension, excess: Quantity },
+    #[error("a deployment of {0} is still waiting, and would drop these nodes; add them once it is over")]
+    Waiting(ApplicationId),
     #[error("{0} is not a tenant host of this zone; add it to the hosts")]
     NoSuchHost(Hostname),
     #[error("{0} is not in service, so nothing can run on it; add the hosts with --ready")]

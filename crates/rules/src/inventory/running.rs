@@ -193,6 +193,10 @@ fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Resul
         return Err(EntryProblem::Groups { application: id.clone(), cluster: cluster.clone() });
     }
     let mut application = record(draft, id);
+    // It is made anew from its own document, which knows nothing of these nodes.
+    if application.pending.is_some() {
+        return Err(EntryProblem::Waiting(id.clone()));
+    }
     let mut document = application.document.take().map(Arc::unwrap_or_clone).unwrap_or_default();
     let request = document.clusters.entry(cluster.clone()).or_insert_with(|| derived.clone().into());
     if !request.size.nodes.contains(size.nodes) || !request.size.groups.contains(size.groups) {

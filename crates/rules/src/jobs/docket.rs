@@ -13,8 +13,12 @@ use zone::{Change, ChangeSet, Control, Node, Settings, Subject, Zone};
 use super::{Agenda, Job};
 use crate::infrastructure::application_of;
 
+/// The writer notes its commits in every docket, so none may be busy for long.
+const MOST_DEADLINES: usize = 5000;
+
 /// The changes to nodes that concern a job.
 pub(super) enum Waking {
+    /// None. What steers all jobs still wakes it, as do the cases in [`Docket::note`].
     Never,
     /// What it does is stated for a run, so nothing but its interval starts one.
     ByClock,
@@ -153,8 +157,13 @@ impl Docket {
         Scope::Only(std::mem::take(&mut self.leads))
     }
 
-    /// Keeps the deadlines that a pass has found, if they come before the next round.
+    /// Keeps the deadlines that a pass has found, if they come before the next round. If they are too many, that
+    /// is brought forward.
     pub fn remember(&mut self, agenda: &Agenda) {
+        if agenda.deadlines.len() > MOST_DEADLINES {
+            let mut times = Vec::from_iter(agenda.deadlines.iter().map(|(_, until)| *until));
+            self.round_at = self.round_at.min(*times.select_nth_unstable(MOST_DEADLINES).1);
+        }
         for (subject, until) in agenda.deadlines.iter().filter(|(_, until)| *until < self.round_at) {
             if let Some(earlier) = self.deadlines.insert(subject.clone(), *until) {
                 self.by_time.remove(&(earlier, subject.clone()));

@@ -11,7 +11,7 @@ use super::{Duty, Job, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjec
 use crate::deployment::pending::forget_if_void;
 use crate::flags;
 use crate::lifecycle::{self, children, enter, park_one};
-use crate::orchestrator::{Hold, is_whole};
+use crate::orchestrator::is_whole;
 
 const INTERVAL: Duration = Duration::from_mins(10);
 
@@ -19,6 +19,9 @@ const INTERVAL: Duration = Duration::from_mins(10);
 const HOPELESS_FAIL_COUNT: u32 = 50;
 
 const DEPROVISIONED_KEPT: usize = 1000;
+
+/// The rest go in the next rounds.
+const FORGOTTEN_AT_ONCE: usize = 1000;
 
 pub(super) static RESERVED: Duty = Duty {
     name: "ReservationExpirer",
@@ -129,7 +132,9 @@ pub(super) static DEPROVISIONED: Duty = Duty {
         _ => Verdict::Idle,
     },
     act: |draft, _, _| {
-        forgettable(draft, draft.now()).iter().for_each(|host| draft.delete(&host.hostname));
+        let hosts = forgettable(draft, draft.now());
+        hosts.iter().for_each(|host| draft.delete(&host.hostname));
+        *draft.memory_mut().expired.entry(State::Deprovisioned).or_default() += hosts.len() as u64;
         Ok(())
     },
 };
@@ -162,7 +167,7 @@ fn expiry(
     if now < until {
         return Verdict::Waits(Wait { since, until, obstacle: Obstacle::Time(fate) });
     }
-    match obstacle(node).or_else(|| zone.control().pause.clone().map(|pause| Obstacle::Held(Hold::Paused(pause)))) {
+    match obstacle(node).or_else(|| Obstacle::paused(zone)) {
         Some(obstacle) => Verdict::Waits(Wait::on(until, obstacle, now)),
         None => {
             Verdict::Due(format!("{} has been {} for {:.2}", node.hostname, node.state, Span::from(now.since(since))))
@@ -296,5 +301,6 @@ fn forgettable(zone: &Zone, now: Timestamp) -> Vec<Arc<Node>> {
     let gone_at = |host: &Node| host.state_event().map(|event| event.at).unwrap_or_default();
     removed.sort_by_cached_key(|host| std::cmp::Reverse(gone_at(host)));
     let recent = removed.partition_point(|host| now <= gone_at(host) + zone.settings().timing.deprovisioned);
-    removed.into_iter().skip(recent.min(DEPROVISIONED_KEPT)).filter(|host| !host.retirement.rebuild).cloned().collect()
+    let old = removed.into_iter().skip(recent.min(DEPROVISIONED_KEPT)).filter(|host| !host.retirement.rebuild);
+    old.rev().take(FORGOTTEN_AT_ONCE).cloned().collect()
 }

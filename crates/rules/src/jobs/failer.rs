@@ -17,7 +17,7 @@ use crate::deployment::pending::{Outlook, outlook};
 use crate::deployment::{self, Progress, QuorumWait, quorum_obstacle};
 use crate::health::outage;
 use crate::lifecycle::{children, enter, mark_to_fail, release};
-use crate::orchestrator::is_suspended;
+use crate::orchestrator::{counting, is_suspended};
 use crate::snapshots;
 
 const THROTTLE_WINDOW: Duration = Duration::from_hours(24);
@@ -166,6 +166,9 @@ fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obs
     }
     if let Some(outage) = outage(zone) {
         return Some(Obstacle::Outage(outage));
+    }
+    if let Some(hold) = counting(zone, now) {
+        return Some(Obstacle::Held(hold));
     }
     if let Some(throttled) = throttle(zone, accused, now) {
         return Some(throttled);

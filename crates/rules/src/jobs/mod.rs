@@ -19,6 +19,7 @@ mod rebalancers;
 mod rebooter;
 mod redeployers;
 mod retired;
+mod roster;
 mod snapshot_expirer;
 mod spare_capacity;
 mod survey;
@@ -28,8 +29,8 @@ use std::time::Duration;
 
 use samples::Samples;
 use terms::provider::Call;
-use terms::{Location, Market, SnapshotId, State, Timestamp, balancer};
-use zone::{Draft, Node, Setback, Settings, Subject, Zone};
+use terms::{Location, SnapshotId, State, Timestamp, balancer};
+use zone::{Draft, Node, Setback, Subject, Zone};
 
 pub use self::cloud::losing;
 pub use self::cloud::names::Verification;
@@ -37,8 +38,8 @@ pub use self::cloud::sweep::{StrayError, adopt, release};
 use self::docket::Waking;
 pub use self::docket::{Docket, Scope};
 pub use self::obstacle::{Losing, Obstacle, Wait};
+pub use self::roster::Job;
 pub use self::survey::Findings;
-use crate::flags;
 
 /// The pause after a failure doubles from a second up to this. It is short since what was lacking is mostly room, and
 /// nothing tells a job when there is some.
@@ -49,44 +50,6 @@ const LONGEST_ATTEMPT: Duration = Duration::from_mins(5);
 
 /// The longest pause between asking a provider whether it has finished.
 const LONGEST_POLL: Duration = Duration::from_secs(10);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Job {
-    NodeHealthTracker,
-    InfrastructureProvisioner,
-    NodeFailer,
-    ExpeditedChangeApplicationMaintainer,
-    RetiredExpirer,
-    PeriodicApplicationMaintainer,
-    ReservationExpirer,
-    InactiveExpirer,
-    FailedExpirer,
-    DirtyExpirer,
-    ProvisionedExpirer,
-    DeprovisionedExpirer,
-    OsUpgradeActivator,
-    NodeRebooter,
-    SnapshotExpirer,
-    NodeMetricsDbMaintainer,
-    AutoscalingMaintainer,
-    ScalingSuggestionsMaintainer,
-    SwitchRebalancer,
-    Rebalancer,
-    SpareCapacityMaintainer,
-    LoadBalancerPreProvisioner,
-    LoadBalancerExpirer,
-    LoadBalancerMaintainer,
-    HostResumeProvisioner,
-    HostCapacityMaintainer,
-    HostDeprovisioner,
-    HostRetirer,
-    DiskReplacer,
-    DiskGrower,
-    HostFlavorUpgrader,
-    HostConsolidator,
-    HostRepacker,
-    MachineSweeper,
-}
 
 /// What makes up a job.
 struct Duty {
@@ -127,6 +90,8 @@ pub enum Outcome {
     /// The zone has changed since the agenda was drawn up.
     NoLongerDue,
     Failed(String),
+    /// It has done as much as fits in a commit, and is to be performed again at once.
+    Continues,
     /// Once the draft is committed, the provider is to be asked this, and the job given its [`Job::answer`].
     Calls(Call),
     /// The same for the service of load balancers, whose answer goes to [`Job::balanced`].
@@ -146,151 +111,6 @@ pub enum Outcome {
 }
 
 impl Job {
-    /// In the order in which work flows from one to the next.
-    const ALL: &[Self] = &[
-        Self::NodeHealthTracker,
-        Self::InfrastructureProvisioner,
-        Self::NodeFailer,
-        Self::ExpeditedChangeApplicationMaintainer,
-        Self::RetiredExpirer,
-        Self::PeriodicApplicationMaintainer,
-        Self::ReservationExpirer,
-        Self::InactiveExpirer,
-        Self::FailedExpirer,
-        Self::DirtyExpirer,
-        Self::ProvisionedExpirer,
-        Self::DeprovisionedExpirer,
-        Self::OsUpgradeActivator,
-        Self::NodeRebooter,
-        Self::SnapshotExpirer,
-        Self::NodeMetricsDbMaintainer,
-        Self::AutoscalingMaintainer,
-        Self::ScalingSuggestionsMaintainer,
-        Self::SwitchRebalancer,
-        Self::Rebalancer,
-        Self::SpareCapacityMaintainer,
-        Self::LoadBalancerPreProvisioner,
-        Self::LoadBalancerExpirer,
-        Self::LoadBalancerMaintainer,
-        Self::HostResumeProvisioner,
-        Self::HostCapacityMaintainer,
-        Self::HostDeprovisioner,
-        Self::HostRetirer,
-        Self::DiskReplacer,
-        Self::DiskGrower,
-        Self::HostFlavorUpgrader,
-        Self::HostConsolidator,
-        Self::HostRepacker,
-        Self::MachineSweeper,
-    ];
-
-    fn duty(self) -> &'static Duty {
-        match self {
-            Self::NodeHealthTracker => &tracker::DUTY,
-            Self::InfrastructureProvisioner => &provisioner::DUTY,
-            Self::NodeFailer => &failer::DUTY,
-            Self::ExpeditedChangeApplicationMaintainer => &redeployers::EXPEDITED,
-            Self::RetiredExpirer => &retired::DUTY,
-            Self::PeriodicApplicationMaintainer => &redeployers::PERIODIC,
-            Self::ReservationExpirer => &expirers::RESERVED,
-            Self::InactiveExpirer => &expirers::INACTIVE,
-            Self::FailedExpirer => &expirers::FAILED,
-            Self::DirtyExpirer => &expirers::DIRTY,
-            Self::ProvisionedExpirer => &expirers::PROVISIONED,
-            Self::DeprovisionedExpirer => &expirers::DEPROVISIONED,
-            Self::OsUpgradeActivator => &os_upgrades::DUTY,
-            Self::NodeRebooter => &rebooter::DUTY,
-            Self::SnapshotExpirer => &snapshot_expirer::DUTY,
-            Self::NodeMetricsDbMaintainer => &autoscalers::TALLYING,
-            Self::AutoscalingMaintainer => &autoscalers::SCALING,
-            Self::ScalingSuggestionsMaintainer => &autoscalers::SUGGESTING,
-            Self::SwitchRebalancer => &rebalancers::SPREADING,
-            Self::Rebalancer => &rebalancers::PACKING,
-            Self::SpareCapacityMaintainer => &spare_capacity::DUTY,
-            Self::LoadBalancerPreProvisioner => &balancers::POOLING,
-            Self::LoadBalancerExpirer => &balancers::EXPIRING,
-            Self::LoadBalancerMaintainer => &balancers::MAINTAINING,
-            Self::DiskGrower => &cloud::growth::DUTY,
-            Self::HostResumeProvisioner => &cloud::orders::DUTY,
-            Self::HostCapacityMaintainer => &cloud::capacity::DUTY,
-            Self::HostDeprovisioner => &cloud::returns::DUTY,
-            Self::HostRetirer => &cloud::events::DUTY,
-            Self::DiskReplacer => &cloud::disks::DUTY,
-            Self::HostFlavorUpgrader => &cloud::flavors::DUTY,
-            Self::HostConsolidator => &cloud::consolidation::WEIGHING,
-            Self::HostRepacker => &cloud::consolidation::REPACKING,
-            Self::MachineSweeper => &cloud::sweep::DUTY,
-        }
-    }
-
-    /// The jobs that a zone has. Those that deal with a provider come last.
-    pub fn all_in(settings: &Settings) -> impl Iterator<Item = Self> + use<> {
-        let (is_dynamic, has_balancers) = (settings.is_dynamic(), settings.balancing.service.is_some());
-        let consolidates = settings.consolidates();
-        let has = move |&job: &Self| match job {
-            Self::SpareCapacityMaintainer => !is_dynamic,
-            Self::HostConsolidator | Self::HostRepacker => consolidates,
-            Self::LoadBalancerPreProvisioner | Self::LoadBalancerExpirer | Self::LoadBalancerMaintainer => {
-                has_balancers
-            }
-            _ => is_dynamic || job < Self::HostResumeProvisioner,
-        };
-        Self::ALL.iter().copied().filter(has)
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|job| job.name() == name)
-    }
-
-    pub fn name(self) -> &'static str {
-        self.duty().name
-    }
-
-    pub fn purpose(self) -> &'static str {
-        self.duty().purpose
-    }
-
-    /// Whether it makes its rounds by the clock, and is not what repairs anything.
-    pub fn is_routine(self) -> bool {
-        self == Self::PeriodicApplicationMaintainer || matches!(self.duty().woken_by, Waking::ByClock)
-    }
-
-    /// Whether its tasks are many, and nearly all change nothing.
-    pub fn is_light(self) -> bool {
-        matches!(self, Self::AutoscalingMaintainer | Self::ScalingSuggestionsMaintainer)
-    }
-
-    fn interval(self, settings: &Settings) -> Duration {
-        match self {
-            Self::NodeMetricsDbMaintainer => settings.autoscaling.sample_every.into(),
-            Self::AutoscalingMaintainer => settings.autoscaling.decide_every.into(),
-            Self::HostConsolidator => settings.consolidation.every.into(),
-            Self::LoadBalancerMaintainer => settings.balancing.reminder(),
-            // A provider gives two minutes' notice that it takes such a host back.
-            Self::HostRetirer if settings.flavors.values().any(|it| it.resources.hardware.market == Market::Spot) => {
-                Duration::from_secs(30)
-            }
-            _ => self.duty().interval,
-        }
-    }
-
-    /// The state from which it moves on the nodes that have stayed too long.
-    pub(crate) fn expires(self) -> Option<State> {
-        match self {
-            Self::ReservationExpirer => Some(State::Reserved),
-            Self::InactiveExpirer => Some(State::Inactive),
-            Self::DirtyExpirer => Some(State::Dirty),
-            Self::ProvisionedExpirer => Some(State::Provisioned),
-            Self::DeprovisionedExpirer => Some(State::Deprovisioned),
-            _ => None,
-        }
-    }
-
-    /// Whether it runs only when asked by hand.
-    pub fn is_inactive(self, zone: &Zone) -> bool {
-        flags::inactive_jobs(zone).any(|name| name == self.name())
-    }
-
     pub fn subjects(self, zone: &Zone) -> Vec<Subject> {
         (self.duty().subjects)(zone)
     }
@@ -307,10 +127,10 @@ impl Job {
 
     /// What it waits for with a subject. That includes a task which has failed and is being tried again.
     pub fn wait(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
-        let is_routine = matches!(self.duty().woken_by, Waking::ByClock);
+        let is_by_clock = matches!(self.duty().woken_by, Waking::ByClock);
         match self.verdict(zone, subject, now) {
             // Such a job is always due, so nothing in particular waits for it.
-            Verdict::Waits(Wait { obstacle: Obstacle::InactiveJob, .. }) if is_routine => None,
+            Verdict::Waits(Wait { obstacle: Obstacle::InactiveJob, .. }) if is_by_clock => None,
             Verdict::Waits(wait) => Some(wait),
             Verdict::Due(task) => self.setback(zone, subject, now).map(|setback| Wait::after(task, setback)),
             Verdict::Idle => None,
@@ -347,6 +167,7 @@ impl Job {
         (self.call(draft, subject).map(Outcome::Calls))
             .or_else(|| self.balancer_call(draft, subject))
             .or_else(|| (self == Self::NodeMetricsDbMaintainer).then_some(Outcome::Tallies))
+            .or_else(|| tracker::remainder(self, draft, subject))
             .or_else(|| snapshot_expirer::erasure(draft, subject))
             .or_else(|| self.surveyor().map(|_| Outcome::Surveys))
             .unwrap_or_else(|| self.succeed(draft, subject))
@@ -380,7 +201,8 @@ impl Job {
     /// A whole pass by hand, in one draft, as far as it gets without calling the outside.
     pub fn run(self, draft: &mut Draft, samples: &Samples) {
         for task in self.agenda(draft, Scope::Everything, draft.now(), true).due {
-            if self.perform(draft, &task.subject) == Outcome::Surveys {
+            let mut outcomes = std::iter::repeat_with(|| self.perform(draft, &task.subject));
+            if outcomes.find(|outcome| *outcome != Outcome::Continues) == Some(Outcome::Surveys) {
                 let findings = self.survey(draft, samples, &task.subject, draft.now());
                 self.conclude(draft, &task.subject, findings);
             }

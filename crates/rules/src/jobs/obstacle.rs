@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use terms::{BalancerId, ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
-use zone::{Losses, Setback};
+use zone::{Losses, Setback, Zone};
 
 use crate::deployment::QuorumWait;
 use crate::health::Outage;
@@ -123,7 +123,7 @@ impl Wait {
     pub(super) fn on(since: Timestamp, obstacle: Obstacle, now: Timestamp) -> Self {
         use crate::health::Absence::Unknown;
         let of_objection = |objection: &Objection| match objection {
-            Objection::Held(Hold::OutsideWindow(opens)) => *opens,
+            Objection::Held(hold) => hold.ends_at(),
             Objection::Balanced(_) | Objection::Unknown(_) | Objection::NotUp(terms::ServiceStatus::Unknown) => {
                 now + POLL
             }
@@ -131,10 +131,9 @@ impl Wait {
             _ => Timestamp::NEVER,
         };
         let until = match &obstacle {
-            Obstacle::Held(Hold::OutsideWindow(opens)) => *opens,
+            Obstacle::Held(hold) | Obstacle::Quorum { wait: QuorumWait::Held(hold), .. } => hold.ends_at(),
             Obstacle::Gate(denial) | Obstacle::NoLeave(denial) => of_objection(&denial.objection),
             Obstacle::DataNeeded(objection) => of_objection(objection),
-            Obstacle::Quorum { wait: QuorumWait::Held(Hold::OutsideWindow(opens)), .. } => *opens,
             Obstacle::Quorum {
                 wait: QuorumWait::Away { absence: Unknown, .. } | QuorumWait::NoMajority { .. },
                 ..
@@ -151,6 +150,10 @@ impl Wait {
 }
 
 impl Obstacle {
+    pub(super) fn paused(zone: &Zone) -> Option<Self> {
+        zone.control().pause.clone().map(|pause| Self::Held(Hold::Paused(pause)))
+    }
+
     pub(super) fn is_brake(&self) -> bool {
         matches!(self, Self::Outage(_) | Self::Throttled { .. } | Self::Setback { .. })
     }

@@ -1,5 +1,6 @@
 //! Rebooting hosts now and then, so that those which cannot boot are found one by one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use terms::{EventKind, NodeType, State, Timestamp};
@@ -10,6 +11,9 @@ use super::{Duty, Findings, Waking};
 use crate::flags;
 
 const INTERVAL: Duration = Duration::from_mins(25);
+
+/// The rest are drawn in the next run. It is enough for 100,000 hosts in two days.
+const MOST_IN_A_RUN: usize = 1000;
 
 pub(super) static DUTY: Duty = Duty {
     name: "NodeRebooter",
@@ -36,15 +40,16 @@ pub(super) fn survey(zone: &Zone, _: &Subject, now: Timestamp) -> Findings {
     let interval = flags::reboot_interval_in_days(zone).saturating_mul(24 * 3600);
     let types = NodeType::ALL.iter().filter(|node_type| node_type.is_host());
     let hosts = types.flat_map(|&it| [State::Ready, State::Active].map(|state| zone.nodes_in(state, it))).flatten();
-    let able = hosts.filter(|host| host.reboot.current >= host.reboot.wanted && !host.status.cannot_reboot);
+    let able = hosts.filter(|host| !host.reboot.is_pending() && !host.status.cannot_reboot);
     let due = Vec::from_iter(able.filter_map(|host| Some((host.clone(), runs_left(host, interval, now)?))));
     Findings::new(|draft| {
-        for (host, runs) in due {
-            if draft.random_below(runs as usize) == 0 && draft.node(&host.hostname) == Some(&host) {
-                let mut host = Node::clone(&host);
-                host.reboot.wanted = host.reboot.current.saturating_add(1);
-                draft.put(host);
-            }
+        let is_drawn = |(host, runs): &(Arc<Node>, u64)| {
+            draft.random_below(*runs as usize) == 0 && draft.node(&host.hostname) == Some(host)
+        };
+        for (host, _) in Vec::from_iter(due.into_iter().filter(is_drawn).take(MOST_IN_A_RUN)) {
+            let mut host = Node::clone(&host);
+            host.reboot.wanted = host.reboot.current.saturating_add(1);
+            draft.put(host);
         }
         Ok(())
     })

@@ -96,7 +96,7 @@ fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need
                 need(format!("retire {name}"), EventKind::WantToRetire, false)
             }
             State::Failed | State::Parked
-                if is_lost_voter(node)
+                if node.is_lost_voter()
                     || (is_news(node) && looked_at.insert(&cluster.id) && is_short(zone, cluster)) =>
             {
                 need(format!("replace {name}, which is {}", node.state), node.state.event(), true)
@@ -118,10 +118,6 @@ fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need
         waiting.take_while(move |_| is_routing).map(move |it| general(format!("take in {}", it.hostname), true));
     let disturbed = zone.memory().disturbed.contains(id).then(|| general("follow an operator's change".into(), false));
     of_nodes.chain(of_clusters).chain(of_proxies).chain(disturbed)
-}
-
-fn is_lost_voter(node: &Node) -> bool {
-    node.allocation.as_ref().is_some_and(|allocation| allocation.lost_voter)
 }
 
 /// What the system itself has taken out, it has its own plans for.

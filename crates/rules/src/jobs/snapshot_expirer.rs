@@ -7,7 +7,6 @@ use terms::{SnapshotState, Timestamp};
 use zone::{Draft, Snapshot, Subject, Zone};
 
 use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
-use crate::orchestrator::Hold;
 use crate::snapshots;
 
 pub(super) static DUTY: Duty = Duty {
@@ -34,8 +33,8 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     if !snapshot.is_discarded && (!is_spent || now < since + zone.settings().timing.snapshot) {
         return Verdict::Idle;
     }
-    match zone.control().pause.clone() {
-        Some(pause) => Verdict::Waits(Wait::open(since, Obstacle::Held(Hold::Paused(pause)))),
+    match Obstacle::paused(zone) {
+        Some(pause) => Verdict::Waits(Wait::open(since, pause)),
         None => Verdict::Due(format!("delete {subject}")),
     }
 }

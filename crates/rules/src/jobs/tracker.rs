@@ -1,14 +1,23 @@
 //! Noticing silence. Reports are recorded as they come, so this is all that is left to notice.
+//!
+//! A whole fleet can fall silent at once. It is then marked down in many commits, so that other writes get in between.
+//! Until the last of those the zone looks better than it is, so nothing is stopped or failed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use terms::{ApplicationId, Hostname, NodeType, Timestamp, listed};
-use zone::{Node, Subject, Zone};
+use zone::{Draft, Node, Subject, Zone};
 
-use super::{Duty, Obstacle, Verdict, Wait, Waking};
+use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
 use crate::health;
+
+/// So many take the writer a few milliseconds.
+const NODES_IN_A_COMMIT: usize = 250;
+
+/// Each commit that leaves some for the next holds the zone for this long, so a pass that breaks off leaves no hold.
+const HOLD: Duration = Duration::from_secs(10);
 
 pub(super) static DUTY: Duty = Duty {
     name: "NodeHealthTracker",
@@ -18,59 +27,30 @@ pub(super) static DUTY: Duty = Duty {
     woken_by: Waking::Never,
     subjects: |zone| {
         let owners = BTreeSet::from_iter(zone.unreported_nodes().filter_map(|node| node.owner()));
-        owners.into_iter().cloned().map(Subject::Application).chain([Subject::Zone]).collect()
+        [Subject::Zone].into_iter().chain(owners.into_iter().cloned().map(Subject::Application)).collect()
     },
-    judge,
-    act: |draft, _, _| {
-        let nodes: Vec<Arc<_>> = draft.named(silent(draft, draft.now())).cloned().collect();
-        nodes.iter().for_each(|node| health::give_up_on(draft, node));
-        Ok(())
+    judge: |zone, subject, now| match subject {
+        Subject::Zone => judge_zone(zone, now),
+        Subject::Application(id) => judge_application(zone, id, now),
+        _ => Verdict::Idle,
     },
+    act,
 };
 
 fn unheard(zone: &Zone) -> impl Iterator<Item = &Hostname> {
     NodeType::ALL.iter().flat_map(|&node_type| zone.memory().unheard(node_type))
 }
 
-/// New nodes that have let a grace period pass without a word, while a peer or their host did report. Where nothing
-/// does, the fault is not the node's, and its replacement would be as silent.
-fn mute(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
-    let is_past = move |since: Timestamp| now >= zone.informed_at().max(since + zone.settings().timing.grace);
-    let heard_since = |node: &Arc<Node>| node.health.as_ref().filter(|_| node.is_active()).map(|health| health.since);
-    let mut clusters = BTreeMap::new();
-    let is_mute = move |node: &&Arc<Node>| {
-        let Some(cluster) = node.cluster().filter(|_| is_past(activated(zone, node))) else { return false };
-        let of_peers = clusters.entry((cluster.owner.clone(), cluster.id.clone()));
-        let of_peers = *of_peers.or_insert_with(|| zone.peers(cluster).filter_map(heard_since).min());
-        of_peers.or_else(|| heard_since(zone.host_of(node)?)).is_some_and(is_past)
-    };
-    zone.unreported_nodes().filter(is_mute).map(|node| &node.hostname)
-}
-
-fn activated(zone: &Zone, node: &Node) -> Timestamp {
-    node.state_event().map_or(zone.memory().started, |event| event.at)
-}
-
-/// An application waits if it has a managed cluster of which nothing has been heard for a grace period.
-fn judge_application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<Wait> {
-    let managed: Vec<_> = zone.nodes_of(id).filter(|node| node.is_active() && node.is_managed()).collect();
-    let mut clusters = managed.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id));
-    let node = clusters.find(|members| members.iter().all(|node| node.health.is_none()))?.first()?;
-    let (since, obstacle) = (activated(zone, node), Obstacle::NoReports(node.cluster()?.id.clone()));
-    (now >= since + zone.settings().timing.grace).then(|| Wait::open(since, obstacle))
-}
-
+/// The nodes that did report, before the start or since, and no longer do.
 fn silent(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
     let lapsed =
         zone.memory().contacts.lapses().take_while(move |(until, _)| *until <= now).map(|(_, hostname)| hostname);
-    lapsed.chain(unheard(zone).take_while(move |_| now >= zone.informed_at())).chain(mute(zone, now))
+    lapsed.chain(unheard(zone).take_while(move |_| now >= zone.informed_at()))
 }
 
-fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    match subject {
-        Subject::Zone => {}
-        Subject::Application(id) => return judge_application(zone, id, now).map_or(Verdict::Idle, Verdict::Waits),
-        _ => return Verdict::Idle,
+fn judge_zone(zone: &Zone, now: Timestamp) -> Verdict {
+    if silent(zone, now).nth(NODES_IN_A_COMMIT).is_some() {
+        return Verdict::Due(format!("no report from more than {NODES_IN_A_COMMIT} nodes"));
     }
     if silent(zone, now).next().is_some() {
         return Verdict::Due(format!("no report from {}", listed(silent(zone, now))));
@@ -80,4 +60,62 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     until.map_or(Verdict::Idle, |until| {
         Verdict::Waits(Wait { since: now, until, obstacle: Obstacle::Time("a report is due") })
     })
+}
+
+fn activated(zone: &Zone, node: &Node) -> Timestamp {
+    node.state_event().map_or(zone.memory().started, |event| event.at)
+}
+
+fn managed<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = &'a Arc<Node>> {
+    zone.nodes_of(id).filter(|node| node.is_active() && node.is_managed())
+}
+
+/// New nodes that have let a grace period pass without a word, while a peer or their host did report. Where nothing
+/// does, the fault is not the node's, and its replacement would be as silent.
+fn mute<'a>(zone: &'a Zone, id: &'a ApplicationId, now: Timestamp) -> impl Iterator<Item = &'a Hostname> {
+    let is_past = move |since: Timestamp| now >= zone.informed_at().max(since + zone.settings().timing.grace);
+    let heard_since = |node: &Arc<Node>| node.health.as_ref().filter(|_| node.is_active()).map(|health| health.since);
+    let mut clusters = BTreeMap::new();
+    let is_mute = move |node: &&Arc<Node>| {
+        let Some(cluster) = node.cluster().filter(|_| is_past(activated(zone, node))) else { return false };
+        let of_peers = clusters.entry(cluster.id.clone());
+        let of_peers = *of_peers.or_insert_with(|| zone.peers(cluster).filter_map(heard_since).min());
+        of_peers.or_else(|| heard_since(zone.host_of(node)?)).is_some_and(is_past)
+    };
+    managed(zone, id).filter(|node| node.health.is_none()).filter(is_mute).map(|node| &node.hostname)
+}
+
+fn judge_application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Verdict {
+    match mute(zone, id, now).next() {
+        Some(_) => Verdict::Due(format!("no report from {}", listed(mute(zone, id, now)))),
+        None => wait_for_reports(zone, id, now).map_or(Verdict::Idle, Verdict::Waits),
+    }
+}
+
+/// An application waits if it has a managed cluster of which nothing has been heard for a grace period.
+fn wait_for_reports(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<Wait> {
+    let managed = Vec::from_iter(managed(zone, id));
+    let mut clusters = managed.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id));
+    let node = clusters.find(|members| members.iter().all(|node| node.health.is_none()))?.first()?;
+    let (since, obstacle) = (activated(zone, node), Obstacle::NoReports(node.cluster()?.id.clone()));
+    (now >= since + zone.settings().timing.grace).then(|| Wait::open(since, obstacle))
+}
+
+fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+    let now = draft.now();
+    let nodes = match subject {
+        Subject::Application(id) => Vec::from_iter(draft.named(mute(draft, id, now)).cloned()),
+        _ => Vec::from_iter(draft.named(silent(draft, now)).take(NODES_IN_A_COMMIT).cloned()),
+    };
+    nodes.iter().for_each(|node| health::give_up_on(draft, node));
+    if *subject == Subject::Zone {
+        let has_more = draft.named(silent(draft, now)).next().is_some();
+        draft.memory_mut().counting_until = has_more.then(|| now + HOLD);
+    }
+    Ok(())
+}
+
+pub(super) fn remainder(job: Job, zone: &Zone, subject: &Subject) -> Option<Outcome> {
+    let is_counting = job == Job::NodeHealthTracker && *subject == Subject::Zone;
+    zone.memory().counting_until.filter(|_| is_counting).map(|_| Outcome::Continues)
 }

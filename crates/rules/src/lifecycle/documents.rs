@@ -27,18 +27,15 @@ pub fn drop_documents(draft: &mut Draft, owner: &ApplicationId, only: Option<&Cl
     if count == 0 { Err(NodeError::NoContentNodes(owner.clone())) } else { Ok(count) }
 }
 
-/// Lets the cluster of `reporter` start again, if all its active nodes have dropped their data.
-pub(super) fn release_if_all_dropped(draft: &mut Draft, reporter: &Node) {
+/// Lets the cluster of `reporter` start again, if none of its active nodes has yet to drop its data.
+pub(crate) fn release_if_all_dropped(draft: &mut Draft, reporter: &Node) {
     let Some(cluster) = reporter.cluster().filter(|_| reporter.is_active()) else { return };
-    let is_waiting = |node: &Arc<Node>| {
-        let report = node.status.reports.get(REPORT);
-        report.is_some_and(|Report(fields)| fields.contains_key("droppedAt") && !fields.contains_key("readiedAt"))
-    };
     let active = draft.nodes_of_cluster(&cluster.owner, &cluster.id).filter(|node| node.is_active());
-    let members: Vec<_> = active.cloned().collect();
-    if !members.iter().all(is_waiting) {
+    let mut members: Vec<_> = active.cloned().collect();
+    if members.iter().any(|node| dropping(node) == Some(Dropping::Asked)) {
         return;
     }
+    members.retain(|node| dropping(node) == Some(Dropping::Dropped));
     for mut node in members.into_iter().map(Arc::unwrap_or_clone) {
         if let Some(Report(fields)) = node.status.reports.get_mut(REPORT) {
             fields.insert("readiedAt".into(), draft.now().millis().into());

@@ -6,9 +6,9 @@
 mod adding;
 mod documents;
 mod error;
-mod moves;
 mod patch;
 mod removal;
+mod states;
 mod transition;
 mod wishes;
 
@@ -18,15 +18,17 @@ use terms::Hostname;
 use zone::{Draft, Intent, Node, Zone};
 
 pub use self::adding::{add, flavor_resources};
+pub(crate) use self::documents::release_if_all_dropped;
 pub use self::documents::{Dropping, drop_documents, dropping, note_dropping};
 pub use self::error::NodeError;
-pub use self::moves::{Failing, breakfix, deallocate, dirty, fail_or_mark, park, reactivate, ready};
-pub(crate) use self::moves::{mark_to_fail, park_one};
 pub use self::patch::{Patch, patch};
+pub(crate) use self::patch::{check_not_on_order, set};
 pub(crate) use self::removal::deprovision;
 pub use self::removal::{Removed, remove};
+pub use self::states::{Failing, breakfix, deallocate, dirty, fail_or_mark, park, reactivate, ready};
+pub(crate) use self::states::{mark_to_fail, park_one};
 pub(crate) use self::transition::{enter, release, set_retired};
-pub use self::wishes::{HostOrder, order, prefer_to_retire, reboot, restart, retire, set_removable};
+pub use self::wishes::{HostOrder, order, prefer_to_retire, reboot, restart, retire};
 
 pub fn find(zone: &Zone, hostname: &Hostname) -> Result<Arc<Node>, NodeError> {
     zone.node(hostname).cloned().ok_or_else(|| NodeError::NotFound(hostname.clone()))

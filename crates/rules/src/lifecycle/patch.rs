@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use terms::{
     Agent, ApplicationId, ClusterType, DiskSpeed, EventKind, FailureDomain, FlavorName, Hostname, Image, Quantity,
@@ -75,8 +76,8 @@ type ReportChanges = BTreeMap<String, Option<Map<String, Value>>>;
 /// Applies a patch to a node in any state.
 pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<(), NodeError> {
     let (mut node, now) = (edit(draft, hostname)?, draft.now());
-    if node.is_on_order() && (patch.flavor.is_some() || patch.failure_domain.is_some()) {
-        return Err(NodeError::wrong_state("move or resize", &node, "its order has fixed both"));
+    if patch.flavor.is_some() || patch.failure_domain.is_some() {
+        check_not_on_order(&node)?;
     }
     set(&mut node.id, &patch.id);
     set(&mut node.parent, &patch.parent.clone().map(Some));
@@ -103,7 +104,15 @@ pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<()
     patch.pass_on_to_children(draft, hostname)
 }
 
-fn set<T: Clone>(field: &mut T, value: &Option<T>) {
+/// Refuses another flavor or failure domain for a host that is on order.
+pub(crate) fn check_not_on_order(node: &Node) -> Result<(), NodeError> {
+    match node.is_on_order() {
+        true => Err(NodeError::wrong_state("move or resize", node, "its order has fixed both")),
+        false => Ok(()),
+    }
+}
+
+pub(crate) fn set<T: Clone>(field: &mut T, value: &Option<T>) {
     if let Some(value) = value {
         field.clone_from(value);
     }
@@ -270,14 +279,6 @@ fn set_unless_fixed<T: PartialEq>(
     Ok(())
 }
 
-/// 256 bits in base64: the last character before the padding carries only four of them.
 fn is_wireguard_key(key: &str) -> bool {
-    match key.as_bytes() {
-        [body @ .., last, b'='] => {
-            body.len() == 42
-                && body.iter().all(|b| b.is_ascii_alphanumeric() || b"+/".contains(b))
-                && b"AEIMQUYcgkosw480".contains(last)
-        }
-        _ => false,
-    }
+    BASE64_STANDARD.decode(key).is_ok_and(|bytes| bytes.len() == 32)
 }

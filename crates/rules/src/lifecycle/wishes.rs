@@ -1,7 +1,7 @@
 //! Requests that leave a node's state alone. Deployments, jobs and agents carry them out.
 
 use terms::{Agent, EventKind, Hostname};
-use zone::{Draft, Node, Removal, Retirement};
+use zone::{Draft, Node, Retirement};
 
 use super::{NodeError, children, edit, save};
 use crate::filter::Filter;
@@ -81,22 +81,11 @@ fn change_each(draft: &mut Draft, filter: &Filter, change: impl Fn(&mut Node) ->
     changed
 }
 
-/// Asks for a node to be moved if its next deployment finds a better place, or withdraws that.
-pub fn prefer_to_retire(draft: &mut Draft, hostname: &Hostname, prefer: bool, agent: Agent) -> Result<(), NodeError> {
+/// Asks for a node to be moved if its next deployment finds a better place.
+pub fn prefer_to_retire(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), NodeError> {
     let mut node = edit(draft, hostname)?;
-    if !std::mem::replace(&mut node.prefer_to_retire, prefer) && prefer {
+    if !std::mem::replace(&mut node.prefer_to_retire, true) {
         node.history.record(EventKind::PreferToRetire, agent, draft.now());
-    }
-    save(draft, node)
-}
-
-/// Lets the next deployment drop an active node.
-pub fn set_removable(draft: &mut Draft, hostname: &Hostname, removal: Removal) -> Result<(), NodeError> {
-    let mut node = edit(draft, hostname)?;
-    let active = node.is_active();
-    match &mut node.allocation {
-        Some(allocation) if active => allocation.removal = Some(removal),
-        _ => return Err(NodeError::wrong_state("let go of", &node, "it is not a member of a cluster")),
     }
     save(draft, node)
 }

@@ -20,7 +20,7 @@ pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
 
     each("wanted_reboot_generation", "The reboots that were asked for", &|it| Some(it.reboot.wanted as f64));
     each("current_reboot_generation", "Those that are done", &|it| Some(it.reboot.current as f64));
-    each("want_to_reboot", "1 if a reboot is pending", &|it| truth(it.reboot.current < it.reboot.wanted));
+    each("want_to_reboot", "1 if a reboot is pending", &|it| truth(it.reboot.is_pending()));
     each("wanted_restart_generation", "The restarts that were asked for", &|it| Some(restart(it)?.wanted as f64));
     each("current_restart_generation", "Those that are done", &|it| Some(restart(it)?.current as f64));
     each("want_to_restart", "1 if a restart is pending", &|it| truth(restart(it)?.current < restart(it)?.wanted));

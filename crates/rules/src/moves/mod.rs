@@ -39,7 +39,7 @@ impl Move {
         let cluster = draft.node(node).filter(|node| node.is_serving()).and_then(|node| node.cluster()).cloned();
         let cluster = cluster.ok_or_else(|| format!("{node} no longer serves"))?;
         draft.attempt(|draft| {
-            lifecycle::prefer_to_retire(draft, node, true, agent).map_err(|error| error.to_string())?;
+            lifecycle::prefer_to_retire(draft, node, agent).map_err(|error| error.to_string())?;
             deployment::redeploy_moving(draft, &cluster.owner, Some(self.clone()))
                 .map_err(|error| error.to_string())?;
             let is_retired = draft.node(node).is_some_and(|node| node.is_retired());

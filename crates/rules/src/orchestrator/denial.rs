@@ -36,6 +36,18 @@ pub enum Hold {
     Paused(Pause),
     #[error("the maintenance window is closed, and opens at {0}")]
     OutsideWindow(Timestamp),
+    #[error("many nodes have just fallen silent, and are still being counted")]
+    Counting(Timestamp),
+}
+
+impl Hold {
+    /// When time alone ends it.
+    pub(crate) fn ends_at(&self) -> Timestamp {
+        match self {
+            Self::Paused(_) => Timestamp::NEVER,
+            Self::OutsideWindow(at) | Self::Counting(at) => *at,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -81,7 +93,7 @@ impl Objection {
             Self::Held(Hold::Paused(_)) => "zone-paused",
             Self::Held(Hold::OutsideWindow(_)) => "maintenance-window",
             Self::ApplicationSuspended => "application-suspended",
-            Self::Unknown(_) => "unknown-service-status",
+            Self::Held(Hold::Counting(_)) | Self::Unknown(_) => "unknown-service-status",
             Self::TooManyDown(_) | Self::TooFewServers { .. } | Self::PeerNotReady { .. } | Self::NotWhole { .. } => {
                 "enough-services-up"
             }

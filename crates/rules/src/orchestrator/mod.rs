@@ -23,7 +23,13 @@ use crate::{balancing, health};
 /// What stops all planned disruption just now.
 pub fn hold(zone: &Zone, now: Timestamp) -> Option<Hold> {
     let paused = zone.control().pause.clone().map(Hold::Paused);
-    paused.or_else(|| zone.settings().gate.schedule.closed_until(now).map(Hold::OutsideWindow))
+    let closed = || zone.settings().gate.schedule.closed_until(now).map(Hold::OutsideWindow);
+    paused.or_else(closed).or_else(|| counting(zone, now))
+}
+
+/// The one hold that binds repairs too.
+pub(crate) fn counting(zone: &Zone, now: Timestamp) -> Option<Hold> {
+    zone.memory().counting_until.filter(|until| now < *until).map(Hold::Counting)
 }
 
 pub fn is_suspended(zone: &Zone, node: &Node) -> bool {
@@ -62,7 +68,7 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
         // Only for a node by itself. Were hosts to wait for each other's secondaries, they could wait in a ring.
         [node] if !is_suspended(zone, node) => policy::primary_goes_last(zone, node, |peer| {
             let restart = peer.allocation.as_ref().map(|allocation| allocation.restart).unwrap_or_default();
-            [restart, peer.reboot].iter().any(|generation| generation.current < generation.wanted)
+            [restart, peer.reboot].iter().any(|generation| generation.is_pending())
         }),
         _ => Ok(()),
     }

@@ -41,7 +41,7 @@ pub(crate) struct Demand<'a> {
     pub(crate) thrift: Option<Thrift>,
 }
 
-/// What rules a host out. Each reads as the end of "3 hosts …".
+/// What rules a host out. Each reads as the end of "3 hosts …". They are listed from the furthest miss to the nearest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     NotActive,
@@ -75,11 +75,7 @@ impl fmt::Display for Obstacle {
             Self::Exclusivity => "barred by host exclusivity",
             Self::Hardware(what) => return write!(f, "with the wrong {what}"),
             Self::NoAddress => "without a free address",
-            Self::Short(Dimension::Gpus) => "short of GPUs",
-            Self::Short(Dimension::Vcpu) => "short of vcpu",
-            Self::Short(Dimension::Memory) => "short of memory",
-            Self::Short(Dimension::Disk) => "short of disk",
-            Self::Short(Dimension::Bandwidth) => "short of bandwidth",
+            Self::Short(dimension) => return write!(f, "short of {}", dimension.name()),
             Self::Labels => "without the labels asked for",
             Self::HasMember => "already carrying a node of this cluster",
             Self::HasFormerMember => "still carrying a former node of this cluster, until that is wiped and readied",
@@ -150,7 +146,7 @@ impl<'a> Demand<'a> {
         let cloud = &self.zone.settings().cloud;
         if shelf.reserved_to.as_ref().is_some_and(|tenant| *tenant != self.tenant) {
             Some(Obstacle::ReservedToAnother)
-        } else if shelf.account.as_ref().filter(|&account| cloud.is_enclave(Some(account))) != self.enclave {
+        } else if cloud.enclave(shelf.account.as_ref()) != self.enclave {
             Some(Obstacle::OtherAccount)
         } else if matches!(audience, Audience::Application(owner) if *owner != self.cluster.owner)
             || shelf

@@ -55,7 +55,7 @@ impl Shortage {
             if offer.room.covers(&wanted) {
                 let obstacle = obstacle.unwrap_or(Obstacle::NoAddress);
                 *ruled_out.entry(obstacle).or_default() += 1;
-                // The later an obstacle is tested, the more of the others the host has passed.
+                // The later an obstacle is listed, the more of the others the host has passed.
                 if obstacle != Obstacle::HasMember && barred.is_none_or(|(best, _)| obstacle > best) {
                     barred = Some((obstacle, offer));
                 }

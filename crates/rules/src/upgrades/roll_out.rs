@@ -183,6 +183,6 @@ impl<'a> RollOut<'a> {
 
     /// None for the zone's own.
     fn account_of(&self, host: &Node) -> Option<terms::CloudAccount> {
-        host.account.clone().filter(|account| self.zone.settings().cloud.is_enclave(Some(account)))
+        self.zone.settings().cloud.enclave(host.account.as_ref()).cloned()
     }
 }

@@ -12,8 +12,6 @@ use zone::Document;
 
 use crate::harness::*;
 
-const FIRST: &str = "host100.zone.internal";
-
 fn cannot_buy(world: &mut World, id: &str, cluster: Cluster) -> CannotBuy {
     match world.try_deploy(id, [cluster]) {
         Err(DeployError::CannotBuy { cause, .. }) => *cause,
@@ -46,10 +44,7 @@ fn a_second_application_shares_the_hosts_and_an_exclusive_third_gets_its_own() {
     world.deploy(BANK, [container(2).exclusive()]);
     assert_eq!(world.names(NodeType::Tenant), "host100-1 host100-2 host101-1 host101-2 host102-1 host103-1");
     assert_eq!(world.node("host102.zone.internal").site.exclusive_to, Some(the(BANK)));
-    assert_eq!(
-        [FIRST, "host102.zone.internal"].map(|it| sharing_of(&world, it)),
-        [Sharing::Shared, Sharing::Exclusive]
-    );
+    assert_eq!([HOST, "host102.zone.internal"].map(|it| sharing_of(&world, it)), [Sharing::Shared, Sharing::Exclusive]);
 }
 
 #[test]
@@ -74,7 +69,7 @@ fn where_hosts_are_not_shared_a_node_must_fill_a_flavor_and_an_exclusive_one_is_
     world.deploy(BANK, [content(1).of("24/64/100").exclusive()]);
     assert_eq!(world.node("host101.zone.internal").site.provisioned_for, Some(the(BANK)));
     assert_eq!(world.deploy(SHOP, [content(1).of("24/64/100")]).progress, Progress::Active);
-    assert_eq!(world.node(FIRST).site.exclusive_to, Some(the(SHOP)));
+    assert_eq!(world.node(HOST).site.exclusive_to, Some(the(SHOP)));
 }
 
 #[test]
@@ -166,7 +161,7 @@ fn nothing_is_bought_past_the_caps_and_a_wish_to_retire_then_waits() {
     assert_says(cannot_buy(&mut world, SHOP, content(2).of("40/8/50")), "would cost $4.00 an hour");
     world.deploy(SHOP, [content(2)]);
     world.work();
-    world.retire(FIRST);
+    world.retire(HOST);
     assert_eq!((world.indices("db"), world.fleet()), ("0 1".into(), "2 small".into()));
 }
 
@@ -230,18 +225,17 @@ fn children_get_their_addresses_together_with_their_host_which_cannot_be_readied
     for id in [SHOP, CART, BANK] {
         world.deploy(id, [container(1)]);
     }
-    assert_says(world.refuses(Ready, FIRST), "yet to give its addresses");
+    assert_says(world.refuses(Ready, HOST), "yet to give its addresses");
     world.pass(Job::HostResumeProvisioner);
     let children = ["host100-1.zone.internal", "host100-2.zone.internal"].map(|it| world.node(it).addresses[0]);
-    assert_eq!((world.node(FIRST).site.pool.addresses.as_slice(), world.fleet()), (&children[..], "2 small".into()));
+    assert_eq!((world.node(HOST).site.pool.addresses.as_slice(), world.fleet()), (&children[..], "2 small".into()));
 }
 
 #[test]
 fn a_host_is_not_delivered_until_dns_has_just_its_address() {
     let mut world = World::buying().configured(|settings| settings.verifies_dns = true);
     world.deploy(SHOP, [content(1)]);
-    let (name, has_address) =
-        ("host100.zone.internal", |world: &World| !world.node("host100.zone.internal").addresses.is_empty());
+    let has_address = |world: &World| !world.node(HOST).addresses.is_empty();
     world.work_for(3, 60);
     assert!(!has_address(&world));
 
@@ -249,10 +243,10 @@ fn a_host_is_not_delivered_until_dns_has_just_its_address() {
     twin.work_for(3, 60);
     let records =
         |addresses: &[_]| terms::balancer::Records { addresses: addresses.iter().copied().collect(), canonical: None };
-    world.dns.insert(the(name), records(&addresses("192.0.2.9")));
+    world.dns.insert(the(HOST), records(&addresses("192.0.2.9")));
     world.work_for(3, 60);
     assert!(!has_address(&world));
-    world.dns.insert(the(name), records(&twin.node(name).addresses));
+    world.dns.insert(the(HOST), records(&twin.node(HOST).addresses));
     world.work_for(3, 60);
     assert_eq!(world.indices("db"), "0");
 }

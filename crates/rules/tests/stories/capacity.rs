@@ -54,7 +54,7 @@ fn mixed_zone() -> World {
 }
 
 #[track_caller]
-fn assert_a_round_changes_nothing(world: &mut World) {
+fn assert_a_round_keeps_the_same_hosts(world: &mut World) {
     let fleet = world.names(NodeType::Host);
     world.round();
     assert_eq!(world.names(NodeType::Host), fleet);
@@ -90,7 +90,7 @@ fn entries_share_hosts_and_the_tightest_fit_decides_which_are_kept() {
     let mut world = mixed_zone();
     share_large_hosts(&mut world, 0);
     preprovision(&mut world, "2 × 1/30/20/3");
-    assert_a_round_changes_nothing(&mut world);
+    assert_a_round_keeps_the_same_hosts(&mut world);
     preprovision(&mut world, "2 × 1/30/20/3, 2 × 1/30/20/3");
     assert_eq!(world.names(NodeType::Host), "host1 host100 host3 host4");
 
@@ -106,7 +106,7 @@ fn the_fewest_shared_hosts_are_kept_or_bought() {
         let mut world = mixed_zone();
         share_large_hosts(&mut world, fewest);
         world.round();
-        assert_a_round_changes_nothing(&mut world);
+        assert_a_round_keeps_the_same_hosts(&mut world);
         (world.zone.control().hosts_named, world.zone.count(State::Deprovisioned, NodeType::Host))
     };
     assert_eq!([0, 1, 2, 3, 4, 5, 6].map(outcome), [(0, 2), (0, 2), (0, 2), (0, 1), (1, 1), (2, 1), (3, 1)]);

@@ -11,8 +11,6 @@ use zone::{Retirement, Subject};
 
 use crate::harness::*;
 
-const HOST: &str = "host100.zone.internal";
-
 /// Commits what comes before the next call for the first host.
 fn next_call(world: &mut World) -> Call {
     match world.run(|draft| Job::HostResumeProvisioner.perform(draft, &Subject::Node(the(HOST)))) {
@@ -86,6 +84,7 @@ fn from_none_to_a_thousand_hosts_and_back_with_a_tenth_of_calls_failing() {
     neighbour.work();
 
     let mut world = large_zone();
+    // Ids follow from the number of drafts, and the two zones must not get the same ones.
     (0..100).for_each(|_| drop(world.draft()));
     world.cloud = neighbour.cloud.clone();
     (world.cloud.conditions.failures, world.cloud.conditions.lost_replies) = (5, 5);

@@ -10,7 +10,6 @@ use crate::harness::*;
 
 /// Half of a `small`.
 const HALF: &str = "12/32/50";
-const FIRST: &str = "host100.zone.internal";
 
 fn app(number: usize) -> String {
     format!("shop.app{number}.default")
@@ -65,13 +64,12 @@ fn a_dear_host_is_split_into_cheap_ones_which_are_in_service_before_anything_mov
     world.pass(Job::HostConsolidator);
     world.pass(Job::HostRepacker);
     assert_eq!((world.fleet(), retired(&world)), ("1 large, 2 tiny".into(), 0));
-    assert_says(world.obstacle(Job::HostRepacker, FIRST), "once the new hosts are in service");
+    assert_says(world.obstacle(Job::HostRepacker, HOST), "once the new hosts are in service");
     world.work_for(6, 600);
     assert_eq!(world.fleet(), "2 tiny");
     world.assert_bill_matches();
 }
 
-/// Hard case 18.
 #[test]
 fn while_demand_stands_still_each_consolidation_lowers_the_cost_and_then_nothing_moves() {
     let mut world = half_empty(7, container(1));
@@ -90,7 +88,6 @@ fn while_demand_stands_still_each_consolidation_lowers_the_cost_and_then_nothing
     assert!(last_change < 24, "a node moved in hour {last_change}");
 }
 
-/// Hard case 19.
 #[test]
 fn the_one_host_among_ten_thousand_that_is_too_large_is_found_wherever_it_is() {
     let mut world = World::buying();
@@ -113,7 +110,6 @@ fn the_one_host_among_ten_thousand_that_is_too_large_is_found_wherever_it_is() {
     }
 }
 
-/// Hard case 20.
 #[test]
 fn when_half_the_demand_goes_unrelated_hosts_drain_together() {
     let mut world = half_empty(12, content(1));
@@ -124,28 +120,26 @@ fn when_half_the_demand_goes_unrelated_hosts_drain_together() {
     assert_eq!(world.fleet(), "6 small");
 }
 
-/// Hard case 21.
 #[test]
 fn explain_names_what_keeps_an_underused_host_which_goes_once_that_is_gone() {
     let mut world = half_empty(2, container(1).with(|it| it.consolidate = false));
     consolidate(&mut world);
-    let facts = explain::node(&world.zone, &world.node(FIRST), world.now).facts.join(" ");
+    let facts = explain::node(&world.zone, &world.node(HOST), world.now).facts.join(" ");
     assert_says(facts, "cluster web of shop.app0.default has consolidate = false");
     assert_eq!(world.fleet(), "2 small");
 
     world.deploy(&app(0), [container(1).of(HALF).managed()]);
     consolidate(&mut world);
-    assert_eq!((world.fleet(), world.states(FIRST)), ("1 small".into(), "deprovisioned".into()));
+    assert_eq!((world.fleet(), world.states(HOST)), ("1 small".into(), "deprovisioned".into()));
 }
 
-/// Hard case 22.
 #[test]
 fn capacity_that_is_to_stand_ready_is_left_alone() {
     let mut world = half_empty(2, container(1));
     world.set_flag("preprovision-capacity", json!([{"count": 2, "vcpu": 12, "memoryGb": 32, "diskGb": 50}]));
     consolidate(&mut world);
     assert_eq!(world.fleet(), "2 small");
-    assert_says(stay(&world, FIRST), "preprovision-capacity counts on it");
+    assert_says(stay(&world, HOST), "preprovision-capacity counts on it");
 }
 
 #[test]
@@ -183,7 +177,7 @@ fn data_that_cannot_say_when_it_has_moved_stays_where_it_is() {
     world.work_for(7, 86_400);
     consolidate(&mut world);
     assert_eq!(world.fleet(), "2 small");
-    assert_says(stay(&world, FIRST), "cannot say when a node has handed over its data");
+    assert_says(stay(&world, HOST), "cannot say when a node has handed over its data");
 }
 
 #[test]
@@ -206,7 +200,7 @@ fn a_pause_drops_what_was_planned_and_nothing_is_planned_while_it_lasts() {
     world.run(|draft| operations::pause(draft, "a launch"));
     (0..2).for_each(|_| consolidate(&mut world));
     assert_eq!((world.fleet(), retired(&world)), ("2 small".into(), 0));
-    assert_says(stay(&world, FIRST), "paused");
+    assert_says(stay(&world, HOST), "paused");
 
     world.run(operations::resume);
     consolidate(&mut world);
@@ -221,7 +215,7 @@ fn nodes_that_must_be_apart_are_not_brought_together() {
     world.work_for(7, 86_400);
     consolidate(&mut world);
     assert_eq!(world.fleet(), "3 small");
-    assert_says(stay(&world, FIRST), "no cheaper hosts were found");
+    assert_says(stay(&world, HOST), "no cheaper hosts were found");
 }
 
 #[test]
@@ -252,7 +246,7 @@ fn new_nodes_are_not_moved_since_most_leave_before_it_pays() {
     [1, 3].into_iter().for_each(|number| world.remove_application(&app(number)));
     world.work_for(3, 300);
     world.pass(Job::HostConsolidator);
-    assert_says(stay(&world, FIRST), "does not repay the moves");
+    assert_says(stay(&world, HOST), "does not repay the moves");
     world.work_for(1, 86_400);
     consolidate(&mut world);
     assert_eq!(world.fleet(), "1 small");

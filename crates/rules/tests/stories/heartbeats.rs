@@ -1,10 +1,11 @@
 //! What an agent's heartbeat vouches for, and which agents a commit concerns.
 
 use rules::agents::{Heartbeat, Likeness, topics};
-use rules::health::Report;
-use rules::jobs::Job;
-use rules::operations;
+use rules::health::{self, Report};
+use rules::jobs::{Job, Outcome};
+use rules::{operations, orchestrator};
 use terms::{NodeType, Span};
+use zone::Subject;
 
 use crate::harness::*;
 
@@ -63,7 +64,7 @@ fn a_node_that_its_agent_no_longer_speaks_for_falls_silent_alone() {
 }
 
 #[test]
-fn another_s_word_on_a_host_does_not_vouch_for_its_nodes_nor_is_a_node_s_own_lost_with_the_agent() {
+fn a_report_from_elsewhere_counts_only_for_the_host_or_node_that_it_names() {
     let mut world = two_nodes_on_a_host();
     world.hear("h01-2 h01", Report::WELL);
     assert_eq!(down_after(&mut world, 70), "h01-1");
@@ -92,4 +93,27 @@ fn a_commit_concerns_only_the_hosts_that_are_told_of_what_it_changed() {
     assert_eq!(concerned(&world), "");
     world.run(|draft| operations::pause(draft, "a launch"));
     assert_eq!(concerned(&world), "h01 h02 h03 h04");
+}
+
+#[test]
+fn a_fleet_that_falls_silent_is_marked_down_in_several_commits_between_which_nothing_is_stopped_or_failed() {
+    let mut world = World::new();
+    let hostnames = Vec::from_iter((1..=300).map(|number| format!("h{number:03}")));
+    world.commission(hostnames.iter().map(|name| machine(name, NodeType::Host, "")));
+    world.hear("h001", Report::DOWN);
+    world.run(|draft| {
+        let until = draft.now() + MINUTE;
+        hostnames[1..].iter().for_each(|name| health::report(draft, &the(name), Report::WELL, until).unwrap());
+    });
+    world.skip_minutes(11);
+    // With 251 of 1,500 down, the zone would not yet look like an outage.
+    world.commission((301..=1500).map(|number| machine(&format!("h{number:03}"), NodeType::Host, "")));
+    let mark = |world: &mut World| world.run(|draft| Job::NodeHealthTracker.perform(draft, &Subject::Zone));
+
+    assert_eq!((mark(&mut world), world.zone.down_nodes(NodeType::Host).len()), (Outcome::Continues, 251));
+    assert_says(world.ask("h301").unwrap_err(), "are still being counted");
+    assert_says(world.obstacle(Job::NodeFailer, "h001"), "are still being counted");
+
+    assert_eq!((mark(&mut world), world.zone.down_nodes(NodeType::Host).len()), (Outcome::Done, 300));
+    assert_eq!(orchestrator::hold(&world.zone, world.now), None);
 }

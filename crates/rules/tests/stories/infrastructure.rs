@@ -187,3 +187,20 @@ fn without_proxies_there_is_no_routing_application() {
     assert_eq!(world.redeploy(ROUTING).members, []);
     assert_eq!(world.zone.application(&the(ROUTING)), None);
 }
+
+#[test]
+fn a_large_fleet_takes_a_new_version_in_several_commits_and_none_is_left_with_one_that_was_withdrawn() {
+    let mut world = World::new();
+    world.commission((1..=300).map(|number| machine(&format!("h{number:03}"), NodeType::Host, "")));
+    set_target_of_hosts(&mut world, "8.1");
+    world.provision_infrastructure();
+    assert_eq!(wanted_versions(&world, "h250 h251"), format!("8.1.0 {}", world.zone.settings().own_version));
+    world.settle();
+    assert_eq!(wanted_versions(&world, "h001 h300"), "8.1.0 8.1.0");
+
+    set_target_of_hosts(&mut world, "8.2");
+    world.provision_infrastructure();
+    set_target_of_hosts(&mut world, "8.1");
+    world.settle();
+    assert_eq!(world.zone.members_without(NodeType::Host, &the("8.1")).count(), 0);
+}

@@ -9,14 +9,7 @@ use terms::{NodeType, State, StorageType};
 use crate::harness::*;
 
 impl World {
-    #[track_caller]
-    pub(crate) fn has_os(&mut self, hostnames: &str, version: &str) {
-        hostnames
-            .split_whitespace()
-            .for_each(|host| self.patch(host, |it| it.os_version = Some(Some(the(version)))).unwrap());
-    }
-
-    pub(crate) fn aim_at(&mut self, version: &str) -> Result<(), UpgradeError> {
+    fn aim_at(&mut self, version: &str) -> Result<(), UpgradeError> {
         self.attempt(|draft| upgrades::set_os(draft, NodeType::Host, Some(the(version)), false))
     }
 
@@ -185,7 +178,7 @@ fn an_os_that_never_boots_halts_the_upgrade_after_its_first_batch_until_an_opera
 }
 
 #[test]
-fn so_does_one_on_which_the_nodes_do_not_come_up_and_it_goes_on_by_itself_if_they_do_after_all() {
+fn an_os_on_which_the_nodes_do_not_come_up_halts_the_upgrade_until_they_do() {
     let mut world = fleet(4, 1);
     world.deploy(SHOP, [content(3).managed()]);
     world.hear("h01 h01-1 h02-1 h03-1", Report::WELL);

@@ -52,3 +52,13 @@ fn retired_nodes_count_against_the_budget() {
 fn admin_clusters_and_trifles_pass_even_a_budget_of_nothing() {
     shop_with_budget(0.0).deploy(SHOP, [admin(3), container(1).of("0.01/0.1/1")]);
 }
+
+#[test]
+fn an_application_can_be_repaired_after_a_sibling_has_taken_its_room_to_grow() {
+    let mut world = shop_with_budget(1.4);
+    world.deploy(SHOP, [content(2).up_to(4, 1, "2/8/50")]);
+    world.deploy(CART, [container(2)]);
+    world.must(Fail, "h01-1");
+    world.redeploy(SHOP);
+    assert_eq!(world.zone.nodes_of(&the(SHOP)).filter(|node| node.is_active()).count(), 2);
+}

@@ -12,9 +12,6 @@ use zone::Retirement;
 
 use crate::harness::*;
 
-const HOST: &str = "host100.zone.internal";
-const NODE: &str = "host100-1.zone.internal";
-
 fn running(cluster: Cluster) -> World {
     let mut world = World::buying();
     world.deploy(SHOP, [cluster]);

@@ -110,9 +110,6 @@ fn a_node_and_its_host_are_not_failed_for_five_hours_while_its_data_is_moved() {
     assert_eq!([world, later].map(|it| it.states("h01-1 h01")), ["failed failed"; 2]);
 }
 
-const HOST: &str = "host100.zone.internal";
-const DATA: &str = "host100-1.zone.internal";
-
 fn to_be_rebuilt() -> World {
     let mut world = World::buying().keeping_snapshots();
     world.deploy(SHOP, [content(2).managed(), container(1)]);
@@ -124,23 +121,23 @@ fn to_be_rebuilt() -> World {
 #[test]
 fn a_root_disk_with_data_is_replaced_only_once_that_is_saved_afresh_and_the_node_stays_stopped_until_it_is_restored() {
     let mut world = to_be_rebuilt();
-    let old = world.saved(DATA);
+    let old = world.saved(NODE);
     world.settle();
     assert_says(world.obstacle(Job::DiskReplacer, HOST), "cannot be saved");
 
     world.set_flag("snapshots-enabled", json!(true));
     world.settle();
-    let (new, _) = world.snapshot_of(DATA).unwrap();
-    assert!(new != old && world.node(DATA).suspension().is_some());
+    let (new, _) = world.snapshot_of(NODE).unwrap();
+    assert!(new != old && world.node(NODE).suspension().is_some());
     assert_says(world.obstacle(Job::DiskReplacer, HOST), "once the agent has saved host100-1");
     world.tell(&new, Created);
-    assert!(snapshots::is_held(&world.zone, &world.node(DATA)) && world.order_restore(&old).is_err());
+    assert!(snapshots::is_held(&world.zone, &world.node(NODE)) && world.order_restore(&old).is_err());
     assert!(world.attempt(|draft| snapshots::discard(draft, &new, false)).is_err());
     assert!(world.cloud.running().all(|machine| machine.rebuilds.is_empty()));
 
     world.settle();
     assert_eq!(world.cloud.running().filter(|machine| machine.rebuilds.len() == 1).count(), 1);
-    assert_eq!(world.snapshot_of(DATA), Some((new, Restoring)));
+    assert_eq!(world.snapshot_of(NODE), Some((new, Restoring)));
 }
 
 #[test]
@@ -148,16 +145,16 @@ fn a_rebuild_that_is_cancelled_lets_the_node_run_and_the_next_takes_a_new_snapsh
     let mut world = to_be_rebuilt();
     world.set_flag("snapshots-enabled", json!(true));
     world.pass(Job::DiskReplacer);
-    let (first, _) = world.snapshot_of(DATA).unwrap();
+    let (first, _) = world.snapshot_of(NODE).unwrap();
     world.tell(&first, Created);
     world.must(Order(HostOrder::Cancel), HOST);
     world.settle();
-    assert!(!snapshots::is_held(&world.zone, &world.node(DATA)));
+    assert!(!snapshots::is_held(&world.zone, &world.node(NODE)));
 
     world.must(Order(HostOrder::SoftRebuild), HOST);
     world.settle();
     assert!(matches!(world.node(HOST).site.intent, Some(Intent::SaveData(_))));
-    assert!(world.snapshot_of(DATA).is_some_and(|(name, state)| name != first && state == Creating));
+    assert!(world.snapshot_of(NODE).is_some_and(|(name, state)| name != first && state == Creating));
 }
 
 #[test]
@@ -201,10 +198,10 @@ fn a_node_that_is_saved_and_waits_for_its_new_disk_is_not_failed_for_being_down(
     let mut world = to_be_rebuilt();
     world.set_flag("snapshots-enabled", json!(true));
     world.pass(Job::DiskReplacer);
-    let (name, _) = world.snapshot_of(DATA).unwrap();
+    let (name, _) = world.snapshot_of(NODE).unwrap();
     world.tell(&name, Created);
-    world.hear(DATA, Report::DOWN);
+    world.hear(NODE, Report::DOWN);
     world.skip_minutes(120);
     world.pass(Job::NodeFailer);
-    assert_says(world.obstacle(Job::NodeFailer, DATA), "it is down, and will be failed");
+    assert_says(world.obstacle(Job::NodeFailer, NODE), "it is down, and will be failed");
 }

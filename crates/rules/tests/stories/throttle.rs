@@ -9,7 +9,7 @@ use crate::harness::*;
 /// Lets the failer alone do all that it will.
 fn fail_after(world: &mut World, minutes: u64) {
     world.skip_minutes(minutes);
-    while world.pass(Job::NodeFailer) > 0 {}
+    assert!((0..100).any(|_| world.pass(Job::NodeFailer) == 0), "the failer never comes to rest");
 }
 
 fn throttled(world: &World) -> usize {

@@ -132,6 +132,17 @@ fn no_node_starts_again_until_its_whole_cluster_has_dropped_its_data() {
 }
 
 #[test]
+fn a_node_that_is_lost_before_it_has_dropped_its_data_does_not_keep_the_others_stopped() {
+    let mut world = World::with_hosts(3);
+    world.deploy(SHOP, [content(2)]);
+    world.attempt(|draft| lifecycle::drop_documents(draft, &the(SHOP), None)).unwrap();
+    world.report("h01-1", "dropDocuments", json!({"droppedAt": 36}));
+    world.must(Fail, "h02-1");
+    world.redeploy(SHOP);
+    assert_eq!(lifecycle::dropping(&world.node("h01-1")), Some(lifecycle::Dropping::Readied));
+}
+
+#[test]
 fn a_restart_reaches_active_nodes_and_a_reboot_all() {
     let mut world = World::with_hosts(2);
     world.deploy(SHOP, [content(2)]);

@@ -58,14 +58,23 @@ impl Params {
         self.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
-    /// A parameter that must be `true` or `false`, if it is there.
-    pub(crate) fn flag(&self, name: &str) -> Result<Option<bool>, Refusal> {
+    fn once(&self, name: &str) -> Result<Option<&str>, Refusal> {
         if self.0.iter().filter(|(key, _)| key == name).nth(1).is_some() {
             return Err(Refusal::bad_request(format!("the parameter {name} is given twice; give it once")));
         }
+        Ok(self.get(name))
+    }
+
+    /// A parameter that takes one value.
+    pub(crate) fn one<T: FromStr<Err = Invalid>>(&self, name: &str) -> Result<Option<T>, Refusal> {
+        Ok(self.once(name)?.map(str::parse).transpose()?)
+    }
+
+    /// A parameter that must be `true` or `false`, if it is there.
+    pub(crate) fn flag(&self, name: &str) -> Result<Option<bool>, Refusal> {
         let read = |value: &str| value.to_ascii_lowercase().parse().ok();
         let wrong = || Refusal::bad_request(format!("the parameter {name} must be true or false"));
-        self.get(name).map(|value| read(value).ok_or_else(wrong)).transpose()
+        self.once(name)?.map(|value| read(value).ok_or_else(wrong)).transpose()
     }
 
     /// The words of a list, which commas and white space divide. It may be given more than once.
@@ -79,6 +88,13 @@ impl Params {
     /// A list whose words must all be valid. An empty one sets no condition.
     pub(crate) fn set<T: FromStr<Err = Invalid> + Ord>(&self, name: &str) -> Result<Option<BTreeSet<T>>, Invalid> {
         let set: BTreeSet<T> = self.words(name).map(str::parse).collect::<Result<_, _>>()?;
+        Ok((!set.is_empty()).then_some(set))
+    }
+
+    /// A list of names that may have commas or spaces in them, so that each is a parameter of its own.
+    pub(crate) fn each<T: FromStr<Err = Invalid> + Ord>(&self, name: &str) -> Result<Option<BTreeSet<T>>, Invalid> {
+        let values = self.0.iter().filter(|(key, value)| key == name && !value.is_empty());
+        let set: BTreeSet<T> = values.map(|(_, value)| value.parse()).collect::<Result<_, _>>()?;
         Ok((!set.is_empty()).then_some(set))
     }
 

@@ -129,29 +129,17 @@ impl From<DeployError> for Refusal {
     }
 }
 
-impl From<BalancerError> for Refusal {
-    fn from(error: BalancerError) -> Self {
-        if matches!(error, BalancerError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
-    }
+macro_rules! bad_requests_unless_not_found {
+    ($($error:ident),+) => {
+        $(impl From<$error> for Refusal {
+            fn from(error: $error) -> Self {
+                if matches!(error, $error::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
+            }
+        })+
+    };
 }
 
-impl From<StrayError> for Refusal {
-    fn from(error: StrayError) -> Self {
-        if matches!(error, StrayError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
-    }
-}
-
-impl From<SecretError> for Refusal {
-    fn from(error: SecretError) -> Self {
-        if matches!(error, SecretError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
-    }
-}
-
-impl From<TokenError> for Refusal {
-    fn from(error: TokenError) -> Self {
-        if matches!(error, TokenError::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
-    }
-}
+bad_requests_unless_not_found!(BalancerError, SecretError, StrayError, TokenError);
 
 impl From<GateError> for Refusal {
     fn from(error: GateError) -> Self {

@@ -132,7 +132,7 @@ pub(super) async fn patch(write: Write, Segments(id): Segments<String>, Body(bod
 
 pub(super) async fn drop_documents(write: Write, Segments(id): Segments<String>) -> Answer {
     let id: ApplicationId = id.parse()?;
-    let cluster: Option<ClusterId> = write.params.get("clusterId").map(str::parse).transpose()?;
+    let cluster: Option<ClusterId> = write.params.one("clusterId")?;
     let what = format!("drop the documents of {id}");
     let rule = move |draft: &mut Draft| {
         let count = lifecycle::drop_documents(draft, &id, cluster.as_ref());

@@ -1,7 +1,6 @@
 //! Adding, changing, moving and removing nodes.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use api::nodes_v2::{NewNode, NodePatch};
 use api::{Misread, read_array, read_object};
@@ -11,7 +10,7 @@ use rules::lifecycle::{self, Failing, NodeError, Patch, Removed};
 use rules::{agents, operations};
 use serde::de::IgnoredAny;
 use terms::{Agent, Hostname, State, abridged, counted, listed};
-use zone::{Draft, Node};
+use zone::Draft;
 
 use super::filter::filter;
 use super::{hostname, message};
@@ -118,8 +117,7 @@ pub(super) async fn move_to(write: Write, Segments((state, name)): Segments<(Str
         (format!("move {hostname} to {state}"), write.reason_or(&format!("{verb} through the nodes/v2 API")));
     let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
-        let is_kept = |node: &Arc<Node>| node.state == State::Dirty && !agents::may_wipe(draft, node);
-        if !caller.is_admin() && !is_guarded && draft.node(&hostname).is_some_and(is_kept) {
+        if !caller.is_admin() && !is_guarded && draft.node(&hostname).is_some_and(|node| agents::is_kept(draft, node)) {
             return Err(caller.refusal("ready a node that may not be wiped yet"));
         }
         operations::guard(draft, std::slice::from_ref(&hostname), !is_guarded)?;

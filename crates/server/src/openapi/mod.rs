@@ -103,7 +103,7 @@ fn document() -> Value {
 fn operation(Route { method, path, rules, about, .. }: &Route, types: &mut SchemaGenerator) -> Value {
     let blanks = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
     let mut parameters = Vec::from_iter(blanks.map(|name| parameters::in_path(path, name, types)));
-    parameters.extend(rules.parameters().map(|name| parameters::in_query(name, types)));
+    parameters.extend(rules.parameters().map(|name| parameters::in_query(path, name, types)));
     let text = json!({"type": "string"});
     let header = |name, about| json!({"name": name, "in": "header", "description": about, "schema": text});
     if rules.parameters().any(|name| name == "dry_run") {

@@ -1,4 +1,4 @@
-//! What each parameter means. A name means the same on every route that has it.
+//! What each parameter means.
 
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ pub(super) fn in_path(path: &str, name: &str, types: &mut SchemaGenerator) -> Va
     json!({"name": name, "in": "path", "required": true, "description": description, "schema": schema})
 }
 
-pub(super) fn in_query(name: &str, types: &mut SchemaGenerator) -> Value {
+pub(super) fn in_query(path: &str, name: &str, types: &mut SchemaGenerator) -> Value {
     let (flag, text) = (json!({"type": "boolean"}), json!({"type": "string"}));
     let (schema, description) = match name {
         "dry_run" => (flag, "Gives the same answer, and changes nothing"),
@@ -55,6 +55,9 @@ pub(super) fn in_query(name: &str, types: &mut SchemaGenerator) -> Value {
         "enclave" => (flag, "Only nodes in other accounts than the zone's"),
         "osVersion" => (text, "Only nodes with this OS"),
         "serviceType" | "configId" => (text, "Of the service"),
+        "host" if path.contains("/tokens/") => (text, "The host that the token is for"),
+        "application" if path.starts_with("/loadbalancers") => (text, "An application"),
+        "clusterId" if path.contains("{id}") || path.contains("{reference}") => (text, "A cluster's name"),
         "hostname" | "hosts" | "host" | "parentHost" => (text, "Hostnames, with commas between"),
         "application" => (text, "Applications, with commas between"),
         "cluster" | "clusterId" => (text, "Names of clusters, with commas between"),

@@ -1,7 +1,7 @@
 //! Giving and ending leave to be down.
 
 use api::orchestrator_v1::{HostStatus, JointRuling, Objection, Ruling, StatusPatch, StatusPatched};
-use api::{ErrorCode, read_object};
+use api::read_object;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
@@ -87,7 +87,7 @@ pub(super) async fn is_suspended(State(app): State<App>, Segments(id): Segments<
     let id: ApplicationId = id.parse()?;
     match app.engine.zone().control().suspended.contains(&id) {
         true => Ok(StatusCode::NO_CONTENT.into_response()),
-        false => Err(Refusal::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, format!("{id} is not suspended"))),
+        false => Err(Refusal::not_found(format!("{id} is not suspended"))),
     }
 }
 

@@ -53,7 +53,7 @@ fn assigned_host(zone: &Zone, host: &Node) -> AssignedHost {
             .map(Chore::CheckFirmware),
         upgrades::os_to_install(zone, host).cloned().map(Chore::UpgradeOs),
     ];
-    let reboot = (host.reboot.current < host.reboot.wanted).then_some(Chore::Reboot(host.reboot.wanted));
+    let reboot = host.reboot.is_pending().then_some(Chore::Reboot(host.reboot.wanted));
     let chores = routine.into_iter().flatten().filter(|_| is_in_use).chain(reboot);
     let facts =
         |version| HostFacts { version, os_version: status.os_version.clone(), can_reboot: !status.cannot_reboot };

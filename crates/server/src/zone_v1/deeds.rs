@@ -81,7 +81,11 @@ pub(super) fn take(draft: &mut Draft, host: &Hostname, deed: Deed) -> Result<(),
         }
         Deed::Resume(id) => orchestrator::resume(draft, &child(draft, id)?.hostname, Agent::NodeAdmin).map_err(said),
         Deed::Wiped(id) => {
-            lifecycle::ready(draft, &child(draft, id)?.hostname, Agent::NodeAdmin, "Wiped").map_err(said)
+            let node = child(draft, id)?;
+            if agents::is_kept(draft, &node) {
+                return Err("the node may not be wiped yet".into());
+            }
+            lifecycle::ready(draft, &node.hostname, Agent::NodeAdmin, "Wiped").map_err(said)
         }
         Deed::CarriedOut(id, Generations { restart, reboot }) => {
             let node = child(draft, id)?;
@@ -94,8 +98,12 @@ pub(super) fn take(draft: &mut Draft, host: &Hostname, deed: Deed) -> Result<(),
             lifecycle::patch(draft, &child(draft, id)?.hostname, &patch).map_err(said)
         }
         Deed::Dropping(id, stage) => {
-            let (node, is_dropped) = (child(draft, id)?, stage == Dropping::Asked);
-            let done = if is_dropped { lifecycle::Dropping::Asked } else { lifecycle::Dropping::Readied };
+            let done = match stage {
+                Dropping::Asked => lifecycle::Dropping::Asked,
+                Dropping::Dropped => lifecycle::Dropping::Dropped,
+                Dropping::Readied => lifecycle::Dropping::Readied,
+            };
+            let node = child(draft, id)?;
             lifecycle::note_dropping(draft, &node, done);
             Ok(())
         }

@@ -69,6 +69,11 @@ impl Reader {
 
 fn show(Event { revision, at, cause, notes }: Event) -> Result<sse::Event, axum::Error> {
     let (author, reason, changes) = (cause.author, cause.reason, translate::changes(notes));
-    let json = serde_json::to_string(&wire::Event { revision, at: at.into(), author, reason, changes });
-    Ok(sse::Event::default().id(revision.to_string()).data(json.map_err(axum::Error::new)?))
+    sse::Event::default().id(revision.to_string()).json_data(wire::Event {
+        revision,
+        at: at.into(),
+        author,
+        reason,
+        changes,
+    })
 }

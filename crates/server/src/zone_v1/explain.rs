@@ -10,7 +10,7 @@ use axum::response::Response;
 use rules::explain::{self, Explanation, Waiting};
 use rules::jobs::Job;
 use terms::{ApplicationId, Timestamp, abridged, nearest};
-use zone::{Role, Zone};
+use zone::Zone;
 
 use crate::App;
 use crate::auth::Caller;
@@ -41,7 +41,7 @@ pub(super) async fn explain(
 }
 
 fn unknown(zone: &Zone, caller: &Caller, name: &str) -> Refusal {
-    let nodes = zone.nodes().filter(|node| caller.role == Role::Reader || caller.answers_for(node));
+    let nodes = zone.nodes().filter(|node| caller.may_see_node(node));
     let applications = zone.applications().filter(|application| caller.may_see(&application.id));
     let known = nodes.map(|node| node.hostname.as_str()).chain(applications.map(|it| it.id.as_str()));
     let remedy = nearest(name, known).map_or("give its full name".into(), |similar| format!("did you mean {similar}?"));

@@ -10,7 +10,7 @@ use axum::extract::State;
 use rules::filter::Filter;
 use rules::inventory::{self, EntryError};
 use terms::{NodeType, counted};
-use zone::{Draft, Node, Role};
+use zone::{Draft, Node};
 
 use super::outcome;
 use crate::auth::Caller;
@@ -28,7 +28,7 @@ fn common(params: &Params, hosts: bool) -> Result<Filter, Refusal> {
 }
 
 pub(super) async fn hosts(State(app): State<App>, params: Params) -> Answer {
-    let (failure_domains, switches) = (params.set("failure_domain")?, params.set("switch")?);
+    let (failure_domains, switches) = (params.each("failure_domain")?, params.each("switch")?);
     let (filter, page) = (Filter { failure_domains, switches, ..common(&params, true)? }, Page::of(&params)?);
     let (zone, hosts) = app.select_page(filter, page.after.clone(), page.reach(), |_| true).await?;
     let spares: BTreeSet<_> = zone.spare_hosts().cloned().collect();
@@ -43,8 +43,7 @@ pub(super) async fn nodes(State(app): State<App>, Extension(caller): Extension<C
         parents: params.set("host")?,
         ..common(&params, false)?
     };
-    let (page, is_shown) =
-        (Page::of(&params)?, move |node: &Node| caller.role == Role::Reader || caller.answers_for(node));
+    let (page, is_shown) = (Page::of(&params)?, move |node: &Node| caller.may_see_node(node));
     let (zone, nodes) = app.select_page(filter, page.after.clone(), page.reach(), is_shown).await?;
     page.answer(&app, ("nodes", nodes), |node| &node.hostname, move |node| translate::view_node(&zone, &node))
 }

@@ -23,7 +23,7 @@ const SMALL: usize = 300;
 pub(super) async fn show(With(app): With<App>, params: Params) -> Answer {
     let filter = Filter {
         types: super::fleet::types(true),
-        failure_domains: params.set("failure_domain")?,
+        failure_domains: params.each("failure_domain")?,
         ..Filter::default()
     };
     app.study(move |zone| json(&map(zone, filter.select(zone)))).await

@@ -69,9 +69,7 @@ pub(super) async fn report_health(State(app): State<App>, write: Write, Body(bod
     let what = format!("report the health of {}", listed(reports.iter().map(|report| &report.hostname)));
     let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
-        if let Some(node) = draft.named(reports.iter().map(|it| &it.hostname)).find(|node| !caller.answers_for(node)) {
-            return Err(caller.refusal(&format!("report on {}", node.hostname)));
-        }
+        caller.check_reports(draft.named(reports.iter().map(|it| &it.hostname)))?;
         let valid_until = if is_rehearsal { Timestamp::NEVER } else { draft.now() + draft.settings().timing.silence };
         let count = reports.len();
         let take = |HealthReport { hostname, healthy, error, caught_up, safe_to_stop, drained, role }| {
@@ -81,7 +79,7 @@ pub(super) async fn report_health(State(app): State<App>, write: Write, Body(bod
         };
         let refusals: Vec<_> = reports.into_iter().filter_map(take).collect();
         match refusals.first().filter(|_| refusals.len() == count) {
-            Some(refusal) => Err(refusal.clone().into()),
+            Some(refusal) => Err(Refusal::from(refusal.clone())),
             None => Ok(refusals.iter().map(ToString::to_string).collect()),
         }
     };

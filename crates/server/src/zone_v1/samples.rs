@@ -27,9 +27,7 @@ pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body)
     let take = move |zone: &Arc<Zone>| {
         let Samples { samples } = read_object(&body)?;
         check_length("samples", samples.len())?;
-        if let Some(node) = zone.named(samples.iter().map(|it| &it.hostname)).find(|node| !caller.answers_for(node)) {
-            return Err(caller.refusal(&format!("report on {}", node.hostname)));
-        }
+        caller.check_reports(zone.named(samples.iter().map(|it| &it.hostname)))?;
         let (mut unwatched, mut warnings) = (BTreeSet::new(), Vec::new());
         for some in samples.chunks(SAMPLES_AT_ONCE) {
             let take = |kept: &mut _| {

@@ -4,7 +4,7 @@ use api::zone_v1::{self as wire, NewToken};
 use axum::Extension;
 use axum::extract::State;
 use rules::tokens;
-use terms::{Hostname, RoleName, Slug, Span, Timestamp};
+use terms::{Hostname, RoleName, Slug, Span, Tenant, Timestamp};
 use zone::{Draft, Role, Token};
 
 use super::outcome;
@@ -13,15 +13,19 @@ use crate::auth::Caller;
 use crate::auth::hash;
 use crate::http::{Answer, Params, Refusal, Segments, Write, json};
 
+fn parts(role: Role) -> (RoleName, Option<Tenant>, Option<Hostname>) {
+    match role {
+        Role::Admin => (RoleName::Admin, None, None),
+        Role::Reader => (RoleName::Reader, None, None),
+        Role::Tenant(tenant) => (RoleName::Tenant, Some(tenant), None),
+        Role::Host(host) => (RoleName::Host, None, Some(host)),
+        Role::Enrol => (RoleName::Enrol, None, None),
+    }
+}
+
 pub(super) async fn list(State(app): State<App>) -> Answer {
     let show = |Token { name, role, expires }: Token| {
-        let (role, tenant, host) = match role {
-            Role::Admin => (RoleName::Admin, None, None),
-            Role::Reader => (RoleName::Reader, None, None),
-            Role::Tenant(tenant) => (RoleName::Tenant, Some(tenant), None),
-            Role::Host(host) => (RoleName::Host, None, Some(host)),
-            Role::Enrol => (RoleName::Enrol, None, None),
-        };
+        let (role, tenant, host) = parts(role);
         let expired = expires.is_some_and(|at| at <= app.engine.now());
         wire::Token { name, role, tenant, host, expires: expires.map(Into::into), expired }
     };
@@ -86,12 +90,5 @@ pub(super) async fn revoke_agent(write: Write, Segments(name): Segments<String>)
 }
 
 pub(super) async fn bearer(Extension(Caller { name, role, .. }): Extension<Caller>) -> Answer {
-    let role = match role {
-        Role::Admin => RoleName::Admin,
-        Role::Reader => RoleName::Reader,
-        Role::Tenant(_) => RoleName::Tenant,
-        Role::Host(_) => RoleName::Host,
-        Role::Enrol => RoleName::Enrol,
-    };
-    Ok(json(&wire::Bearer { name, role }))
+    Ok(json(&wire::Bearer { name, role: parts(role).0 }))
 }

@@ -31,8 +31,8 @@ pub(super) async fn resume(write: Write, Segments(host_type): Segments<String>) 
 /// A name that matches nothing is refused, since losing nothing is always bearable.
 pub(super) async fn capacity(State(app): State<App>, params: Params) -> Answer {
     let hosts = params.set::<Hostname>("hosts")?.unwrap_or_default();
-    let domain = params.get("failure_domain").map(str::parse::<FailureDomain>).transpose()?;
-    let switch = params.get("switch").map(str::parse::<Switch>).transpose()?;
+    let domain = params.one::<FailureDomain>("failure_domain")?;
+    let switch = params.one::<Switch>("switch")?;
     let study = move |zone: &Arc<Zone>| {
         let fleet = Fleet::of(zone);
         if hosts.is_empty() && domain.is_none() && switch.is_none() {

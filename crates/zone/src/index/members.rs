@@ -11,12 +11,12 @@ use terms::{ApplicationId, ClusterId, Hostname};
 use crate::Node;
 
 /// The hostname is always present. `None` is where a search for an index begins.
-type Seat = (ClusterId, u32, Option<Hostname>);
+type SeatKey = (ClusterId, u32, Option<Hostname>);
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Members(OrdMap<ApplicationId, OrdMap<Seat, Arc<Node>>>);
+pub(crate) struct Members(OrdMap<ApplicationId, OrdMap<SeatKey, Arc<Node>>>);
 
-fn seat_of(node: Option<&Arc<Node>>) -> Option<(&ApplicationId, Seat)> {
+fn seat_of(node: Option<&Arc<Node>>) -> Option<(&ApplicationId, SeatKey)> {
     let (node, allocation) = (node?, node?.allocation.as_ref()?);
     let cluster = &allocation.cluster;
     Some((&cluster.owner, (cluster.id.clone(), allocation.index, Some(node.hostname.clone()))))

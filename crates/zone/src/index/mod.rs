@@ -14,6 +14,7 @@ mod sizes;
 mod states;
 mod stock;
 mod troubles;
+mod versions;
 
 use std::sync::Arc;
 
@@ -39,6 +40,7 @@ pub(crate) struct Indexes {
     pub(crate) sizes: sizes::Sizes,
     pub(crate) states: states::States,
     pub(crate) troubles: troubles::Troubles,
+    pub(crate) versions: versions::Versions,
 }
 
 impl Indexes {
@@ -75,6 +77,7 @@ impl Indexes {
         self.sizes.update(before, after);
         self.states.update(before, after);
         self.troubles.update(before, after);
+        self.versions.update(before, after);
         replace(
             &mut self.marked,
             [before, after].map(|node| node.filter(|it| is_marked(it)).map(|it| it.hostname.clone())),
@@ -93,6 +96,7 @@ impl Indexes {
             ("health", self.troubles == other.troubles),
             ("size", self.sizes == other.sizes),
             ("state", self.states == other.states),
+            ("version", self.versions == other.versions),
         ];
         verdicts.into_iter().filter(|(_, equal)| !equal).map(|(name, _)| name)
     }

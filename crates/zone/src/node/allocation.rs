@@ -37,11 +37,11 @@ impl ClusterSpec {
         !self.cluster_type.is_content() || can_tell || settings.gate.trust_unmanaged_content
     }
 
-    /// Whether its members must be told of one that is gone, before anything else changes.
     pub fn has_before_stop_hook(&self) -> bool {
         self.run.as_ref().is_some_and(|run| !run.hooks.before_stop.is_empty())
     }
 
+    /// Whether its members must be told of one that is gone, before anything else changes.
     pub fn has_forget_hook(&self) -> bool {
         self.run.as_ref().is_some_and(|run| !run.hooks.forget.is_empty())
     }

@@ -125,11 +125,17 @@ pub struct WireguardKey {
     pub set_at: Timestamp,
 }
 
-/// A request that can be repeated, such as a reboot. It is pending while `current` is below `wanted`.
+/// A request that can be repeated, such as a reboot.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Generation {
     pub wanted: u64,
     pub current: u64,
+}
+
+impl Generation {
+    pub fn is_pending(self) -> bool {
+        self.current < self.wanted
+    }
 }
 
 /// The wishes that take a node out of service. They are judged together; see [`Node::check`].
@@ -211,6 +217,11 @@ impl Node {
     /// Whether the next deployment drops this node.
     pub fn is_removable(&self) -> bool {
         self.allocation.as_ref().is_some_and(|allocation| allocation.removal.is_some())
+    }
+
+    /// Whether it has left a quorum whose members have yet to forget it.
+    pub fn is_lost_voter(&self) -> bool {
+        self.allocation.as_ref().is_some_and(|allocation| allocation.lost_voter)
     }
 
     /// Whether it counts towards its cluster's size.

@@ -77,7 +77,7 @@ impl Node {
     /// Whether it may be destroyed, as far as its own record says.
     pub fn is_disposable(&self) -> bool {
         let is_out_of_use = match self.state {
-            State::Parked => self.allocation.as_ref().is_none_or(|allocation| !allocation.lost_voter),
+            State::Parked => !self.is_lost_voter(),
             State::Failed => !self.has_precious_data(),
             _ => false,
         };

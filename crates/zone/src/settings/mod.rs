@@ -290,6 +290,11 @@ impl Cloud {
         self.isolated_accounts && self.is_enclave(account)
     }
 
+    /// The account, if it is an application's own.
+    pub fn enclave<'a>(&self, account: Option<&'a CloudAccount>) -> Option<&'a CloudAccount> {
+        account.filter(|_| self.is_enclave(account))
+    }
+
     /// What is left of `advertised` on a host of size `host`. The overhead is borne in proportion to size, so a host
     /// bears all of it, and so do children that fill it.
     pub fn real(&self, advertised: Amounts, host: Amounts) -> Amounts {

@@ -23,6 +23,8 @@ impl Column {
     pub(in crate::files) const DISK_SPEED: Self = Self::text("disk_speed", &[]);
     pub(in crate::files) const STORAGE_TYPE: Self = Self::text("storage_type", &[]);
     pub(in crate::files) const ARCHITECTURE: Self = Self::text("architecture", &["arch"]);
+    pub(in crate::files) const FLAVOR_NAME: Self = Self::text("name", &["flavor", "instance_type"]);
+    pub(in crate::files) const COST: Self = Self::number("cost_per_hour", &["price_per_hour"]);
 
     /// The columns that describe a machine.
     pub(in crate::files) const RESOURCES: &[Self] = &[

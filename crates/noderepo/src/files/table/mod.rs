@@ -94,6 +94,13 @@ impl Table {
         let Some(first) = record.cells.iter().find(|cell| !cell.is_empty()) else { return Ok(()) };
         let refuse = |message| Err(self.source.problem_at(record.span.clone(), message));
         let is_comment = first.starts_with(['#', '`']) && !first.ends_with(['!', '?']) && first != "#N/A";
+        let is_filled = |&at: &usize| record.cells.get(at).is_some_and(|cell| !cell.is_empty());
+        let begins_at = record.cells.iter().position(|cell| !cell.is_empty());
+        let begins_aside = !self.positions.values().any(|&at| Some(at) == begins_at);
+        if is_comment && begins_aside && self.positions.values().any(is_filled) {
+            self.note(format!("the row '{}' is taken for a comment, and left out", terms::abridged(first)));
+            return Ok(());
+        }
         if is_comment || record.cells == self.header.cells || self.is_row_of_units(&record) {
             return Ok(());
         }

@@ -39,7 +39,7 @@ impl Notation {
                     .clone()
                     .find_map(|cell| Some((cell, value(cell, DecimalMark::Point).filter(|_| cell.contains(','))?)));
                 let assumption = grouped.map(|(cell, number)| {
-                    format!("'{cell}' is read as {number}; if that is wrong, use --decimal comma")
+                    format!("'{cell}' is read as {number}; if that is wrong, write it with a decimal point, or give hosts add --decimal comma")
                 });
                 (Self(Some(DecimalMark::Point)), assumption)
             }
@@ -54,7 +54,7 @@ impl Notation {
             (Some(one), Some(other), None) if one == other => Ok(one),
             (Some(one), Some(other), None) => Err(format!(
                 "'{cell}' could be {one} or {other}; save the table without thousands separators, \
-                 or use --decimal point or --decimal comma"
+                 or give hosts add --decimal point or --decimal comma"
             )),
             (None, None, _) => {
                 Err(format!("'{}' is not a number in this column's unit; write one such as 64", abridged(cell)))

@@ -46,7 +46,7 @@ struct AccountKeys {
 }
 
 impl AwsKeys {
-    /// It comes last, since it draws on the other settings.
+    /// It draws on the flavors, `[cloud]` and `[load_balancers]`, and so comes after those.
     pub(super) fn apply(self, settings: &mut Settings) -> Result<Setup, Mistake> {
         let Self { launch_template, security_groups, subnets, public_subnets, kms_key, .. } = self;
         let place = checked(Place { launch_template, security_groups, subnets, public_subnets, kms_key }, "subnets")?;

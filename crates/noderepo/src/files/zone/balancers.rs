@@ -63,6 +63,7 @@ impl BalancerKeys {
             ("public", self.public == Some(false), &[Simulated, Aws]),
             ("protocol", self.protocol.is_some_and(|it| it != Protocol::Ipv4), &[Shared, Simulated, Haproxy]),
             ("port", self.port.is_some(), all),
+            ("server_port", self.server_port.is_some(), all),
             ("drain", self.drain.is_some(), all),
         ];
         let is_amiss =

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use terms::{CloudAccount, FailureDomain, ProviderKind, Quantity, Span};
 use zone::Settings;
 
-use super::{Mistake, SizeKeys, set};
+use super::limits::SizeKeys;
+use super::{Mistake, set};
 
 /// Far above what any cloud gives one machine.
 const MOST_NODE_ADDRESSES: u32 = 1000;

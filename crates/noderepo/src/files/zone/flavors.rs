@@ -64,8 +64,6 @@ impl FlavorKeys {
 
 /// The flavors of a table.
 pub(super) fn catalog(path: &Path) -> Result<BTreeMap<FlavorName, FlavorKeys>, Problem> {
-    const NAME: Column = Column::text("name", &["flavor", "instance_type"]);
-    const COST: Column = Column::number("cost_per_hour", &["price_per_hour"]);
     const MARKET: Column = Column::text("market", &[]);
     let keys = |row: &Row| -> Result<_, Problem> {
         Ok(FlavorKeys {
@@ -80,16 +78,21 @@ pub(super) fn catalog(path: &Path) -> Result<BTreeMap<FlavorName, FlavorKeys>, P
             gpu_count: row.get(Column::GPU_COUNT)?,
             gpu_memory_gb: row.get(Column::GPU_MEMORY)?,
             gpu_type: row.get(Column::GPU_TYPE)?,
-            cost_per_hour: row.get(COST)?,
+            cost_per_hour: row.get(Column::COST)?,
             machine: None,
             cpu_speedup: None,
             labels: Labels::new(),
         })
     };
-    let table = Table::read(Source::read(path)?, &[&[NAME, COST, MARKET][..], Column::RESOURCES].concat(), None)?;
+    let table = Table::read(
+        Source::read(path)?,
+        &[&[Column::FLAVOR_NAME, Column::COST, MARKET][..], Column::RESOURCES].concat(),
+        None,
+    )?;
+    table.notes.iter().for_each(|note| tracing::warn!("{note}"));
     let mut flavors = BTreeMap::new();
     for row in table.rows() {
-        if flavors.insert(row.require(NAME)?, keys(&row)?).is_some() {
+        if flavors.insert(row.require(Column::FLAVOR_NAME)?, keys(&row)?).is_some() {
             return Err(row.locate(Problem::new("this flavor is listed twice; remove one")));
         }
     }

@@ -6,22 +6,20 @@ mod balancers;
 mod cloud;
 mod consolidation;
 mod flavors;
+mod limits;
 mod server;
 mod upkeep;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use engine::Upkeep;
 use journal::Ensemble;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{
-    Architecture, Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Quantity, Slug, Tenant,
-};
-use zone::{Amounts, Images, Quota, Settings};
+use terms::{Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Slug, Tenant};
+use zone::{Images, Settings};
 
 use self::autoscaling::{AutoscalingKeys, PriceKeys};
 use self::aws::AwsKeys;
@@ -31,6 +29,7 @@ use self::cloud::CloudKeys;
 pub(crate) use self::cloud::Provider;
 use self::consolidation::ConsolidationKeys;
 use self::flavors::{FlavorKeys, catalog};
+use self::limits::{DefaultKeys, LimitKeys, PortKeys, QuotaKeys};
 use self::server::{ServerKeys, ServerSetup, StoreKeys};
 use self::upkeep::{MaintenanceKeys, SnapshotKeys, TimingKeys, flag_overrides};
 use super::Source;
@@ -94,63 +93,6 @@ struct ZoneKeys {
     tenant_gpu_image: Option<Image>,
     strict_images: Option<bool>,
     flags_file: Option<PathBuf>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct SizeKeys {
-    vcpu: Option<Quantity>,
-    memory_gb: Option<Quantity>,
-    disk_gb: Option<Quantity>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct LimitKeys {
-    least_node: SizeKeys,
-    least_real_node: SizeKeys,
-    least_admin_node: SizeKeys,
-    least_real_admin_node: SizeKeys,
-    least_exclusive_memory_gb: Option<Quantity>,
-    fewest_prod_nodes: Option<NonZeroU32>,
-    gpus_for_containers_only: Option<bool>,
-    warn_of_small_disks: Option<bool>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct DefaultKeys {
-    content: SizeKeys,
-    container: SizeKeys,
-    admin: SizeKeys,
-    exclusive_admin: SizeKeys,
-    admin_architecture: Option<Architecture>,
-    run_architecture: Option<Architecture>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct QuotaKeys {
-    max_cluster_size: Option<u32>,
-    budget_per_hour: Option<Quantity>,
-    tenants: BTreeMap<Tenant, TenantQuotaKeys>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct TenantQuotaKeys {
-    max_cluster_size: Option<u32>,
-    budget_per_hour: Option<Quantity>,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-struct PortKeys {
-    all_nodes: Option<Vec<u16>>,
-    config: Option<Vec<u16>>,
-    config_from_nodes: Option<Vec<u16>>,
-    proxy: Option<Vec<u16>>,
-    wireguard: Option<Vec<u16>>,
 }
 
 fn set<T>(setting: &mut T, key: Option<T>) {
@@ -289,62 +231,10 @@ impl ZoneKeys {
     }
 }
 
-impl SizeKeys {
-    fn apply(self, amounts: &mut Amounts) {
-        set(&mut amounts.vcpu, self.vcpu);
-        set(&mut amounts.memory_gb, self.memory_gb);
-        set(&mut amounts.disk_gb, self.disk_gb);
-    }
-}
-
-impl LimitKeys {
-    fn apply(self, limits: &mut zone::Limits) {
-        self.least_node.apply(&mut limits.service.advertised);
-        self.least_real_node.apply(&mut limits.service.real);
-        self.least_admin_node.apply(&mut limits.admin.advertised);
-        self.least_real_admin_node.apply(&mut limits.admin.real);
-        set(&mut limits.exclusive_memory_gb, self.least_exclusive_memory_gb);
-        set(&mut limits.fewest_prod_nodes, self.fewest_prod_nodes.map(NonZeroU32::get));
-        set(&mut limits.gpus_for_containers_only, self.gpus_for_containers_only);
-        set(&mut limits.warn_of_small_disks, self.warn_of_small_disks);
-    }
-}
-
-impl DefaultKeys {
-    fn apply(self, defaults: &mut zone::Defaults) {
-        self.content.apply(&mut defaults.content);
-        self.container.apply(&mut defaults.container);
-        self.admin.apply(&mut defaults.admin);
-        self.exclusive_admin.apply(&mut defaults.exclusive_admin);
-        set(&mut defaults.admin_architecture, self.admin_architecture);
-        set(&mut defaults.run_architecture, self.run_architecture);
-    }
-}
-
-impl QuotaKeys {
-    fn apply(self, quotas: &mut zone::Quotas) {
-        let own = |keys: TenantQuotaKeys| Quota {
-            max_cluster_size: keys.max_cluster_size.or(self.max_cluster_size),
-            budget_per_hour: keys.budget_per_hour.or(self.budget_per_hour),
-        };
-        quotas.general = own(TenantQuotaKeys::default());
-        quotas.by_tenant = self.tenants.into_iter().map(|(tenant, keys)| (tenant, own(keys))).collect();
-    }
-}
-
-impl PortKeys {
-    fn apply(self, ports: &mut zone::OpenPorts) {
-        set(&mut ports.all_children, self.all_nodes);
-        set(&mut ports.config, self.config);
-        set(&mut ports.config_from_nodes, self.config_from_nodes);
-        set(&mut ports.proxy, self.proxy);
-        set(&mut ports.wireguard, self.wireguard);
-        ports.config_from_nodes.sort_unstable();
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use terms::Quantity;
+
     use super::*;
 
     fn parse(text: &str, folder: &Path) -> Result<Settings, String> {

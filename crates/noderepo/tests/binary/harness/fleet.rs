@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::{Home, PATIENCE, Process, Server, items, text};
+use super::{Api, Home, Process, Server, eventually, items, text};
 
 /// Its hosts are `h1` and on. Nothing that runs on them outlives it.
 pub(crate) struct Fleet<'a> {
@@ -22,22 +21,16 @@ pub(crate) struct Fleet<'a> {
     flags: Vec<String>,
 }
 
-/// Waits until something holds, and gives what was found.
-#[track_caller]
-pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<T, String>) -> T {
-    let deadline = Instant::now() + 2 * PATIENCE;
-    loop {
-        match look() {
-            Ok(found) => return found,
-            Err(seen) => assert!(Instant::now() < deadline, "gave up waiting until {what}:\n{seen}"),
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
 impl<'a> Fleet<'a> {
     pub(crate) fn new(home: &'a Home, hosts: usize) -> Self {
         Self::with_flags(home, hosts, &["--allow-processes"])
+    }
+
+    /// The server, called with the token of a host's agent.
+    pub(crate) fn as_agent(&self, host: &str) -> Api {
+        let identity = std::fs::read(self.home.path(host).join("identity.json")).unwrap();
+        let identity: Value = serde_json::from_slice(&identity).unwrap();
+        self.server.with_token(Some(&format!("{host}:{}", text(&identity["secret"]))))
     }
 
     pub(crate) fn with_flags(home: &'a Home, hosts: usize, flags: &[&str]) -> Self {

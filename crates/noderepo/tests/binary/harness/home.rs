@@ -33,6 +33,11 @@ impl Home {
         Self::configured("")
     }
 
+    /// For agents on a busy machine, which are not soon taken for silent.
+    pub(crate) fn patient() -> Self {
+        Self::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '8s'\n")
+    }
+
     pub(crate) fn configured(zone_file: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = Self {
@@ -115,6 +120,7 @@ impl Home {
         command.env("HOME", self.folder.path()).env("XDG_DATA_HOME", self.path("share"));
         command.env("TMPDIR", self.path("tmp"));
         command.env_remove("NODEREPO_SERVER").env_remove("NODEREPO_LOG").env_remove("NODEREPO_TOKEN");
+        command.env_remove("NODEREPO_CA_FILE");
         command.env("AWS_EC2_METADATA_DISABLED", "true").envs(self.environment.clone());
         command.envs(self.token.iter().map(|token| ("NODEREPO_TOKEN", token)));
         command

@@ -7,8 +7,10 @@ mod fleet;
 mod home;
 mod network;
 mod process;
+mod relay;
 mod server;
 mod service;
+mod waiting;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -18,17 +20,21 @@ use serde_json::{Value, json};
 pub(crate) use self::api::Api;
 pub(crate) use self::authority::Authority;
 pub(crate) use self::browser::{Browser, ENTER};
-pub(crate) use self::fleet::{Fleet, eventually};
+pub(crate) use self::fleet::Fleet;
 pub(crate) use self::home::{Home, Ran};
 pub(crate) use self::network::{Machine, machines};
 pub(crate) use self::process::{Process, signal};
+pub(crate) use self::relay::Relay;
 pub(crate) use self::server::Server;
 pub(crate) use self::service::{service, starts};
+pub(crate) use self::waiting::{await_text, await_that, eventually};
 
 /// Only a test that is about to fail waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
 pub(crate) const SHOP: &str = "/zone/v1/application/shop.search.default";
+pub(crate) const SHOP_ID: &str = "shop.search.default";
+pub(crate) const BANK: &str = "/zone/v1/application/bank.ledger.default";
 
 /// Ends a load even if its test fails.
 pub(crate) struct Done<'a>(pub(crate) &'a AtomicBool);
@@ -37,6 +43,11 @@ impl Drop for Done<'_> {
     fn drop(&mut self) {
         self.0.store(true, Ordering::SeqCst);
     }
+}
+
+/// A port that was free at this address a moment ago.
+pub(crate) fn free_port(address: &str) -> u16 {
+    std::net::TcpListener::bind((address, 0)).unwrap().local_addr().unwrap().port()
 }
 
 /// The path of a file in `examples/`.

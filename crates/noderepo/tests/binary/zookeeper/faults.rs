@@ -101,7 +101,7 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
     });
     let (is_done, acknowledged) = (AtomicBool::new(false), Mutex::new(Vec::new()));
 
-    let outages = std::thread::scope(|scope| {
+    let (outages, restarts) = std::thread::scope(|scope| {
         let _done = Done(&is_done);
         let rounds = |millis| {
             let is_done = &is_done;
@@ -163,8 +163,7 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
     assert!(zones.iter().all(|zone| *zone == zones[0]), "the servers differ");
     apis.iter().for_each(Api::assert_sound);
 
-    let ((outages, restarts), (nodes, applications), acknowledged) =
-        (outages, &zones[0], acknowledged.into_inner().unwrap());
+    let ((nodes, applications), acknowledged) = (&zones[0], acknowledged.into_inner().unwrap());
     let present = BTreeSet::from_iter(each(&applications["applications"], "id"));
     assert_eq!(acknowledged.iter().find(|(id, _)| !present.contains(id.as_str())), None);
     assert_eq!(BTreeSet::from_iter(acknowledged.iter().map(|(_, revision)| revision)).len(), acknowledged.len());

@@ -74,9 +74,7 @@ fn when_all_three_servers_are_retired_each_leaves_only_once_the_last_is_back() {
     };
     SERVERS.into_iter().for_each(|server| drop(move_to(&plane.api(0), "ready", server)));
     let await_words = |plane: &Plane, name: &str, words: &str| {
-        eventually(words, || {
-            Some(plane.cli(&["explain", name]).stdout).filter(|it| !it.contains(words)).map_or(Ok(()), Err)
-        });
+        await_text(words, || plane.cli(&["explain", name]).stdout);
     };
     SERVERS.into_iter().for_each(|server| await_words(&plane, &format!("cfg{server}"), "It has been up"));
 
@@ -132,11 +130,8 @@ fn ten_thousand_hosts_go_from_the_embedded_store_to_zookeeper_and_back_unchanged
     home.run(&["restore", "second.backup", "--data", "second"]).succeeded();
     assert!(contents(&embedded("second")) == original);
 
-    follower.put("/zone/v1/application/bank.ledger.default", &content(5000)).ok();
-    assert_eq!(
-        items(&plane.api((leader + 2) % 3).get("/zone/v1/application/bank.ledger.default").ok()["nodes"]).len(),
-        5000
-    );
+    follower.put(BANK, &content(5000)).ok();
+    assert_eq!(items(&plane.api((leader + 2) % 3).get(BANK).ok()["nodes"]).len(), 5000);
 }
 
 #[test]
@@ -147,7 +142,7 @@ fn servers_speak_tls_to_each_other_and_to_zookeeper_whose_data_is_closed_to_othe
     ["zk", "server"].into_iter().for_each(|name| authority.issue(name));
     let read = |name: &str| std::fs::read_to_string(home.path(name)).unwrap();
     home.write("zk-pair.pem", read("zk.key") + &read("zk.pem"));
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port("127.0.0.1");
     let settings = [
         &format!("secureClientPort={port}\nsecureClientPortAddress=127.0.0.1\ndataDir=./zk\nadmin.enableServer=false"),
         "serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory",
@@ -201,7 +196,7 @@ fn servers_speak_tls_to_each_other_and_to_zookeeper_whose_data_is_closed_to_othe
 #[ignore = "it needs ZooKeeper; run scripts/test-services zookeeper"]
 fn a_server_leaves_a_store_that_is_replaced_under_it_and_founds_no_second_zone_at_a_mistyped_path() {
     let home = Home::new();
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port("127.0.0.1");
     let start = |data: &str| {
         home.write(
             "zk.cfg",

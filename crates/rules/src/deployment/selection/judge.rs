@@ -8,7 +8,7 @@ use zone::{Node, Offer, Shelf, Site, Zone};
 use super::roster::Roster;
 use crate::buying;
 use crate::deployment::Mode;
-use crate::deployment::prepare::Goal;
+use crate::deployment::goal::Goal;
 use crate::placement::{self, Demand, Footprint, Obstacle, Placeable, leftover_score, storage_rank};
 
 /// A node, with what is known of it before any is chosen.

@@ -16,7 +16,7 @@ use zone::{Node, Part, Resources, Site, Slot};
 
 use self::judge::{Fit, Judge, Resident};
 use self::roster::Roster;
-use super::prepare::Goal;
+use super::goal::Goal;
 use super::{DeployError, Mode};
 use crate::buying::{self, Quote, Thrift};
 use crate::placement::{self, Candidate, Demand, Footprint, Homes, homes_of_groups};

@@ -16,7 +16,7 @@ use terms::{Hostname, Timestamp};
 use zone::{ClusterSpec, Node, Zone};
 
 use super::{Choice, Selection, Source};
-use crate::deployment::prepare::Goal;
+use crate::deployment::goal::Goal;
 use crate::health::{Absence, absence};
 use crate::orchestrator::{Hold, hold};
 
@@ -62,8 +62,7 @@ pub(crate) fn obstacle(zone: &Zone, cluster: &ClusterSpec, now: Timestamp) -> Op
 
 fn next<'a>(zone: &'a Zone, cluster: &'a ClusterSpec, wanted: u32, now: Timestamp) -> Result<Next<'a>, QuorumWait> {
     let members: Vec<_> = zone.peers(cluster).filter(|node| node.is_active()).collect();
-    let lost: Vec<_> =
-        zone.peers(cluster).filter(|node| node.allocation.as_ref().is_some_and(|it| it.lost_voter)).collect();
+    let lost: Vec<_> = zone.peers(cluster).filter(|node| node.is_lost_voter()).collect();
     let away: Vec<_> = members.iter().filter_map(|member| Some((member, absence(zone, member)?))).collect();
     let (up, voters) = (members.len() - away.len(), members.len() + lost.len());
     if voters == 0 {

@@ -9,12 +9,15 @@ use terms::{Agent, Hostname, State, Timestamp};
 use zone::{Audience, Change, Draft, Node, Offer, Retirement, Subject, Zone};
 
 use super::restraint;
-use crate::buying::spare::{self, Reserve};
+use crate::buying::spare::{self, Readiness};
 use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking};
 use crate::lifecycle::park_one;
 use crate::{buying, flags};
 
 const AGENT: Agent = Agent::HostCapacityMaintainer;
+
+/// Its own commit wakes the job for the rest.
+const MARKED_AT_ONCE: usize = 250;
 
 pub(in crate::jobs) static DUTY: Duty = Duty {
     name: "HostCapacityMaintainer",
@@ -45,7 +48,7 @@ enum Fate {
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let Subject::Zone = subject else { return judge_host(zone, subject, now).map_or(Verdict::Idle, Verdict::Waits) };
-    let Ok(Reserve::Met(counted_on)) = spare::reserve(zone, now) else {
+    let Ok(Readiness::Met(counted_on)) = spare::assess(zone, now) else {
         return Verdict::Due("buy the capacity that is to stand ready".into());
     };
     let mut until = Timestamp::NEVER;
@@ -64,7 +67,7 @@ fn judge_host(zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
         super::host(zone, subject).filter(|host| zone.idle_hosts().any(|it| it.host.hostname == host.hostname))?;
     let since = host.site.empty_at.unwrap_or(now);
     let open = |why| Some(Wait::open(since, Obstacle::Kept(why)));
-    let Ok(Reserve::Met(counted_on)) = spare::reserve(zone, now) else { return open("spare capacity falls short") };
+    let Ok(Readiness::Met(counted_on)) = spare::assess(zone, now) else { return open("spare capacity falls short") };
     if counted_on.contains(&host.hostname) {
         return open("the flag preprovision-capacity counts on it");
     }
@@ -115,13 +118,13 @@ fn act(draft: &mut Draft, _: &Subject, _: &str) -> Result<(), String> {
     let now = draft.now();
     // A purchase for each cluster and one for the fewest hosts is all that it can take.
     for purchases in 0..=flags::spare_clusters(draft).len() + 1 {
-        let quotes = match spare::reserve(draft, now) {
-            Ok(Reserve::Met(counted_on)) => {
+        let quotes = match spare::assess(draft, now) {
+            Ok(Readiness::Met(counted_on)) => {
                 mark(draft, &counted_on);
                 return Ok(());
             }
-            Ok(Reserve::Short(quotes)) => quotes,
-            Ok(Reserve::Capped(counted_on, cap)) => {
+            Ok(Readiness::Short(quotes)) => quotes,
+            Ok(Readiness::Capped(counted_on, cap)) => {
                 let before = Zone::clone(draft);
                 mark(draft, &counted_on);
                 return if purchases > 0 || draft.has_changed_nodes_since(&before) {
@@ -141,8 +144,14 @@ fn act(draft: &mut Draft, _: &Subject, _: &str) -> Result<(), String> {
 
 fn mark(draft: &mut Draft, counted_on: &BTreeSet<Hostname>) {
     let now = draft.now();
-    let fates = Vec::from_iter(fates(draft, counted_on, now).into_iter().map(|(host, fate)| (host.clone(), fate)));
-    for (mut host, fate) in fates {
+    let is_news = |(host, fate): &(&Node, Fate)| match fate {
+        Fate::Unstamp => true,
+        _ if host.site.empty_at.is_none() => true,
+        Fate::Keep(_) => false,
+        Fate::Excess => host.retirement != Retirement::DEPROVISION || !host.state.needs_allocation(),
+    };
+    let news = fates(draft, counted_on, now).into_iter().filter(is_news).take(MARKED_AT_ONCE);
+    for (mut host, fate) in Vec::from_iter(news.map(|(host, fate)| (host.clone(), fate))) {
         host.site.empty_at = host.site.empty_at.or(Some(now)).filter(|_| fate != Fate::Unstamp);
         if fate == Fate::Excess {
             host.set_retirement(Retirement::DEPROVISION, AGENT, now);

@@ -7,11 +7,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Reply};
+use terms::provider::{Answer, Call, CloudError};
 use terms::{Agent, Mishap, State, Timestamp};
 use zone::{Draft, Intent, Node, Subject, Zone};
 
-use super::{Errand, host, mismatch};
+use super::{Errand, expect_done, host};
 use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
 use crate::lifecycle::{self, Patch};
 use crate::orchestrator::{self, Hold, active_family, hold};
@@ -136,10 +136,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
 }
 
 fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Result<(), CloudError> {
-    match answer? {
-        Reply::Done => {}
-        other => return Err(mismatch(&other)),
-    }
+    expect_done(answer)?;
     let Some(before) = host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).cloned() else {
         return Ok(());
     };

@@ -58,7 +58,8 @@ fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Result<()
     };
     let upgrade =
         |host: &Arc<Node>| Some((host.clone(), newer.get(host.flavor.as_ref()?)?, host.site.exclusive_to.clone()?));
-    let hosts = draft.nodes_in(State::Active, NodeType::Host).filter(|host| host.retirement == Retirement::NONE);
+    let is_exclusive = |host: &&Arc<Node>| host.retirement == Retirement::NONE && host.site.exclusive_to.is_some();
+    let hosts = draft.nodes_in(State::Active, NodeType::Host).filter(is_exclusive);
     let mut candidates = Vec::from_iter(hosts.filter(moves_safely).filter_map(upgrade));
     // So that those which cannot move do not keep the rest waiting.
     let turn = draft.random_below(candidates.len());

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Reply};
+use terms::provider::{Answer, Call, CloudError};
 use terms::{NodeType, State, StorageType};
 use zone::{Draft, Node, Subject, Zone};
 
-use super::{Errand, host, mismatch};
+use super::{Errand, expect_done, host};
 use crate::jobs::{Duty, Verdict, Waking, nodes_as_subjects};
 
 pub(in crate::jobs) static DUTY: Duty = Duty {
@@ -36,10 +36,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
 }
 
 fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Result<(), CloudError> {
-    match answer? {
-        Reply::Done => {}
-        other => return Err(mismatch(&other)),
-    }
+    expect_done(answer)?;
     if let Some(mut host) =
         host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).map(|it| Node::clone(it))
     {

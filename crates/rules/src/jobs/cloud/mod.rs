@@ -152,6 +152,13 @@ fn other_accounts(zone: &Zone) -> Vec<CloudAccount> {
     Vec::from_iter(all)
 }
 
+fn expect_done(answer: Answer) -> Result<(), CloudError> {
+    match answer? {
+        Reply::Done => Ok(()),
+        other => Err(mismatch(&other)),
+    }
+}
+
 fn mismatch(reply: &Reply) -> CloudError {
     CloudError::new(
         Mishap::Other,
@@ -161,8 +168,8 @@ fn mismatch(reply: &Reply) -> CloudError {
 
 /// What keeps the zone from giving anything back: a pause, or that it has only just started.
 fn restraint(zone: &Zone, since: Timestamp, now: Timestamp) -> Option<Wait> {
-    if let Some(pause) = zone.control().pause.clone() {
-        return Some(Wait::open(since, Obstacle::Held(crate::orchestrator::Hold::Paused(pause))));
+    if let Some(pause) = Obstacle::paused(zone) {
+        return Some(Wait::open(since, pause));
     }
     let obstacle = Obstacle::Time("the server has just started, and gives nothing back yet");
     (now < zone.informed_at()).then(|| Wait { since, until: zone.informed_at(), obstacle })

@@ -6,10 +6,10 @@
 use std::time::Duration;
 
 use terms::Timestamp;
-use terms::provider::{Answer, Call, CloudError, Reply};
+use terms::provider::{Answer, Call, CloudError};
 use zone::{Draft, Intent, Node, Stage, Subject, Zone};
 
-use super::{Errand, host, mismatch, restraint};
+use super::{Errand, expect_done, host, restraint};
 use crate::deployment::pending;
 use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
 use crate::lifecycle::{children, deprovision};
@@ -62,10 +62,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
 }
 
 fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Result<(), CloudError> {
-    match answer? {
-        Reply::Done => {}
-        other => return Err(mismatch(&other)),
-    }
+    expect_done(answer)?;
     if let Some(host) = host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).cloned() {
         forget(draft, Node::clone(&host));
     }

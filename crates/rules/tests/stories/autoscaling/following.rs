@@ -152,9 +152,11 @@ fn a_spike_just_after_scaling_down_is_met_without_the_wait_that_scaling_down_has
     let mut world = web(12);
     world.serve(60, |_| 6.0);
     assert_eq!(world.nodes(), 9);
-    while world.nodes() > 4 {
+    let has_shrunk = (0..1000).any(|_| {
         world.serve(5, |_| 1.0);
-    }
+        world.nodes() == 4
+    });
+    assert!(has_shrunk);
     world.serve(10, |_| 6.0);
     assert!(world.nodes() > 4);
 }

@@ -7,12 +7,11 @@ use super::WEB;
 use crate::harness::*;
 
 const DB: &str = "shop:search:default:db";
-const WELL: Report = Report { drained: false, ..DRAINED };
 
 fn serving(cluster: Cluster) -> World {
     let mut world = World::balancing();
     world.deploy_and_settle(SHOP, [cluster.managed()]);
-    world.hear("h01-1 h02-1 h03-1", WELL);
+    world.hear("h01-1 h02-1 h03-1", Report::WELL);
     world.settle();
     world
 }
@@ -27,7 +26,7 @@ fn a_node_gets_traffic_only_once_it_is_well() {
     world.hear("h04-1", BEHIND);
     world.settle();
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
-    world.hear("h04-1", WELL);
+    world.hear("h04-1", Report::WELL);
     world.settle();
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1 h04-1");
 }
@@ -47,7 +46,7 @@ fn a_node_that_has_leave_is_not_stopped_until_it_is_out_and_its_connections_have
     assert!(may_stop(&world, "h01-1").is_ok() && world.routed(WEB) == "h02-1 h03-1");
 
     world.resume("h01-1");
-    world.hear("h01-1", WELL);
+    world.hear("h01-1", Report::WELL);
     world.settle();
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
 }
@@ -57,7 +56,7 @@ fn a_retired_node_serves_until_its_replacement_does_and_is_released_once_it_is_o
     let mut world = serving(container(3));
     world.retire("h01");
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
-    world.hear("h04-1", WELL);
+    world.hear("h04-1", Report::WELL);
     world.pass(rules::jobs::Job::LoadBalancerMaintainer);
     world.pass(rules::jobs::Job::RetiredExpirer);
     assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1 (h01-1)".into(), "active".into()));
@@ -68,12 +67,12 @@ fn a_retired_node_serves_until_its_replacement_does_and_is_released_once_it_is_o
 #[test]
 fn an_endpoint_for_the_primary_follows_the_role_and_cuts_the_old_one_off_at_once() {
     let mut world = serving(content(3).reached(|it| it.role = Some(the("primary"))));
-    let primary = || Report { role: Some(the("primary")), ..WELL };
+    let primary = || Report { role: Some(the("primary")), ..Report::WELL };
     assert_eq!(world.routed(DB), "");
     world.hear("h02-1", primary());
     world.settle();
     assert_eq!(world.routed(DB), "h02-1");
-    world.hear("h02-1", WELL);
+    world.hear("h02-1", Report::WELL);
     world.hear("h03-1", primary());
     world.settle();
     assert_eq!(world.routed(DB), "h03-1");
@@ -88,7 +87,7 @@ fn a_primary_that_has_leave_keeps_its_traffic_only_if_a_hook_will_hand_the_role_
     });
     for (cluster, routed) in [(with_hook, "h02-1"), (cluster, "(h02-1)")] {
         let mut world = serving(cluster);
-        world.hear("h02-1", Report { role: Some(the("primary")), ..WELL });
+        world.hear("h02-1", Report { role: Some(the("primary")), ..Report::WELL });
         world.settle();
         world.ask("h02-1").unwrap();
         world.settle();

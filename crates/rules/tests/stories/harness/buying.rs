@@ -43,13 +43,15 @@ impl World {
     /// The jobs run, and every host's agent does at once what it should, until nothing more happens.
     #[track_caller]
     pub(crate) fn work(&mut self) {
-        loop {
+        for _ in 0..1000 {
             self.settle();
-            self.run(rules::stand_in::act);
+            let reporters = rules::stand_in::reporters(&self.zone);
+            self.run(|draft| rules::stand_in::act(draft, &reporters));
             if self.changes.is_empty() {
                 return;
             }
         }
+        panic!("the jobs and agents never come to rest");
     }
 
     /// The same, as time passes in steps.

@@ -23,6 +23,10 @@ pub(crate) use self::upkeep::{BEHIND, DAY, DRAINED, HOUR};
 pub(crate) use self::world::Verb::*;
 pub(crate) use self::world::{Verb, World};
 
+/// The first host that a zone buys, and the first node on it.
+pub(crate) const HOST: &str = "host100.zone.internal";
+pub(crate) const NODE: &str = "host100-1.zone.internal";
+
 pub(crate) const SHOP: &str = "shop.search.default";
 /// Another application of the same tenant.
 pub(crate) const CART: &str = "shop.cart.default";

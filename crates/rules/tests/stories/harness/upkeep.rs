@@ -75,6 +75,7 @@ impl World {
         let mut outcome = self.run(|draft| job.perform(draft, subject));
         loop {
             outcome = match outcome {
+                Outcome::Continues => self.run(|draft| job.perform(draft, subject)),
                 Outcome::Calls(call) => {
                     let answer = self.cloud.answer(&call, self.now);
                     self.run(|draft| job.answer(draft, subject, &call, answer))
@@ -103,7 +104,7 @@ impl World {
         }
     }
 
-    /// One pass of one job. It gives the number of tasks done.
+    /// One pass by hand, which neither a setback nor being inactive holds. It gives the number of tasks done.
     #[track_caller]
     pub(crate) fn pass(&mut self, job: Job) -> usize {
         let tasks = job.agenda(&self.zone, Scope::Everything, self.now, true).due.into_iter();
@@ -139,6 +140,13 @@ impl World {
     pub(crate) fn wait_minutes(&mut self, minutes: u64) {
         self.skip_minutes(minutes);
         self.settle();
+    }
+
+    #[track_caller]
+    pub(crate) fn has_os(&mut self, hostnames: &str, version: &str) {
+        hostnames
+            .split_whitespace()
+            .for_each(|host| self.patch(host, |it| it.os_version = Some(Some(the(version)))).unwrap());
     }
 
     /// The server starts again, with only what it had stored.

@@ -74,8 +74,12 @@ impl Verb {
             Self::Retire => _ = lifecycle::retire(draft, &only, operator),
             Self::Order(order) => lifecycle::order(draft, hostname, order, operator)?,
             Self::RetireQuietly => _ = lifecycle::retire(draft, &only, Agent::System),
-            Self::PreferToRetire => lifecycle::prefer_to_retire(draft, hostname, true, Agent::Rebalancer)?,
-            Self::LetGo(removal) => lifecycle::set_removable(draft, hostname, removal)?,
+            Self::PreferToRetire => lifecycle::prefer_to_retire(draft, hostname, Agent::Rebalancer)?,
+            Self::LetGo(removal) => {
+                let mut node = Node::clone(&*lifecycle::find(draft, hostname)?);
+                node.allocation.as_mut().unwrap().removal = Some(removal);
+                draft.put(node);
+            }
             Self::Expire => lifecycle::deallocate(draft, hostname, Agent::InactiveExpirer)?,
             Self::Suspend => {
                 let mut node = Node::clone(&*lifecycle::find(draft, hostname)?);
@@ -125,7 +129,7 @@ impl World {
         }
     }
 
-    /// The same zone, started again with other settings.
+    /// The same records under other settings. The zone's memory is lost, but no grace period begins, as it does at a restart.
     pub(crate) fn configured(self, change: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::clone(self.zone.settings());
         change(&mut settings);

@@ -21,7 +21,7 @@ pub(crate) fn fleet_upgrade(zone: &Zone, host_type: NodeType, now: Timestamp) ->
         agent_version: zone.control().target_versions.get(&host_type).cloned(),
         agents_behind: count(&|host| upgrades::version_to_install(host).is_some()),
         firmware_unchecked: count(&|host| zone.control().firmware_check > host.status.firmware_checked_at),
-        reboots_pending: count(&|host| host.reboot.current < host.reboot.wanted),
+        reboots_pending: count(&|host| host.reboot.is_pending()),
     })
 }
 

@@ -1,0 +1,100 @@
+//! Health, operations, jobs, and what waits for what.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use terms::{FlavorName, Hostname, MachineId, Slug};
+
+/// The body of `POST /zone/v1/health`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HealthReports {
+    pub reports: Vec<HealthReport>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HealthReport {
+    pub hostname: Hostname,
+    pub healthy: bool,
+    pub error: Option<String>,
+    /// True unless said otherwise.
+    pub caught_up: Option<bool>,
+    /// True unless said otherwise.
+    pub safe_to_stop: Option<bool>,
+    #[serde(default)]
+    pub drained: bool,
+    pub role: Option<Slug>,
+}
+
+/// The body of `POST /zone/v1/retire`, `/unretire`, `/deprovision`, `/fail` and `/park`.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Operation {
+    pub hostnames: Vec<Hostname>,
+    /// Fail or park although a managed cluster cannot bear it.
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Explanation {
+    pub name: String,
+    /// Sentences for people.
+    pub facts: Vec<String>,
+    pub waits: Vec<Wait>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Wait {
+    pub subject: String,
+    pub job: String,
+    #[schemars(with = "crate::DateTime")]
+    pub since: jiff::Timestamp,
+    /// When it is to happen, if it waits only for time.
+    #[schemars(with = "Option<crate::DateTime>")]
+    pub until: Option<jiff::Timestamp>,
+    /// What is in the way, and what would clear it.
+    pub obstacle: String,
+    /// It has been stuck for over a day.
+    pub overdue: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Jobs {
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Job {
+    pub name: String,
+    pub purpose: String,
+    pub active: bool,
+    pub last_pass: Option<Pass>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Pass {
+    #[schemars(with = "crate::DateTime")]
+    pub at: jiff::Timestamp,
+    pub milliseconds: f64,
+    pub done: usize,
+    pub success_factor: f64,
+}
+
+/// The machines that have the zone's tag and are not on record, as they were last listed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Strays {
+    pub machines: Vec<Stray>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Stray {
+    pub id: MachineId,
+    pub hostname: Hostname,
+    pub flavor: FlavorName,
+    pub epoch: u32,
+    #[schemars(with = "crate::DateTime")]
+    pub since: jiff::Timestamp,
+    /// For people.
+    pub fate: String,
+}

@@ -1,0 +1,130 @@
+//! A host's site, as it is stored.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use prost::Message;
+use terms::Timestamp;
+use zone::{Pool, Site};
+
+use super::codes::Coded;
+use super::purchase::{StoredIntent, StoredPurchase};
+use super::values::{
+    parse, parse_optional, restore_address, restore_all, restore_labels, store_address, store_labels, text,
+};
+use super::{Decoded, Undecodable};
+
+#[derive(Message)]
+pub(super) struct StoredSite {
+    #[prost(bytes, repeated, tag = "1")]
+    pool_addresses: Vec<Vec<u8>>,
+    #[prost(string, repeated, tag = "2")]
+    pool_hostnames: Vec<String>,
+    #[prost(string, optional, tag = "3")]
+    extra_id: Option<String>,
+    #[prost(string, optional, tag = "4")]
+    model: Option<String>,
+    #[prost(string, optional, tag = "5")]
+    switch: Option<String>,
+    #[prost(string, optional, tag = "6")]
+    failure_domain: Option<String>,
+    #[prost(btree_map = "string, string", tag = "7")]
+    labels: BTreeMap<String, String>,
+    #[prost(string, optional, tag = "8")]
+    reserved_to: Option<String>,
+    #[prost(string, optional, tag = "9")]
+    exclusive_to: Option<String>,
+    #[prost(string, optional, tag = "10")]
+    provisioned_for: Option<String>,
+    #[prost(uint32, tag = "11")]
+    exclusive_to_cluster_type: u32,
+    #[prost(uint64, optional, tag = "12")]
+    time_to_live: Option<u64>,
+    #[prost(int64, optional, tag = "13")]
+    empty_at: Option<i64>,
+    #[prost(message, optional, tag = "14")]
+    purchase: Option<StoredPurchase>,
+    #[prost(message, optional, tag = "15")]
+    intent: Option<StoredIntent>,
+    #[prost(string, optional, tag = "16")]
+    upgrade_to: Option<String>,
+    #[prost(bytes, optional, tag = "17")]
+    agent_token: Option<Vec<u8>>,
+    #[prost(bool, tag = "18")]
+    may_enrol_anew: bool,
+}
+
+impl From<&Site> for StoredSite {
+    fn from(site: &Site) -> Self {
+        let Site {
+            pool,
+            extra_id,
+            model,
+            switch,
+            failure_domain,
+            labels,
+            reserved_to,
+            exclusive_to,
+            provisioned_for,
+            exclusive_to_cluster_type,
+            time_to_live,
+            empty_at,
+            purchase,
+            intent,
+            upgrade_to,
+            agent_token,
+            may_enrol_anew,
+        } = site;
+        Self {
+            pool_addresses: pool.addresses.iter().map(store_address).collect(),
+            pool_hostnames: pool.hostnames.iter().map(|hostname| hostname.as_str().into()).collect(),
+            extra_id: extra_id.clone(),
+            model: model.clone(),
+            switch: text(switch),
+            failure_domain: text(failure_domain),
+            labels: store_labels(labels),
+            reserved_to: text(reserved_to),
+            exclusive_to: text(exclusive_to),
+            provisioned_for: text(provisioned_for),
+            exclusive_to_cluster_type: exclusive_to_cluster_type.code(),
+            time_to_live: time_to_live.map(|time| time.as_millis().try_into().unwrap_or(u64::MAX)),
+            empty_at: empty_at.map(Timestamp::millis),
+            purchase: purchase.as_ref().map(Into::into),
+            intent: intent.as_ref().map(Into::into),
+            upgrade_to: text(upgrade_to),
+            agent_token: agent_token.map(Vec::from),
+            may_enrol_anew: *may_enrol_anew,
+        }
+    }
+}
+
+impl StoredSite {
+    pub(super) fn restore(self) -> Decoded<Site> {
+        Ok(Site {
+            pool: Pool {
+                addresses: restore_all(self.pool_addresses, restore_address)?,
+                hostnames: restore_all(self.pool_hostnames, |hostname| parse(&hostname))?,
+            },
+            extra_id: self.extra_id,
+            model: self.model,
+            switch: parse_optional(self.switch)?,
+            failure_domain: parse_optional(self.failure_domain)?,
+            labels: restore_labels(self.labels)?,
+            reserved_to: parse_optional(self.reserved_to)?,
+            exclusive_to: parse_optional(self.exclusive_to)?,
+            provisioned_for: parse_optional(self.provisioned_for)?,
+            exclusive_to_cluster_type: Coded::from_code(self.exclusive_to_cluster_type)?,
+            time_to_live: self.time_to_live.map(Duration::from_millis),
+            empty_at: self.empty_at.map(Timestamp::from_millis),
+            purchase: self.purchase.map(StoredPurchase::restore).transpose()?,
+            intent: self.intent.map(StoredIntent::restore).transpose()?,
+            upgrade_to: parse_optional(self.upgrade_to)?,
+            may_enrol_anew: self.may_enrol_anew,
+            agent_token: self
+                .agent_token
+                .map(TryInto::try_into)
+                .transpose()
+                .map_err(|_| Undecodable::Field("token"))?,
+        })
+    }
+}

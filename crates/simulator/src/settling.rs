@@ -1,0 +1,82 @@
+//! The end of a run: the faults have stopped, and the zone must come to rest.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rules::jobs::Job;
+use rules::{explain, flags};
+use terms::{FlagId, Span, State};
+use zone::Node;
+
+use crate::ledger::is_short;
+use crate::scenario::flag;
+use crate::simulation::Simulation;
+
+/// Once it is whole, a zone must commit nothing for this long, which takes in a routine deployment of everything.
+const QUIET: Duration = Duration::from_hours(2);
+
+/// The time to settle, beyond that for which data is kept.
+const PATIENCE: Duration = Duration::from_hours(10 * 24);
+
+impl Simulation {
+    /// What is not yet as it should be once all is over, if anything.
+    fn loose_end(&self) -> Option<String> {
+        let zone = &self.plane.zone;
+        let keeps_spares = zone.settings().flag_overrides.contains_key(&FlagId::fixed("shared-host"));
+        let is_loose = |node: &&Arc<Node>| {
+            let is_marked = node.retirement.retire || node.want_to_fail || node.suspension().is_some();
+            let is_idle = zone.settings().is_dynamic() && node.site.empty_at.is_some();
+            !node.is_serving()
+                || is_idle && !keeps_spares
+                || node.retirement.rebuild
+                || is_marked
+                || node.is_down()
+                || node.reboot.is_pending() && node.is_host()
+        };
+        let is_kept_for_ever = |node: &Node| {
+            let timing = &zone.settings().timing;
+            let time = if node.has_precious_data() { timing.keep_data } else { timing.inactive };
+            node.state == State::Inactive && time == Span::NEVER
+        };
+        (zone
+            .applications()
+            .find(|it| is_short(zone, &it.id) || it.is_unfinished())
+            .map(|it| format!("{} is not whole", it.id)))
+        .or_else(|| {
+            zone.nodes()
+                .filter(|node| node.state != State::Deprovisioned && !is_kept_for_ever(node))
+                .find(is_loose)
+                .map(|node| format!("{node} is left over"))
+        })
+        .or_else(|| self.loose_balancer())
+        .or_else(|| self.straggler().map(|host| format!("{host} has its old OS")))
+        .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
+    }
+
+    pub(crate) fn settle(&mut self) {
+        // These would go on for ever, or in a large zone for months.
+        let routines =
+            [Job::NodeRebooter, Job::Rebalancer, Job::SwitchRebalancer, Job::HostConsolidator].map(Job::name);
+        while !self.plane.is_up && self.ledger.violations.is_empty() {
+            self.run_until(self.now + Duration::from_mins(1));
+        }
+        self.operate(|draft| {
+            flags::set(draft, &FlagId::fixed("inactive-maintenance-jobs"), flag(routines.into()), true)
+        });
+        let deadline = self.now + PATIENCE + self.plane.zone.settings().timing.keep_data.duration().unwrap_or_default();
+        while self.ledger.violations.is_empty() {
+            self.run_until(self.now + Duration::from_hours(1));
+            match self.loose_end() {
+                None if self.workload.is_empty() => break,
+                Some(loose_end) if self.now > deadline => {
+                    let stuck = explain::stuck(&self.plane.zone, self.now).into_iter().take(3);
+                    let stuck: String = stuck.map(|it| format!("; {}: {}", it.subject, it.wait.obstacle)).collect();
+                    self.violate([format!("the zone does not settle: {loose_end}{stuck}")]);
+                }
+                _ => {}
+            }
+        }
+        let violations = zone::violations(&self.plane.zone);
+        self.violate(violations.iter().map(ToString::to_string));
+    }
+}
