@@ -26,6 +26,8 @@ pub struct Setup {
     pub hosts: u32,
     /// For how long a steady state is watched.
     pub window: Duration,
+    /// After which a host whose agent has not reported is down.
+    pub silence: Duration,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,7 +63,7 @@ pub async fn run(setup: &Setup, note: &mut dyn FnMut(&str, Figure)) -> Outcome {
     note("nodes", Figure::Count(generation.await.map_err(wrong)?? as u64));
 
     let began = Instant::now();
-    let server = Served::start(&setup.program, folder.path(), &data, &secret)?;
+    let server = Served::start(setup, folder.path(), &data, &secret)?;
     let caller = Caller::new(server.address, &secret)?;
     server.until_healthy(&caller).await?;
     note("start", Figure::time(began.elapsed()));

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::{Caller, Outcome, wrong};
+use crate::{Caller, Outcome, Setup, wrong};
 
 const LONGEST_START: Duration = Duration::from_mins(5);
 
@@ -18,10 +18,13 @@ pub(crate) struct Served {
 }
 
 impl Served {
-    pub(crate) fn start(program: &Path, folder: &Path, data: &Path, token: &str) -> Outcome<Self> {
+    pub(crate) fn start(setup: &Setup, folder: &Path, data: &Path, token: &str) -> Outcome<Self> {
         let (address, log) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, folder.join("log"));
-        let mut command = Command::new(program);
-        command.args(["serve", "--listen", &address.to_string(), "--data"]).arg(data).env("NODEREPO_TOKEN", token);
+        let zone_file = folder.join("zone.toml");
+        fs::write(&zone_file, format!("timing.silence = '{}s'\n", setup.silence.as_secs()))?;
+        let mut command = Command::new(&setup.program);
+        command.args(["serve", "--listen", &address.to_string(), "--data"]).arg(data).arg("--config").arg(zone_file);
+        command.env("NODEREPO_TOKEN", token);
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?;
         Ok(Self { child, log, address })
     }

@@ -67,6 +67,9 @@ pub(crate) struct Bench {
     /// For how long the server is watched at rest, and with agents
     #[arg(long, value_name = "TIME", default_value = "30s")]
     pub(crate) window: Span,
+    /// The zone's timing.silence, which also sets how often agents report
+    #[arg(long, value_name = "TIME", default_value = "1m")]
+    pub(crate) silence: Span,
     /// A folder on the disk to measure [default: the one for temporary files]
     #[arg(long, value_name = "DIR")]
     pub(crate) folder: Option<PathBuf>,

@@ -8,13 +8,14 @@ use crate::arguments::Bench;
 use crate::output::Output;
 use crate::problem::Problem;
 
-pub(super) async fn run(Bench { hosts, window, folder }: Bench, output: &Output) -> Result<(), Problem> {
+pub(super) async fn run(Bench { hosts, window, silence, folder }: Bench, output: &Output) -> Result<(), Problem> {
     let program = super::process::own_program()?;
-    let window = window
-        .duration()
-        .filter(|it| !it.is_zero())
-        .ok_or_else(|| Problem::new("--window must be a time, such as 30s"))?;
-    let setup = Setup { program, folder: folder.unwrap_or_else(std::env::temp_dir), hosts, window };
+    let length = |flag, span: terms::Span| {
+        let remedy = || Problem::new(format!("--{flag} must be a time, such as 30s"));
+        span.duration().filter(|it| !it.is_zero()).ok_or_else(remedy)
+    };
+    let (window, silence) = (length("window", window)?, length("silence", silence)?);
+    let setup = Setup { program, folder: folder.unwrap_or_else(std::env::temp_dir), hosts, window, silence };
     if cfg!(debug_assertions) {
         output.note("this is a debug build, which is many times slower than a release");
     }

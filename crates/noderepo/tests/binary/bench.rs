@@ -5,7 +5,7 @@ use crate::harness::*;
 #[test]
 fn the_benchmark_hears_every_agent_and_leaves_nothing_behind() {
     let home = Home::new();
-    let ran = home.run(&["bench", "--hosts", "100", "--window", "1s", "--json"]);
+    let ran = home.run(&["bench", "--hosts", "100", "--window", "1s", "--silence", "12s", "--json"]);
     let figures = ran.json();
     ran.succeeded();
     assert_eq!(figures["agents' requests that failed"]["count"], 0);
