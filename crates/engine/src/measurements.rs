@@ -5,7 +5,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rules::autoscaling;
 use samples::Samples;
@@ -13,6 +13,10 @@ use samples::Samples;
 use crate::{Engine, EngineError};
 
 const BETWEEN_SAVES: Duration = Duration::from_mins(5);
+
+/// Tallying a large zone is seconds of work. Done in one go on a busy machine, it lets the agents' requests pile up.
+const CLUSTERS_IN_A_STINT: usize = 200;
+const REST_PER_WORK: u32 = 3;
 
 impl Engine {
     /// A snapshot.
@@ -27,14 +31,24 @@ impl Engine {
 
     pub(crate) async fn tally(&self) -> Result<(), EngineError> {
         let (engine, now) = (self.clone(), self.now());
-        let clusters = Vec::from_iter(self.samples().clusters().cloned());
-        let tally = move |_: &_| {
-            // The zone is taken anew each time, or a node that has just come would be taken for one that is gone.
-            clusters
-                .iter()
-                .for_each(|it| engine.edit_samples(|samples| autoscaling::tally(&engine.zone(), samples, it, now)));
-        };
-        self.study(tally).await
+        let clusters = self.study(move |_| Vec::from_iter(engine.samples().clusters().cloned())).await?;
+        let mut rest = Duration::ZERO;
+        for some in clusters.chunks(CLUSTERS_IN_A_STINT) {
+            if !rest.is_zero() {
+                tokio::time::sleep(rest).await;
+            }
+            let (engine, some) = (self.clone(), some.to_vec());
+            let stint = move |_: &_| {
+                let began = Instant::now();
+                for cluster in &some {
+                    // The zone is taken anew, or a node that has just come would be taken for one that is gone.
+                    engine.edit_samples(|samples| autoscaling::tally(&engine.zone(), samples, cluster, now));
+                }
+                began.elapsed()
+            };
+            rest = self.study(stint).await? * REST_PER_WORK;
+        }
+        Ok(())
     }
 }
 

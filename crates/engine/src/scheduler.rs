@@ -160,7 +160,7 @@ impl Engine {
 
     /// Does one task, with whatever calls it takes.
     async fn attend(&self, job: Job, task: &Task) -> Result<Outcome, EngineError> {
-        let mut outcome = self.step(job, task, move |draft, subject| job.perform(draft, subject)).await?;
+        let mut outcome = if job.is_light() { Outcome::Surveys } else { Outcome::Continues };
         loop {
             outcome = match outcome {
                 Outcome::Continues => self.step(job, task, move |draft, subject| job.perform(draft, subject)).await?,

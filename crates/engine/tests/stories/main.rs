@@ -7,4 +7,5 @@ mod gate;
 mod harness;
 
 mod durability;
+mod tallying;
 mod traceless;

@@ -159,7 +159,7 @@ impl Job {
         self == Self::PeriodicApplicationMaintainer || matches!(self.duty().woken_by, Waking::ByClock)
     }
 
-    /// Whether its tasks are many, and nearly all change nothing.
+    /// Whether its tasks are many surveys, which need nothing performed first and nearly all change nothing.
     pub fn is_light(self) -> bool {
         matches!(self, Self::AutoscalingMaintainer | Self::ScalingSuggestionsMaintainer)
     }

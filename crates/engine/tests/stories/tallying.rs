@@ -1,0 +1,20 @@
+//! The tally of samples, which a large zone does in several stints.
+
+use rules::jobs::Job;
+
+use crate::harness::Bench;
+
+#[test]
+fn the_samples_of_every_cluster_that_is_gone_are_forgotten_however_many_there_are() {
+    let bench = Bench::new();
+    bench.engine.edit_samples(|samples| {
+        for number in 0..1050 {
+            samples.edit((format!("shop.app{number}.default").parse().unwrap(), "web".parse().unwrap()));
+        }
+    });
+    assert_eq!(bench.engine.samples().clusters().len(), 1050);
+
+    bench.finish(bench.engine.run_job(Job::NodeMetricsDbMaintainer)).unwrap();
+
+    assert_eq!(bench.engine.samples().clusters().len(), 0);
+}
