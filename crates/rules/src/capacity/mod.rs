@@ -22,6 +22,10 @@ use self::trial::Trial;
 /// A host whose nodes could be placed this many times over is as harmless to lose as any.
 const MOST_COPIES: usize = 100;
 
+/// A large zone tries fewer copies, so as to rank its hosts with about this many placements. One copy is enough to find
+/// a host that cannot be lost.
+const PLACEMENTS_TO_RANK: usize = 2_000_000;
+
 pub struct Fleet<'a> {
     zone: &'a Zone,
     /// By hostname.
@@ -116,12 +120,14 @@ impl<'a> Fleet<'a> {
 
     /// The fewest hosts that were found whose loss cannot be borne. There is none in a zone without hosts.
     pub fn worst_case(&self, counts_choices: bool) -> Option<Loss<'a>> {
+        let nodes: usize = self.hosts.iter().map(|host| host.children.len()).sum();
+        let most_copies = (PLACEMENTS_TO_RANK / nodes.max(1)).clamp(1, MOST_COPIES);
         let harmlessness = |(position, host): (usize, &Host)| {
             let size = host.node.resources.amounts;
             let copies = if host.children.is_empty() {
                 usize::MAX
             } else {
-                Trial::without(self, &[position]).copies(MOST_COPIES)
+                Trial::without(self, &[position]).copies(most_copies)
             };
             (copies, Reverse((size.memory_gb, size.disk_gb, size.vcpu)), position)
         };
