@@ -22,7 +22,7 @@ pub(super) async fn run(Bench { hosts, window, silence, folder }: Bench, output:
     let mut figures = Map::new();
     let mut note = |name: &str, figure: bench::Figure| match output.json {
         true => drop(figures.insert(name.into(), json!(figure))),
-        false => drop(output.show(&(), |()| format!("{name:42}{figure}"))),
+        false => drop(output.show(&(), |()| format!("{name:43} {figure}"))),
     };
     tokio::select! {
         outcome = bench::run(&setup, &mut note) => outcome.map_err(Problem::new)?,
