@@ -30,14 +30,14 @@ impl Engine {
     }
 
     pub(crate) async fn tally(&self) -> Result<(), EngineError> {
-        let (engine, now) = (self.clone(), self.now());
+        let engine = self.clone();
         let clusters = self.study(move |_| Vec::from_iter(engine.samples().clusters().cloned())).await?;
         let mut rest = Duration::ZERO;
         for some in clusters.chunks(CLUSTERS_IN_A_STINT) {
             if !rest.is_zero() {
                 tokio::time::sleep(rest).await;
             }
-            let (engine, some) = (self.clone(), some.to_vec());
+            let (engine, some, now) = (self.clone(), some.to_vec(), self.now());
             let stint = move |_: &_| {
                 let began = Instant::now();
                 for cluster in &some {
