@@ -36,8 +36,9 @@ pub(super) async fn capacity(State(app): State<App>, params: Params) -> Answer {
     let study = move |zone: &Arc<Zone>| {
         let fleet = Fleet::of(zone);
         if hosts.is_empty() && domain.is_none() && switch.is_none() {
-            let worst =
-                fleet.worst_case(false).ok_or_else(|| Refusal::bad_request("the zone has no hosts; add some"))?;
+            let worst = fleet.worst_case(false).ok_or_else(|| {
+                Refusal::bad_request("the zone has no hosts; add some with `noderepo hosts add FILE --ready`")
+            })?;
             return Ok(json(&translate::view_loss(zone, &worst)));
         }
         for name in &hosts {
