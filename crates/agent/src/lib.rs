@@ -11,6 +11,7 @@ mod firewall;
 mod folders;
 mod health;
 mod host;
+pub mod huge_pages;
 mod keeper;
 mod launch;
 mod link;

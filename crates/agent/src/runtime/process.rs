@@ -16,6 +16,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::{Consumption, Edition, Printed, Runtime, answer};
+use crate::huge_pages;
 use crate::launch::{self, Environment, Launch};
 use crate::store::{self, NodeFolder, Room, unless_absent};
 
@@ -156,14 +157,15 @@ impl Runtime for Processes {
     async fn start(&self, launch: &Launch<'_>, edition: &Edition, _: Cpu) -> io::Result<()> {
         let gpus = launch.folder.claim_gpus(launch.node.gpus)?.join(",");
         let output = File::options().create(true).append(true).open(launch.folder.output())?;
-        let mut child = command("/bin/sh", launch)
+        let mut service = command("/bin/sh", launch);
+        service
             .args(["-c", GATE, "noderepo"])
             .args(launch.fill(&launch.run.command))
             .env("CUDA_VISIBLE_DEVICES", gpus)
             .stdin(Stdio::piped())
             .stderr(output.try_clone()?)
-            .stdout(output)
-            .spawn()?;
+            .stdout(output);
+        let mut child = huge_pages::passed_on(|| service.spawn())?;
         let (pid, mut gate) =
             child.id().map(u32::cast_signed).zip(child.stdin.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         launch.run.ulimits.iter().try_for_each(|(&name, &value)| set_ulimit(pid, name, value))?;

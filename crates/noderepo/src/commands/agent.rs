@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use agent::{AgentError, Identity, Means, Store};
+use agent::{AgentError, Identity, Means, Store, huge_pages};
 use serde_json::json;
 use terms::counted;
 
@@ -31,6 +31,7 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         chores,
         machine,
     } = arguments;
+    huge_pages::forgo();
     let store = Rc::new(open(&data, leash).await?);
     let means = Means { allow_processes, docker_socket, network };
     if stop_nodes {
@@ -79,7 +80,8 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         let identity = identify(&store, target, machine).await?;
         tracing::info!(hostname = %identity.hostname, data = %data.display(), "keeping");
         agent::run(&store, target.without_token()?, identity, means.clone(), commands, firewall).await?;
-        let error = std::process::Command::new(&program).args(std::env::args_os().skip(1)).exec();
+        let error =
+            huge_pages::passed_on(|| std::process::Command::new(&program).args(std::env::args_os().skip(1)).exec());
         Err::<(), _>(Problem::new(format!("cannot start the new {}: {error}", program.display())))
     };
     tokio::select! {

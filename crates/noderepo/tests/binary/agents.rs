@@ -58,6 +58,22 @@ fn an_agent_that_was_cut_off_stops_the_old_copy_of_its_node_and_keeps_the_data()
 }
 
 #[test]
+fn an_agent_does_without_huge_pages_and_its_services_keep_them() {
+    let status = |pid: &str, key: &str| {
+        let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        status.lines().find_map(|line| line.strip_prefix(key)).unwrap().trim().to_owned()
+    };
+    let home = Home::patient();
+    let fleet = Fleet::new(&home, 1);
+    fleet.server.put(SHOP, &service(1, "one")).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+
+    let service = fleet.pid("h1-1").unwrap().to_string();
+    assert_eq!(status(&status(&service, "PPid:"), "THP_enabled:"), "0");
+    assert_eq!(status(&service, "THP_enabled:"), status("self", "THP_enabled:"));
+}
+
+#[test]
 fn a_restarted_agent_adopts_its_services_and_wipes_them_when_they_are_removed() {
     let home = Home::patient();
     let mut fleet = Fleet::new(&home, 1);

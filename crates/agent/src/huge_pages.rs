@@ -1,0 +1,27 @@
+//! Keeping the agent small. Its allocator asks for transparent huge pages, which make a heap of 4 MB take 16.
+//!
+//! The kernel's switch for them is inherited, so it is put back while a program that runs for long is started.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::thread::{disable_transparent_huge_pages, transparent_huge_pages_are_disabled};
+
+static ARE_FORGONE: AtomicBool = AtomicBool::new(false);
+
+/// A kernel that refuses costs only the memory.
+pub fn forgo() {
+    if transparent_huge_pages_are_disabled() == Ok(false) && disable_transparent_huge_pages(true).is_ok() {
+        ARE_FORGONE.store(true, Ordering::Relaxed);
+    }
+}
+
+/// The program that this starts has huge pages if the agent was started with them.
+pub fn passed_on<T>(start: impl FnOnce() -> T) -> T {
+    if !ARE_FORGONE.load(Ordering::Relaxed) {
+        return start();
+    }
+    let _ = disable_transparent_huge_pages(false);
+    let started = start();
+    let _ = disable_transparent_huge_pages(true);
+    started
+}
