@@ -15,13 +15,17 @@ pub fn forgo() {
     }
 }
 
+/// Undoes `forgo`, and leaves them off if this program was started so.
+pub fn restore() {
+    if ARE_FORGONE.swap(false, Ordering::Relaxed) {
+        let _ = disable_transparent_huge_pages(false);
+    }
+}
+
 /// The program that this starts has huge pages if the agent was started with them.
 pub fn passed_on<T>(start: impl FnOnce() -> T) -> T {
-    if !ARE_FORGONE.load(Ordering::Relaxed) {
-        return start();
-    }
-    let _ = disable_transparent_huge_pages(false);
+    restore();
     let started = start();
-    let _ = disable_transparent_huge_pages(true);
+    forgo();
     started
 }

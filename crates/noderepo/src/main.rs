@@ -9,6 +9,7 @@ mod problem;
 
 use std::process::ExitCode;
 
+use agent::huge_pages;
 use clap::FromArgMatches;
 
 use crate::arguments::{Arguments, Command};
@@ -20,8 +21,13 @@ use crate::problem::Problem;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // Reading the arguments would already take some.
+    huge_pages::forgo();
     let Arguments { command, target, json } =
         Arguments::from_arg_matches(&arguments::command().get_matches()).unwrap_or_else(|error| error.exit());
+    if !matches!(command, Command::Agent(_)) {
+        huge_pages::restore();
+    }
     let output = Output::new(json);
     let runtime = match command {
         Command::Serve(_) | Command::Dev(_) => tokio::runtime::Builder::new_multi_thread().enable_all().build(),

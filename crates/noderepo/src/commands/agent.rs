@@ -31,7 +31,6 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         chores,
         machine,
     } = arguments;
-    huge_pages::forgo();
     let store = Rc::new(open(&data, leash).await?);
     let means = Means { allow_processes, docker_socket, network };
     if stop_nodes {
