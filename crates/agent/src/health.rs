@@ -41,7 +41,7 @@ pub(crate) fn is_draining(launch: &Launch<'_>) -> bool {
 
 /// The condition of a node that does not run, through no fault of its own or of its host.
 pub(crate) fn held_up(why: String) -> Condition {
-    Condition { blame: Blame::Agent, ..unwell(why) }
+    Condition { blame: Blame::Nobody, ..unwell(why) }
 }
 
 /// A node that is not well vetoes nothing.

@@ -195,6 +195,9 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
                 OLDER_ZONE.into()
             }
             Ok(Ok(Some(assignment))) => {
+                if let Err(error) = host.store.track_external_data(&assignment) {
+                    tracing::warn!(%error, "cannot remember the nodes whose data others keep here");
+                }
                 report_strays(host, &assignment.nodes);
                 if assignment.digest != poll.seen {
                     let kept = host.store.keep_assignment(assignment.clone());

@@ -4,11 +4,11 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, Blame, Copies, EventKind, Hostname, NodeType, ServiceStatus, Slug, State, Timestamp};
+use terms::{Agent, Blame, Copies, EventKind, Hostname, NodeType, ServiceStatus, Slug, Span, State, Timestamp};
 use zone::{Draft, Health, Node, Zone};
 
-use crate::data;
 use crate::lifecycle::{self, NodeError};
+use crate::{data, leases};
 
 /// An error is for a person to read, and is stored with the node.
 const LONGEST_ERROR: usize = 500;
@@ -29,6 +29,8 @@ pub struct Report {
     pub runs_wanted_release: bool,
     /// The cluster's `copies` as the reporter knew it, if the node runs the release that goes with that value.
     pub copies: Option<Copies>,
+    /// The lease and stop timeout that the node's agent goes by.
+    pub lease: Option<Span>,
 }
 
 impl Report {
@@ -42,6 +44,7 @@ impl Report {
         blame: Blame::Node,
         runs_wanted_release: false,
         copies: None,
+        lease: None,
     };
     pub const DOWN: Self = Self { up: false, error: None, role: None, ..Self::WELL };
 }
@@ -105,6 +108,7 @@ fn health_after(node: &Node, report: &Report, now: Timestamp) -> Health {
 /// Whether a report changes the record of a node.
 pub(crate) fn is_news(zone: &Zone, node: &Node, report: &Report, now: Timestamp) -> bool {
     node.health.as_deref() != Some(&health_after(node, report, now))
+        || leases::is_acknowledged(node, report.lease)
         || data::after_report(node, report, zone.uptime_at(now)).is_some_and(|holding| node.holding() != Some(&holding))
 }
 
@@ -126,6 +130,9 @@ fn record_as_of(draft: &mut Draft, node: &Node, report: &Report, at: Timestamp) 
     let uptime = draft.uptime() - draft.now().since(at);
     if let Some((holding, after)) = next.holding_mut().zip(data::after_report(&node, report, uptime)) {
         *holding = after;
+    }
+    if let Some(allocation) = next.allocation.as_mut().filter(|_| leases::is_acknowledged(&node, report.lease)) {
+        allocation.earlier_lease = None;
     }
     if node.health.as_ref().is_none_or(|before| before.up != report.up) {
         let kind = if report.up { EventKind::Up } else { EventKind::Down };

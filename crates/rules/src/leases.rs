@@ -6,13 +6,28 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Hostname, State, Timestamp, Uptime};
-use zone::{Draft, Node, NodeId, Zone};
+use terms::{Hostname, Span, State, Timestamp, Uptime};
+use zone::{Allocation, ClusterSpec, Draft, Node, NodeId, Zone};
+
+fn lease_with_stop(cluster: &ClusterSpec) -> Option<Span> {
+    cluster.run.as_ref()?.lease_with_stop()
+}
 
 /// From the last confirmation until the node has surely stopped.
 fn time_to_stop(node: &Node) -> Option<Duration> {
-    let run = node.cluster()?.run.as_ref()?;
-    Some(run.lease?.duration()? + run.time_to_stop())
+    let allocation = node.allocation.as_ref()?;
+    lease_with_stop(&allocation.cluster).max(allocation.earlier_lease)?.duration()
+}
+
+/// Remembers a node's lease if its cluster is about to get a shorter one, since an agent that is cut off goes by the old.
+pub(crate) fn follow_cluster(allocation: &mut Allocation, next: &ClusterSpec) {
+    let longest = lease_with_stop(&allocation.cluster).max(allocation.earlier_lease);
+    allocation.earlier_lease = longest.filter(|&longest| lease_with_stop(next).is_some_and(|next| next < longest));
+}
+
+/// Whether a report shows that a node's agent has learnt of its shorter lease.
+pub(crate) fn is_acknowledged(node: &Node, reported: Option<Span>) -> bool {
+    node.allocation.as_ref().is_some_and(|it| it.earlier_lease.is_some() && reported == lease_with_stop(&it.cluster))
 }
 
 /// When a node has surely stopped, if its host has fallen silent and stays so.
@@ -52,11 +67,14 @@ pub fn is_confirmed(zone: &Zone, node: &Node, now: Timestamp) -> bool {
         return true;
     }
     let uptime = zone.uptime_at(now);
+    // A peer that has left may have had a longer lease than this node has. An active peer holds up only new nodes.
+    let is_new = uptime < node.since + time;
     let may_still_run = |peer: &Arc<Node>| {
-        peer.since <= node.since && peer.allocation.as_ref().is_some_and(|it| it.lease_until > Some(uptime))
+        (is_new || !peer.is_active())
+            && peer.since <= node.since
+            && peer.allocation.as_ref().is_some_and(|it| it.lease_until > Some(uptime))
     };
-    let is_new = !node.is_retired() && uptime < node.since + time;
     node.is_active()
         && allocation.lease_until <= Some(uptime)
-        && !(is_new && zone.peers(&allocation.cluster).any(may_still_run))
+        && (node.is_retired() || !zone.leased_peers(&allocation.cluster).any(may_still_run))
 }

@@ -3,7 +3,7 @@
 //! The copy may lack machines and nodes that are in use, and may have orders that were carried out or withdrawn since.
 //! So nothing is started, stopped, wiped or destroyed until an operator has looked.
 
-use terms::{Copies, NodeType};
+use terms::{Copies, NodeType, State};
 use zone::{Draft, Node, Pause, Revision, Stage, Zone};
 
 use crate::{buying, data, lifecycle, snapshots};
@@ -43,6 +43,7 @@ pub fn restore(draft: &mut Draft) {
 
 fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
     snapshots::distrust(draft);
+    data::distrust_releases(draft);
     let before = Zone::clone(draft);
     for node in before.nodes() {
         let mut next = lifecycle::without_dropping(Node::clone(node));
@@ -58,6 +59,8 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
         if node.node_type == NodeType::Host && node.site.agent_token.is_some() {
             // The machine may have been started again since, which makes its agent another instance.
             (next.site.has_stray_folders, next.site.agent_instance) = (true, None);
+        } else if may_have_unknown_nodes(&before, node) {
+            next.site.has_stray_folders = true;
         }
         // An order may have been sent since, so its outcome must be settled before its host is written off.
         if node.stage() == Some(&Stage::Wanted) {
@@ -74,4 +77,14 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
     let control = draft.control_mut();
     control.tag = Some(tag);
     control.pause = Some(Pause { since: now, reason: reason.into(), is_after_restore: true });
+}
+
+/// Whether the zone could destroy a host on which nodes may have been placed since the copy was made. Without an agent,
+/// only an operator can say that the host has no such data.
+fn may_have_unknown_nodes(zone: &Zone, node: &Node) -> bool {
+    node.node_type == NodeType::Host
+        && node.state != State::Deprovisioned
+        && node.handle().is_some()
+        && !node.is_being_destroyed()
+        && !zone.settings().gate.trust_unmanaged_content
 }

@@ -87,7 +87,12 @@ impl Simulation {
                 others.push((child.hostname.clone(), report));
             }
         }
-        let heartbeat = Heartbeat { host: host.clone(), remark: None, nodes, strays: Some(self.stray_folders(host)) };
+        let heartbeat = Heartbeat {
+            host: host.clone(),
+            remark: None,
+            nodes,
+            strays: self.has_agents.then(|| self.stray_folders(host)),
+        };
         let _ = self.commit(Author::Agent, |draft| {
             heartbeat.take(draft, Timestamp::NEVER)?;
             others

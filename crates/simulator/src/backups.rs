@@ -52,15 +52,6 @@ impl Simulation {
             }
         }
         self.world.services.retain(|name, it| zone.node(name).is_some_and(|node| node.id == it.id && node.is_active()));
-        // No agent can tell the zone of data that others put on a host, so the restore itself has lost track of it.
-        for host in self.world.machines.keys() {
-            let is_untraceable = |(node, folder): &(&NodeId, _)| {
-                !self.world.labels.contains_key(folder) && !zone.children_of(host).iter().any(|it| it.id == **node)
-            };
-            for folder in Vec::from_iter(self.world.data.folders_on(host).filter(is_untraceable).map(|it| it.1)) {
-                self.world.data.consent(folder, self.now);
-            }
-        }
         self.world.left_at.clear();
         let known = BTreeSet::from_iter(zone.balancers().map(|balancer| &balancer.seed));
         self.stray_balancers =

@@ -4,7 +4,9 @@ use std::num::NonZeroU64;
 
 use rules::agents::{self, Strays};
 use terms::{Folder, FolderId, FolderReport, Hostname, NodeType};
-use zone::{Node, Seat, StrayFolder};
+use zone::{Node, NodeId, Seat, StrayFolder};
+
+use crate::data::ReplicaId;
 
 use crate::simulation::{Author, Simulation};
 use crate::world::{cluster_key, hooks};
@@ -88,11 +90,16 @@ impl Simulation {
         }
     }
 
-    /// The folders that an agent has made for nodes which the zone does not know.
+    /// The folders on a host of nodes that the zone does not know.
+    pub(crate) fn unknown_folders(&self, host: &Hostname) -> Vec<ReplicaId> {
+        let is_unknown = |(node, _): &(&NodeId, _)| agents::child(&self.plane.zone, host, node).is_none();
+        self.world.data.folders_on(host).filter(is_unknown).map(|(_, folder)| folder).collect()
+    }
+
+    /// What an agent says of those folders. It can say whose they are only if it has made them.
     pub(crate) fn stray_folders(&self, host: &Hostname) -> Strays {
-        let labels = self.world.data.folders_on(host).filter_map(|(_, folder)| self.world.labels.get(&folder));
-        let unknown = labels.filter(|label| agents::child(&self.plane.zone, host, &label.node).is_none());
-        let folders = Vec::from_iter(unknown.cloned());
-        Strays { has_any: !folders.is_empty(), folders }
+        let unknown = self.unknown_folders(host);
+        let folders = unknown.iter().filter_map(|folder| self.world.labels.get(folder)).cloned().collect();
+        Strays { has_any: !unknown.is_empty(), folders }
     }
 }

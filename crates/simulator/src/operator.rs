@@ -167,14 +167,13 @@ impl Simulation {
             if !self.dice.one_in(4) {
                 continue;
             }
-            let strays = self.stray_folders(&host.hostname).folders.into_iter();
-            let strays =
-                Vec::from_iter(strays.filter_map(|it| Some((self.world.data.folder(&host.hostname, &it.node)?, it))));
-            let unique = Vec::from_iter(strays.iter().filter(|(folder, _)| !self.is_redundant(*folder)));
-            let name = unique.first().and_then(|(_, stray)| stray.node.as_str().parse().ok());
+            let strays = self.unknown_folders(&host.hostname);
+            let unique = Vec::from_iter(strays.iter().copied().filter(|&folder| !self.is_redundant(folder)));
+            let label = unique.iter().find_map(|folder| self.world.labels.get(folder));
+            let name = label.and_then(|stray| stray.node.as_str().parse().ok());
             if !name.is_some_and(|name| self.dice.one_in(2) && self.recover(&name)) {
-                strays.iter().for_each(|(folder, _)| self.world.data.condemn(*folder, Some(self.now)));
-                self.discard(&host.hostname, unique.iter().map(|(folder, _)| *folder));
+                strays.iter().for_each(|&folder| self.world.data.condemn(folder, Some(self.now)));
+                self.discard(&host.hostname, unique);
             }
         }
     }

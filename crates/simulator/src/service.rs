@@ -25,7 +25,7 @@ impl Simulation {
     pub(crate) fn run_service(&mut self, host: &Hostname, child: &Node) -> Report {
         let readiness = self.prepare_folder(host, child);
         if readiness == Readiness::Withheld {
-            return Report { caught_up: false, blame: Blame::Agent, ..Report::DOWN };
+            return Report { caught_up: false, blame: Blame::Nobody, ..Report::DOWN };
         }
         if self.world.service_of(child).is_none() {
             let caught_up_at = self.transfer_ends(host, child);

@@ -269,8 +269,13 @@ impl Simulation {
         if before == Some(State::Active) && after != before {
             self.world.left_at.insert(node.hostname.clone(), (now, node.state));
         }
+        // An order that rests on other copies must be withdrawn if those are lost, until the provider is at work.
+        let is_machine_ordered = self.plane.zone.node(host).is_some_and(|host| host.site.intent.is_some());
+        for it in self.plane.zone.children_of(&node.hostname).iter().chain([node]) {
+            let is_final = is_condemned(it) && (is_machine_ordered || !it.data().is_released_as_redundant());
+            self.world.folder_of(it).inspect(|&folder| self.world.data.condemn(folder, is_final.then_some(now)));
+        }
         if let Some(folder) = self.world.folder_of(node) {
-            self.world.data.condemn(folder, is_condemned(node).then_some(now));
             if node.is_serving() && change.before().is_none_or(|before| !before.is_serving()) {
                 self.world.data.withdraw_consent(folder);
             }

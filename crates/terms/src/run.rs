@@ -143,6 +143,11 @@ impl Run {
         self.stop_timeout.and_then(Span::duration).unwrap_or(std::time::Duration::from_secs(30))
     }
 
+    /// From the last renewal of its lease until the service has surely stopped, if it has a lease.
+    pub fn lease_with_stop(&self) -> Option<Span> {
+        Some((self.lease?.duration()? + self.time_to_stop()).into())
+    }
+
     /// Every port that it refers to by name.
     pub fn named_ports(&self) -> impl Iterator<Item = &Slug> {
         let checked = match &self.health {

@@ -225,6 +225,11 @@ impl Zone {
         self.indexes.replaced.of_cluster(&cluster.owner, &cluster.id, 0..=u32::MAX)
     }
 
+    /// The nodes of a cluster that the zone has stopped confirming, and whose leases may not have run out yet.
+    pub fn leased_peers<'a>(&'a self, cluster: &ClusterSpec) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
+        self.indexes.leased.of_cluster(&cluster.owner, &cluster.id, 0..=u32::MAX)
+    }
+
     /// What the document in force asks of a cluster, and the size that the cluster was last given, unless it is gone.
     pub fn in_force(&self, cluster: &ClusterSpec) -> Option<(&ClusterRequest, &Size)> {
         let application = self.application(&cluster.owner)?;

@@ -36,6 +36,8 @@ pub(crate) struct Keeper<'a, R, L> {
     /// Since it was last steady.
     starts: Option<Starts>,
     well_since: Option<Instant>,
+    /// Since when the health check of a running service has failed without a break.
+    failing_since: Option<Instant>,
     /// False from a start until its warm-up is over. A service that is adopted counts as warm.
     is_warm: bool,
     /// What the service is known to have.
@@ -71,6 +73,7 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             folder,
             starts: None,
             well_since: None,
+            failing_since: None,
             is_warm: true,
             cpu: None,
             key: None,
@@ -180,10 +183,15 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             return self.replace(launch).await.map(|()| Pace::Busy);
         }
         let mut condition = self.examine(launch).await?;
+        if self.is_hung(node, &condition) {
+            tracing::warn!(node = %node.member.hostname, "restarting, since the service has stopped answering");
+            return self.restart_hung(launch).await.map(|()| Pace::Busy);
+        }
         self.hold_back_until_steady(launch, &mut condition);
         let is_well = is_well(&condition);
         if is_well {
             self.folder.note_well_with(&running.release)?;
+            self.folder.note_started()?;
         } else if condition.fault.is_some() {
             condition.blame = self.blame(&running.release);
         }
@@ -219,6 +227,14 @@ impl<'a, R: Runtime, L: Link> Keeper<'a, R, L> {
             }
         }
         Ok(pace(is_warm && has_drained && node.to_forget.is_none() && node.snapshot.is_none()))
+    }
+
+    /// Whether the service has been healthy since it was started, and has now failed its check for too long. A service
+    /// that is still starting or recovering is never hung, so one hang causes one restart.
+    fn is_hung(&mut self, node: &AssignedNode, condition: &Condition) -> bool {
+        self.failing_since = condition.fault.is_some().then(|| self.failing_since.unwrap_or_else(Instant::now));
+        let is_overdue = |(since, limit): (Instant, Span)| Span::from(since.elapsed()) >= limit;
+        self.failing_since.zip(node.restart_after).is_some_and(is_overdue) && !self.folder.is_starting()
     }
 
     /// What is at fault if the service does not work.

@@ -51,6 +51,17 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
         if self.stop_with_leave(wanted, readiness, "restarted").await? { self.start(wanted).await } else { Ok(()) }
     }
 
+    /// The gate is not asked, since the node is down already. A service that could not be started again is left running.
+    pub(super) async fn restart_hung(&mut self, launch: &Launch<'_>) -> io::Result<()> {
+        if let Err(obstacle) = self.prepare(launch).await {
+            self.tell(launch.node, unwell(format!("it has stopped answering, and is not restarted: {obstacle}"))).await;
+            return Ok(());
+        }
+        self.tell(launch.node, unwell("it has stopped answering, and is being restarted".into())).await;
+        self.stop(launch.node).await?;
+        self.start(launch).await
+    }
+
     /// Says whether the service is stopped. It is not while the gate, or what `readiness` says, stands in the way.
     pub(super) async fn stop_with_leave(
         &mut self,
@@ -140,6 +151,8 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
             return Ok(());
         }
         tracing::info!(node = %node.member.hostname, "starting");
+        self.folder.note_starting()?;
+        self.failing_since = None;
         (self.is_warm, self.well_since) = (node.warm_up.secs() == 0, None);
         let edition = Edition { release: release.clone(), generations: latest(node.wanted, node.current) };
         self.cpu = Some(self.cpu_for(node));

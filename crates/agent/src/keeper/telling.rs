@@ -1,6 +1,7 @@
 //! Putting a node's condition in words that may be shown.
 
 use api::zone_v1::{AssignedNode, Condition};
+use terms::Run;
 
 use super::Keeper;
 use crate::link::Link;
@@ -26,6 +27,7 @@ impl<R: Runtime, L: Link> Keeper<'_, R, L> {
         for text in [&mut condition.fault, &mut condition.remark].into_iter().flatten() {
             *text = self.without_secrets(node, text);
         }
+        condition.lease = node.run.as_ref().and_then(Run::lease_with_stop);
         self.link.set_condition(&node.member.id, Some(condition));
     }
 

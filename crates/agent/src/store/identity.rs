@@ -165,6 +165,6 @@ impl NodeFolder {
         let (node, id) = (self.name().to_string(), self.id().ok().flatten());
         let owner = self.record().ok().flatten().zip(id);
         let owner = owner.map(|(record, folder)| FolderOwner { node: node.clone(), folder, ..record.owner });
-        self.has_content().unwrap_or(true).then_some(StrayFolder { node, owner })
+        (self.has_content().unwrap_or(true) || self.has_external_data()).then_some(StrayFolder { node, owner })
     }
 }

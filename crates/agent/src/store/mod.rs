@@ -15,6 +15,7 @@
 //! archive/                 the logs of nodes that are gone
 //! ```
 
+mod external;
 mod identity;
 mod node;
 mod tidy;

@@ -23,6 +23,8 @@ const OUTPUT_START: &str = "output-start.json";
 const GPUS: &str = "gpus.json";
 /// The last release with which the service was well.
 const PROVEN: &str = "healthy-release";
+/// This file exists from a start of the service until the service has been healthy.
+const STARTING: &str = "starting";
 const TORN: &str = "torn";
 const INCOMING: &str = ".noderepo-restoring";
 
@@ -164,6 +166,18 @@ impl NodeFolder {
 
     pub(crate) fn note_joined(&self) -> io::Result<()> {
         write(&self.file(JOINED), b"")
+    }
+
+    pub(crate) fn is_starting(&self) -> bool {
+        self.file(STARTING).exists()
+    }
+
+    pub(crate) fn note_starting(&self) -> io::Result<()> {
+        write(&self.file(STARTING), b"")
+    }
+
+    pub(crate) fn note_started(&self) -> io::Result<()> {
+        unless_absent(fs::remove_file(self.file(STARTING))).map(drop)
     }
 
     pub(crate) fn has_been_well_with(&self, release: &str) -> bool {

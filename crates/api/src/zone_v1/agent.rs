@@ -119,6 +119,9 @@ pub struct AssignedNode {
     pub cpu: Cpu,
     /// For how long it goes without its cap once it is well.
     pub warm_up: Span,
+    /// A service that has been healthy is restarted once its health check has failed for this long.
+    #[serde(default)]
+    pub restart_after: Option<Span>,
     pub gpus: u32,
     pub run: Option<Run>,
     /// Those that its run table names. Only the host's own agent is shown them.
@@ -290,6 +293,9 @@ pub struct Condition {
     pub runs_wanted_release: bool,
     /// The `copies` of the assignment under which the service was examined.
     pub copies: Option<Copies>,
+    /// The sum of the lease and the stop timeout that the agent goes by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Span>,
 }
 
 /// Those that concern a node name it by its id.

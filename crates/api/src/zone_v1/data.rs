@@ -10,6 +10,8 @@ pub struct DataCopies {
     pub copies: Vec<DataCopy>,
     /// Folders that agents have found, of nodes that are not on record.
     pub strays: Vec<UnrecordedCopy>,
+    /// Hosts that are kept because they may have data of nodes that are not on record. A tenant is shown none.
+    pub unchecked_hosts: Vec<Hostname>,
 }
 
 /// The data of one node, serving or kept.

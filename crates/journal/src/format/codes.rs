@@ -58,7 +58,7 @@ codes!(Agent:
 codes!(Architecture: X86_64 = 1, Arm64 = 2, Any = 3);
 codes!(AuthMethod: Mtls = 1, Token = 2, None = 3);
 codes!(BalancerState: Reserved = 1, Active = 2, Inactive = 3, Removable = 4);
-codes!(Blame: Node = 1, Release = 2, Agent = 3);
+codes!(Blame: Node = 1, Release = 2, Agent = 3, Nobody = 4);
 codes!(Departure: Unproven = 1, Planned = 2, Refilling = 3, Refilled = 4);
 codes!(Grounds:
     Disposable = 1, Drained = 2, Replicated = 3, Refilled = 4, Saved = 5, Lost = 6, Trusted = 7, Consent = 8,

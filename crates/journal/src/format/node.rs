@@ -109,6 +109,8 @@ struct StoredAllocation {
     is_forced_out: bool,
     #[prost(int64, optional, tag = "16")]
     lease_until: Option<i64>,
+    #[prost(uint64, optional, tag = "17")]
+    earlier_lease_secs: Option<u64>,
 }
 
 #[derive(Message)]
@@ -249,6 +251,7 @@ impl StoredAllocation {
             awaits_relocation,
             is_forced_out,
             lease_until,
+            earlier_lease,
             restart,
             network_ports,
         } = allocation;
@@ -272,6 +275,7 @@ impl StoredAllocation {
             awaits_relocation: awaits_relocation.code(),
             is_forced_out: *is_forced_out,
             lease_until: lease_until.map(Uptime::millis),
+            earlier_lease_secs: earlier_lease.map(terms::Span::secs),
             wanted_restart: restart.wanted,
             current_restart: restart.current,
             network_ports: network_ports.iter().cloned().map(port).collect(),
@@ -293,6 +297,7 @@ impl StoredAllocation {
             awaits_relocation: Coded::from_code(self.awaits_relocation)?,
             is_forced_out: self.is_forced_out,
             lease_until: self.lease_until.map(Uptime::from_millis),
+            earlier_lease: self.earlier_lease_secs.map(terms::Span::from_secs),
             restart: Generation { wanted: self.wanted_restart, current: self.current_restart },
             network_ports: restore_all(self.network_ports, |StoredPort { port, service_type, config_id, suffix }| {
                 Ok(NetworkPort { port: restore_port(port)?, service_type, config_id, suffix })

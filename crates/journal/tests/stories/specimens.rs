@@ -79,7 +79,7 @@ fn care(n: usize) -> Care {
 fn health(n: usize) -> Health {
     let [up, caught_up, safe_to_stop, drained, runs_wanted_release] = flags(n);
     Health {
-        blame: word(&[terms::Blame::Node, terms::Blame::Release, terms::Blame::Agent], n),
+        blame: word(&[terms::Blame::Node, terms::Blame::Release, terms::Blame::Agent, terms::Blame::Nobody], n),
         runs_wanted_release,
         up,
         since: time(106),
@@ -161,6 +161,7 @@ fn allocation(n: usize) -> Allocation {
         awaits_relocation: Some(word(RetireCause::ALL, n + 1)),
         is_forced_out: n.is_multiple_of(2),
         lease_until: Some(uptime(4)),
+        earlier_lease: Some(terms::Span::from_secs(19)),
         lost_voter: n.is_multiple_of(3),
         restart: Generation { wanted: 16, current: 15 },
         network_ports: vec![NetworkPort {

@@ -8,13 +8,18 @@ use crate::output::{Output, cell, table};
 use crate::problem::Problem;
 
 pub(super) async fn list(client: &Client, application: Option<&ApplicationId>, output: &Output) -> Result<(), Problem> {
-    output.show(&client.data(application).await?, |DataCopies { copies, strays }| {
+    output.show(&client.data(application).await?, |DataCopies { copies, strays, unchecked_hosts }| {
         let header = ["APPLICATION", "CLUSTER", "COPIES", "NODE", "HOST", "STATE", "DISK GB", "$/HOUR", "DELETED"];
         let mut text =
             if copies.is_empty() { "No node holds data.\n".into() } else { table(header, copies.iter().map(row)) };
         if !strays.is_empty() {
             text += "\nThese folders are of nodes that are not on record. `noderepo recover ID` takes one back.\n";
             text += &table(["APPLICATION", "CLUSTER", "NODE", "HOST", "ID"], strays.iter().map(stray_row));
+        }
+        if !unchecked_hosts.is_empty() {
+            text += "\nThese hosts may have data of nodes that are not on record, so they are not given back. Once you have \
+                     checked them, `noderepo data discard HOST…` lets them go.\n";
+            text += &table(["HOST"], unchecked_hosts.iter().map(|host| [host.to_string()]));
         }
         text
     });

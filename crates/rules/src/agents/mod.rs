@@ -171,6 +171,13 @@ pub fn report_folder(draft: &mut Draft, node: &Node, report: FolderReport) -> Re
     Ok(())
 }
 
+/// For how long a service may hang before its agent restarts it. Half of its grace period is then left to try that.
+pub fn restart_after(zone: &Zone, node: &Node) -> Option<Span> {
+    let grace = node.cluster()?.care.replace_after.unwrap_or(zone.settings().timing.grace);
+    let is_left_alone = grace == Span::NEVER || orchestrator::is_suspended(zone, node);
+    (!is_left_alone).then(|| Span::from_secs(grace.secs().div_ceil(2)))
+}
+
 /// Whether a retired node is to drain now. The nodes that take its data must have caught up first.
 pub fn may_drain(zone: &Zone, node: &Node) -> bool {
     node.is_active() && node.is_retired() && node.cluster().is_some_and(|it| orchestrator::is_whole(zone, it).is_ok())

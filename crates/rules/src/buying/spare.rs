@@ -100,5 +100,5 @@ fn demand<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Demand<'a> {
     let mut exclusivity = Exclusivity::of_type(zone, cluster.cluster_type, false);
     // One that states no size only asks for hosts, and could fill none.
     exclusivity.alone &= !cluster.requested.amounts.vcpu.is_zero();
-    Demand { heeds_repacks: true, ..Demand::plain(zone, cluster, exclusivity) }
+    Demand { is_selective: true, ..Demand::plain(zone, cluster, exclusivity) }
 }

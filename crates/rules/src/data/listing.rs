@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, Grounds, NodeType, Quantity, State, Timestamp};
+use terms::{ApplicationId, Grounds, Hostname, NodeType, Quantity, State, Timestamp};
 use zone::{Data, Node, Zone};
 
 use super::guard::{self, Kept};
@@ -70,4 +70,11 @@ pub(super) fn deletion(zone: &Zone, node: &Node, now: Timestamp) -> Deletion {
         Err(kept @ Kept::Incomplete { grounds, .. }) => undated(Some(grounds), kept.to_string()),
         Err(kept) => undated(None, kept.to_string()),
     }
+}
+
+/// The hosts that may have data of nodes that are not on record, and whose agents, if they have any, cannot say whose.
+pub fn unchecked_hosts(zone: &Zone) -> impl Iterator<Item = &Hostname> {
+    let has_named_folders = |host| zone.memory().stray_folders.get(host).is_some_and(|folders| !folders.is_empty());
+    let marked = zone.nodes_of_type(NodeType::Host).filter(|host| host.site.has_stray_folders);
+    marked.map(|host| &host.hostname).filter(move |host| !has_named_folders(*host))
 }

@@ -16,13 +16,13 @@ mod tracking;
 pub use self::copies::{LastCopy, Shortfall, copies, meaning, shortfalls};
 pub(crate) use self::copies::{check_other_copy, check_replaceable, is_unfilled_newcomer};
 pub use self::forecast::{Forecast, Reach, forecast};
-pub use self::listing::{Copy, Deletion, list};
+pub use self::listing::{Copy, Deletion, list, unchecked_hosts};
 pub use self::moving::{AwaitsRelocation, Method};
 pub(crate) use self::moving::{is_movable, method, needs_relocation};
 pub(crate) use self::orders::give_up;
 pub use self::orders::{discard, mark_drained};
 pub use self::recovery::recover;
 pub(crate) use self::tracking::{
-    Exit, after_report, depart, distrust, distrust_reservation, follow_document, join, next_join_order,
-    note_catching_up, note_loss, restore_size, review, shrink,
+    Exit, after_report, depart, distrust, distrust_releases, distrust_reservation, follow_document, join,
+    next_join_order, note_catching_up, note_loss, restore_size, review, shrink,
 };

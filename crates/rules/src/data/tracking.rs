@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use terms::{Copies, Folder, Uptime};
+use terms::{Agent, Copies, Folder, Grounds, State, Uptime};
 use zone::{Amounts, ClusterSpec, Currency, Data, Departure, Draft, Holding, Node, Zone};
 
 use super::copies::{check_other_copy, copies, has_copy, has_handed_over, is_refilled, last_current};
 use crate::health::Report;
+use crate::lifecycle;
 
 /// How an active node leaves its cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,6 +121,7 @@ pub(crate) fn depart(draft: &mut Draft, node: &mut Node, exit: Exit) {
 
 /// Notes that a cluster has gone on without some of its data. The copies that have left it may be all that has that data.
 pub(crate) fn note_loss(draft: &mut Draft, cluster: &ClusterSpec) {
+    withdraw_releases(draft, cluster);
     for node in Vec::from_iter(draft.replaced_holders(cluster).cloned()) {
         set_departure(draft, &node, Departure::Unproven);
     }
@@ -152,8 +154,35 @@ pub(crate) fn note_catching_up(draft: &mut Draft, node: &Node) {
     }
 }
 
-/// Follows the refilling of a cluster's failed holders, after its members or their health have changed.
+/// Makes holders again of the nodes that were released because the others had their data, and are not wiped yet. The
+/// guard then judges each afresh. If an agent has carried the order out in the meantime, it reports the folder as lost.
+fn withdraw_releases(draft: &mut Draft, cluster: &ClusterSpec) {
+    let copies = copies(draft, cluster).unwrap_or(Copies::ONE);
+    for hostname in Vec::from_iter(draft.replaced_holders(cluster).map(|node| node.hostname.clone())) {
+        // The destruction of a machine cannot be cancelled.
+        let Ok(mut node) = lifecycle::edit(draft, &hostname) else { continue };
+        let Data::Released { permit, folder } = node.data() else { continue };
+        let (departure, state) = match permit.grounds() {
+            Grounds::Refilled => (Departure::Refilled, State::Failed),
+            _ => (Departure::Planned, State::Inactive),
+        };
+        let holding = Holding { departure, ..Holding::new(folder, copies, Currency::Until(node.since)) };
+        node.allocation.iter_mut().for_each(|allocation| allocation.data = Data::Held(holding));
+        if node.state == State::Dirty {
+            let reason = "Its cluster no longer has another copy of all its data up";
+            lifecycle::enter(&mut node, state, Agent::System, draft.now(), reason);
+            shrink(&mut node);
+        }
+        draft.put(node);
+    }
+}
+
+/// Follows the copies that have left a cluster, after its members or their health have changed.
 pub(crate) fn review(draft: &mut Draft, cluster: &ClusterSpec) {
+    let has_released = draft.replaced_holders(cluster).any(|node| node.data().is_released_as_redundant());
+    if has_released && draft.in_force(cluster).is_some() && !has_copy(draft, cluster, Uptime::NEVER) {
+        withdraw_releases(draft, cluster);
+    }
     let is_refilling = |node: &&Arc<Node>| node.holding().is_some_and(|it| it.departure == Departure::Refilling);
     for node in Vec::from_iter(draft.replaced_holders(cluster).filter(is_refilling).cloned()) {
         if !has_copy(draft, cluster, last_current(draft, &node, draft.now())) {
@@ -210,6 +239,14 @@ pub(crate) fn restore_size(zone: &Zone, node: &mut Node) -> Result<(), Amounts> 
     }
     node.resources.amounts = wanted;
     Ok(())
+}
+
+/// A zone that is brought back from a copy does not know what has become of the other copies since it released these.
+pub(crate) fn distrust_releases(draft: &mut Draft) {
+    let released = draft.nodes().filter(|node| node.data().is_released_as_redundant());
+    for cluster in Vec::from_iter(released.filter_map(|node| Some(node.allocation.as_ref()?.cluster.clone()))) {
+        withdraw_releases(draft, &cluster);
+    }
 }
 
 /// What a zone that is brought back from a copy can still assume of a node's data. Anything may have happened since.

@@ -130,6 +130,7 @@ fn is_as_decided(node: &Node, member: &Member) -> bool {
 /// Gives an allocated node the place and size that were decided for it.
 pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
     if let Some(allocation) = &mut node.allocation {
+        crate::leases::follow_cluster(allocation, &member.cluster);
         (allocation.cluster, allocation.group, allocation.index) = (member.cluster.clone(), member.group, member.index);
         allocation.awaits_relocation = member.awaits_relocation;
     }

@@ -166,13 +166,16 @@ fn waiting_since(zone: &Zone, node: &Node, now: Timestamp) -> Timestamp {
     let Memory { started, resumed, .. } = *zone.memory();
     let stored = |stamp| zone.counted_from(stamp, now);
     let entered = node.state_event().map_or(started, |event| stored(event.at));
+    // Time for which no server has led does not count, since a clock that is ahead looks the same.
+    let witnessed = |at: Timestamp| at.max(zone.time_at(node.since));
     match (node.state, &node.site.purchase) {
         // No agent wipes while the zone is paused, nor can it say that it has while the server is away.
         (State::Dirty, _) => entered.max(started).max(resumed),
         (State::Provisioned, Some(Purchase { stage: Stage::Wanted, at, .. })) => {
             super::losing(zone).map_or(stored(*at), |losing| losing.retry_at.max(stored(*at)))
         }
-        (State::Provisioned, Some(purchase)) => stored(purchase.at),
+        (State::Provisioned, Some(purchase)) => witnessed(stored(purchase.at)),
+        (State::Provisioned, None) => witnessed(entered),
         _ => entered,
     }
 }

@@ -143,6 +143,7 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
     let release_proven = match health.blame {
         Blame::Node => None,
         Blame::Agent => return exempt("the fault is its agent's, and another node would not mend that"),
+        Blame::Nobody => return exempt("it is starting, or waits to be started"),
         Blame::Release => match release_proven_at(zone, node) {
             None => return exempt("its release has never been healthy, so a new node would do no better"),
             at => at,

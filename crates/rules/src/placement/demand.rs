@@ -35,8 +35,8 @@ pub(crate) struct Demand<'a> {
     pub(crate) spares: BTreeSet<&'a Hostname>,
     /// The cluster is short, since nodes have failed. It may then use spares.
     pub(crate) is_repair: bool,
-    /// It leaves alone the hosts that consolidation is about to empty or fill.
-    pub(crate) heeds_repacks: bool,
+    /// The cluster leaves alone the hosts that consolidation is about to empty or fill, and those with failed starts.
+    pub(crate) is_selective: bool,
     /// It passes over room that would cost more than a new host.
     pub(crate) thrift: Option<Thrift>,
 }
@@ -110,7 +110,7 @@ impl<'a> Demand<'a> {
             occupied: HashSet::new(),
             spares: zone.spare_hosts().collect(),
             is_repair: false,
-            heeds_repacks: false,
+            is_selective: false,
             thrift: None,
         }
     }

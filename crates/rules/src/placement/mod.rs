@@ -3,7 +3,7 @@
 //! Hard constraints are exact: placement falls short only when no further host could take a node. Among the hosts that
 //! can, it prefers, in this order:
 //!
-//! 1. one that is active, and then one that is not a spare;
+//! 1. one on which no node fails to start, then one that is active, and then one that is not a spare;
 //! 2. one that is reserved to the tenant;
 //! 3. the failure domain that has fewest of the cluster's nodes;
 //! 4. a switch that has none of them;

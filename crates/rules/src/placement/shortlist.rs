@@ -140,7 +140,10 @@ struct Supply<'a> {
 /// Where hosts are bought, an empty one is a spare, since it can be given back. One that is yet to come means a wait.
 fn tier(demand: &Demand, shelf: &Shelf, is_spare: bool) -> u8 {
     let is_spare = is_spare || (shelf.vacant && demand.zone.settings().is_dynamic());
-    4 * u8::from(shelf.arriving) + 2 * u8::from(is_spare) + u8::from(shelf.reserved_to.is_none())
+    8 * u8::from(shelf.has_failed_starts)
+        + 4 * u8::from(shelf.arriving)
+        + 2 * u8::from(is_spare)
+        + u8::from(shelf.reserved_to.is_none())
 }
 
 /// That of a host which is in service, no spare and not reserved.
@@ -216,8 +219,9 @@ impl<'a> Shortlist<'_, 'a> {
         let is_apart =
             !self.footprint.has_switch_of(site) && site.switch.as_ref().is_none_or(|it| !supply.switches.contains(it));
         let is_superfluous = if is_apart { supply.apart } else { supply.hosts } >= share;
-        let is_promised = demand.heeds_repacks && demand.zone.memory().repacks.of(&offer.host.hostname).is_some();
-        if is_superfluous || is_promised || demand.host_obstacle(offer, self.footprint).is_some() {
+        let is_promised = || demand.zone.memory().repacks.of(&offer.host.hostname).is_some();
+        let is_last_resort = demand.is_selective && (offer.shelf.has_failed_starts || is_promised());
+        if is_superfluous || is_last_resort || demand.host_obstacle(offer, self.footprint).is_some() {
             return;
         }
         let Some(slot) = demand.zone.free_slots(&offer.host).find(|slot| !self.names.contains(&slot.hostname)) else {

@@ -126,6 +126,7 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now
         size_generation: record.map_or(0, ClusterRecord::generation),
         cpu: Cpu { cores, cap },
         warm_up,
+        restart_after: agents::restart_after(zone, node),
         gpus: node.resources.amounts.gpus.units(),
         secrets: needed.filter_map(open).collect(),
         version: cluster.version.clone(),

@@ -114,9 +114,20 @@ pub(super) async fn admit(app: &App, write: &Write, host: &Hostname, instance: &
 }
 
 fn report(condition: &Condition) -> Report {
-    let Condition { caught_up, safe_to_stop, drained, blame, runs_wanted_release, copies, .. } = *condition;
+    let Condition { caught_up, safe_to_stop, drained, blame, runs_wanted_release, copies, lease, .. } = *condition;
     let (error, role) = (condition.fault.clone(), condition.role.clone());
-    Report { up: error.is_none(), error, caught_up, safe_to_stop, drained, role, blame, runs_wanted_release, copies }
+    Report {
+        up: error.is_none(),
+        error,
+        caught_up,
+        safe_to_stop,
+        drained,
+        role,
+        blame,
+        runs_wanted_release,
+        copies,
+        lease,
+    }
 }
 
 fn found_strays(strays: Vec<wire::StrayFolder>) -> Strays {

@@ -8,7 +8,7 @@ use axum::extract::State;
 use rules::deployment::DeployError;
 use rules::{agents, data};
 use terms::ApplicationId;
-use zone::Zone;
+use zone::{Role, Zone};
 
 use crate::auth::Caller;
 use crate::http::{Answer, Params, Refusal, json};
@@ -25,6 +25,10 @@ pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Ca
         let found = DataCopies {
             copies: copies.filter_map(|copy| translate::data_copy(zone, &samples, copy)).collect(),
             strays: strays.map(|(host, stray)| translate::unrecorded_copy(host, stray)).collect(),
+            unchecked_hosts: data::unchecked_hosts(zone)
+                .filter(|_| only.is_none() && !matches!(caller.role, Role::Tenant(_)))
+                .cloned()
+                .collect(),
         };
         let is_known = |id: &ApplicationId| is_shown(id) && zone.application(id).is_some();
         match &only {

@@ -9,7 +9,7 @@ use axum::extract::State as With;
 use rules::data::{self, Shortfall};
 use rules::upgrades::RollOut;
 use rules::{agents, explain, health, jobs, orchestrator};
-use terms::{ClusterId, NodeType, ScalingStatus, State};
+use terms::{ClusterId, NodeType, ScalingStatus, State, counted};
 use zone::{Amounts, Application, Zone};
 
 use super::explain::show_wait;
@@ -50,6 +50,9 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
                 format!("if {host} were lost, {node} would have no place; `noderepo capacity {host}` says why")
             }),
             vault.complaint(zone.secrets()),
+            Some(data::unchecked_hosts(zone).count()).filter(|&count| count > 0).map(|count| {
+                format!("{} may have data of nodes that are not on record; see `noderepo data`", counted(count, "host"))
+            }),
         ];
         let halts = RollOut::all(zone, now).filter_map(|roll_out| Some(roll_out.halt()?.to_string()));
         let clones = agents::cloned_hosts(zone, now).map(|host| {

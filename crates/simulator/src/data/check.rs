@@ -1,7 +1,7 @@
 //! The check that the zone never deletes the last copy of a piece without consent.
 //!
 //! The zone is not blamed for a piece that a fault destroys. It is also not blamed if the other copies were still there
-//! when it ordered the deletion, or were lost too shortly before that for it to have noticed.
+//! when the deletion could no longer be withdrawn, or were lost too shortly before that for it to have noticed.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::{Data, Replica, ReplicaId};
 use crate::simulation::BEGINNING;
 
 impl Data {
-    /// Notes when the deletion of a replica was ordered. `None` withdraws the order.
+    /// Notes when the deletion of a replica became final. `None` withdraws the order.
     pub(crate) fn condemn(&mut self, replica: ReplicaId, at: Option<Timestamp>) {
         self.replicas.entry(replica).and_modify(|it| it.condemned_at = at.map(|at| it.condemned_at.unwrap_or(at)));
     }

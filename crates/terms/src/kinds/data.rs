@@ -54,6 +54,8 @@ words!(
     Node = "node",
     /// The release, which has never been healthy on this node.
     Release = "release",
-    /// The agent, which has troubles of its own or waits for something before it starts the node.
+    /// The agent, which has troubles of its own, such as a full disk or a container engine that is away.
     Agent = "agent",
+    /// Nothing is wrong: the node is starting, or its agent waits for something before it starts the node.
+    Nobody = "nobody",
 });

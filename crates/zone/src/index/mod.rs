@@ -38,6 +38,7 @@ pub(crate) struct Indexes {
     pub(crate) marked: OrdSet<Hostname>,
     pub(crate) members: members::Members,
     pub(crate) replaced: members::Members,
+    pub(crate) leased: members::Members,
     pub(crate) sizes: sizes::Sizes,
     pub(crate) states: states::States,
     pub(crate) troubles: troubles::Troubles,
@@ -73,6 +74,7 @@ impl Indexes {
     fn update_own(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>) {
         self.members.update(before, after);
         self.replaced.update(before.filter(|it| is_replaced(it)), after.filter(|it| is_replaced(it)));
+        self.leased.update(before.filter(|it| has_lease_end(it)), after.filter(|it| has_lease_end(it)));
         let (before, after) = (before.map(Arc::as_ref), after.map(Arc::as_ref));
         self.addresses.update(before, after);
         self.fleet.update(before, after);
@@ -96,6 +98,7 @@ impl Indexes {
             ("mark", self.marked == other.marked),
             ("member", self.members == other.members),
             ("data", self.replaced == other.replaced),
+            ("lease", self.leased == other.leased),
             ("health", self.troubles == other.troubles),
             ("size", self.sizes == other.sizes),
             ("state", self.states == other.states),
@@ -107,6 +110,11 @@ impl Indexes {
 
 fn is_replaced(node: &Node) -> bool {
     node.holding().is_some_and(|holding| holding.departure != Departure::Unproven)
+        || node.data().is_released_as_redundant()
+}
+
+fn has_lease_end(node: &Node) -> bool {
+    node.allocation.as_ref().is_some_and(|allocation| allocation.lease_until.is_some())
 }
 
 fn is_marked(node: &Node) -> bool {

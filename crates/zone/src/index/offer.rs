@@ -4,9 +4,9 @@ use std::cmp::{Ordering, Reverse};
 use std::ops::BitOr;
 use std::sync::Arc;
 
-use terms::{ApplicationId, CloudAccount, ClusterType, FailureDomain, NodeType, Quantity, State, Tenant};
+use terms::{ApplicationId, Blame, CloudAccount, ClusterType, FailureDomain, NodeType, Quantity, State, Tenant};
 
-use crate::{Amounts, Hardware, Labels, Node};
+use crate::{Amounts, ClusterSpec, Hardware, Labels, Node};
 
 /// A summary of a host and its children, worked out anew whenever one of them changes.
 #[derive(Debug, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub struct Shelf {
     pub arriving: bool,
     /// No application has a node on it.
     pub vacant: bool,
+    /// A node on the host has failed without ever having been healthy, or its agent cannot run one.
+    pub has_failed_starts: bool,
     pub hardware: Hardware,
     pub account: Option<CloudAccount>,
     pub reserved_to: Option<Tenant>,
@@ -91,6 +93,7 @@ impl Offer {
             standing: standing(host, children),
             arriving: is_arriving(host),
             vacant: children.iter().all(|child| child.allocation.is_none()),
+            has_failed_starts: children.iter().any(|child| has_failed_to_start(child)),
             hardware: host.resources.hardware.clone(),
             account: host.account.clone(),
             reserved_to: site.reserved_to.clone(),
@@ -139,6 +142,15 @@ impl Shelf {
     /// Whether they are also active.
     pub fn is_in_service(&self) -> bool {
         self.is_staying() && !self.arriving
+    }
+}
+
+/// A bad release does not count, since a node is failed for its release only once a peer has been healthy with that.
+fn has_failed_to_start(node: &Node) -> bool {
+    match node.state {
+        State::Active => node.health.as_ref().is_some_and(|health| health.blame == Blame::Agent),
+        State::Failed => node.status.version.is_none() && node.cluster().is_some_and(ClusterSpec::is_run_by_agents),
+        _ => false,
     }
 }
 

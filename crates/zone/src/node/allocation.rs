@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Copies, Leave, RetireCause, Run, Timestamp, Uptime, Version};
+use terms::{ApplicationId, ClusterId, ClusterType, Copies, Leave, RetireCause, Run, Span, Timestamp, Uptime, Version};
 
 use super::{Data, Generation};
 use crate::{Care, Resources, Settings};
@@ -103,6 +103,8 @@ pub struct Allocation {
     pub is_forced_out: bool,
     /// The node has left its cluster, and its service may run on its lease until then.
     pub lease_until: Option<Uptime>,
+    /// The lease and stop timeout that the node had before they were shortened, until its agent says that it knows.
+    pub earlier_lease: Option<Span>,
     pub restart: Generation,
     pub network_ports: Vec<NetworkPort>,
 }
@@ -122,6 +124,7 @@ impl Allocation {
             awaits_relocation: None,
             is_forced_out: false,
             lease_until: None,
+            earlier_lease: None,
             restart: Generation::default(),
             network_ports: Vec::new(),
         }

@@ -91,6 +91,11 @@ impl Holding {
 }
 
 impl Data {
+    /// Whether the data is released only because the cluster's other nodes have it too.
+    pub fn is_released_as_redundant(self) -> bool {
+        matches!(self, Self::Released { permit, .. } if matches!(permit.grounds(), Grounds::Replicated | Grounds::Refilled))
+    }
+
     pub fn folder(self) -> Option<Folder> {
         match self {
             Self::None => None,

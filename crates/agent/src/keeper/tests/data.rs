@@ -183,7 +183,7 @@ async fn a_restored_zone_has_nothing_started_or_stopped() {
     (scene.node.state, scene.node.must_stop) = (State::Failed, true);
     assert_eq!(scene.tick().await, "");
     (scene.node.state, scene.node.must_stop, _) = (State::Active, false, scene.stage.running.take());
-    assert_eq!((scene.tick().await, scene.condition().blame), (String::new(), Blame::Agent));
+    assert_eq!((scene.tick().await, scene.condition().blame), (String::new(), Blame::Nobody));
 }
 
 #[tokio::test]
@@ -215,5 +215,45 @@ async fn a_folder_that_is_filled_by_hand_is_used_only_once_an_operator_has_vouch
         assert_eq!(scene.tick().await, "");
         scene.node.data = Some(AssignedData { folder: Folder::Unnamed, copies: None });
         assert!(scene.tick().await.ends_with("hasfolder start"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_hangs_is_restarted_once_and_not_again_until_it_has_been_healthy() {
+    let mut scene = Scene::new().await;
+    scene.node.restart_after = Some(Span::from_mins(5));
+    let mut keeper = Keeper::new(&scene.stage, &scene.stage, scene.folder.clone());
+    let mut tick_after = async |minutes, refused| {
+        scene.refuse(refused);
+        tokio::time::advance(Duration::from_mins(minutes)).await;
+        keeper.tick(&scene.node, true).await;
+        scene.stage.log.take().join(" ")
+    };
+    for _ in 0..2 {
+        assert_eq!([tick_after(1, &["check"]).await, tick_after(4, &["check"]).await], ["check"; 2]);
+        assert_eq!(tick_after(1, &["check"]).await, "check stop start");
+        assert_eq!([tick_after(1, &["check"]).await, tick_after(60, &["check"]).await], ["check"; 2]);
+        assert_eq!(scene.condition().blame, Blame::Node);
+        assert_eq!(tick_after(1, &[]).await, "check");
+    }
+}
+
+#[tokio::test]
+async fn data_that_others_keep_is_reported_only_if_a_restored_zone_does_not_know_its_node() {
+    for (later_epoch, strays) in [(1, 0), (2, 1)] {
+        let mut scene = Scene::new().await;
+        let root = tempfile::tempdir().unwrap();
+        let store = Store::open(root.path()).unwrap();
+        store
+            .keep_identity(&Identity { hostname: "h".parse().unwrap(), secret: String::new(), is_enrolled: true })
+            .unwrap();
+        scene.node.data = Some(api::zone_v1::AssignedData { folder: terms::Folder::External, copies: None });
+        for (epoch, nodes) in [(1, vec![&scene.node]), (later_epoch, vec![])] {
+            let assignment = json!({"epoch": epoch, "revision": 1, "digest": "", "report_every_ms": 1,
+                "awaits_ready": false, "nodes": nodes});
+            store.track_external_data(&serde_json::from_value(assignment).unwrap()).unwrap();
+        }
+        assert_eq!(store.strays(&[]).iter().filter_map(NodeFolder::as_stray).count(), strays);
+        assert_eq!(store.strays(&[]).len(), strays);
     }
 }

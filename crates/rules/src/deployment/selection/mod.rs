@@ -324,7 +324,7 @@ impl<'a> Selector<'a> {
         let flavor = upgraded.filter_map(|host| host.site.upgrade_to.as_ref()).nth(groups.len().saturating_sub(1));
         let demand = Demand { flavor, ..demand.avoiding(self.roster.hosts()) };
         if demand.zone.settings().is_dynamic() && !demand.is_repair && goal.moving.is_none() {
-            let choosy = Demand { heeds_repacks: true, thrift: Thrift::of(&demand, goal.buyer.now), ..demand.clone() };
+            let choosy = Demand { is_selective: true, thrift: Thrift::of(&demand, goal.buyer.now), ..demand.clone() };
             // A request is not refused while any host could take it.
             if let Ok(sources) = self.find_hosts_for(&choosy, groups) {
                 return Ok(sources);

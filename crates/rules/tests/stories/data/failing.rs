@@ -235,3 +235,82 @@ fn the_grace_period_that_a_returning_host_gives_lasts_if_the_host_goes_down_agai
     world.wait_minutes(10);
     assert_eq!(world.states("h01-1"), "failed");
 }
+
+#[test]
+fn a_wipe_that_rests_on_other_copies_is_withdrawn_while_none_of_them_is_up() {
+    let mut world = World::after_a_failure();
+    world.hear("h04-1", Report::WELL);
+    world.wait_minutes(4 * DAY + 1);
+    assert_eq!(world.states("h01-1"), "dirty");
+    world.hear("h02-1 h03-1", Report::DOWN);
+    assert_eq!(world.states("h01-1"), "dirty");
+    world.skip_minutes(5);
+    world.hear("h04-1", Report::DOWN);
+    world.wait_minutes(30 * DAY);
+    assert_eq!(world.states("h01-1"), "failed");
+    world.attempt(|draft| operations::recover(draft, &[the("h01-1")])).unwrap();
+}
+
+#[test]
+fn a_withdrawn_wipe_is_ordered_again_once_the_cluster_is_whole_unless_it_has_lost_data() {
+    for (is_lost, fate) in [(false, "dirty"), (true, "inactive")] {
+        let mut world = World::holding(content(1).run_with("caught_up role"));
+        world.retire("h01");
+        world.rewrite("h01-1", |node| node.retirement.deprovision = true);
+        world.hear("h02-1", Report::WELL);
+        world.wait_minutes(5);
+        assert_eq!(world.states("h01-1"), "dirty");
+        world.hear("h02-1", Report::DOWN);
+        assert_eq!(world.states("h01-1"), "inactive");
+        if is_lost {
+            world.fail_with("h02-1", true, "").unwrap();
+        }
+        world.hear(if is_lost { "h03-1" } else { "h02-1" }, Report::WELL);
+        world.wait_minutes(5);
+        assert_eq!(world.states("h01-1"), fate);
+    }
+}
+
+#[test]
+fn a_shorter_lease_counts_only_once_the_agent_has_said_that_it_knows() {
+    let leased = |minutes| {
+        content(2).run_with("caught_up role").with(|it| it.run.as_mut().unwrap().lease = Some(Span::from_mins(minutes)))
+    };
+    for (knows, minutes) in [(false, 9), (true, 3)] {
+        let mut world = World::holding(leased(8));
+        world.deploy(SHOP, [leased(2)]);
+        let lease = leased(if knows { 2 } else { 8 }).request.run.unwrap().lease_with_stop();
+        world.hear("h01-1", Report { lease, ..Report::WELL });
+        world.fail_with("h01-1", false, "").unwrap();
+        let is_confirmed = |world: &World| rules::leases::is_confirmed(&world.zone, &world.node("h03-1"), world.now);
+        world.skip_minutes(minutes - 1);
+        assert!(!is_confirmed(&world));
+        world.skip_minutes(1);
+        assert!(is_confirmed(&world));
+    }
+}
+
+#[test]
+fn a_host_on_which_a_node_fails_to_start_is_tried_last() {
+    for blame in [Blame::Agent, Blame::Node] {
+        let mut world = World::new().and_hosts(3, host());
+        world.deploy(SHOP, [container(1).run_with("")]);
+        world.hear("h01-1", Report { blame, ..Report::DOWN });
+        world.wait_minutes(11);
+        world.deploy(BANK, [container(2).named("two"), container(3).named("three")]);
+        assert_eq!((world.hosts("two"), world.hosts("three")), ("h02 h03".into(), "h02 h03 h01".into()));
+    }
+}
+
+#[test]
+fn a_new_host_is_not_parked_because_the_server_restarts_with_its_clock_ahead() {
+    let mut world = World::new();
+    let host = world.next_host(&host());
+    world.add([host]).unwrap();
+    world.skip_minutes(30 * DAY);
+    world.restart();
+    world.wait_minutes(3 * HOUR);
+    assert_eq!(world.states("h01"), "provisioned");
+    world.wait_minutes(2 * HOUR);
+    assert_eq!(world.states("h01"), "parked");
+}

@@ -127,3 +127,33 @@ fn a_holder_that_has_been_down_since_a_restore_is_not_replaced_unasked() {
     world.wait_minutes(11);
     assert_eq!(world.states("h01-1"), "failed");
 }
+
+#[test]
+fn a_restored_zone_withdraws_the_wipes_that_rested_on_other_copies() {
+    let mut world = World::after_a_failure();
+    world.hear("h04-1", Report::WELL);
+    world.wait_minutes(4 * DAY + 1);
+    assert_eq!(world.states("h01-1"), "dirty");
+    world.run(restoring::restore);
+    world.run(operations::resume);
+    world.hear("h02-1 h03-1 h04-1", Report::WELL);
+    world.wait_minutes(365 * DAY);
+    assert_says(world.grounds("h01-1").unwrap_err(), "no other node is known to have all of it");
+}
+
+#[test]
+fn a_restored_zone_keeps_a_bought_host_without_an_agent_until_an_operator_has_checked_it() {
+    let mut world = World::buying().configured(|it| it.gate.trust_unmanaged_content = false);
+    world.deploy(SHOP, [container(1)]);
+    world.work();
+    let host = "host100.zone.internal";
+    world.run(restoring::restore);
+    world.run(operations::resume);
+    world.remove_application(SHOP);
+    world.work_for(48, 3600);
+    assert_eq!(Vec::from_iter(rules::data::unchecked_hosts(&world.zone).map(Hostname::as_str)), [host]);
+    assert_eq!(world.states(host), "active");
+    world.attempt(|draft| operations::discard(draft, &[the(host)])).unwrap();
+    world.work_for(48, 3600);
+    assert_eq!(world.fleet(), "");
+}
