@@ -10,15 +10,22 @@ use aws_sdk_elasticloadbalancingv2::types::{
 };
 use ipnet::IpNet;
 use sha2::{Digest, Sha256};
-use terms::balancer::{Instance, Spec};
+use terms::ZoneId;
+use terms::balancer::{Instance, Listed, Spec};
 
 use crate::accounts::Account;
 use crate::errors::{Failure, Sent, fatal, given, not_ready, of_balancer, unless};
 use crate::{Outcome, tags};
 
-/// It can have 32 characters.
+const NAME_PREFIX: &str = "noderepo-";
+
+/// AWS allows 32 characters.
+fn name(zone: &ZoneId, seed: &str) -> String {
+    format!("{NAME_PREFIX}{:.23}", hex::encode(Sha256::digest(format!("{zone} {seed}"))))
+}
+
 pub(crate) fn name_of(spec: &Spec) -> String {
-    format!("noderepo-{:.23}", hex::encode(Sha256::digest(format!("{} {}", spec.zone, spec.seed))))
+    name(&spec.zone, &spec.seed)
 }
 
 fn tags_of(spec: &Spec) -> Option<Vec<Tag>> {
@@ -79,6 +86,24 @@ impl Account {
                 .of("elasticloadbalancing:DeleteTargetGroup")?;
         }
         Ok(())
+    }
+
+    /// AWS cannot filter load balancers by tag, and gives the tags of at most 20 in a call.
+    pub(crate) async fn list_balancers(&self, zone: &ZoneId) -> Outcome<Vec<Listed>> {
+        let pages = self.elb.describe_load_balancers().into_paginator().items().send();
+        let all = pages.try_collect().await.of("elasticloadbalancing:DescribeLoadBalancers")?;
+        let ours = all.iter().filter(|it| it.load_balancer_name().is_some_and(|name| name.starts_with(NAME_PREFIX)));
+        let mut listed = Vec::new();
+        for some in Vec::from_iter(ours.filter_map(|it| it.load_balancer_arn.clone())).chunks(20) {
+            let found = self.elb.describe_tags().set_resource_arns(Some(some.into())).send().await;
+            for description in found.of("elasticloadbalancing:DescribeTags")?.tag_descriptions() {
+                let value = |key| description.tags().iter().find(|tag| tag.key() == Some(key))?.value();
+                if let Some(seed) = value(tags::BALANCER).filter(|_| value(tags::ZONE) == Some(zone.as_str())) {
+                    listed.push(Listed { name: name(zone, seed), seed: seed.into(), account: self.id.clone() });
+                }
+            }
+        }
+        Ok(listed)
     }
 
     async fn balancer(&self, spec: &Spec) -> Outcome<Option<LoadBalancer>> {

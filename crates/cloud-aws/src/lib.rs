@@ -28,7 +28,7 @@ use cloud::{Balancers, Provider};
 use futures_util::future::BoxFuture;
 use terms::balancer::{self, Finding, Spec};
 use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{CloudAccount, MachineId, Mishap, RequestToken, Timestamp};
+use terms::{CloudAccount, MachineId, Mishap, RequestToken, Timestamp, ZoneId};
 
 use self::accounts::Account;
 pub use self::accounts::connect;
@@ -125,6 +125,16 @@ impl Balancers for Aws {
 
     fn examine<'a>(&'a self, spec: &'a Spec) -> BoxFuture<'a, Outcome<Finding>> {
         bounded(async { Ok(Finding::of(spec, self.account(spec.account.as_ref())?.healthy_targets(spec).await?)) })
+    }
+
+    fn list<'a>(&'a self, zone: &'a ZoneId) -> BoxFuture<'a, Outcome<Vec<balancer::Listed>>> {
+        bounded(async {
+            let mut all = Vec::new();
+            for account in [&self.own].into_iter().chain(self.others.values()) {
+                all.extend(account.list_balancers(zone).await?);
+            }
+            Ok(all)
+        })
     }
 }
 

@@ -60,6 +60,14 @@ impl Engine {
         self.shared.outside.balancers.as_ref().ok_or_else(absent)?.examine(spec).await
     }
 
+    /// The load balancers that the service has for this zone.
+    pub async fn list_balancers(&self) -> Result<Vec<balancer::Listed>, CloudError> {
+        match self.shared.outside.balancers.as_ref().zip(self.zone().control().tag.as_ref()) {
+            Some((service, tag)) => service.list(&tag.zone).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
     pub async fn look_up(&self, names: Vec<Hostname>) -> BTreeMap<Hostname, Result<Records, String>> {
         let look_up = |name| async move {
             let records = match &self.shared.outside.resolver {

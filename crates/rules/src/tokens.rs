@@ -67,7 +67,9 @@ fn change(draft: &mut Draft, name: &Slug, how: impl FnOnce(Token) -> Option<Toke
 /// Shuts out a host's agent. The host can then be enrolled again.
 pub fn revoke_agent(draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeError> {
     let mut host = lifecycle::edit(draft, hostname)?;
-    host.site.agent_token = None;
+    if host.site.agent_token.take().is_none() {
+        return Err(NodeError::wrong_state("revoke the agent of", &host, "it has no agent; check the hostname"));
+    }
     draft.put(host);
     Ok(())
 }

@@ -129,7 +129,7 @@ impl Plane {
 
     /// Starts from a backup, in a new store.
     pub(crate) fn restore(&mut self, backup: Records, now: Timestamp) -> Result<(), StoreError> {
-        self.zone = Zone::new(self.zone.settings().clone(), backup);
+        self.zone = Zone::new(self.zone.settings().clone(), backup).started_at(self.clock(now));
         let mut draft = self.draft(now);
         rules::restoring::restore(&mut draft);
         self.journal = Journal::new(MemoryStore::default());

@@ -77,6 +77,15 @@ pub struct Instance {
     pub service_ids: Vec<String>,
 }
 
+/// A load balancer that its service has, with the zone's tag.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listed {
+    /// The name by which the service shows it.
+    pub name: String,
+    pub seed: String,
+    pub account: Option<CloudAccount>,
+}
+
 /// What clients connect to.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Front {

@@ -10,17 +10,21 @@ use crate::store::NodeFolder;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// It is zero if the node has none, or the host lacks that program.
-pub(super) async fn load(folder: &NodeFolder) -> Load {
+/// The load is zero if the node has no GPUs. There is none if they cannot be measured, since they may well be busy.
+pub(super) async fn load(folder: &NodeFolder) -> Option<Load> {
     let numbers = Vec::from_iter(folder.gpus().unwrap_or_default().iter().map(ToString::to_string));
     if numbers.is_empty() {
-        return Load::default();
+        return Some(Load::default());
     }
     let mut command = Command::new("nvidia-smi");
     command.args(["--query-gpu=utilization.gpu,memory.used,memory.total", "--format=csv,noheader,nounits"]);
     command.arg(format!("--id={}", numbers.join(","))).kill_on_drop(true);
     let table = tokio::time::timeout(TIMEOUT, run_on_host(command, "")).await;
-    read(&table.ok().and_then(Result::ok).unwrap_or_default())
+    let table = table.unwrap_or_else(|_| Err("it does not answer".into()));
+    table
+        .map(|table| read(&table))
+        .inspect_err(|why| tracing::warn!(why, "nvidia-smi fails, so no sample is sent"))
+        .ok()
 }
 
 /// The busiest, and the memory of all together.

@@ -87,7 +87,7 @@ impl Meter {
             cpu: ratio(cores?, node.cpu.cores.as_f64()),
             memory: told.memory.unwrap_or(share(consumed.memory_bytes, node.memory_gb)),
             disk,
-            ..gpus::load(&folder).await
+            ..gpus::load(&folder).await?
         };
         let Load { cpu, memory, disk, gpu, gpu_memory } = load.map(|share| share.clamp(0.0, Load::MOST));
         Some(Sample {
@@ -96,8 +96,8 @@ impl Meter {
             cpu,
             memory,
             disk,
-            gpu,
-            gpu_memory,
+            gpu: (node.gpus > 0).then_some(gpu),
+            gpu_memory: (node.gpus > 0).then_some(gpu_memory),
             query_rate: told.query_rate,
             write_rate: told.write_rate,
             in_service: Some(is_well && !told.is_out_of_service),

@@ -27,10 +27,9 @@ pub struct Sample {
     pub cpu: f64,
     pub memory: f64,
     pub disk: f64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub gpu: f64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub gpu_memory: f64,
+    /// The two loads of the GPUs are required of a node that has any.
+    pub gpu: Option<f64>,
+    pub gpu_memory: Option<f64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub query_rate: f64,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -44,8 +43,8 @@ pub struct Sample {
 impl Sample {
     /// One of a node that is idle now.
     pub fn of(hostname: Hostname) -> Self {
-        let (at, in_service, stable, generation) = Default::default();
-        let [cpu, memory, disk, gpu, gpu_memory, query_rate, write_rate] = [0.0; 7];
+        let (at, in_service, stable, generation, gpu, gpu_memory) = Default::default();
+        let [cpu, memory, disk, query_rate, write_rate] = [0.0; 5];
         Self {
             hostname,
             at,

@@ -89,6 +89,9 @@ pub struct Pass {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Strays {
     pub machines: Vec<Stray>,
+    /// The names of the load balancers that have the zone's tag and are not on record.
+    pub load_balancers: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

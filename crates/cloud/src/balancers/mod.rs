@@ -4,9 +4,9 @@ mod haproxy;
 mod simulated;
 
 use futures_util::future::BoxFuture;
-use terms::EndpointStatus;
-use terms::balancer::{Answer, Call, Finding, Front, Instance, Spec};
+use terms::balancer::{Answer, Call, Finding, Front, Instance, Listed, Spec};
 use terms::provider::CloudError;
+use terms::{EndpointStatus, ZoneId};
 
 pub use self::haproxy::{Haproxy, Socket};
 pub use self::simulated::{SimulatedBalancers, SimulatedService};
@@ -17,6 +17,11 @@ pub trait Balancers: Send + Sync {
 
     /// How the load balancer's own checks find its reals.
     fn examine<'a>(&'a self, spec: &'a Spec) -> BoxFuture<'a, Result<Finding, CloudError>>;
+
+    /// The zone's load balancers that cost money for as long as they exist.
+    fn list<'a>(&'a self, _: &'a ZoneId) -> BoxFuture<'a, Result<Vec<Listed>, CloudError>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
 }
 
 /// A routing layer that exists already, and reads `/loadbalancers/v1` or the nodes for itself.

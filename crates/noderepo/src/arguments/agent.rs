@@ -104,7 +104,7 @@ pub(crate) struct Machine {
     pub(crate) failure_domain: Option<FailureDomain>,
 }
 
-fn amount(text: &str) -> Result<Quantity, Box<dyn std::error::Error + Send + Sync>> {
+pub(super) fn amount(text: &str) -> Result<Quantity, Box<dyn std::error::Error + Send + Sync>> {
     Ok(text.parse::<f64>()?.try_into()?)
 }
 

@@ -253,6 +253,9 @@ pub(crate) struct Catalog {
     /// The largest data volume for a type that has no disk of its own. A shared host gets one of this size
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=65536))]
     pub(crate) disk_gb: u32,
+    /// What a GB of gp3 costs for a month. The data volume is added to the price of each type that needs one
+    #[arg(long, value_name = "DOLLARS", default_value = "0.08", value_parser = agent::amount)]
+    pub(crate) volume_price: terms::Quantity,
     /// Leave out the types that have addresses for fewer nodes
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     pub(crate) node_addresses: u32,

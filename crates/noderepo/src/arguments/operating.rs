@@ -52,7 +52,7 @@ pub(crate) enum DataAction {
 pub(crate) enum MachinesAction {
     /// Take a machine on record, as a parked host
     Adopt(Stray),
-    /// Have a machine destroyed, with all that is on it
+    /// Have a machine destroyed, with all that is on it, or a load balancer deleted
     Release(Stray),
 }
 

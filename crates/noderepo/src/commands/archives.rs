@@ -17,6 +17,10 @@ pub(super) async fn run(client: &Client, action: Option<ArchivesAction>, output:
     if let Some(uri) = uri.as_ref().filter(|uri| !["s3", "file"].contains(&uri.scheme())) {
         return Err(Problem::new(format!("agents cannot upload to {uri}; use s3:// or file://")));
     }
+    let is_meant = |archive: &Archive| archive.tenant == tenant && archive.account == account;
+    if uri.is_none() && !client.archives().await?.archives.iter().any(is_meant) {
+        return Err(Problem::new("there is no such archive to remove; `noderepo archives` lists them"));
+    }
     let (kind, key) = tenant.map_or_else(|| ("account", cell(&account)), |tenant| ("tenant", tenant.to_string()));
     show_message(output, &client.set_archive([kind, &key], uri, &write.into()).await?, "");
     Ok(())

@@ -49,7 +49,7 @@ pub(super) async fn catalog(arguments: Catalog, output: &Output) -> Result<ExitC
                     found.node_addresses
                 ));
             }
-            Some(found) => rows.extend(flavors(name, found, price, Quantity::whole(arguments.disk_gb))),
+            Some(found) => rows.extend(flavors(name, found, price, &arguments)),
         }
     }
     if rows.is_empty() {
@@ -62,7 +62,13 @@ pub(super) async fn catalog(arguments: Catalog, output: &Output) -> Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
-fn flavors(name: String, found: &InstanceType, price: Price, attached_gb: Quantity) -> impl Iterator<Item = Row> {
+fn flavors(name: String, found: &InstanceType, price: Price, arguments: &Catalog) -> impl Iterator<Item = Row> + use<> {
+    const HOURS_IN_A_MONTH: Quantity = Quantity::whole(730);
+    let attached_gb = Quantity::whole(arguments.disk_gb);
+    let volume_cost = match found.own_disk_gb {
+        Some(_) => Quantity::ZERO,
+        None => arguments.volume_price.share(attached_gb, HOURS_IN_A_MONTH),
+    };
     let InstanceType { vcpu, memory_gb, own_disk_gb, bandwidth_gbps, architecture, gpu_count, gpu_memory_gb, .. } =
         *found;
     let on_demand = Row {
@@ -77,9 +83,14 @@ fn flavors(name: String, found: &InstanceType, price: Price, attached_gb: Quanti
         gpu_memory_gb,
         gpu_type: found.gpu_type.clone(),
         market: Market::OnDemand,
-        cost_per_hour: price.on_demand,
+        cost_per_hour: price.on_demand + volume_cost,
     };
     let name = format!("{}{SPOT_SUFFIX}", on_demand.name);
-    let spot = price.spot.map(|cost_per_hour| Row { name, market: Market::Spot, cost_per_hour, ..on_demand.clone() });
+    let spot = price.spot.map(|spot| Row {
+        name,
+        market: Market::Spot,
+        cost_per_hour: spot + volume_cost,
+        ..on_demand.clone()
+    });
     [on_demand].into_iter().chain(spot)
 }

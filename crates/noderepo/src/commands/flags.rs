@@ -42,6 +42,9 @@ async fn change(client: &Client, target: FlagTarget, value: Option<Value>, outpu
     }));
     let present = client.flags().await?.flags.into_iter().find(|data| data.id == flag);
     let mut data = present.unwrap_or(FlagData { id: flag.clone(), rules: Vec::new(), attributes: Default::default() });
+    if value.is_none() && !data.rules.iter().any(|rule| rule.conditions == conditions) {
+        return Err(Problem::new(format!("{flag} has no such rule to unset; `noderepo flags` lists what is set")));
+    }
     data.rules.retain(|rule| rule.conditions != conditions);
     if value.is_some() {
         // The first rule that holds decides, so the one for all goes last.

@@ -26,9 +26,18 @@ async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
     let row = |Stray { id, hostname, flavor, since, fate, .. }: &Stray| {
         [id.to_string(), hostname.to_string(), flavor.to_string(), format!("{since:.0}"), fate.clone()]
     };
-    output.show(&client.strays().await?, |Strays { machines }| match machines.is_empty() {
-        true => "No stray machine is known. `noderepo jobs run MachineSweeper` looks again.".into(),
-        false => table(["MACHINE", "BOUGHT AS", "FLAVOR", "SEEN SINCE", ""], machines.iter().map(row)),
+    let strays = client.strays().await?;
+    strays.warnings.iter().for_each(|warning| output.note(warning));
+    output.show(&strays, |Strays { machines, load_balancers, .. }| {
+        let mut text = match machines.is_empty() {
+            true => "No stray machine is known. `noderepo jobs run MachineSweeper` looks again.\n".into(),
+            false => table(["MACHINE", "BOUGHT AS", "FLAVOR", "SEEN SINCE", ""], machines.iter().map(row)),
+        };
+        if !load_balancers.is_empty() {
+            text += "\nThese are not on record either. Deploy their applications, or delete each with `noderepo machines release`.\n";
+            text += &table(["LOAD BALANCER"], load_balancers.iter().map(|name| [name.clone()]));
+        }
+        text
     });
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use serde_json::json;
+use sha2::Digest;
 
 use crate::harness::*;
 
@@ -41,10 +42,13 @@ fn texts(xml: &str, element: &str) -> Vec<String> {
 #[test]
 #[ignore = "it needs moto; run scripts/test-services aws"]
 fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left() {
+    require_own_network();
     let url = std::env::var("MOTO_URL").unwrap();
     let (moto, mut home) = (Moto(Api::new(url.trim_start_matches("http://"), None)), Home::new());
     let variables = [("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test"), ("AWS_ENDPOINT_URL", &url)];
     home.environment = variables.map(|(name, value)| (name, value.into())).into();
+    home.environment.push(("NODEREPO_CA_FILE", "ca.pem".into()));
+    Authority::new(&home, "ca").issue("server");
     let vpc = moto.ec2("CreateVpc&CidrBlock=10.0.0.0/16", "vpcId").remove(0);
     moto.ec2("CreateLaunchTemplate&LaunchTemplateName=noderepo-host&LaunchTemplateData.ImageId=ami-12c6146b", "");
     let request = "<CreateHostedZoneRequest><Name>fleet.internal</Name><CallerReference>a</CallerReference></CreateHostedZoneRequest>";
@@ -60,7 +64,7 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
     let group = moto.ec2(&format!("CreateSecurityGroup&GroupName=hosts&GroupDescription=hosts&VpcId={vpc}"), "groupId");
     let example_file = include_str!("../../../../examples/aws/zone.toml");
     let mut file = example_file.replace("Z0EXAMPLE", hosted_zone).replace("sg-0example", &group[0]);
-    file = file.replace("tls_", "# tls_").replace("[server]", "[server]\nbehind_proxy = true");
+    file = file.replace("noderepo.fleet.internal", "192.0.2.1").replace("0.0.0.0", "192.0.2.1");
     for (number, letter) in ['a', 'b', 'c'].into_iter().enumerate() {
         let action =
             format!("CreateSubnet&VpcId={vpc}&AvailabilityZone=eu-north-1{letter}&CidrBlock=10.0.{number}.0/24");
@@ -68,7 +72,10 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
     }
     home.write("zone.toml", format!("{file}\n[timing]\ngrace = '10s'\nsilence = '10s'\n"));
     home.write("flavors.csv", home.run(&["catalog", &example("aws/prices.csv"), "--region", "eu-north-1"]).succeeded());
-    let server = home.serve();
+    let catalog = std::fs::read_to_string(home.path("flavors.csv")).unwrap();
+    let price = |name| catalog.lines().find(|line| line.starts_with(name)).unwrap().rsplit(',').next().unwrap();
+    assert_eq!([price("m7i.large,"), price("i4i.xlarge,")], ["0.219589", "0.36"], "only the first needs a volume");
+    let server = Server::start(&home, home.command(&["serve", "--config", "zone.toml", "--data", "data"])).over_tls();
 
     let resources = json!({"vcpu": 1, "memory_gb": 4, "disk_gb": 20});
     let cluster = json!({"type": "container", "nodes": 3, "resources": resources, "endpoint": {"port": 8080}});
@@ -78,12 +85,17 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
         let data =
             moto.ec2(&format!("DescribeInstanceAttribute&InstanceId={id}&Attribute=userData"), "value").remove(0);
         let script = String::from_utf8(base64::prelude::BASE64_STANDARD.decode(data).unwrap()).unwrap();
-        let value = |name| script.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim_matches('\'');
+        let words = shlex::split(script.split_once("# Mounts").unwrap().0).unwrap();
+        let value = |name| words.iter().find_map(|word| word.strip_prefix(name)).unwrap();
+        let (mut arguments, authority) = (shlex::split(value("arguments=")).unwrap(), format!("{folder}.pem"));
+        // The agents share one network here, so they cannot each have a firewall.
+        arguments.remove(arguments.iter().position(|argument| argument == "--firewall").unwrap());
         std::fs::create_dir(home.path(folder)).unwrap();
-        let mut agent = server.command(&["agent", "--data", folder, "--hostname", value("host=")]);
+        home.write(&authority, value("authority="));
+        let mut agent = home.command(&["agent", "--data", folder]);
         // This machine may be much smaller than the instance that it stands in for.
-        agent.args(["--vcpu", "8", "--memory-gb", "64", "--disk-gb", "1000"]);
-        agent.env("NODEREPO_TOKEN", value("token="));
+        agent.args(arguments).args(["--vcpu", "8", "--memory-gb", "64", "--disk-gb", "1000"]);
+        agent.env("NODEREPO_TOKEN", value("token=")).env("NODEREPO_CA_FILE", authority);
         Process::start(agent)
     };
     let _agents = Vec::from_iter(instances.iter().map(|id| boot(id, id)));
@@ -106,6 +118,18 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
         server.cli(&["endpoints"]).succeeded(),
         &format!("{}:8080", moto.elb("DescribeLoadBalancers", "DNSName")[0]),
     );
+
+    // A load balancer that a later copy of this zone has made.
+    let zone = moto.ec2("DescribeTags&Filter.1.Name=key&Filter.1.Value.1=noderepo:zone", "value").remove(0);
+    let name = format!("noderepo-{:.23}", hex::encode(sha2::Sha256::digest(format!("{zone} later"))));
+    let subnet =
+        moto.ec2(&format!("DescribeSubnets&Filter.1.Name=vpc-id&Filter.1.Value.1={vpc}"), "subnetId").remove(0);
+    let tags = format!(
+        "Tags.member.1.Key=noderepo:zone&Tags.member.1.Value={zone}&Tags.member.2.Key=noderepo:load-balancer&Tags.member.2.Value=later"
+    );
+    moto.elb(&format!("CreateLoadBalancer&Name={name}&Type=network&Subnets.member.1={subnet}&{tags}"), "");
+    assert_eq!(server.cli(&["machines", "--json"]).json()["load_balancers"], json!([name]));
+    server.cli(&["machines", "release", &name]).succeeded();
 
     server.cli(&["remove", "shop.search.default"]).succeeded();
     // It would be kept for an hour.

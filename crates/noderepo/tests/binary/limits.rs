@@ -72,3 +72,28 @@ fn lists_documents_reports_and_nesting_have_their_limits() {
     assert_says(server.send_bytes("PATCH", "/nodes/v2/node/h1", deep).refused(400, "BAD_REQUEST"), "recursion limit");
     assert_eq!(server.revision(), revision);
 }
+
+#[test]
+fn readers_that_stall_cost_little_memory_and_do_not_keep_the_admin_from_a_backup() {
+    let home = Home::new();
+    let server = home.serve();
+    for first in [0, 3000, 6000] {
+        server.post("/zone/v1/hosts", &hosts(first..first + 3000, true)).ok();
+    }
+    let resident_mb = || {
+        let pages = std::fs::read_to_string(format!("/proc/{}/statm", server.pid())).unwrap();
+        pages.split(' ').nth(1).unwrap().parse::<u64>().unwrap() / 256
+    };
+    let stall = |path: &str| {
+        let (mut connection, token) = (TcpStream::connect(&server.address).unwrap(), home.token.as_ref().unwrap());
+        write!(connection, "GET {path} HTTP/1.1\r\nhost: zone\r\nauthorization: Bearer {token}\r\n\r\n").unwrap();
+        connection.read_exact(&mut [0]).unwrap();
+        connection
+    };
+    let before = resident_mb();
+    let paths = [("/zone/v1/events?since=0", 100), ("/metrics?detail=nodes", 20)];
+    let _readers = Vec::from_iter(paths.into_iter().flat_map(|(path, count)| vec![path; count]).map(stall));
+    server.cli(&["backup", "zone.backup"]).succeeded();
+    let grown = resident_mb().saturating_sub(before);
+    assert!(grown < 300, "the server has grown by {grown} MB");
+}

@@ -65,3 +65,64 @@ fn large_events_come_whole_and_in_order_between_small_ones() {
     server.put(SHOP, &content(3)).ok();
     assert_eq!(server.events("since=0&follow=false").revisions(), Vec::from_iter(1..=server.revision()));
 }
+
+#[test]
+fn a_command_that_matches_nothing_fails() {
+    let home = Home::new();
+    let server = home.rehearse().with_hosts(2);
+    let commands = [
+        "flags unset max-os-upgrades",
+        "archives remove --tenant shop",
+        "secrets remove shop.search.default password",
+        "tokens revoke nobody",
+        "tokens revoke --agent h1",
+        "remove shop.search.default",
+        "nodes shop.search.default",
+        "data shop.search.default",
+        "retire h9",
+        "reboot h9",
+        "recover h9",
+        "jobs run Nothing",
+        "machines release m-1",
+        "capacity --failure-domain nowhere",
+        "endpoints check shop.search.default",
+    ];
+    let succeeds = |command: &&&str| server.cli(&Vec::from_iter(command.split(' '))).code == Some(0);
+    assert_eq!(Vec::from_iter(commands.iter().filter(succeeds)), [&""; 0]);
+}
+
+#[test]
+fn the_sample_of_a_node_with_gpus_needs_their_load() {
+    let home = Home::configured("[zone]\nspare_hosts = 0");
+    let (server, mut fleet, mut document) = (home.rehearse(), hosts([1], true), content(1));
+    (fleet["hosts"][0]["gpu_count"], fleet["hosts"][0]["gpu_memory_gb"]) = (json!(1), json!(16));
+    server.post("/zone/v1/hosts", &fleet).ok();
+    document["clusters"]["db"]["resources"]["gpu_count"] = json!(1);
+    server.put(SHOP, &document).ok();
+    let mut sample = json!({"hostname": "h1-1", "cpu": 0.1, "memory": 0.1, "disk": 0.1});
+    assert_says(server.post("/zone/v1/samples", &json!({"samples": [sample]})).refused(400, "BAD_REQUEST"), "gpu");
+    (sample["gpu"], sample["gpu_memory"]) = (json!(0), json!(0));
+    server.post("/zone/v1/samples", &json!({"samples": [sample]})).ok();
+}
+
+#[test]
+fn the_node_api_refuses_a_host_of_a_size_that_no_machine_has() {
+    let home = Home::new();
+    let server = home.rehearse().with_hosts(1);
+    assert_says(server.patch_node("h1", &json!({"memoryGb": 131_072})).refused(400, "BAD_REQUEST"), "check the number");
+    let resources = json!({"vcpu": 32, "memoryGb": 131_072, "diskGb": 900, "bandwidthGbps": 10});
+    let hosts = json!([{"id": "h2", "hostname": "h2", "type": "host", "resources": resources}]);
+    assert_says(server.post("/nodes/v2/node", &hosts).refused(400, "BAD_REQUEST"), "check the number");
+}
+
+#[test]
+fn only_an_admin_declares_a_port_for_a_service_that_no_agent_runs() {
+    let home = Home::new();
+    let (server, mut document) = (home.rehearse().with_hosts(4), content(2));
+    let tenant = Api::new(&server.address, Some(server.token("shop", &["tenant", "--tenant", "shop"])));
+    document["clusters"]["db"]["run"] = json!({"ports": {"metrics": 9100}});
+    assert_says(tenant.put(SHOP, &document).refused(403, "FORBIDDEN"), "declare a port");
+    server.put(SHOP, &document).ok();
+    document["clusters"]["db"]["nodes"] = json!(3);
+    tenant.put(SHOP, &document).ok();
+}

@@ -53,10 +53,8 @@ fn status(home: &Home, server: &Server) -> Ran {
 }
 
 fn metrics(home: &Home, server: &Server) -> String {
-    let authority = reqwest::Certificate::from_pem(&std::fs::read(home.path("ca.pem")).unwrap()).unwrap();
-    let client = reqwest::blocking::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
-    let request = client.get(format!("https://{}/metrics", server.address)).bearer_auth(home.token.as_ref().unwrap());
-    request.send().unwrap().text().unwrap()
+    let api = Api::over_tls(server, &std::fs::read(home.path("ca.pem")).unwrap());
+    api.request("GET", "/metrics").send().unwrap().text().unwrap()
 }
 
 /// The metrics of a server that has a certificate.

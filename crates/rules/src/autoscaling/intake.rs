@@ -32,6 +32,8 @@ pub enum SampleError {
     NotActive(Hostname),
     #[error("a load of {0} is not from 0 to {most}; give shares of what the node has, as in 0.85", most = Load::MOST)]
     Load(Hostname),
+    #[error("{0} has GPUs, and its sample lacks their load; give gpu and gpu_memory")]
+    NoGpuLoad(Hostname),
     #[error("a rate of {0} is not from 0 to {HIGHEST_RATE}; give it per second")]
     Rate(Hostname),
     #[error(

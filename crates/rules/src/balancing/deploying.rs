@@ -77,6 +77,7 @@ fn create(draft: &mut Draft, wish: Wish) -> Result<(), EndpointProblem> {
     let port = port.map_or_else(|| free_port(draft), |port| check_port(draft, &id, port).map(|()| port))?;
     let pooled = pool::take(draft, &exposure, account.as_ref());
     let (seed, instance) = pooled.map_or_else(|| (format!(":{id}:"), None), |it| (it.seed, it.instance));
+    pool::withdraw_release(draft, &seed);
     // The rest is for activation.
     let exposure = Exposure { public: exposure.public, ..Exposure::default() };
     buying::tag(draft);

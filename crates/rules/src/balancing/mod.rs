@@ -15,6 +15,7 @@ use terms::{BalancerId, BalancerState, Timestamp};
 use zone::{Balancer, Draft, Zone};
 
 pub use self::checking::{Expectation, find_in_dns};
+pub use self::pool::{release, strays};
 pub(crate) use self::reals::may_finish;
 pub use self::reals::{detains, reals};
 pub(crate) use self::standbys::admits;

@@ -1,9 +1,10 @@
 //! The zone's own load balancers: that of its servers, and a pool of spares, since a cloud takes minutes to make one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::balancer::Exposure;
-use terms::{ApplicationId, BalancerId, BalancerState, CloudAccount, NodeType, State};
+use terms::balancer::{Exposure, Listed};
+use terms::{ApplicationId, BalancerId, BalancerState, CloudAccount, Invalid, NodeType, State};
 use zone::{Backing, Balancer, Draft, Zone};
 
 use super::deploying::free_port;
@@ -57,6 +58,28 @@ pub(super) fn of_servers(zone: &Zone) -> Option<(BalancerId, Backing)> {
     let cluster = servers.filter_map(|server| server.cluster()).find(|_| settings.balancing.for_servers)?;
     let backing = Backing { cluster: cluster.id.clone(), port: settings.balancing.server_port, role: None };
     Some((BalancerId { application: cluster.owner.clone(), name: cluster.id.clone() }, backing))
+}
+
+/// The listed load balancers that no record has, such as those that were made after a backup.
+pub fn strays(zone: &Zone, listed: Vec<Listed>) -> Vec<Listed> {
+    let known = BTreeSet::from_iter(zone.balancers().map(|balancer| &balancer.seed));
+    listed.into_iter().filter(|it| !known.contains(&it.seed)).collect()
+}
+
+/// Puts a stray load balancer on record as one that is to be deleted, unless it has come into use since it was listed.
+pub fn release(draft: &mut Draft, stray: Listed) -> Result<(), Invalid> {
+    for Listed { name, seed, account } in strays(draft, vec![stray]) {
+        let (id, now) = (BalancerId { application: owner(draft), name: name.parse()? }, draft.now());
+        let balancer = Balancer { account, ..Balancer::new(id, seed, draft.settings().balancing.port, now) };
+        draft.put_balancer(balancer.in_state(BalancerState::Removable, now));
+    }
+    Ok(())
+}
+
+/// Withdraws the release of a stray load balancer that an application is about to use again.
+pub(super) fn withdraw_release(draft: &mut Draft, seed: &str) {
+    let released = draft.balancers_of(&owner(draft)).find(|it| it.seed == seed).map(|it| it.id.clone());
+    released.inspect(|id| draft.delete_balancer(id));
 }
 
 pub(crate) fn is_own(zone: &Zone, id: &BalancerId) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terms::{Agent, EventKind, FlavorName, State, listed, nearest};
+use terms::{Agent, EventKind, FlavorName, NodeType, State, listed, nearest};
 use zone::{Draft, Node, Resources, Settings};
 
 use super::{NodeError, find, save};
@@ -19,6 +19,7 @@ pub fn add(draft: &mut Draft, nodes: Vec<Node>, agent: Agent) -> Result<(), Node
             Some(other) => return Err(NodeError::Exists { hostname: node.hostname, state: other.state }),
             None => {}
         }
+        check_size(&node)?;
         node.state = State::Provisioned;
         node.account = draft.settings().cloud.account.clone();
         node.history.record(EventKind::Provisioned, agent, draft.now());
@@ -26,6 +27,12 @@ pub fn add(draft: &mut Draft, nodes: Vec<Node>, agent: Agent) -> Result<(), Node
     }
     // Only now, since a child may be listed before the host whose address it shares.
     added.iter().try_for_each(|hostname| Ok(draft.check_new_addresses(&*find(draft, hostname)?)?))
+}
+
+/// Refuses a tenant host of a size that no machine has.
+pub(super) fn check_size(node: &Node) -> Result<(), NodeError> {
+    let outcome = if node.node_type == NodeType::Host { crate::inventory::check_size(&node.resources) } else { Ok(()) };
+    outcome.map_err(|size| NodeError::AbsurdSize(node.hostname.clone(), size))
 }
 
 /// A host that comes back is the same machine, with the same faults.

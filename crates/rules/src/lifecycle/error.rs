@@ -9,6 +9,8 @@ use crate::data::guard::Kept;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum NodeError {
+    #[error("{0}: {1}")]
+    AbsurdSize(Hostname, crate::inventory::AbsurdSize),
     #[error("No node with hostname '{0}'")]
     NotFound(Hostname),
     #[error("No content nodes found for {0}")]

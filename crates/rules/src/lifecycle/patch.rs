@@ -148,6 +148,7 @@ impl Patch {
         set_unless_fixed(&mut resources.hardware.disk_speed, self.disk_speed, flavor, "disk speed")?;
         set_unless_fixed(&mut resources.hardware.storage_type, self.storage_type, flavor, "storage type")?;
         if (&node.flavor, &node.resources) != (&before.0, &before.1) {
+            super::adding::check_size(node)?;
             node.history.record(EventKind::Resized, Agent::Operator, now);
         }
         if let Some(speed) = self.required_disk_speed {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use api::read_object;
 use api::zone_v1::{Outcome, Sample, Samples};
 use axum::extract::State;
-use rules::autoscaling::{self, Reading};
+use rules::autoscaling::{self, Reading, SampleError};
 use terms::{Load, Timestamp};
 use zone::{Draft, Zone};
 
@@ -32,7 +32,7 @@ pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body)
         for some in samples.chunks(SAMPLES_AT_ONCE) {
             let take = |kept: &mut _| {
                 Vec::from_iter(
-                    some.iter().map(|it| autoscaling::take(zone, kept, (&it.hostname, reading(zone, it, now)), now)),
+                    some.iter().map(|it| autoscaling::take(zone, kept, (&it.hostname, reading(zone, it, now)?), now)),
                 )
             };
             for outcome in if is_dry_run { take(&mut Default::default()) } else { engine.edit_samples(take) } {
@@ -58,17 +58,21 @@ pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body)
     Ok(json(&Outcome { revision: app.engine.zone().revision(), changes: Vec::new(), holders: Vec::new(), warnings }))
 }
 
-fn reading(zone: &Zone, sample: &Sample, now: Timestamp) -> Reading {
+fn reading(zone: &Zone, sample: &Sample, now: Timestamp) -> Result<Reading, SampleError> {
     let Sample {
         at, cpu, memory, disk, gpu, gpu_memory, query_rate, write_rate, in_service, stable, generation, ..
     } = *sample;
-    Reading {
+    let has_gpus = || zone.node(&sample.hostname).is_some_and(|node| !node.resources.amounts.gpus.is_zero());
+    if gpu.zip(gpu_memory).is_none() && has_gpus() {
+        return Err(SampleError::NoGpuLoad(sample.hostname.clone()));
+    }
+    Ok(Reading {
         at: at.map_or(now, |at| zone.when_clock_shows(Timestamp::from_millis(at.as_millisecond()))),
-        load: Load { cpu, memory, disk, gpu, gpu_memory },
+        load: Load { cpu, memory, disk, gpu: gpu.unwrap_or(0.0), gpu_memory: gpu_memory.unwrap_or(0.0) },
         generation,
         in_service: in_service.unwrap_or(true),
         stable: stable.unwrap_or(true),
         query_rate,
         write_rate,
-    }
+    })
 }

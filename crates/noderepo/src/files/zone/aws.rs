@@ -19,6 +19,8 @@ pub(super) struct AwsKeys {
     server: String,
     #[serde(default)]
     agent_arguments: Vec<String>,
+    /// Whether agents run with `--firewall`. By default they do if the zone has network load balancers.
+    firewall: Option<bool>,
     hosted_zone: Option<String>,
     launch_template: String,
     subnets: Subnets,
@@ -80,6 +82,11 @@ impl AwsKeys {
                 checked(Place { launch_template, security_groups, subnets, public_subnets, kms_key }, "accounts")?;
             Ok((id, OtherAccount { role, external_id, place }))
         };
+        let mut arguments = self.agent_arguments;
+        let has_firewall = self.firewall.unwrap_or(settings.balancing.registers_slowly());
+        if has_firewall && !arguments.iter().any(|argument| argument == "--firewall") {
+            arguments.push("--firewall".into());
+        }
         Ok(Setup {
             region: self.region,
             account: settings.cloud.account.clone(),
@@ -88,7 +95,7 @@ impl AwsKeys {
             hosted_zone: self.hosted_zone,
             domain: settings.domain.clone(),
             flavors: settings.flavors.iter().map(|(name, flavor)| (name.clone(), kind(flavor))).collect(),
-            agent: AgentSetup { server: self.server, arguments: self.agent_arguments, authority: None },
+            agent: AgentSetup { server: self.server, arguments, authority: None },
             volume_speed,
             drain: settings.balancing.drain.duration().unwrap_or_default(),
         })

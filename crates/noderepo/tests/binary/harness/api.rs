@@ -33,12 +33,20 @@ impl Api {
         }
     }
 
+    /// The same server over TLS, with a certificate that this authority has signed.
+    pub(crate) fn over_tls(&self, authority: &[u8]) -> Self {
+        let authority = reqwest::Certificate::from_pem(authority).unwrap();
+        let client = Client::builder().no_proxy().tls_certs_only([authority]).timeout(PATIENCE).build().unwrap();
+        Self { client, address: format!("https://{}", self.address), ..self.clone() }
+    }
+
     pub(crate) fn with_token(&self, token: Option<&str>) -> Self {
         Self { token: token.map(String::from), ..self.clone() }
     }
 
     pub(crate) fn request(&self, method: &str, path: &str) -> RequestBuilder {
-        let request = self.client.request(method.parse().unwrap(), format!("http://{}{path}", self.address));
+        let scheme = if self.address.starts_with("https://") { "" } else { "http://" };
+        let request = self.client.request(method.parse().unwrap(), format!("{scheme}{}{path}", self.address));
         self.token.iter().fold(request, RequestBuilder::bearer_auth)
     }
 

@@ -20,7 +20,7 @@ impl<'a> Authority<'a> {
         Self { home, issuer }
     }
 
-    /// Writes `NAME.pem` and `NAME.key`, for loopback.
+    /// Writes `NAME.pem` and `NAME.key`, for loopback and for the address that a test's own network has.
     pub(crate) fn issue(&self, name: &str) {
         self.issue_for_days(name, -1..36_500);
     }
@@ -32,7 +32,8 @@ impl<'a> Authority<'a> {
                 jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date() + jiff::Span::new().days(days);
             rcgen::date_time_ymd(date.year().into(), date.month() as u8, date.day() as u8)
         };
-        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::new(["127.0.0.1".into()]).unwrap());
+        let (key, mut params) =
+            (KeyPair::generate().unwrap(), CertificateParams::new(["127.0.0.1".into(), "192.0.2.1".into()]).unwrap());
         params.distinguished_name.push(DnType::CommonName, name);
         (params.not_before, params.not_after) = (midnight(days.start), midnight(days.end));
         self.home.write(&format!("{name}.pem"), params.signed_by(&key, &self.issuer).unwrap().pem());

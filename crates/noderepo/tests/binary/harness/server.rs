@@ -21,6 +21,13 @@ impl<'a> Server<'a> {
         Self { home, process, api: Api::new(text(&serving["address"]), home.token.clone()) }
     }
 
+    /// The server has TLS, with a certificate that the authority in `ca.pem` has signed.
+    #[cfg(feature = "aws")]
+    pub(crate) fn over_tls(mut self) -> Self {
+        self.api = self.api.over_tls(&std::fs::read(self.home.path("ca.pem")).unwrap());
+        self
+    }
+
     pub(crate) fn token(&self, name: &str, role: &[&str]) -> String {
         self.cli(&[&["tokens", "create", name, "--role"], role].concat()).succeeded().trim().into()
     }
