@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::fs::File;
 use std::io;
 
-use depot::Depot;
-use terms::Location;
+use blobstore::BlobStore;
+use types::Location;
 
 use crate::store::NodeFolder;
 
@@ -18,8 +18,8 @@ pub(crate) fn upload(folder: &NodeFolder, archive: &Location, prefix: &str) -> i
         return Ok(());
     }
     logs.sort_by_cached_key(|(_, path)| Reverse(path.metadata().and_then(|file| file.modified()).ok()));
-    let depot = Depot::open(archive)?;
+    let blobstore = BlobStore::open(archive)?;
     let upload =
-        |(name, path): &(String, _)| depot.upload(&format!("{prefix}{}/{name}", folder.name()), File::open(path)?);
+        |(name, path): &(String, _)| blobstore.upload(&format!("{prefix}{}/{name}", folder.name()), File::open(path)?);
     logs.iter().take(MOST_FILES).try_for_each(upload)
 }

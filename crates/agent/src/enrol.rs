@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr, UdpSocket};
 
 use api::Client;
 use api::zone_v1::Enrolment;
-use terms::{Architecture, FailureDomain, GpuType, Hostname, Quantity};
+use types::{Architecture, FailureDomain, GpuType, Hostname, Quantity};
 
 use crate::{AgentError, BYTES_IN_GB, Identity, Store};
 

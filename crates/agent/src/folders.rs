@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use api::Client;
-use terms::Hostname;
+use types::Hostname;
 
 use crate::runtime::{Runtime, Runtimes};
 use crate::{AgentError, Identity, Means, Store, launch};
@@ -18,7 +18,7 @@ pub async fn adopt(
     folder: &Path,
 ) -> Result<(), AgentError> {
     let nodes = client.with_token(&identity.token())?.assignment(&identity.hostname).await?.nodes;
-    let node = nodes.iter().find(|node| node.member.hostname == *hostname && node.state != terms::State::Dirty);
+    let node = nodes.iter().find(|node| node.member.hostname == *hostname && node.state != types::State::Dirty);
     let node = node.ok_or_else(|| AgentError::NoNode { node: hostname.clone(), host: identity.hostname.clone() })?;
     store.node(&node.member.id).adopt(folder).map_err(|cause| AgentError::File { path: folder.into(), cause })
 }
@@ -33,7 +33,7 @@ pub async fn discard(
 ) -> Result<(), AgentError> {
     let nodes = client.with_token(&identity.token())?.assignment(&identity.hostname).await?.nodes;
     let folder = store.strays(&nodes).into_iter().find(|folder| folder.name().to_string() == id);
-    let folder = folder.ok_or_else(|| AgentError::NoStray(terms::abridged(id)))?;
+    let folder = folder.ok_or_else(|| AgentError::NoStray(types::abridged(id)))?;
     let stopped = Runtimes::new(means).stop(&folder, launch::timeout(None)).await;
     stopped.and_then(|()| folder.wipe(id)).map_err(|cause| AgentError::File { path: store.root().into(), cause })
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use api::zone_v1::Condition;
-use terms::{Blame, CommandLine, HealthCheck, Slug};
 use tokio::net::TcpStream;
+use types::{Blame, CommandLine, HealthCheck, Slug};
 
 use crate::launch::Launch;
 use crate::runtime::Runtime;
@@ -17,12 +17,14 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(2);
 /// a node has never drained without one.
 pub(crate) async fn examine(runtime: &impl Runtime, launch: &Launch<'_>) -> Condition {
     if let Err(fault) = check(runtime, launch).await {
-        return unwell(format!("its health check fails: {fault}"));
+        return unhealthy(format!("its health check fails: {fault}"));
     }
-    let (hooks, mut remark) = (&launch.run.hooks, None);
+    let (hooks, mut status_message) = (&launch.run.hooks, None);
     let mut ask = async |name: &str, hook: &CommandLine| {
         let answer = runtime.hook(launch, hook).await;
-        answer.inspect_err(|why| _ = remark.get_or_insert_with(|| format!("its {name} hook says no: {why}"))).ok()
+        answer
+            .inspect_err(|why| _ = status_message.get_or_insert_with(|| format!("its {name} hook says no: {why}")))
+            .ok()
     };
     Condition {
         fault: None,
@@ -30,7 +32,7 @@ pub(crate) async fn examine(runtime: &impl Runtime, launch: &Launch<'_>) -> Cond
         drained: is_draining(launch) && ask("drain", &hooks.drain).await.is_some(),
         safe_to_stop: ask("safe_to_stop", &hooks.safe_to_stop).await.is_some(),
         role: ask("role", &hooks.role).await.and_then(|role| role.to_lowercase().parse().ok()),
-        remark,
+        status_message,
         ..Condition::default()
     }
 }
@@ -41,11 +43,11 @@ pub(crate) fn is_draining(launch: &Launch<'_>) -> bool {
 
 /// The condition of a node that does not run, through no fault of its own or of its host.
 pub(crate) fn held_up(why: String) -> Condition {
-    Condition { blame: Blame::Nobody, ..unwell(why) }
+    Condition { blame: Blame::Nobody, ..unhealthy(why) }
 }
 
 /// A node that is not well vetoes nothing.
-pub(crate) fn unwell(fault: String) -> Condition {
+pub(crate) fn unhealthy(fault: String) -> Condition {
     Condition { fault: Some(fault), safe_to_stop: true, ..Condition::default() }
 }
 

@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use api::zone_v1::{AssignedNode, Assignment, Deed, Poll};
+use api::zone_v1::{AgentRequest, AssignedNode, Assignment, Poll};
 use api::{Client, ClientError, ErrorCode};
 use tokio::sync::{Mutex, Notify, RwLock, watch};
 use tokio::task::{LocalSet, spawn_local};
 use tokio::time::{sleep, timeout};
 
 use crate::firewall::{self, Firewall};
-use crate::keeper::{Keeper, Pace, Serving};
 use crate::leases::{self, Leases};
 use crate::link::{Link, Topic, Uplink, is_second_agent};
 use crate::runtime::{Runtime, Runtimes};
-use crate::{AgentError, Commands, Identity, Means, Store, chores, launch, sampling, store};
+use crate::supervisor::{Pace, Serving, Supervisor};
+use crate::{AgentError, Commands, Identity, Means, Store, host_operations, launch, sampling, store};
 
 /// Between the ticks of a node that is on its way somewhere.
 const SOON: Duration = Duration::from_millis(500);
@@ -90,7 +90,7 @@ pub async fn run(
         report_every: SOON.into(),
         awaits_ready: false.into(),
     });
-    let duties = async {
+    let tasks = async {
         tokio::join!(
             listen(&host, remembered),
             report(&host),
@@ -104,8 +104,8 @@ pub async fn run(
         tokio::select! {
             // It comes first, so that no node is started on a host that is about to go down.
             biased;
-            () = chores::keep(&host, commands) => {}
-            _ = duties => {}
+            () = host_operations::keep(&host, commands) => {}
+            _ = tasks => {}
         }
     };
     LocalSet::new().run_until(loops).await;
@@ -145,7 +145,10 @@ async fn enforce(host: &Host, is_afresh: bool) -> bool {
         *firewall = Firewall::default();
     }
     let failure = firewall.enforce(&host.store, &host.runtime, &assignment.nodes).await.err();
-    host.link.remark(Topic::Firewall, failure.as_ref().map(|why| format!("its firewall keeps its old rules: {why}")));
+    host.link.status_message(
+        Topic::Firewall,
+        failure.as_ref().map(|why| format!("its firewall keeps its old rules: {why}")),
+    );
     host.has_firewall.set(Some(failure.is_none()));
     failure.is_none()
 }
@@ -166,7 +169,7 @@ async fn guard(host: &Host) {
         let failure = firewall::remove(&host.store, &host.runtime).await.err();
         return host
             .link
-            .remark(Topic::Firewall, failure.map(|why| format!("its old firewall cannot be removed: {why}")));
+            .status_message(Topic::Firewall, failure.map(|why| format!("its old firewall cannot be removed: {why}")));
     }
     let mut pause = BETWEEN_FIREWALLS;
     loop {
@@ -176,12 +179,12 @@ async fn guard(host: &Host) {
 }
 
 async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
-    let (mut keepers, mut last_problem) = (BTreeMap::new(), None);
+    let (mut supervisors, mut last_problem) = (BTreeMap::new(), None);
     let mut poll =
         Poll { acls: host.firewall.is_some(), instance: Some(host.link.instance.clone()), ..Poll::default() };
     if let Some(assignment) = remembered {
         (poll.epoch, poll.revision, poll.issuer) = (assignment.epoch, assignment.revision, assignment.issuer);
-        hand_out(host, &mut keepers, assignment.nodes, false);
+        hand_out(host, &mut supervisors, assignment.nodes, false);
     }
     loop {
         let answer = tokio::select! {
@@ -191,7 +194,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
         let problem = match answer {
             // It could have a node wiped that is in use by now.
             Ok(Ok(Some(assignment))) if (assignment.epoch, assignment.revision) < (poll.epoch, poll.revision) => {
-                host.link.remark(Topic::Assignment, Some(OLDER_ZONE.into()));
+                host.link.status_message(Topic::Assignment, Some(OLDER_ZONE.into()));
                 OLDER_ZONE.into()
             }
             Ok(Ok(Some(assignment))) => {
@@ -212,7 +215,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
                     if !enforce(host, false).await {
                         host.firewall_due.notify_one();
                     }
-                    hand_out(host, &mut keepers, assignment.nodes, true);
+                    hand_out(host, &mut supervisors, assignment.nodes, true);
                 }
                 (poll.epoch, poll.revision, poll.issuer) = (assignment.epoch, assignment.revision, assignment.issuer);
                 (poll.seen, last_problem) = (assignment.digest, None);
@@ -224,7 +227,7 @@ async fn listen(host: &Rc<Host>, remembered: Option<Assignment>) {
                 continue;
             }
             Ok(Err(error)) if is_second_agent(&error) => {
-                keepers.clear();
+                supervisors.clear();
                 stand_down(host).await;
                 error.to_string()
             }
@@ -253,12 +256,12 @@ async fn stand_down(host: &Host) {
 
 fn report_strays(host: &Host, nodes: &[AssignedNode]) {
     let strays = host.store.strays(nodes);
-    let ids = terms::listed(strays.iter().map(|folder| folder.name()));
-    let remark = format!(
+    let ids = types::listed(strays.iter().map(|folder| folder.name()));
+    let status_message = format!(
         "it has the data, and perhaps the services, of nodes that are not on record: {ids}; to take one back, run \
          `noderepo recover ID`, and to delete one, stop the agent and run `noderepo agent --discard ID`"
     );
-    host.link.remark(Topic::Assignment, (!strays.is_empty()).then_some(remark));
+    host.link.status_message(Topic::Assignment, (!strays.is_empty()).then_some(status_message));
     host.link.set_strays(strays.iter().filter_map(|folder| folder.as_stray()).collect());
 }
 
@@ -266,35 +269,35 @@ fn report_strays(host: &Host, nodes: &[AssignedNode]) {
 /// may be.
 fn hand_out(
     host: &Rc<Host>,
-    keepers: &mut BTreeMap<String, watch::Sender<Orders>>,
+    supervisors: &mut BTreeMap<String, watch::Sender<Orders>>,
     nodes: Vec<AssignedNode>,
     is_fresh: bool,
 ) {
-    keepers.retain(|id, _| nodes.iter().any(|node| node.member.id == *id));
+    supervisors.retain(|id, _| nodes.iter().any(|node| node.member.id == *id));
     for node in nodes {
         let (id, orders) = (node.member.id.clone(), (node, is_fresh));
-        match keepers.get(&id) {
-            Some(keeper) if *keeper.borrow() == orders => {}
-            Some(keeper) => drop(keeper.send_replace(orders)),
+        match supervisors.get(&id) {
+            Some(supervisor) if *supervisor.borrow() == orders => {}
+            Some(supervisor) => drop(supervisor.send_replace(orders)),
             None => {
-                let (keeper, inbox) = watch::channel(orders);
+                let (supervisor, inbox) = watch::channel(orders);
                 spawn_local(watch_lease(host.clone(), id.clone(), inbox.clone()));
                 spawn_local(keep(host.clone(), id.clone(), inbox));
-                keepers.insert(id, keeper);
+                supervisors.insert(id, supervisor);
             }
         }
     }
 }
 
 async fn keep(host: Rc<Host>, id: String, mut inbox: watch::Receiver<Orders>) {
-    let mut keeper = Keeper::new(&host.runtime, &host.link, host.store.node(&id));
+    let mut supervisor = Supervisor::new(&host.runtime, &host.link, host.store.node(&id));
     loop {
         let turn = host.turn.read().await;
         let (node, is_fresh) = inbox.borrow_and_update().clone();
         let is_listed = inbox.has_changed().is_ok();
-        let pace = if is_listed { keeper.tick(&node, is_fresh).await } else { Pace::Settled };
+        let pace = if is_listed { supervisor.tick(&node, is_fresh).await } else { Pace::Settled };
         drop(turn);
-        note_serving(&host, &id, keeper.serving);
+        note_serving(&host, &id, supervisor.serving);
         if pace == Pace::Busy && node.has_own_address {
             host.firewall_due.notify_one();
         }
@@ -350,7 +353,7 @@ fn note_serving(host: &Host, id: &str, serving: Option<Serving>) {
 
 async fn report(host: &Host) {
     loop {
-        let outcome = host.link.send(host.awaits_ready.get().then_some(Deed::HostReady)).await;
+        let outcome = host.link.send(host.awaits_ready.get().then_some(AgentRequest::HostReady)).await;
         match outcome {
             Ok(()) => drop(timeout(host.report_every.get(), host.link.news.notified()).await),
             Err(problem) => {

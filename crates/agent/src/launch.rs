@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, Member, SecretValue};
 use sha2::{Digest, Sha256};
-use terms::{Fact, Run, Slug, Span, Template};
+use types::{Fact, Run, Slug, Span, Template};
 
 use crate::store::{self, NodeFolder, RUNNING, Room};
 
@@ -140,11 +140,11 @@ impl Launch<'_> {
     /// Only before a start, so that a running service keeps the files of its own release.
     pub(crate) fn write_config(&self) -> io::Result<()> {
         let files = self.run.files.keys().map(|name| name.as_str()).zip(self.fill(self.run.files.values()));
-        self.folder.furnish(Room::Config, &Vec::from_iter(files))
+        self.folder.write_files(Room::Config, &Vec::from_iter(files))
     }
 
     pub(crate) fn write_members(&self) -> io::Result<()> {
-        self.folder.furnish(Room::Zone, &[(MEMBERS_FILE, serde_json::to_string_pretty(&self.node.members)?)])
+        self.folder.write_files(Room::Zone, &[(MEMBERS_FILE, serde_json::to_string_pretty(&self.node.members)?)])
     }
 
     /// Gives up on a hook that takes too long.

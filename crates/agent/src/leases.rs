@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use api::zone_v1::AssignedNode;
 use rustix::time::{ClockId, clock_gettime};
-use terms::Span;
+use types::Span;
 
 use crate::launch;
 use crate::link::Link;
@@ -62,7 +62,7 @@ impl Leases {
         self.renewed_at.remove(id);
     }
 
-    pub(crate) fn standing(&mut self, node: &AssignedNode, now: Duration) -> Lease {
+    pub(crate) fn status(&mut self, node: &AssignedNode, now: Duration) -> Lease {
         let id = &node.member.id;
         let Some(length) = node.run.as_ref().and_then(|run| run.lease).and_then(Span::duration) else {
             self.forget(id);

@@ -5,29 +5,29 @@
 //! agent restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
 
 mod archive;
-mod chores;
 mod enrol;
 mod firewall;
 mod folders;
 mod health;
 mod host;
+mod host_operations;
 pub mod huge_pages;
-mod keeper;
 mod launch;
 mod leases;
 mod link;
 mod runtime;
 mod sampling;
 mod store;
+mod supervisor;
 
 use std::path::PathBuf;
 
-pub use chores::Commands;
 pub use enrol::{Machine, enrol};
 pub use folders::{adopt, discard};
 pub use host::{run, stop_nodes};
+pub use host_operations::Commands;
 pub use store::{Identity, Store};
-use terms::Hostname;
+use types::Hostname;
 
 const BYTES_IN_GB: f64 = (1_u64 << 30) as f64;
 

@@ -7,11 +7,11 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use api::zone_v1::{AssignedNode, Bulletin, Condition, Deed, Receipt, StrayFolder};
+use api::zone_v1::{AgentRequest, AssignedNode, Condition, Heartbeat, HeartbeatResponse, StrayFolder};
 use api::{Client, ClientError, ErrorCode};
-use depot::{DataKey, SecretKey};
-use terms::{Hostname, SnapshotId};
+use blobstore::{DataKey, SecretKey};
 use tokio::sync::{Mutex, Notify};
+use types::{Hostname, SnapshotId};
 
 use crate::leases::{Lease, Leases, since_boot};
 
@@ -27,7 +27,7 @@ pub(crate) trait Link {
     fn set_condition(&self, id: &str, condition: Option<Condition>);
 
     /// The error is the zone's denial, or why it could not be asked.
-    async fn ask(&self, deed: Deed) -> Result<(), String>;
+    async fn ask(&self, request: AgentRequest) -> Result<(), String>;
 
     async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, String>;
 
@@ -38,7 +38,7 @@ pub(crate) trait Link {
 pub(crate) enum Topic {
     Assignment,
     Firewall,
-    Chores,
+    HostOperations,
     Samples,
 }
 
@@ -54,16 +54,28 @@ pub(crate) struct Uplink {
     heard_at: Cell<Instant>,
     strays: RefCell<Option<Vec<StrayFolder>>>,
     /// What is wrong on the host itself.
-    remarks: RefCell<BTreeMap<Topic, String>>,
+    status_messages: RefCell<BTreeMap<Topic, String>>,
     conditions: RefCell<BTreeMap<String, Condition>>,
     turn: Mutex<()>,
 }
 
 impl Uplink {
     pub(crate) fn new(client: Client, hostname: Hostname, instance: String, leases: Leases) -> Self {
-        let (news, displaced, strays, remarks, conditions, turn) = Default::default();
+        let (news, displaced, strays, status_messages, conditions, turn) = Default::default();
         let (leases, heard_at) = (leases.into(), Instant::now().into());
-        Self { client, hostname, news, displaced, instance, leases, heard_at, strays, remarks, conditions, turn }
+        Self {
+            client,
+            hostname,
+            news,
+            displaced,
+            instance,
+            leases,
+            heard_at,
+            strays,
+            status_messages,
+            conditions,
+            turn,
+        }
     }
 
     pub(crate) fn set_strays(&self, strays: Vec<StrayFolder>) {
@@ -72,11 +84,11 @@ impl Uplink {
         }
     }
 
-    pub(crate) fn remark(&self, topic: Topic, text: Option<String>) {
-        let mut remarks = self.remarks.borrow_mut();
+    pub(crate) fn status_message(&self, topic: Topic, text: Option<String>) {
+        let mut status_messages = self.status_messages.borrow_mut();
         let before = match text.clone() {
-            Some(text) => remarks.insert(topic, text),
-            None => remarks.remove(&topic),
+            Some(text) => status_messages.insert(topic, text),
+            None => status_messages.remove(&topic),
         };
         if before != text {
             self.news.notify_one();
@@ -89,10 +101,10 @@ impl Uplink {
     }
 
     /// Leave to stop a node is waited for while the node is taken out of its load balancer.
-    pub(crate) async fn send(&self, deed: Option<Deed>) -> Result<(), String> {
+    pub(crate) async fn send(&self, request: Option<AgentRequest>) -> Result<(), String> {
         let began = Instant::now();
         loop {
-            let Receipt { denial, is_early, .. } = self.exchange(deed.clone()).await?;
+            let HeartbeatResponse { denial, is_early, .. } = self.exchange(request.clone()).await?;
             if !is_early || began.elapsed() > LONGEST_DEPARTURE {
                 return denial.map_or(Ok(()), Err);
             }
@@ -100,17 +112,22 @@ impl Uplink {
         }
     }
 
-    async fn exchange(&self, deed: Option<Deed>) -> Result<Receipt, String> {
+    async fn exchange(&self, request: Option<AgentRequest>) -> Result<HeartbeatResponse, String> {
         let _turn = self.turn.lock().await;
-        let bulletin = Bulletin {
+        let heartbeat = Heartbeat {
             instance: Some(self.instance.clone()),
             strays: self.strays.borrow().clone(),
             conditions: Vec::from_iter(self.conditions.borrow().clone()),
-            remark: self.remarks.borrow().values().cloned().reduce(|all, next| format!("{all}. Also, {next}")),
-            deed,
+            status_message: self
+                .status_messages
+                .borrow()
+                .values()
+                .cloned()
+                .reduce(|all, next| format!("{all}. Also, {next}")),
+            request,
         };
         let sent_at = since_boot();
-        let receipt = match tokio::time::timeout(TIMEOUT, self.client.tell(&self.hostname, &bulletin)).await {
+        let response = match tokio::time::timeout(TIMEOUT, self.client.tell(&self.hostname, &heartbeat)).await {
             Ok(Err(error)) if is_second_agent(&error) => {
                 self.displaced.notify_waiters();
                 Err(error.to_string())
@@ -118,8 +135,8 @@ impl Uplink {
             Ok(answer) => answer.map_err(|error| error.to_string()),
             Err(_) => Err("the server does not answer".into()),
         };
-        self.leases.borrow_mut().renew(receipt.as_ref().map_or(&[], |receipt| &receipt.leases), sent_at);
-        receipt.inspect(|_| self.heard_at.set(Instant::now()))
+        self.leases.borrow_mut().renew(response.as_ref().map_or(&[], |response| &response.leases), sent_at);
+        response.inspect(|_| self.heard_at.set(Instant::now()))
     }
 }
 
@@ -140,8 +157,8 @@ impl Link for Uplink {
         }
     }
 
-    async fn ask(&self, deed: Deed) -> Result<(), String> {
-        self.send(Some(deed)).await
+    async fn ask(&self, request: AgentRequest) -> Result<(), String> {
+        self.send(Some(request)).await
     }
 
     /// It is sealed to a key that is made for this one answer.
@@ -153,6 +170,6 @@ impl Link for Uplink {
     }
 
     fn lease(&self, node: &AssignedNode) -> Lease {
-        self.leases.borrow_mut().standing(node, since_boot())
+        self.leases.borrow_mut().status(node, since_boot())
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
-use terms::{FlagDimension, FlagId};
+use types::{FlagDimension, FlagId};
 
 use crate::nodes_v2::Link;
 

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{AllowedUrn, AuthMethod, BalancerId, BalancerState, CloudAccount, ClusterId, Hostname, Timestamp};
+use types::{AllowedUrn, AuthMethod, BalancerId, BalancerState, CloudAccount, ClusterId, Hostname, Timestamp};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

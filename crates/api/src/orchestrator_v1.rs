@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{Hostname, Leave, ServiceStatus};
+use types::{Hostname, ServiceStatus, SuspensionKind};
 
 use crate::nodes_v2::Link;
 
@@ -15,7 +15,7 @@ pub enum HostStatus {
     #[serde(rename = "NO_REMARKS")]
     NoRemarks,
     #[serde(untagged)]
-    Suspended(Leave),
+    Suspended(SuspensionKind),
 }
 
 #[skip_serializing_none]

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_path_to_error::Segment;
-use terms::{abridged, nearest};
+use types::{abridged, nearest};
 
 /// A field that may be left out, which is not the same as `null`. It takes `null` only if `T` does.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Outcome, wrong};
+use crate::{BenchResult, wrong};
 
 /// More of an answer is read and not kept.
 const KEPT: usize = 64 << 20;
@@ -25,22 +25,28 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    pub(crate) fn read<T: DeserializeOwned>(&self) -> Outcome<T> {
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> BenchResult<T> {
         serde_json::from_slice(&self.body).map_err(wrong)
     }
 }
 
 impl Caller {
-    pub(crate) fn new(address: SocketAddr, token: &str) -> Outcome<Self> {
+    pub(crate) fn new(address: SocketAddr, token: &str) -> BenchResult<Self> {
         Ok(Self { http: api::http_client(false, None)?.no_proxy().build()?, address, token: token.into() })
     }
 
-    pub(crate) async fn get(&self, path: &str) -> Outcome<Answer> {
+    pub(crate) async fn get(&self, path: &str) -> BenchResult<Answer> {
         self.call(Method::GET, path, &Value::Null, StatusCode::OK).await
     }
 
     /// An answer with another status is an error.
-    pub(crate) async fn call(&self, method: Method, path: &str, body: &Value, expected: StatusCode) -> Outcome<Answer> {
+    pub(crate) async fn call(
+        &self,
+        method: Method,
+        path: &str,
+        body: &Value,
+        expected: StatusCode,
+    ) -> BenchResult<Answer> {
         let request = self.http.request(method, format!("http://{}{path}", self.address)).bearer_auth(&self.token);
         let request = if body.is_null() { request } else { request.json(body) };
         let began = Instant::now();

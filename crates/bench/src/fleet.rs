@@ -14,10 +14,10 @@ use rules::deployment::{self, Mode};
 use rules::health::{self, Report};
 use rules::inventory::{self, HostFacts};
 use serde_json::{Value, json};
-use terms::{Agent, Environment, Hostname, Profile, Quantity, Timestamp};
+use types::{Agent, Environment, Hostname, Profile, Quantity, Timestamp};
 use zone::{Draft, Node, Records, Settings, Zone};
 
-use crate::{Outcome, wrong};
+use crate::{BenchResult, wrong};
 
 pub(crate) const HOSTS_ON_A_SWITCH: u32 = 40;
 
@@ -37,7 +37,7 @@ pub(crate) fn document(nodes: u32, dice: &mut Rng) -> Value {
     json!({"clusters": {"main": {"type": kind, "nodes": nodes, "resources": resources, "run": run}}})
 }
 
-fn facts(number: u32) -> Outcome<(Hostname, HostFacts)> {
+fn facts(number: u32) -> BenchResult<(Hostname, HostFacts)> {
     let address = |offset| IpAddr::from(Ipv4Addr::from_bits((10 << 24) + number * ADDRESSES + offset));
     let (vcpu, switch) = (32 * (1 + number % 3), number / HOSTS_ON_A_SWITCH);
     let facts = HostFacts {
@@ -54,12 +54,12 @@ fn facts(number: u32) -> Outcome<(Hostname, HostFacts)> {
 }
 
 /// Stores a zone whose agents all have one secret and have reported, and gives the number of nodes on its hosts.
-pub(crate) fn store(hosts: u32, secret: &str, data: &Path) -> Outcome<usize> {
+pub(crate) fn store(hosts: u32, secret: &str, data: &Path) -> BenchResult<usize> {
     let now = Timestamp::from_millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64);
     let settings = Arc::new(Settings::new(Profile::Generic, Environment::Prod));
     let (mut draft, mut dice) =
         (Draft::new(&Zone::new(settings, Records::default()), now, Default::default()), Rng::with_seed(1));
-    let entries = (0..hosts).map(facts).collect::<Outcome<Vec<_>>>()?;
+    let entries = (0..hosts).map(facts).collect::<BenchResult<Vec<_>>>()?;
     inventory::enter_hosts(&mut draft, &entries, true, Agent::Operator).map_err(wrong)?;
     for (hostname, _) in entries {
         let mut host = Node::clone(&*rules::lifecycle::find(&draft, &hostname).map_err(wrong)?);
@@ -77,7 +77,7 @@ pub(crate) fn store(hosts: u32, secret: &str, data: &Path) -> Outcome<usize> {
         nodes += count;
     }
     for hostname in Vec::from_iter(draft.nodes().map(|node| node.hostname.clone())) {
-        health::report(&mut draft, &hostname, Report::WELL, Timestamp::NEVER).map_err(wrong)?;
+        health::report(&mut draft, &hostname, Report::HEALTHY, Timestamp::NEVER).map_err(wrong)?;
     }
     Journal::new(SqliteStore::open(data)?).found(&draft, now, Cause::new("system", "generate a zone"))?;
     Ok(nodes as usize)

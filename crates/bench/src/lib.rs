@@ -37,7 +37,7 @@ pub enum BenchError {
     #[error(transparent)]
     Store(#[from] journal::StoreError),
     #[error(transparent)]
-    Name(#[from] terms::Invalid),
+    Name(#[from] types::Invalid),
     #[error(transparent)]
     Client(#[from] api::ClientError),
     #[error("a request failed: {0}")]
@@ -50,9 +50,9 @@ fn wrong(what: impl ToString) -> BenchError {
     BenchError::Wrong(what.to_string())
 }
 
-type Outcome<T = ()> = Result<T, BenchError>;
+type BenchResult<T = ()> = Result<T, BenchError>;
 
-pub async fn run(setup: &Setup, note: &mut dyn FnMut(&str, Figure)) -> Outcome {
+pub async fn run(setup: &Setup, note: &mut dyn FnMut(&str, Figure)) -> BenchResult {
     let folder = tempfile::Builder::new().prefix("noderepo-bench-").tempdir_in(&setup.folder)?;
     let (secret, data, hosts) = (format!("{:032x}", fastrand::u128(..)), folder.path().join("data"), setup.hosts);
     let generation = {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::{Caller, Outcome, Setup, wrong};
+use crate::{BenchResult, Caller, Setup, wrong};
 
 const LONGEST_START: Duration = Duration::from_mins(5);
 
@@ -18,7 +18,7 @@ pub(crate) struct Served {
 }
 
 impl Served {
-    pub(crate) fn start(setup: &Setup, folder: &Path, data: &Path, token: &str) -> Outcome<Self> {
+    pub(crate) fn start(setup: &Setup, folder: &Path, data: &Path, token: &str) -> BenchResult<Self> {
         let (address, log) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, folder.join("log"));
         let zone_file = folder.join("zone.toml");
         fs::write(&zone_file, format!("timing.silence = '{}s'\n", setup.silence.as_secs()))?;
@@ -29,7 +29,7 @@ impl Served {
         Ok(Self { child, log, address })
     }
 
-    pub(crate) async fn until_healthy(&self, caller: &Caller) -> Outcome {
+    pub(crate) async fn until_healthy(&self, caller: &Caller) -> BenchResult {
         let began = Instant::now();
         while caller.get(api::HEALTH).await.is_err() {
             if began.elapsed() > LONGEST_START || self.stat().is_ok_and(|stat| stat.starts_with('Z')) {
@@ -41,21 +41,21 @@ impl Served {
     }
 
     /// The fields from its state on.
-    fn stat(&self) -> Outcome<String> {
+    fn stat(&self) -> BenchResult<String> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
         Ok(stat.rsplit_once(") ").unwrap_or_default().1.into())
     }
 
-    fn sum_of_fields(&self, first: usize, count: usize) -> Outcome<u64> {
+    fn sum_of_fields(&self, first: usize, count: usize) -> BenchResult<u64> {
         Ok(self.stat()?.split(' ').skip(first).take(count).filter_map(|field| field.parse::<u64>().ok()).sum())
     }
 
     /// In user and in kernel mode.
-    pub(crate) fn cpu_time(&self) -> Outcome<Duration> {
+    pub(crate) fn cpu_time(&self) -> BenchResult<Duration> {
         Ok(Duration::from_millis(self.sum_of_fields(11, 2)? * 1000 / rustix::param::clock_ticks_per_second()))
     }
 
-    pub(crate) fn resident_megabytes(&self) -> Outcome<u64> {
+    pub(crate) fn resident_megabytes(&self) -> BenchResult<u64> {
         Ok((self.sum_of_fields(21, 1)? * rustix::param::page_size() as u64) >> 20)
     }
 }

@@ -10,14 +10,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use api::Client;
-use api::zone_v1::{Bulletin, Condition, Poll, Sample, Samples};
+use api::zone_v1::{Condition, Heartbeat, Poll, Sample, Samples};
 use serde::Deserialize;
-use terms::{Hostname, Span, State};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use types::{Hostname, Span, State};
 
-use crate::{Outcome, fleet};
+use crate::{BenchResult, fleet};
 
 const AGENTS_ON_A_CONNECTION: u32 = 100;
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
@@ -25,11 +25,11 @@ const AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// It has a thread of its own, so that it delays no request that is timed.
 pub(crate) struct Swarm {
     runtime: Option<Runtime>,
-    pub(crate) tally: Arc<Tally>,
+    pub(crate) counters: Arc<Counters>,
 }
 
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct Counters {
     /// The agents that have had an assignment, and have been heard.
     pub(crate) arrived: AtomicUsize,
     pub(crate) requests: AtomicUsize,
@@ -37,7 +37,7 @@ pub(crate) struct Tally {
     heartbeats: Mutex<Vec<Duration>>,
 }
 
-impl Tally {
+impl Counters {
     /// How long those took that were sent since this was last asked.
     pub(crate) fn heartbeats(&self) -> Vec<Duration> {
         std::mem::take(&mut self.heartbeats.lock().unwrap_or_else(PoisonError::into_inner))
@@ -81,21 +81,21 @@ struct Orders {
 struct Agent {
     client: Client,
     host: Hostname,
-    tally: Arc<Tally>,
+    counters: Arc<Counters>,
 }
 
 impl Swarm {
     /// All come at once, as they do when a server has restarted.
-    pub(crate) fn start(server: SocketAddr, hosts: u32, secret: &str) -> Outcome<Self> {
+    pub(crate) fn start(server: SocketAddr, hosts: u32, secret: &str) -> BenchResult<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let spawner = runtime.handle().clone();
-        let swarm = Self { runtime: Some(runtime), tally: Arc::default() };
+        let swarm = Self { runtime: Some(runtime), counters: Arc::default() };
         for first in (0..hosts).step_by(AGENTS_ON_A_CONNECTION as usize) {
             let client = Client::multiplexed(&server.to_string())?;
             for number in first..hosts.min(first + AGENTS_ON_A_CONNECTION) {
                 let host: Hostname = fleet::hostname(number).parse()?;
                 let client = client.clone().with_token(&format!("{host}:{secret}"))?;
-                spawner.spawn(Agent { client, host, tally: swarm.tally.clone() }.run());
+                spawner.spawn(Agent { client, host, counters: swarm.counters.clone() }.run());
             }
         }
         Ok(swarm)
@@ -119,7 +119,7 @@ impl Agent {
         loop {
             let answer = self.client.next_assignment(&self.host, &poll).await;
             let Some(Assignment { digest, nodes, report_every_ms, sample_every }) =
-                self.tally.count(answer).await.flatten()
+                self.counters.count(answer).await.flatten()
             else {
                 continue;
             };
@@ -136,7 +136,7 @@ impl Agent {
     async fn report(&self, mut orders: watch::Receiver<Orders>) {
         let _ = orders.changed().await;
         while !self.beat(&orders).await {}
-        self.tally.arrived.fetch_add(1, Relaxed);
+        self.counters.arrived.fetch_add(1, Relaxed);
         // Real agents have started at different times.
         let (mut share, mut until_samples) =
             (fastrand::f64(), orders.borrow().sample_every.mul_f64(fastrand::f64() * 0.99));
@@ -154,12 +154,12 @@ impl Agent {
     }
 
     async fn beat(&self, orders: &watch::Receiver<Orders>) -> bool {
-        let well = Condition { caught_up: true, safe_to_stop: true, ..Condition::default() };
-        let conditions = orders.borrow().nodes.iter().map(|(id, _)| (id.clone(), well.clone())).collect();
+        let healthy = Condition { caught_up: true, safe_to_stop: true, ..Condition::default() };
+        let conditions = orders.borrow().nodes.iter().map(|(id, _)| (id.clone(), healthy.clone())).collect();
         let began = Instant::now();
-        let receipt = Box::pin(self.client.tell(&self.host, &Bulletin { conditions, ..Bulletin::default() })).await;
-        self.tally.heartbeats.lock().unwrap_or_else(PoisonError::into_inner).push(began.elapsed());
-        self.tally.count(receipt).await.is_some()
+        let response = Box::pin(self.client.tell(&self.host, &Heartbeat { conditions, ..Heartbeat::default() })).await;
+        self.counters.heartbeats.lock().unwrap_or_else(PoisonError::into_inner).push(began.elapsed());
+        self.counters.count(response).await.is_some()
     }
 
     async fn push_samples(&self, orders: &watch::Receiver<Orders>) {
@@ -173,7 +173,7 @@ impl Agent {
         if !samples.is_empty() {
             // It is refused if the nodes have all gone meanwhile.
             let outcome = Box::pin(self.client.push(&Samples { samples })).await.map(drop);
-            self.tally
+            self.counters
                 .count(
                     outcome.or_else(|error| if let api::ClientError::Refused(_) = error { Ok(()) } else { Err(error) }),
                 )

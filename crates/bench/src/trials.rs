@@ -13,11 +13,11 @@ use fastrand::Rng;
 use futures_util::future::try_join_all;
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
-use terms::State;
 use tokio::time::sleep;
+use types::State;
 
 use crate::fleet::{self, HOSTS_ON_A_SWITCH};
-use crate::{Caller, Figure, Outcome, Served, Setup, Swarm, wrong};
+use crate::{BenchResult, Caller, Figure, Served, Setup, Swarm, wrong};
 
 const EMPTY_REQUESTS: usize = 2000;
 const CLIENTS: usize = 8;
@@ -40,7 +40,7 @@ pub(crate) struct Trials<'a> {
     room: usize,
 }
 
-async fn repeat(count: usize, mut once: impl AsyncFnMut(usize) -> Outcome<Duration>) -> Outcome<Figure> {
+async fn repeat(count: usize, mut once: impl AsyncFnMut(usize) -> BenchResult<Duration>) -> BenchResult<Figure> {
     let mut times = Vec::new();
     for number in 0..count {
         times.push(once(number).await?);
@@ -66,7 +66,7 @@ impl<'a> Trials<'a> {
         (self.setup.hosts as usize / 20).min(500)
     }
 
-    async fn deploy(&self, application: usize, nodes: u32) -> Outcome<Duration> {
+    async fn deploy(&self, application: usize, nodes: u32) -> BenchResult<Duration> {
         let document = fleet::document(nodes, &mut Rng::with_seed(application as u64));
         let answer = self.caller.call(Method::PUT, &path_of(application), &document, StatusCode::OK).await?;
         match answer.read::<Deployment>()?.nodes.len() {
@@ -75,12 +75,12 @@ impl<'a> Trials<'a> {
         }
     }
 
-    async fn deploy_another(&self) -> Outcome<Duration> {
+    async fn deploy_another(&self) -> BenchResult<Duration> {
         self.deploy(self.deployed.replace(self.deployed.get() + 1), NODES).await
     }
 
     /// Times deployments until `work` is done. When the zone has had enough new ones, it repeats those.
-    async fn probing<T>(&self, work: impl Future<Output = Outcome<T>>) -> Outcome<(T, Figure)> {
+    async fn probing<T>(&self, work: impl Future<Output = BenchResult<T>>) -> BenchResult<(T, Figure)> {
         let is_done = Cell::new(false);
         let probes = async {
             let mut times = Vec::new();
@@ -97,17 +97,17 @@ impl<'a> Trials<'a> {
         tokio::try_join!(async { work.await.inspect(|_| is_done.set(true)) }, probes)
     }
 
-    async fn load(&self, server: &Served) -> Outcome<Figure> {
+    async fn load(&self, server: &Served) -> BenchResult<Figure> {
         let (began, before) = (Instant::now(), server.cpu_time()?);
         sleep(self.setup.window).await;
         Ok(Figure::PercentOfACore(100.0 * (server.cpu_time()? - before).div_duration_f64(began.elapsed())))
     }
 
-    pub(crate) fn memory(&mut self, name: &str, server: &Served) -> Outcome {
+    pub(crate) fn memory(&mut self, name: &str, server: &Served) -> BenchResult {
         server.resident_megabytes().map(|size| self.note(name, Figure::Megabytes(size)))
     }
 
-    pub(crate) async fn at_rest(&mut self, server: &Served) -> Outcome {
+    pub(crate) async fn at_rest(&mut self, server: &Served) -> BenchResult {
         while self
             .caller
             .get("/zone/v1/jobs")
@@ -123,7 +123,7 @@ impl<'a> Trials<'a> {
     }
 
     /// What nothing can be faster than on this machine.
-    pub(crate) async fn floors(&mut self, folder: &Path) -> Outcome {
+    pub(crate) async fn floors(&mut self, folder: &Path) -> BenchResult {
         let empty = repeat(EMPTY_REQUESTS, async |_| Ok(self.caller.get(api::HEALTH).await?.took)).await?;
         self.note("floor: an empty request", empty);
         let mut file = File::create(folder.join("floor"))?;
@@ -135,7 +135,7 @@ impl<'a> Trials<'a> {
         repeat(self.writes(), write).await.map(|figure| self.note("floor: a bare durable write", figure))
     }
 
-    pub(crate) async fn single_requests(&mut self) -> Outcome {
+    pub(crate) async fn single_requests(&mut self) -> BenchResult {
         let reads = [
             ("read a host", "/nodes/v2/node/"),
             ("read a host's nodes", "/nodes/v2/node?recursive=true&parentHost="),
@@ -164,20 +164,20 @@ impl<'a> Trials<'a> {
         repeat(count, refuse).await.map(|it| self.note("refuse a deployment", it))
     }
 
-    pub(crate) async fn throughput(&mut self) -> Outcome {
+    pub(crate) async fn throughput(&mut self) -> BenchResult {
         let (began, each) = (Instant::now(), (2 * self.writes()).div_ceil(CLIENTS));
         try_join_all((0..CLIENTS).map(|_| repeat(each, async |_| self.deploy_another().await))).await?;
         self.note("nodes placed by 8 clients", Figure::rate(CLIENTS * each * NODES as usize, began.elapsed()));
         Ok(())
     }
 
-    pub(crate) async fn with_agents(&mut self, server: &Served, Swarm { tally, .. }: &Swarm) -> Outcome {
+    pub(crate) async fn with_agents(&mut self, server: &Served, Swarm { counters, .. }: &Swarm) -> BenchResult {
         let (began, hosts) = (Instant::now(), self.setup.hosts as usize);
         let arrival = async {
-            while tally.arrived.load(Relaxed) < hosts && began.elapsed() < LONGEST_ARRIVAL {
+            while counters.arrived.load(Relaxed) < hosts && began.elapsed() < LONGEST_ARRIVAL {
                 sleep(BETWEEN_PROBES).await;
             }
-            (tally.arrived.load(Relaxed) == hosts)
+            (counters.arrived.load(Relaxed) == hosts)
                 .then(|| began.elapsed())
                 .ok_or_else(|| wrong("not every agent was heard"))
         };
@@ -186,10 +186,10 @@ impl<'a> Trials<'a> {
         self.note("deploy meanwhile", deployments);
 
         sleep(self.setup.window).await;
-        let (began, requests, _) = (Instant::now(), tally.requests.load(Relaxed), tally.heartbeats());
+        let (began, requests, _) = (Instant::now(), counters.requests.load(Relaxed), counters.heartbeats());
         let load = self.load(server).await?;
-        self.note("agents' requests", Figure::rate(tally.requests.load(Relaxed) - requests, began.elapsed()));
-        self.note("heartbeat", Figure::latency(tally.heartbeats()));
+        self.note("agents' requests", Figure::rate(counters.requests.load(Relaxed) - requests, began.elapsed()));
+        self.note("heartbeat", Figure::latency(counters.heartbeats()));
         self.note("CPU with agents", load);
         let (load, deployments) = self.probing(self.load(server)).await?;
         self.note("deploy with agents", deployments);
@@ -197,7 +197,7 @@ impl<'a> Trials<'a> {
         self.memory("memory with agents", server)
     }
 
-    pub(crate) async fn large_reads(&mut self) -> Outcome {
+    pub(crate) async fn large_reads(&mut self) -> BenchResult {
         let reads = [
             ("status", "/zone/v1/status"),
             ("scrape metrics", "/metrics"),
@@ -218,7 +218,7 @@ impl<'a> Trials<'a> {
     }
 
     /// The nodes on these hosts that are active and have no replacement.
-    async fn staying_on(&self, hosts: &[u32]) -> Outcome<usize> {
+    async fn staying_on(&self, hosts: &[u32]) -> BenchResult<usize> {
         let stays = |node: &Node| node.state == State::Active && node.membership.as_ref().is_some_and(|it| !it.retired);
         let mut count = 0;
         for &host in hosts {
@@ -230,7 +230,7 @@ impl<'a> Trials<'a> {
     }
 
     /// Waits until no more of them are replaced, and gives the number that are left and when that was first seen.
-    async fn replacement(&self, hosts: &[u32]) -> Outcome<(usize, Instant)> {
+    async fn replacement(&self, hosts: &[u32]) -> BenchResult<(usize, Instant)> {
         let (mut left, mut seen) = (self.staying_on(hosts).await?, Instant::now());
         while left > 0 && seen.elapsed() < self.setup.window {
             sleep(BETWEEN_COUNTS).await;
@@ -242,7 +242,7 @@ impl<'a> Trials<'a> {
         Ok((left, seen))
     }
 
-    pub(crate) async fn losses(&mut self) -> Outcome {
+    pub(crate) async fn losses(&mut self) -> BenchResult {
         let hosts = self.setup.hosts;
         let spread = Vec::from_iter((HOSTS_ON_A_SWITCH..hosts).step_by((hosts as usize / 1001).max(49)).take(1000));
         let trials = [("lose a switch of", "fail", Vec::from_iter(0..HOSTS_ON_A_SWITCH)), ("retire", "retire", spread)];
@@ -261,7 +261,7 @@ impl<'a> Trials<'a> {
     }
 
     /// A whole pass of each, as if it had never run.
-    pub(crate) async fn jobs(&mut self) -> Outcome {
+    pub(crate) async fn jobs(&mut self) -> BenchResult {
         let all = async {
             let mut times = Vec::new();
             for job in self.caller.get("/zone/v1/jobs").await?.read::<Jobs>()?.jobs {
@@ -276,19 +276,19 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    pub(crate) async fn soundness(&mut self, swarm: &Swarm) -> Outcome {
-        self.note("agents' requests that failed", Figure::Count(swarm.tally.failures.load(Relaxed) as u64));
+    pub(crate) async fn soundness(&mut self, swarm: &Swarm) -> BenchResult {
+        self.note("agents' requests that failed", Figure::Count(swarm.counters.failures.load(Relaxed) as u64));
         let Status { brakes, .. } = self.caller.get("/zone/v1/status").await?.read()?;
         let Check { violations } = self.caller.get("/zone/v1/check").await?.read()?;
         violations.into_iter().map(|it| it.message).chain(brakes).next().map_or(Ok(()), |fault| Err(wrong(fault)))
     }
 
     /// It ends when a sample of the hosts is down. No new node then has a place, so a deployment is repeated.
-    pub(crate) async fn silence(&mut self, swarm: Swarm) -> Outcome {
+    pub(crate) async fn silence(&mut self, swarm: Swarm) -> BenchResult {
         drop(swarm);
         self.room = 0;
         let (began, hosts) = (Instant::now(), self.setup.hosts);
-        let is_up = async |host| -> Outcome<bool> {
+        let is_up = async |host| -> BenchResult<bool> {
             let node: Node = self.caller.get(&format!("/nodes/v2/node/{}", fleet::hostname(host))).await?.read()?;
             Ok(node.state == State::Active && !node.down)
         };

@@ -8,7 +8,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_ec2::config::SharedCredentialsProvider;
 use cloud::aws::{OtherAccount, Place};
-use terms::CloudAccount;
+use types::CloudAccount;
 
 pub(crate) struct Account {
     /// The zone's own has none.

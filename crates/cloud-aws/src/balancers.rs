@@ -10,12 +10,12 @@ use aws_sdk_elasticloadbalancingv2::types::{
 };
 use ipnet::IpNet;
 use sha2::{Digest, Sha256};
-use terms::ZoneId;
-use terms::balancer::{Instance, Listed, Spec};
+use types::ZoneId;
+use types::balancer::{Instance, Listed, Spec};
 
 use crate::accounts::Account;
 use crate::errors::{Failure, Sent, fatal, given, not_ready, of_balancer, unless};
-use crate::{Outcome, tags};
+use crate::{AwsResult, tags};
 
 const NAME_PREFIX: &str = "noderepo-";
 
@@ -33,12 +33,12 @@ fn tags_of(spec: &Spec) -> Option<Vec<Tag>> {
     Some(tags.map(|(key, value)| Tag::builder().key(key).value(value).build()).into())
 }
 
-fn made<T>(result: Result<T, Failure>) -> Outcome<T> {
+fn made<T>(result: Result<T, Failure>) -> AwsResult<T> {
     result.map_err(|failure| failure.meaning(of_balancer))
 }
 
 impl Account {
-    pub(crate) async fn apply_balancer(&self, spec: &Spec, drain: Duration) -> Outcome<Instance> {
+    pub(crate) async fn apply_balancer(&self, spec: &Spec, drain: Duration) -> AwsResult<Instance> {
         let balancer = match self.balancer(spec).await? {
             Some(balancer) => balancer,
             None => self.create_balancer(spec).await?,
@@ -67,7 +67,7 @@ impl Account {
     }
 
     /// Each is in use until the one before it is gone.
-    pub(crate) async fn remove_balancer(&self, spec: &Spec) -> Outcome {
+    pub(crate) async fn remove_balancer(&self, spec: &Spec) -> AwsResult {
         if let Some(arn) = self.balancer(spec).await?.and_then(|it| it.load_balancer_arn) {
             self.end_private_service(spec, &arn).await?;
             self.elb
@@ -89,7 +89,7 @@ impl Account {
     }
 
     /// AWS cannot filter load balancers by tag, and gives the tags of at most 20 in a call.
-    pub(crate) async fn list_balancers(&self, zone: &ZoneId) -> Outcome<Vec<Listed>> {
+    pub(crate) async fn list_balancers(&self, zone: &ZoneId) -> AwsResult<Vec<Listed>> {
         let pages = self.elb.describe_load_balancers().into_paginator().items().send();
         let all = pages.try_collect().await.of("elasticloadbalancing:DescribeLoadBalancers")?;
         let ours = all.iter().filter(|it| it.load_balancer_name().is_some_and(|name| name.starts_with(NAME_PREFIX)));
@@ -106,19 +106,19 @@ impl Account {
         Ok(listed)
     }
 
-    async fn balancer(&self, spec: &Spec) -> Outcome<Option<LoadBalancer>> {
+    async fn balancer(&self, spec: &Spec) -> AwsResult<Option<LoadBalancer>> {
         let found = self.elb.describe_load_balancers().names(name_of(spec)).send().await;
         let found = unless(&["LoadBalancerNotFound"], found.of("elasticloadbalancing:DescribeLoadBalancers"))?;
         Ok(found.and_then(|it| it.load_balancers?.pop()))
     }
 
-    pub(crate) async fn target_group(&self, spec: &Spec) -> Outcome<Option<String>> {
+    pub(crate) async fn target_group(&self, spec: &Spec) -> AwsResult<Option<String>> {
         let found = self.elb.describe_target_groups().names(name_of(spec)).send().await;
         let found = unless(&["TargetGroupNotFound"], found.of("elasticloadbalancing:DescribeTargetGroups"))?;
         Ok(found.and_then(|it| it.target_groups?.pop()?.target_group_arn))
     }
 
-    async fn create_balancer(&self, spec: &Spec) -> Outcome<LoadBalancer> {
+    async fn create_balancer(&self, spec: &Spec) -> AwsResult<LoadBalancer> {
         let (scheme, subnets) = match spec.exposure.public {
             true => (Scheme::InternetFacing, self.place.public_subnets.clone()),
             false => (Scheme::Internal, self.place.subnets.values().filter_map(|it| it.first().cloned()).collect()),
@@ -135,7 +135,7 @@ impl Account {
     }
 
     /// Its port is never used, since each target has its own.
-    async fn create_target_group(&self, spec: &Spec, balancer: &LoadBalancer) -> Outcome<String> {
+    async fn create_target_group(&self, spec: &Spec, balancer: &LoadBalancer) -> AwsResult<String> {
         let request = (self.elb.create_target_group().name(name_of(spec)).set_vpc_id(balancer.vpc_id.clone()))
             .protocol(ProtocolEnum::Tcp)
             .port(spec.port.into())
@@ -149,7 +149,7 @@ impl Account {
     }
 
     /// It must cross zones, or a client would reach a primary only from that one's availability zone.
-    async fn set_attributes(&self, group: &str, drain: Duration) -> Outcome {
+    async fn set_attributes(&self, group: &str, drain: Duration) -> AwsResult {
         let attributes = [
             ("deregistration_delay.timeout_seconds", drain.as_secs().to_string()),
             ("deregistration_delay.connection_termination.enabled", true.to_string()),
@@ -161,7 +161,7 @@ impl Account {
         made(request.send().await.of("elasticloadbalancing:ModifyTargetGroupAttributes")).map(|_| ())
     }
 
-    async fn listen(&self, spec: &Spec, balancer: &str, group: &str) -> Outcome {
+    async fn listen(&self, spec: &Spec, balancer: &str, group: &str) -> AwsResult {
         let found = self.elb.describe_listeners().load_balancer_arn(balancer).send().await;
         match made(found.of("elasticloadbalancing:DescribeListeners"))?.listeners() {
             [] => {
@@ -180,7 +180,7 @@ impl Account {
     }
 
     /// With targets that are addresses, TCP connections come from the load balancer's own subnets.
-    async fn networks(&self, balancer: &LoadBalancer) -> Outcome<BTreeSet<IpNet>> {
+    async fn networks(&self, balancer: &LoadBalancer) -> AwsResult<BTreeSet<IpNet>> {
         let ids = balancer.availability_zones().iter().filter_map(|zone| zone.subnet_id.clone());
         let subnets =
             self.ec2.describe_subnets().set_subnet_ids(Some(ids.collect())).send().await.of("ec2:DescribeSubnets")?;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use aws_config::SdkConfig;
 use aws_sdk_ec2::types::{InstanceTypeHypervisor, InstanceTypeInfo};
 use cloud::aws::Kind;
-use terms::provider::CloudError;
-use terms::{Architecture, FlavorName, Quantity};
+use types::provider::CloudError;
+use types::{Architecture, FlavorName, Quantity};
 
 use crate::accounts::impatient;
 use crate::errors::Sent;

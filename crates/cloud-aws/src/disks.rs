@@ -1,13 +1,13 @@
 //! An instance's volumes. The root can be replaced, and the one for data grown, while the other stays as it is.
 
 use aws_sdk_ec2::types::{ReplaceRootVolumeTaskState as State, ResourceType};
-use terms::provider::Handle;
-use terms::{Quantity, RequestToken, Version};
+use types::provider::Handle;
+use types::{Quantity, RequestToken, Version};
 
 use crate::errors::{Sent, fatal, given, not_ready, of_root_volume};
 use crate::images::architecture;
 use crate::machines::id_of;
-use crate::{Aws, Outcome, tags};
+use crate::{Aws, AwsResult, tags};
 
 pub(crate) const DATA_DEVICE: &str = "/dev/sdf";
 
@@ -25,7 +25,7 @@ impl Aws {
         machine: &Handle,
         request: &RequestToken,
         version: Option<&Version>,
-    ) -> Outcome {
+    ) -> AwsResult {
         let (account, instance) = self.living(machine).await?;
         let id = id_of(&instance)?;
         let tasks = account.ec2.describe_replace_root_volume_tasks().filters(tags::filter("instance-id", [&id]));
@@ -60,7 +60,7 @@ impl Aws {
     }
 
     /// The instance grows the file system when it sees the room.
-    pub(crate) async fn grow_disk(&self, machine: &Handle, disk_gb: Quantity) -> Outcome {
+    pub(crate) async fn grow_disk(&self, machine: &Handle, disk_gb: Quantity) -> AwsResult {
         let (account, instance) = self.living(machine).await?;
         let mapping = instance.block_device_mappings().iter().find(|it| it.device_name() == Some(DATA_DEVICE));
         let Some(id) = mapping.and_then(|it| it.ebs()?.volume_id()) else {

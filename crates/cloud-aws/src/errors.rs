@@ -3,10 +3,10 @@
 use std::error::Error;
 
 use aws_sdk_ec2::error::{ProvideErrorMetadata, SdkError};
-use terms::Mishap;
-use terms::provider::CloudError;
+use types::CloudErrorKind;
+use types::provider::CloudError;
 
-use crate::Outcome;
+use crate::AwsResult;
 
 /// A call that failed. It has no code if AWS did not answer, and then it may have taken effect.
 #[derive(Debug)]
@@ -43,9 +43,9 @@ impl Failure {
     }
 
     /// With what `meaning` says of its code, or else with what the code means for any call.
-    pub(crate) fn meaning(self, meaning: fn(&str) -> Option<Mishap>) -> CloudError {
+    pub(crate) fn meaning(self, meaning: fn(&str) -> Option<CloudErrorKind>) -> CloudError {
         let kind = self.code.as_deref().and_then(|code| meaning(code).or_else(|| of_any_call(code)));
-        CloudError::new(kind.unwrap_or(Mishap::Other), self.message)
+        CloudError::new(kind.unwrap_or(CloudErrorKind::Other), self.message)
     }
 }
 
@@ -56,33 +56,33 @@ impl From<Failure> for CloudError {
 }
 
 /// For a call that these codes are an answer to, such as that there is no such thing.
-pub(crate) fn unless<T>(codes: &[&str], result: Result<T, Failure>) -> Outcome<Option<T>> {
+pub(crate) fn unless<T>(codes: &[&str], result: Result<T, Failure>) -> AwsResult<Option<T>> {
     match result {
         Err(failure) if failure.is(codes) => Ok(None),
         result => Ok(Some(result?)),
     }
 }
 
-fn of_any_call(code: &str) -> Option<Mishap> {
+fn of_any_call(code: &str) -> Option<CloudErrorKind> {
     match code {
         "RequestLimitExceeded"
         | "RequestThrottled"
         | "Throttling"
         | "ThrottlingException"
-        | "PriorRequestNotComplete" => Some(Mishap::Throttled),
+        | "PriorRequestNotComplete" => Some(CloudErrorKind::Throttled),
         // Only what has just been seen or made is ever named, so it is EC2's copies that disagree.
         "InvalidInstanceID.NotFound" | "InvalidNetworkInterfaceID.NotFound" | "InvalidVolume.NotFound" => {
-            Some(Mishap::NotReady)
+            Some(CloudErrorKind::NotReady)
         }
         "IncorrectInstanceState" | "IncorrectState" | "IncorrectModificationState" | "ResourceInUse" => {
-            Some(Mishap::NotReady)
+            Some(CloudErrorKind::NotReady)
         }
         _ => None,
     }
 }
 
 /// These say that nothing was launched. A lack of permission does not, since it is found before the client token is read.
-pub(crate) fn of_launch(code: &str) -> Option<Mishap> {
+pub(crate) fn of_launch(code: &str) -> Option<CloudErrorKind> {
     const INVALID: [&str; 9] = [
         "InvalidAMI",
         "InvalidBlockDeviceMapping",
@@ -95,49 +95,51 @@ pub(crate) fn of_launch(code: &str) -> Option<Mishap> {
         "MissingParameter",
     ];
     match code {
-        "InsufficientFreeAddressesInSubnet" => Some(Mishap::OutOfAddresses),
+        "InsufficientFreeAddressesInSubnet" => Some(CloudErrorKind::OutOfAddresses),
         "InsufficientCapacity"
         | "InsufficientHostCapacity"
         | "InsufficientInstanceCapacity"
-        | "InsufficientVolumeCapacity" => Some(Mishap::SoldOut),
-        "SpotMaxPriceTooLow" | "UnfulfillableCapacity" | "ReservationCapacityExceeded" => Some(Mishap::SoldOut),
+        | "InsufficientVolumeCapacity" => Some(CloudErrorKind::SoldOut),
+        "SpotMaxPriceTooLow" | "UnfulfillableCapacity" | "ReservationCapacityExceeded" => Some(CloudErrorKind::SoldOut),
         // Quotas are by family and market, so another flavor may be had.
-        "InstanceLimitExceeded" | "MaxSpotInstanceCountExceeded" | "VcpuLimitExceeded" => Some(Mishap::SoldOut),
+        "InstanceLimitExceeded" | "MaxSpotInstanceCountExceeded" | "VcpuLimitExceeded" => Some(CloudErrorKind::SoldOut),
         // The type is not offered in this availability zone, or has room for too few addresses.
-        "Unsupported" | "PrivateIpAddressLimitExceeded" => Some(Mishap::SoldOut),
-        "Blocked" | "OptInRequired" | "VolumeLimitExceeded" => Some(Mishap::Fatal),
-        _ => INVALID.iter().any(|start| code.starts_with(start)).then_some(Mishap::Fatal),
+        "Unsupported" | "PrivateIpAddressLimitExceeded" => Some(CloudErrorKind::SoldOut),
+        "Blocked" | "OptInRequired" | "VolumeLimitExceeded" => Some(CloudErrorKind::Fatal),
+        _ => INVALID.iter().any(|start| code.starts_with(start)).then_some(CloudErrorKind::Fatal),
     }
 }
 
 /// These say that the root volume stays as it is, as when the image is smaller than it or the instance is bare metal.
-pub(crate) fn of_root_volume(code: &str) -> Option<Mishap> {
+pub(crate) fn of_root_volume(code: &str) -> Option<CloudErrorKind> {
     const REFUSALS: [&str; 6] =
         ["InvalidAMI", "InvalidParameter", "InvalidRequest", "OperationNotPermitted", "Unauthorized", "Unsupported"];
-    REFUSALS.iter().any(|start| code.starts_with(start)).then_some(Mishap::Fatal)
+    REFUSALS.iter().any(|start| code.starts_with(start)).then_some(CloudErrorKind::Fatal)
 }
 
 /// Of making a load balancer, its target group or its listener.
-pub(crate) fn of_balancer(code: &str) -> Option<Mishap> {
+pub(crate) fn of_balancer(code: &str) -> Option<CloudErrorKind> {
     match code {
         "AvailabilityZoneNotSupported" | "InvalidConfigurationRequest" | "InvalidScheme" | "InvalidSubnet" => {
-            Some(Mishap::Fatal)
+            Some(CloudErrorKind::Fatal)
         }
-        "SubnetNotFound" | "TooManyLoadBalancers" | "TooManyTargetGroups" | "ValidationError" => Some(Mishap::Fatal),
-        "LoadBalancerNotFound" | "TargetGroupNotFound" => Some(Mishap::NotReady),
+        "SubnetNotFound" | "TooManyLoadBalancers" | "TooManyTargetGroups" | "ValidationError" => {
+            Some(CloudErrorKind::Fatal)
+        }
+        "LoadBalancerNotFound" | "TargetGroupNotFound" => Some(CloudErrorKind::NotReady),
         _ => None,
     }
 }
 
-pub(crate) fn not_ready<T>(why: impl ToString) -> Outcome<T> {
-    Err(CloudError::new(Mishap::NotReady, why))
+pub(crate) fn not_ready<T>(why: impl ToString) -> AwsResult<T> {
+    Err(CloudError::new(CloudErrorKind::NotReady, why))
 }
 
-pub(crate) fn fatal<T>(why: impl ToString) -> Outcome<T> {
-    Err(CloudError::new(Mishap::Fatal, why))
+pub(crate) fn fatal<T>(why: impl ToString) -> AwsResult<T> {
+    Err(CloudError::new(CloudErrorKind::Fatal, why))
 }
 
 /// The SDK has every field of an answer as optional.
-pub(crate) fn given<T>(field: Option<T>, what: &str) -> Outcome<T> {
-    field.ok_or_else(|| CloudError::new(Mishap::Other, format!("AWS gave no valid {what}")))
+pub(crate) fn given<T>(field: Option<T>, what: &str) -> AwsResult<T> {
+    field.ok_or_else(|| CloudError::new(CloudErrorKind::Other, format!("AWS gave no valid {what}")))
 }

@@ -1,12 +1,12 @@
 //! What EC2 plans to do to instances: maintenance, and taking spot capacity back.
 
 use aws_sdk_ec2::types::{InstanceStatus, SpotInstanceRequest};
-use terms::CloudAccount;
-use terms::provider::MaintenanceEvent;
+use types::CloudAccount;
+use types::provider::MaintenanceEvent;
 
 use crate::errors::Sent;
 use crate::machines::PAGE;
-use crate::{Aws, Outcome, tags};
+use crate::{Aws, AwsResult, tags};
 
 const MAINTENANCE: [&str; 5] =
     ["instance-reboot", "instance-retirement", "instance-stop", "system-maintenance", "system-reboot"];
@@ -26,7 +26,7 @@ const INTERRUPTIONS: [&str; 9] = [
 ];
 
 impl Aws {
-    pub(crate) async fn events(&self, accounts: &[CloudAccount]) -> Outcome<Vec<MaintenanceEvent>> {
+    pub(crate) async fn events(&self, accounts: &[CloudAccount]) -> AwsResult<Vec<MaintenanceEvent>> {
         let mut events = Vec::new();
         for account in self.accounts(accounts) {
             let request = account.ec2.describe_instance_status().include_all_instances(true).max_results(PAGE);

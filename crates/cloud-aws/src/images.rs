@@ -1,11 +1,11 @@
 //! Images as OS versions. They are the zone's own account's, since no other can see its tags.
 
 use aws_sdk_ec2::types::Image;
-use terms::{Architecture, CloudAccount, Version};
+use types::{Architecture, CloudAccount, Version};
 
 use crate::errors::{Sent, fatal};
 use crate::machines::PAGE;
-use crate::{Aws, Outcome, tags};
+use crate::{Aws, AwsResult, tags};
 
 pub(crate) fn architecture(name: &str) -> Option<Architecture> {
     match name {
@@ -17,7 +17,7 @@ pub(crate) fn architecture(name: &str) -> Option<Architecture> {
 
 impl Aws {
     /// By version, and within one by age. The last is the newest.
-    async fn images(&self) -> Outcome<Vec<(Version, Image)>> {
+    async fn images(&self) -> AwsResult<Vec<(Version, Image)>> {
         let request = self.own.ec2.describe_images().owners("self").max_results(PAGE);
         let request =
             request.filters(tags::filter("tag-key", [tags::OS_VERSION])).filters(tags::filter("state", ["available"]));
@@ -28,7 +28,7 @@ impl Aws {
         Ok(images)
     }
 
-    async fn newest(&self, wanted: Option<&Version>, of: Architecture) -> Outcome<Option<String>> {
+    async fn newest(&self, wanted: Option<&Version>, of: Architecture) -> AwsResult<Option<String>> {
         let will_do = |(version, image): &(Version, Image)| {
             wanted.is_none_or(|wanted| wanted == version)
                 && image.architecture().and_then(|it| architecture(it.as_str())) == Some(of)
@@ -36,13 +36,17 @@ impl Aws {
         Ok(self.images().await?.into_iter().rfind(will_do).and_then(|(_, image)| image.image_id))
     }
 
-    pub(crate) async fn image_of(&self, version: &Version, of: Architecture) -> Outcome<String> {
+    pub(crate) async fn image_of(&self, version: &Version, of: Architecture) -> AwsResult<String> {
         let absent = || fatal(format!("no {of} image has the tag {} = {version}; tag one", tags::OS_VERSION));
         self.newest(Some(version), of).await?.map_or_else(absent, Ok)
     }
 
     /// With none, the launch template's is used.
-    pub(crate) async fn image_to_launch(&self, version: Option<&Version>, of: Architecture) -> Outcome<Option<String>> {
+    pub(crate) async fn image_to_launch(
+        &self,
+        version: Option<&Version>,
+        of: Architecture,
+    ) -> AwsResult<Option<String>> {
         match version {
             Some(version) => self.image_of(version, of).await.map(Some),
             None => self.newest(None, of).await,
@@ -50,7 +54,7 @@ impl Aws {
     }
 
     /// Another account has those whose image is shared with it.
-    pub(crate) async fn os_versions(&self, account: Option<&CloudAccount>, major: u32) -> Outcome<Vec<Version>> {
+    pub(crate) async fn os_versions(&self, account: Option<&CloudAccount>, major: u32) -> AwsResult<Vec<Version>> {
         let (account, mut images) = (self.account(account)?, self.images().await?);
         images.retain(|(version, _)| version.major() == major);
         if account.id.is_some() && !images.is_empty() {

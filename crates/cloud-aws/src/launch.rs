@@ -17,20 +17,20 @@ use aws_sdk_ec2::types::{
 };
 use cloud::aws::{Kind, instance_type};
 use sha2::{Digest, Sha256};
-use terms::provider::{CloudError, Order};
-use terms::{FailureDomain, MachineId, Mishap, RequestToken};
+use types::provider::{CloudError, Order};
+use types::{CloudErrorKind, FailureDomain, MachineId, RequestToken};
 
 use crate::accounts::Account;
 use crate::disks::{DATA_DEVICE, gibibytes};
 use crate::errors::{Sent, fatal, given, not_ready, of_launch};
 use crate::machines::id_of;
-use crate::{Aws, Outcome, tags, user_data};
+use crate::{Aws, AwsResult, tags, user_data};
 
 /// AWS advises waiting up to this long for an instance to show.
 const PROPAGATION: Duration = Duration::from_mins(5);
 
 impl Aws {
-    pub(crate) async fn order(&self, order: &Order) -> Outcome<MachineId> {
+    pub(crate) async fn order(&self, order: &Order) -> AwsResult<MachineId> {
         let account = self.account(order.account.as_ref()).or_else(fatal)?;
         let [.., lot] = <[u8; 32]>::from(Sha256::digest(order.token.as_str())).map(usize::from);
         let _turn = given(self.turns.get(lot % self.turns.len()), "turn")?.lock().await;
@@ -40,7 +40,7 @@ impl Aws {
         let subnets = &account.place.subnets;
         let domain = order.failure_domain.as_ref().or_else(|| subnets.keys().nth(lot % subnets.len().max(1)));
         let mut refusal =
-            CloudError::new(Mishap::OutOfAddresses, "the zone file has no subnet for this failure domain");
+            CloudError::new(CloudErrorKind::OutOfAddresses, "the zone file has no subnet for this failure domain");
         let Some((domain, subnets)) = domain.and_then(|domain| subnets.get_key_value(domain)) else {
             return Err(refusal);
         };
@@ -49,7 +49,7 @@ impl Aws {
             self.note_subnet(&order.token, position);
             let request = request.clone().network_interfaces(interface(account, order, subnet));
             match launch(account, &client_token(order, subnet), request).await {
-                Err(error) if error.kind == Mishap::OutOfAddresses => refusal = error,
+                Err(error) if error.kind == CloudErrorKind::OutOfAddresses => refusal = error,
                 launched => return id_of(&launched?).inspect(|id| self.note_launch(id)),
             }
         }
@@ -62,7 +62,7 @@ impl Aws {
         account: &Account,
         order: &Order,
         domain: &FailureDomain,
-    ) -> Outcome<RunInstancesFluentBuilder> {
+    ) -> AwsResult<RunInstancesFluentBuilder> {
         let Some(&Kind { architecture, is_spot, has_own_disk }) = self.setup.flavors.get(&order.flavor) else {
             return fatal(format!("the zone has no flavor {}", order.flavor));
         };
@@ -144,7 +144,7 @@ fn client_token(order: &Order, subnet: &str) -> String {
     hex::encode(Sha256::digest(format!("{} {subnet}", order.token)))
 }
 
-async fn launch(account: &Account, client_token: &str, request: RunInstancesFluentBuilder) -> Outcome<Instance> {
+async fn launch(account: &Account, client_token: &str, request: RunInstancesFluentBuilder) -> AwsResult<Instance> {
     match request.client_token(client_token).send().await.of("ec2:RunInstances") {
         Ok(reservation) => given(reservation.instances.into_iter().flatten().next(), "instance"),
         Err(failure) if failure.is(&["IdempotentParameterMismatch", "IdempotentInstanceTerminated"]) => {

@@ -26,9 +26,9 @@ pub use aws_config::SdkConfig;
 use cloud::aws::Setup;
 use cloud::{Balancers, Provider};
 use futures_util::future::BoxFuture;
-use terms::balancer::{self, Finding, Spec};
-use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{CloudAccount, MachineId, Mishap, RequestToken, Timestamp, ZoneId};
+use types::balancer::{self, Finding, Spec};
+use types::provider::{Answer, Call, CloudError, Reply};
+use types::{CloudAccount, CloudErrorKind, MachineId, RequestToken, Timestamp, ZoneId};
 
 use self::accounts::Account;
 pub use self::accounts::connect;
@@ -51,7 +51,7 @@ pub struct Aws {
     turns: [tokio::sync::Mutex<()>; 64],
 }
 
-type Outcome<T = ()> = Result<T, CloudError>;
+type AwsResult<T = ()> = Result<T, CloudError>;
 
 impl Aws {
     /// It calls nothing yet, so a server starts whether or not AWS can be reached.
@@ -71,10 +71,10 @@ impl Aws {
         }
     }
 
-    fn account(&self, id: Option<&CloudAccount>) -> Outcome<&Account> {
+    fn account(&self, id: Option<&CloudAccount>) -> AwsResult<&Account> {
         let Some(id) = id.filter(|&id| Some(id) != self.setup.account.as_ref()) else { return Ok(&self.own) };
         let unknown =
-            || CloudError::new(Mishap::Other, format!("the zone file has no [aws.accounts.\"{id}\"]; add it"));
+            || CloudError::new(CloudErrorKind::Other, format!("the zone file has no [aws.accounts.\"{id}\"]; add it"));
         self.others.get(id).ok_or_else(unknown)
     }
 
@@ -123,11 +123,11 @@ impl Balancers for Aws {
         })
     }
 
-    fn examine<'a>(&'a self, spec: &'a Spec) -> BoxFuture<'a, Outcome<Finding>> {
+    fn examine<'a>(&'a self, spec: &'a Spec) -> BoxFuture<'a, AwsResult<Finding>> {
         bounded(async { Ok(Finding::of(spec, self.account(spec.account.as_ref())?.healthy_targets(spec).await?)) })
     }
 
-    fn list<'a>(&'a self, zone: &'a ZoneId) -> BoxFuture<'a, Outcome<Vec<balancer::Listed>>> {
+    fn list<'a>(&'a self, zone: &'a ZoneId) -> BoxFuture<'a, AwsResult<Vec<balancer::Listed>>> {
         bounded(async {
             let mut all = Vec::new();
             for account in [&self.own].into_iter().chain(self.others.values()) {
@@ -138,8 +138,8 @@ impl Balancers for Aws {
     }
 }
 
-fn bounded<'a, T>(call: impl Future<Output = Outcome<T>> + Send + 'a) -> BoxFuture<'a, Outcome<T>> {
+fn bounded<'a, T>(call: impl Future<Output = AwsResult<T>> + Send + 'a) -> BoxFuture<'a, AwsResult<T>> {
     let call = Box::pin(call);
-    let too_slow = |_| Err(CloudError::new(Mishap::Other, "AWS took over 5 minutes to answer"));
+    let too_slow = |_| Err(CloudError::new(CloudErrorKind::Other, "AWS took over 5 minutes to answer"));
     Box::pin(async move { tokio::time::timeout(LONGEST_CALL, call).await.unwrap_or_else(too_slow) })
 }

@@ -3,30 +3,30 @@
 use std::net::IpAddr;
 
 use aws_sdk_ec2::types::{Filter, Instance, InstanceStateName as State};
-use terms::provider::{CloudError, Delivery, Handle, Listed};
-use terms::{CloudAccount, Hostname, MachineId, Mishap, ZoneId};
+use types::provider::{CloudError, Delivery, Handle, Listed};
+use types::{CloudAccount, CloudErrorKind, Hostname, MachineId, ZoneId};
 
 use crate::accounts::Account;
 use crate::errors::{Sent, fatal, given, not_ready};
-use crate::{Aws, Outcome, tags};
+use crate::{Aws, AwsResult, tags};
 
 /// The most that EC2 gives at a time.
 pub(crate) const PAGE: i32 = 1000;
 
 impl Account {
     /// A page can be empty and still have another after it.
-    async fn instances(&self, filter: Filter) -> Outcome<Vec<Instance>> {
+    async fn instances(&self, filter: Filter) -> AwsResult<Vec<Instance>> {
         let pages = self.ec2.describe_instances().filters(filter).max_results(PAGE).into_paginator().items().send();
         let reservations = pages.try_collect().await.of("ec2:DescribeInstances")?;
         Ok(reservations.into_iter().flat_map(|it| it.instances.unwrap_or_default()).collect())
     }
 
     /// One that is terminated shows for about an hour.
-    pub(crate) async fn instance(&self, filter: Filter) -> Outcome<Option<Instance>> {
+    pub(crate) async fn instance(&self, filter: Filter) -> AwsResult<Option<Instance>> {
         Ok(self.instances(filter).await?.into_iter().min_by_key(is_terminated))
     }
 
-    async fn start(&self, instance: &Instance) -> Outcome {
+    async fn start(&self, instance: &Instance) -> AwsResult {
         match state_of(instance) {
             State::Running => return Ok(()),
             State::Stopped => {
@@ -44,7 +44,7 @@ impl Account {
 }
 
 impl Aws {
-    async fn find(&self, machine: &Handle) -> Outcome<(&Account, Option<Instance>)> {
+    async fn find(&self, machine: &Handle) -> AwsResult<(&Account, Option<Instance>)> {
         let account = self.account(machine.account.as_ref())?;
         let filter = match (&machine.id, &machine.token) {
             (Some(id), _) => tags::filter("instance-id", [id]),
@@ -59,7 +59,7 @@ impl Aws {
     }
 
     /// It is fatal if the instance is gone or going.
-    pub(crate) async fn living(&self, machine: &Handle) -> Outcome<(&Account, Instance)> {
+    pub(crate) async fn living(&self, machine: &Handle) -> AwsResult<(&Account, Instance)> {
         match self.find(machine).await? {
             (_, None) => fatal("EC2 has no such instance"),
             (_, Some(instance)) if matches!(state_of(&instance), State::ShuttingDown | State::Terminated) => {
@@ -70,16 +70,16 @@ impl Aws {
         }
     }
 
-    async fn ensure_running(&self, machine: &Handle) -> Outcome<(&Account, Instance)> {
+    async fn ensure_running(&self, machine: &Handle) -> AwsResult<(&Account, Instance)> {
         let (account, instance) = self.living(machine).await?;
         account.start(&instance).await.map(|()| (account, instance))
     }
 
-    pub(crate) async fn start(&self, machine: &Handle) -> Outcome {
+    pub(crate) async fn start(&self, machine: &Handle) -> AwsResult {
         self.ensure_running(machine).await.map(|_| ())
     }
 
-    pub(crate) async fn provision(&self, machine: &Handle) -> Outcome<Delivery> {
+    pub(crate) async fn provision(&self, machine: &Handle) -> AwsResult<Delivery> {
         let (account, instance) = self.ensure_running(machine).await?;
         let mut interfaces = instance.network_interfaces().iter();
         let interface = interfaces.find(|it| it.attachment().and_then(|it| it.device_index()) == Some(0));
@@ -111,7 +111,7 @@ impl Aws {
     }
 
     /// Its volumes and its interface go with it.
-    pub(crate) async fn destroy(&self, machine: &Handle) -> Outcome {
+    pub(crate) async fn destroy(&self, machine: &Handle) -> AwsResult {
         let (account, instance) = self.find(machine).await?;
         let id = instance.as_ref().map(id_of).transpose()?.or_else(|| machine.id.clone());
         match (instance.as_ref().map(state_of), id, &self.names) {
@@ -126,7 +126,7 @@ impl Aws {
         }
     }
 
-    pub(crate) async fn list(&self, zone: &ZoneId, accounts: &[CloudAccount]) -> Outcome<Vec<Listed>> {
+    pub(crate) async fn list(&self, zone: &ZoneId, accounts: &[CloudAccount]) -> AwsResult<Vec<Listed>> {
         let mut machines = Vec::new();
         for account in self.accounts(accounts) {
             let instances = account.instances(tags::tagged(tags::ZONE, zone)).await?;
@@ -151,8 +151,8 @@ fn listed(account: &Account, instance: &Instance) -> Option<Listed> {
     })
 }
 
-pub(crate) fn id_of(instance: &Instance) -> Outcome<MachineId> {
-    given(instance.instance_id(), "instance id")?.parse().map_err(|error| CloudError::new(Mishap::Other, error))
+pub(crate) fn id_of(instance: &Instance) -> AwsResult<MachineId> {
+    given(instance.instance_id(), "instance id")?.parse().map_err(|error| CloudError::new(CloudErrorKind::Other, error))
 }
 
 fn state_of(instance: &Instance) -> State {

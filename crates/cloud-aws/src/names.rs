@@ -13,10 +13,10 @@ use aws_sdk_route53::error::BuildError;
 use aws_sdk_route53::types::{
     Change, ChangeAction, ChangeBatch, ChangeInfo, ChangeStatus, ResourceRecord, ResourceRecordSet, RrType,
 };
-use terms::provider::CloudError;
-use terms::{Hostname, MachineId, Mishap};
+use types::provider::CloudError;
+use types::{CloudErrorKind, Hostname, MachineId};
 
-use crate::Outcome;
+use crate::AwsResult;
 use crate::accounts::impatient;
 use crate::errors::{Sent, given, not_ready, unless};
 
@@ -37,7 +37,7 @@ impl Names {
     }
 
     /// It is not ready until every server has them, since a resolver that asks too early remembers that they were not there.
-    pub(crate) async fn publish(&self, id: &MachineId, names: &[(Hostname, IpAddr)]) -> Outcome {
+    pub(crate) async fn publish(&self, id: &MachineId, names: &[(Hostname, IpAddr)]) -> AwsResult {
         let earlier = self.spreading().get(id).cloned();
         let known = match earlier {
             Some(change) => {
@@ -65,7 +65,7 @@ impl Names {
     }
 
     /// Route 53 deletes a record only if it is just as stated. So a name that another machine has taken over stays.
-    pub(crate) async fn withdraw(&self, id: &MachineId) -> Outcome {
+    pub(crate) async fn withdraw(&self, id: &MachineId) -> AwsResult {
         self.spreading().remove(id);
         let name = self.list_name(id);
         let request =
@@ -94,7 +94,7 @@ impl Names {
         action: ChangeAction,
         records: Vec<ResourceRecordSet>,
         excused: &[&str],
-    ) -> Outcome<Option<ChangeInfo>> {
+    ) -> AwsResult<Option<ChangeInfo>> {
         let changes =
             records.into_iter().map(|it| Change::builder().action(action.clone()).resource_record_set(it).build());
         let batch =
@@ -126,5 +126,5 @@ fn record(name: &str, kind: RrType, values: &[String]) -> Result<ResourceRecordS
 }
 
 fn unbuilt(error: BuildError) -> CloudError {
-    CloudError::new(Mishap::Other, error)
+    CloudError::new(CloudErrorKind::Other, error)
 }

@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_ec2::types::{ResourceType, ServiceConfiguration, ServiceState};
-use terms::UrnType;
-use terms::balancer::Spec;
+use types::UrnType;
+use types::balancer::Spec;
 
 use crate::accounts::Account;
 use crate::errors::{Sent, given, not_ready};
-use crate::{Outcome, tags};
+use crate::{AwsResult, tags};
 
 impl Account {
     /// It gives the service's name, which is what others connect to. One that is no longer wanted admits nobody new, and
     /// goes when its last connection has.
-    pub(crate) async fn offer_privately(&self, spec: &Spec, balancer: &str) -> Outcome<Option<String>> {
+    pub(crate) async fn offer_privately(&self, spec: &Spec, balancer: &str) -> AwsResult<Option<String>> {
         let service = match (self.private_service(spec, balancer).await?, spec.exposure.private) {
             (None, false) => return Ok(None),
             (None, true) => self.create_private_service(spec, balancer).await?,
@@ -28,7 +28,7 @@ impl Account {
         Ok(service.service_name)
     }
 
-    pub(crate) async fn end_private_service(&self, spec: &Spec, balancer: &str) -> Outcome {
+    pub(crate) async fn end_private_service(&self, spec: &Spec, balancer: &str) -> AwsResult {
         let Some(id) = self.private_service(spec, balancer).await?.and_then(|it| it.service_id) else { return Ok(()) };
         if self.delete_private_service(&id).await? {
             return Ok(());
@@ -43,7 +43,7 @@ impl Account {
         not_ready("the connections to its endpoint service are being ended")
     }
 
-    async fn private_service(&self, spec: &Spec, balancer: &str) -> Outcome<Option<ServiceConfiguration>> {
+    async fn private_service(&self, spec: &Spec, balancer: &str) -> AwsResult<Option<ServiceConfiguration>> {
         let request =
             self.ec2.describe_vpc_endpoint_service_configurations().filters(tags::tagged(tags::BALANCER, &spec.seed));
         let services = request.into_paginator().items().send().try_collect().await;
@@ -55,7 +55,7 @@ impl Account {
     }
 
     /// A load balancer can have only one, so EC2 refuses a second.
-    async fn create_private_service(&self, spec: &Spec, balancer: &str) -> Outcome<ServiceConfiguration> {
+    async fn create_private_service(&self, spec: &Spec, balancer: &str) -> AwsResult<ServiceConfiguration> {
         let tags = [(tags::ZONE, spec.zone.to_string()), (tags::BALANCER, spec.seed.clone())];
         let request = self.ec2.create_vpc_endpoint_service_configuration().network_load_balancer_arns(balancer);
         let request =
@@ -67,12 +67,12 @@ impl Account {
     }
 
     /// Whether it is gone, which it is not while it has connections.
-    async fn delete_private_service(&self, id: &str) -> Outcome<bool> {
+    async fn delete_private_service(&self, id: &str) -> AwsResult<bool> {
         let answer = self.ec2.delete_vpc_endpoint_service_configurations().service_ids(id).send().await;
         Ok(answer.of("ec2:DeleteVpcEndpointServiceConfigurations")?.unsuccessful().is_empty())
     }
 
-    async fn admit(&self, id: &str, wanted: BTreeSet<String>) -> Outcome {
+    async fn admit(&self, id: &str, wanted: BTreeSet<String>) -> AwsResult {
         let pages = self.ec2.describe_vpc_endpoint_service_permissions().service_id(id).into_paginator().items().send();
         let admitted = pages.try_collect().await.of("ec2:DescribeVpcEndpointServicePermissions")?;
         let admitted = BTreeSet::from_iter(admitted.into_iter().filter_map(|it| it.principal));

@@ -6,16 +6,16 @@ use std::net::SocketAddr;
 use aws_sdk_elasticloadbalancingv2::types::{
     TargetDescription, TargetHealthDescription, TargetHealthStateEnum as Health,
 };
-use terms::balancer::{Real, Spec};
+use types::balancer::{Real, Spec};
 
-use crate::Outcome;
+use crate::AwsResult;
 use crate::accounts::Account;
 use crate::errors::{Sent, not_ready};
 
 impl Account {
     /// A new target gets no traffic until it has passed its first checks, which takes minutes. Until then, those that are
     /// leaving in good order stay. Standbys are registered ahead of their turn, and fail their checks until it comes.
-    pub(crate) async fn set_targets(&self, spec: &Spec, group: &str) -> Outcome {
+    pub(crate) async fn set_targets(&self, spec: &Spec, group: &str) -> AwsResult {
         let addresses = |reals: &BTreeSet<Real>| BTreeSet::from_iter(reals.iter().map(|real| real.address));
         let (wanted, leaving, mut present) =
             (addresses(&spec.reals), addresses(&spec.leaving), self.targets(group).await?);
@@ -40,12 +40,12 @@ impl Account {
         if staying.is_empty() { Ok(()) } else { not_ready("its new targets have not passed their first health checks") }
     }
 
-    pub(crate) async fn healthy_targets(&self, spec: &Spec) -> Outcome<usize> {
+    pub(crate) async fn healthy_targets(&self, spec: &Spec) -> AwsResult<usize> {
         let Some(group) = self.target_group(spec).await? else { return Ok(0) };
         Ok(self.targets(&group).await?.values().filter(|&health| *health == Health::Healthy).count())
     }
 
-    async fn targets(&self, group: &str) -> Outcome<BTreeMap<SocketAddr, Health>> {
+    async fn targets(&self, group: &str) -> AwsResult<BTreeMap<SocketAddr, Health>> {
         let target = |TargetHealthDescription { target, target_health, .. }| {
             let TargetDescription { id, port, .. } = target?;
             Some((SocketAddr::new(id?.parse().ok()?, port?.try_into().ok()?), target_health?.state?))

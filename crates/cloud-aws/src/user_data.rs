@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use cloud::aws::Setup;
 use shlex::{QuoteError, try_join, try_quote};
-use terms::provider::Order;
+use types::provider::Order;
 
 /// It is the same each time for one order, as a request with a client token must be.
 pub(crate) fn encoded(setup: &Setup, order: &Order, has_own_disk: bool) -> Result<String, QuoteError> {

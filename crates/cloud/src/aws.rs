@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use terms::{Architecture, CloudAccount, FailureDomain, FlavorName, Hostname};
+use types::{Architecture, CloudAccount, FailureDomain, FlavorName, Hostname};
 
 /// A flavor is named after its instance type, with this added if it is bought as spot capacity.
 pub const SPOT_SUFFIX: &str = "-spot";

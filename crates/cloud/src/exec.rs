@@ -12,10 +12,10 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
-use terms::provider::{Answer, Call, CloudError, Listed, MaintenanceEvent, Reply};
-use terms::{FlavorName, MachineId, Mishap, Span, Timestamp, Version, abridged};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
+use types::provider::{Answer, Call, CloudError, Listed, MaintenanceEvent, Reply};
+use types::{CloudErrorKind, FlavorName, MachineId, Span, Timestamp, Version, abridged};
 
 use crate::Provider;
 
@@ -78,7 +78,7 @@ impl Provider for Exec {
                 });
             answer
                 .unwrap_or_else(|cause| {
-                    Err(CloudError::new(Mishap::Other, format!("{} {cause}", self.program.display())))
+                    Err(CloudError::new(CloudErrorKind::Other, format!("{} {cause}", self.program.display())))
                 })
                 .map_err(|error| {
                     CloudError::new(error.kind, String::from_iter(error.message.chars().take(LONGEST_MESSAGE)))
@@ -162,12 +162,14 @@ fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
         true => error.to_string(),
         false => format!("it must be a JSON object with just one key ({error})"),
     })?;
-    let is_chore =
+    let is_host_operation =
         matches!(call, Call::Destroy(_) | Call::ReplaceRootDisk { .. } | Call::GrowDisk { .. } | Call::Start(_));
     Ok(match (call, said) {
         (_, Said::Error(error)) => Err(error),
-        (_, Said::Done(true)) if is_chore => Ok(Reply::Done),
-        (_, Said::Done(false)) if is_chore => Err(CloudError::new(Mishap::NotReady, "it is under way")),
+        (_, Said::Done(true)) if is_host_operation => Ok(Reply::Done),
+        (_, Said::Done(false)) if is_host_operation => {
+            Err(CloudError::new(CloudErrorKind::NotReady, "it is under way"))
+        }
         (Call::Order(_), Said::Id(id)) => Ok(Reply::Ordered(id)),
         (Call::Events { .. }, Said::Events(events)) => Ok(Reply::Events(events)),
         (Call::NewerFlavors { .. }, Said::NewerFlavors(newer)) => Ok(Reply::NewerFlavors(newer)),
@@ -179,7 +181,7 @@ fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
 
 #[cfg(test)]
 mod tests {
-    use terms::provider::Handle;
+    use types::provider::Handle;
 
     use super::*;
 
@@ -202,7 +204,7 @@ mod tests {
         ];
         for (script, words) in unclear {
             let error = destroy_with(script, Duration::from_mins(1)).await.unwrap_err();
-            assert!(error.kind == Mishap::Other && error.message.contains(words), "{script}: {error:?}");
+            assert!(error.kind == CloudErrorKind::Other && error.message.contains(words), "{script}: {error:?}");
         }
     }
 
@@ -212,14 +214,17 @@ mod tests {
             echo '{"error": {"kind": "throttled", "message": "later"}}'"#;
         assert_eq!(
             destroy_with(script, Duration::from_mins(1)).await,
-            Err(CloudError::new(Mishap::Throttled, "later"))
+            Err(CloudError::new(CloudErrorKind::Throttled, "later"))
         );
     }
 
     #[tokio::test]
     async fn a_program_that_floods_its_output_is_killed_at_the_limit() {
         let error = destroy_with("yes; sleep 600", Duration::from_secs(30)).await.unwrap_err();
-        assert!(error.kind == Mishap::Other && error.message.contains("over 1 MB in answer to destroy"), "{error:?}");
+        assert!(
+            error.kind == CloudErrorKind::Other && error.message.contains("over 1 MB in answer to destroy"),
+            "{error:?}"
+        );
     }
 
     #[tokio::test]
@@ -231,6 +236,6 @@ mod tests {
     #[tokio::test]
     async fn a_program_that_hangs_is_given_up_on() {
         let error = destroy_with("sleep 600 & wait", Duration::from_secs(1)).await.unwrap_err();
-        assert_eq!(error, CloudError::new(Mishap::Other, "sh did not answer within 1s"));
+        assert_eq!(error, CloudError::new(CloudErrorKind::Other, "sh did not answer within 1s"));
     }
 }

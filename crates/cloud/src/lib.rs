@@ -1,6 +1,6 @@
 //! The providers that a zone buys its hosts from, the services that make its load balancers, and DNS.
 //!
-//! The calls and what each promises are in [`terms::provider`], and `tests/contract` holds every provider to them. A
+//! The calls and what each promises are in [`types::provider`], and `tests/contract` holds every provider to them. A
 //! provider knows nothing of the zone and checks nothing: what to call, and when, is for `rules`.
 
 pub mod aws;
@@ -16,8 +16,8 @@ use futures_util::future::BoxFuture;
 pub use local::{Local, LocalSetup};
 pub use resolver::Resolver;
 pub use simulated::{Conditions, Instance, Simulated, SimulatedCloud};
-use terms::Timestamp;
-use terms::provider::{Answer, Call};
+use types::Timestamp;
+use types::provider::{Answer, Call};
 
 pub trait Provider: Send + Sync {
     /// It ends within a bounded time. Several calls can be under way at once, and after a crash even two alike.

@@ -14,10 +14,10 @@ use std::process::Stdio;
 
 use futures_util::future::{BoxFuture, join_all};
 use serde::{Deserialize, Serialize};
-use terms::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, Order, Reply};
-use terms::{MachineId, Mishap, RequestToken, Timestamp};
 use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
+use types::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, Order, Reply};
+use types::{CloudErrorKind, MachineId, RequestToken, Timestamp};
 
 use crate::Provider;
 
@@ -66,7 +66,8 @@ impl Provider for Local {
     fn call<'a>(&'a self, call: &'a Call, _: Timestamp) -> BoxFuture<'a, Answer> {
         Box::pin(async move {
             let outcome = self.answer(&mut *self.machines.lock().await, call).await;
-            let failure = |error| CloudError::new(Mishap::Other, format!("{}: {error}", self.setup.folder.display()));
+            let failure =
+                |error| CloudError::new(CloudErrorKind::Other, format!("{}: {error}", self.setup.folder.display()));
             outcome.map_err(failure)?
         })
     }
@@ -94,11 +95,11 @@ impl Local {
     }
 
     async fn answer(&self, machines: &mut Machines, call: &Call) -> io::Result<Answer> {
-        let gone = || Ok(Err(CloudError::new(Mishap::Fatal, "there is no such machine")));
+        let gone = || Ok(Err(CloudError::new(CloudErrorKind::Fatal, "there is no such machine")));
         Ok(Ok(match call {
             Call::Order(order) if order.node_addresses > MOST_NODE_ADDRESSES => {
                 let message = format!("a local host has at most {MOST_NODE_ADDRESSES} node addresses");
-                return Ok(Err(CloudError::new(Mishap::Fatal, message)));
+                return Ok(Err(CloudError::new(CloudErrorKind::Fatal, message)));
             }
             Call::Order(order) => Reply::Ordered(self.order(machines, order)?),
             Call::Provision(machine) | Call::Start(machine) => {

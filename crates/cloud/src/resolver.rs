@@ -6,8 +6,8 @@ use hickory_resolver::TokioResolver;
 use hickory_resolver::config::{LookupIpStrategy, NameServerConfig, ResolveHosts, ResolverConfig};
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use hickory_resolver::proto::rr::RData;
-use terms::Hostname;
-use terms::balancer::Records;
+use types::Hostname;
+use types::balancer::Records;
 
 pub struct Resolver(Result<TokioResolver, String>);
 

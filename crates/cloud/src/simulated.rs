@@ -9,8 +9,8 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use terms::provider::{Answer, Call, CloudError, Delivery, Handle, MaintenanceEvent, Order, Reply};
-use terms::{FailureDomain, FlavorName, MachineId, Mishap, RequestToken, Timestamp, Version};
+use types::provider::{Answer, Call, CloudError, Delivery, Handle, MaintenanceEvent, Order, Reply};
+use types::{CloudErrorKind, FailureDomain, FlavorName, MachineId, RequestToken, Timestamp, Version};
 
 use crate::Provider;
 
@@ -106,14 +106,14 @@ impl SimulatedCloud {
         let second = now.millis() / 1000;
         self.load = (second, if self.load.0 == second { self.load.1.saturating_add(1) } else { 1 });
         if self.conditions.calls_per_second.is_some_and(|most| self.load.1 > most) {
-            return Err(CloudError::new(Mishap::Throttled, "too many calls"));
+            return Err(CloudError::new(CloudErrorKind::Throttled, "too many calls"));
         }
         if self.happens(self.conditions.failures) {
-            return Err(CloudError::new(Mishap::Other, "internal error"));
+            return Err(CloudError::new(CloudErrorKind::Other, "internal error"));
         }
         let answer = self.carry_out(call, now);
         if self.happens(self.conditions.lost_replies) {
-            Err(CloudError::new(Mishap::Other, "no reply"))
+            Err(CloudError::new(CloudErrorKind::Other, "no reply"))
         } else {
             answer
         }
@@ -129,12 +129,14 @@ impl SimulatedCloud {
         match call {
             Call::Order(order) => self.order(order, now).map(Reply::Ordered),
             Call::Provision(machine) => match self.find(machine)? {
-                instance if now < instance.from + lag => Err(CloudError::new(Mishap::NotReady, "it is starting")),
+                instance if now < instance.from + lag => {
+                    Err(CloudError::new(CloudErrorKind::NotReady, "it is starting"))
+                }
                 instance => Ok(Reply::Delivered(delivery(&instance.order))),
             },
             Call::Destroy(machine) => self.destroy(machine, now),
             Call::ReplaceRootDisk { .. } if self.conditions.refuses_root_disks => {
-                Err(CloudError::new(Mishap::Fatal, "the image is smaller than the disk"))
+                Err(CloudError::new(CloudErrorKind::Fatal, "the image is smaller than the disk"))
             }
             Call::ReplaceRootDisk { machine, request, os_version } => {
                 let instance = self.find(machine)?;
@@ -171,15 +173,16 @@ impl SimulatedCloud {
             return Ok(instance.id.clone());
         }
         if self.conditions.sold_out.contains(&order.flavor) {
-            return Err(CloudError::new(Mishap::SoldOut, "insufficient capacity"));
+            return Err(CloudError::new(CloudErrorKind::SoldOut, "insufficient capacity"));
         }
         let most = order.failure_domain.as_ref().and_then(|domain| self.conditions.addresses.get(domain));
         let neighbours = || self.running().filter(|it| it.order.failure_domain == order.failure_domain).count();
         if most.is_some_and(|&most| neighbours() >= most) {
-            return Err(CloudError::new(Mishap::OutOfAddresses, "the subnet is full"));
+            return Err(CloudError::new(CloudErrorKind::OutOfAddresses, "the subnet is full"));
         }
-        let id: MachineId =
-            format!("i-{:016x}", number(order)).parse().map_err(|error| CloudError::new(Mishap::Fatal, error))?;
+        let id: MachineId = format!("i-{:016x}", number(order))
+            .parse()
+            .map_err(|error| CloudError::new(CloudErrorKind::Fatal, error))?;
         let is_dud = self.happens(self.conditions.duds);
         let (order, rebuilds) = (order.clone(), BTreeSet::new());
         self.running.insert(id.clone(), order.token.clone());
@@ -192,7 +195,7 @@ impl SimulatedCloud {
         let is_ignored = self.happens(self.conditions.ignored_terminations);
         let Ok(instance) = self.find(machine) else { return Ok(Reply::Done) };
         if is_ignored {
-            return Err(CloudError::new(Mishap::NotReady, "it is shutting down"));
+            return Err(CloudError::new(CloudErrorKind::NotReady, "it is shutting down"));
         }
         instance.until = Some(now);
         let id = instance.id.clone();
@@ -203,7 +206,7 @@ impl SimulatedCloud {
     fn find(&mut self, machine: &Handle) -> Result<&mut Instance, CloudError> {
         let token = machine.token.as_ref().or_else(|| self.running.get(machine.id.as_ref()?));
         let instance = token.and_then(|token| self.instances.get_mut(token)).filter(|it| it.until.is_none());
-        instance.ok_or_else(|| CloudError::new(Mishap::Fatal, "there is no such machine"))
+        instance.ok_or_else(|| CloudError::new(CloudErrorKind::Fatal, "there is no such machine"))
     }
 }
 

@@ -23,7 +23,7 @@ const SHORTEST_LOG: usize = 4 << 20;
 
 /// How the store is kept in shape.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Upkeep {
+pub struct Compaction {
     /// A checkpoint is also due after this many commits.
     pub checkpoint_every: Option<u64>,
     pub retention: Retention,
@@ -40,7 +40,7 @@ pub(crate) struct Checkpointer {
 }
 
 impl Checkpointer {
-    pub(crate) fn start(shared: Arc<Shared>, upkeep: Upkeep, log_bytes: usize) -> std::io::Result<Self> {
+    pub(crate) fn start(shared: Arc<Shared>, upkeep: Compaction, log_bytes: usize) -> std::io::Result<Self> {
         // With no room in the channel, a zone is taken only while the thread is idle.
         let (zones, due) = sync_channel::<Arc<Zone>>(0);
         let stopping = Arc::new(AtomicBool::new(false));

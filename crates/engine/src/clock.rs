@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
-use terms::Timestamp;
+use types::Timestamp;
 
 pub enum Clock {
     /// With what the wall clock showed when the machine started.

@@ -9,20 +9,20 @@ use journal::{Cause, Event, Journal, Loaded, Server, StoreError};
 use parking_lot::{FairMutex, Mutex};
 use prometheus::proto::MetricFamily;
 use samples::Samples;
-use terms::Timestamp;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
+use types::Timestamp;
 use zone::{Draft, Note, Revision, Settings, Zone};
 
 use crate::checkpoints::Checkpointer;
+use crate::elector::{Elector, Refresh};
 use crate::meters::Meters;
 use crate::outside::Outside;
 use crate::requests::Requests;
 use crate::scheduler::{self, Jobs};
-use crate::steward::{Refresh, Steward};
-use crate::switchboard::Switchboard;
+use crate::watch_registry::WatchRegistry;
 use crate::writer::{Done, Message, Task, Writer};
-use crate::{Clock, Standing, Upkeep, attendance, measurements, timekeeping};
+use crate::{Clock, Compaction, ServerRole, measurements, membership, timekeeping};
 
 /// Writes that may wait for the writer. Further callers wait to be let in.
 const QUEUE: usize = 1024;
@@ -42,7 +42,7 @@ pub(crate) struct Shared {
     pub(crate) clock: Clock,
     pub(crate) jobs: Jobs,
     pub(crate) outside: Outside,
-    pub(crate) standing: watch::Sender<Standing>,
+    pub(crate) role: watch::Sender<ServerRole>,
     pub(crate) servers: ArcSwap<Vec<Server>>,
     /// What this server asks the others to show in their status.
     pub(crate) warnings: ArcSwap<Vec<String>>,
@@ -51,7 +51,7 @@ pub(crate) struct Shared {
     /// This one is fair, so a job that takes it again and again keeps out no request.
     pub(crate) samples: FairMutex<Samples>,
     pub(crate) meters: Meters,
-    pub(crate) switchboard: Switchboard,
+    pub(crate) watch_registry: WatchRegistry,
 }
 
 #[derive(Default)]
@@ -63,17 +63,17 @@ pub(crate) struct Desk {
 
 impl Shared {
     /// The lease is asked each time, since a server that was frozen has yet to notice.
-    pub(crate) fn standing(&self) -> Standing {
-        match self.standing.borrow().clone() {
-            Standing::Leading(term) if self.journal.election().is_some_and(|it| it.term() != Some(term)) => {
-                Standing::Leaderless
+    pub(crate) fn role(&self) -> ServerRole {
+        match self.role.borrow().clone() {
+            ServerRole::Leading(term) if self.journal.election().is_some_and(|it| it.term() != Some(term)) => {
+                ServerRole::Leaderless
             }
-            standing => standing,
+            role => role,
         }
     }
 
     pub(crate) fn check_leading(&self) -> Result<(), StoreError> {
-        if matches!(self.standing(), Standing::Leading(_)) { Ok(()) } else { Err(StoreError::Deposed) }
+        if matches!(self.role(), ServerRole::Leading(_)) { Ok(()) } else { Err(StoreError::Deposed) }
     }
 }
 
@@ -120,7 +120,7 @@ pub enum EngineError {
 pub struct Running {
     engine: Engine,
     writer: JoinHandle<()>,
-    steward: Option<Steward>,
+    elector: Option<Elector>,
     jobs: JoinSet<()>,
     samples_file: Option<PathBuf>,
 }
@@ -133,7 +133,7 @@ impl Engine {
         loaded: Loaded,
         settings: Arc<Settings>,
         clock: Clock,
-        upkeep: Upkeep,
+        upkeep: Compaction,
         outside: Outside,
     ) -> Result<Running, EngineError> {
         let jobs = Jobs::new(&settings);
@@ -143,7 +143,7 @@ impl Engine {
         if !is_shared {
             desk.requests.recall(&journal, zone.revision())?;
         }
-        let standing = watch::Sender::new(if is_shared { Standing::Leaderless } else { Standing::Leading(0) });
+        let role = watch::Sender::new(if is_shared { ServerRole::Leaderless } else { ServerRole::Leading(0) });
         let (zone, servers, desk) = (zone.into(), ArcSwap::default(), desk.into());
         let (samples, meters) = (Default::default(), Meters::new().map_err(|_| EngineError::Bug)?);
         let shared = Arc::new(Shared {
@@ -153,13 +153,13 @@ impl Engine {
             clock,
             jobs,
             outside,
-            standing,
+            role,
             servers,
             warnings: ArcSwap::default(),
             desk,
             samples,
             meters,
-            switchboard: Switchboard::default(),
+            watch_registry: WatchRegistry::default(),
         });
         let (queue, messages) = mpsc::channel(QUEUE);
         let system = |error: std::io::Error| EngineError::System(error.to_string());
@@ -167,18 +167,18 @@ impl Engine {
         let writer = Writer::new(shared.clone(), checkpointer, seed()?);
         let writer =
             std::thread::Builder::new().name("writer".into()).spawn(|| writer.run(messages)).map_err(system)?;
-        let (steward, refreshes) = is_shared.then(|| Steward::start(&shared)).transpose().map_err(system)?.unzip();
+        let (elector, refreshes) = is_shared.then(|| Elector::start(&shared)).transpose().map_err(system)?.unzip();
         let (engine, mut jobs) = (Self { shared, queue, refreshes }, JoinSet::new());
         if !engine.is_rehearsal() {
             jobs.spawn(scheduler::run_while_leading(engine.clone()));
-            jobs.spawn(attendance::keep(engine.clone()));
+            jobs.spawn(membership::keep(engine.clone()));
             jobs.spawn(timekeeping::run(engine.clone()));
         }
-        Ok(Running { engine, writer, steward, jobs, samples_file: None })
+        Ok(Running { engine, writer, elector, jobs, samples_file: None })
     }
 
-    pub fn standing(&self) -> Standing {
-        self.shared.standing()
+    pub fn role(&self) -> ServerRole {
+        self.shared.role()
     }
 
     /// Whether there can be other servers.
@@ -191,9 +191,9 @@ impl Engine {
     }
 
     /// Returns once the server's standing passes a test, and gives it.
-    pub async fn standing_that(&self, test: impl Fn(&Standing) -> bool) -> Standing {
-        let mut changes = self.shared.standing.subscribe();
-        changes.wait_for(test).await.map_or(Standing::Leaderless, |standing| standing.clone())
+    pub async fn role_that(&self, test: impl Fn(&ServerRole) -> bool) -> ServerRole {
+        let mut changes = self.shared.role.subscribe();
+        changes.wait_for(test).await.map_or(ServerRole::Leaderless, |role| role.clone())
     }
 
     /// Replaces the warnings with which this server is listed among those that share the store.
@@ -208,9 +208,9 @@ impl Engine {
 
     /// Returns once the snapshot has every write that any server has acknowledged.
     pub async fn refresh(&self) -> Result<(), EngineError> {
-        match (self.standing(), &self.refreshes) {
-            (Standing::Leading(_), _) | (_, None) => Ok(()),
-            (Standing::OutOfTouch(error), _) => Err(error.into()),
+        match (self.role(), &self.refreshes) {
+            (ServerRole::Leading(_), _) | (_, None) => Ok(()),
+            (ServerRole::OutOfTouch(error), _) => Err(error.into()),
             (_, Some(refreshes)) => {
                 let (request, answer) = oneshot::channel();
                 refreshes.send(request).map_err(|_| EngineError::Stopping)?;
@@ -293,7 +293,7 @@ impl Engine {
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Applied<T>, Failure<E>> {
         let (now, seed) = (self.now(), seed()?);
-        self.study(move |zone| {
+        self.compute(move |zone| {
             let mut draft = Draft::new(zone, now, seed);
             let value = rule(&mut draft).map_err(Failure::Refused)?;
             let (next, changes) = draft.finish();
@@ -310,7 +310,7 @@ impl Engine {
     }
 
     /// Does slow work on a snapshot, where it holds up no request.
-    pub async fn study<T: Send + 'static>(
+    pub async fn compute<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Arc<Zone>) -> T + Send + 'static,
     ) -> Result<T, EngineError> {
@@ -326,13 +326,13 @@ impl Engine {
             let published = usize::try_from(zone.revision().saturating_sub(after)).unwrap_or(usize::MAX);
             journal.events(after, most.min(published))
         };
-        Ok(self.study(read).await??)
+        Ok(self.compute(read).await??)
     }
 
     /// The revision after which every event is still kept.
     pub async fn oldest_event(&self) -> Result<Revision, EngineError> {
         let journal = self.shared.journal.clone();
-        Ok(self.study(move |_| journal.extent()).await??.pruned_through)
+        Ok(self.compute(move |_| journal.extent()).await??.pruned_through)
     }
 
     /// Returns once the zone is past a revision.
@@ -361,7 +361,7 @@ impl Running {
         let shared = self.engine.shared.clone();
         let finish = move || {
             let _ = self.writer.join();
-            self.steward.into_iter().for_each(|steward| steward.stop(&shared));
+            self.elector.into_iter().for_each(|elector| elector.stop(&shared));
         };
         let _ = tokio::task::spawn_blocking(finish).await;
         if let Some(path) = self.samples_file {

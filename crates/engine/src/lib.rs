@@ -7,25 +7,25 @@
 //!
 //! This crate knows nothing of HTTP.
 
-mod attendance;
 mod checkpoints;
 mod clock;
+mod elector;
 mod engine;
 mod measurements;
+mod membership;
 mod meters;
 mod outside;
 mod requests;
 mod scheduler;
-mod steward;
-mod switchboard;
 mod timekeeping;
+mod watch_registry;
 mod writer;
 
-pub use checkpoints::Upkeep;
+pub use checkpoints::Compaction;
 pub use clock::Clock;
+pub use elector::ServerRole;
 pub use engine::{Applied, Engine, EngineError, Failure, Running};
 pub use meters::latency;
 pub use outside::{Outside, Supplier};
 pub use scheduler::Pass;
-pub use steward::Standing;
-pub use switchboard::Line;
+pub use watch_registry::Line;

@@ -15,7 +15,7 @@ use crate::{Engine, EngineError};
 const BETWEEN_SAVES: Duration = Duration::from_mins(5);
 
 /// Tallying a large zone is seconds of work. Done in one go on a busy machine, it lets the agents' requests pile up.
-const CLUSTERS_IN_A_STINT: usize = 200;
+const CLUSTERS_IN_A_BATCH: usize = 200;
 const REST_PER_WORK: u32 = 3;
 
 impl Engine {
@@ -29,24 +29,24 @@ impl Engine {
         edit(&mut self.shared.samples.lock())
     }
 
-    pub(crate) async fn tally(&self) -> Result<(), EngineError> {
+    pub(crate) async fn aggregate(&self) -> Result<(), EngineError> {
         let engine = self.clone();
-        let clusters = self.study(move |_| Vec::from_iter(engine.samples().clusters().cloned())).await?;
+        let clusters = self.compute(move |_| Vec::from_iter(engine.samples().clusters().cloned())).await?;
         let mut rest = Duration::ZERO;
-        for some in clusters.chunks(CLUSTERS_IN_A_STINT) {
+        for some in clusters.chunks(CLUSTERS_IN_A_BATCH) {
             if !rest.is_zero() {
                 tokio::time::sleep(rest).await;
             }
             let (engine, some, now) = (self.clone(), some.to_vec(), self.now());
-            let stint = move |_: &_| {
+            let batch = move |_: &_| {
                 let began = Instant::now();
                 for cluster in &some {
                     // The zone is taken anew, or a node that has just come would be taken for one that is gone.
-                    engine.edit_samples(|samples| autoscaling::tally(&engine.zone(), samples, cluster, now));
+                    engine.edit_samples(|samples| autoscaling::aggregate(&engine.zone(), samples, cluster, now));
                 }
                 began.elapsed()
             };
-            rest = self.study(stint).await? * REST_PER_WORK;
+            rest = self.compute(batch).await? * REST_PER_WORK;
         }
         Ok(())
     }
@@ -85,5 +85,5 @@ pub(crate) async fn save(engine: &Engine, path: PathBuf) {
             tracing::warn!(file = %path.display(), %error, "cannot save the load samples");
         }
     };
-    let _ = engine.study(write).await;
+    let _ = engine.compute(write).await;
 }

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use cloud::{Balancers, Provider, Resolver};
 use futures_util::{StreamExt, stream};
-use terms::balancer::{self, Finding, Records, Spec};
-use terms::provider::{self, CloudError};
-use terms::{Hostname, Mishap};
+use types::balancer::{self, Finding, Records, Spec};
+use types::provider::{self, CloudError};
+use types::{CloudErrorKind, Hostname};
 
 use crate::{Engine, EngineError};
 
@@ -56,7 +56,7 @@ impl Engine {
     }
 
     pub async fn examine(&self, spec: &Spec) -> Result<Finding, CloudError> {
-        let absent = || CloudError::new(Mishap::Other, "the zone has no load_balancers.service");
+        let absent = || CloudError::new(CloudErrorKind::Other, "the zone has no load_balancers.service");
         self.shared.outside.balancers.as_ref().ok_or_else(absent)?.examine(spec).await
     }
 

@@ -8,17 +8,17 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use depot::Depot;
+use blobstore::BlobStore;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use journal::Cause;
 use parking_lot::MutexGuard;
-use rules::jobs::{Docket, Job, Outcome, Scope, Task, success_factor};
-use terms::Timestamp;
+use rules::jobs::{Job, Outcome, Scope, Task, WorkQueue, success_factor};
 use tokio::sync::{Mutex, Notify};
 use tokio::task::JoinSet;
+use types::Timestamp;
 use zone::{ChangeSet, Draft, Settings, Subject, Zone};
 
-use crate::{Engine, EngineError, Failure, Standing};
+use crate::{Engine, EngineError, Failure, ServerRole};
 
 /// A whole pass fails only if the store does, and that is not mended in a moment.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
@@ -54,7 +54,7 @@ pub struct Pass {
 pub(crate) struct Jobs(BTreeMap<Job, Post>);
 
 struct Post {
-    docket: parking_lot::Mutex<Docket>,
+    work_queue: parking_lot::Mutex<WorkQueue>,
     /// One that rings during a pass is kept for the next, and many count as one.
     alarm: Notify,
     /// Held during a pass, so that a job never overlaps itself.
@@ -65,15 +65,15 @@ struct Post {
 impl Post {
     fn new(job: Job, settings: &Settings) -> Self {
         Self {
-            docket: Docket::new(job, settings).into(),
+            work_queue: WorkQueue::new(job, settings).into(),
             alarm: Notify::new(),
             turn: Mutex::default(),
             last: None.into(),
         }
     }
 
-    fn docket(&self) -> MutexGuard<'_, Docket> {
-        self.docket.lock()
+    fn work_queue(&self) -> MutexGuard<'_, WorkQueue> {
+        self.work_queue.lock()
     }
 }
 
@@ -83,7 +83,7 @@ impl Jobs {
     }
 
     pub(crate) fn wake_for(&self, zone: &Zone, changes: &ChangeSet) {
-        self.0.values().filter(|post| post.docket().note(zone, changes)).for_each(|post| post.alarm.notify_one());
+        self.0.values().filter(|post| post.work_queue().note(zone, changes)).for_each(|post| post.alarm.notify_one());
     }
 }
 
@@ -103,7 +103,7 @@ impl Engine {
         let started = Instant::now();
         let mut pass = Pass { at: self.now(), took: Duration::ZERO, done: 0, success_factor: 0.0 };
         let outcome =
-            self.work(job, post, by_hand, &mut pass).await.inspect_err(|_| post.docket().look_at_everything());
+            self.work(job, post, by_hand, &mut pass).await.inspect_err(|_| post.work_queue().look_at_everything());
         if by_hand || !job.is_inactive(&self.zone()) {
             *post.last.lock() = Some(Pass { took: started.elapsed(), ..pass });
         }
@@ -112,21 +112,21 @@ impl Engine {
 
     async fn work(&self, job: Job, post: &Post, by_hand: bool, pass: &mut Pass) -> Result<(), EngineError> {
         let now = pass.at;
-        let scope = if by_hand { Scope::Everything } else { post.docket().take(now) };
-        let mut agenda = self.study(move |zone| job.agenda(zone, scope, now, by_hand)).await?;
-        post.docket().remember(&agenda);
+        let scope = if by_hand { Scope::Everything } else { post.work_queue().take(now) };
+        let mut due_tasks = self.compute(move |zone| job.due_tasks(zone, scope, now, by_hand)).await?;
+        post.work_queue().remember(&due_tasks);
         if job.makes_calls() && !by_hand {
-            let rest = agenda.due.split_off(CALLS_IN_A_PASS.min(agenda.due.len()));
-            rest.into_iter().for_each(|task| post.docket().revisit(task.subject));
+            let rest = due_tasks.due.split_off(CALLS_IN_A_PASS.min(due_tasks.due.len()));
+            rest.into_iter().for_each(|task| post.work_queue().revisit(task.subject));
         }
-        let (mut failures, is_throttled) = (agenda.braked, &AtomicBool::new(false));
-        let attempts = stream::iter(agenda.due).enumerate().map(|(position, task)| async move {
+        let (mut failures, is_throttled) = (due_tasks.braked, &AtomicBool::new(false));
+        let attempts = stream::iter(due_tasks.due).enumerate().map(|(position, task)| async move {
             if job.is_routine() && !by_hand && position >= UNPACED_TASKS {
                 tokio::time::sleep(BETWEEN_ROUTINE_TASKS).await;
             }
             let outcome = match is_throttled.load(Ordering::Relaxed) {
                 true => Ok(Outcome::Throttled),
-                false => self.attend(job, &task).await,
+                false => self.register(job, &task).await,
             };
             is_throttled.fetch_or(matches!(outcome, Ok(Outcome::Throttled)), Ordering::Relaxed);
             outcome.map(|outcome| (task.subject, outcome))
@@ -152,14 +152,14 @@ impl Engine {
                 _ => {}
             }
             // The next pass learns when to try again.
-            post.docket().revisit(subject);
+            post.work_queue().revisit(subject);
         }
         pass.success_factor = success_factor(pass.done + failures, failures);
         Ok(())
     }
 
     /// Does one task, with whatever calls it takes.
-    async fn attend(&self, job: Job, task: &Task) -> Result<Outcome, EngineError> {
+    async fn register(&self, job: Job, task: &Task) -> Result<Outcome, EngineError> {
         let mut outcome = if job.is_light() { Outcome::Surveys } else { Outcome::Continues };
         loop {
             outcome = match outcome {
@@ -180,20 +180,21 @@ impl Engine {
                 Outcome::Erases(store, id) => {
                     self.shared.check_leading()?;
                     let is_real = !self.is_rehearsal();
-                    let erase = move |_: &_| if is_real { Depot::open(&store)?.delete(id.as_str()) } else { Ok(()) };
-                    let erased = self.study(erase).await?.map_err(|error| error.to_string());
+                    let erase =
+                        move |_: &_| if is_real { BlobStore::open(&store)?.delete(id.as_str()) } else { Ok(()) };
+                    let erased = self.compute(erase).await?.map_err(|error| error.to_string());
                     self.step(job, task, move |draft, subject| job.erased(draft, subject, erased)).await?
                 }
                 Outcome::Surveys => {
                     let (subject, samples, now) = (task.subject.clone(), self.samples(), self.now());
-                    let findings = self.study(move |zone| job.survey(zone, &samples, &subject, now)).await?;
+                    let findings = self.compute(move |zone| job.plan(zone, &samples, &subject, now)).await?;
                     findings
                         .log
                         .iter()
                         .for_each(|line| tracing::info!(job = job.name(), subject = %task.subject, "{line}"));
                     self.step(job, task, move |draft, subject| job.conclude(draft, subject, findings)).await?
                 }
-                Outcome::Tallies => self.tally().await.map(|()| Outcome::Done)?,
+                Outcome::Tallies => self.aggregate().await.map(|()| Outcome::Done)?,
                 last => return Ok(last),
             };
         }
@@ -217,15 +218,15 @@ impl Engine {
 /// When a term ends, its jobs are cut off where they are, calls and all, as a crash would do.
 pub(crate) async fn run_while_leading(engine: Engine) {
     loop {
-        let term = engine.standing_that(|standing| matches!(standing, Standing::Leading(_))).await;
+        let term = engine.role_that(|role| matches!(role, ServerRole::Leading(_))).await;
         engine
             .shared
             .jobs
             .0
             .iter()
-            .for_each(|(&job, post)| *post.docket() = Docket::new(job, engine.zone().settings()));
+            .for_each(|(&job, post)| *post.work_queue() = WorkQueue::new(job, engine.zone().settings()));
         let mut tasks = start(&engine);
-        engine.standing_that(|standing| *standing != term).await;
+        engine.role_that(|role| *role != term).await;
         tasks.shutdown().await;
     }
 }
@@ -241,7 +242,7 @@ fn start(engine: &Engine) -> JoinSet<()> {
 async fn stand_in(engine: Engine) {
     loop {
         let revision = engine.zone().revision();
-        let reporters = engine.study(|zone| rules::stand_in::reporters(zone)).await.unwrap_or_default();
+        let reporters = engine.compute(|zone| rules::stand_in::reporters(zone)).await.unwrap_or_default();
         let rule = move |draft: &mut Draft| {
             rules::stand_in::act(draft, &reporters);
             Ok::<_, Infallible>(())
@@ -259,7 +260,7 @@ async fn keep_running(engine: Engine, job: Job) {
         match engine.pass(job, false).await {
             Ok(()) => {
                 tokio::time::sleep(LEAST_PAUSE).await;
-                let next = post.docket().next();
+                let next = post.work_queue().next();
                 let _ = tokio::time::timeout(next.since(engine.now()), post.alarm.notified()).await;
             }
             Err(error) => {

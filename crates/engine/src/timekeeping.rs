@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use journal::Cause;
-use terms::{NodeType, State};
+use types::{NodeType, State};
 use zone::{Draft, Zone};
 
 use crate::Engine;

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use journal::{Cause, Entry, Event};
-use terms::{Hostname, Timestamp};
 use tokio::sync::{mpsc, oneshot};
+use types::{Hostname, Timestamp};
 use zone::{ChangeSet, Draft, Note, Revision, Seed, Zone};
 
 use crate::EngineError;
@@ -88,7 +88,7 @@ impl Writer {
         let shared = self.shared.clone();
         let mut desk = shared.desk.lock();
         if let Err(error) = shared.check_leading() {
-            shared.switchboard.renewals.lock().clear();
+            shared.watch_registry.renewals.lock().clear();
             return tasks.for_each(|task| drop(task.verdict.send(Err(error.clone().into()))));
         }
         // Held to the end, so that freeing what the batch has replaced comes after the answers.
@@ -96,7 +96,7 @@ impl Writer {
         let mut latest = durable.clone();
         let (mut pending, mut taken_in, began) = (Vec::<Pending>::new(), Vec::new(), shared.clock.now());
         for task in tasks {
-            let renewals = std::mem::take(&mut *shared.switchboard.renewals.lock());
+            let renewals = std::mem::take(&mut *shared.watch_registry.renewals.lock());
             latest = self.renewed(latest, &renewals);
             taken_in.extend(renewals);
             let repeats = task.cause.key.as_ref().and_then(|key| {
@@ -197,7 +197,7 @@ impl Writer {
         let Event { revision, cause: Cause { author, reason, .. }, notes, .. } = event;
         tracing::info!(revision, author, reason, changes = notes.len(), "committed");
         self.shared.jobs.wake_for(zone, changes);
-        self.shared.switchboard.ring_for(zone, changes);
+        self.shared.watch_registry.ring_for(zone, changes);
     }
 
     fn next_seed(&mut self) -> Seed {

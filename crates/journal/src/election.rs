@@ -5,7 +5,7 @@
 //! take over, so a leader that has it may answer from memory and call the outside.
 
 use serde::{Deserialize, Serialize};
-use terms::{Hostname, Version};
+use types::{Hostname, Version};
 
 use crate::{Extent, StoreError};
 
@@ -26,7 +26,7 @@ pub trait Election: Send + Sync {
     fn resign(&self);
 
     /// Says that this server is there and has these warnings, and gives all that have lately.
-    fn attend(&self, warnings: &[String]) -> Result<Vec<Server>, StoreError>;
+    fn register(&self, warnings: &[String]) -> Result<Vec<Server>, StoreError>;
 
     /// Says that it no longer is, which the others would otherwise learn only after some seconds.
     fn depart(&self);

@@ -1,6 +1,6 @@
 //! What can go wrong with a store, sorted by what the operator does next.
 
-use terms::IN_DOUBT;
+use types::IN_DOUBT;
 use zone::Revision;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

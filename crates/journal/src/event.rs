@@ -1,6 +1,6 @@
 //! The account that each commit gives of itself.
 
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{Note, Revision};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{ChangeSet, Draft, Records, Revision, Zone};
 
 use crate::format::{self, Decoder, Opened, Target, Undecodable};

@@ -18,7 +18,7 @@ mod simplex;
 mod supply;
 
 pub use fleet::{Cluster, Flavor, Host, Kind, Node, Realm, Size};
-pub use planner::{Berth, Budget, Hitch, Plan, Planner, Repack};
+pub use planner::{Budget, Destination, Hitch, Plan, Planner, Repack};
 use simplex::Program;
 
 /// The steps that may yet be taken. One takes some tens of nanoseconds.

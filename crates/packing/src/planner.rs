@@ -29,7 +29,7 @@ pub struct Budget {
     /// What is left when none has been made for long. Then one repack may have more, so that any can be made in time.
     pub most: f64,
     /// Of a move, while all are left. It rises as they run out, so that the last go to the best uses.
-    pub toll: f64,
+    pub move_penalty: f64,
 }
 
 /// Hosts that can be emptied together.
@@ -37,12 +37,12 @@ pub struct Budget {
 pub struct Repack {
     pub emptied: Vec<usize>,
     /// Where their nodes go.
-    pub loads: Vec<(Berth, Vec<usize>)>,
+    pub loads: Vec<(Destination, Vec<usize>)>,
     pub saving: f64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Berth {
+pub enum Destination {
     Host(usize),
     /// A host of the flavor at this position.
     New(usize),
@@ -237,10 +237,10 @@ impl Planner {
         let stays = Vec::from_iter(sketch.nodes().map(|node| node.stay).chain(hosts));
         let stay = stays.len() as f64 / stays.iter().map(|stay| stay.recip()).sum::<f64>() / stays.len().min(4) as f64;
         let overlap = sketch.nodes().map(|node| node.cluster.overlap).fold(0.0, f64::max);
-        let (Budget { moves_left, most, toll }, moves) = (self.budget, sketch.nodes().count() as f64);
-        let gain = saving * stay - price * overlap - moves * toll * most / moves_left.max(most / 50.0);
+        let (Budget { moves_left, most, move_penalty }, moves) = (self.budget, sketch.nodes().count() as f64);
+        let gain = saving * stay - price * overlap - moves * move_penalty * most / moves_left.max(most / 50.0);
         let hitch = match sketch.nodes().find(|node| !self.may_move(node, sketch.nodes())) {
-            _ if saving * stay <= price * overlap + moves * toll => Some(Hitch::DoesNotRepay),
+            _ if saving * stay <= price * overlap + moves * move_penalty => Some(Hitch::DoesNotRepay),
             _ if gain <= 0.0 || moves_left < moves.min(most) => Some(Hitch::Budget),
             busy => busy.map(|node| Hitch::Busy(node.cluster.id)),
         };
@@ -257,14 +257,14 @@ impl Planner {
         }
         let mut loads = Vec::new();
         for bin in &sketch.bins {
-            let berth = match bin.place {
-                Place::New(flavor) => Berth::New(flavor),
+            let destination = match bin.place {
+                Place::New(flavor) => Destination::New(flavor),
                 Place::Room(host) => {
                     scene.supply.take(host);
-                    Berth::Host(host.id)
+                    Destination::Host(host.id)
                 }
             };
-            loads.push((berth, bin.nodes.iter().map(|node| node.id).collect()));
+            loads.push((destination, bin.nodes.iter().map(|node| node.id).collect()));
         }
         sketch.emptied.iter().for_each(|host| scene.supply.take(host));
         self.plan.repacks.push(Repack { emptied: sketch.emptied.iter().map(|host| host.id).collect(), loads, saving });

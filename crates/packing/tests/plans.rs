@@ -10,7 +10,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-const FREE: Budget = Budget { moves_left: 1e9, most: 1e9, toll: 0.0 };
+const FREE: Budget = Budget { moves_left: 1e9, most: 1e9, move_penalty: 0.0 };
 
 fn size(vcpu: i64, memory: i64) -> Size {
     Size([vcpu, memory, 0, 0, 0])
@@ -58,17 +58,17 @@ proptest! {
         work in prop_oneof![0..5000u64, Just(1_000_000)],
     ) {
         let (hosts, flavors) = (fleet(&clusters), flavors());
-        let budget = Budget { moves_left: moves as f64, most: 100.0, toll: 0.0 };
+        let budget = Budget { moves_left: moves as f64, most: 100.0, move_penalty: 0.0 };
         let (repacks, mut used, mut moved) = (plan(&hosts, budget, work).repacks, BTreeSet::new(), vec![0; clusters.len()]);
         prop_assert_eq!(&repacks, &plan(&hosts, budget, work).repacks);
         for Repack { emptied, loads, saving } in &repacks {
             let (mut saved, mut placed) = (emptied.iter().map(|&id| hosts[id].price).sum::<f64>(), Vec::new());
             prop_assert!(emptied.iter().all(|&host| used.insert(host)));
-            for (berth, ids) in loads {
+            for (destination, ids) in loads {
                 let nodes = Vec::from_iter(ids.iter().map(|&id| &hosts[id].nodes[0]));
-                let (room, price) = match *berth {
-                    Berth::Host(host) => (used.insert(host).then_some(hosts[host].room).unwrap(), 0.0),
-                    Berth::New(flavor) => (flavors[flavor].size, flavors[flavor].price),
+                let (room, price) = match *destination {
+                    Destination::Host(host) => (used.insert(host).then_some(hosts[host].room).unwrap(), 0.0),
+                    Destination::New(flavor) => (flavors[flavor].size, flavors[flavor].price),
                 };
                 prop_assert!(covers(room, nodes.iter().fold(Size::default(), |load, node| load + node.kind.size)));
                 prop_assert_eq!(BTreeSet::from_iter(nodes.iter().map(|node| node.cluster.id)).len(), nodes.len());
@@ -90,7 +90,7 @@ proptest! {
 #[test]
 fn nodes_that_lack_opposite_things_are_brought_together() {
     let [repack] = plan(&fleet(&[(13, 4, 1), (3, 100, 1), (4, 8, 1)]), FREE, 1_000_000).repacks.try_into().unwrap();
-    assert_eq!((repack.emptied, repack.loads), (vec![0], vec![(Berth::Host(1), vec![0])]));
+    assert_eq!((repack.emptied, repack.loads), (vec![0], vec![(Destination::Host(1), vec![0])]));
 
     let [repack] = plan(&fleet(&[(33, 8, 1), (17, 130, 1)]), FREE, 1_000_000).repacks.try_into().unwrap();
     assert_eq!((repack.loads.len(), repack.saving), (1, 3.0));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use terms::{Hostname, NodeType, State, Visitors};
+use types::{Hostname, NodeType, State, Visitors};
 use zone::{Node, Zone};
 
 #[derive(Debug)]

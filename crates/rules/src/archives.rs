@@ -1,16 +1,16 @@
 //! Where a node's logs go before it is wiped.
 
-use terms::{CloudAccount, Location};
-use zone::{Archivist, Draft, Node, Zone};
+use types::{CloudAccount, Location};
+use zone::{ArchiveOwner, Draft, Node, Zone};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0} is not an account with a network of its own, so its nodes use their tenant's archive; set that")]
 pub struct NoExclave(CloudAccount);
 
 /// With none, the archive is removed.
-pub fn set(draft: &mut Draft, whose: Archivist, location: Option<Location>) -> Result<(), NoExclave> {
+pub fn set(draft: &mut Draft, whose: ArchiveOwner, location: Option<Location>) -> Result<(), NoExclave> {
     match (whose, location) {
-        (Archivist::Account(account), _) if !draft.settings().cloud.is_exclave(Some(&account)) => {
+        (ArchiveOwner::Account(account), _) if !draft.settings().cloud.is_exclave(Some(&account)) => {
             return Err(NoExclave(account));
         }
         (whose, Some(location)) => draft.control_mut().archives.insert(whose, location),
@@ -23,8 +23,8 @@ pub fn set(draft: &mut Draft, whose: Archivist, location: Option<Location>) -> R
 pub fn of<'a>(zone: &'a Zone, node: &Node) -> Option<(&'a Location, String)> {
     let cluster = node.cluster().filter(|_| !zone.control().archives.is_empty())?;
     let whose = match node.account.clone().filter(|account| zone.settings().cloud.is_exclave(Some(account))) {
-        Some(account) => Archivist::Account(account),
-        None => Archivist::Tenant(cluster.owner.tenant()),
+        Some(account) => ArchiveOwner::Account(account),
+        None => ArchiveOwner::Tenant(cluster.owner.tenant()),
     };
     let (owner, name) = (cluster.owner.parts().join("/"), node.hostname.as_str().split('.').next()?);
     Some((zone.control().archives.get(&whose)?, format!("{owner}/{}/{name}/", cluster.id)))

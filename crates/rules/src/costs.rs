@@ -1,6 +1,6 @@
 //! What a node costs for an hour.
 
-use terms::Quantity;
+use types::Quantity;
 use zone::{Node, Zone};
 
 /// The price of a host's flavor, if it has one.

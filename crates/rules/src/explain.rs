@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use samples::Samples;
-use terms::{ApplicationId, EventKind, Folder, Hostname, ServiceStatus, Span, State, Timestamp, counted};
+use types::{ApplicationId, EventKind, Folder, Hostname, ServiceStatus, Span, State, Timestamp, counted};
 use zone::{Balancer, ClusterSpec, Node, Seat, Snapshot, Stage, StrayFolder, Subject, Zone};
 
 use crate::jobs::{Job, Obstacle, Wait};
@@ -34,7 +34,7 @@ pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
     let subjects =
         Job::all_in(zone.settings()).flat_map(|job| job.subjects(zone).into_iter().map(move |subject| (job, subject)));
     let mut stuck: Vec<_> = subjects.filter_map(|(job, subject)| waiting(zone, job, subject, now)).collect();
-    stuck.extend(zone.memory().remarks.keys().filter_map(|hostname| held_up(zone, hostname)));
+    stuck.extend(zone.memory().status_messages.keys().filter_map(|hostname| held_up(zone, hostname)));
     stuck.retain(|waiting| waiting.wait.is_stuck());
     stuck.sort_by_key(|waiting| waiting.wait.since);
     stuck
@@ -45,13 +45,13 @@ fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Wa
 }
 
 /// What a node's agent says is wrong with it, and since when.
-fn remark<'a>(zone: &'a Zone, hostname: &Hostname) -> Option<&'a (Timestamp, Arc<str>)> {
+fn status_message<'a>(zone: &'a Zone, hostname: &Hostname) -> Option<&'a (Timestamp, Arc<str>)> {
     let is_in_its_hands = |node: &Arc<Node>| node.is_active() || node.state == State::Dirty;
-    zone.memory().remarks.get(hostname).filter(|_| zone.node(hostname).is_some_and(is_in_its_hands))
+    zone.memory().status_messages.get(hostname).filter(|_| zone.node(hostname).is_some_and(is_in_its_hands))
 }
 
 fn held_up(zone: &Zone, hostname: &Hostname) -> Option<Waiting> {
-    let (since, text) = remark(zone, hostname)?;
+    let (since, text) = status_message(zone, hostname)?;
     let gist = text.split_once(". Its last output").map_or(&**text, |(gist, _)| gist);
     let wait = Wait::open(*since, Obstacle::Agent(gist.into()));
     Some(Waiting { subject: Subject::Node(hostname.clone()), job: None, wait })
@@ -79,10 +79,10 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(place(zone, node));
     facts.extend(holding(zone, node));
     facts.extend(wishes(node, now));
-    facts.extend(chores(zone, node, now));
+    facts.extend(host_operations(zone, node, now));
     facts.extend(consolidation::why_it_stays(zone, node, now).map(|stay| stay.to_string()));
     if node.is_active() {
-        facts.extend(wellbeing(zone, node, now));
+        facts.extend(health(zone, node, now));
         facts.extend(last_output(zone, node));
         let active: Vec<_> = family().filter(|node| node.is_active()).cloned().collect();
         facts.push(match (node.suspension(), may_suspend(zone, &active, now)) {
@@ -111,7 +111,7 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
         let Some(cluster) = members.first().and_then(|member| member.cluster()) else { continue };
         let serving = members.iter().filter(|member| member.is_serving()).count();
         let wanted = zone.wanted_nodes(cluster).map_or(serving, |wanted| wanted as usize);
-        let kind = if cluster.care.quorum {
+        let kind = if cluster.disruption.quorum {
             "votes"
         } else if cluster.is_managed() {
             "is managed"
@@ -127,7 +127,7 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
         facts.extend(copies(zone, cluster));
         let absent =
             members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
-        facts.extend(Some(terms::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
+        facts.extend(Some(types::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
     }
     facts.extend(zone.balancers_of(id).map(|balancer| endpoint(zone, balancer)));
     facts.extend(autoscaling::figures(zone, samples, id, now));
@@ -149,12 +149,12 @@ fn endpoint(zone: &Zone, balancer: &Balancer) -> String {
     let Some(address) = balancer.address() else { return format!("Its load balancer {name} is yet to be made.") };
     let nodes =
         std::collections::BTreeSet::from_iter(balancing::reals(zone, balancer).into_iter().map(|real| real.hostname));
-    let nodes = if nodes.is_empty() { "nothing".into() } else { terms::listed(nodes) };
+    let nodes = if nodes.is_empty() { "nothing".into() } else { types::listed(nodes) };
     format!("Its load balancer {name} is {state} at {address}, and routes to {nodes}.")
 }
 
 fn last_output(zone: &Zone, node: &Node) -> Option<String> {
-    let (_, output) = remark(zone, &node.hostname)?.1.split_once(". Its last output")?;
+    let (_, output) = status_message(zone, &node.hostname)?.1.split_once(". Its last output")?;
     Some(format!("The last output of {}{output}", node.hostname))
 }
 
@@ -225,7 +225,9 @@ fn holding(zone: &Zone, node: &Node) -> Vec<String> {
             "It has the data of {hostname} ({application} {cluster}/{index}), which is not on record; `noderepo recover {node}` takes it back."
         )
     };
-    own.into_iter().chain(strays.map(stray)).collect()
+    let kept = data::guard::Kept::StrayFolders(node.hostname.clone());
+    let unchecked = node.site.has_stray_folders.then(|| format!("It is not given back, since {kept}."));
+    own.into_iter().chain(strays.map(stray)).chain(unchecked).collect()
 }
 
 fn wishes(node: &Node, now: Timestamp) -> Vec<String> {
@@ -239,12 +241,12 @@ fn wishes(node: &Node, now: Timestamp) -> Vec<String> {
         asked(EventKind::WantToRetire, "retired").filter(|_| node.retirement.retire),
         asked(EventKind::WantToFail, "failed").filter(|_| node.want_to_fail),
         cause.map(|cause| format!("It is retired, since {}.", cause.explanation())),
-        node.failure_report().map(|(id, _)| format!("It has the failure report '{}'.", terms::abridged(id))),
+        node.failure_report().map(|(id, _)| format!("It has the failure report '{}'.", types::abridged(id))),
     ];
     facts.into_iter().flatten().collect()
 }
 
-fn chores(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
+fn host_operations(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
     let status = &node.status;
     let snapshot = |snapshot: &Arc<Snapshot>| {
         let refusal =
@@ -266,7 +268,7 @@ fn chores(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
     facts.into_iter().flatten().collect()
 }
 
-fn wellbeing(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
+fn health(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
     let Some(health) = &node.health else {
         let is_expected = health::is_expected_to_report(zone, node);
         return vec![format!(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, FailureDomain, Hostname, NodeType, State, Switch, Version};
+use types::{ApplicationId, ClusterId, ClusterType, FailureDomain, Hostname, NodeType, State, Switch, Version};
 use zone::{Node, Zone};
 
 /// A node matches if it meets every condition that is given, and a set is met by any of its members.

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, Blame, Copies, EventKind, Hostname, NodeType, ServiceStatus, Slug, Span, State, Timestamp};
+use types::{Agent, Blame, Copies, EventKind, Hostname, NodeType, ServiceStatus, Slug, Span, State, Timestamp};
 use zone::{Draft, Health, Node, Zone};
 
 use crate::lifecycle::{self, NodeError};
@@ -34,7 +34,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub const WELL: Self = Self {
+    pub const HEALTHY: Self = Self {
         up: true,
         error: None,
         caught_up: true,
@@ -46,7 +46,7 @@ impl Report {
         copies: None,
         lease: None,
     };
-    pub const DOWN: Self = Self { up: false, error: None, role: None, ..Self::WELL };
+    pub const DOWN: Self = Self { up: false, error: None, role: None, ..Self::HEALTHY };
 }
 
 /// Takes a node's report, which counts until `valid_until` unless another comes.

@@ -1,6 +1,6 @@
 //! Which image a node runs.
 
-use terms::{Image, NodeType, Version};
+use types::{Image, NodeType, Version};
 use zone::{Images, Node, Zone};
 
 use crate::flags;

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, ClusterType, Hostname, NodeType, RetireCause, State, Version};
+use types::{Agent, ApplicationId, ClusterId, ClusterType, Hostname, NodeType, RetireCause, State, Version};
 use zone::{Allocation, ClusterSpec, Draft, Hardware, Node, Resources, Settings, Zone};
 
 use crate::lifecycle::{enter, release, set_retired};
@@ -131,7 +131,7 @@ pub(crate) fn specification(settings: &Settings, node_type: NodeType, version: V
         stateful,
         requested: Resources::new(amounts, Hardware { architecture, ..Hardware::default() }),
         run: None,
-        care: Default::default(),
+        disruption: Default::default(),
     })
 }
 

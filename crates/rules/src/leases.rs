@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Hostname, Span, State, Timestamp, Uptime};
+use types::{Hostname, Span, State, Timestamp, Uptime};
 use zone::{Allocation, ClusterSpec, Draft, Node, NodeId, Zone};
 
 fn lease_with_stop(cluster: &ClusterSpec) -> Option<Span> {
@@ -16,12 +16,19 @@ fn lease_with_stop(cluster: &ClusterSpec) -> Option<Span> {
 /// From the last confirmation until the node has surely stopped.
 fn time_to_stop(node: &Node) -> Option<Duration> {
     let allocation = node.allocation.as_ref()?;
-    lease_with_stop(&allocation.cluster).max(allocation.earlier_lease)?.duration()
+    let longest = lease_with_stop(&allocation.cluster).max(allocation.earlier_lease)?;
+    Some(longest.duration().unwrap_or(Duration::from_hours(100 * 365 * 24)))
 }
 
-/// Remembers a node's lease if its cluster is about to get a shorter one, since an agent that is cut off goes by the old.
+/// Whether a node has been given a lease of which its agent may not know, so that it may run on for ever.
+pub(crate) fn is_unknown_to_agent(node: &Node) -> bool {
+    node.allocation.as_ref().is_some_and(|allocation| allocation.earlier_lease == Some(Span::NEVER))
+}
+
+/// Remembers a node's lease if its cluster is about to get a first or shorter one, since an agent that is cut off goes by the old.
 pub(crate) fn follow_cluster(allocation: &mut Allocation, next: &ClusterSpec) {
-    let longest = lease_with_stop(&allocation.cluster).max(allocation.earlier_lease);
+    let without_lease = allocation.cluster.is_run_by_agents().then_some(Span::NEVER);
+    let longest = lease_with_stop(&allocation.cluster).or(without_lease).max(allocation.earlier_lease);
     allocation.earlier_lease = longest.filter(|&longest| lease_with_stop(next).is_some_and(|next| next < longest));
 }
 

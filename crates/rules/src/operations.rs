@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Timestamp, counted};
+use types::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Timestamp, counted};
 use zone::{Draft, Node, Pause, Zone};
 
 use crate::data::{self, LastCopy};
@@ -103,8 +103,9 @@ pub fn fail(
 
 /// Gives a quorum that has lost its majority a way out: the voters whose data is given up no longer count.
 fn forget_voters(draft: &mut Draft, given_up: &[Arc<Node>]) -> Result<(), NodeError> {
-    let is_stuck =
-        |node: &&Arc<Node>| node.cluster().is_some_and(|it| it.care.quorum && !deployment::has_majority(draft, it));
+    let is_stuck = |node: &&Arc<Node>| {
+        node.cluster().is_some_and(|it| it.disruption.quorum && !deployment::has_majority(draft, it))
+    };
     for voter in Vec::from_iter(given_up.iter().filter(is_stuck)) {
         let node = lifecycle::edit(draft, &voter.hostname)?;
         if node.is_active() {

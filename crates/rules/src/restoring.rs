@@ -3,7 +3,7 @@
 //! The copy may lack machines and nodes that are in use, and may have orders that were carried out or withdrawn since.
 //! So nothing is started, stopped, wiped or destroyed until an operator has looked.
 
-use terms::{Copies, NodeType, State};
+use types::{Copies, NodeType, State};
 use zone::{Draft, Node, Pause, Revision, Stage, Zone};
 
 use crate::{buying, data, lifecycle, snapshots};
@@ -75,6 +75,8 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
     let by_clock = u32::try_from(draft.wall_clock(now).millis() / 1000).unwrap_or(0);
     tag.epoch = by_clock.max(tag.epoch.max(seen_epoch).saturating_add(1));
     let control = draft.control_mut();
+    // The names of spare load balancers that were made after the copy must not be given out again.
+    control.balancers_pooled = control.balancers_pooled.max(tag.epoch.into());
     control.tag = Some(tag);
     control.pause = Some(Pause { since: now, reason: reason.into(), is_after_restore: true });
 }

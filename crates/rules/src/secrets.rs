@@ -1,6 +1,6 @@
 //! Setting and removing a secret. It stays for as long as anything names it, so that no node is left unable to start.
 
-use terms::{ApplicationId, Run};
+use types::{ApplicationId, Run};
 use zone::{Draft, Secret, SecretId, Zone};
 
 pub const LARGEST_SECRET: usize = 64 << 10;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{ClusterType, Hostname, NodeType, SnapshotState, StorageType};
+use types::{ClusterType, Hostname, NodeType, SnapshotState, StorageType};
 use zone::{Draft, Intent, Node, Permit, SealedKey, Seat, Snapshot, SnapshotName, Zone};
 
 use crate::data::{self, guard};
@@ -130,7 +130,9 @@ pub fn restore(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<()
     match snapshot.state {
         SnapshotState::Creating => Err(SnapshotError::Step(snapshot, SnapshotState::Restoring)),
         _ if !force && node.id != snapshot.node => Err(SnapshotError::Earlier(name.clone())),
-        _ if !force && node.cluster().is_some_and(|it| it.care.quorum) => Err(SnapshotError::Voter(node.hostname)),
+        _ if !force && node.cluster().is_some_and(|it| it.disruption.quorum) => {
+            Err(SnapshotError::Voter(node.hostname))
+        }
         _ => {
             node.cluster().inspect(|cluster| data::note_loss(draft, cluster));
             let snapshot = Snapshot { fills_only: false, ..Arc::unwrap_or_clone(snapshot) };
@@ -230,7 +232,7 @@ pub(crate) fn keeps_data_on_root_disk(host: &Node) -> bool {
 
 /// A node that has never been started is at risk too, since it can start at any moment.
 fn is_at_risk(host: &Node, child: &Node) -> bool {
-    let is_server = child.is_server() && child.state != terms::State::Dirty && child.allocation.is_some();
+    let is_server = child.is_server() && child.state != types::State::Dirty && child.allocation.is_some();
     keeps_data_on_root_disk(host) && (child.holding().is_some() || is_server)
 }
 

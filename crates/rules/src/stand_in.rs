@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, Hostname, NodeType, SnapshotState, State, Timestamp};
+use types::{Agent, Hostname, NodeType, SnapshotState, State, Timestamp};
 use zone::{Draft, Node, Zone};
 
 use crate::health::{self, Report};
@@ -43,6 +43,6 @@ pub fn act(draft: &mut Draft, reporters: &[Hostname]) {
     }
 
     for node in Vec::from_iter(draft.named(reporters.iter()).filter(|node| has_news(draft, node)).cloned()) {
-        let _ = health::report(draft, &node.hostname, Report { drained: true, ..Report::WELL }, Timestamp::NEVER);
+        let _ = health::report(draft, &node.hostname, Report { drained: true, ..Report::HEALTHY }, Timestamp::NEVER);
     }
 }

@@ -1,6 +1,6 @@
 //! Making and ending tokens. The zone always keeps an admin's that does not expire, so it cannot lock everyone out.
 
-use terms::{Agent, Hostname, Slug, Tenant, Timestamp};
+use types::{Agent, Hostname, Slug, Tenant, Timestamp};
 use zone::{Draft, Role, Token, TokenHash};
 
 use crate::lifecycle::{self, NodeError};

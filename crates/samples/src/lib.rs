@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
-use terms::{ApplicationId, ClusterId, Hostname, Timestamp};
+use types::{ApplicationId, ClusterId, Hostname, Timestamp};
 
 pub use self::node::{NodeSeries, Sample};
 pub use self::traffic::{Rates, TrafficSeries};

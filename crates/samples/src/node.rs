@@ -4,7 +4,7 @@
 //! has the higher load of each kind, and loses no peak. What it loses is when exactly an old peak was.
 
 use serde::{Deserialize, Serialize};
-use terms::{Load, Timestamp};
+use types::{Load, Timestamp};
 
 use crate::{Rates, instant, second};
 

@@ -1,4 +1,4 @@
-use terms::Load;
+use types::Load;
 
 use super::*;
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::iter::Sum;
 
 use serde::{Deserialize, Serialize};
-use terms::Timestamp;
+use types::Timestamp;
 
 use crate::{instant, second};
 

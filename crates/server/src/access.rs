@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use axum::extract::RawPathParams;
-use terms::{ApplicationId, ClusterId, ClusterType, Hostname, Run, Tenant};
+use types::{ApplicationId, ClusterId, ClusterType, Hostname, Run, Tenant};
 use zone::{ClusterRequest, Document, Node, Role, Zone};
 
 use crate::auth::Caller;

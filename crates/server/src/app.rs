@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use engine::Engine;
 use rules::filter::Filter;
-use terms::Hostname;
 use tokio::sync::watch;
+use types::Hostname;
 use zone::{Node, Zone};
 
 use crate::Vault;
@@ -51,12 +51,12 @@ impl App {
     }
 
     /// Does slow work on a snapshot, away from the threads that serve.
-    pub(crate) async fn study<T: Send + 'static>(
+    pub(crate) async fn compute<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Arc<Zone>) -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let place = self.limits.study().await?;
-        Ok(self.engine.study(move |zone| (work(zone), place).0).await?)
+        let place = self.limits.compute().await?;
+        Ok(self.engine.compute(move |zone| (work(zone), place).0).await?)
     }
 
     /// A snapshot and its matching nodes.
@@ -78,7 +78,7 @@ impl App {
     ) -> Result<(Arc<Zone>, Vec<Arc<Node>>), Refusal> {
         let is_narrow = filter.is_narrow();
         let select = move |zone: &Arc<Zone>| (zone.clone(), filter.page(zone, after.as_ref(), most, is_shown));
-        if is_narrow { Ok(select(&self.engine.zone())) } else { self.study(select).await }
+        if is_narrow { Ok(select(&self.engine.zone())) } else { self.compute(select).await }
     }
 
     /// The items of an answer. If they are more than a page, they take a place until the last is sent.

@@ -12,7 +12,7 @@ use axum::http::{HeaderMap, StatusCode};
 use engine::{Engine, EngineError, Failure};
 use journal::Cause;
 use sha2::{Digest, Sha256};
-use terms::{ApplicationId, Hostname, State};
+use types::{ApplicationId, Hostname, State};
 use zone::{Draft, Node, Role, Token, TokenHash, Zone};
 
 use crate::App;
@@ -154,14 +154,14 @@ impl Caller {
         foreign.map_or(Ok(()), |node| Err(self.refusal(&format!("decide on the data of {}", node.hostname))))
     }
 
-    pub(crate) fn refusal(&self, deed: &str) -> Refusal {
+    pub(crate) fn refusal(&self, request: &str) -> Refusal {
         let scope = match &self.role {
             Role::Admin | Role::Reader => "reading".into(),
             Role::Tenant(tenant) => format!("the applications of {tenant}"),
             Role::Host(host) => format!("{host} and its nodes"),
             Role::Enrol => "enrolling agents".into(),
         };
-        let message = format!("a token that is for {scope} may not {deed}; ask an admin");
+        let message = format!("a token that is for {scope} may not {request}; ask an admin");
         Refusal::new(StatusCode::FORBIDDEN, ErrorCode::Forbidden, message)
     }
 }

@@ -8,7 +8,7 @@ use api::read_object;
 use axum::extract::State;
 use axum::response::Response;
 use rules::flags::{self, DEFINITIONS, Definition};
-use terms::FlagId;
+use types::FlagId;
 use zone::Draft;
 
 use crate::App;

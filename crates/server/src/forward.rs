@@ -6,8 +6,8 @@ use axum::extract::Request;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::IntoResponse;
-use engine::{Engine, EngineError, Standing};
-use terms::IN_DOUBT;
+use engine::{Engine, EngineError, ServerRole};
+use types::IN_DOUBT;
 
 use crate::App;
 use crate::http::{Answer, Body, Refusal};
@@ -19,11 +19,11 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The leader's URL, or none if this server leads.
 pub(crate) fn leader(engine: &Engine) -> Result<Option<String>, Refusal> {
-    match engine.standing() {
-        Standing::Leading(_) => Ok(None),
-        Standing::Following(url) => Ok(Some(url)),
-        Standing::Leaderless => Err(no_leader()),
-        Standing::OutOfTouch(error) => Err(EngineError::from(error).into()),
+    match engine.role() {
+        ServerRole::Leading(_) => Ok(None),
+        ServerRole::Following(url) => Ok(Some(url)),
+        ServerRole::Leaderless => Err(no_leader()),
+        ServerRole::OutOfTouch(error) => Err(EngineError::from(error).into()),
     }
 }
 
@@ -45,11 +45,11 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
              it is safe to ask again with the same Idempotency-Key"
         ))
     };
-    let followed = Standing::Following(leader.clone());
+    let followed = ServerRole::Following(leader.clone());
     // A leader that is frozen keeps its connections, so only its fall ends the wait.
     let response = tokio::select! {
         response = call.send() => response,
-        _ = app.engine.standing_that(|standing| *standing != followed) => return Err(in_doubt("has been lost")),
+        _ = app.engine.role_that(|role| *role != followed) => return Err(in_doubt("has been lost")),
         () = app.stopping() => return Err(in_doubt("had yet to answer when this server stopped")),
     };
     let response = response.map_err(|error| match error.is_connect() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use api::Misread;
 use rules::inventory::Importer;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{Settings, Zone};
 
 use crate::translate::imported_node;

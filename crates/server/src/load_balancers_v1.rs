@@ -5,8 +5,8 @@ use std::sync::Arc;
 use api::load_balancers_v1::{LoadBalancer, LoadBalancers, Real, Settings};
 use axum::extract::State;
 use rules::balancing;
-use terms::balancer::{self, Exposure, Front};
-use terms::{ApplicationId, BalancerId, BalancerState};
+use types::balancer::{self, Exposure, Front};
+use types::{ApplicationId, BalancerId, BalancerState};
 use zone::{Balancer, Zone};
 
 use crate::App;
@@ -35,7 +35,7 @@ async fn all(State(app): State<App>, params: Params) -> Answer {
         };
         json(&LoadBalancers { load_balancers })
     };
-    app.study(list).await
+    app.compute(list).await
 }
 
 async fn set_state(write: Write, Segments((state, id)): Segments<(String, String)>) -> Answer {

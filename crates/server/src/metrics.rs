@@ -7,15 +7,15 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use engine::{Engine, Standing};
+use engine::{Engine, ServerRole};
 use futures_util::{StreamExt, stream};
 use prometheus::core::Collector;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 use prometheus::{HistogramVec, TEXT_FORMAT, TextEncoder};
 use rules::jobs::Job;
 use rules::metrics::{self, Detail, Family, Labels};
-use terms::abridged;
 use tokio::sync::mpsc;
+use types::abridged;
 use zone::Zone;
 
 use crate::App;
@@ -100,7 +100,7 @@ async fn scrape(State(app): State<App>, params: Params) -> Answer {
 
 fn own(engine: &Engine, zone: &Zone) -> impl Iterator<Item = Family> {
     let version = Labels::from([("version", zone.settings().own_version.to_string())]);
-    let is_in_touch = !matches!(engine.standing(), Standing::OutOfTouch(_));
+    let is_in_touch = !matches!(engine.role(), ServerRole::OutOfTouch(_));
     let plain = [
         ("noderepo_leader", "1 if this server leads", engine.is_leading().into()),
         ("noderepo_store_reachable", "0 while this server is out of touch with the store", is_in_touch.into()),

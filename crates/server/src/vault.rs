@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use api::zone_v1::SecretValue;
+use blobstore::Keyring;
 use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
-use depot::Keyring;
 use hmac::{Hmac, Mac};
 use rules::snapshots::SnapshotError;
 use sha2::{Digest, Sha256};
-use terms::RequestToken;
+use types::RequestToken;
 use zone::{Secret, SecretId};
 
 use crate::http::Refusal;
@@ -56,7 +56,7 @@ impl Vault {
     pub fn complaint<'a>(&self, secrets: impl Iterator<Item = &'a Arc<Secret>>) -> Option<String> {
         let closed = secrets.filter(|secret| self.open(secret).is_none()).count();
         let remedy = "give every server the key that they were set with, as server.secrets_key_file, or set them again";
-        (closed > 0).then(|| format!("this server's key does not open {}; {remedy}", terms::counted(closed, "secret")))
+        (closed > 0).then(|| format!("this server's key does not open {}; {remedy}", types::counted(closed, "secret")))
     }
 
     /// The id is bound to the value, so one that is moved to another application does not open.

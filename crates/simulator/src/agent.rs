@@ -12,7 +12,7 @@ use rules::inventory::HostFacts;
 use rules::lifecycle::{self, Patch};
 use rules::{orchestrator, upgrades};
 use sha2::{Digest, Sha256};
-use terms::{Agent, Hostname, NodeType, State, Timestamp};
+use types::{Agent, Hostname, NodeType, State, Timestamp};
 use zone::{AgentInstance, Intent, Node};
 
 use crate::simulation::{Author, Event, Simulation};
@@ -89,7 +89,7 @@ impl Simulation {
         }
         let heartbeat = Heartbeat {
             host: host.clone(),
-            remark: None,
+            status_message: None,
             nodes,
             strays: self.has_agents.then(|| self.stray_folders(host)),
         };

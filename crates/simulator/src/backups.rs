@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use cloud::Instance;
-use terms::State;
+use types::State;
 use zone::{NodeId, Records};
 
 use crate::simulation::{Author, Event, Simulation};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rules::balancing;
-use terms::BalancerState;
+use types::BalancerState;
 use zone::Node;
 
 use crate::simulation::Simulation;

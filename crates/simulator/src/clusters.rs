@@ -1,12 +1,12 @@
 //! The kinds of cluster that a generated zone has.
 
-use terms::{ClusterType, Copies, Hooks, Run};
-use zone::Care;
+use types::{ClusterType, Copies, Hooks, Run};
+use zone::DisruptionPolicy;
 
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
     pub(crate) cluster_type: ClusterType,
-    pub(crate) care: Care,
+    pub(crate) disruption: DisruptionPolicy,
     pub(crate) run: Option<Run>,
     pub(crate) groups: u32,
     /// The node counts that its owner chooses from.
@@ -27,13 +27,14 @@ pub(crate) fn kinds() -> [Kind; 13] {
     let allocated = |name, copies, sizes| Kind {
         name,
         cluster_type: ClusterType::Content,
-        care: Care { copies: Some(copies), ..Care::default() },
+        disruption: DisruptionPolicy { copies: Some(copies), ..DisruptionPolicy::default() },
         run: None,
         groups: 1,
         sizes,
     };
-    let reporting = |kind: Kind| Kind { care: Care { reports_health: true, ..kind.care }, ..kind };
-    let voting = |kind: Kind| Kind { care: Care { quorum: true, ..kind.care }, ..kind };
+    let reporting =
+        |kind: Kind| Kind { disruption: DisruptionPolicy { reports_health: true, ..kind.disruption }, ..kind };
+    let voting = |kind: Kind| Kind { disruption: DisruptionPolicy { quorum: true, ..kind.disruption }, ..kind };
     let running = |hooks: &[Hook], kind: Kind| Kind { run: Some(run(hooks)), ..kind };
     [
         voting(allocated("locks", All, [3, 3, 5])),

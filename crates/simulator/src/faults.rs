@@ -8,7 +8,7 @@ use std::time::Duration;
 use rules::filter::Filter;
 use rules::lifecycle;
 use rules::operations::{self, Overrides};
-use terms::{Hostname, NodeType, State, Timestamp};
+use types::{Hostname, NodeType, State, Timestamp};
 use zone::Node;
 
 use crate::simulation::{Author, Event, Simulation};

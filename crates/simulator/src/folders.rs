@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use rules::agents::{self, Strays};
-use terms::{Folder, FolderId, FolderReport, Hostname, NodeType};
+use types::{Folder, FolderId, FolderReport, Hostname, NodeType};
 use zone::{Node, NodeId, Seat, StrayFolder};
 
 use crate::data::ReplicaId;

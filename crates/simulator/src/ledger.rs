@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use cloud::{Instance, SimulatedCloud};
 use sha2::{Digest, Sha256};
-use terms::{ApplicationId, FlavorName, Hostname, NodeType, RetireCause, State, Timestamp};
+use types::{ApplicationId, FlavorName, Hostname, NodeType, RetireCause, State, Timestamp};
 use zone::{Change, ChangeSet, Zone};
 
 use crate::simulation::BEGINNING;

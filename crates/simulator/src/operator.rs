@@ -11,7 +11,7 @@ use std::sync::Arc;
 use rules::data::guard::{self, Kept};
 use rules::operations::{self, Overrides};
 use rules::{data, lifecycle};
-use terms::{Agent, Copies, Hostname, NodeType, State};
+use types::{Agent, Copies, Hostname, NodeType, State};
 use zone::{ClusterSpec, Node, Retirement};
 
 use crate::data::ReplicaId;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rules::deployment::{self, Options};
-use terms::ClusterId;
+use types::ClusterId;
 use zone::Document;
 
 use crate::Demand;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use journal::{Cause, Entry, Event, Journal, Retention, StoreError};
-use rules::jobs::{Agenda, Docket, Job};
+use rules::jobs::{DueTasks, Job, WorkQueue};
 use samples::Samples;
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{ChangeSet, Draft, Records, Seed, Settings, Subject, Zone};
 
 use crate::store::MemoryStore;
@@ -28,7 +28,7 @@ pub(crate) struct Plane {
     /// When the server last started, by the world's clock.
     pub(crate) started_at: Timestamp,
     /// Each job's docket, and the time on the server's clock before which it does not run.
-    jobs: BTreeMap<Job, (Docket, Timestamp)>,
+    jobs: BTreeMap<Job, (WorkQueue, Timestamp)>,
     journal: Journal,
     drafts: u64,
     /// The records in the log since the last checkpoint.
@@ -43,7 +43,7 @@ pub(crate) struct Commit {
 
 impl Plane {
     pub(crate) fn new(settings: Settings, now: Timestamp) -> Self {
-        let jobs = new_dockets(&settings, now);
+        let jobs = new_work_queues(&settings, now);
         let zone = Zone::new(Arc::new(settings), Records::default()).started_at(now);
         Self {
             zone,
@@ -88,8 +88,8 @@ impl Plane {
             self.journal.checkpoint(&self.zone, || ControlFlow::Continue(()))?;
             self.journal.prune(Retention { age: Duration::ZERO, entries: 0 }, now)?;
         }
-        for (docket, rested_at) in self.jobs.values_mut() {
-            if docket.note(&self.zone, &changes) && *rested_at <= now {
+        for (work_queue, rested_at) in self.jobs.values_mut() {
+            if work_queue.note(&self.zone, &changes) && *rested_at <= now {
                 *rested_at = now + REACTION;
             }
         }
@@ -97,22 +97,22 @@ impl Plane {
     }
 
     pub(crate) fn next_pass(&self) -> Option<(Timestamp, Job)> {
-        let passes = self.jobs.iter().map(|(&job, (docket, rested_at))| (docket.next().max(*rested_at), job));
+        let passes = self.jobs.iter().map(|(&job, (work_queue, rested_at))| (work_queue.next().max(*rested_at), job));
         let (at, job) = passes.min().filter(|_| self.is_up)?;
         Some((Timestamp::from_millis(at.millis().saturating_sub(self.clock_error)), job))
     }
 
-    pub(crate) fn begin_pass(&mut self, job: Job, now: Timestamp) -> Option<Agenda> {
+    pub(crate) fn begin_pass(&mut self, job: Job, now: Timestamp) -> Option<DueTasks> {
         let now = self.clock(now);
-        let (docket, rested_at) = self.jobs.get_mut(&job)?;
-        let agenda = job.agenda(&self.zone, docket.take(now), now, false);
-        docket.remember(&agenda);
+        let (work_queue, rested_at) = self.jobs.get_mut(&job)?;
+        let due_tasks = job.due_tasks(&self.zone, work_queue.take(now), now, false);
+        work_queue.remember(&due_tasks);
         *rested_at = now + REACTION;
-        Some(agenda)
+        Some(due_tasks)
     }
 
     pub(crate) fn revisit(&mut self, job: Job, subject: Subject) {
-        self.jobs.entry(job).and_modify(|(docket, _)| docket.revisit(subject));
+        self.jobs.entry(job).and_modify(|(work_queue, _)| work_queue.revisit(subject));
     }
 
     /// Starts from the journal alone, and says whether that gave back the zone as it was.
@@ -122,7 +122,7 @@ impl Plane {
         (self.clock_error, self.started_at) = (self.next_clock_error, now);
         let now = self.clock(now);
         self.zone = Zone::new(self.zone.settings().clone(), records).started_at(now);
-        self.jobs = new_dockets(self.zone.settings(), now);
+        self.jobs = new_work_queues(self.zone.settings(), now);
         self.is_up = true;
         Ok(is_whole)
     }
@@ -138,6 +138,6 @@ impl Plane {
     }
 }
 
-fn new_dockets(settings: &Settings, now: Timestamp) -> BTreeMap<Job, (Docket, Timestamp)> {
-    Job::all_in(settings).map(|job| (job, (Docket::new(job, settings), now))).collect()
+fn new_work_queues(settings: &Settings, now: Timestamp) -> BTreeMap<Job, (WorkQueue, Timestamp)> {
+    Job::all_in(settings).map(|job| (job, (WorkQueue::new(job, settings), now))).collect()
 }

@@ -8,9 +8,9 @@ use cloud::{Conditions, Instance};
 use rules::autoscaling;
 use rules::jobs::{Job, Outcome};
 use rules::lifecycle::{self, HostOrder};
-use terms::balancer::Records;
-use terms::provider::{Answer, Call, MaintenanceEvent};
-use terms::{Agent, Hostname, RequestToken, StorageType, Timestamp};
+use types::balancer::Records;
+use types::provider::{Answer, Call, MaintenanceEvent};
+use types::{Agent, Hostname, RequestToken, StorageType, Timestamp};
 use zone::{Node, Subject};
 
 use crate::plane::Plane;
@@ -27,7 +27,7 @@ pub(crate) fn unreliable() -> Conditions {
 
 impl Simulation {
     /// Does one task of a job, with whatever calls it takes. The server may die between a call and its answer.
-    pub(crate) fn attend(&mut self, job: Job, subject: &Subject) -> Outcome {
+    pub(crate) fn register(&mut self, job: Job, subject: &Subject) -> Outcome {
         let mut outcome = self.step(Author::Job(job), |draft| job.perform(draft, subject));
         loop {
             outcome = match outcome {
@@ -60,14 +60,13 @@ impl Simulation {
                     self.step(Author::Job(job), |draft| job.erased(draft, subject, Ok(())))
                 }
                 Outcome::Surveys => {
-                    let findings =
-                        job.survey(&self.plane.zone, &self.plane.samples, subject, self.plane.clock(self.now));
+                    let findings = job.plan(&self.plane.zone, &self.plane.samples, subject, self.plane.clock(self.now));
                     self.step(Author::Job(job), |draft| job.conclude(draft, subject, findings))
                 }
                 Outcome::Tallies => {
                     let now = self.plane.clock(self.now);
                     let Plane { zone, samples, .. } = &mut self.plane;
-                    samples.clone().clusters().for_each(|cluster| autoscaling::tally(zone, samples, cluster, now));
+                    samples.clone().clusters().for_each(|cluster| autoscaling::aggregate(zone, samples, cluster, now));
                     Outcome::Done
                 }
                 last => return last,

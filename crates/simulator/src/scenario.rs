@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use rules::inventory::HostFacts;
 use serde_json::json;
-use terms::{
+use types::{
     ApplicationId, BalancerService, ClusterId, ClusterType, Copies, Endpoint, Environment, FailureDomain, FlagId,
     FlavorName, Hostname, Machine, OsStrategy, Profile, ProviderKind, Quantity, Span, StorageType, Tenant, Version,
 };
-use zone::{Amounts, Balancing, Care, ClusterRequest, FlagData, FlagRule, Flavor, Hardware, Resources, Settings, Size};
+use zone::{
+    Amounts, Balancing, ClusterRequest, DisruptionPolicy, FlagData, FlagRule, Flavor, Hardware, Resources, Settings,
+    Size,
+};
 
 use crate::Traffic;
 use crate::clusters::{Kind, kinds};
@@ -54,7 +57,7 @@ impl Scenario {
         settings.flag_overrides.insert(FlagId::fixed("pre-provisioned-lb-count"), flag(json!(seed % 3)));
 
         let mut workload = Vec::new();
-        for Kind { name, cluster_type, care, run, groups, sizes } in kinds() {
+        for Kind { name, cluster_type, disruption, run, groups, sizes } in kinds() {
             let times =
                 [0, dice.roll(1..=DAY), dice.roll(1..=DAY), if name == "web" { DAY } else { dice.roll(1..=DAY) }];
             workload.extend(times.map(|at| {
@@ -70,7 +73,7 @@ impl Scenario {
                     application: ApplicationId::fixed(&Tenant::fixed("sim"), name),
                     cluster: ClusterId::fixed("main"),
                     request: Some(ClusterRequest {
-                        care,
+                        disruption,
                         endpoint,
                         run: run.clone(),
                         ..ClusterRequest::new(cluster_type, size.into())
@@ -110,11 +113,11 @@ impl Scenario {
             let resources = Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, hardware);
             let request = ClusterRequest::new(ClusterType::Content, Size { nodes: count, groups, resources }.into());
             let request = Some(ClusterRequest {
-                care: Care {
+                disruption: DisruptionPolicy {
                     quorum,
                     reports_health: true,
                     copies: Some(if quorum { Copies::All } else { Copies::Count(2) }),
-                    ..Care::default()
+                    ..DisruptionPolicy::default()
                 },
                 ..request
             });

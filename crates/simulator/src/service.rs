@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rules::agents;
 use rules::health::Report;
-use terms::{Blame, Hostname, Timestamp};
+use types::{Blame, Hostname, Timestamp};
 use zone::Node;
 
 use crate::data::{ClusterKey, Member, ReplicaId};
@@ -42,7 +42,7 @@ impl Simulation {
             drained: up && service.drain == Some(Progress::Done) && self.may_drain(child),
             runs_wanted_release: true,
             copies: child.cluster().and_then(|cluster| self.plane.zone.wanted_copies(cluster)),
-            ..Report::WELL
+            ..Report::HEALTHY
         }
     }
 
@@ -139,7 +139,7 @@ impl Simulation {
         let nodes = || zone.nodes_of_cluster(&cluster.0, &cluster.1).filter(|node| node.is_active());
         // A service holds its writes until it has given up on a member that no longer answers.
         let is_stalled = nodes().any(|node| self.world.dead_for(node, self.now).is_some_and(|dead| dead <= notice));
-        let votes = nodes().any(|node| node.cluster().is_some_and(|it| it.care.quorum));
+        let votes = nodes().any(|node| node.cluster().is_some_and(|it| it.disruption.quorum));
         let Some(dataset) = self.world.data.datasets.get_mut(&cluster) else { return };
         dataset.re_replicate(&members);
         match is_stalled {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rules::jobs::Job;
 use rules::{explain, flags};
-use terms::{FlagId, Span, State};
+use types::{FlagId, Span, State};
 use zone::Node;
 
 use crate::ledger::is_short;

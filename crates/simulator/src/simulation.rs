@@ -10,7 +10,7 @@ use rules::inventory::{self, EntryError};
 use rules::jobs::{Job, Outcome, Task};
 use rules::lifecycle::{self, NodeError};
 use rules::upgrades;
-use terms::{Agent, FlagId, Hostname, NodeType, RetireCause, Span, State, Timestamp, Version};
+use types::{Agent, FlagId, Hostname, NodeType, RetireCause, Span, State, Timestamp, Version};
 use zone::{Change, Draft, Node, Note, Resources, Timing};
 
 use crate::backups::Backup;
@@ -339,9 +339,10 @@ impl Simulation {
 
     fn pass(&mut self, job: Job) {
         let mut is_throttled = false;
-        for Task { subject, .. } in self.plane.begin_pass(job, self.now).into_iter().flat_map(|agenda| agenda.due) {
+        for Task { subject, .. } in self.plane.begin_pass(job, self.now).into_iter().flat_map(|due_tasks| due_tasks.due)
+        {
             let outcome =
-                if is_throttled || !self.plane.is_up { Outcome::Throttled } else { self.attend(job, &subject) };
+                if is_throttled || !self.plane.is_up { Outcome::Throttled } else { self.register(job, &subject) };
             is_throttled = outcome == Outcome::Throttled;
             if outcome != Outcome::Done {
                 self.plane.revisit(job, subject);

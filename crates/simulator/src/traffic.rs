@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::autoscaling::{self, Reading};
-use terms::{ApplicationId, ClusterId, FlavorName, Load, Machine, ProviderKind, Quantity, ratio};
+use types::{ApplicationId, ClusterId, FlavorName, Load, Machine, ProviderKind, Quantity, ratio};
 use zone::{ClusterRequest, Flavor, Hardware, Node, Resources, Settings, Size};
 
 use crate::simulation::{Author, BEGINNING, Event, Simulation};

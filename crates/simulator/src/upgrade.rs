@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rules::lifecycle::{self, Patch};
 use rules::{snapshots, upgrades};
-use terms::{Agent, Hostname, NodeType, SnapshotState, State, StorageType, Version};
+use types::{Agent, Hostname, NodeType, SnapshotState, State, StorageType, Version};
 use zone::{Node, Site};
 
 use crate::simulation::{Author, BEGINNING, Event, Simulation};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::jobs::Job;
-use terms::{Copies, NodeType, State, Timestamp};
+use types::{Copies, NodeType, State, Timestamp};
 use zone::{Change, ClusterSpec, Node, Zone};
 
 use crate::plane::Commit;
@@ -81,11 +81,11 @@ impl Watch<'_> {
     }
 
     fn votes(node: &Node) -> bool {
-        node.node_type == NodeType::Config || node.cluster().is_some_and(|cluster| cluster.care.quorum)
+        node.node_type == NodeType::Config || node.cluster().is_some_and(|cluster| cluster.disruption.quorum)
     }
 
     fn joining(&self, node: &Node) -> Result<(), String> {
-        let Some(cluster) = node.cluster().filter(|cluster| cluster.care.quorum) else { return Ok(()) };
+        let Some(cluster) = node.cluster().filter(|cluster| cluster.disruption.quorum) else { return Ok(()) };
         let stays = |other: &&Arc<Node>| self.after.node(&other.hostname).is_some_and(|it| it.is_active());
         let members = self.others(node).filter(stays).count();
         if members > 0 && self.after.peers(cluster).filter(|peer| peer.is_active()).count() > members + 1 {
@@ -127,8 +127,10 @@ impl Watch<'_> {
             // Its owner has dropped its group, and named the cluster in doing so.
             return Ok(());
         }
-        let (folder, has_all) =
-            (self.world.folder_of(node), cluster.care.copies.map_or(cluster.care.quorum, |it| it == Copies::All));
+        let (folder, has_all) = (
+            self.world.folder_of(node),
+            cluster.disruption.copies.map_or(cluster.disruption.quorum, |it| it == Copies::All),
+        );
         let must_drain = hooks(node).map_or(!has_all, |hooks| !hooks.drain.is_empty());
         let is_given_up = folder.is_some_and(|folder| self.world.data.is_written_off(folder));
         if folder.is_some() && must_drain && !is_given_up && !self.world.is_drained(node) {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use terms::{Hooks, Hostname, RequestToken, SnapshotId, Span, State, Timestamp, Version};
+use types::{Hooks, Hostname, RequestToken, SnapshotId, Span, State, Timestamp, Version};
 use zone::{Node, NodeId, StrayFolder};
 
 use crate::data::{ClusterKey, Data, ReplicaId};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use packing::{Flavor, Size};
-use terms::Quantity;
+use types::Quantity;
 use zone::{Amounts, Settings};
 
 use crate::Demand;

@@ -28,7 +28,7 @@ fn so_do_half_a_dozen_more() {
 
 #[test]
 fn a_fleet_of_stateful_clusters_gets_a_new_os_by_each_strategy_under_faults() {
-    for &strategy in terms::OsStrategy::ALL {
+    for &strategy in types::OsStrategy::ALL {
         let report = run(Scenario::upgrading(strategy, 40, 1), true, 1, |_| ()).unwrap();
         assert!(report.violations.is_empty() && report.upgrade.is_some(), "{strategy}: {:#?}", report.violations);
     }
@@ -36,7 +36,7 @@ fn a_fleet_of_stateful_clusters_gets_a_new_os_by_each_strategy_under_faults() {
 
 #[test]
 fn a_soft_rebuild_settles_under_the_faults_of_a_second_seed() {
-    let report = run(Scenario::upgrading(terms::OsStrategy::SoftRebuilding, 40, 9003), true, 9003, |_| ()).unwrap();
+    let report = run(Scenario::upgrading(types::OsStrategy::SoftRebuilding, 40, 9003), true, 9003, |_| ()).unwrap();
     assert!(report.violations.is_empty(), "{:#?}", report.violations);
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terms::balancer::{Exposure, Instance, Real};
-use terms::{BalancerId, BalancerState, CloudAccount, ClusterId, Hostname, Slug, Timestamp};
+use types::balancer::{Exposure, Instance, Real};
+use types::{BalancerId, BalancerState, CloudAccount, ClusterId, Hostname, Slug, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Balancer {

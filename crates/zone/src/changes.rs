@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Grounds, Hostname, Uptime};
+use types::{Grounds, Hostname, Uptime};
 
 use crate::{Application, Balancer, Control, Node, Secret, Snapshot};
 

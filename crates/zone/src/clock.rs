@@ -8,7 +8,7 @@
 //!
 //! The wall clock is for display, maintenance windows and expiry dates.
 
-use terms::{Timestamp, Uptime};
+use types::{Timestamp, Uptime};
 
 use crate::Zone;
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{Hostname, Timestamp};
+use types::{Hostname, Timestamp};
 
 use crate::Node;
 

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terms::provider::Handle;
-use terms::{
+use types::provider::Handle;
+use types::{
     ApplicationId, CloudAccount, Environment, FlagId, Hostname, Location, MachineId, NodeType, ProviderKind,
     RequestToken, Tenant, Timestamp, Uptime, Version, ZoneId,
 };
@@ -23,7 +23,7 @@ pub struct Control {
     /// Every host is to have had its firmware checked since then.
     pub firmware_check: Option<Timestamp>,
     /// Where nodes' logs go before they are wiped.
-    pub archives: BTreeMap<Archivist, Location>,
+    pub archives: BTreeMap<ArchiveOwner, Location>,
     /// Set while all planned disruption is stopped.
     pub pause: Option<Pause>,
     /// Applications that may be down as a whole.
@@ -60,7 +60,7 @@ pub struct OsTarget {
 
 /// Whose logs an archive has.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub enum Archivist {
+pub enum ArchiveOwner {
     #[error("tenant {0}")]
     Tenant(Tenant),
     #[error("account {0}")]

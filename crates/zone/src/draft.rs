@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use terms::{ApplicationId, BalancerId, EventKind, Grounds, Hostname, Timestamp, Uptime};
+use types::{ApplicationId, BalancerId, EventKind, Grounds, Hostname, Timestamp, Uptime};
 use uuid::Uuid;
 
 use crate::{
@@ -172,7 +172,7 @@ impl Draft {
 
     pub fn delete_snapshot(&mut self, name: &SnapshotName) {
         let before = self.zone.snapshots.remove(name);
-        self.zone.memory.setbacks.remove(&crate::Subject::Snapshot(name.clone()));
+        self.zone.memory.backoffs.remove(&crate::Subject::Snapshot(name.clone()));
         self.snapshots_before.entry(name.clone()).or_insert(before);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use terms::{Comparison, FlagDimension, Version};
+use types::{Comparison, FlagDimension, Version};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct FlagData {

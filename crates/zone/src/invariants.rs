@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, Hostname, NodeType, Quantity, State};
+use types::{ApplicationId, ClusterId, Hostname, NodeType, Quantity, State};
 
 use crate::index::Indexes;
 use crate::{AddressClash, Amounts, Dimension, Malformed, Node, Zone};
@@ -114,7 +114,7 @@ fn misplacement(zone: &Zone, child: &Node) -> Option<Violation> {
 
 #[cfg(test)]
 mod tests {
-    use terms::{Environment, Profile};
+    use types::{Environment, Profile};
 
     use super::*;
     use crate::{Records, Resources, Settings};

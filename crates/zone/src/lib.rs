@@ -30,18 +30,18 @@ pub use application::*;
 pub use balancer::{Backing, Balancer};
 pub use changes::{Change, ChangeSet};
 pub use contacts::Contacts;
-pub use control::{Archivist, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
+pub use control::{ArchiveOwner, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
 pub use draft::{Draft, Seed};
 pub use flag::{Condition, FlagData, FlagRule, Test};
-pub use index::{Audience, Envelope, Offer, Search, Shelf, Standing, Stock, Tags};
+pub use index::{Availability, CapacityIndex, Envelope, HostClass, Offer, Search, Tags, Tenancy};
 pub use invariants::{Violation, violations};
 pub use memory::{
-    CloudNews, Contender, Losses, Memory, ScalingNews, Setback, Shortfall, SpareCapacity, Stray, StrayFolder, Subject,
+    Backoff, CloudNews, Contender, Losses, Memory, ScalingNews, Shortfall, SpareCapacity, Stray, StrayFolder, Subject,
 };
 pub use network::{AddressClash, is_private};
 pub use node::*;
 pub use notes::{Note, Seat};
-pub use repack::{Berth, Hitch, Repack, Repacks, Weighing};
+pub use repack::{ConsolidationPlan, Destination, Hitch, Repack, Repacks};
 pub use resources::{Amounts, Dimension, Hardware, Resources};
 pub use secret::{Secret, SecretId};
 pub use settings::*;

@@ -8,9 +8,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::balancer::Real;
-use terms::provider::Listed;
-use terms::{
+use types::balancer::Real;
+use types::provider::Listed;
+use types::{
     ApplicationId, BalancerId, CloudAccount, ClusterId, FailureDomain, FlavorName, FolderId, Hostname, MachineId,
     NodeType, State, Timestamp, Uptime, Version,
 };
@@ -44,7 +44,7 @@ impl fmt::Display for Subject {
 
 /// Attempts at one piece of work that have all failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Setback {
+pub struct Backoff {
     pub since: Timestamp,
     pub attempts: u32,
     pub retry_at: Timestamp,
@@ -157,11 +157,11 @@ pub struct Memory {
     /// Applications that an operator's change may have left in need of a deployment.
     pub disturbed: OrdSet<ApplicationId>,
     /// By the name of the job.
-    pub setbacks: OrdMap<Subject, BTreeMap<&'static str, Setback>>,
+    pub backoffs: OrdMap<Subject, BTreeMap<&'static str, Backoff>>,
     pub cloud: Arc<CloudNews>,
     pub spare_capacity: Option<Arc<SpareCapacity>>,
     /// What each node that is not well last printed, or what its agent is held up by, and since when there is a remark.
-    pub remarks: OrdMap<Hostname, (Timestamp, Arc<str>)>,
+    pub status_messages: OrdMap<Hostname, (Timestamp, Arc<str>)>,
     /// The applications of which samples have come.
     pub measured: OrdMap<ApplicationId, Arc<BTreeMap<ClusterId, ScalingNews>>>,
     /// How many nodes have stayed too long in each state.
@@ -223,23 +223,23 @@ impl Memory {
 
     pub(crate) fn forget_node(&mut self, node: &Node) {
         self.stop_listening(node);
-        self.remarks.remove(&node.hostname);
+        self.status_messages.remove(&node.hostname);
         self.stray_folders.remove(&node.hostname);
         self.second_agents.remove(&node.hostname);
         self.repacks.abandoned.remove(&node.hostname);
-        self.setbacks.remove(&Subject::Node(node.hostname.clone()));
+        self.backoffs.remove(&Subject::Node(node.hostname.clone()));
     }
 
     pub(crate) fn forget_balancer(&mut self, id: &BalancerId) {
         self.confirmed.remove(id);
         self.standbys.remove(id);
-        self.setbacks.remove(&Subject::Balancer(id.clone()));
+        self.backoffs.remove(&Subject::Balancer(id.clone()));
     }
 
     pub(crate) fn forget_application(&mut self, id: &ApplicationId) {
         self.deployed.remove(id);
         self.disturbed.remove(id);
         self.measured.remove(id);
-        self.setbacks.remove(&Subject::Application(id.clone()));
+        self.backoffs.remove(&Subject::Application(id.clone()));
     }
 }

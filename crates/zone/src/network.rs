@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use terms::{CloudAccount, Hostname};
+use types::{CloudAccount, Hostname};
 
 use crate::index::Use;
 use crate::{Node, Slot, Zone};
@@ -92,7 +92,7 @@ impl Zone {
     fn may_share(&self, child: &Node, other: &Node, address: IpAddr) -> bool {
         let Some(host) = self.host_of(child).filter(|host| host.addresses.contains(&address)) else { return false };
         let is_host = other.hostname == host.hostname;
-        let alone_by_type = child.node_type != terms::NodeType::Tenant;
+        let alone_by_type = child.node_type != types::NodeType::Tenant;
         host.node_type.child_type() == Some(child.node_type)
             && ((is_host && alone_by_type)
                 || (host.site.pool.addresses.is_empty() && (is_host || other.parent == child.parent)))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use terms::{Action, ApplicationId, ClusterId, Folder, Grounds, NodeType, Run, State, listed};
+use types::{Action, ApplicationId, ClusterId, Folder, Grounds, NodeType, Run, State, listed};
 
 use crate::{
     Application, Balancer, Change, ChangeSet, ClusterRecord, Control, Data, Departure, Holding, Intent, Node, Secret,
@@ -202,7 +202,7 @@ fn differences(before: &Node, after: &Node) -> String {
         details.value("exclusive", old.cluster.exclusive, new.cluster.exclusive);
         details.value("stateful", old.cluster.stateful, new.cluster.stateful);
         details.run(old.cluster.run.as_ref(), new.cluster.run.as_ref());
-        details.mention("its care", &old.cluster.care, &new.cluster.care);
+        details.mention("its care", &old.cluster.disruption, &new.cluster.disruption);
         if old.lost_voter && !new.lost_voter && before.state == after.state {
             details.0.push("its cluster forgets it".into());
         }

@@ -4,20 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use terms::{ApplicationId, ClusterId, FlavorName, Hostname, Quantity, Timestamp};
+use types::{ApplicationId, ClusterId, FlavorName, Hostname, Quantity, Timestamp};
 
 /// Hosts that are to be emptied together, since their nodes fit on cheaper ones.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Repack {
     pub emptied: Vec<Hostname>,
     /// Where their nodes go.
-    pub loads: Vec<(Berth, Vec<Hostname>)>,
+    pub loads: Vec<(Destination, Vec<Hostname>)>,
     pub saving_per_hour: Quantity,
     pub since: Timestamp,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Berth {
+pub enum Destination {
     Host(Hostname),
     ToBuy(FlavorName),
 }
@@ -32,7 +32,7 @@ pub enum Hitch {
 
 /// What was found when the hosts were last weighed.
 #[derive(Debug, Clone, Default)]
-pub struct Weighing {
+pub struct ConsolidationPlan {
     pub at: Timestamp,
     /// With the saving per hour.
     pub hitches: BTreeMap<Hostname, (Hitch, Quantity)>,
@@ -48,7 +48,7 @@ pub struct Repacks {
     parts: OrdMap<Hostname, Hostname>,
     /// The hosts of those that could not be made, with when and why.
     pub abandoned: OrdMap<Hostname, (Timestamp, Arc<str>)>,
-    pub weighing: Option<Arc<Weighing>>,
+    pub consolidation_plan: Option<Arc<ConsolidationPlan>>,
 }
 
 impl Repack {
@@ -58,7 +58,9 @@ impl Repack {
 
     /// Those that take nodes and are on record.
     pub fn targets(&self) -> impl Iterator<Item = &Hostname> {
-        self.loads.iter().filter_map(|(berth, _)| if let Berth::Host(host) = berth { Some(host) } else { None })
+        self.loads
+            .iter()
+            .filter_map(|(destination, _)| if let Destination::Host(host) = destination { Some(host) } else { None })
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &Hostname> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use terms::{Architecture, DiskSpeed, GpuType, Market, Quantity, StorageType};
+use types::{Architecture, DiskSpeed, GpuType, Market, Quantity, StorageType};
 
 /// The resources that can be added up. GPUs are counted one by one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,7 +126,7 @@ impl Sum for Amounts {
 impl fmt::Display for Amounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} vcpu, {} GB memory, {} GB disk", self.vcpu, self.memory_gb, self.disk_gb)?;
-        if self.gpus.is_zero() { Ok(()) } else { write!(f, ", {}", terms::counted(self.gpus.units() as usize, "GPU")) }
+        if self.gpus.is_zero() { Ok(()) } else { write!(f, ", {}", types::counted(self.gpus.units() as usize, "GPU")) }
     }
 }
 

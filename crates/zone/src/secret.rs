@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use terms::{ApplicationId, Slug, Timestamp};
+use types::{ApplicationId, Slug, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Secret {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use terms::{CloudAccount, Hostname, Location, SnapshotId, SnapshotState, Timestamp, Uptime};
+use types::{CloudAccount, Hostname, Location, SnapshotId, SnapshotState, Timestamp, Uptime};
 
 use crate::{NodeId, Permit, Seat};
 

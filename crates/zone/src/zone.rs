@@ -5,15 +5,15 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{
+use types::{
     ApplicationId, BalancerId, ClusterId, Copies, FailureDomain, FlavorName, Hostname, MachineId, NodeType, Quantity,
     Slug, SnapshotId, Span, State, Tenant, Timestamp, Uptime, Version,
 };
 
 use crate::index::Indexes;
 use crate::{
-    Amounts, Application, Audience, Balancer, ClusterRequest, ClusterSpec, Control, Decision, Memory, Node, Offer,
-    Resources, Secret, SecretId, Settings, Shelf, Size, Snapshot, SnapshotName, Stock,
+    Amounts, Application, Balancer, CapacityIndex, ClusterRequest, ClusterSpec, Control, Decision, HostClass, Memory,
+    Node, Offer, Resources, Secret, SecretId, Settings, Size, Snapshot, SnapshotName, Tenancy,
 };
 
 /// The number of commits that have made a zone what it is.
@@ -376,12 +376,15 @@ impl Zone {
     }
 
     /// The offers of all tenant hosts, sorted into stocks of hosts that are alike in all but room, place and labels.
-    pub fn stocks(&self) -> impl Iterator<Item = (&Audience, &Shelf, &Stock)> {
-        self.indexes.market.stocks()
+    pub fn capacity_indexes(&self) -> impl Iterator<Item = (&Tenancy, &HostClass, &CapacityIndex)> {
+        self.indexes.market.capacity_indexes()
     }
 
-    pub fn stocks_for<'a>(&'a self, audience: &Audience) -> impl Iterator<Item = (&'a Shelf, &'a Stock)> + use<'a> {
-        self.indexes.market.stocks_for(audience)
+    pub fn capacity_indexes_for<'a>(
+        &'a self,
+        tenancy: &Tenancy,
+    ) -> impl Iterator<Item = (&'a HostClass, &'a CapacityIndex)> + use<'a> {
+        self.indexes.market.capacity_indexes_for(tenancy)
     }
 
     /// The failure domains that have a tenant host in service.
@@ -444,7 +447,7 @@ impl Zone {
         let cost =
             |(flavor, &hosts): (_, &usize)| self.settings.price(Some(flavor)).times(Quantity::whole(hosts as u32));
         let (settings, flavors) = (&self.settings, &self.indexes.fleet.flavors);
-        let is_unlisted = |flavor: &terms::FlavorName| !settings.flavors.contains_key(flavor);
+        let is_unlisted = |flavor: &types::FlavorName| !settings.flavors.contains_key(flavor);
         let searched = flavors.keys().any(is_unlisted).then(|| self.nodes()).into_iter().flatten();
         let is_paid = |host: &&Arc<Node>| host.site.purchase.is_some() && host.state != State::Deprovisioned;
         let unlisted = searched.filter(is_paid).filter(|host| host.flavor.as_ref().is_some_and(is_unlisted));

@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use api::zone_v1::{Cpu, Generations};
 use serde::{Deserialize, Serialize};
-use terms::CommandLine;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
+use types::CommandLine;
 
 use self::docker::Containers;
 use self::process::Processes;
@@ -20,9 +20,20 @@ use crate::Means;
 use crate::launch::{Environment, Launch};
 use crate::store::NodeFolder;
 
+/// Why a service cannot be started yet.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NotReady {
+    /// This host cannot run it, and another might.
+    #[error("{0}")]
+    Host(String),
+    /// It waits for something that any host would wait for, such as its image or its lease.
+    #[error("{0}")]
+    Waiting(String),
+}
+
 /// What a service was started as.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Edition {
+pub(crate) struct RunningRevision {
     pub(crate) release: String,
     /// A start carries out every restart and reboot that was wanted by then.
     pub(crate) generations: Generations,
@@ -38,12 +49,12 @@ pub(crate) struct Consumption {
 /// A runtime finds a service by the node's folder, whichever agent started it.
 pub(crate) trait Runtime {
     /// Sets about fetching what a start needs, and says why there can be none yet.
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String>;
+    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady>;
 
     /// What runs for a node, if anything does.
-    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>>;
+    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>>;
 
-    async fn start(&self, launch: &Launch<'_>, edition: &Edition, cpu: Cpu) -> io::Result<()>;
+    async fn start(&self, launch: &Launch<'_>, revision: &RunningRevision, cpu: Cpu) -> io::Result<()>;
 
     /// Changes the CPU of a service as it runs.
     async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()>;
@@ -112,16 +123,16 @@ macro_rules! either {
 }
 
 impl Runtime for Runtimes {
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String> {
+    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady> {
         either!(self, launch.run.image.is_some(), prepare(launch))
     }
 
-    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>> {
+    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>> {
         either!(self, docker::has_container(folder), find(folder))
     }
 
-    async fn start(&self, launch: &Launch<'_>, edition: &Edition, cpu: Cpu) -> io::Result<()> {
-        either!(self, launch.run.image.is_some(), start(launch, edition, cpu))
+    async fn start(&self, launch: &Launch<'_>, revision: &RunningRevision, cpu: Cpu) -> io::Result<()> {
+        either!(self, launch.run.image.is_some(), start(launch, revision, cpu))
     }
 
     async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()> {

@@ -11,11 +11,11 @@ use api::zone_v1::Cpu;
 use rustix::param::clock_ticks_per_second;
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, prlimit};
 use serde::{Deserialize, Serialize};
-use terms::Ulimit;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use types::Ulimit;
 
-use super::{Consumption, Edition, Printed, Runtime, answer};
+use super::{Consumption, Printed, RunningRevision, Runtime, answer};
 use crate::huge_pages;
 use crate::launch::{self, Environment, Launch};
 use crate::store::{self, NodeFolder, Room, unless_absent};
@@ -37,7 +37,8 @@ struct Record {
     pid: i32,
     /// Ids are used again, but not at one tick of one boot.
     birth: Option<String>,
-    edition: Edition,
+    #[serde(rename = "edition")]
+    revision: RunningRevision,
 }
 
 /// A process that has not ended.
@@ -155,21 +156,21 @@ fn set_ulimit(pid: i32, name: Ulimit, value: i64) -> io::Result<()> {
 }
 
 impl Runtime for Processes {
-    async fn prepare(&self, _: &Launch<'_>) -> Result<(), String> {
+    async fn prepare(&self, _: &Launch<'_>) -> Result<(), super::NotReady> {
         let refusal = "its agent may not run plain processes; name an image, or start the agent with --allow-processes";
-        if self.are_allowed { Ok(()) } else { Err(refusal.into()) }
+        if self.are_allowed { Ok(()) } else { Err(super::NotReady::Host(refusal.into())) }
     }
 
-    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>> {
+    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>> {
         match store::read_json::<Record>(&folder.file(RECORD))? {
-            Some(record) if record.is_running() => Ok(Some(record.edition)),
+            Some(record) if record.is_running() => Ok(Some(record.revision)),
             // What a service leaves behind when it ends would hold on to its ports and its data.
             Some(_) => self.stop(folder, launch::timeout(None)).await.map(|()| None),
             None => Ok(None),
         }
     }
 
-    async fn start(&self, launch: &Launch<'_>, edition: &Edition, _: Cpu) -> io::Result<()> {
+    async fn start(&self, launch: &Launch<'_>, revision: &RunningRevision, _: Cpu) -> io::Result<()> {
         let gpus = launch.folder.claim_gpus(launch.node.gpus)?.join(",");
         let output = File::options().create(true).append(true).open(launch.folder.output())?;
         let mut service = command("/bin/sh", launch);
@@ -186,7 +187,7 @@ impl Runtime for Processes {
         launch.run.ulimits.iter().try_for_each(|(&name, &value)| set_ulimit(pid, name, value))?;
         store::write_json(
             &launch.folder.file(RECORD),
-            &Record { pid, birth: living(pid).map(|it| it.birth), edition: edition.clone() },
+            &Record { pid, birth: living(pid).map(|it| it.birth), revision: revision.clone() },
         )?;
         gate.write_all(b"\n").await?;
         tokio::spawn(async move { child.wait().await });
@@ -212,7 +213,7 @@ impl Runtime for Processes {
     }
 
     async fn call(&self, launch: &Launch<'_>, line: Vec<String>, extra: Environment) -> Result<String, String> {
-        self.prepare(launch).await?;
+        self.prepare(launch).await.map_err(|obstacle| obstacle.to_string())?;
         let (program, arguments) = line.split_first().ok_or("it has no program")?;
         let mut hook = command(program, launch);
         hook.args(arguments).envs(extra).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use terms::{Load, ratio};
 use tokio::process::Command;
+use types::{Load, ratio};
 
 use crate::runtime::run_on_host;
 use crate::store::NodeFolder;
@@ -22,24 +22,26 @@ pub(super) async fn load(folder: &NodeFolder) -> Option<Load> {
     let table = tokio::time::timeout(TIMEOUT, run_on_host(command, "")).await;
     let table = table.unwrap_or_else(|_| Err("it does not answer".into()));
     table
-        .map(|table| read(&table))
+        .and_then(|table| read(&table).ok_or(format!("it prints {table}")))
         .inspect_err(|why| tracing::warn!(why, "nvidia-smi fails, so no sample is sent"))
         .ok()
 }
 
 /// The busiest, and the memory of all together.
-fn read(table: &str) -> Load {
+fn read(table: &str) -> Option<Load> {
     let (mut busiest, mut used, mut total) = (0.0_f64, 0.0, 0.0);
     for line in table.lines() {
-        let mut cells = line.split(',').map(|cell| cell.trim().parse::<u32>().map_or(0.0, f64::from));
-        let mut next = || cells.next().unwrap_or_default();
-        (busiest, used, total) = (busiest.max(next() / 100.0), used + next(), total + next());
+        let mut cells = line.split(',').map(|cell| cell.trim().parse::<u32>().ok().map(f64::from));
+        busiest = busiest.max(cells.next()?? / 100.0);
+        used += cells.next()??;
+        total += cells.next()??;
     }
-    Load { gpu: busiest, gpu_memory: ratio(used, total), ..Load::default() }
+    Some(Load { gpu: busiest, gpu_memory: ratio(used, total), ..Load::default() })
 }
 
 #[test]
 fn the_busiest_gpu_counts_and_the_memory_of_all() {
-    let load = read("35, 1000, 16000\n80, 7000, 16000\n[N/A], 4000, 16000");
+    let load = read("35, 1000, 16000\n80, 7000, 16000\n0, 4000, 16000").unwrap();
+    assert_eq!(read("[N/A], 4000, 16000"), None);
     assert_eq!((load.gpu, load.gpu_memory), (0.8, 0.25));
 }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use api::zone_v1::{AssignedNode, Sample, Samples};
 use futures_util::future::join_all;
-use terms::{Load, Quantity, State, ratio};
 use tokio::time::{sleep, timeout};
+use types::{Load, Quantity, State, ratio};
 
 use self::disk::DiskMeter;
 use self::scrape::Scraper;
@@ -55,7 +55,7 @@ pub(crate) async fn keep(host: &Host) {
         let failure = turn.iter().find_map(|(node, meter)| {
             Some(format!("the metrics of {} cannot be read: {}", node.member.hostname, meter.scraper.failure()?))
         });
-        host.link.remark(Topic::Samples, failure);
+        host.link.status_message(Topic::Samples, failure);
         meters = turn.into_iter().map(|(node, meter)| (node.member.id.clone(), meter)).collect();
 
         let samples = Samples { samples: samples.into_iter().flatten().collect() };
@@ -76,8 +76,8 @@ impl Meter {
             return None;
         };
         let cores = self.cpu.rate(consumed.cpu.as_secs_f64(), Instant::now());
-        let is_well = serving.is_some_and(|it| it.is_well);
-        let told = self.scraper.read(node, is_well).await;
+        let is_healthy = serving.is_some_and(|it| it.is_healthy);
+        let told = self.scraper.read(node, is_healthy).await;
         let share = |bytes: u64, whole_gb: Quantity| ratio(bytes as f64, whole_gb.as_f64() * BYTES_IN_GB);
         let disk = match told.disk {
             Some(own) => own,
@@ -100,7 +100,7 @@ impl Meter {
             gpu_memory: (node.gpus > 0).then_some(gpu_memory),
             query_rate: told.query_rate,
             write_rate: told.write_rate,
-            in_service: Some(is_well && !told.is_out_of_service),
+            in_service: Some(is_healthy && !told.is_out_of_service),
             stable: Some(!told.is_redistributing),
             generation: Some(serving.map_or(-1, |it| it.size_generation.cast_signed())),
         })

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use api::zone_v1::AssignedNode;
-use terms::{Scrape, Selector};
+use types::{Scrape, Selector};
 
 use super::Counter;
 use crate::health;
@@ -32,9 +32,9 @@ pub(super) struct Scraper {
 
 impl Scraper {
     /// A page that cannot be read leaves the figures as they were, since a dip in traffic would be followed by growth.
-    pub(super) async fn read(&mut self, node: &AssignedNode, is_well: bool) -> Told {
+    pub(super) async fn read(&mut self, node: &AssignedNode, is_healthy: bool) -> Told {
         let wanted = node.run.as_ref().and_then(|run| {
-            let scrape = run.metrics.as_ref().filter(|_| is_well)?;
+            let scrape = run.metrics.as_ref().filter(|_| is_healthy)?;
             Some((scrape, SocketAddr::new(node.member.address?, run.ports.get(&scrape.port)?.number)))
         });
         let Some((scrape, endpoint)) = wanted else {

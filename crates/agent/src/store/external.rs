@@ -7,7 +7,7 @@ use std::fs;
 use std::io;
 
 use api::zone_v1::Assignment;
-use terms::{Folder, State};
+use types::{Folder, State};
 
 use super::{NodeFolder, Store, read_json, write_json};
 

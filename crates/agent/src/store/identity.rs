@@ -11,7 +11,7 @@ use api::zone_v1::{AssignedNode, FolderOwner, StrayFolder};
 use rustix::fs::{XattrFlags, getxattr, setxattr};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
-use terms::{Folder, FolderId, FolderReport};
+use types::{Folder, FolderId, FolderReport};
 
 use super::{NodeFolder, Room, read_json, unless_absent, write_json};
 
@@ -66,6 +66,9 @@ impl NodeFolder {
     /// Finds out what has become of the node's data. A folder that has been used and has no id is given one.
     pub(crate) fn inspect(&self, node: &AssignedNode) -> io::Result<FolderReport> {
         self.check_disk()?;
+        if self.is_half_wiped() {
+            return Ok(FolderReport::Missing);
+        }
         let (exists, has_content) = (self.room(Room::Data).try_exists()?, self.has_content()?);
         let is_known = node.data.is_some_and(|data| data.folder.id().is_some());
         // An operator who recovers a node whose data was lost has vouched for whatever is there now.
@@ -149,7 +152,7 @@ impl NodeFolder {
             Some(Folder::Lost(_) | Folder::Unused) => true,
             Some(Folder::Unreported | Folder::External | Folder::Unnamed) => false,
         };
-        Ok(is_other && !self.is_adopted_and_unused() && self.has_content()?)
+        Ok(is_other && !self.is_half_wiped() && !self.is_adopted_and_unused() && self.has_content()?)
     }
 
     /// Moves the whole folder to a name that no node has, so that it is reported as a stray.

@@ -29,7 +29,7 @@ use api::zone_v1::{AssignedNode, Assignment};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use terms::Hostname;
+use types::Hostname;
 
 pub(crate) use self::node::{MissingDisk, NodeFolder, RUNNING, Room};
 pub(crate) use self::tidy::tidy;

@@ -25,6 +25,8 @@ const GPUS: &str = "gpus.json";
 const PROVEN: &str = "healthy-release";
 /// This file exists from a start of the service until the service has been healthy.
 const STARTING: &str = "starting";
+/// This file exists from before a wipe deletes anything, so that what a crash leaves never passes for the node's data.
+const WIPING: &str = "wiping";
 const TORN: &str = "torn";
 const INCOMING: &str = ".noderepo-restoring";
 
@@ -147,7 +149,7 @@ impl NodeFolder {
     }
 
     /// Leaves just these files in a room that the service only reads.
-    pub(crate) fn furnish(&self, room: Room, files: &[(&str, String)]) -> io::Result<()> {
+    pub(crate) fn write_files(&self, room: Room, files: &[(&str, String)]) -> io::Result<()> {
         for entry in fs::read_dir(self.room(room))?.flatten() {
             if !files.iter().any(|(name, _)| entry.file_name() == *name) {
                 remove(&entry)?;
@@ -168,6 +170,10 @@ impl NodeFolder {
         write(&self.file(JOINED), b"")
     }
 
+    pub(crate) fn is_half_wiped(&self) -> bool {
+        self.file(WIPING).exists()
+    }
+
     pub(crate) fn is_starting(&self) -> bool {
         self.file(STARTING).exists()
     }
@@ -180,11 +186,11 @@ impl NodeFolder {
         unless_absent(fs::remove_file(self.file(STARTING))).map(drop)
     }
 
-    pub(crate) fn has_been_well_with(&self, release: &str) -> bool {
+    pub(crate) fn has_been_healthy_with(&self, release: &str) -> bool {
         fs::read(self.file(PROVEN)).is_ok_and(|proven| proven == release.as_bytes())
     }
 
-    pub(crate) fn note_well_with(&self, release: &str) -> io::Result<()> {
+    pub(crate) fn note_healthy_with(&self, release: &str) -> io::Result<()> {
         write(&self.file(PROVEN), release.as_bytes())
     }
 
@@ -293,6 +299,10 @@ impl NodeFolder {
 
     /// Keeps the logs, and deletes all else.
     pub(crate) fn wipe(&self, hostname: &str) -> io::Result<()> {
+        // An empty file fits on a full disk, which is when a wipe is needed most.
+        if unless_absent(File::create(self.file(WIPING)))?.is_some() {
+            File::open(&self.own)?.sync_all()?;
+        }
         if self.is_adopted_and_unused() {
             fs::remove_file(self.room(Room::Data))?;
             unless_absent(fs::remove_file(self.file(ADOPTED)))?;

@@ -1,7 +1,7 @@
 //! Where clusters are reached.
 
 use reqwest::Method;
-use terms::ApplicationId;
+use types::ApplicationId;
 
 use super::{Client, ClientError};
 use crate::zone_v1::{Availability, EndpointChecks, Endpoints};

@@ -9,16 +9,16 @@ use std::collections::BTreeMap;
 
 use reqwest::{Method, RequestBuilder, Response, Url};
 use serde::Serialize;
-use terms::{ApplicationId, FlagId, Hostname, IN_DOUBT, MachineId, Slug, Span};
+use types::{ApplicationId, FlagId, Hostname, IN_DOUBT, MachineId, Slug, Span};
 
 pub use self::events::EventStream;
 pub use self::transport::{Client, http_client, root_cause};
 use crate::flags_v1::{Definition, FlagData, Flags};
 use crate::nodes_v2::Message;
 use crate::zone_v1::{
-    Applications, Assignment, Bulletin, Check, DataCopies, Deployment, Document, Enrolment, Explanation, Hosts,
-    Inventory, Jobs, NewSecret, NewToken, Nodes, Operation, Outcome, Poll, Receipt, Samples, Secrets, Status, Strays,
-    TokenRequest, Tokens,
+    Applications, Assignment, Check, DataCopies, Deployment, Document, Enrolment, Explanation, Heartbeat,
+    HeartbeatResponse, Hosts, Inventory, Jobs, NewSecret, NewToken, Nodes, Operation, Outcome, Poll, Samples, Secrets,
+    Status, Strays, TokenRequest, Tokens,
 };
 use crate::{ErrorBody, LARGEST_BODY};
 
@@ -174,8 +174,8 @@ impl Client {
         self.poll(self.request(Method::GET, &["agent", host.as_str()]).query(poll)).await
     }
 
-    pub async fn tell(&self, host: &Hostname, bulletin: &Bulletin) -> Result<Receipt, ClientError> {
-        self.call_without_key(self.with_body(self.request(Method::POST, &["agent", host.as_str()]), bulletin)?).await
+    pub async fn tell(&self, host: &Hostname, heartbeat: &Heartbeat) -> Result<HeartbeatResponse, ClientError> {
+        self.call_without_key(self.with_body(self.request(Method::POST, &["agent", host.as_str()]), heartbeat)?).await
     }
 
     pub async fn push(&self, samples: &Samples) -> Result<Outcome, ClientError> {

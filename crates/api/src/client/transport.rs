@@ -75,7 +75,7 @@ impl Client {
         ca_file: Option<&Path>,
         adjust: fn(ClientBuilder) -> ClientBuilder,
     ) -> Result<Self, ClientError> {
-        let invalid = |text: &str| ClientError::Address(terms::abridged(text));
+        let invalid = |text: &str| ClientError::Address(types::abridged(text));
         let parse = |text: &str| {
             let url = if text.contains("://") { text.parse() } else { format!("http://{text}").parse() };
             url.ok().filter(|url: &Url| ["http", "https"].contains(&url.scheme())).ok_or_else(|| invalid(text))
@@ -161,7 +161,7 @@ impl Client {
         let mut request = request.build().map_err(|error| unintelligible(&self.first, &error))?;
         request.headers_mut().extend(self.token.clone().map(|token| (AUTHORIZATION, token)));
         let is_write = request.method() != Method::GET && request.headers().contains_key(IDEMPOTENCY_KEY);
-        let leaves_doubt = |error: &ClientError| is_write && error.to_string().contains(terms::IN_DOUBT);
+        let leaves_doubt = |error: &ClientError| is_write && error.to_string().contains(types::IN_DOUBT);
         let (began, mut told, mut silent) = (Instant::now(), None, None);
         loop {
             // A round in which no server so much as takes a connection is the last.

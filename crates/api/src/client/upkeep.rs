@@ -1,7 +1,7 @@
 //! Upgrades, capacity, archives and snapshots.
 
 use reqwest::Method;
-use terms::{Hostname, Location, NodeType, SnapshotId};
+use types::{Hostname, Location, NodeType, SnapshotId};
 
 use super::{Client, ClientError, WriteOptions};
 use crate::nodes_v2::{Archive, Archives, KeyRequest, Message, SealedKey, Snapshots, Targets};

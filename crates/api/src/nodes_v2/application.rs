@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{ApplicationId, ClusterId, ClusterType, Quantity, ScalingStatus, Timestamp, Version};
+use types::{ApplicationId, ClusterId, ClusterType, Quantity, ScalingStatus, Timestamp, Version};
 
 use super::Resources;
 
@@ -83,8 +83,8 @@ pub struct Load {
     pub gpu_memory: f64,
 }
 
-impl From<terms::Load> for Load {
-    fn from(terms::Load { cpu, memory, disk, gpu, gpu_memory }: terms::Load) -> Self {
+impl From<types::Load> for Load {
+    fn from(types::Load { cpu, memory, disk, gpu, gpu_memory }: types::Load) -> Self {
         Self { cpu, memory, disk, gpu, gpu_memory }
     }
 }

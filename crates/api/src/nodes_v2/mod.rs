@@ -23,7 +23,7 @@ use crate::zone_v1::{Change, HolderChange};
 pub struct Message {
     /// Of a new snapshot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub id: Option<terms::SnapshotId>,
+    pub id: Option<types::SnapshotId>,
     pub message: String,
     /// Only in a dry run.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
-use terms::{
+use types::{
     Agent, ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, EventKind, FailureDomain, GpuType, Hostname,
-    LabelKey, LabelValue, Leave, Machine, NodeType, Quantity, State, StorageType, Switch, Tenant, Timestamp, Version,
+    LabelKey, LabelValue, Machine, NodeType, Quantity, State, StorageType, SuspensionKind, Switch, Tenant, Timestamp,
+    Version,
 };
 
 #[skip_serializing_none]
@@ -53,7 +54,7 @@ pub struct Node {
     pub requested_resources: Option<Resources>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub network_ports: Vec<NetworkPort>,
-    pub orchestrator_status: Option<Leave>,
+    pub orchestrator_status: Option<SuspensionKind>,
     pub suspended_since_millis: Option<Timestamp>,
     #[serde(default)]
     pub reboot_generation: u64,

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use serde_with::skip_serializing_none;
-use terms::{ApplicationId, Hostname, Quantity, State};
+use types::{ApplicationId, Hostname, Quantity, State};
 
 use super::{Link, Load, Node, Wireguard};
 

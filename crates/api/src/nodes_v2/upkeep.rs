@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{rust::double_option, skip_serializing_none};
-use terms::{
+use types::{
     CloudAccount, ClusterId, Hostname, Location, NodeType, SnapshotId, SnapshotState, Tenant, Timestamp, Version,
 };
 

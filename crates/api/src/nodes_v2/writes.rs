@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use terms::{
+use types::{
     ApplicationId, Architecture, ClusterType, DiskSpeed, FailureDomain, FlavorName, GpuType, Hostname, LabelKey,
     LabelValue, NodeType, Quantity, StorageType, Switch, Tenant, Timestamp, Version,
 };

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{
+use types::{
     ApplicationId, Architecture, Blame, ClusterId, Copies, FailureDomain, Folder, FolderId, FolderReport, GpuType,
     Hostname, Image, Location, Quantity, Run, Slug, SnapshotId, Span, State, Timestamp, Version,
 };
@@ -56,7 +56,8 @@ pub struct AssignedHost {
     /// What the zone takes it to be, unless it wants to be told anew.
     pub facts: Option<HostFacts>,
     /// In the order in which they are to be done.
-    pub chores: Vec<Chore>,
+    #[serde(rename = "chores")]
+    pub host_operations: Vec<HostOperation>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -76,7 +77,7 @@ pub struct HostFacts {
 /// Something that is to be done to the host itself.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Chore {
+pub enum HostOperation {
     UpgradeAgent(Version),
     /// With the time at which it was asked for.
     CheckFirmware(Timestamp),
@@ -261,7 +262,7 @@ pub enum Dropping {
 /// The body of `POST /zone/v1/agent/{hostname}`, which also says that the host is up.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Bulletin {
+pub struct Heartbeat {
     /// It tells this agent from a copy of it on another machine.
     pub instance: Option<String>,
     /// There is no list until the agent has an assignment to compare its folders with.
@@ -269,9 +270,11 @@ pub struct Bulletin {
     /// By node id.
     pub conditions: Vec<(String, Condition)>,
     /// What is wrong on the host itself.
-    pub remark: Option<String>,
+    #[serde(rename = "remark")]
+    pub status_message: Option<String>,
     /// It is taken after the conditions.
-    pub deed: Option<Deed>,
+    #[serde(rename = "deed")]
+    pub request: Option<AgentRequest>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -280,7 +283,8 @@ pub struct Condition {
     /// Why it is not well.
     pub fault: Option<String>,
     /// Its last output, or what its agent waits for.
-    pub remark: Option<String>,
+    #[serde(rename = "remark")]
+    pub status_message: Option<String>,
     pub caught_up: bool,
     pub safe_to_stop: bool,
     pub drained: bool,
@@ -301,7 +305,7 @@ pub struct Condition {
 /// Those that concern a node name it by its id.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub enum Deed {
+pub enum AgentRequest {
     HostReady,
     Describes(HostFacts),
     /// With all its nodes.
@@ -333,7 +337,7 @@ pub enum Deed {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Receipt {
+pub struct HeartbeatResponse {
     /// Why the deed was not taken.
     pub denial: Option<String>,
     /// The leave is given, and is not to be used until asking again brings no denial.

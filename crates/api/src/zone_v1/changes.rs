@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{Action, ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, Quantity};
+use types::{Action, ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, Quantity};
 
 use super::{Document, HolderChange, Node};
 

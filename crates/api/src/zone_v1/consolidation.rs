@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{FlavorName, Hostname, Quantity};
+use types::{FlavorName, Hostname, Quantity};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Consolidation {

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{ApplicationId, ClusterId, Copies, Fate, FolderId, Grounds, Hostname, Quantity, State};
+use types::{ApplicationId, ClusterId, Copies, Fate, FolderId, Grounds, Hostname, Quantity, State};
 
 /// The answer to `GET /zone/v1/data`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{
+use types::{
     ApplicationId, Architecture, CloudAccount, ClusterId, ClusterType, Copies, DiskSpeed, Endpoint, GpuType, LabelKey,
     LabelValue, Market, Quantity, Range, Run, Span, Spread, StorageType, Version,
 };

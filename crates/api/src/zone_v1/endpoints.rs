@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{ApplicationId, BalancerState, ClusterId, EndpointStatus, Hostname, Slug};
+use types::{ApplicationId, BalancerState, ClusterId, EndpointStatus, Hostname, Slug};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Endpoints {

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{
+use types::{
     ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, FailureDomain, FlavorName, GpuType, Hostname,
     LabelKey, LabelValue, Quantity, StorageType, Switch, Version,
 };

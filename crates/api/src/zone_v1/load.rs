@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{ApplicationId, ClusterId, Hostname, Load};
+use types::{ApplicationId, ClusterId, Hostname, Load};
 
 use super::is_default;
 

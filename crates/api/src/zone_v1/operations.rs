@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{ClusterId, FlavorName, Hostname, MachineId, Slug};
+use types::{ClusterId, FlavorName, Hostname, MachineId, Slug};
 
 /// The body of `POST /zone/v1/health`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -89,8 +89,8 @@ pub struct Pass {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Strays {
     pub machines: Vec<Stray>,
-    /// The names of the load balancers that have the zone's tag and are not on record.
-    pub load_balancers: Vec<String>,
+    /// The load balancers that have the zone's tag and are not on record: each one's name, and what it was made for.
+    pub load_balancers: std::collections::BTreeMap<String, String>,
     pub warnings: Vec<String>,
 }
 

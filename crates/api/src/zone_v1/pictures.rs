@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, Load};
+use types::{ApplicationId, ClusterId, FailureDomain, Hostname, Load};
 
 use super::Resources;
 
@@ -33,7 +33,7 @@ pub struct MapCell {
     /// The share that is allocated of a host's scarcest resource, on average.
     pub fill: f64,
     /// Those that are failed or down, or have a node that is.
-    pub unwell: usize,
+    pub unhealthy: usize,
     /// Those of the rest that are not in service, or are leaving it.
     pub changing: usize,
     /// Only in a small map.

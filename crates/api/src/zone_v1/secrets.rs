@@ -4,7 +4,7 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{ApplicationId, Slug};
+use types::{ApplicationId, Slug};
 
 /// Room for a certificate chain with its key, and little enough for a variable.
 pub const LARGEST_SECRET: usize = 64 << 10;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
-use terms::{Hostname, RoleName, Span, Tenant};
+use types::{Hostname, RoleName, Span, Tenant};
 
 /// The parameters of `POST /zone/v1/tokens/{name}`.
 #[skip_serializing_none]

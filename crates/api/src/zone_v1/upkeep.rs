@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{ApplicationId, ClusterId, Hostname, NodeType, OsStrategy, Version};
+use types::{ApplicationId, ClusterId, Hostname, NodeType, OsStrategy, Version};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Upgrades {

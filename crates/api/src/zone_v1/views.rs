@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use terms::{
+use types::{
     ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, FailureDomain, FlavorName, GpuType,
     Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State, StorageType, Switch, Version,
 };

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use cloud::Balancers;
-use terms::balancer::{Answer, Call, Exposure, Real, Spec};
-use terms::{AllowedUrn, EndpointStatus, Mishap, UrnType};
+use types::balancer::{Answer, Call, Exposure, Real, Spec};
+use types::{AllowedUrn, CloudErrorKind, EndpointStatus, UrnType};
 
 use crate::region::Region;
 use crate::suite::the;
@@ -60,7 +60,7 @@ impl Region {
 async fn one_is_made_once_follows_its_spec_and_leaves_nothing_behind() {
     let region = Region::new().await;
     let spec = region.spec(&[1, 2]);
-    assert_eq!(region.apply(&spec).await.unwrap_err().kind, Mishap::NotReady);
+    assert_eq!(region.apply(&spec).await.unwrap_err().kind, CloudErrorKind::NotReady);
     let instance = region.apply(&spec).await.unwrap().unwrap();
     assert_eq!(instance.networks, [the("10.0.0.0/24"), the("10.0.1.0/24")].into());
     assert_eq!(region.aws.examine(&spec).await.unwrap().status, EndpointStatus::Available);
@@ -86,9 +86,9 @@ async fn a_target_that_leaves_in_good_order_stays_until_the_new_one_is_checked_a
     let region = Region::new().await;
     let _ = region.apply(&region.spec(&[1, 2])).await;
     let spec = Spec { leaving: reals(&[1]), ..region.spec(&[3]) };
-    assert_eq!(region.apply(&spec).await.unwrap_err().kind, Mishap::NotReady);
+    assert_eq!(region.apply(&spec).await.unwrap_err().kind, CloudErrorKind::NotReady);
     region.next_health(&[(1, "healthy"), (2, "draining"), (3, "initial")]);
-    assert_eq!(region.apply(&spec).await.unwrap_err().kind, Mishap::NotReady);
+    assert_eq!(region.apply(&spec).await.unwrap_err().kind, CloudErrorKind::NotReady);
     assert_eq!(region.targets_in("DeregisterTargets"), ["10.0.0.2"]);
 
     region.apply(&spec).await.unwrap();
@@ -122,7 +122,7 @@ async fn a_private_one_gets_an_endpoint_service_that_admits_just_those_named() {
 async fn a_public_one_is_refused_for_good_without_public_subnets() {
     let region = Region::new().await;
     let error = region.apply(&Spec { exposure: Exposure::default(), ..region.spec(&[]) }).await.unwrap_err();
-    assert!(error.kind == Mishap::Fatal && error.message.contains("aws.public_subnets"));
+    assert!(error.kind == CloudErrorKind::Fatal && error.message.contains("aws.public_subnets"));
 }
 
 #[tokio::test]

@@ -1,8 +1,8 @@
 //! Orders, and what EC2 can answer to them.
 
 use base64::Engine;
-use terms::Mishap;
-use terms::provider::{Call, Handle, Order, Reply};
+use types::CloudErrorKind;
+use types::provider::{Call, Handle, Order, Reply};
 
 use crate::region::{DOMAINS, OTHER_ACCOUNT, Region};
 use crate::suite::the;
@@ -25,7 +25,7 @@ async fn an_instance_is_launched_with_its_token_its_tags_and_an_encrypted_volume
     let expected = [
         ("InstanceType", "m6a.large"),
         ("LaunchTemplate.LaunchTemplateName", &region.setup.place.launch_template),
-        ("NetworkInterface.1.SubnetId", &region.setup.place.subnets[&the::<terms::FailureDomain>(DOMAINS[0])][0]),
+        ("NetworkInterface.1.SubnetId", &region.setup.place.subnets[&the::<types::FailureDomain>(DOMAINS[0])][0]),
         ("NetworkInterface.1.SecondaryPrivateIpAddressCount", "2"),
         ("BlockDeviceMapping.1.Ebs.Encrypted", "true"),
         ("BlockDeviceMapping.1.Ebs.VolumeSize", "20"),
@@ -61,7 +61,7 @@ async fn each_subnet_has_its_own_client_token_and_a_repeated_order_goes_on_where
     let order = Call::Order(region.order("a").into());
     region.relay.refuse("RunInstances", 1, 400, "InsufficientFreeAddressesInSubnet");
     region.relay.refuse("RunInstances", 3, 500, "InternalError");
-    assert_eq!(region.ask_once(order.clone()).await.unwrap_err().kind, Mishap::Other);
+    assert_eq!(region.ask_once(order.clone()).await.unwrap_err().kind, CloudErrorKind::Other);
     region.ask_once(order).await.unwrap();
     let requests = region.relay.requests("RunInstances");
     assert_ne!(requests[0]["ClientToken"], requests[1]["ClientToken"]);
@@ -78,7 +78,7 @@ async fn an_instance_store_is_measured_as_its_agent_will_measure_it() {
         <instanceStorageInfo><totalSizeInGB>937</totalSizeInGB></instanceStorageInfo>";
     region.relay.reply("DescribeInstanceTypes", &format!("<instanceTypeSet><item>{item}</item></instanceTypeSet>"));
     let types = cloud_aws::instance_types(&region.config).await.unwrap();
-    assert_eq!(types["i4i.xlarge"].own_disk_gb, Some(terms::Quantity::whole(872)));
+    assert_eq!(types["i4i.xlarge"].own_disk_gb, Some(types::Quantity::whole(872)));
 }
 
 #[tokio::test]
@@ -98,7 +98,7 @@ async fn an_order_whose_reply_is_lost_is_sent_again_exactly_as_it_was() {
     let region = Region::new().await;
     let order = Call::Order(region.trial.order_of("a").into());
     region.relay.refuse("RunInstances", 3, 500, "InternalError");
-    assert_eq!(region.ask_once(order.clone()).await.unwrap_err().kind, Mishap::Other);
+    assert_eq!(region.ask_once(order.clone()).await.unwrap_err().kind, CloudErrorKind::Other);
     region.ask_once(order).await.unwrap();
     let requests = region.relay.requests("RunInstances");
     assert!(requests.len() == 4 && requests.iter().all(|request| *request == requests[0]));
@@ -111,7 +111,7 @@ async fn an_order_that_differs_from_its_first_try_finds_that_instance_by_its_cli
     let order = Call::Order(region.order("a").into());
     region.relay.refuse("RunInstances", 2, 400, "IdempotentParameterMismatch");
     [NOTHING, NOTHING, NOTHING, &showing("i-0a")].iter().for_each(|it| region.relay.reply("DescribeInstances", it));
-    assert_eq!(region.ask_once(order.clone()).await.unwrap_err().kind, Mishap::NotReady);
+    assert_eq!(region.ask_once(order.clone()).await.unwrap_err().kind, CloudErrorKind::NotReady);
     assert_eq!(region.ask_once(order).await, Ok(Reply::Ordered(the("i-0a"))));
     assert_eq!(region.relay.requests("DescribeInstances")[3]["Filter.1.Name"], "client-token");
 }
@@ -133,7 +133,7 @@ async fn a_new_instance_that_does_not_show_yet_is_neither_written_off_nor_taken_
     let machine = region.trial.buy(region.order("a")).await;
     for call in [Call::Provision(machine.clone()), Call::Destroy(machine)] {
         region.relay.reply("DescribeInstances", NOTHING);
-        assert_eq!(region.ask_once(call).await.unwrap_err().kind, Mishap::NotReady);
+        assert_eq!(region.ask_once(call).await.unwrap_err().kind, CloudErrorKind::NotReady);
     }
 }
 
@@ -143,13 +143,13 @@ async fn each_refusal_means_what_it_should() {
     let region = Region::new().await;
     // The SDK tries thrice where the fault is the server's.
     let refusals = [
-        (3, 500, "InsufficientInstanceCapacity", Mishap::SoldOut),
-        (1, 400, "VcpuLimitExceeded", Mishap::SoldOut),
-        (1, 400, "Unsupported", Mishap::SoldOut),
-        (3, 503, "RequestLimitExceeded", Mishap::Throttled),
-        (2, 400, "InsufficientFreeAddressesInSubnet", Mishap::OutOfAddresses),
-        (1, 400, "InvalidLaunchTemplateName.NotFoundException", Mishap::Fatal),
-        (1, 403, "UnauthorizedOperation", Mishap::Other),
+        (3, 500, "InsufficientInstanceCapacity", CloudErrorKind::SoldOut),
+        (1, 400, "VcpuLimitExceeded", CloudErrorKind::SoldOut),
+        (1, 400, "Unsupported", CloudErrorKind::SoldOut),
+        (3, 503, "RequestLimitExceeded", CloudErrorKind::Throttled),
+        (2, 400, "InsufficientFreeAddressesInSubnet", CloudErrorKind::OutOfAddresses),
+        (1, 400, "InvalidLaunchTemplateName.NotFoundException", CloudErrorKind::Fatal),
+        (1, 403, "UnauthorizedOperation", CloudErrorKind::Other),
     ];
     for (times, status, code, kind) in refusals {
         region.relay.refuse("RunInstances", times, status, code);
@@ -182,5 +182,5 @@ async fn another_account_is_entered_by_its_role_and_listed_apart() {
     region.trial.finish(Call::Destroy(Handle { account, ..machine })).await;
 
     let unknown = Order { account: Some(the("999888777666")), ..region.order("b") };
-    assert_eq!(region.ask_once(Call::Order(unknown.into())).await.unwrap_err().kind, Mishap::Fatal);
+    assert_eq!(region.ask_once(Call::Order(unknown.into())).await.unwrap_err().kind, CloudErrorKind::Fatal);
 }

@@ -8,8 +8,8 @@ mod suite;
 
 mod balancers;
 mod launching;
+mod maintenance;
 mod region;
 mod relay;
-mod upkeep;
 
 hold_to_contract!(contract, region::Region::new().await.trial, #[ignore = "it needs moto"]);

@@ -10,8 +10,8 @@ use cloud::Provider;
 use cloud::aws::{AgentSetup, Kind, OtherAccount, Place, Setup, VolumeSpeed};
 use cloud_aws::Aws;
 use futures_util::future::BoxFuture;
-use terms::provider::{Answer, Call, Order};
-use terms::{Architecture, Timestamp};
+use types::provider::{Answer, Call, Order};
+use types::{Architecture, Timestamp};
 
 use crate::relay::Relay;
 use crate::suite::{Trial, the};

@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join_all};
 use ipnet::IpNet;
-use terms::balancer::{Answer, Call, Finding, Front, Instance, Real, Spec};
-use terms::provider::CloudError;
-use terms::{Mishap, Span, abridged};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpStream, UnixStream};
+use types::balancer::{Answer, Call, Finding, Front, Instance, Real, Spec};
+use types::provider::CloudError;
+use types::{CloudErrorKind, Span, abridged};
 
 use super::Balancers;
 
@@ -103,13 +103,13 @@ impl Haproxy {
             match outcome {
                 Ok(value) => values.push(value),
                 Err(Failure::NotRunning(cause)) => {
-                    absence = Some(error(Mishap::Other, format!("does not run: {cause}")))
+                    absence = Some(error(CloudErrorKind::Other, format!("does not run: {cause}")))
                 }
                 Err(Failure::NoProxy) => {
                     let what = format!("has no proxy {}; add what `noderepo endpoints haproxy` prints", proxy(port));
-                    return Err(error(Mishap::Fatal, what));
+                    return Err(error(CloudErrorKind::Fatal, what));
                 }
-                Err(Failure::Other(what)) => return Err(error(Mishap::Other, what)),
+                Err(Failure::Other(what)) => return Err(error(CloudErrorKind::Other, what)),
             }
         }
         absence.filter(|_| values.is_empty()).map_or(Ok(values), Err)

@@ -1,12 +1,12 @@
-//! The services that make load balancers. The calls and what each promises are in [`terms::balancer`].
+//! The services that make load balancers. The calls and what each promises are in [`types::balancer`].
 
 mod haproxy;
 mod simulated;
 
 use futures_util::future::BoxFuture;
-use terms::balancer::{Answer, Call, Finding, Front, Instance, Listed, Spec};
-use terms::provider::CloudError;
-use terms::{EndpointStatus, ZoneId};
+use types::balancer::{Answer, Call, Finding, Front, Instance, Listed, Spec};
+use types::provider::CloudError;
+use types::{EndpointStatus, ZoneId};
 
 pub use self::haproxy::{Haproxy, Socket};
 pub use self::simulated::{SimulatedBalancers, SimulatedService};

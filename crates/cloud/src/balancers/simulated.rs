@@ -8,9 +8,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use terms::balancer::{Answer, Call, Finding, Instance, Spec};
-use terms::provider::CloudError;
-use terms::{Mishap, Timestamp};
+use types::balancer::{Answer, Call, Finding, Instance, Spec};
+use types::provider::CloudError;
+use types::{CloudErrorKind, Timestamp};
 
 use super::Balancers;
 
@@ -51,7 +51,7 @@ impl SimulatedBalancers {
 
     pub fn answer(&mut self, call: &Call, now: Timestamp) -> Answer {
         if self.random.next_u32() % 100 < self.failures {
-            return Err(CloudError::new(Mishap::Other, "internal error"));
+            return Err(CloudError::new(CloudErrorKind::Other, "internal error"));
         }
         let answer = match call {
             Call::Apply(spec) => self.apply(spec, now).map(Some),
@@ -61,7 +61,7 @@ impl SimulatedBalancers {
             }
         };
         if self.random.next_u32() % 100 < self.lost_replies {
-            Err(CloudError::new(Mishap::Other, "no reply"))
+            Err(CloudError::new(CloudErrorKind::Other, "no reply"))
         } else {
             answer
         }
@@ -70,15 +70,16 @@ impl SimulatedBalancers {
     fn apply(&mut self, spec: &Spec, now: Timestamp) -> Result<Instance, CloudError> {
         let begun = self.made.get(&spec.seed).map(|(begun, _)| *begun);
         if let Some(refusal) = self.refusal.as_ref().filter(|_| begun.is_none()) {
-            return Err(CloudError::new(Mishap::Fatal, refusal));
+            return Err(CloudError::new(CloudErrorKind::Fatal, refusal));
         }
         self.made.insert(spec.seed.clone(), (begun.unwrap_or(now), spec.clone()));
         if now < begun.unwrap_or(now) + self.lag {
-            return Err(CloudError::new(Mishap::NotReady, "it is being made"));
+            return Err(CloudError::new(CloudErrorKind::NotReady, "it is being made"));
         }
         let number = BuildHasherDefault::<DefaultHasher>::default().hash_one(&spec.seed) as u32;
-        let front =
-            format!("lb-{number:08x}.invalid").parse().map_err(|error| CloudError::new(Mishap::Fatal, error))?;
+        let front = format!("lb-{number:08x}.invalid")
+            .parse()
+            .map_err(|error| CloudError::new(CloudErrorKind::Fatal, error))?;
         Ok(Instance {
             networks: "192.0.2.0/24".parse().into_iter().collect(),
             service_ids: Vec::from_iter(spec.exposure.private.then(|| format!("service-{number:08x}"))),

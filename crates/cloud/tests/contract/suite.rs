@@ -6,8 +6,8 @@ use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
 use cloud::Provider;
-use terms::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, Order, Reply};
-use terms::{FlavorName, MachineId, Mishap, NodeType, Quantity, Sharing, Timestamp, ZoneId};
+use types::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, Order, Reply};
+use types::{CloudErrorKind, FlavorName, MachineId, NodeType, Quantity, Sharing, Timestamp, ZoneId};
 
 /// Ten minutes, for a real cloud.
 const MOST_ATTEMPTS: u32 = 600;
@@ -35,7 +35,7 @@ impl Trial {
     pub(crate) async fn ask_until(&self, call: &Call, is_early: impl Fn(&Reply) -> bool) -> Answer {
         for _ in 0..MOST_ATTEMPTS {
             match self.provider.call(call, Timestamp::default()).await {
-                Err(CloudError { kind: Mishap::NotReady | Mishap::Throttled, .. }) => {}
+                Err(CloudError { kind: CloudErrorKind::NotReady | CloudErrorKind::Throttled, .. }) => {}
                 Ok(reply) if is_early(&reply) => {}
                 answer => return answer,
             }
@@ -126,7 +126,7 @@ pub(crate) async fn each_machine_has_addresses_of_its_own_that_stay(trial: Trial
 pub(crate) async fn a_machine_is_destroyed_by_its_id_or_its_token_and_never_its_namesake(trial: Trial) {
     let old = trial.buy(trial.order_of("a")).await;
     trial.finish(Call::Destroy(Handle { token: None, ..old.clone() })).await;
-    assert_eq!(trial.ask(Call::Provision(old.clone())).await.unwrap_err().kind, Mishap::Fatal);
+    assert_eq!(trial.ask(Call::Provision(old.clone())).await.unwrap_err().kind, CloudErrorKind::Fatal);
 
     let new = trial.buy(Order { hostname: trial.order_of("a").hostname, ..trial.order_of("b") }).await;
     trial.finish(Call::Destroy(old)).await;

@@ -6,11 +6,11 @@ use std::sync::mpsc::Receiver;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use engine::{Applied, Clock, Engine, Failure, Running, Upkeep};
+use engine::{Applied, Clock, Compaction, Engine, Failure, Running};
 use journal::{Cause, Journal, SqliteStore};
 use tempfile::TempDir;
-use terms::{Environment, Hostname, NodeType, Profile, Timestamp};
 use tokio::runtime::Runtime;
+use types::{Environment, Hostname, NodeType, Profile, Timestamp};
 use zone::{Draft, Node, Resources, Revision, Settings, Zone};
 
 use crate::gate::{Append, Gate};
@@ -47,7 +47,7 @@ impl Bench {
                 journal.load()?,
                 Arc::new(settings),
                 clock,
-                Upkeep::default(),
+                Compaction::default(),
                 engine::Outside::default(),
             )
         };

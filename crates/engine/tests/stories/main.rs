@@ -6,6 +6,6 @@
 mod gate;
 mod harness;
 
+mod aggregating;
 mod durability;
-mod tallying;
 mod traceless;

@@ -1,7 +1,7 @@
 //! Rules that leave nothing behind: those that fail, panic, change nothing, or are only tried.
 
 use engine::{EngineError, Failure};
-use terms::Hostname;
+use types::Hostname;
 use zone::Draft;
 
 use crate::harness::*;

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use prost::Message;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use terms::{ClusterId, Quantity, Range, Span, Timestamp};
+use types::{ClusterId, Quantity, Range, Span, Timestamp};
 use zone::{
     Aim, Application, ClusterRequest, ClusterSpec, Document, Member, Pending, Prepared, Refusal, Resources, Size,
     SizeRange,
 };
 
 use super::codes::Coded;
-use super::health::StoredCare;
+use super::health::StoredDisruptionPolicy;
 use super::scaling::{StoredRecord, StoredSize};
 use super::values::{StoredResources, parse, parse_optional, restore_all, restore_labels, store_labels, text};
 use super::{ClusterTable, Decoded, Undecodable, cluster_at};
@@ -93,7 +93,7 @@ struct StoredRequest {
     #[prost(bool, tag = "8")]
     stateful: bool,
     #[prost(message, required, tag = "9")]
-    care: StoredCare,
+    disruption: StoredDisruptionPolicy,
     #[prost(bool, tag = "10")]
     required: bool,
     #[prost(btree_map = "string, string", tag = "11")]
@@ -158,7 +158,7 @@ pub(super) struct StoredCluster {
     #[prost(message, optional, tag = "8")]
     run: Option<StoredTable>,
     #[prost(message, required, tag = "9")]
-    care: StoredCare,
+    disruption: StoredDisruptionPolicy,
 }
 
 #[derive(Message)]
@@ -262,7 +262,7 @@ impl StoredRequest {
             version,
             exclusive,
             stateful,
-            care,
+            disruption,
             required,
             host_labels,
             spread,
@@ -285,7 +285,7 @@ impl StoredRequest {
             version: version.to_string(),
             exclusive: *exclusive,
             stateful: *stateful,
-            care: (*care).into(),
+            disruption: (*disruption).into(),
             required: *required,
             host_labels: store_labels(host_labels),
             spread: spread.code(),
@@ -313,7 +313,7 @@ impl StoredRequest {
             version: parse(&self.version)?,
             exclusive: self.exclusive,
             stateful: self.stateful,
-            care: self.care.restore()?,
+            disruption: self.disruption.restore()?,
             required: self.required,
             host_labels: restore_labels(self.host_labels)?,
             spread: Coded::from_code(self.spread)?,
@@ -370,7 +370,7 @@ impl StoredMember {
 
 impl From<&ClusterSpec> for StoredCluster {
     fn from(
-        ClusterSpec { owner, id, cluster_type, version, exclusive, stateful, requested, run, care }: &ClusterSpec,
+        ClusterSpec { owner, id, cluster_type, version, exclusive, stateful, requested, run, disruption }: &ClusterSpec,
     ) -> Self {
         Self {
             owner: owner.to_string(),
@@ -380,7 +380,7 @@ impl From<&ClusterSpec> for StoredCluster {
             exclusive: *exclusive,
             stateful: *stateful,
             requested: requested.into(),
-            care: (*care).into(),
+            disruption: (*disruption).into(),
             run: run.as_ref().map(StoredTable::of),
         }
     }
@@ -396,7 +396,7 @@ impl StoredCluster {
             exclusive: self.exclusive,
             stateful: self.stateful,
             requested: self.requested.restore()?,
-            care: self.care.restore()?,
+            disruption: self.disruption.restore()?,
             run: self.run.map(StoredTable::restore).transpose()?,
         })
     }

@@ -3,8 +3,8 @@
 use std::net::{IpAddr, SocketAddr};
 
 use prost::Message;
-use terms::balancer::{Exposure, Instance, Real};
-use terms::{AllowedUrn, BalancerId, Timestamp};
+use types::balancer::{Exposure, Instance, Real};
+use types::{AllowedUrn, BalancerId, Timestamp};
 use zone::{Backing, Balancer};
 
 use super::codes::Coded;

@@ -2,9 +2,9 @@
 //!
 //! Codes start at 1, so that a field that was left out is never read as a word.
 
-use terms::{
-    Action, Agent, Architecture, AuthMethod, BalancerState, Blame, ClusterType, DiskSpeed, EventKind, Grounds, Leave,
-    Market, NodeType, RetireCause, ScalingStatus, Sharing, SnapshotState, Spread, State, StorageType, UrnType,
+use types::{
+    Action, Agent, Architecture, AuthMethod, BalancerState, Blame, ClusterType, DiskSpeed, EventKind, Grounds, Market,
+    NodeType, RetireCause, ScalingStatus, Sharing, SnapshotState, Spread, State, StorageType, SuspensionKind, UrnType,
 };
 use zone::{Departure, Removal};
 
@@ -71,7 +71,7 @@ codes!(EventKind:
     Retired = 14, Down = 15, Up = 16, Suspended = 17, Resumed = 18, Resized = 19, Rebooted = 20, OsUpgraded = 21,
     FirmwareVerified = 22,
 );
-codes!(Leave: Temporary = 1, Permanent = 2);
+codes!(SuspensionKind: Temporary = 1, Permanent = 2);
 codes!(Market: OnDemand = 1, Spot = 2, Any = 3);
 codes!(NodeType:
     Tenant = 1, Host = 2, Proxy = 3, ProxyHost = 4, Config = 5, ConfigHost = 6, Controller = 7, ControllerHost = 8,

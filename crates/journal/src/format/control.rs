@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use terms::{Location, Timestamp, Uptime};
-use zone::{Archivist, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
+use types::{Location, Timestamp, Uptime};
+use zone::{ArchiveOwner, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
 
 use super::flag::StoredFlag;
 use super::purchase::StoredHandle;
@@ -211,18 +211,18 @@ impl StoredOsTarget {
 }
 
 impl StoredArchive {
-    fn new((whose, location): (&Archivist, &Location)) -> Self {
+    fn new((whose, location): (&ArchiveOwner, &Location)) -> Self {
         let (whose, is_of_account) = match whose {
-            Archivist::Tenant(tenant) => (tenant.to_string(), false),
-            Archivist::Account(account) => (account.to_string(), true),
+            ArchiveOwner::Tenant(tenant) => (tenant.to_string(), false),
+            ArchiveOwner::Account(account) => (account.to_string(), true),
         };
         Self { whose, is_of_account, location: location.to_string() }
     }
 
-    fn restore(self) -> Decoded<(Archivist, Location)> {
+    fn restore(self) -> Decoded<(ArchiveOwner, Location)> {
         let whose = match self.is_of_account {
-            true => Archivist::Account(parse(&self.whose)?),
-            false => Archivist::Tenant(parse(&self.whose)?),
+            true => ArchiveOwner::Account(parse(&self.whose)?),
+            false => ArchiveOwner::Tenant(parse(&self.whose)?),
         };
         Ok((whose, parse(&self.location)?))
     }

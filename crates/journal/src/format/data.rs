@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use prost::Message;
-use terms::{Copies, Folder, FolderId, Grounds, Uptime};
+use types::{Copies, Folder, FolderId, Grounds, Uptime};
 use zone::{Currency, Data, Holding, Permit};
 
 use super::codes::Coded;

@@ -1,7 +1,7 @@
 //! An event, as it is stored.
 
 use prost::Message;
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{Note, Revision, Seat};
 
 use super::Decoded;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use terms::FlagId;
+use types::FlagId;
 use zone::{Condition, FlagData, FlagRule, Test};
 
 use super::values::{parse, restore_all};

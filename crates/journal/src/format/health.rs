@@ -1,8 +1,8 @@
 //! A node's health, and the care that its cluster asks for, as they are stored.
 
 use prost::Message;
-use terms::{Span, Timestamp};
-use zone::{Care, Health};
+use types::{Span, Timestamp};
+use zone::{DisruptionPolicy, Health};
 
 use super::Decoded;
 use super::codes::Coded;
@@ -33,7 +33,7 @@ pub(super) struct StoredHealth {
 
 /// Lengths of time are in seconds, and the largest number is never.
 #[derive(Message)]
-pub(super) struct StoredCare {
+pub(super) struct StoredDisruptionPolicy {
     #[prost(bool, tag = "1")]
     quorum: bool,
     #[prost(bool, tag = "2")]
@@ -85,8 +85,10 @@ impl StoredHealth {
     }
 }
 
-impl From<Care> for StoredCare {
-    fn from(Care { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies }: Care) -> Self {
+impl From<DisruptionPolicy> for StoredDisruptionPolicy {
+    fn from(
+        DisruptionPolicy { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies }: DisruptionPolicy,
+    ) -> Self {
         let [replace_after, keep_data, drain_timeout] =
             [replace_after, keep_data, drain_timeout].map(|it| it.map(Span::secs));
         Self {
@@ -101,12 +103,12 @@ impl From<Care> for StoredCare {
     }
 }
 
-impl StoredCare {
-    pub(super) fn restore(self) -> Decoded<Care> {
+impl StoredDisruptionPolicy {
+    pub(super) fn restore(self) -> Decoded<DisruptionPolicy> {
         let Self { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies } = self;
         let copies = copies.map(restore_copies).transpose()?;
         let [replace_after, keep_data, drain_timeout] =
             [replace_after, keep_data, drain_timeout].map(|it| it.map(Span::from_secs));
-        Ok(Care { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies })
+        Ok(DisruptionPolicy { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies })
     }
 }

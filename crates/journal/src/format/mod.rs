@@ -32,7 +32,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use prost::Message;
-use terms::{ApplicationId, BalancerId, Hostname, Uptime};
+use types::{ApplicationId, BalancerId, Hostname, Uptime};
 use zone::{
     Application, Balancer, Change, ChangeSet, ClusterSpec, Control, Node, Revision, Secret, SecretId, Snapshot,
     SnapshotName, Zone,
@@ -63,7 +63,7 @@ pub(crate) enum Undecodable {
     #[error("it is not a record ({0})")]
     Message(#[from] prost::DecodeError),
     #[error(transparent)]
-    Value(#[from] terms::Invalid),
+    Value(#[from] types::Invalid),
     #[error("it has no valid {0}")]
     Field(&'static str),
 }

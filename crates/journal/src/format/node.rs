@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use prost::Message;
-use terms::{EventKind, Timestamp, Uptime};
+use types::{EventKind, Timestamp, Uptime};
 use zone::{Allocation, ClusterSpec, Event, Generation, History, NetworkPort, Node, Retirement, Suspension};
 
 use super::codes::Coded;
@@ -87,7 +87,7 @@ struct StoredAllocation {
     #[prost(uint32, tag = "5")]
     removal: u32,
     #[prost(uint32, tag = "6")]
-    leave: u32,
+    kind: u32,
     #[prost(int64, tag = "7")]
     suspended_since: i64,
     #[prost(uint64, tag = "8")]
@@ -226,7 +226,7 @@ impl StoredNode {
 fn migrated(mut node: Node) -> Node {
     let data = node.presumed_data();
     // A node that was failed or parked left just before its replacement joined, which can be in the same commit.
-    let has_left = matches!(node.state, terms::State::Failed | terms::State::Parked);
+    let has_left = matches!(node.state, types::State::Failed | types::State::Parked);
     let event = if has_left { node.state_event() } else { node.history.last(EventKind::Activated) };
     let millis = event.and_then(|event| u64::try_from(event.at.millis()).ok()).unwrap_or(0);
     let join_order = millis.saturating_sub(has_left.into());
@@ -267,7 +267,7 @@ impl StoredAllocation {
             index: *index,
             retired: retired.code(),
             removal: removal.code(),
-            leave: suspension.map(|suspension| suspension.leave).code(),
+            kind: suspension.map(|suspension| suspension.kind).code(),
             suspended_since: suspension.map_or(0, |suspension| suspension.since.millis()),
             lost_voter: *lost_voter,
             data: Some((*data).into()),
@@ -275,7 +275,7 @@ impl StoredAllocation {
             awaits_relocation: awaits_relocation.code(),
             is_forced_out: *is_forced_out,
             lease_until: lease_until.map(Uptime::millis),
-            earlier_lease_secs: earlier_lease.map(terms::Span::secs),
+            earlier_lease_secs: earlier_lease.map(types::Span::secs),
             wanted_restart: restart.wanted,
             current_restart: restart.current,
             network_ports: network_ports.iter().cloned().map(port).collect(),
@@ -290,14 +290,14 @@ impl StoredAllocation {
             index: self.index,
             retired: Coded::from_code(self.retired)?,
             removal: Coded::from_code(self.removal)?,
-            suspension: Option::from_code(self.leave)?.map(|leave| Suspension { leave, since }),
+            suspension: Option::from_code(self.kind)?.map(|kind| Suspension { kind, since }),
             lost_voter: self.lost_voter,
             data: self.data.map(StoredData::restore).transpose()?.unwrap_or_default(),
             join_order: self.join_order,
             awaits_relocation: Coded::from_code(self.awaits_relocation)?,
             is_forced_out: self.is_forced_out,
             lease_until: self.lease_until.map(Uptime::from_millis),
-            earlier_lease: self.earlier_lease_secs.map(terms::Span::from_secs),
+            earlier_lease: self.earlier_lease_secs.map(types::Span::from_secs),
             restart: Generation { wanted: self.wanted_restart, current: self.current_restart },
             network_ports: restore_all(self.network_ports, |StoredPort { port, service_type, config_id, suffix }| {
                 Ok(NetworkPort { port: restore_port(port)?, service_type, config_id, suffix })

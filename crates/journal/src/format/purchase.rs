@@ -1,8 +1,8 @@
 //! Dealings with a provider, as they are stored.
 
 use prost::Message;
-use terms::provider::Handle;
-use terms::{Quantity, Timestamp};
+use types::provider::Handle;
+use types::{Quantity, Timestamp};
 use zone::{Intent, Permit, Purchase, Stage};
 
 use super::codes::Coded;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use prost::Message;
-use terms::{ClusterId, Load, Quantity, Timestamp};
+use types::{ClusterId, Load, Quantity, Timestamp};
 use zone::{ClusterRecord, Decision, PeerTraffic, ScalingEvent, Size};
 
 use super::codes::Coded;

@@ -1,7 +1,7 @@
 //! A secret, as it is stored.
 
 use prost::Message;
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{Secret, SecretId};
 
 use super::Decoded;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use prost::Message;
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{DiskRefusal, Pool, Site};
 
 use super::codes::Coded;

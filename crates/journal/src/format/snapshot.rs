@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use terms::{Timestamp, Uptime};
+use types::{Timestamp, Uptime};
 use zone::{SealedKey, Seat, Snapshot, SnapshotName};
 
 use super::Decoded;

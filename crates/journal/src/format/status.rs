@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{Report, Status, TrustedCertificate, WireguardKey};
 
 use super::values::{parse_optional, restore_all, text};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, BalancerId, Hostname, Uptime};
+use types::{ApplicationId, BalancerId, Hostname, Uptime};
 use zone::{Application, Balancer, Control, Draft, Node, Records, Secret, SecretId, Snapshot, SnapshotName};
 
 use super::Target;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use prost::Message;
-use terms::{Invalid, Market, Quantity};
+use types::{Invalid, Market, Quantity};
 use zone::{Amounts, Hardware, Labels, Resources};
 
 use super::codes::Coded;

@@ -49,7 +49,7 @@ struct Holder {
 }
 
 #[derive(Clone)]
-pub(super) enum Step {
+pub(super) enum Operation {
     Create(String, Vec<u8>),
     Delete(String),
     /// It must be there.
@@ -135,7 +135,7 @@ impl ZooKeeperStore {
     /// Makes one transaction of the steps that `plan` gives and of what it does to the extent.
     pub(super) fn write(
         &self,
-        plan: impl FnOnce(&mut Extent) -> Result<Vec<Step>, StoreError>,
+        plan: impl FnOnce(&mut Extent) -> Result<Vec<Operation>, StoreError>,
     ) -> Result<(), StoreError> {
         let mut held = lock(&self.post.held);
         let mut next = held.clone().ok_or(StoreError::Deposed)?;
@@ -145,7 +145,12 @@ impl ZooKeeperStore {
 
     /// After any failure but a plain refusal, this server leads no longer. Taking over again bumps the head, so a write
     /// that is still on its way is then either in the log or never will be.
-    fn transact(&self, held: &mut Option<Versioned>, mut next: Versioned, steps: Vec<Step>) -> Result<(), StoreError> {
+    fn transact(
+        &self,
+        held: &mut Option<Versioned>,
+        mut next: Versioned,
+        steps: Vec<Operation>,
+    ) -> Result<(), StoreError> {
         next.head.write = random_id();
         let sent = Instant::now();
         let outcome = self.settle(&next, &steps);
@@ -163,7 +168,7 @@ impl ZooKeeperStore {
 
     /// Sending a write again either bumps the head, which the lost one then cannot, or finds that something has. The head
     /// then says whose write that was.
-    fn settle(&self, next: &Versioned, steps: &[Step]) -> Result<(), StoreError> {
+    fn settle(&self, next: &Versioned, steps: &[Operation]) -> Result<(), StoreError> {
         let (began, mut is_in_doubt) = (Instant::now(), false);
         let unsettled = || StoreError::Unsettled { place: self.place.clone() };
         loop {
@@ -188,7 +193,7 @@ impl ZooKeeperStore {
         }
     }
 
-    fn send(&self, Versioned { head, version }: &Versioned, steps: Vec<Step>) -> Result<(), Error> {
+    fn send(&self, Versioned { head, version }: &Versioned, steps: Vec<Operation>) -> Result<(), Error> {
         let (head, version) = (serde_json::to_vec(head).unwrap_or_default(), *version);
         let options = CreateMode::Persistent.with_acls(self.ensemble.acls());
         self.session.call(move |client| async move {
@@ -196,9 +201,9 @@ impl ZooKeeperStore {
             transaction.add_set_data(HEAD, &head, Some(version))?;
             for step in &steps {
                 match step {
-                    Step::Create(path, data) => transaction.add_create(path, data, &options)?,
-                    Step::Delete(path) => transaction.add_delete(path, None)?,
-                    Step::Expect(path) => transaction.add_check_version(path, -1)?,
+                    Operation::Create(path, data) => transaction.add_create(path, data, &options)?,
+                    Operation::Delete(path) => transaction.add_delete(path, None)?,
+                    Operation::Expect(path) => transaction.add_check_version(path, -1)?,
                 }
             }
             Ok(transaction.commit().await.map(drop)?)
@@ -265,7 +270,7 @@ impl Election for ZooKeeperStore {
         let _ = self.session.call(|client| async move { client.delete(&listing(&client), None).await });
     }
 
-    fn attend(&self, warnings: &[String]) -> Result<Vec<Server>, StoreError> {
+    fn register(&self, warnings: &[String]) -> Result<Vec<Server>, StoreError> {
         let probe = |member: &String| {
             self.session.probe(member.clone()).err().map(|_| format!("ZooKeeper does not serve at {member}"))
         };

@@ -22,7 +22,7 @@ use prost::Message;
 use zone::Revision;
 use zookeeper_client::{CreateMode, Error};
 
-use self::head::{HEAD, Head, Post, Step};
+use self::head::{HEAD, Head, Operation, Post};
 pub use self::session::Ensemble;
 use self::session::Session;
 use crate::{Checkpoint, Election, Entry, Extent, FORMAT_VERSION, Part, Server, Store, StoreError};
@@ -140,7 +140,7 @@ impl ZooKeeperStore {
         let last = bytes.len().saturating_sub(1) / SLICE;
         (0..=last).try_for_each(|number| {
             let slice = [&[u8::from(number < last)], bytes.chunks(SLICE).nth(number).unwrap_or_default()].concat();
-            self.write(|_| Ok(vec![Step::Create(format!("{stem}-{number}"), slice)]))
+            self.write(|_| Ok(vec![Operation::Create(format!("{stem}-{number}"), slice)]))
         })
     }
 
@@ -157,7 +157,7 @@ impl ZooKeeperStore {
     }
 
     /// Writes the parts of these entries, and gives the steps that put them in the log.
-    fn stage(&self, entries: &[Entry]) -> Result<Vec<Step>, StoreError> {
+    fn stage(&self, entries: &[Entry]) -> Result<Vec<Operation>, StoreError> {
         let mut room = SLICE;
         let mut half = |revision: Revision, bytes: &[u8]| {
             if bytes.len() <= room.min(LARGEST_INLINE) {
@@ -170,7 +170,7 @@ impl ZooKeeperStore {
         };
         let step = |Entry { revision, event, changes }: &Entry| {
             let node = LogNode { event: half(*revision, event)?, changes: half(*revision, changes)? };
-            Ok(Step::Create(format!("{LOG}/{revision}"), node.encode_to_vec()))
+            Ok(Operation::Create(format!("{LOG}/{revision}"), node.encode_to_vec()))
         };
         entries.iter().map(step).collect()
     }
@@ -183,7 +183,7 @@ impl ZooKeeperStore {
             .filter(|it| revision_of(it).is_some_and(&is_spent));
         // In order, so that a chunk's first slice goes before its others.
         let steps =
-            Vec::from_iter(BTreeSet::from_iter(spent).iter().map(|name| Step::Delete(format!("{folder}/{name}"))));
+            Vec::from_iter(BTreeSet::from_iter(spent).iter().map(|name| Operation::Delete(format!("{folder}/{name}"))));
         steps.chunks(AT_ONCE).try_for_each(|steps| self.write(|_| Ok(steps.into())))
     }
 }
@@ -246,7 +246,8 @@ impl Store for ZooKeeperStore {
         let mut steps = self.stage(founding.map(std::slice::from_ref).unwrap_or_default())?;
         // Had another server led since it was begun, that one would have cleared its pieces away.
         steps.extend(
-            (0..checkpoint.chunks).map(|number| Step::Expect(format!("{CHUNKS}/{}-{number}-0", checkpoint.revision))),
+            (0..checkpoint.chunks)
+                .map(|number| Operation::Expect(format!("{CHUNKS}/{}-{number}-0", checkpoint.revision))),
         );
         self.write(|extent| {
             match founding {
@@ -271,7 +272,9 @@ impl Store for ZooKeeperStore {
             self.write(|extent| {
                 let first = extent.pruned_through + 1;
                 extent.pruned_through = through.min(extent.pruned_through + AT_ONCE as u64).max(extent.pruned_through);
-                Ok((first..=extent.pruned_through).map(|revision| Step::Delete(format!("{LOG}/{revision}"))).collect())
+                Ok((first..=extent.pruned_through)
+                    .map(|revision| Operation::Delete(format!("{LOG}/{revision}")))
+                    .collect())
             })?;
         }
         self.delete_where(PARTS, |revision| revision <= through)

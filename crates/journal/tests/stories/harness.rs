@@ -11,7 +11,7 @@ use journal::{
     Cause, Ensemble, Entry, Event, Extent, FORMAT_VERSION, Journal, Server, SqliteStore, StoreError, ZooKeeperStore,
 };
 use tempfile::TempDir;
-use terms::{Environment, NodeType, Profile, Timestamp};
+use types::{Environment, NodeType, Profile, Timestamp};
 use zone::{Draft, Node, Records, Resources, Revision, Settings, Zone};
 
 /// So many hosts make a checkpoint of three pieces.

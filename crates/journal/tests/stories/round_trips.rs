@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use journal::{Cause, Entry, Event};
-use terms::{Action, ClusterType, Timestamp};
+use types::{Action, ClusterType, Timestamp};
 use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Seat, Size};
 
 use crate::harness::*;

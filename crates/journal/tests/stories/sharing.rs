@@ -21,9 +21,9 @@ fn a_follower_sees_the_leader_and_can_neither_write_nor_take_over_until_that_res
     assert_eq!(theirs.look(true).unwrap().leader.as_deref(), Some("first"));
     assert_eq!(theirs.take_over(), Err(StoreError::Deposed));
     assert_eq!(second.append(1, &[entry_after(&desk.zone, |draft| draft.put(host("a"))).1]), Err(StoreError::Deposed));
-    ours.attend(&[]).unwrap();
-    ours.attend(&["it is due".into()]).unwrap();
-    let listed = theirs.attend(&[]).unwrap();
+    ours.register(&[]).unwrap();
+    ours.register(&["it is due".into()]).unwrap();
+    let listed = theirs.register(&[]).unwrap();
     assert_eq!(Vec::from_iter(listed.iter().map(|server| server.warnings.len())), [1, 0]);
 
     ours.resign();

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
-use terms::balancer::{Exposure, Instance, Real};
-use terms::{
-    Agent, AllowedUrn, Architecture, ClusterType, Copies, DiskSpeed, Endpoint, EventKind, Folder, Leave, NodeType,
-    PortChoice, Quantity, Range, RetireCause, Spread, State, StorageType, Timestamp, Uptime,
+use types::balancer::{Exposure, Instance, Real};
+use types::{
+    Agent, AllowedUrn, Architecture, ClusterType, Copies, DiskSpeed, Endpoint, EventKind, Folder, NodeType, PortChoice,
+    Quantity, Range, RetireCause, Spread, State, StorageType, SuspensionKind, Timestamp, Uptime,
 };
 use zone::*;
 
@@ -46,7 +46,7 @@ fn hardware(n: usize) -> Hardware {
         disk_speed: word(DiskSpeed::ALL, n),
         storage_type: word(StorageType::ALL, n + 1),
         architecture: word(Architecture::ALL, n + 2),
-        market: word(terms::Market::ALL, n),
+        market: word(types::Market::ALL, n),
         gpu_type: Some(the("L40S")),
         gpu_memory_gb: quantity(10 * n + 6),
     }
@@ -56,16 +56,16 @@ fn resources(n: usize) -> Resources {
     Resources { amounts: amounts(n), hardware: hardware(n) }
 }
 
-fn run() -> terms::Run {
+fn run() -> types::Run {
     let run = json!({"image": "registry.example/search:8.1", "ports": {"http": 8080, "rpc": 65535}, "lease": "2m",
         "command": ["serve", "{{port.http}}"], "env": {"A": "å"}, "health": {"tcp": "rpc"}, "hooks": {"drain": ["true"]}});
     serde_json::from_value(run).unwrap()
 }
 
-fn care(n: usize) -> Care {
+fn disruption(n: usize) -> DisruptionPolicy {
     let [quorum, reports_health] = flags(n);
     let [replace_after, keep_data, drain_timeout] = ["never", "3d", "90s"].map(|span| Some(the(span)));
-    Care {
+    DisruptionPolicy {
         copies: Some(word(&[Copies::All, Copies::NONE, Copies::Count(2)], n)),
         quorum,
         reports_health,
@@ -79,7 +79,7 @@ fn care(n: usize) -> Care {
 fn health(n: usize) -> Health {
     let [up, caught_up, safe_to_stop, drained, runs_wanted_release] = flags(n);
     Health {
-        blame: word(&[terms::Blame::Node, terms::Blame::Release, terms::Blame::Agent, terms::Blame::Nobody], n),
+        blame: word(&[types::Blame::Node, types::Blame::Release, types::Blame::Agent, types::Blame::Nobody], n),
         runs_wanted_release,
         up,
         since: time(106),
@@ -94,7 +94,7 @@ fn health(n: usize) -> Health {
 fn flag() -> FlagData {
     let tests = [Test::OneOf(vec!["a".into()]), Test::NoneOf(vec!["b".into()]), Test::Version(the("<="), the("8.1"))];
     let conditions =
-        tests.into_iter().zip(terms::FlagDimension::ALL).map(|(test, &dimension)| Condition { dimension, test });
+        tests.into_iter().zip(types::FlagDimension::ALL).map(|(test, &dimension)| Condition { dimension, test });
     let rules = vec![
         FlagRule { conditions: conditions.collect(), value: None },
         FlagRule { conditions: Vec::new(), value: Some(json!([1.5])) },
@@ -117,7 +117,7 @@ fn cluster(n: usize) -> Arc<ClusterSpec> {
         stateful,
         requested: resources(n + 100),
         run: Some(run()),
-        care: care(n + 2),
+        disruption: disruption(n + 2),
     })
 }
 
@@ -155,13 +155,13 @@ fn allocation(n: usize) -> Allocation {
         index: 14,
         retired: Some(word(RetireCause::ALL, n)),
         removal: Some(word(&[Removal::KeepData, Removal::Reusable], n)),
-        suspension: Some(Suspension { leave: word(Leave::ALL, n + 1), since: time(100) }),
+        suspension: Some(Suspension { kind: word(SuspensionKind::ALL, n + 1), since: time(100) }),
         data: data(n),
         join_order: 18,
         awaits_relocation: Some(word(RetireCause::ALL, n + 1)),
         is_forced_out: n.is_multiple_of(2),
         lease_until: Some(uptime(4)),
-        earlier_lease: Some(terms::Span::from_secs(19)),
+        earlier_lease: Some(types::Span::from_secs(19)),
         lost_voter: n.is_multiple_of(3),
         restart: Generation { wanted: 16, current: 15 },
         network_ports: vec![NetworkPort {
@@ -216,7 +216,7 @@ fn site(n: usize) -> Site {
             stage: [Stage::Wanted, Stage::Sent, Stage::Accepted(the("i-1")), Stage::Delivered(the("i-2"))][n % 4]
                 .clone(),
             at: time(108),
-            sharing: word(terms::Sharing::ALL, n),
+            sharing: word(types::Sharing::ALL, n),
             node_addresses: 7,
             disk_gb: quantity(1005),
             is_urgent: n.is_multiple_of(2),
@@ -278,11 +278,11 @@ pub(crate) fn application(n: usize) -> Application {
         cpu_cost_per_query: quantity(n + 2),
     };
     let decision = |n: usize| Decision {
-        status: word(terms::ScalingStatus::ALL, n),
+        status: word(types::ScalingStatus::ALL, n),
         description: "it is busy".into(),
         at: time(110),
-        peak: terms::Load::from_shares([0.1, 0.2, 0.3, 0.4, 0.5]),
-        ideal: terms::Load::from_shares([0.6, 0.7, 0.8, 0.9, 1.0]),
+        peak: types::Load::from_shares([0.1, 0.2, 0.3, 0.4, 0.5]),
+        ideal: types::Load::from_shares([0.6, 0.7, 0.8, 0.9, 1.0]),
         traffic: traffic(1003),
         target: Some(size(n + 4)),
     };
@@ -330,12 +330,12 @@ fn document(n: usize) -> Arc<Document> {
         version: the("8.2.3"),
         exclusive,
         stateful,
-        care: care(n),
+        disruption: disruption(n),
         required,
         host_labels: labels(),
         spread: word(Spread::ALL, n),
         max_per_domain: Some(5),
-        bcp_deadline: Some(terms::Span::from_secs(77)),
+        bcp_deadline: Some(types::Span::from_secs(77)),
         consolidate: false,
         run: Some(run()),
         endpoint: Some(endpoint(n)),
@@ -349,8 +349,8 @@ fn document(n: usize) -> Arc<Document> {
 
 fn exposure(n: usize) -> Exposure {
     let [public, private] = flags(n);
-    let urn = AllowedUrn { urn_type: word(terms::UrnType::ALL, n), urn: the("arn:aws:iam::111222333444:root") };
-    Exposure { public, private, auth_methods: [word(terms::AuthMethod::ALL, n)].into(), allowed_urns: [urn].into() }
+    let urn = AllowedUrn { urn_type: word(types::UrnType::ALL, n), urn: the("arn:aws:iam::111222333444:root") };
+    Exposure { public, private, auth_methods: [word(types::AuthMethod::ALL, n)].into(), allowed_urns: [urn].into() }
 }
 
 fn endpoint(n: usize) -> Endpoint {
@@ -372,7 +372,7 @@ pub(crate) fn balancer(n: usize) -> Balancer {
     Balancer {
         id: the(&format!("shop:app{n}:blue:front")),
         seed: "a seed".into(),
-        state: word(terms::BalancerState::ALL, n),
+        state: word(types::BalancerState::ALL, n),
         changed_at: time(125),
         account: Some(the("aws:111222333444")),
         port: 443,
@@ -396,10 +396,10 @@ pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
     let [is_trusted, fills_only] = flags(n);
     zone::Snapshot {
         name: zone::SnapshotName { hostname: the("h1-1"), id: the(&format!("{n:032}")) },
-        state: terms::SnapshotState::ALL[n % 4],
+        state: types::SnapshotState::ALL[n % 4],
         seat: zone::Seat { application: the("shop.search.default"), cluster: the("db"), index: 3 },
         account: Some(the("aws:111222333444")),
-        history: terms::SnapshotState::ALL.iter().map(|&state| (state, time(124))).collect(),
+        history: types::SnapshotState::ALL.iter().map(|&state| (state, time(124))).collect(),
         store: the("file:///srv/snapshots"),
         key: Some(zone::SealedKey { text: "sealed".into(), version: 2 }),
         fault: Some("its file is missing".into()),
@@ -424,19 +424,19 @@ pub(crate) fn control() -> Control {
     };
     let target = |(position, &node_type)| (node_type, the(&format!("8.{position}.1")));
     let stray =
-        terms::provider::Handle { token: Some(the("t-1")), id: Some(the("i-3")), account: Some(the("gcp:my-project")) };
+        types::provider::Handle { token: Some(the("t-1")), id: Some(the("i-3")), account: Some(the("gcp:my-project")) };
     Control {
         tag: Some(Tag { zone: the("a-zone"), epoch: 3 }),
         hosts_named: 12,
         balancers_pooled: 13,
-        moves_spent_until: terms::Timestamp::from_millis(14),
+        moves_spent_until: types::Timestamp::from_millis(14),
         os_targets: [(
             NodeType::Host,
             zone::OsTarget { version: the("9.5"), since: time(122), lost: [the("h1")].into(), is_halted: true },
         )]
         .into(),
         firmware_check: Some(time(123)),
-        archives: [zone::Archivist::Tenant(the("shop")), zone::Archivist::Account(the("aws:111222333444"))]
+        archives: [zone::ArchiveOwner::Tenant(the("shop")), zone::ArchiveOwner::Account(the("aws:111222333444"))]
             .map(|whose| (whose, the("s3://logs")))
             .into(),
         condemned: [(the("i-3"), (stray, permit(1)))].into(),
@@ -458,7 +458,7 @@ pub(crate) fn control() -> Control {
 
 #[expect(clippy::disallowed_methods, reason = "these tests are of the store, which judges nothing")]
 pub(crate) fn permit(n: usize) -> Permit {
-    Permit::issue(word(terms::Grounds::ALL, n))
+    Permit::issue(word(types::Grounds::ALL, n))
 }
 
 fn uptime(n: u64) -> Uptime {

@@ -1,7 +1,7 @@
 //! The arguments of `secrets` and `tokens`.
 
 use clap::{Args, Subcommand};
-use terms::{ApplicationId, Hostname, RoleName, Slug, Span, Tenant};
+use types::{ApplicationId, Hostname, RoleName, Slug, Span, Tenant};
 
 use super::Write;
 

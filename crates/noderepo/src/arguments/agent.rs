@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use clap::Args;
-use terms::{FailureDomain, GpuType, Hostname, Quantity};
+use types::{FailureDomain, GpuType, Hostname, Quantity};
 
 use super::LogFormat;
 
@@ -44,14 +44,14 @@ pub(crate) struct Agent {
     #[arg(long, value_name = "FORMAT")]
     pub(crate) log_format: Option<LogFormat>,
     #[command(flatten)]
-    pub(crate) chores: Chores,
+    pub(crate) host_operations: HostOperations,
     #[command(flatten)]
     pub(crate) machine: Machine,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Commands for the host, each a line for sh")]
-pub(crate) struct Chores {
+pub(crate) struct HostOperations {
     /// Such as 'systemctl reboot'
     #[arg(long, value_name = "COMMAND")]
     pub(crate) reboot_command: Option<String>,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use terms::ApplicationId;
+use types::ApplicationId;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true)]

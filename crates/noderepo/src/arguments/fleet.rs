@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, FailureDomain, Hostname, State, Switch};
+use types::{ApplicationId, ClusterId, FailureDomain, Hostname, State, Switch};
 
 use super::Write;
 use crate::files::DecimalMark;

@@ -13,7 +13,7 @@ mod upkeep;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use terms::{ApplicationId, ClusterId, Hostname};
+use types::{ApplicationId, ClusterId, Hostname};
 
 pub(crate) use self::access::*;
 pub(crate) use self::agent::*;
@@ -255,7 +255,7 @@ pub(crate) struct Catalog {
     pub(crate) disk_gb: u32,
     /// What a GB of gp3 costs for a month. The data volume is added to the price of each type that needs one
     #[arg(long, value_name = "DOLLARS", default_value = "0.08", value_parser = agent::amount)]
-    pub(crate) volume_price: terms::Quantity,
+    pub(crate) volume_price: types::Quantity,
     /// Leave out the types that have addresses for fewer nodes
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     pub(crate) node_addresses: u32,

@@ -1,7 +1,7 @@
 //! The arguments of the commands that change a running zone.
 
 use clap::{Args, Subcommand};
-use terms::{ApplicationId, ClusterId, FlagId, Hostname, MachineId};
+use types::{ApplicationId, ClusterId, FlagId, Hostname, MachineId};
 
 use super::Write;
 
@@ -35,7 +35,7 @@ pub(crate) struct Named {
 #[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Data {
     /// Only the copies of this application, as tenant.application.instance
-    pub(crate) application: Option<terms::ApplicationId>,
+    pub(crate) application: Option<types::ApplicationId>,
     #[command(subcommand)]
     pub(crate) action: Option<DataAction>,
 }

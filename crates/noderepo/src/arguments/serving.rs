@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use terms::Hostname;
+use types::Hostname;
 
 #[derive(Args)]
 pub(crate) struct Place {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use terms::{OsStrategy, Span};
+use types::{OsStrategy, Span};
 
 #[derive(Args)]
 pub(crate) struct Simulate {

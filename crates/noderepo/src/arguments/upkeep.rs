@@ -1,7 +1,7 @@
 //! The arguments of `upgrade`, `reboot`, `capacity`, `archives` and `snapshots`.
 
 use clap::{ArgGroup, Args, Subcommand};
-use terms::{CloudAccount, FailureDomain, Hostname, Location, NodeType, SnapshotId, Switch, Tenant, Version};
+use types::{CloudAccount, FailureDomain, Hostname, Location, NodeType, SnapshotId, Switch, Tenant, Version};
 
 use super::Write;
 
@@ -78,14 +78,14 @@ pub(crate) enum ArchivesAction {
         /// Such as s3://bucket/logs or file:///srv/logs
         uri: Location,
         #[command(flatten)]
-        whose: Archivist,
+        whose: ArchiveOwner,
     },
     /// Stop that. What is uploaded stays
-    Remove(Archivist),
+    Remove(ArchiveOwner),
 }
 
 #[derive(Args)]
-pub(crate) struct Archivist {
+pub(crate) struct ArchiveOwner {
     #[arg(long, required_unless_present = "account")]
     pub(crate) tenant: Option<Tenant>,
     /// For the nodes in a cloud account that has a network of its own

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use agent::{AgentError, Identity, Means, Store, huge_pages};
 use serde_json::json;
-use terms::counted;
+use types::counted;
 
 use super::process::{start_log, stop_signal};
-use crate::arguments::{Agent, Chores, Machine, Target};
+use crate::arguments::{Agent, HostOperations, Machine, Target};
 use crate::connection::connect;
 use crate::output::Output;
 use crate::problem::Problem;
@@ -28,7 +28,7 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         re_enrol,
         leash,
         log_format,
-        chores,
+        host_operations,
         machine,
     } = arguments;
     let store = Rc::new(open(&data, leash).await?);
@@ -57,14 +57,14 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
     }
     let stop = stop_signal(false)?;
     start_log(log_format, "info");
-    let Chores {
+    let HostOperations {
         reboot_command,
         os_upgrade_command,
         os_version_command,
         firmware_command,
         agent_upgrade_command,
         boot_id_file,
-    } = chores;
+    } = host_operations;
     let commands = agent::Commands {
         reboot: reboot_command,
         upgrade_os: os_upgrade_command,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use api::zone_v1::{Application, Applications, ClusterSummary, Deployment, DeploymentStatus, Outcome, Usage};
 use api::{Client, ClientError, ErrorCode, WriteOptions};
-use terms::{ApplicationId, Load, ScalingStatus, counted, nearest};
+use types::{ApplicationId, Load, ScalingStatus, counted, nearest};
 
 use super::{diff, size_cells};
 use crate::arguments::AppOrder;

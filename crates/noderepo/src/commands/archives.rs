@@ -4,12 +4,12 @@ use api::Client;
 use api::nodes_v2::{Archive, Archives};
 
 use super::show_message;
-use crate::arguments::{ArchivesAction, Archivist};
+use crate::arguments::{ArchiveOwner, ArchivesAction};
 use crate::output::{Output, cell, table};
 use crate::problem::Problem;
 
 pub(super) async fn run(client: &Client, action: Option<ArchivesAction>, output: &Output) -> Result<(), Problem> {
-    let (Archivist { tenant, account, write }, uri) = match action {
+    let (ArchiveOwner { tenant, account, write }, uri) = match action {
         Some(ArchivesAction::Set { uri, whose }) => (whose, Some(uri)),
         Some(ArchivesAction::Remove(whose)) => (whose, None),
         None => return list(client, output).await,

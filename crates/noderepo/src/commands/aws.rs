@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cloud::aws::{SPOT_SUFFIX, Setup};
 use cloud_aws::{Aws, InstanceType};
 use serde::Serialize;
-use terms::{Architecture, Market, Quantity, StorageType};
+use types::{Architecture, Market, Quantity, StorageType};
 
 use super::outside::Cloud;
 use crate::arguments::Catalog;

@@ -9,7 +9,7 @@ use api::Client;
 use engine::Clock;
 use journal::{Cause, backup};
 use serde::Serialize;
-use terms::counted;
+use types::counted;
 use zone::{Draft, Records, Zone};
 
 use super::plane::{check_identity, open_journal};

@@ -10,7 +10,7 @@ use crate::problem::Problem;
 
 pub(super) async fn run(Bench { hosts, window, silence, folder }: Bench, output: &Output) -> Result<(), Problem> {
     let program = super::process::own_program()?;
-    let length = |flag, span: terms::Span| {
+    let length = |flag, span: types::Span| {
         let remedy = || Problem::new(format!("--{flag} must be a time, such as 30s"));
         span.duration().filter(|it| !it.is_zero()).ok_or_else(remedy)
     };

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use api::Client;
 use api::zone_v1::{ClusterLoss, Loss};
-use terms::{counted, listed};
+use types::{counted, listed};
 
 use super::joined;
 use crate::arguments::Capacity;

@@ -2,7 +2,7 @@
 
 use api::Client;
 use api::zone_v1::{Consolidation, Repack, RepackTarget};
-use terms::{Quantity, counted, listed};
+use types::{Quantity, counted, listed};
 
 use crate::output::{Output, cell, table, with_progress};
 use crate::problem::Problem;

@@ -2,7 +2,7 @@
 
 use api::Client;
 use api::zone_v1::{DataCopies, DataCopy, UnrecordedCopy};
-use terms::ApplicationId;
+use types::ApplicationId;
 
 use crate::output::{Output, cell, table};
 use crate::problem::Problem;

@@ -8,7 +8,7 @@ use api::zone_v1::{Deployment, DeploymentStatus, Node};
 use api::{Client, WriteOptions};
 use engine::Clock;
 use journal::{Journal, SqliteStore};
-use terms::Architecture;
+use types::Architecture;
 
 use super::plane::Plane;
 use super::process::{start_log, stop_signal};

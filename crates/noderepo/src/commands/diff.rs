@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use api::zone_v1::{Bill, Change, Deployment, HolderChange};
-use terms::{Action, counted};
+use types::{Action, counted};
 
 use crate::output::{cell, table};
 
@@ -49,7 +49,7 @@ pub(super) fn holders(holders: &[HolderChange]) -> String {
 }
 
 /// "2 to add, 1 to retire", or once it is done "2 added, 1 retired".
-pub(super) fn tally(changes: &[Change], dry_run: bool) -> String {
+pub(super) fn summary(changes: &[Change], dry_run: bool) -> String {
     let count = |&action: &Action| {
         let (count, (_, verb, done)) = (changes.iter().filter(|change| change.action == action).count(), words(action));
         (count > 0).then(|| if dry_run { format!("{count} to {verb}") } else { format!("{count} {done}") })
@@ -93,8 +93,10 @@ pub(super) fn deployment(deployment: &Deployment, dry_run: bool) -> String {
         (_, true, _) => format!("No changes: it has its {size}.\n"),
         (true, _, true) => format!("Plan: its document changes, and its {size} stay as they are.\n"),
         (true, _, false) => format!("Deployed as revision {revision}: its {size} stay as they are.\n"),
-        (false, _, true) => format!("Plan: {}, leaving {size}. Nothing was changed.\n", tally(&of_nodes, true)),
-        (false, _, false) => format!("Deployed as revision {revision}: {}, leaving {size}.\n", tally(&of_nodes, false)),
+        (false, _, true) => format!("Plan: {}, leaving {size}. Nothing was changed.\n", summary(&of_nodes, true)),
+        (false, _, false) => {
+            format!("Deployed as revision {revision}: {}, leaving {size}.\n", summary(&of_nodes, false))
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use api::Client;
 use api::zone_v1::{Availability, EndpointCheck, EndpointChecks, EndpointSummary, Endpoints};
 use cloud::Haproxy;
-use terms::{ApplicationId, BalancerState, EndpointStatus, listed};
+use types::{ApplicationId, BalancerState, EndpointStatus, listed};
 
 use crate::arguments::{self, EndpointsAction};
 use crate::files::ZoneFile;
@@ -45,7 +45,11 @@ async fn list(client: &Client, application: Option<&ApplicationId>, output: &Out
             listed(leaving),
         ]
     };
-    output.show(&client.endpoints(application).await?, |Endpoints { endpoints }| match endpoints.is_empty() {
+    let found = client.endpoints(application).await?;
+    if let Some(id) = application.filter(|_| found.endpoints.is_empty()) {
+        client.application(id).await?;
+    }
+    output.show(&found, |Endpoints { endpoints }| match endpoints.is_empty() {
         true => "There are no endpoints. A cluster asks for one with an `endpoint` table.".into(),
         false => {
             table(["APPLICATION", "NAME", "STATE", "ADDRESS", "ROLE", "NODES", "LEAVING"], endpoints.iter().map(row))

@@ -3,7 +3,7 @@
 use api::Client;
 use api::flags_v1::{Condition, FlagData, Rule};
 use serde_json::{Value, json};
-use terms::FlagDimension;
+use types::FlagDimension;
 
 use crate::arguments::{FlagTarget, FlagsAction};
 use crate::output::{Output, cell, table};
@@ -34,6 +34,10 @@ async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
 
 async fn change(client: &Client, target: FlagTarget, value: Option<Value>, output: &Output) -> Result<(), Problem> {
     let FlagTarget { flag, application, force, write } = target;
+    if let Some(id) = application.as_ref().filter(|_| value.is_some() && !force) {
+        let unknown = |error| Problem::new(format!("{error}; add --force to set the flag before it is deployed"));
+        client.application(id).await.map_err(unknown)?;
+    }
     let conditions = Vec::from_iter(application.map(|id| Condition {
         kind: "whitelist".into(),
         dimension: FlagDimension::Instance,

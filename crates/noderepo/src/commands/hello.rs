@@ -32,5 +32,5 @@ fn greet() -> std::io::Result<String> {
     let members: Vec<Member> = serde_json::from_slice(&std::fs::read(variable("NODE_MEMBERS_FILE"))?)?;
     let members = Vec::from_iter(members.into_iter().map(|member| member.hostname));
     let (greeting, own, count) = (variable("GREETING"), variable("NODE_HOSTNAME"), visits.metadata()?.len());
-    Ok(format!("{greeting} from {own}. This is visit {count} here. The members are {}.\n", terms::listed(members)))
+    Ok(format!("{greeting} from {own}. This is visit {count} here. The members are {}.\n", types::listed(members)))
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use api::zone_v1::{Change, Host, Hosts, Inventory, Outcome};
 use api::{Client, WriteOptions};
-use terms::{Action, Quantity, counted};
+use types::{Action, Quantity, counted};
 
 use super::{diff, joined};
 use crate::arguments::{self, AddHosts, HostOrder};
@@ -37,7 +37,7 @@ fn report(inventory: &Inventory, outcome: &Outcome, dry_run: bool) -> String {
     let summary = |what: &str, changes: &[Change], rows: usize| {
         let unchanged = rows.saturating_sub(changes.len());
         let parts = [
-            diff::tally(changes, dry_run),
+            diff::summary(changes, dry_run),
             if unchanged > 0 { format!("{unchanged} unchanged") } else { String::new() },
         ];
         if rows == 0 { String::new() } else { format!("{what}: {}.\n", parts.join(", ").trim_matches([',', ' '])) }

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use journal::Cause;
 use serde::Serialize;
 use server::ListError;
-use terms::counted;
+use types::counted;
 
 use super::plane::open_journal;
 use crate::arguments::Import;

@@ -35,7 +35,7 @@ async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
         };
         if !load_balancers.is_empty() {
             text += "\nThese are not on record either. Deploy their applications, or delete each with `noderepo machines release`.\n";
-            text += &table(["LOAD BALANCER"], load_balancers.iter().map(|name| [name.clone()]));
+            text += &table(["LOAD BALANCER", "MADE FOR"], load_balancers.iter().map(|(name, id)| [name.clone(), id.clone()]));
         }
         text
     });

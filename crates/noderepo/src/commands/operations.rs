@@ -2,7 +2,7 @@
 
 use api::zone_v1::{Job, Jobs, Operation, Outcome};
 use api::{Client, WriteOptions};
-use terms::{ApplicationId, ClusterId, Hostname, NodeType};
+use types::{ApplicationId, ClusterId, Hostname, NodeType};
 
 use super::{diff, joined, show_message};
 use crate::arguments::Reboot;
@@ -26,7 +26,7 @@ pub(super) async fn operate(
         text + &match (changes.is_empty(), options.dry_run) {
             (true, _) if verb == "recover" && !options.dry_run => format!("Done as revision {revision}."),
             (true, _) => "No changes.".into(),
-            (false, true) => format!("Plan: {}. Nothing was changed.", diff::tally(changes, true)),
+            (false, true) => format!("Plan: {}. Nothing was changed.", diff::summary(changes, true)),
             (false, false) => format!("Done as revision {revision}. `noderepo explain {first}` shows what is left."),
         }
     });
@@ -42,7 +42,7 @@ pub(super) async fn restart(
 ) -> Result<(), Problem> {
     let nodes = super::applications::find(client, id).await?.nodes;
     let is_meant = |node: &api::zone_v1::Node| {
-        node.state == terms::State::Active
+        node.state == types::State::Active
             && (cluster.is_none() || node.cluster == cluster)
             && hostname.as_ref().is_none_or(|name| node.hostname == *name)
     };

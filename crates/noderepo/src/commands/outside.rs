@@ -6,8 +6,8 @@ use cloud::{Balancers, Local, Resolver, Shared, Simulated, SimulatedService};
 use engine::{Outside, Supplier};
 use futures_util::future::BoxFuture;
 use server::Vault;
-use terms::Timestamp;
-use terms::provider::{Answer, Call, Order};
+use types::Timestamp;
+use types::provider::{Answer, Call, Order};
 
 use super::{aws, joining};
 use crate::files::{Provider, Service, ZoneFile};

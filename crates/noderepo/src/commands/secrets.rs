@@ -42,8 +42,8 @@ fn read_value(output: &Output) -> Result<SecretValue, Problem> {
 
 async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
     let row = |Secret { application, name, set_at, readable }: &Secret| {
-        let remark = if *readable { "" } else { "unreadable: restore the server's key file, or set it again" };
-        [application.to_string(), name.to_string(), format!("{set_at:.0}"), remark.into()]
+        let status_message = if *readable { "" } else { "unreadable: restore the server's key file, or set it again" };
+        [application.to_string(), name.to_string(), format!("{set_at:.0}"), status_message.into()]
     };
     output.show(&client.secrets().await?, |Secrets { secrets }| match secrets.is_empty() {
         true => "There are no secrets. Set one with `noderepo secrets set APPLICATION NAME < FILE`.".into(),

@@ -122,7 +122,7 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
             .map(|(name, value)| [name.clone(), value.to_string().replace('"', "")]);
         let mut text = table(["", ""], rows);
         text.extend(first_refusal.iter().map(|refusal| format!("The first refusal came {refusal}\n")));
-        text.extend(upgrade.map(|took| format!("Every host had the new OS after {:.2}.\n", terms::Span::from(took))));
+        text.extend(upgrade.map(|took| format!("Every host had the new OS after {:.2}.\n", types::Span::from(took))));
         text.extend(violations.iter().map(|violation| format!("! {violation}\n")));
         if violations.is_empty() { text } else { format!("{text}To see it again: {replay}") }
     });

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use api::Client;
 use api::zone_v1::{Check, InsufficientCluster, MissingCopies, Server, ShortCluster, Status};
-use terms::{State, counted, listed};
+use types::{State, counted, listed};
 
 use crate::output::{Output, table, with_progress};
 use crate::problem::Problem;

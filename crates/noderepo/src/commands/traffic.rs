@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use serde_json::json;
 use simulator::{Borne, Report, Scenario, Traffic};
-use terms::{Span, listed, ratio};
-use zone::{Care, ClusterRequest};
+use types::{Span, listed, ratio};
+use zone::{ClusterRequest, DisruptionPolicy};
 
 use super::{cents, exit_code};
 use crate::arguments::Simulate;
@@ -36,7 +36,11 @@ pub(super) fn run(
         _ => return Err(Problem::new(format!("the traffic is for one cluster, and {names} have ranges; leave one"))),
     };
     // The simulator plays the service.
-    let request = ClusterRequest { run: None, care: Care { reports_health: true, ..request.care }, ..*request };
+    let request = ClusterRequest {
+        run: None,
+        disruption: DisruptionPolicy { reports_health: true, ..request.disruption },
+        ..*request
+    };
     let (curve, queries_per_vcpu) =
         (read_traffic(Source::read(curve)?, |note| output.note(note))?, arguments.queries_per_vcpu.into());
     let traffic = Traffic { application: file.id, cluster, request, curve, queries_per_vcpu };
@@ -70,7 +74,7 @@ fn show(scaled: &Report, fixed: &Report, length: Span, output: &Output) {
     output.show(&answer, |_| {
         let row =
             |name: &str, Borne { node_cost, host_cost, overloaded, resizes, fewest_nodes, most_nodes, .. }: &Borne| {
-                let nodes = terms::Range::between(fewest_nodes.unwrap_or_default(), *most_nodes);
+                let nodes = types::Range::between(fewest_nodes.unwrap_or_default(), *most_nodes);
                 let costs =
                     [node_cost, host_cost].map(|&cost| if cost > 0.0 { format!("{cost:.2}") } else { String::new() });
                 let [of_nodes, of_hosts] = costs;

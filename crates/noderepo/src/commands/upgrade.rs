@@ -3,7 +3,7 @@
 use api::nodes_v2::Targets;
 use api::zone_v1::{FleetUpgrade, HostUpgrade, OsUpgrade, Outcome, Upgrades};
 use api::{Client, WriteOptions};
-use terms::counted;
+use types::counted;
 
 use super::{diff, show_message};
 use crate::arguments::{UpgradeAction, UpgradeScope};

@@ -2,7 +2,7 @@
 
 use api::ClientError;
 use api::zone_v1::Document;
-use terms::ApplicationId;
+use types::ApplicationId;
 
 use super::Source;
 use crate::problem::Problem;

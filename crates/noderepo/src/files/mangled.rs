@@ -7,7 +7,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed};
-use terms::{Environment, Profile, Timestamp};
+use types::{Environment, Profile, Timestamp};
 
 use super::*;
 use crate::problem::Problem;

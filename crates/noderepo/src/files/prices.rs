@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use terms::Quantity;
+use types::Quantity;
 
 use super::Source;
 use super::table::{Column, Measure, Table};

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use terms::{ApplicationId, ClusterId};
+use types::{ApplicationId, ClusterId};
 
 use crate::problem::Problem;
 

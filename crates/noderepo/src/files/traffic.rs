@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use terms::Quantity;
+use types::Quantity;
 
 use super::Source;
 use super::table::{Column, Measure, Table, Time};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use simulator::Demand;
-use terms::{ClusterType, Copies, Quantity};
-use zone::{Amounts, Care, ClusterRequest, Hardware, Resources, Size};
+use types::{ClusterType, Copies, Quantity};
+use zone::{Amounts, ClusterRequest, DisruptionPolicy, Hardware, Resources, Size};
 
 use super::Source;
 use super::hosts::{APPLICATION, CLUSTER, TYPE};
@@ -70,9 +70,9 @@ fn request(row: &Row, nodes: u32) -> Result<ClusterRequest, Problem> {
     // A content cluster survives the loss of one node, unless the table says otherwise.
     let usual = if cluster_type.is_content() { Copies::Count(groups.max(2)) } else { Copies::NONE };
     let copies = row.get(COPIES)?.unwrap_or(usual).within(nodes);
-    let care = Care { reports_health: true, copies: Some(copies), ..Care::default() };
+    let disruption = DisruptionPolicy { reports_health: true, copies: Some(copies), ..DisruptionPolicy::default() };
     let stateful = cluster_type.is_content() || copies != Copies::NONE;
-    Ok(ClusterRequest { care, stateful, ..ClusterRequest::new(cluster_type, size.into()) })
+    Ok(ClusterRequest { disruption, stateful, ..ClusterRequest::new(cluster_type, size.into()) })
 }
 
 #[cfg(test)]

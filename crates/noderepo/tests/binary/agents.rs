@@ -253,7 +253,7 @@ fn a_host_cannot_say_that_it_has_wiped_a_node_while_the_zone_is_paused() {
     fleet.server.put("/nodes/v2/state/parked/h1-1?force=true", &Value::Null).ok();
     fleet.server.put("/nodes/v2/state/dirty/h1-1", &Value::Null).ok();
 
-    let bulletin = json!({"conditions": [], "deed": {"wiped": fleet.server.node("h1-1")["id"]}});
-    assert_says(fleet.as_agent("h1").post("/zone/v1/agent/h1", &bulletin).ok().to_string(), "may not be wiped yet");
+    let heartbeat = json!({"conditions": [], "deed": {"wiped": fleet.server.node("h1-1")["id"]}});
+    assert_says(fleet.as_agent("h1").post("/zone/v1/agent/h1", &heartbeat).ok().to_string(), "may not be wiped yet");
     assert_eq!(fleet.server.node("h1-1")["state"], "dirty");
 }

@@ -128,7 +128,7 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
         "Tags.member.1.Key=noderepo:zone&Tags.member.1.Value={zone}&Tags.member.2.Key=noderepo:load-balancer&Tags.member.2.Value=later"
     );
     moto.elb(&format!("CreateLoadBalancer&Name={name}&Type=network&Subnets.member.1={subnet}&{tags}"), "");
-    assert_eq!(server.cli(&["machines", "--json"]).json()["load_balancers"], json!([name]));
+    assert_eq!(server.cli(&["machines", "--json"]).json()["load_balancers"], json!({&name: "later"}));
     server.cli(&["machines", "release", &name]).succeeded();
 
     server.cli(&["remove", "shop.search.default"]).succeeded();

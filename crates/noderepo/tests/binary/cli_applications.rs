@@ -36,7 +36,7 @@ fn a_plan_changes_nothing_and_the_deployment_then_does_what_it_said() {
 fn a_plan_reads_as_a_diff_with_a_line_for_each_node_that_changes() {
     let home = Home::new();
     let server = home.serve().with_example_application();
-    for (from, to, line, count, tally) in [
+    for (from, to, line, count, summary) in [
         ("nodes = 3", "nodes = 4", "+ add web/3", 1, "1 to add, leaving 8 nodes"),
         ("nodes = 4", "nodes = 2", "- retire index/", 2, "2 to retire, leaving 5 nodes"),
         ("vcpu = 4", "vcpu = 6", "~ resize web/", 3, "3 to resize, leaving 7 nodes"),
@@ -45,7 +45,7 @@ fn a_plan_reads_as_a_diff_with_a_line_for_each_node_that_changes() {
         let plan = server.cli(&["plan", "app.toml"]).succeeded();
         assert_eq!(changes(&plan).len(), count, "{plan}");
         changes(&plan).into_iter().for_each(|change| assert_says(change, line));
-        assert_says(&plan, tally);
+        assert_says(&plan, summary);
     }
 }
 

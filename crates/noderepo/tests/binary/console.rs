@@ -101,7 +101,7 @@ fn a_small_map_has_each_host_with_its_nodes_and_a_large_one_sums_hosts_up() {
     server.put("/nodes/v2/state/failed/h2", &Value::Null).ok();
     let cells = server.get("/zone/v1/map").ok()["domains"][0]["cells"].take();
     assert_eq!(cells[0]["nodes"], json!([{"application": "shop.search.default", "share": 2.0 / 64.0}]));
-    assert_eq!((&cells[1]["unwell"], &cells[1]["after"]), (&json!(1), &json!("h1")));
+    assert_eq!((&cells[1]["unhealthy"], &cells[1]["after"]), (&json!(1), &json!("h1")));
 
     server.post("/zone/v1/hosts", &hosts(4..=4002, false)).ok();
     let map = server.get("/zone/v1/map").ok();

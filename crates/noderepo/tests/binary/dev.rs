@@ -49,8 +49,8 @@ fn dev_runs_a_service_moves_it_off_a_host_and_leaves_nothing_behind() {
 
 #[test]
 fn local_hosts_go_off_with_a_server_that_is_killed_and_come_back_with_their_data() {
-    let flavor = format!("vcpu = 8\nmemory_gb = 8\ndisk_gb = 100\narchitecture = '{}'", terms::Architecture::OWN);
-    let defaults = format!("run_architecture = '{}'", terms::Architecture::OWN);
+    let flavor = format!("vcpu = 8\nmemory_gb = 8\ndisk_gb = 100\narchitecture = '{}'", types::Architecture::OWN);
+    let defaults = format!("run_architecture = '{}'", types::Architecture::OWN);
     let home =
         Home::configured(&format!("[cloud]\nprovider = 'local'\n[flavors.small]\n{flavor}\n[defaults]\n{defaults}"));
     let server = home.serve();

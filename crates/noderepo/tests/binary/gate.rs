@@ -11,12 +11,12 @@ fn with_quorum(server: Server) -> Server {
     let (server, mut document) = (server.with_hosts(7), content(3));
     document["clusters"]["db"]["quorum"] = true.into();
     server.put(SHOP, &document).ok();
-    report_all_well(&server);
+    report_all_healthy(&server);
     server
 }
 
 /// It gives the hosts of the members.
-fn report_all_well(server: &Server) -> Vec<String> {
+fn report_all_healthy(server: &Server) -> Vec<String> {
     let nodes = server.get(SHOP).ok()["nodes"].take();
     let reports =
         each(&nodes, "hostname").into_iter().map(|it| json!({"hostname": it, "healthy": true, "drained": true}));
@@ -34,7 +34,7 @@ fn an_operator_retires_every_host_of_a_quorum_and_the_zone_replaces_its_members_
     assert_says(server.cli(&["status"]).succeeded(), "h4-1 has not reported yet");
 
     loop {
-        let hosts = report_all_well(&server);
+        let hosts = report_all_healthy(&server);
         assert!(matches!(hosts.len(), 3 | 4), "{hosts:?}");
         if hosts.iter().all(|host| host.as_str() > "h3") {
             break;

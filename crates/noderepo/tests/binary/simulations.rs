@@ -60,9 +60,9 @@ fn a_cluster_that_follows_a_days_traffic_costs_less_than_one_that_is_fixed_for_i
 #[test]
 fn clusters_that_hold_data_are_autoscaled_safely_under_faults() {
     let home = Home::new();
-    let resizes = ["nodes = [5, 9]\nquorum = true", "nodes = [4, 12]\ngroups = [2, 4]"].map(|care| {
+    let resizes = ["nodes = [5, 9]\nquorum = true", "nodes = [4, 12]\ngroups = [2, 4]"].map(|disruption| {
         let resources = "resources = { vcpu = [4, 48], memory_gb = 32, disk_gb = 200 }";
-        home.write("db.toml", format!("id = 'a.b.c'\n[clusters.db]\ntype = 'content'\n{resources}\n{care}"));
+        home.write("db.toml", format!("id = 'a.b.c'\n[clusters.db]\ntype = 'content'\n{resources}\n{disruption}"));
         let files = ["--traffic", &example("traffic.csv"), "--application", "db.toml"];
         let report = home.run(&[&["simulate", "--json", "--faults"][..], &files].concat()).json();
         assert_eq!(report["autoscaled"]["violated"], serde_json::json!([]));

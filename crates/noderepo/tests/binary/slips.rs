@@ -20,6 +20,10 @@ fn a_misspelt_or_empty_filter_reaches_no_node() {
     for (method, path, words) in orders {
         assert_says(server.call(method, path, &Value::Null).refused(400, "BAD_REQUEST"), words);
     }
+    let in_body = server.post("/nodes/v2/command/reboot", &json!({"hostname": "h1"}));
+    assert_says(in_body.refused(400, "BAD_REQUEST"), "takes no body");
+    assert_says(server.cli(&["remove", SHOP_ID, "--give-up-data", "dv"]).failed(), "no cluster dv");
+    assert_says(server.cli(&["hosts", "add", &example("cloud/flavors.csv")]).failed(), "catalog of flavors");
     assert_says(server.cli(&["restart", "shop.search.default", "--cluster", "web"]).failed(), "no active node");
     assert_eq!(server.revision(), revision);
 }
@@ -72,6 +76,8 @@ fn a_command_that_matches_nothing_fails() {
     let server = home.rehearse().with_hosts(2);
     let commands = [
         "flags unset max-os-upgrades",
+        "flags set autoscaling false --application shop.serch.default",
+        "endpoints shop.search.default",
         "archives remove --tenant shop",
         "secrets remove shop.search.default password",
         "tokens revoke nobody",

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use terms::{Hostname, State, Timestamp};
+use types::{Hostname, State, Timestamp};
 use zone::{Draft, Node, NodeId, StrayFolder, Zone};
 
 use crate::health::{self, Report};
 use crate::lifecycle::{self, NodeError};
 
-const LONGEST_REMARK: usize = 4000;
+const LONGEST_STATUS_MESSAGE: usize = 4000;
 
 pub struct Heartbeat {
     pub host: Hostname,
-    pub remark: Option<String>,
+    pub status_message: Option<String>,
     /// Each with its remark.
     pub nodes: Vec<(NodeId, Report, Option<String>)>,
     /// There is none until the agent has an assignment to compare its folders with.
@@ -76,8 +76,8 @@ impl Heartbeat {
         zone: &'a Zone,
     ) -> impl Iterator<Item = (&'a Arc<Node>, &'a Report, Option<&'a str>)> + Clone {
         zone.children_of(&self.host).iter().filter_map(|child| {
-            let (_, report, remark) = self.nodes.iter().find(|(id, ..)| *id == child.id)?;
-            Some((child, report, remark.as_deref()))
+            let (_, report, status_message) = self.nodes.iter().find(|(id, ..)| *id == child.id)?;
+            Some((child, report, status_message.as_deref()))
         })
     }
 
@@ -89,11 +89,11 @@ impl Heartbeat {
         let last = zone.memory().contacts.spoken_for(&self.host, now).filter(is_covered);
         let Some((last, host)) = last.zip(zone.node(&self.host)) else { return Likeness::Other };
         let has_news = last.len() < names().count()
-            || health::is_news(zone, host, &Report::WELL, now)
+            || health::is_news(zone, host, &Report::HEALTHY, now)
             || self.strays.as_ref().is_some_and(|strays| strays.is_news(zone, host))
-            || is_new_remark(zone, &self.host, self.remark.as_deref())
+            || is_new_status_message(zone, &self.host, self.status_message.as_deref())
             || watched.clone().any(|(child, report, _)| health::is_news(zone, child, report, now))
-            || children.clone().any(|(child, _, text)| is_new_remark(zone, &child.hostname, text));
+            || children.clone().any(|(child, _, text)| is_new_status_message(zone, &child.hostname, text));
         if has_news { Likeness::News } else { Likeness::Same }
     }
 
@@ -105,35 +105,35 @@ impl Heartbeat {
         let watched =
             Vec::from_iter(self.children(&before).map(|(child, ..)| child).filter(|it| is_watched(it)).cloned());
         draft.memory_mut().hear_together(&host, &watched, valid_until);
-        health::record(draft, &host, &Report::WELL);
+        health::record(draft, &host, &Report::HEALTHY);
         self.strays.iter().for_each(|strays| strays.record(draft, &self.host));
-        remark(draft, &self.host, self.remark.as_deref());
+        status_message(draft, &self.host, self.status_message.as_deref());
         for (child, report, text) in self.children(&before) {
             if is_watched(child) {
                 health::record(draft, child, report);
             }
-            remark(draft, &child.hostname, text);
+            status_message(draft, &child.hostname, text);
         }
         Ok(())
     }
 }
 
 fn shortened(text: &str) -> String {
-    text.chars().take(LONGEST_REMARK).collect()
+    text.chars().take(LONGEST_STATUS_MESSAGE).collect()
 }
 
-fn is_new_remark(zone: &Zone, node: &Hostname, text: Option<&str>) -> bool {
-    text.map(shortened).as_deref() != zone.memory().remarks.get(node).map(|(_, present)| &**present)
+fn is_new_status_message(zone: &Zone, node: &Hostname, text: Option<&str>) -> bool {
+    text.map(shortened).as_deref() != zone.memory().status_messages.get(node).map(|(_, present)| &**present)
 }
 
 /// Keeps an agent's words on what is wrong with a node, for `explain`. They may have secrets, so they are not stored.
-pub fn remark(draft: &mut Draft, node: &Hostname, text: Option<&str>) {
-    if is_new_remark(draft, node, text) {
-        let since = draft.memory().remarks.get(node).map_or(draft.now(), |(since, _)| *since);
-        let remarks = &mut draft.memory_mut().remarks;
+pub fn status_message(draft: &mut Draft, node: &Hostname, text: Option<&str>) {
+    if is_new_status_message(draft, node, text) {
+        let since = draft.memory().status_messages.get(node).map_or(draft.now(), |(since, _)| *since);
+        let status_messages = &mut draft.memory_mut().status_messages;
         match text {
-            Some(text) => remarks.insert(node.clone(), (since, shortened(text).into())),
-            None => remarks.remove(node),
+            Some(text) => status_messages.insert(node.clone(), (since, shortened(text).into())),
+            None => status_messages.remove(node),
         };
     }
 }

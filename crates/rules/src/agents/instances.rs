@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use terms::{Hostname, Timestamp};
+use types::{Hostname, Timestamp};
 use zone::{AgentInstance, Contender, Draft, Node, Zone};
 
 use crate::leases;

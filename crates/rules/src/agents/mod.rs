@@ -12,10 +12,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde_json::json;
-use terms::{Agent, ClusterType, Folder, FolderReport, Grounds, Hostname, Quantity, Span, State, Timestamp};
+use types::{Agent, ClusterType, Folder, FolderReport, Grounds, Hostname, Quantity, Span, State, Timestamp};
 use zone::{Data, Dimension, Draft, Node, NodeId, Report, StrayFolder, TokenHash, Zone};
 
-pub use self::heartbeat::{Heartbeat, Likeness, Strays, remark};
+pub use self::heartbeat::{Heartbeat, Likeness, Strays, status_message};
 pub use self::instances::{SecondAgent, claim, cloned_hosts, is_live_instance};
 use crate::deployment::{QuorumWait, quorum_obstacle};
 use crate::inventory::{self, EntryError, HostFacts};
@@ -60,7 +60,7 @@ pub fn enrol(
     }
     (host.site.agent_instance, host.site.copied_instances) = (None, Vec::new());
     // A host that is in service has been judged already, and local hosts all share one machine.
-    let is_real = draft.settings().cloud.buying.as_ref().is_some_and(|it| it.provider != terms::ProviderKind::Local);
+    let is_real = draft.settings().cloud.buying.as_ref().is_some_and(|it| it.provider != types::ProviderKind::Local);
     if is_real && host.site.purchase.is_some() && host.state == State::Provisioned {
         host.status.reports.remove(TOO_SMALL);
         let report = shortfall(&host, amounts).map(|why| json!({"type": "SOFT_FAIL", "description": why}));
@@ -166,21 +166,26 @@ pub fn report_folder(draft: &mut Draft, node: &Node, report: FolderReport) -> Re
         Some(Data::None) | None => return Ok(()),
     }
     let cluster = next.allocation.as_ref().map(|allocation| allocation.cluster.clone());
-    draft.put(next);
+    draft.put(next.clone());
+    if next.data().folder().is_some_and(Folder::is_lost) {
+        crate::data::note_lost_folder(draft, &next);
+    }
     cluster.inspect(|cluster| crate::data::review(draft, cluster));
     Ok(())
 }
 
 /// For how long a service may hang before its agent restarts it. Half of its grace period is then left to try that.
 pub fn restart_after(zone: &Zone, node: &Node) -> Option<Span> {
-    let grace = node.cluster()?.care.replace_after.unwrap_or(zone.settings().timing.grace);
+    let grace = node.cluster()?.disruption.replace_after.unwrap_or(zone.settings().timing.grace);
     let is_left_alone = grace == Span::NEVER || orchestrator::is_suspended(zone, node);
     (!is_left_alone).then(|| Span::from_secs(grace.secs().div_ceil(2)))
 }
 
 /// Whether a retired node is to drain now. The nodes that take its data must have caught up first.
 pub fn may_drain(zone: &Zone, node: &Node) -> bool {
-    node.is_active() && node.is_retired() && node.cluster().is_some_and(|it| orchestrator::is_whole(zone, it).is_ok())
+    node.is_active()
+        && node.is_retired()
+        && node.cluster().is_some_and(|it| orchestrator::check_full_strength(zone, it).is_ok())
 }
 
 /// Whether a node is not to be started, since it is on its way out and has never run.
@@ -226,7 +231,7 @@ pub fn is_behind(zone: &Zone, node: &Node) -> bool {
     has_other_release
         || allocation.restart.is_pending()
         || health::absence(zone, node).is_some()
-        || zone.memory().remarks.contains_key(&node.hostname)
+        || zone.memory().status_messages.contains_key(&node.hostname)
 }
 
 /// Whether a host waits only for its agent to say that it is ready.

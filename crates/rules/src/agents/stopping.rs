@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Span, Timestamp};
+use types::{Span, Timestamp};
 use zone::{Draft, Intent, Node, Zone};
 
 use crate::snapshots;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{ApplicationId, Hostname, NodeType, Visitors};
+use types::{ApplicationId, Hostname, NodeType, Visitors};
 use zone::{Change, ChangeSet, Control, Node, Zone};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,9 +78,9 @@ fn appearance(node: &Node) -> impl PartialEq {
     let seat = node.allocation.as_ref().filter(|_| !node.is_host());
     let seat =
         seat.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
-    let standing = (!node.is_host()).then(|| (node.state, node.is_managed()));
+    let state = (!node.is_host()).then(|| (node.state, node.is_managed()));
     let network = (&node.addresses, node.status.has_container_network, crate::acl::is_container(node));
-    (&node.id, &node.parent, network, &node.account, &node.site.failure_domain, standing, seat)
+    (&node.id, &node.parent, network, &node.account, &node.site.failure_domain, state, seat)
 }
 
 fn steers_agents(change: &Change<Control>) -> bool {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use samples::{ClusterSeries, KEPT_FOR, NodeSeries};
-use terms::{ClusterId, EventKind, Hostname, Quantity, State, Timestamp};
+use types::{ClusterId, EventKind, Hostname, Quantity, State, Timestamp};
 use zone::{Amounts, Application, ClusterRecord, ClusterRequest, Node, ScalingEvent, Size, SizeRange, Zone};
 
 use crate::deployment::{Exclusivity, limits_of};

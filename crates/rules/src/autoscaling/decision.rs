@@ -1,6 +1,6 @@
 //! Whether a cluster is to change, and why.
 
-use terms::{Load, ScalingStatus};
+use types::{Load, ScalingStatus};
 use zone::{Decision, Dimension, Size};
 
 use super::Model;

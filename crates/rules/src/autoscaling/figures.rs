@@ -1,7 +1,7 @@
 //! The figures behind a cluster's size, in sentences.
 
 use samples::Samples;
-use terms::{ApplicationId, Span, Timestamp};
+use types::{ApplicationId, Span, Timestamp};
 use zone::{Decision, Zone};
 
 use super::search::Candidate;

@@ -1,6 +1,6 @@
 //! Turning the resources that a node needs into resources that the zone can give it. Free room is not consulted.
 
-use terms::{Quantity, StorageType};
+use types::{Quantity, StorageType};
 use zone::{Amounts, Cloud, Dimension, Floor, Resources, SizeRange};
 
 use super::search::Search;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use samples::{ClusterName, KEPT_FOR, Rates, Sample, Samples};
-use terms::{ApplicationId, Hostname, Load, NodeType, Timestamp};
+use types::{ApplicationId, Hostname, Load, NodeType, Timestamp};
 use zone::{ClusterSpec, Draft, Node, Zone};
 
 /// What the clocks of hosts may differ by.
@@ -101,7 +101,7 @@ pub fn watch(draft: &mut Draft, id: &ApplicationId) {
 }
 
 /// Records a cluster's traffic as it is now, and deletes what is no longer needed.
-pub fn tally(zone: &Zone, samples: &mut Samples, name: &ClusterName, now: Timestamp) {
+pub fn aggregate(zone: &Zone, samples: &mut Samples, name: &ClusterName, now: Timestamp) {
     let ((application, cluster), series) = (name, samples.edit(name.clone()));
     // A push that is late must not look like a dip, and then growth.
     let oldest = now - Duration::from(zone.settings().autoscaling.sample_every).saturating_mul(3);

@@ -1,6 +1,6 @@
 //! How load would fall on each node with other numbers of nodes and groups.
 
-use terms::{ClusterType, Load, ratio};
+use types::{ClusterType, Load, ratio};
 use zone::{Autoscaling, ClusterRequest, Size};
 
 /// The part of a query's CPU that each node spends however little data it has.
@@ -39,7 +39,7 @@ impl Layout {
         let side = settings.side_memory_gb.as_f64();
         Self {
             data: match request.cluster_type {
-                _ if request.care.quorum => Data::All,
+                _ if request.disruption.quorum => Data::All,
                 ClusterType::Content => Data::Part,
                 _ => Data::None,
             },

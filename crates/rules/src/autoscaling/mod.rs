@@ -20,7 +20,7 @@ mod usage;
 pub use self::cluster::{Cluster, Pace};
 pub(crate) use self::decision::words_for;
 pub(crate) use self::figures::figures;
-pub use self::intake::{Reading, SampleError, take, tally, watch};
+pub use self::intake::{Reading, SampleError, aggregate, take, watch};
 pub use self::model::Model;
 pub(crate) use self::review::{give_up_targets, review};
 pub(crate) use self::search::at_unchanged_load;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use samples::{NodeSeries, Sample, Samples, TrafficSeries};
-use terms::{ClusterType, Environment, EventKind, Hostname, Load, Quantity, Timestamp, ratio};
+use types::{ClusterType, Environment, EventKind, Hostname, Load, Quantity, Timestamp, ratio};
 use zone::{Amounts, Node, PeerTraffic, SizeRange};
 
 use super::cluster::{Flux, series_of};

@@ -7,19 +7,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use samples::Samples;
-use terms::{ApplicationId, ClusterId, ScalingStatus, Timestamp};
+use types::{ApplicationId, ClusterId, ScalingStatus, Timestamp};
 use zone::{Application, Decision, Draft, Size, Zone};
 
 use super::decision::Plan;
 use super::{Cluster, Model};
 use crate::deployment::{self, record};
 use crate::flags;
-use crate::jobs::Findings;
+use crate::jobs::PassPlan;
 
 /// A change that no sample followed for this long was not being watched, so the time until one came says nothing of it.
 const UNWATCHED: Duration = Duration::from_hours(1);
 
-pub(crate) fn review(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Findings {
+pub(crate) fn review(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> PassPlan {
     let mut application = record(zone, id);
     complete_events(zone, samples, &mut application, now);
     let clusters = application.clusters.keys().filter_map(|cluster| Cluster::of(zone, &application, cluster));
@@ -28,7 +28,7 @@ pub(crate) fn review(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Ti
     let log = models.iter().filter(|_| flags::logs_autoscaling(zone, id)).flat_map(Model::details).collect();
     let plans = Vec::from_iter(models.iter().map(|model| (model.cluster.id.clone(), model.plan())));
     let seen = zone.clone();
-    let findings = Findings::new(move |draft| {
+    let findings = PassPlan::new(move |draft| {
         let id = application.id.clone();
         if !is_unchanged(&seen, draft, &id) {
             return Ok(());

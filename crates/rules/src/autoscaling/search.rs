@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use terms::{Load, Quantity, ratio};
+use types::{Load, Quantity, ratio};
 use zone::{Amounts, ClusterRecord, ClusterRequest, Dimension, Resources, Size, SizeRange, Zone};
 
 use super::fitting::{Fit, Fitter};
@@ -88,12 +88,12 @@ impl Search<'_> {
         let fewest = nodes.nearest(fewest_nodes(self.zone.settings(), self.request.cluster_type).max(2));
         let keeps_groups = self.request.is_managed() && self.request.holds_data();
         let fewest_groups = groups.nearest(if keeps_groups { self.current.groups } else { 1 }).max(1);
-        let votes_well = |size: u32| size >= 3 && size % 2 == 1;
-        let is_choosy = self.request.care.quorum && (fewest..=nodes.max()).any(votes_well);
+        let is_healthy_voter = |size: u32| size >= 3 && size % 2 == 1;
+        let is_choosy = self.request.disruption.quorum && (fewest..=nodes.max()).any(is_healthy_voter);
         (fewest_groups..=groups.max().min(nodes.max())).flat_map(move |groups| {
             let sizes = fewest.div_ceil(groups)..=nodes.max() / groups;
             sizes
-                .filter(move |&size| !is_choosy || votes_well(size))
+                .filter(move |&size| !is_choosy || is_healthy_voter(size))
                 .filter(move |&size| group_size.is_none_or(|range| range.contains(size)))
                 .map(move |it| (it * groups, groups))
         })

@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use samples::Samples;
-use terms::{ApplicationId, ClusterType, Quantity, Range, Timestamp};
+use types::{ApplicationId, ClusterType, Quantity, Range, Timestamp};
 use zone::{Amounts, Decision, Size, SizeRange, Zone};
 
 use super::review::is_unchanged;
 use super::search::Candidate;
 use super::{Cluster, Model};
 use crate::deployment::record;
-use crate::jobs::Findings;
+use crate::jobs::PassPlan;
 
 const MOST_NODES: u32 = 150;
 const CONSIDERED: usize = 3;
@@ -19,7 +19,7 @@ const STANDS_FOR: Duration = Duration::from_hours(7 * 24);
 /// Where the zone has no lower limits, an idle cluster is still not told to do with nothing.
 const SMALLEST: [Quantity; 3] = [Quantity::hundredths(10), Quantity::hundredths(25), Quantity::whole(1)];
 
-pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Findings {
+pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> PassPlan {
     let mut application = record(zone, id);
     let clusters = application.clusters.keys().filter_map(|cluster| Cluster::of(zone, &application, cluster));
     let news = |model: Model| Some((model.cluster.id.clone(), model.new_suggestions()?));
@@ -27,7 +27,7 @@ pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: T
         application.clusters.entry(id).or_default().suggestions = list;
     }
     let seen = zone.clone();
-    Findings::new(move |draft| {
+    PassPlan::new(move |draft| {
         if is_unchanged(&seen, draft, &application.id) {
             draft.put_application(application);
         }
@@ -75,7 +75,7 @@ impl<'a> Cluster<'a> {
     }
 
     fn without_limits(&self) -> SizeRange {
-        let is_flat = self.request.cluster_type == ClusterType::Container || self.request.care.quorum;
+        let is_flat = self.request.cluster_type == ClusterType::Container || self.request.disruption.quorum;
         let sized =
             |[vcpu, memory_gb, disk_gb]: [Quantity; 3]| Amounts { vcpu, memory_gb, disk_gb, ..self.limits.least };
         SizeRange {

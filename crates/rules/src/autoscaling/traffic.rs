@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use samples::TrafficSeries;
-use terms::{Timestamp, ratio};
+use types::{Timestamp, ratio};
 
 /// A rise over a shorter time is a burst, and must not inflate CPU for days.
 const SHORTEST_RISE: Duration = Duration::from_mins(5);

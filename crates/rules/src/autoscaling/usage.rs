@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use samples::Samples;
-use terms::{ApplicationId, Load, NodeType, Quantity, State, Timestamp};
+use types::{ApplicationId, Load, NodeType, Quantity, State, Timestamp};
 use zone::{Amounts, Node, Resources, Zone};
 
 use super::cluster::series_of;

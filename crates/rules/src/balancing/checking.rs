@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use terms::balancer::{Finding, Records};
-use terms::{EndpointStatus, Hostname, listed};
+use types::balancer::{Finding, Records};
+use types::{EndpointStatus, Hostname, listed};
 
 /// What DNS should say of the name that clients use.
 #[derive(Debug, Clone, PartialEq, Eq)]

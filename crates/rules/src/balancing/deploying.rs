@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::balancer::Exposure;
-use terms::{ApplicationId, BalancerId, BalancerState};
+use types::balancer::Exposure;
+use types::{ApplicationId, BalancerId, BalancerState};
 use zone::{Balancer, Document, Draft, Zone};
 
 use super::pool;

@@ -10,8 +10,8 @@ mod reals;
 mod standbys;
 mod wish;
 
-use terms::balancer::Spec;
-use terms::{BalancerId, BalancerState, Timestamp};
+use types::balancer::Spec;
+use types::{BalancerId, BalancerState, Timestamp};
 use zone::{Balancer, Draft, Zone};
 
 pub use self::checking::{Expectation, find_in_dns};

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::balancer::{Exposure, Listed};
-use terms::{ApplicationId, BalancerId, BalancerState, CloudAccount, Invalid, NodeType, State};
+use types::balancer::{Exposure, Listed};
+use types::{ApplicationId, BalancerId, BalancerState, CloudAccount, Invalid, NodeType, State};
 use zone::{Backing, Balancer, Draft, Zone};
 
 use super::deploying::free_port;
@@ -15,7 +15,7 @@ const LARGEST: u64 = 100;
 
 /// What is to be done for the zone's own to be as they should.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Step {
+pub(crate) enum PoolChange {
     #[error("make the load balancer of the servers")]
     ForServers(BalancerId, Backing),
     #[error("add a load balancer to the pool")]
@@ -86,7 +86,7 @@ pub(crate) fn is_own(zone: &Zone, id: &BalancerId) -> bool {
     id.application.belongs_to(&zone.settings().infrastructure_tenant)
 }
 
-pub(crate) fn next_step(zone: &Zone) -> Option<Step> {
+pub(crate) fn next_step(zone: &Zone) -> Option<PoolChange> {
     let (settings, entries, pool) = (zone.settings(), entries(zone), owner(zone));
     let is_amiss = |(id, backing): &(_, Backing)| {
         zone.balancer(id).is_none_or(|it| it.state != BalancerState::Removable && it.backing.as_ref() != Some(backing))
@@ -99,12 +99,12 @@ pub(crate) fn next_step(zone: &Zone) -> Option<Step> {
         false => !settings.balancing.for_servers,
     };
     let mut own = own.take_while(|it| is_own(zone, &it.id)).filter(|it| it.state != BalancerState::Removable);
-    (of_servers(zone).filter(is_amiss).map(|(id, backing)| Step::ForServers(id, backing)))
-        .or_else(|| own.find(is_unwanted).map(|it| Step::Remove(it.id.clone())))
-        .or_else(|| (entries.len() < size(zone)).then_some(Step::Fill))
+    (of_servers(zone).filter(is_amiss).map(|(id, backing)| PoolChange::ForServers(id, backing)))
+        .or_else(|| own.find(is_unwanted).map(|it| PoolChange::Remove(it.id.clone())))
+        .or_else(|| (entries.len() < size(zone)).then_some(PoolChange::Fill))
 }
 
-pub(crate) fn take_step(draft: &mut Draft, step: Step) -> Result<(), String> {
+pub(crate) fn take_step(draft: &mut Draft, step: PoolChange) -> Result<(), String> {
     buying::tag(draft);
     let (settings, now) = (draft.settings().clone(), draft.now());
     let new = |id, seed, port| Balancer {
@@ -113,7 +113,7 @@ pub(crate) fn take_step(draft: &mut Draft, step: Step) -> Result<(), String> {
         ..Balancer::new(id, seed, port, now)
     };
     let balancer = match step {
-        Step::ForServers(id, backing) => {
+        PoolChange::ForServers(id, backing) => {
             let port = || settings.balancing.ports.map_or(Ok(backing.port), |_| free_port(draft));
             let balancer = match draft.balancer(&id) {
                 Some(present) => Balancer::clone(present),
@@ -121,16 +121,17 @@ pub(crate) fn take_step(draft: &mut Draft, step: Step) -> Result<(), String> {
             };
             Balancer { backing: Some(backing), ..balancer }
         }
-        Step::Fill => {
+        PoolChange::Fill => {
             draft.control_mut().balancers_pooled += 1;
             let name = draft.control().balancers_pooled.to_string().parse().map_err(|error| format!("{error}"))?;
             let id = BalancerId { application: owner(draft), name };
             new(id.clone(), format!(":{id}:"), settings.balancing.port)
         }
-        Step::Remove(id) => {
+        PoolChange::Remove(id) => {
             return super::set_state(draft, &id, BalancerState::Removable).map_err(|error| error.to_string());
         }
     };
+    withdraw_release(draft, &balancer.seed);
     draft.put_balancer(balancer);
     Ok(())
 }

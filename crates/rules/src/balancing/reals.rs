@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use terms::balancer::Real;
-use terms::{BalancerId, BalancerState, Hostname};
+use types::balancer::Real;
+use types::{BalancerId, BalancerState, Hostname};
 use zone::{Backing, Balancer, Node, Zone};
 
 use crate::health::is_silent;
@@ -40,11 +40,11 @@ fn chosen<'a>(zone: &Zone, backing: &Backing, mut nodes: Vec<&'a Node>) -> Vec<&
     let hands_over = |node: &Node| backing.role.is_some() && node.cluster().is_some_and(|it| it.has_before_stop_hook());
     nodes.retain(|node| node.suspension().is_none() || (is_role_vacant && hands_over(node)));
     let wanted = nodes.first().and_then(|node| zone.wanted_nodes(node.cluster()?)).unwrap_or(0) as usize;
-    let is_whole = nodes.iter().filter(|node| node.is_serving() && !node.is_down()).count() >= wanted;
+    let is_at_full_strength = nodes.iter().filter(|node| node.is_serving() && !node.is_down()).count() >= wanted;
     // One that has a role cannot be done without until it has handed that over.
     let can_go =
         |node: &Node| backing.role.is_none() || node.health.as_ref().is_some_and(|it| it.drained && it.safe_to_stop);
-    nodes.retain(|node| has_role(backing, node) && !(node.is_retired() && is_whole && can_go(node)));
+    nodes.retain(|node| has_role(backing, node) && !(node.is_retired() && is_at_full_strength && can_go(node)));
     // Two primaries must never both get writes, and the one that is heard from is the later.
     if backing.role.is_some() && nodes.iter().any(|node| !node.is_down()) {
         nodes.retain(|node| !node.is_down());

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use std::net::SocketAddr;
 
 use ipnet::IpNet;
-use terms::balancer::Real;
-use terms::{Timestamp, Visitors};
+use types::balancer::Real;
+use types::{Timestamp, Visitors};
 use zone::{Backing, Balancer, Node, Zone};
 
 use super::reals::{has_role, may_finish};

@@ -1,7 +1,7 @@
 //! The load balancers that a document asks for.
 
-use terms::balancer::Exposure;
-use terms::{ApplicationId, BalancerId, CloudAccount, ClusterId, ClusterType, Endpoint, PortChoice, Range, Slug};
+use types::balancer::Exposure;
+use types::{ApplicationId, BalancerId, CloudAccount, ClusterId, ClusterType, Endpoint, PortChoice, Range, Slug};
 use zone::{Backing, Balancer, ClusterRequest, Document, Zone};
 
 pub(super) struct Wish {

@@ -1,6 +1,6 @@
 //! Growing the disk of a host that was bought for one node, so that the node need not move.
 
-use terms::StorageType;
+use types::StorageType;
 use zone::{Amounts, ClusterSpec, Draft, Node, Resources};
 
 /// Whether a node has its host to itself, and would be what is wanted if that host's attached disk were larger.

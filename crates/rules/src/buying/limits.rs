@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use terms::{FlavorName, Quantity, Timestamp, counted, listed};
+use types::{FlavorName, Quantity, Timestamp, counted, listed};
 use zone::{Amounts, Zone};
 
 use super::Quote;

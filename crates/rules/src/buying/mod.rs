@@ -14,7 +14,7 @@ mod thrift;
 
 use std::sync::Arc;
 
-use terms::{Agent, EventKind, FailureDomain, Hostname, NodeType, Sharing};
+use types::{Agent, EventKind, FailureDomain, Hostname, NodeType, Sharing};
 use zone::{Draft, Node, Purchase, Stage, Tag, Zone};
 
 pub(crate) use self::disks::{grow_disks, lacks_only_disk};

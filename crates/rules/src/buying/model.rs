@@ -8,8 +8,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use packing::{Budget, Kind, Planner, Size, Work};
-use terms::{ApplicationId, CloudAccount, ClusterId, ClusterType, FailureDomain, FlavorName, Quantity, Timestamp};
-use zone::{Amounts, Berth, Flavor, Hitch, Labels, Node, Offer, Repack, Resources, Weighing, Zone};
+use types::{ApplicationId, CloudAccount, ClusterId, ClusterType, FailureDomain, FlavorName, Quantity, Timestamp};
+use zone::{Amounts, ConsolidationPlan, Destination, Flavor, Hitch, Labels, Node, Offer, Repack, Resources, Zone};
 
 use super::quote::{choices, shortfall};
 use crate::deployment::Exclusivity;
@@ -116,9 +116,9 @@ impl<'a> Model<'a> {
     fn realm_of(&self, offer: &'a Offer) -> Realm<'a> {
         Realm {
             domain: offer.host.site.failure_domain.as_ref(),
-            enclave: self.zone.settings().cloud.enclave(offer.shelf.account.as_ref()),
-            only_of: if let zone::Audience::Application(owner) = &offer.audience { Some(owner) } else { None },
-            only_for: offer.shelf.only_for,
+            enclave: self.zone.settings().cloud.enclave(offer.class.account.as_ref()),
+            only_of: if let zone::Tenancy::Application(owner) = &offer.tenancy { Some(owner) } else { None },
+            only_for: offer.class.only_for,
         }
     }
 
@@ -130,8 +130,8 @@ impl<'a> Model<'a> {
             let is_for_sale = domain.map_or(domains.is_empty(), |domain| domains.contains(domain));
             let choices = choices(demand).ok().filter(|_| is_for_sale).unwrap_or_default();
             let best = choices.iter().take_while(|it| choices.first().is_some_and(|first| it.class() == first.class()));
-            let in_stock = best.filter(|choice| shortfall(zone, domain, choice.name, *now).is_none());
-            let seats = BTreeMap::from_iter(in_stock.map(|choice| (choice.name, choice.seats(demand))));
+            let is_available = best.filter(|choice| shortfall(zone, domain, choice.name, *now).is_none());
+            let seats = BTreeMap::from_iter(is_available.map(|choice| (choice.name, choice.seats(demand))));
             let seats = flavors.iter().map(|(name, _)| seats.get(name).copied().unwrap_or(0)).collect();
             Rc::new(Kind { id, size: size(demand.wanted()), seats })
         };
@@ -141,7 +141,7 @@ impl<'a> Model<'a> {
             .clone()
     }
 
-    pub(crate) fn plan(&self, budget: Budget, mut work: Work) -> (Vec<Repack>, Weighing) {
+    pub(crate) fn plan(&self, budget: Budget, mut work: Work) -> (Vec<Repack>, ConsolidationPlan) {
         let flavor = |(_, it): &(_, &Flavor)| packing::Flavor {
             size: size(it.resources.amounts),
             price: it.cost_per_hour.as_f64(),
@@ -158,12 +158,15 @@ impl<'a> Model<'a> {
         let plan = planner.finish();
 
         let host = |id: &usize| Some(self.offers.get(*id)?.host.hostname.clone());
-        let load = |(berth, nodes): &(packing::Berth, Vec<usize>)| {
-            let berth = match berth {
-                packing::Berth::Host(id) => Berth::Host(host(id)?),
-                packing::Berth::New(flavor) => Berth::ToBuy(self.flavors.get(*flavor)?.0.clone()),
+        let load = |(destination, nodes): &(packing::Destination, Vec<usize>)| {
+            let destination = match destination {
+                packing::Destination::Host(id) => Destination::Host(host(id)?),
+                packing::Destination::New(flavor) => Destination::ToBuy(self.flavors.get(*flavor)?.0.clone()),
             };
-            Some((berth, nodes.iter().map(|&id| Some(self.nodes.get(id)?.hostname.clone())).collect::<Option<_>>()?))
+            Some((
+                destination,
+                nodes.iter().map(|&id| Some(self.nodes.get(id)?.hostname.clone())).collect::<Option<_>>()?,
+            ))
         };
         let repack = |repack: &packing::Repack| {
             Some(Repack {
@@ -186,6 +189,6 @@ impl<'a> Model<'a> {
         };
         let (hitches, resume_at) =
             (plan.hitches.iter().filter_map(hitch).collect(), plan.unseen.iter().min().and_then(host));
-        (plan.repacks.iter().filter_map(repack).collect(), Weighing { at: self.now, hitches, resume_at })
+        (plan.repacks.iter().filter_map(repack).collect(), ConsolidationPlan { at: self.now, hitches, resume_at })
     }
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use terms::{
+use types::{
     ApplicationId, CloudAccount, FailureDomain, FlavorName, Hostname, NodeType, Quantity, Sharing, StorageType,
     Timestamp,
 };

@@ -3,7 +3,7 @@
 //! One is bought only when a whole host is gone from the record, so there is never one more than there should be. The
 //! gate lets the next leave only once this one is active, which makes it one at a time.
 
-use terms::{Agent, Hostname, NodeType, State};
+use types::{Agent, Hostname, NodeType, State};
 use zone::{Allocation, ClusterSpec, Draft, Node, Resources, Zone};
 
 use super::{Buyer, CannotBuy, name, quote, record};

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Timestamp};
-use zone::{Allocation, Audience, ClusterSpec, Draft, Node, Resources, Zone};
+use types::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Timestamp};
+use zone::{Allocation, ClusterSpec, Draft, Node, Resources, Tenancy, Zone};
 
 use super::{Buyer, CannotBuy, Quote, quote, throttle};
 use crate::deployment::Exclusivity;
@@ -79,7 +79,10 @@ fn fewest_hosts(zone: &Zone, now: Timestamp) -> Option<Result<Vec<Quote>, Cannot
 
 /// The number of hosts that are here to stay and that anyone may use, full or not.
 pub(crate) fn shared_hosts(zone: &Zone) -> usize {
-    zone.stocks_for(&Audience::Anyone).filter(|(shelf, _)| shelf.is_staying()).map(|(_, stock)| stock.hosts()).sum()
+    zone.capacity_indexes_for(&Tenancy::Anyone)
+        .filter(|(class, _)| class.is_staying())
+        .map(|(_, capacity_index)| capacity_index.hosts())
+        .sum()
 }
 
 fn imaginary(zone: &Zone, position: usize, cluster_type: Option<ClusterType>, requested: Resources) -> ClusterSpec {
@@ -92,7 +95,7 @@ fn imaginary(zone: &Zone, position: usize, cluster_type: Option<ClusterType>, re
         stateful: false,
         requested,
         run: None,
-        care: Default::default(),
+        disruption: Default::default(),
     }
 }
 

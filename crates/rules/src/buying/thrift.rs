@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use terms::{EventKind, Hostname, Quantity, Timestamp};
+use types::{EventKind, Hostname, Quantity, Timestamp};
 use zone::{Node, Offer, Zone};
 
 use super::quote::choices;
@@ -47,7 +47,7 @@ impl Thrift {
         Some(Self { own_price, ready, now })
     }
 
-    pub(crate) fn accepts(&self, zone: &Zone, Offer { host, shelf, .. }: &Offer) -> bool {
+    pub(crate) fn accepts(&self, zone: &Zone, Offer { host, class, .. }: &Offer) -> bool {
         let (settings, price) = (zone.settings(), zone.settings().price(host.flavor.as_ref()));
         let is_kept_anyway = host.handle().is_none() || self.ready.contains(&host.hostname);
         let paid_by_others = || {
@@ -55,6 +55,6 @@ impl Thrift {
             let settled = children.filter(|it| it.is_serving() && expected_stay(it, self.now) >= SETTLED);
             settled.filter_map(|child| settings.own_price(&child.cluster()?.requested)).sum::<Quantity>()
         };
-        price <= self.own_price || shelf.vacant || is_kept_anyway || price <= self.own_price + paid_by_others()
+        price <= self.own_price || class.vacant || is_kept_anyway || price <= self.own_price + paid_by_others()
     }
 }

@@ -46,7 +46,7 @@ impl<'a> Fleet<'a> {
 }
 
 fn is_leaving(node: &Node) -> bool {
-    node.is_retired() || node.state == terms::State::Inactive
+    node.is_retired() || node.state == types::State::Inactive
 }
 
 fn is_same(a: &Host, b: &Host) -> bool {

@@ -2,8 +2,8 @@
 //!
 //! Each node is put on the first host that can take it, so an answer can be too gloomy, and is never acted on as it is.
 
+mod impact;
 mod making_room;
-mod toll;
 mod trial;
 
 use std::cell::RefCell;
@@ -12,10 +12,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use terms::{NodeType, State};
+use types::{NodeType, State};
 use zone::{Amounts, Node, Zone};
 
-pub use self::toll::{Harm, Toll, toll};
+pub use self::impact::{Harm, Impact, impact};
 pub use self::trial::Reason;
 use self::trial::Trial;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, FailureDomain, Spread};
+use types::{ApplicationId, ClusterId, FailureDomain, Spread};
 use zone::{Amounts, ClusterRequest, ClusterSpec, Dimension, Node};
 
 use super::{Fleet, Host, Loss, Placed, Stuck, wanted};
@@ -170,7 +170,7 @@ impl<'f, 'a> Trial<'f, 'a> {
             let open = || hosts.iter().skip(*filled).copied();
             let Some(host) = open().find(|&it| self.admits(node, it)).and_then(|position| self.give(node, position))
             else {
-                loss.stuck = Some(Stuck { node, reasons: self.tally(node) });
+                loss.stuck = Some(Stuck { node, reasons: self.summary(node) });
                 break;
             };
             let choices = if counts_choices { 1 + open().filter(|&it| self.admits(node, it)).count() } else { 0 };
@@ -179,14 +179,14 @@ impl<'f, 'a> Trial<'f, 'a> {
         loss
     }
 
-    fn tally(&self, node: &Node) -> BTreeMap<Reason, (usize, usize)> {
-        let mut tally = BTreeMap::<_, (usize, usize)>::new();
+    fn summary(&self, node: &Node) -> BTreeMap<Reason, (usize, usize)> {
+        let mut summary = BTreeMap::<_, (usize, usize)>::new();
         for reasons in self.targets().map(|position| Vec::from_iter(self.reasons(node, position))) {
             for &reason in &reasons {
-                let (all, alone) = tally.entry(reason).or_default();
+                let (all, alone) = summary.entry(reason).or_default();
                 (*all, *alone) = (*all + 1, *alone + usize::from(reasons.len() == 1));
             }
         }
-        tally
+        summary
     }
 }

@@ -6,13 +6,13 @@
 use std::time::Duration;
 
 use packing::Budget;
-use terms::{NodeType, State, Timestamp};
+use types::{NodeType, State, Timestamp};
 use zone::{Draft, Zone};
 
 const ADVANCE: Duration = Duration::from_hours(7 * 24);
 
 /// A move must bring in what so many hours of an average node cost, for the disturbance.
-const TOLL_HOURS: f64 = 0.5;
+const MOVE_PENALTY_HOURS: f64 = 0.5;
 
 fn nodes(zone: &Zone) -> f64 {
     zone.count(State::Active, NodeType::Tenant).max(1) as f64
@@ -26,7 +26,11 @@ pub(super) fn budget(zone: &Zone, now: Timestamp) -> Budget {
     let promised: usize = zone.memory().repacks.all().map(|(_, repack)| repack.nodes().count()).sum();
     let left = ADVANCE.saturating_sub(zone.control().moves_spent_until.since(now));
     let [left, most] = [left, ADVANCE].map(|time| time.as_secs_f64() * moves_per_second(zone));
-    Budget { moves_left: left - promised as f64, most, toll: TOLL_HOURS * zone.cost_per_hour().as_f64() / nodes(zone) }
+    Budget {
+        moves_left: left - promised as f64,
+        most,
+        move_penalty: MOVE_PENALTY_HOURS * zone.cost_per_hour().as_f64() / nodes(zone),
+    }
 }
 
 pub fn moves_left(zone: &Zone, now: Timestamp) -> usize {

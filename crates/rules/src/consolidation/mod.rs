@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use packing::Work;
-use terms::{Agent, EventKind, NodeType, State, Timestamp};
-use zone::{Draft, Node, Repack, Weighing, Zone};
+use types::{Agent, EventKind, NodeType, State, Timestamp};
+use zone::{ConsolidationPlan, Draft, Node, Repack, Zone};
 
 pub use self::budget::moves_left;
 pub(crate) use self::obstacles::restraint;
@@ -29,28 +29,29 @@ const WORK: u64 = 30_000_000;
 /// What consolidation would do now, were nothing holding it back.
 pub struct Prospect {
     pub repacks: Vec<Repack>,
-    pub weighing: Weighing,
+    pub consolidation_plan: ConsolidationPlan,
     pub restraint: Option<Restraint>,
 }
 
 pub fn weigh(zone: &Zone, now: Timestamp) -> Prospect {
     let (grounds, draft) = (Grounds::new(zone, now), Draft::new(zone, now, Default::default()));
-    let (mut repacks, weighing) = deployment::with_demands(&draft, zone.applications().map(Arc::as_ref), |demands| {
-        let (mut model, settings) = (Model::new(zone, now), &zone.settings().consolidation);
-        for (demand, _) in demands.iter().filter(|(demand, _)| obstacles::of_cluster(demand).is_none()) {
-            let overlap = if demand.cluster.stateful { settings.stateful_move } else { settings.stateless_move };
-            model.add_cluster(demand, most_moves(zone, demand.cluster), overlap.into());
-        }
-        let resume_at = zone.memory().repacks.weighing.as_ref().and_then(|last| last.resume_at.as_ref());
-        let (first, then): (Vec<_>, Vec<_>) = hosts(zone).partition(|host| Some(&host.hostname) >= resume_at);
-        for offer in first.into_iter().chain(then).filter_map(|host| zone.offer(&host.hostname)) {
-            match grounds.of_host(offer) {
-                Some(stay) if !stay.may_take_nodes() => {}
-                stay => model.add_host(offer, stay.is_none(), |node| expected_stay(node, now)),
+    let (mut repacks, consolidation_plan) =
+        deployment::with_demands(&draft, zone.applications().map(Arc::as_ref), |demands| {
+            let (mut model, settings) = (Model::new(zone, now), &zone.settings().consolidation);
+            for (demand, _) in demands.iter().filter(|(demand, _)| obstacles::of_cluster(demand).is_none()) {
+                let overlap = if demand.cluster.stateful { settings.stateful_move } else { settings.stateless_move };
+                model.add_cluster(demand, most_moves(zone, demand.cluster), overlap.into());
             }
-        }
-        model.plan(budget::budget(zone, now), Work(WORK))
-    });
+            let resume_at = zone.memory().repacks.consolidation_plan.as_ref().and_then(|last| last.resume_at.as_ref());
+            let (first, then): (Vec<_>, Vec<_>) = hosts(zone).partition(|host| Some(&host.hostname) >= resume_at);
+            for offer in first.into_iter().chain(then).filter_map(|host| zone.offer(&host.hostname)) {
+                match grounds.of_host(offer) {
+                    Some(stay) if !stay.may_take_nodes() => {}
+                    stay => model.add_host(offer, stay.is_none(), |node| expected_stay(node, now)),
+                }
+            }
+            model.plan(budget::budget(zone, now), Work(WORK))
+        });
     let mut surplus = spare::shared_hosts(zone).saturating_sub(flags::shared_hosts(zone).fewest.into());
     let emptying: usize = zone.memory().repacks.all().map(|(_, repack)| repack.emptied.len()).sum();
     surplus = surplus.saturating_sub(emptying);
@@ -59,7 +60,7 @@ pub fn weigh(zone: &Zone, now: Timestamp) -> Prospect {
         let left = (surplus + repack.loads.len() - repack.targets().count()).checked_sub(repack.emptied.len());
         left.inspect(|&left| surplus = left).is_some() || !has_minimum
     });
-    Prospect { repacks, weighing, restraint: restraint(zone, now) }
+    Prospect { repacks, consolidation_plan, restraint: restraint(zone, now) }
 }
 
 /// The hosts whose moves have begun.
@@ -75,9 +76,9 @@ fn hosts(zone: &Zone) -> impl Iterator<Item = &Arc<Node>> {
 }
 
 /// Takes on the repacks whose hosts have no part in another.
-pub(crate) fn adopt(draft: &mut Draft, Prospect { repacks, weighing, .. }: Prospect) {
+pub(crate) fn adopt(draft: &mut Draft, Prospect { repacks, consolidation_plan, .. }: Prospect) {
     let known = &mut draft.memory_mut().repacks;
-    known.weighing = Some(Arc::new(weighing));
+    known.consolidation_plan = Some(Arc::new(consolidation_plan));
     for repack in repacks {
         if repack.hosts().all(|host| known.of(host).is_none()) {
             known.insert(repack);
@@ -102,6 +103,6 @@ pub fn why_it_stays(zone: &Zone, host: &Node, now: Timestamp) -> Option<Stay> {
     let stay = Grounds::new(zone, now).of_host(offer).or_else(of_clusters);
     let stay = stay
         .or_else(|| restraint(zone, now).map(Stay::Restrained))
-        .unwrap_or_else(|| obstacles::of_weighing(zone, host, now));
+        .unwrap_or_else(|| obstacles::of_plan(zone, host, now));
     Some(stay).filter(|stay| !matches!(stay, Stay::NotInUse))
 }

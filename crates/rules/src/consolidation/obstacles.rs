@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{ApplicationId, ClusterId, Hostname, Quantity, Span, State, Timestamp, counted, listed};
+use types::{ApplicationId, ClusterId, Hostname, Quantity, Span, State, Timestamp, counted, listed};
 use zone::{ClusterSpec, Hitch, Node, Offer, Repack, Zone};
 
 use crate::buying::spare::{self, Readiness};
@@ -59,7 +59,7 @@ pub enum Stay {
     #[error("It is not consolidated, since {0}.")]
     Kept(&'static str),
     #[error("It is not consolidated while it or a node on it {0}.")]
-    Unwell(Absence),
+    Unhealthy(Absence),
     #[error("It is not consolidated, since the flag preprovision-capacity counts on it.")]
     Ready,
     #[error("It is not consolidated while {0} is on it, which is {1}.")]
@@ -134,18 +134,18 @@ impl<'a> Grounds<'a> {
     }
 
     /// What speaks against a host, its nodes' clusters aside.
-    pub(super) fn of_host(&self, Offer { host, shelf, .. }: &Offer) -> Option<Stay> {
+    pub(super) fn of_host(&self, Offer { host, class, .. }: &Offer) -> Option<Stay> {
         let (zone, name) = (self.zone, &host.hostname);
         let (repacks, children) = (&zone.memory().repacks, zone.children_of(name));
         let is_given = host.handle().is_none();
         if let Some(repack) = repacks.of(name) {
             Some(Stay::Repacking(repack.clone()))
-        } else if !shelf.is_in_service() || !(is_given || children.iter().any(|child| child.is_serving())) {
+        } else if !class.is_in_service() || !(is_given || children.iter().any(|child| child.is_serving())) {
             Some(Stay::NotInUse)
         } else if self.ready.contains(name) {
             Some(Stay::Ready)
         } else if let Some(absence) = absence(zone, host) {
-            Some(Stay::Unwell(absence))
+            Some(Stay::Unhealthy(absence))
         } else if let Some((at, cause)) = repacks.abandoned.get(name).filter(|(at, _)| self.now < *at + RESPITE) {
             Some(Stay::Abandoned(cause.clone(), *at + RESPITE))
         } else if is_given {
@@ -191,15 +191,15 @@ pub(super) fn of_cluster(demand: &Demand) -> Option<Stay> {
     } else if demand.is_repair {
         "is short of nodes".into()
     } else {
-        unwell_member(zone, cluster).map(|(node, absence)| format!("has {}, which {absence}", node.hostname))?
+        unhealthy_member(zone, cluster).map(|(node, absence)| format!("has {}, which {absence}", node.hostname))?
     };
     Some(Stay::Cluster(cluster.owner.clone(), cluster.id.clone(), why))
 }
 
 /// One that is starting is not unwell, unless it votes.
-pub(super) fn unwell_member<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Option<(&'a Node, Absence)> {
+pub(super) fn unhealthy_member<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Option<(&'a Node, Absence)> {
     let mut absent = zone.peers(cluster).filter(|it| it.is_active()).filter_map(|it| Some((&**it, absence(zone, it)?)));
-    absent.find(|(_, absence)| cluster.care.quorum || !matches!(absence, Absence::Unreported | Absence::Behind))
+    absent.find(|(_, absence)| cluster.disruption.quorum || !matches!(absence, Absence::Unreported | Absence::Behind))
 }
 
 pub(super) fn most_moves(zone: &Zone, cluster: &ClusterSpec) -> usize {
@@ -211,23 +211,24 @@ pub(super) fn most_moves(zone: &Zone, cluster: &ClusterSpec) -> usize {
         starting += usize::from(absence(zone, node).is_some());
         leaving += usize::from(!node.is_serving() || is_promised == Some(true));
     }
-    let most = if cluster.care.quorum { 1 } else { serving.div_ceil(AT_ONCE) };
+    let most = if cluster.disruption.quorum { 1 } else { serving.div_ceil(AT_ONCE) };
     most.saturating_sub(starting.max(leaving))
 }
 
 /// What was last found for a host against which nothing else speaks.
-pub(super) fn of_weighing(zone: &Zone, host: &Node, now: Timestamp) -> Stay {
+pub(super) fn of_plan(zone: &Zone, host: &Node, now: Timestamp) -> Stay {
     let is_since =
         |at: Timestamp| zone.children_of(&host.hostname).iter().any(|it| it.state_event().is_some_and(|it| it.at > at));
-    let Some(weighing) = zone.memory().repacks.weighing.as_ref().filter(|last| !is_since(last.at)) else {
+    let Some(consolidation_plan) = zone.memory().repacks.consolidation_plan.as_ref().filter(|last| !is_since(last.at))
+    else {
         return Stay::NotWeighed;
     };
     let fewest = usize::from(flags::shared_hosts(zone).fewest);
-    match weighing.hitches.get(&host.hostname).cloned() {
+    match consolidation_plan.hitches.get(&host.hostname).cloned() {
         Some((hitch, saving)) => Stay::of_hitch(hitch, saving),
         None if fewest > 0 && spare::shared_hosts(zone) <= fewest => {
             Stay::Kept("min-count in the flag shared-host keeps this many")
         }
-        None => Stay::Cheapest(now.since(weighing.at).into()),
+        None => Stay::Cheapest(now.since(consolidation_plan.at).into()),
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Agent, FlavorName, Hostname, Timestamp};
-use zone::{Berth, Draft, Node, Repack, Retirement, Zone};
+use types::{Agent, FlavorName, Hostname, Timestamp};
+use zone::{Destination, Draft, Node, Repack, Retirement, Zone};
 
 use super::budget;
-use super::obstacles::{self, Restraint, restraint, unwell_member};
+use super::obstacles::{self, Restraint, restraint, unhealthy_member};
 use crate::buying::{self, Quote};
 use crate::deployment;
 use crate::moves::Move;
@@ -18,7 +18,7 @@ const AGENT: Agent = Agent::HostConsolidator;
 /// Its new hosts are paid for while it waits.
 const PATIENCE: Duration = Duration::from_mins(30);
 
-pub(crate) enum Step {
+pub(crate) enum RepackStep {
     Buy,
     /// For what.
     Wait(&'static str),
@@ -27,40 +27,44 @@ pub(crate) enum Step {
     Abandon(String),
 }
 
-pub(crate) fn next(zone: &Zone, repack: &Repack, now: Timestamp) -> Step {
+pub(crate) fn next(zone: &Zone, repack: &Repack, now: Timestamp) -> RepackStep {
     let children = || repack.emptied.iter().flat_map(|host| zone.children_of(host));
     let is_as_planned = |child: &Arc<Node>| child.is_serving() && repack.nodes().any(|node| *node == child.hostname);
     if children().count() != repack.nodes().count() || !children().all(is_as_planned) {
-        return Step::Abandon("its nodes changed".into());
+        return RepackStep::Abandon("its nodes changed".into());
     }
-    if let Some(host) = repack.hosts().find(|host| !zone.offer(host).is_some_and(|offer| offer.shelf.is_staying())) {
-        return Step::Abandon(format!("{host} was not to be had"));
+    if let Some(host) = repack.hosts().find(|host| !zone.offer(host).is_some_and(|offer| offer.class.is_staying())) {
+        return RepackStep::Abandon(format!("{host} was not to be had"));
     }
     let is_bought = repack.targets().count() == repack.loads.len();
     // The limits on buying are no reason to waste what is bought.
     if let Some(restraint) = restraint(zone, now).filter(|it| !is_bought || *it != Restraint::Throttled) {
-        return Step::Abandon(restraint.to_string());
+        return RepackStep::Abandon(restraint.to_string());
     }
     let mut clusters = children().filter_map(|child| child.cluster());
     let wait = if zone.named(repack.targets()).any(|host| !host.is_active()) {
         "it is to be emptied once the new hosts are in service"
     } else if clusters.clone().any(|it| zone.application(&it.owner).is_none_or(|it| it.is_unfinished())) {
         "it is to be emptied once the deployments of its nodes' applications are over"
-    } else if clusters.any(|cluster| unwell_member(zone, cluster).is_some()) {
+    } else if clusters.any(|cluster| unhealthy_member(zone, cluster).is_some()) {
         "it is to be emptied once its nodes' clusters are well"
     } else {
-        return if is_bought { Step::Move } else { Step::Buy };
+        return if is_bought { RepackStep::Move } else { RepackStep::Buy };
     };
-    if now < repack.since + PATIENCE { Step::Wait(wait) } else { Step::Abandon("it waited for half an hour".into()) }
+    if now < repack.since + PATIENCE {
+        RepackStep::Wait(wait)
+    } else {
+        RepackStep::Abandon("it waited for half an hour".into())
+    }
 }
 
 /// Takes the next step. If that fails, the repack is given up.
 pub(crate) fn take(draft: &mut Draft, repack: &Repack) {
     let outcome = match next(draft, repack, draft.now()) {
-        Step::Wait(_) => Ok(()),
-        Step::Buy => draft.attempt(|draft| buy(draft, repack)),
-        Step::Move => draft.attempt(|draft| make(draft, repack)),
-        Step::Abandon(cause) => Err(cause),
+        RepackStep::Wait(_) => Ok(()),
+        RepackStep::Buy => draft.attempt(|draft| buy(draft, repack)),
+        RepackStep::Move => draft.attempt(|draft| make(draft, repack)),
+        RepackStep::Abandon(cause) => Err(cause),
     };
     if let Err(cause) = outcome {
         let (record, repacks) = ((draft.now(), Arc::from(cause)), &mut draft.memory_mut().repacks);
@@ -97,10 +101,10 @@ fn quote(draft: &Draft, flavor: &FlavorName, nodes: &[Hostname]) -> Result<Quote
 
 fn buy(draft: &mut Draft, repack: &Repack) -> Result<(), String> {
     let mut repack = repack.clone();
-    for (berth, nodes) in &mut repack.loads {
-        if let Berth::ToBuy(flavor) = berth {
+    for (destination, nodes) in &mut repack.loads {
+        if let Destination::ToBuy(flavor) = destination {
             let host = buying::buy(draft, quote(draft, flavor, nodes)?, AGENT).map_err(|cause| cause.to_string())?;
-            *berth = Berth::Host(host.hostname.clone());
+            *destination = Destination::Host(host.hostname.clone());
         }
     }
     moves(&repack).try_for_each(|one| check(draft, &one))?;
@@ -109,10 +113,10 @@ fn buy(draft: &mut Draft, repack: &Repack) -> Result<(), String> {
 }
 
 fn moves(repack: &Repack) -> impl Iterator<Item = Move> {
-    let loads = repack
-        .loads
-        .iter()
-        .filter_map(|(berth, nodes)| if let Berth::Host(to) = berth { Some((to, nodes)) } else { None });
+    let loads =
+        repack.loads.iter().filter_map(
+            |(destination, nodes)| if let Destination::Host(to) = destination { Some((to, nodes)) } else { None },
+        );
     loads.flat_map(|(to, nodes)| nodes.iter().map(|node| Move { node: node.clone(), to: to.clone() }))
 }
 

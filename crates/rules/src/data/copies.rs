@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, Copies, Hostname, Timestamp, Uptime, counted};
+use types::{ApplicationId, ClusterId, Copies, Hostname, Timestamp, Uptime, counted};
 use zone::{ClusterSpec, Currency, Departure, Node, Zone};
 
 /// Replacing a holder now could leave its cluster without some of its data.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{Action, ApplicationId, Fate, Grounds, Hostname, NodeType, OsStrategy, RetireCause, State, Timestamp};
+use types::{Action, ApplicationId, Fate, Grounds, Hostname, NodeType, OsStrategy, RetireCause, State, Timestamp};
 use zone::{Data, Draft, Member, Node, Note, Zone};
 
 use super::listing::deletion;
@@ -130,7 +130,7 @@ fn of_active(zone: &Zone, node: &Node, planned: Option<&Member>, roll_out: Optio
     if lifecycle::dropping(node) == Some(lifecycle::Dropping::Asked) {
         return Some((Fate::Delete, "it is stopped, and drops all its data".into()));
     }
-    if zone.current_snapshot(node).is_some_and(|it| it.state == terms::SnapshotState::Restoring && !it.fills_only) {
+    if zone.current_snapshot(node).is_some_and(|it| it.state == types::SnapshotState::Restoring && !it.fills_only) {
         return Some((Fate::Delete, "it is stopped, and a snapshot takes the place of its data".into()));
     }
     if node.want_to_fail {

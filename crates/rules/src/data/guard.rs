@@ -5,13 +5,13 @@
 
 use std::sync::Arc;
 
-use terms::{
+use types::{
     Agent, ApplicationId, ClusterId, Copies, Folder, Grounds, Hostname, SnapshotState, Span, State, Timestamp,
 };
 use zone::{ClusterSpec, Data, Departure, Holding, Node, Permit, Snapshot, Zone};
 
 use super::copies::copies;
-use crate::orchestrator::{Objection, is_whole};
+use crate::orchestrator::{Objection, check_full_strength};
 use crate::snapshots;
 
 /// Why data may not be deleted.
@@ -119,7 +119,8 @@ fn by_other_copies(
         .peers(cluster)
         .filter(|peer| peer.is_active())
         .all(|peer| peer.cluster().is_some_and(ClusterSpec::reports_catching_up));
-    let complete = |grounds| is_whole(zone, cluster).map_err(|objection| Kept::Incomplete { objection, grounds });
+    let complete =
+        |grounds| check_full_strength(zone, cluster).map_err(|objection| Kept::Incomplete { objection, grounds });
     match holding.departure {
         Departure::Planned if copies < Copies::All => Err(no_grounds()),
         _ if copies <= Copies::ONE => Err(no_grounds()),
@@ -139,12 +140,12 @@ fn retention(
     zone: &Zone,
     node: &Node,
     cluster: &ClusterSpec,
-    since: terms::Uptime,
+    since: types::Uptime,
     grounds: Grounds,
     now: Timestamp,
 ) -> Result<Permit, Kept> {
-    let care = zone.in_force(cluster).map_or(cluster.care, |(request, _)| request.care);
-    let keep_data = care.keep_data.unwrap_or(zone.settings().timing.keep_data);
+    let disruption = zone.in_force(cluster).map_or(cluster.disruption, |(request, _)| request.disruption);
+    let keep_data = disruption.keep_data.unwrap_or(zone.settings().timing.keep_data);
     let until = zone.time_at(since.max(zone.control().retention_from) + keep_data);
     match now < until {
         true if keep_data == Span::NEVER => Err(Kept::ForEver(node.hostname.clone())),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, Grounds, Hostname, NodeType, Quantity, State, Timestamp};
+use types::{ApplicationId, Grounds, Hostname, NodeType, Quantity, State, Timestamp};
 use zone::{Data, Node, Zone};
 
 use super::guard::{self, Kept};

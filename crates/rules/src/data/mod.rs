@@ -24,5 +24,5 @@ pub use self::orders::{discard, mark_drained};
 pub use self::recovery::recover;
 pub(crate) use self::tracking::{
     Exit, after_report, depart, distrust, distrust_releases, distrust_reservation, follow_document, join,
-    next_join_order, note_catching_up, note_loss, restore_size, review, shrink,
+    next_join_order, note_catching_up, note_loss, note_lost_folder, restore_size, review, shrink,
 };

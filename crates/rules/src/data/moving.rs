@@ -1,6 +1,6 @@
 //! How a node that holds data gets to another host.
 
-use terms::{Copies, RetireCause};
+use types::{Copies, RetireCause};
 use zone::{ClusterSpec, Node, Settings};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! What operators and owners say of a node's data.
 
-use terms::{Agent, Hostname, State};
+use types::{Agent, Hostname, State};
 use zone::{Draft, Node};
 
 use crate::lifecycle::{self, NodeError};

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, Copies, Folder, Hostname, NodeType, State};
+use types::{Agent, ApplicationId, Copies, Folder, Hostname, NodeType, State};
 use zone::{Allocation, Currency, Data, Draft, Holding, Node, Resources, Retirement, StrayFolder, Zone};
 
 use crate::deployment::has_majority;
@@ -119,7 +119,8 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     if node.is_active() && holding.folder.is_lost() {
         // The operator has put the data back, so the zone takes whichever folder the agent reports next.
         node.holding_mut().into_iter().for_each(|holding| holding.folder = Folder::Unnamed);
-        draft.put(node);
+        draft.put(node.clone());
+        super::note_lost_folder(draft, &node);
         return Ok(cluster.owner.clone());
     }
     if !matches!(node.state, State::Failed | State::Parked | State::Inactive) {
@@ -133,8 +134,8 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     };
     let group_size = size.nodes / size.groups.max(1);
     // A folder that was not on record may belong to a voter that joined after the backup.
-    let is_forgotten = !allocation.lost_voter && node.history.last(terms::EventKind::Activated).is_some();
-    if cluster.care.quorum && is_forgotten && has_majority(draft, cluster) {
+    let is_forgotten = !allocation.lost_voter && node.history.last(types::EventKind::Activated).is_some();
+    if cluster.disruption.quorum && is_forgotten && has_majority(draft, cluster) {
         return refuse("its quorum has forgotten it, and has a majority up that has gone on without it");
     }
     let serving = draft.peers(cluster).filter(|peer| peer.is_serving() && group_of(peer) == Some(allocation.group));
@@ -171,7 +172,7 @@ fn group_of(node: &Node) -> Option<u32> {
 /// The node that has taken a holder's place: one that has lost its own data, or else the first to join after it left.
 /// Nothing shows whose place a folder that was not on record had, so that takes only the place of a node that is down.
 fn replacement(serving: &[Arc<Node>], holder: &Node) -> Option<Arc<Node>> {
-    let is_stray = holder.history.last(terms::EventKind::Activated).is_none() && holder.state == State::Inactive;
+    let is_stray = holder.history.last(types::EventKind::Activated).is_none() && holder.state == State::Inactive;
     let join_order = |node: &Node| node.allocation.as_ref().map_or(0, |allocation| allocation.join_order);
     let is_empty = |node: &Node| node.holding().is_some_and(|it| it.folder.is_lost());
     let later = serving.iter().filter(|node| {

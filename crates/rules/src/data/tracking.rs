@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, Copies, Folder, Grounds, State, Uptime};
+use types::{Agent, Copies, Folder, Grounds, State, Uptime};
 use zone::{Amounts, ClusterSpec, Currency, Data, Departure, Draft, Holding, Node, Zone};
 
 use super::copies::{check_other_copy, copies, has_copy, has_handed_over, is_refilled, last_current};
@@ -40,7 +40,7 @@ pub(crate) fn join(zone: &Zone, node: &mut Node, copies: Copies, join_order: u64
         false => Folder::External,
     });
     let currency = if cluster.is_managed() { Currency::Unfilled } else { Currency::Current };
-    let holds_data = cluster.holds_data() && node.node_type == terms::NodeType::Tenant;
+    let holds_data = cluster.holds_data() && node.node_type == types::NodeType::Tenant;
     allocation.data = if holds_data { Data::Held(Holding::new(folder, copies, currency)) } else { Data::None };
     allocation.join_order = join_order;
 }
@@ -132,6 +132,12 @@ pub(crate) fn note_loss(draft: &mut Draft, cluster: &ClusterSpec) {
         node.holding_mut().into_iter().for_each(|holding| holding.copies = holding.copies.min(Copies::ONE));
         draft.put(node);
     }
+}
+
+/// Notes a loss if an active holder's folder is gone, or has been filled from elsewhere, while no other copy is up.
+pub(crate) fn note_lost_folder(draft: &mut Draft, node: &Node) {
+    let is_last = node.is_active() && check_other_copy(draft, &[node], draft.now()).is_err();
+    node.cluster().filter(|_| is_last).inspect(|cluster| note_loss(draft, cluster));
 }
 
 /// Looks at the claim of a full copy to have caught up, before that is recorded. If the newest data is only on nodes that
@@ -258,7 +264,7 @@ pub(crate) fn distrust(holding: Holding) -> Holding {
 
 /// A node that is reserved in a copy of the zone may have been activated since, and may then hold data.
 pub(crate) fn distrust_reservation(node: &mut Node) {
-    let is_reserved = node.state == terms::State::Reserved && node.node_type == terms::NodeType::Tenant;
+    let is_reserved = node.state == types::State::Reserved && node.node_type == types::NodeType::Tenant;
     if let Some(allocation) = node.allocation.as_mut().filter(|it| is_reserved && it.cluster.holds_data()) {
         let folder = if allocation.cluster.is_run_by_agents() { Folder::Unreported } else { Folder::External };
         allocation.data = Data::Held(Holding::new(folder, Copies::ONE, Currency::Unfilled));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{
+use types::{
     Agent, ApplicationId, BalancerId, ClusterId, EventKind, Hostname, Quantity, ScalingStatus, State, Timestamp,
 };
 use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member, Node, Offer, Prepared, Zone};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{ApplicationId, Hostname, Quantity};
+use types::{ApplicationId, Hostname, Quantity};
 use zone::{Member, Node, Zone};
 
 use super::with_members;

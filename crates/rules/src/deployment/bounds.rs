@@ -2,7 +2,7 @@
 //!
 //! A document that has been accepted is not judged by them again, so that a new limit never blocks a repair.
 
-use terms::{ApplicationId, ClusterId, Fact, Run, Span, Ulimit};
+use types::{ApplicationId, ClusterId, Fact, Run, Span, Ulimit};
 use zone::{Document, Zone};
 
 use super::{DeployError, Problem};
@@ -22,6 +22,7 @@ pub(super) fn check(zone: &Zone, id: &ApplicationId, document: &Document) -> Res
     if let Some(other) = zone.application(id).is_none().then(|| namesake(zone, id)).flatten() {
         return Err(DeployError::OtherCase { given: id.clone(), known: other });
     }
+    check_total_size(zone, id, document)?;
     let present = zone.application(id).and_then(|it| it.accepted_document());
     let is_new = |cluster: &&ClusterId| present.is_none_or(|it| !it.clusters.contains_key(*cluster));
     let known = || document.clusters.keys().chain(present.into_iter().flat_map(|it| it.clusters.keys()));
@@ -35,10 +36,31 @@ pub(super) fn check(zone: &Zone, id: &ApplicationId, document: &Document) -> Res
     runs.try_for_each(|(cluster, run)| check_run(run).map_err(|problem| invalid(cluster, problem)))
 }
 
-/// An application whose id differs only in letter case.
+/// The zone keeps every document in memory. Small ones are bounded by the room for their nodes.
+fn check_total_size(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
+    const SMALL: usize = 32 << 10;
+    const MOST_MB: usize = 64;
+    let size = |document: &Document| -> usize {
+        document.requests().filter_map(|(_, request)| request.run.as_ref()).map(|run| run.filled_length(|_| 1)).sum()
+    };
+    let (own, tenant) = (size(document), id.tenant());
+    let others = zone.applications_of(&tenant).filter(|it| it.id != *id).filter_map(|it| it.latest_document());
+    if own > SMALL && own + others.map(|it| size(it)).sum::<usize>() > MOST_MB << 20 {
+        return Err(DeployError::TooMuchText { tenant: tenant.clone(), most_mb: MOST_MB });
+    }
+    Ok(())
+}
+
+/// An application whose id, or whose tenant's name, differs only in letter case.
 fn namesake(zone: &Zone, id: &ApplicationId) -> Option<ApplicationId> {
     let lower: ApplicationId = id.as_str().to_ascii_lowercase().parse().ok()?;
     let tenant = id.tenant();
+    let lower_tenant = lower.tenant();
+    if let Some(other) =
+        zone.applications_of(&lower_tenant).next().filter(|_| zone.applications_of(&tenant).next().is_none())
+    {
+        return Some(other.id.clone());
+    }
     let mut candidates = zone.application(&lower).into_iter().chain(zone.applications_of(&tenant));
     candidates.find(|it| it.id.as_str().eq_ignore_ascii_case(id.as_str())).map(|it| it.id.clone())
 }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, Copies, RetireCause, State};
+use types::{ApplicationId, ClusterId, Copies, RetireCause, State};
 use zone::{Application, Draft, Node, Prepared, Zone};
 
 use super::goal::Goal;

@@ -1,6 +1,6 @@
 //! Why a deployment was refused.
 
-use terms::{
+use types::{
     ApplicationId, Architecture, BalancerId, CloudAccount, ClusterId, Hostname, Quantity, Range, Slug, Span, Tenant,
     listed,
 };
@@ -18,7 +18,13 @@ pub enum DeployError {
     Infrastructure(ApplicationId),
     #[error("the application has no clusters; give it one, such as [clusters.web], or remove the application")]
     NoClusters,
-    #[error("{given} differs from the application {known} only in letter case; spell it alike, or choose another name")]
+    #[error("the run tables of tenant {tenant} would have over {most_mb} MB in all; put large files in the image")]
+    TooMuchText { tenant: Tenant, most_mb: usize },
+    #[error("{0} has no cluster {1} whose data could be given up; check the name")]
+    NoSuchCluster(ApplicationId, ClusterId),
+    #[error(
+        "{given} spells a name of the application {known} in another letter case; spell it alike, or choose another"
+    )]
     OtherCase { given: ApplicationId, known: ApplicationId },
     #[error("an application may have {most} clusters; split this one")]
     TooManyClusters { most: usize },
@@ -119,13 +125,13 @@ pub enum Problem {
     OtherCase(ClusterId),
     #[error(
         "its commands, variables and files could be over {} MB once they are filled in, with each secret at its \
-         largest; use fewer placeholders", terms::Run::LARGEST_FILLED >> 20
+         largest; use fewer placeholders", types::Run::LARGEST_FILLED >> 20
     )]
     TooLargeFilled,
     #[error("run.{key} may be {most} at most, since it holds up the upkeep of a host; make it shorter")]
     TooLong { key: &'static str, most: Span },
     #[error("the ulimit {name} must be from 0 to {most}, since other nodes share the host; state such a number")]
-    HighUlimit { name: terms::Ulimit, most: i64 },
+    HighUlimit { name: types::Ulimit, most: i64 },
     #[error("a ulimit is 0 or more, or -1 for no limit")]
     Ulimit,
     #[error("only the members of a quorum forget one another; add quorum = true, or leave the hook out")]

@@ -1,6 +1,6 @@
 //! Whom a cluster keeps off its hosts.
 
-use terms::{ClusterType, Environment};
+use types::{ClusterType, Environment};
 use zone::{ClusterRequest, Document, Zone};
 
 use crate::flags;

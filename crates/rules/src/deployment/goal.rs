@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{ApplicationId, Architecture, CloudAccount, ClusterId, Spread, State};
+use types::{ApplicationId, Architecture, CloudAccount, ClusterId, Spread, State};
 use zone::{Application, ClusterRequest, ClusterSpec, Document, Draft, Node, Size, Zone};
 
 use super::exclusivity::Exclusivity;
@@ -61,7 +61,7 @@ impl<'a> Goal<'a> {
             stateful: request.stateful,
             requested: size.resources.clone(),
             run: request.run.clone(),
-            care: request.care_at(&size),
+            disruption: request.disruption_key(&size),
         });
         let enclave = zone.settings().cloud.enclave(document.account.as_ref());
         let buyer = Buyer {

@@ -27,7 +27,7 @@ mod validation;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, BalancerId, ClusterId, Hostname, NodeType, Quantity, State};
+use types::{Agent, ApplicationId, BalancerId, ClusterId, Hostname, NodeType, Quantity, State};
 use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Prepared, Zone};
 
 pub(crate) use self::advice::DumpDisk;
@@ -258,6 +258,10 @@ pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
 /// cluster that holds data must be named. Removing an application that is not there succeeds.
 pub fn remove(draft: &mut Draft, id: &ApplicationId, give_up_data: &BTreeSet<ClusterId>) -> Result<(), DeployError> {
     owns_proxies(draft, id)?;
+    let is_unknown = |cluster: &&ClusterId| draft.nodes_of_cluster(id, cluster).next().is_none();
+    if let Some(cluster) = give_up_data.iter().find(is_unknown).filter(|_| draft.application(id).is_some()) {
+        return Err(DeployError::NoSuchCluster(id.clone(), cluster.clone()));
+    }
     data::check_goals(draft, id, &[], give_up_data)?;
     if draft.control().suspended.contains(id) {
         draft.control_mut().suspended.remove(id);

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, ClusterId, EventKind, Hostname, State};
+use types::{Agent, ApplicationId, ClusterId, EventKind, Hostname, State};
 use zone::{Application, Document, Draft, Node, Pending, Refusal, Zone};
 
 use super::activate::activate_unchanged;
@@ -30,8 +30,8 @@ pub(crate) fn outlook<'a>(zone: &'a Zone, id: &ApplicationId, pending: &'a Pendi
             continue;
         }
         let offer = node.filter(|node| node.state == State::Reserved).and_then(|it| zone.offer(it.parent.as_ref()?));
-        match offer.filter(|offer| offer.shelf.is_staying()) {
-            Some(offer) => awaited.extend(offer.shelf.arriving.then_some(&offer.host.hostname)),
+        match offer.filter(|offer| offer.class.is_staying()) {
+            Some(offer) => awaited.extend(offer.class.arriving.then_some(&offer.host.hostname)),
             None => return Outlook::Lost(&member.hostname),
         }
     }

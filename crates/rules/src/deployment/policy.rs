@@ -1,6 +1,6 @@
 //! What a request comes to in this zone: defaults are filled in, and outside prod it is scaled down.
 
-use terms::{
+use types::{
     ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, Quantity, Range, StorageType,
 };
 use zone::{Amounts, ClusterRequest, Document, Resources, Settings, SizeRange, Zone};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, NodeType, State};
+use types::{Agent, ApplicationId, NodeType, State};
 use zone::{Aim, Allocation, Application, ClusterSpec, Document, Draft, Member, Node, Prepared, Resources, Slot, Zone};
 
 use super::goal::Goal;

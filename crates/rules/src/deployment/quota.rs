@@ -1,12 +1,12 @@
 //! Keeping a tenant within its quota. Admin clusters cost nothing.
 //!
 //! A node counts at its list price, or at what it really occupies if that is more. That is its whole host if it keeps
-//! others off it, and its share of a host that was bought.
+//! others off it, its share of a host that was bought, and otherwise its largest share of anything that its host has.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Hostname, Quantity, State};
+use types::{ApplicationId, ClusterId, ClusterType, Hostname, Quantity, State};
 use zone::{ClusterRequest, Document, Member, Node, Resources, Size, Zone};
 
 use super::exclusivity::Exclusivity;
@@ -42,14 +42,15 @@ pub(super) fn check_limits(zone: &Zone, id: &ApplicationId, document: &Document)
 
 /// Checks the nodes that were chosen. Those that are retired still take their room, and so do kept copies.
 ///
-/// A repair is judged by list prices alone, since a node's share of its host grows when its neighbours leave.
+/// A repair is judged by list prices, since a node's share of its host grows when its neighbours leave. What the tenant
+/// really occupies may then reach twice the budget, which bounds what false reports of failures can take.
 pub(super) fn check_members(
     zone: &Zone,
     id: &ApplicationId,
     members: &[Member],
     is_repair: bool,
 ) -> Result<(), DeployError> {
-    let own = || {
+    let own = |is_repair: bool| {
         let chosen = BTreeMap::from_iter(members.iter().map(|member| (&member.hostname, member)));
         let stays = |node: &&Arc<Node>| !is_repair && is_kept(node) && !chosen.contains_key(&node.hostname);
         let paying = members.iter().filter(|member| member.cluster.cluster_type != ClusterType::Admin);
@@ -62,11 +63,16 @@ pub(super) fn check_members(
         });
         cost(zone, claims.chain(zone.nodes_of(id).filter(stays).filter_map(Claim::of)), is_repair)
     };
-    check_budget(zone, id, "these nodes, with retired ones and the hosts that they take up,", own, is_repair)
+    let what = "these nodes, with retired ones and the hosts that they take up,";
+    check_budget(zone, id, what, || own(is_repair), is_repair)?;
+    match is_repair.then(|| check_budget(zone, id, what, || own(false), false)) {
+        Some(Err(error @ DeployError::OverBudget { cost, budget, .. })) if cost > budget + budget => Err(error),
+        _ => Ok(()),
+    }
 }
 
 fn is_kept(node: &Node) -> bool {
-    node.is_holder() && !matches!(node.state, State::Active | State::Reserved)
+    node.is_holder() && (node.want_to_fail || !matches!(node.state, State::Active | State::Reserved))
 }
 
 /// A node that is paid for, as it will be.
@@ -94,10 +100,21 @@ fn cost<'a>(zone: &Zone, claims: impl Iterator<Item = Claim<'a>>, by_list_alone:
             Some(host) if host.site.purchase.is_some() => {
                 *occupied = (*occupied + costs::of_node(zone, node)).min(costs::of_host(zone, host));
             }
-            _ => {}
+            Some(host) => {
+                *occupied = (*occupied + largest_share(zone, host, resources)).min(costs::of_host(zone, host))
+            }
+            None => {}
         }
     }
     hosts.into_values().map(|(listed, occupied)| listed.max(occupied)).sum()
+}
+
+/// The part of a host's price for the bandwidth or the address that a node takes, which have no list price.
+fn largest_share(zone: &Zone, host: &Node, resources: &Resources) -> Quantity {
+    let price = costs::of_host(zone, host);
+    let addresses = host.site.pool.size().unwrap_or(zone::MOST_UNPOOLED) as u32;
+    let by_bandwidth = price.share(resources.amounts.bandwidth_gbps, host.resources.amounts.bandwidth_gbps);
+    by_bandwidth.max(price.share(Quantity::whole(1), Quantity::whole(addresses)))
 }
 
 fn check_budget(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, NodeType, State, Version};
+use types::{ApplicationId, NodeType, State, Version};
 use zone::{Application, Document, Draft, Prepared};
 
 use super::{DeployError, Deployment, Progress, members, record};

@@ -1,6 +1,6 @@
 //! Choosing one size within a cluster's limits.
 
-use terms::{ClusterType, Environment, Range};
+use types::{ClusterType, Environment, Range};
 use zone::{ClusterRecord, ClusterRequest, Resources, Settings, Size, SizeRange, Zone};
 
 use super::{Exclusivity, Mode, Problem};

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use packing::{Budget, Work};
-use terms::{Agent, Hostname, State};
-use zone::{Berth, Draft, Member, Node, Repack, Resources, Stage};
+use types::{Agent, Hostname, State};
+use zone::{Destination, Draft, Member, Node, Repack, Resources, Stage};
 
 use super::DeployError;
 use super::goal::Goal;
@@ -22,7 +22,7 @@ const ROUNDS: usize = 3;
 /// The writer waits for this, so it is some milliseconds at most.
 const WORK: Work = Work(200_000);
 
-const FREE: Budget = Budget { moves_left: f64::MAX, most: 1.0, toll: 0.0 };
+const FREE: Budget = Budget { moves_left: f64::MAX, most: 1.0, move_penalty: 0.0 };
 
 pub(super) fn share_hosts(
     draft: &mut Draft,
@@ -73,21 +73,26 @@ fn exchange(
 ) -> Result<(), DeployError> {
     let Some(owner) = goals.first().map(|goal| &goal.cluster.owner) else { return Ok(()) };
     let domain = draft.named(repack.emptied.iter()).find_map(|host| host.site.failure_domain.clone());
-    let loads = repack.loads.iter().map(|(berth, nodes)| (berth, Vec::from_iter(draft.named(nodes.iter()).cloned())));
+    let loads = repack
+        .loads
+        .iter()
+        .map(|(destination, nodes)| (destination, Vec::from_iter(draft.named(nodes.iter()).cloned())));
     let loads = Vec::from_iter(loads);
     for node in Vec::from_iter(draft.named(repack.nodes().chain(&repack.emptied)).cloned()) {
         crate::lifecycle::delete(draft, &node).map_err(|_| DeployError::Stale(owner.clone()))?;
     }
     bought.retain(|host| !repack.emptied.contains(host));
     let mut names = BTreeSet::from_iter(repack.emptied.iter().cloned());
-    for (berth, nodes) in loads {
+    for (destination, nodes) in loads {
         let is_first =
             |goal: &&&Goal| nodes.first().and_then(|it| it.cluster()).is_some_and(|it| it.id == goal.cluster.id);
         let Some(goal) = goals.iter().find(is_first) else { continue };
         let cannot_buy = |cause| goal.cannot_buy(cause);
-        let host = match berth {
-            Berth::Host(host) => draft.node(host).cloned().ok_or(CannotBuy::NoSuchHardware).map_err(cannot_buy)?,
-            Berth::ToBuy(flavor) => {
+        let host = match destination {
+            Destination::Host(host) => {
+                draft.node(host).cloned().ok_or(CannotBuy::NoSuchHardware).map_err(cannot_buy)?
+            }
+            Destination::ToBuy(flavor) => {
                 let load = nodes.iter().map(|node| node.resources.amounts).sum();
                 let quote = buying::quote_for_load(&goal.demand(draft), &goal.buyer, flavor, domain.as_ref(), load);
                 let quote = quote.and_then(|it| buying::check_caps(draft, std::slice::from_ref(&it)).map(|()| it));

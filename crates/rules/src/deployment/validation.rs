@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use terms::{
+use types::{
     ApplicationId, ClusterId, ClusterType, Copies, Environment, HealthCheck, Market, Quantity, Run, Span, Spread,
     StorageType,
 };
-use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Floor, Images, Settings, SizeRange, Zone};
+use zone::{Amounts, ClusterRequest, Dimension, DisruptionPolicy, Document, Floor, Images, Settings, SizeRange, Zone};
 
 use super::exclusivity::Exclusivity;
 use super::{DeployError, Problem};
@@ -52,9 +52,9 @@ pub(crate) fn check_cluster(zone: &Zone, document: &Document, request: &ClusterR
     if request.size.hardware.market != Market::OnDemand && request.holds_data() {
         return Err(Problem::Spot);
     }
-    check_care(request)?;
+    check_disruption_policy(request)?;
     check_image(&settings.images, request)?;
-    request.run.as_ref().map_or(Ok(()), |run| check_run(settings, &request.care, run))
+    request.run.as_ref().map_or(Ok(()), |run| check_run(settings, &request.disruption, run))
 }
 
 /// An agent tells the sockets of a service that it runs from the host's own. It cannot do so for any other service, whose
@@ -87,9 +87,9 @@ fn check_image(images: &Images, request: &ClusterRequest) -> Result<(), Problem>
     }
 }
 
-fn check_run(settings: &Settings, care: &Care, run: &Run) -> Result<(), Problem> {
+fn check_run(settings: &Settings, disruption: &DisruptionPolicy, run: &Run) -> Result<(), Problem> {
     let mut taken = BTreeSet::from([0]);
-    let replace_after = care.replace_after.unwrap_or(settings.timing.grace);
+    let replace_after = disruption.replace_after.unwrap_or(settings.timing.grace);
     let is_finite = |time: Span| time.secs() > 0 && time != Span::NEVER;
     let only_for_agents = Run { image: run.image.clone(), ports: run.ports.clone(), ..Run::default() } != *run;
     let for_images = [
@@ -112,7 +112,7 @@ fn check_run(settings: &Settings, care: &Care, run: &Run) -> Result<(), Problem>
         Err(Problem::Ulimit)
     } else if only_for_agents && !run.is_for_agents() {
         Err(Problem::NothingToRun)
-    } else if !run.hooks.forget.is_empty() && !care.quorum {
+    } else if !run.hooks.forget.is_empty() && !disruption.quorum {
         Err(Problem::ForgetWithoutQuorum)
     } else if !run.stop_timeout.into_iter().chain(run.hooks.timeout).all(is_finite) {
         Err(Problem::Timeout)
@@ -123,17 +123,17 @@ fn check_run(settings: &Settings, care: &Care, run: &Run) -> Result<(), Problem>
     }
 }
 
-fn check_care(request: &ClusterRequest) -> Result<(), Problem> {
-    let care = &request.care;
-    if care.quorum && (request.size.groups.max() > 1 || care.max_down.is_some_and(|most| most > 1)) {
+fn check_disruption_policy(request: &ClusterRequest) -> Result<(), Problem> {
+    let disruption = &request.disruption;
+    if disruption.quorum && (request.size.groups.max() > 1 || disruption.max_down.is_some_and(|most| most > 1)) {
         Err(Problem::QuorumShape)
-    } else if care.max_down == Some(0) {
+    } else if disruption.max_down == Some(0) {
         Err(Problem::MaxDown)
-    } else if care.quorum && care.copies == Some(Copies::NONE) {
+    } else if disruption.quorum && disruption.copies == Some(Copies::NONE) {
         Err(Problem::QuorumWithoutCopies)
-    } else if !request.holds_data() && care.copies > Some(Copies::NONE) {
+    } else if !request.holds_data() && disruption.copies > Some(Copies::NONE) {
         Err(Problem::StatelessCopies)
-    } else if !request.is_managed() && care.replace_after.or(care.drain_timeout).is_some() {
+    } else if !request.is_managed() && disruption.replace_after.or(disruption.drain_timeout).is_some() {
         Err(Problem::NeedsReports)
     } else {
         Ok(())

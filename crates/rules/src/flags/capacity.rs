@@ -3,7 +3,7 @@
 use std::num::NonZeroU8;
 
 use serde::Deserialize;
-use terms::{Architecture, ClusterType, DiskSpeed, Quantity, StorageType};
+use types::{Architecture, ClusterType, DiskSpeed, Quantity, StorageType};
 use zone::{Amounts, Hardware, Resources};
 
 /// A cluster that there is always to be room for.

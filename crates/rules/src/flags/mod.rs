@@ -4,7 +4,7 @@ mod capacity;
 
 use serde::Deserialize;
 use serde_json::Value;
-use terms::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quantity, Version, nearest};
+use types::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quantity, Version, nearest};
 use zone::{ClusterSpec, Draft, FlagData, Node, Zone};
 
 pub(crate) use self::capacity::{SharedHost, SharedHosts, SpareCluster};
@@ -247,7 +247,7 @@ impl Kind {
             Self::Clusters => return Vec::<SpareCluster>::deserialize(value).err().map(|error| error.to_string()),
             Self::SharedHosts => return SharedHosts::deserialize(value).err().map(|error| error.to_string()),
         };
-        (!is_admitted).then(|| format!("{} is not that", terms::abridged(&value.to_string())))
+        (!is_admitted).then(|| format!("{} is not that", types::abridged(&value.to_string())))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terms::Environment;
+use types::Environment;
 use zone::{ClusterRequest, Node, Settings, Size};
 
 /// The request that the active nodes of one cluster fulfil, so that deploying it moves nothing. They are given by index.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use terms::{
+use types::{
     Agent, Architecture, DiskSpeed, EventKind, FailureDomain, FlavorName, GpuType, Hostname, NodeType, Quantity, State,
     StorageType, Switch,
 };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, EventKind, Hostname, NodeType, Range, State, Timestamp, Version};
+use types::{ApplicationId, ClusterId, ClusterType, EventKind, Hostname, NodeType, Range, State, Timestamp, Version};
 use zone::{Application, ClusterRequest, ClusterSpec, Document, Draft, Malformed, Node, Records, Settings, Size, Zone};
 
 use super::derive::request_of;

@@ -8,7 +8,7 @@ mod size;
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, Hostname, Quantity};
+use types::{ApplicationId, ClusterId, Hostname, Quantity};
 use zone::{Dimension, Node};
 
 pub use self::hosts::{HostFacts, enter_hosts};

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use terms::{
+use types::{
     Agent, ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, EventKind, Hostname, NodeType, State,
     Version,
 };
-use zone::{Allocation, Amounts, Audience, ClusterSpec, Draft, Hardware, Node, Resources, Size, Slot, Zone};
+use zone::{Allocation, Amounts, ClusterSpec, Draft, Hardware, Node, Resources, Size, Slot, Tenancy, Zone};
 
 use super::derive::request_of;
 use super::{EntryError, EntryProblem};
@@ -103,12 +103,12 @@ impl RunningNode {
             return Ok(false);
         }
         let Some(next_index) = next_index else { return Err(EntryProblem::Outdated { application, cluster }) };
-        match &offer.audience {
+        match &offer.tenancy {
             _ if !host.is_active() => return Err(EntryProblem::HostNotActive(host)),
-            Audience::Application(owner) if *owner != application => {
+            Tenancy::Application(owner) if *owner != application => {
                 return Err(EntryProblem::HostKept(self.host.clone()));
             }
-            Audience::Tenant(tenant) if !application.belongs_to(tenant) => {
+            Tenancy::Tenant(tenant) if !application.belongs_to(tenant) => {
                 return Err(EntryProblem::HostKept(self.host.clone()));
             }
             _ => {}
@@ -127,10 +127,10 @@ impl RunningNode {
             allocation: Some(Allocation::new(cluster, self.group, self.free_index(draft, next_index)?)),
             ..Node::new(hostname, NodeType::Tenant, resources)
         };
-        let copies = node.cluster().and_then(|cluster| draft.wanted_copies(cluster)).unwrap_or(terms::Copies::All);
+        let copies = node.cluster().and_then(|cluster| draft.wanted_copies(cluster)).unwrap_or(types::Copies::All);
         crate::data::join(draft, &mut node, copies, 0);
         // The node runs already, on data that no agent has made.
-        node.holding_mut().into_iter().for_each(|holding| holding.folder = terms::Folder::External);
+        node.holding_mut().into_iter().for_each(|holding| holding.folder = types::Folder::External);
         enter(&mut node, State::Active, agent, draft.now(), "");
         draft.check_new_addresses(&node).map_err(NodeError::from)?;
         lifecycle::save(draft, node)?;
@@ -170,7 +170,7 @@ impl RunningNode {
             stateful: self.cluster_type.is_content(),
             requested: Resources::new(amounts, hardware),
             run: None,
-            care: Default::default(),
+            disruption: Default::default(),
         }))
     }
 

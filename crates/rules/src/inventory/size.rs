@@ -1,6 +1,6 @@
 //! Sizes that no machine has. Nearly always the cause is a number in another unit, such as memory in MB.
 
-use terms::Quantity;
+use types::Quantity;
 use zone::Resources;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use samples::Samples;
-use terms::{Environment, Timestamp};
+use types::{Environment, Timestamp};
 use zone::{Subject, Zone};
 
-use super::survey::due_if;
-use super::{Duty, Findings, Verdict, Waking};
+use super::plan::due_if;
+use super::{Definition, PassPlan, Verdict, Waking};
 use crate::autoscaling;
 use crate::health::outage;
 
-pub(super) static SCALING: Duty = Duty {
+pub(super) static SCALING: Definition = Definition {
     name: "AutoscalingMaintainer",
     purpose: "Gives each cluster that has a range the cheapest size that bears its load",
     interval: Duration::ZERO,
@@ -24,7 +24,7 @@ pub(super) static SCALING: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(super) static SUGGESTING: Duty = Duty {
+pub(super) static SUGGESTING: Definition = Definition {
     name: "ScalingSuggestionsMaintainer",
     purpose: "Works out what each cluster would get without its limits",
     interval: Duration::from_mins(31),
@@ -36,7 +36,7 @@ pub(super) static SUGGESTING: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(super) static TALLYING: Duty = Duty {
+pub(super) static AGGREGATING: Definition = Definition {
     name: "NodeMetricsDbMaintainer",
     purpose: "Sums each cluster's traffic, and deletes old samples",
     interval: Duration::ZERO,
@@ -59,12 +59,12 @@ fn judge(zone: &Zone, subject: &Subject, is_due: bool, task: &str) -> Verdict {
     }
 }
 
-pub(super) fn survey_load(zone: &Zone, samples: &Samples, subject: &Subject, now: Timestamp) -> Findings {
-    let Subject::Application(id) = subject else { return Findings::none() };
+pub(super) fn plan_sizes(zone: &Zone, samples: &Samples, subject: &Subject, now: Timestamp) -> PassPlan {
+    let Subject::Application(id) = subject else { return PassPlan::none() };
     autoscaling::review(zone, samples, id, now)
 }
 
-pub(super) fn survey_needs(zone: &Zone, samples: &Samples, subject: &Subject, now: Timestamp) -> Findings {
-    let Subject::Application(id) = subject else { return Findings::none() };
+pub(super) fn plan_suggestions(zone: &Zone, samples: &Samples, subject: &Subject, now: Timestamp) -> PassPlan {
+    let Subject::Application(id) = subject else { return PassPlan::none() };
     autoscaling::suggest(zone, samples, id, now)
 }

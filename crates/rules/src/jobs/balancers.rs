@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::balancer::{Answer, Call, Instance, Spec};
-use terms::provider::CloudError;
-use terms::{BalancerState, Mishap, Timestamp};
+use types::balancer::{Answer, Call, Instance, Spec};
+use types::provider::CloudError;
+use types::{BalancerState, CloudErrorKind, Timestamp};
 use zone::{Balancer, Draft, Subject, Zone};
 
-use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
+use super::{Definition, Job, Obstacle, Outcome, Verdict, Wait, Waking};
 use crate::balancing::{self, deploying, pool, reals};
 use crate::orchestrator::Hold;
 
 /// For how long one that is not in use stays as it is.
 const PATIENCE: Duration = Duration::from_hours(1);
 
-pub(super) static MAINTAINING: Duty = Duty {
+pub(super) static MAINTAINING: Definition = Definition {
     name: "LoadBalancerMaintainer",
     purpose: "Has load balancers made and deleted, and tells each whom to route to",
     interval: Duration::ZERO,
@@ -25,7 +25,7 @@ pub(super) static MAINTAINING: Duty = Duty {
     act: note_reals,
 };
 
-pub(super) static EXPIRING: Duty = Duty {
+pub(super) static EXPIRING: Definition = Definition {
     name: "LoadBalancerExpirer",
     purpose: "Gives up the load balancers that have not been in use for an hour",
     interval: Duration::from_mins(5),
@@ -41,7 +41,7 @@ pub(super) static EXPIRING: Duty = Duty {
     },
 };
 
-pub(super) static POOLING: Duty = Duty {
+pub(super) static POOLING: Definition = Definition {
     name: "LoadBalancerPreProvisioner",
     purpose: "Keeps the pool of spare load balancers, and that of the servers",
     interval: Duration::from_mins(1),
@@ -142,7 +142,7 @@ impl Job {
         };
         let is_new = balancer.instance.is_none() && !pool::is_own(draft, &balancer.id);
         let taken = match (call, answer) {
-            (Call::Apply(spec), Err(CloudError { kind: Mishap::Fatal, message }))
+            (Call::Apply(spec), Err(CloudError { kind: CloudErrorKind::Fatal, message }))
                 if is_new && spec.port == balancer.port =>
             {
                 draft.put_balancer(Balancer { refusal: Some(message), ..balancer });

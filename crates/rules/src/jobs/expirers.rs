@@ -4,10 +4,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Agent, EventKind, NodeType, Span, State, Timestamp};
+use types::{Agent, EventKind, NodeType, Span, State, Timestamp};
 use zone::{Application, ClusterSpec, Draft, Memory, Node, Prepared, Purchase, Retirement, Stage, Subject, Zone};
 
-use super::{Duty, Job, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
+use super::{Definition, Job, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
 use crate::data::{self, guard};
 use crate::deployment::pending::forget_if_void;
 use crate::lifecycle::{self, children, enter, park_one, release_data};
@@ -23,7 +23,7 @@ const DEPROVISIONED_KEPT: usize = 1000;
 /// The rest go in the next rounds.
 const FORGOTTEN_AT_ONCE: usize = 1000;
 
-pub(super) static RESERVED: Duty = Duty {
+pub(super) static RESERVED: Definition = Definition {
     name: "ReservationExpirer",
     purpose: "Gives up nodes that were reserved and never activated",
     interval: INTERVAL,
@@ -36,7 +36,7 @@ pub(super) static RESERVED: Duty = Duty {
     act: expire_reservation,
 };
 
-pub(super) static INACTIVE: Duty = Duty {
+pub(super) static INACTIVE: Definition = Definition {
     name: "InactiveExpirer",
     purpose: "Gives up the data of nodes that have left their clusters",
     interval: INTERVAL,
@@ -49,7 +49,7 @@ pub(super) static INACTIVE: Duty = Duty {
     act: |draft, subject, _| deallocate(draft, subject, Agent::InactiveExpirer),
 };
 
-pub(super) static DIRTY: Duty = Duty {
+pub(super) static DIRTY: Definition = Definition {
     name: "DirtyExpirer",
     purpose: "Fails nodes that are never wiped",
     interval: INTERVAL,
@@ -76,7 +76,7 @@ pub(super) static DIRTY: Duty = Duty {
     },
 };
 
-pub(super) static FAILED: Duty = Duty {
+pub(super) static FAILED: Definition = Definition {
     name: "FailedExpirer",
     purpose: "Recycles failed nodes, and parks those that are broken",
     interval: INTERVAL,
@@ -100,7 +100,7 @@ pub(super) static FAILED: Duty = Duty {
     },
 };
 
-pub(super) static PROVISIONED: Duty = Duty {
+pub(super) static PROVISIONED: Definition = Definition {
     name: "ProvisionedExpirer",
     purpose: "Parks hosts that are never readied",
     interval: INTERVAL,
@@ -116,7 +116,7 @@ pub(super) static PROVISIONED: Duty = Duty {
     act: park_stuck_host,
 };
 
-pub(super) static DEPROVISIONED: Duty = Duty {
+pub(super) static DEPROVISIONED: Definition = Definition {
     name: "DeprovisionedExpirer",
     purpose: "Forgets hosts that have been gone for long, and all but the last 1000",
     interval: INTERVAL,
@@ -230,7 +230,7 @@ fn judge_failed(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     };
     let child = zone.children_of(&node.hostname).iter().find(|child| !is_done_with(child));
     let obstacle = child.map(|child| Obstacle::Child { child: child.hostname.clone(), state: child.state });
-    judge_kept(zone, node, now, "it will be wiped for reuse, or parked if it is broken", obstacle)
+    judge_kept(zone, node, now, if is_parking { "it will be parked" } else { "it will be wiped for reuse" }, obstacle)
 }
 
 /// Where hosts are bought, what is broken is not kept for repair.
@@ -299,9 +299,9 @@ fn park_stuck_host(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), 
     let most = usize::try_from(flags::stuck_hosts_to_keep(draft)).unwrap_or(usize::MAX);
     let kept = draft.nodes_in(State::Parked, NodeType::Host).filter(is_kept).take(most).count();
     let is_condemned = kept >= most || host.node_type != NodeType::Host;
-    let setback = Job::HostResumeProvisioner.setback(draft, subject, draft.now()).map(|it| format!(" ({})", it.cause));
+    let backoff = Job::HostResumeProvisioner.backoff(draft, subject, draft.now()).map(|it| format!(" ({})", it.cause));
     let why = match host.is_on_order() {
-        true => format!("its provider never delivered it{}", setback.unwrap_or_default()),
+        true => format!("its provider never delivered it{}", backoff.unwrap_or_default()),
         false => "its agent never reported".into(),
     };
     super::cloud::note_loss(draft, &host, &why);

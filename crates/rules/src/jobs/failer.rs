@@ -10,10 +10,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use terms::{Agent, Blame, EventKind, Hostname, NodeType, Span, State, Timestamp, abridged};
+use types::{Agent, Blame, EventKind, Hostname, NodeType, Span, State, Timestamp, abridged};
 use zone::{Draft, Node, Subject, Zone};
 
-use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in};
+use super::{Definition, Obstacle, Verdict, Wait, Waking, node_in};
 use crate::deployment::pending::{Outlook, outlook};
 use crate::deployment::{self, Progress, QuorumWait, quorum_obstacle};
 use crate::health::outage;
@@ -28,7 +28,7 @@ const SUSPENDED_GRACES: u64 = 4;
 
 const LONGEST_SNAPSHOT: Duration = Duration::from_hours(5);
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "NodeFailer",
     purpose: "Replaces and fails nodes that are down or broken",
     interval: Duration::from_mins(4),
@@ -74,7 +74,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         (Some(Err(wait)), Some((host, _))) if !host.want_to_fail && has_own_patience(node) => {
             return Verdict::Waits(wait);
         }
-        (None, Some((host, case))) if is_well_on_silent_host(node, host) => {
+        (None, Some((host, case))) if is_healthy_on_silent_host(node, host) => {
             let obstacle = Obstacle::Exempt("its host is down, but it still reports that it is well");
             return Verdict::Waits(Wait::open(case.since, obstacle));
         }
@@ -85,6 +85,11 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     if let Some(until) =
         leases::runs_out_in_silence(zone, node, now).filter(|&until| now < until && !is_forced_out(node))
     {
+        if leases::is_unknown_to_agent(node) {
+            let why =
+                "its agent has not learnt of its lease, so it may run on; if it is dead, use `noderepo fail --force`";
+            return Verdict::Waits(Wait::open(since, Obstacle::Exempt(why)));
+        }
         return Verdict::Waits(Wait {
             since,
             until,
@@ -101,13 +106,13 @@ fn is_forced_out(node: &Node) -> bool {
     node.allocation.as_ref().is_some_and(|allocation| allocation.is_forced_out)
 }
 
-fn is_well_on_silent_host(node: &Node, host: &Node) -> bool {
+fn is_healthy_on_silent_host(node: &Node, host: &Node) -> bool {
     let is_condemned = host.want_to_fail || host.failure_report().is_some();
     !is_condemned && node.is_managed() && node.health.as_ref().is_some_and(|health| health.up)
 }
 
 fn has_own_patience(node: &Node) -> bool {
-    node.cluster().is_some_and(|cluster| cluster.care.replace_after.is_some())
+    node.cluster().is_some_and(|cluster| cluster.disruption.replace_after.is_some())
 }
 
 /// The case against a node, or why there is none yet, if anything is wrong with it.
@@ -133,7 +138,8 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
     let health = node.health.as_ref().filter(|health| !health.up)?;
     let since = health.since;
     let exempt = |why| Some(Err(Wait::open(since, Obstacle::Exempt(why))));
-    let grace = node.cluster().and_then(|cluster| cluster.care.replace_after).unwrap_or(zone.settings().timing.grace);
+    let grace =
+        node.cluster().and_then(|cluster| cluster.disruption.replace_after).unwrap_or(zone.settings().timing.grace);
     if grace == Span::NEVER {
         return exempt("it is to be waited for, however long");
     }
@@ -228,7 +234,7 @@ fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obs
     if let Some(throttled) = throttle(zone, accused, now) {
         return Some(throttled);
     }
-    if let Some(cluster) = node.cluster().filter(|cluster| cluster.care.quorum)
+    if let Some(cluster) = node.cluster().filter(|cluster| cluster.disruption.quorum)
         && let Some(wait @ (QuorumWait::NoMajority { .. } | QuorumWait::Forgetting(_))) =
             quorum_obstacle(zone, cluster, now)
     {

@@ -3,17 +3,17 @@
 //! A job is three functions: which subjects it looks at, its verdict on one, and what it does to one that is due. It is
 //! never told why it runs. It looks at the zone, so a routine pass and the first after a crash are the same.
 //!
-//! A pass draws up an [`Agenda`] on a snapshot, and then [`Job::perform`]s each task in a commit of its own, judging it
+//! A pass draws up an [`DueTasks`] on a snapshot, and then [`Job::perform`]s each task in a commit of its own, judging it
 //! again there. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
 
 mod autoscalers;
 mod balancers;
 mod cloud;
-mod docket;
 mod expirers;
 mod failer;
 mod obstacle;
 mod os_upgrades;
+mod plan;
 mod provisioner;
 mod rebalancers;
 mod rebooter;
@@ -22,25 +22,25 @@ mod retired;
 mod roster;
 mod snapshot_expirer;
 mod spare_capacity;
-mod survey;
 mod tracker;
+mod work_queue;
 
 use std::time::Duration;
 
 use samples::Samples;
-use terms::provider::Call;
-use terms::{Location, SnapshotId, State, Timestamp, balancer};
-use zone::{Draft, Node, Setback, Subject, Zone};
+use types::provider::Call;
+use types::{Location, SnapshotId, State, Timestamp, balancer};
+use zone::{Backoff, Draft, Node, Subject, Zone};
 
 pub use self::cloud::losing;
 pub use self::cloud::names::Verification;
 pub use self::cloud::sweep::{StrayError, adopt, release};
-use self::docket::Waking;
-pub use self::docket::{Docket, Scope};
 pub(crate) use self::expirers::expires_at;
 pub use self::obstacle::{Losing, Obstacle, Wait};
+pub use self::plan::PassPlan;
 pub use self::roster::Job;
-pub use self::survey::Findings;
+use self::work_queue::Waking;
+pub use self::work_queue::{Scope, WorkQueue};
 
 /// The pause after a failure doubles from a second up to this. It is short since what was lacking is mostly room, and
 /// nothing tells a job when there is some.
@@ -53,7 +53,7 @@ const LONGEST_ATTEMPT: Duration = Duration::from_mins(5);
 const LONGEST_POLL: Duration = Duration::from_secs(10);
 
 /// What makes up a job.
-struct Duty {
+struct Definition {
     name: &'static str,
     purpose: &'static str,
     /// The longest that it sleeps, unless that is a setting.
@@ -72,7 +72,7 @@ pub enum Verdict {
     Waits(Wait),
 }
 
-pub struct Agenda {
+pub struct DueTasks {
     pub due: Vec<Task>,
     /// The subjects that wait, and when time alone may end that.
     pub deadlines: Vec<(Subject, Timestamp)>,
@@ -101,9 +101,9 @@ pub enum Outcome {
     Resolves(Box<Verification>),
     /// Once it is committed, this snapshot's file is to be deleted, and the job told by [`Job::erased`].
     Erases(Location, SnapshotId),
-    /// The job is to [`Job::survey`] a snapshot, away from the writer, and then to [`Job::conclude`].
+    /// The job is to [`Job::plan`] a snapshot, away from the writer, and then to [`Job::conclude`].
     Surveys,
-    /// Each cluster that has samples is to be given to [`tally`](crate::autoscaling::tally). The task is then done.
+    /// Each cluster that has samples is to be given to [`aggregate`](crate::autoscaling::tally). The task is then done.
     Tallies,
     /// The provider has not finished.
     Postponed,
@@ -113,53 +113,57 @@ pub enum Outcome {
 
 impl Job {
     pub fn subjects(self, zone: &Zone) -> Vec<Subject> {
-        (self.duty().subjects)(zone)
+        (self.definition().subjects)(zone)
     }
 
     /// Its verdict on a subject, which waits if the job is inactive or has just failed at it.
     pub fn verdict(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-        match ((self.duty().judge)(zone, subject, now), self.setback(zone, subject, now)) {
+        match ((self.definition().judge)(zone, subject, now), self.backoff(zone, subject, now)) {
             (Verdict::Due(_), _) if self.is_inactive(zone) => Verdict::Waits(Wait::open(now, Obstacle::InactiveJob)),
-            (Verdict::Due(task), Some(setback)) if now < setback.retry_at => Verdict::Waits(Wait::after(task, setback)),
-            (due @ Verdict::Due(_), _) => self.forbearance(zone, subject, now).map_or(due, Verdict::Waits),
+            (Verdict::Due(task), Some(backoff)) if now < backoff.retry_at => Verdict::Waits(Wait::after(task, backoff)),
+            (due @ Verdict::Due(_), _) => self.rate_limit(zone, subject, now).map_or(due, Verdict::Waits),
             (verdict, _) => verdict,
         }
     }
 
     /// What it waits for with a subject. That includes a task which has failed and is being tried again.
     pub fn wait(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
-        let is_by_clock = matches!(self.duty().woken_by, Waking::ByClock);
+        let is_by_clock = matches!(self.definition().woken_by, Waking::ByClock);
         match self.verdict(zone, subject, now) {
             // Such a job is always due, so nothing in particular waits for it.
             Verdict::Waits(Wait { obstacle: Obstacle::InactiveJob, .. }) if is_by_clock => None,
             Verdict::Waits(wait) => Some(wait),
-            Verdict::Due(task) => self.setback(zone, subject, now).map(|setback| Wait::after(task, setback)),
+            Verdict::Due(task) => self.backoff(zone, subject, now).map(|backoff| Wait::after(task, backoff)),
             Verdict::Idle => None,
         }
     }
 
     /// What a pass is to do. One that is asked for by hand minds neither setbacks nor that the job is inactive.
-    pub fn agenda(self, zone: &Zone, scope: Scope, now: Timestamp, by_hand: bool) -> Agenda {
-        let mut agenda = Agenda { due: Vec::new(), deadlines: Vec::new(), braked: 0 };
+    pub fn due_tasks(self, zone: &Zone, scope: Scope, now: Timestamp, by_hand: bool) -> DueTasks {
+        let mut due_tasks = DueTasks { due: Vec::new(), deadlines: Vec::new(), braked: 0 };
         for subject in scope.subjects(self, zone) {
-            match if by_hand { (self.duty().judge)(zone, &subject, now) } else { self.verdict(zone, &subject, now) } {
+            match if by_hand {
+                (self.definition().judge)(zone, &subject, now)
+            } else {
+                self.verdict(zone, &subject, now)
+            } {
                 Verdict::Idle => {}
-                Verdict::Due(reason) => agenda.due.push(Task { subject, reason }),
+                Verdict::Due(reason) => due_tasks.due.push(Task { subject, reason }),
                 Verdict::Waits(wait) => {
-                    agenda.deadlines.push((subject, wait.until));
-                    agenda.braked += usize::from(wait.obstacle.is_brake());
+                    due_tasks.deadlines.push((subject, wait.until));
+                    due_tasks.braked += usize::from(wait.obstacle.is_brake());
                 }
             }
         }
-        agenda.due.sort_by_cached_key(|task| !self.is_urgent(zone, &task.subject));
-        agenda
+        due_tasks.due.sort_by_cached_key(|task| !self.is_urgent(zone, &task.subject));
+        due_tasks
     }
 
     /// Does a task if it is still due. A failure changes nothing, and holds this subject back for a while.
     pub fn perform(self, draft: &mut Draft, subject: &Subject) -> Outcome {
-        let (duty, now) = (self.duty(), draft.now());
-        let Verdict::Due(reason) = (duty.judge)(draft, subject, now) else { return Outcome::NoLongerDue };
-        if let Err(cause) = draft.attempt(|draft| (duty.act)(draft, subject, &reason)) {
+        let (definition, now) = (self.definition(), draft.now());
+        let Verdict::Due(reason) = (definition.judge)(draft, subject, now) else { return Outcome::NoLongerDue };
+        if let Err(cause) = draft.attempt(|draft| (definition.act)(draft, subject, &reason)) {
             return self.fail(draft, subject, cause);
         }
         if let Some(state) = self.expires().filter(|_| matches!(subject, Subject::Node(_))) {
@@ -170,14 +174,14 @@ impl Job {
             .or_else(|| (self == Self::NodeMetricsDbMaintainer).then_some(Outcome::Tallies))
             .or_else(|| tracker::remainder(self, draft, subject))
             .or_else(|| snapshot_expirer::erasure(draft, subject))
-            .or_else(|| self.surveyor().map(|_| Outcome::Surveys))
+            .or_else(|| self.planner().map(|_| Outcome::Surveys))
             .unwrap_or_else(|| self.succeed(draft, subject))
     }
 
     fn succeed(self, draft: &mut Draft, subject: &Subject) -> Outcome {
-        let setbacks = &mut draft.memory_mut().setbacks;
-        if setbacks.contains_key(subject) {
-            setbacks.entry(subject.clone()).or_default().remove(self.name());
+        let backoffs = &mut draft.memory_mut().backoffs;
+        if backoffs.contains_key(subject) {
+            backoffs.entry(subject.clone()).or_default().remove(self.name());
         }
         Outcome::Done
     }
@@ -192,27 +196,27 @@ impl Job {
 
     fn hold_back(self, draft: &mut Draft, subject: &Subject, cause: String, is_fault: bool) {
         let now = draft.now();
-        let (since, attempts) = self.setback(draft, subject, now).map_or((now, 0), |it| (it.since, it.attempts));
+        let (since, attempts) = self.backoff(draft, subject, now).map_or((now, 0), |it| (it.since, it.attempts));
         let longest = if is_fault { LONGEST_BACKOFF } else { LONGEST_POLL };
         let retry_at = now + Duration::from_secs(1 << attempts.min(16)).min(longest);
-        let setback = Setback { since, attempts: attempts.saturating_add(1), retry_at, cause, is_fault };
-        draft.memory_mut().setbacks.entry(subject.clone()).or_default().insert(self.name(), setback);
+        let backoff = Backoff { since, attempts: attempts.saturating_add(1), retry_at, cause, is_fault };
+        draft.memory_mut().backoffs.entry(subject.clone()).or_default().insert(self.name(), backoff);
     }
 
     /// A whole pass by hand, in one draft, as far as it gets without calling the outside.
     pub fn run(self, draft: &mut Draft, samples: &Samples) {
-        for task in self.agenda(draft, Scope::Everything, draft.now(), true).due {
+        for task in self.due_tasks(draft, Scope::Everything, draft.now(), true).due {
             let mut outcomes = std::iter::repeat_with(|| self.perform(draft, &task.subject));
             if outcomes.find(|outcome| *outcome != Outcome::Continues) == Some(Outcome::Surveys) {
-                let findings = self.survey(draft, samples, &task.subject, draft.now());
-                self.conclude(draft, &task.subject, findings);
+                let plan = self.plan(draft, samples, &task.subject, draft.now());
+                self.conclude(draft, &task.subject, plan);
             }
         }
     }
 
     /// One that was not followed by another attempt belongs to a matter that has since gone away.
-    fn setback<'a>(self, zone: &'a Zone, subject: &Subject, now: Timestamp) -> Option<&'a Setback> {
-        zone.memory().setbacks.get(subject)?.get(self.name()).filter(|setback| now < setback.retry_at + LONGEST_ATTEMPT)
+    fn backoff<'a>(self, zone: &'a Zone, subject: &Subject, now: Timestamp) -> Option<&'a Backoff> {
+        zone.memory().backoffs.get(subject)?.get(self.name()).filter(|backoff| now < backoff.retry_at + LONGEST_ATTEMPT)
     }
 }
 

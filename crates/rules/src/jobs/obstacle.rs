@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use terms::{BalancerId, ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
-use zone::{Losses, Setback, Zone};
+use types::{BalancerId, ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
+use zone::{Backoff, Losses, Zone};
 
 use crate::data::guard::Kept;
 use crate::data::{AwaitsRelocation, LastCopy};
@@ -65,7 +65,7 @@ pub enum Obstacle {
     #[error("the job is inactive; take it out of the flag inactive-maintenance-jobs")]
     InactiveJob,
     #[error("could not {task}: {cause}")]
-    Setback { task: String, cause: String },
+    Backoff { task: String, cause: String },
     #[error("its provider has not finished: {0}")]
     Unfinished(String),
     #[error("it is empty, and is kept since {0}")]
@@ -95,7 +95,7 @@ pub enum Obstacle {
     #[error("it is to have OS {0}, but {1}")]
     Upgrade(Version, Hitch),
     #[error("its root disk is to be replaced, but {0}")]
-    NoLeave(Denial),
+    NotSuspended(Denial),
     #[error(
         "it is the machine {0}, and the zone does not remember giving up its order, so it may be in use; adopt or release it with `noderepo machines`"
     )]
@@ -122,9 +122,9 @@ impl Wait {
         Self { since, until: Timestamp::NEVER, obstacle }
     }
 
-    pub(super) fn after(task: String, Setback { since, retry_at, cause, is_fault, .. }: &Setback) -> Self {
+    pub(super) fn after(task: String, Backoff { since, retry_at, cause, is_fault, .. }: &Backoff) -> Self {
         let cause = cause.clone();
-        let obstacle = if *is_fault { Obstacle::Setback { task, cause } } else { Obstacle::Unfinished(cause) };
+        let obstacle = if *is_fault { Obstacle::Backoff { task, cause } } else { Obstacle::Unfinished(cause) };
         Self { since: *since, until: *retry_at, obstacle }
     }
 
@@ -133,7 +133,7 @@ impl Wait {
         use crate::health::Absence::Unknown;
         let of_objection = |objection: &Objection| match objection {
             Objection::Held(hold) => hold.ends_at(),
-            Objection::Balanced(_) | Objection::Unknown(_) | Objection::NotUp(terms::ServiceStatus::Unknown) => {
+            Objection::Balanced(_) | Objection::Unknown(_) | Objection::NotUp(types::ServiceStatus::Unknown) => {
                 now + POLL
             }
             Objection::PeerNotReady { absence: Unknown, .. } => now + POLL,
@@ -141,7 +141,7 @@ impl Wait {
         };
         let until = match &obstacle {
             Obstacle::Held(hold) | Obstacle::Quorum { wait: QuorumWait::Held(hold), .. } => hold.ends_at(),
-            Obstacle::Gate(denial) | Obstacle::NoLeave(denial) => of_objection(&denial.objection),
+            Obstacle::Gate(denial) | Obstacle::NotSuspended(denial) => of_objection(&denial.objection),
             Obstacle::Data(Kept::Retention { until, .. }) => *until,
             Obstacle::Stopping(_) => now + POLL,
             Obstacle::Data(Kept::Incomplete { .. }) => now + SLOW_POLL,
@@ -166,6 +166,6 @@ impl Obstacle {
     }
 
     pub(super) fn is_brake(&self) -> bool {
-        matches!(self, Self::Outage(_) | Self::Throttled { .. } | Self::Setback { .. })
+        matches!(self, Self::Outage(_) | Self::Throttled { .. } | Self::Backoff { .. })
     }
 }

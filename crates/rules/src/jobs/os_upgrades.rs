@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{Change, Node, Subject, Zone};
 
 use super::cloud::offers;
-use super::{Duty, Findings, Obstacle, Verdict, Wait, Waking};
+use super::{Definition, Obstacle, PassPlan, Verdict, Wait, Waking};
 use crate::infrastructure::application_of;
 use crate::upgrades::{RollOut, host_type_of};
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "OsUpgradeActivator",
     purpose: "Starts the OS upgrades of a few hosts at a time, and halts if they do not come back",
     interval: Duration::from_mins(5),
@@ -61,9 +61,9 @@ fn wait(zone: &Zone, host: &std::sync::Arc<Node>, now: Timestamp) -> Option<Wait
     Some(Wait::open(since, Obstacle::Upgrade(roll_out.target.version.clone(), roll_out.hitch(host)?)))
 }
 
-pub(super) fn survey(zone: &Zone, subject: &Subject, now: Timestamp) -> Findings {
-    let Some(step) = roll_out(zone, subject, now).map(|roll_out| roll_out.step()) else { return Findings::none() };
-    Findings::new(|draft| {
+pub(super) fn plan(zone: &Zone, subject: &Subject, now: Timestamp) -> PassPlan {
+    let Some(step) = roll_out(zone, subject, now).map(|roll_out| roll_out.step()) else { return PassPlan::none() };
+    PassPlan::new(|draft| {
         step.take(draft);
         Ok(())
     })

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use terms::{NodeType, Timestamp};
+use types::{NodeType, Timestamp};
 use zone::{Subject, Zone};
 
-use super::{Duty, Verdict, Waking};
+use super::{Definition, Verdict, Waking};
 use crate::{buying, infrastructure};
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "InfrastructureProvisioner",
     purpose: "Activates and retires hosts, config servers and controllers",
     interval: Duration::from_mins(3),

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use terms::{Agent, Environment, Timestamp};
+use types::{Agent, Environment, Timestamp};
 use zone::{Subject, Zone};
 
-use super::survey::due_if;
-use super::{Duty, Findings, Waking};
+use super::plan::due_if;
+use super::{Definition, PassPlan, Waking};
 use crate::moves::{self, Move, may_move};
 
-pub(super) static SPREADING: Duty = Duty {
+pub(super) static SPREADING: Definition = Definition {
     name: "SwitchRebalancer",
     purpose: "Moves a node to a failure domain or switch that its cluster has less of",
     interval: Duration::from_hours(1),
@@ -22,7 +22,7 @@ pub(super) static SPREADING: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(super) static PACKING: Duty = Duty {
+pub(super) static PACKING: Definition = Definition {
     name: "Rebalancer",
     purpose: "Moves a node to a host that it fits better",
     interval: Duration::from_hours(2),
@@ -36,21 +36,21 @@ pub(super) static PACKING: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(super) fn survey_spread(zone: &Zone, _: &Subject, now: Timestamp) -> Findings {
+pub(super) fn plan_spread(zone: &Zone, _: &Subject, now: Timestamp) -> PassPlan {
     make_one(zone, || moves::to_spread(zone, now), Agent::SwitchRebalancer)
 }
 
-pub(super) fn survey_packing(zone: &Zone, _: &Subject, now: Timestamp) -> Findings {
+pub(super) fn plan_packing(zone: &Zone, _: &Subject, now: Timestamp) -> PassPlan {
     make_one(zone, || moves::to_pack(zone, now), Agent::Rebalancer)
 }
 
 /// Room that is being made for the loss of a host must not be filled again.
-fn make_one(zone: &Zone, moves: impl FnOnce() -> Vec<Move>, agent: Agent) -> Findings {
+fn make_one(zone: &Zone, moves: impl FnOnce() -> Vec<Move>, agent: Agent) -> PassPlan {
     if zone.memory().spare_capacity.as_ref().is_some_and(|spare| spare.is_making_room) {
-        return Findings::none();
+        return PassPlan::none();
     }
     let moves = moves();
-    Findings::new(move |draft| {
+    PassPlan::new(move |draft| {
         let _ = moves.iter().find(|one| one.make(draft, agent).is_ok());
         Ok(())
     })

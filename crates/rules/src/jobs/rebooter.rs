@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{EventKind, NodeType, State, Timestamp};
+use types::{EventKind, NodeType, State, Timestamp};
 use zone::{Node, Subject, Zone};
 
-use super::survey::due_if;
-use super::{Duty, Findings, Waking};
+use super::plan::due_if;
+use super::{Definition, PassPlan, Waking};
 use crate::flags;
 
 const INTERVAL: Duration = Duration::from_mins(25);
@@ -15,7 +15,7 @@ const INTERVAL: Duration = Duration::from_mins(25);
 /// The rest are drawn in the next run. It is enough for 100,000 hosts in two days.
 const MOST_IN_A_RUN: usize = 1000;
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "NodeRebooter",
     purpose: "Asks hosts that have been up for long to reboot",
     interval: INTERVAL,
@@ -36,13 +36,13 @@ fn runs_left(host: &Node, interval: u64, now: Timestamp) -> Option<u64> {
     Some(1 + interval.saturating_sub(overdue) / INTERVAL.as_secs())
 }
 
-pub(super) fn survey(zone: &Zone, _: &Subject, now: Timestamp) -> Findings {
+pub(super) fn plan(zone: &Zone, _: &Subject, now: Timestamp) -> PassPlan {
     let interval = flags::reboot_interval_in_days(zone).saturating_mul(24 * 3600);
     let types = NodeType::ALL.iter().filter(|node_type| node_type.is_host());
     let hosts = types.flat_map(|&it| [State::Ready, State::Active].map(|state| zone.nodes_in(state, it))).flatten();
     let able = hosts.filter(|host| !host.reboot.is_pending() && !host.status.cannot_reboot);
     let due = Vec::from_iter(able.filter_map(|host| Some((host.clone(), runs_left(host, interval, now)?))));
-    Findings::new(|draft| {
+    PassPlan::new(|draft| {
         let is_drawn = |(host, runs): &(Arc<Node>, u64)| {
             draft.random_below(*runs as usize) == 0 && draft.node(&host.hostname) == Some(host)
         };

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Agent, ApplicationId, ClusterId, EventKind, NodeType, RetireCause, State, Timestamp};
+use types::{Agent, ApplicationId, ClusterId, EventKind, NodeType, RetireCause, State, Timestamp};
 use zone::{Application, ClusterSpec, Draft, Node, Pending, Subject, Zone};
 
-use super::{Duty, Obstacle, Verdict, Wait, Waking};
+use super::{Definition, Obstacle, Verdict, Wait, Waking};
 use crate::balancing::deploying::{self as balancers, Lack};
 use crate::deployment::DeployError;
 use crate::deployment::pending::{self, Outlook};
@@ -19,7 +19,7 @@ const MOST_LOST_ROUNDS: u32 = 3;
 
 const LONGEST_FOR_BALANCER: Duration = Duration::from_hours(1);
 
-pub(super) static PERIODIC: Duty = Duty {
+pub(super) static PERIODIC: Definition = Definition {
     name: "PeriodicApplicationMaintainer",
     purpose: "Deploys every application now and then, so that flags and better places take effect",
     interval: Duration::from_mins(1),
@@ -32,7 +32,7 @@ pub(super) static PERIODIC: Duty = Duty {
     },
 };
 
-pub(super) static EXPEDITED: Duty = Duty {
+pub(super) static EXPEDITED: Definition = Definition {
     name: "ExpeditedChangeApplicationMaintainer",
     purpose: "Deploys an application at once when its hosts have come, or a node of it is to retire or is lost",
     interval: Duration::from_mins(3),
@@ -161,7 +161,7 @@ fn first_need<'a>(zone: &Zone, id: &ApplicationId, needs: impl Iterator<Item = N
     for Need { what, since, cluster, is_repair, failing } in needs {
         let last_copy = failing.and_then(|node| data::check_replaceable(zone, node, now).err()).map(Obstacle::LastCopy);
         let held = || hold(zone, now).filter(|_| !is_repair).map(Obstacle::Held);
-        let voting = cluster.filter(|cluster| cluster.care.quorum);
+        let voting = cluster.filter(|cluster| cluster.disruption.quorum);
         let of_quorum = voting
             .and_then(|it| Some(Obstacle::Quorum { cluster: it.id.clone(), wait: quorum_obstacle(zone, it, now)? }));
         match last_copy.or(of_quorum).or_else(held) {

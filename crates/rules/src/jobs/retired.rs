@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use terms::{EventKind, State, Timestamp};
+use types::{EventKind, State, Timestamp};
 use zone::{Draft, Node, Removal, Subject, Zone};
 
-use super::{Duty, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
+use super::{Definition, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
 use crate::data::{AwaitsRelocation, guard};
 use crate::lifecycle::release;
 use crate::orchestrator::{Hold, hold, may_remove};
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "RetiredExpirer",
     purpose: "Releases retired nodes that their clusters can do without",
     interval: Duration::from_mins(5),

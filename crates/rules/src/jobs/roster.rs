@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use terms::{Market, State};
+use types::{Market, State};
 use zone::{Settings, Zone};
 
 use super::{
-    Duty, Waking, autoscalers, balancers, cloud, expirers, failer, os_upgrades, provisioner, rebalancers, rebooter,
-    redeployers, retired, snapshot_expirer, spare_capacity, tracker,
+    Definition, Waking, autoscalers, balancers, cloud, expirers, failer, os_upgrades, provisioner, rebalancers,
+    rebooter, redeployers, retired, snapshot_expirer, spare_capacity, tracker,
 };
 use crate::flags;
 
@@ -88,13 +88,13 @@ impl Job {
         Self::MachineSweeper,
     ];
 
-    pub(super) fn duty(self) -> &'static Duty {
+    pub(super) fn definition(self) -> &'static Definition {
         match self {
-            Self::NodeHealthTracker => &tracker::DUTY,
-            Self::InfrastructureProvisioner => &provisioner::DUTY,
-            Self::NodeFailer => &failer::DUTY,
+            Self::NodeHealthTracker => &tracker::JOB,
+            Self::InfrastructureProvisioner => &provisioner::JOB,
+            Self::NodeFailer => &failer::JOB,
             Self::ExpeditedChangeApplicationMaintainer => &redeployers::EXPEDITED,
-            Self::RetiredExpirer => &retired::DUTY,
+            Self::RetiredExpirer => &retired::JOB,
             Self::PeriodicApplicationMaintainer => &redeployers::PERIODIC,
             Self::ReservationExpirer => &expirers::RESERVED,
             Self::InactiveExpirer => &expirers::INACTIVE,
@@ -102,28 +102,28 @@ impl Job {
             Self::DirtyExpirer => &expirers::DIRTY,
             Self::ProvisionedExpirer => &expirers::PROVISIONED,
             Self::DeprovisionedExpirer => &expirers::DEPROVISIONED,
-            Self::OsUpgradeActivator => &os_upgrades::DUTY,
-            Self::NodeRebooter => &rebooter::DUTY,
-            Self::SnapshotExpirer => &snapshot_expirer::DUTY,
-            Self::NodeMetricsDbMaintainer => &autoscalers::TALLYING,
+            Self::OsUpgradeActivator => &os_upgrades::JOB,
+            Self::NodeRebooter => &rebooter::JOB,
+            Self::SnapshotExpirer => &snapshot_expirer::JOB,
+            Self::NodeMetricsDbMaintainer => &autoscalers::AGGREGATING,
             Self::AutoscalingMaintainer => &autoscalers::SCALING,
             Self::ScalingSuggestionsMaintainer => &autoscalers::SUGGESTING,
             Self::SwitchRebalancer => &rebalancers::SPREADING,
             Self::Rebalancer => &rebalancers::PACKING,
-            Self::SpareCapacityMaintainer => &spare_capacity::DUTY,
+            Self::SpareCapacityMaintainer => &spare_capacity::JOB,
             Self::LoadBalancerPreProvisioner => &balancers::POOLING,
             Self::LoadBalancerExpirer => &balancers::EXPIRING,
             Self::LoadBalancerMaintainer => &balancers::MAINTAINING,
-            Self::DiskGrower => &cloud::growth::DUTY,
-            Self::HostResumeProvisioner => &cloud::orders::DUTY,
-            Self::HostCapacityMaintainer => &cloud::capacity::DUTY,
-            Self::HostDeprovisioner => &cloud::returns::DUTY,
-            Self::HostRetirer => &cloud::events::DUTY,
-            Self::DiskReplacer => &cloud::disks::DUTY,
-            Self::HostFlavorUpgrader => &cloud::flavors::DUTY,
-            Self::HostConsolidator => &cloud::consolidation::WEIGHING,
+            Self::DiskGrower => &cloud::growth::JOB,
+            Self::HostResumeProvisioner => &cloud::orders::JOB,
+            Self::HostCapacityMaintainer => &cloud::capacity::JOB,
+            Self::HostDeprovisioner => &cloud::returns::JOB,
+            Self::HostRetirer => &cloud::events::JOB,
+            Self::DiskReplacer => &cloud::disks::JOB,
+            Self::HostFlavorUpgrader => &cloud::flavors::JOB,
+            Self::HostConsolidator => &cloud::consolidation::PLANNING,
             Self::HostRepacker => &cloud::consolidation::REPACKING,
-            Self::MachineSweeper => &cloud::sweep::DUTY,
+            Self::MachineSweeper => &cloud::sweep::JOB,
         }
     }
 
@@ -147,16 +147,16 @@ impl Job {
     }
 
     pub fn name(self) -> &'static str {
-        self.duty().name
+        self.definition().name
     }
 
     pub fn purpose(self) -> &'static str {
-        self.duty().purpose
+        self.definition().purpose
     }
 
     /// Whether it makes its rounds by the clock, and is not what repairs anything.
     pub fn is_routine(self) -> bool {
-        self == Self::PeriodicApplicationMaintainer || matches!(self.duty().woken_by, Waking::ByClock)
+        self == Self::PeriodicApplicationMaintainer || matches!(self.definition().woken_by, Waking::ByClock)
     }
 
     /// Whether its tasks are many surveys, which need nothing performed first and nearly all change nothing.
@@ -168,7 +168,7 @@ impl Job {
         match self {
             // A first report wakes nobody, so the job has to learn of it before the report runs out.
             Self::NodeHealthTracker => {
-                self.duty().interval.min(settings.timing.silence.into()).max(Duration::from_secs(1))
+                self.definition().interval.min(settings.timing.silence.into()).max(Duration::from_secs(1))
             }
             Self::NodeMetricsDbMaintainer => settings.autoscaling.sample_every.into(),
             Self::AutoscalingMaintainer => settings.autoscaling.decide_every.into(),
@@ -178,7 +178,7 @@ impl Job {
             Self::HostRetirer if settings.flavors.values().any(|it| it.resources.hardware.market == Market::Spot) => {
                 Duration::from_secs(30)
             }
-            _ => self.duty().interval,
+            _ => self.definition().interval,
         }
     }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{SnapshotState, Timestamp};
+use types::{SnapshotState, Timestamp};
 use zone::{Draft, Snapshot, Subject, Zone};
 
-use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
+use super::{Definition, Job, Obstacle, Outcome, Verdict, Wait, Waking};
 use crate::data::guard;
 use crate::snapshots;
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "SnapshotExpirer",
     purpose: "Deletes snapshots that are restored, discarded, or superseded and without a node",
     interval: Duration::from_hours(1),

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Agent, ClusterType, Timestamp};
+use types::{Agent, ClusterType, Timestamp};
 use zone::{Draft, Node, Retirement, SpareCapacity, Subject, Zone};
 
-use super::survey::due_if;
-use super::{Duty, Findings, Obstacle, Verdict, Wait, Waking};
+use super::plan::due_if;
+use super::{Definition, Obstacle, PassPlan, Verdict, Wait, Waking};
 use crate::capacity::Fleet;
 use crate::health::outage;
 use crate::moves::may_move;
 
 const AGENT: Agent = Agent::SpareCapacityMaintainer;
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "SpareCapacityMaintainer",
     purpose: "Moves nodes so that any one host can be lost, and relieves hosts that are overcommitted",
     interval: Duration::from_mins(30),
@@ -32,7 +32,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     }
 }
 
-pub(super) fn survey(zone: &Zone, _: &Subject, _: Timestamp) -> Findings {
+pub(super) fn plan(zone: &Zone, _: &Subject, _: Timestamp) -> PassPlan {
     let fleet = Fleet::of(zone);
     let worst = fleet.worst_case(false);
     let stuck = worst.as_ref().filter(|worst| worst.hosts.len() == 1).and_then(|worst| worst.stuck.as_ref());
@@ -41,7 +41,7 @@ pub(super) fn survey(zone: &Zone, _: &Subject, _: Timestamp) -> Findings {
     let (hosts, overcommitted_hosts) =
         (worst.map(|worst| worst.hosts.len().saturating_sub(1)), fleet.overcommitted().count());
     let surplus = least_missed(zone, &fleet).cloned();
-    Findings::new(move |draft| {
+    PassPlan::new(move |draft| {
         if let Some(node) =
             surplus.filter(|node| draft.node(&node.hostname) == Some(node) && may_move(draft, draft.now()))
         {

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{ApplicationId, Hostname, NodeType, Timestamp, listed};
+use types::{ApplicationId, Hostname, NodeType, Timestamp, listed};
 use zone::{Draft, Node, Subject, Zone};
 
-use super::{Duty, Job, Obstacle, Outcome, Verdict, Wait, Waking};
+use super::{Definition, Job, Obstacle, Outcome, Verdict, Wait, Waking};
 use crate::health;
 
 /// So many take the writer a few milliseconds.
@@ -19,7 +19,7 @@ const NODES_IN_A_COMMIT: usize = 250;
 /// Each commit that leaves some for the next holds the zone for this long, so a pass that breaks off leaves no hold.
 const HOLD: Duration = Duration::from_secs(10);
 
-pub(super) static DUTY: Duty = Duty {
+pub(super) static JOB: Definition = Definition {
     name: "NodeHealthTracker",
     purpose: "Takes nodes that have fallen silent for down",
     // A report is no commit and wakes nobody, so this bounds how late the first silence is seen.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terms::{Agent, EventKind, FlavorName, NodeType, State, listed, nearest};
+use types::{Agent, EventKind, FlavorName, NodeType, State, listed, nearest};
 use zone::{Draft, Node, Resources, Settings};
 
 use super::{NodeError, find, save};

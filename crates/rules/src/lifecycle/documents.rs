@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, State};
+use types::{ApplicationId, ClusterId, State};
 use zone::{Draft, Node, Report};
 
 use super::NodeError;

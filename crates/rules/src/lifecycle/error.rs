@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, FlavorName, Hostname, State};
+use types::{ApplicationId, FlavorName, Hostname, State};
 use zone::{AddressClash, Amounts, Malformed, Node};
 
 use crate::data::guard::Kept;

@@ -14,7 +14,7 @@ mod wishes;
 
 use std::sync::Arc;
 
-use terms::Hostname;
+use types::Hostname;
 use zone::{Draft, Node, Zone};
 
 pub use self::adding::{add, flavor_resources};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
-use terms::{
+use types::{
     Agent, ApplicationId, ClusterType, DiskSpeed, EventKind, FailureDomain, FlavorName, Hostname, Image, Quantity,
     State, StorageType, Switch, Tenant, Timestamp, Version,
 };
@@ -200,7 +200,7 @@ impl Patch {
             return Err(NodeError::Field { field: "currentDockerImage", problem: "a host runs no image".into() });
         }
         if let Some(key) = self.wireguard_key.as_ref().filter(|key| !is_wireguard_key(key)) {
-            let problem = format!("'{}' is not a public key of 32 bytes in base64", terms::abridged(key));
+            let problem = format!("'{}' is not a public key of 32 bytes in base64", types::abridged(key));
             return Err(NodeError::Field { field: "wireguard", problem });
         }
         if let (Some(old), Some(Some(new))) = (&node.status.os_version, &self.os_version)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, Hostname, NodeType, State};
+use types::{Agent, Hostname, NodeType, State};
 use zone::{Draft, Node, Pool, Role, Token};
 
 use super::{NodeError, edit, enter};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, EventKind, Hostname, NodeType, State, Timestamp, abridged};
+use types::{Agent, EventKind, Hostname, NodeType, State, Timestamp, abridged};
 use zone::{Draft, Node, Retirement, Zone};
 
 use super::removal::{delete, delete_children};
@@ -200,7 +200,7 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
     let cluster = cluster.clone();
     data::restore_size(draft, &mut node).map_err(|lacking| NodeError::NoRoom { node: hostname.clone(), lacking })?;
     if node.node_type == NodeType::Tenant {
-        let copies = data::copies(draft, &cluster).unwrap_or(terms::Copies::ONE).max(terms::Copies::ONE);
+        let copies = data::copies(draft, &cluster).unwrap_or(types::Copies::ONE).max(types::Copies::ONE);
         data::join(draft, &mut node, copies, data::next_join_order(draft, &cluster));
     }
     enter(&mut node, State::Active, agent, draft.now(), "");

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, Environment, EventKind, NodeType, RetireCause, State, Timestamp};
+use types::{Agent, Environment, EventKind, NodeType, RetireCause, State, Timestamp};
 use zone::{Data, Draft, Node, Permit, Removal};
 
 use crate::data::{self, Exit, guard};
@@ -36,7 +36,7 @@ pub(crate) fn enter(node: &mut Node, state: State, agent: Agent, now: Timestamp,
     if let Some(allocation) = &mut node.allocation {
         (allocation.removal, allocation.suspension) = (None, None);
         (allocation.awaits_relocation, allocation.is_forced_out) = (None, false);
-        let was_voter = allocation.lost_voter || (from == State::Active && allocation.cluster.care.quorum);
+        let was_voter = allocation.lost_voter || (from == State::Active && allocation.cluster.disruption.quorum);
         allocation.lost_voter = match state {
             State::Failed | State::Parked => was_voter,
             // A member that leaves in good order has handed over its vote, unless its cluster has a hook for that.

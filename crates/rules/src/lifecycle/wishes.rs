@@ -1,6 +1,6 @@
 //! Requests that leave a node's state alone. Deployments, jobs and agents carry them out.
 
-use terms::{Agent, EventKind, Hostname};
+use types::{Agent, EventKind, Hostname};
 use zone::{Draft, Node, Retirement};
 
 use super::{NodeError, children, edit, is_protected_by_parking, save};

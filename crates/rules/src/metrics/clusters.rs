@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{ApplicationId, NodeType, Quantity, ScalingStatus, ratio};
+use types::{ApplicationId, NodeType, Quantity, ScalingStatus, ratio};
 use zone::{Amounts, ClusterSpec, Decision, Dimension, Node, Zone};
 
 use super::{Labels, Report, application_labels, cluster_labels, truth};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{EventKind, NodeType, State, Timestamp, ratio};
+use types::{EventKind, NodeType, State, Timestamp, ratio};
 use zone::{Amounts, Dimension, Node, Subject, Zone};
 
 use super::{Labels, Report, truth};
@@ -25,7 +25,7 @@ pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
 
 fn brakes(zone: &Zone, now: Timestamp, report: &mut Report) {
     let halted = RollOut::all(zone, now).filter(|roll_out| roll_out.halt().is_some()).count();
-    let due = Job::PeriodicApplicationMaintainer.agenda(zone, Scope::Everything, now, true).due.len();
+    let due = Job::PeriodicApplicationMaintainer.due_tasks(zone, Scope::Everything, now, true).due.len();
     report.single(
         "zone_working",
         "0 while so many nodes are down that none is failed",
@@ -81,7 +81,7 @@ fn census(zone: &Zone, now: Timestamp, report: &mut Report) {
             1.0;
     }
     let labelled =
-        tickets.into_iter().map(|(status, count)| (Labels::from([("status", terms::abridged(status))]), count));
+        tickets.into_iter().map(|(status, count)| (Labels::from([("status", types::abridged(status))]), count));
     report.series("repair_tickets", "Tenant hosts by the status of their repairTicket report", labelled);
 }
 

@@ -6,7 +6,7 @@ mod nodes;
 
 use std::rc::Rc;
 
-use terms::{ApplicationId, Timestamp};
+use types::{ApplicationId, Timestamp};
 use zone::{Amounts, ClusterSpec, Zone};
 
 /// How much is reported. Each includes the one before.

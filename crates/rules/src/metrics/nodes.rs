@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{EventKind, NodeType, ServiceStatus, Timestamp, Version};
+use types::{EventKind, NodeType, ServiceStatus, Timestamp, Version};
 use zone::{Node, Zone};
 
 use super::{Labels, Report, cluster_labels, truth};

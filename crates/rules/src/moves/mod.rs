@@ -6,7 +6,7 @@
 
 mod prospects;
 
-use terms::{Agent, Hostname, Timestamp};
+use types::{Agent, Hostname, Timestamp};
 use zone::{Draft, Node, Zone};
 
 pub(crate) use self::prospects::{to_pack, to_spread};

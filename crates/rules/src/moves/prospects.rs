@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Spread, State, Timestamp};
+use types::{Spread, State, Timestamp};
 use zone::{Application, Draft, Node, Offer, Site, Zone};
 
 use super::Move;
@@ -137,8 +137,8 @@ fn sources<'a>(
 fn targets<'a>(demand: &Demand<'a>, from: &Offer, others: &Footprint<'a>) -> Vec<&'a Offer> {
     let is_fit = |to: &&Offer| {
         let (old, new) = (&from.host.site, &to.host.site);
-        to.shelf.is_in_service()
-            && !(to.shelf.vacant && demand.zone.settings().is_dynamic())
+        to.class.is_in_service()
+            && !(to.class.vacant && demand.zone.settings().is_dynamic())
             && (old.reserved_to.is_none() || new.reserved_to.is_some())
             && (demand.spread != Spread::PerGroup || old.failure_domain == new.failure_domain)
     };

@@ -1,7 +1,7 @@
 //! Stopping a node that holds data. A cluster of one group has one node away at a time. In a cluster of several, each
 //! group holds a full copy, so one group is away at a time.
 
-use terms::Leave;
+use types::SuspensionKind;
 use zone::{ClusterSpec, Node, Zone};
 
 use super::Objection;
@@ -29,7 +29,8 @@ pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) 
     if let Some(other) = others.iter().find(|other| other.suspension().is_some() && !is_ally(other)) {
         return object(other, Absence::Suspended);
     }
-    let is_group_away = others.iter().any(|other| other.suspension().is_some_and(|it| it.leave == Leave::Temporary));
+    let is_group_away =
+        others.iter().any(|other| other.suspension().is_some_and(|it| it.kind == SuspensionKind::Temporary));
     if is_group_away || matches!(ailment(zone, node), Some(Absence::Down | Absence::Unreported)) {
         return Ok(());
     }
@@ -39,5 +40,5 @@ pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) 
     // A member that has failed and is not yet replaced took a copy with it.
     let wanted = zone.wanted_nodes(cluster).filter(|_| cluster.is_managed()).unwrap_or(0);
     let serving = others.len() + 1;
-    if serving < wanted as usize { Err(Objection::NotWhole { serving, wanted }) } else { Ok(()) }
+    if serving < wanted as usize { Err(Objection::BelowStrength { serving, wanted }) } else { Ok(()) }
 }

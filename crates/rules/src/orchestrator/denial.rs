@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use terms::{ApplicationId, BalancerId, Hostname, ServiceStatus, Timestamp, listed};
+use types::{ApplicationId, BalancerId, Hostname, ServiceStatus, Timestamp, listed};
 use zone::{Node, Pause};
 
 use crate::health::Absence;
@@ -59,7 +59,7 @@ pub enum Objection {
     #[error("{0} has not been heard from since the server started; it is waited for until the grace period ends")]
     Unknown(Hostname),
     #[error(transparent)]
-    TooManyDown(Tally),
+    TooManyDown(DownCount),
     #[error("only {active} of its kind are active, and {needed} must be; add a replacement for the one that left")]
     TooFewServers { active: usize, needed: u32 },
     #[error("two nodes of one content cluster cannot be stopped together; ask for one at a time")]
@@ -71,7 +71,7 @@ pub enum Objection {
     #[error(
         "its cluster must be whole without it, and has {serving} of its {wanted} nodes; it needs room for the rest"
     )]
-    NotWhole { serving: usize, wanted: u32 },
+    BelowStrength { serving: usize, wanted: u32 },
     #[error("it is {0}; it must report that it is well first")]
     NotUp(ServiceStatus),
     #[error("it has not reported that it is drained; if its data is safe elsewhere, run `noderepo data drained {0}`")]
@@ -96,9 +96,10 @@ impl Objection {
             Self::Held(Hold::OutsideWindow { .. }) => "maintenance-window",
             Self::ApplicationSuspended => "application-suspended",
             Self::Held(Hold::Counting(_)) | Self::Unknown(_) => "unknown-service-status",
-            Self::TooManyDown(_) | Self::TooFewServers { .. } | Self::PeerNotReady { .. } | Self::NotWhole { .. } => {
-                "enough-services-up"
-            }
+            Self::TooManyDown(_)
+            | Self::TooFewServers { .. }
+            | Self::PeerNotReady { .. }
+            | Self::BelowStrength { .. } => "enough-services-up",
             Self::SameContentCluster
             | Self::ContentAway { .. }
             | Self::NotUp(_)
@@ -121,7 +122,7 @@ pub struct Limit {
 
 /// A cluster that has too much down already.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub struct Tally {
+pub struct DownCount {
     pub cluster: String,
     pub limit: Limit,
     /// With those that are missing.
@@ -133,7 +134,7 @@ pub struct Tally {
     pub examples: Vec<(Hostname, Absence)>,
 }
 
-impl fmt::Display for Tally {
+impl fmt::Display for DownCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cluster, limit, size, asking, missing, absent, examples } = self;
         let limits = [limit.count.map(|count| count.to_string()), limit.percent.map(|percent| format!("{percent} %"))];

@@ -11,12 +11,12 @@ mod removal;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Agent, ApplicationId, EventKind, Hostname, Leave, ServiceStatus, Timestamp};
+use types::{Agent, ApplicationId, EventKind, Hostname, ServiceStatus, SuspensionKind, Timestamp};
 use zone::{Draft, Node, Suspension, Zone};
 
-pub use self::denial::{Denial, GateError, Hold, Limit, Objection, Tally};
+pub use self::denial::{Denial, DownCount, GateError, Hold, Limit, Objection};
 use self::policy::Purpose;
-pub(crate) use self::removal::is_whole;
+pub(crate) use self::removal::check_full_strength;
 pub use self::removal::may_remove;
 use crate::{balancing, health};
 
@@ -53,10 +53,10 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
     }
     for host in asking() {
         let is_forgotten = |child: &&Arc<Node>| {
-            let has_leave = child.suspension().is_some() || is_suspended(zone, child);
+            let is_granted = child.suspension().is_some() || is_suspended(zone, child);
             child.is_active()
                 && (child.is_managed() || child.is_server() && !child.is_down())
-                && !has_leave
+                && !is_granted
                 && !nodes.iter().any(|it| it.hostname == child.hostname)
         };
         if let Some(child) = zone.children_of(&host.hostname).iter().find(is_forgotten) {
@@ -103,7 +103,7 @@ pub fn suspend(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Resul
     may_suspend(draft, &nodes, draft.now())?;
     for node in nodes {
         if node.suspension().is_none() && !is_suspended(draft, &node) {
-            set_leave(draft, &node, Some(Leave::Temporary), agent);
+            set_suspension(draft, &node, Some(SuspensionKind::Temporary), agent);
         }
     }
     Ok(())
@@ -124,7 +124,7 @@ pub fn suspend_agent(draft: &mut Draft, hostname: &Hostname) -> Result<(), GateE
     if host.suspension().is_none() {
         hold(draft, now).map_or(Ok(()), |hold| Err(Denial::of(&[&host], Objection::Held(hold))))?;
         policy::may_stop(draft, &[&host], Purpose::Suspension, now)?;
-        set_leave(draft, &host, Some(Leave::Temporary), Agent::NodeAdmin);
+        set_suspension(draft, &host, Some(SuspensionKind::Temporary), Agent::NodeAdmin);
     }
     Ok(())
 }
@@ -133,7 +133,7 @@ pub fn suspend_agent(draft: &mut Draft, hostname: &Hostname) -> Result<(), GateE
 /// or whose machine its provider is about to stop.
 pub fn resume(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), GateError> {
     let node = member(draft, hostname)?;
-    if node.suspension().is_none_or(|it| it.leave == Leave::Permanent) || is_suspended(draft, &node) {
+    if node.suspension().is_none_or(|it| it.kind == SuspensionKind::Permanent) || is_suspended(draft, &node) {
         return Ok(());
     }
     let machine = draft.host_of(&node).unwrap_or(&node);
@@ -145,21 +145,21 @@ pub fn resume(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<()
     if holds_data && matches!(status, ServiceStatus::Down | ServiceStatus::Unknown) {
         return Err(Denial::of(&[&node], Objection::NotUp(status)).into());
     }
-    set_leave(draft, &node, None, agent);
+    set_suspension(draft, &node, None, agent);
     Ok(())
 }
 
 /// An operator's override, which no policy binds.
-pub fn set_status(draft: &mut Draft, hostname: &Hostname, leave: Option<Leave>) -> Result<(), GateError> {
+pub fn set_status(draft: &mut Draft, hostname: &Hostname, kind: Option<SuspensionKind>) -> Result<(), GateError> {
     let node = member(draft, hostname)?;
-    set_leave(draft, &node, leave, Agent::Operator);
+    set_suspension(draft, &node, kind, Agent::Operator);
     Ok(())
 }
 
 /// Lets a whole application be down. No policy applies.
 pub fn suspend_application(draft: &mut Draft, id: &ApplicationId) -> Result<(), GateError> {
     for node in members_of(draft, id)?.iter().filter(|node| node.suspension().is_none()) {
-        set_leave(draft, node, Some(Leave::Temporary), Agent::Operator);
+        set_suspension(draft, node, Some(SuspensionKind::Temporary), Agent::Operator);
     }
     draft.control_mut().suspended.insert(id.clone());
     Ok(())
@@ -179,13 +179,13 @@ pub fn members_of(zone: &Zone, id: &ApplicationId) -> Result<Vec<Arc<Node>>, Gat
     if members.is_empty() { Err(GateError::NoApplication(id.clone())) } else { Ok(members) }
 }
 
-fn set_leave(draft: &mut Draft, node: &Node, leave: Option<Leave>, agent: Agent) {
+fn set_suspension(draft: &mut Draft, node: &Node, kind: Option<SuspensionKind>, agent: Agent) {
     let (mut node, now) = (node.clone(), draft.now());
     let Some(allocation) = &mut node.allocation else { return };
     let before = allocation.suspension;
-    allocation.suspension = leave.map(|leave| Suspension { leave, since: before.map_or(now, |it| it.since) });
-    if before.is_some() != leave.is_some() {
-        node.history.record(if leave.is_some() { EventKind::Suspended } else { EventKind::Resumed }, agent, now);
+    allocation.suspension = kind.map(|kind| Suspension { kind, since: before.map_or(now, |it| it.since) });
+    if before.is_some() != kind.is_some() {
+        node.history.record(if kind.is_some() { EventKind::Suspended } else { EventKind::Resumed }, agent, now);
     }
     draft.put(node);
 }

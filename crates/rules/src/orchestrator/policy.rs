@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use terms::{ClusterType, Hostname, NodeType, State, Timestamp};
+use types::{ClusterType, Hostname, NodeType, State, Timestamp};
 use zone::{ClusterSpec, Node, Zone};
 
-use super::denial::{Limit, Tally};
+use super::denial::{DownCount, Limit};
 use super::{Denial, Objection, content};
 use crate::health::{Absence, absence, ailment};
 
@@ -33,7 +33,7 @@ pub(super) fn may_stop(zone: &Zone, asking: &[&Node], purpose: Purpose, now: Tim
     }
     let missing = (expected.unwrap_or(0) as usize).saturating_sub(members);
     let (out, size) = (absent + missing, members + missing);
-    let votes = cluster.care.quorum || first.is_server();
+    let votes = cluster.disruption.quorum || first.is_server();
     let is_lost_already = |node: &&Node| node.suspension().is_some() || (!votes && is_surely_down(zone, node, now));
     // With nothing else down, one step is always allowed, or a small cluster could never be upgraded.
     let is_allowed = out == 0 && (asking.len() == 1 || !cluster.is_managed() && !votes)
@@ -41,7 +41,7 @@ pub(super) fn may_stop(zone: &Zone, asking: &[&Node], purpose: Purpose, now: Tim
         || (purpose == Purpose::Suspension && asking.iter().all(is_lost_already));
     if !is_allowed {
         let cluster = format!("{} {}", cluster.owner, cluster.id);
-        return Err(deny(Objection::TooManyDown(Tally {
+        return Err(deny(Objection::TooManyDown(DownCount {
             cluster,
             limit,
             size,
@@ -55,7 +55,7 @@ pub(super) fn may_stop(zone: &Zone, asking: &[&Node], purpose: Purpose, now: Tim
     if starting.iter().any(|node| node.health.as_ref().is_some_and(|health| health.up && !health.safe_to_stop)) {
         return Err(deny(Objection::Veto));
     }
-    let has_own_limit = cluster.care.quorum || cluster.care.max_down.is_some();
+    let has_own_limit = cluster.disruption.quorum || cluster.disruption.max_down.is_some();
     if purpose == Purpose::Suspension && is_gated_as_content(cluster) && !has_own_limit {
         content::may_suspend(zone, cluster, &starting).map_err(deny)?;
     }
@@ -103,9 +103,9 @@ fn limit(zone: &Zone, node_type: NodeType, cluster: &ClusterSpec) -> (Limit, Opt
             (count(1), Some(gate.config_servers))
         }
         NodeType::Tenant => {
-            let limit = match (cluster.cluster_type, cluster.care.max_down) {
+            let limit = match (cluster.cluster_type, cluster.disruption.max_down) {
                 // Never a share: with three old members and three new, half down would be the quorum lost.
-                _ if cluster.care.quorum => count(1),
+                _ if cluster.disruption.quorum => count(1),
                 (_, Some(most)) => count(most),
                 (ClusterType::Container | ClusterType::Combined, _) => percent(10),
                 (ClusterType::Admin, _) if cluster.stateful || cluster.id.as_str() == "cluster-controllers" => count(1),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{Copies, EventKind, ServiceStatus, State, Timestamp};
+use types::{Copies, EventKind, ServiceStatus, State, Timestamp};
 use zone::{ClusterSpec, Node, Removal, Zone};
 
 use super::policy::{self, Purpose};
@@ -40,12 +40,12 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
         }
     }
     let serves_nothing = matches!(ailment(zone, node), Some(Absence::Down | Absence::Unreported));
-    if cluster.is_managed() && serves_nothing && !node.is_holder() && !cluster.care.quorum {
+    if cluster.is_managed() && serves_nothing && !node.is_holder() && !cluster.disruption.quorum {
         return Ok(Removal::Reusable);
     }
     let is_withdrawn = is_withdrawn(zone, node, cluster);
     if cluster.is_managed() && !is_withdrawn {
-        is_whole(zone, cluster).or_else(|objection| deny(objection).map(drop))?;
+        check_full_strength(zone, cluster).or_else(|objection| deny(objection).map(drop))?;
     }
     policy::may_stop(zone, &[node], Purpose::Removal, now)?;
     if cluster.is_managed() {
@@ -60,7 +60,7 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
 /// Whether a node has joined a quorum or a fully replicated cluster, has never caught up, and can leave it as it was.
 fn is_withdrawn(zone: &Zone, node: &Node, cluster: &ClusterSpec) -> bool {
     let others = || zone.peers(cluster).filter(|peer| peer.is_active() && peer.hostname != node.hostname);
-    (cluster.care.quorum || zone.wanted_copies(cluster) == Some(Copies::All))
+    (cluster.disruption.quorum || zone.wanted_copies(cluster) == Some(Copies::All))
         && data::is_unfilled_newcomer(zone, node)
         && others().all(|peer| absence(zone, peer).is_none())
         && zone.wanted_nodes(cluster).is_some_and(|wanted| others().count() >= wanted as usize)
@@ -74,7 +74,7 @@ fn hand_over(zone: &Zone, node: &Node, cluster: &ClusterSpec, now: Timestamp) ->
     let status = health::status(zone, node);
     let is_up = status == ServiceStatus::Up;
     let is_replaced = data::method(zone.settings(), cluster) == Method::Replace;
-    let is_overdue = cluster.care.drain_timeout.is_some_and(|limit| zone.uptime_at(now) > node.since + limit);
+    let is_overdue = cluster.disruption.drain_timeout.is_some_and(|limit| zone.uptime_at(now) > node.since + limit);
     let is_drained = holding.is_drained || (is_up && node.health.as_ref().is_some_and(|health| health.drained));
     if is_drained || (is_up && is_replaced && data::copies(zone, cluster) == Some(Copies::All)) {
         Ok(Removal::Reusable)
@@ -91,13 +91,13 @@ fn hand_over(zone: &Zone, node: &Node, cluster: &ClusterSpec, now: Timestamp) ->
 
 /// Whether a managed cluster has all the nodes that it should, each well, caught up and not suspended, its retired
 /// ones aside.
-pub(crate) fn is_whole(zone: &Zone, cluster: &ClusterSpec) -> Result<(), Objection> {
+pub(crate) fn check_full_strength(zone: &Zone, cluster: &ClusterSpec) -> Result<(), Objection> {
     let serving: Vec<_> = zone.peers(cluster).filter(|peer| peer.is_serving()).collect();
     if let Some((other, absence)) = serving.iter().find_map(|peer| Some((peer, absence(zone, peer)?))) {
         return Err(Objection::PeerNotReady { other: other.hostname.clone(), absence });
     }
     match zone.wanted_nodes(cluster).filter(|&wanted| serving.len() < wanted as usize) {
-        Some(wanted) => Err(Objection::NotWhole { serving: serving.len(), wanted }),
+        Some(wanted) => Err(Objection::BelowStrength { serving: serving.len(), wanted }),
         None => Ok(()),
     }
 }

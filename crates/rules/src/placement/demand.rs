@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use terms::{CloudAccount, FlavorName, Hostname, RetireCause, Spread, State, Tenant};
-use zone::{Amounts, Audience, ClusterSpec, Dimension, Labels, Node, Offer, Shelf, Standing, Zone};
+use types::{CloudAccount, FlavorName, Hostname, RetireCause, Spread, State, Tenant};
+use zone::{Amounts, Availability, ClusterSpec, Dimension, HostClass, Labels, Node, Offer, Tenancy, Zone};
 
 use super::Footprint;
 use crate::buying::Thrift;
@@ -127,8 +127,8 @@ impl<'a> Demand<'a> {
     }
 
     /// The audiences whose hosts this cluster may use.
-    pub(super) fn audiences(&self) -> [Audience; 3] {
-        [Audience::Anyone, Audience::Tenant(self.tenant.clone()), Audience::Application(self.cluster.owner.clone())]
+    pub(super) fn tenancies(&self) -> [Tenancy; 3] {
+        [Tenancy::Anyone, Tenancy::Tenant(self.tenant.clone()), Tenancy::Application(self.cluster.owner.clone())]
     }
 
     /// Whether a node must fill a host that is marked for its application.
@@ -137,30 +137,30 @@ impl<'a> Demand<'a> {
     }
 
     /// What rules out all the hosts of a stock.
-    pub(crate) fn shelf_obstacle(&self, audience: &Audience, shelf: &Shelf) -> Option<Obstacle> {
-        match shelf.standing {
-            _ if shelf.arriving && !self.zone.settings().is_dynamic() => return Some(Obstacle::NotActive),
-            Standing::NotActive => return Some(Obstacle::NotActive),
-            Standing::Leaving => return Some(Obstacle::Leaving),
-            Standing::Down => return Some(Obstacle::Down),
-            Standing::Suspended => return Some(Obstacle::Suspended),
-            Standing::Open | Standing::NoAddress => {}
+    pub(crate) fn class_obstacle(&self, tenancy: &Tenancy, class: &HostClass) -> Option<Obstacle> {
+        match class.availability {
+            _ if class.arriving && !self.zone.settings().is_dynamic() => return Some(Obstacle::NotActive),
+            Availability::NotActive => return Some(Obstacle::NotActive),
+            Availability::Leaving => return Some(Obstacle::Leaving),
+            Availability::Down => return Some(Obstacle::Down),
+            Availability::Suspended => return Some(Obstacle::Suspended),
+            Availability::Open | Availability::NoAddress => {}
         }
         let cloud = &self.zone.settings().cloud;
-        if shelf.reserved_to.as_ref().is_some_and(|tenant| *tenant != self.tenant) {
+        if class.reserved_to.as_ref().is_some_and(|tenant| *tenant != self.tenant) {
             Some(Obstacle::ReservedToAnother)
-        } else if cloud.enclave(shelf.account.as_ref()) != self.enclave {
+        } else if cloud.enclave(class.account.as_ref()) != self.enclave {
             Some(Obstacle::OtherAccount)
-        } else if matches!(audience, Audience::Application(owner) if *owner != self.cluster.owner)
-            || shelf
+        } else if matches!(tenancy, Tenancy::Application(owner) if *owner != self.cluster.owner)
+            || class
                 .only_for
                 .map_or(self.exclusivity.by_type && !cloud.host_sharing, |only| only != self.cluster.cluster_type)
         {
             Some(Obstacle::Exclusivity)
-        } else if let Some(what) = shelf.hardware.unlike(&self.cluster.requested.hardware) {
+        } else if let Some(what) = class.hardware.unlike(&self.cluster.requested.hardware) {
             Some(Obstacle::Hardware(what))
         } else {
-            (shelf.standing == Standing::NoAddress).then_some(Obstacle::NoAddress)
+            (class.availability == Availability::NoAddress).then_some(Obstacle::NoAddress)
         }
     }
 
@@ -206,7 +206,7 @@ impl<'a> Demand<'a> {
             }
             _ => true,
         };
-        self.shelf_obstacle(&to.audience, &to.shelf).is_none()
+        self.class_obstacle(&to.tenancy, &to.class).is_none()
             && self.host_obstacle(to, &Footprint::default()).is_none()
             && is_apart
     }
@@ -241,7 +241,7 @@ impl<'a> Demand<'a> {
     }
 
     fn has_bad_neighbour(&self, offer: &Offer) -> bool {
-        if !self.exclusivity.alone && !matches!(offer.audience, Audience::Application(_)) {
+        if !self.exclusivity.alone && !matches!(offer.tenancy, Tenancy::Application(_)) {
             return false;
         }
         let mut neighbours = self.zone.children_of(&offer.host.hostname).iter().filter_map(|child| child.cluster());

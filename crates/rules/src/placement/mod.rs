@@ -22,7 +22,7 @@ mod spread;
 
 use std::collections::BTreeMap;
 
-use terms::{FailureDomain, Spread};
+use types::{FailureDomain, Spread};
 use zone::Offer;
 
 pub use self::demand::Obstacle;

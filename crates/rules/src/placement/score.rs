@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use terms::{DiskSpeed, StorageType};
-use zone::{Amounts, Dimension, Envelope, Hardware, Standing, Zone};
+use types::{DiskSpeed, StorageType};
+use zone::{Amounts, Availability, Dimension, Envelope, Hardware, Zone};
 
 /// So many of the commonest sizes stand for the nodes that are yet to come.
 const SIZES: usize = 64;
@@ -43,12 +43,16 @@ impl Slots {
     pub fn of(zone: &Zone) -> Self {
         let worth = |(nodes, size)| Worth { scale: floats(&size).map(f64::recip), per_slot: nodes as f64 };
         let mut sizes = Vec::from_iter(zone.node_sizes().take(SIZES).map(|size| (worth(size), 1.0)));
-        let stocks = || zone.stocks().filter(|(_, shelf, _)| shelf.standing == Standing::Open).map(|(.., stock)| stock);
-        let stride = stocks().map(|stock| stock.hosts()).sum::<usize>() / SAMPLE;
+        let capacity_indexes = || {
+            zone.capacity_indexes()
+                .filter(|(_, class, _)| class.availability == Availability::Open)
+                .map(|(.., capacity_index)| capacity_index)
+        };
+        let stride = capacity_indexes().map(|capacity_index| capacity_index.hosts()).sum::<usize>() / SAMPLE;
         // Many hosts have the same room.
         let mut rooms = BTreeMap::<Amounts, usize>::new();
-        for stock in stocks().filter(|stock| stock.hosts() >= stride / 4) {
-            stock.sample(stride, |room, hosts| *rooms.entry(*room).or_default() += hosts);
+        for capacity_index in capacity_indexes().filter(|capacity_index| capacity_index.hosts() >= stride / 4) {
+            capacity_index.sample(stride, |room, hosts| *rooms.entry(*room).or_default() += hosts);
         }
         let least =
             zone.node_sizes().take(SIZES).map(|(_, size)| size).reduce(|a, b| a.zip(b, Ord::min)).unwrap_or_default();

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use terms::{Hostname, Quantity, counted};
+use types::{Hostname, Quantity, counted};
 use zone::{Amounts, Dimension, Envelope, Offer, Search};
 
 use super::{Candidate, Demand, Footprint, Obstacle};
@@ -32,12 +32,12 @@ impl Shortage {
         let wanted = demand.wanted();
         let (mut ruled_out, mut shortages) = (BTreeMap::new(), BTreeMap::new());
         let mut search = Search::default();
-        for (audience, shelf, stock) in demand.zone.stocks() {
-            match demand.shelf_obstacle(audience, shelf) {
-                Some(obstacle) => *ruled_out.entry(obstacle).or_default() += stock.hosts(),
+        for (tenancy, class, capacity_index) in demand.zone.capacity_indexes() {
+            match demand.class_obstacle(tenancy, class) {
+                Some(obstacle) => *ruled_out.entry(obstacle).or_default() += capacity_index.hosts(),
                 None => {
-                    stock.count_shortages(&wanted, &mut shortages);
-                    search.add_stock(0, stock);
+                    capacity_index.count_shortages(&wanted, &mut shortages);
+                    search.add_index(0, capacity_index);
                 }
             }
         }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terms::{FailureDomain, Hostname, Spread, Switch};
-use zone::{Amounts, Envelope, Offer, Search, Shelf, Site, Slot, Tags};
+use types::{FailureDomain, Hostname, Spread, Switch};
+use zone::{Amounts, Envelope, HostClass, Offer, Search, Site, Slot, Tags};
 
 use super::score::{Slots, best_score, storage_rank};
 use super::{Demand, Footprint, Placeable};
@@ -46,10 +46,10 @@ fn even_level(demand: &Demand, footprint: &Footprint, needed: usize) -> Option<u
     let present =
         Vec::from_iter(demand.zone.failure_domains().take(MANY_DOMAINS).map(|it| footprint.nodes_in(Some(it))));
     let has_reserved = demand
-        .audiences()
+        .tenancies()
         .iter()
-        .flat_map(|it| demand.zone.stocks_for(it))
-        .any(|(shelf, _)| shelf.reserved_to.is_some());
+        .flat_map(|it| demand.zone.capacity_indexes_for(it))
+        .any(|(class, _)| class.reserved_to.is_some());
     let is_worth_a_try = (2..MANY_DOMAINS).contains(&present.len())
         && demand.spread != Spread::PerGroup
         && demand.thrift.is_none()
@@ -138,19 +138,19 @@ struct Supply<'a> {
 }
 
 /// Where hosts are bought, an empty one is a spare, since it can be given back. One that is yet to come means a wait.
-fn tier(demand: &Demand, shelf: &Shelf, is_spare: bool) -> u8 {
-    let is_spare = is_spare || (shelf.vacant && demand.zone.settings().is_dynamic());
-    8 * u8::from(shelf.has_failed_starts)
-        + 4 * u8::from(shelf.arriving)
+fn tier(demand: &Demand, class: &HostClass, is_spare: bool) -> u8 {
+    let is_spare = is_spare || (class.vacant && demand.zone.settings().is_dynamic());
+    8 * u8::from(class.has_failed_starts)
+        + 4 * u8::from(class.arriving)
         + 2 * u8::from(is_spare)
-        + u8::from(shelf.reserved_to.is_none())
+        + u8::from(class.reserved_to.is_none())
 }
 
 /// That of a host which is in service, no spare and not reserved.
 const BEST_FOR_ANYONE: u8 = 1;
 
-fn rank(demand: &Demand, shelf: &Shelf) -> u8 {
-    4 * tier(demand, shelf, false) + storage_rank(&shelf.hardware)
+fn rank(demand: &Demand, class: &HostClass) -> u8 {
+    4 * tier(demand, class, false) + storage_rank(&class.hardware)
 }
 
 impl<'a> Shortlist<'_, 'a> {
@@ -161,10 +161,10 @@ impl<'a> Shortlist<'_, 'a> {
             self.add_offers(&mut search, [host]);
             return search;
         }
-        for audience in self.demand.audiences() {
-            for (shelf, stock) in zone.stocks_for(&audience) {
-                if (shelf.vacant || !(alone || only_vacant)) && self.demand.shelf_obstacle(&audience, shelf).is_none() {
-                    search.add_stock(rank(self.demand, shelf), stock);
+        for tenancy in self.demand.tenancies() {
+            for (class, capacity_index) in zone.capacity_indexes_for(&tenancy) {
+                if (class.vacant || !(alone || only_vacant)) && self.demand.class_obstacle(&tenancy, class).is_none() {
+                    search.add_index(rank(self.demand, class), capacity_index);
                 }
             }
         }
@@ -178,8 +178,8 @@ impl<'a> Shortlist<'_, 'a> {
 
     fn add_offers(&self, search: &mut Search<'a>, hosts: impl IntoIterator<Item = &'a Hostname>) {
         for offer in hosts.into_iter().filter_map(|host| self.demand.zone.offer(host)) {
-            if self.demand.shelf_obstacle(&offer.audience, &offer.shelf).is_none() {
-                search.add_offer(rank(self.demand, &offer.shelf), offer, |envelope| self.cost(envelope));
+            if self.demand.class_obstacle(&offer.tenancy, &offer.class).is_none() {
+                search.add_offer(rank(self.demand, &offer.class), offer, |envelope| self.cost(envelope));
             }
         }
     }
@@ -220,7 +220,7 @@ impl<'a> Shortlist<'_, 'a> {
             !self.footprint.has_switch_of(site) && site.switch.as_ref().is_none_or(|it| !supply.switches.contains(it));
         let is_superfluous = if is_apart { supply.apart } else { supply.hosts } >= share;
         let is_promised = || demand.zone.memory().repacks.of(&offer.host.hostname).is_some();
-        let is_last_resort = demand.is_selective && (offer.shelf.has_failed_starts || is_promised());
+        let is_last_resort = demand.is_selective && (offer.class.has_failed_starts || is_promised());
         if is_superfluous || is_last_resort || demand.host_obstacle(offer, self.footprint).is_some() {
             return;
         }
@@ -228,7 +228,7 @@ impl<'a> Shortlist<'_, 'a> {
             return;
         };
         self.names.insert(slot.hostname.clone());
-        self.candidates.push(Candidate { offer, slot, tier: tier(demand, &offer.shelf, demand.is_spare(&offer.host)) });
+        self.candidates.push(Candidate { offer, slot, tier: tier(demand, &offer.class, demand.is_spare(&offer.host)) });
 
         supply.hosts += 1;
         supply.switches.extend(&site.switch);

@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
-use terms::{FailureDomain, Switch};
+use types::{FailureDomain, Switch};
 use zone::Site;
 
 use super::{GroupDomains, Homes};
@@ -72,15 +72,15 @@ impl<'a> Footprint<'a> {
                 continue;
             };
             let Some((tier, shares_switch, position)) = self.top_of(queue, &options) else { continue };
-            let standing = (tier, nodes, shares_switch, position);
-            if standing == believed
+            let availability = (tier, nodes, shares_switch, position);
+            if availability == believed
                 && let Some(option) = options.get_mut(position).and_then(Option::take)
             {
                 queue.pop();
                 option.site().inspect(|&site| self.add(site));
                 taken.push(option);
             }
-            leaders.push(Reverse((standing, domain)));
+            leaders.push(Reverse((availability, domain)));
         }
         taken
     }

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{EventKind, Hostname, NodeType, Span, State, Version, listed};
+use types::{EventKind, Hostname, NodeType, Span, State, Version, listed};
 use zone::{Draft, Node};
 
 use super::RollOut;

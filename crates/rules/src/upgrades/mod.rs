@@ -9,7 +9,7 @@ mod step;
 
 use std::sync::Arc;
 
-use terms::{NodeType, Timestamp, Version};
+use types::{NodeType, Timestamp, Version};
 use zone::{Draft, Node, OsTarget, Retirement, Zone};
 
 pub(crate) use self::losses::note_loss;
@@ -136,7 +136,7 @@ fn withdraw(draft: &mut Draft, host: &Arc<Node>) {
 }
 
 /// A host that is no longer to be emptied must not get the OS under its nodes instead.
-pub(crate) fn cancel_rebuild(draft: &mut Draft, hostname: &terms::Hostname) {
+pub(crate) fn cancel_rebuild(draft: &mut Draft, hostname: &types::Hostname) {
     if let Some(host) = draft.node(hostname).filter(|host| host.retirement == Retirement::REBUILD) {
         let mut host = Node::clone(host);
         (host.retirement.rebuild, host.status.wanted_os_version, host.status.upgrading_since) = (false, None, None);
@@ -145,7 +145,7 @@ pub(crate) fn cancel_rebuild(draft: &mut Draft, hostname: &terms::Hostname) {
 }
 
 /// The type of host whose application this is.
-pub(crate) fn host_type_of(zone: &Zone, id: &terms::ApplicationId) -> Option<NodeType> {
+pub(crate) fn host_type_of(zone: &Zone, id: &types::ApplicationId) -> Option<NodeType> {
     let is_its =
         |host_type: &NodeType| infrastructure::application_of(zone.settings(), *host_type).as_ref() == Some(id);
     zone.control().os_targets.keys().copied().find(is_its)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Hostname, OsStrategy, State};
+use types::{Hostname, OsStrategy, State};
 use zone::Node;
 
 use super::{Delay, RollOut, is_changing};

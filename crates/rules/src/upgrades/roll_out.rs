@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, EventKind, Hostname, NodeType, OsStrategy, Span, State, Timestamp};
+use types::{ApplicationId, ClusterId, EventKind, Hostname, NodeType, OsStrategy, Span, State, Timestamp};
 use zone::{DiskRefusal, Node, OsTarget, Zone};
 
 use super::{is_changing, is_new, version_to_install};
@@ -213,7 +213,7 @@ impl<'a> RollOut<'a> {
     }
 
     /// None for the zone's own.
-    fn account_of(&self, host: &Node) -> Option<terms::CloudAccount> {
+    fn account_of(&self, host: &Node) -> Option<types::CloudAccount> {
         self.zone.settings().cloud.enclave(host.account.as_ref()).cloned()
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use terms::{Agent, Hostname, NodeType, OsStrategy};
+use types::{Agent, Hostname, NodeType, OsStrategy};
 use zone::{Draft, Node, OsTarget};
 
 use super::{RollOut, is_changing, withdraw};
 use crate::lifecycle::{self, HostOrder};
 use crate::orchestrator::hold;
 
-pub(crate) struct Step {
+pub(crate) struct UpgradeBatch {
     host_type: NodeType,
     /// As it was when the step was worked out.
     target: OsTarget,
@@ -22,7 +22,7 @@ pub(crate) struct Step {
 }
 
 impl RollOut<'_> {
-    pub(crate) fn step(&self) -> Step {
+    pub(crate) fn step(&self) -> UpgradeBatch {
         let lost = self.lost();
         let is_halted = self.is_too_much(&lost);
         let is_stopped = is_halted || self.straggler().is_some();
@@ -34,7 +34,7 @@ impl RollOut<'_> {
                 && (is_halted || self.under_way(host) == Some(OsStrategy::Delegating))
                 && !self.refuses_it(host)
         };
-        Step {
+        UpgradeBatch {
             host_type: self.host_type,
             target: self.target.clone(),
             settled: chosen.filter(|host| self.is_settled(host)).cloned().collect(),
@@ -46,7 +46,7 @@ impl RollOut<'_> {
     }
 }
 
-impl Step {
+impl UpgradeBatch {
     /// A host that has changed meanwhile is left for the next step.
     pub(crate) fn take(self, draft: &mut Draft) {
         let Self { host_type, target, lost, is_halted, settled, withdrawn, started } = self;

@@ -1,7 +1,7 @@
 //! What may connect to a child.
 
 use rules::acl::{Peer, acl};
-use terms::NodeType;
+use types::NodeType;
 use zone::Node;
 
 use crate::harness::*;

@@ -1,7 +1,7 @@
 //! The two steps of a deployment, what may happen between them, and removing an application.
 
 use rules::deployment::{Awaited, DeployError, Progress};
-use terms::{Agent, EventKind, State};
+use types::{Agent, EventKind, State};
 use zone::Removal;
 
 use crate::harness::*;

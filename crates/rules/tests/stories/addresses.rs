@@ -2,7 +2,7 @@
 
 use rules::lifecycle::NodeError;
 use rules::placement::Obstacle;
-use terms::{NodeType, RetireCause};
+use types::{NodeType, RetireCause};
 use zone::{AddressClash, Malformed, Node};
 
 use crate::harness::*;

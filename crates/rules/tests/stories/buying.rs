@@ -7,7 +7,7 @@ use rules::deployment::{self, DeployError, Mode, Progress};
 use rules::health::Report;
 use rules::jobs::Job;
 use serde_json::json;
-use terms::{Architecture, NodeType, Sharing, Span};
+use types::{Architecture, NodeType, Sharing, Span};
 use zone::Document;
 
 use crate::harness::*;
@@ -203,7 +203,7 @@ fn a_node_whose_replacement_cannot_be_had_is_not_failed_later() {
     world.cloud.conditions.sold_out = all("small large");
     world.hear("host100-1.zone.internal", Report::DOWN);
     world.wait_minutes(11);
-    world.hear("host100-1.zone.internal", Report::WELL);
+    world.hear("host100-1.zone.internal", Report::HEALTHY);
     world.cloud.conditions.sold_out.clear();
     world.work_for(3, 3600);
     assert_eq!((world.indices("db"), world.application(SHOP).refusal.clone()), ("0 1".into(), None));
@@ -242,7 +242,7 @@ fn a_host_is_not_delivered_until_dns_has_just_its_address() {
     let mut twin = world.clone().configured(|settings| settings.verifies_dns = false);
     twin.work_for(3, 60);
     let records =
-        |addresses: &[_]| terms::balancer::Records { addresses: addresses.iter().copied().collect(), canonical: None };
+        |addresses: &[_]| types::balancer::Records { addresses: addresses.iter().copied().collect(), canonical: None };
     world.dns.insert(the(HOST), records(&addresses("192.0.2.9")));
     world.work_for(3, 60);
     assert!(!has_address(&world));
@@ -255,7 +255,7 @@ fn a_host_is_not_delivered_until_dns_has_just_its_address() {
 fn a_node_that_has_its_host_to_itself_gets_more_disk_where_it_is() {
     let mut world = World::buying().configured(|settings| {
         settings.cloud.host_sharing = false;
-        settings.flavors.values_mut().for_each(|it| it.resources.hardware.storage_type = terms::StorageType::Remote);
+        settings.flavors.values_mut().for_each(|it| it.resources.hardware.storage_type = types::StorageType::Remote);
     });
     world.deploy(SHOP, [content(2).of("24/64/50")]);
     world.work();
@@ -269,10 +269,10 @@ fn a_node_that_has_its_host_to_itself_gets_more_disk_where_it_is() {
 fn spot_hosts_are_only_for_stateless_clusters_that_ask() {
     let mut world = World::buying().configured(|settings| {
         let (name, mut spot) = flavor("spot", "24/64/100/10", 0.3);
-        spot.resources.hardware.market = terms::Market::Spot;
+        spot.resources.hardware.market = types::Market::Spot;
         settings.flavors.insert(name, spot);
     });
-    let on_spot = |cluster: Cluster| cluster.with(|it| it.size.hardware.market = terms::Market::Any);
+    let on_spot = |cluster: Cluster| cluster.with(|it| it.size.hardware.market = types::Market::Any);
     assert_says(world.try_deploy(SHOP, [on_spot(content(2))]).unwrap_err(), "spot hosts can all be taken back");
     world.deploy(SHOP, [on_spot(container(2))]);
     world.work();
@@ -297,6 +297,6 @@ fn a_host_whose_flavor_has_left_the_catalog_is_not_free() {
     let mut world = World::buying();
     world.deploy(SHOP, [container(2)]);
     world.work();
-    let world = world.configured(|settings| drop(settings.flavors.remove(&the::<terms::FlavorName>("small"))));
+    let world = world.configured(|settings| drop(settings.flavors.remove(&the::<types::FlavorName>("small"))));
     assert_eq!(world.zone.cost_per_hour(), quantity(4.0));
 }

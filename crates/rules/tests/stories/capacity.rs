@@ -3,7 +3,7 @@
 use rules::deployment::Progress;
 use rules::jobs::Job;
 use serde_json::{Value, json};
-use terms::{NodeType, State};
+use types::{NodeType, State};
 use zone::{Allocation, Node, Retirement};
 
 use crate::harness::*;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use rules::health::Report;
 use rules::jobs::{self, Job, Outcome};
 use serde_json::json;
-use terms::provider::{Call, CloudError};
-use terms::{Mishap, NodeType};
+use types::provider::{Call, CloudError};
+use types::{CloudErrorKind, NodeType};
 use zone::{Retirement, Subject};
 
 use crate::harness::*;
@@ -20,7 +20,7 @@ fn next_call(world: &mut World) -> Call {
 }
 
 fn answer_fatally(world: &mut World) -> Outcome {
-    let (call, error) = (next_call(world), CloudError::new(Mishap::Fatal, "no such image"));
+    let (call, error) = (next_call(world), CloudError::new(CloudErrorKind::Fatal, "no such image"));
     world.run(|draft| Job::HostResumeProvisioner.answer(draft, &Subject::Node(the(HOST)), &call, Err(error)))
 }
 

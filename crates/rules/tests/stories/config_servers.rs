@@ -2,14 +2,14 @@
 
 use rules::health::Report;
 use rules::jobs::Job;
-use terms::NodeType;
+use types::NodeType;
 
 use crate::harness::*;
 
 fn with_servers(count: u32) -> World {
     let mut world = World::new();
     world.add_config_servers(1..=count);
-    (1..=count).for_each(|number| world.hear(&format!("box{number} cfg{number}"), Report::WELL));
+    (1..=count).for_each(|number| world.hear(&format!("box{number} cfg{number}"), Report::HEALTHY));
     world
 }
 
@@ -22,7 +22,7 @@ fn one_that_is_silent_or_behind_keeps_the_others_up() {
     world.hear("cfg3", BEHIND);
     assert_says(world.ask("cfg1").unwrap_err(), "has not caught up");
 
-    world.hear("cfg3", Report::WELL);
+    world.hear("cfg3", Report::HEALTHY);
     world.ask("cfg1").unwrap();
 }
 
@@ -30,7 +30,7 @@ fn one_that_is_silent_or_behind_keeps_the_others_up() {
 fn one_whose_status_is_unknown_may_stop_itself_but_holds_up_the_others() {
     let mut world = with_servers(3);
     world.restart();
-    world.hear("cfg2 cfg3", Report::WELL);
+    world.hear("cfg2 cfg3", Report::HEALTHY);
     assert_says(world.ask("cfg2").unwrap_err(), "cfg1 has not been heard from");
     world.ask("cfg1").unwrap();
 }
@@ -76,7 +76,7 @@ fn when_all_three_retire_the_second_leaves_only_once_the_first_is_replaced() {
     world.settle();
     assert_eq!(world.indices("zone-config-servers"), "0 (1) (2)");
 
-    world.hear("cfg1", Report::WELL);
+    world.hear("cfg1", Report::HEALTHY);
     world.settle();
     assert_eq!(world.states("cfg1 cfg2 cfg3"), "active parked active");
 }
@@ -91,7 +91,7 @@ fn none_is_failed_and_nor_are_their_hosts() {
 }
 
 #[test]
-fn an_operator_needs_force_to_take_out_a_second_and_a_host_gets_no_leave_without_its_server() {
+fn an_operator_needs_force_to_take_out_a_second_and_a_host_is_not_suspended_without_its_server() {
     let mut world = with_servers(3);
     let refusal = world.attempt(|draft| {
         rules::operations::fail(draft, &all::<_, Vec<_>>("box1 box2"), &rules::operations::Overrides::force(false), "")
@@ -106,10 +106,10 @@ fn an_operator_needs_force_to_take_out_a_second_and_a_host_gets_no_leave_without
 fn a_config_server_that_does_not_report_does_not_count_toward_the_three() {
     let mut world = World::new();
     world.add_config_servers(1..=3);
-    world.hear("cfg1 cfg2", rules::health::Report::WELL);
+    world.hear("cfg1 cfg2", rules::health::Report::HEALTHY);
     world.retire("box1");
     assert_eq!(world.states("cfg1"), "active");
-    world.hear("cfg3", rules::health::Report::WELL);
+    world.hear("cfg3", rules::health::Report::HEALTHY);
     world.settle();
     assert_ne!(world.states("cfg1"), "active");
 }

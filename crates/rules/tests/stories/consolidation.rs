@@ -4,7 +4,7 @@ use rules::consolidation::{moves_left, weigh, why_it_stays};
 use rules::jobs::Job;
 use rules::{explain, operations};
 use serde_json::json;
-use terms::{NodeType, State};
+use types::{NodeType, State};
 
 use crate::harness::*;
 
@@ -54,7 +54,7 @@ fn two_half_empty_hosts_become_one() {
 
 #[test]
 fn a_dear_host_is_split_into_cheap_ones_which_are_in_service_before_anything_moves() {
-    let mut world = World::buying().configured(|it| drop(it.flavors.remove(&the::<terms::FlavorName>("small"))));
+    let mut world = World::buying().configured(|it| drop(it.flavors.remove(&the::<types::FlavorName>("small"))));
     world.deploy(SHOP, [content(1).of("4/16/40").managed()]);
     world.work();
     world.deploy(BANK, [content(1).of("4/16/40").managed()]);
@@ -183,8 +183,8 @@ fn data_that_cannot_say_when_it_has_moved_stays_where_it_is() {
 #[test]
 fn a_service_with_data_is_moved_only_if_it_has_a_hook_that_says_when_it_has_drained() {
     for (drain, fleet) in [("", "2 small"), ("hand-over", "1 small")] {
-        let hooks = terms::Hooks { drain: all(drain), ..Default::default() };
-        let run = terms::Run { image: Some(the("db:1")), hooks, ..Default::default() };
+        let hooks = types::Hooks { drain: all(drain), ..Default::default() };
+        let run = types::Run { image: Some(the("db:1")), hooks, ..Default::default() };
         let mut world = half_empty(2, content(1).with(|it| it.run = Some(run)))
             .configured(|it| it.gate.trust_unmanaged_content = false);
         world.work();
@@ -275,7 +275,7 @@ fn a_repack_whose_nodes_have_changed_is_dropped() {
     world.remove_application(&owner);
     world.work_for(6, 600);
     assert_eq!((world.fleet(), world.zone.memory().repacks.all().len()), ("1 small".into(), 0));
-    assert_eq!(world.zone.control().moves_spent_until, terms::Timestamp::default());
+    assert_eq!(world.zone.control().moves_spent_until, types::Timestamp::default());
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The CPU that a node's container is given.
 
 use rules::agents::{Cpu, cpu};
-use terms::{Machine, Quantity, Span};
+use types::{Machine, Quantity, Span};
 use zone::Flavor;
 
 use crate::harness::*;

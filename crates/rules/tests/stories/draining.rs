@@ -4,7 +4,7 @@ use rules::deployment::{self};
 use rules::health::Report;
 use rules::jobs::Job;
 use rules::operations;
-use terms::{NodeType, Span};
+use types::{NodeType, Span};
 
 use crate::harness::*;
 
@@ -12,7 +12,7 @@ use crate::harness::*;
 fn moving(cluster: Cluster) -> World {
     let mut world = World::with_hosts(3);
     world.deploy(SHOP, [cluster.managed()]);
-    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h01-1 h02-1", Report::HEALTHY);
     world.retire("h01");
     assert_eq!(world.hosts("db"), "(h01) h02 h03");
     world
@@ -21,7 +21,7 @@ fn moving(cluster: Cluster) -> World {
 fn replace_a_whole_quorum(between_steps: impl Fn(&mut World)) {
     let mut world = World::with_hosts(6);
     world.deploy(SHOP, [content(3).quorum()]);
-    world.hear("h01-1 h02-1 h03-1", Report::WELL);
+    world.hear("h01-1 h02-1 h03-1", Report::HEALTHY);
     world.retire("h01 h02 h03");
     for _ in 0..10 {
         between_steps(&mut world);
@@ -55,7 +55,7 @@ fn nothing_is_removed_while_the_replacement_has_not_caught_up_however_long_that_
     assert_eq!(world.hosts("db"), "(h01) h02 h03");
     assert_says(world.obstacle(Job::RetiredExpirer, "h01-1"), "has not caught up");
 
-    world.hear("h03-1", Report::WELL);
+    world.hear("h03-1", Report::HEALTHY);
     world.settle();
     assert_eq!(world.hosts("db"), "h02 h03");
 }
@@ -63,15 +63,15 @@ fn nothing_is_removed_while_the_replacement_has_not_caught_up_however_long_that_
 #[test]
 fn a_node_that_does_not_drain_stays() {
     let mut world = moving(content(2));
-    world.hear("h03-1", Report::WELL);
+    world.hear("h03-1", Report::HEALTHY);
     world.wait_minutes(30 * DAY);
     assert_eq!(world.hosts("db"), "(h01) h02 h03");
 }
 
 #[test]
 fn after_a_drain_timeout_the_data_is_kept_and_its_host_with_it() {
-    let mut world = moving(content(2).with(|it| it.care.drain_timeout = Some(Span::from_hours(1))));
-    world.hear("h03-1", Report::WELL);
+    let mut world = moving(content(2).with(|it| it.disruption.drain_timeout = Some(Span::from_hours(1))));
+    world.hear("h03-1", Report::HEALTHY);
     world.wait_minutes(61);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01 h01-1"), "active inactive");
@@ -127,7 +127,7 @@ fn a_quorum_whose_members_have_all_failed_is_not_renamed_by_a_slip() {
 }
 
 #[test]
-fn a_drained_node_stays_while_a_peer_has_leave_to_be_down() {
+fn a_drained_node_stays_while_a_peer_is_suspended() {
     let mut world = moving(content(2));
     world.hear("h01-1 h03-1", DRAINED);
     world.ask("h02-1").unwrap();
@@ -139,8 +139,8 @@ fn a_drained_node_stays_while_a_peer_has_leave_to_be_down() {
 fn a_primary_is_the_last_of_a_quorum_to_be_replaced() {
     let mut world = World::with_hosts(6);
     world.deploy(SHOP, [content(2).quorum()]);
-    world.hear("h01-1", Report { role: Some(the("primary")), ..Report::WELL });
-    world.hear("h02-1", Report::WELL);
+    world.hear("h01-1", Report { role: Some(the("primary")), ..Report::HEALTHY });
+    world.hear("h02-1", Report::HEALTHY);
     world.retire("h01 h02");
     assert_eq!(world.hosts("db"), "h01 (h02) h03");
 }
@@ -149,25 +149,26 @@ fn a_primary_is_the_last_of_a_quorum_to_be_replaced() {
 fn a_surplus_node_of_a_managed_container_cluster_is_retired_and_passes_the_gate() {
     let mut world = World::with_hosts(3);
     world.deploy(SHOP, [container(3).managed()]);
-    world.hear("h01-1 h02-1", Report::WELL);
-    world.hear("h03-1", Report { safe_to_stop: false, ..Report::WELL });
+    world.hear("h01-1 h02-1", Report::HEALTHY);
+    world.hear("h03-1", Report { safe_to_stop: false, ..Report::HEALTHY });
     world.deploy(SHOP, [container(2).managed()]);
     world.settle();
     assert_eq!(world.indices("web"), "0 1 (2)");
 
-    world.hear("h03-1", Report::WELL);
+    world.hear("h03-1", Report::HEALTHY);
     world.settle();
     assert_eq!(world.indices("web"), "0 1");
 }
 
 #[test]
 fn retired_nodes_go_as_they_drain_and_the_rest_at_the_timeout_with_their_data() {
-    let cluster = |nodes| [content(nodes).managed().with(|it| it.care.drain_timeout = Some(Span::from_hours(12)))];
+    let cluster =
+        |nodes| [content(nodes).managed().with(|it| it.disruption.drain_timeout = Some(Span::from_hours(12)))];
     let mut world = World::with_hosts(7);
     for nodes in [7, 2, 3] {
         world.deploy(SHOP, cluster(nodes));
     }
-    world.hear(&first_nodes(1..=7), Report::WELL);
+    world.hear(&first_nodes(1..=7), Report::HEALTHY);
     world.hear("h04-1 h05-1", DRAINED);
     assert_eq!([world.pass(Job::RetiredExpirer), world.pass(Job::RetiredExpirer)], [2, 0]);
     assert_eq!(world.census(NodeType::Tenant), "5 active, 2 dirty");
@@ -193,13 +194,13 @@ fn nothing_retires_outside_the_maintenance_window_but_what_fails_is_replaced() {
     let mut world =
         World::new().configured(|it| it.gate.schedule.windows = vec![the("02:00-04:00")]).and_hosts(5, host());
     world.deploy(SHOP, [container(3).managed()]);
-    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h01-1 h02-1", Report::HEALTHY);
     world.hear("h03-1", Report::DOWN);
     world.retire("h01");
     world.wait_minutes(15);
     assert_eq!(world.states("h01-1 h03-1"), "active failed");
 
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.wait_minutes(HOUR);
     assert_says(world.ask("h02-1").unwrap_err(), "opens at 1970-01-01T02:00:00");
     assert_eq!(world.hosts("web"), "h01 h02 h04");

@@ -2,7 +2,7 @@
 
 use rules::deployment::Advice;
 use rules::placement::Obstacle;
-use terms::{ClusterType, NodeType, RetireCause};
+use types::{ClusterType, NodeType, RetireCause};
 
 use crate::harness::*;
 

@@ -2,7 +2,7 @@
 
 use rules::jobs::Job;
 use serde_json::json;
-use terms::{Environment, NodeType, Profile};
+use types::{Environment, NodeType, Profile};
 
 use crate::harness::*;
 

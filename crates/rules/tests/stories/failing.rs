@@ -4,14 +4,14 @@ use rules::health::Report;
 use rules::jobs::Job;
 use rules::{health, orchestrator};
 use serde_json::json;
-use terms::{NodeType, ServiceStatus, Span};
+use types::{NodeType, ServiceStatus, Span};
 
 use crate::harness::*;
 
 fn with_a_node_down(cluster: Cluster) -> World {
     let mut world = World::with_hosts(5);
     world.deploy(SHOP, [if cluster.request.stateful { cluster.replicated() } else { cluster.managed() }]);
-    world.hear("h02-1 h03-1", Report::WELL);
+    world.hear("h02-1 h03-1", Report::HEALTHY);
     world.hear("h01-1", Report::DOWN);
     world
 }
@@ -28,7 +28,7 @@ fn a_node_is_replaced_once_it_has_been_down_for_the_grace_period() {
 
 #[test]
 fn a_cluster_may_choose_never_to_have_a_node_replaced() {
-    let mut world = with_a_node_down(content(3).with(|it| it.care.replace_after = Some(Span::NEVER)));
+    let mut world = with_a_node_down(content(3).with(|it| it.disruption.replace_after = Some(Span::NEVER)));
     world.wait_minutes(10_000);
     assert_eq!(world.states("h01-1"), "active");
 }
@@ -45,11 +45,11 @@ fn a_quorum_without_a_majority_waits_and_says_so() {
 #[test]
 fn an_hour_without_the_server_fails_no_host_and_nor_does_an_outage_of_a_third() {
     let mut world = World::with_hosts(30);
-    world.hear(&hosts(1..=30), Report::WELL);
+    world.hear(&hosts(1..=30), Report::HEALTHY);
     world.now = world.now + Span::from_hours(1);
     world.restart();
     world.settle();
-    world.hear(&hosts(10..=30), Report::WELL);
+    world.hear(&hosts(10..=30), Report::HEALTHY);
     world.wait_minutes(11);
     world.wait_minutes(30);
     assert_eq!(world.states(&hosts(1..=30)), spaced(["active"; 30]));
@@ -57,10 +57,10 @@ fn an_hour_without_the_server_fails_no_host_and_nor_does_an_outage_of_a_third() 
 }
 
 #[test]
-fn a_node_that_says_it_is_well_is_not_failed_with_its_silent_host() {
+fn a_node_that_says_it_is_healthy_is_not_failed_with_its_silent_host() {
     let mut world = World::with_hosts(4);
     world.deploy(SHOP, [content(2).managed()]);
-    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h01-1 h02-1", Report::HEALTHY);
     world.hear("h01", Report::DOWN);
     world.wait_minutes(60);
     assert_eq!(world.states("h01 h01-1"), "active active");
@@ -82,7 +82,7 @@ fn state_after(world: &mut World, minutes: u64) -> String {
 fn only_a_node_that_said_so_or_fell_silent_is_down() {
     let mut world = with_a_node_down(content(4));
     world.restart();
-    world.hear("h02-1", Report::WELL);
+    world.hear("h02-1", Report::HEALTHY);
     let statuses = ["h01-1", "h02-1", "h03-1", "h04-1"].map(|node| health::status(&world.zone, &world.node(node)));
     assert_eq!(statuses, [ServiceStatus::Down, ServiceStatus::Up, ServiceStatus::Unknown, ServiceStatus::NotChecked]);
     assert_eq!(spaced(world.zone.down_nodes(NodeType::Tenant)), "h01-1");
@@ -142,7 +142,7 @@ fn downtime_starts_again_at_a_resume() {
 fn a_node_is_failed_only_once_there_is_room_for_another_be_it_on_the_spare() {
     let mut world = patient(World::with_hosts(3));
     world.deploy(SHOP, [content(3).replicated()]);
-    world.hear("h02-1 h03-1", Report::WELL);
+    world.hear("h02-1 h03-1", Report::HEALTHY);
     world.hear("h01-1", Report::DOWN);
     assert_eq!(state_after(&mut world, 75), "active");
     assert!(!world.node("h01-1").want_to_fail);
@@ -211,7 +211,7 @@ fn a_cluster_that_begins_to_report_gets_a_grace_period_and_one_that_ceases_to_is
     world.skip_minutes(DAY);
     world.deploy(SHOP, [container(2).managed()]);
     let lapse = world.now + Span::from_mins(15);
-    world.attempt(|draft| health::report(draft, &the("h01-1"), Report::WELL, lapse)).unwrap();
+    world.attempt(|draft| health::report(draft, &the("h01-1"), Report::HEALTHY, lapse)).unwrap();
     world.wait_minutes(9);
     assert!(!world.node("h02-1").is_down());
 

@@ -3,7 +3,7 @@
 use rules::filter::Filter;
 use rules::health::Report;
 use rules::{lifecycle, operations, orchestrator};
-use terms::{Hostname, Span};
+use types::{Hostname, Span};
 
 use crate::harness::*;
 
@@ -12,7 +12,7 @@ const MEMBERS: &str = "h01-1 h02-1 h03-1";
 fn running(cluster: Cluster) -> World {
     let mut world = World::with_hosts(5);
     world.deploy(SHOP, [cluster]);
-    world.hear(MEMBERS, Report::WELL);
+    world.hear(MEMBERS, Report::HEALTHY);
     world
 }
 
@@ -26,7 +26,7 @@ fn one_member_of_a_quorum_is_away_at_a_time_and_the_next_waits_until_it_has_caug
     world.resume("h01-1");
     assert_says(world.ask("h02-1").unwrap_err(), "has not caught up");
 
-    world.hear("h01-1", Report::WELL);
+    world.hear("h01-1", Report::HEALTHY);
     world.ask("h02-1").unwrap();
 }
 
@@ -41,16 +41,16 @@ fn a_batch_is_granted_whole_or_not_at_all() {
 fn a_new_node_counts_as_down_until_it_first_reports() {
     let mut world = World::with_hosts(3);
     world.deploy(SHOP, [container(3).managed()]);
-    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h01-1 h02-1", Report::HEALTHY);
     assert_says(world.ask("h01-1").unwrap_err(), "has not reported yet");
 
-    world.hear("h03-1", Report::WELL);
+    world.hear("h03-1", Report::HEALTHY);
     world.ask("h01-1").unwrap();
 }
 
 #[test]
 fn a_cluster_may_set_its_own_limit() {
-    let mut world = running(container(3).managed().with(|it| it.care.max_down = Some(2)));
+    let mut world = running(container(3).managed().with(|it| it.disruption.max_down = Some(2)));
     world.ask("h01-1").unwrap();
     world.ask("h02-1").unwrap();
     assert!(world.ask("h03-1").is_err());
@@ -78,10 +78,10 @@ fn a_grouped_cluster_has_one_group_away_at_a_time() {
 #[test]
 fn a_healthy_service_can_veto_its_stop() {
     let mut world = running(content(3).managed());
-    world.hear("h01-1", Report { safe_to_stop: false, ..Report::WELL });
+    world.hear("h01-1", Report { safe_to_stop: false, ..Report::HEALTHY });
     assert!(world.ask("h01-1").is_err());
 
-    world.hear("h01-1", Report::WELL);
+    world.hear("h01-1", Report::HEALTHY);
     world.ask("h01-1").unwrap();
 }
 
@@ -91,7 +91,7 @@ fn after_a_restart_nobody_stops_until_the_others_are_heard_from() {
     world.restart();
     assert_says(world.ask("h01-1").unwrap_err(), "h02-1");
 
-    world.hear(MEMBERS, Report::WELL);
+    world.hear(MEMBERS, Report::HEALTHY);
     world.ask("h01-1").unwrap();
 }
 
@@ -122,7 +122,7 @@ fn failing_a_second_member_by_hand_needs_force() {
 }
 
 #[test]
-fn a_host_gets_leave_only_together_with_its_managed_nodes() {
+fn a_host_is_suspended_only_together_with_its_managed_nodes() {
     let mut world = running(content(3).quorum());
     assert_says(world.ask("h01").unwrap_err(), "h01-1 runs on it");
     world.ask("h01 h01-1").unwrap();
@@ -132,7 +132,7 @@ fn a_host_gets_leave_only_together_with_its_managed_nodes() {
 fn serving(nodes: u32) -> World {
     let mut world = World::with_hosts(nodes as usize);
     world.deploy(SHOP, [container(nodes).managed()]);
-    world.hear(&first_nodes(1..=nodes), Report::WELL);
+    world.hear(&first_nodes(1..=nodes), Report::HEALTHY);
     world
 }
 
@@ -160,8 +160,8 @@ fn a_share_is_judged_by_what_it_would_come_to() {
 #[test]
 fn past_the_limit_a_node_that_has_been_down_for_half_a_minute_may_stop_but_not_leave() {
     let mut world = World::with_hosts(4);
-    world.deploy(SHOP, [content(3).managed().with(|it| it.care.max_down = Some(1))]);
-    world.hear(MEMBERS, Report::WELL);
+    world.deploy(SHOP, [content(3).managed().with(|it| it.disruption.max_down = Some(1))]);
+    world.hear(MEMBERS, Report::HEALTHY);
     world.must(Suspend, "h02-1");
     world.hear("h01-1", Report::DOWN);
     world.now = world.now + Span::from_secs(24);
@@ -210,7 +210,7 @@ fn one_application_that_objects_denies_a_batch_for_all_three() {
 #[test]
 fn a_primary_restarts_after_the_others() {
     let mut world = running(content(3).quorum());
-    world.hear("h01-1", Report { role: Some(the("primary")), ..Report::WELL });
+    world.hear("h01-1", Report { role: Some(the("primary")), ..Report::HEALTHY });
     world.run(|draft| lifecycle::restart(draft, &Filter::default()));
     assert_says(world.ask("h01-1").unwrap_err(), "it is a primary, which goes last");
 
@@ -223,13 +223,13 @@ fn a_primary_restarts_after_the_others() {
 }
 
 #[test]
-fn hosts_that_all_want_to_reboot_while_they_retire_get_leave_one_at_a_time() {
+fn hosts_that_all_want_to_reboot_while_they_retire_are_suspended_one_at_a_time() {
     let mut world = running(content(3).quorum());
     world.run(|draft| lifecycle::reboot(draft, &Filter::default()));
     world.retire("h01 h02 h03");
     let granted = |world: &mut World| (1..=3).filter(|n| world.ask(&format!("h0{n} h0{n}-1")).is_ok()).count();
     assert_eq!(granted(&mut world), 0, "the member that is joining is the one that may be away");
 
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     assert_eq!(granted(&mut world), 1);
 }

@@ -4,7 +4,7 @@ use rules::agents::{Heartbeat, Likeness, topics};
 use rules::health::{self, Report};
 use rules::jobs::{Job, Outcome};
 use rules::{operations, orchestrator};
-use terms::{NodeType, Span};
+use types::{NodeType, Span};
 use zone::Subject;
 
 use crate::harness::*;
@@ -13,11 +13,11 @@ const MINUTE: Span = Span::from_mins(1);
 
 fn heartbeat(world: &World, nodes: &str, report: Report) -> Heartbeat {
     let nodes = nodes.split_whitespace().map(|name| (world.node(name).id.clone(), report.clone(), None));
-    Heartbeat { host: the("h01"), remark: None, nodes: nodes.collect(), strays: None }
+    Heartbeat { host: the("h01"), status_message: None, nodes: nodes.collect(), strays: None }
 }
 
 fn beat(world: &mut World, nodes: &str) {
-    let heartbeat = heartbeat(world, nodes, Report::WELL);
+    let heartbeat = heartbeat(world, nodes, Report::HEALTHY);
     world.attempt(|draft| heartbeat.take(draft, draft.now() + MINUTE)).unwrap();
 }
 
@@ -38,10 +38,10 @@ fn two_nodes_on_a_host() -> World {
 fn a_heartbeat_is_known_for_a_repeat_until_it_has_news_or_the_last_has_lapsed() {
     let world = two_nodes_on_a_host();
     let likeness = |nodes, report, now| heartbeat(&world, nodes, report).likeness(&world.zone, now);
-    assert_eq!(likeness("h01-2 h01-1", Report::WELL, world.now), Likeness::Same);
+    assert_eq!(likeness("h01-2 h01-1", Report::HEALTHY, world.now), Likeness::Same);
     assert_eq!(likeness("h01-1 h01-2", BEHIND, world.now), Likeness::News);
-    assert_eq!(likeness("h01-1", Report::WELL, world.now), Likeness::Other);
-    assert_eq!(likeness("h01-1 h01-2", Report::WELL, world.now + MINUTE), Likeness::Other);
+    assert_eq!(likeness("h01-1", Report::HEALTHY, world.now), Likeness::Other);
+    assert_eq!(likeness("h01-1 h01-2", Report::HEALTHY, world.now + MINUTE), Likeness::Other);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_node_that_its_agent_no_longer_speaks_for_falls_silent_alone() {
 #[test]
 fn a_report_from_elsewhere_counts_only_for_the_host_or_node_that_it_names() {
     let mut world = two_nodes_on_a_host();
-    world.hear("h01-2 h01", Report::WELL);
+    world.hear("h01-2 h01", Report::HEALTHY);
     assert_eq!(down_after(&mut world, 70), "h01-1");
 }
 
@@ -85,7 +85,7 @@ fn a_commit_concerns_only_the_hosts_that_are_told_of_what_it_changed() {
     assert_eq!(concerned(&world), "h01 h02");
     world.deploy(BANK, [container(1)]);
     assert_eq!(concerned(&world), "h03");
-    world.hear("h01-1", Report::WELL);
+    world.hear("h01-1", Report::HEALTHY);
     assert_eq!(concerned(&world), "h01");
     world.patch("h01", |it| it.failure_domain = Some(Some(the("east")))).unwrap();
     assert_eq!(concerned(&world), "h01 h02");
@@ -103,7 +103,7 @@ fn a_fleet_that_falls_silent_is_marked_down_in_several_commits_between_which_not
     world.hear("h001", Report::DOWN);
     world.run(|draft| {
         let until = draft.now() + MINUTE;
-        hostnames[1..].iter().for_each(|name| health::report(draft, &the(name), Report::WELL, until).unwrap());
+        hostnames[1..].iter().for_each(|name| health::report(draft, &the(name), Report::HEALTHY, until).unwrap());
     });
     world.skip_minutes(11);
     // With 251 of 1,500 down, the zone would not yet look like an outage.

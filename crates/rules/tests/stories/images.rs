@@ -1,7 +1,7 @@
 //! Which image a node runs.
 
 use serde_json::json;
-use terms::Image;
+use types::Image;
 
 use crate::harness::*;
 

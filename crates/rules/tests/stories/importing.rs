@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rules::inventory::{ImportError, Importer};
-use terms::{NodeType, RetireCause, State};
+use types::{NodeType, RetireCause, State};
 use zone::{Node, Zone};
 
 use crate::harness::*;
@@ -52,7 +52,7 @@ fn an_imported_cluster_goes_on_running_its_own_image() {
 }
 
 #[test]
-fn a_group_that_had_lost_a_node_is_made_whole() {
+fn a_group_that_had_lost_a_node_is_brought_to_full_strength() {
     let mut original = World::with_hosts(5);
     original.deploy(SHOP, [content(4).in_groups(2)]);
     original.must(Fail, "h04-1");

@@ -1,7 +1,7 @@
 //! Bringing in a fleet from an operator's tables.
 
 use rules::inventory::{EntryError, EntryProblem, HostFacts, RunningNode, adopt, enter_hosts};
-use terms::{Agent, Architecture, ClusterType, Environment, Profile};
+use types::{Agent, Architecture, ClusterType, Environment, Profile};
 use zone::Amounts;
 
 use crate::harness::*;

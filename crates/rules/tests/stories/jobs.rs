@@ -1,10 +1,10 @@
 //! What holds for all jobs, and the flags that steer them.
 
 use rules::flags::{self, FlagError};
-use rules::jobs::{Docket, Job, Scope};
+use rules::jobs::{Job, Scope, WorkQueue};
 use rules::{lifecycle, operations};
 use serde_json::json;
-use terms::Agent;
+use types::Agent;
 use zone::{FlagData, FlagRule};
 
 use crate::harness::*;
@@ -25,9 +25,9 @@ fn what_an_operator_fails_is_replaced_by_one_deployment_and_what_the_system_fail
 #[test]
 fn a_new_proxy_is_taken_in_by_one_deployment() {
     let mut world = World::new();
-    world.commission([machine("p1", terms::NodeType::Proxy, "")]);
+    world.commission([machine("p1", types::NodeType::Proxy, "")]);
     world.deploy("infrastructure.routing.default", [container(0).named("routing")]);
-    world.commission([machine("p2", terms::NodeType::Proxy, "")]);
+    world.commission([machine("p2", types::NodeType::Proxy, "")]);
     assert_eq!([(); 2].map(|()| world.pass(Job::ExpeditedChangeApplicationMaintainer)), [1, 0]);
     assert_eq!(world.states("p2"), "active");
 }
@@ -55,7 +55,7 @@ fn a_task_that_fails_commits_nothing_and_is_tried_ever_more_seldom_while_others_
     let revision = world.zone.revision();
     let pauses = [(); 8].map(|()| {
         world.pass(job);
-        job.agenda(&world.zone, Scope::Everything, world.now, false).deadlines[0].1.since(world.now).as_secs()
+        job.due_tasks(&world.zone, Scope::Everything, world.now, false).deadlines[0].1.since(world.now).as_secs()
     });
     assert_eq!((pauses, world.zone.revision()), ([2, 4, 8, 16, 32, 60, 60, 60], revision));
     assert_says(world.stuck(), "could not deploy bank.ledger.default");
@@ -123,17 +123,17 @@ fn an_operation_on_very_many_applications_deploys_the_first_and_leaves_the_rest_
 fn a_commit_leads_a_job_only_to_what_it_concerns_and_a_deadline_leads_it_back() {
     let job = Job::ReservationExpirer;
     let mut world = World::with_hosts(1);
-    let mut docket = Docket::new(job, world.zone.settings());
+    let mut work_queue = WorkQueue::new(job, world.zone.settings());
     world.prepare(BANK, [content(1)]);
-    docket.take(world.now);
+    work_queue.take(world.now);
 
     world.prepare(SHOP, [content(1)]);
-    assert!(docket.note(&world.zone, &world.changes));
-    let agenda = job.agenda(&world.zone, docket.take(world.now), world.now, false);
-    assert_eq!(spaced(agenda.deadlines.iter().map(|(subject, _)| subject)), "h01-2");
+    assert!(work_queue.note(&world.zone, &world.changes));
+    let due_tasks = job.due_tasks(&world.zone, work_queue.take(world.now), world.now, false);
+    assert_eq!(spaced(due_tasks.deadlines.iter().map(|(subject, _)| subject)), "h01-2");
 
-    docket.remember(&agenda);
-    let deadline = docket.next();
+    work_queue.remember(&due_tasks);
+    let deadline = work_queue.next();
     assert_eq!(deadline.since(world.now).as_secs(), 6 * 60);
-    assert_eq!(job.agenda(&world.zone, docket.take(deadline), deadline, false).due.len(), 1);
+    assert_eq!(job.due_tasks(&world.zone, work_queue.take(deadline), deadline, false).due.len(), 1);
 }

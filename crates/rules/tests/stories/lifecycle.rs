@@ -2,7 +2,7 @@
 
 use rules::lifecycle::{self, HostOrder, NodeError};
 use serde_json::json;
-use terms::{Agent, ClusterType, EventKind, NodeType, State};
+use types::{Agent, ClusterType, EventKind, NodeType, State};
 use zone::{Node, Removal, Retirement};
 
 use crate::harness::*;

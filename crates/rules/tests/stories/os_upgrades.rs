@@ -4,7 +4,7 @@ use rules::health::Report;
 use rules::jobs::Job;
 use rules::upgrades::{self, RollOut, UpgradeError};
 use serde_json::json;
-use terms::{NodeType, State, StorageType};
+use types::{NodeType, State, StorageType};
 
 use crate::harness::*;
 
@@ -114,7 +114,7 @@ fn no_host_is_given_up_for_an_os_that_the_provider_lacks() {
 
 #[test]
 fn a_host_whose_data_lies_apart_gets_a_new_root_disk_and_any_other_is_retired() {
-    let mut world = bought_fleet().with_terms(|terms| terms.replaces_root_disks = true);
+    let mut world = bought_fleet().with_terms(|types| types.replaces_root_disks = true);
     world.rewrite("host100.zone.internal", |host| host.resources.hardware.storage_type = StorageType::Remote);
     world.aim_at("8.0").unwrap();
     world.step();
@@ -160,7 +160,7 @@ fn other_types_of_host_go_one_at_a_time_and_a_host_that_returns_from_an_older_ma
 #[test]
 fn an_os_that_never_boots_halts_the_upgrade_after_its_first_batch_until_an_operator_says_otherwise() {
     let mut world = fleet(30, 3);
-    world.hear(&hosts(1..=30), Report::WELL);
+    world.hear(&hosts(1..=30), Report::HEALTHY);
     world.aim_at("7.1").unwrap();
     assert_eq!(world.step(), "h01 h02 h03");
     ["h01", "h02"].into_iter().for_each(|host| world.ask(host).unwrap());
@@ -170,7 +170,7 @@ fn an_os_that_never_boots_halts_the_upgrade_after_its_first_batch_until_an_opera
     assert_says(world.halt(), "halted, since h01, h02 did not come up with it");
 
     world.restart();
-    world.hear(&hosts(3..=30), Report::WELL);
+    world.hear(&hosts(3..=30), Report::HEALTHY);
     world.wait_minutes(DAY);
     assert_eq!(world.step(), "");
     world.attempt(|draft| upgrades::resume_os(draft, NodeType::Host)).unwrap();
@@ -181,7 +181,7 @@ fn an_os_that_never_boots_halts_the_upgrade_after_its_first_batch_until_an_opera
 fn an_os_on_which_the_nodes_do_not_come_up_halts_the_upgrade_until_they_do() {
     let mut world = fleet(4, 1);
     world.deploy(SHOP, [content(3).managed()]);
-    world.hear("h01 h01-1 h02-1 h03-1", Report::WELL);
+    world.hear("h01 h01-1 h02-1 h03-1", Report::HEALTHY);
     world.aim_at("7.1").unwrap();
     world.step();
     world.ask("h01-1 h01").unwrap();
@@ -192,7 +192,7 @@ fn an_os_on_which_the_nodes_do_not_come_up_halts_the_upgrade_until_they_do() {
     world.wait_minutes(21);
     assert_says(world.halt(), "since h01-1 did not come up");
 
-    world.hear("h01-1", Report::WELL);
+    world.hear("h01-1", Report::HEALTHY);
     world.resume("h01-1");
     assert_eq!((world.step(), world.halt()), ("h02".into(), String::new()));
 }
@@ -214,8 +214,8 @@ fn bought_hosts_that_never_report_halt_it_and_the_next_are_bought_with_the_provi
 fn one_host_that_cannot_be_upgraded_holds_up_no_other_and_is_named_with_its_obstacle() {
     let mut world = fleet(6, 2);
     world.deploy(SHOP, [content(1).managed()]);
-    world.hear(&hosts(1..=6), Report::WELL);
-    world.hear("h01-1", Report { safe_to_stop: false, ..Report::WELL });
+    world.hear(&hosts(1..=6), Report::HEALTHY);
+    world.hear("h01-1", Report { safe_to_stop: false, ..Report::HEALTHY });
     world.aim_at("7.1").unwrap();
     let begun = world.now;
     for number in 2..=6 {
@@ -245,7 +245,7 @@ fn a_hundred_hosts_that_fall_due_outside_the_window_wait_for_it() {
 fn the_hosts_of_a_quorum_are_retired_upgraded_and_rebooted_at_once_and_one_member_is_away_at_a_time() {
     let mut world = fleet(6, 30).configured(|it| it.gate.hosts_percent = 100);
     world.deploy(SHOP, [content(3).quorum()]);
-    world.hear("h01-1 h02-1 h03-1", Report::WELL);
+    world.hear("h01-1 h02-1 h03-1", Report::HEALTHY);
     world.aim_at("7.1").unwrap();
     world.run(|draft| rules::lifecycle::reboot(draft, &Default::default()));
     world.ask("h01-1 h01").unwrap();

@@ -2,7 +2,7 @@
 
 use rules::deployment::{self, DeployError, Mode};
 use rules::placement::{Miss, Obstacle};
-use terms::{DiskSpeed, RetireCause, StorageType};
+use types::{DiskSpeed, RetireCause, StorageType};
 use zone::{Dimension, Document};
 
 use crate::harness::*;

@@ -2,7 +2,7 @@
 
 use rules::deployment::{Advice, DeployError, Deployment, Problem};
 use rules::placement::Obstacle;
-use terms::{Architecture, Environment, Profile, Range, RetireCause};
+use types::{Architecture, Environment, Profile, Range, RetireCause};
 use zone::{Dimension, Settings};
 
 use crate::harness::*;

@@ -6,7 +6,7 @@ use zone::Quota;
 use crate::harness::*;
 
 fn shop_limited_to(quota: Quota) -> World {
-    World::with_hosts(8).configured(|it| it.quotas.by_tenant.extend([(the("shop"), quota)]))
+    World::new().and_hosts(8, host().without_pool()).configured(|it| it.quotas.by_tenant.extend([(the("shop"), quota)]))
 }
 
 fn shop_with_budget(dollars: f64) -> World {
@@ -50,7 +50,11 @@ fn retired_nodes_count_against_the_budget() {
 
 #[test]
 fn admin_clusters_and_trifles_pass_even_a_budget_of_nothing() {
-    shop_with_budget(0.0).deploy(SHOP, [admin(3), container(1).of("0.01/0.1/1")]);
+    let trifle = container(1).of("0.01/0.1/1").with(|it| {
+        it.size.least.bandwidth_gbps = quantity(0.001);
+        it.size.most = it.size.least;
+    });
+    shop_with_budget(0.0).deploy(SHOP, [admin(3), trifle]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use rules::health::Report;
 use rules::jobs::Job::{self, Rebalancer, SwitchRebalancer};
 use rules::operations;
-use terms::{Agent, EventKind};
+use types::{Agent, EventKind};
 
 use crate::harness::*;
 
@@ -63,7 +63,7 @@ fn a_tighter_host_is_no_reason_to_share_a_switch_and_a_move_that_is_overtaken_le
     assert_eq!(world.after(Rebalancer), "h02 h01");
 
     world.add_hosts(1, host().of("3/9/60").on_switch("c"));
-    let findings = Rebalancer.survey(&world.zone, &world.samples, &zone::Subject::Zone, world.now);
+    let findings = Rebalancer.plan(&world.zone, &world.samples, &zone::Subject::Zone, world.now);
     world.must(Park, "h04");
     world.run(|draft| Rebalancer.conclude(draft, &zone::Subject::Zone, findings));
     assert!(world.changes.is_empty());
@@ -85,15 +85,15 @@ fn one_of_the_nodes_that_share_a_switch_moves_to_a_new_one_unless_that_host_is_t
 }
 
 #[test]
-fn a_quorum_spreads_over_a_new_failure_domain_one_member_at_a_time_and_only_while_it_is_well() {
+fn a_quorum_spreads_over_a_new_failure_domain_one_member_at_a_time_and_only_while_it_is_healthy() {
     let mut world = World::new().and_hosts(3, host().in_domain("a"));
     world.deploy(SHOP, [content(3).quorum()]);
     ["b", "c"].into_iter().for_each(|domain| world.add_hosts(1, host().in_domain(domain)));
-    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h01-1 h02-1", Report::HEALTHY);
     world.hear("h03-1", BEHIND);
     assert_eq!(world.after(SwitchRebalancer), "h01 h02 h03");
 
-    world.hear("h03-1", Report::WELL);
+    world.hear("h03-1", Report::HEALTHY);
     assert_eq!([(); 2].map(|()| world.after(SwitchRebalancer)), ["(h01) h02 h03 h04"; 2]);
     world.work();
     world.after(SwitchRebalancer);

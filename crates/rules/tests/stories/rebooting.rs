@@ -2,7 +2,7 @@
 
 use rules::jobs::Job;
 use rules::lifecycle;
-use terms::NodeType;
+use types::NodeType;
 
 use crate::harness::*;
 

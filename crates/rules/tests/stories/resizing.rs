@@ -1,6 +1,6 @@
 //! Changing the number and the size of a cluster's nodes.
 
-use terms::{Agent, ClusterType, Environment, EventKind, Profile, RetireCause};
+use types::{Agent, ClusterType, Environment, EventKind, Profile, RetireCause};
 use zone::Removal;
 
 use crate::harness::*;

@@ -2,7 +2,7 @@
 
 use rules::inventory::{EntryProblem, HostFacts, enter_hosts};
 use rules::lifecycle::NodeError;
-use terms::{Agent, DiskSpeed, EventKind, Machine, Quantity, StorageType};
+use types::{Agent, DiskSpeed, EventKind, Machine, Quantity, StorageType};
 use zone::{Amounts, Flavor, Hardware, Resources};
 
 use crate::harness::*;

@@ -3,7 +3,7 @@
 use rules::deployment::{Advice, DeployError, Mode};
 use rules::lifecycle::HostOrder;
 use rules::placement::Obstacle;
-use terms::{Agent, EventKind, RetireCause};
+use types::{Agent, EventKind, RetireCause};
 use zone::Removal;
 
 use crate::harness::*;

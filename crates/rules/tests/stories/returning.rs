@@ -6,8 +6,8 @@ use rules::health::Report;
 use rules::jobs::{self, Job};
 use rules::lifecycle::HostOrder;
 use rules::operations;
-use terms::provider::{Call, MaintenanceEvent};
-use terms::{Agent, MachineId, NodeType, Span};
+use types::provider::{Call, MaintenanceEvent};
+use types::{Agent, MachineId, NodeType, Span};
 use zone::Retirement;
 
 use crate::harness::*;
@@ -22,7 +22,7 @@ fn running(cluster: Cluster) -> World {
 /// Buys a machine like the zone's first, behind its back.
 fn stray(world: &mut World, name: &str, epoch: u32) -> MachineId {
     let like = world.cloud.instances().next().unwrap().order.clone();
-    let order = terms::provider::Order { token: the(name), hostname: the(name), epoch, ..like };
+    let order = types::provider::Order { token: the(name), hostname: the(name), epoch, ..like };
     world.cloud.answer(&Call::Order(order.into()), world.now).unwrap();
     world.cloud.instance(&the(name)).unwrap().id.clone()
 }
@@ -240,7 +240,7 @@ fn a_server_that_starts_while_the_cloud_lists_nothing_gives_nothing_back_and_fai
     let mut world = running(content(2).managed());
     world.deploy(BANK, [container(1).of("40/8/50")]);
     world.work();
-    world.hear(HOST, Report::WELL);
+    world.hear(HOST, Report::HEALTHY);
     world.remove_application(BANK);
     world.must(Ready, "host102-1.zone.internal");
     world.cloud.conditions.lag = Duration::from_hours(100);
@@ -249,7 +249,7 @@ fn a_server_that_starts_while_the_cloud_lists_nothing_gives_nothing_back_and_fai
     assert_eq!([NodeType::Host, NodeType::Tenant].map(|it| world.census(it)), ["3 active", "2 active"]);
     assert_eq!(world.zone.marked_nodes().count(), 0);
 
-    world.hear(HOST, Report::WELL);
+    world.hear(HOST, Report::HEALTHY);
     world.work_for(3, 3600);
     assert_eq!(world.fleet(), "2 small");
 }
@@ -258,7 +258,7 @@ fn a_server_that_starts_while_the_cloud_lists_nothing_gives_nothing_back_and_fai
 fn a_stray_whose_name_has_been_given_to_another_is_adopted_under_a_new_one() {
     let mut world = running(container(1));
     let namesake =
-        terms::provider::Order { token: the("earlier"), ..world.cloud.instances().next().unwrap().order.clone() };
+        types::provider::Order { token: the("earlier"), ..world.cloud.instances().next().unwrap().order.clone() };
     world.cloud.answer(&Call::Order(namesake.into()), world.now).unwrap();
     world.pass(Job::MachineSweeper);
     let id = world.cloud.instance(&the("earlier")).unwrap().id.clone();

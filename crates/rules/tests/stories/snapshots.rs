@@ -5,8 +5,8 @@ use rules::jobs::Job;
 use rules::lifecycle::HostOrder;
 use rules::{operations, snapshots};
 use serde_json::json;
-use terms::SnapshotState::{self, *};
-use terms::Span;
+use types::SnapshotState::{self, *};
+use types::Span;
 use zone::{Intent, SnapshotName};
 
 use crate::harness::*;
@@ -96,7 +96,7 @@ fn a_snapshot_goes_a_day_after_it_is_restored_or_if_its_node_is_gone_but_not_in_
 #[test]
 fn a_node_and_its_host_are_not_failed_for_five_hours_while_its_data_is_moved() {
     let mut world = zone_with(content(3).replicated()).configured(|it| it.timing.grace = Span::from_mins(60));
-    world.hear("h01-1 h02-1 h03-1", Report::WELL);
+    world.hear("h01-1 h02-1 h03-1", Report::HEALTHY);
     let name = world.order_snapshot("h01-1").unwrap();
     world.ask("h01-1 h01").unwrap();
     world.hear("h01-1 h01", Report::DOWN);

@@ -2,7 +2,7 @@
 
 use rules::deployment::Deployment;
 use rules::placement::Obstacle;
-use terms::RetireCause;
+use types::RetireCause;
 
 use crate::harness::*;
 

@@ -2,7 +2,7 @@
 
 use rules::secrets;
 use serde_json::{Value, json};
-use terms::Timestamp;
+use types::Timestamp;
 use zone::{Secret, SecretId};
 
 use crate::harness::*;
@@ -72,4 +72,59 @@ fn names_that_differ_only_in_letter_case_are_a_slip() {
     for id in ["shop.Search.default", "Shop.search.default"] {
         assert_says(world.try_deploy(id, [container(1)]).unwrap_err(), "letter case");
     }
+}
+
+#[test]
+fn small_nodes_pay_for_the_bandwidth_and_the_addresses_that_they_take() {
+    let small = |gbps: f64| {
+        container(1).of("0.01/0.1/1").with(|it| {
+            it.size.least.bandwidth_gbps = quantity(gbps);
+            it.size.most = it.size.least;
+        })
+    };
+    let mut world = with_budget(World::new().and_hosts(1, host().pool(4)), 0.0);
+    let whole = world.zone.settings().prices.of(&world.node("h01").resources).as_f64();
+    world = with_budget(world, 0.6 * whole);
+    let all = world.node("h01").resources.amounts.bandwidth_gbps.as_f64();
+    assert_says(world.try_deploy(SHOP, [small(all)]).unwrap_err(), "budget");
+    let named = |names: &[&str]| Vec::from_iter(names.iter().map(|name| small(0.001).named(name)));
+    world.deploy(SHOP, named(&["a", "b"]));
+    assert_says(world.try_deploy(SHOP, named(&["a", "b", "c"])).unwrap_err(), "budget");
+}
+
+#[test]
+fn failures_that_a_tenant_reports_take_it_no_further_than_twice_its_budget() {
+    let world = World::with_hosts(12).configured(|it| it.gate.trust_unmanaged_content = false);
+    let price = world.zone.settings().prices.of(&world.node("h01").resources).as_f64();
+    let mut world = with_budget(world, 2.1 * price);
+    world.deploy(
+        SHOP,
+        [content(2).replicated().exclusive().with(|it| it.disruption.keep_data = Some(types::Span::NEVER))],
+    );
+    for _ in 0..5 {
+        let active = Vec::from_iter(
+            world.zone.nodes_of(&the(SHOP)).filter(|it| it.is_active()).map(|it| it.hostname.to_string()),
+        );
+        world.hear(&active.join(" "), rules::health::Report::HEALTHY);
+        world.hear(&active[0], rules::health::Report::DOWN);
+        world.wait_minutes(2 * DAY);
+    }
+    assert_eq!(world.zone.nodes_of(&the(SHOP)).count(), 4);
+}
+
+#[test]
+fn a_quota_holds_for_its_tenant_in_any_letter_case_and_is_checked_before_hosts_are_sought() {
+    let quota = zone::Quota { budget_per_hour: Some(quantity(0.1)), ..Default::default() };
+    let mut world = World::with_hosts(2).configured(|it| _ = it.quotas.by_tenant.insert(the("SHOP"), quota));
+    assert_says(world.try_deploy(SHOP, [container(50)]).unwrap_err(), "budget");
+    world.deploy(BANK, [container(1)]);
+    assert_says(world.try_deploy("Bank.other.default", [container(1)]).unwrap_err(), "letter case");
+}
+
+#[test]
+fn the_run_tables_of_a_tenant_are_bounded_in_all() {
+    let mut world = World::with_hosts(40);
+    let large = running(json!({"image": "db", "files": {"big": "x".repeat(4 << 20)}}));
+    let deployed = (0..).take_while(|n| world.try_deploy(&format!("shop.app{n}.default"), [large.clone()]).is_ok());
+    assert_eq!(deployed.count(), 16);
 }

@@ -2,7 +2,7 @@
 
 use rules::health::{self, Report};
 use rules::jobs::{Job, Scope};
-use terms::NodeType;
+use types::NodeType;
 
 use crate::harness::*;
 
@@ -13,7 +13,7 @@ fn fail_after(world: &mut World, minutes: u64) {
 }
 
 fn throttled(world: &World) -> usize {
-    Job::NodeFailer.agenda(&world.zone, Scope::Everything, world.now, false).braked
+    Job::NodeFailer.due_tasks(&world.zone, Scope::Everything, world.now, false).braked
 }
 
 /// Two applications, each with a node on each of the first hosts.

@@ -3,7 +3,7 @@
 use rules::agents::stopping;
 use rules::jobs::Job;
 use rules::lifecycle::HostOrder;
-use terms::{NodeType, StorageType};
+use types::{NodeType, StorageType};
 use zone::Retirement;
 
 use crate::harness::*;

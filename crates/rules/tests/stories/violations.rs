@@ -1,6 +1,6 @@
 //! The other stories lean on the invariants, so each is broken here on purpose to see that it is noticed.
 
-use terms::NodeType;
+use types::NodeType;
 use zone::{AddressClash, Dimension, Draft, Malformed, Node, Violation, violations};
 
 use crate::harness::*;
@@ -48,7 +48,7 @@ fn a_host_that_is_smaller_than_its_children_is_overcommitted() {
 fn an_active_node_needs_a_host_of_the_right_type() {
     let (node, host) = (|| the("h01-1"), || the("h01"));
     #[expect(clippy::disallowed_methods, reason = "the guard would never permit this")]
-    let permit = zone::Permit::issue(terms::Grounds::Consent);
+    let permit = zone::Permit::issue(types::Grounds::Consent);
     assert_eq!(after(|draft| draft.delete(&host(), permit)), [Violation::Homeless { node: node(), host: host() }]);
 
     let retyped = after(|draft| draft.put(machine("h01", NodeType::ProxyHost, "")));

@@ -3,7 +3,7 @@
 use rules::filter::Filter;
 use rules::lifecycle::{self, HostOrder, NodeError};
 use serde_json::{Value, json};
-use terms::{Agent, EventKind};
+use types::{Agent, EventKind};
 use zone::{Malformed, Retirement};
 
 use crate::harness::*;

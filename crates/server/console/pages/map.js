@@ -16,14 +16,14 @@ function step(event) {
 // An application has the same colour everywhere. Reds and yellows are kept for trouble.
 const hue = (name) => 140 + ([...name].reduce((hash, letter) => (hash * 31 + letter.charCodeAt(0)) % 100_003, 7) * 37) % 180;
 
-function cell(domain, { first, after, hosts, fill, unwell, changing, nodes }, position) {
-  const notes = [`${p.percent(fill)} full`, unwell && `${unwell} unwell`, changing && `${changing} coming or going`];
+function cell(domain, { first, after, hosts, fill, unhealthy, changing, nodes }, position) {
+  const notes = [`${p.percent(fill)} full`, unhealthy && `${unhealthy} unhealthy`, changing && `${changing} coming or going`];
   const label = `${hosts > 1 ? `${hosts} hosts from ` : ""}${first}: ${notes.filter(Boolean).join(", ")}`;
   const part = ({ application, share }) => h("i", { title: application, style: `width: ${100 * share}%; --hue: ${hue(application ?? "")}` });
   return h(
     "a",
     {
-      class: `cell ${unwell ? "bad" : changing ? "busy" : ""}`,
+      class: `cell ${unhealthy ? "bad" : changing ? "busy" : ""}`,
       href: hosts > 1 ? `#/hosts${query({ failure_domain: domain, after })}` : path`#/node/${first}`,
       style: `--fill: ${Math.round(100 * Math.min(fill, 1))}%`,
       tabindex: position ? -1 : 0,
@@ -53,7 +53,7 @@ function allDomains(domains) {
 export async function map({ failure_domain }) {
   const { hosts_per_cell, domains } = await get("/zone/v1/map", { failure_domain });
   const key = (kind, fill, text) => h("span", {}, h("i", { class: `cell ${kind}`, style: `--fill: ${fill}%` }), text);
-  const legend = [key("", 0, "empty"), key("", 100, "full"), key("busy", 50, "coming or going"), key("bad", 50, "unwell")];
+  const legend = [key("", 0, "empty"), key("", 100, "full"), key("busy", 50, "coming or going"), key("bad", 50, "unhealthy")];
   return [
     p.heading(failure_domain ?? "Fleet map", hosts_per_cell > 1 && p.quiet(`a cell is ${hosts_per_cell} hosts`), h("div", { class: "legend" }, legend)),
     hosts_per_cell ? h("div", { class: "columns domains" }, domains.map(section)) : allDomains(domains),

@@ -93,3 +93,13 @@ impl<S: Send + Sync> FromRequestParts<S> for Body {
         Ok(parts.extensions.remove().unwrap_or_default())
     }
 }
+
+impl Body {
+    /// Refuses a body on a route that is narrowed by its parameters alone, where ignoring one would widen the order.
+    pub(crate) fn check_empty(&self) -> Result<(), Refusal> {
+        match self.0.trim_ascii() {
+            b"" | b"{}" | b"null" => Ok(()),
+            _ => Err(Refusal::bad_request("this route takes no body; give the filter as parameters of the URL")),
+        }
+    }
+}

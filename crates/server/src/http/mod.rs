@@ -13,7 +13,7 @@ use axum::extract::{Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::Response;
-use terms::abridged;
+use types::abridged;
 
 pub(crate) use self::body::{Body, SMALL};
 pub(crate) use self::extract::{Base, Segments};

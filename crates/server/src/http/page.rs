@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use api::LONGEST_LIST;
 use serde::Serialize;
-use terms::Invalid;
+use types::Invalid;
 
 use super::{Answer, Params, Refusal, lists};
 use crate::App;

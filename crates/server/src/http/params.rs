@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
-use terms::{Invalid, abridged, nearest};
+use types::{Invalid, abridged, nearest};
 
 use super::Refusal;
 

@@ -4,7 +4,7 @@ use api::{ErrorBody, ErrorCode, Misread};
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use depot::KeyError;
+use blobstore::KeyError;
 use engine::{EngineError, Failure};
 use journal::StoreError;
 use rules::agents::SecondAgent;
@@ -20,7 +20,7 @@ use rules::secrets::SecretError;
 use rules::snapshots::SnapshotError;
 use rules::tokens::TokenError;
 use rules::upgrades::UpgradeError;
-use terms::Invalid;
+use types::Invalid;
 
 #[derive(Debug)]
 pub(crate) struct Refusal {

@@ -10,7 +10,7 @@ use engine::Applied;
 use journal::Cause;
 use rules::data::{Reach, forecast};
 use sha2::{Digest, Sha256};
-use terms::Agent;
+use types::Agent;
 use zone::{Draft, Note, Revision, Role, Zone};
 
 use super::{Body, Params, Refusal};
@@ -103,7 +103,7 @@ impl Write {
             Written::new(applied, found.into_iter().filter_map(translate::holder_change).collect())
         };
         match self.dry_run {
-            true => self.app.study(move |_| with_holders(applied, Reach::Trial)).await,
+            true => self.app.compute(move |_| with_holders(applied, Reach::Trial)).await,
             false => Ok(with_holders(applied, Reach::Changed)),
         }
     }
@@ -123,7 +123,7 @@ impl Write {
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Applied<T>, Refusal> {
-        let place = if self.dry_run { self.app.limits.study().await? } else { queue.await? };
+        let place = if self.dry_run { self.app.limits.compute().await? } else { queue.await? };
         // The place goes with the rule, which stays in the queue if its caller leaves.
         let rule = move |draft: &mut Draft| (rule(draft), place).0;
         if self.dry_run {

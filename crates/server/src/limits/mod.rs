@@ -30,8 +30,8 @@ pub(crate) type Place = OwnedSemaphorePermit;
 pub(crate) struct Limits {
     writes: Arc<Semaphore>,
     reports: Arc<Semaphore>,
-    queued_studies: Arc<Semaphore>,
-    studies: Arc<Semaphore>,
+    queued_computations: Arc<Semaphore>,
+    computations: Arc<Semaphore>,
     assignments: Arc<Semaphore>,
     long_answers: Arc<Semaphore>,
     scrapes: Arc<Semaphore>,
@@ -60,8 +60,8 @@ impl Limits {
         Self {
             writes: places(QUEUED_WRITES),
             reports: places(QUEUED_REPORTS),
-            queued_studies: places(QUEUED_STUDIES),
-            studies: places(cores.max(4)),
+            queued_computations: places(QUEUED_STUDIES),
+            computations: places(cores.max(4)),
             assignments: places(cores.div_ceil(2)),
             long_answers: places(LONG_ANSWERS),
             scrapes: places(SCRAPES),
@@ -82,9 +82,9 @@ impl Limits {
     }
 
     /// For a dry run, or a read whose cost grows with the zone.
-    pub(crate) async fn study(&self) -> Result<Place, Refusal> {
-        let _queued = take(&self.queued_studies, 1, || format!("{QUEUED_STUDIES} other slow reads"))?;
-        wait_for(&self.studies).await
+    pub(crate) async fn compute(&self) -> Result<Place, Refusal> {
+        let _queued = take(&self.queued_computations, 1, || format!("{QUEUED_STUDIES} other slow reads"))?;
+        wait_for(&self.computations).await
     }
 
     /// For working out what an agent is to be told. When all of them ask at once, this leaves cores to other requests.

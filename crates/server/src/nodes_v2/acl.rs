@@ -5,7 +5,7 @@ use std::sync::Arc;
 use api::nodes_v2::{Acl, TrustedNetwork, TrustedNode, TrustedPort};
 use axum::extract::State;
 use rules::lifecycle;
-use terms::NodeType;
+use types::NodeType;
 use zone::{Node, Zone};
 
 use super::hostname;
@@ -25,7 +25,7 @@ pub(super) async fn show(State(app): State<App>, params: Params, Segments(name):
     };
     // A config server trusts the whole zone, which takes too long to list on a thread that serves.
     if children.iter().any(|child| child.node_type == NodeType::Config) {
-        return app.study(move |_| json(&rules_for(&zone, &children))).await;
+        return app.compute(move |_| json(&rules_for(&zone, &children))).await;
     }
     Ok(json(&rules_for(&zone, &children)))
 }

@@ -9,7 +9,7 @@ use axum::extract::State;
 use rules::autoscaling::{self, Pace};
 use rules::deployment::{self, DeployError, TrafficPatch};
 use rules::{infrastructure, lifecycle};
-use terms::{ApplicationId, ClusterId, NodeType};
+use types::{ApplicationId, ClusterId, NodeType};
 use zone::{Decision, Draft, Node, PeerTraffic, ScalingEvent, Size, Zone};
 
 use super::message;
@@ -18,7 +18,7 @@ use crate::http::{Answer, Base, Body, Refusal, Segments, Write, json, list};
 use crate::translate::show_resources;
 
 pub(super) async fn all(State(app): State<App>, Base(base): Base) -> Answer {
-    let ids = app.study(|zone| {
+    let ids = app.compute(|zone| {
         let own =
             NodeType::ALL.iter().filter_map(|&node_type| infrastructure::application_of(zone.settings(), node_type));
         let deployed = zone.applications().map(|application| application.id.clone());
@@ -38,7 +38,7 @@ pub(super) async fn show(State(app): State<App>, Base(base): Base, Segments(id):
         true => Ok(json(&application(zone, id, &base))),
         false => Err(DeployError::NotFound(id).into()),
     };
-    app.study(show).await?
+    app.compute(show).await?
 }
 
 fn application(zone: &Zone, id: ApplicationId, base: &str) -> wire::Application {
@@ -130,7 +130,8 @@ pub(super) async fn patch(write: Write, Segments(id): Segments<String>, Body(bod
     Ok(message(&write, write.apply(what, rule).await?))
 }
 
-pub(super) async fn drop_documents(write: Write, Segments(id): Segments<String>) -> Answer {
+pub(super) async fn drop_documents(write: Write, Segments(id): Segments<String>, body: Body) -> Answer {
+    body.check_empty()?;
     let id: ApplicationId = id.parse()?;
     let cluster: Option<ClusterId> = write.params.one("clusterId")?;
     let what = format!("drop the documents of {id}");

@@ -4,8 +4,8 @@ use api::nodes_v2::{Archive, Archives};
 use api::read_object;
 use axum::extract::State;
 use axum::response::Response;
-use terms::{Location, abridged};
-use zone::{Archivist, Draft};
+use types::{Location, abridged};
+use zone::{ArchiveOwner, Draft};
 
 use super::message;
 use crate::App;
@@ -13,8 +13,8 @@ use crate::http::{Answer, Body, Refusal, Segments, Write, json};
 
 pub(super) async fn all(State(app): State<App>) -> Response {
     let show = |(whose, uri)| match whose {
-        Archivist::Tenant(tenant) => Archive { tenant: Some(tenant), account: None, uri },
-        Archivist::Account(account) => Archive { tenant: None, account: Some(account), uri },
+        ArchiveOwner::Tenant(tenant) => Archive { tenant: Some(tenant), account: None, uri },
+        ArchiveOwner::Account(account) => Archive { tenant: None, account: Some(account), uri },
     };
     json(&Archives { archives: app.engine.zone().control().archives.clone().into_iter().map(show).collect() })
 }
@@ -29,8 +29,8 @@ pub(super) async fn remove(write: Write, Segments(path): Segments<(String, Strin
 
 async fn change(write: Write, (kind, key): (String, String), location: Option<Location>) -> Answer {
     let whose = match kind.as_str() {
-        "tenant" => Archivist::Tenant(key.parse()?),
-        "account" => Archivist::Account(key.parse()?),
+        "tenant" => ArchiveOwner::Tenant(key.parse()?),
+        "account" => ArchiveOwner::Account(key.parse()?),
         _ => return Err(Refusal::not_found(format!("'{}' has no archives; use tenant or account", abridged(&kind)))),
     };
     let (verb, done) = if location.is_some() { ("set", "Updated") } else { ("remove", "Removed") };

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::response::IntoResponse;
 use rules::capacity::{Fleet, Loss, Reason, Stuck};
 use serde_json::{Map, Value, json};
-use terms::{Hostname, counted, listed};
+use types::{Hostname, counted, listed};
 use zone::{Dimension, Zone};
 
 use crate::http::{Answer, Params, json};
@@ -32,7 +32,7 @@ const REASONS: [(&str, Reason); 12] = [
 
 pub(super) async fn check(State(app): State<App>, params: Params) -> Answer {
     let (hosts, is_json) = (params.names::<Hostname>("hosts"), params.is_true("json"));
-    let study = move |zone: &Arc<Zone>| {
+    let compute = move |zone: &Arc<Zone>| {
         let fleet = Fleet::of(zone);
         let Some(hosts) = hosts else {
             return match (fleet.worst_case(is_json), is_json) {
@@ -50,7 +50,7 @@ pub(super) async fn check(State(app): State<App>, params: Params) -> Answer {
         let loss = fleet.without(|host| hosts.contains(&host.hostname));
         if is_json { json(&what_if(&loss)) } else { prose(&loss).into_response() }
     };
-    app.study(study).await
+    app.compute(compute).await
 }
 
 fn prose(loss: &Loss) -> String {

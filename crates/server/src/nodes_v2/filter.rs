@@ -1,7 +1,7 @@
 //! The parameters that choose nodes, for lists and commands alike.
 
 use rules::filter::Filter;
-use terms::{Invalid, State};
+use types::{Invalid, State};
 
 use crate::http::Params;
 
@@ -35,7 +35,7 @@ pub(super) fn filter(params: &Params) -> Result<Filter, Invalid> {
         applications: params.set("application")?,
         cluster_types: params.set("clusterType")?,
         cluster_ids: params.names("clusterId"),
-        os_version: params.get("osVersion").map(str::parse).transpose()?.and_then(terms::Version::stated),
+        os_version: params.get("osVersion").map(str::parse).transpose()?.and_then(types::Version::stated),
         enclave: params.is_true("enclave"),
         ..Filter::default()
     })

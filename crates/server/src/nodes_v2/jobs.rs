@@ -4,7 +4,7 @@ use api::nodes_v2::{JobName, JobNames, Message};
 use axum::extract::State;
 use axum::response::Response;
 use rules::jobs::Job;
-use terms::{abridged, nearest};
+use types::{abridged, nearest};
 use zone::Draft;
 
 use super::message;

@@ -14,7 +14,7 @@ mod writes;
 
 use api::nodes_v2::*;
 use axum::response::Response;
-use terms::{Hostname, abridged};
+use types::{Hostname, abridged};
 
 use self::filter::LISTING;
 use crate::access::Grant::*;

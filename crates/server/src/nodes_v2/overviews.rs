@@ -6,7 +6,7 @@ use api::nodes_v2::{ApplicationStatistics, Locks, Statistics, Wireguard, Wiregua
 use axum::extract::State as With;
 use axum::response::Response;
 use rules::autoscaling::{self, Usage};
-use terms::{NodeType, State};
+use types::{NodeType, State};
 use zone::{Node, is_private};
 
 use crate::App;
@@ -14,7 +14,7 @@ use crate::http::{Answer, json};
 
 pub(super) async fn statistics(With(app): With<App>) -> Answer {
     let (samples, now) = (app.engine.samples(), app.engine.now());
-    let statistics = app.study(move |zone| autoscaling::statistics(zone, &samples, now)).await?;
+    let statistics = app.compute(move |zone| autoscaling::statistics(zone, &samples, now)).await?;
     let show = |(id, usage): (_, Usage)| ApplicationStatistics {
         id,
         load: usage.load().into(),

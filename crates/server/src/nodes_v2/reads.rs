@@ -8,7 +8,7 @@ use axum::extract::State as With;
 use rules::filter::Filter;
 use rules::lifecycle;
 use serde_json::Value;
-use terms::State;
+use types::State;
 use zone::Node;
 
 use super::filter::filter;

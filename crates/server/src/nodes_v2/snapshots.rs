@@ -6,7 +6,7 @@ use api::nodes_v2::{self as wire, KeyRequest, Message, SnapshotPatch};
 use api::read_object;
 use axum::extract::State;
 use axum::response::Response;
-use depot::{Keyring, PublicKey};
+use blobstore::{Keyring, PublicKey};
 use engine::EngineError;
 use rules::snapshots;
 use zone::{Draft, SealedKey, Snapshot, SnapshotName};
@@ -47,7 +47,7 @@ fn list<'a>(snapshots: impl Iterator<Item = &'a Arc<Snapshot>>) -> Response {
 }
 
 pub(super) async fn all(State(app): State<App>) -> Answer {
-    app.study(|zone| list(zone.snapshots())).await
+    app.compute(|zone| list(zone.snapshots())).await
 }
 
 pub(super) async fn of_node(State(app): State<App>, Segments(node): Segments<String>) -> Answer {

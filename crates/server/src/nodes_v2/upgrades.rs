@@ -5,7 +5,7 @@ use api::read_object;
 use axum::extract::State;
 use axum::response::Response;
 use rules::upgrades;
-use terms::{NodeType, Version};
+use types::{NodeType, Version};
 use zone::Draft;
 
 use super::message;

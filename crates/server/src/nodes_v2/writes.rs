@@ -10,7 +10,7 @@ use rules::filter::Filter;
 use rules::lifecycle::{self, Failing, NodeError, Patch, Removed};
 use rules::operations::{self, Overrides};
 use serde::de::IgnoredAny;
-use terms::{Agent, Hostname, State, abridged, counted, listed};
+use types::{Agent, Hostname, State, abridged, counted, listed};
 use zone::Draft;
 
 use super::filter::{LISTING, filter};
@@ -133,11 +133,13 @@ pub(super) async fn move_to(write: Write, Segments((state, name)): Segments<(Str
     Ok(message(&write, write.apply(what, rule).await?))
 }
 
-pub(super) async fn restart(write: Write) -> Answer {
+pub(super) async fn restart(write: Write, body: Body) -> Answer {
+    body.check_empty()?;
     command(write, "restart", lifecycle::restart).await
 }
 
-pub(super) async fn reboot(write: Write) -> Answer {
+pub(super) async fn reboot(write: Write, body: Body) -> Answer {
+    body.check_empty()?;
     command(write, "reboot", lifecycle::reboot).await
 }
 

@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
-use terms::{BalancerState, NodeType, RoleName, Span, State};
+use types::{BalancerState, NodeType, RoleName, Span, State};
 
 pub(super) fn in_path(path: &str, name: &str, types: &mut SchemaGenerator) -> Value {
     let like = |example: &str| json!({"type": "string", "examples": [example]});

@@ -5,7 +5,7 @@ mod views;
 
 use api::orchestrator_v1::*;
 use rules::orchestrator::GateError;
-use terms::{Hostname, abridged};
+use types::{Hostname, abridged};
 
 use crate::access::Grant::*;
 use crate::access::{ADMINS, READERS};

@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use rules::orchestrator::{self, GateError};
-use terms::{Agent, ApplicationId, Hostname, abridged, listed};
+use types::{Agent, ApplicationId, Hostname, abridged, listed};
 use zone::Draft;
 
 use super::{denial, hostname};
@@ -14,12 +14,14 @@ use crate::App;
 use crate::http::{Answer, Body, Refusal, Segments, Write, json};
 
 pub(super) async fn suspend(write: Write, Segments(name): Segments<String>) -> Answer {
-    ask(write, &name, "suspend", |draft, hostname, agent| give_leave(draft, std::slice::from_ref(hostname), agent))
-        .await
+    ask(write, &name, "suspend", |draft, hostname, agent| {
+        grant_suspension(draft, std::slice::from_ref(hostname), agent)
+    })
+    .await
 }
 
 /// While the nodes leave their load balancers, they have their leave and the caller is still denied.
-fn give_leave(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Result<(), GateError> {
+fn grant_suspension(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Result<(), GateError> {
     orchestrator::suspend(draft, hostnames, agent)?;
     Ok(orchestrator::may_stop_now(draft, draft.named(hostnames.iter()))?)
 }
@@ -54,7 +56,7 @@ pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>
         Ok(hostnames) => Vec::from_iter(hostnames.into_iter().flatten()),
         Err(invalid) => return answer(StatusCode::BAD_REQUEST, Some(invalid.to_string())),
     };
-    let rule = move |draft: &mut Draft| Ok::<_, Refusal>(give_leave(draft, &hostnames, agent));
+    let rule = move |draft: &mut Draft| Ok::<_, Refusal>(grant_suspension(draft, &hostnames, agent));
     match write.apply(format!("suspend {names}"), rule).await?.value {
         Ok(()) => answer(StatusCode::OK, None),
         Err(denial @ GateError::Denied(_)) => answer(StatusCode::CONFLICT, Some(denial.to_string())),
@@ -64,15 +66,15 @@ pub(super) async fn suspend_all(write: Write, Segments(parent): Segments<String>
 
 pub(super) async fn set_status(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
     let hostname = hostname(&name)?;
-    let leave =
+    let kind =
         read_object::<StatusPatch>(&body)?.state.map(|state| match serde_json::from_value(state.as_str().into()) {
             Ok(HostStatus::NoRemarks) => Ok(None),
-            Ok(HostStatus::Suspended(leave)) => Ok(Some(leave)),
+            Ok(HostStatus::Suspended(kind)) => Ok(Some(kind)),
             Err(_) => Err(Refusal::bad_request(format!("Bad state in request: '{}'", abridged(&state)))),
         });
-    let (leave, what) = (leave.transpose()?, format!("set the status of {hostname}"));
-    let rule = move |draft: &mut Draft| match leave {
-        Some(leave) => orchestrator::set_status(draft, &hostname, leave),
+    let (kind, what) = (kind.transpose()?, format!("set the status of {hostname}"));
+    let rule = move |draft: &mut Draft| match kind {
+        Some(kind) => orchestrator::set_status(draft, &hostname, kind),
         None => orchestrator::member(draft, &hostname).map(drop),
     };
     write.apply(what, rule).await?;

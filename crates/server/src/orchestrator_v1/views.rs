@@ -8,7 +8,7 @@ use api::orchestrator_v1::*;
 use axum::extract::State;
 use rules::{health, infrastructure, orchestrator};
 use serde::Serialize;
-use terms::{ApplicationId, Invalid, NodeType};
+use types::{ApplicationId, Invalid, NodeType};
 use zone::{Node, Zone};
 
 use super::hostname;
@@ -31,7 +31,7 @@ fn service_of(node: &Node) -> ServiceId {
 }
 
 fn status_of(node: &Node) -> HostStatus {
-    node.suspension().map_or(HostStatus::NoRemarks, |suspension| HostStatus::Suspended(suspension.leave))
+    node.suspension().map_or(HostStatus::NoRemarks, |suspension| HostStatus::Suspended(suspension.kind))
 }
 
 fn status_info(zone: &Zone, node: &Node) -> ServiceStatusInfo {
@@ -85,13 +85,13 @@ pub(super) async fn host(State(app): State<App>, Base(base): Base, Segments(name
 pub(super) async fn instances(State(app): State<App>) -> Answer {
     let references =
         |zone: &Arc<Zone>| BTreeSet::from_iter(applications(zone, |_| true).map(|id| reference(zone, &id)));
-    Ok(json(&app.study(references).await?))
+    Ok(json(&app.compute(references).await?))
 }
 
 pub(super) async fn monitored(State(app): State<App>, Base(base): Base) -> Answer {
     let link = move |id: ApplicationId| Link { url: format!("{base}/orchestrator/v1/health/{}", id.with_colons()) };
     let links =
-        app.study(move |zone| Vec::from_iter(applications(zone, |node| node.health.is_some()).map(link))).await?;
+        app.compute(move |zone| Vec::from_iter(applications(zone, |node| node.health.is_some()).map(link))).await?;
     Ok(json(&MonitoredApplications { applications: links }))
 }
 
@@ -107,7 +107,7 @@ async fn about<T: Serialize>(
             .map(|value| json(&value))
             .ok_or_else(|| Refusal::bad_request("no service has that clusterId, serviceType and configId"))
     };
-    app.study(work).await?
+    app.compute(work).await?
 }
 
 pub(super) async fn instance(State(app): State<App>, Segments(reference): Segments<String>) -> Answer {

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use api::zone_v1::{
-    Admission, AssignedData, AssignedHost, AssignedNode, Assignment, Chore, Cpu, Dropping, Generations, HostFacts,
-    Member, Release, SnapshotOrder,
+    Admission, AssignedData, AssignedHost, AssignedNode, Assignment, Cpu, Dropping, Generations, HostFacts,
+    HostOperation, Member, Release, SnapshotOrder,
 };
 use rules::acl::{self, Acl};
 use rules::{agents, archives, images, lifecycle, restoring, upgrades};
 use sha2::{Digest, Sha256};
-use terms::{NodeType, Run, Slug, SnapshotState, State, Timestamp};
+use types::{NodeType, Run, Slug, SnapshotState, State, Timestamp};
 use zone::{ClusterRecord, Node, Snapshot, Zone};
 
 use crate::Vault;
@@ -47,15 +47,15 @@ pub(crate) fn assignment(
 fn assigned_host(zone: &Zone, host: &Node) -> AssignedHost {
     let (status, is_in_use) = (&host.status, matches!(host.state, State::Ready | State::Active));
     let routine = [
-        upgrades::version_to_install(host).cloned().map(Chore::UpgradeAgent),
+        upgrades::version_to_install(host).cloned().map(HostOperation::UpgradeAgent),
         zone.control()
             .firmware_check
             .filter(|&wanted| status.firmware_checked_at < Some(wanted))
-            .map(Chore::CheckFirmware),
-        upgrades::os_to_install(zone, host).cloned().map(Chore::UpgradeOs),
+            .map(HostOperation::CheckFirmware),
+        upgrades::os_to_install(zone, host).cloned().map(HostOperation::UpgradeOs),
     ];
-    let reboot = host.reboot.is_pending().then_some(Chore::Reboot(host.reboot.wanted));
-    let chores = routine.into_iter().flatten().filter(|_| is_in_use).chain(reboot);
+    let reboot = host.reboot.is_pending().then_some(HostOperation::Reboot(host.reboot.wanted));
+    let host_operations = routine.into_iter().flatten().filter(|_| is_in_use).chain(reboot);
     let facts = |version| HostFacts {
         version,
         os_version: status.os_version.clone(),
@@ -67,7 +67,7 @@ fn assigned_host(zone: &Zone, host: &Node) -> AssignedHost {
         suspended: host.suspension().is_some(),
         facts: status.version.clone().filter(|_| !host.site.may_enrol_anew).map(facts),
         // With an intent, its provider is at work on it, or is about to be.
-        chores: chores.filter(|_| host.site.intent.is_none() && !zone.is_restored()).collect(),
+        host_operations: host_operations.filter(|_| host.site.intent.is_none() && !zone.is_restored()).collect(),
     }
 }
 

@@ -3,7 +3,7 @@
 use api::zone_v1::{DataCopy, HolderChange, UnrecordedCopy};
 use rules::data::{Copy, Forecast};
 use samples::Samples;
-use terms::{Folder, Hostname, Quantity};
+use types::{Folder, Hostname, Quantity};
 use zone::{StrayFolder, Zone};
 
 pub(crate) fn holder_change(Forecast { node, fate, detail }: Forecast) -> Option<HolderChange> {

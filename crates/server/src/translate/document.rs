@@ -1,8 +1,8 @@
 //! The application document.
 
 use api::zone_v1 as wire;
-use terms::{ApplicationId, ClusterType, Copies, Quantity, Range};
-use zone::{Amounts, Care, ClusterRequest, Dimension, Document, Hardware, SizeRange};
+use types::{ApplicationId, ClusterType, Copies, Quantity, Range};
+use zone::{Amounts, ClusterRequest, Dimension, DisruptionPolicy, Document, Hardware, SizeRange};
 
 pub fn document(document: wire::Document) -> Document {
     let clusters = document.clusters.into_iter().map(|(id, cluster)| (id, request(cluster).into()));
@@ -45,7 +45,7 @@ fn request(cluster: wire::Cluster) -> ClusterRequest {
         version: cluster.version.unwrap_or_default(),
         exclusive: cluster.exclusive,
         stateful: cluster.stateful.unwrap_or(is_stateful_by_default(cluster.cluster_type, cluster.copies)),
-        care: Care {
+        disruption: DisruptionPolicy {
             copies: cluster.copies,
             quorum: cluster.quorum,
             reports_health: cluster.reports_health,
@@ -81,7 +81,8 @@ fn show_request(request: ClusterRequest) -> wire::Cluster {
         (value != T::default()).then_some(value)
     }
     let SizeRange { nodes, groups, group_size, least, most, hardware } = request.size;
-    let Care { copies, quorum, reports_health, max_down, replace_after, keep_data, drain_timeout } = request.care;
+    let DisruptionPolicy { copies, quorum, reports_health, max_down, replace_after, keep_data, drain_timeout } =
+        request.disruption;
     let range = |dimension| unless_default(Range::between(least.get(dimension), most.get(dimension)));
     wire::Cluster {
         cluster_type: request.cluster_type,

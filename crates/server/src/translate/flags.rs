@@ -1,7 +1,7 @@
 //! A feature flag's data.
 
 use api::flags_v1 as wire;
-use terms::{Comparison, FlagDimension, FlagId, Invalid};
+use types::{Comparison, FlagDimension, FlagId, Invalid};
 use zone::{Condition, FlagData, FlagRule, Test};
 
 pub fn flag_data(data: wire::FlagData) -> Result<(FlagId, FlagData), Invalid> {

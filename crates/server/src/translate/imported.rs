@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::nodes_v2 as wire;
-use terms::{ApplicationId, CloudAccount, ClusterType, Invalid, Quantity, RetireCause, State, Version};
+use types::{ApplicationId, CloudAccount, ClusterType, Invalid, Quantity, RetireCause, State, Version};
 use zone::{
     Allocation, Amounts, ClusterSpec, Event, Generation, Hardware, History, NetworkPort, Node, Pool, Report, Resources,
     Retirement, Site, Status, Suspension, TrustedCertificate, WireguardKey,
@@ -94,7 +94,7 @@ fn allocation(node: &mut wire::Node) -> Result<Option<Allocation>, Invalid> {
         stateful: membership.clustertype != ClusterType::Container,
         requested: resources(node.requested_resources.take().unwrap_or_else(|| node.resources.clone())),
         run: None,
-        care: Default::default(),
+        disruption: Default::default(),
     };
     let since = node.suspended_since_millis.unwrap_or_default();
     let port = |wire::NetworkPort { port, service_type, cfg, suf }| NetworkPort {
@@ -108,7 +108,7 @@ fn allocation(node: &mut wire::Node) -> Result<Option<Allocation>, Invalid> {
         suspension: node
             .orchestrator_status
             .filter(|_| node.state == State::Active)
-            .map(|leave| Suspension { leave, since }),
+            .map(|kind| Suspension { kind, since }),
         restart: Generation {
             wanted: node.restart_generation.unwrap_or(0),
             current: node.current_restart_generation.unwrap_or(0),

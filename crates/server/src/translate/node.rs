@@ -2,7 +2,7 @@
 
 use api::nodes_v2 as wire;
 use rules::{archives, images, upgrades};
-use terms::{Hostname, Machine, Quantity, Timestamp};
+use types::{Hostname, Machine, Quantity, Timestamp};
 use zone::{Allocation, ClusterSpec, Event, NetworkPort, Node, Resources, Settings, Zone};
 
 const HOURS_IN_A_MONTH: Quantity = Quantity::whole(730);
@@ -43,7 +43,7 @@ pub(crate) fn show_node(zone: &Zone, node: &Node, base: &str, now: Timestamp) ->
         wanted_vespa_version: cluster.map(|cluster| cluster.version.clone()),
         requested_resources: cluster.map(|cluster| show_resources(settings, &cluster.requested)),
         network_ports: allocation.into_iter().flat_map(|it| &it.network_ports).cloned().map(port).collect(),
-        orchestrator_status: node.suspension().map(|suspension| suspension.leave),
+        orchestrator_status: node.suspension().map(|suspension| suspension.kind),
         suspended_since_millis: node.suspension().map(|suspension| suspension.since),
         reboot_generation: node.reboot.wanted,
         current_reboot_generation: node.reboot.current,

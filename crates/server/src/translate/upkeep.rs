@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use api::zone_v1 as wire;
-use rules::capacity::{self, Loss, Toll};
+use rules::capacity::{self, Impact, Loss};
 use rules::explain;
 use rules::upgrades::{self, Progress, RollOut};
-use terms::{NodeType, State, Timestamp, counted};
+use types::{NodeType, State, Timestamp, counted};
 use zone::{Node, Zone};
 
 pub(crate) fn fleet_upgrade(zone: &Zone, host_type: NodeType, now: Timestamp) -> Option<wire::FleetUpgrade> {
@@ -63,14 +63,14 @@ pub(crate) fn shortage(loss: &Loss) -> Option<String> {
 }
 
 pub(crate) fn view_loss(zone: &Zone, loss: &Loss) -> wire::Loss {
-    let show = |Toll { cluster, lost, of, harm }| wire::ClusterLoss {
+    let show = |Impact { cluster, lost, of, harm }| wire::ClusterLoss {
         application: cluster.owner.clone(),
         cluster: cluster.id.clone(),
         lost,
         nodes: of,
         harm: harm.map(|harm| harm.to_string()),
     };
-    let clusters = Vec::from_iter(capacity::toll(zone, &loss.hosts).into_iter().map(show));
+    let clusters = Vec::from_iter(capacity::impact(zone, &loss.hosts).into_iter().map(show));
     // What has no place, a provider sells one for.
     let shortage = shortage(loss).filter(|_| !zone.settings().is_dynamic());
     wire::Loss {

@@ -1,7 +1,7 @@
 //! Hosts, nodes and changes as `/zone/v1` shows them.
 
 use api::zone_v1 as wire;
-use terms::{RetireCause, State, abridged};
+use types::{RetireCause, State, abridged};
 use zone::{Amounts, Member, Node, Note, Resources, Zone};
 
 pub(crate) fn changes(notes: Vec<Note>) -> Vec<wire::Change> {
@@ -111,7 +111,7 @@ fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
         ),
     ];
     let mut remarks = Vec::from_iter(retired.map(|cause| format!("retired, since {}", cause.explanation())));
-    remarks.extend(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, remark)| remark.into()));
+    remarks.extend(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, status_message)| status_message.into()));
     remarks.extend(node.failure_report().map(|(id, _)| format!("failure report '{}'", abridged(id))));
     remarks
 }

@@ -7,7 +7,7 @@ use api::nodes_v2::{Gpu, NewNode, NewResources, NodePatch};
 use api::zone_v1::{HostEntry, NodeEntry};
 use rules::inventory::{HostFacts, RunningNode};
 use rules::lifecycle::{NodeError, Patch, flavor_resources};
-use terms::{DiskSpeed, Hostname, Invalid, NodeType, Quantity, StorageType, Version};
+use types::{DiskSpeed, Hostname, Invalid, NodeType, Quantity, StorageType, Version};
 use zone::{Amounts, Hardware, Node, Pool, Resources, Settings, Site};
 
 use super::imported::certificate;

@@ -1,18 +1,18 @@
 //! The routes of host agents: enrolling, and telling how things go.
 
 use api::read_object;
-use api::zone_v1::{self as wire, Bulletin, Condition, Enrolment, Receipt};
+use api::zone_v1::{self as wire, Condition, Enrolment, HeartbeatResponse};
 use axum::extract::State;
 use rules::agents::{self, Heartbeat, Likeness, Strays};
 use rules::health::Report;
 use rules::inventory::HostFacts;
 use rules::lifecycle::NodeError;
 use rules::{leases, orchestrator};
-use terms::{Hostname, Timestamp};
+use types::{Hostname, Timestamp};
 use zone::{AgentInstance, Draft, Seat, StrayFolder, Zone};
 
-use super::deeds::{describe, stops, take};
 use super::outcome;
+use super::requests::{describe, stops, take};
 use crate::App;
 use crate::auth::hash;
 use crate::http::{Answer, Body, Refusal, Segments, Write, json};
@@ -66,32 +66,37 @@ pub(super) async fn hear(
     Segments(name): Segments<String>,
     Body(body): Body,
 ) -> Answer {
-    let (host, Bulletin { instance, strays, conditions, remark, deed }): (Hostname, _) =
+    let (host, wire::Heartbeat { instance, strays, conditions, status_message, request }): (Hostname, _) =
         (name.parse()?, read_object(&body)?);
     check_length("conditions", conditions.len())?;
     check_length("strays", strays.as_ref().map_or(0, Vec::len))?;
     if let Some(instance) = instance {
         admit(&app, &write, &host, &instance).await?;
     }
-    let nodes = conditions.into_iter().map(|(id, condition)| (id.into(), report(&condition), condition.remark));
-    let heartbeat = Heartbeat { host: host.clone(), remark, nodes: nodes.collect(), strays: strays.map(found_strays) };
+    let nodes = conditions.into_iter().map(|(id, condition)| (id.into(), report(&condition), condition.status_message));
+    let heartbeat =
+        Heartbeat { host: host.clone(), status_message, nodes: nodes.collect(), strays: strays.map(found_strays) };
     let (zone, now, is_rehearsal) = (app.engine.zone(), app.engine.now(), app.engine.is_rehearsal());
     let (likeness, silence) = (heartbeat.likeness(&zone, now), zone.settings().timing.silence);
     if likeness != Likeness::Other && !write.dry_run {
         app.engine.renew(host.clone(), now + silence);
     }
-    if likeness == Likeness::Same && deed.is_none() {
-        return Ok(json(&Receipt { denial: None, is_early: false, leases: confirmed_leases(&zone, &host, now) }));
+    if likeness == Likeness::Same && request.is_none() {
+        return Ok(json(&HeartbeatResponse {
+            denial: None,
+            is_early: false,
+            leases: confirmed_leases(&zone, &host, now),
+        }));
     }
     drop(zone);
-    let what = deed.as_ref().map_or("report", describe);
+    let what = request.as_ref().map_or("report", describe);
     let rule = move |draft: &mut Draft| {
         heartbeat.take(draft, if is_rehearsal { Timestamp::NEVER } else { draft.now() + silence })?;
-        let stopping = deed.as_ref().map(|deed| stops(draft, &host, deed)).unwrap_or_default();
-        let denial = deed.and_then(|deed| draft.attempt(|draft| take(draft, &host, deed)).err());
+        let stopping = request.as_ref().map(|request| stops(draft, &host, request)).unwrap_or_default();
+        let denial = request.and_then(|request| draft.attempt(|draft| take(draft, &host, request)).err());
         let early = orchestrator::may_stop_now(draft, draft.named(stopping.iter())).err().filter(|_| denial.is_none());
         let leases = confirmed_leases(draft, &host, draft.now());
-        Ok::<_, NodeError>(Receipt {
+        Ok::<_, NodeError>(HeartbeatResponse {
             leases,
             is_early: early.is_some(),
             denial: denial.or(early.map(|it| it.to_string())),

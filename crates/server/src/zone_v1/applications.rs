@@ -10,7 +10,7 @@ use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use engine::EngineError;
 use rules::deployment::{self, Awaited, Bill, DeployError, Deployment, Mode, Options, Progress};
-use terms::{ApplicationId, BalancerState, ClusterType, Hostname, listed};
+use types::{ApplicationId, BalancerState, ClusterType, Hostname, listed};
 use zone::{Draft, Member, Node, Zone};
 
 use super::outcome;

@@ -12,7 +12,7 @@ use crate::http::Answer;
 
 pub(super) async fn download(State(app): State<App>) -> Answer {
     let place = app.limits.backup()?;
-    let pieces = app.study(|zone| Vec::from_iter(journal::backup::write(zone))).await?;
+    let pieces = app.compute(|zone| Vec::from_iter(journal::backup::write(zone))).await?;
     let body = Body::from_stream(futures_util::stream::iter(
         pieces.into_iter().inspect(move |_| _ = place.num_permits()).map(Ok::<_, Infallible>),
     ));

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use api::zone_v1::{Consolidation, PassedOver, Repack, RepackTarget};
 use axum::extract::State;
 use rules::consolidation::{self, Prospect, Stay};
-use terms::Timestamp;
-use zone::{Berth, Zone};
+use types::Timestamp;
+use zone::{Destination, Zone};
 
 use crate::App;
 use crate::http::{Answer, json};
 
 pub(super) async fn show(State(app): State<App>) -> Answer {
     let now = app.engine.now();
-    app.study(move |zone: &Arc<Zone>| json(&view(zone, now))).await
+    app.compute(move |zone: &Arc<Zone>| json(&view(zone, now))).await
 }
 
 fn view(zone: &Zone, now: Timestamp) -> Consolidation {
-    let Prospect { repacks, weighing, restraint } = consolidation::weigh(zone, now);
+    let Prospect { repacks, consolidation_plan, restraint } = consolidation::weigh(zone, now);
     let under_way = zone.memory().repacks.all().map(|(_, repack)| view_repack(zone, repack, true));
-    let passed_over = weighing.hitches.into_iter().map(|(host, (hitch, saving_per_hour))| PassedOver {
+    let passed_over = consolidation_plan.hitches.into_iter().map(|(host, (hitch, saving_per_hour))| PassedOver {
         host,
         saving_per_hour,
         reason: Stay::of_hitch(hitch, saving_per_hour).to_string(),
@@ -33,15 +33,15 @@ fn view(zone: &Zone, now: Timestamp) -> Consolidation {
         repacks: under_way.chain(repacks.iter().map(|repack| view_repack(zone, repack, false))).collect(),
         draining: consolidation::draining(zone).map(|host| host.hostname.clone()).collect(),
         passed_over,
-        complete: weighing.resume_at.is_none(),
+        complete: consolidation_plan.resume_at.is_none(),
     }
 }
 
 fn view_repack(zone: &Zone, repack: &zone::Repack, under_way: bool) -> Repack {
-    let target = |(berth, nodes): &(Berth, Vec<_>)| {
-        let (host, flavor) = match berth {
-            Berth::Host(host) => (Some(host.clone()), zone.node(host).and_then(|host| host.flavor.clone())),
-            Berth::ToBuy(flavor) => (None, Some(flavor.clone())),
+    let target = |(destination, nodes): &(Destination, Vec<_>)| {
+        let (host, flavor) = match destination {
+            Destination::Host(host) => (Some(host.clone()), zone.node(host).and_then(|host| host.flavor.clone())),
+            Destination::ToBuy(flavor) => (None, Some(flavor.clone())),
         };
         RepackTarget { host, flavor, nodes: nodes.clone() }
     };

@@ -7,7 +7,7 @@ use axum::Extension;
 use axum::extract::State;
 use rules::deployment::DeployError;
 use rules::{agents, data};
-use terms::ApplicationId;
+use types::ApplicationId;
 use zone::{Role, Zone};
 
 use crate::auth::Caller;
@@ -38,5 +38,5 @@ pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Ca
             _ => Ok(json(&found)),
         }
     };
-    app.study(find).await?
+    app.compute(find).await?
 }

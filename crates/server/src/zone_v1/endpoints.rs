@@ -8,8 +8,8 @@ use api::zone_v1::{Availability, EndpointCheck, EndpointChecks, EndpointSummary,
 use axum::Extension;
 use axum::extract::State;
 use rules::balancing::{self, Expectation, find_in_dns};
-use terms::balancer::{Finding, Front, Real, Spec};
-use terms::{ApplicationId, BalancerId, EndpointStatus, Hostname, abridged};
+use types::balancer::{Finding, Front, Real, Spec};
+use types::{ApplicationId, BalancerId, EndpointStatus, Hostname, abridged};
 use zone::{Balancer, Zone};
 
 use crate::App;
@@ -27,7 +27,7 @@ pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Ca
         let shown = zone.balancers().filter(|balancer| is_shown(&balancer.id.application));
         json(&Endpoints { endpoints: shown.map(|balancer| summary(zone, balancer)).collect() })
     };
-    app.study(list).await
+    app.compute(list).await
 }
 
 fn summary(zone: &Zone, balancer: &Balancer) -> EndpointSummary {

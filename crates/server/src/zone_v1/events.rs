@@ -10,7 +10,7 @@ use axum::http::HeaderMap;
 use axum::response::sse::{self, KeepAlive};
 use axum::response::{IntoResponse, Sse};
 use journal::Event;
-use terms::abridged;
+use types::abridged;
 use zone::Revision;
 
 use crate::http::{Answer, Params, Refusal};

@@ -9,7 +9,7 @@ use axum::extract::State;
 use axum::response::Response;
 use rules::explain::{self, Explanation, Waiting};
 use rules::jobs::Job;
-use terms::{ApplicationId, Timestamp, abridged, nearest};
+use types::{ApplicationId, Timestamp, abridged, nearest};
 use zone::Zone;
 
 use crate::App;
@@ -37,7 +37,7 @@ pub(super) async fn explain(
             waits: waits.into_iter().map(|wait| show_wait(wait, now)).collect(),
         }))
     };
-    app.study(work).await?
+    app.compute(work).await?
 }
 
 fn unknown(zone: &Zone, caller: &Caller, name: &str) -> Refusal {

@@ -9,7 +9,7 @@ use axum::Extension;
 use axum::extract::State;
 use rules::filter::Filter;
 use rules::inventory::{self, EntryError};
-use terms::{NodeType, counted};
+use types::{NodeType, counted};
 use zone::{Draft, Node};
 
 use super::outcome;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use api::zone_v1::{ClusterLoad, LoadHistory, LoadPoint, Resize};
 use axum::extract::State;
 use samples::{ClusterSeries, Sample};
-use terms::{ApplicationId, Load, Timestamp};
+use types::{ApplicationId, Load, Timestamp};
 use zone::{ScalingEvent, Zone};
 
 use crate::App;
@@ -35,7 +35,7 @@ pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>)
         });
         json(&LoadHistory { clusters: clusters.collect() })
     };
-    app.study(history).await
+    app.compute(history).await
 }
 
 /// A sample holds until its node's next, since an old one stands for all that were merged into it.

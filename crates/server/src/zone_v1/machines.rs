@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::response::Response;
 use rules::balancing;
 use rules::jobs::{self, Job, StrayError, Verdict};
-use terms::MachineId;
+use types::MachineId;
 use zone::{Draft, Stray, Subject};
 
 use super::outcome;
@@ -34,7 +34,10 @@ pub(super) async fn strays(State(app): State<App>) -> Response {
             .map(|error| format!("load balancers cannot be listed: {error}"))
             .into_iter()
             .collect(),
-        load_balancers: balancing::strays(&zone, listed.unwrap_or_default()).into_iter().map(|it| it.name).collect(),
+        load_balancers: balancing::strays(&zone, listed.unwrap_or_default())
+            .into_iter()
+            .map(|it| (it.name, it.seed.trim_matches(':').into()))
+            .collect(),
     })
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use api::zone_v1::{FleetMap, MapCell, MapDomain, MapNode};
 use axum::extract::State as With;
 use rules::filter::Filter;
-use terms::{Hostname, State, ratio};
+use types::{Hostname, State, ratio};
 use zone::{Amounts, Dimension, Node, Zone};
 
 use crate::App;
@@ -26,7 +26,7 @@ pub(super) async fn show(With(app): With<App>, params: Params) -> Answer {
         failure_domains: params.each("failure_domain")?,
         ..Filter::default()
     };
-    app.study(move |zone| json(&map(zone, filter.select(zone)))).await
+    app.compute(move |zone| json(&map(zone, filter.select(zone)))).await
 }
 
 fn map(zone: &Zone, hosts: Vec<Arc<Node>>) -> FleetMap {
@@ -52,7 +52,7 @@ fn map(zone: &Zone, hosts: Vec<Arc<Node>>) -> FleetMap {
 
 fn cell(zone: &Zone, hosts: &[&Node], after: Option<Hostname>, with_nodes: bool) -> Option<MapCell> {
     let (first, mut nodes) = (hosts.first()?.hostname.clone(), with_nodes.then(Vec::new));
-    let (mut fill, mut unwell, mut changing) = (0.0, 0, 0);
+    let (mut fill, mut unhealthy, mut changing) = (0.0, 0, 0);
     for host in hosts {
         let (children, used) = (zone.children_of(&host.hostname), host.resources.amounts - zone.room_on(host));
         let share =
@@ -64,15 +64,15 @@ fn cell(zone: &Zone, hosts: &[&Node], after: Option<Hostname>, with_nodes: bool)
         };
         nodes.iter_mut().for_each(|nodes| nodes.extend(children.iter().map(part)));
         fill += share(&used, scarcest);
-        if is_unwell(host) || children.iter().any(|child| is_unwell(child)) {
-            unwell += 1;
+        if is_unhealthy(host) || children.iter().any(|child| is_unhealthy(child)) {
+            unhealthy += 1;
         } else if !host.is_serving() || host.wishes_to_retire() {
             changing += 1;
         }
     }
-    Some(MapCell { first, after, hosts: hosts.len(), fill: fill / hosts.len() as f64, unwell, changing, nodes })
+    Some(MapCell { first, after, hosts: hosts.len(), fill: fill / hosts.len() as f64, unhealthy, changing, nodes })
 }
 
-fn is_unwell(node: &Node) -> bool {
+fn is_unhealthy(node: &Node) -> bool {
     node.state == State::Failed || (node.is_active() && (node.is_down() || node.want_to_fail))
 }

@@ -5,7 +5,6 @@ mod applications;
 mod backup;
 mod consolidation;
 mod data;
-mod deeds;
 mod endpoints;
 mod events;
 mod explain;
@@ -15,6 +14,7 @@ mod machines;
 mod map;
 mod operations;
 mod polls;
+mod requests;
 mod samples;
 mod secrets;
 mod status;
@@ -92,8 +92,8 @@ pub(crate) fn routes() -> Vec<Route> {
             .with(&["seen", "acls", "instance", "epoch", "revision", "issuer"])
             .gives::<Assignment>("What a host is to run. 204 if that stays as it was seen for 45 s"),
         post("/zone/v1/agent/{hostname}", agents::hear, &[Itself])
-            .takes::<Bulletin>()
-            .gives::<Receipt>("An agent's report"),
+            .takes::<Heartbeat>()
+            .gives::<HeartbeatResponse>("An agent's report"),
         post("/zone/v1/agent/{hostname}/enrol", agents::enrol, &[Enrollers])
             .takes::<Enrolment>()
             .gives::<Outcome>("Gives a host an agent"),
@@ -173,7 +173,7 @@ pub(crate) fn routes() -> Vec<Route> {
 
 async fn check(State(app): State<App>) -> Answer {
     let show = |found: zone::Violation| Violation { invariant: found.invariant().into(), message: found.to_string() };
-    let violations = app.study(move |zone| zone::violations(zone).into_iter().map(show).collect()).await?;
+    let violations = app.compute(move |zone| zone::violations(zone).into_iter().map(show).collect()).await?;
     Ok(json(&Check { violations }))
 }
 

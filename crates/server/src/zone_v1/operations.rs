@@ -5,7 +5,7 @@ use api::zone_v1::{HealthReport, HealthReports, Operation};
 use axum::extract::State;
 use rules::health::{self, Report};
 use rules::operations::{self, OperationError, Overrides, Warnings};
-use terms::{Timestamp, listed};
+use types::{Timestamp, listed};
 use zone::Draft;
 
 use super::outcome;
@@ -102,7 +102,7 @@ pub(super) async fn report_health(State(app): State<App>, write: Write, Body(bod
         let count = reports.len();
         let take = |HealthReport { hostname, healthy, error, caught_up, safe_to_stop, drained, role }| {
             let (caught_up, safe_to_stop) = (caught_up.unwrap_or(true), safe_to_stop.unwrap_or(true));
-            let report = Report { up: healthy, error, caught_up, safe_to_stop, drained, role, ..Report::WELL };
+            let report = Report { up: healthy, error, caught_up, safe_to_stop, drained, role, ..Report::HEALTHY };
             health::report(draft, &hostname, report, valid_until).err()
         };
         let refusals: Vec<_> = reports.into_iter().filter_map(take).collect();

@@ -11,13 +11,13 @@ use api::zone_v1::Assignment;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use engine::{EngineError, Line, Standing};
+use engine::{EngineError, Line, ServerRole};
 use journal::StoreError;
 use rules::agents::topics;
 use rules::lifecycle;
 use rules::restoring::{self, Seen};
-use terms::Hostname;
 use tokio::time::{Instant, sleep_until};
+use types::Hostname;
 use zone::{Draft, Role};
 
 use super::agents::admit;
@@ -50,7 +50,7 @@ struct Circumstances {
     with_acls: bool,
     with_secrets: bool,
     /// A server that follows rings no line, so what it knew in an earlier term may be stale.
-    standing: Standing,
+    role: ServerRole,
 }
 
 impl Told {
@@ -85,7 +85,7 @@ pub(super) async fn assignment(
         }
     }
     let (seen, circumstances) =
-        (params.get("seen"), Circumstances { with_acls, with_secrets, standing: app.engine.standing() });
+        (params.get("seen"), Circumstances { with_acls, with_secrets, role: app.engine.role() });
     loop {
         let known = app.told.all().get(&host).cloned().filter(|it| {
             Some(&*it.digest) == seen
@@ -107,7 +107,7 @@ pub(super) async fn assignment(
         tokio::select! {
             () = telling.line.rung() => sleep_until(telling.at + LEAST_PAUSE).await,
             () = sleep_until(deadline.min(telling.trusted_until)) => {}
-            _ = app.engine.standing_that(|standing| *standing != circumstances.standing) => return Err(deposed()),
+            _ = app.engine.role_that(|role| *role != circumstances.role) => return Err(deposed()),
             () = app.stopping() => break,
         }
         if Instant::now() >= deadline {

@@ -7,7 +7,7 @@ use api::read_object;
 use api::zone_v1::{Outcome, Sample, Samples};
 use axum::extract::State;
 use rules::autoscaling::{self, Reading, SampleError};
-use terms::{Load, Timestamp};
+use types::{Load, Timestamp};
 use zone::{Draft, Zone};
 
 use crate::App;
@@ -47,7 +47,7 @@ pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body)
             None => Ok((unwatched, warnings.into_iter().take(WARNINGS_SHOWN).collect())),
         }
     };
-    let (unwatched, warnings) = if is_small { take(&app.engine.zone())? } else { app.study(take).await?? };
+    let (unwatched, warnings) = if is_small { take(&app.engine.zone())? } else { app.compute(take).await?? };
     if !unwatched.is_empty() {
         let rule = move |draft: &mut Draft| {
             unwatched.iter().for_each(|id| autoscaling::watch(draft, id));

@@ -9,7 +9,7 @@ use axum::extract::State as With;
 use rules::data::{self, Shortfall};
 use rules::upgrades::RollOut;
 use rules::{agents, explain, health, jobs, orchestrator};
-use terms::{ClusterId, NodeType, ScalingStatus, State, counted};
+use types::{ClusterId, NodeType, ScalingStatus, State, counted};
 use zone::{Amounts, Application, Zone};
 
 use super::explain::show_wait;
@@ -94,7 +94,7 @@ pub(super) async fn status(With(app): With<App>) -> Answer {
             short_clusters: zone.applications().flat_map(|application| short_clusters(zone, application)).collect(),
         }
     };
-    Ok(json(&app.study(summarise).await?))
+    Ok(json(&app.compute(summarise).await?))
 }
 
 /// The number of hosts, or of other nodes, in each state that has any.

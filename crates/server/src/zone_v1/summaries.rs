@@ -9,7 +9,7 @@ use rules::autoscaling::Usage;
 use rules::costs;
 use rules::deployment::{self, Deployment};
 use samples::Samples;
-use terms::{ApplicationId, Quantity, Timestamp};
+use types::{ApplicationId, Quantity, Timestamp};
 use zone::{Application, ClusterRecord, Member, Zone};
 
 use crate::App;
@@ -32,7 +32,7 @@ pub(super) async fn applications(
         });
         (zone.clone(), Vec::from_iter(shown.take(reach).cloned()))
     };
-    let ((zone, all), samples, now) = (app.study(select).await?, app.engine.samples(), app.engine.now());
+    let ((zone, all), samples, now) = (app.compute(select).await?, app.engine.samples(), app.engine.now());
     page.answer(&app, ("applications", all), |it| &it.id, move |it| summary(&zone, &samples, &it, now))
 }
 

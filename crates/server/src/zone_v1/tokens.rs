@@ -4,7 +4,7 @@ use api::zone_v1::{self as wire, NewToken};
 use axum::Extension;
 use axum::extract::State;
 use rules::tokens;
-use terms::{Hostname, RoleName, Slug, Span, Tenant, Timestamp};
+use types::{Hostname, RoleName, Slug, Span, Tenant, Timestamp};
 use zone::{Draft, Role, Token};
 
 use super::outcome;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use api::zone_v1::Upgrades;
 use axum::extract::State;
 use rules::capacity::Fleet;
-use terms::{FailureDomain, Hostname, NodeType, Switch};
+use types::{FailureDomain, Hostname, NodeType, Switch};
 use zone::{Node, Zone};
 
 use super::outcome;
@@ -14,12 +14,12 @@ use crate::{App, translate};
 
 pub(super) async fn upgrades(State(app): State<App>) -> Answer {
     let now = app.engine.now();
-    let study = move |zone: &Arc<Zone>| {
+    let compute = move |zone: &Arc<Zone>| {
         let types = NodeType::ALL.iter().filter(|node_type| node_type.is_host());
         let fleets = types.filter_map(|&host_type| translate::fleet_upgrade(zone, host_type, now)).collect();
         json(&Upgrades { fleets, firmware_check: zone.control().firmware_check.map(Into::into) })
     };
-    app.study(study).await
+    app.compute(compute).await
 }
 
 pub(super) async fn resume(write: Write, Segments(host_type): Segments<String>) -> Answer {
@@ -33,7 +33,7 @@ pub(super) async fn capacity(State(app): State<App>, params: Params) -> Answer {
     let hosts = params.set::<Hostname>("hosts")?.unwrap_or_default();
     let domain = params.one::<FailureDomain>("failure_domain")?;
     let switch = params.one::<Switch>("switch")?;
-    let study = move |zone: &Arc<Zone>| {
+    let compute = move |zone: &Arc<Zone>| {
         let fleet = Fleet::of(zone);
         if hosts.is_empty() && domain.is_none() && switch.is_none() {
             let worst = fleet.worst_case(false).ok_or_else(|| {
@@ -58,5 +58,5 @@ pub(super) async fn capacity(State(app): State<App>, params: Params) -> Answer {
             false => Ok(json(&translate::view_loss(zone, &loss))),
         }
     };
-    app.study(study).await?
+    app.compute(compute).await?
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use terms::{Span, Timestamp};
+use types::{Span, Timestamp};
 
 use super::{Data, Replica, ReplicaId};
 use crate::simulation::BEGINNING;
@@ -74,7 +74,7 @@ impl Data {
 
 #[cfg(test)]
 mod tests {
-    use terms::{ApplicationId, ClusterId, Tenant};
+    use types::{ApplicationId, ClusterId, Tenant};
 
     use super::*;
     use crate::data::{Dataset, Member, Replication};

@@ -8,7 +8,7 @@ mod replication;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terms::{ApplicationId, ClusterId, Hostname, SnapshotId, Timestamp};
+use types::{ApplicationId, ClusterId, Hostname, SnapshotId, Timestamp};
 use zone::NodeId;
 
 pub(crate) use self::replication::{Dataset, Member, Replication};

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use terms::{Copies, Timestamp};
+use types::{Copies, Timestamp};
 
 use super::ReplicaId;
 

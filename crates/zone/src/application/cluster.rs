@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{Load, Quantity, ScalingStatus, Timestamp};
+use types::{Load, Quantity, ScalingStatus, Timestamp};
 
 use super::{Aim, Size};
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use terms::{CloudAccount, ClusterId, ClusterType, Copies, Endpoint, Range, Run, Span, Spread, Version, counted};
+use types::{CloudAccount, ClusterId, ClusterType, Copies, Endpoint, Range, Run, Span, Spread, Version, counted};
 
 use crate::{Amounts, Dimension, Hardware, Labels, Node, Resources};
 
@@ -41,7 +41,7 @@ pub struct ClusterRequest {
     pub max_per_domain: Option<u32>,
     pub run: Option<Run>,
     pub endpoint: Option<Endpoint>,
-    pub care: Care,
+    pub disruption: DisruptionPolicy,
     /// How long it may take to grow once another zone has failed. If it can do that, it keeps no headroom for it.
     pub bcp_deadline: Option<Span>,
     /// Whether its nodes may be moved to save money.
@@ -50,7 +50,7 @@ pub struct ClusterRequest {
 
 /// How carefully a cluster's nodes are stopped, replaced and given up. What is not stated is the zone's to say.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Care {
+pub struct DisruptionPolicy {
     /// Its members vote, so they come and go one at a time.
     pub quorum: bool,
     /// Something reports the health and draining of its nodes.
@@ -67,7 +67,7 @@ pub struct Care {
     pub copies: Option<Copies>,
 }
 
-impl Care {
+impl DisruptionPolicy {
     pub fn implies_reports(&self) -> bool {
         self.quorum || self.reports_health
     }
@@ -100,31 +100,34 @@ impl ClusterRequest {
             max_per_domain: None,
             run: None,
             endpoint: None,
-            care: Care::default(),
+            disruption: DisruptionPolicy::default(),
             bcp_deadline: None,
             consolidate: true,
         }
     }
 
     pub fn is_managed(&self) -> bool {
-        self.run.is_some() || self.care.implies_reports()
+        self.run.is_some() || self.disruption.implies_reports()
     }
 
     /// The cluster's `copies` at one of its sizes.
     pub fn copies(&self, size: &Size) -> Copies {
-        self.care.copies(self.stateful, self.run.as_ref(), size.groups).within(size.nodes)
+        self.disruption.copies(self.stateful, self.run.as_ref(), size.groups).within(size.nodes)
     }
 
     /// Its care as its nodes record it. They do not know the number of groups, so `copies` is stated where it depends on that.
-    pub fn care_at(&self, size: &Size) -> Care {
-        let of_one_group = self.care.copies(self.stateful, self.run.as_ref(), 1);
+    pub fn disruption_key(&self, size: &Size) -> DisruptionPolicy {
+        let of_one_group = self.disruption.copies(self.stateful, self.run.as_ref(), 1);
         let is_lower = of_one_group == Copies::All && self.copies(size) < Copies::All;
-        Care { copies: if is_lower { Some(self.copies(size)) } else { self.care.copies }, ..self.care }
+        DisruptionPolicy {
+            copies: if is_lower { Some(self.copies(size)) } else { self.disruption.copies },
+            ..self.disruption
+        }
     }
 
     /// Whether the cluster is stateful and its data may not be thrown away, whatever its type.
     pub fn holds_data(&self) -> bool {
-        self.care.copies(self.stateful, self.run.as_ref(), 1) != Copies::NONE
+        self.disruption.copies(self.stateful, self.run.as_ref(), 1) != Copies::NONE
     }
 }
 

@@ -6,10 +6,10 @@ mod document;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
+use types::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
 
 pub use self::cluster::{ClusterRecord, Decision, PeerTraffic, ScalingEvent};
-pub use self::document::{Care, ClusterRequest, Document, Size, SizeRange};
+pub use self::document::{ClusterRequest, DisruptionPolicy, Document, Size, SizeRange};
 use crate::{ClusterSpec, Node, NodeId, Resources};
 
 /// The record of an application that was deployed from a document. Infrastructure applications have none: they are

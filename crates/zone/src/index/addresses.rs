@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 
 use imbl::OrdMap;
-use terms::Hostname;
+use types::Hostname;
 
 use crate::Node;
 

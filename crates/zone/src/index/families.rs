@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use terms::Hostname;
+use types::Hostname;
 
 use super::market::Market;
 use super::offer::Offer;

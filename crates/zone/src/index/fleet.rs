@@ -1,7 +1,7 @@
 //! What the zone pays for, and what it has on order.
 
 use imbl::{OrdMap, OrdSet};
-use terms::{FlavorName, Hostname, MachineId, NodeType, State, Timestamp};
+use types::{FlavorName, Hostname, MachineId, NodeType, State, Timestamp};
 
 use crate::{Node, Resources};
 

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{FailureDomain, Hostname};
+use types::{FailureDomain, Hostname};
 
-use super::offer::{Audience, Offer, Shelf, SpareRoom};
-use super::stock::Stock;
+use super::capacity_index::CapacityIndex;
+use super::offer::{HostClass, Offer, SpareRoom, Tenancy};
 use super::{recount, replace};
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Market {
     /// By audience first, so that a request never looks at the hosts that are kept for others.
-    stocks: OrdMap<Audience, OrdMap<Shelf, Stock>>,
+    capacity_indexes: OrdMap<Tenancy, OrdMap<HostClass, CapacityIndex>>,
     spares: OrdSet<(SpareRoom, Hostname)>,
     pub(crate) idle: OrdSet<Hostname>,
     /// The number of hosts in service in each.
@@ -20,16 +20,18 @@ pub(crate) struct Market {
 }
 
 impl Market {
-    pub(crate) fn stocks(&self) -> impl Iterator<Item = (&Audience, &Shelf, &Stock)> {
-        let audiences = self.stocks.iter();
-        audiences.flat_map(|(audience, shelves)| shelves.iter().map(move |(shelf, stock)| (audience, shelf, stock)))
+    pub(crate) fn capacity_indexes(&self) -> impl Iterator<Item = (&Tenancy, &HostClass, &CapacityIndex)> {
+        let tenancies = self.capacity_indexes.iter();
+        tenancies.flat_map(|(tenancy, classes)| {
+            classes.iter().map(move |(class, capacity_index)| (tenancy, class, capacity_index))
+        })
     }
 
-    pub(crate) fn stocks_for<'a>(
+    pub(crate) fn capacity_indexes_for<'a>(
         &'a self,
-        audience: &Audience,
-    ) -> impl Iterator<Item = (&'a Shelf, &'a Stock)> + use<'a> {
-        self.stocks.get(audience).into_iter().flatten()
+        tenancy: &Tenancy,
+    ) -> impl Iterator<Item = (&'a HostClass, &'a CapacityIndex)> + use<'a> {
+        self.capacity_indexes.get(tenancy).into_iter().flatten()
     }
 
     pub(crate) fn domains(&self) -> impl Iterator<Item = &FailureDomain> {
@@ -46,15 +48,15 @@ impl Market {
             self.withdraw(offer);
         }
         if let Some(offer) = after {
-            let shelves = self.stocks.entry(offer.audience.clone()).or_default();
-            shelves.entry(offer.shelf.clone()).or_default().insert(offer.clone());
+            let classes = self.capacity_indexes.entry(offer.tenancy.clone()).or_default();
+            classes.entry(offer.class.clone()).or_default().insert(offer.clone());
         }
 
         replace(&mut self.spares, [before, after].map(|offer| Some((offer?.as_spare?, offer?.host.hostname.clone()))));
         let idle = [before, after].map(|offer| offer.filter(|offer| offer.is_idle()));
         replace(&mut self.idle, idle.map(|offer| Some(offer?.host.hostname.clone())));
 
-        let in_service = [before, after].map(|offer| offer.filter(|offer| offer.shelf.is_in_service()));
+        let in_service = [before, after].map(|offer| offer.filter(|offer| offer.class.is_in_service()));
         let [old, new] = in_service.map(|offer| offer?.host.site.failure_domain.as_ref());
         if old != new {
             recount(&mut self.domains, old, new);
@@ -62,14 +64,14 @@ impl Market {
     }
 
     fn withdraw(&mut self, offer: &Offer) {
-        let Some(shelves) = self.stocks.get_mut(&offer.audience) else { return };
-        let Some(stock) = shelves.get_mut(&offer.shelf) else { return };
-        stock.remove(offer);
-        if stock.hosts() == 0 {
-            shelves.remove(&offer.shelf);
+        let Some(classes) = self.capacity_indexes.get_mut(&offer.tenancy) else { return };
+        let Some(capacity_index) = classes.get_mut(&offer.class) else { return };
+        capacity_index.remove(offer);
+        if capacity_index.hosts() == 0 {
+            classes.remove(&offer.class);
         }
-        if shelves.is_empty() {
-            self.stocks.remove(&offer.audience);
+        if classes.is_empty() {
+            self.capacity_indexes.remove(&offer.tenancy);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use terms::{ApplicationId, ClusterId, Hostname};
+use types::{ApplicationId, ClusterId, Hostname};
 
 use crate::Node;
 

@@ -5,6 +5,7 @@
 //! change concerns it, because a write copies a path through a structure that snapshots share.
 
 mod addresses;
+mod capacity_index;
 mod families;
 mod fleet;
 mod market;
@@ -12,18 +13,17 @@ mod members;
 mod offer;
 mod sizes;
 mod states;
-mod stock;
 mod troubles;
 mod versions;
 
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{Hostname, State};
+use types::{Hostname, State};
 
 pub(crate) use self::addresses::Use;
-pub use self::offer::{Audience, Offer, Shelf, Standing, Tags};
-pub use self::stock::{Envelope, Search, Stock};
+pub use self::capacity_index::{CapacityIndex, Envelope, Search};
+pub use self::offer::{Availability, HostClass, Offer, Tags, Tenancy};
 use crate::{Departure, Node, Retirement};
 
 /// With so many nodes, half of the indexes are made beside the other half.

@@ -4,7 +4,7 @@ use std::cmp::{Ordering, Reverse};
 use std::ops::BitOr;
 use std::sync::Arc;
 
-use terms::{ApplicationId, Blame, CloudAccount, ClusterType, FailureDomain, NodeType, Quantity, State, Tenant};
+use types::{ApplicationId, Blame, CloudAccount, ClusterType, FailureDomain, NodeType, Quantity, State, Tenant};
 
 use crate::{Amounts, ClusterSpec, Hardware, Labels, Node};
 
@@ -19,14 +19,14 @@ pub struct Offer {
     /// Where `room` lies on a curve that keeps similar rooms together.
     pub(super) position: u64,
     pub host: Arc<Node>,
-    pub audience: Audience,
-    pub shelf: Shelf,
+    pub tenancy: Tenancy,
+    pub class: HostClass,
     pub(super) as_spare: Option<SpareRoom>,
 }
 
 /// The widest circle that may use a host.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Audience {
+pub enum Tenancy {
     Anyone,
     Tenant(Tenant),
     /// The host is marked for this application, or carries one of its exclusive nodes.
@@ -35,8 +35,8 @@ pub enum Audience {
 
 /// The traits by which a request takes or leaves many hosts at once.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Shelf {
-    pub standing: Standing,
+pub struct HostClass {
+    pub availability: Availability,
     /// It is yet to become active.
     pub arriving: bool,
     /// No application has a node on it.
@@ -51,7 +51,7 @@ pub struct Shelf {
 
 /// Whether a host takes new nodes at all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum Availability {
     Open,
     /// Nor is it on its way to be.
     NotActive,
@@ -83,14 +83,14 @@ impl Offer {
         let site = &*host.site;
         let room = host.resources.amounts - children.iter().map(|child| child.resources.amounts).sum();
         let exclusive_owner = || children.iter().filter_map(|child| child.cluster()).find(|cluster| cluster.exclusive);
-        let audience = match (site.exclusive_to.as_ref().or_else(|| Some(&exclusive_owner()?.owner)), &site.reserved_to)
+        let tenancy = match (site.exclusive_to.as_ref().or_else(|| Some(&exclusive_owner()?.owner)), &site.reserved_to)
         {
-            (Some(application), _) => Audience::Application(application.clone()),
-            (None, Some(tenant)) => Audience::Tenant(tenant.clone()),
-            (None, None) => Audience::Anyone,
+            (Some(application), _) => Tenancy::Application(application.clone()),
+            (None, Some(tenant)) => Tenancy::Tenant(tenant.clone()),
+            (None, None) => Tenancy::Anyone,
         };
-        let shelf = Shelf {
-            standing: standing(host, children),
+        let class = HostClass {
+            availability: availability(host, children),
             arriving: is_arriving(host),
             vacant: children.iter().all(|child| child.allocation.is_none()),
             has_failed_starts: children.iter().any(|child| has_failed_to_start(child)),
@@ -99,16 +99,17 @@ impl Offer {
             reserved_to: site.reserved_to.clone(),
             only_for: site.exclusive_to_cluster_type,
         };
-        let may_be_spare = shelf.is_in_service() && shelf.standing != Standing::Down && site.reserved_to.is_none();
+        let may_be_spare =
+            class.is_in_service() && class.availability != Availability::Down && site.reserved_to.is_none();
         Self {
             room,
             is_empty: !site.has_stray_folders && children.iter().all(|child| child.is_disposable()),
             tags: Tags::of_labels(&site.labels) | Tags::of_domain(site.failure_domain.as_ref()),
             position: position(room),
             host: host.clone(),
-            audience,
+            tenancy,
             as_spare: if may_be_spare { spare_room(host, children) } else { None },
-            shelf,
+            class,
         }
     }
 
@@ -133,10 +134,10 @@ impl Offer {
     }
 }
 
-impl Shelf {
+impl HostClass {
     /// Whether its hosts are here to stay, though they may take no new node just now.
     pub fn is_staying(&self) -> bool {
-        !matches!(self.standing, Standing::NotActive | Standing::Leaving)
+        !matches!(self.availability, Availability::NotActive | Availability::Leaving)
     }
 
     /// Whether they are also active.
@@ -158,19 +159,19 @@ fn is_arriving(host: &Node) -> bool {
     matches!(host.state, State::Provisioned | State::Ready | State::Reserved)
 }
 
-fn standing(host: &Node, children: &[Arc<Node>]) -> Standing {
+fn availability(host: &Node, children: &[Arc<Node>]) -> Availability {
     if !host.is_active() && !is_arriving(host) {
-        Standing::NotActive
+        Availability::NotActive
     } else if host.retirement.retire || host.want_to_fail || host.is_retired() {
-        Standing::Leaving
+        Availability::Leaving
     } else if host.suspension().is_some() {
-        Standing::Suspended
+        Availability::Suspended
     } else if host.is_down() {
-        Standing::Down
+        Availability::Down
     } else if is_pool_used_up(host, children) {
-        Standing::NoAddress
+        Availability::NoAddress
     } else {
-        Standing::Open
+        Availability::Open
     }
 }
 

@@ -1,7 +1,7 @@
 //! The sizes that tenant nodes come in.
 
 use imbl::{OrdMap, OrdSet};
-use terms::NodeType;
+use types::NodeType;
 
 use crate::{Amounts, Node};
 

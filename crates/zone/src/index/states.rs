@@ -6,7 +6,7 @@
 use std::ops::RangeBounds;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{Hostname, NodeType, State};
+use types::{Hostname, NodeType, State};
 
 use super::remove_nested;
 use crate::Node;

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use imbl::{OrdMap, OrdSet};
-use terms::{Blame, Hostname, NodeType};
+use types::{Blame, Hostname, NodeType};
 
 use super::remove_nested;
 use crate::Node;

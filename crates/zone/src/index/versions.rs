@@ -1,7 +1,7 @@
 //! The active members of the infrastructure applications, by version, so that they can take a new one a few at a time.
 
 use imbl::{OrdMap, OrdSet};
-use terms::{Hostname, NodeType, Version};
+use types::{Hostname, NodeType, Version};
 
 use super::remove_nested;
 use crate::Node;

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
-use terms::{ApplicationId, ClusterId, ClusterType, Copies, Leave, RetireCause, Run, Span, Timestamp, Uptime, Version};
+use types::{
+    ApplicationId, ClusterId, ClusterType, Copies, RetireCause, Run, Span, SuspensionKind, Timestamp, Uptime, Version,
+};
 
 use super::{Data, Generation};
-use crate::{Care, Resources, Settings};
+use crate::{DisruptionPolicy, Resources, Settings};
 
 /// A cluster as it was when a node was last deployed in it. Nodes deployed together share one.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,13 +21,13 @@ pub struct ClusterSpec {
     /// What was asked for each node.
     pub requested: Resources,
     pub run: Option<Run>,
-    pub care: Care,
+    pub disruption: DisruptionPolicy,
 }
 
 impl ClusterSpec {
     /// Whether its nodes report their health. Any other cluster is only allocated, and counts as up and drained.
     pub fn is_managed(&self) -> bool {
-        self.run.is_some() || self.care.implies_reports()
+        self.run.is_some() || self.disruption.implies_reports()
     }
 
     pub fn is_run_by_agents(&self) -> bool {
@@ -34,7 +36,7 @@ impl ClusterSpec {
 
     /// The cluster's `copies` when it has so many groups.
     pub fn copies(&self, groups: u32) -> Copies {
-        self.care.copies(self.stateful, self.run.as_ref(), groups)
+        self.disruption.copies(self.stateful, self.run.as_ref(), groups)
     }
 
     /// Whether the cluster is stateful and its data may not be thrown away, whatever its type.
@@ -143,7 +145,7 @@ pub enum Removal {
 /// Leave for an active node to be down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Suspension {
-    pub leave: Leave,
+    pub kind: SuspensionKind,
     pub since: Timestamp,
 }
 

@@ -1,6 +1,6 @@
 //! The data that a node holds, and the permit without which none of it is deleted.
 
-use terms::{Agent, Copies, EventKind, Folder, Grounds, NodeType, State, Uptime};
+use types::{Agent, Copies, EventKind, Folder, Grounds, NodeType, State, Uptime};
 
 use super::Node;
 use crate::Amounts;

@@ -1,6 +1,6 @@
 //! How a node last said that it was. Only a change is recorded; when it was last heard is in the zone's memory.
 
-use terms::{Blame, Slug, Timestamp};
+use types::{Blame, Slug, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Health {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{Agent, EventKind, Timestamp};
+use types::{Agent, EventKind, Timestamp};
 
 const LOG_LENGTH: usize = 10;
 

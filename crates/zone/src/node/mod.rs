@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use smallvec::SmallVec;
-use terms::{
+use types::{
     Agent, ApplicationId, CloudAccount, ClusterType, EventKind, FailureDomain, FlavorName, Hostname, Image, LabelKey,
     LabelValue, NodeType, SnapshotId, State, Switch, Tenant, Timestamp, Uptime, Version,
 };
@@ -27,7 +27,7 @@ pub use self::data::{Currency, Data, Departure, Holding, Permit};
 pub use self::health::Health;
 pub use self::history::{Event, History};
 pub use self::part::Part;
-pub use self::pool::{Pool, Slot};
+pub use self::pool::{MOST_UNPOOLED, Pool, Slot};
 pub use self::purchase::{DiskRefusal, Intent, Purchase, Stage};
 pub use self::report::{Report, Severity};
 pub use self::shape::Malformed;
@@ -39,10 +39,10 @@ pub type Addresses = SmallVec<[IpAddr; 2]>;
 pub type Labels = BTreeMap<LabelKey, LabelValue>;
 
 /// Tells apart the nodes that have borne one hostname.
-pub type NodeId = terms::Inline;
+pub type NodeId = types::Inline;
 
 /// Tells apart the agents that use one token. It stays the same while a machine runs with one data folder.
-pub type AgentInstance = terms::Inline;
+pub type AgentInstance = types::Inline;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Node {

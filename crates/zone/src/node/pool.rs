@@ -2,12 +2,12 @@
 
 use std::net::IpAddr;
 
-use terms::Hostname;
+use types::Hostname;
 
 use super::Addresses;
 
 /// Finding a free name takes a walk past those that are taken, so even a host without a pool has only so many.
-const MOST_UNPOOLED: usize = 1000;
+pub const MOST_UNPOOLED: usize = 1000;
 
 /// Names pair with addresses by position, and with one address of each IP version if there are both.
 ///

@@ -1,7 +1,7 @@
 //! A host's dealings with its provider. Each step is on record before the provider hears of it.
 
-use terms::provider::Handle;
-use terms::{MachineId, Quantity, RequestToken, Sharing, State, Timestamp, Version};
+use types::provider::Handle;
+use types::{MachineId, Quantity, RequestToken, Sharing, State, Timestamp, Version};
 
 use super::{Node, Permit};
 

@@ -1,7 +1,7 @@
 //! What agents and operators note about a node.
 
 use serde_json::{Map, Value};
-use terms::Timestamp;
+use types::Timestamp;
 
 /// Any JSON object, kept whole. A few of its fields have a meaning.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use terms::{NodeType, State};
+use types::{NodeType, State};
 
 use super::{Node, Report, Retirement};
 use crate::Settings;

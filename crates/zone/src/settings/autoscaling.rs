@@ -1,6 +1,6 @@
 //! What sizes are chosen by.
 
-use terms::{Quantity, Span};
+use types::{Quantity, Span};
 
 use crate::Resources;
 

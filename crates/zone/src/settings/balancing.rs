@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use terms::{BalancerService, Protocol, Range, Span};
+use types::{BalancerService, Protocol, Range, Span};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Balancing {

@@ -1,6 +1,6 @@
 //! How hard a zone that buys its hosts works at paying less.
 
-use terms::{Quantity, Span};
+use types::{Quantity, Span};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Consolidation {

@@ -7,7 +7,7 @@ mod profiles;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use terms::{
+use types::{
     Architecture, CloudAccount, ClusterId, ClusterType, Environment, FailureDomain, FlagId, FlavorName, GpuType,
     Hostname, Image, Location, Machine, ProviderKind, Quantity, Schedule, Slug, Span, Tenant, Version,
 };
@@ -345,6 +345,7 @@ impl Defaults {
 
 impl Quotas {
     pub fn of(&self, tenant: &Tenant) -> Quota {
-        self.by_tenant.get(tenant).copied().unwrap_or(self.general)
+        let in_other_case = || self.by_tenant.iter().find(|(it, _)| it.as_str().eq_ignore_ascii_case(tenant.as_str()));
+        self.by_tenant.get(tenant).or_else(|| Some(in_other_case()?.1)).copied().unwrap_or(self.general)
     }
 }

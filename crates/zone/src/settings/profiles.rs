@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terms::{
+use types::{
     Architecture, ClusterId, Environment, GpuType, Hostname, Image, Profile, ProviderKind, Quantity, Schedule, Slug,
     Span, Tenant,
 };

@@ -7,13 +7,13 @@ use bollard::models::{
     ContainerCreateBody, ContainerInspectResponse, ContainerUpdateBody, DeviceRequest, EndpointIpamConfig,
     EndpointSettings, HostConfig, HostConfigLogConfig, Mount, MountType, NetworkingConfig, ResourcesUlimits,
 };
-use terms::Quantity;
+use types::Quantity;
 
 use crate::launch::Launch;
-use crate::runtime::Edition;
+use crate::runtime::RunningRevision;
 use crate::store::Room;
 
-const EDITION: &str = "noderepo.edition";
+const REVISION: &str = "noderepo.edition";
 
 /// As in Kubernetes. Before version 1.3.2, runc makes one unit of cgroup v2's weight of every 26 shares, so a much
 /// smaller number would give all nodes nearly the lowest weight that there is.
@@ -26,7 +26,7 @@ const PERIOD_MICROS: i64 = 100_000;
 pub(super) fn service(
     launch: &Launch,
     network: Option<&str>,
-    edition: &Edition,
+    revision: &RunningRevision,
     cpu: Cpu,
     gpus: Vec<String>,
 ) -> ContainerCreateBody {
@@ -34,7 +34,7 @@ pub(super) fn service(
     body.cmd = Some(launch.fill(&launch.run.command)).filter(|command| !command.is_empty());
     // The engine goes by this when it stops the container itself, as it does when the host shuts down.
     body.stop_timeout = Some(launch.run.time_to_stop().as_secs().min(i32::MAX as u64).cast_signed());
-    body.labels.get_or_insert_default().insert(EDITION.into(), serde_json::to_string(edition).unwrap_or_default());
+    body.labels.get_or_insert_default().insert(REVISION.into(), serde_json::to_string(revision).unwrap_or_default());
     body.host_config.get_or_insert_default().device_requests = (!gpus.is_empty()).then(|| {
         vec![DeviceRequest {
             device_ids: Some(gpus),
@@ -49,8 +49,8 @@ pub(super) fn hook(launch: &Launch, network: Option<&str>, command: Vec<String>)
     ContainerCreateBody { entrypoint: Some(command), ..base(launch, network, launch.node.cpu) }
 }
 
-pub(super) fn edition(container: &ContainerInspectResponse) -> Option<Edition> {
-    serde_json::from_str(container.config.as_ref()?.labels.as_ref()?.get(EDITION)?).ok()
+pub(super) fn revision(container: &ContainerInspectResponse) -> Option<RunningRevision> {
+    serde_json::from_str(container.config.as_ref()?.labels.as_ref()?.get(REVISION)?).ok()
 }
 
 /// The bounds are the kernel's.
@@ -78,7 +78,7 @@ fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody
         read_only: Some(!room.is_writable()),
         ..Mount::default()
     };
-    let ulimit = |(name, &value): (&terms::Ulimit, &i64)| ResourcesUlimits {
+    let ulimit = |(name, &value): (&types::Ulimit, &i64)| ResourcesUlimits {
         name: Some(name.to_string()),
         soft: Some(value),
         hard: Some(value),

@@ -11,9 +11,9 @@ use std::time::Duration;
 
 use bollard::auth::DockerCredentials;
 use serde::Deserialize;
-use terms::{Image, abridged};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
+use types::{Image, abridged};
 
 use crate::store::unless_absent;
 

@@ -15,10 +15,10 @@ use crate::launch::{Environment, Launch};
 use crate::runtime::{Printed, answer};
 
 /// The engine's failure, or else the hook's answer.
-type Outcome = io::Result<Result<String, String>>;
+type HookResult = io::Result<Result<String, String>>;
 
 impl Containers {
-    pub(super) async fn run_beside(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Outcome {
+    pub(super) async fn run_beside(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> HookResult {
         let engine = self.engine().await?;
         let config = ExecConfig {
             cmd: Some(command),
@@ -38,7 +38,7 @@ impl Containers {
     }
 
     /// The container has the service's name and no edition, so the next look clears away one that a crash has left.
-    pub(super) async fn run_instead(&self, launch: &Launch<'_>, command: Vec<String>) -> Outcome {
+    pub(super) async fn run_instead(&self, launch: &Launch<'_>, command: Vec<String>) -> HookResult {
         let (engine, name) = (self.engine().await?, name(launch.folder));
         self.launch(launch.folder, container::hook(launch, self.network.as_deref(), command)).await?;
         let run = async {

@@ -9,8 +9,8 @@ use bollard::Docker;
 use bollard::auth::DockerCredentials;
 use bollard::query_parameters::CreateImageOptions;
 use futures_util::TryStreamExt;
-use terms::Image;
 use tokio::sync::Mutex;
+use types::Image;
 
 use super::{credentials, failure, unless_unknown};
 use crate::launch::Launch;

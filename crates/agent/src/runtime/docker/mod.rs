@@ -25,7 +25,7 @@ use futures_util::StreamExt;
 use tokio::sync::OnceCell;
 
 use self::images::Images;
-use super::{Consumption, Edition, Printed, Runtime, process};
+use super::{Consumption, Printed, RunningRevision, Runtime, process};
 use crate::launch::{Environment, Launch};
 use crate::store::{self, NodeFolder, unless_absent};
 
@@ -171,26 +171,27 @@ impl Containers {
 }
 
 impl Runtime for Containers {
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), String> {
-        self.images.fetch(self.engine().await.map_err(|error| error.to_string())?, launch).await
+    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), super::NotReady> {
+        let engine = self.engine().await.map_err(|error| super::NotReady::Host(error.to_string()))?;
+        self.images.fetch(engine, launch).await.map_err(super::NotReady::Waiting)
     }
 
-    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<Edition>> {
+    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>> {
         let found = self.inspect(folder).await?;
         let state = found.as_ref().and_then(|found| found.state.clone()).unwrap_or_default();
-        let edition = found.filter(is_running).and_then(|found| container::edition(&found));
-        if edition.is_none() {
+        let revision = found.filter(is_running).and_then(|found| container::revision(&found));
+        if revision.is_none() {
             self.remove(folder).await?;
             if state.oom_killed == Some(true) {
                 writeln!(File::options().append(true).open(folder.output())?, "[killed: it ran out of memory]")?;
             }
         }
-        Ok(edition)
+        Ok(revision)
     }
 
-    async fn start(&self, launch: &Launch<'_>, edition: &Edition, cpu: Cpu) -> io::Result<()> {
+    async fn start(&self, launch: &Launch<'_>, revision: &RunningRevision, cpu: Cpu) -> io::Result<()> {
         let gpus = launch.folder.claim_gpus(launch.node.gpus)?;
-        self.launch(launch.folder, container::service(launch, self.network.as_deref(), edition, cpu, gpus)).await
+        self.launch(launch.folder, container::service(launch, self.network.as_deref(), revision, cpu, gpus)).await
     }
 
     async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()> {

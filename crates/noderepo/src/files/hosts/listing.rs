@@ -2,7 +2,7 @@
 
 use api::Given;
 use api::zone_v1::{Host, HostEntry, Hosts};
-use terms::{NodeType, State};
+use types::{NodeType, State};
 
 use super::status;
 use crate::files::Source;

@@ -98,6 +98,10 @@ fn host_table(source: Source, decimal: Option<DecimalMark>) -> Result<Table, Pro
     let own = [HOSTNAME, FLAVOR, ADDRESS, POOL, FAILURE_DOMAIN, SWITCH, MODEL, LABELS];
     let mut table = Table::read_without_units(source, &[&own, Column::RESOURCES, status::COLUMNS].concat(), decimal)?;
     table.refuse_if_it_has(&[APPLICATION, CLUSTER], "this is a table of nodes; give it with --nodes")?;
+    if table.title(HOSTNAME).is_some_and(|title| title.eq_ignore_ascii_case("name")) {
+        let remedy = "this is a catalog of flavors, which cloud.catalog names; if they are hosts, title them hostname";
+        table.refuse_if_it_has(&[Column::COST], remedy)?;
+    }
     // In MAAS a pool is a named group of machines, and a zone is a failure domain once somebody has named it.
     let begins_with_digit = |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit());
     let is_export = status::is_stated(&table);

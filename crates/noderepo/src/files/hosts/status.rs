@@ -1,6 +1,6 @@
 //! Leaving out the machines that an inventory says are not in service.
 
-use terms::{abridged, counted, listed};
+use types::{abridged, counted, listed};
 
 use super::HOSTNAME;
 use crate::files::table::{Column, Row, Table};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::{IpAddrRange, IpNet, Ipv4AddrRange, Ipv6AddrRange};
-use terms::{
+use types::{
     ApplicationId, Architecture, ClusterId, ClusterType, Copies, DiskSpeed, FailureDomain, FlavorName, GpuType,
     Hostname, Invalid, LabelKey, LabelValue, Market, Quantity, StorageType, Switch, Version, abridged,
 };

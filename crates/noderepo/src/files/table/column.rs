@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use terms::abridged;
+use types::abridged;
 
 use super::Measure;
 

@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use icu_normalizer::ComposingNormalizerBorrowed;
-use terms::{abridged, listed};
+use types::{abridged, listed};
 
 pub(super) use self::cell::{Cell, OwnAddresses};
 pub(super) use self::column::Column;
@@ -119,7 +119,7 @@ impl Table {
         let begins_at = record.cells.iter().position(|cell| !cell.is_empty());
         let begins_aside = !self.positions.values().any(|&at| Some(at) == begins_at);
         if is_comment && begins_aside && self.positions.values().any(is_filled) {
-            self.note(format!("the row '{}' is taken for a comment, and left out", terms::abridged(first)));
+            self.note(format!("the row '{}' is taken for a comment, and left out", types::abridged(first)));
             return Ok(());
         }
         if is_comment || record.cells == self.header.cells {

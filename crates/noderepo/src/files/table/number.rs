@@ -4,7 +4,7 @@
 //! table's other numbers.
 
 use clap::ValueEnum;
-use terms::abridged;
+use types::abridged;
 
 use super::Measure;
 

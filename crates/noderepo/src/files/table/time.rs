@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use terms::abridged;
+use types::abridged;
 
 use super::{Cell, Notation};
 

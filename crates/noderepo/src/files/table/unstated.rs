@@ -4,7 +4,7 @@
 //! machines only one reading is possible. A column has one unit: it is refused unless some row shows which, and no row
 //! shows the other.
 
-use terms::Quantity;
+use types::Quantity;
 
 use super::measure::{DISK_MB, MEMORY_MB};
 use super::{Column, Row, Table};
@@ -34,7 +34,7 @@ impl Table {
         judge: fn(&Row, f64) -> Possible,
     ) -> Result<(), Problem> {
         let Some(title) = self.title(column).filter(|_| !self.units.contains_key(column.name)) else { return Ok(()) };
-        let title = terms::abridged(title);
+        let title = types::abridged(title);
         let numbers = || self.rows().filter_map(|row| Some((row.bare_number(column).filter(|&it| it > 0.0)?, row)));
         let showing = |is_mb: bool| {
             numbers().find(|(number, row)| {

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{Quantity, Span};
+use types::{Quantity, Span};
 use zone::{Autoscaling, Prices};
 
 use super::{Mistake, set};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use cloud::aws::{AgentSetup, Kind, OtherAccount, Place, Setup, VolumeSpeed};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{CloudAccount, FailureDomain, Market, StorageType};
+use types::{CloudAccount, FailureDomain, Market, StorageType};
 use zone::{Flavor, Hardware, Settings};
 
 use super::Mistake;

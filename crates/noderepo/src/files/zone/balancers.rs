@@ -9,8 +9,8 @@ use cloud::{Haproxy, Socket};
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::balancer::Front;
-use terms::{BalancerService, Protocol, Range, Span};
+use types::balancer::Front;
+use types::{BalancerService, Protocol, Range, Span};
 use zone::Settings;
 
 use super::{Mistake, set};

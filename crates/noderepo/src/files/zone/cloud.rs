@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cloud::Exec;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{CloudAccount, FailureDomain, ProviderKind, Quantity, Span};
+use types::{CloudAccount, FailureDomain, ProviderKind, Quantity, Span};
 use zone::Settings;
 
 use super::limits::SizeKeys;
@@ -25,7 +25,7 @@ pub(super) struct CloudKeys {
     failure_domains: Option<BTreeSet<FailureDomain>>,
     node_addresses: Option<u32>,
     max_hosts: Option<usize>,
-    max_cost_per_hour: Option<Quantity>,
+    pub(super) max_cost_per_hour: Option<Quantity>,
     replaces_root_disks: Option<bool>,
     host_sharing: Option<bool>,
     isolate_containers: Option<bool>,
@@ -80,14 +80,14 @@ impl CloudKeys {
                 "enclaves are told from the zone's own account; set cloud.account",
             ));
         }
-        let terms = [
+        let types = [
             ("failure_domains", self.failure_domains.is_some()),
             ("node_addresses", self.node_addresses.is_some()),
             ("replaces_root_disks", self.replaces_root_disks.is_some()),
             ("max_hosts", self.max_hosts.is_some()),
             ("max_cost_per_hour", self.max_cost_per_hour.is_some()),
         ];
-        if let Some((key, _)) = terms.into_iter().find(|&(_, is_set)| is_set && cloud.buying.is_none()) {
+        if let Some((key, _)) = types.into_iter().find(|&(_, is_set)| is_set && cloud.buying.is_none()) {
             return Err((
                 ["cloud", key],
                 "this concerns only hosts that are bought; set cloud.provider, or leave it out",

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{Quantity, Span};
+use types::{Quantity, Span};
 use zone::Consolidation;
 
 use super::{Mistake, set};

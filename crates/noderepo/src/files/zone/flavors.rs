@@ -6,7 +6,7 @@ use std::path::Path;
 use rules::inventory::check_size;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{Architecture, DiskSpeed, FlavorName, GpuType, Machine, Market, ProviderKind, Quantity, StorageType};
+use types::{Architecture, DiskSpeed, FlavorName, GpuType, Machine, Market, ProviderKind, Quantity, StorageType};
 use zone::{Amounts, Flavor, Hardware, Labels, Resources, Settings};
 
 use crate::files::Source;
@@ -43,6 +43,7 @@ pub(super) fn read(
     own: BTreeMap<FlavorName, FlavorKeys>,
     catalog: Option<&Path>,
     provider: ProviderKind,
+    has_cost_cap: bool,
     settings: &Settings,
 ) -> Result<BTreeMap<FlavorName, Flavor>, Problem> {
     // A flavor that seemed free would be bought before any other, and past every limit on cost.
@@ -58,14 +59,14 @@ pub(super) fn read(
                 return Err(row.locate(Problem::new("this flavor is listed twice; remove one")));
             }
         }
-        let has_prices = rows.values().any(|(_, keys)| keys.cost_per_hour > Some(Quantity::ZERO));
+        let has_prices = has_cost_cap || rows.values().any(|(_, keys)| keys.cost_per_hour > Some(Quantity::ZERO));
         for (name, (row, keys)) in rows.into_iter().filter(|(name, _)| !own.contains_key(name)) {
             // Price lists have 0 for what is not sold.
             if needs_prices && has_prices && keys.cost_per_hour == Some(Quantity::ZERO) {
                 let remedy = "give its price, or if it really is free, say so under [flavors] in the zone file";
-                return Err(
-                    row.locate(Problem::new(format!("the flavor '{name}' costs 0, and others do not; {remedy}")))
-                );
+                return Err(row.locate(Problem::new(format!(
+                    "the flavor '{name}' costs 0, as price lists say of what is not sold;  {remedy}"
+                ))));
             }
             let flavor = keys.checked(&name, needs_prices, settings).map_err(|problem| row.locate(problem))?;
             flavors.insert(name, flavor);

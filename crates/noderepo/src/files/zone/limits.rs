@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{Architecture, Quantity, Tenant};
+use types::{Architecture, Quantity, Tenant};
 use zone::{Amounts, Quota};
 
 use super::set;

@@ -14,11 +14,11 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use engine::Upkeep;
+use engine::Compaction;
 use journal::Ensemble;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Slug, Tenant};
+use types::{Environment, FlavorName, GpuType, Hostname, Image, Profile, ProviderKind, Slug, Tenant};
 use zone::{Images, Settings};
 
 use self::autoscaling::{AutoscalingKeys, PriceKeys};
@@ -40,7 +40,7 @@ pub(crate) struct ZoneFile {
     pub(crate) server: ServerSetup,
     /// With none, the store is the embedded one.
     pub(crate) ensemble: Option<Ensemble>,
-    pub(crate) upkeep: Upkeep,
+    pub(crate) upkeep: Compaction,
     pub(crate) provider: Provider,
     pub(crate) balancers: Option<Service>,
     pub(crate) aws: Option<::cloud::aws::Setup>,
@@ -145,7 +145,8 @@ impl ZoneFile {
         let kind = if other_catalog.is_some() { ProviderKind::Simulated } else { cloud.provider };
         let mut settings = Settings { flag_overrides: overrides.unwrap_or_default(), ..zone.settings(kind) };
         let path = other_catalog.map(PathBuf::from).or_else(|| cloud.catalog.as_ref().map(|path| folder.join(path)));
-        settings.flavors = flavors::read(source, flavors, path.as_deref(), kind, &settings)?;
+        settings.flavors =
+            flavors::read(source, flavors, path.as_deref(), kind, cloud.max_cost_per_hour.is_some(), &settings)?;
         if settings.is_dynamic() && settings.flavors.is_empty() {
             return Err(refuse((
                 ["cloud", "provider"],
@@ -230,7 +231,7 @@ impl ZoneKeys {
 
 #[cfg(test)]
 mod tests {
-    use terms::Quantity;
+    use types::Quantity;
 
     use super::*;
 

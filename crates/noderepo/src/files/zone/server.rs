@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use engine::Upkeep;
+use engine::Compaction;
 use journal::Ensemble;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -118,8 +118,9 @@ impl StoreKeys {
         }
     }
 
-    pub(super) fn upkeep(&self) -> Upkeep {
-        let mut upkeep = Upkeep { checkpoint_every: self.checkpoint_every.map(NonZeroU64::get), ..Upkeep::default() };
+    pub(super) fn upkeep(&self) -> Compaction {
+        let mut upkeep =
+            Compaction { checkpoint_every: self.checkpoint_every.map(NonZeroU64::get), ..Compaction::default() };
         set(&mut upkeep.retention.age, self.keep_events_days.map(|days| Duration::from_hours(24 * u64::from(days))));
         set(&mut upkeep.retention.entries, self.keep_events.or(self.zookeeper.as_ref().map(|_| EVENTS_IN_ZOOKEEPER)));
         upkeep

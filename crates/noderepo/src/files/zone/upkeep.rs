@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use api::flags_v1::Flags;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use terms::{FlagId, Location, Span, Window};
+use types::{FlagId, Location, Span, Window};
 use zone::{FlagData, Gate, Settings, Timing};
 
 use super::{Mistake, set};

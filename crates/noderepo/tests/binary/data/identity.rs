@@ -12,6 +12,7 @@ fn a_member_whose_disk_is_blank_is_replaced_and_never_starts_as_the_member_that_
     let document =
         with(database.replicated(3), json!({"quorum": true, "replace_after": "10m", "run": {"hooks": hooks}}));
     let first = deploy(&fleet, &document);
+    await_that("all have started", || database.starts(), |starts| starts.len() == 3);
 
     fleet.replace_disk(text(&first[0]["host"]));
 

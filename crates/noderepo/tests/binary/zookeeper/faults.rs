@@ -127,7 +127,7 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
         scope.spawn(move || rounds(1000).for_each(|round| _ = ready_hosts(&apis[round % 3])));
 
         let suffer = |number: usize| {
-            let [server, member] = plane.await_whole();
+            let [server, member] = plane.await_full_strength();
             let victims = [
                 ("leader", server),
                 ("leading member", member),
@@ -153,7 +153,7 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
         (outages, restarts.join().unwrap())
     });
 
-    plane.await_whole();
+    plane.await_full_strength();
     let zones = eventually("the zone is at rest", || {
         let is_complete = ready_hosts(&apis[0]) == Some(0) && apis[0].status()["nodes"].get("reserved").is_none();
         let (before, zones) =

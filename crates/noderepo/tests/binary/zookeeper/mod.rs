@@ -16,7 +16,7 @@ use crate::harness::*;
 fn an_agent_keeps_its_service_running_and_is_heard_while_leaders_are_lost_and_without_a_quorum_writes_get_503() {
     let home = Home::configured("zone.spare_hosts = 0\ntiming.silence = '12s'");
     let mut plane = Plane::new(&home, "").running();
-    let [leader, _] = plane.await_whole();
+    let [leader, _] = plane.await_full_strength();
     std::fs::create_dir(home.path("h1")).unwrap();
     let addresses = SERVERS.map(|step| plane.address((leader + step) % 3)).join(",");
     let mut agent =
@@ -42,7 +42,7 @@ fn an_agent_keeps_its_service_running_and_is_heard_while_leaders_are_lost_and_wi
     deploy(&plane, "two");
     await_starts("one two ");
     plane.signal("CONT", leader);
-    plane.await_whole();
+    plane.await_full_strength();
 
     MEMBERS[..2].iter().for_each(|&member| plane.kill(member));
     for api in SERVERS.map(|server| plane.api(server)) {
@@ -124,7 +124,7 @@ fn ten_thousand_hosts_go_from_the_embedded_store_to_zookeeper_and_back_unchanged
     });
     plane = plane.running();
     assert_says(restore().failed(), "holds a zone already");
-    let [leader, _] = plane.await_whole();
+    let [leader, _] = plane.await_full_strength();
     let follower = plane.api((leader + 1) % 3);
     assert!(contents(&follower) == original);
     plane.cli(&["backup", "second.backup"]).succeeded();

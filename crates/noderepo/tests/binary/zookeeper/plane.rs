@@ -53,7 +53,7 @@ impl<'a> Plane<'a> {
 
     pub(super) fn running(mut self) -> Self {
         SERVERS.into_iter().for_each(|server| self.start(server));
-        self.await_whole();
+        self.await_full_strength();
         self
     }
 
@@ -100,7 +100,7 @@ impl<'a> Plane<'a> {
     }
 
     /// Waits until every member is in the quorum and every server serves, and gives the leaders of the two.
-    pub(super) fn await_whole(&self) -> [usize; 2] {
+    pub(super) fn await_full_strength(&self) -> [usize; 2] {
         eventually("all are in service", || {
             let modes = MEMBERS.map(|member| self.mode(member));
             let member = MEMBERS.into_iter().zip(&modes).find(|(_, mode)| mode.as_deref() == Some("leader"));

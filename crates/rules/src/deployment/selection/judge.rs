@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use terms::{EventKind, Quantity, RetireCause, State, Timestamp};
-use zone::{Node, Offer, Shelf, Site, Zone};
+use types::{EventKind, Quantity, RetireCause, State, Timestamp};
+use zone::{HostClass, Node, Offer, Site, Zone};
 
 use super::roster::Roster;
 use crate::deployment::Mode;
@@ -61,8 +61,8 @@ impl Resident<'_> {
     pub(super) fn has_host_in_service(&self, zone: &Zone) -> bool {
         let offer = self.node.parent.as_ref().map(|host| zone.offer(host));
         let will_do =
-            |shelf: &Shelf| if zone.settings().is_dynamic() { shelf.is_staying() } else { shelf.is_in_service() };
-        offer.is_none_or(|offer| offer.is_some_and(|offer| will_do(&offer.shelf)))
+            |class: &HostClass| if zone.settings().is_dynamic() { class.is_staying() } else { class.is_in_service() };
+        offer.is_none_or(|offer| offer.is_some_and(|offer| will_do(&offer.class)))
     }
 }
 
@@ -131,10 +131,10 @@ impl<'a> Judge<'a> {
             return true;
         };
         // A replica overwrites its data with that of its peers, and a quorum has forgotten a member that has left.
-        let would_be_overwritten = self.goal.request.copies(&self.goal.size) > terms::Copies::ONE
+        let would_be_overwritten = self.goal.request.copies(&self.goal.size) > types::Copies::ONE
             && holding.departure == zone::Departure::Unproven
             && holding.given_up.is_none();
-        let has_gone_on = has_members && (cluster.care.quorum || would_be_overwritten);
+        let has_gone_on = has_members && (cluster.disruption.quorum || would_be_overwritten);
         !holding.folder.is_lost() && !has_gone_on && !resident.host.is_some_and(Node::is_down)
     }
 
@@ -208,7 +208,7 @@ impl<'a> Judge<'a> {
     pub(super) fn may_take_ready(&self, resident: &Resident, roster: &Roster) -> bool {
         let demand = self.demand;
         let is_host_fit = |host| {
-            let obstacle = demand.zone.offer(host).map(|offer| demand.shelf_obstacle(&offer.audience, &offer.shelf));
+            let obstacle = demand.zone.offer(host).map(|offer| demand.class_obstacle(&offer.tenancy, &offer.class));
             matches!(obstacle, Some(None | Some(Obstacle::NoAddress))) && !demand.occupied.contains(host)
         };
         resident.fit == Fit::AsItIs

@@ -11,7 +11,7 @@ mod roster;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use terms::{ClusterType, Hostname, NodeType, RetireCause, Spread, State, Timestamp};
+use types::{ClusterType, Hostname, NodeType, RetireCause, Spread, State, Timestamp};
 use zone::{Node, Part, Resources, Site, Slot};
 
 use self::judge::{Fit, Judge, Resident};
@@ -26,7 +26,7 @@ pub(super) struct Selection {
     pub(super) choices: Vec<Choice>,
     /// Nodes that should be retired, and stay since there is no room to replace them.
     pub(super) waiting: Vec<(Hostname, RetireCause)>,
-    pub(super) step: quorum::Step,
+    pub(super) step: quorum::QuorumChange,
 }
 
 /// A node that the cluster will have.
@@ -53,7 +53,7 @@ pub(super) enum Source {
 
 pub(super) fn select<'a>(goal: &'a Goal, demand: &'a Demand<'a>, now: Timestamp) -> Result<Selection, DeployError> {
     let selection = select_ideal(goal, demand)?;
-    Ok(if goal.cluster.care.quorum { quorum::one_step(demand.zone, goal, selection, now) } else { selection })
+    Ok(if goal.cluster.disruption.quorum { quorum::one_step(demand.zone, goal, selection, now) } else { selection })
 }
 
 /// If there is no room to replace the nodes that ought to move, they stay: a wish to retire never blocks a deployment.
@@ -118,7 +118,7 @@ impl<'a> Selector<'a> {
             let counted = self.roster.counted();
             waiting.retain(|(hostname, _)| counted.contains(hostname));
         }
-        Ok(Selection { choices, step: quorum::Step::default(), waiting })
+        Ok(Selection { choices, step: quorum::QuorumChange::default(), waiting })
     }
 
     fn keep_serving(&mut self, serving: Vec<Resident<'a>>, residents: &[Resident<'a>]) {

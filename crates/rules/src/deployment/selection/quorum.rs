@@ -13,7 +13,7 @@
 
 use std::sync::Arc;
 
-use terms::{Hostname, Timestamp};
+use types::{Hostname, Timestamp};
 use zone::{ClusterSpec, Node, Zone};
 
 use super::{Choice, Selection, Source};
@@ -23,7 +23,7 @@ use crate::health::{Absence, absence};
 use crate::orchestrator::{Hold, hold};
 
 #[derive(Default)]
-pub(in crate::deployment) struct Step {
+pub(in crate::deployment) struct QuorumChange {
     /// The ideal selection has changes that this step leaves out.
     pub(in crate::deployment) unfinished: bool,
     /// Why no step could be taken.
@@ -140,7 +140,7 @@ pub(super) fn one_step(zone: &Zone, goal: &Goal, ideal: Selection, now: Timestam
     let forget = if let Ok(Next::Forget(voter)) = next { Some(voter.clone()) } else { None };
     let unfinished = has_more_to_retire || !joining.is_empty() || !waiting_to_fail.is_empty() || failing.is_some();
     choices.extend(waiting_to_fail);
-    Selection { choices, waiting: ideal.waiting, step: Step { unfinished, wait: next.err(), forget } }
+    Selection { choices, waiting: ideal.waiting, step: QuorumChange { unfinished, wait: next.err(), forget } }
 }
 
 fn sole_absentee<'a>(zone: &'a Zone, goal: &'a Goal) -> Option<&'a Arc<Node>> {

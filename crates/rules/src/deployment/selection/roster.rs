@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use terms::{Hostname, RetireCause};
+use types::{Hostname, RetireCause};
 use zone::{Node, Resources, Size};
 
 use super::judge::{Fit, Resident};

@@ -5,12 +5,12 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use terms::{Agent, Hostname, State, Timestamp};
-use zone::{Audience, Change, Draft, Node, Offer, Retirement, Subject, Zone};
+use types::{Agent, Hostname, State, Timestamp};
+use zone::{Change, Draft, Node, Offer, Retirement, Subject, Tenancy, Zone};
 
 use super::restraint;
 use crate::buying::spare::{self, Readiness};
-use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking};
+use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking};
 use crate::lifecycle::park_one;
 use crate::{buying, flags};
 
@@ -19,7 +19,7 @@ const AGENT: Agent = Agent::HostCapacityMaintainer;
 /// Its own commit wakes the job for the rest.
 const MARKED_AT_ONCE: usize = 250;
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostCapacityMaintainer",
     purpose: "Buys the capacity that is to stand ready, and marks empty hosts to be given back",
     interval: Duration::from_mins(3),
@@ -89,7 +89,7 @@ fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) ->
     let mut surplus = spare::shared_hosts(zone).saturating_sub(flags::shared_hosts(zone).fewest.into());
     let restrained_until = restraint(zone, now, now).map_or(now, |wait| wait.until);
     let mut fates = Vec::new();
-    for Offer { host, is_empty, audience, shelf, .. } in idle {
+    for Offer { host, is_empty, tenancy, class, .. } in idle {
         if !is_empty || counted_on.contains(&host.hostname) || zone.memory().repacks.of(&host.hostname).is_some() {
             fates.extend(host.site.empty_at.map(|_| (&**host, Fate::Unstamp)));
             continue;
@@ -100,7 +100,7 @@ fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) ->
         }
         let time_to_live = host.site.time_to_live.filter(|_| !host.retirement.deprovision).unwrap_or_default();
         let until = restrained_until.max(host.site.empty_at.unwrap_or(now) + time_to_live);
-        let is_shared = *audience == Audience::Anyone && shelf.is_staying();
+        let is_shared = *tenancy == Tenancy::Anyone && class.is_staying();
         let fate = if now < until {
             Fate::Keep(until)
         } else if is_shared && surplus == 0 {

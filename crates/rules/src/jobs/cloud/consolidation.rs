@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::{Timestamp, listed};
+use types::{Timestamp, listed};
 use zone::{Change, Node, Repack, Subject, Zone};
 
-use crate::consolidation::steps::{self, Step};
+use crate::consolidation::steps::{self, RepackStep};
 use crate::consolidation::{self, restraint};
-use crate::jobs::survey::due_if;
-use crate::jobs::{Duty, Findings, Obstacle, Verdict, Wait, Waking};
+use crate::jobs::plan::due_if;
+use crate::jobs::{Definition, Obstacle, PassPlan, Verdict, Wait, Waking};
 
-pub(in crate::jobs) static WEIGHING: Duty = Duty {
+pub(in crate::jobs) static PLANNING: Definition = Definition {
     name: "HostConsolidator",
     purpose: "Finds hosts whose nodes fit on cheaper ones",
     interval: Duration::from_mins(20),
@@ -23,7 +23,7 @@ pub(in crate::jobs) static WEIGHING: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(in crate::jobs) static REPACKING: Duty = Duty {
+pub(in crate::jobs) static REPACKING: Definition = Definition {
     name: "HostRepacker",
     purpose: "Buys those cheaper hosts, and moves the nodes there",
     interval: Duration::from_secs(30),
@@ -38,9 +38,9 @@ pub(in crate::jobs) static REPACKING: Duty = Duty {
     },
 };
 
-pub(in crate::jobs) fn survey(zone: &Zone, now: Timestamp) -> Findings {
+pub(in crate::jobs) fn plan(zone: &Zone, now: Timestamp) -> PassPlan {
     let prospect = consolidation::weigh(zone, now);
-    Findings::new(|draft| {
+    PassPlan::new(|draft| {
         consolidation::adopt(draft, prospect);
         Ok(())
     })
@@ -60,10 +60,10 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let Some(repack) = repack(zone, subject) else { return Verdict::Idle };
     let (hosts, saving) = (listed(&repack.emptied), repack.saving_per_hour);
     match steps::next(zone, repack, now) {
-        Step::Buy => Verdict::Due(format!("buy hosts in place of {hosts}, to save ${saving:.2} an hour")),
-        Step::Move => Verdict::Due(format!("empty {hosts}, to save ${saving:.2} an hour")),
-        Step::Abandon(cause) => Verdict::Due(format!("leave {hosts} as they are, since {cause}")),
-        Step::Wait(what) => Verdict::Waits(Wait {
+        RepackStep::Buy => Verdict::Due(format!("buy hosts in place of {hosts}, to save ${saving:.2} an hour")),
+        RepackStep::Move => Verdict::Due(format!("empty {hosts}, to save ${saving:.2} an hour")),
+        RepackStep::Abandon(cause) => Verdict::Due(format!("leave {hosts} as they are, since {cause}")),
+        RepackStep::Wait(what) => Verdict::Waits(Wait {
             since: repack.since,
             until: now + REPACKING.interval,
             obstacle: Obstacle::Time(what),

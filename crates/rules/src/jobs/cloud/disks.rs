@@ -9,19 +9,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError};
-use terms::{Agent, Mishap, State, Timestamp};
+use types::provider::{Answer, Call, CloudError};
+use types::{Agent, CloudErrorKind, State, Timestamp};
 use zone::{DiskRefusal, Draft, Intent, Node, Subject, Zone};
 
-use super::{Errand, expect_done, host};
+use super::{ProviderStep, expect_done, host};
 use crate::agents::stopping;
 use crate::data::guard;
-use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
+use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
 use crate::lifecycle::{self, Patch};
 use crate::orchestrator::{self, Hold, active_family, hold};
 use crate::snapshots;
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "DiskReplacer",
     purpose: "Has the root disks of hosts that are marked for it replaced",
     interval: Duration::from_mins(3),
@@ -31,7 +31,7 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     act,
 };
 
-pub(super) static ERRAND: Errand = Errand { call, answer };
+pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn is_begun(host: &Node) -> bool {
     matches!(host.site.intent, Some(Intent::ReplaceRootDisk(..))) || host.retirement.booting_after_rebuild
@@ -75,10 +75,10 @@ fn obstacle(zone: &Zone, host: &Arc<Node>, now: Timestamp) -> Option<Obstacle> {
     }
     // With its nodes stopped, waiting for the next window would only keep them down.
     let hold = hold(zone, now).filter(|hold| !is_preparing(host) || matches!(hold, Hold::Paused(_)));
-    let denial = || orchestrator::may_suspend(zone, &active_family(zone, host), now).err().map(Obstacle::NoLeave);
+    let denial = || orchestrator::may_suspend(zone, &active_family(zone, host), now).err().map(Obstacle::NotSuspended);
     let leaving =
         || orchestrator::may_stop_now(zone, active_family(zone, host).iter().filter(|it| it.suspension().is_some()));
-    hold.map(Obstacle::Held).or_else(denial).or_else(|| leaving().err().map(Obstacle::NoLeave))
+    hold.map(Obstacle::Held).or_else(denial).or_else(|| leaving().err().map(Obstacle::NotSuspended))
 }
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
@@ -110,7 +110,7 @@ fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
     let Some(host) = host(draft, subject).filter(|host| !is_begun(host)).cloned() else { return Ok(()) };
     if !is_rebuilding(&host) {
         set_intent(draft, subject, None);
-        end_unwatched_leaves(draft, &host);
+        end_unwatched_suspensions(draft, &host);
         return Ok(());
     }
     orchestrator::suspend_host(draft, &host, Agent::System).map_err(|error| error.to_string())?;
@@ -138,7 +138,7 @@ fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
 }
 
 /// Nobody else would end the leave of what does not report.
-fn end_unwatched_leaves(draft: &mut Draft, host: &Arc<Node>) {
+fn end_unwatched_suspensions(draft: &mut Draft, host: &Arc<Node>) {
     for node in active_family(draft, host).iter().filter(|node| node.health.is_none()) {
         let _ = orchestrator::resume(draft, &node.hostname, Agent::System);
     }
@@ -155,7 +155,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
 
 fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Result<(), CloudError> {
     let refusal = match expect_done(answer) {
-        Err(CloudError { kind: Mishap::Fatal, message }) => Some(message),
+        Err(CloudError { kind: CloudErrorKind::Fatal, message }) => Some(message),
         outcome => outcome.map(|()| None)?,
     };
     let Some(before) = host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).cloned() else {
@@ -163,7 +163,7 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
     };
     let (mut host, held) = (Node::clone(&before), snapshots::at_risk(draft, &before));
     let saved = Vec::from_iter(held.filter_map(|child| {
-        draft.current_snapshot(child).filter(|it| it.state != terms::SnapshotState::Creating).cloned()
+        draft.current_snapshot(child).filter(|it| it.state != types::SnapshotState::Creating).cloned()
     }));
     host.retirement.booting_after_rebuild = host.site.intent.take().is_some() && refusal.is_none();
     if let Some(cause) = refusal {
@@ -176,11 +176,11 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
         draft.put(host);
         let installed = Patch { os_version: before.status.wanted_os_version.clone().map(Some), ..Patch::default() };
         return lifecycle::patch(draft, &before.hostname, &installed)
-            .map_err(|error| CloudError::new(Mishap::Other, error));
+            .map_err(|error| CloudError::new(CloudErrorKind::Other, error));
     }
     draft.put(host);
     // This is done after a refusal too, in case the disk is gone all the same. A node that has its data keeps that.
     saved.iter().for_each(|snapshot| snapshots::refill(draft, snapshot));
-    end_unwatched_leaves(draft, &before);
+    end_unwatched_suspensions(draft, &before);
     Ok(())
 }

@@ -3,15 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{Agent, NodeType, State};
+use types::provider::{Answer, Call, CloudError, Reply};
+use types::{Agent, NodeType, State};
 use zone::{Draft, Node, Retirement, Subject};
 
-use super::{Errand, mismatch, other_accounts};
-use crate::jobs::{Duty, Verdict, Waking};
+use super::{ProviderStep, mismatch, other_accounts};
+use crate::jobs::{Definition, Verdict, Waking};
 use crate::lifecycle::children;
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostRetirer",
     purpose: "Replaces the hosts that their provider plans maintenance on",
     interval: Duration::from_mins(30),
@@ -24,8 +24,8 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(super) static ERRAND: Errand =
-    Errand { call: |zone, _| Some(Call::Events { accounts: other_accounts(zone) }), answer };
+pub(super) static PROVIDER_STEP: ProviderStep =
+    ProviderStep { call: |zone, _| Some(Call::Events { accounts: other_accounts(zone) }), answer };
 
 fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Result<(), CloudError> {
     let events: BTreeSet<_> = match answer? {

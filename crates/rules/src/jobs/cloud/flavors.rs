@@ -6,13 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{Agent, ApplicationId, FlavorName, NodeType, State};
+use types::provider::{Answer, Call, CloudError, Reply};
+use types::{Agent, ApplicationId, FlavorName, NodeType, State};
 use zone::{Draft, Node, Retirement, Subject};
 
-use super::{Errand, mismatch};
+use super::{ProviderStep, mismatch};
 use crate::deployment;
-use crate::jobs::{Duty, Verdict, Waking};
+use crate::jobs::{Definition, Verdict, Waking};
 use crate::lifecycle::{self, HostOrder};
 use crate::moves::may_move;
 
@@ -21,7 +21,7 @@ const AGENT: Agent = Agent::HostFlavorUpgrader;
 /// Each attempt is a deployment, and they all hold up the writer.
 const MOST_ATTEMPTS: usize = 10;
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostFlavorUpgrader",
     purpose: "Moves exclusive hosts to newer flavors, one at a time",
     interval: Duration::from_hours(1),
@@ -34,7 +34,7 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(super) static ERRAND: Errand = Errand {
+pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep {
     call: |zone, _| {
         let flavors = Vec::from_iter(zone.flavors_in_use().cloned());
         (!flavors.is_empty()).then_some(Call::NewerFlavors { flavors })

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError};
-use terms::{NodeType, State, StorageType};
+use types::provider::{Answer, Call, CloudError};
+use types::{NodeType, State, StorageType};
 use zone::{Draft, Node, Subject, Zone};
 
-use super::{Errand, expect_done, host};
-use crate::jobs::{Duty, Verdict, Waking, nodes_as_subjects};
+use super::{ProviderStep, expect_done, host};
+use crate::jobs::{Definition, Verdict, Waking, nodes_as_subjects};
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "DiskGrower",
     purpose: "Has the disks of hosts grown that have been given a larger one",
     interval: Duration::from_mins(30),
@@ -22,7 +22,7 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     act: |_, _, _| Ok(()),
 };
 
-pub(super) static ERRAND: Errand = Errand { call, answer };
+pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn is_to_grow(host: &Node) -> bool {
     host.site.purchase.as_ref().is_some_and(|purchase| purchase.disk_gb < host.resources.amounts.disk_gb)

@@ -19,8 +19,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{CloudAccount, Mishap, Timestamp};
+use types::provider::{Answer, Call, CloudError, Reply};
+use types::{CloudAccount, CloudErrorKind, Timestamp};
 use zone::{Draft, Losses, Node, Stage, Subject, Zone};
 
 use self::names::Verification;
@@ -32,7 +32,7 @@ const QUIET: Duration = Duration::from_secs(1);
 const LONGEST_BUYING_PAUSE: Duration = Duration::from_hours(2);
 
 /// What a job adds to its duty if it makes calls.
-struct Errand {
+struct ProviderStep {
     /// Asked once the job has acted.
     call: fn(&Zone, &Subject) -> Option<Call>,
     /// An error that it does not deal with, it gives back. The zone may have changed since the call.
@@ -40,26 +40,26 @@ struct Errand {
 }
 
 impl Job {
-    fn errand(self) -> Option<&'static Errand> {
+    fn provider_step(self) -> Option<&'static ProviderStep> {
         match self {
-            Self::OsUpgradeActivator => Some(&offers::ERRAND),
-            Self::HostResumeProvisioner => Some(&orders::ERRAND),
-            Self::HostDeprovisioner => Some(&returns::ERRAND),
-            Self::HostRetirer => Some(&events::ERRAND),
-            Self::DiskReplacer => Some(&disks::ERRAND),
-            Self::DiskGrower => Some(&growth::ERRAND),
-            Self::HostFlavorUpgrader => Some(&flavors::ERRAND),
-            Self::MachineSweeper => Some(&sweep::ERRAND),
+            Self::OsUpgradeActivator => Some(&offers::PROVIDER_STEP),
+            Self::HostResumeProvisioner => Some(&orders::PROVIDER_STEP),
+            Self::HostDeprovisioner => Some(&returns::PROVIDER_STEP),
+            Self::HostRetirer => Some(&events::PROVIDER_STEP),
+            Self::DiskReplacer => Some(&disks::PROVIDER_STEP),
+            Self::DiskGrower => Some(&growth::PROVIDER_STEP),
+            Self::HostFlavorUpgrader => Some(&flavors::PROVIDER_STEP),
+            Self::MachineSweeper => Some(&sweep::PROVIDER_STEP),
             _ => None,
         }
     }
 
     pub fn makes_calls(self) -> bool {
-        self.errand().is_some() || self == Self::LoadBalancerMaintainer
+        self.provider_step().is_some() || self == Self::LoadBalancerMaintainer
     }
 
     pub(super) fn call(self, zone: &Zone, subject: &Subject) -> Option<Call> {
-        (self.errand()?.call)(zone, subject)
+        (self.provider_step()?.call)(zone, subject)
     }
 
     /// Takes the answer to a call, and goes on to the next if the subject needs another.
@@ -73,8 +73,8 @@ impl Job {
     }
 
     fn take_answer(self, draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Outcome {
-        let Some(errand) = self.errand() else { return Outcome::NoLongerDue };
-        let taken = draft.attempt(|draft| (errand.answer)(draft, subject, call, answer));
+        let Some(provider_step) = self.provider_step() else { return Outcome::NoLongerDue };
+        let taken = draft.attempt(|draft| (provider_step.answer)(draft, subject, call, answer));
         self.go_on(draft, subject, taken)
     }
 
@@ -88,11 +88,11 @@ impl Job {
                     next => next,
                 }
             }
-            Err(CloudError { kind: Mishap::Throttled, .. }) => {
+            Err(CloudError { kind: CloudErrorKind::Throttled, .. }) => {
                 draft.memory_mut().cloud_mut().quiet_until = draft.now() + QUIET;
                 Outcome::Throttled
             }
-            Err(CloudError { kind: Mishap::NotReady, message }) => {
+            Err(CloudError { kind: CloudErrorKind::NotReady, message }) => {
                 self.hold_back(draft, subject, message, false);
                 Outcome::Postponed
             }
@@ -101,7 +101,7 @@ impl Job {
     }
 
     /// Why a call that is due is not made yet, unless it is asked for by hand.
-    pub(super) fn forbearance(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
+    pub(super) fn rate_limit(self, zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
         let quiet_until = self.makes_calls().then(|| zone.memory().cloud.quiet_until)?;
         if self == Self::HostResumeProvisioner
             && let Some(losing) = losing(zone).filter(|losing| now < losing.retry_at)
@@ -147,7 +147,7 @@ fn host<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Node>> {
 
 /// The accounts, other than the zone's own, that have a tenant host.
 fn other_accounts(zone: &Zone) -> Vec<CloudAccount> {
-    let of_hosts = zone.stocks().filter_map(|(_, shelf, _)| shelf.account.as_ref());
+    let of_hosts = zone.capacity_indexes().filter_map(|(_, class, _)| class.account.as_ref());
     let all: BTreeSet<_> = of_hosts.filter(|&it| zone.settings().cloud.is_enclave(Some(it))).cloned().collect();
     Vec::from_iter(all)
 }
@@ -161,8 +161,8 @@ fn expect_done(answer: Answer) -> Result<(), CloudError> {
 
 fn mismatch(reply: &Reply) -> CloudError {
     CloudError::new(
-        Mishap::Other,
-        format!("the provider answered another call: {}", terms::abridged(&format!("{reply:?}"))),
+        CloudErrorKind::Other,
+        format!("the provider answered another call: {}", types::abridged(&format!("{reply:?}"))),
     )
 }
 

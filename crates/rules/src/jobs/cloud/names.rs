@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use terms::balancer::Records;
-use terms::provider::{Call, CloudError, Delivery, Reply};
-use terms::{Hostname, Mishap, listed};
+use types::balancer::Records;
+use types::provider::{Call, CloudError, Delivery, Reply};
+use types::{CloudErrorKind, Hostname, listed};
 use zone::{Draft, Pool, Subject, Zone};
 
 use super::host;
@@ -57,7 +57,7 @@ impl Job {
         verification: Verification,
         found: &BTreeMap<Hostname, Result<Records, String>>,
     ) -> Outcome {
-        let miss = verification.miss(found).map(|miss| CloudError::new(Mishap::NotReady, miss));
+        let miss = verification.miss(found).map(|miss| CloudError::new(CloudErrorKind::NotReady, miss));
         self.take_answer(
             draft,
             subject,

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Reply};
-use terms::{Mishap, Timestamp};
+use types::provider::{Answer, Call, CloudError, Reply};
+use types::{CloudErrorKind, Timestamp};
 use zone::{Draft, Subject, Zone};
 
-use super::{Errand, other_accounts};
+use super::{ProviderStep, other_accounts};
 use crate::upgrades::host_type_of;
 
 const KEPT_FOR: Duration = Duration::from_mins(10);
 
-pub(super) static ERRAND: Errand = Errand { call, answer };
+pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 /// The answers that are too old are gone by now; see [`forget_old`].
 fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
@@ -35,7 +35,7 @@ pub(in crate::jobs) fn forget_old(draft: &mut Draft) {
 fn answer(draft: &mut Draft, _: &Subject, call: &Call, answer: Answer) -> Result<(), CloudError> {
     let Call::OsVersions { account, wanted, .. } = call else { return Ok(()) };
     let is_offered = match answer {
-        Err(error @ CloudError { kind: Mishap::Throttled, .. }) => return Err(error),
+        Err(error @ CloudError { kind: CloudErrorKind::Throttled, .. }) => return Err(error),
         answer => matches!(answer, Ok(Reply::OsVersions(versions)) if versions.contains(wanted)),
     };
     let known = (is_offered, draft.now());

@@ -8,15 +8,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Delivery, Order, Reply};
-use terms::{Agent, ApplicationId, Mishap, State, Timestamp};
+use types::provider::{Answer, Call, CloudError, Delivery, Order, Reply};
+use types::{Agent, ApplicationId, CloudErrorKind, State, Timestamp};
 use zone::{Application, Draft, Node, Pool, Purchase, Retirement, Shortfall, Stage, Subject, Zone};
 
-use super::{Errand, flavors, host, mismatch, note_loss};
+use super::{ProviderStep, flavors, host, mismatch, note_loss};
 use crate::buying;
 use crate::data::guard;
 use crate::deployment::pending;
-use crate::jobs::{Duty, Verdict, Waking, nodes_as_subjects};
+use crate::jobs::{Definition, Verdict, Waking, nodes_as_subjects};
 use crate::lifecycle::{children, park_one};
 
 /// How long a flavor that is sold out is passed over.
@@ -28,7 +28,7 @@ const REFUSED_ORDERS_KEPT: usize = 100;
 /// A provider may deny that it has a machine which it has only just made.
 const TOO_NEW_TO_TELL: Duration = Duration::from_secs(30);
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostResumeProvisioner",
     purpose: "Orders the hosts that are to be bought, and fetches their addresses",
     interval: Duration::from_mins(3),
@@ -49,7 +49,7 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     },
 };
 
-pub(super) static ERRAND: Errand = Errand { call, answer };
+pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn judge(zone: &Zone, subject: &Subject, _: Timestamp) -> Verdict {
     let Some(host) = host(zone, subject).filter(|host| host.is_on_order()) else { return Verdict::Idle };
@@ -129,21 +129,25 @@ fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> 
     };
     match (call, answer) {
         // To believe that would be to destroy the other host's machine, should this one be given back.
-        (Call::Order(_), Ok(Reply::Ordered(id))) if draft.has_bought(&id) => {
-            Err(CloudError::new(Mishap::Other, format!("the provider gave the id {id}, which another host has")))
-        }
+        (Call::Order(_), Ok(Reply::Ordered(id))) if draft.has_bought(&id) => Err(CloudError::new(
+            CloudErrorKind::Other,
+            format!("the provider gave the id {id}, which another host has"),
+        )),
         (Call::Order(_), Ok(Reply::Ordered(id))) => {
             update(draft, subject, Stage::Sent, |purchase| purchase.stage = Stage::Accepted(id));
             Ok(())
         }
         (Call::Order(_), Err(error))
-            if matches!(error.kind, Mishap::SoldOut | Mishap::OutOfAddresses | Mishap::Fatal) =>
+            if matches!(
+                error.kind,
+                CloudErrorKind::SoldOut | CloudErrorKind::OutOfAddresses | CloudErrorKind::Fatal
+            ) =>
         {
             withdraw(draft, &host, error);
             Ok(())
         }
         (Call::Provision(_), Ok(Reply::Delivered(delivery))) => deliver(draft, host, delivery),
-        (Call::Provision(_), Err(error)) if error.kind == Mishap::Fatal => write_off(draft, host, error),
+        (Call::Provision(_), Err(error)) if error.kind == CloudErrorKind::Fatal => write_off(draft, host, error),
         (_, Ok(reply)) => Err(mismatch(&reply)),
         (_, Err(error)) => Err(error),
     }
@@ -155,17 +159,18 @@ fn withdraw(draft: &mut Draft, host: &Node, refusal: CloudError) {
     let refused = &mut draft.control_mut().refused_orders;
     refused.extend(host.site.purchase.as_ref().map(|purchase| purchase.token.clone()));
     refused.drain(..refused.len().saturating_sub(REFUSED_ORDERS_KEPT));
-    if refusal.kind == Mishap::Fatal {
+    if refusal.kind == CloudErrorKind::Fatal {
         note_loss(draft, host, &format!("its order was refused: {refusal}"));
     } else {
-        let place = (host.site.failure_domain.clone(), host.flavor.clone().filter(|_| refusal.kind == Mishap::SoldOut));
+        let place =
+            (host.site.failure_domain.clone(), host.flavor.clone().filter(|_| refusal.kind == CloudErrorKind::SoldOut));
         let shortfalls = &mut draft.memory_mut().cloud_mut().shortfalls;
         shortfalls.retain(|_, shortfall| now < shortfall.until);
         shortfalls.insert(place, Shortfall { until: now + SHORTFALL_LASTS, message: refusal.message.clone() });
     }
     for owner in &owners {
         let was_upgrade = host.flavor.as_ref().is_some_and(|flavor| flavors::cancel(draft, owner, flavor));
-        if refusal.kind == Mishap::Fatal && !was_upgrade {
+        if refusal.kind == CloudErrorKind::Fatal && !was_upgrade {
             let message = format!("the provider refused to supply a host of flavor {}: {refusal}", host.flavor_name());
             pending::refuse(draft, owner, message);
         }
@@ -176,7 +181,7 @@ fn withdraw(draft: &mut Draft, host: &Node, refusal: CloudError) {
 /// The addresses of a host and of its children are written together, or not at all.
 fn deliver(draft: &mut Draft, mut host: Node, delivery: Delivery) -> Result<(), CloudError> {
     let unusable =
-        |why: String| CloudError::new(Mishap::Other, format!("the addresses that it gave will not do: {why}"));
+        |why: String| CloudError::new(CloudErrorKind::Other, format!("the addresses that it gave will not do: {why}"));
     let Delivery { addresses, node_addresses, failure_domain, extra_id } = delivery;
     let (id, site) = (host.machine_id(), &mut *host.site);
     let Some((purchase, id)) = site.purchase.as_mut().zip(id) else { return Ok(()) };
@@ -206,7 +211,7 @@ fn deliver(draft: &mut Draft, mut host: Node, delivery: Delivery) -> Result<(), 
 /// There may be a machine, so the host is left for HostDeprovisioner.
 fn write_off(draft: &mut Draft, host: Node, error: CloudError) -> Result<(), CloudError> {
     if host.site.purchase.as_ref().is_some_and(|purchase| draft.now().since(purchase.at) < TOO_NEW_TO_TELL) {
-        return Err(CloudError { kind: Mishap::NotReady, ..error });
+        return Err(CloudError { kind: CloudErrorKind::NotReady, ..error });
     }
     note_loss(draft, &host, &error.message);
     for mut node in children(draft, &host.hostname).into_iter().chain([host]) {

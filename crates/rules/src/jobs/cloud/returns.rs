@@ -5,17 +5,17 @@
 
 use std::time::Duration;
 
-use terms::Timestamp;
-use terms::provider::{Answer, Call, CloudError};
+use types::Timestamp;
+use types::provider::{Answer, Call, CloudError};
 use zone::{Draft, Intent, Node, Permit, Stage, Subject, Zone};
 
-use super::{Errand, expect_done, host, restraint};
+use super::{ProviderStep, expect_done, host, restraint};
 use crate::data::guard;
 use crate::deployment::pending;
-use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
+use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
 use crate::lifecycle::{children, deprovision, release_data};
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostDeprovisioner",
     purpose: "Has the machines of empty hosts that are marked for it destroyed",
     interval: Duration::from_mins(3),
@@ -25,7 +25,7 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     act,
 };
 
-pub(super) static ERRAND: Errand = Errand { call, answer };
+pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn is_doomed(node: &Node) -> bool {
     node.is_host() && (node.is_disposable() || node.is_being_destroyed())

@@ -8,20 +8,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use terms::provider::{Answer, Call, CloudError, Handle, Listed, Reply};
-use terms::{Agent, MachineId, NodeType, Sharing, State, Timestamp};
+use types::provider::{Answer, Call, CloudError, Handle, Listed, Reply};
+use types::{Agent, MachineId, NodeType, Sharing, State, Timestamp};
 use zone::{Draft, Node, Permit, Purchase, Stage, Stray, Subject, Zone};
 
-use super::{Errand, mismatch, other_accounts, restraint};
+use super::{ProviderStep, mismatch, other_accounts, restraint};
 use crate::buying;
 use crate::data::guard;
-use crate::jobs::{Duty, Obstacle, Verdict, Wait, Waking};
+use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking};
 use crate::lifecycle::{self, NodeError, park_one};
 
 /// The most that are destroyed at once, and between two listings.
 const A_FEW: usize = 5;
 
-pub(in crate::jobs) static DUTY: Duty = Duty {
+pub(in crate::jobs) static JOB: Definition = Definition {
     name: "MachineSweeper",
     purpose: "Finds the machines that are not on record, and destroys those whose orders were given up",
     interval: Duration::from_hours(1),
@@ -43,7 +43,7 @@ pub(in crate::jobs) static DUTY: Duty = Duty {
     },
 };
 
-pub(super) static ERRAND: Errand = Errand { call, answer };
+pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum StrayError {

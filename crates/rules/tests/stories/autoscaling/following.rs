@@ -7,7 +7,7 @@ use rules::health::Report;
 use rules::jobs::Job;
 use rules::operations;
 use serde_json::json;
-use terms::{Environment, Load};
+use types::{Environment, Load};
 use zone::Subject;
 
 use super::*;
@@ -70,7 +70,7 @@ fn load_counts_only_on_the_new_size_and_after_the_warm_up() {
     world.skip_minutes(6);
     assert_eq!(overload(&mut world, 1), 1, "it is warming up");
 
-    world.hear(&first_nodes(1..=6), Report::WELL);
+    world.hear(&first_nodes(1..=6), Report::HEALTHY);
     world.skip_minutes(6);
     assert_eq!(overload(&mut world, 1), 1, "it has just come up");
     world.skip_minutes(2);
@@ -105,7 +105,7 @@ fn the_time_that_changes_have_taken_is_the_window_and_the_wait_runs_from_the_end
 fn a_change_of_a_content_cluster_is_not_complete_until_its_data_has_moved() {
     let mut world = World::with_hosts(6).running(content(5).managed(), 5);
     world.deploy(SHOP, [content(2).up_to(6, 1, "2/8/50").managed()]);
-    world.hear(&first_nodes(1..=5), Report::WELL);
+    world.hear(&first_nodes(1..=5), Report::HEALTHY);
     world.bear(load(0.1, 0.1, 0.1));
     assert_eq!(world.autoscale(), "2 x 2.0/8.0/50.0");
 
@@ -197,7 +197,7 @@ fn a_cluster_is_left_alone_if_switched_off_paused_in_flux_or_in_a_zone_for_tests
 fn a_decision_is_dropped_if_the_owner_deploys_while_it_is_made() {
     let (mut world, subject) = (web(12), Subject::Application(the(SHOP)));
     world.bear(cpu(0.9));
-    let findings = Job::AutoscalingMaintainer.survey(&world.zone, &world.samples, &subject, world.now);
+    let findings = Job::AutoscalingMaintainer.plan(&world.zone, &world.samples, &subject, world.now);
     world.deploy(SHOP, [container(4).up_to(5, 1, "2/8/50")]);
     world.run(|draft| Job::AutoscalingMaintainer.conclude(draft, &subject, findings));
     assert!(world.changes.is_empty());
@@ -339,13 +339,13 @@ fn a_target_whose_hosts_never_come_is_given_up() {
 #[test]
 fn a_quorum_grows_one_member_at_a_time_and_stops_where_it_was_if_the_room_goes() {
     let mut world = World::with_hosts(6).running(content(3).up_to(6, 1, "2/8/50").quorum(), 5);
-    world.hear(&first_nodes(1..=3), Report::WELL);
+    world.hear(&first_nodes(1..=3), Report::HEALTHY);
     world.bear(cpu(0.9));
     world.autoscale();
     assert_eq!((world.indices("db"), world.record().target().unwrap().nodes), ("0 1 2 3".into(), 5));
 
     world.retire("h05 h06");
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.deploy(SHOP, [content(3).up_to(6, 1, "2/8/50").quorum().version("2.0")]);
     assert_eq!((world.nodes(), world.decision().status.as_str()), (3, "insufficient"));
 }
@@ -353,9 +353,9 @@ fn a_quorum_grows_one_member_at_a_time_and_stops_where_it_was_if_the_room_goes()
 #[test]
 fn a_lone_zone_keeps_no_room_for_the_traffic_of_another() {
     let headroom = |profile| {
-        let autoscaling = zone::Settings::new(profile, terms::Environment::Prod).autoscaling;
+        let autoscaling = zone::Settings::new(profile, types::Environment::Prod).autoscaling;
         let world = World::with_hosts(4).configured(|it| it.autoscaling = autoscaling);
         world.running(container(4), 5).busy_at(load(0.5, 0.5, 0.5)).model().shift_headroom
     };
-    assert_eq!([terms::Profile::Generic, terms::Profile::Vespa].map(headroom), [1.0, 2.0]);
+    assert_eq!([types::Profile::Generic, types::Profile::Vespa].map(headroom), [1.0, 2.0]);
 }

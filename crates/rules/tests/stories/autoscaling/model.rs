@@ -3,7 +3,7 @@
 use rules::autoscaling::{self, Reading, SampleError};
 use rules::deployment::{self, TrafficPatch};
 use rules::jobs::Job;
-use terms::{Environment, Load, Span};
+use types::{Environment, Load, Span};
 use zone::PeerTraffic;
 
 use super::*;

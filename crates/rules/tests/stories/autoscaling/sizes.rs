@@ -1,6 +1,6 @@
 //! The size that is chosen.
 
-use terms::{Architecture, Machine, ProviderKind, Quantity, Range, StorageType};
+use types::{Architecture, Machine, ProviderKind, Quantity, Range, StorageType};
 use zone::{Flavor, Resources};
 
 use super::model::share_reads;
@@ -123,7 +123,7 @@ fn a_node_asks_for_its_share_of_the_overhead_on_top_of_what_it_needs() {
 fn gpus_carry_over_to_the_new_size() {
     let world = World::vespa().and_hosts(4, host().gpus(2, "T4", 16));
     let mut world = world.running(container(2).up_to(4, 1, "2/8/50").gpus(1), 5);
-    world.bear(terms::Load { gpu: 0.7, ..load(0.1, 0.1, 0.1) });
+    world.bear(types::Load { gpu: 0.7, ..load(0.1, 0.1, 0.1) });
     assert_eq!(world.autoscale(), "3 x 2.0/8.0/50.0");
     assert_eq!(world.record().size().unwrap().resources.amounts.gpus, quantity(1.0));
 }

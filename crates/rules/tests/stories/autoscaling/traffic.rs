@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rules::autoscaling::Traffic;
 use samples::{Rates, TrafficSeries};
-use terms::Timestamp;
+use types::Timestamp;
 
 use super::assert_near;
 

@@ -3,7 +3,7 @@
 use rules::deployment::{DeployError, Progress};
 use rules::jobs::Job;
 use serde_json::json;
-use terms::{AllowedUrn, BalancerService, BalancerState, ClusterType, NodeType, UrnType};
+use types::{AllowedUrn, BalancerService, BalancerState, ClusterType, NodeType, UrnType};
 
 use super::WEB;
 use crate::harness::*;
@@ -53,7 +53,7 @@ fn that_of_a_dropped_cluster_becomes_inactive_and_the_other_stays() {
 
 #[test]
 fn a_combined_cluster_has_it_under_its_containers_name_and_keeps_it_from_expiring() {
-    let mut world = World::balancing().configured(|it| it.timing.reserved = terms::Span::from_hours(9));
+    let mut world = World::balancing().configured(|it| it.timing.reserved = types::Span::from_hours(9));
     let combined = Cluster::new("content1", ClusterType::Combined, 2).reached(|it| it.name = Some(the("container1")));
     world.prepare(SHOP, [combined]);
     (0..3).for_each(|_| world.wait_minutes(HOUR + 1));

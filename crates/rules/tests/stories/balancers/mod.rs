@@ -5,7 +5,7 @@ mod traffic;
 
 use std::sync::Arc;
 
-use terms::{BalancerService, Endpoint, Span};
+use types::{BalancerService, Endpoint, Span};
 use zone::Balancer;
 
 use crate::harness::*;

@@ -11,7 +11,7 @@ const DB: &str = "shop:search:default:db";
 fn serving(cluster: Cluster) -> World {
     let mut world = World::balancing();
     world.deploy_and_settle(SHOP, [cluster.managed()]);
-    world.hear("h01-1 h02-1 h03-1", Report::WELL);
+    world.hear("h01-1 h02-1 h03-1", Report::HEALTHY);
     world.settle();
     world
 }
@@ -21,18 +21,18 @@ fn may_stop(world: &World, hostname: &str) -> Result<(), String> {
 }
 
 #[test]
-fn a_node_gets_traffic_only_once_it_is_well() {
+fn a_node_gets_traffic_only_once_it_is_healthy() {
     let mut world = serving(container(4));
     world.hear("h04-1", BEHIND);
     world.settle();
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.settle();
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1 h04-1");
 }
 
 #[test]
-fn a_node_that_has_leave_is_not_stopped_until_it_is_out_and_its_connections_have_had_their_time() {
+fn a_node_that_is_suspended_is_not_stopped_until_it_is_out_and_its_connections_have_had_their_time() {
     let mut world = serving(container(3));
     world.ask("h01-1").unwrap();
     world.balancers.failures = 100;
@@ -46,7 +46,7 @@ fn a_node_that_has_leave_is_not_stopped_until_it_is_out_and_its_connections_have
     assert!(may_stop(&world, "h01-1").is_ok() && world.routed(WEB) == "h02-1 h03-1");
 
     world.resume("h01-1");
-    world.hear("h01-1", Report::WELL);
+    world.hear("h01-1", Report::HEALTHY);
     world.settle();
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
 }
@@ -56,7 +56,7 @@ fn a_retired_node_serves_until_its_replacement_does_and_is_released_once_it_is_o
     let mut world = serving(container(3));
     world.retire("h01");
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.pass(rules::jobs::Job::LoadBalancerMaintainer);
     world.pass(rules::jobs::Job::RetiredExpirer);
     assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1 (h01-1)".into(), "active".into()));
@@ -67,19 +67,19 @@ fn a_retired_node_serves_until_its_replacement_does_and_is_released_once_it_is_o
 #[test]
 fn an_endpoint_for_the_primary_follows_the_role_and_cuts_the_old_one_off_at_once() {
     let mut world = serving(content(3).reached(|it| it.role = Some(the("primary"))));
-    let primary = || Report { role: Some(the("primary")), ..Report::WELL };
+    let primary = || Report { role: Some(the("primary")), ..Report::HEALTHY };
     assert_eq!(world.routed(DB), "");
     world.hear("h02-1", primary());
     world.settle();
     assert_eq!(world.routed(DB), "h02-1");
-    world.hear("h02-1", Report::WELL);
+    world.hear("h02-1", Report::HEALTHY);
     world.hear("h03-1", primary());
     world.settle();
     assert_eq!(world.routed(DB), "h03-1");
 }
 
 #[test]
-fn a_primary_that_has_leave_keeps_its_traffic_only_if_a_hook_will_hand_the_role_over() {
+fn a_primary_that_is_suspended_keeps_its_traffic_only_if_a_hook_will_hand_the_role_over() {
     let cluster = content(3).reached(|it| it.role = Some(the("primary")));
     let with_hook = cluster.clone().listening_on(8080).with(|it| {
         let run = it.run.get_or_insert_default();
@@ -87,7 +87,7 @@ fn a_primary_that_has_leave_keeps_its_traffic_only_if_a_hook_will_hand_the_role_
     });
     for (cluster, routed) in [(with_hook, "h02-1"), (cluster, "(h02-1)")] {
         let mut world = serving(cluster);
-        world.hear("h02-1", Report { role: Some(the("primary")), ..Report::WELL });
+        world.hear("h02-1", Report { role: Some(the("primary")), ..Report::HEALTHY });
         world.settle();
         world.ask("h02-1").unwrap();
         world.settle();
@@ -112,15 +112,15 @@ fn its_nodes_admit_the_load_balancers_networks_to_the_port_that_it_serves() {
 
 /// A database on AWS whose primary is h01-1. Its third host has no firewall.
 fn on_aws(from: &[&str]) -> World {
-    let mut world = World::balancing().configured(|it| it.balancing.service = Some(terms::BalancerService::Aws));
+    let mut world = World::balancing().configured(|it| it.balancing.service = Some(types::BalancerService::Aws));
     let cluster = content(3).managed().reached(|it| it.role = Some(the("primary"))).listening_on(8080).with(|it| {
         let run = it.run.get_or_insert_default();
         run.image = Some(the("db:1"));
         run.ports.values_mut().for_each(|port| port.from = from.iter().map(|it| the(it)).collect());
     });
     world.deploy_and_settle(SHOP, [cluster]);
-    world.hear("h02-1 h03-1", Report::WELL);
-    world.hear("h01-1", Report { role: Some(the("primary")), ..Report::WELL });
+    world.hear("h02-1 h03-1", Report::HEALTHY);
+    world.hear("h01-1", Report { role: Some(the("primary")), ..Report::HEALTHY });
     world.settle();
     for host in ["h01", "h02"] {
         world.attempt(|draft| rules::agents::note_firewall(draft, &the(host), true)).unwrap();
@@ -140,8 +140,8 @@ fn targets(world: &World) -> [String; 3] {
 fn on_aws_members_are_registered_before_they_have_the_role_and_only_its_holder_lets_the_load_balancer_in() {
     let mut world = on_aws(&[]);
     assert_eq!(targets(&world), ["h01-1", "h02-1", "h01-1"]);
-    world.hear("h01-1", Report::WELL);
-    world.hear("h02-1", Report { role: Some(the("primary")), ..Report::WELL });
+    world.hear("h01-1", Report::HEALTHY);
+    world.hear("h02-1", Report { role: Some(the("primary")), ..Report::HEALTHY });
     world.settle();
     assert_eq!(targets(&world), ["h02-1", "h01-1", "h02-1"]);
 }

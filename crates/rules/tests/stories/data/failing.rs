@@ -2,7 +2,7 @@
 
 use rules::data::shortfalls;
 use rules::jobs::Job;
-use terms::{Blame, Span};
+use types::{Blame, Span};
 
 use super::*;
 
@@ -32,7 +32,7 @@ fn a_failed_copy_is_wiped_only_after_its_replacement_has_caught_up_and_keep_data
     let mut world = World::after_a_failure();
     world.hear("h04-1", BEHIND);
     assert_says(world.grounds("h01-1").unwrap_err(), "until its replacement has caught up");
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.wait_minutes(3 * DAY);
     assert_says(world.grounds("h01-1").unwrap_err(), "keep_data");
     world.skip_minutes(DAY + 1);
@@ -46,7 +46,7 @@ fn a_replacement_that_is_healthy_after_every_other_copy_was_down_is_no_grounds()
     let mut world = World::after_a_failure();
     world.hear("h04-1", BEHIND);
     world.hear("h02-1 h03-1", Report::DOWN);
-    world.hear("h02-1 h03-1 h04-1", Report::WELL);
+    world.hear("h02-1 h03-1 h04-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_says(world.grounds("h01-1").unwrap_err(), "no other node is known to have all of it");
 }
@@ -54,8 +54,8 @@ fn a_replacement_that_is_healthy_after_every_other_copy_was_down_is_no_grounds()
 #[test]
 fn keep_data_is_read_from_the_present_document() {
     let mut world = World::after_a_failure();
-    world.hear("h04-1", Report::WELL);
-    world.deploy(SHOP, [content(3).replicated().with(|it| it.care.keep_data = Some(Span::NEVER))]);
+    world.hear("h04-1", Report::HEALTHY);
+    world.deploy(SHOP, [content(3).replicated().with(|it| it.disruption.keep_data = Some(Span::NEVER))]);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01-1"), "failed");
 }
@@ -63,10 +63,10 @@ fn keep_data_is_read_from_the_present_document() {
 #[test]
 fn time_for_which_no_server_has_led_does_not_count_toward_deleting() {
     let mut world = World::after_a_failure();
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.skip_minutes(30 * DAY);
     world.restart();
-    world.hear("h02-1 h03-1 h04-1", Report::WELL);
+    world.hear("h02-1 h03-1 h04-1", Report::HEALTHY);
     world.wait_minutes(3 * DAY);
     assert_eq!(world.states("h01-1"), "failed");
     world.wait_minutes(DAY + HOUR);
@@ -81,7 +81,7 @@ fn a_node_that_is_down_is_still_failed_after_the_clock_was_set_back() {
     world.hear("h01-1", Report::DOWN);
     world.now = earlier;
     world.restart();
-    world.hear("h02-1 h03-1", Report::WELL);
+    world.hear("h02-1 h03-1", Report::HEALTHY);
     world.hear("h01-1", Report::DOWN);
     world.wait_minutes(11);
     assert_eq!(world.states("h01-1"), "failed");
@@ -94,7 +94,7 @@ fn an_operator_needs_force_or_consent_to_fail_the_last_copy_and_only_consent_let
         assert_says(world.fail_with("h01-1", false, "").unwrap_err(), "no other copy");
         assert_says(world.fail_with("h01-1", false, "web").unwrap_err(), "a cluster web");
         world.fail_with("h01-1", force, given_up).unwrap();
-        world.hear("h02-1", Report::WELL);
+        world.hear("h02-1", Report::HEALTHY);
         world.wait_minutes(3 * DAY);
         assert_eq!(world.states("h01-1"), "failed");
         world.wait_minutes(DAY + HOUR);
@@ -126,7 +126,7 @@ fn a_node_is_not_failed_for_its_agent_or_for_a_release_that_no_node_has_run() {
         world.hear("h01-1", Report { blame, ..Report::DOWN });
         world.wait_minutes(DAY);
         assert_says(world.obstacle(Job::NodeFailer, "h01-1"), words);
-        world.hear("h02-1", Report { runs_wanted_release: true, ..Report::WELL });
+        world.hear("h02-1", Report { runs_wanted_release: true, ..Report::HEALTHY });
         world.wait_minutes(11);
         assert_eq!(world.states("h01-1"), if blame == Blame::Agent { "active" } else { "failed" });
     }
@@ -137,7 +137,7 @@ fn raising_copies_counts_only_once_every_node_has_caught_up_under_the_new_value(
     let mut world = World::holding(content(2).run_with("caught_up"));
     world.deploy(SHOP, [content(2).run_with("caught_up").copies("all")]);
     assert_says(world.fail_with("h01-1", false, "").unwrap_err(), "no other copy");
-    world.hear("h01-1 h02-1", Report { copies: Some(Copies::All), ..Report::WELL });
+    world.hear("h01-1 h02-1", Report { copies: Some(Copies::All), ..Report::HEALTHY });
     world.fail_with("h01-1", false, "").unwrap();
 }
 
@@ -161,7 +161,7 @@ fn no_empty_node_takes_the_place_of_the_only_copy_while_that_is_down() {
     world.retire("h01");
     assert_eq!(world.hosts("db"), "h01");
     world.deploy(SHOP, [content(2).replicated()]);
-    world.hear("h02-1", Report::WELL);
+    world.hear("h02-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.hosts("db"), "h01 h02");
 }
@@ -171,7 +171,7 @@ fn giving_up_one_node_does_not_give_up_another_that_is_down_with_it() {
     let mut world = World::holding(content(4).managed().copies("2"));
     world.hear("h01-1 h02-1", Report::DOWN);
     world.fail_with("h01-1", true, "db").unwrap();
-    world.hear("h05-1", Report::WELL);
+    world.hear("h05-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h02-1"), "active");
 }
@@ -189,7 +189,7 @@ fn a_replica_that_was_far_behind_is_no_copy_of_a_primary_that_died() {
     world.hear("h02-1", BEHIND);
     world.skip_minutes(3 * HOUR);
     world.hear("h01-1", Report::DOWN);
-    world.hear("h02-1", Report::WELL);
+    world.hear("h02-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01-1"), "active");
 }
@@ -199,7 +199,7 @@ fn a_retired_copy_is_kept_if_its_replacement_caught_up_while_it_was_away() {
     let mut world = World::holding(content(1).run_with("caught_up role"));
     world.retire("h01");
     world.hear("h01-1", Report::DOWN);
-    world.hear("h02-1 h01-1", Report::WELL);
+    world.hear("h02-1 h01-1", Report::HEALTHY);
     world.wait_minutes(1);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01-1"), "inactive");
@@ -215,9 +215,9 @@ fn a_cluster_that_is_only_allocated_is_not_taken_for_refilled_by_a_second_failur
 #[test]
 fn a_refill_does_not_count_if_its_source_turns_out_to_have_been_down() {
     let mut world = World::after_a_failure();
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.hear("h02-1 h03-1", Report::DOWN);
-    world.hear("h02-1 h03-1", Report::WELL);
+    world.hear("h02-1 h03-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01-1"), "failed");
 }
@@ -227,7 +227,7 @@ fn the_grace_period_that_a_returning_host_gives_lasts_if_the_host_goes_down_agai
     let mut world = World::holding(content(3).replicated());
     world.hear("h01 h01-1", Report::DOWN);
     world.skip_minutes(9);
-    world.hear("h01", Report::WELL);
+    world.hear("h01", Report::HEALTHY);
     world.skip_minutes(2);
     world.hear("h01", Report::DOWN);
     world.wait_minutes(1);
@@ -239,7 +239,7 @@ fn the_grace_period_that_a_returning_host_gives_lasts_if_the_host_goes_down_agai
 #[test]
 fn a_wipe_that_rests_on_other_copies_is_withdrawn_while_none_of_them_is_up() {
     let mut world = World::after_a_failure();
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.wait_minutes(4 * DAY + 1);
     assert_eq!(world.states("h01-1"), "dirty");
     world.hear("h02-1 h03-1", Report::DOWN);
@@ -252,12 +252,12 @@ fn a_wipe_that_rests_on_other_copies_is_withdrawn_while_none_of_them_is_up() {
 }
 
 #[test]
-fn a_withdrawn_wipe_is_ordered_again_once_the_cluster_is_whole_unless_it_has_lost_data() {
+fn a_withdrawn_wipe_is_ordered_again_once_the_cluster_is_at_full_strength_unless_it_has_lost_data() {
     for (is_lost, fate) in [(false, "dirty"), (true, "inactive")] {
         let mut world = World::holding(content(1).run_with("caught_up role"));
         world.retire("h01");
         world.rewrite("h01-1", |node| node.retirement.deprovision = true);
-        world.hear("h02-1", Report::WELL);
+        world.hear("h02-1", Report::HEALTHY);
         world.wait_minutes(5);
         assert_eq!(world.states("h01-1"), "dirty");
         world.hear("h02-1", Report::DOWN);
@@ -265,7 +265,7 @@ fn a_withdrawn_wipe_is_ordered_again_once_the_cluster_is_whole_unless_it_has_los
         if is_lost {
             world.fail_with("h02-1", true, "").unwrap();
         }
-        world.hear(if is_lost { "h03-1" } else { "h02-1" }, Report::WELL);
+        world.hear(if is_lost { "h03-1" } else { "h02-1" }, Report::HEALTHY);
         world.wait_minutes(5);
         assert_eq!(world.states("h01-1"), fate);
     }
@@ -280,7 +280,7 @@ fn a_shorter_lease_counts_only_once_the_agent_has_said_that_it_knows() {
         let mut world = World::holding(leased(8));
         world.deploy(SHOP, [leased(2)]);
         let lease = leased(if knows { 2 } else { 8 }).request.run.unwrap().lease_with_stop();
-        world.hear("h01-1", Report { lease, ..Report::WELL });
+        world.hear("h01-1", Report { lease, ..Report::HEALTHY });
         world.fail_with("h01-1", false, "").unwrap();
         let is_confirmed = |world: &World| rules::leases::is_confirmed(&world.zone, &world.node("h03-1"), world.now);
         world.skip_minutes(minutes - 1);
@@ -313,4 +313,33 @@ fn a_new_host_is_not_parked_because_the_server_restarts_with_its_clock_ahead() {
     assert_eq!(world.states("h01"), "provisioned");
     world.wait_minutes(2 * HOUR);
     assert_eq!(world.states("h01"), "parked");
+}
+
+#[test]
+fn a_failed_copy_is_kept_for_good_once_the_folders_of_all_its_successors_have_been_lost() {
+    let mut world = World::holding(content(2).run_with("caught_up role"));
+    world.hear("h01-1", Report::DOWN);
+    world.wait_minutes(11);
+    world.hear("h03-1", Report::HEALTHY);
+    world.skip_minutes(HOUR);
+    for name in ["h02-1", "h03-1"] {
+        let node = world.node(name);
+        world.attempt(|draft| rules::agents::report_folder(draft, &node, types::FolderReport::Missing)).unwrap();
+    }
+    world.attempt(|draft| operations::recover(draft, &[the("h02-1"), the("h03-1")])).unwrap();
+    world.hear("h02-1 h03-1", Report::HEALTHY);
+    world.wait_minutes(365 * DAY);
+    assert_says(world.grounds("h01-1").unwrap_err(), "no other node is known to have all of it");
+}
+
+#[test]
+fn a_node_whose_agent_has_never_heard_of_its_lease_is_failed_only_by_force() {
+    let cluster = || content(2).run_with("caught_up role");
+    let mut world = World::holding(cluster());
+    world.hear("h01 h01-1", Report::DOWN);
+    world.deploy(SHOP, [cluster().with(|it| it.run.as_mut().unwrap().lease = Some(Span::from_mins(2)))]);
+    world.wait_minutes(DAY);
+    assert_says(world.obstacle(Job::NodeFailer, "h01-1"), "has not learnt of its lease");
+    world.fail_with("h01-1", true, "").unwrap();
+    assert_eq!(world.states("h01-1"), "failed");
 }

@@ -1,7 +1,7 @@
 //! Folders that are lost or unknown, and agents that are copies.
 
 use rules::agents::{self, Heartbeat, Strays};
-use terms::{FolderReport, Timestamp};
+use types::{FolderReport, Timestamp};
 use zone::{Seat, StrayFolder};
 
 use super::*;
@@ -40,7 +40,7 @@ fn a_folder_that_is_not_on_record_holds_its_host_and_can_be_taken_back() {
     let seat = Seat { application: the(SHOP), cluster: the("db"), index: 0 };
     let stray = StrayFolder { node: "later".into(), folder: the("7"), hostname: the("h05-1"), seat, group: 0 };
     let strays = Some(Strays { has_any: true, folders: vec![stray] });
-    let heartbeat = Heartbeat { host: the("h05"), remark: None, nodes: Vec::new(), strays };
+    let heartbeat = Heartbeat { host: the("h05"), status_message: None, nodes: Vec::new(), strays };
     world.attempt(|draft| heartbeat.take(draft, Timestamp::NEVER)).unwrap();
     assert!(guard::machine(&world.zone, &world.node("h05"), world.now).is_err());
 
@@ -81,7 +81,7 @@ fn an_agent_that_has_run_beside_the_first_never_takes_over() {
     claim(&mut world, "first").unwrap();
     claim(&mut world, "copy").unwrap_err();
     world.now = world.now + std::time::Duration::from_secs(15);
-    let heartbeat = Heartbeat { host: the("h01"), remark: None, nodes: Vec::new(), strays: None };
+    let heartbeat = Heartbeat { host: the("h01"), status_message: None, nodes: Vec::new(), strays: None };
     world.attempt(|draft| heartbeat.take(draft, draft.now() + draft.settings().timing.silence)).unwrap();
     claim(&mut world, "copy").unwrap_err();
     world.restart();

@@ -9,7 +9,7 @@ use rules::data::guard;
 use rules::health::Report;
 use rules::operations::{self, OperationError, Overrides};
 use serde_json::json;
-use terms::{Copies, Grounds, Hostname};
+use types::{Copies, Grounds, Hostname};
 
 use crate::harness::*;
 
@@ -28,7 +28,7 @@ impl World {
         let (nodes, is_managed) = (cluster.request.size.nodes.min(), cluster.request.is_managed());
         world.deploy(SHOP, [cluster]);
         if is_managed {
-            world.hear(&first_nodes(1..=nodes), Report::WELL);
+            world.hear(&first_nodes(1..=nodes), Report::HEALTHY);
         }
         world
     }

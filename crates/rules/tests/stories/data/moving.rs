@@ -3,7 +3,7 @@
 use rules::data::{Reach, forecast};
 use rules::deployment::{self, Options};
 use rules::jobs::Job;
-use terms::Fate;
+use types::Fate;
 
 use super::*;
 
@@ -34,7 +34,7 @@ fn a_full_copy_goes_once_its_replacement_has_caught_up() {
     world.hear("h03-1", BEHIND);
     world.wait_minutes(30 * DAY);
     assert_eq!(world.hosts("db"), "(h01) h02 h03");
-    world.hear("h03-1", Report::WELL);
+    world.hear("h03-1", Report::HEALTHY);
     world.settle();
     assert_eq!((world.hosts("db"), world.grounds("h01-1")), ("h02 h03".into(), Ok(Grounds::Replicated)));
 }
@@ -45,7 +45,7 @@ fn a_node_drains_only_once_its_replacement_has_caught_up() {
     world.retire("h01-1");
     world.hear("h03-1", BEHIND);
     assert!(!rules::agents::may_drain(&world.zone, &world.node("h01-1")));
-    world.hear("h03-1", Report::WELL);
+    world.hear("h03-1", Report::HEALTHY);
     assert!(rules::agents::may_drain(&world.zone, &world.node("h01-1")));
 }
 
@@ -130,7 +130,7 @@ fn a_node_that_leaves_as_its_data_is_declared_disposable_is_still_kept_for_keep_
 #[test]
 fn a_change_that_makes_a_host_the_spare_lists_the_holders_on_it() {
     let mut world = World::holding(content(2).managed()).configured(|it| it.spare_hosts = 1);
-    world.hear("h01-1 h02-1", Report::WELL);
+    world.hear("h01-1 h02-1", Report::HEALTHY);
     let before = world.zone.clone();
     world.rewrite("h01", |host| host.resources.amounts = amounts("64/256/4000/10"));
     assert_eq!(spaced(world.zone.spare_hosts()), "h01");

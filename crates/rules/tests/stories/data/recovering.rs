@@ -9,9 +9,9 @@ fn recovering_swaps_a_copy_with_its_replacement_and_deletes_neither() {
     let mut world = World::holding(content(1).managed());
     world.fail_with("h01", true, "").unwrap();
     world.settle();
-    world.hear("h02-1", Report::WELL);
+    world.hear("h02-1", Report::HEALTHY);
     world.attempt(|draft| operations::recover(draft, &[the("h01")])).unwrap();
-    world.hear("h01-1", Report::WELL);
+    world.hear("h01-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01 h01-1 h02-1"), "active active inactive");
     assert_eq!(world.sizes("db"), World::holding(content(1)).sizes("db"));
@@ -22,7 +22,7 @@ fn a_voter_that_its_quorum_has_forgotten_is_not_taken_back_while_a_majority_is_u
     let mut world = World::holding(content(3).quorum());
     world.hear("h01-1", Report::DOWN);
     world.wait_minutes(11);
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.settle();
     assert_says(world.attempt(|draft| operations::recover(draft, &[the("h01-1")])).unwrap_err(), "has forgotten it");
 }
@@ -30,12 +30,12 @@ fn a_voter_that_its_quorum_has_forgotten_is_not_taken_back_while_a_majority_is_u
 #[test]
 fn a_restored_zone_fails_and_wipes_nothing_and_no_longer_trusts_what_it_knew_of_kept_copies() {
     let mut world = World::after_a_failure();
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.run(restoring::restore);
     world.hear("h02-1", Report::DOWN);
     world.wait_minutes(30 * DAY);
     assert_eq!(world.states("h01-1 h02-1"), "failed active");
-    world.hear("h02-1", Report::WELL);
+    world.hear("h02-1", Report::HEALTHY);
     world.run(operations::resume);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01-1"), "failed");
@@ -56,7 +56,7 @@ fn a_node_that_is_reserved_in_a_backup_may_have_run_since_and_is_kept() {
 #[test]
 fn a_node_that_is_recovered_while_it_is_down_is_not_failed_again_as_a_mere_copy() {
     let mut world = World::after_a_failure();
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.attempt(|draft| operations::recover(draft, &[the("h01-1")])).unwrap();
     world.hear("h01-1", Report::DOWN);
     world.wait_minutes(365 * DAY);
@@ -81,9 +81,9 @@ fn an_old_store_is_noticed_even_when_it_has_made_more_commits_than_the_agent_saw
 fn reactivating_the_only_copy_displaces_its_empty_replacement() {
     let mut world = World::holding(content(1).replicated());
     world.fail_with("h01-1", true, "").unwrap();
-    world.hear("h02-1", Report::WELL);
-    world.attempt(|draft| operations::reactivate(draft, &the("h01-1"), terms::Agent::Operator)).unwrap();
-    world.hear("h01-1", Report::WELL);
+    world.hear("h02-1", Report::HEALTHY);
+    world.attempt(|draft| operations::reactivate(draft, &the("h01-1"), types::Agent::Operator)).unwrap();
+    world.hear("h01-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01-1 h02-1"), "active inactive");
 }
@@ -119,10 +119,10 @@ fn a_holder_that_has_been_down_since_a_restore_is_not_replaced_unasked() {
     world.run(restoring::restore);
     world.run(operations::resume);
     world.hear("h01-1", Report::DOWN);
-    world.hear("h02-1 h03-1", Report::WELL);
+    world.hear("h02-1 h03-1", Report::HEALTHY);
     world.wait_minutes(DAY);
     assert_eq!(world.states("h01-1"), "active");
-    world.hear("h01-1", Report::WELL);
+    world.hear("h01-1", Report::HEALTHY);
     world.hear("h01-1", Report::DOWN);
     world.wait_minutes(11);
     assert_eq!(world.states("h01-1"), "failed");
@@ -131,12 +131,12 @@ fn a_holder_that_has_been_down_since_a_restore_is_not_replaced_unasked() {
 #[test]
 fn a_restored_zone_withdraws_the_wipes_that_rested_on_other_copies() {
     let mut world = World::after_a_failure();
-    world.hear("h04-1", Report::WELL);
+    world.hear("h04-1", Report::HEALTHY);
     world.wait_minutes(4 * DAY + 1);
     assert_eq!(world.states("h01-1"), "dirty");
     world.run(restoring::restore);
     world.run(operations::resume);
-    world.hear("h02-1 h03-1 h04-1", Report::WELL);
+    world.hear("h02-1 h03-1 h04-1", Report::HEALTHY);
     world.wait_minutes(365 * DAY);
     assert_says(world.grounds("h01-1").unwrap_err(), "no other node is known to have all of it");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rules::jobs::Job;
-use terms::{FlavorName, Machine, NodeType, ProviderKind, Span, State};
+use types::{FlavorName, Machine, NodeType, ProviderKind, Span, State};
 use zone::{Buying, Flavor, Resources};
 
 use super::{World, amounts, quantity, spaced, the};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use terms::{ClusterId, ClusterType, Quantity, Range, Spread};
+use types::{ClusterId, ClusterType, Quantity, Range, Spread};
 use zone::{ClusterRequest, Document, Resources, Size};
 
 use super::{amounts, the};

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use terms::{DiskSpeed, NodeType, Quantity};
+use types::{DiskSpeed, NodeType, Quantity};
 use zone::{Amounts, Node, Resources};
 
 use super::{all, amounts, the};

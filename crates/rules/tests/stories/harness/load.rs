@@ -7,7 +7,7 @@ use rules::autoscaling::{self, Model, Reading};
 use rules::jobs::Job;
 use rules::metrics::{self, Detail};
 use samples::Rates;
-use terms::{ClusterId, Load};
+use types::{ClusterId, Load};
 use zone::{ClusterRecord, Decision, Document, Size};
 
 use super::{Cluster, DAY, SHOP, World, the};

@@ -3,8 +3,8 @@
 mod buying;
 mod clusters;
 mod hosts;
+mod jobs;
 mod load;
-mod upkeep;
 mod views;
 mod world;
 
@@ -12,14 +12,14 @@ use std::fmt::Debug;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use terms::Quantity;
+use types::Quantity;
 use zone::Amounts;
 
 pub(crate) use self::buying::flavor;
 pub(crate) use self::clusters::{Cluster, admin, container, content, document};
 pub(crate) use self::hosts::{Host, child, host, machine};
+pub(crate) use self::jobs::{BEHIND, DAY, DRAINED, HOUR};
 pub(crate) use self::load::{load, reading, rounded};
-pub(crate) use self::upkeep::{BEHIND, DAY, DRAINED, HOUR};
 pub(crate) use self::world::Verb::*;
 pub(crate) use self::world::{Verb, World};
 

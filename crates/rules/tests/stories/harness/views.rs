@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use terms::{Agent, EventKind, NodeType, RetireCause, State};
+use types::{Agent, EventKind, NodeType, RetireCause, State};
 use zone::{Allocation, Amounts, Application, Node};
 
 use super::{World, spaced, the};

@@ -12,7 +12,7 @@ use rules::jobs::Job;
 use rules::lifecycle::{self, HostOrder, NodeError, Patch};
 use rules::placement::Shortage;
 use samples::Samples;
-use terms::{Agent, Environment, Hostname, Leave, Profile, Timestamp};
+use types::{Agent, Environment, Hostname, Profile, SuspensionKind, Timestamp};
 use zone::{ChangeSet, Draft, Node, Records, Removal, Settings, Suspension, Zone, violations};
 
 use super::{Cluster, Host, document, host, the};
@@ -26,7 +26,7 @@ pub(crate) struct World {
     pub(crate) changes: ChangeSet,
     pub(crate) cloud: SimulatedCloud,
     pub(crate) balancers: SimulatedBalancers,
-    pub(crate) dns: BTreeMap<Hostname, terms::balancer::Records>,
+    pub(crate) dns: BTreeMap<Hostname, types::balancer::Records>,
     pub(crate) samples: Samples,
     /// A large zone is checked only when the story asks, and its operations take no time.
     pub(crate) is_large: bool,
@@ -83,7 +83,8 @@ impl Verb {
             Self::Expire => lifecycle::deallocate(draft, hostname, Agent::InactiveExpirer)?,
             Self::Suspend => {
                 let mut node = Node::clone(&*lifecycle::find(draft, hostname)?);
-                let suspension = node.is_active().then_some(Suspension { leave: Leave::Temporary, since: draft.now() });
+                let suspension =
+                    node.is_active().then_some(Suspension { kind: SuspensionKind::Temporary, since: draft.now() });
                 node.allocation.iter_mut().for_each(|allocation| allocation.suspension = suspension);
                 draft.put(node);
             }
@@ -286,8 +287,7 @@ impl World {
 
     #[track_caller]
     pub(crate) fn remove_application(&mut self, id: &str) {
-        let give_up_data =
-            self.zone.nodes().filter_map(|node| Some(node.allocation.as_ref()?.cluster.id.clone())).collect();
+        let give_up_data = self.zone.nodes_of(&the(id)).filter_map(|node| Some(node.cluster()?.id.clone())).collect();
         self.attempt(|draft| deployment::remove(draft, &the(id), &give_up_data)).unwrap();
     }
 }

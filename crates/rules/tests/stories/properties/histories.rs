@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::bool::weighted;
 use proptest::collection::vec;
 use rules::deployment::{Deployment, Progress};
-use terms::{Environment, NodeType, Profile, Spread, State};
+use types::{Environment, NodeType, Profile, Spread, State};
 use zone::{Member, Zone};
 
 use super::operations::{Outcome, any_operation};
@@ -20,7 +20,7 @@ struct Reach {
     done: usize,
     refused: usize,
     states: BTreeSet<State>,
-    actions: BTreeSet<terms::Action>,
+    actions: BTreeSet<types::Action>,
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn whatever_is_done_to_a_zone_it_stays_sound_and_its_indexes_agree_with_a_scan()
     // A readied node is in service before the commit ends.
     states.insert(State::Ready);
     assert_eq!(Vec::from_iter(states), State::ALL);
-    assert_eq!(Vec::from_iter(actions), terms::Action::ALL);
+    assert_eq!(Vec::from_iter(actions), types::Action::ALL);
 }
 
 /// A deployment that succeeds gives each cluster what its document asks for.

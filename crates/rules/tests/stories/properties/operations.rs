@@ -10,7 +10,7 @@ use proptest::sample::{Index, select};
 use rules::deployment::{self, Deployment, Mode};
 use rules::lifecycle::{self, HostOrder, Patch};
 use serde_json::json;
-use terms::{ClusterType, NodeType, State};
+use types::{ClusterType, NodeType, State};
 use zone::{Node, Removal};
 
 use super::strategies::{any_application, any_cluster, any_domain, any_host, any_label, sometimes};

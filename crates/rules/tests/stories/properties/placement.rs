@@ -12,7 +12,7 @@ use proptest::sample::select;
 use rules::deployment::DeployError;
 use rules::lifecycle;
 use rules::placement::{Slots, leftover_score};
-use terms::{Agent, ClusterType, DiskSpeed, NodeType, Quantity, Spread, State, StorageType};
+use types::{Agent, ClusterType, DiskSpeed, NodeType, Quantity, Spread, State, StorageType};
 use zone::{Allocation, Amounts, ClusterSpec, Draft, Node, Resources, Zone};
 
 use super::for_all;
@@ -23,7 +23,7 @@ use crate::harness::*;
 #[test]
 fn a_cluster_is_refused_only_for_want_of_hosts_and_otherwise_gets_the_best() {
     let (placed, refused) = (Cell::new(0), Cell::new(0));
-    let fleets = vec((any_host(), vec(any_neighbour(), 0..3), option::weighted(0.12, any_mishap())), 4..48);
+    let fleets = vec((any_host(), vec(any_neighbour(), 0..3), option::weighted(0.12, any_error_kind())), 4..48);
     let cases = (fleets, 0..=2_usize, any_cluster("db", ClusterType::Content, 3, 3), 0..=2_u32);
     for_all(300, cases, |(fleet, spares, cluster, growth)| {
         let mut world = build(fleet).configured(|it| it.spare_hosts = spares);
@@ -37,7 +37,7 @@ fn a_cluster_is_refused_only_for_want_of_hosts_and_otherwise_gets_the_best() {
         let first = world.zone.nodes_of_cluster(&the(SHOP), &cluster.id).next().unwrap().hostname.clone();
         world.must(Fail, first.as_str());
         let size = cluster.request.size.min();
-        let nodes = terms::Range::exactly(size.nodes + growth * size.groups);
+        let nodes = types::Range::exactly(size.nodes + growth * size.groups);
         check_deployment(&mut world, &cluster.with(|it| it.size.nodes = nodes));
     });
     let (placed, refused) = (placed.get(), refused.get());
@@ -59,7 +59,7 @@ fn any_neighbour() -> impl Strategy<Value = Neighbour> {
         .prop_map(|(owner, size, exclusive, port)| Neighbour { owner, size, exclusive, port })
 }
 
-fn any_mishap() -> impl Strategy<Value = Verb> {
+fn any_error_kind() -> impl Strategy<Value = Verb> {
     select(&[Suspend, Retire, Park])
 }
 
@@ -67,11 +67,11 @@ fn build(fleet: Vec<(Host, Vec<Neighbour>, Option<Verb>)>) -> World {
     let mut world = World::new();
     let hosts: Vec<_> = fleet.iter().map(|(host, ..)| world.next_host(host)).collect();
     world.run(|draft| {
-        for (host, (_, neighbours, mishap)) in hosts.iter().zip(fleet) {
+        for (host, (_, neighbours, error_kind)) in hosts.iter().zip(fleet) {
             lifecycle::add(draft, vec![host.clone()], Agent::Operator).unwrap();
             Ready.apply(draft, &host.hostname).unwrap();
             neighbours.into_iter().for_each(|neighbour| neighbour.move_in(draft, host));
-            mishap.into_iter().for_each(|verb| verb.apply(draft, &host.hostname).unwrap());
+            error_kind.into_iter().for_each(|verb| verb.apply(draft, &host.hostname).unwrap());
         }
     });
     world
@@ -90,9 +90,9 @@ impl Neighbour {
             version: the("1"),
             exclusive: self.exclusive,
             stateful: false,
-            care: zone::Care::default(),
+            disruption: zone::DisruptionPolicy::default(),
             requested: resources.clone(),
-            run: self.port.map(|port| terms::Run { ports: [(the("http"), port.into())].into(), ..Default::default() }),
+            run: self.port.map(|port| types::Run { ports: [(the("http"), port.into())].into(), ..Default::default() }),
         };
         draft.put(Node {
             state: State::Parked,

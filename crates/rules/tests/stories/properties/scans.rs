@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rules::filter::Filter;
-use terms::{ClusterType, Hostname, NodeType, State};
+use types::{ClusterType, Hostname, NodeType, State};
 use zone::{Amounts, Node, Retirement, Zone};
 
 use crate::harness::{BANK, SHOP, all, the};
@@ -80,7 +80,10 @@ fn check_hosts(zone: &Zone, scan: &Scan) {
         assert_eq!(zone.offer(&host.hostname).map(|offer| offer.room), is_on_offer.then(|| left_of(host, &children)));
     }
     let hosts = scan.tenant_hosts();
-    assert_eq!(zone.stocks().map(|(_, _, stock)| stock.hosts()).sum::<usize>(), hosts.len());
+    assert_eq!(
+        zone.capacity_indexes().map(|(_, _, capacity_index)| capacity_index.hosts()).sum::<usize>(),
+        hosts.len()
+    );
     assert_eq!(Vec::from_iter(zone.spare_hosts()), scan.spares(zone.settings().spare_hosts));
 
     let domains = hosts.iter().filter(|host| is_in_service(host)).filter_map(|host| host.site.failure_domain.as_ref());

@@ -4,7 +4,7 @@ use proptest::bool::weighted;
 use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::select;
-use terms::{ClusterType, DiskSpeed, Spread, StorageType};
+use types::{ClusterType, DiskSpeed, Spread, StorageType};
 
 use crate::harness::{BANK, CART, Cluster, Host, SHOP, host, the};
 

@@ -1,0 +1,43 @@
+//! Putting a node's condition in words that may be shown.
+
+use api::zone_v1::{AssignedNode, Condition};
+use types::Run;
+
+use super::Supervisor;
+use crate::link::Link;
+use crate::runtime::Runtime;
+
+const LINES_SHOWN: usize = 10;
+const LONGEST_LINE: usize = 300;
+
+impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
+    /// The remark on a node that is not well has its last output.
+    pub(super) async fn tell(&self, node: &AssignedNode, mut condition: Condition) {
+        if let Some(fault) = &condition.fault {
+            let output = self.without_secrets(node, &self.runtime.last_output(&self.folder).await);
+            let lines = output.lines().skip(output.lines().count().saturating_sub(LINES_SHOWN));
+            let shown: String = lines.map(|line| format!("\n{line:.LONGEST_LINE$}")).collect();
+            let said = [
+                Some(fault.clone()),
+                condition.status_message,
+                (!shown.is_empty()).then(|| format!("Its last output:{shown}")),
+            ];
+            condition.status_message = Some(Vec::from_iter(said.into_iter().flatten()).join(". "));
+        }
+        for text in [&mut condition.fault, &mut condition.status_message].into_iter().flatten() {
+            *text = self.without_secrets(node, text);
+        }
+        condition.lease = node.run.as_ref().and_then(Run::lease_with_stop);
+        self.link.set_condition(&node.member.id, Some(condition));
+    }
+
+    /// Line by line, since only some lines of a key may be shown. What runs may have values that are since replaced.
+    pub(super) fn without_secrets(&self, node: &AssignedNode, text: &str) -> String {
+        let running = self.folder.running().unwrap_or_default();
+        let secrets = node.secrets.values().chain(running.iter().flat_map(|(_, secrets)| secrets.values()));
+        let mut lines =
+            Vec::from_iter(secrets.flat_map(|it| it.0.lines()).map(str::trim).filter(|line| line.len() > 3));
+        lines.sort_by_key(|line| std::cmp::Reverse(line.len()));
+        lines.into_iter().fold(text.into(), |text: String, line| text.replace(line, "[secret]"))
+    }
+}
