@@ -10,9 +10,10 @@ use std::time::SystemTime;
 
 use fastrand::Rng;
 use journal::{Cause, Journal, SqliteStore};
-use rules::deployment::{self, Mode};
-use rules::health::{self, Report};
-use rules::inventory::{self, HostFacts};
+use rules::deployment::Mode;
+use rules::health::Report;
+use rules::inventory::HostFacts;
+use rules::{deployment, health_reports, inventory};
 use serde_json::{Value, json};
 use types::{Agent, Environment, Hostname, Profile, Quantity, Timestamp};
 use zone::{Draft, Node, Records, Settings, Zone};
@@ -77,7 +78,7 @@ pub(crate) fn store(hosts: u32, secret: &str, data: &Path) -> BenchResult<usize>
         nodes += count;
     }
     for hostname in Vec::from_iter(draft.nodes().map(|node| node.hostname.clone())) {
-        health::report(&mut draft, &hostname, Report::HEALTHY, Timestamp::NEVER).map_err(wrong)?;
+        health_reports::report(&mut draft, &hostname, Report::HEALTHY, Timestamp::NEVER).map_err(wrong)?;
     }
     Journal::new(SqliteStore::open(data)?).found(&draft, now, Cause::new("system", "generate a zone"))?;
     Ok(nodes as usize)

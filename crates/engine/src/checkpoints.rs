@@ -13,7 +13,7 @@ use std::time::Instant;
 use journal::{Entry, Retention};
 use zone::Zone;
 
-use crate::engine::Shared;
+use crate::shared::Shared;
 
 /// About what a node takes in the log.
 const BYTES_PER_NODE: usize = 250;

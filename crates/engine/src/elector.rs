@@ -13,19 +13,10 @@ use journal::{Election, Extent, StoreError, Term};
 use tokio::sync::oneshot;
 use zone::Zone;
 
-use crate::engine::Shared;
+use crate::role::ServerRole;
+use crate::shared::Shared;
 
 const POLL: Duration = Duration::from_millis(100);
-
-/// What a server is to its zone.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ServerRole {
-    Leading(Term),
-    /// With the leader's URL.
-    Following(String),
-    Leaderless,
-    OutOfTouch(StoreError),
-}
 
 /// It is answered once the zone has every write that was acknowledged before it was sent.
 pub(crate) type Refresh = oneshot::Sender<Result<(), StoreError>>;
@@ -111,16 +102,16 @@ fn step(shared: &Shared, election: &dyn Election, exact: bool) -> Result<(), Sto
 fn begin(shared: &Shared, election: &dyn Election, term: Term) -> Result<(), StoreError> {
     announce(shared, ServerRole::Leaderless);
     catch_up(shared, election, election.look(true)?.extent)?;
-    let mut desk = shared.desk.lock();
+    let mut writer_state = shared.writer_state.lock();
     let zone = Zone::clone(&shared.zone.load()).started_at(shared.clock.now());
-    desk.requests.recall(&shared.journal, zone.revision())?;
+    writer_state.requests.recall(&shared.journal, zone.revision())?;
     shared.zone.store(zone.into());
     announce(shared, ServerRole::Leading(term));
     Ok(())
 }
 
 fn catch_up(shared: &Shared, election: &dyn Election, extent: Extent) -> Result<(), StoreError> {
-    let mut desk = shared.desk.lock();
+    let mut writer_state = shared.writer_state.lock();
     let zone = shared.zone.load_full();
     // Its log would go on from another zone than this. A look that is not exact may merely lag.
     if extent.head < zone.revision() && election.look(true)?.extent.head < zone.revision() {
@@ -129,7 +120,7 @@ fn catch_up(shared: &Shared, election: &dyn Election, extent: Extent) -> Result<
     if extent.head > zone.revision() {
         let (zone, bytes) = shared.journal.follow(&zone, extent)?;
         let revision = zone.revision();
-        desk.followed_bytes += bytes;
+        writer_state.followed_bytes += bytes;
         shared.zone.store(zone.into());
         shared.revision.send_replace(revision);
     }

@@ -1,80 +1,24 @@
 //! The handle through which everything reads and changes a zone.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
-use arc_swap::ArcSwap;
-use journal::{Cause, Event, Journal, Loaded, Server, StoreError};
-use parking_lot::{FairMutex, Mutex};
+use journal::{Cause, Event, Server};
 use prometheus::proto::MetricFamily;
-use samples::Samples;
-use tokio::sync::{mpsc, oneshot, watch};
-use tokio::task::JoinSet;
+use tokio::sync::{mpsc, oneshot};
 use types::Timestamp;
-use zone::{Draft, Note, Revision, Settings, Zone};
+use zone::{Draft, Note, Revision, Zone};
 
-use crate::checkpoints::Checkpointer;
-use crate::elector::{Elector, Refresh};
-use crate::meters::Meters;
-use crate::outside::Outside;
-use crate::requests::Requests;
-use crate::scheduler::{self, Jobs};
-use crate::watch_registry::WatchRegistry;
-use crate::writer::{Done, Message, Task, Writer};
-use crate::{Clock, Compaction, ServerRole, measurements, membership, timekeeping};
-
-/// Writes that may wait for the writer. Further callers wait to be let in.
-const QUEUE: usize = 1024;
+use crate::elector::Refresh;
+use crate::error::{EngineError, Failure};
+use crate::shared::Shared;
+use crate::writer::{Done, Message, Task};
+use crate::{Clock, ServerRole};
 
 #[derive(Clone)]
 pub struct Engine {
     pub(crate) shared: Arc<Shared>,
-    queue: mpsc::Sender<Message>,
-    refreshes: Option<std::sync::mpsc::Sender<Refresh>>,
-}
-
-pub(crate) struct Shared {
-    /// The last zone that is durable.
-    pub(crate) zone: ArcSwap<Zone>,
-    pub(crate) revision: watch::Sender<Revision>,
-    pub(crate) journal: Journal,
-    pub(crate) clock: Clock,
-    pub(crate) jobs: Jobs,
-    pub(crate) outside: Outside,
-    pub(crate) role: watch::Sender<ServerRole>,
-    pub(crate) servers: ArcSwap<Vec<Server>>,
-    /// What this server asks the others to show in their status.
-    pub(crate) warnings: ArcSwap<Vec<String>>,
-    /// Held by whoever replaces the zone: the writer for a batch, or the steward as it follows the log.
-    pub(crate) desk: Mutex<Desk>,
-    /// This one is fair, so a job that takes it again and again keeps out no request.
-    pub(crate) samples: FairMutex<Samples>,
-    pub(crate) meters: Meters,
-    pub(crate) watch_registry: WatchRegistry,
-}
-
-#[derive(Default)]
-pub(crate) struct Desk {
-    pub(crate) requests: Requests,
-    /// What other servers have logged, and has yet to count towards a checkpoint.
-    pub(crate) followed_bytes: usize,
-}
-
-impl Shared {
-    /// The lease is asked each time, since a server that was frozen has yet to notice.
-    pub(crate) fn role(&self) -> ServerRole {
-        match self.role.borrow().clone() {
-            ServerRole::Leading(term) if self.journal.election().is_some_and(|it| it.term() != Some(term)) => {
-                ServerRole::Leaderless
-            }
-            role => role,
-        }
-    }
-
-    pub(crate) fn check_leading(&self) -> Result<(), StoreError> {
-        if matches!(self.role(), ServerRole::Leading(_)) { Ok(()) } else { Err(StoreError::Deposed) }
-    }
+    pub(crate) queue: mpsc::Sender<Message>,
+    pub(crate) refreshes: Option<std::sync::mpsc::Sender<Refresh>>,
 }
 
 /// What a rule did, or in a dry run would do.
@@ -91,92 +35,7 @@ pub struct Applied<T> {
     pub is_repeat: bool,
 }
 
-/// Why nothing was changed.
-#[derive(Debug, thiserror::Error)]
-pub enum Failure<E> {
-    #[error(transparent)]
-    Refused(E),
-    #[error(transparent)]
-    Engine(#[from] EngineError),
-}
-
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum EngineError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("the server is stopping, so nothing was changed; try again when it is back")]
-    Stopping,
-    #[error(
-        "this request was carried out as revision {0}, and its answer is no longer known; `noderepo events` shows it"
-    )]
-    Repeated(Revision),
-    #[error("this met a bug in noderepo, and nothing was changed; the server's log has the details")]
-    Bug,
-    #[error("the system refused what the server needs to run: {0}")]
-    System(String),
-}
-
-/// The threads and tasks of an engine.
-pub struct Running {
-    engine: Engine,
-    writer: JoinHandle<()>,
-    elector: Option<Elector>,
-    jobs: JoinSet<()>,
-    samples_file: Option<PathBuf>,
-}
-
 impl Engine {
-    /// Starts the writer of a zone that has been loaded. With a manual clock no job runs by itself. It must be called
-    /// within a Tokio runtime.
-    pub fn start(
-        journal: Journal,
-        loaded: Loaded,
-        settings: Arc<Settings>,
-        clock: Clock,
-        upkeep: Compaction,
-        outside: Outside,
-    ) -> Result<Running, EngineError> {
-        let jobs = Jobs::new(&settings);
-        let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
-        let revision = watch::Sender::new(zone.revision());
-        let (is_shared, mut desk) = (journal.election().is_some(), Desk::default());
-        if !is_shared {
-            desk.requests.recall(&journal, zone.revision())?;
-        }
-        let role = watch::Sender::new(if is_shared { ServerRole::Leaderless } else { ServerRole::Leading(0) });
-        let (zone, servers, desk) = (zone.into(), ArcSwap::default(), desk.into());
-        let (samples, meters) = (Default::default(), Meters::new().map_err(|_| EngineError::Bug)?);
-        let shared = Arc::new(Shared {
-            zone,
-            revision,
-            journal,
-            clock,
-            jobs,
-            outside,
-            role,
-            servers,
-            warnings: ArcSwap::default(),
-            desk,
-            samples,
-            meters,
-            watch_registry: WatchRegistry::default(),
-        });
-        let (queue, messages) = mpsc::channel(QUEUE);
-        let system = |error: std::io::Error| EngineError::System(error.to_string());
-        let checkpointer = Checkpointer::start(shared.clone(), upkeep, loaded.log_bytes).map_err(system)?;
-        let writer = Writer::new(shared.clone(), checkpointer, seed()?);
-        let writer =
-            std::thread::Builder::new().name("writer".into()).spawn(|| writer.run(messages)).map_err(system)?;
-        let (elector, refreshes) = is_shared.then(|| Elector::start(&shared)).transpose().map_err(system)?.unzip();
-        let (engine, mut jobs) = (Self { shared, queue, refreshes }, JoinSet::new());
-        if !engine.is_rehearsal() {
-            jobs.spawn(scheduler::run_while_leading(engine.clone()));
-            jobs.spawn(membership::keep(engine.clone()));
-            jobs.spawn(timekeeping::run(engine.clone()));
-        }
-        Ok(Running { engine, writer, elector, jobs, samples_file: None })
-    }
-
     pub fn role(&self) -> ServerRole {
         self.shared.role()
     }
@@ -341,36 +200,7 @@ impl Engine {
     }
 }
 
-impl Running {
-    pub fn engine(&self) -> &Engine {
-        &self.engine
-    }
-
-    /// Takes up the load samples in a file, and saves them there from now on.
-    pub fn keep_samples_in(&mut self, path: PathBuf) {
-        *self.engine.shared.samples.lock() = measurements::load(&path);
-        self.jobs.spawn(measurements::keep_saving(self.engine.clone(), path.clone()));
-        self.samples_file = Some(path);
-    }
-
-    /// Finishes the writes that are queued, and refuses later ones. A checkpoint that is under way is given up.
-    pub async fn stop(mut self) {
-        self.jobs.shutdown().await;
-        timekeeping::save_uptime(&self.engine, timekeeping::WORTH_SAVING).await;
-        let _ = self.engine.queue.send(Message::Stop).await;
-        let shared = self.engine.shared.clone();
-        let finish = move || {
-            let _ = self.writer.join();
-            self.elector.into_iter().for_each(|elector| elector.stop(&shared));
-        };
-        let _ = tokio::task::spawn_blocking(finish).await;
-        if let Some(path) = self.samples_file {
-            measurements::save(&self.engine, path).await;
-        }
-    }
-}
-
-fn seed() -> Result<zone::Seed, EngineError> {
+pub(crate) fn seed() -> Result<zone::Seed, EngineError> {
     let mut seed = zone::Seed::default();
     getrandom::fill(&mut seed).map(|()| seed).map_err(|error| EngineError::System(error.to_string()))
 }

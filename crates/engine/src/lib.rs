@@ -7,25 +7,35 @@
 //!
 //! This crate knows nothing of HTTP.
 
+mod calls;
 mod checkpoints;
 mod clock;
 mod elector;
 mod engine;
+mod error;
+mod job_states;
 mod measurements;
 mod membership;
 mod meters;
 mod outside;
 mod requests;
+mod role;
+mod running;
+mod runtime;
 mod scheduler;
+mod shared;
 mod timekeeping;
 mod watch_registry;
+mod watching;
 mod writer;
 
 pub use checkpoints::Compaction;
 pub use clock::Clock;
-pub use elector::ServerRole;
-pub use engine::{Applied, Engine, EngineError, Failure, Running};
+pub use engine::{Applied, Engine};
+pub use error::{EngineError, Failure};
+pub use job_states::Pass;
 pub use meters::latency;
 pub use outside::{Outside, Supplier};
-pub use scheduler::Pass;
+pub use role::ServerRole;
+pub use running::Running;
 pub use watch_registry::Line;

@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use journal::Cause;
-use rules::health::{self, Report};
+use rules::health::Report;
+use rules::health_reports;
 use zone::Draft;
 
 use crate::{Engine, ServerRole};
@@ -44,8 +45,12 @@ async fn register(engine: &Engine) -> Option<()> {
         let valid_until = draft.now() + REPORT_LASTS;
         for (node, error) in nodes {
             if draft.node(&node).is_some_and(|node| node.is_server() && node.is_active()) {
-                let _ =
-                    health::report(draft, &node, Report { up: error.is_none(), error, ..Report::HEALTHY }, valid_until);
+                let _ = health_reports::report(
+                    draft,
+                    &node,
+                    Report { up: error.is_none(), error, ..Report::HEALTHY },
+                    valid_until,
+                );
             }
         }
         Ok::<_, Infallible>(())

@@ -15,7 +15,7 @@ use zone::{ChangeSet, Draft, Note, Revision, Seed, Zone};
 
 use crate::EngineError;
 use crate::checkpoints::Checkpointer;
-use crate::engine::Shared;
+use crate::shared::Shared;
 
 /// Beyond this, sharing a write saves next to nothing, and the first task in the batch has waited long enough.
 const LARGEST_BATCH: usize = 64;
@@ -86,7 +86,7 @@ impl Writer {
 
     fn commit(&mut self, tasks: impl Iterator<Item = Task>) {
         let shared = self.shared.clone();
-        let mut desk = shared.desk.lock();
+        let mut writer_state = shared.writer_state.lock();
         if let Err(error) = shared.check_leading() {
             shared.watch_registry.renewals.lock().clear();
             return tasks.for_each(|task| drop(task.verdict.send(Err(error.clone().into()))));
@@ -102,7 +102,7 @@ impl Writer {
             let repeats = task.cause.key.as_ref().and_then(|key| {
                 let mut ahead = pending.iter().filter_map(|task| Some(&task.commit.as_ref()?.0));
                 let in_batch = ahead.find(|event| event.cause.key.as_ref() == Some(key));
-                in_batch.map(|event| event.revision).or_else(|| desk.requests.revision_of(key))
+                in_batch.map(|event| event.revision).or_else(|| writer_state.requests.revision_of(key))
             });
             let applied = self.apply(&latest, task);
             if repeats.is_none() {
@@ -130,9 +130,9 @@ impl Writer {
                 self.shared.revision.send_replace(latest.revision());
                 commits().for_each(|(event, changes)| self.announce(&latest, event, changes));
                 for (Event { cause, revision, .. }, _) in commits() {
-                    cause.key.iter().for_each(|key| desk.requests.note(key, *revision));
+                    cause.key.iter().for_each(|key| writer_state.requests.note(key, *revision));
                 }
-                self.checkpointer.count(&entries, std::mem::take(&mut desk.followed_bytes), &latest);
+                self.checkpointer.count(&entries, std::mem::take(&mut writer_state.followed_bytes), &latest);
             }
             Err(error) => {
                 shared.zone.store(self.renewed(durable.clone(), &taken_in));

@@ -4,16 +4,8 @@
 
 use std::sync::Arc;
 
-use types::{Agent, Blame, Copies, EventKind, Hostname, NodeType, ServiceStatus, Slug, Span, State, Timestamp};
-use zone::{Draft, Health, Node, Zone};
-
-use crate::lifecycle::{self, NodeError};
-use crate::{data, leases};
-
-/// An error is for a person to read, and is stored with the node.
-const LONGEST_ERROR: usize = 500;
-
-const SILENT: &str = "it has stopped reporting";
+use types::{Blame, Copies, Hostname, NodeType, ServiceStatus, Slug, Span, State};
+use zone::{ClusterSpec, Node, Zone};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Report {
@@ -47,101 +39,6 @@ impl Report {
         lease: None,
     };
     pub const DOWN: Self = Self { up: false, error: None, role: None, ..Self::HEALTHY };
-}
-
-/// Takes a node's report, which counts until `valid_until` unless another comes.
-pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_until: Timestamp) -> Result<(), NodeError> {
-    let node = lifecycle::find(draft, hostname)?;
-    if node.state == State::Deprovisioned {
-        return Err(NodeError::NotFound(hostname.clone()));
-    }
-    if node.node_type == NodeType::Tenant && !node.is_managed() {
-        if report.drained && node.is_retired() && node.is_holder() {
-            return data::mark_drained(draft, hostname);
-        }
-        let remedy = "its cluster is only allocated; deploy it with reports_health = true";
-        return Err(NodeError::WrongState { verb: "take a report of", node, remedy });
-    }
-    draft.memory_mut().hear(&node, valid_until);
-    let copies = node.cluster().and_then(|cluster| draft.wanted_copies(cluster));
-    record(draft, &node, &Report { copies, ..report });
-    Ok(())
-}
-
-/// Takes a node for down, since it has not been heard from.
-pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
-    let (memory, silence) = (draft.memory(), draft.settings().timing.silence);
-    let last_heard = memory.contacts.counts_until(node).map_or(memory.started, |until| until - silence.into());
-    draft.memory_mut().stop_listening(node);
-    let report = match node.health.as_deref().cloned() {
-        None if node.is_managed() => {
-            Report { error: Some("it has never reported".into()), caught_up: false, ..Report::DOWN }
-        }
-        Some(Health { caught_up, safe_to_stop, role, up, blame, .. }) if up || blame != Blame::Node => {
-            Report { error: Some(SILENT.into()), caught_up, safe_to_stop, role, ..Report::DOWN }
-        }
-        _ => return,
-    };
-    record_as_of(draft, node, &report, last_heard);
-}
-
-/// Whether a node is down only in that it is no longer heard from.
-pub(crate) fn is_silent(health: &Health) -> bool {
-    health.error.as_deref() == Some(SILENT)
-}
-
-/// A node's health after a report. Downtime starts again when something else is to blame for it.
-fn health_after(node: &Node, report: &Report, now: Timestamp) -> Health {
-    let Report { up, ref error, caught_up, safe_to_stop, drained, ref role, blame, runs_wanted_release, .. } = *report;
-    let blame = if up { Blame::Node } else { blame };
-    let unchanged = node.health.as_deref().filter(|health| health.up == up && health.blame == blame);
-    let error = || error.as_ref().filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
-    let since = unchanged.map_or(now, |health| health.since);
-    let error = unchanged.filter(|health| !is_silent(health)).map_or_else(error, |health| health.error.clone());
-    // A missing hook says nothing.
-    let drained =
-        drained && node.is_retired() && node.cluster().is_some_and(|it| !it.is_run_by_agents() || it.has_drain_hook());
-    let runs_wanted_release = up && runs_wanted_release;
-    Health { up, since, error, blame, runs_wanted_release, caught_up, safe_to_stop, drained, role: role.clone() }
-}
-
-/// Whether a report changes the record of a node.
-pub(crate) fn is_news(zone: &Zone, node: &Node, report: &Report, now: Timestamp) -> bool {
-    node.health.as_deref() != Some(&health_after(node, report, now))
-        || leases::is_acknowledged(node, report.lease)
-        || data::after_report(node, report, zone.uptime_at(now)).is_some_and(|holding| node.holding() != Some(&holding))
-}
-
-pub(crate) fn record(draft: &mut Draft, node: &Node, report: &Report) {
-    record_as_of(draft, node, report, draft.now());
-}
-
-/// `at` is the last time at which the node can have been as the zone has it on record.
-fn record_as_of(draft: &mut Draft, node: &Node, report: &Report, at: Timestamp) {
-    if !is_news(draft, node, report, draft.now()) {
-        return;
-    }
-    // Recording one node's report can change the record of another.
-    let Some(node) = draft.node(&node.hostname).cloned() else { return };
-    if report.up && report.caught_up {
-        data::note_catching_up(draft, &node);
-    }
-    let mut next = Node { health: Some(Arc::new(health_after(&node, report, draft.now()))), ..Node::clone(&node) };
-    let uptime = draft.uptime() - draft.now().since(at);
-    if let Some((holding, after)) = next.holding_mut().zip(data::after_report(&node, report, uptime)) {
-        *holding = after;
-    }
-    if let Some(allocation) = next.allocation.as_mut().filter(|_| leases::is_acknowledged(&node, report.lease)) {
-        allocation.earlier_lease = None;
-    }
-    if node.health.as_ref().is_none_or(|before| before.up != report.up) {
-        let kind = if report.up { EventKind::Up } else { EventKind::Down };
-        next.history.record(kind, Agent::NodeHealthTracker, draft.now());
-    }
-    draft.put(next);
-    if let Some(cluster) = node.cluster().filter(|_| node.holding().is_some()) {
-        data::review(draft, cluster);
-    }
 }
 
 pub fn status(zone: &Zone, node: &Node) -> ServiceStatus {
@@ -211,4 +108,43 @@ pub fn outage(zone: &Zone) -> Option<Outage> {
     let down = NodeType::ALL.iter().map(|&node_type| zone.down_nodes(node_type).len()).sum::<usize>();
     let down = down.saturating_sub(zone.blameless_count());
     (active >= 20 && 5 * down > active).then_some(Outage { down, active })
+}
+
+/// Whether more than half of a quorum's voters are up, counting those that have left and are not yet forgotten.
+pub(crate) fn has_majority(zone: &Zone, cluster: &ClusterSpec) -> bool {
+    let voters = || zone.peers(cluster).filter(|node| node.is_active() || node.is_lost_voter());
+    let is_up = |node: &&Arc<Node>| node.is_active() && node.health.as_ref().is_some_and(|it| it.up && it.caught_up);
+    2 * voters().filter(is_up).count() > voters().count()
+}
+
+/// Whether a node has come to a cluster that was there before it, and is not one of those that began it. Nodes that
+/// have dropped their data together begin it anew.
+pub fn is_newcomer(zone: &Zone, node: &Node) -> bool {
+    let joined = |node: &Node| node.allocation.as_ref().map(|allocation| allocation.join_order);
+    let mut peers = node.cluster().into_iter().flat_map(|cluster| zone.peers(cluster));
+    node.status.dropping.is_none() && peers.any(|peer| peer.is_active() && joined(peer) < joined(node))
+}
+
+/// Why a cluster cannot do without one of its retired or departed nodes.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Understrength {
+    #[error("its cluster must be whole without it, and {other} {absence}; that node must be well, or be failed")]
+    PeerNotReady { other: Hostname, absence: Absence },
+    #[error(
+        "its cluster must be whole without it, and has {serving} of its {wanted} nodes; it needs room for the rest"
+    )]
+    TooFew { serving: usize, wanted: u32 },
+}
+
+/// Whether a managed cluster has all the nodes that it should, each well, caught up and not suspended, its retired
+/// ones aside.
+pub(crate) fn check_full_strength(zone: &Zone, cluster: &ClusterSpec) -> Result<(), Understrength> {
+    let serving: Vec<_> = zone.peers(cluster).filter(|peer| peer.is_serving()).collect();
+    if let Some((other, absence)) = serving.iter().find_map(|peer| Some((peer, absence(zone, peer)?))) {
+        return Err(Understrength::PeerNotReady { other: other.hostname.clone(), absence });
+    }
+    match zone.wanted_nodes(cluster).filter(|&wanted| serving.len() < wanted as usize) {
+        Some(wanted) => Err(Understrength::TooFew { serving: serving.len(), wanted }),
+        None => Ok(()),
+    }
 }

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use types::{Agent, ApplicationId, ClusterId, ClusterType, Hostname, NodeType, RetireCause, State, Version};
 use zone::{Allocation, ClusterSpec, Draft, Hardware, Node, Resources, Settings, Zone};
 
-use crate::lifecycle::{enter, release, set_retired};
+use crate::state_change::enter;
+use crate::transitions::{release, set_retired};
 
 /// So many members take a new version in one commit, which wakes the job for the next.
 const UPGRADED_AT_ONCE: usize = 250;
@@ -172,4 +173,11 @@ fn settle(draft: &mut Draft, before: &Node, cluster: &Arc<ClusterSpec>, goal: St
 fn can_start(zone: &Zone, node: &Node) -> bool {
     let has_address = !node.addresses.is_empty() || !zone.settings().require_addresses;
     has_address && (node.parent.is_none() || zone.host_of(node).is_some_and(|host| host.is_active()))
+}
+
+/// Whether a job may take a host away. Only a config server's host that the zone has bought shows that a host which is
+/// bought in its place would come up as a server.
+pub(crate) fn is_replaceable(zone: &Zone, host: &Node) -> bool {
+    let has_server = zone.children_of(&host.hostname).iter().any(|child| child.is_server());
+    !has_server || host.site.purchase.is_some() || zone.settings().gate.trust_config_servers
 }

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use types::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Timestamp, counted};
 use zone::{Draft, Node, Pause, Zone};
 
-use crate::data::{self, LastCopy};
-use crate::lifecycle::{self, HostOrder, NodeError, Patch};
-use crate::orchestrator::{self, Denial};
-use crate::{deployment, infrastructure, leases};
+use crate::data::LastCopy;
+use crate::lifecycle::{HostOrder, NodeError, Patch};
+use crate::orchestrator::Denial;
+use crate::{data, deployment, health, infrastructure, leases, lifecycle, orchestrator, transitions};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum OperationError {
@@ -103,13 +103,12 @@ pub fn fail(
 
 /// Gives a quorum that has lost its majority a way out: the voters whose data is given up no longer count.
 fn forget_voters(draft: &mut Draft, given_up: &[Arc<Node>]) -> Result<(), NodeError> {
-    let is_stuck = |node: &&Arc<Node>| {
-        node.cluster().is_some_and(|it| it.disruption.quorum && !deployment::has_majority(draft, it))
-    };
+    let is_stuck =
+        |node: &&Arc<Node>| node.cluster().is_some_and(|it| it.disruption.quorum && !health::has_majority(draft, it));
     for voter in Vec::from_iter(given_up.iter().filter(is_stuck)) {
         let node = lifecycle::edit(draft, &voter.hostname)?;
         if node.is_active() {
-            lifecycle::release(draft, &node);
+            transitions::release(draft, &node);
         }
         let mut node = lifecycle::edit(draft, &voter.hostname)?;
         node.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
@@ -136,7 +135,7 @@ pub fn recover(draft: &mut Draft, names: &[Hostname]) -> Result<Warnings, Operat
     let (warnings, mut owners) =
         (Vec::from_iter(draft.named(names.iter()).filter(is_lost).map(vouched)), BTreeSet::new());
     for name in names {
-        owners.extend(data::recover(draft, name)?);
+        owners.extend(lifecycle::recover(draft, name)?);
     }
     Ok([warnings, follow_up(draft, owners)].concat())
 }
@@ -146,20 +145,20 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
     let node = lifecycle::find(draft, hostname)?;
     let is_guarded = node.cluster().is_some_and(|cluster| !cluster.is_trusted(draft.settings()));
     match is_guarded && node.is_holder() && !node.is_active() {
-        true => data::recover(draft, hostname).map(drop),
+        true => lifecycle::recover(draft, hostname).map(drop),
         false => lifecycle::reactivate(draft, hostname, agent),
     }
 }
 
 /// Takes an operator's word that nodes have handed over all their data.
 pub fn mark_drained(draft: &mut Draft, hostnames: &[Hostname]) -> Result<Warnings, OperationError> {
-    hostnames.iter().try_for_each(|hostname| data::mark_drained(draft, hostname))?;
+    hostnames.iter().try_for_each(|hostname| lifecycle::mark_drained(draft, hostname))?;
     Ok(Warnings::new())
 }
 
 /// Has kept copies wiped now.
 pub fn discard(draft: &mut Draft, hostnames: &[Hostname]) -> Result<Warnings, OperationError> {
-    hostnames.iter().try_for_each(|hostname| data::discard(draft, hostname, Agent::Operator))?;
+    hostnames.iter().try_for_each(|hostname| lifecycle::discard(draft, hostname, Agent::Operator))?;
     Ok(Vec::from_iter(draft.control().pause.as_ref().map(|_| "nothing is wiped until the zone is resumed".into())))
 }
 
@@ -221,7 +220,7 @@ pub fn resume(draft: &mut Draft) {
         draft.memory_mut().outage_ended = draft.now();
         draft.control_mut().retention_from = draft.uptime();
         // A node that is not on record may have replaced one that is down, and runs until its lease is over.
-        let seats = crate::agents::stray_folders(draft).map(|(_, stray)| &stray.seat);
+        let seats = crate::data::stray_folders(draft).map(|(_, stray)| &stray.seat);
         let rivals = seats.flat_map(|seat| draft.nodes_of_cluster(&seat.application, &seat.cluster));
         let down = rivals.filter(|node| node.is_down()).cloned().collect();
         leases::withhold(draft, down);

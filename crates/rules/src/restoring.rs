@@ -6,7 +6,7 @@
 use types::{Copies, NodeType, State};
 use zone::{Draft, Node, Pause, Revision, Stage, Zone};
 
-use crate::{buying, data, lifecycle, snapshots};
+use crate::{data, lifecycle, snapshots};
 
 /// The latest assignment that an agent has had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +70,7 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
             draft.put(next);
         }
     }
-    let (mut tag, now) = (buying::tag(draft), draft.now());
+    let (mut tag, now) = (draft.tag(), draft.now());
     // From the clock, since the zone may have had other epochs after the copy was made, even from this very copy.
     let by_clock = u32::try_from(draft.wall_clock(now).millis() / 1000).unwrap_or(0);
     tag.epoch = by_clock.max(tag.epoch.max(seen_epoch).saturating_add(1));

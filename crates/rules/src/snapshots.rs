@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use types::{ClusterType, Hostname, NodeType, SnapshotState, StorageType};
+use types::{ClusterType, Hostname, NodeType, SnapshotState};
 use zone::{Draft, Intent, Node, Permit, SealedKey, Seat, Snapshot, SnapshotName, Zone};
 
-use crate::data::{self, guard};
-use crate::flags;
-use crate::lifecycle::{self, NodeError};
+use crate::data::{at_risk, guard, is_held};
+use crate::lifecycle::NodeError;
+use crate::{data, flags, lifecycle};
 
 const LONGEST_FAULT: usize = 500;
 
@@ -221,34 +221,10 @@ pub(crate) fn discard_with(
     Ok(())
 }
 
-/// The nodes whose data would go with a host's root disk.
-pub(crate) fn at_risk<'a>(zone: &'a Zone, host: &'a Node) -> impl Iterator<Item = &'a Arc<Node>> {
-    zone.children_of(&host.hostname).iter().filter(|child| is_at_risk(host, child))
-}
-
-pub(crate) fn keeps_data_on_root_disk(host: &Node) -> bool {
-    host.resources.hardware.storage_type != StorageType::Remote
-}
-
-/// A node that has never been started is at risk too, since it can start at any moment.
-fn is_at_risk(host: &Node, child: &Node) -> bool {
-    let is_server = child.is_server() && child.state != types::State::Dirty && child.allocation.is_some();
-    keeps_data_on_root_disk(host) && (child.holding().is_some() || is_server)
-}
-
 /// One of those whose data cannot be saved first.
 pub(crate) fn beyond_saving<'a>(zone: &'a Zone, host: &'a Node) -> Option<&'a Arc<Node>> {
     // A folder may be on that very disk.
     let is_apart = zone.settings().snapshot_store.as_ref().is_some_and(|store| store.scheme() != "file");
     let can_save = flags::snapshots_enabled(zone) && is_apart;
     at_risk(zone, host).find(|child| !can_save || seat(zone, child).is_err())
-}
-
-/// Whether a node is saved for a new root disk, and so must not run, or what it then wrote would be lost.
-pub fn is_held(zone: &Zone, node: &Node) -> bool {
-    let Some(host) = zone.host_of(node).filter(|host| is_at_risk(host, node)) else { return false };
-    let is_rebuilding =
-        matches!(host.site.intent, Some(Intent::SaveData | Intent::StopNodes(_) | Intent::ReplaceRootDisk(..)))
-            || host.retirement.booting_after_rebuild;
-    is_rebuilding && zone.current_snapshot(node).is_some_and(|it| it.state == SnapshotState::Created)
 }

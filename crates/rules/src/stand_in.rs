@@ -7,8 +7,8 @@ use std::sync::Arc;
 use types::{Agent, Hostname, NodeType, SnapshotState, State, Timestamp};
 use zone::{Draft, Node, Zone};
 
-use crate::health::{self, Report};
-use crate::{lifecycle, orchestrator, snapshots};
+use crate::health::Report;
+use crate::{health_reports, lifecycle, orchestrator, snapshots};
 
 /// The nodes that have something to report. It takes a look at every node, and so is asked of a snapshot.
 pub fn reporters(zone: &Zone) -> Vec<Hostname> {
@@ -43,6 +43,11 @@ pub fn act(draft: &mut Draft, reporters: &[Hostname]) {
     }
 
     for node in Vec::from_iter(draft.named(reporters.iter()).filter(|node| has_news(draft, node)).cloned()) {
-        let _ = health::report(draft, &node.hostname, Report { drained: true, ..Report::HEALTHY }, Timestamp::NEVER);
+        let _ = health_reports::report(
+            draft,
+            &node.hostname,
+            Report { drained: true, ..Report::HEALTHY },
+            Timestamp::NEVER,
+        );
     }
 }

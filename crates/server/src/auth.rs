@@ -41,7 +41,7 @@ pub async fn take_charge(engine: &Engine, admin_token: Option<&str>) -> Result<(
     let hash = admin_token.map(hash);
     as_system(engine, "set up the zone", move |draft| {
         draft.control_mut().identity = Some(draft.settings().identity());
-        rules::buying::tag(draft);
+        draft.tag();
         hash.into_iter().for_each(|hash| replace_token(draft, "admin", Role::Admin, hash));
     })
     .await

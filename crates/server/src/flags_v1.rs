@@ -77,7 +77,9 @@ async fn set(write: Write, Segments(path): Segments<String>, Body(body): Body) -
             "the body is for the flag {id}, and the path for {path}; make them agree"
         )));
     }
-    write.apply(format!("set the flag {id}"), move |draft| flags::set(draft, &id, data, force)).await?;
+    write
+        .apply(format!("set the flag {id}"), move |draft| flags::set(draft, &id, data, force, rules::jobs::Job::exists))
+        .await?;
     Ok(json(&wire::FlagWritten {}))
 }
 

@@ -6,16 +6,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::agents::{self, Heartbeat};
-use rules::health;
+use rules::agents::Heartbeat;
 use rules::inventory::HostFacts;
-use rules::lifecycle::{self, Patch};
-use rules::{orchestrator, upgrades};
+use rules::lifecycle::Patch;
+use rules::{agents, health_reports, lifecycle, orchestrator, upgrades};
 use sha2::{Digest, Sha256};
 use types::{Agent, Hostname, NodeType, State, Timestamp};
 use zone::{AgentInstance, Intent, Node};
 
-use crate::simulation::{Author, Event, Simulation};
+use crate::events::{Author, Event};
+use crate::simulation::Simulation;
 use crate::world::{Machine, hooks};
 
 const REBOOT: Duration = Duration::from_mins(3);
@@ -97,7 +97,7 @@ impl Simulation {
             heartbeat.take(draft, Timestamp::NEVER)?;
             others
                 .into_iter()
-                .try_for_each(|(hostname, report)| health::report(draft, &hostname, report, Timestamp::NEVER))
+                .try_for_each(|(hostname, report)| health_reports::report(draft, &hostname, report, Timestamp::NEVER))
         });
     }
 

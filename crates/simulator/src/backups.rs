@@ -5,26 +5,20 @@ use std::time::Duration;
 
 use cloud::Instance;
 use types::State;
-use zone::{NodeId, Records};
 
-use crate::simulation::{Author, Event, Simulation};
+use crate::events::{Author, Event};
+use crate::plane::Backup;
+use crate::simulation::Simulation;
 
 /// Each backup is a copy of the whole zone, so only a few are kept.
 const KEPT: usize = 4;
 
 const INTERVAL: Duration = Duration::from_hours(3);
 
-#[derive(Clone)]
-pub(crate) struct Backup {
-    records: Records,
-    /// A restored zone cannot be expected to know of any other node that it has run.
-    has_run: BTreeSet<NodeId>,
-}
-
 impl Simulation {
     pub(crate) fn back_up(&mut self) {
         // A real zone gets its id when it is founded, so every backup has that.
-        self.step(Author::Operator, rules::buying::tag);
+        self.step(Author::Operator, zone::Draft::tag);
         self.backups.push_front(Backup { records: self.plane.zone.records(), has_run: self.world.has_run.clone() });
         self.backups.truncate(KEPT);
         self.schedule(self.now + INTERVAL, Event::Backup);

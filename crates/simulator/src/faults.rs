@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::filter::Filter;
-use rules::lifecycle;
-use rules::operations::{self, Overrides};
+use rules::operations::Overrides;
+use rules::{lifecycle, operations};
 use types::{Hostname, NodeType, State, Timestamp};
 use zone::Node;
 
-use crate::simulation::{Author, Event, Simulation};
+use crate::events::{Author, Event};
+use crate::simulation::Simulation;
 
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;

@@ -2,13 +2,14 @@
 
 use std::num::NonZeroU64;
 
-use rules::agents::{self, Strays};
+use rules::agents;
+use rules::agents::Strays;
 use types::{Folder, FolderId, FolderReport, Hostname, NodeType};
 use zone::{Node, NodeId, Seat, StrayFolder};
 
 use crate::data::ReplicaId;
-
-use crate::simulation::{Author, Simulation};
+use crate::events::Author;
+use crate::simulation::Simulation;
 use crate::world::{cluster_key, hooks};
 
 /// Whether a node's service can be started, as far as its folder goes.

@@ -8,10 +8,10 @@ use std::time::Duration;
 use cloud::{Instance, SimulatedCloud};
 use sha2::{Digest, Sha256};
 use types::{ApplicationId, FlavorName, Hostname, NodeType, RetireCause, State, Timestamp};
-use zone::{Change, ChangeSet, Zone};
+use zone::{Change, ChangeSet, Size, Zone};
 
-use crate::simulation::BEGINNING;
-use crate::{Borne, Yardsticks};
+use crate::Yardsticks;
+use crate::time::BEGINNING;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Report {
@@ -181,4 +181,18 @@ pub(crate) fn is_short(zone: &Zone, id: &ApplicationId) -> bool {
         Some(pending) => pending.plan.aims.iter().any(|(cluster, aim)| is_short(cluster, aim.size.nodes)),
         None => application.clusters.iter().any(|(id, it)| it.size().is_some_and(|size| is_short(id, size.nodes))),
     }
+}
+
+/// How a cluster has fared while the curve lasted.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Borne {
+    /// Of its nodes in every state, at list prices.
+    pub node_cost: f64,
+    pub host_cost: f64,
+    pub overloaded: Duration,
+    pub resizes: u32,
+    pub fewest_nodes: Option<u32>,
+    pub most_nodes: u32,
+    /// At the end.
+    pub size: Size,
 }

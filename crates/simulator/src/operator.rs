@@ -8,14 +8,16 @@ use std::collections::BTreeSet;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use rules::data::guard::{self, Kept};
-use rules::operations::{self, Overrides};
-use rules::{data, lifecycle};
+use rules::data::guard;
+use rules::data::guard::Kept;
+use rules::operations::Overrides;
+use rules::{lifecycle, operations};
 use types::{Agent, Copies, Hostname, NodeType, State};
 use zone::{ClusterSpec, Node, Retirement};
 
 use crate::data::ReplicaId;
-use crate::simulation::{Author, Simulation};
+use crate::events::Author;
+use crate::simulation::Simulation;
 
 impl Simulation {
     pub(crate) fn repair(&mut self) {
@@ -68,7 +70,7 @@ impl Simulation {
         let zone = self.plane.zone.clone();
         for node in zone.marked_nodes().filter(|node| node.is_active() && node.is_holder()) {
             if !node.is_managed() && self.world.is_drained(node) {
-                self.operate(|draft| data::mark_drained(draft, &node.hostname));
+                self.operate(|draft| lifecycle::mark_drained(draft, &node.hostname));
             }
             // A restored zone no longer counts on the consent with which an owner has shrunk such a cluster.
             let is_stranded = node.is_retired() && node.holding().is_some_and(|it| it.given_up.is_none());
@@ -146,7 +148,7 @@ impl Simulation {
 
     /// `unique` has the folders that the operator knows to have data which no member has.
     fn discard(&mut self, name: &Hostname, unique: impl IntoIterator<Item = ReplicaId>) {
-        if self.commit(Author::Operator, |draft| data::discard(draft, name, Agent::Operator)).is_ok() {
+        if self.commit(Author::Operator, |draft| lifecycle::discard(draft, name, Agent::Operator)).is_ok() {
             unique.into_iter().for_each(|folder| self.world.data.consent(folder, self.now));
         }
     }

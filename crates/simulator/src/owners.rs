@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rules::deployment::{self, Options};
+use rules::deployment;
+use rules::deployment::Options;
 use types::ClusterId;
 use zone::Document;
 
 use crate::Demand;
 use crate::data::{Dataset, Replication};
-use crate::simulation::{Author, Simulation};
+use crate::events::Author;
+use crate::simulation::Simulation;
 
 impl Simulation {
     /// An owner gives up data only when the zone refuses the row otherwise. A row that is refused even then leaves the

@@ -1,6 +1,6 @@
 //! The control plane without its threads: a zone, its journal, and when each job next runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use journal::{Cause, Entry, Event, Journal, Retention, StoreError};
 use rules::jobs::{DueTasks, Job, WorkQueue};
 use samples::Samples;
 use types::Timestamp;
-use zone::{ChangeSet, Draft, Records, Seed, Settings, Subject, Zone};
+use zone::{ChangeSet, Draft, NodeId, Records, Seed, Settings, Subject, Zone};
 
 use crate::store::MemoryStore;
 
@@ -140,4 +140,11 @@ impl Plane {
 
 fn new_work_queues(settings: &Settings, now: Timestamp) -> BTreeMap<Job, (WorkQueue, Timestamp)> {
     Job::all_in(settings).map(|job| (job, (WorkQueue::new(job, settings), now))).collect()
+}
+
+#[derive(Clone)]
+pub(crate) struct Backup {
+    pub(crate) records: Records,
+    /// A restored zone cannot be expected to know of any other node that it has run.
+    pub(crate) has_run: BTreeSet<NodeId>,
 }

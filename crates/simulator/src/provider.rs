@@ -1,20 +1,17 @@
 //! The cloud, and the machines that come and go with the calls to it.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cloud::{Conditions, Instance};
-use rules::autoscaling;
-use rules::jobs::{Job, Outcome};
-use rules::lifecycle::{self, HostOrder};
-use types::balancer::Records;
+use rules::lifecycle;
+use rules::lifecycle::HostOrder;
 use types::provider::{Answer, Call, MaintenanceEvent};
 use types::{Agent, Hostname, RequestToken, StorageType, Timestamp};
-use zone::{Node, Subject};
+use zone::Node;
 
-use crate::plane::Plane;
-use crate::simulation::{Author, Event, Simulation};
+use crate::events::Event;
+use crate::simulation::Simulation;
 use crate::world::Machine;
 
 const BOOT: Duration = Duration::from_mins(3);
@@ -26,55 +23,7 @@ pub(crate) fn unreliable() -> Conditions {
 }
 
 impl Simulation {
-    /// Does one task of a job, with whatever calls it takes. The server may die between a call and its answer.
-    pub(crate) fn register(&mut self, job: Job, subject: &Subject) -> Outcome {
-        let mut outcome = self.step(Author::Job(job), |draft| job.perform(draft, subject));
-        loop {
-            outcome = match outcome {
-                Outcome::Continues => self.step(Author::Job(job), |draft| job.perform(draft, subject)),
-                Outcome::Calls(call) => {
-                    let answer = self.call(&call);
-                    if self.now < self.faults_end && self.dice.one_in(self.calls_per_crash) {
-                        self.crash();
-                        return Outcome::NoLongerDue;
-                    }
-                    self.step(Author::Job(job), |draft| job.answer(draft, subject, &call, answer))
-                }
-                Outcome::Balances(call) => {
-                    let answer = self.balancers.answer(&call, self.now);
-                    if self.now < self.faults_end && self.dice.one_in(20 * self.calls_per_crash) {
-                        self.crash();
-                        return Outcome::NoLongerDue;
-                    }
-                    self.step(Author::Job(job), |draft| job.balanced(draft, subject, &call, answer))
-                }
-                Outcome::Resolves(verification) => {
-                    let records =
-                        |addresses: &BTreeSet<_>| Ok(Records { addresses: addresses.clone(), canonical: None });
-                    let found = verification.expected.iter().map(|(name, it)| (name.clone(), records(it))).collect();
-                    self.step(Author::Job(job), |draft| job.resolved(draft, subject, *verification, &found))
-                }
-                Outcome::Erases(_, id) => {
-                    let snapshot = self.world.data.take_snapshot(&id);
-                    self.delete(snapshot, "it was deleted");
-                    self.step(Author::Job(job), |draft| job.erased(draft, subject, Ok(())))
-                }
-                Outcome::Surveys => {
-                    let findings = job.plan(&self.plane.zone, &self.plane.samples, subject, self.plane.clock(self.now));
-                    self.step(Author::Job(job), |draft| job.conclude(draft, subject, findings))
-                }
-                Outcome::Tallies => {
-                    let now = self.plane.clock(self.now);
-                    let Plane { zone, samples, .. } = &mut self.plane;
-                    samples.clone().clusters().for_each(|cluster| autoscaling::aggregate(zone, samples, cluster, now));
-                    Outcome::Done
-                }
-                last => return last,
-            };
-        }
-    }
-
-    fn call(&mut self, call: &Call) -> Answer {
+    pub(crate) fn call(&mut self, call: &Call) -> Answer {
         let token = match call {
             Call::Order(order) => Some(order.token.clone()),
             Call::Destroy(machine) | Call::Start(machine) | Call::ReplaceRootDisk { machine, .. } => {

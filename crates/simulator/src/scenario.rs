@@ -14,7 +14,6 @@ use zone::{
     Size,
 };
 
-use crate::Traffic;
 use crate::clusters::{Kind, kinds};
 use crate::dice::Dice;
 
@@ -183,4 +182,14 @@ fn host(number: u64) -> Option<(Hostname, HostFacts)> {
         format!("h{number:02}").parse().ok()?,
         HostFacts { vcpu, memory_gb, disk_gb, switch, addresses, ..HostFacts::default() },
     ))
+}
+
+#[derive(Clone)]
+pub struct Traffic {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub request: ClusterRequest,
+    /// Queries a second, by time from 0 on. Between two points the rate changes evenly.
+    pub curve: Vec<(Duration, f64)>,
+    pub queries_per_vcpu: f64,
 }

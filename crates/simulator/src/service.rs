@@ -8,8 +8,10 @@ use types::{Blame, Hostname, Timestamp};
 use zone::Node;
 
 use crate::data::{ClusterKey, Member, ReplicaId};
+use crate::events::Event;
 use crate::folders::Readiness;
-use crate::simulation::{Event, NOTICE, Simulation};
+use crate::simulation::Simulation;
+use crate::time::NOTICE;
 use crate::world::{Progress, Service, cluster_key, hooks};
 
 /// A transfer that lacks a peer is tried again after this long.

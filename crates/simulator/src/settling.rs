@@ -56,13 +56,12 @@ impl Simulation {
 
     pub(crate) fn settle(&mut self) {
         // These would go on for ever, or in a large zone for months.
-        let routines =
-            [Job::NodeRebooter, Job::Rebalancer, Job::SwitchRebalancer, Job::HostConsolidator].map(Job::name);
+        let routines = ["NodeRebooter", "Rebalancer", "SwitchRebalancer", "HostConsolidator"];
         while !self.plane.is_up && self.ledger.violations.is_empty() {
             self.run_until(self.now + Duration::from_mins(1));
         }
         self.operate(|draft| {
-            flags::set(draft, &FlagId::fixed("inactive-maintenance-jobs"), flag(routines.into()), true)
+            flags::set(draft, &FlagId::fixed("inactive-maintenance-jobs"), flag(routines.into()), false, Job::exists)
         });
         let deadline = self.now + PATIENCE + self.plane.zone.settings().timing.keep_data.duration().unwrap_or_default();
         while self.ledger.violations.is_empty() {

@@ -2,32 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::time::Duration;
 
 use cloud::{SimulatedBalancers, SimulatedCloud};
-use rules::inventory::{self, EntryError};
-use rules::jobs::{Job, Outcome, Task};
-use rules::lifecycle::{self, NodeError};
-use rules::upgrades;
+use rules::inventory::EntryError;
+use rules::jobs::{Job, Task, TaskStatus};
+use rules::lifecycle::NodeError;
+use rules::{inventory, lifecycle, upgrades};
 use types::{Agent, FlagId, Hostname, NodeType, RetireCause, Span, State, Timestamp, Version};
 use zone::{Change, Draft, Node, Note, Resources, Timing};
 
-use crate::backups::Backup;
 use crate::data::ClusterKey;
 use crate::dice::Dice;
+use crate::events::{Author, Event};
 use crate::ledger::Ledger;
-use crate::plane::Plane;
+use crate::plane::{Backup, Plane};
 use crate::scenario::flag;
+use crate::time::{BEGINNING, NOTICE};
 use crate::watch::Watch;
 use crate::world::{World, cluster_key, is_condemned};
-use crate::{Demand, Report, Scenario, Traffic, Yardsticks};
-
-/// A Monday at midnight, so that maintenance windows fall the same in every run.
-pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
-
-/// How long an agent takes to learn of a change.
-pub(crate) const NOTICE: Duration = Duration::from_secs(1);
+use crate::{Demand, Report, Scenario, Yardsticks};
 
 /// What the tracker may take, beyond the silence that it waits for.
 const SLACK: Duration = Duration::from_secs(35);
@@ -42,30 +36,6 @@ pub enum SetupError {
     ConfigServers(#[from] NodeError),
     #[error("the application is refused {0}")]
     Refused(String),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Author {
-    Owner,
-    Operator,
-    Agent,
-    Job(Job),
-}
-
-pub(crate) enum Event {
-    Deploy,
-    Fault,
-    Repair,
-    Backup,
-    Write(ClusterKey),
-    Tick(Hostname),
-    CutOff(Hostname, Timestamp),
-    Return(Hostname),
-    Resume,
-    Start,
-    ResetCloud,
-    Upgrade,
-    Measure(Arc<Traffic>),
 }
 
 pub(crate) struct Simulation {
@@ -232,7 +202,7 @@ impl Simulation {
         self.violate(
             Watch { world: &self.world, commit, after: &zone, author, now, clock, started_at, notice }.violations(),
         );
-        if author == Author::Job(Job::RetiredExpirer) {
+        if author.is_job("RetiredExpirer") {
             self.check_out_of_traffic(&Vec::from_iter(
                 commit.changes.nodes.iter().filter_map(|it| it.before().cloned()),
             ));
@@ -244,7 +214,7 @@ impl Simulation {
         }
         self.ledger.count(&zone, &commit.changes, now);
         // Hosts that are long gone are forgotten for weeks after all else has settled.
-        if ![Job::DeprovisionedExpirer, Job::SnapshotExpirer].map(Author::Job).contains(&author) {
+        if !author.is_job("DeprovisionedExpirer") && !author.is_job("SnapshotExpirer") {
             self.last_commit = now;
         }
         commit.changes.nodes.iter().for_each(|change| self.follow(author, change));
@@ -339,12 +309,10 @@ impl Simulation {
 
     fn pass(&mut self, job: Job) {
         let mut is_throttled = false;
-        for Task { subject, .. } in self.plane.begin_pass(job, self.now).into_iter().flat_map(|due_tasks| due_tasks.due)
-        {
-            let outcome =
-                if is_throttled || !self.plane.is_up { Outcome::Throttled } else { self.register(job, &subject) };
-            is_throttled = outcome == Outcome::Throttled;
-            if outcome != Outcome::Done {
+        for Task { subject, .. } in self.plane.begin_pass(job, self.now).into_iter().flat_map(|tasks| tasks.due) {
+            let status = if is_throttled || !self.plane.is_up { None } else { self.run_task(job, &subject) };
+            is_throttled |= matches!(status, Some(TaskStatus::Throttled));
+            if !matches!(status, Some(TaskStatus::Done)) {
                 self.plane.revisit(job, subject);
             }
         }

@@ -6,11 +6,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::autoscaling::{self, Reading};
-use types::{ApplicationId, ClusterId, FlavorName, Load, Machine, ProviderKind, Quantity, ratio};
+use rules::autoscaling;
+use rules::autoscaling::Reading;
+use types::{FlavorName, Load, Machine, ProviderKind, Quantity, ratio};
 use zone::{ClusterRequest, Flavor, Hardware, Node, Resources, Settings, Size};
 
-use crate::simulation::{Author, BEGINNING, Event, Simulation};
+use crate::events::{Author, Event};
+use crate::scenario::Traffic;
+use crate::simulation::Simulation;
+use crate::time::BEGINNING;
 use crate::{Demand, Report, Scenario, SetupError, run};
 
 /// The first rate is held for this long before anything is counted, so that the cluster has found its size.
@@ -18,30 +22,6 @@ const LEAD_IN: Duration = Duration::from_hours(6);
 
 /// What is used of memory and disk at the cluster's smallest size. It is low, so that CPU decides.
 const BASE_LOAD: f64 = 0.25;
-
-#[derive(Clone)]
-pub struct Traffic {
-    pub application: ApplicationId,
-    pub cluster: ClusterId,
-    pub request: ClusterRequest,
-    /// Queries a second, by time from 0 on. Between two points the rate changes evenly.
-    pub curve: Vec<(Duration, f64)>,
-    pub queries_per_vcpu: f64,
-}
-
-/// How a cluster has fared while the curve lasted.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Borne {
-    /// Of its nodes in every state, at list prices.
-    pub node_cost: f64,
-    pub host_cost: f64,
-    pub overloaded: Duration,
-    pub resizes: u32,
-    pub fewest_nodes: Option<u32>,
-    pub most_nodes: u32,
-    /// At the end.
-    pub size: Size,
-}
 
 /// Plays the traffic on its cluster as that is asked for, and then on one that is fixed at the size which autoscaling
 /// gives it under the curve's peak. `base` has the zone. One that has no hosts buys hosts of the largest node's size.

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::lifecycle::{self, Patch};
-use rules::{snapshots, upgrades};
+use rules::lifecycle::Patch;
+use rules::{data, lifecycle, snapshots, upgrades};
 use types::{Agent, Hostname, NodeType, SnapshotState, State, StorageType, Version};
 use zone::{Node, Site};
 
-use crate::simulation::{Author, BEGINNING, Event, Simulation};
+use crate::events::{Author, Event};
+use crate::simulation::Simulation;
+use crate::time::BEGINNING;
 
 const FIRST_OS: &str = "8.0";
 const TRANSFER: Duration = Duration::from_mins(4);
@@ -31,7 +33,7 @@ impl Simulation {
         let Some(service) = self.world.services.get_mut(&child.hostname).filter(|it| it.id == child.id) else { return };
         let Some(snapshot) = zone.current_snapshot(child).filter(|snapshot| snapshot.state.is_busy()) else {
             service.transfer = None;
-            service.saved_as.take_if(|_| !snapshots::is_held(&zone, child) && !service.is_blank);
+            service.saved_as.take_if(|_| !data::is_held(&zone, child) && !service.is_blank);
             return;
         };
         let id = &snapshot.name.id;

@@ -6,12 +6,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::jobs::Job;
 use types::{Copies, NodeType, State, Timestamp};
 use zone::{Change, ClusterSpec, Node, Zone};
 
+use crate::events::Author;
 use crate::plane::Commit;
-use crate::simulation::{Author, NOTICE};
+use crate::time::NOTICE;
 use crate::world::{World, hooks, is_condemned};
 
 pub(crate) struct Watch<'a> {
@@ -49,12 +49,8 @@ impl Watch<'_> {
             };
         };
         match after.state {
-            State::Failed if self.author == Author::Job(Job::NodeFailer) && !before.want_to_fail => {
-                self.failing(before)
-            }
-            State::Active
-                if self.author == Author::Job(Job::NodeFailer) && after.want_to_fail && !before.want_to_fail =>
-            {
+            State::Failed if self.author.is_job("NodeFailer") && !before.want_to_fail => self.failing(before),
+            State::Active if self.author.is_job("NodeFailer") && after.want_to_fail && !before.want_to_fail => {
                 self.failing(before)
             }
             _ if before.is_host() => Ok(()),

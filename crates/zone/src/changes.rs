@@ -68,3 +68,6 @@ impl<T: Eq> Change<T> {
         }
     }
 }
+
+/// The number of commits that have made a zone what it is.
+pub type Revision = u64;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use types::{ApplicationId, BalancerId, EventKind, Grounds, Hostname, Timestamp, Uptime};
+use types::{ApplicationId, BalancerId, Grounds, Hostname, Timestamp, Uptime};
 use uuid::Uuid;
 
 use crate::{
@@ -62,6 +62,14 @@ impl Draft {
         self.uptime_at(self.now)
     }
 
+    /// The tag of the zone's machines and load balancers. It is made when it is first needed.
+    pub fn tag(&mut self) -> crate::Tag {
+        self.control().tag.clone().unwrap_or_else(|| {
+            let tag = crate::Tag { zone: self.new_id(), epoch: 1 };
+            self.control_mut().tag.insert(tag).clone()
+        })
+    }
+
     /// A token or the like, which nothing else has.
     pub fn new_id<T: From<Uuid>>(&mut self) -> T {
         self.new_uuid().into()
@@ -98,7 +106,7 @@ impl Draft {
         if node.is_holder() {
             self.grounds.insert(hostname.clone(), permit.grounds());
         }
-        let was_in_use = node.history.last(EventKind::Activated).is_some();
+        let was_in_use = node.provenance.has_been_active;
         if let Some(host) = self.host_of(&node).filter(|_| was_in_use && self.settings.reuses_oldest_names) {
             let mut host = Node::clone(host);
             let names = &mut host.site.freed_names;

@@ -28,7 +28,7 @@ mod zone;
 
 pub use application::*;
 pub use balancer::{Backing, Balancer};
-pub use changes::{Change, ChangeSet};
+pub use changes::{Change, ChangeSet, Revision};
 pub use contacts::Contacts;
 pub use control::{ArchiveOwner, Control, Identity, OsTarget, Pause, Role, Tag, Token, TokenHash};
 pub use draft::{Draft, Seed};
@@ -40,10 +40,10 @@ pub use memory::{
 };
 pub use network::{AddressClash, is_private};
 pub use node::*;
-pub use notes::{Note, Seat};
+pub use notes::Note;
 pub use repack::{ConsolidationPlan, Destination, Hitch, Repack, Repacks};
-pub use resources::{Amounts, Dimension, Hardware, Resources};
+pub use resources::{Amounts, Dimension, Hardware, Labels, Resources};
 pub use secret::{Secret, SecretId};
 pub use settings::*;
 pub use snapshot::{SealedKey, Snapshot, SnapshotName};
-pub use zone::{Records, Revision, Zone};
+pub use zone::{Records, Zone};

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
-use types::{Action, ApplicationId, ClusterId, Folder, Grounds, NodeType, Run, State, listed};
+use types::{Action, ClusterId, Folder, Grounds, NodeType, Run, State, listed};
 
+use crate::node::Seat;
 use crate::{
     Application, Balancer, Change, ChangeSet, ClusterRecord, Control, Data, Departure, Holding, Intent, Node, Secret,
     Snapshot, Stage,
@@ -19,13 +20,6 @@ pub struct Note {
     /// Where the subject belongs, if it is an application's child.
     pub seat: Option<Seat>,
     pub detail: String,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Seat {
-    pub application: ApplicationId,
-    pub cluster: ClusterId,
-    pub index: u32,
 }
 
 impl ChangeSet {

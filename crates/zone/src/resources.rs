@@ -1,10 +1,11 @@
 //! What a host has and a node takes.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use types::{Architecture, DiskSpeed, GpuType, Market, Quantity, StorageType};
+use types::{Architecture, DiskSpeed, GpuType, LabelKey, LabelValue, Market, Quantity, StorageType};
 
 /// The resources that can be added up. GPUs are counted one by one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -244,3 +245,5 @@ impl fmt::Display for Resources {
         f.write_str("]")
     }
 }
+
+pub type Labels = BTreeMap<LabelKey, LabelValue>;

@@ -10,14 +10,12 @@ use types::{
     Slug, SnapshotId, Span, State, Tenant, Timestamp, Uptime, Version,
 };
 
+use crate::changes::Revision;
 use crate::index::Indexes;
 use crate::{
     Amounts, Application, Balancer, CapacityIndex, ClusterRequest, ClusterSpec, Control, Decision, HostClass, Memory,
     Node, Offer, Resources, Secret, SecretId, Settings, Size, Snapshot, SnapshotName, Tenancy,
 };
-
-/// The number of commits that have made a zone what it is.
-pub type Revision = u64;
 
 /// A zone at one revision. A clone shares everything with its original.
 ///
@@ -277,6 +275,11 @@ impl Zone {
 
     pub fn application(&self, id: &ApplicationId) -> Option<&Arc<Application>> {
         self.applications.get(id)
+    }
+
+    /// A copy of an application's record to change, or a new record.
+    pub fn application_or_new(&self, id: &ApplicationId) -> Application {
+        self.application(id).map_or_else(|| Application::new(id.clone()), |it| Application::clone(it))
     }
 
     pub fn applications(&self) -> impl ExactSizeIterator<Item = &Arc<Application>> {

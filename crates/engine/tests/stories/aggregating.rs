@@ -14,7 +14,7 @@ fn the_samples_of_every_cluster_that_is_gone_are_forgotten_however_many_there_ar
     });
     assert_eq!(bench.engine.samples().clusters().len(), 1050);
 
-    bench.finish(bench.engine.run_job(Job::NodeMetricsDbMaintainer)).unwrap();
+    bench.finish(bench.engine.run_job(Job::named("NodeMetricsDbMaintainer").unwrap())).unwrap();
 
     assert_eq!(bench.engine.samples().clusters().len(), 0);
 }

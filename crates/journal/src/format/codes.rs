@@ -6,7 +6,7 @@ use types::{
     Action, Agent, Architecture, AuthMethod, BalancerState, Blame, ClusterType, DiskSpeed, EventKind, Grounds, Market,
     NodeType, RetireCause, ScalingStatus, Sharing, SnapshotState, Spread, State, StorageType, SuspensionKind, UrnType,
 };
-use zone::{Departure, Removal};
+use zone::{Departure, Dropping, Initiator, Removal};
 
 use super::{Decoded, Undecodable};
 
@@ -59,6 +59,10 @@ codes!(Architecture: X86_64 = 1, Arm64 = 2, Any = 3);
 codes!(AuthMethod: Mtls = 1, Token = 2, None = 3);
 codes!(BalancerState: Reserved = 1, Active = 2, Inactive = 3, Removable = 4);
 codes!(Blame: Node = 1, Release = 2, Agent = 3, Nobody = 4);
+codes!(Dropping: Asked = 1, Dropped = 2, Readied = 3);
+codes!(Initiator:
+    Other = 1, Operator = 2, Deployment = 3, System = 4, Failer = 5, Consolidation = 6, ProvisioningTimeout = 7,
+);
 codes!(Departure: Unproven = 1, Planned = 2, Refilling = 3, Refilled = 4);
 codes!(Grounds:
     Disposable = 1, Drained = 2, Replicated = 3, Refilled = 4, Saved = 5, Lost = 6, Trusted = 7, Consent = 8,

@@ -29,6 +29,9 @@ pub(super) struct StoredHealth {
     blame: u32,
     #[prost(bool, tag = "9")]
     runs_wanted_release: bool,
+    /// A record of format 1 has only the text of the error to show this.
+    #[prost(bool, optional, tag = "10")]
+    is_silent: Option<bool>,
 }
 
 /// Lengths of time are in seconds, and the largest number is never.
@@ -52,11 +55,12 @@ pub(super) struct StoredDisruptionPolicy {
 
 impl From<&Health> for StoredHealth {
     fn from(health: &Health) -> Self {
-        let Health { up, since, error, caught_up, safe_to_stop, drained, role, blame, runs_wanted_release } =
+        let Health { up, since, error, is_silent, caught_up, safe_to_stop, drained, role, blame, runs_wanted_release } =
             health.clone();
         Self {
             up,
             since: since.millis(),
+            is_silent: Some(is_silent),
             error,
             caught_up,
             safe_to_stop,
@@ -70,10 +74,12 @@ impl From<&Health> for StoredHealth {
 
 impl StoredHealth {
     pub(super) fn restore(self) -> Decoded<Health> {
-        let Self { up, since, error, caught_up, safe_to_stop, drained, role, blame, runs_wanted_release } = self;
+        let Self { up, since, error, is_silent, caught_up, safe_to_stop, drained, role, blame, runs_wanted_release } =
+            self;
         Ok(Health {
             up,
             since: Timestamp::from_millis(since),
+            is_silent: is_silent.unwrap_or(error.as_deref() == Some(Health::SILENT)),
             error,
             caught_up,
             safe_to_stop,

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use prost::Message;
 use types::{EventKind, Timestamp, Uptime};
-use zone::{Allocation, ClusterSpec, Event, Generation, History, NetworkPort, Node, Retirement, Suspension};
+use zone::{
+    Allocation, ClusterSpec, Event, Generation, History, NetworkPort, Node, Provenance, Retirement, Suspension,
+};
 
 use super::codes::Coded;
 use super::data::StoredData;
@@ -72,6 +74,11 @@ pub(super) struct StoredNode {
     health: Option<StoredHealth>,
     #[prost(int64, tag = "26")]
     since: i64,
+    /// The codes of the three initiators of the provenance. A record of format 1 has none.
+    #[prost(uint32, repeated, tag = "27")]
+    initiators: Vec<u32>,
+    #[prost(bool, tag = "28")]
+    has_been_active: bool,
 }
 
 #[derive(Message)]
@@ -156,6 +163,7 @@ impl StoredNode {
             want_to_fail,
             reboot,
             fail_count,
+            provenance: Provenance { retired_by, marked_to_fail_by, moved_by, has_been_active },
             history,
             health,
             site,
@@ -184,6 +192,8 @@ impl StoredNode {
             wanted_reboot: reboot.wanted,
             current_reboot: reboot.current,
             fail_count: *fail_count,
+            initiators: [retired_by, marked_to_fail_by, moved_by].map(|it| it.code()).into(),
+            has_been_active: *has_been_active,
             latest: history.latest().iter().map(Into::into).collect(),
             log: history.log().iter().map(Into::into).collect(),
             health: health.as_deref().map(Into::into),
@@ -196,12 +206,20 @@ impl StoredNode {
         let Self { retire, deprovision, rebuild, booting_after_rebuild, upgrade_flavor, .. } = self;
         let events = |stored| restore_all(stored, StoredHistoryEvent::restore);
         let is_of_format_1 = self.allocation.as_ref().is_some_and(|allocation| allocation.data.is_none());
+        let history = History::restored(events(self.latest)?, events(self.log)?);
+        let state = Coded::from_code(self.state)?;
+        let provenance = match restore_all(self.initiators, Coded::from_code)?[..] {
+            [retired_by, marked_to_fail_by, moved_by] => {
+                Provenance { retired_by, marked_to_fail_by, moved_by, has_been_active: self.has_been_active }
+            }
+            _ => Provenance::from_history(&history, state),
+        };
         let node = Node {
             since: Uptime::from_millis(self.since),
             hostname: parse(&self.hostname)?,
             id: self.id.into(),
             node_type: Coded::from_code(self.node_type)?,
-            state: Coded::from_code(self.state)?,
+            state,
             parent: parse_optional(self.parent)?,
             flavor: parse_optional(self.flavor)?,
             resources: self.resources.restore()?,
@@ -213,7 +231,8 @@ impl StoredNode {
             want_to_fail: self.want_to_fail,
             reboot: Generation { wanted: self.wanted_reboot, current: self.current_reboot },
             fail_count: self.fail_count,
-            history: History::restored(events(self.latest)?, events(self.log)?),
+            provenance,
+            history,
             health: self.health.map(StoredHealth::restore).transpose()?.map(Arc::new),
             site: self.site.map(StoredSite::restore).transpose()?.map(Into::into).unwrap_or_default(),
             status: self.status.map(StoredStatus::restore).transpose()?.map(Into::into).unwrap_or_default(),

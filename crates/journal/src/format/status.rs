@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::codes::Coded;
 use prost::Message;
 use types::Timestamp;
-use zone::{Report, Status, TrustedCertificate, WireguardKey};
+use zone::{Dropping, Report, Status, TrustedCertificate, WireguardKey};
 
 use super::values::{parse_optional, restore_all, text};
 use super::{Decoded, Undecodable};
@@ -36,6 +37,9 @@ pub(super) struct StoredStatus {
     snapshot: Option<String>,
     #[prost(bool, tag = "12")]
     has_container_network: bool,
+    /// A record of format 1 has the stage only in its reports.
+    #[prost(uint32, tag = "13")]
+    dropping: u32,
 }
 
 #[derive(Message)]
@@ -60,6 +64,7 @@ impl From<&Status> for StoredStatus {
             firmware_checked_at,
             trust_store,
             wireguard,
+            dropping,
             reports,
         } = status;
         let json = |Report(fields): &Report| serde_json::Value::Object(fields.clone()).to_string();
@@ -78,6 +83,7 @@ impl From<&Status> for StoredStatus {
                 .map(|it| Dated { text: it.fingerprint.clone(), at: it.expiry.millis() })
                 .collect(),
             wireguard: wireguard.as_ref().map(|it| Dated { text: it.key.clone(), at: it.set_at.millis() }),
+            dropping: dropping.code(),
             reports: reports.iter().map(|(id, report)| (id.clone(), json(report))).collect(),
         }
     }
@@ -89,7 +95,9 @@ impl StoredStatus {
         let report = |(id, json): (String, String)| {
             Ok((id, Report(serde_json::from_str(&json).map_err(|_| Undecodable::Field("report"))?)))
         };
+        let reports = self.reports.into_iter().map(report).collect::<Decoded<_>>()?;
         Ok(Status {
+            dropping: Option::from_code(self.dropping)?.or_else(|| Dropping::from_reports(&reports)),
             version: parse_optional(self.version)?,
             image: parse_optional(self.image)?,
             os_version: parse_optional(self.os_version)?,
@@ -103,7 +111,7 @@ impl StoredStatus {
                 Ok(TrustedCertificate { fingerprint: it.text, expiry: time(it.at) })
             })?,
             wireguard: self.wireguard.map(|it| WireguardKey { key: it.text, set_at: time(it.at) }),
-            reports: self.reports.into_iter().map(report).collect::<Decoded<_>>()?,
+            reports,
         })
     }
 }

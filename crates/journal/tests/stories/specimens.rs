@@ -84,6 +84,7 @@ fn health(n: usize) -> Health {
         up,
         since: time(106),
         error: Some("no answer".into()),
+        is_silent: !safe_to_stop,
         caught_up,
         safe_to_stop,
         drained,
@@ -140,6 +141,12 @@ pub(crate) fn node(n: usize) -> Node {
         prefer_to_retire,
         want_to_fail,
         reboot: Generation { wanted: u64::MAX, current: 11 },
+        provenance: Provenance {
+            retired_by: word(&[Initiator::Operator, Initiator::Consolidation, Initiator::Other], n),
+            marked_to_fail_by: word(&[Initiator::Failer, Initiator::System], n),
+            moved_by: word(&[Initiator::Deployment, Initiator::ProvisioningTimeout], n),
+            has_been_active: n.is_multiple_of(2),
+        },
         fail_count: 12,
         history: history(n),
         health: Some(Arc::new(health(n))),
@@ -256,6 +263,7 @@ fn status() -> Status {
         firmware_checked_at: Some(time(102)),
         trust_store: vec![TrustedCertificate { fingerprint: "ab:cd".into(), expiry: time(103) }],
         wireguard: Some(WireguardKey { key: "a public key".into(), set_at: time(104) }),
+        dropping: Some(Dropping::Readied),
         reports: [("disk".into(), Report(report.as_object().unwrap().clone()))].into(),
     }
 }

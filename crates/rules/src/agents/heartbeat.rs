@@ -5,8 +5,9 @@ use std::sync::Arc;
 use types::{Hostname, State, Timestamp};
 use zone::{Draft, Node, NodeId, StrayFolder, Zone};
 
-use crate::health::{self, Report};
-use crate::lifecycle::{self, NodeError};
+use crate::health::Report;
+use crate::lifecycle::NodeError;
+use crate::{health_reports, lifecycle};
 
 const LONGEST_STATUS_MESSAGE: usize = 4000;
 
@@ -89,10 +90,10 @@ impl Heartbeat {
         let last = zone.memory().contacts.spoken_for(&self.host, now).filter(is_covered);
         let Some((last, host)) = last.zip(zone.node(&self.host)) else { return Likeness::Other };
         let has_news = last.len() < names().count()
-            || health::is_news(zone, host, &Report::HEALTHY, now)
+            || health_reports::is_news(zone, host, &Report::HEALTHY, now)
             || self.strays.as_ref().is_some_and(|strays| strays.is_news(zone, host))
             || is_new_status_message(zone, &self.host, self.status_message.as_deref())
-            || watched.clone().any(|(child, report, _)| health::is_news(zone, child, report, now))
+            || watched.clone().any(|(child, report, _)| health_reports::is_news(zone, child, report, now))
             || children.clone().any(|(child, _, text)| is_new_status_message(zone, &child.hostname, text));
         if has_news { Likeness::News } else { Likeness::Same }
     }
@@ -105,12 +106,12 @@ impl Heartbeat {
         let watched =
             Vec::from_iter(self.children(&before).map(|(child, ..)| child).filter(|it| is_watched(it)).cloned());
         draft.memory_mut().hear_together(&host, &watched, valid_until);
-        health::record(draft, &host, &Report::HEALTHY);
+        health_reports::record(draft, &host, &Report::HEALTHY);
         self.strays.iter().for_each(|strays| strays.record(draft, &self.host));
         status_message(draft, &self.host, self.status_message.as_deref());
         for (child, report, text) in self.children(&before) {
             if is_watched(child) {
-                health::record(draft, child, report);
+                health_reports::record(draft, child, report);
             }
             status_message(draft, &child.hostname, text);
         }

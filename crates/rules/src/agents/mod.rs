@@ -13,14 +13,14 @@ use std::sync::Arc;
 
 use serde_json::json;
 use types::{Agent, ClusterType, Folder, FolderReport, Grounds, Hostname, Quantity, Span, State, Timestamp};
-use zone::{Data, Dimension, Draft, Node, NodeId, Report, StrayFolder, TokenHash, Zone};
+use zone::{Data, Dimension, Draft, Node, NodeId, Report, TokenHash, Zone};
 
 pub use self::heartbeat::{Heartbeat, Likeness, Strays, status_message};
 pub use self::instances::{SecondAgent, claim, cloned_hosts, is_live_instance};
 use crate::deployment::{QuorumWait, quorum_obstacle};
-use crate::inventory::{self, EntryError, HostFacts};
-use crate::lifecycle::{self, NodeError, Patch};
-use crate::{flags, health, images, orchestrator};
+use crate::inventory::{EntryError, HostFacts};
+use crate::lifecycle::{NodeError, Patch};
+use crate::{flags, health, images, inventory, lifecycle, orchestrator};
 
 #[derive(Debug, thiserror::Error)]
 pub enum EnrolError {
@@ -122,12 +122,6 @@ pub fn child(zone: &Zone, host: &Hostname, id: &NodeId) -> Option<Arc<Node>> {
     zone.children_of(host).iter().find(|child| child.id == *id).cloned()
 }
 
-/// The folders with data that agents have found, of nodes that are not on record, each with its host.
-pub fn stray_folders(zone: &Zone) -> impl Iterator<Item = (&Hostname, &StrayFolder)> {
-    let all = zone.memory().stray_folders.iter().flat_map(|(host, strays)| strays.iter().map(move |it| (host, it)));
-    all.filter(|(host, stray)| child(zone, host, &stray.node).is_none())
-}
-
 /// The CPU that a node's container is given.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Cpu {
@@ -185,7 +179,7 @@ pub fn restart_after(zone: &Zone, node: &Node) -> Option<Span> {
 pub fn may_drain(zone: &Zone, node: &Node) -> bool {
     node.is_active()
         && node.is_retired()
-        && node.cluster().is_some_and(|it| orchestrator::check_full_strength(zone, it).is_ok())
+        && node.cluster().is_some_and(|it| health::check_full_strength(zone, it).is_ok())
 }
 
 /// Whether a node is not to be started, since it is on its way out and has never run.
@@ -238,14 +232,6 @@ pub fn is_behind(zone: &Zone, node: &Node) -> bool {
 pub fn awaits_ready(zone: &Zone, host: &Node) -> bool {
     let is_clean = may_wipe(zone, host) && !zone.children_of(&host.hostname).iter().any(|it| it.state == State::Dirty);
     is_clean || (host.state == State::Provisioned && !host.is_on_order())
-}
-
-/// Whether a node has come to a cluster that was there before it, and is not one of those that began it. Nodes that
-/// have dropped their data together begin it anew.
-pub fn is_newcomer(zone: &Zone, node: &Node) -> bool {
-    let joined = |node: &Node| node.allocation.as_ref().map(|allocation| allocation.join_order);
-    let mut peers = node.cluster().into_iter().flat_map(|cluster| zone.peers(cluster));
-    lifecycle::dropping(node).is_none() && peers.any(|peer| peer.is_active() && joined(peer) < joined(node))
 }
 
 /// The former member that a node is to forget now. There is none while too few of its cluster are up to agree on it.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use types::{Span, Timestamp};
 use zone::{Draft, Intent, Node, Zone};
 
-use crate::snapshots;
+use crate::data;
 
 /// What an agent is given beyond its node's own timeouts. One that is away, or is too old to say that it has stopped a
 /// node, must not keep the other nodes down for ever.
@@ -18,7 +18,7 @@ pub fn must_stay_stopped(zone: &Zone, node: &Node) -> bool {
         matches!(host.site.intent, Some(Intent::StopNodes(_) | Intent::ReplaceRootDisk(..)))
             || host.retirement.booting_after_rebuild
     };
-    snapshots::is_held(zone, node)
+    data::is_held(zone, node)
         || (node.is_active() && node.suspension().is_some() && zone.host_of(node).is_some_and(is_going_down))
 }
 
@@ -46,7 +46,7 @@ pub(crate) fn is_stopped_by_agent(zone: &Zone, node: &Node) -> bool {
     zone.host_of(node).is_some_and(|host| host.site.agent_token.is_some())
         && node.is_active()
         && node.cluster().is_some_and(|cluster| cluster.is_run_by_agents())
-        && !snapshots::is_held(zone, node)
+        && !data::is_held(zone, node)
 }
 
 /// A node on a host that its agent has yet to stop, and may still be waited for.

@@ -7,7 +7,8 @@ use samples::{ClusterSeries, KEPT_FOR, NodeSeries};
 use types::{ClusterId, EventKind, Hostname, Quantity, State, Timestamp};
 use zone::{Amounts, Application, ClusterRecord, ClusterRequest, Node, ScalingEvent, Size, SizeRange, Zone};
 
-use crate::deployment::{Exclusivity, limits_of};
+use crate::placement::Exclusivity;
+use crate::sizing::limits_of;
 
 /// How long a size is taken to last until a cluster has had two.
 const USUAL_ALLOCATION: Duration = Duration::from_hours(12);

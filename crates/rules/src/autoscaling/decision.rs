@@ -7,10 +7,10 @@ use super::Model;
 use super::search::{Candidate, Search};
 use crate::flags;
 
-pub(super) struct Plan {
-    pub(super) decision: Decision,
+pub(crate) struct Proposal {
+    pub(crate) decision: Decision,
     /// What would still help if there is no room for its target, best first.
-    pub(super) fallbacks: Vec<Size>,
+    pub(crate) fallbacks: Vec<Size>,
 }
 
 impl Model<'_> {
@@ -18,11 +18,11 @@ impl Model<'_> {
         self.plan().decision
     }
 
-    pub(super) fn plan(&self) -> Plan {
+    pub(super) fn plan(&self) -> Proposal {
         let cluster = &self.cluster;
-        let plain = |status, why: &str| Plan { decision: self.decision(status, why.into()), fallbacks: Vec::new() };
+        let plain = |status, why: &str| Proposal { decision: self.decision(status, why.into()), fallbacks: Vec::new() };
         if !self.is_measured {
-            return Plan { decision: Decision::default(), fallbacks: Vec::new() };
+            return Proposal { decision: Decision::default(), fallbacks: Vec::new() };
         }
         if cluster.limits.is_fixed() {
             return plain(ScalingStatus::Unavailable, "its limits leave no range");
@@ -50,7 +50,7 @@ impl Model<'_> {
         let helps = |it: &&Candidate| it.fulfilment() > present && search.is_worthwhile(it);
         let helping = Vec::from_iter(rest.iter().filter(asks_less).filter(helps));
         let tried = (1_usize..).zip(&helping).filter(|(place, _)| place.is_power_of_two() || *place == helping.len());
-        Plan { decision: self.judge(&search, best), fallbacks: tried.map(|(_, it)| it.size.clone()).collect() }
+        Proposal { decision: self.judge(&search, best), fallbacks: tried.map(|(_, it)| it.size.clone()).collect() }
     }
 
     pub(super) fn judge(&self, search: &Search, best: &Candidate) -> Decision {

@@ -1,10 +1,10 @@
 //! Turning the resources that a node needs into resources that the zone can give it. Free room is not consulted.
 
 use types::{Quantity, StorageType};
-use zone::{Amounts, Cloud, Dimension, Floor, Resources, SizeRange};
+use zone::{Amounts, Cloud, ClusterRequest, Dimension, Floor, Resources, SizeRange, Zone};
 
-use super::search::Search;
-use crate::deployment::{DumpDisk, floor};
+use crate::placement::Exclusivity;
+use crate::sizing::{DumpDisk, floor};
 
 /// Smaller flavors are not bought for sharing, and their overhead would mislead.
 const SMALLEST_SHARED_VCPU: Quantity = Quantity::whole(2);
@@ -31,7 +31,12 @@ enum Hosts<'a> {
 }
 
 impl<'a> Fitter<'a> {
-    pub(super) fn new(&Search { zone, request, exclusivity, limits, .. }: &Search<'a>) -> Self {
+    pub(super) fn new(
+        zone: &'a Zone,
+        request: &ClusterRequest,
+        exclusivity: Exclusivity,
+        limits: &'a SizeRange,
+    ) -> Self {
         let settings = zone.settings();
         let is_labelled =
             |labels: &zone::Labels| request.host_labels.iter().all(|(key, it)| labels.get(key) == Some(it));

@@ -18,11 +18,11 @@ mod traffic;
 mod usage;
 
 pub use self::cluster::{Cluster, Pace};
-pub(crate) use self::decision::words_for;
+pub(crate) use self::decision::{Proposal, words_for};
 pub(crate) use self::figures::figures;
 pub use self::intake::{Reading, SampleError, aggregate, take, watch};
 pub use self::model::Model;
-pub(crate) use self::review::{give_up_targets, review};
+pub(crate) use self::review::{Review, give_up_targets, given_up, record_decision, review};
 pub(crate) use self::search::at_unchanged_load;
 pub(crate) use self::suggestions::suggest;
 pub use self::traffic::Traffic;

@@ -9,7 +9,8 @@ use zone::{Amounts, ClusterRecord, ClusterRequest, Dimension, Resources, Size, S
 use super::fitting::{Fit, Fitter};
 use super::layout::Layout;
 use super::{Pace, Traffic};
-use crate::deployment::{Exclusivity, fewest_nodes};
+use crate::placement::Exclusivity;
+use crate::sizing::fewest_nodes;
 
 /// A reduction by less than this would soon be undone, so this much is kept in hand.
 const MARGIN: f64 = 0.15;
@@ -55,14 +56,18 @@ pub(crate) fn at_unchanged_load(
     let layout = Layout::new(settings, request, current, real.memory_gb.as_f64(), query_share);
     let (adjustment, pace) = (Load::uniform(1.0), Pace::of(zone, record));
     let search = Search { zone, request, exclusivity, limits, current, real, layout, adjustment, pace };
-    let real = Fitter::new(&search).real_of(real);
+    let real = search.fitter().real_of(real);
     Search { real, ..search }.best().map(|best| best.size)
 }
 
 impl Search<'_> {
-    /// Best first.
+    fn fitter(&self) -> Fitter<'_> {
+        Fitter::new(self.zone, self.request, self.exclusivity, self.limits)
+    }
+
+    /// Returns the candidates, best first.
     pub(super) fn ranked(&self) -> Vec<Candidate> {
-        let fitter = Fitter::new(self);
+        let fitter = self.fitter();
         let mut all =
             Vec::from_iter(self.layouts().filter_map(|(nodes, groups)| self.candidate(&fitter, nodes, groups)));
         all.sort_by_cached_key(Candidate::rank);
@@ -71,7 +76,7 @@ impl Search<'_> {
 
     /// It passes over the layouts that would cost more than the best so far even with the smallest nodes.
     fn best(&self) -> Option<Candidate> {
-        let (fitter, smallest) = (Fitter::new(self), self.limits.min().resources);
+        let (fitter, smallest) = (self.fitter(), self.limits.min().resources);
         self.layouts().fold(None, |best: Option<Candidate>, (nodes, groups)| {
             let is_beaten =
                 |best: &Candidate| best.is_fulfilled() && best.cost < self.cost(&smallest, nodes, self.pace.allocation);

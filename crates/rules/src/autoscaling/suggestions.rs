@@ -4,13 +4,10 @@ use std::time::Duration;
 
 use samples::Samples;
 use types::{ApplicationId, ClusterType, Quantity, Range, Timestamp};
-use zone::{Amounts, Decision, Size, SizeRange, Zone};
+use zone::{Amounts, Application, Decision, Size, SizeRange, Zone};
 
-use super::review::is_unchanged;
 use super::search::Candidate;
 use super::{Cluster, Model};
-use crate::deployment::record;
-use crate::jobs::PassPlan;
 
 const MOST_NODES: u32 = 150;
 const CONSIDERED: usize = 3;
@@ -19,20 +16,15 @@ const STANDS_FOR: Duration = Duration::from_hours(7 * 24);
 /// Where the zone has no lower limits, an idle cluster is still not told to do with nothing.
 const SMALLEST: [Quantity; 3] = [Quantity::hundredths(10), Quantity::hundredths(25), Quantity::whole(1)];
 
-pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> PassPlan {
-    let mut application = record(zone, id);
+/// Returns the application's record with its clusters' suggestions brought up to date.
+pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Application {
+    let mut application = zone.application_or_new(id);
     let clusters = application.clusters.keys().filter_map(|cluster| Cluster::of(zone, &application, cluster));
     let news = |model: Model| Some((model.cluster.id.clone(), model.new_suggestions()?));
     for (id, list) in Vec::from_iter(clusters.filter_map(|cluster| news(Model::new(cluster, samples, now)))) {
         application.clusters.entry(id).or_default().suggestions = list;
     }
-    let seen = zone.clone();
-    PassPlan::new(move |draft| {
-        if is_unchanged(&seen, draft, &application.id) {
-            draft.put_application(application);
-        }
-        Ok(())
-    })
+    application
 }
 
 impl Model<'_> {

@@ -1,17 +1,34 @@
 //! A deployment's part. Preparing makes the records, and never changes whom one routes to or admits. Activation waits
 //! until the service has made each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use types::balancer::Exposure;
-use types::{ApplicationId, BalancerId, BalancerState};
+use types::{ApplicationId, BalancerId, BalancerState, ClusterId};
 use zone::{Balancer, Document, Draft, Zone};
 
 use super::pool;
+use super::ports::{check_port, free_port};
 use super::wish::{EndpointProblem, Wish, valid_wishes, wishes};
-use crate::deployment::{Advice, DeployError, Problem, Warning};
-use crate::{buying, flags};
+use crate::flags;
+
+/// What an owner should know about a cluster's load balancer.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Notice {
+    #[error("it gets no endpoint, since the zone has no load_balancers.service")]
+    NoService,
+    /// The text says how the present load balancer differs from the wanted one.
+    #[error("its load balancer {0}, so it is deleted and made anew; the endpoint is down meanwhile")]
+    Replaced(String),
+    #[error(
+        "its endpoint sends to port {0} at once, and a node is out of reach until it listens there; \
+                 to avoid that, deploy it with both ports first"
+    )]
+    ServedPortChanges(u16),
+    #[error("its endpoint moves to port {0}, and clients of the old one are cut off")]
+    ListenChanges(u16),
+}
 
 /// Why a deployment cannot have a load balancer yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -26,26 +43,25 @@ pub(crate) fn prepare(
     draft: &mut Draft,
     owner: &ApplicationId,
     document: &Document,
-) -> Result<Vec<Warning>, DeployError> {
+) -> Result<Vec<(ClusterId, Notice)>, (ClusterId, EndpointProblem)> {
     if draft.settings().balancing.service.is_none() {
         let asking = document.clusters.iter().filter(|(_, request)| request.endpoint.is_some());
-        return Ok(asking
-            .map(|(cluster, _)| Warning { cluster: cluster.clone(), advice: Advice::NoBalancers })
-            .collect());
+        return Ok(asking.map(|(cluster, _)| (cluster.clone(), Notice::NoService)).collect());
     }
-    let (mut warnings, mut named) = (Vec::new(), BTreeMap::new());
+    let mut notices = Vec::new();
+    let mut named = BTreeMap::new();
     for (cluster, wish) in Vec::from_iter(wishes(draft, owner, document).map(|(id, wish)| (id.clone(), wish))) {
         let outcome = wish.and_then(|wish| match named.insert(wish.id.clone(), cluster.clone()) {
             Some(name) => Err(EndpointProblem::SameName(BalancerId { name, ..wish.id })),
             None => reserve(draft, wish),
         });
-        let invalid = |problem| DeployError::Invalid { cluster: cluster.clone(), problem: Problem::Endpoint(problem) };
-        warnings.extend(outcome.map_err(invalid)?.map(|advice| Warning { cluster, advice }));
+        let notice = outcome.map_err(|problem| (cluster.clone(), problem))?;
+        notices.extend(notice.map(|notice| (cluster, notice)));
     }
-    Ok(warnings)
+    Ok(notices)
 }
 
-fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Advice>, EndpointProblem> {
+fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Notice>, EndpointProblem> {
     let Some(present) = draft.balancer(&wish.id).map(|it| Balancer::clone(it)) else {
         return create(draft, wish).map(|()| None);
     };
@@ -53,15 +69,15 @@ fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Advice>, EndpointProb
         Some(conflict) => {
             wish.port.map_or(Ok(()), |port| check_port(draft, &wish.id, port))?;
             draft.put_balancer(present.in_state(BalancerState::Removable, draft.now()));
-            Ok(Some(Advice::BalancerReplaced(conflict)))
+            Ok(Some(Notice::Replaced(conflict)))
         }
         None => {
             // Its service may have refused it for its port, which can be changed freely until it exists.
             let port = wish.port.filter(|_| present.instance.is_none()).unwrap_or(present.port);
             let served = present.backing.as_ref().map(|backing| backing.port);
             let advice = match (wish.port.filter(|&wanted| wanted != port), wish.backing.port) {
-                (_, wanted) if served.is_some_and(|it| it != wanted) => Some(Advice::ServedPortChanges(wanted)),
-                (listen, _) => listen.map(Advice::ListenChanges),
+                (_, wanted) if served.is_some_and(|it| it != wanted) => Some(Notice::ServedPortChanges(wanted)),
+                (listen, _) => listen.map(Notice::ListenChanges),
             };
             draft.put_balancer(Balancer { refusal: None, port, ..present });
             Ok(advice)
@@ -80,7 +96,7 @@ fn create(draft: &mut Draft, wish: Wish) -> Result<(), EndpointProblem> {
     pool::withdraw_release(draft, &seed);
     // The rest is for activation.
     let exposure = Exposure { public: exposure.public, ..Exposure::default() };
-    buying::tag(draft);
+    draft.tag();
     draft.put_balancer(Balancer { account, exposure, instance, ..Balancer::new(id, seed, port, draft.now()) });
     Ok(())
 }
@@ -94,21 +110,6 @@ fn namesake<'a>(zone: &'a Zone, id: &BalancerId) -> Option<&'a Arc<Balancer>> {
     let (tenant, own) = (id.application.tenant(), words(id));
     let of_tenant = zone.balancers_from(ApplicationId::before_all_of(&tenant));
     of_tenant.take_while(|it| it.id.application.belongs_to(&tenant)).find(|other| words(&other.id) == own)
-}
-
-fn check_port(zone: &Zone, id: &BalancerId, port: u16) -> Result<(), EndpointProblem> {
-    let rivals = zone.settings().balancing.ports.iter().flat_map(|_| zone.balancers());
-    rivals
-        .filter(|it| it.port == port && it.id != *id)
-        .try_for_each(|it| Err(EndpointProblem::PortTaken(port, it.id.clone())))
-}
-
-/// The lowest of the service's that no load balancer has.
-pub(super) fn free_port(zone: &Zone) -> Result<u16, EndpointProblem> {
-    let ports = zone.settings().balancing.ports.unwrap_or_default();
-    let taken = BTreeSet::from_iter(zone.balancers().map(|balancer| balancer.port));
-    let mut all = (ports.min()..=ports.max()).filter_map(|port| u16::try_from(port).ok());
-    all.find(|port| !taken.contains(port)).ok_or(EndpointProblem::NoPortLeft(ports))
 }
 
 pub(crate) fn lacking(zone: &Zone, owner: &ApplicationId, document: &Document) -> Vec<(BalancerId, Lack)> {

@@ -6,6 +6,7 @@
 mod checking;
 pub(crate) mod deploying;
 pub(crate) mod pool;
+mod ports;
 mod reals;
 mod standbys;
 mod wish;

@@ -7,8 +7,8 @@ use types::balancer::{Exposure, Listed};
 use types::{ApplicationId, BalancerId, BalancerState, CloudAccount, Invalid, NodeType, State};
 use zone::{Backing, Balancer, Draft, Zone};
 
-use super::deploying::free_port;
-use crate::{buying, flags};
+use super::ports::free_port;
+use crate::flags;
 
 /// Far more than are ever taken before the pool is filled again.
 const LARGEST: u64 = 100;
@@ -104,8 +104,18 @@ pub(crate) fn next_step(zone: &Zone) -> Option<PoolChange> {
         .or_else(|| (entries.len() < size(zone)).then_some(PoolChange::Fill))
 }
 
-pub(crate) fn take_step(draft: &mut Draft, step: PoolChange) -> Result<(), String> {
-    buying::tag(draft);
+#[derive(Debug, thiserror::Error)]
+pub enum PoolError {
+    #[error(transparent)]
+    Endpoint(#[from] super::wish::EndpointProblem),
+    #[error(transparent)]
+    Name(#[from] types::Invalid),
+    #[error(transparent)]
+    State(#[from] super::BalancerError),
+}
+
+pub(crate) fn take_step(draft: &mut Draft, step: PoolChange) -> Result<(), PoolError> {
+    draft.tag();
     let (settings, now) = (draft.settings().clone(), draft.now());
     let new = |id, seed, port| Balancer {
         account: settings.cloud.account.clone(),
@@ -117,19 +127,17 @@ pub(crate) fn take_step(draft: &mut Draft, step: PoolChange) -> Result<(), Strin
             let port = || settings.balancing.ports.map_or(Ok(backing.port), |_| free_port(draft));
             let balancer = match draft.balancer(&id) {
                 Some(present) => Balancer::clone(present),
-                None => new(id.clone(), id.to_string().replace(':', ""), port().map_err(|error| error.to_string())?),
+                None => new(id.clone(), id.to_string().replace(':', ""), port()?),
             };
             Balancer { backing: Some(backing), ..balancer }
         }
         PoolChange::Fill => {
             draft.control_mut().balancers_pooled += 1;
-            let name = draft.control().balancers_pooled.to_string().parse().map_err(|error| format!("{error}"))?;
+            let name = draft.control().balancers_pooled.to_string().parse()?;
             let id = BalancerId { application: owner(draft), name };
             new(id.clone(), format!(":{id}:"), settings.balancing.port)
         }
-        PoolChange::Remove(id) => {
-            return super::set_state(draft, &id, BalancerState::Removable).map_err(|error| error.to_string());
-        }
+        PoolChange::Remove(id) => return Ok(super::set_state(draft, &id, BalancerState::Removable)?),
     };
     withdraw_release(draft, &balancer.seed);
     draft.put_balancer(balancer);

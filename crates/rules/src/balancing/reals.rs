@@ -12,8 +12,6 @@ use types::balancer::Real;
 use types::{BalancerId, BalancerState, Hostname};
 use zone::{Backing, Balancer, Node, Zone};
 
-use crate::health::is_silent;
-
 pub fn reals(zone: &Zone, balancer: &Balancer) -> BTreeSet<Real> {
     let Some(backing) = balancer.backing.as_ref().filter(|_| balancer.state == BalancerState::Active) else {
         return BTreeSet::new();
@@ -34,7 +32,7 @@ pub fn reals(zone: &Zone, balancer: &Balancer) -> BTreeSet<Real> {
 }
 
 fn chosen<'a>(zone: &Zone, backing: &Backing, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
-    nodes.retain(|node| node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || is_silent(it))));
+    nodes.retain(|node| node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || it.is_silent)));
     // A hook hands the role over once the node has its leave, and until then no other can take its traffic.
     let is_role_vacant = !nodes.iter().any(|node| node.suspension().is_none() && has_role(backing, node));
     let hands_over = |node: &Node| backing.role.is_some() && node.cluster().is_some_and(|it| it.has_before_stop_hook());

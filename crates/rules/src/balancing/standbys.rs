@@ -13,7 +13,6 @@ use types::{Timestamp, Visitors};
 use zone::{Backing, Balancer, Node, Zone};
 
 use super::reals::{has_role, may_finish};
-use crate::health::is_silent;
 
 /// They go with the reals that are on record, as the nodes' firewalls do.
 pub fn standbys(zone: &Zone, balancer: &Balancer, now: Timestamp) -> BTreeSet<Real> {
@@ -22,7 +21,8 @@ pub fn standbys(zone: &Zone, balancer: &Balancer, now: Timestamp) -> BTreeSet<Re
     };
     // A silent agent may not have applied its last rules. One that is down for planned work stopped its node first.
     let is_in_doubt = |node: &Node| {
-        node.health.as_deref().is_some_and(is_silent) && (has_role(backing, node) || node.suspension().is_none())
+        node.health.as_deref().is_some_and(|it| it.is_silent)
+            && (has_role(backing, node) || node.suspension().is_none())
     };
     let members = zone.nodes_of_cluster(&balancer.id.application, &backing.cluster);
     let shut =

@@ -5,7 +5,6 @@ use std::time::Duration;
 use types::{FlavorName, Quantity, Timestamp, counted, listed};
 use zone::{Amounts, Zone};
 
-use super::Quote;
 use crate::flags;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -47,15 +46,4 @@ pub(crate) fn throttle(zone: &Zone, more: usize, now: Timestamp) -> Result<(), C
     } else {
         Ok(())
     }
-}
-
-pub(crate) fn check_caps(zone: &Zone, quotes: &[Quote]) -> Result<(), CannotBuy> {
-    let Some(buying) = &zone.settings().cloud.buying else { return Ok(()) };
-    let (more, total) = (quotes.len(), zone.host_count() + quotes.len());
-    if let Some(most) = buying.max_hosts.filter(|&most| total > most) {
-        return Err(CannotBuy::TooManyHosts { more, total, most });
-    }
-    let Some(most) = buying.max_cost_per_hour else { return Ok(()) };
-    let total = zone.cost_per_hour() + quotes.iter().map(|it| zone.settings().price(it.host.flavor.as_ref())).sum();
-    if total > most { Err(CannotBuy::TooCostly { total, most }) } else { Ok(()) }
 }

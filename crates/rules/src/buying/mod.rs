@@ -9,20 +9,20 @@ mod limits;
 pub(crate) mod model;
 mod quote;
 mod servers;
+mod sharing;
 pub(crate) mod spare;
-mod thrift;
 
 use std::sync::Arc;
 
 use types::{Agent, EventKind, FailureDomain, Hostname, NodeType, Sharing};
-use zone::{Draft, Node, Purchase, Stage, Tag, Zone};
+use zone::{Draft, Node, Purchase, Stage, Zone};
 
 pub(crate) use self::disks::{grow_disks, lacks_only_disk};
 pub use self::limits::CannotBuy;
-pub(crate) use self::limits::{check_caps, throttle};
-pub(crate) use self::quote::{Buyer, Quote, quote, quote_for_load};
-pub(crate) use self::servers::{is_replaceable, lacks_server, replace_server};
-pub(crate) use self::thrift::{Thrift, expected_stay};
+pub(crate) use self::limits::throttle;
+pub(crate) use self::quote::{Buyer, Quote, check_caps, quote, quote_for_load};
+pub(crate) use self::servers::{lacks_server, replace_server};
+pub(crate) use self::sharing::sharing_limit;
 
 /// As in Vespa's node repository, so that an imported zone's names look alike.
 const FIRST_HOST_NUMBER: u64 = 100;
@@ -30,14 +30,6 @@ const FIRST_HOST_NUMBER: u64 = 100;
 /// The failure domains in which hosts can be ordered.
 pub(crate) fn domains(zone: &Zone) -> &[FailureDomain] {
     zone.settings().cloud.buying.as_ref().map_or(&[], |buying| &buying.failure_domains)
-}
-
-/// What the zone's machines are tagged with, which is made up when it is first needed.
-pub fn tag(draft: &mut Draft) -> Tag {
-    draft.control().tag.clone().unwrap_or_else(|| {
-        let tag = Tag { zone: draft.new_id(), epoch: 1 };
-        draft.control_mut().tag.insert(tag).clone()
-    })
 }
 
 /// Records a tenant host.

@@ -12,8 +12,7 @@ use types::{ApplicationId, CloudAccount, ClusterId, ClusterType, FailureDomain, 
 use zone::{Amounts, ConsolidationPlan, Destination, Flavor, Hitch, Labels, Node, Offer, Repack, Resources, Zone};
 
 use super::quote::{choices, shortfall};
-use crate::deployment::Exclusivity;
-use crate::placement::Demand;
+use crate::placement::{Demand, Exclusivity};
 
 pub(crate) struct Model<'a> {
     zone: &'a Zone,

@@ -12,8 +12,8 @@ use types::{
 use zone::{Amounts, Dimension, Flavor, Node, Resources, Shortfall, Zone};
 
 use super::CannotBuy;
-use super::limits::check_caps;
-use crate::flags::{self, SharedHost};
+use crate::flags;
+use crate::flags::SharedHost;
 use crate::placement::{Demand, Footprint};
 
 /// For whom hosts are bought.
@@ -235,4 +235,15 @@ fn distance(has: Amounts, wanted: Amounts) -> Quantity {
         Quantity::whole(1).share(high - low, high)
     };
     [Dimension::Vcpu, Dimension::Memory, Dimension::Disk, Dimension::Gpus].into_iter().map(gap).sum()
+}
+
+pub(crate) fn check_caps(zone: &Zone, quotes: &[Quote]) -> Result<(), CannotBuy> {
+    let Some(buying) = &zone.settings().cloud.buying else { return Ok(()) };
+    let (more, total) = (quotes.len(), zone.host_count() + quotes.len());
+    if let Some(most) = buying.max_hosts.filter(|&most| total > most) {
+        return Err(CannotBuy::TooManyHosts { more, total, most });
+    }
+    let Some(most) = buying.max_cost_per_hour else { return Ok(()) };
+    let total = zone.cost_per_hour() + quotes.iter().map(|it| zone.settings().price(it.host.flavor.as_ref())).sum();
+    if total > most { Err(CannotBuy::TooCostly { total, most }) } else { Ok(()) }
 }

@@ -7,9 +7,8 @@ use types::{Agent, Hostname, NodeType, State};
 use zone::{Allocation, ClusterSpec, Draft, Node, Resources, Zone};
 
 use super::{Buyer, CannotBuy, name, quote, record};
-use crate::deployment::Exclusivity;
-use crate::lifecycle::enter;
-use crate::placement::{Demand, Footprint};
+use crate::placement::{Demand, Exclusivity, Footprint};
+use crate::state_change::enter;
 
 /// The types of a host and of its server, and how their names begin.
 fn kind(zone: &Zone) -> ([NodeType; 2], [&'static str; 2]) {
@@ -21,13 +20,6 @@ fn kind(zone: &Zone) -> ([NodeType; 2], [&'static str; 2]) {
 
 fn living(zone: &Zone, node_type: NodeType) -> impl Iterator<Item = &Node> {
     zone.nodes_of_type(node_type).map(|node| &**node).filter(|node| node.state != State::Deprovisioned)
-}
-
-/// Whether a job may take a host away. Only a config server's host that the zone has bought shows that a host which is
-/// bought in its place would come up as a server.
-pub(crate) fn is_replaceable(zone: &Zone, host: &Node) -> bool {
-    let has_server = zone.children_of(&host.hostname).iter().any(|child| child.is_server());
-    !has_server || host.site.purchase.is_some() || zone.settings().gate.trust_config_servers
 }
 
 /// A server to make another like, if the zone has some and too few. Its first are added by hand.

@@ -10,9 +10,9 @@ use types::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Ti
 use zone::{Allocation, ClusterSpec, Draft, Node, Resources, Tenancy, Zone};
 
 use super::{Buyer, CannotBuy, Quote, quote, throttle};
-use crate::deployment::Exclusivity;
-use crate::flags::{self, SharedHost};
-use crate::placement::{self, Candidate, Demand, Footprint, Homes};
+use crate::flags::SharedHost;
+use crate::placement::{Candidate, Demand, Exclusivity, Footprint, Homes};
+use crate::{flags, placement};
 
 pub(crate) enum Readiness {
     /// With the hosts that it counts on.

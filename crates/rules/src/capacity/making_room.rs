@@ -6,7 +6,7 @@ use std::sync::Arc;
 use zone::{Amounts, Node};
 
 use super::{Fleet, Host, wanted};
-use crate::moves::Move;
+use crate::deployment::Move;
 
 const SPARES: usize = 2;
 const MOST_FROM_ONE_HOST: usize = 5;

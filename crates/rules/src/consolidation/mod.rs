@@ -11,16 +11,18 @@ pub(crate) mod steps;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use self::obstacles::{PLANNING_JOB, REPACKING_JOB};
 use packing::Work;
-use types::{Agent, EventKind, NodeType, State, Timestamp};
-use zone::{ConsolidationPlan, Draft, Node, Repack, Zone};
+use types::{NodeType, State, Timestamp};
+use zone::{ConsolidationPlan, Draft, Initiator, Node, Repack, Zone};
 
 pub use self::budget::moves_left;
 pub(crate) use self::obstacles::restraint;
 use self::obstacles::{Grounds, most_moves};
 pub use self::obstacles::{Restraint, Stay};
 use crate::buying::model::Model;
-use crate::buying::{expected_stay, spare};
+use crate::buying::spare;
+use crate::placement::expected_stay;
 use crate::{deployment, flags};
 
 /// About a second, beside what it takes to look at every host.
@@ -65,10 +67,8 @@ pub fn weigh(zone: &Zone, now: Timestamp) -> Prospect {
 
 /// The hosts whose moves have begun.
 pub fn draining(zone: &Zone) -> impl Iterator<Item = &Arc<Node>> {
-    let is_ours =
-        |host: &Node| host.history.last(EventKind::WantToRetire).is_some_and(|it| it.agent == Agent::HostConsolidator);
-    zone.marked_nodes()
-        .filter(move |node| node.is_host() && node.is_active() && node.retirement.retire && is_ours(node))
+    let is_emptied = |host: &Node| host.retirement.retire && host.provenance.retired_by == Initiator::Consolidation;
+    zone.marked_nodes().filter(move |node| node.is_host() && node.is_active() && is_emptied(node))
 }
 
 fn hosts(zone: &Zone) -> impl Iterator<Item = &Arc<Node>> {

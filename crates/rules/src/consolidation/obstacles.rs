@@ -11,7 +11,6 @@ use crate::buying::spare::{self, Readiness};
 use crate::buying::{self, CannotBuy};
 use crate::flags;
 use crate::health::{Absence, absence, outage};
-use crate::jobs::Job;
 use crate::orchestrator::{Hold, hold};
 use crate::placement::Demand;
 
@@ -101,12 +100,19 @@ impl Stay {
     }
 }
 
+/// The names of the two jobs that consolidate. Neither is of use without the other.
+pub(crate) const PLANNING_JOB: &str = "HostConsolidator";
+pub(crate) const REPACKING_JOB: &str = "HostRepacker";
+
 pub(crate) fn restraint(zone: &Zone, now: Timestamp) -> Option<Restraint> {
     let half_a_day = usize::try_from(flags::hosts_per_hour(zone).saturating_mul(12)).unwrap_or(usize::MAX);
     let reasons = [
         (!zone.settings().is_dynamic()).then_some(Restraint::NoProvider),
         (!zone.settings().consolidation.enabled).then_some(Restraint::Off),
-        [Job::HostConsolidator, Job::HostRepacker].iter().any(|it| it.is_inactive(zone)).then_some(Restraint::Inactive),
+        [PLANNING_JOB, REPACKING_JOB]
+            .iter()
+            .any(|job| flags::is_job_inactive(zone, job))
+            .then_some(Restraint::Inactive),
         hold(zone, now).map(Restraint::Held),
         (now < zone.informed_at()).then(|| Restraint::JustStarted(zone.informed_at())),
         outage(zone).map(|_| Restraint::Outage),

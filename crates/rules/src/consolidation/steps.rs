@@ -6,12 +6,12 @@ use std::time::Duration;
 use types::{Agent, FlavorName, Hostname, Timestamp};
 use zone::{Destination, Draft, Node, Repack, Retirement, Zone};
 
-use super::budget;
-use super::obstacles::{self, Restraint, restraint, unhealthy_member};
-use crate::buying::{self, Quote};
-use crate::deployment;
-use crate::moves::Move;
+use super::obstacles::{Restraint, restraint, unhealthy_member};
+use super::{budget, obstacles};
+use crate::buying::Quote;
+use crate::deployment::Move;
 use crate::placement::Demand;
+use crate::{buying, deployment};
 
 const AGENT: Agent = Agent::HostConsolidator;
 
@@ -129,7 +129,7 @@ fn check(draft: &Draft, Move { node, to }: &Move) -> Result<(), String> {
 
 fn make(draft: &mut Draft, repack: &Repack) -> Result<(), String> {
     moves(repack).try_for_each(|one| check(draft, &one))?;
-    moves(repack).try_for_each(|one| one.make(draft, AGENT))?;
+    moves(repack).try_for_each(|one| crate::moves::make(draft, &one, AGENT)).map_err(|error| error.to_string())?;
     for mut host in Vec::from_iter(draft.named(repack.emptied.iter()).map(|host| Node::clone(host))) {
         host.set_retirement(Retirement::DEPROVISION, AGENT, draft.now());
         draft.put(host);

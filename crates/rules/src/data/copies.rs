@@ -60,7 +60,7 @@ pub fn meaning(copies: Copies, nodes: u32) -> String {
 /// Whether a managed node has come to a cluster that was there before it, and has never caught up.
 pub(crate) fn is_unfilled_newcomer(zone: &Zone, node: &Node) -> bool {
     node.holding().is_some_and(|holding| holding.currency == Currency::Unfilled)
-        && crate::agents::is_newcomer(zone, node)
+        && crate::health::is_newcomer(zone, node)
 }
 
 /// Refuses to let these holders, which are of one cluster, leave unless another copy of all their data is up.

@@ -11,8 +11,9 @@ use types::{
 use zone::{ClusterSpec, Data, Departure, Holding, Node, Permit, Snapshot, Zone};
 
 use super::copies::copies;
-use crate::orchestrator::{Objection, check_full_strength};
-use crate::snapshots;
+use super::root_disk;
+use crate::health::Understrength;
+use crate::health::check_full_strength;
 
 /// Why data may not be deleted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -28,7 +29,7 @@ pub enum Kept {
     #[error("its cluster keeps such data for ever; {}", ways_out(.0))]
     ForEver(Hostname),
     #[error("its data is kept until its cluster is complete and has caught up: {objection}")]
-    Incomplete { objection: Objection, grounds: Grounds },
+    Incomplete { objection: Understrength, grounds: Grounds },
     #[error("its data is kept until its replacement has caught up")]
     Refilling,
     #[error("its data is kept, since its cluster cannot report that a node has caught up; {}", ways_out(.0))]
@@ -161,10 +162,10 @@ pub fn machine(zone: &Zone, host: &Node, now: Timestamp) -> Result<Permit, Kept>
 
 /// Whether a host's root disk may be replaced. Data on other disks is not at stake.
 pub(crate) fn root_disk(zone: &Zone, host: &Node, now: Timestamp) -> Result<Permit, Kept> {
-    if !snapshots::keeps_data_on_root_disk(host) {
+    if !root_disk::keeps_data_on_root_disk(host) {
         return Ok(permit(Grounds::Disposable));
     }
-    disk(host, snapshots::at_risk(zone, host), |child| match snapshots::is_held(zone, child) {
+    disk(host, root_disk::at_risk(zone, host), |child| match root_disk::is_held(zone, child) {
         true => Ok(permit(Grounds::Saved)),
         false => node(zone, child, now),
     })

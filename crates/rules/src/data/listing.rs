@@ -1,11 +1,13 @@
 //! Every copy of data that the zone knows, and what will become of it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use types::{ApplicationId, Grounds, Hostname, NodeType, Quantity, State, Timestamp};
-use zone::{Data, Node, Zone};
+use types::{ApplicationId, Grounds, Hostname, NodeType, Quantity, Span, State, Timestamp};
+use zone::{ClusterSpec, Data, Node, StrayFolder, Zone};
 
-use super::guard::{self, Kept};
+use super::guard;
+use super::guard::Kept;
 
 pub struct Copy {
     pub node: Arc<Node>,
@@ -38,7 +40,7 @@ pub fn list(zone: &Zone, only: Option<&ApplicationId>, now: Timestamp) -> Vec<Co
     nodes.into_iter().map(copy).collect()
 }
 
-pub(super) fn deletion(zone: &Zone, node: &Node, now: Timestamp) -> Deletion {
+pub(crate) fn deletion(zone: &Zone, node: &Node, now: Timestamp) -> Deletion {
     let undated = |grounds, explanation: String| Deletion { at: None, grounds, explanation };
     if matches!(node.state, State::Active | State::Reserved) {
         let explanation = match node.holding() {
@@ -59,7 +61,7 @@ pub(super) fn deletion(zone: &Zone, node: &Node, now: Timestamp) -> Deletion {
                 _ if zone.control().pause.is_some() => undated(Some(grounds), format!("{why}, and the zone is paused")),
                 State::Dirty => Deletion { at: Some(now), grounds: Some(grounds), explanation: why.into() },
                 _ => {
-                    let at = Some(crate::jobs::expires_at(zone, node).max(now)).filter(|&at| at != Timestamp::NEVER);
+                    let at = Some(expires_at(zone, node).max(now)).filter(|&at| at != Timestamp::NEVER);
                     Deletion { at, grounds: Some(grounds), explanation: why.into() }
                 }
             }
@@ -77,4 +79,25 @@ pub fn unchecked_hosts(zone: &Zone) -> impl Iterator<Item = &Hostname> {
     let has_named_folders = |host| zone.memory().stray_folders.get(host).is_some_and(|folders| !folders.is_empty());
     let marked = zone.nodes_of_type(NodeType::Host).filter(|host| host.site.has_stray_folders);
     marked.map(|host| &host.hostname).filter(move |host| !has_named_folders(*host))
+}
+
+/// The folders with data that agents have found, of nodes that are not on record, each with its host.
+pub fn stray_folders(zone: &Zone) -> impl Iterator<Item = (&Hostname, &StrayFolder)> {
+    let all = zone.memory().stray_folders.iter().flat_map(|(host, strays)| strays.iter().map(move |it| (host, it)));
+    all.filter(|(host, stray)| zone.children_of(host).iter().all(|child| child.id != stray.node))
+}
+
+/// When an inactive or failed node has been in its state for long enough. For a holder only the guard decides that.
+pub fn expires_at(zone: &Zone, node: &Node) -> Timestamp {
+    let timing = &zone.settings().timing;
+    let is_guarded = |it: &ClusterSpec| node.node_type == NodeType::Tenant && !it.is_trusted(zone.settings());
+    let limit = match node.cluster() {
+        Some(cluster) if is_guarded(cluster) && node.is_holder() => Span::from_secs(0),
+        _ if node.state == State::Inactive => timing.inactive,
+        Some(cluster) if cluster.stateful && !is_guarded(cluster) => timing.failed_stateful,
+        Some(_) => timing.failed_stateless,
+        None => Span::from_secs(0),
+    };
+    let until = zone.time_at(node.since.max(zone.control().retention_from) + limit);
+    if limit.secs() == 0 { until } else { until + Duration::from_millis(1) }
 }

@@ -5,24 +5,21 @@
 //! is wiped, destroyed or forgotten without a permit. The other modules serve operators.
 
 mod copies;
-mod forecast;
 pub mod guard;
 mod listing;
 mod moving;
-mod orders;
-mod recovery;
+mod root_disk;
 mod tracking;
 
 pub use self::copies::{LastCopy, Shortfall, copies, meaning, shortfalls};
 pub(crate) use self::copies::{check_other_copy, check_replaceable, is_unfilled_newcomer};
-pub use self::forecast::{Forecast, Reach, forecast};
-pub use self::listing::{Copy, Deletion, list, unchecked_hosts};
+pub(crate) use self::listing::deletion;
+pub use self::listing::{Copy, Deletion, expires_at, list, stray_folders, unchecked_hosts};
 pub use self::moving::{AwaitsRelocation, Method};
 pub(crate) use self::moving::{is_movable, method, needs_relocation};
-pub(crate) use self::orders::give_up;
-pub use self::orders::{discard, mark_drained};
-pub use self::recovery::recover;
+pub use self::root_disk::is_held;
+pub(crate) use self::root_disk::{at_risk, keeps_data_on_root_disk};
 pub(crate) use self::tracking::{
-    Exit, after_report, depart, distrust, distrust_releases, distrust_reservation, follow_document, join,
+    Exit, after_report, depart, distrust, distrust_releases, distrust_reservation, follow_document, give_up, join,
     next_join_order, note_catching_up, note_loss, note_lost_folder, restore_size, review, shrink,
 };

@@ -7,7 +7,7 @@ use zone::{Amounts, ClusterSpec, Currency, Data, Departure, Draft, Holding, Node
 
 use super::copies::{check_other_copy, copies, has_copy, has_handed_over, is_refilled, last_current};
 use crate::health::Report;
-use crate::lifecycle;
+use crate::state_change;
 
 /// How an active node leaves its cluster.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -164,9 +164,11 @@ pub(crate) fn note_catching_up(draft: &mut Draft, node: &Node) {
 /// guard then judges each afresh. If an agent has carried the order out in the meantime, it reports the folder as lost.
 fn withdraw_releases(draft: &mut Draft, cluster: &ClusterSpec) {
     let copies = copies(draft, cluster).unwrap_or(Copies::ONE);
-    for hostname in Vec::from_iter(draft.replaced_holders(cluster).map(|node| node.hostname.clone())) {
-        // The destruction of a machine cannot be cancelled.
-        let Ok(mut node) = lifecycle::edit(draft, &hostname) else { continue };
+    // The destruction of a machine cannot be cancelled.
+    let can_return = |node: &Node| !draft.host_of(node).is_some_and(|host| host.is_being_destroyed());
+    for mut node in
+        Vec::from_iter(draft.replaced_holders(cluster).filter(|it| can_return(it)).map(|it| Node::clone(it)))
+    {
         let Data::Released { permit, folder } = node.data() else { continue };
         let (departure, state) = match permit.grounds() {
             Grounds::Refilled => (Departure::Refilled, State::Failed),
@@ -176,7 +178,7 @@ fn withdraw_releases(draft: &mut Draft, cluster: &ClusterSpec) {
         node.allocation.iter_mut().for_each(|allocation| allocation.data = Data::Held(holding));
         if node.state == State::Dirty {
             let reason = "Its cluster no longer has another copy of all its data up";
-            lifecycle::enter(&mut node, state, Agent::System, draft.now(), reason);
+            state_change::enter(&mut node, state, Agent::System, draft.now(), reason);
             shrink(&mut node);
         }
         draft.put(node);
@@ -268,5 +270,12 @@ pub(crate) fn distrust_reservation(node: &mut Node) {
     if let Some(allocation) = node.allocation.as_mut().filter(|it| is_reserved && it.cluster.holds_data()) {
         let folder = if allocation.cluster.is_run_by_agents() { Folder::Unreported } else { Folder::External };
         allocation.data = Data::Held(Holding::new(folder, Copies::ONE, Currency::Unfilled));
+    }
+}
+
+/// Records the consent to lose a holder's data. The data is still kept for `keep_data`.
+pub(crate) fn give_up(draft: &Draft, node: &mut Node) {
+    if let Some(holding) = node.holding_mut() {
+        holding.given_up.get_or_insert(draft.uptime());
     }
 }

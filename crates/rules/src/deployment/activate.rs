@@ -8,11 +8,15 @@ use types::{
 };
 use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member, Node, Offer, Prepared, Zone};
 
-use super::data::{self, Joiners};
-use super::{Awaited, DeployError, Deployment, Progress, with_members};
-use crate::balancing::deploying::{self as balancers, Lack};
-use crate::lifecycle::{Dropping, dropping, enter, release, release_if_all_dropped, set_retired};
+use super::data::Joiners;
+use super::{Awaited, DeployError, Deployment, Progress, data, with_members};
+use crate::balancing::deploying as balancers;
+use crate::balancing::deploying::Lack;
+use crate::lifecycle::release_if_all_dropped;
 use crate::placement::has_port_taken;
+use crate::state_change::enter;
+use crate::transitions::{release, set_retired};
+use zone::Dropping;
 
 pub(super) fn activate(
     draft: &mut Draft,
@@ -67,7 +71,7 @@ pub(super) fn activate(
 /// Activates each cluster that the plan's document leaves as it was and that has its hosts, so that a repair does not
 /// wait for the hosts of another cluster.
 pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &Prepared) -> Result<(), DeployError> {
-    let mut application = super::record(draft, id);
+    let mut application = draft.application_or_new(id);
     for members in plan.members.chunk_by(|a, b| a.cluster.id == b.cluster.id) {
         let Some(cluster) = members.first().map(|member| &member.cluster.id) else { continue };
         let nodes = if application.is_unchanged_in(&plan.document, cluster) {
@@ -112,7 +116,7 @@ fn seat(
         draft.put(node);
     }
     // The node that the others were waiting for may have left.
-    let dropped = nodes.iter().filter(|node| node.is_active() && dropping(node) == Some(Dropping::Dropped));
+    let dropped = nodes.iter().filter(|node| node.is_active() && node.status.dropping == Some(Dropping::Dropped));
     for node in BTreeMap::from_iter(dropped.filter_map(|node| Some((&node.cluster()?.id, node)))).into_values() {
         release_if_all_dropped(draft, node);
     }

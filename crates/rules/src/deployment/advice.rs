@@ -7,11 +7,12 @@ use types::{
     ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, Hostname, Quantity, RetireCause, Spread,
     counted, listed,
 };
-use zone::{Amounts, Member, Part, Settings, Site, Size, Zone};
+use zone::{Member, Part, Site, Size, Zone};
 
 use super::QuorumWait;
 use super::goal::Goal;
 use crate::data::AwaitsRelocation;
+use crate::sizing::DumpDisk;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Warning {
@@ -35,13 +36,7 @@ pub enum Advice {
         cause: RetireCause,
     },
     NoHealthCheck,
-    NoBalancers,
-    /// With what its load balancer is, and is to be.
-    BalancerReplaced(String),
-    /// Its endpoint is to listen on another port.
-    ListenChanges(u16),
-    /// Its endpoint is to send to another port of its nodes.
-    ServedPortChanges(u16),
+    Balancer(crate::balancing::deploying::Notice),
     /// A quorum cluster is not yet what was asked for, and what its next step waits for, if that is known.
     StepByStep(Option<QuorumWait>),
     ScaledDown {
@@ -130,29 +125,6 @@ fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
     advice
 }
 
-/// The disk that can hold a dump of a node's memory, as multiples of that.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct DumpDisk {
-    least: Quantity,
-    advised: Quantity,
-}
-
-impl DumpDisk {
-    pub(crate) fn of(settings: &Settings, cluster_type: ClusterType) -> Option<Self> {
-        let [least, advised] =
-            if cluster_type.is_content() { [290, 300] } else { [200, 200] }.map(Quantity::hundredths);
-        (settings.limits.warn_of_small_disks && cluster_type != ClusterType::Admin).then_some(Self { least, advised })
-    }
-
-    pub(crate) fn is_enough(self, amounts: Amounts) -> bool {
-        amounts.disk_gb >= amounts.memory_gb.times(self.least)
-    }
-
-    pub(crate) fn advised_for(self, memory_gb: Quantity) -> Quantity {
-        memory_gb.times(self.advised)
-    }
-}
-
 fn on_domains(zone: &Zone, sites: &[(u32, Part<Site>)]) -> Option<Advice> {
     let mut counts = BTreeMap::<&FailureDomain, usize>::new();
     for domain in sites.iter().filter_map(|(_, site)| site.failure_domain.as_ref()) {
@@ -208,19 +180,7 @@ impl fmt::Display for Warning {
             Advice::NoHealthCheck => {
                 f.write_str("a release that runs and does not work would roll through it; add run.health")
             }
-            Advice::NoBalancers => f.write_str("it gets no endpoint, since the zone has no load_balancers.service"),
-            Advice::BalancerReplaced(conflict) => write!(
-                f,
-                "its load balancer {conflict}, so it is deleted and made anew; the endpoint is down meanwhile"
-            ),
-            Advice::ListenChanges(port) => {
-                write!(f, "its endpoint moves to port {port}, and clients of the old one are cut off")
-            }
-            Advice::ServedPortChanges(port) => write!(
-                f,
-                "its endpoint sends to port {port} at once, and a node is out of reach until it listens there; \
-                 to avoid that, deploy it with both ports first"
-            ),
+            Advice::Balancer(notice) => write!(f, "{notice}"),
             Advice::StepByStep(None) => f.write_str("its members change one at a time, and the zone will do the rest"),
             Advice::StepByStep(Some(wait)) => write!(f, "its next change waits, since {wait}"),
             Advice::ScaledDown { environment, size } => {

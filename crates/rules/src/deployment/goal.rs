@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::{ApplicationId, Architecture, CloudAccount, ClusterId, Spread, State};
+use types::{ApplicationId, Architecture, CloudAccount, ClusterId, Hostname, Spread, State};
 use zone::{Application, ClusterRequest, ClusterSpec, Document, Draft, Node, Size, Zone};
 
-use super::exclusivity::Exclusivity;
-use super::{DeployError, Mode, Move, Problem, limits_of, target, validation};
+use super::{DeployError, Mode, Problem, target};
 use crate::buying::{Buyer, CannotBuy};
-use crate::placement::{Demand, Shortage};
+use crate::placement::{Demand, Exclusivity, Shortage};
+use crate::sizing;
+use crate::sizing::limits_of;
 
 pub(super) struct Goal<'a> {
     pub(super) request: &'a ClusterRequest,
@@ -100,7 +101,7 @@ impl<'a> Goal<'a> {
             enclave: self.enclave,
             host: self.moving.map(|it| &it.to),
             labels: &self.request.host_labels,
-            floor: validation::floor(zone.settings(), self.request, self.exclusivity).real,
+            floor: sizing::floor(zone.settings(), self.request, self.exclusivity).real,
             spread: self.request.spread,
             domain_limit: (self.request.spread == Spread::Required).then_some(self.request.max_per_domain.unwrap_or(1)),
             occupied: self.nodes(zone).filter_map(|node| node.parent.as_ref()).collect(),
@@ -122,4 +123,10 @@ pub(crate) fn with_demands<'a, T>(
         document.requests().filter_map(goal)
     }));
     look(&Vec::from_iter(goals.iter().map(|goal| (goal.demand(draft), &goal.buyer))))
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Move {
+    pub(crate) node: Hostname,
+    pub(crate) to: Hostname,
 }

@@ -12,12 +12,11 @@ mod bill;
 mod bounds;
 mod data;
 mod error;
-mod exclusivity;
 mod goal;
 pub(crate) mod pending;
-mod policy;
 mod prepare;
 mod quota;
+mod reserve;
 mod routing;
 mod selection;
 mod target;
@@ -30,23 +29,19 @@ use std::sync::Arc;
 use types::{Agent, ApplicationId, BalancerId, ClusterId, Hostname, NodeType, Quantity, State};
 use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Prepared, Zone};
 
-pub(crate) use self::advice::DumpDisk;
 pub use self::advice::{Advice, Warning};
 pub use self::bill::Bill;
 pub use self::error::{DeployError, Problem};
-pub(crate) use self::exclusivity::Exclusivity;
+pub use self::goal::Move;
 pub(crate) use self::goal::with_demands;
-pub use self::policy::limits_of;
-pub(crate) use self::prepare::claim_host;
+pub(crate) use self::reserve::claim_host;
 pub use self::selection::quorum::QuorumWait;
-pub(crate) use self::selection::quorum::{has_majority, obstacle as quorum_obstacle};
-pub(crate) use self::target::fewest_nodes;
-pub(crate) use self::validation::{check_cluster, floor};
+pub(crate) use self::selection::quorum::obstacle as quorum_obstacle;
+pub(crate) use self::validation::check_cluster;
 use crate::autoscaling;
 use crate::balancing::deploying as balancers;
 use crate::data::guard;
-use crate::lifecycle::wipe;
-pub use crate::moves::Move;
+use crate::transitions::wipe;
 
 /// How much a deployment may change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -142,7 +137,7 @@ fn converge(
 
 fn end_refusal(draft: &mut Draft, id: &ApplicationId) {
     if draft.application(id).is_some_and(|application| application.refusal.is_some()) {
-        let application = Application { refusal: None, ..record(draft, id) };
+        let application = Application { refusal: None, ..draft.application_or_new(id) };
         draft.put_application(application);
     }
 }
@@ -201,7 +196,7 @@ fn redeploy_with(draft: &mut Draft, id: &ApplicationId, options: Options) -> Res
     if let Some(prepared) = &application.prepared {
         let stale = prepared.stale || draft.has_changed_nodes_since(&before);
         let prepared = Some(Arc::new(Prepared { stale, ..Prepared::clone(prepared) }));
-        let application = Application { prepared, ..record(draft, id) };
+        let application = Application { prepared, ..draft.application_or_new(id) };
         draft.put_application(application);
     }
     Ok(deployment)
@@ -307,11 +302,6 @@ pub fn patch_traffic(draft: &mut Draft, id: &ApplicationId, patch: &TrafficPatch
 
 fn find(zone: &Zone, id: &ApplicationId) -> Result<Arc<Application>, DeployError> {
     zone.application(id).cloned().ok_or_else(|| DeployError::NotFound(id.clone()))
-}
-
-/// An application's record to change, or a new one.
-pub(crate) fn record(zone: &Zone, id: &ApplicationId) -> Application {
-    zone.application(id).map_or_else(|| Application::new(id.clone()), |application| Application::clone(application))
 }
 
 /// Whether this is the routing application. No other infrastructure application can be deployed from outside.

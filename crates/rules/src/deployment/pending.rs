@@ -7,11 +7,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use types::{Agent, ApplicationId, ClusterId, EventKind, Hostname, State};
+use types::{ApplicationId, ClusterId, Hostname, State};
 use zone::{Application, Document, Draft, Node, Pending, Refusal, Zone};
 
+use super::DeployError;
 use super::activate::activate_unchanged;
-use super::{DeployError, record};
 
 /// How a waiting deployment stands.
 pub(crate) enum Outlook<'a> {
@@ -61,7 +61,7 @@ pub(super) fn given_up(zone: &Zone, id: &ApplicationId, document: &Document) -> 
 
 /// Makes what was prepared the deployment that waits.
 pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) -> Result<(), DeployError> {
-    let mut application = record(draft, id);
+    let mut application = draft.application_or_new(id);
     let Some(plan) = application.prepared.take() else { return Ok(()) };
     let since = application.pending.as_ref().map_or(draft.now(), |pending| pending.since);
     application.pending = Some(Pending { plan: plan.clone(), since });
@@ -71,16 +71,15 @@ pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) -> Result<(), DeployEr
 
 /// Gives up the deployment that waits, if one does. The application stays as it was last activated.
 pub(crate) fn refuse(draft: &mut Draft, id: &ApplicationId, message: String) {
-    let mut application = record(draft, id);
+    let mut application = draft.application_or_new(id);
     let Some(pending) = application.pending.take() else { return };
     let is_of_new_document = application.document.as_ref() != Some(&pending.plan.document);
     application.refusal = Some(Arc::new(Refusal { at: draft.now(), message, is_of_new_document }));
     draft.put_application(application);
 
     // A node that has no replacement must not be failed later, when it may have recovered.
-    let is_failers = |node: &&Arc<Node>| {
-        node.want_to_fail && node.history.last(EventKind::WantToFail).is_some_and(|it| it.agent == Agent::NodeFailer)
-    };
+    let is_failers =
+        |node: &&Arc<Node>| node.want_to_fail && node.provenance.marked_to_fail_by == zone::Initiator::Failer;
     for node in Vec::from_iter(draft.nodes_of(id).filter(is_failers).cloned()) {
         draft.put(Node { want_to_fail: false, ..Node::clone(&node) });
     }

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use types::{ApplicationId, ClusterId, ClusterType, Hostname, Quantity, State};
 use zone::{ClusterRequest, Document, Member, Node, Resources, Size, Zone};
 
-use super::exclusivity::Exclusivity;
-use super::{DeployError, limits_of};
+use super::DeployError;
 use crate::costs;
+use crate::placement::Exclusivity;
+use crate::sizing::limits_of;
 
 /// So little is let through any budget, even none.
 const NEGLIGIBLE: Quantity = Quantity::hundredths(1);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use types::{ApplicationId, NodeType, State, Version};
 use zone::{Application, Document, Draft, Prepared};
 
-use super::{DeployError, Deployment, Progress, members, record};
+use super::{DeployError, Deployment, Progress, members};
 use crate::infrastructure;
 
 fn version_of(document: &Document) -> Option<Version> {
@@ -30,7 +30,7 @@ pub(super) fn prepare(
         stale: false,
         given_up: Default::default(),
     }));
-    let application = Application { prepared, ..record(draft, id) };
+    let application = Application { prepared, ..draft.application_or_new(id) };
     draft.put_application(application);
     Ok(Deployment::new(Progress::Reserved, members))
 }

@@ -1,10 +1,12 @@
 //! Choosing one size within a cluster's limits.
 
-use types::{ClusterType, Environment, Range};
+use types::{ClusterType, Range};
 use zone::{ClusterRecord, ClusterRequest, Resources, Settings, Size, SizeRange, Zone};
 
-use super::{Exclusivity, Mode, Problem};
+use super::{Mode, Problem};
 use crate::autoscaling::at_unchanged_load;
+use crate::placement::Exclusivity;
+use crate::sizing::fewest_nodes;
 
 /// A cluster gets autoscaling's target, or else keeps its size, if that is within the limits. Otherwise it gets what
 /// would bear the same load, and a new one what would bear that of its minimum.
@@ -33,11 +35,6 @@ pub(super) fn target(
     };
     // If nothing seems to fit, placement has the last word, and can say what is lacking.
     Ok(chosen.unwrap_or(nearest))
-}
-
-pub(crate) fn fewest_nodes(settings: &Settings, cluster_type: ClusterType) -> u32 {
-    let needs_redundancy = settings.environment == Environment::Prod && cluster_type != ClusterType::Admin;
-    if needs_redundancy { settings.limits.fewest_prod_nodes } else { 1 }
 }
 
 fn nearest(

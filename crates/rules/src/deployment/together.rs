@@ -12,9 +12,10 @@ use zone::{Destination, Draft, Member, Node, Repack, Resources, Stage};
 
 use super::DeployError;
 use super::goal::Goal;
-use super::prepare::new_node;
+use super::reserve::new_node;
+use crate::buying;
+use crate::buying::CannotBuy;
 use crate::buying::model::Model;
-use crate::buying::{self, CannotBuy};
 
 /// A host takes part in one exchange in a round.
 const ROUNDS: usize = 3;
@@ -113,6 +114,7 @@ fn exchange(
             draft.put(Node {
                 state: old.state,
                 allocation: old.allocation.clone(),
+                provenance: old.provenance,
                 history: old.history.clone(),
                 ..node
             });

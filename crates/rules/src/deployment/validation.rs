@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use types::{
-    ApplicationId, ClusterId, ClusterType, Copies, Environment, HealthCheck, Market, Quantity, Run, Span, Spread,
-    StorageType,
-};
-use zone::{Amounts, ClusterRequest, Dimension, DisruptionPolicy, Document, Floor, Images, Settings, SizeRange, Zone};
+use types::{ApplicationId, ClusterId, ClusterType, Copies, HealthCheck, Market, Run, Span, Spread};
+use zone::{ClusterRequest, Dimension, DisruptionPolicy, Document, Images, Settings, SizeRange, Zone};
 
-use super::exclusivity::Exclusivity;
 use super::{DeployError, Problem};
+use crate::placement::Exclusivity;
+use crate::sizing::floor;
 
 /// Far more than any application has. A deployment holds up every other write, so its size must have a bound.
 const MOST_CLUSTERS: usize = 500;
@@ -174,26 +172,4 @@ fn check_resources(settings: &Settings, request: &ClusterRequest, exclusivity: E
         }
     }
     Ok(())
-}
-
-/// The least that a node of this cluster may ask for, and really get.
-pub(crate) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Floor {
-    let limits = &settings.limits;
-    let is_admin = request.cluster_type == ClusterType::Admin;
-    let Floor { mut advertised, mut real } = if is_admin { limits.admin } else { limits.service };
-    if settings.environment == Environment::Dev && !exclusivity.alone {
-        let lower = |amounts: &mut Amounts| amounts.vcpu = amounts.vcpu.min(super::policy::DEV_VCPU);
-        lower(&mut advertised);
-        lower(&mut real);
-    }
-    if exclusivity.alone && !is_admin {
-        advertised.memory_gb = advertised.memory_gb.max(limits.exclusive_memory_gb);
-    }
-    // A node that fills its host bears all of the host's own use of the disk.
-    let fills_disk =
-        exclusivity.alone && !settings.cloud.host_sharing && request.size.hardware.storage_type == StorageType::Local;
-    if fills_disk && real.disk_gb > Quantity::ZERO {
-        advertised.disk_gb = real.disk_gb + settings.cloud.overhead.disk_gb;
-    }
-    Floor { advertised, real }
 }

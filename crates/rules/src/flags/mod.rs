@@ -8,7 +8,6 @@ use types::{ApplicationId, Architecture, ClusterId, FlagDimension, FlagId, Quant
 use zone::{ClusterSpec, Draft, FlagData, Node, Zone};
 
 pub(crate) use self::capacity::{SharedHost, SharedHosts, SpareCluster};
-use crate::jobs::Job;
 
 pub struct Definition {
     pub id: FlagId,
@@ -202,9 +201,9 @@ pub fn definition(id: &FlagId) -> Result<&'static Definition, FlagError> {
 }
 
 /// Refuses data that could not have the effect that it was written for.
-pub fn check(id: &FlagId, data: &FlagData) -> Result<(), FlagError> {
+pub fn check(id: &FlagId, data: &FlagData, is_job: IsJob) -> Result<(), FlagError> {
     let Definition { kind, dimensions, .. } = *definition(id)?;
-    if let Some(problem) = data.rules.iter().find_map(|rule| kind.objection(rule.value.as_ref()?)) {
+    if let Some(problem) = data.rules.iter().find_map(|rule| kind.objection(rule.value.as_ref()?, is_job)) {
         return Err(FlagError::WrongKind { id: id.clone(), kind, problem });
     }
     let mut conditions = data.rules.iter().flat_map(|rule| &rule.conditions);
@@ -216,10 +215,13 @@ pub fn check(id: &FlagId, data: &FlagData) -> Result<(), FlagError> {
     }
 }
 
+/// Says whether a job has this name. Jobs read flags, so callers pass `Job::exists` in.
+type IsJob = fn(&str) -> bool;
+
 /// Replaces a flag's data. With `force`, the flag need not be defined, nor the values of its kind.
-pub fn set(draft: &mut Draft, id: &FlagId, mut data: FlagData, force: bool) -> Result<(), FlagError> {
+pub fn set(draft: &mut Draft, id: &FlagId, mut data: FlagData, force: bool, is_job: IsJob) -> Result<(), FlagError> {
     if !force {
-        check(id, &data)?;
+        check(id, &data, is_job)?;
         if draft.settings().flag_overrides.contains_key(id) {
             return Err(FlagError::Overridden(id.clone()));
         }
@@ -234,14 +236,12 @@ pub fn unset(draft: &mut Draft, id: &FlagId) {
 }
 
 impl Kind {
-    fn objection(self, value: &Value) -> Option<String> {
+    fn objection(self, value: &Value, is_job: IsJob) -> Option<String> {
         let is_admitted = match self {
             Self::Switch => value.is_boolean(),
             Self::Count => value.is_u64(),
             Self::Amount => value.as_f64().is_some_and(|number| Quantity::try_from(number).is_ok()),
-            Self::Jobs => {
-                value.as_array().is_some_and(|names| names.iter().all(|it| it.as_str().and_then(Job::named).is_some()))
-            }
+            Self::Jobs => value.as_array().is_some_and(|names| names.iter().all(|it| it.as_str().is_some_and(is_job))),
             Self::Architecture => value.as_str().is_some_and(|text| text.parse::<Architecture>().is_ok()),
             Self::Tag => value.as_str().is_some_and(|text| tag(&Version::default(), text).is_some()),
             Self::Clusters => return Vec::<SpareCluster>::deserialize(value).err().map(|error| error.to_string()),
@@ -281,6 +281,10 @@ impl Definition {
 
 pub fn inactive_jobs(zone: &Zone) -> impl Iterator<Item = &str> {
     INACTIVE_JOBS.value(zone, None).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+pub(crate) fn is_job_inactive(zone: &Zone, job: &str) -> bool {
+    inactive_jobs(zone).any(|name| name == job)
 }
 
 pub(crate) fn stuck_hosts_to_keep(zone: &Zone) -> u64 {

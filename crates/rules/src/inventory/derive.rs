@@ -18,7 +18,7 @@ pub(super) fn request_of(settings: &Settings, active: &[&Node], lost: &[&Node]) 
     // The newest member has seen the latest deployment.
     let cluster = counted.last()?.cluster()?;
     let is_prod = settings.environment == Environment::Prod;
-    let fewest = crate::deployment::fewest_nodes(settings, cluster.cluster_type);
+    let fewest = crate::sizing::fewest_nodes(settings, cluster.cluster_type);
     let (group_size, groups) = (*groups.values().max()?, groups.len() as u32);
     let nodes = groups.saturating_mul(group_size.max(fewest.div_ceil(groups)));
     Some(ClusterRequest {

@@ -9,8 +9,9 @@ use types::{
 };
 use zone::{Draft, Hardware, Labels, Node, Pool, Resources, Settings};
 
-use super::{EntryError, EntryProblem, check_size};
-use crate::lifecycle::{self, NodeError, flavor_resources, set};
+use super::{EntryError, EntryProblem};
+use crate::lifecycle;
+use crate::lifecycle::{NodeError, check_size, flavor_resources, set};
 
 /// What a table says of one host. What it does not say stays as it is, and `Some(None)` clears.
 #[derive(Debug, Clone, Default)]

@@ -48,6 +48,10 @@ impl Importer {
             };
             allocation.cluster = self.shared(cluster);
         }
+        node.provenance = zone::Provenance::from_history(&node.history, node.state);
+        if let Some(stage) = zone::Dropping::from_reports(&node.status.reports) {
+            node.status.dropping = Some(stage);
+        }
         let data = node.presumed_data();
         node.allocation.iter_mut().for_each(|allocation| allocation.data = data);
         node.check(&self.settings).map_err(|problem| ImportError::Malformed { hostname: hostname.clone(), problem })?;

@@ -4,7 +4,6 @@ mod derive;
 mod hosts;
 mod import;
 mod running;
-mod size;
 
 use std::sync::Arc;
 
@@ -14,9 +13,8 @@ use zone::{Dimension, Node};
 pub use self::hosts::{HostFacts, enter_hosts};
 pub use self::import::{ImportError, Importer};
 pub use self::running::{RunningNode, adopt};
-pub use self::size::{AbsurdSize, check_size};
 use crate::deployment::Problem;
-use crate::lifecycle::NodeError;
+use crate::lifecycle::{AbsurdSize, NodeError};
 
 /// What is wrong with one entry of a list.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

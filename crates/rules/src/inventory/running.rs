@@ -12,8 +12,10 @@ use zone::{Allocation, Amounts, ClusterSpec, Draft, Hardware, Node, Resources, S
 
 use super::derive::request_of;
 use super::{EntryError, EntryProblem};
-use crate::deployment::{check_cluster, claim_host, record};
-use crate::lifecycle::{self, NodeError, enter};
+use crate::deployment::{check_cluster, claim_host};
+use crate::lifecycle;
+use crate::lifecycle::NodeError;
+use crate::state_change::enter;
 
 /// What a table says of one node.
 #[derive(Debug, Clone)]
@@ -220,7 +222,7 @@ fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Resul
     if groups.iter().any(|(&group, &nodes)| group >= size.groups || nodes * size.groups != size.nodes) {
         return Err(EntryProblem::Groups { application: id.clone(), cluster: cluster.clone() });
     }
-    let mut application = record(draft, id);
+    let mut application = draft.application_or_new(id);
     // It is made anew from its own document, which knows nothing of these nodes.
     if application.pending.is_some() {
         return Err(EntryProblem::Waiting(id.clone()));

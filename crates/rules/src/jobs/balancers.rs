@@ -1,14 +1,18 @@
 //! The three jobs behind load balancers. One alone calls their service, so that two calls for one never overlap.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use types::balancer::{Answer, Call, Instance, Spec};
 use types::provider::CloudError;
 use types::{BalancerState, CloudErrorKind, Timestamp};
-use zone::{Balancer, Draft, Subject, Zone};
+use zone::{Balancer, Change, ChangeSet, Draft, Node, Subject, Zone};
 
-use super::{Definition, Job, Obstacle, Outcome, Verdict, Wait, Waking};
+use super::definition::{Action, DEFAULTS, Definition, Pace, Verdict};
+use super::effect::{Acted, Effect};
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::Trigger;
 use crate::balancing::{self, deploying, pool, reals};
 use crate::orchestrator::Hold;
 
@@ -18,46 +22,64 @@ const PATIENCE: Duration = Duration::from_hours(1);
 pub(super) static MAINTAINING: Definition = Definition {
     name: "LoadBalancerMaintainer",
     purpose: "Has load balancers made and deleted, and tells each whom to route to",
-    interval: Duration::ZERO,
-    woken_by: Waking::Balancers,
+    is_enabled: |settings| settings.balancing.service.is_some(),
+    interval: |settings| settings.balancing.reminder(),
+    trigger: Trigger::Custom(queue_balancers),
+    pace: Pace::Calls,
     subjects: all,
     judge: judge_difference,
-    act: note_reals,
+    action: Action::InWriter(call_service),
+    ..DEFAULTS
 };
 
 pub(super) static EXPIRING: Definition = Definition {
     name: "LoadBalancerExpirer",
     purpose: "Gives up the load balancers that have not been in use for an hour",
-    interval: Duration::from_mins(5),
-    woken_by: Waking::Never,
+    is_enabled: |settings| settings.balancing.service.is_some(),
+    interval: |_| Duration::from_mins(5),
     subjects: all,
     judge: |zone, subject, now| match find(zone, subject).and_then(|balancer| expiry(zone, balancer)) {
         Some((state, at)) if now > at => Verdict::Due(format!("make {subject} {state}, since it is not in use")),
         _ => Verdict::Idle,
     },
-    act: |draft, subject, _| {
-        let due = find(draft, subject).and_then(|it| Some((it.id.clone(), expiry(draft, it)?.0)));
-        due.map_or(Ok(()), |(id, state)| balancing::set_state(draft, &id, state).map_err(|error| error.to_string()))
-    },
+    action: Action::InWriter(|draft, subject| {
+        if let Some((id, state)) = find(draft, subject).and_then(|it| Some((it.id.clone(), expiry(draft, it)?.0))) {
+            balancing::set_state(draft, &id, state).map_err(pool::PoolError::from)?;
+        }
+        Ok(Effect::None)
+    }),
+    ..DEFAULTS
 };
 
 pub(super) static POOLING: Definition = Definition {
     name: "LoadBalancerPreProvisioner",
     purpose: "Keeps the pool of spare load balancers, and that of the servers",
-    interval: Duration::from_mins(1),
-    woken_by: Waking::Never,
-    subjects: |_| vec![Subject::Zone],
+    is_enabled: |settings| settings.balancing.service.is_some(),
+    interval: |_| Duration::from_mins(1),
     judge: |zone, subject, _| match pool::next_step(zone).filter(|_| *subject == Subject::Zone) {
         Some(step) => Verdict::Due(step.to_string()),
         None => Verdict::Idle,
     },
-    act: |draft, _, _| {
+    action: Action::InWriter(|draft, _| {
         while let Some(step) = pool::next_step(draft) {
             pool::take_step(draft, step)?;
         }
-        Ok(())
-    },
+        Ok(Effect::None)
+    }),
+    ..DEFAULTS
 };
+
+/// Queues the load balancers that have changed, and those of the applications whose nodes have changed.
+fn queue_balancers(zone: &Zone, changes: &ChangeSet, queue: &mut BTreeSet<Subject>) {
+    let has_firewall = |node: Option<&Arc<Node>>| node.is_some_and(|it| it.site.has_firewall);
+    let hosts = changes.nodes.iter().filter(|it| has_firewall(it.before()) != has_firewall(it.after()));
+    let guarded = hosts.flat_map(|it| zone.children_of(&it.record().hostname));
+    let of_nodes = changes.nodes.iter().map(Change::record).chain(guarded).filter_map(|node| node.owner());
+    let owners = BTreeSet::from_iter(of_nodes.chain(changes.applications.iter().map(|change| &change.record().id)));
+    let of_owners = owners.into_iter().flat_map(|owner| zone.balancers_of(owner));
+    let all = changes.balancers.iter().filter_map(Change::after).chain(of_owners);
+    queue.extend(all.map(|balancer| Subject::Balancer(balancer.id.clone())));
+}
 
 fn all(zone: &Zone) -> Vec<Subject> {
     zone.balancers().map(|balancer| Subject::Balancer(balancer.id.clone())).collect()
@@ -112,8 +134,8 @@ fn has_other_standbys(zone: &Zone, balancer: &Balancer, now: Timestamp) -> bool 
     !balancing::standbys(zone, balancer, now).iter().eq(zone.memory().standbys.get(&balancer.id).into_iter().flatten())
 }
 
-fn note_reals(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
-    let Some(before) = find(draft, subject).cloned() else { return Ok(()) };
+fn call_service(draft: &mut Draft, subject: &Subject) -> Acted {
+    let Some(before) = find(draft, subject).cloned() else { return Ok(Effect::None) };
     let (wanted, mut leaving) = (reals(draft, &before), before.leaving.clone());
     leaving.extend(before.reals.difference(&wanted).map(|real| (real.clone(), Timestamp::NEVER)));
     leaving.retain(|real, _| !wanted.contains(real));
@@ -121,38 +143,28 @@ fn note_reals(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), Strin
         *until = draft.now().min(*until);
     }
     let is_settled = before.is_settled && wanted == before.reals;
-    draft.put_balancer(Balancer { reals: wanted, leaving, is_settled, ..Balancer::clone(&before) });
-    Ok(())
+    let balancer = Balancer { reals: wanted, leaving, is_settled, ..Balancer::clone(&before) };
+    draft.put_balancer(balancer.clone());
+    let Some(spec) = balancing::spec(draft, &balancer, draft.now()) else { return Ok(Effect::None) };
+    let call = if balancer.state == BalancerState::Removable { Call::Remove(spec) } else { Call::Apply(spec) };
+    Ok(Effect::CallBalancers(Box::new(call), answer))
 }
 
-impl Job {
-    pub(super) fn balancer_call(self, draft: &Draft, subject: &Subject) -> Option<Outcome> {
-        let balancer = find(draft, subject).filter(|_| self == Self::LoadBalancerMaintainer)?;
-        let spec = balancing::spec(draft, balancer, draft.now())?;
-        let call = if balancer.state == BalancerState::Removable { Call::Remove(spec) } else { Call::Apply(spec) };
-        Some(Outcome::Balances(Box::new(call)))
+fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Acted {
+    let same = find(draft, subject).filter(|it| it.seed == call.spec().seed);
+    let Some(balancer) = same.map(|it| Balancer::clone(it)) else { return Ok(Effect::NextStep) };
+    let is_new = balancer.instance.is_none() && !pool::is_own(draft, &balancer.id);
+    match (call, answer) {
+        (Call::Apply(spec), Err(CloudError { kind: CloudErrorKind::Fatal, message }))
+            if is_new && spec.port == balancer.port =>
+        {
+            draft.put_balancer(Balancer { refusal: Some(message), ..balancer });
+        }
+        (_, Err(error)) => return Err(error.into()),
+        (Call::Apply(spec), Ok(instance)) => confirm(draft, balancer, spec, instance),
+        (Call::Remove(spec), Ok(_)) => draft.delete_balancer(&spec.id),
     }
-
-    /// Takes the service's answer, and goes on to the next call if the load balancer needs another.
-    pub fn balanced(self, draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Outcome {
-        let Some(balancer) =
-            find(draft, subject).filter(|it| it.seed == call.spec().seed).map(|it| Balancer::clone(it))
-        else {
-            return Outcome::NoLongerDue;
-        };
-        let is_new = balancer.instance.is_none() && !pool::is_own(draft, &balancer.id);
-        let taken = match (call, answer) {
-            (Call::Apply(spec), Err(CloudError { kind: CloudErrorKind::Fatal, message }))
-                if is_new && spec.port == balancer.port =>
-            {
-                draft.put_balancer(Balancer { refusal: Some(message), ..balancer });
-                Ok(())
-            }
-            (Call::Apply(spec), answer) => answer.map(|instance| confirm(draft, balancer, spec, instance)),
-            (Call::Remove(spec), answer) => answer.map(|_| draft.delete_balancer(&spec.id)),
-        };
-        self.go_on(draft, subject, taken)
-    }
+    Ok(Effect::NextStep)
 }
 
 fn confirm(draft: &mut Draft, mut balancer: Balancer, spec: &Spec, mut instance: Option<Instance>) {

@@ -4,16 +4,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::{Agent, EventKind, NodeType, Span, State, Timestamp};
-use zone::{Application, ClusterSpec, Draft, Memory, Node, Prepared, Purchase, Retirement, Stage, Subject, Zone};
+use super::backoff;
+use super::cloud::losses::{losing, note_loss};
+use super::cloud::orders;
+use super::definition::{Action, DEFAULTS, Definition, Verdict, node_in, nodes_as_subjects};
+use super::effect::{Acted, Effect};
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::Trigger;
+use types::{Agent, NodeType, Span, State, Timestamp};
+use zone::{
+    Application, Draft, Initiator, Memory, Node, Prepared, Provenance, Purchase, Retirement, Stage, Subject, Zone,
+};
 
-use super::{Definition, Job, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
-use crate::data::{self, guard};
+use crate::data::{expires_at, guard};
 use crate::deployment::pending::forget_if_void;
-use crate::lifecycle::{self, children, enter, park_one, release_data};
-use crate::{buying, flags};
-
-const INTERVAL: Duration = Duration::from_mins(10);
+use crate::lifecycle::{children, park_one};
+use crate::state_change::enter;
+use crate::transitions::release_data;
+use crate::{data, flags, infrastructure, lifecycle};
 
 /// A host that has failed this often has a fault that nothing reports, and is no longer recycled.
 const HOPELESS_FAIL_COUNT: u32 = 50;
@@ -26,34 +34,35 @@ const FORGOTTEN_AT_ONCE: usize = 1000;
 pub(super) static RESERVED: Definition = Definition {
     name: "ReservationExpirer",
     purpose: "Gives up nodes that were reserved and never activated",
-    interval: INTERVAL,
-    woken_by: Waking::Nodes(|node| node.state == State::Reserved),
+    trigger: Trigger::Nodes(|node| node.state == State::Reserved),
     subjects: |zone| all_in(zone, State::Reserved),
     judge: |zone, subject, now| {
         let node = node_in(zone, subject, State::Reserved).filter(|node| !is_awaited(zone, node));
         expiry(zone, node, zone.settings().timing.reserved, now, "it will be given up, unless it is activated")
     },
-    act: expire_reservation,
+    action: Action::InWriter(expire_reservation),
+    expires: Some(State::Reserved),
+    ..DEFAULTS
 };
 
 pub(super) static INACTIVE: Definition = Definition {
     name: "InactiveExpirer",
     purpose: "Gives up the data of nodes that have left their clusters",
-    interval: INTERVAL,
-    woken_by: Waking::Nodes(|node| node.state == State::Inactive),
+    trigger: Trigger::Nodes(|node| node.state == State::Inactive),
     subjects: |zone| all_in(zone, State::Inactive),
     judge: |zone, subject, now| {
         let fate = "it will be wiped, unless a deployment takes it back";
         node_in(zone, subject, State::Inactive).map_or(Verdict::Idle, |node| judge_kept(zone, node, now, fate, None))
     },
-    act: |draft, subject, _| deallocate(draft, subject, Agent::InactiveExpirer),
+    action: Action::InWriter(|draft, subject| deallocate(draft, subject, Agent::InactiveExpirer)),
+    expires: Some(State::Inactive),
+    ..DEFAULTS
 };
 
 pub(super) static DIRTY: Definition = Definition {
     name: "DirtyExpirer",
     purpose: "Fails nodes that are never wiped",
-    interval: INTERVAL,
-    woken_by: Waking::Nodes(|node| node.state == State::Dirty),
+    trigger: Trigger::Nodes(|node| node.state == State::Dirty),
     subjects: |zone| all_in(zone, State::Dirty),
     judge: |zone, subject, now| {
         let limit = zone.settings().timing.dirty;
@@ -66,45 +75,46 @@ pub(super) static DIRTY: Definition = Definition {
             "it will be failed, unless it is wiped and readied",
         )
     },
-    act: |draft, subject, _| {
+    action: Action::InWriter(|draft, subject| {
         if let Some(mut node) = node_in(draft, subject, State::Dirty).map(|node| Node::clone(node)) {
             condemn_if_bought(draft, &mut node, Agent::DirtyExpirer);
             enter(&mut node, State::Failed, Agent::DirtyExpirer, draft.now(), "Node is stuck in dirty");
             draft.put(node);
         }
-        Ok(())
-    },
+        Ok(Effect::None)
+    }),
+    expires: Some(State::Dirty),
+    ..DEFAULTS
 };
 
 pub(super) static FAILED: Definition = Definition {
     name: "FailedExpirer",
     purpose: "Recycles failed nodes, and parks those that are broken",
-    interval: INTERVAL,
-    woken_by: Waking::Nodes(|node| node.state == State::Failed),
+    trigger: Trigger::Nodes(|node| node.state == State::Failed),
     subjects: |zone| {
         nodes_as_subjects(
             [NodeType::Tenant, NodeType::Host].into_iter().flat_map(|it| zone.nodes_in(State::Failed, it)),
         )
     },
     judge: judge_failed,
-    act: |draft, subject, _| {
+    action: Action::InWriter(|draft, subject| {
         let broken = node_in(draft, subject, State::Failed).filter(|node| is_to_be_parked(draft, node));
         let Some(mut node) = broken.map(|node| Node::clone(node)) else {
             return deallocate(draft, subject, Agent::FailedExpirer);
         };
-        let permit = guard::node(draft, &node, draft.now()).map_err(|kept| kept.to_string())?;
+        let permit = guard::node(draft, &node, draft.now())?;
         release_data(&mut node, permit);
         condemn_if_bought(draft, &mut node, Agent::FailedExpirer);
         park_one(draft, node, Agent::FailedExpirer, "Failed, and not to be used again as it is");
-        Ok(())
-    },
+        Ok(Effect::None)
+    }),
+    ..DEFAULTS
 };
 
 pub(super) static PROVISIONED: Definition = Definition {
     name: "ProvisionedExpirer",
     purpose: "Parks hosts that are never readied",
-    interval: INTERVAL,
-    woken_by: Waking::Nodes(|node| node.state == State::Provisioned),
+    trigger: Trigger::Nodes(|node| node.state == State::Provisioned),
     subjects: |zone| all_in(zone, State::Provisioned),
     judge: |zone, subject, now| {
         // The other types are fixed in number, so a parked one would stand in the way of its own replacement, unless
@@ -113,27 +123,28 @@ pub(super) static PROVISIONED: Definition = Definition {
         let host = node_in(zone, subject, State::Provisioned).filter(may_expire);
         expiry(zone, host, zone.settings().timing.provisioned, now, "it will be parked, unless it is readied")
     },
-    act: park_stuck_host,
+    action: Action::InWriter(park_stuck_host),
+    expires: Some(State::Provisioned),
+    ..DEFAULTS
 };
 
 pub(super) static DEPROVISIONED: Definition = Definition {
     name: "DeprovisionedExpirer",
     purpose: "Forgets hosts that have been gone for long, and all but the last 1000",
-    interval: INTERVAL,
-    woken_by: Waking::Never,
-    subjects: |_| vec![Subject::Zone],
     judge: |zone, subject, now| match (subject, &zone.control().pause) {
         (Subject::Zone, None) if !forgettable(zone, now).is_empty() => {
             Verdict::Due("forget the hosts that were removed longest ago".into())
         }
         _ => Verdict::Idle,
     },
-    act: |draft, _, _| {
+    action: Action::InWriter(|draft, _| {
         let hosts = forgettable(draft, draft.now());
-        hosts.iter().try_for_each(|host| lifecycle::delete(draft, host)).map_err(|error| error.to_string())?;
+        hosts.iter().try_for_each(|host| lifecycle::delete(draft, host))?;
         *draft.memory_mut().expired.entry(State::Deprovisioned).or_default() += hosts.len() as u64;
-        Ok(())
-    },
+        Ok(Effect::None)
+    }),
+    expires: Some(State::Deprovisioned),
+    ..DEFAULTS
 };
 
 fn all_in(zone: &Zone, state: State) -> Vec<Subject> {
@@ -172,27 +183,12 @@ fn waiting_since(zone: &Zone, node: &Node, now: Timestamp) -> Timestamp {
         // No agent wipes while the zone is paused, nor can it say that it has while the server is away.
         (State::Dirty, _) => entered.max(started).max(resumed),
         (State::Provisioned, Some(Purchase { stage: Stage::Wanted, at, .. })) => {
-            super::losing(zone).map_or(stored(*at), |losing| losing.retry_at.max(stored(*at)))
+            losing(zone).map_or(stored(*at), |losing| losing.retry_at.max(stored(*at)))
         }
         (State::Provisioned, Some(purchase)) => witnessed(stored(purchase.at)),
         (State::Provisioned, None) => witnessed(entered),
         _ => entered,
     }
-}
-
-/// When an inactive or failed node has been in its state for long enough. For a holder only the guard decides that.
-pub(crate) fn expires_at(zone: &Zone, node: &Node) -> Timestamp {
-    let timing = &zone.settings().timing;
-    let is_guarded = |it: &ClusterSpec| node.node_type == NodeType::Tenant && !it.is_trusted(zone.settings());
-    let limit = match node.cluster() {
-        Some(cluster) if is_guarded(cluster) && node.is_holder() => Span::from_secs(0),
-        _ if node.state == State::Inactive => timing.inactive,
-        Some(cluster) if cluster.stateful && !is_guarded(cluster) => timing.failed_stateful,
-        Some(_) => timing.failed_stateless,
-        None => Span::from_secs(0),
-    };
-    let until = zone.time_at(node.since.max(zone.control().retention_from) + limit);
-    if limit.secs() == 0 { until } else { until + Duration::from_millis(1) }
 }
 
 /// An inactive or failed node is due once its time is up and the guard lets its data go.
@@ -235,7 +231,9 @@ fn judge_failed(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
 
 /// Where hosts are bought, what is broken is not kept for repair.
 fn condemn_if_bought(draft: &Draft, node: &mut Node, agent: Agent) {
-    if draft.settings().is_dynamic() && buying::is_replaceable(draft, draft.host_of(node).map_or(&*node, |host| host)) {
+    if draft.settings().is_dynamic()
+        && infrastructure::is_replaceable(draft, draft.host_of(node).map_or(&*node, |host| host))
+    {
         node.set_retirement(Retirement::DEPROVISION, agent, draft.now());
     }
 }
@@ -249,16 +247,15 @@ fn is_to_be_parked(zone: &Zone, node: &Node) -> bool {
 
 /// A host that had active nodes was only marked, and a deployment failed it afterwards.
 fn was_failed_by_operator(host: &Node) -> bool {
-    let author = |kind| host.history.last(kind).map(|event| event.agent);
-    match author(EventKind::Failed) {
-        Some(Agent::Application) => author(EventKind::WantToFail) == Some(Agent::Operator),
-        other => other == Some(Agent::Operator),
-    }
+    let Provenance { moved_by, marked_to_fail_by, .. } = host.provenance;
+    moved_by == Initiator::Operator || (moved_by == Initiator::Deployment && marked_to_fail_by == Initiator::Operator)
 }
 
-fn deallocate(draft: &mut Draft, subject: &Subject, agent: Agent) -> Result<(), String> {
-    let Subject::Node(hostname) = subject else { return Ok(()) };
-    lifecycle::deallocate(draft, hostname, agent).map_err(|error| error.to_string())
+fn deallocate(draft: &mut Draft, subject: &Subject, agent: Agent) -> Acted {
+    if let Subject::Node(hostname) = subject {
+        lifecycle::deallocate(draft, hostname, agent)?;
+    }
+    Ok(Effect::None)
 }
 
 /// Whether a reserved node is to be activated as soon as its host has come.
@@ -269,8 +266,8 @@ fn is_awaited(zone: &Zone, node: &Node) -> bool {
 }
 
 /// What was prepared can then no longer be activated, and an application that never was goes with its last reservation.
-fn expire_reservation(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
-    let Some(node) = node_in(draft, subject, State::Reserved).cloned() else { return Ok(()) };
+fn expire_reservation(draft: &mut Draft, subject: &Subject) -> Acted {
+    let Some(node) = node_in(draft, subject, State::Reserved).cloned() else { return Ok(Effect::None) };
     // A node that was being taken back still has data that was never handed over.
     if guard::node(draft, &node, draft.now()).is_err() {
         let mut node = Node::clone(&node);
@@ -280,7 +277,9 @@ fn expire_reservation(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(
     } else {
         deallocate(draft, subject, Agent::ReservationExpirer)?;
     }
-    let Some(application) = node.owner().and_then(|owner| draft.application(owner)).cloned() else { return Ok(()) };
+    let Some(application) = node.owner().and_then(|owner| draft.application(owner)).cloned() else {
+        return Ok(Effect::None);
+    };
     let was_listed = |prepared: &&Arc<Prepared>| !prepared.stale && prepared.lists(&node);
     if !forget_if_void(draft, &application.id)
         && let Some(prepared) = application.prepared.as_ref().filter(was_listed)
@@ -288,30 +287,31 @@ fn expire_reservation(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(
         let prepared = Some(Arc::new(Prepared { stale: true, ..Prepared::clone(prepared) }));
         draft.put_application(Application { prepared, ..Application::clone(&application) });
     }
-    Ok(())
+    Ok(Effect::None)
 }
 
-fn park_stuck_host(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
-    let Some(host) = node_in(draft, subject, State::Provisioned).map(|host| Node::clone(host)) else { return Ok(()) };
-    let is_kept = |host: &&Arc<Node>| {
-        !host.retirement.deprovision && host.state_event().is_some_and(|event| event.agent == Agent::ProvisionedExpirer)
+fn park_stuck_host(draft: &mut Draft, subject: &Subject) -> Acted {
+    let Some(host) = node_in(draft, subject, State::Provisioned).map(|host| Node::clone(host)) else {
+        return Ok(Effect::None);
     };
+    let is_kept =
+        |host: &&Arc<Node>| !host.retirement.deprovision && host.provenance.moved_by == Initiator::ProvisioningTimeout;
     let most = usize::try_from(flags::stuck_hosts_to_keep(draft)).unwrap_or(usize::MAX);
     let kept = draft.nodes_in(State::Parked, NodeType::Host).filter(is_kept).take(most).count();
     let is_condemned = kept >= most || host.node_type != NodeType::Host;
-    let backoff = Job::HostResumeProvisioner.backoff(draft, subject, draft.now()).map(|it| format!(" ({})", it.cause));
+    let backoff = backoff::current(&orders::JOB, draft, subject, draft.now()).map(|it| format!(" ({})", it.cause));
     let why = match host.is_on_order() {
         true => format!("its provider never delivered it{}", backoff.unwrap_or_default()),
         false => "its agent never reported".into(),
     };
-    super::cloud::note_loss(draft, &host, &why);
+    note_loss(draft, &host, &why);
     for mut node in children(draft, &host.hostname).into_iter().chain([host]) {
         if is_condemned {
             node.set_retirement(Retirement::DEPROVISION, Agent::ProvisionedExpirer, draft.now());
         }
         park_one(draft, node, Agent::ProvisionedExpirer, "Node is stuck in provisioned");
     }
-    Ok(())
+    Ok(Effect::None)
 }
 
 /// One that is being rebuilt will be back.

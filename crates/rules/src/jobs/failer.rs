@@ -13,13 +13,18 @@ use serde_json::Value;
 use types::{Agent, Blame, EventKind, Hostname, NodeType, Span, State, Timestamp, abridged};
 use zone::{Draft, Node, Subject, Zone};
 
-use super::{Definition, Obstacle, Verdict, Wait, Waking, node_in};
+use super::definition::{Action, DEFAULTS, Definition, Verdict, node_in};
+use super::effect::{Acted, Effect};
+use super::error::JobError;
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::Trigger;
 use crate::deployment::pending::{Outlook, outlook};
-use crate::deployment::{self, Progress, QuorumWait, quorum_obstacle};
+use crate::deployment::{Progress, QuorumWait, quorum_obstacle};
 use crate::health::outage;
-use crate::lifecycle::{children, is_protected_by_parking, mark_to_fail, release, take_out};
+use crate::lifecycle::{children, is_protected_by_parking, mark_to_fail};
 use crate::orchestrator::{counting, is_suspended};
-use crate::{data, leases, snapshots};
+use crate::transitions::{release, take_out};
+use crate::{data, deployment, leases};
 
 const THROTTLE_WINDOW: Duration = Duration::from_hours(24);
 
@@ -31,12 +36,13 @@ const LONGEST_SNAPSHOT: Duration = Duration::from_hours(5);
 pub(super) static JOB: Definition = Definition {
     name: "NodeFailer",
     purpose: "Replaces and fails nodes that are down or broken",
-    interval: Duration::from_mins(4),
+    interval: |_| Duration::from_mins(4),
     // Its brakes go by the whole zone.
-    woken_by: Waking::Wholly(|_, _| true),
+    trigger: Trigger::AnyNode(|_, _| true),
     subjects,
     judge,
-    act,
+    action: Action::InWriter(act),
+    ..DEFAULTS
 };
 
 /// Children come before hosts. The zone itself is a subject when an outage has begun or ended.
@@ -66,21 +72,10 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         return Verdict::Due("note that an outage has begun or ended".into());
     }
     let Some(node) = node_in(zone, subject, State::Active) else { return Verdict::Idle };
-    let host = zone.host_of(node).filter(|host| host.is_active());
-    let of_host = host.and_then(|host| Some((host, case_against(zone, host, now)?.ok()?)));
-    let (accused, Case { since, reason }) = match (case_against(zone, node, now), of_host) {
-        (Some(Ok(case)), of_host) => (of_host.map_or(node, |(host, _)| host), case),
-        // A host that is down says nothing of how long its nodes' clusters want to wait for them.
-        (Some(Err(wait)), Some((host, _))) if !host.want_to_fail && has_own_patience(node) => {
-            return Verdict::Waits(wait);
-        }
-        (None, Some((host, case))) if is_healthy_on_silent_host(node, host) => {
-            let obstacle = Obstacle::Exempt("its host is down, but it still reports that it is well");
-            return Verdict::Waits(Wait::open(case.since, obstacle));
-        }
-        (_, Some((host, case))) => (host, Case { reason: format!("its host {}", case.reason), ..case }),
-        (Some(Err(wait)), None) => return Verdict::Waits(wait),
-        (None, None) => return Verdict::Idle,
+    let (accused, Case { since, reason }) = match diagnose(zone, node, now) {
+        Some(Ok(found)) => found,
+        Some(Err(wait)) => return Verdict::Waits(wait),
+        None => return Verdict::Idle,
     };
     if let Some(until) =
         leases::runs_out_in_silence(zone, node, now).filter(|&until| now < until && !is_forced_out(node))
@@ -100,6 +95,23 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         Some(obstacle) => Verdict::Waits(Wait::on(since, obstacle, now)),
         None => Verdict::Due(format!("fail {subject}: {reason}")),
     }
+}
+
+/// Finds why a node is to be failed, and whether the node or its host is at fault. Returns `None` if both are well.
+fn diagnose<'a>(zone: &'a Zone, node: &'a Node, now: Timestamp) -> Option<Result<(&'a Node, Case), Wait>> {
+    let host = zone.host_of(node).map(Arc::as_ref).filter(|host| host.is_active());
+    let of_host = host.and_then(|host| Some((host, case_against(zone, host, now)?.ok()?)));
+    Some(match (case_against(zone, node, now), of_host) {
+        (Some(Ok(case)), of_host) => Ok((of_host.map_or(node, |(host, _)| host), case)),
+        // A host that is down says nothing of how long its nodes' clusters want to wait for them.
+        (Some(Err(wait)), Some((host, _))) if !host.want_to_fail && has_own_patience(node) => Err(wait),
+        (None, Some((host, case))) if is_healthy_on_silent_host(node, host) => {
+            Err(Wait::open(case.since, Obstacle::Exempt("its host is down, but it still reports that it is well")))
+        }
+        (_, Some((host, case))) => Ok((host, Case { reason: format!("its host {}", case.reason), ..case })),
+        (Some(Err(wait)), None) => Err(wait),
+        (None, None) => return None,
+    })
 }
 
 fn is_forced_out(node: &Node) -> bool {
@@ -192,7 +204,7 @@ fn end_of_snapshots(zone: &Zone, node: &Node, grace: Span) -> Timestamp {
     let family = zone.children_of(&node.hostname).iter().map(Arc::as_ref).chain([node]);
     let end = |node| {
         let snapshot = zone.current_snapshot(node)?;
-        let is_stopped = snapshot.state.is_busy() || snapshots::is_held(zone, node);
+        let is_stopped = snapshot.state.is_busy() || data::is_held(zone, node);
         Some(if is_stopped { Timestamp::NEVER } else { snapshot.changed_at() + grace })
     };
     family.filter(|it| it.suspension().is_some()).filter_map(end).max().unwrap_or_default()
@@ -279,24 +291,26 @@ fn throttle(zone: &Zone, node: &Node, now: Timestamp) -> Option<Obstacle> {
     (!is_allowed).then_some(Obstacle::Throttled { recent: recent.len(), limit })
 }
 
-fn act(draft: &mut Draft, subject: &Subject, reason: &str) -> Result<(), String> {
+fn act(draft: &mut Draft, subject: &Subject) -> Acted {
     if *subject == Subject::Zone {
         let (is_in_outage, now) = (outage(draft).is_some(), draft.now());
         let memory = draft.memory_mut();
         memory.is_in_outage = is_in_outage;
         memory.outage_ended = if is_in_outage { memory.outage_ended } else { now };
-        return Ok(());
+        return Ok(Effect::None);
     }
-    let Some(mut node) = node_in(draft, subject, State::Active).map(|node| Node::clone(node)) else { return Ok(()) };
-    let (now, reason) = (draft.now(), reason.split_once(": ").map_or(reason, |(_, why)| why));
-    mark_to_fail(&mut node, Agent::NodeFailer, now, reason);
+    let Some(mut node) = node_in(draft, subject, State::Active).map(|node| Node::clone(node)) else {
+        return Ok(Effect::None);
+    };
+    let Some(Ok((_, Case { reason, .. }))) = diagnose(draft, &node, draft.now()) else { return Ok(Effect::None) };
+    mark_to_fail(&mut node, Agent::NodeFailer, draft.now(), &reason);
     if let Some(owner) = node.owner().filter(|_| node.node_type == NodeType::Tenant).cloned() {
         let hostname = node.hostname.clone();
         draft.put(node);
-        let progress = deployment::redeploy(draft, &owner).map_err(|error| error.to_string())?.progress;
+        let progress = deployment::redeploy(draft, &owner)?.progress;
         return match progress == Progress::Active && draft.node(&hostname).is_some_and(|node| node.is_active()) {
-            true => Err("its quorum cluster has another change to make first".into()),
-            false => Ok(()),
+            true => Err(JobError::QuorumBusy),
+            false => Ok(Effect::None),
         };
     }
     for child in children(draft, &node.hostname) {
@@ -305,5 +319,5 @@ fn act(draft: &mut Draft, subject: &Subject, reason: &str) -> Result<(), String>
         }
     }
     release(draft, &node);
-    Ok(())
+    Ok(Effect::None)
 }

@@ -8,7 +8,7 @@ use zone::{Backoff, Losses, Zone};
 use crate::data::guard::Kept;
 use crate::data::{AwaitsRelocation, LastCopy};
 use crate::deployment::QuorumWait;
-use crate::health::Outage;
+use crate::health::{Outage, Understrength};
 use crate::orchestrator::{Denial, Hold, Objection};
 use crate::upgrades::Hitch;
 
@@ -136,7 +136,7 @@ impl Wait {
             Objection::Balanced(_) | Objection::Unknown(_) | Objection::NotUp(types::ServiceStatus::Unknown) => {
                 now + POLL
             }
-            Objection::PeerNotReady { absence: Unknown, .. } => now + POLL,
+            Objection::Understrength(Understrength::PeerNotReady { absence: Unknown, .. }) => now + POLL,
             _ => Timestamp::NEVER,
         };
         let until = match &obstacle {

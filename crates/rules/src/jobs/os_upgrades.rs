@@ -2,25 +2,28 @@
 
 use std::time::Duration;
 
+use samples::Samples;
 use types::Timestamp;
 use zone::{Change, Node, Subject, Zone};
 
 use super::cloud::offers;
-use super::{Definition, Obstacle, PassPlan, Verdict, Wait, Waking};
+use super::definition::{Action, DEFAULTS, Definition, Pace, Verdict, nodes_as_subjects};
+use super::effect::{Effect, PassPlan};
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::Trigger;
 use crate::infrastructure::application_of;
 use crate::upgrades::{RollOut, host_type_of};
 
 pub(super) static JOB: Definition = Definition {
     name: "OsUpgradeActivator",
     purpose: "Starts the OS upgrades of a few hosts at a time, and halts if they do not come back",
-    interval: Duration::from_mins(5),
-    woken_by: Waking::Wholly(may_free_a_place),
+    interval: |_| Duration::from_mins(5),
+    trigger: Trigger::AnyNode(may_free_a_place),
     subjects,
     judge,
-    act: |draft, _, _| {
-        offers::forget_old(draft);
-        Ok(())
-    },
+    action: Action::InWriter(|draft, subject| Ok(offers::ask(draft, subject).unwrap_or(Effect::Plan(plan)))),
+    pace: Pace::Calls,
+    ..DEFAULTS
 };
 
 fn may_free_a_place(zone: &Zone, change: &Change<Node>) -> bool {
@@ -35,7 +38,7 @@ fn subjects(zone: &Zone) -> Vec<Subject> {
     let mut subjects = Vec::new();
     for roll_out in RollOut::all(zone, Timestamp::default()) {
         subjects.extend(application_of(zone.settings(), roll_out.host_type).map(Subject::Application));
-        subjects.extend(super::nodes_as_subjects(roll_out.hosts_under_way().map(|(host, _)| host)));
+        subjects.extend(nodes_as_subjects(roll_out.hosts_under_way().map(|(host, _)| host)));
     }
     subjects
 }
@@ -61,10 +64,7 @@ fn wait(zone: &Zone, host: &std::sync::Arc<Node>, now: Timestamp) -> Option<Wait
     Some(Wait::open(since, Obstacle::Upgrade(roll_out.target.version.clone(), roll_out.hitch(host)?)))
 }
 
-pub(super) fn plan(zone: &Zone, subject: &Subject, now: Timestamp) -> PassPlan {
+fn plan(zone: &Zone, _: &Samples, subject: &Subject, now: Timestamp) -> PassPlan {
     let Some(step) = roll_out(zone, subject, now).map(|roll_out| roll_out.step()) else { return PassPlan::none() };
-    PassPlan::new(|draft| {
-        step.take(draft);
-        Ok(())
-    })
+    PassPlan::infallible(|draft| step.take(draft))
 }

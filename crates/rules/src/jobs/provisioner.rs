@@ -5,26 +5,29 @@ use std::time::Duration;
 use types::{NodeType, Timestamp};
 use zone::{Subject, Zone};
 
-use super::{Definition, Verdict, Waking};
+use super::definition::{Action, DEFAULTS, Definition, Verdict};
+use super::effect::Effect;
+use super::trigger::Trigger;
 use crate::{buying, infrastructure};
 
 pub(super) static JOB: Definition = Definition {
     name: "InfrastructureProvisioner",
     purpose: "Activates and retires hosts, config servers and controllers",
-    interval: Duration::from_mins(3),
-    woken_by: Waking::Wholly(|_, change| {
+    interval: |_| Duration::from_mins(3),
+    trigger: Trigger::AnyNode(|_, change| {
         change.record().node_type != NodeType::Tenant || change.before().is_some_and(|node| node.want_to_fail)
     }),
     // A purchase is a task of its own, so that its failure holds up nothing else.
     subjects: |zone| [Subject::Zone].into_iter().chain(incomplete(zone)).collect(),
     judge,
-    act: |draft, subject, _| match subject {
-        Subject::Application(_) => buying::replace_server(draft).map_err(|error| error.to_string()),
-        _ => {
-            infrastructure::provision(draft);
-            Ok(())
+    action: Action::InWriter(|draft, subject| {
+        match subject {
+            Subject::Application(_) => buying::replace_server(draft)?,
+            _ => infrastructure::provision(draft),
         }
-    },
+        Ok(Effect::None)
+    }),
+    ..DEFAULTS
 };
 
 /// The application that lacks a server which can be bought.

@@ -2,47 +2,44 @@
 
 use std::time::Duration;
 
-use types::{Agent, Environment, Timestamp};
-use zone::{Subject, Zone};
+use types::{Agent, Environment};
+use zone::Zone;
 
-use super::plan::due_if;
-use super::{Definition, PassPlan, Waking};
-use crate::moves::{self, Move, may_move};
+use super::definition::{Action, DEFAULTS, Definition, due_if};
+use super::effect::PassPlan;
+use super::trigger::Trigger;
+use crate::deployment::Move;
+use crate::moves;
+use crate::moves::may_move;
 
 pub(super) static SPREADING: Definition = Definition {
     name: "SwitchRebalancer",
     purpose: "Moves a node to a failure domain or switch that its cluster has less of",
-    interval: Duration::from_hours(1),
-    woken_by: Waking::ByClock,
-    subjects: |_| vec![Subject::Zone],
+    interval: |_| Duration::from_hours(1),
+    trigger: Trigger::Clock,
     judge: |zone, subject, now| {
         let is_due = zone.settings().environment == Environment::Prod && may_move(zone, now);
         due_if(is_due, subject, "spread a cluster over more failure domains or switches")
     },
-    act: |_, _, _| Ok(()),
+    action: Action::OnSnapshot(|zone, _, _, now| {
+        make_one(zone, || moves::to_spread(zone, now), Agent::SwitchRebalancer)
+    }),
+    ..DEFAULTS
 };
 
 pub(super) static PACKING: Definition = Definition {
     name: "Rebalancer",
     purpose: "Moves a node to a host that it fits better",
-    interval: Duration::from_hours(2),
-    woken_by: Waking::ByClock,
-    subjects: |_| vec![Subject::Zone],
+    interval: |_| Duration::from_hours(2),
+    trigger: Trigger::Clock,
     judge: |zone, subject, now| {
         // Consolidation packs by price, and the two would undo each other's work.
         let is_due = zone.settings().cloud.host_sharing && !zone.settings().consolidates() && may_move(zone, now);
         due_if(is_due, subject, "move a node to a host that it fits better")
     },
-    act: |_, _, _| Ok(()),
+    action: Action::OnSnapshot(|zone, _, _, now| make_one(zone, || moves::to_pack(zone, now), Agent::Rebalancer)),
+    ..DEFAULTS
 };
-
-pub(super) fn plan_spread(zone: &Zone, _: &Subject, now: Timestamp) -> PassPlan {
-    make_one(zone, || moves::to_spread(zone, now), Agent::SwitchRebalancer)
-}
-
-pub(super) fn plan_packing(zone: &Zone, _: &Subject, now: Timestamp) -> PassPlan {
-    make_one(zone, || moves::to_pack(zone, now), Agent::Rebalancer)
-}
 
 /// Room that is being made for the loss of a host must not be filled again.
 fn make_one(zone: &Zone, moves: impl FnOnce() -> Vec<Move>, agent: Agent) -> PassPlan {
@@ -50,8 +47,7 @@ fn make_one(zone: &Zone, moves: impl FnOnce() -> Vec<Move>, agent: Agent) -> Pas
         return PassPlan::none();
     }
     let moves = moves();
-    PassPlan::new(move |draft| {
-        let _ = moves.iter().find(|one| one.make(draft, agent).is_ok());
-        Ok(())
+    PassPlan::infallible(move |draft| {
+        let _ = moves.iter().find(|one| moves::make(draft, one, agent).is_ok());
     })
 }

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use samples::Samples;
 use types::{EventKind, NodeType, State, Timestamp};
 use zone::{Node, Subject, Zone};
 
-use super::plan::due_if;
-use super::{Definition, PassPlan, Waking};
+use super::definition::{Action, DEFAULTS, Definition, due_if};
+use super::effect::PassPlan;
+use super::trigger::Trigger;
 use crate::flags;
 
 const INTERVAL: Duration = Duration::from_mins(25);
@@ -18,11 +20,11 @@ const MOST_IN_A_RUN: usize = 1000;
 pub(super) static JOB: Definition = Definition {
     name: "NodeRebooter",
     purpose: "Asks hosts that have been up for long to reboot",
-    interval: INTERVAL,
-    woken_by: Waking::ByClock,
-    subjects: |_| vec![Subject::Zone],
+    interval: |_| INTERVAL,
+    trigger: Trigger::Clock,
     judge: |zone, subject, _| due_if(flags::reboot_interval_in_days(zone) > 0, subject, "reboot hosts, as a routine"),
-    act: |_, _, _| Ok(()),
+    action: Action::OnSnapshot(plan),
+    ..DEFAULTS
 };
 
 /// Among how many runs a host's reboot is to be drawn, if it is time for one. Drawing among those that are left spreads
@@ -36,13 +38,13 @@ fn runs_left(host: &Node, interval: u64, now: Timestamp) -> Option<u64> {
     Some(1 + interval.saturating_sub(overdue) / INTERVAL.as_secs())
 }
 
-pub(super) fn plan(zone: &Zone, _: &Subject, now: Timestamp) -> PassPlan {
+fn plan(zone: &Zone, _: &Samples, _: &Subject, now: Timestamp) -> PassPlan {
     let interval = flags::reboot_interval_in_days(zone).saturating_mul(24 * 3600);
     let types = NodeType::ALL.iter().filter(|node_type| node_type.is_host());
     let hosts = types.flat_map(|&it| [State::Ready, State::Active].map(|state| zone.nodes_in(state, it))).flatten();
     let able = hosts.filter(|host| !host.reboot.is_pending() && !host.status.cannot_reboot);
     let due = Vec::from_iter(able.filter_map(|host| Some((host.clone(), runs_left(host, interval, now)?))));
-    PassPlan::new(|draft| {
+    PassPlan::infallible(|draft| {
         let is_drawn = |(host, runs): &(Arc<Node>, u64)| {
             draft.random_below(*runs as usize) == 0 && draft.node(&host.hostname) == Some(host)
         };
@@ -51,6 +53,5 @@ pub(super) fn plan(zone: &Zone, _: &Subject, now: Timestamp) -> PassPlan {
             host.reboot.wanted = host.reboot.current.saturating_add(1);
             draft.put(host);
         }
-        Ok(())
     })
 }

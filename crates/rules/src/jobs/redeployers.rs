@@ -4,10 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::{Agent, ApplicationId, ClusterId, EventKind, NodeType, RetireCause, State, Timestamp};
-use zone::{Application, ClusterSpec, Draft, Node, Pending, Subject, Zone};
+use types::{ApplicationId, ClusterId, EventKind, NodeType, RetireCause, State, Timestamp};
+use zone::{Application, ClusterSpec, Draft, Initiator, Node, Pending, Subject, Zone};
 
-use super::{Definition, Obstacle, Verdict, Wait, Waking};
+use super::definition::{Action, DEFAULTS, Definition, Pace, Verdict};
+use super::effect::{Acted, Effect};
+use super::error::JobError;
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::{Trigger, queue_applications};
 use crate::balancing::deploying::{self as balancers, Lack};
 use crate::deployment::DeployError;
 use crate::deployment::pending::{self, Outlook};
@@ -22,24 +26,28 @@ const LONGEST_FOR_BALANCER: Duration = Duration::from_hours(1);
 pub(super) static PERIODIC: Definition = Definition {
     name: "PeriodicApplicationMaintainer",
     purpose: "Deploys every application now and then, so that flags and better places take effect",
-    interval: Duration::from_mins(1),
-    woken_by: Waking::Never,
+    interval: |_| Duration::from_mins(1),
     subjects: |zone| zone.applications().map(|application| Subject::Application(application.id.clone())).collect(),
     judge: judge_routine,
-    act: |draft, subject, _| match subject {
-        Subject::Application(id) => deployment::redeploy(draft, id).map(drop).map_err(|error| error.to_string()),
-        _ => Ok(()),
-    },
+    action: Action::InWriter(|draft, subject| {
+        if let Subject::Application(id) = subject {
+            deployment::redeploy(draft, id)?;
+        }
+        Ok(Effect::None)
+    }),
+    pace: Pace::Routine,
+    ..DEFAULTS
 };
 
 pub(super) static EXPEDITED: Definition = Definition {
     name: "ExpeditedChangeApplicationMaintainer",
     purpose: "Deploys an application at once when its hosts have come, or a node of it is to retire or is lost",
-    interval: Duration::from_mins(3),
-    woken_by: Waking::Owners,
+    interval: |_| Duration::from_mins(3),
+    trigger: Trigger::Custom(queue_applications),
     subjects: unsettled,
     judge: judge_needs,
-    act: meet_needs,
+    action: Action::InWriter(meet_needs),
+    ..DEFAULTS
 };
 
 /// The application that a subject is, if it has been activated and does not wait for hosts.
@@ -137,7 +145,7 @@ fn is_cancelled(node: &Node) -> bool {
 
 /// What the system itself has taken out, it has its own plans for.
 fn is_news(node: &Arc<Node>) -> bool {
-    node.state_event().is_none_or(|event| event.agent != Agent::System)
+    node.provenance.moved_by != Initiator::System
 }
 
 fn is_short(zone: &Zone, cluster: &ClusterSpec) -> bool {
@@ -244,8 +252,8 @@ fn lost_target(zone: &Zone, application: &Application) -> Option<String> {
 }
 
 /// A deployment that succeeds and leaves the need as it was has failed, and is not repeated at once.
-fn meet_needs(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
-    let Subject::Application(id) = subject else { return Ok(()) };
+fn meet_needs(draft: &mut Draft, subject: &Subject) -> Acted {
+    let Subject::Application(id) = subject else { return Ok(Effect::None) };
     let (before, was_disturbed) = (Zone::clone(draft), draft.memory().disturbed.contains(id));
     if let Some(cause) = draft.application(id).and_then(|application| lost_target(draft, application)) {
         autoscaling::give_up_targets(draft, id, &cause);
@@ -254,23 +262,23 @@ fn meet_needs(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), Strin
         .and_then(|it| is_hopeless(draft, it).or_else(|| lacks_balancer_for_good(draft, it, draft.now())))
     {
         pending::refuse(draft, id, message);
-        return Ok(());
+        return Ok(Effect::None);
     }
     let is_pending = draft.application(id).is_some_and(|application| application.pending.is_some());
     let warnings = match draft.attempt(|draft| deployment::redeploy(draft, id)) {
         Ok(deployment) => deployment.warnings,
         Err(error) if is_pending && !error.ends_by_itself() => {
             pending::refuse(draft, id, error.to_string());
-            return Ok(());
+            return Ok(Effect::None);
         }
-        Err(error) => return Err(error.to_string()),
+        Err(error) => return Err(error.into()),
     };
     let is_still_due = matches!(judge_needs(draft, subject, draft.now()), Verdict::Due(_));
     if !is_still_due || was_disturbed || draft.has_changed_nodes_since(&before) {
-        return Ok(());
+        return Ok(Effect::None);
     }
     Err(match warnings.iter().find(|warning| matches!(warning.advice, Advice::RetirementWaits { .. })) {
-        Some(warning) => format!("{warning}; add a host"),
-        None => "a deployment changes nothing; see that the hosts concerned are active".into(),
+        Some(warning) => JobError::RetirementWaits(warning.clone()),
+        None => JobError::NoProgress,
     })
 }

@@ -1,24 +1,44 @@
 //! Letting retired nodes go, each as soon as its cluster can do without it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use types::{EventKind, State, Timestamp};
 use zone::{Draft, Node, Removal, Subject, Zone};
 
-use super::{Definition, Obstacle, Verdict, Wait, Waking, node_in, nodes_as_subjects};
+use super::definition::{Action, DEFAULTS, Definition, Verdict, node_in, nodes_as_subjects};
+use super::effect::{Acted, Effect};
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::{Trigger, queue_applications, queue_nodes};
 use crate::data::{AwaitsRelocation, guard};
-use crate::lifecycle::release;
 use crate::orchestrator::{Hold, hold, may_remove};
+use crate::transitions::release;
 
 pub(super) static JOB: Definition = Definition {
     name: "RetiredExpirer",
     purpose: "Releases retired nodes that their clusters can do without",
-    interval: Duration::from_mins(5),
-    woken_by: Waking::Retired,
+    interval: |_| Duration::from_mins(5),
+    trigger: Trigger::Custom(|zone, changes, queue| {
+        if zone.marked_nodes().next().is_some() {
+            queue_applications(zone, changes, queue);
+            queue_nodes(zone, changes, Node::is_retired, queue);
+        }
+    }),
+    expand: retired_nodes,
     subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| node.is_active() && is_to_move(node))),
     judge,
-    act,
+    action: Action::InWriter(act),
+    ..DEFAULTS
 };
+
+/// Replaces each queued application with its retired nodes.
+fn retired_nodes(zone: &Zone, queued: BTreeSet<Subject>) -> BTreeSet<Subject> {
+    let expand = |subject| match subject {
+        Subject::Application(id) => nodes_as_subjects(zone.nodes_of(&id).filter(|node| node.is_retired())),
+        node => vec![node],
+    };
+    queued.into_iter().flat_map(expand).collect()
+}
 
 fn is_to_move(node: &Node) -> bool {
     node.allocation.as_ref().is_some_and(|allocation| allocation.retired.or(allocation.awaits_relocation).is_some())
@@ -70,11 +90,11 @@ fn permission(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, Obsta
 }
 
 /// Permission, membership and state change in this one commit.
-fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
-    let Some(node) = node_in(draft, subject, State::Active) else { return Ok(()) };
-    let removal = permission(draft, node, draft.now()).map_err(|obstacle| obstacle.to_string())?;
+fn act(draft: &mut Draft, subject: &Subject) -> Acted {
+    let Some(node) = node_in(draft, subject, State::Active) else { return Ok(Effect::None) };
+    let removal = permission(draft, node, draft.now())?;
     let mut node = Node::clone(node);
     node.allocation.iter_mut().for_each(|allocation| allocation.removal = Some(removal));
     release(draft, &node);
-    Ok(())
+    Ok(Effect::None)
 }

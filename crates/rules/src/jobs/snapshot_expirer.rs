@@ -4,26 +4,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use types::{SnapshotState, Timestamp};
-use zone::{Draft, Snapshot, Subject, Zone};
+use zone::{Change, Draft, Snapshot, Subject, Zone};
 
-use super::{Definition, Job, Obstacle, Outcome, Verdict, Wait, Waking};
+use super::definition::{Action, DEFAULTS, Definition, Verdict};
+use super::effect::{Acted, Effect};
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::Trigger;
 use crate::data::guard;
 use crate::snapshots;
 
 pub(super) static JOB: Definition = Definition {
     name: "SnapshotExpirer",
     purpose: "Deletes snapshots that are restored, discarded, or superseded and without a node",
-    interval: Duration::from_hours(1),
-    woken_by: Waking::Never,
+    interval: |_| Duration::from_hours(1),
+    trigger: Trigger::Custom(|_, changes, queue| {
+        queue.extend(changes.snapshots.iter().filter_map(Change::after).map(|it| Subject::Snapshot(it.name.clone())));
+    }),
     subjects: |zone| zone.snapshots().map(|snapshot| Subject::Snapshot(snapshot.name.clone())).collect(),
     judge,
-    act: |draft, subject, _| match subject {
-        Subject::Snapshot(name) if let Some(snapshot) = draft.snapshot(name) => {
-            let permit = guard::snapshot(draft, snapshot).map_err(|kept| kept.to_string())?;
-            snapshots::discard_with(draft, name, true, permit).map_err(|error| error.to_string())
-        }
-        _ => Ok(()),
-    },
+    action: Action::InWriter(act),
+    ..DEFAULTS
 };
 
 fn snapshot<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Snapshot>> {
@@ -46,21 +46,16 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     }
 }
 
-pub(super) fn erasure(zone: &Zone, subject: &Subject) -> Option<Outcome> {
-    let snapshot = snapshot(zone, subject).filter(|snapshot| snapshot.is_discarded())?;
-    Some(Outcome::Erases(snapshot.store.clone(), snapshot.name.id.clone()))
+fn act(draft: &mut Draft, subject: &Subject) -> Acted {
+    let Some(snapshot) = snapshot(draft, subject).cloned() else { return Ok(Effect::None) };
+    let permit = guard::snapshot(draft, &snapshot)?;
+    snapshots::discard_with(draft, &snapshot.name, true, permit)?;
+    let discarded = draft.snapshot(&snapshot.name).filter(|it| it.is_discarded());
+    Ok(discarded.map_or(Effect::None, |it| Effect::DeleteFile(it.store.clone(), it.name.id.clone(), forget)))
 }
 
-impl Job {
-    /// Takes the outcome of deleting a snapshot's file.
-    pub fn erased(self, draft: &mut Draft, subject: &Subject, outcome: Result<(), String>) -> Outcome {
-        match (outcome, subject) {
-            (Ok(()), Subject::Snapshot(name)) => {
-                draft.delete_snapshot(name);
-                Outcome::Done
-            }
-            (Ok(()), _) => Outcome::NoLongerDue,
-            (Err(cause), _) => self.fail(draft, subject, cause),
-        }
+fn forget(draft: &mut Draft, subject: &Subject) {
+    if let Subject::Snapshot(name) = subject {
+        draft.delete_snapshot(name);
     }
 }

@@ -3,25 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use samples::Samples;
 use types::{Agent, ClusterType, Timestamp};
 use zone::{Draft, Node, Retirement, SpareCapacity, Subject, Zone};
 
-use super::plan::due_if;
-use super::{Definition, Obstacle, PassPlan, Verdict, Wait, Waking};
+use super::definition::{Action, DEFAULTS, Definition, Verdict, due_if};
+use super::effect::PassPlan;
+use super::error::JobError;
+use super::obstacle::{Obstacle, Wait};
+use super::trigger::Trigger;
 use crate::capacity::Fleet;
 use crate::health::outage;
-use crate::moves::may_move;
+use crate::moves::{self, may_move};
 
 const AGENT: Agent = Agent::SpareCapacityMaintainer;
 
 pub(super) static JOB: Definition = Definition {
     name: "SpareCapacityMaintainer",
     purpose: "Moves nodes so that any one host can be lost, and relieves hosts that are overcommitted",
-    interval: Duration::from_mins(30),
-    woken_by: Waking::ByClock,
-    subjects: |_| vec![Subject::Zone],
+    is_enabled: |settings| !settings.is_dynamic(),
+    interval: |_| Duration::from_mins(30),
+    trigger: Trigger::Clock,
     judge,
-    act: |_, _, _| Ok(()),
+    action: Action::OnSnapshot(plan),
+    ..DEFAULTS
 };
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
@@ -32,7 +37,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     }
 }
 
-pub(super) fn plan(zone: &Zone, _: &Subject, _: Timestamp) -> PassPlan {
+fn plan(zone: &Zone, _: &Samples, _: &Subject, _: Timestamp) -> PassPlan {
     let fleet = Fleet::of(zone);
     let worst = fleet.worst_case(false);
     let stuck = worst.as_ref().filter(|worst| worst.hosts.len() == 1).and_then(|worst| worst.stuck.as_ref());
@@ -48,8 +53,10 @@ pub(super) fn plan(zone: &Zone, _: &Subject, _: Timestamp) -> PassPlan {
             retire(draft, &node);
         }
         let outcome = match plan.as_ref().map(|plan| plan.first()) {
-            None => shortage.as_ref().map_or(Ok(()), |(_, node)| Err(format!("no moves would make room for {node}"))),
-            Some(Some(first)) if may_move(draft, draft.now()) => first.make(draft, AGENT),
+            None => shortage.as_ref().map_or(Ok(()), |(_, node)| Err(JobError::NoRoom(node.clone()))),
+            Some(Some(first)) if may_move(draft, draft.now()) => {
+                moves::make(draft, first, AGENT).map_err(JobError::from)
+            }
             Some(_) => Ok(()),
         };
         let is_making_room = plan.is_some() && outcome.is_ok();

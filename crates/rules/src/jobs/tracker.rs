@@ -10,8 +10,10 @@ use std::time::Duration;
 use types::{ApplicationId, Hostname, NodeType, Timestamp, listed};
 use zone::{Draft, Node, Subject, Zone};
 
-use super::{Definition, Job, Obstacle, Outcome, Verdict, Wait, Waking};
-use crate::health;
+use super::definition::{Action, DEFAULTS, Definition, Verdict};
+use super::effect::{Acted, Effect};
+use super::obstacle::{Obstacle, Wait};
+use crate::health_reports;
 
 /// So many take the writer a few milliseconds.
 const NODES_IN_A_COMMIT: usize = 250;
@@ -22,9 +24,8 @@ const HOLD: Duration = Duration::from_secs(10);
 pub(super) static JOB: Definition = Definition {
     name: "NodeHealthTracker",
     purpose: "Takes nodes that have fallen silent for down",
-    // A report is no commit and wakes nobody, so this bounds how late the first silence is seen.
-    interval: Duration::from_secs(30),
-    woken_by: Waking::Never,
+    // A report is no commit and triggers nothing, so the job must learn of a first report before that runs out.
+    interval: |settings| Duration::from(settings.timing.silence).clamp(Duration::from_secs(1), Duration::from_secs(30)),
     subjects: |zone| {
         let owners = BTreeSet::from_iter(zone.unreported_nodes().filter_map(|node| node.owner()));
         [Subject::Zone].into_iter().chain(owners.into_iter().cloned().map(Subject::Application)).collect()
@@ -34,7 +35,8 @@ pub(super) static JOB: Definition = Definition {
         Subject::Application(id) => judge_application(zone, id, now),
         _ => Verdict::Idle,
     },
-    act,
+    action: Action::InWriter(act),
+    ..DEFAULTS
 };
 
 fn unheard(zone: &Zone) -> impl Iterator<Item = &Hostname> {
@@ -102,21 +104,17 @@ fn wait_for_reports(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<W
     (now >= since + zone.settings().timing.grace).then(|| Wait::open(since, obstacle))
 }
 
-fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+fn act(draft: &mut Draft, subject: &Subject) -> Acted {
     let now = draft.now();
     let nodes = match subject {
         Subject::Application(id) => Vec::from_iter(draft.named(mute(draft, id, now)).cloned()),
         _ => Vec::from_iter(draft.named(silent(draft, now)).take(NODES_IN_A_COMMIT).cloned()),
     };
-    nodes.iter().for_each(|node| health::give_up_on(draft, node));
-    if *subject == Subject::Zone {
-        let has_more = draft.named(silent(draft, now)).next().is_some();
-        draft.memory_mut().counting_until = has_more.then(|| now + HOLD);
+    nodes.iter().for_each(|node| health_reports::give_up_on(draft, node));
+    if *subject != Subject::Zone {
+        return Ok(Effect::None);
     }
-    Ok(())
-}
-
-pub(super) fn remainder(job: Job, zone: &Zone, subject: &Subject) -> Option<Outcome> {
-    let is_counting = job == Job::NodeHealthTracker && *subject == Subject::Zone;
-    zone.memory().counting_until.filter(|_| is_counting).map(|_| Outcome::Continues)
+    let has_more = draft.named(silent(draft, now)).next().is_some();
+    draft.memory_mut().counting_until = has_more.then(|| now + HOLD);
+    Ok(if has_more { Effect::Repeat } else { Effect::None })
 }

@@ -31,13 +31,15 @@ pub fn add(draft: &mut Draft, nodes: Vec<Node>, agent: Agent) -> Result<(), Node
 
 /// Refuses a tenant host of a size that no machine has.
 pub(super) fn check_size(node: &Node) -> Result<(), NodeError> {
-    let outcome = if node.node_type == NodeType::Host { crate::inventory::check_size(&node.resources) } else { Ok(()) };
+    let outcome =
+        if node.node_type == NodeType::Host { crate::lifecycle::size::check_size(&node.resources) } else { Ok(()) };
     outcome.map_err(|size| NodeError::AbsurdSize(node.hostname.clone(), size))
 }
 
 /// A host that comes back is the same machine, with the same faults.
 fn inherit(node: &mut Node, past: &Node) {
     node.history = past.history.clone();
+    node.provenance = past.provenance;
     node.fail_count = past.fail_count;
     node.status.reports = past.status.reports.clone();
     node.status.firmware_checked_at = past.status.firmware_checked_at;

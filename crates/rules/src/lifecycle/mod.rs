@@ -6,10 +6,12 @@
 mod adding;
 mod documents;
 mod error;
+mod holders;
 mod patch;
+mod recovery;
 mod removal;
+mod size;
 mod states;
-mod transition;
 mod wishes;
 
 use std::sync::Arc;
@@ -18,16 +20,18 @@ use types::Hostname;
 use zone::{Draft, Node, Zone};
 
 pub use self::adding::{add, flavor_resources};
-pub use self::documents::{Dropping, drop_documents, dropping, note_dropping};
+pub use self::documents::{drop_documents, note_dropping};
 pub(crate) use self::documents::{release_if_all_dropped, without_dropping};
 pub use self::error::NodeError;
+pub use self::holders::{discard, mark_drained};
 pub use self::patch::{Patch, patch};
 pub(crate) use self::patch::{check_not_on_order, set};
+pub use self::recovery::recover;
 pub use self::removal::{Removed, remove};
 pub(crate) use self::removal::{delete, deprovision};
+pub use self::size::{AbsurdSize, check_size};
 pub use self::states::{Failing, breakfix, deallocate, dirty, fail_or_mark, park, reactivate, ready};
 pub(crate) use self::states::{is_protected_by_parking, mark_to_fail, park_one, wipe_by_consent};
-pub(crate) use self::transition::{enter, release, release_data, set_retired, take_out, wipe};
 pub use self::wishes::{HostOrder, order, prefer_to_retire, reboot, restart, retire};
 
 pub fn find(zone: &Zone, hostname: &Hostname) -> Result<Arc<Node>, NodeError> {

@@ -106,7 +106,7 @@ pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<()
     if patch.labels.is_some() || patch.failure_domain.is_some() {
         super::disturb(draft, &node);
     }
-    let drops_documents = patch.reports.iter().flatten().any(|reports| reports.contains_key(documents::REPORT));
+    let drops_documents = patch.reports.iter().flatten().any(|reports| reports.contains_key(zone::Dropping::REPORT));
     let reporter = drops_documents.then(|| node.clone());
     save(draft, node)?;
     if let Some(reporter) = reporter {
@@ -266,6 +266,7 @@ impl Patch {
                 None => node.status.reports.remove(id),
             };
         }
+        node.status.dropping = zone::Dropping::from_reports(&node.status.reports);
         let flags = match (was_condemned, is_condemned(node), node.state) {
             (_, _, State::Parked) | (_, true, State::Failed) => return,
             (false, true, _) => Retirement { retire: true, deprovision: true, rebuild: false, ..node.retirement },

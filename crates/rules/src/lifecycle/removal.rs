@@ -5,8 +5,9 @@ use std::sync::Arc;
 use types::{Agent, Hostname, NodeType, State};
 use zone::{Draft, Node, Pool, Role, Token};
 
-use super::{NodeError, edit, enter};
+use super::{NodeError, edit};
 use crate::data::guard;
+use crate::state_change::enter;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Removed {

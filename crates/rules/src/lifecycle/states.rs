@@ -6,11 +6,12 @@ use types::{Agent, EventKind, Hostname, NodeType, State, Timestamp, abridged};
 use zone::{Draft, Node, Retirement, Zone};
 
 use super::removal::{delete, delete_children};
-use super::transition::{enter, give_up, take_out, wipe};
 use super::{NodeError, children, disturb, edit, save};
-use crate::data::{self, guard};
-use crate::deployment::has_majority;
-use crate::infrastructure;
+use crate::data::guard;
+use crate::health::has_majority;
+use crate::state_change::enter;
+use crate::transitions::{give_up, take_out, wipe};
+use crate::{data, infrastructure};
 
 /// Says that a node is clean. A tenant node is then deleted, which frees its room and address. Any other joins its
 /// infrastructure application at once, unless it is to be destroyed or rebuilt, in which case it is parked.
@@ -95,6 +96,7 @@ pub(crate) fn is_protected_by_parking(zone: &Zone, node: &Node) -> bool {
 
 pub(crate) fn mark_to_fail(node: &mut Node, agent: Agent, now: Timestamp, reason: &str) {
     if !std::mem::replace(&mut node.want_to_fail, true) {
+        node.provenance.marked_to_fail_by = agent.into();
         node.history.record_with_reason(EventKind::WantToFail, agent, now, reason);
     }
 }

@@ -32,7 +32,7 @@ pub fn order(draft: &mut Draft, hostname: &Hostname, order: HostOrder, agent: Ag
         HostOrder::UpgradeFlavor => (Retirement::UPGRADE_FLAVOR, Some(Retirement::RETIRE)),
         HostOrder::Cancel => (Retirement::NONE, Some(Retirement::NONE)),
     };
-    if for_host.retire && agent != Agent::Operator && !crate::buying::is_replaceable(draft, &host) {
+    if for_host.retire && agent != Agent::Operator && !crate::infrastructure::is_replaceable(draft, &host) {
         let remedy = "the zone cannot install a config server in the place of the one on it; retire it yourself";
         return Err(NodeError::wrong_state("retire", &host, remedy));
     }

@@ -25,7 +25,8 @@ pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
 
 fn brakes(zone: &Zone, now: Timestamp, report: &mut Report) {
     let halted = RollOut::all(zone, now).filter(|roll_out| roll_out.halt().is_some()).count();
-    let due = Job::PeriodicApplicationMaintainer.due_tasks(zone, Scope::Everything, now, true).due.len();
+    let due = Job::named("PeriodicApplicationMaintainer")
+        .map_or(0, |job| job.due_tasks(zone, Scope::Everything, now, true).due.len());
     report.single(
         "zone_working",
         "0 while so many nodes are down that none is failed",

@@ -10,15 +10,11 @@ use types::{Agent, Hostname, Timestamp};
 use zone::{Draft, Node, Zone};
 
 pub(crate) use self::prospects::{to_pack, to_spread};
+use crate::deployment::{DeployError, Move};
 use crate::health::outage;
+use crate::lifecycle::NodeError;
 use crate::orchestrator::hold;
 use crate::{deployment, lifecycle};
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Move {
-    pub(crate) node: Hostname,
-    pub(crate) to: Hostname,
-}
 
 /// Whether nothing is on its way out. A node that waits to be relocated, like its host, is going nowhere for now.
 fn is_stable(zone: &Zone) -> bool {
@@ -38,18 +34,28 @@ pub(crate) fn may_move(zone: &Zone, now: Timestamp) -> bool {
         && is_stable(zone)
 }
 
-impl Move {
-    pub(crate) fn make(&self, draft: &mut Draft, agent: Agent) -> Result<(), String> {
-        let Self { node, to } = self;
-        let cluster = draft.node(node).filter(|node| node.is_serving()).and_then(|node| node.cluster()).cloned();
-        let cluster = cluster.ok_or_else(|| format!("{node} no longer serves"))?;
-        draft.attempt(|draft| {
-            lifecycle::prefer_to_retire(draft, node, agent).map_err(|error| error.to_string())?;
-            deployment::redeploy_moving(draft, &cluster.owner, Some(self.clone()))
-                .map_err(|error| error.to_string())?;
-            let is_retired = draft.node(node).is_some_and(|node| node.is_retired());
-            let has_heir = draft.peers(&cluster).any(|peer| peer.is_serving() && peer.parent.as_ref() == Some(to));
-            if is_retired && has_heir { Ok(()) } else { Err(format!("{node} cannot be moved to {to} just now")) }
-        })
-    }
+#[derive(Debug, thiserror::Error)]
+pub enum MoveError {
+    #[error("{0} no longer serves")]
+    NotServing(Hostname),
+    #[error("{} cannot be moved to {} just now", .0.node, .0.to)]
+    Refused(Move),
+    #[error(transparent)]
+    Node(#[from] NodeError),
+    #[error(transparent)]
+    Deploy(#[from] DeployError),
+}
+
+/// Retires a node and adds its replacement on the named host, or changes nothing.
+pub(crate) fn make(draft: &mut Draft, wanted: &Move, agent: Agent) -> Result<(), MoveError> {
+    let Move { node, to } = wanted;
+    let cluster = draft.node(node).filter(|node| node.is_serving()).and_then(|node| node.cluster()).cloned();
+    let cluster = cluster.ok_or_else(|| MoveError::NotServing(node.clone()))?;
+    draft.attempt(|draft| {
+        lifecycle::prefer_to_retire(draft, node, agent)?;
+        deployment::redeploy_moving(draft, &cluster.owner, Some(wanted.clone()))?;
+        let is_retired = draft.node(node).is_some_and(|node| node.is_retired());
+        let has_replacement = draft.peers(&cluster).any(|peer| peer.is_serving() && peer.parent.as_ref() == Some(to));
+        if is_retired && has_replacement { Ok(()) } else { Err(MoveError::Refused(wanted.clone())) }
+    })
 }

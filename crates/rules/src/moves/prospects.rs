@@ -7,10 +7,10 @@ use std::time::Duration;
 use types::{Spread, State, Timestamp};
 use zone::{Application, Draft, Node, Offer, Site, Zone};
 
-use super::Move;
-use crate::deployment;
+use crate::deployment::Move;
 use crate::health::absence;
-use crate::placement::{self, Demand, Footprint, leftover_score};
+use crate::placement::{Demand, Footprint, leftover_score};
+use crate::{deployment, placement};
 
 /// An owner may be in the middle of a series of deployments.
 const LEFT_ALONE: Duration = Duration::from_mins(10);

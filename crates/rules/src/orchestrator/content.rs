@@ -40,5 +40,9 @@ pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) 
     // A member that has failed and is not yet replaced took a copy with it.
     let wanted = zone.wanted_nodes(cluster).filter(|_| cluster.is_managed()).unwrap_or(0);
     let serving = others.len() + 1;
-    if serving < wanted as usize { Err(Objection::BelowStrength { serving, wanted }) } else { Ok(()) }
+    if serving < wanted as usize {
+        Err(crate::health::Understrength::TooFew { serving, wanted }.into())
+    } else {
+        Ok(())
+    }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use types::{ApplicationId, BalancerId, Hostname, ServiceStatus, Timestamp, listed};
 use zone::{Node, Pause};
 
-use crate::health::Absence;
+use crate::health::{Absence, Understrength};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum GateError {
@@ -66,12 +66,8 @@ pub enum Objection {
     SameContentCluster,
     #[error("a content cluster has one {unit} away at a time, and {other} {absence}; it must be back first")]
     ContentAway { unit: &'static str, other: Hostname, absence: Absence },
-    #[error("its cluster must be whole without it, and {other} {absence}; that node must be well, or be failed")]
-    PeerNotReady { other: Hostname, absence: Absence },
-    #[error(
-        "its cluster must be whole without it, and has {serving} of its {wanted} nodes; it needs room for the rest"
-    )]
-    BelowStrength { serving: usize, wanted: u32 },
+    #[error(transparent)]
+    Understrength(#[from] Understrength),
     #[error("it is {0}; it must report that it is well first")]
     NotUp(ServiceStatus),
     #[error("it has not reported that it is drained; if its data is safe elsewhere, run `noderepo data drained {0}`")]
@@ -96,10 +92,7 @@ impl Objection {
             Self::Held(Hold::OutsideWindow { .. }) => "maintenance-window",
             Self::ApplicationSuspended => "application-suspended",
             Self::Held(Hold::Counting(_)) | Self::Unknown(_) => "unknown-service-status",
-            Self::TooManyDown(_)
-            | Self::TooFewServers { .. }
-            | Self::PeerNotReady { .. }
-            | Self::BelowStrength { .. } => "enough-services-up",
+            Self::TooManyDown(_) | Self::TooFewServers { .. } | Self::Understrength(_) => "enough-services-up",
             Self::SameContentCluster
             | Self::ContentAway { .. }
             | Self::NotUp(_)

@@ -16,7 +16,6 @@ use zone::{Draft, Node, Suspension, Zone};
 
 pub use self::denial::{Denial, DownCount, GateError, Hold, Limit, Objection};
 use self::policy::Purpose;
-pub(crate) use self::removal::check_full_strength;
 pub use self::removal::may_remove;
 use crate::{balancing, health};
 

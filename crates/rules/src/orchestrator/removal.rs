@@ -5,10 +5,11 @@ use std::sync::Arc;
 use types::{Copies, EventKind, ServiceStatus, State, Timestamp};
 use zone::{ClusterSpec, Node, Removal, Zone};
 
-use super::policy::{self, Purpose};
-use super::{Denial, Objection, hold, is_suspended};
-use crate::data::{self, Method};
-use crate::health::{self, Absence, absence, ailment};
+use super::policy::Purpose;
+use super::{Denial, Objection, hold, is_suspended, policy};
+use crate::data::Method;
+use crate::health::{Absence, absence, ailment, check_full_strength};
+use crate::{data, health};
 
 /// Whether a retired child may leave now, and what then becomes of its data.
 ///
@@ -45,7 +46,7 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
     }
     let is_withdrawn = is_withdrawn(zone, node, cluster);
     if cluster.is_managed() && !is_withdrawn {
-        check_full_strength(zone, cluster).or_else(|objection| deny(objection).map(drop))?;
+        check_full_strength(zone, cluster).or_else(|objection| deny(objection.into()).map(drop))?;
     }
     policy::may_stop(zone, &[node], Purpose::Removal, now)?;
     if cluster.is_managed() {
@@ -86,18 +87,5 @@ fn hand_over(zone: &Zone, node: &Node, cluster: &ClusterSpec, now: Timestamp) ->
         Err(Objection::CopiesUnconfirmed)
     } else {
         Err(Objection::NotDrained(node.hostname.clone()))
-    }
-}
-
-/// Whether a managed cluster has all the nodes that it should, each well, caught up and not suspended, its retired
-/// ones aside.
-pub(crate) fn check_full_strength(zone: &Zone, cluster: &ClusterSpec) -> Result<(), Objection> {
-    let serving: Vec<_> = zone.peers(cluster).filter(|peer| peer.is_serving()).collect();
-    if let Some((other, absence)) = serving.iter().find_map(|peer| Some((peer, absence(zone, peer)?))) {
-        return Err(Objection::PeerNotReady { other: other.hostname.clone(), absence });
-    }
-    match zone.wanted_nodes(cluster).filter(|&wanted| serving.len() < wanted as usize) {
-        Some(wanted) => Err(Objection::BelowStrength { serving: serving.len(), wanted }),
-        None => Ok(()),
     }
 }

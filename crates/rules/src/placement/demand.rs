@@ -8,8 +8,8 @@ use types::{CloudAccount, FlavorName, Hostname, RetireCause, Spread, State, Tena
 use zone::{Amounts, Availability, ClusterSpec, Dimension, HostClass, Labels, Node, Offer, Tenancy, Zone};
 
 use super::Footprint;
-use crate::buying::Thrift;
-use crate::deployment::Exclusivity;
+use super::exclusivity::Exclusivity;
+use super::sharing::SharingLimit;
 
 /// What the nodes of one cluster ask of their hosts.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub(crate) struct Demand<'a> {
     /// The cluster leaves alone the hosts that consolidation is about to empty or fill, and those with failed starts.
     pub(crate) is_selective: bool,
     /// It passes over room that would cost more than a new host.
-    pub(crate) thrift: Option<Thrift>,
+    pub(crate) sharing_limit: Option<SharingLimit>,
 }
 
 /// What rules a host out. Each reads as the end of "3 hosts …". They are listed from the furthest miss to the nearest.
@@ -111,7 +111,7 @@ impl<'a> Demand<'a> {
             spares: zone.spare_hosts().collect(),
             is_repair: false,
             is_selective: false,
-            thrift: None,
+            sharing_limit: None,
         }
     }
 

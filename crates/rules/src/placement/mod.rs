@@ -15,7 +15,9 @@
 //! follows the request and not the fleet. Which nodes a cluster keeps is for `deployment`.
 
 mod demand;
+mod exclusivity;
 mod score;
+mod sharing;
 mod shortage;
 mod shortlist;
 mod spread;
@@ -27,8 +29,10 @@ use zone::Offer;
 
 pub use self::demand::Obstacle;
 pub(crate) use self::demand::{Demand, has_port_taken};
+pub(crate) use self::exclusivity::Exclusivity;
 pub(crate) use self::score::storage_rank;
 pub use self::score::{Slots, leftover_score};
+pub(crate) use self::sharing::{SharingLimit, expected_stay};
 pub use self::shortage::{Miss, Shortage};
 pub(crate) use self::shortlist::Candidate;
 use self::shortlist::shortlist;

@@ -52,7 +52,7 @@ fn even_level(demand: &Demand, footprint: &Footprint, needed: usize) -> Option<u
         .any(|(class, _)| class.reserved_to.is_some());
     let is_worth_a_try = (2..MANY_DOMAINS).contains(&present.len())
         && demand.spread != Spread::PerGroup
-        && demand.thrift.is_none()
+        && demand.sharing_limit.is_none()
         && !has_reserved;
     let is_enough =
         |level: &u32| present.iter().map(|&nodes| level.saturating_sub(nodes) as usize).sum::<usize>() >= needed;
@@ -82,20 +82,23 @@ fn draw<'d, 'a>(demand: &'d Demand<'a>, footprint: &'d Footprint<'a>, needed: us
         && too_dear < DEAR_HOSTS + 2 * needed
         && let Some(offer) = search.next(|envelope| list.cost(envelope))
     {
-        if demand.thrift.as_ref().is_some_and(|thrift| !thrift.accepts(demand.zone, offer)) {
+        if demand.sharing_limit.as_ref().is_some_and(|limit| !limit.accepts(demand.zone, offer)) {
             too_dear += 1;
         } else if !demand.is_spare(&offer.host) {
             list.consider(offer);
         }
     }
-    if let Some(thrift) = demand.thrift.as_ref().filter(|_| too_dear == DEAR_HOSTS + 2 * needed) {
+    if let Some(sharing_limit) = demand.sharing_limit.as_ref().filter(|_| too_dear == DEAR_HOSTS + 2 * needed) {
         let mut seen = BTreeSet::from_iter(list.candidates.iter().map(|it| &it.offer.host.hostname));
         let mut ready = list.search(true);
-        list.add_offers(&mut ready, thrift.ready.iter().filter_map(|host| Some(&demand.zone.node(host)?.hostname)));
+        list.add_offers(
+            &mut ready,
+            sharing_limit.ready.iter().filter_map(|host| Some(&demand.zone.node(host)?.hostname)),
+        );
         while list.ideal_count < needed
             && let Some(offer) = ready.next(|envelope| list.cost(envelope))
         {
-            if seen.insert(&offer.host.hostname) && thrift.accepts(demand.zone, offer) {
+            if seen.insert(&offer.host.hostname) && sharing_limit.accepts(demand.zone, offer) {
                 list.consider(offer);
             }
         }

@@ -7,7 +7,7 @@ use types::{ApplicationId, ClusterId, EventKind, Hostname, NodeType, OsStrategy,
 use zone::{DiskRefusal, Node, OsTarget, Zone};
 
 use super::{is_changing, is_new, version_to_install};
-use crate::{buying, data, flags, snapshots};
+use crate::{data, flags, infrastructure, snapshots};
 
 pub struct RollOut<'a> {
     pub(super) zone: &'a Zone,
@@ -200,7 +200,7 @@ impl<'a> RollOut<'a> {
             Some(Delay::Refuses)
         } else if is_emptied && zone.children_of(&host.hostname).iter().any(is_stranded) {
             Some(Delay::Relocation)
-        } else if is_emptied && !buying::is_replaceable(zone, host) {
+        } else if is_emptied && !infrastructure::is_replaceable(zone, host) {
             Some(Delay::ConfigServer)
         } else if flags::defers_os_upgrade(zone, host) {
             Some(Delay::Deferred)

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rules::buying::CannotBuy;
 use rules::deployment::{self, DeployError, Mode, Progress};
 use rules::health::Report;
-use rules::jobs::Job;
 use serde_json::json;
 use types::{Architecture, NodeType, Sharing, Span};
 use zone::Document;
@@ -189,7 +188,7 @@ fn reservations_last_while_hosts_are_awaited_and_every_redeployment_uses_the_acc
     world.hear("host100-1.zone.internal", Report::DOWN);
     world.wait_minutes(30);
     assert_eq!(world.census(NodeType::Tenant), "2 reserved, 2 active");
-    assert_says(world.obstacle(Job::NodeFailer, "host100-1.zone.internal"), "waits for 2 hosts");
+    assert_says(world.obstacle(job("NodeFailer"), "host100-1.zone.internal"), "waits for 2 hosts");
 
     world.work();
     assert_eq!(world.census(NodeType::Tenant), "3 active, 1 failed");
@@ -226,7 +225,7 @@ fn children_get_their_addresses_together_with_their_host_which_cannot_be_readied
         world.deploy(id, [container(1)]);
     }
     assert_says(world.refuses(Ready, HOST), "yet to give its addresses");
-    world.pass(Job::HostResumeProvisioner);
+    world.pass(job("HostResumeProvisioner"));
     let children = ["host100-1.zone.internal", "host100-2.zone.internal"].map(|it| world.node(it).addresses[0]);
     assert_eq!((world.node(HOST).site.pool.addresses.as_slice(), world.fleet()), (&children[..], "2 small".into()));
 }

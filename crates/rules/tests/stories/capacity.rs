@@ -1,7 +1,6 @@
 //! Capacity that stands ready, and hosts that are over.
 
 use rules::deployment::Progress;
-use rules::jobs::Job;
 use serde_json::{Value, json};
 use types::{NodeType, State};
 use zone::{Allocation, Node, Retirement};
@@ -72,7 +71,7 @@ fn an_empty_host_that_spare_capacity_counts_on_stays_and_says_why() {
     let mut world = mixed_zone();
     preprovision(&mut world, "1 × 1/3/2/1");
     assert_eq!(world.names(NodeType::Host), "host1 host3 host4");
-    assert_says(world.obstacle(Job::HostCapacityMaintainer, "host3"), "preprovision-capacity counts on it");
+    assert_says(world.obstacle(job("HostCapacityMaintainer"), "host3"), "preprovision-capacity counts on it");
 }
 
 #[test]
@@ -162,7 +161,7 @@ fn nothing_is_given_back_while_spare_capacity_cannot_be_bought() {
     let mut world = mixed_zone();
     preprovision(&mut world, "1 × 99/1/1/1");
     assert_eq!(world.names(NodeType::Host), "host1 host2 host3 host4");
-    world.pass(Job::HostCapacityMaintainer);
+    world.pass(job("HostCapacityMaintainer"));
     assert_says(world.stuck(), "no flavor is large enough");
 }
 
@@ -181,6 +180,6 @@ fn empty_hosts_that_fill_the_cap_make_way_for_spare_capacity() {
 fn a_slip_in_a_flag_does_not_buy_past_the_throttle() {
     let mut world = World::buying();
     share_large_hosts(&mut world, 2000);
-    world.pass(Job::HostCapacityMaintainer);
+    world.pass(job("HostCapacityMaintainer"));
     assert_says(world.stuck(), "no more than 960 hosts in a day");
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rules::health::Report;
-use rules::jobs::{self, Job, Outcome};
+use rules::jobs::{self, TaskStatus};
 use serde_json::json;
 use types::provider::{Call, CloudError};
 use types::{CloudErrorKind, NodeType};
@@ -13,15 +13,22 @@ use crate::harness::*;
 
 /// Commits what comes before the next call for the first host.
 fn next_call(world: &mut World) -> Call {
-    match world.run(|draft| Job::HostResumeProvisioner.perform(draft, &Subject::Node(the(HOST)))) {
-        Outcome::Calls(call) => call,
-        other => panic!("{other:?}"),
-    }
+    let mut made = None;
+    world.run_task_with_provider(job("HostResumeProvisioner"), &Subject::Node(the(HOST)), |_, call| {
+        made = Some(call.clone());
+        None
+    });
+    made.unwrap()
 }
 
-fn answer_fatally(world: &mut World) -> Outcome {
-    let (call, error) = (next_call(world), CloudError::new(CloudErrorKind::Fatal, "no such image"));
-    world.run(|draft| Job::HostResumeProvisioner.answer(draft, &Subject::Node(the(HOST)), &call, Err(error)))
+/// Answers the next call for a host in this way, and leaves any further call unanswered.
+fn answer_once(world: &mut World, host: &str, answer: types::provider::Answer) -> Option<TaskStatus> {
+    let mut answer = Some(answer);
+    world.run_task_with_provider(job("HostResumeProvisioner"), &Subject::Node(the(host)), |_, _| answer.take())
+}
+
+fn answer_fatally(world: &mut World) -> Option<TaskStatus> {
+    answer_once(world, HOST, Err(CloudError::new(CloudErrorKind::Fatal, "no such image")))
 }
 
 fn large_zone() -> World {
@@ -68,9 +75,9 @@ fn an_order_of_unknown_outcome_is_settled_before_its_host_is_given_up_and_one_ne
     let delayed = next_call(&mut world);
     world.remove_application(SHOP);
     world.must(Ready, "host100-1.zone.internal host101-1.zone.internal");
-    world.pass(Job::HostCapacityMaintainer);
-    world.pass(Job::HostDeprovisioner);
-    assert_says(world.obstacle(Job::HostDeprovisioner, HOST), "its order may have been taken");
+    world.pass(job("HostCapacityMaintainer"));
+    world.pass(job("HostDeprovisioner"));
+    assert_says(world.obstacle(job("HostDeprovisioner"), HOST), "its order may have been taken");
 
     world.work();
     world.cloud.answer(&delayed, world.now).unwrap();
@@ -166,7 +173,7 @@ fn five_hundred_hosts_come_at_five_calls_a_second_and_a_repair_does_not_queue_be
 
     for _ in 0..260 {
         world.now = world.now + Duration::from_secs(1);
-        world.pass_until_throttled(Job::HostResumeProvisioner);
+        world.pass_until_throttled(job("HostResumeProvisioner"));
     }
     world.work();
     assert_eq!(world.census(NodeType::Tenant), "502 active, 1 failed");
@@ -201,8 +208,9 @@ fn a_machine_that_dies_before_it_is_delivered_is_written_off_unless_it_is_brand_
     let mut world = World::buying();
     world.cloud.conditions.lag = Duration::from_mins(5);
     world.deploy(SHOP, [container(1)]);
-    world.pass(Job::HostResumeProvisioner);
-    assert_eq!((answer_fatally(&mut world), world.node(HOST).addresses.len()), (Outcome::Postponed, 0));
+    world.pass(job("HostResumeProvisioner"));
+    assert!(matches!(answer_fatally(&mut world), Some(TaskStatus::Postponed)));
+    assert_eq!(world.node(HOST).addresses.len(), 0);
 
     world.skip_minutes(1);
     answer_fatally(&mut world);
@@ -244,10 +252,8 @@ fn an_order_that_is_answered_with_another_hosts_machine_is_not_believed() {
     let mut world = World::buying();
     world.deploy(SHOP, [container(2)]);
     let call = next_call(&mut world);
-    let (job, other) = (Job::HostResumeProvisioner, Subject::Node(the("host101.zone.internal")));
     let answer = world.cloud.answer(&call, world.now);
-    world.run(|draft| job.answer(draft, &Subject::Node(the(HOST)), &call, answer.clone()));
-    let Outcome::Calls(call) = world.run(|draft| job.perform(draft, &other)) else { panic!() };
-    let outcome = world.run(|draft| job.answer(draft, &other, &call, answer));
-    assert!(matches!(outcome, Outcome::Failed(cause) if cause.contains("which another host has")));
+    answer_once(&mut world, HOST, answer.clone());
+    let Some(TaskStatus::Failed(error)) = answer_once(&mut world, "host101.zone.internal", answer) else { panic!() };
+    assert_says(error, "which another host has");
 }

@@ -1,7 +1,6 @@
 //! Config servers and their hosts, of which one may be away and three must be active for one to leave.
 
 use rules::health::Report;
-use rules::jobs::Job;
 use types::NodeType;
 
 use crate::harness::*;
@@ -66,7 +65,7 @@ fn when_all_three_retire_the_second_leaves_only_once_the_first_is_replaced() {
     assert_says(world.ask("cfg2").unwrap_err(), "1 missing");
 
     world.wait_minutes(100 * DAY);
-    assert_says(world.obstacle(Job::RetiredExpirer, "cfg2"), "only 2 of its kind are active");
+    assert_says(world.obstacle(job("RetiredExpirer"), "cfg2"), "only 2 of its kind are active");
 
     world.must(Wipe, "cfg1");
     world.settle();
@@ -87,7 +86,7 @@ fn none_is_failed_and_nor_are_their_hosts() {
     world.hear("box1 box2 cfg1", Report::DOWN);
     world.wait_minutes(DAY);
     assert_eq!([NodeType::ConfigHost, NodeType::Config].map(|it| world.census(it)), ["3 active"; 2]);
-    assert_says(world.obstacle(Job::NodeFailer, "box2"), "never are");
+    assert_says(world.obstacle(job("NodeFailer"), "box2"), "never are");
 }
 
 #[test]

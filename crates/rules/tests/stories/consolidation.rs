@@ -1,7 +1,6 @@
 //! Paying less: which hosts are bought, which are emptied, and why one stays.
 
 use rules::consolidation::{moves_left, weigh, why_it_stays};
-use rules::jobs::Job;
 use rules::{explain, operations};
 use serde_json::json;
 use types::{NodeType, State};
@@ -28,7 +27,7 @@ fn half_empty(hosts: usize, cluster: Cluster) -> World {
 }
 
 fn consolidate(world: &mut World) {
-    world.pass(Job::HostConsolidator);
+    world.pass(job("HostConsolidator"));
     world.work_for(6, 600);
 }
 
@@ -61,10 +60,10 @@ fn a_dear_host_is_split_into_cheap_ones_which_are_in_service_before_anything_mov
     let mut world = world.configured(|it| it.flavors.extend([flavor("tiny", "4/16/40/10", 0.25)]));
     world.work_for(7, 86_400);
 
-    world.pass(Job::HostConsolidator);
-    world.pass(Job::HostRepacker);
+    world.pass(job("HostConsolidator"));
+    world.pass(job("HostRepacker"));
     assert_eq!((world.fleet(), retired(&world)), ("1 large, 2 tiny".into(), 0));
-    assert_says(world.obstacle(Job::HostRepacker, HOST), "once the new hosts are in service");
+    assert_says(world.obstacle(job("HostRepacker"), HOST), "once the new hosts are in service");
     world.work_for(6, 600);
     assert_eq!(world.fleet(), "2 tiny");
     world.assert_bill_matches();
@@ -76,7 +75,7 @@ fn while_demand_stands_still_each_consolidation_lowers_the_cost_and_then_nothing
     let (mut costs, mut last_change) = (vec![world.zone.cost_per_hour()], 0);
     for hour in 0..7 * 24 {
         let before = world.names(NodeType::Tenant);
-        world.pass(Job::HostConsolidator);
+        world.pass(job("HostConsolidator"));
         world.work_for(3, 1200);
         if world.names(NodeType::Tenant) != before {
             costs.push(world.zone.cost_per_hour());
@@ -113,7 +112,7 @@ fn the_one_host_among_ten_thousand_that_is_too_large_is_found_wherever_it_is() {
 #[test]
 fn when_half_the_demand_goes_unrelated_hosts_drain_together() {
     let mut world = half_empty(12, content(1));
-    world.pass(Job::HostConsolidator);
+    world.pass(job("HostConsolidator"));
     world.settle();
     assert_eq!((retired(&world), rules::consolidation::draining(&world.zone).count()), (6, 6));
     world.work_for(6, 600);
@@ -147,7 +146,7 @@ fn a_quorum_moves_one_member_at_a_time() {
     let mut world = half_empty(2, content(3).quorum());
     assert_eq!(world.fleet(), "6 small");
     for _ in 0..6 {
-        world.pass(Job::HostConsolidator);
+        world.pass(job("HostConsolidator"));
         world.settle();
         for id in [app(0), app(2)] {
             assert!(world.zone.nodes_of(&the(&id)).filter(|node| node.is_active()).count() <= 4);
@@ -160,7 +159,7 @@ fn a_quorum_moves_one_member_at_a_time() {
 #[test]
 fn a_node_with_data_leaves_only_when_its_replacement_has_caught_up_and_it_has_drained() {
     let mut world = half_empty(2, content(1));
-    world.pass(Job::HostConsolidator);
+    world.pass(job("HostConsolidator"));
     world.settle();
     world.wait_minutes(30);
     assert_eq!((world.fleet(), retired(&world)), ("2 small".into(), 1));
@@ -196,7 +195,7 @@ fn a_service_with_data_is_moved_only_if_it_has_a_hook_that_says_when_it_has_drai
 #[test]
 fn a_pause_drops_what_was_planned_and_nothing_is_planned_while_it_lasts() {
     let mut world = half_empty(2, container(1));
-    world.pass(Job::HostConsolidator);
+    world.pass(job("HostConsolidator"));
     world.run(|draft| operations::pause(draft, "a launch"));
     (0..2).for_each(|_| consolidate(&mut world));
     assert_eq!((world.fleet(), retired(&world)), ("2 small".into(), 0));
@@ -245,7 +244,7 @@ fn new_nodes_are_not_moved_since_most_leave_before_it_pays() {
     }
     [1, 3].into_iter().for_each(|number| world.remove_application(&app(number)));
     world.work_for(3, 300);
-    world.pass(Job::HostConsolidator);
+    world.pass(job("HostConsolidator"));
     assert_says(stay(&world, HOST), "does not repay the moves");
     world.work_for(1, 86_400);
     consolidate(&mut world);
@@ -269,7 +268,7 @@ fn moves_keep_to_their_budget_which_a_restart_does_not_refill() {
 #[test]
 fn a_repack_whose_nodes_have_changed_is_dropped() {
     let mut world = half_empty(2, container(1));
-    world.pass(Job::HostConsolidator);
+    world.pass(job("HostConsolidator"));
     let (host, _) = world.zone.memory().repacks.all().next().unwrap();
     let owner = world.zone.children_of(host)[0].owner().unwrap().to_string();
     world.remove_application(&owner);

@@ -2,7 +2,6 @@
 
 use rules::deployment::{self};
 use rules::health::Report;
-use rules::jobs::Job;
 use rules::operations;
 use types::{NodeType, Span};
 
@@ -53,7 +52,7 @@ fn nothing_is_removed_while_the_replacement_has_not_caught_up_however_long_that_
     world.hear("h03-1", BEHIND);
     world.wait_minutes(30 * DAY);
     assert_eq!(world.hosts("db"), "(h01) h02 h03");
-    assert_says(world.obstacle(Job::RetiredExpirer, "h01-1"), "has not caught up");
+    assert_says(world.obstacle(job("RetiredExpirer"), "h01-1"), "has not caught up");
 
     world.hear("h03-1", Report::HEALTHY);
     world.settle();
@@ -75,7 +74,7 @@ fn after_a_drain_timeout_the_data_is_kept_and_its_host_with_it() {
     world.wait_minutes(61);
     world.wait_minutes(365 * DAY);
     assert_eq!(world.states("h01 h01-1"), "active inactive");
-    assert_says(world.obstacle(Job::InactiveExpirer, "h01-1"), "data discard h01-1");
+    assert_says(world.obstacle(job("InactiveExpirer"), "h01-1"), "data discard h01-1");
 }
 
 #[test]
@@ -84,7 +83,7 @@ fn a_pause_holds_a_drained_node_until_the_zone_resumes() {
     world.run(|draft| operations::pause(draft, "an audit"));
     world.hear("h01-1 h03-1", DRAINED);
     world.wait_minutes(DAY);
-    assert_says(world.obstacle(Job::RetiredExpirer, "h01-1"), "paused");
+    assert_says(world.obstacle(job("RetiredExpirer"), "h01-1"), "paused");
 
     world.run(operations::resume);
     world.settle();
@@ -132,7 +131,7 @@ fn a_drained_node_stays_while_a_peer_is_suspended() {
     world.hear("h01-1 h03-1", DRAINED);
     world.ask("h02-1").unwrap();
     world.settle();
-    assert_says(world.obstacle(Job::RetiredExpirer, "h01-1"), "is suspended");
+    assert_says(world.obstacle(job("RetiredExpirer"), "h01-1"), "is suspended");
 }
 
 #[test]
@@ -170,11 +169,11 @@ fn retired_nodes_go_as_they_drain_and_the_rest_at_the_timeout_with_their_data() 
     }
     world.hear(&first_nodes(1..=7), Report::HEALTHY);
     world.hear("h04-1 h05-1", DRAINED);
-    assert_eq!([world.pass(Job::RetiredExpirer), world.pass(Job::RetiredExpirer)], [2, 0]);
+    assert_eq!([world.pass(job("RetiredExpirer")), world.pass(job("RetiredExpirer"))], [2, 0]);
     assert_eq!(world.census(NodeType::Tenant), "5 active, 2 dirty");
 
     world.skip_minutes(12 * HOUR + 1);
-    world.pass(Job::RetiredExpirer);
+    world.pass(job("RetiredExpirer"));
     assert_eq!(world.census(NodeType::Tenant), "3 active, 2 inactive, 2 dirty");
 }
 
@@ -183,7 +182,7 @@ fn a_replacement_that_never_reports_is_itself_replaced() {
     let mut world = moving(content(2).copies("all"));
     world.add_hosts(1, host());
     world.wait_minutes(11);
-    assert_says(world.obstacle(Job::NodeFailer, "h03-1"), "will be failed");
+    assert_says(world.obstacle(job("NodeFailer"), "h03-1"), "will be failed");
 
     world.wait_minutes(11);
     assert_eq!(world.hosts("db"), "(h01) h02 h04");

@@ -1,8 +1,7 @@
 //! Nodes that are down, and the brakes on failing them.
 
 use rules::health::Report;
-use rules::jobs::Job;
-use rules::{health, orchestrator};
+use rules::{health, health_reports, orchestrator};
 use serde_json::json;
 use types::{NodeType, ServiceStatus, Span};
 
@@ -39,7 +38,7 @@ fn a_quorum_without_a_majority_waits_and_says_so() {
     world.hear("h02-1", Report::DOWN);
     world.wait_minutes(60);
     assert_eq!(world.hosts("db"), "h01 h02 h03");
-    assert_says(world.obstacle(Job::NodeFailer, "h01-1"), "majority");
+    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "majority");
 }
 
 #[test]
@@ -53,7 +52,7 @@ fn an_hour_without_the_server_fails_no_host_and_nor_does_an_outage_of_a_third() 
     world.wait_minutes(11);
     world.wait_minutes(30);
     assert_eq!(world.states(&hosts(1..=30)), spaced(["active"; 30]));
-    assert_says(world.obstacle(Job::NodeFailer, "h01"), "9 of the zone's 30 active nodes are down");
+    assert_says(world.obstacle(job("NodeFailer"), "h01"), "9 of the zone's 30 active nodes are down");
 }
 
 #[test]
@@ -64,7 +63,7 @@ fn a_node_that_says_it_is_healthy_is_not_failed_with_its_silent_host() {
     world.hear("h01", Report::DOWN);
     world.wait_minutes(60);
     assert_eq!(world.states("h01 h01-1"), "active active");
-    assert_says(world.obstacle(Job::NodeFailer, "h01-1"), "still reports");
+    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "still reports");
 }
 
 /// With a grace period of an hour.
@@ -74,7 +73,7 @@ fn patient(world: World) -> World {
 
 fn state_after(world: &mut World, minutes: u64) -> String {
     world.skip_minutes(minutes);
-    world.pass(Job::NodeFailer);
+    world.pass(job("NodeFailer"));
     world.states("h01-1")
 }
 
@@ -88,7 +87,7 @@ fn only_a_node_that_said_so_or_fell_silent_is_down() {
     assert_eq!(spaced(world.zone.down_nodes(NodeType::Tenant)), "h01-1");
 
     world.skip_minutes(11);
-    world.pass(Job::NodeHealthTracker);
+    world.pass(job("NodeHealthTracker"));
     assert_eq!(spaced(world.zone.down_nodes(NodeType::Tenant)), "h01-1 h03-1 h04-1");
 }
 
@@ -161,7 +160,7 @@ fn what_is_on_a_broken_host_is_failed_as_it_is_suspended_and_the_host_last() {
     world.report("h01", "disk", json!({"type": "HARD_FAIL", "description": "It clicks"}));
     let states = ["", "h01", "h01-1", "h01-2"].map(|suspended| {
         world.must(Suspend, suspended);
-        world.pass(Job::NodeFailer);
+        world.pass(job("NodeFailer"));
         world.states("h01 h01-1 h01-2")
     });
     assert_eq!(
@@ -169,7 +168,7 @@ fn what_is_on_a_broken_host_is_failed_as_it_is_suspended_and_the_host_last() {
         ["active active active", "active active active", "active failed active", "active failed failed"]
     );
 
-    world.pass(Job::NodeFailer);
+    world.pass(job("NodeFailer"));
     assert_eq!(world.states("h01"), "failed");
 }
 
@@ -187,7 +186,7 @@ fn a_failed_voter_is_forgotten_before_its_replacement_joins() {
     assert_eq!(state_after(&mut world, 11), "failed");
     let steps = [(); 3].map(|()| {
         let step = (world.allocation("h01-1").lost_voter, world.hosts("db"));
-        world.pass(Job::ExpeditedChangeApplicationMaintainer);
+        world.pass(job("ExpeditedChangeApplicationMaintainer"));
         step
     });
     assert_eq!(steps, [(true, "h02 h03".into()), (false, "h02 h03".into()), (false, "h02 h03 h04".into())]);
@@ -211,7 +210,7 @@ fn a_cluster_that_begins_to_report_gets_a_grace_period_and_one_that_ceases_to_is
     world.skip_minutes(DAY);
     world.deploy(SHOP, [container(2).managed()]);
     let lapse = world.now + Span::from_mins(15);
-    world.attempt(|draft| health::report(draft, &the("h01-1"), Report::HEALTHY, lapse)).unwrap();
+    world.attempt(|draft| health_reports::report(draft, &the("h01-1"), Report::HEALTHY, lapse)).unwrap();
     world.wait_minutes(9);
     assert!(!world.node("h02-1").is_down());
 

@@ -1,9 +1,8 @@
 //! What an agent's heartbeat vouches for, and which agents a commit concerns.
 
 use rules::agents::{Heartbeat, Likeness, topics};
-use rules::health::{self, Report};
-use rules::jobs::{Job, Outcome};
-use rules::{operations, orchestrator};
+use rules::health::Report;
+use rules::{health_reports, operations, orchestrator};
 use types::{NodeType, Span};
 use zone::Subject;
 
@@ -23,7 +22,7 @@ fn beat(world: &mut World, nodes: &str) {
 
 fn down_after(world: &mut World, seconds: u64) -> String {
     world.now = world.now + Span::from_secs(seconds);
-    world.pass(Job::NodeHealthTracker);
+    world.pass(job("NodeHealthTracker"));
     spaced([NodeType::Host, NodeType::Tenant].into_iter().flat_map(|it| world.zone.down_nodes(it)))
 }
 
@@ -103,17 +102,23 @@ fn a_fleet_that_falls_silent_is_marked_down_in_several_commits_between_which_not
     world.hear("h001", Report::DOWN);
     world.run(|draft| {
         let until = draft.now() + MINUTE;
-        hostnames[1..].iter().for_each(|name| health::report(draft, &the(name), Report::HEALTHY, until).unwrap());
+        hostnames[1..]
+            .iter()
+            .for_each(|name| health_reports::report(draft, &the(name), Report::HEALTHY, until).unwrap());
     });
     world.skip_minutes(11);
     // With 251 of 1,500 down, the zone would not yet look like an outage.
     world.commission((301..=1500).map(|number| machine(&format!("h{number:03}"), NodeType::Host, "")));
-    let mark = |world: &mut World| world.run(|draft| Job::NodeHealthTracker.perform(draft, &Subject::Zone));
 
-    assert_eq!((mark(&mut world), world.zone.down_nodes(NodeType::Host).len()), (Outcome::Continues, 251));
-    assert_says(world.ask("h301").unwrap_err(), "are still being counted");
-    assert_says(world.obstacle(Job::NodeFailer, "h001"), "are still being counted");
-
-    assert_eq!((mark(&mut world), world.zone.down_nodes(NodeType::Host).len()), (Outcome::Done, 300));
+    let mut down_before_each_commit = Vec::new();
+    world.run_task_with_hook(job("NodeHealthTracker"), &Subject::Zone, |world| {
+        down_before_each_commit.push(world.zone.down_nodes(NodeType::Host).len());
+        if down_before_each_commit.len() == 2 {
+            assert_says(world.ask("h301").unwrap_err(), "are still being counted");
+            assert_says(world.obstacle(job("NodeFailer"), "h001"), "are still being counted");
+        }
+    });
+    assert_eq!(down_before_each_commit, [1, 251]);
+    assert_eq!(world.zone.down_nodes(NodeType::Host).len(), 300);
     assert_eq!(orchestrator::hold(&world.zone, world.now), None);
 }

@@ -135,7 +135,7 @@ fn an_imported_zone_takes_deployments_but_gives_up_nothing_until_it_is_resumed()
     let mut world = copy_of(&original);
     world.deploy(BANK, [container(2)]);
     world.wait_minutes(30 * DAY);
-    assert_says(world.obstacle(rules::jobs::Job::InactiveExpirer, "h03-1"), "it was imported");
+    assert_says(world.obstacle(job("InactiveExpirer"), "h03-1"), "it was imported");
 
     world.run(rules::operations::resume);
     world.settle();

@@ -1,7 +1,7 @@
 //! The applications that hosts, config servers and proxies belong to.
 
 use rules::deployment::DeployError;
-use rules::jobs::{Job, WorkQueue};
+use rules::jobs::WorkQueue;
 use types::{NodeType, Profile};
 use zone::Removal;
 
@@ -83,7 +83,7 @@ fn controllers_are_deployed_in_a_controller_zone_and_tenant_hosts_in_any_other()
 fn hosts_retire_all_at_once_and_come_back_when_the_wish_is_withdrawn() {
     let mut world = World::with_hosts(3);
     world.must(Retire, "h01 h02");
-    assert!(WorkQueue::new(Job::InfrastructureProvisioner, world.zone.settings()).note(&world.zone, &world.changes));
+    assert!(WorkQueue::new(job("InfrastructureProvisioner"), world.zone.settings()).note(&world.zone, &world.changes));
     world.provision_infrastructure();
     assert_eq!(world.indices("tenant-host"), "(0) (1) 2");
 
@@ -96,11 +96,11 @@ fn hosts_retire_all_at_once_and_come_back_when_the_wish_is_withdrawn() {
 fn a_deployment_wakes_the_provisioner_only_if_it_empties_a_failing_host() {
     let mut world = World::with_hosts(2);
     world.deploy(SHOP, [content(1)]);
-    assert!(!WorkQueue::new(Job::InfrastructureProvisioner, world.zone.settings()).note(&world.zone, &world.changes));
+    assert!(!WorkQueue::new(job("InfrastructureProvisioner"), world.zone.settings()).note(&world.zone, &world.changes));
 
     world.must(Fail, "h01");
     world.redeploy(SHOP);
-    assert!(WorkQueue::new(Job::InfrastructureProvisioner, world.zone.settings()).note(&world.zone, &world.changes));
+    assert!(WorkQueue::new(job("InfrastructureProvisioner"), world.zone.settings()).note(&world.zone, &world.changes));
 }
 
 #[test]

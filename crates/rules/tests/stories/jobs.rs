@@ -1,7 +1,7 @@
 //! What holds for all jobs, and the flags that steer them.
 
 use rules::flags::{self, FlagError};
-use rules::jobs::{Job, Scope, WorkQueue};
+use rules::jobs::{Scope, WorkQueue};
 use rules::{lifecycle, operations};
 use serde_json::json;
 use types::Agent;
@@ -13,7 +13,7 @@ use crate::harness::*;
 fn what_an_operator_fails_is_replaced_by_one_deployment_and_what_the_system_fails_by_none() {
     let mut world = World::with_hosts(4);
     world.deploy(SHOP, [content(2)]);
-    let deployments = |world: &mut World| [(); 2].map(|()| world.pass(Job::ExpeditedChangeApplicationMaintainer));
+    let deployments = |world: &mut World| [(); 2].map(|()| world.pass(job("ExpeditedChangeApplicationMaintainer")));
     world.attempt(|draft| lifecycle::fail_or_mark(draft, &the("h01-1"), Agent::System, "")).unwrap();
     assert_eq!(deployments(&mut world), [0, 0]);
 
@@ -28,7 +28,7 @@ fn a_new_proxy_is_taken_in_by_one_deployment() {
     world.commission([machine("p1", types::NodeType::Proxy, "")]);
     world.deploy("infrastructure.routing.default", [container(0).named("routing")]);
     world.commission([machine("p2", types::NodeType::Proxy, "")]);
-    assert_eq!([(); 2].map(|()| world.pass(Job::ExpeditedChangeApplicationMaintainer)), [1, 0]);
+    assert_eq!([(); 2].map(|()| world.pass(job("ExpeditedChangeApplicationMaintainer"))), [1, 0]);
     assert_eq!(world.states("p2"), "active");
 }
 
@@ -38,13 +38,13 @@ fn a_routine_deployment_that_changes_nothing_commits_nothing() {
     world.deploy(SHOP, [content(2)]);
     let revision = world.zone.revision();
     world.skip_minutes(61);
-    assert_eq!([(); 2].map(|()| world.pass(Job::PeriodicApplicationMaintainer)), [1, 0]);
+    assert_eq!([(); 2].map(|()| world.pass(job("PeriodicApplicationMaintainer"))), [1, 0]);
     assert_eq!(world.zone.revision(), revision);
 }
 
 #[test]
 fn a_task_that_fails_commits_nothing_and_is_tried_ever_more_seldom_while_others_go_ahead() {
-    let job = Job::ExpeditedChangeApplicationMaintainer;
+    let job = job("ExpeditedChangeApplicationMaintainer");
     let mut world = World::with_hosts(2);
     world.deploy(BANK, [content(2)]);
     world.deploy(SHOP, [container(1)]);
@@ -67,8 +67,8 @@ fn an_inactive_job_waits_and_says_so_but_can_be_run_by_hand() {
     world.set_flag("inactive-maintenance-jobs", json!(["ReservationExpirer"]));
     world.prepare(SHOP, [content(1)]);
     world.wait_minutes(HOUR);
-    assert_says(world.obstacle(Job::ReservationExpirer, "h01-1"), "the job is inactive");
-    assert_eq!(world.pass(Job::ReservationExpirer), 1);
+    assert_says(world.obstacle(job("ReservationExpirer"), "h01-1"), "the job is inactive");
+    assert_eq!(world.pass(job("ReservationExpirer")), 1);
 }
 
 #[test]
@@ -76,7 +76,7 @@ fn a_flag_must_be_defined_and_its_value_of_its_kind_unless_it_is_forced() {
     let set = |id, value, force| {
         let data =
             FlagData { rules: vec![FlagRule { conditions: Vec::new(), value: Some(value) }], ..FlagData::default() };
-        World::new().attempt(|draft| flags::set(draft, &the(id), data, force))
+        World::new().attempt(|draft| flags::set(draft, &the(id), data, force, rules::jobs::Job::exists))
     };
     let switch = "node-repository-skip-maintenance-deployment";
     assert_says(set(switch, json!("yes"), false).unwrap_err(), "takes true or false");
@@ -115,13 +115,13 @@ fn an_operation_on_very_many_applications_deploys_the_first_and_leaves_the_rest_
     assert_says(warnings.last().unwrap(), "those of 2 others follow");
     assert_eq!(retired(&world), 500);
 
-    assert_eq!(world.pass(Job::ExpeditedChangeApplicationMaintainer), 2);
+    assert_eq!(world.pass(job("ExpeditedChangeApplicationMaintainer")), 2);
     assert_eq!(retired(&world), 502);
 }
 
 #[test]
 fn a_commit_leads_a_job_only_to_what_it_concerns_and_a_deadline_leads_it_back() {
-    let job = Job::ReservationExpirer;
+    let job = job("ReservationExpirer");
     let mut world = World::with_hosts(1);
     let mut work_queue = WorkQueue::new(job, world.zone.settings());
     world.prepare(BANK, [content(1)]);

@@ -1,7 +1,6 @@
 //! What a zone could bear to lose, and keeping room for that.
 
 use rules::capacity::{self, Fleet, Harm, Reason};
-use rules::jobs::Job;
 use types::{Agent, EventKind};
 use zone::{Dimension, SpareCapacity};
 
@@ -16,7 +15,7 @@ fn with_hosts(count: usize) -> World {
 
 fn spare_capacity(world: &mut World) -> SpareCapacity {
     world.skip_minutes(11);
-    world.pass(Job::SpareCapacityMaintainer);
+    world.pass(job("SpareCapacityMaintainer"));
     SpareCapacity::clone(world.zone.memory().spare_capacity.as_ref().unwrap())
 }
 

@@ -1,7 +1,6 @@
 //! Taking hosts to a new OS, and stopping if it is bad.
 
 use rules::health::Report;
-use rules::jobs::Job;
 use rules::upgrades::{self, RollOut, UpgradeError};
 use serde_json::json;
 use types::{NodeType, State, StorageType};
@@ -15,7 +14,7 @@ impl World {
 
     /// One step of the upgrade, and the hosts that are then under way.
     fn step(&mut self) -> String {
-        self.pass(Job::OsUpgradeActivator);
+        self.pass(job("OsUpgradeActivator"));
         let all = RollOut::all(&self.zone, self.now).flat_map(|it| Vec::from_iter(it.hosts_under_way()));
         let mut names = Vec::from_iter(all.filter_map(|(host, _)| host.hostname.as_str().split('.').next()));
         names.sort_unstable();

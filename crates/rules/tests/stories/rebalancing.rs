@@ -1,7 +1,7 @@
 //! Moves that nobody needs: for packing, and for spreading.
 
 use rules::health::Report;
-use rules::jobs::Job::{self, Rebalancer, SwitchRebalancer};
+use rules::jobs::Job;
 use rules::operations;
 use types::{Agent, EventKind};
 
@@ -28,13 +28,13 @@ fn a_node_moves_to_a_host_that_it_fits_much_better_and_to_no_other() {
     let mut world = with_a_lone_node();
     world.add_hosts(1, host().of("40/20/400"));
     world.add_hosts(1, host().of("29/30/400"));
-    assert_eq!(world.after(Rebalancer), "h01");
+    assert_eq!(world.after(job("Rebalancer")), "h01");
 
     world.add_hosts(1, host().of("10/20/400"));
-    assert_eq!(world.after(Rebalancer), "(h01) h06");
+    assert_eq!(world.after(job("Rebalancer")), "(h01) h06");
     assert_eq!(world.author_of(EventKind::PreferToRetire, "h01-1"), Some(Agent::Rebalancer));
     world.work();
-    assert_eq!(world.after(Rebalancer), "h06");
+    assert_eq!(world.after(job("Rebalancer")), "h06");
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn nothing_moves_just_after_a_deployment_in_a_pause_or_while_another_node_is_lea
     let stays = |hindrance: fn(&mut World)| {
         let mut world = world.clone();
         hindrance(&mut world);
-        world.pass(Rebalancer);
+        world.pass(job("Rebalancer"));
         world.hosts("db") == "h01"
     };
     assert!(!stays(|_| ()));
@@ -60,12 +60,10 @@ fn a_tighter_host_is_no_reason_to_share_a_switch_and_a_move_that_is_overtaken_le
     let mut world = World::new().and_hosts(1, host().on_switch("a")).and_hosts(1, host().of("2/8/50").on_switch("b"));
     world.deploy(SHOP, [content(2)]);
     world.add_hosts(1, host().of("3/9/60").on_switch("b"));
-    assert_eq!(world.after(Rebalancer), "h02 h01");
+    assert_eq!(world.after(job("Rebalancer")), "h02 h01");
 
     world.add_hosts(1, host().of("3/9/60").on_switch("c"));
-    let findings = Rebalancer.plan(&world.zone, &world.samples, &zone::Subject::Zone, world.now);
-    world.must(Park, "h04");
-    world.run(|draft| Rebalancer.conclude(draft, &zone::Subject::Zone, findings));
+    world.run_task_with_hook(job("Rebalancer"), &zone::Subject::Zone, |world| world.must(Park, "h04"));
     assert!(world.changes.is_empty());
 }
 
@@ -78,10 +76,10 @@ fn on_two_switches() -> World {
 #[test]
 fn one_of_the_nodes_that_share_a_switch_moves_to_a_new_one_unless_that_host_is_the_spare_or_is_unknown() {
     let mut world = on_two_switches().and_hosts(1, host());
-    assert_eq!(world.after(SwitchRebalancer), "h01 h02 h03 h04");
+    assert_eq!(world.after(job("SwitchRebalancer")), "h01 h02 h03 h04");
     world.add_hosts(1, host().of("32/128/2000").on_switch("s2"));
-    assert_eq!(world.clone().configured(|it| it.spare_hosts = 1).after(SwitchRebalancer), "h01 h02 h03 h04");
-    assert_eq!(world.after(SwitchRebalancer), "h01 (h02) h03 h04 h06");
+    assert_eq!(world.clone().configured(|it| it.spare_hosts = 1).after(job("SwitchRebalancer")), "h01 h02 h03 h04");
+    assert_eq!(world.after(job("SwitchRebalancer")), "h01 (h02) h03 h04 h06");
 }
 
 #[test]
@@ -91,12 +89,12 @@ fn a_quorum_spreads_over_a_new_failure_domain_one_member_at_a_time_and_only_whil
     ["b", "c"].into_iter().for_each(|domain| world.add_hosts(1, host().in_domain(domain)));
     world.hear("h01-1 h02-1", Report::HEALTHY);
     world.hear("h03-1", BEHIND);
-    assert_eq!(world.after(SwitchRebalancer), "h01 h02 h03");
+    assert_eq!(world.after(job("SwitchRebalancer")), "h01 h02 h03");
 
     world.hear("h03-1", Report::HEALTHY);
-    assert_eq!([(); 2].map(|()| world.after(SwitchRebalancer)), ["(h01) h02 h03 h04"; 2]);
+    assert_eq!([(); 2].map(|()| world.after(job("SwitchRebalancer"))), ["(h01) h02 h03 h04"; 2]);
     world.work();
-    world.after(SwitchRebalancer);
+    world.after(job("SwitchRebalancer"));
     world.work();
     assert_eq!(world.domains("db"), "c a b");
 }
@@ -117,7 +115,7 @@ fn together_the_jobs_come_to_rest_with_no_cluster_less_spread() {
     (0..14).step_by(2).for_each(|number| world.remove_application(&id(number)));
     world.work();
     let moves_in_a_round = |world: &mut World| {
-        let moved = [SwitchRebalancer, Rebalancer, Job::SpareCapacityMaintainer].map(|job| {
+        let moved = [job("SwitchRebalancer"), job("Rebalancer"), job("SpareCapacityMaintainer")].map(|job| {
             world.after(job);
             let has_moved = !world.changes.is_empty();
             world.work();

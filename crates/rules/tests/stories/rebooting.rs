@@ -1,6 +1,5 @@
 //! Routine reboots.
 
-use rules::jobs::Job;
 use rules::lifecycle;
 use types::NodeType;
 
@@ -10,7 +9,7 @@ use crate::harness::*;
 fn days(world: &mut World, count: usize) -> Vec<usize> {
     let mut run = || {
         world.skip_minutes(25);
-        world.pass(Job::NodeRebooter);
+        world.pass(job("NodeRebooter"));
         let asked = Vec::from_iter(world.changes.nodes.iter().map(|change| change.record().clone()));
         asked.iter().for_each(|host| {
             world.patch(host.hostname.as_str(), |it| it.reboot_generation = Some(host.reboot.wanted)).unwrap()
@@ -44,7 +43,7 @@ fn a_host_is_not_asked_twice_nor_if_its_agent_cannot_reboot_it() {
         .unwrap();
     world.skip_minutes(61 * DAY);
     for _ in 0..2 {
-        world.pass(Job::NodeRebooter);
+        world.pass(job("NodeRebooter"));
     }
     assert_eq!(spaced(world.zone.nodes_of_type(NodeType::Host).map(|host| host.reboot.wanted)), "1 0");
 }

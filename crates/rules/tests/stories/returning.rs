@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rules::health::Report;
-use rules::jobs::{self, Job};
+use rules::jobs::{self};
 use rules::lifecycle::HostOrder;
 use rules::operations;
 use types::provider::{Call, MaintenanceEvent};
@@ -43,19 +43,19 @@ fn a_host_is_marked_at_the_end_of_its_time_to_live_unless_it_is_used_again() {
     let empty = |world: &mut World| {
         world.must(Park, NODE);
         world.rewrite(NODE, |node| node.retirement = Retirement::DEPROVISION);
-        world.pass(Job::HostCapacityMaintainer);
+        world.pass(job("HostCapacityMaintainer"));
         assert_eq!(world.node(HOST).site.empty_at, Some(world.now));
         world.now = world.now + Span::from_secs(24 * 3600 - 1);
-        assert_eq!(world.pass(Job::HostCapacityMaintainer), 0);
+        assert_eq!(world.pass(job("HostCapacityMaintainer")), 0);
     };
     empty(&mut world);
     world.must(Reactivate, NODE);
-    world.pass(Job::HostCapacityMaintainer);
+    world.pass(job("HostCapacityMaintainer"));
     assert_eq!(world.node(HOST).site.empty_at, None);
 
     empty(&mut world);
     world.now = world.now + Span::from_secs(1);
-    world.pass(Job::HostCapacityMaintainer);
+    world.pass(job("HostCapacityMaintainer"));
     assert_eq!((world.states(HOST), world.node(HOST).retirement), ("active".into(), Retirement::DEPROVISION));
 }
 
@@ -123,7 +123,7 @@ fn a_node_that_is_never_wiped_is_condemned() {
     let mut world = running(container(1));
     world.remove_application(SHOP);
     world.skip_minutes(2 * HOUR + 1);
-    world.pass(Job::DirtyExpirer);
+    world.pass(job("DirtyExpirer"));
     assert_eq!(world.node(NODE).retirement, Retirement::DEPROVISION);
     world.settle();
     assert_eq!(world.states(HOST), "deprovisioned");
@@ -149,7 +149,7 @@ fn a_host_with_planned_maintenance_is_replaced() {
     let mut world = running(content(3).quorum());
     let event = |machine| MaintenanceEvent { machine, description: "It is to be retired".into() };
     world.cloud.conditions.events = vec![event(world.node(HOST).machine_id().unwrap()), event(the("i-unknown"))];
-    world.pass(Job::HostRetirer);
+    world.pass(job("HostRetirer"));
     assert_eq!(spaced(world.zone.marked_nodes().map(|node| &node.hostname)), format!("{NODE} {HOST}"));
     world.work();
     assert_eq!(world.names(NodeType::Host), "host101 host102 host103");
@@ -214,7 +214,7 @@ fn strays_whose_orders_were_given_up_are_destroyed_after_a_grace_period_and_a_fe
     }
     let sweep = |world: &mut World, minutes| {
         world.skip_minutes(minutes);
-        world.pass(Job::MachineSweeper);
+        world.pass(job("MachineSweeper"));
         world.cloud.running().count()
     };
     assert_eq!([0, 9, 2, 30].map(|minutes| sweep(&mut world, minutes)), [8, 8, 3, 1]);
@@ -260,7 +260,7 @@ fn a_stray_whose_name_has_been_given_to_another_is_adopted_under_a_new_one() {
     let namesake =
         types::provider::Order { token: the("earlier"), ..world.cloud.instances().next().unwrap().order.clone() };
     world.cloud.answer(&Call::Order(namesake.into()), world.now).unwrap();
-    world.pass(Job::MachineSweeper);
+    world.pass(job("MachineSweeper"));
     let id = world.cloud.instance(&the("earlier")).unwrap().id.clone();
     world.attempt(|draft| jobs::adopt(draft, &id)).unwrap();
     world.work_for(3, 24 * 3600);

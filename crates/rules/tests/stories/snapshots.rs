@@ -1,12 +1,11 @@
 //! Snapshots, and the soft rebuilds that they make possible.
 
 use rules::health::Report;
-use rules::jobs::Job;
 use rules::lifecycle::HostOrder;
-use rules::{operations, snapshots};
+use rules::{data, operations, snapshots};
 use serde_json::json;
-use types::SnapshotState::{self, *};
-use types::Span;
+use types::SnapshotState::*;
+use types::{SnapshotState, Span};
 use zone::{Intent, SnapshotName};
 
 use crate::harness::*;
@@ -77,19 +76,19 @@ fn a_snapshot_goes_a_day_after_it_is_restored_or_if_its_node_is_gone_but_not_in_
     let [first, second, third] = ["h01-1", "h02-1", "h03-1"].map(|node| world.saved(node));
     let kept = |world: &World| Vec::from_iter(world.zone.snapshots().map(|it| it.name.clone()));
     [Park, Wipe, Ready].into_iter().for_each(|verb| world.must(verb, "h01-1"));
-    world.pass(Job::SnapshotExpirer);
+    world.pass(job("SnapshotExpirer"));
     assert_eq!(kept(&world), [first, second.clone(), third.clone()]);
 
     world.skip_minutes(DAY);
     world.order_restore(&second).unwrap();
     world.tell(&second, Restored);
-    world.pass(Job::SnapshotExpirer);
+    world.pass(job("SnapshotExpirer"));
     assert_eq!(kept(&world), [second, third.clone()]);
     world.skip_minutes(DAY);
     world.run(|draft| operations::pause(draft, "a story"));
-    assert_eq!(world.pass(Job::SnapshotExpirer), 0);
+    assert_eq!(world.pass(job("SnapshotExpirer")), 0);
     world.run(operations::resume);
-    world.pass(Job::SnapshotExpirer);
+    world.pass(job("SnapshotExpirer"));
     assert_eq!((kept(&world), world.snapshot_of("h02-1")), (vec![third], None));
 }
 
@@ -124,15 +123,15 @@ fn a_root_disk_with_data_is_replaced_only_once_that_is_saved_afresh_and_the_node
     let mut world = to_be_rebuilt();
     let old = world.saved(NODE);
     world.settle();
-    assert_says(world.obstacle(Job::DiskReplacer, HOST), "cannot be saved");
+    assert_says(world.obstacle(job("DiskReplacer"), HOST), "cannot be saved");
 
     world.set_flag("snapshots-enabled", json!(true));
     world.settle();
     let (new, _) = world.snapshot_of(NODE).unwrap();
     assert!(new != old && world.node(NODE).suspension().is_some());
-    assert_says(world.obstacle(Job::DiskReplacer, HOST), "once the agent has saved host100-1");
+    assert_says(world.obstacle(job("DiskReplacer"), HOST), "once the agent has saved host100-1");
     world.tell(&new, Created);
-    assert!(snapshots::is_held(&world.zone, &world.node(NODE)) && world.order_restore(&old).is_err());
+    assert!(data::is_held(&world.zone, &world.node(NODE)) && world.order_restore(&old).is_err());
     assert!(world.attempt(|draft| snapshots::discard(draft, &new, false)).is_err());
     assert!(world.cloud.running().all(|machine| machine.rebuilds.is_empty()));
 
@@ -145,12 +144,12 @@ fn a_root_disk_with_data_is_replaced_only_once_that_is_saved_afresh_and_the_node
 fn a_rebuild_that_is_cancelled_lets_the_node_run_and_the_next_takes_a_new_snapshot() {
     let mut world = to_be_rebuilt();
     world.set_flag("snapshots-enabled", json!(true));
-    world.pass(Job::DiskReplacer);
+    world.pass(job("DiskReplacer"));
     let (first, _) = world.snapshot_of(NODE).unwrap();
     world.tell(&first, Created);
     world.must(Order(HostOrder::Cancel), HOST);
     world.settle();
-    assert!(!snapshots::is_held(&world.zone, &world.node(NODE)));
+    assert!(!data::is_held(&world.zone, &world.node(NODE)));
 
     world.must(Order(HostOrder::SoftRebuild), HOST);
     world.settle();
@@ -174,7 +173,7 @@ fn a_voter_or_a_later_node_of_the_cluster_is_restored_only_by_force_and_the_old_
     assert_says(world.order_restore(&name).unwrap_err(), "is of an earlier node");
     world.clone().attempt(|draft| snapshots::restore(draft, &name, true)).unwrap();
     world.skip_minutes(DAY);
-    world.pass(Job::SnapshotExpirer);
+    world.pass(job("SnapshotExpirer"));
     assert_eq!(world.zone.snapshots().count(), 0);
 }
 
@@ -193,18 +192,18 @@ fn a_folder_is_no_place_for_data_whose_disk_is_replaced() {
     let mut world = to_be_rebuilt().configured(|settings| settings.snapshot_store = Some(the("file:///snapshots")));
     world.set_flag("snapshots-enabled", json!(true));
     world.settle();
-    assert_says(world.obstacle(Job::DiskReplacer, HOST), "cannot be saved");
+    assert_says(world.obstacle(job("DiskReplacer"), HOST), "cannot be saved");
 }
 
 #[test]
 fn a_node_that_is_saved_and_waits_for_its_new_disk_is_not_failed_for_being_down() {
     let mut world = to_be_rebuilt();
     world.set_flag("snapshots-enabled", json!(true));
-    world.pass(Job::DiskReplacer);
+    world.pass(job("DiskReplacer"));
     let (name, _) = world.snapshot_of(NODE).unwrap();
     world.tell(&name, Created);
     world.hear(NODE, Report::DOWN);
     world.skip_minutes(120);
-    world.pass(Job::NodeFailer);
-    assert_says(world.obstacle(Job::NodeFailer, NODE), "it is down, and will be failed");
+    world.pass(job("NodeFailer"));
+    assert_says(world.obstacle(job("NodeFailer"), NODE), "it is down, and will be failed");
 }

@@ -1,7 +1,7 @@
 //! The brakes that keep one common fault from being read as many.
 
 use rules::health::{self, Report};
-use rules::jobs::{Job, Scope};
+use rules::jobs::Scope;
 use types::NodeType;
 
 use crate::harness::*;
@@ -9,11 +9,11 @@ use crate::harness::*;
 /// Lets the failer alone do all that it will.
 fn fail_after(world: &mut World, minutes: u64) {
     world.skip_minutes(minutes);
-    assert!((0..100).any(|_| world.pass(Job::NodeFailer) == 0), "the failer never comes to rest");
+    assert!((0..100).any(|_| world.pass(job("NodeFailer")) == 0), "the failer never comes to rest");
 }
 
 fn throttled(world: &World) -> usize {
-    Job::NodeFailer.due_tasks(&world.zone, Scope::Everything, world.now, false).braked
+    job("NodeFailer").due_tasks(&world.zone, Scope::Everything, world.now, false).blocked
 }
 
 /// Two applications, each with a node on each of the first hosts.
@@ -33,7 +33,7 @@ fn a_zone_works_with_a_fifth_of_its_nodes_down_and_fails_nothing_with_more() {
 
     world.hear("h05-1", Report::DOWN);
     fail_after(&mut world, 65);
-    assert_says(world.obstacle(Job::NodeFailer, "h01-1"), "5 of the zone's 20 active nodes are down");
+    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "5 of the zone's 20 active nodes are down");
 }
 
 #[test]
@@ -41,12 +41,12 @@ fn a_host_is_failed_after_its_nodes_and_then_another_node_waits_a_day() {
     let mut world = with_pairs(5, 2);
     world.hear("h01", Report::DOWN);
     world.skip_minutes(75);
-    assert_eq!([(); 2].map(|()| world.pass(Job::NodeFailer)), [2, 1]);
+    assert_eq!([(); 2].map(|()| world.pass(job("NodeFailer"))), [2, 1]);
     assert_eq!(world.states("h01 h01-1 h01-2"), "failed failed failed");
 
     world.hear("h02-1", Report::DOWN);
     fail_after(&mut world, 23 * HOUR);
-    assert_says(world.obstacle(Job::NodeFailer, "h02-1"), "3 nodes have been in the last day, and the limit is 2");
+    assert_says(world.obstacle(job("NodeFailer"), "h02-1"), "3 nodes have been in the last day, and the limit is 2");
     fail_after(&mut world, HOUR);
     assert_eq!(world.states("h02-1"), "failed");
 }
@@ -60,7 +60,7 @@ fn two_hosts_are_failed_whole_and_the_third_a_day_later() {
         [NodeType::Host, NodeType::Tenant].map(|it| world.census(it)),
         ["10 active, 2 failed", "12 active, 4 failed"]
     );
-    assert_says(world.obstacle(Job::NodeFailer, "h03"), "the limit is 2");
+    assert_says(world.obstacle(job("NodeFailer"), "h03"), "the limit is 2");
     assert_eq!(world.metric("throttled_host_failures"), 1.0);
 
     fail_after(&mut world, DAY);
@@ -93,5 +93,5 @@ fn only_one_proxy_is_failed_and_it_stays_so() {
     world.wait_minutes(75);
     world.wait_minutes(30 * DAY);
     assert_eq!(world.states("p01 p02"), "failed active");
-    assert_says(world.obstacle(Job::NodeFailer, "p02"), "another proxy has failed");
+    assert_says(world.obstacle(job("NodeFailer"), "p02"), "another proxy has failed");
 }

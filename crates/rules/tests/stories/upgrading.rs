@@ -1,7 +1,6 @@
 //! Newer flavors and new root disks.
 
 use rules::agents::stopping;
-use rules::jobs::Job;
 use rules::lifecycle::HostOrder;
 use types::{NodeType, StorageType};
 use zone::Retirement;
@@ -44,8 +43,8 @@ fn one_exclusive_host_at_a_time_moves_to_a_newer_flavor_and_none_while_that_is_s
 
     world.cloud.conditions.sold_out.clear();
     world.skip_minutes(HOUR);
-    world.pass(Job::HostFlavorUpgrader);
-    world.pass(Job::HostFlavorUpgrader);
+    world.pass(job("HostFlavorUpgrader"));
+    world.pass(job("HostFlavorUpgrader"));
     assert_eq!((upgrading(&world), world.census(NodeType::Host)), (1, "1 provisioned, 2 active".into()));
 
     world.work_for(3, 3600);
@@ -68,7 +67,7 @@ fn root_disks_are_replaced_as_the_gate_allows_and_once_however_many_replies_are_
     world.cloud.conditions.lost_replies = 100;
     world.work_for(3, 60);
     world.resume("host100-1.zone.internal");
-    assert_says(world.obstacle(Job::DiskReplacer, HOSTS[1]), "is suspended");
+    assert_says(world.obstacle(job("DiskReplacer"), HOSTS[1]), "is suspended");
     assert!(world.allocation("host100-1.zone.internal").suspension.is_some());
 
     world.cloud.conditions.lost_replies = 0;
@@ -86,7 +85,7 @@ fn root_disks_are_replaced_as_the_gate_allows_and_once_however_many_replies_are_
 fn a_root_disk_that_has_data_on_it_is_not_replaced() {
     let mut world = with_disks(StorageType::Local);
     world.work();
-    assert_says(world.obstacle(Job::DiskReplacer, HOSTS[0]), "has data on it");
+    assert_says(world.obstacle(job("DiskReplacer"), HOSTS[0]), "has data on it");
 }
 
 /// Containers that agents run, on hosts with remote storage. The first host is to have a new root disk.
@@ -111,7 +110,7 @@ fn the_provider_is_called_only_once_the_agent_has_stopped_the_nodes_or_has_had_i
     let mut world = with_agents();
     let node = world.node("host100-1.zone.internal");
     assert!(stopping::must_stay_stopped(&world.zone, &node) && new_disks(&world) == 0);
-    assert_says(world.obstacle(Job::DiskReplacer, HOSTS[0]), "once the agent has stopped host100-1");
+    assert_says(world.obstacle(job("DiskReplacer"), HOSTS[0]), "once the agent has stopped host100-1");
 
     let mut unanswered = world.clone();
     unanswered.work_for(6, 60);

@@ -139,7 +139,7 @@ fn a_node_that_is_lost_before_it_has_dropped_its_data_does_not_keep_the_others_s
     world.report("h01-1", "dropDocuments", json!({"droppedAt": 36}));
     world.must(Fail, "h02-1");
     world.redeploy(SHOP);
-    assert_eq!(lifecycle::dropping(&world.node("h01-1")), Some(lifecycle::Dropping::Readied));
+    assert_eq!(world.node("h01-1").status.dropping, Some(zone::Dropping::Readied));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use axum::http::header::USER_AGENT;
 use axum::http::request::Parts;
 use engine::Applied;
 use journal::Cause;
-use rules::data::{Reach, forecast};
+use rules::forecast::{Reach, forecast};
 use sha2::{Digest, Sha256};
 use types::Agent;
 use zone::{Draft, Note, Revision, Role, Zone};

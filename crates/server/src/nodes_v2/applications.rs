@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use api::nodes_v2 as wire;
-use api::read_object;
+use api::{nodes_v2 as wire, read_object};
 use axum::extract::State;
-use rules::autoscaling::{self, Pace};
-use rules::deployment::{self, DeployError, TrafficPatch};
-use rules::{infrastructure, lifecycle};
+use rules::autoscaling::Pace;
+use rules::deployment::{DeployError, TrafficPatch};
+use rules::{autoscaling, deployment, infrastructure, lifecycle, sizing};
 use types::{ApplicationId, ClusterId, NodeType};
 use zone::{Decision, Draft, Node, PeerTraffic, ScalingEvent, Size, Zone};
 
@@ -70,7 +69,7 @@ fn cluster(zone: &Zone, serving: &[&Node]) -> Option<wire::Cluster> {
     let document = application.and_then(|application| application.latest_document());
     let requested = document.and_then(|document| {
         let request = document.clusters.get(&spec.id).filter(|request| request.size.nodes.max() > 0)?;
-        Some(deployment::limits_of(zone, &spec.owner, document, &spec.id, request))
+        Some(sizing::limits_of(zone, &spec.owner, document, &spec.id, request))
     });
     let limits = requested.unwrap_or_else(|| current.clone().into());
     let size = |size: &Size| wire::Size {

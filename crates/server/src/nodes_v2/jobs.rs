@@ -33,7 +33,7 @@ pub(super) async fn run(State(app): State<App>, write: Write, Segments(name): Se
     }
     let samples = app.engine.samples();
     let rule = move |draft: &mut Draft| {
-        job.run(draft, &samples);
+        rules::jobs::dry_run(job, draft, &samples);
         Ok::<_, Refusal>(done)
     };
     Ok(message(&write, write.apply(name, rule).await?))

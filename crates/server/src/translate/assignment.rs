@@ -6,8 +6,8 @@ use api::zone_v1::{
     Admission, AssignedData, AssignedHost, AssignedNode, Assignment, Cpu, Dropping, Generations, HostFacts,
     HostOperation, Member, Release, SnapshotOrder,
 };
-use rules::acl::{self, Acl};
-use rules::{agents, archives, images, lifecycle, restoring, upgrades};
+use rules::acl::Acl;
+use rules::{acl, agents, archives, health, images, restoring, upgrades};
 use sha2::{Digest, Sha256};
 use types::{NodeType, Run, Slug, SnapshotState, State, Timestamp};
 use zone::{ClusterRecord, Node, Snapshot, Zone};
@@ -105,7 +105,7 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now
     let needed =
         run.iter().filter(|_| matches!(node.state, State::Active | State::Reserved)).flat_map(Run::named_secrets);
     let open = |name: &Slug| Some((name.clone(), vault?.open(zone.secret(&cluster.owner, name)?)?));
-    let is_allowed = |stage: &_| *stage != lifecycle::Dropping::Asked || zone.control().pause.is_none();
+    let is_allowed = |stage: &_| *stage != zone::Dropping::Asked || zone.control().pause.is_none();
     let agents::Cpu { cores, cap, warm_up } = agents::cpu(zone, node);
     let record = zone.application(&cluster.owner).and_then(|application| application.clusters.get(&cluster.id));
     let real = zone.real_resources(node).amounts;
@@ -119,7 +119,7 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now
         may_drain: agents::may_drain(zone, node),
         is_frozen: zone.is_restored(),
         data: node.data().folder().map(|folder| AssignedData { folder, copies: zone.wanted_copies(cluster) }),
-        is_newcomer: run.is_some() && agents::is_newcomer(zone, node),
+        is_newcomer: run.is_some() && health::is_newcomer(zone, node),
         has_own_address,
         memory_gb: real.memory_gb,
         disk_gb: real.disk_gb,
@@ -133,10 +133,10 @@ fn assigned(zone: &Zone, node: &Node, vault: Option<&Vault>, with_acl: bool, now
         reported: node.status.version.clone().map(|version| Release { image: node.status.image.clone(), version }),
         wanted: Generations { restart: restart.wanted, reboot: node.reboot.wanted },
         current: Generations { restart: restart.current, reboot: node.reboot.current },
-        dropping: lifecycle::dropping(node).filter(is_allowed).map(|stage| match stage {
-            lifecycle::Dropping::Asked => Dropping::Asked,
-            lifecycle::Dropping::Dropped => Dropping::Dropped,
-            lifecycle::Dropping::Readied => Dropping::Readied,
+        dropping: node.status.dropping.filter(is_allowed).map(|stage| match stage {
+            zone::Dropping::Asked => Dropping::Asked,
+            zone::Dropping::Dropped => Dropping::Dropped,
+            zone::Dropping::Readied => Dropping::Readied,
         }),
         members: members.filter_map(|node| member(zone, node)).collect(),
         to_forget: agents::to_forget(zone, node, now).and_then(|gone| member(zone, gone)),

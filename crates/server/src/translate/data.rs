@@ -1,7 +1,8 @@
 //! The copies of data that a zone knows.
 
 use api::zone_v1::{DataCopy, HolderChange, UnrecordedCopy};
-use rules::data::{Copy, Forecast};
+use rules::data::Copy;
+use rules::forecast::Forecast;
 use samples::Samples;
 use types::{Folder, Hostname, Quantity};
 use zone::{StrayFolder, Zone};

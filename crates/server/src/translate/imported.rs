@@ -41,6 +41,7 @@ pub(crate) fn imported_node(mut node: wire::Node) -> Result<Node, Invalid> {
         cannot_reboot: false,
         has_container_network: false,
         snapshot: None,
+        dropping: None,
         reports: node.reports.into_iter().map(|(id, fields)| (id, Report(fields))).collect(),
     };
     Ok(Node {
@@ -66,6 +67,7 @@ pub(crate) fn imported_node(mut node: wire::Node) -> Result<Node, Invalid> {
         // The list shows only that this was once asked for, and that is no ground for failing a node.
         want_to_fail: false,
         reboot: Generation { wanted: node.reboot_generation, current: node.current_reboot_generation },
+        provenance: zone::Provenance::default(),
         fail_count: node.fail_count,
         history: History::restored(events(node.history), events(node.log)),
         health: None,

@@ -21,7 +21,9 @@ pub(super) async fn strays(State(app): State<App>) -> Response {
         flavor: machine.flavor.clone(),
         epoch: machine.epoch,
         since: (*since).into(),
-        fate: match Job::MachineSweeper.verdict(&zone, &Subject::Machine(machine.id.clone()), now) {
+        fate: match Job::named("MachineSweeper")
+            .map_or(Verdict::Idle, |job| job.verdict(&zone, &Subject::Machine(machine.id.clone()), now))
+        {
             Verdict::Waits(wait) => wait.obstacle.to_string(),
             Verdict::Due(_) | Verdict::Idle => "it is about to be destroyed".into(),
         },

@@ -3,8 +3,9 @@
 use api::read_object;
 use api::zone_v1::{HealthReport, HealthReports, Operation};
 use axum::extract::State;
-use rules::health::{self, Report};
-use rules::operations::{self, OperationError, Overrides, Warnings};
+use rules::health::Report;
+use rules::operations::{OperationError, Overrides, Warnings};
+use rules::{health_reports, operations};
 use types::{Timestamp, listed};
 use zone::Draft;
 
@@ -103,7 +104,7 @@ pub(super) async fn report_health(State(app): State<App>, write: Write, Body(bod
         let take = |HealthReport { hostname, healthy, error, caught_up, safe_to_stop, drained, role }| {
             let (caught_up, safe_to_stop) = (caught_up.unwrap_or(true), safe_to_stop.unwrap_or(true));
             let report = Report { up: healthy, error, caught_up, safe_to_stop, drained, role, ..Report::HEALTHY };
-            health::report(draft, &hostname, report, valid_until).err()
+            health_reports::report(draft, &hostname, report, valid_until).err()
         };
         let refusals: Vec<_> = reports.into_iter().filter_map(take).collect();
         match refusals.first().filter(|_| refusals.len() == count) {

@@ -114,9 +114,9 @@ pub(super) fn take(draft: &mut Draft, host: &Hostname, request: AgentRequest) ->
         }
         AgentRequest::Dropping(id, stage) => {
             let done = match stage {
-                Dropping::Asked => lifecycle::Dropping::Asked,
-                Dropping::Dropped => lifecycle::Dropping::Dropped,
-                Dropping::Readied => lifecycle::Dropping::Readied,
+                Dropping::Asked => zone::Dropping::Asked,
+                Dropping::Dropped => zone::Dropping::Dropped,
+                Dropping::Readied => zone::Dropping::Readied,
             };
             let node = child(draft, id)?;
             lifecycle::note_dropping(draft, &node, done);

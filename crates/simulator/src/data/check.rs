@@ -8,7 +8,7 @@ use std::time::Duration;
 use types::{Span, Timestamp};
 
 use super::{Data, Replica, ReplicaId};
-use crate::simulation::BEGINNING;
+use crate::time::BEGINNING;
 
 impl Data {
     /// Notes when the deletion of a replica became final. `None` withdraws the order.

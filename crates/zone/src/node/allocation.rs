@@ -157,3 +157,10 @@ pub struct NetworkPort {
     pub config_id: String,
     pub suffix: String,
 }
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seat {
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub index: u32,
+}

@@ -9,6 +9,8 @@ pub struct Health {
     pub since: Timestamp,
     /// Why it went down.
     pub error: Option<String>,
+    /// The node is taken for down only because it is no longer heard from.
+    pub is_silent: bool,
     pub blame: Blame,
     /// The node's agent has found it healthy with the release that its cluster is to run.
     pub runs_wanted_release: bool,
@@ -20,4 +22,9 @@ pub struct Health {
     pub drained: bool,
     /// A `primary` goes last.
     pub role: Option<Slug>,
+}
+
+impl Health {
+    /// The error that is shown for a silent node.
+    pub const SILENT: &str = "it has stopped reporting";
 }

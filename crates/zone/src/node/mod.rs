@@ -6,6 +6,7 @@ mod health;
 mod history;
 mod part;
 mod pool;
+mod provenance;
 mod purchase;
 mod report;
 mod shape;
@@ -18,25 +19,25 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 use types::{
-    Agent, ApplicationId, CloudAccount, ClusterType, EventKind, FailureDomain, FlavorName, Hostname, Image, LabelKey,
-    LabelValue, NodeType, SnapshotId, State, Switch, Tenant, Timestamp, Uptime, Version,
+    Agent, ApplicationId, CloudAccount, ClusterType, EventKind, FailureDomain, FlavorName, Hostname, Image, NodeType,
+    SnapshotId, State, Switch, Tenant, Timestamp, Uptime, Version,
 };
 
-pub use self::allocation::{Allocation, ClusterSpec, NetworkPort, Removal, Suspension};
+pub use self::allocation::{Allocation, ClusterSpec, NetworkPort, Removal, Seat, Suspension};
 pub use self::data::{Currency, Data, Departure, Holding, Permit};
 pub use self::health::Health;
 pub use self::history::{Event, History};
 pub use self::part::Part;
 pub use self::pool::{MOST_UNPOOLED, Pool, Slot};
+pub use self::provenance::{Initiator, Provenance};
 pub use self::purchase::{DiskRefusal, Intent, Purchase, Stage};
-pub use self::report::{Report, Severity};
+pub use self::report::{Dropping, Report, Severity};
 pub use self::shape::Malformed;
+use crate::resources::Labels;
 use crate::{Resources, TokenHash};
 
 /// A node's own addresses: usually one, or one of each IP version.
 pub type Addresses = SmallVec<[IpAddr; 2]>;
-
-pub type Labels = BTreeMap<LabelKey, LabelValue>;
 
 /// Tells apart the nodes that have borne one hostname.
 pub type NodeId = types::Inline;
@@ -68,6 +69,7 @@ pub struct Node {
     pub want_to_fail: bool,
     pub reboot: Generation,
     pub fail_count: u32,
+    pub provenance: Provenance,
     pub history: History,
     /// From its first report on.
     pub health: Option<Arc<Health>>,
@@ -131,6 +133,7 @@ pub struct Status {
     pub firmware_checked_at: Option<Timestamp>,
     pub trust_store: Vec<TrustedCertificate>,
     pub wireguard: Option<WireguardKey>,
+    pub dropping: Option<Dropping>,
     pub reports: BTreeMap<String, Report>,
 }
 
@@ -204,6 +207,7 @@ impl Node {
             want_to_fail: false,
             reboot: Generation::default(),
             fail_count: 0,
+            provenance: Provenance::default(),
             history: History::default(),
             health: None,
             site: Part::default(),
@@ -292,6 +296,7 @@ impl Node {
     /// Replaces the retirement flags. The agent of a wish to retire is recorded, since it decides where the node ends.
     pub fn set_retirement(&mut self, retirement: Retirement, agent: Agent, now: Timestamp) {
         if retirement != self.retirement && retirement.retire {
+            self.provenance.retired_by = agent.into();
             self.history.record(EventKind::WantToRetire, agent, now);
         }
         self.retirement = retirement;

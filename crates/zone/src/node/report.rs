@@ -33,3 +33,28 @@ impl Report {
         self.0.get("description")?.as_str()
     }
 }
+
+/// How far a node has got with an order to drop its data. The order ends when the node starts again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dropping {
+    Asked,
+    Dropped,
+    /// The node's whole cluster has dropped its data, so the node may start.
+    Readied,
+}
+
+impl Dropping {
+    /// The id of the report through which Vespa's API shows and changes the stage.
+    pub const REPORT: &str = "dropDocuments";
+
+    /// Reads the stage from reports that were patched, imported, or stored in format 1.
+    pub fn from_reports(reports: &std::collections::BTreeMap<String, Report>) -> Option<Self> {
+        let Report(fields) = reports.get(Self::REPORT)?;
+        match ["droppedAt", "readiedAt", "startedAt"].map(|key| fields.contains_key(key)) {
+            [_, _, true] => None,
+            [_, true, _] => Some(Self::Readied),
+            [true, ..] => Some(Self::Dropped),
+            _ => Some(Self::Asked),
+        }
+    }
+}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rules::inventory::check_size;
+use rules::lifecycle::check_size;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use types::{Architecture, DiskSpeed, FlavorName, GpuType, Machine, Market, ProviderKind, Quantity, StorageType};

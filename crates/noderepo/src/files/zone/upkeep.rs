@@ -129,7 +129,8 @@ pub(super) fn flag_overrides(path: &Path) -> Result<BTreeMap<FlagId, FlagData>, 
         api::read_object(source.text.as_bytes()).map_err(|error| source.problem(&error.to_string()))?;
     let read = |flag| {
         let (id, data) = server::flag_data(flag).map_err(|error| source.problem(&error.to_string()))?;
-        rules::flags::check(&id, &data).map_err(|error| source.problem(&error.to_string()))?;
+        rules::flags::check(&id, &data, rules::jobs::Job::exists)
+            .map_err(|error| source.problem(&error.to_string()))?;
         Ok((id, data))
     };
     flags.into_iter().map(read).collect()

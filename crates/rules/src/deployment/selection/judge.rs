@@ -2,82 +2,15 @@
 
 use std::sync::Arc;
 
-use types::{EventKind, Quantity, RetireCause, State, Timestamp};
-use zone::{HostClass, Node, Offer, Site, Zone};
+use types::{EventKind, RetireCause, State};
+use zone::{Node, Offer};
 
+use super::resident::{Fit, Resident};
 use super::roster::Roster;
 use crate::deployment::Mode;
 use crate::deployment::goal::Goal;
-use crate::placement::{self, Demand, Footprint, Obstacle, Placeable, leftover_score, storage_rank};
-use crate::{buying, data};
-
-/// A node, with what is known of it before any is chosen.
-#[derive(Clone, Copy)]
-pub(super) struct Resident<'a> {
-    pub(super) node: &'a Arc<Node>,
-    pub(super) host: Option<&'a Node>,
-    pub(super) fit: Fit,
-    /// Its storage and its host's packing score. Less is better.
-    pub(super) rating: (u8, i64),
-    /// Where the zone consolidates: what its leaving would save, and when it came.
-    pub(super) upkeep: Quantity,
-    pub(super) since: Option<Timestamp>,
-    offer: Option<&'a Offer>,
-    on_spare: bool,
-}
-
-/// How a node can come to have the resources that are wanted.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fit {
-    AsItIs,
-    Resized,
-    None,
-}
-
-impl Resident<'_> {
-    pub(super) fn group(&self) -> u32 {
-        self.node.allocation.as_ref().map_or(0, |allocation| allocation.group)
-    }
-
-    pub(super) fn index(&self) -> u32 {
-        self.node.allocation.as_ref().map_or(0, |allocation| allocation.index)
-    }
-
-    pub(super) fn join_order(&self) -> u64 {
-        self.node.allocation.as_ref().map_or(0, |allocation| allocation.join_order)
-    }
-
-    /// Whether the node is of a managed cluster with data, and has never caught up.
-    pub(super) fn is_unfilled(&self) -> bool {
-        self.node.holding().is_some_and(|holding| holding.currency == zone::Currency::Unfilled)
-    }
-
-    /// Whether a retired node has caught up at some time, and has not drained since.
-    pub(super) fn has_all_its_data(&self) -> bool {
-        let has_drained = self.node.health.as_ref().is_some_and(|health| health.drained);
-        self.node.holding().is_some_and(|holding| !holding.is_drained) && !self.is_unfilled() && !has_drained
-    }
-
-    pub(super) fn has_host_in_service(&self, zone: &Zone) -> bool {
-        let offer = self.node.parent.as_ref().map(|host| zone.offer(host));
-        let will_do =
-            |class: &HostClass| if zone.settings().is_dynamic() { class.is_staying() } else { class.is_in_service() };
-        offer.is_none_or(|offer| offer.is_some_and(|offer| will_do(&offer.class)))
-    }
-}
-
-impl<'a> Placeable<'a> for Resident<'a> {
-    fn tier(&self) -> u8 {
-        let is_unreserved = self.host.is_none_or(|host| host.site.reserved_to.is_none());
-        let node = self.node;
-        let flaws = [self.on_spare, node.state == State::Inactive, node.prefer_to_retire, is_unreserved];
-        flaws.into_iter().fold(0, |tier, flaw| 2 * tier + u8::from(flaw))
-    }
-
-    fn site(&self) -> Option<&'a Site> {
-        self.host.map(|host| &*host.site)
-    }
-}
+use crate::placement::{Demand, Footprint, Obstacle, leftover_score, storage_rank};
+use crate::{buying, data, placement};
 
 #[derive(Clone, Copy)]
 pub(super) struct Judge<'a> {
@@ -102,14 +35,14 @@ impl<'a> Judge<'a> {
         let rating = (storage_rank(&node.resources.hardware), offer.map_or(0, |offer| leftover_score(offer.room)));
         let thrifty = host.filter(|_| zone.settings().consolidates());
         let own_host = thrifty.filter(|host| zone.children_of(&host.hostname).len() == 1);
-        let upkeep = zone.settings().price(own_host.and_then(|host| host.flavor.as_ref()));
+        let host_price = zone.settings().price(own_host.and_then(|host| host.flavor.as_ref()));
         let since = thrifty.and_then(|_| node.history.last(EventKind::Activated)).map(|event| event.at);
         Resident {
             node,
             host,
             fit,
             rating,
-            upkeep,
+            host_price,
             since,
             offer,
             on_spare: host.is_some_and(|host| self.demand.is_spare(host)),
@@ -147,7 +80,7 @@ impl<'a> Judge<'a> {
         }
         let has_room = fits && offer.host.site.exclusive_to.is_none();
         // A node that has never been active holds nothing, so any size that its host has room for will do.
-        let is_unused = node.history.last(EventKind::Activated).is_none() && node.state == State::Reserved;
+        let is_unused = !node.provenance.has_been_active && node.state == State::Reserved;
         has_room && (is_unused || self.may_change_in_place(node))
     }
 

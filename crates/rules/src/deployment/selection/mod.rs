@@ -6,6 +6,7 @@
 
 mod judge;
 pub(super) mod quorum;
+mod resident;
 mod roster;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,13 +15,14 @@ use std::sync::Arc;
 use types::{ClusterType, Hostname, NodeType, RetireCause, Spread, State, Timestamp};
 use zone::{Node, Part, Resources, Site, Slot};
 
-use self::judge::{Fit, Judge, Resident};
+use self::judge::Judge;
+use self::resident::{Fit, Resident};
 use self::roster::Roster;
 use super::goal::Goal;
 use super::{DeployError, Mode};
-use crate::buying::{self, Quote, Thrift};
-use crate::data;
-use crate::placement::{self, Candidate, Demand, Footprint, Homes, homes_of_groups};
+use crate::buying::{Quote, sharing_limit};
+use crate::placement::{Candidate, Demand, Footprint, Homes, homes_of_groups};
+use crate::{buying, data, placement};
 
 pub(super) struct Selection {
     pub(super) choices: Vec<Choice>,
@@ -324,7 +326,8 @@ impl<'a> Selector<'a> {
         let flavor = upgraded.filter_map(|host| host.site.upgrade_to.as_ref()).nth(groups.len().saturating_sub(1));
         let demand = Demand { flavor, ..demand.avoiding(self.roster.hosts()) };
         if demand.zone.settings().is_dynamic() && !demand.is_repair && goal.moving.is_none() {
-            let choosy = Demand { is_selective: true, thrift: Thrift::of(&demand, goal.buyer.now), ..demand.clone() };
+            let choosy =
+                Demand { is_selective: true, sharing_limit: sharing_limit(&demand, goal.buyer.now), ..demand.clone() };
             // A request is not refused while any host could take it.
             if let Ok(sources) = self.find_hosts_for(&choosy, groups) {
                 return Ok(sources);
@@ -383,7 +386,7 @@ fn largest_group(residents: &[Resident]) -> usize {
 
 /// The order in which nodes get to stay: the cheapest, then as their hosts would be chosen, and then by index.
 fn by_preference<'a>(mut residents: Vec<Resident<'a>>, mut footprint: Footprint<'a>) -> Vec<Resident<'a>> {
-    residents.sort_by_key(|resident| (resident.upkeep, resident.rating, resident.since, resident.index()));
+    residents.sort_by_key(|resident| (resident.host_price, resident.rating, resident.since, resident.index()));
     footprint.take_best(residents, usize::MAX, None)
 }
 

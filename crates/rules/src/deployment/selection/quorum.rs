@@ -62,13 +62,6 @@ pub(crate) fn obstacle(zone: &Zone, cluster: &ClusterSpec, now: Timestamp) -> Op
     next(zone, cluster, zone.wanted_nodes(cluster)?, now).err()
 }
 
-/// Whether more than half of a quorum's voters are up, counting those that have left and are not yet forgotten.
-pub(crate) fn has_majority(zone: &Zone, cluster: &ClusterSpec) -> bool {
-    let voters = || zone.peers(cluster).filter(|node| node.is_active() || node.is_lost_voter());
-    let is_up = |node: &&Arc<Node>| node.is_active() && node.health.as_ref().is_some_and(|it| it.up && it.caught_up);
-    2 * voters().filter(is_up).count() > voters().count()
-}
-
 fn next<'a>(zone: &'a Zone, cluster: &'a ClusterSpec, wanted: u32, now: Timestamp) -> Result<Next<'a>, QuorumWait> {
     let members: Vec<_> = zone.peers(cluster).filter(|node| node.is_active()).collect();
     let lost: Vec<_> = zone.peers(cluster).filter(|node| node.is_lost_voter()).collect();

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use types::{Hostname, RetireCause};
 use zone::{Node, Resources, Size};
 
-use super::judge::{Fit, Resident};
+use super::resident::{Fit, Resident};
 use super::{Choice, Source};
 use crate::placement::{Footprint, GroupDomains, Placeable};
 

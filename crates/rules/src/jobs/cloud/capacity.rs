@@ -6,11 +6,15 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use types::{Agent, Hostname, State, Timestamp};
-use zone::{Change, Draft, Node, Offer, Retirement, Subject, Tenancy, Zone};
+use zone::{Change, Draft, Node, Offer, Retirement, Settings, Subject, Tenancy, Zone};
 
-use super::restraint;
+use super::common::restraint;
 use crate::buying::spare::{self, Readiness};
-use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking};
+use crate::jobs::definition::{Action, DEFAULTS, Definition, Verdict, host};
+use crate::jobs::effect::{Acted, Effect};
+use crate::jobs::error::JobError;
+use crate::jobs::obstacle::{Obstacle, Wait};
+use crate::jobs::trigger::Trigger;
 use crate::lifecycle::park_one;
 use crate::{buying, flags};
 
@@ -22,11 +26,12 @@ const MARKED_AT_ONCE: usize = 250;
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostCapacityMaintainer",
     purpose: "Buys the capacity that is to stand ready, and marks empty hosts to be given back",
-    interval: Duration::from_mins(3),
-    woken_by: Waking::Wholly(changes_room),
-    subjects: |_| vec![Subject::Zone],
+    is_enabled: Settings::is_dynamic,
+    interval: |_| Duration::from_mins(3),
+    trigger: Trigger::AnyNode(changes_room),
     judge,
-    act,
+    action: Action::InWriter(act),
+    ..DEFAULTS
 };
 
 fn changes_room(_: &Zone, change: &Change<Node>) -> bool {
@@ -63,8 +68,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
 
 /// Only for explaining. The zone as a whole is what is acted on.
 fn judge_host(zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
-    let host =
-        super::host(zone, subject).filter(|host| zone.idle_hosts().any(|it| it.host.hostname == host.hostname))?;
+    let host = host(zone, subject).filter(|host| zone.idle_hosts().any(|it| it.host.hostname == host.hostname))?;
     let since = host.site.empty_at.unwrap_or(now);
     let open = |why| Some(Wait::open(since, Obstacle::Kept(why)));
     let Ok(Readiness::Met(counted_on)) = spare::assess(zone, now) else { return open("spare capacity falls short") };
@@ -114,32 +118,32 @@ fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) ->
     fates
 }
 
-fn act(draft: &mut Draft, _: &Subject, _: &str) -> Result<(), String> {
+fn act(draft: &mut Draft, _: &Subject) -> Acted {
     let now = draft.now();
     // A purchase for each cluster and one for the fewest hosts is all that it can take.
     for purchases in 0..=flags::spare_clusters(draft).len() + 1 {
         let quotes = match spare::assess(draft, now) {
             Ok(Readiness::Met(counted_on)) => {
                 mark(draft, &counted_on);
-                return Ok(());
+                return Ok(Effect::None);
             }
             Ok(Readiness::Short(quotes)) => quotes,
             Ok(Readiness::Capped(counted_on, cap)) => {
                 let before = Zone::clone(draft);
                 mark(draft, &counted_on);
                 return if purchases > 0 || draft.has_changed_nodes_since(&before) {
-                    Ok(())
+                    Ok(Effect::None)
                 } else {
-                    Err(cap.to_string())
+                    Err(cap.into())
                 };
             }
             // What was bought stays, and the next pass meets the error again.
-            Err(_) if purchases > 0 => return Ok(()),
-            Err(error) => return Err(error.to_string()),
+            Err(_) if purchases > 0 => return Ok(Effect::None),
+            Err(error) => return Err(error.into()),
         };
-        quotes.into_iter().try_for_each(|it| buying::buy(draft, it, AGENT).map(drop)).map_err(|it| it.to_string())?;
+        quotes.into_iter().try_for_each(|it| buying::buy(draft, it, AGENT).map(drop))?;
     }
-    Err("the hosts that would be bought cannot take the clusters; compare the flags with the flavors".into())
+    Err(JobError::SpareCapacityDoesNotFit)
 }
 
 fn mark(draft: &mut Draft, counted_on: &BTreeSet<Hostname>) {

@@ -4,47 +4,49 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use types::{Timestamp, listed};
-use zone::{Change, Node, Repack, Subject, Zone};
+use zone::{Change, Node, Repack, Settings, Subject, Zone};
 
 use crate::consolidation::steps::{self, RepackStep};
 use crate::consolidation::{self, restraint};
-use crate::jobs::plan::due_if;
-use crate::jobs::{Definition, Obstacle, PassPlan, Verdict, Wait, Waking};
+use crate::jobs::definition::{Action, DEFAULTS, Definition, Verdict, due_if};
+use crate::jobs::effect::{Effect, PassPlan};
+use crate::jobs::obstacle::{Obstacle, Wait};
+use crate::jobs::trigger::Trigger;
+
+const REPACK_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(in crate::jobs) static PLANNING: Definition = Definition {
-    name: "HostConsolidator",
+    name: consolidation::PLANNING_JOB,
     purpose: "Finds hosts whose nodes fit on cheaper ones",
-    interval: Duration::from_mins(20),
-    woken_by: Waking::ByClock,
-    subjects: |_| vec![Subject::Zone],
+    is_enabled: Settings::consolidates,
+    interval: |settings| settings.consolidation.every.into(),
+    trigger: Trigger::Clock,
     judge: |zone, subject, now| {
         due_if(*subject == Subject::Zone && restraint(zone, now).is_none(), subject, "weigh the hosts")
     },
-    act: |_, _, _| Ok(()),
+    action: Action::OnSnapshot(|zone, _, _, now| {
+        let prospect = consolidation::weigh(zone, now);
+        PassPlan::infallible(|draft| consolidation::adopt(draft, prospect))
+    }),
+    ..DEFAULTS
 };
 
 pub(in crate::jobs) static REPACKING: Definition = Definition {
-    name: "HostRepacker",
+    name: consolidation::REPACKING_JOB,
     purpose: "Buys those cheaper hosts, and moves the nodes there",
-    interval: Duration::from_secs(30),
-    woken_by: Waking::Wholly(ends_a_wait),
+    is_enabled: Settings::consolidates,
+    interval: |_| REPACK_INTERVAL,
+    trigger: Trigger::AnyNode(ends_a_wait),
     subjects: |zone| zone.memory().repacks.all().map(|(host, _)| Subject::Node(host.clone())).collect(),
     judge,
-    act: |draft, subject, _| {
+    action: Action::InWriter(|draft, subject| {
         if let Some(repack) = repack(draft, subject).cloned() {
             steps::take(draft, &repack);
         }
-        Ok(())
-    },
+        Ok(Effect::None)
+    }),
+    ..DEFAULTS
 };
-
-pub(in crate::jobs) fn plan(zone: &Zone, now: Timestamp) -> PassPlan {
-    let prospect = consolidation::weigh(zone, now);
-    PassPlan::new(|draft| {
-        consolidation::adopt(draft, prospect);
-        Ok(())
-    })
-}
 
 fn ends_a_wait(zone: &Zone, change: &Change<Node>) -> bool {
     let has_come = change.after().is_some_and(|it| it.is_active()) && change.before().is_some_and(|it| !it.is_active());
@@ -63,10 +65,8 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         RepackStep::Buy => Verdict::Due(format!("buy hosts in place of {hosts}, to save ${saving:.2} an hour")),
         RepackStep::Move => Verdict::Due(format!("empty {hosts}, to save ${saving:.2} an hour")),
         RepackStep::Abandon(cause) => Verdict::Due(format!("leave {hosts} as they are, since {cause}")),
-        RepackStep::Wait(what) => Verdict::Waits(Wait {
-            since: repack.since,
-            until: now + REPACKING.interval,
-            obstacle: Obstacle::Time(what),
-        }),
+        RepackStep::Wait(what) => {
+            Verdict::Waits(Wait { since: repack.since, until: now + REPACK_INTERVAL, obstacle: Obstacle::Time(what) })
+        }
     }
 }

@@ -11,27 +11,38 @@ use std::time::Duration;
 
 use types::provider::{Answer, Call, CloudError};
 use types::{Agent, CloudErrorKind, State, Timestamp};
-use zone::{DiskRefusal, Draft, Intent, Node, Subject, Zone};
+use zone::{Change, DiskRefusal, Draft, Intent, Node, Subject, Zone};
 
-use super::{ProviderStep, expect_done, host};
+use super::common::CALLS_PROVIDER;
+use super::common::expect_done;
 use crate::agents::stopping;
 use crate::data::guard;
-use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
-use crate::lifecycle::{self, Patch};
-use crate::orchestrator::{self, Hold, active_family, hold};
-use crate::snapshots;
+use crate::jobs::definition::{Action, Definition, Verdict, host, nodes_as_subjects};
+use crate::jobs::effect::{Acted, Effect};
+use crate::jobs::error::JobError;
+use crate::jobs::obstacle::{Obstacle, Wait};
+use crate::jobs::trigger::{Trigger, queue_nodes};
+use crate::lifecycle::Patch;
+use crate::orchestrator::{Hold, active_family, hold};
+use crate::{data, lifecycle, orchestrator, snapshots};
 
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "DiskReplacer",
     purpose: "Has the root disks of hosts that are marked for it replaced",
-    interval: Duration::from_mins(3),
-    woken_by: Waking::Nodes(is_concerned),
+    interval: |_| Duration::from_mins(3),
+    trigger: Trigger::Custom(|zone, changes, queue| {
+        queue_nodes(zone, changes, is_concerned, queue);
+        let saved = changes.snapshots.iter().filter_map(Change::after).filter_map(|it| zone.node(&it.name.hostname));
+        queue.extend(saved.filter_map(|node| node.parent.clone()).map(Subject::Node));
+    }),
     subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| is_concerned(node))),
     judge,
-    act,
+    action: Action::InWriter(|draft, subject| {
+        prepare(draft, subject)?;
+        Ok(call(draft, subject).map_or(Effect::None, |call| Effect::CallProvider(call, answer)))
+    }),
+    ..CALLS_PROVIDER
 };
-
-pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn is_begun(host: &Node) -> bool {
     matches!(host.site.intent, Some(Intent::ReplaceRootDisk(..))) || host.retirement.booting_after_rebuild
@@ -56,7 +67,7 @@ fn is_busy(zone: &Zone, node: &Node) -> bool {
 }
 
 fn unsaved(zone: &Zone, host: &Node) -> Vec<Arc<Node>> {
-    snapshots::at_risk(zone, host).filter(|child| !snapshots::is_held(zone, child)).cloned().collect()
+    data::at_risk(zone, host).filter(|child| !data::is_held(zone, child)).cloned().collect()
 }
 
 fn obstacle(zone: &Zone, host: &Arc<Node>, now: Timestamp) -> Option<Obstacle> {
@@ -106,18 +117,19 @@ fn set_intent(draft: &mut Draft, subject: &Subject, intent: Option<Intent>) {
     }
 }
 
-fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+/// Takes the next step towards the point at which the provider can be called.
+fn prepare(draft: &mut Draft, subject: &Subject) -> Result<(), JobError> {
     let Some(host) = host(draft, subject).filter(|host| !is_begun(host)).cloned() else { return Ok(()) };
     if !is_rebuilding(&host) {
         set_intent(draft, subject, None);
         end_unwatched_suspensions(draft, &host);
         return Ok(());
     }
-    orchestrator::suspend_host(draft, &host, Agent::System).map_err(|error| error.to_string())?;
+    orchestrator::suspend_host(draft, &host, Agent::System)?;
     let unsaved = unsaved(draft, &host);
     // This intent keeps the nodes' agent from ending their leave while they are taken out of their load balancers.
     if unsaved.is_empty() && orchestrator::may_stop_now(draft, &active_family(draft, &host)).is_ok() {
-        let permit = guard::root_disk(draft, &host, draft.now()).map_err(|kept| kept.to_string())?;
+        let permit = guard::root_disk(draft, &host, draft.now())?;
         let has_nodes_to_stop = !matches!(host.site.intent, Some(Intent::StopNodes(_)))
             && draft.children_of(&host.hostname).iter().any(|child| stopping::is_stopped_by_agent(draft, child));
         let intent = match has_nodes_to_stop {
@@ -131,7 +143,7 @@ fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
     }
     for child in &unsaved {
         if !is_busy(draft, child) {
-            snapshots::create(draft, &child.hostname).map_err(|error| error.to_string())?;
+            snapshots::create(draft, &child.hostname)?;
         }
     }
     Ok(())
@@ -153,15 +165,15 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     })
 }
 
-fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Result<(), CloudError> {
+fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Acted {
     let refusal = match expect_done(answer) {
         Err(CloudError { kind: CloudErrorKind::Fatal, message }) => Some(message),
         outcome => outcome.map(|()| None)?,
     };
     let Some(before) = host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).cloned() else {
-        return Ok(());
+        return Ok(Effect::NextStep);
     };
-    let (mut host, held) = (Node::clone(&before), snapshots::at_risk(draft, &before));
+    let (mut host, held) = (Node::clone(&before), data::at_risk(draft, &before));
     let saved = Vec::from_iter(held.filter_map(|child| {
         draft.current_snapshot(child).filter(|it| it.state != types::SnapshotState::Creating).cloned()
     }));
@@ -175,12 +187,12 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
         host.site.agent_instance = None;
         draft.put(host);
         let installed = Patch { os_version: before.status.wanted_os_version.clone().map(Some), ..Patch::default() };
-        return lifecycle::patch(draft, &before.hostname, &installed)
-            .map_err(|error| CloudError::new(CloudErrorKind::Other, error));
+        lifecycle::patch(draft, &before.hostname, &installed)?;
+        return Ok(Effect::NextStep);
     }
     draft.put(host);
     // This is done after a refusal too, in case the disk is gone all the same. A node that has its data keeps that.
     saved.iter().for_each(|snapshot| snapshots::refill(draft, snapshot));
     end_unwatched_suspensions(draft, &before);
-    Ok(())
+    Ok(Effect::NextStep)
 }

@@ -6,13 +6,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::provider::{Answer, Call, CloudError, Reply};
+use types::provider::{Answer, Call, Reply};
 use types::{Agent, ApplicationId, FlavorName, NodeType, State};
 use zone::{Draft, Node, Retirement, Subject};
 
-use super::{ProviderStep, mismatch};
+use super::common::CALLS_PROVIDER;
+use super::common::mismatch;
 use crate::deployment;
-use crate::jobs::{Definition, Verdict, Waking};
+use crate::jobs::definition::{Action, Definition, due_if};
+use crate::jobs::effect::{Acted, Effect};
 use crate::lifecycle::{self, HostOrder};
 use crate::moves::may_move;
 
@@ -24,33 +26,24 @@ const MOST_ATTEMPTS: usize = 10;
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostFlavorUpgrader",
     purpose: "Moves exclusive hosts to newer flavors, one at a time",
-    interval: Duration::from_hours(1),
-    woken_by: Waking::Never,
-    subjects: |_| vec![Subject::Zone],
-    judge: |zone, subject, now| match *subject == Subject::Zone && may_move(zone, now) {
-        true => Verdict::Due("move a host to a newer flavor".into()),
-        false => Verdict::Idle,
-    },
-    act: |_, _, _| Ok(()),
+    interval: |_| Duration::from_hours(1),
+    judge: |zone, subject, now| due_if(may_move(zone, now), subject, "move a host to a newer flavor"),
+    action: Action::InWriter(|draft, _| {
+        let flavors = Vec::from_iter(draft.flavors_in_use().cloned());
+        Ok(if flavors.is_empty() { Effect::None } else { Effect::CallProvider(Call::NewerFlavors { flavors }, answer) })
+    }),
+    ..CALLS_PROVIDER
 };
 
-pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep {
-    call: |zone, _| {
-        let flavors = Vec::from_iter(zone.flavors_in_use().cloned());
-        (!flavors.is_empty()).then_some(Call::NewerFlavors { flavors })
-    },
-    answer,
-};
-
-fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Result<(), CloudError> {
+fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Acted {
     let mut newer = match answer? {
         Reply::NewerFlavors(newer) => newer,
-        other => return Err(mismatch(&other)),
+        other => return Err(mismatch(&other).into()),
     };
     newer.retain(|old, new| old != new && draft.settings().flavors.contains_key(new));
     draft.memory_mut().cloud_mut().newer_flavors.clone_from(&newer);
     if newer.is_empty() || !may_move(draft, draft.now()) {
-        return Ok(());
+        return Ok(Effect::NextStep);
     }
     let moves_safely = |host: &&Arc<Node>| {
         let mut clusters = draft.children_of(&host.hostname).iter().filter_map(|child| child.cluster()).peekable();
@@ -69,7 +62,7 @@ fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Result<()
             break;
         }
     }
-    Ok(())
+    Ok(Effect::NextStep)
 }
 
 /// It succeeds only if a host of the new flavor is bought.

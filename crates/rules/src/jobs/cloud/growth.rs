@@ -2,27 +2,31 @@
 
 use std::time::Duration;
 
-use types::provider::{Answer, Call, CloudError};
+use types::provider::{Answer, Call};
 use types::{NodeType, State, StorageType};
 use zone::{Draft, Node, Subject, Zone};
 
-use super::{ProviderStep, expect_done, host};
-use crate::jobs::{Definition, Verdict, Waking, nodes_as_subjects};
+use super::common::CALLS_PROVIDER;
+use super::common::expect_done;
+use crate::jobs::definition::{Action, Definition, Verdict, host, nodes_as_subjects};
+use crate::jobs::effect::{Acted, Effect};
+use crate::jobs::trigger::Trigger;
 
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "DiskGrower",
     purpose: "Has the disks of hosts grown that have been given a larger one",
-    interval: Duration::from_mins(30),
-    woken_by: Waking::Nodes(is_to_grow),
+    interval: |_| Duration::from_mins(30),
+    trigger: Trigger::Nodes(is_to_grow),
     subjects: |zone| nodes_as_subjects(zone.nodes_in(State::Active, NodeType::Host).filter(|host| is_to_grow(host))),
     judge: |zone, subject, _| match call(zone, subject) {
         Some(Call::GrowDisk { disk_gb, .. }) => Verdict::Due(format!("grow the disk of {subject} to {disk_gb} GB")),
         _ => Verdict::Idle,
     },
-    act: |_, _, _| Ok(()),
+    action: Action::InWriter(|draft, subject| {
+        Ok(call(draft, subject).map_or(Effect::None, |call| Effect::CallProvider(call, answer)))
+    }),
+    ..CALLS_PROVIDER
 };
-
-pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn is_to_grow(host: &Node) -> bool {
     host.site.purchase.as_ref().is_some_and(|purchase| purchase.disk_gb < host.resources.amounts.disk_gb)
@@ -35,7 +39,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     Some(Call::GrowDisk { machine: host.handle()?, disk_gb: host.resources.amounts.disk_gb })
 }
 
-fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Result<(), CloudError> {
+fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Acted {
     expect_done(answer)?;
     if let Some(mut host) =
         host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).map(|it| Node::clone(it))
@@ -44,5 +48,5 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
         host.site.purchase.iter_mut().for_each(|purchase| purchase.disk_gb = disk_gb);
         draft.put(host);
     }
-    Ok(())
+    Ok(Effect::NextStep)
 }

@@ -6,14 +6,18 @@ use types::provider::{Answer, Call, CloudError, Reply};
 use types::{CloudErrorKind, Timestamp};
 use zone::{Draft, Subject, Zone};
 
-use super::{ProviderStep, other_accounts};
+use super::common::other_accounts;
+use crate::jobs::effect::{Acted, Effect};
 use crate::upgrades::host_type_of;
 
 const KEPT_FOR: Duration = Duration::from_mins(10);
 
-pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
+/// Returns the call that is needed before the hosts of this application are upgraded, if there is one.
+pub(in crate::jobs) fn ask(draft: &mut Draft, subject: &Subject) -> Option<Effect> {
+    forget_old(draft);
+    Some(Effect::CallProvider(call(draft, subject)?, answer))
+}
 
-/// The answers that are too old are gone by now; see [`forget_old`].
 fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     let Subject::Application(id) = subject else { return None };
     let wanted =
@@ -23,7 +27,7 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     Some(Call::OsVersions { account, major: wanted.major(), wanted: wanted.clone() })
 }
 
-pub(in crate::jobs) fn forget_old(draft: &mut Draft) {
+fn forget_old(draft: &mut Draft) {
     let now = draft.now();
     let is_fresh = |&(_, at): &(bool, Timestamp)| now.since(at) < KEPT_FOR;
     if !draft.memory().cloud.os_versions.values().all(is_fresh) {
@@ -32,13 +36,13 @@ pub(in crate::jobs) fn forget_old(draft: &mut Draft) {
 }
 
 /// A failure counts as an empty list.
-fn answer(draft: &mut Draft, _: &Subject, call: &Call, answer: Answer) -> Result<(), CloudError> {
-    let Call::OsVersions { account, wanted, .. } = call else { return Ok(()) };
+fn answer(draft: &mut Draft, _: &Subject, call: &Call, answer: Answer) -> Acted {
+    let Call::OsVersions { account, wanted, .. } = call else { return Ok(Effect::NextStep) };
     let is_offered = match answer {
-        Err(error @ CloudError { kind: CloudErrorKind::Throttled, .. }) => return Err(error),
+        Err(error @ CloudError { kind: CloudErrorKind::Throttled, .. }) => return Err(error.into()),
         answer => matches!(answer, Ok(Reply::OsVersions(versions)) if versions.contains(wanted)),
     };
     let known = (is_offered, draft.now());
     draft.memory_mut().cloud_mut().os_versions.insert((account.clone(), wanted.clone()), known);
-    Ok(())
+    Ok(Effect::NextStep)
 }

@@ -12,11 +12,16 @@ use types::provider::{Answer, Call, CloudError, Delivery, Order, Reply};
 use types::{Agent, ApplicationId, CloudErrorKind, State, Timestamp};
 use zone::{Application, Draft, Node, Pool, Purchase, Retirement, Shortfall, Stage, Subject, Zone};
 
-use super::{ProviderStep, flavors, host, mismatch, note_loss};
-use crate::buying;
+use super::common::CALLS_PROVIDER;
+use super::common::mismatch;
+use super::losses::{losing, note_loss};
+use super::{flavors, names};
 use crate::data::guard;
 use crate::deployment::pending;
-use crate::jobs::{Definition, Verdict, Waking, nodes_as_subjects};
+use crate::jobs::definition::{Action, Definition, Verdict, host, nodes_as_subjects};
+use crate::jobs::effect::{Acted, DnsAnswers, Effect};
+use crate::jobs::obstacle::{Obstacle, Wait};
+use crate::jobs::trigger::Trigger;
 use crate::lifecycle::{children, park_one};
 
 /// How long a flavor that is sold out is passed over.
@@ -31,25 +36,32 @@ const TOO_NEW_TO_TELL: Duration = Duration::from_secs(30);
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostResumeProvisioner",
     purpose: "Orders the hosts that are to be bought, and fetches their addresses",
-    interval: Duration::from_mins(3),
-    woken_by: Waking::Nodes(Node::is_on_order),
+    interval: |_| Duration::from_mins(3),
+    trigger: Trigger::Nodes(Node::is_on_order),
     subjects: |zone| nodes_as_subjects(zone.hosts_on_order()),
     judge,
-    act: |draft, subject, _| {
+    action: Action::InWriter(|draft, subject| {
         if let Some(host) = host(draft, subject).filter(|host| is_needless(draft, host)).cloned() {
             for owner in delete(draft, &host) {
                 pending::forget_if_void(draft, &owner);
             }
-            return Ok(());
+            return Ok(Effect::None);
         }
-        buying::tag(draft);
+        draft.tag();
         let now = draft.now();
         update(draft, subject, Stage::Wanted, |purchase| (purchase.stage, purchase.at) = (Stage::Sent, now));
-        Ok(())
+        Ok(call(draft, subject).map_or(Effect::None, |call| Effect::CallProvider(call, answer)))
+    }),
+    rate_limit: |zone, subject, now| {
+        let is_unsent = host(zone, subject).is_some_and(|host| host.stage() == Some(&Stage::Wanted));
+        let losing = losing(zone).filter(|losing| is_unsent && now < losing.retry_at)?;
+        Some(Wait { since: losing.losses.last_at, until: losing.retry_at, obstacle: Obstacle::Losing(losing) })
     },
+    is_urgent: |zone, subject| {
+        host(zone, subject).and_then(|it| it.site.purchase.as_ref()).is_some_and(|it| it.is_urgent)
+    },
+    ..CALLS_PROVIDER
 };
-
-pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn judge(zone: &Zone, subject: &Subject, _: Timestamp) -> Verdict {
     let Some(host) = host(zone, subject).filter(|host| host.is_on_order()) else { return Verdict::Idle };
@@ -118,7 +130,24 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     })))
 }
 
-fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Result<(), CloudError> {
+/// Takes the provider's answer. If the zone verifies DNS, a delivery is taken only once the host's names are there.
+fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Acted {
+    if let Ok(Reply::Delivered(delivery)) = &answer
+        && let Some(expected) = host(draft, subject).and_then(|host| names::expected(draft, host, delivery))
+    {
+        let names = expected.clone();
+        let call = call.clone();
+        let take = move |draft: &mut Draft, subject: &Subject, found: &DnsAnswers| {
+            record_answer(draft, subject, &call, names::verify(&expected, found).and(answer))?;
+            Ok(Effect::NextStep)
+        };
+        return Ok(Effect::LookUp(names, Box::new(take)));
+    }
+    record_answer(draft, subject, call, answer)?;
+    Ok(Effect::NextStep)
+}
+
+fn record_answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Result<(), CloudError> {
     // Only if the host is still as it was when the call was made.
     let is_current = self::call(draft, subject).is_some_and(|now| match (&now, call) {
         (Call::Order(now), Call::Order(then)) => now.token == then.token,

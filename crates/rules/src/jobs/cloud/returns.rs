@@ -6,26 +6,33 @@
 use std::time::Duration;
 
 use types::Timestamp;
-use types::provider::{Answer, Call, CloudError};
+use types::provider::{Answer, Call};
 use zone::{Draft, Intent, Node, Permit, Stage, Subject, Zone};
 
-use super::{ProviderStep, expect_done, host, restraint};
+use super::common::CALLS_PROVIDER;
+use super::common::{expect_done, restraint};
 use crate::data::guard;
 use crate::deployment::pending;
-use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking, nodes_as_subjects};
-use crate::lifecycle::{children, deprovision, release_data};
+use crate::jobs::definition::{Action, Definition, Verdict, host, nodes_as_subjects};
+use crate::jobs::effect::{Acted, Effect};
+use crate::jobs::obstacle::{Obstacle, Wait};
+use crate::jobs::trigger::Trigger;
+use crate::lifecycle::{children, deprovision};
+use crate::transitions::release_data;
 
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostDeprovisioner",
     purpose: "Has the machines of empty hosts that are marked for it destroyed",
-    interval: Duration::from_mins(3),
-    woken_by: Waking::Nodes(is_doomed),
+    interval: |_| Duration::from_mins(3),
+    trigger: Trigger::Nodes(is_doomed),
     subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| is_doomed(node))),
     judge,
-    act,
+    action: Action::InWriter(|draft, subject| {
+        record_intent(draft, subject)?;
+        Ok(call(draft, subject).map_or(Effect::None, |call| Effect::CallProvider(call, answer)))
+    }),
+    ..CALLS_PROVIDER
 };
-
-pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
 
 fn is_doomed(node: &Node) -> bool {
     node.is_host() && (node.is_disposable() || node.is_being_destroyed())
@@ -49,18 +56,18 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     wait.map_or_else(|| Verdict::Due(format!("destroy the machine of {subject}")), Verdict::Waits)
 }
 
-fn act(draft: &mut Draft, subject: &Subject, _: &str) -> Result<(), String> {
+fn record_intent(draft: &mut Draft, subject: &Subject) -> Result<(), guard::Kept> {
     let Some(mut host) = host(draft, subject).map(|host| Node::clone(host)) else { return Ok(()) };
     if host.is_being_destroyed() {
         return Ok(());
     }
-    let permit = guard::machine(draft, &host, draft.now()).map_err(|kept| kept.to_string())?;
+    let permit = guard::machine(draft, &host, draft.now())?;
     if host.stage() == Some(&Stage::Wanted) {
         forget(draft, host, permit);
         return Ok(());
     }
     for mut child in children(draft, &host.hostname) {
-        let permit = guard::node(draft, &child, draft.now()).map_err(|kept| kept.to_string())?;
+        let permit = guard::node(draft, &child, draft.now())?;
         release_data(&mut child, permit);
         draft.put(child);
     }
@@ -73,12 +80,12 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     host(zone, subject).filter(|host| host.is_being_destroyed())?.handle().map(Call::Destroy)
 }
 
-fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Result<(), CloudError> {
+fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> Acted {
     expect_done(answer)?;
     if let Some(host) = host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).cloned() {
         forget(draft, Node::clone(&host), guard::machine_is_gone());
     }
-    Ok(())
+    Ok(Effect::NextStep)
 }
 
 fn forget(draft: &mut Draft, host: Node, permit: Permit) {

@@ -8,15 +8,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::provider::{Answer, Call, CloudError, Handle, Listed, Reply};
+use types::provider::{Answer, Call, Handle, Listed, Reply};
 use types::{Agent, MachineId, NodeType, Sharing, State, Timestamp};
 use zone::{Draft, Node, Permit, Purchase, Stage, Stray, Subject, Zone};
 
-use super::{ProviderStep, mismatch, other_accounts, restraint};
+use super::common::CALLS_PROVIDER;
+use super::common::{mismatch, other_accounts, restraint};
 use crate::buying;
 use crate::data::guard;
-use crate::jobs::{Definition, Obstacle, Verdict, Wait, Waking};
-use crate::lifecycle::{self, NodeError, park_one};
+use crate::jobs::definition::{Action, Definition, Verdict};
+use crate::jobs::effect::{Acted, Effect};
+use crate::jobs::error::StrayError;
+use crate::jobs::obstacle::{Obstacle, Wait};
+use crate::jobs::trigger::Trigger;
+use crate::lifecycle::{self, park_one};
 
 /// The most that are destroyed at once, and between two listings.
 const A_FEW: usize = 5;
@@ -24,38 +29,29 @@ const A_FEW: usize = 5;
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "MachineSweeper",
     purpose: "Finds the machines that are not on record, and destroys those whose orders were given up",
-    interval: Duration::from_hours(1),
-    woken_by: Waking::Never,
+    interval: |_| Duration::from_hours(1),
+    trigger: Trigger::Custom(|_, changes, queue| {
+        let Some(change) = &changes.control else { return };
+        let is_new = |id: &&MachineId| change.before().is_none_or(|before| !before.condemned.contains_key(id));
+        queue.extend(change.record().condemned.keys().filter(is_new).cloned().map(Subject::Machine));
+    }),
     subjects: |zone| {
         let machines = BTreeSet::from_iter(zone.memory().cloud.strays.keys().chain(zone.control().condemned.keys()));
         machines.into_iter().cloned().map(Subject::Machine).chain([Subject::Zone]).collect()
     },
     judge,
-    act: |draft, subject, _| {
-        buying::tag(draft);
-        match subject {
-            Subject::Machine(id) if !draft.control().condemned.contains_key(id) => {
-                draft.memory_mut().cloud_mut().swept += 1;
-                condemn(draft, id, guard::machine_was_never_used()).map_err(|error| error.to_string())
-            }
-            _ => Ok(()),
+    action: Action::InWriter(|draft, subject| {
+        draft.tag();
+        if let Subject::Machine(id) = subject
+            && !draft.control().condemned.contains_key(id)
+        {
+            draft.memory_mut().cloud_mut().swept += 1;
+            condemn(draft, id, guard::machine_was_never_used())?;
         }
-    },
+        Ok(call(draft, subject).map_or(Effect::None, |call| Effect::CallProvider(call, answer)))
+    }),
+    ..CALLS_PROVIDER
 };
-
-pub(super) static PROVIDER_STEP: ProviderStep = ProviderStep { call, answer };
-
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum StrayError {
-    #[error("there is no stray machine {0}; `noderepo machines` lists them")]
-    NotFound(MachineId),
-    #[error("{0} is being destroyed, which cannot be cancelled")]
-    Condemned(MachineId),
-    #[error(transparent)]
-    Node(#[from] NodeError),
-    #[error(transparent)]
-    Name(#[from] buying::CannotBuy),
-}
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let id = match subject {
@@ -102,14 +98,14 @@ fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     }
 }
 
-fn answer(draft: &mut Draft, subject: &Subject, _: &Call, answer: Answer) -> Result<(), CloudError> {
+fn answer(draft: &mut Draft, subject: &Subject, _: &Call, answer: Answer) -> Acted {
     match (subject, answer?) {
         (Subject::Machine(id), Reply::Done) => {
             draft.control_mut().condemned.remove(id);
             draft.memory_mut().cloud_mut().strays.remove(id);
         }
         (Subject::Zone, Reply::Machines(machines)) => {
-            let (tag, now) = (buying::tag(draft), draft.now());
+            let (tag, now) = (draft.tag(), draft.now());
             let is_known = |machine: &Listed| {
                 draft.has_bought(&machine.id)
                     || draft.node(&machine.hostname).is_some_and(|host| is_record_of(host, machine))
@@ -124,9 +120,9 @@ fn answer(draft: &mut Draft, subject: &Subject, _: &Call, answer: Answer) -> Res
             let news = draft.memory_mut().cloud_mut();
             (news.strays, news.swept) = (strays, 0);
         }
-        (_, other) => return Err(mismatch(&other)),
+        (_, other) => return Err(mismatch(&other).into()),
     }
-    Ok(())
+    Ok(Effect::NextStep)
 }
 
 /// Once an order is accepted, a second machine with its token is a stray.

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use rules::autoscaling::Reading;
 use rules::health::Report;
-use rules::jobs::Job;
 use rules::operations;
 use serde_json::json;
 use types::{Environment, Load};
@@ -197,9 +196,9 @@ fn a_cluster_is_left_alone_if_switched_off_paused_in_flux_or_in_a_zone_for_tests
 fn a_decision_is_dropped_if_the_owner_deploys_while_it_is_made() {
     let (mut world, subject) = (web(12), Subject::Application(the(SHOP)));
     world.bear(cpu(0.9));
-    let findings = Job::AutoscalingMaintainer.plan(&world.zone, &world.samples, &subject, world.now);
-    world.deploy(SHOP, [container(4).up_to(5, 1, "2/8/50")]);
-    world.run(|draft| Job::AutoscalingMaintainer.conclude(draft, &subject, findings));
+    world.run_task_with_hook(job("AutoscalingMaintainer"), &subject, |world| {
+        world.deploy(SHOP, [container(4).up_to(5, 1, "2/8/50")]);
+    });
     assert!(world.changes.is_empty());
 }
 

@@ -2,7 +2,6 @@
 
 use rules::autoscaling::{self, Reading, SampleError};
 use rules::deployment::{self, TrafficPatch};
-use rules::jobs::Job;
 use types::{Environment, Load, Span};
 use zone::PeerTraffic;
 
@@ -109,14 +108,14 @@ fn a_late_push_is_no_dip_in_traffic_and_queries_are_not_counted_as_writes() {
     let mut world = cluster_x(5);
     world.sample(Reading { query_rate: 20.0, write_rate: 3.0, ..reading(Load::default()) });
     for _ in 0..5 {
-        world.pass(Job::NodeMetricsDbMaintainer);
+        world.pass(job("NodeMetricsDbMaintainer"));
         world.skip_minutes(1);
     }
     let traffic = &world.samples.of(&the(SHOP), &the("db")).unwrap().traffic;
     assert_eq!(Vec::from_iter(traffic.points().map(|(_, it)| (it.queries, it.writes))), [(100.0, 15.0); 3]);
 
     world.remove_application(SHOP);
-    world.pass(Job::NodeMetricsDbMaintainer);
+    world.pass(job("NodeMetricsDbMaintainer"));
     assert_eq!(world.samples.clusters().len(), 0);
 }
 

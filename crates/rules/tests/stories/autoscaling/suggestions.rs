@@ -1,13 +1,12 @@
 //! What a cluster would get without limits, and what is wasted.
 
 use rules::autoscaling::{self, Usage};
-use rules::jobs::Job;
 
 use super::*;
 
 fn suggested(world: &mut World, share: f64) -> Vec<String> {
     world.bear(load(share, share, share));
-    world.pass(Job::ScalingSuggestionsMaintainer);
+    world.pass(job("ScalingSuggestionsMaintainer"));
     world.record().suggestions.iter().map(|it| it.target.as_ref().map_or("none".into(), rounded)).collect()
 }
 

@@ -1,7 +1,6 @@
 //! From the first deployment to deletion.
 
 use rules::deployment::{DeployError, Progress};
-use rules::jobs::Job;
 use serde_json::json;
 use types::{AllowedUrn, BalancerService, BalancerState, ClusterType, NodeType, UrnType};
 
@@ -137,7 +136,7 @@ fn one_that_is_no_longer_to_be_public_is_deleted_and_made_anew() {
     assert_says(&deployment.warnings[0], "is public, and is to be not public");
     assert!(matches!(deployment.progress, Progress::Waiting(_)) && world.balancer_states() == "web removable");
 
-    world.pass(Job::LoadBalancerMaintainer);
+    world.pass(job("LoadBalancerMaintainer"));
     assert_eq!((world.balancer_states(), world.balancers.all().count()), ("".into(), 0));
     world.settle();
     assert!(!world.balancer(WEB).exposure.public && world.routed(WEB) == "h01-1 h02-1");

@@ -40,7 +40,7 @@ fn a_node_that_is_suspended_is_not_stopped_until_it_is_out_and_its_connections_h
     assert_says(may_stop(&world, "h01-1").unwrap_err(), "it is leaving the load balancer");
 
     world.balancers.failures = 0;
-    world.pass(rules::jobs::Job::LoadBalancerMaintainer);
+    world.pass(job("LoadBalancerMaintainer"));
     assert!(may_stop(&world, "h01-1").is_err() && world.routed(WEB) == "h02-1 h03-1 (h01-1)");
     world.wait_minutes(1);
     assert!(may_stop(&world, "h01-1").is_ok() && world.routed(WEB) == "h02-1 h03-1");
@@ -57,8 +57,8 @@ fn a_retired_node_serves_until_its_replacement_does_and_is_released_once_it_is_o
     world.retire("h01");
     assert_eq!(world.routed(WEB), "h01-1 h02-1 h03-1");
     world.hear("h04-1", Report::HEALTHY);
-    world.pass(rules::jobs::Job::LoadBalancerMaintainer);
-    world.pass(rules::jobs::Job::RetiredExpirer);
+    world.pass(job("LoadBalancerMaintainer"));
+    world.pass(job("RetiredExpirer"));
     assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1 (h01-1)".into(), "active".into()));
     world.wait_minutes(1);
     assert_eq!((world.routed(WEB), world.states("h01-1")), ("h02-1 h03-1 h04-1".into(), "parked".into()));

@@ -1,7 +1,6 @@
 //! When a holder is replaced, and when its data may go afterwards.
 
 use rules::data::shortfalls;
-use rules::jobs::Job;
 use types::{Blame, Span};
 
 use super::*;
@@ -125,7 +124,7 @@ fn a_node_is_not_failed_for_its_agent_or_for_a_release_that_no_node_has_run() {
         let mut world = World::holding(content(3).replicated());
         world.hear("h01-1", Report { blame, ..Report::DOWN });
         world.wait_minutes(DAY);
-        assert_says(world.obstacle(Job::NodeFailer, "h01-1"), words);
+        assert_says(world.obstacle(job("NodeFailer"), "h01-1"), words);
         world.hear("h02-1", Report { runs_wanted_release: true, ..Report::HEALTHY });
         world.wait_minutes(11);
         assert_eq!(world.states("h01-1"), if blame == Blame::Agent { "active" } else { "failed" });
@@ -339,7 +338,7 @@ fn a_node_whose_agent_has_never_heard_of_its_lease_is_failed_only_by_force() {
     world.hear("h01 h01-1", Report::DOWN);
     world.deploy(SHOP, [cluster().with(|it| it.run.as_mut().unwrap().lease = Some(Span::from_mins(2)))]);
     world.wait_minutes(DAY);
-    assert_says(world.obstacle(Job::NodeFailer, "h01-1"), "has not learnt of its lease");
+    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "has not learnt of its lease");
     world.fail_with("h01-1", true, "").unwrap();
     assert_eq!(world.states("h01-1"), "failed");
 }

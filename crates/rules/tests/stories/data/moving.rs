@@ -1,8 +1,8 @@
 //! How holders move, and what a change says of them beforehand.
 
-use rules::data::{Reach, forecast};
-use rules::deployment::{self, Options};
-use rules::jobs::Job;
+use rules::deployment;
+use rules::deployment::Options;
+use rules::forecast::{Reach, forecast};
 use types::Fate;
 
 use super::*;
@@ -56,7 +56,7 @@ fn a_node_that_is_only_allocated_stays_until_someone_says_that_it_is_drained() {
     assert_says(say(&mut world).unwrap_err(), "retire it first");
     world.retire("h01-1");
     world.wait_minutes(365 * DAY);
-    assert_says(world.obstacle(Job::RetiredExpirer, "h01-1"), "data drained h01-1");
+    assert_says(world.obstacle(job("RetiredExpirer"), "h01-1"), "data drained h01-1");
     say(&mut world).unwrap();
     world.settle();
     assert_eq!(world.grounds("h01-1"), Ok(Grounds::Drained));

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use rules::jobs::Job;
 use types::{FlavorName, Machine, NodeType, ProviderKind, Span, State};
 use zone::{Buying, Flavor, Resources};
 
@@ -34,8 +33,9 @@ impl World {
     /// The jobs that buy, mark and return hosts, once each.
     #[track_caller]
     pub(crate) fn round(&mut self) {
-        use Job::*;
-        for job in [HostResumeProvisioner, HostCapacityMaintainer, InfrastructureProvisioner, HostDeprovisioner] {
+        for job in ["HostResumeProvisioner", "HostCapacityMaintainer", "InfrastructureProvisioner", "HostDeprovisioner"]
+            .map(super::job)
+        {
             self.pass(job);
         }
     }

@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
-use rules::health::{self, Report};
-use rules::jobs::{Job, Outcome, Scope, Verdict};
-use rules::{flags, operations, orchestrator};
+use rules::health::Report;
+use rules::jobs::{Job, Scope, TaskStatus, Verdict};
+use rules::{flags, health_reports, operations, orchestrator};
 use types::{Agent, Hostname, NodeType, Timestamp};
 use zone::{FlagData, FlagRule, Subject, Zone};
 
 use super::{Cluster, World, all, child, machine, the};
+
+#[track_caller]
+pub(crate) fn job(name: &str) -> Job {
+    Job::named(name).unwrap()
+}
 
 pub(crate) const HOUR: u64 = 60;
 pub(crate) const DAY: u64 = 24 * HOUR;
@@ -49,7 +54,7 @@ impl World {
     #[track_caller]
     pub(crate) fn hear(&mut self, hostnames: &str, report: Report) {
         for hostname in all::<Hostname, Vec<_>>(hostnames) {
-            self.attempt(|draft| health::report(draft, &hostname, report.clone(), Timestamp::NEVER)).unwrap();
+            self.attempt(|draft| health_reports::report(draft, &hostname, report.clone(), Timestamp::NEVER)).unwrap();
         }
     }
 
@@ -60,15 +65,16 @@ impl World {
             let revision = self.zone.revision();
             // Those that go by the clock alone run only when a story says so.
             let routines = [
-                Job::NodeRebooter,
-                Job::SwitchRebalancer,
-                Job::Rebalancer,
-                Job::HostConsolidator,
-                Job::SpareCapacityMaintainer,
-                Job::NodeMetricsDbMaintainer,
-                Job::AutoscalingMaintainer,
-                Job::ScalingSuggestionsMaintainer,
-            ];
+                "NodeRebooter",
+                "SwitchRebalancer",
+                "Rebalancer",
+                "HostConsolidator",
+                "SpareCapacityMaintainer",
+                "NodeMetricsDbMaintainer",
+                "AutoscalingMaintainer",
+                "ScalingSuggestionsMaintainer",
+            ]
+            .map(job);
             for job in Job::all_in(self.zone.settings()).filter(|job| !routines.contains(job)) {
                 self.pass_until_throttled(job);
             }
@@ -83,48 +89,14 @@ impl World {
     #[track_caller]
     pub(crate) fn pass_until_throttled(&mut self, job: Job) {
         let tasks = job.due_tasks(&self.zone, Scope::Everything, self.now, false).due;
-        let _ = tasks.iter().find(|task| self.register(job, &task.subject) == Outcome::Throttled);
-    }
-
-    #[track_caller]
-    fn register(&mut self, job: Job, subject: &Subject) -> Outcome {
-        let mut outcome = self.run(|draft| job.perform(draft, subject));
-        loop {
-            outcome = match outcome {
-                Outcome::Continues => self.run(|draft| job.perform(draft, subject)),
-                Outcome::Calls(call) => {
-                    let answer = self.cloud.answer(&call, self.now);
-                    self.run(|draft| job.answer(draft, subject, &call, answer))
-                }
-                Outcome::Balances(call) => {
-                    let answer = self.balancers.answer(&call, self.now);
-                    self.run(|draft| job.balanced(draft, subject, &call, answer))
-                }
-                Outcome::Resolves(verification) => {
-                    let found = self.dns.iter().map(|(name, records)| (name.clone(), Ok(records.clone()))).collect();
-                    self.run(|draft| job.resolved(draft, subject, *verification, &found))
-                }
-                Outcome::Erases(..) => self.run(|draft| job.erased(draft, subject, Ok(()))),
-                Outcome::Surveys => {
-                    let findings = job.plan(&self.zone, &self.samples, subject, self.now);
-                    self.run(|draft| job.conclude(draft, subject, findings))
-                }
-                Outcome::Tallies => {
-                    for cluster in self.samples.clone().clusters() {
-                        rules::autoscaling::aggregate(&self.zone, &mut self.samples, cluster, self.now);
-                    }
-                    Outcome::Done
-                }
-                last => return last,
-            };
-        }
+        let _ = tasks.iter().find(|task| matches!(self.run_task(job, &task.subject), TaskStatus::Throttled));
     }
 
     /// One pass by hand, which neither a setback nor being inactive holds. It gives the number of tasks done.
     #[track_caller]
     pub(crate) fn pass(&mut self, job: Job) -> usize {
         let tasks = job.due_tasks(&self.zone, Scope::Everything, self.now, true).due.into_iter();
-        tasks.filter(|task| self.register(job, &task.subject) == Outcome::Done).count()
+        tasks.filter(|task| matches!(self.run_task(job, &task.subject), TaskStatus::Done)).count()
     }
 
     /// Time passes, and no job runs.
@@ -136,7 +108,7 @@ impl World {
     pub(crate) fn set_flag(&mut self, id: &str, value: serde_json::Value) {
         let data =
             FlagData { rules: vec![FlagRule { conditions: Vec::new(), value: Some(value) }], ..FlagData::default() };
-        self.attempt(|draft| flags::set(draft, &the(id), data, false)).unwrap();
+        self.attempt(|draft| flags::set(draft, &the(id), data, false, Job::exists)).unwrap();
     }
 
     /// Config servers `cfg1` and on, each on a host `box1` and on.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::autoscaling::{self, Model, Reading};
-use rules::jobs::Job;
 use rules::metrics::{self, Detail};
 use samples::Rates;
 use types::{ClusterId, Load};
@@ -116,7 +115,7 @@ impl World {
 
     /// One pass of the job. It gives the size that the cluster then has.
     pub(crate) fn autoscale(&mut self) -> String {
-        self.pass(Job::AutoscalingMaintainer);
+        self.pass(super::job("AutoscalingMaintainer"));
         rounded(self.record().size().unwrap())
     }
 

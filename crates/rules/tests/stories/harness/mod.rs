@@ -5,6 +5,7 @@ mod clusters;
 mod hosts;
 mod jobs;
 mod load;
+mod runtime;
 mod views;
 mod world;
 
@@ -18,7 +19,7 @@ use zone::Amounts;
 pub(crate) use self::buying::flavor;
 pub(crate) use self::clusters::{Cluster, admin, container, content, document};
 pub(crate) use self::hosts::{Host, child, host, machine};
-pub(crate) use self::jobs::{BEHIND, DAY, DRAINED, HOUR};
+pub(crate) use self::jobs::{BEHIND, DAY, DRAINED, HOUR, job};
 pub(crate) use self::load::{load, reading, rounded};
 pub(crate) use self::world::Verb::*;
 pub(crate) use self::world::{Verb, World};

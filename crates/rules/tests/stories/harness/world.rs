@@ -8,7 +8,6 @@ use std::time::Duration;
 use cloud::{SimulatedBalancers, SimulatedCloud};
 use rules::deployment::{self, DeployError, Deployment, Mode};
 use rules::filter::Filter;
-use rules::jobs::Job;
 use rules::lifecycle::{self, HostOrder, NodeError, Patch};
 use rules::placement::Shortage;
 use samples::Samples;
@@ -237,7 +236,7 @@ impl World {
 
     #[track_caller]
     pub(crate) fn provision_infrastructure(&mut self) {
-        self.run(|draft| Job::InfrastructureProvisioner.run(draft, &Samples::default()));
+        self.pass(super::job("InfrastructureProvisioner"));
     }
 
     #[track_caller]

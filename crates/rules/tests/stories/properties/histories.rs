@@ -71,7 +71,7 @@ fn check_deployment(before: &Zone, zone: &Zone, deployment: &Deployment) {
 
     let document = zone.application(owner).unwrap().document.clone().unwrap();
     for (id, request) in &document.clusters {
-        let size = rules::deployment::limits_of(zone, owner, &document, id, request).min();
+        let size = rules::sizing::limits_of(zone, owner, &document, id, request).min();
         let (mut groups, mut domains) = (BTreeMap::new(), BTreeMap::new());
         for member in deployment.members.iter().filter(|it| it.cluster.id == *id && it.retired.is_none()) {
             let site = &zone.host_of(zone.node(&member.hostname).unwrap()).unwrap().site;

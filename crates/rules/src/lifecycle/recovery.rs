@@ -7,8 +7,10 @@ use std::sync::Arc;
 use types::{Agent, ApplicationId, Copies, Folder, Hostname, NodeType, State};
 use zone::{Allocation, Currency, Data, Draft, Holding, Node, Resources, Retirement, StrayFolder, Zone};
 
-use crate::deployment::has_majority;
-use crate::lifecycle::{self, NodeError, release};
+use super::NodeError;
+use crate::health::has_majority;
+use crate::lifecycle;
+use crate::transitions::release;
 
 /// Takes back a holder, a folder that is not on record, or a host with the holders on it. It gives the applications
 /// that have changed.
@@ -54,7 +56,7 @@ fn withdraw_failing(draft: &mut Draft, named: &Node) -> Vec<ApplicationId> {
 
 /// A folder is named by its node's id, or by its hostname unless a node on record has that.
 fn find_stray(zone: &Zone, name: &Hostname) -> Option<(Hostname, StrayFolder)> {
-    let mut unrecorded = crate::agents::stray_folders(zone);
+    let mut unrecorded = crate::data::stray_folders(zone);
     let is_meant = |stray: &StrayFolder| {
         stray.node.as_str().eq_ignore_ascii_case(name.as_str())
             || (stray.hostname == *name && zone.node(name).is_none())
@@ -120,7 +122,7 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
         // The operator has put the data back, so the zone takes whichever folder the agent reports next.
         node.holding_mut().into_iter().for_each(|holding| holding.folder = Folder::Unnamed);
         draft.put(node.clone());
-        super::note_lost_folder(draft, &node);
+        crate::data::note_lost_folder(draft, &node);
         return Ok(cluster.owner.clone());
     }
     if !matches!(node.state, State::Failed | State::Parked | State::Inactive) {
@@ -134,7 +136,7 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     };
     let group_size = size.nodes / size.groups.max(1);
     // A folder that was not on record may belong to a voter that joined after the backup.
-    let is_forgotten = !allocation.lost_voter && node.history.last(types::EventKind::Activated).is_some();
+    let is_forgotten = !allocation.lost_voter && node.provenance.has_been_active;
     if cluster.disruption.quorum && is_forgotten && has_majority(draft, cluster) {
         return refuse("its quorum has forgotten it, and has a majority up that has gone on without it");
     }
@@ -172,7 +174,7 @@ fn group_of(node: &Node) -> Option<u32> {
 /// The node that has taken a holder's place: one that has lost its own data, or else the first to join after it left.
 /// Nothing shows whose place a folder that was not on record had, so that takes only the place of a node that is down.
 fn replacement(serving: &[Arc<Node>], holder: &Node) -> Option<Arc<Node>> {
-    let is_stray = holder.history.last(types::EventKind::Activated).is_none() && holder.state == State::Inactive;
+    let is_stray = !holder.provenance.has_been_active && holder.state == State::Inactive;
     let join_order = |node: &Node| node.allocation.as_ref().map_or(0, |allocation| allocation.join_order);
     let is_empty = |node: &Node| node.holding().is_some_and(|it| it.folder.is_lost());
     let later = serving.iter().filter(|node| {

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use types::{Action, ApplicationId, Fate, Grounds, Hostname, NodeType, OsStrategy, RetireCause, State, Timestamp};
 use zone::{Data, Draft, Member, Node, Note, Zone};
 
-use super::listing::deletion;
-use super::moving::{Method, method};
+use crate::data::deletion;
+use crate::data::{Method, method};
 use crate::upgrades::RollOut;
-use crate::{deployment, lifecycle, snapshots};
+use crate::{data, deployment};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Forecast {
@@ -127,7 +127,7 @@ fn of_kept(zone: &Zone, node: &Node, now: Timestamp) -> (Fate, String) {
 
 fn of_active(zone: &Zone, node: &Node, planned: Option<&Member>, roll_out: Option<&RollOut>) -> Option<(Fate, String)> {
     let allocation = node.allocation.as_ref()?;
-    if lifecycle::dropping(node) == Some(lifecycle::Dropping::Asked) {
+    if node.status.dropping == Some(zone::Dropping::Asked) {
         return Some((Fate::Delete, "it is stopped, and drops all its data".into()));
     }
     if zone.current_snapshot(node).is_some_and(|it| it.state == types::SnapshotState::Restoring && !it.fills_only) {
@@ -146,7 +146,7 @@ fn of_active(zone: &Zone, node: &Node, planned: Option<&Member>, roll_out: Optio
         (Some(cause), _) => cause.explanation(),
         (None, Some(OsStrategy::Retiring | OsStrategy::Rebuilding)) => "its host is emptied for a new OS",
         (None, Some(OsStrategy::SoftRebuilding))
-            if zone.host_of(node).is_some_and(|it| snapshots::keeps_data_on_root_disk(it)) =>
+            if zone.host_of(node).is_some_and(|it| data::keeps_data_on_root_disk(it)) =>
         {
             return Some((Fate::Save, "it is stopped and saved, and is restored on its host's new root disk".into()));
         }

@@ -1,15 +1,16 @@
-//! What a request comes to in this zone: defaults are filled in, and outside prod it is scaled down.
+//! What a cluster's request comes to in this zone. Defaults are filled in, the zone's lower limits apply, and outside prod
+//! the request is scaled down.
 
 use types::{
     ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, Quantity, Range, StorageType,
 };
-use zone::{Amounts, ClusterRequest, Document, Resources, Settings, SizeRange, Zone};
+use zone::{Amounts, ClusterRequest, Document, Floor, Resources, Settings, SizeRange, Zone};
 
-use super::exclusivity::Exclusivity;
 use crate::flags;
+use crate::placement::Exclusivity;
 
 /// In a shared dev zone a node reserves next to no CPU, since it is mostly idle.
-pub(super) const DEV_VCPU: Quantity = Quantity::hundredths(10);
+pub(crate) const DEV_VCPU: Quantity = Quantity::hundredths(10);
 const TEST_BANDWIDTH_GBPS: Quantity = Quantity::hundredths(10);
 
 /// The sizes that a cluster of a document may have in this zone.
@@ -80,4 +81,54 @@ fn scale_down_resources(settings: &Settings, limits: &mut SizeRange) {
         }
     }
     limits.hardware = Resources::new(limits.least, limits.hardware.clone()).hardware;
+}
+
+/// The disk that can hold a dump of a node's memory, as multiples of that.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DumpDisk {
+    least: Quantity,
+    advised: Quantity,
+}
+
+impl DumpDisk {
+    pub(crate) fn of(settings: &Settings, cluster_type: ClusterType) -> Option<Self> {
+        let [least, advised] =
+            if cluster_type.is_content() { [290, 300] } else { [200, 200] }.map(Quantity::hundredths);
+        (settings.limits.warn_of_small_disks && cluster_type != ClusterType::Admin).then_some(Self { least, advised })
+    }
+
+    pub(crate) fn is_enough(self, amounts: Amounts) -> bool {
+        amounts.disk_gb >= amounts.memory_gb.times(self.least)
+    }
+
+    pub(crate) fn advised_for(self, memory_gb: Quantity) -> Quantity {
+        memory_gb.times(self.advised)
+    }
+}
+
+/// The least that a node of this cluster may ask for, and really get.
+pub(crate) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Floor {
+    let limits = &settings.limits;
+    let is_admin = request.cluster_type == ClusterType::Admin;
+    let Floor { mut advertised, mut real } = if is_admin { limits.admin } else { limits.service };
+    if settings.environment == Environment::Dev && !exclusivity.alone {
+        let lower = |amounts: &mut Amounts| amounts.vcpu = amounts.vcpu.min(DEV_VCPU);
+        lower(&mut advertised);
+        lower(&mut real);
+    }
+    if exclusivity.alone && !is_admin {
+        advertised.memory_gb = advertised.memory_gb.max(limits.exclusive_memory_gb);
+    }
+    // A node that fills its host bears all of the host's own use of the disk.
+    let fills_disk =
+        exclusivity.alone && !settings.cloud.host_sharing && request.size.hardware.storage_type == StorageType::Local;
+    if fills_disk && real.disk_gb > Quantity::ZERO {
+        advertised.disk_gb = real.disk_gb + settings.cloud.overhead.disk_gb;
+    }
+    Floor { advertised, real }
+}
+
+pub(crate) fn fewest_nodes(settings: &Settings, cluster_type: ClusterType) -> u32 {
+    let needs_redundancy = settings.environment == Environment::Prod && cluster_type != ClusterType::Admin;
+    if needs_redundancy { settings.limits.fewest_prod_nodes } else { 1 }
 }

@@ -1,55 +1,13 @@
-//! What any change of state does to a node. Whether the change is allowed is for the callers.
+//! Taking a node out of its cluster, and sending it to be wiped. Whether that is allowed is for the callers to decide.
 
 use std::sync::Arc;
 
 use types::{Agent, Environment, EventKind, NodeType, RetireCause, State, Timestamp};
 use zone::{Data, Draft, Node, Permit, Removal};
 
-use crate::data::{self, Exit, guard};
-use crate::leases;
-
-/// Moves a node to a state. A move to its present state does nothing, except that it renews a reservation.
-///
-/// A node becomes dirty by [`wipe`] or [`give_up`], and an active child leaves by [`release`] or [`take_out`].
-pub(crate) fn enter(node: &mut Node, state: State, agent: Agent, now: Timestamp, reason: &str) {
-    let from = std::mem::replace(&mut node.state, state);
-    if from == state && state != State::Reserved {
-        return;
-    }
-    match (from, state) {
-        (_, State::Failed) => node.fail_count = node.fail_count.saturating_add(1),
-        (State::Failed, State::Active) => node.fail_count = node.fail_count.saturating_sub(1),
-        (_, State::Ready) => node.history.forget_last_use(),
-        _ => {}
-    }
-    match (state, &mut node.health) {
-        (State::Ready | State::Deprovisioned, health) => *health = None,
-        // Whatever it had caught up with, or handed over, it has been away since.
-        (State::Active, Some(health)) => {
-            let health = Arc::make_mut(health);
-            (health.caught_up, health.drained, health.role) = (false, false, None);
-        }
-        _ => {}
-    }
-    // These say something only of a member. Kept, they would strike at the node if it were taken back.
-    node.want_to_fail = false;
-    if let Some(allocation) = &mut node.allocation {
-        (allocation.removal, allocation.suspension) = (None, None);
-        (allocation.awaits_relocation, allocation.is_forced_out) = (None, false);
-        let was_voter = allocation.lost_voter || (from == State::Active && allocation.cluster.disruption.quorum);
-        allocation.lost_voter = match state {
-            State::Failed | State::Parked => was_voter,
-            // A member that leaves in good order has handed over its vote, unless its cluster has a hook for that.
-            State::Inactive | State::Dirty => was_voter && allocation.cluster.has_forget_hook(),
-            _ => false,
-        };
-        allocation.lease_until.take_if(|_| state == State::Active);
-    }
-    if !state.allows_allocation() {
-        node.allocation = None;
-    }
-    node.history.record_with_reason(state.event(), agent, now, reason);
-}
+use crate::data::{Exit, guard};
+use crate::state_change::enter;
+use crate::{data, leases};
 
 /// Records that a node's data may be deleted.
 pub(crate) fn release_data(node: &mut Node, permit: Permit) {
@@ -68,9 +26,9 @@ pub(crate) fn wipe(node: &mut Node, permit: Permit, agent: Agent, now: Timestamp
 
 /// Sends a node to be wiped. One that an operator retired, without asking for it to be destroyed, is parked instead,
 /// so that it is still there for whatever the operator had in mind.
-pub(super) fn give_up(node: &mut Node, permit: Permit, agent: Agent, now: Timestamp) {
-    let wish = node.history.last(EventKind::WantToRetire).filter(|_| node.retirement.retire);
-    let kept_for_operator = wish.is_some_and(|wish| wish.agent == Agent::Operator) && !node.retirement.deprovision;
+pub(crate) fn give_up(node: &mut Node, permit: Permit, agent: Agent, now: Timestamp) {
+    let is_retired_by_operator = node.retirement.retire && node.provenance.retired_by == zone::Initiator::Operator;
+    let kept_for_operator = is_retired_by_operator && !node.retirement.deprovision;
     if kept_for_operator && agent != Agent::Operator {
         let is_voter =
             node.is_lost_voter() || node.is_active() && node.cluster().is_some_and(|it| it.has_forget_hook());

@@ -1,9 +1,10 @@
 //! What operators and owners say of a node's data.
 
 use types::{Agent, Hostname, State};
-use zone::{Draft, Node};
+use zone::Draft;
 
-use crate::lifecycle::{self, NodeError};
+use super::NodeError;
+use crate::lifecycle;
 
 /// Takes an operator's word that a node has handed over all its data. A retired node may then leave.
 pub fn mark_drained(draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeError> {
@@ -43,12 +44,5 @@ pub fn discard(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(
         State::Dirty => Ok(()),
         State::Failed | State::Parked | State::Inactive => lifecycle::wipe_by_consent(draft, node, agent),
         _ => refuse("it is in use; to replace it by an empty node, use `noderepo fail` with --give-up-data"),
-    }
-}
-
-/// Records the consent to lose a holder's data. The data is still kept for `keep_data`.
-pub(crate) fn give_up(draft: &Draft, node: &mut Node) {
-    if let Some(holding) = node.holding_mut() {
-        holding.given_up.get_or_insert(draft.uptime());
     }
 }

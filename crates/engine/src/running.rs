@@ -1,0 +1,117 @@
+//! Starting and stopping the threads and tasks of an engine.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use arc_swap::ArcSwap;
+use journal::{Journal, Loaded};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use zone::{Settings, Zone};
+
+use crate::checkpoints::Checkpointer;
+use crate::elector::Elector;
+use crate::engine::{Engine, seed};
+use crate::error::EngineError;
+use crate::job_states::JobStates;
+use crate::meters::Meters;
+use crate::outside::Outside;
+use crate::shared::{Shared, WriterState};
+use crate::watch_registry::WatchRegistry;
+use crate::writer::{Message, Writer};
+use crate::{Clock, Compaction, ServerRole, measurements, membership, scheduler, timekeeping};
+
+/// Writes that may wait for the writer. Further callers wait to be let in.
+const QUEUE: usize = 1024;
+
+/// The threads and tasks of an engine.
+pub struct Running {
+    engine: Engine,
+    writer: JoinHandle<()>,
+    elector: Option<Elector>,
+    jobs: JoinSet<()>,
+    samples_file: Option<PathBuf>,
+}
+
+impl Engine {
+    /// Starts the writer of a zone that has been loaded. With a manual clock no job runs by itself. It must be called
+    /// within a Tokio runtime.
+    pub fn start(
+        journal: Journal,
+        loaded: Loaded,
+        settings: Arc<Settings>,
+        clock: Clock,
+        compaction: Compaction,
+        outside: Outside,
+    ) -> Result<Running, EngineError> {
+        let jobs = JobStates::new(&settings);
+        let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
+        let revision = watch::Sender::new(zone.revision());
+        let (is_shared, mut writer_state) = (journal.election().is_some(), WriterState::default());
+        if !is_shared {
+            writer_state.requests.recall(&journal, zone.revision())?;
+        }
+        let role = watch::Sender::new(if is_shared { ServerRole::Leaderless } else { ServerRole::Leading(0) });
+        let (zone, servers, writer_state) = (zone.into(), ArcSwap::default(), writer_state.into());
+        let (samples, meters) = (Default::default(), Meters::new().map_err(|_| EngineError::Bug)?);
+        let shared = Arc::new(Shared {
+            zone,
+            revision,
+            journal,
+            clock,
+            jobs,
+            outside,
+            role,
+            servers,
+            warnings: ArcSwap::default(),
+            writer_state,
+            samples,
+            meters,
+            watch_registry: WatchRegistry::default(),
+        });
+        let (queue, messages) = mpsc::channel(QUEUE);
+        let system = |error: std::io::Error| EngineError::System(error.to_string());
+        let checkpointer = Checkpointer::start(shared.clone(), compaction, loaded.log_bytes).map_err(system)?;
+        let writer = Writer::new(shared.clone(), checkpointer, seed()?);
+        let writer =
+            std::thread::Builder::new().name("writer".into()).spawn(|| writer.run(messages)).map_err(system)?;
+        let (elector, refreshes) = is_shared.then(|| Elector::start(&shared)).transpose().map_err(system)?.unzip();
+        let (engine, mut jobs) = (Self { shared, queue, refreshes }, JoinSet::new());
+        if !engine.is_rehearsal() {
+            jobs.spawn(scheduler::run_while_leading(engine.clone()));
+            jobs.spawn(membership::keep(engine.clone()));
+            jobs.spawn(timekeeping::run(engine.clone()));
+        }
+        Ok(Running { engine, writer, elector, jobs, samples_file: None })
+    }
+}
+
+impl Running {
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    /// Takes up the load samples in a file, and saves them there from now on.
+    pub fn keep_samples_in(&mut self, path: PathBuf) {
+        *self.engine.shared.samples.lock() = measurements::load(&path);
+        self.jobs.spawn(measurements::keep_saving(self.engine.clone(), path.clone()));
+        self.samples_file = Some(path);
+    }
+
+    /// Finishes the writes that are queued, and refuses later ones. A checkpoint that is under way is given up.
+    pub async fn stop(mut self) {
+        self.jobs.shutdown().await;
+        timekeeping::save_uptime(&self.engine, timekeeping::WORTH_SAVING).await;
+        let _ = self.engine.queue.send(Message::Stop).await;
+        let shared = self.engine.shared.clone();
+        let finish = move || {
+            let _ = self.writer.join();
+            self.elector.into_iter().for_each(|elector| elector.stop(&shared));
+        };
+        let _ = tokio::task::spawn_blocking(finish).await;
+        if let Some(path) = self.samples_file {
+            measurements::save(&self.engine, path).await;
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Recording what nodes say of themselves, and what follows when they say nothing.
+//!
+//! A report that changes nothing is only remembered, never stored. A node is monitored from its first report on.
+
+use std::sync::Arc;
+
+use types::{Agent, Blame, EventKind, Hostname, NodeType, State, Timestamp};
+use zone::{Draft, Health, Node, Zone};
+
+use crate::health::Report;
+use crate::lifecycle::NodeError;
+use crate::{data, leases, lifecycle};
+
+/// An error is for a person to read, and is stored with the node.
+const LONGEST_ERROR: usize = 500;
+
+/// Takes a node's report, which counts until `valid_until` unless another comes.
+pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_until: Timestamp) -> Result<(), NodeError> {
+    let node = lifecycle::find(draft, hostname)?;
+    if node.state == State::Deprovisioned {
+        return Err(NodeError::NotFound(hostname.clone()));
+    }
+    if node.node_type == NodeType::Tenant && !node.is_managed() {
+        if report.drained && node.is_retired() && node.is_holder() {
+            return lifecycle::mark_drained(draft, hostname);
+        }
+        let remedy = "its cluster is only allocated; deploy it with reports_health = true";
+        return Err(NodeError::WrongState { verb: "take a report of", node, remedy });
+    }
+    draft.memory_mut().hear(&node, valid_until);
+    let copies = node.cluster().and_then(|cluster| draft.wanted_copies(cluster));
+    record(draft, &node, &Report { copies, ..report });
+    Ok(())
+}
+
+/// Takes a node for down, since it has not been heard from.
+pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
+    let (memory, silence) = (draft.memory(), draft.settings().timing.silence);
+    let last_heard = memory.contacts.counts_until(node).map_or(memory.started, |until| until - silence.into());
+    draft.memory_mut().stop_listening(node);
+    let is_silent = node.health.is_some();
+    let report = match node.health.as_deref().cloned() {
+        None if node.is_managed() => {
+            Report { error: Some("it has never reported".into()), caught_up: false, ..Report::DOWN }
+        }
+        Some(Health { caught_up, safe_to_stop, role, up, blame, .. }) if up || blame != Blame::Node => {
+            Report { error: Some(Health::SILENT.into()), caught_up, safe_to_stop, role, ..Report::DOWN }
+        }
+        _ => return,
+    };
+    record_as_of(draft, node, &report, last_heard, is_silent);
+}
+
+/// A node's health after a report. Downtime starts again when something else is to blame for it.
+fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -> Health {
+    let Report { up, ref error, caught_up, safe_to_stop, drained, ref role, blame, runs_wanted_release, .. } = *report;
+    let blame = if up { Blame::Node } else { blame };
+    let unchanged = node.health.as_deref().filter(|health| health.up == up && health.blame == blame);
+    let error = || error.as_ref().filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
+    let since = unchanged.map_or(now, |health| health.since);
+    let error = unchanged.filter(|health| !health.is_silent).map_or_else(error, |health| health.error.clone());
+    // A missing hook says nothing.
+    let drained =
+        drained && node.is_retired() && node.cluster().is_some_and(|it| !it.is_run_by_agents() || it.has_drain_hook());
+    let runs_wanted_release = up && runs_wanted_release;
+    Health {
+        up,
+        since,
+        error,
+        is_silent,
+        blame,
+        runs_wanted_release,
+        caught_up,
+        safe_to_stop,
+        drained,
+        role: role.clone(),
+    }
+}
+
+/// Whether a report changes the record of a node.
+pub(crate) fn is_news(zone: &Zone, node: &Node, report: &Report, now: Timestamp) -> bool {
+    node.health.as_deref() != Some(&health_after(node, report, now, false))
+        || leases::is_acknowledged(node, report.lease)
+        || data::after_report(node, report, zone.uptime_at(now)).is_some_and(|holding| node.holding() != Some(&holding))
+}
+
+pub(crate) fn record(draft: &mut Draft, node: &Node, report: &Report) {
+    if is_news(draft, node, report, draft.now()) {
+        record_as_of(draft, node, report, draft.now(), false);
+    }
+}
+
+/// `at` is the last time at which the node can have been as the zone has it on record.
+fn record_as_of(draft: &mut Draft, node: &Node, report: &Report, at: Timestamp, is_silent: bool) {
+    // Recording one node's report can change the record of another.
+    let Some(node) = draft.node(&node.hostname).cloned() else { return };
+    if report.up && report.caught_up {
+        data::note_catching_up(draft, &node);
+    }
+    let mut next =
+        Node { health: Some(Arc::new(health_after(&node, report, draft.now(), is_silent))), ..Node::clone(&node) };
+    let uptime = draft.uptime() - draft.now().since(at);
+    if let Some((holding, after)) = next.holding_mut().zip(data::after_report(&node, report, uptime)) {
+        *holding = after;
+    }
+    if let Some(allocation) = next.allocation.as_mut().filter(|_| leases::is_acknowledged(&node, report.lease)) {
+        allocation.earlier_lease = None;
+    }
+    if node.health.as_ref().is_none_or(|before| before.up != report.up) {
+        let kind = if report.up { EventKind::Up } else { EventKind::Down };
+        next.history.record(kind, Agent::NodeHealthTracker, draft.now());
+    }
+    draft.put(next);
+    if let Some(cluster) = node.cluster().filter(|_| node.holding().is_some()) {
+        data::review(draft, cluster);
+    }
+}

@@ -1,0 +1,40 @@
+//! What can happen in a simulation, and who can change its zone.
+
+use std::sync::Arc;
+
+use rules::jobs::Job;
+use types::{Hostname, Timestamp};
+
+use crate::Traffic;
+use crate::data::ClusterKey;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Author {
+    Owner,
+    Operator,
+    Agent,
+    Job(Job),
+}
+
+pub(crate) enum Event {
+    Deploy,
+    Fault,
+    Repair,
+    Backup,
+    Write(ClusterKey),
+    Tick(Hostname),
+    CutOff(Hostname, Timestamp),
+    Return(Hostname),
+    Resume,
+    Start,
+    ResetCloud,
+    Upgrade,
+    Measure(Arc<Traffic>),
+}
+
+impl Author {
+    pub(crate) fn is_job(self, name: &str) -> bool {
+        debug_assert!(Job::exists(name));
+        matches!(self, Self::Job(job) if job.name() == name)
+    }
+}

@@ -1,0 +1,11 @@
+//! The fixed times of a simulation.
+
+use std::time::Duration;
+
+use types::Timestamp;
+
+/// A Monday at midnight, so that maintenance windows fall the same in every run.
+pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
+
+/// How long an agent takes to learn of a change.
+pub(crate) const NOTICE: Duration = Duration::from_secs(1);
