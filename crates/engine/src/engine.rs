@@ -50,7 +50,7 @@ impl Engine {
     }
 
     /// Returns once the server's standing passes a test, and gives it.
-    pub async fn role_that(&self, test: impl Fn(&ServerRole) -> bool) -> ServerRole {
+    pub async fn wait_for_role(&self, test: impl Fn(&ServerRole) -> bool) -> ServerRole {
         let mut changes = self.shared.role.subscribe();
         changes.wait_for(test).await.map_or(ServerRole::Leaderless, |role| role.clone())
     }
@@ -84,8 +84,8 @@ impl Engine {
     }
 
     /// The engine's own metrics.
-    pub fn meters(&self) -> Vec<MetricFamily> {
-        self.shared.meters.families()
+    pub fn metrics(&self) -> Vec<MetricFamily> {
+        self.shared.metrics.families()
     }
 
     pub fn queued_writes(&self) -> usize {
@@ -120,7 +120,7 @@ impl Engine {
             let _ = give_result.send(result);
             accepted
         });
-        let (task, _timer) = (Task { cause, rule, verdict: give_verdict }, self.shared.meters.commits.start_timer());
+        let (task, _timer) = (Task { cause, rule, verdict: give_verdict }, self.shared.metrics.commits.start_timer());
         self.queue.send(Message::Apply(task)).await.map_err(|_| EngineError::Stopping)?;
         // A refusal waits too, since it may rest on a change just ahead of it that then fails to be stored.
         let Done { before, zone, notes, repeats } = verdict.await.map_err(|_| EngineError::Stopping)??;

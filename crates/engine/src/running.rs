@@ -15,8 +15,8 @@ use crate::elector::Elector;
 use crate::engine::{Engine, seed};
 use crate::error::EngineError;
 use crate::job_states::JobStates;
-use crate::meters::Meters;
-use crate::outside::Outside;
+use crate::metrics::Metrics;
+use crate::services::ExternalServices;
 use crate::shared::{Shared, WriterState};
 use crate::watch_registry::WatchRegistry;
 use crate::writer::{Message, Writer};
@@ -43,7 +43,7 @@ impl Engine {
         settings: Arc<Settings>,
         clock: Clock,
         compaction: Compaction,
-        outside: Outside,
+        services: ExternalServices,
     ) -> Result<Running, EngineError> {
         let jobs = JobStates::new(&settings);
         let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
@@ -54,20 +54,20 @@ impl Engine {
         }
         let role = watch::Sender::new(if is_shared { ServerRole::Leaderless } else { ServerRole::Leading(0) });
         let (zone, servers, writer_state) = (zone.into(), ArcSwap::default(), writer_state.into());
-        let (samples, meters) = (Default::default(), Meters::new().map_err(|_| EngineError::Bug)?);
+        let (samples, metrics) = (Default::default(), Metrics::new().map_err(|_| EngineError::Bug)?);
         let shared = Arc::new(Shared {
             zone,
             revision,
             journal,
             clock,
             jobs,
-            outside,
+            services,
             role,
             servers,
             warnings: ArcSwap::default(),
             writer_state,
             samples,
-            meters,
+            metrics,
             watch_registry: WatchRegistry::default(),
         });
         let (queue, messages) = mpsc::channel(QUEUE);

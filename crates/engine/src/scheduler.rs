@@ -107,7 +107,7 @@ impl Engine {
 /// When a term ends, its jobs are cut off where they are, calls and all, as a crash would do.
 pub(crate) async fn run_while_leading(engine: Engine) {
     loop {
-        let term = engine.role_that(|role| matches!(role, ServerRole::Leading(_))).await;
+        let term = engine.wait_for_role(|role| matches!(role, ServerRole::Leading(_))).await;
         engine
             .shared
             .jobs
@@ -115,14 +115,14 @@ pub(crate) async fn run_while_leading(engine: Engine) {
             .iter()
             .for_each(|(&job, state)| *state.work_queue() = WorkQueue::new(job, engine.zone().settings()));
         let mut tasks = start(&engine);
-        engine.role_that(|role| *role != term).await;
+        engine.wait_for_role(|role| *role != term).await;
         tasks.shutdown().await;
     }
 }
 
 fn start(engine: &Engine) -> JoinSet<()> {
     let mut tasks: JoinSet<()> = engine.shared.jobs.0.keys().map(|&job| keep_running(engine.clone(), job)).collect();
-    if engine.shared.outside.supplier.as_ref().is_some_and(|supplier| supplier.is_simulated) {
+    if engine.shared.services.host_provider.as_ref().is_some_and(|host_provider| host_provider.is_simulated) {
         tasks.spawn(stand_in(engine.clone()));
     }
     tasks

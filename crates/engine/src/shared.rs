@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use zone::{Revision, Zone};
 
 use crate::job_states::JobStates;
-use crate::meters::Meters;
-use crate::outside::Outside;
+use crate::metrics::Metrics;
 use crate::requests::Requests;
+use crate::services::ExternalServices;
 use crate::watch_registry::WatchRegistry;
 use crate::{Clock, ServerRole};
 
@@ -21,7 +21,7 @@ pub(crate) struct Shared {
     pub(crate) journal: Journal,
     pub(crate) clock: Clock,
     pub(crate) jobs: JobStates,
-    pub(crate) outside: Outside,
+    pub(crate) services: ExternalServices,
     pub(crate) role: watch::Sender<ServerRole>,
     pub(crate) servers: ArcSwap<Vec<Server>>,
     /// What this server asks the others to show in their status.
@@ -30,7 +30,7 @@ pub(crate) struct Shared {
     pub(crate) writer_state: Mutex<WriterState>,
     /// This one is fair, so a job that takes it again and again keeps out no request.
     pub(crate) samples: FairMutex<Samples>,
-    pub(crate) meters: Meters,
+    pub(crate) metrics: Metrics,
     pub(crate) watch_registry: WatchRegistry,
 }
 

@@ -12,14 +12,14 @@ use zone::{ChangeSet, Zone};
 
 /// It rings once, at the first commit on any of its topics.
 #[derive(Clone)]
-pub struct Line(Arc<SetOnce<()>>);
+pub struct Subscription(Arc<SetOnce<()>>);
 
-impl Line {
-    pub fn has_rung(&self) -> bool {
+impl Subscription {
+    pub fn is_notified(&self) -> bool {
         self.0.initialized()
     }
 
-    pub async fn rung(&self) {
+    pub async fn notified(&self) {
         self.0.wait().await;
     }
 }
@@ -44,7 +44,7 @@ impl WatchRegistry {
         }
     }
 
-    pub(crate) fn listen<'a>(&self, topics: impl IntoIterator<Item = &'a Topic>) -> Line {
+    pub(crate) fn listen<'a>(&self, topics: impl IntoIterator<Item = &'a Topic>) -> Subscription {
         let (line, mut all) = (Arc::default(), self.lines.lock());
         for topic in topics {
             let lines = all.entry(topic.clone()).or_default();
@@ -54,6 +54,6 @@ impl WatchRegistry {
             }
             lines.push(Arc::downgrade(&line));
         }
-        Line(line)
+        Subscription(line)
     }
 }

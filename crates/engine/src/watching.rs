@@ -8,7 +8,7 @@ use types::{Hostname, Timestamp};
 use zone::Zone;
 
 use crate::Engine;
-use crate::watch_registry::Line;
+use crate::watch_registry::Subscription;
 
 /// The next rule waits for the renewals that have gathered, so they are taken in unasked when there are so many.
 const RENEWALS_AT_ONCE: usize = 128;
@@ -18,7 +18,7 @@ const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 impl Engine {
     /// A snapshot, and a line that rings at the first later commit which concerns a host's agent. Only the leader's do.
-    pub fn listen(&self, host: &Hostname, with_acls: bool) -> (Arc<Zone>, Line) {
+    pub fn listen(&self, host: &Hostname, with_acls: bool) -> (Arc<Zone>, Subscription) {
         let mut topics = topics::of_host(&self.zone(), host, with_acls);
         loop {
             let (line, zone) = (self.shared.watch_registry.listen(&topics), self.zone());

@@ -119,7 +119,7 @@ impl Writer {
         let stored = shared.check_leading().and_then(|()| match entries.is_empty() {
             true => Ok(()),
             false => {
-                shared.meters.appends.observe_closure_duration(|| shared.journal.append(durable.revision(), &entries))
+                shared.metrics.appends.observe_closure_duration(|| shared.journal.append(durable.revision(), &entries))
             }
         });
         match &stored {
@@ -136,7 +136,7 @@ impl Writer {
             }
             Err(error) => {
                 shared.zone.store(self.renewed(durable.clone(), &taken_in));
-                shared.meters.failed_appends.inc();
+                shared.metrics.failed_appends.inc();
                 tracing::error!(%error, refused = pending.len(), "a write to the store failed");
             }
         }

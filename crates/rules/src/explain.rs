@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use samples::Samples;
 use types::{ApplicationId, EventKind, Folder, Hostname, ServiceStatus, Span, State, Timestamp, counted};
-use zone::{Balancer, ClusterSpec, Node, Seat, Snapshot, Stage, StrayFolder, Subject, Zone};
+use zone::{Balancer, ClusterSpec, MemberId, Node, Snapshot, Stage, StrayFolder, Subject, Zone};
 
 use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
@@ -219,8 +219,8 @@ fn holding(zone: &Zone, node: &Node) -> Vec<String> {
         Folder::Unreported | Folder::External | Folder::Unnamed => None,
     });
     let strays = zone.memory().stray_folders.get(&node.hostname).into_iter().flat_map(|strays| strays.iter());
-    let stray = |StrayFolder { node, hostname, seat, .. }: &StrayFolder| {
-        let Seat { application, cluster, index } = seat;
+    let stray = |StrayFolder { node, hostname, member, .. }: &StrayFolder| {
+        let MemberId { application, cluster, index } = member;
         format!(
             "It has the data of {hostname} ({application} {cluster}/{index}), which is not on record; `noderepo recover {node}` takes it back."
         )

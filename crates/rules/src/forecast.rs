@@ -77,8 +77,8 @@ pub fn forecast(before: &Zone, after: &Zone, notes: &[Note], reach: Reach, now: 
 fn owners_in(before: &Zone, after: &Zone, notes: &[Note]) -> BTreeSet<ApplicationId> {
     let mut owners = BTreeSet::new();
     for note in notes.iter().filter(|note| note.action != Action::Add) {
-        if let Some(seat) = &note.seat {
-            owners.insert(seat.application.clone());
+        if let Some(member) = &note.member {
+            owners.insert(member.application.clone());
         } else if let Some(id) = note.subject.parse().ok().filter(|id| before.application(id).is_some()) {
             owners.insert(id);
         } else if let Ok(host) = note.subject.parse::<Hostname>() {

@@ -27,7 +27,7 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
         let remedy = "its cluster is only allocated; deploy it with reports_health = true";
         return Err(NodeError::WrongState { verb: "take a report of", node, remedy });
     }
-    draft.memory_mut().hear(&node, valid_until);
+    draft.memory_mut().record_report(&node, valid_until);
     let copies = node.cluster().and_then(|cluster| draft.wanted_copies(cluster));
     record(draft, &node, &Report { copies, ..report });
     Ok(())
@@ -37,7 +37,7 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
 pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
     let (memory, silence) = (draft.memory(), draft.settings().timing.silence);
     let last_heard = memory.contacts.counts_until(node).map_or(memory.started, |until| until - silence.into());
-    draft.memory_mut().stop_listening(node);
+    draft.memory_mut().forget_reports(node);
     let is_silent = node.health.is_some();
     let report = match node.health.as_deref().cloned() {
         None if node.is_managed() => {

@@ -220,7 +220,7 @@ pub fn resume(draft: &mut Draft) {
         draft.memory_mut().outage_ended = draft.now();
         draft.control_mut().retention_from = draft.uptime();
         // A node that is not on record may have replaced one that is down, and runs until its lease is over.
-        let seats = crate::data::stray_folders(draft).map(|(_, stray)| &stray.seat);
+        let seats = crate::data::stray_folders(draft).map(|(_, stray)| &stray.member);
         let rivals = seats.flat_map(|seat| draft.nodes_of_cluster(&seat.application, &seat.cluster));
         let down = rivals.filter(|node| node.is_down()).cloned().collect();
         leases::withhold(draft, down);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use types::{ClusterType, Hostname, NodeType, SnapshotState};
-use zone::{Draft, Intent, Node, Permit, SealedKey, Seat, Snapshot, SnapshotName, Zone};
+use zone::{Draft, Intent, MemberId, Node, Permit, SealedKey, Snapshot, SnapshotName, Zone};
 
 use crate::data::{at_risk, guard, is_held};
 use crate::lifecycle::NodeError;
@@ -29,7 +29,7 @@ pub enum SnapshotError {
     Idle(SnapshotName),
     #[error("{} is {}, and cannot become {}", .0.name, .0.state, .1)]
     Step(Arc<Snapshot>, SnapshotState),
-    #[error("{} is of {} {}, and the node belongs to another cluster", .0.name, .0.seat.application, .0.seat.cluster)]
+    #[error("{} is of {} {}, and the node belongs to another cluster", .0.name, .0.member.application, .0.member.cluster)]
     Foreign(Arc<Snapshot>),
     #[error("{0} is of an earlier node, which the data may name as its own; to restore it anyway, use force")]
     Earlier(SnapshotName),
@@ -44,7 +44,7 @@ pub fn find(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotE
 }
 
 /// Whose data a node has, if that can be saved.
-fn seat(zone: &Zone, node: &Node) -> Result<Seat, SnapshotError> {
+fn member_id(zone: &Zone, node: &Node) -> Result<MemberId, SnapshotError> {
     let is_member = node.is_active() && node.node_type == NodeType::Tenant;
     let has_data =
         |it: &zone::ClusterSpec| it.cluster_type == ClusterType::Content || (it.is_managed() && it.holds_data());
@@ -54,7 +54,9 @@ fn seat(zone: &Zone, node: &Node) -> Result<Seat, SnapshotError> {
         (&allocation.cluster, zone.host_of(node).is_some_and(|it| it.site.agent_token.is_some()));
     match has_agent && !cluster.run.as_ref().is_some_and(|run| run.is_for_agents()) {
         true => Err(SnapshotError::NotRun(node.hostname.clone())),
-        false => Ok(Seat { application: cluster.owner.clone(), cluster: cluster.id.clone(), index: allocation.index }),
+        false => {
+            Ok(MemberId { application: cluster.owner.clone(), cluster: cluster.id.clone(), index: allocation.index })
+        }
     }
 }
 
@@ -78,12 +80,12 @@ fn enter(draft: &mut Draft, mut snapshot: Snapshot, state: SnapshotState) {
 pub fn create(draft: &mut Draft, hostname: &Hostname) -> Result<SnapshotName, SnapshotError> {
     let (node, state) = (lifecycle::edit(draft, hostname)?, SnapshotState::Creating);
     let name = SnapshotName { hostname: hostname.clone(), id: draft.new_id() };
-    let seat = seat(draft, &node)?;
-    let last = draft.snapshots().filter(|other| other.seat == seat).map(|other| other.sequence).max();
+    let member = member_id(draft, &node)?;
+    let last = draft.snapshots().filter(|other| other.member == member).map(|other| other.sequence).max();
     let snapshot = Snapshot {
         name: name.clone(),
         state,
-        seat,
+        member,
         since: draft.uptime(),
         sequence: last.map_or(1, |last| last.saturating_add(1)),
         is_trusted: node.cluster().is_some_and(|cluster| cluster.is_trusted(draft.settings())),
@@ -123,8 +125,8 @@ fn find_or_inherit(draft: &mut Draft, name: &SnapshotName) -> Result<Arc<Snapsho
 
 pub fn restore(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<(), SnapshotError> {
     let (snapshot, node) = (find_or_inherit(draft, name)?, lifecycle::edit(draft, &name.hostname)?);
-    let Seat { application, cluster, .. } = seat(draft, &node)?;
-    if (&application, &cluster) != (&snapshot.seat.application, &snapshot.seat.cluster) {
+    let MemberId { application, cluster, .. } = member_id(draft, &node)?;
+    if (&application, &cluster) != (&snapshot.member.application, &snapshot.member.cluster) {
         return Err(SnapshotError::Foreign(snapshot));
     }
     match snapshot.state {
@@ -165,7 +167,7 @@ pub(crate) fn set_earlier_aside(draft: &mut Draft, host: &Node) {
 
 fn at_work(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotError> {
     let (snapshot, node) = (find(zone, name)?, lifecycle::find(zone, &name.hostname)?);
-    seat(zone, &node)?;
+    member_id(zone, &node)?;
     let is_at_work = snapshot.state.is_busy() && node.status.snapshot.as_ref() == Some(&name.id);
     if is_at_work { Ok(snapshot) } else { Err(SnapshotError::Idle(name.clone())) }
 }
@@ -226,5 +228,5 @@ pub(crate) fn beyond_saving<'a>(zone: &'a Zone, host: &'a Node) -> Option<&'a Ar
     // A folder may be on that very disk.
     let is_apart = zone.settings().snapshot_store.as_ref().is_some_and(|store| store.scheme() != "file");
     let can_save = flags::snapshots_enabled(zone) && is_apart;
-    at_risk(zone, host).find(|child| !can_save || seat(zone, child).is_err())
+    at_risk(zone, host).find(|child| !can_save || member_id(zone, child).is_err())
 }

@@ -113,7 +113,7 @@ pub(crate) fn set_retired(node: &mut Node, cause: Option<RetireCause>, now: Time
                 let was_drained = holding.is_drained || node.health.as_ref().is_some_and(|health| health.drained);
                 (holding.is_drained, holding.given_up) = (false, None);
                 if was_drained && allocation.cluster.is_managed() {
-                    holding.currency = zone::Currency::Unfilled;
+                    holding.freshness = zone::Freshness::Unfilled;
                 }
             }
             // It is to take data again, and one that had drained has none.

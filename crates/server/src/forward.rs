@@ -49,7 +49,7 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
     // A leader that is frozen keeps its connections, so only its fall ends the wait.
     let response = tokio::select! {
         response = call.send() => response,
-        _ = app.engine.role_that(|role| *role != followed) => return Err(in_doubt("has been lost")),
+        _ = app.engine.wait_for_role(|role| *role != followed) => return Err(in_doubt("has been lost")),
         () = app.stopping() => return Err(in_doubt("had yet to answer when this server stopped")),
     };
     let response = response.map_err(|error| match error.is_connect() {

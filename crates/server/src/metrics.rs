@@ -77,7 +77,7 @@ async fn scrape(State(app): State<App>, params: Params) -> Answer {
             }
         };
         engine
-            .meters()
+            .metrics()
             .into_iter()
             .chain(requests)
             .filter(|it| !it.get_metric().is_empty())

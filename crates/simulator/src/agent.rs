@@ -155,7 +155,7 @@ impl Simulation {
         let _ = self.commit(Author::Agent, |draft| {
             for node in family.iter().filter(|node| node.health.is_some()) {
                 if !draft.memory().is_unheard(node) {
-                    draft.memory_mut().hear(node, until);
+                    draft.memory_mut().record_report(node, until);
                 }
             }
             Ok::<_, ()>(())

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use rules::agents;
 use rules::agents::Strays;
 use types::{Folder, FolderId, FolderReport, Hostname, NodeType};
-use zone::{Node, NodeId, Seat, StrayFolder};
+use zone::{MemberId, Node, NodeId, StrayFolder};
 
 use crate::data::ReplicaId;
 use crate::events::Author;
@@ -62,8 +62,8 @@ impl Simulation {
             self.world.data.make_folder(host, &node, (application.clone(), cluster.clone()), hostname.to_string());
         if hooks(child).is_some() {
             let folder = FolderId(NonZeroU64::MIN.saturating_add(replica.0));
-            let seat = Seat { application, cluster, index: allocation.index };
-            self.world.labels.insert(replica, StrayFolder { node, folder, hostname, seat, group: allocation.group });
+            let member = MemberId { application, cluster, index: allocation.index };
+            self.world.labels.insert(replica, StrayFolder { node, folder, hostname, member, group: allocation.group });
         }
     }
 

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use types::{ApplicationId, FlavorName, Hostname, NodeType, RetireCause, State, Timestamp};
 use zone::{Change, ChangeSet, Size, Zone};
 
-use crate::Yardsticks;
+use crate::CostBaselines;
 use crate::time::BEGINNING;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -22,7 +22,7 @@ pub struct Report {
     pub peak_hosts: usize,
     /// From the workload's first row to its last, at the flavors' prices.
     pub cost: f64,
-    pub yardsticks: Option<Yardsticks>,
+    pub baselines: Option<CostBaselines>,
     pub node_days: f64,
     /// Nodes that were replaced while their clusters still wanted them.
     pub node_moves: u64,
@@ -35,18 +35,18 @@ pub struct Report {
     pub commits: u64,
     /// How long it took until every host had a new OS.
     pub upgrade: Option<Duration>,
-    pub borne: Borne,
+    pub traffic: TrafficStats,
     pub violations: Vec<String>,
     /// Of the zone at the end.
     pub digest: String,
-    pub timeline: Vec<Life>,
+    pub timeline: Vec<BilledPeriod>,
     /// The second of each move.
     pub moved_at: Vec<u64>,
 }
 
 /// The time for which a machine was paid, in the workload's seconds.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Life {
+pub struct BilledPeriod {
     pub hostname: Hostname,
     pub flavor: Option<FlavorName>,
     pub cost_per_hour: f64,
@@ -62,8 +62,8 @@ pub(crate) struct Ledger {
     pub(crate) faults: u64,
     pub(crate) restarts: u64,
     pub(crate) upgrade: Option<Duration>,
-    pub(crate) borne: Borne,
-    pub(crate) yardsticks: Option<Yardsticks>,
+    pub(crate) traffic: TrafficStats,
+    pub(crate) baselines: Option<CostBaselines>,
     pub(crate) violations: Vec<String>,
     in_use: BTreeSet<Hostname>,
     peak_hosts: usize,
@@ -126,7 +126,7 @@ impl Ledger {
         let given = zone.nodes().filter(|node| node.is_host() && node.site.purchase.is_none());
         let given = given.map(|host| (&host.hostname, host.flavor.clone(), paid.start, None));
         let bought = cloud.instances().map(|it| (&it.order.hostname, Some(it.order.flavor.clone()), it.from, it.until));
-        let life = |(hostname, flavor, from, until): (&Hostname, Option<_>, _, Option<_>)| Life {
+        let life = |(hostname, flavor, from, until): (&Hostname, Option<_>, _, Option<_>)| BilledPeriod {
             cost_per_hour: zone.settings().price(flavor.as_ref()).as_f64(),
             hostname: hostname.clone(),
             flavor,
@@ -135,7 +135,7 @@ impl Ledger {
         };
         let mut timeline: Vec<_> = given.chain(bought).map(life).collect();
         timeline.sort_by(|a, b| (a.from_s, &a.hostname).cmp(&(b.from_s, &b.hostname)));
-        let cost = |life: &Life| life.cost_per_hour * (life.until_s - life.from_s) as f64;
+        let cost = |life: &BilledPeriod| life.cost_per_hour * (life.until_s - life.from_s) as f64;
         let is_on_record = |it: &&Instance| {
             zone.node(&it.order.hostname)
                 .is_some_and(|host| host.state != State::Deprovisioned && host.machine_id().as_ref() == Some(&it.id))
@@ -150,7 +150,7 @@ impl Ledger {
             first_refusal: self.first_refusal,
             peak_hosts: self.peak_hosts,
             cost: timeline.iter().map(cost).fold(0.0, |sum, cost| sum + cost) / 3600.0,
-            yardsticks: self.yardsticks,
+            baselines: self.baselines,
             node_days: self.node_seconds / 86_400.0,
             node_moves: self.moved_at.len() as u64,
             moved_at: self.moved_at.into_iter().map(second).collect(),
@@ -160,7 +160,7 @@ impl Ledger {
             restarts: self.restarts,
             commits: zone.revision(),
             upgrade: self.upgrade,
-            borne: self.borne,
+            traffic: self.traffic,
             violations: self.violations,
             digest: hex::encode(Sha256::digest(format!("{:?}", zone.records()))),
             timeline,
@@ -178,14 +178,14 @@ pub(crate) fn is_short(zone: &Zone, id: &ApplicationId) -> bool {
             .is_none()
     };
     match &application.pending {
-        Some(pending) => pending.plan.aims.iter().any(|(cluster, aim)| is_short(cluster, aim.size.nodes)),
+        Some(pending) => pending.plan.sizes.iter().any(|(cluster, planned)| is_short(cluster, planned.size.nodes)),
         None => application.clusters.iter().any(|(id, it)| it.size().is_some_and(|size| is_short(id, size.nodes))),
     }
 }
 
 /// How a cluster has fared while the curve lasted.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Borne {
+pub struct TrafficStats {
     /// Of its nodes in every state, at list prices.
     pub node_cost: f64,
     pub host_cost: f64,

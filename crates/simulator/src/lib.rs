@@ -8,6 +8,7 @@
 mod agent;
 mod backups;
 mod balancers;
+mod baselines;
 mod clusters;
 mod data;
 mod dice;
@@ -30,10 +31,9 @@ mod traffic;
 mod upgrade;
 mod watch;
 mod world;
-mod yardsticks;
 
-pub use ledger::{Borne, Life, Report};
+pub use baselines::CostBaselines;
+pub use ledger::{BilledPeriod, Report, TrafficStats};
 pub use scenario::{Demand, Scenario, Traffic};
 pub use simulation::{SetupError, run};
 pub use traffic::compare;
-pub use yardsticks::Yardsticks;

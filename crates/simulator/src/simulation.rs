@@ -21,7 +21,7 @@ use crate::scenario::flag;
 use crate::time::{BEGINNING, NOTICE};
 use crate::watch::Watch;
 use crate::world::{World, cluster_key, is_condemned};
-use crate::{Demand, Report, Scenario, Yardsticks};
+use crate::{CostBaselines, Demand, Report, Scenario};
 
 /// What the tracker may take, beyond the silence that it waits for.
 const SLACK: Duration = Duration::from_secs(35);
@@ -81,7 +81,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
     let (first, last) = (span(workload.first()), span(workload.last()));
     let (start, workload_end) = (BEGINNING + first, BEGINNING + last);
     let mut ledger = Ledger::default();
-    ledger.yardsticks = Yardsticks::of(&settings, &workload);
+    ledger.baselines = CostBaselines::of(&settings, &workload);
     let mut simulation = Simulation {
         now: start,
         plane: Plane::new(settings, start),

@@ -40,7 +40,7 @@ pub fn compare(mut base: Scenario, traffic: &Traffic, faults: bool, seed: u64) -
     if let Some(refusal) = at_peak.first_refusal {
         return Err(SetupError::Refused(refusal));
     }
-    let request = ClusterRequest { size: at_peak.borne.size.into(), ..traffic.request.clone() };
+    let request = ClusterRequest { size: at_peak.traffic.size.into(), ..traffic.request.clone() };
     Ok([play(traffic.clone(), faults)?, play(Traffic { request, ..traffic.clone() }, faults)?])
 }
 
@@ -109,17 +109,17 @@ impl Simulation {
         }
         self.step(Author::Agent, |draft| autoscaling::watch(draft, &traffic.application));
 
-        let (borne, step) = (&mut self.ledger.borne, Duration::from(zone.settings().autoscaling.sample_every));
+        let (stats, step) = (&mut self.ledger.traffic, Duration::from(zone.settings().autoscaling.sample_every));
         if elapsed > LEAD_IN {
             let of_nodes: Quantity = nodes.iter().map(|node| zone.settings().prices.of(&node.resources)).sum();
-            borne.node_cost += of_nodes.as_f64() * step.as_secs_f64() / 3600.0;
-            borne.host_cost += zone.cost_per_hour().as_f64() * step.as_secs_f64() / 3600.0;
-            borne.overloaded += if needed > capacity { step } else { Duration::ZERO };
-            borne.resizes += u32::from(!borne.size.has_numbers_of(&size));
-            borne.fewest_nodes = borne.fewest_nodes.into_iter().chain([size.nodes]).min();
-            borne.most_nodes = borne.most_nodes.max(size.nodes);
+            stats.node_cost += of_nodes.as_f64() * step.as_secs_f64() / 3600.0;
+            stats.host_cost += zone.cost_per_hour().as_f64() * step.as_secs_f64() / 3600.0;
+            stats.overloaded += if needed > capacity { step } else { Duration::ZERO };
+            stats.resizes += u32::from(!stats.size.has_numbers_of(&size));
+            stats.fewest_nodes = stats.fewest_nodes.into_iter().chain([size.nodes]).min();
+            stats.most_nodes = stats.most_nodes.max(size.nodes);
         }
-        borne.size = size;
+        stats.size = size;
         if elapsed + step <= LEAD_IN + traffic.length() {
             self.schedule(now + step, Event::Measure(traffic));
         }

@@ -33,7 +33,7 @@ impl Contacts {
     }
 
     /// The nodes that a host spoke for, if its last report still counts.
-    pub fn spoken_for(&self, host: &Hostname, now: Timestamp) -> Option<&[Hostname]> {
+    pub fn reported_with(&self, host: &Hostname, now: Timestamp) -> Option<&[Hostname]> {
         self.by_name.get(host).filter(|contact| now < contact.until).map(|contact| &*contact.with)
     }
 

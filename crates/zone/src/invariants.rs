@@ -20,7 +20,7 @@ pub enum Violation {
     #[error("{host} is overcommitted by {excess} {}; move or shrink one of its nodes", dimension.unit())]
     Overcommitted { host: Hostname, dimension: Dimension, excess: Quantity },
     #[error("{node} is active, but its host {host} is not in the zone; add the host, or fail the node")]
-    Homeless { node: Hostname, host: Hostname },
+    MissingHost { node: Hostname, host: Hostname },
     #[error("{node} is active on {host}, which is of a type that cannot carry it; fail the node")]
     WrongHostType { node: Hostname, host: Hostname },
     #[error("{first} and {second} both serve as {owner} {cluster}/{index}; fail one of them")]
@@ -40,7 +40,7 @@ impl Violation {
             Self::Malformed { .. } => "well_formed",
             Self::Address(_) => "unique_address",
             Self::Overcommitted { .. } => "capacity",
-            Self::Homeless { .. } | Self::WrongHostType { .. } => "host",
+            Self::MissingHost { .. } | Self::WrongHostType { .. } => "host",
             Self::SharedIndex { .. } => "unique_index",
             Self::SharedHost { .. } => "spread",
             Self::Ownerless { .. } => "owner",
@@ -106,7 +106,7 @@ fn shared_host(zone: &Zone, host: &Node) -> Option<Violation> {
 fn misplacement(zone: &Zone, child: &Node) -> Option<Violation> {
     let (node, host) = (child.hostname.clone(), child.parent.clone()?);
     match zone.node(&host).filter(|host| host.state != State::Deprovisioned) {
-        None => Some(Violation::Homeless { node, host }),
+        None => Some(Violation::MissingHost { node, host }),
         Some(found) if found.node_type.child_type() == Some(child.node_type) => None,
         Some(_) => Some(Violation::WrongHostType { node, host }),
     }

@@ -36,12 +36,13 @@ pub use flag::{Condition, FlagData, FlagRule, Test};
 pub use index::{Availability, CapacityIndex, Envelope, HostClass, Offer, Search, Tags, Tenancy};
 pub use invariants::{Violation, violations};
 pub use memory::{
-    Backoff, CloudNews, Contender, Losses, Memory, ScalingNews, Shortfall, SpareCapacity, Stray, StrayFolder, Subject,
+    Backoff, DuplicateAgent, Losses, Memory, ProviderState, ScalingState, Shortfall, SpareCapacity, Stray, StrayFolder,
+    Subject,
 };
 pub use network::{AddressClash, is_private};
 pub use node::*;
 pub use notes::Note;
-pub use repack::{ConsolidationPlan, Destination, Hitch, Repack, Repacks};
+pub use repack::{ConsolidationPlan, Destination, Repack, Repacks, SkipReason};
 pub use resources::{Amounts, Dimension, Hardware, Labels, Resources};
 pub use secret::{Secret, SecretId};
 pub use settings::*;

@@ -15,7 +15,7 @@ use types::{
     NodeType, State, Timestamp, Uptime, Version,
 };
 
-use crate::{Contacts, Decision, Node, NodeId, Repacks, Revision, Seat, SnapshotName};
+use crate::{Contacts, Decision, MemberId, Node, NodeId, Repacks, Revision, SnapshotName};
 
 /// What a job works on.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,7 +55,7 @@ pub struct Backoff {
 
 /// What the provider has said lately.
 #[derive(Debug, Clone, Default)]
-pub struct CloudNews {
+pub struct ProviderState {
     /// It is not to be called before this.
     pub quiet_until: Timestamp,
     /// By place, and by flavor unless the place lacks what all flavors need.
@@ -80,7 +80,7 @@ pub struct Shortfall {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Losses {
     /// Hosts that were on order together count as one.
-    pub rounds: u32,
+    pub batches: u32,
     pub last_at: Timestamp,
     pub cause: String,
 }
@@ -98,13 +98,13 @@ pub struct StrayFolder {
     pub node: NodeId,
     pub folder: FolderId,
     pub hostname: Hostname,
-    pub seat: Seat,
+    pub member: MemberId,
     pub group: u32,
 }
 
 /// An agent that has been refused because another speaks for its host.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Contender {
+pub struct DuplicateAgent {
     pub instance: crate::AgentInstance,
     pub first_at: Timestamp,
     pub last_at: Timestamp,
@@ -123,7 +123,7 @@ pub struct SpareCapacity {
 
 /// What autoscaling has made of a cluster lately.
 #[derive(Debug, Clone, Default)]
-pub struct ScalingNews {
+pub struct ScalingState {
     /// It is later than the one that is stored.
     pub decision: Option<Arc<Decision>>,
     pub targets_set: u64,
@@ -144,7 +144,7 @@ pub struct Memory {
     /// By host, the folders that `recover` can take back.
     pub stray_folders: OrdMap<Hostname, Arc<[StrayFolder]>>,
     /// The hosts for which a second agent has tried to speak.
-    pub second_agents: OrdMap<Hostname, Contender>,
+    pub second_agents: OrdMap<Hostname, DuplicateAgent>,
     /// When a pause last ended.
     pub resumed: Timestamp,
     /// The nodes that are up on record, and have not reported since the start.
@@ -158,12 +158,12 @@ pub struct Memory {
     pub disturbed: OrdSet<ApplicationId>,
     /// By the name of the job.
     pub backoffs: OrdMap<Subject, BTreeMap<&'static str, Backoff>>,
-    pub cloud: Arc<CloudNews>,
+    pub cloud: Arc<ProviderState>,
     pub spare_capacity: Option<Arc<SpareCapacity>>,
     /// What each node that is not well last printed, or what its agent is held up by, and since when there is a remark.
     pub status_messages: OrdMap<Hostname, (Timestamp, Arc<str>)>,
     /// The applications of which samples have come.
-    pub measured: OrdMap<ApplicationId, Arc<BTreeMap<ClusterId, ScalingNews>>>,
+    pub measured: OrdMap<ApplicationId, Arc<BTreeMap<ClusterId, ScalingState>>>,
     /// How many nodes have stayed too long in each state.
     pub expired: OrdMap<State, u64>,
     /// When its service last confirmed each load balancer.
@@ -184,15 +184,15 @@ impl Memory {
         memory
     }
 
-    pub fn cloud_mut(&mut self) -> &mut CloudNews {
+    pub fn cloud_mut(&mut self) -> &mut ProviderState {
         Arc::make_mut(&mut self.cloud)
     }
 
-    pub fn scaling(&self, application: &ApplicationId, cluster: &ClusterId) -> Option<&ScalingNews> {
+    pub fn scaling(&self, application: &ApplicationId, cluster: &ClusterId) -> Option<&ScalingState> {
         self.measured.get(application)?.get(cluster)
     }
 
-    pub fn scaling_mut(&mut self, application: &ApplicationId, cluster: &ClusterId) -> &mut ScalingNews {
+    pub fn scaling_mut(&mut self, application: &ApplicationId, cluster: &ClusterId) -> &mut ScalingState {
         Arc::make_mut(self.measured.entry(application.clone()).or_default()).entry(cluster.clone()).or_default()
     }
 
@@ -204,17 +204,17 @@ impl Memory {
         self.unheard.get(&node_type).into_iter().flatten()
     }
 
-    pub fn hear(&mut self, node: &Node, until: Timestamp) {
-        self.hear_together(node, &[], until);
+    pub fn record_report(&mut self, node: &Node, until: Timestamp) {
+        self.record_reports(node, &[], until);
     }
 
-    pub fn hear_together(&mut self, host: &Node, children: &[Arc<Node>], until: Timestamp) {
-        self.stop_listening(host);
-        children.iter().for_each(|child| self.stop_listening(child));
+    pub fn record_reports(&mut self, host: &Node, children: &[Arc<Node>], until: Timestamp) {
+        self.forget_reports(host);
+        children.iter().for_each(|child| self.forget_reports(child));
         self.contacts.insert(&host.hostname, children.iter().map(|child| child.hostname.clone()).collect(), until);
     }
 
-    pub fn stop_listening(&mut self, node: &Node) {
+    pub fn forget_reports(&mut self, node: &Node) {
         if self.is_unheard(node) {
             self.unheard.entry(node.node_type).or_default().remove(&node.hostname);
         }
@@ -222,7 +222,7 @@ impl Memory {
     }
 
     pub(crate) fn forget_node(&mut self, node: &Node) {
-        self.stop_listening(node);
+        self.forget_reports(node);
         self.status_messages.remove(&node.hostname);
         self.stray_folders.remove(&node.hostname);
         self.second_agents.remove(&node.hostname);

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use types::{Action, ClusterId, Folder, Grounds, NodeType, Run, State, listed};
 
-use crate::node::Seat;
+use crate::node::MemberId;
 use crate::{
     Application, Balancer, Change, ChangeSet, ClusterRecord, Control, Data, Departure, Holding, Intent, Node, Secret,
     Snapshot, Stage,
@@ -18,7 +18,7 @@ pub struct Note {
     /// A hostname, an application id, or `zone`.
     pub subject: String,
     /// Where the subject belongs, if it is an application's child.
-    pub seat: Option<Seat>,
+    pub member: Option<MemberId>,
     pub detail: String,
 }
 
@@ -32,7 +32,7 @@ impl ChangeSet {
         notes.extend(self.balancers.iter().map(balancer_note).filter(|it| !it.detail.is_empty()));
         let of_node = |change: &Change<Node>| node_note(change, self.grounds.get(&change.record().hostname).copied());
         notes.extend(self.nodes.iter().map(of_node).filter(|it| it.action != Action::Update || !it.detail.is_empty()));
-        notes.sort_by(|a, b| a.seat.cmp(&b.seat));
+        notes.sort_by(|a, b| a.member.cmp(&b.member));
         notes
     }
 }
@@ -68,7 +68,7 @@ fn control_note(change: &Change<Control>) -> Note {
             details.optional(&format!("archive of {whose}"), before.archives.get(whose), after.archives.get(whose));
         }
     }
-    Note { action: Action::Update, subject: "zone".into(), seat: None, detail: details.joined() }
+    Note { action: Action::Update, subject: "zone".into(), member: None, detail: details.joined() }
 }
 
 fn application_note(change: &Change<Application>) -> Note {
@@ -98,13 +98,13 @@ fn application_note(change: &Change<Application>) -> Note {
             (Action::Update, details.joined())
         }
     };
-    Note { action, subject: change.record().id.to_string(), seat: None, detail }
+    Note { action, subject: change.record().id.to_string(), member: None, detail }
 }
 
 fn secret_note(change: &Change<Secret>) -> Note {
     let (id, what) = (&change.record().id, if change.after().is_some() { "set" } else { "removed" });
     let detail = format!("secret {} {what}", id.name);
-    Note { action: Action::Update, subject: id.application.to_string(), seat: None, detail }
+    Note { action: Action::Update, subject: id.application.to_string(), member: None, detail }
 }
 
 fn snapshot_note(change: &Change<Snapshot>) -> Note {
@@ -116,7 +116,7 @@ fn snapshot_note(change: &Change<Snapshot>) -> Note {
         _ => snapshot.fault.as_ref().map_or(snapshot.state.to_string(), |fault| format!("refused: {fault}")),
     };
     let (subject, detail) = (snapshot.name.hostname.to_string(), format!("snapshot {} {what}", snapshot.name.id));
-    Note { action: Action::Update, subject, seat: Some(snapshot.seat.clone()), detail }
+    Note { action: Action::Update, subject, member: Some(snapshot.member.clone()), detail }
 }
 
 fn balancer_note(change: &Change<Balancer>) -> Note {
@@ -137,7 +137,7 @@ fn balancer_note(change: &Change<Balancer>) -> Note {
     }
     let (id, detail) = (&change.record().id, details.joined());
     let detail = if detail.is_empty() { detail } else { format!("load balancer {}: {detail}", id.name) };
-    Note { action: Action::Update, subject: id.application.to_string(), seat: None, detail }
+    Note { action: Action::Update, subject: id.application.to_string(), member: None, detail }
 }
 
 fn node_note(change: &Change<Node>, grounds: Option<Grounds>) -> Note {
@@ -155,12 +155,12 @@ fn node_note(change: &Change<Node>, grounds: Option<Grounds>) -> Note {
         }
         Change::Updated { before, after } => (action(before, after), differences(before, after)),
     };
-    let seat = node.allocation.as_ref().filter(|_| !node.is_host()).map(|allocation| Seat {
+    let member = node.allocation.as_ref().filter(|_| !node.is_host()).map(|allocation| MemberId {
         application: allocation.cluster.owner.clone(),
         cluster: allocation.cluster.id.clone(),
         index: allocation.index,
     });
-    Note { action, subject: node.hostname.to_string(), seat, detail }
+    Note { action, subject: node.hostname.to_string(), member, detail }
 }
 
 /// The weightiest thing that happened to a node.
@@ -337,7 +337,9 @@ impl Details {
             (new.departure == Departure::Refilled && old.departure != new.departure, "its cluster is refilled"),
             (new.copies > old.copies, "it has caught up with the raised number of copies"),
             (
-                new.departure == Departure::Unproven && old.departure != new.departure && new.currency == old.currency,
+                new.departure == Departure::Unproven
+                    && old.departure != new.departure
+                    && new.freshness == old.freshness,
                 "its cluster may lack some of its data",
             ),
         ];

@@ -24,7 +24,7 @@ pub enum Destination {
 
 /// Why a host was passed over, although its nodes fit on cheaper ones.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Hitch {
+pub enum SkipReason {
     DoesNotRepay,
     Budget,
     Busy(ApplicationId, ClusterId),
@@ -35,7 +35,7 @@ pub enum Hitch {
 pub struct ConsolidationPlan {
     pub at: Timestamp,
     /// With the saving per hour.
-    pub hitches: BTreeMap<Hostname, (Hitch, Quantity)>,
+    pub skipped: BTreeMap<Hostname, (SkipReason, Quantity)>,
     /// The first host that there was no work left for. The next weighing begins there.
     pub resume_at: Option<Hostname>,
 }

@@ -5,14 +5,14 @@ use std::fmt;
 
 use types::{CloudAccount, Hostname, Location, SnapshotId, SnapshotState, Timestamp, Uptime};
 
-use crate::{NodeId, Permit, Seat};
+use crate::{MemberId, NodeId, Permit};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Snapshot {
     pub name: SnapshotName,
     pub state: SnapshotState,
     /// Whose data it is.
-    pub seat: Seat,
+    pub member: MemberId,
     /// Its hostname may have gone to another node since.
     pub node: NodeId,
     pub account: Option<CloudAccount>,

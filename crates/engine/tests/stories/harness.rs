@@ -48,7 +48,7 @@ impl Bench {
                 Arc::new(settings),
                 clock,
                 Compaction::default(),
-                engine::Outside::default(),
+                engine::ExternalServices::default(),
             )
         };
         let running = runtime.block_on(start).unwrap();

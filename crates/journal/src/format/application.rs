@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use types::{ClusterId, Quantity, Range, Span, Timestamp};
 use zone::{
-    Aim, Application, ClusterRequest, ClusterSpec, Document, Member, Pending, Prepared, Refusal, Resources, Size,
-    SizeRange,
+    Application, ClusterRequest, ClusterSpec, Document, Member, Pending, PlannedSize, Prepared, Refusal, Resources,
+    Size, SizeRange,
 };
 
 use super::codes::Coded;
@@ -47,7 +47,7 @@ struct StoredPlan {
     #[prost(message, repeated, tag = "2")]
     members: Vec<StoredMember>,
     #[prost(message, repeated, tag = "3")]
-    aims: Vec<StoredAim>,
+    sizes: Vec<StoredPlannedSize>,
     #[prost(bool, tag = "4")]
     stale: bool,
     #[prost(string, repeated, tag = "5")]
@@ -162,7 +162,7 @@ pub(super) struct StoredCluster {
 }
 
 #[derive(Message)]
-struct StoredAim {
+struct StoredPlannedSize {
     #[prost(string, tag = "1")]
     cluster: String,
     #[prost(message, required, tag = "2")]
@@ -212,8 +212,8 @@ impl StoredApplication {
 }
 
 impl StoredPlan {
-    fn new(Prepared { document, members, aims, stale, given_up }: &Prepared, table: &mut ClusterTable) -> Self {
-        let aim = |(id, Aim { size, unfinished }): (&ClusterId, &Aim)| StoredAim {
+    fn new(Prepared { document, members, sizes, stale, given_up }: &Prepared, table: &mut ClusterTable) -> Self {
+        let planned = |(id, PlannedSize { size, unfinished }): (&ClusterId, &PlannedSize)| StoredPlannedSize {
             cluster: id.to_string(),
             size: size.into(),
             unfinished: *unfinished,
@@ -221,19 +221,20 @@ impl StoredPlan {
         Self {
             document: (&**document).into(),
             members: members.iter().map(|member| StoredMember::new(member, table)).collect(),
-            aims: aims.iter().map(aim).collect(),
+            sizes: sizes.iter().map(planned).collect(),
             stale: *stale,
             given_up: given_up.iter().map(ToString::to_string).collect(),
         }
     }
 
     fn restore(self, clusters: &[Arc<ClusterSpec>]) -> Decoded<Prepared> {
-        let aim =
-            |it: StoredAim| Ok((parse(&it.cluster)?, Aim { size: it.size.restore()?, unfinished: it.unfinished }));
+        let planned = |it: StoredPlannedSize| {
+            Ok((parse(&it.cluster)?, PlannedSize { size: it.size.restore()?, unfinished: it.unfinished }))
+        };
         Ok(Prepared {
             document: Arc::new(self.document.restore()?),
             members: restore_all(self.members, |member| member.restore(clusters))?,
-            aims: self.aims.into_iter().map(aim).collect::<Decoded<_>>()?,
+            sizes: self.sizes.into_iter().map(planned).collect::<Decoded<_>>()?,
             stale: self.stale,
             given_up: self.given_up.iter().map(|id| parse(id)).collect::<Decoded<_>>()?,
         })

@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 
 use prost::Message;
 use types::{Copies, Folder, FolderId, Grounds, Uptime};
-use zone::{Currency, Data, Holding, Permit};
+use zone::{Data, Freshness, Holding, Permit};
 
 use super::codes::Coded;
 use super::{Decoded, Undecodable};
@@ -70,13 +70,13 @@ impl From<Data> for StoredData {
         match data {
             Data::None => with_folder,
             Data::Released { permit, folder: _ } => Self { grounds: permit.grounds().code(), ..with_folder },
-            Data::Held(Holding { folder: _, copies, currency, departure, is_drained, given_up, may_have_more }) => {
+            Data::Held(Holding { folder: _, copies, freshness, departure, is_drained, given_up, may_have_more }) => {
                 Self {
                     may_have_more,
                     departure: departure.code(),
                     copies: store_copies(copies),
-                    is_current: currency == Currency::Current,
-                    current_until: if let Currency::Until(at) = currency { Some(at.millis()) } else { None },
+                    is_current: freshness == Freshness::Current,
+                    current_until: if let Freshness::Until(at) = freshness { Some(at.millis()) } else { None },
                     is_drained,
                     given_up: given_up.map(Uptime::millis),
                     ..with_folder
@@ -92,15 +92,15 @@ impl StoredData {
             return Ok(Data::Released { permit: restore_permit(self.grounds)?, folder: self.restore_folder()? });
         }
         let Some(departure) = Coded::from_code(self.departure)? else { return Ok(Data::None) };
-        let currency = match self.current_until {
-            Some(at) => Currency::Until(Uptime::from_millis(at)),
-            None if self.is_current => Currency::Current,
-            None => Currency::Unfilled,
+        let freshness = match self.current_until {
+            Some(at) => Freshness::Until(Uptime::from_millis(at)),
+            None if self.is_current => Freshness::Current,
+            None => Freshness::Unfilled,
         };
         Ok(Data::Held(Holding {
             folder: self.restore_folder()?,
             copies: restore_copies(self.copies)?,
-            currency,
+            freshness,
             departure,
             is_drained: self.is_drained,
             may_have_more: self.may_have_more,

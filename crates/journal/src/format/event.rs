@@ -2,7 +2,7 @@
 
 use prost::Message;
 use types::Timestamp;
-use zone::{Note, Revision, Seat};
+use zone::{MemberId, Note, Revision};
 
 use super::Decoded;
 use super::codes::Coded;
@@ -31,13 +31,13 @@ struct StoredNote {
     #[prost(string, tag = "2")]
     subject: String,
     #[prost(message, optional, tag = "3")]
-    seat: Option<StoredSeat>,
+    member: Option<StoredMemberId>,
     #[prost(string, tag = "4")]
     detail: String,
 }
 
 #[derive(Message)]
-struct StoredSeat {
+struct StoredMemberId {
     #[prost(string, tag = "1")]
     application: String,
     #[prost(string, tag = "2")]
@@ -47,7 +47,7 @@ struct StoredSeat {
 }
 
 pub(crate) fn encode_event(Event { revision, at, cause, notes }: &Event) -> Vec<u8> {
-    let seat = |Seat { application, cluster, index }: &Seat| StoredSeat {
+    let member = |MemberId { application, cluster, index }: &MemberId| StoredMemberId {
         application: application.as_str().into(),
         cluster: cluster.as_str().into(),
         index: *index,
@@ -55,7 +55,7 @@ pub(crate) fn encode_event(Event { revision, at, cause, notes }: &Event) -> Vec<
     let note = |note: &Note| StoredNote {
         action: note.action.code(),
         subject: note.subject.clone(),
-        seat: note.seat.as_ref().map(seat),
+        member: note.member.as_ref().map(member),
         detail: note.detail.clone(),
     };
     let Cause { author, reason, key } = cause.clone();
@@ -66,13 +66,13 @@ pub(crate) fn encode_event(Event { revision, at, cause, notes }: &Event) -> Vec<
 }
 
 pub(crate) fn decode_event(revision: Revision, frame: &[u8]) -> Decoded<Event> {
-    let seat = |StoredSeat { application, cluster, index }| -> Decoded<_> {
-        Ok(Seat { application: parse(&application)?, cluster: parse(&cluster)?, index })
+    let member = |StoredMemberId { application, cluster, index }| -> Decoded<_> {
+        Ok(MemberId { application: parse(&application)?, cluster: parse(&cluster)?, index })
     };
     let StoredEvent { at, author, reason, key, notes } = unseal(event_label(revision), frame)?;
     let notes = restore_all(notes, |note| {
-        let (action, seat) = (Coded::from_code(note.action)?, note.seat.map(seat).transpose()?);
-        Ok(Note { action, subject: note.subject, seat, detail: note.detail })
+        let (action, member) = (Coded::from_code(note.action)?, note.member.map(member).transpose()?);
+        Ok(Note { action, subject: note.subject, member, detail: note.detail })
     })?;
     Ok(Event { revision, at: Timestamp::from_millis(at), cause: Cause { author, reason, key }, notes })
 }

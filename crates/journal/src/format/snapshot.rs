@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use prost::Message;
 use types::{Timestamp, Uptime};
-use zone::{SealedKey, Seat, Snapshot, SnapshotName};
+use zone::{MemberId, SealedKey, Snapshot, SnapshotName};
 
 use super::Decoded;
 use super::codes::Coded;
@@ -59,7 +59,7 @@ impl StoredSnapshot {
         let Snapshot {
             name,
             state,
-            seat,
+            member,
             node,
             account,
             history,
@@ -76,9 +76,9 @@ impl StoredSnapshot {
             hostname: name.hostname.to_string(),
             id: name.id.to_string(),
             state: exists.then_some(*state).code(),
-            application: seat.application.to_string(),
-            cluster: seat.cluster.to_string(),
-            index: seat.index,
+            application: member.application.to_string(),
+            cluster: member.cluster.to_string(),
+            index: member.index,
             account: text(account),
             history: history.iter().map(|(state, at)| (state.code(), at.millis())).collect(),
             store: store.to_string(),
@@ -102,7 +102,11 @@ impl StoredSnapshot {
         let snapshot = Snapshot {
             name: name.clone(),
             state,
-            seat: Seat { application: parse(&self.application)?, cluster: parse(&self.cluster)?, index: self.index },
+            member: MemberId {
+                application: parse(&self.application)?,
+                cluster: parse(&self.cluster)?,
+                index: self.index,
+            },
             account: parse_optional(self.account)?,
             history: self.history.into_iter().map(event).collect::<Decoded<_>>()?,
             store: parse(&self.store)?,

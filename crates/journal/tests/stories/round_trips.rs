@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use journal::{Cause, Entry, Event};
 use types::{Action, ClusterType, Timestamp};
-use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, Note, Prepared, Seat, Size};
+use zone::{Application, ChangeSet, ClusterRequest, Document, Draft, MemberId, Note, Prepared, Size};
 
 use crate::harness::*;
 use crate::specimens::{self, COUNT};
@@ -65,7 +65,7 @@ fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
             prepared: Some(Arc::new(Prepared {
                 document: Arc::default(),
                 members: Vec::new(),
-                aims: [].into(),
+                sizes: [].into(),
                 stale: false,
                 given_up: [].into(),
             })),
@@ -127,7 +127,7 @@ fn an_event_survives_with_every_kind_of_note() {
     let note = |(index, &action): (u32, _)| Note {
         action,
         subject: format!("node{index}"),
-        seat: (index > 0).then(|| Seat { application: the("shop.search.blue"), cluster: the("db"), index }),
+        member: (index > 0).then(|| MemberId { application: the("shop.search.blue"), cluster: the("db"), index }),
         detail: format!("detail {index} → more"),
     };
     let notes = (0..).zip(Action::ALL).map(note).collect();

@@ -306,7 +306,7 @@ pub(crate) fn application(n: usize) -> Application {
         Arc::new(Prepared {
             document: document(n + 1),
             members: vec![member.clone()],
-            aims: [(the("db"), Aim { size: size(n + 3), unfinished: n.is_multiple_of(3) })].into(),
+            sizes: [(the("db"), PlannedSize { size: size(n + 3), unfinished: n.is_multiple_of(3) })].into(),
             stale: n.is_multiple_of(2),
             given_up: [the("old")].into(),
         })
@@ -405,7 +405,7 @@ pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
     zone::Snapshot {
         name: zone::SnapshotName { hostname: the("h1-1"), id: the(&format!("{n:032}")) },
         state: types::SnapshotState::ALL[n % 4],
-        seat: zone::Seat { application: the("shop.search.default"), cluster: the("db"), index: 3 },
+        member: zone::MemberId { application: the("shop.search.default"), cluster: the("db"), index: 3 },
         account: Some(the("aws:111222333444")),
         history: types::SnapshotState::ALL.iter().map(|&state| (state, time(124))).collect(),
         store: the("file:///srv/snapshots"),
@@ -483,7 +483,7 @@ fn data(n: usize) -> Data {
         _ => Data::Held(Holding {
             folder,
             copies: word(&[Copies::All, Copies::NONE, Copies::Count(17), Copies::ONE], n),
-            currency: word(&[Currency::Unfilled, Currency::Until(uptime(1)), Currency::Current], n / 3),
+            freshness: word(&[Freshness::Unfilled, Freshness::Until(uptime(1)), Freshness::Current], n / 3),
             departure: word(&[Departure::Unproven, Departure::Planned, Departure::Refilling, Departure::Refilled], n),
             is_drained: n.is_multiple_of(5),
             given_up: Some(uptime(2)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cloud::{Balancers, Local, Resolver, Shared, Simulated, SimulatedService};
-use engine::{Outside, Supplier};
+use engine::{ExternalServices, HostProvider};
 use futures_util::future::BoxFuture;
 use server::Vault;
 use types::Timestamp;
@@ -13,20 +13,24 @@ use super::{aws, joining};
 use crate::files::{Provider, Service, ZoneFile};
 use crate::problem::Problem;
 
-pub(super) fn simulated(file: &ZoneFile) -> Outside {
+pub(super) fn simulated(file: &ZoneFile) -> ExternalServices {
     let has_provider = !matches!(file.provider, Provider::None);
     let balancers = file.balancers.as_ref().map(|_| Arc::new(SimulatedService::default()) as _);
-    Outside { supplier: has_provider.then(simulated_supplier), balancers, resolver: None }
+    ExternalServices { host_provider: has_provider.then(simulated_supplier), balancers, resolver: None }
 }
 
-fn simulated_supplier() -> Supplier {
-    Supplier { provider: Arc::new(Simulated::default()), is_simulated: true }
+fn simulated_supplier() -> HostProvider {
+    HostProvider { provider: Arc::new(Simulated::default()), is_simulated: true }
 }
 
 /// A provider that also makes load balancers.
 pub(super) type Cloud = (Arc<dyn cloud::Provider>, Arc<dyn Balancers>);
 
-pub(super) async fn real(file: &ZoneFile, vault: &Vault, local: Option<Arc<Local>>) -> Result<Outside, Problem> {
+pub(super) async fn real(
+    file: &ZoneFile,
+    vault: &Vault,
+    local: Option<Arc<Local>>,
+) -> Result<ExternalServices, Problem> {
     let (aws_hosts, aws_balancers) = match file.aws.clone() {
         Some(_) if file.ensemble.is_some() && file.server.secrets_key_file.is_none() => {
             return Err(Problem::new(
@@ -39,9 +43,11 @@ pub(super) async fn real(file: &ZoneFile, vault: &Vault, local: Option<Arc<Local
         }
         None => (None, None),
     };
-    let real =
-        |provider| Supplier { provider: Arc::new(Enrolling { provider, vault: vault.clone() }), is_simulated: false };
-    let supplier = match &file.provider {
+    let real = |provider| HostProvider {
+        provider: Arc::new(Enrolling { provider, vault: vault.clone() }),
+        is_simulated: false,
+    };
+    let host_provider = match &file.provider {
         Provider::None => None,
         Provider::Simulated => Some(simulated_supplier()),
         Provider::Local => local.map(|local| real(local)),
@@ -54,7 +60,7 @@ pub(super) async fn real(file: &ZoneFile, vault: &Vault, local: Option<Arc<Local
         Service::Haproxy(haproxy) => Some(Arc::new(haproxy.clone()) as _),
         Service::Aws => aws_balancers,
     });
-    Ok(Outside { supplier, balancers, resolver: Some(Resolver::new(&file.dns_servers)) })
+    Ok(ExternalServices { host_provider, balancers, resolver: Some(Resolver::new(&file.dns_servers)) })
 }
 
 /// Gives each order its machine's enrolment token, which so is never in the zone or its log.

@@ -27,8 +27,8 @@ pub(super) fn page(report: &Report) -> String {
     ];
     let figures = [
         Some(("Cost", format!("${:.0}", report.cost))),
-        report.yardsticks.map(|it| ("One host per node", format!("${:.0}", it.host_per_node))),
-        report.yardsticks.map(|it| ("Lower bound", format!("${:.0}", it.lower_bound))),
+        report.baselines.map(|it| ("One host per node", format!("${:.0}", it.host_per_node))),
+        report.baselines.map(|it| ("Lower bound", format!("${:.0}", it.lower_bound))),
         Some(("Moves", report.node_moves.to_string())),
         Some(("Refused", report.refused.to_string())),
         Some(("Violations", report.violations.len().to_string())),

@@ -62,7 +62,7 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let plane = Plane::start((journal, loaded), file, &data, address, clock).await?;
     let engine = plane.engine().clone();
     if replace_token || !engine.is_shared() {
-        let lead = tokio::time::timeout(TO_LEAD, engine.role_that(is_leading)).await;
+        let lead = tokio::time::timeout(TO_LEAD, engine.wait_for_role(is_leading)).await;
         lead.map_err(|_| Problem::new("only the leader can replace the token; stop the other servers first"))?;
         server::take_charge(&engine, admin_token(&engine.zone(), &data, replace_token)?.as_deref()).await?;
     }
@@ -102,7 +102,7 @@ async fn keep_to_the_store(engine: &Engine, data: &Path) -> Problem {
     let _ = std::fs::create_dir_all(data).and_then(|()| std::fs::write(data.join(SHARED_MARK), ""));
     loop {
         let is_replaced = |role: &ServerRole| matches!(role, ServerRole::OutOfTouch(StoreError::Replaced { .. }));
-        if let ServerRole::OutOfTouch(error) = engine.role_that(is_replaced).await {
+        if let ServerRole::OutOfTouch(error) = engine.wait_for_role(is_replaced).await {
             return error.into();
         }
     }
@@ -115,10 +115,10 @@ fn is_leading(role: &ServerRole) -> bool {
 /// It ends only with a problem that trying again would not mend.
 async fn take_charge_of_each_term(engine: &Engine, data: &Path) -> Problem {
     loop {
-        let term = engine.role_that(is_leading).await;
+        let term = engine.wait_for_role(is_leading).await;
         match admin_token(&engine.zone(), data, false) {
             Ok(token) if server::take_charge(engine, token.as_deref()).await.is_ok() => {
-                engine.role_that(|role| *role != term).await;
+                engine.wait_for_role(|role| *role != term).await;
             }
             Ok(_) => tokio::time::sleep(Duration::from_secs(1)).await,
             Err(problem) => return problem,

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use serde_json::json;
-use simulator::{Borne, Report, Scenario, Traffic};
+use simulator::{Report, Scenario, Traffic, TrafficStats};
 use types::{Span, listed, ratio};
 use zone::{ClusterRequest, DisruptionPolicy};
 
@@ -51,20 +51,20 @@ pub(super) fn run(
 }
 
 fn show(scaled: &Report, fixed: &Report, length: Span, output: &Output) {
-    let figures = |Report { borne, violations, digest, .. }: &Report| {
+    let figures = |Report { traffic, violations, digest, .. }: &Report| {
         json!({
-            "node_cost": cents(borne.node_cost),
-            "host_cost": cents(borne.host_cost),
-            "overloaded_s": borne.overloaded.as_secs(),
-            "resizes": borne.resizes,
-            "fewest_nodes": borne.fewest_nodes,
-            "most_nodes": borne.most_nodes,
+            "node_cost": cents(traffic.node_cost),
+            "host_cost": cents(traffic.host_cost),
+            "overloaded_s": traffic.overloaded.as_secs(),
+            "resizes": traffic.resizes,
+            "fewest_nodes": traffic.fewest_nodes,
+            "most_nodes": traffic.most_nodes,
             "violations": violations.len(),
             "violated": violations,
             "digest": digest,
         })
     };
-    let saving = ratio(fixed.borne.node_cost - scaled.borne.node_cost, fixed.borne.node_cost);
+    let saving = ratio(fixed.traffic.node_cost - scaled.traffic.node_cost, fixed.traffic.node_cost);
     let answer = json!({
         "length_s": length.secs(),
         "saving": (saving * 1000.0).round() / 1000.0,
@@ -73,7 +73,7 @@ fn show(scaled: &Report, fixed: &Report, length: Span, output: &Output) {
     });
     output.show(&answer, |_| {
         let row =
-            |name: &str, Borne { node_cost, host_cost, overloaded, resizes, fewest_nodes, most_nodes, .. }: &Borne| {
+            |name: &str, TrafficStats { node_cost, host_cost, overloaded, resizes, fewest_nodes, most_nodes, .. }: &TrafficStats| {
                 let nodes = types::Range::between(fewest_nodes.unwrap_or_default(), *most_nodes);
                 let costs =
                     [node_cost, host_cost].map(|&cost| if cost > 0.0 { format!("{cost:.2}") } else { String::new() });
@@ -87,11 +87,11 @@ fn show(scaled: &Report, fixed: &Report, length: Span, output: &Output) {
                     resizes.to_string(),
                 ]
             };
-        let rows = [row("autoscaled", &scaled.borne), row("fixed", &fixed.borne)];
+        let rows = [row("autoscaled", &scaled.traffic), row("fixed", &fixed.traffic)];
         let mut text = table(["CLUSTER", "NODES", "NODES $", "HOSTS $", "OVERLOADED", "RESIZES"], rows);
         let (percent, than) = (100.0 * saving.abs(), if saving < 0.0 { "more" } else { "less" });
         text +=
-            &format!("Over {length:.2}, the autoscaled nodes cost {percent:.1} % {than} than {}.\n", fixed.borne.size);
+            &format!("Over {length:.2}, the autoscaled nodes cost {percent:.1} % {than} than {}.\n", fixed.traffic.size);
         text.extend(scaled.violations.iter().chain(&fixed.violations).map(|violation| format!("! {violation}\n")));
         text
     });

@@ -87,7 +87,7 @@ impl Heartbeat {
         let watched = children.clone().filter(|(child, ..)| is_watched(child));
         let names = || watched.clone().map(|(child, ..)| &child.hostname);
         let is_covered = |last: &&[Hostname]| last.iter().all(|name| names().any(|own| own == name));
-        let last = zone.memory().contacts.spoken_for(&self.host, now).filter(is_covered);
+        let last = zone.memory().contacts.reported_with(&self.host, now).filter(is_covered);
         let Some((last, host)) = last.zip(zone.node(&self.host)) else { return Likeness::Other };
         let has_news = last.len() < names().count()
             || health_reports::is_news(zone, host, &Report::HEALTHY, now)
@@ -105,7 +105,7 @@ impl Heartbeat {
         let (host, before) = (host.ok_or_else(|| NodeError::NotFound(self.host.clone()))?, Zone::clone(draft));
         let watched =
             Vec::from_iter(self.children(&before).map(|(child, ..)| child).filter(|it| is_watched(it)).cloned());
-        draft.memory_mut().hear_together(&host, &watched, valid_until);
+        draft.memory_mut().record_reports(&host, &watched, valid_until);
         health_reports::record(draft, &host, &Report::HEALTHY);
         self.strays.iter().for_each(|strays| strays.record(draft, &self.host));
         status_message(draft, &self.host, self.status_message.as_deref());

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use types::{Hostname, Timestamp};
-use zone::{AgentInstance, Contender, Draft, Node, Zone};
+use zone::{AgentInstance, Draft, DuplicateAgent, Node, Zone};
 
 use crate::leases;
 
@@ -48,7 +48,7 @@ pub fn claim(draft: &mut Draft, hostname: &Hostname, instance: &AgentInstance) -
     draft.memory_mut().second_agents.remove(hostname);
     // The new instance has yet to report, and the old one must not take the host back meanwhile.
     let until = now + draft.settings().timing.silence;
-    draft.memory_mut().hear(&host, until);
+    draft.memory_mut().record_report(&host, until);
     Ok(())
 }
 
@@ -63,7 +63,7 @@ fn note_contender(draft: &mut Draft, host: &Node, instance: &AgentInstance) {
         next.site.copied_instances.truncate(COPIES_REMEMBERED);
         draft.put(next);
     }
-    let contender = Contender { instance: instance.clone(), first_at, last_at: now };
+    let contender = DuplicateAgent { instance: instance.clone(), first_at, last_at: now };
     draft.memory_mut().second_agents.insert(host.hostname.clone(), contender);
 }
 

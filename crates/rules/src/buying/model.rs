@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use packing::{Budget, Kind, Planner, Size, Work};
 use types::{ApplicationId, CloudAccount, ClusterId, ClusterType, FailureDomain, FlavorName, Quantity, Timestamp};
-use zone::{Amounts, ConsolidationPlan, Destination, Flavor, Hitch, Labels, Node, Offer, Repack, Resources, Zone};
+use zone::{Amounts, ConsolidationPlan, Destination, Flavor, Labels, Node, Offer, Repack, Resources, SkipReason, Zone};
 
 use super::quote::{choices, shortfall};
 use crate::placement::{Demand, Exclusivity};
@@ -177,17 +177,17 @@ impl<'a> Model<'a> {
         };
         let hitch = |(id, &(hitch, saving)): (&usize, &(packing::Hitch, f64))| {
             let hitch = match hitch {
-                packing::Hitch::DoesNotRepay => Hitch::DoesNotRepay,
-                packing::Hitch::Budget => Hitch::Budget,
+                packing::Hitch::DoesNotRepay => SkipReason::DoesNotRepay,
+                packing::Hitch::Budget => SkipReason::Budget,
                 packing::Hitch::Busy(id) => {
                     let cluster = self.demands.get(id)?.cluster;
-                    Hitch::Busy(cluster.owner.clone(), cluster.id.clone())
+                    SkipReason::Busy(cluster.owner.clone(), cluster.id.clone())
                 }
             };
             Some((host(id)?, (hitch, Quantity::near(saving))))
         };
-        let (hitches, resume_at) =
+        let (skipped, resume_at) =
             (plan.hitches.iter().filter_map(hitch).collect(), plan.unseen.iter().min().and_then(host));
-        (plan.repacks.iter().filter_map(repack).collect(), ConsolidationPlan { at: self.now, hitches, resume_at })
+        (plan.repacks.iter().filter_map(repack).collect(), ConsolidationPlan { at: self.now, skipped, resume_at })
     }
 }

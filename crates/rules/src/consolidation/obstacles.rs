@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use types::{ApplicationId, ClusterId, Hostname, Quantity, Span, State, Timestamp, counted, listed};
-use zone::{ClusterSpec, Hitch, Node, Offer, Repack, Zone};
+use zone::{ClusterSpec, Node, Offer, Repack, SkipReason, Zone};
 
 use crate::buying::spare::{self, Readiness};
 use crate::buying::{self, CannotBuy};
@@ -87,11 +87,11 @@ pub enum Stay {
 }
 
 impl Stay {
-    pub fn of_hitch(hitch: Hitch, saving_per_hour: Quantity) -> Self {
+    pub fn of_hitch(hitch: SkipReason, saving_per_hour: Quantity) -> Self {
         match hitch {
-            Hitch::DoesNotRepay => Self::DoesNotRepay(saving_per_hour),
-            Hitch::Budget => Self::Budget(saving_per_hour),
-            Hitch::Busy(owner, cluster) => Self::Busy(saving_per_hour, owner, cluster),
+            SkipReason::DoesNotRepay => Self::DoesNotRepay(saving_per_hour),
+            SkipReason::Budget => Self::Budget(saving_per_hour),
+            SkipReason::Busy(owner, cluster) => Self::Busy(saving_per_hour, owner, cluster),
         }
     }
 
@@ -230,7 +230,7 @@ pub(super) fn of_plan(zone: &Zone, host: &Node, now: Timestamp) -> Stay {
         return Stay::NotWeighed;
     };
     let fewest = usize::from(flags::shared_hosts(zone).fewest);
-    match consolidation_plan.hitches.get(&host.hostname).cloned() {
+    match consolidation_plan.skipped.get(&host.hostname).cloned() {
         Some((hitch, saving)) => Stay::of_hitch(hitch, saving),
         None if fewest > 0 && spare::shared_hosts(zone) <= fewest => {
             Stay::Kept("min-count in the flag shared-host keeps this many")

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use types::{ApplicationId, ClusterId, Copies, Hostname, Timestamp, Uptime, counted};
-use zone::{ClusterSpec, Currency, Departure, Node, Zone};
+use zone::{ClusterSpec, Departure, Freshness, Node, Zone};
 
 /// Replacing a holder now could leave its cluster without some of its data.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -59,7 +59,7 @@ pub fn meaning(copies: Copies, nodes: u32) -> String {
 
 /// Whether a managed node has come to a cluster that was there before it, and has never caught up.
 pub(crate) fn is_unfilled_newcomer(zone: &Zone, node: &Node) -> bool {
-    node.holding().is_some_and(|holding| holding.currency == Currency::Unfilled)
+    node.holding().is_some_and(|holding| holding.freshness == Freshness::Unfilled)
         && crate::health::is_newcomer(zone, node)
 }
 
@@ -106,7 +106,7 @@ pub(super) fn is_refilled(zone: &Zone, cluster: &ClusterSpec) -> bool {
 pub fn shortfalls(zone: &Zone) -> Vec<Shortfall> {
     let of_cluster = |(application, id): (&ApplicationId, &ClusterId)| {
         let mut nodes = zone.nodes_of_cluster(application, id).filter(|node| node.is_holder());
-        let has_been_filled = |node: &&Arc<Node>| node.holding().is_some_and(|it| it.currency != Currency::Unfilled);
+        let has_been_filled = |node: &&Arc<Node>| node.holding().is_some_and(|it| it.freshness != Freshness::Unfilled);
         let cluster = nodes.find(has_been_filled)?.cluster().filter(|it| !it.is_trusted(zone.settings()))?;
         let census = Census::take(zone, cluster, &[], Uptime::NEVER)?;
         let wanted = zone.wanted_copies(cluster)?.count(census.wanted_nodes);
@@ -123,10 +123,10 @@ pub fn shortfalls(zone: &Zone) -> Vec<Shortfall> {
 
 /// When a node last had all that its cluster had.
 pub(super) fn last_current(zone: &Zone, node: &Node, now: Timestamp) -> Uptime {
-    match node.holding().map(|holding| holding.currency) {
-        Some(Currency::Current) => zone.uptime_at(now),
-        Some(Currency::Until(at)) => at,
-        Some(Currency::Unfilled) | None => Uptime::default(),
+    match node.holding().map(|holding| holding.freshness) {
+        Some(Freshness::Current) => zone.uptime_at(now),
+        Some(Freshness::Until(at)) => at,
+        Some(Freshness::Unfilled) | None => Uptime::default(),
     }
 }
 
@@ -143,11 +143,11 @@ fn has_data_of(zone: &Zone, node: &Node, as_of: Uptime) -> bool {
         true => node.health.as_ref().is_some_and(|health| health.up),
         false => zone.host_of(node).is_none_or(|host| !host.is_down()),
     };
-    let is_recent = node.holding().is_some_and(|holding| match holding.currency {
+    let is_recent = node.holding().is_some_and(|holding| match holding.freshness {
         _ if holding.folder.is_lost() => false,
-        Currency::Current => true,
-        Currency::Until(at) => as_of != Uptime::NEVER && at + zone.settings().timing.silence >= as_of,
-        Currency::Unfilled => false,
+        Freshness::Current => true,
+        Freshness::Until(at) => as_of != Uptime::NEVER && at + zone.settings().timing.silence >= as_of,
+        Freshness::Unfilled => false,
     });
     is_up && is_recent && !node.want_to_fail
 }

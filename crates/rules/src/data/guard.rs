@@ -195,7 +195,7 @@ pub(crate) fn snapshot(zone: &Zone, snapshot: &Snapshot) -> Result<Permit, Kept>
     if snapshot.state == SnapshotState::Creating && !is_from_before_restore {
         return Ok(permit(Grounds::Disposable));
     }
-    let seat = &snapshot.seat;
+    let member = &snapshot.member;
     let has_taken_it = |node: &Arc<Node>| {
         node.id == snapshot.node
             && node.is_active()
@@ -203,7 +203,7 @@ pub(crate) fn snapshot(zone: &Zone, snapshot: &Snapshot) -> Result<Permit, Kept>
             && node.holding().is_none_or(|it| !it.folder.is_lost())
     };
     let is_newer = |other: &Arc<Snapshot>| {
-        other.seat == *seat
+        other.member == *member
             && other.sequence > snapshot.sequence
             && other.state != SnapshotState::Creating
             && other.fault.is_none()
@@ -216,6 +216,6 @@ pub(crate) fn snapshot(zone: &Zone, snapshot: &Snapshot) -> Result<Permit, Kept>
     } else if zone.snapshots().any(is_newer) {
         Ok(permit(Grounds::Saved))
     } else {
-        Err(Kept::NewestSnapshot(seat.application.clone(), seat.cluster.clone(), seat.index))
+        Err(Kept::NewestSnapshot(member.application.clone(), member.cluster.clone(), member.index))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use types::{Agent, Copies, Folder, Grounds, State, Uptime};
-use zone::{Amounts, ClusterSpec, Currency, Data, Departure, Draft, Holding, Node, Zone};
+use zone::{Amounts, ClusterSpec, Data, Departure, Draft, Freshness, Holding, Node, Zone};
 
 use super::copies::{check_other_copy, copies, has_copy, has_handed_over, is_refilled, last_current};
 use crate::health::Report;
@@ -39,9 +39,9 @@ pub(crate) fn join(zone: &Zone, node: &mut Node, copies: Copies, join_order: u64
         true => Folder::Unreported,
         false => Folder::External,
     });
-    let currency = if cluster.is_managed() { Currency::Unfilled } else { Currency::Current };
+    let freshness = if cluster.is_managed() { Freshness::Unfilled } else { Freshness::Current };
     let holds_data = cluster.holds_data() && node.node_type == types::NodeType::Tenant;
-    allocation.data = if holds_data { Data::Held(Holding::new(folder, copies, currency)) } else { Data::None };
+    allocation.data = if holds_data { Data::Held(Holding::new(folder, copies, freshness)) } else { Data::None };
     allocation.join_order = join_order;
 }
 
@@ -60,14 +60,14 @@ pub(crate) fn follow_document(node: &Node, before: Copies, after: Copies) -> Dat
         _ if after == Copies::NONE => Data::None,
         // A cluster that is only allocated cannot report, so its owner's word is all that there is.
         Data::Held(holding) if !is_managed => {
-            Data::Held(Holding { copies: after, currency: Currency::Current, ..holding })
+            Data::Held(Holding { copies: after, freshness: Freshness::Current, ..holding })
         }
         Data::Held(holding) => Data::Held(Holding { copies: holding.copies.min(before).min(after), ..holding }),
         _ => {
             let folder = if is_run_by_agents { Folder::Unreported } else { Folder::External };
             let is_current = !is_managed || node.health.as_ref().is_some_and(|it| it.up && it.caught_up);
-            let currency = if is_current { Currency::Current } else { Currency::Unfilled };
-            Data::Held(Holding::new(folder, if is_managed { Copies::ONE } else { after }, currency))
+            let freshness = if is_current { Freshness::Current } else { Freshness::Unfilled };
+            Data::Held(Holding::new(folder, if is_managed { Copies::ONE } else { after }, freshness))
         }
     }
 }
@@ -79,10 +79,10 @@ pub(crate) fn after_report(node: &Node, report: &Report, at: Uptime) -> Option<H
         holding.folder = Folder::Unnamed;
     }
     if report.up && report.caught_up {
-        holding.currency = Currency::Current;
+        holding.freshness = Freshness::Current;
         holding.copies = report.copies.unwrap_or(holding.copies);
-    } else if holding.currency == Currency::Current {
-        holding.currency = Currency::Until(at);
+    } else if holding.freshness == Freshness::Current {
+        holding.freshness = Freshness::Until(at);
     }
     Some(holding)
 }
@@ -99,7 +99,7 @@ pub(crate) fn depart(draft: &mut Draft, node: &mut Node, exit: Exit) {
     let is_drained = exit == Exit::Planned && has_handed_over(node);
     let has_other_copy = exit != Exit::Dropped && check_other_copy(draft, &[node], now).is_ok();
     let copies = if has_other_copy { copies(draft, &cluster) } else { None };
-    let currency = Currency::Until(last_current(draft, node, now));
+    let freshness = Freshness::Until(last_current(draft, node, now));
     if let Some(holding) = node.holding_mut() {
         holding.departure = match exit {
             _ if holding.may_have_more => Departure::Unproven,
@@ -109,7 +109,7 @@ pub(crate) fn depart(draft: &mut Draft, node: &mut Node, exit: Exit) {
         };
         holding.copies = holding.copies.min(copies.unwrap_or(Copies::ONE));
         holding.is_drained |= is_drained;
-        holding.currency = currency;
+        holding.freshness = freshness;
     }
     if let Some(allocation) = node.allocation.as_mut().filter(|_| matches!(exit, Exit::Failed | Exit::Parked)) {
         allocation.join_order = next_join_order(draft, &cluster);
@@ -126,7 +126,7 @@ pub(crate) fn note_loss(draft: &mut Draft, cluster: &ClusterSpec) {
         set_departure(draft, &node, Departure::Unproven);
     }
     // So may a member that is away. It counts as an only copy until it has caught up again.
-    let is_away = |node: &&Arc<Node>| node.holding().is_some_and(|it| matches!(it.currency, Currency::Until(_)));
+    let is_away = |node: &&Arc<Node>| node.holding().is_some_and(|it| matches!(it.freshness, Freshness::Until(_)));
     for node in Vec::from_iter(draft.peers(cluster).filter(|node| node.is_active()).filter(is_away).cloned()) {
         let mut node = Node::clone(&node);
         node.holding_mut().into_iter().for_each(|holding| holding.copies = holding.copies.min(Copies::ONE));
@@ -144,12 +144,12 @@ pub(crate) fn note_lost_folder(draft: &mut Draft, node: &Node) {
 /// are down, the claim cannot be true, and those nodes count as the only copies.
 pub(crate) fn note_catching_up(draft: &mut Draft, node: &Node) {
     let (now, silence) = (draft.now(), draft.settings().timing.silence);
-    let is_behind = node.is_active() && node.holding().is_some_and(|it| it.currency != Currency::Current);
+    let is_behind = node.is_active() && node.holding().is_some_and(|it| it.freshness != Freshness::Current);
     let Some(cluster) = node.cluster().filter(|it| is_behind && draft.wanted_copies(it) == Some(Copies::All)) else {
         return;
     };
     let until = |node: &Node| {
-        node.holding().filter(|it| it.currency != Currency::Unfilled).map(|_| last_current(draft, node, now))
+        node.holding().filter(|it| it.freshness != Freshness::Unfilled).map(|_| last_current(draft, node, now))
     };
     let others = || draft.peers(cluster).filter(|peer| peer.is_active() && peer.hostname != node.hostname);
     let reachable = others().filter(|peer| !peer.is_down()).map(|peer| until(peer)).fold(until(node), Ord::max);
@@ -174,7 +174,7 @@ fn withdraw_releases(draft: &mut Draft, cluster: &ClusterSpec) {
             Grounds::Refilled => (Departure::Refilled, State::Failed),
             _ => (Departure::Planned, State::Inactive),
         };
-        let holding = Holding { departure, ..Holding::new(folder, copies, Currency::Until(node.since)) };
+        let holding = Holding { departure, ..Holding::new(folder, copies, Freshness::Until(node.since)) };
         node.allocation.iter_mut().for_each(|allocation| allocation.data = Data::Held(holding));
         if node.state == State::Dirty {
             let reason = "Its cluster no longer has another copy of all its data up";
@@ -208,11 +208,11 @@ pub(crate) fn review(draft: &mut Draft, cluster: &ClusterSpec) {
 /// Whether a node that counted as up when a failed holder was refilled may have been down by then. The zone learns of
 /// that up to one silence period late, and a replacement whose source is gone can report that it has caught up.
 fn was_refilled_unsoundly(zone: &Zone, cluster: &ClusterSpec, node: &Node) -> bool {
-    let Some(&Holding { departure: Departure::Refilled, currency: Currency::Until(refilled), .. }) = node.holding()
+    let Some(&Holding { departure: Departure::Refilled, freshness: Freshness::Until(refilled), .. }) = node.holding()
     else {
         return false;
     };
-    let is_early = |holding: &Holding| matches!(holding.currency, Currency::Until(at) if at < refilled + zone.settings().timing.silence);
+    let is_early = |holding: &Holding| matches!(holding.freshness, Freshness::Until(at) if at < refilled + zone.settings().timing.silence);
     let mut down =
         zone.peers(cluster).filter(|peer| peer.is_serving() && peer.is_down() && peer.suspension().is_none());
     down.any(|peer| peer.holding().is_some_and(is_early))
@@ -223,7 +223,7 @@ fn set_departure(draft: &mut Draft, node: &Node, departure: Departure) {
     if let Some(holding) = node.holding_mut() {
         holding.departure = departure;
         if departure == Departure::Refilled {
-            holding.currency = Currency::Until(draft.uptime());
+            holding.freshness = Freshness::Until(draft.uptime());
         }
     }
     draft.put(node);
@@ -269,7 +269,7 @@ pub(crate) fn distrust_reservation(node: &mut Node) {
     let is_reserved = node.state == types::State::Reserved && node.node_type == types::NodeType::Tenant;
     if let Some(allocation) = node.allocation.as_mut().filter(|it| is_reserved && it.cluster.holds_data()) {
         let folder = if allocation.cluster.is_run_by_agents() { Folder::Unreported } else { Folder::External };
-        allocation.data = Data::Held(Holding::new(folder, Copies::ONE, Currency::Unfilled));
+        allocation.data = Data::Held(Holding::new(folder, Copies::ONE, Freshness::Unfilled));
     }
 }
 

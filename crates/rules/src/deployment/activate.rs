@@ -51,8 +51,8 @@ pub(super) fn activate(
     let mut application =
         Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application.clone() };
     application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
-    for (id, aim) in &prepared.aims {
-        application.clusters.entry(id.clone()).or_default().activate(aim, now);
+    for (id, planned) in &prepared.sizes {
+        application.clusters.entry(id.clone()).or_default().activate(planned, now);
     }
     // What autoscaling made of other limits no longer holds.
     for (cluster, record) in &mut application.clusters {
@@ -82,8 +82,8 @@ pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &P
         if awaited_hosts(draft, nodes.iter()).is_empty() {
             let all = Vec::from_iter(draft.nodes_of_cluster(id, cluster).cloned());
             seat(draft, plan, &all, &nodes, members)?;
-            if let Some(aim) = plan.aims.get(cluster) {
-                application.clusters.entry(cluster.clone()).or_default().activate(aim, draft.now());
+            if let Some(planned) = plan.sizes.get(cluster) {
+                application.clusters.entry(cluster.clone()).or_default().activate(planned, draft.now());
             }
         }
     }
@@ -167,7 +167,7 @@ pub(super) fn awaited_hosts<'a>(zone: &Zone, nodes: impl Iterator<Item = &'a Arc
     awaited.into_iter().cloned().collect()
 }
 
-/// A bootstrap deployment, which has no aims, makes none and waits for none.
+/// A bootstrap deployment, which plans no sizes, makes none and waits for none.
 fn awaited_balancers(zone: &Zone, owner: &ApplicationId, prepared: &Prepared) -> Result<Vec<BalancerId>, DeployError> {
     let awaited = |(id, lack)| match lack {
         Lack::Instance => Ok(id),
@@ -176,7 +176,7 @@ fn awaited_balancers(zone: &Zone, owner: &ApplicationId, prepared: &Prepared) ->
     };
     balancers::lacking(zone, owner, &prepared.document)
         .into_iter()
-        .filter(|_| !prepared.aims.is_empty())
+        .filter(|_| !prepared.sizes.is_empty())
         .map(awaited)
         .collect()
 }

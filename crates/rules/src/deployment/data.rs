@@ -138,7 +138,7 @@ impl Joiners {
     pub(super) fn join(&mut self, zone: &Zone, plan: &Prepared, node: &mut Node) {
         let Some(cluster) = node.cluster() else { return };
         let (copies, join_order) = *self.0.entry(cluster.id.clone()).or_insert_with(|| {
-            let size = plan.aims.get(&cluster.id).map(|aim| &aim.size);
+            let size = plan.sizes.get(&cluster.id).map(|planned| &planned.size);
             let copies = size.map_or(cluster.copies(1), |size| cluster.copies(size.groups).within(size.nodes));
             (copies, data::next_join_order(zone, cluster))
         });

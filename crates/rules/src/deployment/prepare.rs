@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use types::{ApplicationId, ClusterId, Hostname};
-use zone::{Aim, Application, Document, Draft, Member, Node, Prepared, Zone};
+use zone::{Application, Document, Draft, Member, Node, PlannedSize, Prepared, Zone};
 
 use super::goal::Goal;
 use super::reserve::take;
@@ -62,7 +62,7 @@ fn prepare_clusters(
         let may_drop_data = is_accepted || options.give_up_data.contains(&goal.cluster.id);
         reserved.add_cluster(draft, goal, options.mode, may_drop_data)?;
     }
-    let Reserved { mut members, mut warnings, untouched, aims, mut bought } = reserved;
+    let Reserved { mut members, mut warnings, untouched, sizes, mut bought } = reserved;
     if draft.settings().consolidates() {
         together::share_hosts(draft, &goals, &mut members, &mut bought)?;
     }
@@ -78,7 +78,7 @@ fn prepare_clusters(
     drop(goals);
     let bill = Bill::new(draft, id, &members, bought);
     let given_up = options.give_up_data.clone();
-    let prepared = Some(Arc::new(Prepared { document, members: members.clone(), aims, stale: false, given_up }));
+    let prepared = Some(Arc::new(Prepared { document, members: members.clone(), sizes, stale: false, given_up }));
     let application = Application { prepared, ..draft.application_or_new(id) };
     draft.put_application(application);
     Ok(Deployment { progress: Progress::Reserved, members, warnings, notices, bill })
@@ -107,7 +107,7 @@ struct Reserved {
     warnings: Vec<Warning>,
     /// The records to put back once all clusters have chosen; see [`take`].
     untouched: Vec<Arc<Node>>,
-    aims: BTreeMap<ClusterId, Aim>,
+    sizes: BTreeMap<ClusterId, PlannedSize>,
     bought: Vec<Hostname>,
 }
 
@@ -130,7 +130,8 @@ impl Reserved {
             data::check_surplus(draft, goal, &choices)?;
         }
         if mode == Mode::Converge {
-            self.aims.insert(goal.cluster.id.clone(), Aim { size: goal.size.clone(), unfinished: step.unfinished });
+            self.sizes
+                .insert(goal.cluster.id.clone(), PlannedSize { size: goal.size.clone(), unfinished: step.unfinished });
         }
         if let Some(mut voter) = step.forget.map(Arc::unwrap_or_clone) {
             voter.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);

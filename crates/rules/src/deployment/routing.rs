@@ -26,7 +26,7 @@ pub(super) fn prepare(
     let prepared = Some(Arc::new(Prepared {
         document,
         members: members.clone(),
-        aims: Default::default(),
+        sizes: Default::default(),
         stale: false,
         given_up: Default::default(),
     }));

@@ -238,7 +238,7 @@ fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
         .pending
         .as_ref()
         .filter(|it| application.document.as_ref().is_some_and(|own| *own != it.plan.document))?;
-    let losses = zone.memory().cloud.losses.as_ref().filter(|losses| losses.rounds >= MOST_LOST_ROUNDS)?;
+    let losses = zone.memory().cloud.losses.as_ref().filter(|losses| losses.batches >= MOST_LOST_ROUNDS)?;
     matches!(pending::outlook(zone, &application.id, pending), Outlook::Lost(_))
         .then(|| format!("its hosts never come into service; {}", losses.cause))
 }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use types::{Agent, ApplicationId, Copies, Folder, Hostname, NodeType, State};
-use zone::{Allocation, Currency, Data, Draft, Holding, Node, Resources, Retirement, StrayFolder, Zone};
+use zone::{Allocation, Data, Draft, Freshness, Holding, Node, Resources, Retirement, StrayFolder, Zone};
 
 use super::NodeError;
 use crate::health::has_majority;
@@ -67,11 +67,12 @@ fn find_stray(zone: &Zone, name: &Hostname) -> Option<(Hostname, StrayFolder)> {
 /// Puts a folder on record as an inactive node, under its old name and address if those are free.
 fn record_stray(draft: &mut Draft, host: &Hostname, stray: &StrayFolder) -> Result<Hostname, NodeError> {
     let refuse = |problem: &str| NodeError::CannotRecover { node: stray.hostname.clone(), problem: problem.into() };
-    let (seat, host) = (&stray.seat, lifecycle::edit(draft, host)?);
-    let peer = draft.nodes_of_cluster(&seat.application, &seat.cluster).max_by_key(|peer| peer.is_serving());
+    let (member, host) = (&stray.member, lifecycle::edit(draft, host)?);
+    let peer = draft.nodes_of_cluster(&member.application, &member.cluster).max_by_key(|peer| peer.is_serving());
     let cluster = peer.and_then(|peer| peer.allocation.as_ref()).map(|allocation| allocation.cluster.clone());
-    let cluster = cluster
-        .ok_or_else(|| refuse(&format!("{} has no cluster {}; deploy that first", seat.application, seat.cluster)))?;
+    let cluster = cluster.ok_or_else(|| {
+        refuse(&format!("{} has no cluster {}; deploy that first", member.application, member.cluster))
+    })?;
     let own_slot = draft.free_slots(&host).find(|slot| slot.hostname == stray.hostname);
     let slot =
         own_slot.or_else(|| draft.free_slots(&host).next()).ok_or_else(|| refuse("its host has no free address"))?;
@@ -79,14 +80,14 @@ fn record_stray(draft: &mut Draft, host: &Hostname, stray: &StrayFolder) -> Resu
     if !draft.room_on(&host).covers(&resources.amounts) {
         return Err(refuse("its host no longer has room for it; retire another node there first"));
     }
-    let data = Data::Held(Holding::new(Folder::Present(stray.folder), Copies::ONE, Currency::Unfilled));
+    let data = Data::Held(Holding::new(Folder::Present(stray.folder), Copies::ONE, Freshness::Unfilled));
     let node = Node {
         id: stray.node.clone(),
         state: State::Inactive,
         parent: Some(host.hostname.clone()),
         addresses: slot.addresses,
         account: host.account.clone(),
-        allocation: Some(Allocation { data, ..Allocation::new(cluster, stray.group, seat.index) }),
+        allocation: Some(Allocation { data, ..Allocation::new(cluster, stray.group, member.index) }),
         ..Node::new(slot.hostname.clone(), NodeType::Tenant, resources)
     };
     lifecycle::save(draft, node).map(|()| slot.hostname)

@@ -59,7 +59,7 @@ pub(crate) fn deprovision(draft: &mut Draft, mut host: Node) {
         draft.control_mut().tokens.retain(|_, token| !is_its(token));
     }
     enter(&mut host, State::Deprovisioned, Agent::System, draft.now(), "");
-    draft.memory_mut().stop_listening(&host);
+    draft.memory_mut().forget_reports(&host);
     draft.put(host);
 }
 

@@ -49,7 +49,7 @@ fn an_active_node_needs_a_host_of_the_right_type() {
     let (node, host) = (|| the("h01-1"), || the("h01"));
     #[expect(clippy::disallowed_methods, reason = "the guard would never permit this")]
     let permit = zone::Permit::issue(types::Grounds::Consent);
-    assert_eq!(after(|draft| draft.delete(&host(), permit)), [Violation::Homeless { node: node(), host: host() }]);
+    assert_eq!(after(|draft| draft.delete(&host(), permit)), [Violation::MissingHost { node: node(), host: host() }]);
 
     let retyped = after(|draft| draft.put(machine("h01", NodeType::ProxyHost, "")));
     assert_eq!(retyped, [Violation::WrongHostType { node: node(), host: host() }]);

@@ -22,16 +22,16 @@ fn name(Segments((node, id)): Named) -> Result<SnapshotName, Refusal> {
 }
 
 fn view(snapshot: &Snapshot) -> wire::Snapshot {
-    let Snapshot { name, state, seat, account, history, key, fault, .. } = snapshot.clone();
+    let Snapshot { name, state, member, account, history, key, fault, .. } = snapshot.clone();
     let (sealed_shared_key, sealing_key_version) =
         key.map(|key| (key.text, key.version.to_string())).unwrap_or_default();
     wire::Snapshot {
         id: name.id,
         hostname: name.hostname,
         state,
-        instance: wire::WithColons(seat.application),
-        cluster: seat.cluster,
-        cluster_index: seat.index,
+        instance: wire::WithColons(member.application),
+        cluster: member.cluster,
+        cluster_index: member.index,
         history: history.into_iter().map(|(event, at)| wire::SnapshotEvent { event, at }).collect(),
         cloud_account: account.map(|account| account.to_string()).unwrap_or_default(),
         sealed_shared_key,

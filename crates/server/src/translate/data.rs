@@ -48,14 +48,14 @@ pub(crate) fn data_copy(
 }
 
 pub(crate) fn unrecorded_copy(host: &Hostname, stray: &StrayFolder) -> UnrecordedCopy {
-    let StrayFolder { node, folder, hostname, seat, .. } = stray.clone();
+    let StrayFolder { node, folder, hostname, member, .. } = stray.clone();
     UnrecordedCopy {
         id: node.to_string(),
         hostname,
         host: host.clone(),
-        application: seat.application,
-        cluster: seat.cluster,
-        index: seat.index,
+        application: member.application,
+        cluster: member.cluster,
+        index: member.index,
         folder,
     }
 }

@@ -5,9 +5,10 @@ use types::{RetireCause, State, abridged};
 use zone::{Amounts, Member, Node, Note, Resources, Zone};
 
 pub(crate) fn changes(notes: Vec<Note>) -> Vec<wire::Change> {
-    let change = |Note { action, subject, seat, detail }| {
-        let (application, cluster, index) =
-            seat.map(|seat| (Some(seat.application), Some(seat.cluster), Some(seat.index))).unwrap_or_default();
+    let change = |Note { action, subject, member, detail }| {
+        let (application, cluster, index) = member
+            .map(|member| (Some(member.application), Some(member.cluster), Some(member.index)))
+            .unwrap_or_default();
         wire::Change { action, subject, application, cluster, index, detail }
     };
     notes.into_iter().map(change).collect()

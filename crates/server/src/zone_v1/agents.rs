@@ -9,7 +9,7 @@ use rules::inventory::HostFacts;
 use rules::lifecycle::NodeError;
 use rules::{leases, orchestrator};
 use types::{Hostname, Timestamp};
-use zone::{AgentInstance, Draft, Seat, StrayFolder, Zone};
+use zone::{AgentInstance, Draft, MemberId, StrayFolder, Zone};
 
 use super::outcome;
 use super::requests::{describe, stops, take};
@@ -138,7 +138,13 @@ fn report(condition: &Condition) -> Report {
 fn found_strays(strays: Vec<wire::StrayFolder>) -> Strays {
     let named = |stray: &wire::StrayFolder| {
         let wire::FolderOwner { folder, node, hostname, application, cluster, index, group } = stray.owner.clone()?;
-        Some(StrayFolder { node: node.into(), folder, hostname, seat: Seat { application, cluster, index }, group })
+        Some(StrayFolder {
+            node: node.into(),
+            folder,
+            hostname,
+            member: MemberId { application, cluster, index },
+            group,
+        })
     };
     Strays { has_any: !strays.is_empty(), folders: strays.iter().filter_map(named).collect() }
 }

@@ -19,7 +19,7 @@ pub(super) async fn show(State(app): State<App>) -> Answer {
 fn view(zone: &Zone, now: Timestamp) -> Consolidation {
     let Prospect { repacks, consolidation_plan, restraint } = consolidation::weigh(zone, now);
     let under_way = zone.memory().repacks.all().map(|(_, repack)| view_repack(zone, repack, true));
-    let passed_over = consolidation_plan.hitches.into_iter().map(|(host, (hitch, saving_per_hour))| PassedOver {
+    let passed_over = consolidation_plan.skipped.into_iter().map(|(host, (hitch, saving_per_hour))| PassedOver {
         host,
         saving_per_hour,
         reason: Stay::of_hitch(hitch, saving_per_hour).to_string(),

@@ -21,7 +21,7 @@ pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Ca
         let is_shown = |id: &ApplicationId| caller.may_see(id) && only.as_ref().is_none_or(|only| only == id);
         let copies =
             data::list(zone, only.as_ref(), now).into_iter().filter(|it| it.node.owner().is_some_and(is_shown));
-        let strays = data::stray_folders(zone).filter(|(_, stray)| is_shown(&stray.seat.application));
+        let strays = data::stray_folders(zone).filter(|(_, stray)| is_shown(&stray.member.application));
         let found = DataCopies {
             copies: copies.filter_map(|copy| translate::data_copy(zone, &samples, copy)).collect(),
             strays: strays.map(|(host, stray)| translate::unrecorded_copy(host, stray)).collect(),

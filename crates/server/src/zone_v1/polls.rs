@@ -11,7 +11,7 @@ use api::zone_v1::Assignment;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
-use engine::{EngineError, Line, ServerRole};
+use engine::{EngineError, ServerRole, Subscription};
 use journal::StoreError;
 use rules::agents::topics;
 use rules::lifecycle;
@@ -39,7 +39,7 @@ pub(crate) struct Told(Mutex<HashMap<Hostname, Arc<Telling>>>);
 struct Telling {
     digest: String,
     circumstances: Circumstances,
-    line: Line,
+    line: Subscription,
     at: Instant,
     trusted_until: Instant,
 }
@@ -90,7 +90,7 @@ pub(super) async fn assignment(
         let known = app.told.all().get(&host).cloned().filter(|it| {
             Some(&*it.digest) == seen
                 && it.circumstances == circumstances
-                && !it.line.has_rung()
+                && !it.line.is_notified()
                 && Instant::now() < it.trusted_until
         });
         let telling = match known {
@@ -105,9 +105,9 @@ pub(super) async fn assignment(
             }
         };
         tokio::select! {
-            () = telling.line.rung() => sleep_until(telling.at + LEAST_PAUSE).await,
+            () = telling.line.notified() => sleep_until(telling.at + LEAST_PAUSE).await,
             () = sleep_until(deadline.min(telling.trusted_until)) => {}
-            _ = app.engine.role_that(|role| *role != circumstances.role) => return Err(deposed()),
+            _ = app.engine.wait_for_role(|role| *role != circumstances.role) => return Err(deposed()),
             () = app.stopping() => break,
         }
         if Instant::now() >= deadline {

@@ -42,7 +42,7 @@ fn summary(zone: &Zone, samples: &Samples, application: &Application, now: Times
     let clusters = document.into_iter().flat_map(|document| &document.clusters).map(|(id, request)| {
         let (retired, staying): (Vec<&Member>, Vec<&Member>) =
             members.iter().filter(|member| member.cluster.id == *id).partition(|member| member.retired.is_some());
-        let awaited = application.pending.as_ref().and_then(|pending| Some(&pending.plan.aims.get(id)?.size));
+        let awaited = application.pending.as_ref().and_then(|pending| Some(&pending.plan.sizes.get(id)?.size));
         let record = application.clusters.get(id);
         let given = awaited.or_else(|| record?.size());
         let resources = staying.first().map(|member| &member.resources).or(given.map(|size| &size.resources));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use types::{Load, Quantity, ScalingStatus, Timestamp};
 
-use super::{Aim, Size};
+use super::{PlannedSize, Size};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ClusterRecord {
@@ -82,12 +82,12 @@ impl ClusterRecord {
     }
 
     /// Records what a deployment has activated. A target ends when it is reached, or when a deployment passes it over.
-    pub fn activate(&mut self, aim: &Aim, at: Timestamp) {
-        self.record_size(aim.size.clone(), at);
-        self.unfinished = aim.unfinished;
-        let is_aimed_at = self.target().map(|target| target.has_numbers_of(&aim.size));
+    pub fn activate(&mut self, planned: &PlannedSize, at: Timestamp) {
+        self.record_size(planned.size.clone(), at);
+        self.unfinished = planned.unfinished;
+        let is_aimed_at = self.target().map(|target| target.has_numbers_of(&planned.size));
         match (self.decision.as_mut(), is_aimed_at) {
-            (Some(decision), Some(true)) if !aim.unfinished => {
+            (Some(decision), Some(true)) if !planned.unfinished => {
                 let decision = Arc::make_mut(decision);
                 (decision.status, decision.target) = (ScalingStatus::Ideal, None);
             }

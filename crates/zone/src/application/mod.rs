@@ -108,7 +108,7 @@ pub struct Prepared {
     /// The nodes that will be active, by cluster and index. Active nodes that are not here will leave.
     pub members: Vec<Member>,
     /// What each cluster is to come to. A bootstrap deployment, which only confirms what there is, has none.
-    pub aims: BTreeMap<ClusterId, Aim>,
+    pub sizes: BTreeMap<ClusterId, PlannedSize>,
     /// The application's nodes have changed since, so it must be prepared again.
     pub stale: bool,
     /// The clusters whose data the owner has given up, as far as this deployment takes nodes out of them.
@@ -116,7 +116,7 @@ pub struct Prepared {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Aim {
+pub struct PlannedSize {
     pub size: Size,
     /// The members are only a step on the way.
     pub unfinished: bool,

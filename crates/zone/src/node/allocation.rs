@@ -159,7 +159,7 @@ pub struct NetworkPort {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Seat {
+pub struct MemberId {
     pub application: ApplicationId,
     pub cluster: ClusterId,
     pub index: u32,

@@ -42,7 +42,7 @@ pub struct Holding {
     pub folder: Folder,
     /// For an active node, the `copies` under which it last caught up. For any other, its cluster's when it left.
     pub copies: Copies,
-    pub currency: Currency,
+    pub freshness: Freshness,
     pub departure: Departure,
     /// An operator has said that the node is drained, or the node reported that when it left.
     pub is_drained: bool,
@@ -55,7 +55,7 @@ pub struct Holding {
 
 /// How recent a node's copy of its cluster's data is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Currency {
+pub enum Freshness {
     /// The node has not caught up since it was activated.
     Unfilled,
     /// The node was last healthy and caught up at this time. For a failed node that is refilled, it is the time of that.
@@ -77,11 +77,11 @@ pub enum Departure {
 }
 
 impl Holding {
-    pub fn new(folder: Folder, copies: Copies, currency: Currency) -> Self {
+    pub fn new(folder: Folder, copies: Copies, freshness: Freshness) -> Self {
         Self {
             folder,
             copies,
-            currency,
+            freshness,
             departure: Departure::Unproven,
             is_drained: false,
             given_up: None,
@@ -147,8 +147,8 @@ impl Node {
             false => Folder::External,
         };
         let has_caught_up = !cluster.is_managed() || self.health.as_ref().is_some_and(|it| it.up && it.caught_up);
-        let currency = if self.is_active() && has_caught_up { Currency::Current } else { Currency::Unfilled };
+        let freshness = if self.is_active() && has_caught_up { Freshness::Current } else { Freshness::Unfilled };
         // The cluster's document is the only limit on its copies, since no raise can be under way.
-        if is_holder { Data::Held(Holding::new(folder, Copies::All, currency)) } else { Data::None }
+        if is_holder { Data::Held(Holding::new(folder, Copies::All, freshness)) } else { Data::None }
     }
 }

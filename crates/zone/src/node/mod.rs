@@ -23,8 +23,8 @@ use types::{
     SnapshotId, State, Switch, Tenant, Timestamp, Uptime, Version,
 };
 
-pub use self::allocation::{Allocation, ClusterSpec, NetworkPort, Removal, Seat, Suspension};
-pub use self::data::{Currency, Data, Departure, Holding, Permit};
+pub use self::allocation::{Allocation, ClusterSpec, MemberId, NetworkPort, Removal, Suspension};
+pub use self::data::{Data, Departure, Freshness, Holding, Permit};
 pub use self::health::Health;
 pub use self::history::{Event, History};
 pub use self::part::Part;

@@ -46,7 +46,7 @@ impl Resident<'_> {
 
     /// Whether the node is of a managed cluster with data, and has never caught up.
     pub(super) fn is_unfilled(&self) -> bool {
-        self.node.holding().is_some_and(|holding| holding.currency == zone::Currency::Unfilled)
+        self.node.holding().is_some_and(|holding| holding.freshness == zone::Freshness::Unfilled)
     }
 
     /// Whether a retired node has caught up at some time, and has not drained since.

@@ -2,7 +2,7 @@
 
 use rules::agents::{self, Heartbeat, Strays};
 use types::{FolderReport, Timestamp};
-use zone::{Seat, StrayFolder};
+use zone::{MemberId, StrayFolder};
 
 use super::*;
 
@@ -37,8 +37,8 @@ fn a_peer_on_a_blank_disk_is_no_copy_whatever_it_reports() {
 #[test]
 fn a_folder_that_is_not_on_record_holds_its_host_and_can_be_taken_back() {
     let mut world = World::holding(content(1).run_with(""));
-    let seat = Seat { application: the(SHOP), cluster: the("db"), index: 0 };
-    let stray = StrayFolder { node: "later".into(), folder: the("7"), hostname: the("h05-1"), seat, group: 0 };
+    let member = MemberId { application: the(SHOP), cluster: the("db"), index: 0 };
+    let stray = StrayFolder { node: "later".into(), folder: the("7"), hostname: the("h05-1"), member, group: 0 };
     let strays = Some(Strays { has_any: true, folders: vec![stray] });
     let heartbeat = Heartbeat { host: the("h05"), status_message: None, nodes: Vec::new(), strays };
     world.attempt(|draft| heartbeat.take(draft, Timestamp::NEVER)).unwrap();

@@ -10,7 +10,7 @@ use crate::Demand;
 
 /// Both are from the workload's first row to its last, and count no time for booting or moving.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Yardsticks {
+pub struct CostBaselines {
     /// At each moment, the cheapest mix of flavors, in any fractions, that has the vcpu, memory and GPUs of all nodes.
     pub lower_bound: f64,
     /// Each node alone, on the cheapest flavor that has room for it.
@@ -21,7 +21,7 @@ fn size(Amounts { vcpu, memory_gb, gpus, .. }: Amounts) -> Size {
     Size([vcpu, memory_gb, gpus, Quantity::ZERO, Quantity::ZERO].map(Quantity::millionths))
 }
 
-impl Yardsticks {
+impl CostBaselines {
     /// None, for a zone that buys nothing. Nodes that no flavor has room for are left out.
     pub(crate) fn of(settings: &Settings, workload: &[Demand]) -> Option<Self> {
         settings.cloud.buying.as_ref()?;

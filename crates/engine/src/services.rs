@@ -5,15 +5,15 @@ use std::sync::Arc;
 use cloud::{Balancers, Provider, Resolver};
 
 #[derive(Default)]
-pub struct Outside {
-    pub supplier: Option<Supplier>,
+pub struct ExternalServices {
+    pub host_provider: Option<HostProvider>,
     pub balancers: Option<Arc<dyn Balancers>>,
     /// A rehearsal has none.
     pub resolver: Option<Resolver>,
 }
 
 /// Where a zone's hosts come from.
-pub struct Supplier {
+pub struct HostProvider {
     pub provider: Arc<dyn Provider>,
     /// Its hosts do not exist, so the server stands in for their agents.
     pub is_simulated: bool,

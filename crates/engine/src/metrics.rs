@@ -7,7 +7,7 @@ use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter};
 /// From a write that stays in memory to a provider that hangs.
 const BUCKETS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 120.0];
 
-pub(crate) struct Meters {
+pub(crate) struct Metrics {
     pub(crate) commits: Histogram,
     pub(crate) appends: Histogram,
     pub(crate) failed_appends: IntCounter,
@@ -19,7 +19,7 @@ pub fn latency(name: &str, help: &str) -> HistogramOpts {
     HistogramOpts::new(format!("noderepo_{name}_duration_seconds"), help).buckets(BUCKETS.into())
 }
 
-impl Meters {
+impl Metrics {
     pub(crate) fn new() -> prometheus::Result<Self> {
         Ok(Self {
             commits: Histogram::with_opts(latency("commit", "From handing a rule to the writer until it is durable"))?,
