@@ -1,7 +1,7 @@
 //! The three jobs behind autoscaling.
 //!
-//! A target is set in the commit that deploys it. A target that cannot be had is given up at once, or as soon as a later
-//! deployment fails because of it, so it never blocks the owner's own deployments. The next pass decides afresh.
+//! A target is set in the commit that deploys it. A target that cannot be had is given up at once, or as soon as a
+//! later deployment fails because of it, so it never blocks the owner's own deployments. The next pass decides afresh.
 
 use std::sync::Arc;
 use std::time::Duration;

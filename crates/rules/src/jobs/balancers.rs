@@ -1,4 +1,5 @@
-//! The three jobs behind load balancers. One alone calls their service, so that two calls for one never overlap.
+//! The three jobs behind load balancers. Only one job calls the service, so that calls for a load balancer never
+//! overlap.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -16,8 +17,8 @@ use super::trigger::Trigger;
 use crate::balancing::{self, deploying, pool, reals};
 use crate::orchestrator::Hold;
 
-/// For how long one that is not in use stays as it is.
-const PATIENCE: Duration = Duration::from_hours(1);
+/// How long an unused load balancer stays in each state on its way to being deleted.
+const KEPT_UNUSED: Duration = Duration::from_hours(1);
 
 pub(super) static MAINTAINING: Definition = Definition {
     name: "LoadBalancerMaintainer",
@@ -90,7 +91,7 @@ fn find<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Balancer>> {
     zone.balancer(id)
 }
 
-/// The state that it is to have next, and after when.
+/// The state that an unused load balancer is to have next, and the time after which it gets that state.
 fn expiry(zone: &Zone, balancer: &Balancer) -> Option<(BalancerState, Timestamp)> {
     let next = match balancer.state {
         _ if pool::is_own(zone, &balancer.id) || zone.control().pause.is_some() => return None,
@@ -98,14 +99,14 @@ fn expiry(zone: &Zone, balancer: &Balancer) -> Option<(BalancerState, Timestamp)
         BalancerState::Inactive if !deploying::is_wanted(zone, &balancer.id) => BalancerState::Removable,
         _ => return None,
     };
-    Some((next, balancer.changed_at + PATIENCE))
+    Some((next, balancer.changed_at + KEPT_UNUSED))
 }
 
 fn judge_difference(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let Some(balancer) = find(zone, subject) else { return Verdict::Idle };
     let waits = |obstacle| Verdict::Waits(Wait::open(balancer.changed_at, obstacle));
     let is_own = pool::is_own(zone, &balancer.id);
-    // The job's rounds come at this interval, and must not find that it is just short of over.
+    // The job resyncs once per reminder. Halving the time keeps a resync from finding a check that is not quite due.
     let reminder = zone.settings().balancing.reminder() / 2;
     let is_stale = zone.memory().confirmed.get(&balancer.id).is_none_or(|&at| now >= at + reminder);
     let cut_at = balancer.leaving.values().min().copied();
@@ -136,7 +137,8 @@ fn has_other_standbys(zone: &Zone, balancer: &Balancer, now: Timestamp) -> bool 
 
 fn call_service(draft: &mut Draft, subject: &Subject) -> Acted {
     let Some(before) = find(draft, subject).cloned() else { return Ok(Effect::None) };
-    let (wanted, mut leaving) = (reals(draft, &before), before.leaving.clone());
+    let wanted = reals(draft, &before);
+    let mut leaving = before.leaving.clone();
     leaving.extend(before.reals.difference(&wanted).map(|real| (real.clone(), Timestamp::NEVER)));
     leaving.retain(|real, _| !wanted.contains(real));
     for (_, until) in leaving.iter_mut().filter(|(real, _)| !balancing::may_finish(draft, &before, &real.hostname)) {
@@ -168,17 +170,18 @@ fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> 
 }
 
 fn confirm(draft: &mut Draft, mut balancer: Balancer, spec: &Spec, mut instance: Option<Instance>) {
-    let (now, drain) = (draft.now(), draft.settings().balancing.drain);
+    let now = draft.now();
+    let drain = draft.settings().balancing.drain;
     if let Some((new, old)) = instance.as_mut().zip(balancer.instance.take()) {
         let earlier = old.service_ids.into_iter().filter(|id| !new.service_ids.contains(id));
         new.service_ids = Vec::from_iter(earlier.chain(new.service_ids.clone()));
     }
     balancer.leaving.retain(|real, _| spec.leaving.contains(real));
     balancer.leaving.values_mut().for_each(|until| *until = (now + drain).min(*until));
-    // An activation may have changed these while the service was called.
+    // An activation may have changed the port or the exposure while the service was being called.
     let is_settled = (spec.port, &spec.exposure) == (balancer.port, &balancer.exposure);
     let mut balancer = Balancer { instance, is_settled, ..balancer };
-    // No deployment activates the zone's own.
+    // No deployment activates the zone's own load balancers.
     if pool::is_own(draft, &balancer.id) && balancer.state == BalancerState::Reserved {
         balancer = balancer.in_state(BalancerState::Active, now);
     }

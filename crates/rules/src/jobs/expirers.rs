@@ -1,5 +1,5 @@
-//! Moving nodes on from the states that they should only pass through. None of this is done while the zone is paused,
-//! since it all ends in something being wiped or forgotten.
+//! Moving nodes on from the states that they should only pass through. A pause stops these jobs, because all of
+//! their work ends in something being wiped or forgotten.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,7 +28,7 @@ const HOPELESS_FAIL_COUNT: u32 = 50;
 
 const DEPROVISIONED_KEPT: usize = 1000;
 
-/// The rest go in the next rounds.
+/// The most hosts that one commit forgets. Later passes take the rest.
 const FORGOTTEN_AT_ONCE: usize = 1000;
 
 pub(super) static RESERVED: Definition = Definition {
@@ -68,7 +68,7 @@ pub(super) static DIRTY: Definition = Definition {
         let limit = zone.settings().timing.dirty;
         expiry(
             zone,
-            // A voter runs on until it is forgotten, and failing it would stop it.
+            // A former voter runs on until its quorum forgets it, and failing it would stop it.
             node_in(zone, subject, State::Dirty).filter(|node| !node.is_lost_voter()),
             limit,
             now,
@@ -77,7 +77,7 @@ pub(super) static DIRTY: Definition = Definition {
     },
     action: Action::InWriter(|draft, subject| {
         if let Some(mut node) = node_in(draft, subject, State::Dirty).map(|node| Node::clone(node)) {
-            condemn_if_bought(draft, &mut node, Agent::DirtyExpirer);
+            deprovision_if_bought(draft, &mut node, Agent::DirtyExpirer);
             enter(&mut node, State::Failed, Agent::DirtyExpirer, draft.now(), "Node is stuck in dirty");
             draft.put(node);
         }
@@ -104,7 +104,7 @@ pub(super) static FAILED: Definition = Definition {
         };
         let permit = guard::node(draft, &node, draft.now())?;
         release_data(&mut node, permit);
-        condemn_if_bought(draft, &mut node, Agent::FailedExpirer);
+        deprovision_if_bought(draft, &mut node, Agent::FailedExpirer);
         park_one(draft, node, Agent::FailedExpirer, "Failed, and not to be used again as it is");
         Ok(Effect::None)
     }),
@@ -117,8 +117,8 @@ pub(super) static PROVISIONED: Definition = Definition {
     trigger: Trigger::Nodes(|node| node.state == State::Provisioned),
     subjects: |zone| all_in(zone, State::Provisioned),
     judge: |zone, subject, now| {
-        // The other types are fixed in number, so a parked one would stand in the way of its own replacement, unless
-        // the zone can give it back.
+        // Hosts of the other types are fixed in number. Parking such a host would block its replacement, unless the
+        // zone can give the host back.
         let may_expire = |node: &&Arc<Node>| node.node_type == NodeType::Host || node.site.purchase.is_some();
         let host = node_in(zone, subject, State::Provisioned).filter(may_expire);
         expiry(zone, host, zone.settings().timing.provisioned, now, "it will be parked, unless it is readied")
@@ -172,15 +172,15 @@ fn expiry(zone: &Zone, node: Option<&Arc<Node>>, limit: Span, now: Timestamp, fa
     }
 }
 
-/// A host whose order is held back begins to wait only when the order may be sent, which can lie ahead.
+/// When a node's time in its state began to count. For a host whose order is held back, that time can be in the future.
 fn waiting_since(zone: &Zone, node: &Node, now: Timestamp) -> Timestamp {
     let Memory { started, resumed, .. } = *zone.memory();
     let stored = |stamp| zone.counted_from(stamp, now);
     let entered = node.state_event().map_or(started, |event| stored(event.at));
-    // Time for which no server has led does not count, since a clock that is ahead looks the same.
+    // Time during which no server led does not count, since it cannot be told apart from a clock that is ahead.
     let witnessed = |at: Timestamp| at.max(zone.time_at(node.since));
     match (node.state, &node.site.purchase) {
-        // No agent wipes while the zone is paused, nor can it say that it has while the server is away.
+        // No agent wipes while the zone is paused, and none can report a wipe while the server is away.
         (State::Dirty, _) => entered.max(started).max(resumed),
         (State::Provisioned, Some(Purchase { stage: Stage::Wanted, at, .. })) => {
             losing(zone).map_or(stored(*at), |losing| losing.retry_at.max(stored(*at)))
@@ -204,7 +204,8 @@ fn judge_kept(zone: &Zone, node: &Node, now: Timestamp, fate: &'static str, obst
     let obstacle = obstacle.map_or_else(|| guard::node(zone, node, now).map_err(Obstacle::Data), Err);
     match obstacle.and_then(|permit| Obstacle::paused(zone).map_or(Ok(permit), Err)) {
         Ok(permit) => {
-            let (hostname, time) = (&node.hostname, Span::from(zone.uptime_at(now).since(node.since)));
+            let hostname = &node.hostname;
+            let time = Span::from(zone.uptime_at(now).since(node.since));
             Verdict::Due(format!(
                 "{hostname} has been {} for {time:.2}, and {}",
                 node.state,
@@ -218,7 +219,8 @@ fn judge_kept(zone: &Zone, node: &Node, now: Timestamp, fate: &'static str, obst
 fn judge_failed(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let is_recycled = |node: &&Arc<Node>| matches!(node.node_type, NodeType::Tenant | NodeType::Host);
     let Some(node) = node_in(zone, subject, State::Failed).filter(is_recycled) else { return Verdict::Idle };
-    // A failed child holds data and an index, a dirty one has logs to save, and a parked one may be being looked at.
+    // A host waits for its children. A failed child holds data and an index, a dirty child has logs to save, and an
+    // operator may be looking at a parked child.
     let is_parking = is_to_be_parked(zone, node);
     let is_done_with = |child: &Node| {
         child.state == State::Parked
@@ -229,8 +231,8 @@ fn judge_failed(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     judge_kept(zone, node, now, if is_parking { "it will be parked" } else { "it will be wiped for reuse" }, obstacle)
 }
 
-/// Where hosts are bought, what is broken is not kept for repair.
-fn condemn_if_bought(draft: &Draft, node: &mut Node, agent: Agent) {
+/// Marks a broken node to be given back. A zone that buys its hosts does not keep them for repair.
+fn deprovision_if_bought(draft: &Draft, node: &mut Node, agent: Agent) {
     if draft.settings().is_dynamic()
         && infrastructure::is_replaceable(draft, draft.host_of(node).map_or(&*node, |host| host))
     {
@@ -245,7 +247,7 @@ fn is_to_be_parked(zone: &Zone, node: &Node) -> bool {
         || (node.is_host() && zone.settings().parks_hosts_failed_by_hand && was_failed_by_operator(node))
 }
 
-/// A host that had active nodes was only marked, and a deployment failed it afterwards.
+/// An operator fails an empty host directly. A host with active nodes is only marked, and a deployment fails it later.
 fn was_failed_by_operator(host: &Node) -> bool {
     let Provenance { moved_by, marked_to_fail_by, .. } = host.provenance;
     moved_by == Initiator::Operator || (moved_by == Initiator::Deployment && marked_to_fail_by == Initiator::Operator)
@@ -265,7 +267,8 @@ fn is_awaited(zone: &Zone, node: &Node) -> bool {
     application.is_some_and(|application| application.awaits(node)) || (node.is_server() && has_bought_host())
 }
 
-/// What was prepared can then no longer be activated, and an application that never was goes with its last reservation.
+/// Gives up a reserved node, after which its prepared deployment can no longer be activated. An application that was
+/// never activated is forgotten with its last reservation.
 fn expire_reservation(draft: &mut Draft, subject: &Subject) -> Acted {
     let Some(node) = node_in(draft, subject, State::Reserved).cloned() else { return Ok(Effect::None) };
     // A node that was being taken back still has data that was never handed over.
@@ -314,7 +317,7 @@ fn park_stuck_host(draft: &mut Draft, subject: &Subject) -> Acted {
     Ok(Effect::None)
 }
 
-/// One that is being rebuilt will be back.
+/// The deprovisioned hosts that can be forgotten. A host that is being rebuilt will come back, so it is kept.
 fn forgettable(zone: &Zone, now: Timestamp) -> Vec<Arc<Node>> {
     let mut removed: Vec<_> = NodeType::ALL.iter().flat_map(|&it| zone.nodes_in(State::Deprovisioned, it)).collect();
     removed.sort_by_key(|host| std::cmp::Reverse(host.since));

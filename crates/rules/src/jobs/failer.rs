@@ -1,9 +1,11 @@
 //! Failing nodes that are down or broken.
 //!
-//! A child is failed only in a deployment that can replace it, only for its own or its host's fault, and if it holds data
-//! only while another copy of that is up. A host is failed after its children, so one child that
-//! cannot be replaced keeps the host active. Two brakes keep a common fault from being read as many: nothing is failed
-//! while a large share of the zone is down, and only a few nodes are failed in a day.
+//! A child is failed only in a deployment that can replace it, and only for its own or its host's fault. A child that
+//! holds data is failed only while another copy of the data is up. A host is failed after its children, so one child
+//! that cannot be replaced keeps the host active.
+//!
+//! Two limits keep one common fault from being taken for many. Nothing is failed while a large share of the zone is
+//! down, and only a few nodes are failed in a day.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -28,7 +30,7 @@ use crate::{data, deployment, leases};
 
 const THROTTLE_WINDOW: Duration = Duration::from_hours(24);
 
-/// A node that has leave to be down is expected to be, and is given this many grace periods.
+/// A suspended node is expected to be down, so it is given this many grace periods.
 const SUSPENDED_GRACES: u64 = 4;
 
 const LONGEST_SNAPSHOT: Duration = Duration::from_hours(5);
@@ -37,7 +39,7 @@ pub(super) static JOB: Definition = Definition {
     name: "NodeFailer",
     purpose: "Replaces and fails nodes that are down or broken",
     interval: |_| Duration::from_mins(4),
-    // Its brakes go by the whole zone.
+    // The outage check and the throttle depend on every node.
     trigger: Trigger::AnyNode(|_, _| true),
     subjects,
     judge,
@@ -61,8 +63,8 @@ fn has_outage_changed(zone: &Zone) -> bool {
     outage(zone).is_some() != zone.memory().is_in_outage
 }
 
-/// Why a node is to be failed.
-struct Case {
+/// Why a node is to be failed, and since when that has been so.
+struct Fault {
     since: Timestamp,
     reason: String,
 }
@@ -72,7 +74,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         return Verdict::Due("note that an outage has begun or ended".into());
     }
     let Some(node) = node_in(zone, subject, State::Active) else { return Verdict::Idle };
-    let (accused, Case { since, reason }) = match diagnose(zone, node, now) {
+    let (faulty, Fault { since, reason }) = match diagnose(zone, node, now) {
         Some(Ok(found)) => found,
         Some(Err(wait)) => return Verdict::Waits(wait),
         None => return Verdict::Idle,
@@ -91,24 +93,24 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
             obstacle: Obstacle::Time("it will be failed once its lease has run out"),
         });
     }
-    match brake(zone, node, accused, now) {
+    match obstacle(zone, node, faulty, now) {
         Some(obstacle) => Verdict::Waits(Wait::on(since, obstacle, now)),
         None => Verdict::Due(format!("fail {subject}: {reason}")),
     }
 }
 
-/// Finds why a node is to be failed, and whether the node or its host is at fault. Returns `None` if both are well.
-fn diagnose<'a>(zone: &'a Zone, node: &'a Node, now: Timestamp) -> Option<Result<(&'a Node, Case), Wait>> {
+/// Finds why a node is to be failed, and whether the node or its host is at fault. Returns `None` if neither is.
+fn diagnose<'a>(zone: &'a Zone, node: &'a Node, now: Timestamp) -> Option<Result<(&'a Node, Fault), Wait>> {
     let host = zone.host_of(node).map(Arc::as_ref).filter(|host| host.is_active());
-    let of_host = host.and_then(|host| Some((host, case_against(zone, host, now)?.ok()?)));
-    Some(match (case_against(zone, node, now), of_host) {
-        (Some(Ok(case)), of_host) => Ok((of_host.map_or(node, |(host, _)| host), case)),
+    let of_host = host.and_then(|host| Some((host, find_fault(zone, host, now)?.ok()?)));
+    Some(match (find_fault(zone, node, now), of_host) {
+        (Some(Ok(fault)), of_host) => Ok((of_host.map_or(node, |(host, _)| host), fault)),
         // A host that is down says nothing of how long its nodes' clusters want to wait for them.
-        (Some(Err(wait)), Some((host, _))) if !host.want_to_fail && has_own_patience(node) => Err(wait),
-        (None, Some((host, case))) if is_healthy_on_silent_host(node, host) => {
-            Err(Wait::open(case.since, Obstacle::Exempt("its host is down, but it still reports that it is well")))
+        (Some(Err(wait)), Some((host, _))) if !host.want_to_fail && sets_replace_after(node) => Err(wait),
+        (None, Some((host, fault))) if is_healthy_on_silent_host(node, host) => {
+            Err(Wait::open(fault.since, Obstacle::Exempt("its host is down, but it still reports that it is healthy")))
         }
-        (_, Some((host, case))) => Ok((host, Case { reason: format!("its host {}", case.reason), ..case })),
+        (_, Some((host, fault))) => Ok((host, Fault { reason: format!("its host {}", fault.reason), ..fault })),
         (Some(Err(wait)), None) => Err(wait),
         (None, None) => return None,
     })
@@ -123,17 +125,20 @@ fn is_healthy_on_silent_host(node: &Node, host: &Node) -> bool {
     !is_condemned && node.is_managed() && node.health.as_ref().is_some_and(|health| health.up)
 }
 
-fn has_own_patience(node: &Node) -> bool {
+fn sets_replace_after(node: &Node) -> bool {
     node.cluster().is_some_and(|cluster| cluster.disruption.replace_after.is_some())
 }
 
-/// The case against a node, or why there is none yet, if anything is wrong with it.
-fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case, Wait>> {
+/// Why this node is to be failed, or why that must wait. Returns `None` if nothing is wrong with the node.
+fn find_fault(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Fault, Wait>> {
     let at = |kind| node.history.last(kind).map(|event| event.at);
     if node.node_type == NodeType::Host && node.want_to_fail {
-        return Some(Ok(Case { since: at(EventKind::WantToFail).unwrap_or(now), reason: "was marked to fail".into() }));
+        return Some(Ok(Fault {
+            since: at(EventKind::WantToFail).unwrap_or(now),
+            reason: "was marked to fail".into(),
+        }));
     }
-    // There is no grace here: the agent asks to suspend what is broken, so the gate has set the pace.
+    // A failure report gets no grace period. The agent asks to suspend what is broken, so the gate has set the pace.
     let machine =
         if node.is_host() { Some(node) } else { zone.host_of(node).map(Arc::as_ref).filter(|it| it.is_active()) };
     let active_children = zone.children_of(&node.hostname).iter().filter(|child| child.is_active());
@@ -142,7 +147,7 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
         && active_children.into_iter().all(|child| child.suspension().is_some())
     {
         let owner = if node.is_host() { "has" } else { "is on a host with" };
-        return Some(Ok(Case {
+        return Some(Ok(Fault {
             since: suspension.since,
             reason: format!("{owner} the failure report '{}'", abridged(id)),
         }));
@@ -167,10 +172,11 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
             at => at,
         },
     };
-    // Downtime starts anew at an activation, a resume and a start of the server, since none says that it went on.
+    // Downtime is counted anew from an activation, a resume or a start of the server.
     let resumed = at(EventKind::Resumed).filter(|_| node.suspension().is_none());
     let starts = [Some(since), at(EventKind::Activated), resumed, release_proven].into_iter().flatten();
-    let start = starts.chain(second_chance(zone, node, now)).map(|it| zone.counted_from(it, now)).max().unwrap_or(now);
+    let start =
+        starts.chain(grace_renewed_at(zone, node, now)).map(|it| zone.counted_from(it, now)).max().unwrap_or(now);
     let graces = if node.suspension().is_some() { SUSPENDED_GRACES } else { 1 };
     let grace = Span::from_secs(grace.secs().saturating_mul(graces));
     let until = (start + grace)
@@ -178,7 +184,7 @@ fn case_against(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Case,
         .max(end_of_snapshots(zone, node, grace).min(start + LONGEST_SNAPSHOT))
         .max(end_of_planned_work(node, zone.wall_clock(now)).map_or(start, |end| zone.when_clock_shows(end)));
     Some(match now >= until {
-        true => Ok(Case { since, reason: format!("has been down since {since}") }),
+        true => Ok(Fault { since, reason: format!("has been down since {since}") }),
         false => Err(Wait { since, until, obstacle: Obstacle::Time("it is down, and will be failed") }),
     })
 }
@@ -189,9 +195,9 @@ fn release_proven_at(zone: &Zone, node: &Node) -> Option<Timestamp> {
     peers.filter_map(|peer| peer.health.as_ref().filter(|it| it.runs_wanted_release)).map(|health| health.since).min()
 }
 
-/// When a node was last given a whole new grace period, because its host came back or an outage ended. Until then
-/// nothing that it did could have helped it.
-fn second_chance(zone: &Zone, node: &Node, now: Timestamp) -> Option<Timestamp> {
+/// When a node was last given a new grace period, because its host came back or an outage ended. The node could not
+/// have recovered before then.
+fn grace_renewed_at(zone: &Zone, node: &Node, now: Timestamp) -> Option<Timestamp> {
     let memory = zone.memory();
     let outage_ended = if memory.is_in_outage && outage(zone).is_none() { now } else { memory.outage_ended };
     let host_returned = zone.host_of(node).and_then(|host| host.history.last(EventKind::Up)).map(|event| event.at);
@@ -199,7 +205,7 @@ fn second_chance(zone: &Zone, node: &Node, now: Timestamp) -> Option<Timestamp> 
     Some(outage_ended).max(host_returned).filter(|_| !is_trusted)
 }
 
-/// Until when a node that has leave, or one on a host, is excused by moving its data, or by waiting for a new disk.
+/// Until when a suspended node, or its host, is not failed because a snapshot is being moved or a new disk is awaited.
 fn end_of_snapshots(zone: &Zone, node: &Node, grace: Span) -> Timestamp {
     let family = zone.children_of(&node.hostname).iter().map(Arc::as_ref).chain([node]);
     let end = |node| {
@@ -218,8 +224,8 @@ fn end_of_planned_work(node: &Node, now: Timestamp) -> Option<Timestamp> {
     spans.filter(|&(start, end)| start < now && now < end).map(|(_, end)| end).max()
 }
 
-/// What keeps a node from being failed, though there is a case against it or against `accused`, its host.
-fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obstacle> {
+/// What keeps a node from being failed, although it or its host is at fault. `faulty` is whichever of the two that is.
+fn obstacle(zone: &Zone, node: &Node, faulty: &Node, now: Timestamp) -> Option<Obstacle> {
     match node.node_type {
         NodeType::Tenant | NodeType::Host => {}
         NodeType::Proxy | NodeType::ProxyHost if zone.count(State::Failed, node.node_type) > 0 => {
@@ -243,7 +249,7 @@ fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obs
     if let Some(hold) = counting(zone, now) {
         return Some(Obstacle::Held(hold));
     }
-    if let Some(throttled) = throttle(zone, accused, now) {
+    if let Some(throttled) = throttle(zone, faulty, now) {
         return Some(throttled);
     }
     if let Some(cluster) = node.cluster().filter(|cluster| cluster.disruption.quorum)
@@ -256,7 +262,7 @@ fn brake(zone: &Zone, node: &Node, accused: &Node, now: Timestamp) -> Option<Obs
     Some(Obstacle::Child { child: child.hostname.clone(), state: child.state })
 }
 
-/// Its replacement is ordered, and the deployment that takes that in fails it.
+/// A node whose replacement is on order is failed by the deployment that activates the replacement.
 fn replacement_awaited(zone: &Zone, node: &Node) -> Option<Obstacle> {
     let owner = node.owner().filter(|_| node.want_to_fail)?;
     Some(match outlook(zone, owner, zone.application(owner)?.pending.as_ref()?) {
@@ -265,7 +271,8 @@ fn replacement_awaited(zone: &Zone, node: &Node) -> Option<Obstacle> {
     })
 }
 
-/// Only nodes that are still failed count, so repairing some makes room. Two hosts can always be failed whole.
+/// Limits how many nodes are failed in a day. Only nodes that are still failed count, so repairing some makes room.
+/// Two hosts can always be failed with all their children.
 ///
 /// A managed node that has failed on a working host counts only against its own tenant.
 fn throttle(zone: &Zone, node: &Node, now: Timestamp) -> Option<Obstacle> {
@@ -293,7 +300,8 @@ fn throttle(zone: &Zone, node: &Node, now: Timestamp) -> Option<Obstacle> {
 
 fn act(draft: &mut Draft, subject: &Subject) -> Acted {
     if *subject == Subject::Zone {
-        let (is_in_outage, now) = (outage(draft).is_some(), draft.now());
+        let is_in_outage = outage(draft).is_some();
+        let now = draft.now();
         let memory = draft.memory_mut();
         memory.is_in_outage = is_in_outage;
         memory.outage_ended = if is_in_outage { memory.outage_ended } else { now };
@@ -302,7 +310,7 @@ fn act(draft: &mut Draft, subject: &Subject) -> Acted {
     let Some(mut node) = node_in(draft, subject, State::Active).map(|node| Node::clone(node)) else {
         return Ok(Effect::None);
     };
-    let Some(Ok((_, Case { reason, .. }))) = diagnose(draft, &node, draft.now()) else { return Ok(Effect::None) };
+    let Some(Ok((_, Fault { reason, .. }))) = diagnose(draft, &node, draft.now()) else { return Ok(Effect::None) };
     mark_to_fail(&mut node, Agent::NodeFailer, draft.now(), &reason);
     if let Some(owner) = node.owner().filter(|_| node.node_type == NodeType::Tenant).cloned() {
         let hostname = node.hostname.clone();

@@ -135,7 +135,7 @@ impl Job {
                 Verdict::Due(reason) => tasks.due.push(Task { subject, reason }),
                 Verdict::Waits(wait) => {
                     tasks.deadlines.push((subject, wait.until));
-                    tasks.blocked += usize::from(wait.obstacle.is_brake());
+                    tasks.blocked += usize::from(wait.obstacle.counts_as_failure());
                 }
             }
         }

@@ -4,8 +4,8 @@
 //! subject, and its action. A job is never told why it runs. It looks at the zone, so a routine pass and the first pass
 //! after a crash are the same.
 //!
-//! A pass finds its [`DueTasks`] on a snapshot. [`run_task`] then does each task, and judges it again in the commit that
-//! acts on it. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
+//! A pass finds its [`DueTasks`] on a snapshot. [`run_task`] then does each task, and judges it again in the commit
+//! that acts on it. `explain` and `status` ask for the same verdicts, so they cannot disagree with what is done.
 
 mod autoscalers;
 mod backoff;

@@ -12,23 +12,23 @@ use crate::health::{Outage, Understrength};
 use crate::orchestrator::{Denial, Hold, Objection};
 use crate::upgrades::Hitch;
 
-/// Hearing from a node is no commit and wakes nobody, so a wait for that is looked at again this often.
+/// Hearing from a node makes no commit and triggers no job, so a wait for a report is checked this often.
 const POLL: Duration = Duration::from_secs(5);
 
-/// A kept copy that waits for its cluster is not woken by a change in the other nodes, and is in no hurry.
+/// A kept copy that waits for its cluster is checked this often, since changes to the other nodes do not queue it.
 const SLOW_POLL: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Wait {
     pub since: Timestamp,
-    /// When time alone may end it, which can be never.
+    /// The time at which the wait can end without any change to the zone. It can be `Timestamp::NEVER`.
     pub until: Timestamp,
     pub obstacle: Obstacle,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    /// Nothing is wrong: this is what will be done.
+    /// Only time has to pass. The text says what will then be done.
     #[error("{0}")]
     Time(&'static str),
     #[error("{0}")]
@@ -104,7 +104,7 @@ pub enum Obstacle {
     SweepBusy,
 }
 
-/// Hosts are bought and do not come into service.
+/// The hosts that the zone buys do not come into service.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
     "no host that was bought has come into service since {}; the next is ordered no sooner than {retry_at}, \
@@ -165,7 +165,7 @@ impl Obstacle {
         zone.control().pause.clone().map(|pause| Self::Held(Hold::Paused(pause)))
     }
 
-    pub(super) fn is_brake(&self) -> bool {
+    pub(super) fn counts_as_failure(&self) -> bool {
         matches!(self, Self::Outage(_) | Self::Throttled { .. } | Self::Backoff { .. })
     }
 }

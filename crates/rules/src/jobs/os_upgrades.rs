@@ -1,4 +1,7 @@
-//! Taking each type of host to its target OS. A type is known by its application, and each host under way is watched.
+//! Upgrading each type of host to its target OS.
+//!
+//! The subject that stands for a type is the type's infrastructure application. Each host that is being upgraded is a
+//! subject too, so that `explain` can say what the host waits for.
 
 use std::time::Duration;
 

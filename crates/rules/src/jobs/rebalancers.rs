@@ -41,7 +41,8 @@ pub(super) static PACKING: Definition = Definition {
     ..DEFAULTS
 };
 
-/// Room that is being made for the loss of a host must not be filled again.
+/// Plans to make the first of these moves that succeeds. While the zone is making room for the loss of a host, nothing
+/// is moved, since a move could fill that room again.
 fn make_one(zone: &Zone, moves: impl FnOnce() -> Vec<Move>, agent: Agent) -> PassPlan {
     if zone.memory().spare_capacity.as_ref().is_some_and(|spare| spare.is_making_room) {
         return PassPlan::none();

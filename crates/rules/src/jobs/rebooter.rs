@@ -14,7 +14,7 @@ use crate::flags;
 
 const INTERVAL: Duration = Duration::from_mins(25);
 
-/// The rest are drawn in the next run. It is enough for 100,000 hosts in two days.
+/// This many reboots per run is enough for 100,000 hosts in two days. The next run draws the rest.
 const MOST_IN_A_RUN: usize = 1000;
 
 pub(super) static JOB: Definition = Definition {
@@ -27,8 +27,8 @@ pub(super) static JOB: Definition = Definition {
     ..DEFAULTS
 };
 
-/// Among how many runs a host's reboot is to be drawn, if it is time for one. Drawing among those that are left spreads
-/// reboots evenly over the second interval, and makes each certain by its end.
+/// How many runs are left in which a host can be rebooted, if its reboot is due. Each run reboots the host with a
+/// chance of one in that number. This spreads reboots evenly over a second interval, and makes each certain by its end.
 fn runs_left(host: &Node, interval: u64, now: Timestamp) -> Option<u64> {
     let boots = [EventKind::Provisioned, EventKind::Rebooted, EventKind::OsUpgraded];
     let Some(booted) = boots.into_iter().filter_map(|kind| Some(host.history.last(kind)?.at)).max() else {

@@ -1,4 +1,4 @@
-//! Deploying applications again, which is how what has become of their nodes takes effect.
+//! Redeploying applications. Only a deployment replaces a node that is lost, marked to fail or asked to retire.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -56,11 +56,12 @@ fn deployed<'a>(zone: &Zone, subject: &'a Subject) -> Option<&'a ApplicationId> 
     zone.application(id).filter(|it| it.document.is_some() && it.pending.is_none()).map(|_| id)
 }
 
-/// Attempts count, not successes, so an application that is broken is not tried all the time.
+/// The time since the last attempt counts, whether or not it succeeded, so a broken application is not tried
+/// constantly.
 fn judge_routine(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let Some(id) = deployed(zone, subject) else { return Verdict::Idle };
     let last = zone.memory().deployed.get(id).copied().unwrap_or(zone.memory().started);
-    // The job's interval is fine enough a clock, so there is no deadline to give.
+    // The job's interval is short enough that the verdict needs no deadline.
     let is_due = now > last + zone.settings().timing.redeploy
         && hold(zone, now).is_none()
         && !flags::skips_redeployment(zone, id)
@@ -77,7 +78,7 @@ fn unsettled(zone: &Zone) -> Vec<Subject> {
     all.into_iter().filter(|id| zone.application(id).is_some()).cloned().map(Subject::Application).collect()
 }
 
-/// Something that a deployment would see to.
+/// A reason to deploy an application.
 struct Need<'a> {
     what: String,
     since: Timestamp,
@@ -93,7 +94,8 @@ fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need
     let application = zone.application(id);
     let mut looked_at = BTreeSet::new();
     let of_nodes = zone.nodes_of(id).filter_map(move |node| {
-        let (cluster, name) = (node.cluster()?, &node.hostname);
+        let cluster = node.cluster()?;
+        let name = &node.hostname;
         let need = |what, kind, is_repair| {
             let since = node.history.last(kind).map_or(started, |event| event.at);
             Some(Need { what, since, cluster: Some(cluster), is_repair, failing: node.want_to_fail.then_some(&**node) })
@@ -107,7 +109,7 @@ fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need
             }
             State::Failed | State::Parked
                 if node.is_lost_voter()
-                    || (is_news(node) && looked_at.insert(&cluster.id) && is_short(zone, cluster)) =>
+                    || (needs_replacement(node) && looked_at.insert(&cluster.id) && is_short(zone, cluster)) =>
             {
                 need(format!("replace {name}, which is {}", node.state), node.state.event(), true)
             }
@@ -143,8 +145,8 @@ fn is_cancelled(node: &Node) -> bool {
         && node.allocation.as_ref().is_some_and(|it| it.awaits_relocation == Some(RetireCause::Wanted))
 }
 
-/// What the system itself has taken out, it has its own plans for.
-fn is_news(node: &Arc<Node>) -> bool {
+/// Whether a failed or parked node calls for a replacement. The system has its own plans for a node that it took out.
+fn needs_replacement(node: &Arc<Node>) -> bool {
     node.provenance.moved_by != Initiator::System
 }
 
@@ -200,9 +202,8 @@ fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now:
         Outlook::Lost(node) => return Verdict::Due(format!("deploy {id} again, since it cannot have {node}")),
         Outlook::Awaits(hosts) => hosts,
     };
-    let (in_wait, is_unchanged) = (pending::clusters_in_wait(zone, application), |it: &ClusterId| {
-        application.is_unchanged_in(&pending.plan.document, it)
-    });
+    let in_wait = pending::clusters_in_wait(zone, application);
+    let is_unchanged = |it: &ClusterId| application.is_unchanged_in(&pending.plan.document, it);
     if let Some((cluster, _)) = in_wait.iter().find(|&(cluster, &have_come)| have_come && is_unchanged(cluster)) {
         return Verdict::Due(format!("finish cluster {cluster} of {id}, whose hosts have come"));
     }
@@ -218,7 +219,8 @@ fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now:
     }
 }
 
-/// The clusters that a deployment changes are not repaired while it waits, so it does not wait for ever.
+/// Why a pending deployment will never get its load balancer, if that is so. The clusters that a deployment changes
+/// are not repaired while it waits, so the wait must end.
 fn lacks_balancer_for_good(zone: &Zone, application: &Application, now: Timestamp) -> Option<String> {
     let Pending { plan, since } = application.pending.as_ref()?;
     balancers::lacking(zone, &application.id, &plan.document).into_iter().find_map(|(id, lack)| {
@@ -232,7 +234,7 @@ fn lacks_balancer_for_good(zone: &Zone, application: &Application, now: Timestam
     })
 }
 
-/// A change whose hosts never come must not keep a running application from repairs for ever.
+/// Why a pending change is to be given up, if its hosts never come. It would otherwise block repairs for ever.
 fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
     let pending = application
         .pending
@@ -243,7 +245,8 @@ fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
         .then(|| format!("its hosts never come into service; {}", losses.cause))
 }
 
-/// The owner's own deployments wait for a target's hosts too, so those are not ordered again when one never comes.
+/// Why an autoscaling target is to be given up, if one of its hosts was lost. The owner's own deployments wait for
+/// those hosts too, so they are not ordered again.
 fn lost_target(zone: &Zone, application: &Application) -> Option<String> {
     let pending = application.pending.as_ref().filter(|_| application.has_target())?;
     let losses = zone.memory().cloud.losses.as_ref()?;
@@ -251,10 +254,11 @@ fn lost_target(zone: &Zone, application: &Application) -> Option<String> {
         .then(|| format!("its hosts do not come into service; {}", losses.cause))
 }
 
-/// A deployment that succeeds and leaves the need as it was has failed, and is not repeated at once.
+/// Deploys the application. A deployment that leaves the need unmet counts as a failure, so it is not repeated at once.
 fn meet_needs(draft: &mut Draft, subject: &Subject) -> Acted {
     let Subject::Application(id) = subject else { return Ok(Effect::None) };
-    let (before, was_disturbed) = (Zone::clone(draft), draft.memory().disturbed.contains(id));
+    let before = Zone::clone(draft);
+    let was_disturbed = draft.memory().disturbed.contains(id);
     if let Some(cause) = draft.application(id).and_then(|application| lost_target(draft, application)) {
         autoscaling::give_up_targets(draft, id, &cause);
     } else if let Some(message) = draft

@@ -75,21 +75,21 @@ fn permission(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, Obsta
     };
     match zone.children_of(&node.hostname).iter().find(|child| !is_done_with(child)) {
         Some(child) => Err(Obstacle::Child { child: child.hostname.clone(), state: child.state }),
-        // Whoever reinstalls or destroys a host that is parked for that expects it to be empty.
+        // Whoever reinstalls or destroys the parked host expects it to hold no data.
         None if (node.retirement.deprovision || node.retirement.rebuild)
             && let Err(kept) = guard::machine(zone, node, now) =>
         {
             Err(Obstacle::Data(kept))
         }
         None => match hold(zone, now) {
-            // Nothing runs on it, so waiting for a window would only cost money.
+            // Nothing runs on the host, so waiting for a window would only cost money.
             Some(Hold::OutsideWindow { .. }) if node.retirement.deprovision => Ok(Removal::Reusable),
             hold => hold.map_or(Ok(Removal::Reusable), |hold| Err(Obstacle::Held(hold))),
         },
     }
 }
 
-/// Permission, membership and state change in this one commit.
+/// Checks the gate and takes the node out of its cluster in one commit, so that nothing can come between the two.
 fn act(draft: &mut Draft, subject: &Subject) -> Acted {
     let Some(node) = node_in(draft, subject, State::Active) else { return Ok(Effect::None) };
     let removal = permission(draft, node, draft.now())?;

@@ -1,4 +1,4 @@
-//! Discarding the snapshots that are of no more use, and deleting the files of all that are discarded.
+//! Discarding the snapshots that are of no more use, and deleting the files of all discarded snapshots.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,7 +33,7 @@ fn snapshot<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Snapshot>> 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let Some(snapshot) = snapshot(zone, subject) else { return Verdict::Idle };
     let has_node = zone.node(&snapshot.name.hostname).is_some_and(|node| node.id == snapshot.node);
-    let (since, is_spent) = (snapshot.changed_at(), snapshot.state == SnapshotState::Restored || !has_node);
+    let is_spent = snapshot.state == SnapshotState::Restored || !has_node;
     let expires = snapshot.since.max(zone.control().retention_from) + zone.settings().timing.snapshot;
     if !snapshot.is_discarded()
         && (!is_spent || zone.uptime_at(now) < expires || guard::snapshot(zone, snapshot).is_err())
@@ -41,7 +41,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         return Verdict::Idle;
     }
     match Obstacle::paused(zone) {
-        Some(pause) => Verdict::Waits(Wait::open(since, pause)),
+        Some(pause) => Verdict::Waits(Wait::open(snapshot.changed_at(), pause)),
         None => Verdict::Due(format!("delete {subject}")),
     }
 }

@@ -30,7 +30,8 @@ pub(super) static JOB: Definition = Definition {
 };
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    let (since, until) = (zone.memory().started, zone.informed_at());
+    let since = zone.memory().started;
+    let until = zone.informed_at();
     match *subject == Subject::Zone && now < until {
         true => Verdict::Waits(Wait { since, until, obstacle: Obstacle::Time("the server has just started") }),
         false => due_if(outage(zone).is_none(), subject, "keep room for the loss of a host"),
@@ -43,9 +44,9 @@ fn plan(zone: &Zone, _: &Samples, _: &Subject, _: Timestamp) -> PassPlan {
     let stuck = worst.as_ref().filter(|worst| worst.hosts.len() == 1).and_then(|worst| worst.stuck.as_ref());
     let plan = stuck.and_then(|stuck| fleet.make_room_for(stuck.node));
     let shortage = stuck.and_then(|stuck| Some((stuck.node.parent.clone()?, stuck.node.hostname.clone())));
-    let (hosts, overcommitted_hosts) =
-        (worst.map(|worst| worst.hosts.len().saturating_sub(1)), fleet.overcommitted().count());
-    let surplus = least_missed(zone, &fleet).cloned();
+    let hosts = worst.map(|worst| worst.hosts.len().saturating_sub(1));
+    let overcommitted_hosts = fleet.overcommitted().count();
+    let surplus = easiest_to_move(zone, &fleet).cloned();
     PassPlan::new(move |draft| {
         if let Some(node) =
             surplus.filter(|node| draft.node(&node.hostname) == Some(node) && may_move(draft, draft.now()))
@@ -61,25 +62,27 @@ fn plan(zone: &Zone, _: &Samples, _: &Subject, _: Timestamp) -> PassPlan {
         };
         let is_making_room = plan.is_some() && outcome.is_ok();
         draft.memory_mut().spare_capacity = hosts.map(|hosts| {
-            let (hosts, shortage) = (hosts.max(is_making_room.into()), shortage.filter(|_| !is_making_room));
+            let hosts = hosts.max(is_making_room.into());
+            let shortage = shortage.filter(|_| !is_making_room);
             Arc::new(SpareCapacity { hosts, is_making_room, shortage, overcommitted_hosts })
         });
         outcome
     })
 }
 
-/// Of the nodes on overcommitted hosts, those without data move fastest, and then the smallest.
-fn least_missed<'a>(zone: &'a Zone, fleet: &Fleet<'a>) -> Option<&'a Arc<Node>> {
+/// Chooses a node to move off an overcommitted host. Nodes without data come first, and then the smallest.
+fn easiest_to_move<'a>(zone: &'a Zone, fleet: &Fleet<'a>) -> Option<&'a Arc<Node>> {
     let children = fleet.overcommitted().flat_map(|host| zone.children_of(&host.hostname));
     let movable = children
         .filter(|it| it.is_active() && it.cluster().is_some_and(|it| crate::data::is_movable(zone.settings(), it)));
     movable.min_by_key(|node| {
-        let (size, cluster_type) = (node.resources.amounts, node.cluster().map(|cluster| cluster.cluster_type));
+        let size = node.resources.amounts;
+        let cluster_type = node.cluster().map(|cluster| cluster.cluster_type);
         (cluster_type != Some(ClusterType::Container), size.memory_gb, size.disk_gb, size.vcpu)
     })
 }
 
-/// ExpeditedChangeApplicationMaintainer does the rest, and says so if there is no room.
+/// Only marks the node. ExpeditedChangeApplicationMaintainer replaces it, and reports it if there is no room.
 fn retire(draft: &mut Draft, node: &Node) {
     let mut node = node.clone();
     node.set_retirement(Retirement::RETIRE, AGENT, draft.now());

@@ -1,7 +1,7 @@
-//! Noticing silence. Reports are recorded as they come, so this is all that is left to notice.
+//! Marking nodes as down when they stop reporting. The reports themselves are recorded as they come.
 //!
 //! A whole fleet can fall silent at once. It is then marked down in many commits, so that other writes get in between.
-//! Until the last of those the zone looks better than it is, so nothing is stopped or failed.
+//! Until the last of those commits, the zone looks healthier than it is, so nothing is stopped or failed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,10 +15,11 @@ use super::effect::{Acted, Effect};
 use super::obstacle::{Obstacle, Wait};
 use crate::health_reports;
 
-/// So many take the writer a few milliseconds.
+/// Marking this many nodes takes the writer a few milliseconds.
 const NODES_IN_A_COMMIT: usize = 250;
 
-/// Each commit that leaves some for the next holds the zone for this long, so a pass that breaks off leaves no hold.
+/// A commit that leaves nodes unmarked closes the gate for this long. The limit reopens the gate if the pass breaks
+/// off.
 const HOLD: Duration = Duration::from_secs(10);
 
 pub(super) static JOB: Definition = Definition {
@@ -43,7 +44,7 @@ fn unheard(zone: &Zone) -> impl Iterator<Item = &Hostname> {
     NodeType::ALL.iter().flat_map(|&node_type| zone.memory().unheard(node_type))
 }
 
-/// The nodes that did report, before the start or since, and no longer do.
+/// The nodes that have reported at some time, and have now been silent for too long.
 fn silent(zone: &Zone, now: Timestamp) -> impl Iterator<Item = &Hostname> {
     let lapsed =
         zone.memory().contacts.lapses().take_while(move |(until, _)| *until <= now).map(|(_, hostname)| hostname);
@@ -72,25 +73,25 @@ fn managed<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = &'
     zone.nodes_of(id).filter(|node| node.is_active() && node.is_managed())
 }
 
-/// New nodes that have let a grace period pass without a word, while a peer or their host did report. Where nothing
-/// does, the fault is not the node's, and its replacement would be as silent.
-fn mute<'a>(zone: &'a Zone, id: &'a ApplicationId, now: Timestamp) -> impl Iterator<Item = &'a Hostname> {
+/// The new nodes that have not reported for a grace period, although a peer or their host has. If nothing reports, the
+/// fault is not the node's, and a replacement would be as silent.
+fn never_reported<'a>(zone: &'a Zone, id: &'a ApplicationId, now: Timestamp) -> impl Iterator<Item = &'a Hostname> {
     let grace = zone.settings().timing.grace;
     let is_past = move |since: Timestamp| now >= zone.informed_at().max(zone.counted_from(since, now) + grace);
     let heard_since = |node: &Arc<Node>| node.health.as_ref().filter(|_| node.is_active()).map(|health| health.since);
     let mut clusters = BTreeMap::new();
-    let is_mute = move |node: &&Arc<Node>| {
+    let is_overdue = move |node: &&Arc<Node>| {
         let Some(cluster) = node.cluster().filter(|_| is_past(activated(zone, node))) else { return false };
         let of_peers = clusters.entry(cluster.id.clone());
         let of_peers = *of_peers.or_insert_with(|| zone.peers(cluster).filter_map(heard_since).min());
         of_peers.or_else(|| heard_since(zone.host_of(node)?)).is_some_and(is_past)
     };
-    managed(zone, id).filter(|node| node.health.is_none()).filter(is_mute).map(|node| &node.hostname)
+    managed(zone, id).filter(|node| node.health.is_none()).filter(is_overdue).map(|node| &node.hostname)
 }
 
 fn judge_application(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Verdict {
-    match mute(zone, id, now).next() {
-        Some(_) => Verdict::Due(format!("no report from {}", listed(mute(zone, id, now)))),
+    match never_reported(zone, id, now).next() {
+        Some(_) => Verdict::Due(format!("no report from {}", listed(never_reported(zone, id, now)))),
         None => wait_for_reports(zone, id, now).map_or(Verdict::Idle, Verdict::Waits),
     }
 }
@@ -100,14 +101,15 @@ fn wait_for_reports(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<W
     let managed = Vec::from_iter(managed(zone, id));
     let mut clusters = managed.chunk_by(|a, b| a.cluster().map(|it| &it.id) == b.cluster().map(|it| &it.id));
     let node = clusters.find(|members| members.iter().all(|node| node.health.is_none()))?.first()?;
-    let (since, obstacle) = (activated(zone, node), Obstacle::NoReports(node.cluster()?.id.clone()));
+    let since = activated(zone, node);
+    let obstacle = Obstacle::NoReports(node.cluster()?.id.clone());
     (now >= since + zone.settings().timing.grace).then(|| Wait::open(since, obstacle))
 }
 
 fn act(draft: &mut Draft, subject: &Subject) -> Acted {
     let now = draft.now();
     let nodes = match subject {
-        Subject::Application(id) => Vec::from_iter(draft.named(mute(draft, id, now)).cloned()),
+        Subject::Application(id) => Vec::from_iter(draft.named(never_reported(draft, id, now)).cloned()),
         _ => Vec::from_iter(draft.named(silent(draft, now)).take(NODES_IN_A_COMMIT).cloned()),
     };
     nodes.iter().for_each(|node| health_reports::give_up_on(draft, node));

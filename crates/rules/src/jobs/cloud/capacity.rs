@@ -1,6 +1,7 @@
-//! Keeping the hosts matched to need: buying the capacity that is to stand ready, and marking the hosts that are over.
+//! Buying the spare capacity that the flags ask for, and marking the empty hosts that are not needed.
 //!
-//! Nothing is marked while that capacity falls short, since the need is then unknown, unless only a cap is in the way.
+//! While spare capacity falls short, it is unknown which hosts are needed, so none is marked. The exception is a
+//! shortfall that only a spending cap causes.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -20,7 +21,7 @@ use crate::{buying, flags};
 
 const AGENT: Agent = Agent::HostCapacityMaintainer;
 
-/// Its own commit wakes the job for the rest.
+/// The most hosts that one commit marks. That commit triggers the job again for the rest.
 const MARKED_AT_ONCE: usize = 250;
 
 pub(in crate::jobs) static JOB: Definition = Definition {
@@ -44,9 +45,9 @@ fn changes_room(_: &Zone, change: &Change<Node>) -> bool {
 /// What is to become of a host that is empty, or was.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fate {
-    /// It is in use again.
-    Unstamp,
-    /// It is kept until then.
+    /// The host is in use again.
+    InUse,
+    /// The host is kept until this time.
     Keep(Timestamp),
     Excess,
 }
@@ -66,7 +67,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     Verdict::Waits(Wait { since: now, until, obstacle: Obstacle::Time("an empty host is to be given back") })
 }
 
-/// Only for explaining. The zone as a whole is what is acted on.
+/// What an empty host waits for. This serves only `explain`, since the job acts on the zone as a whole.
 fn judge_host(zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
     let host = host(zone, subject).filter(|host| zone.idle_hosts().any(|it| it.host.hostname == host.hostname))?;
     let since = host.site.empty_at.unwrap_or(now);
@@ -86,7 +87,7 @@ fn judge_host(zone: &Zone, subject: &Subject, now: Timestamp) -> Option<Wait> {
     }
 }
 
-/// The newest go first, to limit churn.
+/// Decides the fate of each idle host. The newest hosts are given back first, to limit churn.
 fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) -> Vec<(&'a Node, Fate)> {
     let mut idle: Vec<&Offer> = zone.idle_hosts().collect();
     idle.sort_by_key(|offer| std::cmp::Reverse((offer.host.history.start(), &offer.host.hostname)));
@@ -95,10 +96,10 @@ fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) ->
     let mut fates = Vec::new();
     for Offer { host, is_empty, tenancy, class, .. } in idle {
         if !is_empty || counted_on.contains(&host.hostname) || zone.memory().repacks.of(&host.hostname).is_some() {
-            fates.extend(host.site.empty_at.map(|_| (&**host, Fate::Unstamp)));
+            fates.extend(host.site.empty_at.map(|_| (&**host, Fate::InUse)));
             continue;
         }
-        // Its agent is saving its logs, and readies it next.
+        // The host's agent is saving the logs, and will then make the host ready.
         if host.state == State::Dirty && host.retirement.deprovision && host.health.as_ref().is_some_and(|it| it.up) {
             continue;
         }
@@ -120,7 +121,7 @@ fn fates<'a>(zone: &'a Zone, counted_on: &BTreeSet<Hostname>, now: Timestamp) ->
 
 fn act(draft: &mut Draft, _: &Subject) -> Acted {
     let now = draft.now();
-    // A purchase for each cluster and one for the fewest hosts is all that it can take.
+    // At most, one purchase is needed for each spare cluster, and one for the minimum number of hosts.
     for purchases in 0..=flags::spare_clusters(draft).len() + 1 {
         let quotes = match spare::assess(draft, now) {
             Ok(Readiness::Met(counted_on)) => {
@@ -148,19 +149,19 @@ fn act(draft: &mut Draft, _: &Subject) -> Acted {
 
 fn mark(draft: &mut Draft, counted_on: &BTreeSet<Hostname>) {
     let now = draft.now();
-    let is_news = |(host, fate): &(&Node, Fate)| match fate {
-        Fate::Unstamp => true,
+    let is_change = |(host, fate): &(&Node, Fate)| match fate {
+        Fate::InUse => true,
         _ if host.site.empty_at.is_none() => true,
         Fate::Keep(_) => false,
         Fate::Excess => host.retirement != Retirement::DEPROVISION || !host.state.needs_allocation(),
     };
-    let news = fates(draft, counted_on, now).into_iter().filter(is_news).take(MARKED_AT_ONCE);
-    for (mut host, fate) in Vec::from_iter(news.map(|(host, fate)| (host.clone(), fate))) {
-        host.site.empty_at = host.site.empty_at.or(Some(now)).filter(|_| fate != Fate::Unstamp);
+    let changes = fates(draft, counted_on, now).into_iter().filter(is_change).take(MARKED_AT_ONCE);
+    for (mut host, fate) in Vec::from_iter(changes.map(|(host, fate)| (host.clone(), fate))) {
+        host.site.empty_at = host.site.empty_at.or(Some(now)).filter(|_| fate != Fate::InUse);
         if fate == Fate::Excess {
             host.set_retirement(Retirement::DEPROVISION, AGENT, now);
         }
-        // One that is in service leaves its application in good order.
+        // A host that is in service is retired from its infrastructure application first.
         if fate == Fate::Excess && !host.state.needs_allocation() {
             park_one(draft, host, AGENT, "Parked for removal");
         } else {

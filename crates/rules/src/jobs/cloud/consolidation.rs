@@ -1,4 +1,4 @@
-//! Weighing the hosts, and carrying out what comes of that.
+//! Planning which hosts to replace with cheaper ones, and carrying out those plans.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +22,7 @@ pub(in crate::jobs) static PLANNING: Definition = Definition {
     interval: |settings| settings.consolidation.every.into(),
     trigger: Trigger::Clock,
     judge: |zone, subject, now| {
-        due_if(*subject == Subject::Zone && restraint(zone, now).is_none(), subject, "weigh the hosts")
+        due_if(*subject == Subject::Zone && restraint(zone, now).is_none(), subject, "look for cheaper hosts")
     },
     action: Action::OnSnapshot(|zone, _, _, now| {
         let prospect = consolidation::weigh(zone, now);
@@ -60,7 +60,8 @@ fn repack<'a>(zone: &'a Zone, subject: &Subject) -> Option<&'a Arc<Repack>> {
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
     let Some(repack) = repack(zone, subject) else { return Verdict::Idle };
-    let (hosts, saving) = (listed(&repack.emptied), repack.saving_per_hour);
+    let hosts = listed(&repack.emptied);
+    let saving = repack.saving_per_hour;
     match steps::next(zone, repack, now) {
         RepackStep::Buy => Verdict::Due(format!("buy hosts in place of {hosts}, to save ${saving:.2} an hour")),
         RepackStep::Move => Verdict::Due(format!("empty {hosts}, to save ${saving:.2} an hour")),

@@ -1,8 +1,8 @@
-//! Giving a host a new root disk, under its nodes.
+//! Replacing a host's root disk while its nodes stay on it.
 //!
-//! The gate gives the host and its nodes leave first. Data on that disk is then saved in snapshots, and the agent stops
+//! The gate first suspends the host and its nodes. Data on that disk is then saved in snapshots, and the agent stops
 //! all the nodes. The disk is replaced, the machine is started, and the data is restored. Nodes keep their state
-//! throughout, and each ends its own leave once it is well.
+//! throughout, and each node's suspension ends once it is healthy.
 //!
 //! If the provider refuses, the attempt ends and the nodes run again.
 
@@ -49,11 +49,11 @@ fn is_begun(host: &Node) -> bool {
 }
 
 fn is_rebuilding(node: &Node) -> bool {
-    let is_doomed = node.is_being_destroyed() || node.state == State::Deprovisioned || node.is_on_order();
-    node.is_host() && !is_doomed && (is_begun(node) || (node.retirement.rebuild && !node.retirement.retire))
+    let is_to_be_destroyed = node.is_being_destroyed() || node.state == State::Deprovisioned || node.is_on_order();
+    node.is_host() && !is_to_be_destroyed && (is_begun(node) || (node.retirement.rebuild && !node.retirement.retire))
 }
 
-/// Whether its nodes are being saved or stopped. The provider has not been called yet.
+/// Whether a host's nodes are being saved or stopped. The provider has not been called yet.
 fn is_preparing(host: &Node) -> bool {
     matches!(host.site.intent, Some(Intent::SaveData | Intent::StopNodes(_)))
 }
@@ -84,7 +84,7 @@ fn obstacle(zone: &Zone, host: &Arc<Node>, now: Timestamp) -> Option<Obstacle> {
     if let Some(child) = stopping::still_running(zone, host, now).filter(|_| unsaved.is_empty()) {
         return Some(Obstacle::Stopping(child.hostname.clone()));
     }
-    // With its nodes stopped, waiting for the next window would only keep them down.
+    // Once the nodes are stopped, waiting for the next window would only keep them down.
     let hold = hold(zone, now).filter(|hold| !is_preparing(host) || matches!(hold, Hold::Paused(_)));
     let denial = || orchestrator::may_suspend(zone, &active_family(zone, host), now).err().map(Obstacle::NotSuspended);
     let leaving =
@@ -112,7 +112,8 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
 fn set_intent(draft: &mut Draft, subject: &Subject, intent: Option<Intent>) {
     if let Some(mut host) = host(draft, subject).map(|host| Node::clone(host)) {
         stopping::forget_stopped(draft, &host);
-        (host.site.intent, host.site.disk_refusal) = (intent, None);
+        host.site.intent = intent;
+        host.site.disk_refusal = None;
         draft.put(host);
     }
 }
@@ -127,7 +128,7 @@ fn prepare(draft: &mut Draft, subject: &Subject) -> Result<(), JobError> {
     }
     orchestrator::suspend_host(draft, &host, Agent::System)?;
     let unsaved = unsaved(draft, &host);
-    // This intent keeps the nodes' agent from ending their leave while they are taken out of their load balancers.
+    // This intent keeps the agent from resuming the nodes while they are taken out of their load balancers.
     if unsaved.is_empty() && orchestrator::may_stop_now(draft, &active_family(draft, &host)).is_ok() {
         let permit = guard::root_disk(draft, &host, draft.now())?;
         let has_nodes_to_stop = !matches!(host.site.intent, Some(Intent::StopNodes(_)))
@@ -149,7 +150,7 @@ fn prepare(draft: &mut Draft, subject: &Subject) -> Result<(), JobError> {
     Ok(())
 }
 
-/// Nobody else would end the leave of what does not report.
+/// Resumes the nodes that report no health, since nothing else would.
 fn end_unwatched_suspensions(draft: &mut Draft, host: &Arc<Node>) {
     for node in active_family(draft, host).iter().filter(|node| node.health.is_none()) {
         let _ = orchestrator::resume(draft, &node.hostname, Agent::System);
@@ -158,7 +159,8 @@ fn end_unwatched_suspensions(draft: &mut Draft, host: &Arc<Node>) {
 
 fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
     let host = host(zone, subject).filter(|host| is_rebuilding(host) && is_begun(host))?;
-    let (machine, os_version) = (host.handle()?, host.status.wanted_os_version.clone());
+    let machine = host.handle()?;
+    let os_version = host.status.wanted_os_version.clone();
     Some(match host.site.intent.clone() {
         Some(Intent::ReplaceRootDisk(request, _)) => Call::ReplaceRootDisk { machine, request, os_version },
         _ => Call::Start(machine),
@@ -173,17 +175,19 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
     let Some(before) = host(draft, subject).filter(|_| call(draft, subject).as_ref() == Some(made)).cloned() else {
         return Ok(Effect::NextStep);
     };
-    let (mut host, held) = (Node::clone(&before), data::at_risk(draft, &before));
-    let saved = Vec::from_iter(held.filter_map(|child| {
+    let mut host = Node::clone(&before);
+    let saved = Vec::from_iter(data::at_risk(draft, &before).filter_map(|child| {
         draft.current_snapshot(child).filter(|it| it.state != types::SnapshotState::Creating).cloned()
     }));
     host.retirement.booting_after_rebuild = host.site.intent.take().is_some() && refusal.is_none();
     if let Some(cause) = refusal {
         host.site.disk_refusal = Some(DiskRefusal { os_version: host.status.wanted_os_version.take(), cause });
-        (host.retirement.rebuild, host.status.upgrading_since) = (false, None);
+        host.retirement.rebuild = false;
+        host.status.upgrading_since = None;
     }
     if host.retirement.booting_after_rebuild {
-        (host.retirement.rebuild, host.site.may_enrol_anew) = (false, host.site.agent_token.is_some());
+        host.retirement.rebuild = false;
+        host.site.may_enrol_anew = host.site.agent_token.is_some();
         host.site.agent_instance = None;
         draft.put(host);
         let installed = Patch { os_version: before.status.wanted_os_version.clone().map(Some), ..Patch::default() };
@@ -191,7 +195,8 @@ fn answer(draft: &mut Draft, subject: &Subject, made: &Call, answer: Answer) -> 
         return Ok(Effect::NextStep);
     }
     draft.put(host);
-    // This is done after a refusal too, in case the disk is gone all the same. A node that has its data keeps that.
+    // Snapshots are restored after a refusal too, in case the disk is gone anyway. A node that still has its data keeps
+    // it.
     saved.iter().for_each(|snapshot| snapshots::refill(draft, snapshot));
     end_unwatched_suspensions(draft, &before);
     Ok(Effect::NextStep)

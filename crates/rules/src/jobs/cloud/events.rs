@@ -34,7 +34,7 @@ fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Acted {
         Reply::Events(events) => events.into_iter().map(|event| event.machine).collect(),
         other => return Err(mismatch(&other).into()),
     };
-    // What is parked, an operator is looking at.
+    // A parked node is left alone, since an operator is looking at it.
     let is_in_use =
         |node: &Node| !node.retirement.deprovision && !matches!(node.state, State::Parked | State::Deprovisioned);
     let hosts = NodeType::ALL.iter().filter(|it| it.is_host()).flat_map(|&node_type| draft.nodes_of_type(node_type));

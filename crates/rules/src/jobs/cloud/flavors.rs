@@ -20,7 +20,7 @@ use crate::moves::may_move;
 
 const AGENT: Agent = Agent::HostFlavorUpgrader;
 
-/// Each attempt is a deployment, and they all hold up the writer.
+/// The most hosts that one pass tries to move. Each attempt is a deployment, and holds up the writer.
 const MOST_ATTEMPTS: usize = 10;
 
 pub(in crate::jobs) static JOB: Definition = Definition {
@@ -54,7 +54,7 @@ fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Acted {
     let is_exclusive = |host: &&Arc<Node>| host.retirement == Retirement::NONE && host.site.exclusive_to.is_some();
     let hosts = draft.nodes_in(State::Active, NodeType::Host).filter(is_exclusive);
     let mut candidates = Vec::from_iter(hosts.filter(moves_safely).filter_map(upgrade));
-    // So that those which cannot move do not keep the rest waiting.
+    // A random start keeps hosts that cannot move from blocking the rest.
     let turn = draft.random_below(candidates.len());
     candidates.rotate_left(turn);
     for (host, flavor, owner) in candidates.into_iter().take(MOST_ATTEMPTS) {
@@ -65,7 +65,7 @@ fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Acted {
     Ok(Effect::NextStep)
 }
 
-/// It succeeds only if a host of the new flavor is bought.
+/// Begins the move of one host. The attempt succeeds only if a host of the new flavor is bought.
 fn begin(draft: &mut Draft, host: &Node, flavor: &FlavorName, owner: &ApplicationId) -> Option<()> {
     let mut marked = host.clone();
     marked.site.upgrade_to = Some(flavor.clone());

@@ -21,7 +21,8 @@ pub(super) fn expected(zone: &Zone, host: &Node, delivery: &Delivery) -> Option<
     Some(seen.filter(|(_, addresses)| !addresses.is_empty()).collect())
 }
 
-/// Checks that each name has exactly its addresses. A mismatch only means "not ready", since records take time to spread.
+/// Checks that each name has exactly its addresses. A mismatch only means "not ready", since records take time to
+/// spread.
 pub(super) fn verify(expected: &Addresses, found: &DnsAnswers) -> Result<(), CloudError> {
     for (name, expected) in expected {
         let records = found.get(name).map(Result::as_ref).transpose();

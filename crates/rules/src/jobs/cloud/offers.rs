@@ -35,7 +35,7 @@ fn forget_old(draft: &mut Draft) {
     }
 }
 
-/// A failure counts as an empty list.
+/// Remembers whether the OS is offered. A failed call counts as "no".
 fn answer(draft: &mut Draft, _: &Subject, call: &Call, answer: Answer) -> Acted {
     let Call::OsVersions { account, wanted, .. } = call else { return Ok(Effect::NextStep) };
     let is_offered = match answer {

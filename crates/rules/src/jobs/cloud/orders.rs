@@ -27,7 +27,7 @@ use crate::lifecycle::{children, park_one};
 /// How long a flavor that is sold out is passed over.
 const SHORTFALL_LASTS: Duration = Duration::from_mins(5);
 
-/// A provider that refuses an order and makes its machine all the same does so within minutes.
+/// How many refused orders are remembered. A provider that makes a machine despite refusing does so within minutes.
 const REFUSED_ORDERS_KEPT: usize = 100;
 
 /// A provider may deny that it has a machine which it has only just made.
@@ -49,7 +49,7 @@ pub(in crate::jobs) static JOB: Definition = Definition {
         }
         draft.tag();
         let now = draft.now();
-        update(draft, subject, Stage::Wanted, |purchase| (purchase.stage, purchase.at) = (Stage::Sent, now));
+        update(draft, subject, Stage::Wanted, |purchase| Purchase { stage: Stage::Sent, at: now, ..purchase });
         Ok(call(draft, subject).map_or(Effect::None, |call| Effect::CallProvider(call, answer)))
     }),
     rate_limit: |zone, subject, now| {
@@ -87,26 +87,25 @@ fn is_needless(zone: &Zone, host: &Node) -> bool {
     host.stage() == Some(&Stage::Wanted) && !children.is_empty() && !children.iter().any(is_wanted)
 }
 
-/// Deletes a host that has no machine, with its nodes, and gives their applications.
+/// Deletes a host that has no machine, with its nodes, and returns the nodes' applications.
 fn delete(draft: &mut Draft, host: &Node) -> BTreeSet<ApplicationId> {
     let nodes = children(draft, &host.hostname);
     nodes.iter().chain([host]).for_each(|node| draft.delete(&node.hostname, guard::machine_was_never_used()));
     nodes.iter().filter_map(Node::owner).cloned().collect()
 }
 
-/// Changes a purchase that is at this stage.
-fn update(draft: &mut Draft, subject: &Subject, stage: Stage, change: impl FnOnce(&mut Purchase)) {
+/// Changes a host's purchase, if the purchase is at this stage.
+fn update(draft: &mut Draft, subject: &Subject, stage: Stage, change: impl FnOnce(Purchase) -> Purchase) {
     if let Some(mut host) = host(draft, subject).filter(|host| host.stage() == Some(&stage)).map(|it| Node::clone(it)) {
-        if let Some(purchase) = &mut host.site.purchase {
-            change(purchase);
-        }
+        host.site.purchase = host.site.purchase.take().map(change);
         host.id = host.machine_id().map_or(host.id, |id| id.as_str().into());
         draft.put(host);
     }
 }
 
 fn call(zone: &Zone, subject: &Subject) -> Option<Call> {
-    let (host, tag) = (host(zone, subject)?, zone.control().tag.as_ref()?);
+    let host = host(zone, subject)?;
+    let tag = zone.control().tag.as_ref()?;
     let purchase = host.site.purchase.as_ref()?;
     if purchase.stage != Stage::Sent {
         return host.handle().map(Call::Provision);
@@ -148,7 +147,7 @@ fn answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> 
 }
 
 fn record_answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answer) -> Result<(), CloudError> {
-    // Only if the host is still as it was when the call was made.
+    // The answer counts only if the host is still as it was when the call was made.
     let is_current = self::call(draft, subject).is_some_and(|now| match (&now, call) {
         (Call::Order(now), Call::Order(then)) => now.token == then.token,
         _ => now == *call,
@@ -157,13 +156,13 @@ fn record_answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answ
         return Ok(());
     };
     match (call, answer) {
-        // To believe that would be to destroy the other host's machine, should this one be given back.
+        // If the zone accepted a duplicate id, giving this host back would destroy the other host's machine.
         (Call::Order(_), Ok(Reply::Ordered(id))) if draft.has_bought(&id) => Err(CloudError::new(
             CloudErrorKind::Other,
             format!("the provider gave the id {id}, which another host has"),
         )),
         (Call::Order(_), Ok(Reply::Ordered(id))) => {
-            update(draft, subject, Stage::Sent, |purchase| purchase.stage = Stage::Accepted(id));
+            update(draft, subject, Stage::Sent, |purchase| Purchase { stage: Stage::Accepted(id), ..purchase });
             Ok(())
         }
         (Call::Order(_), Err(error))
@@ -182,9 +181,10 @@ fn record_answer(draft: &mut Draft, subject: &Subject, call: &Call, answer: Answ
     }
 }
 
-/// There is no machine, so there is nothing to destroy. The order is remembered in case one turns up after all.
+/// Deletes a host whose order was refused. The order is remembered, in case a machine turns up after all.
 fn withdraw(draft: &mut Draft, host: &Node, refusal: CloudError) {
-    let (now, owners) = (draft.now(), delete(draft, host));
+    let now = draft.now();
+    let owners = delete(draft, host);
     let refused = &mut draft.control_mut().refused_orders;
     refused.extend(host.site.purchase.as_ref().map(|purchase| purchase.token.clone()));
     refused.drain(..refused.len().saturating_sub(REFUSED_ORDERS_KEPT));
@@ -212,19 +212,22 @@ fn deliver(draft: &mut Draft, mut host: Node, delivery: Delivery) -> Result<(), 
     let unusable =
         |why: String| CloudError::new(CloudErrorKind::Other, format!("the addresses that it gave will not do: {why}"));
     let Delivery { addresses, node_addresses, failure_domain, extra_id } = delivery;
-    let (id, site) = (host.machine_id(), &mut *host.site);
+    let id = host.machine_id();
+    let site = &mut *host.site;
     let Some((purchase, id)) = site.purchase.as_mut().zip(id) else { return Ok(()) };
-    let (ordered, given) =
-        (purchase.node_addresses as usize, Pool { addresses: node_addresses, hostnames: Vec::new() });
-    if addresses.is_empty() || given.size().unwrap_or(0) < ordered {
-        let (own, others) = (addresses.len(), given.size().unwrap_or(0));
+    let ordered = purchase.node_addresses as usize;
+    let given = Pool { addresses: node_addresses, hostnames: Vec::new() };
+    let others = given.size().unwrap_or(0);
+    if addresses.is_empty() || others < ordered {
+        let own = addresses.len();
         return Err(unusable(format!(
             "it gave {own} for the host and {others} for nodes, and 1 and {ordered} were ordered"
         )));
     }
     purchase.stage = Stage::Delivered(id);
     site.pool.addresses = if ordered > 0 { given.addresses } else { Vec::new() };
-    (site.failure_domain, site.extra_id) = (site.failure_domain.take().or(failure_domain), extra_id);
+    site.failure_domain = site.failure_domain.take().or(failure_domain);
+    site.extra_id = extra_id;
     host.addresses = addresses.into();
     host.check(draft.settings()).map_err(|problem| unusable(problem.to_string()))?;
     draft.check_new_addresses(&host).map_err(|clash| unusable(clash.to_string()))?;
@@ -237,7 +240,7 @@ fn deliver(draft: &mut Draft, mut host: Node, delivery: Delivery) -> Result<(), 
     Ok(())
 }
 
-/// There may be a machine, so the host is left for HostDeprovisioner.
+/// Gives up a host that will never be delivered. It may have a machine, so it is left for HostDeprovisioner.
 fn write_off(draft: &mut Draft, host: Node, error: CloudError) -> Result<(), CloudError> {
     if host.site.purchase.as_ref().is_some_and(|purchase| draft.now().since(purchase.at) < TOO_NEW_TO_TELL) {
         return Err(CloudError { kind: CloudErrorKind::NotReady, ..error });

@@ -1,4 +1,4 @@
-//! Having machines destroyed. Others only mark a host; this alone does away with one that is on record.
+//! Destroying machines. Other jobs only mark a host. Only this job destroys the machine of a host that is on record.
 //!
 //! The intent is committed first, and nothing can cancel it. The record stays until the provider says that the machine
 //! is gone.
@@ -24,8 +24,8 @@ pub(in crate::jobs) static JOB: Definition = Definition {
     name: "HostDeprovisioner",
     purpose: "Has the machines of empty hosts that are marked for it destroyed",
     interval: |_| Duration::from_mins(3),
-    trigger: Trigger::Nodes(is_doomed),
-    subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| is_doomed(node))),
+    trigger: Trigger::Nodes(is_to_be_destroyed),
+    subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| is_to_be_destroyed(node))),
     judge,
     action: Action::InWriter(|draft, subject| {
         record_intent(draft, subject)?;
@@ -34,12 +34,12 @@ pub(in crate::jobs) static JOB: Definition = Definition {
     ..CALLS_PROVIDER
 };
 
-fn is_doomed(node: &Node) -> bool {
+fn is_to_be_destroyed(node: &Node) -> bool {
     node.is_host() && (node.is_disposable() || node.is_being_destroyed())
 }
 
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    let Some(host) = host(zone, subject).filter(|host| is_doomed(host)) else { return Verdict::Idle };
+    let Some(host) = host(zone, subject).filter(|host| is_to_be_destroyed(host)) else { return Verdict::Idle };
     let since = host.state_event().map_or(now, |event| event.at);
     let is_begun = host.is_being_destroyed();
     let child = zone.children_of(&host.hostname).iter().find(|child| !is_begun && !child.is_disposable());

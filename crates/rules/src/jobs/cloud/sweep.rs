@@ -1,8 +1,8 @@
-//! Machines that have the zone's tag and are not on record.
+//! Finding the machines that have the zone's tag and are not on record.
 //!
-//! A machine whose order the zone remembers giving up is one that nothing can be using. It is destroyed after a grace
-//! period, a few at a time in case that reasoning is wrong. Any other may have been bought after the copy that the zone
-//! was started from, and is left for an operator.
+//! Nothing can be using a machine whose order the zone remembers giving up. Such machines are destroyed after a grace
+//! period, a few at a time in case that reasoning is wrong. Any other machine may have been bought after the backup
+//! that the zone was restored from, so it is left for an operator.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -23,8 +23,8 @@ use crate::jobs::obstacle::{Obstacle, Wait};
 use crate::jobs::trigger::Trigger;
 use crate::lifecycle::{self, park_one};
 
-/// The most that are destroyed at once, and between two listings.
-const A_FEW: usize = 5;
+/// The most machines that are destroyed at once, and also the most between two listings.
+const MOST_DESTROYED: usize = 5;
 
 pub(in crate::jobs) static JOB: Definition = Definition {
     name: "MachineSweeper",
@@ -59,8 +59,9 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         Subject::Machine(id) => id,
         _ => return Verdict::Idle,
     };
-    let (control, news) = (zone.control(), &zone.memory().cloud);
-    let wait = match news.strays.get(id) {
+    let control = zone.control();
+    let cloud = &zone.memory().cloud;
+    let wait = match cloud.strays.get(id) {
         _ if control.condemned.contains_key(id) => restraint(zone, now, now).filter(Wait::is_stuck),
         None => return Verdict::Idle,
         Some(Stray { machine, since }) if !is_given_up(zone, machine) => {
@@ -69,7 +70,7 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
         Some(&Stray { since, .. }) => {
             let until = since + zone.settings().timing.grace;
             let obstacle = Obstacle::Time("it is not on record, and will be destroyed");
-            let is_busy = control.condemned.len().max(news.swept) >= A_FEW;
+            let is_busy = control.condemned.len().max(cloud.swept) >= MOST_DESTROYED;
             ((now < until).then_some(Wait { since, until, obstacle }))
                 .or_else(|| restraint(zone, since, now))
                 .or_else(|| is_busy.then(|| Wait::open(since, Obstacle::SweepBusy)))
@@ -105,7 +106,8 @@ fn answer(draft: &mut Draft, subject: &Subject, _: &Call, answer: Answer) -> Act
             draft.memory_mut().cloud_mut().strays.remove(id);
         }
         (Subject::Zone, Reply::Machines(machines)) => {
-            let (tag, now) = (draft.tag(), draft.now());
+            let tag = draft.tag();
+            let now = draft.now();
             let is_known = |machine: &Listed| {
                 draft.has_bought(&machine.id)
                     || draft.node(&machine.hostname).is_some_and(|host| is_record_of(host, machine))
@@ -117,8 +119,9 @@ fn answer(draft: &mut Draft, subject: &Subject, _: &Call, answer: Answer) -> Act
                 (machine.id.clone(), Stray { machine, since })
             };
             let strays = unknown.map(stray).collect();
-            let news = draft.memory_mut().cloud_mut();
-            (news.strays, news.swept) = (strays, 0);
+            let cloud = draft.memory_mut().cloud_mut();
+            cloud.strays = strays;
+            cloud.swept = 0;
         }
         (_, other) => return Err(mismatch(&other).into()),
     }
@@ -131,7 +134,7 @@ fn is_record_of(host: &Node, machine: &Listed) -> bool {
     host.state != State::Deprovisioned && host.machine_id().map_or_else(by_token, |id| id == machine.id)
 }
 
-/// It may have come on record since it was listed, and under any name.
+/// Finds a stray machine, unless it has come on record under any name since it was listed.
 fn find(zone: &Zone, id: &MachineId) -> Result<Listed, StrayError> {
     let hosts = || NodeType::ALL.iter().filter(|it| it.is_host()).flat_map(|&node_type| zone.nodes_of_type(node_type));
     let stray = zone.memory().cloud.strays.get(id).filter(|it| !hosts().any(|host| is_record_of(host, &it.machine)));
@@ -144,7 +147,7 @@ pub fn release(draft: &mut Draft, id: &MachineId) -> Result<(), StrayError> {
 }
 
 fn condemn(draft: &mut Draft, id: &MachineId, permit: Permit) -> Result<(), StrayError> {
-    // By its id alone, since a machine that is on record can have the same token.
+    // The machine is named by its id alone, since a machine that is on record can have the same token.
     let handle = Handle { token: None, id: Some(id.clone()), account: find(draft, id)?.account };
     draft.control_mut().condemned.insert(id.clone(), (handle, permit));
     Ok(())
@@ -156,14 +159,17 @@ pub fn adopt(draft: &mut Draft, id: &MachineId) -> Result<(), StrayError> {
         return Err(StrayError::Condemned(id.clone()));
     }
     let Listed { token, hostname, flavor, failure_domain, account, .. } = find(draft, id)?;
-    // A zone that was started from a copy may have given its name to another.
+    // A zone that was started from a copy may have given the machine's name to another host.
     let hostname = if draft.node(&hostname).is_some() { buying::new_hostname(draft, 0)? } else { hostname };
     let mut host = Node::new(hostname.clone(), NodeType::Host, lifecycle::flavor_resources(draft.settings(), &flavor)?);
-    (host.id, host.flavor, host.site.failure_domain) = (id.as_str().into(), Some(flavor), failure_domain);
-    // Until its agent says otherwise, it may have the data of nodes that the zone does not know.
+    host.id = id.as_str().into();
+    host.flavor = Some(flavor);
+    host.site.failure_domain = failure_domain;
+    // Until its agent says otherwise, the host may have the data of nodes that the zone does not know.
     host.site.has_stray_folders = true;
     let node_addresses = draft.settings().cloud.buying.as_ref().map_or(0, |buying| buying.node_addresses);
-    let (stage, at) = (Stage::Accepted(id.clone()), draft.now());
+    let stage = Stage::Accepted(id.clone());
+    let at = draft.now();
     let disk_gb = host.resources.amounts.disk_gb;
     host.site.purchase =
         Some(Purchase { token, stage, at, sharing: Sharing::Shared, node_addresses, disk_gb, is_urgent: false });
