@@ -12,6 +12,15 @@ pub struct ErrorBody {
     /// The keys and positions that lead to the part of the request's body that is at fault.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub path: Vec<String>,
+    /// Whether the write may have taken effect although it is answered with an error.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_doubt: bool,
+}
+
+impl ErrorBody {
+    pub fn new(code: ErrorCode, message: String) -> Self {
+        Self { code, message, path: Vec::new(), in_doubt: false }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

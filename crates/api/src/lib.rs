@@ -1,22 +1,19 @@
 //! What travels between a zone and its callers, and a client that speaks it.
 //!
-//! [`nodes_v2`] keeps the camelCase format of Vespa's node repository, for the tools that were written against it.
+//! [`vespa`] keeps the camelCase formats of Vespa's routes, for the tools that were written against those.
 //! [`zone_v1`] is noderepo's own, in snake_case, and its documents are the same in TOML and JSON.
 //!
 //! This crate knows nothing of the server or of how a zone is modelled.
 
 mod client;
 mod error;
-pub mod flags_v1;
-pub mod load_balancers_v1;
-pub mod nodes_v2;
-pub mod orchestrator_v1;
 mod reading;
+pub mod vespa;
 pub mod zone_v1;
 
 pub use client::{CertificateFault, Client, ClientError, EventStream, WriteOptions, http_client, root_cause};
 pub use error::{ErrorBody, ErrorCode};
-pub use reading::{Given, Misread, in_plain_words, read_array, read_object};
+pub use reading::{Given, JsonError, in_plain_words, read_array, read_object};
 
 /// How a time that is written as text is described.
 #[derive(schemars::JsonSchema)]

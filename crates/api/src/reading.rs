@@ -59,14 +59,14 @@ pub(crate) fn without_defaults(schema: &mut Schema) {
 /// JSON that is not the document that was expected.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{}{}{problem} (line {line}, column {column})", abridged(&path.join(".")), if path.is_empty() { "" } else { ": " })]
-pub struct Misread {
+pub struct JsonError {
     pub path: Vec<String>,
     pub problem: String,
     pub line: usize,
     pub column: usize,
 }
 
-impl Misread {
+impl JsonError {
     pub fn new(path: Vec<String>, error: &serde_json::Error) -> Self {
         let (text, line, column) = (error.to_string(), error.line(), error.column());
         let problem = text.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&text);
@@ -80,18 +80,18 @@ impl Misread {
     }
 }
 
-pub fn read_object<T: DeserializeOwned>(json: &[u8]) -> Result<T, Misread> {
+pub fn read_object<T: DeserializeOwned>(json: &[u8]) -> Result<T, JsonError> {
     read(json, b'{', "expected a JSON object, in { }")
 }
 
-pub fn read_array<T: DeserializeOwned>(json: &[u8]) -> Result<Vec<T>, Misread> {
+pub fn read_array<T: DeserializeOwned>(json: &[u8]) -> Result<Vec<T>, JsonError> {
     read(json, b'[', "expected a JSON array, in [ ]")
 }
 
-fn read<T: DeserializeOwned>(json: &[u8], opening: u8, otherwise: &str) -> Result<T, Misread> {
+fn read<T: DeserializeOwned>(json: &[u8], opening: u8, otherwise: &str) -> Result<T, JsonError> {
     // Serde would take an array for an object, field by field.
     if json.trim_ascii_start().first() != Some(&opening) {
-        return Err(Misread { path: Vec::new(), problem: otherwise.into(), line: 1, column: 1 });
+        return Err(JsonError { path: Vec::new(), problem: otherwise.into(), line: 1, column: 1 });
     }
     // Keeping track of the path slows reading, so it is done only to explain a failure.
     serde_json::from_slice(json).map_err(|error| {
@@ -101,7 +101,7 @@ fn read<T: DeserializeOwned>(json: &[u8], opening: u8, otherwise: &str) -> Resul
             Segment::Map { key } | Segment::Enum { variant: key } => Some(abridged(key)),
             Segment::Unknown => None,
         };
-        Misread::new(tracked.iter().flat_map(|tracked| tracked.path()).filter_map(step).collect(), &error)
+        JsonError::new(tracked.iter().flat_map(|tracked| tracked.path()).filter_map(step).collect(), &error)
     })
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use api::nodes_v2::{Listed, Node, NodeList};
+use api::vespa::nodes_v2::{Listed, Node, NodeList};
 use api::zone_v1::{Check, Deployment, Jobs, Status};
 use fastrand::Rng;
 use futures_util::future::try_join_all;
@@ -265,7 +265,7 @@ impl<'a> Trials<'a> {
         let all = async {
             let mut times = Vec::new();
             for job in self.caller.get("/zone/v1/jobs").await?.read::<Jobs>()?.jobs {
-                let path = format!("/nodes/v2/maintenance/run/{}", job.name);
+                let path = format!("/zone/v1/jobs/{}/run", job.name);
                 times.push((job.name, self.caller.call(Method::POST, &path, &Value::Null, StatusCode::OK).await?.took));
             }
             Ok(times)

@@ -57,7 +57,7 @@ impl Output {
             harmless(&problem.excerpt().unwrap_or_default())
         );
         if self.json {
-            let body = ErrorBody { code: problem.code.unwrap_or(ErrorCode::BadRequest), message, path: Vec::new() };
+            let body = ErrorBody::new(problem.code.unwrap_or(ErrorCode::BadRequest), message);
             self.show(&body, |_| String::new());
         }
     }

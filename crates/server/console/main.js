@@ -3,10 +3,12 @@
 import { events, get, query, session } from "./api.js";
 import { h, patch } from "./dom.js";
 import { application, applications } from "./pages/applications.js";
+import { history } from "./pages/events.js";
+import { flags } from "./pages/flags.js";
 import { go, hosts, node, nodes, search } from "./pages/fleet.js";
+import { jobs } from "./pages/jobs.js";
 import { map } from "./pages/map.js";
 import { overview } from "./pages/overview.js";
-import { flags, history, jobs } from "./pages/upkeep.js";
 import { empty, heading, notice, quiet, sentence } from "./parts.js";
 
 const PAGES = { overview, map, hosts, nodes, node, applications, application, jobs, flags, events: history, search, go };

@@ -7,7 +7,8 @@ use types::{ApplicationId, ClusterId, ClusterType, Hostname, Run, Tenant};
 use zone::{ClusterRequest, Document, Node, Role, Zone};
 
 use crate::auth::Caller;
-use crate::http::{Params, Refusal};
+use crate::error::Refusal;
+use crate::http::Params;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Grant {

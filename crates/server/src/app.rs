@@ -11,7 +11,7 @@ use zone::{Node, Zone};
 
 use crate::Vault;
 use crate::certificates::Expiries;
-use crate::http::Refusal;
+use crate::error::Refusal;
 use crate::limits::Limits;
 use crate::zone_v1::Told;
 

@@ -2,9 +2,8 @@
 //!
 //! The zone keeps only the hash of a token. Looking a hash up takes a time that tells nothing about any token.
 
-use std::sync::Arc;
-
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use api::ErrorCode;
 use axum::http::header::AUTHORIZATION;
@@ -15,8 +14,8 @@ use sha2::{Digest, Sha256};
 use types::{ApplicationId, Hostname, State};
 use zone::{Draft, Node, Role, Token, TokenHash, Zone};
 
-use crate::App;
-use crate::http::Refusal;
+use crate::app::App;
+use crate::error::Refusal;
 
 /// Who a request is from.
 #[derive(Clone)]
@@ -37,7 +36,7 @@ pub fn token_name<'a>(zone: &'a Zone, token: &str) -> Option<&'a str> {
 }
 
 /// Records what zone this is. A token that is given becomes the one named `admin`, in place of any that was.
-pub async fn take_charge(engine: &Engine, admin_token: Option<&str>) -> Result<(), EngineError> {
+pub async fn set_up_zone(engine: &Engine, admin_token: Option<&str>) -> Result<(), EngineError> {
     let hash = admin_token.map(hash);
     as_system(engine, "set up the zone", move |draft| {
         draft.control_mut().identity = Some(draft.settings().identity());

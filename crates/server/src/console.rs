@@ -6,7 +6,7 @@ use axum::http::header::{
 };
 use axum::routing::get;
 
-use crate::App;
+use crate::app::App;
 
 /// Nothing is loaded from elsewhere, no text can become markup or script, and no other site can frame it.
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
@@ -30,10 +30,12 @@ const FILES: &[(&str, &str)] = files!(
     "main.js",
     "operations.js",
     "pages/applications.js",
+    "pages/events.js",
+    "pages/flags.js",
     "pages/fleet.js",
+    "pages/jobs.js",
     "pages/map.js",
     "pages/overview.js",
-    "pages/upkeep.js",
     "parts.js",
     "tables.js"
 );

@@ -5,12 +5,13 @@ use std::time::Duration;
 use axum::extract::Request;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, HeaderName};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use engine::{Engine, EngineError, ServerRole};
 use types::IN_DOUBT;
 
-use crate::App;
-use crate::http::{Answer, Body, Refusal};
+use crate::app::App;
+use crate::error::Refusal;
+use crate::http::Body;
 
 /// A request is passed on only once, so two servers that take each other for the leader do not pass it to and fro.
 const FORWARDED: HeaderName = HeaderName::from_static("x-noderepo-forwarded");
@@ -31,7 +32,7 @@ fn no_leader() -> Refusal {
     Refusal::unavailable("the zone is choosing a leader, so nothing was changed; try again in a few seconds")
 }
 
-pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
+pub(crate) async fn to_leader(app: &App, request: Request) -> Result<Response, Refusal> {
     let (mut parts, _) = request.into_parts();
     let leader = leader(&app.engine)?.filter(|_| !parts.headers.contains_key(FORWARDED)).ok_or_else(no_leader)?;
     let Body(body) = parts.extensions.remove().unwrap_or_default();
@@ -40,7 +41,7 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
     let call =
         app.peers.request(parts.method, url).headers(only(&parts.headers, kept)).header(FORWARDED, "1").body(body);
     let in_doubt = |cause: &str| {
-        Refusal::unavailable(format!(
+        Refusal::in_doubt(format!(
             "the leader at {leader} {cause}, and a change {IN_DOUBT}; \
              it is safe to ask again with the same Idempotency-Key"
         ))
@@ -55,7 +56,7 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Answer {
     let response = response.map_err(|error| match error.is_connect() {
         true => {
             let cause = api::root_cause(&error);
-            let remedy = match api::CertificateFault::of(&cause) {
+            let remedy = match api::CertificateFault::of(&error) {
                 Some(api::CertificateFault::Untrusted) => "check server.tls_ca_file, and its --url",
                 Some(fault) => fault.remedy(),
                 None => "try again",

@@ -7,20 +7,18 @@ mod app;
 mod auth;
 mod certificates;
 mod console;
-mod flags_v1;
+mod error;
 mod forward;
 mod http;
-mod import;
 mod limits;
-mod load_balancers_v1;
 mod metrics;
-mod nodes_v2;
 mod openapi;
-mod orchestrator_v1;
-mod routes;
+mod route;
+mod router;
 mod tls;
 mod translate;
 mod vault;
+mod vespa;
 mod zone_v1;
 
 use std::io;
@@ -36,13 +34,13 @@ use tokio::sync::watch;
 use tower_http::normalize_path::NormalizePathLayer;
 
 use self::app::App;
-pub use self::auth::{admit_local_agents, hash as token_hash, take_charge, token_name};
-pub use self::import::{ListError, read_node_list};
-use self::limits::{Door, LONGEST_SILENCE};
-pub use self::routes::routes;
+pub use self::auth::{admit_local_agents, hash as token_hash, set_up_zone, token_name};
+use self::limits::{ConnectionLimiter, LONGEST_SILENCE};
+pub use self::router::routes;
 pub use self::tls::{Tls, TlsFiles};
 pub use self::translate::{document, flag_data, host_facts};
 pub use self::vault::Vault;
+pub use self::vespa::{ListError, read_node_list};
 
 /// How long requests that are under way get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
@@ -56,7 +54,7 @@ const LARGEST_HEAD: usize = 128 << 10;
 const STREAMS: u32 = 256;
 
 /// How a server meets its callers, and the other servers.
-pub struct Front {
+pub struct ListenerSetup {
     pub listener: TcpListener,
     pub tls: Option<Tls>,
     /// Callers use TLS, whether that ends here or at a proxy.
@@ -70,24 +68,29 @@ pub struct Front {
 }
 
 /// Serves a zone until `stop` is done, and then until the requests that are under way are, within reason.
-pub async fn serve(front: Front, engine: Engine, vault: Vault, stop: impl Future<Output = ()>) -> io::Result<()> {
-    let Front { listener, tls, is_secure, url, ca_file, zookeeper_certificate } = front;
+pub async fn serve(
+    setup: ListenerSetup,
+    engine: Engine,
+    vault: Vault,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let ListenerSetup { listener, tls, is_secure, url, ca_file, zookeeper_certificate } = setup;
     let (begin_stopping, stopping) = watch::channel(false);
     let peers = api::http_client(engine.is_shared() && url.starts_with("https"), ca_file.as_deref())
         .map_err(io::Error::other)?;
     let peers = peers.no_proxy().connect_timeout(forward::CONNECT_TIMEOUT).build().map_err(io::Error::other)?;
     let requests = metrics::request_meter().map_err(io::Error::other)?;
-    let door = Door::new(engine.is_shared(), is_secure && tls.is_none(), tls.is_none());
+    let door = ConnectionLimiter::new(engine.is_shared(), is_secure && tls.is_none(), tls.is_none());
     let (limits, told) = (limits::Limits::new(), zone_v1::Told::default());
     let expiries = certificates::Expiries::default();
     tls.iter().for_each(|tls| tls.note_expiry(&expiries));
     let app = App::new(app::Parts { engine, vault, peers, url, is_secure, requests, stopping, limits, told, expiries });
-    let router = routes::router(&app).with_state(app.clone());
+    let router = router::router(&app).with_state(app.clone());
     // These come before routing, since they change the path and the method that are routed on.
     let service = tower::ServiceBuilder::new()
         .map_request(|request: axum::http::Request<_>| request.map(axum::body::Body::new))
         .layer(NormalizePathLayer::trim_trailing_slash())
-        .layer(axum::middleware::from_fn_with_state(app.clone(), http::gate))
+        .layer(axum::middleware::from_fn_with_state(app.clone(), router::screen))
         .service(router);
     let service = ServiceExt::<axum::http::Request<_>>::into_make_service(service);
     let handle = axum_server::Handle::new();

@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
 use engine::{Engine, ServerRole};
 use futures_util::{StreamExt, stream};
 use prometheus::core::Collector;
@@ -18,11 +16,11 @@ use tokio::sync::mpsc;
 use types::abridged;
 use zone::Zone;
 
-use crate::App;
 use crate::access::READERS;
 use crate::certificates::Expiries;
-use crate::http::{Answer, Params, Refusal};
-use crate::routes::{Route, get};
+use crate::http::respond::Answer;
+use crate::http::{App, PlainText, Query, Refusal, Reply, query};
+use crate::route::{Route, get};
 
 /// The page of a large zone is never in memory whole.
 const SERIES_IN_A_PIECE: usize = 1000;
@@ -30,13 +28,13 @@ const SERIES_IN_A_PIECE: usize = 1000;
 /// A scrape holds a whole family of series, so a reader that takes nothing for this long is given up.
 const LONGEST_STALL: Duration = Duration::from_secs(10);
 
-pub(crate) fn routes() -> Vec<Route> {
-    vec![
-        get("/metrics", scrape, READERS)
-            .even_out_of_touch()
-            .with(&["detail"])
-            .sends("text/plain", "Metrics for Prometheus"),
-    ]
+query! { MetricsQuery:
+    /// How much is reported
+    detail: Option<String> = first => {"enum": ["zone", "clusters", "nodes"]},
+}
+
+pub(crate) fn route() -> Route {
+    get("/metrics", scrape, READERS).even_out_of_touch().strictly().summary("Metrics for Prometheus")
 }
 
 pub(crate) fn request_meter() -> prometheus::Result<HistogramVec> {
@@ -46,8 +44,8 @@ pub(crate) fn request_meter() -> prometheus::Result<HistogramVec> {
     )
 }
 
-async fn scrape(State(app): State<App>, params: Params) -> Answer {
-    let detail = match params.get("detail") {
+async fn scrape(app: App, Query(query): Query<MetricsQuery>) -> Answer<PlainText> {
+    let detail = match query.detail.as_deref() {
         Some("zone") => Detail::Zone,
         Some("clusters") | None => Detail::Clusters,
         Some("nodes") => Detail::Nodes,
@@ -95,7 +93,7 @@ async fn scrape(State(app): State<App>, params: Params) -> Answer {
         is_whole.then(String::new).ok_or_else(|| prometheus::Error::Msg("the reader has stalled".into()))
     });
     let body = Body::from_stream(stream::poll_fn(move |context| pieces.poll_recv(context)).chain(end));
-    Ok(([(CONTENT_TYPE, TEXT_FORMAT)], body).into_response())
+    Ok(Reply::new(([(CONTENT_TYPE, TEXT_FORMAT)], body)))
 }
 
 fn own(engine: &Engine, zone: &Zone) -> impl Iterator<Item = Family> {

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use types::RequestToken;
 use zone::{Secret, SecretId};
 
-use crate::http::Refusal;
+use crate::error::Refusal;
 
 /// Long enough to be drawn at random for each value.
 const NONCE: usize = 24;

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::marker::PhantomData;
 use std::str::FromStr;
 
-/// The words by which a failure says that it is not known whether a write took effect. Clients look for them.
+/// The words by which a failure says that it is not known whether a write took effect.
 pub const IN_DOUBT: &str = "may or may not have been made";
 
 /// Text or a number that is not a value of the type that was asked for.

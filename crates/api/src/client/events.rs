@@ -3,7 +3,7 @@
 use reqwest::Response;
 
 use super::ClientError;
-use super::transport::{lost, unintelligible};
+use super::error::{lost, unintelligible};
 use crate::zone_v1::Event;
 
 pub struct EventStream {

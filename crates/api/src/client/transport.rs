@@ -12,8 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::CertificateFault;
-use super::ClientError;
+use super::error::{CertificateFault, ClientError, lost, root_cause, unintelligible};
 use crate::{ErrorBody, HEALTH, IDEMPOTENCY_KEY, LARGEST_BODY};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -117,8 +116,8 @@ impl Client {
         self.servers.iter().find_map(|server| server.socket_addrs(|| None).ok()?.into_iter().next())
     }
 
-    pub(super) fn route(&self, method: Method, segments: &[&str]) -> RequestBuilder {
-        self.http.request(method, below(&self.first, segments))
+    pub(super) fn request(&self, method: Method, segments: &[&str]) -> RequestBuilder {
+        self.http.request(method, below(&self.first, &[&["zone", "v1"], segments].concat()))
     }
 
     pub(super) fn with_body(
@@ -161,7 +160,7 @@ impl Client {
         let mut request = request.build().map_err(|error| unintelligible(&self.first, &error))?;
         request.headers_mut().extend(self.token.clone().map(|token| (AUTHORIZATION, token)));
         let is_write = request.method() != Method::GET && request.headers().contains_key(IDEMPOTENCY_KEY);
-        let leaves_doubt = |error: &ClientError| is_write && error.to_string().contains(types::IN_DOUBT);
+        let leaves_doubt = |error: &ClientError| is_write && error.is_in_doubt();
         let (began, mut told, mut silent) = (Instant::now(), None, None);
         loop {
             // A round in which no server so much as takes a connection is the last.
@@ -257,30 +256,7 @@ async fn read<T: DeserializeOwned>(response: Response) -> Result<T, ClientError>
     serde_json::from_slice(&body).map_err(|error| unintelligible(&url, &error))
 }
 
-fn server_of(url: &Url) -> Url {
-    url.join("/").unwrap_or_else(|_| url.clone())
-}
-
-pub(super) fn lost(url: &Url, error: &reqwest::Error) -> ClientError {
-    let (server, cause) = (server_of(url), root_cause(error));
-    match error.is_connect() {
-        true if let Some(fault) = CertificateFault::of(&cause) => ClientError::Untrusted { server, cause, fault },
-        true => ClientError::Unreachable { server, cause },
-        // As when a server with TLS is spoken to in clear text.
-        false if cause.contains("invalid HTTP version") => ClientError::Unintelligible { server, cause },
-        false => ClientError::Interrupted { server, cause },
-    }
-}
-
-pub(super) fn unintelligible(url: &Url, cause: &impl ToString) -> ClientError {
-    ClientError::Unintelligible { server: server_of(url), cause: cause.to_string() }
-}
-
 fn is_local(server: &Url) -> bool {
     let host = server.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
-}
-
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

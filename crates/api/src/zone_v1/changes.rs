@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use types::{Action, ApplicationId, ClusterId, FailureDomain, FlavorName, Hostname, Quantity};
 
-use super::{Document, HolderChange, Node};
+use super::{DeploymentStatus, Document, HolderChange, Node};
 
 /// What happened, or would happen, to one node or application.
 #[skip_serializing_none]
@@ -33,6 +33,21 @@ pub struct Outcome {
     pub holders: Vec<HolderChange>,
     #[serde(default)]
     pub warnings: Vec<String>,
+}
+
+/// The answer to a write that is confirmed by a sentence.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Message {
+    /// The id of a new snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<types::SnapshotId>,
+    pub message: String,
+    /// What would change. Only a dry run lists it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Change>>,
+    /// The nodes with data that would move or go. Only a dry run lists them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holders: Vec<HolderChange>,
 }
 
 #[skip_serializing_none]
@@ -81,17 +96,6 @@ pub struct PricedHost {
     pub flavor: Option<FlavorName>,
     pub failure_domain: Option<FailureDomain>,
     pub cost_per_hour: Quantity,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum DeploymentStatus {
-    Active,
-    Reserved,
-    /// It is accepted, and the zone activates it when its hosts have come.
-    Waiting,
-    /// The application has never been active, and its deployment was given up.
-    Refused,
 }
 
 /// One commit.

@@ -5,12 +5,12 @@ use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use types::{
-    ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, FailureDomain, FlavorName, GpuType,
-    Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State, StorageType, Switch, Version,
+    Agent, ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, EventKind, FailureDomain,
+    FlavorName, GpuType, Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State, StorageType,
+    Switch, Version,
 };
-
-use super::DeploymentStatus;
 
 /// With the keys of the application file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -97,6 +97,17 @@ pub struct Hosts {
     /// What to ask for the next page `after`, if there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next: Option<Hostname>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DeploymentStatus {
+    Active,
+    Reserved,
+    /// It is accepted, and the zone activates it when its hosts have come.
+    Waiting,
+    /// The application has never been active, and its deployment was given up.
+    Refused,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -209,4 +220,24 @@ pub struct Check {
 pub struct Violation {
     pub invariant: String,
     pub message: String,
+}
+
+/// What the record of a host or node holds beyond its line in a list.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct NodeDetails {
+    pub want_to_retire: bool,
+    pub os_version: Option<Version>,
+    pub image: Option<String>,
+    /// The node's latest events, oldest first.
+    pub history: Vec<NodeEvent>,
+    pub reports: BTreeMap<String, Map<String, Value>>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct NodeEvent {
+    pub event: EventKind,
+    #[schemars(with = "crate::DateTime")]
+    pub at: jiff::Timestamp,
+    pub agent: Agent,
+    pub reason: Option<String>,
 }

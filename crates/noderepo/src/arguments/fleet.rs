@@ -133,3 +133,15 @@ pub(crate) enum AppOrder {
     Cost,
     Unused,
 }
+
+#[derive(Args)]
+pub(crate) struct Capacity {
+    /// [default: the fewest hosts that are found to be too many]
+    pub(crate) hostnames: Vec<Hostname>,
+    /// All hosts in this rack or availability zone
+    #[arg(long, value_name = "NAME")]
+    pub(crate) failure_domain: Option<FailureDomain>,
+    /// All hosts on this switch
+    #[arg(long, value_name = "NAME")]
+    pub(crate) switch: Option<Switch>,
+}

@@ -2,13 +2,15 @@
 
 mod access;
 mod agent;
+mod archives;
 mod endpoints;
 mod examples;
 mod fleet;
 mod operating;
 mod serving;
 mod simulate;
-mod upkeep;
+mod snapshots;
+mod upgrade;
 
 use std::path::PathBuf;
 
@@ -17,13 +19,15 @@ use types::{ApplicationId, ClusterId, Hostname};
 
 pub(crate) use self::access::*;
 pub(crate) use self::agent::*;
+pub(crate) use self::archives::*;
 pub(crate) use self::endpoints::{Endpoints, EndpointsAction};
 pub(crate) use self::examples::command;
 pub(crate) use self::fleet::*;
 pub(crate) use self::operating::*;
 pub(crate) use self::serving::*;
 pub(crate) use self::simulate::*;
-pub(crate) use self::upkeep::*;
+pub(crate) use self::snapshots::*;
+pub(crate) use self::upgrade::*;
 
 const AFTER_HELP: &str = "\
 To look around, run `noderepo dev`, and `noderepo status` in another terminal.
@@ -72,7 +76,7 @@ pub(crate) enum Command {
         /// What `backup` has written
         file: PathBuf,
         #[command(flatten)]
-        place: Place,
+        place: ZoneLocation,
     },
     /// List hosts, or add them from a table
     Hosts(Hosts),
@@ -133,14 +137,14 @@ pub(crate) enum Command {
     /// Mark hosts or nodes as broken, and replace them
     Fail {
         #[command(flatten)]
-        nodes: TakeOut,
+        nodes: ForcibleNodes,
         #[command(flatten)]
         data: GiveUp,
     },
     /// Take hosts or nodes out of use at once, and keep them as they are
-    Park(TakeOut),
+    Park(ForcibleNodes),
     /// Take failed, parked or inactive nodes back into their clusters, with their data
-    Recover(Named),
+    Recover(NodeNames),
     /// List every copy of data, and when it will be deleted
     Data(Data),
     /// Restart the services of an application, as fast as its clusters can bear

@@ -13,7 +13,7 @@ pub(crate) struct GiveUp {
 }
 
 #[derive(Args)]
-pub(crate) struct TakeOut {
+pub(crate) struct ForcibleNodes {
     #[arg(required = true)]
     pub(crate) hostnames: Vec<Hostname>,
     /// Do it although a cluster cannot bear it, and wait for no lease. The data is kept
@@ -24,7 +24,7 @@ pub(crate) struct TakeOut {
 }
 
 #[derive(Args)]
-pub(crate) struct Named {
+pub(crate) struct NodeNames {
     #[arg(required = true)]
     pub(crate) hostnames: Vec<Hostname>,
     #[command(flatten)]
@@ -43,9 +43,9 @@ pub(crate) struct Data {
 #[derive(Subcommand)]
 pub(crate) enum DataAction {
     /// Say that retired nodes have handed over all their data, so that they may leave and be wiped
-    Drained(Named),
+    Drained(NodeNames),
     /// Wipe the kept data of failed, parked or inactive nodes now, or give up a host's folders that are not on record
-    Discard(Named),
+    Discard(NodeNames),
 }
 
 #[derive(Subcommand)]
@@ -96,6 +96,17 @@ pub(crate) struct FlagTarget {
     /// Although the flag is not defined, or takes another kind of value
     #[arg(long)]
     pub(crate) force: bool,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}
+
+#[derive(Args)]
+pub(crate) struct Reboot {
+    #[arg(required_unless_present = "all")]
+    pub(crate) hostnames: Vec<Hostname>,
+    /// Every host
+    #[arg(long, conflicts_with = "hostnames")]
+    pub(crate) all: bool,
     #[command(flatten)]
     pub(crate) write: Write,
 }

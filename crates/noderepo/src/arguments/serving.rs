@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use types::Hostname;
 
 #[derive(Args)]
-pub(crate) struct Place {
+pub(crate) struct ZoneLocation {
     /// The zone file. Every key in it has a default
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
@@ -19,7 +19,7 @@ pub(crate) struct Place {
 #[derive(Args)]
 pub(crate) struct Serve {
     #[command(flatten)]
-    pub(crate) place: Place,
+    pub(crate) place: ZoneLocation,
     /// The address and port to serve on [default: the zone file's, or 127.0.0.1:4080]
     #[arg(long, value_name = "ADDR")]
     pub(crate) listen: Option<SocketAddr>,
@@ -63,5 +63,5 @@ pub(crate) struct Import {
     /// The answer to GET /nodes/v2/node/?recursive=true
     pub(crate) file: PathBuf,
     #[command(flatten)]
-    pub(crate) place: Place,
+    pub(crate) place: ZoneLocation,
 }

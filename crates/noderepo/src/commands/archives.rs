@@ -1,7 +1,7 @@
 //! `archives`.
 
 use api::Client;
-use api::nodes_v2::{Archive, Archives};
+use api::zone_v1::{Archive, Archives, NewArchive};
 
 use super::show_message;
 use crate::arguments::{ArchiveOwner, ArchivesAction};
@@ -22,7 +22,11 @@ pub(super) async fn run(client: &Client, action: Option<ArchivesAction>, output:
         return Err(Problem::new("there is no such archive to remove; `noderepo archives` lists them"));
     }
     let (kind, key) = tenant.map_or_else(|| ("account", cell(&account)), |tenant| ("tenant", tenant.to_string()));
-    show_message(output, &client.set_archive([kind, &key], uri, &write.into()).await?, "");
+    let answer = match uri {
+        Some(uri) => client.set_archive(kind, &key, &NewArchive { uri }, &write.into()).await?,
+        None => client.remove_archive(kind, &key, &write.into()).await?,
+    };
+    show_message(output, &answer, "");
     Ok(())
 }
 

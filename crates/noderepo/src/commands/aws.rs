@@ -8,7 +8,6 @@ use cloud_aws::{Aws, InstanceType};
 use serde::Serialize;
 use types::{Architecture, Market, Quantity, StorageType};
 
-use super::outside::Cloud;
 use crate::arguments::Catalog;
 use crate::files::{Price, read_prices};
 use crate::output::Output;
@@ -30,6 +29,9 @@ struct Row {
     market: Market,
     cost_per_hour: Quantity,
 }
+
+/// A provider that also makes load balancers.
+type Cloud = (Arc<dyn cloud::Provider>, Arc<dyn cloud::Balancers>);
 
 pub(super) async fn open(setup: Setup) -> Result<Cloud, Problem> {
     let aws = Arc::new(Aws::new(&cloud_aws::connect(&setup.region).await, setup).await);

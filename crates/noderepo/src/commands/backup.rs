@@ -12,8 +12,8 @@ use serde::Serialize;
 use types::counted;
 use zone::{Draft, Records, Zone};
 
-use super::plane::{check_identity, open_journal};
-use crate::arguments::Place;
+use super::control_plane::{check_identity, open_journal};
+use crate::arguments::ZoneLocation;
 use crate::connection::default_data_folder;
 use crate::files::ZoneFile;
 use crate::output::{Output, with_progress};
@@ -68,7 +68,7 @@ pub(super) async fn save(client: &Client, path: &Path, output: &Output) -> Resul
     Ok(())
 }
 
-pub(super) fn restore(path: &Path, place: &Place, output: &Output) -> Result<(), Problem> {
+pub(super) fn restore(path: &Path, place: &ZoneLocation, output: &Output) -> Result<(), Problem> {
     let (file, records, now) = (ZoneFile::read(place.config.as_deref())?, read(path, path)?, Clock::system().now());
     check_identity(&records, &file.settings, &path.display().to_string(), "")?;
     let journal = open_journal(&file, &place.data.clone().map_or_else(default_data_folder, Ok)?, "")?;

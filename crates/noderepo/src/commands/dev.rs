@@ -10,7 +10,7 @@ use engine::Clock;
 use journal::{Journal, SqliteStore};
 use types::Architecture;
 
-use super::plane::Plane;
+use super::control_plane::ControlPlane;
 use super::process::{start_log, stop_signal};
 use super::{joined, serve};
 use crate::arguments::Dev;
@@ -49,10 +49,11 @@ pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> 
         token_from_environment().map_or_else(|| stored_or_new_secret(&token_file(&default_data_folder()?)), Ok)?;
     let data = tempfile::Builder::new().prefix("noderepo-dev-").tempdir();
     let data = data.map_err(|error| Problem::new(format!("cannot make a temporary folder: {error}; check TMPDIR")))?;
-    let (front, address) = serve::front(&file, Some(arguments.listen), None).await?;
+    let (setup, address) = serve::listener_setup(&file, Some(arguments.listen), None).await?;
     let journal = Journal::new(SqliteStore::open(data.path())?);
-    let plane = Plane::start((journal.clone(), journal.load()?), file, data.path(), address, Clock::system()).await?;
-    server::take_charge(plane.engine(), Some(&token)).await?;
+    let plane =
+        ControlPlane::start((journal.clone(), journal.load()?), file, data.path(), address, Clock::system()).await?;
+    server::set_up_zone(plane.engine(), Some(&token)).await?;
 
     let client = Client::new(&address.to_string(), None)?.with_token(&token)?;
     let fill = async {
@@ -67,7 +68,7 @@ pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> 
             () = stop => {}
         }
     };
-    plane.serve(front, until_stopped).await.and(filled)
+    plane.serve(setup, until_stopped).await.and(filled)
 }
 
 async fn bring_up(client: &Client, application: &ApplicationFile) -> Result<Deployment, Problem> {

@@ -1,7 +1,10 @@
 //! `flags`. It edits the two common kinds of rule, for all and for one application, and leaves any others alone.
 
+use std::collections::BTreeMap;
+
 use api::Client;
-use api::flags_v1::{Condition, FlagData, Rule};
+use api::vespa::flags_v1::Definition;
+use api::zone_v1::{FlagCondition, FlagData, FlagOverview, FlagRule, NewFlag};
 use serde_json::{Value, json};
 use types::FlagDimension;
 
@@ -20,7 +23,9 @@ pub(super) async fn run(client: &Client, action: Option<FlagsAction>, output: &O
 }
 
 async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
-    let (defined, set) = (client.defined_flags().await?, client.flags().await?.flags);
+    let FlagOverview { defined, flags: set } = client.flags().await?;
+    // `--json` prints the definitions in Vespa's format, which scripts rely on.
+    let defined = BTreeMap::from_iter(defined.into_iter().map(|(id, it)| (id, Definition::from(it))));
     output.show(&json!({"defined": defined, "flags": set}), |_| {
         let ids: std::collections::BTreeSet<_> = defined.keys().chain(set.iter().map(|data| &data.id)).collect();
         let rows = ids.into_iter().map(|id| {
@@ -38,7 +43,7 @@ async fn change(client: &Client, target: FlagTarget, value: Option<Value>, outpu
         let unknown = |error| Problem::new(format!("{error}; add --force to set the flag before it is deployed"));
         client.application(id).await.map_err(unknown)?;
     }
-    let conditions = Vec::from_iter(application.map(|id| Condition {
+    let conditions = Vec::from_iter(application.map(|id| FlagCondition {
         kind: "whitelist".into(),
         dimension: FlagDimension::Instance,
         values: vec![id.with_colons()],
@@ -52,10 +57,13 @@ async fn change(client: &Client, target: FlagTarget, value: Option<Value>, outpu
     data.rules.retain(|rule| rule.conditions != conditions);
     if value.is_some() {
         // The first rule that holds decides, so the one for all goes last.
-        data.rules.insert(if conditions.is_empty() { data.rules.len() } else { 0 }, Rule { conditions, value });
+        data.rules.insert(if conditions.is_empty() { data.rules.len() } else { 0 }, FlagRule { conditions, value });
     }
     let (kept, dry_run) = (Some(&data).filter(|data| !data.rules.is_empty()), write.dry_run);
-    client.set_flag(&flag, kept, force, &write.into()).await?;
+    match kept.cloned().map(|FlagData { rules, attributes, .. }| NewFlag { rules, attributes }) {
+        Some(new) => client.set_flag(&flag, &new, force, &write.into()).await?,
+        None => client.unset_flag(&flag, force, &write.into()).await?,
+    };
     output.show(&data, |_| match dry_run {
         true => format!("{flag} would be {}. Nothing was changed.", rules(kept)),
         false => format!("{flag} is {}.", rules(kept)),
@@ -64,7 +72,7 @@ async fn change(client: &Client, target: FlagTarget, value: Option<Value>, outpu
 }
 
 fn rules(data: Option<&FlagData>) -> String {
-    let condition = |Condition { kind, dimension, values, predicate }: &Condition| {
+    let condition = |FlagCondition { kind, dimension, values, predicate }: &FlagCondition| {
         format!(
             " if {dimension} {}{}{}",
             if kind == "blacklist" { "not " } else { "" },
@@ -72,7 +80,7 @@ fn rules(data: Option<&FlagData>) -> String {
             cell(predicate)
         )
     };
-    let rule = |Rule { conditions, value }: &Rule| {
+    let rule = |FlagRule { conditions, value }: &FlagRule| {
         value.as_ref().map_or("default".into(), ToString::to_string)
             + &String::from_iter(conditions.iter().map(condition))
     };

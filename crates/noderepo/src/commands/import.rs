@@ -11,7 +11,7 @@ use serde::Serialize;
 use server::ListError;
 use types::counted;
 
-use super::plane::open_journal;
+use super::control_plane::open_journal;
 use crate::arguments::Import;
 use crate::connection::default_data_folder;
 use crate::files::ZoneFile;

@@ -9,6 +9,7 @@ mod backup;
 mod bench;
 mod capacity;
 mod consolidation;
+mod control_plane;
 mod data;
 mod dev;
 mod diff;
@@ -22,9 +23,8 @@ mod joining;
 mod machines;
 mod nodes;
 mod operations;
-mod outside;
-mod plane;
 mod process;
+mod providers;
 mod reference;
 mod report;
 mod secrets;
@@ -40,11 +40,11 @@ mod waits;
 use std::process::ExitCode;
 
 use api::WriteOptions;
-use api::nodes_v2::Message;
+use api::zone_v1::Message;
 use api::zone_v1::{Operation, Resources};
 
 use crate::arguments::{
-    Apps, Command, Data, DataAction, GiveUp, Hosts, HostsAction, JobsAction, Named, TakeOut, Target, Write,
+    Apps, Command, Data, DataAction, ForcibleNodes, GiveUp, Hosts, HostsAction, JobsAction, NodeNames, Target, Write,
 };
 use crate::connection::connect;
 use crate::output::Output;
@@ -96,7 +96,7 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
             } else {
                 "retire"
             };
-            operations::operate(&client()?, verb, Named { hostnames, write }.into(), output).await
+            operations::operate(&client()?, verb, NodeNames { hostnames, write }.into(), output).await
         }
         Command::Fail { nodes, data } => operations::operate(&client()?, "fail", nodes.with(data), output).await,
         Command::Park(nodes) => operations::operate(&client()?, "park", nodes.with(GiveUp::default()), output).await,
@@ -139,13 +139,13 @@ impl From<Write> for WriteOptions {
     }
 }
 
-impl From<Named> for (Operation, WriteOptions) {
-    fn from(Named { hostnames, write }: Named) -> Self {
-        TakeOut { hostnames, force: false, write }.with(GiveUp::default())
+impl From<NodeNames> for (Operation, WriteOptions) {
+    fn from(NodeNames { hostnames, write }: NodeNames) -> Self {
+        ForcibleNodes { hostnames, force: false, write }.with(GiveUp::default())
     }
 }
 
-impl TakeOut {
+impl ForcibleNodes {
     fn with(self, GiveUp { give_up_data }: GiveUp) -> (Operation, WriteOptions) {
         (Operation { hostnames: self.hostnames, force: self.force, give_up_data }, self.write.into())
     }
@@ -157,7 +157,7 @@ impl GiveUp {
     }
 }
 
-/// The answer to a write on `/nodes/v2`, and what to do next.
+/// Shows the answer to a write that is confirmed by a sentence, and what to do next.
 fn show_message(output: &Output, answer: &Message, next: &str) {
     output.show(answer, |Message { message, changes, holders, .. }| match changes {
         Some(changes) => format!("{}{}Nothing was changed.", diff::lines(changes, usize::MAX), diff::holders(holders)),

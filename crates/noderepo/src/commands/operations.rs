@@ -49,9 +49,9 @@ pub(super) async fn restart(
     if !nodes.iter().any(is_meant) {
         return Err(Problem::new(format!("no active node of {id} matches; `noderepo nodes {id}` lists its nodes")));
     }
-    let filter = [("application", id.to_string()), ("clusterId", cell(&cluster)), ("hostname", cell(&hostname))];
+    let filter = [("application", id.to_string()), ("cluster", cell(&cluster)), ("hostname", cell(&hostname))];
     let filter = Vec::from_iter(filter.into_iter().filter(|(_, value)| !value.is_empty()));
-    let answer = client.command("restart", &filter, &options).await?;
+    let answer = client.restart(&filter, &options).await?;
     show_message(output, &answer, &format!("`noderepo explain {id}` shows what they wait for."));
     Ok(())
 }
@@ -73,11 +73,8 @@ pub(super) async fn reboot(
     }
     let types = Vec::from_iter(NodeType::ALL.iter().filter(|node_type| node_type.is_host()));
     let filter = if all { [("type", joined(&types, ","))] } else { named };
-    show_message(
-        output,
-        &client.command("reboot", &filter, &write.into()).await?,
-        "`noderepo status` shows what they wait for.",
-    );
+    let answer = client.reboot(&filter, &write.into()).await?;
+    show_message(output, &answer, "`noderepo status` shows what they wait for.");
     Ok(())
 }
 

@@ -1,6 +1,12 @@
-//! `simulate --report`: one page, with no script and nothing from elsewhere. It has only numbers, and no user's text.
+//! The files that `simulate --timeline` and `simulate --report` write.
+
+use std::fmt::Display;
+use std::path::Path;
 
 use simulator::Report;
+
+use crate::arguments::Simulate;
+use crate::problem::Problem;
 
 const STEPS: u64 = 400;
 
@@ -8,7 +14,35 @@ const STEPS: u64 = 400;
 const WIDTH: f64 = 860.0;
 const HEIGHT: f64 = 170.0;
 
-pub(super) fn page(report: &Report) -> String {
+pub(super) fn save_files(arguments: &Simulate, report: &Report) -> Result<(), Problem> {
+    let unwritten =
+        |path: &Path, error: &dyn Display| Problem::new(format!("cannot write {}: {error}", path.display()));
+    if let Some(path) = &arguments.timeline {
+        write_timeline(path, report).map_err(|error| unwritten(path, &error))?;
+    }
+    let Some(path) = &arguments.report else { return Ok(()) };
+    std::fs::write(path, page(report)).map_err(|error| unwritten(path, &error))
+}
+
+fn write_timeline(path: &Path, report: &Report) -> csv::Result<()> {
+    let mut writer = csv::Writer::from_path(path)?;
+    writer.write_record(["hostname", "flavor", "from_s", "until_s"])?;
+    for life in &report.timeline {
+        // A spreadsheet would take a name that begins like a formula for one.
+        let flavor = life.flavor.as_ref().map(|name| name.as_str()).unwrap_or_default();
+        let guard = if flavor.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+        writer.write_record([
+            life.hostname.to_string(),
+            format!("{guard}{flavor}"),
+            life.from_s.to_string(),
+            life.until_s.to_string(),
+        ])?;
+    }
+    Ok(writer.flush()?)
+}
+
+/// A web page with no script and nothing from elsewhere. It has only numbers, and no user's text.
+fn page(report: &Report) -> String {
     let end = report.timeline.iter().map(|life| life.until_s).max().unwrap_or(0).max(1);
     let times = || (0..=STEPS).map(move |step| (end - 1) * step / STEPS);
     let paid = |at| report.timeline.iter().filter(move |life| (life.from_s..life.until_s).contains(&at));

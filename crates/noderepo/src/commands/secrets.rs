@@ -17,14 +17,15 @@ pub(super) async fn run(client: &Client, action: Option<SecretsAction>, output: 
     };
     let (options, (verb, done)) =
         (WriteOptions::from(write), if secret.is_some() { ("set", "set") } else { ("remove", "removed") });
-    output.show(
-        &client.set_secret((&application, &name), secret.as_ref(), &options).await?,
-        |Outcome { changes, .. }| match (changes.is_empty(), options.dry_run) {
-            (true, _) => format!("The secret {name} of {application} has that value already."),
-            (false, true) => format!("Plan: {verb} the secret {name} of {application}. Nothing was changed."),
-            (false, false) => format!("The secret {name} of {application} is {done}."),
-        },
-    );
+    let outcome = match &secret {
+        Some(secret) => client.set_secret(&application, &name, secret, &options).await?,
+        None => client.remove_secret(&application, &name, &options).await?,
+    };
+    output.show(&outcome, |Outcome { changes, .. }| match (changes.is_empty(), options.dry_run) {
+        (true, _) => format!("The secret {name} of {application} has that value already."),
+        (false, true) => format!("Plan: {verb} the secret {name} of {application}. Nothing was changed."),
+        (false, false) => format!("The secret {name} of {application} is {done}."),
+    });
     Ok(())
 }
 

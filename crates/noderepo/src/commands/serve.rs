@@ -7,25 +7,26 @@ use std::time::{Duration, Instant};
 
 use engine::{Clock, Engine, ServerRole};
 use journal::{Journal, Loaded, SqliteStore, StoreError};
-use server::{Front, Tls};
+use server::{ListenerSetup, Tls};
 use zone::{Role, Zone};
 
-use super::plane::{Plane, check_identity, open_journal};
+use super::control_plane::{ControlPlane, check_identity, open_journal};
 use super::process::{bind, start_log, stop_signal};
 use crate::arguments::Serve;
 use crate::connection::{default_data_folder, new_secret, stored_or_new_secret, token_file, token_from_environment};
 use crate::files::{Provider, ZoneFile};
 use crate::problem::Problem;
 
-/// Twice what it takes to become the leader of a zone that has no other server.
+/// This is twice the time that it takes to become the leader of a zone that has no other server.
 const TO_LEAD: Duration = Duration::from_secs(12);
 
-/// It is in the data folder of a server that has served a zone from ZooKeeper.
+/// A file of this name is in the data folder of a server that has served a zone from ZooKeeper.
 const SHARED_MARK: &str = "zone-is-in-zookeeper";
 
 pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let Serve { place, listen, url, node, rehearsal, new_token: replace_token, change_zone, log_format } = arguments;
-    let (started, mut stop) = (Instant::now(), pin!(stop_signal(false)?));
+    let started = Instant::now();
+    let mut stop = pin!(stop_signal(false)?);
     start_log(log_format, "info");
     let mut file = ZoneFile::read(place.config.as_deref())?;
     file.settings.own_node = node;
@@ -39,16 +40,16 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     }
     let data = place.data.map_or_else(default_data_folder, Ok)?;
 
-    let (Front { listener, tls, is_secure, url, ca_file, zookeeper_certificate }, address) =
-        front(&file, listen, url).await?;
-    // While it waits for ZooKeeper, callers are better turned away than left unanswered.
+    let (ListenerSetup { listener, tls, is_secure, url, ca_file, zookeeper_certificate }, address) =
+        listener_setup(&file, listen, url).await?;
+    // While the server waits for ZooKeeper, callers are better turned away than left unanswered.
     let listener = file.ensemble.is_none().then_some(listener);
     let (journal, loaded) = tokio::select! {
         opened = open_when_there(&file, &data, &url) => opened?,
         () = &mut stop => return Ok(()),
     };
     let listener = if let Some(listener) = listener { listener } else { bind(address)?.0 };
-    let front = Front { listener, tls, is_secure, url, ca_file, zookeeper_certificate };
+    let setup = ListenerSetup { listener, tls, is_secure, url, ca_file, zookeeper_certificate };
     if !change_zone {
         check_not_astray(&journal, &loaded, &data)?;
         check_identity(
@@ -59,26 +60,27 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
         )?;
     }
     let clock = if rehearsal { stopped_clock(&journal)? } else { Clock::system() };
-    let plane = Plane::start((journal, loaded), file, &data, address, clock).await?;
+    let plane = ControlPlane::start((journal, loaded), file, &data, address, clock).await?;
     let engine = plane.engine().clone();
     if replace_token || !engine.is_shared() {
         let lead = tokio::time::timeout(TO_LEAD, engine.wait_for_role(is_leading)).await;
         lead.map_err(|_| Problem::new("only the leader can replace the token; stop the other servers first"))?;
-        server::take_charge(&engine, admin_token(&engine.zone(), &data, replace_token)?.as_deref()).await?;
+        server::set_up_zone(&engine, admin_token(&engine.zone(), &data, replace_token)?.as_deref()).await?;
     }
 
-    let (revision, nodes) = (engine.zone().revision(), engine.zone().nodes().len());
+    let revision = engine.zone().revision();
+    let nodes = engine.zone().nodes().len();
     let milliseconds = started.elapsed().as_millis() as u64;
     tracing::info!(%address, data = %data.display(), revision, nodes, rehearsal, milliseconds, "serving");
     let mut failure = None;
     let until_stopped = async {
         tokio::select! {
-            problem = take_charge_of_each_term(&engine, &data), if engine.is_shared() => failure = Some(problem),
+            problem = set_up_each_term(&engine, &data), if engine.is_shared() => failure = Some(problem),
             problem = keep_to_the_store(&engine, &data), if engine.is_shared() => failure = Some(problem),
             () = stop => {}
         }
     };
-    plane.serve(front, until_stopped).await?;
+    plane.serve(setup, until_stopped).await?;
     failure.map_or(Ok(()), Err)
 }
 
@@ -96,7 +98,7 @@ fn check_not_astray(journal: &Journal, loaded: &Loaded, data: &Path) -> Result<(
     )))
 }
 
-/// It ends if the store turns out to be another than was loaded.
+/// Returns if the store turns out to be another than the one that was loaded.
 async fn keep_to_the_store(engine: &Engine, data: &Path) -> Problem {
     engine.passed(0).await;
     let _ = std::fs::create_dir_all(data).and_then(|()| std::fs::write(data.join(SHARED_MARK), ""));
@@ -112,12 +114,13 @@ fn is_leading(role: &ServerRole) -> bool {
     matches!(role, ServerRole::Leading(_))
 }
 
-/// It ends only with a problem that trying again would not mend.
-async fn take_charge_of_each_term(engine: &Engine, data: &Path) -> Problem {
+/// Sets the zone up in each term that this server leads. It returns only with a problem that trying again would not
+/// mend.
+async fn set_up_each_term(engine: &Engine, data: &Path) -> Problem {
     loop {
         let term = engine.wait_for_role(is_leading).await;
         match admin_token(&engine.zone(), data, false) {
-            Ok(token) if server::take_charge(engine, token.as_deref()).await.is_ok() => {
+            Ok(token) if server::set_up_zone(engine, token.as_deref()).await.is_ok() => {
                 engine.wait_for_role(|role| *role != term).await;
             }
             Ok(_) => tokio::time::sleep(Duration::from_secs(1)).await,
@@ -126,12 +129,13 @@ async fn take_charge_of_each_term(engine: &Engine, data: &Path) -> Problem {
     }
 }
 
-pub(super) async fn front(
+pub(super) async fn listener_setup(
     file: &ZoneFile,
     listen: Option<SocketAddr>,
     url: Option<String>,
-) -> Result<(Front, SocketAddr), Problem> {
-    let (keys, listen) = (&file.server, listen.unwrap_or(file.server.listen));
+) -> Result<(ListenerSetup, SocketAddr), Problem> {
+    let keys = &file.server;
+    let listen = listen.unwrap_or(file.server.listen);
     let is_exposed = keys.tls.is_none() && !listen.ip().to_canonical().is_loopback();
     if is_exposed && !keys.behind_proxy {
         return Err(Problem::new(format!(
@@ -149,7 +153,8 @@ pub(super) async fn front(
     api::http_client(false, keys.ca_file.as_deref()).map(drop)?;
     let mut tls = None;
     if let Some(files) = &keys.tls {
-        let (certificate, key) = (files.certificate.display(), files.key.display());
+        let certificate = files.certificate.display();
+        let key = files.key.display();
         let unusable = |error| {
             Problem::new(format!("cannot use {certificate} and {key}: {error}; they must be a pair, in PEM format"))
         };
@@ -157,10 +162,10 @@ pub(super) async fn front(
     }
     let (listener, address) = bind(listen)?;
     let own = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
-    let (url, is_secure) =
-        (url.map_or(own, |url| url.trim_end_matches('/').into()), tls.is_some() || keys.behind_proxy);
+    let url = url.map_or(own, |url| url.trim_end_matches('/').into());
+    let is_secure = tls.is_some() || keys.behind_proxy;
     let zookeeper_certificate = file.ensemble.as_ref().and_then(|it| Some(it.identity_files.as_ref()?.0.clone()));
-    Ok((Front { listener, tls, is_secure, url, ca_file: keys.ca_file.clone(), zookeeper_certificate }, address))
+    Ok((ListenerSetup { listener, tls, is_secure, url, ca_file: keys.ca_file.clone(), zookeeper_certificate }, address))
 }
 
 fn check_url(url: &str) -> Result<(), Problem> {

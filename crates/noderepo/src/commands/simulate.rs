@@ -1,6 +1,5 @@
 //! `simulate`.
 
-use std::fmt::Display;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -36,7 +35,7 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
         }
     };
     drop(progress);
-    save_files(arguments, &report)?;
+    super::report::save_files(arguments, &report)?;
     show(&report, runs, seed, replay(arguments, seed), output);
     Ok(exit_code(report.violations.is_empty()))
 }
@@ -126,31 +125,4 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
         text.extend(violations.iter().map(|violation| format!("! {violation}\n")));
         if violations.is_empty() { text } else { format!("{text}To see it again: {replay}") }
     });
-}
-
-pub(super) fn save_files(arguments: &Simulate, report: &Report) -> Result<(), Problem> {
-    let unwritten =
-        |path: &Path, error: &dyn Display| Problem::new(format!("cannot write {}: {error}", path.display()));
-    if let Some(path) = &arguments.timeline {
-        write_timeline(path, report).map_err(|error| unwritten(path, &error))?;
-    }
-    let Some(path) = &arguments.report else { return Ok(()) };
-    std::fs::write(path, super::report::page(report)).map_err(|error| unwritten(path, &error))
-}
-
-fn write_timeline(path: &Path, report: &Report) -> csv::Result<()> {
-    let mut writer = csv::Writer::from_path(path)?;
-    writer.write_record(["hostname", "flavor", "from_s", "until_s"])?;
-    for life in &report.timeline {
-        // A spreadsheet would take a name that begins like a formula for one.
-        let flavor = life.flavor.as_ref().map(|name| name.as_str()).unwrap_or_default();
-        let guard = if flavor.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-        writer.write_record([
-            life.hostname.to_string(),
-            format!("{guard}{flavor}"),
-            life.from_s.to_string(),
-            life.until_s.to_string(),
-        ])?;
-    }
-    Ok(writer.flush()?)
 }

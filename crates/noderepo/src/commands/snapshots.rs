@@ -1,7 +1,7 @@
 //! `snapshots`.
 
 use api::Client;
-use api::nodes_v2::{Snapshot, Snapshots};
+use api::vespa::nodes_v2::{Snapshot, Snapshots};
 
 use super::show_message;
 use crate::arguments::{SnapshotTarget, SnapshotsAction};
@@ -42,7 +42,8 @@ async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
             cell(&snapshot.fault),
         ]
     };
-    output.show(&client.snapshots().await?, |Snapshots { snapshots }| match snapshots.is_empty() {
+    // `--json` prints the snapshots in Vespa's format, which scripts rely on.
+    output.show(&client.snapshots().await?.into(), |Snapshots { snapshots }| match snapshots.is_empty() {
         true => "There are no snapshots. `noderepo snapshots create HOSTNAME` makes one.".into(),
         false => table(["NODE", "ID", "OF", "ORDERED", "STATE", "KEY", "NOT RESTORED"], snapshots.iter().map(row)),
     });

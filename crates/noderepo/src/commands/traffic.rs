@@ -45,7 +45,7 @@ pub(super) fn run(
         (read_traffic(Source::read(curve)?, |note| output.note(note))?, arguments.queries_per_vcpu.into());
     let traffic = Traffic { application: file.id, cluster, request, curve, queries_per_vcpu };
     let [scaled, fixed] = simulator::compare(zone, &traffic, arguments.faults, arguments.seed).map_err(Problem::new)?;
-    super::simulate::save_files(arguments, &scaled)?;
+    super::report::save_files(arguments, &scaled)?;
     show(&scaled, &fixed, traffic.length().into(), output);
     Ok(exit_code(scaled.violations.is_empty() && fixed.violations.is_empty()))
 }

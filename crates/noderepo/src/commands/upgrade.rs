@@ -1,8 +1,7 @@
 //! `upgrade`.
 
-use api::nodes_v2::Targets;
-use api::zone_v1::{FleetUpgrade, HostUpgrade, OsUpgrade, Outcome, Upgrades};
-use api::{Client, WriteOptions};
+use api::zone_v1::{FleetUpgrade, HostUpgrade, OsUpgrade, Outcome, Targets, Upgrades};
+use api::{Client, Given, WriteOptions};
 use types::counted;
 
 use super::{diff, show_message};
@@ -34,12 +33,13 @@ pub(super) async fn run(client: &Client, action: Option<UpgradeAction>, output: 
             return Ok(());
         }
         Some(UpgradeAction::Os { version, scope, .. }) => {
-            set(Targets { os_version: Some(version.map(|it| it.to_string())), ..Targets::default() }, scope).await?
+            set(Targets { os_version: Given(Some(version)), ..Targets::default() }, scope).await?
         }
         Some(UpgradeAction::Agents { version, scope }) => {
-            set(Targets { version: Some(Some(version)), ..Targets::default() }, scope).await?
+            set(Targets { version: Given(Some(Some(version))), ..Targets::default() }, scope).await?
         }
-        Some(UpgradeAction::Firmware { cancel, write }) => client.check_firmware(!cancel, &write.into()).await?,
+        Some(UpgradeAction::Firmware { cancel: true, write }) => client.cancel_firmware_check(&write.into()).await?,
+        Some(UpgradeAction::Firmware { cancel: false, write }) => client.check_firmware(&write.into()).await?,
     };
     show_message(output, &answer, NEXT);
     Ok(())

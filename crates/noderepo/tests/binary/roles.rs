@@ -39,6 +39,13 @@ const GRANTED: &str = "
     PUT /orchestrator/v1/suspensions/hosts/{parent} host
     GET /flags/v1/data reader any-host
     GET /flags/v1/data/{id} reader any-host
+    GET /zone/v1/nodes/{hostname} reader host
+    POST /zone/v1/restart tenant host
+    POST /zone/v1/reboot host
+    POST /zone/v1/snapshots/{hostname} host
+    DELETE /zone/v1/snapshots/{hostname}/{snapshot} host
+    POST /zone/v1/snapshots/{hostname}/{snapshot}/restore host
+    POST /zone/v1/snapshots/{hostname}/{snapshot}/key host
     GET /zone/v1/backup
     GET /zone/v1/tokens
     GET /zone/v1/nodes reader any-tenant

@@ -42,7 +42,7 @@ export async function go(_, name) {
   return [];
 }
 
-function history({ log }) {
+function history({ history: log }) {
   const entry = ({ event, at, agent, reason }) =>
     h("li", {}, h("strong", {}, p.sentence(event)), " ", p.quiet("by ", agent, ", ", p.time(at)), reason && h("div", {}, reason));
   return p.card("History", h("ol", { class: "timeline" }, log.toReversed().map(entry)));
@@ -50,7 +50,7 @@ function history({ log }) {
 
 function reports({ reports }) {
   const report = ([name, fields]) => [h("h3", {}, name), h("pre", {}, JSON.stringify(fields, null, 2))];
-  return reports && p.card("Reports", Object.entries(reports).map(report));
+  return Object.keys(reports).length > 0 && p.card("Reports", Object.entries(reports).map(report));
 }
 
 export async function node(_, hostname) {
@@ -59,10 +59,10 @@ export async function node(_, hostname) {
     hostsWith({ hostname, state: STATES }),
     get("/zone/v1/nodes", { hostname }),
     get("/zone/v1/nodes", { host: hostname }),
-    session.readsAll && get(path`/nodes/v2/node/${hostname}`),
+    session.readsAll && get(path`/zone/v1/nodes/${hostname}`),
   ]);
   const [host, it] = [hosts[0], hosts[0] ?? nodes[0]];
-  const verbs = [record.wantToRetire ? "unretire" : "retire", it.state !== "failed" && "fail", it.state !== "parked" && "park"];
+  const verbs = [record.want_to_retire ? "unretire" : "retire", it.state !== "failed" && "fail", it.state !== "parked" && "park"];
   const facts = p.facts({
     Application: p.applicationLink(it.application),
     Member: it.cluster && `${it.cluster}/${it.index}, in group ${it.group}`,
@@ -73,8 +73,8 @@ export async function node(_, hostname) {
     Domain: it.failure_domain,
     Switch: it.switch,
     Labels: Object.entries(it.labels ?? {}).map((label) => label.join("=")).join(", "),
-    OS: record.currentOsVersion,
-    Image: record.currentDockerImage,
+    OS: record.os_version,
+    Image: record.image,
     Remarks: it.remarks.join("; "),
   });
   return [

@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { operation } from "../operations.js";
 import * as p from "../parts.js";
 import * as tables from "../tables.js";
-import { latest } from "./upkeep.js";
+import { latest } from "./events.js";
 
 const SHOWN = 10;
 

@@ -3,17 +3,20 @@
 //! It is read before the request is routed or refused. A connection with an unread body has to be closed, and a client
 //! that sends all before it reads would then see a broken pipe in place of the answer.
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
-use api::{ErrorCode, LARGEST_BODY};
+use api::{ErrorCode, LARGEST_BODY, read_object};
 use axum::body::Bytes;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use futures_util::StreamExt;
+use serde::de::DeserializeOwned;
 
-use super::Refusal;
-use crate::limits::Place;
+use super::contract::{Content, Contract, Describe};
+use crate::error::Refusal;
+use crate::limits::Slot;
 
 /// Past this much, a clean refusal is not worth the time.
 const WORTH_DRAINING: usize = 4 * LARGEST_BODY;
@@ -30,7 +33,7 @@ pub(crate) struct Body(pub(crate) Bytes);
 /// Its bytes count against the server's limit until nothing refers to them.
 struct Kept {
     bytes: Vec<u8>,
-    places: Vec<Place>,
+    places: Vec<Slot>,
 }
 
 impl AsRef<[u8]> for Kept {
@@ -41,10 +44,10 @@ impl AsRef<[u8]> for Kept {
 
 impl Body {
     /// Reads a body, and keeps it if it is no larger than `most`.
-    pub(super) async fn read(
+    pub(crate) async fn read(
         body: axum::body::Body,
         most: usize,
-        room: impl Fn(usize) -> Result<Place, Refusal>,
+        room: impl Fn(usize) -> Result<Slot, Refusal>,
     ) -> Result<Self, Refusal> {
         let patience = if most == 0 { PATIENCE / 10 } else { PATIENCE };
         tokio::time::timeout(patience, Self::gather(body, most, room)).await.unwrap_or_else(|_| {
@@ -59,7 +62,7 @@ impl Body {
     async fn gather(
         body: axum::body::Body,
         most: usize,
-        room: impl Fn(usize) -> Result<Place, Refusal>,
+        room: impl Fn(usize) -> Result<Slot, Refusal>,
     ) -> Result<Self, Refusal> {
         let (mut chunks, mut size) = (body.into_data_stream(), 0);
         let mut kept = Ok(Kept { bytes: Vec::new(), places: Vec::new() });
@@ -86,19 +89,66 @@ impl Body {
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for Body {
-    type Rejection = std::convert::Infallible;
+/// A body of type `T` that the handler parses itself.
+pub(crate) struct Unparsed<T> {
+    pub(crate) bytes: Bytes,
+    content: PhantomData<fn() -> T>,
+}
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Self::Rejection> {
-        Ok(parts.extensions.remove().unwrap_or_default())
+impl<T: DeserializeOwned> Unparsed<T> {
+    pub(crate) fn parse(&self) -> Result<T, api::JsonError> {
+        read_object(&self.bytes)
     }
 }
 
-impl Body {
-    /// Refuses a body on a route that is narrowed by its parameters alone, where ignoring one would widen the order.
-    pub(crate) fn check_empty(&self) -> Result<(), Refusal> {
-        match self.0.trim_ascii() {
-            b"" | b"{}" | b"null" => Ok(()),
+impl<T> Unparsed<T> {
+    pub(super) fn of(parts: &Parts) -> Self {
+        Self { bytes: parts.extensions.get::<Body>().cloned().unwrap_or_default().0, content: PhantomData }
+    }
+}
+
+impl<T, S: Sync> FromRequestParts<S> for Unparsed<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        Ok(Self::of(parts))
+    }
+}
+
+impl<T: Content> Describe for Unparsed<T> {
+    fn describe(contract: &mut Contract) {
+        contract.body = T::MEDIA;
+    }
+}
+
+/// A body that is a JSON object of type `T`.
+pub(crate) struct Json<T>(pub(crate) T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Json<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        Ok(Self(Unparsed::of(parts).parse()?))
+    }
+}
+
+impl<T: Content> Describe for Json<T> {
+    fn describe(contract: &mut Contract) {
+        contract.body = T::MEDIA;
+    }
+}
+
+/// Refuses a body on a route that only its parameters narrow, where ignoring a body would widen the order.
+pub(crate) struct NoBody;
+
+impl Describe for NoBody {}
+
+impl<S: Sync> FromRequestParts<S> for NoBody {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        match Unparsed::<()>::of(parts).bytes.trim_ascii() {
+            b"" | b"{}" | b"null" => Ok(Self),
             _ => Err(Refusal::bad_request("this route takes no body; give the filter as parameters of the URL")),
         }
     }

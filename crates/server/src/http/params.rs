@@ -1,35 +1,81 @@
 //! Query parameters.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 use std::str::FromStr;
 
 use axum::extract::FromRequestParts;
+use axum::http::Uri;
 use axum::http::request::Parts;
-use types::{Invalid, abridged, nearest};
+use types::{abridged, nearest};
 
-use super::Refusal;
+use super::contract::{Contract, Describe, Parameter};
+use crate::error::Refusal;
 
-#[derive(Clone)]
-pub(crate) struct Params(Vec<(String, String)>);
+/// The query parameters that `query!` declares as a struct. A handler may take several such structs.
+pub(crate) struct Query<T>(pub(crate) T);
 
-impl<S: Send + Sync> FromRequestParts<S> for Params {
-    type Rejection = Infallible;
+pub(crate) trait QueryParameters: Sized {
+    fn read(params: &Params) -> Result<Self, Refusal>;
+    fn parameters() -> Vec<Parameter>;
+}
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self::of(parts))
+/// Declares a struct of query parameters. Each field has a description, a type, and the method of `Params` that reads it.
+/// `as "name"` gives a parameter another name than its field, and `=> {…}` another schema than its type.
+macro_rules! query {
+    ($name:ident:
+        $(#[doc = $doc:literal] $field:ident $(as $wire:literal)?: $type:ty = $reader:ident $(=> $schema:tt)?,)+
+    ) => {
+        pub(crate) struct $name {
+            $(pub(crate) $field: $type,)+
+        }
+
+        impl $crate::http::QueryParameters for $name {
+            fn read(params: &$crate::http::Params) -> Result<Self, $crate::error::Refusal> {
+                Ok(Self { $($field: params.$reader([$($wire,)? stringify!($field)][0])?,)+ })
+            }
+
+            fn parameters() -> Vec<$crate::http::Parameter> {
+                vec![$({
+                    let parameter = $crate::http::Parameter::of::<$type>([$($wire,)? stringify!($field)][0], $doc);
+                    $(let parameter = $crate::http::Parameter { schema: |_| schemars::json_schema!($schema), ..parameter };)?
+                    parameter
+                },)+]
+            }
+        }
+    };
+}
+pub(crate) use query;
+
+query! { Force:
+    /// Does it although a rule speaks against it
+    force: bool = switch,
+}
+
+impl<T: QueryParameters, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        T::read(&Params::of(&parts.uri)).map(Self)
     }
 }
 
+impl<T: QueryParameters> Describe for Query<T> {
+    fn describe(contract: &mut Contract) {
+        contract.query.extend(T::parameters());
+    }
+}
+
+/// A query string, as names and values.
+pub(crate) struct Params(Vec<(String, String)>);
+
 impl Params {
-    pub(super) fn of(parts: &Parts) -> Self {
-        Self(form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
+    pub(crate) fn of(uri: &Uri) -> Self {
+        Self(form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
     }
 
-    /// Refuses any other parameter, so that a mistyped `dry_run` is never taken for a real run.
-    pub(crate) fn only(&self, known: impl Iterator<Item = &'static str> + Clone) -> Result<(), Refusal> {
-        let Some((name, _)) = self.0.iter().find(|(name, _)| known.clone().all(|it| it != name)) else { return Ok(()) };
-        let known = Vec::from_iter(known);
+    /// Refuses every parameter that is not `known`, so that a mistyped `dry_run` is never taken for a real run.
+    pub(crate) fn only(&self, known: &[&str]) -> Result<(), Refusal> {
+        let Some((name, _)) = self.0.iter().find(|(name, _)| !known.contains(&name.as_str())) else { return Ok(()) };
         let remedy = match nearest(name, known.iter().copied()) {
             Some(word) => format!("did you mean '{word}'?"),
             None if known.is_empty() => "this route has none".into(),
@@ -38,7 +84,7 @@ impl Params {
         Err(Refusal::bad_request(format!("unknown parameter '{}'; {remedy}", abridged(name))))
     }
 
-    /// For routes that ignore unknown parameters, where ignoring this one would do harm.
+    /// Refuses misspellings of a parameter that would do harm if it were ignored, as unknown ones are on some routes.
     pub(super) fn refuse_other_spellings_of(&self, known: &str) -> Result<(), Refusal> {
         let letters = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
         match self.0.iter().find(|(name, _)| name != known && letters(name) == letters(known)) {
@@ -49,25 +95,48 @@ impl Params {
         }
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    /// Refuses an empty value for a parameter of the filter `T`, since an empty filter would match every node.
+    pub(crate) fn refuse_empty<T: QueryParameters>(&self) -> Result<(), Refusal> {
+        let is_empty = |name: &&str| self.get(name).is_some() && self.words(name).next().is_none();
+        T::parameters().iter().map(|parameter| parameter.name).find(is_empty).map_or(Ok(()), |name| {
+            Err(Refusal::bad_request(format!("the parameter {name} is empty; give it a value, or leave it out")))
+        })
     }
 
-    /// As `/nodes/v2` has it: anything but `true` is false.
-    pub(crate) fn is_true(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    fn values(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.values(name).next()
     }
 
     fn once(&self, name: &str) -> Result<Option<&str>, Refusal> {
-        if self.0.iter().filter(|(key, _)| key == name).nth(1).is_some() {
+        if self.values(name).nth(1).is_some() {
             return Err(Refusal::bad_request(format!("the parameter {name} is given twice; give it once")));
         }
         Ok(self.get(name))
     }
 
-    /// A parameter that takes one value.
-    pub(crate) fn one<T: FromStr<Err = Invalid>>(&self, name: &str) -> Result<Option<T>, Refusal> {
-        Ok(self.once(name)?.map(str::parse).transpose()?)
+    /// The words of a list, which commas and white space divide. The parameter may be given more than once.
+    pub(crate) fn words(&self, name: &str) -> impl Iterator<Item = &str> {
+        let words = self.values(name).flat_map(|value| value.split(|c: char| c == ',' || c.is_whitespace()));
+        words.filter(|word| !word.is_empty())
+    }
+
+    /// Reads a parameter that may be given only once.
+    pub(crate) fn one<T: FromStr<Err: Into<Refusal>>>(&self, name: &str) -> Result<Option<T>, Refusal> {
+        self.once(name)?.map(str::parse).transpose().map_err(Into::into)
+    }
+
+    /// Reads the first value of a parameter, and ignores any others.
+    pub(crate) fn first<T: FromStr<Err: Into<Refusal>>>(&self, name: &str) -> Result<Option<T>, Refusal> {
+        self.get(name).map(str::parse).transpose().map_err(Into::into)
+    }
+
+    /// Reads the first value of a parameter. A missing one is read as empty text, which most types refuse.
+    pub(crate) fn required<T: FromStr<Err: Into<Refusal>>>(&self, name: &str) -> Result<T, Refusal> {
+        self.get(name).unwrap_or_default().parse().map_err(Into::into)
     }
 
     pub(crate) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, Refusal> {
@@ -75,36 +144,34 @@ impl Params {
         self.once(name)?.map(|value| value.parse().map_err(wrong)).transpose()
     }
 
-    /// A parameter that must be `true` or `false`, if it is there.
+    /// Reads a parameter that must be `true` or `false`, if it is there.
     pub(crate) fn flag(&self, name: &str) -> Result<Option<bool>, Refusal> {
-        let read = |value: &str| value.to_ascii_lowercase().parse().ok();
-        let wrong = || Refusal::bad_request(format!("the parameter {name} must be true or false"));
-        self.once(name)?.map(|value| read(value).ok_or_else(wrong)).transpose()
+        let wrong = |_| Refusal::bad_request(format!("the parameter {name} must be true or false"));
+        self.once(name)?.map(|value| value.to_ascii_lowercase().parse().map_err(wrong)).transpose()
     }
 
-    /// The words of a list, which commas and white space divide. It may be given more than once.
-    pub(crate) fn words<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        let values = self.0.iter().filter(move |(key, _)| key == name);
-        values
-            .flat_map(|(_, value)| value.split(|c: char| c == ',' || c.is_whitespace()))
-            .filter(|word| !word.is_empty())
+    /// Reads a flag whose default is false.
+    pub(crate) fn switch(&self, name: &str) -> Result<bool, Refusal> {
+        Ok(self.flag(name)?.unwrap_or(false))
     }
 
-    /// A list whose words must all be valid. An empty one sets no condition.
-    pub(crate) fn set<T: FromStr<Err = Invalid> + Ord>(&self, name: &str) -> Result<Option<BTreeSet<T>>, Invalid> {
-        let set: BTreeSet<T> = self.words(name).map(str::parse).collect::<Result<_, _>>()?;
-        Ok((!set.is_empty()).then_some(set))
+    /// Reads a list whose words must all be valid. An empty list sets no condition.
+    pub(crate) fn set<T: FromStr<Err: Into<Refusal>> + Ord>(&self, name: &str) -> Result<Option<BTreeSet<T>>, Refusal> {
+        parse_all(self.words(name))
     }
 
-    /// A list of names that may have commas or spaces in them, so that each is a parameter of its own.
-    pub(crate) fn each<T: FromStr<Err = Invalid> + Ord>(&self, name: &str) -> Result<Option<BTreeSet<T>>, Invalid> {
-        let values = self.0.iter().filter(|(key, value)| key == name && !value.is_empty());
-        let set: BTreeSet<T> = values.map(|(_, value)| value.parse()).collect::<Result<_, _>>()?;
-        Ok((!set.is_empty()).then_some(set))
+    /// Reads names that may have commas or spaces in them, so that each is a parameter of its own.
+    pub(crate) fn each<T: FromStr<Err: Into<Refusal>> + Ord>(
+        &self,
+        name: &str,
+    ) -> Result<Option<BTreeSet<T>>, Refusal> {
+        parse_all(self.values(name).filter(|value| !value.is_empty()))
     }
+}
 
-    /// A list of names, in which one that nothing could have just matches nothing.
-    pub(crate) fn names<T: FromStr + Ord>(&self, name: &str) -> Option<BTreeSet<T>> {
-        self.words(name).next().map(|_| self.words(name).filter_map(|word| word.parse().ok()).collect())
-    }
+fn parse_all<'a, T: FromStr<Err: Into<Refusal>> + Ord>(
+    texts: impl Iterator<Item = &'a str>,
+) -> Result<Option<BTreeSet<T>>, Refusal> {
+    let set = texts.map(str::parse).collect::<Result<BTreeSet<T>, _>>().map_err(Into::into)?;
+    Ok((!set.is_empty()).then_some(set))
 }

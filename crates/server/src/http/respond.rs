@@ -1,5 +1,7 @@
 //! Writing answers.
 
+use std::marker::PhantomData;
+
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderValue, StatusCode};
@@ -7,30 +9,57 @@ use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
+use super::contract::{Content, Contract, Describe};
+use crate::error::Refusal;
+
 /// A long list is sent in pieces of about this size, so that it never stands in memory whole.
 const PIECE: usize = 64 << 10;
 
-fn as_json(body: impl Into<Body>) -> Response {
-    ([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body.into()).into_response()
+pub(crate) type Answer<T> = Result<Reply<T>, Refusal>;
+
+/// A response whose content is a `T`. The content is already encoded, so a large one can be made on another thread.
+pub(crate) struct Reply<T>(Response, PhantomData<fn() -> T>);
+
+impl<T> Reply<T> {
+    pub(crate) fn new(response: impl IntoResponse) -> Self {
+        Self(response.into_response(), PhantomData)
+    }
 }
 
-pub(crate) fn json(value: &impl Serialize) -> Response {
-    serde_json::to_vec(value).map_or_else(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response(), as_json)
+impl<T> IntoResponse for Reply<T> {
+    fn into_response(self) -> Response {
+        self.0
+    }
 }
 
-/// `{"name": [items]}`. Each item is made only when the caller is ready for it.
-pub(crate) fn list<T: Serialize + Send + 'static>(
+impl<T: Content> Describe for Reply<T> {
+    fn describe(contract: &mut Contract) {
+        contract.answer = T::MEDIA;
+        contract.is_deniable = T::IS_DENIABLE;
+    }
+}
+
+fn as_json<T>(body: impl Into<Body>) -> Reply<T> {
+    Reply::new(([(CONTENT_TYPE, HeaderValue::from_static("application/json"))], body.into()))
+}
+
+pub(crate) fn json<T: Serialize>(value: &T) -> Reply<T> {
+    serde_json::to_vec(value).map_or_else(|_| Reply::new(StatusCode::INTERNAL_SERVER_ERROR), as_json)
+}
+
+/// Streams `{"name": [items]}`. Each item is made only when the caller is ready for it.
+pub(crate) fn list<A, T: Serialize + Send + 'static>(
     name: &str,
     items: impl Iterator<Item = T> + Send + 'static,
-) -> Response {
+) -> Reply<A> {
     lists([(format!("{{\"{name}\":"), items)], "}")
 }
 
-/// Several lists, each after JSON text of its own, and then a closing text.
-pub(crate) fn lists<T: Serialize + Send + 'static, I: Iterator<Item = T> + Send + 'static>(
+/// Streams several lists, each after JSON text of its own, and then a closing text.
+pub(crate) fn lists<A, T: Serialize + Send + 'static, I: Iterator<Item = T> + Send + 'static>(
     sections: impl IntoIterator<Item = (String, I), IntoIter: Send + 'static>,
     closing: impl Into<String>,
-) -> Response {
+) -> Reply<A> {
     let mut fragments = (sections.into_iter())
         .flat_map(|(opening, items)| {
             let items = items.enumerate().map(|(position, item)| Fragment::Item { item, is_first: position == 0 });

@@ -30,7 +30,7 @@ const MOST_CONNECTIONS: usize = 500_000;
 const OTHER_FILES: usize = 1024;
 
 #[derive(Clone)]
-pub(crate) struct Door {
+pub(crate) struct ConnectionLimiter {
     most: usize,
     most_from_one: usize,
     /// Whether a refusal can be understood before a handshake.
@@ -44,7 +44,7 @@ struct Open {
     by_address: HashMap<IpAddr, usize>,
 }
 
-impl Door {
+impl ConnectionLimiter {
     /// It raises the process's limit on open files as far as is allowed. A server that `forwards` may need a second
     /// connection for each, and behind a proxy all come from one address.
     pub(crate) fn new(forwards: bool, is_behind_proxy: bool, is_plain: bool) -> Self {
@@ -74,8 +74,7 @@ impl Door {
             let message = format!(
                 "the server has {excess} open, which is its limit; close some, or raise its limit on open files"
             );
-            let body =
-                serde_json::to_string(&ErrorBody { code: ErrorCode::ServiceUnavailable, message, path: Vec::new() })?;
+            let body = serde_json::to_string(&ErrorBody::new(ErrorCode::ServiceUnavailable, message))?;
             let head = "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/json\r\nretry-after: 1\r\nconnection: close";
             stream
                 .into_std()?
@@ -85,7 +84,7 @@ impl Door {
     }
 }
 
-impl<S> Accept<TcpStream, S> for Door {
+impl<S> Accept<TcpStream, S> for ConnectionLimiter {
     type Stream = Connection;
     type Service = S;
     type Future = Ready<io::Result<(Connection, S)>>;
@@ -172,7 +171,7 @@ mod tests {
     async fn a_caller_that_stops_reading_is_cut_off_and_its_place_is_free_again() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let _caller = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-        let door = Door::new(false, false, true);
+        let door = ConnectionLimiter::new(false, false, true);
         let mut connection = door.admit(listener.accept().await.unwrap().0).unwrap();
         let failure = connection.write_all(&vec![0; 64 << 20]).await.unwrap_err();
         assert_eq!(failure.kind(), io::ErrorKind::TimedOut);

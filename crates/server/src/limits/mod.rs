@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-pub(crate) use self::connections::{Door, LONGEST_SILENCE};
-use crate::http::Refusal;
+pub(crate) use self::connections::{ConnectionLimiter, LONGEST_SILENCE};
+use crate::error::Refusal;
 
 const QUEUED_WRITES: usize = 256;
 
@@ -25,7 +25,7 @@ const LARGE_EVENTS: usize = 4;
 const BODY_BYTES: usize = 256 << 20;
 
 /// It is given up when it is dropped.
-pub(crate) type Place = OwnedSemaphorePermit;
+pub(crate) type Slot = OwnedSemaphorePermit;
 
 pub(crate) struct Limits {
     writes: Arc<Semaphore>,
@@ -42,14 +42,14 @@ pub(crate) struct Limits {
     report_bytes: Arc<Semaphore>,
 }
 
-fn take(places: &Arc<Semaphore>, count: usize, what: impl FnOnce() -> String) -> Result<Place, Refusal> {
+fn take(places: &Arc<Semaphore>, count: usize, what: impl FnOnce() -> String) -> Result<Slot, Refusal> {
     let busy = |_| {
         Refusal::unavailable(format!("the server is busy with {}, and nothing was changed; try again soon", what()))
     };
     places.clone().try_acquire_many_owned(count.try_into().unwrap_or(u32::MAX)).map_err(busy)
 }
 
-async fn wait_for(places: &Arc<Semaphore>) -> Result<Place, Refusal> {
+async fn wait_for(places: &Arc<Semaphore>) -> Result<Slot, Refusal> {
     places.clone().acquire_owned().await.map_err(Refusal::internal)
 }
 
@@ -73,50 +73,50 @@ impl Limits {
         }
     }
 
-    pub(crate) fn write(&self) -> Result<Place, Refusal> {
+    pub(crate) fn write(&self) -> Result<Slot, Refusal> {
         take(&self.writes, 1, || format!("{QUEUED_WRITES} other writes"))
     }
 
-    pub(crate) async fn report(&self) -> Result<Place, Refusal> {
+    pub(crate) async fn report(&self) -> Result<Slot, Refusal> {
         wait_for(&self.reports).await
     }
 
     /// For a dry run, or a read whose cost grows with the zone.
-    pub(crate) async fn compute(&self) -> Result<Place, Refusal> {
+    pub(crate) async fn compute(&self) -> Result<Slot, Refusal> {
         let _queued = take(&self.queued_computations, 1, || format!("{QUEUED_STUDIES} other slow reads"))?;
         wait_for(&self.computations).await
     }
 
     /// For working out what an agent is to be told. When all of them ask at once, this leaves cores to other requests.
-    pub(crate) async fn assignment(&self) -> Result<Place, Refusal> {
+    pub(crate) async fn assignment(&self) -> Result<Slot, Refusal> {
         wait_for(&self.assignments).await
     }
 
     /// For an answer that holds much memory until its caller has read it.
-    pub(crate) fn long_answer(&self) -> Result<Place, Refusal> {
+    pub(crate) fn long_answer(&self) -> Result<Slot, Refusal> {
         take(&self.long_answers, 1, || format!("{LONG_ANSWERS} other long answers"))
     }
 
     /// For metrics, which slow readers of lists must not keep out.
-    pub(crate) fn scrape(&self) -> Result<Place, Refusal> {
+    pub(crate) fn scrape(&self) -> Result<Slot, Refusal> {
         take(&self.scrapes, 1, || format!("{SCRAPES} other scrapes"))
     }
 
     /// Only admins take these places, so no reader can keep a backup out.
-    pub(crate) fn backup(&self) -> Result<Place, Refusal> {
+    pub(crate) fn backup(&self) -> Result<Slot, Refusal> {
         take(&self.backups, 1, || format!("{BACKUPS} other backups"))
     }
 
-    pub(crate) fn event_stream(&self) -> Result<Place, Refusal> {
+    pub(crate) fn event_stream(&self) -> Result<Slot, Refusal> {
         take(&self.event_streams, 1, || format!("{EVENT_STREAMS} other readers of events"))
     }
 
     /// For holding an event with many changes until its reader has taken it.
-    pub(crate) async fn large_event(&self) -> Result<Place, Refusal> {
+    pub(crate) async fn large_event(&self) -> Result<Slot, Refusal> {
         wait_for(&self.large_events).await
     }
 
-    pub(crate) fn body(&self, bytes: usize, is_report: bool) -> Result<Place, Refusal> {
+    pub(crate) fn body(&self, bytes: usize, is_report: bool) -> Result<Slot, Refusal> {
         let places = if is_report { &self.report_bytes } else { &self.body_bytes };
         take(places, bytes, || format!("{} MB of other large requests", BODY_BYTES >> 20))
     }

@@ -1,18 +1,21 @@
 //! A feature flag's data.
 
-use api::flags_v1 as wire;
+use api::zone_v1 as wire;
+use rules::flags::Definition;
 use types::{Comparison, FlagDimension, FlagId, Invalid};
 use zone::{Condition, FlagData, FlagRule, Test};
 
 pub fn flag_data(data: wire::FlagData) -> Result<(FlagId, FlagData), Invalid> {
-    let rule = |wire::Rule { conditions, value }| {
+    let rule = |wire::FlagRule { conditions, value }| {
         Ok(FlagRule { conditions: conditions.into_iter().map(condition).collect::<Result<_, _>>()?, value })
     };
     let rules = data.rules.into_iter().map(rule).collect::<Result<_, Invalid>>()?;
     Ok((data.id, FlagData { rules, attributes: data.attributes }))
 }
 
-fn condition(wire::Condition { kind, dimension, values, predicate }: wire::Condition) -> Result<Condition, Invalid> {
+fn condition(
+    wire::FlagCondition { kind, dimension, values, predicate }: wire::FlagCondition,
+) -> Result<Condition, Invalid> {
     let test = match (kind.to_ascii_lowercase().as_str(), predicate) {
         ("whitelist", None) => Test::OneOf(values),
         ("blacklist", None) => Test::NoneOf(values),
@@ -38,9 +41,9 @@ pub(crate) fn show_flag((id, data): (&FlagId, &FlagData)) -> wire::FlagData {
             Test::NoneOf(values) => ("blacklist", values, None),
             Test::Version(sign, version) => ("relational", Vec::new(), Some(format!("{sign} {version}"))),
         };
-        wire::Condition { kind: kind.into(), dimension, values, predicate }
+        wire::FlagCondition { kind: kind.into(), dimension, values, predicate }
     };
-    let rule = |FlagRule { conditions, value }| wire::Rule {
+    let rule = |FlagRule { conditions, value }| wire::FlagRule {
         conditions: conditions.into_iter().map(condition).collect(),
         value,
     };
@@ -48,5 +51,13 @@ pub(crate) fn show_flag((id, data): (&FlagId, &FlagData)) -> wire::FlagData {
         id: id.clone(),
         rules: data.rules.iter().cloned().map(rule).collect(),
         attributes: data.attributes.clone(),
+    }
+}
+
+pub(crate) fn show_definition(Definition { description, effect, dimensions, .. }: &Definition) -> wire::FlagDefinition {
+    wire::FlagDefinition {
+        description: (*description).into(),
+        effect: (*effect).into(),
+        dimensions: dimensions.to_vec(),
     }
 }

@@ -1,24 +1,22 @@
-//! Between the wire's types and the model's, in both directions.
+//! Between the types of `/zone/v1` and the model's, in both directions.
 
 mod assignment;
+mod capacity;
 mod data;
 mod document;
 mod flags;
-mod imported;
-mod node;
-mod upkeep;
+mod inventory;
+mod upgrades;
 mod views;
-mod writes;
 
 pub(crate) use self::assignment::assignment;
+pub(crate) use self::capacity::{shortage, view_loss};
 pub(crate) use self::data::{data_copy, holder_change, unrecorded_copy};
 pub use self::document::document;
 pub(crate) use self::document::show_document;
 pub use self::flags::flag_data;
-pub(crate) use self::flags::show_flag;
-pub(crate) use self::imported::imported_node;
-pub(crate) use self::node::{node_url, show_node, show_resources};
-pub(crate) use self::upkeep::{fleet_upgrade, shortage, view_loss};
-pub(crate) use self::views::{changes, totals, view_host, view_member, view_node, view_resources};
-pub use self::writes::host_facts;
-pub(crate) use self::writes::{new_node, patch, running_node};
+pub(crate) use self::flags::{show_definition, show_flag};
+pub use self::inventory::host_facts;
+pub(crate) use self::inventory::running_node;
+pub(crate) use self::upgrades::fleet_upgrade;
+pub(crate) use self::views::{changes, node_details, totals, view_host, view_member, view_node, view_resources};

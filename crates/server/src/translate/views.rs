@@ -95,6 +95,20 @@ pub(crate) fn view_host(zone: &Zone, host: &Node, is_spare: bool) -> wire::Host 
     }
 }
 
+pub(crate) fn node_details(zone: &Zone, node: &Node) -> wire::NodeDetails {
+    let event = |event: &zone::Event| {
+        let reason = event.reason.as_deref().map(String::from);
+        wire::NodeEvent { event: event.kind, at: event.at.into(), agent: event.agent, reason }
+    };
+    wire::NodeDetails {
+        want_to_retire: node.retirement.retire,
+        os_version: node.status.os_version.clone(),
+        image: rules::images::current(zone, node).map(|image| image.to_string()),
+        history: node.history.log().iter().map(event).collect(),
+        reports: node.status.reports.iter().map(|(id, report)| (id.clone(), report.0.clone())).collect(),
+    }
+}
+
 fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
     let (flags, is_gone) = (node.retirement, node.state == State::Deprovisioned);
     let marks = [

@@ -3,38 +3,49 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use api::zone_v1::{self as wire, DeploymentStatus};
-use api::{ErrorCode, read_object};
-use axum::extract::State;
+use api::ErrorCode;
+use api::zone_v1::{self as wire, DeploymentStatus, Outcome};
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
 use engine::EngineError;
 use rules::deployment::{self, Awaited, Bill, DeployError, Deployment, Mode, Options, Progress};
-use types::{ApplicationId, BalancerState, ClusterType, Hostname, listed};
+use types::{ApplicationId, BalancerState, ClusterId, ClusterType, Hostname, listed};
 use zone::{Draft, Member, Node, Zone};
 
-use super::outcome;
-use crate::http::{Answer, Body, Refusal, Segments, Write, Written, json};
-use crate::{App, access, translate};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Body, Path, Query, Refusal, Reply, Unparsed, Write, Written, query};
+use crate::{access, translate};
+
+query! { DeployQuery:
+    /// False only reserves the new nodes
+    activate: Option<bool> = flag,
+    /// Confirms the nodes that there are, and adds none
+    bootstrap: bool = switch,
+}
+
+query! { GiveUp:
+    /// The clusters whose data may go
+    give_up_data: Option<BTreeSet<ClusterId>> = set,
+}
 
 pub(super) async fn deploy(
-    State(app): State<App>,
+    app: App,
     write: Write,
-    Segments(id): Segments<String>,
-    Body(body): Body,
-) -> Answer {
-    if body.len() > api::LARGEST_DOCUMENT {
+    Path(id): Path<ApplicationId>,
+    Query(query): Query<DeployQuery>,
+    Query(GiveUp { give_up_data }): Query<GiveUp>,
+    body: Unparsed<wire::Document>,
+) -> Answer<wire::Deployment> {
+    if body.bytes.len() > api::LARGEST_DOCUMENT {
         return Err(Body::too_large("the document", api::LARGEST_DOCUMENT, "put large files in the image"));
     }
-    let (id, document): (ApplicationId, wire::Document) = (id.parse()?, read_object(&body)?);
+    let document = body.parse()?;
     if let Some(stated) = document.id.as_ref().filter(|&stated| *stated != id) {
         let message = format!("the document is for {stated}, and the path for {id}; make them agree");
         return Err(Refusal::bad_request(message).at(vec!["id".into()]));
     }
-    let mode = if write.params.flag("bootstrap")? == Some(true) { Mode::Bootstrap } else { Mode::Converge };
-    let options =
-        Options { mode, give_up_data: write.params.set("give_up_data")?.unwrap_or_default(), ..Options::default() };
-    let (verb, rule) = match write.params.flag("activate")? {
+    let mode = if query.bootstrap { Mode::Bootstrap } else { Mode::Converge };
+    let options = Options { mode, give_up_data: give_up_data.unwrap_or_default(), ..Options::default() };
+    let (verb, rule) = match query.activate {
         Some(false) => ("prepare", deployment::prepare as fn(&mut Draft, &ApplicationId, _, _) -> _),
         _ => ("deploy", deployment::deploy as _),
     };
@@ -48,22 +59,17 @@ pub(super) async fn deploy(
         Ok::<_, Refusal>(rule(draft, &subject, document, options)?)
     };
     let applied: Written<Deployment> = write.apply(format!("{verb} {id}"), checked).await?;
-    if applied.is_repeat
-        && !applied
-            .value
-            .members
-            .iter()
-            .all(|it| app.engine.zone().node(&it.hostname).is_some_and(|node| node.id == it.id))
-    {
+    let is_stored = |it: &Member| app.engine.zone().node(&it.hostname).is_some_and(|node| node.id == it.id);
+    if applied.is_repeat && !applied.value.members.iter().all(is_stored) {
         return Err(EngineError::Repeated(applied.revision).into());
     }
     let answer = answer(id, applied);
     let status = if answer.status == DeploymentStatus::Waiting { StatusCode::ACCEPTED } else { StatusCode::OK };
-    Ok((status, json(&answer)).into_response())
+    Ok(Reply::new((status, json(&answer))))
 }
 
-pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> Answer {
-    let (id, subject): (ApplicationId, ApplicationId) = (id.parse()?, id.parse()?);
+pub(super) async fn activate(write: Write, Path(id): Path<ApplicationId>) -> Answer<wire::Deployment> {
+    let subject = id.clone();
     let applied = write.apply(format!("activate {id}"), move |draft| deployment::activate(draft, &subject)).await?;
     match &applied.value.progress {
         Progress::Waiting(Awaited { hosts, balancers }) if hosts.is_empty() => {
@@ -75,56 +81,50 @@ pub(super) async fn activate(write: Write, Segments(id): Segments<String>) -> An
     }
 }
 
-pub(super) async fn remove(write: Write, Segments(id): Segments<String>) -> Answer {
-    let (id, given_up): (ApplicationId, _) = (id.parse()?, write.params.set("give_up_data")?.unwrap_or_default());
+pub(super) async fn remove(
+    write: Write,
+    Path(id): Path<ApplicationId>,
+    Query(query): Query<GiveUp>,
+) -> Answer<Outcome> {
+    let given_up = query.give_up_data.unwrap_or_default();
     let subject = id.clone();
     let applied =
         write.apply(format!("remove {id}"), move |draft| deployment::remove(draft, &subject, &given_up)).await?;
     let secrets = listed(applied.zone.secrets_of(&id).map(|secret| &secret.id.name));
     let kept = format!("its secrets are kept for its next deployment, until `noderepo secrets remove`: {secrets}");
-    Ok(outcome(applied, Vec::from_iter((!secrets.is_empty()).then_some(kept))))
+    Ok(applied.into_outcome(|_| Vec::from_iter((!secrets.is_empty()).then_some(kept))))
 }
 
-pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>) -> Answer {
-    let (id, zone): (ApplicationId, _) = (id.parse()?, app.engine.zone());
+pub(super) async fn show(app: App, Path(id): Path<ApplicationId>) -> Answer<wire::Deployment> {
+    let zone = app.engine.zone();
     let application = zone.application(&id).ok_or_else(|| DeployError::NotFound(id.clone()))?;
     let document = application.accepted_document().or(application.latest_document());
     let document = document.map(|document| translate::show_document(&id, document));
-    let state = Written {
-        value: deployment::current(&zone, &id),
-        revision: zone.revision(),
-        zone,
-        notes: Vec::new(),
-        is_repeat: false,
-        holders: Vec::new(),
-    };
-    Ok(json(&wire::Deployment { document, ..answer(id, state) }))
+    Ok(json(&wire::Deployment { document, ..view(&zone, id.clone(), deployment::current(&zone, &id)) }))
 }
 
 fn answer(id: ApplicationId, applied: Written<Deployment>) -> wire::Deployment {
-    let Written {
-        value: Deployment { progress, members, notices, warnings, bill },
-        zone,
-        revision,
-        notes,
-        holders,
-        ..
-    } = applied;
+    let Written { value, zone, revision, notes, holders, .. } = applied;
+    wire::Deployment { revision, changes: translate::changes(notes), holders, ..view(&zone, id, value) }
+}
+
+fn view(zone: &Zone, id: ApplicationId, deployment: Deployment) -> wire::Deployment {
+    let Deployment { progress, members, notices, warnings, bill } = deployment;
     let (status, active) = (status(&progress), zone.balancers_of(&id).filter(|it| it.state == BalancerState::Active));
     let awaited = if let Progress::Waiting(awaited) = progress { awaited } else { Awaited::default() };
     wire::Deployment {
         status,
-        revision,
-        changes: translate::changes(notes),
-        nodes: members.iter().filter_map(|member| translate::view_member(&zone, member)).collect(),
+        revision: zone.revision(),
+        changes: Vec::new(),
+        nodes: members.iter().filter_map(|member| translate::view_member(zone, member)).collect(),
         warnings: warnings.iter().map(ToString::to_string).collect(),
-        holders,
+        holders: Vec::new(),
         notices,
         document: None,
         awaited_hosts: awaited.hosts,
         awaited_endpoints: awaited.balancers.into_iter().map(|id| id.name).collect(),
         endpoints: active.filter_map(|it| Some((it.id.name.clone(), it.address()?))).collect(),
-        bill: (bill != Bill::default()).then(|| show_bill(&zone, &bill)),
+        bill: (bill != Bill::default()).then(|| show_bill(zone, &bill)),
         refusal: zone.application(&id).and_then(|it| Some(it.refusal.as_ref()?.message.clone())),
         id,
     }

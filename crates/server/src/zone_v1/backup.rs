@@ -3,18 +3,22 @@
 use std::convert::Infallible;
 
 use axum::body::Body;
-use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
 
-use crate::App;
-use crate::http::Answer;
+use crate::http::respond::Answer;
+use crate::http::{App, Content, Media, Reply};
 
-pub(super) async fn download(State(app): State<App>) -> Answer {
+pub(super) enum Backup {}
+
+impl Content for Backup {
+    const MEDIA: Option<Media> = Media::opaque("application/octet-stream");
+}
+
+pub(super) async fn download(app: App) -> Answer<Backup> {
     let place = app.limits.backup()?;
     let pieces = app.compute(|zone| Vec::from_iter(journal::backup::write(zone))).await?;
     let body = Body::from_stream(futures_util::stream::iter(
         pieces.into_iter().inspect(move |_| _ = place.num_permits()).map(Ok::<_, Infallible>),
     ));
-    Ok(([(CONTENT_TYPE, "application/octet-stream")], body).into_response())
+    Ok(Reply::new(([(CONTENT_TYPE, "application/octet-stream")], body)))
 }

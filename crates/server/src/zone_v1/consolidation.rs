@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use api::zone_v1::{Consolidation, PassedOver, Repack, RepackTarget};
-use axum::extract::State;
 use rules::consolidation::{self, Prospect, Stay};
 use types::Timestamp;
 use zone::{Destination, Zone};
 
-use crate::App;
-use crate::http::{Answer, json};
+use crate::app::App;
+use crate::http::respond::{Answer, json};
 
-pub(super) async fn show(State(app): State<App>) -> Answer {
+pub(super) async fn show(app: App) -> Answer<Consolidation> {
     let now = app.engine.now();
     app.compute(move |zone: &Arc<Zone>| json(&view(zone, now))).await
 }

@@ -3,19 +3,22 @@
 use std::sync::Arc;
 
 use api::zone_v1::DataCopies;
-use axum::Extension;
-use axum::extract::State;
 use rules::data;
 use rules::deployment::DeployError;
 use types::ApplicationId;
 use zone::{Role, Zone};
 
-use crate::auth::Caller;
-use crate::http::{Answer, Params, Refusal, json};
-use crate::{App, translate};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Caller, Query, Refusal, query};
+use crate::translate;
 
-pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
-    let only = params.get("application").map(str::parse::<ApplicationId>).transpose()?;
+query! { DataQuery:
+    /// Only the copies of this application
+    application: Option<ApplicationId> = first,
+}
+
+pub(super) async fn list(app: App, caller: Caller, Query(query): Query<DataQuery>) -> Answer<DataCopies> {
+    let only = query.application;
     let (samples, now) = (app.engine.samples(), app.engine.now());
     let find = move |zone: &Arc<Zone>| {
         let is_shown = |id: &ApplicationId| caller.may_see(id) && only.as_ref().is_none_or(|only| only == id);

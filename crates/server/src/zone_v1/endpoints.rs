@@ -3,24 +3,25 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use api::read_object;
 use api::zone_v1::{Availability, EndpointCheck, EndpointChecks, EndpointSummary, Endpoints};
-use axum::Extension;
-use axum::extract::State;
 use rules::balancing::{self, Expectation, find_in_dns};
 use types::balancer::{Finding, Front, Real, Spec};
 use types::{ApplicationId, BalancerId, EndpointStatus, Hostname, abridged};
 use zone::{Balancer, Zone};
 
-use crate::App;
-use crate::auth::Caller;
-use crate::http::{Answer, Body, Params, Refusal, Segments, json};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Caller, Json, Path, Query, Refusal, query};
 
 /// Each takes calls to DNS and to the service.
 const MOST_CHECKS: usize = 500;
 
-pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
-    let wanted = params.set::<ApplicationId>("application")?;
+query! { ApplicationQuery:
+    /// Only these applications
+    application: Option<BTreeSet<ApplicationId>> = set,
+}
+
+pub(super) async fn list(app: App, caller: Caller, Query(query): Query<ApplicationQuery>) -> Answer<Endpoints> {
+    let wanted = query.application;
     let list = move |zone: &Arc<Zone>| {
         let is_shown =
             |id: &ApplicationId| caller.may_see(id) && wanted.as_ref().is_none_or(|wanted| wanted.contains(id));
@@ -48,8 +49,11 @@ fn summary(zone: &Zone, balancer: &Balancer) -> EndpointSummary {
 }
 
 /// DNS is asked about every endpoint first, and then the service. The worst answer wins.
-pub(super) async fn check(State(app): State<App>, Segments(id): Segments<String>, Body(body): Body) -> Answer {
-    let (id, EndpointChecks { endpoints }): (ApplicationId, _) = (id.parse()?, read_object(&body)?);
+pub(super) async fn check(
+    app: App,
+    Path(id): Path<ApplicationId>,
+    Json(EndpointChecks { endpoints }): Json<EndpointChecks>,
+) -> Answer<Availability> {
     if endpoints.len() > MOST_CHECKS {
         return Err(Refusal::bad_request(format!("at most {MOST_CHECKS} endpoints are checked at a time")));
     }

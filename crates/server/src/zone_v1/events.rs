@@ -5,33 +5,46 @@
 use std::collections::VecDeque;
 
 use api::zone_v1 as wire;
-use axum::extract::State;
 use axum::http::HeaderMap;
+use axum::response::Sse;
 use axum::response::sse::{self, KeepAlive};
-use axum::response::{IntoResponse, Sse};
 use journal::Event;
 use types::abridged;
 use zone::Revision;
 
-use crate::http::{Answer, Params, Refusal};
-use crate::limits::Place;
-use crate::{App, auth, translate};
+use crate::http::respond::Answer;
+use crate::http::{App, Content, Media, Query, Refusal, Reply, query};
+use crate::limits::Slot;
+use crate::{auth, translate};
 
 const PAGE: usize = 100;
 
 /// A reader holds no more changes than this, unless it has one of the few places for a large event.
 const FEW_CHANGES: usize = 1000;
 
-pub(super) async fn stream(State(app): State<App>, params: Params, headers: HeaderMap) -> Answer {
+query! { EventQuery:
+    /// Begins after this revision. The header Last-Event-ID takes its place
+    since: Option<String> = first => {"type": "integer", "minimum": 0},
+    /// False ends the stream at the latest event
+    follow: Option<bool> = flag,
+}
+
+pub(super) enum Events {}
+
+impl Content for Events {
+    const MEDIA: Option<Media> = Media::opaque("text/event-stream");
+}
+
+pub(super) async fn stream(app: App, Query(query): Query<EventQuery>, headers: HeaderMap) -> Answer<Events> {
     let latest = app.engine.zone().revision();
     // A browser that reconnects says where it got to, which is later than where it first asked to begin.
-    let since = headers.get("last-event-id").and_then(|id| id.to_str().ok()).or(params.get("since"));
+    let since = headers.get("last-event-id").and_then(|id| id.to_str().ok()).or(query.since.as_deref());
     let since = since.map_or(Ok(latest), |text| {
         let revision = text.parse().ok().filter(|&revision| revision <= latest);
         revision
             .ok_or_else(|| Refusal::bad_request(format!("'{}' is not a revision from 0 to {latest}", abridged(text))))
     })?;
-    let end = (params.flag("follow")? == Some(false)).then_some(latest);
+    let end = (query.follow == Some(false)).then_some(latest);
     let place = app.limits.event_stream()?;
     // This refuses events that are gone with a status.
     app.engine.events(since, 0).await?;
@@ -44,7 +57,7 @@ pub(super) async fn stream(State(app): State<App>, params: Params, headers: Head
             Err(refusal) => Some((sse::Event::default().event("error").json_data(refusal.body), None)),
         }
     });
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+    Ok(Reply::new(Sse::new(events).keep_alive(KeepAlive::default())))
 }
 
 struct Reader {
@@ -56,8 +69,8 @@ struct Reader {
     unsent: VecDeque<Event>,
     /// How many events to read next. It grows while they are small.
     page: usize,
-    large: Option<Place>,
-    _place: Place,
+    large: Option<Slot>,
+    _place: Slot,
 }
 
 impl Reader {
@@ -95,11 +108,6 @@ impl Reader {
 
 fn show(Event { revision, at, cause, notes }: Event) -> Result<sse::Event, axum::Error> {
     let (author, reason, changes) = (cause.author, cause.reason, translate::changes(notes));
-    sse::Event::default().id(revision.to_string()).json_data(wire::Event {
-        revision,
-        at: at.into(),
-        author,
-        reason,
-        changes,
-    })
+    let event = wire::Event { revision, at: at.into(), author, reason, changes };
+    sse::Event::default().id(revision.to_string()).json_data(event)
 }

@@ -1,28 +1,20 @@
-//! Why things are as they are, and how the jobs are doing.
+//! Why a host, node or application is as it is.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use api::zone_v1 as wire;
-use axum::Extension;
-use axum::extract::State;
-use axum::response::Response;
 use rules::explain::{self, Explanation, Waiting};
 use rules::jobs::Job;
 use types::{ApplicationId, Timestamp, abridged, nearest};
 use zone::Zone;
 
-use crate::App;
-use crate::auth::Caller;
-use crate::http::{Answer, Refusal, Segments, json};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Caller, Path, Refusal};
 
 const OVERDUE: Duration = Duration::from_hours(24);
 
-pub(super) async fn explain(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    Segments(name): Segments<String>,
-) -> Answer {
+pub(super) async fn explain(app: App, caller: Caller, Path(name): Path<String>) -> Answer<wire::Explanation> {
     let (samples, now) = (app.engine.samples(), app.engine.now());
     let work = move |zone: &Arc<Zone>| {
         let of_node =
@@ -31,11 +23,8 @@ pub(super) async fn explain(
         let found = of_node
             .or_else(|| name.parse().ok().filter(is_known).map(|id| explain::application(zone, &samples, &id, now)));
         let Explanation { facts, waits } = found.ok_or_else(|| unknown(zone, &caller, &name))?;
-        Ok(json(&wire::Explanation {
-            name,
-            facts,
-            waits: waits.into_iter().map(|wait| show_wait(wait, now)).collect(),
-        }))
+        let waits = waits.into_iter().map(|wait| show_wait(wait, now)).collect();
+        Ok(json(&wire::Explanation { name, facts, waits }))
     };
     app.compute(work).await?
 }
@@ -57,20 +46,4 @@ pub(super) fn show_wait(Waiting { subject, job, wait }: Waiting, now: Timestamp)
         overdue: wait.is_stuck() && now.since(wait.since) > OVERDUE,
         obstacle: wait.obstacle.to_string(),
     }
-}
-
-pub(super) async fn jobs(State(app): State<App>) -> Response {
-    let zone = app.engine.zone();
-    let show = |job: Job| wire::Job {
-        name: job.name().into(),
-        purpose: job.purpose().into(),
-        active: !job.is_inactive(&zone),
-        last_pass: app.engine.last_pass(job).map(|pass| wire::Pass {
-            at: pass.at.into(),
-            milliseconds: pass.took.as_secs_f64() * 1000.0,
-            done: pass.done,
-            success_factor: pass.success_factor,
-        }),
-    };
-    json(&wire::Jobs { jobs: Job::all_in(zone.settings()).map(show).collect() })
 }

@@ -3,57 +3,78 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use api::read_object;
-use api::zone_v1::{Host, Inventory};
-use axum::Extension;
-use axum::extract::State;
+use api::zone_v1::{Host, Hosts, Inventory, NodeDetails, Nodes, Outcome};
 use rules::filter::Filter;
 use rules::inventory::{self, EntryError};
-use types::{NodeType, counted};
+use types::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, Switch, counted};
 use zone::{Draft, Node};
 
-use super::outcome;
-use crate::auth::Caller;
-use crate::http::{Answer, Body, Page, Params, Refusal, Write};
-use crate::{App, translate};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Caller, Json, Page, Path, Query, Refusal, Write, query};
+use crate::translate;
 
 pub(super) fn types(hosts: bool) -> Option<BTreeSet<NodeType>> {
     Some(NodeType::ALL.iter().copied().filter(|node_type| node_type.is_host() == hosts).collect())
 }
 
-fn common(params: &Params, hosts: bool) -> Result<Filter, Refusal> {
-    let name_has = params.get("search").map(|text| text.trim().to_ascii_lowercase());
-    let (states, hostnames) = (params.set("state")?, params.set("hostname")?);
-    Ok(Filter { types: types(hosts), states, hostnames, name_has, ..Filter::default() })
+query! { HostQuery:
+    /// Hostnames
+    hostnames as "hostname": Option<BTreeSet<Hostname>> = set,
+    /// States
+    states as "state": Option<BTreeSet<types::State>> = set,
+    /// Failure domains, each in a parameter of its own
+    failure_domains as "failure_domain": Option<BTreeSet<FailureDomain>> = each,
+    /// Switches, each in a parameter of its own
+    switches as "switch": Option<BTreeSet<Switch>> = each,
+    /// Adds the addresses that each host has for its nodes
+    pools: bool = switch,
 }
 
-pub(super) async fn hosts(State(app): State<App>, params: Params) -> Answer {
-    let (failure_domains, switches) = (params.each("failure_domain")?, params.each("switch")?);
-    let (filter, page) = (Filter { failure_domains, switches, ..common(&params, true)? }, Page::of(&params)?);
-    let (zone, hosts) = app.select_page(filter, page.after.clone(), page.reach(), |_| true).await?;
+query! { NodeQuery:
+    /// Hostnames
+    hostnames as "hostname": Option<BTreeSet<Hostname>> = set,
+    /// Applications
+    applications as "application": Option<BTreeSet<ApplicationId>> = set,
+    /// Names of clusters
+    cluster_ids as "cluster": Option<BTreeSet<ClusterId>> = set,
+    /// The hosts that the nodes are on
+    parents as "host": Option<BTreeSet<Hostname>> = set,
+    /// States
+    states as "state": Option<BTreeSet<types::State>> = set,
+}
+
+pub(super) async fn hosts(app: App, Query(query): Query<HostQuery>, Query(page): Query<Page>) -> Answer<Hosts> {
+    let HostQuery { hostnames, states, failure_domains, switches, pools } = query;
+    let filter = Filter { types: types(true), hostnames, states, failure_domains, switches, ..Filter::default() };
+    let (zone, hosts) = page.select(&app, filter, |_| true).await?;
     let spares: BTreeSet<_> = zone.spare_hosts().cloned().collect();
-    let with_pools = params.flag("pools")?.unwrap_or(false);
     let view = move |host: Arc<Node>| Host {
-        pool: with_pools.then(|| host.site.pool.addresses.clone()),
+        pool: pools.then(|| host.site.pool.addresses.clone()),
         ..translate::view_host(&zone, &host, spares.contains(&host.hostname))
     };
-    page.answer(&app, ("hosts", hosts), |host| &host.hostname, view)
+    page.answer(&app, "hosts", hosts, |host| &host.hostname, view)
 }
 
-pub(super) async fn nodes(State(app): State<App>, Extension(caller): Extension<Caller>, params: Params) -> Answer {
-    let filter = Filter {
-        applications: params.set("application")?,
-        cluster_ids: params.set("cluster")?,
-        parents: params.set("host")?,
-        ..common(&params, false)?
-    };
-    let (page, is_shown) = (Page::of(&params)?, move |node: &Node| caller.may_see_node(node));
-    let (zone, nodes) = app.select_page(filter, page.after.clone(), page.reach(), is_shown).await?;
-    page.answer(&app, ("nodes", nodes), |node| &node.hostname, move |node| translate::view_node(&zone, &node))
+pub(super) async fn nodes(
+    app: App,
+    caller: Caller,
+    Query(query): Query<NodeQuery>,
+    Query(page): Query<Page>,
+) -> Answer<Nodes> {
+    let NodeQuery { hostnames, applications, cluster_ids, parents, states } = query;
+    let filter =
+        Filter { types: types(false), hostnames, applications, cluster_ids, parents, states, ..Filter::default() };
+    let (zone, nodes) = page.select(&app, filter, move |node| caller.may_see_node(node)).await?;
+    page.answer(&app, "nodes", nodes, |node| &node.hostname, move |node| translate::view_node(&zone, &node))
 }
 
-pub(super) async fn add(write: Write, Body(body): Body) -> Answer {
-    let (Inventory { hosts, nodes, ready }, agent) = (read_object(&body)?, write.agent);
+pub(super) async fn details(app: App, Path(hostname): Path<Hostname>) -> Answer<NodeDetails> {
+    let zone = app.engine.zone();
+    Ok(json(&translate::node_details(&zone, &*rules::lifecycle::find(&zone, &hostname)?)))
+}
+
+pub(super) async fn add(write: Write, Json(Inventory { hosts, nodes, ready }): Json<Inventory>) -> Answer<Outcome> {
+    let agent = write.agent;
     let mut what = format!("enter {}", counted(hosts.len(), "host"));
     if !nodes.is_empty() {
         what += &format!(" and {}", counted(nodes.len(), "running node"));
@@ -67,5 +88,5 @@ pub(super) async fn add(write: Write, Body(body): Body) -> Answer {
         inventory::enter_hosts(draft, &hosts, ready, agent).map_err(|error| at("hosts", error))?;
         inventory::adopt(draft, &nodes, agent).map_err(|error| at("nodes", error))
     };
-    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
+    write.outcome(what, rule).await
 }

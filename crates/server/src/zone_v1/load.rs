@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use api::zone_v1::{ClusterLoad, LoadHistory, LoadPoint, Resize};
-use axum::extract::State;
 use samples::{ClusterSeries, Sample};
 use types::{ApplicationId, Load, Timestamp};
 use zone::{ScalingEvent, Zone};
 
-use crate::App;
-use crate::http::{Answer, Segments, json};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Path};
 use crate::translate::view_resources;
 
 const POINTS: i64 = 120;
@@ -17,8 +16,8 @@ const POINTS: i64 = 120;
 /// So many of a cluster's nodes stand for all.
 const NODES: usize = 200;
 
-pub(super) async fn show(State(app): State<App>, Segments(id): Segments<String>) -> Answer {
-    let (id, samples): (ApplicationId, _) = (id.parse()?, app.engine.samples());
+pub(super) async fn show(app: App, Path(id): Path<ApplicationId>) -> Answer<LoadHistory> {
+    let samples = app.engine.samples();
     let resize = |ScalingEvent { at, to, .. }: &_| Resize {
         at: (*at).into(),
         nodes: to.nodes,

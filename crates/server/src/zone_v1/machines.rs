@@ -1,18 +1,16 @@
 //! Machines that are paid for and not on record.
 
 use api::zone_v1 as wire;
-use axum::extract::State;
-use axum::response::Response;
+use api::zone_v1::Outcome;
 use rules::balancing;
-use rules::jobs::{self, Job, StrayError, Verdict};
+use rules::jobs::{self, Job, Verdict};
 use types::MachineId;
-use zone::{Draft, Stray, Subject};
+use zone::{Stray, Subject};
 
-use super::outcome;
-use crate::App;
-use crate::http::{Answer, Segments, Write, json};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Path, Reply, Write};
 
-pub(super) async fn strays(State(app): State<App>) -> Response {
+pub(super) async fn strays(app: App) -> Reply<wire::Strays> {
     let listed = app.engine.list_balancers().await;
     let (zone, now) = (app.engine.zone(), app.engine.now());
     let show = |Stray { machine, since }: &Stray| wire::Stray {
@@ -28,40 +26,24 @@ pub(super) async fn strays(State(app): State<App>) -> Response {
             Verdict::Due(_) | Verdict::Idle => "it is about to be destroyed".into(),
         },
     };
-    json(&wire::Strays {
-        machines: zone.memory().cloud.strays.values().map(show).collect(),
-        warnings: listed
-            .as_ref()
-            .err()
-            .map(|error| format!("load balancers cannot be listed: {error}"))
-            .into_iter()
-            .collect(),
-        load_balancers: balancing::strays(&zone, listed.unwrap_or_default())
-            .into_iter()
-            .map(|it| (it.name, it.seed.trim_matches(':').into()))
-            .collect(),
-    })
+    let warnings =
+        Vec::from_iter(listed.as_ref().err().map(|error| format!("load balancers cannot be listed: {error}")));
+    let balancers = balancing::strays(&zone, listed.unwrap_or_default()).into_iter();
+    let load_balancers = balancers.map(|it| (it.name, it.seed.trim_matches(':').into())).collect();
+    json(&wire::Strays { machines: zone.memory().cloud.strays.values().map(show).collect(), warnings, load_balancers })
 }
 
-pub(super) async fn adopt(write: Write, Segments(id): Segments<String>) -> Answer {
-    settle(write, &id, "adopt", jobs::adopt).await
+pub(super) async fn adopt(write: Write, Path(id): Path<MachineId>) -> Answer<Outcome> {
+    write.outcome(format!("adopt the machine {id}"), move |draft| jobs::adopt(draft, &id)).await
 }
 
-pub(super) async fn release(State(app): State<App>, write: Write, Segments(id): Segments<String>) -> Answer {
+/// The path names either a machine or a load balancer.
+pub(super) async fn release(app: App, write: Write, Path(name): Path<String>) -> Answer<Outcome> {
     let listed = app.engine.list_balancers().await.unwrap_or_default();
-    let Some(stray) = balancing::strays(&app.engine.zone(), listed).into_iter().find(|it| it.name == id) else {
-        return settle(write, &id, "release", jobs::release).await;
-    };
-    let rule = move |draft: &mut Draft| balancing::release(draft, stray);
-    Ok(outcome(write.apply(format!("release the load balancer {id}"), rule).await?, Vec::new()))
-}
-
-async fn settle(
-    write: Write,
-    id: &str,
-    verb: &str,
-    rule: fn(&mut Draft, &MachineId) -> Result<(), StrayError>,
-) -> Answer {
-    let id: MachineId = id.parse()?;
-    Ok(outcome(write.apply(format!("{verb} the machine {id}"), move |draft| rule(draft, &id)).await?, Vec::new()))
+    if let Some(stray) = balancing::strays(&app.engine.zone(), listed).into_iter().find(|it| it.name == name) {
+        let what = format!("release the load balancer {name}");
+        return write.outcome(what, move |draft| balancing::release(draft, stray)).await;
+    }
+    let id: MachineId = name.parse()?;
+    write.outcome(format!("release the machine {id}"), move |draft| jobs::release(draft, &id)).await
 }

@@ -1,16 +1,15 @@
 //! The fleet by failure domain, summed up so far that it can be drawn.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use api::zone_v1::{FleetMap, MapCell, MapDomain, MapNode};
-use axum::extract::State as With;
 use rules::filter::Filter;
-use types::{Hostname, State, ratio};
+use types::{FailureDomain, Hostname, State, ratio};
 use zone::{Amounts, Dimension, Node, Zone};
 
-use crate::App;
-use crate::http::{Answer, Params, json};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Query, query};
 
 const CELLS: usize = 4000;
 
@@ -20,12 +19,13 @@ const MANY_DOMAINS: usize = 100;
 /// Up to so many hosts, each is drawn with its nodes.
 const SMALL: usize = 300;
 
-pub(super) async fn show(With(app): With<App>, params: Params) -> Answer {
-    let filter = Filter {
-        types: super::fleet::types(true),
-        failure_domains: params.each("failure_domain")?,
-        ..Filter::default()
-    };
+query! { MapQuery:
+    /// Failure domains, each in a parameter of its own
+    failure_domains as "failure_domain": Option<BTreeSet<FailureDomain>> = each,
+}
+
+pub(super) async fn show(app: App, Query(MapQuery { failure_domains }): Query<MapQuery>) -> Answer<FleetMap> {
+    let filter = Filter { types: super::fleet::types(true), failure_domains, ..Filter::default() };
     app.compute(move |zone| json(&map(zone, filter.select(zone)))).await
 }
 

@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use api::read_object;
 use api::zone_v1::{Outcome, Sample, Samples};
-use axum::extract::State;
 use rules::autoscaling::{self, Reading, SampleError};
 use types::{Load, Timestamp};
-use zone::{Draft, Zone};
+use zone::Zone;
 
-use crate::App;
-use crate::http::{Answer, Body, Refusal, SMALL, Write, json};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Refusal, SMALL, Unparsed, Write, infallible};
 use crate::limits::check_length;
 
 /// A refusal is a line for each sample, and a request can have very many.
@@ -21,11 +19,11 @@ const WARNINGS_SHOWN: usize = 100;
 const SAMPLES_AT_ONCE: usize = 32;
 
 /// A sample that is refused does not keep out the others, since a node may have gone while it was measured.
-pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body) -> Answer {
+pub(super) async fn push(app: App, write: Write, body: Unparsed<Samples>) -> Answer<Outcome> {
     let (engine, caller, is_dry_run, now) = (app.engine.clone(), write.caller.clone(), write.dry_run, app.engine.now());
-    let is_small = body.len() <= SMALL / 8;
+    let is_small = body.bytes.len() <= SMALL / 8;
     let take = move |zone: &Arc<Zone>| {
-        let Samples { samples } = read_object(&body)?;
+        let Samples { samples } = body.parse()?;
         check_length("samples", samples.len())?;
         caller.check_reports(zone.named(samples.iter().map(|it| &it.hostname)))?;
         let (mut unwatched, mut warnings) = (BTreeSet::new(), Vec::new());
@@ -49,10 +47,7 @@ pub(super) async fn push(State(app): State<App>, write: Write, Body(body): Body)
     };
     let (unwatched, warnings) = if is_small { take(&app.engine.zone())? } else { app.compute(take).await?? };
     if !unwatched.is_empty() {
-        let rule = move |draft: &mut Draft| {
-            unwatched.iter().for_each(|id| autoscaling::watch(draft, id));
-            Ok::<_, Refusal>(())
-        };
+        let rule = infallible(move |draft| unwatched.iter().for_each(|id| autoscaling::watch(draft, id)));
         write.report("push samples".into(), rule).await?;
     }
     Ok(json(&Outcome { revision: app.engine.zone().revision(), changes: Vec::new(), holders: Vec::new(), warnings }))

@@ -1,45 +1,36 @@
 //! Setting, listing and removing secrets.
 
-use api::read_object;
-use api::zone_v1::{self as wire, LARGEST_SECRET, NewSecret};
-use axum::Extension;
-use axum::extract::State;
+use api::zone_v1::{self as wire, LARGEST_SECRET, NewSecret, Outcome};
+use types::{ApplicationId, Slug};
 use zone::{Draft, Secret, SecretId};
 
-use super::outcome;
-use crate::auth::Caller;
-use crate::http::{Answer, Body, Refusal, Segments, Write, json};
-use crate::{App, access};
+use crate::access;
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Caller, Json, Path, Refusal, Write};
 
 const _: () = assert!(LARGEST_SECRET == rules::secrets::LARGEST_SECRET);
 
 const NO_KEY: &str = "servers that share a store need one key for secrets; give each the same server.secrets_key_file";
 
-pub(super) async fn list(State(app): State<App>, Extension(caller): Extension<Caller>) -> Answer {
+pub(super) async fn list(app: App, caller: Caller) -> Answer<wire::Secrets> {
     let show = |secret: &Secret| wire::Secret {
         application: secret.id.application.clone(),
         name: secret.id.name.clone(),
         set_at: secret.set_at.into(),
         readable: app.vault.open(secret).is_some(),
     };
-    Ok(json(&wire::Secrets {
-        secrets: app
-            .engine
-            .zone()
-            .secrets()
-            .filter(|it| caller.may_see(&it.id.application))
-            .map(|secret| show(secret))
-            .collect(),
-    }))
+    let zone = app.engine.zone();
+    let shown = zone.secrets().filter(|it| caller.may_see(&it.id.application));
+    Ok(json(&wire::Secrets { secrets: shown.map(|secret| show(secret)).collect() }))
 }
 
 pub(super) async fn set(
-    State(app): State<App>,
+    app: App,
     write: Write,
-    Segments(path): Segments<(String, String)>,
-    Body(body): Body,
-) -> Answer {
-    let (id, NewSecret { value }) = (id(path)?, read_object(&body)?);
+    Path((application, name)): Path<(ApplicationId, Slug)>,
+    Json(NewSecret { value }): Json<NewSecret>,
+) -> Answer<Outcome> {
+    let id = SecretId { application, name };
     if !(1..=LARGEST_SECRET).contains(&value.0.len()) || value.0.contains('\0') {
         let most = LARGEST_SECRET >> 10;
         return Err(Refusal::bad_request(format!(
@@ -55,15 +46,10 @@ pub(super) async fn set(
         }
         Ok::<_, Refusal>(())
     };
-    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
+    write.outcome(what, rule).await
 }
 
-pub(super) async fn remove(write: Write, Segments(path): Segments<(String, String)>) -> Answer {
-    let id = id(path)?;
-    let applied = write.apply(format!("remove the {id}"), move |draft| rules::secrets::remove(draft, &id)).await?;
-    Ok(outcome(applied, Vec::new()))
-}
-
-fn id((application, name): (String, String)) -> Result<SecretId, Refusal> {
-    Ok(SecretId { application: application.parse()?, name: name.parse()? })
+pub(super) async fn remove(write: Write, Path((application, name)): Path<(ApplicationId, Slug)>) -> Answer<Outcome> {
+    let id = SecretId { application, name };
+    write.outcome(format!("remove the {id}"), move |draft| rules::secrets::remove(draft, &id)).await
 }

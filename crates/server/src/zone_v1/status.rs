@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::zone_v1::{self as wire, InsufficientCluster, MissingCopies, ShortCluster, Status};
-use axum::extract::State as With;
 use rules::data::{self, Shortfall};
 use rules::upgrades::RollOut;
 use rules::{agents, explain, health, jobs, orchestrator};
@@ -13,15 +12,15 @@ use types::{ClusterId, NodeType, ScalingStatus, State, counted};
 use zone::{Amounts, Application, Zone};
 
 use super::explain::show_wait;
-use crate::App;
-use crate::http::{Answer, json};
+use crate::app::App;
+use crate::http::respond::{Answer, json};
 use crate::translate::totals;
 
 const STUCK_SHOWN: usize = 100;
 const DOWN_SHOWN: usize = 5;
 const LOSSES_SHOWN_FOR: Duration = Duration::from_hours(24);
 
-pub(super) async fn status(With(app): With<App>) -> Answer {
+pub(super) async fn status(app: App) -> Answer<Status> {
     let (rehearsal, now, events_since) =
         (app.engine.is_rehearsal(), app.engine.now(), app.engine.oldest_event().await?);
     let show = |journal::Server { url, version, node, fault, .. }| wire::Server {

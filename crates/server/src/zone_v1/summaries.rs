@@ -3,8 +3,6 @@
 use std::sync::Arc;
 
 use api::zone_v1::{self as wire, ClusterSummary};
-use axum::Extension;
-use axum::extract::State;
 use rules::autoscaling::Usage;
 use rules::costs;
 use rules::deployment::{self, Deployment};
@@ -12,18 +10,20 @@ use samples::Samples;
 use types::{ApplicationId, Quantity, Timestamp};
 use zone::{Application, ClusterRecord, Member, Zone};
 
-use crate::App;
-use crate::auth::Caller;
-use crate::http::{Answer, Page, Params};
+use super::endpoints::ApplicationQuery;
+use crate::http::respond::Answer;
+use crate::http::{App, Caller, Page, Query};
 use crate::translate::view_resources;
 
 pub(super) async fn applications(
-    State(app): State<App>,
-    Extension(caller): Extension<Caller>,
-    params: Params,
-) -> Answer {
-    let (page, search) = (Page::of(&params)?, params.get("search").map(|text| text.trim().to_ascii_lowercase()));
-    let (after, reach, named) = (page.after.clone(), page.reach(), params.set::<ApplicationId>("application")?);
+    app: App,
+    caller: Caller,
+    Query(ApplicationQuery { application: named }): Query<ApplicationQuery>,
+    Query(page): Query<Page>,
+) -> Answer<wire::Applications> {
+    let search = page.search();
+    let after = page.after()?;
+    let reach = page.reach();
     let select = move |zone: &Arc<Zone>| {
         let is_sought =
             |id: &ApplicationId| search.as_ref().is_none_or(|part| id.as_str().to_ascii_lowercase().contains(part));
@@ -33,7 +33,7 @@ pub(super) async fn applications(
         (zone.clone(), Vec::from_iter(shown.take(reach).cloned()))
     };
     let ((zone, all), samples, now) = (app.compute(select).await?, app.engine.samples(), app.engine.now());
-    page.answer(&app, ("applications", all), |it| &it.id, move |it| summary(&zone, &samples, &it, now))
+    page.answer(&app, "applications", all, |it| &it.id, move |it| summary(&zone, &samples, &it, now))
 }
 
 fn summary(zone: &Zone, samples: &Samples, application: &Application, now: Timestamp) -> wire::Application {

@@ -1,17 +1,29 @@
 //! Making, listing and ending tokens.
 
-use api::zone_v1::{self as wire, NewToken};
-use axum::Extension;
-use axum::extract::State;
+use api::zone_v1::{self as wire, NewToken, Outcome};
 use rules::tokens;
 use types::{Hostname, RoleName, Slug, Span, Tenant, Timestamp};
 use zone::{Draft, Role, Token};
 
-use super::outcome;
-use crate::App;
-use crate::auth::Caller;
-use crate::auth::hash;
-use crate::http::{Answer, Params, Refusal, Segments, Write, json};
+use crate::auth::{Caller, hash};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Path, Query, Refusal, Write, query};
+
+query! { NewTokenQuery:
+    /// What the token may do
+    role: RoleName = required,
+    /// The tenant that the token is for
+    tenant: Option<Tenant> = first,
+    /// The host that the token is for
+    host: Option<Hostname> = first,
+    /// For how long the token lasts
+    expires_in: Option<Span> = first,
+}
+
+query! { ExpiryQuery:
+    /// For how much longer the token lasts
+    expires_in: Span = required,
+}
 
 fn parts(role: Role) -> (RoleName, Option<Tenant>, Option<Hostname>) {
     match role {
@@ -23,7 +35,7 @@ fn parts(role: Role) -> (RoleName, Option<Tenant>, Option<Hostname>) {
     }
 }
 
-pub(super) async fn list(State(app): State<App>) -> Answer {
+pub(super) async fn list(app: App) -> Answer<wire::Tokens> {
     let show = |Token { name, role, expires }: Token| {
         let (role, tenant, host) = parts(role);
         let expired = expires.is_some_and(|at| at <= app.engine.clock().wall());
@@ -34,36 +46,33 @@ pub(super) async fn list(State(app): State<App>) -> Answer {
     Ok(json(&wire::Tokens { tokens }))
 }
 
-pub(super) async fn create(write: Write, Segments(name): Segments<String>) -> Answer {
-    let (name, role, mut secret): (Slug, _, _) = (name.parse()?, role(&write.params)?, [0; 32]);
-    let lifetime = write.params.get("expires_in").map_or(Ok(Span::NEVER), str::parse)?;
+pub(super) async fn create(
+    write: Write,
+    Path(name): Path<Slug>,
+    Query(query): Query<NewTokenQuery>,
+) -> Answer<NewToken> {
+    let lifetime = query.expires_in.unwrap_or(Span::NEVER);
+    let role = role(query)?;
+    let mut secret = [0; 32];
     getrandom::fill(&mut secret).map_err(Refusal::internal)?;
     let token = hex::encode(secret);
     let (what, hash) = (format!("create the token {name}"), hash(&token));
     let rule = move |draft: &mut Draft| {
-        tokens::create(
-            draft,
-            hash,
-            Token { name: name.to_string(), role, expires: after(draft.wall_clock(draft.now()), lifetime) },
-        )?;
-        Ok::<_, Refusal>(())
+        let expires = after(draft.wall_clock(draft.now()), lifetime);
+        tokens::create(draft, hash, Token { name: name.to_string(), role, expires })
     };
-    let applied = write.apply(what, rule).await?;
     // A request that is sent again must not be answered with a token that was never stored.
-    match applied.is_repeat {
-        true => Err(engine::EngineError::Repeated(applied.revision).into()),
-        false => Ok(json(&NewToken { token: if write.dry_run { String::new() } else { token } })),
-    }
+    write.apply(what, rule).await?.unless_repeated()?;
+    Ok(json(&NewToken { token: if write.dry_run { String::new() } else { token } }))
 }
 
-fn role(params: &Params) -> Result<Role, Refusal> {
-    let role = params.get("role").unwrap_or_default().parse()?;
-    match (role, params.get("tenant"), params.get("host")) {
+fn role(NewTokenQuery { role, tenant, host, .. }: NewTokenQuery) -> Result<Role, Refusal> {
+    match (role, tenant, host) {
         (RoleName::Admin, None, None) => Ok(Role::Admin),
         (RoleName::Reader, None, None) => Ok(Role::Reader),
         (RoleName::Enrol, None, None) => Ok(Role::Enrol),
-        (RoleName::Tenant, Some(tenant), None) => Ok(Role::Tenant(tenant.parse()?)),
-        (RoleName::Host, None, Some(host)) => Ok(Role::Host(host.parse()?)),
+        (RoleName::Tenant, Some(tenant), None) => Ok(Role::Tenant(tenant)),
+        (RoleName::Host, None, Some(host)) => Ok(Role::Host(host)),
         _ => Err(Refusal::bad_request(
             "name a tenant with the role tenant, a host with the role host, and neither with another",
         )),
@@ -74,26 +83,23 @@ fn after(now: Timestamp, lifetime: Span) -> Option<Timestamp> {
     lifetime.duration().map(|lifetime| now + lifetime)
 }
 
-pub(super) async fn expire(write: Write, Segments(name): Segments<String>) -> Answer {
-    let (name, lifetime): (Slug, Span) = (name.parse()?, write.params.get("expires_in").unwrap_or_default().parse()?);
+pub(super) async fn expire(write: Write, Path(name): Path<Slug>, Query(query): Query<ExpiryQuery>) -> Answer<Outcome> {
+    let lifetime = query.expires_in;
     let what = format!("set when the token {name} expires");
     let rule =
         move |draft: &mut Draft| tokens::set_expiry(draft, &name, after(draft.wall_clock(draft.now()), lifetime));
-    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
+    write.outcome(what, rule).await
 }
 
-pub(super) async fn revoke(write: Write, Segments(name): Segments<String>) -> Answer {
-    let name: Slug = name.parse()?;
-    let applied = write.apply(format!("revoke the token {name}"), move |draft| tokens::revoke(draft, &name)).await?;
-    Ok(outcome(applied, Vec::new()))
+pub(super) async fn revoke(write: Write, Path(name): Path<Slug>) -> Answer<Outcome> {
+    write.outcome(format!("revoke the token {name}"), move |draft| tokens::revoke(draft, &name)).await
 }
 
-pub(super) async fn revoke_agent(write: Write, Segments(name): Segments<String>) -> Answer {
-    let host: Hostname = name.parse()?;
+pub(super) async fn revoke_agent(write: Write, Path(host): Path<Hostname>) -> Answer<Outcome> {
     let what = format!("revoke the token of the agent of {host}");
-    Ok(outcome(write.apply(what, move |draft| tokens::revoke_agent(draft, &host)).await?, Vec::new()))
+    write.outcome(what, move |draft| tokens::revoke_agent(draft, &host)).await
 }
 
-pub(super) async fn bearer(Extension(Caller { name, role, .. }): Extension<Caller>) -> Answer {
+pub(super) async fn bearer(Caller { name, role, .. }: Caller) -> Answer<wire::Bearer> {
     Ok(json(&wire::Bearer { name, role: parts(role).0 }))
 }

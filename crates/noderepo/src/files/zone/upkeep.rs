@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
-use api::flags_v1::Flags;
+use api::zone_v1::Flags;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use types::{FlagId, Location, Span, Window};

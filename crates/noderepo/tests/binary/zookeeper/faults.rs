@@ -65,7 +65,7 @@ impl Caller {
     /// It counts up, so a write that is lost or made twice shows.
     fn restart(&self) -> Result<(), ClientError> {
         let filter = [("application", "counter.a.b".into())];
-        let outcome = self.runtime.block_on(self.client.command("restart", &filter, &WriteOptions::default()));
+        let outcome = self.runtime.block_on(self.client.restart(&filter, &WriteOptions::default()));
         outcome.map(drop).or_else(|error| carried_out(error).map(drop))
     }
 }
