@@ -76,7 +76,7 @@ def answer(ledger, request):
 def main():
     request = json.load(sys.stdin)
     ledger = {"machines": [], "sold_out": [], "events": [], "newer_flavors": {}, "os_versions": []}
-    # Calls come several at a time, and after a crash even two alike.
+    # Several calls run at once, and after a crash two of them can be identical.
     with open(f"{LEDGER}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if os.path.exists(LEDGER):
