@@ -109,7 +109,7 @@ fn activation_names_the_nodes_that_have_been_lost_since_they_were_reserved() {
     world.must(Fail, "h01-1");
     world.must(Expire, "h02-1");
     world.must(Ready, "h02-1");
-    // Its name lives on in another application.
+    // The node's name is reused in another application.
     world.deploy(BANK, [container(3)]);
 
     let missing = DeployError::NodesMissing { application: the(SHOP), nodes: all("h01-1 h02-1") };

@@ -13,7 +13,8 @@ fn clash(hostname: &str, address: &str, holder: &str) -> Result<(), NodeError> {
 
 fn host_with_pool(addresses: &str, hostnames: &str) -> Node {
     let mut host = machine("h01", NodeType::Host, "10.0.0.1");
-    (host.site.pool.addresses, host.site.pool.hostnames) = (all(addresses), all(hostnames));
+    host.site.pool.addresses = all(addresses);
+    host.site.pool.hostnames = all(hostnames);
     host
 }
 

@@ -23,7 +23,7 @@ fn sharing_of(world: &World, hostname: &str) -> Sharing {
 }
 
 #[test]
-fn an_empty_zone_buys_a_host_for_each_node_and_finishes_the_deployment_unasked() {
+fn an_empty_zone_buys_a_host_for_each_node_and_finishes_the_deployment_automatically() {
     let mut world = World::buying();
     let deployment = world.deploy(SHOP, [content(2)]);
     assert!(matches!(deployment.progress, Progress::Waiting(awaited) if awaited.hosts.len() == 2));
@@ -107,7 +107,8 @@ fn a_flavor_whose_overhead_leaves_a_node_too_little_is_passed_over() {
 fn hosts_are_bought_in_the_applications_account_which_changes_only_by_removing_it() {
     let mut world = World::buying().configured(|it| it.cloud.allow_enclave = true);
     let deploy_in = |world: &mut World, account| {
-        let (account, host_ttl) = (Some(the(account)), Some(Span::from_hours(1)));
+        let account = Some(the(account));
+        let host_ttl = Some(Span::from_hours(1));
         let document = Arc::new(Document { account, host_ttl, ..Document::clone(&document([content(2)])) });
         world.attempt(|draft| deployment::deploy(draft, &the(SHOP), document, Mode::Converge))
     };
@@ -153,7 +154,7 @@ fn buying_is_throttled_once_more_than_a_days_share_has_been_bought() {
 }
 
 #[test]
-fn nothing_is_bought_past_the_caps_and_a_wish_to_retire_then_waits() {
+fn nothing_is_bought_past_the_caps_and_a_retirement_request_then_waits() {
     let mut world =
         World::buying().with_terms(|it| (it.max_hosts, it.max_cost_per_hour) = (Some(2), Some(quantity(3.0))));
     assert_says(cannot_buy(&mut world, SHOP, content(3)), "cloud.max_hosts is 2");

@@ -1,4 +1,4 @@
-//! Capacity that stands ready, and hosts that are over.
+//! Preprovisioned capacity, and surplus hosts.
 
 use rules::deployment::Progress;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ fn preprovision(world: &mut World, entries: &str) {
             "bandwidthGbps": size.bandwidth_gbps})
     };
     world.set_flag("preprovision-capacity", entries.split_terminator(", ").map(entry).collect::<Value>());
-    world.round();
+    world.run_cloud_jobs();
 }
 
 fn share_large_hosts(world: &mut World, fewest: u32) {
@@ -30,7 +30,8 @@ fn mixed_zone() -> World {
     let mut world = World::buying();
     let hosts = [(1, 2), (2, 1), (3, 5), (4, 2)].map(|(number, slots)| {
         let mut host = machine(&format!("host{number}"), NodeType::Host, "");
-        (host.id, host.flavor) = (format!("i-{number}").into(), Some(the("small")));
+        host.id = format!("i-{number}").into();
+        host.flavor = Some(the("small"));
         host.resources.amounts = amounts("24/64/100/10");
         host.site.pool.hostnames = (1..=slots).filter_map(|child| host.hostname.child(child)).collect();
         host
@@ -39,10 +40,12 @@ fn mixed_zone() -> World {
     world.must(Ready, "host1");
     world.must(Fail, "host2");
     let cluster = world.clone().deploy(SHOP, [container(1)]).members[0].cluster.clone();
-    let (reserved, failed) = (State::Reserved, State::Failed);
+    let reserved = State::Reserved;
+    let failed = State::Failed;
     let children = [("1-1", reserved), ("1-2", failed), ("2-1", failed), ("4-1", reserved), ("4-2", reserved)];
     for (index, (name, state)) in (0..).zip(children) {
-        let (hostname, allocation) = (format!("host{name}"), Some(Allocation::new(cluster.clone(), 0, index)));
+        let hostname = format!("host{name}");
+        let allocation = Some(Allocation::new(cluster.clone(), 0, index));
         let mut node =
             Node { state, allocation, ..child(&hostname, NodeType::Tenant, hostname.split('-').next().unwrap(), "") };
         node.resources.amounts = amounts("1/30/20/1.5");
@@ -53,16 +56,16 @@ fn mixed_zone() -> World {
 }
 
 #[track_caller]
-fn assert_a_round_keeps_the_same_hosts(world: &mut World) {
+fn assert_the_cloud_jobs_keep_the_same_hosts(world: &mut World) {
     let fleet = world.names(NodeType::Host);
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.names(NodeType::Host), fleet);
 }
 
 #[test]
 fn empty_hosts_are_given_back_with_their_disposable_nodes() {
     let mut world = mixed_zone();
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.states("host1 host2 host2-1 host3 host4"), "active deprovisioned gone deprovisioned provisioned");
 }
 
@@ -80,7 +83,7 @@ fn what_does_not_fit_is_bought_and_a_host_is_deprovisioned_only_once() {
     preprovision(&mut world, "2 × 48/128/1000/10, 1 × 16/24/100/1");
     assert_eq!([world.names(NodeType::Host), world.fleet()], ["host1 host100 host101 host3 host4", "2 large, 3 small"]);
     let gone = world.node("host2");
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.node("host2"), gone);
 }
 
@@ -89,7 +92,7 @@ fn entries_share_hosts_and_the_tightest_fit_decides_which_are_kept() {
     let mut world = mixed_zone();
     share_large_hosts(&mut world, 0);
     preprovision(&mut world, "2 × 1/30/20/3");
-    assert_a_round_keeps_the_same_hosts(&mut world);
+    assert_the_cloud_jobs_keep_the_same_hosts(&mut world);
     preprovision(&mut world, "2 × 1/30/20/3, 2 × 1/30/20/3");
     assert_eq!(world.names(NodeType::Host), "host1 host100 host3 host4");
 
@@ -104,8 +107,8 @@ fn the_fewest_shared_hosts_are_kept_or_bought() {
     let outcome = |fewest| {
         let mut world = mixed_zone();
         share_large_hosts(&mut world, fewest);
-        world.round();
-        assert_a_round_keeps_the_same_hosts(&mut world);
+        world.run_cloud_jobs();
+        assert_the_cloud_jobs_keep_the_same_hosts(&mut world);
         (world.zone.control().hosts_named, world.zone.count(State::Deprovisioned, NodeType::Host))
     };
     assert_eq!([0, 1, 2, 3, 4, 5, 6].map(outcome), [(0, 2), (0, 2), (0, 2), (0, 1), (1, 1), (2, 1), (3, 1)]);
@@ -135,11 +138,11 @@ fn spare_hosts_that_are_not_shared_belong_to_nobody_and_one_that_is_claimed_is_r
     let mut world = World::buying().configured(|it| it.cloud.host_sharing = false);
     let small = |of_type| json!({"vcpu": 24, "memoryGb": 64, "diskGb": 100, "clusterType": of_type});
     world.set_flag("preprovision-capacity", json!([small(Some("container")), small(None)]));
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.zone.nodes().map(|host| host.site.exclusive_to.clone()).collect::<Vec<_>>(), [None, None]);
 
     world.patch("host100.zone.internal", |it| it.exclusive_to = Some(Some(the(BANK)))).unwrap();
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.names(NodeType::Host), "host101 host102");
 }
 
@@ -177,7 +180,7 @@ fn empty_hosts_that_fill_the_cap_make_way_for_spare_capacity() {
 }
 
 #[test]
-fn a_slip_in_a_flag_does_not_buy_past_the_throttle() {
+fn a_mistake_in_a_flag_does_not_buy_past_the_throttle() {
     let mut world = World::buying();
     share_large_hosts(&mut world, 2000);
     world.pass(job("HostCapacityMaintainer"));

@@ -59,7 +59,8 @@ fn a_server_that_dies_five_times_just_after_the_cloud_accepts_has_bought_one_mac
 #[test]
 fn lost_replies_and_a_listing_that_lags_buy_nothing_twice_and_write_nothing_off() {
     let mut world = World::buying();
-    (world.cloud.conditions.lost_replies, world.cloud.conditions.lag) = (100, Duration::from_mins(5));
+    world.cloud.conditions.lost_replies = 100;
+    world.cloud.conditions.lag = Duration::from_mins(5);
     world.deploy(SHOP, [container(2)]);
     world.work_for(3, 60);
     world.cloud.conditions.lost_replies = 0;
@@ -94,7 +95,8 @@ fn from_none_to_a_thousand_hosts_and_back_with_a_tenth_of_calls_failing() {
     // Ids follow from the number of drafts, and the two zones must not get the same ones.
     (0..100).for_each(|_| drop(world.draft()));
     world.cloud = neighbour.cloud.clone();
-    (world.cloud.conditions.failures, world.cloud.conditions.lost_replies) = (5, 5);
+    world.cloud.conditions.failures = 5;
+    world.cloud.conditions.lost_replies = 5;
     world.deploy(SHOP, [container(1000)]);
     world.work_for(8, 60);
     assert_eq!(world.census(NodeType::Tenant), "1000 active");

@@ -1,4 +1,4 @@
-//! Paying less: which hosts are bought, which are emptied, and why one stays.
+//! Consolidation: which hosts are bought, which are emptied, and why a host stays.
 
 use rules::consolidation::{moves_left, weigh, why_it_stays};
 use rules::{explain, operations};
@@ -52,7 +52,7 @@ fn two_half_empty_hosts_become_one() {
 }
 
 #[test]
-fn a_dear_host_is_split_into_cheap_ones_which_are_in_service_before_anything_moves() {
+fn an_expensive_host_is_split_into_cheap_ones_which_are_in_service_before_anything_moves() {
     let mut world = World::buying().configured(|it| drop(it.flavors.remove(&the::<types::FlavorName>("small"))));
     world.deploy(SHOP, [content(1).of("4/16/40").managed()]);
     world.work();
@@ -72,7 +72,8 @@ fn a_dear_host_is_split_into_cheap_ones_which_are_in_service_before_anything_mov
 #[test]
 fn while_demand_stands_still_each_consolidation_lowers_the_cost_and_then_nothing_moves() {
     let mut world = half_empty(7, container(1));
-    let (mut costs, mut last_change) = (vec![world.zone.cost_per_hour()], 0);
+    let mut costs = vec![world.zone.cost_per_hour()];
+    let mut last_change = 0;
     for hour in 0..7 * 24 {
         let before = world.names(NodeType::Tenant);
         world.pass(job("HostConsolidator"));
@@ -102,7 +103,8 @@ fn the_one_host_among_ten_thousand_that_is_too_large_is_found_wherever_it_is() {
         let mut world = world.clone();
         world.rewrite(host.as_str(), |host| {
             let (name, large) = flavor("large", "48/128/1000/10", 2.0);
-            (host.flavor, host.resources) = (Some(name), large.resources);
+            host.flavor = Some(name);
+            host.resources = large.resources;
         });
         let [repack] = weigh(&world.zone, world.now).repacks.try_into().unwrap();
         assert_eq!(repack.emptied, std::slice::from_ref(host));

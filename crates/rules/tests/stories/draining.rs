@@ -112,7 +112,7 @@ fn a_content_cluster_that_reports_nothing_is_spared_optional_moves() {
 }
 
 #[test]
-fn a_quorum_whose_members_have_all_failed_is_not_renamed_by_a_slip() {
+fn a_quorum_whose_members_have_all_failed_is_not_renamed_by_mistake() {
     let mut world = World::with_hosts(6);
     world.deploy(SHOP, [container(3).named("db").quorum()]);
     for member in ["h01-1", "h02-1", "h03-1"] {

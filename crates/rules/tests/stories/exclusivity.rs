@@ -1,4 +1,4 @@
-//! Clusters that have their hosts to themselves, by their own wish or by the zone's.
+//! Clusters that have their hosts to themselves, at their own request or by the zone's policy.
 
 use rules::deployment::Advice;
 use rules::placement::Obstacle;

@@ -61,7 +61,7 @@ fn a_reservation_that_is_never_activated_is_given_up_and_failed_if_it_is_never_w
 }
 
 #[test]
-fn hosts_that_are_never_readied_are_parked_and_all_but_a_few_condemned() {
+fn hosts_that_are_never_readied_are_parked_and_all_but_a_few_marked_for_removal() {
     let mut world = World::new();
     world.set_flag("keep-provisioned-expired-hosts-max", json!(5));
     let hosts = Vec::from_iter((0..15).map(|_| world.next_host(&host())));

@@ -1,4 +1,4 @@
-//! Nodes that are down, and the brakes on failing them.
+//! Nodes that are down, and the limits on failing them.
 
 use rules::health::Report;
 use rules::{health, health_reports, orchestrator};
@@ -66,8 +66,8 @@ fn a_node_that_says_it_is_healthy_is_not_failed_with_its_silent_host() {
     assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "still reports");
 }
 
-/// With a grace period of an hour.
-fn patient(world: World) -> World {
+/// Gives the zone a grace period of an hour.
+fn with_long_grace(world: World) -> World {
     world.configured(|it| it.timing.grace = Span::from_hours(1))
 }
 
@@ -104,7 +104,7 @@ fn a_cluster_of_which_nothing_reports_is_left_alone_and_so_is_a_node_that_is_slo
 
 #[test]
 fn a_node_of_a_suspended_application_is_not_failed() {
-    let mut world = patient(with_a_node_down(content(3)));
+    let mut world = with_long_grace(with_a_node_down(content(3)));
     world.deploy(BANK, [container(1).managed()]);
     world.hear("h01-2", Report::DOWN);
     world.attempt(|draft| orchestrator::suspend_application(draft, &the(SHOP))).unwrap();
@@ -113,8 +113,8 @@ fn a_node_of_a_suspended_application_is_not_failed() {
 }
 
 #[test]
-fn a_node_that_is_reactivated_while_down_gets_a_whole_grace_period() {
-    let mut world = patient(with_a_node_down(container(3)));
+fn a_node_that_is_reactivated_while_down_gets_a_full_grace_period() {
+    let mut world = with_long_grace(with_a_node_down(container(3)));
     assert_eq!(state_after(&mut world, 75), "failed");
     world.must(Reactivate, "h01-1");
     assert_eq!([30, 45].map(|minutes| state_after(&mut world, minutes)), ["active", "failed"]);
@@ -122,7 +122,7 @@ fn a_node_that_is_reactivated_while_down_gets_a_whole_grace_period() {
 
 #[test]
 fn a_suspended_node_gets_four_grace_periods() {
-    let mut world = patient(with_a_node_down(content(3)));
+    let mut world = with_long_grace(with_a_node_down(content(3)));
     world.skip_minutes(30);
     world.ask("h01-1").unwrap();
     assert_eq!([3 * HOUR, HOUR].map(|minutes| state_after(&mut world, minutes)), ["active", "failed"]);
@@ -130,7 +130,7 @@ fn a_suspended_node_gets_four_grace_periods() {
 
 #[test]
 fn downtime_starts_again_at_a_resume() {
-    let mut world = patient(with_a_node_down(container(3)));
+    let mut world = with_long_grace(with_a_node_down(container(3)));
     world.ask("h01-1").unwrap();
     world.skip_minutes(30);
     world.resume("h01-1");
@@ -139,7 +139,7 @@ fn downtime_starts_again_at_a_resume() {
 
 #[test]
 fn a_node_is_failed_only_once_there_is_room_for_another_be_it_on_the_spare() {
-    let mut world = patient(World::with_hosts(3));
+    let mut world = with_long_grace(World::with_hosts(3));
     world.deploy(SHOP, [content(3).replicated()]);
     world.hear("h02-1 h03-1", Report::HEALTHY);
     world.hear("h01-1", Report::DOWN);
@@ -174,7 +174,7 @@ fn what_is_on_a_broken_host_is_failed_as_it_is_suspended_and_the_host_last() {
 
 #[test]
 fn a_node_is_not_failed_during_announced_maintenance() {
-    let mut world = patient(with_a_node_down(content(3)));
+    let mut world = with_long_grace(with_a_node_down(content(3)));
     let now = world.now.millis() / 1000;
     world.report("h01-1", "vcmr", json!({"upcoming": [{"plannedStartTime": now, "plannedEndTime": now + 90 * 60}]}));
     assert_eq!([65, 55].map(|minutes| state_after(&mut world, minutes)), ["active", "failed"]);

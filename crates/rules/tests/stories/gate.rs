@@ -31,7 +31,7 @@ fn one_member_of_a_quorum_is_away_at_a_time_and_the_next_waits_until_it_has_caug
 }
 
 #[test]
-fn a_batch_is_granted_whole_or_not_at_all() {
+fn a_batch_is_granted_in_full_or_not_at_all() {
     let mut world = running(content(3).quorum());
     assert!(world.ask("h01-1 h02-1").is_err());
     assert_eq!(["h01-1", "h02-1"].map(|node| world.allocation(node).suspension), [None, None]);
@@ -96,7 +96,7 @@ fn after_a_restart_nobody_stops_until_the_others_are_heard_from() {
 }
 
 #[test]
-fn a_paused_zone_gives_no_leave() {
+fn a_paused_zone_grants_no_suspension() {
     let mut world = running(content(3).managed());
     world.run(|draft| operations::pause(draft, "an audit"));
     assert_says(world.ask("h01-1").unwrap_err(), "paused");
@@ -128,7 +128,7 @@ fn a_host_is_suspended_only_together_with_its_managed_nodes() {
     world.ask("h01 h01-1").unwrap();
 }
 
-/// A managed container cluster with a node on each host, all of them well.
+/// A managed container cluster with a node on each host, all of them healthy.
 fn serving(nodes: u32) -> World {
     let mut world = World::with_hosts(nodes as usize);
     world.deploy(SHOP, [container(nodes).managed()]);

@@ -12,7 +12,7 @@ fn regrouped(from: (u32, u32), to: (u32, u32)) -> World {
 }
 
 #[test]
-fn splitting_takes_new_nodes_since_the_old_group_must_stay_whole_while_it_drains() {
+fn splitting_takes_new_nodes_since_the_old_group_must_stay_at_full_strength_while_it_drains() {
     assert_eq!(regrouped((4, 1), (4, 2)).indices("db"), "0 1 (2) (3) | 4 5");
 }
 

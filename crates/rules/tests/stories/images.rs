@@ -20,7 +20,8 @@ fn strict() -> World {
 
 #[test]
 fn a_strict_zone_pulls_a_clusters_image_from_its_own_registry_and_any_other_runs_what_is_named() {
-    let (mut strict, mut generic) = (strict(), World::with_hosts(2));
+    let mut strict = strict();
+    let mut generic = World::with_hosts(2);
     for world in [&mut strict, &mut generic] {
         world.deploy(SHOP, [running("other.example.com:5000/acme/special:1")]);
     }

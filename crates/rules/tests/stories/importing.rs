@@ -81,7 +81,8 @@ fn hosts_that_were_imported_in_the_middle_of_an_upgrade_all_get_the_newest_versi
 
 #[test]
 fn imported_proxies_get_their_routing_application() {
-    let (mut original, routing) = (World::new(), "infrastructure.routing.default");
+    let mut original = World::new();
+    let routing = "infrastructure.routing.default";
     original.commission([machine("p1", NodeType::Proxy, "")]);
     original.deploy(routing, [container(0).named("routing").version("3")]);
 
@@ -100,7 +101,7 @@ fn a_ready_tenant_node_is_used_before_a_new_one_is_made() {
 }
 
 #[test]
-fn two_nodes_of_a_cluster_that_are_found_on_one_host_are_parted_by_the_next_deployment() {
+fn two_nodes_of_a_cluster_that_are_found_on_one_host_are_separated_by_the_next_deployment() {
     let mut original = World::with_hosts(2).configured(|it| it.strict_spread = false);
     original.deploy(SHOP, [content(2)]);
     original.rewrite("h02-1", |node| node.parent = Some(the("h01")));
@@ -115,7 +116,8 @@ fn two_nodes_of_a_cluster_that_are_found_on_one_host_are_parted_by_the_next_depl
 
 #[test]
 fn a_list_that_makes_no_sense_is_refused_by_hostname() {
-    let (world, node) = (World::new(), host().numbered(1));
+    let world = World::new();
+    let node = host().numbered(1);
     assert_eq!(import(&world, [node.clone(), node.clone()]).err(), Some(ImportError::ListedTwice(the("h01"))));
     assert_says(import(&world, [Node { state: State::Active, ..node }]).err().unwrap(), "h01: a node needs an owner");
 

@@ -80,7 +80,7 @@ fn controllers_are_deployed_in_a_controller_zone_and_tenant_hosts_in_any_other()
 }
 
 #[test]
-fn hosts_retire_all_at_once_and_come_back_when_the_wish_is_withdrawn() {
+fn hosts_retire_all_at_once_and_come_back_when_the_request_is_withdrawn() {
     let mut world = World::with_hosts(3);
     world.must(Retire, "h01 h02");
     assert!(WorkQueue::new(job("InfrastructureProvisioner"), world.zone.settings()).note(&world.zone, &world.changes));

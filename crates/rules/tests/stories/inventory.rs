@@ -55,7 +55,8 @@ fn a_table_changes_only_what_it_states_and_leaves_a_parked_host_parked() {
     let mut world = World::new().and_hosts(1, host().in_domain("a").on_switch("s1").labelled("pci", "yes"));
     world.must(Park, "h01");
     let mut expected = zone::Node::clone(&world.node("h01"));
-    (expected.site.failure_domain, expected.site.switch) = (Some(the("b")), None);
+    expected.site.failure_domain = Some(the("b"));
+    expected.site.switch = None;
 
     let moved = HostFacts { failure_domain: Some(Some(the("b"))), switch: Some(None), ..HostFacts::default() };
     world.enter(&[("h01", moved)]).unwrap();

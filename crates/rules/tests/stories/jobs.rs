@@ -120,7 +120,7 @@ fn an_operation_on_very_many_applications_deploys_the_first_and_leaves_the_rest_
 }
 
 #[test]
-fn a_commit_leads_a_job_only_to_what_it_concerns_and_a_deadline_leads_it_back() {
+fn a_commit_queues_only_the_subjects_that_it_concerns_and_a_deadline_queues_them_again() {
     let job = job("ReservationExpirer");
     let mut world = World::with_hosts(1);
     let mut work_queue = WorkQueue::new(job, world.zone.settings());

@@ -65,7 +65,7 @@ fn a_failure_report_keeps_a_host_and_its_child_from_being_readied() {
 }
 
 #[test]
-fn a_recycled_host_forgets_its_wish_to_retire_and_its_last_use() {
+fn a_recycled_host_forgets_its_retirement_request_and_its_last_use() {
     let mut world = World::with_hosts(1);
     world.must(RetireQuietly, "h01");
     world.provision_infrastructure();
@@ -91,7 +91,7 @@ fn hosts_that_are_to_be_destroyed_are_parked_when_they_are_readied() {
 
     assert_eq!(world.states("h01 h02"), "parked parked");
     assert_eq!(world.node("h01").retirement, Retirement::DEPROVISION);
-    // The operator has taken charge of this one.
+    // The operator has taken charge of this node.
     assert_eq!(world.node("h02").retirement, Retirement::NONE);
 }
 
@@ -150,7 +150,7 @@ fn a_node_cannot_come_back_beside_another_of_its_cluster() {
     let mut world = World::with_hosts(2);
     world.deploy(SHOP, [content(2)]);
     world.must(Fail, "h02-1");
-    // A cluster that changes its kind starts afresh, and may be given the hosts of the old one's nodes.
+    // A cluster that changes its kind starts from scratch, and may be given the hosts of the old one's nodes.
     world.must(Suspend, "h01");
     world.deploy(SHOP, [Cluster::new("db", ClusterType::Container, 1)]);
     assert_eq!(world.hosts("db"), "h02");
@@ -176,7 +176,7 @@ fn wiping_a_host_takes_its_failed_child_along() {
 }
 
 #[test]
-fn one_child_in_use_keeps_the_whole_family_from_being_wiped() {
+fn one_child_in_use_keeps_its_host_and_siblings_from_being_wiped() {
     let mut world = World::with_hosts(1);
     world.deploy(SHOP, [content(1), container(1)]);
     world.must(Park, "h01");
@@ -306,7 +306,7 @@ fn expiry_leaves_alone_a_node_that_has_been_taken_back_meanwhile() {
 }
 
 #[test]
-fn a_condemned_host_is_emptied_wiped_parked_and_removed() {
+fn a_host_marked_for_removal_is_emptied_wiped_parked_and_removed() {
     let mut world = World::with_hosts(2);
     world.deploy(SHOP, [content(1)]);
     world.must(Order(HostOrder::Deprovision), "h01");

@@ -117,7 +117,7 @@ fn a_rack_cannot_be_lost_by_a_cluster_that_must_be_in_as_many_or_that_has_its_ma
     world.deploy(BANK, [content(3).quorum()]);
     let harms = |lost: &str| {
         let loss = Fleet::of(&world.zone).without(|host| lost.contains(host.hostname.as_str()));
-        Vec::from_iter(capacity::impact(&world.zone, &loss.hosts).into_iter().map(|toll| toll.harm))
+        Vec::from_iter(capacity::impact(&world.zone, &loss.hosts).into_iter().map(|impact| impact.harm))
     };
     assert_eq!(harms("h01 h02"), [None, None]);
     assert_eq!(harms("h01 h02 h05"), [Some(Harm::Majority), Some(Harm::Copies)]);

@@ -35,7 +35,7 @@ fn skew_is_how_unevenly_the_resources_of_hosts_are_given_out() {
 }
 
 #[test]
-fn each_node_has_its_wishes_and_its_suspension() {
+fn each_node_has_its_pending_requests_and_its_suspension() {
     let mut world = World::with_hosts(3);
     let of_hosts = world.metric("wanted_vespa_version");
     world.deploy(SHOP, [content(2).version("8.12.34")]);

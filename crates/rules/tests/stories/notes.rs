@@ -55,7 +55,9 @@ fn a_resize_gives_the_numbers_that_change() {
 fn a_patch_names_each_field_that_it_changed() {
     let mut world = World::new().and_hosts(1, host().labelled("pci", "yes"));
     let patched = world.patch("h01", |it| {
-        (it.want_to_retire, it.labels, it.failure_domain) = (Some(true), Some([].into()), Some(Some(the("a"))));
+        it.want_to_retire = Some(true);
+        it.labels = Some([].into());
+        it.failure_domain = Some(Some(the("a")));
     });
     patched.unwrap();
     assert_eq!(notes(&world), ["update h01: wantToRetire set; failure domain none -> a; label pci yes -> none"]);

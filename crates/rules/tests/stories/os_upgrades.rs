@@ -89,7 +89,7 @@ fn an_upgrade_is_taken_back_while_hosts_lack_their_own_software_and_when_its_tar
 }
 
 #[test]
-fn hosts_are_retired_one_group_of_a_cluster_at_a_time_and_their_heirs_have_the_new_os() {
+fn hosts_are_retired_one_group_of_a_cluster_at_a_time_and_their_replacements_have_the_new_os() {
     let mut world = bought_fleet();
     world.aim_at("8.0").unwrap();
     assert_eq!(world.step(), "host100 host102 host103 host104 host105 host106");
@@ -270,7 +270,7 @@ fn a_target_version_is_lowered_only_by_force_and_tenants_have_none() {
 }
 
 #[test]
-fn a_rebuild_whose_retirement_is_cancelled_is_cancelled_whole_and_is_later_begun_anew() {
+fn a_rebuild_whose_retirement_is_cancelled_is_cancelled_entirely_and_later_begins_again() {
     let mut world = fleet(1, 30);
     world.aim_at("8.0").unwrap();
     assert_eq!(world.step(), "h01");

@@ -43,7 +43,7 @@ fn hosts_reserved_to_a_tenant_go_to_it_first_and_are_free_once_it_has_used_them(
 }
 
 #[test]
-fn a_node_takes_the_tightest_host_so_that_large_rooms_stay_whole() {
+fn a_node_takes_the_tightest_host_so_that_large_free_blocks_are_not_fragmented() {
     let mut world = World::new().and_hosts(1, host().of("32/128/2000")).and_hosts(1, host().of("8/32/500"));
     world.deploy(SHOP, [content(1).of("4/16/250")]);
     world.deploy(BANK, [container(1).of("32/128/2000")]);
@@ -58,7 +58,7 @@ fn the_largest_nodes_of_an_application_choose_first() {
 }
 
 #[test]
-fn cheaper_storage_is_used_first_by_those_who_do_not_care() {
+fn cheaper_storage_is_used_first_by_clusters_that_accept_any() {
     let remote = host().with(|it| it.resources.hardware.storage_type = StorageType::Remote);
     let mut world = World::with_hosts(1).and_hosts(1, remote).and_hosts(1, host().slow());
     world.deploy(SHOP, [content(3).with(|it| it.size.hardware.disk_speed = DiskSpeed::Any)]);

@@ -49,7 +49,7 @@ fn retired_nodes_count_against_the_budget() {
 }
 
 #[test]
-fn admin_clusters_and_trifles_pass_even_a_budget_of_nothing() {
+fn admin_clusters_and_negligible_costs_pass_even_a_budget_of_zero() {
     let trifle = container(1).of("0.01/0.1/1").with(|it| {
         it.size.least.bandwidth_gbps = quantity(0.001);
         it.size.most = it.size.least;

@@ -114,7 +114,7 @@ fn together_the_jobs_come_to_rest_with_no_cluster_less_spread() {
     }
     (0..14).step_by(2).for_each(|number| world.remove_application(&id(number)));
     world.work();
-    let moves_in_a_round = |world: &mut World| {
+    let moves_in_a_pass = |world: &mut World| {
         let moved = [job("SwitchRebalancer"), job("Rebalancer"), job("SpareCapacityMaintainer")].map(|job| {
             world.after(job);
             let has_moved = !world.changes.is_empty();
@@ -123,8 +123,8 @@ fn together_the_jobs_come_to_rest_with_no_cluster_less_spread() {
         });
         moved.into_iter().filter(|&it| it).count()
     };
-    let rounds = Vec::from_iter((0..30).map(|_| moves_in_a_round(&mut world)));
-    assert!(rounds[0] > 0 && rounds[20..] == [0; 10], "{rounds:?}");
+    let passes = Vec::from_iter((0..30).map(|_| moves_in_a_pass(&mut world)));
+    assert!(passes[0] > 0 && passes[20..] == [0; 10], "{passes:?}");
     for application in world.zone.applications() {
         let switches = world.zone.nodes_of(&application.id).map(|node| &world.zone.host_of(node).unwrap().site.switch);
         assert_eq!(std::collections::BTreeSet::from_iter(switches).len(), 3);

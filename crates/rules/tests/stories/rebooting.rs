@@ -25,11 +25,11 @@ fn each_host_reboots_once_between_one_and_two_intervals_after_its_last_boot_or_u
     let mut world = World::with_hosts(15);
     world.is_large = true;
     world.has_os(&hosts(1..=15), "7.0");
-    for round in 1..=2 {
+    for minor in 1..=2 {
         assert_eq!(days(&mut world, 30), [0; 30]);
         let reboots = days(&mut world, 30);
         assert!(reboots.iter().sum::<usize>() == 15 && reboots.iter().all(|&count| count < 5), "{reboots:?}");
-        world.has_os(&hosts(1..=15), &format!("7.{round}"));
+        world.has_os(&hosts(1..=15), &format!("7.{minor}"));
     }
 }
 

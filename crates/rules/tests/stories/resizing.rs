@@ -68,7 +68,7 @@ fn an_index_is_given_out_again_only_when_its_node_is_gone() {
 }
 
 #[test]
-fn a_namesake_in_another_application_takes_no_index() {
+fn a_cluster_of_the_same_name_in_another_application_takes_no_index() {
     let mut world = World::with_hosts(2);
     world.deploy(SHOP, [content(2)]);
     assert_eq!(spaced(world.deploy(BANK, [content(2)]).members.iter().map(|member| member.index)), "0 1");

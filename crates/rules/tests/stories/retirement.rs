@@ -30,7 +30,7 @@ fn a_retired_node_serves_beside_its_replacement_until_it_is_let_go() {
 }
 
 #[test]
-fn a_wish_to_retire_waits_for_room_and_says_so() {
+fn a_retirement_request_waits_for_room_and_says_so() {
     let mut world = World::with_hosts(3);
     world.deploy(SHOP, [content(3)]);
     world.must(Retire, "h01-1 h02-1 h03-1");
@@ -159,7 +159,7 @@ fn a_host_that_is_retiring_or_reserved_is_never_a_spare() {
 }
 
 #[test]
-fn a_bootstrap_deployment_acts_on_no_wish_to_retire() {
+fn a_bootstrap_deployment_acts_on_no_retirement_request() {
     let mut world = World::with_hosts(10);
     world.deploy(SHOP, [content(5)]);
     world.must(Retire, "h01-1 h02-1 h03-1 h04-1 h05-1");
@@ -211,7 +211,7 @@ fn a_bootstrap_deployment_that_falls_short_does_not_shrink_a_cluster_with_a_rang
 }
 
 #[test]
-fn one_clusters_wish_to_retire_does_not_take_the_room_that_another_needs() {
+fn one_clusters_retirement_request_does_not_take_the_room_that_another_needs() {
     let mut world = World::new().and_hosts(2, host().of("8/32/500"));
     world.deploy(SHOP, [content(1).of("8/32/100")]);
     world.must(Retire, "h01-1");

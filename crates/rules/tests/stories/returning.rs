@@ -70,11 +70,11 @@ fn a_marked_host_goes_when_its_last_node_is_out_of_use_whatever_its_time_to_live
     world.must(Reactivate, "host100-2.zone.internal");
     world.must(Fail, "host100-3.zone.internal");
     world.must(Order(HostOrder::Deprovision), HOST);
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.states(family), "parked parked active failed");
 
     world.attempt(|draft| rules::lifecycle::park(draft, &the("host100-2.zone.internal"), Agent::System, "")).unwrap();
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.states(family), "deprovisioned gone gone gone");
 }
 
@@ -87,7 +87,8 @@ fn a_host_stays_on_record_while_the_provider_fails_or_ignores_its_termination_an
     assert_says(world.refuses(Park, HOST), "cannot be cancelled");
     assert!(world.patch(HOST, |it| it.want_to_deprovision = Some(false)).is_err());
 
-    (world.cloud.conditions.failures, world.cloud.conditions.ignored_terminations) = (0, 100);
+    world.cloud.conditions.failures = 0;
+    world.cloud.conditions.ignored_terminations = 100;
     world.work_for(3, 3600);
     assert_eq!(world.states(HOST), "parked");
     world.assert_bill_matches();
@@ -119,7 +120,7 @@ fn a_host_that_is_to_go_is_kept_for_the_data_of_a_node_that_failed_on_it() {
 }
 
 #[test]
-fn a_node_that_is_never_wiped_is_condemned() {
+fn a_node_that_is_never_wiped_is_marked_for_removal() {
     let mut world = running(container(1));
     world.remove_application(SHOP);
     world.skip_minutes(2 * HOUR + 1);
@@ -165,7 +166,7 @@ fn a_config_servers_host_is_bought_again_under_its_number_once_it_is_gone_and_on
     world.attempt(|draft| operations::deprovision(draft, &all::<_, Vec<_>>("box2 box3"))).unwrap();
     world.settle();
     world.must(Ready, "cfg2");
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.states("box2 cfg2 cfg3"), "active parked active");
 
     world.settle();
@@ -193,12 +194,12 @@ fn a_config_host_that_has_lost_its_server_stays_until_it_is_marked() {
     let mut world = World::buying();
     world.add_config_servers(1..=2);
     world.commission([zone::Node { id: "i-3".into(), ..machine("box3", NodeType::ConfigHost, "10.1.0.3") }]);
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(world.names(NodeType::ConfigHost), "box1 box2 box3");
 
     world.must(Park, "box3");
     world.must(Order(HostOrder::Deprovision), "box3");
-    world.round();
+    world.run_cloud_jobs();
     assert_eq!(
         [NodeType::ConfigHost, NodeType::Config].map(|it| world.census(it)),
         ["2 active, 1 deprovisioned", "2 active"]
@@ -224,7 +225,8 @@ fn strays_whose_orders_were_given_up_are_destroyed_after_a_grace_period_and_a_fe
 #[test]
 fn other_strays_are_listed_until_an_operator_adopts_or_releases_them() {
     let mut world = running(container(1));
-    let (kept, dropped) = (stray(&mut world, "kept", 1), stray(&mut world, "dropped", 0));
+    let kept = stray(&mut world, "kept", 1);
+    let dropped = stray(&mut world, "dropped", 0);
     world.work_for(3, 24 * 3600);
     assert_says(world.stuck(), "adopt or release it");
 

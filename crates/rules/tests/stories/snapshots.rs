@@ -119,7 +119,7 @@ fn to_be_rebuilt() -> World {
 }
 
 #[test]
-fn a_root_disk_with_data_is_replaced_only_once_that_is_saved_afresh_and_the_node_stays_stopped_until_it_is_restored() {
+fn a_root_disk_with_data_is_replaced_only_once_that_is_saved_again_and_the_node_stays_stopped_until_it_is_restored() {
     let mut world = to_be_rebuilt();
     let old = world.saved(NODE);
     world.settle();

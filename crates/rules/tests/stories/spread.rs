@@ -97,7 +97,7 @@ fn a_retiring_node_gives_up_its_domain_to_its_replacement() {
 }
 
 #[test]
-fn each_group_gets_a_domain_that_can_hold_it_and_grows_and_is_mended_there() {
+fn each_group_gets_a_domain_that_can_hold_it_and_grows_and_is_repaired_there() {
     let mut world = racks([1, 4, 4]);
     assert!(world.deploy(SHOP, [content(4).in_groups(2).a_domain_per_group()]).warnings.is_empty());
     assert_eq!(world.domains("db"), "b b | c c");

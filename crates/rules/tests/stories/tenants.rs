@@ -1,4 +1,4 @@
-//! What one tenant can take from the zone, and the slips that are refused.
+//! What one tenant can take from the zone, and the mistakes that are refused.
 
 use rules::secrets;
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ fn small_nodes_count_as_the_hosts_that_are_bought_for_them() {
 }
 
 #[test]
-fn names_that_differ_only_in_letter_case_are_a_slip() {
+fn names_that_differ_only_in_letter_case_are_a_mistake() {
     let mut world = World::with_hosts(1);
     assert_says(world.try_deploy(SHOP, [container(1), container(1).named("WEB")]).unwrap_err(), "letter case");
     world.deploy(SHOP, [container(1)]);

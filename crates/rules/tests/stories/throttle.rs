@@ -1,4 +1,4 @@
-//! The brakes that keep one common fault from being read as many.
+//! The throttles that keep one common fault from being read as many.
 
 use rules::health::{self, Report};
 use rules::jobs::Scope;
@@ -52,7 +52,7 @@ fn a_host_is_failed_after_its_nodes_and_then_another_node_waits_a_day() {
 }
 
 #[test]
-fn two_hosts_are_failed_whole_and_the_third_a_day_later() {
+fn two_hosts_are_failed_with_all_their_nodes_and_the_third_a_day_later() {
     let mut world = with_pairs(12, 6);
     world.hear("h01 h02 h03", Report::DOWN);
     fail_after(&mut world, 75);

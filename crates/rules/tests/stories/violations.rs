@@ -46,7 +46,8 @@ fn a_host_that_is_smaller_than_its_children_is_overcommitted() {
 
 #[test]
 fn an_active_node_needs_a_host_of_the_right_type() {
-    let (node, host) = (|| the("h01-1"), || the("h01"));
+    let node = || the("h01-1");
+    let host = || the("h01");
     #[expect(clippy::disallowed_methods, reason = "the guard would never permit this")]
     let permit = zone::Permit::issue(types::Grounds::Consent);
     assert_eq!(after(|draft| draft.delete(&host(), permit)), [Violation::MissingHost { node: node(), host: host() }]);

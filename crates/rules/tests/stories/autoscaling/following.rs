@@ -1,4 +1,4 @@
-//! The job, over time.
+//! The autoscaling job, over time.
 
 use std::time::Duration;
 
@@ -42,7 +42,8 @@ fn scaling_up_is_at_once_and_scaling_down_waits_for_three_times_what_a_change_ta
     let mut world = cluster_x(12 * 60).limited_to(content(5).of("1/4/20").up_to(5, 1, "40/100/1000"));
     let day_ago = world.now - Duration::from_hours(24);
     world.change_record(|it| {
-        (it.scaling_events[0].at, it.scaling_events[0].completed) = (day_ago - Duration::from_hours(12), Some(day_ago))
+        it.scaling_events[0].at = day_ago - Duration::from_hours(12);
+        it.scaling_events[0].completed = Some(day_ago);
     });
     world.bear(load(1.0, 0.1, 1.0));
     assert_eq!(world.choice(), "5 x 3.2/16.0/156.3");
@@ -137,7 +138,7 @@ fn a_cluster_without_a_range_has_its_load_kept_fresh_without_a_commit() {
 }
 
 #[test]
-fn load_that_wobbles_resizes_a_cluster_only_so_often() {
+fn load_that_oscillates_resizes_a_cluster_only_so_often() {
     let mut world = web(12);
     let wobble = |minute: u32| 4.6 * (1.0 + 0.06 * (f64::from(minute) / 23.0).sin());
     world.serve(120, wobble);
@@ -178,7 +179,7 @@ fn nothing_is_scaled_down_just_after_a_start_or_while_a_node_is_silent() {
 }
 
 #[test]
-fn a_cluster_is_left_alone_if_switched_off_paused_in_flux_or_in_a_zone_for_tests() {
+fn a_cluster_is_left_alone_if_switched_off_paused_changing_or_in_a_zone_for_tests() {
     let held = |hold: fn(&mut World)| {
         let mut world = web(12);
         world.bear(cpu(0.9));
@@ -194,7 +195,8 @@ fn a_cluster_is_left_alone_if_switched_off_paused_in_flux_or_in_a_zone_for_tests
 
 #[test]
 fn a_decision_is_dropped_if_the_owner_deploys_while_it_is_made() {
-    let (mut world, subject) = (web(12), Subject::Application(the(SHOP)));
+    let mut world = web(12);
+    let subject = Subject::Application(the(SHOP));
     world.bear(cpu(0.9));
     world.run_task_with_hook(job("AutoscalingMaintainer"), &subject, |world| {
         world.deploy(SHOP, [container(4).up_to(5, 1, "2/8/50")]);

@@ -122,7 +122,8 @@ fn a_late_push_is_no_dip_in_traffic_and_queries_are_not_counted_as_writes() {
 #[test]
 fn a_sample_that_cannot_be_true_is_refused() {
     let mut world = cluster_x(5);
-    let (now, fine) = (world.now, Reading { at: world.now, ..reading(load(0.5, 0.5, 0.5)) });
+    let now = world.now;
+    let fine = Reading { at: world.now, ..reading(load(0.5, 0.5, 0.5)) };
     let mut take = |name: &str, sent| autoscaling::take(&world.zone, &mut world.samples, (&the(name), sent), now).err();
     for cpu in [f64::NAN, -0.1, 85.0] {
         assert_eq!(take("h01-1", Reading { load: load(cpu, 0.0, 0.0), ..fine }), Some(SampleError::Load(the("h01-1"))));

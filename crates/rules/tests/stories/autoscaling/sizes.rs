@@ -13,7 +13,8 @@ fn buying_whole(flavors: &[(&str, &str, Architecture, StorageType)]) -> World {
         settings.cloud.host_sharing = false;
         for &(name, size, architecture, storage_type) in flavors {
             let mut resources = Resources { amounts: amounts(&format!("{size}/10")), ..Resources::of_usual_host() };
-            (resources.hardware.architecture, resources.hardware.storage_type) = (architecture, storage_type);
+            resources.hardware.architecture = architecture;
+            resources.hardware.storage_type = storage_type;
             settings
                 .flavors
                 .insert(the(name), Flavor::new(resources, Machine::Virtual, Quantity::whole(1), Quantity::ZERO));
@@ -28,7 +29,8 @@ fn on_whole_hosts(size: &str, cluster: Cluster) -> World {
 #[test]
 fn one_peak_of_each_node_decides_and_resources_move_in_opposite_ways() {
     let mut world = cluster_x(9 * 60).limited_to(content(2).of("1/4/10").up_to(20, 1, "100/1000/1000"));
-    let (memory, disk) = (0.8 * world.model().ideal.memory, 0.8 * world.model().ideal.disk);
+    let memory = 0.8 * world.model().ideal.memory;
+    let disk = 0.8 * world.model().ideal.disk;
     for cpu in [0.008, 0.56, 0.008] {
         world.bear(load(cpu, memory, disk));
     }

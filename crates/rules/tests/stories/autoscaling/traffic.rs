@@ -11,7 +11,8 @@ use super::assert_near;
 const FIVE_MINUTES: Duration = Duration::from_mins(5);
 
 fn growth(apart: Duration, rates: impl IntoIterator<Item = f32>) -> f64 {
-    let (mut series, mut now) = (TrafficSeries::default(), Timestamp::default());
+    let mut series = TrafficSeries::default();
+    let mut now = Timestamp::default();
     for queries in rates {
         now = now + apart;
         series.record(now, Rates { queries, writes: 0.0 });

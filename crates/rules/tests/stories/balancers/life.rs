@@ -1,4 +1,4 @@
-//! From the first deployment to deletion.
+//! A load balancer's life, from the first deployment to deletion.
 
 use rules::deployment::{DeployError, Progress};
 use serde_json::json;
@@ -128,7 +128,7 @@ fn a_public_one_is_also_offered_privately_from_activation_on() {
 }
 
 #[test]
-fn one_that_is_no_longer_to_be_public_is_deleted_and_made_anew() {
+fn one_that_is_no_longer_to_be_public_is_deleted_and_made_again() {
     let mut world = World::balancing();
     world.deploy_and_settle(SHOP, [container(2)]);
     let deployment =

@@ -13,11 +13,12 @@ use crate::harness::*;
 const WEB: &str = "shop:search:default:web";
 
 impl World {
-    /// Containers get a load balancer unasked, and a node that is taken out keeps its connections for a minute.
+    /// Containers get a load balancer automatically, and a node that is taken out keeps its connections for a minute.
     fn balancing() -> Self {
         Self::with_hosts(6).configured(|settings| {
             settings.balancing = settings.balancing.clone().with_service(BalancerService::Simulated);
-            (settings.balancing.for_containers, settings.balancing.drain) = (true, Span::from_mins(1));
+            settings.balancing.for_containers = true;
+            settings.balancing.drain = Span::from_mins(1);
         })
     }
 
@@ -26,12 +27,12 @@ impl World {
         self.zone.balancer(&the(id)).unwrap().clone()
     }
 
-    /// Each one's name and state.
+    /// Each load balancer's name and state.
     fn balancer_states(&self) -> String {
         Vec::from_iter(self.zone.balancers().map(|it| format!("{} {}", it.id.name, it.state))).join(", ")
     }
 
-    /// Whom the service routes to. Those in brackets only keep their connections.
+    /// The nodes that the service routes to. Nodes in brackets only keep their connections.
     #[track_caller]
     fn routed(&self, id: &str) -> String {
         let spec = self.balancers.all().find(|spec| spec.id == the(id)).unwrap();

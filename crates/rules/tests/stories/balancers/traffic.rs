@@ -83,7 +83,8 @@ fn a_primary_that_is_suspended_keeps_its_traffic_only_if_a_hook_will_hand_the_ro
     let cluster = content(3).reached(|it| it.role = Some(the("primary")));
     let with_hook = cluster.clone().listening_on(8080).with(|it| {
         let run = it.run.get_or_insert_default();
-        (run.image, run.hooks.before_stop) = (Some(the("db:1")), all("hand-over"));
+        run.image = Some(the("db:1"));
+        run.hooks.before_stop = all("hand-over");
     });
     for (cluster, routed) in [(with_hook, "h02-1"), (cluster, "(h02-1)")] {
         let mut world = serving(cluster);

@@ -14,7 +14,7 @@ use types::{Copies, Grounds, Hostname};
 use crate::harness::*;
 
 impl Cluster {
-    /// Agents run it, with these hooks.
+    /// A cluster that agents run, with these hooks.
     fn run_with(self, hooks: &str) -> Self {
         let hooks = serde_json::Map::from_iter(hooks.split_whitespace().map(|hook| (hook.into(), json!(["true"]))));
         self.with(|it| it.run = serde_json::from_value(json!({"command": ["serve"], "hooks": hooks})).unwrap())
@@ -22,10 +22,11 @@ impl Cluster {
 }
 
 impl World {
-    /// Six hosts, with a cluster on the first ones. Its nodes are well if it is managed.
+    /// Six hosts, with a cluster on the first ones. A managed cluster's nodes are healthy.
     fn holding(cluster: Cluster) -> Self {
         let mut world = World::new().configured(|it| it.gate.trust_unmanaged_content = false).and_hosts(6, host());
-        let (nodes, is_managed) = (cluster.request.size.nodes.min(), cluster.request.is_managed());
+        let nodes = cluster.request.size.nodes.min();
+        let is_managed = cluster.request.is_managed();
         world.deploy(SHOP, [cluster]);
         if is_managed {
             world.hear(&first_nodes(1..=nodes), Report::HEALTHY);

@@ -104,7 +104,7 @@ fn recovering_withdraws_a_failure_that_waits_for_room() {
 }
 
 #[test]
-fn a_quorum_whose_last_voter_is_discarded_begins_anew() {
+fn a_quorum_whose_last_voter_is_discarded_starts_from_scratch() {
     let mut world = World::holding(content(1).quorum());
     world.fail_with("h01-1", true, "").unwrap();
     assert_eq!(world.hosts("db"), "");
@@ -114,7 +114,7 @@ fn a_quorum_whose_last_voter_is_discarded_begins_anew() {
 }
 
 #[test]
-fn a_holder_that_has_been_down_since_a_restore_is_not_replaced_unasked() {
+fn a_holder_that_has_been_down_since_a_restore_is_not_replaced_automatically() {
     let mut world = World::holding(content(3).replicated());
     world.run(restoring::restore);
     world.run(operations::resume);

@@ -30,9 +30,9 @@ impl World {
         self.with_terms(|buying| buying.failure_domains = super::all(domains))
     }
 
-    /// The jobs that buy, mark and return hosts, once each.
+    /// Runs the jobs that buy, mark and return hosts, once each.
     #[track_caller]
-    pub(crate) fn round(&mut self) {
+    pub(crate) fn run_cloud_jobs(&mut self) {
         for job in ["HostResumeProvisioner", "HostCapacityMaintainer", "InfrastructureProvisioner", "HostDeprovisioner"]
             .map(super::job)
         {
@@ -54,7 +54,7 @@ impl World {
         panic!("the jobs and agents never come to rest");
     }
 
-    /// The same, as time passes in steps.
+    /// Runs the jobs and the agents as time passes in steps.
     #[track_caller]
     pub(crate) fn work_for(&mut self, steps: u32, seconds: u64) {
         for _ in 0..steps {

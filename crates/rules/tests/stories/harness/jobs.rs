@@ -39,7 +39,7 @@ impl Cluster {
         self.with(|it| it.disruption.copies = Some(the(copies)))
     }
 
-    /// It reports its health, and every node has all its data.
+    /// The cluster reports its health, and every node has all its data.
     pub(crate) fn replicated(self) -> Self {
         self.managed().copies("all")
     }
@@ -50,7 +50,7 @@ impl Cluster {
 }
 
 impl World {
-    /// These nodes say this, and keep saying it.
+    /// Makes these nodes send this report from now on.
     #[track_caller]
     pub(crate) fn hear(&mut self, hostnames: &str, report: Report) {
         for hostname in all::<Hostname, Vec<_>>(hostnames) {
@@ -63,7 +63,7 @@ impl World {
     pub(crate) fn settle(&mut self) {
         for _ in 0..50 {
             let revision = self.zone.revision();
-            // Those that go by the clock alone run only when a story says so.
+            // Jobs that only the clock wakes run only when a story says so.
             let routines = [
                 "NodeRebooter",
                 "SwitchRebalancer",
@@ -92,7 +92,7 @@ impl World {
         let _ = tasks.iter().find(|task| matches!(self.run_task(job, &task.subject), TaskStatus::Throttled));
     }
 
-    /// One pass by hand, which neither a setback nor being inactive holds. It gives the number of tasks done.
+    /// Runs one pass by hand, even if the job is in backoff or inactive. Returns the number of tasks done.
     #[track_caller]
     pub(crate) fn pass(&mut self, job: Job) -> usize {
         let tasks = job.due_tasks(&self.zone, Scope::Everything, self.now, true).due.into_iter();
@@ -115,7 +115,8 @@ impl World {
     #[track_caller]
     pub(crate) fn add_config_servers(&mut self, numbers: impl IntoIterator<Item = u32>) {
         for number in numbers {
-            let (host, server) = (format!("box{number}"), format!("cfg{number}"));
+            let host = format!("box{number}");
+            let server = format!("cfg{number}");
             let address = format!("10.1.0.{number}");
             self.commission([
                 machine(&host, NodeType::ConfigHost, &address),
@@ -148,7 +149,7 @@ impl World {
         self.settle();
     }
 
-    /// Asks the gate for leave, and gives its reason if it denies.
+    /// Asks the gate for a suspension, and returns the gate's reason if it refuses.
     pub(crate) fn ask(&mut self, hostnames: &str) -> Result<(), String> {
         self.attempt(|draft| orchestrator::suspend(draft, &all::<_, Vec<_>>(hostnames), Agent::NodeAdmin))
             .map_err(|denial| denial.to_string())

@@ -20,7 +20,7 @@ pub(crate) fn reading(load: Load) -> Reading {
     Reading { at, load, generation: None, in_service: true, stable: true, query_rate: 0.0, write_rate: 0.0 }
 }
 
-/// As in `5 x 7.6/12.8/60.0`.
+/// Formats a size, as in `5 x 7.6/12.8/60.0`.
 pub(crate) fn rounded(size: &Size) -> String {
     let amounts = size.resources.amounts;
     format!("{} x {:.1}/{:.1}/{:.1}", size.nodes, amounts.vcpu, amounts.memory_gb, amounts.disk_gb)
@@ -94,7 +94,7 @@ impl World {
         }
     }
 
-    /// It has 100 queries a second, which is half its peak.
+    /// The cluster has this load and 100 queries a second, which is half its peak.
     pub(crate) fn busy_at(mut self, load: Load) -> Self {
         self.bear(load);
         self.had_traffic(&[(20 * 60, 200.0), (0, 100.0)]);
@@ -113,7 +113,7 @@ impl World {
         decision.target.as_ref().map_or(decision.status.to_string(), rounded)
     }
 
-    /// One pass of the job. It gives the size that the cluster then has.
+    /// Runs one pass of the autoscaling job, and returns the size that the cluster then has.
     pub(crate) fn autoscale(&mut self) -> String {
         self.pass(super::job("AutoscalingMaintainer"));
         rounded(self.record().size().unwrap())

@@ -39,7 +39,7 @@ pub(crate) fn the<T: FromStr<Err: Debug>>(text: &str) -> T {
     text.parse().unwrap()
 }
 
-/// Several of them, with spaces between.
+/// Several names, versions or addresses, from text with spaces between them.
 pub(crate) fn all<T: FromStr<Err: Debug>, C: FromIterator<T>>(text: &str) -> C {
     text.split_whitespace().map(the).collect()
 }

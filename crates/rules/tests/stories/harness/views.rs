@@ -55,17 +55,17 @@ impl World {
         self.describe(cluster, |_, allocation| allocation.index.to_string())
     }
 
-    /// The same, with each node's host in place of its index.
+    /// The hosts of a cluster's active nodes, in the form of `indices`.
     pub(crate) fn hosts(&self, cluster: &str) -> String {
         self.describe(cluster, |node, _| spaced(&node.parent))
     }
 
-    /// The same, with each node's failure domain.
+    /// The failure domains of a cluster's active nodes, in the form of `indices`.
     pub(crate) fn domains(&self, cluster: &str) -> String {
         self.describe(cluster, |node, _| spaced(&self.zone.host_of(node).unwrap().site.failure_domain))
     }
 
-    /// The same, with each node's size.
+    /// The sizes of a cluster's active nodes, in the form of `indices`.
     pub(crate) fn sizes(&self, cluster: &str) -> String {
         self.describe(cluster, |node, _| {
             let Amounts { vcpu, memory_gb, disk_gb, .. } = node.resources.amounts;

@@ -36,7 +36,7 @@ pub(crate) struct World {
 /// Something that is done to one node, by the operator unless said otherwise.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Verb {
-    /// By the host's agent.
+    /// The host's agent does this.
     Ready,
     Fail,
     Park,
@@ -46,21 +46,22 @@ pub(crate) enum Verb {
     Remove,
     Retire,
     Order(HostOrder),
-    /// By a job.
+    /// A job does this.
     RetireQuietly,
-    /// By a job.
+    /// A job does this.
     PreferToRetire,
-    /// By a job, once the node has handed over its data or has run out of time to.
+    /// A job does this, once the node has handed over its data or has run out of time to.
     LetGo(Removal),
-    /// By a job.
+    /// A job does this.
     Expire,
-    /// By the orchestrator.
+    /// The orchestrator does this.
     Suspend,
 }
 
 impl Verb {
     pub(crate) fn apply(self, draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeError> {
-        let (operator, reason) = (Agent::Operator, "a story says so");
+        let operator = Agent::Operator;
+        let reason = "a story says so";
         let only = Filter { hostnames: Some([hostname.clone()].into()), ..Filter::default() };
         match self {
             Self::Ready => lifecycle::ready(draft, hostname, Agent::NodeAdmin, reason)?,

@@ -9,7 +9,7 @@ use rules::deployment::{Deployment, Progress};
 use types::{Environment, NodeType, Profile, Spread, State};
 use zone::{Member, Zone};
 
-use super::operations::{Outcome, any_operation};
+use super::operations::{OperationResult, any_operation};
 use super::strategies::any_host;
 use super::{for_all, scans};
 use crate::harness::*;
@@ -38,12 +38,12 @@ fn whatever_is_done_to_a_zone_it_stays_sound_and_its_indexes_agree_with_a_scan()
             let before = world.zone.clone();
             match operation.apply(&mut world) {
                 None => continue,
-                Some(Outcome::Refused) => {
+                Some(OperationResult::Refused) => {
                     reach.refused += 1;
                     continue;
                 }
-                Some(Outcome::Done) => {}
-                Some(Outcome::Converged(deployment)) => check_deployment(&before, &world.zone, &deployment),
+                Some(OperationResult::Done) => {}
+                Some(OperationResult::Converged(deployment)) => check_deployment(&before, &world.zone, &deployment),
             }
             scans::check_queries(&world.zone);
             reach.done += 1;
@@ -72,7 +72,8 @@ fn check_deployment(before: &Zone, zone: &Zone, deployment: &Deployment) {
     let document = zone.application(owner).unwrap().document.clone().unwrap();
     for (id, request) in &document.clusters {
         let size = rules::sizing::limits_of(zone, owner, &document, id, request).min();
-        let (mut groups, mut domains) = (BTreeMap::new(), BTreeMap::new());
+        let mut groups = BTreeMap::new();
+        let mut domains = BTreeMap::new();
         for member in deployment.members.iter().filter(|it| it.cluster.id == *id && it.retired.is_none()) {
             let site = &zone.host_of(zone.node(&member.hostname).unwrap()).unwrap().site;
             assert!(member.resources.is_compatible_with(&size.resources), "{member:?}");

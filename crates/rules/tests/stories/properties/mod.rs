@@ -15,7 +15,8 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 fn for_all<S: Strategy>(cases: u32, values: S, check: impl Fn(S::Value)) {
     let mut config = Config { failure_persistence: None, max_shrink_iters: 2000, ..Config::default() };
     if config.rng_seed == RngSeed::Random {
-        (config.rng_seed, config.cases) = (RngSeed::Fixed(1), cases);
+        config.rng_seed = RngSeed::Fixed(1);
+        config.cases = cases;
     }
     let outcome = TestRunner::new(config).run(&values, |value| {
         check(value);

@@ -27,7 +27,7 @@ pub(super) enum Operation {
     /// Adds a tenant node that nobody owns.
     AddStray(Index),
     AddConfigServer,
-    /// With `blindly`, to any node at all.
+    /// Applies a verb to a node that suits it, or with `blindly` to any node.
     Do {
         verb: Verb,
         subject: Index,
@@ -126,7 +126,7 @@ fn pick_node(world: &World, position: Index, suits: impl Fn(&Node) -> bool) -> O
 }
 
 /// What came of an operation that had something to work on.
-pub(super) enum Outcome {
+pub(super) enum OperationResult {
     Refused,
     Done,
     /// An application was deployed in full.
@@ -134,7 +134,7 @@ pub(super) enum Outcome {
 }
 
 impl Operation {
-    pub(super) fn apply(self, world: &mut World) -> Option<Outcome> {
+    pub(super) fn apply(self, world: &mut World) -> Option<OperationResult> {
         let name = |prefix| format!("{prefix}{}", world.now.millis());
         let is_done = match self {
             Self::AddHost { host, ready } => {
@@ -156,7 +156,8 @@ impl Operation {
                 world.add([child(&name("stray"), NodeType::Tenant, host.hostname.as_str(), "")]).is_ok()
             }
             Self::AddConfigServer => {
-                let (host, server) = (name("box"), name("cfg"));
+                let host = name("box");
+                let server = name("cfg");
                 world
                     .add([machine(&host, NodeType::ConfigHost, ""), child(&server, NodeType::Config, &host, "")])
                     .is_ok()
@@ -174,7 +175,9 @@ impl Operation {
                 true
             }
             Self::Deploy(id, clusters) => {
-                return Some(world.try_deploy(id, clusters).map_or(Outcome::Refused, Outcome::Converged));
+                return Some(
+                    world.try_deploy(id, clusters).map_or(OperationResult::Refused, OperationResult::Converged),
+                );
             }
             Self::Prepare(id, clusters) => {
                 world.attempt(|draft| deployment::prepare(draft, &the(id), document(clusters), Mode::Converge)).is_ok()
@@ -186,7 +189,7 @@ impl Operation {
             Self::Redeploy(position, mode) => {
                 let id = pick(position, world.zone.applications().filter(|it| it.document.is_some()))?.id.clone();
                 match world.redeploy_in(mode, id.as_str()) {
-                    Ok(deployment) if mode == Mode::Converge => return Some(Outcome::Converged(deployment)),
+                    Ok(deployment) if mode == Mode::Converge => return Some(OperationResult::Converged(deployment)),
                     outcome => outcome.is_ok(),
                 }
             }
@@ -195,6 +198,6 @@ impl Operation {
                 true
             }
         };
-        Some(if is_done { Outcome::Done } else { Outcome::Refused })
+        Some(if is_done { OperationResult::Done } else { OperationResult::Refused })
     }
 }

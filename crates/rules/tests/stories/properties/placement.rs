@@ -22,7 +22,8 @@ use crate::harness::*;
 
 #[test]
 fn a_cluster_is_refused_only_for_want_of_hosts_and_otherwise_gets_the_best() {
-    let (placed, refused) = (Cell::new(0), Cell::new(0));
+    let placed = Cell::new(0);
+    let refused = Cell::new(0);
     let fleets = vec((any_host(), vec(any_neighbour(), 0..3), option::weighted(0.12, any_error_kind())), 4..48);
     let cases = (fleets, 0..=2_usize, any_cluster("db", ClusterType::Content, 3, 3), 0..=2_u32);
     for_all(300, cases, |(fleet, spares, cluster, growth)| {
@@ -40,7 +41,8 @@ fn a_cluster_is_refused_only_for_want_of_hosts_and_otherwise_gets_the_best() {
         let nodes = types::Range::exactly(size.nodes + growth * size.groups);
         check_deployment(&mut world, &cluster.with(|it| it.size.nodes = nodes));
     });
-    let (placed, refused) = (placed.get(), refused.get());
+    let placed = placed.get();
+    let refused = refused.get();
     assert!(placed > refused && refused > placed / 10, "{placed} were placed and {refused} refused");
 }
 
@@ -78,7 +80,7 @@ fn build(fleet: Vec<(Host, Vec<Neighbour>, Option<Verb>)>) -> World {
 }
 
 impl Neighbour {
-    /// It is parked, so that the deployment under test leaves it alone. It takes its room all the same.
+    /// The neighbour is parked, so that the deployment under test leaves it alone. A parked node still takes its room.
     fn move_in(self, draft: &mut Draft, host: &Node) {
         let resources = Resources::new(amounts(self.size), host.resources.hardware.clone());
         let has_room = draft.room_on(host).covers(&resources.amounts);
@@ -104,7 +106,7 @@ impl Neighbour {
     }
 }
 
-/// Deploys the shop with this cluster, holds the outcome against the scan, and says whether it was placed.
+/// Deploys the shop with this cluster, compares the result with the scan, and says whether it was placed.
 fn check_deployment(world: &mut World, cluster: &Cluster) -> bool {
     let before = world.zone.clone();
     let Some(mut oracle) = Oracle::new(&before, cluster) else { return false };
@@ -139,7 +141,7 @@ struct Oracle<'a> {
     /// The hosts of the nodes that count towards the cluster.
     taken: Vec<&'a Node>,
     has_failure: bool,
-    /// Placement weighs only the 16 tightest rooms, so among more there is no telling which is best.
+    /// Placement compares only the 16 tightest sizes of free room, so among more the best host is unpredictable.
     slots: Option<Slots>,
 }
 
@@ -151,7 +153,7 @@ struct Seen<'a> {
 }
 
 impl<'a> Oracle<'a> {
-    /// There is none if a member is on a spare, since the deployment then has more to do than to add nodes.
+    /// Returns no oracle if a member is on a spare, since the deployment then does more than add nodes.
     fn new(zone: &'a Zone, cluster: &'a Cluster) -> Option<Self> {
         let scan = Scan::of(zone);
         let spares = scan.spares(zone.settings().spare_hosts);
@@ -196,9 +198,10 @@ impl<'a> Oracle<'a> {
         Some(())
     }
 
-    /// Less is better.
+    /// A lower score is better.
     fn merit(&self, seen: &Seen) -> impl Ord + use<> {
-        let (site, hardware) = (&seen.host.site, &seen.host.resources.hardware);
+        let site = &seen.host.site;
+        let hardware = &seen.host.resources.hardware;
         (
             seen.spare,
             site.reserved_to.is_none(),
@@ -219,7 +222,8 @@ impl<'a> Oracle<'a> {
     }
 
     fn can_carry(&self, Seen { host, children, room, .. }: &Seen) -> bool {
-        let (pool, speed) = (host.site.pool.addresses.len(), self.cluster.request.size.hardware.disk_speed);
+        let pool = host.site.pool.addresses.len();
+        let speed = self.cluster.request.size.hardware.disk_speed;
         is_in_service(host)
             && host.suspension().is_none()
             && room.covers(&self.wanted)
@@ -228,7 +232,8 @@ impl<'a> Oracle<'a> {
     }
 
     fn is_open_to_us(&self, Seen { host, children, spare, .. }: &Seen) -> bool {
-        let (site, request) = (&host.site, &self.cluster.request);
+        let site = &host.site;
+        let request = &self.cluster.request;
         let mut strangers = children.iter().filter_map(|it| it.cluster()).filter(|it| it.owner.as_str() != SHOP);
         (self.has_failure || !spare)
             && site.reserved_to.as_ref().is_none_or(|tenant| tenant.as_str() == "shop")
@@ -238,7 +243,8 @@ impl<'a> Oracle<'a> {
     }
 
     fn suits_us(&self, Seen { host, children, .. }: &Seen) -> bool {
-        let (site, request) = (&host.site, &self.cluster.request);
+        let site = &host.site;
+        let request = &self.cluster.request;
         let ports_in_use: Vec<_> = children.iter().filter_map(|it| it.cluster()).flat_map(|it| it.ports()).collect();
         let is_port_taken =
             request.run.iter().flat_map(|run| run.ports.values()).any(|it| ports_in_use.contains(&it.number));

@@ -38,7 +38,7 @@ impl<'a> Scan<'a> {
         self.those(|node| node.parent.as_ref() == Some(&host.hostname))
     }
 
-    /// The roomiest first; of equals, the last by name, since placement takes the first.
+    /// The spares are the hosts with most room. Among equals the last by name wins, since placement takes the first.
     pub(super) fn spares(&self, count: usize) -> Vec<&'a Hostname> {
         let mut ranked = Vec::new();
         for host in self.tenant_hosts().into_iter().filter(|it| is_in_service(it) && it.site.reserved_to.is_none()) {
@@ -131,7 +131,8 @@ fn check_filters(zone: &Zone, scan: &Scan) {
         assert_same(&filter.select(zone), &scan.those(|node| is_visible(node) && test(node)));
     };
     let named: BTreeSet<Hostname> = all("h01 h02 h03 h04 h05 h01-1 h02-2 nobody");
-    let (bank, none) = (the(BANK), Filter::default);
+    let bank = the(BANK);
+    let none = Filter::default;
 
     check(none(), &|_| true);
     check(Filter { hostnames: Some(named.clone()), ..none() }, &|node| named.contains(&node.hostname));

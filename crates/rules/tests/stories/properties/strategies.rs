@@ -12,7 +12,7 @@ pub(super) fn any_application() -> impl Strategy<Value = &'static str> {
     select(&[SHOP, CART, BANK])
 }
 
-/// One of these words, so often.
+/// Picks one of these words, with this probability.
 pub(super) fn sometimes(odds: f64, words: &'static [&'static str]) -> impl Strategy<Value = Option<&'static str>> {
     option::weighted(odds, select(words))
 }
@@ -46,8 +46,10 @@ prop_compose! {
             it.resources.hardware.storage_type = if remote { StorageType::Remote } else { StorageType::Local };
             it.status.os_version = os.map(the);
             it.site.labels.extend(label.map(|value| (the("tier"), the(value))));
-            (it.site.failure_domain, it.site.switch) = (domain.map(the), switch.map(the));
-            (it.site.reserved_to, it.site.exclusive_to) = (reserved_to.map(the), exclusive_to.map(the));
+            it.site.failure_domain = domain.map(the);
+            it.site.switch = switch.map(the);
+            it.site.reserved_to = reserved_to.map(the);
+            it.site.exclusive_to = exclusive_to.map(the);
             it.site.exclusive_to_cluster_type = only_for.map(the);
         })
     }
@@ -66,7 +68,8 @@ prop_compose! {
         let cluster = if labelled { cluster.on_hosts_labelled("tier", "gold") } else { cluster };
         port.into_iter().fold(cluster, Cluster::listening_on).with(|it| {
             it.size.hardware.disk_speed = if any_disk { DiskSpeed::Any } else { DiskSpeed::Fast };
-            (it.exclusive, it.spread) = (exclusive, spread);
+            it.exclusive = exclusive;
+            it.spread = spread;
             it.max_per_domain = (spread == Spread::Required).then_some(per_domain);
         })
     }

@@ -74,7 +74,7 @@ fn what_describes_a_machine_cannot_be_set_on_a_child_nor_an_image_on_a_host() {
 }
 
 #[test]
-fn a_host_is_condemned_for_as_long_as_it_has_a_hard_failure() {
+fn a_host_is_marked_for_removal_for_as_long_as_it_has_a_hard_failure() {
     let mut world = family();
     world.report("h01", "disk", json!({"type": "HARD_FAIL"}));
     world.report("h01", "memory", json!({"type": "hard_fail"}));
@@ -101,7 +101,7 @@ fn a_hard_failure_overrules_a_rebuild_but_not_an_operator() {
 }
 
 #[test]
-fn reports_are_dated_kept_whole_and_cleared_together() {
+fn reports_are_dated_kept_intact_and_cleared_together() {
     let mut world = family();
     world.report("h01", "fan", json!({"rpm": [1, 2]}));
     let stored = Value::Object(world.node("h01").status.reports["fan"].0.clone());
