@@ -41,7 +41,7 @@ pub enum ErrorCode {
     InsufficientStorage,
     ServiceUnavailable,
     InternalServerError,
-    /// One that a newer server has.
+    /// A code that only a newer server knows.
     #[serde(other)]
     Unknown,
 }

@@ -23,13 +23,14 @@ struct DateTime(#[expect(dead_code, reason = "only its schema is used")] String)
 /// The largest request body, which is room for about 100,000 hosts.
 pub const LARGEST_BODY: usize = 16 << 20;
 
-/// The largest application document. What it says is sent to every agent that has a node of it.
+/// The largest application document. A document's content is sent to every agent that has one of its nodes.
 pub const LARGEST_DOCUMENT: usize = 1 << 20;
 
 /// The most reports, samples or hostnames in one request.
 pub const LONGEST_LIST: usize = 10_000;
 
-/// For how long an agent's poll is held. It is below the minute after which most proxies give up on a quiet connection.
+/// For how long an agent's poll is held. The time is below the minute after which most proxies give up on a quiet
+/// connection.
 pub const LONGEST_POLL: std::time::Duration = std::time::Duration::from_secs(45);
 
 /// Besides the console's files, the one route that needs no token.

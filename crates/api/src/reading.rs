@@ -68,7 +68,9 @@ pub struct JsonError {
 
 impl JsonError {
     pub fn new(path: Vec<String>, error: &serde_json::Error) -> Self {
-        let (text, line, column) = (error.to_string(), error.line(), error.column());
+        let text = error.to_string();
+        let line = error.line();
+        let column = error.column();
         let problem = text.strip_suffix(&format!(" at line {line} column {column}")).unwrap_or(&text);
         let problem = match error.classify() {
             serde_json::error::Category::Syntax | serde_json::error::Category::Eof => {
@@ -105,7 +107,7 @@ fn read<T: DeserializeOwned>(json: &[u8], opening: u8, otherwise: &str) -> Resul
     })
 }
 
-/// One of serde's messages, without its Rust, and with the nearest known key for one that is not known.
+/// Rewords a message of serde without its Rust, and suggests the nearest known key for an unknown one.
 pub fn in_plain_words(message: &str) -> String {
     for (opening, what) in [("unknown field `", "key"), ("unknown variant `", "value")] {
         if let Some((given, expected)) = message.strip_prefix(opening).and_then(|rest| rest.rsplit_once("`, expected "))
@@ -141,26 +143,26 @@ mod tests {
     use super::*;
     use crate::zone_v1::Document;
 
-    fn misread(json: &str) -> String {
+    fn json_error(json: &str) -> String {
         read_object::<Document>(json.as_bytes()).unwrap_err().to_string()
     }
 
     #[test]
     fn an_unknown_key_is_named_with_its_line_and_the_nearest_known_one() {
         assert_eq!(
-            misread("{\"clusters\": {\"web\": {\n\"nodez\": 2}}}"),
+            json_error("{\"clusters\": {\"web\": {\n\"nodez\": 2}}}"),
             "clusters.web.nodez: unknown key 'nodez'; did you mean 'nodes'? (line 2, column 7)"
         );
     }
 
     #[test]
     fn a_wrong_type_is_told_without_rust() {
-        let message = misread(r#"{"clusters": {"web": {"nodes": 2.5}}}"#);
+        let message = json_error(r#"{"clusters": {"web": {"nodes": 2.5}}}"#);
         assert!(message.contains("expected a whole number, 0 or more, but found floating point `2.5`"), "{message}");
     }
 
     #[test]
     fn an_array_is_not_an_object() {
-        assert!(misread("[]").starts_with("expected a JSON object"));
+        assert!(json_error("[]").starts_with("expected a JSON object"));
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{BenchResult, wrong};
 
-/// More of an answer is read and not kept.
+/// The part of an answer beyond this size is read and not kept.
 const KEPT: usize = 64 << 20;
 
 pub(crate) struct Caller {
@@ -19,7 +19,7 @@ pub(crate) struct Caller {
 }
 
 pub(crate) struct Answer {
-    /// Until its last byte.
+    /// The time until the answer's last byte.
     pub(crate) took: Duration,
     body: Vec<u8>,
 }
@@ -39,7 +39,7 @@ impl Caller {
         self.call(Method::GET, path, &Value::Null, StatusCode::OK).await
     }
 
-    /// An answer with another status is an error.
+    /// Sends a request. An answer with another status than `expected` is an error.
     pub(crate) async fn call(
         &self,
         method: Method,
@@ -50,7 +50,8 @@ impl Caller {
         let request = self.http.request(method, format!("http://{}{path}", self.address)).bearer_auth(&self.token);
         let request = if body.is_null() { request } else { request.json(body) };
         let began = Instant::now();
-        let (mut response, mut body) = (request.send().await?, Vec::new());
+        let mut response = request.send().await?;
+        let mut body = Vec::new();
         while let Some(piece) = response.chunk().await? {
             if body.len() < KEPT {
                 body.extend_from_slice(&piece);

@@ -1,7 +1,7 @@
-//! The zone that is measured. It is made by the real rules, and is the same each time.
+//! The zone that is measured, which the real rules make the same each time.
 //!
-//! Its hosts are of three sizes, in ten failure domains and 40 on a switch. It has 7.5 nodes for each, in managed
-//! clusters of 3 to 17 that run an image, and those take about 60 % of the vcpu.
+//! The hosts are of three sizes, in ten failure domains and 40 on a switch. The zone has 7.5 nodes for each host, in
+//! managed clusters of 3 to 17 that run an image, and those take about 60 % of the vcpu.
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
@@ -22,25 +22,26 @@ use crate::{BenchResult, wrong};
 
 pub(crate) const HOSTS_ON_A_SWITCH: u32 = 40;
 
-/// A host's own, and its pool.
+/// The number of addresses of a host: its own, and its pool.
 const ADDRESSES: u32 = 32;
 
 pub(crate) fn hostname(number: u32) -> String {
     format!("host{number:06}.bench.example")
 }
 
-/// That of a cluster `main`, of a size that the dice choose.
-pub(crate) fn document(nodes: u32, dice: &mut Rng) -> Value {
-    let vcpu = dice.choice([1, 2, 2, 4, 4, 6, 8, 16]).unwrap_or(1);
-    let resources = json!({"vcpu": vcpu, "memory_gb": vcpu * dice.u32(2..=6), "disk_gb": 50 * dice.u32(1..=6)});
+/// The document of an application with one cluster, `main`, whose nodes have a random size.
+pub(crate) fn document(nodes: u32, rng: &mut Rng) -> Value {
+    let vcpu = rng.choice([1, 2, 2, 4, 4, 6, 8, 16]).unwrap_or(1);
+    let resources = json!({"vcpu": vcpu, "memory_gb": vcpu * rng.u32(2..=6), "disk_gb": 50 * rng.u32(1..=6)});
     let run = json!({"image": "registry.example/service:1", "ports": {"http": 8080}});
-    let kind = if dice.bool() { "content" } else { "container" };
+    let kind = if rng.bool() { "content" } else { "container" };
     json!({"clusters": {"main": {"type": kind, "nodes": nodes, "resources": resources, "run": run}}})
 }
 
 fn facts(number: u32) -> BenchResult<(Hostname, HostFacts)> {
     let address = |offset| IpAddr::from(Ipv4Addr::from_bits((10 << 24) + number * ADDRESSES + offset));
-    let (vcpu, switch) = (32 * (1 + number % 3), number / HOSTS_ON_A_SWITCH);
+    let vcpu = 32 * (1 + number % 3);
+    let switch = number / HOSTS_ON_A_SWITCH;
     let facts = HostFacts {
         vcpu: Some(Quantity::whole(vcpu)),
         memory_gb: Some(Quantity::whole(5 * vcpu)),
@@ -58,8 +59,8 @@ fn facts(number: u32) -> BenchResult<(Hostname, HostFacts)> {
 pub(crate) fn store(hosts: u32, secret: &str, data: &Path) -> BenchResult<usize> {
     let now = Timestamp::from_millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64);
     let settings = Arc::new(Settings::new(Profile::Generic, Environment::Prod));
-    let (mut draft, mut dice) =
-        (Draft::new(&Zone::new(settings, Records::default()), now, Default::default()), Rng::with_seed(1));
+    let mut draft = Draft::new(&Zone::new(settings, Records::default()), now, Default::default());
+    let mut rng = Rng::with_seed(1);
     let entries = (0..hosts).map(facts).collect::<BenchResult<Vec<_>>>()?;
     inventory::enter_hosts(&mut draft, &entries, true, Agent::Operator).map_err(wrong)?;
     for (hostname, _) in entries {
@@ -72,8 +73,9 @@ pub(crate) fn store(hosts: u32, secret: &str, data: &Path) -> BenchResult<usize>
         if 2 * nodes >= 15 * hosts {
             break;
         }
-        let (id, count) = (format!("tenant{}.app{number}.default", number % 500).parse()?, dice.u32(3..=17));
-        let document = server::document(serde_json::from_value(document(count, &mut dice)).map_err(wrong)?);
+        let id = format!("tenant{}.app{number}.default", number % 500).parse()?;
+        let count = rng.u32(3..=17);
+        let document = server::document(serde_json::from_value(document(count, &mut rng)).map_err(wrong)?);
         deployment::deploy(&mut draft, &id, Arc::new(document), Mode::Converge).map_err(wrong)?;
         nodes += count;
     }

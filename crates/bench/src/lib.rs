@@ -14,19 +14,19 @@ use std::time::{Duration, Instant};
 
 use self::caller::Caller;
 pub use self::figure::Figure;
-use self::process::Served;
+use self::process::ServerProcess;
 use self::swarm::Swarm;
 use self::trials::Trials;
 
 pub struct Setup {
     /// The binary that is to serve.
     pub program: PathBuf,
-    /// Where a temporary folder for the zone is made. Its disk is the one that is measured.
+    /// Where a temporary folder for the zone is made. The benchmark measures that folder's disk.
     pub folder: PathBuf,
     pub hosts: u32,
     /// For how long a steady state is watched.
     pub window: Duration,
-    /// After which a host whose agent has not reported is down.
+    /// The time after which a host whose agent has not reported is down.
     pub silence: Duration,
 }
 
@@ -54,16 +54,19 @@ type BenchResult<T = ()> = Result<T, BenchError>;
 
 pub async fn run(setup: &Setup, note: &mut dyn FnMut(&str, Figure)) -> BenchResult {
     let folder = tempfile::Builder::new().prefix("noderepo-bench-").tempdir_in(&setup.folder)?;
-    let (secret, data, hosts) = (format!("{:032x}", fastrand::u128(..)), folder.path().join("data"), setup.hosts);
+    let secret = format!("{:032x}", fastrand::u128(..));
+    let data = folder.path().join("data");
+    let hosts = setup.hosts;
     let generation = {
-        let (secret, data) = (secret.clone(), data.clone());
+        let secret = secret.clone();
+        let data = data.clone();
         tokio::task::spawn_blocking(move || fleet::store(hosts, &secret, &data))
     };
     note("hosts", Figure::Count(hosts.into()));
     note("nodes", Figure::Count(generation.await.map_err(wrong)?? as u64));
 
     let began = Instant::now();
-    let server = Served::start(setup, folder.path(), &data, &secret)?;
+    let server = ServerProcess::start(setup, folder.path(), &data, &secret)?;
     let caller = Caller::new(server.address, &secret)?;
     server.until_healthy(&caller).await?;
     note("start", Figure::time(began.elapsed()));

@@ -10,16 +10,17 @@ use crate::{BenchResult, Caller, Setup, wrong};
 
 const LONGEST_START: Duration = Duration::from_mins(5);
 
-/// It is killed when this is dropped.
-pub(crate) struct Served {
+/// A server's process, which is killed when this value is dropped.
+pub(crate) struct ServerProcess {
     child: Child,
     log: PathBuf,
     pub(crate) address: SocketAddr,
 }
 
-impl Served {
+impl ServerProcess {
     pub(crate) fn start(setup: &Setup, folder: &Path, data: &Path, token: &str) -> BenchResult<Self> {
-        let (address, log) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?, folder.join("log"));
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let log = folder.join("log");
         let zone_file = folder.join("zone.toml");
         fs::write(&zone_file, format!("timing.silence = '{}s'\n", setup.silence.as_secs()))?;
         let mut command = Command::new(&setup.program);
@@ -40,7 +41,7 @@ impl Served {
         Ok(())
     }
 
-    /// The fields from its state on.
+    /// The fields of the process's `stat` file, from its state on.
     fn stat(&self) -> BenchResult<String> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
         Ok(stat.rsplit_once(") ").unwrap_or_default().1.into())
@@ -50,7 +51,7 @@ impl Served {
         Ok(self.stat()?.split(' ').skip(first).take(count).filter_map(|field| field.parse::<u64>().ok()).sum())
     }
 
-    /// In user and in kernel mode.
+    /// The process's CPU time, in user and in kernel mode together.
     pub(crate) fn cpu_time(&self) -> BenchResult<Duration> {
         Ok(Duration::from_millis(self.sum_of_fields(11, 2)? * 1000 / rustix::param::clock_ticks_per_second()))
     }
@@ -60,7 +61,7 @@ impl Served {
     }
 }
 
-impl Drop for Served {
+impl Drop for ServerProcess {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }

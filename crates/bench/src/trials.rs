@@ -1,4 +1,4 @@
-//! What is tried, in the order in which it is.
+//! The trials, in the order in which they run.
 
 use std::cell::{Cell, RefCell};
 use std::fs::File;
@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use api::vespa::nodes_v2::{Listed, Node, NodeList};
-use api::zone_v1::{Check, Deployment, Jobs, Status};
+use api::zone_v1::{Check, Deployment, Job, Jobs, Status};
 use fastrand::Rng;
 use futures_util::future::try_join_all;
 use reqwest::{Method, StatusCode};
@@ -17,13 +17,13 @@ use tokio::time::sleep;
 use types::State;
 
 use crate::fleet::{self, HOSTS_ON_A_SWITCH};
-use crate::{BenchResult, Caller, Figure, Served, Setup, Swarm, wrong};
+use crate::{BenchResult, Caller, Figure, ServerProcess, Setup, Swarm, wrong};
 
 const EMPTY_REQUESTS: usize = 2000;
 const CLIENTS: usize = 8;
 const NODES: u32 = 10;
 
-/// Between the deployments that are timed while something else goes on.
+/// The pause between the deployments that are timed while something else goes on.
 const BETWEEN_PROBES: Duration = Duration::from_millis(50);
 
 const BETWEEN_COUNTS: Duration = Duration::from_millis(500);
@@ -34,7 +34,7 @@ pub(crate) struct Trials<'a> {
     caller: &'a Caller,
     setup: &'a Setup,
     note: &'a mut dyn FnMut(&str, Figure),
-    dice: RefCell<Rng>,
+    rng: RefCell<Rng>,
     deployed: Cell<usize>,
     /// How many applications the zone is given in all.
     room: usize,
@@ -54,14 +54,14 @@ fn path_of(application: usize) -> String {
 
 impl<'a> Trials<'a> {
     pub(crate) fn new(caller: &'a Caller, setup: &'a Setup, note: &'a mut dyn FnMut(&str, Figure)) -> Self {
-        Self { caller, setup, note, dice: Rng::with_seed(2).into(), deployed: 0.into(), room: setup.hosts as usize / 5 }
+        Self { caller, setup, note, rng: Rng::with_seed(2).into(), deployed: 0.into(), room: setup.hosts as usize / 5 }
     }
 
     fn note(&mut self, name: &str, figure: Figure) {
         (self.note)(name, figure);
     }
 
-    /// So many deployments leave the zone about as full as it was.
+    /// This many deployments leave the zone about as full as it was.
     fn writes(&self) -> usize {
         (self.setup.hosts as usize / 20).min(500)
     }
@@ -79,7 +79,8 @@ impl<'a> Trials<'a> {
         self.deploy(self.deployed.replace(self.deployed.get() + 1), NODES).await
     }
 
-    /// Times deployments until `work` is done. When the zone has had enough new ones, it repeats those.
+    /// Times deployments until `work` is done. When the zone has had enough new applications, it deploys the last one
+    /// again.
     async fn probing<T>(&self, work: impl Future<Output = BenchResult<T>>) -> BenchResult<(T, Figure)> {
         let is_done = Cell::new(false);
         let probes = async {
@@ -97,32 +98,26 @@ impl<'a> Trials<'a> {
         tokio::try_join!(async { work.await.inspect(|_| is_done.set(true)) }, probes)
     }
 
-    async fn load(&self, server: &Served) -> BenchResult<Figure> {
-        let (began, before) = (Instant::now(), server.cpu_time()?);
+    async fn load(&self, server: &ServerProcess) -> BenchResult<Figure> {
+        let began = Instant::now();
+        let before = server.cpu_time()?;
         sleep(self.setup.window).await;
         Ok(Figure::PercentOfACore(100.0 * (server.cpu_time()? - before).div_duration_f64(began.elapsed())))
     }
 
-    pub(crate) fn memory(&mut self, name: &str, server: &Served) -> BenchResult {
+    pub(crate) fn memory(&mut self, name: &str, server: &ServerProcess) -> BenchResult {
         server.resident_megabytes().map(|size| self.note(name, Figure::Megabytes(size)))
     }
 
-    pub(crate) async fn at_rest(&mut self, server: &Served) -> BenchResult {
-        while self
-            .caller
-            .get("/zone/v1/jobs")
-            .await?
-            .read::<Jobs>()?
-            .jobs
-            .iter()
-            .any(|it| it.active && it.last_pass.is_none())
-        {
+    pub(crate) async fn at_rest(&mut self, server: &ServerProcess) -> BenchResult {
+        let is_yet_to_run = |job: &Job| job.active && job.last_pass.is_none();
+        while self.caller.get("/zone/v1/jobs").await?.read::<Jobs>()?.jobs.iter().any(is_yet_to_run) {
             sleep(BETWEEN_PROBES).await;
         }
         self.load(server).await.map(|load| self.note("CPU at rest", load))
     }
 
-    /// What nothing can be faster than on this machine.
+    /// Measures the lower bounds that this machine sets: an empty request, and a durable write.
     pub(crate) async fn floors(&mut self, folder: &Path) -> BenchResult {
         let empty = repeat(EMPTY_REQUESTS, async |_| Ok(self.caller.get(api::HEALTH).await?.took)).await?;
         self.note("floor: an empty request", empty);
@@ -143,7 +138,7 @@ impl<'a> Trials<'a> {
             ("explain a host", "/zone/v1/explain/"),
         ];
         for (name, path) in reads {
-            let some_host = || fleet::hostname(self.dice.borrow_mut().u32(..self.setup.hosts));
+            let some_host = || fleet::hostname(self.rng.borrow_mut().u32(..self.setup.hosts));
             let figure =
                 repeat(4 * self.writes(), async |_| Ok(self.caller.get(&format!("{path}{}", some_host())).await?.took))
                     .await?;
@@ -165,14 +160,16 @@ impl<'a> Trials<'a> {
     }
 
     pub(crate) async fn throughput(&mut self) -> BenchResult {
-        let (began, each) = (Instant::now(), (2 * self.writes()).div_ceil(CLIENTS));
+        let began = Instant::now();
+        let each = (2 * self.writes()).div_ceil(CLIENTS);
         try_join_all((0..CLIENTS).map(|_| repeat(each, async |_| self.deploy_another().await))).await?;
         self.note("nodes placed by 8 clients", Figure::rate(CLIENTS * each * NODES as usize, began.elapsed()));
         Ok(())
     }
 
-    pub(crate) async fn with_agents(&mut self, server: &Served, Swarm { counters, .. }: &Swarm) -> BenchResult {
-        let (began, hosts) = (Instant::now(), self.setup.hosts as usize);
+    pub(crate) async fn with_agents(&mut self, server: &ServerProcess, Swarm { counters, .. }: &Swarm) -> BenchResult {
+        let began = Instant::now();
+        let hosts = self.setup.hosts as usize;
         let arrival = async {
             while counters.arrived.load(Relaxed) < hosts && began.elapsed() < LONGEST_ARRIVAL {
                 sleep(BETWEEN_PROBES).await;
@@ -186,7 +183,9 @@ impl<'a> Trials<'a> {
         self.note("deploy meanwhile", deployments);
 
         sleep(self.setup.window).await;
-        let (began, requests, _) = (Instant::now(), counters.requests.load(Relaxed), counters.heartbeats());
+        let began = Instant::now();
+        let requests = counters.requests.load(Relaxed);
+        let _ = counters.heartbeats();
         let load = self.load(server).await?;
         self.note("agents' requests", Figure::rate(counters.requests.load(Relaxed) - requests, began.elapsed()));
         self.note("heartbeat", Figure::latency(counters.heartbeats()));
@@ -229,14 +228,17 @@ impl<'a> Trials<'a> {
         Ok(count)
     }
 
-    /// Waits until no more of them are replaced, and gives the number that are left and when that was first seen.
+    /// Waits until no more nodes on these hosts are replaced, and gives the number that are left and when that was
+    /// first seen.
     async fn replacement(&self, hosts: &[u32]) -> BenchResult<(usize, Instant)> {
-        let (mut left, mut seen) = (self.staying_on(hosts).await?, Instant::now());
+        let mut left = self.staying_on(hosts).await?;
+        let mut seen = Instant::now();
         while left > 0 && seen.elapsed() < self.setup.window {
             sleep(BETWEEN_COUNTS).await;
             let still_left = self.staying_on(hosts).await?;
             if still_left < left {
-                (left, seen) = (still_left, Instant::now());
+                left = still_left;
+                seen = Instant::now();
             }
         }
         Ok((left, seen))
@@ -249,7 +251,8 @@ impl<'a> Trials<'a> {
         for (name, verb, hosts) in trials {
             let hostnames = Vec::from_iter(hosts.iter().copied().map(fleet::hostname));
             let body = json!({"hostnames": hostnames, "force": verb == "fail"});
-            let (nodes, began) = (self.staying_on(&hosts).await?, Instant::now());
+            let nodes = self.staying_on(&hosts).await?;
+            let began = Instant::now();
             let answer = self.caller.call(Method::POST, &format!("/zone/v1/{verb}"), &body, StatusCode::OK).await?;
             let ((left, ended), deployments) = self.probing(self.replacement(&hosts)).await?;
             self.note(&format!("{name} {} hosts", hosts.len()), Figure::time(answer.took));
@@ -260,7 +263,7 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    /// A whole pass of each, as if it had never run.
+    /// Times a full pass of each job, as if it had never run.
     pub(crate) async fn jobs(&mut self) -> BenchResult {
         let all = async {
             let mut times = Vec::new();
@@ -283,11 +286,13 @@ impl<'a> Trials<'a> {
         violations.into_iter().map(|it| it.message).chain(brakes).next().map_or(Ok(()), |fault| Err(wrong(fault)))
     }
 
-    /// It ends when a sample of the hosts is down. No new node then has a place, so a deployment is repeated.
+    /// Stops all agents, and waits until a sample of the hosts is down. No new node then has a place, so a deployment
+    /// is repeated.
     pub(crate) async fn silence(&mut self, swarm: Swarm) -> BenchResult {
         drop(swarm);
         self.room = 0;
-        let (began, hosts) = (Instant::now(), self.setup.hosts);
+        let began = Instant::now();
+        let hosts = self.setup.hosts;
         let is_up = async |host| -> BenchResult<bool> {
             let node: Node = self.caller.get(&format!("/nodes/v2/node/{}", fleet::hostname(host))).await?.read()?;
             Ok(node.state == State::Active && !node.down)

@@ -46,7 +46,8 @@ pub(crate) fn stored_or_new_secret(file: &Path) -> Result<String, Problem> {
 /// Makes a token or a key, and keeps it in a file that only this user can read.
 pub(crate) fn new_secret(path: &Path) -> Result<String, Problem> {
     let create = || -> std::io::Result<String> {
-        let (secret, folder) = (random_text()?, path.parent().unwrap_or(path));
+        let secret = random_text()?;
+        let folder = path.parent().unwrap_or(path);
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         writeln!(file, "{secret}")?;

@@ -21,7 +21,7 @@ use crate::problem::Problem;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // Reading the arguments would already take some.
+    // Reading the arguments would already allocate huge pages.
     huge_pages::forgo();
     let Arguments { command, target, json } =
         Arguments::from_arg_matches(&arguments::command().get_matches()).unwrap_or_else(|error| error.exit());

@@ -38,12 +38,12 @@ impl Output {
         let _ = std::io::stdout().write_all(text.as_bytes());
     }
 
-    /// Something that is worth knowing, and stops nothing.
+    /// Prints a note that is worth knowing, and stops nothing.
     pub(crate) fn note(&self, text: &str) {
         let _ = writeln!(std::io::stderr(), "note: {}", harmless(text));
     }
 
-    /// How far something that takes long has got.
+    /// Prints how far a long operation has got.
     pub(crate) fn progress(&self, text: &str) {
         let _ = writeln!(std::io::stderr(), "  {}", harmless(text));
     }
@@ -103,6 +103,13 @@ pub(crate) fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<I
     table.add_rows(rows.into_iter().map(used));
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt() + "\n"
+}
+
+/// A table whose rows name the column of each cell.
+pub(crate) fn titled_table<const N: usize>(rows: impl Iterator<Item = [(&'static str, String); N]>) -> String {
+    let mut rows = rows.peekable();
+    let header = rows.peek().map_or([""; N], |row| row.each_ref().map(|(title, _)| *title));
+    table(header, rows.map(|row| row.map(|(_, cell)| cell)))
 }
 
 /// A cell for a value that may be absent.

@@ -10,7 +10,7 @@ use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, Na
 #[error("{message}")]
 pub(crate) struct Problem {
     message: String,
-    /// The server's, if it was the server that refused.
+    /// The server's error code, if it was the server that refused.
     pub(crate) code: Option<ErrorCode>,
     excerpt: Option<Box<Excerpt>>,
 }
@@ -29,7 +29,11 @@ impl Problem {
         Self { message: message.to_string(), code: None, excerpt: None }
     }
 
-    /// The same problem, as one of a place in a file.
+    pub(crate) fn with_code(self, code: ErrorCode) -> Self {
+        Self { code: Some(code), ..self }
+    }
+
+    /// Ties the problem to a place in a file.
     pub(crate) fn in_file(mut self, name: &str, text: &str, span: Range<usize>) -> Self {
         let start = text.floor_char_boundary(span.start);
         let (before, after) = text.split_at(start);
@@ -48,7 +52,8 @@ impl Problem {
 
     /// The line at fault and its neighbours, with the place marked.
     pub(crate) fn excerpt(&self) -> Option<String> {
-        let (excerpt, mut drawn) = (self.excerpt.as_deref()?, String::new());
+        let excerpt = self.excerpt.as_deref()?;
+        let mut drawn = String::new();
         let painter = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor()).with_context_lines(1);
         painter.render_report(&mut drawn, excerpt).ok()?;
         // The first line is the message, which has been said.

@@ -69,8 +69,8 @@ async function keepCurrent(signal) {
     } catch (error) {
       if (signal.aborted) return;
       if (error.status === 401) return signIn(error.message);
-      const isPassing = !isFirst && !(error.status < 500);
-      frame(isPassing ? null : [], isPassing ? `this is no longer current: ${error.message}` : error.message);
+      const isTransient = !isFirst && !(error.status < 500);
+      frame(isTransient ? null : [], isTransient ? `this is no longer current: ${error.message}` : error.message);
     }
     if (isFirst) shell.querySelector("main").focus({ preventScroll: true }), scrollTo(0, 0);
     await sleep(Math.max(300, 4 * (performance.now() - began)));

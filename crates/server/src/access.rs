@@ -14,9 +14,9 @@ use crate::http::Params;
 pub(crate) enum Grant {
     Readers,
     Enrollers,
-    /// Any tenant. The handler keeps it to its own.
+    /// Any tenant. The handler limits the tenant to its own applications.
     Tenants,
-    /// Any host. The handler keeps it to its own, if there is anything to keep it from.
+    /// Any host. Where a route concerns particular nodes, the handler limits the host to its own.
     Hosts,
     /// The tenant of the application `{id}`, or of the application or node `{name}`.
     Owner,
@@ -24,9 +24,10 @@ pub(crate) enum Grant {
     NamedOwner,
     /// The host `{hostname}`.
     Itself,
-    /// The host that is `{hostname}`, or that it is on.
+    /// The host that is `{hostname}`, or that the node `{hostname}` is on.
     Family,
-    /// The same for every name in `{parent}` and in the parameters `hostname` and `parentHost`, if there is one.
+    /// The host that is, or carries, every name in `{parent}` and in the parameters `hostname` and `parentHost`. There
+    /// must be a name.
     NamedFamily,
 }
 
@@ -87,8 +88,8 @@ fn foreign_ports(cluster: Option<&ClusterRequest>) -> BTreeSet<u16> {
     run.into_iter().flat_map(|run| run.ports.values()).map(|port| port.number).collect()
 }
 
-/// A plain process has the run of its host, an account is someone else's bill, and an admin cluster counts towards no
-/// budget. Only an admin can ask for those.
+/// A plain process has full access to its host, an account is someone else's bill, and an admin cluster counts towards
+/// no budget. Only an admin can ask for those.
 pub(crate) fn check_document(
     zone: &Zone,
     caller: &Caller,

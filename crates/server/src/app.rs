@@ -15,7 +15,7 @@ use crate::error::Refusal;
 use crate::limits::Limits;
 use crate::zone_v1::Told;
 
-/// Each request clones it several times.
+/// The server's shared state. It is behind one pointer, because each request clones it several times.
 #[derive(Clone)]
 pub(crate) struct App(Arc<Parts>);
 
@@ -45,7 +45,7 @@ impl App {
         Self(Arc::new(parts))
     }
 
-    /// Done when the server begins to stop, which is to end the answers that would never end.
+    /// Resolves when the server begins to stop. Streams and long polls end on it.
     pub(crate) async fn stopping(&self) {
         let _ = self.stopping.clone().wait_for(|&stopping| stopping).await;
     }
@@ -55,8 +55,8 @@ impl App {
         &self,
         work: impl FnOnce(&Arc<Zone>) -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let place = self.limits.compute().await?;
-        Ok(self.engine.compute(move |zone| (work(zone), place).0).await?)
+        let slot = self.limits.compute().await?;
+        Ok(self.engine.compute(move |zone| (work(zone), slot).0).await?)
     }
 
     /// A snapshot and its matching nodes.
@@ -81,9 +81,9 @@ impl App {
         if is_narrow { Ok(select(&self.engine.zone())) } else { self.compute(select).await }
     }
 
-    /// The items of an answer. If they are more than a page, they take a place until the last is sent.
+    /// Iterates over the items of an answer. A list longer than a page holds a slot until its last item is sent.
     pub(crate) fn hold<T>(&self, items: Vec<T>) -> Result<impl ExactSizeIterator<Item = T> + use<T>, Refusal> {
-        let place = (items.len() > api::LONGEST_LIST).then(|| self.limits.long_answer()).transpose()?;
-        Ok(items.into_iter().inspect(move |_| _ = place.is_some()))
+        let slot = (items.len() > api::LONGEST_LIST).then(|| self.limits.long_answers.take()).transpose()?;
+        Ok(items.into_iter().inspect(move |_| _ = slot.is_some()))
     }
 }

@@ -6,8 +6,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use api::ErrorCode;
+use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, StatusCode};
 use engine::{Engine, EngineError, Failure};
 use journal::Cause;
 use sha2::{Digest, Sha256};
@@ -20,10 +20,10 @@ use crate::error::Refusal;
 /// Who a request is from.
 #[derive(Clone)]
 pub(crate) struct Caller {
-    /// The author of its changes.
+    /// The name that events show as the author of the caller's changes.
     pub(crate) name: String,
     pub(crate) role: Role,
-    /// The one host that it may enrol, if its token came with a machine.
+    /// The one host that the caller may enrol, if its token came with a machine.
     pub(crate) bound_to: Option<Hostname>,
 }
 
@@ -90,8 +90,10 @@ pub(crate) fn authenticate(app: &App, zone: &Zone, headers: &HeaderMap) -> Resul
     check_set_up(zone)?;
     let of_agent = || {
         let (hostname, secret) = token.trim().split_once(':')?;
-        let (host, secret) = (zone.node(&hostname.parse().ok()?)?, Some(hash(secret)));
-        let (name, hostname) = (format!("agent of {}", host.hostname), host.hostname.clone());
+        let host = zone.node(&hostname.parse().ok()?)?;
+        let secret = Some(hash(secret));
+        let name = format!("agent of {}", host.hostname);
+        let hostname = host.hostname.clone();
         if host.site.agent_token == secret {
             return Some(Caller { name, role: Role::Host(hostname), bound_to: None });
         }
@@ -122,12 +124,12 @@ impl Caller {
         self.role == Role::Admin
     }
 
-    /// For the lists that a tenant may ask for.
+    /// Whether a list may show an application to the caller. A tenant sees only its own.
     pub(crate) fn may_see(&self, application: &ApplicationId) -> bool {
         !matches!(&self.role, Role::Tenant(tenant) if !application.belongs_to(tenant))
     }
 
-    /// Whether it may speak for a node.
+    /// Whether the caller may speak for a node.
     pub(crate) fn answers_for(&self, node: &Node) -> bool {
         match &self.role {
             Role::Admin => true,
@@ -141,13 +143,13 @@ impl Caller {
         self.role == Role::Reader || self.answers_for(node)
     }
 
-    /// Refuses reports on nodes that are not its own. A name that no node has is left to the rule.
+    /// Refuses reports on nodes that are not the caller's. A name that no node has is left to the rule.
     pub(crate) fn check_reports<'a>(&self, mut nodes: impl Iterator<Item = &'a Arc<Node>>) -> Result<(), Refusal> {
         let foreign = nodes.find(|node| !self.answers_for(node));
         foreign.map_or(Ok(()), |node| Err(self.refusal(&format!("report on {}", node.hostname))))
     }
 
-    /// Refuses orders for nodes that are not its own.
+    /// Refuses orders for nodes that are not the caller's.
     pub(crate) fn check_ownership<'a>(&self, mut nodes: impl Iterator<Item = &'a Arc<Node>>) -> Result<(), Refusal> {
         let foreign = nodes.find(|node| !self.answers_for(node));
         foreign.map_or(Ok(()), |node| Err(self.refusal(&format!("decide on the data of {}", node.hostname))))
@@ -161,6 +163,6 @@ impl Caller {
             Role::Enrol => "enrolling agents".into(),
         };
         let message = format!("a token that is for {scope} may not {request}; ask an admin");
-        Refusal::new(StatusCode::FORBIDDEN, ErrorCode::Forbidden, message)
+        Refusal::new(ErrorCode::Forbidden, message)
     }
 }

@@ -14,13 +14,13 @@ use yasna::tags::{TAG_GENERALIZEDTIME, TAG_SEQUENCE, TAG_UTCTIME};
 /// Automatic renewal usually comes with 30 days left, so a certificate that gets this far has been missed.
 const NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
 
-const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
+const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Purpose {
-    /// It is shown to agents, commands and the other servers.
+    /// The certificate is shown to agents, commands and the other servers.
     Serving,
-    /// It is shown to the members of ZooKeeper.
+    /// The certificate is shown to the members of ZooKeeper.
     ZooKeeper,
 }
 
@@ -61,12 +61,12 @@ pub(crate) fn note(expiries: &Expiries, purpose: Purpose, chain: &[u8]) {
     });
 }
 
-/// By the system's clock, since that is what those who check a certificate go by.
+/// Warns of expiry by the system's clock, since clients check a certificate by theirs.
 pub(crate) fn warnings(expiries: &Expiries, url: &str) -> Vec<String> {
     expiries.borrow().iter().filter_map(|(purpose, &expiry)| purpose.warning(url, expiry, Timestamp::now())).collect()
 }
 
-/// Logs each new warning, and has the engine pass it on to the other servers. It never ends.
+/// Logs each new warning, and has the engine pass it on to the other servers. The function never returns.
 pub(crate) async fn announce(expiries: &Expiries, engine: &Engine, url: &str, zookeeper_file: Option<PathBuf>) {
     let mut announced = Vec::new();
     loop {
@@ -77,7 +77,7 @@ pub(crate) async fn announce(expiries: &Expiries, engine: &Engine, url: &str, zo
         current.iter().filter(|it| !announced.contains(*it)).for_each(|warning| tracing::warn!("{warning}"));
         engine.set_warnings(current.clone());
         announced = current;
-        tokio::time::sleep(BETWEEN_LOOKS).await;
+        tokio::time::sleep(CHECK_INTERVAL).await;
     }
 }
 

@@ -8,7 +8,7 @@ use axum::routing::get;
 
 use crate::app::App;
 
-/// Nothing is loaded from elsewhere, no text can become markup or script, and no other site can frame it.
+/// Nothing is loaded from elsewhere, no text can become markup or script, and no other site can frame the console.
 const POLICY: &str = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'";
 

@@ -1,6 +1,9 @@
 //! The status and code that each kind of error is answered with.
 
+use std::convert::Infallible;
+
 use api::{ErrorBody, ErrorCode, JsonError};
+use axum::extract::rejection::RawPathParamsRejection;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -26,32 +29,51 @@ use types::Invalid;
 pub(crate) struct Refusal {
     status: StatusCode,
     pub(crate) body: ErrorBody,
-    /// Another server, or this one in a moment, may do better.
+    /// Whether another server, or this one in a moment, may succeed.
     is_transient: bool,
 }
 
 impl Refusal {
-    pub(crate) fn new(status: StatusCode, code: ErrorCode, message: impl ToString) -> Self {
+    pub(crate) fn new(code: ErrorCode, message: impl ToString) -> Self {
+        use ErrorCode::*;
+        let status = match code {
+            BadRequest | QuotaExceeded | NodeAllocationFailure => StatusCode::BAD_REQUEST,
+            Unauthorized => StatusCode::UNAUTHORIZED,
+            Forbidden => StatusCode::FORBIDDEN,
+            NotFound => StatusCode::NOT_FOUND,
+            MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Conflict | ParentHostNotReady | LoadBalancerNotReady | RequestedNodesMissing => StatusCode::CONFLICT,
+            Gone => StatusCode::GONE,
+            InsufficientStorage => StatusCode::INSUFFICIENT_STORAGE,
+            ServiceUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+            InternalServerError | Unknown => StatusCode::INTERNAL_SERVER_ERROR,
+        };
         Self { status, body: ErrorBody::new(code, message.to_string()), is_transient: false }
     }
 
     pub(crate) fn bad_request(message: impl ToString) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, ErrorCode::BadRequest, message)
+        Self::new(ErrorCode::BadRequest, message)
+    }
+
+    /// A bad request that has a more specific status than 400.
+    pub(crate) fn bad_request_with(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, ..Self::bad_request(message) }
+    }
+
+    fn conflict(message: impl ToString) -> Self {
+        Self::new(ErrorCode::Conflict, message)
     }
 
     pub(crate) fn not_found(message: impl ToString) -> Self {
-        Self::new(StatusCode::NOT_FOUND, ErrorCode::NotFound, message)
+        Self::new(ErrorCode::NotFound, message)
     }
 
     pub(crate) fn unauthorized(message: impl ToString) -> Self {
-        Self::new(StatusCode::UNAUTHORIZED, ErrorCode::Unauthorized, message)
+        Self::new(ErrorCode::Unauthorized, message)
     }
 
     pub(crate) fn unavailable(message: impl ToString) -> Self {
-        Self {
-            is_transient: true,
-            ..Self::new(StatusCode::SERVICE_UNAVAILABLE, ErrorCode::ServiceUnavailable, message)
-        }
+        Self { is_transient: true, ..Self::new(ErrorCode::ServiceUnavailable, message) }
     }
 
     /// The failure of a write that may still have taken effect.
@@ -62,7 +84,7 @@ impl Refusal {
     }
 
     pub(crate) fn internal(message: impl ToString) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, ErrorCode::InternalServerError, message)
+        Self::new(ErrorCode::InternalServerError, message)
     }
 
     /// Says which part of the request's body is at fault.
@@ -86,123 +108,71 @@ impl IntoResponse for Refusal {
     }
 }
 
-macro_rules! bad_requests {
-    ($($error:ty),+) => {
-        $(impl From<$error> for Refusal {
-            fn from(error: $error) -> Self {
-                Self::bad_request(error)
+/// Says how each type of error is answered, by matching on the error.
+macro_rules! refusals {
+    ($error:ident: $($type:ty { $($arms:tt)* })+) => {
+        $(impl From<$type> for Refusal {
+            fn from($error: $type) -> Self {
+                match $error { $($arms)* }
             }
         })+
     };
 }
 
-bad_requests!(
-    std::convert::Infallible,
-    axum::extract::rejection::RawPathParamsRejection,
-    Invalid,
-    FlagError,
-    KeyError,
-    NoExclave,
-    UpgradeError
-);
-
-impl From<SnapshotError> for Refusal {
-    fn from(error: SnapshotError) -> Self {
-        if let SnapshotError::Node(error) = error { error.into() } else { Self::bad_request(error) }
+refusals! { error:
+    Infallible {}
+    RawPathParamsRejection { _ => Self::bad_request(error) }
+    Invalid { _ => Self::bad_request(error) }
+    FlagError { _ => Self::bad_request(error) }
+    KeyError { _ => Self::bad_request(error) }
+    NoExclave { _ => Self::bad_request(error) }
+    UpgradeError { _ => Self::bad_request(error) }
+    JsonError { _ => Self::bad_request(&error).at(error.path) }
+    SecondAgent { _ => Self::conflict(error) }
+    BalancerError { BalancerError::NotFound(_) => Self::not_found(error), _ => Self::bad_request(error) }
+    SecretError { SecretError::NotFound(_) => Self::not_found(error), _ => Self::bad_request(error) }
+    StrayError { StrayError::NotFound(_) => Self::not_found(error), _ => Self::bad_request(error) }
+    TokenError { TokenError::NotFound(_) => Self::not_found(error), _ => Self::bad_request(error) }
+    SnapshotError { SnapshotError::Node(error) => error.into(), _ => Self::bad_request(error) }
+    NodeError {
+        NodeError::NotFound(_) | NodeError::NoContentNodes(_) => Self::not_found(error),
+        // Existing clients tell a hostname that is taken by this status.
+        NodeError::Exists { .. } => Self::internal(error),
+        _ => Self::bad_request(error),
     }
-}
-
-impl From<JsonError> for Refusal {
-    fn from(error: JsonError) -> Self {
-        Self::bad_request(&error).at(error.path)
+    GateError {
+        GateError::Denied(_) => Self::conflict(error),
+        GateError::NotFound(_) | GateError::NoApplication(_) => Self::not_found(error),
     }
-}
-
-impl From<NodeError> for Refusal {
-    fn from(error: NodeError) -> Self {
-        match error {
-            NodeError::NotFound(_) | NodeError::NoContentNodes(_) => Self::not_found(error),
-            // Existing clients tell a hostname that is taken by this status.
-            NodeError::Exists { .. } => Self::internal(error),
-            _ => Self::bad_request(error),
-        }
+    OperationError {
+        OperationError::Node(error) => error.into(),
+        OperationError::NotOfCluster(_) | OperationError::Ambiguous { .. } => Self::bad_request(error),
+        OperationError::NeedsForce(_) | OperationError::LastCopy(_) => Self::conflict(error),
+        OperationError::Leased { .. } => Self::conflict(error),
+    }
+    EngineError {
+        EngineError::Store(StoreError::Pruned { .. }) => Self::new(ErrorCode::Gone, error),
+        EngineError::Store(StoreError::Full { .. }) => Self::new(ErrorCode::InsufficientStorage, error),
+        EngineError::Store(StoreError::Unusable { .. }) => Self::new(ErrorCode::ServiceUnavailable, error),
+        EngineError::Store(StoreError::Unsettled { .. }) => Self::in_doubt(error),
+        EngineError::Store(_) | EngineError::Stopping => Self::unavailable(error),
+        EngineError::Repeated(_) => Self::conflict(error),
+        EngineError::Bug | EngineError::System(_) => Self::internal(error),
     }
 }
 
 impl From<DeployError> for Refusal {
     fn from(error: DeployError) -> Self {
-        let (status, code) = match error {
-            DeployError::NotFound(_) => (StatusCode::NOT_FOUND, ErrorCode::NotFound),
-            DeployError::ClusterOverQuota { .. } | DeployError::OverBudget { .. } => {
-                (StatusCode::BAD_REQUEST, ErrorCode::QuotaExceeded)
-            }
+        let code = match error {
+            DeployError::NotFound(_) => ErrorCode::NotFound,
+            DeployError::ClusterOverQuota { .. } | DeployError::OverBudget { .. } => ErrorCode::QuotaExceeded,
             DeployError::NoRoom { .. } | DeployError::CannotBuy { .. } | DeployError::RoomTaken { .. } => {
-                (StatusCode::BAD_REQUEST, ErrorCode::NodeAllocationFailure)
+                ErrorCode::NodeAllocationFailure
             }
-            DeployError::NodesMissing { .. } | DeployError::Stale(_) => {
-                (StatusCode::CONFLICT, ErrorCode::RequestedNodesMissing)
-            }
-            _ => (StatusCode::BAD_REQUEST, ErrorCode::BadRequest),
+            DeployError::NodesMissing { .. } | DeployError::Stale(_) => ErrorCode::RequestedNodesMissing,
+            _ => ErrorCode::BadRequest,
         };
-        Self::new(status, code, &error).at(error.path())
-    }
-}
-
-macro_rules! bad_requests_unless_not_found {
-    ($($error:ident),+) => {
-        $(impl From<$error> for Refusal {
-            fn from(error: $error) -> Self {
-                if matches!(error, $error::NotFound(_)) { Self::not_found(error) } else { Self::bad_request(error) }
-            }
-        })+
-    };
-}
-
-bad_requests_unless_not_found!(BalancerError, SecretError, StrayError, TokenError);
-
-impl From<GateError> for Refusal {
-    fn from(error: GateError) -> Self {
-        match error {
-            GateError::Denied(_) => Self::new(StatusCode::CONFLICT, ErrorCode::Conflict, error),
-            GateError::NotFound(_) | GateError::NoApplication(_) => Self::not_found(error),
-        }
-    }
-}
-
-impl From<OperationError> for Refusal {
-    fn from(error: OperationError) -> Self {
-        match error {
-            OperationError::Node(error) => error.into(),
-            OperationError::NotOfCluster(_) | OperationError::Ambiguous { .. } => Self::bad_request(error),
-            OperationError::NeedsForce(_) | OperationError::LastCopy(_) | OperationError::Leased { .. } => {
-                Self::new(StatusCode::CONFLICT, ErrorCode::Conflict, error)
-            }
-        }
-    }
-}
-
-impl From<SecondAgent> for Refusal {
-    fn from(error: SecondAgent) -> Self {
-        Self::new(StatusCode::CONFLICT, ErrorCode::Conflict, error)
-    }
-}
-
-impl From<EngineError> for Refusal {
-    fn from(error: EngineError) -> Self {
-        let (status, code) = match error {
-            EngineError::Store(StoreError::Pruned { .. }) => (StatusCode::GONE, ErrorCode::Gone),
-            EngineError::Store(StoreError::Full { .. }) => {
-                (StatusCode::INSUFFICIENT_STORAGE, ErrorCode::InsufficientStorage)
-            }
-            EngineError::Store(StoreError::Unusable { .. }) => {
-                (StatusCode::SERVICE_UNAVAILABLE, ErrorCode::ServiceUnavailable)
-            }
-            EngineError::Store(StoreError::Unsettled { .. }) => return Self::in_doubt(error),
-            EngineError::Store(_) | EngineError::Stopping => return Self::unavailable(error),
-            EngineError::Repeated(_) => (StatusCode::CONFLICT, ErrorCode::Conflict),
-            EngineError::Bug | EngineError::System(_) => return Self::internal(error),
-        };
-        Self::new(status, code, error)
+        Self::new(code, &error).at(error.path())
     }
 }
 

@@ -47,7 +47,7 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Result<Response, R
         ))
     };
     let followed = ServerRole::Following(leader.clone());
-    // A leader that is frozen keeps its connections, so only its fall ends the wait.
+    // A leader that is frozen keeps its connections, so only a change of leader ends the wait.
     let response = tokio::select! {
         response = call.send() => response,
         _ = app.engine.wait_for_role(|role| *role != followed) => return Err(in_doubt("has been lost")),
@@ -67,8 +67,8 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Result<Response, R
         }
         false => in_doubt("did not answer"),
     })?;
-    let (status, headers) =
-        (response.status(), only(response.headers(), [CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE]));
+    let status = response.status();
+    let headers = only(response.headers(), [CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE]);
     Ok((status, headers, response.bytes().await.map_err(|_| in_doubt("broke off its answer"))?).into_response())
 }
 

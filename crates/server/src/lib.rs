@@ -45,7 +45,7 @@ pub use self::vespa::{ListError, read_node_list};
 /// How long requests that are under way get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// A connection that has not brought a request by then is closed.
+/// A connection that has not brought a request within this time is closed.
 const FIRST_REQUEST: Duration = Duration::from_secs(10);
 
 const LARGEST_HEAD: usize = 128 << 10;
@@ -53,11 +53,11 @@ const LARGEST_HEAD: usize = 128 << 10;
 /// The requests that one HTTP/2 connection may have open.
 const STREAMS: u32 = 256;
 
-/// How a server meets its callers, and the other servers.
+/// How a server listens for callers, and how it reaches the other servers.
 pub struct ListenerSetup {
     pub listener: TcpListener,
     pub tls: Option<Tls>,
-    /// Callers use TLS, whether that ends here or at a proxy.
+    /// Whether callers use TLS, be it ended here or at a proxy.
     pub is_secure: bool,
     /// Where the other servers reach this one.
     pub url: String,
@@ -80,13 +80,14 @@ pub async fn serve(
         .map_err(io::Error::other)?;
     let peers = peers.no_proxy().connect_timeout(forward::CONNECT_TIMEOUT).build().map_err(io::Error::other)?;
     let requests = metrics::request_meter().map_err(io::Error::other)?;
-    let door = ConnectionLimiter::new(engine.is_shared(), is_secure && tls.is_none(), tls.is_none());
-    let (limits, told) = (limits::Limits::new(), zone_v1::Told::default());
+    let limiter = ConnectionLimiter::new(engine.is_shared(), is_secure && tls.is_none(), tls.is_none());
+    let limits = limits::Limits::new();
+    let told = zone_v1::Told::default();
     let expiries = certificates::Expiries::default();
     tls.iter().for_each(|tls| tls.note_expiry(&expiries));
     let app = App::new(app::Parts { engine, vault, peers, url, is_secure, requests, stopping, limits, told, expiries });
     let router = router::router(&app).with_state(app.clone());
-    // These come before routing, since they change the path and the method that are routed on.
+    // These layers come before routing, since they change the path and the method that are routed on.
     let service = tower::ServiceBuilder::new()
         .map_request(|request: axum::http::Request<_>| request.map(axum::body::Body::new))
         .layer(NormalizePathLayer::trim_trailing_slash())
@@ -99,8 +100,8 @@ pub async fn serve(
     protocols.http1().timer(TokioTimer::new()).header_read_timeout(LONGEST_SILENCE).max_buf_size(LARGEST_HEAD);
     protocols.http2().max_concurrent_streams(STREAMS).max_header_list_size(LARGEST_HEAD as u32);
     let serving = async {
-        let Some(tls) = tls else { return server.acceptor(door).serve(service).await };
-        let acceptor = RustlsAcceptor::new(tls.config.clone()).acceptor(door);
+        let Some(tls) = tls else { return server.acceptor(limiter).serve(service).await };
+        let acceptor = RustlsAcceptor::new(tls.config.clone()).acceptor(limiter);
         tokio::select! {
             outcome = server.acceptor(acceptor).serve(service) => outcome,
             outcome = tls.keep_current(&app.expiries) => outcome,

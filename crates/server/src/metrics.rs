@@ -50,18 +50,20 @@ async fn scrape(app: App, Query(query): Query<MetricsQuery>) -> Answer<PlainText
         Some("clusters") | None => Detail::Clusters,
         Some("nodes") => Detail::Nodes,
         Some(other) => {
-            return Err(Refusal::bad_request(format!(
-                "'{}' is no detail; use zone, clusters or nodes",
-                abridged(other)
-            )));
+            let message = format!("'{}' is no detail; use zone, clusters or nodes", abridged(other));
+            return Err(Refusal::bad_request(message));
         }
     };
-    let (engine, requests, place) = (app.engine.clone(), app.requests.collect(), app.limits.scrape()?);
+    let engine = app.engine.clone();
+    let requests = app.requests.collect();
+    let slot = app.limits.scrapes.take()?;
     let expiries = app.expiries.clone();
     let (sender, mut pieces) = mpsc::channel(4);
     let runtime = tokio::runtime::Handle::current();
     let writing = tokio::task::spawn_blocking(move || {
-        let (zone, _place, has_stalled) = (engine.zone(), place, Cell::new(false));
+        let zone = engine.zone();
+        let _slot = slot;
+        let has_stalled = Cell::new(false);
         let send = |family: MetricFamily, is_continued: bool| {
             let text = TextEncoder::new().encode_to_string(&[family]).map(|mut text| {
                 let heading = text.split_inclusive('\n').take_while(|line| is_continued && line.starts_with('#'));
@@ -74,12 +76,8 @@ async fn scrape(app: App, Query(query): Query<MetricsQuery>) -> Answer<PlainText
                 send(family(&name, help, some), number > 0);
             }
         };
-        engine
-            .metrics()
-            .into_iter()
-            .chain(requests)
-            .filter(|it| !it.get_metric().is_empty())
-            .for_each(|it| send(it, false));
+        let measured = engine.metrics().into_iter().chain(requests);
+        measured.filter(|it| !it.get_metric().is_empty()).for_each(|it| send(it, false));
         own(&engine, &zone).chain([certificate_expiries(&expiries)]).for_each(&mut add);
         if engine.is_leading() {
             jobs(&engine, &zone).into_iter().for_each(&mut add);
@@ -153,7 +151,8 @@ fn family(name: &str, help: &str, series: &[(Labels, f64)]) -> MetricFamily {
     };
     let metric = |&(ref labels, value): &(Labels, f64)| {
         let mut metric = Metric::from_label(labels.iter().map(label).collect());
-        let (mut counter, mut gauge) = (Counter::default(), Gauge::default());
+        let mut counter = Counter::default();
+        let mut gauge = Gauge::default();
         counter.set_value(value);
         gauge.set_value(value);
         if is_counter {

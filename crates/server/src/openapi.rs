@@ -11,7 +11,8 @@ use crate::route::Route;
 
 pub(crate) fn document(routes: impl Iterator<Item = Route>) -> Value {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
-    let (mut types, mut paths) = (settings.into_generator(), Map::new());
+    let mut types = settings.into_generator();
+    let mut paths = Map::new();
     for route in routes {
         if let Value::Object(methods) = paths.entry(route.path).or_insert(json!({})) {
             methods.insert(route.method.as_str().to_ascii_lowercase(), operation(&route, &mut types));

@@ -8,7 +8,7 @@ use axum::Router;
 use axum::extract::rejection::RawPathParamsRejection;
 use axum::extract::{RawPathParams, Request, State};
 use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, Uri};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::Response;
 use prometheus::HistogramVec;
@@ -70,7 +70,8 @@ pub(crate) async fn screen(State(app): State<App>, mut request: Request, next: N
     // Strangers get none of the server's memory.
     let most = if known.is_ok() && !is_public { api::LARGEST_BODY } else { 0 };
     let is_report = ["/zone/v1/health", "/zone/v1/agent/"].iter().any(|path| request.uri().path().starts_with(path));
-    let body = Body::read(std::mem::take(request.body_mut()), most, |bytes| app.limits.body(bytes, is_report)).await;
+    let pool = if is_report { &app.limits.report_bytes } else { &app.limits.body_bytes };
+    let body = Body::read(std::mem::take(request.body_mut()), most, pool).await;
     if !is_public {
         request.extensions_mut().insert(known.and(body)?);
     }
@@ -141,7 +142,7 @@ async fn no_such_route(method: Method, uri: Uri) -> Refusal {
 
 async fn wrong_method(method: Method) -> Refusal {
     let message = format!("Method '{}' is not supported", abridged(method.as_str()));
-    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, api::ErrorCode::MethodNotAllowed, message)
+    Refusal::new(api::ErrorCode::MethodNotAllowed, message)
 }
 
 #[cfg(test)]

@@ -9,11 +9,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::certificates::{self, Expiries, Purpose};
 
-const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
+const CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TlsFiles {
-    /// In PEM format, with the rest of its chain after it.
+    /// The certificate in PEM format, with the rest of its chain after it.
     pub certificate: PathBuf,
     pub key: PathBuf,
 }
@@ -46,7 +46,7 @@ impl Tls {
     pub(crate) async fn keep_current(mut self, expiries: &Expiries) -> io::Result<()> {
         let mut hangups = signal(SignalKind::hangup())?;
         loop {
-            let is_asked = tokio::time::timeout(BETWEEN_LOOKS, hangups.recv()).await.is_ok();
+            let is_asked = tokio::time::timeout(CHECK_INTERVAL, hangups.recv()).await.is_ok();
             let contents = self.files.read().unwrap_or_default();
             if is_asked || contents != self.contents {
                 let [certificate, key] = contents.clone();

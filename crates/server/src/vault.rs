@@ -16,10 +16,10 @@ use zone::{Secret, SecretId};
 
 use crate::error::Refusal;
 
-/// Long enough to be drawn at random for each value.
+/// The nonce is long enough to be drawn at random for each value.
 const NONCE: usize = 24;
 
-/// The default has no key, and can neither seal nor open.
+/// The default vault has no key, and can neither seal nor open.
 #[derive(Clone, Default)]
 pub struct Vault {
     cipher: Option<XChaCha20Poly1305>,
@@ -28,17 +28,15 @@ pub struct Vault {
 }
 
 impl Vault {
-    /// The text must be as hard to guess as a key.
+    /// The text of `key` must be as hard to guess as a random key.
     pub fn new(key: &str) -> Self {
         let cipher = Some(XChaCha20Poly1305::new(&Sha256::digest(key.trim())));
-        Self {
-            cipher,
-            enroller: Hmac::new_from_slice(format!("enrolment {}", key.trim()).as_bytes()).ok(),
-            snapshot_keys: None,
-        }
+        let enroller = Hmac::new_from_slice(format!("enrolment {}", key.trim()).as_bytes()).ok();
+        Self { cipher, enroller, snapshot_keys: None }
     }
 
-    /// What the agent of a bought machine enrols with. An order that is repeated must be the same, so it follows from that.
+    /// The secret that the agent of a bought machine enrols with. A repeated order must be identical, so the secret is
+    /// derived from the order's token.
     pub fn enrolment_secret(&self, order: &RequestToken) -> Option<String> {
         Some(hex::encode(self.enroller.clone()?.chain_update(order.as_str()).finalize().into_bytes()))
     }
@@ -47,7 +45,7 @@ impl Vault {
         Self { snapshot_keys: folder, ..self }
     }
 
-    /// It is read for each use, so a new key needs no restart.
+    /// Reads the keys for snapshots. They are read for each use, so a new key needs no restart.
     pub(crate) fn keyring(&self) -> Result<Keyring, Refusal> {
         Ok(Keyring::read(self.snapshot_keys.as_deref().ok_or(SnapshotError::NoStore)?)?)
     }
@@ -59,15 +57,12 @@ impl Vault {
         (closed > 0).then(|| format!("this server's key does not open {}; {remedy}", types::counted(closed, "secret")))
     }
 
-    /// The id is bound to the value, so one that is moved to another application does not open.
+    /// The id is bound to the value, so a value that is moved to another application does not open.
     pub(crate) fn seal(&self, id: &SecretId, value: &SecretValue) -> Option<Vec<u8>> {
         let mut nonce = [0; NONCE];
         getrandom::fill(&mut nonce).ok()?;
-        let sealed = self
-            .cipher
-            .as_ref()?
-            .encrypt(&XNonce::from(nonce), Payload { msg: value.0.as_bytes(), aad: &label(id) })
-            .ok()?;
+        let payload = Payload { msg: value.0.as_bytes(), aad: &label(id) };
+        let sealed = self.cipher.as_ref()?.encrypt(&XNonce::from(nonce), payload).ok()?;
         Some([&nonce, sealed.as_slice()].concat())
     }
 
@@ -90,7 +85,8 @@ mod tests {
     #[test]
     fn a_value_opens_only_with_its_key_and_under_its_own_name() {
         let id = |application: &str| SecretId { application: application.parse().unwrap(), name: "a".parse().unwrap() };
-        let (vault, value) = (Vault::new("one key"), SecretValue("open sesame".into()));
+        let vault = Vault::new("one key");
+        let value = SecretValue("open sesame".into());
         let sealed = vault.seal(&id("a.b.c"), &value).unwrap();
         let secret = Secret { id: id("a.b.c"), sealed, set_at: Default::default() };
         assert_eq!(vault.open(&secret), Some(value));

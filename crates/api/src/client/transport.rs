@@ -17,15 +17,15 @@ use crate::{ErrorBody, HEALTH, IDEMPOTENCY_KEY, LARGEST_BODY};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Far above the slowest answer, and the event stream sends a sign of life more often.
+/// This timeout is far above the slowest answer, and the event stream sends a sign of life more often.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A request that is given up leaves an HTTP/2 connection in use, so only a ping finds that one is dead.
-const BETWEEN_PINGS: Duration = Duration::from_secs(30);
+const PING_INTERVAL: Duration = Duration::from_secs(30);
 
-/// For how long a zone is waited for to get a leader, which takes some five seconds.
-const PATIENCE: Duration = Duration::from_secs(15);
-const BETWEEN_ROUNDS: Duration = Duration::from_millis(250);
+/// How long the client waits for a zone to elect a leader, which takes some five seconds.
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(15);
+const RETRY_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A server that is slow to answer is asked this often whether it is alive, and has twice as long to say so.
 const PROBE: Duration = Duration::from_secs(1);
@@ -33,22 +33,23 @@ const PROBE: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
-    /// Requests are made out for this one, and readdressed.
+    /// The server that requests are built for. Each attempt readdresses them.
     first: Url,
-    /// They differ only in scheme, host and port.
+    /// The servers' URLs, which differ only in scheme, host and port.
     servers: Vec<Url>,
-    /// The one to try first. Clones share it.
+    /// The position of the server to try first. Clones of the client share it.
     current: watch::Sender<usize>,
     token: Option<HeaderValue>,
 }
 
 /// An attempt that failed, and whether another server or another moment might do better.
-struct Miss {
+struct FailedAttempt {
     error: ClientError,
-    is_passing: bool,
+    is_transient: bool,
 }
 
-/// It trusts the authorities in a file, or else the system's. Those are not loaded for a client that speaks no TLS.
+/// A builder that trusts the authorities in a file, or else the system's. The system's are not loaded for a client that
+/// speaks no TLS.
 pub fn http_client(uses_tls: bool, ca_file: Option<&Path>) -> Result<ClientBuilder, ClientError> {
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     let Some(file) = ca_file else { return Ok(if uses_tls { builder } else { builder.tls_certs_only([]) }) };
@@ -64,7 +65,7 @@ impl Client {
         Self::with_builder(servers, ca_file, |builder| builder)
     }
 
-    /// One that has all its requests, and those of its clones, on one connection even without TLS.
+    /// A client that has all its requests, and those of its clones, on one connection even without TLS.
     pub fn multiplexed(servers: &str) -> Result<Self, ClientError> {
         Self::with_builder(servers, None, ClientBuilder::http2_prior_knowledge)
     }
@@ -87,7 +88,7 @@ impl Client {
             .ok_or_else(|| invalid(servers))?;
         let builder = http_client(all.iter().any(|url| url.scheme() == "https"), ca_file)?;
         let builder = adjust(builder).connect_timeout(CONNECT_TIMEOUT).read_timeout(SILENCE_TIMEOUT);
-        let builder = builder.http2_keep_alive_interval(BETWEEN_PINGS);
+        let builder = builder.http2_keep_alive_interval(PING_INTERVAL);
         match if all.iter().all(is_local) { builder.no_proxy() } else { builder }.build() {
             Ok(http) => {
                 Ok(Self { http, first: first.clone(), servers: all, current: watch::Sender::new(0), token: None })
@@ -111,7 +112,7 @@ impl Client {
         self.servers.iter().all(is_local)
     }
 
-    /// Where a server is, if any name resolves. It blocks.
+    /// The address of a server, if any name resolves. The lookup blocks.
     pub fn address(&self) -> Option<std::net::SocketAddr> {
         self.servers.iter().find_map(|server| server.socket_addrs(|| None).ok()?.into_iter().next())
     }
@@ -136,7 +137,7 @@ impl Client {
         read(self.send(request).await?).await
     }
 
-    /// For a write that bears repeating by nature.
+    /// Sends a write that is idempotent by nature, and so needs no key.
     pub(super) async fn call_without_key<T: DeserializeOwned>(
         &self,
         request: RequestBuilder,
@@ -144,7 +145,8 @@ impl Client {
         read(self.deliver(request, true).await?).await
     }
 
-    /// For a request that is held on purpose. It is given up when another call finds its server to be away.
+    /// Sends a request that the server holds on purpose. The request is given up when another call finds its server to
+    /// be away.
     pub(super) async fn poll<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<Option<T>, ClientError> {
         let response = self.deliver(request, false).await?;
         if response.status() == StatusCode::NO_CONTENT { Ok(None) } else { read(response).await.map(Some) }
@@ -161,46 +163,56 @@ impl Client {
         request.headers_mut().extend(self.token.clone().map(|token| (AUTHORIZATION, token)));
         let is_write = request.method() != Method::GET && request.headers().contains_key(IDEMPOTENCY_KEY);
         let leaves_doubt = |error: &ClientError| is_write && error.is_in_doubt();
-        let (began, mut told, mut silent) = (Instant::now(), None, None);
+        let began = Instant::now();
+        let mut best_error = None;
+        let mut silent = None;
         loop {
-            // A round in which no server so much as takes a connection is the last.
-            let (start, mut is_anyone_there) = (*self.current.borrow(), false);
+            // The client gives up after a pass in which no server even takes a connection.
+            let start = *self.current.borrow();
+            let mut is_anyone_there = false;
             for (position, server) in self.servers.iter().enumerate().cycle().skip(start).take(self.servers.len()) {
-                // Waiting for it once more would take longer than the others need to replace it.
-                if silent == Some(position) && began.elapsed() < PATIENCE / 2 {
+                // Waiting for the silent server once more would take longer than the others need to replace it.
+                if silent == Some(position) && began.elapsed() < ELECTION_TIMEOUT / 2 {
                     is_anyone_there = true;
                     continue;
                 }
-                let Miss { error, is_passing } = match self.attempt(&request, server, position, probes).await {
+                let FailedAttempt { error, is_transient } = match self.attempt(&request, server, position, probes).await
+                {
                     Ok(response) => return Ok(response),
-                    Err(miss) => miss,
+                    Err(failure) => failure,
                 };
-                if !is_passing {
+                if !is_transient {
                     return Err(error);
                 }
                 let next = if position + 1 < self.servers.len() { position + 1 } else { 0 };
                 self.current
                     .send_if_modified(|current| *current == position && std::mem::replace(current, next) != next);
                 // A server's own words say more than a connection that failed.
-                let is_said = matches!(error, ClientError::Refused(_));
+                let is_refusal = matches!(error, ClientError::Refused(_));
                 let is_silent = self.servers.len() > 1 && matches!(error, ClientError::Interrupted { .. });
-                (is_anyone_there, silent) =
-                    (is_anyone_there || is_said || is_silent, is_silent.then_some(position).or(silent));
-                let says_more = is_said || matches!(told, None | Some(ClientError::Unreachable { .. }));
+                is_anyone_there = is_anyone_there || is_refusal || is_silent;
+                silent = is_silent.then_some(position).or(silent);
+                let says_more = is_refusal || matches!(best_error, None | Some(ClientError::Unreachable { .. }));
                 // That this attempt changed nothing says nothing of an earlier one.
-                if leaves_doubt(&error) || says_more && !told.as_ref().is_some_and(leaves_doubt) {
-                    told = Some(error);
+                if leaves_doubt(&error) || says_more && !best_error.as_ref().is_some_and(leaves_doubt) {
+                    best_error = Some(error);
                 }
             }
-            if let Some(error) = told.take_if(|_| !is_anyone_there || began.elapsed() > PATIENCE) {
+            if let Some(error) = best_error.take_if(|_| !is_anyone_there || began.elapsed() > ELECTION_TIMEOUT) {
                 return Err(error);
             }
-            tokio::time::sleep(BETWEEN_ROUNDS.mul_f64(0.5 + fastrand::f64())).await;
+            tokio::time::sleep(RETRY_INTERVAL.mul_f64(0.5 + fastrand::f64())).await;
         }
     }
 
-    async fn attempt(&self, request: &Request, server: &Url, position: usize, probes: bool) -> Result<Response, Miss> {
-        let lasting = |error| Miss { error, is_passing: false };
+    async fn attempt(
+        &self,
+        request: &Request,
+        server: &Url,
+        position: usize,
+        probes: bool,
+    ) -> Result<Response, FailedAttempt> {
+        let lasting = |error| FailedAttempt { error, is_transient: false };
         let mut request =
             request.try_clone().ok_or_else(|| lasting(unintelligible(server, &"it cannot be repeated")))?;
         let mut url = server.clone();
@@ -213,16 +225,16 @@ impl Client {
                 Err(ClientError::Interrupted { server: server.clone(), cause: "it does not answer".into() })
             }
         };
-        let response = response.map_err(|error| Miss { error, is_passing: true })?;
+        let response = response.map_err(|error| FailedAttempt { error, is_transient: true })?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
-        let is_passing = status == StatusCode::SERVICE_UNAVAILABLE && response.headers().contains_key(RETRY_AFTER);
+        let is_transient = status == StatusCode::SERVICE_UNAVAILABLE && response.headers().contains_key(RETRY_AFTER);
         Err(match response.json::<ErrorBody>().await {
-            Ok(body) => Miss { error: body.into(), is_passing },
+            Ok(body) => FailedAttempt { error: body.into(), is_transient },
             // A proxy may speak for a server that is away.
-            Err(_) => Miss { error: unintelligible(server, &status), is_passing: status.is_server_error() },
+            Err(_) => FailedAttempt { error: unintelligible(server, &status), is_transient: status.is_server_error() },
         })
     }
 

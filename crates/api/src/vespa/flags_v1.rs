@@ -14,7 +14,7 @@ pub struct Index {
     pub defined: Link,
 }
 
-/// The flags that are set: whole with `recursive=true`, and otherwise as links.
+/// The flags that are set: in full with `recursive=true`, and otherwise as links.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum FlagList {

@@ -9,7 +9,7 @@ use types::{Hostname, ServiceStatus, SuspensionKind};
 
 use super::nodes_v2::Link;
 
-/// Whether a node has leave to be down.
+/// Whether a node is suspended.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub enum HostStatus {
     #[serde(rename = "NO_REMARKS")]
@@ -117,7 +117,7 @@ pub struct ServiceHealth {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct SuspensionResponse {
     pub hostname: Hostname,
-    /// Null unless it is a denial.
+    /// Why the request is denied, or null if it is granted.
     pub reason: Option<Objection>,
 }
 
@@ -131,13 +131,13 @@ pub struct Objection {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub struct BatchSuspensionResponse {
-    /// Null if all have leave.
+    /// Why the request is denied, or null if all the nodes are suspended.
     pub failure_reason: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct StatusPatch {
-    /// `NO_REMARKS`, `ALLOWED_TO_BE_DOWN` or `PERMANENTLY_DOWN`.
+    /// The state is `NO_REMARKS`, `ALLOWED_TO_BE_DOWN` or `PERMANENTLY_DOWN`.
     pub state: Option<String>,
 }
 

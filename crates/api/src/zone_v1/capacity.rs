@@ -8,7 +8,7 @@ use types::{ApplicationId, ClusterId, Hostname};
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Loss {
     pub hosts: Vec<Hostname>,
-    /// Every node has a place, and no cluster comes to harm.
+    /// Whether every node has a place, and no cluster comes to harm.
     pub bearable: bool,
     /// Nodes, and the hosts that could take them.
     pub moves: Vec<(Hostname, Hostname)>,
@@ -23,6 +23,6 @@ pub struct ClusterLoss {
     pub cluster: ClusterId,
     pub lost: usize,
     pub nodes: usize,
-    /// What it would lose if those went at one blow.
+    /// What the cluster would lose if those nodes all went at once.
     pub harm: Option<String>,
 }

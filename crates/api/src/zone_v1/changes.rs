@@ -16,11 +16,11 @@ pub struct Change {
     pub action: Action,
     /// A hostname, an application id, or `zone`.
     pub subject: String,
-    /// This and the next two are there for an application's nodes.
+    /// The node's application. Like `cluster` and `index`, it is there only for an application's nodes.
     pub application: Option<ApplicationId>,
     pub cluster: Option<ClusterId>,
     pub index: Option<u32>,
-    /// For people. Its wording may change.
+    /// A description for people, whose wording may change.
     pub detail: String,
 }
 
@@ -65,18 +65,18 @@ pub struct Deployment {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notices: Vec<String>,
     pub warnings: Vec<String>,
-    /// Only when an application is read.
+    /// The application's document, which is there only when the application is read.
     pub document: Option<Document>,
-    /// The hosts that it waits for.
+    /// The hosts that the deployment waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaited_hosts: Vec<Hostname>,
-    /// The endpoints whose load balancers it waits for.
+    /// The endpoints whose load balancers the deployment waits for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaited_endpoints: Vec<ClusterId>,
     /// Where clients reach each endpoint that is active, as `HOST:PORT`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub endpoints: BTreeMap<ClusterId, String>,
-    /// If it buys hosts, or will leave some empty.
+    /// The change in cost, if the deployment buys hosts or will leave some empty.
     pub bill: Option<Bill>,
     /// Why the last deployment that waited for hosts was given up.
     pub refusal: Option<String>,
@@ -85,7 +85,7 @@ pub struct Deployment {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Bill {
     pub bought: Vec<PricedHost>,
-    /// These are given back once their nodes have left, unless others come to use them.
+    /// The hosts that are given back once their nodes have left, unless others come to use them.
     pub freed: Vec<PricedHost>,
     pub change_per_hour: f64,
 }

@@ -10,7 +10,7 @@ use super::Resources;
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct FleetMap {
-    /// With none, each domain is one cell.
+    /// How many hosts a cell stands for. If this is null, each domain is one cell.
     pub hosts_per_cell: Option<usize>,
     pub domains: Vec<MapDomain>,
 }
@@ -32,18 +32,18 @@ pub struct MapCell {
     pub hosts: usize,
     /// The share that is allocated of a host's scarcest resource, on average.
     pub fill: f64,
-    /// Those that are failed or down, or have a node that is.
+    /// The number of hosts that are failed or down, or have a node that is.
     pub unhealthy: usize,
-    /// Those of the rest that are not in service, or are leaving it.
+    /// The number of other hosts that are not in service, or are leaving it.
     pub changing: usize,
-    /// Only in a small map.
+    /// The hosts' nodes, which only a small map has.
     pub nodes: Option<Vec<MapNode>>,
 }
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct MapNode {
     pub application: Option<ApplicationId>,
-    /// Of its host's scarcest resource.
+    /// The node's share of its host's scarcest resource.
     pub share: f64,
 }
 
@@ -54,7 +54,7 @@ pub struct LoadHistory {
 
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct ClusterLoad {
-    /// The average of its present nodes, oldest first.
+    /// The average load of the cluster's present nodes, oldest point first.
     pub points: Vec<LoadPoint>,
     pub ideal: Option<Load>,
     pub resizes: Vec<Resize>,

@@ -6,7 +6,7 @@ use types::{FlavorName, Hostname, Quantity};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Consolidation {
-    /// Of all hosts.
+    /// The cost of all hosts.
     pub cost_per_hour: Quantity,
     pub moves_left: usize,
     /// Why nothing is being done, if so.
@@ -16,21 +16,21 @@ pub struct Consolidation {
     pub draining: Vec<Hostname>,
     /// The hosts whose nodes would fit on cheaper ones, and that stay.
     pub passed_over: Vec<PassedOver>,
-    /// Every host was looked at. If not, the next weighing goes on where the last one ended.
+    /// Whether every host was looked at. If not, the next planning pass goes on where the last one ended.
     pub complete: bool,
 }
 
 /// Hosts that are emptied together.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Repack {
-    /// It has been begun. Otherwise it is what would be begun now.
+    /// Whether the repack has begun. Otherwise it is what would be begun now.
     pub under_way: bool,
     pub emptied: Vec<Hostname>,
     pub targets: Vec<RepackTarget>,
     pub saving_per_hour: Quantity,
 }
 
-/// A host that takes nodes. One that is yet to be bought has no name.
+/// A host that takes nodes. A host that is yet to be bought has no name.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RepackTarget {
     pub host: Option<Hostname>,
@@ -42,6 +42,6 @@ pub struct RepackTarget {
 pub struct PassedOver {
     pub host: Hostname,
     pub saving_per_hour: Quantity,
-    /// For people.
+    /// Why the host stays, in words for people.
     pub reason: String,
 }

@@ -23,22 +23,22 @@ pub struct DataCopy {
     pub cluster: ClusterId,
     pub index: u32,
     pub state: State,
-    /// What its cluster's document asks for, unless the cluster is removed.
+    /// The copies that the cluster's document asks for, unless the cluster is removed.
     pub copies: Option<Copies>,
     pub folder: Option<FolderId>,
-    /// Its agent has reported that the folder is gone.
+    /// Whether the node's agent has reported that the folder is gone.
     pub lost: bool,
-    /// The disk that it reserves.
+    /// The disk that the node reserves.
     pub disk_gb: Quantity,
-    /// How much of that it used when it was last measured.
+    /// How much disk the node used when it was last measured.
     pub used_gb: Option<Quantity>,
     pub cost_per_hour: Quantity,
-    /// When it will be deleted, if only time stands in the way.
+    /// When the copy will be deleted, if only time stands in the way.
     #[schemars(with = "Option<crate::DateTime>")]
     pub deleted_at: Option<jiff::Timestamp>,
-    /// The grounds on which it will be deleted, if there are any.
+    /// The grounds on which the copy will be deleted, if there are any.
     pub grounds: Option<Grounds>,
-    /// For people.
+    /// Why the copy is kept or deleted, in words for people.
     pub explanation: String,
 }
 
@@ -63,7 +63,7 @@ pub struct HolderChange {
     pub cluster: ClusterId,
     pub index: u32,
     pub fate: Fate,
-    /// For people. Its wording may change.
+    /// A description for people, whose wording may change.
     pub detail: String,
 }
 

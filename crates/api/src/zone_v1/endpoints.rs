@@ -18,14 +18,14 @@ pub struct EndpointSummary {
     pub application: ApplicationId,
     pub name: ClusterId,
     pub state: BalancerState,
-    /// `HOST:PORT`, once its service has made it.
+    /// The load balancer's `HOST:PORT`, once its service has made it.
     pub address: Option<String>,
     pub public: bool,
     pub service_id: Option<String>,
     pub role: Option<Slug>,
-    /// Those that it is to route to.
+    /// The nodes that the load balancer is to route to.
     pub nodes: Vec<Hostname>,
-    /// Those that it still has connections to.
+    /// The former nodes that the load balancer still has connections to.
     pub leaving: Vec<Hostname>,
 }
 
@@ -41,7 +41,7 @@ pub struct EndpointChecks {
 #[serde(deny_unknown_fields)]
 pub struct EndpointCheck {
     pub name: ClusterId,
-    /// What clients use. Without it, the load balancer's own name is looked up.
+    /// The URL that clients use. Without it, the load balancer's own name is looked up.
     pub url: Option<String>,
     pub address: Option<IpAddr>,
     pub canonical_name: Option<Hostname>,

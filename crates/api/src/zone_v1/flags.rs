@@ -28,7 +28,7 @@ pub struct FlagRule {
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FlagCondition {
-    /// `whitelist`, `blacklist` or `relational`, in any case.
+    /// The type is `whitelist`, `blacklist` or `relational`, in any letter case.
     #[serde(rename = "type")]
     pub kind: String,
     pub dimension: FlagDimension,

@@ -14,16 +14,17 @@ pub struct Samples {
     pub samples: Vec<Sample>,
 }
 
-/// Each load is a share of what the node has.
+/// A node's load at one time. Each load is a share of what the node has.
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sample {
     pub hostname: Hostname,
-    /// Without it, the time at which it arrives.
+    /// When the sample was taken. The default is the time at which it arrives.
     #[schemars(with = "Option<crate::DateTime>")]
     pub at: Option<jiff::Timestamp>,
-    /// This and the next two are required, since one that counted as zero would have the nodes shrunk.
+    /// The loads of `cpu`, `memory` and `disk` are required, since a load that counted as zero would have the nodes
+    /// shrunk.
     pub cpu: f64,
     pub memory: f64,
     pub disk: f64,
@@ -36,33 +37,32 @@ pub struct Sample {
     pub write_rate: f64,
     pub in_service: Option<bool>,
     pub stable: Option<bool>,
-    /// Of the cluster's size that the node runs with; -1 if that is not known. Without it, the one in force.
+    /// The generation of the cluster's size that the node runs with, or -1 if that is not known. The default is the
+    /// generation in force.
     pub generation: Option<i32>,
 }
 
 impl Sample {
-    /// One of a node that is idle now.
+    /// A sample of a node that is idle now.
     pub fn of(hostname: Hostname) -> Self {
-        let (at, in_service, stable, generation, gpu, gpu_memory) = Default::default();
-        let [cpu, memory, disk, query_rate, write_rate] = [0.0; 5];
         Self {
             hostname,
-            at,
-            cpu,
-            memory,
-            disk,
-            gpu,
-            gpu_memory,
-            query_rate,
-            write_rate,
-            in_service,
-            stable,
-            generation,
+            at: None,
+            cpu: 0.0,
+            memory: 0.0,
+            disk: 0.0,
+            gpu: None,
+            gpu_memory: None,
+            query_rate: 0.0,
+            write_rate: 0.0,
+            in_service: None,
+            stable: None,
+            generation: None,
         }
     }
 }
 
-/// Of a cluster's nodes that have a sample from the last hour, by the newest of each.
+/// The usage of a cluster's nodes that have a sample from the last hour, by the newest sample of each.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Usage {
     pub nodes: usize,

@@ -17,9 +17,9 @@ pub struct HealthReport {
     pub hostname: Hostname,
     pub healthy: bool,
     pub error: Option<String>,
-    /// True unless said otherwise.
+    /// The default is true.
     pub caught_up: Option<bool>,
-    /// True unless said otherwise.
+    /// The default is true.
     pub safe_to_stop: Option<bool>,
     #[serde(default)]
     pub drained: bool,
@@ -32,10 +32,10 @@ pub struct HealthReport {
 #[serde(deny_unknown_fields)]
 pub struct Operation {
     pub hostnames: Vec<Hostname>,
-    /// Fail or park although a cluster cannot bear it, and wait for no lease.
+    /// Fails or parks the nodes although a cluster cannot bear it, and waits for no lease.
     #[serde(default)]
     pub force: bool,
-    /// Only for failing: the clusters whose data on these nodes may be deleted once `keep_data` has passed.
+    /// The clusters whose data on these nodes may be deleted once `keep_data` has passed. Only `/fail` takes this key.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub give_up_data: Vec<ClusterId>,
 }
@@ -43,7 +43,7 @@ pub struct Operation {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Explanation {
     pub name: String,
-    /// Sentences for people.
+    /// The facts, as sentences for people.
     pub facts: Vec<String>,
     pub waits: Vec<Wait>,
 }
@@ -54,12 +54,12 @@ pub struct Wait {
     pub job: String,
     #[schemars(with = "crate::DateTime")]
     pub since: jiff::Timestamp,
-    /// When it is to happen, if it waits only for time.
+    /// When the wait ends, if only time is in the way.
     #[schemars(with = "Option<crate::DateTime>")]
     pub until: Option<jiff::Timestamp>,
     /// What is in the way, and what would clear it.
     pub obstacle: String,
-    /// It has been stuck for over a day.
+    /// Whether the subject has been stuck for over a day.
     pub overdue: bool,
 }
 
@@ -102,6 +102,6 @@ pub struct Stray {
     pub epoch: u32,
     #[schemars(with = "crate::DateTime")]
     pub since: jiff::Timestamp,
-    /// For people.
+    /// What will become of the machine, in words for people.
     pub fate: String,
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use types::{ApplicationId, Slug};
 
-/// Room for a certificate chain with its key, and little enough for a variable.
+/// The size leaves room for a certificate chain with its key, and is small enough for a variable.
 pub const LARGEST_SECRET: usize = 64 << 10;
 
 /// The body of `PUT /zone/v1/secrets/{application}/{name}`.
@@ -16,7 +16,7 @@ pub struct NewSecret {
     pub value: SecretValue,
 }
 
-/// It never shows in a log.
+/// A secret's value, which never shows in a log.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SecretValue(pub String);
 
@@ -37,6 +37,6 @@ pub struct Secret {
     pub name: Slug,
     #[schemars(with = "crate::DateTime")]
     pub set_at: jiff::Timestamp,
-    /// False if the server's key is not the one that it was set with.
+    /// Whether the server's key is the one that the secret was set with.
     pub readable: bool,
 }

@@ -20,7 +20,7 @@ pub struct Targets {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Upgrades {
-    /// One for each type of host that the zone has, or has a target for.
+    /// An entry for each type of host that the zone has, or has a target for.
     pub fleets: Vec<FleetUpgrade>,
     #[schemars(with = "Option<crate::DateTime>")]
     pub firmware_check: Option<jiff::Timestamp>,
@@ -34,7 +34,7 @@ pub struct FleetUpgrade {
     pub os_versions: Vec<(Option<Version>, usize)>,
     pub os: Option<OsUpgrade>,
     pub agent_version: Option<Version>,
-    /// The active hosts that are yet to have that, to check their firmware, and to reboot.
+    /// The number of active hosts that are yet to have `agent_version`.
     pub agents_behind: usize,
     pub firmware_unchecked: usize,
     pub reboots_pending: usize,
@@ -46,7 +46,7 @@ pub struct OsUpgrade {
     pub halted: bool,
     pub done: usize,
     pub under_way: Vec<HostUpgrade>,
-    /// The hosts that are yet to start, by why.
+    /// The numbers of hosts that are yet to start, by reason.
     pub waiting: Vec<(String, usize)>,
     pub brakes: Vec<String>,
 }

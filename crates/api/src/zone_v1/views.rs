@@ -12,7 +12,7 @@ use types::{
     Switch, Version,
 };
 
-/// With the keys of the application file.
+/// A node's or host's resources, with the keys of the application file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Resources {
     pub vcpu: Quantity,
@@ -71,18 +71,18 @@ pub struct Host {
     pub state: State,
     pub flavor: Option<FlavorName>,
     pub resources: Resources,
-    /// By its nodes, in any state.
+    /// The resources that the host's nodes have, in any state.
     pub allocated: Totals,
     pub nodes: usize,
     pub addresses: Vec<IpAddr>,
-    /// The most nodes that it has names or addresses for, if there is a most.
+    /// The most nodes that the host has names or addresses for, if there is such a limit.
     pub pool_size: Option<usize>,
-    /// The addresses for its nodes. They are listed only if `pools` is asked for.
+    /// The addresses for the host's nodes, which are listed only if `pools` is asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pool: Option<Vec<IpAddr>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    /// It is to be retired, deprovisioned or failed.
+    /// Whether the host is to be retired, deprovisioned or failed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub leaving: bool,
     pub failure_domain: Option<FailureDomain>,
@@ -104,7 +104,7 @@ pub struct Hosts {
 pub enum DeploymentStatus {
     Active,
     Reserved,
-    /// It is accepted, and the zone activates it when its hosts have come.
+    /// The deployment is accepted, and the zone activates it when its hosts have come.
     Waiting,
     /// The application has never been active, and its deployment was given up.
     Refused,
@@ -122,25 +122,25 @@ pub struct ClusterSummary {
     pub id: ClusterId,
     #[serde(rename = "type")]
     pub cluster_type: ClusterType,
-    /// The nodes that it was last given.
+    /// The number of nodes that the cluster was last given.
     pub wanted: u32,
-    /// Those that are active, and neither retired nor down.
+    /// The number of nodes that are active, and neither retired nor down.
     pub serving: u32,
-    /// Those of them that are yet to come up with what the document asks for.
+    /// The number of serving nodes that are yet to come up with what the document asks for.
     pub behind: u32,
     pub retired: u32,
     pub groups: u32,
     pub resources: Resources,
     pub version: Option<Version>,
-    /// Its active nodes' shares of their hosts' prices.
+    /// The sum of the active nodes' shares of their hosts' prices.
     pub cost_per_hour: f64,
-    /// Some of its nodes are on hosts without a price, and are counted at list prices.
+    /// Whether some of the nodes are on hosts without a price, and are counted at list prices.
     #[serde(default)]
     pub at_list_prices: bool,
     pub usage: Option<super::Usage>,
-    /// Only for a cluster with a range.
+    /// The state of autoscaling, which only a cluster with a range has.
     pub autoscaling: Option<ScalingStatus>,
-    /// It counts the sizes that it has had, from 0.
+    /// The number of the cluster's present size. Sizes are counted from 0.
     pub generation: u32,
 }
 
@@ -156,7 +156,7 @@ pub struct Applications {
 pub struct Status {
     pub environment: Environment,
     pub region: Slug,
-    /// Of the server.
+    /// The server's version.
     pub version: Version,
     pub rehearsal: bool,
     #[schemars(with = "crate::DateTime")]
@@ -170,11 +170,11 @@ pub struct Status {
     /// The first five of the active hosts and nodes that are down, and how many there are.
     pub down: Vec<Hostname>,
     pub down_count: usize,
-    /// Of the active tenant hosts.
+    /// The resources of the active tenant hosts.
     pub capacity: Totals,
     pub allocated: Totals,
     pub spare_hosts: Vec<Hostname>,
-    /// Of all hosts, at their flavors' prices.
+    /// The cost of all hosts, at their flavors' prices.
     pub cost_per_hour: f64,
     /// The applications whose last deployment was given up, and why.
     pub refusals: BTreeMap<ApplicationId, String>,
@@ -190,7 +190,7 @@ pub struct Status {
     /// What waits for more than time: the 100 that have waited longest, and how many there are.
     pub stuck: Vec<super::Wait>,
     pub stuck_count: usize,
-    /// Those that share the store. There are none with the embedded one.
+    /// The servers that share the store. There are none with the embedded store.
     pub servers: Vec<Server>,
 }
 

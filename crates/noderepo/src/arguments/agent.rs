@@ -55,19 +55,19 @@ pub(crate) struct HostOperations {
     /// Such as 'systemctl reboot'
     #[arg(long, value_name = "COMMAND")]
     pub(crate) reboot_command: Option<String>,
-    /// It installs the OS version $WANTED_VERSION. The host is then rebooted
+    /// Installs the OS version $WANTED_VERSION. The host is then rebooted
     #[arg(long, value_name = "COMMAND", requires = "reboot_command")]
     pub(crate) os_upgrade_command: Option<String>,
-    /// It prints the OS version [default: VERSION_ID of /etc/os-release]
+    /// Prints the OS version [default: VERSION_ID of /etc/os-release]
     #[arg(long, value_name = "COMMAND")]
     pub(crate) os_version_command: Option<String>,
-    /// It checks the firmware, and brings it up to date
+    /// Checks the firmware, and brings it up to date
     #[arg(long, value_name = "COMMAND")]
     pub(crate) firmware_command: Option<String>,
-    /// It replaces this program by version $WANTED_VERSION
+    /// Replaces this program by version $WANTED_VERSION
     #[arg(long, value_name = "COMMAND")]
     pub(crate) agent_upgrade_command: Option<String>,
-    /// What is in it differs after each boot
+    /// A file whose content differs after each boot
     #[arg(long, hide = true, default_value = "/proc/sys/kernel/random/boot_id")]
     pub(crate) boot_id_file: PathBuf,
 }

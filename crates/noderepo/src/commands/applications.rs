@@ -11,7 +11,7 @@ use types::{ApplicationId, Load, ScalingStatus, counted, nearest};
 use super::{diff, size_cells};
 use crate::arguments::AppOrder;
 use crate::files::{ApplicationFile, Source};
-use crate::output::{Output, cell, table, with_progress};
+use crate::output::{Output, cell, titled_table, with_progress};
 use crate::problem::Problem;
 
 pub(super) async fn deploy(
@@ -30,7 +30,8 @@ pub(super) async fn deploy(
     }
     if must_wait {
         let Deployment { status, revision, nodes, endpoints, .. } = await_hosts(client, &accepted, output).await?;
-        let (awaited_hosts, awaited_endpoints) = Default::default();
+        let awaited_hosts = Vec::new();
+        let awaited_endpoints = Vec::new();
         let done = Deployment { status, revision, nodes, endpoints, awaited_hosts, awaited_endpoints, ..accepted };
         output.show(&done, |done| {
             format!("{}Deployed as revision {revision}, with {}.", diff::endpoints(done), diff::size(done))
@@ -39,12 +40,15 @@ pub(super) async fn deploy(
     Ok(())
 }
 
-/// Follows a deployment that waits, until it is active or given up. The zone does not need it to.
+/// Follows a deployment that waits, until it is active or given up. The zone finishes it even if nobody follows.
 async fn await_hosts(client: &Client, accepted: &Deployment, output: &Output) -> Result<Deployment, Problem> {
     const POLL: Duration = Duration::from_millis(500);
     const POLLS_PER_EXPLANATION: u32 = 10;
-    let (id, mut all) = (&accepted.id, accepted.awaited_hosts.len());
-    let (mut told, mut is_away, mut obstacles) = (all, false, BTreeSet::new());
+    let id = &accepted.id;
+    let mut all = accepted.awaited_hosts.len();
+    let mut told = all;
+    let mut is_away = false;
+    let mut obstacles = BTreeSet::new();
     let mut polls = 0_u32;
     loop {
         polls = polls.wrapping_add(1);
@@ -60,9 +64,8 @@ async fn await_hosts(client: &Client, accepted: &Deployment, output: &Output) ->
         };
         is_away = false;
         if let Some(refusal) = &now.refusal {
-            let mut problem = Problem::new(format!("the deployment was given up: {refusal}"));
-            problem.code = Some(ErrorCode::NodeAllocationFailure);
-            return Err(problem);
+            let problem = Problem::new(format!("the deployment was given up: {refusal}"));
+            return Err(problem.with_code(ErrorCode::NodeAllocationFailure));
         }
         if now.status != DeploymentStatus::Waiting {
             return Ok(now);
@@ -99,8 +102,8 @@ pub(super) async fn remove(
     outcome.warnings.iter().for_each(|warning| output.note(warning));
     output.show(&outcome, |Outcome { revision, changes, holders, .. }| {
         let of_nodes: Vec<_> = changes.iter().filter(|change| change.cluster.is_some()).cloned().collect();
-        let (lines, nodes) =
-            (diff::lines(&of_nodes, usize::MAX) + &diff::holders(holders), counted(of_nodes.len(), "node"));
+        let lines = diff::lines(&of_nodes, usize::MAX) + &diff::holders(holders);
+        let nodes = counted(of_nodes.len(), "node");
         match options.dry_run {
             true => format!("{id}\n{lines}Plan: remove it, and give up {nodes} with their data. Nothing was changed."),
             false => format!("{id}\n{lines}Removed as revision {revision}: {nodes} given up."),
@@ -127,9 +130,7 @@ async fn no_such_application(client: &Client, id: &ApplicationId) -> Problem {
     let known = client.applications(&[]).await.map(|all| all.applications).unwrap_or_default();
     let similar = nearest(id.as_str(), known.iter().map(|application| application.id.as_str()));
     let remedy = similar.map_or("`noderepo apps` lists them".into(), |similar| format!("did you mean {similar}?"));
-    let mut problem = Problem::new(format!("there is no application {id}; {remedy}"));
-    problem.code = Some(ErrorCode::NotFound);
-    problem
+    Problem::new(format!("there is no application {id}; {remedy}")).with_code(ErrorCode::NotFound)
 }
 
 pub(super) async fn list(
@@ -158,62 +159,43 @@ pub(super) async fn list(
         let refused: String =
             refused.map(|it| format!("! {0} was refused; `noderepo explain {0}` says why\n", it.id)).collect();
         let is_listed = applications.iter().flat_map(|it| &it.clusters).any(|cluster| cluster.at_list_prices);
-        let header = [
-            "APPLICATION",
-            "CLUSTER",
-            "TYPE",
-            "SERVING",
-            "RETIRED",
-            "GROUPS",
-            "VCPU",
-            "MEMORY GB",
-            "DISK GB",
-            "GPUS",
-            "VERSION",
-            "CPU/MEM/DISK %",
-            "$/H",
-            "UNUSED $/H",
-            "STATUS",
-        ];
-        table(header, applications.iter().flat_map(|it| it.clusters.iter().map(move |cluster| row(it, cluster))))
+        titled_table(applications.iter().flat_map(|it| it.clusters.iter().map(move |cluster| row(it, cluster))))
             + if is_listed { "Nodes on hosts that have no price are counted at list prices.\n" } else { "" }
             + &refused
     });
     Ok(())
 }
 
-fn row(application: &Application, cluster: &ClusterSummary) -> [String; 15] {
+fn row(application: &Application, cluster: &ClusterSummary) -> [(&'static str, String); 15] {
     let percent = |usage: &Usage| {
         let Load { cpu, memory, disk, .. } = usage.load.map(|share| 100.0 * share);
         format!("{cpu:.0}/{memory:.0}/{disk:.0}")
     };
+    let status = match (application.status, cluster.autoscaling) {
+        (DeploymentStatus::Active, None) => "",
+        (DeploymentStatus::Active, Some(ScalingStatus::Unavailable)) => "not scaling",
+        (DeploymentStatus::Active, Some(ScalingStatus::Waiting)) => "waits to scale",
+        (DeploymentStatus::Active, Some(status)) => status.as_str(),
+        (DeploymentStatus::Reserved, _) => "reserved",
+        (DeploymentStatus::Waiting, _) => "waiting",
+        (DeploymentStatus::Refused, _) => "refused",
+    };
     let [vcpu, memory, disk, gpus] = size_cells(&cluster.resources);
     [
-        application.id.to_string(),
-        cluster.id.to_string(),
-        cluster.cluster_type.to_string(),
-        format!("{}/{}", cluster.serving, cluster.wanted),
-        cell(&Some(cluster.retired).filter(|&retired| retired > 0)),
-        cluster.groups.to_string(),
-        vcpu,
-        memory,
-        disk,
-        gpus,
-        cell(&cluster.version),
-        cell(&cluster.usage.as_ref().map(percent)),
-        format!("{:.2}", cluster.cost_per_hour),
-        cell(&cluster.usage.as_ref().map(|usage| format!("{:.2}", usage.unused_cost_per_hour))),
-        match application.status {
-            DeploymentStatus::Active => match cluster.autoscaling {
-                None => "",
-                Some(ScalingStatus::Unavailable) => "not scaling",
-                Some(ScalingStatus::Waiting) => "waits to scale",
-                Some(status) => status.as_str(),
-            },
-            DeploymentStatus::Reserved => "reserved",
-            DeploymentStatus::Waiting => "waiting",
-            DeploymentStatus::Refused => "refused",
-        }
-        .into(),
+        ("APPLICATION", application.id.to_string()),
+        ("CLUSTER", cluster.id.to_string()),
+        ("TYPE", cluster.cluster_type.to_string()),
+        ("SERVING", format!("{}/{}", cluster.serving, cluster.wanted)),
+        ("RETIRED", cell(&Some(cluster.retired).filter(|&retired| retired > 0))),
+        ("GROUPS", cluster.groups.to_string()),
+        ("VCPU", vcpu),
+        ("MEMORY GB", memory),
+        ("DISK GB", disk),
+        ("GPUS", gpus),
+        ("VERSION", cell(&cluster.version)),
+        ("CPU/MEM/DISK %", cell(&cluster.usage.as_ref().map(percent))),
+        ("$/H", format!("{:.2}", cluster.cost_per_hour)),
+        ("UNUSED $/H", cell(&cluster.usage.as_ref().map(|usage| format!("{:.2}", usage.unused_cost_per_hour)))),
+        ("STATUS", status.into()),
     ]
 }

@@ -31,12 +31,14 @@ struct Contents {
 impl Contents {
     fn of(records: &Records) -> Self {
         let hosts = records.nodes.values().filter(|node| node.is_host()).count();
-        let (nodes, applications) = (records.nodes.len() - hosts, records.applications.len());
+        let nodes = records.nodes.len() - hosts;
+        let applications = records.applications.len();
         Self { revision: records.revision, hosts, nodes, applications, secrets: records.secrets.len() }
     }
 
     fn in_words(&self) -> String {
-        let (hosts, nodes) = (counted(self.hosts, "host"), counted(self.nodes, "node"));
+        let hosts = counted(self.hosts, "host");
+        let nodes = counted(self.nodes, "node");
         format!("revision {}, with {hosts}, {nodes} and {}", self.revision, counted(self.applications, "application"))
     }
 }
@@ -69,10 +71,13 @@ pub(super) async fn save(client: &Client, path: &Path, output: &Output) -> Resul
 }
 
 pub(super) fn restore(path: &Path, place: &ZoneLocation, output: &Output) -> Result<(), Problem> {
-    let (file, records, now) = (ZoneFile::read(place.config.as_deref())?, read(path, path)?, Clock::system().now());
+    let file = ZoneFile::read(place.config.as_deref())?;
+    let records = read(path, path)?;
+    let now = Clock::system().now();
     check_identity(&records, &file.settings, &path.display().to_string(), "")?;
     let journal = open_journal(&file, &place.data.clone().map_or_else(default_data_folder, Ok)?, "")?;
-    let (contents, mut seed) = (Contents::of(&records), zone::Seed::default());
+    let contents = Contents::of(&records);
+    let mut seed = zone::Seed::default();
     getrandom::fill(&mut seed).map_err(Problem::new)?;
     let mut draft = Draft::new(&Zone::new(Arc::new(file.settings), records).started_at(now), now, seed);
     rules::restoring::restore(&mut draft);

@@ -14,7 +14,8 @@ pub(super) async fn run(Bench { hosts, window, silence, folder }: Bench, output:
         let remedy = || Problem::new(format!("--{flag} must be a time, such as 30s"));
         span.duration().filter(|it| !it.is_zero()).ok_or_else(remedy)
     };
-    let (window, silence) = (length("window", window)?, length("silence", silence)?);
+    let window = length("window", window)?;
+    let silence = length("silence", silence)?;
     let setup = Setup { program, folder: folder.unwrap_or_else(std::env::temp_dir), hosts, window, silence };
     if cfg!(debug_assertions) {
         output.note("this is a debug build, which is many times slower than a release");

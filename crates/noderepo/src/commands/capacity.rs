@@ -31,20 +31,12 @@ fn worst_case(Loss { hosts, shortage, .. }: &Loss) -> String {
 }
 
 fn verdict(Loss { hosts, bearable, moves, shortage, clusters }: &Loss) -> String {
-    let mut text = format!(
-        "{}: the zone {} lose {}.\n",
-        if *bearable { "Yes" } else { "No" },
-        if *bearable { "can" } else { "cannot" },
-        listed(hosts)
-    );
+    let verdict = if *bearable { "Yes: the zone can" } else { "No: the zone cannot" };
+    let mut text = format!("{verdict} lose {}.\n", listed(hosts));
     text.extend(shortage.iter().map(|shortage| format!("! {shortage}\n")));
     for ClusterLoss { application, cluster, lost, nodes, harm } in clusters {
-        let line = |harm| {
-            format!(
-                "! at one blow, {application} {cluster} would lose {lost} of its {}: {harm}\n",
-                counted(*nodes, "node")
-            )
-        };
+        let nodes = counted(*nodes, "node");
+        let line = |harm| format!("! at one blow, {application} {cluster} would lose {lost} of its {nodes}: {harm}\n");
         text.extend(harm.iter().map(line));
     }
     if shortage.is_none() && !moves.is_empty() {

@@ -36,7 +36,8 @@ impl ControlPlane {
     ) -> Result<Self, Problem> {
         let vault = vault(&file, data)?.with_snapshot_keys(file.snapshot_keys.clone());
         vault.complaint(loaded.records.secrets.values()).inspect(|complaint| tracing::warn!("{complaint}"));
-        let (enrolment_token, is_real) = (random_text().map_err(Problem::new)?, matches!(clock, Clock::System { .. }));
+        let enrolment_token = random_text().map_err(Problem::new)?;
+        let is_real = matches!(clock, Clock::System { .. });
         let is_local = is_real && matches!(file.provider, Provider::Local);
         let local = is_local.then(|| local_hosts(data, address, &enrolment_token)).transpose()?;
         let outside = match is_real {
@@ -81,10 +82,11 @@ fn reserve_own_ports(file: &mut ZoneFile, address: SocketAddr) {
     reserved.extend(of_zookeeper.chain(of_haproxy.filter_map(|port| u16::try_from(port).ok())));
 }
 
-/// `url` is where other servers reach this one.
+/// Opens the zone's store. `url` is where other servers reach this one.
 pub(super) fn open_journal(file: &ZoneFile, data: &Path, url: &str) -> Result<Journal, StoreError> {
     let Some(ensemble) = file.ensemble.clone() else { return SqliteStore::open(data).map(Journal::new) };
-    let (version, node) = (file.settings.own_version.clone(), file.settings.own_node.clone());
+    let version = file.settings.own_version.clone();
+    let node = file.settings.own_node.clone();
     let own = Server { url: url.into(), version, format: FORMAT_VERSION, node, fault: None, warnings: Vec::new() };
     ZooKeeperStore::open(ensemble, own).map(Journal::new)
 }
@@ -94,17 +96,17 @@ pub(super) fn check_identity(
     records: &Records,
     settings: &Settings,
     place: &str,
-    way_round: &str,
+    workaround: &str,
 ) -> Result<(), Problem> {
     if !records.balancers.is_empty() && settings.balancing.service.is_none() {
         return Err(Problem::new(format!(
-            "the zone in {place} has load balancers, which would be left behind; give its load_balancers.service{way_round}"
+            "the zone in {place} has load balancers, which would be left behind; give its load_balancers.service{workaround}"
         )));
     }
     let wanted = settings.identity();
     match records.control.identity.as_ref().filter(|&identity| *identity != wanted && !records.nodes.is_empty()) {
         Some(identity) => Err(Problem::new(format!(
-            "the zone in {place} has {identity}, and would now have {wanted}; give its zone file with --config{way_round}"
+            "the zone in {place} has {identity}, and would now have {wanted}; give its zone file with --config{workaround}"
         ))),
         None => Ok(()),
     }
@@ -135,7 +137,8 @@ fn local_hosts(data: &Path, mut server: SocketAddr, token: &str) -> Result<Arc<L
         server.set_ip(Ipv4Addr::LOCALHOST.into());
     }
     let open = || {
-        let (folder, program) = (std::path::absolute(data.join("hosts"))?, std::env::current_exe()?);
+        let folder = std::path::absolute(data.join("hosts"))?;
+        let program = std::env::current_exe()?;
         Local::open(LocalSetup { folder, program, server, enrolment_token: token.into() })
     };
     open().map(Arc::new).map_err(|error| Problem::new(format!("cannot keep hosts in {}: {error}", data.display())))

@@ -4,14 +4,13 @@ use api::Client;
 use api::zone_v1::{DataCopies, DataCopy, UnrecordedCopy};
 use types::ApplicationId;
 
-use crate::output::{Output, cell, table};
+use crate::output::{Output, cell, table, titled_table};
 use crate::problem::Problem;
 
 pub(super) async fn list(client: &Client, application: Option<&ApplicationId>, output: &Output) -> Result<(), Problem> {
     output.show(&client.data(application).await?, |DataCopies { copies, strays, unchecked_hosts }| {
-        let header = ["APPLICATION", "CLUSTER", "COPIES", "NODE", "HOST", "STATE", "DISK GB", "$/HOUR", "DELETED"];
         let mut text =
-            if copies.is_empty() { "No node holds data.\n".into() } else { table(header, copies.iter().map(row)) };
+            if copies.is_empty() { "No node holds data.\n".into() } else { titled_table(copies.iter().map(row)) };
         if !strays.is_empty() {
             text += "\nThese folders are of nodes that are not on record. `noderepo recover ID` takes one back.\n";
             text += &table(["APPLICATION", "CLUSTER", "NODE", "HOST", "ID"], strays.iter().map(stray_row));
@@ -26,18 +25,18 @@ pub(super) async fn list(client: &Client, application: Option<&ApplicationId>, o
     Ok(())
 }
 
-fn row(copy: &DataCopy) -> [String; 9] {
+fn row(copy: &DataCopy) -> [(&'static str, String); 9] {
     let DataCopy { cluster, index, disk_gb, explanation, .. } = copy;
     [
-        copy.application.to_string(),
-        format!("{cluster}/{index}"),
-        cell(&copy.copies),
-        copy.hostname.to_string(),
-        cell(&copy.host),
-        copy.state.to_string(),
-        copy.used_gb.map_or(disk_gb.to_string(), |used| format!("{used} of {disk_gb}")),
-        format!("{:.3}", copy.cost_per_hour.as_f64()),
-        copy.deleted_at.map_or(format!("no: {explanation}"), |at| format!("at {at:.0}: {explanation}")),
+        ("APPLICATION", copy.application.to_string()),
+        ("CLUSTER", format!("{cluster}/{index}")),
+        ("COPIES", cell(&copy.copies)),
+        ("NODE", copy.hostname.to_string()),
+        ("HOST", cell(&copy.host)),
+        ("STATE", copy.state.to_string()),
+        ("DISK GB", copy.used_gb.map_or(disk_gb.to_string(), |used| format!("{used} of {disk_gb}"))),
+        ("$/HOUR", format!("{:.3}", copy.cost_per_hour.as_f64())),
+        ("DELETED", copy.deleted_at.map_or(format!("no: {explanation}"), |at| format!("at {at:.0}: {explanation}"))),
     ]
 }
 

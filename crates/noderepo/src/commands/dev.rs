@@ -1,4 +1,5 @@
-//! `dev`: a whole zone on this machine. It is a real server with provider `local`, in a folder that goes when it stops.
+//! `dev`: a whole zone on this machine. The zone has a real server with provider `local`, in a folder that goes when it
+//! stops.
 
 use std::net::SocketAddr;
 use std::path::Path;
@@ -21,8 +22,8 @@ use crate::problem::Problem;
 
 const APPLICATION: &str = include_str!("../../../../examples/hello.toml");
 
-/// A service that is not up by then is shown as it is.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// A service that is not up within this time is shown as it is.
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The hosts only claim their size. The times are short, so that a failure can be watched.
 fn zone_file() -> String {
@@ -41,10 +42,11 @@ fn zone_file() -> String {
 pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> {
     let example = || Ok(Source::new("examples/hello.toml", APPLICATION));
     let application = ApplicationFile::read(arguments.application_file.as_deref().map_or_else(example, Source::read)?)?;
-    let (stop, file) = (stop_signal(true)?, ZoneFile::parse(&Source::new("dev", &zone_file()), Path::new(""), None)?);
+    let stop = stop_signal(true)?;
+    let file = ZoneFile::parse(&Source::new("dev", &zone_file()), Path::new(""), None)?;
     start_log(None, "warn");
 
-    // With the token that other commands look for, they need to be told nothing.
+    // With the token that other commands look for, those commands need no options.
     let token =
         token_from_environment().map_or_else(|| stored_or_new_secret(&token_file(&default_data_folder()?)), Ok)?;
     let data = tempfile::Builder::new().prefix("noderepo-dev-").tempdir();
@@ -72,10 +74,11 @@ pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> 
 }
 
 async fn bring_up(client: &Client, application: &ApplicationFile) -> Result<Deployment, Problem> {
-    let (began, options) = (Instant::now(), WriteOptions::default());
+    let began = Instant::now();
+    let options = WriteOptions::default();
     let mut now =
         client.deploy(&application.id, &application.document, &options).await.map_err(|it| application.explain(it))?;
-    while !is_up(&now) && began.elapsed() < PATIENCE {
+    while !is_up(&now) && began.elapsed() < STARTUP_TIMEOUT {
         tokio::time::sleep(Duration::from_millis(100)).await;
         now = client.application(&application.id).await?;
     }
@@ -89,18 +92,11 @@ fn is_up(deployment: &Deployment) -> bool {
 fn greeting(deployment: &Deployment, application: &ApplicationFile, address: SocketAddr, data: &Path) -> String {
     let program = std::env::args_os().next().unwrap_or_default().to_string_lossy().into_owned();
     let server = if address == ([127, 0, 0, 1], 4080).into() { String::new() } else { format!(" --server {address}") };
-    let (id, host) = (&application.id, cell(&deployment.nodes.first().and_then(|node| node.host.as_ref())));
+    let id = &application.id;
+    let host = cell(&deployment.nodes.first().and_then(|node| node.host.as_ref()));
     let visit = deployment.nodes.iter().find_map(|node| {
-        let port = application
-            .document
-            .clusters
-            .get(node.cluster.as_ref()?)?
-            .run
-            .as_ref()?
-            .ports
-            .iter()
-            .find(|(name, _)| name.as_str() == "http")?
-            .1;
+        let run = application.document.clusters.get(node.cluster.as_ref()?)?.run.as_ref()?;
+        let (_, port) = run.ports.iter().find(|(name, _)| name.as_str() == "http")?;
         Some((format!("curl http://{}", SocketAddr::new(*node.addresses.first()?, port.number)), "call a node"))
     });
     let file = default_data_folder().ok().filter(|_| token_from_environment().is_none()).map(|it| token_file(&it));

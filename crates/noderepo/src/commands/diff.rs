@@ -51,7 +51,8 @@ pub(super) fn holders(holders: &[HolderChange]) -> String {
 /// "2 to add, 1 to retire", or once it is done "2 added, 1 retired".
 pub(super) fn summary(changes: &[Change], dry_run: bool) -> String {
     let count = |&action: &Action| {
-        let (count, (_, verb, done)) = (changes.iter().filter(|change| change.action == action).count(), words(action));
+        let count = changes.iter().filter(|change| change.action == action).count();
+        let (_, verb, done) = words(action);
         (count > 0).then(|| if dry_run { format!("{count} to {verb}") } else { format!("{count} {done}") })
     };
     Vec::from_iter(Action::ALL.iter().filter_map(count)).join(", ")

@@ -18,7 +18,8 @@ pub(super) async fn list(client: &Client, arguments: Events, output: &Output) ->
         Some(revision) => revision,
         None => client.status().await.map(|status| status.revision.saturating_sub(last).max(status.events_since))?,
     };
-    let (mut stream, mut gathered) = (client.events(since, follow).await?, Vec::new());
+    let mut stream = client.events(since, follow).await?;
+    let mut gathered = Vec::new();
     let is_one_document = output.json && !follow;
     loop {
         let event = match stream.next().await {

@@ -1,4 +1,5 @@
-//! `flags`. It edits the two common kinds of rule, for all and for one application, and leaves any others alone.
+//! `flags`. The command edits the two common kinds of rule, for all and for one application, and leaves any others
+//! alone.
 
 use std::collections::BTreeMap;
 
@@ -56,10 +57,11 @@ async fn change(client: &Client, target: FlagTarget, value: Option<Value>, outpu
     }
     data.rules.retain(|rule| rule.conditions != conditions);
     if value.is_some() {
-        // The first rule that holds decides, so the one for all goes last.
+        // The first rule that holds decides, so the rule for all applications goes last.
         data.rules.insert(if conditions.is_empty() { data.rules.len() } else { 0 }, FlagRule { conditions, value });
     }
-    let (kept, dry_run) = (Some(&data).filter(|data| !data.rules.is_empty()), write.dry_run);
+    let kept = Some(&data).filter(|data| !data.rules.is_empty());
+    let dry_run = write.dry_run;
     match kept.cloned().map(|FlagData { rules, attributes, .. }| NewFlag { rules, attributes }) {
         Some(new) => client.set_flag(&flag, &new, force, &write.into()).await?,
         None => client.unset_flag(&flag, force, &write.into()).await?,
@@ -73,12 +75,8 @@ async fn change(client: &Client, target: FlagTarget, value: Option<Value>, outpu
 
 fn rules(data: Option<&FlagData>) -> String {
     let condition = |FlagCondition { kind, dimension, values, predicate }: &FlagCondition| {
-        format!(
-            " if {dimension} {}{}{}",
-            if kind == "blacklist" { "not " } else { "" },
-            values.join(","),
-            cell(predicate)
-        )
+        let negation = if kind == "blacklist" { "not " } else { "" };
+        format!(" if {dimension} {negation}{}{}", values.join(","), cell(predicate))
     };
     let rule = |FlagRule { conditions, value }: &FlagRule| {
         value.as_ref().map_or("default".into(), ToString::to_string)

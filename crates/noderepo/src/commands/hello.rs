@@ -1,6 +1,6 @@
 //! `hello`: the service that `dev` runs, so that there is one on a machine where nothing is installed.
 //!
-//! It uses only what any service is given: its address, its data folder and the list of its peers.
+//! The service uses only what any service is given: its address, its data folder and the list of its peers.
 
 use std::io::Write;
 use std::path::Path;
@@ -31,6 +31,8 @@ fn greet() -> std::io::Result<String> {
     visits.write_all(b"|")?;
     let members: Vec<Member> = serde_json::from_slice(&std::fs::read(variable("NODE_MEMBERS_FILE"))?)?;
     let members = Vec::from_iter(members.into_iter().map(|member| member.hostname));
-    let (greeting, own, count) = (variable("GREETING"), variable("NODE_HOSTNAME"), visits.metadata()?.len());
+    let greeting = variable("GREETING");
+    let own = variable("NODE_HOSTNAME");
+    let count = visits.metadata()?.len();
     Ok(format!("{greeting} from {own}. This is visit {count} here. The members are {}.\n", types::listed(members)))
 }

@@ -9,7 +9,7 @@ use types::{Action, Quantity, counted};
 use super::{diff, joined};
 use crate::arguments::{self, AddHosts, HostOrder};
 use crate::files::{Source, Tables};
-use crate::output::{Output, cell, table, with_progress};
+use crate::output::{Output, cell, titled_table, with_progress};
 use crate::problem::Problem;
 
 /// New hosts are in the table that the operator has just given, so a few show enough.
@@ -20,7 +20,8 @@ pub(super) async fn add(client: &Client, arguments: AddHosts, output: &Output) -
     let read = |path: Option<std::path::PathBuf>| path.as_deref().map(Source::read).transpose();
     let tables = Tables::read(read(file)?, read(nodes)?, decimal)?;
     tables.notes().for_each(|note| output.note(note));
-    let (inventory, options) = (tables.inventory(ready)?, WriteOptions::from(write));
+    let inventory = tables.inventory(ready)?;
+    let options = WriteOptions::from(write);
     let what = format!("Entering {}", counted(inventory.hosts.len(), "host"));
     let outcome = with_progress(what, client.add_hosts(&inventory, &options)).await;
     output
@@ -82,42 +83,27 @@ pub(super) async fn list(client: &Client, arguments: arguments::Hosts, output: &
             "There are no hosts. Add some with `noderepo hosts add FILE --ready`.".into()
         }
         true => "No host matches.".into(),
-        false => {
-            let header = [
-                "HOST",
-                "STATE",
-                "FLAVOR",
-                "NODES",
-                "VCPU",
-                "MEMORY GB",
-                "DISK GB",
-                "GPUS",
-                "DOMAIN",
-                "SWITCH",
-                "LABELS",
-                "REMARKS",
-            ];
-            table(header, hosts.iter().map(row))
-        }
+        false => titled_table(hosts.iter().map(row)),
     });
     Ok(())
 }
 
-fn row(host: &Host) -> [String; 12] {
-    let (used, all) = (host.allocated, &host.resources);
+fn row(host: &Host) -> [(&'static str, String); 12] {
+    let used = host.allocated;
+    let all = &host.resources;
     let labels: Vec<_> = host.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
     [
-        host.hostname.to_string(),
-        host.state.to_string(),
-        cell(&host.flavor),
-        host.pool_size.map_or(host.nodes.to_string(), |most| format!("{}/{most}", host.nodes)),
-        format!("{}/{}", used.vcpu, all.vcpu),
-        format!("{}/{}", used.memory_gb, all.memory_gb),
-        format!("{}/{}", used.disk_gb, all.disk_gb),
-        if all.gpu_count == 0 { String::new() } else { format!("{}/{}", used.gpu_count, all.gpu_count) },
-        cell(&host.failure_domain),
-        cell(&host.switch),
-        labels.join(","),
-        host.remarks.join("; "),
+        ("HOST", host.hostname.to_string()),
+        ("STATE", host.state.to_string()),
+        ("FLAVOR", cell(&host.flavor)),
+        ("NODES", host.pool_size.map_or(host.nodes.to_string(), |most| format!("{}/{most}", host.nodes))),
+        ("VCPU", format!("{}/{}", used.vcpu, all.vcpu)),
+        ("MEMORY GB", format!("{}/{}", used.memory_gb, all.memory_gb)),
+        ("DISK GB", format!("{}/{}", used.disk_gb, all.disk_gb)),
+        ("GPUS", if all.gpu_count == 0 { String::new() } else { format!("{}/{}", used.gpu_count, all.gpu_count) }),
+        ("DOMAIN", cell(&host.failure_domain)),
+        ("SWITCH", cell(&host.switch)),
+        ("LABELS", labels.join(",")),
+        ("REMARKS", host.remarks.join("; ")),
     ]
 }

@@ -28,7 +28,8 @@ struct Imported {
 
 pub(super) fn run(arguments: &Import, output: &Output) -> Result<(), Problem> {
     let zone_file = ZoneFile::read(arguments.place.config.as_deref())?;
-    let (name, now) = (arguments.file.display(), Clock::system().now());
+    let name = arguments.file.display();
+    let now = Clock::system().now();
     let unreadable = |error| Problem::new(format!("cannot read {name}: {error}"));
     let file = File::open(&arguments.file).map_err(unreadable)?;
     let data = arguments.place.data.clone().map_or_else(default_data_folder, Ok)?;
@@ -52,7 +53,8 @@ pub(super) fn run(arguments: &Import, output: &Output) -> Result<(), Problem> {
     let violations = zone::violations(&zone).iter().map(ToString::to_string).collect();
     let imported =
         Imported { hosts, nodes: zone.nodes().len() - hosts, applications: zone.applications().len(), violations };
-    let (hosts, nodes) = (counted(imported.hosts, "host"), counted(imported.nodes, "node"));
+    let hosts = counted(imported.hosts, "host");
+    let nodes = counted(imported.nodes, "node");
     let contents = format!("{hosts}, {nodes} and {}", counted(imported.applications, "application"));
     journal.found(&zone, now, Cause::new("system", format!("import {contents}")))?;
     drop(progress);

@@ -1,4 +1,5 @@
-//! What the agents of EC2 instances need to reach this server. Without it, a zone would buy hosts that never join.
+//! What the agents of EC2 instances need to reach this server. Without these checks, a zone would buy hosts that never
+//! join.
 
 use std::net::{IpAddr, SocketAddr};
 

@@ -7,7 +7,7 @@ use api::zone_v1::{self, Node};
 
 use super::{joined, size_cells};
 use crate::arguments::{NodeOrder, Nodes};
-use crate::output::{Output, cell, table};
+use crate::output::{Output, cell, titled_table};
 use crate::problem::Problem;
 
 pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> Result<(), Problem> {
@@ -34,39 +34,24 @@ pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> 
     output.show(&answer, |zone_v1::Nodes { nodes, .. }| match nodes.is_empty() {
         true if filter.iter().all(|(_, value)| value.is_empty()) => "There are no nodes.".into(),
         true => "No node matches.".into(),
-        false => {
-            let header = [
-                "APPLICATION",
-                "NODE",
-                "GROUP",
-                "STATE",
-                "HOSTNAME",
-                "HOST",
-                "VCPU",
-                "MEMORY GB",
-                "DISK GB",
-                "GPUS",
-                "REMARKS",
-            ];
-            table(header, nodes.iter().map(row))
-        }
+        false => titled_table(nodes.iter().map(row)),
     });
     Ok(())
 }
 
-fn row(node: &Node) -> [String; 11] {
+fn row(node: &Node) -> [(&'static str, String); 11] {
     let [vcpu, memory, disk, gpus] = size_cells(&node.resources);
     [
-        cell(&node.application),
-        cell(&node.cluster.as_ref().zip(node.index).map(|(cluster, index)| format!("{cluster}/{index}"))),
-        cell(&node.group),
-        node.state.to_string(),
-        node.hostname.to_string(),
-        cell(&node.host),
-        vcpu,
-        memory,
-        disk,
-        gpus,
-        node.remarks.join("; "),
+        ("APPLICATION", cell(&node.application)),
+        ("NODE", cell(&node.cluster.as_ref().zip(node.index).map(|(cluster, index)| format!("{cluster}/{index}")))),
+        ("GROUP", cell(&node.group)),
+        ("STATE", node.state.to_string()),
+        ("HOSTNAME", node.hostname.to_string()),
+        ("HOST", cell(&node.host)),
+        ("VCPU", vcpu),
+        ("MEMORY GB", memory),
+        ("DISK GB", disk),
+        ("GPUS", gpus),
+        ("REMARKS", node.remarks.join("; ")),
     ]
 }

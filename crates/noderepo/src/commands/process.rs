@@ -31,12 +31,13 @@ pub(super) fn bind(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Pro
     })
 }
 
-/// Done at the first SIGTERM or SIGINT from now on, and if it is `of_terminal` at SIGHUP too.
+/// Resolves at the first SIGTERM or SIGINT from now on, and with `of_terminal` at SIGHUP too.
 ///
 /// Otherwise SIGHUP ends nothing, since tools that renew certificates or rotate logs send it to daemons.
 pub(super) fn stop_signal(of_terminal: bool) -> Result<impl Future<Output = ()>, Problem> {
     let listen = |kind| signal(kind).map_err(|error| Problem::new(format!("cannot listen for signals: {error}")));
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+    let mut terminate = listen(SignalKind::terminate())?;
+    let mut interrupt = listen(SignalKind::interrupt())?;
     let mut hangup = listen(SignalKind::hangup())?;
     Ok(async move {
         tokio::select! {

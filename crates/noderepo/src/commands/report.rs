@@ -10,7 +10,7 @@ use crate::problem::Problem;
 
 const STEPS: u64 = 400;
 
-/// Of the area that a curve is drawn in.
+/// The width of the area that a curve is drawn in.
 const WIDTH: f64 = 860.0;
 const HEIGHT: f64 = 170.0;
 
@@ -31,12 +31,7 @@ fn write_timeline(path: &Path, report: &Report) -> csv::Result<()> {
         // A spreadsheet would take a name that begins like a formula for one.
         let flavor = life.flavor.as_ref().map(|name| name.as_str()).unwrap_or_default();
         let guard = if flavor.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-        writer.write_record([
-            life.hostname.to_string(),
-            format!("{guard}{flavor}"),
-            life.from_s.to_string(),
-            life.until_s.to_string(),
-        ])?;
+        writer.serialize((&life.hostname, format!("{guard}{flavor}"), life.from_s, life.until_s))?;
     }
     Ok(writer.flush()?)
 }
@@ -80,9 +75,10 @@ fn round_step(span: f64, parts: f64) -> f64 {
 
 fn chart(title: &str, end_s: u64, values: Vec<f64>) -> String {
     let most = values.iter().copied().fold(4.0, f64::max);
-    let (rise, (unit, seconds)) =
-        (round_step(most, 4.0), if end_s > 5 * 86_400 { ("d", 86_400.0) } else { ("h", 3600.0) });
-    let (top, length) = ((most / rise).ceil() * rise, end_s as f64 / seconds);
+    let rise = round_step(most, 4.0);
+    let (unit, seconds) = if end_s > 5 * 86_400 { ("d", 86_400.0) } else { ("h", 3600.0) };
+    let top = (most / rise).ceil() * rise;
+    let length = end_s as f64 / seconds;
     let marks =
         |step: f64, last: f64| (0..).map(move |count| f64::from(count) * step).take_while(move |&it| it <= last);
     let y = |value: f64| HEIGHT * (1.0 - value / top);
@@ -97,8 +93,8 @@ fn chart(title: &str, end_s: u64, values: Vec<f64>) -> String {
         )
     });
     let point = |(step, &value): (usize, &f64)| format!("{:.1},{:.1} ", WIDTH * step as f64 / STEPS as f64, y(value));
-    let (axes, points) =
-        (String::from_iter(levels.chain(times)), String::from_iter(values.iter().enumerate().map(point)));
+    let axes = String::from_iter(levels.chain(times));
+    let points = String::from_iter(values.iter().enumerate().map(point));
     format!(
         r#"<section><h2>{title}</h2><svg viewBox="-56 -10 940 210" role="img" aria-label="{title}">{axes}
 <polygon points="0,{HEIGHT} {points}{WIDTH},{HEIGHT}"/><polyline points="{points}"/></svg></section>

@@ -15,8 +15,8 @@ pub(super) async fn run(client: &Client, action: Option<SecretsAction>, output: 
         Some(SecretsAction::Set(target)) => (target, Some(NewSecret { value: read_value(output)? })),
         Some(SecretsAction::Remove(target)) => (target, None),
     };
-    let (options, (verb, done)) =
-        (WriteOptions::from(write), if secret.is_some() { ("set", "set") } else { ("remove", "removed") });
+    let options = WriteOptions::from(write);
+    let (verb, done) = if secret.is_some() { ("set", "set") } else { ("remove", "removed") };
     let outcome = match &secret {
         Some(secret) => client.set_secret(&application, &name, secret, &options).await?,
         None => client.remove_secret(&application, &name, &options).await?,
@@ -31,7 +31,8 @@ pub(super) async fn run(client: &Client, action: Option<SecretsAction>, output: 
 
 /// The end of a single line is from the shell or the editor, and no part of the value. Several lines are kept whole.
 fn read_value(output: &Output) -> Result<SecretValue, Problem> {
-    let (input, mut text) = (std::io::stdin(), String::new());
+    let input = std::io::stdin();
+    let mut text = String::new();
     if input.is_terminal() {
         output.note("type the value, then Enter and Ctrl-D");
     }
@@ -43,8 +44,8 @@ fn read_value(output: &Output) -> Result<SecretValue, Problem> {
 
 async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
     let row = |Secret { application, name, set_at, readable }: &Secret| {
-        let status_message = if *readable { "" } else { "unreadable: restore the server's key file, or set it again" };
-        [application.to_string(), name.to_string(), format!("{set_at:.0}"), status_message.into()]
+        let problem = if *readable { "" } else { "unreadable: restore the server's key file, or set it again" };
+        [application.to_string(), name.to_string(), format!("{set_at:.0}"), problem.into()]
     };
     output.show(&client.secrets().await?, |Secrets { secrets }| match secrets.is_empty() {
         true => "There are no secrets. Set one with `noderepo secrets set APPLICATION NAME < FILE`.".into(),

@@ -18,7 +18,7 @@ use crate::files::{Provider, ZoneFile};
 use crate::problem::Problem;
 
 /// This is twice the time that it takes to become the leader of a zone that has no other server.
-const TO_LEAD: Duration = Duration::from_secs(12);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(12);
 
 /// A file of this name is in the data folder of a server that has served a zone from ZooKeeper.
 const SHARED_MARK: &str = "zone-is-in-zookeeper";
@@ -51,7 +51,7 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let listener = if let Some(listener) = listener { listener } else { bind(address)?.0 };
     let setup = ListenerSetup { listener, tls, is_secure, url, ca_file, zookeeper_certificate };
     if !change_zone {
-        check_not_astray(&journal, &loaded, &data)?;
+        check_not_second_zone(&journal, &loaded, &data)?;
         check_identity(
             &loaded.records,
             &file.settings,
@@ -63,7 +63,7 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let plane = ControlPlane::start((journal, loaded), file, &data, address, clock).await?;
     let engine = plane.engine().clone();
     if replace_token || !engine.is_shared() {
-        let lead = tokio::time::timeout(TO_LEAD, engine.wait_for_role(is_leading)).await;
+        let lead = tokio::time::timeout(ELECTION_TIMEOUT, engine.wait_for_role(is_leading)).await;
         lead.map_err(|_| Problem::new("only the leader can replace the token; stop the other servers first"))?;
         server::set_up_zone(&engine, admin_token(&engine.zone(), &data, replace_token)?.as_deref()).await?;
     }
@@ -76,7 +76,7 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
     let until_stopped = async {
         tokio::select! {
             problem = set_up_each_term(&engine, &data), if engine.is_shared() => failure = Some(problem),
-            problem = keep_to_the_store(&engine, &data), if engine.is_shared() => failure = Some(problem),
+            problem = watch_for_replaced_store(&engine, &data), if engine.is_shared() => failure = Some(problem),
             () = stop => {}
         }
     };
@@ -85,7 +85,7 @@ pub(super) async fn run(arguments: Serve) -> Result<(), Problem> {
 }
 
 /// A slip in the zone file must not found a second zone beside the one that this folder has served.
-fn check_not_astray(journal: &Journal, loaded: &Loaded, data: &Path) -> Result<(), Problem> {
+fn check_not_second_zone(journal: &Journal, loaded: &Loaded, data: &Path) -> Result<(), Problem> {
     let has_served = data.join(SHARED_MARK).exists() || (journal.election().is_some() && SqliteStore::is_in(data));
     if loaded.records.revision > 0 || !has_served {
         return Ok(());
@@ -99,7 +99,7 @@ fn check_not_astray(journal: &Journal, loaded: &Loaded, data: &Path) -> Result<(
 }
 
 /// Returns if the store turns out to be another than the one that was loaded.
-async fn keep_to_the_store(engine: &Engine, data: &Path) -> Problem {
+async fn watch_for_replaced_store(engine: &Engine, data: &Path) -> Problem {
     engine.passed(0).await;
     let _ = std::fs::create_dir_all(data).and_then(|()| std::fs::write(data.join(SHARED_MARK), ""));
     loop {

@@ -10,7 +10,7 @@ use simulator::{Report, Scenario};
 use super::{cents, exit_code};
 use crate::arguments::{LogFormat, Simulate};
 use crate::files::{Source, Tables, ZoneFile, read_workload};
-use crate::output::{Output, table};
+use crate::output::{Output, cell, table};
 use crate::problem::Problem;
 
 pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
@@ -72,10 +72,7 @@ fn replay(arguments: &Simulate, seed: u64) -> String {
     let files: String =
         files.iter().filter_map(|(flag, path)| Some(format!(" --{flag} {}", quoted(path.as_ref()?)))).collect();
     let switch = |flag, on| if on { flag } else { "" };
-    let upgrade = arguments
-        .upgrade
-        .map(|it| format!(" --upgrade {it} --fleet-size {}", arguments.fleet_size))
-        .unwrap_or_default();
+    let upgrade = cell(&arguments.upgrade.map(|it| format!(" --upgrade {it} --fleet-size {}", arguments.fleet_size)));
     format!(
         "noderepo simulate{files}{}{upgrade}{} --seed {seed}",
         switch(" --generated", arguments.generated),
@@ -114,11 +111,8 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
         }
     }
     output.show(&answer, |_| {
-        let rows = figures
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| [name.clone(), value.to_string().replace('"', "")]);
+        let fields = figures.as_object().into_iter().flatten();
+        let rows = fields.map(|(name, value)| [name.clone(), value.to_string().replace('"', "")]);
         let mut text = table(["", ""], rows);
         text.extend(first_refusal.iter().map(|refusal| format!("The first refusal came {refusal}\n")));
         text.extend(upgrade.map(|took| format!("Every host had the new OS after {:.2}.\n", types::Span::from(took))));

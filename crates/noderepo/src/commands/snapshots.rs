@@ -19,7 +19,7 @@ pub(super) async fn run(client: &Client, action: Option<SnapshotsAction>, output
             (client.restore_snapshot(&hostname, &id, force, &write.into()).await?, next(hostname))
         }
         Some(SnapshotsAction::Delete { target: SnapshotTarget { hostname, id, write }, force }) => {
-            // The route takes one that is not there for deleted, which would hide a typo.
+            // The route takes a snapshot that is not there for deleted, which would hide a typo.
             if !client.snapshots().await?.snapshots.iter().any(|it| it.hostname == hostname && it.id == id) {
                 return Err(Problem::new(format!("{hostname} has no snapshot {id}; `noderepo snapshots` lists them")));
             }

@@ -17,12 +17,14 @@ pub(super) async fn run(client: &Client, action: Option<TokensAction>, output: &
             table(["TOKEN", "ROLE", "FOR", "EXPIRES"], tokens.iter().map(row))
         }),
         Some(TokensAction::Create { name, role, tenant, host, expires_in, write }) => {
-            let (request, options) = (TokenRequest { role, tenant, host, expires_in }, write.into());
+            let request = TokenRequest { role, tenant, host, expires_in };
+            let options = write.into();
             let new = client.create_token(&name, &request, &options).await?;
             output.show(&new, |new| say(&options, format!("create the token {name}"), new.token.clone()))
         }
         Some(TokensAction::Expire { name, after, write }) => {
-            let (options, when) = (write.into(), after.duration().map_or("never".into(), |_| format!("in {after}")));
+            let options = write.into();
+            let when = after.duration().map_or("never".into(), |_| format!("in {after}"));
             output.show(&client.expire_token(&name, after, &options).await?, |_| {
                 say(&options, format!("the token {name} expires {when}"), format!("The token {name} expires {when}."))
             })

@@ -41,8 +41,8 @@ pub(super) fn run(
         disruption: DisruptionPolicy { reports_health: true, ..request.disruption },
         ..*request
     };
-    let (curve, queries_per_vcpu) =
-        (read_traffic(Source::read(curve)?, |note| output.note(note))?, arguments.queries_per_vcpu.into());
+    let curve = read_traffic(Source::read(curve)?, |note| output.note(note))?;
+    let queries_per_vcpu = arguments.queries_per_vcpu.into();
     let traffic = Traffic { application: file.id, cluster, request, curve, queries_per_vcpu };
     let [scaled, fixed] = simulator::compare(zone, &traffic, arguments.faults, arguments.seed).map_err(Problem::new)?;
     super::report::save_files(arguments, &scaled)?;
@@ -89,7 +89,8 @@ fn show(scaled: &Report, fixed: &Report, length: Span, output: &Output) {
             };
         let rows = [row("autoscaled", &scaled.traffic), row("fixed", &fixed.traffic)];
         let mut text = table(["CLUSTER", "NODES", "NODES $", "HOSTS $", "OVERLOADED", "RESIZES"], rows);
-        let (percent, than) = (100.0 * saving.abs(), if saving < 0.0 { "more" } else { "less" });
+        let percent = 100.0 * saving.abs();
+        let than = if saving < 0.0 { "more" } else { "less" };
         text +=
             &format!("Over {length:.2}, the autoscaled nodes cost {percent:.1} % {than} than {}.\n", fixed.traffic.size);
         text.extend(scaled.violations.iter().chain(&fixed.violations).map(|violation| format!("! {violation}\n")));

@@ -1,6 +1,6 @@
 //! `upgrade`.
 
-use api::zone_v1::{FleetUpgrade, HostUpgrade, OsUpgrade, Outcome, Targets, Upgrades};
+use api::zone_v1::{FleetUpgrade, HostUpgrade, OsUpgrade, Targets, Upgrades};
 use api::{Client, Given, WriteOptions};
 use types::counted;
 
@@ -22,14 +22,9 @@ pub(super) async fn run(client: &Client, action: Option<UpgradeAction>, output: 
         }
         Some(UpgradeAction::Os { resume: true, scope, .. }) => {
             let options = WriteOptions::from(scope.write);
-            output.show(
-                &client.resume_os_upgrade(scope.node_type, &options).await?,
-                |Outcome { changes, holders, .. }| {
-                    diff::lines(changes, usize::MAX)
-                        + &diff::holders(holders)
-                        + if options.dry_run { "Nothing was changed." } else { NEXT }
-                },
-            );
+            let outcome = client.resume_os_upgrade(scope.node_type, &options).await?;
+            let end = if options.dry_run { "Nothing was changed." } else { NEXT };
+            output.show(&outcome, |it| diff::lines(&it.changes, usize::MAX) + &diff::holders(&it.holders) + end);
             return Ok(());
         }
         Some(UpgradeAction::Os { version, scope, .. }) => {

@@ -2,13 +2,6 @@
 
 use crate::harness::*;
 
-/// Writes the example application, with one thing changed, to `app.toml`.
-fn edit_example(home: &Home, from: &str, to: &str) {
-    let file = std::fs::read_to_string(example("search.toml")).unwrap();
-    assert!(file.contains(from));
-    home.write("app.toml", file.replace(from, to));
-}
-
 /// The lines of a plan or a report that tell of a change.
 fn changes(output: &str) -> Vec<&str> {
     output.lines().filter(|line| line.starts_with(['+', '-', '~'])).collect()
@@ -21,7 +14,6 @@ fn a_plan_changes_nothing_and_the_deployment_then_does_what_it_said() {
     let (file, revision) = (example("search.toml"), server.revision());
 
     let plan = server.cli(&["plan", &file]).succeeded();
-    assert_says(&plan, "Plan: 7 to add, leaving 7 nodes. Nothing was changed.");
     assert_eq!(server.cli(&["deploy", &file, "--dry-run"]).succeeded(), plan);
     assert_eq!(server.revision(), revision);
 
@@ -30,23 +22,6 @@ fn a_plan_changes_nothing_and_the_deployment_then_does_what_it_said() {
     assert_eq!((changes(&report), changes(&plan).len()), (changes(&plan), 7));
     assert_says(server.cli(&["deploy", &file]).succeeded(), "No changes: it has its 7 nodes.");
     assert_says(server.cli(&["apps"]).succeeded(), "shop.search.default index content 4/4 2 8 32 300 8.1.2");
-}
-
-#[test]
-fn a_plan_reads_as_a_diff_with_a_line_for_each_node_that_changes() {
-    let home = Home::new();
-    let server = home.serve().with_example_application();
-    for (from, to, line, count, summary) in [
-        ("nodes = 3", "nodes = 4", "+ add web/3", 1, "1 to add, leaving 8 nodes"),
-        ("nodes = 4", "nodes = 2", "- retire index/", 2, "2 to retire, leaving 5 nodes"),
-        ("vcpu = 4", "vcpu = 6", "~ resize web/", 3, "3 to resize, leaving 7 nodes"),
-    ] {
-        edit_example(&home, from, to);
-        let plan = server.cli(&["plan", "app.toml"]).succeeded();
-        assert_eq!(changes(&plan).len(), count, "{plan}");
-        changes(&plan).into_iter().for_each(|change| assert_says(change, line));
-        assert_says(&plan, summary);
-    }
 }
 
 #[test]

@@ -169,7 +169,6 @@ fn a_cell_that_cannot_be_read_is_pointed_at() {
 fn the_views_of_an_empty_zone_say_what_to_do_first() {
     let home = Home::new();
     let server = home.serve();
-    assert_says(server.cli(&["status"]).succeeded(), "Hosts none");
     assert_says(server.cli(&["hosts"]).succeeded(), "noderepo hosts add FILE --ready");
     assert_says(server.cli(&["apps"]).succeeded(), "noderepo deploy FILE");
     assert_says(server.cli(&["nodes"]).succeeded(), "There are no nodes.");

@@ -20,7 +20,7 @@ fn an_admin_finds_a_node_retires_its_host_and_sees_the_replacement_come() {
     let browser = signed_in(&home, &address, "a guess");
     browser.sees("does not know that token");
     browser.enter("token", &format!("{}{ENTER}", home.token.as_ref().unwrap()));
-    browser.sees("Every cluster is whole");
+    browser.sees("Every cluster is at full strength");
     browser.evaluate("window.isSamePage = true");
 
     browser.enter("search", &format!("101-1{ENTER}"));

@@ -50,5 +50,6 @@ mod slips;
 mod snapshots;
 mod stored_formats;
 mod tls;
+mod transcripts;
 mod upgrading;
 mod zookeeper;

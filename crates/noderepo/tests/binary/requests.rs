@@ -161,3 +161,52 @@ fn a_name_may_have_a_space_in_it_and_a_parameter_of_one_value_is_not_taken_twice
     let twice = server.get("/zone/v1/capacity?failure_domain=a&failure_domain=b");
     assert_says(twice.refused(400, "BAD_REQUEST"), "given twice");
 }
+
+#[test]
+fn a_restart_or_reboot_with_a_slip_in_its_filter_is_refused_and_not_widened() {
+    let home = Home::new();
+    let server = home.rehearse().with_example_application();
+    let revision = server.revision();
+    for (path, body, remedy) in [
+        ("/zone/v1/restart?application=", Value::Null, "is empty"),
+        ("/zone/v1/restart?clusterId=web", Value::Null, "did you mean 'cluster'?"),
+        ("/zone/v1/reboot?hostname=not!valid", Value::Null, "not a valid hostname"),
+        ("/zone/v1/reboot", json!({"hostnames": ["a1.fleet.example"]}), "takes no body"),
+    ] {
+        assert_says(server.post(path, &body).refused(400, "BAD_REQUEST"), remedy);
+    }
+    assert_eq!(server.revision(), revision);
+}
+
+#[test]
+fn the_details_of_a_host_have_its_history_and_reports() {
+    let home = Home::new();
+    let server = home.rehearse().with_hosts(2);
+    server.patch_node("h1", &json!({"currentOsVersion": "12.4.1", "reports": {"fan": {"rpm": 9}}})).ok();
+    server.cli(&["retire", "h1"]).succeeded();
+
+    let details = server.get("/zone/v1/nodes/h1").ok();
+    assert_eq!(details["want_to_retire"], true);
+    assert_eq!(details["os_version"], "12.4.1");
+    assert_eq!(details["reports"]["fan"]["rpm"], 9);
+    assert_eq!(each(&details["history"], "event"), each(&server.node("h1")["log"], "event"));
+    server.get("/zone/v1/nodes/h9").refused(404, "NOT_FOUND");
+}
+
+#[test]
+fn a_command_reports_a_write_that_is_in_doubt_although_a_later_attempt_changed_nothing() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let mock = std::thread::spawn(move || {
+        for (message, in_doubt) in [("the first attempt", true), ("the second attempt", false)] {
+            let mut connection = BufReader::new(listener.accept().unwrap().0);
+            connection.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).for_each(drop);
+            let body =
+                json!({"error-code": "SERVICE_UNAVAILABLE", "message": message, "in_doubt": in_doubt}).to_string();
+            let head = "HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close";
+            write!(connection.get_mut(), "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        }
+    });
+    assert_says(Home::new().run(&["pause", "--server", &address]).failed(), "the first attempt");
+    mock.join().unwrap();
+}

@@ -41,7 +41,7 @@ export async function overview() {
       p.quiet(`revision ${status.revision} · noderepo ${status.version}`, status.rehearsal && " · rehearsal"),
       operation(status.paused ? "resume" : "pause"),
     ),
-    h("div", { class: "stack" }, found.slice(0, SHOWN), rest[0], !found.length && !status.stuck_count && p.notice("good", "Every cluster is whole, and nothing is stuck.")),
+    h("div", { class: "stack" }, found.slice(0, SHOWN), rest[0], !found.length && !status.stuck_count && p.notice("good", "Every cluster is at full strength, and nothing is stuck.")),
     h(
       "div",
       { class: "figures" },

@@ -1,12 +1,12 @@
 //! A request's body.
 //!
-//! It is read before the request is routed or refused. A connection with an unread body has to be closed, and a client
-//! that sends all before it reads would then see a broken pipe in place of the answer.
+//! The body is read before the request is routed or refused. A connection with an unread body has to be closed, and a
+//! client that sends all before it reads would then see a broken pipe in place of the answer.
 
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use api::{ErrorCode, LARGEST_BODY, read_object};
+use api::{LARGEST_BODY, read_object};
 use axum::body::Bytes;
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -16,27 +16,27 @@ use serde::de::DeserializeOwned;
 
 use super::contract::{Content, Contract, Describe};
 use crate::error::Refusal;
-use crate::limits::Slot;
+use crate::limits::{Pool, Slot};
 
-/// Past this much, a clean refusal is not worth the time.
+/// Past this size, a clean refusal is not worth the time.
 const WORTH_DRAINING: usize = 4 * LARGEST_BODY;
 
-/// Such a body is always taken, and is quick to read. A heartbeat is one.
+/// A body of up to this size, such as a heartbeat, is always accepted and is quick to read.
 pub(crate) const SMALL: usize = 64 << 10;
 
-const PATIENCE: Duration = Duration::from_mins(1);
+const BODY_TIMEOUT: Duration = Duration::from_mins(1);
 
 /// The whole body, whatever its content type.
 #[derive(Clone, Default)]
 pub(crate) struct Body(pub(crate) Bytes);
 
-/// Its bytes count against the server's limit until nothing refers to them.
-struct Kept {
+/// A body whose bytes count against the server's limit until nothing refers to them.
+struct Buffer {
     bytes: Vec<u8>,
-    places: Vec<Slot>,
+    slots: Vec<Slot>,
 }
 
-impl AsRef<[u8]> for Kept {
+impl AsRef<[u8]> for Buffer {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
@@ -44,28 +44,21 @@ impl AsRef<[u8]> for Kept {
 
 impl Body {
     /// Reads a body, and keeps it if it is no larger than `most`.
-    pub(crate) async fn read(
-        body: axum::body::Body,
-        most: usize,
-        room: impl Fn(usize) -> Result<Slot, Refusal>,
-    ) -> Result<Self, Refusal> {
-        let patience = if most == 0 { PATIENCE / 10 } else { PATIENCE };
-        tokio::time::timeout(patience, Self::gather(body, most, room)).await.unwrap_or_else(|_| {
+    pub(crate) async fn read(body: axum::body::Body, most: usize, pool: &Pool) -> Result<Self, Refusal> {
+        let timeout = if most == 0 { BODY_TIMEOUT / 10 } else { BODY_TIMEOUT };
+        tokio::time::timeout(timeout, Self::gather(body, most, pool)).await.unwrap_or_else(|_| {
             let message = format!(
                 "the body did not come within {} seconds; send it again, or in several requests",
-                patience.as_secs()
+                timeout.as_secs()
             );
-            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, ErrorCode::BadRequest, message))
+            Err(Refusal::bad_request_with(StatusCode::REQUEST_TIMEOUT, message))
         })
     }
 
-    async fn gather(
-        body: axum::body::Body,
-        most: usize,
-        room: impl Fn(usize) -> Result<Slot, Refusal>,
-    ) -> Result<Self, Refusal> {
-        let (mut chunks, mut size) = (body.into_data_stream(), 0);
-        let mut kept = Ok(Kept { bytes: Vec::new(), places: Vec::new() });
+    async fn gather(body: axum::body::Body, most: usize, pool: &Pool) -> Result<Self, Refusal> {
+        let mut chunks = body.into_data_stream();
+        let mut size = 0;
+        let mut kept = Ok(Buffer { bytes: Vec::new(), slots: Vec::new() });
         while size <= WORTH_DRAINING
             && let Some(chunk) = chunks.next().await
         {
@@ -74,7 +67,7 @@ impl Body {
             kept = match size > most {
                 true => Err(Self::too_large("the body", most, "send it in several requests")),
                 false => kept.and_then(|mut kept| {
-                    kept.places.extend((size > SMALL).then(|| room(chunk.len())).transpose()?);
+                    kept.slots.extend((size > SMALL).then(|| pool.take_many(chunk.len())).transpose()?);
                     kept.bytes.extend_from_slice(&chunk);
                     Ok(kept)
                 }),
@@ -85,7 +78,7 @@ impl Body {
 
     pub(crate) fn too_large(what: &str, most: usize, remedy: &str) -> Refusal {
         let message = format!("{what} is over {} MB; {remedy}", most >> 20);
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, ErrorCode::BadRequest, message)
+        Refusal::bad_request_with(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
 }
 

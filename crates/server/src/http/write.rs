@@ -38,7 +38,7 @@ pub(crate) struct Write {
     reason: Option<String>,
     pub(crate) caller: Caller,
     pub(crate) dry_run: bool,
-    /// Who a node's history says that it was.
+    /// The agent that a node's history records for the write.
     pub(crate) agent: Agent,
     pub(crate) params: Params,
     /// Holding the body keeps it counted against the server's limit while what was parsed from it waits in the queue.
@@ -51,7 +51,7 @@ pub(crate) struct Written<T> {
     pub(crate) zone: Arc<Zone>,
     pub(crate) revision: Revision,
     pub(crate) notes: Vec<Note>,
-    /// The request had been carried out before.
+    /// Whether the request had been carried out before.
     pub(crate) is_repeat: bool,
     pub(crate) holders: Vec<HolderChange>,
 }
@@ -117,9 +117,11 @@ impl FromRequestParts<App> for Write {
     }
 }
 
-/// It covers the whole request, so a key that is used again for something else is not taken for a repetition.
+/// The idempotency key. It is a digest of the whole request, so a key that is used again for something else is not
+/// taken for a repetition.
 fn key(parts: &Parts, caller: &Caller, body: &[u8]) -> Option<String> {
-    let (given, uri) = (parts.headers.get(api::IDEMPOTENCY_KEY)?, parts.uri.path_and_query()?);
+    let given = parts.headers.get(api::IDEMPOTENCY_KEY)?;
+    let uri = parts.uri.path_and_query()?;
     let pieces =
         [given.as_bytes(), caller.name.as_bytes(), parts.method.as_str().as_bytes(), uri.as_str().as_bytes(), body];
     let digest = pieces.into_iter().fold(Sha256::new(), |digest, piece| digest.chain_update(piece).chain_update([0]));
@@ -138,8 +140,8 @@ impl Write {
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Written<T>, Refusal> {
-        let (applied, now) =
-            (self.apply_in(async { self.app.limits.write() }, what, rule).await?, self.app.engine.now());
+        let applied = self.apply_in(async { self.app.limits.writes.take() }, what, rule).await?;
+        let now = self.app.engine.now();
         let with_holders = move |applied: Applied<T>, reach| {
             let found = forecast(&applied.before, &applied.zone, &applied.notes, reach, now);
             Written::new(applied, found.into_iter().filter_map(translate::holder_change).collect())
@@ -174,7 +176,7 @@ impl Write {
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Written<T>, Refusal> {
-        Ok(Written::new(self.apply_in(self.app.limits.report(), what, rule).await?, Vec::new()))
+        Ok(Written::new(self.apply_in(self.app.limits.reports.wait(), what, rule).await?, Vec::new()))
     }
 
     async fn apply_in<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
@@ -183,9 +185,9 @@ impl Write {
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Applied<T>, Refusal> {
-        let place = if self.dry_run { self.app.limits.compute().await? } else { queue.await? };
-        // The place goes with the rule, which stays in the queue if its caller leaves.
-        let rule = move |draft: &mut Draft| (rule(draft), place).0;
+        let slot = if self.dry_run { self.app.limits.compute().await? } else { queue.await? };
+        // The slot goes with the rule, which stays in the queue if its caller leaves.
+        let rule = move |draft: &mut Draft| (rule(draft), slot).0;
         if self.dry_run {
             return Ok(self.app.engine.dry_run(rule).await?);
         }

@@ -16,17 +16,17 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
-/// For a request to begin, and for a caller to take more of an answer.
+/// How long the server waits for a request to begin, and for a caller to take more of an answer.
 pub(crate) const LONGEST_SILENCE: Duration = Duration::from_mins(2);
 
 /// A job that is run by hand can take minutes to answer.
 const LONGEST_IDLE: Duration = Duration::from_mins(15);
 
-const BETWEEN_LOOKS: Duration = Duration::from_secs(30);
+const CHECK_INTERVAL: Duration = Duration::from_secs(30);
 
 const MOST_CONNECTIONS: usize = 500_000;
 
-/// For the store, providers and the like.
+/// The file descriptors that are kept for the store, providers and the like.
 const OTHER_FILES: usize = 1024;
 
 #[derive(Clone)]
@@ -45,8 +45,8 @@ struct Open {
 }
 
 impl ConnectionLimiter {
-    /// It raises the process's limit on open files as far as is allowed. A server that `forwards` may need a second
-    /// connection for each, and behind a proxy all come from one address.
+    /// Raises the process's limit on open files as far as is allowed. A server that `forwards` may need a second
+    /// connection for each caller, and behind a proxy all come from one address.
     pub(crate) fn new(forwards: bool, is_behind_proxy: bool, is_plain: bool) -> Self {
         let limit = getrlimit(Resource::Nofile);
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -58,14 +58,16 @@ impl ConnectionLimiter {
 
     fn admit(&self, stream: TcpStream) -> io::Result<Connection> {
         stream.set_nodelay(true)?;
-        let (address, mut open) = (stream.peer_addr()?.ip(), self.open.lock().unwrap_or_else(PoisonError::into_inner));
+        let address = stream.peer_addr()?.ip();
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         let excess = match open.by_address.get(&address) {
             _ if open.all >= self.most => format!("{} connections", self.most),
             Some(&own) if own >= self.most_from_one => format!("{own} connections from {address}"),
             _ => {
                 open.all += 1;
                 *open.by_address.entry(address).or_default() += 1;
-                let (last, alarm) = (Instant::now(), Box::pin(sleep(BETWEEN_LOOKS)));
+                let last = Instant::now();
+                let alarm = Box::pin(sleep(CHECK_INTERVAL));
                 return Ok(Connection { stream, address, open: self.open.clone(), last, alarm });
             }
         };
@@ -94,13 +96,13 @@ impl<S> Accept<TcpStream, S> for ConnectionLimiter {
     }
 }
 
-/// It fails once no byte has passed either way for too long.
+/// A connection that fails once no byte has passed either way for too long.
 pub(crate) struct Connection {
     stream: TcpStream,
     address: IpAddr,
     open: Arc<Mutex<Open>>,
     last: Instant,
-    /// It has `last` looked at now and then, which is cheaper than setting it anew for each byte.
+    /// A timer that has `last` checked now and then, which is cheaper than resetting a timer for each byte.
     alarm: Pin<Box<Sleep>>,
 }
 
@@ -108,7 +110,7 @@ impl Connection {
     fn watch<T>(
         &mut self,
         context: &mut Context,
-        patience: Duration,
+        timeout: Duration,
         step: impl FnOnce(Pin<&mut TcpStream>, &mut Context) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
         if let Poll::Ready(outcome) = step(Pin::new(&mut self.stream), context) {
@@ -116,9 +118,9 @@ impl Connection {
             return Poll::Ready(outcome);
         }
         while self.alarm.as_mut().poll(context).is_ready() {
-            self.alarm.as_mut().reset(Instant::now() + BETWEEN_LOOKS);
+            self.alarm.as_mut().reset(Instant::now() + CHECK_INTERVAL);
         }
-        if self.last.elapsed() < patience { Poll::Pending } else { Poll::Ready(Err(io::ErrorKind::TimedOut.into())) }
+        if self.last.elapsed() < timeout { Poll::Pending } else { Poll::Ready(Err(io::ErrorKind::TimedOut.into())) }
     }
 }
 
@@ -168,14 +170,14 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_caller_that_stops_reading_is_cut_off_and_its_place_is_free_again() {
+    async fn a_caller_that_stops_reading_is_cut_off_and_its_slot_is_free_again() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let _caller = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
-        let door = ConnectionLimiter::new(false, false, true);
-        let mut connection = door.admit(listener.accept().await.unwrap().0).unwrap();
+        let limiter = ConnectionLimiter::new(false, false, true);
+        let mut connection = limiter.admit(listener.accept().await.unwrap().0).unwrap();
         let failure = connection.write_all(&vec![0; 64 << 20]).await.unwrap_err();
         assert_eq!(failure.kind(), io::ErrorKind::TimedOut);
         drop(connection);
-        assert!(door.open.lock().unwrap().by_address.is_empty());
+        assert!(limiter.open.lock().unwrap().by_address.is_empty());
     }
 }

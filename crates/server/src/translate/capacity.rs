@@ -23,7 +23,7 @@ pub(crate) fn view_loss(zone: &Zone, loss: &Loss) -> wire::Loss {
         harm: harm.map(|harm| harm.to_string()),
     };
     let clusters = Vec::from_iter(capacity::impact(zone, &loss.hosts).into_iter().map(show));
-    // What has no place, a provider sells one for.
+    // A zone with a provider buys hosts for the nodes that have no place.
     let shortage = shortage(loss).filter(|_| !zone.settings().is_dynamic());
     wire::Loss {
         hosts: loss.hosts.iter().map(|host| host.hostname.clone()).collect(),

@@ -25,8 +25,10 @@ pub(crate) fn data_copy(
     samples: &Samples,
     Copy { node, cost_per_hour, deletion }: Copy,
 ) -> Option<DataCopy> {
-    let (allocation, folder) = (node.allocation.as_ref()?, node.data().folder());
-    let (cluster, disk_gb) = (&allocation.cluster, node.resources.amounts.disk_gb);
+    let allocation = node.allocation.as_ref()?;
+    let folder = node.data().folder();
+    let cluster = &allocation.cluster;
+    let disk_gb = node.resources.amounts.disk_gb;
     let sample = samples.of(&cluster.owner, &cluster.id).and_then(|it| it.node(&node.hostname, &node.id)?.newest());
     Some(DataCopy {
         hostname: node.hostname.clone(),

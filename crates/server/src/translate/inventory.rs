@@ -42,9 +42,10 @@ pub(crate) fn running_node(entry: NodeEntry) -> RunningNode {
         addresses,
         ..
     } = entry;
-    let (bandwidth_gbps, gpus) =
-        (entry.bandwidth_gbps.unwrap_or_default(), Quantity::whole(entry.gpu_count.unwrap_or(0)));
+    let bandwidth_gbps = entry.bandwidth_gbps.unwrap_or_default();
+    let gpus = Quantity::whole(entry.gpu_count.unwrap_or(0));
     let amounts = Amounts { vcpu, memory_gb, disk_gb, bandwidth_gbps, gpus };
-    let (group, version) = (entry.group.unwrap_or(0), entry.version.unwrap_or_default());
+    let group = entry.group.unwrap_or(0);
+    let version = entry.version.unwrap_or_default();
     RunningNode { application, cluster, cluster_type, host, amounts, group, index, hostname, addresses, version }
 }

@@ -9,7 +9,8 @@ use types::{NodeType, State, Timestamp};
 use zone::{Node, Zone};
 
 pub(crate) fn fleet_upgrade(zone: &Zone, host_type: NodeType, now: Timestamp) -> Option<wire::FleetUpgrade> {
-    let (hosts, roll_out) = (|| zone.nodes_in(State::Active, host_type), RollOut::of(zone, host_type, now));
+    let hosts = || zone.nodes_in(State::Active, host_type);
+    let roll_out = RollOut::of(zone, host_type, now);
     let count = |test: &dyn Fn(&Node) -> bool| hosts().filter(|host| test(host)).count();
     let mut os_versions = BTreeMap::<_, usize>::new();
     hosts().for_each(|host| *os_versions.entry(host.status.os_version.clone()).or_default() += 1);
@@ -27,7 +28,7 @@ pub(crate) fn fleet_upgrade(zone: &Zone, host_type: NodeType, now: Timestamp) ->
 fn os_upgrade(zone: &Zone, roll_out: &RollOut, now: Timestamp) -> wire::OsUpgrade {
     let Progress { done, under_way, waiting, brakes } = roll_out.progress();
     let show = |(host, strategy)| {
-        // What concerns a node on it, or that node's application, is mostly the cause of the host's own wait.
+        // What concerns a node on the host, or that node's application, is mostly the cause of the host's own wait.
         let waits = explain::node(zone, host, now).waits.into_iter().filter(|it| it.wait.is_stuck());
         let cause = waits.min_by_key(|it| matches!(it.wait.obstacle, rules::jobs::Obstacle::Child { .. }));
         let obstacle = cause.map(|it| match it.subject == zone::Subject::Node(host.hostname.clone()) {

@@ -110,7 +110,8 @@ pub(crate) fn node_details(zone: &Zone, node: &Node) -> wire::NodeDetails {
 }
 
 fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
-    let (flags, is_gone) = (node.retirement, node.state == State::Deprovisioned);
+    let flags = node.retirement;
+    let is_gone = node.state == State::Deprovisioned;
     let marks = [
         (flags.retire && retired.is_none() && !is_gone && node.state != State::Parked, "to be retired"),
         (flags.deprovision && !is_gone, "to be deprovisioned"),
@@ -126,7 +127,7 @@ fn remarks(node: &Node, retired: Option<RetireCause>) -> Vec<String> {
         ),
     ];
     let mut remarks = Vec::from_iter(retired.map(|cause| format!("retired, since {}", cause.explanation())));
-    remarks.extend(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, status_message)| status_message.into()));
+    remarks.extend(marks.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()));
     remarks.extend(node.failure_report().map(|(id, _)| format!("failure report '{}'", abridged(id))));
     remarks
 }

@@ -30,11 +30,11 @@ pub fn read_node_list(json: impl BufRead, settings: Arc<Settings>, now: Timestam
         Ok(()) => Ok(importer.finish(now)),
         Err(error) if error.is_io() => Err(ListError::Read(error.into())),
         Err(error) => {
-            let mut misread = JsonError::new(Vec::new(), &error);
-            if misread.problem.contains("'state' is missing") {
-                misread.problem = format!("this node is only a link; the file must be {EXPECTED}");
+            let mut json_error = JsonError::new(Vec::new(), &error);
+            if json_error.problem.contains("'state' is missing") {
+                json_error.problem = format!("this node is only a link; the file must be {EXPECTED}");
             }
-            Err(ListError::Content(misread))
+            Err(ListError::Content(json_error))
         }
     }
 }

@@ -39,7 +39,8 @@ async fn all(app: App, Query(query): Query<BalancerQuery>) -> Answer<LoadBalance
 }
 
 async fn set_state(write: Write, Path((state, id)): Path<(BalancerState, BalancerId)>) -> Answer<Message> {
-    let (what, done) = (format!("make load balancer {id} {state}"), format!("Moved load balancer {id} to {state}"));
+    let what = format!("make load balancer {id} {state}");
+    let done = format!("Moved load balancer {id} to {state}");
     write.message(what, move |draft| balancing::set_state(draft, &id, state).map(|()| done)).await
 }
 
@@ -47,7 +48,8 @@ fn view(zone: &Zone, balancer: &Balancer) -> LoadBalancer {
     let Balancer { id, seed, state, changed_at, account, port, exposure, instance: made, .. } = balancer.clone();
     let [tenant, application, instance] = id.application.parts().map(String::from);
     let real = |balancer::Real { hostname, address }| Real { hostname, ip_address: address.ip(), port: address.port() };
-    let (is_made, is_unusual) = (made.is_some(), exposure != Exposure::default());
+    let is_made = made.is_some();
+    let is_unusual = exposure != Exposure::default();
     let (hostname, ip_address) = match made.as_ref().map(|it| it.front.clone()) {
         Some(Front::Name(name)) => (Some(name), None),
         Some(Front::Address(address)) => (None, Some(address)),

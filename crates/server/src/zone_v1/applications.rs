@@ -49,7 +49,8 @@ pub(super) async fn deploy(
         Some(false) => ("prepare", deployment::prepare as fn(&mut Draft, &ApplicationId, _, _) -> _),
         _ => ("deploy", deployment::deploy as _),
     };
-    let (document, subject) = (Arc::new(translate::document(document)), id.clone());
+    let document = Arc::new(translate::document(document));
+    let subject = id.clone();
     let caller = write.caller.clone();
     if options.mode == Mode::Bootstrap && !caller.is_admin() {
         return Err(caller.refusal("make a bootstrap deployment"));
@@ -74,7 +75,7 @@ pub(super) async fn activate(write: Write, Path(id): Path<ApplicationId>) -> Ans
     match &applied.value.progress {
         Progress::Waiting(Awaited { hosts, balancers }) if hosts.is_empty() => {
             let message = format!("the load balancer {} is still being made; activate again soon", listed(balancers));
-            Err(Refusal::new(StatusCode::CONFLICT, ErrorCode::LoadBalancerNotReady, message))
+            Err(Refusal::new(ErrorCode::LoadBalancerNotReady, message))
         }
         Progress::Waiting(Awaited { hosts, .. }) => Err(hosts_not_ready(&applied.zone, &applied.value.members, hosts)),
         _ => Ok(json(&answer(id, applied))),
@@ -110,7 +111,8 @@ fn answer(id: ApplicationId, applied: Written<Deployment>) -> wire::Deployment {
 
 fn view(zone: &Zone, id: ApplicationId, deployment: Deployment) -> wire::Deployment {
     let Deployment { progress, members, notices, warnings, bill } = deployment;
-    let (status, active) = (status(&progress), zone.balancers_of(&id).filter(|it| it.state == BalancerState::Active));
+    let status = status(&progress);
+    let active = zone.balancers_of(&id).filter(|it| it.state == BalancerState::Active);
     let awaited = if let Progress::Waiting(awaited) = progress { awaited } else { Awaited::default() };
     wire::Deployment {
         status,
@@ -163,5 +165,5 @@ fn hosts_not_ready(zone: &Zone, members: &[Member], awaited: &[Hostname]) -> Ref
         ready(&(&hosts(true) - &hosts(false))),
         listed(awaited),
     );
-    Refusal::new(StatusCode::CONFLICT, ErrorCode::ParentHostNotReady, message)
+    Refusal::new(ErrorCode::ParentHostNotReady, message)
 }

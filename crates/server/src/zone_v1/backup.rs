@@ -15,10 +15,10 @@ impl Content for Backup {
 }
 
 pub(super) async fn download(app: App) -> Answer<Backup> {
-    let place = app.limits.backup()?;
+    let slot = app.limits.backups.take()?;
     let pieces = app.compute(|zone| Vec::from_iter(journal::backup::write(zone))).await?;
     let body = Body::from_stream(futures_util::stream::iter(
-        pieces.into_iter().inspect(move |_| _ = place.num_permits()).map(Ok::<_, Infallible>),
+        pieces.into_iter().inspect(move |_| _ = slot.num_permits()).map(Ok::<_, Infallible>),
     ));
     Ok(Reply::new(([(CONTENT_TYPE, "application/octet-stream")], body)))
 }

@@ -44,6 +44,7 @@ fn view_repack(zone: &Zone, repack: &zone::Repack, under_way: bool) -> Repack {
         };
         RepackTarget { host, flavor, nodes: nodes.clone() }
     };
-    let (emptied, targets) = (repack.emptied.clone(), repack.loads.iter().map(target).collect());
+    let emptied = repack.emptied.clone();
+    let targets = repack.loads.iter().map(target).collect();
     Repack { under_way, emptied, targets, saving_per_hour: repack.saving_per_hour }
 }

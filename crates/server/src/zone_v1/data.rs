@@ -19,7 +19,8 @@ query! { DataQuery:
 
 pub(super) async fn list(app: App, caller: Caller, Query(query): Query<DataQuery>) -> Answer<DataCopies> {
     let only = query.application;
-    let (samples, now) = (app.engine.samples(), app.engine.now());
+    let samples = app.engine.samples();
+    let now = app.engine.now();
     let find = move |zone: &Arc<Zone>| {
         let is_shown = |id: &ApplicationId| caller.may_see(id) && only.as_ref().is_none_or(|only| only == id);
         let copies =

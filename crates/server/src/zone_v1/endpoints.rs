@@ -12,7 +12,7 @@ use zone::{Balancer, Zone};
 use crate::http::respond::{Answer, json};
 use crate::http::{App, Caller, Json, Path, Query, Refusal, query};
 
-/// Each takes calls to DNS and to the service.
+/// Each check takes calls to DNS and to the service.
 const MOST_CHECKS: usize = 500;
 
 query! { ApplicationQuery:
@@ -73,13 +73,14 @@ pub(super) async fn check(
     Ok(json(&Availability { status, message }))
 }
 
-/// There is nothing to look up if clients use an address.
+/// What to check of one endpoint. DNS has nothing to look up if clients use an address.
 fn subject(
     app: &App,
     application: &ApplicationId,
     check: EndpointCheck,
 ) -> Result<(Spec, Option<Expectation>), Refusal> {
-    let (zone, id) = (app.engine.zone(), BalancerId { application: application.clone(), name: check.name });
+    let zone = app.engine.zone();
+    let id = BalancerId { application: application.clone(), name: check.name };
     let made =
         zone.balancer(&id).and_then(|it| Some((balancing::spec(&zone, it, app.engine.now())?, it.instance.as_ref()?)));
     let absent =

@@ -19,7 +19,7 @@ use crate::{auth, translate};
 
 const PAGE: usize = 100;
 
-/// A reader holds no more changes than this, unless it has one of the few places for a large event.
+/// A reader holds no more changes than this, unless it has one of the few slots for a large event.
 const FEW_CHANGES: usize = 1000;
 
 query! { EventQuery:
@@ -45,11 +45,10 @@ pub(super) async fn stream(app: App, Query(query): Query<EventQuery>, headers: H
             .ok_or_else(|| Refusal::bad_request(format!("'{}' is not a revision from 0 to {latest}", abridged(text))))
     })?;
     let end = (query.follow == Some(false)).then_some(latest);
-    let place = app.limits.event_stream()?;
-    // This refuses events that are gone with a status.
+    let slot = app.limits.event_streams.take()?;
+    // Asking before the stream begins lets a request for pruned events be refused with a status.
     app.engine.events(since, 0).await?;
-    let reader =
-        Reader { app, headers, sent: since, end, unsent: VecDeque::new(), page: 1, large: None, _place: place };
+    let reader = Reader { app, headers, sent: since, end, unsent: VecDeque::new(), page: 1, large: None, _slot: slot };
     let events = futures_util::stream::unfold(Some(reader), async |reader| {
         let mut reader = reader?;
         match reader.next().await {
@@ -62,15 +61,15 @@ pub(super) async fn stream(app: App, Query(query): Query<EventQuery>, headers: H
 
 struct Reader {
     app: App,
-    /// They have the token, which may end before the stream does.
+    /// The request's headers. They hold the token, which may end before the stream does.
     headers: HeaderMap,
     sent: Revision,
     end: Option<Revision>,
     unsent: VecDeque<Event>,
-    /// How many events to read next. It grows while they are small.
+    /// How many events to read next. The number grows while events are small.
     page: usize,
     large: Option<Slot>,
-    _place: Slot,
+    _slot: Slot,
 }
 
 impl Reader {
@@ -91,7 +90,8 @@ impl Reader {
     }
 
     async fn read_page(&mut self) -> Result<(), Refusal> {
-        let (events, mut changes) = (self.app.engine.events(self.sent, self.page).await?, 0);
+        let events = self.app.engine.events(self.sent, self.page).await?;
+        let mut changes = 0;
         let fits = |event: &Event| {
             changes += event.notes.len();
             changes <= FEW_CHANGES
@@ -99,7 +99,7 @@ impl Reader {
         self.unsent = events.into_iter().take_while(fits).collect();
         self.page = (2 * self.unsent.len()).clamp(1, PAGE);
         if self.unsent.is_empty() {
-            self.large = Some(self.app.limits.large_event().await?);
+            self.large = Some(self.app.limits.large_events.wait().await?);
             self.unsent = self.app.engine.events(self.sent, 1).await?.into();
         }
         Ok(())
@@ -107,7 +107,9 @@ impl Reader {
 }
 
 fn show(Event { revision, at, cause, notes }: Event) -> Result<sse::Event, axum::Error> {
-    let (author, reason, changes) = (cause.author, cause.reason, translate::changes(notes));
+    let author = cause.author;
+    let reason = cause.reason;
+    let changes = translate::changes(notes);
     let event = wire::Event { revision, at: at.into(), author, reason, changes };
     sse::Event::default().id(revision.to_string()).json_data(event)
 }

@@ -15,7 +15,8 @@ use crate::http::{App, Caller, Path, Refusal};
 const OVERDUE: Duration = Duration::from_hours(24);
 
 pub(super) async fn explain(app: App, caller: Caller, Path(name): Path<String>) -> Answer<wire::Explanation> {
-    let (samples, now) = (app.engine.samples(), app.engine.now());
+    let samples = app.engine.samples();
+    let now = app.engine.now();
     let work = move |zone: &Arc<Zone>| {
         let of_node =
             name.parse().ok().and_then(|hostname| zone.node(&hostname)).map(|node| explain::node(zone, node, now));

@@ -13,7 +13,7 @@ use crate::translate::view_resources;
 
 const POINTS: i64 = 120;
 
-/// So many of a cluster's nodes stand for all.
+/// The load of this many of a cluster's nodes stands for the whole cluster's.
 const NODES: usize = 200;
 
 pub(super) async fn show(app: App, Path(id): Path<ApplicationId>) -> Answer<LoadHistory> {
@@ -41,7 +41,8 @@ pub(super) async fn show(app: App, Path(id): Path<ApplicationId>) -> Answer<Load
 fn points(series: &ClusterSeries) -> Option<Vec<LoadPoint>> {
     let nodes: Vec<Vec<Sample>> = series.nodes().take(NODES).map(|node| node.samples().collect()).collect();
     let times = || nodes.iter().flatten().map(|sample| sample.at.millis());
-    let (start, end) = (times().min()?, times().max()?);
+    let start = times().min()?;
+    let end = times().max()?;
     let point = |step| {
         let at = Timestamp::from_millis(start + (end - start) * step / POINTS);
         let loads =

@@ -12,7 +12,8 @@ use crate::http::{App, Path, Reply, Write};
 
 pub(super) async fn strays(app: App) -> Reply<wire::Strays> {
     let listed = app.engine.list_balancers().await;
-    let (zone, now) = (app.engine.zone(), app.engine.now());
+    let zone = app.engine.zone();
+    let now = app.engine.now();
     let show = |Stray { machine, since }: &Stray| wire::Stray {
         id: machine.id.clone(),
         hostname: machine.hostname.clone(),

@@ -13,10 +13,10 @@ use crate::http::{App, Query, query};
 
 const CELLS: usize = 4000;
 
-/// With more, each is one cell.
+/// With more failure domains than this, each domain is one cell.
 const MANY_DOMAINS: usize = 100;
 
-/// Up to so many hosts, each is drawn with its nodes.
+/// In a map of up to this many hosts, each host is drawn with its nodes.
 const SMALL: usize = 300;
 
 query! { MapQuery:
@@ -30,8 +30,9 @@ pub(super) async fn show(app: App, Query(MapQuery { failure_domains }): Query<Ma
 }
 
 fn map(zone: &Zone, hosts: Vec<Arc<Node>>) -> FleetMap {
-    let (hosts_per_cell, is_small, mut domains) =
-        (hosts.len().div_ceil(CELLS).max(1), hosts.len() <= SMALL, BTreeMap::<_, Vec<_>>::new());
+    let hosts_per_cell = hosts.len().div_ceil(CELLS).max(1);
+    let is_small = hosts.len() <= SMALL;
+    let mut domains = BTreeMap::<_, Vec<_>>::new();
     for host in &hosts {
         domains.entry(host.site.failure_domain.as_ref()).or_default().push(&**host);
     }
@@ -51,10 +52,14 @@ fn map(zone: &Zone, hosts: Vec<Arc<Node>>) -> FleetMap {
 }
 
 fn cell(zone: &Zone, hosts: &[&Node], after: Option<Hostname>, with_nodes: bool) -> Option<MapCell> {
-    let (first, mut nodes) = (hosts.first()?.hostname.clone(), with_nodes.then(Vec::new));
-    let (mut fill, mut unhealthy, mut changing) = (0.0, 0, 0);
+    let first = hosts.first()?.hostname.clone();
+    let mut nodes = with_nodes.then(Vec::new);
+    let mut fill = 0.0;
+    let mut unhealthy = 0;
+    let mut changing = 0;
     for host in hosts {
-        let (children, used) = (zone.children_of(&host.hostname), host.resources.amounts - zone.room_on(host));
+        let children = zone.children_of(&host.hostname);
+        let used = host.resources.amounts - zone.room_on(host);
         let share =
             |part: &Amounts, of: Dimension| ratio(part.get(of).as_f64(), host.resources.amounts.get(of).as_f64());
         let scarcest = Dimension::ALL.into_iter().max_by(|&a, &b| share(&used, a).total_cmp(&share(&used, b)))?;

@@ -75,7 +75,7 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/zone/v1/explain/{name}", explain::explain, &[Readers, Owner])
             .at_the_leader()
             .summary("Why a host, node or application is as it is"),
-        // It can tell an agent to wipe a node, which takes a zone that is known to be the latest.
+        // An assignment can tell an agent to wipe a node, which takes a zone that is known to be the latest.
         get("/zone/v1/agent/{hostname}", untyped::assignment, &[Itself])
             .at_the_leader()
             .summary("What a host is to run. 204 if that stays as it was seen for 45 s"),

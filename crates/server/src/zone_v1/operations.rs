@@ -98,7 +98,8 @@ pub(super) async fn report_health(
         let valid_until = if is_rehearsal { Timestamp::NEVER } else { draft.now() + draft.settings().timing.silence };
         let count = reports.len();
         let take = |HealthReport { hostname, healthy, error, caught_up, safe_to_stop, drained, role }| {
-            let (caught_up, safe_to_stop) = (caught_up.unwrap_or(true), safe_to_stop.unwrap_or(true));
+            let caught_up = caught_up.unwrap_or(true);
+            let safe_to_stop = safe_to_stop.unwrap_or(true);
             let report = Report { up: healthy, error, caught_up, safe_to_stop, drained, role, ..Report::HEALTHY };
             health_reports::report(draft, &hostname, report, valid_until).err()
         };

@@ -1,4 +1,4 @@
-//! Taking in load samples. They go past the writer, and never into the journal.
+//! Taking in load samples, which bypass the writer and never enter the journal.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,18 +15,22 @@ use crate::limits::check_length;
 /// A refusal is a line for each sample, and a request can have very many.
 const WARNINGS_SHOWN: usize = 100;
 
-/// Those of one host take one turn at the samples' lock, since each turn may mean waiting for another thread.
+/// The samples of one host take one turn at the samples' lock, since each turn may mean waiting for another thread.
 const SAMPLES_AT_ONCE: usize = 32;
 
 /// A sample that is refused does not keep out the others, since a node may have gone while it was measured.
 pub(super) async fn push(app: App, write: Write, body: Unparsed<Samples>) -> Answer<Outcome> {
-    let (engine, caller, is_dry_run, now) = (app.engine.clone(), write.caller.clone(), write.dry_run, app.engine.now());
+    let engine = app.engine.clone();
+    let caller = write.caller.clone();
+    let is_dry_run = write.dry_run;
+    let now = app.engine.now();
     let is_small = body.bytes.len() <= SMALL / 8;
     let take = move |zone: &Arc<Zone>| {
         let Samples { samples } = body.parse()?;
         check_length("samples", samples.len())?;
         caller.check_reports(zone.named(samples.iter().map(|it| &it.hostname)))?;
-        let (mut unwatched, mut warnings) = (BTreeSet::new(), Vec::new());
+        let mut unwatched = BTreeSet::new();
+        let mut warnings = Vec::new();
         for some in samples.chunks(SAMPLES_AT_ONCE) {
             let take = |kept: &mut _| {
                 Vec::from_iter(

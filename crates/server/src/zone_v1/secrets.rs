@@ -38,7 +38,8 @@ pub(super) async fn set(
         )));
     }
     let sealed = app.vault.seal(&id, &value).ok_or_else(|| Refusal::bad_request(NO_KEY))?;
-    let (what, caller) = (format!("set the {id}"), write.caller.clone());
+    let what = format!("set the {id}");
+    let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
         access::check_secret(draft, &caller, &id.application)?;
         if draft.secret(&id.application, &id.name).and_then(|present| app.vault.open(present)) != Some(value) {

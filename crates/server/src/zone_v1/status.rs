@@ -21,8 +21,9 @@ const DOWN_SHOWN: usize = 5;
 const LOSSES_SHOWN_FOR: Duration = Duration::from_hours(24);
 
 pub(super) async fn status(app: App) -> Answer<Status> {
-    let (rehearsal, now, events_since) =
-        (app.engine.is_rehearsal(), app.engine.now(), app.engine.oldest_event().await?);
+    let rehearsal = app.engine.is_rehearsal();
+    let now = app.engine.now();
+    let events_since = app.engine.oldest_event().await?;
     let show = |journal::Server { url, version, node, fault, .. }| wire::Server {
         leading: url == app.url,
         url,
@@ -105,7 +106,8 @@ fn census(zone: &Zone, hosts: bool) -> BTreeMap<State, usize> {
 
 fn short_clusters<'a>(zone: &'a Zone, application: &'a Application) -> impl Iterator<Item = ShortCluster> {
     application.clusters.iter().filter_map(|(cluster, record)| {
-        let (wanted, serving) = (record.size()?.nodes, serving(zone, application, cluster));
+        let wanted = record.size()?.nodes;
+        let serving = serving(zone, application, cluster);
         let short = || ShortCluster { application: application.id.clone(), cluster: cluster.clone(), wanted, serving };
         (serving < wanted).then(short)
     })
@@ -121,7 +123,8 @@ fn insufficient_clusters<'a>(
 ) -> impl Iterator<Item = InsufficientCluster> {
     application.clusters.keys().filter_map(|cluster| {
         let decision = zone.decision(&application.id, cluster).filter(|it| it.status == ScalingStatus::Insufficient)?;
-        let (application, description) = (application.id.clone(), decision.description.clone());
+        let application = application.id.clone();
+        let description = decision.description.clone();
         Some(InsufficientCluster { application, cluster: cluster.clone(), description })
     })
 }

@@ -32,7 +32,9 @@ pub(super) async fn applications(
         });
         (zone.clone(), Vec::from_iter(shown.take(reach).cloned()))
     };
-    let ((zone, all), samples, now) = (app.compute(select).await?, app.engine.samples(), app.engine.now());
+    let (zone, all) = app.compute(select).await?;
+    let samples = app.engine.samples();
+    let now = app.engine.now();
     page.answer(&app, "applications", all, |it| &it.id, move |it| summary(&zone, &samples, &it, now))
 }
 

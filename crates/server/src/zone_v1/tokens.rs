@@ -56,7 +56,8 @@ pub(super) async fn create(
     let mut secret = [0; 32];
     getrandom::fill(&mut secret).map_err(Refusal::internal)?;
     let token = hex::encode(secret);
-    let (what, hash) = (format!("create the token {name}"), hash(&token));
+    let what = format!("create the token {name}");
+    let hash = hash(&token);
     let rule = move |draft: &mut Draft| {
         let expires = after(draft.wall_clock(draft.now()), lifetime);
         tokens::create(draft, hash, Token { name: name.to_string(), role, expires })

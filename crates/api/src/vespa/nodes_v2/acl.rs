@@ -22,7 +22,7 @@ pub struct TrustedNode {
     #[serde(rename = "type")]
     pub node_type: NodeType,
     pub ip_address: IpAddr,
-    /// All ports, if absent.
+    /// The ports that may be reached. Without this field, all may be.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ports: Option<Vec<u16>>,
     pub trusted_by: Hostname,
@@ -32,7 +32,7 @@ pub struct TrustedNode {
 #[serde(rename_all = "camelCase")]
 pub struct TrustedNetwork {
     pub network: String,
-    /// All ports, if absent.
+    /// The ports that may be reached. Without this field, all may be.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ports: Option<Vec<u16>>,
     pub trusted_by: Hostname,

@@ -34,7 +34,7 @@ pub struct Cluster {
     pub suggestions: Vec<Autoscaling>,
     pub target: Autoscaling,
     pub scaling_events: Vec<ScalingEvent>,
-    /// In milliseconds.
+    /// How long a rescaling takes, in milliseconds.
     pub scaling_duration: u64,
 }
 

@@ -29,7 +29,7 @@ pub struct NodeList {
     pub nodes: Vec<Listed>,
 }
 
-/// A node is listed whole with `recursive=true`.
+/// A node is listed in full with `recursive=true`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Listed {

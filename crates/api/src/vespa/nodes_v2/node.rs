@@ -41,7 +41,7 @@ pub struct Node {
     pub resources: Resources,
     #[serde(default, skip_deserializing)]
     pub real_resources: Resources,
-    /// For a month.
+    /// The cost for a month.
     pub cost: Option<u32>,
     #[serde(default)]
     pub environment: Machine,
@@ -151,7 +151,7 @@ pub struct Owner {
 pub struct Membership {
     pub clustertype: ClusterType,
     pub clusterid: ClusterId,
-    /// A number, as text.
+    /// The group's number, as text.
     pub group: String,
     pub index: u32,
     pub retired: bool,

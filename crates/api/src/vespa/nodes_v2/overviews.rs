@@ -25,7 +25,7 @@ pub struct States {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct StateLink {
     pub url: String,
-    /// Only with `recursive=true`.
+    /// The nodes, which are listed only with `recursive=true`.
     pub nodes: Option<Vec<Node>>,
 }
 
@@ -51,17 +51,17 @@ pub struct JobName {
     pub name: &'static str,
 }
 
-/// Costs are by the hour.
+/// The zone's cost and load. Costs are by the hour.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Statistics {
     pub total_cost: Quantity,
     pub total_allocated_cost: Quantity,
-    /// Of the hosts. What is not allocated counts as idle.
+    /// The load of the hosts. What is not allocated counts as idle.
     pub load: Load,
-    /// Of the nodes.
+    /// The load of the nodes.
     pub active_load: Load,
-    /// Those that waste the most.
+    /// The applications that waste the most.
     pub applications: Vec<ApplicationStatistics>,
 }
 
@@ -83,12 +83,12 @@ pub struct WireguardPeers {
 #[serde(rename_all = "camelCase")]
 pub struct WireguardPeer {
     pub hostname: Hostname,
-    /// The public ones.
+    /// The server's public addresses.
     pub ip_addresses: Vec<IpAddr>,
     pub wireguard: Wireguard,
 }
 
-/// Its lists are always empty, since there are no locks.
+/// Vespa's report on locks. The lists are always empty, since there are no locks.
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub struct Locks {

@@ -13,7 +13,7 @@ use crate::Given;
 pub struct TargetVersions {
     pub versions: BTreeMap<NodeType, Version>,
     pub os_versions: BTreeMap<NodeType, Version>,
-    /// Always empty.
+    /// The target images, of which there are never any.
     pub docker_images: BTreeMap<NodeType, String>,
 }
 

@@ -41,6 +41,7 @@ pub(super) async fn show(app: App, Base(base): Base, Path(id): Path<ApplicationI
 fn application(zone: &Zone, id: ApplicationId, base: &str) -> wire::Application {
     let active: Vec<&Node> = zone.nodes_of(&id).map(Arc::as_ref).filter(|node| node.is_active()).collect();
     let versions = active.iter().filter_map(|node| node.status.version.as_ref().or(Some(&node.cluster()?.version)));
+    let account = active.iter().find_map(|node| node.account.as_ref());
     let mut serving = BTreeMap::<&ClusterId, Vec<&Node>>::new();
     for (cluster, node) in
         active.iter().filter(|node| !node.is_retired()).filter_map(|&node| Some((node.cluster()?, node)))
@@ -50,18 +51,15 @@ fn application(zone: &Zone, id: ApplicationId, base: &str) -> wire::Application 
     wire::Application {
         url: format!("{base}/nodes/v2/applications/{id}"),
         version: versions.min().unwrap_or(&zone.settings().own_version).clone(),
-        cloud_account: active
-            .iter()
-            .find_map(|node| node.account.as_ref())
-            .map(ToString::to_string)
-            .unwrap_or_default(),
+        cloud_account: account.map(ToString::to_string).unwrap_or_default(),
         clusters: serving.into_iter().filter_map(|(id, nodes)| Some((id.clone(), cluster(zone, &nodes)?))).collect(),
         id,
     }
 }
 
 fn cluster(zone: &Zone, serving: &[&Node]) -> Option<wire::Cluster> {
-    let (settings, spec) = (zone.settings(), serving.first()?.cluster()?);
+    let settings = zone.settings();
+    let spec = serving.first()?.cluster()?;
     let current = Size::of(serving.iter().copied())?;
     let application = zone.application(&spec.owner);
     let document = application.and_then(|application| application.latest_document());

@@ -14,7 +14,7 @@ use crate::translate;
 
 const NO_HOSTS: &str = "Node repository contained no hosts.";
 
-/// The first six are always shown.
+/// The reasons for rejecting a host, by Vespa's names. The first six are always shown.
 const REASONS: [(&str, Reason); 12] = [
     ("insufficientVcpu", Reason::Short(Dimension::Vcpu)),
     ("insufficientMemoryGb", Reason::Short(Dimension::Memory)),

@@ -11,7 +11,8 @@ use crate::http::respond::{Answer, json};
 use crate::http::{App, Reply};
 
 pub(super) async fn statistics(app: App) -> Answer<Statistics> {
-    let (samples, now) = (app.engine.samples(), app.engine.now());
+    let samples = app.engine.samples();
+    let now = app.engine.now();
     let statistics = app.compute(move |zone| autoscaling::statistics(zone, &samples, now)).await?;
     let show = |(id, usage): (_, Usage)| ApplicationStatistics {
         id,

@@ -44,7 +44,8 @@ pub(super) async fn state(
 }
 
 async fn matching(app: &App, Base(base): Base, recursive: bool, filter: Filter) -> Answer<NodeList> {
-    let ((zone, nodes), now) = (app.select(filter).await?, app.engine.now());
+    let (zone, nodes) = app.select(filter).await?;
+    let now = app.engine.now();
     Ok(match recursive {
         true => list("nodes", nodes.map(move |node| show_node(&zone, &node, &base, now))),
         false => list("nodes", nodes.map(move |node| Link { url: node_url(&base, &node.hostname) })),
@@ -57,7 +58,8 @@ pub(super) async fn states(app: App, Base(base): Base, Query(query): Query<NodeQ
         let links = State::ALL.iter().map(|&state| (state, StateLink { url: url(&base, state), nodes: None }));
         return Ok(json(&States { states: links.collect() }));
     }
-    let ((zone, nodes), now) = (app.select(query.into()).await?, app.engine.now());
+    let (zone, nodes) = app.select(query.into()).await?;
+    let now = app.engine.now();
     let mut by_state = BTreeMap::<_, Vec<Arc<Node>>>::new();
     nodes.for_each(|node| by_state.entry(node.state).or_default().push(node));
     let mut by_state = by_state
@@ -67,7 +69,8 @@ pub(super) async fn states(app: App, Base(base): Base, Query(query): Query<NodeQ
     let sections = State::ALL.iter().enumerate().map(move |(position, &state)| {
         let before = if position == 0 { "{\"states\":{" } else { "}," };
         let opening = format!("{before}\"{state}\":{{\"url\":{},\"nodes\":", Value::from(url(&base, state)));
-        let (zone, base) = (zone.clone(), base.clone());
+        let zone = zone.clone();
+        let base = base.clone();
         (opening, by_state.remove(&state).into_iter().flatten().map(move |node| show_node(&zone, &node, &base, now)))
     });
     Ok(lists(sections, "}}}"))

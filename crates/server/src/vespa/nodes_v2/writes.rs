@@ -32,7 +32,8 @@ const OPEN_TO_HOSTS: [&str; 9] = [
 ];
 
 pub(super) async fn add(app: App, write: Write, body: Unparsed<Vec<NewNode>>) -> Answer<Message> {
-    let (zone, agent) = (app.engine.zone(), write.agent);
+    let zone = app.engine.zone();
+    let agent = write.agent;
     let nodes = read_array::<NewNode>(&body.bytes)?.into_iter().map(|node| translate::new_node(zone.settings(), node));
     let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
     let count = nodes.len();
@@ -120,8 +121,8 @@ pub(super) async fn move_to(
         return Err(write.caller.refusal("move a node but to ready or failed, or use force"));
     }
     let overrides = matches!(state.parse(), Ok(State::Failed | State::Parked)).then(|| Overrides::force(force));
-    let (what, reason) =
-        (format!("move {hostname} to {state}"), write.reason_or(&format!("{verb} through the nodes/v2 API")));
+    let what = format!("move {hostname} to {state}");
+    let reason = write.reason_or(&format!("{verb} through the nodes/v2 API"));
     let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
         if !caller.is_admin()

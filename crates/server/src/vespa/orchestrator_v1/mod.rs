@@ -11,16 +11,16 @@ use crate::route::{Route, delete, get, patch, post, put};
 pub(crate) fn routes() -> Vec<Route> {
     vec![
         get("/orchestrator/v1/hosts/{hostname}", views::host, &[Readers, Family])
-            .summary("A node's leave and services"),
+            .summary("A node's suspension and services"),
         patch("/orchestrator/v1/hosts/{hostname}", suspensions::set_status, ADMINS)
-            .summary("Sets a node's leave, past the gate"),
+            .summary("Sets a node's suspension, past the gate"),
         put("/orchestrator/v1/hosts/{hostname}/suspended", suspensions::suspend, &[Family])
-            .summary("Asks for leave to stop a node. 409 is a denial"),
+            .summary("Asks to suspend a node. 409 is a denial"),
         delete("/orchestrator/v1/hosts/{hostname}/suspended", suspensions::resume, &[Family])
-            .summary("Ends a node's leave"),
+            .summary("Ends a node's suspension"),
         put("/orchestrator/v1/suspensions/hosts/{parent}", suspensions::suspend_all, &[NamedFamily])
             .strictly()
-            .summary("Asks for leave for a host and its nodes together"),
+            .summary("Asks to suspend a host and its nodes together"),
         get("/orchestrator/v1/suspensions/applications", suspensions::applications, READERS)
             .summary("The applications that are suspended"),
         post("/orchestrator/v1/suspensions/applications", suspensions::suspend_application, ADMINS)

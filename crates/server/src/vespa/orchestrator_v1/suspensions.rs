@@ -1,4 +1,4 @@
-//! Giving and ending leave to be down.
+//! Granting and ending suspensions.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +26,7 @@ pub(super) async fn suspend(
     .await
 }
 
-/// While the nodes leave their load balancers, they have their leave and the caller is still denied.
+/// While the nodes drain from their load balancers, they are suspended and the caller is still denied.
 fn grant_suspension(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Result<(), GateError> {
     orchestrator::suspend(draft, hostnames, agent)?;
     Ok(orchestrator::may_stop_now(draft, draft.named(hostnames.iter()))?)
@@ -94,7 +94,8 @@ pub(super) async fn set_status(
         Ok(HostStatus::Suspended(kind)) => Ok(Some(kind)),
         Err(_) => Err(Refusal::bad_request(format!("Bad state in request: '{}'", abridged(&state)))),
     });
-    let (kind, what) = (kind.transpose()?, format!("set the status of {hostname}"));
+    let kind = kind.transpose()?;
+    let what = format!("set the status of {hostname}");
     let rule = move |draft: &mut Draft| match kind {
         Some(kind) => orchestrator::set_status(draft, &hostname, kind),
         None => orchestrator::member(draft, &hostname).map(drop),

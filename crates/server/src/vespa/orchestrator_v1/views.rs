@@ -47,7 +47,8 @@ fn suspended_since(node: &Node) -> Option<String> {
 }
 
 fn reference(zone: &Zone, id: &ApplicationId) -> String {
-    let ([tenant, application, instance], settings) = (id.parts(), zone.settings());
+    let [tenant, application, instance] = id.parts();
+    let settings = zone.settings();
     match infrastructure::application_of(settings, NodeType::Config).as_ref() == Some(id) {
         true => format!("{tenant}:{application}"),
         false => format!("{tenant}:{application}:{}:{}:{instance}", settings.environment, settings.region),

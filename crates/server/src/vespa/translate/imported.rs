@@ -64,7 +64,7 @@ pub(crate) fn imported_node(mut node: wire::Node) -> Result<Node, Invalid> {
             upgrade_flavor: node.want_to_upgrade_flavor,
         },
         prefer_to_retire: node.prefer_to_retire,
-        // The list shows only that this was once asked for, and that is no ground for failing a node.
+        // The list shows only that failing was once asked for, and that is no ground for failing a node.
         want_to_fail: false,
         reboot: Generation { wanted: node.reboot_generation, current: node.current_reboot_generation },
         provenance: zone::Provenance::default(),
@@ -92,7 +92,8 @@ fn allocation(node: &mut wire::Node) -> Result<Option<Allocation>, Invalid> {
         cluster_type: membership.clustertype,
         version: node.wanted_vespa_version.take().unwrap_or_default(),
         exclusive: false,
-        // The list does not say. An admin cluster may hold data, and it is safer to retire a node than to drop it.
+        // The list does not say whether a cluster is stateful. An admin cluster may hold data, and it is safer to
+        // retire a node than to drop it.
         stateful: membership.clustertype != ClusterType::Container,
         requested: resources(node.requested_resources.take().unwrap_or_else(|| node.resources.clone())),
         run: None,
@@ -123,8 +124,8 @@ fn allocation(node: &mut wire::Node) -> Result<Option<Allocation>, Invalid> {
 fn resources(given: wire::Resources) -> Resources {
     let wire::Resources { vcpu, memory_gb, disk_gb, bandwidth_gbps, disk_speed, storage_type, architecture, .. } =
         given;
-    let (gpus, gpu_memory_gb) =
-        (Quantity::whole(given.gpu_count.unwrap_or(0)), given.gpu_memory_gb.unwrap_or_default());
+    let gpus = Quantity::whole(given.gpu_count.unwrap_or(0));
+    let gpu_memory_gb = given.gpu_memory_gb.unwrap_or_default();
     Resources::new(
         Amounts { vcpu, memory_gb, disk_gb, bandwidth_gbps, gpus },
         Hardware {

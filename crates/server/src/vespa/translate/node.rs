@@ -12,8 +12,12 @@ pub(crate) fn node_url(base: &str, hostname: &Hostname) -> String {
 }
 
 pub(crate) fn show_node(zone: &Zone, node: &Node, base: &str, now: Timestamp) -> wire::Node {
-    let (settings, site, status) = (zone.settings(), &*node.site, &*node.status);
-    let (allocation, cluster, flags) = (node.allocation.as_ref(), node.cluster(), node.retirement);
+    let settings = zone.settings();
+    let site = &*node.site;
+    let status = &*node.status;
+    let allocation = node.allocation.as_ref();
+    let cluster = node.cluster();
+    let flags = node.retirement;
     let flavor = node.flavor.as_ref().and_then(|name| settings.flavors.get(name));
     let unconfigured = if node.flavor.is_some() { Machine::BareMetal } else { Machine::Container };
     wire::Node {
