@@ -31,7 +31,8 @@ impl Engine {
         call: &(impl std::fmt::Debug + Sync),
         answer: impl Future<Output = Result<T, CloudError>>,
     ) -> Result<T, CloudError> {
-        let (started, answer) = (Instant::now(), answer.await);
+        let started = Instant::now();
+        let answer = answer.await;
         let outcome = answer.as_ref().map_or_else(|error| error.kind.as_str(), |_| "ok");
         self.shared.metrics.provider_calls.with_label_values(&[name, outcome]).observe(started.elapsed().as_secs_f64());
         tracing::debug!(name, ?call, error = answer.as_ref().err().map(ToString::to_string), "made a call");

@@ -15,13 +15,13 @@ use zone::Zone;
 
 use crate::shared::Shared;
 
-/// About what a node takes in the log.
+/// About how many bytes a node takes in the log.
 const BYTES_PER_NODE: usize = 250;
 
 /// A log this short is read in a few hundredths of a second.
 const SHORTEST_LOG: usize = 4 << 20;
 
-/// How the store is kept in shape.
+/// When checkpoints are written, and how much of the log is kept.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Compaction {
     /// A checkpoint is also due after this many commits.
@@ -31,7 +31,7 @@ pub struct Compaction {
 
 pub(crate) struct Checkpointer {
     every: Option<u64>,
-    /// What has been logged since the last checkpoint was begun.
+    /// The bytes that have been logged since the last checkpoint was begun.
     bytes: usize,
     commits: u64,
     zones: SyncSender<Arc<Zone>>,
@@ -40,15 +40,15 @@ pub(crate) struct Checkpointer {
 }
 
 impl Checkpointer {
-    pub(crate) fn start(shared: Arc<Shared>, upkeep: Compaction, log_bytes: usize) -> std::io::Result<Self> {
+    pub(crate) fn start(shared: Arc<Shared>, compaction: Compaction, log_bytes: usize) -> std::io::Result<Self> {
         // With no room in the channel, a zone is taken only while the thread is idle.
         let (zones, due) = sync_channel::<Arc<Zone>>(0);
         let stopping = Arc::new(AtomicBool::new(false));
         let is_stopping = stopping.clone();
-        let thread = std::thread::Builder::new()
-            .name("checkpoints".into())
-            .spawn(move || due.into_iter().for_each(|zone| write(&shared, &zone, upkeep.retention, &is_stopping)))?;
-        Ok(Self { every: upkeep.checkpoint_every, bytes: log_bytes, commits: 0, zones, stopping, thread })
+        let thread = std::thread::Builder::new().name("checkpoints".into()).spawn(move || {
+            due.into_iter().for_each(|zone| write(&shared, &zone, compaction.retention, &is_stopping))
+        })?;
+        Ok(Self { every: compaction.checkpoint_every, bytes: log_bytes, commits: 0, zones, stopping, thread })
     }
 
     /// Counts entries that were stored, and begins a checkpoint of the zone that they led to if one is due.
@@ -58,7 +58,8 @@ impl Checkpointer {
         let is_due = self.bytes >= SHORTEST_LOG.max(BYTES_PER_NODE * zone.nodes().len())
             || self.every.is_some_and(|every| self.commits >= every);
         if is_due && self.zones.try_send(zone.clone()).is_ok() {
-            (self.bytes, self.commits) = (0, 0);
+            self.bytes = 0;
+            self.commits = 0;
         }
     }
 
@@ -69,9 +70,11 @@ impl Checkpointer {
     }
 }
 
-/// A failure loses nothing, since the log is still whole, and the next checkpoint makes up for it.
+/// Writes a checkpoint, and prunes the log. A failure loses nothing, since the log is still complete, and the next
+/// checkpoint makes up for it.
 fn write(shared: &Shared, zone: &Zone, retention: Retention, stopping: &AtomicBool) {
-    let (started, revision) = (Instant::now(), zone.revision());
+    let started = Instant::now();
+    let revision = zone.revision();
     tracing::info!(revision, "checkpoint begun");
     let proceed = || if stopping.load(Ordering::Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     match shared.journal.checkpoint(zone, proceed).and_then(|()| shared.journal.prune(retention, shared.clock.now())) {

@@ -10,9 +10,9 @@ use rustix::time::{ClockId, clock_gettime};
 use types::Timestamp;
 
 pub enum Clock {
-    /// With what the wall clock showed when the machine started.
+    /// The system's clock. `booted` is what the wall clock showed when the machine started.
     System { booted: Timestamp },
-    /// It stands still until it is advanced.
+    /// A clock that stands still until it is advanced.
     Manual(AtomicI64),
 }
 
@@ -30,7 +30,7 @@ impl Clock {
         Self::System { booted: wall_clock() - since_boot() }
     }
 
-    /// What the wall clock shows. It is for display, windows and expiry dates.
+    /// What the wall clock shows. This time is for display, windows and expiry dates.
     pub fn wall(&self) -> Timestamp {
         match self {
             Self::System { .. } => wall_clock(),

@@ -1,4 +1,4 @@
-//! Following a shared store, and leading it when the post is vacant.
+//! Following a shared store, and taking over when the store has no leader.
 //!
 //! A follower reads the log into its own zone, so it is ready to lead within moments. A term begins like a start: what
 //! the server remembered is forgotten, since reports have gone elsewhere or nowhere meanwhile.
@@ -18,7 +18,7 @@ use crate::shared::Shared;
 
 const POLL: Duration = Duration::from_millis(100);
 
-/// It is answered once the zone has every write that was acknowledged before it was sent.
+/// A request that is answered once the zone has every write that was acknowledged before the request was sent.
 pub(crate) type Refresh = oneshot::Sender<Result<(), StoreError>>;
 
 type Loop = Box<dyn FnMut(&Shared, &dyn Election) + Send>;
@@ -30,28 +30,30 @@ pub(crate) struct Elector {
 
 impl Elector {
     pub(crate) fn start(shared: &Arc<Shared>) -> std::io::Result<(Self, Sender<Refresh>)> {
-        let (stopping, (refreshes, requests)) = (Arc::new(AtomicBool::new(false)), channel());
+        let stopping = Arc::new(AtomicBool::new(false));
+        let (refreshes, requests) = channel();
         let spawn = |name: &str, mut step: Loop| {
-            let (shared, stopping) = (shared.clone(), stopping.clone());
+            let shared = shared.clone();
+            let stopping = stopping.clone();
             std::thread::Builder::new().name(name.into()).spawn(move || {
                 while let Some(election) = shared.journal.election().filter(|_| !stopping.load(Ordering::Relaxed)) {
                     step(&shared, election);
                 }
             })
         };
-        // On a thread of its own, so that no work on a large zone lets the lease run out.
+        // The lease is renewed on a thread of its own, so that no work on a large zone lets the lease run out.
         let renew = |_: &Shared, election: &dyn Election| {
             let _ = election.renew();
             std::thread::sleep(POLL);
         };
         let threads = [
-            spawn("steward", Box::new(move |shared, election| serve(shared, election, &requests)))?,
+            spawn("elector", Box::new(move |shared, election| serve(shared, election, &requests)))?,
             spawn("lease", Box::new(renew))?,
         ];
         Ok((Self { stopping, threads }, refreshes))
     }
 
-    /// It blocks.
+    /// Stops both threads, and resigns. The call blocks until the threads have ended.
     pub(crate) fn stop(self, shared: &Shared) {
         self.stopping.store(true, Ordering::Relaxed);
         self.threads.into_iter().for_each(|thread| drop(thread.join()));
@@ -62,7 +64,7 @@ impl Elector {
     }
 }
 
-/// One look serves all the requests that are waiting.
+/// One read of the store serves all the requests that are waiting.
 fn serve(shared: &Shared, election: &dyn Election, requests: &Receiver<Refresh>) {
     let first = requests.recv_timeout(POLL);
     if matches!(first, Err(RecvTimeoutError::Disconnected)) {
@@ -88,12 +90,12 @@ fn step(shared: &Shared, election: &dyn Election, exact: bool) -> Result<(), Sto
     if let ServerRole::OutOfTouch(error @ StoreError::Replaced { .. }) = role {
         return Err(error);
     }
-    let sight = election.look(exact)?;
-    catch_up(shared, election, sight.extent)?;
-    let is_vacant = sight.leader.is_none();
-    announce(shared, sight.leader.map_or(ServerRole::Leaderless, ServerRole::Following));
+    let observed = election.look(exact)?;
+    catch_up(shared, election, observed.extent)?;
+    let is_vacant = observed.leader.is_none();
+    announce(shared, observed.leader.map_or(ServerRole::Leaderless, ServerRole::Following));
     match is_vacant.then(|| election.take_over()) {
-        // Another was quicker.
+        // Either there is a leader, or another server took over first.
         None | Some(Err(StoreError::Deposed)) => Ok(()),
         Some(outcome) => outcome,
     }
@@ -113,7 +115,8 @@ fn begin(shared: &Shared, election: &dyn Election, term: Term) -> Result<(), Sto
 fn catch_up(shared: &Shared, election: &dyn Election, extent: Extent) -> Result<(), StoreError> {
     let mut writer_state = shared.writer_state.lock();
     let zone = shared.zone.load_full();
-    // Its log would go on from another zone than this. A look that is not exact may merely lag.
+    // A store that is behind this zone has been replaced, and its log would continue another zone. A read that is not
+    // exact may merely lag, so an exact read confirms that.
     if extent.head < zone.revision() && election.look(true)?.extent.head < zone.revision() {
         return Err(StoreError::Replaced { place: shared.journal.place() });
     }

@@ -1,5 +1,6 @@
 //! The handle through which everything reads and changes a zone.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use journal::{Cause, Event, Server};
@@ -11,7 +12,7 @@ use zone::{Draft, Note, Revision, Zone};
 use crate::elector::Refresh;
 use crate::error::{EngineError, Failure};
 use crate::shared::Shared;
-use crate::writer::{Done, Message, Task};
+use crate::writer::{Message, Stored, Task};
 use crate::{Clock, ServerRole};
 
 #[derive(Clone)]
@@ -24,11 +25,11 @@ pub struct Engine {
 /// What a rule did, or in a dry run would do.
 pub struct Applied<T> {
     pub value: T,
-    /// The zone just before it.
+    /// The zone just before the rule.
     pub before: Arc<Zone>,
-    /// The zone just after it.
+    /// The zone just after the rule.
     pub zone: Arc<Zone>,
-    /// The revision that has the changes. In a dry run, the one that it was tried on.
+    /// The revision that has the changes. In a dry run, this is the revision that the rule was tried on.
     pub revision: Revision,
     pub notes: Vec<Note>,
     /// The request had been carried out before, so `value` and `zone` are of a trial that was thrown away.
@@ -49,7 +50,7 @@ impl Engine {
         self.shared.check_leading().is_ok()
     }
 
-    /// Returns once the server's standing passes a test, and gives it.
+    /// Waits until the server's role passes a test, and returns that role.
     pub async fn wait_for_role(&self, test: impl Fn(&ServerRole) -> bool) -> ServerRole {
         let mut changes = self.shared.role.subscribe();
         changes.wait_for(test).await.map_or(ServerRole::Leaderless, |role| role.clone())
@@ -60,7 +61,7 @@ impl Engine {
         self.shared.warnings.store(warnings.into());
     }
 
-    /// The servers that share the store. There are none if it is the embedded one.
+    /// The servers that share the store. The embedded store has none.
     pub fn servers(&self) -> Arc<Vec<Server>> {
         self.shared.servers.load_full()
     }
@@ -78,7 +79,7 @@ impl Engine {
         }
     }
 
-    /// A snapshot. It stays as it is for as long as it is held.
+    /// A snapshot of the zone, which stays as it is for as long as it is held.
     pub fn zone(&self) -> Arc<Zone> {
         self.shared.zone.load_full()
     }
@@ -113,36 +114,41 @@ impl Engine {
         cause: Cause,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Applied<T>, Failure<E>> {
-        let ((give_result, result), (give_verdict, verdict)) = (oneshot::channel(), oneshot::channel());
+        let (send_result, result) = oneshot::channel();
+        let (reply, stored) = oneshot::channel();
         let rule = Box::new(move |draft: &mut Draft| {
             let result = rule(draft);
             let accepted = result.is_ok();
-            let _ = give_result.send(result);
+            let _ = send_result.send(result);
             accepted
         });
-        let (task, _timer) = (Task { cause, rule, verdict: give_verdict }, self.shared.metrics.commits.start_timer());
-        self.queue.send(Message::Apply(task)).await.map_err(|_| EngineError::Stopping)?;
+        let _timer = self.shared.metrics.commits.start_timer();
+        self.queue.send(Message::Apply(Task { cause, rule, reply })).await.map_err(|_| EngineError::Stopping)?;
         // A refusal waits too, since it may rest on a change just ahead of it that then fails to be stored.
-        let Done { before, zone, notes, repeats } = verdict.await.map_err(|_| EngineError::Stopping)??;
+        let Stored { before, zone, notes, repeats } = stored.await.map_err(|_| EngineError::Stopping)??;
         let result = result.await.map_err(|_| EngineError::Bug)?;
         let Some(revision) = repeats else {
-            return Ok(Applied {
-                value: result.map_err(Failure::Refused)?,
-                revision: zone.revision(),
-                before,
-                zone,
-                notes,
-                is_repeat: false,
-            });
+            let value = result.map_err(Failure::Refused)?;
+            return Ok(Applied { value, revision: zone.revision(), before, zone, notes, is_repeat: false });
         };
         let first = self.events(revision.saturating_sub(1), 1).await.unwrap_or_default().pop();
         let (value, event) = result.ok().zip(first).ok_or(EngineError::Repeated(revision))?;
         Ok(Applied { value, revision, before, zone, notes: event.notes, is_repeat: true })
     }
 
-    /// Has the writer take a turn, unless it has so much to do that it will anyway.
-    pub(crate) fn nudge(&self) {
-        let task = Task { cause: Cause::new("system", ""), rule: Box::new(|_| false), verdict: oneshot::channel().0 };
+    /// Commits a rule that cannot be refused, and returns its value.
+    pub(crate) async fn commit_infallible<T: Send + 'static>(
+        &self,
+        cause: Cause,
+        rule: impl FnOnce(&mut Draft) -> T + Send + 'static,
+    ) -> Result<T, EngineError> {
+        let applied = self.commit(cause, move |draft| Ok::<_, Infallible>(rule(draft))).await;
+        applied.map(|applied| applied.value).map_err(|Failure::Engine(error)| error)
+    }
+
+    /// Makes the writer run a batch. If the queue is full, the writer is about to run one anyway.
+    pub(crate) fn wake_writer(&self) {
+        let task = Task { cause: Cause::new("system", ""), rule: Box::new(|_| false), reply: oneshot::channel().0 };
         let _ = self.queue.try_send(Message::Apply(task));
     }
 
@@ -151,19 +157,15 @@ impl Engine {
         &self,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
     ) -> Result<Applied<T>, Failure<E>> {
-        let (now, seed) = (self.now(), seed()?);
+        let now = self.now();
+        let seed = seed()?;
         self.compute(move |zone| {
             let mut draft = Draft::new(zone, now, seed);
             let value = rule(&mut draft).map_err(Failure::Refused)?;
             let (next, changes) = draft.finish();
-            Ok(Applied {
-                value,
-                before: zone.clone(),
-                zone: Arc::new(next),
-                revision: zone.revision(),
-                notes: changes.notes(),
-                is_repeat: false,
-            })
+            let revision = zone.revision();
+            let notes = changes.notes();
+            Ok(Applied { value, before: zone.clone(), zone: Arc::new(next), revision, notes, is_repeat: false })
         })
         .await?
     }
@@ -177,10 +179,10 @@ impl Engine {
         tokio::task::spawn_blocking(move || work(&zone)).await.map_err(|_| EngineError::Bug)
     }
 
-    /// Some of the events after a revision, oldest first. There are none if that is the latest.
+    /// Some of the events after a revision, oldest first. There are none after the latest revision.
     pub async fn events(&self, after: Revision, most: usize) -> Result<Vec<Event>, EngineError> {
         let journal = self.shared.journal.clone();
-        // The store may be a moment ahead of the snapshot, and a reader must find what an event tells of.
+        // The store may be a moment ahead of the snapshot, and a reader must find the changes that an event describes.
         let read = move |zone: &Arc<Zone>| {
             let published = usize::try_from(zone.revision().saturating_sub(after)).unwrap_or(usize::MAX);
             journal.events(after, most.min(published))

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use parking_lot::MutexGuard;
+use parking_lot::Mutex;
 use rules::jobs::{Job, WorkQueue};
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::Notify;
 use types::Timestamp;
 use zone::{ChangeSet, Settings, Zone};
 
@@ -15,45 +15,31 @@ pub struct Pass {
     pub at: Timestamp,
     pub took: Duration,
     pub done: usize,
-    /// 1 if all that was due was done, and 0 if nothing was or the pass broke off.
+    /// The factor is 1 if all that was due was done, and 0 if nothing was done or the pass broke off.
     pub success_factor: f64,
 }
 
-pub(crate) struct JobStates(pub(crate) BTreeMap<Job, JobState>);
+pub(crate) type JobStates = BTreeMap<Job, JobState>;
 
 pub(crate) struct JobState {
-    pub(crate) work_queue: parking_lot::Mutex<WorkQueue>,
-    /// One that rings during a pass is kept for the next, and many count as one.
-    pub(crate) alarm: Notify,
-    /// Held during a pass, so that a job never overlaps itself.
-    pub(crate) turn: Mutex<()>,
-    pub(crate) last: parking_lot::Mutex<Option<Pass>>,
+    pub(crate) work_queue: Mutex<WorkQueue>,
+    /// A wakeup that comes during a pass is kept for the next pass, and many wakeups count as one.
+    pub(crate) wakeup: Notify,
+    /// This lock is held during a pass, so that a job never overlaps itself.
+    pub(crate) running: tokio::sync::Mutex<()>,
+    pub(crate) last: Mutex<Option<Pass>>,
 }
 
 impl JobState {
-    fn new(job: Job, settings: &Settings) -> Self {
-        Self {
-            work_queue: WorkQueue::new(job, settings).into(),
-            alarm: Notify::new(),
-            turn: Mutex::default(),
-            last: None.into(),
-        }
+    pub(crate) fn new(job: Job, settings: &Settings) -> Self {
+        let work_queue = WorkQueue::new(job, settings).into();
+        Self { work_queue, wakeup: Notify::new(), running: ().into(), last: None.into() }
     }
 
-    pub(crate) fn work_queue(&self) -> MutexGuard<'_, WorkQueue> {
-        self.work_queue.lock()
-    }
-}
-
-impl JobStates {
-    pub(crate) fn new(settings: &Settings) -> Self {
-        Self(Job::all_in(settings).map(|job| (job, JobState::new(job, settings))).collect())
-    }
-
+    /// Queues the subjects that a commit concerns, and wakes the job if there are any.
     pub(crate) fn wake_for(&self, zone: &Zone, changes: &ChangeSet) {
-        self.0
-            .values()
-            .filter(|state| state.work_queue().note(zone, changes))
-            .for_each(|state| state.alarm.notify_one());
+        if self.work_queue.lock().note(zone, changes) {
+            self.wakeup.notify_one();
+        }
     }
 }

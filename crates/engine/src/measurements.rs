@@ -1,6 +1,6 @@
 //! Keeping the load samples, beside the zone and away from the writer.
 //!
-//! They are saved now and then, so a crash loses the last few minutes. That only makes autoscaling wait.
+//! The samples are saved now and then, so a crash loses the last few minutes. That only makes autoscaling wait.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,17 +14,18 @@ use crate::{Engine, EngineError};
 
 const BETWEEN_SAVES: Duration = Duration::from_mins(5);
 
-/// Tallying a large zone is seconds of work. Done in one go on a busy machine, it lets the agents' requests pile up.
+/// Aggregating a large zone is seconds of work. Doing that in one go on a busy machine lets the agents' requests pile
+/// up.
 const CLUSTERS_IN_A_BATCH: usize = 200;
 const REST_PER_WORK: u32 = 3;
 
 impl Engine {
-    /// A snapshot.
+    /// A snapshot of the load samples.
     pub fn samples(&self) -> Samples {
         self.shared.samples.lock().clone()
     }
 
-    /// Every other change waits for this one, so it must be small.
+    /// Changes the samples. Every other change waits meanwhile, so the edit must be small.
     pub fn edit_samples<T>(&self, edit: impl FnOnce(&mut Samples) -> T) -> T {
         edit(&mut self.shared.samples.lock())
     }
@@ -33,14 +34,15 @@ impl Engine {
         let engine = self.clone();
         let clusters = self.compute(move |_| Vec::from_iter(engine.samples().clusters().cloned())).await?;
         let mut rest = Duration::ZERO;
-        for some in clusters.chunks(CLUSTERS_IN_A_BATCH) {
+        for chunk in clusters.chunks(CLUSTERS_IN_A_BATCH).map(<[_]>::to_vec) {
             if !rest.is_zero() {
                 tokio::time::sleep(rest).await;
             }
-            let (engine, some, now) = (self.clone(), some.to_vec(), self.now());
+            let engine = self.clone();
+            let now = self.now();
             let batch = move |_: &_| {
                 let began = Instant::now();
-                for cluster in &some {
+                for cluster in &chunk {
                     // The zone is taken anew, or a node that has just come would be taken for one that is gone.
                     engine.edit_samples(|samples| autoscaling::aggregate(&engine.zone(), samples, cluster, now));
                 }

@@ -1,6 +1,5 @@
 //! Which servers are there, and the health of the config server nodes that they run on.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use journal::Cause;
@@ -12,10 +11,10 @@ use crate::{Engine, ServerRole};
 
 const INTERVAL: Duration = Duration::from_secs(2);
 
-/// It outlasts a change of ZooKeeper's own leader.
+/// A report outlasts a change of ZooKeeper's own leader.
 const REPORT_LASTS: Duration = Duration::from_secs(10);
 
-pub(crate) async fn keep(engine: Engine) {
+pub(crate) async fn run(engine: Engine) {
     loop {
         // A server that has not caught up could not take over, so it does not count as there.
         if matches!(engine.role(), ServerRole::Leading(_) | ServerRole::Following(_)) {
@@ -28,10 +27,10 @@ pub(crate) async fn keep(engine: Engine) {
 }
 
 async fn register(engine: &Engine) -> Option<()> {
-    let (journal, warnings) = (engine.shared.journal.clone(), engine.shared.warnings.load_full());
-    let servers =
-        engine.compute(move |_| journal.election().map(|election| election.register(&warnings))).await.ok()?;
-    let nodes = match servers.transpose().ok()? {
+    let journal = engine.shared.journal.clone();
+    let warnings = engine.shared.warnings.load_full();
+    let register = move |_: &_| journal.election().map(|election| election.register(&warnings)).transpose();
+    let nodes = match engine.compute(register).await.ok()?.ok()? {
         None => Vec::from_iter(engine.zone().settings().own_node.clone().map(|node| (node, None))),
         Some(servers) => {
             engine.shared.servers.store(servers.clone().into());
@@ -45,15 +44,10 @@ async fn register(engine: &Engine) -> Option<()> {
         let valid_until = draft.now() + REPORT_LASTS;
         for (node, error) in nodes {
             if draft.node(&node).is_some_and(|node| node.is_server() && node.is_active()) {
-                let _ = health_reports::report(
-                    draft,
-                    &node,
-                    Report { up: error.is_none(), error, ..Report::HEALTHY },
-                    valid_until,
-                );
+                let report = Report { up: error.is_none(), error, ..Report::HEALTHY };
+                let _ = health_reports::report(draft, &node, report, valid_until);
             }
         }
-        Ok::<_, Infallible>(())
     };
-    engine.commit(Cause::new("system", "report the health of the servers"), rule).await.ok().map(drop)
+    engine.commit_infallible(Cause::new("system", "report the health of the servers"), rule).await.ok()
 }

@@ -4,7 +4,7 @@ use prometheus::core::Collector;
 use prometheus::proto::MetricFamily;
 use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter};
 
-/// From a write that stays in memory to a provider that hangs.
+/// The buckets range from a write that stays in memory to a provider that hangs.
 const BUCKETS: [f64; 12] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 120.0];
 
 pub(crate) struct Metrics {
@@ -14,7 +14,7 @@ pub(crate) struct Metrics {
     pub(crate) provider_calls: HistogramVec,
 }
 
-/// Of a time in seconds.
+/// The options for a histogram of durations in seconds.
 pub fn latency(name: &str, help: &str) -> HistogramOpts {
     HistogramOpts::new(format!("noderepo_{name}_duration_seconds"), help).buckets(BUCKETS.into())
 }

@@ -1,4 +1,4 @@
-//! The requests that have lately been carried out, so that one which is sent again is not carried out again.
+//! The requests that have lately been carried out, so that a request which is sent again is not carried out again.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -7,10 +7,10 @@ use zone::Revision;
 
 const KEPT: usize = 100_000;
 
-/// The commits that a new leader looks back on. Those whose answers a change of leader has lost are the last few.
+/// How many commits a new leader reads back. A change of leader loses the answers of the last few commits only.
 const RECALLED: u64 = 1000;
 
-/// By their keys.
+/// The revision of each recent request, by the request's key.
 #[derive(Default)]
 pub(crate) struct Requests {
     revisions: HashMap<String, Revision>,
@@ -31,12 +31,14 @@ impl Requests {
         }
     }
 
-    /// An event that is damaged does not cost the zone.
+    /// Reads the keys of the latest requests from the journal. A damaged event is skipped, so that the zone still
+    /// opens.
     pub(crate) fn recall(&mut self, journal: &Journal, head: Revision) -> Result<(), StoreError> {
-        let (mut after, mut most) = (head.saturating_sub(RECALLED).max(journal.extent()?.pruned_through), RECALLED);
+        let mut after = head.saturating_sub(RECALLED).max(journal.extent()?.pruned_through);
+        let mut most = RECALLED;
         while after < head {
             match journal.events(after, most.min(head - after) as usize) {
-                // One by one from here on, so that only the damaged ones are passed over.
+                // Events are read one by one from here on, so that only the damaged ones are passed over.
                 Err(StoreError::Damaged { .. }) if most > 1 => most = 1,
                 Err(StoreError::Damaged { .. }) => after += 1,
                 events => {

@@ -6,7 +6,7 @@ use journal::{StoreError, Term};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ServerRole {
     Leading(Term),
-    /// With the leader's URL.
+    /// The server follows the leader that has this URL.
     Following(String),
     Leaderless,
     OutOfTouch(StoreError),

@@ -6,6 +6,7 @@ use std::thread::JoinHandle;
 
 use arc_swap::ArcSwap;
 use journal::{Journal, Loaded};
+use rules::jobs::Job;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use zone::{Settings, Zone};
@@ -14,7 +15,7 @@ use crate::checkpoints::Checkpointer;
 use crate::elector::Elector;
 use crate::engine::{Engine, seed};
 use crate::error::EngineError;
-use crate::job_states::JobStates;
+use crate::job_states::JobState;
 use crate::metrics::Metrics;
 use crate::services::ExternalServices;
 use crate::shared::{Shared, WriterState};
@@ -22,7 +23,7 @@ use crate::watch_registry::WatchRegistry;
 use crate::writer::{Message, Writer};
 use crate::{Clock, Compaction, ServerRole, measurements, membership, scheduler, timekeeping};
 
-/// Writes that may wait for the writer. Further callers wait to be let in.
+/// How many writes may wait for the writer. Further callers wait to be let in.
 const QUEUE: usize = 1024;
 
 /// The threads and tasks of an engine.
@@ -35,8 +36,8 @@ pub struct Running {
 }
 
 impl Engine {
-    /// Starts the writer of a zone that has been loaded. With a manual clock no job runs by itself. It must be called
-    /// within a Tokio runtime.
+    /// Starts the writer of a zone that has been loaded. With a manual clock no job runs by itself. This function must
+    /// be called within a Tokio runtime.
     pub fn start(
         journal: Journal,
         loaded: Loaded,
@@ -45,42 +46,40 @@ impl Engine {
         compaction: Compaction,
         services: ExternalServices,
     ) -> Result<Running, EngineError> {
-        let jobs = JobStates::new(&settings);
+        let jobs = Job::all_in(&settings).map(|job| (job, JobState::new(job, &settings))).collect();
         let zone = Arc::new(Zone::new(settings, loaded.records).started_at(clock.now()));
-        let revision = watch::Sender::new(zone.revision());
-        let (is_shared, mut writer_state) = (journal.election().is_some(), WriterState::default());
+        let is_shared = journal.election().is_some();
+        let mut writer_state = WriterState::default();
         if !is_shared {
             writer_state.requests.recall(&journal, zone.revision())?;
         }
-        let role = watch::Sender::new(if is_shared { ServerRole::Leaderless } else { ServerRole::Leading(0) });
-        let (zone, servers, writer_state) = (zone.into(), ArcSwap::default(), writer_state.into());
-        let (samples, metrics) = (Default::default(), Metrics::new().map_err(|_| EngineError::Bug)?);
         let shared = Arc::new(Shared {
-            zone,
-            revision,
+            revision: watch::Sender::new(zone.revision()),
+            zone: zone.into(),
             journal,
             clock,
             jobs,
             services,
-            role,
-            servers,
+            role: watch::Sender::new(if is_shared { ServerRole::Leaderless } else { ServerRole::Leading(0) }),
+            servers: ArcSwap::default(),
             warnings: ArcSwap::default(),
-            writer_state,
-            samples,
-            metrics,
+            writer_state: writer_state.into(),
+            samples: Default::default(),
+            metrics: Metrics::new().map_err(|_| EngineError::Bug)?,
             watch_registry: WatchRegistry::default(),
         });
         let (queue, messages) = mpsc::channel(QUEUE);
         let system = |error: std::io::Error| EngineError::System(error.to_string());
         let checkpointer = Checkpointer::start(shared.clone(), compaction, loaded.log_bytes).map_err(system)?;
-        let writer = Writer::new(shared.clone(), checkpointer, seed()?);
+        let writer = Writer { shared: shared.clone(), checkpointer, seed: seed()? };
         let writer =
             std::thread::Builder::new().name("writer".into()).spawn(|| writer.run(messages)).map_err(system)?;
         let (elector, refreshes) = is_shared.then(|| Elector::start(&shared)).transpose().map_err(system)?.unzip();
-        let (engine, mut jobs) = (Self { shared, queue, refreshes }, JoinSet::new());
+        let engine = Self { shared, queue, refreshes };
+        let mut jobs = JoinSet::new();
         if !engine.is_rehearsal() {
             jobs.spawn(scheduler::run_while_leading(engine.clone()));
-            jobs.spawn(membership::keep(engine.clone()));
+            jobs.spawn(membership::run(engine.clone()));
             jobs.spawn(timekeeping::run(engine.clone()));
         }
         Ok(Running { engine, writer, elector, jobs, samples_file: None })
@@ -92,7 +91,7 @@ impl Running {
         &self.engine
     }
 
-    /// Takes up the load samples in a file, and saves them there from now on.
+    /// Loads the load samples from a file, and saves them there from now on.
     pub fn keep_samples_in(&mut self, path: PathBuf) {
         *self.engine.shared.samples.lock() = measurements::load(&path);
         self.jobs.spawn(measurements::keep_saving(self.engine.clone(), path.clone()));

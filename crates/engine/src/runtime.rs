@@ -1,7 +1,5 @@
 //! How a server carries out the effects of a job's task.
 
-use std::convert::Infallible;
-
 use blobstore::BlobStore;
 use futures_util::future::BoxFuture;
 use journal::Cause;
@@ -10,7 +8,7 @@ use rules::jobs::{
 };
 use types::{Location, SnapshotId, balancer, provider};
 
-use crate::{Engine, EngineError, Failure};
+use crate::{Engine, EngineError};
 
 struct TaskRuntime {
     engine: Engine,
@@ -29,9 +27,7 @@ impl Runtime for TaskRuntime {
     type Error = EngineError;
 
     async fn commit<T: Send + 'static>(&mut self, rule: Rule<T>) -> Result<T, EngineError> {
-        let cause = Cause::new(self.job.name(), &self.task.reason);
-        let applied = self.engine.commit(cause, move |draft| Ok::<_, Infallible>(rule(draft))).await;
-        applied.map(|applied| applied.value).map_err(|Failure::Engine(error)| error)
+        self.engine.commit_infallible(Cause::new(self.job.name(), &self.task.reason), rule).await
     }
 
     async fn plan(&mut self, planner: SnapshotWork) -> Result<PassPlan, EngineError> {

@@ -1,4 +1,4 @@
-//! What a zone calls on: its provider, its service of load balancers, and DNS.
+//! The external services that a zone calls: its provider, its service of load balancers, and DNS.
 
 use std::sync::Arc;
 
@@ -8,13 +8,13 @@ use cloud::{Balancers, Provider, Resolver};
 pub struct ExternalServices {
     pub host_provider: Option<HostProvider>,
     pub balancers: Option<Arc<dyn Balancers>>,
-    /// A rehearsal has none.
+    /// A rehearsal has no resolver.
     pub resolver: Option<Resolver>,
 }
 
 /// Where a zone's hosts come from.
 pub struct HostProvider {
     pub provider: Arc<dyn Provider>,
-    /// Its hosts do not exist, so the server stands in for their agents.
+    /// The provider's hosts do not exist, so the server simulates their agents.
     pub is_simulated: bool,
 }

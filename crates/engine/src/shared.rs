@@ -26,9 +26,9 @@ pub(crate) struct Shared {
     pub(crate) servers: ArcSwap<Vec<Server>>,
     /// What this server asks the others to show in their status.
     pub(crate) warnings: ArcSwap<Vec<String>>,
-    /// Held by whoever replaces the zone: the writer for a batch, or the steward as it follows the log.
+    /// This lock is held by whoever replaces the zone: the writer for a batch, or the elector as it follows the log.
     pub(crate) writer_state: Mutex<WriterState>,
-    /// This one is fair, so a job that takes it again and again keeps out no request.
+    /// This lock is fair, so a job that takes it again and again keeps out no request.
     pub(crate) samples: FairMutex<Samples>,
     pub(crate) metrics: Metrics,
     pub(crate) watch_registry: WatchRegistry,
@@ -42,7 +42,7 @@ pub(crate) struct WriterState {
 }
 
 impl Shared {
-    /// The lease is asked each time, since a server that was frozen has yet to notice.
+    /// The server's role. The lease is checked each time, since a server that was frozen has yet to notice its loss.
     pub(crate) fn role(&self) -> ServerRole {
         match self.role.borrow().clone() {
             ServerRole::Leading(term) if self.journal.election().is_some_and(|it| it.term() != Some(term)) => {

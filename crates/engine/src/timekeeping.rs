@@ -1,6 +1,5 @@
 //! Keeping the zone's times up to date while nothing else is committed.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use journal::Cause;
@@ -22,7 +21,7 @@ pub(crate) async fn run(engine: Engine) {
         tokio::time::sleep(INTERVAL).await;
         // The writer notes how the wall clock has been set before any rule, and this rule does nothing else.
         if engine.is_leading() && engine.clock().offset_ms() != engine.zone().memory().clock_offset_ms {
-            let _ = engine.commit(Cause::new("system", "follow the clock"), |_| Ok::<_, Infallible>(())).await;
+            let _ = engine.commit_infallible(Cause::new("system", "follow the clock"), |_| ()).await;
         }
         save_uptime(&engine, LONGEST_UNSAVED).await;
     }
@@ -32,11 +31,9 @@ pub(crate) async fn run(engine: Engine) {
 pub(crate) async fn save_uptime(engine: &Engine, least: Duration) {
     let zone = engine.zone();
     if engine.is_leading() && has_timers(&zone) && zone.uptime_at(engine.now()).since(zone.stored_uptime()) > least {
-        let rule = |draft: &mut Draft| {
-            draft.control_mut().uptime_saved = draft.uptime();
-            Ok::<_, Infallible>(())
-        };
-        let _ = engine.commit(Cause::new("system", "note the time for which data has been kept"), rule).await;
+        let rule = |draft: &mut Draft| draft.control_mut().uptime_saved = draft.uptime();
+        let _ =
+            engine.commit_infallible(Cause::new("system", "note the time for which data has been kept"), rule).await;
     }
 }
 

@@ -1,16 +1,15 @@
-//! Waking those that a commit concerns, at a cost that follows the commit and not the listeners.
+//! Waking the subscribers that a commit concerns. The cost depends on the commit, not on the number of subscribers.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use rules::agents::topics;
-use rules::agents::topics::Topic;
+use rules::agents::topics::{self, Topic};
 use tokio::sync::SetOnce;
 use types::{Hostname, Timestamp};
 use zone::{ChangeSet, Zone};
 
-/// It rings once, at the first commit on any of its topics.
+/// A subscription is notified once, at the first commit on any of its topics.
 #[derive(Clone)]
 pub struct Subscription(Arc<SetOnce<()>>);
 
@@ -26,34 +25,37 @@ impl Subscription {
 
 #[derive(Default)]
 pub(crate) struct WatchRegistry {
-    /// A hash table of this size would keep the writer waiting whenever it is rebuilt.
-    lines: Mutex<BTreeMap<Topic, Vec<Weak<SetOnce<()>>>>>,
-    /// Heartbeats that the writer is yet to take in, each with the time until which it counts.
+    /// The subscribers of each topic. The map is a tree, since a hash table of this size would keep the writer waiting
+    /// whenever it is rebuilt.
+    subscribers: Mutex<BTreeMap<Topic, Vec<Weak<SetOnce<()>>>>>,
+    /// Heartbeats that the writer has yet to apply, each with the time until which it counts.
     pub(crate) renewals: Mutex<Vec<(Hostname, Timestamp)>>,
 }
 
 impl WatchRegistry {
-    /// The zone must have been published, so that whoever listens from now on sees it.
-    pub(crate) fn ring_for(&self, zone: &Zone, changes: &ChangeSet) {
-        if self.lines.lock().is_empty() {
+    /// Notifies the subscribers of a commit's topics. The zone must have been published, so that whoever subscribes
+    /// from now on sees it.
+    pub(crate) fn notify(&self, zone: &Zone, changes: &ChangeSet) {
+        if self.subscribers.lock().is_empty() {
             return;
         }
         for topic in topics::of_commit(zone, changes) {
-            let lines = self.lines.lock().remove(&topic);
-            lines.iter().flatten().filter_map(Weak::upgrade).for_each(|line| _ = line.set(()));
+            let subscribers = self.subscribers.lock().remove(&topic);
+            subscribers.iter().flatten().filter_map(Weak::upgrade).for_each(|signal| _ = signal.set(()));
         }
     }
 
-    pub(crate) fn listen<'a>(&self, topics: impl IntoIterator<Item = &'a Topic>) -> Subscription {
-        let (line, mut all) = (Arc::default(), self.lines.lock());
+    pub(crate) fn subscribe<'a>(&self, topics: impl IntoIterator<Item = &'a Topic>) -> Subscription {
+        let signal = Arc::default();
+        let mut all = self.subscribers.lock();
         for topic in topics {
-            let lines = all.entry(topic.clone()).or_default();
-            if lines.len() == lines.capacity() {
-                lines.retain(|line| line.strong_count() > 0);
-                lines.reserve_exact(lines.len() / 2 + 1);
+            let subscribers = all.entry(topic.clone()).or_default();
+            if subscribers.len() == subscribers.capacity() {
+                subscribers.retain(|signal| signal.strong_count() > 0);
+                subscribers.reserve_exact(subscribers.len() / 2 + 1);
             }
-            lines.push(Arc::downgrade(&line));
+            subscribers.push(Arc::downgrade(&signal));
         }
-        Subscription(line)
+        Subscription(signal)
     }
 }

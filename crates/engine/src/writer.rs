@@ -1,8 +1,8 @@
 //! The one thread that changes the zone.
 //!
-//! It takes all the tasks that are waiting, applies each to the zone that the last one left, and stores their changes
-//! with one write. Only then does it publish the new zone and answer. If the write fails, every task in it fails, and
-//! the next batch starts from the zone that is durable.
+//! The writer takes all the tasks that are waiting, applies each to the zone that the last one left, and stores their
+//! changes with one write. Only then does it publish the new zone and answer. If the write fails, every task in it
+//! fails, and the next batch starts from the zone that is durable.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::EngineError;
 use crate::checkpoints::Checkpointer;
 use crate::shared::Shared;
 
-/// Beyond this, sharing a write saves next to nothing, and the first task in the batch has waited long enough.
+/// In a larger batch, sharing a write saves next to nothing, and the first task in the batch has waited long enough.
 const LARGEST_BATCH: usize = 64;
 
 /// A batch that has taken this long is stored as it is, so that slow rules do not add up in one answer's wait.
@@ -30,31 +30,32 @@ pub(crate) enum Message {
 
 pub(crate) struct Task {
     pub(crate) cause: Cause,
-    /// It says whether its draft is to be kept.
+    /// The rule returns whether its draft is to be kept.
     pub(crate) rule: Box<dyn FnOnce(&mut Draft) -> bool + Send>,
-    pub(crate) verdict: oneshot::Sender<Verdict>,
+    pub(crate) reply: Reply,
 }
 
-type Verdict = Result<Done, EngineError>;
+type Reply = oneshot::Sender<Result<Stored, EngineError>>;
 
-pub(crate) struct Done {
+pub(crate) struct Stored {
     pub(crate) before: Arc<Zone>,
     pub(crate) zone: Arc<Zone>,
     pub(crate) notes: Vec<Note>,
-    /// The revision as which the same request was carried out before. The zone is then one that was thrown away.
+    /// The revision as which the same request was carried out before. For such a repeat, `zone` is a trial that was
+    /// thrown away.
     pub(crate) repeats: Option<Revision>,
 }
 
 pub(crate) struct Writer {
-    shared: Arc<Shared>,
-    checkpointer: Checkpointer,
-    /// A random start, counted up for each draft.
-    seed: Seed,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) checkpointer: Checkpointer,
+    /// The seed of the last draft. The first seed is random, and each draft counts it up.
+    pub(crate) seed: Seed,
 }
 
 /// A task that is applied, and not yet durable.
 struct Pending {
-    verdict: oneshot::Sender<Verdict>,
+    reply: Reply,
     before: Arc<Zone>,
     zone: Arc<Zone>,
     commit: Option<(Event, ChangeSet)>,
@@ -62,10 +63,6 @@ struct Pending {
 }
 
 impl Writer {
-    pub(crate) fn new(shared: Arc<Shared>, checkpointer: Checkpointer, seed: Seed) -> Self {
-        Self { shared, checkpointer, seed }
-    }
-
     pub(crate) fn run(mut self, mut messages: mpsc::Receiver<Message>) {
         let mut batch = Vec::new();
         while messages.blocking_recv_many(&mut batch, LARGEST_BATCH) > 0 {
@@ -89,16 +86,18 @@ impl Writer {
         let mut writer_state = shared.writer_state.lock();
         if let Err(error) = shared.check_leading() {
             shared.watch_registry.renewals.lock().clear();
-            return tasks.for_each(|task| drop(task.verdict.send(Err(error.clone().into()))));
+            return tasks.for_each(|task| drop(task.reply.send(Err(error.clone().into()))));
         }
-        // Held to the end, so that freeing what the batch has replaced comes after the answers.
+        // The old zone is held to the end, so that freeing what the batch has replaced comes after the answers.
         let durable = shared.zone.load_full();
         let mut latest = durable.clone();
-        let (mut pending, mut taken_in, began) = (Vec::<Pending>::new(), Vec::new(), shared.clock.now());
+        let mut pending = Vec::<Pending>::new();
+        let mut applied_renewals = Vec::new();
+        let began = shared.clock.now();
         for task in tasks {
             let renewals = std::mem::take(&mut *shared.watch_registry.renewals.lock());
             latest = self.renewed(latest, &renewals);
-            taken_in.extend(renewals);
+            applied_renewals.extend(renewals);
             let repeats = task.cause.key.as_ref().and_then(|key| {
                 let mut ahead = pending.iter().filter_map(|task| Some(&task.commit.as_ref()?.0));
                 let in_batch = ahead.find(|event| event.cause.key.as_ref() == Some(key));
@@ -116,12 +115,11 @@ impl Writer {
 
         let commits = || pending.iter().filter_map(|task| task.commit.as_ref());
         let entries: Vec<_> = commits().map(|(event, changes)| Entry::new(event, changes)).collect();
-        let stored = shared.check_leading().and_then(|()| match entries.is_empty() {
-            true => Ok(()),
-            false => {
-                shared.metrics.appends.observe_closure_duration(|| shared.journal.append(durable.revision(), &entries))
-            }
-        });
+        let append = || shared.journal.append(durable.revision(), &entries);
+        let mut stored = shared.check_leading();
+        if stored.is_ok() && !entries.is_empty() {
+            stored = shared.metrics.appends.observe_closure_duration(append);
+        }
         match &stored {
             // Only what the server remembers can have changed.
             Ok(()) if entries.is_empty() => self.shared.zone.store(latest.clone()),
@@ -135,15 +133,15 @@ impl Writer {
                 self.checkpointer.count(&entries, std::mem::take(&mut writer_state.followed_bytes), &latest);
             }
             Err(error) => {
-                shared.zone.store(self.renewed(durable.clone(), &taken_in));
+                shared.zone.store(self.renewed(durable.clone(), &applied_renewals));
                 shared.metrics.failed_appends.inc();
                 tracing::error!(%error, refused = pending.len(), "a write to the store failed");
             }
         }
 
-        for Pending { verdict, before, zone, commit, repeats } in pending {
+        for Pending { reply, before, zone, commit, repeats } in pending {
             let notes = commit.map(|(event, _)| event.notes).unwrap_or_default();
-            let _ = verdict.send(stored.clone().map(|()| Done { before, zone, notes, repeats }).map_err(Into::into));
+            let _ = reply.send(stored.clone().map(|()| Stored { before, zone, notes, repeats }).map_err(Into::into));
         }
     }
 
@@ -156,39 +154,26 @@ impl Writer {
         Arc::new(draft.finish().0)
     }
 
-    fn apply(&mut self, zone: &Arc<Zone>, Task { cause, rule, verdict }: Task) -> Pending {
-        let (at, seed) = (self.shared.clock.now(), self.next_seed());
+    fn apply(&mut self, zone: &Arc<Zone>, Task { cause, rule, reply }: Task) -> Pending {
+        let at = self.shared.clock.now();
+        let seed = self.next_seed();
         // A rule touches nothing but its draft, so one that panics leaves nothing behind, and the zone goes on.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let mut draft = Draft::new(zone, at, seed);
             draft.memory_mut().clock_offset_ms = self.shared.clock.offset_ms();
             rule(&mut draft).then(|| draft.finish()).map(|(next, changes)| (changes.notes(), next, changes))
         }));
+        let unchanged = Pending { reply, before: zone.clone(), zone: zone.clone(), commit: None, repeats: None };
         match outcome {
-            Ok(Some((notes, next, changes))) if !changes.is_empty() => {
+            Ok(Some((notes, next, changes))) => {
                 let event = Event { revision: next.revision(), at: next.wall_clock(at), cause, notes };
-                Pending {
-                    verdict,
-                    before: zone.clone(),
-                    zone: Arc::new(next),
-                    commit: Some((event, changes)),
-                    repeats: None,
-                }
+                Pending { zone: Arc::new(next), commit: (!changes.is_empty()).then_some((event, changes)), ..unchanged }
             }
-            Ok(Some((_, next, _))) => {
-                Pending { verdict, before: zone.clone(), zone: Arc::new(next), commit: None, repeats: None }
-            }
-            Ok(None) => Pending { verdict, before: zone.clone(), zone: zone.clone(), commit: None, repeats: None },
+            Ok(None) => unchanged,
             Err(_) => {
                 tracing::error!(author = cause.author, reason = cause.reason, "a rule panicked, and was undone");
-                let _ = verdict.send(Err(EngineError::Bug));
-                Pending {
-                    verdict: oneshot::channel().0,
-                    before: zone.clone(),
-                    zone: zone.clone(),
-                    commit: None,
-                    repeats: None,
-                }
+                let _ = unchanged.reply.send(Err(EngineError::Bug));
+                Pending { reply: oneshot::channel().0, ..unchanged }
             }
         }
     }
@@ -196,8 +181,8 @@ impl Writer {
     fn announce(&self, zone: &Zone, event: &Event, changes: &ChangeSet) {
         let Event { revision, cause: Cause { author, reason, .. }, notes, .. } = event;
         tracing::info!(revision, author, reason, changes = notes.len(), "committed");
-        self.shared.jobs.wake_for(zone, changes);
-        self.shared.watch_registry.ring_for(zone, changes);
+        self.shared.jobs.values().for_each(|job| job.wake_for(zone, changes));
+        self.shared.watch_registry.notify(zone, changes);
     }
 
     fn next_seed(&mut self) -> Seed {

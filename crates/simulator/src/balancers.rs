@@ -9,13 +9,15 @@ use zone::Node;
 use crate::simulation::Simulation;
 
 impl Simulation {
-    /// These are being stopped or released by plan. One that is not available has no traffic to lose, and a load
-    /// balancer that is being deleted cuts off all its connections anyway.
+    /// Checks that no load balancer has these nodes, which are being stopped or released by plan. A node that is not
+    /// available has no traffic to lose, and a load balancer that is being deleted cuts off all its connections anyway.
     pub(crate) fn check_out_of_traffic(&mut self, nodes: &[Arc<Node>]) {
-        let is_doomed = |id| self.plane.zone.balancer(id).is_some_and(|it| it.state == BalancerState::Removable);
+        let is_removable = |id| self.server.zone.balancer(id).is_some_and(|it| it.state == BalancerState::Removable);
         let gets_traffic = |node: &&Arc<Node>| {
-            let lasting =
-                self.balancers.all().filter(|spec| !is_doomed(&spec.id) && !self.stray_balancers.contains(&spec.seed));
+            let lasting = self
+                .balancers
+                .all()
+                .filter(|spec| !is_removable(&spec.id) && !self.stray_balancers.contains(&spec.seed));
             let mut reals = lasting.flat_map(|spec| spec.reals.iter().chain(&spec.leaving));
             node.is_managed() && node.is_active() && !node.is_down() && reals.any(|real| real.hostname == node.hostname)
         };
@@ -23,10 +25,10 @@ impl Simulation {
         self.violate(victim.map(|node| format!("{} was stopped while a load balancer had it", node.hostname)));
     }
 
-    /// What is not yet as it should be once all is over, if anything.
-    pub(crate) fn loose_balancer(&self) -> Option<String> {
-        let zone = &self.plane.zone;
-        let is_amiss = |balancer: &&Arc<zone::Balancer>| {
+    /// Describes a load balancer that is not yet as it should be at the end of a run, if there is one.
+    pub(crate) fn unsettled_balancer(&self) -> Option<String> {
+        let zone = &self.server.zone;
+        let differs = |balancer: &&Arc<zone::Balancer>| {
             let told = self.balancers.all().find(|spec| spec.seed == balancer.seed);
             balancer.state != BalancerState::Active
                 || told.is_none_or(|spec| spec.reals != balancing::reals(zone, balancer) || !spec.leaving.is_empty())
@@ -34,7 +36,10 @@ impl Simulation {
         let leaked = self.balancers.all().find(|spec| {
             !self.stray_balancers.contains(&spec.seed) && !zone.balancers().any(|balancer| balancer.seed == spec.seed)
         });
-        (leaked.map(|spec| format!("the load balancer {} is leaked", spec.seed)))
-            .or_else(|| zone.balancers().find(is_amiss).map(|it| format!("the load balancer {} is amiss", it.id)))
+        (leaked.map(|spec| format!("the load balancer {} is leaked", spec.seed))).or_else(|| {
+            zone.balancers()
+                .find(differs)
+                .map(|it| format!("the load balancer {} differs from what its service has", it.id))
+        })
     }
 }

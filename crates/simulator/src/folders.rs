@@ -2,13 +2,11 @@
 
 use std::num::NonZeroU64;
 
-use rules::agents;
-use rules::agents::Strays;
+use rules::agents::{self, Strays};
 use types::{Folder, FolderId, FolderReport, Hostname, NodeType};
 use zone::{MemberId, Node, NodeId, StrayFolder};
 
 use crate::data::ReplicaId;
-use crate::events::Author;
 use crate::simulation::Simulation;
 use crate::world::{cluster_key, hooks};
 
@@ -38,7 +36,8 @@ impl Simulation {
         } else if child.data().folder().is_some_and(Folder::is_lost) {
             // A blank disk leaves an agent no memory of its own, so it goes by the zone's record.
             return Readiness::Blank;
-        } else if !self.world.is_running(child) && (self.plane.zone.is_restored() || agents::is_left_unstarted(child)) {
+        } else if !self.world.is_running(child) && (self.server.zone.is_restored() || agents::is_left_unstarted(child))
+        {
             return Readiness::Withheld;
         }
         if needs_folder {
@@ -54,12 +53,12 @@ impl Simulation {
     }
 
     pub(crate) fn make_folder(&mut self, host: &Hostname, child: &Node) {
-        let Some(((application, cluster), allocation)) = cluster_key(child).zip(child.allocation.as_ref()) else {
-            return;
-        };
-        let (node, hostname) = (child.id.clone(), child.hostname.clone());
-        let replica =
-            self.world.data.make_folder(host, &node, (application.clone(), cluster.clone()), hostname.to_string());
+        let Some(allocation) = &child.allocation else { return };
+        let Some((application, cluster)) = cluster_key(child) else { return };
+        let node = child.id.clone();
+        let hostname = child.hostname.clone();
+        let replica = self.world.data.make_replica((application.clone(), cluster.clone()), hostname.to_string());
+        self.world.data.put_folder(host, &node, replica);
         if hooks(child).is_some() {
             let folder = FolderId(NonZeroU64::MIN.saturating_add(replica.0));
             let member = MemberId { application, cluster, index: allocation.index };
@@ -73,7 +72,7 @@ impl Simulation {
         let label = self.world.folder_of(child).and_then(|folder| self.world.labels.get(&folder));
         let found = label.map_or(FolderReport::Absent, |label| FolderReport::Present(label.folder));
         if recorded.after(found) != recorded {
-            let _ = self.commit(Author::Agent, |draft| agents::report_folder(draft, child, found));
+            self.as_agent(|draft| agents::report_folder(draft, child, found));
         }
     }
 
@@ -93,11 +92,12 @@ impl Simulation {
 
     /// The folders on a host of nodes that the zone does not know.
     pub(crate) fn unknown_folders(&self, host: &Hostname) -> Vec<ReplicaId> {
-        let is_unknown = |(node, _): &(&NodeId, _)| agents::child(&self.plane.zone, host, node).is_none();
+        let is_unknown = |(node, _): &(&NodeId, _)| agents::child(&self.server.zone, host, node).is_none();
         self.world.data.folders_on(host).filter(is_unknown).map(|(_, folder)| folder).collect()
     }
 
-    /// What an agent says of those folders. It can say whose they are only if it has made them.
+    /// What an agent reports of the folders that the zone does not know. The agent can say whose they are only if it
+    /// has made them.
     pub(crate) fn stray_folders(&self, host: &Hostname) -> Strays {
         let unknown = self.unknown_folders(host);
         let folders = unknown.iter().filter_map(|folder| self.world.labels.get(folder)).cloned().collect();

@@ -3,7 +3,8 @@
 //! A run plays a workload, with faults if asked. Safety is checked at every commit, by what the simulated world knows
 //! to be true and not by what the zone believes. The world has the users' data too, and the zone must never delete the
 //! last copy of any of it without consent. Then the faults stop, and the zone must settle: every cluster at full
-//! strength, nothing left over, and no more commits. All chance comes from one seed, so any run can be repeated exactly.
+//! strength, nothing left over, and no more commits. All randomness comes from one seed, so any run can be repeated
+//! exactly.
 
 mod agent;
 mod backups;
@@ -11,17 +12,18 @@ mod balancers;
 mod baselines;
 mod clusters;
 mod data;
-mod dice;
 mod events;
 mod faults;
 mod folders;
-mod ledger;
 mod operator;
 mod owners;
-mod plane;
 mod provider;
+mod report;
+mod rng;
 mod runtime;
+mod safety;
 mod scenario;
+mod server;
 mod service;
 mod settling;
 mod simulation;
@@ -29,11 +31,10 @@ mod store;
 mod time;
 mod traffic;
 mod upgrade;
-mod watch;
 mod world;
 
 pub use baselines::CostBaselines;
-pub use ledger::{BilledPeriod, Report, TrafficStats};
+pub use report::{BilledPeriod, Report, TrafficStats};
 pub use scenario::{Demand, Scenario, Traffic};
 pub use simulation::{SetupError, run};
 pub use traffic::compare;

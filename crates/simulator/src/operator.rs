@@ -8,8 +8,7 @@ use std::collections::BTreeSet;
 use std::slice::from_ref;
 use std::sync::Arc;
 
-use rules::data::guard;
-use rules::data::guard::Kept;
+use rules::data::guard::{self, Kept};
 use rules::operations::Overrides;
 use rules::{lifecycle, operations};
 use types::{Agent, Copies, Hostname, NodeType, State};
@@ -21,29 +20,25 @@ use crate::simulation::Simulation;
 
 impl Simulation {
     pub(crate) fn repair(&mut self) {
-        if self.plane.zone.is_restored() {
+        if self.server.zone.is_restored() {
             return;
         }
-        self.see_to_upgrade();
+        self.handle_upgrade();
         self.release_stray_machines();
-        self.see_to_retirements();
-        if self.ledger.faults > 0 {
-            self.fail_the_lost();
-            self.see_to_stray_folders();
+        self.handle_retirements();
+        if self.report.faults > 0 {
+            self.fail_lost_nodes();
+            self.handle_stray_folders();
         }
-        self.see_to_kept_copies();
+        self.handle_kept_copies();
         self.recycle();
-    }
-
-    pub(crate) fn resume(&mut self) {
-        self.step(Author::Operator, operations::resume);
     }
 
     /// Sends what is parked to be wiped, which brings it back into use.
     fn recycle(&mut self) {
-        let zone = self.plane.zone.clone();
+        let zone = self.server.zone.clone();
         let parked = NodeType::ALL.iter().flat_map(|&node_type| zone.nodes_in(State::Parked, node_type));
-        // No job recycles these.
+        // No job recycles failed config servers or their hosts.
         let failed =
             [NodeType::ConfigHost, NodeType::Config].into_iter().flat_map(|it| zone.nodes_in(State::Failed, it));
         for node in parked.chain(failed) {
@@ -54,10 +49,10 @@ impl Simulation {
             let has_data = self.family(&node.hostname).iter().any(|it| it.is_holder() || it.is_lost_voter());
             if self.world.machine_of(node).is_none() && zone.settings().is_dynamic() {
                 if node.is_host() && self.family(&node.hostname).iter().any(|it| !it.retirement.deprovision) {
-                    self.operate(|draft| operations::deprovision(draft, from_ref(&node.hostname)));
+                    self.as_operator(|draft| operations::deprovision(draft, from_ref(&node.hostname)));
                 }
             } else if !is_given_back && !is_rebuilt && !has_data {
-                self.operate(|draft| {
+                self.as_operator(|draft| {
                     lifecycle::park(draft, &node.hostname, Agent::Operator, "Repaired")?;
                     lifecycle::dirty(draft, &node.hostname, Agent::Operator)
                 });
@@ -66,62 +61,63 @@ impl Simulation {
     }
 
     /// Says when a node that is only allocated has drained, and calls off the moves that wait for a relocation.
-    fn see_to_retirements(&mut self) {
-        let zone = self.plane.zone.clone();
+    fn handle_retirements(&mut self) {
+        let zone = self.server.zone.clone();
         for node in zone.marked_nodes().filter(|node| node.is_active() && node.is_holder()) {
             if !node.is_managed() && self.world.is_drained(node) {
-                self.operate(|draft| lifecycle::mark_drained(draft, &node.hostname));
+                self.as_operator(|draft| lifecycle::mark_drained(draft, &node.hostname));
             }
             // A restored zone no longer counts on the consent with which an owner has shrunk such a cluster.
             let is_stranded = node.is_retired() && node.holding().is_some_and(|it| it.given_up.is_none());
             let cannot_hand_over = |it: &&ClusterSpec| {
                 it.is_run_by_agents() && !it.has_drain_hook() && zone.wanted_copies(it) < Some(Copies::All)
             };
-            if let Some(cluster) =
-                node.cluster().filter(cannot_hand_over).filter(|_| is_stranded && self.ledger.faults > 0)
-            {
+            let needs_consent = is_stranded && self.report.faults > 0;
+            if let Some(cluster) = node.cluster().filter(cannot_hand_over).filter(|_| needs_consent) {
                 let overrides = Overrides { force: true, give_up_data: [cluster.id.clone()].into() };
                 self.world.folder_of(node).inspect(|&folder| self.world.data.consent(folder, self.now));
-                self.operate(|draft| operations::fail(draft, from_ref(&node.hostname), &overrides, "It is surplus"));
+                self.as_operator(|draft| {
+                    operations::fail(draft, from_ref(&node.hostname), &overrides, "It is surplus")
+                });
             }
             let awaits_relocation = node.allocation.as_ref().is_some_and(|it| it.awaits_relocation.is_some());
-            if awaits_relocation && node.retirement.retire && self.dice.one_in(6) {
+            if awaits_relocation && node.retirement.retire && self.rng.one_in(6) {
                 let family = Vec::from_iter(node.parent.iter().chain([&node.hostname]).cloned());
-                self.operate(|draft| operations::retire(draft, &family, false));
+                self.as_operator(|draft| operations::retire(draft, &family, false));
             }
         }
     }
 
     /// Fails the nodes whose data or machines are gone for good, if the zone has not within an hour or two.
-    fn fail_the_lost(&mut self) {
-        let zone = self.plane.zone.clone();
+    fn fail_lost_nodes(&mut self) {
+        let zone = self.server.zone.clone();
         let is_new_host = |node: &Node| node.is_host() && node.state == State::Provisioned && !node.is_on_order();
         for node in zone.nodes().filter(|node| node.is_active() || node.is_lost_voter() || is_new_host(node)) {
             let is_blank = self.world.service_of(node).is_some_and(|it| it.is_blank && it.saved_as.is_none());
             let is_gone = self.world.machine_of(node).is_none();
-            if (is_blank || is_gone) && !(node.is_host() && node.want_to_fail) && self.dice.one_in(5) {
+            if (is_blank || is_gone) && !(node.is_host() && node.want_to_fail) && self.rng.one_in(5) {
                 let give_up_data = node.holding().and(node.cluster()).map(|it| it.id.clone()).into_iter().collect();
                 let overrides = Overrides { force: is_gone, give_up_data };
-                self.operate(|draft| operations::fail(draft, from_ref(&node.hostname), &overrides, "It is lost"));
+                self.as_operator(|draft| operations::fail(draft, from_ref(&node.hostname), &overrides, "It is lost"));
             }
         }
     }
 
     /// Takes back or discards the copies that the zone has no grounds to delete, once it has had the time to do wrong.
-    fn see_to_kept_copies(&mut self) {
-        let zone = self.plane.zone.clone();
+    fn handle_kept_copies(&mut self) {
+        let zone = self.server.zone.clone();
         let kept = [State::Failed, State::Inactive, State::Parked].map(|state| zone.nodes_in(state, NodeType::Tenant));
         for node in kept.into_iter().flatten().filter(|node| node.is_holder()) {
             let left_at = self.world.left_at.get(&node.hostname).map(|&(at, _)| at).unwrap_or_default();
             let is_old = self.now > left_at + zone.settings().timing.keep_data;
             let waits_for_operator = (is_old || node.state == State::Parked)
-                && match guard::node(&self.plane.zone, node, self.plane.clock(self.now)) {
+                && match guard::node(&self.server.zone, node, self.server.clock(self.now)) {
                     Err(Kept::Parked(_) | Kept::NoGrounds(_) | Kept::Unverifiable(_)) => true,
                     Err(Kept::Refilling) => node.cluster().is_some_and(|it| !it.reports_catching_up()),
                     Err(Kept::Voter) => !self.has_majority(node),
                     _ => false,
                 };
-            if waits_for_operator && self.plane.zone.node(&node.hostname) == Some(node) && self.dice.one_in(4) {
+            if waits_for_operator && self.server.zone.node(&node.hostname) == Some(node) && self.rng.one_in(4) {
                 self.recover_or_discard(node);
             }
         }
@@ -129,14 +125,14 @@ impl Simulation {
 
     /// Whether enough of a node's quorum is up to forget a voter.
     fn has_majority(&self, node: &Node) -> bool {
-        let peers = node.cluster().into_iter().flat_map(|cluster| self.plane.zone.peers(cluster));
+        let peers = node.cluster().into_iter().flat_map(|cluster| self.server.zone.peers(cluster));
         let voters = Vec::from_iter(peers.filter(|peer| peer.is_active() || peer.is_lost_voter()));
         2 * voters.iter().filter(|voter| self.world.is_running(voter)).count() > voters.len()
     }
 
     fn recover_or_discard(&mut self, node: &Arc<Node>) {
         let unique = self.world.folder_of(node).filter(|&folder| !self.is_redundant(folder));
-        if unique.is_some() && self.dice.one_in(2) && self.recover(&node.hostname) {
+        if unique.is_some() && self.rng.one_in(2) && self.recover(&node.hostname) {
             return;
         }
         self.discard(&node.hostname, unique);
@@ -146,34 +142,33 @@ impl Simulation {
         self.commit(Author::Operator, |draft| operations::recover(draft, from_ref(name))).is_ok()
     }
 
-    /// `unique` has the folders that the operator knows to have data which no member has.
+    /// Discards a node's data, or a host's stray folders. `unique` has the folders that the operator knows to have data
+    /// which no member has.
     fn discard(&mut self, name: &Hostname, unique: impl IntoIterator<Item = ReplicaId>) {
         if self.commit(Author::Operator, |draft| lifecycle::discard(draft, name, Agent::Operator)).is_ok() {
             unique.into_iter().for_each(|folder| self.world.data.consent(folder, self.now));
         }
     }
 
-    /// Whether the members of its cluster have everything that is in a folder.
+    /// Whether the members of a folder's cluster have everything that is in the folder.
     fn is_redundant(&self, folder: ReplicaId) -> bool {
         let members = self.world.data.cluster_of(folder).into_iter().flat_map(|cluster| self.members(cluster));
-        self.world.data.is_covered_by(
-            folder,
-            &BTreeSet::from_iter(members.map(|member| member.folder).filter(|&it| !self.world.data.is_written_off(it))),
-        )
+        let folders = members.map(|member| member.folder).filter(|&it| !self.world.data.is_written_off(it));
+        self.world.data.is_covered_by(folder, &BTreeSet::from_iter(folders))
     }
 
     /// Takes back or gives up the folders that a restored zone does not know.
-    fn see_to_stray_folders(&mut self) {
-        let zone = self.plane.zone.clone();
+    fn handle_stray_folders(&mut self) {
+        let zone = self.server.zone.clone();
         for host in zone.nodes_of_type(NodeType::Host).filter(|host| host.site.has_stray_folders) {
-            if !self.dice.one_in(4) {
+            if !self.rng.one_in(4) {
                 continue;
             }
             let strays = self.unknown_folders(&host.hostname);
             let unique = Vec::from_iter(strays.iter().copied().filter(|&folder| !self.is_redundant(folder)));
             let label = unique.iter().find_map(|folder| self.world.labels.get(folder));
             let name = label.and_then(|stray| stray.node.as_str().parse().ok());
-            if !name.is_some_and(|name| self.dice.one_in(2) && self.recover(&name)) {
+            if !name.is_some_and(|name| self.rng.one_in(2) && self.recover(&name)) {
                 strays.iter().for_each(|&folder| self.world.data.condemn(folder, Some(self.now)));
                 self.discard(&host.hostname, unique);
             }
@@ -184,7 +179,7 @@ impl Simulation {
     fn release_stray_machines(&mut self) {
         for (token, folders) in self.world.strays.clone() {
             let Some(id) = self.running(&token).map(|instance| instance.id.clone()) else { continue };
-            if self.dice.one_in(4) && self.commit(Author::Operator, |draft| rules::jobs::release(draft, &id)).is_ok() {
+            if self.rng.one_in(4) && self.commit(Author::Operator, |draft| rules::jobs::release(draft, &id)).is_ok() {
                 folders.into_iter().for_each(|folder| self.world.data.consent(folder, self.now));
             }
         }

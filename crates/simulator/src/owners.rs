@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rules::deployment;
-use rules::deployment::Options;
+use rules::deployment::{self, Options};
 use types::ClusterId;
 use zone::Document;
 
@@ -17,10 +16,10 @@ impl Simulation {
     /// An owner gives up data only when the zone refuses the row otherwise. A row that is refused even then leaves the
     /// application as it was.
     pub(crate) fn deploy(&mut self, Demand { application, cluster, request, .. }: Demand) {
-        let present =
-            self.plane.zone.application(&application).and_then(|application| application.accepted_document().cloned());
+        let present = self.server.zone.application(&application).and_then(|it| it.accepted_document().cloned());
         let mut document: Document = present.map(Arc::unwrap_or_clone).unwrap_or_default();
-        let (key, is_removal) = ((application.clone(), cluster.clone()), request.is_none());
+        let key = (application.clone(), cluster.clone());
+        let is_removal = request.is_none();
         let replication =
             request.as_ref().and_then(|it| Replication::of(it.copies(&it.size.min()), it.size.groups.min()));
         match request {
@@ -37,13 +36,13 @@ impl Simulation {
                 }
             })
         };
-        self.ledger.deployments += 1;
+        self.report.deployments += 1;
         let was_shrinking = self.world.shrinking.remove(&key);
         if is_removal || attempt(self, BTreeSet::new()).is_err() {
             self.world.shrinking.insert(key.clone());
             if let Err(error) = attempt(self, BTreeSet::from([cluster])) {
                 self.world.shrinking.retain(|cluster| was_shrinking || *cluster != key);
-                return self.ledger.refuse(self.now, error);
+                return self.report.refuse(self.now, error);
             }
         }
         if is_removal {

@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cloud::{Conditions, Instance};
-use rules::lifecycle;
-use rules::lifecycle::HostOrder;
+use rules::lifecycle::{self, HostOrder};
 use types::provider::{Answer, Call, MaintenanceEvent};
 use types::{Agent, Hostname, RequestToken, StorageType, Timestamp};
 use zone::Node;
@@ -40,7 +39,7 @@ impl Simulation {
                 (None, Some(_)) => self.bought(&instance),
                 (Some(_), None) => self.destroyed(&instance),
                 (Some(false), Some(true)) => self.stopped(&instance),
-                (Some(true), Some(false)) => self.boot(&instance.order.hostname),
+                (Some(true), Some(false)) => self.boot(&instance.order.hostname, BOOT),
                 _ => {}
             }
         }
@@ -59,34 +58,35 @@ impl Simulation {
             self.violate([format!("{hostname} was bought twice")]);
         }
         if !instance.is_dud {
-            self.boot(hostname);
+            self.boot(hostname, BOOT);
         }
     }
 
-    fn boot(&mut self, host: &Hostname) {
-        let back_at = self.now + BOOT;
-        self.world.machines.entry(host.clone()).or_default().back_at = Some(back_at);
+    /// Keeps a machine down for as long as it takes to boot.
+    pub(crate) fn boot(&mut self, host: &Hostname, time: Duration) {
+        let back_at = self.now + time;
+        self.world.machine_mut(host).back_at = Some(back_at);
         self.schedule(back_at, Event::Return(host.clone()));
     }
 
     fn stopped(&mut self, instance: &Instance) {
         let host = &instance.order.hostname;
         self.lose_root_disk(host, instance.order.os_version.clone());
-        let unexcused = self.family(host).into_iter().find(|node| node.is_active() && node.suspension().is_none());
+        let unsuspended = self.family(host).into_iter().find(|node| node.is_active() && node.suspension().is_none());
         self.check_out_of_traffic(&self.family(host));
-        self.violate(unexcused.map(|node| format!("{host} was stopped, and {node} had no leave")));
-        self.world.machines.entry(host.clone()).or_default().back_at = Some(Timestamp::NEVER);
+        self.violate(unsuspended.map(|node| format!("{host} was stopped, and {node} was not suspended")));
+        self.world.machine_mut(host).back_at = Some(Timestamp::NEVER);
         self.fall_silent(host);
     }
 
     fn destroyed(&mut self, instance: &Instance) {
         let hostname = &instance.order.hostname;
         if let Some(folders) = self.world.strays.remove(&instance.order.token) {
-            return self.delete(folders, "its machine was swept away");
+            return self.delete(folders, "its machine was destroyed as a stray");
         }
         self.world.machines.remove(hostname);
         let is_kept =
-            |node: &Arc<Node>| self.world.is_kept(node, self.now, self.plane.zone.settings().timing.keep_data);
+            |node: &Arc<Node>| self.world.is_kept(node, self.now, self.server.zone.settings().timing.keep_data);
         let victim = self.family(hostname).into_iter().find(|node| node.state.needs_allocation() || is_kept(node));
         let folders = self.world.data.take_disk(hostname);
         self.delete(folders, "its machine was destroyed");
@@ -94,9 +94,9 @@ impl Simulation {
     }
 
     /// Something goes wrong with the cloud, or is asked of it, that concerns this host.
-    pub(crate) fn trouble_cloud(&mut self, host: &Hostname) {
-        let Some(host) = self.plane.zone.node(host).filter(|_| self.plane.is_up).cloned() else { return };
-        match self.dice.roll(1..=6) {
+    pub(crate) fn inject_cloud_fault(&mut self, host: &Hostname) {
+        let Some(host) = self.server.zone.node(host).filter(|_| self.server.is_up).cloned() else { return };
+        match self.rng.range(1..=6) {
             1..=2 => self.cloud.conditions.sold_out.extend(host.flavor.clone()),
             3 => self.cloud.conditions.calls_per_second = Some(2),
             4 => {
@@ -104,17 +104,19 @@ impl Simulation {
                 self.cloud.conditions.events.extend(host.machine_id().map(event));
             }
             5 if host.resources.hardware.storage_type == StorageType::Remote && !host.retirement.retire => {
-                self.operate(|draft| lifecycle::order(draft, &host.hostname, HostOrder::SoftRebuild, Agent::Operator));
+                self.as_operator(|draft| {
+                    lifecycle::order(draft, &host.hostname, HostOrder::SoftRebuild, Agent::Operator)
+                });
             }
-            _ => self.operate(|draft| rules::operations::deprovision(draft, std::slice::from_ref(&host.hostname))),
+            _ => self.as_operator(|draft| rules::operations::deprovision(draft, std::slice::from_ref(&host.hostname))),
         }
-        let relief = self.dice.seconds(60..=3600);
-        self.schedule(self.now + relief, Event::ResetCloud);
+        self.schedule_within(60..=3600, Event::ResetCloud);
     }
 
     pub(crate) fn reset_cloud(&mut self) {
         self.cloud.conditions = if self.now < self.faults_end { unreliable() } else { Conditions::default() };
-        let Conditions { failures, lost_replies, lag, .. } = self.cloud.conditions;
-        (self.balancers.failures, self.balancers.lost_replies, self.balancers.lag) = (failures, lost_replies, lag);
+        self.balancers.failures = self.cloud.conditions.failures;
+        self.balancers.lost_replies = self.cloud.conditions.lost_replies;
+        self.balancers.lag = self.cloud.conditions.lag;
     }
 }

@@ -1,4 +1,5 @@
-//! How the simulated server carries out the effects of a job's task. It may crash between a call and its answer.
+//! How the simulated server carries out the effects of a job's task. The server may crash between a call and its
+//! answer.
 
 use rules::autoscaling;
 use rules::jobs::{self, Addresses, DnsAnswers, Job, JobError, PassPlan, Rule, Runtime, SnapshotWork, TaskStatus};
@@ -6,7 +7,7 @@ use types::{Location, SnapshotId, balancer, provider};
 use zone::Subject;
 
 use crate::events::Author;
-use crate::plane::Plane;
+use crate::server::Server;
 use crate::simulation::Simulation;
 
 struct Crashed;
@@ -19,12 +20,11 @@ struct TaskRuntime<'a> {
 impl Simulation {
     /// Does one task of a job. Returns `None` if the server crashed before the task ended.
     pub(crate) fn run_task(&mut self, job: Job, subject: &Subject) -> Option<TaskStatus> {
-        let mut runtime = TaskRuntime { simulation: self, job };
-        jobs::run_task_now(&mut runtime, job, subject)
+        jobs::run_task_now(&mut TaskRuntime { simulation: self, job }, job, subject)
     }
 
     fn crash_one_in(&mut self, calls: u64) -> Result<(), Crashed> {
-        if self.now < self.faults_end && self.dice.one_in(calls) {
+        if self.now < self.faults_end && self.rng.one_in(calls) {
             self.crash();
             return Err(Crashed);
         }
@@ -36,12 +36,12 @@ impl Runtime for TaskRuntime<'_> {
     type Error = Crashed;
 
     async fn commit<T>(&mut self, rule: Rule<T>) -> Result<T, Crashed> {
-        Ok(self.simulation.step(Author::Job(self.job), rule))
+        Ok(self.simulation.apply(Author::Job(self.job), rule))
     }
 
     async fn plan(&mut self, planner: SnapshotWork) -> Result<PassPlan, Crashed> {
-        let Simulation { plane, now, .. } = &self.simulation;
-        Ok(planner(&plane.zone, &plane.samples, plane.clock(*now)))
+        let Simulation { server, now, .. } = &self.simulation;
+        Ok(planner(&server.zone, &server.samples, server.clock(*now)))
     }
 
     async fn call_provider(&mut self, call: &provider::Call) -> Result<provider::Answer, Crashed> {
@@ -67,8 +67,8 @@ impl Runtime for TaskRuntime<'_> {
     }
 
     async fn aggregate_samples(&mut self) -> Result<(), Crashed> {
-        let now = self.simulation.plane.clock(self.simulation.now);
-        let Plane { zone, samples, .. } = &mut self.simulation.plane;
+        let now = self.simulation.server.clock(self.simulation.now);
+        let Server { zone, samples, .. } = &mut self.simulation.server;
         samples.clone().clusters().for_each(|cluster| autoscaling::aggregate(zone, samples, cluster, now));
         Ok(())
     }

@@ -14,8 +14,8 @@ use zone::{
     Size,
 };
 
-use crate::clusters::{Kind, kinds};
-use crate::dice::Dice;
+use crate::clusters::{ClusterKind, kinds};
+use crate::rng::SeededRng;
 
 #[derive(Clone)]
 pub struct Scenario {
@@ -23,14 +23,14 @@ pub struct Scenario {
     pub hosts: Vec<(Hostname, HostFacts)>,
     /// Whether the zone also has three config servers.
     pub config_servers: bool,
-    /// By time.
+    /// The demands, sorted by time.
     pub workload: Vec<Demand>,
     /// When the hosts are to get a new OS, and which.
     pub upgrade: Option<(Duration, Version)>,
     pub traffic: Option<Traffic>,
 }
 
-/// From this time on, a cluster is to be so, or is not to be.
+/// From this time on, a cluster is to be as requested. A demand without a request removes the cluster.
 #[derive(Debug, Clone)]
 pub struct Demand {
     pub at: Duration,
@@ -40,15 +40,16 @@ pub struct Demand {
 }
 
 impl Scenario {
-    /// A day in a small zone that has every kind of cluster. Each changes its size or its nodes' a few times. With an
-    /// even seed, it buys its hosts.
+    /// A day in a small zone that has every kind of cluster. Each cluster changes its node count or its nodes' size a
+    /// few times. With an even seed, the zone buys its hosts.
     pub fn generated(seed: u64) -> Self {
         const DAY: u64 = 24 * 3600;
-        let mut dice = Dice::new(!seed);
+        let mut rng = SeededRng::new(!seed);
         let mut settings = Settings::new(Profile::Generic, Environment::Prod);
-        let mut hosts = (0..dice.roll(36..=48)).filter_map(host).collect();
+        let mut hosts = (0..rng.range(36..=48)).filter_map(host).collect();
         if seed.is_multiple_of(2) {
-            (settings, hosts) = (buying(settings, &mut dice), Vec::new());
+            settings = buying(settings, &mut rng);
+            hosts = Vec::new();
         }
         settings.timing.keep_data = Span::from_hours(3);
         let balancing = Balancing { for_servers: true, drain: Span::from_secs(30), ..settings.balancing };
@@ -56,27 +57,20 @@ impl Scenario {
         settings.flag_overrides.insert(FlagId::fixed("pre-provisioned-lb-count"), flag(json!(seed % 3)));
 
         let mut workload = Vec::new();
-        for Kind { name, cluster_type, disruption, run, groups, sizes } in kinds() {
+        for ClusterKind { name, cluster_type, disruption, run, groups, sizes } in kinds() {
             let times =
-                [0, dice.roll(1..=DAY), dice.roll(1..=DAY), if name == "web" { DAY } else { dice.roll(1..=DAY) }];
+                [0, rng.range(1..=DAY), rng.range(1..=DAY), if name == "web" { DAY } else { rng.range(1..=DAY) }];
             workload.extend(times.map(|at| {
-                let [vcpu, memory_gb, disk_gb] =
-                    [1, 4, 25].map(|each| Quantity::whole(each * if at % 3 == 1 { 4 } else { 2 }));
-                let resources =
-                    Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, Default::default());
-                let size = Size { nodes: dice.pick(sizes).unwrap_or(groups), groups, resources };
+                let resources = node_resources(if at % 3 == 1 { 4 } else { 2 }, Hardware::default());
+                let size = Size { nodes: rng.pick(sizes).unwrap_or(groups), groups, resources };
                 // An endpoint comes, goes, and changes in ways that take a new load balancer.
                 let endpoint = (at % 4 != 3).then(|| Endpoint { public: Some(at % 4 != 2), ..Endpoint::default() });
+                let request = ClusterRequest::new(cluster_type, size.into());
                 Demand {
                     at: Duration::from_secs(at),
                     application: ApplicationId::fixed(&Tenant::fixed("sim"), name),
                     cluster: ClusterId::fixed("main"),
-                    request: Some(ClusterRequest {
-                        disruption,
-                        endpoint,
-                        run: run.clone(),
-                        ..ClusterRequest::new(cluster_type, size.into())
-                    }),
+                    request: Some(ClusterRequest { disruption, endpoint, run: run.clone(), ..request }),
                 }
             }));
         }
@@ -86,73 +80,63 @@ impl Scenario {
 
     /// Two days in a fleet of stateful clusters, whose hosts get a new OS in the way that is named.
     pub fn upgrading(strategy: OsStrategy, hosts: u32, seed: u64) -> Self {
-        let (mut dice, is_dynamic) =
-            (Dice::new(!seed), matches!(strategy, OsStrategy::Retiring | OsStrategy::SoftRebuilding));
+        let mut rng = SeededRng::new(!seed);
+        let is_dynamic = matches!(strategy, OsStrategy::Retiring | OsStrategy::SoftRebuilding);
         let mut settings = Settings::new(Profile::Generic, Environment::Prod);
         if is_dynamic {
             settings = settings.with_provider(ProviderKind::Simulated);
             settings.flavors.extend([flavor("local", 8, StorageType::Local), flavor("remote", 8, StorageType::Remote)]);
-            settings
-                .cloud
-                .buying
-                .iter_mut()
-                .for_each(|it| it.replaces_root_disks = strategy == OsStrategy::SoftRebuilding);
+            if let Some(buying) = &mut settings.cloud.buying {
+                buying.replaces_root_disks = strategy == OsStrategy::SoftRebuilding;
+            }
             settings.snapshot_store = "s3://snapshots".parse().ok();
             settings.flag_overrides.insert(FlagId::fixed("snapshots-enabled"), flag(json!(true)));
         }
-        (settings.timing.keep_data, settings.timing.os_upgrade) = (Span::from_hours(3), Span::from_mins(30));
-        // A host has room for two nodes. Those that are given are filled to two thirds.
-        let (mut nodes, mut workload) = (if is_dynamic { 2 * hosts } else { 4 * hosts / 3 }, Vec::new());
-        while let Some(left) = nodes.checked_sub(6) {
+        settings.timing.keep_data = Span::from_hours(3);
+        settings.timing.os_upgrade = Span::from_mins(30);
+        // A host has room for two nodes. In a zone that buys nothing, the hosts are filled to two thirds.
+        let mut nodes = if is_dynamic { 2 * hosts } else { 4 * hosts / 3 };
+        let mut workload = Vec::new();
+        while nodes >= 6 {
             let (count, groups, quorum) =
-                dice.pick([(3, 1, true), (5, 1, true), (4, 1, false), (6, 2, false)]).unwrap_or_default();
-            let [vcpu, memory_gb, disk_gb] = [4, 16, 100].map(Quantity::whole);
-            let storage_type = if is_dynamic && dice.one_in(2) { StorageType::Remote } else { StorageType::Local };
-            let hardware = Hardware { storage_type, ..Hardware::default() };
-            let resources = Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, hardware);
+                rng.pick([(3, 1, true), (5, 1, true), (4, 1, false), (6, 2, false)]).unwrap_or_default();
+            let storage_type = if is_dynamic && rng.one_in(2) { StorageType::Remote } else { StorageType::Local };
+            let resources = node_resources(4, Hardware { storage_type, ..Hardware::default() });
             let request = ClusterRequest::new(ClusterType::Content, Size { nodes: count, groups, resources }.into());
-            let request = Some(ClusterRequest {
-                disruption: DisruptionPolicy {
-                    quorum,
-                    reports_health: true,
-                    copies: Some(if quorum { Copies::All } else { Copies::Count(2) }),
-                    ..DisruptionPolicy::default()
-                },
-                ..request
-            });
+            let copies = Some(if quorum { Copies::All } else { Copies::Count(2) });
+            let disruption = DisruptionPolicy { quorum, reports_health: true, copies, ..DisruptionPolicy::default() };
             let application = ApplicationId::new("sim", &format!("a{nodes}"), "default").ok();
             workload.extend(application.map(|application| Demand {
                 at: Duration::ZERO,
                 application,
                 cluster: ClusterId::fixed("main"),
-                request,
+                request: Some(ClusterRequest { disruption, ..request }),
             }));
-            nodes = left + 6 - count;
+            nodes -= count;
         }
         workload.extend(workload.first().cloned().map(|first| Demand { at: Duration::from_hours(48), ..first }));
         let target = if strategy == OsStrategy::Rebuilding { "9.0" } else { "8.1" };
         let hosts = (0..u64::from(hosts)).filter(|_| !is_dynamic).filter_map(host).collect();
-        Self {
-            settings,
-            hosts,
-            config_servers: false,
-            workload,
-            upgrade: target.parse().ok().map(|it| (Duration::from_hours(1), it)),
-            traffic: None,
-        }
+        let upgrade = target.parse().ok().map(|it| (Duration::from_hours(1), it));
+        Self { settings, hosts, config_servers: false, workload, upgrade, traffic: None }
     }
 }
 
-fn buying(settings: Settings, dice: &mut Dice) -> Settings {
+fn node_resources(vcpu: u32, hardware: Hardware) -> Resources {
+    let [vcpu, memory_gb, disk_gb] = [1, 4, 25].map(|each| Quantity::whole(each * vcpu));
+    Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, hardware)
+}
+
+fn buying(settings: Settings, rng: &mut SeededRng) -> Settings {
     let mut settings = settings.with_provider(ProviderKind::Simulated);
     let sizes =
         [("small", 2, StorageType::Local), ("medium", 4, StorageType::Remote), ("large", 8, StorageType::Local)];
     settings.flavors.extend(sizes.map(|(name, vcpu, storage_type)| flavor(name, vcpu, storage_type)));
     if let Some(buying) = &mut settings.cloud.buying {
         buying.failure_domains = ["a", "b", "c"].map(FailureDomain::fixed).into();
-        buying.node_addresses = if dice.one_in(2) { 4 } else { 0 };
+        buying.node_addresses = if rng.one_in(2) { 4 } else { 0 };
     }
-    if dice.one_in(2) {
+    if rng.one_in(2) {
         let spares = flag(json!([{"count": 2, "vcpu": 6, "memoryGb": 24, "diskGb": 150}]));
         settings.flag_overrides.insert(FlagId::fixed("preprovision-capacity"), spares);
     }
@@ -164,10 +148,8 @@ fn flavor(name: &'static str, vcpu: u32, storage_type: StorageType) -> (FlavorNa
     let amounts = &mut resources.amounts;
     [amounts.vcpu, amounts.memory_gb, amounts.disk_gb] = [1, 4, 60].map(|each| Quantity::whole(each * vcpu));
     resources.hardware.storage_type = storage_type;
-    (
-        FlavorName::fixed(name),
-        Flavor::new(resources, Machine::Virtual, Quantity::whole(1), Quantity::hundredths(5 * vcpu)),
-    )
+    let price = Quantity::hundredths(5 * vcpu);
+    (FlavorName::fixed(name), Flavor::new(resources, Machine::Virtual, Quantity::whole(1), price))
 }
 
 pub(crate) fn flag(value: serde_json::Value) -> FlagData {
@@ -178,10 +160,8 @@ fn host(number: u64) -> Option<(Hostname, HostFacts)> {
     let [vcpu, memory_gb, disk_gb] = [8, 32, 500].map(|amount| Some(Quantity::whole(amount)));
     let switch = Some(format!("switch{}", number / 4).parse().ok());
     let addresses = Some(vec![Ipv4Addr::from_bits(0x0a00_0001 + number as u32).into()]);
-    Some((
-        format!("h{number:02}").parse().ok()?,
-        HostFacts { vcpu, memory_gb, disk_gb, switch, addresses, ..HostFacts::default() },
-    ))
+    let facts = HostFacts { vcpu, memory_gb, disk_gb, switch, addresses, ..HostFacts::default() };
+    Some((format!("h{number:02}").parse().ok()?, facts))
 }
 
 #[derive(Clone)]

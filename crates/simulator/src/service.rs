@@ -11,7 +11,7 @@ use crate::data::{ClusterKey, Member, ReplicaId};
 use crate::events::Event;
 use crate::folders::Readiness;
 use crate::simulation::Simulation;
-use crate::time::NOTICE;
+use crate::time::AGENT_DELAY;
 use crate::world::{Progress, Service, cluster_key, hooks};
 
 /// A transfer that lacks a peer is tried again after this long.
@@ -23,7 +23,7 @@ fn transfer_time(node: &Node) -> Duration {
 }
 
 impl Simulation {
-    /// Starts a child's service if that is due, takes its transfers as far as they can go, and says how it is.
+    /// Starts a child's service if that is due, takes its transfers as far as they can go, and returns its health.
     pub(crate) fn run_service(&mut self, host: &Hostname, child: &Node) -> Report {
         let readiness = self.prepare_folder(host, child);
         if readiness == Readiness::Withheld {
@@ -43,14 +43,14 @@ impl Simulation {
             caught_up: up && service.seems_caught_up(),
             drained: up && service.drain == Some(Progress::Done) && self.may_drain(child),
             runs_wanted_release: true,
-            copies: child.cluster().and_then(|cluster| self.plane.zone.wanted_copies(cluster)),
+            copies: child.cluster().and_then(|cluster| self.server.zone.wanted_copies(cluster)),
             ..Report::HEALTHY
         }
     }
 
     /// An agent runs a drain hook only when the zone says so. Any other service drains as soon as it is retired.
     fn may_drain(&self, child: &Node) -> bool {
-        child.is_retired() && (hooks(child).is_none() || agents::may_drain(&self.plane.zone, child))
+        child.is_retired() && (hooks(child).is_none() || agents::may_drain(&self.server.zone, child))
     }
 
     fn follow_retirement(&mut self, host: &Hostname, child: &Node) {
@@ -82,17 +82,15 @@ impl Simulation {
     /// Finishes the catching up and the draining whose time has come.
     fn transfer(&mut self, host: &Hostname, child: &Node) {
         let Some(service) = self.world.service_of(child).filter(|service| !service.is_stopped()) else { return };
-        let (catches_up, drains) =
-            (service.catch_up.is_due(self.now), service.drain.is_some_and(|it| it.is_due(self.now)));
+        let catches_up = service.catch_up.is_due(self.now);
+        let drains = service.drain.is_some_and(|it| it.is_due(self.now));
         let Some(cluster) = cluster_key(child).filter(|_| catches_up || drains) else { return };
-        let (members, folder) = (self.members(&cluster), self.world.folder_of(child));
+        let members = self.members(&cluster);
+        let folder = self.world.folder_of(child);
         let member = members.iter().find(|member| Some(member.folder) == folder);
-        let (is_caught_up, is_drained) = match self.world.data.datasets.get_mut(&cluster).zip(member) {
-            Some((dataset, member)) => {
-                (catches_up && dataset.catch_up(member, &members), drains && dataset.drain(member, &members))
-            }
-            None => (catches_up, drains),
-        };
+        let mut data = self.world.data.datasets.get_mut(&cluster).zip(member);
+        let is_caught_up = catches_up && data.as_mut().is_none_or(|(dataset, it)| dataset.catch_up(it, &members));
+        let is_drained = drains && data.is_none_or(|(dataset, it)| dataset.drain(it, &members));
         self.world.change_service(child, |service| {
             service.catch_up = if is_caught_up { Progress::Done } else { service.catch_up };
             service.drain = if is_drained { Some(Progress::Done) } else { service.drain };
@@ -117,7 +115,7 @@ impl Simulation {
                 is_draining: service.is_some_and(|it| it.drain.is_some()),
             })
         };
-        let nodes = self.plane.zone.nodes_of_cluster(application, cluster);
+        let nodes = self.server.zone.nodes_of_cluster(application, cluster);
         nodes.filter(|node| node.is_active()).filter_map(|node| member(node)).collect()
     }
 
@@ -125,7 +123,7 @@ impl Simulation {
     /// go to the same members.
     pub(crate) fn expect_writes(&mut self, node: &Node) {
         if let Some(cluster) = cluster_key(node).filter(|it| self.world.data.datasets.contains_key(it)) {
-            self.schedule_write(self.now + 2 * NOTICE, cluster);
+            self.schedule_write(self.now + 2 * AGENT_DELAY, cluster);
         }
     }
 
@@ -137,7 +135,9 @@ impl Simulation {
 
     pub(crate) fn write(&mut self, cluster: ClusterKey) {
         self.due_writes.remove(&cluster);
-        let (zone, members, notice) = (self.plane.zone.clone(), self.members(&cluster), self.notice());
+        let zone = self.server.zone.clone();
+        let members = self.members(&cluster);
+        let notice = self.notice();
         let nodes = || zone.nodes_of_cluster(&cluster.0, &cluster.1).filter(|node| node.is_active());
         // A service holds its writes until it has given up on a member that no longer answers.
         let is_stalled = nodes().any(|node| self.world.dead_for(node, self.now).is_some_and(|dead| dead <= notice));

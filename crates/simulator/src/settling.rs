@@ -8,22 +8,23 @@ use rules::{explain, flags};
 use types::{FlagId, Span, State};
 use zone::Node;
 
-use crate::ledger::is_short;
+use crate::report::is_short;
 use crate::scenario::flag;
 use crate::simulation::Simulation;
 
-/// Once it is whole, a zone must commit nothing for this long, which takes in a routine deployment of everything.
+/// Once a zone is at full strength, it must commit nothing for this long. The time is long enough for a routine
+/// deployment of everything.
 const QUIET: Duration = Duration::from_hours(2);
 
 /// The time to settle, beyond that for which data is kept.
-const PATIENCE: Duration = Duration::from_hours(10 * 24);
+const TIMEOUT: Duration = Duration::from_hours(10 * 24);
 
 impl Simulation {
-    /// What is not yet as it should be once all is over, if anything.
-    fn loose_end(&self) -> Option<String> {
-        let zone = &self.plane.zone;
+    /// Describes something that is not yet as it should be at the end of a run, if there is anything.
+    fn unsettled(&self) -> Option<String> {
+        let zone = &self.server.zone;
         let keeps_spares = zone.settings().flag_overrides.contains_key(&FlagId::fixed("shared-host"));
-        let is_loose = |node: &&Arc<Node>| {
+        let is_left_over = |node: &&Arc<Node>| {
             let is_marked = node.retirement.retire || node.want_to_fail || node.suspension().is_some();
             let is_idle = zone.settings().is_dynamic() && node.site.empty_at.is_some();
             !node.is_serving()
@@ -38,47 +39,46 @@ impl Simulation {
             let time = if node.is_holder() { timing.keep_data } else { timing.inactive };
             node.state == State::Inactive && time == Span::NEVER
         };
-        (zone
-            .applications()
-            .find(|it| is_short(zone, &it.id) || it.is_unfinished())
-            .map(|it| format!("{} is not whole", it.id)))
-        .or_else(|| {
-            zone.nodes()
-                .filter(|node| node.state != State::Deprovisioned && !is_kept_for_ever(node))
-                .find(is_loose)
-                .map(|node| format!("{node} is left over"))
-        })
-        .or_else(|| self.loose_balancer())
-        .or_else(|| self.world.strays.keys().next().map(|token| format!("the machine of the order {token} is a stray")))
-        .or_else(|| self.straggler().map(|host| format!("{host} has its old OS")))
-        .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
+        if let Some(application) = zone.applications().find(|it| is_short(zone, &it.id) || it.is_unfinished()) {
+            return Some(format!("{} is not at full strength", application.id));
+        }
+        let mut nodes = zone.nodes().filter(|node| node.state != State::Deprovisioned && !is_kept_for_ever(node));
+        nodes
+            .find(is_left_over)
+            .map(|node| format!("{node} is left over"))
+            .or_else(|| self.unsettled_balancer())
+            .or_else(|| {
+                self.world.strays.keys().next().map(|token| format!("the machine of the order {token} is a stray"))
+            })
+            .or_else(|| self.straggler().map(|host| format!("{host} has its old OS")))
+            .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
     }
 
     pub(crate) fn settle(&mut self) {
-        // These would go on for ever, or in a large zone for months.
+        // These jobs would go on for ever, or in a large zone for months.
         let routines = ["NodeRebooter", "Rebalancer", "SwitchRebalancer", "HostConsolidator"];
-        while !self.plane.is_up && self.ledger.violations.is_empty() {
+        while !self.server.is_up && self.report.violations.is_empty() {
             self.run_until(self.now + Duration::from_mins(1));
         }
-        self.operate(|draft| {
+        self.as_operator(|draft| {
             flags::set(draft, &FlagId::fixed("inactive-maintenance-jobs"), flag(routines.into()), false, Job::exists)
         });
-        let deadline = self.now + PATIENCE + self.plane.zone.settings().timing.keep_data.duration().unwrap_or_default();
-        while self.ledger.violations.is_empty() {
+        let deadline = self.now + TIMEOUT + self.server.zone.settings().timing.keep_data.duration().unwrap_or_default();
+        while self.report.violations.is_empty() {
             self.run_until(self.now + Duration::from_hours(1));
-            match self.loose_end() {
+            match self.unsettled() {
                 None if self.workload.is_empty() => break,
-                Some(loose_end) if self.now > deadline => {
-                    let mut stuck = explain::stuck(&self.plane.zone, self.plane.clock(self.now));
-                    stuck.sort_by_key(|it| !loose_end.contains(&it.subject.to_string()));
+                Some(unsettled) if self.now > deadline => {
+                    let mut stuck = explain::stuck(&self.server.zone, self.server.clock(self.now));
+                    stuck.sort_by_key(|it| !unsettled.contains(&it.subject.to_string()));
                     let stuck = stuck.into_iter().take(3);
                     let stuck: String = stuck.map(|it| format!("; {}: {}", it.subject, it.wait.obstacle)).collect();
-                    self.violate([format!("the zone does not settle: {loose_end}{stuck}")]);
+                    self.violate([format!("the zone does not settle: {unsettled}{stuck}")]);
                 }
                 _ => {}
             }
         }
-        let violations = zone::violations(&self.plane.zone);
+        let violations = zone::violations(&self.server.zone);
         self.violate(violations.iter().map(ToString::to_string));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::convert::Infallible;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use cloud::{SimulatedBalancers, SimulatedCloud};
@@ -13,17 +14,17 @@ use types::{Agent, FlagId, Hostname, NodeType, RetireCause, Span, State, Timesta
 use zone::{Change, Draft, Node, Note, Resources, Timing};
 
 use crate::data::ClusterKey;
-use crate::dice::Dice;
 use crate::events::{Author, Event};
-use crate::ledger::Ledger;
-use crate::plane::{Backup, Plane};
+use crate::report::Totals;
+use crate::rng::SeededRng;
+use crate::safety::SafetyCheck;
 use crate::scenario::flag;
-use crate::time::{BEGINNING, NOTICE};
-use crate::watch::Watch;
-use crate::world::{World, cluster_key, is_condemned};
+use crate::server::{Backup, Commit, Server};
+use crate::time::{AGENT_DELAY, BEGINNING};
+use crate::world::{World, cluster_key, is_condemned, machine_name};
 use crate::{CostBaselines, Demand, Report, Scenario};
 
-/// What the tracker may take, beyond the silence that it waits for.
+/// How long the tracker may take, beyond the silence that it waits for.
 const SLACK: Duration = Duration::from_secs(35);
 
 #[derive(Debug, thiserror::Error)]
@@ -40,7 +41,7 @@ pub enum SetupError {
 
 pub(crate) struct Simulation {
     pub(crate) now: Timestamp,
-    pub(crate) plane: Plane,
+    pub(crate) server: Server,
     pub(crate) world: World,
     pub(crate) cloud: SimulatedCloud,
     pub(crate) balancers: SimulatedBalancers,
@@ -49,18 +50,21 @@ pub(crate) struct Simulation {
     pub(crate) backups: VecDeque<Backup>,
     /// Whether any cluster is run by agents.
     pub(crate) has_agents: bool,
-    /// So that a large workload has about as many crashes at a call as a small one.
+    /// The server crashes at one call in this many. The number grows with the workload, so that a large workload has
+    /// about as many crashes at a call as a small one.
     pub(crate) calls_per_crash: u64,
-    pub(crate) dice: Dice,
-    pub(crate) ledger: Ledger,
+    pub(crate) rng: SeededRng,
+    /// The figures that are counted as the run goes. `totals` adds the others at the end.
+    pub(crate) report: Report,
+    totals: Totals,
     pub(crate) faults_end: Timestamp,
     pub(crate) upgrade: Option<(Duration, Version)>,
     workload_end: Timestamp,
     pub(crate) workload: VecDeque<Demand>,
-    /// By time, and then in the order in which they were scheduled.
+    /// The events to come, by time, and then in the order in which they were scheduled.
     events: BTreeMap<(Timestamp, u64), Event>,
     scheduled: u64,
-    /// The hosts whose agents are about to look at the zone, so that many reasons to make one look.
+    /// The hosts whose agents are about to look at the zone, so that many reasons to look cause only one look.
     due_ticks: BTreeSet<Hostname>,
     pub(crate) due_writes: BTreeSet<ClusterKey>,
     pub(crate) last_commit: Timestamp,
@@ -77,14 +81,13 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
     {
         return Err(SetupError::Never);
     }
-    let span = |demand: Option<&Demand>| demand.map_or(Duration::ZERO, |demand| demand.at);
-    let (first, last) = (span(workload.first()), span(workload.last()));
-    let (start, workload_end) = (BEGINNING + first, BEGINNING + last);
-    let mut ledger = Ledger::default();
-    ledger.baselines = CostBaselines::of(&settings, &workload);
+    let [first, last] = [workload.first(), workload.last()].map(|demand| demand.map_or(Duration::ZERO, |it| it.at));
+    let start = BEGINNING + first;
+    let workload_end = BEGINNING + last;
     let mut simulation = Simulation {
         now: start,
-        plane: Plane::new(settings, start),
+        report: Report { baselines: CostBaselines::of(&settings, &workload), ..Report::default() },
+        server: Server::new(settings, start),
         world: World::default(),
         cloud: SimulatedCloud::new(seed),
         balancers: SimulatedBalancers::new(seed),
@@ -92,8 +95,8 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         backups: VecDeque::new(),
         has_agents: workload.iter().filter_map(|it| it.request.as_ref()).any(|request| request.run.is_some()),
         calls_per_crash: 20 + workload.len() as u64 / 4,
-        dice: Dice::new(seed),
-        ledger,
+        rng: SeededRng::new(seed),
+        totals: Totals::default(),
         faults_end: if faults { workload_end } else { start },
         upgrade: upgrade.clone(),
         workload_end,
@@ -109,7 +112,7 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         inventory::enter_hosts(draft, &hosts, true, Agent::Operator)?;
         if config_servers { add_config_servers(draft) } else { Ok(()) }
     })?;
-    let machines = simulation.plane.zone.nodes().filter(|node| node.is_host());
+    let machines = simulation.server.zone.nodes().filter(|node| node.is_host());
     simulation.world.machines = machines.map(|host| (host.hostname.clone(), Default::default())).collect();
     for event in [Event::ResetCloud, Event::Deploy, Event::Fault, Event::Repair, Event::Backup] {
         simulation.schedule(start, event);
@@ -123,8 +126,8 @@ pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) 
         progress(f64::from(step) / 100.0);
     }
     simulation.settle();
-    let Simulation { ledger, plane, cloud, .. } = simulation;
-    Ok(ledger.close(&plane.zone, &cloud, start..workload_end))
+    let Simulation { totals, report, server, cloud, .. } = simulation;
+    Ok(totals.close(report, &server.zone, &cloud, start..workload_end))
 }
 
 fn add_config_servers(draft: &mut Draft) -> Result<(), SetupError> {
@@ -145,29 +148,36 @@ impl Simulation {
         self.events.insert((at, self.scheduled), event);
     }
 
+    /// Schedules an event for a random number of seconds from now.
+    pub(crate) fn schedule_within(&mut self, seconds: RangeInclusive<u64>, event: Event) {
+        let at = self.now + self.rng.seconds(seconds);
+        self.schedule(at, event);
+    }
+
     /// Has an agent look at the zone at this time, unless it is about to anyway.
     pub(crate) fn schedule_tick(&mut self, at: Timestamp, host: &Hostname) {
-        if at > self.now + NOTICE || self.due_ticks.insert(host.clone()) {
+        if at > self.now + AGENT_DELAY {
             // Waits end on whole minutes, so that an agent which asks again and again has only one wait under way.
-            let is_wait = at > self.now + NOTICE;
-            let at = if is_wait { Timestamp::from_millis(at.millis() / 60_000 * 60_000) } else { at };
+            let at = Timestamp::from_millis(at.millis() / 60_000 * 60_000);
             let is_scheduled = |event: &Event| matches!(event, Event::Tick(other) if other == host);
-            if !is_wait || !self.events.range((at, 0)..=(at, u64::MAX)).any(|(_, event)| is_scheduled(event)) {
+            if !self.events.range((at, 0)..=(at, u64::MAX)).any(|(_, event)| is_scheduled(event)) {
                 self.schedule(at, Event::Tick(host.clone()));
             }
+        } else if self.due_ticks.insert(host.clone()) {
+            self.schedule(at, Event::Tick(host.clone()));
         }
     }
 
     /// Has an agent try again at the next multiple of `period`, so that its attempts do not multiply.
     pub(crate) fn schedule_retry(&mut self, period: Duration, host: &Hostname) {
         let period = i64::try_from(period.as_millis()).unwrap_or(i64::MAX).max(1);
-        let at = (self.now + 2 * NOTICE).millis() / period * period + period;
+        let at = (self.now + 2 * AGENT_DELAY).millis() / period * period + period;
         self.schedule_tick(Timestamp::from_millis(at), host);
     }
 
     /// How long the zone may take to learn that a machine is dead.
     pub(crate) fn notice(&self) -> Duration {
-        self.plane.zone.settings().timing.silence.duration().unwrap_or_default() + SLACK
+        self.server.zone.settings().timing.silence.duration().unwrap_or_default() + SLACK
     }
 
     /// Applies a rule as the writer would, and then lets the world see and judge what it did.
@@ -176,9 +186,9 @@ impl Simulation {
         author: Author,
         rule: impl FnOnce(&mut Draft) -> Result<T, E>,
     ) -> Result<T, E> {
-        let mut draft = self.plane.draft(self.now);
+        let mut draft = self.server.draft(self.now);
         let value = rule(&mut draft)?;
-        match self.plane.keep(draft) {
+        match self.server.keep(draft) {
             Ok(None) => {}
             Ok(Some(commit)) => self.observe(author, &commit),
             Err(error) => self.violate([error.to_string()]),
@@ -186,42 +196,50 @@ impl Simulation {
         Ok(value)
     }
 
-    pub(crate) fn step<T>(&mut self, author: Author, rule: impl FnOnce(&mut Draft) -> T) -> T {
+    pub(crate) fn apply<T>(&mut self, author: Author, rule: impl FnOnce(&mut Draft) -> T) -> T {
         let Ok(value) = self.commit(author, |draft| Ok::<_, Infallible>(rule(draft)));
         value
     }
 
-    fn observe(&mut self, author: Author, commit: &crate::plane::Commit) {
-        let (zone, now) = (self.plane.zone.clone(), self.now);
+    /// Makes an operator's request, which the zone is free to refuse.
+    pub(crate) fn as_operator<T, E>(&mut self, request: impl FnOnce(&mut Draft) -> Result<T, E>) {
+        let _ = self.commit(Author::Operator, request);
+    }
+
+    /// Makes an agent's request, which the zone is free to refuse.
+    pub(crate) fn as_agent<T, E>(&mut self, request: impl FnOnce(&mut Draft) -> Result<T, E>) {
+        let _ = self.commit(Author::Agent, request);
+    }
+
+    fn observe(&mut self, author: Author, commit: &Commit) {
+        let zone = self.server.zone.clone();
+        let now = self.now;
         if tracing::enabled!(tracing::Level::DEBUG) {
             for Note { subject, detail, .. } in commit.changes.notes() {
                 tracing::debug!("at {}, {author:?}: {subject} {detail}", Span::from(now.since(BEGINNING)));
             }
         }
-        let (clock, started_at, notice) = (self.plane.clock(now), self.plane.started_at, self.notice());
-        self.violate(
-            Watch { world: &self.world, commit, after: &zone, author, now, clock, started_at, notice }.violations(),
-        );
+        let check =
+            SafetyCheck { world: &self.world, server: &self.server, commit, author, now, notice: self.notice() };
+        self.violate(check.violations());
         if author.is_job("RetiredExpirer") {
-            self.check_out_of_traffic(&Vec::from_iter(
-                commit.changes.nodes.iter().filter_map(|it| it.before().cloned()),
-            ));
+            let released = Vec::from_iter(commit.changes.nodes.iter().filter_map(|it| it.before().cloned()));
+            self.check_out_of_traffic(&released);
         }
         // Checking the invariants takes a look at every node, so it is done as seldom as the zone is large.
         if zone.revision() >= self.next_check {
             self.next_check = zone.revision() + zone.nodes().len() as u64 * zone.nodes().len().min(2000) as u64 / 2000;
             self.violate(zone::violations(&zone).iter().map(ToString::to_string));
         }
-        self.ledger.count(&zone, &commit.changes, now);
+        self.totals.count(&mut self.report, &zone, &commit.changes, now);
         // Hosts that are long gone are forgotten for weeks after all else has settled.
         if !author.is_job("DeprovisionedExpirer") && !author.is_job("SnapshotExpirer") {
             self.last_commit = now;
         }
         commit.changes.nodes.iter().for_each(|change| self.follow(author, change));
-        for host in
-            commit.changes.snapshots.iter().filter_map(|it| zone.node(&it.record().name.hostname)?.parent.as_ref())
-        {
-            self.schedule_tick(now + NOTICE, host);
+        let snapshot_nodes = zone.named(commit.changes.snapshots.iter().map(|it| &it.record().name.hostname));
+        for host in snapshot_nodes.filter_map(|node| node.parent.as_ref()) {
+            self.schedule_tick(now + AGENT_DELAY, host);
         }
         if commit.before.control().pause.is_some() && zone.control().pause.is_none() {
             self.tick_all();
@@ -230,8 +248,9 @@ impl Simulation {
 
     /// Carries the change of a node's record over into the world.
     fn follow(&mut self, author: Author, change: &Change<Node>) {
-        let (node, now) = (change.record(), self.now);
-        let host = node.parent.as_ref().unwrap_or(&node.hostname);
+        let node = change.record();
+        let now = self.now;
+        let host = machine_name(node);
         let [before, after] = [change.before(), change.after()].map(|node| node.map(|node| node.state));
         if after != Some(State::Active) {
             self.world.services.remove(&node.hostname);
@@ -240,8 +259,8 @@ impl Simulation {
             self.world.left_at.insert(node.hostname.clone(), (now, node.state));
         }
         // An order that rests on other copies must be withdrawn if those are lost, until the provider is at work.
-        let is_machine_ordered = self.plane.zone.node(host).is_some_and(|host| host.site.intent.is_some());
-        for it in self.plane.zone.children_of(&node.hostname).iter().chain([node]) {
+        let is_machine_ordered = self.server.zone.node(host).is_some_and(|host| host.site.intent.is_some());
+        for it in self.server.zone.children_of(&node.hostname).iter().chain([node]) {
             let is_final = is_condemned(it) && (is_machine_ordered || !it.data().is_released_as_redundant());
             self.world.folder_of(it).inspect(|&folder| self.world.data.condemn(folder, is_final.then_some(now)));
         }
@@ -267,60 +286,60 @@ impl Simulation {
         let is_alive = |state: Option<State>| state.is_some_and(|state| state != State::Deprovisioned);
         if node.is_host() && is_alive(before) && !is_alive(after) {
             let is_leaked = node.site.purchase.as_ref().is_some_and(|it| self.running(&it.token).is_some());
-            self.violate(is_leaked.then(|| format!("{host} is off the record, and still paid for")));
+            self.violate(is_leaked.then(|| format!("{host} is no longer on record, and still paid for")));
             self.world.machines.remove(host);
             let folders = self.world.data.take_disk(host);
-            self.delete(folders, "its host was taken off the record");
+            self.delete(folders, "its host was deprovisioned or deleted");
         }
         if let Some(cluster) = node.cluster().filter(|it| it.has_forget_hook() && node.is_lost_voter()) {
-            for peer_host in self.plane.zone.clone().peers(cluster).filter_map(|peer| peer.parent.as_ref()) {
-                self.schedule_tick(now + NOTICE, peer_host);
+            for peer_host in self.server.zone.clone().peers(cluster).filter_map(|peer| peer.parent.as_ref()) {
+                self.schedule_tick(now + AGENT_DELAY, peer_host);
             }
         }
         self.expect_writes(node);
-        self.schedule_tick(now + NOTICE, host);
+        self.schedule_tick(now + AGENT_DELAY, host);
     }
 
     pub(crate) fn violate(&mut self, violations: impl IntoIterator<Item = String>) {
         let at = Span::from(self.now.since(BEGINNING));
-        self.ledger.violations.extend(violations.into_iter().map(|violation| format!("at {at}: {violation}")));
+        self.report.violations.extend(violations.into_iter().map(|violation| format!("at {at}: {violation}")));
     }
 
     pub(crate) fn tick_all(&mut self) {
         for host in self.world.machines.keys().cloned().collect::<Vec<_>>() {
-            self.schedule_tick(self.now + NOTICE, &host);
+            self.schedule_tick(self.now + AGENT_DELAY, &host);
         }
     }
 
     pub(crate) fn run_until(&mut self, end: Timestamp) {
-        while self.ledger.violations.is_empty() {
+        while self.report.violations.is_empty() {
             let event_at = self.events.first_key_value().map_or(Timestamp::NEVER, |(&(at, _), _)| at);
-            let pass = self.plane.next_pass().filter(|&(at, _)| at < event_at);
+            let pass = self.server.next_pass().filter(|&(at, _)| at < event_at);
             let next = pass.map_or(event_at, |(at, _)| at).max(self.now);
-            self.ledger.pass_time(&self.plane.zone, next.min(end).min(self.workload_end).since(self.now));
+            self.totals.pass_time(&self.server.zone, next.min(end).min(self.workload_end).since(self.now));
             self.now = next.min(end);
             match pass {
                 _ if next > end => return,
                 Some((_, job)) => self.pass(job),
-                None => self.events.pop_first().into_iter().for_each(|(_, event)| self.happen(event)),
+                None => self.events.pop_first().into_iter().for_each(|(_, event)| self.handle(event)),
             }
         }
     }
 
     fn pass(&mut self, job: Job) {
         let mut is_throttled = false;
-        for Task { subject, .. } in self.plane.begin_pass(job, self.now).into_iter().flat_map(|tasks| tasks.due) {
-            let status = if is_throttled || !self.plane.is_up { None } else { self.run_task(job, &subject) };
+        for Task { subject, .. } in self.server.begin_pass(job, self.now).into_iter().flat_map(|tasks| tasks.due) {
+            let status = if is_throttled || !self.server.is_up { None } else { self.run_task(job, &subject) };
             is_throttled |= matches!(status, Some(TaskStatus::Throttled));
             if !matches!(status, Some(TaskStatus::Done)) {
-                self.plane.revisit(job, subject);
+                self.server.revisit(job, subject);
             }
         }
     }
 
-    fn happen(&mut self, event: Event) {
+    fn handle(&mut self, event: Event) {
         match event {
-            Event::Deploy | Event::Repair | Event::Resume | Event::Upgrade if !self.plane.is_up => {
+            Event::Deploy | Event::Repair | Event::Resume | Event::Upgrade if !self.server.is_up => {
                 self.schedule(self.now + Duration::from_secs(10), event)
             }
             Event::Deploy => {
@@ -335,15 +354,14 @@ impl Simulation {
             Event::Backup => self.back_up(),
             Event::Write(cluster) => self.write(cluster),
             Event::Fault => {
-                self.strike();
-                let gap = self.dice.seconds(1..=3600);
-                self.schedule(self.now + gap, Event::Fault);
+                self.inject_fault();
+                self.schedule_within(1..=3600, Event::Fault);
             }
             Event::Repair => {
                 self.repair();
                 let is_done = |_: &_| self.straggler().is_none();
                 let taken = self.upgrade.as_ref().filter(is_done).map(|(after, _)| self.now.since(BEGINNING + *after));
-                self.ledger.upgrade = taken.map(|taken| self.ledger.upgrade.unwrap_or(taken));
+                self.report.upgrade = taken.map(|taken| self.report.upgrade.unwrap_or(taken));
                 self.schedule(self.now + Duration::from_mins(20), Event::Repair);
             }
             Event::Tick(host) => {
@@ -352,16 +370,16 @@ impl Simulation {
             }
             Event::CutOff(host, until) => self.cut_off(&host, until),
             Event::Return(host) => self.come_back(&host),
-            Event::Resume => self.resume(),
+            Event::Resume => self.apply(Author::Operator, rules::operations::resume),
             Event::Upgrade => {
                 let version = self.upgrade.clone().map(|(_, version)| version);
-                self.operate(|draft| upgrades::set_os(draft, NodeType::Host, version, false));
+                self.as_operator(|draft| upgrades::set_os(draft, NodeType::Host, version, false));
             }
             Event::Measure(traffic) => self.measure(traffic),
             Event::ResetCloud => self.reset_cloud(),
             Event::Start => {
-                self.ledger.restarts += 1;
-                match self.plane.start(self.now) {
+                self.report.restarts += 1;
+                match self.server.start(self.now) {
                     Ok(true) => self.tick_all(),
                     Ok(false) => self.violate(["the journal gave back another zone than was committed".into()]),
                     Err(error) => self.violate([error.to_string()]),

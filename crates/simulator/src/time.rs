@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use types::Timestamp;
 
-/// A Monday at midnight, so that maintenance windows fall the same in every run.
+/// Every run begins on a Monday at midnight, so that maintenance windows fall the same in every run.
 pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000);
 
 /// How long an agent takes to learn of a change.
-pub(crate) const NOTICE: Duration = Duration::from_secs(1);
+pub(crate) const AGENT_DELAY: Duration = Duration::from_secs(1);

@@ -6,8 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::autoscaling;
-use rules::autoscaling::Reading;
+use rules::autoscaling::{self, Reading};
 use types::{FlavorName, Load, Machine, ProviderKind, Quantity, ratio};
 use zone::{ClusterRequest, Flavor, Hardware, Node, Resources, Settings, Size};
 
@@ -20,11 +19,12 @@ use crate::{Demand, Report, Scenario, SetupError, run};
 /// The first rate is held for this long before anything is counted, so that the cluster has found its size.
 const LEAD_IN: Duration = Duration::from_hours(6);
 
-/// What is used of memory and disk at the cluster's smallest size. It is low, so that CPU decides.
+/// The share of memory and disk that is used at the cluster's smallest size. The share is low, so that CPU decides.
 const BASE_LOAD: f64 = 0.25;
 
-/// Plays the traffic on its cluster as that is asked for, and then on one that is fixed at the size which autoscaling
-/// gives it under the curve's peak. `base` has the zone. One that has no hosts buys hosts of the largest node's size.
+/// Plays the traffic on the cluster as requested, and then on a cluster that is fixed at the size which autoscaling
+/// gives it under the curve's peak. `base` has the zone. A zone that has no hosts buys hosts of the largest node's
+/// size.
 pub fn compare(mut base: Scenario, traffic: &Traffic, faults: bool, seed: u64) -> Result<[Report; 2], SetupError> {
     if base.hosts.is_empty() && !base.settings.is_dynamic() {
         base.settings = with_a_host_for_each(base.settings, &traffic.request);
@@ -48,13 +48,13 @@ fn with_a_host_for_each(settings: Settings, request: &ClusterRequest) -> Setting
     let mut settings = settings.with_provider(ProviderKind::Simulated);
     let defaults =
         if request.cluster_type.is_content() { settings.defaults.content } else { settings.defaults.container };
-    let (usual, asked) = (Resources::of_usual_host(), &request.size.hardware);
+    let usual = Resources::of_usual_host();
+    let asked = &request.size.hardware;
     let hardware = if usual.hardware.unlike(asked).is_none() { usual.hardware } else { Hardware::clone(asked) };
     let resources = Resources::new(request.size.most.or(defaults) + settings.cloud.overhead, hardware);
     let price = settings.prices.of(&resources);
-    settings
-        .flavors
-        .insert(FlavorName::fixed("host"), Flavor::new(resources, Machine::Virtual, Quantity::whole(1), price));
+    let flavor = Flavor::new(resources, Machine::Virtual, Quantity::whole(1), price);
+    settings.flavors.insert(FlavorName::fixed("host"), flavor);
     settings
 }
 
@@ -74,13 +74,11 @@ impl Traffic {
 
 impl Simulation {
     pub(crate) fn measure(&mut self, traffic: Arc<Traffic>) {
-        let (zone, now, elapsed) = (self.plane.zone.clone(), self.now, self.now.since(BEGINNING));
+        let zone = self.server.zone.clone();
+        let now = self.now;
+        let elapsed = now.since(BEGINNING);
         let nodes = Vec::from_iter(zone.nodes_of_cluster(&traffic.application, &traffic.cluster).map(Arc::as_ref));
-        let is_ready = |node| {
-            Node::is_active(node)
-                && !self.world.is_unavailable(node, now, Duration::ZERO)
-                && !self.world.is_drained(node)
-        };
+        let is_ready = |it: &Node| it.is_active() && self.world.is_available(it, now) && !self.world.is_drained(it);
         let vcpu = |node: &Node| zone.real_resources(node).amounts.vcpu.as_f64();
         let capacity: f64 = nodes.iter().filter(|node| is_ready(node)).map(|node| vcpu(node)).sum();
         let rate = traffic.rate_at(elapsed.saturating_sub(LEAD_IN));
@@ -88,12 +86,13 @@ impl Simulation {
 
         let record = zone.application(&traffic.application).and_then(|it| it.clusters.get(&traffic.cluster));
         let size = record.and_then(|record| record.size()).cloned().unwrap_or_default();
-        let clock = self.plane.clock(now);
+        let clock = self.server.clock(now);
         let smallest = traffic.request.size.min();
         let group_size = |size: &Size| ratio(size.nodes.into(), size.groups.into());
         let spread = if traffic.request.stateful { ratio(group_size(&smallest), group_size(&size)) } else { 1.0 };
-        for node in nodes.iter().filter(|node| self.plane.is_up && self.world.dead_for(node, now).is_none()) {
-            let (has, least) = (node.resources.amounts, smallest.resources.amounts.or(node.resources.amounts));
+        for node in nodes.iter().filter(|node| self.server.is_up && self.world.dead_for(node, now).is_none()) {
+            let has = node.resources.amounts;
+            let least = smallest.resources.amounts.or(has);
             let held = |least: Quantity, has: Quantity| BASE_LOAD * spread * ratio(least.as_f64(), has.as_f64());
             let share = if is_ready(node) { ratio(vcpu(node), capacity) } else { 0.0 };
             let load = Load {
@@ -102,14 +101,16 @@ impl Simulation {
                 disk: held(least.disk_gb, has.disk_gb),
                 ..Load::default()
             };
-            let (in_service, query_rate) = (is_ready(node), rate * share);
+            let in_service = is_ready(node);
+            let query_rate = rate * share;
             let reading =
                 Reading { at: clock, load, generation: None, in_service, stable: true, query_rate, write_rate: 0.0 };
-            let _ = autoscaling::take(&zone, &mut self.plane.samples, (&node.hostname, reading), clock);
+            let _ = autoscaling::take(&zone, &mut self.server.samples, (&node.hostname, reading), clock);
         }
-        self.step(Author::Agent, |draft| autoscaling::watch(draft, &traffic.application));
+        self.apply(Author::Agent, |draft| autoscaling::watch(draft, &traffic.application));
 
-        let (stats, step) = (&mut self.ledger.traffic, Duration::from(zone.settings().autoscaling.sample_every));
+        let stats = &mut self.report.traffic;
+        let step = Duration::from(zone.settings().autoscaling.sample_every);
         if elapsed > LEAD_IN {
             let of_nodes: Quantity = nodes.iter().map(|node| zone.settings().prices.of(&node.resources)).sum();
             stats.node_cost += of_nodes.as_f64() * step.as_secs_f64() / 3600.0;

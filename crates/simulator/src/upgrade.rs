@@ -17,19 +17,20 @@ const TRANSFER: Duration = Duration::from_mins(4);
 const REINSTALLATION: Duration = Duration::from_mins(15);
 
 impl Simulation {
-    /// An agent says which OS its machine has, in a run that is about that.
+    /// An agent says which OS its machine has, in a run that upgrades the OS.
     pub(crate) fn report_os(&mut self, host: &Hostname) {
         let installed = self.world.machines.get(host).and_then(|machine| machine.os.clone());
         let version = installed.or_else(|| self.upgrade.as_ref().and_then(|_| FIRST_OS.parse().ok()));
-        if version.is_some() && self.plane.zone.node(host).is_some_and(|host| host.status.os_version != version) {
+        if version.is_some() && self.server.zone.node(host).is_some_and(|host| host.status.os_version != version) {
             let patch = Patch { os_version: Some(version), ..Patch::default() };
-            let _ = self.commit(Author::Agent, |draft| lifecycle::patch(draft, host, &patch));
+            self.as_agent(|draft| lifecycle::patch(draft, host, &patch));
         }
     }
 
     /// Takes a node's snapshot as far as it can go now.
     pub(crate) fn move_data(&mut self, host: &Hostname, child: &Node) {
-        let (zone, now) = (self.plane.zone.clone(), self.now);
+        let zone = self.server.zone.clone();
+        let now = self.now;
         let Some(service) = self.world.services.get_mut(&child.hostname).filter(|it| it.id == child.id) else { return };
         let Some(snapshot) = zone.current_snapshot(child).filter(|snapshot| snapshot.state.is_busy()) else {
             service.transfer = None;
@@ -37,15 +38,15 @@ impl Simulation {
             return;
         };
         let id = &snapshot.name.id;
-        match &service.transfer {
-            Some((_, done_at)) if now < *done_at => {}
+        match service.transfer {
+            Some(done_at) if now < done_at => {}
             Some(_) => {
-                let (state, is_stale) = match snapshot.state {
-                    SnapshotState::Creating => (SnapshotState::Created, false),
-                    _ => (SnapshotState::Restored, !snapshot.fills_only && service.saved_as.as_ref() != Some(id)),
-                };
-                service.saved_as = (state == SnapshotState::Created).then(|| id.clone());
-                (service.transfer, service.is_blank) = (None, false);
+                let is_saving = snapshot.state == SnapshotState::Creating;
+                let state = if is_saving { SnapshotState::Created } else { SnapshotState::Restored };
+                let is_stale = !is_saving && !snapshot.fills_only && service.saved_as.as_ref() != Some(id);
+                service.saved_as = is_saving.then(|| id.clone());
+                service.transfer = None;
+                service.is_blank = false;
                 match (state, self.world.folder_of(child)) {
                     (SnapshotState::Created, Some(folder)) => self.world.data.save(folder, id),
                     (SnapshotState::Restored, None) => {
@@ -55,11 +56,11 @@ impl Simulation {
                     _ => {}
                 }
                 self.violate(is_stale.then(|| format!("{child} had an old snapshot put over its data")));
-                let _ = self.commit(Author::Agent, |draft| snapshots::report(draft, &snapshot.name, state));
+                self.as_agent(|draft| snapshots::report(draft, &snapshot.name, state));
                 self.schedule(now + Duration::from_secs(1), Event::Tick(host.clone()));
             }
             None if child.suspension().is_some() => {
-                service.transfer = Some((id.clone(), now + TRANSFER));
+                service.transfer = Some(now + TRANSFER);
                 service.fall_behind(now);
                 self.schedule(now + TRANSFER, Event::Tick(host.clone()));
             }
@@ -69,9 +70,9 @@ impl Simulation {
 
     /// A machine has a new root disk, and has lost what was on the old one.
     pub(crate) fn lose_root_disk(&mut self, host: &Hostname, os: Option<Version>) {
-        self.world.machines.entry(host.clone()).or_default().os = os;
+        self.world.machine_mut(host).os = os;
         let is_local = |host: &Arc<Node>| host.resources.hardware.storage_type != StorageType::Remote;
-        if self.plane.zone.node(host).is_some_and(is_local) {
+        if self.server.zone.node(host).is_some_and(is_local) {
             for child in self.family(host).iter().filter(|child| child.is_active()) {
                 let is_saved = self.world.service_of(child).is_some_and(|service| service.saved_as.is_some());
                 let is_lost = !is_saved && self.world.folder_of(child).is_some();
@@ -83,44 +84,37 @@ impl Simulation {
     }
 
     /// The operator reinstalls the hosts that are emptied for that, and lets an upgrade go on that faults have halted.
-    pub(crate) fn see_to_upgrade(&mut self) {
-        let Some(target) = self.plane.zone.control().os_targets.get(&NodeType::Host).cloned() else {
+    pub(crate) fn handle_upgrade(&mut self) {
+        let Some(target) = self.server.zone.control().os_targets.get(&NodeType::Host).cloned() else {
             // A zone that is restored from an earlier backup has forgotten its target.
             if let Some((_, version)) = self.upgrade.clone().filter(|(after, _)| self.now > BEGINNING + *after) {
-                self.operate(|draft| upgrades::set_os(draft, NodeType::Host, Some(version), false));
+                self.as_operator(|draft| upgrades::set_os(draft, NodeType::Host, Some(version), false));
             }
             return;
         };
         if target.is_halted {
-            self.operate(|draft| upgrades::resume_os(draft, NodeType::Host));
+            self.as_operator(|draft| upgrades::resume_os(draft, NodeType::Host));
         }
-        let emptied = self
-            .plane
-            .zone
-            .nodes_in(State::Parked, NodeType::Host)
-            .filter(|host| host.retirement.rebuild && host.retirement.retire);
+        let parked = self.server.zone.nodes_in(State::Parked, NodeType::Host);
+        let emptied = parked.filter(|host| host.retirement.rebuild && host.retirement.retire);
         for host in Vec::from_iter(emptied.cloned()) {
-            let kept = self.plane.zone.children_of(&host.hostname).iter().any(|it| it.state != State::Parked);
+            let kept = self.server.zone.children_of(&host.hostname).iter().any(|it| it.state != State::Parked);
             if kept || self.commit(Author::Operator, |draft| lifecycle::remove(draft, &host.hostname)).is_err() {
                 continue;
             }
             let site = Site { switch: host.site.switch.clone(), ..Site::default() }.into();
             let anew = Node { site, ..Node::new(host.hostname.clone(), NodeType::Host, host.resources.clone()) };
-            self.operate(|draft| lifecycle::add(draft, vec![anew], Agent::Operator));
-            let machine = self.world.machines.entry(host.hostname.clone()).or_default();
-            (machine.os, machine.back_at) = (Some(target.version.clone()), Some(self.now + REINSTALLATION));
-            self.schedule(self.now + REINSTALLATION, Event::Return(host.hostname.clone()));
+            self.as_operator(|draft| lifecycle::add(draft, vec![anew], Agent::Operator));
+            self.world.machine_mut(&host.hostname).os = Some(target.version.clone());
+            self.boot(&host.hostname, REINSTALLATION);
         }
     }
 
     /// A host that does not have the new OS yet.
     pub(crate) fn straggler(&self) -> Option<&Hostname> {
         let (_, target) = self.upgrade.as_ref()?;
-        let hosts = self
-            .world
-            .machines
-            .iter()
-            .filter(|(host, _)| self.plane.zone.node(host).is_some_and(|it| it.node_type == NodeType::Host));
-        hosts.into_iter().find(|(_, machine)| machine.os.as_ref() != Some(target)).map(|(host, _)| host)
+        let is_tenant_host = |host| self.server.zone.node(host).is_some_and(|it| it.node_type == NodeType::Host);
+        let mut hosts = self.world.machines.iter().filter(|&(host, _)| is_tenant_host(host));
+        hosts.find(|(_, machine)| machine.os.as_ref() != Some(target)).map(|(host, _)| host)
     }
 }

@@ -30,11 +30,11 @@ pub(crate) struct World {
 
 #[derive(Default)]
 pub(crate) struct Machine {
-    /// From when, and until when, a fault has it dead or cut off.
+    /// From when, and until when, a fault has the machine dead or cut off.
     pub(crate) outage: Option<(Timestamp, Timestamp)>,
-    /// It is rebooting, with the gate's leave, until then.
+    /// The machine is booting until this time. For a reboot, the gate has suspended it.
     pub(crate) back_at: Option<Timestamp>,
-    /// Unless it is the one that all have at first.
+    /// The machine's OS, unless it still has the OS that all machines begin with.
     pub(crate) os: Option<Version>,
 }
 
@@ -50,18 +50,18 @@ pub(crate) struct Service {
     /// Whether anything outside the service can learn that it is behind.
     reports_catching_up: bool,
     pub(crate) drain: Option<Progress>,
-    /// It is stopped for a snapshot, which it is done with then.
-    pub(crate) transfer: Option<(SnapshotId, Timestamp)>,
-    /// It has not run since this snapshot of it was made.
+    /// The service is stopped until this time, while a snapshot is saved or restored.
+    pub(crate) transfer: Option<Timestamp>,
+    /// The service has not run since this snapshot of it was made.
     pub(crate) saved_as: Option<SnapshotId>,
-    /// Its data went with a disk, and it does not run without it.
+    /// The service's data was lost with a disk, and the service does not run without its data.
     pub(crate) is_blank: bool,
 }
 
 /// How far a transfer of data has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Progress {
-    /// It takes until this time, and longer if a peer that it needs is down.
+    /// The transfer takes until this time, and longer if a peer that it needs is down.
     Until(Timestamp),
     Done,
 }
@@ -113,13 +113,23 @@ pub(crate) fn is_condemned(node: &Node) -> bool {
     node.state == State::Dirty || matches!(node.data(), zone::Data::Released { .. })
 }
 
+/// The name of the machine that a node runs on, or that a host is.
+pub(crate) fn machine_name(node: &Node) -> &Hostname {
+    node.parent.as_ref().unwrap_or(&node.hostname)
+}
+
 pub(crate) fn cluster_key(node: &Node) -> Option<ClusterKey> {
     node.cluster().map(|cluster| (cluster.owner.clone(), cluster.id.clone()))
 }
 
 impl World {
     pub(crate) fn machine_of(&self, node: &Node) -> Option<&Machine> {
-        self.machines.get(node.parent.as_ref().unwrap_or(&node.hostname))
+        self.machines.get(machine_name(node))
+    }
+
+    /// The machine with this name, which is made if there is none.
+    pub(crate) fn machine_mut(&mut self, host: &Hostname) -> &mut Machine {
+        self.machines.entry(host.clone()).or_default()
     }
 
     pub(crate) fn service_of(&self, node: &Node) -> Option<&Service> {
@@ -156,6 +166,11 @@ impl World {
     /// For how long a node's machine has been dead.
     pub(crate) fn dead_for(&self, node: &Node, now: Timestamp) -> Option<Duration> {
         self.machine_of(node)?.outage.map(|(since, _)| now.since(since))
+    }
+
+    /// Whether a child is serving, whatever the zone can know of that.
+    pub(crate) fn is_available(&self, node: &Node, now: Timestamp) -> bool {
+        !self.is_unavailable(node, now, Duration::ZERO)
     }
 
     /// Whether a child is not serving, for a cause that the zone has had at least `notice` to learn of.

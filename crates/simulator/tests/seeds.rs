@@ -22,7 +22,7 @@ fn half_a_dozen_zones_stay_safe_under_faults_and_then_settle() {
 }
 
 #[test]
-fn so_do_half_a_dozen_more() {
+fn half_a_dozen_more_zones_stay_safe_under_faults_and_then_settle() {
     stay_safe_and_settle(7..=12).unwrap();
 }
 

@@ -8,25 +8,27 @@ use types::{BalancerId, BalancerState, CloudAccount, ClusterId, Hostname, Slug, 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Balancer {
     pub id: BalancerId,
-    /// Its service names what it makes after this.
+    /// The service of load balancers derives the names of what it makes from this seed.
     pub seed: String,
     pub state: BalancerState,
     pub changed_at: Timestamp,
     pub account: Option<CloudAccount>,
-    /// Where clients connect.
+    /// The port that clients connect to.
     pub port: u16,
     pub exposure: Exposure,
-    /// With none, it routes to nothing.
+    /// A load balancer without a backing routes to nothing.
     pub backing: Option<Backing>,
-    /// From its service's first answer on.
+    /// What the service has made. It is known from the service's first answer on.
     pub instance: Option<Instance>,
-    /// Why its service will not make it.
+    /// Why the service refuses to make the load balancer.
     pub refusal: Option<String>,
-    /// What its service is told. They are on record before it is, so a node that is in neither list gets no traffic.
+    /// The backends that the service is told of. They are recorded before the service is told, so a node that is
+    /// neither here nor in `leaving` gets no traffic.
     pub reals: BTreeSet<Real>,
-    /// When each one's connections are to be cut, which is never until the service has confirmed that it gets no new ones.
+    /// When each departing backend's connections are to be cut. The time is "never" until the service has confirmed
+    /// that the backend gets no new connections.
     pub leaving: BTreeMap<Real, Timestamp>,
-    /// Its service has confirmed all of this.
+    /// The service has confirmed everything in this record.
     pub is_settled: bool,
 }
 
@@ -57,13 +59,13 @@ impl Balancer {
         }
     }
 
-    /// Only an active one has nodes behind it.
+    /// The record after a change of state. Only an active load balancer has nodes behind it.
     pub fn in_state(self, state: BalancerState, now: Timestamp) -> Self {
         let changed_at = if state == self.state { self.changed_at } else { now.max(self.changed_at) };
         Self { state, changed_at, backing: self.backing.filter(|_| state == BalancerState::Active), ..self }
     }
 
-    /// Whether a node may have connections through it.
+    /// Whether a node may have connections through this load balancer.
     pub fn reaches(&self, node: &Hostname) -> bool {
         self.reals.iter().chain(self.leaving.keys()).any(|real| real.hostname == *node)
     }

@@ -24,31 +24,32 @@ impl Zone {
 
     /// When the zone has or had this uptime, supposing that this server leads throughout.
     pub fn time_at(&self, uptime: Uptime) -> Timestamp {
-        let (started, base) = (self.memory.started, self.memory.started_uptime);
+        let started = self.memory.started;
+        let base = self.memory.started_uptime;
         if uptime == Uptime::NEVER { Timestamp::NEVER } else { started + uptime.since(base) - base.since(uptime) }
     }
 
-    /// The time from which to count for a stored timestamp. One that lies ahead was made by a clock that has since been
-    /// set back, and counts from the start of this server.
+    /// The time from which to count for a stored timestamp. A timestamp that lies ahead was made by a clock that has
+    /// since been set back, and counts from the start of this server.
     pub fn counted_from(&self, stamp: Timestamp, now: Timestamp) -> Timestamp {
         if stamp > now { self.memory.started } else { stamp }
     }
 
     pub fn wall_clock(&self, now: Timestamp) -> Timestamp {
-        self.shifted(now, self.memory.clock_offset_ms)
+        shifted(now, self.memory.clock_offset_ms)
     }
 
     /// When the wall clock will show this time.
     pub fn when_clock_shows(&self, time: Timestamp) -> Timestamp {
-        self.shifted(time, self.memory.clock_offset_ms.saturating_neg())
+        shifted(time, self.memory.clock_offset_ms.saturating_neg())
     }
 
     /// When the next maintenance window opens, unless one is open now.
     pub fn window_closed_until(&self, now: Timestamp) -> Option<Timestamp> {
         self.settings.gate.schedule.closed_until(self.wall_clock(now)).map(|opens| self.when_clock_shows(opens))
     }
+}
 
-    fn shifted(&self, time: Timestamp, millis: i64) -> Timestamp {
-        if time == Timestamp::NEVER { time } else { Timestamp::from_millis(time.millis().saturating_add(millis)) }
-    }
+fn shifted(time: Timestamp, millis: i64) -> Timestamp {
+    if time == Timestamp::NEVER { time } else { Timestamp::from_millis(time.millis().saturating_add(millis)) }
 }

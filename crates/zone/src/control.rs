@@ -14,34 +14,34 @@ use crate::{FlagData, Permit};
 pub struct Control {
     /// What the zone was when it was last started.
     pub identity: Option<Identity>,
-    /// Who may call. Only the hash of a token is known.
+    /// The tokens that may call the API. Only the hash of a token is known.
     pub tokens: BTreeMap<TokenHash, Token>,
     /// What each type of infrastructure node is to run.
     pub target_versions: BTreeMap<NodeType, Version>,
     /// The OS that each type of host is to have.
     pub os_targets: BTreeMap<NodeType, OsTarget>,
-    /// Every host is to have had its firmware checked since then.
+    /// Every host is to have had its firmware checked since this time.
     pub firmware_check: Option<Timestamp>,
     /// Where nodes' logs go before they are wiped.
     pub archives: BTreeMap<ArchiveOwner, Location>,
-    /// Set while all planned disruption is stopped.
+    /// The pause is set while all planned disruption is stopped.
     pub pause: Option<Pause>,
     /// Applications that may be down as a whole.
     pub suspended: BTreeSet<ApplicationId>,
     pub flags: BTreeMap<FlagId, FlagData>,
-    /// From the zone's first start on.
+    /// The zone has a tag from its first start on.
     pub tag: Option<Tag>,
     /// How many tenant hosts have been given a name, so that none is given twice.
     pub hosts_named: u64,
-    /// How many load balancers have been made for the pool, likewise.
+    /// How many load balancers have been made for the pool, so that no name is given twice.
     pub balancers_pooled: u64,
-    /// Consolidation has made the moves that its budget allows until then.
+    /// Consolidation has made the moves that its budget allows until this time.
     pub moves_spent_until: Timestamp,
     /// Machines that are not on record and are being destroyed.
     pub condemned: BTreeMap<MachineId, (Handle, Permit)>,
     /// The last orders that the provider refused, oldest first. A machine that one of them has made is not in use.
     pub refused_orders: Vec<RequestToken>,
-    /// No data has been kept for longer than since then. Resuming a restored zone sets it.
+    /// The time for which data has been kept counts from this uptime at the earliest. Resuming a restored zone sets it.
     pub retention_from: Uptime,
     /// Every commit stores the uptime. A zone that has nothing else to commit changes this to make one.
     pub uptime_saved: Uptime,
@@ -50,11 +50,11 @@ pub struct Control {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OsTarget {
     pub version: Version,
-    /// When it was set, or an operator last told it to go on. What was lost before that does not count.
+    /// When the target was set, or an operator last resumed the upgrade. What was lost before that does not count.
     pub since: Timestamp,
     /// The hosts and nodes that were given this OS, and have not come up with it.
     pub lost: BTreeSet<Hostname>,
-    /// They are too many, so no other host is given it.
+    /// Too many hosts and nodes are lost, so no other host is given this OS.
     pub is_halted: bool,
 }
 
@@ -71,8 +71,8 @@ pub enum ArchiveOwner {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tag {
     pub zone: ZoneId,
-    /// A zone that is brought back from a copy has a new one, since the copy may lack machines that are in use. It
-    /// also tells agents that a lower revision is not a stale one.
+    /// A zone that is brought back from a copy has a new epoch, since the copy may lack machines that are in use. The
+    /// epoch also tells agents that a lower revision is not a stale one.
     pub epoch: u32,
 }
 
@@ -91,7 +91,7 @@ pub struct Pause {
 pub struct Identity {
     pub environment: Environment,
     pub infrastructure_tenant: Tenant,
-    /// Another would say of every machine that it is gone, and leave them all to be paid for.
+    /// Another provider would say of every machine that it is gone, and leave them all to be paid for.
     pub provider: ProviderKind,
 }
 
@@ -100,7 +100,7 @@ pub type TokenHash = [u8; 32];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Token {
-    /// The author of the changes made with it.
+    /// The author of the changes made with the token.
     pub name: String,
     pub role: Role,
     pub expires: Option<Timestamp>,
@@ -110,10 +110,10 @@ pub struct Token {
 pub enum Role {
     Admin,
     Reader,
-    /// Its own applications.
+    /// The token is for the tenant's own applications.
     Tenant(Tenant),
-    /// The host itself, and its children.
+    /// The token is for the host itself, and its children.
     Host(Hostname),
-    /// It lets an agent claim a host that has none.
+    /// The token lets an agent claim a host that has no agent.
     Enrol,
 }

@@ -14,24 +14,27 @@ use crate::{
     Snapshot, SnapshotName, Zone,
 };
 
-/// A host remembers so many freed names. Any name that it has forgotten was freed earlier, and is used again sooner.
+/// A host remembers this many freed names. Any name that it has forgotten was freed earlier, and is used again sooner.
 const FREED_NAMES_KEPT: usize = 64;
 
 /// All the randomness that one draft has.
 pub type Seed = [u8; 32];
 
-/// Reads as a zone, and sees its own writes. Nothing else does until it is finished and committed, so a rule that
-/// fails halfway, like a dry run, is undone by dropping the draft.
+/// The records of one kind that a draft has written, each as it was before the first write. A new record has `None`.
+type Originals<K, T> = OrdMap<K, Option<Arc<T>>>;
+
+/// A draft reads as a zone, and sees its own writes. Nothing else sees them until the draft is finished and committed,
+/// so a rule that fails halfway, like a dry run, is undone by dropping the draft.
 #[derive(Clone)]
 pub struct Draft {
     zone: Zone,
     now: Timestamp,
     random: ChaCha8Rng,
-    nodes_before: OrdMap<Hostname, Option<Arc<Node>>>,
-    applications_before: OrdMap<ApplicationId, Option<Arc<Application>>>,
-    secrets_before: OrdMap<SecretId, Option<Arc<Secret>>>,
-    snapshots_before: OrdMap<SnapshotName, Option<Arc<Snapshot>>>,
-    balancers_before: OrdMap<BalancerId, Option<Arc<Balancer>>>,
+    nodes_before: Originals<Hostname, Node>,
+    applications_before: Originals<ApplicationId, Application>,
+    secrets_before: Originals<SecretId, Secret>,
+    snapshots_before: Originals<SnapshotName, Snapshot>,
+    balancers_before: Originals<BalancerId, Balancer>,
     control_before: Arc<Control>,
     grounds: OrdMap<Hostname, Grounds>,
 }
@@ -57,12 +60,12 @@ impl Draft {
         self.now
     }
 
-    /// The zone's uptime at that instant.
+    /// The zone's uptime at the draft's instant.
     pub fn uptime(&self) -> Uptime {
         self.uptime_at(self.now)
     }
 
-    /// The tag of the zone's machines and load balancers. It is made when it is first needed.
+    /// The tag of the zone's machines and load balancers. The tag is made when it is first needed.
     pub fn tag(&mut self) -> crate::Tag {
         self.control().tag.clone().unwrap_or_else(|| {
             let tag = crate::Tag { zone: self.new_id(), epoch: 1 };
@@ -70,7 +73,7 @@ impl Draft {
         })
     }
 
-    /// A token or the like, which nothing else has.
+    /// A new unique id, such as a request token.
     pub fn new_id<T: From<Uuid>>(&mut self) -> T {
         self.new_uuid().into()
     }
@@ -79,7 +82,7 @@ impl Draft {
         NodeId::new(self.new_uuid().hyphenated().encode_lower(&mut Uuid::encode_buffer()))
     }
 
-    /// It is 0 if the bound is.
+    /// A random number below a bound, or 0 if the bound is 0.
     pub fn random_below(&mut self, bound: usize) -> usize {
         (self.random.next_u64() as usize).checked_rem(bound).unwrap_or(0)
     }
@@ -150,50 +153,39 @@ impl Draft {
             true => self.zone.unfinished.insert(id.clone()),
             false => self.zone.unfinished.remove(&id),
         };
-        let before = self.zone.applications.insert(id.clone(), Arc::new(application));
-        self.applications_before.entry(id).or_insert(before);
+        write(&mut self.zone.applications, &mut self.applications_before, id, Some(application));
     }
 
     pub fn delete_application(&mut self, id: &ApplicationId) {
-        let before = self.zone.applications.remove(id);
+        write(&mut self.zone.applications, &mut self.applications_before, id.clone(), None);
         self.zone.unfinished.remove(id);
         self.zone.memory.forget_application(id);
-        self.applications_before.entry(id.clone()).or_insert(before);
     }
 
     pub fn put_secret(&mut self, secret: Secret) {
-        let id = secret.id.clone();
-        let before = self.zone.secrets.insert(id.clone(), Arc::new(secret));
-        self.secrets_before.entry(id).or_insert(before);
+        write(&mut self.zone.secrets, &mut self.secrets_before, secret.id.clone(), Some(secret));
     }
 
     pub fn delete_secret(&mut self, id: &SecretId) {
-        let before = self.zone.secrets.remove(id);
-        self.secrets_before.entry(id.clone()).or_insert(before);
+        write(&mut self.zone.secrets, &mut self.secrets_before, id.clone(), None);
     }
 
     pub fn put_snapshot(&mut self, snapshot: Snapshot) {
-        let name = snapshot.name.clone();
-        let before = self.zone.snapshots.insert(name.clone(), Arc::new(snapshot));
-        self.snapshots_before.entry(name).or_insert(before);
+        write(&mut self.zone.snapshots, &mut self.snapshots_before, snapshot.name.clone(), Some(snapshot));
     }
 
     pub fn delete_snapshot(&mut self, name: &SnapshotName) {
-        let before = self.zone.snapshots.remove(name);
+        write(&mut self.zone.snapshots, &mut self.snapshots_before, name.clone(), None);
         self.zone.memory.backoffs.remove(&crate::Subject::Snapshot(name.clone()));
-        self.snapshots_before.entry(name.clone()).or_insert(before);
     }
 
     pub fn put_balancer(&mut self, balancer: Balancer) {
-        let id = balancer.id.clone();
-        let before = self.zone.balancers.insert(id.clone(), Arc::new(balancer));
-        self.balancers_before.entry(id).or_insert(before);
+        write(&mut self.zone.balancers, &mut self.balancers_before, balancer.id.clone(), Some(balancer));
     }
 
     pub fn delete_balancer(&mut self, id: &BalancerId) {
-        let before = self.zone.balancers.remove(id);
+        write(&mut self.zone.balancers, &mut self.balancers_before, id.clone(), None);
         self.zone.memory.forget_balancer(id);
-        self.balancers_before.entry(id.clone()).or_insert(before);
     }
 
     pub fn control_mut(&mut self) -> &mut Control {
@@ -204,7 +196,7 @@ impl Draft {
         &mut self.zone.memory
     }
 
-    /// Runs a rule within another. If it fails, what it wrote is undone and the draft can go on.
+    /// Runs a rule within another. If the inner rule fails, what it wrote is undone and the draft can go on.
     pub fn attempt<T, E>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
         let saved = self.clone();
         rule(self).inspect_err(|_| *self = saved)
@@ -243,7 +235,16 @@ impl Draft {
     }
 }
 
-fn changes<K: Ord + Clone, T: Eq>(before: OrdMap<K, Option<Arc<T>>>, after: &OrdMap<K, Arc<T>>) -> Vec<Change<T>> {
+/// Puts a record in a table, or deletes it if there is none, and remembers the original.
+fn write<K: Ord + Clone, T>(table: &mut OrdMap<K, Arc<T>>, originals: &mut Originals<K, T>, key: K, record: Option<T>) {
+    let before = match record {
+        Some(record) => table.insert(key.clone(), Arc::new(record)),
+        None => table.remove(&key),
+    };
+    originals.entry(key).or_insert(before);
+}
+
+fn changes<K: Ord + Clone, T: Eq>(before: Originals<K, T>, after: &OrdMap<K, Arc<T>>) -> Vec<Change<T>> {
     before.into_iter().filter_map(|(key, before)| Change::between(before, after.get(&key).cloned())).collect()
 }
 

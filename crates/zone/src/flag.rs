@@ -15,7 +15,7 @@ pub struct FlagData {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FlagRule {
     pub conditions: Vec<Condition>,
-    /// Without one, the flag has its default.
+    /// A rule without a value gives the flag its default.
     pub value: Option<Value>,
 }
 
@@ -48,17 +48,16 @@ impl Test {
             Self::OneOf(values) => value.is_some_and(|value| values.contains(value)),
             Self::NoneOf(values) => value.is_none_or(|value| !values.contains(value)),
             Self::Version(comparison, bound) => {
-                value.and_then(|value| value.parse::<Version>().ok()).is_some_and(|version| {
-                    let order = version.cmp(bound);
-                    match comparison {
-                        Comparison::Equal => order.is_eq(),
-                        Comparison::NotEqual => order.is_ne(),
-                        Comparison::AtMost => order.is_le(),
-                        Comparison::AtLeast => order.is_ge(),
-                        Comparison::Below => order.is_lt(),
-                        Comparison::Above => order.is_gt(),
-                    }
-                })
+                let Some(Ok(version)) = value.map(|value| value.parse::<Version>()) else { return false };
+                let order = version.cmp(bound);
+                match comparison {
+                    Comparison::Equal => order.is_eq(),
+                    Comparison::NotEqual => order.is_ne(),
+                    Comparison::AtMost => order.is_le(),
+                    Comparison::AtLeast => order.is_ge(),
+                    Comparison::Below => order.is_lt(),
+                    Comparison::Above => order.is_gt(),
+                }
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What must hold of every zone.
 //!
-//! No deployment or job breaks any of these. An operator can, by patching a node or importing a zone that was already
-//! broken, and then a violation says what to mend.
+//! No deployment or job breaks any invariant. An operator can break one, by patching a node or importing a zone that
+//! was already broken, and then a violation says what to mend.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use types::{ApplicationId, ClusterId, Hostname, NodeType, Quantity, State};
 
 use crate::index::Indexes;
-use crate::{AddressClash, Amounts, Dimension, Malformed, Node, Zone};
+use crate::{AddressClash, Allocation, Amounts, Dimension, Malformed, Node, Zone};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Violation {
@@ -25,7 +25,7 @@ pub enum Violation {
     WrongHostType { node: Hostname, host: Hostname },
     #[error("{first} and {second} both serve as {owner} {cluster}/{index}; fail one of them")]
     SharedIndex { owner: ApplicationId, cluster: ClusterId, index: u32, first: Hostname, second: Hostname },
-    #[error("{first} and {second} of {owner} {cluster} both serve on {host}; deploy the application to part them")]
+    #[error("{first} and {second} of {owner} {cluster} both serve on {host}; deploy the application to separate them")]
     SharedHost { owner: ApplicationId, cluster: ClusterId, host: Hostname, first: Hostname, second: Hostname },
     #[error("{node} is active in {owner}, which is not deployed; deploy or remove the application")]
     Ownerless { node: Hostname, owner: ApplicationId },
@@ -49,10 +49,10 @@ impl Violation {
     }
 }
 
-/// Everything that is wrong with a zone. It looks at every node.
+/// Everything that is wrong with a zone. The check looks at every node.
 pub fn violations(zone: &Zone) -> Vec<Violation> {
     let mut found = Vec::new();
-    let mut seats = BTreeMap::new();
+    let mut first_with_index = BTreeMap::new();
     for node in zone.nodes() {
         let hostname = node.hostname.clone();
         found.extend(node.check(&zone.settings).err().map(|problem| Violation::Malformed { hostname, problem }));
@@ -63,11 +63,11 @@ pub fn violations(zone: &Zone) -> Vec<Violation> {
         }
         let Some(allocation) = node.allocation.as_ref().filter(|_| node.is_active()) else { continue };
         found.extend(misplacement(zone, node));
-        let (cluster, index) = (&allocation.cluster, allocation.index);
+        let &Allocation { ref cluster, index, .. } = allocation;
         if node.node_type == NodeType::Tenant && zone.application(&cluster.owner).is_none() {
             found.push(Violation::Ownerless { node: node.hostname.clone(), owner: cluster.owner.clone() });
         }
-        let first = *seats.entry((&cluster.owner, &cluster.id, index)).or_insert(&node.hostname);
+        let first = *first_with_index.entry((&cluster.owner, &cluster.id, index)).or_insert(&node.hostname);
         found.extend((*first != node.hostname).then(|| Violation::SharedIndex {
             owner: cluster.owner.clone(),
             cluster: cluster.id.clone(),
@@ -104,7 +104,8 @@ fn shared_host(zone: &Zone, host: &Node) -> Option<Violation> {
 }
 
 fn misplacement(zone: &Zone, child: &Node) -> Option<Violation> {
-    let (node, host) = (child.hostname.clone(), child.parent.clone()?);
+    let host = child.parent.clone()?;
+    let node = child.hostname.clone();
     match zone.node(&host).filter(|host| host.state != State::Deprovisioned) {
         None => Some(Violation::MissingHost { node, host }),
         Some(found) if found.node_type.child_type() == Some(child.node_type) => None,

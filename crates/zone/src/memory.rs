@@ -1,7 +1,7 @@
 //! What a server has learnt since it started.
 //!
-//! It travels with the zone and changes through drafts, so rules see it as they see all else. But it is never stored:
-//! a heartbeat is no change, and after a start nothing is known. So nothing here may be needed for safety.
+//! The memory travels with the zone and changes through drafts, so rules see it as they see all else. But it is never
+//! stored: a heartbeat is no change, and after a start nothing is known. So nothing here may be needed for safety.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -23,7 +23,7 @@ pub enum Subject {
     Zone,
     Application(ApplicationId),
     Node(Hostname),
-    /// One that is not on record.
+    /// A machine that is not on record.
     Machine(MachineId),
     Snapshot(SnapshotName),
     Balancer(BalancerId),
@@ -49,23 +49,23 @@ pub struct Backoff {
     pub attempts: u32,
     pub retry_at: Timestamp,
     pub cause: String,
-    /// False if the provider has merely not finished.
+    /// The flag is false if the provider has merely not finished.
     pub is_fault: bool,
 }
 
 /// What the provider has said lately.
 #[derive(Debug, Clone, Default)]
 pub struct ProviderState {
-    /// It is not to be called before this.
+    /// The provider is not to be called before this time.
     pub quiet_until: Timestamp,
-    /// By place, and by flavor unless the place lacks what all flavors need.
+    /// The provider's recent refusals by place, and by flavor unless the place lacks what all flavors need.
     pub shortfalls: BTreeMap<(Option<FailureDomain>, Option<FlavorName>), Shortfall>,
     pub losses: Option<Losses>,
     pub newer_flavors: BTreeMap<FlavorName, FlavorName>,
     /// Whether an account can install an OS, and when that was asked.
     pub os_versions: BTreeMap<(Option<CloudAccount>, Version), (bool, Timestamp)>,
     pub strays: BTreeMap<MachineId, Stray>,
-    /// How many of those the sweep has condemned since they were listed.
+    /// How many stray machines the sweep has condemned since the machines were listed.
     pub swept: usize,
 }
 
@@ -79,7 +79,7 @@ pub struct Shortfall {
 /// Hosts that were bought and never came into service, with none since that did.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Losses {
-    /// Hosts that were on order together count as one.
+    /// How many batches were lost. Hosts that were on order together are one batch.
     pub batches: u32,
     pub last_at: Timestamp,
     pub cause: String,
@@ -102,7 +102,7 @@ pub struct StrayFolder {
     pub group: u32,
 }
 
-/// An agent that has been refused because another speaks for its host.
+/// An agent that has been refused because another agent reports for its host.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct DuplicateAgent {
     pub instance: crate::AgentInstance,
@@ -110,10 +110,11 @@ pub struct DuplicateAgent {
     pub last_at: Timestamp,
 }
 
-/// What a zone without a provider can bear to lose, when that was last worked out.
+/// What a zone without a provider can afford to lose, when that was last worked out.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SpareCapacity {
-    /// Any this many hosts, as far as was found. It is 1 while room is being made for that.
+    /// How many hosts the zone can lose, whichever they are, as far as the search found. The number is 1 while room is
+    /// being made for losing one.
     pub hosts: usize,
     pub is_making_room: bool,
     /// A host that cannot be lost, and the node on it that would have no place.
@@ -124,7 +125,7 @@ pub struct SpareCapacity {
 /// What autoscaling has made of a cluster lately.
 #[derive(Debug, Clone, Default)]
 pub struct ScalingState {
-    /// It is later than the one that is stored.
+    /// A decision that is later than the stored one.
     pub decision: Option<Arc<Decision>>,
     pub targets_set: u64,
 }
@@ -137,38 +138,39 @@ pub struct Memory {
     pub started_revision: Revision,
     /// How far the wall clock is ahead of the time that rules are given. It changes when the wall clock is set.
     pub clock_offset_ms: i64,
-    /// So many nodes were down, when that was last looked at, that none was to be failed.
+    /// At the last check, so many nodes were down that none was to be failed.
     pub is_in_outage: bool,
     /// When the last outage ended.
     pub outage_ended: Timestamp,
-    /// By host, the folders that `recover` can take back.
+    /// The folders on each host that `recover` can take back.
     pub stray_folders: OrdMap<Hostname, Arc<[StrayFolder]>>,
-    /// The hosts for which a second agent has tried to speak.
+    /// The hosts for which a second agent has tried to report.
     pub second_agents: OrdMap<Hostname, DuplicateAgent>,
     /// When a pause last ended.
     pub resumed: Timestamp,
     /// The nodes that are up on record, and have not reported since the start.
     unheard: OrdMap<NodeType, OrdSet<Hostname>>,
     pub contacts: Contacts,
-    /// More nodes have fallen silent than are marked down yet, so their health is not to be trusted before this.
+    /// More nodes have fallen silent than are marked down yet, so their health is not to be trusted before this time.
     pub counting_until: Option<Timestamp>,
     /// When a deployment of each application was last tried.
     pub deployed: OrdMap<ApplicationId, Timestamp>,
     /// Applications that an operator's change may have left in need of a deployment.
     pub disturbed: OrdSet<ApplicationId>,
-    /// By the name of the job.
+    /// The backoffs of each subject, by the name of the job.
     pub backoffs: OrdMap<Subject, BTreeMap<&'static str, Backoff>>,
     pub cloud: Arc<ProviderState>,
     pub spare_capacity: Option<Arc<SpareCapacity>>,
-    /// What each node that is not well last printed, or what its agent is held up by, and since when there is a remark.
+    /// The status message of each unhealthy node, and since when it has had one. The message is what the node last
+    /// printed, or what holds up its agent.
     pub status_messages: OrdMap<Hostname, (Timestamp, Arc<str>)>,
     /// The applications of which samples have come.
     pub measured: OrdMap<ApplicationId, Arc<BTreeMap<ClusterId, ScalingState>>>,
     /// How many nodes have stayed too long in each state.
     pub expired: OrdMap<State, u64>,
-    /// When its service last confirmed each load balancer.
+    /// When the service of load balancers last confirmed each load balancer.
     pub confirmed: OrdMap<BalancerId, Timestamp>,
-    /// The standbys that its service last confirmed.
+    /// The standbys that the service last confirmed for each load balancer.
     pub standbys: OrdMap<BalancerId, BTreeSet<Real>>,
     /// The nodes that their agents have stopped for a new root disk.
     pub stopped: OrdSet<NodeId>,

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use types::{CloudAccount, Hostname};
 
-use crate::index::Use;
+use crate::index::{Use, claimed_addresses};
 use crate::{Node, Slot, Zone};
 
 /// An address that two nodes both claim.
@@ -43,12 +43,13 @@ impl Zone {
         of == from || !is_private(address) || !(cloud.is_exclave(of) || cloud.is_exclave(from))
     }
 
-    /// The names and addresses in a host's pool that no node has. Those that were freed last come last, since a peer or a
-    /// client may still take them for the nodes that had them.
+    /// The names and addresses in a host's pool that no node has. The names that were freed last come last, since a
+    /// peer or a client may still take them for the nodes that had them.
     pub fn free_slots<'a>(&'a self, host: &'a Node) -> impl Iterator<Item = Slot> {
         let children = self.children_of(&host.hostname);
         let is_used = move |&address: &IpAddr| self.holders_seen_by(host, address).any(|(_, held)| held == Use::Own);
-        let (slots, freed) = (|| host.site.pool.slots(&host.hostname), &host.site.freed_names);
+        let slots = || host.site.pool.slots(&host.hostname);
+        let freed = &host.site.freed_names;
         let reused = freed.iter().filter_map(move |name| slots().find(|slot| slot.hostname == *name));
         slots().filter(|slot| !freed.contains(&slot.hostname)).chain(reused).filter(move |slot| {
             // Asking the children first is quick, and nearly always settles it.
@@ -66,15 +67,14 @@ impl Zone {
         self.find_clash(node, |holder| holder.parent.as_ref() == Some(&node.hostname))
     }
 
-    /// The same for addresses that are on record, where it is no longer known whether pool or child came first.
+    /// Checks for a clash among addresses that are on record, where it is no longer known whether pool or child came
+    /// first.
     pub fn check_addresses(&self, node: &Node) -> Result<(), AddressClash> {
         self.find_clash(node, |holder| !holder.is_host())
     }
 
     fn find_clash(&self, node: &Node, may_use_pool: impl Fn(&Node) -> bool) -> Result<(), AddressClash> {
-        let own = node.addresses.iter().map(|&address| (address, Use::Own));
-        let pooled = node.site.pool.addresses.iter().map(|&address| (address, Use::Pool));
-        for (address, claimed) in own.chain(pooled) {
+        for (address, claimed) in claimed_addresses(node) {
             let clashes = |(other, held): &(&Node, Use)| match (claimed, held) {
                 _ if other.hostname == node.hostname => false,
                 (Use::Own, Use::Own) => !self.may_share(node, other, address) && !self.may_share(other, node, address),

@@ -1,4 +1,4 @@
-//! A change set in words. Plans and the event stream are both made from these, so a plan says what will be logged.
+//! A change set in words. Plans and the event stream are both made from notes, so a plan says what will be logged.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -84,13 +84,9 @@ fn application_note(change: &Change<Application>) -> Note {
             details.mention("document", &before.document, &after.document);
             details.mention("reservation", &before.prepared, &after.prepared);
             details.value("waiting for hosts", before.pending.is_some(), after.pending.is_some());
-            details.0.extend(
-                after
-                    .refusal
-                    .iter()
-                    .filter(|_| before.refusal != after.refusal)
-                    .map(|it| format!("refused: {}", it.message)),
-            );
+            if let Some(refusal) = newly(&before.refusal, &after.refusal) {
+                details.0.push(format!("refused: {}", refusal.message));
+            }
             let new = ClusterRecord::default();
             after.clusters.iter().for_each(|(id, it)| details.cluster(id, before.clusters.get(id).unwrap_or(&new), it));
             details.value("read share", before.current_read_share, after.current_read_share);
@@ -102,8 +98,8 @@ fn application_note(change: &Change<Application>) -> Note {
 }
 
 fn secret_note(change: &Change<Secret>) -> Note {
-    let (id, what) = (&change.record().id, if change.after().is_some() { "set" } else { "removed" });
-    let detail = format!("secret {} {what}", id.name);
+    let id = &change.record().id;
+    let detail = format!("secret {} {}", id.name, if change.after().is_some() { "set" } else { "removed" });
     Note { action: Action::Update, subject: id.application.to_string(), member: None, detail }
 }
 
@@ -115,7 +111,8 @@ fn snapshot_note(change: &Change<Snapshot>) -> Note {
         Change::Updated { before, .. } if before.key != snapshot.key => "given its key".into(),
         _ => snapshot.fault.as_ref().map_or(snapshot.state.to_string(), |fault| format!("refused: {fault}")),
     };
-    let (subject, detail) = (snapshot.name.hostname.to_string(), format!("snapshot {} {what}", snapshot.name.id));
+    let subject = snapshot.name.hostname.to_string();
+    let detail = format!("snapshot {} {what}", snapshot.name.id);
     Note { action: Action::Update, subject, member: Some(snapshot.member.clone()), detail }
 }
 
@@ -131,11 +128,12 @@ fn balancer_note(change: &Change<Balancer>) -> Note {
             details.mention("exposure", &before.exposure, &after.exposure);
             for (verb, had, has) in [("takes in", before, after), ("takes out", after, before)] {
                 let nodes = listed(BTreeSet::from_iter(has.reals.difference(&had.reals).map(|real| &real.hostname)));
-                details.0.extend((!nodes.is_empty()).then(|| format!("{verb} {nodes}")));
+                details.add_if(!nodes.is_empty(), format_args!("{verb} {nodes}"));
             }
         }
     }
-    let (id, detail) = (&change.record().id, details.joined());
+    let id = &change.record().id;
+    let detail = details.joined();
     let detail = if detail.is_empty() { detail } else { format!("load balancer {}: {detail}", id.name) };
     Note { action: Action::Update, subject: id.application.to_string(), member: None, detail }
 }
@@ -163,7 +161,7 @@ fn node_note(change: &Change<Node>, grounds: Option<Grounds>) -> Note {
     Note { action, subject: node.hostname.to_string(), member, detail }
 }
 
-/// The weightiest thing that happened to a node.
+/// The most important thing that happened to a node.
 fn action(before: &Node, after: &Node) -> Action {
     match (before.state, after.state) {
         (from, to) if from == to => match (before.is_retired(), after.is_retired()) {
@@ -178,11 +176,20 @@ fn action(before: &Node, after: &Node) -> Action {
     }
 }
 
+fn describe_intent(intent: &Intent) -> String {
+    match intent {
+        Intent::Destroy(permit) => format!("its machine is to be destroyed (grounds: {})", permit.grounds()),
+        Intent::SaveData => "its nodes' data is to be saved".into(),
+        Intent::StopNodes(_) => "its nodes are to be stopped".into(),
+        Intent::ReplaceRootDisk(_, permit) => {
+            format!("its root disk is to be replaced (grounds: {})", permit.grounds())
+        }
+    }
+}
+
 fn differences(before: &Node, after: &Node) -> String {
     let mut details = Details::default();
-    if before.state != after.state {
-        details.0.push(format!("{} -> {}", before.state, after.state));
-    }
+    details.add_if(before.state != after.state, format_args!("{} -> {}", before.state, after.state));
     if let (Some(old), Some(new)) = (&before.allocation, &after.allocation) {
         match (old.retired, new.retired) {
             (None, Some(cause)) => details.0.push(cause.explanation().into()),
@@ -196,12 +203,10 @@ fn differences(before: &Node, after: &Node) -> String {
         details.value("exclusive", old.cluster.exclusive, new.cluster.exclusive);
         details.value("stateful", old.cluster.stateful, new.cluster.stateful);
         details.run(old.cluster.run.as_ref(), new.cluster.run.as_ref());
-        details.mention("its care", &old.cluster.disruption, &new.cluster.disruption);
-        if old.lost_voter && !new.lost_voter && before.state == after.state {
-            details.0.push("its cluster forgets it".into());
-        }
+        details.mention("its disruption policy", &old.cluster.disruption, &new.cluster.disruption);
+        details.add_if(old.lost_voter && !new.lost_voter && before.state == after.state, "its cluster forgets it");
         details.data(old.data, new.data);
-        if let Some(cause) = new.awaits_relocation.filter(|_| old.awaits_relocation != new.awaits_relocation) {
+        if let Some(cause) = newly(&old.awaits_relocation, &new.awaits_relocation) {
             details.0.push(format!("it waits to be relocated, since {}", cause.explanation()));
         }
         details.value("removable", old.removal.is_some(), new.removal.is_some());
@@ -216,7 +221,7 @@ fn differences(before: &Node, after: &Node) -> String {
         true => details.0.push("it reserves only its disk".into()),
         false => details.resources(before, after),
     }
-    details.wishes(before, after);
+    details.retirement_flags(before, after);
     details.value("id", &before.id, &after.id);
     details.optional("host", before.parent.as_ref(), after.parent.as_ref());
     details.mention("addresses", &before.addresses, &after.addresses);
@@ -232,14 +237,24 @@ fn differences(before: &Node, after: &Node) -> String {
     }
 }
 
+/// The value that a field has now, if that is not the value which it had.
+fn newly<'a, T: PartialEq>(before: &Option<T>, after: &'a Option<T>) -> Option<&'a T> {
+    after.as_ref().filter(|_| before != after)
+}
+
+/// The phrases of one note. Each method adds a phrase for what has changed, and nothing for what has not.
 #[derive(Default)]
 struct Details(Vec<String>);
 
 impl Details {
-    fn value<T: PartialEq + Display>(&mut self, name: &str, before: T, after: T) {
-        if before != after {
-            self.0.push(format!("{name} {before} -> {after}"));
+    fn add_if(&mut self, condition: bool, phrase: impl Display) {
+        if condition {
+            self.0.push(phrase.to_string());
         }
+    }
+
+    fn value<T: PartialEq + Display>(&mut self, name: &str, before: T, after: T) {
+        self.add_if(before != after, format_args!("{name} {before} -> {after}"));
     }
 
     fn optional<T: PartialEq + Display>(&mut self, name: &str, before: Option<T>, after: Option<T>) {
@@ -249,11 +264,9 @@ impl Details {
         }
     }
 
-    /// For what is too long, or too private, to show.
+    /// Says only that a value has changed, for values that are too long or too private to show.
     fn mention<T: PartialEq>(&mut self, name: &str, before: &T, after: &T) {
-        if before != after {
-            self.0.push(format!("{name} changed"));
-        }
+        self.add_if(before != after, format_args!("{name} changed"));
     }
 
     fn upgrades(&mut self, before: &Control, after: &Control) {
@@ -274,27 +287,22 @@ impl Details {
     fn run(&mut self, before: Option<&Run>, after: Option<&Run>) {
         if before != after {
             let table = |run| serde_json::to_value(run).ok().and_then(|it| it.as_object().cloned()).unwrap_or_default();
-            let (old, new) = (table(before), table(after));
+            let [old, new] = [before, after].map(table);
             let keys = BTreeSet::from_iter(old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)));
-            self.0.push(format!(
-                "what it runs changed: {}",
-                if keys.is_empty() { "the table".into() } else { listed(keys) }
-            ));
+            let changed = if keys.is_empty() { "the table".into() } else { listed(keys) };
+            self.0.push(format!("what it runs changed: {changed}"));
         }
     }
 
     fn cluster(&mut self, id: &ClusterId, before: &ClusterRecord, after: &ClusterRecord) {
         self.optional(&format!("size of {id}"), before.size(), after.size());
-        if before.unfinished != after.unfinished {
-            let progress = if after.unfinished { "changes one member at a time" } else { "has no more steps to take" };
-            self.0.push(format!("{id} {progress}"));
-        }
+        let progress = if after.unfinished { "changes one member at a time" } else { "has no more steps to take" };
+        self.add_if(before.unfinished != after.unfinished, format_args!("{id} {progress}"));
         self.mention(&format!("peer traffic of {id}"), &before.peer_traffic, &after.peer_traffic);
         let completion = |record: &ClusterRecord| record.scaling_events.last()?.completed;
-        if completion(after).is_some() && completion(before) != completion(after) {
-            self.0.push(format!("{id} has settled at its size"));
-        }
-        if let Some(decision) = after.decision.as_ref().filter(|_| before.decision != after.decision) {
+        let has_settled = completion(after).is_some() && completion(before) != completion(after);
+        self.add_if(has_settled, format_args!("{id} has settled at its size"));
+        if let Some(decision) = newly(&before.decision, &after.decision) {
             self.0.push(format!("autoscaling of {id}: {}", decision.description));
         }
         self.mention(&format!("suggestions for {id}"), &before.suggestions, &after.suggestions);
@@ -303,10 +311,8 @@ impl Details {
     fn resources(&mut self, before: &Node, after: &Node) {
         self.optional("flavor", before.flavor.as_ref(), after.flavor.as_ref());
         for dimension in crate::Dimension::ALL {
-            let (old, new) = (before.resources.amounts.get(dimension), after.resources.amounts.get(dimension));
-            if old != new {
-                self.0.push(format!("{old} -> {new} {}", dimension.unit()));
-            }
+            let [old, new] = [before, after].map(|node| node.resources.amounts.get(dimension));
+            self.add_if(old != new, format_args!("{old} -> {new} {}", dimension.unit()));
         }
         self.mention("hardware", &before.resources.hardware, &after.resources.hardware);
     }
@@ -331,23 +337,17 @@ impl Details {
             Folder::Unreported | Folder::External | Folder::Unnamed => None,
         };
         self.0.extend(folder.filter(|_| old.folder != new.folder));
-        let facts = [
-            (new.is_drained && !old.is_drained, "it is drained"),
-            (new.given_up.is_some() && old.given_up.is_none(), "its data is given up"),
-            (new.departure == Departure::Refilled && old.departure != new.departure, "its cluster is refilled"),
-            (new.copies > old.copies, "it has caught up with the raised number of copies"),
-            (
-                new.departure == Departure::Unproven
-                    && old.departure != new.departure
-                    && new.freshness == old.freshness,
-                "its cluster may lack some of its data",
-            ),
-        ];
-        self.0.extend(facts.into_iter().filter(|(holds, _)| *holds).map(|(_, fact)| fact.into()));
+        self.add_if(new.is_drained && !old.is_drained, "it is drained");
+        self.add_if(new.given_up.is_some() && old.given_up.is_none(), "its data is given up");
+        let has_become = |departure| new.departure == departure && old.departure != departure;
+        self.add_if(has_become(Departure::Refilled), "its cluster is refilled");
+        self.add_if(new.copies > old.copies, "it has caught up with the raised number of copies");
+        let is_in_doubt = has_become(Departure::Unproven) && new.freshness == old.freshness;
+        self.add_if(is_in_doubt, "its cluster may lack some of its data");
     }
 
-    fn wishes(&mut self, before: &Node, after: &Node) {
-        let (old, new) = (before.retirement, after.retirement);
+    fn retirement_flags(&mut self, before: &Node, after: &Node) {
+        let [old, new] = [before, after].map(|node| node.retirement);
         for (name, was, is) in [
             ("wantToRetire", old.retire, new.retire),
             ("wantToDeprovision", old.deprovision, new.deprovision),
@@ -357,17 +357,13 @@ impl Details {
             ("preferToRetire", before.prefer_to_retire, after.prefer_to_retire),
             ("wantToFail", before.want_to_fail, after.want_to_fail),
         ] {
-            if was != is {
-                self.0.push(format!("{name} {}", if is { "set" } else { "cleared" }));
-            }
+            self.add_if(was != is, format_args!("{name} {}", if is { "set" } else { "cleared" }));
         }
     }
 
     fn health(&mut self, before: &Node, after: &Node) {
-        let (old, Some(new)) = (before.health.as_deref(), after.health.as_deref()) else { return };
-        if before.state != after.state {
-            return;
-        }
+        let Some(new) = after.health.as_deref().filter(|_| before.state == after.state) else { return };
+        let old = before.health.as_deref();
         if old.is_none_or(|old| old.up != new.up || old.error != new.error) {
             let error = new.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
             self.0.push(if new.up { "up".into() } else { format!("down{error}") });
@@ -379,7 +375,7 @@ impl Details {
     }
 
     fn site(&mut self, before: &Node, after: &Node) {
-        let (old, new) = (&*before.site, &*after.site);
+        let [old, new] = [before, after].map(|node| &*node.site);
         self.mention("pool", &old.pool, &new.pool);
         self.optional("model", old.model.as_ref(), new.model.as_ref());
         self.optional("switch", old.switch.as_ref(), new.switch.as_ref());
@@ -398,7 +394,7 @@ impl Details {
         self.mention("its running agent", &old.agent_instance, &new.agent_instance);
         self.value("has folders that are not on record", old.has_stray_folders, new.has_stray_folders);
         self.value("has a firewall", old.has_firewall, new.has_firewall);
-        if let Some(refusal) = new.disk_refusal.as_ref().filter(|_| old.disk_refusal != new.disk_refusal) {
+        if let Some(refusal) = newly(&old.disk_refusal, &new.disk_refusal) {
             self.0.push(format!("its provider refuses to replace its root disk: {}", refusal.cause));
         }
         if let Some((old, new)) = old.purchase.as_ref().zip(new.purchase.as_ref()) {
@@ -408,31 +404,18 @@ impl Details {
             Some(Stage::Sent) => Some("its order is sent".into()),
             Some(Stage::Accepted(_)) => Some("its order is accepted".into()),
             Some(Stage::Delivered(_)) => Some("it is delivered".into()),
-            Some(Stage::Wanted) | None => {
-                new.intent.as_ref().filter(|_| old.intent != new.intent).map(|intent| match intent {
-                    Intent::Destroy(permit) => {
-                        format!("its machine is to be destroyed (grounds: {})", permit.grounds())
-                    }
-                    Intent::SaveData => "its nodes' data is to be saved".into(),
-                    Intent::StopNodes(_) => "its nodes are to be stopped".into(),
-                    Intent::ReplaceRootDisk(_, permit) => {
-                        format!("its root disk is to be replaced (grounds: {})", permit.grounds())
-                    }
-                })
-            }
+            Some(Stage::Wanted) | None => newly(&old.intent, &new.intent).map(describe_intent),
         };
         self.0.extend(step);
     }
 
     fn status(&mut self, before: &Node, after: &Node) {
-        let (old, new) = (&*before.status, &*after.status);
+        let [old, new] = [before, after].map(|node| &*node.status);
         self.optional("version", old.version.as_ref(), new.version.as_ref());
         self.optional("image", old.image.as_ref(), new.image.as_ref());
         self.optional("OS version", old.os_version.as_ref(), new.os_version.as_ref());
         self.optional("wanted OS version", old.wanted_os_version.as_ref(), new.wanted_os_version.as_ref());
-        self.0.extend(
-            (old.upgrading_since.is_some() && new.upgrading_since.is_none()).then(|| "its OS upgrade has ended".into()),
-        );
+        self.add_if(old.upgrading_since.is_some() && new.upgrading_since.is_none(), "its OS upgrade has ended");
         self.value("can reboot", !old.cannot_reboot, !new.cannot_reboot);
         self.value("has a container network", old.has_container_network, new.has_container_network);
         self.optional("current snapshot", old.snapshot.as_ref(), new.snapshot.as_ref());

@@ -1,4 +1,5 @@
-//! What consolidation has in hand. It is not stored: after a restart, a host that was bought for it is merely empty.
+//! The work that consolidation has under way. None of it is stored: after a restart, a host that was bought for a
+//! repack is merely empty.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use types::{ApplicationId, ClusterId, FlavorName, Hostname, Quantity, Timestamp}
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Repack {
     pub emptied: Vec<Hostname>,
-    /// Where their nodes go.
+    /// Where the nodes of the emptied hosts go.
     pub loads: Vec<(Destination, Vec<Hostname>)>,
     pub saving_per_hour: Quantity,
     pub since: Timestamp,
@@ -30,23 +31,23 @@ pub enum SkipReason {
     Busy(ApplicationId, ClusterId),
 }
 
-/// What was found when the hosts were last weighed.
+/// What the last planning pass of consolidation found.
 #[derive(Debug, Clone, Default)]
 pub struct ConsolidationPlan {
     pub at: Timestamp,
-    /// With the saving per hour.
+    /// The hosts that were passed over, each with the reason and the saving per hour.
     pub skipped: BTreeMap<Hostname, (SkipReason, Quantity)>,
-    /// The first host that there was no work left for. The next weighing begins there.
+    /// The first host that the pass did not reach within its bound on work. The next pass begins there.
     pub resume_at: Option<Hostname>,
 }
 
 #[derive(Clone, Default)]
 pub struct Repacks {
-    /// By the first host that each empties.
+    /// The repacks that are under way, by the first host that each empties.
     under_way: OrdMap<Hostname, Arc<Repack>>,
-    /// Every host that has a part in one, with that one's key.
+    /// Every host that has a part in a repack, with that repack's key.
     parts: OrdMap<Hostname, Hostname>,
-    /// The hosts of those that could not be made, with when and why.
+    /// The hosts of the repacks that could not be made, with when and why.
     pub abandoned: OrdMap<Hostname, (Timestamp, Arc<str>)>,
     pub consolidation_plan: Option<Arc<ConsolidationPlan>>,
 }
@@ -56,11 +57,12 @@ impl Repack {
         self.loads.iter().flat_map(|(_, nodes)| nodes)
     }
 
-    /// Those that take nodes and are on record.
+    /// The hosts that take nodes and are on record.
     pub fn targets(&self) -> impl Iterator<Item = &Hostname> {
-        self.loads
-            .iter()
-            .filter_map(|(destination, _)| if let Destination::Host(host) = destination { Some(host) } else { None })
+        self.loads.iter().filter_map(|(destination, _)| match destination {
+            Destination::Host(host) => Some(host),
+            Destination::ToBuy(_) => None,
+        })
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &Hostname> {
@@ -73,7 +75,7 @@ impl Repacks {
         self.under_way.iter()
     }
 
-    /// The one in which a host has a part.
+    /// The repack in which a host has a part.
     pub fn of(&self, host: &Hostname) -> Option<&Arc<Repack>> {
         self.under_way.get(self.parts.get(host)?)
     }

@@ -7,7 +7,7 @@ use types::{ApplicationId, Slug, Timestamp};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Secret {
     pub id: SecretId,
-    /// Encrypted with a key that the servers have and the zone does not.
+    /// The value, encrypted with a key that the servers have and the zone does not.
     pub sealed: Vec<u8>,
     pub set_at: Timestamp,
 }

@@ -1,4 +1,4 @@
-//! The record of an encrypted copy of one node's data. It outlives the node.
+//! The record of an encrypted copy of one node's data. The record outlives the node.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,12 +11,12 @@ use crate::{MemberId, NodeId, Permit};
 pub struct Snapshot {
     pub name: SnapshotName,
     pub state: SnapshotState,
-    /// Whose data it is.
+    /// The cluster member whose data the snapshot has.
     pub member: MemberId,
-    /// Its hostname may have gone to another node since.
+    /// The id of the node that was copied. The node's hostname may have gone to another node since.
     pub node: NodeId,
     pub account: Option<CloudAccount>,
-    /// When it last entered each state.
+    /// When the snapshot last entered each state.
     pub history: BTreeMap<SnapshotState, Timestamp>,
     /// When the snapshot entered its present state.
     pub since: Uptime,
@@ -24,13 +24,13 @@ pub struct Snapshot {
     pub sequence: u64,
     /// The snapshot is of a cluster that the zone trusted to look after its own data.
     pub is_trusted: bool,
-    /// Its file is there, under its id.
+    /// The store that has the snapshot's file, under the snapshot's id.
     pub store: Location,
-    /// One that a job has ordered gets its key when that is first asked for.
+    /// A snapshot that a job has ordered gets its key when the key is first asked for.
     pub key: Option<SealedKey>,
-    /// Why it was refused when it was last to be restored.
+    /// Why the snapshot was refused when it was last to be restored.
     pub fault: Option<String>,
-    /// It is restored only if the node has no data, since any that it has may be newer.
+    /// The snapshot is restored only if the node has no data, since any that it has may be newer.
     pub fills_only: bool,
     /// A snapshot with a permit is on record only until its file is deleted.
     pub discarded: Option<Permit>,
@@ -46,7 +46,7 @@ pub struct SnapshotName {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SealedKey {
     pub text: String,
-    /// Of the servers' key.
+    /// The version of the servers' key.
     pub version: u32,
 }
 
@@ -55,7 +55,7 @@ impl Snapshot {
         self.discarded.is_some()
     }
 
-    /// When it came to be in its state.
+    /// When the snapshot entered its state.
     pub fn changed_at(&self) -> Timestamp {
         self.history.get(&self.state).copied().unwrap_or_default()
     }

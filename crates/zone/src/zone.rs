@@ -57,26 +57,23 @@ impl Zone {
         let nodes: OrdMap<_, _> = nodes.into_iter().collect();
         let indexes = Indexes::of(&nodes);
         let unfinished = applications.values().filter(|it| it.is_unfinished()).map(|it| it.id.clone()).collect();
-        let (applications, memory) = (applications.into_iter().collect(), Memory::default());
-        let (secrets, snapshots) = (secrets.into_iter().collect(), snapshots.into_iter().collect());
-        let balancers = balancers.into_iter().collect();
         Self {
             settings,
             revision,
             stored_uptime: uptime,
             nodes,
-            applications,
-            secrets,
-            snapshots,
-            balancers,
+            applications: applications.into_iter().collect(),
+            secrets: secrets.into_iter().collect(),
+            snapshots: snapshots.into_iter().collect(),
+            balancers: balancers.into_iter().collect(),
             control,
             indexes,
             unfinished,
-            memory,
+            memory: Memory::default(),
         }
     }
 
-    /// The zone as a server knows it that has just started.
+    /// The zone as it is known to a server that has just started.
     pub fn started_at(self, now: Timestamp) -> Self {
         let mut memory = Memory::new(now, self.nodes().map(Arc::as_ref));
         memory.started_uptime = self.stored_uptime;
@@ -99,14 +96,11 @@ impl Zone {
         Records {
             revision: self.revision,
             uptime: self.stored_uptime,
-            nodes: self.nodes().map(|node| (node.hostname.clone(), node.clone())).collect(),
-            applications: self
-                .applications()
-                .map(|application| (application.id.clone(), application.clone()))
-                .collect(),
-            secrets: self.secrets().map(|secret| (secret.id.clone(), secret.clone())).collect(),
-            snapshots: self.snapshots().map(|snapshot| (snapshot.name.clone(), snapshot.clone())).collect(),
-            balancers: self.balancers().map(|balancer| (balancer.id.clone(), balancer.clone())).collect(),
+            nodes: self.nodes().map(|it| (it.hostname.clone(), it.clone())).collect(),
+            applications: self.applications().map(|it| (it.id.clone(), it.clone())).collect(),
+            secrets: self.secrets().map(|it| (it.id.clone(), it.clone())).collect(),
+            snapshots: self.snapshots().map(|it| (it.name.clone(), it.clone())).collect(),
+            balancers: self.balancers().map(|it| (it.id.clone(), it.clone())).collect(),
             control: self.control.clone(),
         }
     }
@@ -145,7 +139,7 @@ impl Zone {
         self.nodes_after(state, node_type, None)
     }
 
-    /// The same, from after a hostname.
+    /// The nodes of one type in one state whose names come after a hostname.
     pub fn nodes_after(
         &self,
         state: State,
@@ -169,7 +163,8 @@ impl Zone {
         self.indexes.states.count(state, node_type)
     }
 
-    /// The nodes that are on their way out, or that someone wants out: retired, removable, or with any wish.
+    /// The nodes that are on their way out, or that someone wants out: retired, removable, or flagged to retire, fail
+    /// or move.
     pub fn marked_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
         self.named(self.indexes.marked.iter())
     }
@@ -180,32 +175,34 @@ impl Zone {
         node_type: NodeType,
         version: &Version,
     ) -> impl Iterator<Item = &'a Arc<Node>> {
-        self.named(self.indexes.versions.other_than(node_type, version))
+        let groups = self.indexes.versions.iter();
+        let others = groups.filter(move |((of_type, other), _)| *of_type == node_type && other != version);
+        self.named(others.flat_map(|(_, members)| members))
     }
 
     /// The active nodes of a type that are down.
     pub fn down_nodes(&self, node_type: NodeType) -> impl ExactSizeIterator<Item = &Hostname> {
-        self.indexes.troubles.down.of(node_type)
+        self.indexes.unhealthy.down.of(node_type)
     }
 
     /// The number of active tenant nodes that are down through the fault of a release or of their agent.
     pub fn blameless_count(&self) -> usize {
-        self.indexes.troubles.blameless.of(NodeType::Tenant).len()
+        self.indexes.unhealthy.blameless.of(NodeType::Tenant).len()
     }
 
     /// The active nodes of a type that are down or suspended.
     pub fn absent_nodes(&self, node_type: NodeType) -> impl ExactSizeIterator<Item = &Hostname> {
-        self.indexes.troubles.absent.of(node_type)
+        self.indexes.unhealthy.absent.of(node_type)
     }
 
     /// The active nodes that have a failure report.
     pub fn broken_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.named(NodeType::ALL.iter().flat_map(|&node_type| self.indexes.troubles.broken.of(node_type)))
+        self.named(NodeType::ALL.iter().flat_map(|&node_type| self.indexes.unhealthy.broken.of(node_type)))
     }
 
     /// The active nodes of managed clusters that have never reported.
     pub fn unreported_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
-        self.named(self.indexes.troubles.unreported.of(NodeType::Tenant))
+        self.named(self.indexes.unhealthy.unreported.of(NodeType::Tenant))
     }
 
     pub fn unfinished_applications(&self) -> impl Iterator<Item = &ApplicationId> {
@@ -254,7 +251,7 @@ impl Zone {
     /// What autoscaling last made of a cluster.
     pub fn decision(&self, application: &ApplicationId, cluster: &ClusterId) -> Option<&Arc<Decision>> {
         let stored = self.application(application)?.clusters.get(cluster)?.decision.as_ref();
-        self.memory.scaling(application, cluster).and_then(|news| news.decision.as_ref()).or(stored)
+        self.memory.scaling(application, cluster).and_then(|state| state.decision.as_ref()).or(stored)
     }
 
     /// What a node can really use, once its host has taken its own.
@@ -313,7 +310,7 @@ impl Zone {
         self.snapshots.get(name)
     }
 
-    /// The one that a node's agent last worked on, or is to.
+    /// The snapshot that a node's agent last worked on, or is to work on.
     pub fn current_snapshot(&self, node: &Node) -> Option<&Arc<Snapshot>> {
         self.snapshot(&SnapshotName { id: node.status.snapshot.clone()?, hostname: node.hostname.clone() })
     }
@@ -335,7 +332,7 @@ impl Zone {
         self.balancers.values()
     }
 
-    /// Those of this application and of all that follow it.
+    /// The load balancers of this application, and of all applications that sort after it.
     pub fn balancers_from(&self, application: ApplicationId) -> impl Iterator<Item = &Arc<Balancer>> {
         self.balancers.range(BalancerId { application, name: ClusterId::fixed("") }..).map(|(_, balancer)| balancer)
     }
@@ -378,27 +375,28 @@ impl Zone {
         self.indexes.families.offer(host)
     }
 
-    /// The offers of all tenant hosts, sorted into stocks of hosts that are alike in all but room, place and labels.
+    /// The offers of all tenant hosts, sorted into indexes of hosts that are alike in all but room, place and labels.
     pub fn capacity_indexes(&self) -> impl Iterator<Item = (&Tenancy, &HostClass, &CapacityIndex)> {
-        self.indexes.market.capacity_indexes()
+        let tenancies = self.indexes.offers.capacity_indexes.iter();
+        tenancies.flat_map(|(tenancy, classes)| classes.iter().map(move |(class, index)| (tenancy, class, index)))
     }
 
     pub fn capacity_indexes_for<'a>(
         &'a self,
         tenancy: &Tenancy,
     ) -> impl Iterator<Item = (&'a HostClass, &'a CapacityIndex)> + use<'a> {
-        self.indexes.market.capacity_indexes_for(tenancy)
+        self.indexes.offers.capacity_indexes.get(tenancy).into_iter().flatten()
     }
 
     /// The failure domains that have a tenant host in service.
     pub fn failure_domains(&self) -> impl Iterator<Item = &FailureDomain> {
-        self.indexes.market.domains()
+        self.indexes.offers.domains.keys()
     }
 
     /// The hosts that are kept for replacing failed nodes: those that would have the most room, were their retired
     /// and inactive children gone.
     pub fn spare_hosts(&self) -> impl Iterator<Item = &Hostname> {
-        self.indexes.market.roomiest().take(self.settings.spare_hosts)
+        self.indexes.offers.spares.iter().rev().map(|(_, hostname)| hostname).take(self.settings.spare_hosts)
     }
 
     /// The hosts that are bought, and whose addresses are yet to come.
@@ -408,7 +406,7 @@ impl Zone {
 
     /// A provider's tenant hosts that are empty or are stamped as empty, and are not on their way out.
     pub fn idle_hosts(&self) -> impl Iterator<Item = &Offer> {
-        self.indexes.market.idle.iter().filter_map(|host| self.offer(host))
+        self.indexes.offers.idle.iter().filter_map(|host| self.offer(host))
     }
 
     /// Whether more than `most` of the hosts on record were bought at or after a time.
@@ -429,7 +427,7 @@ impl Zone {
         types.flat_map(|&node_type| states().map(move |&state| self.count(state, node_type))).sum()
     }
 
-    /// The flavors that those hosts have.
+    /// The flavors that the zone's hosts have.
     pub fn flavors_in_use(&self) -> impl Iterator<Item = &FlavorName> {
         self.indexes.fleet.flavors.keys()
     }
@@ -441,16 +439,16 @@ impl Zone {
 
     /// The sizes that tenant nodes come in, each with the number of nodes, the commonest first.
     pub fn node_sizes(&self) -> impl Iterator<Item = (usize, Amounts)> {
-        self.indexes.sizes.commonest()
+        self.indexes.sizes.by_count.iter().rev().copied()
     }
 
     /// What all hosts cost, at their flavors' prices. A bought host whose flavor has left the catalog is still paid for, and
     /// counts as the cheapest flavor that is as large, or else at list prices.
     pub fn cost_per_hour(&self) -> Quantity {
-        let cost =
-            |(flavor, &hosts): (_, &usize)| self.settings.price(Some(flavor)).times(Quantity::whole(hosts as u32));
-        let (settings, flavors) = (&self.settings, &self.indexes.fleet.flavors);
-        let is_unlisted = |flavor: &types::FlavorName| !settings.flavors.contains_key(flavor);
+        let settings = &self.settings;
+        let flavors = &self.indexes.fleet.flavors;
+        let cost = |(flavor, &hosts): (_, &usize)| settings.price(Some(flavor)).times(Quantity::whole(hosts as u32));
+        let is_unlisted = |flavor: &FlavorName| !settings.flavors.contains_key(flavor);
         let searched = flavors.keys().any(is_unlisted).then(|| self.nodes()).into_iter().flatten();
         let is_paid = |host: &&Arc<Node>| host.site.purchase.is_some() && host.state != State::Deprovisioned;
         let unlisted = searched.filter(is_paid).filter(|host| host.flavor.as_ref().is_some_and(is_unlisted));

@@ -1,20 +1,20 @@
-//! The tally of samples, which a large zone does in several stints.
+//! The aggregation of samples, which a large zone does in several batches.
 
 use rules::jobs::Job;
 
-use crate::harness::Bench;
+use crate::harness::Harness;
 
 #[test]
 fn the_samples_of_every_cluster_that_is_gone_are_forgotten_however_many_there_are() {
-    let bench = Bench::new();
-    bench.engine.edit_samples(|samples| {
+    let harness = Harness::new();
+    harness.engine.edit_samples(|samples| {
         for number in 0..1050 {
             samples.edit((format!("shop.app{number}.default").parse().unwrap(), "web".parse().unwrap()));
         }
     });
-    assert_eq!(bench.engine.samples().clusters().len(), 1050);
+    assert_eq!(harness.engine.samples().clusters().len(), 1050);
 
-    bench.finish(bench.engine.run_job(Job::named("NodeMetricsDbMaintainer").unwrap())).unwrap();
+    harness.finish(harness.engine.run_job(Job::named("NodeMetricsDbMaintainer").unwrap())).unwrap();
 
-    assert_eq!(bench.engine.samples().clusters().len(), 0);
+    assert_eq!(harness.engine.samples().clusters().len(), 0);
 }

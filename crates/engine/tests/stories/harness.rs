@@ -13,16 +13,16 @@ use tokio::runtime::Runtime;
 use types::{Environment, Hostname, NodeType, Profile, Timestamp};
 use zone::{Draft, Node, Resources, Revision, Settings, Zone};
 
-use crate::gate::{Append, Gate};
+use crate::gated_store::{Append, GatedStore};
 
 /// Only a test that is about to fail waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(crate) type Ruling = Result<(), &'static str>;
-pub(crate) type Outcome = Result<Applied<()>, Failure<&'static str>>;
+pub(crate) type RuleResult = Result<(), &'static str>;
+pub(crate) type CommitResult = Result<Applied<()>, Failure<&'static str>>;
 
-pub(crate) struct Bench {
-    /// First, so that an append that is held up ends before the rest is dropped.
+pub(crate) struct Harness {
+    /// This field comes first, so that an append that is held up ends before the rest is dropped.
     appends: Receiver<Append>,
     pub(crate) engine: Engine,
     running: Option<Running>,
@@ -34,11 +34,13 @@ pub(crate) struct Bench {
 /// A call that has been begun.
 pub(crate) struct Call<T>(Pin<Box<dyn Future<Output = T>>>);
 
-impl Bench {
+impl Harness {
     pub(crate) fn new() -> Self {
-        let (folder, runtime) = (tempfile::tempdir().unwrap(), Runtime::new().unwrap());
-        let (gate, appends) = Gate::before(SqliteStore::open(folder.path()).unwrap());
-        let (journal, settings) = (Journal::new(gate), Settings::new(Profile::Generic, Environment::Prod));
+        let folder = tempfile::tempdir().unwrap();
+        let runtime = Runtime::new().unwrap();
+        let (gate, appends) = GatedStore::before(SqliteStore::open(folder.path()).unwrap());
+        let journal = Journal::new(gate);
+        let settings = Settings::new(Profile::Generic, Environment::Prod);
         // With a clock that stands still no job runs, so every write is the test's.
         let clock = Clock::stopped_at(Timestamp::default());
         let start = async {
@@ -57,15 +59,17 @@ impl Bench {
 
     /// Takes a call as far as its first wait.
     pub(crate) fn begin<T>(&self, call: impl Future<Output = T> + 'static) -> Call<T> {
-        let (_inside, mut call) = (self.runtime.enter(), Call(Box::pin(call)));
+        let _inside = self.runtime.enter();
+        let mut call = Call(Box::pin(call));
         assert!(call.is_waiting());
         call
     }
 
     /// Puts a rule in the writer's queue.
-    pub(crate) fn queue(&self, rule: impl FnOnce(&mut Draft) -> Ruling + Send + 'static) -> Call<Outcome> {
+    pub(crate) fn queue(&self, rule: impl FnOnce(&mut Draft) -> RuleResult + Send + 'static) -> Call<CommitResult> {
         // The rule waits until the call has been begun, which would otherwise race with the answer.
-        let (engine, (begun, is_begun)) = (self.engine.clone(), std::sync::mpsc::channel::<()>());
+        let (begun, is_begun) = std::sync::mpsc::channel::<()>();
+        let engine = self.engine.clone();
         let rule = move |draft: &mut Draft| {
             is_begun.recv().unwrap_err();
             rule(draft)
@@ -82,15 +86,15 @@ impl Bench {
     }
 
     pub(crate) fn next_append(&self) -> Append {
-        self.appends.recv_timeout(PATIENCE).expect("no append came")
+        self.appends.recv_timeout(TIMEOUT).expect("no append came")
     }
 
     pub(crate) fn finish<T>(&self, call: impl IntoFuture<Output = T>) -> T {
-        self.runtime.block_on(async { tokio::time::timeout(PATIENCE, call).await }).expect("no answer came")
+        self.runtime.block_on(async { tokio::time::timeout(TIMEOUT, call).await }).expect("no answer came")
     }
 
     /// Commits a rule that changes something, and gives its revision.
-    pub(crate) fn commit(&self, rule: impl FnOnce(&mut Draft) -> Ruling + Send + 'static) -> Revision {
+    pub(crate) fn commit(&self, rule: impl FnOnce(&mut Draft) -> RuleResult + Send + 'static) -> Revision {
         let write = self.queue(rule);
         self.next_append().succeed();
         self.finish(write).unwrap().revision
@@ -132,7 +136,7 @@ pub(crate) fn host(name: &'static str) -> Node {
 }
 
 /// A rule that adds a host, and is refused if the name is taken.
-pub(crate) fn add(name: &'static str) -> impl FnOnce(&mut Draft) -> Ruling {
+pub(crate) fn add(name: &'static str) -> impl FnOnce(&mut Draft) -> RuleResult {
     move |draft| {
         if draft.node(&Hostname::fixed(name)).is_some() {
             return Err("the name is taken");

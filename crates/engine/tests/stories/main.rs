@@ -3,9 +3,9 @@
 
 #![allow(clippy::expect_used, clippy::indexing_slicing, clippy::panic, clippy::unwrap_used)]
 
-mod gate;
+mod gated_store;
 mod harness;
 
 mod aggregating;
 mod durability;
-mod traceless;
+mod no_trace;

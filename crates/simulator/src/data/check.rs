@@ -1,7 +1,7 @@
 //! The check that the zone never deletes the last copy of a piece without consent.
 //!
-//! The zone is not blamed for a piece that a fault destroys. It is also not blamed if the other copies were still there
-//! when the deletion could no longer be withdrawn, or were lost too shortly before that for it to have noticed.
+//! The zone is not blamed for a piece that a fault destroys. The zone is also not blamed if the other copies were still
+//! there when the deletion could no longer be withdrawn, or were lost too shortly before that for it to have noticed.
 
 use std::time::Duration;
 
@@ -54,7 +54,8 @@ impl Data {
         let counts = |other: &Replica| other.written_off_at.map_or(other.exists, |at| at >= known_until);
         let is_copy = |other: &ReplicaId| *other != id && self.replicas.get(other).is_some_and(counts);
         let piece = self.dataset_of(id)?.pieces_in(id).find(|piece| !piece.replicas.iter().any(is_copy))?;
-        let ((application, _), written_at) = (&replica.cluster, Span::from(piece.written_at.since(BEGINNING)));
+        let (application, _) = &replica.cluster;
+        let written_at = Span::from(piece.written_at.since(BEGINNING));
         Some(format!("{} had the last copy of what was written to {application} at {written_at}", replica.name))
     }
 
@@ -62,9 +63,8 @@ impl Data {
     fn remove(&mut self, id: ReplicaId) {
         let Some(replica) = self.replicas.get_mut(&id) else { return };
         replica.exists = false;
-        let (cluster, is_written_off) = (replica.cluster.clone(), replica.written_off_at.is_some());
-        let Some(dataset) = self.datasets.get_mut(&cluster) else { return };
-        if !is_written_off {
+        let Some(dataset) = self.datasets.get_mut(&replica.cluster) else { return };
+        if replica.written_off_at.is_none() {
             dataset.pieces.iter_mut().for_each(|piece| _ = piece.replicas.remove(&id));
         }
         let exists = |id: &ReplicaId| self.replicas.get(id).is_some_and(|it| it.exists);
@@ -87,7 +87,8 @@ mod tests {
 
     /// Two replicas have the first piece. Only `current` has the second.
     fn stale_and_current() -> (Data, ReplicaId, ReplicaId) {
-        let (mut data, mut dataset) = (Data::default(), Dataset::new(Replication::All));
+        let mut data = Data::default();
+        let mut dataset = Dataset::new(Replication::All);
         let cluster = (ApplicationId::fixed(&Tenant::fixed("shop"), "orders"), ClusterId::fixed("db"));
         let [stale, current] = ["stale", "current"].map(|name| data.make_replica(cluster.clone(), name.into()));
         let member = |folder, is_up| Member { folder, group: 0, is_up, is_caught_up: true, is_draining: false };

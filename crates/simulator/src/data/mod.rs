@@ -1,7 +1,7 @@
 //! The users' data, as it really is.
 //!
-//! A piece of data is stored in replicas: the folders of nodes, and snapshots. It reaches another replica only by a
-//! transfer from one that has it. Nothing in this module reads the zone or calls a rule.
+//! A piece of data is stored in replicas: the folders of nodes, and snapshots. A piece reaches another replica only by
+//! a transfer from one that has it. Nothing in this module reads the zone or calls a rule.
 
 mod check;
 mod replication;
@@ -24,17 +24,17 @@ pub(crate) struct Data {
     /// The folders on each machine's disk.
     disks: BTreeMap<Hostname, BTreeMap<NodeId, ReplicaId>>,
     snapshots: BTreeMap<SnapshotId, ReplicaId>,
+    /// Every replica that has ever been made. A replica stays here after it has ceased to exist.
     replicas: BTreeMap<ReplicaId, Replica>,
-    replicas_made: u64,
 }
 
 struct Replica {
     cluster: ClusterKey,
     /// Messages call the replica by this name.
     name: String,
-    /// When the zone or an operator ordered it deleted.
+    /// When the zone or an operator ordered the replica deleted.
     condemned_at: Option<Timestamp>,
-    /// When a fault destroyed it, or a person consented to the loss of its data.
+    /// When a fault destroyed the replica, or a person consented to the loss of its data.
     written_off_at: Option<Timestamp>,
     exists: bool,
 }
@@ -44,16 +44,9 @@ impl Data {
         self.disks.get(host)?.get(node).copied()
     }
 
-    pub(crate) fn make_folder(
-        &mut self,
-        host: &Hostname,
-        node: &NodeId,
-        cluster: ClusterKey,
-        name: String,
-    ) -> ReplicaId {
-        let folder = self.make_replica(cluster, name);
+    /// Puts a replica on a machine's disk, as the folder of a node.
+    pub(crate) fn put_folder(&mut self, host: &Hostname, node: &NodeId, folder: ReplicaId) {
         self.disks.entry(host.clone()).or_default().insert(node.clone(), folder);
-        folder
     }
 
     pub(crate) fn folders_on(&self, host: &Hostname) -> impl Iterator<Item = (&NodeId, ReplicaId)> {
@@ -80,9 +73,8 @@ impl Data {
 
     /// Copies a folder into a snapshot.
     pub(crate) fn save(&mut self, folder: ReplicaId, id: &SnapshotId) {
-        let Some(Replica { cluster, name, written_off_at, .. }) = self.replicas.get(&folder) else { return };
-        let (cluster, name, written_off_at) = (cluster.clone(), format!("snapshot {id} of {name}"), *written_off_at);
-        let snapshot = self.make_replica(cluster, name);
+        let Some(&Replica { ref cluster, ref name, written_off_at, .. }) = self.replicas.get(&folder) else { return };
+        let snapshot = self.make_replica(cluster.clone(), format!("snapshot {id} of {name}"));
         self.replicas.entry(snapshot).and_modify(|it| it.written_off_at = written_off_at);
         self.snapshots.insert(id.clone(), snapshot);
         self.copy(folder, snapshot);
@@ -109,9 +101,8 @@ impl Data {
         pieces.into_iter().all(|piece| piece.replicas.iter().any(|it| *it != replica && others.contains(it)))
     }
 
-    fn make_replica(&mut self, cluster: ClusterKey, name: String) -> ReplicaId {
-        self.replicas_made += 1;
-        let id = ReplicaId(self.replicas_made);
+    pub(crate) fn make_replica(&mut self, cluster: ClusterKey, name: String) -> ReplicaId {
+        let id = ReplicaId(self.replicas.len() as u64 + 1);
         self.replicas.insert(id, Replica { cluster, name, condemned_at: None, written_off_at: None, exists: true });
         id
     }

@@ -1,7 +1,7 @@
 //! How a service spreads its data over its members.
 //!
-//! A service knows what its members have, including those that are down. It knows nothing of a node that has left, so
-//! an empty replacement catches up at once if no member has anything for it.
+//! A service knows what its members have, including those that are down. The service knows nothing of a node that has
+//! left, so an empty replacement catches up at once if no member has anything for it.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +21,7 @@ pub(crate) enum Replication {
 }
 
 impl Replication {
-    /// A service keeps the copies that its document says. One that keeps none has no data to check.
+    /// A service keeps the copies that its document says. A service that keeps none has no data to check.
     pub(crate) fn of(copies: Copies, groups: u32) -> Option<Self> {
         match copies {
             Copies::All => Some(Self::All),
@@ -60,10 +60,10 @@ pub(super) struct Piece {
 pub(crate) struct Member {
     pub(crate) folder: ReplicaId,
     pub(crate) group: u32,
-    /// Its service runs, and its peers can reach it.
+    /// The member's service runs, and its peers can reach it.
     pub(crate) is_up: bool,
     pub(crate) is_caught_up: bool,
-    /// It takes no new data, since it is handing over what it has.
+    /// The member takes no new data, since it is handing over what it has.
     pub(crate) is_draining: bool,
 }
 
@@ -78,7 +78,7 @@ impl Piece {
         members.iter().filter(|member| self.replicas.contains(&member.folder)).collect()
     }
 
-    /// Copies the piece to those of the targets that need it, provided that a member which has it is up. It returns the
+    /// Copies the piece to those of the targets that need it, provided that a member which has it is up. Returns the
     /// members that have the piece then.
     fn spread<'a>(
         &mut self,
@@ -120,8 +120,8 @@ impl Dataset {
         };
         for first in 0..writers.len() {
             let mut groups = BTreeSet::new();
-            let ring = writers.iter().cycle().skip(first).take(writers.len());
-            let chosen = ring.filter(|it| self.replication != Replication::PerGroup || groups.insert(it.group));
+            let rotated = writers.iter().cycle().skip(first).take(writers.len());
+            let chosen = rotated.filter(|it| self.replication != Replication::PerGroup || groups.insert(it.group));
             let replicas = BTreeSet::from_iter(chosen.take(copies).map(|member| member.folder));
             if replicas.len() == copies {
                 self.pieces.push(Piece { written_at: now, replicas });
@@ -159,7 +159,8 @@ impl Dataset {
         self.pieces_in(member.folder).next().is_none()
     }
 
-    /// The members restore the copies that left with a former member. If one is catching up, they leave that to it.
+    /// The members restore the copies that left with a former member. If a member is catching up, the others leave the
+    /// work to it.
     pub(crate) fn re_replicate(&mut self, members: &[Member]) {
         let is_refilling = |member: &Member| member.is_up && !member.is_caught_up && !member.is_draining;
         if self.replication == Replication::All || !members.iter().any(is_refilling) {

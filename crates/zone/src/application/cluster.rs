@@ -10,13 +10,14 @@ use super::{PlannedSize, Size};
 pub struct ClusterRecord {
     /// The last changes of size, oldest first.
     pub scaling_events: Vec<ScalingEvent>,
-    /// It changes one member at a time, and is not yet what its document asks for.
+    /// The cluster changes one member at a time, and is not yet what its document asks for.
     pub unfinished: bool,
     /// The traffic of the zones that this one backs up.
     pub peer_traffic: Option<PeerTraffic>,
-    /// The last that set a target or had a new status. Those that only bring figures up to date are not stored.
+    /// The last decision that set a target or had a new status. Decisions that only bring figures up to date are not
+    /// stored.
     pub decision: Option<Arc<Decision>>,
-    /// What it would get without limits, best first.
+    /// The sizes that the cluster would get without limits, best first.
     pub suggestions: Vec<Decision>,
 }
 
@@ -25,7 +26,7 @@ pub struct ScalingEvent {
     pub from: Size,
     pub to: Size,
     pub at: Timestamp,
-    /// It counts the cluster's sizes from 0, so that a sample can say which it measures.
+    /// The generation counts the cluster's sizes from 0, so that a sample can say which size it measures.
     pub generation: u32,
     /// When it was noticed that data had moved and every node had reported.
     pub completed: Option<Timestamp>,
@@ -39,7 +40,8 @@ pub struct PeerTraffic {
     pub cpu_cost_per_query: Quantity,
 }
 
-/// The default is that about a cluster which has no samples.
+/// What autoscaling has decided about a cluster. The default value is the decision about a cluster which has no
+/// samples.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Decision {
     pub status: ScalingStatus,
@@ -68,7 +70,8 @@ impl ClusterRecord {
         self.scaling_events.last().map_or(0, |event| event.generation)
     }
 
-    /// Records a size, if it is a new one. That replaces an event of the same instant, which nobody can have acted on.
+    /// Records a size, if it is a new one. The new event replaces an event of the same instant, which nobody can have
+    /// acted on.
     pub fn record_size(&mut self, to: Size, at: Timestamp) {
         let from = self.size().cloned().unwrap_or_default();
         if from.has_numbers_of(&to) {
@@ -85,11 +88,12 @@ impl ClusterRecord {
     pub fn activate(&mut self, planned: &PlannedSize, at: Timestamp) {
         self.record_size(planned.size.clone(), at);
         self.unfinished = planned.unfinished;
-        let is_aimed_at = self.target().map(|target| target.has_numbers_of(&planned.size));
-        match (self.decision.as_mut(), is_aimed_at) {
+        let is_target = self.target().map(|target| target.has_numbers_of(&planned.size));
+        match (self.decision.as_mut(), is_target) {
             (Some(decision), Some(true)) if !planned.unfinished => {
                 let decision = Arc::make_mut(decision);
-                (decision.status, decision.target) = (ScalingStatus::Ideal, None);
+                decision.status = ScalingStatus::Ideal;
+                decision.target = None;
             }
             (Some(_), Some(false)) => self.decision = None,
             _ => {}

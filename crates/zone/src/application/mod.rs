@@ -17,11 +17,11 @@ use crate::{ClusterSpec, Node, NodeId, Resources};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Application {
     pub id: ApplicationId,
-    /// What was last activated.
+    /// The document that was last activated.
     pub document: Option<Arc<Document>>,
-    /// What is reserved and waits to be activated.
+    /// The deployment that has reserved its nodes and waits to be activated.
     pub prepared: Option<Arc<Prepared>>,
-    /// What is accepted, and is activated when its hosts have come.
+    /// The deployment that is accepted, and is activated when its hosts have come.
     pub pending: Option<Pending>,
     /// Why the last deployment that waited for hosts was given up.
     pub refusal: Option<Arc<Refusal>>,
@@ -45,7 +45,7 @@ impl Application {
         }
     }
 
-    /// Whether the zone has more to do for it to be as it was asked to be.
+    /// Whether the zone has more to do before the application is as its owner asked.
     pub fn is_unfinished(&self) -> bool {
         self.pending.is_some() || self.clusters.values().any(|cluster| cluster.unfinished)
     }
@@ -71,7 +71,7 @@ impl Application {
         in_force.is_some() && in_force == document.clusters.get(cluster)
     }
 
-    /// The same as the accepted document, or one that has since been prepared.
+    /// The document that has been prepared, if there is one, and otherwise the accepted document.
     pub fn latest_document(&self) -> Option<&Arc<Document>> {
         self.prepared.as_ref().map(|prepared| &prepared.document).or(self.accepted_document())
     }
@@ -79,7 +79,7 @@ impl Application {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Pending {
-    /// It is made again before it is activated, since the zone changes meanwhile.
+    /// The plan is made again before it is activated, since the zone changes meanwhile.
     pub plan: Arc<Prepared>,
     pub since: Timestamp,
 }
@@ -88,15 +88,15 @@ pub struct Pending {
 pub struct Refusal {
     pub at: Timestamp,
     pub message: String,
-    /// It was of a document that is not in force, so only its owner's next deployment ends it.
+    /// The refusal was of a document that is not in force, so only its owner's next deployment ends it.
     pub is_of_new_document: bool,
 }
 
 impl Prepared {
     pub fn lists(&self, node: &Node) -> bool {
         let Some(allocation) = &node.allocation else { return false };
-        let seat = (&allocation.cluster.id, allocation.index);
-        let position = self.members.binary_search_by(|member| (&member.cluster.id, member.index).cmp(&seat));
+        let key = (&allocation.cluster.id, allocation.index);
+        let position = self.members.binary_search_by(|member| (&member.cluster.id, member.index).cmp(&key));
         position.ok().and_then(|position| self.members.get(position)).is_some_and(|member| member.id == node.id)
     }
 }
@@ -107,9 +107,9 @@ pub struct Prepared {
     pub document: Arc<Document>,
     /// The nodes that will be active, by cluster and index. Active nodes that are not here will leave.
     pub members: Vec<Member>,
-    /// What each cluster is to come to. A bootstrap deployment, which only confirms what there is, has none.
+    /// The size that each cluster is to reach. A bootstrap deployment, which only confirms what there is, has none.
     pub sizes: BTreeMap<ClusterId, PlannedSize>,
-    /// The application's nodes have changed since, so it must be prepared again.
+    /// The application's nodes have changed since the deployment was prepared, so it must be prepared again.
     pub stale: bool,
     /// The clusters whose data the owner has given up, as far as this deployment takes nodes out of them.
     pub given_up: BTreeSet<ClusterId>,
@@ -118,7 +118,7 @@ pub struct Prepared {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PlannedSize {
     pub size: Size,
-    /// The members are only a step on the way.
+    /// The planned members are only a step on the way to the size.
     pub unfinished: bool,
 }
 

@@ -25,9 +25,9 @@ struct Claims {
     pool: u64,
 }
 
-/// The hostname in a key is always present. `None` is where a search of a block begins.
+/// The hostname in a key is always present. A key with `None` only marks where a search of a block begins.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct AddressBook(OrdMap<(Block, Option<Hostname>), Claims>);
+pub(crate) struct AddressIndex(OrdMap<(Block, Option<Hostname>), Claims>);
 
 fn block_and_bit(address: IpAddr) -> (Block, u64) {
     let number = match address {
@@ -37,10 +37,14 @@ fn block_and_bit(address: IpAddr) -> (Block, u64) {
     ([(number >> 64) as u64, number as u64 & !63], 1 << (number & 63))
 }
 
-fn claims_of(node: &Node) -> Vec<(Block, Claims)> {
+/// A node's own addresses, and then those of its pool.
+pub(crate) fn claimed_addresses(node: &Node) -> impl Iterator<Item = (IpAddr, Use)> {
     let own = node.addresses.iter().map(|&address| (address, Use::Own));
-    let pooled = node.site.pool.addresses.iter().map(|&address| (address, Use::Pool));
-    let mut blocks: Vec<_> = (own.chain(pooled))
+    own.chain(node.site.pool.addresses.iter().map(|&address| (address, Use::Pool)))
+}
+
+fn claims_of(node: &Node) -> Vec<(Block, Claims)> {
+    let mut blocks: Vec<_> = claimed_addresses(node)
         .map(|(address, claim)| match (block_and_bit(address), claim) {
             ((block, own), Use::Own) => (block, Claims { own, pool: 0 }),
             ((block, pool), Use::Pool) => (block, Claims { own: 0, pool }),
@@ -56,7 +60,7 @@ fn claims_of(node: &Node) -> Vec<(Block, Claims)> {
     blocks
 }
 
-impl AddressBook {
+impl AddressIndex {
     pub(crate) fn holders(&self, address: IpAddr) -> impl Iterator<Item = (&Hostname, Use)> {
         let (block, bit) = block_and_bit(address);
         let entries = self.0.range((block, None)..).take_while(move |((other, _), _)| *other == block);

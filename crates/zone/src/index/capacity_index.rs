@@ -1,8 +1,8 @@
 //! Finding the best host without looking at them all.
 //!
-//! A stock is a search tree of offers, in an order that keeps similar rooms together. Each branch knows the least and
-//! the most room below it, which bounds how good a host there can be, so a best-first search opens only the branches
-//! that might hold the next answer. The cost function is the caller's: the tree knows nothing of packing.
+//! A capacity index is a search tree of offers, in an order that keeps similar rooms together. Each branch knows the
+//! least and the most room below it, which bounds how good a host there can be, so a best-first search opens only the
+//! branches that might hold the next answer. The cost function is the caller's: the tree knows nothing of packing.
 //!
 //! The tree is a treap whose priorities are hashes of hostnames. Its shape thus depends on its contents alone, and is
 //! balanced whatever the order of insertion. Branches are shared between snapshots and copied when written.
@@ -66,13 +66,13 @@ impl CapacityIndex {
         }
     }
 
-    /// A fair sample of the rooms, each with the number of hosts that it stands for. That is `stride` at most.
+    /// A fair sample of the rooms, each with the number of hosts that it stands for, which is `stride` at most.
     pub fn sample(&self, stride: usize, mut look: impl FnMut(&Amounts, usize)) {
         let mut open: Vec<&Branch> = self.0.as_deref().into_iter().collect();
         while let Some(branch) = open.pop() {
-            let speaks_for_all = branch.hosts as usize <= stride;
-            look(&branch.offer.room, if speaks_for_all { branch.hosts as usize } else { 1 });
-            open.extend(branch.below().filter(|_| !speaks_for_all));
+            let represents_branch = branch.hosts as usize <= stride;
+            look(&branch.offer.room, if represents_branch { branch.hosts as usize } else { 1 });
+            open.extend(branch.below().filter(|_| !represents_branch));
         }
     }
 
@@ -174,7 +174,7 @@ fn join(earlier: Link, later: Link) -> Link {
     }
 }
 
-/// Yields the offers of several stocks by rank, then by cost, then by [`Offer::precedence`].
+/// Yields the offers of several capacity indexes by rank, then by cost, then by [`Offer::precedence`].
 ///
 /// The cost function is given an envelope, and answers with the least cost that an offer within it can have, or with
 /// `None` if none there is of interest. For the envelope of one offer it must be exact. From one call of
@@ -185,19 +185,16 @@ pub struct Search<'a>(BinaryHeap<Frontier<'a>>);
 struct Frontier<'a> {
     rank: u8,
     cost: i64,
-    /// The offer itself, or the last one before a branch. It places the lead among those of equal cost.
+    /// The offer itself, or the last one before a branch. The mark orders this entry among entries of equal cost.
     mark: Option<&'a Offer>,
     branch: Option<&'a Branch>,
 }
 
 impl<'a> Search<'a> {
     pub fn add_index(&mut self, rank: u8, capacity_index: &'a CapacityIndex) {
-        self.0.extend(capacity_index.0.as_deref().map(|root| Frontier {
-            rank,
-            cost: i64::MIN,
-            mark: None,
-            branch: Some(root),
-        }));
+        if let Some(root) = capacity_index.0.as_deref() {
+            self.0.push(Frontier { rank, cost: i64::MIN, mark: None, branch: Some(root) });
+        }
     }
 
     pub fn add_offer(&mut self, rank: u8, offer: &'a Offer, cost: impl Fn(&Envelope) -> Option<i64>) {
@@ -221,7 +218,7 @@ impl<'a> Search<'a> {
 }
 
 impl Ord for Frontier<'_> {
-    /// Reversed, since the heap yields its greatest.
+    /// The order is reversed, since the heap yields its greatest entry.
     fn cmp(&self, other: &Self) -> Ordering {
         let by_mark = || match (self.mark, other.mark) {
             (Some(ours), Some(theirs)) => ours.precedence(theirs),

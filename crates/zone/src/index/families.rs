@@ -6,16 +6,17 @@ use std::sync::Arc;
 use imbl::OrdMap;
 use types::Hostname;
 
-use super::market::Market;
 use super::offer::Offer;
+use super::offers::Offers;
 use crate::Node;
 
-/// Either side can be missing: a host may be empty, and a child may name a host that is not there.
+/// A host and its children. Either side can be missing: a host may be empty, and a child may name a host that is not
+/// there.
 #[derive(Clone, Default, PartialEq, Eq)]
 struct Family {
-    /// By hostname.
+    /// The children, sorted by hostname.
     children: Vec<Arc<Node>>,
-    /// Of a tenant host that is not deprovisioned.
+    /// Only a tenant host that is not deprovisioned has an offer.
     offer: Option<Arc<Offer>>,
 }
 
@@ -49,14 +50,14 @@ impl Families {
         self.0.values().filter_map(|family| family.offer.as_ref())
     }
 
-    pub(super) fn update(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>, market: &mut Market) {
+    pub(super) fn update(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>, offers: &mut Offers) {
         let Some(hostname) = before.or(after).map(|node| &node.hostname) else { return };
         let [old_parent, new_parent] = [before, after].map(|node| node?.parent.as_ref());
         if let Some(parent) = old_parent.filter(|_| old_parent != new_parent) {
-            self.edit(parent, market, |children, _| children.retain(|child| child.hostname != *hostname));
+            self.edit(parent, offers, |children, _| children.retain(|child| child.hostname != *hostname));
         }
         if let (Some(parent), Some(node)) = (new_parent, after) {
-            self.edit(parent, market, |children, _| {
+            self.edit(parent, offers, |children, _| {
                 let position = children.partition_point(|child| child.hostname < *hostname);
                 match children.get_mut(position).filter(|child| child.hostname == *hostname) {
                     Some(child) => *child = node.clone(),
@@ -66,7 +67,7 @@ impl Families {
         }
         let [old_host, new_host] = [before, after].map(|node| node.filter(|node| Offer::is_made_by(node)));
         if old_host.or(new_host).is_some() {
-            self.edit(hostname, market, |_, host| *host = new_host.cloned());
+            self.edit(hostname, offers, |_, host| *host = new_host.cloned());
         }
     }
 
@@ -74,7 +75,7 @@ impl Families {
     fn edit(
         &mut self,
         hostname: &Hostname,
-        market: &mut Market,
+        offers: &mut Offers,
         change: impl FnOnce(&mut Vec<Arc<Node>>, &mut Option<Arc<Node>>),
     ) {
         let family = Arc::make_mut(self.0.entry(hostname.clone()).or_default());
@@ -83,7 +84,7 @@ impl Families {
         let offer = host.map(|host| Offer::new(&host, &family.children));
         if offer.as_ref() != family.offer.as_deref() {
             let offer = offer.map(Arc::new);
-            market.update(family.offer.as_ref(), offer.as_ref());
+            offers.update(family.offer.as_ref(), offer.as_ref());
             family.offer = offer;
         }
         if family.children.is_empty() && family.offer.is_none() {

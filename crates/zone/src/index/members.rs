@@ -1,6 +1,7 @@
 //! The nodes of each application, by cluster and index.
 //!
-//! It holds the nodes and not their names, since most rules walk a cluster, and a lookup for each would be their cost.
+//! The index holds the nodes and not their names, since most rules walk a cluster, and would otherwise spend their time
+//! on a lookup for each node.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -10,14 +11,15 @@ use types::{ApplicationId, ClusterId, Hostname};
 
 use crate::Node;
 
-/// The hostname is always present. `None` is where a search for an index begins.
-type SeatKey = (ClusterId, u32, Option<Hostname>);
+/// The hostname in a stored key is always present. A key with `None` only marks where a search for an index begins.
+type MemberKey = (ClusterId, u32, Option<Hostname>);
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Members(OrdMap<ApplicationId, OrdMap<SeatKey, Arc<Node>>>);
+pub(crate) struct Members(OrdMap<ApplicationId, OrdMap<MemberKey, Arc<Node>>>);
 
-fn seat_of(node: Option<&Arc<Node>>) -> Option<(&ApplicationId, SeatKey)> {
-    let (node, allocation) = (node?, node?.allocation.as_ref()?);
+fn key_of(node: Option<&Arc<Node>>) -> Option<(&ApplicationId, MemberKey)> {
+    let node = node?;
+    let allocation = node.allocation.as_ref()?;
     let cluster = &allocation.cluster;
     Some((&cluster.owner, (cluster.id.clone(), allocation.index, Some(node.hostname.clone()))))
 }
@@ -34,21 +36,21 @@ impl Members {
         indices: RangeInclusive<u32>,
     ) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
         let cluster = cluster.clone();
-        let from_first = self.0.get(owner).map(|seats| seats.range((cluster.clone(), *indices.start(), None)..));
+        let from_first = self.0.get(owner).map(|members| members.range((cluster.clone(), *indices.start(), None)..));
         (from_first.into_iter().flatten())
             .take_while(move |((id, index, _), _)| *id == cluster && indices.contains(index))
             .map(|(_, node)| node)
     }
 
     pub(crate) fn lowest_free_index(&self, owner: &ApplicationId) -> u32 {
-        let Some(seats) = self.0.get(owner) else { return 0 };
-        let count = seats.len() as u32;
+        let Some(members) = self.0.get(owner) else { return 0 };
+        let count = members.len() as u32;
         // A fleet that only grows has no gaps, which its size shows without a search.
-        if seats.get_max().is_some_and(|((_, last, _), _)| *last == count - 1) {
+        if members.get_max().is_some_and(|((_, last, _), _)| *last == count - 1) {
             return count;
         }
         let mut free = 0;
-        for (_, index, _) in seats.keys() {
+        for (_, index, _) in members.keys() {
             if *index > free {
                 break;
             }
@@ -58,17 +60,17 @@ impl Members {
     }
 
     pub(super) fn update(&mut self, before: Option<&Arc<Node>>, after: Option<&Arc<Node>>) {
-        let (old, new) = (seat_of(before), seat_of(after));
-        if let Some((owner, seat)) = old.as_ref().filter(|_| old != new)
-            && let Some(seats) = self.0.get_mut(*owner)
+        let [old, new] = [before, after].map(key_of);
+        if let Some((owner, key)) = old.as_ref().filter(|_| old != new)
+            && let Some(members) = self.0.get_mut(*owner)
         {
-            seats.remove(seat);
-            if seats.is_empty() {
+            members.remove(key);
+            if members.is_empty() {
                 self.0.remove(*owner);
             }
         }
-        if let Some(((owner, seat), node)) = new.zip(after) {
-            self.0.entry(owner.clone()).or_default().insert(seat, node.clone());
+        if let Some(((owner, key), node)) = new.zip(after) {
+            self.0.entry(owner.clone()).or_default().insert(key, node.clone());
         }
     }
 }

@@ -11,9 +11,10 @@ use crate::{Amounts, ClusterSpec, Hardware, Labels, Node};
 /// A summary of a host and its children, worked out anew whenever one of them changes.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Offer {
-    /// What its children, in every state, leave of it.
+    /// The resources that the host has left, counting its children in every state.
     pub room: Amounts,
-    /// All its children, if it has any, are disposable, and it has no data of nodes that are not on record.
+    /// All the host's children, if it has any, are disposable, and the host has no data of nodes that are not on
+    /// record.
     pub is_empty: bool,
     pub tags: Tags,
     /// Where `room` lies on a curve that keeps similar rooms together.
@@ -24,7 +25,7 @@ pub struct Offer {
     pub(super) as_spare: Option<SpareRoom>,
 }
 
-/// The widest circle that may use a host.
+/// Who may use a host.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tenancy {
     Anyone,
@@ -33,13 +34,13 @@ pub enum Tenancy {
     Application(ApplicationId),
 }
 
-/// The traits by which a request takes or leaves many hosts at once.
+/// The traits by which a request accepts or rejects many hosts at once.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct HostClass {
     pub availability: Availability,
-    /// It is yet to become active.
+    /// The host is yet to become active.
     pub arriving: bool,
-    /// No application has a node on it.
+    /// No application has a node on the host.
     pub vacant: bool,
     /// A node on the host has failed without ever having been healthy, or its agent cannot run one.
     pub has_failed_starts: bool,
@@ -53,21 +54,21 @@ pub struct HostClass {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Availability {
     Open,
-    /// Nor is it on its way to be.
+    /// The host is neither active nor on its way to be.
     NotActive,
-    /// It is to be retired or failed.
+    /// The host is to be retired or failed.
     Leaving,
-    /// Its agent has fallen silent, or it has reported a fault.
+    /// The host's agent has fallen silent, or the host has reported a fault.
     Down,
-    /// It may be down for long.
+    /// The host is suspended, and may be down for long.
     Suspended,
-    /// Its children have used up its pool.
+    /// The host's children have used up its pool.
     NoAddress,
 }
 
 /// Ranks hosts as spares; the greatest is the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct SpareRoom {
+pub(crate) struct SpareRoom {
     memory_gb: Quantity,
     disk_gb: Quantity,
     vcpu: Quantity,
@@ -83,8 +84,8 @@ impl Offer {
         let site = &*host.site;
         let room = host.resources.amounts - children.iter().map(|child| child.resources.amounts).sum();
         let exclusive_owner = || children.iter().filter_map(|child| child.cluster()).find(|cluster| cluster.exclusive);
-        let tenancy = match (site.exclusive_to.as_ref().or_else(|| Some(&exclusive_owner()?.owner)), &site.reserved_to)
-        {
+        let exclusive_to = site.exclusive_to.as_ref().or_else(|| Some(&exclusive_owner()?.owner));
+        let tenancy = match (exclusive_to, &site.reserved_to) {
             (Some(application), _) => Tenancy::Application(application.clone()),
             (None, Some(tenant)) => Tenancy::Tenant(tenant.clone()),
             (None, None) => Tenancy::Anyone,
@@ -113,7 +114,7 @@ impl Offer {
         }
     }
 
-    /// Whether it is a provider's, and is empty or was when last seen, and nobody has yet decided its fate.
+    /// Whether the host is a provider's, and is empty or was when last seen, and nobody has yet decided its fate.
     pub(super) fn is_idle(&self) -> bool {
         let host = &self.host;
         let is_decided = match host.state {
@@ -124,8 +125,8 @@ impl Offer {
         (self.is_empty || host.site.empty_at.is_some()) && !is_decided && host.handle().is_some()
     }
 
-    /// The order of a stock, which also decides between hosts that are equally good: among those with the same room,
-    /// the newest OS and then the first hostname.
+    /// The order within a capacity index, which also decides between hosts that are equally good: among those with the
+    /// same room, the newest OS and then the first hostname.
     pub fn precedence(&self, other: &Self) -> Ordering {
         fn rest(offer: &Offer) -> impl Ord {
             (Reverse(&offer.host.status.os_version), &offer.host.hostname)
@@ -135,18 +136,19 @@ impl Offer {
 }
 
 impl HostClass {
-    /// Whether its hosts are here to stay, though they may take no new node just now.
+    /// Whether the hosts of this class are here to stay, though they may take no new node just now.
     pub fn is_staying(&self) -> bool {
         !matches!(self.availability, Availability::NotActive | Availability::Leaving)
     }
 
-    /// Whether they are also active.
+    /// Whether the hosts of this class are staying, and are active.
     pub fn is_in_service(&self) -> bool {
         self.is_staying() && !self.arriving
     }
 }
 
-/// A bad release does not count, since a node is failed for its release only once a peer has been healthy with that.
+/// Whether a node shows that its host cannot start nodes. A bad release does not count, since a node is failed for its
+/// release only once a peer has been healthy with that.
 fn has_failed_to_start(node: &Node) -> bool {
     match node.state {
         State::Active => node.health.as_ref().is_some_and(|health| health.blame == Blame::Agent),
@@ -175,7 +177,8 @@ fn availability(host: &Node, children: &[Arc<Node>]) -> Availability {
     }
 }
 
-/// A name or address can also be lost to a node elsewhere, which only `Zone::free_slots` sees.
+/// Whether a host's children have every slot of its pool. A name or address can also be lost to a node elsewhere, which
+/// only `Zone::free_slots` sees.
 fn is_pool_used_up(host: &Node, children: &[Arc<Node>]) -> bool {
     let pool = &host.site.pool;
     pool.size().is_some_and(|size| children.len() >= size)
@@ -185,17 +188,14 @@ fn is_pool_used_up(host: &Node, children: &[Arc<Node>]) -> bool {
         })
 }
 
-/// Children that are on their way out count as gone, so that a host stays the spare while it is being emptied.
+/// How good a spare a host would be. Children that are on their way out count as gone, so that a host stays the spare
+/// while it is being emptied.
 fn spare_room(host: &Node, children: &[Arc<Node>]) -> Option<SpareRoom> {
     let staying = || children.iter().filter(|child| child.state != State::Inactive && !child.is_retired());
     let addresses = host.site.pool.size().unwrap_or(usize::MAX).saturating_sub(staying().count());
     let room = host.resources.amounts - staying().map(|child| child.resources.amounts).sum();
-    (addresses > 0).then_some(SpareRoom {
-        memory_gb: room.memory_gb,
-        disk_gb: room.disk_gb,
-        vcpu: room.vcpu,
-        addresses,
-    })
+    let Amounts { memory_gb, disk_gb, vcpu, .. } = room;
+    (addresses > 0).then_some(SpareRoom { memory_gb, disk_gb, vcpu, addresses })
 }
 
 /// The Z-order of a room: the bits of four of its amounts, interleaved.
@@ -249,7 +249,7 @@ impl BitOr for Tags {
     }
 }
 
-/// The same for a text in every process, since indexes that were built apart are compared.
+/// A hash that is the same for a text in every process, since indexes that were built apart are compared.
 pub(super) fn hash(text: &str) -> u64 {
     use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
     BuildHasherDefault::<DefaultHasher>::default().hash_one(text)

@@ -8,15 +8,11 @@ use crate::{Amounts, Node};
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Sizes {
     counts: OrdMap<Amounts, usize>,
-    by_count: OrdSet<(usize, Amounts)>,
+    /// Each size with its count, ordered by the count.
+    pub(crate) by_count: OrdSet<(usize, Amounts)>,
 }
 
 impl Sizes {
-    /// Each with the number of nodes that have it, the commonest first.
-    pub(crate) fn commonest(&self) -> impl Iterator<Item = (usize, Amounts)> {
-        self.by_count.iter().rev().copied()
-    }
-
     pub(super) fn update(&mut self, before: Option<&Node>, after: Option<&Node>) {
         let has_size = |node: &&Node| node.node_type == NodeType::Tenant && !node.reserves_only_disk();
         let tenants = [before, after].map(|node| node.filter(has_size));
@@ -24,7 +20,7 @@ impl Sizes {
         if old != new {
             let entries = |counts: &OrdMap<_, usize>| [old, new].map(|size| Some((*counts.get(&size?)?, size?)));
             let stale = entries(&self.counts);
-            super::recount(&mut self.counts, old.as_ref(), new.as_ref());
+            super::recount(&mut self.counts, [old.as_ref(), new.as_ref()]);
             for change in stale.into_iter().zip(entries(&self.counts)) {
                 super::replace(&mut self.by_count, change.into());
             }

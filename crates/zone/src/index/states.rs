@@ -1,26 +1,26 @@
 //! The nodes in each state, by type.
 //!
-//! Active tenant nodes are only counted. They are nearly all of a zone, so a list of them would save no scan, and
-//! every deployment would pay for it.
+//! Active tenant nodes are only counted. Those nodes are nearly all of a zone, so a list of them would save no scan,
+//! and every deployment would pay for it.
 
 use std::ops::RangeBounds;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdSet;
 use types::{Hostname, NodeType, State};
 
-use super::remove_nested;
+use super::{Groups, regroup};
 use crate::Node;
 
-const THE_BULK: (State, NodeType) = (State::Active, NodeType::Tenant);
+const UNLISTED: (State, NodeType) = (State::Active, NodeType::Tenant);
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct States {
-    lists: OrdMap<(State, NodeType), OrdSet<Hostname>>,
-    bulk: usize,
+    lists: Groups<(State, NodeType)>,
+    unlisted: usize,
 }
 
 impl States {
-    /// The nodes, unless they are not listed.
+    /// The nodes of one state and type in a range of names, or `None` if such nodes are only counted.
     pub(crate) fn listed(
         &self,
         state: State,
@@ -28,30 +28,20 @@ impl States {
         range: impl RangeBounds<Hostname>,
     ) -> Option<impl Iterator<Item = &Hostname>> {
         let list = self.lists.get(&(state, node_type)).map(|list| list.range(range));
-        ((state, node_type) != THE_BULK).then(|| list.into_iter().flatten())
+        ((state, node_type) != UNLISTED).then(|| list.into_iter().flatten())
     }
 
     pub(crate) fn count(&self, state: State, node_type: NodeType) -> usize {
         match (state, node_type) {
-            THE_BULK => self.bulk,
+            UNLISTED => self.unlisted,
             key => self.lists.get(&key).map_or(0, OrdSet::len),
         }
     }
 
     pub(super) fn update(&mut self, before: Option<&Node>, after: Option<&Node>) {
         let key = |node: &Node| (node.state, node.node_type);
-        if before.map(key) == after.map(key) {
-            return;
-        }
-        match before {
-            Some(node) if key(node) == THE_BULK => self.bulk -= 1,
-            Some(node) => remove_nested(&mut self.lists, &key(node), &node.hostname),
-            None => {}
-        }
-        match after {
-            Some(node) if key(node) == THE_BULK => self.bulk += 1,
-            Some(node) => drop(self.lists.entry(key(node)).or_default().insert(node.hostname.clone())),
-            None => {}
-        }
+        regroup(&mut self.lists, [before, after], |node| Some(key(node)).filter(|&key| key != UNLISTED));
+        let [removed, added] = [before, after].map(|node| usize::from(node.map(key) == Some(UNLISTED)));
+        self.unlisted = self.unlisted + added - removed;
     }
 }

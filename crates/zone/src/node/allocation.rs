@@ -25,7 +25,8 @@ pub struct ClusterSpec {
 }
 
 impl ClusterSpec {
-    /// Whether its nodes report their health. Any other cluster is only allocated, and counts as up and drained.
+    /// Whether the cluster's nodes report their health. Any other cluster is only allocated, and counts as up and
+    /// drained.
     pub fn is_managed(&self) -> bool {
         self.run.is_some() || self.disruption.implies_reports()
     }
@@ -34,7 +35,7 @@ impl ClusterSpec {
         self.run.as_ref().is_some_and(Run::is_for_agents)
     }
 
-    /// The cluster's `copies` when it has so many groups.
+    /// The cluster's `copies` when it has this many groups.
     pub fn copies(&self, groups: u32) -> Copies {
         self.disruption.copies(self.stateful, self.run.as_ref(), groups)
     }
@@ -66,17 +67,17 @@ impl ClusterSpec {
         self.run.as_ref().is_some_and(|run| !run.hooks.before_stop.is_empty())
     }
 
-    /// Whether its members must be told of one that is gone, before anything else changes.
+    /// Whether the cluster's members must be told of a member that is gone, before anything else changes.
     pub fn has_forget_hook(&self) -> bool {
         self.run.as_ref().is_some_and(|run| !run.hooks.forget.is_empty())
     }
 
-    /// Whether both describe one cluster, perhaps at different times.
+    /// Whether both specs describe one cluster, perhaps at different times.
     pub fn is_same_cluster(&self, other: &Self) -> bool {
         self.id == other.id && self.cluster_type.continues(other.cluster_type) && self.owner == other.owner
     }
 
-    /// The ports that its nodes listen on.
+    /// The ports that the cluster's nodes listen on.
     pub fn ports(&self) -> impl Iterator<Item = u16> {
         self.run.iter().flat_map(|run| run.ports.values().map(|port| port.number))
     }
@@ -86,14 +87,14 @@ impl ClusterSpec {
 pub struct Allocation {
     pub cluster: Arc<ClusterSpec>,
     pub group: u32,
-    /// Unique in the cluster, across its groups. It never changes.
+    /// The index is unique in the cluster, across its groups, and never changes.
     pub index: u32,
-    /// Set while the node still serves, but is to hand over its work.
+    /// The cause is set while the node still serves, but is to hand over its work.
     pub retired: Option<RetireCause>,
-    /// Set once the next deployment may drop the node.
+    /// The removal is set once the next deployment may drop the node.
     pub removal: Option<Removal>,
     pub suspension: Option<Suspension>,
-    /// It has left a quorum cluster, and the others still count it as a voter.
+    /// The node has left a quorum cluster, and the other members still count it as a voter.
     pub lost_voter: bool,
     pub data: Data,
     /// The order in which a cluster's nodes joined it. Nodes that joined together have one number. A node that is failed
@@ -103,7 +104,7 @@ pub struct Allocation {
     pub awaits_relocation: Option<RetireCause>,
     /// An operator has failed or parked the node by force, so neither its lease nor its data holds up its replacement.
     pub is_forced_out: bool,
-    /// The node has left its cluster, and its service may run on its lease until then.
+    /// The node has left its cluster, and its service may run on its lease until this uptime.
     pub lease_until: Option<Uptime>,
     /// The lease and stop timeout that the node had before they were shortened, until its agent says that it knows.
     pub earlier_lease: Option<Span>,
@@ -136,13 +137,13 @@ impl Allocation {
 /// What becomes of a removable node's data.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Removal {
-    /// It may be the only copy, so it is kept for a while.
+    /// The data may be the only copy, so it is kept for a while.
     KeepData,
-    /// It has been handed over, so the node can be wiped at once.
+    /// The data has been handed over, so the node can be wiped at once.
     Reusable,
 }
 
-/// Leave for an active node to be down.
+/// Permission for an active node to be down.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Suspension {
     pub kind: SuspensionKind,

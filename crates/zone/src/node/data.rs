@@ -40,7 +40,8 @@ pub enum Data {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Holding {
     pub folder: Folder,
-    /// For an active node, the `copies` under which it last caught up. For any other, its cluster's when it left.
+    /// For an active node, the `copies` under which it last caught up. For any other node, its cluster's `copies` when
+    /// it left.
     pub copies: Copies,
     pub freshness: Freshness,
     pub departure: Departure,
@@ -48,8 +49,8 @@ pub struct Holding {
     pub is_drained: bool,
     /// When its owner or an operator gave the data up.
     pub given_up: Option<Uptime>,
-    /// While the node was down, another has claimed to be caught up with nobody to get its data from. So the others may
-    /// lack what this one has, whatever they report.
+    /// While the node was down, another node has claimed to be caught up with nobody to get its data from. So the
+    /// others may lack what this one has, whatever they report.
     pub may_have_more: bool,
 }
 
@@ -58,7 +59,8 @@ pub struct Holding {
 pub enum Freshness {
     /// The node has not caught up since it was activated.
     Unfilled,
-    /// The node was last healthy and caught up at this time. For a failed node that is refilled, it is the time of that.
+    /// The node was last healthy and caught up at this time. For a failed node that is refilled, this is the time of
+    /// the refill.
     Until(Uptime),
     Current,
 }

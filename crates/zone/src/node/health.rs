@@ -1,4 +1,5 @@
-//! How a node last said that it was. Only a change is recorded; when it was last heard is in the zone's memory.
+//! The health that a node last reported. Only a change is recorded; the time of the last report is in the zone's
+//! memory.
 
 use types::{Blame, Slug, Timestamp};
 
@@ -7,20 +8,20 @@ pub struct Health {
     pub up: bool,
     /// When `up` last changed.
     pub since: Timestamp,
-    /// Why it went down.
+    /// Why the node went down.
     pub error: Option<String>,
     /// The node is taken for down only because it is no longer heard from.
     pub is_silent: bool,
     pub blame: Blame,
     /// The node's agent has found it healthy with the release that its cluster is to run.
     pub runs_wanted_release: bool,
-    /// It has the data that it needs to stand in for another.
+    /// The node has the data that it needs to stand in for another.
     pub caught_up: bool,
-    /// False is a veto on stopping it.
+    /// False is a veto on stopping the node.
     pub safe_to_stop: bool,
-    /// It is retired, and has handed over all that it had.
+    /// The node is retired, and has handed over all that it had.
     pub drained: bool,
-    /// A `primary` goes last.
+    /// The node's role in its cluster. A `primary` is disrupted last.
     pub role: Option<Slug>,
 }
 

@@ -27,9 +27,10 @@ impl History {
         let mut seen = 0_u64;
         latest.reverse();
         latest.retain(|event| {
-            let (before, bit) = (seen, 1 << event.kind as u8);
+            let bit = 1 << event.kind as u8;
+            let is_new = seen & bit == 0;
             seen |= bit;
-            before & bit == 0
+            is_new
         });
         latest.reverse();
         log.drain(..log.len().saturating_sub(LOG_LENGTH));
@@ -69,7 +70,7 @@ impl History {
         self.add(Event { kind, agent, at, reason: None });
     }
 
-    /// Records an event. Only those that an operator will have to look into keep their reason.
+    /// Records an event. Only the events that an operator will have to look into keep their reason.
     pub fn record_with_reason(&mut self, kind: EventKind, agent: Agent, at: Timestamp, reason: &str) {
         let kept = matches!(kind, EventKind::Failed | EventKind::Parked | EventKind::WantToFail);
         self.add(Event { kind, agent, at, reason: kept.then(|| reason.into()) });

@@ -39,10 +39,10 @@ use crate::{Resources, TokenHash};
 /// A node's own addresses: usually one, or one of each IP version.
 pub type Addresses = SmallVec<[IpAddr; 2]>;
 
-/// Tells apart the nodes that have borne one hostname.
+/// Tells apart the nodes that have had the same hostname.
 pub type NodeId = types::Inline;
 
-/// Tells apart the agents that use one token. It stays the same while a machine runs with one data folder.
+/// Tells apart the agents that use one token. The instance stays the same while a machine runs with one data folder.
 pub type AgentInstance = types::Inline;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -56,14 +56,14 @@ pub struct Node {
     pub parent: Option<Hostname>,
     /// The configured flavor that `resources` came from.
     pub flavor: Option<FlavorName>,
-    /// As advertised.
+    /// The resources as advertised.
     pub resources: Resources,
-    /// Empty for a child that shares its host's; see [`Zone::addresses_of`](crate::Zone::addresses_of).
+    /// The list is empty for a child that shares its host's; see [`Zone::addresses_of`](crate::Zone::addresses_of).
     pub addresses: Addresses,
     pub account: Option<CloudAccount>,
     pub allocation: Option<Allocation>,
     pub retirement: Retirement,
-    /// Move the work off, but only to a better place.
+    /// The node's work is to be moved off, but only to a better place.
     pub prefer_to_retire: bool,
     /// The owner's next deployment replaces this node and fails it.
     pub want_to_fail: bool,
@@ -71,7 +71,7 @@ pub struct Node {
     pub fail_count: u32,
     pub provenance: Provenance,
     pub history: History,
-    /// From its first report on.
+    /// A node has a health from its first report on.
     pub health: Option<Arc<Health>>,
     pub site: Part<Site>,
     pub status: Part<Status>,
@@ -81,7 +81,7 @@ pub struct Node {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Site {
     pub pool: Pool,
-    /// A second id that the cloud has for it.
+    /// A second id that the cloud has for the machine.
     pub extra_id: Option<String>,
     pub model: Option<String>,
     pub switch: Option<Switch>,
@@ -91,28 +91,28 @@ pub struct Site {
     pub exclusive_to: Option<ApplicationId>,
     pub provisioned_for: Option<ApplicationId>,
     pub exclusive_to_cluster_type: Option<ClusterType>,
-    /// How long it is kept once it is empty.
+    /// How long the host is kept once it is empty.
     pub time_to_live: Option<Duration>,
     pub empty_at: Option<Timestamp>,
     pub purchase: Option<Purchase>,
     pub intent: Option<Intent>,
-    /// Of the token that its agent has, from its enrolment on.
+    /// The hash of the token that the host's agent has had since its enrolment.
     pub agent_token: Option<TokenHash>,
-    /// It has a new root disk, so its agent may have lost that token.
+    /// The host has a new root disk, so its agent may have lost its token.
     pub may_enrol_anew: bool,
-    /// The one running agent that speaks for the host. A copy of the machine has the same token, and another instance.
+    /// The one running agent that reports for the host. A copy of the machine has the same token, and another instance.
     pub agent_instance: Option<AgentInstance>,
     /// The host has, or after a restore may have, data of nodes that are not on record.
     pub has_stray_folders: bool,
     /// The latest instances that have run beside the host's own agent, and so are copies.
     pub copied_instances: Vec<AgentInstance>,
-    /// Its agent enforces the zone's access control lists.
+    /// The host's agent enforces the zone's access control lists.
     pub has_firewall: bool,
-    /// It is kept until the host's root disk is next to be replaced.
+    /// The refusal is kept until the host's root disk is next to be replaced.
     pub disk_refusal: Option<DiskRefusal>,
     /// The names of the nodes that were last deleted from the host, oldest first.
     pub freed_names: Vec<Hostname>,
-    /// The flavor that is to replace it, while it is marked for that.
+    /// The flavor that is to replace the host, while the host is marked for that.
     pub upgrade_to: Option<FlavorName>,
 }
 
@@ -123,11 +123,11 @@ pub struct Status {
     pub image: Option<Image>,
     pub os_version: Option<Version>,
     pub wanted_os_version: Option<Version>,
-    /// From when a host is chosen for an OS upgrade, until it and its nodes are back.
+    /// When the host was chosen for an OS upgrade. The time stays set until the host and its nodes are back.
     pub upgrading_since: Option<Timestamp>,
-    /// Its agent has no command for that.
+    /// The host's agent has no command for rebooting.
     pub cannot_reboot: bool,
-    /// Its agent attaches containers to a network on which each sends from its own address.
+    /// The host's agent attaches containers to a network on which each sends from its own address.
     pub has_container_network: bool,
     pub snapshot: Option<SnapshotId>,
     pub firmware_checked_at: Option<Timestamp>,
@@ -162,18 +162,18 @@ impl Generation {
     }
 }
 
-/// The wishes that take a node out of service. They are judged together; see [`Node::check`].
+/// The flags that take a node out of service. They are checked together; see [`Node::check`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Retirement {
     /// Move the work off, even to a worse place.
     pub retire: bool,
-    /// Then destroy it.
+    /// Destroy the node once its work is moved off.
     pub deprovision: bool,
     /// Reinstall the host. Without `retire`, its children stay.
     pub rebuild: bool,
     /// The root disk is replaced, and the host is to be started.
     pub booting_after_rebuild: bool,
-    /// Replace it by a newer flavor.
+    /// Replace the host by a newer flavor.
     pub upgrade_flavor: bool,
 }
 
@@ -219,7 +219,7 @@ impl Node {
         self.node_type.is_host()
     }
 
-    /// Whether it is a config server or a controller.
+    /// Whether the node is a config server or a controller.
     pub fn is_server(&self) -> bool {
         matches!(self.node_type, NodeType::Config | NodeType::Controller)
     }
@@ -245,17 +245,17 @@ impl Node {
         self.allocation.as_ref().is_some_and(|allocation| allocation.removal.is_some())
     }
 
-    /// Whether it has left a quorum whose members have yet to forget it.
+    /// Whether the node has left a quorum whose members have yet to forget it.
     pub fn is_lost_voter(&self) -> bool {
         self.allocation.as_ref().is_some_and(|allocation| allocation.lost_voter)
     }
 
-    /// Whether it counts towards its cluster's size.
+    /// Whether the node counts towards its cluster's size.
     pub fn is_serving(&self) -> bool {
         self.is_active() && !self.is_retired() && !self.is_removable()
     }
 
-    /// Whether it has reported a fault, or has fallen silent.
+    /// Whether the node has reported a fault, or has fallen silent.
     pub fn is_down(&self) -> bool {
         self.health.as_ref().is_some_and(|health| !health.up)
     }
@@ -264,12 +264,12 @@ impl Node {
         self.health.as_ref().and_then(|health| health.role.as_ref()).is_some_and(|role| role.as_str() == "primary")
     }
 
-    /// Whether its cluster reports health, and so is held to the rules that need it.
+    /// Whether the node's cluster reports health, and so is held to the rules that need it.
     pub fn is_managed(&self) -> bool {
         self.cluster().is_some_and(ClusterSpec::is_managed)
     }
 
-    /// When it came to be in its state.
+    /// The event that put the node in its state.
     pub fn state_event(&self) -> Option<&Event> {
         self.history.last(self.state.event())
     }
@@ -278,12 +278,12 @@ impl Node {
         self.allocation.as_ref()?.suspension
     }
 
-    /// Whether someone wants or prefers the work moved off it.
+    /// Whether someone wants or prefers the work moved off the node.
     pub fn wishes_to_retire(&self) -> bool {
         self.retirement.retire || self.prefer_to_retire
     }
 
-    /// Its configured flavor's name, or else its resources as text.
+    /// The name of the node's configured flavor, or else its resources as text.
     pub fn flavor_name(&self) -> String {
         self.flavor.as_ref().map_or_else(|| self.resources.to_string(), ToString::to_string)
     }
@@ -293,7 +293,8 @@ impl Node {
         self.status.reports.iter().find(|(_, report)| report.severity().is_some())
     }
 
-    /// Replaces the retirement flags. The agent of a wish to retire is recorded, since it decides where the node ends.
+    /// Replaces the retirement flags. The agent that asks for a retirement is recorded, since it decides where the node
+    /// ends.
     pub fn set_retirement(&mut self, retirement: Retirement, agent: Agent, now: Timestamp) {
         if retirement != self.retirement && retirement.retire {
             self.provenance.retired_by = agent.into();

@@ -6,8 +6,8 @@ use std::sync::{Arc, LazyLock};
 
 use super::{Site, Status};
 
-/// Reads and writes as a plain `T`, but takes no memory while it is empty, and is shared between a node's versions
-/// until it is written to.
+/// A part reads and writes as a plain `T`, but takes no memory while it is empty, and is shared between a node's
+/// versions until it is written to.
 #[derive(Clone, Default)]
 pub struct Part<T>(Option<Arc<T>>);
 

@@ -11,8 +11,8 @@ pub const MOST_UNPOOLED: usize = 1000;
 
 /// Names pair with addresses by position, and with one address of each IP version if there are both.
 ///
-/// Where names run out they are derived from the host's. A pool without addresses leaves the children on their
-/// host's address, and one without names either has room for a thousand.
+/// Where names run out, further names are derived from the host's. A pool without addresses leaves the children on
+/// their host's address. A pool with neither addresses nor names has room for a thousand children.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Pool {
     pub addresses: Vec<IpAddr>,
@@ -37,7 +37,7 @@ impl Pool {
         (v4, self.addresses.len() - v4)
     }
 
-    /// The most children that it has room for, if there is a most.
+    /// The most children that the pool has room for, unless the pool is empty and so sets no limit.
     pub fn size(&self) -> Option<usize> {
         match self.versions() {
             (0, 0) => (!self.hostnames.is_empty()).then_some(self.hostnames.len()),

@@ -8,28 +8,28 @@ use super::{Node, Permit};
 /// The order by which a host was bought.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Purchase {
-    /// Every attempt sends it, so neither a crash nor a lost reply can buy a second machine.
+    /// Every attempt sends this token, so neither a crash nor a lost reply can buy a second machine.
     pub token: RequestToken,
     pub stage: Stage,
-    /// When it was first sent, and until then when it was decided.
+    /// When the order was first sent. Until it is sent, this is when it was decided.
     pub at: Timestamp,
     pub sharing: Sharing,
     /// How many of the host's nodes are to have addresses of their own.
     pub node_addresses: u32,
     /// What was ordered, or what the provider has since grown the disk to.
     pub disk_gb: Quantity,
-    /// It is to replace what has failed, and so goes ahead of others.
+    /// The host is to replace what has failed, and so goes ahead of others.
     pub is_urgent: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Stage {
-    /// The provider has not heard of it.
+    /// The provider has not heard of the order.
     Wanted,
-    /// The provider may have, so there may be a machine.
+    /// The provider may have heard of the order, so there may be a machine.
     Sent,
     Accepted(MachineId),
-    /// Its addresses are on record.
+    /// The machine's addresses are on record.
     Delivered(MachineId),
 }
 
@@ -37,9 +37,10 @@ pub enum Stage {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Intent {
     Destroy(Permit),
-    /// Its nodes' data is being saved, and they stay stopped once it is. The next follows.
+    /// The data of the host's nodes is being saved, and the nodes stay stopped once it is. The next two intents follow.
     SaveData,
-    /// Its agent has been stopping its nodes since this time, and they stay stopped. The next follows.
+    /// The host's agent has been stopping its nodes since this time, and the nodes stay stopped. `ReplaceRootDisk`
+    /// follows.
     StopNodes(Timestamp),
     ReplaceRootDisk(RequestToken, Permit),
 }
@@ -57,12 +58,12 @@ impl Node {
         self.site.purchase.as_ref().map(|purchase| &purchase.stage)
     }
 
-    /// Whether it is bought, and its addresses are yet to come.
+    /// Whether the host is bought, and its addresses are yet to come.
     pub fn is_on_order(&self) -> bool {
         self.state != State::Deprovisioned && self.stage().is_some_and(|stage| !matches!(stage, Stage::Delivered(_)))
     }
 
-    /// For a host that the zone did not buy, that is the id that it was added with.
+    /// The provider's id for the machine. For a host that the zone did not buy, this is the id that it was added with.
     pub fn machine_id(&self) -> Option<MachineId> {
         match self.stage() {
             Some(Stage::Accepted(id) | Stage::Delivered(id)) => Some(id.clone()),
@@ -71,9 +72,10 @@ impl Node {
         }
     }
 
-    /// How a provider knows it. A host that was added without an id is not a provider's.
+    /// How a provider knows the host. A host that was added without an id is not a provider's.
     pub fn handle(&self) -> Option<Handle> {
-        let (token, id) = (self.site.purchase.as_ref().map(|purchase| purchase.token.clone()), self.machine_id());
+        let token = self.site.purchase.as_ref().map(|purchase| purchase.token.clone());
+        let id = self.machine_id();
         (token.is_some() || id.is_some()).then(|| Handle { token, id, account: self.account.clone() })
     }
 

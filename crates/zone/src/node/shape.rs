@@ -47,7 +47,7 @@ impl Node {
         self.retirement.check()?;
         self.check_role()?;
         self.check_addresses(settings)?;
-        self.check_bulk()?;
+        self.check_size()?;
         match &self.allocation {
             None if self.state.needs_allocation() => Err(Malformed::NoOwner(self.state)),
             Some(_) if !self.state.allows_allocation() => Err(Malformed::StrayOwner(self.state)),
@@ -56,9 +56,9 @@ impl Node {
         }
     }
 
-    /// A record is written whole at each change, and is in every listing.
-    fn check_bulk(&self) -> Result<(), Malformed> {
-        let (site, status) = (&*self.site, &*self.status);
+    /// Limits the size of the record, since a record is written in full at each change, and is in every listing.
+    fn check_size(&self) -> Result<(), Malformed> {
+        let Self { site, status, .. } = self;
         let report =
             |(id, report): (&String, &Report)| id.len() + serde_json::to_vec(&report.0).map_or(0, |it| it.len());
         let key = status.wireguard.as_ref().map(|it| it.key.as_str());

@@ -1,30 +1,30 @@
-//! The active nodes that are not well. The gate reads these counts, so that it costs the same in any fleet.
+//! The active nodes that are unhealthy. The gate reads these counts, so that it costs the same in any fleet.
 
 use std::sync::LazyLock;
 
-use imbl::{OrdMap, OrdSet};
+use imbl::OrdSet;
 use types::{Blame, Hostname, NodeType};
 
-use super::remove_nested;
+use super::{Groups, regroup};
 use crate::Node;
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Troubles {
+pub(crate) struct Unhealthy {
     pub(crate) down: ByType,
-    /// Down through the fault of a release or of an agent.
+    /// The nodes that are down through the fault of a release or of an agent.
     pub(crate) blameless: ByType,
-    /// Down or suspended.
+    /// The nodes that are down or suspended.
     pub(crate) absent: ByType,
-    /// With a failure report.
+    /// The nodes that have a failure report.
     pub(crate) broken: ByType,
-    /// Of a managed cluster, and yet to report.
+    /// The nodes of managed clusters that have yet to report.
     pub(crate) unreported: ByType,
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct ByType(OrdMap<NodeType, OrdSet<Hostname>>);
+pub(crate) struct ByType(Groups<NodeType>);
 
-impl Troubles {
+impl Unhealthy {
     pub(super) fn update(&mut self, before: Option<&Node>, after: Option<&Node>) {
         let nodes = [before, after].map(|node| node.filter(|node| node.is_active()));
         self.down.update(nodes, Node::is_down);
@@ -42,10 +42,6 @@ impl ByType {
     }
 
     fn update(&mut self, nodes: [Option<&Node>; 2], belongs: fn(&Node) -> bool) {
-        match nodes.map(|node| node.filter(|node| belongs(node))) {
-            [None, Some(node)] => drop(self.0.entry(node.node_type).or_default().insert(node.hostname.clone())),
-            [Some(node), None] => remove_nested(&mut self.0, &node.node_type, &node.hostname),
-            _ => {}
-        }
+        regroup(&mut self.0, nodes, |node| belongs(node).then_some(node.node_type));
     }
 }

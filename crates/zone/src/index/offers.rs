@@ -10,39 +10,17 @@ use super::offer::{HostClass, Offer, SpareRoom, Tenancy};
 use super::{recount, replace};
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(crate) struct Market {
-    /// By audience first, so that a request never looks at the hosts that are kept for others.
-    capacity_indexes: OrdMap<Tenancy, OrdMap<HostClass, CapacityIndex>>,
-    spares: OrdSet<(SpareRoom, Hostname)>,
+pub(crate) struct Offers {
+    /// The indexes are keyed by tenancy first, so that a request never looks at the hosts that are kept for others.
+    pub(crate) capacity_indexes: OrdMap<Tenancy, OrdMap<HostClass, CapacityIndex>>,
+    /// The hosts that could be spares. The best is the last.
+    pub(crate) spares: OrdSet<(SpareRoom, Hostname)>,
     pub(crate) idle: OrdSet<Hostname>,
-    /// The number of hosts in service in each.
-    domains: OrdMap<FailureDomain, usize>,
+    /// The number of hosts in service in each failure domain.
+    pub(crate) domains: OrdMap<FailureDomain, usize>,
 }
 
-impl Market {
-    pub(crate) fn capacity_indexes(&self) -> impl Iterator<Item = (&Tenancy, &HostClass, &CapacityIndex)> {
-        let tenancies = self.capacity_indexes.iter();
-        tenancies.flat_map(|(tenancy, classes)| {
-            classes.iter().map(move |(class, capacity_index)| (tenancy, class, capacity_index))
-        })
-    }
-
-    pub(crate) fn capacity_indexes_for<'a>(
-        &'a self,
-        tenancy: &Tenancy,
-    ) -> impl Iterator<Item = (&'a HostClass, &'a CapacityIndex)> + use<'a> {
-        self.capacity_indexes.get(tenancy).into_iter().flatten()
-    }
-
-    pub(crate) fn domains(&self) -> impl Iterator<Item = &FailureDomain> {
-        self.domains.keys()
-    }
-
-    /// The hosts that could be spares, best first.
-    pub(crate) fn roomiest(&self) -> impl Iterator<Item = &Hostname> {
-        self.spares.iter().rev().map(|(_, hostname)| hostname)
-    }
-
+impl Offers {
     pub(super) fn update(&mut self, before: Option<&Arc<Offer>>, after: Option<&Arc<Offer>>) {
         if let Some(offer) = before {
             self.withdraw(offer);
@@ -57,10 +35,7 @@ impl Market {
         replace(&mut self.idle, idle.map(|offer| Some(offer?.host.hostname.clone())));
 
         let in_service = [before, after].map(|offer| offer.filter(|offer| offer.class.is_in_service()));
-        let [old, new] = in_service.map(|offer| offer?.host.site.failure_domain.as_ref());
-        if old != new {
-            recount(&mut self.domains, old, new);
-        }
+        recount(&mut self.domains, in_service.map(|offer| offer?.host.site.failure_domain.as_ref()));
     }
 
     fn withdraw(&mut self, offer: &Offer) {

@@ -16,7 +16,7 @@ use crate::store::MemoryStore;
 /// As in the engine, a job that is woken takes a moment to run.
 const REACTION: Duration = Duration::from_millis(100);
 
-pub(crate) struct Plane {
+pub(crate) struct Server {
     pub(crate) zone: Zone,
     pub(crate) samples: Samples,
     /// False while the server is away.
@@ -27,7 +27,7 @@ pub(crate) struct Plane {
     pub(crate) next_clock_error: i64,
     /// When the server last started, by the world's clock.
     pub(crate) started_at: Timestamp,
-    /// Each job's docket, and the time on the server's clock before which it does not run.
+    /// Each job's work queue, and the time on the server's clock before which it does not run.
     jobs: BTreeMap<Job, (WorkQueue, Timestamp)>,
     journal: Journal,
     drafts: u64,
@@ -35,24 +35,22 @@ pub(crate) struct Plane {
     logged: usize,
 }
 
-/// One commit, for those who watch.
+/// One commit, as the checks and the simulated world see it.
 pub(crate) struct Commit {
     pub(crate) before: Zone,
     pub(crate) changes: ChangeSet,
 }
 
-impl Plane {
+impl Server {
     pub(crate) fn new(settings: Settings, now: Timestamp) -> Self {
-        let jobs = new_work_queues(&settings, now);
-        let zone = Zone::new(Arc::new(settings), Records::default()).started_at(now);
         Self {
-            zone,
+            jobs: new_work_queues(&settings, now),
+            zone: Zone::new(Arc::new(settings), Records::default()).started_at(now),
             samples: Samples::default(),
             is_up: true,
             clock_error: 0,
             next_clock_error: 0,
             started_at: now,
-            jobs,
             journal: Journal::new(MemoryStore::default()),
             drafts: 0,
             logged: 0,
@@ -81,33 +79,33 @@ impl Plane {
         }
         let event = Event { revision: self.zone.revision(), at: now, cause: Cause::new("", ""), notes: Vec::new() };
         self.journal.append(before.revision(), &[Entry::new(&event, &changes)])?;
-        // As in the engine, when the log has grown to about the size of the zone.
+        // As in the engine, a checkpoint is written when the log has grown to about the size of the zone.
         self.logged += changes.nodes.len() + changes.applications.len();
         if self.logged > self.zone.nodes().len() + 200 {
             self.logged = 0;
             self.journal.checkpoint(&self.zone, || ControlFlow::Continue(()))?;
             self.journal.prune(Retention { age: Duration::ZERO, entries: 0 }, now)?;
         }
-        for (work_queue, rested_at) in self.jobs.values_mut() {
-            if work_queue.note(&self.zone, &changes) && *rested_at <= now {
-                *rested_at = now + REACTION;
+        for (work_queue, not_before) in self.jobs.values_mut() {
+            if work_queue.note(&self.zone, &changes) && *not_before <= now {
+                *not_before = now + REACTION;
             }
         }
         Ok(Some(Commit { before, changes }))
     }
 
     pub(crate) fn next_pass(&self) -> Option<(Timestamp, Job)> {
-        let passes = self.jobs.iter().map(|(&job, (work_queue, rested_at))| (work_queue.next().max(*rested_at), job));
+        let passes = self.jobs.iter().map(|(&job, (work_queue, not_before))| (work_queue.next().max(*not_before), job));
         let (at, job) = passes.min().filter(|_| self.is_up)?;
         Some((Timestamp::from_millis(at.millis().saturating_sub(self.clock_error)), job))
     }
 
     pub(crate) fn begin_pass(&mut self, job: Job, now: Timestamp) -> Option<DueTasks> {
         let now = self.clock(now);
-        let (work_queue, rested_at) = self.jobs.get_mut(&job)?;
+        let (work_queue, not_before) = self.jobs.get_mut(&job)?;
         let due_tasks = job.due_tasks(&self.zone, work_queue.take(now), now, false);
         work_queue.remember(&due_tasks);
-        *rested_at = now + REACTION;
+        *not_before = now + REACTION;
         Some(due_tasks)
     }
 
@@ -118,13 +116,14 @@ impl Plane {
     /// Starts from the journal alone, and says whether that gave back the zone as it was.
     pub(crate) fn start(&mut self, now: Timestamp) -> Result<bool, StoreError> {
         let records = self.journal.load()?.records;
-        let is_whole = records == self.zone.records();
-        (self.clock_error, self.started_at) = (self.next_clock_error, now);
+        let is_intact = records == self.zone.records();
+        self.clock_error = self.next_clock_error;
+        self.started_at = now;
         let now = self.clock(now);
         self.zone = Zone::new(self.zone.settings().clone(), records).started_at(now);
         self.jobs = new_work_queues(self.zone.settings(), now);
         self.is_up = true;
-        Ok(is_whole)
+        Ok(is_intact)
     }
 
     /// Starts from a backup, in a new store.
@@ -145,6 +144,6 @@ fn new_work_queues(settings: &Settings, now: Timestamp) -> BTreeMap<Job, (WorkQu
 #[derive(Clone)]
 pub(crate) struct Backup {
     pub(crate) records: Records,
-    /// A restored zone cannot be expected to know of any other node that it has run.
+    /// The nodes that had run at the backup. A restored zone cannot be expected to know that any other node has run.
     pub(crate) has_run: BTreeSet<NodeId>,
 }

@@ -1,11 +1,11 @@
-//! A real store in which each append waits for the test's word.
+//! A real store in which each append waits until the test lets it through.
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use journal::{Checkpoint, Entry, Extent, Part, SqliteStore, Store, StoreError};
 use zone::Revision;
 
-pub(crate) struct Gate {
+pub(crate) struct GatedStore {
     store: SqliteStore,
     arrivals: Sender<Append>,
 }
@@ -22,7 +22,7 @@ enum Order {
     Return,
 }
 
-impl Gate {
+impl GatedStore {
     pub(crate) fn before(store: SqliteStore) -> (Self, Receiver<Append>) {
         let (arrivals, appends) = channel();
         (Self { store, arrivals }, appends)
@@ -45,9 +45,10 @@ impl Append {
     pub(crate) fn fail(self) {}
 }
 
-impl Store for Gate {
+impl Store for GatedStore {
     fn append(&self, head: Revision, entries: &[Entry]) -> Result<(), StoreError> {
-        let ((orders, next_order), (tell_stored, stored)) = (channel(), channel());
+        let (orders, next_order) = channel();
+        let (tell_stored, stored) = channel();
         let revisions = entries.iter().map(|entry| entry.revision).collect();
         drop(self.arrivals.send(Append { revisions, orders, stored }));
         while let Order::Store = next_order.recv().map_err(|_| StoreError::Full { place: self.place() })? {
