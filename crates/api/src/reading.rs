@@ -107,17 +107,22 @@ fn read<T: DeserializeOwned>(json: &[u8], opening: u8, otherwise: &str) -> Resul
     })
 }
 
+/// Says that a key or a value is not known, and names the nearest known one, or all of them if none is near.
+pub fn unknown_word(what: &str, given: &str, known: &[&str]) -> String {
+    let remedy = match nearest(given, known.iter().copied()) {
+        Some(word) => format!("did you mean '{word}'?"),
+        None => format!("use one of {}", known.join(", ")),
+    };
+    format!("unknown {what} '{}'; {remedy}", abridged(given))
+}
+
 /// Rewords a message of serde without its Rust, and suggests the nearest known key for an unknown one.
 pub fn in_plain_words(message: &str) -> String {
     for (opening, what) in [("unknown field `", "key"), ("unknown variant `", "value")] {
         if let Some((given, expected)) = message.strip_prefix(opening).and_then(|rest| rest.rsplit_once("`, expected "))
         {
             let known: Vec<_> = expected.split('`').skip(1).step_by(2).collect();
-            let remedy = match nearest(given, known.iter().copied()) {
-                Some(word) => format!("did you mean '{word}'?"),
-                None => format!("use one of {}", known.join(", ")),
-            };
-            return format!("unknown {what} '{}'; {remedy}", abridged(given));
+            return unknown_word(what, given, &known);
         }
     }
     if let Some(key) = message.strip_prefix("missing field `").and_then(|rest| rest.strip_suffix('`')) {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use types::{Architecture, CloudAccount, FailureDomain, FlavorName, Hostname};
 
 /// A flavor is named after its instance type, with this added if it is bought as spot capacity.
@@ -25,16 +27,20 @@ pub struct Setup {
     pub drain: Duration,
 }
 
-#[derive(Debug, Clone, Default)]
+/// Where in one account instances and load balancers are made. The fields are keys of the zone file.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub struct Place {
-    /// Its name or its id. Its default version is used.
+    /// The name or id of the launch template, whose default version is used. Required.
     pub launch_template: String,
+    /// The security groups of instances. Default: none.
+    #[serde(default)]
     pub security_groups: Vec<String>,
-    /// Those of one failure domain must be in one availability zone.
+    /// The ids of the subnets in each availability zone. The availability zones are the failure domains. Required.
     pub subnets: BTreeMap<FailureDomain, Vec<String>>,
-    /// For public load balancers.
+    /// One subnet in each availability zone, for public load balancers. Default: none.
+    #[serde(default)]
     pub public_subnets: Vec<String>,
-    /// With none, data volumes have the account's default key.
+    /// The KMS key of data volumes. Default: the account's default key.
     pub kms_key: Option<String>,
 }
 

@@ -110,7 +110,7 @@ impl DumpDisk {
 pub(crate) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Floor {
     let limits = &settings.limits;
     let is_admin = request.cluster_type == ClusterType::Admin;
-    let Floor { mut advertised, mut real } = if is_admin { limits.admin } else { limits.service };
+    let Floor { mut advertised, mut real } = limits.floor(request.cluster_type);
     if settings.environment == Environment::Dev && !exclusivity.alone {
         let lower = |amounts: &mut Amounts| amounts.vcpu = amounts.vcpu.min(DEV_VCPU);
         lower(&mut advertised);

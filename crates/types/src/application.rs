@@ -5,8 +5,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::Inline;
-use crate::names::{Tenant, is_word};
-use crate::text::{Invalid, text_form};
+use crate::names::Tenant;
+use crate::text::{Invalid, is_word, text_form};
 
 /// `tenant.application.instance`. Ids sort by tenant first, so a tenant's applications are neighbours.
 #[derive(Clone, PartialEq, Eq, Hash)]

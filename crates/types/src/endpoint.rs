@@ -9,22 +9,27 @@ use serde_with::skip_serializing_none;
 
 use crate::{AuthMethod, ClusterId, Slug, Urn, UrnType};
 
-/// The `endpoint` table of a cluster. What it leaves out is the zone's to say.
+/// The `endpoint` table of a cluster. The zone decides what the table leaves out.
 #[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Endpoint {
-    /// Where its nodes serve.
+    /// Where the nodes serve: a name from `run.ports`, or a number. Default: the only one of `run.ports`, or with none
+    /// the zone's `load_balancers.port`.
     pub port: Option<PortChoice>,
-    /// Where clients connect.
+    /// The port that clients connect to. Default: the same as `port`, or with HAProxy a free one.
     pub listen: Option<NonZeroU16>,
-    /// In place of the cluster's own.
+    /// The name of the endpoint. Default: the cluster's name.
     pub name: Option<ClusterId>,
-    /// Only the nodes that report it get traffic.
+    /// The role that a node must report to get traffic. Default: any.
     pub role: Option<Slug>,
+    /// Whether the endpoint is public. Default: the zone's `load_balancers.public`.
     pub public: Option<bool>,
+    /// Whether the endpoint is offered to other networks as a private endpoint service. Default: false.
     pub private: Option<bool>,
+    /// How clients authenticate. The zone only passes this on, for a routing layer to read. Default: `["mtls"]`.
     pub auth_methods: Option<BTreeSet<AuthMethod>>,
+    /// Who may connect to the private endpoint service. Default: nobody.
     pub allowed_urns: Option<BTreeSet<AllowedUrn>>,
 }
 
@@ -39,7 +44,9 @@ pub enum PortChoice {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AllowedUrn {
+    /// The kind of private link. Required.
     #[serde(rename = "type")]
     pub urn_type: UrnType,
+    /// The ARN or project that may connect. Required.
     pub urn: Urn,
 }

@@ -1,6 +1,7 @@
 //! Names. Short ones are held inline and long ones are shared, so a clone never allocates.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -8,7 +9,10 @@ use smol_str::{SmolStr, StrExt, ToSmolStr};
 use uuid::Uuid;
 
 use crate::Inline;
-use crate::text::{Invalid, text_form};
+use crate::text::{Invalid, is_word, text_form};
+
+/// The labels of a host, or the labels that a cluster needs its hosts to have.
+pub type Labels = BTreeMap<LabelKey, LabelValue>;
 
 macro_rules! name {
     ($(#[$doc:meta])* $type:ident, $($rest:tt)+) => {
@@ -69,11 +73,6 @@ fn compare(ours: &[u8], theirs: &[u8]) -> Ordering {
         Some((&a, &b)) => u64::from_be_bytes(a).cmp(&u64::from_be_bytes(b)),
         None => ours.cmp(theirs),
     }
-}
-
-/// Letters, digits and the given punctuation, and no longer than `longest`.
-pub(crate) fn is_word(text: &str, punctuation: &[u8], longest: usize) -> bool {
-    (1..=longest).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || punctuation.contains(&b))
 }
 
 /// One line that is neither blank nor padded.

@@ -12,12 +12,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::ApplicationId;
 use crate::text::{Invalid, text_form};
 
-/// It is written as a table, or as its number alone.
+/// A port, which is written as a table or as its number alone.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct Port {
     pub number: u16,
-    /// Who may reach it, besides the nodes of its own application.
+    /// Who may reach the port, besides the nodes of its own application.
     #[serde(default)]
     pub from: Vec<Visitors>,
 }
@@ -49,7 +49,13 @@ impl<'de> Deserialize<'de> for Port {
 
 crate::text::schema!(Port, |generator| {"anyOf": [generator.subschema_for::<NonZeroU16>(), {
     "type": "object",
-    "properties": {"number": generator.subschema_for::<NonZeroU16>(), "from": generator.subschema_for::<Vec<Visitors>>()},
+    "properties": {
+        "number": {"description": "The port's number. Required.", "allOf": [generator.subschema_for::<NonZeroU16>()]},
+        "from": {
+            "description": "Who may reach the port: `anyone`, applications or networks. Default: only its own application.",
+            "allOf": [generator.subschema_for::<Vec<Visitors>>()],
+        },
+    },
     "required": ["number"],
     "additionalProperties": false,
 }]});

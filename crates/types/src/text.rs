@@ -61,6 +61,11 @@ pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// Whether `text` has from 1 to `longest` characters, all of them letters, digits or the given punctuation.
+pub(crate) fn is_word(text: &str, punctuation: &[u8], longest: usize) -> bool {
+    (1..=longest).contains(&text.len()) && text.bytes().all(|b| b.is_ascii_alphanumeric() || punctuation.contains(&b))
+}
+
 pub(crate) struct TextVisitor<T>(pub(crate) &'static str, pub(crate) PhantomData<T>);
 
 impl<T: FromStr<Err = Invalid>> serde::de::Visitor<'_> for TextVisitor<T> {

@@ -5,8 +5,7 @@ use std::str::FromStr;
 
 use smol_str::SmolStr;
 
-use crate::names::is_word;
-use crate::text::{Invalid, text_form};
+use crate::text::{Invalid, is_word, text_form};
 
 /// `major.minor.micro`, with an optional `.qualifier`. Missing numbers are 0, and `0.0.0` stands for no version.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

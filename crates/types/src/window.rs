@@ -5,6 +5,9 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 
 use crate::Timestamp;
 use crate::text::{Invalid, text_form};
@@ -82,11 +85,21 @@ impl fmt::Display for Window {
 
 text_form!(Window, "window");
 
-/// Windows by the wall clock of a time zone. With none, it is always open.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Maintenance windows, by the wall clock of a time zone.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Schedule {
+    /// When planned disruption may happen, such as `["Mon-Fri 22:00-06:00"]`. Default: at any time.
     pub windows: Vec<Window>,
+    /// The time zone of the windows, such as "Europe/Oslo". Default: UTC.
+    #[serde(deserialize_with = "named_time_zone")]
+    #[schemars(with = "String")]
     pub time_zone: TimeZone,
+}
+
+fn named_time_zone<'de, D: Deserializer<'de>>(deserializer: D) -> Result<TimeZone, D::Error> {
+    TimeZone::get(&String::deserialize(deserializer)?)
+        .map_err(|_| Error::custom("this machine knows no such time zone; write it like \"Europe/Oslo\""))
 }
 
 impl Default for Schedule {

@@ -1,19 +1,26 @@
 //! What a host has and a node takes.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use types::{Architecture, DiskSpeed, GpuType, LabelKey, LabelValue, Market, Quantity, StorageType};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use types::{Hardware, Quantity, StorageType};
 
 /// The resources that can be added up. GPUs are counted one by one.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("required" = []))]
 pub struct Amounts {
+    /// The number of virtual CPUs. Default: that of the enclosing key.
     pub vcpu: Quantity,
+    /// The memory in GB. Default: that of the enclosing key.
     pub memory_gb: Quantity,
+    /// The disk in GB. Default: that of the enclosing key.
     pub disk_gb: Quantity,
+    #[schemars(skip)]
     pub bandwidth_gbps: Quantity,
+    #[schemars(skip)]
     pub gpus: Quantity,
 }
 
@@ -30,10 +37,10 @@ pub enum Dimension {
 impl Dimension {
     pub const ALL: [Self; 5] = [Self::Gpus, Self::Vcpu, Self::Memory, Self::Disk, Self::Bandwidth];
 
-    /// Those that autoscaling changes.
+    /// The dimensions that autoscaling changes.
     pub const SCALED: [Self; 3] = [Self::Vcpu, Self::Memory, Self::Disk];
 
-    /// What it is called where no number goes with it.
+    /// The dimension's name, for use without a number.
     pub fn name(self) -> &'static str {
         match self {
             Self::Gpus => "GPUs",
@@ -131,57 +138,6 @@ impl fmt::Display for Amounts {
     }
 }
 
-/// The resources that cannot be added up. A child has its host's.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Hardware {
-    pub disk_speed: DiskSpeed,
-    pub storage_type: StorageType,
-    pub architecture: Architecture,
-    pub market: Market,
-    pub gpu_type: Option<GpuType>,
-    /// The memory of each GPU.
-    pub gpu_memory_gb: Quantity,
-}
-
-impl Hardware {
-    /// What keeps this hardware from serving a request, if anything does.
-    ///
-    /// A fast disk does not serve a request for a slow one, since its user would come to rely on a speed that was
-    /// never promised. GPUs matter only to a request that names their type or memory.
-    pub fn unlike(&self, wanted: &Self) -> Option<&'static str> {
-        if ![DiskSpeed::Any, self.disk_speed].contains(&wanted.disk_speed) {
-            Some("disk speed")
-        } else if ![StorageType::Any, self.storage_type].contains(&wanted.storage_type) {
-            Some("storage type")
-        } else if ![Architecture::Any, self.architecture].contains(&wanted.architecture) {
-            Some("architecture")
-        } else if ![Market::Any, self.market].contains(&wanted.market) {
-            Some("market")
-        } else if wanted.gpu_type.is_some() && wanted.gpu_type != self.gpu_type {
-            Some("GPU type")
-        } else if wanted.gpu_memory_gb > self.gpu_memory_gb {
-            Some("GPU memory")
-        } else {
-            None
-        }
-    }
-
-    /// Whether a node with this hardware may stay in a cluster that wants `wanted`. Here `any` on either side agrees.
-    pub fn agrees_with(&self, wanted: &Self) -> bool {
-        fn or<T: PartialEq>(own: T, any: T, wanted: T) -> T {
-            if own == any { wanted } else { own }
-        }
-        let filled = Self {
-            disk_speed: or(self.disk_speed, DiskSpeed::Any, wanted.disk_speed),
-            storage_type: or(self.storage_type, StorageType::Any, wanted.storage_type),
-            architecture: or(self.architecture, Architecture::Any, wanted.architecture),
-            market: or(self.market, Market::Any, wanted.market),
-            ..self.clone()
-        };
-        filled.unlike(wanted).is_none()
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Resources {
     pub amounts: Amounts,
@@ -197,12 +153,11 @@ impl Resources {
         Self { amounts, hardware }
     }
 
-    /// What a host is taken to have where nothing else is said. Its size must always be said.
+    /// The resources that a host is assumed to have where nothing else is stated. A host's size must always be stated.
     pub fn of_usual_host() -> Self {
-        let (storage_type, architecture) = (StorageType::Local, Architecture::X86_64);
         Self {
             amounts: Amounts { bandwidth_gbps: Quantity::whole(10), ..Amounts::default() },
-            hardware: Hardware { storage_type, architecture, ..Hardware::default() },
+            hardware: Hardware::of_usual_host(),
         }
     }
 
@@ -210,7 +165,8 @@ impl Resources {
     ///
     /// Bandwidth is not enforced, and a remote disk can be larger than needed, so neither is a reason to move.
     pub fn is_compatible_with(&self, wanted: &Self) -> bool {
-        let (own, asked) = (self.amounts, wanted.amounts);
+        let own = self.amounts;
+        let asked = wanted.amounts;
         let local = [self, wanted].iter().any(|it| it.hardware.storage_type == StorageType::Local);
         (own.vcpu, own.memory_gb, own.gpus) == (asked.vcpu, asked.memory_gb, asked.gpus)
             && if local { own.disk_gb == asked.disk_gb } else { own.disk_gb >= asked.disk_gb }
@@ -226,24 +182,10 @@ impl fmt::Display for Resources {
         if !amounts.bandwidth_gbps.is_zero() {
             write!(f, ", bandwidth: {:.1} Gbps", amounts.bandwidth_gbps)?;
         }
-        if hardware.disk_speed != DiskSpeed::default() {
-            write!(f, ", disk speed: {}", hardware.disk_speed)?;
-        }
-        if hardware.storage_type != StorageType::default() {
-            write!(f, ", storage type: {}", hardware.storage_type)?;
-        }
-        write!(f, ", architecture: {}", hardware.architecture)?;
-        if hardware.market != Market::default() {
-            write!(f, ", market: {}", hardware.market)?;
-        }
-        if let Some(gpu_type) = &hardware.gpu_type {
-            write!(f, ", gpu type: {gpu_type}")?;
-        }
+        write!(f, ", {hardware}")?;
         if !amounts.gpus.is_zero() {
             write!(f, ", gpu count: {}, gpu memory: {:.1} Gb", amounts.gpus, hardware.gpu_memory_gb)?;
         }
         f.write_str("]")
     }
 }
-
-pub type Labels = BTreeMap<LabelKey, LabelValue>;

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use types::{
-    ApplicationId, Architecture, CloudAccount, ClusterId, ClusterType, Copies, DiskSpeed, Endpoint, GpuType, LabelKey,
-    LabelValue, Market, Quantity, Range, Run, Span, Spread, StorageType, Version,
+    ApplicationId, CloudAccount, ClusterId, ClusterType, DisruptionPolicy, Endpoint, Flat, Labels, Market, Quantity,
+    Range, Run, Span, Spread, StatedHardware, Version,
 };
 
 use super::is_default;
@@ -16,50 +16,58 @@ use super::is_default;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Document {
-    /// In a request it may be left to the path.
+    /// The application, as `tenant.application.instance`. Required in a file; a request may leave it to the path.
     pub id: Option<ApplicationId>,
+    /// The cloud account of the application's hosts. Naming one makes the clusters exclusive. Default: the zone's.
     pub cloud_account: Option<CloudAccount>,
+    /// With a `cloud_account`, how long the hosts that are bought are kept once they are empty. Default: not at all.
     pub host_ttl: Option<Span>,
-    pub clusters: BTreeMap<ClusterId, Cluster>,
+    /// The clusters, by name. A cluster is a number of equal nodes on different hosts. Default: none.
+    pub clusters: BTreeMap<ClusterId, Flat<Cluster, DisruptionPolicy>>,
 }
 
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Cluster {
+    /// `content` holds data, `container` holds none, `combined` is both, and `admin` looks after the others. Required.
     #[serde(rename = "type")]
     pub cluster_type: ClusterType,
-    /// Only the routing application, which takes every proxy, goes without.
+    /// The number of nodes, up to 10,000, or a range for autoscaling such as `[4, 12]`. Required, except in the routing
+    /// application, which takes every proxy.
     pub nodes: Option<Range<u32>>,
+    /// The number of groups, or a range. Each group holds a full copy, so nodes must divide by groups. Default: 1.
     pub groups: Option<Range<u32>>,
+    /// The range that the number of nodes in each group must be within. Default: any.
     pub group_size: Option<Range<u32>>,
+    /// Whether other applications are kept off the cluster's hosts. Default: false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exclusive: bool,
+    /// Whether surplus nodes are retired rather than dropped. Default: true for content, and with `copies` above 0.
     pub stateful: Option<bool>,
-    /// On how many nodes each piece of the data is stored: "all", a number, or 0 for data that may be thrown away. The
-    /// default is "all" for a quorum and for a cluster with `role` and `caught_up` hooks, and otherwise its groups.
-    pub copies: Option<Copies>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub quorum: bool,
+    /// Whether the cluster keeps its size outside prod. Default: false.
     #[serde(default, skip_serializing_if = "is_default")]
     pub required: bool,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub reports_health: bool,
-    pub max_down: Option<u32>,
-    pub replace_after: Option<Span>,
-    pub keep_data: Option<Span>,
-    pub drain_timeout: Option<Span>,
+    /// How soon the cluster must bear the traffic of another zone that has failed. Default: "0s".
     pub bcp_deadline: Option<Span>,
+    /// Whether the nodes may be moved to save hosts. Default: true.
     pub consolidate: Option<bool>,
+    /// The version that the nodes are to run: up to three numbers and a word, such as `8.1.2.rc1`. Default: none.
     pub version: Option<Version>,
+    /// How the nodes are spread over the failure domains. Default: `preferred`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spread: Spread,
+    /// With `spread = "required"`, the most nodes in one failure domain. Default: 1.
     pub max_per_domain: Option<u32>,
+    /// The labels that the cluster's hosts must have, such as `{ disk = "nvme" }`. Default: none.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub host_labels: BTreeMap<LabelKey, LabelValue>,
+    pub host_labels: Labels,
+    /// The resources of each node. Default: the zone's `[defaults]`.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub resources: WantedResources,
+    pub resources: Flat<WantedResources, StatedHardware>,
+    /// What the nodes run, and their ports. Default: nothing, so the nodes are only allocated.
     pub run: Option<Run>,
+    /// One address for the cluster's clients. Default: none, unless the zone sets `load_balancers.for_containers`.
     pub endpoint: Option<Endpoint>,
 }
 
@@ -68,15 +76,16 @@ pub struct Cluster {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WantedResources {
+    /// The number of virtual CPUs, or a range. Default: the zone's, usually 1.5.
     pub vcpu: Option<Range<Quantity>>,
+    /// The memory in GB, or a range. Default: the zone's, usually 8.
     pub memory_gb: Option<Range<Quantity>>,
+    /// The disk in GB, or a range. Default: the zone's, usually 50.
     pub disk_gb: Option<Range<Quantity>>,
+    /// The network bandwidth in Gbps. Default: 0.3.
     pub bandwidth_gbps: Option<Range<Quantity>>,
-    pub disk_speed: Option<DiskSpeed>,
-    pub storage_type: Option<StorageType>,
-    pub architecture: Option<Architecture>,
-    pub market: Option<Market>,
+    /// The number of whole GPUs. Default: 0.
     pub gpu_count: Option<u32>,
-    pub gpu_memory_gb: Option<Quantity>,
-    pub gpu_type: Option<GpuType>,
+    /// Whether the hosts may be `spot` capacity, for a cluster with neither data nor a quorum. Default: `on_demand`.
+    pub market: Option<Market>,
 }

@@ -1,14 +1,13 @@
 //! The body of `POST /zone/v1/hosts`: hosts to add or update, and nodes that run on them already.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use types::{
-    ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, FailureDomain, FlavorName, GpuType, Hostname,
-    LabelKey, LabelValue, Quantity, StorageType, Switch, Version,
+    ApplicationId, ClusterId, ClusterType, FailureDomain, Flat, FlavorName, Hostname, Labels, Quantity, StatedHardware,
+    Switch, Version,
 };
 
 use crate::Given;
@@ -18,15 +17,18 @@ use crate::Given;
 pub struct Inventory {
     pub hosts: Vec<HostEntry>,
     pub nodes: Vec<NodeEntry>,
-    /// Put the hosts in service at once.
+    /// Whether to put the hosts in service at once.
     pub ready: bool,
 }
+
+pub type HostEntry = Flat<HostKeys, StatedHardware>;
 
 /// For a host that the zone knows, what is left out stays as it is, and `null` clears a model, switch or domain.
 #[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct HostEntry {
+#[schemars(rename = "HostEntry")]
+pub struct HostKeys {
     pub hostname: Hostname,
     pub flavor: Option<FlavorName>,
     pub vcpu: Option<Quantity>,
@@ -34,11 +36,6 @@ pub struct HostEntry {
     pub disk_gb: Option<Quantity>,
     pub bandwidth_gbps: Option<Quantity>,
     pub gpu_count: Option<u32>,
-    pub gpu_memory_gb: Option<Quantity>,
-    pub gpu_type: Option<GpuType>,
-    pub disk_speed: Option<DiskSpeed>,
-    pub storage_type: Option<StorageType>,
-    pub architecture: Option<Architecture>,
     pub addresses: Option<Vec<IpAddr>>,
     pub pool: Option<Vec<IpAddr>>,
     #[serde(default, skip_serializing_if = "Given::is_absent")]
@@ -47,7 +44,7 @@ pub struct HostEntry {
     pub switch: Given<Option<Switch>>,
     #[serde(default, skip_serializing_if = "Given::is_absent")]
     pub failure_domain: Given<Option<FailureDomain>>,
-    pub labels: Option<BTreeMap<LabelKey, LabelValue>>,
+    pub labels: Option<Labels>,
 }
 
 #[skip_serializing_none]

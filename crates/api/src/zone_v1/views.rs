@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use types::{
-    Agent, ApplicationId, Architecture, ClusterId, ClusterType, DiskSpeed, Environment, EventKind, FailureDomain,
-    FlavorName, GpuType, Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State, StorageType,
+    Agent, ApplicationId, ClusterId, ClusterType, Environment, EventKind, FailureDomain,
+    FlavorName, Hardware, Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State,
     Switch, Version,
 };
 
@@ -19,13 +19,9 @@ pub struct Resources {
     pub memory_gb: Quantity,
     pub disk_gb: Quantity,
     pub bandwidth_gbps: Quantity,
-    pub disk_speed: DiskSpeed,
-    pub storage_type: StorageType,
-    pub architecture: Architecture,
     pub gpu_count: u32,
-    pub gpu_memory_gb: Quantity,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub gpu_type: Option<GpuType>,
+    #[serde(flatten)]
+    pub hardware: Hardware,
 }
 
 /// Resources added up. They can be larger than any number that a request may have.

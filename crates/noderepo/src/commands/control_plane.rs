@@ -46,7 +46,7 @@ impl ControlPlane {
         };
         file.settings.verifies_dns &= is_real;
         reserve_own_ports(&mut file, address);
-        let mut running = Engine::start(journal, loaded, Arc::new(file.settings), clock, file.upkeep, outside)?;
+        let mut running = Engine::start(journal, loaded, Arc::new(file.settings), clock, file.compaction, outside)?;
         running.keep_samples_in(data.join("samples"));
         if let Some(local) = &local {
             server::admit_local_agents(running.engine(), &enrolment_token).await?;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
-use toml::de::{DeTable, DeValue};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::problem::Problem;
 
@@ -23,7 +24,8 @@ impl Source {
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, Problem> {
-        let (name, mut bytes) = (path.display().to_string(), Vec::new());
+        let name = path.display().to_string();
+        let mut bytes = Vec::new();
         let read =
             std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut bytes));
         if read.map_err(|error| Problem::new(format!("cannot read {name}: {error}; check its path")))? > LARGEST_FILE {
@@ -54,13 +56,20 @@ impl Source {
 
     /// Reads TOML. `what` says what the file was expected to be.
     pub(super) fn toml<T: DeserializeOwned>(&self, what: &str) -> Result<T, Problem> {
-        toml::from_str(&self.text).map_err(|error| {
-            let message = match DeTable::parse(&self.text) {
-                Ok(_) => api::in_plain_words(error.message()),
-                Err(_) => format!("{what} is in TOML, and this is not: {}", error.message()),
-            };
+        T::deserialize(Deserializer::from(self.toml_table(what)?)).map_err(|error| self.toml_problem(&error))
+    }
+
+    /// Parses TOML into values that know their places in the text.
+    pub(super) fn toml_table(&self, what: &str) -> Result<Spanned<DeTable<'_>>, Problem> {
+        DeTable::parse(&self.text).map_err(|error| {
+            let message = format!("{what} is in TOML, and this is not: {}", error.message());
             self.problem_at(error.span().unwrap_or_default(), message)
         })
+    }
+
+    /// Explains valid TOML that has the wrong keys or values.
+    pub(super) fn toml_problem(&self, error: &toml::de::Error) -> Problem {
+        self.problem_at(error.span().unwrap_or_default(), api::in_plain_words(error.message()))
     }
 
     pub(super) fn is_json(&self) -> bool {
@@ -79,7 +88,8 @@ impl Source {
     /// The place of the last of some nested keys that a TOML file has.
     pub(super) fn span_of_key(&self, path: &[impl AsRef<str>]) -> Option<Range<usize>> {
         let root = DeTable::parse(&self.text).ok()?;
-        let (mut table, mut span) = (root.get_ref(), None);
+        let mut table = root.get_ref();
+        let mut span = None;
         for step in path {
             let Some((key, value)) = table.get_key_value(step.as_ref()) else { break };
             span = Some(key.span());

@@ -168,12 +168,16 @@ impl<'a> Model<'a> {
     }
 
     fn ideal_load(&self) -> Load {
-        let (ideal, request) = (&self.cluster.zone.settings().autoscaling.ideal, self.cluster.request);
-        let for_queries = ideal.query_cpu.as_f64() / (self.growth_headroom * self.shift_headroom);
-        let cpu = self.query_share * for_queries + (1.0 - self.query_share) * ideal.write_cpu.as_f64();
-        let memory =
-            if request.cluster_type == ClusterType::Content { ideal.content_memory } else { ideal.other_memory };
-        let disk = if request.stateful { ideal.stateful_disk } else { ideal.stateless_disk };
+        let settings = &self.cluster.zone.settings().autoscaling;
+        let request = self.cluster.request;
+        let for_queries = settings.ideal_query_cpu.as_f64() / (self.growth_headroom * self.shift_headroom);
+        let cpu = self.query_share * for_queries + (1.0 - self.query_share) * settings.ideal_write_cpu.as_f64();
+        let memory = if request.cluster_type == ClusterType::Content {
+            settings.ideal_content_memory
+        } else {
+            settings.ideal_other_memory
+        };
+        let disk = if request.stateful { settings.ideal_stateful_disk } else { settings.ideal_stateless_disk };
         let (memory, disk) = (memory.as_f64(), disk.as_f64());
         Load { cpu: cpu * self.standby_factor(cpu), memory, disk, gpu: cpu, gpu_memory: memory }
             .over(self.layout.redundancy())

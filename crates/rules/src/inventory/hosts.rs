@@ -3,17 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use types::{
-    Agent, Architecture, DiskSpeed, EventKind, FailureDomain, FlavorName, GpuType, Hostname, NodeType, Quantity, State,
-    StorageType, Switch,
-};
-use zone::{Draft, Hardware, Labels, Node, Pool, Resources, Settings};
+use types::{Agent, EventKind, FailureDomain, FlavorName, Hostname, NodeType, Quantity, State, StatedHardware, Switch};
+use zone::{Draft, Labels, Node, Pool, Resources, Settings};
 
 use super::{EntryError, EntryProblem};
 use crate::lifecycle;
 use crate::lifecycle::{NodeError, check_size, flavor_resources, set};
 
-/// What a table says of one host. What it does not say stays as it is, and `Some(None)` clears.
+/// What a table says of one host. A field that is `None` stays as it is, and `Some(None)` clears the field.
 #[derive(Debug, Clone, Default)]
 pub struct HostFacts {
     pub flavor: Option<FlavorName>,
@@ -22,11 +19,7 @@ pub struct HostFacts {
     pub disk_gb: Option<Quantity>,
     pub bandwidth_gbps: Option<Quantity>,
     pub gpu_count: Option<u32>,
-    pub gpu_memory_gb: Option<Quantity>,
-    pub gpu_type: Option<GpuType>,
-    pub disk_speed: Option<DiskSpeed>,
-    pub storage_type: Option<StorageType>,
-    pub architecture: Option<Architecture>,
+    pub hardware: StatedHardware,
     pub addresses: Option<Vec<IpAddr>>,
     pub pool: Option<Vec<IpAddr>>,
     pub model: Option<Option<String>>,
@@ -35,7 +28,7 @@ pub struct HostFacts {
     pub labels: Option<Labels>,
 }
 
-/// With `ready`, hosts that have never been in service are put there. One that has failed or is parked stays so.
+/// Adds or updates hosts. With `ready`, new hosts are put in service, but a failed or parked host stays as it is.
 pub fn enter_hosts(
     draft: &mut Draft,
     entries: &[(Hostname, HostFacts)],
@@ -135,14 +128,6 @@ impl HostFacts {
         amounts.memory_gb = self.memory_gb.unwrap_or(amounts.memory_gb);
         amounts.bandwidth_gbps = self.bandwidth_gbps.unwrap_or(amounts.bandwidth_gbps);
         amounts.gpus = self.gpu_count.map_or(amounts.gpus, Quantity::whole);
-        let hardware = Hardware {
-            disk_speed: self.disk_speed.unwrap_or(hardware.disk_speed),
-            storage_type: self.storage_type.unwrap_or(hardware.storage_type),
-            architecture: self.architecture.unwrap_or(hardware.architecture),
-            gpu_type: self.gpu_type.clone().or(hardware.gpu_type),
-            gpu_memory_gb: self.gpu_memory_gb.unwrap_or(hardware.gpu_memory_gb),
-            market: hardware.market,
-        };
-        Resources::new(amounts, hardware)
+        Resources::new(amounts, self.hardware.clone().over(hardware))
     }
 }

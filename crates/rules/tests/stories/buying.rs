@@ -97,7 +97,7 @@ fn isolated_containers_get_hosts_of_their_own() {
 fn a_flavor_whose_overhead_leaves_a_node_too_little_is_passed_over() {
     let mut world = World::buying().configured(|it| {
         it.cloud.overhead = amounts("0/16");
-        it.limits.service.real = amounts("0/7");
+        it.limits.least_real_node = amounts("0/7");
     });
     world.deploy(SHOP, [content(1)]);
     assert_eq!(world.fleet(), "1 large");

@@ -181,7 +181,8 @@ fn no_running_node_is_stated_on_a_host_that_another_application_has_to_itself() 
 fn a_host_changes_neither_its_hardware_nor_its_pool_under_a_node() {
     let mut world = World::with_hosts(1);
     world.deploy(SHOP, [container(1)]);
-    let arm = HostFacts { architecture: Some(Architecture::Arm64), ..HostFacts::default() };
+    let hardware = types::StatedHardware { architecture: Some(Architecture::Arm64), ..Default::default() };
+    let arm = HostFacts { hardware, ..HostFacts::default() };
     assert_says(world.enter(&[("h01", arm)]).unwrap_err(), "cannot change its architecture under h01-1");
     let pool = HostFacts { pool: Some(addresses("10.9.9.9")), ..HostFacts::default() };
     assert_says(world.enter(&[("h01", pool)]).unwrap_err(), "cannot change its pool under h01-1");

@@ -5,7 +5,7 @@ use rules::inventory::{HostFacts, RunningNode};
 use types::{Hostname, Quantity};
 use zone::Amounts;
 
-pub fn host_facts(entry: HostEntry) -> (Hostname, HostFacts) {
+pub fn host_facts(HostEntry { own: entry, shared: hardware }: HostEntry) -> (Hostname, HostFacts) {
     let facts = HostFacts {
         flavor: entry.flavor,
         vcpu: entry.vcpu,
@@ -13,11 +13,7 @@ pub fn host_facts(entry: HostEntry) -> (Hostname, HostFacts) {
         disk_gb: entry.disk_gb,
         bandwidth_gbps: entry.bandwidth_gbps,
         gpu_count: entry.gpu_count,
-        gpu_memory_gb: entry.gpu_memory_gb,
-        gpu_type: entry.gpu_type,
-        disk_speed: entry.disk_speed,
-        storage_type: entry.storage_type,
-        architecture: entry.architecture,
+        hardware,
         addresses: entry.addresses,
         pool: entry.pool,
         model: entry.model.0,

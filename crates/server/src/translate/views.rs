@@ -20,12 +20,8 @@ pub(crate) fn view_resources(Resources { amounts, hardware }: &Resources) -> wir
         memory_gb: amounts.memory_gb,
         disk_gb: amounts.disk_gb,
         bandwidth_gbps: amounts.bandwidth_gbps,
-        disk_speed: hardware.disk_speed,
-        storage_type: hardware.storage_type,
-        architecture: hardware.architecture,
         gpu_count: amounts.gpus.units(),
-        gpu_memory_gb: hardware.gpu_memory_gb,
-        gpu_type: hardware.gpu_type.clone(),
+        hardware: hardware.clone(),
     }
 }
 

@@ -42,9 +42,12 @@ pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(b
         memory_gb: Some(memory_gb),
         disk_gb: Some(disk_gb),
         gpu_count,
-        gpu_type,
-        gpu_memory_gb,
-        architecture: Some(architecture),
+        hardware: types::StatedHardware {
+            gpu_type,
+            gpu_memory_gb,
+            architecture: Some(architecture),
+            ..Default::default()
+        },
         addresses: Some(vec![address]),
         failure_domain: Some(failure_domain),
         ..HostFacts::default()

@@ -5,15 +5,15 @@ use std::fmt;
 
 use types::{CloudAccount, ClusterId, ClusterType, Copies, Endpoint, Range, Run, Span, Spread, Version, counted};
 
-use crate::{Amounts, Dimension, Hardware, Labels, Node, Resources};
+use crate::{Amounts, Dimension, DisruptionPolicy, Hardware, Labels, Node, Resources};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Document {
-    /// The zone's, unless one is named.
+    /// The cloud account of the application's hosts. With none, they are in the zone's account.
     pub account: Option<CloudAccount>,
-    /// How long the hosts that are bought for it are kept once they are empty.
+    /// How long the hosts that are bought for the application are kept once they are empty.
     pub host_ttl: Option<Span>,
-    /// A map takes room for eleven values, and most have one.
+    /// The requests are boxed because a map takes room for eleven values, and most documents have one cluster.
     pub clusters: BTreeMap<ClusterId, Box<ClusterRequest>>,
 }
 
@@ -28,13 +28,13 @@ pub struct ClusterRequest {
     pub cluster_type: ClusterType,
     pub size: SizeRange,
     pub version: Version,
-    /// No other application may use its hosts.
+    /// Whether other applications are kept off the cluster's hosts.
     pub exclusive: bool,
-    /// Its nodes hold data, so they are retired rather than dropped.
+    /// Whether the nodes hold data, so that they are retired rather than dropped.
     pub stateful: bool,
-    /// It is not scaled down outside prod.
+    /// Whether the cluster keeps its size outside prod.
     pub required: bool,
-    /// What its hosts must be labelled with.
+    /// The labels that the cluster's hosts must have.
     pub host_labels: Labels,
     pub spread: Spread,
     /// The most nodes in one failure domain, where spread is required.
@@ -42,48 +42,11 @@ pub struct ClusterRequest {
     pub run: Option<Run>,
     pub endpoint: Option<Endpoint>,
     pub disruption: DisruptionPolicy,
-    /// How long it may take to grow once another zone has failed. If it can do that, it keeps no headroom for it.
+    /// How long the cluster may take to grow once another zone has failed. A cluster that can grow in that time keeps
+    /// no headroom for the other zone's traffic.
     pub bcp_deadline: Option<Span>,
-    /// Whether its nodes may be moved to save money.
+    /// Whether the nodes may be moved to save money.
     pub consolidate: bool,
-}
-
-/// How carefully a cluster's nodes are stopped, replaced and given up. What is not stated is the zone's to say.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct DisruptionPolicy {
-    /// Its members vote, so they come and go one at a time.
-    pub quorum: bool,
-    /// Something reports the health and draining of its nodes.
-    pub reports_health: bool,
-    /// The most nodes that may be down at once.
-    pub max_down: Option<u32>,
-    /// How long a node may be down before it is replaced.
-    pub replace_after: Option<Span>,
-    /// How long data that was not drained is kept.
-    pub keep_data: Option<Span>,
-    /// How long a retired node is waited for to drain.
-    pub drain_timeout: Option<Span>,
-    /// On how many nodes each piece of the data is stored.
-    pub copies: Option<Copies>,
-}
-
-impl DisruptionPolicy {
-    pub fn implies_reports(&self) -> bool {
-        self.quorum || self.reports_health
-    }
-
-    /// The stated `copies`, or the default. A quorum is stateful whatever its document says, since its members store votes.
-    pub(crate) fn copies(&self, stateful: bool, run: Option<&Run>, groups: u32) -> Copies {
-        let has_replicas = run.is_some_and(|run| !run.hooks.role.is_empty() && !run.hooks.caught_up.is_empty());
-        match self.copies {
-            _ if !stateful && !self.quorum => Copies::NONE,
-            Some(stated) => stated,
-            // Each group is one copy, so a node of a larger group cannot have everything.
-            None if groups > 1 => Copies::Count(groups),
-            None if self.quorum || has_replicas => Copies::All,
-            None => Copies::ONE,
-        }
-    }
 }
 
 impl ClusterRequest {
@@ -115,7 +78,8 @@ impl ClusterRequest {
         self.disruption.copies(self.stateful, self.run.as_ref(), size.groups).within(size.nodes)
     }
 
-    /// Its care as its nodes record it. They do not know the number of groups, so `copies` is stated where it depends on that.
+    /// The disruption policy as the cluster's nodes record it. A node does not know the number of groups, so `copies`
+    /// is stated wherever it depends on that number.
     pub fn disruption_key(&self, size: &Size) -> DisruptionPolicy {
         let of_one_group = self.disruption.copies(self.stateful, self.run.as_ref(), 1);
         let is_lower = of_one_group == Copies::All && self.copies(size) < Copies::All;
@@ -136,7 +100,7 @@ impl ClusterRequest {
 pub struct Size {
     pub nodes: u32,
     pub groups: u32,
-    /// Of each node.
+    /// The resources of each node.
     pub resources: Resources,
 }
 
@@ -167,7 +131,7 @@ impl fmt::Display for Size {
 pub struct SizeRange {
     pub nodes: Range<u32>,
     pub groups: Range<u32>,
-    /// Nodes in each group.
+    /// The number of nodes in each group.
     pub group_size: Option<Range<u32>>,
     pub least: Amounts,
     pub most: Amounts,
@@ -175,7 +139,7 @@ pub struct SizeRange {
 }
 
 impl SizeRange {
-    /// Whether it leaves autoscaling nothing to choose.
+    /// Whether the range leaves autoscaling nothing to choose.
     pub fn is_fixed(&self) -> bool {
         let scaled =
             |it: Size| (it.nodes, it.groups, Dimension::SCALED.map(|dimension| it.resources.amounts.get(dimension)));

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use types::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
 
 pub use self::cluster::{ClusterRecord, Decision, PeerTraffic, ScalingEvent};
-pub use self::document::{ClusterRequest, DisruptionPolicy, Document, Size, SizeRange};
+pub use self::document::{ClusterRequest, Document, Size, SizeRange};
 use crate::{ClusterSpec, Node, NodeId, Resources};
 
 /// The record of an application that was deployed from a document. Infrastructure applications have none: they are

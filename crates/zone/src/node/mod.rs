@@ -33,7 +33,7 @@ pub use self::provenance::{Initiator, Provenance};
 pub use self::purchase::{DiskRefusal, Intent, Purchase, Stage};
 pub use self::report::{Dropping, Report, Severity};
 pub use self::shape::Malformed;
-use crate::resources::Labels;
+use crate::Labels;
 use crate::{Resources, TokenHash};
 
 /// A node's own addresses: usually one, or one of each IP version.

@@ -1,26 +1,37 @@
-//! How a zone's clusters are reached.
+//! `[load_balancers]`: how a zone's clusters are reached.
 
 use std::net::IpAddr;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use types::{BalancerService, Protocol, Range, Span};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Balancing {
-    /// With none, there are no load balancers.
+    /// What makes the zone's load balancers. Default: nothing, so there are none.
     pub service: Option<BalancerService>,
-    /// Whether container and combined clusters get one without asking.
+    /// Whether container and combined clusters get a load balancer without asking. Default: false, or true in the
+    /// profile `vespa`.
     pub for_containers: bool,
-    /// Whether the config servers or controllers get one, and where they serve.
+    /// Whether the config servers or controllers get a load balancer. Default: false, or true in the profile `vespa`
+    /// unless the service is `shared`.
     pub for_servers: bool,
+    /// The port on which the config servers or controllers serve. Default: 4080, or 4443 in the profile `vespa`.
+    #[schemars(range(min = 1))]
     pub server_port: u16,
-    /// For clusters that name none.
+    /// The port of clusters that name none. Default: 4443.
+    #[schemars(range(min = 1))]
     pub port: u16,
+    /// Whether load balancers are public, unless their cluster says otherwise. Default: true, or false with `aws`.
     pub public: bool,
+    /// Which of a node's addresses load balancers use. Default: `dualstack`, or `ipv4` with `aws`.
     pub protocol: Protocol,
-    /// For how long a node that is taken out keeps its connections.
+    /// How long a node that is taken out keeps its open connections, at most 10m. Default: 10s with `haproxy`, 2m with
+    /// `aws`, else 0s.
     pub drain: Span,
-    /// Set if all load balancers have one address, and are told apart by these.
+    /// The range of ports that tell load balancers apart where all have one address. Required with `haproxy`.
     pub ports: Option<Range<u32>>,
 }
 
@@ -54,7 +65,8 @@ impl Balancing {
         }
     }
 
-    /// Whether each is a thing of its own, which can be private, be in another account, and be made ahead of its use.
+    /// Whether each load balancer is a resource of its own, which can be private, be in another account, and be made
+    /// ahead of its use.
     pub fn is_dedicated(&self) -> bool {
         matches!(self.service, Some(BalancerService::Simulated | BalancerService::Aws))
     }
@@ -64,7 +76,7 @@ impl Balancing {
         self.service == Some(BalancerService::Aws)
     }
 
-    /// How often the service is told again what it has confirmed. HAProxy can forget that when it is restarted.
+    /// How often the service is told again what it has confirmed. A restarted HAProxy has forgotten its nodes.
     pub fn reminder(&self) -> Duration {
         Duration::from_secs(if self.service == Some(BalancerService::Haproxy) { 2 } else { 1800 })
     }

@@ -1,8 +1,8 @@
 //! What `hosts --json` prints, as a list of hosts to enter.
 
 use api::Given;
-use api::zone_v1::{Host, HostEntry, Hosts};
-use types::{NodeType, State};
+use api::zone_v1::{Host, HostEntry, HostKeys, Hosts};
+use types::{NodeType, State, StatedHardware};
 
 use super::status;
 use crate::files::Source;
@@ -19,7 +19,8 @@ impl Listing {
             true => problem,
             false => source.problem("this JSON is not what `noderepo hosts --json` prints; export a CSV table instead"),
         })?;
-        let (mut kept, mut left_out) = (Vec::new(), Vec::new());
+        let mut kept = Vec::new();
+        let mut left_out = Vec::new();
         for host in hosts {
             match absence(&host) {
                 Some(cause) => left_out.push(format!("{} ({cause})", host.hostname)),
@@ -33,7 +34,7 @@ impl Listing {
     }
 }
 
-/// Why a host must not be put in service for tenants. One that is provisioned only waits for `--ready`.
+/// Why a host must not be put in service for tenants. A provisioned host only waits for `--ready`.
 fn absence(host: &Host) -> Option<String> {
     if host.host_type != NodeType::Host {
         Some(host.host_type.to_string())
@@ -47,7 +48,7 @@ fn absence(host: &Host) -> Option<String> {
 fn entry(
     Host { hostname, flavor, resources, addresses, pool, model, failure_domain, switch, labels, .. }: Host,
 ) -> HostEntry {
-    HostEntry {
+    let own = HostKeys {
         hostname,
         flavor,
         vcpu: Some(resources.vcpu),
@@ -55,16 +56,12 @@ fn entry(
         disk_gb: Some(resources.disk_gb),
         bandwidth_gbps: Some(resources.bandwidth_gbps),
         gpu_count: Some(resources.gpu_count),
-        gpu_memory_gb: Some(resources.gpu_memory_gb),
-        gpu_type: resources.gpu_type,
-        disk_speed: Some(resources.disk_speed),
-        storage_type: Some(resources.storage_type),
-        architecture: Some(resources.architecture),
         addresses: Some(addresses),
         pool,
         model: Given(model.map(Some)),
         switch: Given(Some(switch)),
         failure_domain: Given(Some(failure_domain)),
         labels: Some(labels),
-    }
+    };
+    HostEntry { own, shared: StatedHardware::of(resources.hardware, None) }
 }

@@ -5,7 +5,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
-use api::zone_v1::{HostEntry, Inventory, NodeEntry};
+use api::zone_v1::{HostEntry, HostKeys, Inventory, NodeEntry};
 use api::{ClientError, Given};
 
 use self::listing::Listing;
@@ -53,8 +53,8 @@ impl Tables {
         nodes: Option<Source>,
         decimal: Option<DecimalMark>,
     ) -> Result<Self, Problem> {
-        let sizes = [Column::VCPU, Column::MEMORY, Column::DISK, Column::BANDWIDTH, Column::GPU_COUNT];
-        let node_columns = [&[APPLICATION, CLUSTER, TYPE, HOST, NODE, GROUP, INDEX, ADDRESS, VERSION][..], &sizes];
+        let node_columns =
+            [&[APPLICATION, CLUSTER, TYPE, HOST, NODE, GROUP, INDEX, ADDRESS, VERSION][..], Column::SIZES];
         let (hosts, listing) = match hosts.into() {
             Some(source) if source.is_json() => (None, Some(Listing::read(&source)?)),
             source => (source.map(|source| host_table(source, decimal)).transpose()?, None),
@@ -96,7 +96,8 @@ impl Tables {
 
 fn host_table(source: Source, decimal: Option<DecimalMark>) -> Result<Table, Problem> {
     let own = [HOSTNAME, FLAVOR, ADDRESS, POOL, FAILURE_DOMAIN, SWITCH, MODEL, LABELS];
-    let mut table = Table::read_without_units(source, &[&own, Column::RESOURCES, status::COLUMNS].concat(), decimal)?;
+    let columns = [&own, Column::SIZES, Column::HARDWARE, status::COLUMNS].concat();
+    let mut table = Table::read_without_units(source, &columns, decimal)?;
     table.refuse_if_it_has(&[APPLICATION, CLUSTER], "this is a table of nodes; give it with --nodes")?;
     if table.title(HOSTNAME).is_some_and(|title| title.eq_ignore_ascii_case("name")) {
         let remedy = "this is a catalog of flavors, which cloud.catalog names; if they are hosts, title them hostname";
@@ -132,7 +133,7 @@ fn host(row: &Row) -> Result<HostEntry, Problem> {
     fn cleared_if_empty<T: Cell>(row: &Row, column: Column) -> Result<Option<Option<T>>, Problem> {
         row.has(column).then(|| row.get(column)).transpose()
     }
-    Ok(HostEntry {
+    let own = HostKeys {
         hostname: row.require(HOSTNAME)?,
         flavor: row.get(FLAVOR)?,
         vcpu: row.get(Column::VCPU)?,
@@ -140,18 +141,14 @@ fn host(row: &Row) -> Result<HostEntry, Problem> {
         disk_gb: row.get(Column::DISK)?,
         bandwidth_gbps: row.get(Column::BANDWIDTH)?,
         gpu_count: row.get(Column::GPU_COUNT)?,
-        gpu_memory_gb: row.get(Column::GPU_MEMORY)?,
-        gpu_type: row.get(Column::GPU_TYPE)?,
-        disk_speed: row.get(Column::DISK_SPEED)?,
-        storage_type: row.get(Column::STORAGE_TYPE)?,
-        architecture: row.get(Column::ARCHITECTURE)?,
         addresses: row.get(ADDRESS)?.map(|OwnAddresses(addresses)| addresses),
         pool: row.get(POOL)?,
         model: Given(cleared_if_empty(row, MODEL)?),
         switch: Given(cleared_if_empty(row, SWITCH)?),
         failure_domain: Given(cleared_if_empty(row, FAILURE_DOMAIN)?),
         labels: cleared_if_empty(row, LABELS)?.map(Option::unwrap_or_default),
-    })
+    };
+    Ok(HostEntry { own, shared: row.hardware()? })
 }
 
 fn nodes(table: &Table) -> Result<Vec<NodeEntry>, Problem> {

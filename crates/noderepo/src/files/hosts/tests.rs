@@ -62,7 +62,7 @@ fn netbox_virtual_machines_are_read_as_exported() {
                 vm1,Active,North,prod,,,8.00,32768,1.50 TB,10.0.0.5/24\nvm2,Active,North,prod,,,2.00,4096,80.00 GB,10.0.1.0/31\n\
                 vm3,Planned,North,prod,,,,,,\n";
     assert_eq!(sizes(text), ["vm1 8/32/1500", "vm2 2/4/80"]);
-    let addresses = Vec::from_iter(read(text, None).unwrap().into_iter().filter_map(|host| host.addresses));
+    let addresses = Vec::from_iter(read(text, None).unwrap().into_iter().filter_map(|host| host.own.addresses));
     assert_eq!(format!("{addresses:?}"), "[[10.0.0.5], [10.0.1.0]]");
 }
 
@@ -83,8 +83,9 @@ fn maas_machines_are_read_as_exported() {
                 m2,6,Deployed,on,arm64/generic,80,262144,480000,az2,default\nm3,6,Deployed,off,amd64/generic,8,8192,9000,az1,default\n\
                 m4,4,Ready,off,amd64/generic,8,8192,9000,az1,default\nm5,11,Failed deployment,on,i386/generic,0,0,0,az1,default\n";
     assert_eq!(sizes(text), ["m1 48/192/960.197124", "m2 80/256/480"]);
-    let facts =
-        |it: HostEntry| format!("{:?} {:?} {:?}", it.architecture.unwrap(), it.failure_domain.0.flatten(), it.pool);
+    let facts = |it: HostEntry| {
+        format!("{:?} {:?} {:?}", it.shared.architecture.unwrap(), it.own.failure_domain.0.flatten(), it.own.pool)
+    };
     let all = |text: &str| Vec::from_iter(read(text, None).unwrap().into_iter().map(facts));
     assert_eq!(all(text), ["x86_64 Some(az1) None", "arm64 Some(az2) None"]);
     assert_eq!(

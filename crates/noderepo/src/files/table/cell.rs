@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use ipnet::{IpAddrRange, IpNet, Ipv4AddrRange, Ipv6AddrRange};
 use types::{
-    ApplicationId, Architecture, ClusterId, ClusterType, Copies, DiskSpeed, FailureDomain, FlavorName, GpuType,
-    Hostname, Invalid, LabelKey, LabelValue, Market, Quantity, StorageType, Switch, Version, abridged,
+    ApplicationId, ClusterId, ClusterType, Copies, FailureDomain, FlavorName, Hostname, Invalid, LabelKey, LabelValue,
+    Market, Quantity, Switch, Version, abridged,
 };
 
 use super::number::Notation;
@@ -29,19 +29,10 @@ macro_rules! read_as_text {
     )+};
 }
 
-read_as_text!(ApplicationId, ClusterId, ClusterType, DiskSpeed, FailureDomain, FlavorName, GpuType);
-read_as_text!(Copies, Hostname, Market, StorageType, String, Switch, Version);
+pub(super) use read_as_text;
 
-/// Debian, Docker and MAAS say `amd64`, and MAAS adds a kind of kernel, as in `amd64/generic`.
-impl Cell for Architecture {
-    fn read(text: &str, _: Notation) -> Result<Self, String> {
-        match text.to_ascii_lowercase().trim_start_matches("linux/").split('/').next().unwrap_or_default() {
-            "amd64" | "x86_64" | "x86-64" | "x64" => Ok(Self::X86_64),
-            "arm64" | "aarch64" => Ok(Self::Arm64),
-            _ => text.parse().map_err(|error: Invalid| error.to_string()),
-        }
-    }
-}
+read_as_text!(ApplicationId, ClusterId, ClusterType, Copies, FailureDomain, FlavorName);
+read_as_text!(Hostname, Market, String, Switch, Version);
 
 impl Cell for Quantity {
     fn read(text: &str, notation: Notation) -> Result<Self, String> {

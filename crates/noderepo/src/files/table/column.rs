@@ -24,27 +24,12 @@ impl Column {
         Self::measuring(Measure::Disk, "disk_gb", &["disk"]).or_else(&["disk_size", "disk_space", "storage"]);
     pub(in crate::files) const BANDWIDTH: Self = Self::measuring(Measure::Bandwidth, "bandwidth_gbps", &["bandwidth"]);
     pub(in crate::files) const GPU_COUNT: Self = Self::number("gpu_count", &["gpus"]);
-    pub(in crate::files) const GPU_MEMORY: Self = Self::measuring(Measure::Memory, "gpu_memory_gb", &["gpu_memory"]);
-    pub(in crate::files) const GPU_TYPE: Self = Self::text("gpu_type", &["gpu_model"]);
-    pub(in crate::files) const DISK_SPEED: Self = Self::text("disk_speed", &[]);
-    pub(in crate::files) const STORAGE_TYPE: Self = Self::text("storage_type", &[]);
-    pub(in crate::files) const ARCHITECTURE: Self = Self::text("architecture", &["arch"]);
     pub(in crate::files) const FLAVOR_NAME: Self = Self::text("name", &["flavor", "instance_type"]);
     pub(in crate::files) const COST: Self = Self::measuring(Measure::Price, "cost_per_hour", &["price_per_hour"]);
 
-    /// The columns that describe a machine.
-    pub(in crate::files) const RESOURCES: &[Self] = &[
-        Self::VCPU,
-        Self::MEMORY,
-        Self::DISK,
-        Self::BANDWIDTH,
-        Self::GPU_COUNT,
-        Self::GPU_MEMORY,
-        Self::GPU_TYPE,
-        Self::DISK_SPEED,
-        Self::STORAGE_TYPE,
-        Self::ARCHITECTURE,
-    ];
+    /// The columns that give the size of a machine or a node.
+    pub(in crate::files) const SIZES: &[Self] =
+        &[Self::VCPU, Self::MEMORY, Self::DISK, Self::BANDWIDTH, Self::GPU_COUNT];
 
     pub(in crate::files) const fn text(name: &'static str, aliases: &'static [&'static str]) -> Self {
         Self { name, aliases, fallbacks: &[], measure: None }

@@ -5,6 +5,7 @@
 
 mod cell;
 mod column;
+mod hardware;
 mod measure;
 mod number;
 mod time;

@@ -1,87 +1,72 @@
-//! The part of the zone file that says where in AWS things are made.
+//! `[aws]`: where in AWS the zone makes its hosts and load balancers.
 
 use std::collections::BTreeMap;
 
 use cloud::aws::{AgentSetup, Kind, OtherAccount, Place, Setup, VolumeSpeed};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use types::{CloudAccount, FailureDomain, Market, StorageType};
+use types::{CloudAccount, Flat, Market, StorageType};
 use zone::{Flavor, Hardware, Settings};
 
-use super::Mistake;
+use super::overlay::Overlay;
+use crate::problem::Problem;
 
-type Subnets = BTreeMap<FailureDomain, Vec<String>>;
-
+/// The keys of `[aws]`, besides those of the zone's own [`Place`].
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub(super) struct AwsKeys {
+    /// The AWS region, such as "eu-north-1". Required.
     region: String,
+    /// The URLs at which agents reach the servers, with commas between. Required.
     server: String,
+    /// More arguments for `noderepo agent`, such as `--reboot-command`. Default: none.
     #[serde(default)]
     agent_arguments: Vec<String>,
-    /// Whether agents run with `--firewall`. By default they do if the zone has network load balancers.
+    /// Whether agents run with `--firewall`. Default: true if the zone has network load balancers.
     firewall: Option<bool>,
+    /// The Route 53 zone for `zone.domain`, in which each host and node gets an A record. Default: none.
     hosted_zone: Option<String>,
-    launch_template: String,
-    subnets: Subnets,
-    #[serde(default)]
-    public_subnets: Vec<String>,
-    #[serde(default)]
-    security_groups: Vec<String>,
-    kms_key: Option<String>,
+    /// The IOPS of each gp3 data volume, up to 80000. Default: 3000.
     volume_iops: Option<i32>,
+    /// The throughput of each gp3 data volume in MiB/s, up to 2000. Default: 125.
     volume_mib_per_second: Option<i32>,
+    /// The other accounts that applications may name, under `cloud.allow_enclave`. Default: none.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<CloudAccount, Flat<AccountKeys, Place>>")]
     accounts: BTreeMap<CloudAccount, AccountKeys>,
 }
 
+/// The keys of another account, besides those of its [`Place`].
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 struct AccountKeys {
+    /// The ARN of the role that the servers assume in this account. Required.
     role: String,
+    /// The external id that the role asks for. Default: none.
     external_id: Option<String>,
-    launch_template: String,
-    subnets: Subnets,
-    #[serde(default)]
-    public_subnets: Vec<String>,
-    #[serde(default)]
-    security_groups: Vec<String>,
-    kms_key: Option<String>,
 }
 
 impl AwsKeys {
-    /// It draws on the flavors, `[cloud]` and `[load_balancers]`, and so comes after those.
-    pub(super) fn apply(self, settings: &mut Settings) -> Result<Setup, Mistake> {
-        let volume_speed = self.volume_speed()?;
-        let Self { launch_template, security_groups, subnets, public_subnets, kms_key, .. } = self;
-        let place = checked(Place { launch_template, security_groups, subnets, public_subnets, kms_key }, "subnets")?;
+    /// Builds the provider's setup, and gives the zone its subnets' failure domains unless `[cloud]` names some.
+    pub(super) fn setup(self, file: &Overlay, settings: &mut Settings) -> Result<Setup, Problem> {
+        let volume_speed = self.volume_speed(file)?;
+        let place = checked(file, file.get(&["aws"])?, "subnets")?;
         if let Some(buying) = &mut settings.cloud.buying {
             if buying.failure_domains.is_empty() {
                 buying.failure_domains = place.subnets.keys().cloned().collect();
             }
-            if !buying.failure_domains.iter().all(|domain| place.subnets.contains_key(domain)) {
-                return Err((
-                    ["cloud", "failure_domains"],
-                    "each needs its aws.subnets; leave this out to have all of those",
-                ));
-            }
+            let have_subnets = buying.failure_domains.iter().all(|domain| place.subnets.contains_key(domain));
+            let remedy = "each needs its aws.subnets; leave this out to have all of those";
+            file.require(have_subnets, "cloud", "failure_domains", remedy)?;
         }
-        if !self.server.split(',').all(|url| url.starts_with("https://") || url.starts_with("http://")) {
-            return Err((["aws", "server"], "say where agents reach the servers, as in \"https://cfg1.example:4080\""));
+        let are_urls = self.server.split(',').all(|url| url.starts_with("https://") || url.starts_with("http://"));
+        let remedy = "say where agents reach the servers, as in \"https://cfg1.example:4080\"";
+        file.require(are_urls, "aws", "server", remedy)?;
+        let remedy = "applications can name another account only with cloud.allow_enclave; set it";
+        file.require(self.accounts.is_empty() || settings.cloud.allow_enclave, "aws", "accounts", remedy)?;
+        let places: BTreeMap<CloudAccount, Place> = file.get(&["aws", "accounts"])?;
+        let mut others = BTreeMap::new();
+        for ((id, AccountKeys { role, external_id }), place) in self.accounts.into_iter().zip(places.into_values()) {
+            others.insert(id, OtherAccount { role, external_id, place: checked(file, place, "accounts")? });
         }
-        if !self.accounts.is_empty() && !settings.cloud.allow_enclave {
-            return Err((
-                ["aws", "accounts"],
-                "applications can name another account only with cloud.allow_enclave; set it",
-            ));
-        }
-        let other = |(id, keys): (CloudAccount, AccountKeys)| {
-            let AccountKeys { role, external_id, launch_template, subnets, public_subnets, security_groups, kms_key } =
-                keys;
-            let place =
-                checked(Place { launch_template, security_groups, subnets, public_subnets, kms_key }, "accounts")?;
-            Ok((id, OtherAccount { role, external_id, place }))
-        };
         let mut arguments = self.agent_arguments;
         let has_firewall = self.firewall.unwrap_or(settings.balancing.registers_slowly());
         if has_firewall && !arguments.iter().any(|argument| argument == "--firewall") {
@@ -91,7 +76,7 @@ impl AwsKeys {
             region: self.region,
             account: settings.cloud.account.clone(),
             place,
-            others: self.accounts.into_iter().map(other).collect::<Result<_, _>>()?,
+            others,
             hosted_zone: self.hosted_zone,
             domain: settings.domain.clone(),
             flavors: settings.flavors.iter().map(|(name, flavor)| (name.clone(), kind(flavor))).collect(),
@@ -101,36 +86,31 @@ impl AwsKeys {
         })
     }
 
-    fn volume_speed(&self) -> Result<VolumeSpeed, Mistake> {
-        let (least, most) = (VolumeSpeed::BASELINE, VolumeSpeed::GREATEST);
+    fn volume_speed(&self, file: &Overlay) -> Result<VolumeSpeed, Problem> {
+        let [least, most] = [VolumeSpeed::BASELINE, VolumeSpeed::GREATEST];
         let iops = self.volume_iops.unwrap_or(least.iops);
         let mib_per_second = self.volume_mib_per_second.unwrap_or(least.mib_per_second);
+        let refuse = |key, remedy| Err(file.refuse("aws", key, remedy));
         if !(least.iops..=most.iops).contains(&iops) {
-            Err((["aws", "volume_iops"], "a gp3 volume has from 3000 to 80000 IOPS; choose a number in that range"))
+            refuse("volume_iops", "a gp3 volume has from 3000 to 80000 IOPS; choose a number in that range")
         } else if !(least.mib_per_second..=most.mib_per_second).contains(&mib_per_second) {
-            Err((
-                ["aws", "volume_mib_per_second"],
-                "a gp3 volume has from 125 to 2000 MiB/s; choose a number in that range",
-            ))
+            refuse("volume_mib_per_second", "a gp3 volume has from 125 to 2000 MiB/s; choose a number in that range")
         } else if mib_per_second > iops / 4 {
-            Err((["aws", "volume_mib_per_second"], "a gp3 volume needs 4 IOPS for each MiB/s; raise aws.volume_iops"))
+            refuse("volume_mib_per_second", "a gp3 volume needs 4 IOPS for each MiB/s; raise aws.volume_iops")
         } else {
             Ok(VolumeSpeed { iops, mib_per_second })
         }
     }
 }
 
-fn checked(place: Place, key: &'static str) -> Result<Place, Mistake> {
+/// Refuses a place whose subnets are missing or are not ids. `key` is where missing subnets are reported.
+fn checked(file: &Overlay, place: Place, key: &str) -> Result<Place, Problem> {
     let are_ids = |subnets: &Vec<String>| subnets.iter().all(|id| id.starts_with("subnet-"));
-    if place.subnets.is_empty() || !place.subnets.values().all(|it| !it.is_empty() && are_ids(it)) {
-        return Err((
-            ["aws", key],
-            "list the subnets of each availability zone, as in eu-north-1a = [\"subnet-0a1b\"]",
-        ));
-    }
-    are_ids(&place.public_subnets)
-        .then_some(place)
-        .ok_or((["aws", "public_subnets"], "give ids, as in [\"subnet-0a1b\"]"))
+    let has_subnets = !place.subnets.is_empty() && place.subnets.values().all(|it| !it.is_empty() && are_ids(it));
+    let remedy = "list the subnets of each availability zone, as in eu-north-1a = [\"subnet-0a1b\"]";
+    file.require(has_subnets, "aws", key, remedy)?;
+    file.require(are_ids(&place.public_subnets), "aws", "public_subnets", "give ids, as in [\"subnet-0a1b\"]")?;
+    Ok(place)
 }
 
 fn kind(flavor: &Flavor) -> Kind {

@@ -6,9 +6,10 @@ use std::path::Path;
 use rules::lifecycle::check_size;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use types::{Architecture, DiskSpeed, FlavorName, GpuType, Machine, Market, ProviderKind, Quantity, StorageType};
+use types::{Flat, FlavorName, Machine, Market, ProviderKind, Quantity, StatedHardware};
 use zone::{Amounts, Flavor, Hardware, Labels, Resources, Settings};
 
+use super::overlay::Overlay;
 use crate::files::Source;
 use crate::files::spellings::Spellings;
 use crate::files::table::{Column, Row, Table};
@@ -16,44 +17,51 @@ use crate::problem::Problem;
 
 const MARKET: Column = Column::text("market", &[]);
 
+pub(super) type FlavorEntry = Flat<FlavorKeys, StatedHardware>;
+
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub(super) struct FlavorKeys {
+    /// The number of virtual CPUs. Required.
     vcpu: Quantity,
+    /// The memory in GB. Required.
     memory_gb: Quantity,
+    /// The disk in GB. Required.
     disk_gb: Quantity,
+    /// The network bandwidth in Gbps. Default: 10.
     bandwidth_gbps: Option<Quantity>,
-    disk_speed: Option<DiskSpeed>,
-    storage_type: Option<StorageType>,
-    architecture: Option<Architecture>,
-    market: Option<Market>,
+    /// The number of GPUs. Default: 0.
     gpu_count: Option<u32>,
-    gpu_memory_gb: Option<Quantity>,
-    gpu_type: Option<GpuType>,
+    /// Whether the hosts are bought `on_demand` or as `spot` capacity. Default: `on_demand`.
+    market: Option<Market>,
+    /// The price of an hour. Required in a zone that buys hosts, unless its provider is `local`; else 0 by default.
     cost_per_hour: Option<Quantity>,
+    /// The kind of machine. Default: `BARE_METAL`.
     machine: Option<Machine>,
+    /// On bare metal, the factor by which the vcpu are multiplied. Default: 1.
     cpu_speedup: Option<Quantity>,
+    /// The labels of the hosts that are bought of this flavor. Default: none.
     #[serde(default)]
     labels: Labels,
 }
 
-/// The flavors of the catalog and of the zone file, whose own win.
+/// The flavors of the catalog and of the zone file. Where both have a name, the zone file wins.
 pub(super) fn read(
-    source: &Source,
-    own: BTreeMap<FlavorName, FlavorKeys>,
+    file: &Overlay,
     catalog: Option<&Path>,
-    provider: ProviderKind,
-    has_cost_cap: bool,
     settings: &Settings,
 ) -> Result<BTreeMap<FlavorName, Flavor>, Problem> {
+    let own: BTreeMap<FlavorName, FlavorEntry> = file.get(&["flavors"])?;
     // A flavor that seemed free would be bought before any other, and past every limit on cost.
-    let needs_prices = ![ProviderKind::None, ProviderKind::Local].contains(&provider);
-    let (mut flavors, mut spellings) = (BTreeMap::new(), Spellings::default());
+    let needs_prices = settings.cloud.buying.as_ref().is_some_and(|buying| buying.provider != ProviderKind::Local);
+    let has_cost_cap = file.has("cloud", "max_cost_per_hour");
+    let mut flavors = BTreeMap::new();
+    let mut spellings = Spellings::default();
     if let Some(path) = catalog {
         let table = catalog_table(path)?;
         let mut rows = BTreeMap::new();
         for row in table.rows() {
-            let (name, keys): (FlavorName, _) = (row.require(Column::FLAVOR_NAME)?, FlavorKeys::of_row(&row)?);
+            let name: FlavorName = row.require(Column::FLAVOR_NAME)?;
+            let keys = entry(&row)?;
             spellings.check(name.as_str()).map_err(|problem| row.locate(problem))?;
             if let Some((row, _)) = rows.insert(name, (row, keys)) {
                 return Err(row.locate(Problem::new("this flavor is listed twice; remove one")));
@@ -68,81 +76,65 @@ pub(super) fn read(
                     "the flavor '{name}' costs 0, as price lists say of what is not sold;  {remedy}"
                 ))));
             }
-            let flavor = keys.checked(&name, needs_prices, settings).map_err(|problem| row.locate(problem))?;
+            let flavor = checked(keys, &name, needs_prices, settings).map_err(|problem| row.locate(problem))?;
             flavors.insert(name, flavor);
         }
     }
     for (name, keys) in own {
-        let flavor = spellings.check(name.as_str()).and_then(|()| keys.checked(&name, needs_prices, settings));
-        let span = || source.span_of_key(&["flavors", name.as_str()]).unwrap_or_default();
-        let flavor = flavor.map_err(|problem| source.locate(span(), problem))?;
+        let flavor = spellings.check(name.as_str()).and_then(|()| checked(keys, &name, needs_prices, settings));
+        let span = || file.source.span_of_key(&["flavors", name.as_str()]).unwrap_or_default();
+        let flavor = flavor.map_err(|problem| file.source.locate(span(), problem))?;
         flavors.insert(name, flavor);
     }
     Ok(flavors)
 }
 
 fn catalog_table(path: &Path) -> Result<Table, Problem> {
-    let columns = [&[Column::FLAVOR_NAME, Column::COST, MARKET][..], Column::RESOURCES].concat();
+    let columns = [&[Column::FLAVOR_NAME, Column::COST, MARKET][..], Column::SIZES, Column::HARDWARE].concat();
     let table = Table::read(Source::read(path)?, &columns, None)?;
     table.notes.iter().for_each(|note| tracing::warn!("{note}"));
     Ok(table)
 }
 
-impl FlavorKeys {
-    fn checked(self, name: &FlavorName, needs_price: bool, settings: &Settings) -> Result<Flavor, Problem> {
-        if needs_price && self.cost_per_hour.is_none() {
-            let remedy = "a zone that buys hosts chooses them by price, so give it one, or remove the flavor";
-            return Err(Problem::new(format!("the flavor '{name}' has no cost_per_hour; {remedy}")));
-        }
-        let flavor = self.flavor(settings);
-        check_size(&flavor.resources).map_err(|error| Problem::new(format!("the flavor '{name}': {error}")))?;
-        Ok(flavor)
+fn checked(entry: FlavorEntry, name: &FlavorName, needs_price: bool, settings: &Settings) -> Result<Flavor, Problem> {
+    if needs_price && entry.cost_per_hour.is_none() {
+        let remedy = "a zone that buys hosts chooses them by price, so give it one, or remove the flavor";
+        return Err(Problem::new(format!("the flavor '{name}' has no cost_per_hour; {remedy}")));
     }
+    let flavor = flavor(entry, settings);
+    check_size(&flavor.resources).map_err(|error| Problem::new(format!("the flavor '{name}': {error}")))?;
+    Ok(flavor)
+}
 
-    fn flavor(self, settings: &Settings) -> Flavor {
-        let usual = Resources::of_usual_host();
-        let amounts = Amounts {
-            vcpu: self.vcpu,
-            memory_gb: self.memory_gb,
-            disk_gb: self.disk_gb,
-            bandwidth_gbps: self.bandwidth_gbps.unwrap_or(usual.amounts.bandwidth_gbps),
-            gpus: Quantity::whole(self.gpu_count.unwrap_or(0)),
-        };
-        let hardware = Hardware {
-            disk_speed: self.disk_speed.unwrap_or(usual.hardware.disk_speed),
-            storage_type: self.storage_type.unwrap_or(usual.hardware.storage_type),
-            architecture: self.architecture.unwrap_or(usual.hardware.architecture),
-            market: self.market.filter(|&market| market != Market::Any).unwrap_or_default(),
-            gpu_type: self.gpu_type,
-            gpu_memory_gb: self.gpu_memory_gb.unwrap_or_default(),
-        };
-        let (speedup, cost) = (self.cpu_speedup.unwrap_or(Quantity::whole(1)), self.cost_per_hour.unwrap_or_default());
-        let flavor = Flavor::new(
-            settings.with_gpu_type(Resources { amounts, hardware }),
-            self.machine.unwrap_or_default(),
-            speedup,
-            cost,
-        );
-        Flavor { labels: self.labels, ..flavor }
-    }
+fn flavor(Flat { own: keys, shared: hardware }: FlavorEntry, settings: &Settings) -> Flavor {
+    let usual = Resources::of_usual_host();
+    let amounts = Amounts {
+        vcpu: keys.vcpu,
+        memory_gb: keys.memory_gb,
+        disk_gb: keys.disk_gb,
+        bandwidth_gbps: keys.bandwidth_gbps.unwrap_or(usual.amounts.bandwidth_gbps),
+        gpus: Quantity::whole(keys.gpu_count.unwrap_or(0)),
+    };
+    let market = keys.market.filter(|&market| market != Market::Any).unwrap_or_default();
+    let hardware = hardware.over(Hardware { market, ..usual.hardware });
+    let resources = settings.with_gpu_type(Resources { amounts, hardware });
+    let speedup = keys.cpu_speedup.unwrap_or(Quantity::whole(1));
+    let cost = keys.cost_per_hour.unwrap_or_default();
+    Flavor { labels: keys.labels, ..Flavor::new(resources, keys.machine.unwrap_or_default(), speedup, cost) }
+}
 
-    fn of_row(row: &Row) -> Result<Self, Problem> {
-        Ok(Self {
-            vcpu: row.require(Column::VCPU)?,
-            memory_gb: row.require(Column::MEMORY)?,
-            disk_gb: row.require(Column::DISK)?,
-            bandwidth_gbps: row.get(Column::BANDWIDTH)?,
-            disk_speed: row.get(Column::DISK_SPEED)?,
-            storage_type: row.get(Column::STORAGE_TYPE)?,
-            architecture: row.get(Column::ARCHITECTURE)?,
-            market: row.get(MARKET)?,
-            gpu_count: row.get(Column::GPU_COUNT)?,
-            gpu_memory_gb: row.get(Column::GPU_MEMORY)?,
-            gpu_type: row.get(Column::GPU_TYPE)?,
-            cost_per_hour: row.get(Column::COST)?,
-            machine: None,
-            cpu_speedup: None,
-            labels: Labels::new(),
-        })
-    }
+fn entry(row: &Row) -> Result<FlavorEntry, Problem> {
+    let own = FlavorKeys {
+        vcpu: row.require(Column::VCPU)?,
+        memory_gb: row.require(Column::MEMORY)?,
+        disk_gb: row.require(Column::DISK)?,
+        bandwidth_gbps: row.get(Column::BANDWIDTH)?,
+        gpu_count: row.get(Column::GPU_COUNT)?,
+        market: row.get(MARKET)?,
+        cost_per_hour: row.get(Column::COST)?,
+        machine: None,
+        cpu_speedup: None,
+        labels: Labels::new(),
+    };
+    Ok(Flat { own, shared: row.hardware()? })
 }

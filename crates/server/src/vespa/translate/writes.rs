@@ -66,7 +66,7 @@ fn overlaid(settings: &Settings, given: &NewResources, gpu: Option<Gpu>, base: R
         architecture: given.architecture.unwrap_or(base.hardware.architecture),
         gpu_type: given.gpu_type.clone().or(gpu.gpu_type).or(base.hardware.gpu_type),
         gpu_memory_gb: given.gpu_memory_gb.or(gpu.gpu_memory).unwrap_or(base.hardware.gpu_memory_gb),
-        market: base.hardware.market,
+        ..base.hardware
     };
     settings.with_gpu_type(Resources { amounts, hardware })
 }
