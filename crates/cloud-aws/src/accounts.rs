@@ -11,19 +11,19 @@ use cloud::aws::{OtherAccount, Place};
 use types::CloudAccount;
 
 pub(crate) struct Account {
-    /// The zone's own has none.
+    /// The account's id, or none for the zone's own account.
     pub(crate) id: Option<CloudAccount>,
     pub(crate) place: Place,
     pub(crate) ec2: aws_sdk_ec2::Client,
     pub(crate) elb: aws_sdk_elasticloadbalancingv2::Client,
 }
 
-/// With the credentials and endpoints that the SDK finds in the environment, its files or the instance's role.
+/// Loads the credentials and endpoints that the SDK finds in the environment, its files or the instance's role.
 pub async fn connect(region: &str) -> SdkConfig {
     aws_config::defaults(BehaviorVersion::latest()).region(Region::new(region.to_owned())).load().await
 }
 
-/// The SDK tries three times, with backoff and jitter. It need not persist, since the zone does.
+/// Limits the SDK to three tries, with backoff and jitter. More are not needed, since the zone repeats failed calls.
 pub(crate) fn impatient(config: &SdkConfig) -> SdkConfig {
     let timeouts = TimeoutConfig::builder()
         .connect_timeout(Duration::from_secs(5))

@@ -1,5 +1,5 @@
-//! Network load balancers. Each has one TCP listener and one target group, and both it and the group are named by a hash
-//! of the zone and the seed.
+//! Network load balancers. Each load balancer has one TCP listener and one target group. The load balancer and its
+//! group are named by a hash of the zone and the seed.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use crate::{AwsResult, tags};
 
 const NAME_PREFIX: &str = "noderepo-";
 
-/// AWS allows 32 characters.
+/// The name of a load balancer and its target group, within the 32 characters that AWS allows.
 fn name(zone: &ZoneId, seed: &str) -> String {
     format!("{NAME_PREFIX}{:.23}", hex::encode(Sha256::digest(format!("{zone} {seed}"))))
 }
@@ -66,7 +66,7 @@ impl Account {
         })
     }
 
-    /// Each is in use until the one before it is gone.
+    /// Deletes a load balancer's resources in order, since each is in use until the previous one is gone.
     pub(crate) async fn remove_balancer(&self, spec: &Spec) -> AwsResult {
         if let Some(arn) = self.balancer(spec).await?.and_then(|it| it.load_balancer_arn) {
             self.end_private_service(spec, &arn).await?;
@@ -134,7 +134,7 @@ impl Account {
         given(created.load_balancers.and_then(|mut it| it.pop()), "load balancer")
     }
 
-    /// Its port is never used, since each target has its own.
+    /// Creates a target group. The group's port is never used, since each target has its own.
     async fn create_target_group(&self, spec: &Spec, balancer: &LoadBalancer) -> AwsResult<String> {
         let request = (self.elb.create_target_group().name(name_of(spec)).set_vpc_id(balancer.vpc_id.clone()))
             .protocol(ProtocolEnum::Tcp)
@@ -148,7 +148,8 @@ impl Account {
         given(created.target_groups.and_then(|mut it| it.pop()?.target_group_arn), "target group")
     }
 
-    /// It must cross zones, or a client would reach a primary only from that one's availability zone.
+    /// Sets the drain time, and lets traffic cross availability zones. Otherwise a client would reach a primary only
+    /// from the primary's availability zone.
     async fn set_attributes(&self, group: &str, drain: Duration) -> AwsResult {
         let attributes = [
             ("deregistration_delay.timeout_seconds", drain.as_secs().to_string()),
@@ -179,7 +180,7 @@ impl Account {
         }
     }
 
-    /// With targets that are addresses, TCP connections come from the load balancer's own subnets.
+    /// The load balancer's own subnets, which TCP connections come from when the targets are addresses.
     async fn networks(&self, balancer: &LoadBalancer) -> AwsResult<BTreeSet<IpNet>> {
         let ids = balancer.availability_zones().iter().filter_map(|zone| zone.subnet_id.clone());
         let subnets =

@@ -16,19 +16,20 @@ use crate::images;
 pub struct InstanceType {
     pub vcpu: u32,
     pub memory_gb: Quantity,
-    /// All of its instance store. EC2 states that in units of 10^9 bytes, and a zone's GB is 2^30.
+    /// The total size of the instance store. EC2 states it in units of 10^9 bytes, and a zone's GB is 2^30 bytes.
     pub own_disk_gb: Option<Quantity>,
-    /// What it can keep up, not what it can burst to.
+    /// The sustained bandwidth, without bursts.
     pub bandwidth_gbps: Option<Quantity>,
     pub architecture: Architecture,
     pub gpu_count: u32,
     pub gpu_memory_gb: Quantity,
     pub gpu_type: Option<String>,
-    /// How many its interface can have besides the host's own.
+    /// How many addresses the network interface can have besides the host's own.
     pub node_addresses: u32,
 }
 
-/// Those of the region that a host can be. Types on Xen are left out, since user data finds disks by their NVMe model.
+/// The region's instance types that can be hosts. Types on Xen are left out, since user data finds disks by their NVMe
+/// model.
 pub async fn instance_types(config: &SdkConfig) -> Result<BTreeMap<String, InstanceType>, CloudError> {
     let client = aws_sdk_ec2::Client::new(&impatient(config));
     let pages = client.describe_instance_types().max_results(100).into_paginator().items().send();
@@ -40,7 +41,8 @@ pub async fn instance_types(config: &SdkConfig) -> Result<BTreeMap<String, Insta
 fn instance_type(info: &InstanceTypeInfo) -> Option<InstanceType> {
     let count = |number: Option<i32>| number.and_then(|it| u32::try_from(it).ok()).unwrap_or(0);
     let from_mebibytes = |mebibytes: f64| Quantity::near(mebibytes / 1024.0);
-    let (network, gpu) = (info.network_info()?, info.gpu_info().and_then(|it| it.gpus().first()));
+    let network = info.network_info()?;
+    let gpu = info.gpu_info().and_then(|it| it.gpus().first());
     let bandwidth = network.network_cards().first().and_then(|card| card.baseline_bandwidth_in_gbps);
     let mut architectures = info.processor_info()?.supported_architectures().iter();
     Some(InstanceType {
@@ -62,7 +64,8 @@ fn instance_type(info: &InstanceTypeInfo) -> Option<InstanceType> {
 /// The newest of the zone's flavors that differs from each only in its generation, as `m7a.large` does from `m6a.large`.
 pub(crate) fn successors(all: &BTreeMap<FlavorName, Kind>, flavors: &[FlavorName]) -> BTreeMap<FlavorName, FlavorName> {
     let successor = |flavor: &FlavorName| {
-        let ((line, own), kind) = (generation(flavor)?, all.get(flavor)?);
+        let (line, own) = generation(flavor)?;
+        let kind = all.get(flavor)?;
         let alike = all.iter().filter(|(_, it)| *it == kind).filter_map(|(name, _)| Some((generation(name)?, name)));
         let (_, newest) = alike.filter(|((other, number), _)| *other == line && *number > own).max()?;
         Some((flavor.clone(), newest.clone()))

@@ -13,13 +13,13 @@ pub(crate) const DATA_DEVICE: &str = "/dev/sdf";
 
 const MOST_REPLACEMENTS: usize = 3;
 
-/// Of a volume that has at least so much.
+/// The size in GiB of the smallest volume that holds `disk_gb`.
 pub(crate) fn gibibytes(disk_gb: Quantity) -> i32 {
     (disk_gb.as_f64().ceil() as i32).max(1)
 }
 
 impl Aws {
-    /// EC2 does this only for an instance that runs, and reboots it.
+    /// Replaces the root volume. EC2 does that only for a running instance, and reboots the instance.
     pub(crate) async fn replace_root_disk(
         &self,
         machine: &Handle,
@@ -59,7 +59,7 @@ impl Aws {
         }
     }
 
-    /// The instance grows the file system when it sees the room.
+    /// Grows the data volume. The instance grows the file system when it sees the room.
     pub(crate) async fn grow_disk(&self, machine: &Handle, disk_gb: Quantity) -> AwsResult {
         let (account, instance) = self.living(machine).await?;
         let mapping = instance.block_device_mappings().iter().find(|it| it.device_name() == Some(DATA_DEVICE));
@@ -71,7 +71,7 @@ impl Aws {
         if given(volume.size, "volume size")? >= gibibytes(disk_gb) {
             return Ok(());
         }
-        // A volume that was too small for the zone's speed gets more of it now. None is made slower.
+        // A volume that was too small for the zone's configured speed gets faster now. No volume is made slower.
         let speed = self.setup.volume_speed.for_size(gibibytes(disk_gb));
         let raised = |present: Option<i32>, wanted| present.is_some_and(|it| it < wanted).then_some(wanted);
         let request = (account.ec2.modify_volume().volume_id(id).size(gibibytes(disk_gb)))

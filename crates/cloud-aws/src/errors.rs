@@ -8,7 +8,7 @@ use types::provider::CloudError;
 
 use crate::AwsResult;
 
-/// A call that failed. It has no code if AWS did not answer, and then it may have taken effect.
+/// A call that failed. A failure has no code if AWS did not answer, and then the call may have taken effect.
 #[derive(Debug)]
 pub(crate) struct Failure {
     code: Option<String>,
@@ -24,7 +24,7 @@ impl<T, E: ProvideErrorMetadata + Error + 'static> Sent<T> for Result<T, SdkErro
     fn of(self, action: &str) -> Result<T, Failure> {
         self.map_err(|error| {
             let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-            // Route 53 has a form of its own for this one, in which the SDK finds no code.
+            // Route 53 sends this error in a form of its own, in which the SDK finds no code.
             let body = error.raw_response().and_then(|response| str::from_utf8(response.body().bytes()?).ok());
             let code =
                 error.code().or(body.filter(|it| it.contains("<InvalidChangeBatch")).map(|_| "InvalidChangeBatch"));
@@ -42,7 +42,7 @@ impl Failure {
         self.code.as_deref().is_some_and(|code| codes.contains(&code))
     }
 
-    /// With what `meaning` says of its code, or else with what the code means for any call.
+    /// Classifies the failure by `meaning`, or else by what its code means for any call.
     pub(crate) fn meaning(self, meaning: fn(&str) -> Option<CloudErrorKind>) -> CloudError {
         let kind = self.code.as_deref().and_then(|code| meaning(code).or_else(|| of_any_call(code)));
         CloudError::new(kind.unwrap_or(CloudErrorKind::Other), self.message)
@@ -55,7 +55,7 @@ impl From<Failure> for CloudError {
     }
 }
 
-/// For a call that these codes are an answer to, such as that there is no such thing.
+/// Treats the given error codes as answers rather than failures, as when the thing asked for does not exist.
 pub(crate) fn unless<T>(codes: &[&str], result: Result<T, Failure>) -> AwsResult<Option<T>> {
     match result {
         Err(failure) if failure.is(codes) => Ok(None),
@@ -70,7 +70,7 @@ fn of_any_call(code: &str) -> Option<CloudErrorKind> {
         | "Throttling"
         | "ThrottlingException"
         | "PriorRequestNotComplete" => Some(CloudErrorKind::Throttled),
-        // Only what has just been seen or made is ever named, so it is EC2's copies that disagree.
+        // The provider names only what it has just seen or made, so these codes mean that EC2's replicas disagree.
         "InvalidInstanceID.NotFound" | "InvalidNetworkInterfaceID.NotFound" | "InvalidVolume.NotFound" => {
             Some(CloudErrorKind::NotReady)
         }
@@ -81,7 +81,8 @@ fn of_any_call(code: &str) -> Option<CloudErrorKind> {
     }
 }
 
-/// These say that nothing was launched. A lack of permission does not, since it is found before the client token is read.
+/// Classifies the codes that prove that nothing was launched. A lack of permission proves nothing, since EC2 checks
+/// permissions before it reads the client token.
 pub(crate) fn of_launch(code: &str) -> Option<CloudErrorKind> {
     const INVALID: [&str; 9] = [
         "InvalidAMI",
@@ -110,14 +111,15 @@ pub(crate) fn of_launch(code: &str) -> Option<CloudErrorKind> {
     }
 }
 
-/// These say that the root volume stays as it is, as when the image is smaller than it or the instance is bare metal.
+/// Classifies the codes that mean that the root volume stays as it is, as when the image is smaller than the volume or
+/// the instance is bare metal.
 pub(crate) fn of_root_volume(code: &str) -> Option<CloudErrorKind> {
     const REFUSALS: [&str; 6] =
         ["InvalidAMI", "InvalidParameter", "InvalidRequest", "OperationNotPermitted", "Unauthorized", "Unsupported"];
     REFUSALS.iter().any(|start| code.starts_with(start)).then_some(CloudErrorKind::Fatal)
 }
 
-/// Of making a load balancer, its target group or its listener.
+/// Classifies the codes from making a load balancer, its target group or its listener.
 pub(crate) fn of_balancer(code: &str) -> Option<CloudErrorKind> {
     match code {
         "AvailabilityZoneNotSupported" | "InvalidConfigurationRequest" | "InvalidScheme" | "InvalidSubnet" => {
@@ -139,7 +141,7 @@ pub(crate) fn fatal<T>(why: impl ToString) -> AwsResult<T> {
     Err(CloudError::new(CloudErrorKind::Fatal, why))
 }
 
-/// The SDK has every field of an answer as optional.
+/// Unwraps a required field of an answer, since the SDK makes every field optional.
 pub(crate) fn given<T>(field: Option<T>, what: &str) -> AwsResult<T> {
     field.ok_or_else(|| CloudError::new(CloudErrorKind::Other, format!("AWS gave no valid {what}")))
 }

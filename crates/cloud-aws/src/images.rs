@@ -1,4 +1,4 @@
-//! Images as OS versions. They are the zone's own account's, since no other can see its tags.
+//! Images as OS versions. Only the zone's own account can see the tags of its images, so the images are listed there.
 
 use aws_sdk_ec2::types::Image;
 use types::{Architecture, CloudAccount, Version};
@@ -16,7 +16,7 @@ pub(crate) fn architecture(name: &str) -> Option<Architecture> {
 }
 
 impl Aws {
-    /// By version, and within one by age. The last is the newest.
+    /// The tagged images, sorted by version and then by age. The last is the newest.
     async fn images(&self) -> AwsResult<Vec<(Version, Image)>> {
         let request = self.own.ec2.describe_images().owners("self").max_results(PAGE);
         let request =
@@ -41,7 +41,7 @@ impl Aws {
         self.newest(Some(version), of).await?.map_or_else(absent, Ok)
     }
 
-    /// With none, the launch template's is used.
+    /// The image to launch. With none, the launch template's image is used.
     pub(crate) async fn image_to_launch(
         &self,
         version: Option<&Version>,
@@ -53,9 +53,10 @@ impl Aws {
         }
     }
 
-    /// Another account has those whose image is shared with it.
+    /// The OS versions that an account can install. Another account has the versions whose images are shared with it.
     pub(crate) async fn os_versions(&self, account: Option<&CloudAccount>, major: u32) -> AwsResult<Vec<Version>> {
-        let (account, mut images) = (self.account(account)?, self.images().await?);
+        let account = self.account(account)?;
+        let mut images = self.images().await?;
         images.retain(|(version, _)| version.major() == major);
         if account.id.is_some() && !images.is_empty() {
             // A call can have 200 filter values.

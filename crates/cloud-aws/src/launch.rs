@@ -131,7 +131,8 @@ impl Aws {
     }
 }
 
-/// Its nodes' addresses are asked for with it, so that a subnet which lacks them refuses the launch.
+/// The instance's network interface. The nodes' addresses are requested with the interface, so that a subnet which
+/// lacks them refuses the launch.
 fn interface(account: &Account, order: &Order, subnet: &str) -> InstanceNetworkInterfaceSpecification {
     (InstanceNetworkInterfaceSpecification::builder().device_index(0).subnet_id(subnet).delete_on_termination(true))
         .set_groups(Some(account.place.security_groups.clone()).filter(|groups| !groups.is_empty()))
@@ -139,7 +140,7 @@ fn interface(account: &Account, order: &Order, subnet: &str) -> InstanceNetworkI
         .build()
 }
 
-/// It has the 64 characters that EC2 allows.
+/// The client token of an order in one subnet, which has the 64 characters that EC2 allows.
 fn client_token(order: &Order, subnet: &str) -> String {
     hex::encode(Sha256::digest(format!("{} {subnet}", order.token)))
 }

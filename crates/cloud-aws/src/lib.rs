@@ -35,7 +35,7 @@ pub use self::accounts::connect;
 pub use self::catalog::{InstanceType, instance_types};
 use self::names::Names;
 
-/// For one call of the zone's, which can be many of AWS's.
+/// The time limit for one call of the zone's, which can take many calls to AWS.
 const LONGEST_CALL: Duration = Duration::from_mins(5);
 
 pub struct Aws {
@@ -54,7 +54,7 @@ pub struct Aws {
 type AwsResult<T = ()> = Result<T, CloudError>;
 
 impl Aws {
-    /// It calls nothing yet, so a server starts whether or not AWS can be reached.
+    /// Creates the provider without calling AWS, so that a server starts whether or not AWS can be reached.
     pub async fn new(config: &SdkConfig, setup: Setup) -> Self {
         let mut others = BTreeMap::new();
         for (id, other) in &setup.others {
@@ -78,7 +78,7 @@ impl Aws {
         self.others.get(id).ok_or_else(unknown)
     }
 
-    /// The zone's own, and those of these that it can enter.
+    /// The zone's own account, and each account of `ids` that the zone has a role in.
     fn accounts<'a>(&'a self, ids: &[CloudAccount]) -> Vec<&'a Account> {
         [&self.own].into_iter().chain(self.others.iter().filter(|(id, _)| ids.contains(id)).map(|(_, it)| it)).collect()
     }

@@ -10,18 +10,18 @@ use crate::accounts::Account;
 use crate::errors::{Sent, fatal, given, not_ready};
 use crate::{Aws, AwsResult, tags};
 
-/// The most that EC2 gives at a time.
+/// The most instances that EC2 lists on one page.
 pub(crate) const PAGE: i32 = 1000;
 
 impl Account {
-    /// A page can be empty and still have another after it.
+    /// Lists instances over all pages. A page can be empty and still have another after it.
     async fn instances(&self, filter: Filter) -> AwsResult<Vec<Instance>> {
         let pages = self.ec2.describe_instances().filters(filter).max_results(PAGE).into_paginator().items().send();
         let reservations = pages.try_collect().await.of("ec2:DescribeInstances")?;
         Ok(reservations.into_iter().flat_map(|it| it.instances.unwrap_or_default()).collect())
     }
 
-    /// One that is terminated shows for about an hour.
+    /// Finds one instance. A terminated instance is still found for about an hour.
     pub(crate) async fn instance(&self, filter: Filter) -> AwsResult<Option<Instance>> {
         Ok(self.instances(filter).await?.into_iter().min_by_key(is_terminated))
     }
@@ -58,7 +58,7 @@ impl Aws {
         }
     }
 
-    /// It is fatal if the instance is gone or going.
+    /// Finds a machine's instance. The error is fatal if the instance is gone or is being terminated.
     pub(crate) async fn living(&self, machine: &Handle) -> AwsResult<(&Account, Instance)> {
         match self.find(machine).await? {
             (_, None) => fatal("EC2 has no such instance"),
@@ -110,7 +110,7 @@ impl Aws {
         Ok(Delivery { addresses: vec![own], node_addresses, failure_domain, extra_id: None })
     }
 
-    /// Its volumes and its interface go with it.
+    /// Terminates an instance, which also deletes its volumes and its network interface.
     pub(crate) async fn destroy(&self, machine: &Handle) -> AwsResult {
         let (account, instance) = self.find(machine).await?;
         let id = instance.as_ref().map(id_of).transpose()?.or_else(|| machine.id.clone());
@@ -136,7 +136,8 @@ impl Aws {
     }
 }
 
-/// One whose tags have been tampered with is left out, and so is never swept.
+/// An instance as a listing shows it. An instance whose tags have been tampered with is left out, and so is never
+/// swept.
 fn listed(account: &Account, instance: &Instance) -> Option<Listed> {
     let tags = instance.tags();
     Some(Listed {

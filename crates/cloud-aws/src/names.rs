@@ -1,7 +1,7 @@
 //! A record in Route 53 for each host and each of its nodes.
 //!
-//! An instance that is gone cannot be asked what it was called. So its records are listed in one more, which is named
-//! after its id and is made and deleted with them.
+//! An instance that is gone cannot be asked what it was called. So one more record lists the instance's records. That
+//! record is named after the instance's id, and is made and deleted with the others.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -36,7 +36,8 @@ impl Names {
         Self { client, hosted_zone: hosted_zone.into(), domain: domain.clone(), spreading: Mutex::default() }
     }
 
-    /// It is not ready until every server has them, since a resolver that asks too early remembers that they were not there.
+    /// Publishes a machine's records. The call is not ready until every DNS server has the records, since a resolver
+    /// that asks too early remembers that they were not there.
     pub(crate) async fn publish(&self, id: &MachineId, names: &[(Hostname, IpAddr)]) -> AwsResult {
         let earlier = self.spreading().get(id).cloned();
         let known = match earlier {
@@ -64,7 +65,8 @@ impl Names {
         not_ready("its names are spreading through Route 53")
     }
 
-    /// Route 53 deletes a record only if it is just as stated. So a name that another machine has taken over stays.
+    /// Deletes a machine's records. Route 53 deletes a record only if it matches exactly, so a name that another
+    /// machine has taken over stays.
     pub(crate) async fn withdraw(&self, id: &MachineId) -> AwsResult {
         self.spreading().remove(id);
         let name = self.list_name(id);
@@ -79,7 +81,7 @@ impl Names {
             .collect::<Result<Vec<_>, _>>()
             .map_err(unbuilt)?;
         records.push(list);
-        // One that differs fails the whole batch.
+        // A single record that differs fails the whole batch.
         let differs = ["InvalidChangeBatch"];
         if self.change(ChangeAction::Delete, records.clone(), &differs).await?.is_none() {
             for record in records {

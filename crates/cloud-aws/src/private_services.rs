@@ -11,8 +11,8 @@ use crate::errors::{Sent, given, not_ready};
 use crate::{AwsResult, tags};
 
 impl Account {
-    /// It gives the service's name, which is what others connect to. One that is no longer wanted admits nobody new, and
-    /// goes when its last connection has.
+    /// Makes the endpoint service match the spec, and returns the name that others connect to. A service that is no
+    /// longer wanted admits nobody new, and is deleted once its last connection has ended.
     pub(crate) async fn offer_privately(&self, spec: &Spec, balancer: &str) -> AwsResult<Option<String>> {
         let service = match (self.private_service(spec, balancer).await?, spec.exposure.private) {
             (None, false) => return Ok(None),
@@ -54,7 +54,7 @@ impl Account {
         Ok(services.of("ec2:DescribeVpcEndpointServiceConfigurations")?.into_iter().find(is_it))
     }
 
-    /// A load balancer can have only one, so EC2 refuses a second.
+    /// Creates an endpoint service. A load balancer can have only one service, so EC2 refuses a second.
     async fn create_private_service(&self, spec: &Spec, balancer: &str) -> AwsResult<ServiceConfiguration> {
         let tags = [(tags::ZONE, spec.zone.to_string()), (tags::BALANCER, spec.seed.clone())];
         let request = self.ec2.create_vpc_endpoint_service_configuration().network_load_balancer_arns(balancer);
@@ -66,7 +66,7 @@ impl Account {
         )
     }
 
-    /// Whether it is gone, which it is not while it has connections.
+    /// Deletes an endpoint service, and returns whether it is gone. A service stays while it has connections.
     async fn delete_private_service(&self, id: &str) -> AwsResult<bool> {
         let answer = self.ec2.delete_vpc_endpoint_service_configurations().service_ids(id).send().await;
         Ok(answer.of("ec2:DeleteVpcEndpointServiceConfigurations")?.unsuccessful().is_empty())

@@ -12,7 +12,7 @@ pub(crate) const FLAVOR: &str = "noderepo:flavor";
 pub(crate) const FAILURE_DOMAIN: &str = "noderepo:failure-domain";
 pub(crate) const NODE_ADDRESSES: &str = "noderepo:node-addresses";
 pub(crate) const BALANCER: &str = "noderepo:load-balancer";
-/// Set by whoever builds images.
+/// The tag for an image's OS version, which whoever builds the images sets.
 pub(crate) const OS_VERSION: &str = "noderepo:os-version";
 
 pub(crate) fn read<T: FromStr>(tags: &[Tag], key: &str) -> Option<T> {

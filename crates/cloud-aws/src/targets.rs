@@ -1,4 +1,4 @@
-//! Whom a load balancer routes to.
+//! The targets that a load balancer routes to.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
@@ -13,12 +13,14 @@ use crate::accounts::Account;
 use crate::errors::{Sent, not_ready};
 
 impl Account {
-    /// A new target gets no traffic until it has passed its first checks, which takes minutes. Until then, those that are
-    /// leaving in good order stay. Standbys are registered ahead of their turn, and fail their checks until it comes.
+    /// Makes the targets match the spec. A new target gets no traffic until it has passed its first checks, which takes
+    /// minutes. Until then, targets that are leaving in good order stay. Standbys are registered ahead of their turn,
+    /// and fail their checks until their turn comes.
     pub(crate) async fn set_targets(&self, spec: &Spec, group: &str) -> AwsResult {
         let addresses = |reals: &BTreeSet<Real>| BTreeSet::from_iter(reals.iter().map(|real| real.address));
-        let (wanted, leaving, mut present) =
-            (addresses(&spec.reals), addresses(&spec.leaving), self.targets(group).await?);
+        let wanted = addresses(&spec.reals);
+        let leaving = addresses(&spec.leaving);
+        let mut present = self.targets(group).await?;
         present.retain(|_, health| !matches!(health, Health::Draining | Health::UnhealthyDraining));
 
         let registered = &wanted | &addresses(&spec.standbys);

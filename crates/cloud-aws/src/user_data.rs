@@ -6,7 +6,7 @@ use cloud::aws::Setup;
 use shlex::{QuoteError, try_join, try_quote};
 use types::provider::Order;
 
-/// It is the same each time for one order, as a request with a client token must be.
+/// The encoded user data, which is the same each time for one order, as a request with a client token must be.
 pub(crate) fn encoded(setup: &Setup, order: &Order, has_own_disk: bool) -> Result<String, QuoteError> {
     let agent = &setup.agent;
     let arguments = ["--server", &agent.server, "--hostname", order.hostname.as_str()];

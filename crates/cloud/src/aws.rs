@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use types::{Architecture, CloudAccount, FailureDomain, FlavorName, Hostname};
 
-/// A flavor is named after its instance type, with this added if it is bought as spot capacity.
+/// The suffix of a flavor that is bought as spot capacity. The rest of a flavor's name is its instance type.
 pub const SPOT_SUFFIX: &str = "-spot";
 
 #[derive(Debug, Clone)]
@@ -23,7 +23,7 @@ pub struct Setup {
     pub flavors: BTreeMap<FlavorName, Kind>,
     pub agent: AgentSetup,
     pub volume_speed: VolumeSpeed,
-    /// For how long a target that is taken out keeps its connections.
+    /// How long a target that is taken out keeps its connections.
     pub drain: Duration,
 }
 
@@ -56,7 +56,7 @@ pub struct OtherAccount {
 pub struct Kind {
     pub architecture: Architecture,
     pub is_spot: bool,
-    /// Its nodes' data is on its instance store.
+    /// Whether the nodes' data is on the instance store.
     pub has_own_disk: bool,
 }
 
@@ -64,7 +64,8 @@ pub struct Kind {
 pub struct AgentSetup {
     pub server: String,
     pub arguments: Vec<String>,
-    /// The certificates, in PEM format, by which agents trust the servers. With none, they use the image's.
+    /// The certificates, in PEM format, by which agents trust the servers. With none, agents use the image's
+    /// certificates.
     pub authority: Option<String>,
 }
 
@@ -76,7 +77,7 @@ pub struct VolumeSpeed {
 }
 
 impl VolumeSpeed {
-    /// Every volume has this at no extra cost.
+    /// The speed that every volume has at no extra cost.
     pub const BASELINE: Self = Self { iops: 3000, mib_per_second: 125 };
     pub const GREATEST: Self = Self { iops: 80_000, mib_per_second: 2000 };
 

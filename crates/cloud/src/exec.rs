@@ -27,10 +27,10 @@ const LARGEST_LISTING_MB: u64 = 64;
 /// Many other calls can be under way at once, and the largest answer to one has 2,000 addresses.
 const LARGEST_ANSWER_MB: u64 = 1;
 
-/// So many bytes are kept from the end of the standard error, and are quoted from the start of an invalid answer.
+/// The number of bytes that are kept from the end of the standard error, or quoted from the start of an invalid answer.
 const EXCERPT: usize = 4096;
 
-/// What a program says of an error is shown in `status`, and can be stored.
+/// The limit on a program's error message, which is shown in `status` and can be stored.
 const LONGEST_MESSAGE: usize = 500;
 
 #[derive(Debug, Clone)]
@@ -52,7 +52,7 @@ struct Request<'a> {
 /// Every answer but a delivery is an object with one of these keys.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Said {
+enum Response {
     Error(CloudError),
     Id(MachineId),
     Done(bool),
@@ -116,7 +116,7 @@ impl Exec {
     }
 }
 
-/// Ends a program that is given up on, and all that it has started, so that none of it can act on an old request.
+/// Kills an abandoned program and all that it has started, so that no process can act on an old request.
 struct Group(Option<Pid>);
 
 impl Drop for Group {
@@ -130,7 +130,8 @@ impl Drop for Group {
 async fn read_answer(pipe: impl AsyncRead + Unpin, call: &Call) -> Result<Vec<u8>, String> {
     let is_listing = matches!(call, Call::List { .. } | Call::Events { .. });
     let megabytes = if is_listing { LARGEST_LISTING_MB } else { LARGEST_ANSWER_MB };
-    let (mut pipe, mut bytes) = (pipe.take((megabytes << 20) + 1), Vec::new());
+    let mut pipe = pipe.take((megabytes << 20) + 1);
+    let mut bytes = Vec::new();
     pipe.read_to_end(&mut bytes).await.map_err(|error| format!("could not be read from: {error}"))?;
     if pipe.limit() == 0 {
         return Err(format!(
@@ -165,16 +166,16 @@ fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
     let is_host_operation =
         matches!(call, Call::Destroy(_) | Call::ReplaceRootDisk { .. } | Call::GrowDisk { .. } | Call::Start(_));
     Ok(match (call, said) {
-        (_, Said::Error(error)) => Err(error),
-        (_, Said::Done(true)) if is_host_operation => Ok(Reply::Done),
-        (_, Said::Done(false)) if is_host_operation => {
+        (_, Response::Error(error)) => Err(error),
+        (_, Response::Done(true)) if is_host_operation => Ok(Reply::Done),
+        (_, Response::Done(false)) if is_host_operation => {
             Err(CloudError::new(CloudErrorKind::NotReady, "it is under way"))
         }
-        (Call::Order(_), Said::Id(id)) => Ok(Reply::Ordered(id)),
-        (Call::Events { .. }, Said::Events(events)) => Ok(Reply::Events(events)),
-        (Call::NewerFlavors { .. }, Said::NewerFlavors(newer)) => Ok(Reply::NewerFlavors(newer)),
-        (Call::OsVersions { .. }, Said::OsVersions(versions)) => Ok(Reply::OsVersions(versions)),
-        (Call::List { .. }, Said::Machines(machines)) => Ok(Reply::Machines(machines)),
+        (Call::Order(_), Response::Id(id)) => Ok(Reply::Ordered(id)),
+        (Call::Events { .. }, Response::Events(events)) => Ok(Reply::Events(events)),
+        (Call::NewerFlavors { .. }, Response::NewerFlavors(newer)) => Ok(Reply::NewerFlavors(newer)),
+        (Call::OsVersions { .. }, Response::OsVersions(versions)) => Ok(Reply::OsVersions(versions)),
+        (Call::List { .. }, Response::Machines(machines)) => Ok(Reply::Machines(machines)),
         _ => return Err("it is the answer to another call".into()),
     })
 }

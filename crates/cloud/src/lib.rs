@@ -20,6 +20,7 @@ use types::Timestamp;
 use types::provider::{Answer, Call};
 
 pub trait Provider: Send + Sync {
-    /// It ends within a bounded time. Several calls can be under way at once, and after a crash even two alike.
+    /// Makes a call, which must end within a bounded time. Several calls can be under way at once, and after a crash
+    /// even two identical ones.
     fn call<'a>(&'a self, call: &'a Call, now: Timestamp) -> BoxFuture<'a, Answer>;
 }

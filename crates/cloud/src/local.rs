@@ -1,7 +1,7 @@
 //! Hosts on this machine: each is an agent process, with a folder and loopback addresses of its own.
 //!
-//! They are for trying things out. An agent is on a leash, which is its standard input: when that closes, however the
-//! server has ended, it stops its nodes and exits. So the hosts are off while the server is, and keep their data.
+//! These hosts are for trying things out. An agent stops its nodes and exits when its standard input closes, however
+//! the server has ended. So the hosts are off while the server is off, and keep their data.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -41,7 +41,7 @@ pub struct LocalSetup {
 
 #[derive(Default)]
 struct Machines {
-    /// Every one that there has been, since a token never buys a second.
+    /// Every machine that has ever been ordered, since a token never buys a second machine.
     records: BTreeMap<RequestToken, Record>,
     agents: BTreeMap<MachineId, Child>,
 }
@@ -49,7 +49,7 @@ struct Machines {
 #[derive(Clone, Serialize, Deserialize)]
 struct Record {
     tags: Listed,
-    /// The A and B of its addresses. They are drawn at random, so that two zones on one machine do not meet.
+    /// The A and B of the machine's addresses. Both are random, so that two zones on one machine do not collide.
     network: [u8; 2],
     node_addresses: u8,
     is_gone: bool,
@@ -74,7 +74,7 @@ impl Provider for Local {
 }
 
 impl Local {
-    /// Takes up the machines in a folder. They are off until [`Self::power_on`].
+    /// Loads the machines from a folder. The machines are off until [`Self::power_on`].
     pub fn open(setup: LocalSetup) -> io::Result<Self> {
         fs::create_dir_all(&setup.folder)?;
         let path = setup.folder.join(RECORDS);
@@ -87,7 +87,7 @@ impl Local {
         records.values().filter(|record| !record.is_gone).try_for_each(|record| self.boot(agents, record))
     }
 
-    /// Returns once nothing runs on any of them.
+    /// Stops every machine, and returns once nothing runs on any.
     pub async fn power_off(&self) {
         let Machines { records, agents } = &mut *self.machines.lock().await;
         let machines = records.values().filter(|record| !record.is_gone);
@@ -107,7 +107,7 @@ impl Local {
                 self.boot(&mut machines.agents, &record)?;
                 if matches!(call, Call::Start(_)) { Reply::Done } else { Reply::Delivered(delivery(&record)) }
             }
-            // All that it has is on its other disk.
+            // A local machine has no root disk to replace: all that it has is on its data disk.
             Call::ReplaceRootDisk { machine, .. } => {
                 let Some(record) = machines.find(machine) else { return gone() };
                 self.halt(machines.agents.remove(&record.tags.id), &record).await?;
@@ -121,7 +121,7 @@ impl Local {
                 }
                 Reply::Done
             }
-            // Its disk is a folder, which has no size.
+            // A local machine's disk is a folder, which has no size.
             Call::GrowDisk { .. } => Reply::Done,
             Call::Events { .. } => Reply::Events(Vec::new()),
             Call::NewerFlavors { .. } => Reply::NewerFlavors(BTreeMap::new()),
@@ -167,9 +167,10 @@ impl Local {
         self.setup.folder.join(record.tags.id.as_str())
     }
 
-    /// Its nodes find the binary on their path, whether or not it is installed.
+    /// Starts a machine's agent. The agent's nodes find the binary on their path, whether or not it is installed.
     fn agent(&self, record: &Record) -> io::Result<Command> {
-        let (folder, LocalSetup { program, server, enrolment_token, .. }) = (self.folder(record), &self.setup);
+        let folder = self.folder(record);
+        let LocalSetup { program, server, enrolment_token, .. } = &self.setup;
         fs::create_dir_all(&folder)?;
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let folders = program.parent().map(PathBuf::from).into_iter().chain(std::env::split_paths(&inherited));
@@ -195,7 +196,7 @@ impl Local {
     }
 
     async fn halt(&self, agent: Option<Child>, record: &Record) -> io::Result<()> {
-        // Waiting closes its input. One that did not end by itself has left its nodes running.
+        // Waiting closes the agent's input. An agent that did not end by itself has left its nodes running.
         if let Some(mut agent) = agent
             && agent.wait().await?.success()
         {

@@ -12,7 +12,7 @@ use types::balancer::Records;
 pub struct Resolver(Result<TokioResolver, String>);
 
 impl Resolver {
-    /// With no servers it asks the system's. If there are none, every lookup says so.
+    /// Creates a resolver. With no servers it asks the system's, and if the system has none, every lookup says so.
     pub fn new(servers: &[SocketAddr]) -> Self {
         let server = |address: &SocketAddr| {
             let mut server = NameServerConfig::udp_and_tcp(address.ip());
@@ -26,8 +26,10 @@ impl Resolver {
         };
         let resolver = builder.and_then(|mut builder| {
             let options = builder.options_mut();
-            (options.use_hosts_file, options.cache_size) = (ResolveHosts::Never, 0);
-            (options.ip_strategy, options.preserve_intermediates) = (LookupIpStrategy::Ipv4AndIpv6, true);
+            options.use_hosts_file = ResolveHosts::Never;
+            options.cache_size = 0;
+            options.ip_strategy = LookupIpStrategy::Ipv4AndIpv6;
+            options.preserve_intermediates = true;
             builder.build()
         });
         Self(resolver.map_err(|error| format!("there is no DNS server to ask ({error}); set dns.servers")))

@@ -1,4 +1,4 @@
-//! A cloud in memory. It answers at once and does as it is told, unless its [`Conditions`] say otherwise.
+//! A cloud in memory, which answers at once and does as it is told, unless its [`Conditions`] say otherwise.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -14,16 +14,16 @@ use types::{CloudErrorKind, FailureDomain, FlavorName, MachineId, RequestToken, 
 
 use crate::Provider;
 
-/// The simulated cloud as a server's provider. It forgets its machines when the server stops.
+/// The simulated cloud as a server's provider. The provider forgets its machines when the server stops.
 #[derive(Default)]
 pub struct Simulated(Mutex<SimulatedCloud>);
 
 #[derive(Clone)]
 pub struct SimulatedCloud {
     pub conditions: Conditions,
-    /// Every machine that there has been, which is the bill.
+    /// Every machine that has ever been ordered, from which the bill is computed.
     instances: BTreeMap<RequestToken, Instance>,
-    /// Those that are paid for still.
+    /// The machines that are still paid for.
     running: BTreeMap<MachineId, RequestToken>,
     random: ChaCha8Rng,
     /// The second of the last call, and the calls in it.
@@ -41,7 +41,7 @@ pub struct Conditions {
     pub ignored_terminations: u32,
     /// The chance that a new machine's agent never reports.
     pub duds: u32,
-    /// For how long a new machine is known only to a repeated order.
+    /// How long a new machine is known only to a repeated order.
     pub lag: Duration,
     pub calls_per_second: Option<u32>,
     pub refuses_root_disks: bool,
@@ -50,7 +50,7 @@ pub struct Conditions {
     pub addresses: BTreeMap<FailureDomain, usize>,
     pub events: Vec<MaintenanceEvent>,
     pub newer_flavors: BTreeMap<FlavorName, FlavorName>,
-    /// With none, it has any.
+    /// The OS versions that the cloud offers. With none, it offers every version.
     pub os_versions: Option<Vec<Version>>,
 }
 
@@ -62,7 +62,7 @@ pub struct Instance {
     pub until: Option<Timestamp>,
     pub is_dud: bool,
     pub is_stopped: bool,
-    /// One for each root disk after the first.
+    /// The request for each root disk after the first.
     pub rebuilds: BTreeSet<RequestToken>,
 }
 
@@ -184,7 +184,8 @@ impl SimulatedCloud {
             .parse()
             .map_err(|error| CloudError::new(CloudErrorKind::Fatal, error))?;
         let is_dud = self.happens(self.conditions.duds);
-        let (order, rebuilds) = (order.clone(), BTreeSet::new());
+        let order = order.clone();
+        let rebuilds = BTreeSet::new();
         self.running.insert(id.clone(), order.token.clone());
         let instance = Instance { id: id.clone(), order, from: now, until: None, is_dud, is_stopped: false, rebuilds };
         self.instances.insert(instance.order.token.clone(), instance);

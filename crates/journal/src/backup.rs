@@ -36,7 +36,8 @@ pub fn write(zone: &Zone) -> impl Iterator<Item = Vec<u8>> {
 
 pub fn read(mut file: impl BufRead) -> Result<Records, BackupError> {
     let (revision, chunks) = heading(&mut file)?;
-    let (mut decoder, mut records) = (Decoder::default(), Records { revision, ..Records::default() });
+    let mut decoder = Decoder::default();
+    let mut records = Records { revision, ..Records::default() };
     for number in 0..chunks {
         let length = take(&mut file, 8)?.try_into().map_err(|_| BackupError::Truncated)?;
         let chunk = take(&mut file, u64::from_le_bytes(length))?;

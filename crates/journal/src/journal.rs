@@ -1,4 +1,4 @@
-//! A zone's way into a store and out again.
+//! Writing a zone to a store, and loading it again.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -7,10 +7,10 @@ use std::time::Duration;
 use types::Timestamp;
 use zone::{ChangeSet, Draft, Records, Revision, Zone};
 
-use crate::format::{self, Decoder, Opened, Target, Undecodable};
+use crate::format::{self, Decoder, Target, Undecodable, Unpacked};
 use crate::{Checkpoint, Election, Entry, Event, Extent, Part, Store, StoreError};
 
-/// Entries that are read, or dropped, in one call.
+/// The number of entries that are read, or dropped, in one call.
 const PAGE: usize = 1000;
 
 #[derive(Clone)]
@@ -82,13 +82,14 @@ impl Journal {
         if revision > head || (revision > 0 && chunks == 0) {
             return Err(self.damaged(format!("its checkpoint of revision {revision} does not belong to its log")));
         }
-        let (mut decoder, mut records) = (Decoder::default(), Records { revision: head, ..Records::default() });
+        let mut decoder = Decoder::default();
+        let mut records = Records { revision: head, ..Records::default() };
         let place = |number| format!("piece {number} of the checkpoint");
         let open = |number| {
             let chunk = self.store.read_chunk(revision, number)?;
             let chunk = chunk.ok_or_else(|| self.damaged(format!("{} is missing", place(number))))?;
             let label = format::chunk_label(revision, number, number + 1 == chunks);
-            Opened::new(label, &chunk).map_err(|error| self.unreadable(&place(number), &error))
+            Unpacked::new(label, &chunk).map_err(|error| self.unreadable(&place(number), &error))
         };
         // Pieces are read and unpacked beside the thread that makes records of them.
         std::thread::scope(|scope| {
@@ -123,7 +124,8 @@ impl Journal {
         decoder: &mut Decoder,
         target: &mut impl Target,
     ) -> Result<usize, StoreError> {
-        let (mut reached, mut bytes) = (after, 0);
+        let mut reached = after;
+        let mut bytes = 0;
         while reached < head {
             let page = self.page(Part::Changes, reached, (head - reached).min(PAGE as u64) as usize)?;
             if page.is_empty() {
@@ -132,13 +134,14 @@ impl Journal {
             for (revision, changes) in page {
                 let outcome = decoder.apply(format::entry_label(revision), &changes, target);
                 outcome.map_err(|error| self.unreadable(&format!("revision {revision}"), &error))?;
-                (reached, bytes) = (revision, bytes + changes.len());
+                reached = revision;
+                bytes += changes.len();
             }
         }
         Ok(bytes)
     }
 
-    /// Makes entries durable, all or none. They must follow `head`, and that must be the store's last revision.
+    /// Makes entries durable, all or none. The entries must follow `head`, which must be the store's last revision.
     pub fn append(&self, head: Revision, entries: &[Entry]) -> Result<(), StoreError> {
         self.store.append(head, entries)
     }
@@ -159,7 +162,7 @@ impl Journal {
     pub fn found(&self, zone: &Zone, at: Timestamp, cause: crate::Cause) -> Result<(), StoreError> {
         self.check_empty()?;
         let Some(election) = self.election() else { return self.write_first(zone, at, cause) };
-        // An earlier founding that was cut short holds the post for a few seconds more.
+        // An earlier founding that was cut short holds the lease for a few seconds more.
         while election.look(true)?.leader.is_some() {
             self.check_empty()?;
             std::thread::sleep(Duration::from_millis(200));
@@ -197,10 +200,11 @@ impl Journal {
         Ok(Some(Checkpoint { revision, chunks }))
     }
 
-    /// Up to `most` of the events after a revision, oldest first. It may stop early, but not before one.
+    /// Up to `most` of the events after a revision, oldest first. Fewer may be returned, but at least one if any
+    /// exists.
     pub fn events(&self, after: Revision, most: usize) -> Result<Vec<Event>, StoreError> {
         let page = self.page(Part::Event, after, most.min(PAGE));
-        // Asked afterwards, so that a gap that pruning has just made is not taken for damage.
+        // The extent is read after the page, so that a gap that pruning has just made is not taken for damage.
         let through = self.store.extent()?.pruned_through;
         if after < through {
             return Err(StoreError::Pruned { through });

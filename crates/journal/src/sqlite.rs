@@ -1,7 +1,8 @@
 //! The embedded store: one SQLite database in a data folder.
 //!
-//! It runs in write-ahead mode with `synchronous = FULL`, so a transaction is on the disk before it is reported done,
-//! and one that is cut short leaves nothing. Readers have a connection of their own and never hold up a commit.
+//! SQLite runs in write-ahead mode with `synchronous = FULL`, so a transaction is on the disk before it is reported
+//! done, and a transaction that is cut short leaves nothing. Readers have a connection of their own and never hold up a
+//! commit.
 
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::Read;
@@ -26,7 +27,7 @@ const LOCK: &str = "zone.lock";
 /// "node" in ASCII, which tells our database from any other.
 const APPLICATION_ID: u32 = 0x6e6f_6465;
 
-/// A read stops once it has this much.
+/// The number of bytes after which a read stops.
 const PAGE_BYTES: usize = 8 << 20;
 
 const SCHEMA: &str = "
@@ -49,7 +50,8 @@ pub struct SqliteStore {
     folder: PathBuf,
     reader: Mutex<Connection>,
     writer: Mutex<Connection>,
-    /// Last, so that it is released after the connections are closed. The system releases it if the process dies.
+    /// The lock is the last field, so that it is released after the connections are closed. The system releases it if
+    /// the process dies.
     lock: File,
 }
 
@@ -82,7 +84,8 @@ impl SqliteStore {
         lock.read_to_end(&mut note).map_err(unusable)?;
         let has_held_a_zone = !note.is_empty();
         let database = folder.join(DATABASE);
-        // Checked before SQLite opens it, since that would discard the write-ahead log of an empty database.
+        // This check comes before SQLite opens the database, since opening would discard the write-ahead log of an
+        // empty one.
         if has_held_a_zone && database.metadata().map_or(true, |file| file.len() == 0) {
             return Err(StoreError::Damaged { place: place(), detail: format!("{DATABASE} is missing or empty") });
         }
@@ -160,7 +163,8 @@ fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
 }
 
 fn classify(folder: &Path, error: &rusqlite::Error) -> StoreError {
-    let (place, detail) = (folder.display().to_string(), error.to_string());
+    let place = folder.display().to_string();
+    let detail = error.to_string();
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => StoreError::Full { place },
         // An error of no particular kind means a missing table, and one without a code a missing or mistyped value.
@@ -171,7 +175,7 @@ fn classify(folder: &Path, error: &rusqlite::Error) -> StoreError {
     }
 }
 
-/// Whether the head was as expected. If it was not, nothing is written.
+/// Appends entries, and returns whether the head was as expected. If it was not, nothing is written.
 fn append(transaction: &Transaction, head: Revision, entries: &[Entry]) -> rusqlite::Result<bool> {
     let new_head = entries.last().map_or(head, |entry| entry.revision);
     let mut advance = transaction.prepare_cached("UPDATE extent SET head = ?2 WHERE head = ?1")?;
@@ -204,7 +208,7 @@ impl Store for SqliteStore {
     fn append(&self, head: Revision, entries: &[Entry]) -> Result<(), StoreError> {
         match self.transact(|transaction| append(transaction, head, entries))? {
             true => {
-                // The entries are durable, whether or not this can be said.
+                // The entries are durable even if the lock file cannot be updated.
                 let _ = self.note_revision(entries.last().map_or(head, |entry| entry.revision));
                 Ok(())
             }
@@ -219,7 +223,8 @@ impl Store for SqliteStore {
                 Part::Changes => "SELECT revision, changes FROM log WHERE revision > ?1 ORDER BY revision",
             })?;
             let mut rows = select.query([i64::try_from(after).unwrap_or(i64::MAX)])?;
-            let (mut page, mut bytes) = (Vec::new(), 0);
+            let mut page = Vec::new();
+            let mut bytes = 0;
             while page.len() < most
                 && bytes < PAGE_BYTES
                 && let Some(row) = rows.next()?
@@ -251,7 +256,8 @@ impl Store for SqliteStore {
             {
                 return Ok(false);
             }
-            let (revision, chunks) = (checkpoint.revision.cast_signed(), checkpoint.chunks);
+            let revision = checkpoint.revision.cast_signed();
+            let chunks = checkpoint.chunks;
             let sql = "UPDATE extent SET checkpoint_revision = ?1, checkpoint_chunks = ?2";
             transaction.execute(sql, params![revision, chunks])?;
             transaction.execute("DELETE FROM chunks WHERE revision != ?1", [revision]).map(|_| true)
@@ -289,7 +295,8 @@ mod tests {
 
     #[test]
     fn a_damaged_write_ahead_log_is_not_taken_for_an_earlier_zone() {
-        let (folder, copy) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let folder = tempfile::tempdir().unwrap();
+        let copy = tempfile::tempdir().unwrap();
         let store = SqliteStore::open(folder.path()).unwrap();
         for revision in 1..=20 {
             store.append(revision - 1, &[Entry { revision, event: vec![1], changes: vec![2] }]).unwrap();

@@ -20,7 +20,7 @@ impl Size {
         self
     }
 
-    /// The sum of its shares of `whole`.
+    /// The sum of this size's shares of `whole`.
     pub(crate) fn share_of(&self, whole: &Self) -> f64 {
         self.0.iter().zip(&whole.0).map(|(&part, &whole)| part as f64 / whole.max(1) as f64).sum()
     }
@@ -53,7 +53,7 @@ pub struct Flavor {
 pub struct Kind {
     pub id: usize,
     pub size: Size,
-    /// For each flavor, the most nodes that a host of it may have with one of these among them. 0 rules it out.
+    /// For each flavor, the most nodes that a host may have if one of them is of this kind. 0 rules the flavor out.
     pub seats: Vec<usize>,
 }
 
@@ -61,11 +61,11 @@ pub struct Kind {
 #[derive(Debug)]
 pub struct Cluster {
     pub id: usize,
-    /// Two nodes that have one of these in common cannot share a host.
+    /// The cluster's ports. Two nodes that have a port in common cannot share a host.
     pub ports: Vec<u16>,
-    /// How many of its nodes may move now.
+    /// How many of the cluster's nodes may move now.
     pub most_moves: usize,
-    /// For how long a node that moves is paid for twice.
+    /// How long a node that moves is paid for twice.
     pub overlap: f64,
 }
 
@@ -74,7 +74,7 @@ pub struct Node {
     pub id: usize,
     pub kind: Rc<Kind>,
     pub cluster: Rc<Cluster>,
-    /// For how long it is expected to be wanted.
+    /// How long the node is expected to be wanted.
     pub stay: f64,
 }
 
@@ -82,18 +82,18 @@ pub struct Node {
 pub struct Host {
     pub id: usize,
     pub price: f64,
-    /// What it has for more nodes, and how many more it may have.
+    /// The resources that the host has left. The next field is how many more nodes it may have.
     pub room: Size,
     pub seats: usize,
-    /// For how long it is expected to be needed as it is.
+    /// How long the host is expected to be needed as it is.
     pub stay: f64,
-    /// None, if it cannot be emptied.
+    /// The host's nodes. The list is empty if the host cannot be emptied.
     pub nodes: Vec<Node>,
 }
 
 /// Hosts whose nodes may be mixed.
-pub struct Realm<'a> {
-    /// The cheapest first.
+pub struct Partition<'a> {
+    /// The flavors, cheapest first.
     pub flavors: &'a [Flavor],
     pub hosts: &'a [Host],
     /// Whether a host that has the room may take a node.
@@ -102,7 +102,8 @@ pub struct Realm<'a> {
 
 impl Node {
     pub(crate) fn clashes_with(&self, other: &Self) -> bool {
-        let (ours, theirs) = (&self.cluster, &other.cluster);
+        let ours = &self.cluster;
+        let theirs = &other.cluster;
         ours.id == theirs.id || ours.ports.iter().any(|port| theirs.ports.contains(port))
     }
 }
@@ -120,6 +121,6 @@ impl Kind {
 }
 
 /// What a new host is taken to cost. Of two ways that cost the same, the one with smaller hosts holds up better.
-pub(crate) fn burden(price: f64, nodes: usize) -> f64 {
+pub(crate) fn effective_price(price: f64, nodes: usize) -> f64 {
     price * (1.0 + 0.0002 * nodes.saturating_sub(1) as f64)
 }

@@ -7,8 +7,8 @@
 //! 3. A search places the rest of their nodes, in spare room or on new hosts, at true prices.
 //! 4. Such a [`Repack`] is taken if it repays the moves.
 //!
-//! All of it is bounded by counting steps, so the same input gives the same plan on any machine. This crate knows sizes
-//! and prices, and nothing of zones.
+//! The search is bounded by counting steps, so the same input gives the same plan on any machine. This crate knows
+//! sizes and prices, and nothing of zones.
 
 mod fleet;
 mod patterns;
@@ -17,23 +17,23 @@ mod search;
 mod simplex;
 mod supply;
 
-pub use fleet::{Cluster, Flavor, Host, Kind, Node, Realm, Size};
-pub use planner::{Budget, Destination, Hitch, Plan, Planner, Repack};
+pub use fleet::{Cluster, Flavor, Host, Kind, Node, Partition, Size};
+pub use planner::{Budget, Destination, Planner, Repack, RepackPlan, SkipReason};
 use simplex::Program;
 
-/// The steps that may yet be taken. One takes some tens of nanoseconds.
+/// The steps that may yet be taken. A step takes some tens of nanoseconds.
 #[derive(Debug, Clone, Copy)]
 pub struct Work(pub u64);
 
 impl Work {
-    /// Takes so many, and says whether there were any to take.
+    /// Spends `steps`, and returns whether any were left to spend.
     fn spend(&mut self, steps: usize) -> bool {
         let had = self.0;
         self.0 = had.saturating_sub(steps as u64);
         had > 0
     }
 
-    /// Lets a part of the work have at most so many.
+    /// Runs a part of the work, which may spend at most `most` steps.
     fn lend<T>(&mut self, most: u64, part: impl FnOnce(&mut Self) -> T) -> T {
         let lent = self.0.min(most);
         let mut share = Self(lent);

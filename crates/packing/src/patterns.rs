@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::fleet::{MOST_NODES, burden};
+use crate::fleet::{MOST_NODES, effective_price};
 use crate::simplex::Program;
 use crate::{Flavor, Host, Kind, Size, Work};
 
-/// Only the kinds that cost the most take part. The others are worth nothing, so their hosts are all looked at.
+/// How many kinds take part, the most expensive first. Other kinds are worth nothing, so their hosts are all looked at.
 const MOST_KINDS: usize = 200;
 
-/// For filling one flavor once.
+/// The steps that filling one flavor once may take.
 const STEPS_TO_FILL: u64 = 4000;
 
 /// A flavor and the kinds of the nodes on it, in ascending order.
@@ -21,27 +21,28 @@ pub(crate) struct Pattern {
 }
 
 pub(crate) struct Ideal {
-    /// What a node of each kind adds to its price.
+    /// What a node of each kind adds to the ideal fleet's price.
     pub(crate) worths: BTreeMap<usize, f64>,
-    /// The hosts in it that are shared, and how many there are of each.
+    /// The ideal fleet's shared hosts, and how many there are of each pattern.
     pub(crate) patterns: Vec<(Pattern, f64)>,
 }
 
 struct Need<'a> {
     kind: &'a Kind,
     nodes: usize,
-    /// No host can have more nodes of the kind than this.
+    /// The number of clusters of this kind, which bounds how many nodes of the kind a host can have.
     clusters: usize,
     own_price: f64,
 }
 
-/// `known` has patterns that are worth a try, and gets those that are found.
+/// Computes the ideal fleet. `known` has patterns that are worth a try, and gets the patterns that are found.
 pub(crate) fn ideal(flavors: &[Flavor], hosts: &[&Host], known: &mut BTreeSet<Pattern>, work: &mut Work) -> Ideal {
     let needs = needs(flavors, hosts);
     let rows = BTreeMap::from_iter(needs.iter().enumerate().map(|(row, need)| (need.kind.id, (row, need.clusters))));
     let mut program = Program::new(needs.iter().map(|need| (need.nodes as f64, need.own_price)));
-    let (mut offered, mut fresh) = (Vec::new(), Vec::from_iter(known.iter().cloned()));
-    let moulds = moulds(flavors, &needs, work);
+    let mut offered = Vec::new();
+    let mut fresh = Vec::from_iter(known.iter().cloned());
+    let knapsacks = knapsacks(flavors, &needs, work);
     loop {
         for pattern in fresh.drain(..) {
             let gives = pattern.kinds.chunk_by(|a, b| a == b).map(|alike| {
@@ -49,13 +50,14 @@ pub(crate) fn ideal(flavors: &[Flavor], hosts: &[&Host], known: &mut BTreeSet<Pa
                 Some((row, alike.len() as f64))
             });
             if let Some((gives, flavor)) = gives.collect::<Option<_>>().zip(flavors.get(pattern.flavor)) {
-                program.offer(burden(flavor.price, pattern.kinds.len()), gives);
+                program.offer(effective_price(flavor.price, pattern.kinds.len()), gives);
                 offered.push(pattern);
             }
         }
         program.solve(work);
-        let found =
-            moulds.iter().filter_map(|mould| work.lend(STEPS_TO_FILL, |work| mould.fill(program.prices(), work)));
+        let found = knapsacks
+            .iter()
+            .filter_map(|knapsack| work.lend(STEPS_TO_FILL, |work| knapsack.fill(program.prices(), work)));
         fresh.extend(found.filter(|pattern| known.insert(pattern.clone())));
         if fresh.is_empty() {
             break;
@@ -84,17 +86,18 @@ fn needs<'a>(flavors: &[Flavor], hosts: &[&'a Host]) -> Vec<Need<'a>> {
 }
 
 /// A flavor, and the needs that it could serve.
-struct Mould<'a> {
+struct Knapsack<'a> {
     position: usize,
     flavor: &'a Flavor,
     seats: usize,
-    /// By their size in what can run out here, which makes many kinds alike. Each comes with its row.
+    /// The needs, each with its row, grouped by their size in the resources that can run out on this flavor. That
+    /// grouping makes many kinds alike.
     shapes: BTreeMap<Size, Vec<(usize, &'a Need<'a>)>>,
 }
 
-/// Those of the flavors that no cheaper one can stand in for.
-fn moulds<'a>(flavors: &'a [Flavor], needs: &'a [Need<'a>], work: &mut Work) -> Vec<Mould<'a>> {
-    let mut kept: Vec<Mould> = Vec::new();
+/// A knapsack for each flavor that no cheaper flavor can stand in for.
+fn knapsacks<'a>(flavors: &'a [Flavor], needs: &'a [Need<'a>], work: &mut Work) -> Vec<Knapsack<'a>> {
+    let mut kept: Vec<Knapsack> = Vec::new();
     for (position, flavor) in flavors.iter().enumerate() {
         work.spend(needs.len() + kept.len());
         let fits = |(_, need): &(usize, &Need)| need.kind.seats_on(position) > 1 && flavor.size.covers(&need.kind.size);
@@ -104,7 +107,7 @@ fn moulds<'a>(flavors: &'a [Flavor], needs: &'a [Need<'a>], work: &mut Work) -> 
         let seats = usable.iter().map(|(_, need)| most_of(need).min(need.clusters)).sum::<usize>().min(seats);
         let largest = usable.iter().fold(Size::default(), |largest, (_, need)| largest.zip(need.kind.size, Ord::max));
         let enough = largest.zip(largest, |amount, _| amount.saturating_mul(seats as i64));
-        let is_better = |other: &Mould| {
+        let is_better = |other: &Knapsack| {
             other.flavor.size.covers(&flavor.size.zip(enough, Ord::min))
                 && other.seats >= seats
                 && usable.iter().all(|(_, need)| need.kind.seats_on(other.position) > 1)
@@ -112,12 +115,13 @@ fn moulds<'a>(flavors: &'a [Flavor], needs: &'a [Need<'a>], work: &mut Work) -> 
         if seats < 2 || kept.iter().any(is_better) {
             continue;
         }
-        let (can_run_out, mut shapes) = (enough.zip(flavor.size, |enough, has| (enough > has).into()), BTreeMap::new());
+        let can_run_out = enough.zip(flavor.size, |enough, has| (enough > has).into());
+        let mut shapes = BTreeMap::new();
         for (row, need) in usable {
             let shape = need.kind.size.zip(can_run_out, |amount, counts| amount * counts);
             shapes.entry(shape).or_insert_with(Vec::new).push((row, need));
         }
-        kept.push(Mould { position, flavor, seats, shapes });
+        kept.push(Knapsack { position, flavor, seats, shapes });
     }
     kept
 }
@@ -131,14 +135,15 @@ fn copies(room: Size, size: Size) -> usize {
 /// Nodes of one shape.
 struct Stack {
     size: Size,
-    /// With their kinds, the dearest first.
+    /// The worth and the kind of each node, the most valuable first.
     worths: Vec<(f64, usize)>,
-    /// Of this stack and those after it: the most that a unit of each resource is worth, and that a node is.
+    /// The most that a unit of each resource is worth, in this stack and those after it. The next field is the same for
+    /// a whole node.
     rates: [f64; 5],
     dearest: f64,
 }
 
-impl Mould<'_> {
+impl Knapsack<'_> {
     /// The nodes that are worth most together at these prices, if they are worth more than the flavor costs.
     fn fill(&self, prices: &[f64], work: &mut Work) -> Option<Pattern> {
         let stack = |(&size, needs): (&Size, &Vec<(usize, &Need)>)| {
@@ -155,14 +160,16 @@ impl Mould<'_> {
         let mut stacks = Vec::from_iter(self.shapes.iter().filter_map(stack));
         work.spend(4 * stacks.len());
         stacks.sort_by_key(|stack| Reverse((stack.dearest / stack.size.share_of(&self.flavor.size)).to_bits()));
-        let (mut rates, mut dearest) = ([0.0_f64; 5], 0.0_f64);
+        let mut rates = [0.0_f64; 5];
+        let mut dearest = 0.0_f64;
         for stack in stacks.iter_mut().rev() {
             rates.iter_mut().zip(stack.rates).for_each(|(most, rate)| *most = most.max(rate));
             dearest = dearest.max(stack.dearest);
-            (stack.rates, stack.dearest) = (rates, dearest);
+            stack.rates = rates;
+            stack.dearest = dearest;
         }
         let mut filling =
-            Filling { mould: self, chosen: Vec::new(), best: Vec::new(), gain: 1e-4 * self.flavor.price, work };
+            Filling { knapsack: self, chosen: Vec::new(), best: Vec::new(), gain: 1e-4 * self.flavor.price, work };
         filling.extend(&stacks, 0, self.flavor.size, 0.0);
         filling.best.sort_unstable();
         (filling.best.len() > 1).then_some(Pattern { flavor: self.position, kinds: filling.best })
@@ -170,18 +177,19 @@ impl Mould<'_> {
 }
 
 struct Filling<'a> {
-    mould: &'a Mould<'a>,
+    knapsack: &'a Knapsack<'a>,
     chosen: Vec<usize>,
     best: Vec<usize>,
-    /// By how much the best is worth more than it costs.
+    /// By how much the best filling is worth more than it costs.
     gain: f64,
     work: &'a mut Work,
 }
 
 impl Filling<'_> {
-    /// `used` nodes of the first stack are chosen already.
+    /// Tries the ways to add more nodes. `used` nodes of the first stack are chosen already.
     fn extend(&mut self, mut stacks: &[Stack], mut used: usize, room: Size, worth: f64) {
-        let (price, seats) = (burden(self.mould.flavor.price, self.chosen.len()), self.mould.seats - self.chosen.len());
+        let price = effective_price(self.knapsack.flavor.price, self.chosen.len());
+        let seats = self.knapsack.seats - self.chosen.len();
         if worth - price > self.gain {
             self.gain = worth - price;
             self.best.clone_from(&self.chosen);
@@ -197,7 +205,8 @@ impl Filling<'_> {
                 self.extend(stacks, used + 1, room - stack.size, worth + more);
                 self.chosen.pop();
             }
-            (stacks, used) = (later, 0);
+            stacks = later;
+            used = 0;
         }
     }
 }

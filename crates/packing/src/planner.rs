@@ -5,30 +5,32 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::patterns::{Ideal, Pattern, ideal};
 use crate::search::{Bin, Place, place};
 use crate::supply::Supply;
-use crate::{Host, Node, Realm, Work};
+use crate::{Host, Node, Partition, Work};
 
 /// The most hosts that one repack empties.
 const MOST_HOSTS: usize = 8;
 
-/// A host that has more is left as it is.
+/// A host that has more nodes than this is left as it is.
 const MOST_NODES_TO_EMPTY: usize = 256;
 
-/// The patterns that are tried around one host.
+/// The number of patterns that are tried around one host.
 const PATTERNS: usize = 4;
 
 /// Less than this share of a price is neither waste nor a saving.
 const NEGLIGIBLE: f64 = 0.004;
 
 /// Nodes that are expected to stay for fewer hours are not counted on to complete a pattern.
-const FLEETING: f64 = 2.0;
+const SHORTEST_STAY: f64 = 2.0;
 
 /// How many nodes may move, and at what price.
 #[derive(Debug, Clone, Copy)]
 pub struct Budget {
     pub moves_left: f64,
-    /// What is left when none has been made for long. Then one repack may have more, so that any can be made in time.
+    /// The moves that are left when none has been made for long. A full budget allows one repack with more moves, so
+    /// that every repack can be made in time.
     pub most: f64,
-    /// Of a move, while all are left. It rises as they run out, so that the last go to the best uses.
+    /// The price of a move while the budget is full. The price rises as moves run out, so that the last go to the best
+    /// uses.
     pub move_penalty: f64,
 }
 
@@ -36,7 +38,7 @@ pub struct Budget {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Repack {
     pub emptied: Vec<usize>,
-    /// Where their nodes go.
+    /// Where the emptied hosts' nodes go.
     pub loads: Vec<(Destination, Vec<usize>)>,
     pub saving: f64,
 }
@@ -50,7 +52,7 @@ pub enum Destination {
 
 /// Why a host stays, although its nodes could be on cheaper ones.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Hitch {
+pub enum SkipReason {
     DoesNotRepay,
     Budget,
     /// This cluster has as many nodes moving as it may.
@@ -58,24 +60,24 @@ pub enum Hitch {
 }
 
 #[derive(Debug, Default)]
-pub struct Plan {
+pub struct RepackPlan {
     pub repacks: Vec<Repack>,
-    /// By host, with the saving.
-    pub hitches: BTreeMap<usize, (Hitch, f64)>,
+    /// For each host that stays, the reason and the saving that is forgone.
+    pub skipped: BTreeMap<usize, (SkipReason, f64)>,
     /// The hosts that there was no work left for.
     pub unseen: Vec<usize>,
 }
 
 pub struct Planner {
     budget: Budget,
-    /// By cluster.
+    /// The number of moving nodes of each cluster.
     moving: BTreeMap<usize, usize>,
-    plan: Plan,
+    plan: RepackPlan,
 }
 
-/// What is known of one realm.
-struct Scene<'a> {
-    realm: &'a Realm<'a>,
+/// The state of planning for one partition.
+struct Context<'a> {
+    partition: &'a Partition<'a>,
     supply: Supply<'a>,
     /// What the ideal fleet has and this one lacks, and how many of each.
     wanted: Vec<(Pattern, f64)>,
@@ -83,66 +85,67 @@ struct Scene<'a> {
 
 /// A repack in the making.
 #[derive(Clone)]
-struct Sketch<'a> {
+struct Candidate<'a> {
     emptied: Vec<&'a Host>,
     bins: Vec<Bin<'a>>,
     displaced: Vec<&'a Node>,
-    /// Their positions among those that are wanted.
+    /// The positions of the new hosts' patterns among the wanted patterns.
     patterns: Vec<usize>,
 }
 
 struct Proposal<'a> {
-    sketch: Sketch<'a>,
+    candidate: Candidate<'a>,
     saving: f64,
-    /// What it saves while its nodes stay, less what it costs to make.
+    /// What the repack saves while its nodes stay, less what it costs to make.
     gain: f64,
-    hitch: Option<Hitch>,
+    skip_reason: Option<SkipReason>,
 }
 
 impl Planner {
     pub fn new(budget: Budget) -> Self {
-        Self { budget, moving: BTreeMap::new(), plan: Plan::default() }
+        Self { budget, moving: BTreeMap::new(), plan: RepackPlan::default() }
     }
 
-    pub fn finish(self) -> Plan {
+    pub fn finish(self) -> RepackPlan {
         self.plan
     }
 
-    /// If `work` does not last, it is the last of the realm's hosts that go unseen.
-    pub fn consider(&mut self, realm: &Realm, work: &mut Work) {
-        let seeds = realm.hosts.iter().filter(|host| (1..=MOST_NODES_TO_EMPTY).contains(&host.nodes.len()));
-        let settled = Vec::from_iter(seeds.clone().filter(|host| host.nodes.iter().all(|node| node.stay >= FLEETING)));
-        let mut known = BTreeSet::from_iter(settled.iter().filter_map(|host| pattern_of(realm, host)));
-        let Ideal { worths, .. } = work.lend(work.0 / 4, |work| ideal(realm.flavors, &settled, &mut known, work));
+    /// Plans repacks for one partition. If `work` runs out, the last of the partition's hosts go unseen.
+    pub fn consider(&mut self, partition: &Partition, work: &mut Work) {
+        let seeds = partition.hosts.iter().filter(|host| (1..=MOST_NODES_TO_EMPTY).contains(&host.nodes.len()));
+        let settled =
+            Vec::from_iter(seeds.clone().filter(|host| host.nodes.iter().all(|node| node.stay >= SHORTEST_STAY)));
+        let mut known = BTreeSet::from_iter(settled.iter().filter_map(|host| pattern_of(partition, host)));
+        let Ideal { worths, .. } = work.lend(work.0 / 4, |work| ideal(partition.flavors, &settled, &mut known, work));
         let is_wasteful = |host: &Host| {
             host.nodes.iter().filter_map(|node| worths.get(&node.kind.id)).sum::<f64>()
                 < host.price * (1.0 - NEGLIGIBLE)
         };
-        // Hosts that are shared as well as can be are left out, or one ideal would be pulled down to build another.
+        // Hosts that are already shared ideally are left out, or one ideal host would be emptied to build another.
         let pool = Vec::from_iter(settled.into_iter().filter(|host| host.nodes.len() == 1 || is_wasteful(host)));
-        let Ideal { patterns, .. } = work.lend(work.0 / 8, |work| ideal(realm.flavors, &pool, &mut known, work));
-        let mut scene = Scene { realm, supply: Supply::new(realm, &pool), wanted: patterns };
+        let Ideal { patterns, .. } = work.lend(work.0 / 8, |work| ideal(partition.flavors, &pool, &mut known, work));
+        let mut context = Context { partition, supply: Supply::new(partition, &pool), wanted: patterns };
 
         let mut promising = Vec::new();
         work.lend(work.0 / 2, |work| {
             for seed in seeds {
                 if work.spend(8) {
-                    let proposal = self.best(&mut scene, seed, is_wasteful(seed), work);
-                    promising.extend(proposal.map(|it| (it.gain / it.sketch.nodes().count() as f64, seed)));
+                    let proposal = self.best(&mut context, seed, is_wasteful(seed), work);
+                    promising.extend(proposal.map(|it| (it.gain / it.candidate.nodes().count() as f64, seed)));
                 } else {
                     self.plan.unseen.push(seed.id);
                 }
             }
         });
-        // Each is worked out again, since those before it may have taken what it counted on.
+        // Each proposal is worked out again, since earlier ones may have taken the room that it counted on.
         promising.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (_, seed) in promising {
             if !work.spend(1) {
                 self.plan.unseen.push(seed.id);
-            } else if let Some(proposal) = self.best(&mut scene, seed, is_wasteful(seed), work) {
-                match proposal.hitch {
-                    Some(hitch) => drop(self.plan.hitches.insert(seed.id, (hitch, proposal.saving))),
-                    None => self.accept(&mut scene, proposal),
+            } else if let Some(proposal) = self.best(&mut context, seed, is_wasteful(seed), work) {
+                match proposal.skip_reason {
+                    Some(skip_reason) => drop(self.plan.skipped.insert(seed.id, (skip_reason, proposal.saving))),
+                    None => self.accept(&mut context, proposal),
                 }
             }
         }
@@ -151,135 +154,156 @@ impl Planner {
     /// The best way to empty a host: by itself, or with those whose nodes complete a pattern.
     fn best<'a>(
         &self,
-        scene: &mut Scene<'a>,
+        context: &mut Context<'a>,
         seed: &'a Host,
         is_wasteful: bool,
         work: &mut Work,
     ) -> Option<Proposal<'a>> {
-        if scene.supply.is_taken(seed) {
+        if context.supply.is_taken(seed) {
             return None;
         }
-        let alone = Sketch {
+        let alone = Candidate {
             emptied: vec![seed],
             bins: Vec::new(),
             displaced: seed.nodes.iter().collect(),
             patterns: Vec::new(),
         };
-        let has_room = |node| !scene.supply.rooms(node, &[seed], work).is_empty();
+        let has_room = |node| !context.supply.rooms(node, &[seed], work).is_empty();
         if !is_wasteful && !seed.nodes.iter().any(has_room) {
             return None;
         }
-        let mut proposals = Vec::from_iter(self.complete(scene, alone.clone(), work));
-        for first in alone.patterns_for(scene, work).into_iter().take(PATTERNS).filter(|_| is_wasteful) {
-            let (mut sketch, mut next) = (alone.clone(), vec![first]);
-            while let Some(grown) = next.iter().take(PATTERNS).find_map(|&it| self.grow(scene, &sketch, it, work)) {
-                proposals.extend(self.complete(scene, grown.clone(), work));
-                (next, sketch) = (grown.patterns_for(scene, work), grown);
+        let mut proposals = Vec::from_iter(self.complete(context, alone.clone(), work));
+        for first in alone.patterns_for(context, work).into_iter().take(PATTERNS).filter(|_| is_wasteful) {
+            let mut candidate = alone.clone();
+            let mut next = vec![first];
+            while let Some(grown) = next.iter().take(PATTERNS).find_map(|&it| self.grow(context, &candidate, it, work))
+            {
+                proposals.extend(self.complete(context, grown.clone(), work));
+                next = grown.patterns_for(context, work);
+                candidate = grown;
             }
         }
-        proposals.into_iter().max_by(|a, b| a.hitch.is_none().cmp(&b.hitch.is_none()).then(a.gain.total_cmp(&b.gain)))
+        proposals
+            .into_iter()
+            .max_by(|a, b| a.skip_reason.is_none().cmp(&b.skip_reason.is_none()).then(a.gain.total_cmp(&b.gain)))
     }
 
     /// Adds a host of a pattern, with displaced nodes as far as they go and then with those of more hosts.
     fn grow<'a>(
         &self,
-        scene: &mut Scene<'a>,
-        sketch: &Sketch<'a>,
+        context: &mut Context<'a>,
+        candidate: &Candidate<'a>,
         pattern: usize,
         work: &mut Work,
-    ) -> Option<Sketch<'a>> {
-        let (mut sketch, mut nodes) = (sketch.clone(), Vec::<&Node>::new());
-        let stay = sketch.nodes().map(|node| node.stay).fold(f64::INFINITY, f64::min);
-        let mut kinds = scene.wanted.get(pattern)?.0.kinds.clone();
+    ) -> Option<Candidate<'a>> {
+        let mut candidate = candidate.clone();
+        let mut nodes = Vec::<&Node>::new();
+        let stay = candidate.nodes().map(|node| node.stay).fold(f64::INFINITY, f64::min);
+        let mut kinds = context.wanted.get(pattern)?.0.kinds.clone();
         // A donor must not be chosen that clashes with a displaced node which has yet to be seated.
-        kinds.sort_by_key(|&kind| sketch.displaced.iter().all(|node| node.kind.id != kind));
+        kinds.sort_by_key(|&kind| candidate.displaced.iter().all(|node| node.kind.id != kind));
         for kind in kinds {
             let goes_with_others = |node: &Node| nodes.iter().all(|other| !other.clashes_with(node));
-            if let Some(at) = sketch.displaced.iter().position(|node| node.kind.id == kind && goes_with_others(node)) {
-                nodes.push(sketch.displaced.swap_remove(at));
+            if let Some(at) = candidate.displaced.iter().position(|node| node.kind.id == kind && goes_with_others(node))
+            {
+                nodes.push(candidate.displaced.swap_remove(at));
                 continue;
             }
             let will_do = |host: &Host, node: &Node| {
                 goes_with_others(node)
-                    && sketch.emptied.iter().all(|other| other.id != host.id)
-                    && host.nodes.iter().all(|node| self.may_move(node, sketch.nodes()))
+                    && candidate.emptied.iter().all(|other| other.id != host.id)
+                    && host.nodes.iter().all(|node| self.may_move(node, candidate.nodes()))
             };
-            let (host, node) = scene.supply.donor(kind, stay, will_do, work)?;
-            sketch.emptied.push(host);
-            sketch.displaced.extend(host.nodes.iter().filter(|other| other.id != node.id));
+            let (host, node) = context.supply.donor(kind, stay, will_do, work)?;
+            candidate.emptied.push(host);
+            candidate.displaced.extend(host.nodes.iter().filter(|other| other.id != node.id));
             nodes.push(node);
         }
-        sketch.bins.push(Bin::of(scene.realm.flavors, nodes)?);
-        sketch.patterns.push(pattern);
-        (sketch.patterns.len() == 1 || sketch.emptied.len() <= MOST_HOSTS).then_some(sketch)
+        candidate.bins.push(Bin::of(context.partition.flavors, nodes)?);
+        candidate.patterns.push(pattern);
+        (candidate.patterns.len() == 1 || candidate.emptied.len() <= MOST_HOSTS).then_some(candidate)
     }
 
-    /// Whether its cluster can spare a node, besides these.
+    /// Whether a node's cluster lets it move, in addition to the nodes of `besides`.
     fn may_move<'a>(&self, node: &Node, besides: impl Iterator<Item = &'a Node>) -> bool {
         let peers = besides.filter(|other| other.cluster.id == node.cluster.id && other.id != node.id).count();
         self.moving.get(&node.cluster.id).unwrap_or(&0) + peers < node.cluster.most_moves
     }
 
     /// Places the nodes that are still displaced, and judges the whole if it saves anything.
-    fn complete<'a>(&self, scene: &mut Scene<'a>, mut sketch: Sketch<'a>, work: &mut Work) -> Option<Proposal<'a>> {
-        let mut rooms =
-            Vec::from_iter(sketch.displaced.iter().flat_map(|it| scene.supply.rooms(it, &sketch.emptied, work)));
+    fn complete<'a>(
+        &self,
+        context: &mut Context<'a>,
+        mut candidate: Candidate<'a>,
+        work: &mut Work,
+    ) -> Option<Proposal<'a>> {
+        let mut rooms = Vec::from_iter(
+            candidate.displaced.iter().flat_map(|it| context.supply.rooms(it, &candidate.emptied, work)),
+        );
         let mut seen = BTreeSet::new();
         rooms.retain(|host| seen.insert(host.id));
-        sketch.bins.extend(rooms.into_iter().map(Bin::in_room));
-        let price: f64 = sketch.emptied.iter().map(|host| host.price).sum();
-        sketch.bins = place(scene.realm, sketch.bins, &sketch.displaced, price * (1.0 - NEGLIGIBLE), work)?;
-        let saving = price - sketch.bins.iter().map(|bin| bin.price(scene.realm.flavors)).sum::<f64>();
+        candidate.bins.extend(rooms.into_iter().map(Bin::in_room));
+        let price: f64 = candidate.emptied.iter().map(|host| host.price).sum();
+        candidate.bins =
+            place(context.partition, candidate.bins, &candidate.displaced, price * (1.0 - NEGLIGIBLE), work)?;
+        let saving = price - candidate.bins.iter().map(|bin| bin.price(context.partition.flavors)).sum::<f64>();
 
         // The saving ends when one of a few nodes leaves. On a host with many, one more or less makes no difference.
-        let hosts =
-            sketch.bins.iter().filter_map(|bin| if let Place::Room(host) = bin.place { Some(host.stay) } else { None });
-        let stays = Vec::from_iter(sketch.nodes().map(|node| node.stay).chain(hosts));
+        let hosts = candidate
+            .bins
+            .iter()
+            .filter_map(|bin| if let Place::Room(host) = bin.place { Some(host.stay) } else { None });
+        let stays = Vec::from_iter(candidate.nodes().map(|node| node.stay).chain(hosts));
         let stay = stays.len() as f64 / stays.iter().map(|stay| stay.recip()).sum::<f64>() / stays.len().min(4) as f64;
-        let overlap = sketch.nodes().map(|node| node.cluster.overlap).fold(0.0, f64::max);
-        let (Budget { moves_left, most, move_penalty }, moves) = (self.budget, sketch.nodes().count() as f64);
+        let overlap = candidate.nodes().map(|node| node.cluster.overlap).fold(0.0, f64::max);
+        let Budget { moves_left, most, move_penalty } = self.budget;
+        let moves = candidate.nodes().count() as f64;
         let gain = saving * stay - price * overlap - moves * move_penalty * most / moves_left.max(most / 50.0);
-        let hitch = match sketch.nodes().find(|node| !self.may_move(node, sketch.nodes())) {
-            _ if saving * stay <= price * overlap + moves * move_penalty => Some(Hitch::DoesNotRepay),
-            _ if gain <= 0.0 || moves_left < moves.min(most) => Some(Hitch::Budget),
-            busy => busy.map(|node| Hitch::Busy(node.cluster.id)),
+        let skip_reason = match candidate.nodes().find(|node| !self.may_move(node, candidate.nodes())) {
+            _ if saving * stay <= price * overlap + moves * move_penalty => Some(SkipReason::DoesNotRepay),
+            _ if gain <= 0.0 || moves_left < moves.min(most) => Some(SkipReason::Budget),
+            busy => busy.map(|node| SkipReason::Busy(node.cluster.id)),
         };
-        Some(Proposal { sketch, saving, gain, hitch })
+        Some(Proposal { candidate, saving, gain, skip_reason })
     }
 
-    fn accept(&mut self, scene: &mut Scene, Proposal { sketch, saving, .. }: Proposal) {
-        for node in sketch.nodes() {
+    fn accept(&mut self, context: &mut Context, Proposal { candidate, saving, .. }: Proposal) {
+        for node in candidate.nodes() {
             *self.moving.entry(node.cluster.id).or_default() += 1;
             self.budget.moves_left -= 1.0;
         }
-        for &pattern in &sketch.patterns {
-            scene.wanted.get_mut(pattern).into_iter().for_each(|(_, hosts)| *hosts -= 1.0);
+        for &pattern in &candidate.patterns {
+            context.wanted.get_mut(pattern).into_iter().for_each(|(_, hosts)| *hosts -= 1.0);
         }
         let mut loads = Vec::new();
-        for bin in &sketch.bins {
+        for bin in &candidate.bins {
             let destination = match bin.place {
                 Place::New(flavor) => Destination::New(flavor),
                 Place::Room(host) => {
-                    scene.supply.take(host);
+                    context.supply.take(host);
                     Destination::Host(host.id)
                 }
             };
             loads.push((destination, bin.nodes.iter().map(|node| node.id).collect()));
         }
-        sketch.emptied.iter().for_each(|host| scene.supply.take(host));
-        self.plan.repacks.push(Repack { emptied: sketch.emptied.iter().map(|host| host.id).collect(), loads, saving });
+        candidate.emptied.iter().for_each(|host| context.supply.take(host));
+        self.plan.repacks.push(Repack {
+            emptied: candidate.emptied.iter().map(|host| host.id).collect(),
+            loads,
+            saving,
+        });
     }
 }
 
-impl<'a> Sketch<'a> {
+impl<'a> Candidate<'a> {
     fn nodes(&self) -> impl Iterator<Item = &'a Node> {
         self.emptied.iter().flat_map(|host| &host.nodes)
     }
 
     /// The patterns that are wanted and could take a displaced node, those that could take the most first.
-    fn patterns_for(&self, scene: &Scene, work: &mut Work) -> Vec<usize> {
-        work.spend(1 + scene.wanted.len() * self.displaced.len() / 8);
-        let rated = scene.wanted.iter().enumerate().filter_map(|(position, (pattern, hosts))| {
+    fn patterns_for(&self, context: &Context, work: &mut Work) -> Vec<usize> {
+        work.spend(1 + context.wanted.len() * self.displaced.len() / 8);
+        let rated = context.wanted.iter().enumerate().filter_map(|(position, (pattern, hosts))| {
             let taken = self.displaced.iter().filter(|node| pattern.kinds.contains(&node.kind.id)).count();
             let hosts = hosts - self.patterns.iter().filter(|&&it| it == position).count() as f64;
             (taken > 0 && hosts > 0.01).then_some((taken, hosts, position))
@@ -291,9 +315,9 @@ impl<'a> Sketch<'a> {
 }
 
 /// What is on a host, on the cheapest flavor for it. The fleet thus remembers the patterns that earlier plans found.
-fn pattern_of(realm: &Realm, host: &Host) -> Option<Pattern> {
+fn pattern_of(partition: &Partition, host: &Host) -> Option<Pattern> {
     let shared = Some(&host.nodes).filter(|nodes| nodes.len() > 1)?;
-    let Place::New(flavor) = Bin::of(realm.flavors, shared.iter().collect())?.place else { return None };
+    let Place::New(flavor) = Bin::of(partition.flavors, shared.iter().collect())?.place else { return None };
     let mut kinds = Vec::from_iter(shared.iter().map(|node| node.kind.id));
     kinds.sort_unstable();
     Some(Pattern { flavor, kinds })

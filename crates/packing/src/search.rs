@@ -1,9 +1,9 @@
 //! Placing a few nodes as cheaply as can be, by branch and bound.
 
-use crate::fleet::burden;
-use crate::{Flavor, Host, Node, Realm, Size, Work};
+use crate::fleet::effective_price;
+use crate::{Flavor, Host, Node, Partition, Size, Work};
 
-/// Beyond those that it takes to find a first placement.
+/// The steps that a search may take beyond those for finding a first placement.
 const STEPS: u64 = 3000;
 
 /// A host that gets nodes.
@@ -17,7 +17,7 @@ pub(crate) struct Bin<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Place<'a> {
     Room(&'a Host),
-    /// Of the flavor at this position, which is the cheapest that will do.
+    /// A new host of the flavor at this position, which is the cheapest that will do.
     New(usize),
 }
 
@@ -37,18 +37,19 @@ impl<'a> Bin<'a> {
         self.place.price(flavors)
     }
 
-    /// What it would have to be, to take one more.
-    fn with(&self, realm: &Realm, node: &'a Node) -> Option<Place<'a>> {
-        let (load, count) = (self.load + node.kind.size, self.nodes.len() + 1);
+    /// The place that this bin would need in order to take one more node.
+    fn with(&self, partition: &Partition, node: &'a Node) -> Option<Place<'a>> {
+        let load = self.load + node.kind.size;
+        let count = self.nodes.len() + 1;
         if self.nodes.iter().any(|other| other.clashes_with(node)) {
             return None;
         }
         match self.place {
             Place::Room(host) => {
-                (host.room.covers(&load) && count <= host.seats && (realm.admits)(host, node)).then_some(self.place)
+                (host.room.covers(&load) && count <= host.seats && (partition.admits)(host, node)).then_some(self.place)
             }
             Place::New(from) => {
-                cheapest(realm.flavors, from, load, self.nodes.iter().copied().chain([node]), count).map(Place::New)
+                cheapest(partition.flavors, from, load, self.nodes.iter().copied().chain([node]), count).map(Place::New)
             }
         }
     }
@@ -74,28 +75,28 @@ fn cheapest<'a>(
     large_enough.find(|(position, _)| nodes.clone().all(|it| it.kind.seats_on(*position) >= count)).map(|it| it.0)
 }
 
-/// Adds `nodes` to `bins` or to new ones, so that all cost less than `ceiling`. Those that get no node are left out.
+/// Adds `nodes` to `bins` or to new bins, so that all cost less than `ceiling`. Bins that get no node are left out.
 pub(crate) fn place<'a>(
-    realm: &Realm<'a>,
+    partition: &Partition<'a>,
     bins: Vec<Bin<'a>>,
     nodes: &[&'a Node],
     ceiling: f64,
     work: &mut Work,
 ) -> Option<Vec<Bin<'a>>> {
-    let own = |&node: &&'a Node| (node, node.kind.own_host(realm.flavors));
+    let own = |&node: &&'a Node| (node, node.kind.own_host(partition.flavors));
     let mut nodes = Vec::from_iter(nodes.iter().map(own));
     let price = |(_, own): &(&Node, Option<(usize, f64)>)| own.map_or(f64::INFINITY, |(_, price)| price);
     nodes.sort_by(|a, b| price(b).total_cmp(&price(a)).then(b.0.kind.size.cmp(&a.0.kind.size)));
-    let cost = bins.iter().map(|bin| burden(bin.price(realm.flavors), bin.nodes.len())).sum();
+    let cost = bins.iter().map(|bin| effective_price(bin.price(partition.flavors), bin.nodes.len())).sum();
     work.lend(STEPS + 4 * (nodes.len() * (nodes.len() + bins.len())) as u64, |work| {
-        let mut search = Search { realm, bins, best: None, ceiling, work };
+        let mut search = Search { partition, bins, best: None, ceiling, work };
         search.extend(&nodes, cost);
         search.best
     })
 }
 
 struct Search<'s, 'a> {
-    realm: &'s Realm<'a>,
+    partition: &'s Partition<'a>,
     bins: Vec<Bin<'a>>,
     best: Option<Vec<Bin<'a>>>,
     ceiling: f64,
@@ -103,7 +104,7 @@ struct Search<'s, 'a> {
 }
 
 impl<'a> Search<'_, 'a> {
-    /// Each node comes with the host that it would have by itself.
+    /// Tries the ways to place `nodes`. Each node comes with the host that it would have by itself.
     fn extend(&mut self, nodes: &[(&'a Node, Option<(usize, f64)>)], cost: f64) {
         if cost >= self.ceiling || !self.work.spend(4 * (1 + self.bins.len())) {
             return;
@@ -113,10 +114,15 @@ impl<'a> Search<'_, 'a> {
             self.best = Some(self.bins.iter().filter(|bin| !bin.nodes.is_empty()).cloned().collect());
             return;
         };
-        let flavors = self.realm.flavors;
+        let flavors = self.partition.flavors;
         let joined = self.bins.iter().enumerate().filter_map(|(position, bin)| {
-            let (place, count) = (bin.with(self.realm, node)?, bin.nodes.len());
-            Some((burden(place.price(flavors), count + 1) - burden(bin.price(flavors), count), position, place))
+            let place = bin.with(self.partition, node)?;
+            let count = bin.nodes.len();
+            Some((
+                effective_price(place.price(flavors), count + 1) - effective_price(bin.price(flavors), count),
+                position,
+                place,
+            ))
         });
         let mut ways = Vec::from_iter(joined.chain(own.map(|(it, price)| (price, self.bins.len(), Place::New(it)))));
         ways.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -1,7 +1,7 @@
 //! The cheapest mix of columns that covers some needs, by the revised simplex method.
 //!
-//! Columns can be added between solutions, dual prices are at hand, and it stops when its work is spent, with a mix that
-//! covers the needs all the same. The solvers that need no C++ compiler offer none of the three.
+//! Columns can be added between solutions, dual prices are at hand, and the solver stops when its work is spent, with a
+//! mix that still covers the needs. The solvers that need no C++ compiler offer none of the three.
 
 use crate::Work;
 
@@ -9,14 +9,14 @@ const EPSILON: f64 = 1e-9;
 
 pub(crate) struct Program {
     columns: Vec<Column>,
-    /// One for each need.
+    /// The basis, which has one row for each need.
     basis: Vec<Row>,
     prices: Vec<f64>,
 }
 
 struct Column {
     cost: f64,
-    /// How much it gives to which needs.
+    /// How much the column gives to which needs.
     gives: Vec<(usize, f64)>,
 }
 
@@ -34,7 +34,7 @@ impl Column {
 }
 
 impl Program {
-    /// Each need comes with what a unit of it costs by itself.
+    /// Starts a program. Each need comes with what a unit of that need costs by itself.
     pub(crate) fn new(needs: impl IntoIterator<Item = (f64, f64)>) -> Self {
         let (amounts, prices): (Vec<f64>, Vec<f64>) = needs.into_iter().unzip();
         let alone = prices.iter().enumerate().map(|(need, &cost)| Column { cost, gives: vec![(need, 1.0)] });

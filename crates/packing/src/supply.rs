@@ -3,33 +3,34 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::{Host, Node, Realm, Size, Work};
+use crate::{Host, Node, Partition, Size, Work};
 
-/// The hosts whose room is tried for one node.
+/// The number of hosts whose room is tried for one node.
 const ROOMS: usize = 3;
 
 type Donor<'a> = (&'a Host, &'a Node);
 
 pub(crate) struct Supply<'a> {
-    realm: &'a Realm<'a>,
+    partition: &'a Partition<'a>,
     taken: BTreeSet<usize>,
     /// The hosts that have room for something, those with least first.
     roomy: Vec<&'a Host>,
-    /// By kind, the same for one such node.
+    /// For each kind, the hosts that have room for one such node, those with least room first.
     fitting: BTreeMap<usize, Vec<&'a Host>>,
-    /// By cluster, how far it has got among those, and what it has found.
+    /// For each cluster, how many of the fitting hosts have been tried, and the hosts that were found.
     found: BTreeMap<usize, (usize, Vec<&'a Host>)>,
-    /// By kind and cluster, those that are easiest to take first.
+    /// The nodes that other hosts can give, by kind and cluster, the easiest to take first.
     donors: BTreeMap<usize, BTreeMap<usize, VecDeque<Donor<'a>>>>,
 }
 
 impl<'a> Supply<'a> {
     /// `pool` has the hosts that may be emptied for their nodes' sake.
-    pub(crate) fn new(realm: &'a Realm<'a>, pool: &[&'a Host]) -> Self {
-        let sizes = || realm.hosts.iter().flat_map(|host| &host.nodes).map(|node| node.kind.size);
+    pub(crate) fn new(partition: &'a Partition<'a>, pool: &[&'a Host]) -> Self {
+        let sizes = || partition.hosts.iter().flat_map(|host| &host.nodes).map(|node| node.kind.size);
         let least = sizes().reduce(|least, size| least.zip(size, Ord::min)).unwrap_or_default();
         let most = sizes().fold(Size::default(), |most, size| most.zip(size, Ord::max));
-        let mut roomy = Vec::from_iter(realm.hosts.iter().filter(|host| host.seats > 0 && host.room.covers(&least)));
+        let mut roomy =
+            Vec::from_iter(partition.hosts.iter().filter(|host| host.seats > 0 && host.room.covers(&least)));
         roomy.sort_by_cached_key(|host| {
             host.room.zip(most, |room, most| room.min(most.saturating_mul(4))).share_of(&most).to_bits()
         });
@@ -40,7 +41,7 @@ impl<'a> Supply<'a> {
         for (host, node) in nodes {
             donors.entry(node.kind.id).or_default().entry(node.cluster.id).or_default().push_back((host, node));
         }
-        Self { realm, taken: BTreeSet::new(), roomy, fitting: BTreeMap::new(), found: BTreeMap::new(), donors }
+        Self { partition, taken: BTreeSet::new(), roomy, fitting: BTreeMap::new(), found: BTreeMap::new(), donors }
     }
 
     pub(crate) fn take(&mut self, host: &Host) {
@@ -64,13 +65,14 @@ impl<'a> Supply<'a> {
         {
             *next += 1;
             work.spend(4);
-            found.extend((!self.taken.contains(&host.id) && (self.realm.admits)(host, node)).then_some(host));
+            found.extend((!self.taken.contains(&host.id) && (self.partition.admits)(host, node)).then_some(host));
         }
         found.iter().copied().filter(|host| leaving.iter().all(|it| it.id != host.id)).take(ROOMS).collect()
     }
 
-    /// A node of this kind that `will_do`, with its host. One that will stay for `stay` is best, then one that has few
-    /// others to displace, and then one of a large cluster, since the small ones are needed to go with those.
+    /// Finds a node of this kind that `will_do`, with its host. The best node stays for `stay`. Next best is a node
+    /// with few others to displace, and then a node of a large cluster, since small clusters are needed to go with
+    /// large ones.
     pub(crate) fn donor(
         &mut self,
         kind: usize,

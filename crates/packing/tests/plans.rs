@@ -23,7 +23,8 @@ fn flavors() -> Vec<Flavor> {
 
 /// Every node alone on the cheapest flavor that has room for it.
 fn fleet(clusters: &[(i64, i64, usize)]) -> Vec<Host> {
-    let (mut hosts, flavors) = (Vec::new(), flavors());
+    let mut hosts = Vec::new();
+    let flavors = flavors();
     for (id, &(vcpu, memory, nodes)) in clusters.iter().enumerate() {
         let kind = Rc::new(Kind { id, size: size(vcpu, memory), seats: vec![usize::MAX; flavors.len()] });
         let cluster = Rc::new(Cluster { id, ports: Vec::new(), most_moves: 2, overlap: 0.1 });
@@ -41,10 +42,10 @@ fn covers(room: Size, load: Size) -> bool {
     (room - load).0.iter().all(|&left| left >= 0)
 }
 
-fn plan(hosts: &[Host], budget: Budget, work: u64) -> Plan {
+fn plan(hosts: &[Host], budget: Budget, work: u64) -> RepackPlan {
     let admits = |host: &Host, node: &Node| host.nodes.iter().all(|other| other.cluster.id != node.cluster.id);
     let mut planner = Planner::new(budget);
-    planner.consider(&Realm { flavors: &flavors(), hosts, admits: &admits }, &mut Work(work));
+    planner.consider(&Partition { flavors: &flavors(), hosts, admits: &admits }, &mut Work(work));
     planner.finish()
 }
 
@@ -57,12 +58,16 @@ proptest! {
         moves in 1..30usize,
         work in prop_oneof![0..5000u64, Just(1_000_000)],
     ) {
-        let (hosts, flavors) = (fleet(&clusters), flavors());
+        let hosts = fleet(&clusters);
+        let flavors = flavors();
         let budget = Budget { moves_left: moves as f64, most: 100.0, move_penalty: 0.0 };
-        let (repacks, mut used, mut moved) = (plan(&hosts, budget, work).repacks, BTreeSet::new(), vec![0; clusters.len()]);
+        let repacks = plan(&hosts, budget, work).repacks;
+        let mut used = BTreeSet::new();
+        let mut moved = vec![0; clusters.len()];
         prop_assert_eq!(&repacks, &plan(&hosts, budget, work).repacks);
         for Repack { emptied, loads, saving } in &repacks {
-            let (mut saved, mut placed) = (emptied.iter().map(|&id| hosts[id].price).sum::<f64>(), Vec::new());
+            let mut saved = emptied.iter().map(|&id| hosts[id].price).sum::<f64>();
+            let mut placed = Vec::new();
             prop_assert!(emptied.iter().all(|&host| used.insert(host)));
             for (destination, ids) in loads {
                 let nodes = Vec::from_iter(ids.iter().map(|&id| &hosts[id].nodes[0]));

@@ -1,7 +1,7 @@
 //! The measured load of nodes, and the traffic of clusters.
 //!
-//! [`Samples`] is a value like the zone: a clone is a snapshot, and costs nothing. But it is no part of the zone and is
-//! never in the journal. It may be lost, and autoscaling then waits for new samples. Which of them count is for `rules`.
+//! [`Samples`] is a value like the zone: a clone is a snapshot, and costs nothing. But samples are no part of the zone
+//! and are never in the journal. If they are lost, autoscaling waits for new ones. `rules` decides which samples count.
 
 mod node;
 mod traffic;
@@ -20,7 +20,7 @@ pub use self::traffic::{Rates, TrafficSeries};
 
 pub const KEPT_FOR: Duration = Duration::from_hours(4 * 24);
 
-/// The first byte of what is saved. A change to any type that is saved needs a new one.
+/// The first byte of the saved file. A change to any saved type needs a new value here.
 const FORMAT: u8 = 1;
 
 pub type ClusterName = (ApplicationId, ClusterId);

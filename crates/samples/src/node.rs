@@ -1,14 +1,15 @@
 //! The samples of one node.
 //!
 //! Autoscaling asks for the highest load since some time. So a series that is full merges two neighbours into one that
-//! has the higher load of each kind, and loses no peak. What it loses is when exactly an old peak was.
+//! has the higher load of each kind, and loses no peak. Only the exact time of an old peak is lost.
 
 use serde::{Deserialize, Serialize};
 use types::{Load, Timestamp};
 
 use crate::{Rates, instant, second};
 
-/// That is under a kilobyte. Over four days, a merged sample then spans about a fifth of its age.
+/// The most samples of one node, which take under a kilobyte. Over four days, a merged sample then spans about a fifth
+/// of its age.
 const MOST_SAMPLES: usize = 48;
 
 const STEPS_PER_SHARE: f64 = 10_000.0;
@@ -17,7 +18,7 @@ const STEPS_PER_SHARE: f64 = 10_000.0;
 pub struct Sample {
     pub at: Timestamp,
     pub load: Load,
-    /// Of the cluster's size that the node had. It is negative if that is not known.
+    /// The generation of the cluster's size that the node had, or a negative number if that is not known.
     pub generation: i32,
     /// The node was in service, and no data was being moved.
     pub is_steady: bool,
@@ -26,9 +27,9 @@ pub struct Sample {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NodeSeries {
     pub(crate) id: Box<str>,
-    /// By time.
+    /// The samples, oldest first.
     samples: Vec<Packed>,
-    /// Those that came with the newest sample.
+    /// The rates that came with the newest sample.
     rates: Rates,
 }
 
@@ -45,7 +46,7 @@ impl NodeSeries {
         Self { id: id.into(), samples: Vec::new(), rates: Rates::default() }
     }
 
-    /// Oldest first.
+    /// The samples, oldest first.
     pub fn samples(&self) -> impl DoubleEndedIterator<Item = Sample> + Clone {
         self.samples.iter().map(|&Packed { second, generation, load, is_steady }| Sample {
             at: instant(second),
@@ -76,7 +77,7 @@ impl NodeSeries {
         self.samples.insert(position, Packed { second: second(at), generation, load, is_steady });
     }
 
-    /// Merges the two whose span is the smallest for their age. The newest is left as it is.
+    /// Merges the two neighbours whose span is the smallest for their age. The newest sample is left as it is.
     fn make_room(&mut self) {
         let newest = self.samples.last().map_or(0, |sample| sample.second);
         let coarseness = |first: &Packed, next: &Packed| {
@@ -99,8 +100,8 @@ impl NodeSeries {
 }
 
 impl Packed {
-    /// It has the earlier time, so that a peak from a warm-up never comes to count. Of two that are not alike, the one
-    /// stays that is the likelier to count.
+    /// Merges two samples. The result has the earlier time, so that a peak from a warm-up never comes to count. If the
+    /// two are not alike, the sample that is likelier to count stays.
     fn merged(mut self, later: Self) -> Self {
         match (self.generation, self.is_steady).cmp(&(later.generation, later.is_steady)) {
             std::cmp::Ordering::Less => return later,

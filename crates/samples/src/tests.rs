@@ -69,7 +69,8 @@ fn traffic_is_bounded_and_takes_no_room_until_there_is_some() {
 
 #[test]
 fn what_is_saved_comes_back_and_damage_is_noticed() {
-    let (mut samples, mut file) = (Samples::default(), Vec::new());
+    let mut samples = Samples::default();
+    let mut file = Vec::new();
     record(samples.edit(("shop.search.default".parse().unwrap(), ClusterId::fixed("web"))), 7, 0.25);
     samples.save(&mut file).unwrap();
     assert_eq!(Samples::load(file.as_slice()).unwrap(), samples);

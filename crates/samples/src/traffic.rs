@@ -1,4 +1,4 @@
-//! The traffic of one cluster. It is summed as it is recorded, so that it outlives the nodes that served it.
+//! The traffic of one cluster. Traffic is summed as it is recorded, so that it outlives the nodes that served it.
 
 use std::collections::VecDeque;
 use std::iter::Sum;
@@ -8,10 +8,10 @@ use types::Timestamp;
 
 use crate::{instant, second};
 
-/// More than four days have at one a minute.
+/// The most points of one cluster, which is more than four days at one point a minute.
 const MOST_POINTS: usize = 8192;
 
-/// Per second.
+/// Queries and writes per second.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rates {
     pub queries: f32,
@@ -28,7 +28,7 @@ impl Sum for Rates {
 pub struct TrafficSeries(VecDeque<(u32, Rates)>);
 
 impl TrafficSeries {
-    /// Oldest first.
+    /// The points, oldest first.
     pub fn points(&self) -> impl DoubleEndedIterator<Item = (Timestamp, Rates)> + ExactSizeIterator + Clone {
         self.0.iter().map(|&(second, rates)| (instant(second), rates))
     }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use crate::text::{Invalid, text_form};
 
-/// `cloud:account`, such as `aws:111222333444`.
+/// A cloud account, written `cloud:account`, such as `aws:111222333444`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CloudAccount(Arc<str>);
 
 impl CloudAccount {
-    /// As `parse`, but `""` and `default` stand for no account.
+    /// Parses an account, but takes `""` and `default` for no account.
     pub fn optional(text: &str) -> Result<Option<Self>, Invalid> {
         if matches!(text, "" | "default") { Ok(None) } else { text.parse().map(Some) }
     }

@@ -8,7 +8,8 @@ use crate::Inline;
 use crate::names::Tenant;
 use crate::text::{Invalid, is_word, text_form};
 
-/// `tenant.application.instance`. Ids sort by tenant first, so a tenant's applications are neighbours.
+/// An application's id, written `tenant.application.instance`. Ids sort by tenant first, so a tenant's applications are
+/// neighbours.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ApplicationId(Inline);
 
@@ -55,7 +56,7 @@ impl ApplicationId {
 impl FromStr for ApplicationId {
     type Err = Invalid;
 
-    /// Takes either spelling.
+    /// Parses an id that is written with dots or with colons.
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let separator = if text.contains(':') { ':' } else { '.' };
         if text.split(separator).count() != 3 || !text.split(separator).all(|part| is_word(part, b"-_", 256)) {
@@ -71,7 +72,8 @@ impl Ord for ApplicationId {
     fn cmp(&self, other: &Self) -> Ordering {
         // The end of a part must sort before any character that could continue it.
         let rank = |byte: u8| if byte == b'.' { 0 } else { byte };
-        let (ours, theirs) = (self.0.as_bytes(), other.0.as_bytes());
+        let ours = self.0.as_bytes();
+        let theirs = other.0.as_bytes();
         let alike =
             8 * ours.as_chunks::<8>().0.iter().zip(theirs.as_chunks::<8>().0).take_while(|(a, b)| a == b).count();
         match ours.iter().zip(theirs).skip(alike).find(|(ours, theirs)| ours != theirs) {

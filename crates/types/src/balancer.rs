@@ -1,7 +1,7 @@
 //! What a zone asks of its load-balancer service, and what it is told.
 //!
-//! A call states all that a load balancer is to be, and names it by its seed. So any call can be repeated, and one mends
-//! whatever an earlier one left half done.
+//! A call states all that a load balancer is to be, and names it by its seed. So any call can be repeated, and each
+//! call mends whatever an earlier call left half done.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -14,7 +14,7 @@ use crate::provider::CloudError;
 use crate::text::{Invalid, text_form};
 use crate::{AllowedUrn, ApplicationId, AuthMethod, CloudAccount, ClusterId, EndpointStatus, Hostname, ZoneId};
 
-/// `tenant:application:instance:name`.
+/// A load balancer's id, written `tenant:application:instance:name`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct BalancerId {
     pub application: ApplicationId,
@@ -23,19 +23,22 @@ pub struct BalancerId {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Call {
-    /// Makes or changes a load balancer, and gives its instance. It is `fatal` only if the spec can never be met.
+    /// Makes or changes a load balancer, and returns its instance. An error is `fatal` only if the spec can never be
+    /// met.
     Apply(Spec),
-    /// Is done only when all that was made for the seed is gone, or if nothing was.
+    /// Removes a load balancer. The call succeeds only when all that was made for the seed is gone, or if nothing was
+    /// made.
     Remove(Spec),
 }
 
-/// There is an instance if the call was to apply.
+/// The answer to a call, which has an instance if the call was `Apply`.
 pub type Answer = Result<Option<Instance>, CloudError>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spec {
     pub zone: ZoneId,
-    /// It stays when the id changes, as that of a load balancer from the pool does.
+    /// The name that the service knows the load balancer by. The seed stays when the id changes, as it does for a load
+    /// balancer from the pool.
     pub seed: String,
     pub id: BalancerId,
     pub account: Option<CloudAccount>,
@@ -43,13 +46,14 @@ pub struct Spec {
     pub port: u16,
     pub exposure: Exposure,
     pub reals: BTreeSet<Real>,
-    /// These get no new connections, and keep those that they have. Any other's are cut.
+    /// The reals that get no new connections, but keep their open ones. Connections to any unlisted node are cut.
     pub leaving: BTreeSet<Real>,
-    /// These may become reals at any moment. Until then they reject the load balancer's connections, and so fail its checks.
+    /// The nodes that may become reals at any moment. Until then they reject the load balancer's connections, and so
+    /// fail its checks.
     pub standbys: BTreeSet<Real>,
 }
 
-/// Somewhere that a load balancer sends traffic.
+/// A node's address that a load balancer sends traffic to.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Real {
     pub hostname: Hostname,
@@ -60,7 +64,7 @@ pub struct Real {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Exposure {
     pub public: bool,
-    /// It is offered to other networks as a private endpoint service.
+    /// Whether the load balancer is offered to other networks as a private endpoint service.
     pub private: bool,
     pub auth_methods: BTreeSet<AuthMethod>,
     pub allowed_urns: BTreeSet<AllowedUrn>,
@@ -71,16 +75,16 @@ pub struct Instance {
     pub front: Front,
     pub ipv6: Option<Ipv6Addr>,
     pub dns_zone: Option<String>,
-    /// Where its connections to the nodes come from.
+    /// The networks that the load balancer connects to the nodes from.
     pub networks: BTreeSet<IpNet>,
-    /// Of its private endpoint services. The last is the present one.
+    /// The ids of the load balancer's private endpoint services. The last is the present one.
     pub service_ids: Vec<String>,
 }
 
 /// A load balancer that its service has, with the zone's tag.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Listed {
-    /// The name by which the service shows it.
+    /// The name by which the service shows the load balancer.
     pub name: String,
     pub seed: String,
     pub account: Option<CloudAccount>,
@@ -93,7 +97,7 @@ pub enum Front {
     Address(Ipv4Addr),
 }
 
-/// Whether clients can use an endpoint, and why not. Less is worse.
+/// Whether clients can use an endpoint, and why not. A worse finding sorts first.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Finding {
     pub status: EndpointStatus,
@@ -104,7 +108,7 @@ pub struct Finding {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Records {
     pub addresses: BTreeSet<IpAddr>,
-    /// What it is an alias of.
+    /// The name that the looked-up name is an alias of.
     pub canonical: Option<Hostname>,
 }
 
@@ -135,7 +139,7 @@ impl Instance {
 }
 
 impl Finding {
-    /// Of a load balancer whose service finds so many of its reals healthy.
+    /// The finding for a load balancer that has `healthy` healthy reals, according to its service.
     pub fn of(spec: &Spec, healthy: usize) -> Self {
         let status = if healthy > 0 { EndpointStatus::Available } else { EndpointStatus::ContainersUnhealthy };
         Self { status, message: format!("{healthy} of the {} reals of {} are healthy", spec.reals.len(), spec.id) }

@@ -23,7 +23,8 @@ enum Kept {
 
 impl Inline {
     pub fn new(text: impl AsRef<str>) -> Self {
-        let (text, mut bytes) = (text.as_ref(), [0; ROOM]);
+        let text = text.as_ref();
+        let mut bytes = [0; ROOM];
         let Some(used) = bytes.get_mut(..text.len()) else { return Self(Kept::Shared(text.into())) };
         used.copy_from_slice(text.as_bytes());
         Self(Kept::Within(text.len() as u8, bytes))

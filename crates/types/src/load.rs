@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Shares, of which 1 is all that there is. They are finite and never negative.
+/// The used share of each resource, where 1 is all of it. Shares are finite and never negative.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Load {
     pub cpu: f64,
@@ -18,7 +18,7 @@ pub struct Load {
 impl Eq for Load {}
 
 impl Load {
-    /// Nothing measures more. A node can exceed 1 where its host has room and nothing holds it back.
+    /// The highest share that is ever measured. A node can exceed 1 where its host has room and nothing holds it back.
     pub const MOST: f64 = 5.0;
 
     pub const fn uniform(share: f64) -> Self {

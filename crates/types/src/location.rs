@@ -19,7 +19,7 @@ impl Location {
         &self.scheme
     }
 
-    /// All that follows `://`. It ends with a slash.
+    /// The text that follows `://`, which ends with a slash.
     pub fn path(&self) -> &str {
         &self.path
     }

@@ -161,7 +161,7 @@ name!(
     |text| line(&text.to_lowercase())
 );
 name!(
-    /// A model of GPU, such as `T4`. It is kept in upper case.
+    /// A model of GPU, such as `T4`, which is kept in upper case.
     GpuType,
     "GPU type",
     "use one line of up to 256 characters",
@@ -191,14 +191,14 @@ name!(
     line
 );
 name!(
-    /// Made up and committed before a request that must take effect only once, however often it is sent.
+    /// A random token that is committed before a request which must take effect only once, however often it is sent.
     RequestToken,
     "request token",
     "use up to 64 letters, digits and '-'",
     |text| is_word(text, b"-", 64).then(|| text.into())
 );
 name!(
-    /// Made up for a zone, so that it can tell its machines from others in the same account.
+    /// A zone's random id, by which the zone tells its machines from others in the same account.
     ZoneId,
     "zone id",
     "use up to 64 letters, digits and '-'",
@@ -266,14 +266,14 @@ impl From<Uuid> for ZoneId {
 }
 
 impl Image {
-    /// Its path, and its tag or digest with the sign before it.
+    /// The image's path, and its tag or digest with the sign before it.
     fn split(&self) -> (&str, &str) {
         let named = self.0.split('@').next().unwrap_or_default();
         let path = named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(named, |(path, _)| path);
         self.0.split_at_checked(path.len()).unwrap_or_default()
     }
 
-    /// All of its path but the last two segments, which are the repository.
+    /// The image's path without the last two segments, which are the repository.
     pub fn registry(&self) -> Option<&str> {
         self.split().0.rsplitn(3, '/').nth(2)
     }

@@ -16,27 +16,29 @@ use crate::{
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "call", rename_all = "snake_case")]
 pub enum Call {
-    /// Gives the machine for a token: the one that there is or was, or else a new one. It refuses only if there is none.
+    /// Returns the machine that a token has or had, or else orders a new one. The provider refuses only if there is no
+    /// machine.
     Order(Box<Order>),
     /// Gives a machine's addresses, once it has them. A machine that is gone is fatal.
     Provision(Handle),
-    /// Is done only when the machine, and all that belongs to it, is gone or never was.
+    /// Destroys a machine. The call succeeds only when the machine, and all that belongs to it, is gone or never
+    /// existed.
     Destroy(Handle),
-    /// Stops a machine and gives it a new root disk, once for each `request`. Its other disks stay.
-    /// It is fatal if the provider will not do that, and has nothing under way for the request.
+    /// Stops a machine and gives it a new root disk, once for each `request`. The machine's other disks stay. An error
+    /// is fatal if the provider will not replace the disk, and has nothing under way for the request.
     ReplaceRootDisk {
         #[serde(flatten)]
         machine: Handle,
         request: RequestToken,
         os_version: Option<Version>,
     },
-    /// Makes the disk that is attached for its nodes at least so large, while the machine runs.
+    /// Grows the disk that is attached for a machine's nodes to at least `disk_gb`, while the machine runs.
     GrowDisk {
         #[serde(flatten)]
         machine: Handle,
         disk_gb: Quantity,
     },
-    /// Is done when the machine runs.
+    /// Starts a machine. The call succeeds once the machine runs.
     Start(Handle),
     /// Gives the maintenance that is planned in the zone's own account and in these.
     Events { accounts: Vec<CloudAccount> },
@@ -44,7 +46,7 @@ pub enum Call {
     NewerFlavors { flavors: Vec<FlavorName> },
     /// Gives the versions that an account can install, within one major version. All that matters is if `wanted` is one.
     OsVersions { account: Option<CloudAccount>, major: u32, wanted: Version },
-    /// Gives the machines that are tagged with a zone, in its own account and in these. It may lag.
+    /// Lists the machines that are tagged with a zone, in its own account and in these accounts. The listing may lag.
     List { zone: ZoneId, accounts: Vec<CloudAccount> },
 }
 
@@ -67,7 +69,7 @@ impl Call {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Order {
-    /// This and the next three are kept as the machine's tags.
+    /// The order's token. The token, zone, epoch and hostname are kept as the machine's tags.
     pub token: RequestToken,
     pub zone: ZoneId,
     pub epoch: u32,
@@ -75,29 +77,29 @@ pub struct Order {
     #[serde(rename = "type")]
     pub host_type: NodeType,
     pub flavor: FlavorName,
-    /// For a flavor whose disk is attached, and so can have any size.
+    /// The size of the disk, for a flavor whose disk is attached and so can have any size.
     pub disk_gb: Quantity,
     pub failure_domain: Option<FailureDomain>,
     pub account: Option<CloudAccount>,
     pub sharing: Sharing,
     pub owner: Option<ApplicationId>,
     pub cluster_type: Option<ClusterType>,
-    /// How many of its nodes are to have addresses of their own.
+    /// How many of the host's nodes are to have addresses of their own.
     pub node_addresses: u32,
     pub os_version: Option<Version>,
-    /// It lets the machine's agent enrol as this host, once. It is added as the order leaves the server.
+    /// The token with which the machine's agent enrols as this host, once. The server adds it as the order is sent.
     pub enrolment_token: Option<String>,
 }
 
 impl Order {
-    /// The machine that it has bought, as a listing shows it.
+    /// The machine that this order has bought, as a listing shows it.
     pub fn listed_as(&self, id: MachineId) -> Listed {
         let Self { token, zone, epoch, hostname, flavor, failure_domain, account, .. } = self.clone();
         Listed { id, token, zone, epoch, hostname, flavor, failure_domain, account }
     }
 }
 
-/// Names one machine. It has a token, an id or both.
+/// Names one machine by its token, its id or both.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Handle {
     pub token: Option<RequestToken>,

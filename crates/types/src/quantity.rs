@@ -72,7 +72,7 @@ impl Quantity {
         Self(exact.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
     }
 
-    /// Rounded to a number of decimals, halves away from zero.
+    /// This amount rounded to a number of decimals, with halves away from zero.
     pub fn rounded(self, decimals: u32) -> Self {
         let step = 10_i64.pow(6_u32.saturating_sub(decimals));
         Self(self.0.saturating_add(self.0.signum() * (step / 2)) / step * step)
@@ -113,7 +113,7 @@ impl Sum for Quantity {
 }
 
 impl fmt::Display for Quantity {
-    /// As short as is exact, or with the formatter's precision.
+    /// Prints the shortest exact form, or uses the formatter's precision.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = f.precision().map_or(*self, |decimals| self.rounded(decimals as u32));
         fmt::Display::fmt(&shown.as_f64(), f)

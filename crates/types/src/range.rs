@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserializer, IntoDeserializer, SeqAccess};
 use serde::{Deserialize, Serialize, Serializer};
 
-/// Both ends are included, and the low end is never above the high. It is written `4` or `[4, 12]`.
+/// A range, written `4` or `[4, 12]`. Both ends are included, and the low end is never above the high end.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Range<T> {
     min: T,

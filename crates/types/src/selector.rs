@@ -23,7 +23,7 @@ impl Selector {
         })
     }
 
-    /// It also gives the text that follows.
+    /// Reads a selector from the start of `text`, and also returns the text that follows.
     fn read(text: &str) -> Option<(Self, &str)> {
         let (name, rest) = identifier(text)?;
         let mut selector = Self { name, labels: Vec::new() };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::text::{Invalid, text_form};
 
-/// Written `90s`, `10m`, `4h 30m`, `3d` or `never`, and exact to the second.
+/// A length of time, exact to the second, and written `90s`, `10m`, `4h 30m`, `3d` or `never`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Span(u64);
 
@@ -29,7 +29,7 @@ impl Span {
         self.0
     }
 
-    /// None, for `never`.
+    /// The span as a duration, or none for `never`.
     pub fn duration(self) -> Option<Duration> {
         (self != Self::NEVER).then(|| Duration::from_secs(self.0))
     }

@@ -46,7 +46,7 @@ const FACTS: [(&str, Fact); 8] = [
 ];
 
 impl Fact {
-    /// None, for a name that is not meant for one.
+    /// The fact that a placeholder names, or none if the name is not meant for a fact.
     fn named(name: &str) -> Option<Result<Self, Invalid>> {
         match name.split_once('.')? {
             ("port", port) => Some(port.parse().map(Self::Port)),
@@ -75,7 +75,7 @@ impl Template {
         self.pieces.iter().map(text).collect()
     }
 
-    /// How long it is once it is filled in.
+    /// The length of the text once it is filled in.
     pub(crate) fn filled_length(&self, length_of: impl Fn(&Fact) -> usize) -> usize {
         let length = |piece: &Piece| match piece {
             Piece::Text(text) => text.len(),

@@ -1,4 +1,4 @@
-//! Instants.
+//! Instants, on the wall clock and on the zone's own uptime.
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -7,55 +7,71 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Span;
+
 /// Milliseconds since the Unix epoch. Arithmetic saturates. Nothing here reads a clock.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Timestamp(i64);
 
-impl Timestamp {
-    /// It never comes.
-    pub const NEVER: Self = Self(i64::MAX);
+/// The time for which a zone has had a leader, over its whole life, in milliseconds.
+///
+/// Uptime stands still while no server leads, and no clock that is set can move it. Whatever ends in deleting data is
+/// timed by uptime.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Uptime(i64);
 
-    pub const fn from_millis(millis: i64) -> Self {
-        Self(millis)
-    }
+/// Gives each kind of instant the same arithmetic. The kinds stay apart, so that one is never compared with the other.
+macro_rules! instants {
+    ($($type:ty),+) => {$(
+        impl $type {
+            /// An instant that never comes.
+            pub const NEVER: Self = Self(i64::MAX);
 
-    pub const fn millis(self) -> i64 {
-        self.0
-    }
+            pub const fn from_millis(millis: i64) -> Self {
+                Self(millis)
+            }
 
-    /// The time that has passed since `earlier`; none if that is in the future.
-    pub fn since(self, earlier: Self) -> Duration {
-        Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
-    }
+            pub const fn millis(self) -> i64 {
+                self.0
+            }
+
+            /// The time that has passed since `earlier`, or zero if `earlier` is in the future.
+            pub fn since(self, earlier: Self) -> Duration {
+                Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+            }
+        }
+
+        impl Add<Duration> for $type {
+            type Output = Self;
+
+            fn add(self, duration: Duration) -> Self {
+                Self(self.0.saturating_add(millis(duration)))
+            }
+        }
+
+        impl Add<Span> for $type {
+            type Output = Self;
+
+            fn add(self, span: Span) -> Self {
+                span.duration().map_or(Self::NEVER, |duration| self + duration)
+            }
+        }
+
+        impl Sub<Duration> for $type {
+            type Output = Self;
+
+            fn sub(self, duration: Duration) -> Self {
+                Self(self.0.saturating_sub(millis(duration)))
+            }
+        }
+    )+};
 }
+
+instants!(Timestamp, Uptime);
 
 fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
-}
-
-impl Add<Duration> for Timestamp {
-    type Output = Self;
-
-    fn add(self, duration: Duration) -> Self {
-        Self(self.0.saturating_add(millis(duration)))
-    }
-}
-
-impl Add<crate::Span> for Timestamp {
-    type Output = Self;
-
-    fn add(self, span: crate::Span) -> Self {
-        span.duration().map_or(Self::NEVER, |duration| self + duration)
-    }
-}
-
-impl Sub<Duration> for Timestamp {
-    type Output = Self;
-
-    fn sub(self, duration: Duration) -> Self {
-        Self(self.0.saturating_sub(millis(duration)))
-    }
 }
 
 impl From<Timestamp> for jiff::Timestamp {
@@ -67,47 +83,5 @@ impl From<Timestamp> for jiff::Timestamp {
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.0}", jiff::Timestamp::from(*self))
-    }
-}
-
-/// The time for which a zone has had a leader, over its whole life, in milliseconds.
-///
-/// Uptime stands still while no server leads, and no clock that is set can move it. Whatever ends in deleting data is
-/// timed by it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Uptime(i64);
-
-impl Uptime {
-    pub const NEVER: Self = Self(i64::MAX);
-
-    pub const fn from_millis(millis: i64) -> Self {
-        Self(millis)
-    }
-
-    pub const fn millis(self) -> i64 {
-        self.0
-    }
-
-    pub fn since(self, earlier: Self) -> Duration {
-        Timestamp(self.0).since(Timestamp(earlier.0))
-    }
-}
-
-impl Sub<Duration> for Uptime {
-    type Output = Self;
-
-    fn sub(self, duration: Duration) -> Self {
-        Self((Timestamp(self.0) - duration).0)
-    }
-}
-
-impl<T> Add<T> for Uptime
-where
-    Timestamp: Add<T, Output = Timestamp>,
-{
-    type Output = Self;
-
-    fn add(self, length: T) -> Self {
-        Self((Timestamp(self.0) + length).0)
     }
 }

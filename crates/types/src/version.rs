@@ -7,7 +7,8 @@ use smol_str::SmolStr;
 
 use crate::text::{Invalid, is_word, text_form};
 
-/// `major.minor.micro`, with an optional `.qualifier`. Missing numbers are 0, and `0.0.0` stands for no version.
+/// A version, written `major.minor.micro` with an optional `.qualifier`. Missing numbers are 0, and `0.0.0` stands for
+/// no version.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
     numbers: [u32; 3],

@@ -16,12 +16,13 @@ const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday",
 const DAY: i64 = 24 * 60 * 60;
 const WEEK: i64 = 7 * DAY;
 
-/// `Mon-Fri 22:00-06:00`, `Sat,Sun 00:00-24:00`, or for every day `02:00-04:00`. The days are those on which it opens.
+/// A weekly window, written `Mon-Fri 22:00-06:00`, `Sat,Sun 00:00-24:00`, or for every day `02:00-04:00`. The days are
+/// those on which the window opens.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Window {
-    /// From Monday, which is 0.
+    /// The days on which the window opens, counted from Monday, which is 0.
     days: Vec<i64>,
-    /// In seconds from midnight.
+    /// The time at which the window opens, in seconds from midnight.
     opens: i64,
     length: i64,
 }
@@ -41,7 +42,8 @@ impl Window {
         };
         let time = |time: &str| {
             let (hour, minute) = time.split_once(':')?;
-            let (hour, minute) = (i64::from(hour.parse::<u8>().ok()?), i64::from(minute.parse::<u8>().ok()?));
+            let hour = i64::from(hour.parse::<u8>().ok()?);
+            let minute = i64::from(minute.parse::<u8>().ok()?);
             Some(3600 * hour + 60 * minute).filter(|&second| minute < 60 && second <= DAY)
         };
         let (opens, closes) = hours.split_once('-').and_then(|(opens, closes)| time(opens).zip(time(closes)))?;
@@ -60,7 +62,7 @@ impl Window {
         })
     }
 
-    /// The seconds from a second of the week until it is open.
+    /// The seconds from a second of the week until the window is open.
     fn wait_from(&self, second: i64) -> Option<i64> {
         let open_for = self.days.iter().map(|day| (second - day * DAY - self.opens).rem_euclid(WEEK));
         open_for.map(|open_for| if open_for < self.length { 0 } else { WEEK - open_for }).min()
@@ -109,8 +111,8 @@ impl Default for Schedule {
 }
 
 impl Schedule {
-    /// When it next opens, unless it is open now. Across a change of daylight saving that is an hour off, until the
-    /// change has passed.
+    /// When a window next opens, unless one is open now. Across a change of daylight saving the answer is an hour off,
+    /// until the change has passed.
     pub fn closed_until(&self, now: Timestamp) -> Option<Timestamp> {
         self.windows.first()?;
         let clock = self.time_zone.to_datetime(now.into());

@@ -7,9 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use types::{
-    Agent, ApplicationId, ClusterId, ClusterType, Environment, EventKind, FailureDomain,
-    FlavorName, Hardware, Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State,
-    Switch, Version,
+    Agent, ApplicationId, ClusterId, ClusterType, Environment, EventKind, FailureDomain, FlavorName, Hardware,
+    Hostname, LabelKey, LabelValue, NodeType, Quantity, ScalingStatus, Slug, State, Switch, Version,
 };
 
 /// A node's or host's resources, with the keys of the application file.

@@ -65,7 +65,7 @@ async fn one_is_made_once_follows_its_spec_and_leaves_nothing_behind() {
     assert_eq!(instance.networks, [the("10.0.0.0/24"), the("10.0.1.0/24")].into());
     assert_eq!(region.aws.examine(&spec).await.unwrap().status, EndpointStatus::Available);
 
-    // As when it is taken from the pool.
+    // The id changes, as it does when a load balancer is taken from the pool.
     let spec = Spec { id: the("shop:cart:default:web"), port: 8443, ..region.spec(&[2, 3]) };
     assert_eq!(region.apply(&spec).await, Ok(Some(instance)));
     assert_eq!(region.targets_in("RegisterTargets"), ["10.0.0.1", "10.0.0.2", "10.0.0.3"]);

@@ -160,7 +160,7 @@ async fn each_refusal_means_what_it_should() {
 
 #[tokio::test]
 #[ignore = "it needs moto"]
-async fn a_moment_of_throttling_and_one_full_subnet_are_got_round() {
+async fn a_moment_of_throttling_and_one_full_subnet_are_overcome() {
     let region = Region::new().await;
     region.relay.refuse("DescribeInstances", 2, 503, "RequestLimitExceeded");
     region.relay.refuse("RunInstances", 1, 400, "InsufficientFreeAddressesInSubnet");
@@ -173,7 +173,8 @@ async fn a_moment_of_throttling_and_one_full_subnet_are_got_round() {
 #[ignore = "it needs moto"]
 async fn another_account_is_entered_by_its_role_and_listed_apart() {
     let region = Region::new().await.and_another_account().await;
-    let (account, zone) = (Some(the(OTHER_ACCOUNT)), region.trial.zone.clone());
+    let account = Some(the(OTHER_ACCOUNT));
+    let zone = region.trial.zone.clone();
     let machine = region.trial.buy(Order { account: account.clone(), ..region.order("a") }).await;
     assert_eq!(region.relay.requests("AssumeRole").last().unwrap()["ExternalId"], "agreed");
     region.trial.listing_of(&[]).await;

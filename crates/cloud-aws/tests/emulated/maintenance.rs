@@ -78,7 +78,8 @@ async fn the_data_volume_grows_in_place_and_never_shrinks() {
 #[ignore = "it needs moto"]
 async fn a_root_volume_is_replaced_once_for_a_request_from_the_image_of_its_version() {
     let region = Region::new().await;
-    let (image, machine) = (region.add_image("31.2.0").await, region.trial.buy(region.order("a")).await);
+    let image = region.add_image("31.2.0").await;
+    let machine = region.trial.buy(region.order("a")).await;
     let replace = |request| Call::ReplaceRootDisk {
         machine: machine.clone(),
         request: the(request),
@@ -106,7 +107,8 @@ async fn a_root_volume_is_replaced_once_for_a_request_from_the_image_of_its_vers
 #[ignore = "it needs moto"]
 async fn tagged_images_are_the_os_versions() {
     let region = Region::new().await;
-    let (older, _) = (region.add_image("32.1.0").await, region.add_image("32.10.0").await);
+    let older = region.add_image("32.1.0").await;
+    region.add_image("32.10.0").await;
     let versions = region.ask_once(Call::OsVersions { account: None, major: 32, wanted: the("32.1") }).await;
     assert_eq!(versions, Ok(Reply::OsVersions(vec![the("32.1"), the("32.10")])));
 
@@ -126,8 +128,8 @@ async fn planned_events_and_spot_notices_are_told_from_every_page_and_past_ones_
         let event = format!("<item><code>instance-stop</code><description>{text}</description></item>");
         format!("<item><instanceId>{id}</instanceId><eventsSet>{event}</eventsSet></item>")
     };
-    let (past, planned) =
-        (status("i-1", "[Completed] worn") + &status("i-2", "[Canceled] worn"), status("i-3", "worn"));
+    let past = status("i-1", "[Completed] worn") + &status("i-2", "[Canceled] worn");
+    let planned = status("i-3", "worn");
     region.relay.reply(
         "DescribeInstanceStatus",
         &format!("<instanceStatusSet>{past}</instanceStatusSet><nextToken>2</nextToken>"),

@@ -42,7 +42,8 @@ async fn config(relay: &Relay, credentials: Credentials) -> SdkConfig {
 
 /// Two subnets in each of two availability zones, and a launch template.
 async fn place(config: &SdkConfig) -> Place {
-    let (ec2, mut place) = (aws_sdk_ec2::Client::new(config), Place::default());
+    let ec2 = aws_sdk_ec2::Client::new(config);
+    let mut place = Place::default();
     let vpc = ec2.create_vpc().cidr_block("10.0.0.0/16").send().await.unwrap().vpc.unwrap().vpc_id.unwrap();
     for (number, domain) in DOMAINS.iter().cycle().take(4).enumerate() {
         let request =
@@ -110,12 +111,12 @@ impl Region {
         aws_sdk_ec2::Client::new(&self.config)
     }
 
-    /// In the first availability zone.
+    /// An order in the first availability zone.
     pub(crate) fn order(&self, name: &str) -> Order {
         Order { failure_domain: Some(the(DOMAINS[0])), ..self.trial.order_of(name) }
     }
 
-    /// With no second try.
+    /// Makes a call without a second try.
     pub(crate) async fn ask_once(&self, call: Call) -> Answer {
         self.trial.provider.call(&call, Timestamp::default()).await
     }

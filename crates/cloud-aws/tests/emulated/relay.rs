@@ -1,4 +1,5 @@
-//! What the SDK takes for AWS. It notes each request, answers it from a script if that has a reply, and else asks moto.
+//! A relay that the SDK takes for AWS. The relay records each request, answers from a script if the script has a reply,
+//! and otherwise asks moto.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -20,7 +21,7 @@ pub(crate) struct Relay {
 struct Script {
     replies: BTreeMap<String, VecDeque<(u16, String)>>,
     requests: Vec<(String, Parameters)>,
-    /// Moto has no tasks that replace root volumes. These are their tags and states.
+    /// The tags and states of the tasks that replace root volumes, which moto lacks.
     tasks: Vec<(String, &'static str)>,
     next_task_states: VecDeque<&'static str>,
 }
@@ -33,12 +34,12 @@ impl Relay {
         relay
     }
 
-    /// The next request for an action gets this.
+    /// Scripts the reply to the next request for an action.
     pub(crate) fn reply(&self, action: &str, content: &str) {
         self.push(action, 200, response(action, content));
     }
 
-    /// The next so many get an error of EC2's.
+    /// Scripts an EC2 error for the next `times` requests for an action.
     pub(crate) fn refuse(&self, action: &str, times: usize, status: u16, code: &str) {
         let body = format!(
             "<Response><Errors><Error><Code>{code}</Code><Message>scripted</Message></Error></Errors></Response>"

@@ -1,6 +1,6 @@
 //! Any number of HAProxies, through their runtime API.
 //!
-//! Their operator declares a proxy `noderepo-PORT` for each port, with a template of servers. A load balancer is the
+//! The operator declares a proxy `noderepo-PORT` for each port, with a template of servers. A load balancer is the
 //! proxy of its port, and a real is one of those servers given an address. So no change needs a reload.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,17 +28,17 @@ const COMMANDS_IN_A_LINE: usize = 50;
 /// The state of 10,000 servers is about 1 MB.
 const LARGEST_ANSWER: u64 = 16 << 20;
 
-/// In `srv_admin_state`: forced into maintenance. In `srv_op_state`: running.
+/// The bit of `srv_admin_state` for forced maintenance. The next constant is the `srv_op_state` of a running server.
 const MAINTENANCE: u32 = 0x01;
 const RUNNING: u32 = 2;
 
-/// A server cannot be rid of its address, so one that is free is marked by this.
+/// The port that marks a server as free, since a server's address cannot be removed.
 const UNUSED_PORT: u16 = 1;
 
 #[derive(Debug, Clone)]
 pub struct Haproxy {
     pub front: Front,
-    /// Where their connections to the nodes come from.
+    /// The networks that the HAProxies connect to the nodes from.
     pub networks: BTreeSet<IpNet>,
     pub sockets: Vec<Socket>,
 }
@@ -59,7 +59,7 @@ struct Server {
 }
 
 enum Failure {
-    /// It routes nothing, and is told how things are when it is back.
+    /// The HAProxy is not running, so it routes nothing. The zone configures it again when it is back.
     NotRunning(io::Error),
     NoProxy,
     Other(String),
@@ -68,7 +68,8 @@ enum Failure {
 impl Balancers for Haproxy {
     fn call<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Answer> {
         Box::pin(async move {
-            let (port, none) = (call.spec().port, BTreeSet::new());
+            let port = call.spec().port;
+            let none = BTreeSet::new();
             let (reals, leaving) =
                 if let Call::Apply(spec) = call { (&spec.reals, &spec.leaving) } else { (&none, &none) };
             let outcomes = join_all(self.sockets.iter().map(|socket| socket.route(port, reals, leaving))).await;
@@ -91,13 +92,14 @@ impl Balancers for Haproxy {
 }
 
 impl Haproxy {
-    /// The outcomes of those that run, of which there must be one.
+    /// Collects the results of the HAProxies that are running. At least one must be running.
     fn gather<T>(
         &self,
         port: u16,
         outcomes: impl IntoIterator<Item = Result<T, Failure>>,
     ) -> Result<Vec<T>, CloudError> {
-        let (mut values, mut absence) = (Vec::new(), None);
+        let mut values = Vec::new();
+        let mut absence = None;
         for (socket, outcome) in self.sockets.iter().zip(outcomes) {
             let error = |kind, what: String| CloudError::new(kind, format!("the HAProxy at {socket} {what}"));
             match outcome {
@@ -115,7 +117,7 @@ impl Haproxy {
         absence.filter(|_| values.is_empty()).map_or(Ok(values), Err)
     }
 
-    /// What its configuration needs once.
+    /// The section that HAProxy's configuration needs once.
     ///
     /// After a reload the old process keeps its connections, and the admin socket no longer leads to it. Without a bound,
     /// clients would stay connected to a node that has failed or has lost its role.
@@ -123,7 +125,7 @@ impl Haproxy {
         format!("global\n    hard-stop-after {}s\n", drain.secs().max(1))
     }
 
-    /// What its configuration needs for one port, with room for so many reals.
+    /// The section that HAProxy's configuration needs for one port, with room for `servers` reals.
     pub fn section(port: u16, servers: u32) -> String {
         // A server that starts without an address cannot be given one.
         let template = format!("server-template s {servers} 0.0.0.0:{UNUSED_PORT} check disabled");
@@ -138,12 +140,15 @@ fn proxy(port: u16) -> String {
 impl Socket {
     async fn route(&self, port: u16, reals: &BTreeSet<Real>, leaving: &BTreeSet<Real>) -> Result<(), Failure> {
         let addresses = |reals: &BTreeSet<Real>| BTreeSet::from_iter(reals.iter().map(|real| real.address));
-        let (wanted, mut servers, mut said) = (addresses(reals), self.servers(port).await?, String::new());
+        let wanted = addresses(reals);
+        let mut servers = self.servers(port).await?;
+        let mut said = String::new();
         let commands = commands(&proxy(port), &servers, &wanted, &addresses(leaving));
         for line in commands.chunks(COMMANDS_IN_A_LINE) {
             said += &self.ask(&line.join("; ")).await?;
         }
-        // A command that works mostly says nothing, and sometimes something. So it is the outcome that is judged.
+        // A command that works usually prints nothing, but not always. So the resulting state is judged, not the
+        // output.
         if !commands.is_empty() {
             servers = self.servers(port).await?;
         }
@@ -151,7 +156,8 @@ impl Socket {
         if enabled == wanted {
             Ok(())
         } else if enabled.is_subset(&wanted) && servers.len() < wanted.len() + leaving.len() {
-            let (has, needs) = (servers.len(), wanted.len() + leaving.len());
+            let has = servers.len();
+            let needs = wanted.len() + leaving.len();
             Err(Failure::Other(format!(
                 "has {has} servers in {}, and needs {needs}; raise its server-template",
                 proxy(port)
@@ -190,7 +196,7 @@ impl Socket {
     }
 }
 
-/// After the format's version comes a line that names the columns, and then one for each server.
+/// Parses the servers' state: the format's version, a line that names the columns, and then a line for each server.
 fn read_servers(answer: &str) -> Option<Vec<Server>> {
     let mut lines = answer.strip_prefix("1\n# ")?.lines();
     let columns = lines.next()?.split(' ');
@@ -210,14 +216,17 @@ fn read_servers(answer: &str) -> Option<Vec<Server>> {
     lines.filter(|line| !line.is_empty()).map(server).collect()
 }
 
-/// What makes the servers as they are wanted. New ones are enabled before old ones are disabled.
+/// The commands that bring the servers to the wanted state. New servers are enabled before old ones are disabled.
 fn commands(
     proxy: &str,
     servers: &[Server],
     wanted: &BTreeSet<SocketAddr>,
     leaving: &BTreeSet<SocketAddr>,
 ) -> Vec<String> {
-    let (mut missing, mut adding, mut removing, mut free) = (wanted.clone(), Vec::new(), Vec::new(), Vec::new());
+    let mut missing = wanted.clone();
+    let mut adding = Vec::new();
+    let mut removing = Vec::new();
+    let mut free = Vec::new();
     for Server { name, address, is_enabled, .. } in servers {
         let server = format!("{proxy}/{name}");
         match address {

@@ -12,7 +12,7 @@ pub use self::haproxy::{Haproxy, Socket};
 pub use self::simulated::{SimulatedBalancers, SimulatedService};
 
 pub trait Balancers: Send + Sync {
-    /// It ends within a bounded time.
+    /// Makes a call, which must end within a bounded time.
     fn call<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Answer>;
 
     /// How the load balancer's own checks find its reals.

@@ -14,7 +14,7 @@ use types::{CloudErrorKind, Timestamp};
 
 use super::Balancers;
 
-/// The same as a server's service. It forgets its load balancers when the server stops.
+/// The simulated load balancers as a server's service. The service forgets them when the server stops.
 #[derive(Default)]
 pub struct SimulatedService(Mutex<SimulatedBalancers>);
 
@@ -23,11 +23,11 @@ pub struct SimulatedBalancers {
     /// The chances, in per cent, that a call fails having done nothing, and that it takes effect and its reply is lost.
     pub failures: u32,
     pub lost_replies: u32,
-    /// How long a new one takes.
+    /// How long a new load balancer takes to be ready.
     pub lag: Duration,
-    /// Why it finds every new one invalid.
+    /// The reason for which the service refuses every new load balancer, if it does.
     pub refusal: Option<String>,
-    /// By seed, each with when it was begun.
+    /// The load balancers by seed, each with the time at which it was first applied.
     made: BTreeMap<String, (Timestamp, Spec)>,
     random: ChaCha8Rng,
 }
@@ -44,7 +44,7 @@ impl SimulatedBalancers {
         Self { failures: 0, lost_replies: 0, lag: Duration::ZERO, refusal: None, made: BTreeMap::new(), random }
     }
 
-    /// Each as it was last told to be.
+    /// The latest spec of each load balancer.
     pub fn all(&self) -> impl Iterator<Item = &Spec> {
         self.made.values().map(|(_, spec)| spec)
     }

@@ -20,18 +20,21 @@ use self::suite::{Trial, the};
 impl Trial {
     fn exec(program: &str, flavor: &str) -> Self {
         Self::new(flavor, |folder| {
-            let (program, folder) = (program.into(), folder.into());
+            let program = program.into();
+            let folder = folder.into();
             Box::new(Exec { program, arguments: Vec::new(), folder, timeout: Duration::from_mins(1) })
         })
     }
 }
 
 hold_to_contract!(simulated, Trial::new("small", |_| Box::new(Simulated::default())));
-// Its agents are a program that does nothing. The tests of `dev` run real ones.
+// The agents here are a program that does nothing. The tests of `dev` run real agents.
 hold_to_contract!(
     local,
     Trial::new("small", |folder| {
-        let (folder, program, server) = (folder.into(), "true".into(), the("127.0.0.1:1"));
+        let folder = folder.into();
+        let program = "true".into();
+        let server = the("127.0.0.1:1");
         Box::new(Local::open(LocalSetup { folder, program, server, enrolment_token: String::new() }).unwrap())
     })
 );

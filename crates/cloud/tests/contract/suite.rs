@@ -9,7 +9,7 @@ use cloud::Provider;
 use types::provider::{Answer, Call, CloudError, Delivery, Handle, Listed, Order, Reply};
 use types::{CloudErrorKind, FlavorName, MachineId, NodeType, Quantity, Sharing, Timestamp, ZoneId};
 
-/// Ten minutes, for a real cloud.
+/// The attempts in ten minutes, which a real cloud may need.
 const MOST_ATTEMPTS: u32 = 600;
 
 pub(crate) fn the<T: FromStr<Err: std::fmt::Debug>>(text: &str) -> T {

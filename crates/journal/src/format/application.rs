@@ -112,7 +112,7 @@ struct StoredRequest {
     never_consolidated: bool,
 }
 
-/// As JSON, in the form that owners write, which only ever gains keys.
+/// A table stored as JSON, in the form that owners write. That form only ever gains keys.
 #[derive(Message)]
 struct StoredTable {
     #[prost(string, tag = "1")]
@@ -299,7 +299,8 @@ impl StoredRequest {
     }
 
     fn restore(self) -> Decoded<(ClusterId, Box<ClusterRequest>)> {
-        let (min, max) = (self.min.restore()?, self.max.restore()?);
+        let min = self.min.restore()?;
+        let max = self.max.restore()?;
         let size = SizeRange {
             nodes: Range::between(min.nodes, max.nodes),
             groups: Range::between(min.groups, max.groups),

@@ -15,7 +15,7 @@ use super::{Decoded, Undecodable};
 pub(super) struct StoredBalancer {
     #[prost(string, tag = "1")]
     id: String,
-    /// Absent for one that is deleted.
+    /// The state's code, which is absent for a deleted load balancer.
     #[prost(uint32, tag = "2")]
     state: u32,
     #[prost(string, tag = "3")]
@@ -94,7 +94,7 @@ struct StoredReal {
     address: Vec<u8>,
     #[prost(uint32, tag = "3")]
     port: u32,
-    /// Of one that is leaving.
+    /// The time until which a leaving real keeps its connections.
     #[prost(int64, tag = "4")]
     until: i64,
 }
@@ -217,7 +217,8 @@ impl StoredInstance {
 
 impl StoredReal {
     fn new(Real { hostname, address }: &Real, until: Timestamp) -> Self {
-        let (port, address) = (address.port().into(), store_address(&address.ip()));
+        let port = address.port().into();
+        let address = store_address(&address.ip());
         Self { hostname: hostname.to_string(), address, port, until: until.millis() }
     }
 

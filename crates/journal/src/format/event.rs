@@ -71,7 +71,8 @@ pub(crate) fn decode_event(revision: Revision, frame: &[u8]) -> Decoded<Event> {
     };
     let StoredEvent { at, author, reason, key, notes } = unseal(event_label(revision), frame)?;
     let notes = restore_all(notes, |note| {
-        let (action, member) = (Coded::from_code(note.action)?, note.member.map(member).transpose()?);
+        let action = Coded::from_code(note.action)?;
+        let member = note.member.map(member).transpose()?;
         Ok(Note { action, subject: note.subject, member, detail: note.detail })
     })?;
     Ok(Event { revision, at: Timestamp::from_millis(at), cause: Cause { author, reason, key }, notes })

@@ -1,6 +1,6 @@
 //! The envelope of every stored message: a checksum, a byte that says whether it is compressed, and the message.
 //!
-//! The checksum also covers where the message belongs, so one that is whole but misplaced is refused too.
+//! The checksum also covers where the message belongs, so a message that is intact but misplaced is refused too.
 
 use prost::Message;
 use zone::Revision;

@@ -1,4 +1,4 @@
-//! A node's health, and the care that its cluster asks for, as they are stored.
+//! A node's health, and its cluster's disruption policy, as they are stored.
 
 use prost::Message;
 use types::{Span, Timestamp};

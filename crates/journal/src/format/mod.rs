@@ -51,7 +51,8 @@ use self::values::parse;
 
 pub const FORMAT_VERSION: u32 = 2;
 
-/// Records in one piece of a checkpoint. Writing a piece holds up commits, so it is kept to about a millisecond.
+/// The number of records in one piece of a checkpoint. Writing a piece holds up commits, so it is kept to about a
+/// millisecond.
 const CHUNK_RECORDS: usize = 1000;
 
 #[derive(Debug, thiserror::Error)]
@@ -127,7 +128,8 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
     fn deleted<T: Eq>(changes: &[Change<T>]) -> impl Iterator<Item = &Arc<T>> {
         changes.iter().filter(|change| change.after().is_none()).map(Change::record)
     }
-    let (nodes, applications) = (changes.nodes.iter(), changes.applications.iter());
+    let nodes = changes.nodes.iter();
+    let applications = changes.applications.iter();
     let batch = Batch {
         deleted_nodes: deleted(&changes.nodes).map(|node| node.hostname.to_string()).collect(),
         deleted_applications: deleted(&changes.applications).map(|application| application.id.to_string()).collect(),
@@ -144,7 +146,8 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
 /// The pieces of a checkpoint, each encoded when it is asked for. The last has the zone's own state, the
 /// secrets, the snapshots and the load balancers.
 pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIterator<Item = Vec<u8>> {
-    let (mut nodes, mut applications) = (zone.nodes(), zone.applications());
+    let mut nodes = zone.nodes();
+    let mut applications = zone.applications();
     let pieces = (nodes.len() + applications.len()).div_ceil(CHUNK_RECORDS).max(1) as u32;
     (0..pieces).map(move |number| {
         let node_count = zone.nodes().len().saturating_sub(number as usize * CHUNK_RECORDS).min(CHUNK_RECORDS);
@@ -164,7 +167,7 @@ pub(crate) fn encode_zone(zone: &Zone, revision: Revision) -> impl ExactSizeIter
 
 /// What batches are read into.
 pub(crate) trait Target {
-    /// With none, it is deleted. So are the next four.
+    /// Puts a node, or deletes it if there is none. The next four methods do the same for their records.
     fn node(&mut self, hostname: Hostname, node: Option<Node>);
     fn application(&mut self, id: ApplicationId, application: Option<Application>);
     fn secret(&mut self, id: SecretId, secret: Option<Secret>);
@@ -175,10 +178,10 @@ pub(crate) trait Target {
     fn uptime(&mut self, uptime: Uptime);
 }
 
-/// A batch that is checked and unpacked, which needs no other.
-pub(crate) struct Opened(Batch);
+/// A batch that has been checked and unpacked, which can be done without any other batch.
+pub(crate) struct Unpacked(Batch);
 
-impl Opened {
+impl Unpacked {
     pub(crate) fn new(label: Label, frame: &[u8]) -> Decoded<Self> {
         unseal(label, frame).map(Self)
     }
@@ -193,10 +196,10 @@ pub(crate) struct Decoder {
 
 impl Decoder {
     pub(crate) fn apply(&mut self, label: Label, frame: &[u8], target: &mut impl Target) -> Decoded<()> {
-        self.take(Opened::new(label, frame)?, target)
+        self.take(Unpacked::new(label, frame)?, target)
     }
 
-    pub(crate) fn take(&mut self, Opened(batch): Opened, target: &mut impl Target) -> Decoded<()> {
+    pub(crate) fn take(&mut self, Unpacked(batch): Unpacked, target: &mut impl Target) -> Decoded<()> {
         let clusters = batch.clusters.into_iter().map(|bytes| self.cluster(bytes)).collect::<Decoded<Vec<_>>>()?;
         for stored in batch.nodes {
             let node = stored.restore(&clusters)?;

@@ -1,6 +1,6 @@
 //! A node, as it is stored.
 //!
-//! The model's types are taken apart field by field, so that one which gains a field stops this from compiling.
+//! The model's types are taken apart field by field, so that a new field in the model stops this file from compiling.
 
 use std::sync::Arc;
 
@@ -105,7 +105,7 @@ struct StoredAllocation {
     network_ports: Vec<StoredPort>,
     #[prost(bool, tag = "11")]
     lost_voter: bool,
-    /// Absent in a record of format 1.
+    /// The node's data, which is absent in a record of format 1.
     #[prost(message, optional, tag = "12")]
     data: Option<StoredData>,
     #[prost(uint64, tag = "13")]
@@ -250,7 +250,8 @@ fn migrated(mut node: Node) -> Node {
     let millis = event.and_then(|event| u64::try_from(event.at.millis()).ok()).unwrap_or(0);
     let join_order = millis.saturating_sub(has_left.into());
     if let Some(allocation) = &mut node.allocation {
-        (allocation.data, allocation.join_order) = (data, join_order);
+        allocation.data = data;
+        allocation.join_order = join_order;
     }
     node
 }

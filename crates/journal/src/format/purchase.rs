@@ -30,7 +30,7 @@ pub(super) struct StoredPurchase {
     disk_gb: i64,
 }
 
-/// Tag 3 was a time.
+/// An intent. Tag 3 once held a time, and must not be reused.
 #[derive(Message)]
 pub(super) struct StoredIntent {
     #[prost(uint32, tag = "1")]
@@ -63,7 +63,8 @@ impl From<&Purchase> for StoredPurchase {
             Stage::Accepted(id) => (3, Some(id.to_string())),
             Stage::Delivered(id) => (4, Some(id.to_string())),
         };
-        let (node_addresses, is_urgent) = (*node_addresses, *is_urgent);
+        let node_addresses = *node_addresses;
+        let is_urgent = *is_urgent;
         Self {
             token: token.to_string(),
             stage,

@@ -100,7 +100,8 @@ impl StoredRecord {
 
     pub(super) fn restore(self) -> Decoded<(ClusterId, ClusterRecord)> {
         let scaling = |StoredScaling { from, to, at, generation, completed }| {
-            let (at, completed) = (Timestamp::from_millis(at), completed.map(Timestamp::from_millis));
+            let at = Timestamp::from_millis(at);
+            let completed = completed.map(Timestamp::from_millis);
             Ok(ScalingEvent { from: from.restore()?, to: to.restore()?, at, generation, completed })
         };
         let record = ClusterRecord {

@@ -13,7 +13,7 @@ pub(super) struct StoredSecret {
     application: String,
     #[prost(string, tag = "2")]
     name: String,
-    /// Absent for one that is deleted.
+    /// The encrypted value, which is absent for a deleted secret.
     #[prost(bytes, optional, tag = "3")]
     sealed: Option<Vec<u8>>,
     #[prost(int64, tag = "4")]
@@ -22,7 +22,8 @@ pub(super) struct StoredSecret {
 
 impl StoredSecret {
     pub(super) fn new(Secret { id, sealed, set_at }: &Secret, exists: bool) -> Self {
-        let (application, name) = (id.application.to_string(), id.name.to_string());
+        let application = id.application.to_string();
+        let name = id.name.to_string();
         Self { application, name, sealed: exists.then(|| sealed.clone()), set_at: set_at.millis() }
     }
 

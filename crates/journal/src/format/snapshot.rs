@@ -17,7 +17,7 @@ pub(super) struct StoredSnapshot {
     hostname: String,
     #[prost(string, tag = "2")]
     id: String,
-    /// Absent for one that is deleted.
+    /// The state's code, which is absent for a deleted snapshot.
     #[prost(uint32, tag = "3")]
     state: u32,
     #[prost(string, tag = "4")]

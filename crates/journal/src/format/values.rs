@@ -33,7 +33,7 @@ pub(super) struct StoredResources {
     gpu_type: Option<String>,
     #[prost(int64, tag = "10")]
     gpu_memory_gb: i64,
-    /// Absent for on demand.
+    /// The market's code, which is absent for on demand.
     #[prost(uint32, tag = "11")]
     market: u32,
 }
@@ -101,7 +101,7 @@ pub(super) fn restore_labels(stored: BTreeMap<String, String>) -> Decoded<Labels
     stored.iter().map(|(key, value)| Ok((parse(key)?, parse(value)?))).collect()
 }
 
-/// Four bytes or sixteen.
+/// An address as four bytes, or sixteen for IPv6.
 pub(super) fn store_address(address: &IpAddr) -> Vec<u8> {
     match address {
         IpAddr::V4(v4) => v4.octets().into(),

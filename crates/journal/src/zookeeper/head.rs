@@ -12,38 +12,39 @@ use zookeeper_client::{Client, CreateMode, Error};
 
 use super::session::is_definite;
 use super::{SERVERS, ZooKeeperStore, random_id};
-use crate::{Election, Extent, FORMAT_VERSION, Server, Sight, StoreError, Term};
+use crate::{Election, Extent, FORMAT_VERSION, Observation, Server, StoreError, Term};
 
 pub(super) const HEAD: &str = "/head";
 
 const RENEWAL: Duration = Duration::from_millis(500);
 
-/// From the sending of a write that succeeds. The second to `TAKEOVER` allows for clocks that run at different rates.
+/// How long the lease lasts from the sending of a successful write. The lease is a second shorter than `TAKEOVER`, to
+/// allow for clocks that run at different rates.
 const LEASE: Duration = Duration::from_secs(4);
 const TAKEOVER: Duration = Duration::from_secs(5);
 
-/// When ZooKeeper is back after an outage, the leader gets this long to show that it is too.
+/// When ZooKeeper is back after an outage, the leader gets this long to show that it is back too.
 const HEAD_START: Duration = Duration::from_millis(1500);
 
 const BEFORE_RAISING_FORMAT: Duration = Duration::from_secs(60);
 
-/// For how long a write whose outcome is unknown is sent again.
+/// How long a write whose outcome is unknown is sent again.
 const SETTLING: Duration = Duration::from_millis(2500);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Head {
     format: u32,
-    /// Made up when the store was, which tells it from another at the same path.
+    /// A random id from the store's creation, which tells this store from another at the same path.
     store: String,
     pub(super) extent: Extent,
     holder: Option<Holder>,
-    /// Made up for the write that left it so.
+    /// The random id of the write that produced this head.
     write: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Holder {
-    /// Made up at each start.
+    /// A random id that the server chooses at each start.
     id: String,
     url: String,
 }
@@ -52,13 +53,13 @@ struct Holder {
 pub(super) enum Operation {
     Create(String, Vec<u8>),
     Delete(String),
-    /// It must be there.
+    /// Fails the transaction unless the path exists.
     Expect(String),
 }
 
 #[derive(Default)]
-pub(super) struct Post {
-    /// The head as this server last wrote it, while it leads. It is locked for the length of a write.
+pub(super) struct ElectionState {
+    /// The head as this server last wrote it, while this server leads. The mutex is held for the length of a write.
     held: Mutex<Option<Versioned>>,
     store: OnceLock<String>,
     lease: Mutex<Lease>,
@@ -121,7 +122,7 @@ impl ZooKeeperStore {
             return Err(StoreError::Newer { place: self.place.clone(), found: found.try_into().unwrap_or(u32::MAX) });
         }
         let head: Head = serde_json::from_slice(&bytes).map_err(|_| self.damaged("its head is not that of a zone"))?;
-        match *self.post.store.get_or_init(|| head.store.clone()) == head.store {
+        match *self.state.store.get_or_init(|| head.store.clone()) == head.store {
             true => Ok((head, stat.version)),
             false => Err(StoreError::Replaced { place: self.place.clone() }),
         }
@@ -129,7 +130,7 @@ impl ZooKeeperStore {
 
     /// The extent as this server has left it, which a member that lags may not show.
     pub(super) fn own_extent(&self) -> Result<Extent, StoreError> {
-        lock(&self.post.held).as_ref().map(|held| held.head.extent).ok_or(StoreError::Deposed)
+        lock(&self.state.held).as_ref().map(|held| held.head.extent).ok_or(StoreError::Deposed)
     }
 
     /// Makes one transaction of the steps that `plan` gives and of what it does to the extent.
@@ -137,14 +138,14 @@ impl ZooKeeperStore {
         &self,
         plan: impl FnOnce(&mut Extent) -> Result<Vec<Operation>, StoreError>,
     ) -> Result<(), StoreError> {
-        let mut held = lock(&self.post.held);
+        let mut held = lock(&self.state.held);
         let mut next = held.clone().ok_or(StoreError::Deposed)?;
         let steps = plan(&mut next.head.extent)?;
         self.transact(&mut held, next, steps)
     }
 
-    /// After any failure but a plain refusal, this server leads no longer. Taking over again bumps the head, so a write
-    /// that is still on its way is then either in the log or never will be.
+    /// Commits one write. After any failure but a plain refusal, this server stops leading. Taking over again bumps the
+    /// head, so a write that is still on its way is then either in the log or never will be.
     fn transact(
         &self,
         held: &mut Option<Versioned>,
@@ -154,11 +155,12 @@ impl ZooKeeperStore {
         next.head.write = random_id();
         let sent = Instant::now();
         let outcome = self.settle(&next, &steps);
-        let mut lease = lock(&self.post.lease);
+        let mut lease = lock(&self.state.lease);
         match &outcome {
             Ok(()) => {
                 lease.term += Term::from(!lease.is_live());
-                (*held, lease.from) = (Some(Versioned { version: next.version.wrapping_add(1), ..next }), Some(sent));
+                *held = Some(Versioned { version: next.version.wrapping_add(1), ..next });
+                lease.from = Some(sent);
             }
             Err(StoreError::Damaged { .. } | StoreError::Full { .. }) => {}
             Err(_) => (*held, lease.from) = (None, None),
@@ -166,10 +168,11 @@ impl ZooKeeperStore {
         outcome
     }
 
-    /// Sending a write again either bumps the head, which the lost one then cannot, or finds that something has. The head
-    /// then says whose write that was.
+    /// Finds out whether a write in doubt took effect, by sending it again. The second write either bumps the head,
+    /// which the lost write then cannot, or finds that another write has. The head then says whose write that was.
     fn settle(&self, next: &Versioned, steps: &[Operation]) -> Result<(), StoreError> {
-        let (began, mut is_in_doubt) = (Instant::now(), false);
+        let began = Instant::now();
+        let mut is_in_doubt = false;
         let unsettled = || StoreError::Unsettled { place: self.place.clone() };
         loop {
             let error = match self.send(next, steps.into()) {
@@ -194,7 +197,8 @@ impl ZooKeeperStore {
     }
 
     fn send(&self, Versioned { head, version }: &Versioned, steps: Vec<Operation>) -> Result<(), Error> {
-        let (head, version) = (serde_json::to_vec(head).unwrap_or_default(), *version);
+        let head = serde_json::to_vec(head).unwrap_or_default();
+        let version = *version;
         let options = CreateMode::Persistent.with_acls(self.ensemble.acls());
         self.session.call(move |client| async move {
             let mut transaction = client.new_multi_writer();
@@ -214,10 +218,10 @@ impl ZooKeeperStore {
     fn raise_format(&self, servers: &[Server]) {
         let is_readable = servers.iter().all(|server| server.format >= FORMAT_VERSION);
         // A server that has just lost its session is not listed, and gets some time to come back.
-        let mut since = lock(&self.post.all_can_read_since);
+        let mut since = lock(&self.state.all_can_read_since);
         *since = is_readable.then(|| since.unwrap_or_else(Instant::now));
         if since.is_some_and(|since| since.elapsed() > BEFORE_RAISING_FORMAT) {
-            lock(&self.post.held).iter_mut().for_each(|held| held.head.format = FORMAT_VERSION);
+            lock(&self.state.held).iter_mut().for_each(|held| held.head.format = FORMAT_VERSION);
         }
     }
 
@@ -227,41 +231,43 @@ impl ZooKeeperStore {
 }
 
 impl Election for ZooKeeperStore {
-    fn look(&self, exact: bool) -> Result<Sight, StoreError> {
+    fn look(&self, exact: bool) -> Result<Observation, StoreError> {
         let outcome = self.read_head(exact);
-        let (mut seen, now) = (lock(&self.post.seen), Instant::now());
+        let mut seen = lock(&self.state.seen);
+        let now = Instant::now();
         let (head, version) = outcome.inspect_err(|_| {
             let earliest = now.checked_sub(TAKEOVER.saturating_sub(HEAD_START)).unwrap_or(now);
             seen.iter_mut().for_each(|seen| seen.since = seen.since.max(earliest));
         })?;
         let since = seen.as_ref().filter(|seen| seen.state.version == version).map_or(now, |seen| seen.since);
         let seen = seen.insert(Seen { state: Versioned { head, version }, since });
-        Ok(Sight { extent: seen.state.head.extent, leader: self.rival(seen).map(|holder| holder.url.clone()) })
+        Ok(Observation { extent: seen.state.head.extent, leader: self.rival(seen).map(|holder| holder.url.clone()) })
     }
 
     fn take_over(&self) -> Result<(), StoreError> {
         let vacant =
-            lock(&self.post.seen).as_ref().filter(|seen| self.rival(seen).is_none()).map(|it| it.state.clone());
+            lock(&self.state.seen).as_ref().filter(|seen| self.rival(seen).is_none()).map(|it| it.state.clone());
         let mut next = vacant.ok_or(StoreError::Deposed)?;
         next.head.holder = Some(Holder { id: self.id.clone(), url: self.own.url.clone() });
-        self.transact(&mut lock(&self.post.held), next, Vec::new())
+        self.transact(&mut lock(&self.state.held), next, Vec::new())
     }
 
     fn renew(&self) -> Result<(), StoreError> {
-        let is_due = lock(&self.post.lease).from.is_none_or(|from| from.elapsed() >= RENEWAL);
+        let is_due = lock(&self.state.lease).from.is_none_or(|from| from.elapsed() >= RENEWAL);
         if is_due { self.write(|_| Ok(Vec::new())) } else { Ok(()) }
     }
 
     fn term(&self) -> Option<Term> {
-        let lease = lock(&self.post.lease);
+        let lease = lock(&self.state.lease);
         lease.is_live().then_some(lease.term)
     }
 
     fn resign(&self) {
-        let mut held = lock(&self.post.held);
-        lock(&self.post.lease).from = None;
+        let mut held = lock(&self.state.held);
+        lock(&self.state.lease).from = None;
         if let Some(mut last) = held.take() {
-            (last.head.holder, last.head.write) = (None, random_id());
+            last.head.holder = None;
+            last.head.write = random_id();
             let _ = self.send(&last, Vec::new());
         }
     }
@@ -276,8 +282,8 @@ impl Election for ZooKeeperStore {
         };
         let fault = self.ensemble.local_member.as_ref().and_then(probe);
         let own = Server { fault, warnings: warnings.into(), ..self.own.clone() };
-        let (own, options) =
-            (serde_json::to_vec(&own).unwrap_or_default(), CreateMode::Ephemeral.with_acls(self.ensemble.acls()));
+        let own = serde_json::to_vec(&own).unwrap_or_default();
+        let options = CreateMode::Ephemeral.with_acls(self.ensemble.acls());
         let all = self.session.call(move |client| async move {
             let path = listing(&client);
             // Every write goes into ZooKeeper's log, and the session alone keeps the listing alive.

@@ -22,7 +22,7 @@ use prost::Message;
 use zone::Revision;
 use zookeeper_client::{CreateMode, Error};
 
-use self::head::{HEAD, Head, Operation, Post};
+use self::head::{ElectionState, HEAD, Head, Operation};
 pub use self::session::Ensemble;
 use self::session::Session;
 use crate::{Checkpoint, Election, Entry, Extent, FORMAT_VERSION, Part, Server, Store, StoreError};
@@ -38,7 +38,7 @@ const SLICE: usize = 512 << 10;
 /// Half an entry that is larger goes into parts, so that a page of the log is never very large.
 const LARGEST_INLINE: usize = 32 << 10;
 
-/// Entries that are read at once, and nodes that are deleted at once.
+/// The number of entries that are read at once, and of ZooKeeper nodes that are deleted at once.
 const AT_ONCE: usize = 200;
 
 pub struct ZooKeeperStore {
@@ -47,7 +47,7 @@ pub struct ZooKeeperStore {
     id: String,
     own: Server,
     session: Session,
-    post: Post,
+    state: ElectionState,
 }
 
 #[derive(Message)]
@@ -62,7 +62,7 @@ struct LogNode {
 struct Half {
     #[prost(bytes, tag = "1")]
     inline: Vec<u8>,
-    /// What the paths of its parts begin with, if it has any.
+    /// The prefix of the paths of this half's parts, if it has any.
     #[prost(string, optional, tag = "2")]
     parts: Option<String>,
 }
@@ -79,19 +79,22 @@ fn revision_of(name: &str) -> Option<Revision> {
 }
 
 impl ZooKeeperStore {
-    /// Opens the store at a path, and makes it if there is none. It takes no write until its server has taken over.
+    /// Opens the store at a path, and creates it if there is none. The store takes no write until its server has taken
+    /// over.
     pub fn open(ensemble: Ensemble, own: Server) -> Result<Self, StoreError> {
-        let (place, ensemble) = (format!("ZooKeeper at {}{}", ensemble.members, ensemble.path), Arc::new(ensemble));
+        let place = format!("ZooKeeper at {}{}", ensemble.members, ensemble.path);
+        let ensemble = Arc::new(ensemble);
         let session = Session::new(ensemble.clone())
             .map_err(|error| StoreError::Unusable { place: place.clone(), detail: error.to_string() })?;
-        let store = Self { ensemble, place, id: random_id(), own, session, post: Post::default() };
+        let store = Self { ensemble, place, id: random_id(), own, session, state: ElectionState::default() };
         store.lay_out().map_err(|error| store.failure(&error))?;
         store.read_head(false).map(|_| store)
     }
 
-    /// All at once, so a log without a head is a loss and never a fresh start.
+    /// Creates the store's paths in one transaction, so that a log without a head is a loss and never a fresh start.
     fn lay_out(&self) -> Result<(), Error> {
-        let (path, options) = (self.ensemble.path.clone(), CreateMode::Persistent.with_acls(self.ensemble.acls()));
+        let path = self.ensemble.path.clone();
+        let options = CreateMode::Persistent.with_acls(self.ensemble.acls());
         let head = serde_json::to_vec(&Head::new(FORMAT_VERSION)).unwrap_or_default();
         self.session.call(move |client| async move {
             if client.check_stat(LOG).await?.is_some() {
@@ -109,7 +112,8 @@ impl ZooKeeperStore {
     }
 
     fn failure(&self, error: &Error) -> StoreError {
-        let (place, detail) = (self.place.clone(), error.to_string());
+        let place = self.place.clone();
+        let detail = error.to_string();
         match error {
             Error::QuotaExceeded => StoreError::Full { place },
             Error::NoNode | Error::NodeExists | Error::NotEmpty => self.damaged(&format!("ZooKeeper says '{detail}'")),
@@ -126,7 +130,7 @@ impl ZooKeeperStore {
         StoreError::Damaged { place: self.place.clone(), detail: detail.into() }
     }
 
-    /// The data at these paths, up to the first that there is none at.
+    /// Reads the data at these paths, up to the first path that does not exist.
     fn fetch(&self, paths: Vec<String>) -> Result<Vec<Vec<u8>>, StoreError> {
         let fetched = self.session.call(move |client| async move {
             let answers = join_all(paths.iter().map(|path| client.get_data(path))).await.into_iter();
@@ -145,7 +149,8 @@ impl ZooKeeperStore {
     }
 
     fn read_slices(&self, stem: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let (mut bytes, mut number) = (Vec::new(), 0);
+        let mut bytes = Vec::new();
+        let mut number = 0;
         while let Some(slice) = self.fetch(vec![format!("{stem}-{number}")])?.pop() {
             bytes.extend(slice.iter().skip(1));
             if slice.first() != Some(&1) {
@@ -181,7 +186,7 @@ impl ZooKeeperStore {
             .map_err(|error| self.failure(&error))?
             .into_iter()
             .filter(|it| revision_of(it).is_some_and(&is_spent));
-        // In order, so that a chunk's first slice goes before its others.
+        // The steps are in order, so that a chunk's first slice goes before its others.
         let steps =
             Vec::from_iter(BTreeSet::from_iter(spent).iter().map(|name| Operation::Delete(format!("{folder}/{name}"))));
         steps.chunks(AT_ONCE).try_for_each(|steps| self.write(|_| Ok(steps.into())))
@@ -221,7 +226,7 @@ impl Store for ZooKeeperStore {
                 .map_err(|_| self.damaged(&format!("revision {revision} is no entry")))?;
             match if part == Part::Event { node.event } else { node.changes } {
                 Half { inline, parts: None } => page.push((revision, inline)),
-                // It ends the page, which is how its size is bounded.
+                // An entry in parts ends the page, which bounds the page's size.
                 Half { parts: Some(stem), .. } => {
                     page.extend(self.read_slices(&stem)?.map(|bytes| (revision, bytes)));
                     break;
@@ -244,7 +249,7 @@ impl Store for ZooKeeperStore {
 
     fn finish_checkpoint(&self, checkpoint: Checkpoint, founding: Option<&Entry>) -> Result<(), StoreError> {
         let mut steps = self.stage(founding.map(std::slice::from_ref).unwrap_or_default())?;
-        // Had another server led since it was begun, that one would have cleared its pieces away.
+        // If another server had led since the checkpoint was begun, that server would have cleared its pieces away.
         steps.extend(
             (0..checkpoint.chunks)
                 .map(|number| Operation::Expect(format!("{CHUNKS}/{}-{number}-0", checkpoint.revision))),

@@ -1,7 +1,7 @@
 //! Calling ZooKeeper from threads that block.
 //!
-//! Nothing depends on a session's life. One that fails a call is dropped, and the next call starts another, which tries
-//! each member once. That is quicker than the library's own recovery, which backs off.
+//! Nothing depends on a session's life. A session that fails a call is dropped, and the next call starts another, which
+//! tries each member once. That is quicker than the library's own recovery, which backs off.
 
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
@@ -14,7 +14,7 @@ use zookeeper_client::{Acls, Client, Error, SessionState, TlsOptions};
 /// A member that is silent for this long is given up.
 const SILENCE: Duration = Duration::from_millis(1500);
 
-/// For a call, with the connecting that it needs.
+/// The time limit for a call, including any connecting that it needs.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// How long a server that has died is still listed.
@@ -23,12 +23,12 @@ const SESSION_TIMEOUT: Duration = Duration::from_secs(6);
 /// How to reach ZooKeeper. The files are read for each session, so they can be replaced while a server runs.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Ensemble {
-    /// `host:port`, with commas between.
+    /// The members as `host:port`, with commas between.
     pub members: String,
     pub path: String,
-    /// It has `user:password`. What is stored is then closed to all others.
+    /// A file that has `user:password`. The stored data is then closed to every other user.
     pub auth_file: Option<PathBuf>,
-    /// With it, connections use TLS.
+    /// The certificate authority. Setting it makes connections use TLS.
     pub ca_file: Option<PathBuf>,
     /// A certificate and its key.
     pub identity_files: Option<(PathBuf, PathBuf)>,
@@ -68,7 +68,7 @@ impl Ensemble {
     }
 }
 
-/// Whether a call that failed so is known to have had no effect.
+/// Whether a call that failed with this error is known to have had no effect.
 pub(super) fn is_definite(error: &Error) -> bool {
     use Error::*;
     matches!(error, NoNode | NodeExists | BadVersion | NotEmpty | NoAuth | InvalidAcl | BadArguments(_) | QuotaExceeded)
@@ -84,12 +84,13 @@ impl Session {
         Ok(Self { ensemble, client: Arc::default(), runtime: Some(runtime) })
     }
 
-    /// The work is not begun if there is no session, which is told by `NoHosts`.
+    /// Runs a call. If there is no session, the call is not begun and the error is `NoHosts`.
     pub(super) fn call<T: Send + 'static, F: Future<Output = Result<T, Error>> + Send>(
         &self,
         work: impl FnOnce(Client) -> F + Send + 'static,
     ) -> Result<T, Error> {
-        let (ensemble, shared) = (self.ensemble.clone(), self.client.clone());
+        let ensemble = self.ensemble.clone();
+        let shared = self.client.clone();
         self.run(async move {
             let deadline = tokio::time::Instant::now() + TIMEOUT;
             let client =
@@ -129,14 +130,14 @@ async fn open(ensemble: &Ensemble, shared: &Mutex<Option<Client>>) -> Result<Cli
         Error::Timeout | Error::ConnectionLoss => Error::NoHosts,
         error => error,
     })?;
-    // This member may be behind the last.
+    // This member may be behind the member that the last session used.
     client.sync("/").await.map_err(|_| Error::NoHosts)?;
     let client = client.chroot(ensemble.path.as_str()).map_err(|_| Error::BadArguments(&"the path is not valid"))?;
     Ok(shared.insert(client).clone())
 }
 
 impl Drop for Session {
-    /// It may be dropped within another runtime, where waiting is not allowed.
+    /// Shuts down without waiting, since a session may be dropped within another runtime, where waiting is not allowed.
     fn drop(&mut self) {
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
     }

@@ -4,16 +4,16 @@ use journal::backup::{self, BackupError};
 
 use crate::harness::*;
 
-fn saved(hosts: usize) -> (Desk, Vec<u8>) {
-    let desk = Desk::with_hosts(hosts);
-    let file = backup::write(&desk.zone).flatten().collect();
-    (desk, file)
+fn saved(hosts: usize) -> (Fixture, Vec<u8>) {
+    let fixture = Fixture::with_hosts(hosts);
+    let file = backup::write(&fixture.zone).flatten().collect();
+    (fixture, file)
 }
 
 #[test]
 fn a_backup_of_several_pieces_reads_as_the_zone_that_it_was_made_of() {
-    let (desk, file) = saved(THREE_PIECES);
-    assert_eq!(backup::read(file.as_slice()).unwrap(), desk.zone.records());
+    let (fixture, file) = saved(THREE_PIECES);
+    assert_eq!(backup::read(file.as_slice()).unwrap(), fixture.zone.records());
 }
 
 #[test]

@@ -5,17 +5,17 @@ use journal::{FORMAT_VERSION, SqliteStore, StoreError};
 use crate::harness::*;
 
 /// A checkpoint of revision 1 in three pieces, and a log up to revision 4.
-fn used() -> Desk {
-    let mut desk = Desk::with_hosts(THREE_PIECES);
-    desk.checkpoint();
-    desk.commit_until(4);
-    desk
+fn used() -> Fixture {
+    let mut fixture = Fixture::with_hosts(THREE_PIECES);
+    fixture.checkpoint();
+    fixture.commit_until(4);
+    fixture
 }
 
-fn after(sql: &str) -> Desk {
-    let desk = used();
-    desk.database().execute_batch(sql).unwrap();
-    desk.reopened()
+fn after(sql: &str) -> Fixture {
+    let fixture = used();
+    fixture.database().execute_batch(sql).unwrap();
+    fixture.reopened()
 }
 
 #[track_caller]
@@ -27,8 +27,8 @@ fn assert_damaged<T>(outcome: Result<T, StoreError>, words: &str) {
 }
 
 /// Flips a bit in each byte of the only value in a column, one at a time.
-fn with_each_byte_flipped(desk: &Desk, table: &str, column: &str, check: impl Fn()) {
-    let database = desk.database();
+fn with_each_byte_flipped(fixture: &Fixture, table: &str, column: &str, check: impl Fn()) {
+    let database = fixture.database();
     database.pragma_update(None, "synchronous", "OFF").unwrap();
     let whole: Vec<u8> = database.query_one(&format!("SELECT {column} FROM {table}"), [], |row| row.get(0)).unwrap();
     for position in 0..whole.len() {
@@ -41,40 +41,40 @@ fn with_each_byte_flipped(desk: &Desk, table: &str, column: &str, check: impl Fn
 
 #[test]
 fn a_flipped_bit_anywhere_in_an_entry_is_noticed() {
-    let desk = Desk::with_hosts(2);
-    with_each_byte_flipped(&desk, "log", "changes", || {
-        assert_damaged(desk.journal.load(), "revision 1 cannot be read")
+    let fixture = Fixture::with_hosts(2);
+    with_each_byte_flipped(&fixture, "log", "changes", || {
+        assert_damaged(fixture.journal.load(), "revision 1 cannot be read")
     });
 }
 
 #[test]
 fn a_flipped_bit_anywhere_in_a_checkpoint_is_noticed() {
-    let desk = Desk::with_hosts(2);
-    desk.checkpoint();
-    with_each_byte_flipped(&desk, "chunks", "content", || assert_damaged(desk.journal.load(), "piece 0"));
+    let fixture = Fixture::with_hosts(2);
+    fixture.checkpoint();
+    with_each_byte_flipped(&fixture, "chunks", "content", || assert_damaged(fixture.journal.load(), "piece 0"));
 }
 
 #[test]
 fn a_flipped_bit_anywhere_in_an_event_is_noticed_and_does_not_cost_the_zone() {
-    let desk = Desk::with_hosts(2);
-    with_each_byte_flipped(&desk, "log", "event", || assert_damaged(desk.journal.events(0, 10), "event 1"));
-    desk.assert_loads();
+    let fixture = Fixture::with_hosts(2);
+    with_each_byte_flipped(&fixture, "log", "event", || assert_damaged(fixture.journal.events(0, 10), "event 1"));
+    fixture.assert_loads();
 }
 
 #[test]
 fn an_entry_that_is_cut_short_or_emptied_is_noticed() {
     for rest in ["substr(changes, 1, length(changes) - 1)", "x''"] {
-        let desk = after(&format!("UPDATE log SET changes = {rest} WHERE revision = 3"));
-        assert_damaged(desk.journal.load(), "revision 3 cannot be read");
+        let fixture = after(&format!("UPDATE log SET changes = {rest} WHERE revision = 3"));
+        assert_damaged(fixture.journal.load(), "revision 3 cannot be read");
     }
 }
 
 #[test]
 fn a_missing_entry_is_noticed() {
     for revision in [2, 3] {
-        let desk = after(&format!("DELETE FROM log WHERE revision = {revision}"));
-        assert_damaged(desk.journal.load(), &format!("revision {revision} is missing"));
-        assert_damaged(desk.journal.events(0, 10), &format!("revision {revision} is missing"));
+        let fixture = after(&format!("DELETE FROM log WHERE revision = {revision}"));
+        assert_damaged(fixture.journal.load(), &format!("revision {revision} is missing"));
+        assert_damaged(fixture.journal.events(0, 10), &format!("revision {revision} is missing"));
     }
 }
 
@@ -87,26 +87,26 @@ fn a_missing_tail_is_noticed() {
 #[test]
 fn a_whole_entry_in_the_wrong_place_is_noticed() {
     for misplaced in ["(SELECT changes FROM log WHERE revision = 2)", "event"] {
-        let desk = after(&format!("UPDATE log SET changes = {misplaced} WHERE revision = 3"));
-        assert_damaged(desk.journal.load(), "revision 3 cannot be read");
+        let fixture = after(&format!("UPDATE log SET changes = {misplaced} WHERE revision = 3"));
+        assert_damaged(fixture.journal.load(), "revision 3 cannot be read");
     }
 }
 
 #[test]
 fn a_missing_piece_is_noticed() {
     for number in 0..3 {
-        let desk = after(&format!("DELETE FROM chunks WHERE number = {number}"));
-        assert_damaged(desk.journal.load(), &format!("piece {number} of the checkpoint is missing"));
+        let fixture = after(&format!("DELETE FROM chunks WHERE number = {number}"));
+        assert_damaged(fixture.journal.load(), &format!("piece {number} of the checkpoint is missing"));
     }
 }
 
 #[test]
 fn swapped_pieces_are_noticed() {
-    let desk = after(
+    let fixture = after(
         "UPDATE chunks SET number = number + 10 WHERE number < 2;
          UPDATE chunks SET number = 11 - number WHERE number >= 10",
     );
-    assert_damaged(desk.journal.load(), "piece 0 of the checkpoint cannot be read");
+    assert_damaged(fixture.journal.load(), "piece 0 of the checkpoint cannot be read");
 }
 
 #[test]
@@ -120,10 +120,13 @@ fn a_checkpoint_cannot_pass_for_a_shorter_or_a_later_one() {
 #[test]
 fn a_store_that_has_lost_track_of_its_extent_is_refused() {
     for sql in ["UPDATE extent SET head = 3", "UPDATE extent SET head = 0", "DELETE FROM extent", "DROP TABLE log"] {
-        let desk = used();
-        desk.database().execute_batch(sql).unwrap();
-        drop(desk.journal);
-        assert_damaged(SqliteStore::open(desk.folder.path()).and_then(|store| journal::Journal::new(store).load()), "");
+        let fixture = used();
+        fixture.database().execute_batch(sql).unwrap();
+        drop(fixture.journal);
+        assert_damaged(
+            SqliteStore::open(fixture.folder.path()).and_then(|store| journal::Journal::new(store).load()),
+            "",
+        );
     }
 }
 
@@ -140,16 +143,16 @@ fn another_programs_database_is_refused_and_left_alone() {
 
 #[test]
 fn a_newer_store_is_told_from_a_damaged_one() {
-    let desk = Desk::with_hosts(1);
-    desk.database().pragma_update(None, "user_version", FORMAT_VERSION + 1).unwrap();
-    drop(desk.journal);
-    let refusal = SqliteStore::open(desk.folder.path()).err();
+    let fixture = Fixture::with_hosts(1);
+    fixture.database().pragma_update(None, "user_version", FORMAT_VERSION + 1).unwrap();
+    drop(fixture.journal);
+    let refusal = SqliteStore::open(fixture.folder.path()).err();
     assert!(matches!(refusal, Some(StoreError::Newer { found, .. }) if found == FORMAT_VERSION + 1), "{refusal:?}");
 }
 
 #[test]
 fn a_folder_cannot_be_opened_twice() {
-    let desk = Desk::with_hosts(1);
-    assert!(matches!(SqliteStore::open(desk.folder.path()), Err(StoreError::Locked { .. })));
-    desk.reopened().assert_loads();
+    let fixture = Fixture::with_hosts(1);
+    assert!(matches!(SqliteStore::open(fixture.folder.path()), Err(StoreError::Locked { .. })));
+    fixture.reopened().assert_loads();
 }

@@ -1,5 +1,5 @@
-//! A journal, beside the zone that it should hold. Its store is the embedded one, or with `CONTRACT_ZOOKEEPER` set to
-//! `host:port` a path of its own there.
+//! A journal, beside the zone that it should hold. The store is the embedded one, or a path of its own in ZooKeeper if
+//! `CONTRACT_ZOOKEEPER` is set to `host:port`.
 
 use std::fmt::Debug;
 use std::ops::ControlFlow;
@@ -14,10 +14,10 @@ use tempfile::TempDir;
 use types::{Environment, NodeType, Profile, Timestamp};
 use zone::{Draft, Node, Records, Resources, Revision, Settings, Zone};
 
-/// So many hosts make a checkpoint of three pieces.
+/// The number of hosts that make a checkpoint of three pieces.
 pub(crate) const THREE_PIECES: usize = 2001;
 
-pub(crate) struct Desk {
+pub(crate) struct Fixture {
     pub(crate) journal: Journal,
     pub(crate) zone: Zone,
     pub(crate) folder: TempDir,
@@ -42,7 +42,7 @@ pub(crate) fn join(ensemble: Ensemble, url: &str) -> Journal {
     Journal::new(ZooKeeperStore::open(ensemble, own).unwrap())
 }
 
-/// Makes a journal one that takes writes, as soon as it may.
+/// Makes a journal the leader, as soon as it may take over.
 pub(crate) fn lead(journal: &Journal) {
     if let Some(election) = journal.election() {
         while election.look(true).unwrap().leader.is_some() {
@@ -59,17 +59,17 @@ fn open(folder: &TempDir) -> Journal {
     journal
 }
 
-impl Desk {
+impl Fixture {
     pub(crate) fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         Self { journal: open(&folder), zone: empty_zone(), folder }
     }
 
-    /// With a first commit that adds this many hosts.
+    /// A journal whose first commit adds `count` hosts.
     pub(crate) fn with_hosts(count: usize) -> Self {
-        let mut desk = Self::new();
-        desk.commit(|draft| (0..count).for_each(|number| draft.put(host(&format!("h{number}")))));
-        desk
+        let mut fixture = Self::new();
+        fixture.commit(|draft| (0..count).for_each(|number| draft.put(host(&format!("h{number}")))));
+        fixture
     }
 
     pub(crate) fn commit(&mut self, change: impl FnOnce(&mut Draft)) {
@@ -80,7 +80,8 @@ impl Desk {
 
     /// Adds a host in each commit, up to a revision.
     pub(crate) fn commit_until(&mut self, revision: Revision) {
-        let (head, mut entries) = (self.zone.revision(), Vec::new());
+        let head = self.zone.revision();
+        let mut entries = Vec::new();
         for number in head + 1..=revision {
             let (zone, entry) = entry_after(&self.zone, |draft| draft.put(host(&format!("new{number}"))));
             self.zone = zone;
@@ -127,7 +128,8 @@ impl Desk {
     /// The store must give back the zone. Records are compared one by one, so that a failure can be read.
     #[track_caller]
     pub(crate) fn assert_loads(&self) {
-        let (loaded, expected) = (self.journal.load().unwrap().records, self.zone.records());
+        let loaded = self.journal.load().unwrap().records;
+        let expected = self.zone.records();
         expected.nodes.iter().for_each(|(name, node)| assert_eq!(loaded.nodes.get(name), Some(node)));
         expected.applications.iter().for_each(|(id, it)| assert_eq!(loaded.applications.get(id), Some(it)));
         let rest = |it: Records| {

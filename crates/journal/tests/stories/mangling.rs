@@ -30,7 +30,8 @@ static PIECE: LazyLock<Vec<u8>> = LazyLock::new(|| {
 });
 
 fn backup_of(piece: &[u8]) -> Vec<u8> {
-    let (body, place) = ([&[0], piece].concat(), [1_u64, 3].map(u64::to_le_bytes).concat());
+    let body = [&[0], piece].concat();
+    let place = [1_u64, 3].map(u64::to_le_bytes).concat();
     let checksum = crc32fast::hash(&[&place[..], &body].concat()).to_le_bytes();
     [&b"noderepo backup 1 1 1\n"[..], &(4 + body.len() as u64).to_le_bytes(), &checksum, &body].concat()
 }

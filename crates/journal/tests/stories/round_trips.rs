@@ -23,30 +23,32 @@ fn put_specimens(draft: &mut Draft) {
 
 /// Loads the zone from the log, and then from a checkpoint.
 #[track_caller]
-fn assert_survives(desk: Desk) -> Desk {
-    let desk = desk.reopened();
-    desk.assert_loads();
+fn assert_survives(fixture: Fixture) -> Fixture {
+    let fixture = fixture.reopened();
+    fixture.assert_loads();
 
-    desk.checkpoint();
-    let desk = desk.reopened();
-    assert_eq!(desk.journal.load().unwrap().log_bytes, 0);
-    desk.assert_loads();
-    desk
+    fixture.checkpoint();
+    let fixture = fixture.reopened();
+    assert_eq!(fixture.journal.load().unwrap().log_bytes, 0);
+    fixture.assert_loads();
+    fixture
 }
 
 #[test]
 fn every_field_and_every_word_survives_the_log_and_a_checkpoint() {
-    let mut desk = Desk::new();
-    desk.commit(put_specimens);
-    assert_survives(desk);
+    let mut fixture = Fixture::new();
+    fixture.commit(put_specimens);
+    assert_survives(fixture);
 }
 
 #[test]
 fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
-    let mut desk = Desk::new();
+    let mut fixture = Fixture::new();
     let mut zeroed = host("zeroed");
-    (zeroed.site.extra_id, zeroed.site.model) = (Some(String::new()), Some(String::new()));
-    (zeroed.site.time_to_live, zeroed.site.empty_at) = (Some(Duration::ZERO), Some(Timestamp::default()));
+    zeroed.site.extra_id = Some(String::new());
+    zeroed.site.model = Some(String::new());
+    zeroed.site.time_to_live = Some(Duration::ZERO);
+    zeroed.site.empty_at = Some(Timestamp::default());
     zeroed.status.firmware_checked_at = Some(Timestamp::default());
     let plain = ClusterRequest::new(ClusterType::Container, Size::default().into());
     let emptied = ClusterRequest { run: Some(Default::default()), max_per_domain: Some(0), ..plain.clone() };
@@ -56,7 +58,7 @@ fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
         clusters: [(the("plain"), Box::new(plain)), (the("emptied"), Box::new(emptied))].into(),
     };
 
-    desk.commit(|draft| {
+    fixture.commit(|draft| {
         draft.put(host("bare"));
         draft.put(zeroed);
         draft.put_application(Application::new(the("shop.bare.default")));
@@ -73,17 +75,17 @@ fn what_is_absent_stays_absent_and_what_is_empty_or_zero_stays_present() {
             ..Application::new(the("shop.empty.default"))
         });
     });
-    assert_survives(desk);
+    assert_survives(fixture);
 }
 
 #[test]
 fn later_entries_replace_and_delete_what_a_checkpoint_has() {
-    let mut desk = Desk::new();
-    desk.commit(put_specimens);
-    desk.checkpoint();
-    let early = desk.zone.clone();
+    let mut fixture = Fixture::new();
+    fixture.commit(put_specimens);
+    fixture.checkpoint();
+    let early = fixture.zone.clone();
 
-    desk.commit(|draft| {
+    fixture.commit(|draft| {
         draft.put(host(specimens::node(0).hostname.as_str()));
         draft.delete(&specimens::node(1).hostname, specimens::permit(0));
         draft.delete(&specimens::node(2).hostname, specimens::permit(0));
@@ -94,31 +96,31 @@ fn later_entries_replace_and_delete_what_a_checkpoint_has() {
         draft.delete_balancer(&specimens::balancer(0).id);
         *draft.control_mut() = Default::default();
     });
-    desk.commit(|draft| draft.put(specimens::node(2)));
-    assert_eq!(desk.journal.follow(&early, desk.extent()).unwrap().0.records(), desk.zone.records());
-    assert_survives(desk);
+    fixture.commit(|draft| draft.put(specimens::node(2)));
+    assert_eq!(fixture.journal.follow(&early, fixture.extent()).unwrap().0.records(), fixture.zone.records());
+    assert_survives(fixture);
 }
 
 #[test]
 fn no_record_falls_between_the_pieces_of_a_checkpoint() {
     for (hosts, applications, pieces) in [(0, 0, 1), (1000, 0, 1), (999, 2, 2), (1000, 1, 2), (1, 1999, 2)] {
-        let mut desk = Desk::new();
-        desk.commit(|draft| {
+        let mut fixture = Fixture::new();
+        fixture.commit(|draft| {
             (0..hosts).for_each(|n| draft.put(host(&format!("h{n}"))));
             (0..applications).for_each(|n| draft.put_application(Application::new(the(&format!("shop.a{n}.default")))));
             *draft.control_mut() = specimens::control();
         });
-        assert_eq!(assert_survives(desk).extent().checkpoint.chunks, pieces);
+        assert_eq!(assert_survives(fixture).extent().checkpoint.chunks, pieces);
     }
 }
 
 #[test]
 fn nodes_of_one_cluster_share_it_in_memory_once_they_are_loaded() {
-    let mut desk = Desk::new();
+    let mut fixture = Fixture::new();
     for name in ["first", "second"] {
-        desk.commit(|draft| draft.put(zone::Node { hostname: the(name), ..specimens::node(0) }));
+        fixture.commit(|draft| draft.put(zone::Node { hostname: the(name), ..specimens::node(0) }));
     }
-    let nodes = desk.journal.load().unwrap().records.nodes;
+    let nodes = fixture.journal.load().unwrap().records.nodes;
     assert!(std::ptr::eq(nodes[&the("first")].cluster().unwrap(), nodes[&the("second")].cluster().unwrap()));
 }
 
@@ -132,8 +134,8 @@ fn an_event_survives_with_every_kind_of_note() {
     };
     let notes = (0..).zip(Action::ALL).map(note).collect();
     let event = Event { revision: 1, at: day(9), cause: Cause::new("åse", "spring sale"), notes };
-    let desk = Desk::new();
+    let fixture = Fixture::new();
 
-    desk.journal.append(0, &[Entry::new(&event, &ChangeSet::default())]).unwrap();
-    assert_eq!(desk.reopened().journal.events(0, 10), Ok(vec![event]));
+    fixture.journal.append(0, &[Entry::new(&event, &ChangeSet::default())]).unwrap();
+    assert_eq!(fixture.reopened().journal.events(0, 10), Ok(vec![event]));
 }

@@ -1,4 +1,4 @@
-//! Records in which nothing has its default. They need make no sense, since the journal does not judge them.
+//! Records in which nothing has its default. The records need make no sense, since the journal does not judge them.
 //!
 //! Every field is spelled out, so that a new one cannot be forgotten here. Within a record no two values are the same,
 //! and over `0..COUNT` each word is used and each flag is set alone, so that fields cannot be mixed up unnoticed.
@@ -294,7 +294,8 @@ pub(crate) fn application(n: usize) -> Application {
         traffic: traffic(1003),
         target: Some(size(n + 4)),
     };
-    let (from, to) = (size(n + 1), size(n + 2));
+    let from = size(n + 1);
+    let to = size(n + 2);
     let record = ClusterRecord {
         scaling_events: vec![ScalingEvent { from, to, at: time(105), generation: 7, completed: Some(time(111)) }],
         unfinished: n.is_multiple_of(5),

@@ -1,4 +1,4 @@
-//! Every reader, fed the examples cut short and mangled. Whatever it makes of one, it must be able to say so.
+//! Every reader is fed the examples, cut short and mangled. A reader must accept each text or explain its refusal.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ const NODE_LIST: &str = r#"{"nodes": [{"hostname": "h1", "type": "host", "state"
     "resources": {"vcpu": 2, "memoryGb": 8, "diskGb": 10, "bandwidthGbps": 1}, "owner": {"tenant": "a", "application": "b", "instance": "c"},
     "membership": {"clustertype": "content", "clusterid": "db", "group": "0", "index": 0, "retired": false}}]}"#;
 
-const SPLINTERS: &[&str] = &[
+const FRAGMENTS: &[&str] = &[
     "",
     "\"",
     "'",
@@ -55,14 +55,14 @@ const SPLINTERS: &[&str] = &[
     "0.0.0.0/0",
 ];
 
-/// Each edit puts a splinter in the place of a few characters.
+/// Mangles a sample. Each edit replaces a few characters by a fragment.
 fn mangled(samples: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let edits = vec((any::<Index>(), 0..4usize, select(SPLINTERS)), 0..4);
+    let edits = vec((any::<Index>(), 0..4usize, select(FRAGMENTS)), 0..4);
     (select(samples), edits, any::<Option<Index>>()).prop_map(|(sample, edits, end)| {
         let mut text = Vec::from_iter(sample.chars());
-        for (at, length, splinter) in edits {
+        for (at, length, fragment) in edits {
             let at = at.index(text.len());
-            text.splice(at..text.len().min(at + length), splinter.chars());
+            text.splice(at..text.len().min(at + length), fragment.chars());
         }
         text.truncate(end.map_or(usize::MAX, |end| end.index(text.len())));
         text.into_iter().collect()

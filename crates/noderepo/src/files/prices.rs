@@ -17,8 +17,8 @@ pub(crate) struct Price {
 }
 
 pub(crate) fn read_prices(path: &Path, note: impl Fn(&str)) -> Result<BTreeMap<String, Price>, Problem> {
-    let (table, mut prices) =
-        (Table::read(Source::read(path)?, &[Column::FLAVOR_NAME, Column::COST, SPOT_COST], None)?, BTreeMap::new());
+    let table = Table::read(Source::read(path)?, &[Column::FLAVOR_NAME, Column::COST, SPOT_COST], None)?;
+    let mut prices = BTreeMap::new();
     table.notes.iter().for_each(|text| note(text));
     for row in table.rows() {
         let price = Price { on_demand: row.require(Column::COST)?, spot: row.get(SPOT_COST)? };

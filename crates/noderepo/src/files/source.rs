@@ -10,7 +10,7 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::problem::Problem;
 
-/// Several times the largest table that one request can carry.
+/// The largest file that is read, which is several times the largest table that one request can carry.
 const LARGEST_FILE: usize = 64 << 20;
 
 pub(crate) struct Source {

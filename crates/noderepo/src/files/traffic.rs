@@ -11,10 +11,10 @@ use crate::problem::Problem;
 const TIME: Column = Column::measuring(Measure::Time, "at", &["time", "timestamp"]);
 const RATE: Column = Column::measuring(Measure::Rate, "query_rate", &["queries", "qps", "rate", "value"]);
 
-/// A simulation of a longer one would seem to hang.
+/// The longest recording that is accepted. A simulation of a longer recording would seem to hang.
 const LONGEST: Duration = Duration::from_hours(400 * 24);
 
-/// By time, which is counted from the earliest row.
+/// Reads the points of a recording, sorted by their time since the earliest row.
 pub(crate) fn read_traffic(source: Source, note: impl Fn(&str)) -> Result<Vec<(Duration, f64)>, Problem> {
     let table = Table::read(source, &[RATE, TIME], None)?;
     table.notes.iter().for_each(|text| note(text));

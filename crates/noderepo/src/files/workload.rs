@@ -17,7 +17,7 @@ const NODES: Column = Column::number("nodes", &[]);
 const GROUPS: Column = Column::number("groups", &[]);
 const COPIES: Column = Column::text("copies", &[]);
 
-/// The rows by time, and within one time as they stand.
+/// Reads the rows, sorted by time. Rows with the same time keep their order.
 pub(crate) fn read_workload(source: Source, note: impl Fn(&str)) -> Result<Vec<Demand>, Problem> {
     let columns = [
         TIME,
@@ -36,7 +36,8 @@ pub(crate) fn read_workload(source: Source, note: impl Fn(&str)) -> Result<Vec<D
     table.notes.iter().for_each(|text| note(text));
     let times = table.rows().map(|row| row.require(TIME)).collect::<Result<Vec<_>, _>>()?;
     let offsets = Time::offsets(&times).ok_or_else(|| table.problem(Time::MIXED))?;
-    let (mut workload, mut spellings) = (Vec::new(), Spellings::default());
+    let mut workload = Vec::new();
+    let mut spellings = Spellings::default();
     for (row, at) in table.rows().zip(offsets) {
         let demand = demand(&row, at)?;
         spellings.check_cluster(&demand.application, &demand.cluster).map_err(|problem| row.locate(problem))?;

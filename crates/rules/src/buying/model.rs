@@ -152,7 +152,7 @@ impl<'a> Model<'a> {
         };
         let mut planner = Planner::new(budget);
         self.realms.iter().for_each(|hosts| {
-            planner.consider(&packing::Realm { flavors: &flavors, hosts, admits: &admits }, &mut work)
+            planner.consider(&packing::Partition { flavors: &flavors, hosts, admits: &admits }, &mut work)
         });
         let plan = planner.finish();
 
@@ -175,11 +175,11 @@ impl<'a> Model<'a> {
                 since: self.now,
             })
         };
-        let hitch = |(id, &(hitch, saving)): (&usize, &(packing::Hitch, f64))| {
+        let hitch = |(id, &(hitch, saving)): (&usize, &(packing::SkipReason, f64))| {
             let hitch = match hitch {
-                packing::Hitch::DoesNotRepay => SkipReason::DoesNotRepay,
-                packing::Hitch::Budget => SkipReason::Budget,
-                packing::Hitch::Busy(id) => {
+                packing::SkipReason::DoesNotRepay => SkipReason::DoesNotRepay,
+                packing::SkipReason::Budget => SkipReason::Budget,
+                packing::SkipReason::Busy(id) => {
                     let cluster = self.demands.get(id)?.cluster;
                     SkipReason::Busy(cluster.owner.clone(), cluster.id.clone())
                 }
@@ -187,7 +187,7 @@ impl<'a> Model<'a> {
             Some((host(id)?, (hitch, Quantity::near(saving))))
         };
         let (skipped, resume_at) =
-            (plan.hitches.iter().filter_map(hitch).collect(), plan.unseen.iter().min().and_then(host));
+            (plan.skipped.iter().filter_map(hitch).collect(), plan.unseen.iter().min().and_then(host));
         (plan.repacks.iter().filter_map(repack).collect(), ConsolidationPlan { at: self.now, skipped, resume_at })
     }
 }

@@ -2,13 +2,13 @@
 
 words!(
     ClusterType, "cluster type", {
-    /// Looks after the application's other clusters.
+    /// The cluster looks after the application's other clusters.
     Admin = "admin",
-    /// Holds no data.
+    /// The cluster holds no data.
     Container = "container",
-    /// Holds data.
+    /// The cluster holds data.
     Content = "content",
-    /// Content and container on the same nodes.
+    /// The cluster is content and container on the same nodes.
     Combined = "combined",
 });
 
@@ -31,17 +31,18 @@ words!(
     /// How a cluster wants to lie over the failure domains.
     #[derive(Default)]
     Spread, "spread", {
-    /// As evenly as there is room for.
+    /// Nodes are spread as evenly as there is room for.
     #[default]
     Preferred = "preferred",
-    /// No more than a stated number of nodes in any domain, or not at all.
+    /// No domain may have more than a stated number of nodes, or the deployment is refused.
     Required = "required",
-    /// Each group in a domain of its own, as far as there is room.
+    /// Each group gets a domain of its own, as far as there is room.
     PerGroup = "per_group",
 });
 
 words!(
-    /// The limits that a service may set for itself. Those that would give it priority over its neighbours are left out.
+    /// The limits that a service may set for itself. Limits that would give it priority over its neighbours are left
+    /// out.
     Ulimit, "ulimit", {
     Core = "core",
     Memlock = "memlock",
@@ -54,13 +55,13 @@ words!(
     /// What autoscaling makes of a cluster.
     #[derive(Default)]
     ScalingStatus, "autoscaling status", {
-    /// It has no samples or no range, or is switched off.
+    /// The cluster has no samples or no range, or autoscaling is switched off.
     #[default]
     Unavailable = "unavailable",
     /// Another change must finish first.
     Waiting = "waiting",
     Ideal = "ideal",
-    /// It needs more than its limits or the zone allow.
+    /// The cluster needs more than its limits or the zone allow.
     Insufficient = "insufficient",
     Rescaling = "rescaling",
 });

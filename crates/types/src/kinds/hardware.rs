@@ -28,7 +28,7 @@ words!(
 });
 
 impl Architecture {
-    /// This program's.
+    /// The architecture that this program was built for.
     pub const OWN: Self = if cfg!(target_arch = "aarch64") { Self::Arm64 } else { Self::X86_64 };
 }
 
@@ -48,7 +48,7 @@ words!(
     Market, "market", {
     #[default]
     OnDemand = "on_demand",
-    /// It costs less, and its provider can take it back within minutes.
+    /// The host costs less, and its provider can take it back within minutes.
     Spot = "spot",
     Any = "any",
 });
@@ -56,9 +56,9 @@ words!(
 words!(
     /// Who may use a host that is bought.
     Sharing, "sharing mode", {
-    /// One application, and no other ever.
+    /// One application may use the host, and no other ever.
     Provision = "provision",
-    /// One application at a time.
+    /// One application at a time may use the host.
     Exclusive = "exclusive",
     Shared = "shared",
 });

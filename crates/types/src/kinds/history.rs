@@ -50,11 +50,11 @@ words!(
     SwitchRebalancer = "SwitchRebalancer",
     HostFlavorUpgrader = "HostFlavorUpgrader",
     HostConsolidator = "HostConsolidator",
-    /// Found only in imported histories.
+    /// This agent is found only in imported histories.
     ParkedExpirer = "ParkedExpirer",
-    /// Found only in imported histories.
+    /// This agent is found only in imported histories.
     HostEncrypter = "HostEncrypter",
-    /// Found only in imported histories.
+    /// This agent is found only in imported histories.
     KubernetesHostReadier = "KubernetesHostReadier",
 });
 

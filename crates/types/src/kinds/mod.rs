@@ -1,4 +1,4 @@
-//! Closed sets of words. Each is read in any letter case.
+//! Closed sets of words. Each word is read in any letter case.
 
 macro_rules! words {
     ($(#[$meta:meta])* $type:ident, $what:literal, { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {

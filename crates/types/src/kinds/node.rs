@@ -1,29 +1,29 @@
-//! What a node is, and how it is.
+//! The types, states and statuses of nodes.
 
 use super::EventKind;
 
 words!(
     /// Where a node is in its life.
     State, "node state", {
-    /// Known, and not yet usable.
+    /// The node is known, and not yet usable.
     Provisioned = "provisioned",
-    /// Clean and free.
+    /// The node is clean and free.
     Ready = "ready",
-    /// Held by a deployment that is not yet activated.
+    /// The node is held by a deployment that is not yet activated.
     Reserved = "reserved",
-    /// In use.
+    /// The node is in use.
     Active = "active",
-    /// Out of its cluster, with its data kept so that it can be taken back.
+    /// The node is out of its cluster, with its data kept so that it can be taken back.
     Inactive = "inactive",
-    /// To be wiped by its host's agent.
+    /// The node is to be wiped by its host's agent.
     Dirty = "dirty",
-    /// Broken. Its data is kept for a while.
+    /// The node is broken. Its data is kept for a while.
     Failed = "failed",
-    /// Set aside until an operator decides.
+    /// The node is set aside until an operator decides.
     Parked = "parked",
-    /// The memory of a host that was removed.
+    /// The host was removed, and only its record is kept.
     Deprovisioned = "deprovisioned",
-    /// A host that is away for repair.
+    /// The host is away for repair.
     Breakfixed = "breakfixed",
 });
 
@@ -86,7 +86,7 @@ impl NodeType {
 }
 
 words!(
-    /// Why a node has leave to be down.
+    /// Why a node is suspended, and so allowed to be down.
     SuspensionKind, "orchestrator status", {
     Temporary = "ALLOWED_TO_BE_DOWN",
     Permanent = "PERMANENTLY_DOWN",
@@ -97,14 +97,14 @@ words!(
     ServiceStatus, "service status", {
     Up = "UP",
     Down = "DOWN",
-    /// It was up, and has not been heard from since the server started.
+    /// The node was up, and has not been heard from since the server started.
     Unknown = "UNKNOWN",
-    /// It has never reported.
+    /// The node has never reported.
     NotChecked = "NOT_CHECKED",
 });
 
 words!(
-    /// In the order in which they follow each other.
+    /// The states of a snapshot, in the order in which they follow each other.
     SnapshotState, "snapshot state", {
     Creating = "creating",
     Created = "created",

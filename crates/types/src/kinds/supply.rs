@@ -4,7 +4,7 @@ words!(
     /// Who supplies a zone's hosts.
     #[derive(Default)]
     ProviderKind, "provider", {
-    /// Operators do.
+    /// Operators add the hosts.
     #[default]
     None = "none",
     Simulated = "simulated",
@@ -22,7 +22,7 @@ words!(
     OutOfAddresses = "out_of_addresses",
     /// Make no calls for a while.
     Throttled = "throttled",
-    /// All is well. Ask again.
+    /// Nothing is wrong, but the work is not finished. Ask again.
     NotReady = "not_ready",
     /// Asking again cannot help. For an order, it means that there is no machine.
     Fatal = "fatal",
@@ -33,12 +33,12 @@ words!(
 words!(
     /// How a host comes to have another OS.
     OsStrategy, "strategy", {
-    /// Its agent upgrades it in place.
+    /// The host's agent upgrades the OS in place.
     Delegating = "delegating",
-    /// It is emptied and given back, and another is bought.
+    /// The host is emptied and given back, and another is bought.
     Retiring = "retiring",
-    /// It is emptied, and then reinstalled by its operator.
+    /// The host is emptied, and then reinstalled by its operator.
     Rebuilding = "rebuilding",
-    /// Its provider replaces its root disk, under its nodes.
+    /// The provider replaces the host's root disk, while the nodes stay on the host.
     SoftRebuilding = "soft-rebuilding",
 });

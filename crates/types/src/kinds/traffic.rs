@@ -12,12 +12,12 @@ words!(
 
 words!(
     BalancerState, "load balancer state", {
-    /// Made for a deployment that is not yet activated.
+    /// The load balancer was made for a deployment that is not yet activated.
     Reserved = "reserved",
     Active = "active",
-    /// Its cluster is gone, and can still come back to the same address.
+    /// The load balancer's cluster is gone, and can still come back to the same address.
     Inactive = "inactive",
-    /// It is being deleted, which nothing can stop.
+    /// The load balancer is being deleted, which nothing can stop.
     Removable = "removable",
 });
 
@@ -43,7 +43,7 @@ words!(
 });
 
 words!(
-    /// Worst first.
+    /// The statuses of an endpoint, worst first.
     EndpointStatus, "endpoint status", {
     EndpointsUnavailable = "endpointsUnavailable",
     ContainersUnhealthy = "containersUnhealthy",

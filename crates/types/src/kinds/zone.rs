@@ -48,7 +48,8 @@ words!(
 });
 
 words!(
-    /// Those of two characters come first, so that the first whose sign begins a text is the one that is meant.
+    /// A comparison. The signs of two characters come first, so that the first sign that begins a text is the one that
+    /// is meant.
     Comparison, "comparison", {
     Equal = "==",
     NotEqual = "!=",

@@ -42,7 +42,7 @@ const VERSION: Column = Column::text("version", &[]);
 
 pub(crate) struct Tables {
     hosts: Option<Table>,
-    /// In place of a table of hosts.
+    /// The output of `hosts --json`, if that was given in place of a table of hosts.
     listing: Option<Listing>,
     nodes: Option<Table>,
 }
@@ -63,7 +63,7 @@ impl Tables {
         Ok(Self { hosts, listing, nodes })
     }
 
-    /// What was passed over, or could have been meant otherwise.
+    /// The notes on what was skipped, or could have been meant otherwise.
     pub(crate) fn notes(&self) -> impl Iterator<Item = &String> {
         let of_tables = self.hosts.iter().chain(&self.nodes).flat_map(|table| &table.notes);
         self.listing.iter().flat_map(|listing| &listing.note).chain(of_tables)

@@ -13,7 +13,7 @@ const POWER: Column = Column::text("power_state", &[]).or_else(&["power"]);
 
 pub(super) const COLUMNS: &[Column] = &[STATUS, STATUS_NAME, POWER];
 
-/// NetBox's word, MAAS's, and those that people use.
+/// The words for a machine in service: NetBox's, MAAS's, and those that people use.
 const IN_SERVICE: &[&str] =
     &["active", "deployed", "in service", "in use", "live", "ok", "online", "production", "running", "up"];
 
@@ -62,7 +62,8 @@ pub(super) fn keep_those_in_service(table: &mut Table) -> Result<(), Problem> {
 }
 
 pub(super) fn note(left_out: &[String]) -> Option<String> {
-    let (count, names) = (counted(left_out.len(), "host"), listed(left_out));
+    let count = counted(left_out.len(), "host");
+    let names = listed(left_out);
     let advice = "Any that the zone has already stays as it is, until you retire it";
     (!left_out.is_empty()).then(|| format!("left out as not in service, {count}: {names}. {advice}"))
 }

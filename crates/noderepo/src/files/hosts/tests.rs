@@ -122,7 +122,7 @@ fn labels_and_pools_are_lists_in_one_cell() {
 }
 
 #[test]
-fn mistakes_are_told_at_their_line() {
+fn errors_are_reported_at_their_line() {
     for (text, expected) in [
         ("hostname,vcpu\nh1,4\n\nh2,many\n", "line 4: vcpu: 'many' is not a number"),
         ("Fleet\nhostname,vcpu,memroy_gb\nh1,4,8\n", "line 2: unknown column 'memroy_gb'; did you mean 'memory_gb'?"),

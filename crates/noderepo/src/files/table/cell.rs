@@ -11,7 +11,7 @@ use types::{
 
 use super::number::Notation;
 
-/// Far more nodes than any host carries.
+/// The most addresses in one cell, which is far more than any host has nodes.
 const MOST_ADDRESSES: usize = 4096;
 
 pub(in crate::files) trait Cell: Sized {
@@ -66,7 +66,7 @@ impl Cell for Vec<IpAddr> {
     }
 }
 
-/// A machine's own addresses. On a link between two machines, one with a netmask can look like a network.
+/// A machine's own addresses. On a link between two machines, an address with its netmask can look like a network.
 pub(in crate::files) struct OwnAddresses(pub(in crate::files) Vec<IpAddr>);
 
 impl Cell for OwnAddresses {

@@ -9,11 +9,11 @@ use super::Measure;
 #[derive(Clone, Copy)]
 pub(in crate::files) struct Column {
     pub(super) name: &'static str,
-    /// What else people call it. A unit may follow any of these.
+    /// The other titles that people give the column. A unit may follow any of them.
     aliases: &'static [&'static str],
     /// Titles that mean this column only in a table that has no better one, in order of preference.
     fallbacks: &'static [&'static str],
-    /// Text has none.
+    /// What the column's numbers measure. A text column has no measure.
     pub(super) measure: Option<Measure>,
 }
 
@@ -76,7 +76,8 @@ impl Column {
 
     /// Whether a title is this column's name with a slip in it.
     fn resembles(&self, title: &str) -> bool {
-        let (name, title) = (squashed(self.name), squashed(title));
+        let name = squashed(self.name);
+        let title = squashed(title);
         let slips = if name.len() < 7 { 1 } else { 2 };
         title.len() <= name.len() + slips && strsim::damerau_levenshtein(&name, &title) <= slips
     }
@@ -89,8 +90,8 @@ fn squashed(title: &str) -> String {
 
 /// Where each column is, and the titles that are none of them.
 ///
-/// People keep notes in their tables, so those are let be. A title that is nearly a missing column's is refused, since
-/// going on without that column would quietly give the wrong fleet.
+/// People keep notes in their tables, so unknown columns are ignored. A title that is nearly a missing column's is
+/// refused, since going on without that column would quietly give the wrong fleet.
 pub(super) fn positions(
     titles: &[String],
     columns: &[Column],
@@ -104,7 +105,8 @@ pub(super) fn positions(
             [] => {}
             [(position, _)] => drop(positions.insert(column.name, *position)),
             [(_, first), (_, second), ..] => {
-                let (first, second) = (abridged(first), abridged(second));
+                let first = abridged(first);
+                let second = abridged(second);
                 return Err(format!("two columns give {}, '{first}' and '{second}'; rename one", column.name));
             }
         }

@@ -34,13 +34,13 @@ const LONGEST_TITLE: usize = 50;
 pub(super) struct Table {
     source: Source,
     header: Record,
-    /// Where each column that it has is.
+    /// The position of each column that the table has.
     positions: BTreeMap<&'static str, usize>,
     records: Vec<Record>,
     /// The size of each column's unit, where that is known.
     units: BTreeMap<&'static str, f64>,
     mark: Option<DecimalMark>,
-    /// What was passed over, or could have been meant otherwise.
+    /// The notes on what was skipped, or could have been meant otherwise.
     pub(super) notes: Vec<String>,
 }
 
@@ -77,7 +77,7 @@ impl Table {
         Self::read_without_units(source, columns, decimal)?.with_units()
     }
 
-    /// For a table of which rows or columns are dropped first, so that those have no say in its units.
+    /// Reads a table but leaves its units open, so that rows or columns that the caller drops have no say in the units.
     pub(super) fn read_without_units(
         source: Source,
         columns: &[Column],
@@ -259,7 +259,8 @@ impl<'a> Row<'a> {
 
     /// The number in a cell that has no unit of its own.
     fn bare_number(&self, column: Column) -> Option<f64> {
-        let (text, notation) = (self.text(column)?, self.notation(column));
+        let text = self.text(column)?;
+        let notation = self.notation(column);
         notation.read(text).ok().filter(|_| notation.measure.split(text).1.is_none())
     }
 

@@ -1,7 +1,7 @@
 //! Numbers as any country writes them.
 //!
-//! Most say for themselves which of `.` and `,` is their decimal mark. `1.024` and `1,024` do not, and go by the
-//! table's other numbers.
+//! Most numbers show which of `.` and `,` is their decimal mark. `1.024` and `1,024` do not, and go by the table's
+//! other numbers.
 
 use clap::ValueEnum;
 use types::abridged;
@@ -19,7 +19,7 @@ pub(crate) enum DecimalMark {
 /// How the numbers of one column are written.
 #[derive(Debug, Clone, Copy)]
 pub(in crate::files) struct Notation {
-    /// The table's, if it is known.
+    /// The table's decimal mark, if it is known.
     pub(super) mark: Option<DecimalMark>,
     pub(super) measure: Measure,
     /// The size of the unit of a cell that has none of its own.
@@ -86,7 +86,7 @@ impl Notation {
     }
 }
 
-/// The number that a cell is under one decimal mark, if it is well formed so.
+/// The value of a cell under one decimal mark, if the cell is a valid number with that mark.
 fn value(cell: &str, mark: DecimalMark) -> Option<f64> {
     let lower = cell.to_ascii_lowercase();
     let bare = lower.trim_start_matches(['$', '+']).trim();
@@ -95,11 +95,11 @@ fn value(cell: &str, mark: DecimalMark) -> Option<f64> {
     // A number has one kind of thousands separator, so the comma in `960 197,124` is its decimal mark.
     let separator = whole.chars().find(|&c| c == mark.other().character() || c.is_whitespace() || "'’_".contains(c));
     let groups: Vec<_> = whole.split(|c| Some(c) == separator).collect();
-    let is_grouped_well = match groups.as_slice() {
+    let has_valid_groups = match groups.as_slice() {
         [first, rest @ ..] if !rest.is_empty() => {
             (1..=3).contains(&first.len()) && !first.starts_with('0') && rest.iter().all(|group| group.len() == 3)
         }
         _ => true,
     };
-    is_grouped_well.then(|| format!("{}.{fraction}e{exponent}", groups.concat()).parse().ok())?
+    has_valid_groups.then(|| format!("{}.{fraction}e{exponent}", groups.concat()).parse().ok())?
 }

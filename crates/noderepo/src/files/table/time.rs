@@ -9,16 +9,16 @@ use types::abridged;
 
 use super::{Cell, Notation};
 
-/// In 2001. Nothing is simulated for that many seconds, so a number from here on is a Unix time.
+/// A Unix time in 2001. Nothing is simulated for that many seconds, so a number from here on is a Unix time.
 const EARLIEST_UNIX_TIME: f64 = 1e9;
 
-/// In 2128. A Unix time in milliseconds is far above it, and one in seconds is below it.
+/// A Unix time in 2128. A Unix time in milliseconds is far above this bound, and one in seconds is below it.
 const LATEST_UNIX_TIME: f64 = 5e9;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::files) enum Time {
     SinceStart(Duration),
-    /// Since the Unix epoch.
+    /// A date, as the time since the Unix epoch.
     Date(Duration),
 }
 

@@ -80,7 +80,7 @@ fn disk(row: &Row, number: f64) -> Possible {
     }
 }
 
-/// A cell that cannot be read shows nothing here. It is reported when its row is read.
+/// The amount in a cell. A cell that cannot be read gives none here, and is reported when its row is read.
 fn amount(row: &Row, column: Column) -> Option<f64> {
     row.get::<Quantity>(column).ok()??.stated().map(Quantity::as_f64)
 }

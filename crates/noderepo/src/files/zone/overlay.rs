@@ -33,7 +33,7 @@ impl<'a> Overlay<'a> {
             return if known.is_some() { Err(self.source.problem_at(value.span(), message)) } else { Ok(()) };
         };
         for (key, value) in table {
-            let name = key.get_ref().as_ref();
+            let name: &str = key.get_ref();
             let inner = match known {
                 Some(known) => Some(known.get(name).ok_or_else(|| {
                     let known = Vec::from_iter(known.keys().map(String::as_str));
