@@ -257,44 +257,28 @@ impl StoredDocument {
 
 impl StoredRequest {
     fn new(id: &ClusterId, request: &ClusterRequest) -> Self {
-        let ClusterRequest {
-            cluster_type,
-            size,
-            version,
-            exclusive,
-            stateful,
-            disruption,
-            required,
-            host_labels,
-            spread,
-            max_per_domain,
-            run,
-            endpoint,
-            bcp_deadline,
-            consolidate,
-        } = request;
-        let SizeRange { nodes, groups, group_size, least, most, hardware } = size;
+        let SizeRange { nodes, groups, group_size, least, most, hardware } = &request.size;
         let end = |nodes, groups, amounts| {
             StoredSize::from(&Size { nodes, groups, resources: Resources { amounts, hardware: hardware.clone() } })
         };
         Self {
             id: id.to_string(),
-            cluster_type: cluster_type.code(),
+            cluster_type: request.cluster_type.code(),
             min: end(nodes.min(), groups.min(), *least),
             max: end(nodes.max(), groups.max(), *most),
             group_size: group_size.iter().flat_map(|range| [range.min(), range.max()]).collect(),
-            version: version.to_string(),
-            exclusive: *exclusive,
-            stateful: *stateful,
-            disruption: (*disruption).into(),
-            required: *required,
-            host_labels: store_labels(host_labels),
-            spread: spread.code(),
-            max_per_domain: *max_per_domain,
-            bcp_deadline: bcp_deadline.map(Span::secs),
-            never_consolidated: !consolidate,
-            endpoint: endpoint.as_ref().map(StoredTable::of),
-            run: run.as_ref().map(StoredTable::of),
+            version: request.version.to_string(),
+            exclusive: request.exclusive,
+            stateful: request.stateful,
+            disruption: request.disruption.into(),
+            required: request.required,
+            host_labels: store_labels(&request.host_labels),
+            spread: request.spread.code(),
+            max_per_domain: request.max_per_domain,
+            bcp_deadline: request.bcp_deadline.map(Span::secs),
+            never_consolidated: !request.consolidate,
+            endpoint: request.endpoint.as_ref().map(StoredTable::of),
+            run: request.run.as_ref().map(StoredTable::of),
         }
     }
 

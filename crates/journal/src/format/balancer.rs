@@ -101,40 +101,25 @@ struct StoredReal {
 
 impl StoredBalancer {
     pub(super) fn new(balancer: &Balancer, exists: bool) -> Self {
-        let Balancer {
-            id,
-            seed,
-            state,
-            changed_at,
-            account,
-            port,
-            exposure,
-            backing,
-            instance,
-            refusal,
-            reals,
-            leaving,
-            is_settled,
-        } = balancer;
-        let backing = backing.as_ref().map(|Backing { cluster, port, role }| StoredBacking {
+        let backing = balancer.backing.as_ref().map(|Backing { cluster, port, role }| StoredBacking {
             cluster: cluster.to_string(),
             port: (*port).into(),
             role: text(role),
         });
         Self {
-            id: id.to_string(),
-            state: exists.then_some(*state).code(),
-            seed: seed.clone(),
-            changed_at: changed_at.millis(),
-            account: text(account),
-            port: (*port).into(),
-            exposure: exposure.into(),
+            id: balancer.id.to_string(),
+            state: exists.then_some(balancer.state).code(),
+            seed: balancer.seed.clone(),
+            changed_at: balancer.changed_at.millis(),
+            account: text(&balancer.account),
+            port: balancer.port.into(),
+            exposure: (&balancer.exposure).into(),
             backing,
-            instance: instance.as_ref().map(Into::into),
-            refusal: refusal.clone(),
-            reals: reals.iter().map(|real| StoredReal::new(real, Timestamp::default())).collect(),
-            leaving: leaving.iter().map(|(real, &until)| StoredReal::new(real, until)).collect(),
-            is_settled: *is_settled,
+            instance: balancer.instance.as_ref().map(Into::into),
+            refusal: balancer.refusal.clone(),
+            reals: balancer.reals.iter().map(|real| StoredReal::new(real, Timestamp::default())).collect(),
+            leaving: balancer.leaving.iter().map(|(real, &until)| StoredReal::new(real, until)).collect(),
+            is_settled: balancer.is_settled,
         }
     }
 

@@ -104,50 +104,32 @@ struct StoredPause {
 
 impl From<&Control> for StoredControl {
     fn from(control: &Control) -> Self {
-        let Control {
-            identity,
-            tokens,
-            target_versions,
-            pause,
-            suspended,
-            flags,
-            tag,
-            hosts_named,
-            balancers_pooled,
-            moves_spent_until,
-            condemned,
-            os_targets,
-            firmware_check,
-            archives,
-            refused_orders,
-            retention_from,
-            uptime_saved,
-        } = control;
         Self {
-            refused_orders: refused_orders.iter().map(ToString::to_string).collect(),
-            retention_from: retention_from.millis(),
-            uptime_saved: uptime_saved.millis(),
-            os_targets: os_targets.iter().map(|(of, target)| (of.to_string(), target.into())).collect(),
-            firmware_check: firmware_check.map(Timestamp::millis),
-            archives: archives.iter().map(StoredArchive::new).collect(),
-            zone_id: tag.as_ref().map(|tag| tag.zone.to_string()),
-            epoch: tag.as_ref().map_or(0, |tag| tag.epoch),
-            hosts_named: *hosts_named,
-            balancers_pooled: *balancers_pooled,
-            moves_spent_until: moves_spent_until.millis(),
-            provider: identity.as_ref().map(|identity| identity.provider.to_string()),
-            condemned: condemned.iter().map(|(id, handle)| (id.to_string(), handle.into())).collect(),
-            pause: pause.clone().map(|Pause { since, reason, is_after_restore }| StoredPause {
+            refused_orders: control.refused_orders.iter().map(ToString::to_string).collect(),
+            retention_from: control.retention_from.millis(),
+            uptime_saved: control.uptime_saved.millis(),
+            os_targets: control.os_targets.iter().map(|(of, target)| (of.to_string(), target.into())).collect(),
+            firmware_check: control.firmware_check.map(Timestamp::millis),
+            archives: control.archives.iter().map(StoredArchive::new).collect(),
+            zone_id: control.tag.as_ref().map(|tag| tag.zone.to_string()),
+            epoch: control.tag.as_ref().map_or(0, |tag| tag.epoch),
+            hosts_named: control.hosts_named,
+            balancers_pooled: control.balancers_pooled,
+            moves_spent_until: control.moves_spent_until.millis(),
+            provider: control.identity.as_ref().map(|identity| identity.provider.to_string()),
+            condemned: control.condemned.iter().map(|(id, handle)| (id.to_string(), handle.into())).collect(),
+            pause: control.pause.clone().map(|Pause { since, reason, is_after_restore }| StoredPause {
                 since: since.millis(),
                 reason,
                 is_after_restore,
             }),
-            suspended: suspended.iter().map(ToString::to_string).collect(),
-            flags: flags.iter().map(StoredFlag::new).collect(),
-            environment: identity.as_ref().map(|identity| identity.environment.to_string()),
-            infrastructure_tenant: identity.as_ref().map(|identity| identity.infrastructure_tenant.to_string()),
-            tokens: tokens.iter().map(StoredToken::new).collect(),
-            target_versions: target_versions
+            suspended: control.suspended.iter().map(ToString::to_string).collect(),
+            flags: control.flags.iter().map(StoredFlag::new).collect(),
+            environment: control.identity.as_ref().map(|identity| identity.environment.to_string()),
+            infrastructure_tenant: control.identity.as_ref().map(|identity| identity.infrastructure_tenant.to_string()),
+            tokens: control.tokens.iter().map(StoredToken::new).collect(),
+            target_versions: control
+                .target_versions
                 .iter()
                 .map(|(of, version)| (of.to_string(), version.to_string()))
                 .collect(),

@@ -92,29 +92,29 @@ impl StoredHealth {
 }
 
 impl From<DisruptionPolicy> for StoredDisruptionPolicy {
-    fn from(
-        DisruptionPolicy { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies }: DisruptionPolicy,
-    ) -> Self {
-        let [replace_after, keep_data, drain_timeout] =
-            [replace_after, keep_data, drain_timeout].map(|it| it.map(Span::secs));
+    fn from(policy: DisruptionPolicy) -> Self {
         Self {
-            quorum,
-            reports_health,
-            max_down,
-            replace_after,
-            keep_data,
-            drain_timeout,
-            copies: copies.map(store_copies),
+            quorum: policy.quorum,
+            reports_health: policy.reports_health,
+            max_down: policy.max_down,
+            replace_after: policy.replace_after.map(Span::secs),
+            keep_data: policy.keep_data.map(Span::secs),
+            drain_timeout: policy.drain_timeout.map(Span::secs),
+            copies: policy.copies.map(store_copies),
         }
     }
 }
 
 impl StoredDisruptionPolicy {
     pub(super) fn restore(self) -> Decoded<DisruptionPolicy> {
-        let Self { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies } = self;
-        let copies = copies.map(restore_copies).transpose()?;
-        let [replace_after, keep_data, drain_timeout] =
-            [replace_after, keep_data, drain_timeout].map(|it| it.map(Span::from_secs));
-        Ok(DisruptionPolicy { quorum, reports_health, max_down, replace_after, keep_data, drain_timeout, copies })
+        Ok(DisruptionPolicy {
+            quorum: self.quorum,
+            reports_health: self.reports_health,
+            max_down: self.max_down,
+            replace_after: self.replace_after.map(Span::from_secs),
+            keep_data: self.keep_data.map(Span::from_secs),
+            drain_timeout: self.drain_timeout.map(Span::from_secs),
+            copies: self.copies.map(restore_copies).transpose()?,
+        })
     }
 }

@@ -4,6 +4,8 @@
 //! noticing. A field may be added under a new tag, with absence meaning what older stores meant. A tag or a code is
 //! never reused. Any change that an older server would misread, or lose by rewriting a record, raises the version.
 //!
+//! Each record is restored field by field, so a new field in the model stops this module from compiling.
+//!
 //! Version 2 has only added fields to version 1, so servers of both can share a store while they are upgraded. A node
 //! that was written without those fields gets the most cautious values that its record allows.
 //!

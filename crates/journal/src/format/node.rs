@@ -1,6 +1,4 @@
 //! A node, as it is stored.
-//!
-//! The model's types are taken apart field by field, so that a new field in the model stops this file from compiling.
 
 use std::sync::Arc;
 
@@ -146,59 +144,37 @@ struct StoredHistoryEvent {
 
 impl StoredNode {
     pub(super) fn new(node: &Node, clusters: &mut ClusterTable) -> Self {
-        let Node {
-            hostname,
-            id,
-            node_type,
-            state,
-            since,
-            parent,
-            flavor,
-            resources,
-            addresses,
-            account,
-            allocation,
-            retirement,
-            prefer_to_retire,
-            want_to_fail,
-            reboot,
-            fail_count,
-            provenance: Provenance { retired_by, marked_to_fail_by, moved_by, has_been_active },
-            history,
-            health,
-            site,
-            status,
-        } = node;
-        let Retirement { retire, deprovision, rebuild, booting_after_rebuild, upgrade_flavor } = *retirement;
+        let Provenance { retired_by, marked_to_fail_by, moved_by, has_been_active } = node.provenance;
+        let Retirement { retire, deprovision, rebuild, booting_after_rebuild, upgrade_flavor } = node.retirement;
         Self {
-            hostname: hostname.as_str().into(),
-            id: id.as_str().into(),
-            node_type: node_type.code(),
-            state: state.code(),
-            since: since.millis(),
-            parent: text(parent),
-            flavor: text(flavor),
-            resources: resources.into(),
-            addresses: addresses.iter().map(store_address).collect(),
-            account: text(account),
-            allocation: allocation.as_ref().map(|allocation| StoredAllocation::new(allocation, clusters)),
+            hostname: node.hostname.as_str().into(),
+            id: node.id.as_str().into(),
+            node_type: node.node_type.code(),
+            state: node.state.code(),
+            since: node.since.millis(),
+            parent: text(&node.parent),
+            flavor: text(&node.flavor),
+            resources: (&node.resources).into(),
+            addresses: node.addresses.iter().map(store_address).collect(),
+            account: text(&node.account),
+            allocation: node.allocation.as_ref().map(|allocation| StoredAllocation::new(allocation, clusters)),
             retire,
             deprovision,
             rebuild,
             booting_after_rebuild,
             upgrade_flavor,
-            prefer_to_retire: *prefer_to_retire,
-            want_to_fail: *want_to_fail,
-            wanted_reboot: reboot.wanted,
-            current_reboot: reboot.current,
-            fail_count: *fail_count,
+            prefer_to_retire: node.prefer_to_retire,
+            want_to_fail: node.want_to_fail,
+            wanted_reboot: node.reboot.wanted,
+            current_reboot: node.reboot.current,
+            fail_count: node.fail_count,
             initiators: [retired_by, marked_to_fail_by, moved_by].map(|it| it.code()).into(),
-            has_been_active: *has_been_active,
-            latest: history.latest().iter().map(Into::into).collect(),
-            log: history.log().iter().map(Into::into).collect(),
-            health: health.as_deref().map(Into::into),
-            site: site.present().map(Into::into),
-            status: status.present().map(Into::into),
+            has_been_active,
+            latest: node.history.latest().iter().map(Into::into).collect(),
+            log: node.history.log().iter().map(Into::into).collect(),
+            health: node.health.as_deref().map(Into::into),
+            site: node.site.present().map(Into::into),
+            status: node.status.present().map(Into::into),
         }
     }
 
@@ -258,23 +234,6 @@ fn migrated(mut node: Node) -> Node {
 
 impl StoredAllocation {
     fn new(allocation: &Allocation, clusters: &mut ClusterTable) -> Self {
-        let Allocation {
-            cluster,
-            group,
-            index,
-            retired,
-            removal,
-            suspension,
-            lost_voter,
-            data,
-            join_order,
-            awaits_relocation,
-            is_forced_out,
-            lease_until,
-            earlier_lease,
-            restart,
-            network_ports,
-        } = allocation;
         let port = |NetworkPort { port, service_type, config_id, suffix }| StoredPort {
             port: port.into(),
             service_type,
@@ -282,23 +241,23 @@ impl StoredAllocation {
             suffix,
         };
         Self {
-            cluster: clusters.position_of(cluster),
-            group: *group,
-            index: *index,
-            retired: retired.code(),
-            removal: removal.code(),
-            kind: suspension.map(|suspension| suspension.kind).code(),
-            suspended_since: suspension.map_or(0, |suspension| suspension.since.millis()),
-            lost_voter: *lost_voter,
-            data: Some((*data).into()),
-            join_order: *join_order,
-            awaits_relocation: awaits_relocation.code(),
-            is_forced_out: *is_forced_out,
-            lease_until: lease_until.map(Uptime::millis),
-            earlier_lease_secs: earlier_lease.map(types::Span::secs),
-            wanted_restart: restart.wanted,
-            current_restart: restart.current,
-            network_ports: network_ports.iter().cloned().map(port).collect(),
+            cluster: clusters.position_of(&allocation.cluster),
+            group: allocation.group,
+            index: allocation.index,
+            retired: allocation.retired.code(),
+            removal: allocation.removal.code(),
+            kind: allocation.suspension.map(|suspension| suspension.kind).code(),
+            suspended_since: allocation.suspension.map_or(0, |suspension| suspension.since.millis()),
+            lost_voter: allocation.lost_voter,
+            data: Some(allocation.data.into()),
+            join_order: allocation.join_order,
+            awaits_relocation: allocation.awaits_relocation.code(),
+            is_forced_out: allocation.is_forced_out,
+            lease_until: allocation.lease_until.map(Uptime::millis),
+            earlier_lease_secs: allocation.earlier_lease.map(types::Span::secs),
+            wanted_restart: allocation.restart.wanted,
+            current_restart: allocation.restart.current,
+            network_ports: allocation.network_ports.iter().cloned().map(port).collect(),
         }
     }
 

@@ -63,17 +63,15 @@ impl From<&Purchase> for StoredPurchase {
             Stage::Accepted(id) => (3, Some(id.to_string())),
             Stage::Delivered(id) => (4, Some(id.to_string())),
         };
-        let node_addresses = *node_addresses;
-        let is_urgent = *is_urgent;
         Self {
             token: token.to_string(),
             stage,
             machine,
             at: at.millis(),
             sharing: sharing.code(),
-            node_addresses,
+            node_addresses: *node_addresses,
             disk_gb: disk_gb.millionths(),
-            is_urgent,
+            is_urgent: *is_urgent,
         }
     }
 }

@@ -52,39 +52,25 @@ struct Dated {
 
 impl From<&Status> for StoredStatus {
     fn from(status: &Status) -> Self {
-        let Status {
-            version,
-            image,
-            os_version,
-            wanted_os_version,
-            upgrading_since,
-            cannot_reboot,
-            has_container_network,
-            snapshot,
-            firmware_checked_at,
-            trust_store,
-            wireguard,
-            dropping,
-            reports,
-        } = status;
         let json = |Report(fields): &Report| serde_json::Value::Object(fields.clone()).to_string();
         Self {
-            version: text(version),
-            image: text(image),
-            os_version: text(os_version),
-            wanted_os_version: text(wanted_os_version),
-            upgrading_since: upgrading_since.map(Timestamp::millis),
-            cannot_reboot: *cannot_reboot,
-            has_container_network: *has_container_network,
-            snapshot: text(snapshot),
-            firmware_checked_at: firmware_checked_at.map(Timestamp::millis),
-            trust_store: trust_store
+            version: text(&status.version),
+            image: text(&status.image),
+            os_version: text(&status.os_version),
+            wanted_os_version: text(&status.wanted_os_version),
+            upgrading_since: status.upgrading_since.map(Timestamp::millis),
+            cannot_reboot: status.cannot_reboot,
+            has_container_network: status.has_container_network,
+            snapshot: text(&status.snapshot),
+            firmware_checked_at: status.firmware_checked_at.map(Timestamp::millis),
+            trust_store: status
+                .trust_store
                 .iter()
                 .map(|it| Dated { text: it.fingerprint.clone(), at: it.expiry.millis() })
                 .collect(),
-            wireguard: wireguard.as_ref().map(|it| Dated { text: it.key.clone(), at: it.set_at.millis() }),
-            dropping: dropping.code(),
-            reports: reports.iter().map(|(id, report)| (id.clone(), json(report))).collect(),
+            wireguard: status.wireguard.as_ref().map(|it| Dated { text: it.key.clone(), at: it.set_at.millis() }),
+            dropping: status.dropping.code(),
+            reports: status.reports.iter().map(|(id, report)| (id.clone(), json(report))).collect(),
         }
     }
 }
