@@ -58,6 +58,22 @@ mod tests {
     }
 
     #[test]
+    fn an_error_in_a_shared_key_has_its_own_line() {
+        let toml = |line| format!("[clusters.web]\ntype = 'container'\n{line}\nnodes = 2\n");
+        let json = |line| format!("{{\"clusters\": {{\"web\": {{\n\"quorum\": true,\n{line},\n\"nodes\": 2}}}}}}");
+        for (text, expected) in [
+            (toml("qourum = true"), "unknown key 'qourum'; did you mean 'quorum'?"),
+            (toml("resources.disk_speed = 'warp'"), "'warp' is not a valid disk speed"),
+            (json(r#""resources": {"gpu_typ": "T4"}"#), "unknown key 'gpu_typ'; did you mean 'gpu_type'?"),
+            (json(r#""keep_data": "long""#), "'long' is not a valid length of time"),
+            (json(r#""quorum": false"#), "duplicate field `quorum`"),
+        ] {
+            let problem = read(&text).unwrap_err();
+            assert!(problem.starts_with(&format!("app, line 3: {expected}")), "{problem}");
+        }
+    }
+
+    #[test]
     fn another_kind_of_file_is_called_that() {
         assert!(read("hostname,vcpu\nh1,4\n").unwrap_err().starts_with("app, line 1: an application file is in TOML"));
     }
