@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde::de::Error;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -66,31 +67,42 @@ impl Provider for Exec {
     fn call<'a>(&'a self, call: &'a Call, _: Timestamp) -> BoxFuture<'a, Answer> {
         Box::pin(async move {
             let output = tokio::time::timeout(self.timeout, self.run(call)).await;
-            let answer = output
-                .unwrap_or_else(|_| Err(format!("did not answer within {}", Span::from(self.timeout))))
-                .and_then(|output| {
-                    read(call, &output).map_err(|cause| {
-                        format!(
-                            "gave the answer '{}', which is not valid: {cause}",
-                            abridged(String::from_utf8_lossy(output.get(..EXCERPT).unwrap_or(&output)).trim())
-                        )
-                    })
-                });
+            let answer = output.unwrap_or(Err(Failure::TimedOut(self.timeout.into()))).and_then(|output| {
+                let start = || abridged(String::from_utf8_lossy(output.get(..EXCERPT).unwrap_or(&output)).trim());
+                read(call, &output).map_err(|cause| Failure::Answer(start(), cause))
+            });
+            let unknown = |cause| CloudError::new(CloudErrorKind::Other, format!("{} {cause}", self.program.display()));
+            let mut answer = answer.map_err(unknown).flatten();
+            if let Err(error) = &mut answer {
+                error.message = error.message.chars().take(LONGEST_MESSAGE).collect();
+            }
             answer
-                .unwrap_or_else(|cause| {
-                    Err(CloudError::new(CloudErrorKind::Other, format!("{} {cause}", self.program.display())))
-                })
-                .map_err(|error| {
-                    CloudError::new(error.kind, String::from_iter(error.message.chars().take(LONGEST_MESSAGE)))
-                })
         })
     }
 }
 
+/// Why a call has no answer. Each message follows the program's name.
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error("could not be run: {0}")]
+    Run(#[from] std::io::Error),
+    #[error("could not be listened to")]
+    NoPipes,
+    #[error("could not be read from: {0}")]
+    Read(std::io::Error),
+    #[error("did not answer within {0}")]
+    TimedOut(Span),
+    #[error("ended with {0}: {1}")]
+    Exited(ExitStatus, String),
+    #[error("printed over {megabytes} MB in answer to {call}, and was killed; have it log to its standard error")]
+    Flooded { megabytes: u64, call: &'static str },
+    #[error("gave the answer '{0}', which is not valid: {1}")]
+    Answer(String, serde_json::Error),
+}
+
 impl Exec {
-    async fn run(&self, call: &Call) -> Result<Vec<u8>, String> {
-        let cannot_run = |error: std::io::Error| format!("could not be run: {error}");
-        let request = serde_json::to_vec(&Request { version: PROTOCOL, call }).map_err(|error| error.to_string())?;
+    async fn run(&self, call: &Call) -> Result<Vec<u8>, Failure> {
+        let request = serde_json::to_vec(&Request { version: PROTOCOL, call }).map_err(std::io::Error::from)?;
         let mut child = Command::new(&self.program)
             .args(&self.arguments)
             .current_dir(&self.folder)
@@ -99,20 +111,19 @@ impl Exec {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .spawn()
-            .map_err(cannot_run)?;
+            .spawn()?;
         let mut group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let input = child.stdin.take();
         // A program that ends without reading its request is judged by what it prints.
         let ask = async move { Some(input?.write_all(&request).await) };
-        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or("could not be listened to")?;
+        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or(Failure::NoPipes)?;
         let (_, output, complaint) = tokio::try_join!(ask.map(Ok), read_answer(stdout, call), tail(stderr).map(Ok))?;
-        let status = child.wait().await.map_err(cannot_run)?;
+        let status = child.wait().await?;
         group.0 = None;
         if status.success() {
             return Ok(output);
         }
-        Err(format!("ended with {status}: {}", String::from_utf8_lossy(&complaint).trim().lines().last().unwrap_or("")))
+        Err(Failure::Exited(status, String::from_utf8_lossy(&complaint).trim().lines().last().unwrap_or("").into()))
     }
 }
 
@@ -127,17 +138,14 @@ impl Drop for Group {
     }
 }
 
-async fn read_answer(pipe: impl AsyncRead + Unpin, call: &Call) -> Result<Vec<u8>, String> {
+async fn read_answer(pipe: impl AsyncRead + Unpin, call: &Call) -> Result<Vec<u8>, Failure> {
     let is_listing = matches!(call, Call::List { .. } | Call::Events { .. });
     let megabytes = if is_listing { LARGEST_LISTING_MB } else { LARGEST_ANSWER_MB };
     let mut pipe = pipe.take((megabytes << 20) + 1);
     let mut bytes = Vec::new();
-    pipe.read_to_end(&mut bytes).await.map_err(|error| format!("could not be read from: {error}"))?;
+    pipe.read_to_end(&mut bytes).await.map_err(Failure::Read)?;
     if pipe.limit() == 0 {
-        return Err(format!(
-            "printed over {megabytes} MB in answer to {}, and was killed; have it log to its standard error",
-            call.name()
-        ));
+        return Err(Failure::Flooded { megabytes, call: call.name() });
     }
     Ok(bytes)
 }
@@ -152,20 +160,20 @@ async fn tail(mut pipe: impl AsyncRead + Unpin) -> Vec<u8> {
 }
 
 /// A listing is parsed straight into its types, since a tree of JSON values can be 30 times as large as its text.
-fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
+fn read(call: &Call, output: &[u8]) -> serde_json::Result<Answer> {
     if matches!(call, Call::Provision(_)) {
-        let value: serde_json::Value = serde_json::from_slice(output).map_err(|error| error.to_string())?;
+        let value: serde_json::Value = serde_json::from_slice(output)?;
         if value.get("error").is_none() {
-            return serde_json::from_value(value).map(|it| Ok(Reply::Delivered(it))).map_err(|error| error.to_string());
+            return serde_json::from_value(value).map(|it| Ok(Reply::Delivered(it)));
         }
     }
-    let said = serde_json::from_slice(output).map_err(|error| match error.is_data() {
-        true => error.to_string(),
-        false => format!("it must be a JSON object with just one key ({error})"),
+    let response = serde_json::from_slice(output).map_err(|error| match error.is_data() {
+        true => error,
+        false => Error::custom(format!("it must be a JSON object with just one key ({error})")),
     })?;
     let is_host_operation =
         matches!(call, Call::Destroy(_) | Call::ReplaceRootDisk { .. } | Call::GrowDisk { .. } | Call::Start(_));
-    Ok(match (call, said) {
+    Ok(match (call, response) {
         (_, Response::Error(error)) => Err(error),
         (_, Response::Done(true)) if is_host_operation => Ok(Reply::Done),
         (_, Response::Done(false)) if is_host_operation => {
@@ -176,7 +184,7 @@ fn read(call: &Call, output: &[u8]) -> Result<Answer, String> {
         (Call::NewerFlavors { .. }, Response::NewerFlavors(newer)) => Ok(Reply::NewerFlavors(newer)),
         (Call::OsVersions { .. }, Response::OsVersions(versions)) => Ok(Reply::OsVersions(versions)),
         (Call::List { .. }, Response::Machines(machines)) => Ok(Reply::Machines(machines)),
-        _ => return Err("it is the answer to another call".into()),
+        _ => return Err(Error::custom("it is the answer to another call")),
     })
 }
 

@@ -1,15 +1,14 @@
 //! How many copies a cluster keeps of its data, and what is known of the folder that holds one.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::num::NonZeroU64;
 use std::str::FromStr;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::Invalid;
-use crate::text::text_form;
+use crate::text::{schema, text_form};
 
 /// The number of a cluster's nodes on which each piece of its data is stored. `All` is greater than any number.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,15 +98,7 @@ impl de::Visitor<'_> for CopiesVisitor {
     }
 }
 
-impl JsonSchema for Copies {
-    fn schema_name() -> Cow<'static, str> {
-        "Copies".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": "integer", "minimum": 0, "maximum": u32::MAX}, {"enum": ["all"]}]})
-    }
-}
+schema!(Copies, |_| {"anyOf": [{"type": "integer", "minimum": 0, "maximum": u32::MAX}, {"enum": ["all"]}]});
 
 /// The random id that an agent gives a data folder before a service first runs on it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

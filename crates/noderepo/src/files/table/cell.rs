@@ -5,10 +5,11 @@ use std::net::IpAddr;
 
 use ipnet::{IpAddrRange, IpNet, Ipv4AddrRange, Ipv6AddrRange};
 use types::{
-    ApplicationId, ClusterId, ClusterType, Copies, FailureDomain, FlavorName, Hostname, Invalid, LabelKey, LabelValue,
-    Market, Quantity, Switch, Version, abridged,
+    ApplicationId, ClusterId, ClusterType, Copies, FailureDomain, FlavorName, Hostname, LabelKey, LabelValue, Market,
+    Quantity, Switch, Version, abridged,
 };
 
+use super::error::CellError;
 use super::number::Notation;
 
 /// The most addresses in one cell, which is far more than any host has nodes.
@@ -16,14 +17,14 @@ const MOST_ADDRESSES: usize = 4096;
 
 pub(in crate::files) trait Cell: Sized {
     /// Reads a cell that is not empty, or says what is wrong with it.
-    fn read(text: &str, notation: Notation) -> Result<Self, String>;
+    fn read(text: &str, notation: Notation) -> Result<Self, CellError>;
 }
 
 macro_rules! read_as_text {
     ($($type:ty),+) => {$(
         impl Cell for $type {
-            fn read(text: &str, _: Notation) -> Result<Self, String> {
-                text.parse::<Self>().map_err(|error| error.to_string())
+            fn read(text: &str, _: Notation) -> Result<Self, CellError> {
+                Ok(text.parse()?)
             }
         }
     )+};
@@ -32,34 +33,38 @@ macro_rules! read_as_text {
 pub(super) use read_as_text;
 
 read_as_text!(ApplicationId, ClusterId, ClusterType, Copies, FailureDomain, FlavorName);
-read_as_text!(Hostname, Market, String, Switch, Version);
+read_as_text!(Hostname, Market, Switch, Version);
+
+impl Cell for String {
+    fn read(text: &str, _: Notation) -> Result<Self, CellError> {
+        Ok(text.into())
+    }
+}
 
 impl Cell for Quantity {
-    fn read(text: &str, notation: Notation) -> Result<Self, String> {
-        Self::try_from(notation.read(text)?).map_err(|error| error.to_string())
+    fn read(text: &str, notation: Notation) -> Result<Self, CellError> {
+        Ok(notation.read(text)?.try_into()?)
     }
 }
 
 impl Cell for u32 {
-    fn read(text: &str, notation: Notation) -> Result<Self, String> {
+    fn read(text: &str, notation: Notation) -> Result<Self, CellError> {
         let number = Quantity::read(text, notation)?;
         let whole = Some(number.units()).filter(|&whole| Quantity::whole(whole) == number);
-        whole.ok_or_else(|| format!("'{}' is not a whole number", abridged(text)))
+        whole.ok_or_else(|| CellError::NotWhole(abridged(text)))
     }
 }
 
 /// Addresses, ranges such as `10.0.0.1-10.0.0.9`, and networks such as `10.0.0.0/28`.
 impl Cell for Vec<IpAddr> {
-    fn read(text: &str, _: Notation) -> Result<Self, String> {
+    fn read(text: &str, _: Notation) -> Result<Self, CellError> {
         let joined = text.split('-').map(str::trim).collect::<Vec<_>>().join("-");
         let mut addresses = Vec::new();
         for item in joined.split(|c: char| ",;".contains(c) || c.is_whitespace()).filter(|item| !item.is_empty()) {
-            let range = address_range(item).ok_or_else(|| {
-                format!("'{}' is not an address; write 10.0.0.1, 10.0.0.1-10.0.0.9 or 10.0.0.0/28", abridged(item))
-            })?;
+            let range = address_range(item).ok_or_else(|| CellError::NotAnAddress(abridged(item)))?;
             addresses.extend(range.take(MOST_ADDRESSES + 1));
             if addresses.len() > MOST_ADDRESSES {
-                return Err(format!("this is over {MOST_ADDRESSES} addresses; give a smaller range"));
+                return Err(CellError::TooManyAddresses(MOST_ADDRESSES));
             }
         }
         Ok(addresses)
@@ -70,7 +75,7 @@ impl Cell for Vec<IpAddr> {
 pub(in crate::files) struct OwnAddresses(pub(in crate::files) Vec<IpAddr>);
 
 impl Cell for OwnAddresses {
-    fn read(text: &str, notation: Notation) -> Result<Self, String> {
+    fn read(text: &str, notation: Notation) -> Result<Self, CellError> {
         Cell::read(&text.replace("/31", "").replace("/127", ""), notation).map(Self)
     }
 }
@@ -94,20 +99,18 @@ fn address_range(item: &str) -> Option<IpAddrRange> {
 
 /// `name=value` pairs. A name alone has the value `true`.
 impl Cell for BTreeMap<LabelKey, LabelValue> {
-    fn read(text: &str, _: Notation) -> Result<Self, String> {
+    fn read(text: &str, _: Notation) -> Result<Self, CellError> {
         let joined = text.split('=').map(str::trim).collect::<Vec<_>>().join("=");
         // Spaces divide labels only where nothing else does, so that a value can have some.
         let has_separator = joined.contains([',', ';', '\n']);
         let items = joined.split(|c: char| ",;\n".contains(c) || (c == ' ' && !has_separator)).map(str::trim);
-        let label = |item: &str| -> Result<_, Invalid> {
-            let (key, value) = item.split_once('=').unwrap_or((item, "true"));
-            Ok((key.parse()?, value.parse()?))
-        };
         let mut labels = Self::new();
         for item in items.filter(|item| !item.is_empty()) {
-            let (key, value): (LabelKey, LabelValue) = label(item).map_err(|error| error.to_string())?;
+            let (key, value) = item.split_once('=').unwrap_or((item, "true"));
+            let key: LabelKey = key.parse()?;
+            let value: LabelValue = value.parse()?;
             if labels.insert(key.clone(), value.clone()).is_some_and(|other| other != value) {
-                return Err(format!("the label '{key}' has two values; remove one"));
+                return Err(CellError::LabelTwice(key));
             }
         }
         Ok(labels)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use types::abridged;
 
 use super::Measure;
+use crate::problem::Problem;
 
 #[derive(Clone, Copy)]
 pub(in crate::files) struct Column {
@@ -95,7 +96,7 @@ fn squashed(title: &str) -> String {
 pub(super) fn positions(
     titles: &[String],
     columns: &[Column],
-) -> Result<(BTreeMap<&'static str, usize>, Vec<String>), String> {
+) -> Result<(BTreeMap<&'static str, usize>, Vec<String>), Problem> {
     let mut positions = BTreeMap::new();
     for column in columns {
         let rank = |title: &str| column.naming(title).map(|(rank, _)| rank);
@@ -105,9 +106,8 @@ pub(super) fn positions(
             [] => {}
             [(position, _)] => drop(positions.insert(column.name, *position)),
             [(_, first), (_, second), ..] => {
-                let first = abridged(first);
-                let second = abridged(second);
-                return Err(format!("two columns give {}, '{first}' and '{second}'; rename one", column.name));
+                let both = format!("'{}' and '{}'", abridged(first), abridged(second));
+                return Err(Problem::new(format!("two columns give {}, {both}; rename one", column.name)));
             }
         }
     }
@@ -118,7 +118,7 @@ pub(super) fn positions(
         if let Some(column) =
             columns.iter().find(|column| !positions.contains_key(column.name) && column.resembles(title))
         {
-            return Err(format!("unknown column '{}'; did you mean '{}'?", abridged(title), column.name));
+            return Err(Problem::new(format!("unknown column '{}'; did you mean '{}'?", abridged(title), column.name)));
         }
     }
     Ok((positions, unused))

@@ -1,8 +1,9 @@
 //! The columns that state a machine's hardware, in a table of hosts and in a catalog of flavors.
 
-use types::{Architecture, DiskSpeed, GpuType, Invalid, StatedHardware, StorageType};
+use types::{Architecture, DiskSpeed, GpuType, StatedHardware, StorageType};
 
 use super::cell::read_as_text;
+use super::error::CellError;
 use super::number::Notation;
 use super::{Cell, Column, Measure, Row};
 use crate::problem::Problem;
@@ -33,11 +34,11 @@ read_as_text!(DiskSpeed, GpuType, StorageType);
 
 /// Debian, Docker and MAAS say `amd64`, and MAAS adds a kind of kernel, as in `amd64/generic`.
 impl Cell for Architecture {
-    fn read(text: &str, _: Notation) -> Result<Self, String> {
+    fn read(text: &str, _: Notation) -> Result<Self, CellError> {
         match text.to_ascii_lowercase().trim_start_matches("linux/").split('/').next().unwrap_or_default() {
             "amd64" | "x86_64" | "x86-64" | "x64" => Ok(Self::X86_64),
             "arm64" | "aarch64" => Ok(Self::Arm64),
-            _ => text.parse().map_err(|error: Invalid| error.to_string()),
+            _ => Ok(text.parse()?),
         }
     }
 }

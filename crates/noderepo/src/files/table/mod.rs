@@ -5,6 +5,7 @@
 
 mod cell;
 mod column;
+mod error;
 mod hardware;
 mod measure;
 mod number;
@@ -19,6 +20,7 @@ use types::{abridged, listed};
 
 pub(super) use self::cell::{Cell, OwnAddresses};
 pub(super) use self::column::Column;
+use self::error::CellError;
 pub(super) use self::measure::Measure;
 pub(crate) use self::number::DecimalMark;
 use self::number::Notation;
@@ -93,8 +95,8 @@ impl Table {
         };
         let mut records: Vec<_> = records(&source.text, separator).skip(above).collect();
         let header = records.remove(0);
-        let (positions, unused) = column::positions(&header.cells, columns)
-            .map_err(|message| source.problem_at(header.span.clone(), message))?;
+        let (positions, unused) =
+            column::positions(&header.cells, columns).map_err(|problem| source.locate(header.span.clone(), problem))?;
         let unit =
             |column: &Column| Some((column.name, column.unit_in(header.cells.get(*positions.get(column.name)?)?)?));
         let units = columns.iter().filter_map(unit).collect();
@@ -142,7 +144,9 @@ impl Table {
             return refuse("a quote is opened here and never closed; close it");
         }
         if record.cells.iter().skip(self.header.cells.len()).any(|cell| !cell.is_empty()) {
-            return refuse("this row has more cells than the header; put quotes round a cell that holds the separator");
+            return refuse(
+                "this row has more cells than the header; put quotes around a cell that holds the separator",
+            );
         }
         self.records.push(record);
         Ok(())
@@ -267,10 +271,10 @@ impl<'a> Row<'a> {
     /// A cell's value, unless it is empty or the table lacks the column.
     pub(super) fn get<T: Cell>(&self, column: Column) -> Result<Option<T>, Problem> {
         let value = self.text(column).map(|text| match is_spreadsheet_error(text) {
-            true => Err(format!("'{}' is a spreadsheet's error; mend its formula", abridged(text))),
+            true => Err(CellError::Formula(abridged(text))),
             false => T::read(text, self.notation(column)),
         });
-        value.transpose().map_err(|message| self.locate(Problem::new(format!("{}: {message}", column.name))))
+        value.transpose().map_err(|error| self.locate(Problem::new(format!("{}: {error}", column.name))))
     }
 
     pub(super) fn require<T: Cell>(&self, column: Column) -> Result<T, Problem> {

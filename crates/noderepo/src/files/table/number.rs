@@ -7,6 +7,7 @@ use clap::ValueEnum;
 use types::abridged;
 
 use super::Measure;
+use super::error::CellError;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum DecimalMark {
@@ -68,19 +69,14 @@ impl Notation {
     }
 
     /// The number in the unit that the zone counts in.
-    pub(super) fn read(self, cell: &str) -> Result<f64, String> {
+    pub(super) fn read(self, cell: &str) -> Result<f64, CellError> {
         let (digits, unit) = self.measure.split(cell);
         let number = match (value(digits, DecimalMark::Point), value(digits, DecimalMark::Comma), self.mark) {
             (Some(number), None, _) | (None, Some(number), _) => Ok(number),
             (Some(number), _, Some(DecimalMark::Point)) | (_, Some(number), Some(DecimalMark::Comma)) => Ok(number),
             (Some(one), Some(other), None) if one == other => Ok(one),
-            (Some(one), Some(other), None) => Err(format!(
-                "'{cell}' could be {one} or {other}; save the table without thousands separators, \
-                 or give hosts add --decimal point or --decimal comma"
-            )),
-            (None, None, _) => {
-                Err(format!("'{}' is not a number in a unit of this column; write one such as 64", abridged(cell)))
-            }
+            (Some(one), Some(other), None) => Err(CellError::Ambiguous(cell.into(), one, other)),
+            (None, None, _) => Err(CellError::NotANumber(abridged(cell))),
         };
         Ok(number? * unit.unwrap_or(self.unit))
     }

@@ -7,7 +7,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use types::abridged;
 
-use super::{Cell, Notation};
+use super::{Cell, CellError, Notation};
 
 /// A Unix time in 2001. Nothing is simulated for that many seconds, so a number from here on is a Unix time.
 const EARLIEST_UNIX_TIME: f64 = 1e9;
@@ -41,11 +41,8 @@ impl Time {
 
 /// Only the differences between times matter, so a date without a zone may as well be in UTC.
 impl Cell for Time {
-    fn read(text: &str, notation: Notation) -> Result<Self, String> {
-        let unreadable = || {
-            let remedy = "write it like 2026-07-01T09:30:00Z, in seconds, or as a Unix time in seconds or milliseconds";
-            format!("'{}' is not a time; {remedy}", abridged(text))
-        };
+    fn read(text: &str, notation: Notation) -> Result<Self, CellError> {
+        let unreadable = || CellError::NotATime(abridged(text));
         let from_seconds = |seconds: f64| Duration::from_millis((seconds * 1000.0).round() as u64);
         if !notation.is_number(text) {
             let local = || TimeZone::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok();
@@ -58,7 +55,7 @@ impl Cell for Time {
         }
         // A spreadsheet shows a long number with six digits, and saves it so. That is hours out.
         if text.split_once(['e', 'E']).is_some_and(|(digits, power)| digits.len() <= 7 && power.starts_with('+')) {
-            return Err(format!("'{}' has lost its last digits; save the column as whole numbers", abridged(text)));
+            return Err(CellError::Rounded(abridged(text)));
         }
         let seconds =
             [number, number / 1000.0].into_iter().find(|it| (EARLIEST_UNIX_TIME..LATEST_UNIX_TIME).contains(it));
