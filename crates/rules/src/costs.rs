@@ -21,7 +21,7 @@ pub fn share_of_host(zone: &Zone, node: &Node) -> Option<Quantity> {
     Some(price.share(list_price(zone, node), all))
 }
 
-/// Its share of its host's price, or else its list price.
+/// A node's share of its host's price, or else the node's list price.
 pub fn of_node(zone: &Zone, node: &Node) -> Quantity {
     share_of_host(zone, node).unwrap_or_else(|| list_price(zone, node))
 }

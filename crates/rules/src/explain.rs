@@ -80,7 +80,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(holding(zone, node));
     facts.extend(wishes(node, now));
     facts.extend(host_operations(zone, node, now));
-    facts.extend(consolidation::why_it_stays(zone, node, now).map(|stay| stay.to_string()));
+    facts.extend(consolidation::host_status(zone, node, now).map(|status| status.to_string()));
     if node.is_active() {
         facts.extend(health(zone, node, now));
         facts.extend(last_output(zone, node));

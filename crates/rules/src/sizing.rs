@@ -1,4 +1,4 @@
-//! What a cluster's request comes to in this zone. Defaults are filled in, the zone's lower limits apply, and outside prod
+//! Resolving a cluster's request for this zone. Defaults are filled in, the zone's lower limits apply, and outside prod
 //! the request is scaled down.
 
 use types::{
@@ -37,7 +37,8 @@ pub fn limits_of(
     if request.cluster_type == ClusterType::Admin && !exclusivity.alone {
         defaults.memory_gb = flags::admin_memory(zone, owner, id).unwrap_or(defaults.memory_gb);
     }
-    (limits.least, limits.most) = (limits.least.or(defaults), limits.most.or(defaults));
+    limits.least = limits.least.or(defaults);
+    limits.most = limits.most.or(defaults);
 
     if !request.required {
         scale_down_counts(settings.environment, &mut limits);
@@ -60,12 +61,15 @@ fn scale_down_counts(environment: Environment, limits: &mut SizeRange) {
     };
     let (fewest_nodes, fewest_groups) = scaled(limits.nodes.min(), limits.groups.min());
     let (most_nodes, most_groups) = scaled(limits.nodes.max(), limits.groups.max());
-    let (nodes, groups) = (Range::between(fewest_nodes, most_nodes), Range::between(fewest_groups, most_groups));
+    let nodes = Range::between(fewest_nodes, most_nodes);
+    let groups = Range::between(fewest_groups, most_groups);
     if nodes != limits.nodes {
-        // What the zone took away must not then be held against the request.
-        let (largest, smallest) = (nodes.max() / groups.min(), nodes.min() / groups.max());
+        // The group size is widened, so that the zone's own scaling down cannot make the request invalid.
+        let largest = nodes.max() / groups.min();
+        let smallest = nodes.min() / groups.max();
         limits.group_size = limits.group_size.map(|it| Range::between(it.min().min(largest), it.max().max(smallest)));
-        (limits.nodes, limits.groups) = (nodes, groups);
+        limits.nodes = nodes;
+        limits.groups = groups;
     }
 }
 
@@ -73,17 +77,19 @@ fn scale_down_resources(settings: &Settings, limits: &mut SizeRange) {
     if !matches!(settings.environment, Environment::Test | Environment::Dev) {
         return;
     }
-    (limits.hardware.disk_speed, limits.hardware.storage_type) = (DiskSpeed::Any, StorageType::Any);
+    limits.hardware.disk_speed = DiskSpeed::Any;
+    limits.hardware.storage_type = StorageType::Any;
     for amounts in [&mut limits.least, &mut limits.most] {
         amounts.bandwidth_gbps = TEST_BANDWIDTH_GBPS;
         if settings.environment == Environment::Dev && settings.cloud.host_sharing {
-            (amounts.vcpu, amounts.gpus) = (DEV_VCPU, Quantity::ZERO);
+            amounts.vcpu = DEV_VCPU;
+            amounts.gpus = Quantity::ZERO;
         }
     }
     limits.hardware = Resources::new(limits.least, limits.hardware.clone()).hardware;
 }
 
-/// The disk that can hold a dump of a node's memory, as multiples of that.
+/// The disk that can hold a dump of a node's memory, as multiples of that memory.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct DumpDisk {
     least: Quantity,
@@ -106,7 +112,7 @@ impl DumpDisk {
     }
 }
 
-/// The least that a node of this cluster may ask for, and really get.
+/// The least resources that a node of this cluster may ask for, and the least that it may really get.
 pub(crate) fn floor(settings: &Settings, request: &ClusterRequest, exclusivity: Exclusivity) -> Floor {
     let limits = &settings.limits;
     let is_admin = request.cluster_type == ClusterType::Admin;

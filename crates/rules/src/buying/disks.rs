@@ -13,9 +13,11 @@ pub(crate) fn lacks_only_disk(node: &Node, host: &Node, wanted: &Resources) -> b
         && Resources { amounts, ..node.resources.clone() }.is_compatible_with(wanted)
 }
 
-/// Gives each such host of a cluster the disk, as far as its flavor allows. DiskGrower then tells the provider.
+/// Grows the disk of each host of a cluster that lacks only disk, as far as its flavor allows. The job DiskGrower then
+/// tells the provider.
 pub(crate) fn grow_disks(draft: &mut Draft, cluster: &ClusterSpec) {
-    let (wanted, flavors) = (cluster.requested.amounts.disk_gb, &draft.settings().flavors);
+    let wanted = cluster.requested.amounts.disk_gb;
+    let flavors = &draft.settings().flavors;
     let can_grow = |host: &Node| {
         let most = host.flavor.as_ref().and_then(|name| flavors.get(name)).map(|it| it.resources.amounts.disk_gb);
         host.resources.amounts.disk_gb < wanted && Some(wanted) <= most && !host.retirement.retire

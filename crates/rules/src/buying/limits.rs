@@ -36,9 +36,9 @@ pub enum CannotBuy {
     LongDomain,
 }
 
-/// Whether so much has been bought lately that something is probably buying in a loop.
+/// Fails if so much has been bought lately that something is probably buying in a loop.
 ///
-/// `more` are counted as if they had been bought too.
+/// `more` hosts are counted as if they had been bought too.
 pub(crate) fn throttle(zone: &Zone, more: usize, now: Timestamp) -> Result<(), CannotBuy> {
     let most = usize::try_from(flags::hosts_per_hour(zone).saturating_mul(24)).unwrap_or(usize::MAX);
     if more > most || zone.has_bought_more_than(most - more, now - Duration::from_hours(24)) {

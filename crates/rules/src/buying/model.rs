@@ -11,20 +11,20 @@ use packing::{Budget, Kind, Planner, Size, Work};
 use types::{ApplicationId, CloudAccount, ClusterId, ClusterType, FailureDomain, FlavorName, Quantity, Timestamp};
 use zone::{Amounts, ConsolidationPlan, Destination, Flavor, Labels, Node, Offer, Repack, Resources, SkipReason, Zone};
 
-use super::quote::{choices, shortfall};
+use super::quote::{flavor_options, shortfall};
 use crate::placement::{Demand, Exclusivity};
 
 pub(crate) struct Model<'a> {
     zone: &'a Zone,
     now: Timestamp,
-    /// The cheapest first. Here and below, a position is an id.
+    /// The flavors, cheapest first. In this list and the next three, an item's position is its id in `packing`.
     flavors: Vec<(&'a FlavorName, &'a Flavor)>,
     demands: Vec<&'a Demand<'a>>,
     offers: Vec<&'a Offer>,
     nodes: Vec<&'a Node>,
     clusters: BTreeMap<(&'a ApplicationId, &'a ClusterId), Rc<packing::Cluster>>,
     kinds: BTreeMap<Traits<'a>, Rc<Kind>>,
-    /// In the order of their first hosts.
+    /// The hosts of each realm. Realms are in the order of their first hosts.
     realms: Vec<Vec<packing::Host>>,
     realm_positions: BTreeMap<Realm<'a>, usize>,
 }
@@ -37,7 +37,7 @@ struct Realm<'a> {
     only_for: Option<ClusterType>,
 }
 
-/// All that decides which flavors a node can have.
+/// Everything that decides which flavors a node can have.
 type Traits<'a> = (&'a Resources, &'a Labels, Amounts, Exclusivity, ClusterType, Option<&'a FailureDomain>);
 
 fn size(Amounts { vcpu, memory_gb, disk_gb, bandwidth_gbps, gpus }: Amounts) -> Size {
@@ -52,30 +52,40 @@ impl<'a> Model<'a> {
     pub(crate) fn new(zone: &'a Zone, now: Timestamp) -> Self {
         let mut flavors = Vec::from_iter(&zone.settings().flavors);
         flavors.sort_by_key(|(_, flavor)| (flavor.cost_per_hour, flavor.resources.amounts));
-        let (demands, offers, nodes, clusters, kinds, realms, realm_positions) = Default::default();
-        Self { zone, now, flavors, demands, offers, nodes, clusters, kinds, realms, realm_positions }
+        Self {
+            zone,
+            now,
+            flavors,
+            demands: Vec::new(),
+            offers: Vec::new(),
+            nodes: Vec::new(),
+            clusters: BTreeMap::new(),
+            kinds: BTreeMap::new(),
+            realms: Vec::new(),
+            realm_positions: BTreeMap::new(),
+        }
     }
 
-    /// A cluster whose nodes may move, so many at once, each being paid for twice during `overlap`.
+    /// Adds a cluster whose nodes may move, `most_moves` at once. A moving node is paid for twice during `overlap`.
     pub(crate) fn add_cluster(&mut self, demand: &'a Demand<'a>, most_moves: usize, overlap: Duration) {
-        let has_pools = self.zone.settings().cloud.buying.as_ref().is_some_and(|buying| buying.node_addresses > 0);
-        let ports = demand.cluster.ports().filter(|_| !has_pools).collect();
+        let ports = demand.cluster.ports().filter(|_| super::node_addresses(self.zone) == 0).collect();
         let cluster = packing::Cluster { id: self.demands.len(), ports, most_moves, overlap: hours(overlap) };
         self.clusters.insert((&demand.cluster.owner, &demand.cluster.id), Rc::new(cluster));
         self.demands.push(demand);
     }
 
-    /// A host that may take nodes. If it `may_go`, it may also be emptied, provided that all its nodes may move.
+    /// Adds a host that may take nodes. With `may_go`, the host may also be emptied, provided that all its nodes may
+    /// move.
     pub(crate) fn add_host(&mut self, offer: &'a Offer, may_go: bool, stay: impl Fn(&Node) -> Duration) {
-        let (host, children) = (&offer.host, self.zone.children_of(&offer.host.hostname));
+        let host = &offer.host;
+        let children = self.zone.children_of(&offer.host.hostname);
         let domain = host.site.failure_domain.as_ref();
-        let (mut nodes, mut realms) = (Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut realms = Vec::new();
         for child in children.iter().filter(|_| may_go) {
             let cluster = child.cluster().and_then(|it| self.clusters.get(&(&it.owner, &it.id))).cloned();
-            let Some((cluster, &demand)) = cluster.and_then(|it| self.demands.get(it.id).map(|demand| (it, demand)))
-            else {
-                break;
-            };
+            let Some(cluster) = cluster else { break };
+            let Some(&demand) = self.demands.get(cluster.id) else { break };
             let kind = self.kind(demand, domain);
             nodes.push(packing::Node { id: self.nodes.len(), kind, cluster, stay: hours(stay(child)).max(1e-3) });
             self.nodes.push(child);
@@ -123,21 +133,20 @@ impl<'a> Model<'a> {
 
     fn kind(&mut self, demand: &'a Demand<'a>, domain: Option<&'a FailureDomain>) -> Rc<Kind> {
         let Demand { cluster, labels, floor, exclusivity, .. } = *demand;
-        let (id, Self { zone, now, flavors, kinds, .. }) = (self.kinds.len(), self);
+        let id = self.kinds.len();
+        let Self { zone, now, flavors, kinds, .. } = self;
         let new = || {
             let domains = super::domains(zone);
             let is_for_sale = domain.map_or(domains.is_empty(), |domain| domains.contains(domain));
-            let choices = choices(demand).ok().filter(|_| is_for_sale).unwrap_or_default();
-            let best = choices.iter().take_while(|it| choices.first().is_some_and(|first| it.class() == first.class()));
-            let is_available = best.filter(|choice| shortfall(zone, domain, choice.name, *now).is_none());
-            let seats = BTreeMap::from_iter(is_available.map(|choice| (choice.name, choice.seats(demand))));
+            let options = flavor_options(demand).ok().filter(|_| is_for_sale).unwrap_or_default();
+            let best = options.iter().take_while(|it| options.first().is_some_and(|first| it.class() == first.class()));
+            let is_available = best.filter(|option| shortfall(zone, domain, option.name, *now).is_none());
+            let seats = BTreeMap::from_iter(is_available.map(|option| (option.name, option.seats(demand))));
             let seats = flavors.iter().map(|(name, _)| seats.get(name).copied().unwrap_or(0)).collect();
             Rc::new(Kind { id, size: size(demand.wanted()), seats })
         };
-        kinds
-            .entry((&cluster.requested, labels, floor, exclusivity, cluster.cluster_type, domain))
-            .or_insert_with(new)
-            .clone()
+        let traits = (&cluster.requested, labels, floor, exclusivity, cluster.cluster_type, domain);
+        kinds.entry(traits).or_insert_with(new).clone()
     }
 
     pub(crate) fn plan(&self, budget: Budget, mut work: Work) -> (Vec<Repack>, ConsolidationPlan) {
@@ -162,10 +171,8 @@ impl<'a> Model<'a> {
                 packing::Destination::Host(id) => Destination::Host(host(id)?),
                 packing::Destination::New(flavor) => Destination::ToBuy(self.flavors.get(*flavor)?.0.clone()),
             };
-            Some((
-                destination,
-                nodes.iter().map(|&id| Some(self.nodes.get(id)?.hostname.clone())).collect::<Option<_>>()?,
-            ))
+            let nodes = nodes.iter().map(|&id| Some(self.nodes.get(id)?.hostname.clone()));
+            Some((destination, nodes.collect::<Option<_>>()?))
         };
         let repack = |repack: &packing::Repack| {
             Some(Repack {
@@ -175,8 +182,8 @@ impl<'a> Model<'a> {
                 since: self.now,
             })
         };
-        let hitch = |(id, &(hitch, saving)): (&usize, &(packing::SkipReason, f64))| {
-            let hitch = match hitch {
+        let skip = |(id, &(reason, saving)): (&usize, &(packing::SkipReason, f64))| {
+            let reason = match reason {
                 packing::SkipReason::DoesNotRepay => SkipReason::DoesNotRepay,
                 packing::SkipReason::Budget => SkipReason::Budget,
                 packing::SkipReason::Busy(id) => {
@@ -184,10 +191,10 @@ impl<'a> Model<'a> {
                     SkipReason::Busy(cluster.owner.clone(), cluster.id.clone())
                 }
             };
-            Some((host(id)?, (hitch, Quantity::near(saving))))
+            Some((host(id)?, (reason, Quantity::near(saving))))
         };
-        let (skipped, resume_at) =
-            (plan.skipped.iter().filter_map(hitch).collect(), plan.unseen.iter().min().and_then(host));
+        let skipped = plan.skipped.iter().filter_map(skip).collect();
+        let resume_at = plan.unseen.iter().min().and_then(host);
         (plan.repacks.iter().filter_map(repack).collect(), ConsolidationPlan { at: self.now, skipped, resume_at })
     }
 }

@@ -1,7 +1,7 @@
 //! Replacing the host of a config server or a controller.
 //!
-//! One is bought only when a whole host is gone from the record, so there is never one more than there should be. The
-//! gate lets the next leave only once this one is active, which makes it one at a time.
+//! A host is bought only when an earlier one is entirely gone from the record, so there is never one more than there
+//! should be. The gate lets the next server leave only once the new one is active, so they are replaced one at a time.
 
 use types::{Agent, Hostname, NodeType, State};
 use zone::{Allocation, ClusterSpec, Draft, Node, Resources, Zone};
@@ -22,7 +22,8 @@ fn living(zone: &Zone, node_type: NodeType) -> impl Iterator<Item = &Node> {
     zone.nodes_of_type(node_type).map(|node| &**node).filter(|node| node.state != State::Deprovisioned)
 }
 
-/// A server to make another like, if the zone has some and too few. Its first are added by hand.
+/// Returns a server to model a new one on, if the zone has some servers but too few. A zone's first servers are added
+/// by hand.
 pub(crate) fn lacks_server(zone: &Zone) -> Option<&Node> {
     let (types @ [_, server], _) = kind(zone);
     let is_short = |node_type| living(zone, node_type).count() < zone.settings().gate.config_servers as usize;
@@ -37,8 +38,7 @@ pub(crate) fn replace_server(draft: &mut Draft) -> Result<(), CannotBuy> {
     };
     let ([host_type, server_type], _) = kind(draft);
     let like = ClusterSpec { requested: peer.resources.clone(), ..ClusterSpec::clone(&allocation.cluster) };
-    let mut footprint = Footprint::default();
-    living(draft, host_type).for_each(|host| footprint.add(&host.site));
+    let footprint = Footprint::of(living(draft, host_type).map(|host| &*host.site));
     let demand = Demand { is_repair: true, ..Demand::plain(draft, &like, Exclusivity::default()) };
     let buyer = Buyer { throttle: Ok(()), ..Buyer::for_zone(draft, draft.now()) };
     let Some(mut quote) = quote(&demand, &buyer, &footprint, &[None])?.pop() else { return Ok(()) };
@@ -60,7 +60,8 @@ pub(crate) fn replace_server(draft: &mut Draft) -> Result<(), CannotBuy> {
     Ok(())
 }
 
-/// With the lowest number that ends the first label of no such host, so that names come back.
+/// Returns names for a host and its server. They have the lowest number that ends the first label of no such host, so
+/// that names are reused.
 fn free_names(zone: &Zone) -> Result<[Hostname; 2], CannotBuy> {
     let ([host_type, _], [host_stem, server_stem]) = kind(zone);
     let number_of = |host: &Node| {

@@ -1,4 +1,4 @@
-//! What clusters would suffer if hosts were lost at one blow, before any node could be replaced.
+//! What clusters would suffer if hosts were lost all at once, before any node could be replaced.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -18,7 +18,7 @@ pub enum Harm {
     Everything,
     #[error("its majority")]
     Majority,
-    /// Whether any data had all its copies there, only the service knows.
+    /// Some data may be lost. Only the service knows whether any data had all its copies on the lost nodes.
     #[error("perhaps every copy of some data")]
     Copies,
 }
@@ -30,11 +30,12 @@ pub fn impact<'a>(zone: &'a Zone, hosts: &[&Arc<Node>]) -> Vec<Impact<'a>> {
             lost.entry((&cluster.owner, &cluster.id)).or_insert((cluster, BTreeSet::new())).1.insert(&node.hostname);
         }
     }
-    let judge = |(cluster, lost): (&'a ClusterSpec, BTreeSet<_>)| {
+    let assess = |(cluster, lost): (&'a ClusterSpec, BTreeSet<_>)| {
         let members = Vec::from_iter(zone.peers(cluster).filter(|node| node.is_active()));
         let is_gone = |node: &&&Arc<Node>| lost.contains(&node.hostname) || node.is_down();
         let group = |node: &&Arc<Node>| node.allocation.as_ref().map(|allocation| allocation.group);
-        let (gone, of) = (members.iter().filter(is_gone).count(), members.len());
+        let gone = members.iter().filter(is_gone).count();
+        let of = members.len();
         let is_in_every_group = BTreeSet::from_iter(members.iter().filter(is_gone).map(group))
             == BTreeSet::from_iter(members.iter().map(group));
         let harm = match cluster.disruption.quorum {
@@ -42,8 +43,8 @@ pub fn impact<'a>(zone: &'a Zone, hosts: &[&Arc<Node>]) -> Vec<Impact<'a>> {
             true => (2 * gone >= of).then_some(Harm::Majority),
             false => {
                 // A trusted cluster does not say how many copies it keeps, and is taken to bear what its gate allows.
-                let bearable = match crate::data::copies(zone, cluster).filter(|_| !cluster.is_trusted(zone.settings()))
-                {
+                let copies = crate::data::copies(zone, cluster).filter(|_| !cluster.is_trusted(zone.settings()));
+                let bearable = match copies {
                     Some(copies) => (copies.count(of as u32) as usize).saturating_sub(1),
                     None => cluster.disruption.max_down.unwrap_or(1) as usize,
                 };
@@ -52,5 +53,5 @@ pub fn impact<'a>(zone: &'a Zone, hosts: &[&Arc<Node>]) -> Vec<Impact<'a>> {
         };
         Impact { cluster, lost: lost.len(), of, harm }
     };
-    lost.into_values().map(judge).collect()
+    lost.into_values().map(assess).collect()
 }

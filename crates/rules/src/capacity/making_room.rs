@@ -13,18 +13,19 @@ const MOST_FROM_ONE_HOST: usize = 5;
 const MOST_MOVES: usize = 10;
 const MOST_STEPS: usize = 10_000;
 
-/// Nodes, and the hosts that they go to. Each move has room once those before it are over.
-type Plan<'f, 'a> = Vec<(&'a Arc<Node>, &'f Host<'a>)>;
+/// A node and the host that it goes to. In a plan, each move has room once the moves before it are over.
+type PlannedMove<'f, 'a> = (&'a Arc<Node>, &'f Host<'a>);
 
-struct Search<'f, 'a> {
+struct RoomSearch<'f, 'a> {
     fleet: &'f Fleet<'a>,
-    /// The spares, and the hosts that room is being made on. Nothing is moved to those.
+    /// The spares, and the hosts that room is being made on. Nothing is moved to these hosts.
     closed: Vec<&'f Host<'a>>,
     steps: usize,
 }
 
 impl<'a> Fleet<'a> {
-    /// It has no moves if there will be room once the nodes that are leaving have left.
+    /// Finds the moves that make room for a node. The list is empty if there will be room once the nodes that are
+    /// leaving have left.
     pub(crate) fn make_room_for(&self, node: &Node) -> Option<Vec<Move>> {
         let is_large_enough = |host: &&Host| {
             host.node.resources.amounts.covers(&wanted(node).amounts)
@@ -34,14 +35,11 @@ impl<'a> Fleet<'a> {
             Vec::from_iter(self.hosts.iter().filter(|host| is_open(self, node, host, &[])).filter(is_large_enough));
         spares.sort_by_key(|host| Reverse(Some(room(host, &[])).map(|it| (it.memory_gb, it.disk_gb, it.vcpu))));
         spares.truncate(SPARES);
-        let mut search = Search { fleet: self, closed: spares.clone(), steps: 0 };
+        let mut search = RoomSearch { fleet: self, closed: spares.clone(), steps: 0 };
         let plan = (0..=MOST_MOVES)
             .find_map(|most| spares.iter().find_map(|it| search.make_room(it, wanted(node).amounts, &[], most)))?;
-        Some(
-            plan.into_iter()
-                .map(|(node, to)| Move { node: node.hostname.clone(), to: to.node.hostname.clone() })
-                .collect(),
-        )
+        let named = |(node, to): PlannedMove| Move { node: node.hostname.clone(), to: to.node.hostname.clone() };
+        Some(plan.into_iter().map(named).collect())
     }
 }
 
@@ -53,29 +51,29 @@ fn is_same(a: &Host, b: &Host) -> bool {
     std::ptr::addr_eq(a, b)
 }
 
-fn room(host: &Host, plan: &[(&Arc<Node>, &Host)]) -> Amounts {
+fn room(host: &Host, plan: &[PlannedMove]) -> Amounts {
     let gone =
         host.children.iter().filter(|&&child| is_leaving(child) || plan.iter().any(|(it, _)| Arc::ptr_eq(it, child)));
     let come = plan.iter().filter(|(_, to)| is_same(to, host));
     host.room + gone.map(|node| node.resources.amounts).sum() - come.map(|(node, _)| wanted(node).amounts).sum()
 }
 
-fn is_open(fleet: &Fleet, node: &Node, host: &Host, plan: &[(&Arc<Node>, &Host)]) -> bool {
+fn is_open(fleet: &Fleet, node: &Node, host: &Host, plan: &[PlannedMove]) -> bool {
     let come = plan.iter().filter(|(_, to)| is_same(to, host)).map(|(node, _)| node);
     host.node.is_active()
         && host.is_staying()
         && fleet.objection(node, host.node, host.children.iter().chain(come)) == [None; 2]
 }
 
-impl<'f, 'a> Search<'f, 'a> {
+impl<'f, 'a> RoomSearch<'f, 'a> {
     /// Extends a plan, to at most `most` moves, so that a host has room.
     fn make_room(
         &mut self,
         host: &'f Host<'a>,
         wanted: Amounts,
-        plan: &[(&'a Arc<Node>, &'f Host<'a>)],
+        plan: &[PlannedMove<'f, 'a>],
         most: usize,
-    ) -> Option<Plan<'f, 'a>> {
+    ) -> Option<Vec<PlannedMove<'f, 'a>>> {
         let settings = self.fleet.zone.settings();
         let is_movable = |child: &&Arc<Node>| {
             child.is_serving()
@@ -84,20 +82,21 @@ impl<'f, 'a> Search<'f, 'a> {
         };
         let movable = Vec::from_iter(host.children.iter().copied().filter(is_movable));
         self.closed.push(host);
-        let found = self.send_away(host, wanted, &movable, plan, (most, MOST_FROM_ONE_HOST));
+        let found = self.send_away(host, wanted, &movable, plan, most, MOST_FROM_ONE_HOST);
         self.closed.pop();
         found
     }
 
-    /// Tries each of these as the next to leave, with only those after it left to follow.
+    /// Tries each of `movable` as the next node to leave. Only the nodes after it in the list may follow.
     fn send_away(
         &mut self,
         host: &'f Host<'a>,
         needed: Amounts,
         movable: &[&'a Arc<Node>],
-        plan: &[(&'a Arc<Node>, &'f Host<'a>)],
-        (most, most_from_here): (usize, usize),
-    ) -> Option<Plan<'f, 'a>> {
+        plan: &[PlannedMove<'f, 'a>],
+        most: usize,
+        most_from_here: usize,
+    ) -> Option<Vec<PlannedMove<'f, 'a>>> {
         let room = room(host, plan);
         if room.covers(&needed) {
             return Some(plan.into());
@@ -106,19 +105,20 @@ impl<'f, 'a> Search<'f, 'a> {
         let fewer = most_from_here.checked_sub(1).filter(|_| is_in_reach && plan.len() < most)?;
         movable.iter().enumerate().find_map(|(position, node)| {
             let plan = self.find_place(node, plan, most)?;
-            self.send_away(host, needed, movable.get(position + 1..)?, &plan, (most, fewer))
+            self.send_away(host, needed, movable.get(position + 1..)?, &plan, most, fewer)
         })
     }
 
-    /// Extends a plan by a node's move, with whatever that takes first.
+    /// Extends a plan by a node's move, after any other moves that must make room for it.
     fn find_place(
         &mut self,
         node: &'a Arc<Node>,
-        plan: &[(&'a Arc<Node>, &'f Host<'a>)],
+        plan: &[PlannedMove<'f, 'a>],
         most: usize,
-    ) -> Option<Plan<'f, 'a>> {
+    ) -> Option<Vec<PlannedMove<'f, 'a>>> {
         self.steps += 1;
-        let (fleet, wanted) = (self.fleet, wanted(node).amounts);
+        let fleet = self.fleet;
+        let wanted = wanted(node).amounts;
         let is_target = |host: &&Host| {
             let is_spare = fleet.zone.spare_hosts().any(|spare| *spare == host.node.hostname);
             host.addresses > 0

@@ -1,10 +1,11 @@
 //! Where the nodes would go if hosts were lost.
 //!
-//! Each node is put on the first host that can take it, so an answer can be too gloomy, and is never acted on as it is.
+//! Each node is put on the first host that can take it, so an answer can be too pessimistic, and is never acted on as
+//! it is.
 
 mod impact;
 mod making_room;
-mod trial;
+mod simulation;
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -16,8 +17,8 @@ use types::{NodeType, State};
 use zone::{Amounts, Node, Zone};
 
 pub use self::impact::{Harm, Impact, impact};
-pub use self::trial::Reason;
-use self::trial::Trial;
+pub use self::simulation::Reason;
+use self::simulation::Simulation;
 
 /// A host whose nodes could be placed this many times over is as harmless to lose as any.
 const MOST_COPIES: usize = 100;
@@ -28,7 +29,7 @@ const PLACEMENTS_TO_RANK: usize = 2_000_000;
 
 pub struct Fleet<'a> {
     zone: &'a Zone,
-    /// By hostname.
+    /// The hosts, sorted by hostname.
     hosts: Vec<Host<'a>>,
     /// For each size that has been asked about, the positions of the hosts that have room for it and are staying.
     roomy: RefCell<BTreeMap<Amounts, Rc<[usize]>>>,
@@ -41,12 +42,12 @@ struct Host<'a> {
     addresses: usize,
 }
 
-/// What the loss of some hosts would come to.
+/// The result of losing some hosts.
 pub struct Loss<'a> {
     pub hosts: Vec<&'a Arc<Node>>,
     /// No host would be left to take a node.
     pub is_total: bool,
-    /// Up to the first node that has no place.
+    /// The nodes that found a host, up to the first node that has no place.
     pub placed: Vec<Placed<'a>>,
     pub stuck: Option<Stuck<'a>>,
 }
@@ -54,13 +55,13 @@ pub struct Loss<'a> {
 pub struct Placed<'a> {
     pub node: &'a Arc<Node>,
     pub host: &'a Arc<Node>,
-    /// How many hosts could have taken it, if that was asked for.
+    /// How many hosts could have taken the node, or 0 if the count was not asked for.
     pub choices: usize,
 }
 
 pub struct Stuck<'a> {
     pub node: &'a Arc<Node>,
-    /// For each reason, how many hosts it rules out, and how many it alone does.
+    /// For each reason, how many hosts it rules out, and how many of those no other reason rules out.
     pub reasons: BTreeMap<Reason, (usize, usize)>,
 }
 
@@ -115,31 +116,28 @@ impl<'a> Fleet<'a> {
 
     pub fn without(&self, is_lost: impl Fn(&Node) -> bool) -> Loss<'a> {
         let lost = self.hosts.iter().enumerate().filter(|(_, host)| is_lost(host.node)).map(|(position, _)| position);
-        Trial::without(self, &Vec::from_iter(lost)).play(true)
+        Simulation::without(self, &Vec::from_iter(lost)).run(true)
     }
 
-    /// The fewest hosts that were found whose loss cannot be borne. There is none in a zone without hosts.
+    /// Finds as few hosts as it can whose loss cannot be borne. Returns `None` for a zone without hosts.
     pub fn worst_case(&self, counts_choices: bool) -> Option<Loss<'a>> {
         let nodes: usize = self.hosts.iter().map(|host| host.children.len()).sum();
         let most_copies = (PLACEMENTS_TO_RANK / nodes.max(1)).clamp(1, MOST_COPIES);
         let harmlessness = |(position, host): (usize, &Host)| {
             let size = host.node.resources.amounts;
-            let copies = if host.children.is_empty() {
-                usize::MAX
-            } else {
-                Trial::without(self, &[position]).copies(most_copies)
-            };
+            let try_copies = || Simulation::without(self, &[position]).copies(most_copies);
+            let copies = if host.children.is_empty() { usize::MAX } else { try_copies() };
             (copies, Reverse((size.memory_gb, size.disk_gb, size.vcpu)), position)
         };
         let mut order = Vec::from_iter(self.hosts.iter().enumerate().map(harmlessness));
         order.sort_unstable();
         let order = Vec::from_iter(order.into_iter().map(|(.., position)| position));
-        let first = |count: usize| Trial::without(self, order.get(..count).unwrap_or(&order));
+        let first = |count: usize| Simulation::without(self, order.get(..count).unwrap_or(&order));
         // Losing more is hardly ever easier, so the count is doubled and then bisected.
-        let is_bearable = |count: &usize| first(*count).play(false).is_bearable();
+        let is_bearable = |count: &usize| first(*count).run(false).is_bearable();
         let most = std::iter::successors(Some(1), |count| Some(2 * count)).find(|count| !is_bearable(count))?;
         let counts = Vec::from_iter(most / 2 + 1..=most);
         let fewest = counts.get(counts.partition_point(is_bearable)).filter(|_| !order.is_empty())?;
-        Some(first(*fewest).play(counts_choices))
+        Some(first(*fewest).run(counts_choices))
     }
 }

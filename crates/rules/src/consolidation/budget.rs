@@ -11,7 +11,7 @@ use zone::{Draft, Zone};
 
 const ADVANCE: Duration = Duration::from_hours(7 * 24);
 
-/// A move must bring in what so many hours of an average node cost, for the disturbance.
+/// A move must save what an average node costs in this many hours, to make up for the disturbance.
 const MOVE_PENALTY_HOURS: f64 = 0.5;
 
 fn nodes(zone: &Zone) -> f64 {

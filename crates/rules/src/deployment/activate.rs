@@ -1,4 +1,4 @@
-//! Making a prepared deployment true.
+//! Activating a prepared deployment.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,22 +9,18 @@ use types::{
 use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member, Node, Offer, Prepared, Zone};
 
 use super::data::Joiners;
-use super::{Awaited, DeployError, Deployment, Progress, data, with_members};
-use crate::balancing::deploying as balancers;
-use crate::balancing::deploying::Lack;
+use super::{Awaited, DeployError, DeployResult, Deployment, Progress, data, with_members};
+use crate::balancing::deploying::{self as balancers, Lack};
 use crate::lifecycle::release_if_all_dropped;
 use crate::placement::has_port_taken;
 use crate::state_change::enter;
 use crate::transitions::{release, set_retired};
 use zone::Dropping;
 
-pub(super) fn activate(
-    draft: &mut Draft,
-    application: &Application,
-    prepared: &Prepared,
-) -> Result<Deployment, DeployError> {
-    let (id, now) = (&application.id, draft.now());
-    let nodes = find_members(draft, id, &prepared.members)?;
+pub(super) fn activate(draft: &mut Draft, application: &Application, prepared: &Prepared) -> DeployResult {
+    let id = &application.id;
+    let now = draft.now();
+    let mut nodes = find_members(draft, id, &prepared.members)?;
     let answer = |progress| Ok(Deployment::new(progress, prepared.members.clone()));
     let awaited =
         Awaited { hosts: awaited_hosts(draft, nodes.iter()), balancers: awaited_balancers(draft, id, prepared)? };
@@ -36,25 +32,24 @@ pub(super) fn activate(
         }
         return answer(Progress::Waiting(awaited));
     }
-    let nodes = if prepared.given_up.is_empty() {
-        nodes
-    } else {
+    if !prepared.given_up.is_empty() {
         data::record_consent(draft, id, prepared);
-        find_members(draft, id, &prepared.members)?
-    };
-    let (all, before) = (Vec::from_iter(draft.nodes_of(id).cloned()), application);
-    seat(draft, prepared, &all, &nodes, &prepared.members)?;
+        nodes = find_members(draft, id, &prepared.members)?;
+    }
+    let all = Vec::from_iter(draft.nodes_of(id).cloned());
+    activate_members(draft, prepared, &all, &nodes, &prepared.members)?;
     balancers::activate(draft, id, &prepared.document);
 
     let limits = |document: &Document, cluster: &ClusterId| document.clusters.get(cluster).map(|it| it.size.clone());
-    let in_force = application.document.clone().unwrap_or_default();
+    let before = application;
+    let in_force = before.document.clone().unwrap_or_default();
     let mut application =
         Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application.clone() };
     application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
     for (id, planned) in &prepared.sizes {
         application.clusters.entry(id.clone()).or_default().activate(planned, now);
     }
-    // What autoscaling made of other limits no longer holds.
+    // An autoscaling decision that was made under other limits no longer holds.
     for (cluster, record) in &mut application.clusters {
         if limits(&in_force, cluster) != limits(&prepared.document, cluster) && record.target().is_none() {
             record.decision.take_if(|decision| decision.status == ScalingStatus::Insufficient);
@@ -70,18 +65,17 @@ pub(super) fn activate(
 
 /// Activates each cluster that the plan's document leaves as it was and that has its hosts, so that a repair does not
 /// wait for the hosts of another cluster.
-pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &Prepared) -> Result<(), DeployError> {
+pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &Prepared) -> DeployResult<()> {
     let mut application = draft.application_or_new(id);
     for members in plan.members.chunk_by(|a, b| a.cluster.id == b.cluster.id) {
         let Some(cluster) = members.first().map(|member| &member.cluster.id) else { continue };
-        let nodes = if application.is_unchanged_in(&plan.document, cluster) {
-            find_members(draft, id, members)?
-        } else {
+        if !application.is_unchanged_in(&plan.document, cluster) {
             continue;
-        };
+        }
+        let nodes = find_members(draft, id, members)?;
         if awaited_hosts(draft, nodes.iter()).is_empty() {
             let all = Vec::from_iter(draft.nodes_of_cluster(id, cluster).cloned());
-            seat(draft, plan, &all, &nodes, members)?;
+            activate_members(draft, plan, &all, &nodes, members)?;
             if let Some(planned) = plan.sizes.get(cluster) {
                 application.clusters.entry(cluster.clone()).or_default().activate(planned, draft.now());
             }
@@ -91,15 +85,17 @@ pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &P
     Ok(())
 }
 
-/// Makes `nodes` these members, and releases the others of `all` that are active. The three are in one order.
-fn seat(
+/// Activates `nodes` as `members`, and releases the other active nodes of `all`. The three lists must be in the same
+/// order.
+fn activate_members(
     draft: &mut Draft,
     plan: &Prepared,
     all: &[Arc<Node>],
     nodes: &[Arc<Node>],
     members: &[Member],
-) -> Result<(), DeployError> {
-    let (mut listed, now) = (nodes.iter().peekable(), draft.now());
+) -> DeployResult<()> {
+    let mut listed = nodes.iter().peekable();
+    let now = draft.now();
     for node in all.iter().filter(|node| listed.next_if(|it| Arc::ptr_eq(it, node)).is_none() && node.is_active()) {
         release(draft, node);
     }
@@ -124,18 +120,20 @@ fn seat(
 }
 
 fn is_as_decided(node: &Node, member: &Member) -> bool {
-    let is_seated = |it: &Allocation| {
+    let is_in_place = |it: &Allocation| {
         (&it.cluster, it.group, it.index, it.retired) == (&member.cluster, member.group, member.index, member.retired)
             && it.awaits_relocation == member.awaits_relocation
     };
-    node.is_active() && node.resources == member.resources && node.allocation.as_ref().is_some_and(is_seated)
+    node.is_active() && node.resources == member.resources && node.allocation.as_ref().is_some_and(is_in_place)
 }
 
 /// Gives an allocated node the place and size that were decided for it.
 pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
     if let Some(allocation) = &mut node.allocation {
         crate::leases::follow_cluster(allocation, &member.cluster);
-        (allocation.cluster, allocation.group, allocation.index) = (member.cluster.clone(), member.group, member.index);
+        allocation.cluster = member.cluster.clone();
+        allocation.group = member.group;
+        allocation.index = member.index;
         allocation.awaits_relocation = member.awaits_relocation;
     }
     if !member.cluster.is_managed() {
@@ -143,13 +141,14 @@ pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
     }
     set_retired(node, member.retired, now);
     if node.resources != member.resources {
-        (node.flavor, node.resources) = (None, member.resources.clone());
+        node.flavor = None;
+        node.resources = member.resources.clone();
         node.history.record(EventKind::Resized, Agent::Application, now);
     }
 }
 
-/// The members' nodes, which must be the very ones that were prepared and not later bearers of their names.
-fn find_members(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Result<Vec<Arc<Node>>, DeployError> {
+/// Finds the members' nodes, which must be the very ones that were prepared, and not newer nodes with the same names.
+fn find_members(zone: &Zone, id: &ApplicationId, members: &[Member]) -> DeployResult<Vec<Arc<Node>>> {
     let is_held = |node: &Node| matches!(node.state, State::Reserved | State::Active);
     let held = with_members(zone, id, members).filter(|(node, member)| member.is_some() && is_held(node));
     let found = Vec::from_iter(held.map(|(node, _)| node.clone()));
@@ -167,8 +166,9 @@ pub(super) fn awaited_hosts<'a>(zone: &Zone, nodes: impl Iterator<Item = &'a Arc
     awaited.into_iter().cloned().collect()
 }
 
-/// A bootstrap deployment, which plans no sizes, makes none and waits for none.
-fn awaited_balancers(zone: &Zone, owner: &ApplicationId, prepared: &Prepared) -> Result<Vec<BalancerId>, DeployError> {
+/// The load balancers that activation waits for. A bootstrap deployment, which plans no sizes, makes no load balancers
+/// and waits for none.
+fn awaited_balancers(zone: &Zone, owner: &ApplicationId, prepared: &Prepared) -> DeployResult<Vec<BalancerId>> {
     let awaited = |(id, lack)| match lack {
         Lack::Instance => Ok(id),
         Lack::Refused(cause) => Err(DeployError::Balancer { id, cause }),
@@ -190,8 +190,9 @@ fn end_reservation_of_host(draft: &mut Draft, node: &Node) {
     }
 }
 
-/// Preparing holds neither room nor ports for an active node, so another deployment may have taken them since.
-fn check_claims(zone: &Zone, before: &Node, member: &Member) -> Result<(), DeployError> {
+/// Checks that a node's host still has its room and its ports. Preparing holds neither room nor ports for an active
+/// node, so another deployment may have taken them since.
+fn check_claims(zone: &Zone, before: &Node, member: &Member) -> DeployResult<()> {
     let growth = member.resources.amounts - before.resources.amounts;
     let has_new_ports = before.cluster().is_some_and(|cluster| !cluster.ports().eq(member.cluster.ports()));
     let host = before.parent.as_ref().filter(|_| has_new_ports || growth != Amounts::default());

@@ -1,7 +1,6 @@
 //! What an owner should know about a deployment that succeeds.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use types::{
     ApplicationId, ClusterId, ClusterType, Environment, FailureDomain, Hostname, Quantity, RetireCause, Spread,
@@ -12,67 +11,62 @@ use zone::{Member, Part, Site, Size, Zone};
 use super::QuorumWait;
 use super::goal::Goal;
 use crate::data::AwaitsRelocation;
+use crate::placement::count_each;
 use crate::sizing::DumpDisk;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("cluster {cluster}: {advice}")]
 pub struct Warning {
     pub cluster: ClusterId,
     pub advice: Advice,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Advice {
+    #[error("it has a single node, so it is down whenever that node or its host is")]
     SingleNode,
     /// Nodes that hold data leave without being retired.
-    GivesUpData {
-        nodes: usize,
-    },
-    DiskShrinks {
-        to_gb: Quantity,
-    },
+    #[error("{} will be released without handing over any data", counted(*nodes, "node"))]
+    GivesUpData { nodes: usize },
+    #[error("its disks shrink to {to_gb} GB, which its data must fit")]
+    DiskShrinks { to_gb: Quantity },
     /// Nodes ought to move, and only a copy of their folders could take their data along.
-    AwaitsRelocation {
-        nodes: usize,
-        cause: RetireCause,
-    },
+    #[error("{} will stay in place for now: {}", counted(*nodes, "node"), AwaitsRelocation(*cause))]
+    AwaitsRelocation { nodes: usize, cause: RetireCause },
+    #[error("a release that runs and does not work would roll through it; add run.health")]
     NoHealthCheck,
+    #[error("{0}")]
     Balancer(crate::balancing::deploying::Notice),
-    /// A quorum cluster is not yet what was asked for, and what its next step waits for, if that is known.
-    StepByStep(Option<QuorumWait>),
-    ScaledDown {
-        environment: Environment,
-        size: Box<Size>,
-    },
-    SmallDisk {
-        advised_gb: Quantity,
-    },
+    /// A quorum cluster is not yet what was asked for, and nothing is known to block its next change.
+    #[error("its members change one at a time, and the zone will do the rest")]
+    StepByStep,
+    /// A quorum cluster is not yet what was asked for, and its next change is blocked.
+    #[error("its next change waits, since {0}")]
+    QuorumWaits(QuorumWait),
+    #[error("in {environment} it is scaled down to {size}; set required = true to keep its size")]
+    ScaledDown { environment: Environment, size: Box<Size> },
+    #[error("its disk cannot hold a dump of its memory; {advised_gb} GB is advised")]
+    SmallDisk { advised_gb: Quantity },
     /// A node ought to move, and there is no room for its replacement.
-    RetirementWaits {
-        node: Hostname,
-        cause: RetireCause,
-    },
-    /// One failure domain has more than an even share.
-    Lopsided {
-        domain: FailureDomain,
-        nodes: usize,
-        of: usize,
-    },
-    SharedSwitches {
-        nodes: usize,
-        switches: usize,
-    },
-    /// A group that is to have one failure domain has several, or none that is known.
-    GroupScattered {
-        group: u32,
-        domains: Vec<FailureDomain>,
-    },
-    GroupsShareDomain {
-        domain: FailureDomain,
-        groups: Vec<u32>,
-    },
+    #[error("{node} should move, since {}, but stays until there is room, and no pause or closed window", cause.explanation())]
+    RetirementWaits { node: Hostname, cause: RetireCause },
+    /// One failure domain has more than an even share of the nodes.
+    #[error("{nodes} of its {of} nodes are in failure domain {domain}")]
+    Skewed { domain: FailureDomain, nodes: usize, of: usize },
+    #[error("{nodes} of its nodes are on one switch")]
+    SingleSwitch { nodes: usize },
+    #[error("{} are on only {switches} switches", counted(*nodes, "node"))]
+    SharedSwitches { nodes: usize, switches: usize },
+    #[error("group {group} has nodes on hosts without a failure domain")]
+    GroupWithoutDomain { group: u32 },
+    /// A group that is to have one failure domain has several.
+    #[error("group {group} is split between failure domains {}", listed(domains))]
+    GroupScattered { group: u32, domains: Vec<FailureDomain> },
+    #[error("groups {} share failure domain {domain}", listed(groups))]
+    GroupsShareDomain { domain: FailureDomain, groups: Vec<u32> },
 }
 
-/// `sites` are those of the hosts of the nodes that count, each with the node's group.
+/// Collects the advice on one cluster. `sites` has the group and the host's site of each node that is not retired.
 pub(super) fn on(
     zone: &Zone,
     goal: &Goal,
@@ -89,9 +83,10 @@ pub(super) fn on(
     advice
 }
 
-/// What the members mean for the data that an application has now.
+/// Warns of what the new members mean for the data that an application has now.
 pub(super) fn on_data(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Vec<Warning> {
-    let (mut leaving, mut shrinking) = (BTreeMap::<_, usize>::new(), BTreeMap::new());
+    let mut leaving = BTreeMap::<_, usize>::new();
+    let mut shrinking = BTreeMap::new();
     for (node, member) in super::with_members(zone, id, members).filter(|(it, _)| it.is_serving() && !it.want_to_fail) {
         let Some(cluster) = node.cluster().filter(|cluster| cluster.holds_data()) else { continue };
         match member.map(|member| member.resources.amounts.disk_gb) {
@@ -107,8 +102,10 @@ pub(super) fn on_data(zone: &Zone, id: &ApplicationId, members: &[Member]) -> Ve
 }
 
 fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
-    let (settings, Goal { size, request, .. }) = (zone.settings(), goal);
-    let (amounts, asked, environment) = (size.resources.amounts, &request.size, settings.environment);
+    let Goal { size, request, .. } = goal;
+    let environment = zone.settings().environment;
+    let amounts = size.resources.amounts;
+    let asked = &request.size;
     let mut advice = Vec::new();
     if size.nodes == 1 && environment == Environment::Prod && request.cluster_type != ClusterType::Admin {
         advice.push(Advice::SingleNode);
@@ -119,26 +116,26 @@ fn on_size(zone: &Zone, goal: &Goal) -> Vec<Advice> {
     if request.run.as_ref().is_some_and(|run| run.is_for_agents() && run.health.is_none()) {
         advice.push(Advice::NoHealthCheck);
     }
-    if let Some(dumps) = DumpDisk::of(settings, request.cluster_type).filter(|dumps| !dumps.is_enough(amounts)) {
+    if let Some(dumps) = DumpDisk::of(zone.settings(), request.cluster_type).filter(|dumps| !dumps.is_enough(amounts)) {
         advice.push(Advice::SmallDisk { advised_gb: dumps.advised_for(amounts.memory_gb) });
     }
     advice
 }
 
 fn on_domains(zone: &Zone, sites: &[(u32, Part<Site>)]) -> Option<Advice> {
-    let mut counts = BTreeMap::<&FailureDomain, usize>::new();
-    for domain in sites.iter().filter_map(|(_, site)| site.failure_domain.as_ref()) {
-        *counts.entry(domain).or_default() += 1;
-    }
+    let counts = count_each(sites.iter().filter_map(|(_, site)| site.failure_domain.as_ref()));
     let (domain, nodes) = counts.into_iter().max_by_key(|&(_, nodes)| nodes)?;
     let even_share = sites.len().div_ceil(zone.failure_domains().take(sites.len()).count().max(2));
-    (nodes > even_share).then(|| Advice::Lopsided { domain: domain.clone(), nodes, of: sites.len() })
+    (nodes > even_share).then(|| Advice::Skewed { domain: domain.clone(), nodes, of: sites.len() })
 }
 
 fn on_switches(sites: &[(u32, Part<Site>)]) -> Option<Advice> {
     let known: Vec<_> = sites.iter().filter_map(|(_, site)| site.switch.as_ref()).collect();
-    let switches = BTreeSet::from_iter(&known).len();
-    (switches < known.len()).then_some(Advice::SharedSwitches { nodes: known.len(), switches })
+    match BTreeSet::from_iter(&known).len() {
+        switches if switches == known.len() => None,
+        1 => Some(Advice::SingleSwitch { nodes: known.len() }),
+        switches => Some(Advice::SharedSwitches { nodes: known.len(), switches }),
+    }
 }
 
 fn on_group_domains(sites: &[(u32, Part<Site>)]) -> Vec<Advice> {
@@ -150,68 +147,17 @@ fn on_group_domains(sites: &[(u32, Part<Site>)]) -> Vec<Advice> {
             groups_in.entry(domain).or_default().insert(group);
         }
     }
-    let scattered = domains_of.into_iter().filter(|(_, domains)| domains.len() > 1 || domains.contains(&None));
-    let shared = groups_in.into_iter().filter(|(_, groups)| groups.len() > 1);
-    (scattered.map(|(group, domains)| Advice::GroupScattered {
-        group,
-        domains: domains.into_iter().flatten().cloned().collect(),
-    }))
-    .chain(
-        shared.map(|(domain, groups)| Advice::GroupsShareDomain {
-            domain: domain.clone(),
-            groups: Vec::from_iter(groups),
-        }),
-    )
-    .collect()
-}
-
-impl fmt::Display for Warning {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cluster {}: ", self.cluster)?;
-        match &self.advice {
-            Advice::SingleNode => f.write_str("it has a single node, so it is down whenever that node or its host is"),
-            Advice::GivesUpData { nodes } => {
-                write!(f, "{} will be released without handing over any data", counted(*nodes, "node"))
-            }
-            Advice::DiskShrinks { to_gb } => write!(f, "its disks shrink to {to_gb} GB, which its data must fit"),
-            Advice::AwaitsRelocation { nodes, cause } => {
-                write!(f, "{} will stay in place for now: {}", counted(*nodes, "node"), AwaitsRelocation(*cause))
-            }
-            Advice::NoHealthCheck => {
-                f.write_str("a release that runs and does not work would roll through it; add run.health")
-            }
-            Advice::Balancer(notice) => write!(f, "{notice}"),
-            Advice::StepByStep(None) => f.write_str("its members change one at a time, and the zone will do the rest"),
-            Advice::StepByStep(Some(wait)) => write!(f, "its next change waits, since {wait}"),
-            Advice::ScaledDown { environment, size } => {
-                write!(f, "in {environment} it is scaled down to {size}; set required = true to keep its size")
-            }
-            Advice::SmallDisk { advised_gb } => {
-                write!(f, "its disk cannot hold a dump of its memory; {advised_gb} GB is advised")
-            }
-            Advice::RetirementWaits { node, cause } => {
-                write!(
-                    f,
-                    "{node} should move, since {}, but stays until there is room, and no pause or closed window",
-                    cause.explanation()
-                )
-            }
-            Advice::Lopsided { domain, nodes, of } => {
-                write!(f, "{nodes} of its {of} nodes are in failure domain {domain}")
-            }
-            Advice::SharedSwitches { nodes, switches: 1 } => write!(f, "{nodes} of its nodes are on one switch"),
-            Advice::SharedSwitches { nodes, switches } => {
-                write!(f, "{} are on only {switches} switches", counted(*nodes, "node"))
-            }
-            Advice::GroupScattered { group, domains } if domains.len() < 2 => {
-                write!(f, "group {group} has nodes on hosts without a failure domain")
-            }
-            Advice::GroupScattered { group, domains } => {
-                write!(f, "group {group} is split between failure domains {}", listed(domains))
-            }
-            Advice::GroupsShareDomain { domain, groups } => {
-                write!(f, "groups {} share failure domain {domain}", listed(groups))
-            }
+    let mut advice = Vec::new();
+    for (group, domains) in domains_of {
+        let known = Vec::from_iter(domains.iter().copied().flatten().cloned());
+        if known.len() > 1 {
+            advice.push(Advice::GroupScattered { group, domains: known });
+        } else if domains.contains(&None) {
+            advice.push(Advice::GroupWithoutDomain { group });
         }
     }
+    for (domain, groups) in groups_in.into_iter().filter(|(_, groups)| groups.len() > 1) {
+        advice.push(Advice::GroupsShareDomain { domain: domain.clone(), groups: Vec::from_iter(groups) });
+    }
+    advice
 }

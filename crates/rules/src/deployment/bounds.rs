@@ -1,25 +1,26 @@
 //! The limits on a new document, which keep one application from harming its hosts or the zone.
 //!
-//! A document that has been accepted is not judged by them again, so that a new limit never blocks a repair.
+//! A document that has been accepted is not checked against these limits again, so that a new limit never blocks a
+//! repair.
 
 use types::{ApplicationId, ClusterId, Fact, Run, Span, Ulimit};
 use zone::{Document, Zone};
 
-use super::{DeployError, Problem};
+use super::{DeployError, DeployResult, Problem};
 use crate::secrets::LARGEST_SECRET;
 
 /// No hostname, address or path that is filled in is longer.
 const LONGEST_FACT: usize = 1024;
 
-/// A node that is stopping or settling holds up the upkeep of its host, and so does a hook.
+/// A node that is stopping or settling holds up the maintenance of its host, and so does a hook.
 const LONGEST_STOP: Span = Span::from_hours(1);
 const LONGEST_HOOK: Span = Span::from_hours(6);
 
-/// The first is Linux's own default ceiling, above which a container does not start.
+/// The highest ulimits. That for open files is Linux's own default ceiling, above which a container does not start.
 const HIGHEST_ULIMITS: [(Ulimit, i64); 2] = [(Ulimit::Nofile, 1 << 20), (Ulimit::Nproc, 1 << 17)];
 
-pub(super) fn check(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
-    if let Some(other) = zone.application(id).is_none().then(|| namesake(zone, id)).flatten() {
+pub(super) fn check(zone: &Zone, id: &ApplicationId, document: &Document) -> DeployResult<()> {
+    if let Some(other) = zone.application(id).is_none().then(|| similar_application(zone, id)).flatten() {
         return Err(DeployError::OtherCase { given: id.clone(), known: other });
     }
     check_total_size(zone, id, document)?;
@@ -36,14 +37,16 @@ pub(super) fn check(zone: &Zone, id: &ApplicationId, document: &Document) -> Res
     runs.try_for_each(|(cluster, run)| check_run(run).map_err(|problem| invalid(cluster, problem)))
 }
 
-/// The zone keeps every document in memory. Small ones are bounded by the room for their nodes.
-fn check_total_size(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
+/// Limits the size of a tenant's documents, since the zone keeps them all in memory. Small documents are exempt, since
+/// the room for their nodes bounds their number.
+fn check_total_size(zone: &Zone, id: &ApplicationId, document: &Document) -> DeployResult<()> {
     const SMALL: usize = 32 << 10;
     const MOST_MB: usize = 64;
     let size = |document: &Document| -> usize {
         document.requests().filter_map(|(_, request)| request.run.as_ref()).map(|run| run.filled_length(|_| 1)).sum()
     };
-    let (own, tenant) = (size(document), id.tenant());
+    let own = size(document);
+    let tenant = id.tenant();
     let others = zone.applications_of(&tenant).filter(|it| it.id != *id).filter_map(|it| it.latest_document());
     if own > SMALL && own + others.map(|it| size(it)).sum::<usize>() > MOST_MB << 20 {
         return Err(DeployError::TooMuchText { tenant: tenant.clone(), most_mb: MOST_MB });
@@ -51,21 +54,20 @@ fn check_total_size(zone: &Zone, id: &ApplicationId, document: &Document) -> Res
     Ok(())
 }
 
-/// An application whose id, or whose tenant's name, differs only in letter case.
-fn namesake(zone: &Zone, id: &ApplicationId) -> Option<ApplicationId> {
+/// Finds an application whose id, or whose tenant's name, differs from that of `id` only in letter case.
+fn similar_application(zone: &Zone, id: &ApplicationId) -> Option<ApplicationId> {
     let lower: ApplicationId = id.as_str().to_ascii_lowercase().parse().ok()?;
     let tenant = id.tenant();
-    let lower_tenant = lower.tenant();
-    if let Some(other) =
-        zone.applications_of(&lower_tenant).next().filter(|_| zone.applications_of(&tenant).next().is_none())
-    {
+    let is_new_tenant = zone.applications_of(&tenant).next().is_none();
+    if is_new_tenant && let Some(other) = zone.applications_of(&lower.tenant()).next() {
         return Some(other.id.clone());
     }
     let mut candidates = zone.application(&lower).into_iter().chain(zone.applications_of(&tenant));
     candidates.find(|it| it.id.as_str().eq_ignore_ascii_case(id.as_str())).map(|it| it.id.clone())
 }
 
-/// A secret counts at its largest, since it can be replaced without a deployment.
+/// Checks a run table's size, timeouts and ulimits. A secret counts at its largest, since it can be replaced without a
+/// deployment.
 fn check_run(run: &Run) -> Result<(), Problem> {
     let longest = |fact: &Fact| if matches!(fact, Fact::Secret(_)) { LARGEST_SECRET } else { LONGEST_FACT };
     let spans = [

@@ -1,5 +1,5 @@
-//! What a deployment does to data. A slip in a file must not cost a cluster its data, so whoever gives that up has to
-//! name the cluster.
+//! The effects of a deployment on data. A mistake in a file must not cost a cluster its data, so whoever gives up the
+//! data has to name the cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use zone::{Application, Draft, Node, Prepared, Zone};
 
 use super::goal::Goal;
 use super::selection::{Choice, Source};
-use super::{DeployError, with_members};
+use super::{DeployError, DeployResult, with_members};
 use crate::data::{self, Method};
 
 /// Refuses goals that leave out a managed cluster with data, one of its groups or what makes it managed, and goals that
@@ -19,7 +19,7 @@ pub(super) fn check_goals(
     id: &ApplicationId,
     goals: &[Goal],
     given_up: &BTreeSet<ClusterId>,
-) -> Result<(), DeployError> {
+) -> DeployResult<()> {
     for node in zone.nodes_of(id) {
         let Some((allocation, holding)) = node.allocation.as_ref().zip(node.holding()) else { continue };
         let cluster = &allocation.cluster;
@@ -43,7 +43,7 @@ pub(super) fn check_goals(
 }
 
 /// Refuses to shrink a cluster whose surplus holders have no way to hand over their data.
-pub(super) fn check_surplus(zone: &Zone, goal: &Goal, choices: &[Choice]) -> Result<(), DeployError> {
+pub(super) fn check_surplus(zone: &Zone, goal: &Goal, choices: &[Choice]) -> DeployResult<()> {
     let is_stranded = |choice: &Choice| {
         let Source::Existing(node) = &choice.source else { return false };
         choice.retired == Some(RetireCause::Surplus)
@@ -56,9 +56,10 @@ pub(super) fn check_surplus(zone: &Zone, goal: &Goal, choices: &[Choice]) -> Res
     }
 }
 
-/// A sentence on what `copies` means for a cluster that is new or changes it.
+/// Returns a sentence on what `copies` means for a cluster that is new or changes it.
 pub(super) fn describe_copies(zone: &Zone, goal: &Goal) -> Option<String> {
-    let (before, after) = (zone.wanted_copies(&goal.cluster), goal.request.copies(&goal.size));
+    let before = zone.wanted_copies(&goal.cluster);
+    let after = goal.request.copies(&goal.size);
     let is_stateful = goal.cluster.stateful || goal.cluster.holds_data() || before > Some(Copies::NONE);
     let is_raised = before.is_some_and(|before| before < after) && goal.cluster.is_managed();
     let caveat = if is_raised { ". That counts once every node has caught up afresh" } else { "" };
@@ -94,10 +95,9 @@ pub(super) fn follow_document(draft: &mut Draft, before: &Application) {
     let Some(document) = &before.document else { return };
     for (id, request) in document.requests() {
         let earlier = before.clusters.get(id).and_then(|record| record.size()).map(|size| request.copies(size));
-        let Some(cluster) = draft.nodes_of_cluster(&before.id, id).find_map(|node| node.allocation.as_ref()) else {
-            continue;
-        };
-        let cluster = cluster.cluster.clone();
+        let cluster =
+            draft.nodes_of_cluster(&before.id, id).find_map(|it| Some(it.allocation.as_ref()?.cluster.clone()));
+        let Some(cluster) = cluster else { continue };
         let present = draft.in_force(&cluster).map(|(present, size)| (present == request, present.copies(size)));
         match present {
             None => stop_former_voters(draft, &cluster),
@@ -130,7 +130,7 @@ fn stop_former_voters(draft: &mut Draft, cluster: &zone::ClusterSpec) {
     }
 }
 
-/// What the nodes that join each cluster in one activation have in common.
+/// The copies and the join order that are shared by all nodes that join a cluster in one activation.
 #[derive(Default)]
 pub(super) struct Joiners(BTreeMap<ClusterId, (Copies, u64)>);
 

@@ -128,7 +128,7 @@ pub enum Problem {
          largest; use fewer placeholders", types::Run::LARGEST_FILLED >> 20
     )]
     TooLargeFilled,
-    #[error("run.{key} may be {most} at most, since it holds up the upkeep of a host; make it shorter")]
+    #[error("run.{key} may be {most} at most, since it holds up the maintenance of a host; make it shorter")]
     TooLong { key: &'static str, most: Span },
     #[error("the ulimit {name} must be from 0 to {most}, since other nodes share the host; state such a number")]
     HighUlimit { name: types::Ulimit, most: i64 },
@@ -151,7 +151,7 @@ pub enum Problem {
 }
 
 impl DeployError {
-    /// Whether time alone is sure to end it.
+    /// Whether the error is sure to end with time alone.
     pub(crate) fn ends_by_itself(&self) -> bool {
         matches!(self, Self::CannotBuy { cause, .. } if matches!(**cause, CannotBuy::Throttled(_)))
     }

@@ -1,4 +1,4 @@
-//! One cluster as it is to be, and what it asks of hosts.
+//! The desired state of one cluster, and what it asks of hosts.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,22 +6,21 @@ use std::time::Duration;
 use types::{ApplicationId, Architecture, CloudAccount, ClusterId, Hostname, Spread, State};
 use zone::{Application, ClusterRequest, ClusterSpec, Document, Draft, Node, Size, Zone};
 
-use super::{DeployError, Mode, Problem, target};
+use super::{DeployError, DeployResult, Mode, Problem, target};
 use crate::buying::{Buyer, CannotBuy};
 use crate::placement::{Demand, Exclusivity, Shortage};
-use crate::sizing;
-use crate::sizing::limits_of;
+use crate::sizing::{self, limits_of};
 
 pub(super) struct Goal<'a> {
     pub(super) request: &'a ClusterRequest,
     pub(super) cluster: Arc<ClusterSpec>,
     pub(super) size: Size,
-    /// The nodes that serve now.
+    /// The size of the cluster, counting the nodes that serve now.
     pub(super) current: Option<Size>,
     pub(super) mode: Mode,
     /// Nodes that merely ought to move stay, whatever room there is.
-    pub(super) patient: bool,
-    /// Of one of its nodes.
+    pub(super) defers_moves: bool,
+    /// The requested move, if it concerns one of this cluster's nodes.
     pub(super) moving: Option<&'a Move>,
     pub(super) buyer: Buyer,
     pub(super) exclusivity: Exclusivity,
@@ -36,22 +35,22 @@ impl<'a> Goal<'a> {
         id: &ClusterId,
         request: &'a ClusterRequest,
         mode: Mode,
-    ) -> Result<Self, DeployError> {
-        let (settings, cluster_type) = (zone.settings(), request.cluster_type);
+    ) -> DeployResult<Self> {
+        let cluster_type = request.cluster_type;
+        let invalid = |problem| DeployError::Invalid { cluster: id.clone(), problem };
         let is_ours = |node: &&Node| node.cluster().is_some_and(|it| it.cluster_type.continues(cluster_type));
         let nodes = || zone.nodes_of_cluster(owner, id).map(Arc::as_ref).filter(is_ours);
         let current = Size::of(nodes().filter(|node| node.is_serving()));
         // A node that has failed has not made the cluster smaller: within a range, it is replaced all the same.
         let record = zone.application(owner).and_then(|it| it.clusters.get(id)).filter(|_| nodes().next().is_some());
         let start = record.and_then(|record| record.size()).or(current.as_ref());
-        let (limits, exclusivity) =
-            (limits_of(zone, owner, document, id, request), Exclusivity::of(zone, document, request));
-        let size = target::target(zone, (request, exclusivity), record, &limits, start, mode)
-            .map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })?;
+        let limits = limits_of(zone, owner, document, id, request);
+        let exclusivity = Exclusivity::of(zone, document, request);
+        let size = target::target(zone, request, exclusivity, record, &limits, start, mode).map_err(invalid)?;
         let has = current.as_ref().map(|size| size.resources.hardware.architecture);
         let is_other = |has: &Architecture| ![Architecture::Any, size.resources.hardware.architecture].contains(has);
         if let Some(has) = has.filter(is_other).filter(|_| request.run.is_some() && request.holds_data()) {
-            return Err(DeployError::Invalid { cluster: id.clone(), problem: Problem::OtherArchitecture(has) });
+            return Err(invalid(Problem::OtherArchitecture(has)));
         }
         let cluster = Arc::new(ClusterSpec {
             owner: owner.clone(),
@@ -67,25 +66,33 @@ impl<'a> Goal<'a> {
         let enclave = zone.settings().cloud.enclave(document.account.as_ref());
         let buyer = Buyer {
             owner: Some(owner.clone()),
-            account: enclave.or(settings.cloud.account.as_ref()).cloned(),
+            account: enclave.or(zone.settings().cloud.account.as_ref()).cloned(),
             time_to_live: document.host_ttl.map(|time| Duration::from_millis(time.secs().saturating_mul(1000))),
             ..Buyer::for_zone(zone, zone.now())
         };
-        Ok(Self { request, cluster, size, current, mode, patient: false, moving: None, buyer, exclusivity, enclave })
-    }
-
-    /// Whether the cluster asked for hosts of its own, and got them.
-    pub(super) fn is_exclusive(&self) -> bool {
-        self.exclusivity.granted
+        Ok(Self {
+            request,
+            cluster,
+            size,
+            current,
+            mode,
+            defers_moves: false,
+            moving: None,
+            buyer,
+            exclusivity,
+            enclave,
+        })
     }
 
     pub(super) fn cannot_buy(&self, cause: CannotBuy) -> DeployError {
-        let (application, cluster) = (self.cluster.owner.clone(), self.cluster.id.clone());
+        let application = self.cluster.owner.clone();
+        let cluster = self.cluster.id.clone();
         DeployError::CannotBuy { application, cluster, size: self.size.clone().into(), cause: cause.into() }
     }
 
     pub(super) fn no_room(&self, shortage: Shortage) -> DeployError {
-        let (application, cluster) = (self.cluster.owner.clone(), self.cluster.id.clone());
+        let application = self.cluster.owner.clone();
+        let cluster = self.cluster.id.clone();
         DeployError::NoRoom { application, cluster, size: self.size.clone().into(), shortage: shortage.into() }
     }
 
@@ -96,7 +103,7 @@ impl<'a> Goal<'a> {
 
     pub(super) fn demand<'z>(&'z self, zone: &'z Zone) -> Demand<'z> {
         let is_failing = |node: &&Arc<Node>| node.state == State::Failed || node.want_to_fail;
-        let sound = self.nodes(zone).filter(|node| node.is_serving() && !is_failing(node)).count();
+        let healthy = self.nodes(zone).filter(|node| node.is_serving() && !is_failing(node)).count();
         Demand {
             enclave: self.enclave,
             host: self.moving.map(|it| &it.to),
@@ -105,13 +112,13 @@ impl<'a> Goal<'a> {
             spread: self.request.spread,
             domain_limit: (self.request.spread == Spread::Required).then_some(self.request.max_per_domain.unwrap_or(1)),
             occupied: self.nodes(zone).filter_map(|node| node.parent.as_ref()).collect(),
-            is_repair: sound < self.size.nodes as usize && self.nodes(zone).any(|node| is_failing(&node)),
+            is_repair: healthy < self.size.nodes as usize && self.nodes(zone).any(|node| is_failing(&node)),
             ..Demand::plain(zone, &self.cluster, self.exclusivity)
         }
     }
 }
 
-/// Shows what each cluster of these applications would ask of the host of a new node.
+/// Calls `look` with what each cluster of these applications would ask of the host of a new node.
 pub(crate) fn with_demands<'a, T>(
     draft: &Draft,
     applications: impl IntoIterator<Item = &'a Application>,

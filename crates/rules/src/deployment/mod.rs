@@ -1,15 +1,16 @@
 //! Deploying an application.
 //!
-//! *Prepare* decides which nodes each cluster will have and reserves those that are not yet active. It leaves active
-//! nodes alone: what is to happen to them is kept in the application's record. *Activate* then makes all of it true
-//! at once. A plain deployment is the two in one draft.
+//! *Prepare* decides which nodes each cluster will have, and reserves those that are not yet active. Prepare leaves
+//! active nodes alone, and stores their changes in the application's record. *Activate* then applies all the changes at
+//! once. A plain deployment runs both phases in one draft.
 //!
-//! Repeating either changes nothing but the time of the reservations.
+//! Repeating either phase changes nothing but the time of the reservations.
 
 mod activate;
 mod advice;
-mod bill;
 mod bounds;
+mod colocation;
+mod cost_change;
 mod data;
 mod error;
 mod goal;
@@ -20,7 +21,6 @@ mod reserve;
 mod routing;
 mod selection;
 mod target;
-mod together;
 mod validation;
 
 use std::collections::BTreeSet;
@@ -30,41 +30,46 @@ use types::{Agent, ApplicationId, BalancerId, ClusterId, Hostname, NodeType, Qua
 use zone::{Application, Document, Draft, Member, Node, PeerTraffic, Prepared, Zone};
 
 pub use self::advice::{Advice, Warning};
-pub use self::bill::Bill;
+pub use self::cost_change::CostChange;
 pub use self::error::{DeployError, Problem};
 pub use self::goal::Move;
 pub(crate) use self::goal::with_demands;
 pub(crate) use self::reserve::claim_host;
 pub use self::selection::quorum::QuorumWait;
-pub(crate) use self::selection::quorum::obstacle as quorum_obstacle;
+pub(crate) use self::selection::quorum::quorum_obstacle;
 pub(crate) use self::validation::check_cluster;
 use crate::autoscaling;
 use crate::balancing::deploying as balancers;
 use crate::data::guard;
 use crate::transitions::wipe;
 
+/// The result of a rule of this module, which by default yields the application's nodes.
+pub type DeployResult<T = Deployment> = Result<T, DeployError>;
+
 /// How much a deployment may change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Mode {
-    /// Whatever it takes to meet the document, or nothing.
+    /// The deployment makes every change that the document needs, or fails and makes none.
     #[default]
     Converge,
-    /// It confirms the nodes that there are, and may fall short. It adds and replaces none, even if the zone's
-    /// defaults have changed what the document means.
+    /// The deployment confirms the existing nodes, even if they are too few. No node is added or replaced, even if the
+    /// zone's defaults have changed what the document means.
     Bootstrap,
 }
 
-/// What goes with a document.
+/// The options that accompany a document in a deployment.
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub mode: Mode,
-    /// The clusters whose data it may give up, by leaving them out, dropping groups or nodes, or setting `copies = 0`.
+    /// The clusters whose data the deployment may give up, by leaving them out, dropping groups or nodes, or setting
+    /// `copies = 0`.
     pub give_up_data: BTreeSet<ClusterId>,
     /// Nodes that merely ought to move stay, whatever room there is.
-    pub patient: bool,
+    pub defers_moves: bool,
     pub moving: Option<Move>,
-    /// It fails if a size that autoscaling has chosen cannot be had. Otherwise that size is given up.
-    pub holds_to_targets: bool,
+    /// The deployment fails if a size that autoscaling has chosen is not available. Without this option, that size is
+    /// given up.
+    pub requires_targets: bool,
 }
 
 impl From<Mode> for Options {
@@ -77,58 +82,53 @@ impl From<Mode> for Options {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Deployment {
     pub progress: Progress,
-    /// By cluster and index.
+    /// The nodes, sorted by cluster and index.
     pub members: Vec<Member>,
     pub warnings: Vec<Warning>,
     /// A sentence for each cluster that is new or changes its `copies`.
     pub notices: Vec<String>,
-    pub bill: Bill,
+    pub cost_change: CostChange,
 }
 
 impl Deployment {
     fn new(progress: Progress, members: Vec<Member>) -> Self {
-        Self { progress, members, warnings: Vec::new(), notices: Vec::new(), bill: Bill::default() }
+        Self { progress, members, warnings: Vec::new(), notices: Vec::new(), cost_change: CostChange::default() }
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Progress {
     Reserved,
-    /// It could not be activated yet. The reservations are renewed.
+    /// The deployment could not be activated yet. Its reservations are renewed.
     Waiting(Awaited),
     Active,
-    /// It has never been active, and the deployment that waited for hosts was given up.
+    /// The application has never been active, and the deployment that waited for hosts was given up.
     Refused,
 }
 
-/// What activation waits for.
+/// The hosts and load balancers that activation waits for.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Awaited {
     pub hosts: Vec<Hostname>,
     pub balancers: Vec<BalancerId>,
 }
 
-/// Prepares and activates. If hosts are yet to come, the zone finishes it unasked.
+/// Prepares and activates a deployment. If it must wait for hosts, the zone finishes it later without another request.
 pub fn deploy(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
     options: impl Into<Options>,
-) -> Result<Deployment, DeployError> {
+) -> DeployResult {
     let deployment = converge(draft, id, document, options.into())?;
     end_refusal(draft, id);
     Ok(deployment)
 }
 
-fn converge(
-    draft: &mut Draft,
-    id: &ApplicationId,
-    document: Arc<Document>,
-    mut options: Options,
-) -> Result<Deployment, DeployError> {
+fn converge(draft: &mut Draft, id: &ApplicationId, document: Arc<Document>, mut options: Options) -> DeployResult {
     options.give_up_data.extend(pending::given_up(draft, id, &document));
-    let Deployment { warnings, notices, bill, .. } = prepare(draft, id, document, options)?;
-    let deployment = Deployment { warnings, notices, bill, ..activate_prepared(draft, id)? };
+    let Deployment { warnings, notices, cost_change, .. } = prepare(draft, id, document, options)?;
+    let deployment = Deployment { warnings, notices, cost_change, ..activate_prepared(draft, id)? };
     if matches!(deployment.progress, Progress::Waiting(_)) {
         pending::wait(draft, id)?;
     }
@@ -142,19 +142,20 @@ fn end_refusal(draft: &mut Draft, id: &ApplicationId) {
     }
 }
 
-/// Decides and reserves. It replaces what an earlier prepare decided; nodes that only that one wanted stay reserved.
+/// Chooses and reserves an application's nodes. The result replaces that of an earlier prepare, and nodes that only the
+/// earlier one wanted stay reserved.
 pub fn prepare(
     draft: &mut Draft,
     id: &ApplicationId,
     document: Arc<Document>,
     options: impl Into<Options>,
-) -> Result<Deployment, DeployError> {
+) -> DeployResult {
     note_attempt(draft, id);
     if owns_proxies(draft, id)? {
         return routing::prepare(draft, id, document);
     }
     let options = options.into();
-    if !options.holds_to_targets && draft.application(id).is_some_and(|application| application.has_target()) {
+    if !options.requires_targets && draft.application(id).is_some_and(|application| application.has_target()) {
         match draft.attempt(|draft| prepare::prepare(draft, id, document.clone(), &options)) {
             Err(error) => autoscaling::give_up_targets(draft, id, &error.to_string()),
             prepared => return prepared,
@@ -163,43 +164,39 @@ pub fn prepare(
     prepare::prepare(draft, id, document, &options)
 }
 
-/// Deploys an application's accepted document again, so that what has become of its nodes takes effect.
+/// Deploys an application's accepted document again, so that changes to its nodes, such as failures, take effect.
 ///
-/// While planned disruption is held, it only repairs. What its owner has prepared meanwhile stays, and can still be
-/// activated unless this changes a node.
-pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+/// While planned disruption is held, a redeployment only repairs. A deployment that the owner has prepared meanwhile is
+/// kept, and can still be activated unless the redeployment changes a node.
+pub fn redeploy(draft: &mut Draft, id: &ApplicationId) -> DeployResult {
     redeploy_with(draft, id, Options::default())
 }
 
-pub(crate) fn redeploy_moving(
-    draft: &mut Draft,
-    id: &ApplicationId,
-    moving: Option<Move>,
-) -> Result<Deployment, DeployError> {
-    redeploy_with(draft, id, Options { moving, ..Options::default() })
+pub(crate) fn redeploy_to_targets(draft: &mut Draft, id: &ApplicationId) -> DeployResult {
+    redeploy_with(draft, id, Options { requires_targets: true, ..Options::default() })
 }
 
-pub(crate) fn redeploy_to_targets(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
-    redeploy_with(draft, id, Options { holds_to_targets: true, ..Options::default() })
-}
-
-fn redeploy_with(draft: &mut Draft, id: &ApplicationId, options: Options) -> Result<Deployment, DeployError> {
-    let (before, application) = (Zone::clone(draft), find(draft, id)?);
+pub(crate) fn redeploy_with(draft: &mut Draft, id: &ApplicationId, options: Options) -> DeployResult {
+    let before = Zone::clone(draft);
+    let application = find(draft, id)?;
     let document = application.accepted_document().cloned().ok_or_else(|| DeployError::NotFound(id.clone()))?;
     let is_new = application.document.as_ref() != Some(&document);
-    let patient = !is_new && crate::orchestrator::hold(draft, draft.now()).is_some();
-    let deployment = converge(draft, id, document, Options { patient, ..options })?;
-    if deployment.progress == Progress::Active && application.refusal.as_ref().is_some_and(|it| !it.is_of_new_document)
-    {
+    let defers_moves = !is_new && crate::orchestrator::hold(draft, draft.now()).is_some();
+    let deployment = converge(draft, id, document, Options { defers_moves, ..options })?;
+    let was_repair_refused = application.refusal.as_ref().is_some_and(|it| !it.is_of_new_document);
+    if deployment.progress == Progress::Active && was_repair_refused {
         end_refusal(draft, id);
     }
     if let Some(prepared) = &application.prepared {
         let stale = prepared.stale || draft.has_changed_nodes_since(&before);
-        let prepared = Some(Arc::new(Prepared { stale, ..Prepared::clone(prepared) }));
-        let application = Application { prepared, ..draft.application_or_new(id) };
-        draft.put_application(application);
+        put_prepared(draft, id, Prepared { stale, ..Prepared::clone(prepared) });
     }
     Ok(deployment)
+}
+
+fn put_prepared(draft: &mut Draft, id: &ApplicationId, prepared: Prepared) {
+    let application = Application { prepared: Some(Arc::new(prepared)), ..draft.application_or_new(id) };
+    draft.put_application(application);
 }
 
 pub(crate) fn note_attempt(draft: &mut Draft, id: &ApplicationId) {
@@ -208,7 +205,7 @@ pub(crate) fn note_attempt(draft: &mut Draft, id: &ApplicationId) {
 }
 
 /// Activates what was prepared. With nothing prepared, an application stays as it is.
-pub fn activate(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+pub fn activate(draft: &mut Draft, id: &ApplicationId) -> DeployResult {
     let is_prepared = find(draft, id)?.prepared.is_some();
     let deployment = activate_prepared(draft, id)?;
     if is_prepared && deployment.progress == Progress::Active {
@@ -217,7 +214,7 @@ pub fn activate(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, Dep
     Ok(deployment)
 }
 
-fn activate_prepared(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment, DeployError> {
+fn activate_prepared(draft: &mut Draft, id: &ApplicationId) -> DeployResult {
     let is_routing = owns_proxies(draft, id)?;
     let application = find(draft, id)?;
     if draft.memory().disturbed.contains(id) {
@@ -231,13 +228,14 @@ fn activate_prepared(draft: &mut Draft, id: &ApplicationId) -> Result<Deployment
     }
 }
 
-/// An application's nodes as they are: those that wait for hosts, or else that are active, or else that are prepared.
+/// Returns an application's present nodes: those of a deployment that waits for hosts, or else the active ones, or else
+/// the prepared ones.
 pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
     match zone.application(id).map(Arc::as_ref) {
         Some(Application { pending: Some(pending), .. }) => {
             let reserved = zone.nodes_of(id).filter(|node| !node.is_active() && pending.plan.lists(node));
-            let balancers =
-                balancers::lacking(zone, id, &pending.plan.document).into_iter().map(|(id, _)| id).collect();
+            let lacking = balancers::lacking(zone, id, &pending.plan.document);
+            let balancers = lacking.into_iter().map(|(id, _)| id).collect();
             let awaited = Awaited { hosts: activate::awaited_hosts(zone, reserved), balancers };
             Deployment::new(Progress::Waiting(awaited), pending.plan.members.clone())
         }
@@ -251,7 +249,7 @@ pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
 
 /// Removes an application and gives up its data: all its nodes are to be wiped, whatever their state. Each managed
 /// cluster that holds data must be named. Removing an application that is not there succeeds.
-pub fn remove(draft: &mut Draft, id: &ApplicationId, give_up_data: &BTreeSet<ClusterId>) -> Result<(), DeployError> {
+pub fn remove(draft: &mut Draft, id: &ApplicationId, give_up_data: &BTreeSet<ClusterId>) -> DeployResult<()> {
     owns_proxies(draft, id)?;
     let is_unknown = |cluster: &&ClusterId| draft.nodes_of_cluster(id, cluster).next().is_none();
     if let Some(cluster) = give_up_data.iter().find(is_unknown).filter(|_| draft.application(id).is_some()) {
@@ -266,7 +264,8 @@ pub fn remove(draft: &mut Draft, id: &ApplicationId, give_up_data: &BTreeSet<Clu
         let lease_until = node.is_active().then(|| crate::leases::runs_out(draft, &node, draft.now())).flatten();
         wipe(&mut node, permit, Agent::System, draft.now());
         if let Some(allocation) = &mut node.allocation {
-            (allocation.lost_voter, allocation.lease_until) = (false, allocation.lease_until.max(lease_until));
+            allocation.lost_voter = false;
+            allocation.lease_until = allocation.lease_until.max(lease_until);
         }
         draft.put(node);
     }
@@ -275,16 +274,16 @@ pub fn remove(draft: &mut Draft, id: &ApplicationId, give_up_data: &BTreeSet<Clu
     Ok(())
 }
 
-/// What the application's other zones mean for its load here.
+/// A change to the figures that say how an application's other zones affect its load in this zone.
 #[derive(Debug, Clone, Default)]
 pub struct TrafficPatch {
     pub current_read_share: Option<Quantity>,
     pub max_read_share: Option<Quantity>,
-    /// Clusters that the application does not have are ignored.
+    /// The traffic of each cluster. Clusters that the application does not have are ignored.
     pub clusters: Vec<(ClusterId, PeerTraffic)>,
 }
 
-pub fn patch_traffic(draft: &mut Draft, id: &ApplicationId, patch: &TrafficPatch) -> Result<(), DeployError> {
+pub fn patch_traffic(draft: &mut Draft, id: &ApplicationId, patch: &TrafficPatch) -> DeployResult<()> {
     let mut application = Arc::unwrap_or_clone(find(draft, id)?);
     if patch.current_read_share.max(patch.max_read_share) > Some(Quantity::whole(1)) {
         return Err(DeployError::ReadShare);
@@ -300,12 +299,12 @@ pub fn patch_traffic(draft: &mut Draft, id: &ApplicationId, patch: &TrafficPatch
     Ok(())
 }
 
-fn find(zone: &Zone, id: &ApplicationId) -> Result<Arc<Application>, DeployError> {
+fn find(zone: &Zone, id: &ApplicationId) -> DeployResult<Arc<Application>> {
     zone.application(id).cloned().ok_or_else(|| DeployError::NotFound(id.clone()))
 }
 
 /// Whether this is the routing application. No other infrastructure application can be deployed from outside.
-fn owns_proxies(zone: &Zone, id: &ApplicationId) -> Result<bool, DeployError> {
+fn owns_proxies(zone: &Zone, id: &ApplicationId) -> DeployResult<bool> {
     let settings = zone.settings();
     if crate::infrastructure::application_of(settings, NodeType::Proxy).as_ref() == Some(id) {
         return Ok(true);
@@ -336,7 +335,8 @@ fn members(zone: &Zone, id: &ApplicationId, states: &[State]) -> Vec<Member> {
     zone.nodes_of(id).filter(|node| states.contains(&node.state)).filter_map(member).collect()
 }
 
-/// Each of an application's nodes, and the member that it is to be. Both are by cluster and index, so one walk does it.
+/// Pairs each of an application's nodes with the member that it is to become. Nodes and members are both sorted by
+/// cluster and index, so one pass is enough.
 fn with_members<'a>(
     zone: &'a Zone,
     id: &ApplicationId,
@@ -344,9 +344,9 @@ fn with_members<'a>(
 ) -> impl Iterator<Item = (&'a Arc<Node>, Option<&'a Member>)> + use<'a> {
     let mut members = members.iter().peekable();
     zone.nodes_of(id).map(move |node| {
-        let is_it = |member: &&Member| member.hostname == node.hostname && member.id == node.id;
-        let seat = node.allocation.as_ref().map(|allocation| (&allocation.cluster.id, allocation.index));
-        while members.next_if(|member| !is_it(member) && Some((&member.cluster.id, member.index)) < seat).is_some() {}
-        (node, members.next_if(is_it))
+        let is_same_node = |member: &&Member| member.hostname == node.hostname && member.id == node.id;
+        let key = node.allocation.as_ref().map(|allocation| (&allocation.cluster.id, allocation.index));
+        while members.next_if(|it| !is_same_node(it) && Some((&it.cluster.id, it.index)) < key).is_some() {}
+        (node, members.next_if(is_same_node))
     })
 }

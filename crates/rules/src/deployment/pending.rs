@@ -1,8 +1,8 @@
 //! Deployments that wait for hosts.
 //!
-//! Such a deployment is accepted: its nodes stay reserved, and every redeployment uses its document. It is made anew
-//! when its hosts have come, or when it has lost one, and it is given up only if that cannot be done. Clusters that it
-//! does not change are repaired meanwhile.
+//! A pending deployment is accepted: its nodes stay reserved, and every redeployment uses its document. The deployment
+//! is made again when its hosts have arrived or it has lost one, and is given up only if that fails. Meanwhile, the
+//! clusters that it does not change are still repaired.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,20 +10,21 @@ use std::sync::Arc;
 use types::{ApplicationId, ClusterId, Hostname, State};
 use zone::{Application, Document, Draft, Node, Pending, Refusal, Zone};
 
-use super::DeployError;
+use super::DeployResult;
 use super::activate::activate_unchanged;
 
-/// How a waiting deployment stands.
-pub(crate) enum Outlook<'a> {
+/// The status of a pending deployment.
+pub(crate) enum PendingStatus<'a> {
     Ready,
     Awaits(Vec<&'a Hostname>),
-    /// This node, or its host, is not to be had.
+    /// The named node, or its host, is no longer available.
     Lost(&'a Hostname),
 }
 
-pub(crate) fn outlook<'a>(zone: &'a Zone, id: &ApplicationId, pending: &'a Pending) -> Outlook<'a> {
-    // Both are by cluster and index.
-    let (mut nodes, mut awaited) = (zone.nodes_of(id), Vec::new());
+pub(crate) fn status<'a>(zone: &'a Zone, id: &ApplicationId, pending: &'a Pending) -> PendingStatus<'a> {
+    // Nodes and members are both sorted by cluster and index.
+    let mut nodes = zone.nodes_of(id);
+    let mut awaited = Vec::new();
     for member in pending.plan.members.iter().filter(|member| member.retired.is_none()) {
         let node = nodes.find(|node| node.id == member.id && node.hostname == member.hostname);
         if node.is_some_and(|node| node.is_active()) {
@@ -32,19 +33,19 @@ pub(crate) fn outlook<'a>(zone: &'a Zone, id: &ApplicationId, pending: &'a Pendi
         let offer = node.filter(|node| node.state == State::Reserved).and_then(|it| zone.offer(it.parent.as_ref()?));
         match offer.filter(|offer| offer.class.is_staying()) {
             Some(offer) => awaited.extend(offer.class.arriving.then_some(&offer.host.hostname)),
-            None => return Outlook::Lost(&member.hostname),
+            None => return PendingStatus::Lost(&member.hostname),
         }
     }
     awaited.sort();
     awaited.dedup();
-    if awaited.is_empty() { Outlook::Ready } else { Outlook::Awaits(awaited) }
+    if awaited.is_empty() { PendingStatus::Ready } else { PendingStatus::Awaits(awaited) }
 }
 
-/// The clusters that have new nodes in the deployment that waits, and whether the hosts of all of those have come.
+/// The clusters that have new nodes in the pending deployment, each with whether all the hosts of those nodes have
+/// arrived.
 pub(crate) fn clusters_in_wait<'a>(zone: &'a Zone, application: &Application) -> BTreeMap<&'a ClusterId, bool> {
     let mut clusters = BTreeMap::new();
-    for node in zone.nodes_of(&application.id).filter(|node| node.state == State::Reserved && application.awaits(node))
-    {
+    for node in zone.nodes_of(&application.id).filter(|it| it.state == State::Reserved && application.awaits(it)) {
         if let Some(cluster) = node.cluster() {
             *clusters.entry(&cluster.id).or_insert(true) &= zone.host_of(node).is_some_and(|host| host.is_active());
         }
@@ -52,15 +53,15 @@ pub(crate) fn clusters_in_wait<'a>(zone: &'a Zone, application: &Application) ->
     clusters
 }
 
-/// The clusters whose data the deployment that waits has given up, as far as a document asks the same of them.
+/// The clusters whose data the pending deployment has given up, and for which `document` makes the same request.
 pub(super) fn given_up(zone: &Zone, id: &ApplicationId, document: &Document) -> Vec<ClusterId> {
     let Some(Pending { plan, .. }) = zone.application(id).and_then(|it| it.pending.as_ref()) else { return Vec::new() };
     let is_as_accepted = |cluster: &&ClusterId| document.clusters.get(*cluster) == plan.document.clusters.get(*cluster);
     plan.given_up.iter().filter(is_as_accepted).cloned().collect()
 }
 
-/// Makes what was prepared the deployment that waits.
-pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) -> Result<(), DeployError> {
+/// Turns the prepared deployment into the pending one.
+pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) -> DeployResult<()> {
     let mut application = draft.application_or_new(id);
     let Some(plan) = application.prepared.take() else { return Ok(()) };
     let since = application.pending.as_ref().map_or(draft.now(), |pending| pending.since);
@@ -69,7 +70,7 @@ pub(super) fn wait(draft: &mut Draft, id: &ApplicationId) -> Result<(), DeployEr
     activate_unchanged(draft, id, &plan)
 }
 
-/// Gives up the deployment that waits, if one does. The application stays as it was last activated.
+/// Gives up the pending deployment, if there is one. The application stays as it was last activated.
 pub(crate) fn refuse(draft: &mut Draft, id: &ApplicationId, message: String) {
     let mut application = draft.application_or_new(id);
     let Some(pending) = application.pending.take() else { return };
@@ -78,9 +79,9 @@ pub(crate) fn refuse(draft: &mut Draft, id: &ApplicationId, message: String) {
     draft.put_application(application);
 
     // A node that has no replacement must not be failed later, when it may have recovered.
-    let is_failers =
+    let is_marked_by_failer =
         |node: &&Arc<Node>| node.want_to_fail && node.provenance.marked_to_fail_by == zone::Initiator::Failer;
-    for node in Vec::from_iter(draft.nodes_of(id).filter(is_failers).cloned()) {
+    for node in Vec::from_iter(draft.nodes_of(id).filter(is_marked_by_failer).cloned()) {
         draft.put(Node { want_to_fail: false, ..Node::clone(&node) });
     }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use types::{ApplicationId, ClusterId, Hostname};
-use zone::{Application, Document, Draft, Member, Node, PlannedSize, Prepared, Zone};
+use zone::{Document, Draft, Member, Node, PlannedSize, Prepared, Zone};
 
 use super::goal::Goal;
 use super::reserve::take;
 use super::selection::{Selection, Source, select};
 use super::{
-    Advice, Bill, DeployError, Deployment, Mode, Options, Problem, Progress, Warning, advice, data, quota, together,
-    validation,
+    Advice, CostChange, DeployError, DeployResult, Deployment, Mode, Options, Problem, Progress, Warning, advice,
+    colocation, data, put_prepared, quota, validation,
 };
 use crate::balancing::deploying as balancers;
 use crate::buying;
@@ -22,26 +22,21 @@ pub(super) fn prepare(
     id: &ApplicationId,
     document: Arc<Document>,
     options: &Options,
-) -> Result<Deployment, DeployError> {
-    match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), options, options.patient)) {
-        // One cluster's wish to move may have taken the room that another must have.
+) -> DeployResult {
+    match draft.attempt(|draft| prepare_clusters(draft, id, document.clone(), options)) {
+        // One cluster's optional moves may have taken the room that another cluster needs.
         Err(DeployError::NoRoom { .. } | DeployError::CannotBuy { .. }) if document.clusters.len() > 1 => {
-            prepare_clusters(draft, id, document, options, true)
+            prepare_clusters(draft, id, document, &Options { defers_moves: true, ..options.clone() })
         }
-        outcome => outcome,
+        result => result,
     }
 }
 
-fn prepare_clusters(
-    draft: &mut Draft,
-    id: &ApplicationId,
-    document: Arc<Document>,
-    options: &Options,
-    patient: bool,
-) -> Result<Deployment, DeployError> {
+fn prepare_clusters(draft: &mut Draft, id: &ApplicationId, document: Arc<Document>, options: &Options) -> DeployResult {
     let is_accepted = draft.application(id).is_some_and(|it| it.accepted_document() == Some(&document));
-    // Another application of the tenant may have grown since this document was accepted. That must not block repairs.
-    let is_repair = is_accepted && !options.holds_to_targets;
+    // Another application of the tenant may have grown since this document was accepted. Such growth must not block
+    // repairs.
+    let is_repair = is_accepted && !options.requires_targets;
     validation::check(draft, id, &document)?;
     if !is_accepted {
         super::bounds::check(draft, id, &document)?;
@@ -49,7 +44,7 @@ fn prepare_clusters(
     if !is_repair {
         quota::check_limits(draft, id, &document)?;
     }
-    let mut goals = goals(draft, id, &document, options, patient)?;
+    let mut goals = goals(draft, id, &document, options)?;
     check_account(draft, id, &document)?;
     data::check_goals(draft, id, &goals, &options.give_up_data)?;
     let notices = goals.iter().filter_map(|goal| data::describe_copies(draft, goal)).collect();
@@ -60,11 +55,11 @@ fn prepare_clusters(
     let mut reserved = Reserved::default();
     for goal in &goals {
         let may_drop_data = is_accepted || options.give_up_data.contains(&goal.cluster.id);
-        reserved.add_cluster(draft, goal, options.mode, may_drop_data)?;
+        reserved.add_cluster(draft, goal, may_drop_data)?;
     }
     let Reserved { mut members, mut warnings, untouched, sizes, mut bought } = reserved;
     if draft.settings().consolidates() {
-        together::share_hosts(draft, &goals, &mut members, &mut bought)?;
+        colocation::share_hosts(draft, &goals, &mut members, &mut bought)?;
     }
     untouched.into_iter().for_each(|node| draft.put(node));
     members.sort_by(|a, b| (&a.cluster.id, a.index).cmp(&(&b.cluster.id, b.index)));
@@ -76,12 +71,10 @@ fn prepare_clusters(
     quota::check_members(draft, id, &members, is_repair)?;
 
     drop(goals);
-    let bill = Bill::new(draft, id, &members, bought);
+    let cost_change = CostChange::new(draft, id, &members, bought);
     let given_up = options.give_up_data.clone();
-    let prepared = Some(Arc::new(Prepared { document, members: members.clone(), sizes, stale: false, given_up }));
-    let application = Application { prepared, ..draft.application_or_new(id) };
-    draft.put_application(application);
-    Ok(Deployment { progress: Progress::Reserved, members, warnings, notices, bill })
+    put_prepared(draft, id, Prepared { document, members: members.clone(), sizes, stale: false, given_up });
+    Ok(Deployment { progress: Progress::Reserved, members, warnings, notices, cost_change })
 }
 
 /// Works out the size that each cluster of a document is to have.
@@ -90,17 +83,16 @@ fn goals<'a>(
     id: &ApplicationId,
     document: &'a Document,
     options: &'a Options,
-    patient: bool,
-) -> Result<Vec<Goal<'a>>, DeployError> {
+) -> DeployResult<Vec<Goal<'a>>> {
     let goal = |cluster, request| {
         let goal = Goal::new(zone, id, document, cluster, request, options.mode)?;
         let moving = options.moving.as_ref().filter(|it| goal.nodes(zone).any(|node| node.hostname == it.node));
-        Ok(Goal { patient, moving, ..goal })
+        Ok(Goal { defers_moves: options.defers_moves, moving, ..goal })
     };
     document.clusters.iter().map(|(cluster, request)| goal(cluster, &**request)).collect()
 }
 
-/// What has been decided for the clusters so far.
+/// The decisions for the clusters that have been prepared so far.
 #[derive(Default)]
 struct Reserved {
     members: Vec<Member>,
@@ -113,27 +105,23 @@ struct Reserved {
 
 impl Reserved {
     /// Selects one cluster's nodes, and reserves those that are new to it.
-    fn add_cluster(
-        &mut self,
-        draft: &mut Draft,
-        goal: &Goal,
-        mode: Mode,
-        may_drop_data: bool,
-    ) -> Result<(), DeployError> {
-        if mode == Mode::Converge {
+    fn add_cluster(&mut self, draft: &mut Draft, goal: &Goal, may_drop_data: bool) -> DeployResult<()> {
+        if goal.mode == Mode::Converge {
             buying::grow_disks(draft, &goal.cluster);
         }
         let demand = goal.demand(draft);
         let claims_hosts = demand.is_dedicated();
-        let Selection { choices, waiting, step } = select(goal, &demand, draft.now())?;
+        let Selection { choices, waiting, quorum_change } = select(goal, &demand, draft.now())?;
         if !may_drop_data {
             data::check_surplus(draft, goal, &choices)?;
         }
-        if mode == Mode::Converge {
-            self.sizes
-                .insert(goal.cluster.id.clone(), PlannedSize { size: goal.size.clone(), unfinished: step.unfinished });
+        if goal.mode == Mode::Converge {
+            self.sizes.insert(
+                goal.cluster.id.clone(),
+                PlannedSize { size: goal.size.clone(), unfinished: quorum_change.unfinished },
+            );
         }
-        if let Some(mut voter) = step.forget.map(Arc::unwrap_or_clone) {
+        if let Some(mut voter) = quorum_change.forget.map(Arc::unwrap_or_clone) {
             voter.allocation.iter_mut().for_each(|allocation| allocation.lost_voter = false);
             draft.put(voter);
         }
@@ -149,19 +137,21 @@ impl Reserved {
         }
         let mut advice = advice::on(draft, goal, &sites, waiting);
         advice.extend(unmoved.first().map(|&cause| Advice::AwaitsRelocation { nodes: unmoved.len(), cause }));
-        advice.extend(step.unfinished.then_some(Advice::StepByStep(step.wait)));
+        advice.extend(
+            quorum_change.unfinished.then_some(quorum_change.wait.map_or(Advice::StepByStep, Advice::QuorumWaits)),
+        );
         self.warnings.extend(advice.into_iter().map(|advice| Warning { cluster: goal.cluster.id.clone(), advice }));
         Ok(())
     }
 }
 
-fn prepare_balancers(draft: &mut Draft, id: &ApplicationId, document: &Document) -> Result<Vec<Warning>, DeployError> {
+fn prepare_balancers(draft: &mut Draft, id: &ApplicationId, document: &Document) -> DeployResult<Vec<Warning>> {
     let invalid = |(cluster, problem)| DeployError::Invalid { cluster, problem: Problem::Endpoint(problem) };
     let warning = |(cluster, notice)| Warning { cluster, advice: Advice::Balancer(notice) };
     Ok(balancers::prepare(draft, id, document).map_err(invalid)?.into_iter().map(warning).collect())
 }
 
-fn check_account(zone: &Zone, id: &ApplicationId, document: &Document) -> Result<(), DeployError> {
+fn check_account(zone: &Zone, id: &ApplicationId, document: &Document) -> DeployResult<()> {
     let wanted = zone.settings().cloud.enclave(document.account.as_ref());
     let stray = zone.nodes_of(id).find(|node| zone.settings().cloud.enclave(node.account.as_ref()) != wanted);
     stray.map_or(Ok(()), |node| Err(DeployError::OtherAccount(node.hostname.clone())))

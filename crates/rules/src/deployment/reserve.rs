@@ -7,8 +7,7 @@ use zone::{Allocation, ClusterSpec, Draft, Member, Node, Resources, Slot};
 
 use super::goal::Goal;
 use super::selection::{Choice, Source};
-use crate::buying;
-use crate::buying::CannotBuy;
+use crate::buying::{self, CannotBuy};
 use crate::state_change::enter;
 
 pub(super) fn new_node(draft: &mut Draft, host: &Node, slot: Slot, resources: &Resources) -> Node {
@@ -21,7 +20,8 @@ pub(super) fn new_node(draft: &mut Draft, host: &Node, slot: Slot, resources: &R
     }
 }
 
-/// A node that is to move follows its cluster in all but size and ports, since it keeps its room and its address.
+/// Returns the cluster spec to store on a node. A node that is to move follows its cluster in all but size and ports,
+/// since it keeps its room and its address.
 fn cluster_for(wanted: &Arc<ClusterSpec>, present: &Arc<ClusterSpec>, is_to_move: bool) -> Arc<ClusterSpec> {
     if !is_to_move {
         return if wanted == present { present } else { wanted }.clone();
@@ -43,7 +43,8 @@ pub(crate) fn claim_host(draft: &mut Draft, node: &Node) {
 /// Reserves a chosen node, unless it is active.
 ///
 /// An active node must be left as it is, but the clusters that follow must not take the room or the ports that it is
-/// about to get. So it stands in the draft as it will be, and its real record goes to `untouched`, to be put back.
+/// about to get. So the draft holds the node as it will be, and the real record goes to `untouched`, from where the
+/// caller restores it.
 pub(super) fn take(
     draft: &mut Draft,
     goal: &Goal,
@@ -51,13 +52,16 @@ pub(super) fn take(
     claims_host: bool,
     untouched: &mut Vec<Arc<Node>>,
 ) -> Result<Member, CannotBuy> {
+    let member = |node: &Node, cluster, resources| {
+        let hostname = node.hostname.clone();
+        Member { hostname, id: node.id.clone(), cluster, group, index, retired, awaits_relocation, resources }
+    };
     if let Source::Existing(node) = &source
         && let Some(allocation) = node.allocation.as_ref().filter(|_| node.is_active() && node.resources == resources)
         && allocation.cluster == goal.cluster
     {
-        // Nearly every node of nearly every deployment, so it is worth sparing the copy.
-        let (hostname, id, cluster) = (node.hostname.clone(), node.id.clone(), allocation.cluster.clone());
-        return Ok(Member { hostname, id, cluster, group, index, retired, awaits_relocation, resources });
+        // This case covers nearly every node of nearly every deployment, so it avoids copying the record.
+        return Ok(member(node, allocation.cluster.clone(), resources));
     }
     let (mut node, active) = match source {
         Source::Existing(node) => (Node::clone(&node), node.is_active().then_some(node)),
@@ -72,16 +76,7 @@ pub(super) fn take(
     let cluster = cluster_for(&goal.cluster, &allocation.cluster, retired.or(awaits_relocation).is_some());
     let has_new_ports = !allocation.cluster.ports().eq(cluster.ports());
     allocation.cluster = cluster.clone();
-    let member = Member {
-        hostname: node.hostname.clone(),
-        id: node.id.clone(),
-        cluster,
-        group,
-        index,
-        retired,
-        awaits_relocation,
-        resources,
-    };
+    let member = member(&node, cluster, resources);
     match active {
         Some(before) => {
             node.resources.amounts = before.resources.amounts.zip(member.resources.amounts, Ord::max);
@@ -92,10 +87,10 @@ pub(super) fn take(
         }
         None => {
             super::activate::make_member(&mut node, &member, draft.now());
-            // Such a reservation does not expire, and renewing it would make every redeployment a change.
-            if node.state != State::Reserved
-                || !draft.application(&goal.cluster.owner).is_some_and(|it| it.awaits(&node))
-            {
+            // The reservation of a pending deployment does not expire, and renewing it would make every redeployment a
+            // change.
+            let is_awaited = || draft.application(&goal.cluster.owner).is_some_and(|it| it.awaits(&node));
+            if node.state != State::Reserved || !is_awaited() {
                 enter(&mut node, State::Reserved, Agent::Application, draft.now(), "");
             }
             if claims_host {

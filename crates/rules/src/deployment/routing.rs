@@ -1,11 +1,12 @@
-//! The application that owns the proxies. It takes them all, as infrastructure does, but only when its owner deploys.
+//! The application that owns the proxies. The application takes every proxy, as an infrastructure application would,
+//! but only when its owner deploys.
 
 use std::sync::Arc;
 
 use types::{ApplicationId, NodeType, State, Version};
 use zone::{Application, Document, Draft, Prepared};
 
-use super::{DeployError, Deployment, Progress, members};
+use super::{DeployError, DeployResult, Deployment, Progress, members, put_prepared};
 use crate::infrastructure;
 
 fn version_of(document: &Document) -> Option<Version> {
@@ -15,27 +16,17 @@ fn version_of(document: &Document) -> Option<Version> {
     }
 }
 
-pub(super) fn prepare(
-    draft: &mut Draft,
-    id: &ApplicationId,
-    document: Arc<Document>,
-) -> Result<Deployment, DeployError> {
+pub(super) fn prepare(draft: &mut Draft, id: &ApplicationId, document: Arc<Document>) -> DeployResult {
     let version = version_of(&document).ok_or(DeployError::Routing)?;
     infrastructure::deploy(draft, NodeType::Proxy, version, State::Reserved);
     let members = members(draft, id, &[State::Reserved, State::Active]);
-    let prepared = Some(Arc::new(Prepared {
-        document,
-        members: members.clone(),
-        sizes: Default::default(),
-        stale: false,
-        given_up: Default::default(),
-    }));
-    let application = Application { prepared, ..draft.application_or_new(id) };
-    draft.put_application(application);
+    let prepared = Prepared { document, members: members.clone(), sizes: [].into(), stale: false, given_up: [].into() };
+    put_prepared(draft, id, prepared);
     Ok(Deployment::new(Progress::Reserved, members))
 }
 
-/// A proxy whose host is not active stays reserved, and holds nothing up. With no proxies there is no application.
+/// Activates the proxies. A proxy whose host is not active stays reserved, and holds nothing up. With no proxies there
+/// is no application.
 pub(super) fn activate(draft: &mut Draft, application: &Application, document: &Arc<Document>) -> Deployment {
     infrastructure::deploy(draft, NodeType::Proxy, version_of(document).unwrap_or_default(), State::Active);
     let members = members(draft, &application.id, &[State::Active]);

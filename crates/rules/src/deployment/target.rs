@@ -8,11 +8,12 @@ use crate::autoscaling::at_unchanged_load;
 use crate::placement::Exclusivity;
 use crate::sizing::fewest_nodes;
 
-/// A cluster gets autoscaling's target, or else keeps its size, if that is within the limits. Otherwise it gets what
-/// would bear the same load, and a new one what would bear that of its minimum.
+/// Chooses a cluster's size: autoscaling's target, or else the present size, if that is within the limits. Otherwise
+/// the cluster gets a size that would bear the same load, which for a new cluster is the load of its minimum size.
 pub(super) fn target(
     zone: &Zone,
-    (request, exclusivity): (&ClusterRequest, Exclusivity),
+    request: &ClusterRequest,
+    exclusivity: Exclusivity,
     record: Option<&ClusterRecord>,
     limits: &SizeRange,
     current: Option<&Size>,
@@ -23,17 +24,17 @@ pub(super) fn target(
         return Ok(nearest);
     }
     let is_allowed = |target: &&Size| {
-        let (Resources { amounts, hardware }, least) = (&target.resources, limits.least);
+        let Resources { amounts, hardware } = &target.resources;
         limits.contains(target)
             && hardware.unlike(&limits.hardware).is_none()
-            && (amounts.gpus, amounts.bandwidth_gbps) == (least.gpus, least.bandwidth_gbps)
+            && (amounts.gpus, amounts.bandwidth_gbps) == (limits.least.gpus, limits.least.bandwidth_gbps)
     };
     let chosen = match (record.and_then(ClusterRecord::target).filter(is_allowed), current) {
         (Some(target), _) => Some(target.clone()),
         (None, Some(current)) if limits.contains(current) => None,
         (None, _) => at_unchanged_load(zone, (request, exclusivity), record, limits, current.unwrap_or(&limits.min())),
     };
-    // If nothing seems to fit, placement has the last word, and can say what is lacking.
+    // If nothing seems to fit, placement decides, and can say what is lacking.
     Ok(chosen.unwrap_or(nearest))
 }
 
@@ -61,12 +62,12 @@ fn nearest(
     Ok(Size { nodes, groups, resources: Resources::new(amounts, limits.hardware.clone()) })
 }
 
-/// Nodes and groups within their ranges. Regrouping moves data, so the groups stay as near as they can. A cluster
-/// that has lost a node is made whole rather than smaller.
+/// Chooses numbers of nodes and groups within their ranges. Regrouping moves data, so the number of groups changes as
+/// little as possible. A cluster that has lost a node is brought back to full strength rather than made smaller.
 fn nearest_shape(start: &Size, nodes: Range<u32>, groups: Range<u32>, group_size: Range<u32>) -> Option<(u32, u32)> {
     let shapes = (groups.min().max(1)..=groups.max().min(nodes.max())).filter_map(|groups| {
-        let (smallest, largest) = (nodes.min().div_ceil(groups), nodes.max() / groups);
-        let (smallest, largest) = (smallest.max(group_size.min()), largest.min(group_size.max()));
+        let smallest = nodes.min().div_ceil(groups).max(group_size.min());
+        let largest = (nodes.max() / groups).min(group_size.max());
         (smallest <= largest).then(|| (start.nodes.div_ceil(groups).clamp(smallest, largest) * groups, groups))
     });
     shapes.min_by_key(|&(nodes, groups)| (groups.abs_diff(start.groups), nodes.abs_diff(start.nodes)))

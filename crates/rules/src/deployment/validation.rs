@@ -1,18 +1,19 @@
-//! Judging a document as it was written, before the zone's policies change it.
+//! Validating a document as it was written, before the zone's policies change it.
 
 use std::collections::BTreeSet;
 
-use types::{ApplicationId, ClusterId, ClusterType, Copies, HealthCheck, Market, Run, Span, Spread};
+use types::{ApplicationId, ClusterType, Copies, HealthCheck, Market, Run, Span, Spread};
 use zone::{ClusterRequest, Dimension, DisruptionPolicy, Document, Images, Settings, SizeRange, Zone};
 
-use super::{DeployError, Problem};
+use super::{DeployError, DeployResult, Problem};
 use crate::placement::Exclusivity;
 use crate::sizing::floor;
 
-/// Far more than any application has. A deployment holds up every other write, so its size must have a bound.
+/// The limit is far above what any application has. A deployment holds up every other write, so its size must have a
+/// bound.
 const MOST_CLUSTERS: usize = 500;
 
-pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> Result<(), DeployError> {
+pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> DeployResult<()> {
     let settings = zone.settings();
     if document.clusters.is_empty() {
         return Err(DeployError::NoClusters);
@@ -28,10 +29,11 @@ pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> 
         return Err(DeployError::HostTtl);
     }
     document.clusters.iter().try_for_each(|(id, request)| {
+        let present = zone.application(owner).and_then(|it| it.document.as_ref()?.clusters.get(id)).map(Box::as_ref);
         let mut secrets = request.run.iter().flat_map(Run::named_secrets);
         let checked = match secrets.find(|name| zone.secret(owner, name).is_none()) {
             Some(name) => Err(Problem::UnknownSecret(owner.clone(), name.clone())),
-            None => check_cluster(zone, document, request).and_then(|()| check_host_ports(zone, owner, id, request)),
+            None => check_cluster(zone, document, request).and_then(|()| check_host_ports(zone, present, request)),
         };
         checked.map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
     })
@@ -55,19 +57,14 @@ pub(crate) fn check_cluster(zone: &Zone, document: &Document, request: &ClusterR
     request.run.as_ref().map_or(Ok(()), |run| check_run(settings, &request.disruption, run))
 }
 
-/// An agent tells the sockets of a service that it runs from the host's own. It cannot do so for any other service, whose
-/// rules would close the host's port. A cluster keeps a port that it has already, so that it can still be repaired.
-fn check_host_ports(
-    zone: &Zone,
-    owner: &ApplicationId,
-    id: &ClusterId,
-    request: &ClusterRequest,
-) -> Result<(), Problem> {
+/// Refuses the ports of the hosts' own services. An agent can tell the sockets of a service that it runs from the
+/// host's own, but not those of any other service, whose firewall rules would close the host's port. A cluster keeps a
+/// port that it has already, so that it can still be repaired.
+fn check_host_ports(zone: &Zone, present: Option<&ClusterRequest>, request: &ClusterRequest) -> Result<(), Problem> {
     fn unwatched_ports(request: &ClusterRequest) -> impl Iterator<Item = u16> {
         request.run.iter().filter(|run| !run.is_for_agents()).flat_map(|run| run.ports.values()).map(|port| port.number)
     }
     let settings = zone.settings();
-    let present = zone.application(owner).and_then(|application| application.document.as_ref()?.clusters.get(id));
     let is_new = |port: &u16| !present.is_some_and(|present| unwatched_ports(present).any(|kept| kept == *port));
     let mut reserved = unwatched_ports(request).filter(|port| settings.ports.hosts.contains(port));
     match reserved.find(is_new) {
@@ -157,10 +154,8 @@ fn check_resources(settings: &Settings, request: &ClusterRequest, exclusivity: E
     if least.gpus.is_zero() && (hardware.gpu_type.is_some() || !hardware.gpu_memory_gb.is_zero()) {
         return Err(Problem::GpuWithoutCount);
     }
-    if !least.gpus.is_zero()
-        && settings.limits.gpus_for_containers_only
-        && request.cluster_type != ClusterType::Container
-    {
+    let may_have_gpus = !settings.limits.gpus_for_containers_only || request.cluster_type == ClusterType::Container;
+    if !least.gpus.is_zero() && !may_have_gpus {
         return Err(Problem::GpusForContainersOnly);
     }
     let floor = floor(settings, request, exclusivity).advertised;

@@ -20,7 +20,7 @@ use super::effect::{Acted, Effect};
 use super::error::JobError;
 use super::obstacle::{Obstacle, Wait};
 use super::trigger::Trigger;
-use crate::deployment::pending::{Outlook, outlook};
+use crate::deployment::pending::{self, PendingStatus};
 use crate::deployment::{Progress, QuorumWait, quorum_obstacle};
 use crate::health::outage;
 use crate::lifecycle::{children, is_protected_by_parking, mark_to_fail};
@@ -265,9 +265,9 @@ fn obstacle(zone: &Zone, node: &Node, faulty: &Node, now: Timestamp) -> Option<O
 /// A node whose replacement is on order is failed by the deployment that activates the replacement.
 fn replacement_awaited(zone: &Zone, node: &Node) -> Option<Obstacle> {
     let owner = node.owner().filter(|_| node.want_to_fail)?;
-    Some(match outlook(zone, owner, zone.application(owner)?.pending.as_ref()?) {
-        Outlook::Awaits(hosts) => Obstacle::Hosts(hosts.into_iter().cloned().collect()),
-        Outlook::Ready | Outlook::Lost(_) => Obstacle::Time("it is being replaced"),
+    Some(match pending::status(zone, owner, zone.application(owner)?.pending.as_ref()?) {
+        PendingStatus::Awaits(hosts) => Obstacle::Hosts(hosts.into_iter().cloned().collect()),
+        PendingStatus::Ready | PendingStatus::Lost(_) => Obstacle::Time("it is being replaced"),
     })
 }
 

@@ -14,7 +14,7 @@ use super::obstacle::{Obstacle, Wait};
 use super::trigger::{Trigger, queue_applications};
 use crate::balancing::deploying::{self as balancers, Lack};
 use crate::deployment::DeployError;
-use crate::deployment::pending::{self, Outlook};
+use crate::deployment::pending::{self, PendingStatus};
 use crate::deployment::{self, Advice, quorum_obstacle};
 use crate::orchestrator::hold;
 use crate::{autoscaling, data, flags, infrastructure};
@@ -194,13 +194,13 @@ fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now:
     if lacks_balancer_for_good(zone, application, now).is_some() {
         return Verdict::Due(format!("give up deploying {id}, which cannot have its load balancer"));
     }
-    let hosts = match pending::outlook(zone, id, pending) {
-        Outlook::Ready if lacking.is_empty() => {
+    let hosts = match pending::status(zone, id, pending) {
+        PendingStatus::Ready if lacking.is_empty() => {
             return Verdict::Due(format!("finish deploying {id}, which has all it waited for"));
         }
-        Outlook::Ready => Vec::new(),
-        Outlook::Lost(node) => return Verdict::Due(format!("deploy {id} again, since it cannot have {node}")),
-        Outlook::Awaits(hosts) => hosts,
+        PendingStatus::Ready => Vec::new(),
+        PendingStatus::Lost(node) => return Verdict::Due(format!("deploy {id} again, since it cannot have {node}")),
+        PendingStatus::Awaits(hosts) => hosts,
     };
     let in_wait = pending::clusters_in_wait(zone, application);
     let is_unchanged = |it: &ClusterId| application.is_unchanged_in(&pending.plan.document, it);
@@ -241,7 +241,7 @@ fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
         .as_ref()
         .filter(|it| application.document.as_ref().is_some_and(|own| *own != it.plan.document))?;
     let losses = zone.memory().cloud.losses.as_ref().filter(|losses| losses.batches >= MOST_LOST_ROUNDS)?;
-    matches!(pending::outlook(zone, &application.id, pending), Outlook::Lost(_))
+    matches!(pending::status(zone, &application.id, pending), PendingStatus::Lost(_))
         .then(|| format!("its hosts never come into service; {}", losses.cause))
 }
 
@@ -250,7 +250,7 @@ fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
 fn lost_target(zone: &Zone, application: &Application) -> Option<String> {
     let pending = application.pending.as_ref().filter(|_| application.has_target())?;
     let losses = zone.memory().cloud.losses.as_ref()?;
-    matches!(pending::outlook(zone, &application.id, pending), Outlook::Lost(_))
+    matches!(pending::status(zone, &application.id, pending), PendingStatus::Lost(_))
         .then(|| format!("its hosts do not come into service; {}", losses.cause))
 }
 

@@ -1,22 +1,22 @@
-//! Moves that nobody needs, and that leave the zone better.
+//! Optional moves, which improve the zone's spread or its packing.
 //!
-//! A move names its host, and is made whole or not at all. The next waits until it is over. Spreading strictly lessens a
-//! cluster's crowding. Packing never adds to that, and strictly widens the gap between full hosts and empty ones. So no
-//! series of moves leads back to where it began.
+//! A move names its target host, and is atomic. The next move waits until the last is over. Spreading strictly lessens
+//! a cluster's crowding. Packing never adds to crowding, and strictly widens the gap between full hosts and empty ones.
+//! So no series of moves leads back to where it began.
 
-mod prospects;
+mod candidates;
 
 use types::{Agent, Hostname, Timestamp};
 use zone::{Draft, Node, Zone};
 
-pub(crate) use self::prospects::{to_pack, to_spread};
-use crate::deployment::{DeployError, Move};
+pub(crate) use self::candidates::{to_pack, to_spread};
+use crate::deployment::{self, DeployError, Move, Options};
 use crate::health::outage;
-use crate::lifecycle::NodeError;
+use crate::lifecycle::{self, NodeError};
 use crate::orchestrator::hold;
-use crate::{deployment, lifecycle};
 
-/// Whether nothing is on its way out. A node that waits to be relocated, like its host, is going nowhere for now.
+/// Whether no node is on its way out. A node that waits to be relocated is going nowhere for now, and neither is its
+/// host.
 fn is_stable(zone: &Zone) -> bool {
     let is_stranded = |node: &Node| node.allocation.as_ref().is_some_and(|it| it.awaits_relocation.is_some());
     let is_leaving = |node: &Node| {
@@ -53,7 +53,8 @@ pub(crate) fn make(draft: &mut Draft, wanted: &Move, agent: Agent) -> Result<(),
     let cluster = cluster.ok_or_else(|| MoveError::NotServing(node.clone()))?;
     draft.attempt(|draft| {
         lifecycle::prefer_to_retire(draft, node, agent)?;
-        deployment::redeploy_moving(draft, &cluster.owner, Some(wanted.clone()))?;
+        let options = Options { moving: Some(wanted.clone()), ..Options::default() };
+        deployment::redeploy_with(draft, &cluster.owner, options)?;
         let is_retired = draft.node(node).is_some_and(|node| node.is_retired());
         let has_replacement = draft.peers(&cluster).any(|peer| peer.is_serving() && peer.parent.as_ref() == Some(to));
         if is_retired && has_replacement { Ok(()) } else { Err(MoveError::Refused(wanted.clone())) }

@@ -1,7 +1,6 @@
 //! The hard constraints: what a host must be to carry a node of a cluster.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fmt;
 use std::sync::Arc;
 
 use types::{CloudAccount, FlavorName, Hostname, RetireCause, Spread, State, Tenant};
@@ -17,15 +16,15 @@ pub(crate) struct Demand<'a> {
     pub(crate) zone: &'a Zone,
     pub(crate) cluster: &'a ClusterSpec,
     pub(crate) tenant: Tenant,
-    /// `None` for the zone's own.
+    /// The cluster's cloud account, or `None` for the zone's own account.
     pub(crate) enclave: Option<&'a CloudAccount>,
     pub(crate) labels: &'a Labels,
     pub(crate) exclusivity: Exclusivity,
-    /// The only one that will do, for nodes that move to a newer flavor.
+    /// The only acceptable flavor, for nodes that move to a newer flavor.
     pub(crate) flavor: Option<&'a FlavorName>,
-    /// The only one that will do, for a node that is moved.
+    /// The only acceptable host, for a node that is moved.
     pub(crate) host: Option<&'a Hostname>,
-    /// The least that a node may really get.
+    /// The least resources that a node may really get.
     pub(crate) floor: Amounts,
     pub(crate) spread: Spread,
     /// The most nodes in one failure domain.
@@ -33,66 +32,60 @@ pub(crate) struct Demand<'a> {
     /// The hosts that have a node of this cluster, in any state.
     pub(crate) occupied: HashSet<&'a Hostname>,
     pub(crate) spares: BTreeSet<&'a Hostname>,
-    /// The cluster is short, since nodes have failed. It may then use spares.
+    /// Whether the cluster is short because nodes have failed. Such a cluster may use spares.
     pub(crate) is_repair: bool,
     /// The cluster leaves alone the hosts that consolidation is about to empty or fill, and those with failed starts.
     pub(crate) is_selective: bool,
-    /// It passes over room that would cost more than a new host.
+    /// The limit by which the cluster passes over room that would cost more than a new host.
     pub(crate) sharing_limit: Option<SharingLimit>,
 }
 
-/// What rules a host out. Each reads as the end of "3 hosts …". They are listed from the furthest miss to the nearest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Obstacle {
+/// The reason why a host is ruled out. Each message reads as the end of "3 hosts …". The variants are listed from the
+/// furthest miss to the nearest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum Rejection {
+    #[error("not active")]
     NotActive,
+    #[error("being retired or failed")]
     Leaving,
+    #[error("down")]
     Down,
+    #[error("suspended")]
     Suspended,
+    #[error("reserved to another tenant")]
     ReservedToAnother,
+    #[error("in another cloud account")]
     OtherAccount,
+    #[error("barred by host exclusivity")]
     Exclusivity,
+    #[error("with the wrong {0}")]
     Hardware(&'static str),
+    #[error("without a free address")]
     NoAddress,
+    #[error("short of {}", .0.name())]
     Short(Dimension),
+    #[error("without the labels asked for")]
     Labels,
+    #[error("already carrying a node of this cluster")]
     HasMember,
+    #[error("still carrying a former node of this cluster, until that is wiped and readied")]
     HasFormerMember,
+    #[error("larger than the node, which must fill its host where hosts are not shared")]
     NotFilled,
+    #[error("with one of its ports taken")]
     Ports,
+    #[error("leaving the node too little after overhead")]
     RealResources,
+    #[error("without a failure domain")]
     NoDomain,
+    #[error("in a failure domain that has its share of this cluster")]
     DomainFull,
+    #[error("kept as spare (zone.spare_hosts)")]
     Spare,
 }
 
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NotActive => "not active",
-            Self::Leaving => "being retired or failed",
-            Self::Down => "down",
-            Self::Suspended => "suspended",
-            Self::ReservedToAnother => "reserved to another tenant",
-            Self::OtherAccount => "in another cloud account",
-            Self::Exclusivity => "barred by host exclusivity",
-            Self::Hardware(what) => return write!(f, "with the wrong {what}"),
-            Self::NoAddress => "without a free address",
-            Self::Short(dimension) => return write!(f, "short of {}", dimension.name()),
-            Self::Labels => "without the labels asked for",
-            Self::HasMember => "already carrying a node of this cluster",
-            Self::HasFormerMember => "still carrying a former node of this cluster, until that is wiped and readied",
-            Self::NotFilled => "larger than the node, which must fill its host where hosts are not shared",
-            Self::Ports => "with one of its ports taken",
-            Self::RealResources => "leaving the node too little after overhead",
-            Self::NoDomain => "without a failure domain",
-            Self::DomainFull => "in a failure domain that has its share of this cluster",
-            Self::Spare => "kept as spare (zone.spare_hosts)",
-        })
-    }
-}
-
 impl<'a> Demand<'a> {
-    /// That of a cluster which has no nodes, and asks for nothing but its resources.
+    /// The demand of a cluster which has no nodes, and asks for nothing but its resources.
     pub(crate) fn plain(zone: &'a Zone, cluster: &'a ClusterSpec, exclusivity: Exclusivity) -> Self {
         static NO_LABELS: Labels = Labels::new();
         Self {
@@ -119,14 +112,14 @@ impl<'a> Demand<'a> {
         self.cluster.requested.amounts
     }
 
-    /// The same demand, with these hosts taken as well.
+    /// The same demand, with these hosts also counted as occupied.
     pub(crate) fn avoiding(&self, hosts: impl Iterator<Item = &'a Hostname>) -> Self {
         let mut demand = self.clone();
         demand.occupied.extend(hosts);
         demand
     }
 
-    /// The audiences whose hosts this cluster may use.
+    /// The tenancies whose hosts this cluster may use.
     pub(super) fn tenancies(&self) -> [Tenancy; 3] {
         [Tenancy::Anyone, Tenancy::Tenant(self.tenant.clone()), Tenancy::Application(self.cluster.owner.clone())]
     }
@@ -136,89 +129,84 @@ impl<'a> Demand<'a> {
         self.exclusivity.alone && !self.zone.settings().cloud.host_sharing
     }
 
-    /// What rules out all the hosts of a stock.
-    pub(crate) fn class_obstacle(&self, tenancy: &Tenancy, class: &HostClass) -> Option<Obstacle> {
+    /// The reason, if any, that rules out all the hosts of a capacity index.
+    pub(crate) fn class_rejection(&self, tenancy: &Tenancy, class: &HostClass) -> Option<Rejection> {
         match class.availability {
-            _ if class.arriving && !self.zone.settings().is_dynamic() => return Some(Obstacle::NotActive),
-            Availability::NotActive => return Some(Obstacle::NotActive),
-            Availability::Leaving => return Some(Obstacle::Leaving),
-            Availability::Down => return Some(Obstacle::Down),
-            Availability::Suspended => return Some(Obstacle::Suspended),
+            _ if class.arriving && !self.zone.settings().is_dynamic() => return Some(Rejection::NotActive),
+            Availability::NotActive => return Some(Rejection::NotActive),
+            Availability::Leaving => return Some(Rejection::Leaving),
+            Availability::Down => return Some(Rejection::Down),
+            Availability::Suspended => return Some(Rejection::Suspended),
             Availability::Open | Availability::NoAddress => {}
         }
         let cloud = &self.zone.settings().cloud;
+        let needs_typed_host = self.exclusivity.by_type && !cloud.host_sharing;
         if class.reserved_to.as_ref().is_some_and(|tenant| *tenant != self.tenant) {
-            Some(Obstacle::ReservedToAnother)
+            Some(Rejection::ReservedToAnother)
         } else if cloud.enclave(class.account.as_ref()) != self.enclave {
-            Some(Obstacle::OtherAccount)
+            Some(Rejection::OtherAccount)
         } else if matches!(tenancy, Tenancy::Application(owner) if *owner != self.cluster.owner)
-            || class
-                .only_for
-                .map_or(self.exclusivity.by_type && !cloud.host_sharing, |only| only != self.cluster.cluster_type)
+            || class.only_for.map_or(needs_typed_host, |only| only != self.cluster.cluster_type)
         {
-            Some(Obstacle::Exclusivity)
+            Some(Rejection::Exclusivity)
         } else if let Some(what) = class.hardware.unlike(&self.cluster.requested.hardware) {
-            Some(Obstacle::Hardware(what))
+            Some(Rejection::Hardware(what))
         } else {
-            (class.availability == Availability::NoAddress).then_some(Obstacle::NoAddress)
+            (class.availability == Availability::NoAddress).then_some(Rejection::NoAddress)
         }
     }
 
-    /// What rules out one host, its shelf and its room aside.
-    pub(super) fn host_obstacle(&self, offer: &Offer, footprint: &Footprint) -> Option<Obstacle> {
+    /// The reason, if any, that rules out one host, apart from its class and its room.
+    pub(super) fn host_rejection(&self, offer: &Offer, footprint: &Footprint) -> Option<Rejection> {
         let host = &*offer.host;
         let cloud = &self.zone.settings().cloud;
         let is_used = self.exclusivity.first_user && host.site.provisioned_for.is_none();
         if !self.has_labels(host) {
-            Some(Obstacle::Labels)
+            Some(Rejection::Labels)
         } else if self.occupied.contains(&host.hostname) {
             let is_former = |child: &Arc<Node>| {
                 !matches!(child.state, State::Active | State::Reserved)
                     && child.cluster().is_some_and(|cluster| cluster.is_same_cluster(self.cluster))
             };
             let has_former = self.zone.children_of(&host.hostname).iter().any(is_former);
-            Some(if has_former { Obstacle::HasFormerMember } else { Obstacle::HasMember })
+            Some(if has_former { Rejection::HasFormerMember } else { Rejection::HasMember })
         } else if is_used || self.has_bad_neighbour(offer) {
-            Some(Obstacle::Exclusivity)
+            Some(Rejection::Exclusivity)
         } else if self.flavor.is_some_and(|flavor| host.flavor.as_ref() != Some(flavor)) {
-            Some(Obstacle::Hardware("flavor"))
+            Some(Rejection::Hardware("flavor"))
         } else if self.is_dedicated() && !host.resources.is_compatible_with(&self.cluster.requested) {
-            Some(Obstacle::NotFilled)
+            Some(Rejection::NotFilled)
         } else if has_port_taken(self.zone, host, self.cluster) {
-            Some(Obstacle::Ports)
+            Some(Rejection::Ports)
         } else if !cloud.real(self.wanted(), host.resources.amounts).covers(&self.floor) {
-            Some(Obstacle::RealResources)
+            Some(Rejection::RealResources)
         } else if self.zone.settings().require_addresses && !has_pool(host) {
-            Some(Obstacle::NoAddress)
-        } else if let Some(obstacle) = self.domain_obstacle(host, footprint) {
-            Some(obstacle)
+            Some(Rejection::NoAddress)
+        } else if let Some(rejection) = self.domain_rejection(host, footprint) {
+            Some(rejection)
         } else {
-            (self.is_spare(host) && !self.is_repair).then_some(Obstacle::Spare)
+            (self.is_spare(host) && !self.is_repair).then_some(Rejection::Spare)
         }
     }
 
     /// Whether a host that has the room may take over from a node, and spreads its cluster over switches no worse.
     pub(crate) fn admits_move(&self, node: &Node, to: &Offer) -> bool {
         let switch = |node: &Node| self.zone.host_of(node)?.site.switch.as_ref();
-        let is_apart = match to.host.site.switch.as_ref() {
-            Some(new) if Some(new) != switch(node) => {
-                self.zone.peers(self.cluster).all(|peer| switch(peer) != Some(new))
-            }
-            _ => true,
-        };
-        self.class_obstacle(&to.tenancy, &to.class).is_none()
-            && self.host_obstacle(to, &Footprint::default()).is_none()
+        let new_switch = to.host.site.switch.as_ref().filter(|&new| Some(new) != switch(node));
+        let is_apart = new_switch.is_none_or(|new| self.zone.peers(self.cluster).all(|peer| switch(peer) != Some(new)));
+        self.class_rejection(&to.tenancy, &to.class).is_none()
+            && self.host_rejection(to, &Footprint::default()).is_none()
             && is_apart
     }
 
-    /// What the cluster's owner has ruled out about the host that a node is on already.
+    /// The owner's constraint, if any, that the present host of a node violates.
     pub(crate) fn objection_to(&self, host: &Node, footprint: &Footprint) -> Option<RetireCause> {
         if !self.has_labels(host) {
             Some(RetireCause::Labels)
         } else if has_port_taken(self.zone, host, self.cluster) {
             Some(RetireCause::Ports)
         } else {
-            self.domain_obstacle(host, footprint).map(|_| RetireCause::Spread)
+            self.domain_rejection(host, footprint).map(|_| RetireCause::Spread)
         }
     }
 
@@ -248,11 +236,11 @@ impl<'a> Demand<'a> {
         neighbours.any(|other| (self.exclusivity.alone || other.exclusive) && other.owner != self.cluster.owner)
     }
 
-    fn domain_obstacle(&self, host: &Node, footprint: &Footprint) -> Option<Obstacle> {
+    fn domain_rejection(&self, host: &Node, footprint: &Footprint) -> Option<Rejection> {
         let limit = self.domain_limit?;
         match &host.site.failure_domain {
-            None => Some(Obstacle::NoDomain),
-            domain => (footprint.nodes_in(domain.as_ref()) >= limit).then_some(Obstacle::DomainFull),
+            None => Some(Rejection::NoDomain),
+            domain => (footprint.nodes_in(domain.as_ref()) >= limit).then_some(Rejection::DomainFull),
         }
     }
 }

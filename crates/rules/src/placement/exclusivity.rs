@@ -9,11 +9,11 @@ use crate::flags;
 pub(crate) struct Exclusivity {
     /// The cluster asked for hosts of its own, and the zone grants that.
     pub(crate) granted: bool,
-    /// Its hosts carry no other application, whether it asked or the zone insists.
+    /// The cluster's hosts carry no other application, whether the cluster asked or the zone insists.
     pub(crate) alone: bool,
-    /// Its hosts are bought for its application, so that no other has ever used them.
+    /// The cluster's hosts are bought for its application, so that no other application has ever used them.
     pub(crate) first_user: bool,
-    /// Its hosts carry no other type of cluster.
+    /// The cluster's hosts carry no other type of cluster.
     pub(crate) by_type: bool,
 }
 
@@ -25,7 +25,8 @@ impl Exclusivity {
     }
 
     pub(crate) fn of_type(zone: &Zone, cluster_type: ClusterType, granted: bool) -> Self {
-        let (settings, shared) = (zone.settings(), flags::shared_hosts(zone));
+        let settings = zone.settings();
+        let shared = flags::shared_hosts(zone);
         let cloud = &settings.cloud;
         let isolated = cloud.isolate_containers && cluster_type.is_container() && !settings.environment.is_for_tests();
         let may_share = cloud.host_sharing || shared.sizes_for(cluster_type).next().is_some();

@@ -1,7 +1,7 @@
 //! Choosing hosts for new nodes.
 //!
 //! Hard constraints are exact: placement falls short only when no further host could take a node. Among the hosts that
-//! can, it prefers, in this order:
+//! can, placement prefers, in this order:
 //!
 //! 1. one on which no node fails to start, then one that is active, and then one that is not a spare;
 //! 2. one that is reserved to the tenant;
@@ -12,7 +12,7 @@
 //! 7. among hosts with the same room, the newest OS, and then the first hostname.
 //!
 //! The zone's index yields hosts by 2, 5, 6 and 7, and `shortlist` draws only as many as 3 and 4 need, so the cost
-//! follows the request and not the fleet. Which nodes a cluster keeps is for `deployment`.
+//! follows the request and not the fleet. The module `deployment` decides which nodes a cluster keeps.
 
 mod demand;
 mod exclusivity;
@@ -27,7 +27,7 @@ use std::collections::BTreeMap;
 use types::{FailureDomain, Spread};
 use zone::Offer;
 
-pub use self::demand::Obstacle;
+pub use self::demand::Rejection;
 pub(crate) use self::demand::{Demand, has_port_taken};
 pub(crate) use self::exclusivity::Exclusivity;
 pub(crate) use self::score::storage_rank;
@@ -36,7 +36,7 @@ pub(crate) use self::sharing::{SharingLimit, expected_stay};
 pub use self::shortage::{Miss, Shortage};
 pub(crate) use self::shortlist::Candidate;
 use self::shortlist::shortlist;
-pub(crate) use self::spread::{Footprint, Placeable, homes_of_groups};
+pub(crate) use self::spread::{Footprint, Placeable, count_each, homes_of_groups};
 
 /// The failure domains that a cluster's groups are in already, with the number of nodes in each.
 pub(crate) type GroupDomains<'a> = BTreeMap<(u32, &'a FailureDomain), usize>;
@@ -44,15 +44,16 @@ pub(crate) type GroupDomains<'a> = BTreeMap<(u32, &'a FailureDomain), usize>;
 /// The failure domain of each group.
 pub(crate) type Homes<'a> = BTreeMap<u32, &'a FailureDomain>;
 
-/// A host for each new node, or none if one is to be bought. The nodes are given as the groups that they are to join,
-/// in ascending order.
+/// Chooses a host for each new node, or `None` if one is to be bought. The nodes are given as the groups that they are
+/// to join, in ascending order.
 pub(crate) fn place<'a>(
     demand: &Demand<'a>,
     footprint: &mut Footprint<'a>,
     groups: &[u32],
     homes: &Homes<'a>,
 ) -> Result<Vec<Option<Candidate<'a>>>, Shortage> {
-    let (candidates, can_buy) = (shortlist(demand, footprint, groups.len()), demand.zone.settings().is_dynamic());
+    let candidates = shortlist(demand, footprint, groups.len());
+    let can_buy = demand.zone.settings().is_dynamic();
     let mut chosen = match demand.spread {
         Spread::PerGroup => footprint.take_by_group(candidates, groups, homes.clone(), can_buy),
         Spread::Preferred | Spread::Required => {
@@ -72,7 +73,7 @@ pub(crate) fn best_host<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>) -> O
     footprint.clone().take_best(shortlist(demand, footprint, 1), 1, demand.domain_limit).pop()
 }
 
-/// Hosts that could take one more node, among which are the best so many.
+/// Hosts that could take one more node, which include the best `count`.
 pub(crate) fn good_hosts<'a>(
     demand: &Demand<'a>,
     footprint: &Footprint<'a>,

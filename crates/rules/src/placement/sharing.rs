@@ -1,6 +1,7 @@
 //! Whether a new node should use room on a host that is paid for already, or get a host of its own.
 //!
-//! Spare room is free only while the host's other nodes stay. If they go first, a small node keeps an expensive host.
+//! Spare room is free only while the host's other nodes stay. If those nodes go first, a small node keeps an expensive
+//! host.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

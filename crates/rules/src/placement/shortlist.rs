@@ -6,15 +6,17 @@ use types::{FailureDomain, Hostname, Spread, Switch};
 use zone::{Amounts, Envelope, HostClass, Offer, Search, Site, Slot, Tags};
 
 use super::score::{Slots, best_score, storage_rank};
-use super::{Demand, Footprint, Placeable};
+use super::{Demand, Exclusivity, Footprint, Placeable};
 
-/// After about so many that are too dear, only hosts that stand ready are looked at. The rest can be bought.
-const DEAR_HOSTS: usize = 32;
+/// After about this many hosts that are too expensive, the search looks only at spare capacity. The remaining hosts can
+/// be bought.
+const EXPENSIVE_HOSTS: usize = 32;
 
-/// So many of the tightest rooms are compared by the slots that they would lose. No bound finds the best of all quickly.
+/// This many of the tightest rooms are compared by the slots that they would lose. No bound finds the best of all rooms
+/// quickly.
 const ROOMS: usize = 16;
 
-/// With so many, a cluster mostly has one for each node, and the search ends by that.
+/// With this many failure domains, a cluster mostly has one for each node, which ends the search early.
 const MANY_DOMAINS: usize = 64;
 
 /// A host that can take a node, and the name and addresses that the node would get.
@@ -45,11 +47,9 @@ pub(super) fn shortlist<'a>(demand: &Demand<'a>, footprint: &Footprint<'a>, need
 fn even_level(demand: &Demand, footprint: &Footprint, needed: usize) -> Option<u32> {
     let present =
         Vec::from_iter(demand.zone.failure_domains().take(MANY_DOMAINS).map(|it| footprint.nodes_in(Some(it))));
-    let has_reserved = demand
-        .tenancies()
-        .iter()
-        .flat_map(|it| demand.zone.capacity_indexes_for(it))
-        .any(|(class, _)| class.reserved_to.is_some());
+    let tenancies = demand.tenancies();
+    let mut indexes = tenancies.iter().flat_map(|it| demand.zone.capacity_indexes_for(it));
+    let has_reserved = indexes.any(|(class, _)| class.reserved_to.is_some());
     let is_worth_a_try = (2..MANY_DOMAINS).contains(&present.len())
         && demand.spread != Spread::PerGroup
         && demand.sharing_limit.is_none()
@@ -59,7 +59,7 @@ fn even_level(demand: &Demand, footprint: &Footprint, needed: usize) -> Option<u
     (1..u32::MAX).take_while(|_| is_worth_a_try && demand.host.is_none()).find(is_enough)
 }
 
-/// From each domain it draws what would bring the cluster's nodes there up to `level`.
+/// Draws from each domain as many hosts as would bring the cluster's nodes there up to `level`.
 fn draw<'d, 'a>(demand: &'d Demand<'a>, footprint: &'d Footprint<'a>, needed: usize, level: u32) -> Shortlist<'d, 'a> {
     let mut list = Shortlist {
         demand,
@@ -77,24 +77,24 @@ fn draw<'d, 'a>(demand: &'d Demand<'a>, footprint: &'d Footprint<'a>, needed: us
     if !demand.zone.settings().is_dynamic() && demand.host.is_none() {
         list.favourites = list.best_rooms();
     }
-    let (mut search, mut too_dear) = (list.search(false), 0);
+    let mut search = list.search(false);
+    let mut too_expensive = 0;
+    let most_too_expensive = EXPENSIVE_HOSTS + 2 * needed;
     while list.ideal_count < needed
-        && too_dear < DEAR_HOSTS + 2 * needed
+        && too_expensive < most_too_expensive
         && let Some(offer) = search.next(|envelope| list.cost(envelope))
     {
         if demand.sharing_limit.as_ref().is_some_and(|limit| !limit.accepts(demand.zone, offer)) {
-            too_dear += 1;
+            too_expensive += 1;
         } else if !demand.is_spare(&offer.host) {
             list.consider(offer);
         }
     }
-    if let Some(sharing_limit) = demand.sharing_limit.as_ref().filter(|_| too_dear == DEAR_HOSTS + 2 * needed) {
+    if let Some(sharing_limit) = demand.sharing_limit.as_ref().filter(|_| too_expensive == most_too_expensive) {
         let mut seen = BTreeSet::from_iter(list.candidates.iter().map(|it| &it.offer.host.hostname));
         let mut ready = list.search(true);
-        list.add_offers(
-            &mut ready,
-            sharing_limit.ready.iter().filter_map(|host| Some(&demand.zone.node(host)?.hostname)),
-        );
+        let hosts = sharing_limit.ready.iter().filter_map(|host| Some(&demand.zone.node(host)?.hostname));
+        list.add_offers(&mut ready, hosts);
         while list.ideal_count < needed
             && let Some(offer) = ready.next(|envelope| list.cost(envelope))
         {
@@ -122,7 +122,8 @@ struct Shortlist<'d, 'a> {
     /// Two pools may offer the same name, and only one node can have it.
     names: BTreeSet<Hostname>,
     domains: BTreeMap<Option<&'a FailureDomain>, Supply<'a>>,
-    /// The footprint with the candidates that have both a domain and a switch to themselves. No host can beat those.
+    /// The footprint with the candidates that have both a domain and a switch to themselves. No host can beat those
+    /// candidates.
     ideal: Footprint<'a>,
     ideal_count: usize,
     /// The labels that hosts must have, and the domains that are still worth a look.
@@ -136,11 +137,12 @@ struct Shortlist<'d, 'a> {
 struct Supply<'a> {
     hosts: usize,
     switches: BTreeSet<&'a Switch>,
-    /// Those on a switch that neither the cluster nor an earlier candidate here has.
+    /// The number of candidates on a switch that neither the cluster nor an earlier candidate here has.
     apart: usize,
 }
 
-/// Where hosts are bought, an empty one is a spare, since it can be given back. One that is yet to come means a wait.
+/// The preferences for a host that outrank spreading. Where hosts are bought, an empty host is a spare, since it can be
+/// given back. A host that has yet to arrive means a wait.
 fn tier(demand: &Demand, class: &HostClass, is_spare: bool) -> u8 {
     let is_spare = is_spare || (class.vacant && demand.zone.settings().is_dynamic());
     8 * u8::from(class.has_failed_starts)
@@ -149,7 +151,7 @@ fn tier(demand: &Demand, class: &HostClass, is_spare: bool) -> u8 {
         + u8::from(class.reserved_to.is_none())
 }
 
-/// That of a host which is in service, no spare and not reserved.
+/// The tier of a host which is in service, no spare and not reserved.
 const BEST_FOR_ANYONE: u8 = 1;
 
 fn rank(demand: &Demand, class: &HostClass) -> u8 {
@@ -158,7 +160,7 @@ fn rank(demand: &Demand, class: &HostClass) -> u8 {
 
 impl<'a> Shortlist<'_, 'a> {
     fn search(&self, only_vacant: bool) -> Search<'a> {
-        let (Demand { zone, cluster, .. }, alone) = (self.demand, self.demand.exclusivity.alone);
+        let Demand { zone, cluster, exclusivity: Exclusivity { alone, .. }, .. } = *self.demand;
         let mut search = Search::default();
         if let Some(host) = self.demand.host {
             self.add_offers(&mut search, [host]);
@@ -166,13 +168,14 @@ impl<'a> Shortlist<'_, 'a> {
         }
         for tenancy in self.demand.tenancies() {
             for (class, capacity_index) in zone.capacity_indexes_for(&tenancy) {
-                if (class.vacant || !(alone || only_vacant)) && self.demand.class_obstacle(&tenancy, class).is_none() {
+                if (class.vacant || !(alone || only_vacant)) && self.demand.class_rejection(&tenancy, class).is_none() {
                     search.add_index(rank(self.demand, class), capacity_index);
                 }
             }
         }
         if alone {
-            // A host that is not vacant will do only if nobody else is there, and those are quicker found from our side.
+            // A host that is not vacant will do only if nobody else is there, and such hosts are found faster through
+            // the application's own nodes.
             let own: BTreeSet<_> = zone.nodes_of(&cluster.owner).filter_map(|node| node.parent.as_ref()).collect();
             self.add_offers(&mut search, own);
         }
@@ -181,7 +184,7 @@ impl<'a> Shortlist<'_, 'a> {
 
     fn add_offers(&self, search: &mut Search<'a>, hosts: impl IntoIterator<Item = &'a Hostname>) {
         for offer in hosts.into_iter().filter_map(|host| self.demand.zone.offer(host)) {
-            if self.demand.class_obstacle(&offer.tenancy, &offer.class).is_none() {
+            if self.demand.class_rejection(&offer.tenancy, &offer.class).is_none() {
                 search.add_offer(rank(self.demand, &offer.class), offer, |envelope| self.cost(envelope));
             }
         }
@@ -189,17 +192,16 @@ impl<'a> Shortlist<'_, 'a> {
 
     fn cost(&self, envelope: &Envelope) -> Option<i64> {
         let score = envelope.tags.may_have(self.wanted_tags).then(|| best_score(envelope, self.demand.wanted()))??;
-        let mut favourites = self.favourites.iter();
-        Some(
-            favourites
-                .find(|(_, room)| envelope.most.covers(room) && room.covers(&envelope.least))
-                .map_or(score, |it| it.0),
-        )
+        let is_within = |room: &Amounts| envelope.most.covers(room) && room.covers(&envelope.least);
+        Some(self.favourites.iter().find(|(_, room)| is_within(room)).map_or(score, |&(cost, _)| cost))
     }
 
-    /// A fleet that cannot grow must keep room for what comes next, which matters more than a tight fit.
+    /// Ranks the tightest rooms by the slots that they would lose. A fleet that cannot grow must keep room for what
+    /// comes next, which matters more than a tight fit.
     fn best_rooms(&self) -> Vec<(i64, Amounts)> {
-        let (mut search, mut rooms, wanted) = (self.search(false), Vec::new(), self.demand.wanted());
+        let mut search = self.search(false);
+        let mut rooms = Vec::new();
+        let wanted = self.demand.wanted();
         while rooms.len() < ROOMS
             && let Some(offer) = search.next(|envelope| {
                 let is_known = envelope.least == envelope.most && rooms.contains(&envelope.least);
@@ -216,7 +218,8 @@ impl<'a> Shortlist<'_, 'a> {
     }
 
     fn consider(&mut self, offer: &'a Offer) {
-        let (site, demand) = (&*offer.host.site, self.demand);
+        let site = &*offer.host.site;
+        let demand = self.demand;
         let share = self.share_of(site.failure_domain.as_ref());
         let supply = self.domains.entry(site.failure_domain.as_ref()).or_default();
         let is_apart =
@@ -224,7 +227,7 @@ impl<'a> Shortlist<'_, 'a> {
         let is_superfluous = if is_apart { supply.apart } else { supply.hosts } >= share;
         let is_promised = || demand.zone.memory().repacks.of(&offer.host.hostname).is_some();
         let is_last_resort = demand.is_selective && (offer.class.has_failed_starts || is_promised());
-        if is_superfluous || is_last_resort || demand.host_obstacle(offer, self.footprint).is_some() {
+        if is_superfluous || is_last_resort || demand.host_rejection(offer, self.footprint).is_some() {
             return;
         }
         let Some(slot) = demand.zone.free_slots(&offer.host).find(|slot| !self.names.contains(&slot.hostname)) else {
@@ -242,15 +245,14 @@ impl<'a> Shortlist<'_, 'a> {
             self.ideal_count += 1;
         }
         if has_enough && self.ideal_count < self.needed {
-            self.wanted_tags = Tags::of_labels(demand.labels) | self.domains_in_want();
+            self.wanted_tags = Tags::of_labels(demand.labels) | self.wanted_domains();
         }
     }
 
     /// How many hosts are wanted of a domain.
     fn share_of(&self, domain: Option<&'a FailureDomain>) -> usize {
-        domain.map_or(self.needed, |_| {
-            self.needed.min(self.level.saturating_sub(self.footprint.nodes_in(domain)) as usize)
-        })
+        let below_level = || self.level.saturating_sub(self.footprint.nodes_in(domain)) as usize;
+        domain.map_or(self.needed, |_| self.needed.min(below_level()))
     }
 
     fn has_share(&self, domain: Option<&'a FailureDomain>) -> bool {
@@ -266,7 +268,7 @@ impl<'a> Shortlist<'_, 'a> {
         is_filled && on_own_switches && self.candidates.iter().all(|it| it.tier == BEST_FOR_ANYONE)
     }
 
-    fn domains_in_want(&self) -> Tags {
+    fn wanted_domains(&self) -> Tags {
         let mut tags = Tags::default();
         for domain in std::iter::once(None).chain(self.demand.zone.failure_domains().map(Some)) {
             if !self.has_share(domain) {

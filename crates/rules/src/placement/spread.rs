@@ -21,6 +21,13 @@ pub(crate) trait Placeable<'a> {
     }
 }
 
+/// Counts how often each key occurs, such as the nodes in each failure domain.
+pub(crate) fn count_each<K: Ord>(keys: impl Iterator<Item = K>) -> BTreeMap<K, usize> {
+    let mut counts = BTreeMap::new();
+    keys.for_each(|key| *counts.entry(key).or_default() += 1);
+    counts
+}
+
 /// Where a cluster's nodes are.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Footprint<'a> {
@@ -32,6 +39,12 @@ pub(crate) struct Footprint<'a> {
 type Queue = BinaryHeap<Reverse<(u8, bool, usize)>>;
 
 impl<'a> Footprint<'a> {
+    pub(crate) fn of(sites: impl Iterator<Item = &'a Site>) -> Self {
+        let mut footprint = Self::default();
+        sites.for_each(|site| footprint.add(site));
+        footprint
+    }
+
     pub(crate) fn add(&mut self, site: &'a Site) {
         if let Some(domain) = &site.failure_domain {
             *self.domains.entry(domain).or_default() += 1;
@@ -47,15 +60,16 @@ impl<'a> Footprint<'a> {
         site.switch.as_ref().is_some_and(|switch| self.switches.contains(switch))
     }
 
-    /// How much company one more node would have here. Less is better.
+    /// How crowded one more node would be at a site: the cluster's nodes in its domain, and whether one shares its
+    /// switch. Less is better.
     pub(crate) fn crowding(&self, site: &Site) -> (u32, bool) {
         (self.nodes_in(site.failure_domain.as_ref()), self.has_switch_of(site))
     }
 
     /// Takes up to `count` options, each time the best by tier, then crowding, then the order given.
     ///
-    /// Taking one can only make others worse. So an option is judged again when it comes to the top, and a whole
-    /// domain falls back at once, which keeps a cluster of thousands from costing the square of its size.
+    /// Taking an option can only make the others worse. So an option is ranked again when it comes to the top, and a
+    /// whole domain falls back at once, which keeps a cluster of thousands from costing the square of its size.
     pub(crate) fn take_best<T: Placeable<'a>>(&mut self, options: Vec<T>, count: usize, limit: Option<u32>) -> Vec<T> {
         let mut queues = BTreeMap::<_, Queue>::new();
         for (position, option) in options.iter().enumerate() {
@@ -65,27 +79,28 @@ impl<'a> Footprint<'a> {
         let mut leaders: BinaryHeap<_> = queues.keys().map(|&domain| Reverse(((0, 0, false, 0), domain))).collect();
         let mut taken = Vec::new();
         while taken.len() < count
-            && let Some(Reverse((believed, domain))) = leaders.pop()
+            && let Some(Reverse((queued_rank, domain))) = leaders.pop()
         {
             let nodes = self.nodes_in(domain);
             let Some(queue) = queues.get_mut(&domain).filter(|_| limit.is_none_or(|limit| nodes < limit)) else {
                 continue;
             };
             let Some((tier, shares_switch, position)) = self.top_of(queue, &options) else { continue };
-            let availability = (tier, nodes, shares_switch, position);
-            if availability == believed
+            let rank = (tier, nodes, shares_switch, position);
+            if rank == queued_rank
                 && let Some(option) = options.get_mut(position).and_then(Option::take)
             {
                 queue.pop();
                 option.site().inspect(|&site| self.add(site));
                 taken.push(option);
             }
-            leaders.push(Reverse((availability, domain)));
+            leaders.push(Reverse((rank, domain)));
         }
         taken
     }
 
-    /// The best in a queue, after sending back those whose switch has been taken since they were queued.
+    /// Returns the best option in a queue, after requeueing the options whose switch has been taken since they were
+    /// queued.
     fn top_of<T: Placeable<'a>>(&self, queue: &mut Queue, options: &[Option<T>]) -> Option<(u8, bool, usize)> {
         loop {
             let mut top = queue.peek_mut()?;
@@ -98,8 +113,8 @@ impl<'a> Footprint<'a> {
         }
     }
 
-    /// Takes an option for each entry of `groups`, from its group's domain as far as that has any, and gives them in
-    /// the same order. The rest come from elsewhere, unless they can be bought.
+    /// Takes an option for each entry of `groups`, from its group's domain as far as that has any, and returns the
+    /// options in the same order. The rest come from other domains, unless they can be bought.
     pub(super) fn take_by_group<T: Placeable<'a>>(
         &mut self,
         options: Vec<T>,
@@ -111,13 +126,13 @@ impl<'a> Footprint<'a> {
         for (position, option) in options.into_iter().enumerate() {
             supply.entry(option.domain()).or_default().push(Ranked(position, option));
         }
-        let mut seats = Vec::new();
+        let mut places = Vec::new();
         for members in groups.chunk_by(|a, b| a == b) {
             let Some(&group) = members.first() else { continue };
             let home = homes.get(&group).copied().or_else(|| {
-                let tenants = |domain| homes.values().filter(|&&home| home == domain).count();
+                let groups_in = |domain| homes.values().filter(|&&home| home == domain).count();
                 let rated = supply.iter().filter_map(|(&domain, options)| {
-                    Some(((options.len() < members.len(), tenants(domain?), options.first()?.0), domain?))
+                    Some(((options.len() < members.len(), groups_in(domain?), options.first()?.0), domain?))
                 });
                 rated.min().map(|(_, domain)| domain)
             });
@@ -129,18 +144,18 @@ impl<'a> Footprint<'a> {
                 taken.extend(options.extract_if(.., |option| chosen.contains(&option.0)).map(Some));
             }
             taken.resize_with(members.len(), || None);
-            seats.extend(taken);
+            places.extend(taken);
         }
         let mut rest: Vec<_> = supply.into_values().flatten().collect();
         rest.sort_by_key(|option| option.0);
-        let unfilled = seats.iter().filter(|seat| seat.is_none() && !can_buy).count();
+        let unfilled = places.iter().filter(|place| place.is_none() && !can_buy).count();
         let mut elsewhere = self.take_best(rest, unfilled, None).into_iter();
-        seats.into_iter().map(|seat| Some(seat.or_else(|| elsewhere.next())?.1)).collect()
+        places.into_iter().map(|place| Some(place.or_else(|| elsewhere.next())?.1)).collect()
     }
 }
 
-/// A group's home is the domain that has most of its nodes. Each of `groups` that has none gets, of the domains that are
-/// `for_sale`, the one that is home to the fewest.
+/// Finds each group's home, which is the domain that has most of its nodes. Each of `groups` without a home gets the
+/// domain in `for_sale` that is home to the fewest groups.
 pub(crate) fn homes_of_groups<'a>(
     present: &GroupDomains<'a>,
     groups: &[u32],
@@ -150,9 +165,9 @@ pub(crate) fn homes_of_groups<'a>(
     by_size.sort_by_key(|&(_, nodes)| nodes);
     let mut homes: Homes = by_size.into_iter().map(|(&(group, domain), _)| (group, domain)).collect();
     for &group in groups {
-        let tenants = |domain: &&FailureDomain| homes.values().filter(|&home| home == domain).count();
+        let groups_in = |domain: &&FailureDomain| homes.values().filter(|&home| home == domain).count();
         if !homes.contains_key(&group) {
-            homes.extend(for_sale.iter().min_by_key(tenants).map(|domain| (group, domain)));
+            homes.extend(for_sale.iter().min_by_key(groups_in).map(|domain| (group, domain)));
         }
     }
     homes

@@ -1,7 +1,7 @@
 //! Who may have which address, and which name and address a new node gets.
 
 use rules::lifecycle::NodeError;
-use rules::placement::Obstacle;
+use rules::placement::Rejection;
 use types::{NodeType, RetireCause};
 use zone::{AddressClash, Malformed, Node};
 
@@ -89,7 +89,7 @@ fn a_slot_whose_name_or_address_is_used_elsewhere_is_passed_over() {
 fn room_without_a_free_address_serves_a_resize_but_not_a_new_node() {
     let mut world = World::new().and_hosts(1, host().pool(1));
     world.deploy(SHOP, [content(1)]);
-    assert_eq!(world.shortage(BANK, [container(1)]).ruled_out, [(Obstacle::NoAddress, 1)].into());
+    assert_eq!(world.shortage(BANK, [container(1)]).ruled_out, [(Rejection::NoAddress, 1)].into());
 
     world.deploy(SHOP, [content(1).of("4/16/100")]);
     assert_eq!(world.sizes("db"), "4/16/100");
@@ -113,7 +113,7 @@ fn nodes_that_share_an_address_do_not_share_a_port() {
     assert_eq!([world.hosts("web"), world.hosts("other"), world.hosts("same")], ["h01", "h01", "h02"]);
 
     let third = world.shortage(CART, [container(1).named("third").listening_on(80)]);
-    assert_eq!(third.ruled_out, [(Obstacle::Ports, 2)].into());
+    assert_eq!(third.ruled_out, [(Rejection::Ports, 2)].into());
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn an_empty_zone_buys_a_host_for_each_node_and_finishes_the_deployment_automatic
     let mut world = World::buying();
     let deployment = world.deploy(SHOP, [content(2)]);
     assert!(matches!(deployment.progress, Progress::Waiting(awaited) if awaited.hosts.len() == 2));
-    assert_eq!(deployment.bill.change_per_hour(&world.zone), quantity(2.0));
+    assert_eq!(deployment.cost_change.change_per_hour(&world.zone), quantity(2.0));
     assert_eq!((world.census(NodeType::Tenant), world.cloud.instances().count()), ("2 reserved".into(), 0));
 
     world.work();
@@ -51,7 +51,7 @@ fn an_exclusive_cluster_that_shrinks_its_nodes_moves_and_its_plan_says_what_that
     let mut world = World::buying();
     world.deploy(SHOP, [content(2).exclusive().of("40/80/100")]);
     world.work();
-    let bill = world.deploy(SHOP, [content(2).exclusive().of("20/60/50")]).bill;
+    let bill = world.deploy(SHOP, [content(2).exclusive().of("20/60/50")]).cost_change;
     assert_eq!((bill.bought.len(), bill.freed.len()), (2, 2));
     assert_eq!(bill.change_per_hour(&world.zone).as_f64(), -2.0);
     world.work();
@@ -214,7 +214,7 @@ fn a_quorum_buys_the_host_of_one_member_at_a_time() {
     let mut world = World::buying();
     world.deploy(SHOP, [content(3).quorum()]);
     world.work();
-    assert_eq!(world.deploy(SHOP, [content(5).quorum()]).bill.bought.len(), 1);
+    assert_eq!(world.deploy(SHOP, [content(5).quorum()]).cost_change.bought.len(), 1);
     world.work();
     assert_eq!(world.indices("db"), "0 1 2 3 4");
 }

@@ -1,6 +1,6 @@
 //! Consolidation: which hosts are bought, which are emptied, and why a host stays.
 
-use rules::consolidation::{moves_left, weigh, why_it_stays};
+use rules::consolidation::{host_status, moves_left, propose};
 use rules::{explain, operations};
 use serde_json::json;
 use types::{NodeType, State};
@@ -31,8 +31,8 @@ fn consolidate(world: &mut World) {
     world.work_for(6, 600);
 }
 
-fn stay(world: &World, host: &str) -> String {
-    why_it_stays(&world.zone, &world.node(host), world.now).unwrap().to_string()
+fn status(world: &World, host: &str) -> String {
+    host_status(&world.zone, &world.node(host), world.now).unwrap().to_string()
 }
 
 fn retired(world: &World) -> usize {
@@ -43,7 +43,7 @@ fn retired(world: &World) -> usize {
 fn two_half_empty_hosts_become_one() {
     let mut world = half_empty(2, container(1));
     assert_eq!(world.fleet(), "2 small");
-    let [repack] = weigh(&world.zone, world.now).repacks.try_into().unwrap();
+    let [repack] = propose(&world.zone, world.now).repacks.try_into().unwrap();
     assert_eq!((repack.emptied.len(), repack.nodes().count(), repack.saving_per_hour), (1, 1, quantity(1.0)));
 
     consolidate(&mut world);
@@ -97,7 +97,7 @@ fn the_one_host_among_ten_thousand_that_is_too_large_is_found_wherever_it_is() {
     world.work();
     world.skip_minutes(7 * DAY);
     let hosts = Vec::from_iter(world.zone.nodes_in(State::Active, NodeType::Host).map(|it| it.hostname.clone()));
-    assert_eq!((hosts.len(), weigh(&world.zone, world.now).repacks), (10_000, vec![]));
+    assert_eq!((hosts.len(), propose(&world.zone, world.now).repacks), (10_000, vec![]));
 
     for host in [&hosts[0], &hosts[4321], &hosts[9999]] {
         let mut world = world.clone();
@@ -106,7 +106,7 @@ fn the_one_host_among_ten_thousand_that_is_too_large_is_found_wherever_it_is() {
             host.flavor = Some(name);
             host.resources = large.resources;
         });
-        let [repack] = weigh(&world.zone, world.now).repacks.try_into().unwrap();
+        let [repack] = propose(&world.zone, world.now).repacks.try_into().unwrap();
         assert_eq!(repack.emptied, std::slice::from_ref(host));
     }
 }
@@ -140,7 +140,7 @@ fn capacity_that_is_to_stand_ready_is_left_alone() {
     world.set_flag("preprovision-capacity", json!([{"count": 2, "vcpu": 12, "memoryGb": 32, "diskGb": 50}]));
     consolidate(&mut world);
     assert_eq!(world.fleet(), "2 small");
-    assert_says(stay(&world, HOST), "preprovision-capacity counts on it");
+    assert_says(status(&world, HOST), "preprovision-capacity counts on it");
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn data_that_cannot_say_when_it_has_moved_stays_where_it_is() {
     world.work_for(7, 86_400);
     consolidate(&mut world);
     assert_eq!(world.fleet(), "2 small");
-    assert_says(stay(&world, HOST), "cannot say when a node has handed over its data");
+    assert_says(status(&world, HOST), "cannot say when a node has handed over its data");
 }
 
 #[test]
@@ -201,7 +201,7 @@ fn a_pause_drops_what_was_planned_and_nothing_is_planned_while_it_lasts() {
     world.run(|draft| operations::pause(draft, "a launch"));
     (0..2).for_each(|_| consolidate(&mut world));
     assert_eq!((world.fleet(), retired(&world)), ("2 small".into(), 0));
-    assert_says(stay(&world, HOST), "paused");
+    assert_says(status(&world, HOST), "paused");
 
     world.run(operations::resume);
     consolidate(&mut world);
@@ -216,7 +216,7 @@ fn nodes_that_must_be_apart_are_not_brought_together() {
     world.work_for(7, 86_400);
     consolidate(&mut world);
     assert_eq!(world.fleet(), "3 small");
-    assert_says(stay(&world, HOST), "no cheaper hosts were found");
+    assert_says(status(&world, HOST), "no cheaper hosts were found");
 }
 
 #[test]
@@ -247,7 +247,7 @@ fn new_nodes_are_not_moved_since_most_leave_before_it_pays() {
     [1, 3].into_iter().for_each(|number| world.remove_application(&app(number)));
     world.work_for(3, 300);
     world.pass(job("HostConsolidator"));
-    assert_says(stay(&world, HOST), "does not repay the moves");
+    assert_says(status(&world, HOST), "does not repay the moves");
     world.work_for(1, 86_400);
     consolidate(&mut world);
     assert_eq!(world.fleet(), "1 small");

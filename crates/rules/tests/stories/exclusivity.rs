@@ -1,7 +1,7 @@
 //! Clusters that have their hosts to themselves, at their own request or by the zone's policy.
 
 use rules::deployment::Advice;
-use rules::placement::Obstacle;
+use rules::placement::Rejection;
 use types::{ClusterType, NodeType, RetireCause};
 
 use crate::harness::*;
@@ -15,7 +15,7 @@ fn an_exclusive_cluster_keeps_other_applications_off_its_hosts_but_not_its_own()
     let mut world = World::with_hosts(4);
     world.deploy(SHOP, [content(2).exclusive()]);
     for other in [BANK, CART] {
-        assert_eq!(world.shortage(other, [container(3)]).ruled_out, [(Obstacle::Exclusivity, 2)].into());
+        assert_eq!(world.shortage(other, [container(3)]).ruled_out, [(Rejection::Exclusivity, 2)].into());
     }
     world.deploy(SHOP, [content(2).exclusive(), container(4)]);
 }
@@ -26,7 +26,7 @@ fn an_exclusive_cluster_joins_its_own_application_and_no_other() {
     world.deploy(BANK, [container(1).named("theirs").of("15/60/900")]);
     world.deploy(SHOP, [container(1)]);
     let both = |nodes| [container(1), content(nodes).of("1/4/50").exclusive()];
-    assert_eq!(world.shortage(SHOP, both(3)).ruled_out, [(Obstacle::Exclusivity, 1)].into());
+    assert_eq!(world.shortage(SHOP, both(3)).ruled_out, [(Rejection::Exclusivity, 1)].into());
 
     world.deploy(SHOP, both(2));
     assert_eq!(world.hosts("db"), "h02 h03");
@@ -67,7 +67,7 @@ fn a_host_is_open_to_others_again_when_its_exclusive_node_has_been_wiped() {
 fn an_empty_host_that_is_marked_for_an_application_takes_no_other_in_any_zone() {
     for world in [World::new(), without_sharing()] {
         let mut world = world.and_hosts(1, host().of("2/8/50").with(|it| it.site.exclusive_to = Some(the(SHOP))));
-        assert_eq!(world.shortage(BANK, [container(1)]).ruled_out, [(Obstacle::Exclusivity, 1)].into());
+        assert_eq!(world.shortage(BANK, [container(1)]).ruled_out, [(Rejection::Exclusivity, 1)].into());
         world.deploy(SHOP, [content(1)]);
     }
 }
@@ -76,7 +76,7 @@ fn an_empty_host_that_is_marked_for_an_application_takes_no_other_in_any_zone() 
 fn a_host_that_is_marked_for_a_type_of_cluster_takes_no_other() {
     let for_content = host().with(|it| it.site.exclusive_to_cluster_type = Some(ClusterType::Content));
     let mut world = World::new().and_hosts(1, for_content);
-    assert_eq!(world.shortage(SHOP, [container(1)]).ruled_out, [(Obstacle::Exclusivity, 1)].into());
+    assert_eq!(world.shortage(SHOP, [container(1)]).ruled_out, [(Rejection::Exclusivity, 1)].into());
     world.deploy(SHOP, [content(1)]);
 }
 
@@ -92,7 +92,7 @@ fn a_zone_may_isolate_containers_and_still_let_content_clusters_share() {
 #[test]
 fn where_hosts_are_not_shared_a_node_fills_its_host_and_claims_it_for_good() {
     let mut world = without_sharing().and_hosts(1, host()).and_hosts(1, host().of("2/8/50"));
-    assert_eq!(world.shortage(SHOP, [content(2)]).ruled_out, [(Obstacle::NotFilled, 1)].into());
+    assert_eq!(world.shortage(SHOP, [content(2)]).ruled_out, [(Rejection::NotFilled, 1)].into());
 
     world.prepare(SHOP, [content(1)]);
     assert_eq!(world.node("h02").site.exclusive_to, Some(the(SHOP)));
@@ -102,7 +102,7 @@ fn where_hosts_are_not_shared_a_node_fills_its_host_and_claims_it_for_good() {
 
     world.remove_application(SHOP);
     world.must(Ready, "h02-1");
-    assert_eq!(world.shortage(BANK, [container(1)]).ruled_out[&Obstacle::Exclusivity], 1);
+    assert_eq!(world.shortage(BANK, [container(1)]).ruled_out[&Rejection::Exclusivity], 1);
 }
 
 #[test]

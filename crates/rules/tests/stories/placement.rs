@@ -1,7 +1,7 @@
 //! Which hosts new nodes get, and what is said when there are too few.
 
 use rules::deployment::{self, DeployError, Mode};
-use rules::placement::{Miss, Obstacle};
+use rules::placement::{Miss, Rejection};
 use types::{DiskSpeed, RetireCause, StorageType};
 use zone::{Dimension, Document};
 
@@ -14,7 +14,7 @@ fn a_cluster_has_one_node_on_a_host_whatever_state_that_is_in() {
     world.must(Fail, "h01-1");
     assert_eq!(
         world.shortage(SHOP, [content(2)]).ruled_out,
-        [(Obstacle::HasMember, 1), (Obstacle::HasFormerMember, 1)].into()
+        [(Rejection::HasMember, 1), (Rejection::HasFormerMember, 1)].into()
     );
 }
 
@@ -22,7 +22,7 @@ fn a_cluster_has_one_node_on_a_host_whatever_state_that_is_in() {
 fn a_suspended_host_takes_no_new_node_and_keeps_those_it_has() {
     let mut world = World::with_hosts(4);
     world.must(Suspend, "h04");
-    assert_eq!(world.shortage(SHOP, [content(4)]).ruled_out, [(Obstacle::Suspended, 1)].into());
+    assert_eq!(world.shortage(SHOP, [content(4)]).ruled_out, [(Rejection::Suspended, 1)].into());
 
     world.deploy(SHOP, [content(2)]);
     world.must(Suspend, "h01");
@@ -33,7 +33,7 @@ fn a_suspended_host_takes_no_new_node_and_keeps_those_it_has() {
 #[test]
 fn hosts_reserved_to_a_tenant_go_to_it_first_and_are_free_once_it_has_used_them() {
     let mut world = World::with_hosts(10).and_hosts(10, host().reserved_to("shop"));
-    assert_eq!(world.shortage(BANK, [container(11)]).ruled_out, [(Obstacle::ReservedToAnother, 10)].into());
+    assert_eq!(world.shortage(BANK, [container(11)]).ruled_out, [(Rejection::ReservedToAnother, 10)].into());
 
     world.prepare(SHOP, [content(10)]);
     assert_eq!(world.node("h11").site.reserved_to, Some(the("shop")));
@@ -82,7 +82,7 @@ fn the_gpus_of_a_host_are_shared_out_one_by_one() {
     assert_eq!(world.node("h01-1").resources.hardware.gpu_type, Some(the("H100")));
 
     let two = world.shortage(BANK, [content(1).gpus(2)]);
-    assert_eq!(two.ruled_out, [(Obstacle::Short(Dimension::Gpus), 1)].into());
+    assert_eq!(two.ruled_out, [(Rejection::Short(Dimension::Gpus), 1)].into());
     world.deploy(BANK, [content(1).gpus(1)]);
 }
 
@@ -90,7 +90,7 @@ fn the_gpus_of_a_host_are_shared_out_one_by_one() {
 fn a_request_that_names_a_gpu_type_gets_no_other() {
     let mut world = World::new().and_hosts(1, host().gpus(1, "L40S", 48)).and_hosts(1, host().gpus(8, "T4", 16));
     let t4 = |nodes| container(nodes).gpus(1).with(|it| it.size.hardware.gpu_type = Some(the("t4")));
-    assert_eq!(world.shortage(SHOP, [t4(2)]).ruled_out, [(Obstacle::Hardware("GPU type"), 1)].into());
+    assert_eq!(world.shortage(SHOP, [t4(2)]).ruled_out, [(Rejection::Hardware("GPU type"), 1)].into());
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_cluster_gets_only_hosts_with_all_the_labels_that_it_demands() {
     let pci = host().labelled("PCI", "Yes");
     let mut world = World::with_hosts(1).and_hosts(1, pci.clone()).and_hosts(1, pci.labelled("room", "cage"));
     let caged = |nodes| content(nodes).on_hosts_labelled("pci", "yes").on_hosts_labelled("room", "cage");
-    assert_eq!(world.shortage(SHOP, [caged(2)]).ruled_out, [(Obstacle::Labels, 2)].into());
+    assert_eq!(world.shortage(SHOP, [caged(2)]).ruled_out, [(Rejection::Labels, 2)].into());
 
     world.deploy(SHOP, [caged(1), container(3)]);
     assert_eq!(world.hosts("db"), "h03");
@@ -136,7 +136,7 @@ fn an_application_in_its_own_account_gets_hosts_there_and_cannot_change_account(
     let mut world = World::with_hosts(2);
     world.rewrite("h02", |host| host.account = account.clone());
     assert!(matches!(deploy(&mut world), Err(DeployError::NoEnclaves(_))));
-    assert_eq!(world.shortage(BANK, [container(2)]).ruled_out, [(Obstacle::OtherAccount, 1)].into());
+    assert_eq!(world.shortage(BANK, [container(2)]).ruled_out, [(Rejection::OtherAccount, 1)].into());
 
     world = world.configured(|it| it.cloud.allow_enclave = true);
     deploy(&mut world).unwrap();
@@ -165,7 +165,7 @@ fn a_host_with_the_room_is_a_nearer_miss_than_one_without() {
     let mut world =
         World::new().configured(|it| it.spare_hosts = 1).and_hosts(1, host().of("2/7/50")).and_hosts(1, host());
     let shortage = world.shortage(SHOP, [content(1)]);
-    assert_eq!(shortage.nearest_miss, Some(Miss::Barred { host: the("h02"), obstacle: Obstacle::Spare }));
+    assert_eq!(shortage.nearest_miss, Some(Miss::Barred { host: the("h02"), rejection: Rejection::Spare }));
 }
 
 #[test]

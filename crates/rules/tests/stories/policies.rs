@@ -1,7 +1,7 @@
 //! What a request comes to: by environment, by profile, and within a range.
 
 use rules::deployment::{Advice, DeployError, Deployment, Problem};
-use rules::placement::Obstacle;
+use rules::placement::Rejection;
 use types::{Architecture, Environment, Profile, Range, RetireCause};
 use zone::{Dimension, Settings};
 
@@ -170,7 +170,7 @@ fn a_node_bears_its_share_of_the_overhead_of_its_host() {
 fn a_host_whose_overhead_would_leave_a_node_too_little_is_ruled_out() {
     let mut world =
         World::vespa().configured(|it| it.cloud.overhead = amounts("0/4")).and_hosts(2, host().of("4/8/100"));
-    assert_eq!(world.shortage(SHOP, [container(2).of("1/4/50")]).ruled_out, [(Obstacle::RealResources, 2)].into());
+    assert_eq!(world.shortage(SHOP, [container(2).of("1/4/50")]).ruled_out, [(Rejection::RealResources, 2)].into());
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use rules::deployment::{Advice, DeployError, Mode};
 use rules::lifecycle::HostOrder;
-use rules::placement::Obstacle;
+use rules::placement::Rejection;
 use types::{Agent, EventKind, RetireCause};
 use zone::Removal;
 
@@ -124,7 +124,7 @@ fn a_node_that_prefers_to_retire_is_the_first_to_go_when_its_cluster_shrinks() {
 fn spares_are_for_replacing_failures_and_not_for_growing() {
     let mut world = with_spares(5, 2);
     world.deploy(SHOP, [content(3)]);
-    assert_eq!(world.shortage(SHOP, [content(4)]).ruled_out[&Obstacle::Spare], 2);
+    assert_eq!(world.shortage(SHOP, [content(4)]).ruled_out[&Rejection::Spare], 2);
 
     world.must(Fail, "h01-1");
     world.redeploy(SHOP);

@@ -1,7 +1,7 @@
 //! Spreading clusters over failure domains and switches.
 
 use rules::deployment::Deployment;
-use rules::placement::Obstacle;
+use rules::placement::Rejection;
 use types::RetireCause;
 
 use crate::harness::*;
@@ -63,7 +63,7 @@ fn an_uneven_spread_is_accepted_with_a_warning() {
 fn a_required_spread_is_met_or_refused() {
     let mut world = racks([3, 1]).and_hosts(1, host());
     let refused = world.shortage(SHOP, [content(4).at_most_per_domain(2)]);
-    assert_eq!(refused.ruled_out, [(Obstacle::DomainFull, 1), (Obstacle::NoDomain, 1)].into());
+    assert_eq!(refused.ruled_out, [(Rejection::DomainFull, 1), (Rejection::NoDomain, 1)].into());
 
     world.deploy(SHOP, [content(3).at_most_per_domain(2)]);
     assert_eq!(world.domains("db"), "a b a");

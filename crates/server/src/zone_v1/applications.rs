@@ -7,7 +7,7 @@ use api::ErrorCode;
 use api::zone_v1::{self as wire, DeploymentStatus, Outcome};
 use axum::http::StatusCode;
 use engine::EngineError;
-use rules::deployment::{self, Awaited, Bill, DeployError, Deployment, Mode, Options, Progress};
+use rules::deployment::{self, Awaited, CostChange, DeployError, Deployment, Mode, Options, Progress};
 use types::{ApplicationId, BalancerState, ClusterId, ClusterType, Hostname, listed};
 use zone::{Draft, Member, Node, Zone};
 
@@ -110,7 +110,7 @@ fn answer(id: ApplicationId, applied: Written<Deployment>) -> wire::Deployment {
 }
 
 fn view(zone: &Zone, id: ApplicationId, deployment: Deployment) -> wire::Deployment {
-    let Deployment { progress, members, notices, warnings, bill } = deployment;
+    let Deployment { progress, members, notices, warnings, cost_change: bill } = deployment;
     let status = status(&progress);
     let active = zone.balancers_of(&id).filter(|it| it.state == BalancerState::Active);
     let awaited = if let Progress::Waiting(awaited) = progress { awaited } else { Awaited::default() };
@@ -126,7 +126,7 @@ fn view(zone: &Zone, id: ApplicationId, deployment: Deployment) -> wire::Deploym
         awaited_hosts: awaited.hosts,
         awaited_endpoints: awaited.balancers.into_iter().map(|id| id.name).collect(),
         endpoints: active.filter_map(|it| Some((it.id.name.clone(), it.address()?))).collect(),
-        bill: (bill != Bill::default()).then(|| show_bill(zone, &bill)),
+        bill: (bill != CostChange::default()).then(|| show_bill(zone, &bill)),
         refusal: zone.application(&id).and_then(|it| Some(it.refusal.as_ref()?.message.clone())),
         id,
     }
@@ -141,7 +141,7 @@ pub(super) fn status(progress: &Progress) -> DeploymentStatus {
     }
 }
 
-fn show_bill(zone: &Zone, bill: &Bill) -> wire::Bill {
+fn show_bill(zone: &Zone, bill: &CostChange) -> wire::Bill {
     let priced = |host: &Arc<Node>| wire::PricedHost {
         hostname: host.hostname.clone(),
         flavor: host.flavor.clone(),

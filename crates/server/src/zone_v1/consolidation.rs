@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use api::zone_v1::{Consolidation, PassedOver, Repack, RepackTarget};
-use rules::consolidation::{self, Prospect, Stay};
+use rules::consolidation::{self, HostStatus, Proposal};
 use types::Timestamp;
 use zone::{Destination, Zone};
 
@@ -16,19 +16,19 @@ pub(super) async fn show(app: App) -> Answer<Consolidation> {
 }
 
 fn view(zone: &Zone, now: Timestamp) -> Consolidation {
-    let Prospect { repacks, consolidation_plan, restraint } = consolidation::weigh(zone, now);
+    let Proposal { repacks, consolidation_plan, blocker } = consolidation::propose(zone, now);
     let under_way = zone.memory().repacks.all().map(|(_, repack)| view_repack(zone, repack, true));
     let passed_over = consolidation_plan.skipped.into_iter().map(|(host, (hitch, saving_per_hour))| PassedOver {
         host,
         saving_per_hour,
-        reason: Stay::of_hitch(hitch, saving_per_hour).to_string(),
+        reason: HostStatus::of_skip(hitch, saving_per_hour).to_string(),
     });
     let mut passed_over = Vec::from_iter(passed_over);
     passed_over.sort_by_key(|it| std::cmp::Reverse(it.saving_per_hour));
     Consolidation {
         cost_per_hour: zone.cost_per_hour(),
         moves_left: consolidation::moves_left(zone, now),
-        held_because: restraint.map(|restraint| restraint.to_string()),
+        held_because: blocker.map(|blocker| blocker.to_string()),
         repacks: under_way.chain(repacks.iter().map(|repack| view_repack(zone, repack, false))).collect(),
         draining: consolidation::draining(zone).map(|host| host.hostname.clone()).collect(),
         passed_over,

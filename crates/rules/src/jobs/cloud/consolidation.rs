@@ -7,7 +7,7 @@ use types::{Timestamp, listed};
 use zone::{Change, Node, Repack, Settings, Subject, Zone};
 
 use crate::consolidation::steps::{self, RepackStep};
-use crate::consolidation::{self, restraint};
+use crate::consolidation::{self, blocker};
 use crate::jobs::definition::{Action, DEFAULTS, Definition, Verdict, due_if};
 use crate::jobs::effect::{Effect, PassPlan};
 use crate::jobs::obstacle::{Obstacle, Wait};
@@ -22,11 +22,11 @@ pub(in crate::jobs) static PLANNING: Definition = Definition {
     interval: |settings| settings.consolidation.every.into(),
     trigger: Trigger::Clock,
     judge: |zone, subject, now| {
-        due_if(*subject == Subject::Zone && restraint(zone, now).is_none(), subject, "look for cheaper hosts")
+        due_if(*subject == Subject::Zone && blocker(zone, now).is_none(), subject, "look for cheaper hosts")
     },
     action: Action::OnSnapshot(|zone, _, _, now| {
-        let prospect = consolidation::weigh(zone, now);
-        PassPlan::infallible(|draft| consolidation::adopt(draft, prospect))
+        let proposal = consolidation::propose(zone, now);
+        PassPlan::infallible(|draft| consolidation::adopt(draft, proposal))
     }),
     ..DEFAULTS
 };

@@ -71,7 +71,7 @@ fn begin(draft: &mut Draft, host: &Node, flavor: &FlavorName, owner: &Applicatio
     marked.site.upgrade_to = Some(flavor.clone());
     draft.put(marked);
     lifecycle::order(draft, &host.hostname, HostOrder::UpgradeFlavor, AGENT).ok()?;
-    let bought = deployment::redeploy(draft, owner).ok()?.bill.bought;
+    let bought = deployment::redeploy(draft, owner).ok()?.cost_change.bought;
     (!bought.is_empty() && draft.named(bought.iter()).all(|host| host.flavor.as_ref() == Some(flavor))).then_some(())
 }
 

@@ -1,4 +1,4 @@
-//! What a deployment means for the hosts that the zone pays for.
+//! How a deployment changes the hosts that the zone pays for.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,13 +9,13 @@ use zone::{Member, Node, Zone};
 use super::with_members;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Bill {
+pub struct CostChange {
     pub bought: Vec<Hostname>,
-    /// These will be empty, and can be given back, once the nodes that the deployment lets go have left.
+    /// The hosts that will be empty, and can be given back, once the nodes that the deployment releases have left.
     pub freed: Vec<Hostname>,
 }
 
-impl Bill {
+impl CostChange {
     pub(super) fn new(zone: &Zone, id: &ApplicationId, members: &[Member], bought: Vec<Hostname>) -> Self {
         if !zone.settings().is_dynamic() {
             return Self::default();

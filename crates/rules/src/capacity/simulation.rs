@@ -1,4 +1,4 @@
-//! Placing the nodes of lost hosts on the rest, on paper.
+//! Simulating the placement of lost hosts' nodes on the remaining hosts.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -7,9 +7,9 @@ use types::{ApplicationId, ClusterId, FailureDomain, Spread};
 use zone::{Amounts, ClusterRequest, ClusterSpec, Dimension, Node};
 
 use super::{Fleet, Host, Loss, Placed, Stuck, wanted};
-use crate::placement::has_port_taken;
+use crate::placement::{count_each, has_port_taken};
 
-/// What keeps a host from taking a node. Each reads as the end of "3 hosts …".
+/// The reason why a host cannot take a node. Each message reads as the end of "3 hosts …".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Reason {
     #[error("short of {}", .0.name())]
@@ -22,15 +22,15 @@ pub enum Reason {
     Policy,
 }
 
-pub(super) struct Trial<'f, 'a> {
+pub(super) struct Simulation<'f, 'a> {
     fleet: &'f Fleet<'a>,
-    /// In the order in which they are lost.
+    /// The positions of the lost hosts, in the order in which they are lost.
     order: Vec<usize>,
     lost: BTreeSet<usize>,
     /// The nodes that each host has been given, and what they take.
     given: BTreeMap<usize, (Vec<&'a Arc<Node>>, Amounts)>,
-    /// For clusters that have a limit, their nodes in each domain.
-    domains: BTreeMap<(&'a ApplicationId, &'a ClusterId), BTreeMap<&'a FailureDomain, u32>>,
+    /// The number of nodes in each domain, for each cluster that has a limit per domain.
+    domains: BTreeMap<(&'a ApplicationId, &'a ClusterId), BTreeMap<&'a FailureDomain, usize>>,
 }
 
 impl<'a> Fleet<'a> {
@@ -63,10 +63,10 @@ impl<'a> Fleet<'a> {
     }
 }
 
-impl<'f, 'a> Trial<'f, 'a> {
+impl<'f, 'a> Simulation<'f, 'a> {
     pub(super) fn without(fleet: &'f Fleet<'a>, lost: &[usize]) -> Self {
-        let (given, domains) = Default::default();
-        Self { fleet, order: lost.into(), lost: lost.iter().copied().collect(), given, domains }
+        let order = lost.to_vec();
+        Self { fleet, order, lost: lost.iter().copied().collect(), given: BTreeMap::new(), domains: BTreeMap::new() }
     }
 
     fn lost_hosts(&self) -> Vec<&'f Host<'a>> {
@@ -82,7 +82,8 @@ impl<'f, 'a> Trial<'f, 'a> {
         let of = |host: &Host<'a>| {
             let (given, taken) =
                 self.given.get(&position).map_or((&[][..], Amounts::default()), |(nodes, taken)| (nodes, *taken));
-            let (room, wanted) = (host.room - taken, wanted(node).amounts);
+            let room = host.room - taken;
+            let wanted = wanted(node).amounts;
             let short = Dimension::ALL.map(|it| (room.get(it) < wanted.get(it)).then_some(Reason::Short(it)));
             let [unlike, barred] = self.fleet.objection(node, host.node, host.children.iter().chain(given));
             let barred = barred.or_else(|| self.is_domain_full(node, host.node).then_some(Reason::Policy));
@@ -99,38 +100,30 @@ impl<'f, 'a> Trial<'f, 'a> {
         let limited =
             node.cluster().and_then(|it| Some((self.domains.get(&(&it.owner, &it.id))?, self.fleet.request(it)?)));
         limited.is_some_and(|(counts, request)| {
-            let has_room = |domain| counts.get(domain).copied().unwrap_or(0) < request.max_per_domain.unwrap_or(1);
+            let most = request.max_per_domain.unwrap_or(1) as usize;
+            let has_room = |domain| counts.get(domain).copied().unwrap_or(0) < most;
             !host.site.failure_domain.as_ref().is_some_and(has_room)
         })
     }
 
     /// Counts the nodes that are left of a cluster which has a limit for each domain.
-    fn mind_domains(&mut self, node: &'a Node) {
-        let (fleet, zone) = (self.fleet, self.fleet.zone);
-        let Some(cluster) =
-            node.cluster().filter(|it| fleet.request(it).is_some_and(|it| it.spread == Spread::Required))
-        else {
-            return;
-        };
+    fn track_domains(&mut self, node: &'a Node) {
+        let Fleet { zone, hosts, .. } = self.fleet;
+        let is_limited = |it: &&ClusterSpec| self.fleet.request(it).is_some_and(|it| it.spread == Spread::Required);
+        let Some(cluster) = node.cluster().filter(is_limited) else { return };
         let is_left = |host: &&Arc<Node>| {
-            fleet
-                .hosts
-                .binary_search_by_key(&&host.hostname, |it| &it.node.hostname)
-                .is_ok_and(|it| !self.lost.contains(&it))
+            let position = hosts.binary_search_by_key(&&host.hostname, |it| &it.node.hostname);
+            position.is_ok_and(|it| !self.lost.contains(&it))
         };
         self.domains.entry((&cluster.owner, &cluster.id)).or_insert_with(|| {
             let hosts = zone.peers(cluster).filter(|peer| peer.is_serving()).filter_map(|peer| zone.host_of(peer));
-            let mut counts = BTreeMap::new();
-            hosts
-                .filter(is_left)
-                .filter_map(|it| it.site.failure_domain.as_ref())
-                .for_each(|it| *counts.entry(it).or_default() += 1);
-            counts
+            count_each(hosts.filter(is_left).filter_map(|it| it.site.failure_domain.as_ref()))
         });
     }
 
     fn give(&mut self, node: &'a Arc<Node>, position: usize) -> Option<&'a Arc<Node>> {
-        let (host, (nodes, taken)) = (self.fleet.hosts.get(position)?.node, self.given.entry(position).or_default());
+        let host = self.fleet.hosts.get(position)?.node;
+        let (nodes, taken) = self.given.entry(position).or_default();
         nodes.push(node);
         *taken = *taken + wanted(node).amounts;
         let counts = node.cluster().and_then(|cluster| self.domains.get_mut(&(&cluster.owner, &cluster.id)));
@@ -144,7 +137,7 @@ impl<'f, 'a> Trial<'f, 'a> {
     pub(super) fn copies(mut self, most: usize) -> usize {
         let nodes = self.lost_hosts().into_iter().flat_map(|host| host.children.iter().copied());
         let mut searches = Vec::from_iter(nodes.map(|node| (node, self.fleet.roomy(wanted(node).amounts), 0)));
-        searches.iter().for_each(|(node, ..)| self.mind_domains(node));
+        searches.iter().for_each(|(node, ..)| self.track_domains(node));
         let mut place = |(node, hosts, from): &mut (&'a Arc<Node>, std::rc::Rc<[usize]>, usize)| {
             *from += hosts.iter().skip(*from).position(|&position| self.admits(node, position))?;
             self.give(node, *hosts.get(*from)?)
@@ -152,16 +145,17 @@ impl<'f, 'a> Trial<'f, 'a> {
         (0..most).take_while(|_| searches.iter_mut().all(|search| place(search).is_some())).count()
     }
 
-    pub(super) fn play(mut self, counts_choices: bool) -> Loss<'a> {
-        let (lost, is_total) = (self.lost_hosts(), self.targets().next().is_none());
+    pub(super) fn run(mut self, counts_choices: bool) -> Loss<'a> {
+        let lost = self.lost_hosts();
+        let is_total = self.targets().next().is_none();
         let mut loss =
             Loss { hosts: lost.iter().map(|host| host.node).collect(), is_total, placed: Vec::new(), stuck: None };
-        // For each size, how many of the first hosts that had room for it no longer have.
+        // For each size, this counts the leading hosts that had room for it and are now full.
         let mut filled = BTreeMap::<_, usize>::new();
         for &node in lost.iter().flat_map(|host| &host.children) {
-            self.mind_domains(node);
-            let (hosts, filled) =
-                (self.fleet.roomy(wanted(node).amounts), filled.entry(wanted(node).amounts).or_default());
+            self.track_domains(node);
+            let hosts = self.fleet.roomy(wanted(node).amounts);
+            let filled = filled.entry(wanted(node).amounts).or_default();
             let is_full = |&&position: &&usize| {
                 self.lost.contains(&position)
                     || self.reasons(node, position).any(|it| matches!(it, Reason::Short(_) | Reason::NoAddress))
@@ -184,7 +178,8 @@ impl<'f, 'a> Trial<'f, 'a> {
         for reasons in self.targets().map(|position| Vec::from_iter(self.reasons(node, position))) {
             for &reason in &reasons {
                 let (all, alone) = summary.entry(reason).or_default();
-                (*all, *alone) = (*all + 1, *alone + usize::from(reasons.len() == 1));
+                *all += 1;
+                *alone += usize::from(reasons.len() == 1);
             }
         }
         summary

@@ -15,14 +15,14 @@ use crate::orchestrator::{Hold, hold};
 use crate::placement::Demand;
 
 /// For how long the hosts of a repack that could not be made are left alone.
-const RESPITE: Duration = Duration::from_hours(1);
+const RETRY_BACKOFF: Duration = Duration::from_hours(1);
 
-/// One in so many of a cluster's nodes may be moving or starting.
+/// One in this many of a cluster's nodes may be moving or starting.
 const AT_ONCE: usize = 10;
 
 /// What holds back all consolidation.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Restraint {
+pub enum Blocker {
     #[error("the zone buys no hosts, so an empty one saves nothing")]
     NoProvider,
     #[error("it is switched off; set consolidation.enabled in the zone file")]
@@ -45,9 +45,9 @@ pub enum Restraint {
     Throttled,
 }
 
-/// Each reads as a sentence about a host.
+/// How a host stands with consolidation. Each message is a sentence about the host.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Stay {
+pub enum HostStatus {
     #[error("It is empty, or not in service.")]
     NotInUse,
     #[error(
@@ -65,12 +65,12 @@ pub enum Stay {
     Child(Hostname, &'static str),
     #[error("It is not consolidated, since cluster {1} of {0} {2}.")]
     Cluster(ApplicationId, ClusterId, String),
-    #[error("It was to be emptied, but {0}. It is weighed again after {1}.")]
+    #[error("It was to be emptied, but {0}. It is considered again after {1}.")]
     Abandoned(Arc<str>, Timestamp),
     #[error("No host is consolidated now, since {0}.")]
-    Restrained(Restraint),
-    #[error("It has yet to be weighed for consolidation.")]
-    NotWeighed,
+    Blocked(Blocker),
+    #[error("It has yet to be considered for consolidation.")]
+    NotConsidered,
     #[error("Emptying it would save ${0:.2} an hour, which does not repay the moves while its nodes are this new.")]
     DoesNotRepay(Quantity),
     #[error(
@@ -86,9 +86,9 @@ pub enum Stay {
     Cheapest(Span),
 }
 
-impl Stay {
-    pub fn of_hitch(hitch: SkipReason, saving_per_hour: Quantity) -> Self {
-        match hitch {
+impl HostStatus {
+    pub fn of_skip(reason: SkipReason, saving_per_hour: Quantity) -> Self {
+        match reason {
             SkipReason::DoesNotRepay => Self::DoesNotRepay(saving_per_hour),
             SkipReason::Budget => Self::Budget(saving_per_hour),
             SkipReason::Busy(owner, cluster) => Self::Busy(saving_per_hour, owner, cluster),
@@ -104,33 +104,31 @@ impl Stay {
 pub(crate) const PLANNING_JOB: &str = "HostConsolidator";
 pub(crate) const REPACKING_JOB: &str = "HostRepacker";
 
-pub(crate) fn restraint(zone: &Zone, now: Timestamp) -> Option<Restraint> {
+pub(crate) fn blocker(zone: &Zone, now: Timestamp) -> Option<Blocker> {
     let half_a_day = usize::try_from(flags::hosts_per_hour(zone).saturating_mul(12)).unwrap_or(usize::MAX);
+    let is_inactive = [PLANNING_JOB, REPACKING_JOB].iter().any(|job| flags::is_job_inactive(zone, job));
     let reasons = [
-        (!zone.settings().is_dynamic()).then_some(Restraint::NoProvider),
-        (!zone.settings().consolidation.enabled).then_some(Restraint::Off),
-        [PLANNING_JOB, REPACKING_JOB]
-            .iter()
-            .any(|job| flags::is_job_inactive(zone, job))
-            .then_some(Restraint::Inactive),
-        hold(zone, now).map(Restraint::Held),
-        (now < zone.informed_at()).then(|| Restraint::JustStarted(zone.informed_at())),
-        outage(zone).map(|_| Restraint::Outage),
-        zone.memory().cloud.losses.as_ref().map(|_| Restraint::Losing),
-        matches!(buying::throttle(zone, half_a_day, now), Err(CannotBuy::Throttled(_))).then_some(Restraint::Throttled),
+        (!zone.settings().is_dynamic()).then_some(Blocker::NoProvider),
+        (!zone.settings().consolidation.enabled).then_some(Blocker::Off),
+        is_inactive.then_some(Blocker::Inactive),
+        hold(zone, now).map(Blocker::Held),
+        (now < zone.informed_at()).then(|| Blocker::JustStarted(zone.informed_at())),
+        outage(zone).map(|_| Blocker::Outage),
+        zone.memory().cloud.losses.as_ref().map(|_| Blocker::Losing),
+        matches!(buying::throttle(zone, half_a_day, now), Err(CannotBuy::Throttled(_))).then_some(Blocker::Throttled),
     ];
     let is_short = || matches!(spare::assess(zone, now), Ok(Readiness::Short(_)));
-    reasons.into_iter().flatten().next().or_else(|| is_short().then_some(Restraint::SpareShort))
+    reasons.into_iter().flatten().next().or_else(|| is_short().then_some(Blocker::SpareShort))
 }
 
-/// What hosts are judged by.
-pub(super) struct Grounds<'a> {
+/// Decides which hosts consolidation may empty.
+pub(super) struct HostFilter<'a> {
     zone: &'a Zone,
     now: Timestamp,
     ready: BTreeSet<Hostname>,
 }
 
-impl<'a> Grounds<'a> {
+impl<'a> HostFilter<'a> {
     pub(super) fn new(zone: &'a Zone, now: Timestamp) -> Self {
         let ready = match spare::assess(zone, now) {
             Ok(Readiness::Met(hosts) | Readiness::Capped(hosts, _)) => hosts,
@@ -139,29 +137,31 @@ impl<'a> Grounds<'a> {
         Self { zone, now, ready }
     }
 
-    /// What speaks against a host, its nodes' clusters aside.
-    pub(super) fn of_host(&self, Offer { host, class, .. }: &Offer) -> Option<Stay> {
-        let (zone, name) = (self.zone, &host.hostname);
-        let (repacks, children) = (&zone.memory().repacks, zone.children_of(name));
+    /// The reason, if any, why a host cannot be emptied, apart from its nodes' clusters.
+    pub(super) fn of_host(&self, Offer { host, class, .. }: &Offer) -> Option<HostStatus> {
+        let zone = self.zone;
+        let name = &host.hostname;
+        let repacks = &zone.memory().repacks;
+        let children = zone.children_of(name);
         let is_given = host.handle().is_none();
         if let Some(repack) = repacks.of(name) {
-            Some(Stay::Repacking(repack.clone()))
+            Some(HostStatus::Repacking(repack.clone()))
         } else if !class.is_in_service() || !(is_given || children.iter().any(|child| child.is_serving())) {
-            Some(Stay::NotInUse)
+            Some(HostStatus::NotInUse)
         } else if self.ready.contains(name) {
-            Some(Stay::Ready)
+            Some(HostStatus::Ready)
         } else if let Some(absence) = absence(zone, host) {
-            Some(Stay::Unhealthy(absence))
-        } else if let Some((at, cause)) = repacks.abandoned.get(name).filter(|(at, _)| self.now < *at + RESPITE) {
-            Some(Stay::Abandoned(cause.clone(), *at + RESPITE))
+            Some(HostStatus::Unhealthy(absence))
+        } else if let Some((at, cause)) = repacks.abandoned.get(name).filter(|(at, _)| self.now < *at + RETRY_BACKOFF) {
+            Some(HostStatus::Abandoned(cause.clone(), *at + RETRY_BACKOFF))
         } else if is_given {
-            Some(Stay::Kept("it was added by hand, and cannot be given back"))
+            Some(HostStatus::Kept("it was added by hand, and cannot be given back"))
         } else if zone.settings().price(host.flavor.as_ref()).is_zero() {
-            Some(Stay::Kept("its flavor has no cost_per_hour"))
+            Some(HostStatus::Kept("its flavor has no cost_per_hour"))
         } else if host.site.time_to_live.is_some_and(|time| !time.is_zero()) {
-            Some(Stay::Kept("its host_ttl would keep it when it is empty"))
+            Some(HostStatus::Kept("its host_ttl would keep it when it is empty"))
         } else if host.site.reserved_to.is_some() || zone.spare_hosts().any(|spare| spare == name) {
-            Some(Stay::Kept("it is reserved, or a spare"))
+            Some(HostStatus::Kept("it is reserved, or a spare"))
         } else {
             let child = children.iter().find(|child| !child.is_serving() || child.wishes_to_retire())?;
             let how = match child.state {
@@ -169,13 +169,13 @@ impl<'a> Grounds<'a> {
                 State::Inactive => "inactive and keeps its data",
                 state => state.as_str(),
             };
-            Some(Stay::Child(child.hostname.clone(), how))
+            Some(HostStatus::Child(child.hostname.clone(), how))
         }
     }
 }
 
-pub(super) fn of_cluster(demand: &Demand) -> Option<Stay> {
-    let (zone, cluster) = (demand.zone, demand.cluster);
+pub(super) fn of_cluster(demand: &Demand) -> Option<HostStatus> {
+    let Demand { zone, cluster, .. } = *demand;
     let application = zone.application(&cluster.owner)?;
     let why = if application.document.as_ref()?.clusters.get(&cluster.id).is_some_and(|request| !request.consolidate) {
         "has consolidate = false".into()
@@ -199,42 +199,41 @@ pub(super) fn of_cluster(demand: &Demand) -> Option<Stay> {
     } else {
         unhealthy_member(zone, cluster).map(|(node, absence)| format!("has {}, which {absence}", node.hostname))?
     };
-    Some(Stay::Cluster(cluster.owner.clone(), cluster.id.clone(), why))
+    Some(HostStatus::Cluster(cluster.owner.clone(), cluster.id.clone(), why))
 }
 
-/// One that is starting is not unwell, unless it votes.
+/// Finds an unhealthy member of a cluster. A member that is starting counts as unhealthy only if it votes.
 pub(super) fn unhealthy_member<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Option<(&'a Node, Absence)> {
     let mut absent = zone.peers(cluster).filter(|it| it.is_active()).filter_map(|it| Some((&**it, absence(zone, it)?)));
     absent.find(|(_, absence)| cluster.disruption.quorum || !matches!(absence, Absence::Unreported | Absence::Behind))
 }
 
 pub(super) fn most_moves(zone: &Zone, cluster: &ClusterSpec) -> usize {
-    let (mut serving, mut starting, mut leaving) = (0, 0, 0);
+    let is_being_emptied = |host| zone.memory().repacks.of(host).is_some_and(|it| it.emptied.contains(host));
+    let mut serving = 0;
+    let mut starting = 0;
+    let mut leaving = 0;
     for node in zone.peers(cluster).filter(|node| node.is_active()) {
-        let is_promised =
-            node.parent.as_ref().and_then(|host| Some(zone.memory().repacks.of(host)?.emptied.contains(host)));
         serving += usize::from(node.is_serving());
         starting += usize::from(absence(zone, node).is_some());
-        leaving += usize::from(!node.is_serving() || is_promised == Some(true));
+        leaving += usize::from(!node.is_serving() || node.parent.as_ref().is_some_and(is_being_emptied));
     }
     let most = if cluster.disruption.quorum { 1 } else { serving.div_ceil(AT_ONCE) };
     most.saturating_sub(starting.max(leaving))
 }
 
-/// What was last found for a host against which nothing else speaks.
-pub(super) fn of_plan(zone: &Zone, host: &Node, now: Timestamp) -> Stay {
+/// The last planning pass's result for a host that nothing else blocks.
+pub(super) fn of_plan(zone: &Zone, host: &Node, now: Timestamp) -> HostStatus {
     let is_since =
         |at: Timestamp| zone.children_of(&host.hostname).iter().any(|it| it.state_event().is_some_and(|it| it.at > at));
-    let Some(consolidation_plan) = zone.memory().repacks.consolidation_plan.as_ref().filter(|last| !is_since(last.at))
-    else {
-        return Stay::NotWeighed;
-    };
+    let last_plan = zone.memory().repacks.consolidation_plan.as_ref().filter(|last| !is_since(last.at));
+    let Some(consolidation_plan) = last_plan else { return HostStatus::NotConsidered };
     let fewest = usize::from(flags::shared_hosts(zone).fewest);
     match consolidation_plan.skipped.get(&host.hostname).cloned() {
-        Some((hitch, saving)) => Stay::of_hitch(hitch, saving),
+        Some((reason, saving)) => HostStatus::of_skip(reason, saving),
         None if fewest > 0 && spare::shared_hosts(zone) <= fewest => {
-            Stay::Kept("min-count in the flag shared-host keeps this many")
+            HostStatus::Kept("min-count in the flag shared-host keeps this many")
         }
-        None => Stay::Cheapest(now.since(consolidation_plan.at).into()),
+        None => HostStatus::Cheapest(now.since(consolidation_plan.at).into()),
     }
 }

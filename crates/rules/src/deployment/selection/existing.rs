@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use types::{Quantity, State, Timestamp};
+use types::{Quantity, RetireCause, State, Timestamp};
 use zone::{HostClass, Node, Offer, Site, Zone};
 
 use crate::placement::Placeable;
 
 /// A node, with what is known of it before any is chosen.
 #[derive(Clone, Copy)]
-pub(super) struct Resident<'a> {
+pub(super) struct ExistingNode<'a> {
     pub(super) node: &'a Arc<Node>,
     pub(super) host: Option<&'a Node>,
     pub(super) fit: Fit,
-    /// Its storage and its host's packing score. Less is better.
+    /// The rank of the node's storage, and its host's packing score. Less is better.
     pub(super) rating: (u8, i64),
     /// In a zone that consolidates, this is what the node's leaving would save per hour.
     pub(super) host_price: Quantity,
-    /// In a zone that consolidates, this is when the node came.
+    /// In a zone that consolidates, this is when the node was last activated.
     pub(super) since: Option<Timestamp>,
     pub(super) offer: Option<&'a Offer>,
     pub(super) on_spare: bool,
@@ -31,13 +31,17 @@ pub(super) enum Fit {
     None,
 }
 
-impl Resident<'_> {
+impl ExistingNode<'_> {
     pub(super) fn group(&self) -> u32 {
         self.node.allocation.as_ref().map_or(0, |allocation| allocation.group)
     }
 
     pub(super) fn index(&self) -> u32 {
         self.node.allocation.as_ref().map_or(0, |allocation| allocation.index)
+    }
+
+    pub(super) fn retired(&self) -> Option<RetireCause> {
+        self.node.allocation.as_ref()?.retired
     }
 
     pub(super) fn join_order(&self) -> u64 {
@@ -63,7 +67,7 @@ impl Resident<'_> {
     }
 }
 
-impl<'a> Placeable<'a> for Resident<'a> {
+impl<'a> Placeable<'a> for ExistingNode<'a> {
     fn tier(&self) -> u8 {
         let is_unreserved = self.host.is_none_or(|host| host.site.reserved_to.is_none());
         let node = self.node;

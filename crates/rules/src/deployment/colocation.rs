@@ -1,7 +1,8 @@
-//! Choosing hosts and their nodes together, for clusters that begin together.
+//! Packing the nodes of clusters that are created in one deployment onto shared hosts.
 //!
-//! Each has been given the hosts that suit it alone. Those are on record and not yet ordered, so they can still be
-//! exchanged at no cost. Nodes that merely add to a cluster are left as they are, since they tend to leave one by one.
+//! Each cluster has been given the hosts that suit it alone. Those hosts are on record and not yet ordered, so they can
+//! still be exchanged at no cost. Nodes that merely add to an existing cluster are left as they are, since they tend to
+//! leave one by one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,17 +11,16 @@ use packing::{Budget, Work};
 use types::{Agent, Hostname, State};
 use zone::{Destination, Draft, Member, Node, Repack, Resources, Stage};
 
-use super::DeployError;
 use super::goal::Goal;
 use super::reserve::new_node;
-use crate::buying;
-use crate::buying::CannotBuy;
+use super::{DeployError, DeployResult};
 use crate::buying::model::Model;
+use crate::buying::{self, CannotBuy};
 
-/// A host takes part in one exchange in a round.
-const ROUNDS: usize = 3;
+/// The most passes of the planner. A host takes part in at most one exchange in each pass.
+const PASSES: usize = 3;
 
-/// The writer waits for this, so it is some milliseconds at most.
+/// The planner's work limit. The writer waits for the planner, so the limit amounts to some milliseconds.
 const WORK: Work = Work(200_000);
 
 const FREE: Budget = Budget { moves_left: f64::MAX, most: 1.0, move_penalty: 0.0 };
@@ -30,12 +30,12 @@ pub(super) fn share_hosts(
     goals: &[Goal],
     members: &mut [Member],
     bought: &mut Vec<Hostname>,
-) -> Result<(), DeployError> {
+) -> DeployResult<()> {
     let new = Vec::from_iter(goals.iter().filter(|goal| goal.current.is_none()));
     if new.len() < 2 || bought.is_empty() {
         return Ok(());
     }
-    for _ in 0..ROUNDS {
+    for _ in 0..PASSES {
         let repacks = plan(draft, &new, members);
         if repacks.is_empty() {
             break;
@@ -71,14 +71,11 @@ fn exchange(
     repack: &Repack,
     members: &mut BTreeMap<Hostname, &mut Member>,
     bought: &mut Vec<Hostname>,
-) -> Result<(), DeployError> {
+) -> DeployResult<()> {
     let Some(owner) = goals.first().map(|goal| &goal.cluster.owner) else { return Ok(()) };
     let domain = draft.named(repack.emptied.iter()).find_map(|host| host.site.failure_domain.clone());
-    let loads = repack
-        .loads
-        .iter()
-        .map(|(destination, nodes)| (destination, Vec::from_iter(draft.named(nodes.iter()).cloned())));
-    let loads = Vec::from_iter(loads);
+    let records = |nodes: &[Hostname]| Vec::from_iter(draft.named(nodes.iter()).cloned());
+    let loads = Vec::from_iter(repack.loads.iter().map(|(destination, nodes)| (destination, records(nodes))));
     for node in Vec::from_iter(draft.named(repack.nodes().chain(&repack.emptied)).cloned()) {
         crate::lifecycle::delete(draft, &node).map_err(|_| DeployError::Stale(owner.clone()))?;
     }
@@ -88,28 +85,27 @@ fn exchange(
         let is_first =
             |goal: &&&Goal| nodes.first().and_then(|it| it.cluster()).is_some_and(|it| it.id == goal.cluster.id);
         let Some(goal) = goals.iter().find(is_first) else { continue };
-        let cannot_buy = |cause| goal.cannot_buy(cause);
         let host = match destination {
-            Destination::Host(host) => {
-                draft.node(host).cloned().ok_or(CannotBuy::NoSuchHardware).map_err(cannot_buy)?
-            }
+            Destination::Host(host) => draft.node(host).cloned().ok_or(CannotBuy::NoSuchHardware),
             Destination::ToBuy(flavor) => {
                 let load = nodes.iter().map(|node| node.resources.amounts).sum();
                 let quote = buying::quote_for_load(&goal.demand(draft), &goal.buyer, flavor, domain.as_ref(), load);
-                let quote = quote.and_then(|it| buying::check_caps(draft, std::slice::from_ref(&it)).map(|()| it));
                 let host = match names.pop_first() {
                     Some(name) => quote.map(|quote| buying::buy_as(draft, quote, name, Agent::Application)),
                     None => quote.and_then(|quote| buying::buy(draft, quote, Agent::Application)),
                 };
-                host.inspect(|host| bought.push(host.hostname.clone())).map_err(cannot_buy)?
+                host.inspect(|host| bought.push(host.hostname.clone()))
             }
         };
+        let host = host.map_err(|cause| goal.cannot_buy(cause))?;
         for old in nodes {
-            let slot = draft.free_slots(&host).next().ok_or(CannotBuy::LongDomain).map_err(cannot_buy)?;
+            let slot = draft.free_slots(&host).next().ok_or_else(|| goal.cannot_buy(CannotBuy::LongDomain))?;
             let resources = Resources::new(old.resources.amounts, host.resources.hardware.clone());
             let node = new_node(draft, &host, slot, &resources);
             if let Some(member) = members.remove(&old.hostname) {
-                (member.hostname, member.id, member.resources) = (node.hostname.clone(), node.id.clone(), resources);
+                member.hostname = node.hostname.clone();
+                member.id = node.id.clone();
+                member.resources = resources;
             }
             draft.put(Node {
                 state: old.state,
