@@ -11,7 +11,7 @@ use crate::{AgentError, BYTES_IN_GB, Identity, Store};
 /// NVIDIA's driver keeps a folder here for each GPU.
 const GPUS: &str = "/proc/driver/nvidia/gpus";
 
-/// What an operator says of a machine. The rest is measured.
+/// What an operator says of a machine. The agent measures whatever is not said.
 pub struct Machine {
     pub hostname: Option<Hostname>,
     pub address: Option<IpAddr>,
@@ -24,21 +24,24 @@ pub struct Machine {
     pub failure_domain: Option<FailureDomain>,
 }
 
-/// A first secret is on disk before it is sent, so an enrolment that is cut short can be made again. A later one is
-/// new, and replaces the old only once the zone has taken it.
+/// Enrols this machine. A first secret is on disk before it is sent, so an enrolment that is cut short can be made again.
+/// A later enrolment has a new secret, which replaces the old one only once the zone has accepted it.
 pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<Identity, AgentError> {
     let own_name = || rustix::system::uname().nodename().to_str().ok()?.parse().ok();
     let hostname = machine.hostname.or_else(own_name).ok_or(AgentError::Unmeasured("hostname"))?;
-    let (enrolled, unfinished): (Vec<_>, Vec<_>) = store.identity()?.into_iter().partition(|it| it.is_enrolled);
-    let secret = unfinished.into_iter().next().map_or_else(|| new_secret(store), |identity| Ok(identity.secret))?;
+    let (secret, is_first) = match store.identity()? {
+        Some(unfinished) if !unfinished.is_enrolled => (unfinished.secret, true),
+        earlier => (new_secret().map_err(|cause| store.error(cause))?, earlier.is_none()),
+    };
     let identity = Identity { hostname, secret: secret.clone(), is_enrolled: false };
-    if enrolled.is_empty() {
-        store.keep_identity(&identity)?;
+    if is_first {
+        store.save_identity(&identity)?;
     }
 
     let cores = || Some(Quantity::whole(std::thread::available_parallelism().ok()?.get().try_into().ok()?));
     let gb = |units: u64, unit: u64| Quantity::try_from((units as f64 * unit as f64 / BYTES_IN_GB).floor()).ok();
-    let (memory, disk) = (rustix::system::sysinfo(), rustix::fs::statvfs(store.root()).ok());
+    let memory = rustix::system::sysinfo();
+    let disk = rustix::fs::statvfs(store.root()).ok();
     let enrolment = Enrolment {
         secret,
         address: machine.address.or_else(|| own_address(client)).ok_or(AgentError::Unmeasured("address"))?,
@@ -55,13 +58,12 @@ pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<I
     };
     client.enrol(&identity.hostname, &enrolment).await?;
     let identity = Identity { is_enrolled: true, ..identity };
-    store.keep_identity(&identity).map(|()| identity)
+    store.save_identity(&identity).map(|()| identity)
 }
 
-fn new_secret(store: &Store) -> Result<String, AgentError> {
+fn new_secret() -> std::io::Result<String> {
     let mut secret = [0; 32];
-    let failure = |error| AgentError::File { path: store.root().into(), cause: std::io::Error::other(error) };
-    getrandom::fill(&mut secret).map(|()| hex::encode(secret)).map_err(failure)
+    getrandom::fill(&mut secret).map(|()| hex::encode(secret)).map_err(std::io::Error::other)
 }
 
 /// Debian gives a machine's own name a loopback address, which is of no use to other hosts. On the server's machine the

@@ -1,37 +1,38 @@
-//! What is done to the host itself: reboots, upgrades and firmware checks, each by a command of the operator's.
+//! Operations on the host itself: reboots, upgrades and firmware checks, each by a command of the operator's.
 //!
-//! While a chore has the nodes stopped the keepers stand still, or one would end its node's leave. What the agent may
-//! not live to see the end of, it writes down first.
+//! The supervisors are paused while an operation has the nodes stopped, or one of them would end its node's suspension.
+//! The agent writes a record before any step whose end it may not live to see.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{fs, io};
+use std::{fmt, fs, io};
 
-use api::zone_v1::{AgentRequest, AssignedHost, Assignment, HostFacts, HostOperation};
+use api::zone_v1::{AgentRequest, AssignedHost, AssignedNode, HostFacts, HostOperation};
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
-use types::{Span, Version};
+use types::{Span, Timestamp, Version};
 
+use crate::command::{CommandError, await_detached, run_detached, run_on_host};
 use crate::host::Host;
-use crate::link::{Link, Topic};
-use crate::runtime::{await_detached, run_detached, run_on_host};
+use crate::link::{LinkError, Topic};
+use crate::orders::Orders;
 use crate::store;
 use crate::supervisor::Supervisor;
 
 const RECORD: &str = "chore.json";
 const LOG: &str = "chore.log";
 
-/// A chore that has failed has mostly cost the nodes a stop.
-const BETWEEN_TRIES: Duration = Duration::from_hours(1);
-const TO_GO_DOWN: Duration = Duration::from_mins(10);
+/// The backoff is long, because a failed operation has mostly cost the nodes a stop.
+const BACKOFF: Duration = Duration::from_hours(1);
+const REBOOT_TIMEOUT: Duration = Duration::from_mins(10);
 
-/// A keeper may be busy for hours with a snapshot, and the others must not wait for that.
-const TO_STAND_STILL: Duration = Duration::from_secs(5);
-const BETWEEN_ASKS: Duration = Duration::from_secs(2);
+/// A supervisor may be busy with a snapshot for hours, and the other supervisors must not be paused for that long.
+const PAUSE_TIMEOUT: Duration = Duration::from_secs(5);
+const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Lines for `sh`.
+/// The operator's commands, each a line for `sh`.
 pub struct Commands {
     pub reboot: Option<String>,
     pub upgrade_os: Option<String>,
@@ -41,10 +42,22 @@ pub struct Commands {
     pub boot_id_file: PathBuf,
 }
 
+/// A host operation in its stored form, which does not change with the protocol.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Operation {
+    UpgradeAgent(Version),
+    CheckFirmware(Timestamp),
+    UpgradeOs(Version),
+    Reboot(u64),
+}
+
+/// The operation that was last begun.
 #[derive(Serialize, Deserialize)]
 struct Record {
-    operation: HostOperation,
-    /// The boot in which it was begun.
+    #[serde(rename = "chore")]
+    operation: Operation,
+    /// The id of the boot in which the operation was begun.
     boot: String,
     /// The generation that a reboot carries out.
     reboot: u64,
@@ -52,51 +65,79 @@ struct Record {
     is_rebooting: bool,
 }
 
-struct HostOperations<'a> {
-    host: &'a Host,
-    commands: Commands,
-    facts: HostFacts,
-    /// Those that are not to be begun before some time, with why if they have failed.
-    resting: BTreeMap<HostOperation, (Instant, Option<String>)>,
+/// Why an operation has not begun. The agent tries again at its next tick.
+#[derive(Debug, thiserror::Error)]
+enum Obstacle {
+    #[error("its agent has no --{0}-command")]
+    NoCommand(&'static str),
+    #[error("its agent is busy with a node")]
+    Busy,
+    #[error("its agent could not start again the nodes that it does not understand")]
+    NotUnderstood,
+    #[error(transparent)]
+    Denied(LinkError),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum OperationError {
+    #[error("its --{flag}-command fails: {cause}")]
+    Command { flag: &'static str, cause: CommandError },
+    #[error("its command has left version {0}")]
+    NotUpgraded(Version),
+    #[error("it has come back with {}", .0.as_ref().map_or("no version".into(), Version::to_string))]
+    FellBack(Option<Version>),
+    #[error("it was still up {} after its --reboot-command", Span::from(REBOOT_TIMEOUT))]
+    StillUp,
+    #[error("a node cannot be stopped: {0}")]
+    CannotStop(io::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
 }
 
 enum Ending {
-    /// With what it waits for.
-    NotBegun(String),
+    NotBegun(Obstacle),
     Done,
-    /// The new program is to take this one's place.
+    /// The agent's new program is to take the place of the one that runs.
     Replaced,
 }
 
-/// It returns when the agent has been replaced.
-pub(crate) async fn keep(host: &Host, commands: Commands) {
-    let stillness = host.turn.write().await;
-    let (os_version, complaint) =
-        os_version(&commands).await.map_or_else(|why| (None, Some(why)), |version| (version, None));
-    let version = env!("CARGO_PKG_VERSION").parse().unwrap_or_default();
-    let has_container_network = host.runtime.has_container_network(&host.store.nodes()).await;
+/// An operation that has ended is not begun again for a while, since the assignment may still list it.
+struct Backoff {
+    until: Instant,
+    error: Option<OperationError>,
+}
+
+struct Operator<'a> {
+    host: &'a Host,
+    commands: Commands,
+    facts: HostFacts,
+    backoffs: BTreeMap<Operation, Backoff>,
+}
+
+/// Carries out the host's operations, and returns when the agent's program has been replaced.
+pub(crate) async fn run(host: &Host, commands: Commands) {
+    let paused = host.supervision.write().await;
+    let os_version = os_version(&commands).await;
+    let version_failure = os_version.as_ref().err().map(ToString::to_string);
     let facts = HostFacts {
-        version,
-        os_version,
+        version: env!("CARGO_PKG_VERSION").parse().unwrap_or_default(),
+        os_version: os_version.unwrap_or_default(),
         can_reboot: commands.reboot.is_some(),
-        has_container_network,
+        has_container_network: host.runtime.has_container_network(&host.store.nodes()).await,
         has_firewall: false,
     };
-    let mut host_operations = HostOperations { host, commands, facts, resting: BTreeMap::new() };
-    host_operations.take_up().await;
-    drop(stillness);
-    let mut assignments = host.assignment.subscribe();
+    let mut operator = Operator { host, commands, facts, backoffs: BTreeMap::new() };
+    operator.recover().await;
+    drop(paused);
+    let mut inbox = host.orders.subscribe();
     loop {
-        let Some(assignment) = assignments.borrow_and_update().clone() else {
-            let _ = assignments.changed().await;
-            continue;
-        };
-        let Some(status_messages) = host_operations.tick(&assignment).await else { return };
-        host.link.status_message(
-            Topic::HostOperations,
-            complaint.iter().chain(&status_messages).cloned().reduce(|all, next| format!("{all}; {next}")),
-        );
-        let _ = timeout(BETWEEN_ASKS, assignments.changed()).await;
+        let orders = inbox.borrow_and_update().clone();
+        if let Some(orders) = orders {
+            let Some(messages) = operator.tick(&orders).await else { return };
+            let message = version_failure.iter().cloned().chain(messages).reduce(|all, next| format!("{all}; {next}"));
+            host.link.set_status(Topic::HostOperations, message);
+        }
+        let _ = timeout(RETRY_INTERVAL, inbox.changed()).await;
     }
 }
 
@@ -106,235 +147,223 @@ fn shell(line: &str, wanted: Option<&Version>) -> Command {
     command
 }
 
-async fn os_version(commands: &Commands) -> Result<Option<Version>, String> {
+async fn os_version(commands: &Commands) -> Result<Option<Version>, OperationError> {
     let Some(line) = &commands.os_version else {
         let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
         let named = release.lines().find_map(|line| line.strip_prefix("VERSION_ID="));
         return Ok(named.and_then(|text| text.trim_matches(['"', '\'']).parse().ok()).and_then(Version::stated));
     };
-    let printed = run_on_host(shell(line, None), "")
-        .await
-        .and_then(|text| text.parse::<Version>().map_err(|error| error.to_string()));
-    printed.map(Version::stated).map_err(|why| format!("its --os-version-command fails: {why}"))
+    let printed = run_on_host(shell(line, None), "").await;
+    let version = printed.and_then(|text| Ok(text.parse().map_err(io::Error::other)?));
+    version.map(Version::stated).map_err(|cause| OperationError::Command { flag: "os-version", cause })
 }
 
-fn purpose(operation: &HostOperation) -> String {
-    match operation {
-        HostOperation::UpgradeAgent(version) => format!("its agent is to have version {version}"),
-        HostOperation::CheckFirmware(_) => "its firmware is to be checked".into(),
-        HostOperation::UpgradeOs(version) => format!("it is to have OS {version}"),
-        HostOperation::Reboot(_) => "it is to be rebooted".into(),
+impl Operation {
+    fn of(operation: &HostOperation) -> Option<Self> {
+        match operation.clone() {
+            HostOperation::UpgradeAgent { version } => Some(Self::UpgradeAgent(version)),
+            HostOperation::CheckFirmware { requested_at } => Some(Self::CheckFirmware(requested_at)),
+            HostOperation::UpgradeOs { version } => Some(Self::UpgradeOs(version)),
+            HostOperation::Reboot { generation } => Some(Self::Reboot(generation)),
+            HostOperation::Unknown => None,
+        }
     }
 }
 
-impl HostOperations<'_> {
-    fn path(&self) -> PathBuf {
-        self.host.store.root().join(RECORD)
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::UpgradeAgent(version) => write!(f, "its agent is to have version {version}"),
+            Self::CheckFirmware(_) => f.write_str("its firmware is to be checked"),
+            Self::UpgradeOs(version) => write!(f, "it is to have OS {version}"),
+            Self::Reboot(_) => f.write_str("it is to be rebooted"),
+        }
     }
+}
 
-    fn log(&self) -> PathBuf {
-        self.host.store.root().join(LOG)
+impl Operator<'_> {
+    fn file(&self, name: &str) -> PathBuf {
+        self.host.store.root().join(name)
     }
 
     fn boot(&self) -> io::Result<String> {
         fs::read_to_string(&self.commands.boot_id_file)
     }
 
-    fn fail(&mut self, operation: HostOperation, why: String) {
-        tracing::warn!(?operation, why, "a chore has failed");
-        self.resting.insert(operation, (Instant::now() + BETWEEN_TRIES, Some(why)));
+    fn back_off(&mut self, operation: Operation, error: Option<OperationError>) {
+        if let Some(error) = &error {
+            tracing::warn!(?operation, %error, "a host operation has failed");
+        }
+        self.backoffs.insert(operation, Backoff { until: Instant::now() + BACKOFF, error });
     }
 
-    fn say_running(&self, operation: &HostOperation) {
-        self.host.link.status_message(
-            Topic::HostOperations,
-            Some(format!("{}, and the command for that is running", purpose(operation))),
-        );
+    fn report_running(&self, operation: &Operation) {
+        let message = format!("{operation}, and the command for that is running");
+        self.host.link.set_status(Topic::HostOperations, Some(message));
     }
 
-    /// It returns once the zone has taken the deed.
-    async fn insist(&self, request: AgentRequest) {
-        while self.host.link.ask(request.clone()).await.is_err() {
-            sleep(BETWEEN_ASKS).await;
+    async fn send_until_accepted(&self, request: AgentRequest) {
+        while self.host.link.send(Some(request.clone())).await.is_err() {
+            sleep(RETRY_INTERVAL).await;
         }
     }
 
-    /// Sees to what the last agent began.
-    async fn take_up(&mut self) {
-        let Ok(Some(Record { operation, boot, reboot, is_rebooting })) = store::read_json(&self.path()) else { return };
+    /// Finishes the operation that the last run of the agent began.
+    async fn recover(&mut self) {
+        let path = self.file(RECORD);
+        let Ok(Some(Record { operation, boot, reboot, is_rebooting })) = store::read_json(&path) else { return };
         match &operation {
-            HostOperation::UpgradeAgent(wanted) if *wanted != self.facts.version => {
-                self.fail(operation, format!("its command has left version {}", self.facts.version));
+            Operation::UpgradeAgent(wanted) if *wanted != self.facts.version => {
+                self.back_off(operation, Some(OperationError::NotUpgraded(self.facts.version.clone())));
             }
-            HostOperation::UpgradeAgent(_) => {}
+            Operation::UpgradeAgent(_) => {}
             _ if self.boot().is_ok_and(|now| now == boot) => {
                 if is_rebooting {
-                    let begun = fs::metadata(self.path())
-                        .and_then(|file| file.modified())
-                        .ok()
-                        .and_then(|at| at.elapsed().ok());
-                    self.fail(operation.clone(), await_reboot(begun.unwrap_or(TO_GO_DOWN)).await);
+                    let begun_at = fs::metadata(&path).and_then(|file| file.modified()).ok();
+                    let waited = begun_at.and_then(|at| at.elapsed().ok()).unwrap_or(REBOOT_TIMEOUT);
+                    self.back_off(operation.clone(), Some(await_reboot(waited).await));
                 } else {
-                    self.say_running(&operation);
-                    await_detached(&self.log()).await;
-                    let _ = fs::remove_file(self.log());
+                    self.report_running(&operation);
+                    await_detached(&self.file(LOG)).await;
                 }
-                // An OS counts only once it has booted, so the record stays, and the chore is done again.
-                if matches!(operation, HostOperation::UpgradeOs(_)) {
+                // An OS counts only once it has booted, so the record stays, and the operation is done again.
+                if matches!(operation, Operation::UpgradeOs(_)) {
                     self.facts.os_version = None;
                     return;
                 }
             }
+            Operation::UpgradeOs(wanted) if self.facts.os_version.as_ref() != Some(wanted) => {
+                self.send_until_accepted(AgentRequest::Rebooted { generation: reboot }).await;
+                self.send_until_accepted(AgentRequest::OsFellBack { wanted: wanted.clone() }).await;
+                self.back_off(operation, Some(OperationError::FellBack(self.facts.os_version.clone())));
+            }
             _ => {
-                self.insist(AgentRequest::Rebooted(reboot)).await;
-                if let HostOperation::UpgradeOs(wanted) = &operation
-                    && self.facts.os_version.as_ref() != Some(wanted)
-                {
-                    self.insist(AgentRequest::FellBack(wanted.clone())).await;
-                    let found = self.facts.os_version.as_ref().map_or("no version".into(), Version::to_string);
-                    self.fail(operation, format!("it has come back with {found}"));
-                } else {
-                    // The assignment may be from before the zone was told.
-                    self.resting.insert(HostOperation::Reboot(reboot), (Instant::now() + BETWEEN_TRIES, None));
-                }
+                self.send_until_accepted(AgentRequest::Rebooted { generation: reboot }).await;
+                self.back_off(Operation::Reboot(reboot), None);
             }
         }
-        let _ = fs::remove_file(self.path());
+        let _ = fs::remove_file(path);
     }
 
-    /// It gives what stands in the way of the chores, or none if the agent has been replaced.
-    async fn tick(&mut self, assignment: &Assignment) -> Option<Vec<String>> {
-        let (AssignedHost { suspended, facts, host_operations }, link) = (&assignment.host, &self.host.link);
-        self.facts.has_firewall =
-            self.host.has_firewall.get().unwrap_or(facts.as_ref().is_some_and(|known| known.has_firewall));
-        let is_known = |known: &HostFacts| {
-            *known
-                == HostFacts {
-                    os_version: self.facts.os_version.clone().or(known.os_version.clone()),
-                    ..self.facts.clone()
-                }
-        };
-        if !facts.as_ref().is_some_and(is_known) {
-            let _ = link.ask(AgentRequest::Describes(self.facts.clone())).await;
+    /// Returns what stands in the way of the operations, or nothing if the agent's program has been replaced.
+    async fn tick(&mut self, orders: &Orders) -> Option<Vec<String>> {
+        let AssignedHost { suspended, facts, operations } = &orders.assignment.host;
+        let had_firewall = facts.as_ref().is_some_and(|known| known.has_firewall);
+        self.facts.has_firewall = self.host.has_firewall.get().unwrap_or(had_firewall);
+        let os_version = self.facts.os_version.clone().or_else(|| facts.as_ref()?.os_version.clone());
+        if *facts != Some(HostFacts { os_version, ..self.facts.clone() }) {
+            let _ = self.host.link.send(Some(AgentRequest::DescribeHost { facts: self.facts.clone() })).await;
             return Some(Vec::new());
         }
-        self.resting.retain(|_, (retry_at, _)| Instant::now() < *retry_at);
-        let mut status_messages = Vec::new();
-        for operation in host_operations {
-            if !self.resting.contains_key(operation) {
-                match self.carry_out(assignment, operation).await {
+        self.backoffs.retain(|_, backoff| Instant::now() < backoff.until);
+        let unknown = "it has an operation that its agent does not know; upgrade the agent";
+        let mut messages = Vec::from_iter(operations.contains(&HostOperation::Unknown).then(|| unknown.into()));
+        for operation in operations.iter().filter_map(Operation::of) {
+            if !self.backoffs.contains_key(&operation) {
+                match self.carry_out(orders, &operation).await {
                     Ok(Ending::Replaced) => return None,
                     Ok(Ending::Done) => {
-                        self.resting.insert(operation.clone(), (Instant::now() + BETWEEN_TRIES, None));
-                        return Some(status_messages);
+                        self.back_off(operation, None);
+                        return Some(messages);
                     }
-                    Ok(Ending::NotBegun(why)) => status_messages.push(format!("{}, but {why}", purpose(operation))),
-                    Err(why) => self.fail(operation.clone(), why),
+                    Ok(Ending::NotBegun(obstacle)) => messages.push(format!("{operation}, but {obstacle}")),
+                    Err(error) => self.back_off(operation.clone(), Some(error)),
                 }
             }
-            let failure = self.resting.get(operation).and_then(|(_, why)| why.as_ref());
-            let again = Span::from(BETWEEN_TRIES);
-            status_messages.extend(failure.map(|why| {
-                format!(
-                    "{}, but {why}; that is tried again after {again}, or when the agent is restarted",
-                    purpose(operation)
-                )
-            }));
+            if let Some(Backoff { error: Some(error), .. }) = self.backoffs.get(&operation) {
+                let retry = format!("that is tried again after {}, or when the agent is restarted", Span::from(BACKOFF));
+                messages.push(format!("{operation}, but {error}; {retry}"));
+            }
         }
         if *suspended {
-            let _ = self.host.link.ask(AgentRequest::ResumeHost).await;
+            let _ = self.host.link.send(Some(AgentRequest::ResumeHost)).await;
         }
-        Some(status_messages)
+        Some(messages)
     }
 
-    async fn carry_out(&self, assignment: &Assignment, operation: &HostOperation) -> Result<Ending, String> {
-        let (host, commands) = (self.host, &self.commands);
+    async fn carry_out(&self, orders: &Orders, operation: &Operation) -> Result<Ending, OperationError> {
         let (line, flag, wanted) = match operation {
-            HostOperation::UpgradeAgent(version) => (&commands.upgrade_agent, "agent-upgrade", Some(version)),
-            HostOperation::CheckFirmware(_) => (&commands.check_firmware, "firmware", None),
-            HostOperation::UpgradeOs(version) => (&commands.upgrade_os, "os-upgrade", Some(version)),
-            HostOperation::Reboot(_) => (&commands.reboot, "reboot", None),
+            Operation::UpgradeAgent(version) => (&self.commands.upgrade_agent, "agent-upgrade", Some(version)),
+            Operation::CheckFirmware(_) => (&self.commands.check_firmware, "firmware", None),
+            Operation::UpgradeOs(version) => (&self.commands.upgrade_os, "os-upgrade", Some(version)),
+            Operation::Reboot(_) => (&self.commands.reboot, "reboot", None),
         };
-        let Some(line) = line else { return Ok(Ending::NotBegun(format!("its agent has no --{flag}-command"))) };
-        let Ok(stillness) = timeout(TO_STAND_STILL, host.turn.write()).await else {
-            return Ok(Ending::NotBegun("its agent is busy with a node".into()));
-        };
-        let stops_nodes = !matches!(operation, HostOperation::UpgradeAgent(_));
-        if let Err(denial) =
-            host.link.ask(if stops_nodes { AgentRequest::SuspendHost } else { AgentRequest::SuspendAgent }).await
-        {
-            return Ok(Ending::NotBegun(denial));
+        let Some(line) = line else { return Ok(Ending::NotBegun(Obstacle::NoCommand(flag))) };
+        let stops_nodes = !matches!(operation, Operation::UpgradeAgent(_));
+        if stops_nodes && !orders.not_understood.is_empty() {
+            return Ok(Ending::NotBegun(Obstacle::NotUnderstood));
         }
-        tracing::info!(?operation, "beginning a chore");
-        self.say_running(operation);
-        // Nodes that run on need their keepers, above all if they have a lease.
-        let stillness = stops_nodes.then_some(stillness);
+        let Ok(paused) = timeout(PAUSE_TIMEOUT, self.host.supervision.write()).await else {
+            return Ok(Ending::NotBegun(Obstacle::Busy));
+        };
+        let suspension = if stops_nodes { AgentRequest::SuspendHost } else { AgentRequest::SuspendAgent };
+        if let Err(denial) = self.host.link.send(Some(suspension)).await {
+            return Ok(Ending::NotBegun(Obstacle::Denied(denial)));
+        }
+        tracing::info!(?operation, "beginning a host operation");
+        self.report_running(operation);
+        // Nodes that run on need their supervisors.
+        let paused = stops_nodes.then_some(paused);
         if stops_nodes {
-            self.stop_nodes(assignment, &format!("its host is down, since {}", purpose(operation))).await?;
-            self.write_down(assignment, operation, false)?;
+            self.stop_nodes(orders, operation).await.map_err(OperationError::CannotStop)?;
+            self.write_record(orders, operation, false)?;
         }
-        let log = self.log();
-        let run = async || {
-            run_detached(shell(line, wanted), &log).await.map_err(|why| format!("its --{flag}-command fails: {why}"))
-        };
-        match operation {
-            HostOperation::CheckFirmware(at) => {
-                run().await?;
+        if !matches!(operation, Operation::Reboot(_)) {
+            let outcome = run_detached(shell(line, wanted), &self.file(LOG)).await;
+            outcome.map_err(|cause| OperationError::Command { flag, cause })?;
+        }
+        match *operation {
+            Operation::CheckFirmware(requested_at) => {
                 // The nodes need not wait for a zone that may be away.
-                drop(stillness);
-                self.insist(AgentRequest::FirmwareChecked(*at)).await;
+                drop(paused);
+                self.send_until_accepted(AgentRequest::FirmwareChecked { requested_at }).await;
                 Ok(Ending::Done)
             }
-            HostOperation::UpgradeAgent(_) => {
-                run().await?;
-                while timeout(TO_STAND_STILL, host.turn.write()).await.is_err() {
-                    sleep(BETWEEN_ASKS).await;
+            Operation::UpgradeAgent(_) => {
+                while timeout(PAUSE_TIMEOUT, self.host.supervision.write()).await.is_err() {
+                    sleep(RETRY_INTERVAL).await;
                 }
-                self.write_down(assignment, operation, false).map(|()| Ending::Replaced)
+                self.write_record(orders, operation, false)?;
+                Ok(Ending::Replaced)
             }
-            HostOperation::UpgradeOs(_) => {
-                run().await?;
-                Err(self.reboot(assignment, operation).await)
+            Operation::UpgradeOs(_) | Operation::Reboot(_) => {
+                self.write_record(orders, operation, true)?;
+                let error = self.reboot().await;
+                let _ = self.write_record(orders, operation, false);
+                Err(error)
             }
-            HostOperation::Reboot(_) => Err(self.reboot(assignment, operation).await),
         }
     }
 
-    async fn stop_nodes(&self, assignment: &Assignment, why: &str) -> Result<(), String> {
-        let host = self.host;
-        let halt = async |node: &api::zone_v1::AssignedNode| {
-            Supervisor::new(&host.runtime, &host.link, host.store.node(&node.member.id)).halt(node, why).await
+    async fn stop_nodes(&self, orders: &Orders, operation: &Operation) -> io::Result<()> {
+        let Host { runtime, link, store, .. } = self.host;
+        let why = format!("its host is down, since {operation}");
+        let halt = async |node: &AssignedNode| {
+            Supervisor::new(runtime, link, store.node(&node.member.id)).halt(node, &why).await
         };
-        let outcomes = futures_util::future::join_all(assignment.nodes.iter().map(halt)).await;
-        outcomes.into_iter().collect::<Result<(), _>>().map_err(|error| format!("a node cannot be stopped: {error}"))
+        futures_util::future::join_all(orders.assignment.nodes.iter().map(halt)).await.into_iter().collect()
     }
 
-    fn write_down(&self, assignment: &Assignment, operation: &HostOperation, is_rebooting: bool) -> Result<(), String> {
-        let generation = |operation: &HostOperation| {
-            if let HostOperation::Reboot(generation) = operation { Some(*generation) } else { None }
-        };
-        let reboot = assignment.host.host_operations.iter().find_map(generation).unwrap_or(0);
-        let record = self.boot().map(|boot| Record { operation: operation.clone(), boot, reboot, is_rebooting });
-        record.and_then(|record| store::write_json(&self.path(), &record)).map_err(|error| error.to_string())
+    fn write_record(&self, orders: &Orders, operation: &Operation, is_rebooting: bool) -> io::Result<()> {
+        let reboot = orders.assignment.host.operations.iter().find_map(|operation| match operation {
+            HostOperation::Reboot { generation } => Some(*generation),
+            _ => None,
+        });
+        let record = Record { operation: operation.clone(), boot: self.boot()?, reboot: reboot.unwrap_or(0), is_rebooting };
+        store::write_json(&self.file(RECORD), &record)
     }
 
-    /// It returns only if the host stays up, and says why that is.
-    async fn reboot(&self, assignment: &Assignment, operation: &HostOperation) -> String {
-        if let Err(why) = self.write_down(assignment, operation, true) {
-            return why;
+    /// Reboots the host. This function returns only if the host stays up.
+    async fn reboot(&self) -> OperationError {
+        match run_detached(shell(self.commands.reboot.as_deref().unwrap_or_default(), None), &self.file(LOG)).await {
+            // A command that is killed has most likely been killed by the reboot.
+            Ok(_) | Err(CommandError::Killed { .. }) => await_reboot(Duration::ZERO).await,
+            Err(cause) => OperationError::Command { flag: "reboot", cause },
         }
-        let why =
-            match run_detached(shell(self.commands.reboot.as_deref().unwrap_or_default(), None), &self.log()).await {
-                // One that is killed has most likely been killed by the reboot.
-                Err(why) if !why.ends_with("(killed)") => format!("its --reboot-command fails: {why}"),
-                _ => await_reboot(Duration::ZERO).await,
-            };
-        let _ = self.write_down(assignment, operation, false);
-        why
     }
 }
 
-async fn await_reboot(waited: Duration) -> String {
-    sleep(TO_GO_DOWN.saturating_sub(waited)).await;
-    format!("it was still up {} after its --reboot-command", Span::from(TO_GO_DOWN))
+async fn await_reboot(waited: Duration) -> OperationError {
+    sleep(REBOOT_TIMEOUT.saturating_sub(waited)).await;
+    OperationError::StillUp
 }

@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
 
-use api::zone_v1::{AssignedNode, Member, SecretValue};
+use api::zone_v1::{AssignedNode, Member};
 use sha2::{Digest, Sha256};
 use types::{Fact, Run, Slug, Span, Template};
 
-use crate::store::{self, NodeFolder, RUNNING, Room};
+use crate::command::CommandError;
+use crate::store::{NodeFolder, Running, Secrets, Subfolder};
 
 const MEMBERS_FILE: &str = "members.json";
-const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A longer value would keep a program from starting. The file has the members of any cluster.
+/// A longer value would keep a program from starting. The members file has the members of any cluster.
 const LONGEST_VARIABLE: usize = 100_000;
 
 #[derive(Clone, Copy)]
@@ -24,20 +25,16 @@ pub(crate) struct Launch<'a> {
     pub(crate) folder: &'a NodeFolder,
 }
 
-pub(crate) type Secrets = BTreeMap<Slug, SecretValue>;
-
 pub(crate) type Environment = BTreeMap<String, String>;
 
-/// What a service was started with. Checked by the hooks and secrets of the next release, it could look down.
-pub(crate) type Running = (Run, Secrets);
-
-impl Launch<'_> {
-    pub(crate) fn as_it_runs<'r>(&'r self, (run, secrets): &'r Running) -> Launch<'r> {
-        Launch { run, secrets, ..*self }
+impl<'a> Launch<'a> {
+    /// The service as it was started. Checked by the hooks and secrets of the next release, it could look down.
+    pub(crate) fn as_it_runs(&self, Running { run, secrets }: &'a Running) -> Self {
+        Self { run, secrets, ..*self }
     }
 
     pub(crate) fn remember(&self) -> io::Result<()> {
-        store::write_json(&self.folder.file(RUNNING), &(self.run, self.secrets))
+        self.folder.note_running(self.run, self.secrets)
     }
 
     fn fact(&self, fact: &Fact) -> String {
@@ -48,20 +45,20 @@ impl Launch<'_> {
             Fact::Hostname => member.hostname.to_string(),
             Fact::Address => address(member),
             Fact::FailureDomain => member.failure_domain.as_ref().map(ToString::to_string).unwrap_or_default(),
-            Fact::DataFolder => self.path(Room::Data),
-            Fact::LogFolder => self.path(Room::Logs),
-            Fact::ConfigFolder => self.path(Room::Config),
+            Fact::DataFolder => self.path(Subfolder::Data),
+            Fact::LogFolder => self.path(Subfolder::Logs),
+            Fact::ConfigFolder => self.path(Subfolder::Config),
             Fact::Port(name) => self.run.ports.get(name).map(|port| port.number.to_string()).unwrap_or_default(),
             Fact::Secret(name) => self.secret(name),
         }
     }
 
-    /// Where the service has a room.
-    pub(crate) fn path(&self, room: Room) -> String {
+    /// The path at which the service sees a subfolder.
+    pub(crate) fn path(&self, subfolder: Subfolder) -> String {
         match (&self.run.image, &self.run.data_path) {
-            (None, _) => self.folder.room(room).display().to_string(),
-            (_, Some(path)) if room == Room::Data => path.to_string(),
-            _ => format!("/node/{}", room.name()),
+            (None, _) => self.folder.subfolder(subfolder).display().to_string(),
+            (_, Some(path)) if subfolder == Subfolder::Data => path.to_string(),
+            _ => format!("/node/{}", subfolder.name()),
         }
     }
 
@@ -84,21 +81,17 @@ impl Launch<'_> {
         Ok(())
     }
 
-    /// Nothing may be started without a secret that it names.
-    pub(crate) fn check_secrets(&self) -> Result<(), String> {
-        match self.run.named_secrets().find(|name| !self.secrets.contains_key(name)) {
-            Some(name) => {
-                Err(format!("the server cannot read its secret {name}; restore the key file, or set it again"))
-            }
-            None => Ok(()),
-        }
+    /// A secret that the run table names and the server has not sent. Nothing may be started without it.
+    pub(crate) fn missing_secret(&self) -> Option<&Slug> {
+        self.run.named_secrets().find(|name| !self.secrets.contains_key(name))
     }
 
     pub(crate) fn fill<'t>(&self, templates: impl IntoIterator<Item = &'t Template>) -> Vec<String> {
         templates.into_iter().map(|template| template.fill(|fact| self.fact(fact))).collect()
     }
 
-    /// It differs whenever the service must be started again to be what is wanted. Its peers are no part of it.
+    /// A digest that differs whenever the service must be started again to be what is wanted. The node's peers are no
+    /// part of the digest. Running services carry it, so a change to how it is computed would restart them all.
     pub(crate) fn release(&self) -> String {
         let Run { image, command, env, files, user, data_path, shm_gb, ulimits, ports, .. } = self.run;
         let texts = [self.fill(command), self.fill(env.values()), self.fill(files.values())];
@@ -127,7 +120,7 @@ impl Launch<'_> {
             ("NODE_DATA", self.fact(&Fact::DataFolder)),
             ("NODE_LOGS", self.fact(&Fact::LogFolder)),
             ("NODE_CONFIG", self.fact(&Fact::ConfigFolder)),
-            ("NODE_MEMBERS_FILE", format!("{}/{MEMBERS_FILE}", self.path(Room::Zone))),
+            ("NODE_MEMBERS_FILE", format!("{}/{MEMBERS_FILE}", self.path(Subfolder::Zone))),
             ("NODE_IS_NEWCOMER", is_newcomer.to_string()),
             ("NODE_PEERS", peers(|_| true)),
             ("NODE_STAYING_PEERS", peers(|peer| !peer.retired)),
@@ -137,25 +130,25 @@ impl Launch<'_> {
         own.chain(self.run.env.keys().map(ToString::to_string).zip(self.fill(self.run.env.values()))).collect()
     }
 
-    /// Only before a start, so that a running service keeps the files of its own release.
+    /// Writes the run table's files. This is done only before a start, so that a running service keeps the files of its own release.
     pub(crate) fn write_config(&self) -> io::Result<()> {
         let files = self.run.files.keys().map(|name| name.as_str()).zip(self.fill(self.run.files.values()));
-        self.folder.write_files(Room::Config, &Vec::from_iter(files))
+        self.folder.write_files(Subfolder::Config, &Vec::from_iter(files))
     }
 
     pub(crate) fn write_members(&self) -> io::Result<()> {
-        self.folder.write_files(Room::Zone, &[(MEMBERS_FILE, serde_json::to_string_pretty(&self.node.members)?)])
+        self.folder.write_files(Subfolder::Zone, &[(MEMBERS_FILE, serde_json::to_string_pretty(&self.node.members)?)])
     }
 
     /// Gives up on a hook that takes too long.
-    pub(crate) async fn in_time<T>(&self, hook: impl Future<Output = T>) -> Result<T, String> {
-        let most = timeout(self.run.hooks.timeout);
-        tokio::time::timeout(most, hook).await.map_err(|_| format!("it took over {}", Span::from(most)))
+    pub(crate) async fn in_time<T>(&self, hook: impl Future<Output = T>) -> Result<T, CommandError> {
+        let most = self.run.hooks.timeout.and_then(Span::duration).unwrap_or(DEFAULT_TIMEOUT);
+        tokio::time::timeout(most, hook).await.or(Err(CommandError::TimedOut(most.into())))
     }
 }
 
-pub(crate) fn timeout(stated: Option<Span>) -> Duration {
-    stated.and_then(Span::duration).unwrap_or(USUAL_TIMEOUT)
+pub(crate) fn stop_timeout(run: Option<&Run>) -> Duration {
+    run.map_or(DEFAULT_TIMEOUT, Run::time_to_stop)
 }
 
 pub(crate) fn address(member: &Member) -> String {

@@ -1,10 +1,11 @@
 //! The agent, which makes one host match the zone.
 //!
-//! It pulls: the server never calls it. Each node has a keeper, which looks at what is and what is wanted, takes one
-//! step, and asks the gate before any that disrupts. Services are no children that die with it. They run on while the
-//! agent restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
+//! The agent polls the server, and the server never calls the agent. Each node has a supervisor, which compares what runs
+//! with what is wanted, takes one step, and asks the gate before any step that disrupts. Services run on while the agent
+//! restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
 
 mod archive;
+mod command;
 mod enrol;
 mod firewall;
 mod folders;
@@ -15,6 +16,10 @@ pub mod huge_pages;
 mod launch;
 mod leases;
 mod link;
+mod main_loop;
+mod node_tasks;
+mod orders;
+mod polling;
 mod runtime;
 mod sampling;
 mod store;
@@ -23,9 +28,10 @@ mod supervisor;
 use std::path::PathBuf;
 
 pub use enrol::{Machine, enrol};
-pub use folders::{adopt, discard};
-pub use host::{run, stop_nodes};
+pub use folders::{adopt, discard, stop_nodes};
 pub use host_operations::Commands;
+pub use main_loop::run;
+pub use runtime::RuntimeOptions;
 pub use store::{Identity, Store};
 use types::Hostname;
 
@@ -36,15 +42,6 @@ async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> 
     let (give, outcome) = tokio::sync::oneshot::channel();
     std::thread::Builder::new().spawn(|| give.send(work()).is_ok())?;
     outcome.await.map_err(std::io::Error::other)
-}
-
-/// What the host's operator lets the agent run nodes with.
-#[derive(Clone)]
-pub struct Means {
-    pub allow_processes: bool,
-    pub docker_socket: PathBuf,
-    /// The Docker network for nodes that have an address of their own. Without one they use the host's network.
-    pub network: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,6 +58,8 @@ pub enum AgentError {
     NoNode { node: Hostname, host: Hostname },
     #[error("no folder here has the id '{0}' and is without a node; `noderepo status` lists those that are")]
     NoStray(String),
+    #[error("the agent does not understand all of its assignment, so it leaves every folder alone; upgrade it")]
+    NotUnderstood,
     #[error(transparent)]
     Server(#[from] api::ClientError),
 }

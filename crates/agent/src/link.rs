@@ -1,80 +1,106 @@
-//! Telling the zone how things are.
+//! Sending heartbeats and requests to the zone.
 //!
-//! Every message has the latest condition of every node, and they go one at a time. So the zone never hears an older
-//! condition after a newer, and judges a deed by the conditions that led to it.
+//! Every heartbeat has the latest condition of every node, and only one is under way at a time. The zone therefore never
+//! hears an older condition after a newer one, and judges a request by the conditions that led to it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use api::zone_v1::{AgentRequest, AssignedNode, Condition, Heartbeat, HeartbeatResponse, StrayFolder};
+use api::zone_v1::{
+    AGENT_PROTOCOL, AgentRequest, AssignedNode, Condition, Heartbeat, HeartbeatResponse, NodeRequest, StrayFolder,
+};
 use api::{Client, ClientError, ErrorCode};
-use blobstore::{DataKey, SecretKey};
+use blobstore::{DataKey, KeyError, SecretKey};
 use tokio::sync::{Mutex, Notify};
 use types::{Hostname, SnapshotId};
 
 use crate::leases::{Lease, Leases, since_boot};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const ASK_AGAIN: Duration = Duration::from_millis(500);
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
-/// After this the keepers look at their nodes again, and then ask anew.
-const LONGEST_DEPARTURE: Duration = Duration::from_mins(15);
+/// After waiting this long for a load balancer to drain a node, the supervisor looks at the node again and asks anew.
+const LONGEST_DRAIN: Duration = Duration::from_mins(15);
 
-/// The zone, as a keeper needs it.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LinkError {
+    /// The zone has denied a request, in these words.
+    #[error("{0}")]
+    Denied(String),
+    #[error("the server does not answer")]
+    Timeout,
+    #[error("the key that the server has sent does not open")]
+    UnusableKey,
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error(transparent)]
+    Key(#[from] KeyError),
+}
+
+impl LinkError {
+    /// Whether the zone has refused this agent because another has its identity.
+    pub(crate) fn is_second_agent(&self) -> bool {
+        matches!(self, Self::Client(ClientError::Refused(body)) if body.code == ErrorCode::Conflict)
+    }
+}
+
+pub(crate) async fn in_time<T>(most: Duration, call: impl Future<Output = Result<T, ClientError>>) -> Result<T, LinkError> {
+    Ok(tokio::time::timeout(most, call).await.or(Err(LinkError::Timeout))??)
+}
+
+/// The zone, as a supervisor needs it.
 pub(crate) trait Link {
-    /// A node has none while it is not to run. The zone hears of a change at once, and of the rest regularly.
+    /// A node has no condition while it is not to run. The zone hears of a change at once, and otherwise regularly.
     fn set_condition(&self, id: &str, condition: Option<Condition>);
 
-    /// The error is the zone's denial, or why it could not be asked.
-    async fn ask(&self, request: AgentRequest) -> Result<(), String>;
+    async fn ask(&self, node: &AssignedNode, request: NodeRequest) -> Result<(), LinkError>;
 
-    async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, String>;
+    async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, LinkError>;
 
     fn lease(&self, node: &AssignedNode) -> Lease;
 }
 
+/// The parts of the agent that can have a status message about the host.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Topic {
     Assignment,
+    NotUnderstood,
     Firewall,
     HostOperations,
     Samples,
 }
 
-pub(crate) struct Uplink {
+pub(crate) struct ServerLink {
     pub(crate) client: Client,
     pub(crate) hostname: Hostname,
-    /// Rung when a condition changes.
+    /// This is notified when the next heartbeat has something new to say.
     pub(crate) news: Notify,
-    /// Rung when the zone says that another agent speaks for this host.
+    /// This is notified when the zone says that another agent speaks for this host.
     pub(crate) displaced: Notify,
     pub(crate) instance: String,
     pub(crate) leases: RefCell<Leases>,
     heard_at: Cell<Instant>,
     strays: RefCell<Option<Vec<StrayFolder>>>,
-    /// What is wrong on the host itself.
     status_messages: RefCell<BTreeMap<Topic, String>>,
     conditions: RefCell<BTreeMap<String, Condition>>,
-    turn: Mutex<()>,
+    sending: Mutex<()>,
 }
 
-impl Uplink {
+impl ServerLink {
     pub(crate) fn new(client: Client, hostname: Hostname, instance: String, leases: Leases) -> Self {
-        let (news, displaced, strays, status_messages, conditions, turn) = Default::default();
-        let (leases, heard_at) = (leases.into(), Instant::now().into());
         Self {
             client,
             hostname,
-            news,
-            displaced,
+            news: Notify::new(),
+            displaced: Notify::new(),
             instance,
-            leases,
-            heard_at,
-            strays,
-            status_messages,
-            conditions,
-            turn,
+            leases: leases.into(),
+            heard_at: Instant::now().into(),
+            strays: RefCell::default(),
+            status_messages: RefCell::default(),
+            conditions: RefCell::default(),
+            sending: Mutex::default(),
         }
     }
 
@@ -84,89 +110,72 @@ impl Uplink {
         }
     }
 
-    pub(crate) fn status_message(&self, topic: Topic, text: Option<String>) {
-        let mut status_messages = self.status_messages.borrow_mut();
-        let before = match text.clone() {
-            Some(text) => status_messages.insert(topic, text),
-            None => status_messages.remove(&topic),
+    pub(crate) fn set_status(&self, topic: Topic, message: Option<String>) {
+        self.set(&self.status_messages, topic, message);
+    }
+
+    fn set<K: Ord, V: Clone + PartialEq>(&self, map: &RefCell<BTreeMap<K, V>>, key: K, value: Option<V>) {
+        let before = match value.clone() {
+            Some(value) => map.borrow_mut().insert(key, value),
+            None => map.borrow_mut().remove(&key),
         };
-        if before != text {
+        if before != value {
             self.news.notify_one();
         }
     }
 
-    /// It grows with the silence and is uneven, so that a whole fleet does not beat on a server that has just come back.
+    /// The pause grows with the silence and has jitter, so that a fleet does not swamp a server that has just come back.
     pub(crate) fn pause_after_failure(&self) -> Duration {
-        (self.heard_at.get().elapsed() / 30).clamp(ASK_AGAIN, 4 * ASK_AGAIN).mul_f64(0.5 + fastrand::f64())
+        (self.heard_at.get().elapsed() / 30).clamp(RETRY_INTERVAL, 4 * RETRY_INTERVAL).mul_f64(0.5 + fastrand::f64())
     }
 
-    /// Leave to stop a node is waited for while the node is taken out of its load balancer.
-    pub(crate) async fn send(&self, request: Option<AgentRequest>) -> Result<(), String> {
+    /// Sends a heartbeat. A request for a suspension is repeated while a load balancer drains the node.
+    pub(crate) async fn send(&self, request: Option<AgentRequest>) -> Result<(), LinkError> {
         let began = Instant::now();
         loop {
             let HeartbeatResponse { denial, is_early, .. } = self.exchange(request.clone()).await?;
-            if !is_early || began.elapsed() > LONGEST_DEPARTURE {
-                return denial.map_or(Ok(()), Err);
+            if !is_early || began.elapsed() > LONGEST_DRAIN {
+                return denial.map_or(Ok(()), |denial| Err(LinkError::Denied(denial)));
             }
-            tokio::time::sleep(ASK_AGAIN).await;
+            tokio::time::sleep(RETRY_INTERVAL).await;
         }
     }
 
-    async fn exchange(&self, request: Option<AgentRequest>) -> Result<HeartbeatResponse, String> {
-        let _turn = self.turn.lock().await;
+    async fn exchange(&self, request: Option<AgentRequest>) -> Result<HeartbeatResponse, LinkError> {
+        let _sending = self.sending.lock().await;
+        let messages = Vec::from_iter(self.status_messages.borrow().values().cloned());
         let heartbeat = Heartbeat {
+            protocol: AGENT_PROTOCOL,
             instance: Some(self.instance.clone()),
             strays: self.strays.borrow().clone(),
-            conditions: Vec::from_iter(self.conditions.borrow().clone()),
-            status_message: self
-                .status_messages
-                .borrow()
-                .values()
-                .cloned()
-                .reduce(|all, next| format!("{all}. Also, {next}")),
+            conditions: self.conditions.borrow().clone(),
+            status_message: (!messages.is_empty()).then(|| messages.join(". Also, ")),
             request,
         };
         let sent_at = since_boot();
-        let response = match tokio::time::timeout(TIMEOUT, self.client.tell(&self.hostname, &heartbeat)).await {
-            Ok(Err(error)) if is_second_agent(&error) => {
-                self.displaced.notify_waiters();
-                Err(error.to_string())
-            }
-            Ok(answer) => answer.map_err(|error| error.to_string()),
-            Err(_) => Err("the server does not answer".into()),
-        };
+        let response = in_time(TIMEOUT, self.client.tell(&self.hostname, &heartbeat)).await;
+        if response.as_ref().is_err_and(LinkError::is_second_agent) {
+            self.displaced.notify_waiters();
+        }
         self.leases.borrow_mut().renew(response.as_ref().map_or(&[], |response| &response.leases), sent_at);
         response.inspect(|_| self.heard_at.set(Instant::now()))
     }
 }
 
-/// Whether the zone has refused this agent because another has its identity.
-pub(crate) fn is_second_agent(error: &ClientError) -> bool {
-    matches!(error, ClientError::Refused(body) if body.code == ErrorCode::Conflict)
-}
-
-impl Link for Uplink {
+impl Link for ServerLink {
     fn set_condition(&self, id: &str, condition: Option<Condition>) {
-        let mut conditions = self.conditions.borrow_mut();
-        let before = match condition.clone() {
-            Some(condition) => conditions.insert(id.into(), condition),
-            None => conditions.remove(id),
-        };
-        if before != condition {
-            self.news.notify_one();
-        }
+        self.set(&self.conditions, id.into(), condition);
     }
 
-    async fn ask(&self, request: AgentRequest) -> Result<(), String> {
-        self.send(Some(request)).await
+    async fn ask(&self, node: &AssignedNode, request: NodeRequest) -> Result<(), LinkError> {
+        self.send(Some(AgentRequest::Node { id: node.member.id.clone(), request })).await
     }
 
-    /// It is sealed to a key that is made for this one answer.
-    async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, String> {
-        let own = SecretKey::generate().map_err(|error| error.to_string())?;
-        let answer = tokio::time::timeout(TIMEOUT, self.client.snapshot_key(node, id, own.public().to_string())).await;
-        let answer = answer.map_err(|_| "the server does not answer")?.map_err(|error| error.to_string())?;
-        own.open(id, &answer.sealed_shared_key).ok_or("the key that the server has sent does not open".into())
+    /// The server seals the snapshot's key to a key that is made for this one answer.
+    async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, LinkError> {
+        let own = SecretKey::generate()?;
+        let answer = in_time(TIMEOUT, self.client.snapshot_key(node, id, own.public().to_string())).await?;
+        own.open(id, &answer.sealed_shared_key).ok_or(LinkError::UnusableKey)
     }
 
     fn lease(&self, node: &AssignedNode) -> Lease {

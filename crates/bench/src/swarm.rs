@@ -1,8 +1,8 @@
-//! An agent for each host, which runs nothing and says that all is well.
+//! An agent for each host, which runs nothing and reports that every node is healthy.
 //!
-//! Each speaks the real protocol through the real client: it holds a long poll, reports as often as it is told to and
-//! whenever it has news, and pushes a sample of each node. A hundred share an HTTP/2 connection, since one machine has
-//! too few ports and files for more.
+//! Each agent speaks the real protocol through the real client: it holds a long poll, reports as often as it is told to
+//! and whenever it has news, and pushes a sample of each node. A hundred agents share an HTTP/2 connection, since one
+//! machine has too few ports and files for more connections.
 
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use api::Client;
-use api::zone_v1::{Condition, Heartbeat, Poll, Sample, Samples};
+use api::zone_v1::{AGENT_PROTOCOL, Condition, Heartbeat, Poll, Sample, Samples};
 use serde::Deserialize;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
@@ -22,7 +22,7 @@ use crate::{BenchResult, fleet};
 const AGENTS_ON_A_CONNECTION: u32 = 100;
 const AFTER_FAILURE: Duration = Duration::from_secs(1);
 
-/// It has a thread of its own, so that it delays no request that is timed.
+/// The swarm has a thread of its own, so that it delays no request that is timed.
 pub(crate) struct Swarm {
     runtime: Option<Runtime>,
     pub(crate) counters: Arc<Counters>,
@@ -38,7 +38,7 @@ pub(crate) struct Counters {
 }
 
 impl Counters {
-    /// How long those took that were sent since this was last asked.
+    /// The durations of the heartbeats that were sent since the last call.
     pub(crate) fn heartbeats(&self) -> Vec<Duration> {
         std::mem::take(&mut self.heartbeats.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -53,7 +53,7 @@ impl Counters {
     }
 }
 
-/// As much of one as is needed.
+/// The part of an assignment that the swarm needs.
 #[derive(Deserialize)]
 struct Assignment {
     digest: String,
@@ -72,8 +72,7 @@ struct AssignedNode {
 /// What an agent keeps of its assignment.
 #[derive(Default)]
 struct Orders {
-    /// Each with its id.
-    nodes: Vec<(String, Hostname)>,
+    nodes: Vec<AssignedNode>,
     report_every: Duration,
     sample_every: Duration,
 }
@@ -85,7 +84,7 @@ struct Agent {
 }
 
 impl Swarm {
-    /// All come at once, as they do when a server has restarted.
+    /// All agents come at once, as they do when a server has restarted.
     pub(crate) fn start(server: SocketAddr, hosts: u32, secret: &str) -> BenchResult<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let spawner = runtime.handle().clone();
@@ -115,7 +114,7 @@ impl Agent {
     }
 
     async fn listen(&self, orders: watch::Sender<Orders>) {
-        let mut poll = Poll::default();
+        let mut poll = Poll { protocol: Some(AGENT_PROTOCOL), ..Poll::default() };
         loop {
             let answer = self.client.next_assignment(&self.host, &poll).await;
             let Some(Assignment { digest, nodes, report_every_ms, sample_every }) =
@@ -123,13 +122,12 @@ impl Agent {
             else {
                 continue;
             };
-            let active = nodes.into_iter().filter(|node| node.state == State::Active);
             orders.send_replace(Orders {
-                nodes: active.map(|node| (node.id, node.hostname)).collect(),
+                nodes: nodes.into_iter().filter(|node| node.state == State::Active).collect(),
                 report_every: Duration::from_millis(report_every_ms),
                 sample_every: sample_every.map_or(Duration::MAX, Into::into),
             });
-            poll.seen = digest;
+            poll.seen = Some(digest);
         }
     }
 
@@ -138,11 +136,11 @@ impl Agent {
         while !self.beat(&orders).await {}
         self.counters.arrived.fetch_add(1, Relaxed);
         // Real agents have started at different times.
-        let (mut share, mut until_samples) =
-            (fastrand::f64(), orders.borrow().sample_every.mul_f64(fastrand::f64() * 0.99));
+        let mut share = fastrand::f64();
+        let mut until_samples = orders.borrow().sample_every.mul_f64(fastrand::f64() * 0.99);
         loop {
-            let (began, pause) =
-                (Instant::now(), orders.borrow().report_every.mul_f64(std::mem::replace(&mut share, 1.0)));
+            let began = Instant::now();
+            let pause = orders.borrow().report_every.mul_f64(std::mem::replace(&mut share, 1.0));
             let _ = timeout(pause, orders.changed()).await;
             while !self.beat(&orders).await {}
             until_samples = until_samples.saturating_sub(began.elapsed());
@@ -155,29 +153,29 @@ impl Agent {
 
     async fn beat(&self, orders: &watch::Receiver<Orders>) -> bool {
         let healthy = Condition { caught_up: true, safe_to_stop: true, ..Condition::default() };
-        let conditions = orders.borrow().nodes.iter().map(|(id, _)| (id.clone(), healthy.clone())).collect();
+        let conditions = orders.borrow().nodes.iter().map(|node| (node.id.clone(), healthy.clone())).collect();
+        let heartbeat = Heartbeat { protocol: AGENT_PROTOCOL, conditions, ..Heartbeat::default() };
         let began = Instant::now();
-        let response = Box::pin(self.client.tell(&self.host, &Heartbeat { conditions, ..Heartbeat::default() })).await;
+        let response = Box::pin(self.client.tell(&self.host, &heartbeat)).await;
         self.counters.heartbeats.lock().unwrap_or_else(PoisonError::into_inner).push(began.elapsed());
         self.counters.count(response).await.is_some()
     }
 
     async fn push_samples(&self, orders: &watch::Receiver<Orders>) {
-        let sample = |(_, hostname): &(_, Hostname)| Sample {
+        let sample = |node: &AssignedNode| Sample {
             cpu: fastrand::f64() / 2.0,
             memory: 0.5,
             disk: 0.3,
-            ..Sample::of(hostname.clone())
+            ..Sample::of(node.hostname.clone())
         };
         let samples = Vec::from_iter(orders.borrow().nodes.iter().map(sample));
         if !samples.is_empty() {
-            // It is refused if the nodes have all gone meanwhile.
-            let outcome = Box::pin(self.client.push(&Samples { samples })).await.map(drop);
-            self.counters
-                .count(
-                    outcome.or_else(|error| if let api::ClientError::Refused(_) = error { Ok(()) } else { Err(error) }),
-                )
-                .await;
+            let outcome = match Box::pin(self.client.push(&Samples { samples })).await {
+                // The server refuses the samples if the nodes have all gone meanwhile.
+                Err(api::ClientError::Refused(_)) => Ok(()),
+                outcome => outcome.map(drop),
+            };
+            self.counters.count(outcome).await;
         }
     }
 }

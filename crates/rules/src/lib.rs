@@ -7,6 +7,7 @@
 pub mod acl;
 pub mod agents;
 pub mod archives;
+pub mod assignment;
 pub mod autoscaling;
 pub mod balancing;
 pub mod buying;

@@ -13,7 +13,7 @@ use crate::Vault;
 use crate::certificates::Expiries;
 use crate::error::Refusal;
 use crate::limits::Limits;
-use crate::zone_v1::Told;
+use crate::zone_v1::SentAssignments;
 
 /// The server's shared state. It is behind one pointer, because each request clones it several times.
 #[derive(Clone)]
@@ -28,7 +28,7 @@ pub(crate) struct Parts {
     pub(crate) requests: prometheus::HistogramVec,
     pub(crate) stopping: watch::Receiver<bool>,
     pub(crate) limits: Limits,
-    pub(crate) told: Told,
+    pub(crate) sent_assignments: SentAssignments,
     pub(crate) expiries: Expiries,
 }
 

@@ -82,10 +82,10 @@ pub async fn serve(
     let requests = metrics::request_meter().map_err(io::Error::other)?;
     let limiter = ConnectionLimiter::new(engine.is_shared(), is_secure && tls.is_none(), tls.is_none());
     let limits = limits::Limits::new();
-    let told = zone_v1::Told::default();
+    let sent_assignments = zone_v1::SentAssignments::default();
     let expiries = certificates::Expiries::default();
     tls.iter().for_each(|tls| tls.note_expiry(&expiries));
-    let app = App::new(app::Parts { engine, vault, peers, url, is_secure, requests, stopping, limits, told, expiries });
+    let app = App::new(app::Parts { engine, vault, peers, url, is_secure, requests, stopping, limits, sent_assignments, expiries });
     let router = router::router(&app).with_state(app.clone());
     // These layers come before routing, since they change the path and the method that are routed on.
     let service = tower::ServiceBuilder::new()

@@ -1,126 +1,155 @@
-//! What a cluster's nodes run. A zone keeps this as its owner wrote it, and agents act on it.
+//! What a cluster's nodes run. A zone keeps this table as its owner wrote it, and agents act on it.
+//!
+//! An owner's document may have only known keys. A stored table may have keys from a newer version of noderepo, which
+//! are kept and passed on to agents.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, schema_for};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::{
-    ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, Template, Ulimit, User,
+    ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, Template, Ulimit, UnreadEntry,
+    User, read_leniently,
 };
 
-/// A program and its arguments. No shell reads them.
+/// A program and its arguments, which no shell interprets.
 pub type CommandLine = Vec<Template>;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Run {
+    /// The container image. Without an image, which is the default, the command runs as a plain process.
     #[serde(skip_serializing_if = "is_default")]
     pub image: Option<Image>,
+    /// The login for the image's registry. By default the host's credential helper is asked.
     #[serde(skip_serializing_if = "is_default")]
     pub login: Option<Login>,
-    /// With an image, it takes the place of the image's own.
+    /// The service's program and arguments. The default is the image's own command.
     #[serde(skip_serializing_if = "is_default")]
     pub command: CommandLine,
+    /// The user that the container runs as. The default is the image's own user.
     #[serde(skip_serializing_if = "is_default")]
     pub user: Option<User>,
-    /// Where the container has the data folder.
+    /// The path of the data folder in the container. The default is `/node/data`.
     #[serde(skip_serializing_if = "is_default")]
     pub data_path: Option<ContainerPath>,
+    /// The size of the container's `/dev/shm`. The default is the engine's.
     #[serde(skip_serializing_if = "is_default")]
     pub shm_gb: Option<Quantity>,
-    /// -1 is no limit.
+    /// The service's resource limits, where -1 means no limit. By default the limits are inherited.
     #[serde(skip_serializing_if = "is_default")]
     pub ulimits: BTreeMap<Ulimit, i64>,
-    /// Between asking the service to stop and killing it.
+    /// The time between asking the service to stop and killing it. The default is 30s.
     #[serde(skip_serializing_if = "is_default")]
     pub stop_timeout: Option<Span>,
-    /// For how long a node that is started must stay well before it is counted on.
+    /// The time for which a started node must stay healthy before the zone counts on it. The default is 10s.
     #[serde(skip_serializing_if = "is_default")]
     pub settle: Option<Span>,
-    /// An agent that has been cut off for this long stops the node.
+    /// An agent that has been cut off from the zone for this long stops the node. By default the node runs on.
     #[serde(skip_serializing_if = "is_default")]
     pub lease: Option<Span>,
-    /// Nodes that share an address cannot share a port.
+    /// The service's ports by name, none by default. Nodes that share an address cannot share a port.
     #[serde(skip_serializing_if = "is_default")]
     pub ports: BTreeMap<Slug, Port>,
+    /// Variables for the service and its hooks, besides the agent's own. There are none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub env: BTreeMap<EnvName, Template>,
+    /// The files that the agent writes to the node's config folder. There are none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub files: BTreeMap<FileName, Template>,
-    /// Without one, a node is well while it runs.
+    /// The service's health check. By default a node is healthy while it runs.
     #[serde(skip_serializing_if = "is_default")]
     pub health: Option<HealthCheck>,
+    /// The commands that the agent runs at points in a node's life. There are none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub hooks: Hooks,
+    /// The service's own metrics. By default autoscaling uses only the agent's measurements.
     #[serde(skip_serializing_if = "is_default")]
     pub metrics: Option<Scrape>,
+    /// The keys of a stored table that only a newer version knows.
+    #[serde(skip)]
+    pub unread: Vec<UnreadEntry>,
 }
 
 /// Where a service publishes for Prometheus, and which of its figures autoscaling is to go by.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Scrape {
+    /// The name of the port that serves the page.
     pub port: Slug,
+    /// The path of the page. The default is `/metrics`.
     #[serde(skip_serializing_if = "is_default")]
     pub path: Option<String>,
-    /// This and the next are counters.
+    /// A counter of the queries that the node has served. There is none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub queries: Option<Selector>,
+    /// A counter of the writes that the node has served. There is none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub writes: Option<Selector>,
-    /// This and the next are shares, which take the place of the agent's own measurements.
+    /// The share of the node's memory that is in use. The default is the agent's own measurement.
     #[serde(skip_serializing_if = "is_default")]
     pub memory: Option<Selector>,
+    /// The share of the node's disk that is in use. The default is the agent's own measurement.
     #[serde(skip_serializing_if = "is_default")]
     pub disk: Option<Selector>,
-    /// 0 while the node is out of rotation.
+    /// A gauge that is 0 while the node is out of rotation. By default a healthy node is in rotation.
     #[serde(skip_serializing_if = "is_default")]
     pub in_service: Option<Selector>,
-    /// Above 0 while it moves data.
+    /// A gauge that is above 0 while the node moves data. There is none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub redistributing: Option<Selector>,
 }
 
-/// For the registry of an image. The password is a secret's value, so that it is never in a document.
+/// The login for an image's registry. The password is a secret's value, so that it is never in a document.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Login {
+    /// The user's name at the registry.
     pub user: String,
+    /// The name of the secret that has the password.
     pub secret: Slug,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum HealthCheck {
+    /// A request for this path on the named port must succeed.
     Http { port: Slug, path: String },
+    /// The named port must accept a connection.
     Tcp(Slug),
+    /// The command must exit with 0.
     Command(CommandLine),
 }
 
-/// Each says yes, or that it is done, by exiting with 0. It is run again until it does, so it must bear repeating.
+/// A hook says yes, or that it is done, by exiting with 0. The agent runs a hook again until it does, so a hook must be
+/// safe to repeat. No hook has a default.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Hooks {
+    /// The time after which the agent gives up on a hook. The default is 30s.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<Span>,
-    /// Before the first start of a node that comes to a cluster which is there already.
+    /// Runs before the first start of a node that comes to an existing cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub join: CommandLine,
+    /// Says whether the node has caught up with its cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub caught_up: CommandLine,
+    /// Says whether the cluster can do without the node now.
     #[serde(skip_serializing_if = "is_default")]
     pub safe_to_stop: CommandLine,
-    /// Once the gate has allowed a restart. It is run once, and the node is stopped even if it fails.
+    /// Runs once after the gate has allowed a restart. The node is stopped even if this hook fails.
     #[serde(skip_serializing_if = "is_default")]
     pub before_stop: CommandLine,
-    /// It prints the node's role.
+    /// Prints the node's role.
     #[serde(skip_serializing_if = "is_default")]
     pub role: CommandLine,
-    /// On a node that is retired.
+    /// Runs on a retired node, and says whether the node has handed over its data.
     #[serde(skip_serializing_if = "is_default")]
     pub drain: CommandLine,
-    /// On the members of a quorum, for one that is gone for good.
+    /// Runs on the members of a quorum, to remove a member that is gone for good.
     #[serde(skip_serializing_if = "is_default")]
     pub forget: CommandLine,
 }
@@ -130,25 +159,55 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 impl Run {
-    /// The most bytes that its commands, variables and files may have together, once they are filled in.
+    /// The most bytes that a table's commands, variables and files may have together, once they are filled in.
     pub const LARGEST_FILLED: usize = 8 << 20;
 
-    /// Whether agents run its nodes. A table with only ports leaves that to others.
+    /// Reads a stored table, and keeps the keys that this version does not know. A known key or hook with an unreadable
+    /// value is refused, since the zone would otherwise decide as if the table lacked it.
+    pub fn from_stored(json: &str) -> Option<Self> {
+        serde_json::from_str(json).ok().or_else(|| {
+            let (run, unread) = read_leniently(serde_json::from_str(json).ok()?)?;
+            let is_known = |UnreadEntry { parent, key, .. }: &UnreadEntry| {
+                let table = if parent == "/hooks" { schema_for!(Hooks) } else { schema_for!(Run) };
+                matches!(parent.as_str(), "" | "/hooks") && table.pointer(&format!("/properties/{key}")).is_some()
+            };
+            (!unread.iter().any(is_known)).then_some(Self { unread, ..run })
+        })
+    }
+
+    /// The table as it is stored and sent to agents, with the keys that only a newer version knows.
+    pub fn to_stored(&self) -> Value {
+        let mut json = serde_json::to_value(self).unwrap_or_default();
+        for UnreadEntry { parent, key, value } in self.unread.iter().rev() {
+            let mut entry = &mut json;
+            for key in parent.split('/').skip(1).chain([key.as_str()]) {
+                // A port that has only its number is written as that number, and becomes a table again here.
+                if !entry.is_object() && !entry.is_null() {
+                    *entry = Value::from_iter([("number", entry.take())]);
+                }
+                entry = &mut entry[key];
+            }
+            *entry = value.clone();
+        }
+        json
+    }
+
+    /// Whether agents run the cluster's nodes. A table with only ports leaves that to other tools.
     pub fn is_for_agents(&self) -> bool {
         self.image.is_some() || !self.command.is_empty()
     }
 
-    /// Between asking the service to stop and killing it.
+    /// The time between asking the service to stop and killing it.
     pub fn time_to_stop(&self) -> std::time::Duration {
         self.stop_timeout.and_then(Span::duration).unwrap_or(std::time::Duration::from_secs(30))
     }
 
-    /// From the last renewal of its lease until the service has surely stopped, if it has a lease.
+    /// The time from the last renewal of a lease until the service has surely stopped, if the table has a lease.
     pub fn lease_with_stop(&self) -> Option<Span> {
         Some((self.lease?.duration()? + self.time_to_stop()).into())
     }
 
-    /// Every port that it refers to by name.
+    /// Every port that the table refers to by name.
     pub fn named_ports(&self) -> impl Iterator<Item = &Slug> {
         let checked = match &self.health {
             Some(HealthCheck::Http { port, .. } | HealthCheck::Tcp(port)) => Some(port),
@@ -158,13 +217,13 @@ impl Run {
         filled_in.chain(checked).chain(self.metrics.as_ref().map(|scrape| &scrape.port))
     }
 
-    /// Every secret that its nodes need, each once.
+    /// Every secret that the table names, each once.
     pub fn named_secrets(&self) -> impl Iterator<Item = &Slug> {
         let filled_in = self.facts().filter_map(|fact| if let Fact::Secret(name) = fact { Some(name) } else { None });
         BTreeSet::from_iter(filled_in.chain(self.login.as_ref().map(|login| &login.secret))).into_iter()
     }
 
-    /// The bytes of all its commands, variables and files, given the length of each fact.
+    /// The bytes of all the table's commands, variables and files, given the length of each fact.
     pub fn filled_length(&self, length_of: impl Fn(&Fact) -> usize) -> usize {
         self.templates().map(|template| template.filled_length(&length_of)).sum()
     }
@@ -178,5 +237,18 @@ impl Run {
         let check = if let Some(HealthCheck::Command(command)) = &self.health { Some(command) } else { None };
         let commands = [&self.command, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
         commands.into_iter().chain(check).flatten().chain(self.env.values()).chain(self.files.values())
+    }
+}
+
+#[test]
+fn a_stored_table_keeps_the_keys_of_a_newer_version_and_an_owners_table_has_none() {
+    let newer = serde_json::json!({"command": ["serve"], "sandbox": {"kind": "strict"}, "hooks": {"warm": ["true"]},
+        "ports": {"sql": {"number": 5432, "protocol": "udp"}}, "health": {"http": {"port": "sql", "path": "/", "tls": true}}});
+    let run = Run::from_stored(&newer.to_string()).unwrap();
+    assert!(run.is_for_agents() && run.health.is_some() && run.ports.len() == 1);
+    assert_eq!(run.to_stored(), newer);
+    assert!(serde_json::from_value::<Run>(newer).is_err());
+    for unreadable in [r#"{"lease": "soon"}"#, r#"{"hooks": {"drain": ["{{node.rack}}"]}}"#, "[7]", "{"] {
+        assert_eq!(Run::from_stored(unreadable), None);
     }
 }

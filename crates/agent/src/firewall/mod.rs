@@ -1,8 +1,8 @@
 //! Enforcing access control lists with nftables.
 //!
 //! There is one table on the host, and one in each container that has a network of its own. A table is replaced in one
-//! transaction, so the old rules stay if that fails. It touches only what is sent to a node. The first packet of a
-//! connection is not all that is judged, so a peer that is struck off loses the connections that it has.
+//! transaction, so the old rules stay if that fails. A table judges only what is sent to a node. It judges every packet
+//! of a connection, so a peer that is struck off loses the connections that it has.
 
 mod ownership;
 mod sockets;
@@ -11,24 +11,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::net::IpAddr;
 
-use api::zone_v1::{Admission, AssignedNode};
+use api::zone_v1::{AclSource, NodeAcl, AssignedNode};
 use ipnet::IpNet;
 use tokio::process::Command;
 
 use self::ownership::Ownership;
 use self::sockets::{Listener, Protocol};
-use crate::runtime::{Runtimes, run_on_host};
+use crate::command::{CommandError, run_on_host};
+use crate::runtime::Runtimes;
 use crate::store::{self, Store};
 
-/// Declaring it first lets it be deleted whether or not it is there.
+/// Declaring the table first lets it be deleted whether or not it exists.
 const CLEAR: &str = "table inet noderepo\ndelete table inet noderepo\n";
 
-/// It is in the data folder while the host may have the table.
+/// This file is in the data folder while the host may have the table.
 const MARK: &str = "firewall";
 
 #[derive(Default)]
 pub(crate) struct Firewall {
-    /// The scripts that are in force, by the process whose namespace they are in. The host's has none.
+    /// The scripts that are in force, by the process whose namespace they are in. The host's script has no process.
     scripts: BTreeMap<Option<i64>, String>,
     sockets: Ownership,
 }
@@ -44,16 +45,17 @@ impl Firewall {
         store: &Store,
         runtime: &Runtimes,
         nodes: &[AssignedNode],
-    ) -> Result<(), String> {
-        store::write(&store.root().join(MARK), b"").map_err(|error| error.to_string())?;
-        let admissions = || nodes.iter().filter_map(|node| Some((node, node.admission.as_ref()?)));
-        self.sockets.update(store, runtime, &Vec::from_iter(admissions())).await;
-        let mut wanted = vec![(None, for_host(admissions().map(|(_, admission)| admission).collect(), &self.sockets))];
-        for (node, admission) in admissions() {
+    ) -> Result<(), CommandError> {
+        store::write(&store.root().join(MARK), b"")?;
+        let acls = || nodes.iter().filter_map(|node| Some((node, node.acl.as_ref()?)));
+        self.sockets.update(store, runtime, &Vec::from_iter(acls())).await;
+        let mut wanted = vec![(None, for_host(acls().map(|(_, acl)| acl).collect(), &self.sockets))];
+        for (node, acl) in acls() {
             let process = runtime.own_network(&store.node(&node.member.id)).await;
-            wanted.extend(process.map(|process| (Some(process), for_container(admission))));
+            wanted.extend(process.map(|process| (Some(process), for_container(acl))));
         }
-        let (before, mut outcome) = (std::mem::take(&mut self.scripts), Ok(()));
+        let before = std::mem::take(&mut self.scripts);
+        let mut outcome = Ok(());
         for (process, script) in wanted {
             match if before.get(&process) == Some(&script) { Ok(()) } else { apply(process, &script).await } {
                 Ok(()) => drop(self.scripts.insert(process, script)),
@@ -64,8 +66,8 @@ impl Firewall {
     }
 }
 
-/// Rules that nobody keeps would shut out every new peer. Those in containers go with the containers.
-pub(crate) async fn remove(store: &Store, runtime: &Runtimes) -> Result<(), String> {
+/// Removes the rules of an earlier run, since rules that nobody updates would shut out every new peer.
+pub(crate) async fn remove(store: &Store, runtime: &Runtimes) -> Result<(), CommandError> {
     let mark = store.root().join(MARK);
     if !mark.exists() {
         return Ok(());
@@ -75,10 +77,11 @@ pub(crate) async fn remove(store: &Store, runtime: &Runtimes) -> Result<(), Stri
             apply(Some(process), CLEAR).await?;
         }
     }
-    apply(None, CLEAR).await.and_then(|()| std::fs::remove_file(mark).map_err(|error| error.to_string()))
+    apply(None, CLEAR).await?;
+    Ok(std::fs::remove_file(mark)?)
 }
 
-async fn apply(process: Option<i64>, script: &str) -> Result<(), String> {
+async fn apply(process: Option<i64>, script: &str) -> Result<(), CommandError> {
     let mut command = Command::new(if process.is_some() { "nsenter" } else { "nft" });
     command
         .args(process.iter().flat_map(|process| [format!("--net=/proc/{process}/ns/net"), "nft".into()]))
@@ -87,16 +90,17 @@ async fn apply(process: Option<i64>, script: &str) -> Result<(), String> {
 }
 
 /// Nodes with addresses of their own come first, since any port is theirs there. The host's own services come next.
-fn for_host(admissions: Vec<&Admission>, sockets: &Ownership) -> String {
-    let (mut by_address, mut by_port) = (Vec::new(), Vec::new());
-    for (number, Admission { addresses, ports, reserved_ports, .. }) in admissions.iter().enumerate() {
+fn for_host(acls: Vec<&NodeAcl>, sockets: &Ownership) -> String {
+    let mut by_address = Vec::new();
+    let mut by_port = Vec::new();
+    for (number, NodeAcl { addresses, ports, reserved_ports, .. }) in acls.iter().enumerate() {
         by_address.extend(addresses.iter().map(|it| format!("{} daddr {it} goto node{number}", family(it))));
         let in_use = reserved_ports.iter().filter(|&&port| sockets.of_nodes.iter().any(|it| it.port == port));
         let ports = set(ports.iter().chain(in_use)).filter(|_| addresses.is_empty());
         by_port.extend(ports.map(|ports| format!("meta l4proto {{ tcp, udp }} th dport {ports} goto node{number}")));
     }
     let of_host = BTreeSet::from_iter(sockets.of_host.iter().filter_map(|it| exemption(it, &sockets.of_nodes)));
-    table([by_address, Vec::from_iter(of_host), by_port].concat(), &admissions)
+    table([by_address, Vec::from_iter(of_host), by_port].concat(), &acls)
 }
 
 /// Accepts what is sent to a socket of the host's, and nothing that a node's socket on the same port would get.
@@ -117,11 +121,11 @@ fn family(address: &IpAddr) -> &'static str {
     if address.is_ipv4() { "ip" } else { "ip6" }
 }
 
-fn for_container(admission: &Admission) -> String {
-    table(vec!["iif lo accept".into(), "goto node0".into()], &[admission])
+fn for_container(acl: &NodeAcl) -> String {
+    table(vec!["iif lo accept".into(), "goto node0".into()], &[acl])
 }
 
-fn table(sorting: Vec<String>, admissions: &[&Admission]) -> String {
+fn table(sorting: Vec<String>, acls: &[&NodeAcl]) -> String {
     let always = [
         "type filter hook input priority filter; policy accept;",
         "ct direction reply accept",
@@ -132,23 +136,21 @@ fn table(sorting: Vec<String>, admissions: &[&Admission]) -> String {
     ];
     let chain = |name: String, rules: Vec<String>| format!("  chain {name} {{\n    {}\n  }}\n", rules.join("\n    "));
     let nodes: String =
-        admissions.iter().enumerate().map(|(number, it)| chain(format!("node{number}"), rules(it))).collect();
+        acls.iter().enumerate().map(|(number, it)| chain(format!("node{number}"), rules(it))).collect();
     let input = chain("input".into(), always.map(String::from).into_iter().chain(sorting).collect());
     format!("{CLEAR}table inet noderepo {{\n{nodes}{input}}}\n")
 }
 
-/// The rest is rejected and not dropped, so that a caller learns of it at once.
-fn rules(Admission { sources, tcp_ports, udp_ports, .. }: &Admission) -> Vec<String> {
+/// The rules for one node. Whatever they do not accept is rejected and not dropped, so that a caller learns of it at once.
+fn rules(NodeAcl { sources, tcp_ports, udp_ports, .. }: &NodeAcl) -> Vec<String> {
     let mut groups = BTreeMap::<_, BTreeSet<&IpNet>>::new();
-    for (source, ports) in sources {
-        groups.entry((family(&source.addr()), ports)).or_default().insert(source);
+    for AclSource { network, ports } in sources {
+        groups.entry((family(&network.addr()), ports)).or_default().insert(network);
     }
     let from = groups.into_iter().filter_map(|((family, ports), sources)| {
         let ports = ports.as_ref().map_or(Some(String::new()), |ports| Some(format!(" tcp dport {}", set(ports)?)))?;
-        Some(format!(
-            "{family} saddr {}{ports} accept",
-            set(IpNet::aggregate(&sources.into_iter().copied().collect()))?
-        ))
+        let networks = set(IpNet::aggregate(&sources.into_iter().copied().collect()))?;
+        Some(format!("{family} saddr {networks}{ports} accept"))
     });
     let open = [("tcp", tcp_ports), ("udp", udp_ports)]
         .map(|(protocol, ports)| Some(format!("{protocol} dport {} accept", set(ports)?)));
@@ -157,7 +159,7 @@ fn rules(Admission { sources, tcp_ports, udp_ports, .. }: &Admission) -> Vec<Str
         .collect()
 }
 
-/// There is no empty one.
+/// A set in the syntax of nftables, which has no empty set.
 fn set(items: impl IntoIterator<Item: Display + Ord>) -> Option<String> {
     let items = Vec::from_iter(BTreeSet::from_iter(items).iter().map(ToString::to_string));
     (!items.is_empty()).then(|| format!("{{ {} }}", items.join(", ")))

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use api::zone_v1::{Admission, AssignedNode};
+use api::zone_v1::{NodeAcl, AssignedNode};
 
 use super::sockets::{self, Listener};
 use crate::runtime::Runtimes;
@@ -31,8 +31,8 @@ impl Ownership {
     }
 
     /// Finding a socket's owner is slow, so that is done only for sockets that are new since the last time.
-    pub(super) async fn update(&mut self, store: &Store, runtime: &Runtimes, nodes: &[(&AssignedNode, &Admission)]) {
-        let sharing = Vec::from_iter(nodes.iter().filter(|(_, admission)| admission.addresses.is_empty()));
+    pub(super) async fn update(&mut self, store: &Store, runtime: &Runtimes, nodes: &[(&AssignedNode, &NodeAcl)]) {
+        let sharing = Vec::from_iter(nodes.iter().filter(|(_, acl)| acl.addresses.is_empty()));
         let declaring = |port: u16| {
             sharing.iter().filter(move |(_, it)| it.ports.contains(&port) || it.reserved_ports.contains(&port))
         };
@@ -40,11 +40,11 @@ impl Ownership {
         self.ports = sharing.iter().flat_map(|(_, it)| it.ports.iter().chain(&it.reserved_ports)).copied().collect();
         for listener in self.listeners() {
             let mut is_of_node = known.of_nodes.contains(&listener);
-            for (node, admission) in declaring(listener.port) {
+            for (node, acl) in declaring(listener.port) {
                 is_of_node = is_of_node
                     || match node.run {
                         // The agent does not know the processes of a service that other tools run.
-                        None => admission.ports.contains(&listener.port),
+                        None => acl.ports.contains(&listener.port),
                         Some(_) => !known.of_host.contains(&listener) && holds(store, runtime, node, listener).await,
                     };
             }
@@ -62,6 +62,6 @@ impl Ownership {
 async fn holds(store: &Store, runtime: &Runtimes, node: &AssignedNode, listener: Listener) -> bool {
     match runtime.processes(&store.node(&node.member.id)).await {
         Ok(processes) => processes.into_iter().flat_map(sockets::held_by).any(|inode| inode == listener.inode),
-        Err(_) => node.admission.as_ref().is_some_and(|it| it.ports.contains(&listener.port)),
+        Err(_) => node.acl.as_ref().is_some_and(|it| it.ports.contains(&listener.port)),
     }
 }

@@ -1,37 +1,72 @@
-//! What runs a node's service.
+//! The two runtimes that can run a node's service: Docker containers and plain processes.
 
 mod docker;
 mod process;
 
 use std::io;
-use std::path::Path;
-use std::process::Stdio;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use api::zone_v1::{Cpu, Generations};
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::Command;
-use types::CommandLine;
+use types::{Blame, CommandLine, Image, Slug};
 
 use self::docker::Containers;
 use self::process::Processes;
-use crate::Means;
+use crate::command::CommandResult;
 use crate::launch::{Environment, Launch};
+use crate::link::LinkError;
 use crate::store::NodeFolder;
 
-/// Why a service cannot be started yet.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum NotReady {
-    /// This host cannot run it, and another might.
-    #[error("{0}")]
-    Host(String),
-    /// It waits for something that any host would wait for, such as its image or its lease.
-    #[error("{0}")]
-    Waiting(String),
+/// What the host's operator lets the agent run nodes with.
+#[derive(Clone)]
+pub struct RuntimeOptions {
+    pub allow_processes: bool,
+    pub docker_socket: PathBuf,
+    /// The Docker network for nodes that have an address of their own. Without one they use the host's network.
+    pub network: Option<String>,
 }
 
-/// What a service was started as.
+/// Why a service cannot be started or replaced yet.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NotReady {
+    #[error("its agent may not run plain processes; name an image, or start the agent with --allow-processes")]
+    ProcessesForbidden,
+    #[error(transparent)]
+    NoEngine(io::Error),
+    #[error(transparent)]
+    ImageUnknown(io::Error),
+    #[error("its image {0} is being pulled")]
+    Pulling(Image),
+    #[error("its image {image} cannot be pulled. {cause}")]
+    PullFailed { image: Image, cause: Arc<io::Error> },
+    #[error("the server cannot read its secret {0}; restore the key file, or set it again")]
+    MissingSecret(Slug),
+    #[error("the zone has yet to confirm its lease")]
+    LeaseUnconfirmed,
+    #[error("it is retired, and has never run")]
+    NeverRun,
+    #[error("its data is half replaced; restore a snapshot, or fail it")]
+    Torn,
+    #[error("its data is lost")]
+    DataLost,
+    #[error(transparent)]
+    Zone(LinkError),
+}
+
+impl NotReady {
+    /// The agent is to blame if another host might run the service. Nobody is to blame if any host would have to wait.
+    pub(crate) fn blame(&self) -> Blame {
+        match self {
+            Self::ProcessesForbidden | Self::NoEngine(_) => Blame::Agent,
+            Self::Torn => Blame::Node,
+            _ => Blame::Nobody,
+        }
+    }
+}
+
+/// The release and generations with which a service was started.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct RunningRevision {
     pub(crate) release: String,
@@ -42,13 +77,13 @@ pub(crate) struct RunningRevision {
 /// What a service has used since it was started, and holds now.
 pub(crate) struct Consumption {
     pub(crate) cpu: Duration,
-    /// Without cached files, which fill whatever memory a service is given.
+    /// The memory in use without cached files, which fill whatever memory a service is given.
     pub(crate) memory_bytes: u64,
 }
 
 /// A runtime finds a service by the node's folder, whichever agent started it.
 pub(crate) trait Runtime {
-    /// Sets about fetching what a start needs, and says why there can be none yet.
+    /// Begins to fetch what a start needs, and fails while the service cannot be started yet.
     async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady>;
 
     /// What runs for a node, if anything does.
@@ -59,15 +94,14 @@ pub(crate) trait Runtime {
     /// Changes the CPU of a service as it runs.
     async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()>;
 
-    /// It returns once nothing of the service is left, and kills what is left after `patience`.
-    async fn stop(&self, folder: &NodeFolder, patience: Duration) -> io::Result<()>;
+    /// Stops a service, and returns once nothing of it is left. Whatever is left after `timeout` is killed.
+    async fn stop(&self, folder: &NodeFolder, timeout: Duration) -> io::Result<()>;
 
-    /// Runs a hook or a check beside the service, or in its place if it does not run. It gives what that printed, or why
-    /// it failed.
-    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Result<String, String>;
+    /// Runs a hook or a check beside the service, or in the service's place if that does not run.
+    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> CommandResult;
 
-    /// Runs a hook or a check, and gives what it printed, or why it failed.
-    async fn hook(&self, launch: &Launch<'_>, line: &CommandLine) -> Result<String, String> {
+    /// Fills in a hook or a check, and runs it.
+    async fn hook(&self, launch: &Launch<'_>, line: &CommandLine) -> CommandResult {
         self.call(launch, launch.fill(line), Environment::new()).await
     }
 
@@ -75,21 +109,21 @@ pub(crate) trait Runtime {
     async fn last_output(&self, folder: &NodeFolder) -> String;
 }
 
-/// A node with an image is a container, and any other a process. One that runs stays what it is until it is stopped.
+/// A node with an image is a container, and any other node is a process. A service keeps its runtime until it is stopped.
 pub(crate) struct Runtimes {
     containers: Containers,
     processes: Processes,
 }
 
 impl Runtimes {
-    pub(crate) fn new(Means { allow_processes, docker_socket, network }: Means) -> Self {
+    pub(crate) fn new(RuntimeOptions { allow_processes, docker_socket, network }: RuntimeOptions) -> Self {
         Self {
             containers: Containers::new(docker_socket, network),
             processes: Processes { are_allowed: allow_processes },
         }
     }
 
-    /// There is none unless the service runs.
+    /// What a service has used, if it runs.
     pub(crate) async fn consumption(&self, folder: &NodeFolder) -> Option<Consumption> {
         match docker::has_container(folder) {
             true => self.containers.consumption(folder).await,
@@ -103,7 +137,7 @@ impl Runtimes {
     }
 
     /// The ids of all the processes of a node's service.
-    pub(crate) async fn processes(&self, folder: &NodeFolder) -> io::Result<Vec<u32>> {
+    pub(crate) async fn processes(&self, folder: &NodeFolder) -> io::Result<Vec<i32>> {
         match docker::has_container(folder) {
             true => self.containers.processes(folder).await,
             false => process::of_service(folder),
@@ -139,11 +173,11 @@ impl Runtime for Runtimes {
         either!(self, docker::has_container(folder), limit(folder, cpu))
     }
 
-    async fn stop(&self, folder: &NodeFolder, patience: Duration) -> io::Result<()> {
-        either!(self, docker::has_container(folder), stop(folder, patience))
+    async fn stop(&self, folder: &NodeFolder, timeout: Duration) -> io::Result<()> {
+        either!(self, docker::has_container(folder), stop(folder, timeout))
     }
 
-    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Result<String, String> {
+    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> CommandResult {
         if command.is_empty() {
             return Ok(String::new());
         }
@@ -155,84 +189,3 @@ impl Runtime for Runtimes {
     }
 }
 
-/// What a hook prints, of which only the end is kept.
-#[derive(Default)]
-struct Printed(Vec<u8>);
-
-impl Printed {
-    const KEPT: usize = 4096;
-
-    fn push(&mut self, bytes: &[u8]) {
-        self.0.extend(bytes);
-        self.0.drain(..self.0.len().saturating_sub(Self::KEPT));
-    }
-
-    fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0).trim().into()
-    }
-
-    async fn read(mut pipe: Option<impl AsyncRead + Unpin>) -> Self {
-        let (mut printed, mut buffer) = (Self::default(), Vec::with_capacity(Self::KEPT));
-        while let Some(pipe) = &mut pipe
-            && pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0)
-        {
-            printed.push(&buffer);
-            buffer.clear();
-        }
-        printed
-    }
-}
-
-/// Runs one of the host's own programs to its end, and gives what it printed, or why it failed.
-pub(crate) async fn run_on_host(mut command: Command, input: &str) -> Result<String, String> {
-    let name = command.as_std().get_program().display().to_string();
-    let failure = |error: io::Error| format!("cannot run {name}: {error}");
-    // In a group of its own, so that a Ctrl-C for the agent does not cut an upgrade short.
-    command
-        .env_remove("NODEREPO_TOKEN")
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    let mut child = command.spawn().map_err(failure)?;
-    let stdin = child.stdin.take();
-    let feed = async move { stdin?.write_all(input.as_bytes()).await.ok() };
-    let (_, output, complaint, status) =
-        tokio::join!(feed, Printed::read(child.stdout.take()), Printed::read(child.stderr.take()), child.wait());
-    answer(status.map_err(failure)?.code().map(i64::from), &output, &complaint)
-}
-
-/// Runs a program that must be able to outlive the agent, so it prints to a file and not a pipe. It holds that file's
-/// lock for as long as it runs, by which [`await_detached`] can wait for it.
-pub(crate) async fn run_detached(mut command: Command, log: &Path) -> Result<(), String> {
-    let run = async {
-        let file = std::fs::File::create(log)?;
-        file.try_lock()?;
-        command.env_remove("NODEREPO_TOKEN").process_group(0).stdin(Stdio::null());
-        let status = command.stdout(file.try_clone()?).stderr(file).status().await?;
-        let printed = Printed::read(tokio::fs::File::open(log).await.ok()).await;
-        io::Result::Ok(answer(status.code().map(i64::from), &printed, &Printed::default()).map(drop))
-    };
-    let outcome = run.await.unwrap_or_else(|error| Err(error.to_string()));
-    // A daemon that it has started may have the lock still.
-    let _ = std::fs::remove_file(log);
-    outcome
-}
-
-/// Waits for the program that an earlier agent has left running, if there is one.
-pub(crate) async fn await_detached(log: &Path) {
-    if let Ok(file) = std::fs::File::open(log) {
-        let _ = crate::aside(move || file.lock()).await;
-    }
-}
-
-/// A hook's answer. A failure is told by the last line of its complaint, or else of its output.
-fn answer(exit_code: Option<i64>, output: &Printed, complaint: &Printed) -> Result<String, String> {
-    let (output, complaint) = (output.text(), complaint.text());
-    let reason = complaint.lines().last().or(output.lines().last()).unwrap_or("it printed nothing");
-    match exit_code {
-        Some(0) => Ok(output),
-        Some(code) => Err(format!("{reason} (exit status {code})")),
-        None => Err(format!("{reason} (killed)")),
-    }
-}

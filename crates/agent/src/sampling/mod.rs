@@ -20,7 +20,7 @@ use crate::link::Topic;
 
 const PUSH_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Until the zone has said how often it wants samples.
+/// The interval that applies until the zone has said how often it wants samples.
 const IDLE: Duration = Duration::from_secs(1);
 
 /// What is remembered of one node from one sample to the next.
@@ -36,27 +36,28 @@ struct Meter {
 struct Counter(Option<(Instant, f64)>);
 
 impl Counter {
-    /// Per second. There is none the first time, or if the count has begun anew.
+    /// The rate per second. There is no rate the first time, or if the count has begun anew.
     fn rate(&mut self, total: f64, now: Instant) -> Option<f64> {
         let (then, before) = self.0.replace((now, total))?;
         (total >= before).then(|| ratio(total - before, now.duration_since(then).as_secs_f64()))
     }
 }
 
-pub(crate) async fn keep(host: &Host) {
+pub(crate) async fn run(host: &Host) {
     let mut meters = BTreeMap::<String, Meter>::new();
     loop {
-        let assignment = host.assignment.borrow().clone();
-        let pause = sleep(assignment.as_ref().and_then(|it| it.sample_every).map_or(IDLE, Into::into));
+        let orders = host.orders();
+        let assignment = orders.as_ref().map(|orders| &orders.assignment);
+        let pause = sleep(assignment.and_then(|it| it.sample_every).map_or(IDLE, Into::into));
         let nodes =
             assignment.iter().flat_map(|it| &it.nodes).filter(|it| it.state == State::Active && it.run.is_some());
-        let mut turn = Vec::from_iter(nodes.map(|node| (node, meters.remove(&node.member.id).unwrap_or_default())));
-        let samples = join_all(turn.iter_mut().map(|(node, meter)| meter.sample(host, node))).await;
-        let failure = turn.iter().find_map(|(node, meter)| {
-            Some(format!("the metrics of {} cannot be read: {}", node.member.hostname, meter.scraper.failure()?))
+        let mut batch = Vec::from_iter(nodes.map(|node| (node, meters.remove(&node.member.id).unwrap_or_default())));
+        let samples = join_all(batch.iter_mut().map(|(node, meter)| meter.sample(host, node))).await;
+        let failure = batch.iter().find_map(|(node, meter)| {
+            Some(format!("the metrics of {} cannot be read: {}", node.member.hostname, meter.scraper.failure.as_ref()?))
         });
-        host.link.status_message(Topic::Samples, failure);
-        meters = turn.into_iter().map(|(node, meter)| (node.member.id.clone(), meter)).collect();
+        host.link.set_status(Topic::Samples, failure);
+        meters = batch.into_iter().map(|(node, meter)| (node.member.id.clone(), meter)).collect();
 
         let samples = Samples { samples: samples.into_iter().flatten().collect() };
         if !samples.samples.is_empty()
@@ -70,22 +71,23 @@ pub(crate) async fn keep(host: &Host) {
 
 impl Meter {
     async fn sample(&mut self, host: &Host, node: &AssignedNode) -> Option<Sample> {
-        let (folder, serving) = (host.store.node(&node.member.id), host.serving.borrow().get(&node.member.id).copied());
+        let folder = host.store.node(&node.member.id);
+        let serving = host.serving.borrow().get(&node.member.id).copied();
         let Some(consumed) = host.runtime.consumption(&folder).await else {
             *self = Self::default();
             return None;
         };
         let cores = self.cpu.rate(consumed.cpu.as_secs_f64(), Instant::now());
         let is_healthy = serving.is_some_and(|it| it.is_healthy);
-        let told = self.scraper.read(node, is_healthy).await;
+        let metrics = self.scraper.read(node, is_healthy).await;
         let share = |bytes: u64, whole_gb: Quantity| ratio(bytes as f64, whole_gb.as_f64() * BYTES_IN_GB);
-        let disk = match told.disk {
+        let disk = match metrics.disk {
             Some(own) => own,
             None => share(self.disk.bytes(&folder).await, node.disk_gb),
         };
         let load = Load {
             cpu: ratio(cores?, node.cpu.cores.as_f64()),
-            memory: told.memory.unwrap_or(share(consumed.memory_bytes, node.memory_gb)),
+            memory: metrics.memory.unwrap_or(share(consumed.memory_bytes, node.memory_gb)),
             disk,
             ..gpus::load(&folder).await?
         };
@@ -98,10 +100,10 @@ impl Meter {
             disk,
             gpu: (node.gpus > 0).then_some(gpu),
             gpu_memory: (node.gpus > 0).then_some(gpu_memory),
-            query_rate: told.query_rate,
-            write_rate: told.write_rate,
-            in_service: Some(is_healthy && !told.is_out_of_service),
-            stable: Some(!told.is_redistributing),
+            query_rate: metrics.query_rate,
+            write_rate: metrics.write_rate,
+            in_service: Some(is_healthy && !metrics.is_out_of_service),
+            stable: Some(!metrics.is_redistributing),
             generation: Some(serving.map_or(-1, |it| it.size_generation.cast_signed())),
         })
     }

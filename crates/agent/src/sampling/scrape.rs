@@ -7,13 +7,13 @@ use api::zone_v1::AssignedNode;
 use types::{Scrape, Selector};
 
 use super::Counter;
-use crate::health;
+use crate::health::{self, ProbeError};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const LARGEST_PAGE: usize = 16 << 20;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(super) struct Told {
+pub(super) struct Metrics {
     pub(super) query_rate: f64,
     pub(super) write_rate: f64,
     pub(super) memory: Option<f64>,
@@ -26,13 +26,13 @@ pub(super) struct Told {
 pub(super) struct Scraper {
     queries: Counter,
     writes: Counter,
-    last: Told,
-    failure: Option<String>,
+    last: Metrics,
+    pub(super) failure: Option<ProbeError>,
 }
 
 impl Scraper {
     /// A page that cannot be read leaves the figures as they were, since a dip in traffic would be followed by growth.
-    pub(super) async fn read(&mut self, node: &AssignedNode, is_healthy: bool) -> Told {
+    pub(super) async fn read(&mut self, node: &AssignedNode, is_healthy: bool) -> Metrics {
         let wanted = node.run.as_ref().and_then(|run| {
             let scrape = run.metrics.as_ref().filter(|_| is_healthy)?;
             Some((scrape, SocketAddr::new(node.member.address?, run.ports.get(&scrape.port)?.number)))
@@ -46,14 +46,10 @@ impl Scraper {
         self.last
     }
 
-    pub(super) fn failure(&self) -> Option<&str> {
-        self.failure.as_deref()
-    }
-
     fn take(&mut self, scrape: &Scrape, page: &str, now: Instant) {
         let values = |selector: &Option<Selector>| Vec::from_iter(selector.iter().flat_map(|it| it.values(page)));
         let highest = |selector| values(selector).into_iter().reduce(f64::max);
-        self.last = Told {
+        self.last = Metrics {
             query_rate: self.queries.rate(values(&scrape.queries).iter().sum(), now).unwrap_or(self.last.query_rate),
             write_rate: self.writes.rate(values(&scrape.writes).iter().sum(), now).unwrap_or(self.last.write_rate),
             memory: highest(&scrape.memory),
@@ -64,12 +60,13 @@ impl Scraper {
     }
 }
 
-async fn fetch(url: &str) -> Result<String, String> {
-    let (mut answer, mut page) = (health::get(url, TIMEOUT).await?, Vec::new());
-    while let Some(piece) = answer.chunk().await.map_err(|_| format!("{url} broke off its answer"))? {
+async fn fetch(url: &str) -> Result<String, ProbeError> {
+    let mut answer = health::get(url, TIMEOUT).await?;
+    let mut page = Vec::new();
+    while let Some(piece) = answer.chunk().await.map_err(|_| ProbeError::BrokeOff(url.into()))? {
         page.extend(piece);
         if page.len() > LARGEST_PAGE {
-            return Err(format!("{url} has over {} MB", LARGEST_PAGE >> 20));
+            return Err(ProbeError::TooLarge { url: url.into(), megabytes: LARGEST_PAGE >> 20 });
         }
     }
     Ok(String::from_utf8_lossy(&page).into())
@@ -78,14 +75,16 @@ async fn fetch(url: &str) -> Result<String, String> {
 #[test]
 fn counters_become_rates_and_a_reset_is_no_dip() {
     let scrape = r#"{"port": "http", "queries": "calls{kind=\"read\"}", "memory": "heap", "in_service": "up"}"#;
-    let (scrape, mut scraper, start) = (serde_json::from_str(scrape).unwrap(), Scraper::default(), Instant::now());
-    let mut told_at = |second, reads: u32, up: u32| {
+    let scrape = serde_json::from_str(scrape).unwrap();
+    let mut scraper = Scraper::default();
+    let start = Instant::now();
+    let mut metrics_at = |second, reads: u32, up: u32| {
         let page = format!("calls{{kind=\"read\"}} {reads}\ncalls{{kind=\"write\"}} {second}\nheap 0.4\nup {up}");
         scraper.take(&scrape, &page, start + Duration::from_secs(second));
         scraper.last
     };
-    let steady = Told { query_rate: 20.0, memory: Some(0.4), ..Told::default() };
-    assert_eq!(told_at(0, 1000, 1), Told { query_rate: 0.0, ..steady });
-    assert_eq!(told_at(10, 1200, 1), steady);
-    assert_eq!(told_at(20, 5, 0), Told { is_out_of_service: true, ..steady });
+    let steady = Metrics { query_rate: 20.0, memory: Some(0.4), ..Metrics::default() };
+    assert_eq!(metrics_at(0, 1000, 1), Metrics { query_rate: 0.0, ..steady });
+    assert_eq!(metrics_at(10, 1200, 1), steady);
+    assert_eq!(metrics_at(20, 5, 0), Metrics { is_out_of_service: true, ..steady });
 }

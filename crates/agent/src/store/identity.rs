@@ -1,7 +1,7 @@
 //! Telling whether a node's data folder is the one that it has run on.
 //!
-//! The id is stored beside the folder, since many services refuse to start in one that is not empty. It is also an
-//! extended attribute of the folder where the file system has those, which shows a folder that was swapped for another.
+//! The id is stored beside the folder, since many services refuse to start in one that is not empty. Where the file
+//! system allows, the id is also an extended attribute of the folder, which shows a folder that was swapped for another.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -13,7 +13,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use types::{Folder, FolderId, FolderReport};
 
-use super::{NodeFolder, Room, read_json, unless_absent, write_json};
+use super::{NodeFolder, Subfolder, read_json, unless_absent, write_json};
 
 const RECORD: &str = "folder.json";
 const ATTRIBUTE: &str = "user.noderepo.folder";
@@ -23,10 +23,10 @@ struct Record {
     owner: FolderOwner,
     /// A folder that has had files and is empty now has lost them.
     had_content: bool,
-    /// The folder was given the attribute, so one that lacks it is another.
+    /// The folder was given the attribute, so a folder that lacks the attribute is another folder.
     #[serde(default)]
     had_attribute: bool,
-    /// It has lost its files, so those that turn up in it may be a copy that is half made.
+    /// The folder has lost its files, so files that turn up in it may be a copy that is half made.
     #[serde(default)]
     was_emptied: bool,
 }
@@ -42,12 +42,12 @@ impl NodeFolder {
 
     fn attribute(&self) -> Option<FolderId> {
         let mut value = [0; 16];
-        let length = getxattr(self.room(Room::Data), ATTRIBUTE, &mut value).ok()?;
+        let length = getxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, &mut value).ok()?;
         str::from_utf8(value.get(..length)?).ok()?.parse().ok()
     }
 
     fn lacks_attribute(&self) -> bool {
-        getxattr(self.room(Room::Data), ATTRIBUTE, &mut [0; 16]) == Err(Errno::NODATA)
+        getxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, &mut [0; 16]) == Err(Errno::NODATA)
     }
 
     fn id(&self) -> io::Result<Option<FolderId>> {
@@ -56,7 +56,7 @@ impl NodeFolder {
 
     /// A new file system has a `lost+found`, which is no data. A folder that its service has closed to the agent is in use.
     pub(crate) fn has_content(&self) -> io::Result<bool> {
-        let mut entries = match unless_absent(fs::read_dir(self.room(Room::Data))) {
+        let mut entries = match unless_absent(fs::read_dir(self.subfolder(Subfolder::Data))) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(true),
             entries => entries?.into_iter().flatten(),
         };
@@ -69,7 +69,8 @@ impl NodeFolder {
         if self.is_half_wiped() {
             return Ok(FolderReport::Missing);
         }
-        let (exists, has_content) = (self.room(Room::Data).try_exists()?, self.has_content()?);
+        let exists = self.subfolder(Subfolder::Data).try_exists()?;
+        let has_content = self.has_content()?;
         let is_known = node.data.is_some_and(|data| data.folder.id().is_some());
         // An operator who recovers a node whose data was lost has vouched for whatever is there now.
         let is_vouched_for = node.data.is_some_and(|data| data.folder == Folder::Unnamed);
@@ -84,7 +85,7 @@ impl NodeFolder {
             None => FolderReport::Present(self.name_data(node, self.attribute())?),
             Some(record) if record.had_attribute && self.lacks_attribute() => FolderReport::Missing,
             Some(record) if record.was_emptied || (record.had_content && !has_content) => {
-                // Without the attribute it may be only the mount point of a disk that will come back.
+                // A folder without the attribute may be only the mount point of a disk that will come back.
                 write_json(&self.file(RECORD), &Record { was_emptied: record.had_attribute, ..record })?;
                 FolderReport::Missing
             }
@@ -98,7 +99,7 @@ impl NodeFolder {
         })
     }
 
-    /// Declares the folder, as it is now, to be the node's data. It gets the id that the zone has, if there is one.
+    /// Declares the folder, as it is now, to be the node's data, under the id that the zone has, if there is one.
     pub(crate) fn claim_data(&self, node: &AssignedNode) -> io::Result<FolderId> {
         self.name_data(node, None)
     }
@@ -109,7 +110,7 @@ impl NodeFolder {
             None => FolderId(NonZeroU64::new(getrandom::u64().map_err(io::Error::other)?).unwrap_or(NonZeroU64::MIN)),
         };
         let had_attribute =
-            setxattr(self.room(Room::Data), ATTRIBUTE, folder.to_string().as_bytes(), XattrFlags::empty()).is_ok();
+            setxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, folder.to_string().as_bytes(), XattrFlags::empty()).is_ok();
         let member = node.member.clone();
         let owner = FolderOwner {
             folder,
@@ -120,17 +121,14 @@ impl NodeFolder {
             index: member.index,
             group: member.group,
         };
-        write_json(
-            &self.file(RECORD),
-            &Record { owner, had_content: self.has_content()?, had_attribute, was_emptied: false },
-        )
-        .map(|()| folder)
+        let record = Record { owner, had_content: self.has_content()?, had_attribute, was_emptied: false };
+        write_json(&self.file(RECORD), &record).map(|()| folder)
     }
 
     /// Whether the folder is the one that the node has run on, and has had files, and has none now.
     pub(crate) fn is_emptied(&self) -> io::Result<bool> {
         let is_same =
-            |record: &Record| self.room(Room::Data).exists() && !(record.had_attribute && self.lacks_attribute());
+            |record: &Record| self.subfolder(Subfolder::Data).exists() && !(record.had_attribute && self.lacks_attribute());
         Ok(self.record()?.is_some_and(|record| record.had_content && is_same(&record)) && !self.has_content()?)
     }
 
@@ -141,10 +139,10 @@ impl NodeFolder {
 
     /// Notes that the folder's data may be thrown away.
     pub(crate) fn disown_data(&self) -> io::Result<()> {
-        unless_absent(fs::remove_file(self.file(RECORD))).map(drop)
+        self.delete(RECORD)
     }
 
-    /// Whether it has data that an order to wipe the recorded folder does not cover.
+    /// Whether the folder has data that an order to wipe the recorded folder does not cover.
     pub(crate) fn has_other_data_than(&self, recorded: Option<Folder>) -> io::Result<bool> {
         let is_other = match recorded {
             None => self.file(RECORD).try_exists()?,
@@ -163,10 +161,10 @@ impl NodeFolder {
         fs::rename(self.path(), self.path().with_file_name(format!("{}-kept", self.name())))
     }
 
-    /// How it is reported if no node has it. A folder without data is not reported.
+    /// The report on a folder that no node has. A folder without data is not reported.
     pub(crate) fn as_stray(&self) -> Option<StrayFolder> {
-        let (node, id) = (self.name().to_string(), self.id().ok().flatten());
-        let owner = self.record().ok().flatten().zip(id);
+        let node = self.name().to_string();
+        let owner = self.record().ok().flatten().zip(self.id().ok().flatten());
         let owner = owner.map(|(record, folder)| FolderOwner { node: node.clone(), folder, ..record.owner });
         (self.has_content().unwrap_or(true) || self.has_external_data()).then_some(StrayFolder { node, owner })
     }

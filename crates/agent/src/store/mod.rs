@@ -2,10 +2,10 @@
 //!
 //! ```text
 //! identity.json            who this host is, and its secret
-//! assignment.json          what it was last told
+//! assignment.json          the last assignment, as far as the agent understood it
 //! instance                 which copy of this agent the zone has last accepted
 //! leases.json              when the zone last confirmed each node that has a lease
-//! chore.json, chore.log    the chore that was last begun, and what its command prints
+//! chore.json, chore.log    the host operation that was last begun, and what its command prints
 //! nodes/ID/run.json        the run table and the secrets of what was last started
 //! nodes/ID/data            the service's own; only a wipe, a drop or a restore changes it
 //! nodes/ID/folder.json     the id of the data folder, and whose it is
@@ -15,25 +15,25 @@
 //! archive/                 the logs of nodes that are gone
 //! ```
 
+mod cleanup;
 mod external;
 mod identity;
 mod node;
-mod tidy;
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use api::zone_v1::{AssignedNode, Assignment};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use types::Hostname;
 
-pub(crate) use self::node::{MissingDisk, NodeFolder, RUNNING, Room};
-pub(crate) use self::tidy::tidy;
+pub(crate) use self::node::{MissingDisk, NodeFolder, Running, Secrets, Subfolder};
+pub(crate) use self::cleanup::clean_up;
 use crate::AgentError;
+use crate::orders::Orders;
 
 const IDENTITY: &str = "identity.json";
 const INSTANCE: &str = "instance";
@@ -41,7 +41,7 @@ const ASSIGNMENT: &str = "assignment.json";
 
 pub struct Store {
     root: PathBuf,
-    /// Held, so that no two agents keep the same nodes.
+    /// The lock is held so that no two agents manage the same nodes.
     _lock: File,
 }
 
@@ -49,7 +49,7 @@ pub struct Store {
 pub struct Identity {
     pub hostname: Hostname,
     pub(crate) secret: String,
-    /// The zone has taken the secret.
+    /// Whether the zone has accepted the secret.
     pub is_enrolled: bool,
 }
 
@@ -77,24 +77,25 @@ impl Store {
         &self.root
     }
 
+    pub(crate) fn error(&self, cause: io::Error) -> AgentError {
+        AgentError::File { path: self.root.clone(), cause }
+    }
+
     pub fn identity(&self) -> Result<Option<Identity>, AgentError> {
         let path = self.root.join(IDENTITY);
         read_json(&path).map_err(|cause| AgentError::File { path, cause })
     }
 
-    pub(crate) fn keep_identity(&self, identity: &Identity) -> Result<(), AgentError> {
+    pub(crate) fn save_identity(&self, identity: &Identity) -> Result<(), AgentError> {
         let path = self.root.join(IDENTITY);
         write_json(&path, identity).map_err(|cause| AgentError::File { path, cause })
     }
 
-    /// It differs for a copy of this folder or of this machine, and after the machine has started again.
+    /// An id that differs for a copy of this folder or of this machine, and after the machine has started again.
     pub(crate) fn instance(&self) -> Result<String, AgentError> {
-        let find = || {
-            let folder = fs::metadata(&self.root)?;
-            let digest = Sha256::digest(format!("{} {} {}", boot_id()?, folder.dev(), folder.ino()));
-            Ok(hex::encode(digest).chars().take(20).collect())
-        };
-        find().map_err(|cause| AgentError::File { path: self.root.clone(), cause })
+        let folder = fs::metadata(&self.root).map_err(|cause| self.error(cause))?;
+        let boot = boot_id().map_err(|cause| self.error(cause))?;
+        Ok(hex::encode(Sha256::digest(format!("{boot} {} {}", folder.dev(), folder.ino()))).chars().take(20).collect())
     }
 
     /// Whether the zone has ever let this instance speak for the host, so that the services here are its own.
@@ -106,13 +107,14 @@ impl Store {
         write(&self.root.join(INSTANCE), instance.as_bytes())
     }
 
-    /// What it was last told.
-    pub(crate) fn assignment(&self) -> Option<Assignment> {
-        read_json(&self.root.join(ASSIGNMENT)).ok()?
+    /// The last orders, which an agent of an earlier release may have stored.
+    pub(crate) fn orders(&self) -> Option<Orders> {
+        Some(Orders::decode(read_json(&self.root.join(ASSIGNMENT)).ok()??, &[]))
     }
 
-    /// Its secrets are left out, since nothing is started by an assignment that is remembered.
-    pub(crate) fn keep_assignment(&self, mut assignment: Assignment) -> io::Result<()> {
+    /// The secrets are left out, since nothing is started by stored orders.
+    pub(crate) fn save_orders(&self, orders: &Orders) -> io::Result<()> {
+        let mut assignment = orders.assignment.clone();
         assignment.nodes.iter_mut().for_each(|node| node.secrets.clear());
         write_json(&self.root.join(ASSIGNMENT), &assignment)
     }
@@ -121,9 +123,9 @@ impl Store {
         NodeFolder::new(&self.root, id)
     }
 
-    /// The folders that belong to none of these nodes.
-    pub(crate) fn strays(&self, nodes: &[AssignedNode]) -> Vec<NodeFolder> {
-        let listed = Vec::from_iter(nodes.iter().map(|node| self.node(&node.member.id)));
+    /// The folders that belong to none of the nodes with these ids.
+    pub(crate) fn strays<'a>(&self, ids: impl IntoIterator<Item = &'a String>) -> Vec<NodeFolder> {
+        let listed = Vec::from_iter(ids.into_iter().map(|id| self.node(id)));
         self.nodes().into_iter().filter(|folder| !listed.contains(folder)).collect()
     }
 
@@ -132,7 +134,7 @@ impl Store {
     }
 }
 
-/// It changes whenever the machine starts.
+/// An id that changes whenever the machine starts.
 pub(crate) fn boot_id() -> io::Result<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").map(|id| id.trim().into())
 }
@@ -152,7 +154,7 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> io::Result<()> 
     write(path, &serde_json::to_vec_pretty(value)?)
 }
 
-/// Replaces a file whole, for this user alone to read, unless it has these contents already.
+/// Replaces a file atomically, unless it has these contents already. Only the agent's user may read the file.
 pub(crate) fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
     write_with_mode(path, contents, 0o600)
 }

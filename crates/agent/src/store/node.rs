@@ -1,27 +1,30 @@
 //! One node's folder.
 //!
-//! A container may run as any user, so the rooms that it is given are open to all, and the folder around them is closed
-//! to all but the agent. A service can put links in the rooms that it writes in, so the agent follows none there.
+//! A container may run as any user, so the subfolders that it is given are open to all, and the folder around them is
+//! closed to all but the agent. A service can put links in the subfolders that it writes in, so the agent follows no link
+//! there.
 
+use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use api::zone_v1::SecretValue;
+use serde::Deserialize;
+use types::{Run, Slug};
 use walkdir::WalkDir;
 
 use super::{IDENTITY, read_json, unless_absent, write, write_json, write_with_mode};
-use crate::launch::Running;
 
 pub(super) const ARCHIVE: &str = "archive";
 pub(super) const OUTPUT: &str = "output.log";
 pub(super) const OLDER_OUTPUT: &str = "output.log.1";
-/// The run table and the secrets of what was last started.
-pub(crate) const RUNNING: &str = "run.json";
+const RUNNING: &str = "run.json";
 const JOINED: &str = "joined";
 const OUTPUT_START: &str = "output-start.json";
 const GPUS: &str = "gpus.json";
-/// The last release with which the service was well.
+/// This file has the last release with which the service was healthy.
 const PROVEN: &str = "healthy-release";
 /// This file exists from a start of the service until the service has been healthy.
 const STARTING: &str = "starting";
@@ -30,7 +33,7 @@ const WIPING: &str = "wiping";
 const TORN: &str = "torn";
 const INCOMING: &str = ".noderepo-restoring";
 
-/// It has the inode of an adopted data folder, by which that is told from the empty one that a missing disk leaves.
+/// This file has the inode of an adopted data folder, which tells that folder from the empty one that a missing disk leaves.
 const ADOPTED: &str = "adopted.json";
 
 #[derive(Clone, PartialEq, Eq)]
@@ -39,20 +42,29 @@ pub(crate) struct NodeFolder {
     own: PathBuf,
 }
 
+pub(crate) type Secrets = BTreeMap<Slug, SecretValue>;
+
+/// The run table and the secrets with which a service was last started. The file has these two as an array.
+#[derive(Deserialize)]
+pub(crate) struct Running {
+    pub(crate) run: Run,
+    pub(crate) secrets: Secrets,
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("the disk of {} is missing", .0.display())]
 pub(crate) struct MissingDisk(PathBuf);
 
 /// A folder that the service is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Room {
+pub(crate) enum Subfolder {
     Data,
     Logs,
     Config,
     Zone,
 }
 
-impl Room {
+impl Subfolder {
     pub(crate) const ALL: [Self; 4] = [Self::Data, Self::Logs, Self::Config, Self::Zone];
 
     pub(crate) fn name(self) -> &'static str {
@@ -70,7 +82,7 @@ impl Room {
 }
 
 impl NodeFolder {
-    /// An operator can give a node any id, so one that is not plain is spelt in hexadecimal.
+    /// An operator can give a node any id, so an id that is not plain is spelt in hexadecimal.
     pub(super) fn new(agent: &Path, id: &str) -> Self {
         let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         let name = if is_plain { id.into() } else { format!("_{}", hex::encode(id)) };
@@ -98,23 +110,24 @@ impl NodeFolder {
         self.own.join(name)
     }
 
-    pub(crate) fn room(&self, room: Room) -> PathBuf {
-        self.file(room.name())
+    pub(crate) fn subfolder(&self, subfolder: Subfolder) -> PathBuf {
+        self.file(subfolder.name())
     }
 
     pub(crate) fn output(&self) -> PathBuf {
         self.file(OUTPUT)
     }
 
-    /// What is printed up to now is not shown again. It is another release's, and may have secrets that are replaced.
+    /// Hides the output up to now, which is another release's and may have secrets that have been replaced.
     pub(crate) fn close_output(&self) -> io::Result<()> {
         write_json(&self.file(OUTPUT_START), &unless_absent(fs::metadata(self.output()))?.map_or(0, |file| file.len()))
     }
 
-    /// The last of its whole lines.
+    /// The last complete lines of the service's output.
     pub(crate) fn last_output(&self) -> Option<String> {
         const READ: u64 = 4096;
-        let (mut file, mut bytes) = (File::open(self.output()).ok()?, Vec::new());
+        let mut file = File::open(self.output()).ok()?;
+        let mut bytes = Vec::new();
         let length = file.metadata().ok()?.len();
         let first = read_json::<u64>(&self.file(OUTPUT_START)).ok()?.filter(|&first| first <= length).unwrap_or(0);
         let start = file.seek(SeekFrom::Start(length.saturating_sub(READ).max(first))).ok()?;
@@ -126,7 +139,7 @@ impl NodeFolder {
     /// A disk that has gone leaves an empty folder, in which a service would start as if it had never had data.
     pub(super) fn check_disk(&self) -> io::Result<()> {
         let missing = |folder: &Path| Err(io::Error::other(MissingDisk(folder.into())));
-        let data = self.room(Room::Data);
+        let data = self.subfolder(Subfolder::Data);
         match read_json::<u64>(&self.file(ADOPTED))? {
             _ if !self.agent.join(IDENTITY).exists() => missing(&self.agent),
             Some(inode) if !fs::metadata(&data).is_ok_and(|it| it.ino() == inode) => missing(&fs::read_link(data)?),
@@ -134,32 +147,34 @@ impl NodeFolder {
         }
     }
 
-    /// Makes the rooms that are missing.
-    pub(crate) fn make(&self, rooms: &[Room]) -> io::Result<()> {
+    /// Makes the subfolders that are missing.
+    pub(crate) fn make(&self, subfolders: &[Subfolder]) -> io::Result<()> {
         self.check_disk()?;
         make_private(&self.own)?;
-        for &room in rooms.iter().filter(|&&room| !self.room(room).exists()) {
-            fs::create_dir(self.room(room))?;
-            fs::set_permissions(
-                self.room(room),
-                Permissions::from_mode(if room.is_writable() { 0o777 } else { 0o755 }),
-            )?;
+        for &subfolder in subfolders.iter().filter(|&&subfolder| !self.subfolder(subfolder).exists()) {
+            fs::create_dir(self.subfolder(subfolder))?;
+            let mode = if subfolder.is_writable() { 0o777 } else { 0o755 };
+            fs::set_permissions(self.subfolder(subfolder), Permissions::from_mode(mode))?;
         }
         Ok(())
     }
 
-    /// Leaves just these files in a room that the service only reads.
-    pub(crate) fn write_files(&self, room: Room, files: &[(&str, String)]) -> io::Result<()> {
-        for entry in fs::read_dir(self.room(room))?.flatten() {
+    /// Leaves just these files in a subfolder that the service only reads.
+    pub(crate) fn write_files(&self, subfolder: Subfolder, files: &[(&str, String)]) -> io::Result<()> {
+        for entry in fs::read_dir(self.subfolder(subfolder))?.flatten() {
             if !files.iter().any(|(name, _)| entry.file_name() == *name) {
                 remove(&entry)?;
             }
         }
-        files.iter().try_for_each(|(name, text)| write_with_mode(&self.room(room).join(name), text.as_bytes(), 0o644))
+        files.iter().try_for_each(|(name, text)| write_with_mode(&self.subfolder(subfolder).join(name), text.as_bytes(), 0o644))
     }
 
     pub(crate) fn running(&self) -> io::Result<Option<Running>> {
         read_json(&self.file(RUNNING))
+    }
+
+    pub(crate) fn note_running(&self, run: &Run, secrets: &Secrets) -> io::Result<()> {
+        write_json(&self.file(RUNNING), &(run, secrets))
     }
 
     pub(crate) fn has_joined(&self) -> bool {
@@ -182,27 +197,29 @@ impl NodeFolder {
         write(&self.file(STARTING), b"")
     }
 
-    pub(crate) fn note_started(&self) -> io::Result<()> {
-        unless_absent(fs::remove_file(self.file(STARTING))).map(drop)
-    }
-
     pub(crate) fn has_been_healthy_with(&self, release: &str) -> bool {
         fs::read(self.file(PROVEN)).is_ok_and(|proven| proven == release.as_bytes())
     }
 
     pub(crate) fn note_healthy_with(&self, release: &str) -> io::Result<()> {
-        write(&self.file(PROVEN), release.as_bytes())
+        write(&self.file(PROVEN), release.as_bytes())?;
+        self.delete(STARTING)
+    }
+
+    /// Deletes one of the node's files, if it exists.
+    pub(crate) fn delete(&self, name: &str) -> io::Result<()> {
+        unless_absent(fs::remove_file(self.file(name))).map(drop)
     }
 
     pub(crate) fn release_gpus(&self) -> io::Result<()> {
-        unless_absent(fs::remove_file(self.file(GPUS))).map(drop)
+        self.delete(GPUS)
     }
 
     pub(crate) fn gpus(&self) -> io::Result<Vec<u32>> {
         read_json(&self.file(GPUS)).map(Option::unwrap_or_default)
     }
 
-    /// The numbers of its GPUs, which no other node has until it releases them or needs fewer.
+    /// Returns the numbers of the node's GPUs, which no other node gets until this node releases them or needs fewer.
     pub(crate) fn claim_gpus(&self, count: u32) -> io::Result<Vec<String>> {
         let own = self.gpus()?;
         if own.is_empty() && count == 0 {
@@ -217,14 +234,15 @@ impl NodeFolder {
 
     /// Makes a folder the node's data, where it lies. The node is then a member already, and joins nothing.
     pub(crate) fn adopt(&self, folder: &Path) -> io::Result<()> {
-        let (folder, data) = (fs::canonicalize(folder)?, self.room(Room::Data));
+        let folder = fs::canonicalize(folder)?;
+        let data = self.subfolder(Subfolder::Data);
         let overlaps = |other: &Path| folder.starts_with(other) || other.starts_with(&folder);
         let refuse = |why: &str| Err(io::Error::other(why));
         if fs::read_dir(&folder)?.next().is_none() {
             return refuse("it is empty; see that its disk is mounted");
         }
         if overlaps(&self.agent)
-            || self.others().any(|it| fs::read_link(it.room(Room::Data)).is_ok_and(|it| overlaps(&it)))
+            || self.others().any(|it| fs::read_link(it.subfolder(Subfolder::Data)).is_ok_and(|it| overlaps(&it)))
         {
             return refuse("it overlaps the agent's folder, or another node's; choose one that has only this data");
         }
@@ -239,14 +257,14 @@ impl NodeFolder {
         self.note_joined()
     }
 
-    /// The files that it has logged to, by their names below its own folder.
+    /// The files that the service has logged to, by their names below the node's folder.
     pub(crate) fn logs(&self) -> Vec<(String, PathBuf)> {
-        let found = [Room::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().flat_map(|it| WalkDir::new(self.file(it)));
+        let found = [Subfolder::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().flat_map(|it| WalkDir::new(self.file(it)));
         let files = found.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
         files.filter_map(|path| Some((path.strip_prefix(&self.own).ok()?.display().to_string(), path))).collect()
     }
 
-    /// Whether it has run here, and its data is as it left it.
+    /// Whether the service has run here, and its data is as the service left it.
     pub(crate) fn has_data(&self) -> bool {
         self.file(RUNNING).exists() && !self.is_torn() && self.has_content().unwrap_or(true)
     }
@@ -256,19 +274,20 @@ impl NodeFolder {
         self.file(TORN).exists()
     }
 
-    /// Its data, without what a restore that was cut short has left.
+    /// The node's data folder, cleared of what a restore that was cut short has left.
     pub(crate) fn own_data(&self) -> io::Result<PathBuf> {
         self.check_disk()?;
-        let mut entries = fs::read_dir(self.room(Room::Data))?.flatten();
+        let mut entries = fs::read_dir(self.subfolder(Subfolder::Data))?.flatten();
         entries.find(|entry| entry.file_name() == INCOMING).map_or(Ok(()), |entry| remove(&entry))?;
-        Ok(self.room(Room::Data))
+        Ok(self.subfolder(Subfolder::Data))
     }
 
-    /// Replaces its data by what `fill` puts into a folder, but only once that has succeeded.
+    /// Replaces the node's data by what `fill` puts into a folder, but only once that has succeeded.
     pub(crate) fn replace_data<E: From<io::Error>>(&self, fill: impl FnOnce(&Path) -> Result<(), E>) -> Result<(), E> {
-        // Within the data folder, since that may be a disk of its own.
         let data = self.own_data()?;
-        let (incoming, sync) = (data.join(INCOMING), || Ok::<_, io::Error>(rustix::fs::syncfs(File::open(&data)?)?));
+        // The new files go inside the data folder, since that may be a disk of its own.
+        let incoming = data.join(INCOMING);
+        let sync = || Ok::<_, io::Error>(rustix::fs::syncfs(File::open(&data)?)?);
         make_private(&incoming)?;
         fill(&incoming).inspect_err(|_| drop(self.own_data()))?;
         sync().and_then(|()| write(&self.file(TORN), b""))?;
@@ -282,19 +301,17 @@ impl NodeFolder {
         Ok(self.note_joined().and_then(|()| fs::remove_file(self.file(TORN)))?)
     }
 
-    /// The folder itself stays, since one that is adopted may be a mount point.
+    /// Empties the data folder. The folder itself stays, since an adopted folder may be a mount point.
     pub(crate) fn drop_data(&self) -> io::Result<()> {
         self.check_disk()?;
-        unless_absent(fs::read_dir(self.room(Room::Data)))?
-            .into_iter()
-            .flatten()
-            .try_for_each(|entry| remove(&entry?))?;
-        unless_absent(fs::remove_file(self.file(TORN))).map(drop)
+        let entries = unless_absent(fs::read_dir(self.subfolder(Subfolder::Data)))?;
+        entries.into_iter().flatten().try_for_each(|entry| remove(&entry?))?;
+        self.delete(TORN)
     }
 
     /// An adopted folder that no service was started on may be in use still.
     pub(super) fn is_adopted_and_unused(&self) -> bool {
-        self.room(Room::Data).is_symlink() && !self.file(RUNNING).exists()
+        self.subfolder(Subfolder::Data).is_symlink() && !self.file(RUNNING).exists()
     }
 
     /// Keeps the logs, and deletes all else.
@@ -304,14 +321,14 @@ impl NodeFolder {
             File::open(&self.own)?.sync_all()?;
         }
         if self.is_adopted_and_unused() {
-            fs::remove_file(self.room(Room::Data))?;
-            unless_absent(fs::remove_file(self.file(ADOPTED)))?;
+            fs::remove_file(self.subfolder(Subfolder::Data))?;
+            self.delete(ADOPTED)?;
         }
         self.drop_data()?;
-        unless_absent(fs::remove_file(self.file(ADOPTED)))?;
+        self.delete(ADOPTED)?;
         let name = format!("{hostname:.200}_{}", jiff::Timestamp::now().strftime("%Y%m%d%H%M%S%3f"));
         let archive = self.agent.join(ARCHIVE).join(name);
-        for kept in [Room::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().filter(|kept| self.file(kept).exists()) {
+        for kept in [Subfolder::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().filter(|kept| self.file(kept).exists()) {
             make_private(&archive)?;
             fs::rename(self.file(kept), archive.join(kept))?;
         }

@@ -3,20 +3,20 @@
 use std::io;
 use std::time::Duration;
 
-use api::zone_v1::{AgentRequest, AssignedNode, Condition, Dropping};
+use api::zone_v1::{AssignedNode, Condition, Dropping, LogArchive, NodeRequest};
 use tokio::time::Instant;
 use types::{Copies, Folder, FolderReport};
 
-use super::{Pace, Supervisor, pace};
+use super::{Progress, Supervisor, settled_if};
 use crate::health::{examine, unhealthy};
 use crate::launch::Launch;
 use crate::link::Link;
-use crate::runtime::Runtime;
-use crate::store::Room;
-use crate::{archive, aside};
+use crate::runtime::{NotReady, Runtime};
+use crate::store::Subfolder;
+use crate::{archive, run_blocking};
 
-/// For how long a wipe waits for an archive that does not work. The logs are kept on the host in any case.
-const ARCHIVE_PATIENCE: Duration = Duration::from_mins(10);
+/// The time for which a wipe waits for an archive that does not work. The logs are kept on the host in any case.
+const ARCHIVE_TIMEOUT: Duration = Duration::from_mins(10);
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     /// Tells the zone what has become of the folder, if that is news, and says whether the node's data is lost.
@@ -25,22 +25,24 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let report = self.folder.inspect(node)?;
         let is_being_refilled = node.is_held || node.snapshot.as_ref().is_some_and(|order| order.is_restore);
         if recorded.after(report) != recorded && !is_being_refilled {
-            let _ = self.link.ask(AgentRequest::HasFolder(node.member.id.clone(), report)).await;
+            let _ = self.link.ask(node, NodeRequest::HasFolder { folder: report }).await;
         }
         Ok(recorded.after(report).is_lost())
     }
 
     pub(super) fn lost(&self, node: &AssignedNode) -> Condition {
-        let (folder, hostname) = (self.folder.room(Room::Data), &node.member.hostname);
-        let remedy = format!("Put {} back, or fill it and run `noderepo recover {hostname}`", folder.display());
+        let folder = self.folder.subfolder(Subfolder::Data);
+        let remedy = format!("Put {} back, or fill it and run `noderepo recover {}`", folder.display(), node.member.hostname);
+        let fault = "its data folder is gone, or is not the one that it ran on";
+        Condition { status_message: Some(remedy), ..unhealthy(fault.into()) } back, or fill it and run `noderepo recover {hostname}`", folder.display());
         Condition {
             status_message: Some(remedy),
             ..unhealthy("its data folder is gone, or is not the one that it ran on".into())
         }
     }
 
-    /// A service with the only copy may empty its folder while it is well. One with peers would be refilled from them,
-    /// or would empty them, so its empty folder always counts as lost.
+    /// A service with the only copy may empty its folder while it is healthy. A service with peers would be refilled
+    /// from them, or would empty them, so its empty folder always counts as lost.
     pub(super) async fn allow_for_emptying(&self, launch: &Launch<'_>) -> io::Result<()> {
         let Some(data) = launch.node.data else { return self.folder.disown_data() };
         if data.copies <= Some(Copies::ONE)
@@ -54,29 +56,30 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     }
 
     /// Makes the data folder, and has the zone record its id. Nothing may write there until that has succeeded.
-    pub(super) async fn register_folder(&self, node: &AssignedNode) -> io::Result<Result<(), String>> {
-        let Some(recorded) = node.data.map(|data| data.folder) else { return self.folder.make(&[Room::Data]).map(Ok) };
+    pub(super) async fn register_folder(&self, node: &AssignedNode) -> io::Result<Result<(), NotReady>> {
+        let Some(recorded) = node.data.map(|data| data.folder) else { return self.folder.make(&[Subfolder::Data]).map(Ok) };
         let id = match self.folder.inspect(node)? {
-            report if recorded.after(report).is_lost() => return Ok(Err("its data is lost".into())),
+            report if recorded.after(report).is_lost() => return Ok(Err(NotReady::DataLost)),
             FolderReport::Present(id) if recorded == Folder::Present(id) => return Ok(Ok(())),
             FolderReport::Present(id) => id,
             FolderReport::Absent | FolderReport::Missing => {
-                self.folder.make(&[Room::Data])?;
+                self.folder.make(&[Subfolder::Data])?;
                 self.folder.claim_data(node)?
             }
         };
-        Ok(self.link.ask(AgentRequest::HasFolder(node.member.id.clone(), FolderReport::Present(id))).await)
+        Ok(self.link.ask(node, NodeRequest::HasFolder { folder: FolderReport::Present(id) }).await.map_err(NotReady::Zone))
     }
 
-    /// Data that the order does not name is set aside, and is then reported as a stray.
-    pub(super) async fn wipe(&mut self, node: &AssignedNode) -> io::Result<Pace> {
-        if node.archive.is_some() && !self.has_uploaded_logs {
-            self.upload_logs(node).await?;
+    /// Wipes the node. Data that the order does not name is set aside, and is then reported as a stray.
+    pub(super) async fn wipe(&mut self, node: &AssignedNode) -> io::Result<Progress> {
+        if let Some(archive) = node.archive.clone().filter(|_| !self.has_uploaded_logs) {
+            self.upload_logs(node, archive).await?;
             self.has_uploaded_logs = true;
             // The zone may have withdrawn its order during the upload.
-            return Ok(Pace::Busy);
+            return Ok(Progress::Busy);
         }
-        let (folder, hostname) = (self.folder.clone(), node.member.hostname.clone());
+        let folder = self.folder.clone();
+        let hostname = node.member.hostname.clone();
         if folder.has_other_data_than(node.data.map(|data| data.folder))? {
             folder.set_aside(node)?;
             tracing::warn!(node = %hostname, "its folder is not the one that was to be wiped, and is kept");
@@ -85,13 +88,13 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             tracing::info!(node = %node.member.hostname, "wiped");
         }
         self.archive_failing_since = None;
-        Ok(pace(self.link.ask(AgentRequest::Wiped(node.member.id.clone())).await.is_ok()))
+        Ok(settled_if(self.link.ask(node, NodeRequest::Wiped).await.is_ok()))
     }
 
-    async fn upload_logs(&mut self, node: &AssignedNode) -> io::Result<()> {
-        let (Some((location, prefix)), folder) = (node.archive.clone(), self.folder.clone()) else { return Ok(()) };
-        aside(move || archive::upload(&folder, &location, &prefix)).await?.or_else(|error| {
-            if self.archive_failing_since.get_or_insert_with(Instant::now).elapsed() < ARCHIVE_PATIENCE {
+    async fn upload_logs(&mut self, node: &AssignedNode, archive: LogArchive) -> io::Result<()> {
+        let folder = self.folder.clone();
+        run_blocking(move || archive::upload(&folder, &archive)).await?.or_else(|error| {
+            if self.archive_failing_since.get_or_insert_with(Instant::now).elapsed() < ARCHIVE_TIMEOUT {
                 return Err(io::Error::other(format!("its logs are to be uploaded first, but {error}")));
             }
             tracing::warn!(node = %node.member.hostname, %error, "its logs are kept only on this host");
@@ -99,26 +102,25 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         })
     }
 
-    /// The whole cluster stops, so the gate is not asked. None starts until all have dropped, or it would be refilled.
+    /// Drops the node's data. The whole cluster stops, so the gate is not asked. No node starts until all have dropped
+    /// their data, or the others would refill it.
     pub(super) async fn drop_data(&mut self, node: &AssignedNode, stage: Dropping) -> io::Result<()> {
         let status_message = Some("it waits for the rest of its cluster to drop their data".into());
-        self.link.set_condition(
-            &node.member.id,
-            Some(Condition { status_message, safe_to_stop: true, ..Condition::default() }),
-        );
+        let condition = Condition { status_message, safe_to_stop: true, ..Condition::default() };
+        self.link.set_condition(&node.member.id, Some(condition));
         self.stop(node).await?;
         if stage == Dropping::Asked {
             let folder = self.folder.clone();
             tokio::task::spawn_blocking(move || folder.drop_data()).await??;
             self.claim_new_data(node)?;
-            let _ = self.link.ask(AgentRequest::Dropping(node.member.id.clone(), stage)).await;
+            let _ = self.link.ask(node, NodeRequest::Dropping { stage }).await;
         }
         Ok(())
     }
 
     /// After the zone has had the data dropped or restored, whatever is there is the node's.
     pub(super) fn claim_new_data(&self, node: &AssignedNode) -> io::Result<()> {
-        self.folder.make(&[Room::Data])?;
+        self.folder.make(&[Subfolder::Data])?;
         node.data.map_or(Ok(()), |_| self.folder.claim_data(node).map(drop))
     }
 }

@@ -5,123 +5,120 @@
 use std::io;
 use std::time::Duration;
 
-use api::zone_v1::{AgentRequest, SnapshotOrder};
+use api::zone_v1::{NodeRequest, SnapshotOrder};
 use blobstore::{BlobStore, DataKey, RestoreError};
 use tokio::time::{Instant, timeout};
 use types::Folder;
 
 use super::Supervisor;
-use crate::aside;
-use crate::health::held_up;
+use crate::run_blocking;
+use crate::health::waiting;
 use crate::launch::Launch;
 use crate::link::Link;
 use crate::runtime::Runtime;
-use crate::store::Room;
+use crate::store::Subfolder;
 
-/// Before another try, after a failure that cost the node nothing, and after one that it was stopped for.
+/// The pause after a failure that has cost the node nothing.
 const SHORT_PAUSE: Duration = Duration::from_secs(10);
+/// The pause after a failure for which the node was stopped.
 const LONG_PAUSE: Duration = Duration::from_mins(5);
 
-/// The node runs meanwhile, with nobody to mind its health.
-const TO_PROBE: Duration = Duration::from_secs(10);
+/// The timeout is short, since the node's health is not checked while the store is probed.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What came of the last try at an order.
+/// The result of the last attempt at an order.
 pub(super) enum Attempt {
-    /// The zone is to be told this.
-    Ended(AgentRequest),
-    Failed {
-        why: String,
-        retry_at: Instant,
-    },
+    /// The attempt is over, and this request tells the zone how it went.
+    Ended(NodeRequest),
+    Failed { error: RestoreError, retry_at: Instant },
 }
 
 pub(super) enum Transfer {
     /// The node is to be left as it is for now.
-    InHand,
-    /// It is to run meanwhile, for this reason.
-    PutOff(String),
+    InProgress,
+    /// The node is to run meanwhile, with this status message.
+    Postponed(String),
 }
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     pub(super) async fn transfer(&mut self, launch: &Launch<'_>, order: &SnapshotOrder) -> io::Result<Transfer> {
-        let (node, fate) = (launch.node, if order.is_restore { "restored" } else { "saved" });
+        let node = launch.node;
+        let fate = if order.is_restore { "restored" } else { "saved" };
         match self.transfer.as_ref().filter(|(tried, _)| tried == order).map(|(_, attempt)| attempt) {
-            // It stays stopped until the zone has answered, since it may be meant to.
-            Some(Attempt::Ended(request)) => drop(self.link.ask(request.clone()).await),
-            Some(Attempt::Failed { why, retry_at }) if Instant::now() < *retry_at => {
-                let why = format!("it is to be {fate}, but {why}");
-                // Started with no data, it would pass for the member that it was.
+            // The node stays stopped until the zone has answered, since the zone may want it to stay so.
+            Some(Attempt::Ended(request)) => drop(self.link.ask(node, request.clone()).await),
+            Some(Attempt::Failed { error, retry_at }) if Instant::now() < *retry_at => {
+                let why = format!("it is to be {fate}, but {error}");
+                // A node that was started with no data would pass for the member that it was.
                 if !order.is_restore || self.folder.has_data() {
-                    return Ok(Transfer::PutOff(why));
+                    return Ok(Transfer::Postponed(why));
                 }
-                self.tell(node, held_up(why)).await;
+                self.report(node, waiting(why)).await;
             }
             _ => self.transfer = self.attempt(launch, order, fate).await?.map(|attempt| (order.clone(), attempt)),
         }
-        Ok(Transfer::InHand)
+        Ok(Transfer::InProgress)
     }
 
-    /// There is none while the gate denies it.
+    /// Stops the node, and saves or restores its data. There is no attempt while the gate denies the stop.
     async fn attempt(&mut self, launch: &Launch<'_>, order: &SnapshotOrder, fate: &str) -> io::Result<Option<Attempt>> {
-        let (node, id, snapshot) = (launch.node, launch.node.member.id.clone(), order.id.clone());
-        let failed =
-            |why: &dyn ToString, pause| Attempt::Failed { why: why.to_string(), retry_at: Instant::now() + pause };
+        let node = launch.node;
+        let snapshot = order.id.clone();
+        let failed = |error, pause| Attempt::Failed { error, retry_at: Instant::now() + pause };
         if order.is_restore && order.fills_only && self.folder.has_data() {
-            let why = "the node has data, which may be newer".into();
-            return Ok(Some(Attempt::Ended(AgentRequest::NotRestored(id, snapshot, why))));
+            let reason = "the node has data, which may be newer".into();
+            return Ok(Some(Attempt::Ended(NodeRequest::NotRestored { snapshot, reason })));
         }
         if self.key.as_ref().is_none_or(|(of, _)| of != order) {
-            match self.get_ready(launch, order).await? {
+            match self.probe_and_fetch_key(launch, order).await {
                 Ok(key) => self.key = Some((order.clone(), key)),
-                Err(why) => return Ok(Some(failed(&why, SHORT_PAUSE))),
+                Err(error) => return Ok(Some(failed(error.into(), SHORT_PAUSE))),
             }
         }
         if self.runtime.find(&self.folder).await?.is_none() {
-            let _ = self.link.ask(AgentRequest::Suspend(id.clone())).await;
+            let _ = self.link.ask(node, NodeRequest::Suspend).await;
             self.halt(node, &format!("it is being {fate}")).await?;
         } else if !self.stop_when_suspended(launch, Ok(()), fate).await? {
             return Ok(None);
         }
-        let (Some((order, key)), folder) = (self.key.take(), self.folder.clone()) else { return Ok(None) };
+        let Some((order, key)) = self.key.take() else { return Ok(None) };
+        let folder = self.folder.clone();
         let is_restore = order.is_restore;
         if is_restore || node.data.is_none_or(|data| data.folder == Folder::Unused) {
-            folder.make(&[Room::Data])?;
+            folder.make(&[Subfolder::Data])?;
         }
         let work = move || {
-            let (blobstore, name) = (BlobStore::open(&order.store)?, order.id.as_str());
+            let blobstore = BlobStore::open(&order.store)?;
+            let name = order.id.as_str();
             match is_restore {
                 true => folder.replace_data(|incoming| blobstore.restore(name, &key, incoming)),
                 false if folder.is_torn() => Err(RestoreError::Damaged("its data is half replaced")),
                 false => Ok(blobstore.save(name, &key, &folder.own_data()?)?),
             }
         };
-        let outcome = aside(work).await?;
+        let outcome = run_blocking(work).await?;
         let error = outcome.as_ref().err().map(ToString::to_string);
         tracing::info!(node = %node.member.hostname, %snapshot, error, "{fate}");
         Ok(Some(match outcome {
             Ok(()) if is_restore => {
-                self.claim_new_data(node).map(|()| Attempt::Ended(AgentRequest::Restored(id, snapshot)))?
+                self.claim_new_data(node).map(|()| Attempt::Ended(NodeRequest::Restored { snapshot }))?
             }
-            Ok(()) => Attempt::Ended(AgentRequest::Saved(id, snapshot)),
+            Ok(()) => Attempt::Ended(NodeRequest::Saved { snapshot }),
             Err(RestoreError::Damaged(fault)) if is_restore && self.folder.has_data() => {
-                Attempt::Ended(AgentRequest::NotRestored(id, snapshot, fault.into()))
+                Attempt::Ended(NodeRequest::NotRestored { snapshot, reason: fault.into() })
             }
-            Err(error) => failed(&error, LONG_PAUSE),
+            Err(error) => failed(error, LONG_PAUSE),
         }))
     }
 
-    async fn get_ready(&self, launch: &Launch<'_>, order: &SnapshotOrder) -> io::Result<Result<DataKey, String>> {
+    async fn probe_and_fetch_key(&self, launch: &Launch<'_>, order: &SnapshotOrder) -> io::Result<DataKey> {
         let SnapshotOrder { id, is_restore, store, .. } = order.clone();
         let probe = move || {
             let blobstore = BlobStore::open(&store)?;
             if is_restore { blobstore.has(id.as_str()).map(drop) } else { blobstore.probe(id.as_str()) }
         };
-        let Ok(probed) = timeout(TO_PROBE, aside(probe)).await else {
-            return Ok(Err(format!("{} does not answer", order.store)));
-        };
-        Ok(match probed? {
-            Ok(()) => self.link.snapshot_key(&launch.node.member.hostname, &order.id).await,
-            Err(error) => Err(error.to_string()),
-        })
+        let no_answer = |_| io::Error::other(format!("{} does not answer", order.store));
+        timeout(PROBE_TIMEOUT, run_blocking(probe)).await.map_err(no_answer)???;
+        self.link.snapshot_key(&launch.node.member.hostname, &order.id).await.map_err(io::Error::other)
     }
 }

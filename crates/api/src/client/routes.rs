@@ -110,7 +110,7 @@ impl Client {
         fn enrol(host: &Hostname, enrolment: &Enrolment) -> Outcome = POST ["agent", host, "enrol"] body(enrolment);
         fn revoke_agent(host: &Hostname, options: &WriteOptions) -> Outcome =
             DELETE ["agent", host, "enrol"] query(options);
-        fn assignment(host: &Hostname) -> Assignment = GET ["agent", host];
+        fn assignment(host: &Hostname) -> Assignment<serde_json::Value> = GET ["agent", host];
     }
 
     routes! { call_without_key:

@@ -1,11 +1,21 @@
-//! What passes between a zone and the agent of one host.
+//! The protocol between a zone and the agent of one host.
+//!
+//! Every poll, assignment and heartbeat names the sender's [`AGENT_PROTOCOL`]. Within one version of the protocol:
+//!
+//! - A message may gain a field that is safe to ignore, and a new kind of request or host operation.
+//! - An [`AssignedNode`] may gain a field that is `null` or absent unless it is in use. An agent decodes each node apart,
+//!   and only observes a node of which it does not understand every field.
+//!
+//! Any other change raises the version. An agent and a server of different versions only exchange health, and the order
+//! to upgrade the agent. Every later version must therefore keep the fields that these two things need, and must keep
+//! the required fields of a node.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use types::{
     ApplicationId, Architecture, Blame, ClusterId, Copies, FailureDomain, Folder, FolderId, FolderReport, GpuType,
     Hostname, Image, Location, Quantity, Run, Slug, SnapshotId, Span, State, Timestamp, Version,
@@ -13,11 +23,14 @@ use types::{
 
 use super::SecretValue;
 
+/// The version of the agents' protocol. Version 1 named no version in its messages.
+pub const AGENT_PROTOCOL: u32 = 2;
+
 /// The body of `POST /zone/v1/agent/{hostname}/enrol`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Enrolment {
-    /// The agent's own choice, so that it can keep it before it asks. Its token is then `HOSTNAME:SECRET`.
+    /// The agent chooses the secret, so that it can store it before it enrols. Its token is then `HOSTNAME:SECRET`.
     pub secret: String,
     pub address: IpAddr,
     pub vcpu: Quantity,
@@ -30,62 +43,95 @@ pub struct Enrolment {
     pub failure_domain: Option<FailureDomain>,
 }
 
-/// All that a host is to be.
+/// The query of an agent that asks for its assignment.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Poll {
+    /// The version of the protocol that the agent speaks.
+    pub protocol: Option<u32>,
+    /// The digest of the assignment that the agent has.
+    pub seen: Option<String>,
+    /// Whether the agent wants each node's access control list.
+    pub acls: bool,
+    /// An id that tells this agent from a copy of it on another machine.
+    pub instance: Option<String>,
+    /// The epoch of the latest assignment that the agent has had.
+    pub epoch: Option<u32>,
+    /// The revision of the latest assignment that the agent has had.
+    pub revision: Option<u64>,
+    /// The issuer of the latest assignment that the agent has had.
+    pub issuer: Option<i64>,
+}
+
+/// The desired state of a host and its nodes. A reader that decodes each node apart chooses another type for `Node`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Assignment {
-    /// A zone that is restored has a higher one, and counts its revisions anew.
+pub struct Assignment<Node = AssignedNode> {
+    /// The version of the protocol that the server speaks.
+    #[serde(default)]
+    pub protocol: u32,
+    /// A restored zone has a higher epoch, and counts its revisions anew.
     pub epoch: u32,
     pub revision: u64,
-    /// The leader's term. With the revision, it lets a zone notice that its store has been put back.
-    #[serde(default)]
+    /// The leader's term. With the revision, the term lets a zone notice that its store has been put back.
     pub issuer: Option<i64>,
-    /// It changes when anything but the revision or the issuer does.
+    /// The digest changes when anything but the revision or the issuer does.
     pub digest: String,
     pub report_every_ms: u64,
     pub sample_every: Option<Span>,
-    /// The host waits for its agent to say that it is ready.
+    /// Whether the zone waits for the agent to say that the host is ready.
     pub awaits_ready: bool,
     #[serde(default)]
     pub host: AssignedHost,
-    pub nodes: Vec<AssignedNode>,
+    pub nodes: Vec<Node>,
+}
+
+impl<Node> Assignment<Node> {
+    /// The same assignment with other nodes.
+    pub fn with_nodes<Other>(&self, nodes: Vec<Other>) -> Assignment<Other> {
+        let Self { protocol, epoch, revision, issuer, report_every_ms, sample_every, awaits_ready, .. } = *self;
+        let digest = self.digest.clone();
+        let host = self.host.clone();
+        Assignment { protocol, epoch, revision, issuer, digest, report_every_ms, sample_every, awaits_ready, host, nodes }
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct AssignedHost {
     pub suspended: bool,
-    /// What the zone takes it to be, unless it wants to be told anew.
+    /// The facts that the zone has on record. There are none if the zone wants the agent to send them again.
     pub facts: Option<HostFacts>,
-    /// In the order in which they are to be done.
-    #[serde(rename = "chores")]
-    pub host_operations: Vec<HostOperation>,
+    /// The operations that the agent is to carry out, in order.
+    pub operations: Vec<HostOperation>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HostFacts {
-    /// Of its agent.
+    /// The version of the host's agent.
     pub version: Version,
     pub os_version: Option<Version>,
     pub can_reboot: bool,
-    /// Its containers are on a network on which each sends from its own address.
-    #[serde(default, skip_serializing_if = "super::is_default")]
+    /// Whether the host's containers are on a network on which each sends from its own address.
+    #[serde(default)]
     pub has_container_network: bool,
-    /// Its firewall is switched on, and its last rules were accepted.
-    #[serde(default, skip_serializing_if = "super::is_default")]
+    /// Whether the host's firewall is switched on, and its last rules were accepted.
+    #[serde(default)]
     pub has_firewall: bool,
 }
 
 /// Something that is to be done to the host itself.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub enum HostOperation {
-    UpgradeAgent(Version),
-    /// With the time at which it was asked for.
-    CheckFirmware(Timestamp),
-    UpgradeOs(Version),
-    /// With its generation.
-    Reboot(u64),
+    UpgradeAgent { version: Version },
+    CheckFirmware { requested_at: Timestamp },
+    UpgradeOs { version: Version },
+    Reboot { generation: u64 },
+    /// An operation that only a newer version knows.
+    #[serde(other)]
+    Unknown,
 }
 
+/// The desired state of one node. A field with a default may be missing from the assignment that an agent has stored.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AssignedNode {
     #[serde(flatten)]
@@ -104,125 +150,108 @@ pub struct AssignedNode {
     /// The zone has been restored and not resumed, so the service is neither started nor stopped.
     #[serde(default)]
     pub is_frozen: bool,
-    /// Only a node whose data matters has this.
+    /// The node's host is getting a new root disk, so the service must not run.
     #[serde(default)]
+    pub is_held: bool,
+    /// The zone's record of the node's data, if that data matters.
     pub data: Option<AssignedData>,
-    /// It has come to a cluster that was there before it.
+    /// The node has come to a cluster that existed before it.
     pub is_newcomer: bool,
-    /// False if it shares its host's.
+    /// A node without an address of its own shares its host's address.
     pub has_own_address: bool,
     pub memory_gb: Quantity,
     #[serde(default)]
     pub disk_gb: Quantity,
-    /// Of its cluster's size, which a sample names once the node runs with it.
+    /// The generation of the cluster's size. A sample names it once the node runs with that size.
     #[serde(default)]
     pub size_generation: u32,
     pub cpu: Cpu,
-    /// For how long it goes without its cap once it is well.
+    /// The time for which a started service must be healthy before it gets its CPU cap.
     pub warm_up: Span,
     /// A service that has been healthy is restarted once its health check has failed for this long.
-    #[serde(default)]
     pub restart_after: Option<Span>,
     pub gpus: u32,
+    #[serde(serialize_with = "with_unread_keys")]
     pub run: Option<Run>,
-    /// Those that its run table names. Only the host's own agent is shown them.
+    /// The secrets that the run table names. Only the host's own agent is shown them.
     pub secrets: BTreeMap<Slug, SecretValue>,
     pub version: Version,
-    /// What its agent last said that it runs.
+    /// The release that the agent has last reported as running.
     pub reported: Option<Release>,
     pub wanted: Generations,
     pub current: Generations,
     pub dropping: Option<Dropping>,
-    /// The active nodes of its application, itself included.
+    /// The active nodes of the node's application, which include the node itself.
     pub members: Vec<Member>,
-    /// A former member, whom its cluster is to forget now.
+    /// A former member that the node's cluster is to forget now.
     pub to_forget: Option<Member>,
     pub snapshot: Option<SnapshotOrder>,
-    /// Its host is getting a new root disk, so it must not run.
-    #[serde(default)]
-    pub is_held: bool,
-    /// Where its logs go before it is wiped, and its folder there.
-    pub archive: Option<(Location, String)>,
-    /// Only for an agent that asks.
-    pub admission: Option<Admission>,
+    pub archive: Option<LogArchive>,
+    /// The node's access control list, if the agent has asked for those.
+    pub acl: Option<NodeAcl>,
+}
+
+/// A server passes on the keys that it does not know, so that no agent acts on a part of a run table.
+fn with_unread_keys<S: Serializer>(run: &Option<Run>, serializer: S) -> Result<S::Ok, S::Error> {
+    match run {
+        Some(run) if !run.unread.is_empty() => run.to_stored().serialize(serializer),
+        run => run.serialize(serializer),
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AssignedData {
-    /// What the zone has on record. The agent reports whatever differs from that.
+    /// The folder that the zone has on record. The agent reports whatever differs from that.
     pub folder: Folder,
-    /// What the cluster's document asks for. The agent repeats it once the node has caught up under it.
+    /// The copies that the cluster's document asks for. The agent repeats them once the node has caught up under them.
     pub copies: Option<Copies>,
 }
 
-/// A folder with data, of a node that is not in the agent's assignment.
+/// The place to which a node's logs are uploaded before the node is wiped.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct StrayFolder {
-    /// The node's id, as the folder is named.
-    pub node: String,
-    /// There is none if the folder is from before folders had ids.
-    pub owner: Option<FolderOwner>,
-}
-
-/// Whose data a folder has. The agent stores this beside the data.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct FolderOwner {
-    pub folder: FolderId,
-    pub node: String,
-    pub hostname: Hostname,
-    pub application: ApplicationId,
-    pub cluster: ClusterId,
-    pub index: u32,
-    pub group: u32,
-}
-
-/// What an agent says of itself when it asks for its assignment.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
-pub struct Poll {
-    /// The digest of the assignment that it has.
-    pub seen: String,
-    pub acls: bool,
-    /// It tells this agent from a copy of it on another machine.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instance: Option<String>,
-    /// This and the next two are of the latest assignment that it has had.
-    pub epoch: u32,
-    pub revision: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub issuer: Option<i64>,
+pub struct LogArchive {
+    pub store: Location,
+    /// The node's folder in the store.
+    pub prefix: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SnapshotOrder {
     pub id: SnapshotId,
-    /// Otherwise it is to be made.
+    /// Whether the snapshot is to be restored, and not made.
     pub is_restore: bool,
-    /// A node that has data keeps that.
+    /// Whether the restore is only for a node that has no data.
     pub fills_only: bool,
-    /// It tells one restore from the next.
+    /// The time of the order, which tells one restore from the next.
     pub at: Timestamp,
     pub store: Location,
 }
 
 /// Who may connect to a node.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Admission {
-    /// Its own. With none, it is known by its ports on its host's.
+pub struct NodeAcl {
+    /// The node's own addresses. A node without any is known by its ports on its host's address.
     pub addresses: Vec<IpAddr>,
     pub ports: Vec<u16>,
     /// Further ports of the node, which the zone reserves for hosts. They count only while the node listens on them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reserved_ports: Vec<u16>,
-    /// Each with the TCP ports that it may reach, unless it may reach everything.
-    pub sources: Vec<(IpNet, Option<Vec<u16>>)>,
-    /// Open to anyone.
+    pub sources: Vec<AclSource>,
+    /// The TCP ports that are open to anyone.
     pub tcp_ports: Vec<u16>,
+    /// The UDP ports that are open to anyone.
     pub udp_ports: Vec<u16>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AclSource {
+    pub network: IpNet,
+    /// The TCP ports that the network may reach. Without a list, the network may reach everything.
+    pub ports: Option<Vec<u16>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Cpu {
-    /// Its weight among its neighbours, in cores of the host.
+    /// The node's weight among its neighbours, in cores of the host.
     pub cores: Quantity,
     pub cap: Option<Quantity>,
 }
@@ -259,31 +288,49 @@ pub enum Dropping {
     Readied,
 }
 
-/// The body of `POST /zone/v1/agent/{hostname}`, which also says that the host is up.
+/// The body of `POST /zone/v1/agent/{hostname}`. A heartbeat also says that the host is up.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Heartbeat {
-    /// It tells this agent from a copy of it on another machine.
+    /// The version of the protocol that the agent speaks.
+    pub protocol: u32,
+    /// An id that tells this agent from a copy of it on another machine.
     pub instance: Option<String>,
-    /// There is no list until the agent has an assignment to compare its folders with.
+    /// The folders without a node. There is no list until the agent has an assignment to compare its folders with.
     pub strays: Option<Vec<StrayFolder>>,
-    /// By node id.
-    pub conditions: Vec<(String, Condition)>,
+    /// The condition of each node that is to run, by the node's id.
+    pub conditions: BTreeMap<String, Condition>,
     /// What is wrong on the host itself.
-    #[serde(rename = "remark")]
     pub status_message: Option<String>,
-    /// It is taken after the conditions.
-    #[serde(rename = "deed")]
+    /// The zone judges the request after it has recorded the conditions.
     pub request: Option<AgentRequest>,
 }
 
+/// A folder that has the data of a node which is not in the agent's assignment.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct StrayFolder {
+    /// The node's id, as the folder is named.
+    pub node: String,
+    /// A folder from before folders had ids has no owner.
+    pub owner: Option<FolderOwner>,
+}
+
+/// Whose data a folder has. The agent stores this record beside the data.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct FolderOwner {
+    pub folder: FolderId,
+    pub node: String,
+    pub hostname: Hostname,
+    pub application: ApplicationId,
+    pub cluster: ClusterId,
+    pub index: u32,
+    pub group: u32,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Condition {
-    /// Why it is not well.
+    /// Why the node is unhealthy.
     pub fault: Option<String>,
-    /// Its last output, or what its agent waits for.
-    #[serde(rename = "remark")]
+    /// The service's last output, or what the agent waits for.
     pub status_message: Option<String>,
     pub caught_up: bool,
     pub safe_to_stop: bool,
@@ -302,48 +349,61 @@ pub struct Condition {
     pub lease: Option<Span>,
 }
 
-/// Those that concern a node name it by its id.
+/// Something that an agent asks for, or reports that it has done.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub enum AgentRequest {
     HostReady,
-    Describes(HostFacts),
-    /// With all its nodes.
+    DescribeHost { facts: HostFacts },
+    /// The agent asks to stop the host with all its nodes.
     SuspendHost,
-    /// While its nodes run on.
+    /// The agent asks to be replaced while its nodes run on.
     SuspendAgent,
     ResumeHost,
-    Rebooted(u64),
-    /// The host was rebooted into this OS, and has come up with another.
-    FellBack(Version),
-    FirmwareChecked(Timestamp),
-    Suspend(String),
-    Resume(String),
-    /// A node is started for the first time only once the zone has taken the id of its folder.
-    HasFolder(String, FolderReport),
-    Wiped(String),
-    /// The node is held, and its service has ended.
-    Stopped(String),
-    CarriedOut(String, Generations),
-    Runs(String, Release),
-    /// It has done what there is to do at this stage.
-    Dropping(String, Dropping),
-    /// The second is the one that it has forgotten.
-    Forgot(String, String),
-    Saved(String, SnapshotId),
-    Restored(String, SnapshotId),
-    /// The snapshot is damaged, as the last says, and the node has kept its data.
-    NotRestored(String, SnapshotId, String),
+    Rebooted { generation: u64 },
+    /// The host was rebooted into the wanted OS, and has come up with another.
+    OsFellBack { wanted: Version },
+    FirmwareChecked { requested_at: Timestamp },
+    /// A node is named by its id, since its hostname may be used again.
+    Node { id: String, request: NodeRequest },
+    /// A request that only a newer version knows.
+    #[serde(other)]
+    Unknown,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum NodeRequest {
+    Suspend,
+    Resume,
+    /// A node is started for the first time only once the zone has recorded the id of its folder.
+    HasFolder { folder: FolderReport },
+    Wiped,
+    /// The node is held, and its service has ended.
+    Stopped,
+    Restarted { generations: Generations },
+    Runs { release: Release },
+    /// The agent has done its part of this stage of dropping the node's data.
+    Dropping { stage: Dropping },
+    /// The node's cluster has forgotten the former member with this id.
+    Forgot { member: String },
+    Saved { snapshot: SnapshotId },
+    Restored { snapshot: SnapshotId },
+    /// The snapshot cannot be restored, and the node has kept its data.
+    NotRestored { snapshot: SnapshotId, reason: String },
+    /// A request that only a newer version knows.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct HeartbeatResponse {
-    /// Why the deed was not taken.
+    /// Why the zone has denied the request.
     pub denial: Option<String>,
-    /// The leave is given, and is not to be used until asking again brings no denial.
-    #[serde(default)]
+    /// The suspension is granted, but the agent must not use it until asking again brings no denial.
     pub is_early: bool,
-    /// The ids of the nodes whose leases this answer renews, from the time at which the report was sent.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// The ids of the nodes whose leases this response renews, from the time at which the heartbeat was sent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub leases: Vec<String>,
 }

@@ -278,7 +278,7 @@ impl StoredRequest {
             bcp_deadline: request.bcp_deadline.map(Span::secs),
             never_consolidated: !request.consolidate,
             endpoint: request.endpoint.as_ref().map(StoredTable::of),
-            run: request.run.as_ref().map(StoredTable::of),
+            run: request.run.as_ref().map(|run| StoredTable::of(&run.to_stored())),
         }
     }
 
@@ -307,7 +307,7 @@ impl StoredRequest {
             bcp_deadline: self.bcp_deadline.map(Span::from_secs),
             consolidate: !self.never_consolidated,
             endpoint: self.endpoint.map(StoredTable::restore).transpose()?,
-            run: self.run.map(StoredTable::restore).transpose()?,
+            run: self.run.map(StoredTable::restore_run).transpose()?,
         };
         Ok((parse(&self.id)?, request.into()))
     }
@@ -319,7 +319,11 @@ impl StoredTable {
     }
 
     fn restore<T: DeserializeOwned>(self) -> Decoded<T> {
-        serde_json::from_str(&self.json).map_err(|_| Undecodable::Field("run or endpoint table"))
+        serde_json::from_str(&self.json).map_err(|_| Undecodable::Field("endpoint table"))
+    }
+
+    fn restore_run(self) -> Decoded<types::Run> {
+        types::Run::from_stored(&self.json).ok_or(Undecodable::Field("run table"))
     }
 }
 
@@ -367,7 +371,7 @@ impl From<&ClusterSpec> for StoredCluster {
             stateful: *stateful,
             requested: requested.into(),
             disruption: (*disruption).into(),
-            run: run.as_ref().map(StoredTable::of),
+            run: run.as_ref().map(|run| StoredTable::of(&run.to_stored())),
         }
     }
 }
@@ -383,7 +387,7 @@ impl StoredCluster {
             stateful: self.stateful,
             requested: self.requested.restore()?,
             disruption: self.disruption.restore()?,
-            run: self.run.map(StoredTable::restore).transpose()?,
+            run: self.run.map(StoredTable::restore_run).transpose()?,
         })
     }
 }

@@ -58,8 +58,9 @@ fn resources(n: usize) -> Resources {
 
 fn run() -> types::Run {
     let run = json!({"image": "registry.example/search:8.1", "ports": {"http": 8080, "rpc": 65535}, "lease": "2m",
-        "command": ["serve", "{{port.http}}"], "env": {"A": "å"}, "health": {"tcp": "rpc"}, "hooks": {"drain": ["true"]}});
-    serde_json::from_value(run).unwrap()
+        "command": ["serve", "{{port.http}}"], "env": {"A": "å"}, "health": {"tcp": "rpc"}, "hooks": {"drain": ["true"]},
+        "a_key_of_a_newer_version": [1]});
+    types::Run::from_stored(&run.to_string()).unwrap()
 }
 
 fn disruption(n: usize) -> DisruptionPolicy {

@@ -1,11 +1,11 @@
-//! `agent`.
+//! The `agent` command.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use agent::{AgentError, Identity, Means, Store, huge_pages};
+use agent::{AgentError, Identity, RuntimeOptions, Store, huge_pages};
 use serde_json::json;
 use types::counted;
 
@@ -32,9 +32,9 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         machine,
     } = arguments;
     let store = Rc::new(open(&data, leash).await?);
-    let means = Means { allow_processes, docker_socket, network };
+    let options = RuntimeOptions { allow_processes, docker_socket, network };
     if stop_nodes {
-        let stopped = agent::stop_nodes(&store, means).await?;
+        let stopped = agent::stop_nodes(&store, options).await?;
         output.show(&json!({"stopped": stopped}), |_| format!("Stopped {}.", counted(stopped, "node")));
         return Ok(());
     }
@@ -45,7 +45,7 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         return Ok(());
     }
     if let Some(id) = discard {
-        agent::discard(&store, target.without_token()?, &identify(&store, target, machine).await?, means, &id).await?;
+        agent::discard(&store, target.without_token()?, &identify(&store, target, machine).await?, options, &id).await?;
         output.show(&json!({"discarded": id}), |_| format!("{id} is stopped and wiped."));
         return Ok(());
     }
@@ -73,23 +73,23 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         upgrade_agent: agent_upgrade_command,
         boot_id_file,
     };
-    // Once it is replaced, the system no longer knows it by this name.
+    // The path is looked up now, since the system no longer knows a program by its path once it has been replaced.
     let program = super::process::own_program()?;
-    let keep = async {
+    let manage = async {
         let identity = identify(&store, target, machine).await?;
-        tracing::info!(hostname = %identity.hostname, data = %data.display(), "keeping");
-        agent::run(&store, target.without_token()?, identity, means.clone(), commands, firewall).await?;
+        tracing::info!(hostname = %identity.hostname, data = %data.display(), "managing the host");
+        agent::run(&store, target.without_token()?, identity, options.clone(), commands, firewall).await?;
         let error =
             huge_pages::passed_on(|| std::process::Command::new(&program).args(std::env::args_os().skip(1)).exec());
         Err::<(), _>(Problem::new(format!("cannot start the new {}: {error}", program.display())))
     };
     tokio::select! {
-        outcome = keep => outcome?,
+        outcome = manage => outcome?,
         () = stop => {}
         () = end_of_input(), if leash => {}
     }
     if leash {
-        agent::stop_nodes(&store, means).await?;
+        agent::stop_nodes(&store, options).await?;
     }
     Ok(())
 }
@@ -105,7 +105,7 @@ async fn open(data: &Path, is_patient: bool) -> Result<Store, AgentError> {
     Store::open(data)
 }
 
-/// It reads on a thread of its own, which the runtime does not wait for when it ends.
+/// Waits for the end of standard input. The reading has a thread of its own, which the runtime does not wait for when it ends.
 async fn end_of_input() {
     let (ended, end) = tokio::sync::oneshot::channel();
     std::thread::spawn(|| ended.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).is_ok()));

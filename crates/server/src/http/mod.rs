@@ -7,7 +7,6 @@ mod page;
 mod params;
 mod path;
 pub(crate) mod respond;
-mod untyped;
 mod write;
 
 pub(crate) use self::body::{Body, Json, NoBody, SMALL, Unparsed};
@@ -17,7 +16,6 @@ pub(crate) use self::page::Page;
 pub(crate) use self::params::{Force, Params, Query, QueryParameters, query};
 pub(crate) use self::path::{Path, Segment, segment};
 pub(crate) use self::respond::{Reply, list, lists};
-pub(crate) use self::untyped::{Answer, Segments, json};
 pub(crate) use self::write::{Write, Written, infallible};
 pub(crate) use crate::app::App;
 pub(crate) use crate::auth::Caller;

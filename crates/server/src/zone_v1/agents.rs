@@ -1,8 +1,7 @@
-//! The routes of host agents: enrolling, and telling how things go.
+//! The routes by which host agents enrol and send their heartbeats.
 
 use api::read_object;
-use api::zone_v1::{self as wire, Condition, Enrolment, HeartbeatResponse};
-use axum::extract::State;
+use api::zone_v1::{self as wire, Condition, Enrolment, HeartbeatResponse, Outcome};
 use rules::agents::{self, Heartbeat, Likeness, Strays};
 use rules::health::Report;
 use rules::inventory::HostFacts;
@@ -11,66 +10,56 @@ use rules::{leases, orchestrator};
 use types::{Hostname, Timestamp};
 use zone::{AgentInstance, Draft, MemberId, StrayFolder, Zone};
 
-use super::outcome;
-use super::requests::{describe, stops, take};
-use crate::App;
+use super::old_agents::{HeartbeatV1, mark_if_too_old};
+use super::requests;
 use crate::auth::hash;
-use crate::http::{Answer, Body, Refusal, Segments, Write, json};
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Json, Path, Refusal, Unparsed, Write};
 use crate::limits::check_length;
 
 const SHORTEST_SECRET: usize = 32;
 const LONGEST_INSTANCE: usize = 64;
 
-pub(super) async fn enrol(write: Write, Segments(name): Segments<String>, Body(body): Body) -> Answer {
-    let Enrolment {
-        secret,
-        address,
-        vcpu,
-        memory_gb,
-        disk_gb,
-        gpu_count,
-        gpu_type,
-        gpu_memory_gb,
-        architecture,
-        failure_domain,
-    } = read_object(&body)?;
-    if secret.len() < SHORTEST_SECRET {
+pub(super) async fn enrol(write: Write, Path(hostname): Path<Hostname>, Json(machine): Json<Enrolment>) -> Answer<Outcome> {
+    if machine.secret.len() < SHORTEST_SECRET {
         return Err(Refusal::bad_request(format!("a secret has at least {SHORTEST_SECRET} characters")));
     }
     let facts = HostFacts {
-        vcpu: Some(vcpu),
-        memory_gb: Some(memory_gb),
-        disk_gb: Some(disk_gb),
-        gpu_count,
+        vcpu: Some(machine.vcpu),
+        memory_gb: Some(machine.memory_gb),
+        disk_gb: Some(machine.disk_gb),
+        gpu_count: machine.gpu_count,
         hardware: types::StatedHardware {
-            gpu_type,
-            gpu_memory_gb,
-            architecture: Some(architecture),
-            ..Default::default()
-        },
-        addresses: Some(vec![address]),
-        failure_domain: Some(failure_domain),
+        gpu_type: machine.gpu_type,
+        gpu_memory_gb: machine.gpu_memory_gb,
+        architecture: Some(machine.architecture),
+..Default::default()
+},
+        addresses: Some(vec![machine.address]),
+        failure_domain: Some(machine.failure_domain),
         ..HostFacts::default()
     };
-    let (hostname, may_replace): (Hostname, _) = (name.parse()?, write.caller.is_admin());
+    let may_replace = write.caller.is_admin();
     if write.caller.bound_to.as_ref().is_some_and(|own| *own != hostname) {
         return Err(write.caller.refusal("enrol another host than the one that it was made for"));
     }
     let what = format!("enrol {hostname}");
     let rule = move |draft: &mut Draft| {
-        agents::enrol(draft, &hostname, facts, hash(&secret), may_replace).map_err(Refusal::bad_request)
+        agents::enrol(draft, &hostname, facts, hash(&machine.secret), may_replace).map_err(Refusal::bad_request)
     };
-    Ok(outcome(write.apply(what, rule).await?, Vec::new()))
+    Ok(write.apply(what, rule).await?.into_outcome(|_| Vec::new()))
 }
 
-pub(super) async fn hear(
-    State(app): State<App>,
+pub(super) async fn heartbeat(
+    app: App,
     write: Write,
-    Segments(name): Segments<String>,
-    Body(body): Body,
-) -> Answer {
-    let (host, wire::Heartbeat { instance, strays, conditions, status_message, request }): (Hostname, _) =
-        (name.parse()?, read_object(&body)?);
+    Path(host): Path<Hostname>,
+    body: Unparsed<wire::Heartbeat>,
+) -> Answer<HeartbeatResponse> {
+    let as_version_1 = |error| read_object::<HeartbeatV1>(&body.bytes).map(Into::into).or(Err(error));
+    let mut heartbeat = body.parse().or_else(as_version_1)?;
+    mark_if_too_old(&mut heartbeat);
+    let wire::Heartbeat { instance, strays, conditions, status_message, request, .. } = heartbeat;
     check_length("conditions", conditions.len())?;
     check_length("strays", strays.as_ref().map_or(0, Vec::len))?;
     if let Some(instance) = instance {
@@ -79,31 +68,28 @@ pub(super) async fn hear(
     let nodes = conditions.into_iter().map(|(id, condition)| (id.into(), report(&condition), condition.status_message));
     let heartbeat =
         Heartbeat { host: host.clone(), status_message, nodes: nodes.collect(), strays: strays.map(found_strays) };
-    let (zone, now, is_rehearsal) = (app.engine.zone(), app.engine.now(), app.engine.is_rehearsal());
-    let (likeness, silence) = (heartbeat.likeness(&zone, now), zone.settings().timing.silence);
+    let zone = app.engine.zone();
+    let now = app.engine.now();
+    let is_rehearsal = app.engine.is_rehearsal();
+    let silence = zone.settings().timing.silence;
+    let likeness = heartbeat.likeness(&zone, now);
     if likeness != Likeness::Other && !write.dry_run {
         app.engine.renew(host.clone(), now + silence);
     }
     if likeness == Likeness::Same && request.is_none() {
-        return Ok(json(&HeartbeatResponse {
-            denial: None,
-            is_early: false,
-            leases: confirmed_leases(&zone, &host, now),
-        }));
+        return Ok(json(&HeartbeatResponse { leases: confirmed_leases(&zone, &host, now), ..Default::default() }));
     }
     drop(zone);
-    let what = request.as_ref().map_or("report", describe);
+    let what = request.as_ref().map_or("report", requests::describe);
     let rule = move |draft: &mut Draft| {
         heartbeat.take(draft, if is_rehearsal { Timestamp::NEVER } else { draft.now() + silence })?;
-        let stopping = request.as_ref().map(|request| stops(draft, &host, request)).unwrap_or_default();
-        let denial = request.and_then(|request| draft.attempt(|draft| take(draft, &host, request)).err());
-        let early = orchestrator::may_stop_now(draft, draft.named(stopping.iter())).err().filter(|_| denial.is_none());
+        let (denial, is_early) = match request.map(|it| draft.attempt(|draft| requests::apply(draft, &host, it))) {
+            Some(Ok(stopping)) => (orchestrator::may_stop_now(draft, &stopping).err().map(|it| it.to_string()), true),
+            Some(Err(denial)) => (Some(denial.to_string()), false),
+            None => (None, false),
+        };
         let leases = confirmed_leases(draft, &host, draft.now());
-        Ok::<_, NodeError>(HeartbeatResponse {
-            leases,
-            is_early: early.is_some(),
-            denial: denial.or(early.map(|it| it.to_string())),
-        })
+        Ok::<_, NodeError>(HeartbeatResponse { leases, is_early: is_early && denial.is_some(), denial })
     };
     Ok(json(&write.report(what.into(), rule).await?.value))
 }
@@ -113,7 +99,8 @@ pub(super) async fn admit(app: &App, write: &Write, host: &Hostname, instance: &
     if instance.len() > LONGEST_INSTANCE {
         return Err(Refusal::bad_request(format!("an instance has at most {LONGEST_INSTANCE} characters")));
     }
-    let (host, instance) = (host.clone(), AgentInstance::from(instance));
+    let host = host.clone();
+    let instance = AgentInstance::from(instance);
     if agents::is_live_instance(&app.engine.zone(), &host, &instance) {
         return Ok(());
     }
@@ -123,14 +110,13 @@ pub(super) async fn admit(app: &App, write: &Write, host: &Hostname, instance: &
 
 fn report(condition: &Condition) -> Report {
     let Condition { caught_up, safe_to_stop, drained, blame, runs_wanted_release, copies, lease, .. } = *condition;
-    let (error, role) = (condition.fault.clone(), condition.role.clone());
     Report {
-        up: error.is_none(),
-        error,
+        up: condition.fault.is_none(),
+        error: condition.fault.clone(),
         caught_up,
         safe_to_stop,
         drained,
-        role,
+        role: condition.role.clone(),
         blame,
         runs_wanted_release,
         copies,

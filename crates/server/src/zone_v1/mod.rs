@@ -19,6 +19,7 @@ pub(crate) mod jobs;
 mod load;
 mod machines;
 mod map;
+mod old_agents;
 mod operations;
 mod polls;
 mod requests;
@@ -28,20 +29,14 @@ pub(crate) mod snapshots;
 mod status;
 mod summaries;
 mod tokens;
-mod untyped;
 pub(crate) mod upgrades;
 
-use axum::response::Response;
 
-pub(crate) use self::polls::Told;
+pub(crate) use self::polls::SentAssignments;
 use crate::access::Grant::*;
 use crate::access::{ADMINS, READERS};
-use crate::http::Written;
 use crate::route::{Route, delete, get, patch, post, put};
 
-fn outcome<T>(written: Written<T>, warnings: Vec<String>) -> Response {
-    axum::response::IntoResponse::into_response(written.into_outcome(|_| warnings))
-}
 
 pub(crate) fn routes() -> Vec<Route> {
     vec![
@@ -76,11 +71,11 @@ pub(crate) fn routes() -> Vec<Route> {
             .at_the_leader()
             .summary("Why a host, node or application is as it is"),
         // An assignment can tell an agent to wipe a node, which takes a zone that is known to be the latest.
-        get("/zone/v1/agent/{hostname}", untyped::assignment, &[Itself])
+        get("/zone/v1/agent/{hostname}", polls::assignment, &[Itself])
             .at_the_leader()
             .summary("What a host is to run. 204 if that stays as it was seen for 45 s"),
-        post("/zone/v1/agent/{hostname}", untyped::hear, &[Itself]).summary("An agent's report"),
-        post("/zone/v1/agent/{hostname}/enrol", untyped::enrol, &[Enrollers]).summary("Gives a host an agent"),
+        post("/zone/v1/agent/{hostname}", agents::heartbeat, &[Itself]).summary("An agent's report"),
+        post("/zone/v1/agent/{hostname}/enrol", agents::enrol, &[Enrollers]).summary("Gives a host an agent"),
         delete("/zone/v1/agent/{hostname}/enrol", tokens::revoke_agent, ADMINS).summary("Revokes an agent's token"),
         get("/zone/v1/tokens", tokens::list, ADMINS).summary("Lists tokens"),
         post("/zone/v1/tokens/{name}", tokens::create, ADMINS).summary("Makes a token"),

@@ -1,16 +1,15 @@
 //! The long poll by which an agent learns what to run.
 //!
-//! What it was last told is remembered by its digest, with a line that rings when that may have changed. So a poll that
-//! finds nothing new costs next to nothing, and a commit has only the assignments that it concerns worked out again.
+//! The server remembers the digest of each host's last assignment, with a subscription that is notified when the
+//! assignment may have changed. A poll that finds nothing new therefore costs next to nothing, and a commit has only the
+//! assignments that it concerns computed again.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use api::zone_v1::Assignment;
-use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
 use engine::{EngineError, ServerRole, Subscription};
 use journal::StoreError;
 use rules::agents::topics;
@@ -21,107 +20,128 @@ use types::Hostname;
 use zone::{Draft, Role};
 
 use super::agents::admit;
-use crate::auth;
-use crate::http::{Answer, Refusal, Segments, Write, json};
-use crate::{App, translate};
+use super::old_agents::assignment_v1;
+use crate::http::respond::{Answer, json};
+use crate::http::{App, Path, Query, Refusal, Reply, Write, query};
+use crate::{auth, translate};
 
-/// An application that is changing rings many times, and mostly with nothing new for this host.
+/// An application that is changing notifies many times, and mostly with nothing new for this host.
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
 
-/// Every assignment is worked out again now and then, rung or not, so that a topic that is missed only costs time. This
-/// much time for each host of the zone lies between, so the cost is the same in any.
-const TRUST_PER_HOST: Duration = Duration::from_millis(6);
-const LEAST_TRUST: Duration = Duration::from_secs(25);
+/// Every assignment is computed again now and then without a notification, so that a missed topic only costs time. The
+/// interval grows by this much for each host, so the total cost is the same in a zone of any size.
+const RESYNC_PER_HOST: Duration = Duration::from_millis(6);
+const LEAST_RESYNC: Duration = Duration::from_secs(25);
 
+query! { PollQuery:
+    /// The version of the protocol that the agent speaks
+    protocol: Option<u32> = number,
+    /// The digest of the assignment that the agent has
+    seen: Option<String> = first,
+    /// Adds who may connect to each node
+    acls: bool = switch,
+    /// Tells the agent from a copy of it on another machine
+    instance: Option<String> = first,
+    /// The epoch of the latest assignment that the agent has had
+    epoch: Option<u32> = number,
+    /// The revision of the latest assignment that the agent has had
+    revision: Option<u64> = number,
+    /// The issuer of the latest assignment that the agent has had
+    issuer: Option<i64> = number,
+}
+
+/// What the server remembers of the last assignment of each host.
 #[derive(Default)]
-pub(crate) struct Told(Mutex<HashMap<Hostname, Arc<Telling>>>);
+pub(crate) struct SentAssignments(Mutex<HashMap<Hostname, Arc<SentAssignment>>>);
 
-struct Telling {
+struct SentAssignment {
     digest: String,
-    circumstances: Circumstances,
-    line: Subscription,
+    view: View,
+    subscription: Subscription,
     at: Instant,
-    trusted_until: Instant,
+    resync_at: Instant,
 }
 
 /// What an assignment depends on, besides the zone.
 #[derive(Clone, PartialEq)]
-struct Circumstances {
+struct View {
     with_acls: bool,
     with_secrets: bool,
-    /// A server that follows rings no line, so what it knew in an earlier term may be stale.
+    is_protocol_1: bool,
+    /// A follower notifies no subscription, so what a server knew in an earlier term may be stale.
     role: ServerRole,
 }
 
-impl Told {
-    fn all(&self) -> MutexGuard<'_, HashMap<Hostname, Arc<Telling>>> {
+impl SentAssignments {
+    fn all(&self) -> MutexGuard<'_, HashMap<Hostname, Arc<SentAssignment>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn remember(&self, host: &Hostname, telling: Arc<Telling>) {
+    fn remember(&self, host: &Hostname, sent: Arc<SentAssignment>) {
         let mut all = self.all();
         if all.len() == all.capacity() {
-            all.retain(|_, other| other.trusted_until > telling.at);
+            all.retain(|_, other| other.resync_at > sent.at);
             let kept = all.len();
             all.reserve(kept);
         }
-        all.insert(host.clone(), telling);
+        all.insert(host.clone(), sent);
     }
 }
 
 pub(super) async fn assignment(
-    State(app): State<App>,
+    app: App,
     write: Write,
     headers: HeaderMap,
-    Segments(name): Segments<String>,
-) -> Answer {
-    let (caller, params) = (&write.caller, &write.params);
-    let (with_acls, with_secrets) = (params.flag("acls")? == Some(true), matches!(caller.role, Role::Host(_)));
-    let (host, deadline): (Hostname, _) = (name.parse()?, Instant::now() + api::LONGEST_POLL);
-    if matches!(caller.role, Role::Host(_)) {
-        notice_restore(&app, &write).await?;
-        if let Some(instance) = params.get("instance") {
+    Path(host): Path<Hostname>,
+    Query(poll): Query<PollQuery>,
+) -> Answer<Assignment> {
+    let deadline = Instant::now() + api::LONGEST_POLL;
+    let is_agent = matches!(write.caller.role, Role::Host(_));
+    if is_agent {
+        notice_restore(&app, &write, &poll).await?;
+        if let Some(instance) = &poll.instance {
             admit(&app, &write, &host, instance).await?;
         }
     }
-    let (seen, circumstances) =
-        (params.get("seen"), Circumstances { with_acls, with_secrets, role: app.engine.role() });
+    let seen = poll.seen.as_deref();
+    let view = View {
+        with_acls: poll.acls,
+        with_secrets: is_agent,
+        // An agent of version 1 names no protocol, and always sends `seen`.
+        is_protocol_1: is_agent && seen.is_some() && poll.protocol.is_none(),
+        role: app.engine.role(),
+    };
     loop {
-        let known = app.told.all().get(&host).cloned().filter(|it| {
-            Some(&*it.digest) == seen
-                && it.circumstances == circumstances
-                && !it.line.is_notified()
-                && Instant::now() < it.trusted_until
+        let known = app.sent_assignments.all().get(&host).cloned().filter(|it| {
+            Some(&*it.digest) == seen && it.view == view && !it.subscription.is_notified() && Instant::now() < it.resync_at
         });
-        let telling = match known {
-            Some(telling) => telling,
+        let sent = match known {
+            Some(sent) => sent,
             None => {
                 let _place = app.limits.assignment().await?;
-                let (telling, assignment) = tell(&app, &headers, &host, circumstances.clone())?;
-                if Some(&*telling.digest) != seen {
-                    return Ok(json(&assignment));
+                match compute(&app, &headers, &host, &view, seen)? {
+                    (_, Some(response)) => return Ok(response),
+                    (sent, None) => sent,
                 }
-                telling
             }
         };
         tokio::select! {
-            () = telling.line.notified() => sleep_until(telling.at + LEAST_PAUSE).await,
-            () = sleep_until(deadline.min(telling.trusted_until)) => {}
-            _ = app.engine.wait_for_role(|role| *role != circumstances.role) => return Err(deposed()),
+            () = sent.subscription.notified() => sleep_until(sent.at + LEAST_PAUSE).await,
+            () = sleep_until(deadline.min(sent.resync_at)) => {}
+            _ = app.engine.wait_for_role(|role| *role != view.role) => return Err(deposed()),
             () = app.stopping() => break,
         }
         if Instant::now() >= deadline {
             break;
         }
     }
-    Ok(StatusCode::NO_CONTENT.into_response())
+    Ok(Reply::new(StatusCode::NO_CONTENT))
 }
 
 /// Pauses the zone if the agent has had an assignment that this store has never made.
-async fn notice_restore(app: &App, write: &Write) -> Result<(), Refusal> {
-    let params = &write.params;
-    let Some((epoch, revision)) = params.number("epoch")?.zip(params.number("revision")?) else { return Ok(()) };
-    let seen = Seen { epoch, revision, issuer: params.number("issuer")? };
+async fn notice_restore(app: &App, write: &Write, poll: &PollQuery) -> Result<(), Refusal> {
+    let Some((epoch, revision)) = poll.epoch.zip(poll.revision) else { return Ok(()) };
+    let seen = Seen { epoch, revision, issuer: poll.issuer };
     if restoring::is_behind(&app.engine.zone(), seen) {
         let rule = move |draft: &mut Draft| {
             restoring::catch_up_with(draft, seen);
@@ -136,29 +156,34 @@ fn deposed() -> Refusal {
     EngineError::Store(StoreError::Deposed).into()
 }
 
-fn tell(
+/// Computes a host's assignment and remembers it. There is a response only if the agent has not seen that assignment.
+fn compute(
     app: &App,
     headers: &HeaderMap,
     host: &Hostname,
-    circumstances: Circumstances,
-) -> Result<(Arc<Telling>, Assignment), Refusal> {
-    let Circumstances { with_acls, with_secrets, .. } = circumstances;
+    view: &View,
+    seen: Option<&str>,
+) -> Result<(Arc<SentAssignment>, Option<Reply<Assignment>>), Refusal> {
     lifecycle::find(&app.engine.zone(), host)?;
-    let ((zone, line), at) = (app.engine.listen(host, with_acls), Instant::now());
+    let (zone, subscription) = app.engine.listen(host, view.with_acls);
+    let at = Instant::now();
     // The wait may have outlasted this server's term, or the token.
     auth::authenticate(app, &zone, headers)?;
     if !app.engine.is_leading() {
         return Err(deposed());
     }
-    let vault = with_secrets.then_some(&app.vault);
-    let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, host)?, vault, with_acls, app.engine.now());
-    let trust = match topics::is_restless(&zone, host) {
+    let vault = view.with_secrets.then_some(&app.vault);
+    let now = app.engine.now();
+    let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, host)?, vault, view.with_acls, now);
+    let resync_after = match topics::is_restless(&zone, host) {
         true => 5 * LEAST_PAUSE,
-        // It is uneven, so that agents which came together do not stay together.
-        false => LEAST_TRUST + TRUST_PER_HOST.mul_f64(zone.host_count() as f64 * (0.5 + fastrand::f64())),
+        // The jitter keeps agents that came together from staying together.
+        false => LEAST_RESYNC + RESYNC_PER_HOST.mul_f64(zone.host_count() as f64 * (0.5 + fastrand::f64())),
     };
-    let digest = assignment.digest.clone();
-    let telling = Arc::new(Telling { digest, circumstances, line, at, trusted_until: at + trust });
-    app.told.remember(host, telling.clone());
-    Ok((telling, assignment))
+    let response = (Some(&*assignment.digest) != seen)
+        .then(|| if view.is_protocol_1 { Reply::new(json(&assignment_v1(&zone, &assignment, now))) } else { json(&assignment) });
+    let digest = assignment.digest;
+    let sent = Arc::new(SentAssignment { digest, view: view.clone(), subscription, at, resync_at: at + resync_after });
+    app.sent_assignments.remember(host, sent.clone());
+    Ok((sent, response))
 }

@@ -11,16 +11,16 @@ use types::Quantity;
 
 use crate::launch::Launch;
 use crate::runtime::RunningRevision;
-use crate::store::Room;
+use crate::store::Subfolder;
 
 const REVISION: &str = "noderepo.edition";
 
-/// As in Kubernetes. Before version 1.3.2, runc makes one unit of cgroup v2's weight of every 26 shares, so a much
+/// Kubernetes uses the same number. Before version 1.3.2, runc makes one unit of cgroup v2's weight of every 26 shares, so a much
 /// smaller number would give all nodes nearly the lowest weight that there is.
 const SHARES_PER_CORE: f64 = 1024.0;
 const MOST_SHARES: i64 = 1 << 18;
 
-/// The kernel's usual period. A cap is the time that a container may have in each.
+/// The kernel's usual period. A cap is the CPU time that a container may have in each period.
 const PERIOD_MICROS: i64 = 100_000;
 
 pub(super) fn service(
@@ -32,7 +32,7 @@ pub(super) fn service(
 ) -> ContainerCreateBody {
     let mut body = base(launch, network, cpu);
     body.cmd = Some(launch.fill(&launch.run.command)).filter(|command| !command.is_empty());
-    // The engine goes by this when it stops the container itself, as it does when the host shuts down.
+    // The engine goes by this timeout when it stops the container itself, as it does when the host shuts down.
     body.stop_timeout = Some(launch.run.time_to_stop().as_secs().min(i32::MAX as u64).cast_signed());
     body.labels.get_or_insert_default().insert(REVISION.into(), serde_json::to_string(revision).unwrap_or_default());
     body.host_config.get_or_insert_default().device_requests = (!gpus.is_empty()).then(|| {
@@ -53,7 +53,7 @@ pub(super) fn revision(container: &ContainerInspectResponse) -> Option<RunningRe
     serde_json::from_str(container.config.as_ref()?.labels.as_ref()?.get(REVISION)?).ok()
 }
 
-/// The bounds are the kernel's.
+/// A container's CPU settings, within the kernel's bounds.
 pub(super) fn cpu_update(Cpu { cores, cap }: Cpu) -> ContainerUpdateBody {
     ContainerUpdateBody {
         cpu_shares: Some(((SHARES_PER_CORE * cores.as_f64()).round() as i64).clamp(2, MOST_SHARES)),
@@ -68,14 +68,14 @@ pub(super) fn variables(environment: impl IntoIterator<Item = (String, String)>)
 }
 
 fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody {
-    let (node, run) = (launch.node, launch.run);
+    let Launch { node, run, .. } = *launch;
     let own_place = network.zip(node.member.address.filter(|_| node.has_own_address));
     let ContainerUpdateBody { cpu_shares, cpu_period, cpu_quota, .. } = cpu_update(cpu);
-    let mount = |room: Room| Mount {
+    let mount = |subfolder: Subfolder| Mount {
         typ: Some(MountType::BIND),
-        source: Some(launch.folder.room(room).display().to_string()),
-        target: Some(launch.path(room)),
-        read_only: Some(!room.is_writable()),
+        source: Some(launch.folder.subfolder(subfolder).display().to_string()),
+        target: Some(launch.path(subfolder)),
+        read_only: Some(!subfolder.is_writable()),
         ..Mount::default()
     };
     let ulimit = |(name, &value): (&types::Ulimit, &i64)| ResourcesUlimits {
@@ -88,13 +88,13 @@ fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody
         cpu_period,
         cpu_quota,
         memory: Some(bytes(node.memory_gb)),
-        // Memory and swap together, which leaves no swap.
+        // This limit is for memory and swap together, so it leaves no swap.
         memory_swap: Some(bytes(node.memory_gb)),
         shm_size: run.shm_gb.map(bytes),
         ulimits: Some(run.ulimits.iter().map(ulimit).collect()),
-        mounts: Some(Room::ALL.map(mount).into()),
+        mounts: Some(Subfolder::ALL.map(mount).into()),
         network_mode: Some(own_place.map_or("host", |(network, _)| network).into()),
-        // It could otherwise read and forge the traffic of its neighbours.
+        // The container could otherwise read and forge the traffic of its neighbours.
         cap_drop: Some(vec!["NET_RAW".into()]),
         security_opt: Some(vec!["no-new-privileges".into()]),
         log_config: Some(HostConfigLogConfig {
@@ -117,7 +117,7 @@ fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody
         image: run.image.as_ref().map(ToString::to_string),
         user: run.user.as_ref().map(ToString::to_string),
         env: Some(variables(launch.environment())),
-        // The kernel takes no longer one.
+        // The kernel refuses a longer hostname.
         hostname: own_place.map(|_| hostname.clone()).filter(|hostname| hostname.len() < 64),
         labels: Some(texts([("noderepo.node", hostname), ("noderepo.application", node.application.to_string())])),
         host_config: Some(host_config),

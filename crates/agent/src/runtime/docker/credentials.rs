@@ -24,11 +24,28 @@ const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 
 const ECR_HELPER: &str = "ecr-login";
 
-/// In place of a user's name, it says that the secret is an identity token.
+/// In place of a user's name, this value says that the secret is an identity token.
 const TOKEN_USER: &str = "<token>";
 
 /// What every helper prints when it has no login for a registry.
 const NO_LOGIN: &str = "credentials not found in native keychain";
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum HelperError {
+    #[error("The host has no {program} for {registry}; install it, or give the cluster a login")]
+    NotInstalled { program: String, registry: String },
+    #[error("The agent cannot run {program}: {cause}")]
+    CannotRun { program: String, cause: io::Error },
+    #[error("{0} took over {seconds} s; try it on the host", seconds = TIMEOUT.as_secs())]
+    TimedOut(String),
+    #[error("{program} has failed with '{output}'; try it on the host")]
+    Failed { program: String, output: String },
+    /// The parser's error is left out, since it could quote the secret.
+    #[error("{0} has printed no Username and Secret; try it on the host")]
+    NoLogin(String),
+    #[error("The agent cannot read {}: {cause}; mend or remove it", path.display())]
+    Config { path: PathBuf, cause: io::Error },
+}
 
 #[derive(Default, Deserialize)]
 struct Config {
@@ -43,9 +60,10 @@ struct Login {
     secret: String,
 }
 
-/// Asks anew for each pull. There is no login if the image's registry has no helper.
-pub(super) async fn from_helper(image: &Image) -> Result<Option<DockerCredentials>, String> {
-    let (registry, mut config) = (registry_of(image), read_config()?);
+/// Asks the registry's helper, which is done anew for each pull. There is no login if the registry has no helper.
+pub(super) async fn from_helper(image: &Image) -> Result<Option<DockerCredentials>, HelperError> {
+    let registry = registry_of(image);
+    let mut config = read_config()?;
     let Some(helper) = config.helpers.remove(registry).or_else(|| is_ecr(registry).then(|| ECR_HELPER.into())) else {
         return Ok(None);
     };
@@ -53,21 +71,19 @@ pub(super) async fn from_helper(image: &Image) -> Result<Option<DockerCredential
     let output = match tokio::time::timeout(TIMEOUT, run(&program, registry)).await {
         Ok(Ok(output)) => output,
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
-            return Err(format!("The host has no {program} for {registry}; install it, or give the cluster a login"));
+            return Err(HelperError::NotInstalled { program, registry: registry.into() });
         }
-        Ok(Err(error)) => return Err(format!("The agent cannot run {program}: {error}")),
-        Err(_) => return Err(format!("{program} took over {} s; try it on the host", TIMEOUT.as_secs())),
+        Ok(Err(cause)) => return Err(HelperError::CannotRun { program, cause }),
+        Err(_) => return Err(HelperError::TimedOut(program)),
     };
     if !output.status.success() {
         let said = String::from_utf8_lossy(if output.stdout.is_empty() { &output.stderr } else { &output.stdout });
         return match said.trim() {
             NO_LOGIN => Ok(None),
-            said => Err(format!("{program} has failed with '{}'; try it on the host", abridged(said))),
+            said => Err(HelperError::Failed { program, output: abridged(said) }),
         };
     }
-    // The parser's complaint could quote the secret.
-    let Login { username, secret } = serde_json::from_slice(&output.stdout)
-        .map_err(|_| format!("{program} has printed no Username and Secret; try it on the host"))?;
+    let Login { username, secret } = serde_json::from_slice(&output.stdout).or(Err(HelperError::NoLogin(program)))?;
     let login = DockerCredentials { serveraddress: Some(registry.into()), ..DockerCredentials::default() };
     Ok(Some(match username.as_str() {
         TOKEN_USER => DockerCredentials { identitytoken: Some(secret), ..login },
@@ -86,18 +102,18 @@ async fn run(program: &str, registry: &str) -> io::Result<std::process::Output> 
     child.wait_with_output().await
 }
 
-fn read_config() -> Result<Config, String> {
+fn read_config() -> Result<Config, HelperError> {
     let folder = std::env::var_os("DOCKER_CONFIG").map(PathBuf::from);
     let Some(folder) = folder.or_else(|| Some(std::env::home_dir()?.join(".docker"))) else {
         return Ok(Config::default());
     };
     let path = folder.join("config.json");
-    let unusable = |cause: String| format!("The agent cannot read {}: {cause}; mend or remove it", path.display());
-    let bytes = unless_absent(std::fs::read(&path)).map_err(|error| unusable(error.to_string()))?.unwrap_or_default();
+    let unusable = |cause| HelperError::Config { path: path.clone(), cause };
+    let bytes = unless_absent(std::fs::read(&path)).map_err(unusable)?.unwrap_or_default();
     match bytes.trim_ascii() {
         [] => Ok(Config::default()),
         json => serde_json::from_slice(json)
-            .map_err(|error| unusable(format!("line {} is not as Docker writes it", error.line()))),
+            .map_err(|error| unusable(io::Error::other(format!("line {} is not as Docker writes it", error.line())))),
     }
 }
 

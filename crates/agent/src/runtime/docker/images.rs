@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bollard::Docker;
@@ -14,57 +16,59 @@ use types::Image;
 
 use super::{credentials, failure, unless_unknown};
 use crate::launch::Launch;
+use crate::runtime::NotReady;
 
 /// Registries count attempts against a quota.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(15);
 
-/// A pull that hangs must not hold up all others for ever. The next goes on from the layers that it got.
+/// A pull that hangs must not hold up all others for ever. The next pull reuses the layers that have arrived.
 const LONGEST_PULL: Duration = Duration::from_hours(1);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Images {
-    /// What is to be said of each image that is being pulled, or has just failed to be.
-    pulls: Rc<RefCell<BTreeMap<Image, String>>>,
-    turn: Rc<Mutex<()>>,
+    /// Each image that is being pulled, and each whose pull has just failed, with the error.
+    pulls: Rc<RefCell<BTreeMap<Image, Option<Arc<io::Error>>>>>,
+    pulling: Rc<Mutex<()>>,
 }
 
 impl Images {
-    pub(super) async fn fetch(&self, engine: &Docker, launch: &Launch<'_>) -> Result<(), String> {
-        let image = launch.run.image.clone().ok_or("it names no image")?;
-        if unless_unknown(engine.inspect_image(image.as_str()).await).map_err(|error| error.to_string())?.is_some() {
+    pub(super) async fn fetch(&self, engine: &Docker, launch: &Launch<'_>) -> Result<(), NotReady> {
+        let Some(image) = launch.run.image.clone() else { return Ok(()) };
+        if unless_unknown(engine.inspect_image(image.as_str()).await).map_err(NotReady::ImageUnknown)?.is_some() {
             return Ok(());
         }
-        if let Some(state) = self.pulls.borrow().get(&image) {
-            return Err(state.clone());
+        match self.pulls.borrow().get(&image) {
+            Some(Some(cause)) => return Err(NotReady::PullFailed { image, cause: cause.clone() }),
+            Some(None) => return Err(NotReady::Pulling(image)),
+            None => {}
         }
         let login = launch.run.login.as_ref().map(|login| DockerCredentials {
             username: Some(login.user.clone()),
             password: Some(launch.secret(&login.secret)),
             ..DockerCredentials::default()
         });
-        let state = format!("its image {image} is being pulled");
-        self.pulls.borrow_mut().insert(image.clone(), state.clone());
-        let (engine, pulls, turn) = (engine.clone(), self.pulls.clone(), self.turn.clone());
-        tokio::task::spawn_local(async move {
-            let outcome = {
-                let _turn = turn.lock().await;
-                tokio::time::timeout(LONGEST_PULL, pull(&engine, &image, login)).await
-            };
-            if let Ok(Err(error)) = outcome {
-                pulls.borrow_mut().insert(image.clone(), format!("its image {image} cannot be pulled. {error}"));
-                tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
-            }
-            pulls.borrow_mut().remove(&image);
-        });
-        Err(state)
+        self.pulls.borrow_mut().insert(image.clone(), None);
+        tokio::task::spawn_local(self.clone().pull_in_turn(engine.clone(), image.clone(), login));
+        Err(NotReady::Pulling(image))
+    }
+
+    async fn pull_in_turn(self, engine: Docker, image: Image, login: Option<DockerCredentials>) {
+        let pulling = self.pulling.lock().await;
+        let outcome = tokio::time::timeout(LONGEST_PULL, pull(&engine, &image, login)).await;
+        drop(pulling);
+        if let Ok(Err(error)) = outcome {
+            self.pulls.borrow_mut().insert(image.clone(), Some(error.into()));
+            tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+        }
+        self.pulls.borrow_mut().remove(&image);
     }
 }
 
-async fn pull(engine: &Docker, image: &Image, login: Option<DockerCredentials>) -> std::io::Result<()> {
+async fn pull(engine: &Docker, image: &Image, login: Option<DockerCredentials>) -> io::Result<()> {
     tracing::info!(%image, "pulling");
     let login = match login {
         Some(login) => Some(login),
-        None => credentials::from_helper(image).await.map_err(std::io::Error::other)?,
+        None => credentials::from_helper(image).await.map_err(io::Error::other)?,
     };
     // Without a tag or a digest, the engine would pull every tag that there is.
     let has_tag = image.as_str().rsplit('/').next().is_some_and(|name| name.contains(':'));

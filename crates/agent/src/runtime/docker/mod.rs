@@ -1,7 +1,7 @@
 //! Services as containers, through the API of a Docker engine.
 //!
-//! A container is used once. One that has ended is removed, and its output is kept in the node's folder. The engine is
-//! called only for nodes that have an image, so a host that runs none needs no engine.
+//! A container is used once. A container that has ended is removed, and its output is kept in the node's folder. The
+//! engine is called only for nodes that have an image, so a host that runs none needs no engine.
 
 mod container;
 mod credentials;
@@ -9,7 +9,7 @@ mod hooks;
 mod images;
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,14 +22,16 @@ use bollard::query_parameters::{
 };
 use bollard::{API_DEFAULT_VERSION, Docker};
 use futures_util::StreamExt;
+use procfs::process::{Process, all_processes};
 use tokio::sync::OnceCell;
 
 use self::images::Images;
-use super::{Consumption, Printed, RunningRevision, Runtime, process};
+use super::{Consumption, NotReady, RunningRevision, Runtime};
+use crate::command::{CommandResult, OutputTail};
 use crate::launch::{Environment, Launch};
-use crate::store::{self, NodeFolder, unless_absent};
+use crate::store::{self, NodeFolder};
 
-/// It is there from before a container is made until after it is removed.
+/// This file exists from before a container is made until after it is removed.
 const MARK: &str = "container";
 
 const CALL_TIMEOUT: Duration = Duration::from_mins(2);
@@ -73,6 +75,11 @@ fn is_running(container: &ContainerInspectResponse) -> bool {
     container.state.as_ref().is_some_and(|state| state.running == Some(true))
 }
 
+/// The control group of a container has the container's id in its path.
+fn is_in_container(process: &Process, id: &str) -> bool {
+    process.cgroups().is_ok_and(|groups| groups.0.iter().any(|group| group.pathname.contains(id)))
+}
+
 /// A file that is read twice moves to the active list, and can be dropped all the same. Shared memory is on neither list.
 /// Version 1 of control groups has the figures for a whole tree under `total_`.
 fn cached_bytes(stats: &HashMap<String, u64>) -> u64 {
@@ -85,7 +92,7 @@ impl Containers {
         Self { socket, network, engine: OnceCell::new(), images: Images::default() }
     }
 
-    /// It speaks the newest version of the API that both sides have.
+    /// The client for the engine, which speaks the newest version of the API that both sides have.
     async fn engine(&self) -> io::Result<&Docker> {
         let connect = async || {
             let socket = self.socket.to_string_lossy();
@@ -94,8 +101,8 @@ impl Containers {
             // The library leaves the version out of its paths, which would mean the engine's newest.
             let prefix = format!("/v{}/", engine.client_version());
             Ok(engine.with_request_modifier(move |mut request| {
-                let (uri, path) =
-                    (request.uri().to_string(), request.uri().path_and_query().map_or("", |it| it.as_str()));
+                let uri = request.uri().to_string();
+                let path = request.uri().path_and_query().map_or("", |it| it.as_str());
                 let server = uri.strip_suffix(path).filter(|_| !path.starts_with(&prefix));
                 if let Some(Ok(uri)) = server.map(|it| format!("{it}{prefix}{}", path.trim_start_matches('/')).parse())
                 {
@@ -127,13 +134,12 @@ impl Containers {
         true
     }
 
-    /// The control group of a container has its id in its path.
-    pub(super) async fn processes(&self, folder: &NodeFolder) -> io::Result<Vec<u32>> {
+    pub(super) async fn processes(&self, folder: &NodeFolder) -> io::Result<Vec<i32>> {
         let Some(id) = self.inspect(folder).await?.filter(is_running).and_then(|found| found.id) else {
             return Ok(Vec::new());
         };
-        let is_inside = |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cgroup")).is_ok_and(|it| it.contains(&id));
-        let processes = Some(Vec::from_iter(process::all().filter(is_inside))).filter(|found| !found.is_empty());
+        let inside = all_processes().into_iter().flatten().flatten().filter(|process| is_in_container(process, &id));
+        let processes = Some(Vec::from_iter(inside.map(|process| process.pid))).filter(|found| !found.is_empty());
         processes.ok_or_else(|| io::Error::other("the agent cannot see the processes of its containers"))
     }
 
@@ -144,36 +150,37 @@ impl Containers {
     pub(super) async fn consumption(&self, folder: &NodeFolder) -> Option<Consumption> {
         let options = Some(StatsOptions { stream: false, one_shot: true });
         let stats = self.engine().await.ok()?.stats(&name(folder), options).next().await?.ok()?;
-        let (memory, cpu) = (stats.memory_stats?, stats.cpu_stats?.cpu_usage?.total_usage?);
+        let memory = stats.memory_stats?;
         let memory_bytes = memory.usage?.saturating_sub(memory.stats.as_ref().map_or(0, cached_bytes));
-        Some(Consumption { cpu: Duration::from_nanos(cpu), memory_bytes })
+        Some(Consumption { cpu: Duration::from_nanos(stats.cpu_stats?.cpu_usage?.total_usage?), memory_bytes })
     }
 
     async fn launch(&self, folder: &NodeFolder, body: ContainerCreateBody) -> io::Result<()> {
-        let (engine, name) = (self.engine().await?, name(folder));
+        let engine = self.engine().await?;
+        let name = name(folder);
         store::write(&folder.file(MARK), b"")?;
         let options = CreateContainerOptions { name: Some(name.clone()), ..CreateContainerOptions::default() };
         engine.create_container(Some(options), body).await.map_err(failure)?;
         engine.start_container(&name, None).await.map_err(failure)
     }
 
-    /// Losing the output is better than keeping a container that blocks the next.
+    /// Removes a container even if its output cannot be saved, since the container would block the next one.
     async fn remove(&self, folder: &NodeFolder) -> io::Result<()> {
-        let (engine, name) = (self.engine().await?, name(folder));
+        let engine = self.engine().await?;
+        let name = name(folder);
         if let Ok(mut file) = File::options().create(true).append(true).open(folder.output()) {
             let mut lines = engine.logs(&name, logs("all"));
             while lines.next().await.is_some_and(|line| line.is_ok_and(|line| file.write_all(line.as_ref()).is_ok())) {}
         }
         let options = RemoveContainerOptions { v: true, force: true, ..RemoveContainerOptions::default() };
         unless_unknown(engine.remove_container(&name, Some(options)).await)?;
-        unless_absent(fs::remove_file(folder.file(MARK))).map(drop)
+        folder.delete(MARK)
     }
 }
 
 impl Runtime for Containers {
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), super::NotReady> {
-        let engine = self.engine().await.map_err(|error| super::NotReady::Host(error.to_string()))?;
-        self.images.fetch(engine, launch).await.map_err(super::NotReady::Waiting)
+    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady> {
+        self.images.fetch(self.engine().await.map_err(NotReady::NoEngine)?, launch).await
     }
 
     async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>> {
@@ -198,23 +205,22 @@ impl Runtime for Containers {
         self.engine().await?.update_container(&name(folder), container::cpu_update(cpu)).await.map_err(failure)
     }
 
-    async fn stop(&self, folder: &NodeFolder, patience: Duration) -> io::Result<()> {
-        let engine = self.engine().await?.clone().with_timeout(patience.saturating_add(CALL_TIMEOUT));
-        let options = StopContainerOptions { t: patience.as_secs().try_into().ok(), ..StopContainerOptions::default() };
+    async fn stop(&self, folder: &NodeFolder, timeout: Duration) -> io::Result<()> {
+        let engine = self.engine().await?.clone().with_timeout(timeout.saturating_add(CALL_TIMEOUT));
+        let options = StopContainerOptions { t: timeout.as_secs().try_into().ok(), ..StopContainerOptions::default() };
         unless_unknown(engine.stop_container(&name(folder), Some(options)).await)?;
         self.remove(folder).await
     }
 
-    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> Result<String, String> {
-        let outcome = match has_container(launch.folder) {
+    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> CommandResult {
+        match has_container(launch.folder) {
             true => self.run_beside(launch, command, extra).await,
             false => self.run_instead(launch, command).await,
-        };
-        outcome.map_err(|error| error.to_string())?
+        }
     }
 
     async fn last_output(&self, folder: &NodeFolder) -> String {
-        let mut printed = Printed::default();
+        let mut printed = OutputTail::default();
         if let Ok(engine) = self.engine().await {
             let mut lines = engine.logs(&name(folder), logs("20"));
             while let Some(Ok(line)) = lines.next().await {

@@ -1,4 +1,4 @@
-//! Putting a node's condition in words that may be shown.
+//! Reporting a node's condition, without the node's secrets.
 
 use api::zone_v1::{AssignedNode, Condition};
 use types::Run;
@@ -11,18 +11,15 @@ const LINES_SHOWN: usize = 10;
 const LONGEST_LINE: usize = 300;
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
-    /// The remark on a node that is not well has its last output.
-    pub(super) async fn tell(&self, node: &AssignedNode, mut condition: Condition) {
+    /// Sets the node's condition. The status message of an unhealthy node has the service's last output.
+    pub(super) async fn report(&self, node: &AssignedNode, mut condition: Condition) {
         if let Some(fault) = &condition.fault {
             let output = self.without_secrets(node, &self.runtime.last_output(&self.folder).await);
             let lines = output.lines().skip(output.lines().count().saturating_sub(LINES_SHOWN));
             let shown: String = lines.map(|line| format!("\n{line:.LONGEST_LINE$}")).collect();
-            let said = [
-                Some(fault.clone()),
-                condition.status_message,
-                (!shown.is_empty()).then(|| format!("Its last output:{shown}")),
-            ];
-            condition.status_message = Some(Vec::from_iter(said.into_iter().flatten()).join(". "));
+            let output = (!shown.is_empty()).then(|| format!("Its last output:{shown}"));
+            let parts = [Some(fault.clone()), condition.status_message, output];
+            condition.status_message = Some(Vec::from_iter(parts.into_iter().flatten()).join(". "));
         }
         for text in [&mut condition.fault, &mut condition.status_message].into_iter().flatten() {
             *text = self.without_secrets(node, text);
@@ -31,10 +28,11 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.link.set_condition(&node.member.id, Some(condition));
     }
 
-    /// Line by line, since only some lines of a key may be shown. What runs may have values that are since replaced.
+    /// Masks secrets line by line, since a text may have only some lines of a key. The secrets that the service was
+    /// started with are masked too, since they may have been replaced.
     pub(super) fn without_secrets(&self, node: &AssignedNode, text: &str) -> String {
         let running = self.folder.running().unwrap_or_default();
-        let secrets = node.secrets.values().chain(running.iter().flat_map(|(_, secrets)| secrets.values()));
+        let secrets = node.secrets.values().chain(running.iter().flat_map(|it| it.secrets.values()));
         let mut lines =
             Vec::from_iter(secrets.flat_map(|it| it.0.lines()).map(str::trim).filter(|line| line.len() > 3));
         lines.sort_by_key(|line| std::cmp::Reverse(line.len()));

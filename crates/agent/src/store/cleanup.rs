@@ -1,11 +1,11 @@
-//! Keeping logs from filling the disk. It never enters a data folder.
+//! Keeping logs from filling the disk. The cleanup never enters a data folder.
 
 use std::fs::{self, File};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::node::{ARCHIVE, OLDER_OUTPUT, remove};
-use super::{NodeFolder, Room};
+use super::{NodeFolder, Subfolder};
 
 const LARGEST_OUTPUT: u64 = 16 << 20;
 
@@ -16,17 +16,17 @@ const ROOMY: f64 = 0.7;
 /// A log that was written to more lately may be open, and deleting it would free nothing.
 const OLD: Duration = Duration::from_hours(24);
 
-/// It blocks. What it cannot delete is left for the next time.
-pub(crate) fn tidy(root: &Path) {
+/// Rotates and deletes logs, and blocks meanwhile. Whatever cannot be deleted is left for the next time.
+pub(crate) fn clean_up(root: &Path) {
     let used =
         || rustix::fs::statvfs(root).map_or(0.0, |disk| 1.0 - disk.f_bavail as f64 / disk.f_blocks.max(1) as f64);
-    tidy_by(root, used, SystemTime::now());
+    delete_old_logs(root, used, SystemTime::now());
 }
 
-fn tidy_by(root: &Path, used: impl Fn() -> f64, now: SystemTime) {
+fn delete_old_logs(root: &Path, used: impl Fn() -> f64, now: SystemTime) {
     let nodes = NodeFolder::all(root);
     for node in nodes.iter().filter(|node| fs::metadata(node.output()).is_ok_and(|it| it.len() > LARGEST_OUTPUT)) {
-        // A process keeps the file open, so it is cut where it is.
+        // A process keeps the file open, so the file is truncated in place.
         let _ = fs::copy(node.output(), node.file(OLDER_OUTPUT));
         let _ = File::create(node.output());
     }
@@ -37,7 +37,7 @@ fn tidy_by(root: &Path, used: impl Fn() -> f64, now: SystemTime) {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         entries.filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry)))
     };
-    let logs = nodes.iter().flat_map(|node| dated(&node.room(Room::Logs)).collect::<Vec<_>>());
+    let logs = nodes.iter().flat_map(|node| dated(&node.subfolder(Subfolder::Logs)).collect::<Vec<_>>());
     let old_logs = logs.filter(|(at, entry)| *at + OLD < now && entry.file_type().is_ok_and(|it| it.is_file()));
     let mut spare = Vec::from_iter(dated(&root.join(ARCHIVE)).chain(old_logs));
     spare.sort_by_key(|(at, _)| *at);
@@ -53,7 +53,8 @@ mod tests {
 
     #[test]
     fn a_full_disk_loses_its_oldest_logs_until_there_is_room_and_never_its_data() {
-        let (root, now) = (tempfile::tempdir().unwrap(), SystemTime::now());
+        let root = tempfile::tempdir().unwrap();
+        let now = SystemTime::now();
         let files = [("data/rows", 9), ("logs/a.log", 5), ("logs/b.log", 4), ("logs/c.log", 3), ("logs/open.log", 0)];
         let paths = files.map(|(name, days)| {
             let path = root.path().join("nodes/n").join(name);
@@ -64,11 +65,11 @@ mod tests {
         let left = || paths.each_ref().map(|path| path.exists());
         let fills = |each: f64| move || each * left().into_iter().filter(|&exists| exists).count() as f64;
 
-        tidy_by(root.path(), fills(0.15), now);
+        delete_old_logs(root.path(), fills(0.15), now);
         assert_eq!(left(), [true; 5]);
-        tidy_by(root.path(), fills(0.18), now);
+        delete_old_logs(root.path(), fills(0.18), now);
         assert_eq!(left(), [true, false, false, true, true]);
-        tidy_by(root.path(), fills(1.0), now);
+        delete_old_logs(root.path(), fills(1.0), now);
         assert_eq!(left(), [true, false, false, false, true]);
     }
 }
