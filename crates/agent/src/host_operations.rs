@@ -271,7 +271,8 @@ impl Operator<'_> {
                 }
             }
             if let Some(Backoff { error: Some(error), .. }) = self.backoffs.get(&operation) {
-                let retry = format!("that is tried again after {}, or when the agent is restarted", Span::from(BACKOFF));
+                let retry =
+                    format!("that is tried again after {}, or when the agent is restarted", Span::from(BACKOFF));
                 messages.push(format!("{operation}, but {error}; {retry}"));
             }
         }
@@ -349,7 +350,8 @@ impl Operator<'_> {
             HostOperation::Reboot { generation } => Some(*generation),
             _ => None,
         });
-        let record = Record { operation: operation.clone(), boot: self.boot()?, reboot: reboot.unwrap_or(0), is_rebooting };
+        let record =
+            Record { operation: operation.clone(), boot: self.boot()?, reboot: reboot.unwrap_or(0), is_rebooting };
         store::write_json(&self.file(RECORD), &record)
     }
 

@@ -45,7 +45,10 @@ impl LinkError {
     }
 }
 
-pub(crate) async fn in_time<T>(most: Duration, call: impl Future<Output = Result<T, ClientError>>) -> Result<T, LinkError> {
+pub(crate) async fn in_time<T>(
+    most: Duration,
+    call: impl Future<Output = Result<T, ClientError>>,
+) -> Result<T, LinkError> {
     Ok(tokio::time::timeout(most, call).await.or(Err(LinkError::Timeout))??)
 }
 

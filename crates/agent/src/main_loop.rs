@@ -14,7 +14,9 @@ use crate::host::{Host, RETRY_PAUSE};
 use crate::leases::Leases;
 use crate::link::{ServerLink, Topic};
 use crate::runtime::Runtimes;
-use crate::{AgentError, Commands, Identity, RuntimeOptions, Store, firewall, host_operations, polling, sampling, store};
+use crate::{
+    AgentError, Commands, Identity, RuntimeOptions, Store, firewall, host_operations, polling, sampling, store,
+};
 
 const CLEANUP_INTERVAL: Duration = Duration::from_mins(1);
 

@@ -69,7 +69,9 @@ fn unread_path(sent: &Value, read: &Value) -> Option<String> {
     match sent {
         Value::Null => None,
         _ if read.is_null() => Some(String::new()),
-        Value::Object(entries) => entries.iter().find_map(|(key, it)| Some(format!("/{key}{}", unread_path(it, &read[key])?))),
+        Value::Object(entries) => {
+            entries.iter().find_map(|(key, it)| Some(format!("/{key}{}", unread_path(it, &read[key])?)))
+        }
         Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| unread_path(item, &read[index])),
         _ => None,
     }

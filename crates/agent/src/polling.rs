@@ -103,14 +103,18 @@ impl Poller<'_> {
         }
         self.report_strays(&orders);
         let not_understood = orders.not_understood.values().next().map(|reason| {
-            format!("its agent leaves {} untouched, since {reason}", types::counted(orders.not_understood.len(), "node"))
+            format!(
+                "its agent leaves {} untouched, since {reason}",
+                types::counted(orders.not_understood.len(), "node")
+            )
         });
         host.link.set_status(Topic::NotUnderstood, not_understood);
         self.latest = Some(orders.clone());
         if self.seen.replace(orders.assignment.digest.clone()) == self.seen {
             return;
         }
-        if let Err(error) = host.store.save_orders(&orders).and_then(|()| host.store.note_accepted(&host.link.instance)) {
+        if let Err(error) = host.store.save_orders(&orders).and_then(|()| host.store.note_accepted(&host.link.instance))
+        {
             tracing::warn!(%error, "cannot remember the assignment");
         }
         host.link.news.notify_one();

@@ -1,7 +1,7 @@
 //! The STREAM construction (Hoang, Reyhanitabar, Rogaway and Vizár), over AES-128-GCM.
 //!
-//! A file is a header with a random nonce, and then chunks. Each is authenticated with its place and with whether it is
-//! the last, which is the only one that is not full. So none can be changed, moved or left off unnoticed.
+//! A file is a header with a random nonce, and then chunks. Each chunk is authenticated with its place and with whether
+//! it is the last, which is the only chunk that is not full. No chunk can therefore be changed, moved or left off unnoticed.
 
 use std::io::{self, Cursor, Read, Write};
 
@@ -26,7 +26,7 @@ fn too_long(_: aes_gcm::Error) -> io::Error {
 }
 
 impl<W: Write> Encrypting<W> {
-    /// A key is used again if an upload is, so the nonce is drawn each time.
+    /// A repeated upload uses the same key, so a new nonce is drawn each time.
     pub(crate) fn new(key: &DataKey, mut output: W) -> io::Result<Self> {
         let mut nonce = [0; NONCE];
         getrandom::fill(&mut nonce).map_err(io::Error::other)?;
@@ -56,7 +56,7 @@ impl<W: Write> Write for Encrypting<W> {
     }
 }
 
-/// It gives out nothing that is not authenticated, and ends only after the last chunk.
+/// A reader that gives out only authenticated bytes, and ends only after the last chunk.
 pub(crate) struct Decrypting<'a, R> {
     input: R,
     stage: Stage<'a>,
@@ -95,7 +95,8 @@ impl<'a, R: Read> Decrypting<'a, R> {
             Stage::Chunks(stream) => stream.decrypt_last_in_place(&[], &mut bytes).ok().map(|()| Stage::Done),
             Stage::Done | Stage::Damaged => None,
         };
-        (self.stage, self.chunk) = (next.ok_or(io::ErrorKind::InvalidData)?, Cursor::new(bytes));
+        self.stage = next.ok_or(io::ErrorKind::InvalidData)?;
+        self.chunk = Cursor::new(bytes);
         Ok(())
     }
 }
@@ -120,7 +121,8 @@ mod tests {
     }
 
     fn decrypt(key: &DataKey, sealed: &[u8]) -> Option<Vec<u8>> {
-        let (mut decrypting, mut plain) = (Decrypting::new(key, sealed), Vec::new());
+        let mut decrypting = Decrypting::new(key, sealed);
+        let mut plain = Vec::new();
         let outcome = decrypting.read_to_end(&mut plain);
         assert_eq!(outcome.is_err(), decrypting.is_damaged());
         outcome.ok().map(|_| plain)

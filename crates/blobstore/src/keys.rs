@@ -63,15 +63,9 @@ impl SecretKey {
         let bytes = base_x::decode(BASE62, sealed).ok()?;
         let (length, rest) = bytes.strip_prefix(heading(id).as_slice())?.split_first()?;
         let (encapsulated, ciphertext) = rest.split_at_checked((*length).into())?;
-        let (encapsulated, id) = (Deserializable::from_bytes(encapsulated).ok()?, id.as_str().as_bytes());
-        let key = hpke::single_shot_open::<AesGcm128, HkdfSha256, X25519>(
-            &OpModeR::Base,
-            &self.0,
-            &encapsulated,
-            &[],
-            ciphertext,
-            id,
-        );
+        let encapsulated = Deserializable::from_bytes(encapsulated).ok()?;
+        let open = hpke::single_shot_open::<AesGcm128, HkdfSha256, X25519>;
+        let key = open(&OpModeR::Base, &self.0, &encapsulated, &[], ciphertext, id.as_str().as_bytes());
         key.ok()?.try_into().ok().map(DataKey)
     }
 }
@@ -100,7 +94,7 @@ fn random<const N: usize>() -> Result<[u8; N], KeyError> {
 impl FromStr for PublicKey {
     type Err = KeyError;
 
-    /// Its 32 bytes, or the DER that OpenSSL writes.
+    /// Reads the Base64 of the key's 32 bytes, or of the DER that OpenSSL writes.
     fn from_str(text: &str) -> Result<Self, KeyError> {
         let bytes = BASE64_STANDARD.decode(text.trim()).map_err(|_| KeyError::NotPublic)?;
         Deserializable::from_bytes(bytes.strip_prefix(PUBLIC_DER).unwrap_or(&bytes))
@@ -128,7 +122,7 @@ impl Keyring {
         Ok(Self { latest: (version, key.public()), all })
     }
 
-    /// Makes a snapshot's key, and gives it sealed to the latest version, with the number of that.
+    /// Makes a snapshot's key, and returns it sealed to the latest of the servers' keys, with that key's version.
     pub fn issue(&self, id: &SnapshotId) -> Result<(String, u32), KeyError> {
         let (version, key) = &self.latest;
         Ok((key.seal(id, &DataKey(random()?))?, *version))
@@ -150,7 +144,8 @@ mod tests {
 
     #[test]
     fn an_old_snapshot_keeps_its_version_of_the_key_and_opens_only_under_its_own_id() {
-        let (folder, [old, new]) = (tempfile::tempdir().unwrap(), ["old", "new"].map(SnapshotId::fixed));
+        let folder = tempfile::tempdir().unwrap();
+        let [old, new] = ["old", "new"].map(SnapshotId::fixed);
         let rotate = |version: u8| {
             let key = pem::Pem::new("PRIVATE KEY", [SECRET_DER, &[version; 32]].concat());
             fs::write(folder.path().join(format!("{version}.pem")), pem::encode(&key)).unwrap();
@@ -161,7 +156,8 @@ mod tests {
         let keyring = rotate(10);
         assert_eq!((version, keyring.issue(&new).unwrap().1), (9, 10));
 
-        let (key, caller) = (keyring.open(&old, &sealed, 9).unwrap(), SecretKey::generate().unwrap());
+        let key = keyring.open(&old, &sealed, 9).unwrap();
+        let caller = SecretKey::generate().unwrap();
         let resealed = caller.public().to_string().parse::<PublicKey>().unwrap().seal(&old, &key).unwrap();
         assert!(caller.open(&old, &resealed) == Some(key));
         assert!(caller.open(&new, &resealed).is_none() && keyring.open(&old, &sealed, 10).is_err());

@@ -1,6 +1,6 @@
 //! What is kept outside the zone and its hosts: the logs of nodes that are gone, and encrypted snapshots of data.
 //!
-//! All of it blocks, and streams: no more than one part of an object is in memory.
+//! Every operation blocks, and streams: no more than one part of an object is in memory.
 
 mod cipher;
 mod keys;
@@ -18,7 +18,7 @@ use self::cipher::{Decrypting, Encrypting};
 
 #[derive(Debug, thiserror::Error)]
 pub enum RestoreError {
-    /// Trying again would not help.
+    /// The snapshot is unusable, so trying again would not help.
     #[error("{0}")]
     Damaged(&'static str),
     #[error(transparent)]
@@ -32,7 +32,7 @@ impl BlobStore {
         object.finish()
     }
 
-    /// Stores all that is in a folder, which nothing may change meanwhile. The object is there whole, or not at all.
+    /// Stores all that is in a folder, which nothing may change meanwhile. The object is stored completely or not at all.
     ///
     /// The object is then read back to its end, since it may be about to become the only copy.
     pub fn save(&self, name: &str, key: &DataKey, folder: &Path) -> io::Result<()> {
@@ -43,7 +43,7 @@ impl BlobStore {
         io::copy(&mut Decrypting::new(key, object), &mut io::sink()).map(drop)
     }
 
-    /// Fills an empty folder. What is in that may be used only if this succeeds.
+    /// Fills an empty folder. The folder's files may be used only if the restore succeeds.
     pub fn restore(&self, name: &str, key: &DataKey, folder: &Path) -> Result<(), RestoreError> {
         let object = self.reader(name)?.ok_or(RestoreError::Damaged("its file is missing"))?;
         let mut decrypting = Decrypting::new(key, object);

@@ -15,7 +15,7 @@ use types::Location;
 const LEAST_PART: u64 = 8 << 20;
 const MOST_PARTS: u64 = 9000;
 
-/// For one part. The library's 30 s would be too little for a large one.
+/// The timeout for one part. The library's 30 s would be too little for a large part.
 const REQUEST_TIMEOUT: &str = "10m";
 const RETRIES: usize = 4;
 
@@ -57,7 +57,7 @@ impl BlobStore {
         self.reader(name).map(|reader| reader.is_some())
     }
 
-    /// One that is not there counts as deleted.
+    /// An object that does not exist counts as deleted.
     pub fn delete(&self, name: &str) -> io::Result<()> {
         self.unless_absent(self.store.delete(&self.path(name))).map(drop)
     }
@@ -78,7 +78,7 @@ impl BlobStore {
     }
 
     /// S3 answers 403 for a missing object to a caller without `s3:ListBucket`. That is told from a lack of permission by
-    /// reading an empty object that is put beside it for a moment.
+    /// reading an empty object that is put beside the missing one for a moment.
     fn can_read_beside(&self, name: &str) -> bool {
         let path = self.path(&format!("{name}.probe"));
         self.runtime.block_on(async {
@@ -109,7 +109,7 @@ impl BlobStore {
     }
 }
 
-/// There is none if the only source of credentials is the machine's metadata service, and that is forbidden.
+/// There is no builder if the only source of credentials is the machine's metadata service, and that is forbidden.
 fn bucket_builder(bucket: &str) -> Option<AmazonS3Builder> {
     use AmazonS3ConfigKey::*;
     let retries = RetryConfig { max_retries: RETRIES, retry_timeout: Duration::from_mins(5), ..RetryConfig::default() };
@@ -120,7 +120,7 @@ fn bucket_builder(bucket: &str) -> Option<AmazonS3Builder> {
         .then(|| builder.with_config(Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT))
 }
 
-/// Unless it is finished, it leaves nothing.
+/// A writer that is dropped before it is finished leaves no object.
 pub(crate) struct Writer<'a> {
     blobstore: &'a BlobStore,
     upload: Option<Box<dyn MultipartUpload>>,
@@ -131,7 +131,8 @@ pub(crate) struct Writer<'a> {
 
 impl Writer<'_> {
     fn send(&mut self) -> io::Result<()> {
-        let (upload, part) = (self.upload.as_mut().ok_or(io::ErrorKind::BrokenPipe)?, std::mem::take(&mut self.part));
+        let upload = self.upload.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        let part = std::mem::take(&mut self.part);
         self.parts += 1;
         self.blobstore.wait(async { upload.put_part(part.into()).await }).inspect_err(|_| drop(self.abort()))
     }
@@ -153,10 +154,10 @@ impl Writer<'_> {
 impl Write for Writer<'_> {
     /// Some stores want all parts but the last to be of one size.
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let room = self.part_size - self.part.len() as u64;
-        self.part.reserve_exact(room as usize);
-        let taken = bytes.take(room).read_to_end(&mut self.part)?;
-        if taken as u64 == room { self.send().map(|()| taken) } else { Ok(taken) }
+        let free = self.part_size - self.part.len() as u64;
+        self.part.reserve_exact(free as usize);
+        let taken = bytes.take(free).read_to_end(&mut self.part)?;
+        if taken as u64 == free { self.send().map(|()| taken) } else { Ok(taken) }
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -180,7 +181,8 @@ pub(crate) struct Reader<'a> {
 impl Read for Reader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.part.position() == self.part.get_ref().len() as u64 && !self.rest.is_empty() {
-            let (start, end) = (self.rest.start, self.rest.end.min(self.rest.start + LEAST_PART));
+            let start = self.rest.start;
+            let end = self.rest.end.min(self.rest.start + LEAST_PART);
             self.part = Cursor::default();
             self.part =
                 Cursor::new(self.blobstore.wait(self.blobstore.store.get_range(&self.path, start..end))?.into());

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
 
-/// The quickest, since a node is stopped meanwhile.
+/// The level of compression is the quickest, since a node is stopped meanwhile.
 const LEVEL: i32 = 1;
 
 /// No link is followed but the folder itself. Sockets, pipes and devices hold no data.
@@ -18,7 +18,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = io::Result<DirEntry>> {
     WalkDir::new(folder).min_depth(1).into_iter().filter_entry(is_data).map(|entry| Ok(entry?))
 }
 
-/// About the most that its archive can take.
+/// About the most bytes that a folder's archive can take.
 pub(crate) fn size(folder: &Path) -> io::Result<u64> {
     entries(folder).map(|entry| Ok(entry?.metadata()?.len() + 2048)).sum()
 }
@@ -33,7 +33,7 @@ pub(crate) fn pack<W: Write>(folder: &Path, output: W) -> io::Result<W> {
     archive.into_inner()?.finish()
 }
 
-/// It reads the input to its end. Only root can give files their owners back.
+/// Unpacks an archive, and reads the input to its end. Only root can give files their owners back.
 pub(crate) fn unpack(input: impl Read, folder: &Path) -> io::Result<()> {
     let mut archive = tar::Archive::new(zstd::Decoder::new(input)?);
     archive.set_preserve_permissions(true);

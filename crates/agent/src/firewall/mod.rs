@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::net::IpAddr;
 
-use api::zone_v1::{AclSource, NodeAcl, AssignedNode};
+use api::zone_v1::{AclSource, AssignedNode, NodeAcl};
 use ipnet::IpNet;
 use tokio::process::Command;
 
@@ -135,8 +135,7 @@ fn table(sorting: Vec<String>, acls: &[&NodeAcl]) -> String {
         "iif lo ip6 saddr ::1 accept",
     ];
     let chain = |name: String, rules: Vec<String>| format!("  chain {name} {{\n    {}\n  }}\n", rules.join("\n    "));
-    let nodes: String =
-        acls.iter().enumerate().map(|(number, it)| chain(format!("node{number}"), rules(it))).collect();
+    let nodes: String = acls.iter().enumerate().map(|(number, it)| chain(format!("node{number}"), rules(it))).collect();
     let input = chain("input".into(), always.map(String::from).into_iter().chain(sorting).collect());
     format!("{CLEAR}table inet noderepo {{\n{nodes}{input}}}\n")
 }

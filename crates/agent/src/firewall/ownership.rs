@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use api::zone_v1::{NodeAcl, AssignedNode};
+use api::zone_v1::{AssignedNode, NodeAcl};
 
 use super::sockets::{self, Listener};
 use crate::runtime::Runtimes;

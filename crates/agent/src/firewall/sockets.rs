@@ -27,8 +27,12 @@ pub(super) struct Listener {
 }
 
 pub(super) fn listeners() -> BTreeSet<Listener> {
-    let listener =
-        |protocol, at: SocketAddr, inode| Listener { protocol, address: at.ip().to_canonical(), port: at.port(), inode };
+    let listener = |protocol, at: SocketAddr, inode| Listener {
+        protocol,
+        address: at.ip().to_canonical(),
+        port: at.port(),
+        inode,
+    };
     let tcp = ["tcp", "tcp6"].into_iter().filter_map(tcp_listeners).flat_map(|table| table.0);
     let udp = [udp(), udp6()].into_iter().flatten().flatten().filter(|socket| socket.state == UdpState::Close);
     let tcp = tcp.map(|socket| listener(Protocol::Tcp, socket.local_address, socket.inode));

@@ -188,4 +188,3 @@ impl Runtime for Runtimes {
         either!(self, docker::has_container(folder), last_output(folder))
     }
 }
-

@@ -70,7 +70,8 @@ pub(super) async fn consumption(folder: &NodeFolder) -> Option<Consumption> {
     let add_up = move || {
         let members = Vec::from_iter(members_of(record.pid));
         // The CPU time of a process includes that of the children which it has waited for.
-        let ticks: u64 = members.iter().map(|it| (it.utime + it.stime).saturating_add_signed(it.cutime + it.cstime)).sum();
+        let ticks: u64 =
+            members.iter().map(|it| (it.utime + it.stime).saturating_add_signed(it.cutime + it.cstime)).sum();
         let memory = |stat: &Stat| without_mapped_files(Process::new(stat.pid).ok()?.smaps_rollup().ok()?);
         let cpu = Duration::from_millis(ticks.saturating_mul(1000) / procfs::ticks_per_second().max(1));
         Consumption { cpu, memory_bytes: members.iter().filter_map(memory).sum() }

@@ -110,7 +110,8 @@ impl NodeFolder {
             None => FolderId(NonZeroU64::new(getrandom::u64().map_err(io::Error::other)?).unwrap_or(NonZeroU64::MIN)),
         };
         let had_attribute =
-            setxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, folder.to_string().as_bytes(), XattrFlags::empty()).is_ok();
+            setxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, folder.to_string().as_bytes(), XattrFlags::empty())
+                .is_ok();
         let member = node.member.clone();
         let owner = FolderOwner {
             folder,
@@ -127,8 +128,9 @@ impl NodeFolder {
 
     /// Whether the folder is the one that the node has run on, and has had files, and has none now.
     pub(crate) fn is_emptied(&self) -> io::Result<bool> {
-        let is_same =
-            |record: &Record| self.subfolder(Subfolder::Data).exists() && !(record.had_attribute && self.lacks_attribute());
+        let is_same = |record: &Record| {
+            self.subfolder(Subfolder::Data).exists() && !(record.had_attribute && self.lacks_attribute())
+        };
         Ok(self.record()?.is_some_and(|record| record.had_content && is_same(&record)) && !self.has_content()?)
     }
 

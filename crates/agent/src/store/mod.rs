@@ -30,8 +30,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use types::Hostname;
 
-pub(crate) use self::node::{MissingDisk, NodeFolder, Running, Secrets, Subfolder};
 pub(crate) use self::cleanup::clean_up;
+pub(crate) use self::node::{MissingDisk, NodeFolder, Running, Secrets, Subfolder};
 use crate::AgentError;
 use crate::orders::Orders;
 

@@ -166,7 +166,9 @@ impl NodeFolder {
                 remove(&entry)?;
             }
         }
-        files.iter().try_for_each(|(name, text)| write_with_mode(&self.subfolder(subfolder).join(name), text.as_bytes(), 0o644))
+        files
+            .iter()
+            .try_for_each(|(name, text)| write_with_mode(&self.subfolder(subfolder).join(name), text.as_bytes(), 0o644))
     }
 
     pub(crate) fn running(&self) -> io::Result<Option<Running>> {
@@ -259,7 +261,8 @@ impl NodeFolder {
 
     /// The files that the service has logged to, by their names below the node's folder.
     pub(crate) fn logs(&self) -> Vec<(String, PathBuf)> {
-        let found = [Subfolder::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().flat_map(|it| WalkDir::new(self.file(it)));
+        let found =
+            [Subfolder::Logs.name(), OUTPUT, OLDER_OUTPUT].into_iter().flat_map(|it| WalkDir::new(self.file(it)));
         let files = found.flatten().filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path());
         files.filter_map(|path| Some((path.strip_prefix(&self.own).ok()?.display().to_string(), path))).collect()
     }

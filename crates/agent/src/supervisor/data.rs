@@ -32,13 +32,10 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
 
     pub(super) fn lost(&self, node: &AssignedNode) -> Condition {
         let folder = self.folder.subfolder(Subfolder::Data);
-        let remedy = format!("Put {} back, or fill it and run `noderepo recover {}`", folder.display(), node.member.hostname);
+        let remedy =
+            format!("Put {} back, or fill it and run `noderepo recover {}`", folder.display(), node.member.hostname);
         let fault = "its data folder is gone, or is not the one that it ran on";
-        Condition { status_message: Some(remedy), ..unhealthy(fault.into()) } back, or fill it and run `noderepo recover {hostname}`", folder.display());
-        Condition {
-            status_message: Some(remedy),
-            ..unhealthy("its data folder is gone, or is not the one that it ran on".into())
-        }
+        Condition { status_message: Some(remedy), ..unhealthy(fault.into()) }
     }
 
     /// A service with the only copy may empty its folder while it is healthy. A service with peers would be refilled
@@ -57,7 +54,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
 
     /// Makes the data folder, and has the zone record its id. Nothing may write there until that has succeeded.
     pub(super) async fn register_folder(&self, node: &AssignedNode) -> io::Result<Result<(), NotReady>> {
-        let Some(recorded) = node.data.map(|data| data.folder) else { return self.folder.make(&[Subfolder::Data]).map(Ok) };
+        let Some(recorded) = node.data.map(|data| data.folder) else {
+            return self.folder.make(&[Subfolder::Data]).map(Ok);
+        };
         let id = match self.folder.inspect(node)? {
             report if recorded.after(report).is_lost() => return Ok(Err(NotReady::DataLost)),
             FolderReport::Present(id) if recorded == Folder::Present(id) => return Ok(Ok(())),
@@ -67,7 +66,11 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
                 self.folder.claim_data(node)?
             }
         };
-        Ok(self.link.ask(node, NodeRequest::HasFolder { folder: FolderReport::Present(id) }).await.map_err(NotReady::Zone))
+        Ok(self
+            .link
+            .ask(node, NodeRequest::HasFolder { folder: FolderReport::Present(id) })
+            .await
+            .map_err(NotReady::Zone))
     }
 
     /// Wipes the node. Data that the order does not name is set aside, and is then reported as a stray.

@@ -44,7 +44,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         }
         self.starts = None;
         let is_confirmed = (self.is_warm || node.reported.is_none()) && self.confirm(launch, generations).await;
-        Ok(settled_if(is_confirmed && self.is_warm && has_drained && node.to_forget.is_none() && node.snapshot.is_none()))
+        Ok(settled_if(
+            is_confirmed && self.is_warm && has_drained && node.to_forget.is_none() && node.snapshot.is_none(),
+        ))
     }
 
     /// Carries out the orders about the node's data, and checks that the data is there. The tick continues only if the
@@ -59,7 +61,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let mut postponed = None;
         // A snapshot of what is left of lost data would pass for the node's data.
         if let Some(order) = node.snapshot.as_ref().filter(|order| order.is_restore || !is_lost) {
-            let Transfer::Postponed(why) = self.transfer(launch, order).await? else { return Ok(Break(Progress::Busy)) };
+            let Transfer::Postponed(why) = self.transfer(launch, order).await? else {
+                return Ok(Break(Progress::Busy));
+            };
             postponed = Some(why);
         }
         if node.is_held {
@@ -113,7 +117,8 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let checks = |it: &Launch| (it.run.health.clone(), it.run.hooks.caught_up.clone(), it.secrets.clone());
         let running = self.folder.running()?;
         let present = running.as_ref().map(|running| wanted.as_it_runs(running));
-        let Some(present) = present.filter(|present| checks(present) != checks(wanted) && !is_healthy(&condition)) else {
+        let Some(present) = present.filter(|present| checks(present) != checks(wanted) && !is_healthy(&condition))
+        else {
             let copies = wanted.node.data.and_then(|data| data.copies);
             return wanted.remember().map(|()| Condition { runs_wanted_release: true, copies, ..condition });
         };

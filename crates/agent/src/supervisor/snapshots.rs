@@ -11,10 +11,10 @@ use tokio::time::{Instant, timeout};
 use types::Folder;
 
 use super::Supervisor;
-use crate::run_blocking;
 use crate::health::waiting;
 use crate::launch::Launch;
 use crate::link::Link;
+use crate::run_blocking;
 use crate::runtime::Runtime;
 use crate::store::Subfolder;
 
@@ -30,7 +30,10 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) enum Attempt {
     /// The attempt is over, and this request tells the zone how it went.
     Ended(NodeRequest),
-    Failed { error: RestoreError, retry_at: Instant },
+    Failed {
+        error: RestoreError,
+        retry_at: Instant,
+    },
 }
 
 pub(super) enum Transfer {

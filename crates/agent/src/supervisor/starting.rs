@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use types::State;
 
 use super::{Supervisor, latest};
-use crate::health::{examine, waiting, unhealthy};
+use crate::health::{examine, unhealthy, waiting};
 use crate::launch::Launch;
 use crate::leases::Lease;
 use crate::link::Link;

@@ -90,7 +90,18 @@ impl<Node> Assignment<Node> {
         let Self { protocol, epoch, revision, issuer, report_every_ms, sample_every, awaits_ready, .. } = *self;
         let digest = self.digest.clone();
         let host = self.host.clone();
-        Assignment { protocol, epoch, revision, issuer, digest, report_every_ms, sample_every, awaits_ready, host, nodes }
+        Assignment {
+            protocol,
+            epoch,
+            revision,
+            issuer,
+            digest,
+            report_every_ms,
+            sample_every,
+            awaits_ready,
+            host,
+            nodes,
+        }
     }
 }
 
@@ -122,10 +133,18 @@ pub struct HostFacts {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum HostOperation {
-    UpgradeAgent { version: Version },
-    CheckFirmware { requested_at: Timestamp },
-    UpgradeOs { version: Version },
-    Reboot { generation: u64 },
+    UpgradeAgent {
+        version: Version,
+    },
+    CheckFirmware {
+        requested_at: Timestamp,
+    },
+    UpgradeOs {
+        version: Version,
+    },
+    Reboot {
+        generation: u64,
+    },
     /// An operation that only a newer version knows.
     #[serde(other)]
     Unknown,
@@ -354,18 +373,29 @@ pub struct Condition {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum AgentRequest {
     HostReady,
-    DescribeHost { facts: HostFacts },
+    DescribeHost {
+        facts: HostFacts,
+    },
     /// The agent asks to stop the host with all its nodes.
     SuspendHost,
     /// The agent asks to be replaced while its nodes run on.
     SuspendAgent,
     ResumeHost,
-    Rebooted { generation: u64 },
+    Rebooted {
+        generation: u64,
+    },
     /// The host was rebooted into the wanted OS, and has come up with another.
-    OsFellBack { wanted: Version },
-    FirmwareChecked { requested_at: Timestamp },
+    OsFellBack {
+        wanted: Version,
+    },
+    FirmwareChecked {
+        requested_at: Timestamp,
+    },
     /// A node is named by its id, since its hostname may be used again.
-    Node { id: String, request: NodeRequest },
+    Node {
+        id: String,
+        request: NodeRequest,
+    },
     /// A request that only a newer version knows.
     #[serde(other)]
     Unknown,
@@ -377,20 +407,37 @@ pub enum NodeRequest {
     Suspend,
     Resume,
     /// A node is started for the first time only once the zone has recorded the id of its folder.
-    HasFolder { folder: FolderReport },
+    HasFolder {
+        folder: FolderReport,
+    },
     Wiped,
     /// The node is held, and its service has ended.
     Stopped,
-    Restarted { generations: Generations },
-    Runs { release: Release },
+    Restarted {
+        generations: Generations,
+    },
+    Runs {
+        release: Release,
+    },
     /// The agent has done its part of this stage of dropping the node's data.
-    Dropping { stage: Dropping },
+    Dropping {
+        stage: Dropping,
+    },
     /// The node's cluster has forgotten the former member with this id.
-    Forgot { member: String },
-    Saved { snapshot: SnapshotId },
-    Restored { snapshot: SnapshotId },
+    Forgot {
+        member: String,
+    },
+    Saved {
+        snapshot: SnapshotId,
+    },
+    Restored {
+        snapshot: SnapshotId,
+    },
     /// The snapshot cannot be restored, and the node has kept its data.
-    NotRestored { snapshot: SnapshotId, reason: String },
+    NotRestored {
+        snapshot: SnapshotId,
+        reason: String,
+    },
     /// A request that only a newer version knows.
     #[serde(other)]
     Unknown,

@@ -45,7 +45,8 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         return Ok(());
     }
     if let Some(id) = discard {
-        agent::discard(&store, target.without_token()?, &identify(&store, target, machine).await?, options, &id).await?;
+        agent::discard(&store, target.without_token()?, &identify(&store, target, machine).await?, options, &id)
+            .await?;
         output.show(&json!({"discarded": id}), |_| format!("{id} is stopped and wiped."));
         return Ok(());
     }

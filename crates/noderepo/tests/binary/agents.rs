@@ -86,7 +86,8 @@ fn a_restarted_agent_adopts_its_services_and_wipes_them_when_they_are_removed() 
     let mut fleet = Fleet::new(&home, 1);
     fleet.server.put(SHOP, &service(1, "one")).ok();
     fleet.settled(SHOP_ID, 1, |_| true);
-    let (pid, folder) = (fleet.pid("h1-1").unwrap(), fleet.folder("h1-1"));
+    let pid = fleet.pid("h1-1").unwrap();
+    let folder = fleet.folder("h1-1");
 
     fleet.kill_agent("h1");
     assert_eq!(fleet.pid("h1-1"), Some(pid));
@@ -150,7 +151,8 @@ fn a_node_that_was_released_behind_its_agents_back_is_reported_and_can_be_discar
     let mut fleet = Fleet::new(&home, 1);
     fleet.server.put(SHOP, &service(1, "one")).ok();
     fleet.settled(SHOP_ID, 1, |_| true);
-    let (id, pid) = (text(&fleet.server.node("h1-1")["id"]).to_owned(), fleet.pid("h1-1").unwrap());
+    let id = text(&fleet.server.node("h1-1")["id"]).to_owned();
+    let pid = fleet.pid("h1-1").unwrap();
     fleet.kill_agent("h1");
     assert_says(fleet.server.cli(&["agent", "--data", "h1", "--discard", &id]).failed(), "without a node");
     fleet.server.cli(&["remove", SHOP_ID, "--give-up-data", "db"]).succeeded();
@@ -253,7 +255,8 @@ fn a_host_cannot_say_that_it_has_wiped_a_node_while_the_zone_is_paused() {
     fleet.server.put("/nodes/v2/state/parked/h1-1?force=true", &Value::Null).ok();
     fleet.server.put("/nodes/v2/state/dirty/h1-1", &Value::Null).ok();
 
-    let heartbeat = json!({"conditions": [], "deed": {"wiped": fleet.server.node("h1-1")["id"]}});
+    let request = json!({"type": "node", "id": fleet.server.node("h1-1")["id"], "request": {"type": "wiped"}});
+    let heartbeat = json!({"protocol": 2, "conditions": {}, "request": request});
     assert_says(fleet.as_agent("h1").post("/zone/v1/agent/h1", &heartbeat).ok().to_string(), "may not be wiped yet");
     assert_eq!(fleet.server.node("h1-1")["state"], "dirty");
 }

@@ -155,7 +155,8 @@ fn writes_that_the_disk_refuses_are_refused_while_reads_go_on_and_nothing_is_los
     for end in endings {
         let home = Home::new();
         let server = home.serve_with_file_limit(400).with_hosts(4);
-        let (mut acknowledged, mut refusals) = (Vec::new(), 0);
+        let mut acknowledged = Vec::new();
+        let mut refusals = 0;
         for attempt in 0.. {
             assert!(attempt < 1000, "the limit on the size of files was never met");
             let id = format!("shop.app{attempt:03}.default");

@@ -93,7 +93,8 @@ fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent
     let home = home();
     let mut engine = Engine::new(&home);
     let [one, two, broken] = ["one", "two", "broken"].map(|release| engine.build("", release));
-    let (mut fleet, nodes) = (Fleet::with_flags(&home, 3, &[]), ["h1-1", "h2-1", "h3-1"]);
+    let mut fleet = Fleet::with_flags(&home, 3, &[]);
+    let nodes = ["h1-1", "h2-1", "h3-1"];
     fleet.server.put(SHOP, &container(2, &one)).ok();
     fleet.settled(SHOP_ID, 2, |_| true);
     fleet.server.put(SHOP, &container(3, &one)).ok();
@@ -152,7 +153,8 @@ fn nodes_start_with_their_limits_roll_halt_on_a_broken_image_survive_their_agent
 fn a_node_has_its_own_address_on_the_agents_network_and_a_hook_that_hangs_is_ended() {
     let home = home();
     let mut engine = Engine::new(&home);
-    let (image, network) = (engine.build("", "one"), engine.name.clone());
+    let image = engine.build("", "one");
+    let network = engine.name.clone();
     engine.run(&["network", "create", "--subnet", "198.18.77.0/24", &network]);
     engine.cleanups.push(vec!["network".into(), "rm".into(), network.clone()]);
     let fleet = Fleet::with_flags(&home, 1, &["--network", &network]);
@@ -256,7 +258,8 @@ fn a_node_with_gpus_asks_the_engine_for_them() {
 fn a_container_on_a_network_of_its_own_has_its_firewall_inside() {
     let home = home();
     let mut engine = Engine::new(&home);
-    let (image, network) = (engine.build("", "one"), engine.name.clone());
+    let image = engine.build("", "one");
+    let network = engine.name.clone();
     engine.run(&["network", "create", "--subnet", "198.18.78.0/24", &network]);
     engine.cleanups.push(vec!["network".into(), "rm".into(), network.clone()]);
     // The agent's rules for its host go into a namespace that ends at once, and never reach this machine's own.

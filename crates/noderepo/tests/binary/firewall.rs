@@ -145,7 +145,8 @@ fn guards_nodes(has_pools: bool) {
 
     shop["clusters"]["feeder"] = cluster(1, "spare", json!({}));
     site.server.put(SHOP, &shop).ok();
-    let (deployed, newcomer) = (Instant::now(), site.address("h3-1"));
+    let deployed = Instant::now();
+    let newcomer = site.address("h3-1");
     site.await_that(true, (3, &newcomer), &node, 7000);
     println!("a new peer was admitted after {:.2?}", deployed.elapsed());
     assert!(deployed.elapsed() < Duration::from_secs(2));

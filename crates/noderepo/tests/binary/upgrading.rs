@@ -1,8 +1,10 @@
-//! Upgrading a zone with agents from an earlier release, which must restart no service and lose no data.
+//! Servers and agents of different releases, which must restart no service and lose no data.
 //!
 //! `tests/formats/agents-1` has a store and the folders of two agents, as the release with stored format 1 left them. The
 //! tests that are ignored here need that release's binary in `NODEREPO_OLD_BINARY`.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,8 +29,8 @@ fn fixture_home() -> Home {
     home
 }
 
-/// A replicated service that notes each start in its data. It uses every part of a run table that a release covers and
-/// a plain process can have. It names no folder, because the path of a folder differs between runs.
+/// A replicated service that notes each start in its data. The service uses every part of a run table that a release
+/// covers and a plain process can have. The table names no folder, because the path of a folder differs between runs.
 fn replicated(nodes: usize) -> Value {
     let mut document = content(nodes);
     document["clusters"]["db"]["run"] = json!({
@@ -58,7 +60,8 @@ fn revive_service(folder: &Path) -> Process {
     let started_at = status.rsplit_once(") ").unwrap().1.split(' ').nth(19).unwrap();
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap();
     let mut record = read_json(&folder.join("process.json"));
-    (record["pid"], record["birth"]) = (service.id().into(), format!("{} {started_at}", boot.trim()).into());
+    record["pid"] = service.id().into();
+    record["birth"] = format!("{} {started_at}", boot.trim()).into();
     std::fs::write(folder.join("process.json"), record.to_string()).unwrap();
     service
 }
@@ -68,9 +71,11 @@ fn agents_take_up_the_folders_of_the_last_release_with_their_data_and_restart_no
     let home = fixture_home();
     copy_folder(&fixture(), &home.path(""));
     let mut fleet = Fleet::around(&home, home.serve(), 0, &["--allow-processes"]);
-    let (failed, active) = (fleet.folder("h1-1"), fleet.folder("h2-1"));
+    let failed = fleet.folder("h1-1");
+    let active = fleet.folder("h2-1");
     let release = || read_json(&active.join("process.json"))["edition"]["release"].take();
-    let (old_release, service) = (release(), revive_service(&active));
+    let old_release = release();
+    let service = revive_service(&active);
 
     fleet.grow_to(2);
 
@@ -90,6 +95,95 @@ fn agents_take_up_the_folders_of_the_last_release_with_their_data_and_restart_no
     assert_eq!(fleet.server.node("h1-1")["state"], "failed");
     assert!(failed.join("data/starts").exists());
     fleet.server.assert_sound();
+}
+
+/// Starts a relay that makes a server look newer than its agents, by turning `stop_timeout` into a key that none knows.
+fn as_newer_server(server: String) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        for mut agent in listener.incoming().flatten() {
+            let Ok(mut server) = TcpStream::connect(&server) else { return };
+            let [mut from, mut to] = [&agent, &server].map(|stream| stream.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+            std::thread::spawn(move || {
+                let mut buffer = vec![0; 1 << 16];
+                while let Ok(length @ 1..) = server.read(&mut buffer) {
+                    let answer = String::from_utf8_lossy(&buffer[..length]).replace("stop_timeout", "sandbox_kind");
+                    let _ = agent.write_all(answer.as_bytes());
+                }
+            });
+        }
+    });
+    address
+}
+
+#[test]
+fn an_agent_leaves_a_node_with_an_unknown_key_running_and_manages_the_others_and_can_be_upgraded() {
+    let home = Home::patient();
+    let flags = ["--allow-processes", "--agent-upgrade-command=touch {host}.upgraded", "--reboot-command=true"];
+    let mut fleet = Fleet::with_flags(&home, 1, &flags);
+    fleet.server.put(SHOP, &service(1, "one")).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    let pid = fleet.pid("h1-1");
+    fleet.kill_agent("h1");
+    fleet.start_through("h1", &as_newer_server(fleet.server.address.clone()));
+
+    let mut newer = service(1, "two");
+    newer["clusters"]["db"]["run"]["stop_timeout"] = "5s".into();
+    fleet.server.put(SHOP, &newer).ok();
+    fleet.explains("h1-1", "the agent does not understand node/run/sandbox_kind");
+    fleet.server.put(BANK, &service(1, "one")).ok();
+    fleet.settled(BANK_ID, 1, |_| true);
+    fleet.server.cli(&["reboot", "h1"]).succeeded();
+    fleet.explains("h1", "it is to be rebooted, but its agent could not start again the nodes");
+    fleet.server.cli(&["upgrade", "agents", "99.0"]).succeeded();
+    fleet.explains("h1", "its command has left version");
+    assert_eq!((fleet.pid("h1-1"), starts(&fleet, "h1-1")), (pid, "one 0; ".into()));
+    assert_ne!(fleet.server.node("h1-1")["down"], true);
+}
+
+#[test]
+fn an_agent_of_protocol_1_is_given_no_order_but_its_upgrade_and_is_not_taken_for_dead() {
+    let home = Home::patient();
+    let mut fleet = Fleet::new(&home, 1);
+    fleet.server.set_secret(SHOP_ID, "password", "open sesame").succeeded();
+    fleet.server.put(SHOP, &replicated(1)).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    fleet.kill_agent("h1");
+    let agent = fleet.as_agent("h1");
+    let id = fleet.server.node("h1-1")["id"].take();
+    let send = |request: Value| {
+        let condition =
+            json!({"fault": "ended", "remark": null, "caught_up": false, "safe_to_stop": true, "drained": false});
+        let heartbeat = json!({"conditions": [[id, condition]], "remark": null, "deed": request});
+        agent.post("/zone/v1/agent/h1", &heartbeat).ok()["denial"].take()
+    };
+    assert!(send(json!({"suspend": id})).is_string() && send(json!("suspend_host")).is_string());
+    assert_says(fleet.server.cli(&["status"]).succeeded(), "its agent is too old for this server");
+    fleet.explains("h1-1", "is left so until its agent is upgraded");
+
+    fleet.server.cli(&["reboot", "h1"]).succeeded();
+    fleet.server.cli(&["upgrade", "agents", "99.0"]).succeeded();
+    let poll = || agent.get("/zone/v1/agent/h1?seen=&acls=false").ok();
+    let assignment = await_that("it is to upgrade", poll, |it| it["host"]["chores"] != json!([]));
+    assert_eq!(assignment["host"]["chores"], json!([{"upgrade_agent": "99.0.0"}]));
+    assert_eq!([&assignment["nodes"][0]["state"], &assignment["nodes"][0]["run"]["lease"]], ["active", "30s"]);
+    assert_eq!(send(json!("suspend_agent")), Value::Null);
+
+    // The new agent finds the assignment and the record of the upgrade as the old agent has stored them.
+    let pid = fleet.pid("h1-1");
+    let record = json!({"chore": {"upgrade_agent": "99.0.0"}, "boot": "", "reboot": 0, "is_rebooting": false});
+    home.write("h1/assignment.json", assignment.to_string());
+    home.write("h1/chore.json", record.to_string());
+    fleet.start("h1");
+    fleet.explains("h1", "its command has left version");
+    fleet.settled(SHOP_ID, 1, |_| fleet.pid("h1-1") == pid);
+
+    // The zone counts on a leased node to stop once it has left its cluster.
+    fleet.kill_agent("h1");
+    fleet.server.put("/nodes/v2/state/parked/h1-1?force=true", &Value::Null).ok();
+    assert_eq!(poll()["nodes"][0]["state"], "failed");
 }
 
 #[test]
@@ -127,8 +221,13 @@ fn write_the_fixture_of_the_agents() {
 #[ignore = "it needs the last release's binary in NODEREPO_OLD_BINARY"]
 fn upgrading_the_server_and_then_the_agents_restarts_no_service() {
     let home = Home::patient();
-    home.install_old_release();
-    let mut fleet = Fleet::new(&home, 5);
+    let program = home.path("program");
+    std::fs::copy(std::env::var("NODEREPO_OLD_BINARY").expect("set NODEREPO_OLD_BINARY"), &program).unwrap();
+    home.install(&program);
+    // The command installs this release only once, and all agents then start it in their own place.
+    let upgrade =
+        format!("--agent-upgrade-command=[ -L program ] || ln -sf {} program", env!("CARGO_BIN_EXE_noderepo"));
+    let mut fleet = Fleet::with_flags(&home, 5, &["--allow-processes", &upgrade]);
     fleet.server.set_secret(SHOP_ID, "password", "open sesame").succeeded();
     fleet.server.put(SHOP, &replicated(3)).ok();
     // A node that does not drain in time becomes inactive, with its data kept.
@@ -167,10 +266,14 @@ fn upgrading_the_server_and_then_the_agents_restarts_no_service() {
     home.install_this_release();
     fleet.restart_server(|| ());
     assert_undisturbed(&fleet);
+    let too_old = |fleet: &Fleet| fleet.server.status().to_string().matches("too old for this server").count();
+    assert_eq!(too_old(&fleet), 5);
 
-    for host in ["h1", "h2", "h3", "h4", "h5"] {
-        fleet.kill_agent(host);
-        fleet.start(host);
-    }
+    fleet.server.cli(&["upgrade", "agents", "99.0"]).succeeded();
+    await_that("the agents are upgraded", || too_old(&fleet), |&count| count == 0);
     assert_undisturbed(&fleet);
+
+    let node = text(&fleet.settled(SHOP_ID, 3, |_| true)[0]["hostname"]).to_owned();
+    signal("KILL", fleet.pid(&node).unwrap());
+    fleet.settled(SHOP_ID, 3, |_| starts(&fleet, &node).matches("start of").count() == 2);
 }

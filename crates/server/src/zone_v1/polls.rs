@@ -113,7 +113,10 @@ pub(super) async fn assignment(
     };
     loop {
         let known = app.sent_assignments.all().get(&host).cloned().filter(|it| {
-            Some(&*it.digest) == seen && it.view == view && !it.subscription.is_notified() && Instant::now() < it.resync_at
+            Some(&*it.digest) == seen
+                && it.view == view
+                && !it.subscription.is_notified()
+                && Instant::now() < it.resync_at
         });
         let sent = match known {
             Some(sent) => sent,

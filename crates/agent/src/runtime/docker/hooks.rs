@@ -15,7 +15,12 @@ use crate::command::{CommandResult, OutputTail, result};
 use crate::launch::{Environment, Launch};
 
 impl Containers {
-    pub(super) async fn run_beside(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> CommandResult {
+    pub(super) async fn run_beside(
+        &self,
+        launch: &Launch<'_>,
+        command: Vec<String>,
+        extra: Environment,
+    ) -> CommandResult {
         let engine = self.engine().await?;
         let config = ExecConfig {
             cmd: Some(command),

@@ -103,13 +103,16 @@ impl Link for Fake {
 
 fn new_store(root: &std::path::Path) -> Store {
     let store = Store::open(root).unwrap();
-    store.save_identity(&Identity { hostname: "h".parse().unwrap(), secret: String::new(), is_enrolled: true }).unwrap();
+    store
+        .save_identity(&Identity { hostname: "h".parse().unwrap(), secret: String::new(), is_enrolled: true })
+        .unwrap();
     store
 }
 
 /// Decodes an assignment with these keys, and with the least of the other keys.
 fn decode(mut assignment: Value, previous: &[AssignedNode]) -> Orders {
-    let least = json!({"protocol": 2, "epoch": 1, "revision": 1, "digest": "", "report_every_ms": 1, "awaits_ready": false});
+    let least =
+        json!({"protocol": 2, "epoch": 1, "revision": 1, "digest": "", "report_every_ms": 1, "awaits_ready": false});
     for (key, value) in least.as_object().unwrap() {
         assignment.as_object_mut().unwrap().entry(key).or_insert(value.clone());
     }
@@ -230,8 +233,9 @@ async fn a_restarted_node_gets_its_cap_and_ends_its_suspension_only_once_it_has_
 #[tokio::test]
 async fn until_it_is_restarted_a_node_is_checked_and_stopped_by_the_hooks_and_secrets_that_it_has() {
     let mut fixture = Fixture::new().await;
-    let set =
-        |fixture: &mut Fixture, value: &str| fixture.node.secrets.insert("pw".parse().unwrap(), SecretValue(value.into()));
+    let set = |fixture: &mut Fixture, value: &str| {
+        fixture.node.secrets.insert("pw".parse().unwrap(), SecretValue(value.into()))
+    };
     set(&mut fixture, "hunter2");
     fixture.run(json!({"env": {"PW": "{{secret.pw}}"}, "health": {"command": ["{{secret.pw}}"]}, "hooks": {"before_stop": ["bye"]}}));
     assert_eq!(fixture.tick().await, "check suspend stop start");
@@ -346,7 +350,10 @@ async fn a_dirty_node_is_wiped_only_when_the_zone_has_just_said_that_it_may_be_a
     fixture.node.must_stop = true;
     assert_eq!(fixture.tick().await, "stop");
     fixture.node.may_wipe = true;
-    assert_eq!((fixture.tick_with(&mut fixture.supervisor(), Trust::Stored).await, fixture.has_data()), (String::new(), true));
+    assert_eq!(
+        (fixture.tick_with(&mut fixture.supervisor(), Trust::Stored).await, fixture.has_data()),
+        (String::new(), true)
+    );
     assert_eq!((fixture.tick().await, fixture.has_data()), ("wiped".into(), false));
     assert_eq!(std::fs::read_dir(fixture.root.path().join("archive")).unwrap().count(), 1);
 }

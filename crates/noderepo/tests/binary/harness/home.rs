@@ -63,6 +63,11 @@ impl Home {
         self.binary.replace(std::env::var("NODEREPO_OLD_BINARY").expect("set NODEREPO_OLD_BINARY"));
     }
 
+    /// Makes later commands run the program at this path.
+    pub(crate) fn install(&self, program: &std::path::Path) {
+        self.binary.replace(program.display().to_string());
+    }
+
     /// Makes later commands run the binary under test. What runs already is left as it is.
     pub(crate) fn install_this_release(&self) {
         self.binary.replace(BINARY.into());
