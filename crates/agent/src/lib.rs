@@ -38,7 +38,7 @@ use types::Hostname;
 const BYTES_IN_GB: f64 = (1_u64 << 30) as f64;
 
 /// Does long work that blocks on a thread of its own, which the agent does not wait for when it is stopped.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
+async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
     let (give, outcome) = tokio::sync::oneshot::channel();
     std::thread::Builder::new().spawn(|| give.send(work()).is_ok())?;
     outcome.await.map_err(std::io::Error::other)

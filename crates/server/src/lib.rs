@@ -85,7 +85,18 @@ pub async fn serve(
     let sent_assignments = zone_v1::SentAssignments::default();
     let expiries = certificates::Expiries::default();
     tls.iter().for_each(|tls| tls.note_expiry(&expiries));
-    let app = App::new(app::Parts { engine, vault, peers, url, is_secure, requests, stopping, limits, sent_assignments, expiries });
+    let app = App::new(app::Parts {
+        engine,
+        vault,
+        peers,
+        url,
+        is_secure,
+        requests,
+        stopping,
+        limits,
+        sent_assignments,
+        expiries,
+    });
     let router = router::router(&app).with_state(app.clone());
     // These layers come before routing, since they change the path and the method that are routed on.
     let service = tower::ServiceBuilder::new()

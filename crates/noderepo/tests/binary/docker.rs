@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-/// It notes each start in its data, and serves that folder. The release `broken` ends at once.
+/// A service that notes each start in its data, and serves that folder. The release `broken` ends at once.
 const SERVICE: &str = r#"[ "$RELEASE" != broken ] || { echo "no such flag: --fast" >&2; exit 1; }
 echo "$RELEASE as $(id -u)" >> "$NODE_DATA/starts"; echo serving; trap exit TERM
 httpd -f -p "$NODE_ADDRESS:8080" -h "$NODE_DATA" & wait"#;
 
-/// The engine, and what a test has made on it, which goes with the test.
+/// The Docker engine. Whatever a test has made on the engine is removed when the test ends.
 struct Engine<'a> {
     home: &'a Home,
     name: String,
@@ -54,7 +54,7 @@ impl<'a> Engine<'a> {
         image
     }
 
-    /// None, if the node has no container.
+    /// The engine's description of a node's container, if the node has one.
     fn inspect(&self, fleet: &Fleet, node: &str) -> Option<Value> {
         let ran = self.try_to(&["container", "inspect", &format!("noderepo-{}", text(&fleet.server.node(node)["id"]))]);
         (ran.code == Some(0)).then(|| ran.json()[0].take())
@@ -173,7 +173,7 @@ fn a_node_has_its_own_address_on_the_agents_network_and_a_hook_that_hangs_is_end
     assert!(!engine.read(&fleet, "h1-1", "ps").contains("sleep 987"));
 }
 
-/// Starts a registry that has the release `two` behind a login, and gives it with its address and that image.
+/// Starts a registry that has the release `two` behind a login, and returns the registry, its address and that image.
 fn registry(home: &Home, engine: &mut Engine) -> (Process, String, String) {
     let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let mut users = Command::new("htpasswd");

@@ -6,17 +6,17 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-/// It accepts connections on its own address, at the ports that follow.
+/// A program that accepts connections on its own address, at the ports in its arguments.
 const LISTEN: &str = "import os, socket, sys, time
 held = [socket.create_server((os.environ['NODE_ADDRESS'], int(port)), backlog=4096) for port in sys.argv[1:]]
 time.sleep(600)";
 const CONNECT: &str = "import socket, sys
 socket.create_connection((sys.argv[2], int(sys.argv[3])), 5, (sys.argv[1], 0))";
 
-/// As the source of a connection, it leaves the choice to Linux, as most programs do.
+/// As the source of a connection, this address leaves the choice to Linux, as most programs do.
 const ANY: &str = "0.0.0.0";
 
-/// Hosts `h0` and on, each with a label of its own name.
+/// A zone with the hosts `h0` and on, each with a label of its own name.
 struct Site<'a> {
     home: &'a Home,
     server: Server<'a>,

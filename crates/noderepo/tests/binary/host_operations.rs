@@ -31,7 +31,7 @@ fn fleet<'a>(home: &'a Home, more: &[&str]) -> Fleet<'a> {
     fleet
 }
 
-/// Plays the hardware of the next host that is told to reboot, and gives that.
+/// Plays the hardware of the next host that is told to reboot, and returns that host.
 fn reboot_one(home: &Home, fleet: &mut Fleet) -> &'static str {
     let is_going_down = |host: &&str| std::fs::remove_file(home.path(&format!("{host}.rebooting"))).is_ok();
     let host = eventually("a host reboots", || {
@@ -72,7 +72,7 @@ fn a_fleet_gets_a_new_os_one_host_of_a_cluster_at_a_time_and_a_pending_reboot_go
         }
         HOSTS.iter().find(|host| is_pending(&fleet, host)).map_or(Ok(()), |host| Err(host.to_string()))
     });
-    // The first may have begun before the reboot was asked for.
+    // The first host may have begun before the reboot was asked for.
     assert_eq!(reboots.iter().filter(|&&host| host != first).count(), 2);
     await_words(&fleet, "upgrade", "3 done, 0 under way, 0 to go");
     fleet.settled(SHOP_ID, 3, |_| true);
@@ -115,7 +115,7 @@ fn a_command_that_fails_or_is_missing_is_told_and_the_nodes_run_on() {
     fleet.server.cli(&["upgrade", "firmware"]).succeeded();
     await_words(&fleet, "status", "its agent has no --firmware-command");
     fleet.settled(SHOP_ID, 3, |_| true);
-    eventually("no host has leave", || {
+    eventually("no host is suspended", || {
         HOSTS
             .iter()
             .find(|it| fleet.server.node(it)["orchestratorStatus"] != Value::Null)

@@ -40,7 +40,6 @@ pub(crate) struct Write {
     pub(crate) dry_run: bool,
     /// The agent that a node's history records for the write.
     pub(crate) agent: Agent,
-    pub(crate) params: Params,
     /// Holding the body keeps it counted against the server's limit while what was parsed from it waits in the queue.
     _body: Bytes,
 }
@@ -113,7 +112,7 @@ impl FromRequestParts<App> for Write {
         let agent = if is_agent { Agent::NodeAdmin } else { Agent::Operator };
         let body = Unparsed::<()>::of(parts).bytes;
         let key = key(parts, &caller, &body);
-        Ok(Self { app: app.clone(), key, caller, reason, dry_run, agent, params, _body: body })
+        Ok(Self { app: app.clone(), key, caller, reason, dry_run, agent, _body: body })
     }
 }
 

@@ -20,7 +20,11 @@ use crate::limits::check_length;
 const SHORTEST_SECRET: usize = 32;
 const LONGEST_INSTANCE: usize = 64;
 
-pub(super) async fn enrol(write: Write, Path(hostname): Path<Hostname>, Json(machine): Json<Enrolment>) -> Answer<Outcome> {
+pub(super) async fn enrol(
+    write: Write,
+    Path(hostname): Path<Hostname>,
+    Json(machine): Json<Enrolment>,
+) -> Answer<Outcome> {
     if machine.secret.len() < SHORTEST_SECRET {
         return Err(Refusal::bad_request(format!("a secret has at least {SHORTEST_SECRET} characters")));
     }

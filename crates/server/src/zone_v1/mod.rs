@@ -31,12 +31,10 @@ mod summaries;
 mod tokens;
 pub(crate) mod upgrades;
 
-
 pub(crate) use self::polls::SentAssignments;
 use crate::access::Grant::*;
 use crate::access::{ADMINS, READERS};
 use crate::route::{Route, delete, get, patch, post, put};
-
 
 pub(crate) fn routes() -> Vec<Route> {
     vec![

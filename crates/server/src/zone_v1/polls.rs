@@ -183,8 +183,9 @@ fn compute(
         // The jitter keeps agents that came together from staying together.
         false => LEAST_RESYNC + RESYNC_PER_HOST.mul_f64(zone.host_count() as f64 * (0.5 + fastrand::f64())),
     };
-    let response = (Some(&*assignment.digest) != seen)
-        .then(|| if view.is_protocol_1 { Reply::new(json(&assignment_v1(&zone, &assignment, now))) } else { json(&assignment) });
+    let response = (Some(&*assignment.digest) != seen).then(|| {
+        if view.is_protocol_1 { Reply::new(json(&assignment_v1(&zone, &assignment, now))) } else { json(&assignment) }
+    });
     let digest = assignment.digest;
     let sent = Arc::new(SentAssignment { digest, view: view.clone(), subscription, at, resync_at: at + resync_after });
     app.sent_assignments.remember(host, sent.clone());
