@@ -44,7 +44,7 @@ impl Orders {
                 let previous = previous.iter().find(|node| node.member.id == id);
                 node = node.or(previous.cloned()).map(|node| {
                     // A part of an access control list could admit more than the whole list does.
-                    let has_whole_acl = unread_path(&json["acl"], &read["acl"]).is_none();
+                    let has_whole_acl = unread_path(&json["acl"], read.get("acl").unwrap_or_default()).is_none();
                     let acl = previous.filter(|_| !has_whole_acl).map_or(node.acl, |previous| previous.acl.clone());
                     AssignedNode { is_frozen: true, may_wipe: false, acl, ..node }
                 });

@@ -34,11 +34,11 @@ pub(super) async fn enrol(
         disk_gb: Some(machine.disk_gb),
         gpu_count: machine.gpu_count,
         hardware: types::StatedHardware {
-        gpu_type: machine.gpu_type,
-        gpu_memory_gb: machine.gpu_memory_gb,
-        architecture: Some(machine.architecture),
-..Default::default()
-},
+            gpu_type: machine.gpu_type,
+            gpu_memory_gb: machine.gpu_memory_gb,
+            architecture: Some(machine.architecture),
+            ..Default::default()
+        },
         addresses: Some(vec![machine.address]),
         failure_domain: Some(machine.failure_domain),
         ..HostFacts::default()
