@@ -44,10 +44,14 @@ pub struct Place {
     pub kms_key: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+/// An account that applications may name. The fields, and those of `place`, are keys of the zone file.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct OtherAccount {
+    /// The ARN of the role that the servers assume in this account. Required.
     pub role: String,
+    /// The external id that the role asks for. Default: none.
     pub external_id: Option<String>,
+    #[serde(skip)]
     pub place: Place,
 }
 

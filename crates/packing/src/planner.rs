@@ -75,8 +75,8 @@ pub struct Planner {
     plan: RepackPlan,
 }
 
-/// The state of planning for one partition.
-struct Context<'a> {
+/// One partition, with what planning has found out about it.
+struct Scope<'a> {
     partition: &'a Partition<'a>,
     supply: Supply<'a>,
     /// What the ideal fleet has and this one lacks, and how many of each.
@@ -94,7 +94,7 @@ struct Candidate<'a> {
 }
 
 struct Proposal<'a> {
-    candidate: Candidate<'a>,
+    repack: Candidate<'a>,
     saving: f64,
     /// What the repack saves while its nodes stay, less what it costs to make.
     gain: f64,
@@ -124,14 +124,14 @@ impl Planner {
         // Hosts that are already shared ideally are left out, or one ideal host would be emptied to build another.
         let pool = Vec::from_iter(settled.into_iter().filter(|host| host.nodes.len() == 1 || is_wasteful(host)));
         let Ideal { patterns, .. } = work.lend(work.0 / 8, |work| ideal(partition.flavors, &pool, &mut known, work));
-        let mut context = Context { partition, supply: Supply::new(partition, &pool), wanted: patterns };
+        let mut scope = Scope { partition, supply: Supply::new(partition, &pool), wanted: patterns };
 
         let mut promising = Vec::new();
         work.lend(work.0 / 2, |work| {
             for seed in seeds {
                 if work.spend(8) {
-                    let proposal = self.best(&mut context, seed, is_wasteful(seed), work);
-                    promising.extend(proposal.map(|it| (it.gain / it.candidate.nodes().count() as f64, seed)));
+                    let proposal = self.best(&mut scope, seed, is_wasteful(seed), work);
+                    promising.extend(proposal.map(|it| (it.gain / it.repack.nodes().count() as f64, seed)));
                 } else {
                     self.plan.unseen.push(seed.id);
                 }
@@ -142,10 +142,10 @@ impl Planner {
         for (_, seed) in promising {
             if !work.spend(1) {
                 self.plan.unseen.push(seed.id);
-            } else if let Some(proposal) = self.best(&mut context, seed, is_wasteful(seed), work) {
+            } else if let Some(proposal) = self.best(&mut scope, seed, is_wasteful(seed), work) {
                 match proposal.skip_reason {
                     Some(skip_reason) => drop(self.plan.skipped.insert(seed.id, (skip_reason, proposal.saving))),
-                    None => self.accept(&mut context, proposal),
+                    None => self.accept(&mut scope, proposal),
                 }
             }
         }
@@ -154,12 +154,12 @@ impl Planner {
     /// The best way to empty a host: by itself, or with those whose nodes complete a pattern.
     fn best<'a>(
         &self,
-        context: &mut Context<'a>,
+        scope: &mut Scope<'a>,
         seed: &'a Host,
         is_wasteful: bool,
         work: &mut Work,
     ) -> Option<Proposal<'a>> {
-        if context.supply.is_taken(seed) {
+        if scope.supply.is_taken(seed) {
             return None;
         }
         let alone = Candidate {
@@ -168,19 +168,18 @@ impl Planner {
             displaced: seed.nodes.iter().collect(),
             patterns: Vec::new(),
         };
-        let has_room = |node| !context.supply.rooms(node, &[seed], work).is_empty();
+        let has_room = |node| !scope.supply.rooms(node, &[seed], work).is_empty();
         if !is_wasteful && !seed.nodes.iter().any(has_room) {
             return None;
         }
-        let mut proposals = Vec::from_iter(self.complete(context, alone.clone(), work));
-        for first in alone.patterns_for(context, work).into_iter().take(PATTERNS).filter(|_| is_wasteful) {
-            let mut candidate = alone.clone();
+        let mut proposals = Vec::from_iter(self.complete(scope, alone.clone(), work));
+        for first in alone.patterns_for(scope, work).into_iter().take(PATTERNS).filter(|_| is_wasteful) {
+            let mut repack = alone.clone();
             let mut next = vec![first];
-            while let Some(grown) = next.iter().take(PATTERNS).find_map(|&it| self.grow(context, &candidate, it, work))
-            {
-                proposals.extend(self.complete(context, grown.clone(), work));
-                next = grown.patterns_for(context, work);
-                candidate = grown;
+            while let Some(grown) = next.iter().take(PATTERNS).find_map(|&it| self.grow(scope, &repack, it, work)) {
+                proposals.extend(self.complete(scope, grown.clone(), work));
+                next = grown.patterns_for(scope, work);
+                repack = grown;
             }
         }
         proposals
@@ -191,37 +190,36 @@ impl Planner {
     /// Adds a host of a pattern, with displaced nodes as far as they go and then with those of more hosts.
     fn grow<'a>(
         &self,
-        context: &mut Context<'a>,
-        candidate: &Candidate<'a>,
+        scope: &mut Scope<'a>,
+        repack: &Candidate<'a>,
         pattern: usize,
         work: &mut Work,
     ) -> Option<Candidate<'a>> {
-        let mut candidate = candidate.clone();
+        let mut repack = repack.clone();
         let mut nodes = Vec::<&Node>::new();
-        let stay = candidate.nodes().map(|node| node.stay).fold(f64::INFINITY, f64::min);
-        let mut kinds = context.wanted.get(pattern)?.0.kinds.clone();
+        let stay = repack.nodes().map(|node| node.stay).fold(f64::INFINITY, f64::min);
+        let mut kinds = scope.wanted.get(pattern)?.0.kinds.clone();
         // A donor must not be chosen that clashes with a displaced node which has yet to be seated.
-        kinds.sort_by_key(|&kind| candidate.displaced.iter().all(|node| node.kind.id != kind));
+        kinds.sort_by_key(|&kind| repack.displaced.iter().all(|node| node.kind.id != kind));
         for kind in kinds {
             let goes_with_others = |node: &Node| nodes.iter().all(|other| !other.clashes_with(node));
-            if let Some(at) = candidate.displaced.iter().position(|node| node.kind.id == kind && goes_with_others(node))
-            {
-                nodes.push(candidate.displaced.swap_remove(at));
+            if let Some(at) = repack.displaced.iter().position(|node| node.kind.id == kind && goes_with_others(node)) {
+                nodes.push(repack.displaced.swap_remove(at));
                 continue;
             }
             let will_do = |host: &Host, node: &Node| {
                 goes_with_others(node)
-                    && candidate.emptied.iter().all(|other| other.id != host.id)
-                    && host.nodes.iter().all(|node| self.may_move(node, candidate.nodes()))
+                    && repack.emptied.iter().all(|other| other.id != host.id)
+                    && host.nodes.iter().all(|node| self.may_move(node, repack.nodes()))
             };
-            let (host, node) = context.supply.donor(kind, stay, will_do, work)?;
-            candidate.emptied.push(host);
-            candidate.displaced.extend(host.nodes.iter().filter(|other| other.id != node.id));
+            let (host, node) = scope.supply.donor(kind, stay, will_do, work)?;
+            repack.emptied.push(host);
+            repack.displaced.extend(host.nodes.iter().filter(|other| other.id != node.id));
             nodes.push(node);
         }
-        candidate.bins.push(Bin::of(context.partition.flavors, nodes)?);
-        candidate.patterns.push(pattern);
-        (candidate.patterns.len() == 1 || candidate.emptied.len() <= MOST_HOSTS).then_some(candidate)
+        repack.bins.push(Bin::of(scope.partition.flavors, nodes)?);
+        repack.patterns.push(pattern);
+        (repack.patterns.len() == 1 || repack.emptied.len() <= MOST_HOSTS).then_some(repack)
     }
 
     /// Whether a node's cluster lets it move, in addition to the nodes of `besides`.
@@ -231,67 +229,54 @@ impl Planner {
     }
 
     /// Places the nodes that are still displaced, and judges the whole if it saves anything.
-    fn complete<'a>(
-        &self,
-        context: &mut Context<'a>,
-        mut candidate: Candidate<'a>,
-        work: &mut Work,
-    ) -> Option<Proposal<'a>> {
-        let mut rooms = Vec::from_iter(
-            candidate.displaced.iter().flat_map(|it| context.supply.rooms(it, &candidate.emptied, work)),
-        );
+    fn complete<'a>(&self, scope: &mut Scope<'a>, mut repack: Candidate<'a>, work: &mut Work) -> Option<Proposal<'a>> {
+        let mut rooms =
+            Vec::from_iter(repack.displaced.iter().flat_map(|it| scope.supply.rooms(it, &repack.emptied, work)));
         let mut seen = BTreeSet::new();
         rooms.retain(|host| seen.insert(host.id));
-        candidate.bins.extend(rooms.into_iter().map(Bin::in_room));
-        let price: f64 = candidate.emptied.iter().map(|host| host.price).sum();
-        candidate.bins =
-            place(context.partition, candidate.bins, &candidate.displaced, price * (1.0 - NEGLIGIBLE), work)?;
-        let saving = price - candidate.bins.iter().map(|bin| bin.price(context.partition.flavors)).sum::<f64>();
+        repack.bins.extend(rooms.into_iter().map(Bin::in_room));
+        let price: f64 = repack.emptied.iter().map(|host| host.price).sum();
+        repack.bins = place(scope.partition, repack.bins, &repack.displaced, price * (1.0 - NEGLIGIBLE), work)?;
+        let saving = price - repack.bins.iter().map(|bin| bin.price(scope.partition.flavors)).sum::<f64>();
 
         // The saving ends when one of a few nodes leaves. On a host with many, one more or less makes no difference.
-        let hosts = candidate
-            .bins
-            .iter()
-            .filter_map(|bin| if let Place::Room(host) = bin.place { Some(host.stay) } else { None });
-        let stays = Vec::from_iter(candidate.nodes().map(|node| node.stay).chain(hosts));
+        let hosts =
+            repack.bins.iter().filter_map(|bin| if let Place::Room(host) = bin.place { Some(host.stay) } else { None });
+        let stays = Vec::from_iter(repack.nodes().map(|node| node.stay).chain(hosts));
         let stay = stays.len() as f64 / stays.iter().map(|stay| stay.recip()).sum::<f64>() / stays.len().min(4) as f64;
-        let overlap = candidate.nodes().map(|node| node.cluster.overlap).fold(0.0, f64::max);
+        let overlap = repack.nodes().map(|node| node.cluster.overlap).fold(0.0, f64::max);
         let Budget { moves_left, most, move_penalty } = self.budget;
-        let moves = candidate.nodes().count() as f64;
+        let moves = repack.nodes().count() as f64;
         let gain = saving * stay - price * overlap - moves * move_penalty * most / moves_left.max(most / 50.0);
-        let skip_reason = match candidate.nodes().find(|node| !self.may_move(node, candidate.nodes())) {
+        let skip_reason = match repack.nodes().find(|node| !self.may_move(node, repack.nodes())) {
             _ if saving * stay <= price * overlap + moves * move_penalty => Some(SkipReason::DoesNotRepay),
             _ if gain <= 0.0 || moves_left < moves.min(most) => Some(SkipReason::Budget),
             busy => busy.map(|node| SkipReason::Busy(node.cluster.id)),
         };
-        Some(Proposal { candidate, saving, gain, skip_reason })
+        Some(Proposal { repack, saving, gain, skip_reason })
     }
 
-    fn accept(&mut self, context: &mut Context, Proposal { candidate, saving, .. }: Proposal) {
-        for node in candidate.nodes() {
+    fn accept(&mut self, scope: &mut Scope, Proposal { repack, saving, .. }: Proposal) {
+        for node in repack.nodes() {
             *self.moving.entry(node.cluster.id).or_default() += 1;
             self.budget.moves_left -= 1.0;
         }
-        for &pattern in &candidate.patterns {
-            context.wanted.get_mut(pattern).into_iter().for_each(|(_, hosts)| *hosts -= 1.0);
+        for &pattern in &repack.patterns {
+            scope.wanted.get_mut(pattern).into_iter().for_each(|(_, hosts)| *hosts -= 1.0);
         }
         let mut loads = Vec::new();
-        for bin in &candidate.bins {
+        for bin in &repack.bins {
             let destination = match bin.place {
                 Place::New(flavor) => Destination::New(flavor),
                 Place::Room(host) => {
-                    context.supply.take(host);
+                    scope.supply.take(host);
                     Destination::Host(host.id)
                 }
             };
             loads.push((destination, bin.nodes.iter().map(|node| node.id).collect()));
         }
-        candidate.emptied.iter().for_each(|host| context.supply.take(host));
-        self.plan.repacks.push(Repack {
-            emptied: candidate.emptied.iter().map(|host| host.id).collect(),
-            loads,
-            saving,
-        });
+        repack.emptied.iter().for_each(|host| scope.supply.take(host));
+        self.plan.repacks.push(Repack { emptied: repack.emptied.iter().map(|host| host.id).collect(), loads, saving });
     }
 }
 
@@ -301,9 +286,9 @@ impl<'a> Candidate<'a> {
     }
 
     /// The patterns that are wanted and could take a displaced node, those that could take the most first.
-    fn patterns_for(&self, context: &Context, work: &mut Work) -> Vec<usize> {
-        work.spend(1 + context.wanted.len() * self.displaced.len() / 8);
-        let rated = context.wanted.iter().enumerate().filter_map(|(position, (pattern, hosts))| {
+    fn patterns_for(&self, scope: &Scope, work: &mut Work) -> Vec<usize> {
+        work.spend(1 + scope.wanted.len() * self.displaced.len() / 8);
+        let rated = scope.wanted.iter().enumerate().filter_map(|(position, (pattern, hosts))| {
             let taken = self.displaced.iter().filter(|node| pattern.kinds.contains(&node.kind.id)).count();
             let hosts = hosts - self.patterns.iter().filter(|&&it| it == position).count() as f64;
             (taken > 0 && hosts > 0.01).then_some((taken, hosts, position))

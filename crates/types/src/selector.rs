@@ -48,7 +48,8 @@ fn identifier(text: &str) -> Option<(String, &str)> {
 }
 
 fn quoted(text: &str) -> Option<(String, &str)> {
-    let (text, mut is_escaped) = (text.trim_start().strip_prefix('"')?, false);
+    let text = text.trim_start().strip_prefix('"')?;
+    let mut is_escaped = false;
     let end = text.find(|c| {
         let is_end = c == '"' && !is_escaped;
         is_escaped = c == '\\' && !is_escaped;

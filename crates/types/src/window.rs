@@ -37,8 +37,8 @@ impl Window {
         };
         let run = |run: &str| -> Option<_> {
             let (first, last) = run.split_once('-').unwrap_or((run, run));
-            let (first, last): (i64, i64) = (day(first)?, day(last)?);
-            Some((0..=(last - first).rem_euclid(7)).map(move |offset| (first + offset) % 7))
+            let first: i64 = day(first)?;
+            Some((0..=(day(last)? - first).rem_euclid(7)).map(move |offset| (first + offset) % 7))
         };
         let time = |time: &str| {
             let (hour, minute) = time.split_once(':')?;
@@ -47,19 +47,10 @@ impl Window {
             Some(3600 * hour + 60 * minute).filter(|&second| minute < 60 && second <= DAY)
         };
         let (opens, closes) = hours.split_once('-').and_then(|(opens, closes)| time(opens).zip(time(closes)))?;
-        let days: Vec<_> = days
-            .split([',', '/', ' '])
-            .filter(|run| !run.is_empty())
-            .map(run)
-            .collect::<Option<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect();
-        (!days.is_empty() && opens != closes && opens < DAY).then_some(Self {
-            days,
-            opens,
-            length: (closes - opens - 1).rem_euclid(DAY) + 1,
-        })
+        let runs: Option<Vec<_>> = days.split([',', '/', ' ']).filter(|run| !run.is_empty()).map(run).collect();
+        let days = Vec::from_iter(runs?.into_iter().flatten());
+        let length = (closes - opens - 1).rem_euclid(DAY) + 1;
+        (!days.is_empty() && opens != closes && opens < DAY).then_some(Self { days, opens, length })
     }
 
     /// The seconds from a second of the week until the window is open.

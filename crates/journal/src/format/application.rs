@@ -328,19 +328,16 @@ impl StoredTable {
 }
 
 impl StoredMember {
-    fn new(
-        Member { hostname, id, cluster, group, index, retired, awaits_relocation, resources }: &Member,
-        table: &mut ClusterTable,
-    ) -> Self {
+    fn new(member: &Member, table: &mut ClusterTable) -> Self {
         Self {
-            hostname: hostname.to_string(),
-            id: id.to_string(),
-            cluster: table.position_of(cluster),
-            group: *group,
-            index: *index,
-            retired: retired.code(),
-            awaits_relocation: awaits_relocation.code(),
-            resources: resources.into(),
+            hostname: member.hostname.to_string(),
+            id: member.id.to_string(),
+            cluster: table.position_of(&member.cluster),
+            group: member.group,
+            index: member.index,
+            retired: member.retired.code(),
+            awaits_relocation: member.awaits_relocation.code(),
+            resources: (&member.resources).into(),
         }
     }
 

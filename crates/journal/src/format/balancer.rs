@@ -203,8 +203,7 @@ impl StoredInstance {
 impl StoredReal {
     fn new(Real { hostname, address }: &Real, until: Timestamp) -> Self {
         let port = address.port().into();
-        let address = store_address(&address.ip());
-        Self { hostname: hostname.to_string(), address, port, until: until.millis() }
+        Self { hostname: hostname.to_string(), address: store_address(&address.ip()), port, until: until.millis() }
     }
 
     fn restore(self) -> Decoded<(Real, Timestamp)> {

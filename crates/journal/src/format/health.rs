@@ -55,19 +55,17 @@ pub(super) struct StoredDisruptionPolicy {
 
 impl From<&Health> for StoredHealth {
     fn from(health: &Health) -> Self {
-        let Health { up, since, error, is_silent, caught_up, safe_to_stop, drained, role, blame, runs_wanted_release } =
-            health.clone();
         Self {
-            up,
-            since: since.millis(),
-            is_silent: Some(is_silent),
-            error,
-            caught_up,
-            safe_to_stop,
-            drained,
-            role: text(&role),
-            blame: blame.code(),
-            runs_wanted_release,
+            up: health.up,
+            since: health.since.millis(),
+            is_silent: Some(health.is_silent),
+            error: health.error.clone(),
+            caught_up: health.caught_up,
+            safe_to_stop: health.safe_to_stop,
+            drained: health.drained,
+            role: text(&health.role),
+            blame: health.blame.code(),
+            runs_wanted_release: health.runs_wanted_release,
         }
     }
 }

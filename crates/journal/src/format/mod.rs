@@ -130,8 +130,7 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
     fn deleted<T: Eq>(changes: &[Change<T>]) -> impl Iterator<Item = &Arc<T>> {
         changes.iter().filter(|change| change.after().is_none()).map(Change::record)
     }
-    let nodes = changes.nodes.iter();
-    let applications = changes.applications.iter();
+    let nodes = changes.nodes.iter().filter_map(Change::after);
     let batch = Batch {
         deleted_nodes: deleted(&changes.nodes).map(|node| node.hostname.to_string()).collect(),
         deleted_applications: deleted(&changes.applications).map(|application| application.id.to_string()).collect(),
@@ -140,7 +139,7 @@ pub(crate) fn encode_changes(revision: Revision, changes: &ChangeSet) -> Vec<u8>
         snapshots: changes.snapshots.iter().map(|it| StoredSnapshot::new(it.record(), it.after().is_some())).collect(),
         balancers: changes.balancers.iter().map(|it| StoredBalancer::new(it.record(), it.after().is_some())).collect(),
         uptime: changes.uptime.millis(),
-        ..Batch::of(nodes.filter_map(Change::after), applications.filter_map(Change::after))
+        ..Batch::of(nodes, changes.applications.iter().filter_map(Change::after))
     };
     seal(entry_label(revision), &batch)
 }

@@ -63,9 +63,8 @@ pub(super) fn keep_those_in_service(table: &mut Table) -> Result<(), Problem> {
 
 pub(super) fn note(left_out: &[String]) -> Option<String> {
     let count = counted(left_out.len(), "host");
-    let names = listed(left_out);
     let advice = "Any that the zone has already stays as it is, until you retire it";
-    (!left_out.is_empty()).then(|| format!("left out as not in service, {count}: {names}. {advice}"))
+    (!left_out.is_empty()).then(|| format!("left out as not in service, {count}: {}. {advice}", listed(left_out)))
 }
 
 /// The status of a machine that is not in service.

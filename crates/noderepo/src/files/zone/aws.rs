@@ -31,22 +31,13 @@ pub(super) struct AwsKeys {
     volume_mib_per_second: Option<i32>,
     /// The other accounts that applications may name, under `cloud.allow_enclave`. Default: none.
     #[serde(default)]
-    #[schemars(with = "BTreeMap<CloudAccount, Flat<AccountKeys, Place>>")]
-    accounts: BTreeMap<CloudAccount, AccountKeys>,
-}
-
-/// The keys of another account, besides those of its [`Place`].
-#[derive(Deserialize, JsonSchema)]
-struct AccountKeys {
-    /// The ARN of the role that the servers assume in this account. Required.
-    role: String,
-    /// The external id that the role asks for. Default: none.
-    external_id: Option<String>,
+    #[schemars(with = "BTreeMap<CloudAccount, Flat<OtherAccount, Place>>")]
+    accounts: BTreeMap<CloudAccount, OtherAccount>,
 }
 
 impl AwsKeys {
     /// Builds the provider's setup, and gives the zone its subnets' failure domains unless `[cloud]` names some.
-    pub(super) fn setup(self, file: &Overlay, settings: &mut Settings) -> Result<Setup, Problem> {
+    pub(super) fn setup(mut self, file: &Overlay, settings: &mut Settings) -> Result<Setup, Problem> {
         let volume_speed = self.volume_speed(file)?;
         let place = checked(file, file.get(&["aws"])?, "subnets")?;
         if let Some(buying) = &mut settings.cloud.buying {
@@ -63,9 +54,8 @@ impl AwsKeys {
         let remedy = "applications can name another account only with cloud.allow_enclave; set it";
         file.require(self.accounts.is_empty() || settings.cloud.allow_enclave, "aws", "accounts", remedy)?;
         let places: BTreeMap<CloudAccount, Place> = file.get(&["aws", "accounts"])?;
-        let mut others = BTreeMap::new();
-        for ((id, AccountKeys { role, external_id }), place) in self.accounts.into_iter().zip(places.into_values()) {
-            others.insert(id, OtherAccount { role, external_id, place: checked(file, place, "accounts")? });
+        for (account, place) in self.accounts.values_mut().zip(places.into_values()) {
+            account.place = checked(file, place, "accounts")?;
         }
         let mut arguments = self.agent_arguments;
         let has_firewall = self.firewall.unwrap_or(settings.balancing.registers_slowly());
@@ -76,7 +66,7 @@ impl AwsKeys {
             region: self.region,
             account: settings.cloud.account.clone(),
             place,
-            others,
+            others: self.accounts,
             hosted_zone: self.hosted_zone,
             domain: settings.domain.clone(),
             flavors: settings.flavors.iter().map(|(name, flavor)| (name.clone(), kind(flavor))).collect(),

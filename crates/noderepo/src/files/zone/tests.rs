@@ -122,6 +122,19 @@ fn a_bad_key_or_value_is_found_in_any_table() {
 }
 
 #[test]
+fn each_aws_account_has_its_own_place() {
+    let place = |subnet| format!("launch_template = 't'\nsubnets.a = ['subnet-{subnet}']\n");
+    let own = "cloud = { provider = 'aws', account = '000000000000', allow_enclave = true }\n\
+               flavors.a = { vcpu = 1, memory_gb = 4, disk_gb = 50, cost_per_hour = 1 }\n\
+               [aws]\nregion = 'r'\nserver = 'https://s'\n";
+    let other = |id| format!("[aws.accounts.{id}]\nrole = 'r'\n{}", place(id));
+    let text = [own.into(), place("own"), other("222222222222"), other("111111111111")].concat();
+    let aws = ZoneFile::parse(&Source::new("zone.toml", &text), Path::new(""), None).unwrap().aws.unwrap();
+    let subnets = aws.others.values().flat_map(|account| account.place.subnets.values().flatten());
+    assert_eq!(Vec::from_iter(subnets), ["subnet-111111111111", "subnet-222222222222"]);
+}
+
+#[test]
 fn a_tenant_takes_the_general_quota_for_a_key_that_it_leaves_out() {
     let text = "[quota]\nmax_cluster_size = 5\nbudget_per_hour = 1\ntenants.shop.budget_per_hour = 2";
     let quota = parse(text, Path::new("")).unwrap().quotas.of(&Tenant::fixed("shop"));
