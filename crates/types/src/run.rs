@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::{JsonSchema, schema_for};
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, schema_for};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -40,6 +41,7 @@ pub struct Run {
     pub shm_gb: Option<Quantity>,
     /// The service's resource limits, where -1 means no limit. By default the limits are inherited.
     #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "BTreeMap<String, i64>", extend("propertyNames" = {"enum": Ulimit::ALL}))]
     pub ulimits: BTreeMap<Ulimit, i64>,
     /// The time between asking the service to stop and killing it. The default is 30s.
     #[serde(skip_serializing_if = "is_default")]
@@ -114,9 +116,15 @@ pub struct Login {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[schemars(transform = RecursiveTransform(describe_only_key))]
 pub enum HealthCheck {
     /// A request for this path on the named port must succeed.
-    Http { port: Slug, path: String },
+    Http {
+        /// The name of the port to ask.
+        port: Slug,
+        /// The path to ask for, such as `/health`.
+        path: String,
+    },
     /// The named port must accept a connection.
     Tcp(Slug),
     /// The command must exit with 0.
@@ -152,6 +160,15 @@ pub struct Hooks {
     /// Runs on the members of a quorum, to remove a member that is gone for good.
     #[serde(skip_serializing_if = "is_default")]
     pub forget: CommandLine,
+}
+
+/// Copies the description of an enum's variant to the key that selects the variant, where editors look for it.
+fn describe_only_key(schema: &mut Schema) {
+    let Some(description) = schema.get("description").cloned() else { return };
+    let keys = schema.get_mut("properties").and_then(Value::as_object_mut).filter(|keys| keys.len() == 1);
+    for key in keys.into_iter().flat_map(|keys| keys.values_mut()).filter_map(Value::as_object_mut) {
+        key.insert("description".into(), description.clone());
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

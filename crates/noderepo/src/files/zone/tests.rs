@@ -156,6 +156,7 @@ fn undocumented_keys(mut schema: Schema) -> Vec<String> {
 }
 
 #[test]
-fn the_zone_schema_describes_every_key() {
+fn both_schemas_describe_every_key() {
+    assert_eq!(undocumented_keys(schemars::schema_for!(api::zone_v1::Document)), [""; 0]);
     assert_eq!(undocumented_keys(ZoneFile::schema()), [""; 0]);
 }
