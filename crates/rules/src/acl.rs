@@ -1,4 +1,4 @@
-//! What may connect to a child. It is worked out on request and never stored.
+//! What may connect to a child. A child's ACL is worked out on request and never stored.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -9,11 +9,11 @@ use zone::{Node, Zone};
 
 #[derive(Debug)]
 pub struct Acl<'a> {
-    /// By hostname.
+    /// The nodes that may connect, ordered by hostname.
     pub peers: Vec<Peer<'a>>,
-    /// Each with the ports that it may reach.
+    /// The networks that may connect, each with the ports that it may reach.
     pub networks: BTreeMap<IpNet, Vec<u16>>,
-    /// Open to anyone.
+    /// The TCP ports that are open to anyone.
     pub tcp_ports: Vec<u16>,
     pub udp_ports: &'a [u16],
 }
@@ -21,9 +21,9 @@ pub struct Acl<'a> {
 #[derive(Debug)]
 pub struct Peer<'a> {
     pub node: &'a Node,
-    /// Those that mean this peer on the child's network.
+    /// The addresses that identify this peer on the child's network.
     pub addresses: Vec<IpAddr>,
-    /// All ports, unless some are named.
+    /// The ports that the peer may reach. `None` means all ports.
     pub ports: Option<Vec<u16>>,
 }
 
@@ -57,7 +57,8 @@ pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
         NodeType::Controller => (&ports.proxy, &[]),
         NodeType::Host | NodeType::ProxyHost | NodeType::ConfigHost | NodeType::ControllerHost => (&[], &[]),
     };
-    let (mut tcp_ports, mut networks) = ([&ports.all_children, open].concat(), BTreeMap::<_, Vec<_>>::new());
+    let mut tcp_ports = [&ports.all_children, open].concat();
+    let mut networks = BTreeMap::<_, Vec<_>>::new();
     let declared =
         child.cluster().and_then(|cluster| cluster.run.as_ref()).into_iter().flat_map(|run| run.ports.values());
     for (port, visitors) in declared.flat_map(|port| port.from.iter().map(|visitors| (port.number, visitors))) {
@@ -97,10 +98,12 @@ struct Trust<'a> {
 }
 
 impl<'a> Trust<'a> {
-    /// A peer that several rules reach keeps all ports if the first gave it those, and otherwise gains the others.
+    /// Trusts a node. A peer that several rules reach keeps all ports if the first rule gave it all, and otherwise
+    /// gains each rule's ports.
     fn node(&mut self, node: &'a Node, ports: Option<&[u16]>) {
-        let (zone, account) = (self.zone, self.child.account.as_ref());
-        let is_visible = |&address: &IpAddr| zone.is_visible(address, node.account.as_ref(), account);
+        let zone = self.zone;
+        let is_visible =
+            |&address: &IpAddr| zone.is_visible(address, node.account.as_ref(), self.child.account.as_ref());
         let peer = self.peers.entry(&node.hostname).or_insert_with(|| Peer {
             node,
             addresses: zone.addresses_of(node).iter().copied().filter(is_visible).collect(),
@@ -113,7 +116,8 @@ impl<'a> Trust<'a> {
         }
     }
 
-    /// A program on its host's network sends from the host's address, even if it listens on an address of its own.
+    /// Trusts a node, and its host if they share a network. A program on its host's network sends from the host's
+    /// address, even if it listens on an address of its own.
     fn sender(&mut self, node: &'a Node, ports: Option<&[u16]>) {
         self.node(node, ports);
         let Some(host) = self.zone.host_of(node) else { return };
@@ -126,7 +130,8 @@ impl<'a> Trust<'a> {
         }
     }
 
-    /// Over an IP version that the peer lacks, its traffic comes from its host.
+    /// Trusts a sender, and its host if the child has an IP version that the sender lacks. Over that version, the
+    /// sender's traffic comes from its host.
     fn node_and_its_nat(&mut self, node: &'a Node, ports: Option<&[u16]>) {
         self.sender(node, ports);
         let theirs = self.zone.addresses_of(node);

@@ -7,7 +7,7 @@ use zone::{ArchiveOwner, Draft, Node, Zone};
 #[error("{0} is not an account with a network of its own, so its nodes use their tenant's archive; set that")]
 pub struct NoExclave(CloudAccount);
 
-/// With none, the archive is removed.
+/// Sets the location of an archive. `None` removes the archive.
 pub fn set(draft: &mut Draft, whose: ArchiveOwner, location: Option<Location>) -> Result<(), NoExclave> {
     match (whose, location) {
         (ArchiveOwner::Account(account), _) if !draft.settings().cloud.is_exclave(Some(&account)) => {
@@ -19,13 +19,15 @@ pub fn set(draft: &mut Draft, whose: ArchiveOwner, location: Option<Location>) -
     Ok(())
 }
 
-/// The archive, and the node's folder in it. What is in an account of its own never leaves that.
+/// Returns a node's archive, and the node's folder in it. The logs of a node in an account of its own never leave that
+/// account.
 pub fn of<'a>(zone: &'a Zone, node: &Node) -> Option<(&'a Location, String)> {
     let cluster = node.cluster().filter(|_| !zone.control().archives.is_empty())?;
     let whose = match node.account.clone().filter(|account| zone.settings().cloud.is_exclave(Some(account))) {
         Some(account) => ArchiveOwner::Account(account),
         None => ArchiveOwner::Tenant(cluster.owner.tenant()),
     };
-    let (owner, name) = (cluster.owner.parts().join("/"), node.hostname.as_str().split('.').next()?);
+    let owner = cluster.owner.parts().join("/");
+    let name = node.hostname.as_str().split('.').next()?;
     Some((zone.control().archives.get(&whose)?, format!("{owner}/{}/{name}/", cluster.id)))
 }

@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use samples::Samples;
-use types::{ApplicationId, EventKind, Folder, Hostname, ServiceStatus, Span, State, Timestamp, counted};
-use zone::{Balancer, ClusterSpec, MemberId, Node, Snapshot, Stage, StrayFolder, Subject, Zone};
+use types::{ApplicationId, BalancerId, EventKind, Folder, Hostname, ServiceStatus, Span, State, Timestamp, counted};
+use zone::{Allocation, Balancer, ClusterSpec, MemberId, Node, Snapshot, Stage, StrayFolder, Subject, Zone};
 
 use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
@@ -16,7 +16,7 @@ use crate::{autoscaling, balancing, consolidation, data, health};
 const OUTPUTS_SHOWN: usize = 3;
 
 pub struct Explanation {
-    /// Sentences, the most basic first.
+    /// The facts as sentences, the most basic first.
     pub facts: Vec<String>,
     pub waits: Vec<Waiting>,
 }
@@ -24,12 +24,12 @@ pub struct Explanation {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Waiting {
     pub subject: Subject,
-    /// None, if it is its host's agent that is held up.
+    /// The job that waits, or `None` if the host's agent is held up.
     pub job: Option<Job>,
     pub wait: Wait,
 }
 
-/// All that waits for more than time, the longest wait first.
+/// Lists everything that waits for more than time, the longest wait first.
 pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
     let subjects =
         Job::all_in(zone.settings()).flat_map(|job| job.subjects(zone).into_iter().map(move |subject| (job, subject)));
@@ -67,13 +67,14 @@ fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -
     of_agents.chain(subjects.iter().cloned().flat_map(verdicts)).collect()
 }
 
-/// A node's waits are its own, those of the nodes on it, and those of the applications that are to move any of them.
+/// Explains a node. The waits are the node's own, those of the nodes on it, and those of the applications that are to
+/// move any of these nodes.
 pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     let children = zone.children_of(&node.hostname);
     let family = || [node].into_iter().chain(children);
     let is_unsettled =
         |node: &&Arc<Node>| !node.is_active() || node.want_to_fail || (node.retirement.retire && !node.is_retired());
-    let owners: std::collections::BTreeSet<_> = family().filter(is_unsettled).filter_map(|node| node.owner()).collect();
+    let owners: BTreeSet<_> = family().filter(is_unsettled).filter_map(|node| node.owner()).collect();
     let subjects = family().map(|node| Subject::Node(node.hostname.clone()));
     let mut facts = vec![state(node, now)];
     facts.extend(place(zone, node));
@@ -86,15 +87,13 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
         facts.extend(last_output(zone, node));
         let active: Vec<_> = family().filter(|node| node.is_active()).cloned().collect();
         facts.push(match (node.suspension(), may_suspend(zone, &active, now)) {
-            (Some(suspension), _) => format!("It has had leave to be down for {}.", ago(suspension.since, now)),
+            (Some(suspension), _) => format!("It has been suspended for {}.", ago(suspension.since, now)),
             (None, Ok(())) => "It could be stopped now, if it asked.".into(),
             (None, Err(denial)) => format!("It could not be stopped now: {denial}."),
         });
     }
-    Explanation {
-        facts,
-        waits: waits(zone, subjects.chain(owners.into_iter().cloned().map(Subject::Application)), now),
-    }
+    let applications = owners.into_iter().cloned().map(Subject::Application);
+    Explanation { facts, waits: waits(zone, subjects.chain(applications), now) }
 }
 
 pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Explanation {
@@ -138,17 +137,14 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
     let awaited = zone.nodes_of(id).filter_map(|node| zone.host_of(node).filter(|_| node.state == State::Reserved));
     let nodes = zone.nodes_of(id).chain(awaited).map(|node| Subject::Node(node.hostname.clone()));
     let balancers = zone.balancers_of(id).map(|balancer| Subject::Balancer(balancer.id.clone()));
-    Explanation {
-        facts,
-        waits: waits(zone, [Subject::Application(id.clone())].into_iter().chain(balancers).chain(nodes), now),
-    }
+    let subjects = [Subject::Application(id.clone())].into_iter().chain(balancers).chain(nodes);
+    Explanation { facts, waits: waits(zone, subjects, now) }
 }
 
 fn endpoint(zone: &Zone, balancer: &Balancer) -> String {
-    let (name, state) = (&balancer.id.name, balancer.state);
+    let Balancer { id: BalancerId { name, .. }, state, .. } = balancer;
     let Some(address) = balancer.address() else { return format!("Its load balancer {name} is yet to be made.") };
-    let nodes =
-        std::collections::BTreeSet::from_iter(balancing::reals(zone, balancer).into_iter().map(|real| real.hostname));
+    let nodes = BTreeSet::from_iter(balancing::reals(zone, balancer).into_iter().map(|real| real.hostname));
     let nodes = if nodes.is_empty() { "nothing".into() } else { types::listed(nodes) };
     format!("Its load balancer {name} is {state} at {address}, and routes to {nodes}.")
 }
@@ -173,16 +169,13 @@ fn place(zone: &Zone, node: &Node) -> Vec<String> {
     if node.is_host() {
         let nodes = counted(zone.children_of(&node.hostname).len(), "node");
         facts.push(format!("It carries {nodes}, and has {} left.", zone.room_on(node)));
-    } else if let Some(allocation) = &node.allocation {
-        let (cluster, on) =
-            (&allocation.cluster, node.parent.as_ref().map(|host| format!(", on {host}")).unwrap_or_default());
-        facts.push(format!(
-            "It is {} {}/{}, in group {}{on}.",
-            cluster.owner, cluster.id, allocation.index, allocation.group
-        ));
+    } else if let Some(Allocation { cluster, index, group, .. }) = &node.allocation {
+        let on = node.parent.as_ref().map(|host| format!(", on {host}")).unwrap_or_default();
+        facts.push(format!("It is {} {}/{index}, in group {group}{on}.", cluster.owner, cluster.id));
     }
     if let Some(purchase) = &node.site.purchase {
-        let (flavor, price) = (node.flavor_name(), zone.settings().price(node.flavor.as_ref()));
+        let flavor = node.flavor_name();
+        let price = zone.settings().price(node.flavor.as_ref());
         let stage = match &purchase.stage {
             Stage::Wanted => "is yet to be ordered".into(),
             Stage::Sent => "is ordered, and the provider has yet to answer".into(),
@@ -200,13 +193,10 @@ fn place(zone: &Zone, node: &Node) -> Vec<String> {
 fn copies(zone: &Zone, cluster: &ClusterSpec) -> Option<String> {
     let wanted =
         zone.wanted_copies(cluster).filter(|_| cluster.holds_data() && !cluster.is_trusted(zone.settings()))?;
-    let (counted_on, nodes) = (data::copies(zone, cluster)?, zone.wanted_nodes(cluster)?);
-    let raise = if counted_on < wanted {
-        format!(" It has {wanted} once every node has caught up afresh.")
-    } else {
-        String::new()
-    };
-    Some(format!("It has {}.{raise}", data::meaning(counted_on, nodes)))
+    let counted_on = data::copies(zone, cluster)?;
+    let meaning = data::meaning(counted_on, zone.wanted_nodes(cluster)?);
+    let raise = (counted_on < wanted).then(|| format!(" It has {wanted} once every node has caught up afresh."));
+    Some(format!("It has {meaning}.{}", raise.unwrap_or_default()))
 }
 
 fn holding(zone: &Zone, node: &Node) -> Vec<String> {
@@ -232,9 +222,8 @@ fn holding(zone: &Zone, node: &Node) -> Vec<String> {
 
 fn wishes(node: &Node, now: Timestamp) -> Vec<String> {
     let asked = |kind, what| {
-        node.history
-            .last(kind)
-            .map(|event| format!("{} asked {} ago that it be {what}.", event.agent, ago(event.at, now)))
+        let event = node.history.last(kind)?;
+        Some(format!("{} asked {} ago that it be {what}.", event.agent, ago(event.at, now)))
     };
     let cause = node.allocation.as_ref().and_then(|allocation| allocation.retired).filter(|_| node.is_active());
     let facts = [
@@ -251,12 +240,8 @@ fn host_operations(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
     let snapshot = |snapshot: &Arc<Snapshot>| {
         let refusal =
             snapshot.fault.as_ref().map(|fault| format!(" It was not restored, since {fault}.")).unwrap_or_default();
-        format!(
-            "Its snapshot {} has been {} for {}.{refusal}",
-            snapshot.name.id,
-            snapshot.state,
-            ago(snapshot.changed_at(), now)
-        )
+        let age = ago(snapshot.changed_at(), now);
+        format!("Its snapshot {} has been {} for {age}.{refusal}", snapshot.name.id, snapshot.state)
     };
     let wanted_os = status.wanted_os_version.as_ref().filter(|_| status.wanted_os_version != status.os_version);
     let facts = [
@@ -270,19 +255,15 @@ fn host_operations(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
 
 fn health(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
     let Some(health) = &node.health else {
-        let is_expected = health::is_expected_to_report(zone, node);
-        return vec![format!(
-            "It has never reported, and counts as {}.",
-            if is_expected { "down until it does" } else { "up" }
-        )];
+        let presumed = if health::is_expected_to_report(zone, node) { "down until it does" } else { "up" };
+        return vec![format!("It has never reported, and counts as {presumed}.")];
     };
+    let state = if health.up { "up" } else { "down" };
     let error = health.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
     let facts = [
         Some(match health::status(zone, node) {
             ServiceStatus::Unknown => "It has not been heard from since the server started.".into(),
-            _ => {
-                format!("It has been {} for {}{error}.", if health.up { "up" } else { "down" }, ago(health.since, now))
-            }
+            _ => format!("It has been {state} for {}{error}.", ago(health.since, now)),
         }),
         (node.is_managed() && !health.caught_up)
             .then(|| "It has not caught up, and counts as down until it has.".into()),

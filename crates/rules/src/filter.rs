@@ -9,7 +9,7 @@ use zone::{Node, Zone};
 /// A node matches if it meets every condition that is given, and a set is met by any of its members.
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
-    /// Without it, every state but `deprovisioned` matches.
+    /// The states that match. With `None`, every state but `deprovisioned` matches.
     pub states: Option<BTreeSet<State>>,
     pub types: Option<BTreeSet<NodeType>>,
     pub hostnames: Option<BTreeSet<Hostname>>,
@@ -19,7 +19,7 @@ pub struct Filter {
     pub cluster_types: Option<BTreeSet<ClusterType>>,
     pub cluster_ids: Option<BTreeSet<ClusterId>>,
     pub os_version: Option<Version>,
-    /// Only nodes in an account other than the zone's.
+    /// Whether only nodes in an account other than the zone's match.
     pub enclave: bool,
     pub failure_domains: Option<BTreeSet<FailureDomain>>,
     pub switches: Option<BTreeSet<Switch>>,
@@ -28,17 +28,17 @@ pub struct Filter {
 }
 
 impl Filter {
-    /// Whether it names hostnames, parents or applications, so that its cost does not grow with the zone.
+    /// Whether the filter names hostnames, parents or applications, so that its cost does not grow with the zone.
     pub fn is_narrow(&self) -> bool {
         self.hostnames.is_some() || self.parents.is_some() || self.applications.is_some()
     }
 
-    /// The matching nodes, by hostname.
+    /// The matching nodes, ordered by hostname.
     pub fn select(&self, zone: &Zone) -> Vec<Arc<Node>> {
         self.page(zone, None, usize::MAX, |_| true)
     }
 
-    /// The first so many of them that come after a hostname, and that `is_shown`.
+    /// The first `most` matching nodes that come after a hostname, and for which `is_shown` holds.
     pub fn page(
         &self,
         zone: &Zone,

@@ -9,8 +9,7 @@ use std::sync::Arc;
 use types::{Action, ApplicationId, Fate, Grounds, Hostname, NodeType, OsStrategy, RetireCause, State, Timestamp};
 use zone::{Data, Draft, Member, Node, Note, Zone};
 
-use crate::data::deletion;
-use crate::data::{Method, method};
+use crate::data::{Method, deletion, method};
 use crate::upgrades::RollOut;
 use crate::{data, deployment};
 
@@ -18,14 +17,14 @@ use crate::{data, deployment};
 pub struct Forecast {
     pub node: Arc<Node>,
     pub fate: Fate,
-    /// A sentence for people.
+    /// A sentence that explains the fate to people.
     pub detail: String,
 }
 
 /// How far to look for the holders that a change concerns.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
-    /// Only the records that have changed.
+    /// Only the records that have changed are looked at.
     Changed,
     /// The applications that a job will deploy because of the change are deployed on trial too, which can be slow.
     Trial,
@@ -50,12 +49,13 @@ pub fn forecast(before: &Zone, after: &Zone, notes: &[Note], reach: Reach, now: 
     for id in owners.iter().filter(|_| reach == Reach::Trial).filter(is_due) {
         let _ = trial.attempt(|draft| deployment::redeploy(draft, id));
     }
-    let (mut found, roll_outs) = (Vec::new(), [before, &*trial].map(|zone| RollOut::of(zone, NodeType::Host, now)));
-    let [old_roll_out, new_roll_out] = roll_outs.each_ref().map(Option::as_ref);
+    let old_roll_out = RollOut::of(before, NodeType::Host, now);
+    let new_roll_out = RollOut::of(&trial, NodeType::Host, now);
+    let mut found = Vec::new();
     for id in &owners {
-        let earlier = if is_resumed { BTreeMap::new() } else { fates(before, old_roll_out, id, now) };
+        let earlier = if is_resumed { BTreeMap::new() } else { fates(before, old_roll_out.as_ref(), id, now) };
         let is_new = |it: &Forecast| earlier.get(&it.node.hostname).is_none_or(|old| old.fate != it.fate);
-        found.extend(fates(&trial, new_roll_out, id, now).into_values().filter(is_new));
+        found.extend(fates(&trial, new_roll_out.as_ref(), id, now).into_values().filter(is_new));
         let is_disposable = |node: &&Arc<Node>| {
             node.is_holder() && after.node(&node.hostname).is_some_and(|it| it.id == node.id && it.data() == Data::None)
         };
@@ -73,7 +73,8 @@ pub fn forecast(before: &Zone, after: &Zone, notes: &[Note], reach: Reach, now: 
     found
 }
 
-/// A node that has only just been added has no fate yet, which spares a new application the whole search.
+/// The applications that a change's notes concern. A node that has only just been added has no fate yet, which spares a
+/// new application the whole search.
 fn owners_in(before: &Zone, after: &Zone, notes: &[Note]) -> BTreeSet<ApplicationId> {
     let mut owners = BTreeSet::new();
     for note in notes.iter().filter(|note| note.action != Action::Add) {
@@ -140,30 +141,26 @@ fn of_active(zone: &Zone, node: &Node, planned: Option<&Member>, roll_out: Optio
         Some(member) => (&*member.cluster, member.retired.or(member.awaits_relocation)),
         None => (&*allocation.cluster, allocation.retired.or(allocation.awaits_relocation)),
     };
-    let wish = node.retirement.retire.then_some(RetireCause::Wanted);
-    let os_upgrade = roll_out.zip(zone.host_of(node)).and_then(|(roll_out, host)| roll_out.outlook(host));
-    let why = match (cause.or(wish), os_upgrade) {
+    let requested = node.retirement.retire.then_some(RetireCause::Wanted);
+    let host = zone.host_of(node);
+    let os_upgrade = roll_out.zip(host).and_then(|(roll_out, host)| roll_out.outlook(host));
+    let why = match (cause.or(requested), os_upgrade) {
         (Some(cause), _) => cause.explanation(),
         (None, Some(OsStrategy::Retiring | OsStrategy::Rebuilding)) => "its host is emptied for a new OS",
-        (None, Some(OsStrategy::SoftRebuilding))
-            if zone.host_of(node).is_some_and(|it| data::keeps_data_on_root_disk(it)) =>
-        {
+        (None, Some(OsStrategy::SoftRebuilding)) if host.is_some_and(|it| data::keeps_data_on_root_disk(it)) => {
             return Some((Fate::Save, "it is stopped and saved, and is restored on its host's new root disk".into()));
         }
         (None, _) => return None,
     };
     let is_given_up = node.holding().is_some_and(|holding| holding.given_up.is_some());
     let (fate, how) = match method(zone.settings(), cluster) {
-        _ if is_given_up => (Fate::Keep, "it leaves without handing over, and its data is kept for keep_data".into()),
-        Method::Replace => (Fate::Replace, "it leaves and is wiped once the other nodes have caught up".into()),
-        Method::Drain => (Fate::Drain, "it drains once the other nodes have caught up, and is then wiped".into()),
+        _ if is_given_up => (Fate::Keep, "it leaves without handing over, and its data is kept for keep_data"),
+        Method::Replace => (Fate::Replace, "it leaves and is wiped once the other nodes have caught up"),
+        Method::Drain => (Fate::Drain, "it drains once the other nodes have caught up, and is then wiped"),
         Method::ByHand => {
-            (Fate::Drain, format!("it stays until `noderepo data drained {}`, and is then wiped", node.hostname))
+            (Fate::Drain, &*format!("it stays until `noderepo data drained {}`, and is then wiped", node.hostname))
         }
-        Method::Relocate => {
-            (Fate::Relocate, "it stays where it is, because the zone cannot copy its folder yet".into())
-        }
+        Method::Relocate => (Fate::Relocate, "it stays where it is, because the zone cannot copy its folder yet"),
     };
-    let how: String = how;
     Some((fate, format!("{why}; {how}")))
 }

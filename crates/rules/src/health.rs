@@ -1,6 +1,5 @@
-//! What nodes say of themselves, and what follows when they say nothing.
-//!
-//! A report that changes nothing is only remembered, never stored. A node is monitored from its first report on.
+//! Judging the health of nodes, clusters and the zone from what is on record. Recording reports belongs to
+//! `health_reports`.
 
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ pub struct Report {
     pub error: Option<String>,
     pub caught_up: bool,
     pub safe_to_stop: bool,
-    /// It counts only from a node that is retired.
+    /// The node has handed over its data. The claim counts only from a node that is retired.
     pub drained: bool,
     pub role: Option<Slug>,
     pub blame: Blame,
@@ -50,7 +49,7 @@ pub fn status(zone: &Zone, node: &Node) -> ServiceStatus {
     }
 }
 
-/// Why an active node cannot be counted on. Each reads as the end of a sentence about it.
+/// Why an active node cannot be counted on. Each message reads as the end of a sentence about the node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum Absence {
     #[error("is suspended")]
@@ -73,7 +72,7 @@ pub fn absence(zone: &Zone, node: &Node) -> Option<Absence> {
     node.suspension().map(|_| Absence::Suspended).or_else(|| ailment(zone, node))
 }
 
-/// The same, whether or not it has leave to be down.
+/// Why an active node cannot be counted on, leaving aside whether it is suspended.
 pub(crate) fn ailment(zone: &Zone, node: &Node) -> Option<Absence> {
     match (status(zone, node), is_expected_to_report(zone, node)) {
         (ServiceStatus::Down, _) => Some(Absence::Down),
@@ -85,12 +84,13 @@ pub(crate) fn ailment(zone: &Zone, node: &Node) -> Option<Absence> {
     }
 }
 
-/// Config servers and controllers are, once one of them does: a new one that is silent or behind cannot vote yet.
+/// Whether a node must report to count as up. Managed nodes must. So must config servers and controllers once one of
+/// them does, since a new server that is silent or behind cannot vote yet.
 pub(crate) fn is_expected_to_report(zone: &Zone, node: &Node) -> bool {
     node.is_managed() || node.is_server() && zone.nodes_in(State::Active, node.node_type).any(|it| it.health.is_some())
 }
 
-/// So many nodes down that the fault is probably not theirs, but the network's or the monitoring's.
+/// A zone has so many nodes down that the fault is probably not theirs, but the network's or the monitoring's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error(
     "{down} of the zone's {active} active nodes are down, which points to a common cause, so none is failed; \
@@ -101,8 +101,8 @@ pub struct Outage {
     pub active: usize,
 }
 
-/// A zone is working unless it has at least 20 active nodes, and more than a fifth of them are down. Nodes that are
-/// down for a known cause which is not theirs do not count, or one tenant's bad release would stop every repair.
+/// Finds an outage: the zone has at least 20 active nodes, and more than a fifth of them are down. Nodes that are down
+/// for a known cause which is not theirs do not count, or one tenant's bad release would stop every repair.
 pub fn outage(zone: &Zone) -> Option<Outage> {
     let active = NodeType::ALL.iter().map(|&node_type| zone.count(State::Active, node_type)).sum();
     let down = NodeType::ALL.iter().map(|&node_type| zone.down_nodes(node_type).len()).sum::<usize>();
@@ -117,8 +117,8 @@ pub(crate) fn has_majority(zone: &Zone, cluster: &ClusterSpec) -> bool {
     2 * voters().filter(is_up).count() > voters().count()
 }
 
-/// Whether a node has come to a cluster that was there before it, and is not one of those that began it. Nodes that
-/// have dropped their data together begin it anew.
+/// Whether a node has joined an existing cluster, and is not one of its first members. Nodes that have dropped their
+/// data together count as first members again.
 pub fn is_newcomer(zone: &Zone, node: &Node) -> bool {
     let joined = |node: &Node| node.allocation.as_ref().map(|allocation| allocation.join_order);
     let mut peers = node.cluster().into_iter().flat_map(|cluster| zone.peers(cluster));
@@ -128,16 +128,18 @@ pub fn is_newcomer(zone: &Zone, node: &Node) -> bool {
 /// Why a cluster cannot do without one of its retired or departed nodes.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Understrength {
-    #[error("its cluster must be whole without it, and {other} {absence}; that node must be well, or be failed")]
+    #[error(
+        "its cluster must be at full strength without it, and {other} {absence}; that node must be healthy, or be failed"
+    )]
     PeerNotReady { other: Hostname, absence: Absence },
     #[error(
-        "its cluster must be whole without it, and has {serving} of its {wanted} nodes; it needs room for the rest"
+        "its cluster must be at full strength without it, and has {serving} of its {wanted} nodes; it needs room for the rest"
     )]
     TooFew { serving: usize, wanted: u32 },
 }
 
-/// Whether a managed cluster has all the nodes that it should, each well, caught up and not suspended, its retired
-/// ones aside.
+/// Checks that a managed cluster has all the nodes that it should, each healthy, caught up and not suspended. Retired
+/// nodes are not counted.
 pub(crate) fn check_full_strength(zone: &Zone, cluster: &ClusterSpec) -> Result<(), Understrength> {
     let serving: Vec<_> = zone.peers(cluster).filter(|peer| peer.is_serving()).collect();
     if let Some((other, absence)) = serving.iter().find_map(|peer| Some((peer, absence(zone, peer)?))) {

@@ -33,9 +33,10 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
     Ok(())
 }
 
-/// Takes a node for down, since it has not been heard from.
+/// Marks a node as down, since it has not been heard from.
 pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
-    let (memory, silence) = (draft.memory(), draft.settings().timing.silence);
+    let silence = draft.settings().timing.silence;
+    let memory = draft.memory();
     let last_heard = memory.contacts.counts_until(node).map_or(memory.started, |until| until - silence.into());
     draft.memory_mut().forget_reports(node);
     let is_silent = node.health.is_some();
@@ -59,22 +60,12 @@ fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -
     let error = || error.as_ref().filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
     let since = unchanged.map_or(now, |health| health.since);
     let error = unchanged.filter(|health| !health.is_silent).map_or_else(error, |health| health.error.clone());
-    // A missing hook says nothing.
+    // A node whose cluster has no drain hook cannot say that it has drained.
     let drained =
         drained && node.is_retired() && node.cluster().is_some_and(|it| !it.is_run_by_agents() || it.has_drain_hook());
     let runs_wanted_release = up && runs_wanted_release;
-    Health {
-        up,
-        since,
-        error,
-        is_silent,
-        blame,
-        runs_wanted_release,
-        caught_up,
-        safe_to_stop,
-        drained,
-        role: role.clone(),
-    }
+    let role = role.clone();
+    Health { up, since, error, is_silent, blame, runs_wanted_release, caught_up, safe_to_stop, drained, role }
 }
 
 /// Whether a report changes the record of a node.
@@ -90,7 +81,7 @@ pub(crate) fn record(draft: &mut Draft, node: &Node, report: &Report) {
     }
 }
 
-/// `at` is the last time at which the node can have been as the zone has it on record.
+/// Records a report. `at` is the last time at which the node can have been as the zone has it on record.
 fn record_as_of(draft: &mut Draft, node: &Node, report: &Report, at: Timestamp, is_silent: bool) {
     // Recording one node's report can change the record of another.
     let Some(node) = draft.node(&node.hostname).cloned() else { return };

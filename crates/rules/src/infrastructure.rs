@@ -1,7 +1,7 @@
 //! The applications that hosts, config servers, controllers and proxies belong to.
 //!
-//! Each takes every usable node of one type, so nothing is chosen and no document is needed. A member is settled by
-//! itself, without a look at the others, so readying one host costs the same in any fleet.
+//! Each application takes every usable node of one type, so nothing is chosen and no document is needed. A member is
+//! settled by itself, without a look at the other members, so readying one host costs the same in any fleet.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use zone::{Allocation, ClusterSpec, Draft, Hardware, Node, Resources, Settings, 
 use crate::state_change::enter;
 use crate::transitions::{release, set_retired};
 
-/// So many members take a new version in one commit, which wakes the job for the next.
+/// The number of members that take a new version in one commit. That commit wakes the job for the next batch.
 const UPGRADED_AT_ONCE: usize = 250;
 
 /// The name of the application and its one cluster, the cluster's type, and whether it is stateful.
@@ -61,7 +61,7 @@ pub(crate) fn admit(draft: &mut Draft, hostname: &Hostname) {
     for node in family {
         let version = target_version(draft, node.node_type);
         if let Some(cluster) = cluster_of(draft, node.node_type, version) {
-            // The others go first, or this one would be taken as proof that they are up to date.
+            // The other members go first, or this node would be taken as proof that they are up to date.
             let others = draft.nodes_in(State::Active, node.node_type).filter(|it| it.hostname != node.hostname);
             for member in misfits(others, &cluster).into_iter().cloned().chain([node]).collect::<Vec<_>>() {
                 settle(draft, &member, &cluster, State::Active);
@@ -77,7 +77,7 @@ pub(crate) fn deploy(draft: &mut Draft, node_type: NodeType, version: Version, g
     let mut unsettled: Vec<_> = waiting.cloned().collect();
     if goal == State::Active {
         let members = draft.nodes_in(State::Active, node_type);
-        // A proxy is not admitted when it is reactivated, so any one of them may have missed a change.
+        // A proxy is not admitted when it is reactivated, so any proxy may have missed a change.
         let all = if node_type == NodeType::Proxy { members.collect() } else { misfits(members, &cluster) };
         let behind = draft.members_without(node_type, &cluster.version).take(UPGRADED_AT_ONCE);
         let marked = draft.marked_nodes().filter(|it| it.node_type == node_type && it.is_active());
@@ -89,8 +89,9 @@ pub(crate) fn deploy(draft: &mut Draft, node_type: NodeType, version: Version, g
     }
 }
 
-/// All of these members or none. Their version aside, their cluster changes only with the zone's settings, at a start.
-/// They then change together, so the first speaks for the rest.
+/// Returns all of these members if their cluster is out of date, and otherwise none. Apart from its version, their
+/// cluster changes only with the zone's settings, at a start. The members then change together, so the first stands for
+/// the rest.
 fn misfits<'a>(members: impl Iterator<Item = &'a Arc<Node>>, cluster: &ClusterSpec) -> Vec<&'a Arc<Node>> {
     let fits = |own: &ClusterSpec| *own == ClusterSpec { version: own.version.clone(), ..cluster.clone() };
     let mut members = members.peekable();
@@ -100,7 +101,8 @@ fn misfits<'a>(members: impl Iterator<Item = &'a Arc<Node>>, cluster: &ClusterSp
     }
 }
 
-/// A type without a target gets this server's version, which is stored so that servers of other versions agree.
+/// A type's target version. A type without one gets this server's version, which is stored so that servers of other
+/// versions agree.
 fn target_version(draft: &mut Draft, node_type: NodeType) -> Version {
     if let Some(version) = draft.control().target_versions.get(&node_type) {
         return version.clone();
@@ -110,7 +112,7 @@ fn target_version(draft: &mut Draft, node_type: NodeType) -> Version {
     version
 }
 
-/// The cluster as it should be: the very one that the members share, if they are up to date.
+/// The cluster as it should be. If the members are up to date, this is the very `Arc` that they share.
 pub(crate) fn cluster_of(zone: &Zone, node_type: NodeType, version: Version) -> Option<Arc<ClusterSpec>> {
     let wanted = specification(zone.settings(), node_type, version)?;
     let present = zone.nodes_in(State::Active, node_type).next().and_then(|member| member.allocation.as_ref());
@@ -119,7 +121,8 @@ pub(crate) fn cluster_of(zone: &Zone, node_type: NodeType, version: Version) -> 
 
 pub(crate) fn specification(settings: &Settings, node_type: NodeType, version: Version) -> Option<ClusterSpec> {
     let (name, cluster_type, stateful) = identity(node_type)?;
-    let (id, defaults) = (ClusterId::fixed(name), &settings.defaults);
+    let id = ClusterId::fixed(name);
+    let defaults = &settings.defaults;
     let architecture =
         if cluster_type == ClusterType::Admin { defaults.admin_architecture } else { Default::default() };
     let amounts = defaults.of(&id, cluster_type, true, architecture);
@@ -138,7 +141,8 @@ pub(crate) fn specification(settings: &Settings, node_type: NodeType, version: V
 
 /// Takes one node as far as it can go: into the application, into retirement or back, or out.
 fn settle(draft: &mut Draft, before: &Node, cluster: &Arc<ClusterSpec>, goal: State) {
-    let (mut node, now) = (before.clone(), draft.now());
+    let mut node = before.clone();
+    let now = draft.now();
     if node.state == State::Ready {
         node.allocation = Some(Allocation::new(cluster.clone(), 0, draft.lowest_free_index(&cluster.owner)));
         enter(&mut node, State::Reserved, Agent::Application, now, "");
@@ -175,8 +179,8 @@ fn can_start(zone: &Zone, node: &Node) -> bool {
     has_address && (node.parent.is_none() || zone.host_of(node).is_some_and(|host| host.is_active()))
 }
 
-/// Whether a job may take a host away. Only a config server's host that the zone has bought shows that a host which is
-/// bought in its place would come up as a server.
+/// Whether a job may take a host away. A host with a config server qualifies only if the zone bought it, since only
+/// that shows that a host which is bought in its place would come up as a server.
 pub(crate) fn is_replaceable(zone: &Zone, host: &Node) -> bool {
     let has_server = zone.children_of(&host.hostname).iter().any(|child| child.is_server());
     !has_server || host.site.purchase.is_some() || zone.settings().gate.trust_config_servers

@@ -13,7 +13,7 @@ fn lease_with_stop(cluster: &ClusterSpec) -> Option<Span> {
     cluster.run.as_ref()?.lease_with_stop()
 }
 
-/// From the last confirmation until the node has surely stopped.
+/// The time from a node's last confirmation until the node has surely stopped.
 fn time_to_stop(node: &Node) -> Option<Duration> {
     let allocation = node.allocation.as_ref()?;
     let longest = lease_with_stop(&allocation.cluster).max(allocation.earlier_lease)?;
@@ -25,7 +25,8 @@ pub(crate) fn is_unknown_to_agent(node: &Node) -> bool {
     node.allocation.as_ref().is_some_and(|allocation| allocation.earlier_lease == Some(Span::NEVER))
 }
 
-/// Remembers a node's lease if its cluster is about to get a first or shorter one, since an agent that is cut off goes by the old.
+/// Remembers a node's lease if its cluster is about to get a first or shorter lease, since an agent that is cut off
+/// goes by the old one.
 pub(crate) fn follow_cluster(allocation: &mut Allocation, next: &ClusterSpec) {
     let without_lease = allocation.cluster.is_run_by_agents().then_some(Span::NEVER);
     let longest = lease_with_stop(&allocation.cluster).or(without_lease).max(allocation.earlier_lease);
@@ -37,13 +38,14 @@ pub(crate) fn is_acknowledged(node: &Node, reported: Option<Span>) -> bool {
     node.allocation.as_ref().is_some_and(|it| it.earlier_lease.is_some() && reported == lease_with_stop(&it.cluster))
 }
 
-/// When a node has surely stopped, if its host has fallen silent and stays so.
+/// The time by which a node has surely stopped, if its host has fallen silent and stays so.
 pub(crate) fn runs_out_in_silence(zone: &Zone, node: &Node, now: Timestamp) -> Option<Timestamp> {
     let health = zone.host_of(node)?.health.as_ref().filter(|health| !health.up)?;
     Some(zone.counted_from(health.since, now).max(zone.memory().started) + time_to_stop(node)?)
 }
 
-/// When a node that is no longer confirmed from now on has surely stopped, unless it has already.
+/// The time by which a node has surely stopped if it is no longer confirmed from now on, or `None` if it has stopped
+/// already.
 pub(crate) fn runs_out(zone: &Zone, node: &Node, now: Timestamp) -> Option<Uptime> {
     let is_dead = node.allocation.as_ref().is_some_and(|allocation| allocation.is_forced_out);
     let until = runs_out_in_silence(zone, node, now).or(time_to_stop(node).map(|time| now + time))?;
@@ -59,7 +61,8 @@ pub(crate) fn withhold(draft: &mut Draft, nodes: Vec<Arc<Node>>) {
     }
 }
 
-/// The ids of a host's nodes whose leases are renewed. A restored zone also renews those that it does not know.
+/// The ids of a host's nodes whose leases are renewed. A restored zone also renews the leases of nodes that it does not
+/// know.
 pub fn confirmed_on(zone: &Zone, host: &Hostname, now: Timestamp) -> Vec<NodeId> {
     let known = zone.children_of(host).iter().filter(|child| is_confirmed(zone, child, now)).map(|child| &child.id);
     let strays = zone.memory().stray_folders.get(host).filter(|_| zone.is_restored());

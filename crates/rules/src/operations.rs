@@ -1,7 +1,8 @@
 //! What operators ask of a running zone.
 //!
-//! Each deploys the applications that it concerns in the same draft. So its dry run lists the moves that it causes, and
-//! the real call makes just those. What cannot be done at once is left to the jobs, and is named in a warning.
+//! Each operation deploys the applications that it concerns in the same draft. So a dry run lists the moves that the
+//! operation causes, and the real call makes just those. What cannot be done at once is left to the jobs, and is named
+//! in a warning.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -49,10 +50,11 @@ impl Overrides {
     }
 }
 
-/// No other write gets in while an operation runs. This is enough for the hosts of a rack, and takes a fraction of a second.
+/// The most applications that one operation deploys, since no other write gets in meanwhile. This many are enough for
+/// the hosts of a rack, and take a fraction of a second.
 const DEPLOYED_AT_ONCE: usize = 500;
 
-/// For people.
+/// Warnings for people to read.
 pub type Warnings = Vec<String>;
 
 /// Asks for the work to be moved off these nodes and the nodes on them, or withdraws that.
@@ -82,7 +84,7 @@ pub fn deprovision(draft: &mut Draft, hostnames: &[Hostname]) -> Result<Warnings
     retire(draft, hostnames, true)
 }
 
-/// Fails nodes. Those on a host are failed as they are replaced, and the host after them.
+/// Fails nodes. The nodes on a host are failed as they are replaced, and the host after them.
 pub fn fail(
     draft: &mut Draft,
     hostnames: &[Hostname],
@@ -96,8 +98,8 @@ pub fn fail(
     let given_up = Vec::from_iter(families.iter().filter(|node| overrides.gives_up(node)).cloned());
     forget_voters(draft, &given_up)?;
     let mut owners = owners(&families);
-    owners
-        .extend(given_up.iter().filter_map(|node| node.owner()).filter(|id| draft.application(id).is_some()).cloned());
+    let deployed = given_up.iter().filter_map(|node| node.owner()).filter(|id| draft.application(id).is_some());
+    owners.extend(deployed.cloned());
     Ok(follow_up(draft, owners))
 }
 
@@ -117,7 +119,7 @@ fn forget_voters(draft: &mut Draft, given_up: &[Arc<Node>]) -> Result<(), NodeEr
     Ok(())
 }
 
-/// Sets nodes aside at once, with those on them, and replaces them.
+/// Parks nodes at once, with the nodes on them, and replaces them.
 pub fn park(draft: &mut Draft, hostnames: &[Hostname], force: bool, reason: &str) -> Result<Warnings, OperationError> {
     let families = authorise(draft, hostnames, &Overrides::force(force))?;
     for hostname in hostnames {
@@ -129,11 +131,10 @@ pub fn park(draft: &mut Draft, hostnames: &[Hostname], force: bool, reason: &str
 /// Takes kept copies back into their clusters, and hosts back into service.
 pub fn recover(draft: &mut Draft, names: &[Hostname]) -> Result<Warnings, OperationError> {
     let is_lost = |node: &&Arc<Node>| node.is_active() && node.holding().is_some_and(|it| it.folder.is_lost());
-    let vouched = |node: &Arc<Node>| {
-        format!("{} starts on the files that are in its data folder, if there are any", node.hostname)
-    };
-    let (warnings, mut owners) =
-        (Vec::from_iter(draft.named(names.iter()).filter(is_lost).map(vouched)), BTreeSet::new());
+    let lost = draft.named(names.iter()).filter(is_lost).map(|node| &node.hostname);
+    let warning = |name| format!("{name} starts on the files that are in its data folder, if there are any");
+    let warnings = Vec::from_iter(lost.map(warning));
+    let mut owners = BTreeSet::new();
     for name in names {
         owners.extend(lifecycle::recover(draft, name)?);
     }
@@ -163,13 +164,14 @@ pub fn discard(draft: &mut Draft, hostnames: &[Hostname]) -> Result<Warnings, Op
 }
 
 /// Refuses to take out nodes that their clusters cannot do without, unless the operator accepts that, and records what
-/// the operator has accepted. It gives the nodes with their children.
+/// the operator has accepted. Returns the nodes with their children.
 pub fn authorise(
     draft: &mut Draft,
     hostnames: &[Hostname],
     overrides: &Overrides,
 ) -> Result<Vec<Arc<Node>>, OperationError> {
-    let (families, now) = (families(draft, hostnames)?, draft.now());
+    let families = families(draft, hostnames)?;
+    let now = draft.now();
     for cluster in overrides.give_up_data.iter().cloned() {
         let holding = families.iter().filter_map(|node| node.holding().and(node.cluster()));
         let mut owners = BTreeSet::from_iter(holding.filter(|it| it.id == cluster).map(|it| it.owner.clone()));
@@ -181,10 +183,9 @@ pub fn authorise(
     let active = Vec::from_iter(families.iter().filter(|node| node.is_active()).cloned());
     if !overrides.force {
         let guarded = Vec::from_iter(active.iter().filter(|node| !overrides.gives_up(node)).cloned());
-        let of_clusters = || orchestrator::by_cluster(guarded.iter());
-        of_clusters()
-            .try_for_each(|nodes| data::check_other_copy(draft, &nodes, now))
-            .map_err(OperationError::LastCopy)?;
+        for nodes in orchestrator::by_cluster(guarded.iter()) {
+            data::check_other_copy(draft, &nodes, now).map_err(OperationError::LastCopy)?;
+        }
         orchestrator::can_bear_loss(draft, &guarded, now).map_err(OperationError::NeedsForce)?;
         for node in &active {
             if let Some(until) = leases::runs_out_in_silence(draft, node, now).filter(|&until| now < until) {
@@ -199,7 +200,8 @@ pub fn authorise(
         }
         let is_active = node.is_active();
         if let Some(allocation) = node.allocation.as_mut().filter(|_| overrides.force) {
-            (allocation.is_forced_out, allocation.lease_until) = (is_active, None);
+            allocation.is_forced_out = is_active;
+            allocation.lease_until = None;
         }
         draft.put(node);
     }
@@ -236,16 +238,17 @@ fn families(zone: &Zone, hostnames: &[Hostname]) -> Result<Vec<Arc<Node>>, NodeE
     Ok(nodes)
 }
 
-/// The applications of those of these nodes that are active.
+/// The applications of the active nodes among `nodes`.
 fn owners(nodes: &[Arc<Node>]) -> BTreeSet<ApplicationId> {
     let deployable =
         nodes.iter().filter(|node| node.is_active() && matches!(node.node_type, NodeType::Tenant | NodeType::Proxy));
     deployable.filter_map(|node| node.owner().cloned()).collect()
 }
 
-/// Deploys these applications. One that cannot be deployed holds up no other.
+/// Deploys these applications. An application that cannot be deployed holds up no other.
 fn follow_up(draft: &mut Draft, owners: BTreeSet<ApplicationId>) -> Warnings {
-    // Hosts go first, so that no replacement lands on one that is retiring, and last, to follow their children out.
+    // Hosts are settled first, so that no replacement lands on a retiring host, and again last, to follow their
+    // children out.
     infrastructure::provision(draft);
     let mut warnings = Warnings::new();
     let mut owners = owners.into_iter();

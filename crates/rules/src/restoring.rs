@@ -17,13 +17,13 @@ pub struct Seen {
     pub issuer: Option<i64>,
 }
 
-/// Tells the present term of leadership from any other.
+/// A number that tells the present term of leadership from any other.
 pub fn issuer(zone: &Zone) -> i64 {
     zone.memory().started.millis()
 }
 
-/// Whether an agent has seen a commit that this zone has never made. Another leader cannot have told it of anything
-/// past the revision at which this one began, however many commits this one has made since.
+/// Whether an agent has seen a commit that this zone has never made. Another leader cannot have told the agent of
+/// anything past the revision at which this leader began, however many commits this leader has made since.
 pub fn is_behind(zone: &Zone, seen: Seen) -> bool {
     let is_from_other = seen.issuer.is_some_and(|other| other != issuer(zone));
     let revision = if is_from_other { zone.memory().started_revision } else { zone.revision() };
@@ -49,7 +49,7 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
         let mut next = lifecycle::without_dropping(Node::clone(node));
         if let Some(holding) = next.holding_mut() {
             *holding = data::distrust(*holding);
-            // Its peers may have been replaced since, and have missed writes, so each must catch up afresh.
+            // The node's peers may have been replaced since, and have missed writes, so each node must catch up afresh.
             if node.is_active() && node.is_managed() {
                 holding.copies = holding.copies.min(Copies::ONE);
             }
@@ -58,7 +58,8 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
         }
         if node.node_type == NodeType::Host && node.site.agent_token.is_some() {
             // The machine may have been started again since, which makes its agent another instance.
-            (next.site.has_stray_folders, next.site.agent_instance) = (true, None);
+            next.site.has_stray_folders = true;
+            next.site.agent_instance = None;
         } else if may_have_unknown_nodes(&before, node) {
             next.site.has_stray_folders = true;
         }
@@ -70,8 +71,10 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
             draft.put(next);
         }
     }
-    let (mut tag, now) = (draft.tag(), draft.now());
-    // From the clock, since the zone may have had other epochs after the copy was made, even from this very copy.
+    let mut tag = draft.tag();
+    let now = draft.now();
+    // The epoch comes from the clock, since the zone may have had other epochs after the copy was made, even from this
+    // very copy.
     let by_clock = u32::try_from(draft.wall_clock(now).millis() / 1000).unwrap_or(0);
     tag.epoch = by_clock.max(tag.epoch.max(seen_epoch).saturating_add(1));
     let control = draft.control_mut();

@@ -1,15 +1,17 @@
-//! Setting and removing a secret. It stays for as long as anything names it, so that no node is left unable to start.
+//! Setting and removing secrets. A secret stays for as long as anything names it, so that no node is left unable to
+//! start.
 
 use types::{ApplicationId, Run};
 use zone::{Draft, Secret, SecretId, Zone};
 
 pub const LARGEST_SECRET: usize = 64 << 10;
 
-/// An agent is sent the secrets of each of its nodes, and the zone holds those of all tenants in memory.
+/// The most bytes of secrets for an application and for a tenant. An agent is sent the secrets of each of its nodes,
+/// and the zone holds the secrets of all tenants in memory.
 const MOST_OF_APPLICATION: usize = 1 << 20;
 const MOST_OF_TENANT: usize = 32 << 20;
 
-/// What the record of a secret is taken to cost beside its value.
+/// The bytes that the record of a secret is assumed to take beside its value.
 const OVERHEAD: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -23,7 +25,8 @@ pub enum SecretError {
 }
 
 pub fn set(draft: &mut Draft, secret: Secret) -> Result<(), SecretError> {
-    let (application, tenant) = (&secret.id.application, secret.id.application.tenant());
+    let application = &secret.id.application;
+    let tenant = application.tenant();
     let size = |secret: &Secret| secret.sealed.len() + OVERHEAD;
     let present = draft.secret(application, &secret.id.name).map_or(0, |it| size(it));
     let of_application = draft.secrets_of(application).map(|it| size(it)).sum::<usize>();

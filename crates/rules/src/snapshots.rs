@@ -43,15 +43,15 @@ pub fn find(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotE
     zone.snapshot(name).filter(|it| !it.is_discarded()).cloned().ok_or_else(|| SnapshotError::NotFound(name.clone()))
 }
 
-/// Whose data a node has, if that can be saved.
+/// The place in its cluster of a node whose data can be saved.
 fn member_id(zone: &Zone, node: &Node) -> Result<MemberId, SnapshotError> {
     let is_member = node.is_active() && node.node_type == NodeType::Tenant;
     let has_data =
         |it: &zone::ClusterSpec| it.cluster_type == ClusterType::Content || (it.is_managed() && it.holds_data());
     let allocation = node.allocation.as_ref().filter(|it| is_member && has_data(&it.cluster));
     let allocation = allocation.ok_or_else(|| SnapshotError::NotContent(node.hostname.clone()))?;
-    let (cluster, has_agent) =
-        (&allocation.cluster, zone.host_of(node).is_some_and(|it| it.site.agent_token.is_some()));
+    let cluster = &allocation.cluster;
+    let has_agent = zone.host_of(node).is_some_and(|it| it.site.agent_token.is_some());
     match has_agent && !cluster.run.as_ref().is_some_and(|run| run.is_for_agents()) {
         true => Err(SnapshotError::NotRun(node.hostname.clone())),
         false => {
@@ -60,7 +60,7 @@ fn member_id(zone: &Zone, node: &Node) -> Result<MemberId, SnapshotError> {
     }
 }
 
-/// Gives a node that is free for it a snapshot to work on.
+/// Gives a node a snapshot to work on, unless the node is busy with another or needs that one.
 fn assign(draft: &mut Draft, mut node: Node, snapshot: Snapshot, state: SnapshotState) -> Result<(), SnapshotError> {
     match draft.current_snapshot(&node) {
         Some(current) if current.state.is_busy() => return Err(SnapshotError::Busy(current.clone())),
@@ -78,13 +78,13 @@ fn enter(draft: &mut Draft, mut snapshot: Snapshot, state: SnapshotState) {
 }
 
 pub fn create(draft: &mut Draft, hostname: &Hostname) -> Result<SnapshotName, SnapshotError> {
-    let (node, state) = (lifecycle::edit(draft, hostname)?, SnapshotState::Creating);
+    let node = lifecycle::edit(draft, hostname)?;
     let name = SnapshotName { hostname: hostname.clone(), id: draft.new_id() };
     let member = member_id(draft, &node)?;
     let last = draft.snapshots().filter(|other| other.member == member).map(|other| other.sequence).max();
     let snapshot = Snapshot {
         name: name.clone(),
-        state,
+        state: SnapshotState::Creating,
         member,
         since: draft.uptime(),
         sequence: last.map_or(1, |last| last.saturating_add(1)),
@@ -98,10 +98,10 @@ pub fn create(draft: &mut Draft, hostname: &Hostname) -> Result<SnapshotName, Sn
         fills_only: false,
         discarded: None,
     };
-    assign(draft, node, snapshot, state).map(|()| name)
+    assign(draft, node, snapshot, SnapshotState::Creating).map(|()| name)
 }
 
-/// Gives a snapshot this key, unless it has one, and returns the one that it has.
+/// Gives a snapshot this key, unless it has a key already, and returns the key that it then has.
 pub fn key_or(draft: &mut Draft, name: &SnapshotName, key: SealedKey) -> Result<SealedKey, SnapshotError> {
     let mut snapshot = Arc::unwrap_or_clone(find(draft, name)?);
     let key = snapshot.key.get_or_insert(key).clone();
@@ -109,7 +109,8 @@ pub fn key_or(draft: &mut Draft, name: &SnapshotName, key: SealedKey) -> Result<
     Ok(key)
 }
 
-/// A snapshot whose node is gone or has left can be restored to another node of its cluster, and then belongs to that one.
+/// Finds a snapshot. A snapshot whose node is gone or has left can be restored to another node of its cluster, and then
+/// belongs to that node.
 fn find_or_inherit(draft: &mut Draft, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotError> {
     let is_orphan = |it: &&Arc<Snapshot>| {
         let has_node = draft.node(&it.name.hostname).is_some_and(|node| node.id == it.node && node.is_active());
@@ -124,7 +125,8 @@ fn find_or_inherit(draft: &mut Draft, name: &SnapshotName) -> Result<Arc<Snapsho
 }
 
 pub fn restore(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<(), SnapshotError> {
-    let (snapshot, node) = (find_or_inherit(draft, name)?, lifecycle::edit(draft, &name.hostname)?);
+    let snapshot = find_or_inherit(draft, name)?;
+    let node = lifecycle::edit(draft, &name.hostname)?;
     let MemberId { application, cluster, .. } = member_id(draft, &node)?;
     if (&application, &cluster) != (&snapshot.member.application, &snapshot.member.cluster) {
         return Err(SnapshotError::Foreign(snapshot));
@@ -143,12 +145,14 @@ pub fn restore(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<()
     }
 }
 
-/// Has a node take this data before it next runs, whatever its state is now, unless it has data of its own.
+/// Has a node take a snapshot's data before it next runs, whatever its state is now, unless the node has data of its
+/// own.
 pub(crate) fn refill(draft: &mut Draft, snapshot: &Snapshot) {
     enter(draft, Snapshot { fills_only: true, ..snapshot.clone() }, SnapshotState::Restoring);
 }
 
-/// In a zone that is restored from a copy, nodes may have written since they were saved, or were ordered restored.
+/// Stops relying on snapshots in a restored zone, whose nodes may have written since they were saved or were ordered
+/// restored.
 pub(crate) fn distrust(draft: &mut Draft) {
     let restoring = Vec::from_iter(draft.snapshots().filter(|it| it.state == SnapshotState::Restoring).cloned());
     restoring.iter().for_each(|snapshot| refill(draft, snapshot));
@@ -156,7 +160,7 @@ pub(crate) fn distrust(draft: &mut Draft) {
     Vec::from_iter(saving.cloned()).iter().for_each(|host| set_earlier_aside(draft, host));
 }
 
-/// Sees to it that no snapshot which is finished by now counts as having all the data on a host.
+/// Ensures that no snapshot which is finished by now counts as having all the data on a host.
 pub(crate) fn set_earlier_aside(draft: &mut Draft, host: &Node) {
     let has_one = |child: &&Arc<Node>| draft.current_snapshot(child).is_some_and(|it| !it.state.is_busy());
     for mut child in Vec::from_iter(at_risk(draft, host).filter(has_one).map(|child| Node::clone(child))) {
@@ -166,7 +170,8 @@ pub(crate) fn set_earlier_aside(draft: &mut Draft, host: &Node) {
 }
 
 fn at_work(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotError> {
-    let (snapshot, node) = (find(zone, name)?, lifecycle::find(zone, &name.hostname)?);
+    let snapshot = find(zone, name)?;
+    let node = lifecycle::find(zone, &name.hostname)?;
     member_id(zone, &node)?;
     let is_at_work = snapshot.state.is_busy() && node.status.snapshot.as_ref() == Some(&name.id);
     if is_at_work { Ok(snapshot) } else { Err(SnapshotError::Idle(name.clone())) }
@@ -195,12 +200,12 @@ pub fn refuse(draft: &mut Draft, name: &SnapshotName, fault: &str) -> Result<(),
     Ok(())
 }
 
-/// Deletes a snapshot by name. One that is not there counts as discarded.
+/// Deletes a snapshot by name. A snapshot that does not exist counts as discarded.
 pub fn discard(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<(), SnapshotError> {
     discard_with(draft, name, force, guard::consent_of_owner())
 }
 
-/// The snapshot is gone from then on, and SnapshotExpirer deletes its file.
+/// Discards a snapshot under a permit. The snapshot is gone from then on, and SnapshotExpirer deletes its file.
 pub(crate) fn discard_with(
     draft: &mut Draft,
     name: &SnapshotName,
@@ -223,9 +228,9 @@ pub(crate) fn discard_with(
     Ok(())
 }
 
-/// One of those whose data cannot be saved first.
+/// Finds a node whose data would go with a host's root disk, and cannot be saved first.
 pub(crate) fn beyond_saving<'a>(zone: &'a Zone, host: &'a Node) -> Option<&'a Arc<Node>> {
-    // A folder may be on that very disk.
+    // A snapshot store that is a folder may be on that very disk.
     let is_apart = zone.settings().snapshot_store.as_ref().is_some_and(|store| store.scheme() != "file");
     let can_save = flags::snapshots_enabled(zone) && is_apart;
     at_risk(zone, host).find(|child| !can_save || member_id(zone, child).is_err())

@@ -1,6 +1,6 @@
 //! What the agents of simulated hosts would do, for a server whose provider is `simulated`.
 //!
-//! No such host exists to report, wipe or drain, so here all of it is done at once and well.
+//! No simulated host exists to report, wipe or drain, so this module does all of that at once and successfully.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use zone::{Draft, Node, Zone};
 use crate::health::Report;
 use crate::{health_reports, lifecycle, orchestrator, snapshots};
 
-/// The nodes that have something to report. It takes a look at every node, and so is asked of a snapshot.
+/// The nodes that have something to report. The caller runs this on a snapshot, since it takes a look at every node.
 pub fn reporters(zone: &Zone) -> Vec<Hostname> {
     zone.nodes().filter(|node| has_news(zone, node)).map(|node| node.hostname.clone()).collect()
 }
@@ -23,7 +23,8 @@ fn has_news(zone: &Zone, node: &Node) -> bool {
 pub fn act(draft: &mut Draft, reporters: &[Hostname]) {
     let in_state =
         |state| NodeType::ALL.iter().flat_map(|&node_type| draft.nodes_in(state, node_type)).cloned().collect();
-    let (new, dirty): (Vec<Arc<Node>>, Vec<Arc<Node>>) = (in_state(State::Provisioned), in_state(State::Dirty));
+    let new: Vec<Arc<Node>> = in_state(State::Provisioned);
+    let dirty: Vec<Arc<Node>> = in_state(State::Dirty);
     let may_wipe = draft.control().pause.is_none();
     let delivered = new.iter().filter(|host| host.site.purchase.is_some() && !host.is_on_order());
     for node in delivered.chain(dirty.iter().filter(|_| may_wipe)) {
@@ -43,11 +44,7 @@ pub fn act(draft: &mut Draft, reporters: &[Hostname]) {
     }
 
     for node in Vec::from_iter(draft.named(reporters.iter()).filter(|node| has_news(draft, node)).cloned()) {
-        let _ = health_reports::report(
-            draft,
-            &node.hostname,
-            Report { drained: true, ..Report::HEALTHY },
-            Timestamp::NEVER,
-        );
+        let report = Report { drained: true, ..Report::HEALTHY };
+        let _ = health_reports::report(draft, &node.hostname, report, Timestamp::NEVER);
     }
 }

@@ -21,18 +21,22 @@ pub(crate) fn enter(node: &mut Node, state: State, agent: Agent, now: Timestamp,
     }
     match (state, &mut node.health) {
         (State::Ready | State::Deprovisioned, health) => *health = None,
-        // Whatever it had caught up with, or handed over, it has been away since.
+        // The node has been away since it last caught up or handed over its data.
         (State::Active, Some(health)) => {
             let health = Arc::make_mut(health);
-            (health.caught_up, health.drained, health.role) = (false, false, None);
+            health.caught_up = false;
+            health.drained = false;
+            health.role = None;
         }
         _ => {}
     }
-    // These say something only of a member. Kept, they would strike at the node if it were taken back.
+    // These marks apply only to a member. If they were kept, they would take effect when the node is taken back.
     node.want_to_fail = false;
     if let Some(allocation) = &mut node.allocation {
-        (allocation.removal, allocation.suspension) = (None, None);
-        (allocation.awaits_relocation, allocation.is_forced_out) = (None, false);
+        allocation.removal = None;
+        allocation.suspension = None;
+        allocation.awaits_relocation = None;
+        allocation.is_forced_out = false;
         let was_voter = allocation.lost_voter || (from == State::Active && allocation.cluster.disruption.quorum);
         allocation.lost_voter = match state {
             State::Failed | State::Parked => was_voter,

@@ -1,11 +1,13 @@
-//! Making and ending tokens. The zone always keeps an admin's that does not expire, so it cannot lock everyone out.
+//! Creating and revoking tokens. The zone always keeps an admin token that does not expire, so it cannot lock everyone
+//! out.
 
 use types::{Agent, Hostname, Slug, Tenant, Timestamp};
 use zone::{Draft, Role, Token, TokenHash};
 
 use crate::lifecycle::{self, NodeError};
 
-/// Each makes every change of the zone's own state a little larger. Agents' tokens are not among them.
+/// Tokens are limited because each makes every change of the zone's own state a little larger. Agents' tokens do not
+/// count.
 const MOST_TOKENS: usize = 10_000;
 
 #[derive(Debug, thiserror::Error)]

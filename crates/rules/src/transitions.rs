@@ -24,7 +24,7 @@ pub(crate) fn wipe(node: &mut Node, permit: Permit, agent: Agent, now: Timestamp
     enter(node, State::Dirty, agent, now, "");
 }
 
-/// Sends a node to be wiped. One that an operator retired, without asking for it to be destroyed, is parked instead,
+/// Sends a node to be wiped. A node that an operator retired, without asking for it to be destroyed, is parked instead,
 /// so that it is still there for whatever the operator had in mind.
 pub(crate) fn give_up(node: &mut Node, permit: Permit, agent: Agent, now: Timestamp) {
     let is_retired_by_operator = node.retirement.retire && node.provenance.retired_by == zone::Initiator::Operator;
@@ -40,7 +40,7 @@ pub(crate) fn give_up(node: &mut Node, permit: Permit, agent: Agent, now: Timest
     }
 }
 
-/// Fails or parks a node, which leaves its cluster if it was active. Its data stays.
+/// Fails or parks a node, which leaves its cluster if it was active. The node's data stays.
 pub(crate) fn take_out(draft: &mut Draft, mut node: Node, state: State, agent: Agent, reason: &str) {
     let was_active = node.is_active();
     data::depart(draft, &mut node, if state == State::Failed { Exit::Failed } else { Exit::Parked });
@@ -58,27 +58,25 @@ pub(crate) fn take_out(draft: &mut Draft, mut node: Node, state: State, agent: A
     cluster.inspect(|cluster| data::review(draft, cluster));
 }
 
-/// Takes an active node out of its cluster. It is wiped if the guard allows that, and otherwise keeps its data.
+/// Takes an active node out of its cluster. The node is wiped if the guard allows that, and otherwise keeps its data.
 pub(crate) fn release(draft: &mut Draft, node: &Node) {
-    let (mut node, now) = (node.clone(), draft.now());
+    let mut node = node.clone();
+    let now = draft.now();
     let Some(allocation) = node.allocation.clone() else { return };
     if node.want_to_fail {
-        let wish = node.history.last(EventKind::WantToFail).and_then(|wish| wish.reason.clone());
+        let reason = node.history.last(EventKind::WantToFail).and_then(|event| event.reason.clone());
+        let reason = reason.as_deref().unwrap_or("It was marked to fail");
         node.allocation.iter_mut().for_each(|allocation| allocation.retired = None);
-        return take_out(
-            draft,
-            node,
-            State::Failed,
-            Agent::Application,
-            wish.as_deref().unwrap_or("It was marked to fail"),
-        );
+        return take_out(draft, node, State::Failed, Agent::Application, reason);
     }
-    let (cluster, is_planned) = (&allocation.cluster, allocation.removal == Some(Removal::Reusable));
+    let cluster = &allocation.cluster;
+    let is_planned = allocation.removal == Some(Removal::Reusable);
     data::depart(draft, &mut node, if is_planned { Exit::Planned } else { Exit::Dropped });
     let lease_until = leases::runs_out(draft, &node, now).filter(|_| allocation.retired.is_none());
-    node.allocation
-        .iter_mut()
-        .for_each(|allocation| (allocation.retired, allocation.lease_until) = (None, lease_until));
+    if let Some(allocation) = &mut node.allocation {
+        allocation.retired = None;
+        allocation.lease_until = lease_until;
+    }
     let mut inactive = node.clone();
     enter(&mut inactive, State::Inactive, Agent::Application, now, "");
     inactive.since = draft.uptime();
@@ -108,17 +106,20 @@ pub(crate) fn set_retired(node: &mut Node, cause: Option<RetireCause>, now: Time
             node.history.record(EventKind::Retired, agent, now);
         }
         (Some(_), None) => {
-            (allocation.retired, allocation.removal) = (None, None);
+            allocation.retired = None;
+            allocation.removal = None;
             if let Data::Held(holding) = &mut allocation.data {
                 let was_drained = holding.is_drained || node.health.as_ref().is_some_and(|health| health.drained);
-                (holding.is_drained, holding.given_up) = (false, None);
+                holding.is_drained = false;
+                holding.given_up = None;
                 if was_drained && allocation.cluster.is_managed() {
                     holding.freshness = zone::Freshness::Unfilled;
                 }
             }
-            // It is to take data again, and one that had drained has none.
+            // The node is to take data again, and a node that had drained has none.
             if let Some(health) = node.health.as_mut().filter(|health| health.drained).map(Arc::make_mut) {
-                (health.caught_up, health.drained) = (false, false);
+                health.caught_up = false;
+                health.drained = false;
             }
         }
         _ => {}

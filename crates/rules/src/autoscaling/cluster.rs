@@ -10,7 +10,7 @@ use zone::{Amounts, Application, ClusterRecord, ClusterRequest, Node, ScalingEve
 use crate::placement::Exclusivity;
 use crate::sizing::limits_of;
 
-/// How long a size is taken to last until a cluster has had two.
+/// How long a size is assumed to last until a cluster has had two sizes.
 const USUAL_ALLOCATION: Duration = Duration::from_hours(12);
 
 pub struct Cluster<'a> {
@@ -22,9 +22,9 @@ pub struct Cluster<'a> {
     pub(super) exclusivity: Exclusivity,
     pub(super) limits: SizeRange,
     pub(super) active: Vec<&'a Node>,
-    /// Of the nodes that are not retired.
+    /// The size of the cluster, counting only the nodes that are not retired.
     pub(super) current: Size,
-    /// What each of those has on average, once its host has taken its own.
+    /// The average resources of those nodes that are not retired, less their hosts' overhead.
     pub(super) real: Amounts,
 }
 
@@ -53,18 +53,19 @@ pub(super) enum Flux {
 }
 
 impl<'a> Cluster<'a> {
-    /// There is none unless a node of it serves.
+    /// Returns `None` unless a node of the cluster serves.
     pub fn of(zone: &'a Zone, application: &'a Application, id: &ClusterId) -> Option<Self> {
         let document = application.accepted_document()?;
-        let ((id, request), record) = (document.clusters.get_key_value(id)?, application.clusters.get(id)?);
+        let (id, request) = document.clusters.get_key_value(id)?;
+        let record = application.clusters.get(id)?;
         let nodes = zone.nodes_of_cluster(&application.id, id).map(Arc::as_ref);
         let active = Vec::from_iter(nodes.filter(|node| node.is_active()));
         let staying = || active.iter().copied().filter(|node| !node.is_retired());
         let current = Size::of(staying())?;
         let total: Amounts = staying().map(|node| zone.real_resources(node).amounts).sum();
         let real = total.zip(total, |sum, _| sum.share(Quantity::whole(1), Quantity::whole(current.nodes)));
-        let (limits, exclusivity) =
-            (limits_of(zone, &application.id, document, id, request), Exclusivity::of(zone, document, request));
+        let limits = limits_of(zone, &application.id, document, id, request);
+        let exclusivity = Exclusivity::of(zone, document, request);
         Some(Self { zone, application, id, request, record, exclusivity, limits, active, current, real })
     }
 
@@ -87,7 +88,7 @@ impl<'a> Cluster<'a> {
         self.record.scaling_events.last().filter(|event| event.completed.is_none())
     }
 
-    /// What keeps an event from being complete.
+    /// The change that keeps a scaling event from being complete.
     pub(super) fn holds_up(&self, event: &ScalingEvent, series: Option<&ClusterSeries>) -> Option<Flux> {
         let retired_at = |node: &Node| node.history.last(EventKind::Retired).map(|retirement| retirement.at);
         let leaving = self.active.iter().find(|node| node.is_retired() && retired_at(node) == Some(event.at));
@@ -108,7 +109,7 @@ pub(super) fn series_of<'a>(series: Option<&'a ClusterSeries>, node: &Node) -> O
 impl Pace {
     pub fn of(zone: &Zone, record: Option<&ClusterRecord>) -> Self {
         let events = record.map_or(&[][..], |record| &record.scaling_events);
-        // One that seems to have taken days was most likely noticed late.
+        // A change that seems to have taken days was most likely noticed late.
         let taken = events.iter().filter_map(|it| Some(it.completed?.since(it.at))).filter(|&time| time < KEPT_FOR);
         let lasted = events.array_windows().map(|[earlier, later]| later.at.since(earlier.at));
         Self {
@@ -117,8 +118,8 @@ impl Pace {
         }
     }
 
-    /// The present size has lasted too. Otherwise two changes in quick succession would make all sizes seem so
-    /// short-lived that no saving could ever repay a third.
+    /// Like [`Self::of`], but also counts how long the present size has lasted. Otherwise two changes in quick
+    /// succession would make all sizes seem so short-lived that no saving could ever repay a third change.
     pub(super) fn at(zone: &Zone, record: &ClusterRecord, now: Timestamp) -> Self {
         let pace = Self::of(zone, Some(record));
         match record.scaling_events.as_slice() {
@@ -127,7 +128,7 @@ impl Pace {
         }
     }
 
-    /// When a cluster may next be made smaller.
+    /// The time from which a cluster may next be made smaller.
     pub(super) fn cooled_at(&self, record: &ClusterRecord) -> Timestamp {
         let cooled =
             |event: &ScalingEvent| event.completed.map_or(Timestamp::NEVER, |at| at + self.scaling.saturating_mul(3));

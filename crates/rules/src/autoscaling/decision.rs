@@ -9,7 +9,7 @@ use crate::flags;
 
 pub(crate) struct Proposal {
     pub(crate) decision: Decision,
-    /// What would still help if there is no room for its target, best first.
+    /// Smaller sizes that would still help if there is no room for the decision's target, best first.
     pub(crate) fallbacks: Vec<Size>,
 }
 
@@ -36,16 +36,14 @@ impl Model<'_> {
         let search = self.search(&cluster.limits);
         let ranked = search.ranked();
         let Some((best, rest)) = ranked.split_first() else {
-            return plain(
-                ScalingStatus::Insufficient,
-                "no host or flavor can carry a node within its limits; widen them",
-            );
+            let why = "no host or flavor can carry a node within its limits; widen them";
+            return plain(ScalingStatus::Insufficient, why);
         };
-        // Each is tried in the writer, so only the 1st, 2nd, 4th, 8th and so on are, and the last.
+        // Each fallback is tried in the writer, so only the 1st, 2nd, 4th, 8th and so on are kept, and the last.
         let present = search.as_it_is().fulfilment();
         let asks_less = |it: &&Candidate| {
-            let (of_it, of_best) = (it.size.resources.amounts, best.size.resources.amounts);
-            it.size.nodes < best.size.nodes || Dimension::SCALED.iter().any(|&by| of_it.get(by) < of_best.get(by))
+            let is_less = |&by| it.size.resources.amounts.get(by) < best.size.resources.amounts.get(by);
+            it.size.nodes < best.size.nodes || Dimension::SCALED.iter().any(is_less)
         };
         let helps = |it: &&Candidate| it.fulfilment() > present && search.is_worthwhile(it);
         let helping = Vec::from_iter(rest.iter().filter(asks_less).filter(helps));
@@ -85,8 +83,9 @@ impl Model<'_> {
     }
 
     fn limit_on(&self, best: &Candidate, dimension: Dimension) -> String {
-        let (limits, (_, key, share)) = (&self.cluster.limits, words_for(dimension));
-        let (most, groups) = (limits.most.get(dimension), best.size.groups);
+        let (_, key, share) = words_for(dimension);
+        let most = self.cluster.limits.most.get(dimension);
+        let groups = best.size.groups;
         let on_more = share(self.layout.on_survivors(2 * best.size.nodes, groups));
         let nodes = if on_more < share(self.layout.on_survivors(best.size.nodes, groups)) { "nodes or " } else { "" };
         match best.size.resources.amounts.get(dimension) < most {
@@ -96,12 +95,13 @@ impl Model<'_> {
     }
 
     fn decision(&self, status: ScalingStatus, description: String) -> Decision {
-        let (at, peak, ideal) = (self.now, self.peak, self.ideal);
+        let Self { now: at, peak, ideal, .. } = *self;
         Decision { status, description, at, peak, ideal, traffic: self.published(), target: None }
     }
 }
 
-/// What its load is called, its key in the application file, and its part of a load.
+/// Returns the name of a dimension's load, its key in the application file, and the function that reads it from a
+/// `Load`.
 pub(crate) fn words_for(dimension: Dimension) -> (&'static str, &'static str, fn(Load) -> f64) {
     match dimension {
         Dimension::Memory => ("memory", "memory_gb", |load| load.memory),

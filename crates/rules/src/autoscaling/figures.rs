@@ -7,7 +7,7 @@ use zone::{Decision, Zone};
 use super::search::Candidate;
 use super::{Cluster, Model, Traffic};
 
-/// For each cluster that has a range or samples.
+/// Describes each of an application's clusters that has a range or samples.
 pub(crate) fn figures(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Vec<String> {
     let Some(application) = zone.application(id) else { return Vec::new() };
     let clusters = application.clusters.keys().filter_map(|cluster| Cluster::of(zone, application, cluster));
@@ -28,7 +28,8 @@ impl Model<'_> {
     }
 
     fn loads(&self) -> Option<String> {
-        let (id, window) = (self.cluster.id, Span::from(self.pace.scaling));
+        let window = Span::from(self.pace.scaling);
+        let id = self.cluster.id;
         let loads = format!("In the last {window:.2}, {id} has peaked at {}. Ideal is {}.", self.peak, self.ideal);
         self.is_measured.then_some(loads)
     }
@@ -74,9 +75,9 @@ impl Model<'_> {
         Some(format!("Without limits, the last week's peak would give {} {size}.", self.cluster.id))
     }
 
-    /// For the log: the figures, and every size that is considered.
+    /// Returns lines for the log, with the figures and every size that is considered.
     pub(super) fn details(&self) -> Vec<String> {
-        let (id, Self { traffic, pace, adjustment, .. }) = (self.cluster.id, self);
+        let Self { cluster: Cluster { id, .. }, traffic, pace, adjustment, .. } = self;
         let candidate = |it: &Candidate| {
             let fulfilment = f64::from(it.fulfilment()) / 1e4;
             format!("{id}: {} meets {fulfilment} % of {}, for ${:.2}", it.size, it.wanted, it.cost)

@@ -24,9 +24,9 @@ pub(super) struct Fitter<'a> {
 }
 
 enum Hosts<'a> {
-    /// A node is all of one.
+    /// The host sizes, where a node takes a whole host.
     Whole(Vec<&'a Resources>),
-    /// Each with the most that one node may take of it, the smallest first.
+    /// The host sizes, smallest first, each with the most that one node may take of it.
     Shared(Vec<(Amounts, Amounts)>),
 }
 
@@ -52,7 +52,7 @@ impl<'a> Fitter<'a> {
         let hosts = if must_fill || !whole.is_empty() {
             Hosts::Whole(whole)
         } else {
-            // Half a host is easier to pack. But what the owner has asked for is never ruled out by that.
+            // A node of half a host is easier to pack, but that limit never rules out what the owner has asked for.
             let halved = |vcpu: Quantity| vcpu.times(Quantity::hundredths(50)).max(limits.least.vcpu);
             let is_halved = !settings.is_dynamic() && !exclusivity.alone;
             let usable =
@@ -64,7 +64,8 @@ impl<'a> Fitter<'a> {
             shared.sort();
             Hosts::Shared(shared)
         };
-        let (floor, dumps) = (floor(settings, request, exclusivity), DumpDisk::of(settings, request.cluster_type));
+        let floor = floor(settings, request, exclusivity);
+        let dumps = DumpDisk::of(settings, request.cluster_type);
         Self { cloud: &settings.cloud, limits, floor, dumps, hosts }
     }
 
@@ -73,13 +74,13 @@ impl<'a> Fitter<'a> {
         matches!(self.hosts, Hosts::Whole(_))
     }
 
-    /// What [`Self::fits`] takes a node of this size to be left with.
+    /// The real resources that [`Self::fits`] assumes a node of this advertised size to have.
     pub(super) fn real_of(&self, advertised: Amounts) -> Amounts {
         let largest = if let Hosts::Shared(hosts) = &self.hosts { hosts.last() } else { None };
         self.cloud.real(advertised, largest.map_or(advertised, |&(host, _)| host))
     }
 
-    /// `wanted` is real.
+    /// Returns the sizes that the zone can give a node which needs the real resources `wanted`.
     pub(super) fn fits(&self, wanted: Amounts) -> Vec<Fit> {
         match &self.hosts {
             Hosts::Shared(hosts) => Vec::from_iter(self.share(hosts, wanted)),
@@ -93,7 +94,8 @@ impl<'a> Fitter<'a> {
         }
     }
 
-    /// It hopes for the host with the least overhead, unless the one with the most would then leave too little.
+    /// Sizes a node for the shared host with the least overhead, unless the host with the most would then leave the
+    /// node too little.
     fn share(&self, hosts: &[(Amounts, Amounts)], wanted: Amounts) -> Option<Fit> {
         let smallest_for = |node: Amounts| hosts.iter().find(|(_, usable)| usable.covers(&node)).map(|&(host, _)| host);
         let sized_for = |host: Amounts| {
@@ -124,7 +126,7 @@ impl<'a> Fitter<'a> {
         amounts.zip(self.floor.advertised, Ord::max)
     }
 
-    /// In hundredths, so that sizes are fit to be read.
+    /// Clamps amounts to the limits, after rounding them up to hundredths so that sizes are easy to read.
     fn within_limits(&self, amounts: Amounts) -> Amounts {
         let rounded = amounts.zip(amounts, |amount, _| (amount + Quantity::from_millionths(4999)).rounded(2));
         let Amounts { vcpu, memory_gb, disk_gb, .. } =
@@ -133,7 +135,8 @@ impl<'a> Fitter<'a> {
     }
 }
 
-/// A flavor with a remote disk states the largest that can be attached.
+/// Whether a host size is within the limits. A remote disk is exempt, since a flavor states the largest that can be
+/// attached.
 fn is_within(host: &Resources, limits: &SizeRange) -> bool {
     let is_free = |dimension| dimension == Dimension::Disk && host.hardware.storage_type == StorageType::Remote;
     host.amounts.gpus == limits.least.gpus

@@ -7,10 +7,10 @@ use samples::{ClusterName, KEPT_FOR, Rates, Sample, Samples};
 use types::{ApplicationId, Hostname, Load, NodeType, Timestamp};
 use zone::{ClusterSpec, Draft, Node, Zone};
 
-/// What the clocks of hosts may differ by.
+/// The most by which a host's clock may be ahead of the zone's.
 const MOST_AHEAD: Duration = Duration::from_mins(1);
 
-/// Far above any one node's, and a cluster's sum stays finite.
+/// This limit is far above any one node's rate, and keeps a cluster's sum finite.
 const HIGHEST_RATE: f64 = 1e9;
 
 /// A sample as it is sent.
@@ -18,7 +18,8 @@ const HIGHEST_RATE: f64 = 1e9;
 pub struct Reading {
     pub at: Timestamp,
     pub load: Load,
-    /// Without one, it measures the size that its cluster had been given by then.
+    /// The generation of the size that was measured. `None` means the size that the cluster had been given at that
+    /// time.
     pub generation: Option<i32>,
     pub in_service: bool,
     pub stable: bool,
@@ -44,7 +45,7 @@ pub enum SampleError {
     Generation(Hostname),
 }
 
-/// It gives the application that the node belongs to, which [`watch`] is to be told of.
+/// Records a sample. Returns the node's application, which the caller is to pass to [`watch`].
 pub fn take<'a>(
     zone: &'a Zone,
     samples: &mut Samples,
@@ -84,7 +85,8 @@ pub fn take<'a>(
     Ok(&cluster.owner)
 }
 
-/// Either list has them all, so the walk may end with the shorter.
+/// Whether a cluster has an active, retired node. Such a node is both a marked node and a peer, so the search may end
+/// with the shorter of the two lists.
 fn has_retired_node(zone: &Zone, cluster: &ClusterSpec) -> bool {
     let is_one = |node: &Arc<Node>| {
         node.is_active() && node.is_retired() && node.cluster().is_some_and(|it| it.is_same_cluster(cluster))
@@ -93,7 +95,8 @@ fn has_retired_node(zone: &Zone, cluster: &ClusterSpec) -> bool {
         && zone.marked_nodes().zip(zone.peers(cluster)).any(|(marked, peer)| is_one(marked) || is_one(peer))
 }
 
-/// Has the jobs look at an application. They pass over those of which no sample has come since the server started.
+/// Has the autoscaling jobs look at an application. The jobs skip any application that has sent no sample since the
+/// server started.
 pub fn watch(draft: &mut Draft, id: &ApplicationId) {
     if draft.application(id).is_some() {
         draft.memory_mut().measured.entry(id.clone()).or_default();
@@ -102,8 +105,9 @@ pub fn watch(draft: &mut Draft, id: &ApplicationId) {
 
 /// Records a cluster's traffic as it is now, and deletes what is no longer needed.
 pub fn aggregate(zone: &Zone, samples: &mut Samples, name: &ClusterName, now: Timestamp) {
-    let ((application, cluster), series) = (name, samples.edit(name.clone()));
-    // A push that is late must not look like a dip, and then growth.
+    let (application, cluster) = name;
+    let series = samples.edit(name.clone());
+    // A late push of samples must not look like a dip that is followed by growth.
     let oldest = now - Duration::from(zone.settings().autoscaling.sample_every).saturating_mul(3);
     series.prune(now, |hostname, id| zone.node(hostname).is_some_and(|node| node.is_active() && node.id == id));
     let fresh = || series.nodes().filter(|node| node.newest().is_some_and(|sample| sample.at >= oldest));

@@ -13,9 +13,9 @@ const FIXED_MEMORY: f64 = 0.05;
 #[derive(Debug, Clone, Copy)]
 enum Data {
     None,
-    /// A share of its group's.
+    /// Each node has a share of its group's data.
     Part,
-    /// The members of a quorum.
+    /// Each node has all the data, as the members of a quorum do.
     All,
 }
 
@@ -54,12 +54,12 @@ impl Layout {
         self.nodes.div_ceil(self.groups).into()
     }
 
-    /// What today's nodes would bear, relative to now, with one of them down, or one group.
+    /// The load that today's nodes would bear, relative to now, with one node or one group down.
     pub(super) fn redundancy(&self) -> Load {
         self.on_survivors(self.nodes, self.groups)
     }
 
-    /// The same for the nodes of another layout.
+    /// The load that the nodes of another layout would bear, relative to now, with one node or one group down.
     pub(super) fn on_survivors(&self, nodes: u32, groups: u32) -> Load {
         let (nodes, groups) = match (nodes, groups) {
             (..=1, _) => (1, 1),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use samples::{NodeSeries, Sample, Samples, TrafficSeries};
 use types::{ClusterType, Environment, EventKind, Hostname, Load, Quantity, Timestamp, ratio};
-use zone::{Amounts, Node, PeerTraffic, SizeRange};
+use zone::{Amounts, Node, PeerTraffic, Size, SizeRange};
 
 use super::cluster::{Flux, series_of};
 use super::layout::Layout;
@@ -12,7 +12,7 @@ use super::search::Search;
 use super::traffic::CONFIDENT_RATE;
 use super::{Cluster, Pace, Traffic};
 
-/// With fewer counted samples than this for each node, nothing is known.
+/// With fewer counted samples than this for each node, the load is taken to be unknown.
 const FEWEST_SAMPLES: f64 = 0.5;
 
 pub struct Model<'a> {
@@ -20,13 +20,14 @@ pub struct Model<'a> {
     pub(super) now: Timestamp,
     pub pace: Pace,
     pub traffic: Traffic,
-    /// The factors by which queries may grow during a rescaling, and by which they may if another zone fails.
+    /// The factor by which queries may grow during a rescaling.
     pub growth_headroom: f64,
+    /// The factor by which queries may grow if another zone fails.
     pub shift_headroom: f64,
-    /// Each node's highest, averaged over the nodes.
+    /// Each node's highest load, averaged over the nodes.
     pub peak: Load,
     pub ideal: Load,
-    /// How many times as much as it has the cluster needs.
+    /// The resources that the cluster needs, as multiples of those that it has.
     pub(super) adjustment: Load,
     pub(super) layout: Layout,
     pub(super) caution: Option<Caution>,
@@ -51,8 +52,10 @@ pub(super) enum Caution {
 
 impl<'a> Model<'a> {
     pub fn new(cluster: Cluster<'a>, samples: &Samples, now: Timestamp) -> Self {
-        let (zone, series) = (cluster.zone, samples.of(&cluster.application.id, cluster.id));
-        let (settings, pace) = (&zone.settings().autoscaling, Pace::at(zone, cluster.record, now));
+        let zone = cluster.zone;
+        let series = samples.of(&cluster.application.id, cluster.id);
+        let settings = &zone.settings().autoscaling;
+        let pace = Pace::at(zone, cluster.record, now);
         let traffic = Traffic::of(series.map_or(&TrafficSeries::default(), |it| &it.traffic), now, pace.scaling);
         let query_share = Traffic::query_share(traffic.queries, traffic.writes, settings.query_cost.as_f64());
         let memory = cluster.active.iter().map(|node| zone.real_resources(node).amounts.memory_gb).sum::<Quantity>();
@@ -75,12 +78,14 @@ impl<'a> Model<'a> {
             query_share,
         };
         if zone.settings().environment == Environment::Prod {
-            (model.growth_headroom, model.shift_headroom) = (traffic.growth_headroom(pace.scaling), model.shift());
+            model.growth_headroom = traffic.growth_headroom(pace.scaling);
+            model.shift_headroom = model.shift();
         }
         model.ideal = model.ideal_load();
         model.caution = model.find_caution(|node| series_of(series, node));
 
-        let (mut count, mut peaks) = (0, Vec::new());
+        let mut count = 0;
+        let mut peaks = Vec::new();
         for node in &model.cluster.active {
             let counted = series_of(series, node).into_iter().flat_map(|series| model.counted(node, series));
             peaks.extend(counted.inspect(|_| count += 1).map(|it| it.load).reduce(|a, b| a.zip(b, f64::max)));
@@ -101,14 +106,14 @@ impl<'a> Model<'a> {
 
     pub(super) fn search<'s>(&'s self, limits: &'s SizeRange) -> Search<'s> {
         let Cluster { zone, request, exclusivity, ref current, real, .. } = self.cluster;
-        let (layout, adjustment, pace) = (self.layout, self.adjustment, self.pace);
+        let Self { layout, adjustment, pace, .. } = *self;
         Search { zone, request, exclusivity, limits, current, real, layout, adjustment, pace }
     }
 
     /// What the cluster tells its siblings in other zones.
     pub(super) fn published(&self) -> PeerTraffic {
-        let (vcpu, groups) = (self.cluster.current.resources.amounts.vcpu.as_f64(), self.cluster.current.groups);
-        let spent = self.peak.cpu * self.query_share * self.fan_out() * vcpu;
+        let Size { groups, ref resources, .. } = self.cluster.current;
+        let spent = self.peak.cpu * self.query_share * self.fan_out() * resources.amounts.vcpu.as_f64();
         PeerTraffic {
             query_rate: Quantity::near(self.traffic.queries),
             growth_rate_headroom: Quantity::near(self.growth_headroom),
@@ -120,13 +125,15 @@ impl<'a> Model<'a> {
         self.cluster.zone.settings().autoscaling.warm_up.into()
     }
 
-    /// A node that has samples from before the window and this much more is known to be warm.
+    /// The time from which samples are looked at. A node with samples from this far before the window is known to be
+    /// warm.
     fn look_back(&self) -> Timestamp {
         self.now - self.pace.scaling - self.warm_up().saturating_mul(4)
     }
 
     fn counted(&self, node: &Node, series: &NodeSeries) -> impl Iterator<Item = Sample> {
-        let (mut from, mut generation) = (self.now - self.pace.scaling, i32::MIN);
+        let mut from = self.now - self.pace.scaling;
+        let mut generation = i32::MIN;
         if let Some(event) = self.cluster.record.scaling_events.last() {
             generation = event.generation.cast_signed();
             let first = series.samples().find(|it| it.at >= self.look_back() && it.generation == generation);
@@ -183,12 +190,14 @@ impl<'a> Model<'a> {
             .over(self.layout.redundancy())
     }
 
-    /// A cluster that stands by with little traffic of its own is sized by its siblings', but never made smaller by it.
+    /// The factor on the ideal CPU load of a standby cluster. With little traffic of its own, such a cluster is sized
+    /// by its siblings' traffic, but is never made smaller by that.
     fn standby_factor(&self, ideal_cpu: f64) -> f64 {
         let Some(peers) = self.cluster.record.peer_traffic.filter(|it| it.query_rate > Quantity::ZERO) else {
             return 1.0;
         };
-        let (current, theirs) = (&self.cluster.current, peers.query_rate.as_f64());
+        let current = &self.cluster.current;
+        let theirs = peers.query_rate.as_f64();
         let rate = if self.can_grow_in_time() { self.traffic.queries } else { theirs };
         let rate = rate * peers.growth_rate_headroom.as_f64() * self.shift_headroom;
         let for_writes = (1.0 - self.query_share) * ideal_cpu * self.fan_out();

@@ -11,7 +11,8 @@ use super::decision::Proposal;
 use super::{Cluster, Model};
 use crate::flags;
 
-/// A change that no sample followed for this long was not being watched, so the time until one came says nothing of it.
+/// A change that no sample followed for this long was not being watched, so the wait for a sample says nothing of how
+/// long the change took.
 const UNWATCHED: Duration = Duration::from_hours(1);
 
 pub(crate) struct Review {
@@ -69,14 +70,14 @@ pub(crate) fn given_up(decision: Decision, cause: &str) -> Decision {
     Decision { status: ScalingStatus::Insufficient, description, target: None, ..decision }
 }
 
-/// The application's next deployment keeps the sizes that its clusters had.
+/// Gives up an application's scaling targets, so that its next deployment keeps the sizes that its clusters had.
 pub(crate) fn give_up_targets(draft: &mut Draft, id: &ApplicationId, cause: &str) {
-    let (mut application, now) = (draft.application_or_new(id), draft.now());
+    let mut application = draft.application_or_new(id);
     for record in application.clusters.values_mut() {
         let Some(target) = record.target().cloned() else { continue };
         // A quorum has its new size on record from its first step on.
         if let Some(begun) = record.scaling_events.last().filter(|event| event.to.has_numbers_of(&target)) {
-            record.record_size(begun.from.clone(), now);
+            record.record_size(begun.from.clone(), draft.now());
         }
         record.decision = record.decision.take().map(|it| given_up(Arc::unwrap_or_clone(it), cause).into());
     }

@@ -12,13 +12,13 @@ use super::{Pace, Traffic};
 use crate::placement::Exclusivity;
 use crate::sizing::fewest_nodes;
 
-/// A reduction by less than this would soon be undone, so this much is kept in hand.
+/// A reduction by less than this share would soon be undone, so this much is kept in reserve.
 const MARGIN: f64 = 0.15;
 
 const LEAST_RISE: f64 = 0.03;
 const LEAST_CHANGE_OF_COST: f64 = 0.1;
 
-/// Fulfilment is compared in this many steps, or rounding would decide in place of cost.
+/// Fulfilment is compared at this resolution, or rounding errors would decide in place of cost.
 const FULL: u32 = 1_000_000;
 
 pub(super) struct Search<'a> {
@@ -36,10 +36,11 @@ pub(super) struct Search<'a> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Candidate {
     pub(super) size: Size,
-    /// What each node would really have, and what it needs.
+    /// The resources that each node would really have.
     pub(super) real: Amounts,
+    /// The resources that each node needs.
     pub(super) wanted: Amounts,
-    /// Of running it for as long as a size lasts, and of getting there.
+    /// The cost of running this size for as long as a size lasts, plus the cost of changing to it.
     pub(super) cost: Quantity,
 }
 
@@ -51,10 +52,12 @@ pub(crate) fn at_unchanged_load(
     limits: &SizeRange,
     current: &Size,
 ) -> Option<Size> {
-    let (settings, real) = (&zone.settings().autoscaling, current.resources.amounts);
+    let settings = &zone.settings().autoscaling;
+    let real = current.resources.amounts;
     let query_share = Traffic::query_share(0.0, 0.0, settings.query_cost.as_f64());
     let layout = Layout::new(settings, request, current, real.memory_gb.as_f64(), query_share);
-    let (adjustment, pace) = (Load::uniform(1.0), Pace::of(zone, record));
+    let adjustment = Load::uniform(1.0);
+    let pace = Pace::of(zone, record);
     let search = Search { zone, request, exclusivity, limits, current, real, layout, adjustment, pace };
     let real = search.fitter().real_of(real);
     Search { real, ..search }.best().map(|best| best.size)
@@ -74,9 +77,11 @@ impl Search<'_> {
         all
     }
 
-    /// It passes over the layouts that would cost more than the best so far even with the smallest nodes.
+    /// Returns the best candidate, skipping the layouts that would cost more than the best so far even with the
+    /// smallest nodes.
     fn best(&self) -> Option<Candidate> {
-        let (fitter, smallest) = (self.fitter(), self.limits.min().resources);
+        let fitter = self.fitter();
+        let smallest = self.limits.min().resources;
         self.layouts().fold(None, |best: Option<Candidate>, (nodes, groups)| {
             let is_beaten =
                 |best: &Candidate| best.is_fulfilled() && best.cost < self.cost(&smallest, nodes, self.pace.allocation);
@@ -86,8 +91,9 @@ impl Search<'_> {
         })
     }
 
-    /// Dropping a group can lose data, which takes the word of a managed cluster's owner. A quorum of an even size
-    /// bears no more losses than the next smaller, and one of under three bears none.
+    /// The numbers of nodes and groups to consider. Dropping a group can lose data, so only its owner may do that to a
+    /// managed cluster. A quorum of an even size bears no more losses than the next smaller size, and a quorum of under
+    /// three bears none.
     fn layouts(&self) -> impl Iterator<Item = (u32, u32)> {
         let SizeRange { nodes, groups, group_size, .. } = *self.limits;
         let fewest = nodes.nearest(fewest_nodes(self.zone.settings(), self.request.cluster_type).max(2));
@@ -134,12 +140,14 @@ impl Search<'_> {
         Quantity::near(self.zone.settings().prices.of(resources).as_f64() * node_hours)
     }
 
-    /// What runs twice while the cluster changes.
+    /// The cost of the nodes that run twice while the cluster changes.
     fn change_cost(&self, size: &Size, fitter: &Fitter) -> Quantity {
-        let (current, holds_data) = (self.current, self.request.cluster_type.is_content());
-        let (has, gets) = (current.resources.amounts, size.resources.amounts);
+        let current = self.current;
+        let holds_data = self.request.cluster_type.is_content();
         let any = |test: fn(&Quantity, &Quantity) -> bool| {
-            Dimension::SCALED.iter().any(|&it| test(&gets.get(it), &has.get(it)))
+            Dimension::SCALED
+                .iter()
+                .any(|&it| test(&size.resources.amounts.get(it), &current.resources.amounts.get(it)))
         };
         let is_replaced = !current.resources.hardware.agrees_with(&size.resources.hardware)
             || match fitter.fills_hosts() || self.exclusivity.granted {
@@ -170,10 +178,12 @@ impl Search<'_> {
     }
 }
 
-/// A little more of anything is worth any price. A saving must be large enough to repay the disturbance.
+/// Whether a change is worth making. A little more of any resource is worth any price, but a saving must be large
+/// enough to repay the disruption.
 pub(super) fn is_worthwhile(zone: &Zone, (current, has): (&Size, Amounts), (nodes, gets): (u32, Amounts)) -> bool {
     let change = |from: Quantity, to: Quantity| {
-        let (from, to) = (from.as_f64() * f64::from(current.nodes), to.as_f64() * f64::from(nodes));
+        let from = from.as_f64() * f64::from(current.nodes);
+        let to = to.as_f64() * f64::from(nodes);
         ratio(to - from, f64::midpoint(from, to))
     };
     let price = |amounts| zone.settings().prices.of(&Resources { amounts, ..current.resources.clone() });
@@ -182,9 +192,10 @@ pub(super) fn is_worthwhile(zone: &Zone, (current, has): (&Size, Amounts), (node
 }
 
 impl Candidate {
-    /// The share of what is needed that it has, of one resource.
+    /// The share of the need for one resource that the candidate meets.
     pub(super) fn met(&self, dimension: Dimension) -> f64 {
-        let (real, wanted) = (self.real.get(dimension), self.wanted.get(dimension));
+        let real = self.real.get(dimension);
+        let wanted = self.wanted.get(dimension);
         if real >= wanted { 1.0 } else { ratio(real.as_f64(), wanted.as_f64()) }
     }
 
@@ -196,7 +207,7 @@ impl Candidate {
         self.fulfilment() == FULL
     }
 
-    /// Less is better.
+    /// The key by which candidates are sorted. A lower rank is better.
     fn rank(&self) -> impl Ord + use<> {
         (Reverse(self.fulfilment()), self.cost, self.size.groups, self.size.nodes)
     }

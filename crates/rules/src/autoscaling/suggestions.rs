@@ -6,14 +6,15 @@ use samples::Samples;
 use types::{ApplicationId, ClusterType, Quantity, Range, Timestamp};
 use zone::{Amounts, Application, Decision, Size, SizeRange, Zone};
 
-use super::search::Candidate;
+use super::search::{Candidate, is_worthwhile};
 use super::{Cluster, Model};
 
 const MOST_NODES: u32 = 150;
 const CONSIDERED: usize = 3;
 const STANDS_FOR: Duration = Duration::from_hours(7 * 24);
 
-/// Where the zone has no lower limits, an idle cluster is still not told to do with nothing.
+/// The smallest vcpu, memory and disk that are suggested, so that an idle cluster is not told to do with nothing where
+/// the zone has no lower limits.
 const SMALLEST: [Quantity; 3] = [Quantity::hundredths(10), Quantity::hundredths(25), Quantity::whole(1)];
 
 /// Returns the application's record with its clusters' suggestions brought up to date.
@@ -28,12 +29,13 @@ pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: T
 }
 
 impl Model<'_> {
-    /// There are none if those that are stored are to stand.
+    /// Returns the suggestions to store, or `None` if the stored ones are to stay.
     fn new_suggestions(&self) -> Option<Vec<Decision>> {
         if !self.is_measured || self.cluster.flux().is_some() {
             return None;
         }
-        let (limits, mut kept) = (self.cluster.without_limits(), Vec::<Candidate>::new());
+        let limits = self.cluster.without_limits();
+        let mut kept = Vec::<Candidate>::new();
         let search = self.search(&limits);
         for candidate in search.ranked().into_iter().take(CONSIDERED) {
             if !kept.iter().any(|earlier| earlier.size.resources == candidate.size.resources) {
@@ -45,13 +47,13 @@ impl Model<'_> {
             |size: &Size| self.cluster.zone.settings().prices.of(&size.resources).times(Quantity::whole(size.nodes));
         let [old, new] = [&self.cluster.record.suggestions, &list].map(|list| list.first()?.target.as_ref().map(cost));
         let is_stale = self.cluster.record.suggestions.first().is_some_and(|it| self.now.since(it.at) > STANDS_FOR);
-        // A list that begins with no size is never shown, so one such is not stored over another.
+        // A list that begins without a size is never shown, so one such list is not stored over another.
         (old < new || (is_stale && old.is_some())).then_some(list)
     }
 }
 
 impl<'a> Cluster<'a> {
-    /// None are shown unless each is a worthwhile change that the limits forbid.
+    /// The suggestions to show. None are shown unless each is a worthwhile change that the limits forbid.
     pub fn suggestions(&self) -> &'a [Decision] {
         let is_shown = |size: &Size| !self.limits.contains(size) && self.is_far_from(size);
         let stored = &self.record.suggestions;
@@ -59,11 +61,8 @@ impl<'a> Cluster<'a> {
     }
 
     fn is_far_from(&self, size: &Size) -> bool {
-        super::search::is_worthwhile(
-            self.zone,
-            (&self.current, self.current.resources.amounts),
-            (size.nodes, size.resources.amounts),
-        )
+        let current = (&self.current, self.current.resources.amounts);
+        is_worthwhile(self.zone, current, (size.nodes, size.resources.amounts))
     }
 
     fn without_limits(&self) -> SizeRange {

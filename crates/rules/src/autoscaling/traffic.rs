@@ -9,7 +9,8 @@ use types::{Timestamp, ratio};
 const SHORTEST_RISE: Duration = Duration::from_mins(5);
 const SMALLEST_RISE: f64 = 1.3;
 
-/// Traffic that has not risen for this long is known to be flat. Until then it is taken to grow by a tenth a minute.
+/// Traffic that has not risen for this long is known to be flat. Until then, traffic is assumed to grow by a tenth a
+/// minute.
 const DAY: Duration = Duration::from_hours(24);
 const ASSUMED_GROWTH: f64 = 0.1;
 
@@ -18,8 +19,9 @@ pub(super) const CONFIDENT_RATE: f64 = 100.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Traffic {
-    /// Both are per second, and are means over the window.
+    /// The mean number of queries a second over the window.
     pub queries: f64,
+    /// The mean number of writes a second over the window.
     pub writes: f64,
     /// The steepest rise in a minute that has been seen, as a share of today's queries.
     pub growth: f64,
@@ -49,27 +51,30 @@ impl Traffic {
         Self { queries, writes, growth, share_of_peak }
     }
 
-    /// The share of CPU that goes to queries. With no traffic, there are taken to be as many as writes.
+    /// The share of CPU that goes to queries. Without traffic, queries and writes are assumed to be equally many.
     pub(super) fn query_share(queries: f64, writes: f64, query_cost: f64) -> f64 {
         let (queries, writes) = if queries + writes > 0.0 { (queries, writes) } else { (1.0, 1.0) };
         ratio(query_cost * queries, query_cost * queries + writes)
     }
 
-    /// As much of a headroom as there is traffic to believe in.
+    /// Scales a headroom down where there is too little traffic to trust the figures.
     pub(super) fn damped(&self, headroom: f64) -> f64 {
         1.0 + (headroom - 1.0) * (self.queries / CONFIDENT_RATE).min(1.0)
     }
 
-    /// Enough for the fastest growth while a rescaling lasts, but not for much more than has ever been seen.
+    /// The headroom for the fastest growth while a rescaling lasts, capped at a little more than the highest traffic
+    /// seen.
     pub(super) fn growth_headroom(&self, scaling: Duration) -> f64 {
         let grown = 1.0 + self.growth * (scaling.as_secs() / 60) as f64;
         self.damped(if self.share_of_peak > 0.0 { grown.min(1.0 / self.share_of_peak + 0.1) } else { grown })
     }
 }
 
-/// In queries a second, per minute. Each start is followed only as far as the highest later rate could be steeper.
+/// The steepest rise per minute, in queries a second. Each starting point is followed only for as long as the highest
+/// later rate could give a steeper rise.
 fn steepest_rise(points: &[(Timestamp, f64)]) -> f64 {
-    let (mut steepest, mut highest_later) = (0.0, 0.0_f64);
+    let mut steepest = 0.0;
+    let mut highest_later = 0.0_f64;
     for (position, &(start, low)) in points.iter().enumerate().rev() {
         let later = points.iter().skip(position).skip_while(|(at, _)| at.since(start) < SHORTEST_RISE);
         for &(at, rate) in later {

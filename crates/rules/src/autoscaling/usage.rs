@@ -15,22 +15,23 @@ const FRESH_FOR: Duration = Duration::from_hours(1);
 
 const APPLICATIONS_SHOWN: usize = 6;
 
-/// Of some nodes, those that are measured. Costs are for an hour, at list prices.
+/// The usage of the measured nodes among a set of nodes. Costs are for an hour, at list prices.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Usage {
     pub nodes: usize,
     pub cost: Quantity,
-    /// GPUs count as fully used.
+    /// The cost of the resources that are not used. GPUs count as fully used.
     pub unused_cost: Quantity,
-    /// Each kind of load, weighted by its resource, and the sum of those weights.
+    /// Each kind of load, weighted by the amount of its resource.
     weighted: Load,
+    /// The sums of the weights in `weighted`.
     weights: Load,
 }
 
 pub struct Statistics {
     pub cost_of_hosts: Quantity,
     pub cost_of_nodes: Quantity,
-    /// What is not allocated counts as idle.
+    /// The load of the hosts, in which resources that are not allocated count as idle.
     pub load_of_hosts: Load,
     pub load_of_nodes: Load,
     pub most_wasteful: Vec<(ApplicationId, Usage)>,
@@ -47,7 +48,8 @@ impl Usage {
     }
 
     fn of_node(zone: &Zone, resources: &Resources, load: Load) -> Self {
-        let (prices, weights) = (&zone.settings().prices, weights(resources));
+        let prices = &zone.settings().prices;
+        let weights = weights(resources);
         let [vcpu, memory_gb, disk_gb, ..] =
             load.map(|share| share.min(1.0)).times(weights).shares().map(Quantity::near);
         let used =
@@ -90,16 +92,12 @@ pub fn statistics(zone: &Zone, samples: &Samples, now: Timestamp) -> Statistics 
     let all: Usage = most_wasteful.iter().map(|&(_, usage)| usage).sum();
     most_wasteful.sort_by_key(|(_, usage)| (std::cmp::Reverse(usage.unused_cost), usage.cost));
     most_wasteful.truncate(APPLICATIONS_SHOWN);
+    let allocated = zone.nodes().filter(|it| it.node_type != NodeType::Host && it.allocation.is_some());
+    let host_weights = hosts().map(|host| weights(&host.resources)).fold(Load::default(), Load::plus);
     Statistics {
         cost_of_hosts: hosts().map(cost).sum(),
-        cost_of_nodes: zone
-            .nodes()
-            .filter(|it| it.node_type != NodeType::Host && it.allocation.is_some())
-            .map(cost)
-            .sum(),
-        load_of_hosts: all
-            .weighted
-            .over(hosts().map(|host| weights(&host.resources)).fold(Load::default(), Load::plus)),
+        cost_of_nodes: allocated.map(cost).sum(),
+        load_of_hosts: all.weighted.over(host_weights),
         load_of_nodes: all.load(),
         most_wasteful,
     }

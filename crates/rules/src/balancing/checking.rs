@@ -1,4 +1,4 @@
-//! Whether an endpoint's name leads to where it should.
+//! Checking that an endpoint's name resolves to its load balancer.
 
 use std::net::IpAddr;
 
@@ -10,11 +10,11 @@ use types::{EndpointStatus, Hostname, listed};
 pub struct Expectation {
     pub name: Hostname,
     pub address: Option<IpAddr>,
-    /// It counts only where no address is expected.
+    /// The name of which `name` is to be an alias. It is checked only where no address is expected.
     pub canonical: Option<Hostname>,
 }
 
-/// The first miss. `records` gives what DNS has for each name in the expectation.
+/// Returns the first way in which DNS differs from the expectation. `records` gives what DNS has for a name.
 pub fn find_in_dns(expected: &Expectation, records: impl Fn(&Hostname) -> Result<Records, String>) -> Option<Finding> {
     let Expectation { name, address, canonical } = expected;
     let check = || {

@@ -1,5 +1,5 @@
-//! A deployment's part. Preparing makes the records, and never changes whom one routes to or admits. Activation waits
-//! until the service has made each.
+//! What a deployment does with load balancers. Preparing makes the records, and never changes whom a load balancer
+//! routes to or admits. Activation waits until the service has made each load balancer.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -33,7 +33,7 @@ pub enum Notice {
 /// Why a deployment cannot have a load balancer yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Lack {
-    /// One that had to be replaced is gone, and only preparing makes another.
+    /// A load balancer that had to be replaced is gone, and only preparing makes another.
     Record,
     Instance,
     Refused(String),
@@ -51,11 +51,11 @@ pub(crate) fn prepare(
     let mut notices = Vec::new();
     let mut named = BTreeMap::new();
     for (cluster, wish) in Vec::from_iter(wishes(draft, owner, document).map(|(id, wish)| (id.clone(), wish))) {
-        let outcome = wish.and_then(|wish| match named.insert(wish.id.clone(), cluster.clone()) {
+        let reserved = wish.and_then(|wish| match named.insert(wish.id.clone(), cluster.clone()) {
             Some(name) => Err(EndpointProblem::SameName(BalancerId { name, ..wish.id })),
             None => reserve(draft, wish),
         });
-        let notice = outcome.map_err(|problem| (cluster.clone(), problem))?;
+        let notice = reserved.map_err(|problem| (cluster.clone(), problem))?;
         notices.extend(notice.map(|notice| (cluster, notice)));
     }
     Ok(notices)
@@ -72,7 +72,8 @@ fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Notice>, EndpointProb
             Ok(Some(Notice::Replaced(conflict)))
         }
         None => {
-            // Its service may have refused it for its port, which can be changed freely until it exists.
+            // The service may have refused the load balancer for its port, which can be changed freely until the load
+            // balancer exists.
             let port = wish.port.filter(|_| present.instance.is_none()).unwrap_or(present.port);
             let served = present.backing.as_ref().map(|backing| backing.port);
             let advice = match (wish.port.filter(|&wanted| wanted != port), wish.backing.port) {
@@ -94,20 +95,22 @@ fn create(draft: &mut Draft, wish: Wish) -> Result<(), EndpointProblem> {
     let pooled = pool::take(draft, &exposure, account.as_ref());
     let (seed, instance) = pooled.map_or_else(|| (format!(":{id}:"), None), |it| (it.seed, it.instance));
     pool::withdraw_release(draft, &seed);
-    // The rest is for activation.
+    // The rest of the exposure is set at activation.
     let exposure = Exposure { public: exposure.public, ..Exposure::default() };
     draft.tag();
     draft.put_balancer(Balancer { account, exposure, instance, ..Balancer::new(id, seed, port, draft.now()) });
     Ok(())
 }
 
-/// Another whose endpoint would be named alike, since a name leaves out a cluster or an instance that is `default`.
+/// Finds another load balancer whose endpoint would have the same name, since a name leaves out a cluster or an
+/// instance that is `default`.
 fn namesake<'a>(zone: &'a Zone, id: &BalancerId) -> Option<&'a Arc<Balancer>> {
     fn words(id: &BalancerId) -> ([&str; 2], Vec<&str>) {
         let [tenant, application, instance] = id.application.parts();
         ([tenant, application], [id.name.as_str(), instance].into_iter().filter(|&word| word != "default").collect())
     }
-    let (tenant, own) = (id.application.tenant(), words(id));
+    let tenant = id.application.tenant();
+    let own = words(id);
     let of_tenant = zone.balancers_from(ApplicationId::before_all_of(&tenant));
     of_tenant.take_while(|it| it.id.application.belongs_to(&tenant)).find(|other| words(&other.id) == own)
 }
@@ -154,7 +157,8 @@ pub(crate) fn activate(draft: &mut Draft, owner: &ApplicationId, document: &Docu
     }
 }
 
-/// They are kept for a while, so that an application which comes back has its old addresses.
+/// Deactivates an application's load balancers. They are kept for a while, so that an application which comes back has
+/// its old addresses.
 pub(crate) fn remove(draft: &mut Draft, owner: &ApplicationId) {
     let kept = draft.balancers_of(owner).filter(|balancer| balancer.state != BalancerState::Removable);
     for balancer in Vec::from_iter(kept.map(|it| Balancer::clone(it))) {

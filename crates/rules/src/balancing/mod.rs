@@ -1,27 +1,28 @@
 //! Load balancers: which clusters have one, whom each routes to, and whether clients can use it.
 //!
-//! Whom a load balancer is to route to is worked out from the nodes and never stored, so it changes in the very commit
-//! that changes them. Its record has what its service was told, and a job tells the service the difference.
+//! Whom a load balancer is to route to is worked out from the nodes and never stored, so that set changes in the very
+//! commit that changes the nodes. A load balancer's record has what its service was told, and a job tells the service
+//! the difference.
 
 mod checking;
 pub(crate) mod deploying;
+mod desired;
 pub(crate) mod pool;
 mod ports;
 mod reals;
 mod standbys;
-mod wish;
 
 use types::balancer::Spec;
 use types::{BalancerId, BalancerState, Timestamp};
 use zone::{Balancer, Draft, Zone};
 
 pub use self::checking::{Expectation, find_in_dns};
+pub use self::desired::EndpointProblem;
 pub use self::pool::{release, strays};
 pub(crate) use self::reals::may_finish;
 pub use self::reals::{detains, reals};
 pub(crate) use self::standbys::admits;
 pub use self::standbys::standbys;
-pub use self::wish::EndpointProblem;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum BalancerError {
@@ -31,7 +32,8 @@ pub enum BalancerError {
     WrongState(BalancerId, BalancerState, &'static str),
 }
 
-/// An operator's move. One that is made active routes to nothing until its application is next deployed.
+/// Changes a load balancer's state on an operator's order. A load balancer that is made active routes to nothing until
+/// its application is next deployed.
 pub fn set_state(draft: &mut Draft, id: &BalancerId, state: BalancerState) -> Result<(), BalancerError> {
     use BalancerState::*;
     let balancer = Balancer::clone(draft.balancer(id).ok_or_else(|| BalancerError::NotFound(id.clone()))?);
@@ -50,20 +52,11 @@ pub fn set_state(draft: &mut Draft, id: &BalancerId, state: BalancerState) -> Re
     Ok(())
 }
 
-/// All that its service is to know. There is none before the zone has its tag.
+/// Returns all that the service is to know of a load balancer, or `None` before the zone has its tag.
 pub fn spec(zone: &Zone, balancer: &Balancer, now: Timestamp) -> Option<Spec> {
     let Balancer { id, seed, account, port, exposure, reals, .. } = balancer.clone();
     let leaving = balancer.leaving.iter().filter(|(_, until)| now < **until).map(|(real, _)| real.clone()).collect();
     let standbys = standbys(zone, balancer, now);
-    Some(Spec {
-        zone: zone.control().tag.as_ref()?.zone.clone(),
-        seed,
-        id,
-        account,
-        port,
-        exposure,
-        reals,
-        leaving,
-        standbys,
-    })
+    let zone = zone.control().tag.as_ref()?.zone.clone();
+    Some(Spec { zone, seed, id, account, port, exposure, reals, leaving, standbys })
 }

@@ -1,4 +1,5 @@
-//! The zone's own load balancers: that of its servers, and a pool of spares, since a cloud takes minutes to make one.
+//! The zone's own load balancers: the one in front of its servers, and a pool of spares, since a cloud takes minutes to
+//! make one.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -10,10 +11,10 @@ use zone::{Backing, Balancer, Draft, Zone};
 use super::ports::free_port;
 use crate::flags;
 
-/// Far more than are ever taken before the pool is filled again.
+/// The largest size of the pool, which is far more than are ever taken before the pool is filled again.
 const LARGEST: u64 = 100;
 
-/// What is to be done for the zone's own to be as they should.
+/// A change that brings the zone's own load balancers closer to what they should be.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum PoolChange {
     #[error("make the load balancer of the servers")]
@@ -28,7 +29,7 @@ fn owner(zone: &Zone) -> ApplicationId {
     ApplicationId::fixed(&zone.settings().infrastructure_tenant, "pre-provision")
 }
 
-/// Oldest first.
+/// The load balancers in the pool, oldest first.
 fn entries(zone: &Zone) -> Vec<Arc<Balancer>> {
     let owner = owner(zone);
     let mut entries =
@@ -41,7 +42,7 @@ fn size(zone: &Zone) -> usize {
     if zone.settings().balancing.is_dedicated() { flags::pooled_balancers(zone).min(LARGEST) as usize } else { 0 }
 }
 
-/// Takes the oldest that is ready out of the pool, if one can be what is asked for.
+/// Takes out of the pool the oldest load balancer that is ready and has the wanted exposure and account.
 pub(super) fn take(draft: &mut Draft, exposure: &Exposure, account: Option<&CloudAccount>) -> Option<Balancer> {
     let will_do =
         |it: &Arc<Balancer>| it.instance.is_some() && it.exposure == *exposure && it.account.as_ref() == account;
@@ -50,7 +51,7 @@ pub(super) fn take(draft: &mut Draft, exposure: &Exposure, account: Option<&Clou
     Some(Arc::unwrap_or_clone(entry))
 }
 
-/// The one that the config servers or controllers are to have.
+/// The load balancer that the config servers or controllers are to have.
 pub(super) fn of_servers(zone: &Zone) -> Option<(BalancerId, Backing)> {
     let settings = zone.settings();
     let node_type = if settings.controller { NodeType::Controller } else { NodeType::Config };
@@ -60,7 +61,7 @@ pub(super) fn of_servers(zone: &Zone) -> Option<(BalancerId, Backing)> {
     Some((BalancerId { application: cluster.owner.clone(), name: cluster.id.clone() }, backing))
 }
 
-/// The listed load balancers that no record has, such as those that were made after a backup.
+/// The listed load balancers that are not on record, such as those that were made after a backup.
 pub fn strays(zone: &Zone, listed: Vec<Listed>) -> Vec<Listed> {
     let known = BTreeSet::from_iter(zone.balancers().map(|balancer| &balancer.seed));
     listed.into_iter().filter(|it| !known.contains(&it.seed)).collect()
@@ -69,9 +70,9 @@ pub fn strays(zone: &Zone, listed: Vec<Listed>) -> Vec<Listed> {
 /// Puts a stray load balancer on record as one that is to be deleted, unless it has come into use since it was listed.
 pub fn release(draft: &mut Draft, stray: Listed) -> Result<(), Invalid> {
     for Listed { name, seed, account } in strays(draft, vec![stray]) {
-        let (id, now) = (BalancerId { application: owner(draft), name: name.parse()? }, draft.now());
-        let balancer = Balancer { account, ..Balancer::new(id, seed, draft.settings().balancing.port, now) };
-        draft.put_balancer(balancer.in_state(BalancerState::Removable, now));
+        let id = BalancerId { application: owner(draft), name: name.parse()? };
+        let balancer = Balancer { account, ..Balancer::new(id, seed, draft.settings().balancing.port, draft.now()) };
+        draft.put_balancer(balancer.in_state(BalancerState::Removable, draft.now()));
     }
     Ok(())
 }
@@ -87,7 +88,9 @@ pub(crate) fn is_own(zone: &Zone, id: &BalancerId) -> bool {
 }
 
 pub(crate) fn next_step(zone: &Zone) -> Option<PoolChange> {
-    let (settings, entries, pool) = (zone.settings(), entries(zone), owner(zone));
+    let settings = zone.settings();
+    let entries = entries(zone);
+    let pool = owner(zone);
     let is_amiss = |(id, backing): &(_, Backing)| {
         zone.balancer(id).is_none_or(|it| it.state != BalancerState::Removable && it.backing.as_ref() != Some(backing))
     };
@@ -114,15 +117,16 @@ pub enum PoolError {
     State(#[from] super::BalancerError),
 }
 
-pub(crate) fn take_step(draft: &mut Draft, step: PoolChange) -> Result<(), PoolError> {
+pub(crate) fn take_step(draft: &mut Draft, change: PoolChange) -> Result<(), PoolError> {
     draft.tag();
-    let (settings, now) = (draft.settings().clone(), draft.now());
+    let settings = draft.settings().clone();
+    let now = draft.now();
     let new = |id, seed, port| Balancer {
         account: settings.cloud.account.clone(),
         exposure: Exposure { public: settings.balancing.public, ..Exposure::default() },
         ..Balancer::new(id, seed, port, now)
     };
-    let balancer = match step {
+    let balancer = match change {
         PoolChange::ForServers(id, backing) => {
             let port = || settings.balancing.ports.map_or(Ok(backing.port), |_| free_port(draft));
             let balancer = match draft.balancer(&id) {

@@ -7,7 +7,7 @@ use zone::Zone;
 
 use super::wish::EndpointProblem;
 
-/// The lowest of the service's that no load balancer has.
+/// The lowest of the service's ports that no load balancer has.
 pub(super) fn free_port(zone: &Zone) -> Result<u16, EndpointProblem> {
     let ports = zone.settings().balancing.ports.unwrap_or_default();
     let taken = BTreeSet::from_iter(zone.balancers().map(|balancer| balancer.port));

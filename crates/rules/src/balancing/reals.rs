@@ -1,8 +1,8 @@
 //! Whom a load balancer is to route to.
 //!
-//! For a cluster that is only allocated, that is every active node. In a managed one it is the nodes that are well and
-//! are staying. A node that has merely fallen silent counts as well, since the fault may be in reaching the servers, and
-//! the load balancer has checks of its own.
+//! In a cluster that is only allocated, a load balancer routes to every active node. In a managed cluster, it routes to
+//! the nodes that are healthy and are staying. A node that has merely fallen silent counts as healthy, since the fault
+//! may be in reaching the servers, and the load balancer has checks of its own.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -27,23 +27,23 @@ pub fn reals(zone: &Zone, balancer: &Balancer) -> BTreeSet<Real> {
     let nodes = if is_managed { chosen(zone, backing, active) } else { active };
     let all = nodes.into_iter().flat_map(|node| zone.addresses_of(node).iter().map(move |address| real(node, address)));
     let reals = BTreeSet::from_iter(all.filter(|real| zone.settings().balancing.reaches(real.address.ip())));
-    // With nothing known of the nodes' health, the last of them is more likely failed by mistake than dead.
+    // With nothing known of the nodes' health, the last node is more likely failed by mistake than dead.
     if reals.is_empty() && !is_managed { balancer.reals.clone() } else { reals }
 }
 
 fn chosen<'a>(zone: &Zone, backing: &Backing, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
     nodes.retain(|node| node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || it.is_silent)));
-    // A hook hands the role over once the node has its leave, and until then no other can take its traffic.
+    // A hook hands the role over once the node is suspended, and until then no other node can take its traffic.
     let is_role_vacant = !nodes.iter().any(|node| node.suspension().is_none() && has_role(backing, node));
     let hands_over = |node: &Node| backing.role.is_some() && node.cluster().is_some_and(|it| it.has_before_stop_hook());
     nodes.retain(|node| node.suspension().is_none() || (is_role_vacant && hands_over(node)));
     let wanted = nodes.first().and_then(|node| zone.wanted_nodes(node.cluster()?)).unwrap_or(0) as usize;
     let is_at_full_strength = nodes.iter().filter(|node| node.is_serving() && !node.is_down()).count() >= wanted;
-    // One that has a role cannot be done without until it has handed that over.
+    // A node that has a role is needed until it has handed the role over.
     let can_go =
         |node: &Node| backing.role.is_none() || node.health.as_ref().is_some_and(|it| it.drained && it.safe_to_stop);
     nodes.retain(|node| has_role(backing, node) && !(node.is_retired() && is_at_full_strength && can_go(node)));
-    // Two primaries must never both get writes, and the one that is heard from is the later.
+    // Two primaries must never both get writes, and the primary that is heard from is the later one.
     if backing.role.is_some() && nodes.iter().any(|node| !node.is_down()) {
         nodes.retain(|node| !node.is_down());
     }
@@ -60,7 +60,8 @@ pub(crate) fn may_finish(zone: &Zone, balancer: &Balancer, node: &Hostname) -> b
     zone.node(node).is_some_and(is_fit)
 }
 
-/// The load balancer that a node is leaving and has yet to be out of. Until then it must not be stopped.
+/// The load balancer that a node is leaving, but which still reaches the node. The node must not be stopped until there
+/// is none.
 pub fn detains<'a>(zone: &'a Zone, node: &'a Node) -> Option<&'a BalancerId> {
     let balancers = zone.balancers_of(node.owner().filter(|_| zone.settings().balancing.service.is_some())?);
     let mut reaching = balancers.filter(|it| it.state != BalancerState::Removable && it.reaches(&node.hostname));

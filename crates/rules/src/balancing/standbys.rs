@@ -2,7 +2,8 @@
 //!
 //! A standby's firewall rejects the load balancer, so its health checks fail until the role comes. The check is of the
 //! served port itself because a network load balancer with no healthy target sends connections to all of them, and a
-//! replica must not get a primary's traffic even then. So only a node that its firewall is known to shut can be a standby.
+//! replica must not get a primary's traffic even then. So a node can be a standby only if its firewall is known to
+//! block the load balancer.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
@@ -14,12 +15,13 @@ use zone::{Backing, Balancer, Node, Zone};
 
 use super::reals::{has_role, may_finish};
 
-/// They go with the reals that are on record, as the nodes' firewalls do.
+/// A load balancer's standbys. Like the nodes' firewalls, they follow from the reals that are on record.
 pub fn standbys(zone: &Zone, balancer: &Balancer, now: Timestamp) -> BTreeSet<Real> {
     let Some((backing, instance)) = with_standbys(zone, balancer).zip(balancer.instance.as_ref()) else {
         return BTreeSet::new();
     };
-    // A silent agent may not have applied its last rules. One that is down for planned work stopped its node first.
+    // A silent agent may not have applied its last rules, but an agent that is down for planned work stopped its node
+    // first.
     let is_in_doubt = |node: &Node| {
         node.health.as_deref().is_some_and(|it| it.is_silent)
             && (has_role(backing, node) || node.suspension().is_none())

@@ -28,15 +28,15 @@ pub struct Shortfall {
     pub available: u32,
 }
 
-/// The `copies` that a cluster can be counted on to have, unless the cluster is gone. A raised value counts only once
-/// every active node has caught up under it.
+/// The `copies` that a cluster can be counted on to have, or `None` if the cluster is gone. A raised value counts only
+/// once every active node has caught up under it.
 pub fn copies(zone: &Zone, cluster: &ClusterSpec) -> Option<Copies> {
     let confirmed =
         zone.peers(cluster).filter(|peer| peer.is_active() && peer.is_holder()).filter_map(|it| it.holding());
     Some(confirmed.map(|holding| holding.copies).fold(zone.wanted_copies(cluster)?, Ord::min))
 }
 
-/// What a value of `copies` means for a cluster of so many nodes, in one sentence.
+/// Explains in one sentence what a value of `copies` means for a cluster of `nodes` nodes.
 pub fn meaning(copies: Copies, nodes: u32) -> String {
     let effect = match copies.count(nodes) {
         0 => "its data may be thrown away, so any node is replaced by an empty one".into(),
@@ -57,7 +57,7 @@ pub fn meaning(copies: Copies, nodes: u32) -> String {
     format!("copies = {copies}: {effect}")
 }
 
-/// Whether a managed node has come to a cluster that was there before it, and has never caught up.
+/// Whether a managed node has joined an existing cluster, and has never caught up.
 pub(crate) fn is_unfilled_newcomer(zone: &Zone, node: &Node) -> bool {
     node.holding().is_some_and(|holding| holding.freshness == Freshness::Unfilled)
         && crate::health::is_newcomer(zone, node)
@@ -88,7 +88,7 @@ pub(crate) fn check_replaceable(zone: &Zone, node: &Node, now: Timestamp) -> Res
     if is_accepted { Ok(()) } else { check_other_copy(zone, &[node], now) }
 }
 
-/// Whether a cluster has a copy up of all that it had at some time.
+/// Whether a cluster has a copy up of all the data that it had at `as_of`.
 pub(super) fn has_copy(zone: &Zone, cluster: &ClusterSpec, as_of: Uptime) -> bool {
     Census::take(zone, cluster, &[], as_of).is_some_and(|census| census.available() > 0)
 }
@@ -121,7 +121,7 @@ pub fn shortfalls(zone: &Zone) -> Vec<Shortfall> {
     zone.applications().flat_map(|it| it.clusters.keys().map(|id| (&it.id, id))).filter_map(of_cluster).collect()
 }
 
-/// When a node last had all that its cluster had.
+/// The last time at which a node had all the data that its cluster had.
 pub(super) fn last_current(zone: &Zone, node: &Node, now: Timestamp) -> Uptime {
     match node.holding().map(|holding| holding.freshness) {
         Some(Freshness::Current) => zone.uptime_at(now),
@@ -134,10 +134,10 @@ pub(super) fn has_handed_over(node: &Node) -> bool {
     node.holding().is_some_and(|it| it.is_drained) || node.health.as_ref().is_some_and(|it| it.up && it.drained)
 }
 
-/// Whether a node is up, and has all that its cluster had at some time.
+/// Whether a node is up, and has all the data that its cluster had at `as_of`.
 ///
-/// A replica stops being caught up when its primary dies, and the zone can hear of the two in either order. So a node
-/// counts if it was caught up until one silence period before that time.
+/// A replica stops being caught up when its primary dies, and the zone can hear of the two events in either order. So a
+/// node counts if it was caught up until one silence period before `as_of`.
 fn has_data_of(zone: &Zone, node: &Node, as_of: Uptime) -> bool {
     let is_up = match node.is_managed() {
         true => node.health.as_ref().is_some_and(|health| health.up),
@@ -172,7 +172,9 @@ struct Group {
 impl Census {
     fn take(zone: &Zone, cluster: &ClusterSpec, leaving: &[&Node], as_of: Uptime) -> Option<Self> {
         let (_, size) = zone.in_force(cluster)?;
-        let (mut groups, mut present, mut predecessors) = (BTreeMap::<u32, Group>::new(), 0, 0);
+        let mut groups = BTreeMap::<u32, Group>::new();
+        let mut present = 0;
+        let mut predecessors = 0;
         for node in zone.peers(cluster) {
             let Some(allocation) = &node.allocation else { continue };
             let group = groups.entry(allocation.group).or_default();
@@ -202,7 +204,7 @@ impl Census {
         })
     }
 
-    /// The number of copies that even the worst placed piece of data has up.
+    /// The number of copies that are up of the worst placed piece of data.
     fn available(&self) -> u32 {
         match self.copies {
             Copies::All => self.present,

@@ -1,7 +1,7 @@
 //! The one guard, which every deletion of data passes.
 //!
-//! Each function looks at one thing that can be deleted, and gives a permit with the grounds, or an obstacle. Time alone
-//! is never grounds, and neither is a healthy replacement.
+//! Each function looks at one thing that can be deleted, and returns either a permit with its grounds or the reason to
+//! keep the thing. Time alone is never grounds, and neither is a healthy replacement.
 
 use std::sync::Arc;
 
@@ -12,8 +12,7 @@ use zone::{ClusterSpec, Data, Departure, Holding, Node, Permit, Snapshot, Zone};
 
 use super::copies::copies;
 use super::root_disk;
-use crate::health::Understrength;
-use crate::health::check_full_strength;
+use crate::health::{Understrength, check_full_strength};
 
 /// Why data may not be deleted.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -71,7 +70,7 @@ pub(crate) fn machine_is_gone() -> Permit {
     permit(Grounds::Lost)
 }
 
-/// The permit for a host whose order the zone has given up, and for any machine that the order has made all the same.
+/// The permit for a host whose order the zone has given up, and for any machine that the order has made nevertheless.
 pub(crate) fn machine_was_never_used() -> Permit {
     permit(Grounds::Disposable)
 }
@@ -136,7 +135,7 @@ fn by_other_copies(
     }
 }
 
-/// Gives the permit once `keep_data` has passed, as the document in force has that.
+/// Returns the permit once the `keep_data` of the document in force has passed.
 fn retention(
     zone: &Zone,
     node: &Node,
@@ -185,12 +184,13 @@ fn disk<'a>(
     })
 }
 
-/// Whether a job may delete a snapshot. The newest of a cluster and index may be all that is left of its data.
+/// Whether a job may delete a snapshot. The newest snapshot of a cluster and index may be all that is left of that
+/// data.
 pub(crate) fn snapshot(zone: &Zone, snapshot: &Snapshot) -> Result<Permit, Kept> {
     if let Some(permit) = snapshot.discarded {
         return Ok(permit);
     }
-    // One that was being made when the zone's backup was may have been finished since.
+    // A snapshot that was being created when the zone's backup was made may have been finished since.
     let is_from_before_restore = zone.is_restored() || snapshot.since < zone.control().retention_from;
     if snapshot.state == SnapshotState::Creating && !is_from_before_restore {
         return Ok(permit(Grounds::Disposable));

@@ -6,8 +6,7 @@ use std::time::Duration;
 use types::{ApplicationId, Grounds, Hostname, NodeType, Quantity, Span, State, Timestamp};
 use zone::{ClusterSpec, Data, Node, StrayFolder, Zone};
 
-use super::guard;
-use super::guard::Kept;
+use super::guard::{self, Kept};
 
 pub struct Copy {
     pub node: Arc<Node>,
@@ -18,13 +17,13 @@ pub struct Copy {
 /// When a copy will be deleted.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Deletion {
-    /// There is no time unless the copy waits only for that.
+    /// The time of deletion, which is known only if the copy waits for nothing but time.
     pub at: Option<Timestamp>,
     pub grounds: Option<Grounds>,
     pub explanation: String,
 }
 
-/// The copies of one application, or of all, by application, cluster and index.
+/// Lists the copies of one application, or of all, ordered by application, cluster and index.
 pub fn list(zone: &Zone, only: Option<&ApplicationId>, now: Timestamp) -> Vec<Copy> {
     let mut nodes = match only {
         Some(id) => Vec::from_iter(zone.nodes_of(id)),
@@ -53,7 +52,8 @@ pub(crate) fn deletion(zone: &Zone, node: &Node, now: Timestamp) -> Deletion {
     }
     match guard::node(zone, node, now) {
         Ok(permit) => {
-            let (grounds, why) = (permit.grounds(), permit.grounds().explanation());
+            let grounds = permit.grounds();
+            let why = grounds.explanation();
             match node.state {
                 State::Parked => {
                     undated(Some(grounds), format!("{why}, and it is parked until an operator discards it"))
@@ -87,7 +87,8 @@ pub fn stray_folders(zone: &Zone) -> impl Iterator<Item = (&Hostname, &StrayFold
     all.filter(|(host, stray)| zone.children_of(host).iter().all(|child| child.id != stray.node))
 }
 
-/// When an inactive or failed node has been in its state for long enough. For a holder only the guard decides that.
+/// The time at which an inactive or failed node has been in its state for long enough. For a holder, only the guard
+/// decides how long that is.
 pub fn expires_at(zone: &Zone, node: &Node) -> Timestamp {
     let timing = &zone.settings().timing;
     let is_guarded = |it: &ClusterSpec| node.node_type == NodeType::Tenant && !it.is_trusted(zone.settings());

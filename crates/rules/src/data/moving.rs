@@ -5,9 +5,9 @@ use zone::{ClusterSpec, Node, Settings};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Method {
-    /// The new node catches up, and then the old one goes.
+    /// The new node catches up, and then the old node leaves.
     Replace,
-    /// The new node catches up, and then the old one hands over its data and goes.
+    /// The new node catches up, and then the old node hands over its data and leaves.
     Drain,
     /// The node's folder is copied. The zone cannot do that yet, so the node stays where it is.
     Relocate,

@@ -14,13 +14,14 @@ pub(crate) fn keeps_data_on_root_disk(host: &Node) -> bool {
     host.resources.hardware.storage_type != StorageType::Remote
 }
 
-/// A node that has never been started is at risk too, since it can start at any moment.
+/// Whether a child's data would go with its host's root disk. A node that has never been started is at risk too, since
+/// it can start at any moment.
 fn is_at_risk(host: &Node, child: &Node) -> bool {
     let is_server = child.is_server() && child.state != types::State::Dirty && child.allocation.is_some();
     keeps_data_on_root_disk(host) && (child.holding().is_some() || is_server)
 }
 
-/// Whether a node is saved for a new root disk, and so must not run, or what it then wrote would be lost.
+/// Whether a node has been saved for a new root disk. Such a node must not run, since whatever it wrote would be lost.
 pub fn is_held(zone: &Zone, node: &Node) -> bool {
     let Some(host) = zone.host_of(node).filter(|host| is_at_risk(host, node)) else { return false };
     let is_rebuilding =

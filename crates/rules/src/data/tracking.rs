@@ -28,7 +28,7 @@ pub(crate) fn next_join_order(zone: &Zone, cluster: &ClusterSpec) -> u64 {
 
 /// Makes a node that is being activated a holder, if its cluster holds data. `copies` is what its document asks for.
 pub(crate) fn join(zone: &Zone, node: &mut Node, copies: Copies, join_order: u64) {
-    // Such an agent asks the zone before it starts a holder for the first time.
+    // An agent that names its instance asks the zone before it starts a holder for the first time.
     let has_agent = zone.host_of(node).is_some_and(|host| host.site.agent_instance.is_some());
     // A holder that is taken back may have data that no other has, until it has run and caught up.
     let copies = if node.is_holder() && node.is_managed() { copies.min(Copies::ONE) } else { copies };
@@ -125,7 +125,8 @@ pub(crate) fn note_loss(draft: &mut Draft, cluster: &ClusterSpec) {
     for node in Vec::from_iter(draft.replaced_holders(cluster).cloned()) {
         set_departure(draft, &node, Departure::Unproven);
     }
-    // So may a member that is away. It counts as an only copy until it has caught up again.
+    // A member that is away may be the only one with that data too, so it counts as the only copy until it has caught
+    // up again.
     let is_away = |node: &&Arc<Node>| node.holding().is_some_and(|it| matches!(it.freshness, Freshness::Until(_)));
     for node in Vec::from_iter(draft.peers(cluster).filter(|node| node.is_active()).filter(is_away).cloned()) {
         let mut node = Node::clone(&node);
@@ -140,10 +141,11 @@ pub(crate) fn note_lost_folder(draft: &mut Draft, node: &Node) {
     node.cluster().filter(|_| is_last).inspect(|cluster| note_loss(draft, cluster));
 }
 
-/// Looks at the claim of a full copy to have caught up, before that is recorded. If the newest data is only on nodes that
+/// Checks a full copy's claim to have caught up, before the claim is recorded. If the newest data is only on nodes that
 /// are down, the claim cannot be true, and those nodes count as the only copies.
 pub(crate) fn note_catching_up(draft: &mut Draft, node: &Node) {
-    let (now, silence) = (draft.now(), draft.settings().timing.silence);
+    let now = draft.now();
+    let silence = draft.settings().timing.silence;
     let is_behind = node.is_active() && node.holding().is_some_and(|it| it.freshness != Freshness::Current);
     let Some(cluster) = node.cluster().filter(|it| is_behind && draft.wanted_copies(it) == Some(Copies::All)) else {
         return;
@@ -155,13 +157,17 @@ pub(crate) fn note_catching_up(draft: &mut Draft, node: &Node) {
     let reachable = others().filter(|peer| !peer.is_down()).map(|peer| until(peer)).fold(until(node), Ord::max);
     let has_more = |peer: &&Arc<Node>| peer.is_down() && until(peer) > reachable.map(|at| at + silence);
     for mut peer in Vec::from_iter(others().filter(has_more).map(|peer| Node::clone(peer))) {
-        peer.holding_mut().into_iter().for_each(|it| (it.may_have_more, it.copies) = (true, Copies::ONE));
+        if let Some(holding) = peer.holding_mut() {
+            holding.may_have_more = true;
+            holding.copies = Copies::ONE;
+        }
         draft.put(peer);
     }
 }
 
-/// Makes holders again of the nodes that were released because the others had their data, and are not wiped yet. The
-/// guard then judges each afresh. If an agent has carried the order out in the meantime, it reports the folder as lost.
+/// Makes holders again of the nodes that were released because their peers had their data, and are not wiped yet. The
+/// guard then judges each node afresh. If an agent has wiped a node in the meantime, the agent reports the folder as
+/// lost.
 fn withdraw_releases(draft: &mut Draft, cluster: &ClusterSpec) {
     let copies = copies(draft, cluster).unwrap_or(Copies::ONE);
     // The destruction of a machine cannot be cancelled.
@@ -185,7 +191,7 @@ fn withdraw_releases(draft: &mut Draft, cluster: &ClusterSpec) {
     }
 }
 
-/// Follows the copies that have left a cluster, after its members or their health have changed.
+/// Updates the records of the copies that have left a cluster, after its members or their health have changed.
 pub(crate) fn review(draft: &mut Draft, cluster: &ClusterSpec) {
     let has_released = draft.replaced_holders(cluster).any(|node| node.data().is_released_as_redundant());
     if has_released && draft.in_force(cluster).is_some() && !has_copy(draft, cluster, Uptime::NEVER) {
@@ -205,8 +211,9 @@ pub(crate) fn review(draft: &mut Draft, cluster: &ClusterSpec) {
     }
 }
 
-/// Whether a node that counted as up when a failed holder was refilled may have been down by then. The zone learns of
-/// that up to one silence period late, and a replacement whose source is gone can report that it has caught up.
+/// Whether a node that counted as up when a failed holder was refilled may have been down by then. The zone learns that
+/// a node is down up to one silence period late, and a replacement whose source is gone can report that it has caught
+/// up.
 fn was_refilled_unsoundly(zone: &Zone, cluster: &ClusterSpec, node: &Node) -> bool {
     let Some(&Holding { departure: Departure::Refilled, freshness: Freshness::Until(refilled), .. }) = node.holding()
     else {
@@ -229,14 +236,15 @@ fn set_departure(draft: &mut Draft, node: &Node, departure: Departure) {
     draft.put(node);
 }
 
-/// Leaves a kept copy only its disk. The services of a cluster that is only allocated are not the zone's to stop.
+/// Frees all of a kept copy's resources but its disk. A node of a cluster that is only allocated keeps its resources,
+/// since the zone cannot stop its services.
 pub(crate) fn shrink(node: &mut Node) {
     if node.is_holder() && node.is_managed() {
         node.resources.amounts = Amounts { disk_gb: node.resources.amounts.disk_gb, ..Amounts::default() };
     }
 }
 
-/// Gives a kept copy its resources again. The error is what its host lacks for that.
+/// Gives a kept copy its resources again. The error holds the amounts that the host lacks.
 pub(crate) fn restore_size(zone: &Zone, node: &mut Node) -> Result<(), Amounts> {
     let Some(cluster) = node.cluster().filter(|_| node.reserves_only_disk()) else { return Ok(()) };
     let own = node.resources.amounts;
@@ -249,7 +257,8 @@ pub(crate) fn restore_size(zone: &Zone, node: &mut Node) -> Result<(), Amounts> 
     Ok(())
 }
 
-/// A zone that is brought back from a copy does not know what has become of the other copies since it released these.
+/// Withdraws all releases of redundant copies, since a restored zone does not know what has become of the other copies
+/// in the meantime.
 pub(crate) fn distrust_releases(draft: &mut Draft) {
     let released = draft.nodes().filter(|node| node.data().is_released_as_redundant());
     for cluster in Vec::from_iter(released.filter_map(|node| Some(node.allocation.as_ref()?.cluster.clone()))) {
@@ -257,14 +266,15 @@ pub(crate) fn distrust_releases(draft: &mut Draft) {
     }
 }
 
-/// What a zone that is brought back from a copy can still assume of a node's data. Anything may have happened since.
+/// Returns what a restored zone can still assume of a node's data, given that anything may have happened since the
+/// backup.
 pub(crate) fn distrust(holding: Holding) -> Holding {
     let has_maybe_run = matches!(holding.folder, Folder::Unreported | Folder::Unused);
     let folder = if has_maybe_run { Folder::Unnamed } else { holding.folder };
     Holding { folder, departure: Departure::Unproven, is_drained: false, given_up: None, ..holding }
 }
 
-/// A node that is reserved in a copy of the zone may have been activated since, and may then hold data.
+/// Makes a reserved node of a restored zone a holder, since the node may have been activated after the backup.
 pub(crate) fn distrust_reservation(node: &mut Node) {
     let is_reserved = node.state == types::State::Reserved && node.node_type == types::NodeType::Tenant;
     if let Some(allocation) = node.allocation.as_mut().filter(|it| is_reserved && it.cluster.holds_data()) {

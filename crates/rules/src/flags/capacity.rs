@@ -6,7 +6,7 @@ use serde::Deserialize;
 use types::{Architecture, ClusterType, DiskSpeed, Quantity, StorageType};
 use zone::{Amounts, Hardware, Resources};
 
-/// A cluster that there is always to be room for.
+/// A cluster for which the zone is always to have room.
 #[derive(Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct SpareCluster {
@@ -24,7 +24,8 @@ pub(crate) struct SpareCluster {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SharedHosts {
-    resources: Vec<SharedHost>,
+    #[serde(rename = "resources")]
+    pub(crate) sizes: Vec<SharedHost>,
     #[serde(rename = "min-count")]
     pub(crate) fewest: u16,
 }
@@ -60,7 +61,8 @@ impl Default for SpareCluster {
     }
 }
 
-/// Both kinds of entry state a size with the same keys. They cannot share a type, or an unknown key would pass.
+/// Implements `resources` for both kinds of entry, which state a size with the same keys. They cannot share a flattened
+/// type, or an unknown key would pass.
 macro_rules! sized {
     ($($type:ty),+) => {$(
         impl $type {
@@ -78,12 +80,8 @@ macro_rules! sized {
 sized!(SpareCluster, SharedHost);
 
 impl SharedHosts {
-    pub(crate) fn sizes(&self) -> &[SharedHost] {
-        &self.resources
-    }
-
     /// The sizes that a cluster of this type may use.
     pub(crate) fn sizes_for(&self, cluster_type: ClusterType) -> impl Iterator<Item = &SharedHost> {
-        self.resources.iter().filter(move |size| size.cluster_type.is_none_or(|only| only == cluster_type))
+        self.sizes.iter().filter(move |size| size.cluster_type.is_none_or(|only| only == cluster_type))
     }
 }

@@ -55,7 +55,7 @@ static INACTIVE_JOBS: Definition =
 static KEEP_STUCK_HOSTS: Definition = per_zone(
     "keep-provisioned-expired-hosts-max",
     Kind::Count,
-    "How many hosts that were stuck in provisioned are parked without being condemned. Default: 0",
+    "How many hosts that were stuck in provisioned are parked without being marked for deprovisioning. Default: 0",
 );
 static HOSTS_PER_HOUR: Definition = per_zone(
     "max-hosts-per-hour",
@@ -155,7 +155,7 @@ static IMAGE_TAG: Definition = Definition {
     kind: Kind::Tag,
 };
 
-/// By id.
+/// All flags, ordered by id.
 pub static DEFINITIONS: [&Definition; 19] = [
     &ADMIN_ARCHITECTURE,
     &AUTOSCALING,
@@ -208,11 +208,10 @@ pub fn check(id: &FlagId, data: &FlagData, is_job: IsJob) -> Result<(), FlagErro
     }
     let mut conditions = data.rules.iter().flat_map(|rule| &rule.conditions);
     let of_applications = [FlagDimension::Tenant, FlagDimension::Application, FlagDimension::Instance];
-    match !dimensions.contains(&FlagDimension::Instance) && conditions.any(|it| of_applications.contains(&it.dimension))
-    {
-        true => Err(FlagError::NotPerApplication(id.clone())),
-        false => Ok(()),
+    if !dimensions.contains(&FlagDimension::Instance) && conditions.any(|it| of_applications.contains(&it.dimension)) {
+        return Err(FlagError::NotPerApplication(id.clone()));
     }
+    Ok(())
 }
 
 /// Says whether a job has this name. Jobs read flags, so callers pass `Job::exists` in.
@@ -252,7 +251,7 @@ impl Kind {
 }
 
 impl Definition {
-    /// It may have been forced in, so a reader takes what it understands of it, and ignores the rest.
+    /// The flag's value. A value may have been forced in, so a reader takes what it understands and ignores the rest.
     fn value<'a>(&self, zone: &'a Zone, application: Option<&ApplicationId>) -> Option<&'a Value> {
         self.value_with(zone, application, |_| None)
     }
@@ -299,7 +298,7 @@ pub(crate) fn spare_clusters(zone: &Zone) -> Vec<SpareCluster> {
     SPARE_CLUSTERS.value(zone, None).and_then(|value| Vec::deserialize(value).ok()).unwrap_or_default()
 }
 
-/// A zone without a provider goes by none.
+/// The sizes of shared hosts. A zone without a provider ignores the flag.
 pub(crate) fn shared_hosts(zone: &Zone) -> SharedHosts {
     let value = SHARED_HOSTS.value(zone, None).filter(|_| zone.settings().is_dynamic());
     value.and_then(|value| SharedHosts::deserialize(value).ok()).unwrap_or_default()

@@ -1,4 +1,4 @@
-//! Adding the hosts of a table, and updating those that the zone knows. The same table twice changes nothing.
+//! Adding the hosts of a table, and updating those that the zone knows. Entering the same table twice changes nothing.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;

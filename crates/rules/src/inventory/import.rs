@@ -21,7 +21,7 @@ pub enum ImportError {
     Infrastructure { hostname: Hostname, owner: ApplicationId },
 }
 
-/// Takes nodes one at a time, in any order.
+/// Builds a zone from nodes that it takes one at a time, in any order.
 pub struct Importer {
     settings: Arc<Settings>,
     nodes: BTreeMap<Hostname, Arc<Node>>,
@@ -39,7 +39,7 @@ impl Importer {
         if let Some(allocation) = &mut node.allocation {
             let listed = &allocation.cluster;
             let cluster = match infrastructure::specification(&self.settings, node.node_type, listed.version.clone()) {
-                // Whatever the other zone called them, here they are in this zone's applications.
+                // Whatever the other zone called its infrastructure applications, their nodes join this zone's.
                 Some(own) => Arc::new(own),
                 None if listed.owner.belongs_to(&self.settings.infrastructure_tenant) => {
                     return Err(ImportError::Infrastructure { hostname, owner: listed.owner.clone() });
@@ -96,7 +96,8 @@ impl Importer {
     }
 }
 
-/// The list may be from the middle of an upgrade, but here the members of an infrastructure application move together.
+/// Sets a type's target version, and gives it to all members. The list may be from the middle of an upgrade, but in
+/// this zone the members of an infrastructure application move together.
 fn set_target(draft: &mut Draft, listed: &Zone, node_type: NodeType, version: &Version) {
     draft.control_mut().target_versions.insert(node_type, version.clone());
     let Some(cluster) = infrastructure::cluster_of(listed, node_type, version.clone()) else { return };
@@ -144,7 +145,8 @@ fn application_of(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<App
         NodeType::Proxy => {
             let cluster = first.cluster()?;
             let mut request = ClusterRequest::new(ClusterType::Container, Size::default().into());
-            (request.version, request.size.groups) = (cluster.version.clone(), Range::exactly(1));
+            request.version = cluster.version.clone();
+            request.size.groups = Range::exactly(1);
             document.clusters.insert(cluster.id.clone(), request.into());
         }
         _ => return None,
@@ -156,7 +158,7 @@ fn application_of(zone: &Zone, id: &ApplicationId, now: Timestamp) -> Option<App
     Some(Application { document: Some(Arc::new(document)), ..application })
 }
 
-/// The nodes that were taken from a cluster after the last one joined it.
+/// The nodes that were taken out of a cluster after its newest member joined.
 fn not_replaced<'a>(zone: &'a Zone, active: &[&'a Node]) -> Vec<&'a Node> {
     let at = |node: &Node, kind| node.history.last(kind).map(|event| event.at);
     let last_joined = active.iter().filter_map(|node| at(node, EventKind::Activated)).max();
@@ -169,11 +171,6 @@ fn not_replaced<'a>(zone: &'a Zone, active: &[&'a Node]) -> Vec<&'a Node> {
             _ => false,
         }
     };
-    let cluster = active.first().and_then(|node| node.cluster());
-    cluster
-        .into_iter()
-        .flat_map(|it| zone.nodes_of_cluster(&it.owner, &it.id))
-        .map(Arc::as_ref)
-        .filter(is_lost)
-        .collect()
+    let Some(cluster) = active.first().and_then(|node| node.cluster()) else { return Vec::new() };
+    zone.nodes_of_cluster(&cluster.owner, &cluster.id).map(Arc::as_ref).filter(is_lost).collect()
 }

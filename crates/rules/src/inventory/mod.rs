@@ -20,7 +20,7 @@ use crate::lifecycle::{AbsurdSize, NodeError};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{problem}")]
 pub struct EntryError {
-    /// From 0.
+    /// The entry's position in the list, counted from 0.
     pub position: usize,
     pub problem: Box<EntryProblem>,
 }

@@ -24,29 +24,31 @@ pub struct RunningNode {
     pub cluster: ClusterId,
     pub cluster_type: ClusterType,
     pub host: Hostname,
-    /// Zeros get the zone's defaults.
+    /// The node's resources. An amount of zero gets the zone's default.
     pub amounts: Amounts,
     pub group: u32,
-    /// The lowest that is free, unless given.
+    /// The node's index, which by default is the lowest free one.
     pub index: Option<u32>,
-    /// From the host's pool, unless given.
+    /// The node's hostname, which by default comes from the host's pool.
     pub hostname: Option<Hostname>,
     pub addresses: Option<Vec<IpAddr>>,
     pub version: Version,
 }
 
-/// Records the nodes as active, and gives their applications documents that ask for just these nodes. A node that is
-/// on record already is left alone, so the same table twice changes nothing.
+/// Records the nodes as active, and gives their applications documents that ask for just these nodes. A node that is on
+/// record already is left alone, so adopting the same table twice changes nothing.
 pub fn adopt(draft: &mut Draft, nodes: &[RunningNode], agent: Agent) -> Result<(), EntryError> {
     check_spellings(draft, nodes)?;
     let mut entries: Vec<_> = nodes.iter().enumerate().collect();
     // Stated indices go first, so that none of them is given away.
     entries.sort_by_key(|(_, node)| node.index.is_none());
-    let (mut listed, mut grown) = (BTreeSet::new(), BTreeMap::new());
+    let mut listed = BTreeSet::new();
+    let mut grown = BTreeMap::new();
     let mut indices = BTreeMap::new();
     for (position, node) in entries {
         if !listed.insert((&node.application, &node.cluster, &node.host)) {
-            return Err(node.shared_host().at(position));
+            let RunningNode { host, application, cluster, .. } = node.clone();
+            return Err(EntryProblem::SharedHost { host, application, cluster }.at(position));
         }
         let next_index = indices.entry((&node.application, &node.cluster)).or_insert_with(|| node.first_index(draft));
         if node.adopt(draft, agent, next_index).map_err(|problem| problem.at(position))? {
@@ -85,35 +87,37 @@ fn check_spellings(zone: &Zone, nodes: &[RunningNode]) -> Result<(), EntryError>
 }
 
 impl RunningNode {
-    /// Where the search for a free index begins. There is none for a cluster that the zone has placed nodes of: a table
-    /// from before that would put back nodes that have since moved.
+    /// The index at which the search for a free index begins. A cluster in which the zone has placed nodes has none,
+    /// since an older table would put back nodes that have since moved.
     fn first_index(&self, zone: &Zone) -> Option<u32> {
         let mut nodes = zone.nodes_of_cluster(&self.application, &self.cluster);
         nodes.all(|node| node.history.last(EventKind::Reserved).is_none()).then_some(0)
     }
 
-    /// Whether the node was new.
+    /// Records the node, and returns whether it was new.
     fn adopt(&self, draft: &mut Draft, agent: Agent, next_index: &mut Option<u32>) -> Result<bool, EntryProblem> {
         if self.application.belongs_to(&draft.settings().infrastructure_tenant) {
             return Err(EntryProblem::Infrastructure(self.application.clone()));
         }
         let offer = draft.offer(&self.host).ok_or_else(|| EntryProblem::NoSuchHost(self.host.clone()))?;
-        let (host, application, cluster) = (offer.host.clone(), self.application.clone(), self.cluster.clone());
+        let host = offer.host.clone();
+        let Self { application, cluster, .. } = self.clone();
         let is_ours =
             |node: &Arc<Node>| node.cluster().is_some_and(|it| (&it.owner, &it.id) == (&application, &cluster));
         if draft.children_of(&self.host).iter().any(is_ours) {
             return Ok(false);
         }
         let Some(next_index) = next_index else { return Err(EntryProblem::Outdated { application, cluster }) };
-        match &offer.tenancy {
-            _ if !host.is_active() => return Err(EntryProblem::HostNotActive(host)),
-            Tenancy::Application(owner) if *owner != application => {
-                return Err(EntryProblem::HostKept(self.host.clone()));
-            }
-            Tenancy::Tenant(tenant) if !application.belongs_to(tenant) => {
-                return Err(EntryProblem::HostKept(self.host.clone()));
-            }
-            _ => {}
+        if !host.is_active() {
+            return Err(EntryProblem::HostNotActive(host));
+        }
+        let is_kept_for_other = match &offer.tenancy {
+            Tenancy::Application(owner) => *owner != application,
+            Tenancy::Tenant(tenant) => !application.belongs_to(tenant),
+            _ => false,
+        };
+        if is_kept_for_other {
+            return Err(EntryProblem::HostKept(self.host.clone()));
         }
         let cluster = self.specification(draft, &host)?;
         let Slot { hostname, addresses } = self.slot(draft, &host)?;
@@ -139,12 +143,7 @@ impl RunningNode {
         EntryProblem::check_room(draft, &host).map(|()| true)
     }
 
-    fn shared_host(&self) -> EntryProblem {
-        let (host, application, cluster) = (self.host.clone(), self.application.clone(), self.cluster.clone());
-        EntryProblem::SharedHost { host, application, cluster }
-    }
-
-    /// The cluster as its other nodes have it, which this one must agree with.
+    /// The cluster as its other nodes have it, with which this node must agree.
     fn specification(&self, zone: &Zone, host: &Node) -> Result<Arc<ClusterSpec>, EntryProblem> {
         let defaults = zone.settings().defaults.of(&self.cluster, self.cluster_type, false, Default::default());
         let amounts = self.amounts.or(defaults);
@@ -157,7 +156,7 @@ impl RunningNode {
                 cluster => Ok(cluster.clone()),
             };
         }
-        // Nothing is known of what was wanted, so any hardware that it is found on will do.
+        // Nothing is known of what was wanted, so any hardware on which the node is found will do.
         let mut hardware = Hardware { disk_speed: DiskSpeed::Any, ..Hardware::default() };
         if self.cluster_type == ClusterType::Admin && zone.settings().defaults.admin_architecture != Architecture::Any {
             // For an admin cluster, `any` would mean the zone's choice.
@@ -176,7 +175,7 @@ impl RunningNode {
         }))
     }
 
-    /// The name and addresses that are stated, with the pool's slot that goes with them filling in the rest.
+    /// The stated name and addresses. Whatever is not stated comes from the matching slot of the host's pool.
     fn slot(&self, zone: &Zone, host: &Node) -> Result<Slot, EntryProblem> {
         let goes_with = |slot: &Slot| {
             Some(&slot.hostname) == self.hostname.as_ref()
@@ -200,7 +199,8 @@ impl RunningNode {
     }
 }
 
-/// Where hosts are not shared, a deployment retires any node whose host is not marked for its application.
+/// Marks a host for the one application on it. Where hosts are not shared, a deployment retires any node whose host is
+/// not marked for its application.
 fn claim_if_unshared(draft: &mut Draft, host: &Hostname) {
     let children = draft.children_of(host);
     let is_sole_owner = |first: &&Arc<Node>| children.iter().all(|child| child.owner() == first.owner());
@@ -209,28 +209,27 @@ fn claim_if_unshared(draft: &mut Draft, host: &Hostname) {
     }
 }
 
-/// Makes an application's document ask for the nodes that one of its clusters now has. All else in it stays.
+/// Makes an application's document ask for the nodes that one of its clusters now has. The rest of the document stays.
 fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Result<(), EntryProblem> {
     let serving: Vec<&Node> =
         draft.nodes_of_cluster(id, cluster).map(Arc::as_ref).filter(|it| it.is_serving()).collect();
-    let (Some(derived), Some(size)) = (request_of(draft.settings(), &serving, &[]), Size::of(serving.iter().copied()))
-    else {
-        return Ok(());
-    };
+    let Some(derived) = request_of(draft.settings(), &serving, &[]) else { return Ok(()) };
+    let Some(size) = Size::of(serving.iter().copied()) else { return Ok(()) };
     let mut groups = BTreeMap::<u32, u32>::new();
     serving.iter().filter_map(|node| node.allocation.as_ref()).for_each(|it| *groups.entry(it.group).or_default() += 1);
     if groups.iter().any(|(&group, &nodes)| group >= size.groups || nodes * size.groups != size.nodes) {
         return Err(EntryProblem::Groups { application: id.clone(), cluster: cluster.clone() });
     }
     let mut application = draft.application_or_new(id);
-    // It is made anew from its own document, which knows nothing of these nodes.
+    // A pending deployment is made anew from its own document, which knows nothing of these nodes.
     if application.pending.is_some() {
         return Err(EntryProblem::Waiting(id.clone()));
     }
     let mut document = application.document.take().map(Arc::unwrap_or_clone).unwrap_or_default();
     let request = document.clusters.entry(cluster.clone()).or_insert_with(|| derived.clone().into());
     if !request.size.nodes.contains(size.nodes) || !request.size.groups.contains(size.groups) {
-        (request.size.nodes, request.size.groups) = (derived.size.nodes, derived.size.groups);
+        request.size.nodes = derived.size.nodes;
+        request.size.groups = derived.size.groups;
     }
     let request = request.clone();
     check_cluster(draft, &document, &request).map_err(|problem| EntryProblem::Undeployable {
@@ -239,8 +238,9 @@ fn document(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId) -> Resul
         problem,
     })?;
     application.clusters.entry(cluster.clone()).or_default().record_size(size, draft.now());
-    // What was prepared knows nothing of these nodes, and would drop them.
-    (application.document, application.prepared) = (Some(Arc::new(document)), None);
+    application.document = Some(Arc::new(document));
+    // A prepared deployment knows nothing of these nodes, and would drop them.
+    application.prepared = None;
     draft.put_application(application);
     Ok(())
 }

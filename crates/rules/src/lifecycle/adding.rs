@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use types::{Agent, EventKind, FlavorName, NodeType, State, listed, nearest};
 use zone::{Draft, Node, Resources, Settings};
 
-use super::{NodeError, find, save};
+use super::{NodeError, check_size, find, save};
 
 /// Adds nodes as `provisioned`, in the zone's account.
 pub fn add(draft: &mut Draft, nodes: Vec<Node>, agent: Agent) -> Result<(), NodeError> {
@@ -19,24 +19,25 @@ pub fn add(draft: &mut Draft, nodes: Vec<Node>, agent: Agent) -> Result<(), Node
             Some(other) => return Err(NodeError::Exists { hostname: node.hostname, state: other.state }),
             None => {}
         }
-        check_size(&node)?;
+        check_host_size(&node)?;
         node.state = State::Provisioned;
         node.account = draft.settings().cloud.account.clone();
         node.history.record(EventKind::Provisioned, agent, draft.now());
         save(draft, node)?;
     }
-    // Only now, since a child may be listed before the host whose address it shares.
+    // Addresses are checked last, since a child may be listed before the host whose address it shares.
     added.iter().try_for_each(|hostname| Ok(draft.check_new_addresses(&*find(draft, hostname)?)?))
 }
 
 /// Refuses a tenant host of a size that no machine has.
-pub(super) fn check_size(node: &Node) -> Result<(), NodeError> {
-    let outcome =
-        if node.node_type == NodeType::Host { crate::lifecycle::size::check_size(&node.resources) } else { Ok(()) };
-    outcome.map_err(|size| NodeError::AbsurdSize(node.hostname.clone(), size))
+pub(super) fn check_host_size(node: &Node) -> Result<(), NodeError> {
+    if node.node_type != NodeType::Host {
+        return Ok(());
+    }
+    check_size(&node.resources).map_err(|size| NodeError::AbsurdSize(node.hostname.clone(), size))
 }
 
-/// A host that comes back is the same machine, with the same faults.
+/// Carries a deprovisioned host's record over, since a host that comes back is the same machine with the same faults.
 fn inherit(node: &mut Node, past: &Node) {
     node.history = past.history.clone();
     node.provenance = past.provenance;

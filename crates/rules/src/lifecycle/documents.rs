@@ -49,7 +49,7 @@ fn advance(draft: &mut Draft, node: &Node, stage: Option<Dropping>, report_key: 
     draft.put(node);
 }
 
-/// A node without its order to drop its data, unless its whole cluster has dropped already.
+/// Withdraws a node's order to drop its data, unless its whole cluster has dropped its data already.
 pub(crate) fn without_dropping(mut node: Node) -> Node {
     if matches!(node.status.dropping, Some(Dropping::Asked | Dropping::Dropped)) {
         node.status.dropping = None;

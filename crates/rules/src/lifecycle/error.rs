@@ -10,7 +10,7 @@ use crate::data::guard::Kept;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum NodeError {
     #[error("{0}: {1}")]
-    AbsurdSize(Hostname, crate::lifecycle::size::AbsurdSize),
+    AbsurdSize(Hostname, super::size::AbsurdSize),
     #[error("No node with hostname '{0}'")]
     NotFound(Hostname),
     #[error("No content nodes found for {0}")]

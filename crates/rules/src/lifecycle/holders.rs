@@ -1,4 +1,4 @@
-//! What operators and owners say of a node's data.
+//! What operators and owners declare about a node's data.
 
 use types::{Agent, Hostname, State};
 use zone::Draft;
@@ -28,7 +28,7 @@ pub fn mark_drained(draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeEr
     Ok(())
 }
 
-/// Has a kept copy wiped now. For a host, it gives up the data there of nodes that are not on record.
+/// Has a kept copy wiped now. Given a host, this gives up the host's data of nodes that are not on record.
 pub fn discard(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), NodeError> {
     let mut node = lifecycle::edit(draft, hostname)?;
     let refuse = |remedy| Err(NodeError::wrong_state("discard the data of", &node, remedy));

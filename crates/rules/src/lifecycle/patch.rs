@@ -33,7 +33,7 @@ pub struct Patch {
     pub storage_type: Option<StorageType>,
     pub required_disk_speed: Option<DiskSpeed>,
 
-    /// On a host, this and the next are set on its children too.
+    /// On a host, `want_to_retire` and `want_to_deprovision` are set on the children too.
     pub want_to_retire: Option<bool>,
     pub want_to_deprovision: Option<bool>,
     pub want_to_rebuild: Option<bool>,
@@ -49,7 +49,7 @@ pub struct Patch {
     pub labels: Option<Labels>,
     pub reserved_to: Option<Option<Tenant>>,
     pub exclusive_to: Option<Option<ApplicationId>>,
-    /// Sets or clears `exclusive_to` as well.
+    /// Setting or clearing `provisioned_for` does the same to `exclusive_to`.
     pub provisioned_for: Option<Option<ApplicationId>>,
     pub exclusive_to_cluster_type: Option<Option<ClusterType>>,
     pub time_to_live: Option<Option<Duration>>,
@@ -64,18 +64,20 @@ pub struct Patch {
     pub firmware_checked_at: Option<Timestamp>,
     pub trust_store: Option<Vec<TrustedCertificate>>,
     pub wireguard_key: Option<String>,
-    /// Merged by id.
+    /// The changes to the node's reports, which are merged by id.
     pub reports: Option<Option<ReportChanges>>,
-    /// It is from the host itself, which could otherwise withdraw an operator's wish by filing a report and deleting it.
+    /// The patch comes from the host itself, which could otherwise withdraw an operator's request by filing a report
+    /// and deleting it.
     pub is_untrusted: bool,
 }
 
-/// New reports by id, with `None` for one that is to go.
+/// New reports by id. `None` deletes the report with that id.
 type ReportChanges = BTreeMap<String, Option<Map<String, Value>>>;
 
 /// Applies a patch to a node in any state.
 pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<(), NodeError> {
-    let (mut node, now) = (edit(draft, hostname)?, draft.now());
+    let mut node = edit(draft, hostname)?;
+    let now = draft.now();
     if patch.flavor.is_some() || patch.failure_domain.is_some() {
         check_not_on_order(&node)?;
     }
@@ -94,7 +96,7 @@ pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<()
     patch.report_progress(&mut node, now)?;
     patch.report_status(&mut node, now)?;
     let flags = match patch.want_to_retire {
-        Some(true) => super::wishes::before_retiring(node.retirement, draft.settings().is_dynamic()),
+        Some(true) => super::requests::before_retiring(node.retirement, draft.settings().is_dynamic()),
         _ => node.retirement,
     };
     node.set_retirement(patch.retirement(flags), Agent::Operator, now);
@@ -136,19 +138,22 @@ fn allocation_of<'a>(node: &'a mut Node, field: &'static str) -> Result<&'a mut 
 
 impl Patch {
     fn resize(&self, node: &mut Node, settings: &Settings, now: Timestamp) -> Result<(), NodeError> {
-        let before = (node.flavor.clone(), node.resources.clone());
+        let flavor_before = node.flavor.clone();
+        let resources_before = node.resources.clone();
         if let Some(flavor) = &self.flavor {
-            (node.flavor, node.resources) = (Some(flavor.clone()), flavor_resources(settings, flavor)?);
+            node.resources = flavor_resources(settings, flavor)?;
+            node.flavor = Some(flavor.clone());
         }
-        let (flavor, resources) = (node.flavor.as_ref(), &mut node.resources);
+        let flavor = node.flavor.as_ref();
+        let resources = &mut node.resources;
         set(&mut resources.amounts.disk_gb, &self.disk_gb);
         set_unless_fixed(&mut resources.amounts.vcpu, self.vcpu, flavor, "vcpu")?;
         set_unless_fixed(&mut resources.amounts.memory_gb, self.memory_gb, flavor, "memory")?;
         set_unless_fixed(&mut resources.amounts.bandwidth_gbps, self.bandwidth_gbps, flavor, "bandwidth")?;
         set_unless_fixed(&mut resources.hardware.disk_speed, self.disk_speed, flavor, "disk speed")?;
         set_unless_fixed(&mut resources.hardware.storage_type, self.storage_type, flavor, "storage type")?;
-        if (&node.flavor, &node.resources) != (&before.0, &before.1) {
-            super::adding::check_size(node)?;
+        if node.flavor != flavor_before || node.resources != resources_before {
+            super::adding::check_host_size(node)?;
             node.history.record(EventKind::Resized, Agent::Operator, now);
         }
         if let Some(speed) = self.required_disk_speed {
@@ -179,7 +184,8 @@ impl Patch {
         }
     }
 
-    /// Notes that a reboot or restart is done. The same reboot can be reported again, for one that nobody asked for.
+    /// Notes that a reboot or restart is done. A reboot generation can be reported again, after a reboot that nobody
+    /// asked for.
     fn report_progress(&self, node: &mut Node, now: Timestamp) -> Result<(), NodeError> {
         if let Some(generation) = self.reboot_generation {
             if generation < node.reboot.current {
@@ -223,7 +229,7 @@ impl Patch {
         Ok(())
     }
 
-    /// The flags that reach the children, applied to `flags`.
+    /// Applies to `flags` the part of the patch that also reaches a host's children.
     fn family_retirement(&self, flags: Retirement) -> Retirement {
         Retirement {
             retire: self.want_to_retire.unwrap_or(flags.retire),
@@ -251,12 +257,14 @@ impl Patch {
         })
     }
 
-    /// A hard failure condemns a node, and the end of the last one pardons it. Neither happens to a parked node, whose
-    /// removal may be under way, and a failed node is left for an operator to judge.
+    /// Merges the reports. A node's first hard failure marks it for deprovisioning, and the end of its last one
+    /// withdraws that mark. Neither happens to a parked node, whose removal may be under way, and a failed node is left
+    /// for an operator to judge.
     fn merge_reports(&self, node: &mut Node, now: Timestamp) {
         let Some(changes) = &self.reports else { return };
-        let is_condemned = |node: &Node| node.status.reports.values().any(|it| it.severity() == Some(Severity::Hard));
-        let was_condemned = is_condemned(node);
+        let has_hard_failure =
+            |node: &Node| node.status.reports.values().any(|it| it.severity() == Some(Severity::Hard));
+        let had_hard_failure = has_hard_failure(node);
         if changes.is_none() {
             node.status.reports.clear();
         }
@@ -267,7 +275,7 @@ impl Patch {
             };
         }
         node.status.dropping = zone::Dropping::from_reports(&node.status.reports);
-        let flags = match (was_condemned, is_condemned(node), node.state) {
+        let flags = match (had_hard_failure, has_hard_failure(node), node.state) {
             (_, _, State::Parked) | (_, true, State::Failed) => return,
             (false, true, _) => Retirement { retire: true, deprovision: true, rebuild: false, ..node.retirement },
             (true, false, _) if !self.is_untrusted => {

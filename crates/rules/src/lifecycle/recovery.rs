@@ -1,6 +1,7 @@
 //! Taking a kept copy back into its cluster.
 //!
-//! The node that replaced it goes inactive with its own data kept, so recovering deletes nothing and can be undone.
+//! The node that replaced the copy goes inactive with its own data kept, so recovering deletes nothing and can be
+//! undone.
 
 use std::sync::Arc;
 
@@ -12,8 +13,8 @@ use crate::health::has_majority;
 use crate::lifecycle;
 use crate::transitions::release;
 
-/// Takes back a holder, a folder that is not on record, or a host with the holders on it. It gives the applications
-/// that have changed.
+/// Takes back a holder, a folder that is not on record, or a host with the holders on it. Returns the applications that
+/// have changed.
 pub fn recover(draft: &mut Draft, name: &Hostname) -> Result<Vec<ApplicationId>, NodeError> {
     if let Some((host, stray)) = find_stray(draft, name) {
         let hostname = record_stray(draft, &host, &stray)?;
@@ -33,8 +34,8 @@ pub fn recover(draft: &mut Draft, name: &Hostname) -> Result<Vec<ApplicationId>,
     kept.iter().map(|hostname| take_back(draft, hostname)).chain(pardoned.into_iter().map(Ok)).collect()
 }
 
-/// Withdraws the marks, and the consent, of nodes that are to fail and have not been replaced yet. It gives their
-/// applications.
+/// Withdraws the marks, and the consent to lose data, of nodes that are to fail and have not been replaced yet. Returns
+/// their applications.
 fn withdraw_failing(draft: &mut Draft, named: &Node) -> Vec<ApplicationId> {
     let family = draft.children_of(&named.hostname).iter().map(Arc::as_ref).chain([named]);
     let is_marked = |node: &&Node| node.node_type == NodeType::Tenant && node.is_active() && node.want_to_fail;
@@ -54,7 +55,7 @@ fn withdraw_failing(draft: &mut Draft, named: &Node) -> Vec<ApplicationId> {
     marked.into_iter().filter_map(pardon).collect()
 }
 
-/// A folder is named by its node's id, or by its hostname unless a node on record has that.
+/// Finds a folder that is not on record by its node's id, or by its hostname unless a node on record has that hostname.
 fn find_stray(zone: &Zone, name: &Hostname) -> Option<(Hostname, StrayFolder)> {
     let mut unrecorded = crate::data::stray_folders(zone);
     let is_meant = |stray: &StrayFolder| {
@@ -67,7 +68,8 @@ fn find_stray(zone: &Zone, name: &Hostname) -> Option<(Hostname, StrayFolder)> {
 /// Puts a folder on record as an inactive node, under its old name and address if those are free.
 fn record_stray(draft: &mut Draft, host: &Hostname, stray: &StrayFolder) -> Result<Hostname, NodeError> {
     let refuse = |problem: &str| NodeError::CannotRecover { node: stray.hostname.clone(), problem: problem.into() };
-    let (member, host) = (&stray.member, lifecycle::edit(draft, host)?);
+    let member = &stray.member;
+    let host = lifecycle::edit(draft, host)?;
     let peer = draft.nodes_of_cluster(&member.application, &member.cluster).max_by_key(|peer| peer.is_serving());
     let cluster = peer.and_then(|peer| peer.allocation.as_ref()).map(|allocation| allocation.cluster.clone());
     let cluster = cluster.ok_or_else(|| {
@@ -93,7 +95,7 @@ fn record_stray(draft: &mut Draft, host: &Hostname, stray: &StrayFolder) -> Resu
     lifecycle::save(draft, node).map(|()| slot.hostname)
 }
 
-/// An operator who brings a host back has withdrawn whatever was to become of it.
+/// Reactivates a host. An operator who brings a host back has thereby withdrawn its retirement and its mark to fail.
 fn put_in_service(draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeError> {
     let mut host = lifecycle::edit(draft, hostname)?;
     if host.is_active() && !host.want_to_fail {
@@ -104,7 +106,8 @@ fn put_in_service(draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeErro
         return Err(NodeError::wrong_state("recover", &host, "it has no place to go back to; ready it instead"));
     }
     let was_active = host.is_active();
-    (host.retirement, host.want_to_fail) = (Retirement::NONE, false);
+    host.retirement = Retirement::NONE;
+    host.want_to_fail = false;
     draft.put(host);
     if was_active { Ok(()) } else { lifecycle::reactivate(draft, hostname, Agent::Operator) }
 }
@@ -160,7 +163,7 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
         put_in_service(draft, host)?;
     }
     let mut node = lifecycle::edit(draft, hostname)?;
-    // A host that is active stays retired, and would wait for ever for a node that does not share its wish.
+    // An active host stays retired, and would wait for ever for a child that is not to be retired too.
     node.retirement = draft.host_of(&node).map_or(Retirement::NONE, |host| host.retirement);
     node.allocation.iter_mut().for_each(|allocation| allocation.retired = None);
     draft.put(node);
@@ -172,8 +175,9 @@ fn group_of(node: &Node) -> Option<u32> {
     node.allocation.as_ref().map(|allocation| allocation.group)
 }
 
-/// The node that has taken a holder's place: one that has lost its own data, or else the first to join after it left.
-/// Nothing shows whose place a folder that was not on record had, so that takes only the place of a node that is down.
+/// Finds the node that has taken a holder's place: a node that has lost its own data, or else the first to join after
+/// the holder left. Nothing shows whose place an unrecorded folder had, so such a folder only displaces a node that is
+/// down.
 fn replacement(serving: &[Arc<Node>], holder: &Node) -> Option<Arc<Node>> {
     let is_stray = !holder.provenance.has_been_active && holder.state == State::Inactive;
     let join_order = |node: &Node| node.allocation.as_ref().map_or(0, |allocation| allocation.join_order);

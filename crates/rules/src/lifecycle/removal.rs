@@ -13,7 +13,7 @@ use crate::state_change::enter;
 pub enum Removed {
     /// A child is deleted; or a host is deprovisioned, and its children are deleted.
     Nodes(Vec<Hostname>),
-    /// The memory of a host is erased.
+    /// The record of a deprovisioned host is erased.
     Forgotten,
 }
 
@@ -48,12 +48,16 @@ pub(crate) fn delete(draft: &mut Draft, node: &Node) -> Result<(), NodeError> {
     Ok(())
 }
 
-/// Leaves only the memory of a host that has no children.
+/// Marks a host that has no children as deprovisioned, which leaves only a record of it.
 pub(crate) fn deprovision(draft: &mut Draft, mut host: Node) {
     host.addresses.clear();
-    (host.site.pool, host.site.intent, host.site.agent_token) = (Pool::default(), None, None);
-    (host.site.agent_instance, host.site.has_stray_folders, host.site.freed_names) = (None, false, Vec::new());
-    // Its name may be given to another machine.
+    host.site.pool = Pool::default();
+    host.site.intent = None;
+    host.site.agent_token = None;
+    host.site.agent_instance = None;
+    host.site.has_stray_folders = false;
+    host.site.freed_names = Vec::new();
+    // The host's tokens are revoked, since its name may be given to another machine.
     let is_its = |token: &Token| matches!(&token.role, Role::Host(name) if *name == host.hostname);
     if draft.control().tokens.values().any(is_its) {
         draft.control_mut().tokens.retain(|_, token| !is_its(token));

@@ -12,20 +12,20 @@ pub struct AbsurdSize {
     most: Quantity,
 }
 
-/// Several times what the machines with most memory have for each vcpu.
+/// This limit is several times what the machines with the most memory have for each vcpu.
 const MOST_MEMORY_GB_PER_VCPU: Quantity = Quantity::whole(256);
 
-/// Each upper bound is above the largest machine that is sold. Memory's is also below 65,536, a common size in MB.
+/// Refuses a size that no machine has. Each upper bound is above the largest machine that is sold. The bound on memory
+/// is also below 65,536, a common size in MB.
 pub fn check_size(Resources { amounts, hardware }: &Resources) -> Result<(), AbsurdSize> {
-    let (whole, hundredths) = (Quantity::whole, Quantity::hundredths);
-    let most_memory = amounts.vcpu.times(MOST_MEMORY_GB_PER_VCPU).clamp(whole(1000), whole(50_000));
+    let most_memory = amounts.vcpu.times(MOST_MEMORY_GB_PER_VCPU).clamp(Quantity::whole(1000), Quantity::whole(50_000));
     let bounds = [
-        ("vcpu", amounts.vcpu, hundredths(10), whole(10_000)),
-        ("memory_gb", amounts.memory_gb, hundredths(40), most_memory),
-        ("disk_gb", amounts.disk_gb, whole(1), whole(1_000_000)),
-        ("bandwidth_gbps", amounts.bandwidth_gbps, Quantity::ZERO, whole(9000)),
-        ("gpu_count", amounts.gpus, Quantity::ZERO, whole(1000)),
-        ("gpu_memory_gb", hardware.gpu_memory_gb, Quantity::ZERO, whole(2000)),
+        ("vcpu", amounts.vcpu, Quantity::hundredths(10), Quantity::whole(10_000)),
+        ("memory_gb", amounts.memory_gb, Quantity::hundredths(40), most_memory),
+        ("disk_gb", amounts.disk_gb, Quantity::whole(1), Quantity::whole(1_000_000)),
+        ("bandwidth_gbps", amounts.bandwidth_gbps, Quantity::ZERO, Quantity::whole(9000)),
+        ("gpu_count", amounts.gpus, Quantity::ZERO, Quantity::whole(1000)),
+        ("gpu_memory_gb", hardware.gpu_memory_gb, Quantity::ZERO, Quantity::whole(2000)),
     ];
     match bounds.into_iter().find(|&(_, given, least, most)| !(least..=most).contains(&given)) {
         Some((key, given, least, most)) => Err(AbsurdSize { key, given, least, most }),

@@ -13,8 +13,8 @@ use crate::state_change::enter;
 use crate::transitions::{give_up, take_out, wipe};
 use crate::{data, infrastructure};
 
-/// Says that a node is clean. A tenant node is then deleted, which frees its room and address. Any other joins its
-/// infrastructure application at once, unless it is to be destroyed or rebuilt, in which case it is parked.
+/// Records that a node is clean. A tenant node is then deleted, which frees its room and address. Any other node joins
+/// its infrastructure application at once, unless the node is to be destroyed or rebuilt, in which case it is parked.
 pub fn ready(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<(), NodeError> {
     let mut node = edit(draft, hostname)?;
     match (node.node_type, node.state) {
@@ -26,13 +26,10 @@ pub fn ready(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str)
     }
     let machine = draft.host_of(&node).map_or(&node, Arc::as_ref);
     if let Some((id, report)) = machine.failure_report() {
-        let (id, description) = (abridged(id), abridged(report.description().unwrap_or("no description")));
-        return Err(NodeError::FailureReport {
-            node: hostname.clone(),
-            host: machine.hostname.clone(),
-            id,
-            description,
-        });
+        let id = abridged(id);
+        let description = abridged(report.description().unwrap_or("no description"));
+        let host = machine.hostname.clone();
+        return Err(NodeError::FailureReport { node: hostname.clone(), host, id, description });
     }
     let back_from_rebuild = node.state == State::Provisioned && node.history.last(EventKind::Deprovisioned).is_some();
     if node.retirement.deprovision || (node.retirement.rebuild && !back_from_rebuild) {
@@ -62,7 +59,7 @@ pub fn ready(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str)
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Failing {
     pub failed: Vec<Hostname>,
-    /// These stay active until a deployment has replaced them.
+    /// The nodes that stay active until a deployment has replaced them.
     pub marked: Vec<Hostname>,
 }
 
@@ -101,23 +98,24 @@ pub(crate) fn mark_to_fail(node: &mut Node, agent: Agent, now: Timestamp, reason
     }
 }
 
-/// Sets a node and its children aside, and gives their names.
+/// Parks a node and its children, and returns their names.
 pub fn park(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<Vec<Hostname>, NodeError> {
     let family = living_family(draft, hostname, "park")?;
     Ok(family.into_iter().map(|node| park_one(draft, node, agent, reason)).collect())
 }
 
-/// An operator who parks a node has taken charge of it, which cancels whatever was to become of it.
+/// Parks one node. An operator who parks a node has taken charge of it, which cancels its retirement.
 pub(crate) fn park_one(draft: &mut Draft, mut node: Node, agent: Agent, reason: &str) -> Hostname {
     if agent == Agent::Operator {
-        (node.retirement, node.prefer_to_retire) = (Retirement::NONE, false);
+        node.retirement = Retirement::NONE;
+        node.prefer_to_retire = false;
     }
     let hostname = node.hostname.clone();
     take_out(draft, node, State::Parked, agent, reason);
     hostname
 }
 
-/// Sends a node that is out of use to be wiped, with its children, and gives the names of those that moved.
+/// Sends a node that is out of use to be wiped, with its children, and returns the names of the nodes that moved.
 pub fn dirty(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<Vec<Hostname>, NodeError> {
     let mut moved = Vec::new();
     for node in living_family(draft, hostname, "wipe")?.into_iter().filter(|node| node.state != State::Dirty) {
@@ -193,7 +191,7 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
         return Err(NodeError::IndexTaken { node: hostname.clone(), holder: holder.clone() });
     }
     let is_fellow = |other: &Arc<Node>| {
-        other.is_serving() && other.cluster().is_some_and(|it| (&it.owner, &it.id) == (&cluster.owner, &cluster.id))
+        other.is_serving() && other.cluster().is_some_and(|it| it.owner == cluster.owner && it.id == cluster.id)
     };
     let has_company = node.parent.iter().flat_map(|host| draft.children_of(host)).any(is_fellow);
     if draft.settings().strict_spread && !node.is_retired() && has_company {
@@ -212,7 +210,7 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
     Ok(())
 }
 
-/// Sends a host away for repair and deletes its children. It gives the names of them all.
+/// Sends a host away for repair and deletes its children. Returns the names of the children and the host.
 pub fn breakfix(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<Vec<Hostname>, NodeError> {
     let mut host = edit(draft, hostname)?;
     if host.node_type != NodeType::Host {
@@ -228,7 +226,7 @@ pub fn breakfix(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<
     Ok(touched)
 }
 
-/// Copies of a node's children and then of the node, which must not be a mere memory.
+/// Returns copies of a node's children and then of the node, which must not be deprovisioned.
 fn living_family(zone: &Zone, hostname: &Hostname, verb: &'static str) -> Result<Vec<Node>, NodeError> {
     let node = edit(zone, hostname)?;
     if node.state == State::Deprovisioned {

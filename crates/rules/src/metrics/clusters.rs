@@ -11,13 +11,13 @@ use crate::autoscaling::words_for;
 
 struct Cluster<'a> {
     spec: &'a ClusterSpec,
-    /// In any state.
+    /// The cluster's nodes in any state.
     nodes: &'a [&'a Node],
     decision: Option<&'a Decision>,
 }
 
 pub(super) fn report(zone: &Zone, report: &mut Report) {
-    // An application that is removed has nodes until they are wiped, so it is the nodes that are walked.
+    // The nodes are walked, and not the applications, since a removed application has nodes until they are wiped.
     let mut owned = BTreeMap::<&ApplicationId, Vec<&Node>>::new();
     for owner in zone.nodes().filter(|node| node.node_type == NodeType::Tenant).filter_map(|node| node.owner()) {
         owned.entry(owner).or_insert_with(|| zone.nodes_of(owner).map(Arc::as_ref).collect());
@@ -43,68 +43,60 @@ fn members(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
     let count =
         |cluster: &Cluster, test: fn(&Node) -> bool| cluster.nodes.iter().filter(|node| test(node)).count() as f64;
     let non_active = |cluster: &Cluster| count(cluster, |node| !node.is_active());
-    report.each("nodes_active", "A cluster's active nodes", clusters, |it| Some(count(it, Node::is_active)));
-    report.each("nodes_non_active", "Its nodes in other states", clusters, |it| Some(non_active(it)));
-    report.each("nodes_non_active_fraction", "The same, as a share of all its nodes", clusters, |it| {
+    let mut each = |name: &str, help, value: &dyn Fn(&Cluster) -> Option<f64>| report.each(name, help, clusters, value);
+    each("nodes_active", "A cluster's active nodes", &|it| Some(count(it, Node::is_active)));
+    each("nodes_non_active", "A cluster's nodes that are not active", &|it| Some(non_active(it)));
+    each("nodes_non_active_fraction", "The share of a cluster's nodes that are not active", &|it| {
         Some(ratio(non_active(it), it.nodes.len() as f64))
     });
-    report.each("nodes_wanted", "The nodes that it was last given", clusters, |it| {
-        zone.wanted_nodes(it.spec).map(f64::from)
-    });
-    report.each("nodes_serving", "Its active nodes that are neither retired nor down", clusters, |it| {
+    each("nodes_wanted", "The nodes that a cluster was last given", &|it| zone.wanted_nodes(it.spec).map(f64::from));
+    each("nodes_serving", "A cluster's active nodes that are neither retired nor down", &|it| {
         Some(count(it, |node| node.is_serving() && !node.is_down()))
     });
-    report.each(
+    each(
         "nodes_exclusive_switch_fraction",
-        "The share of its active nodes that are alone on a switch",
-        clusters,
-        |it| {
-            let mut by_switch = BTreeMap::<_, f64>::new();
-            it.active().for_each(|node| {
-                *by_switch.entry(zone.host_of(node).and_then(|it| it.site.switch.as_ref())).or_default() += 1.0
-            });
-            let alone =
-                by_switch.iter().filter(|&(switch, &nodes)| switch.is_none() || nodes == 1.0).map(|(_, nodes)| nodes);
-            (!by_switch.is_empty()).then(|| ratio(alone.sum(), by_switch.values().sum()))
-        },
+        "The share of a cluster's active nodes that are alone on a switch",
+        &|it| it.exclusive_switch_fraction(zone),
     );
-    report.each("cluster_cost", "What its active nodes cost an hour, at list prices", clusters, |it| {
+    each("cluster_cost", "What a cluster's active nodes cost an hour, at list prices", &|it| {
         Some(it.active().map(|node| zone.settings().prices.of(&node.resources)).sum::<Quantity>().as_f64())
     });
 }
 
 fn scaling(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
+    let mut each = |name: &str, help, value: &dyn Fn(&Cluster) -> Option<f64>| report.each(name, help, clusters, value);
     for dimension in Dimension::SCALED {
         let (kind, _, share) = words_for(dimension);
-        report.each(&format!("cluster_load_peak_{kind}"), "The load that autoscaling last saw", clusters, |it| {
+        each(&format!("cluster_load_peak_{kind}"), "The load that autoscaling last saw", &|it| {
             it.decision.map(|decision| share(decision.peak))
         });
-        report.each(&format!("cluster_load_ideal_{kind}"), "The load that it aims at", clusters, |it| {
+        each(&format!("cluster_load_ideal_{kind}"), "The load that autoscaling aims at", &|it| {
             it.decision.map(|decision| share(decision.ideal))
         });
     }
-    report.each(
-        "cluster_insufficient",
-        "1 if a cluster needs more than its limits or the zone allow",
-        clusters,
-        |it| truth(it.decision?.status == ScalingStatus::Insufficient),
-    );
-    report.each(
-        "cluster_scaling_waits",
-        "1 while a change of a cluster keeps it from being autoscaled",
-        clusters,
-        |it| truth(it.decision?.status == ScalingStatus::Waiting),
-    );
-    report.each(
-        "cluster_autoscaled_total",
-        "The targets that autoscaling has set",
-        clusters,
-        |Cluster { spec, .. }| zone.memory().scaling(&spec.owner, &spec.id).map(|news| news.targets_set as f64),
-    );
+    each("cluster_insufficient", "1 if a cluster needs more than its limits or the zone allow", &|it| {
+        truth(it.decision?.status == ScalingStatus::Insufficient)
+    });
+    each("cluster_scaling_waits", "1 while a change of a cluster keeps it from being autoscaled", &|it| {
+        truth(it.decision?.status == ScalingStatus::Waiting)
+    });
+    each("cluster_autoscaled_total", "The targets that autoscaling has set", &|it| {
+        zone.memory().scaling(&it.spec.owner, &it.spec.id).map(|scaling| scaling.targets_set as f64)
+    });
 }
 
 impl Cluster<'_> {
     fn active(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter().copied().filter(|node| node.is_active())
+    }
+
+    /// The share of the active nodes that are alone on their switch. A node whose host has no switch counts as alone.
+    fn exclusive_switch_fraction(&self, zone: &Zone) -> Option<f64> {
+        let mut by_switch = BTreeMap::<_, f64>::new();
+        for node in self.active() {
+            *by_switch.entry(zone.host_of(node).and_then(|it| it.site.switch.as_ref())).or_default() += 1.0;
+        }
+        let alone = by_switch.iter().filter(|&(switch, &nodes)| switch.is_none() || nodes == 1.0);
+        (!by_switch.is_empty()).then(|| ratio(alone.map(|(_, nodes)| nodes).sum(), by_switch.values().sum()))
     }
 }

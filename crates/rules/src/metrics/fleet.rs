@@ -13,52 +13,42 @@ use crate::jobs::{Job, Obstacle, Scope};
 use crate::upgrades::RollOut;
 use crate::{buying, health};
 
-/// A host that has been empty for less may be about to be used.
+/// A host that has been empty for less than this may be about to be used.
 const SETTLING: Duration = Duration::from_mins(10);
 
 pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
-    brakes(zone, now, report);
-    census(zone, now, report);
+    safeguards(zone, now, report);
+    counts(zone, now, report);
     capacity(zone, report);
     waits(zone, now, report);
 }
 
-fn brakes(zone: &Zone, now: Timestamp, report: &mut Report) {
+fn safeguards(zone: &Zone, now: Timestamp, report: &mut Report) {
     let halted = RollOut::all(zone, now).filter(|roll_out| roll_out.halt().is_some()).count();
     let due = Job::named("PeriodicApplicationMaintainer")
         .map_or(0, |job| job.due_tasks(zone, Scope::Everything, now, true).due.len());
-    report.single(
-        "zone_working",
-        "0 while so many nodes are down that none is failed",
-        truth(health::outage(zone).is_none()),
-    );
+    let is_working = health::outage(zone).is_none();
+    report.single("zone_working", "0 while so many nodes are down that none is failed", truth(is_working));
     report.single("zone_paused", "1 while planned disruption is paused", truth(zone.control().pause.is_some()));
     report.single("halted_upgrades", "OS roll-outs that have stopped themselves", halted as f64);
     report.single("pending_redeployments", "Applications that are due a routine deployment", due as f64);
     if zone.settings().is_dynamic() {
         let is_throttled = buying::throttle(zone, 0, now).is_err();
         report.single("throttled_host_provisioning", "1 while too many hosts have been bought", truth(is_throttled));
-        report.single(
-            "hosts_on_order",
-            "Hosts that are bought and have yet to come",
-            zone.hosts_on_order().count() as f64,
-        );
+        let on_order = zone.hosts_on_order().count() as f64;
+        report.single("hosts_on_order", "Hosts that are bought and have yet to come", on_order);
     }
 }
 
-fn census(zone: &Zone, now: Timestamp, report: &mut Report) {
+fn counts(zone: &Zone, now: Timestamp, report: &mut Report) {
     for &state in State::ALL {
         let count = |node_type| zone.count(state, node_type) as f64;
         report.single(&format!("{state}_nodes"), "Tenant nodes in this state", count(NodeType::Tenant));
         report.single(&format!("{state}_hosts"), "Tenant hosts in this state", count(NodeType::Host));
     }
     for state in Job::all_in(zone.settings()).filter_map(Job::expires) {
-        let count = zone.memory().expired.get(&state).copied().unwrap_or(0);
-        report.single(
-            &format!("nodes_expired_{state}_total"),
-            "Nodes that stayed too long in this state",
-            count as f64,
-        );
+        let count = zone.memory().expired.get(&state).copied().unwrap_or(0) as f64;
+        report.single(&format!("nodes_expired_{state}_total"), "Nodes that stayed too long in this state", count);
     }
     report.single("down_nodes", "Active tenant nodes that are down", zone.down_nodes(NodeType::Tenant).len() as f64);
     report.single("down_hosts", "Active tenant hosts that are down", zone.down_nodes(NodeType::Host).len() as f64);
@@ -70,16 +60,13 @@ fn census(zone: &Zone, now: Timestamp, report: &mut Report) {
             && times.max().is_none_or(|at| now.since(at) > SETTLING)
     };
     let hosts = NodeType::ALL.iter().filter(|it| it.is_host()).flat_map(|&it| zone.nodes_in(State::Active, it));
-    report.single(
-        "nodes_empty_exclusive",
-        "Hosts that are kept for one owner and are empty",
-        hosts.filter(is_forgotten).count() as f64,
-    );
+    let forgotten = hosts.filter(is_forgotten).count() as f64;
+    report.single("nodes_empty_exclusive", "Hosts that are kept for one owner and are empty", forgotten);
 
     let mut tickets = BTreeMap::<&str, f64>::new();
     for ticket in zone.nodes_of_type(NodeType::Host).filter_map(|host| host.status.reports.get("repairTicket")) {
-        *tickets.entry(ticket.0.get("status").and_then(|status| status.as_str()).unwrap_or("unknown")).or_default() +=
-            1.0;
+        let status = ticket.0.get("status").and_then(|status| status.as_str()).unwrap_or("unknown");
+        *tickets.entry(status).or_default() += 1.0;
     }
     let labelled =
         tickets.into_iter().map(|(status, count)| (Labels::from([("status", types::abridged(status))]), count));
@@ -90,7 +77,8 @@ fn capacity(zone: &Zone, report: &mut Report) {
     let offers = || zone.nodes_in(State::Active, NodeType::Host).filter_map(|host| zone.offer(&host.hostname));
     let total: Amounts = offers().map(|offer| offer.host.resources.amounts).sum();
     report.capacity("total", "What the active tenant hosts have, in vcpu or GB", &[(Labels::default(), total)]);
-    report.capacity("free", "What they have left", &[(Labels::default(), offers().map(|offer| offer.room).sum())]);
+    let free: Amounts = offers().map(|offer| offer.room).sum();
+    report.capacity("free", "What the active tenant hosts have left", &[(Labels::default(), free)]);
 
     let skews = offers().map(|offer| skew(offer.host.resources.amounts, offer.room));
     let mean = ratio(skews.sum(), zone.count(State::Active, NodeType::Host) as f64);
@@ -98,11 +86,8 @@ fn capacity(zone: &Zone, report: &mut Report) {
     report.single("hosts_cost", "What all hosts cost an hour, at their flavors' prices", zone.cost_per_hour().as_f64());
     let spare = zone.memory().spare_capacity.as_ref();
     report.single("spare_host_capacity", "How many hosts can be lost", spare.map(|it| it.hosts as f64));
-    report.single(
-        "overcommitted_hosts",
-        "Hosts that have given out more than they have",
-        spare.map(|it| it.overcommitted_hosts as f64),
-    );
+    let overcommitted = spare.map(|it| it.overcommitted_hosts as f64);
+    report.single("overcommitted_hosts", "Hosts that have given out more than they have", overcommitted);
 }
 
 fn skew(whole: Amounts, room: Amounts) -> f64 {
@@ -120,7 +105,7 @@ fn waits(zone: &Zone, now: Timestamp, report: &mut Report) {
     let by_job = Vec::from_iter(Job::all_in(zone.settings()).map(Some).chain([None]).map(of));
     report
         .each("stuck", "What waits for more than time, as in `noderepo status`", &by_job, |all| Some(all.len() as f64));
-    report.each("stuck_longest_seconds", "For how long the first of those has waited", &by_job, |all| {
+    report.each("stuck_longest_seconds", "The longest of the waits in noderepo_stuck", &by_job, |all| {
         Some(all.first().map_or(0.0, |longest| now.since(longest.wait.since).as_secs_f64()))
     });
 
@@ -133,8 +118,9 @@ fn waits(zone: &Zone, now: Timestamp, report: &mut Report) {
         };
         stuck.iter().filter(is_one).count() as f64
     };
-    let (hosts, nodes) = (throttled(true), throttled(false));
+    let hosts = throttled(true);
+    let nodes = throttled(false);
     report.single("throttled_host_failures", "Hosts that would be failed, had not too many been", hosts);
     report.single("throttled_node_failures", "Nodes that would be failed, had not too many been", nodes);
-    report.single("node_fail_throttling", "1 if there are any of either", truth(hosts + nodes > 0.0));
+    report.single("node_fail_throttling", "1 if failing is throttled for any host or node", truth(hosts + nodes > 0.0));
 }

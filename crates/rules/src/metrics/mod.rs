@@ -1,4 +1,4 @@
-//! The zone in numbers, for monitoring. They are worked out when asked for, so none outlives what it is about.
+//! The zone in numbers, for monitoring. Metrics are worked out when asked for, so none outlives what it is about.
 
 mod clusters;
 mod fleet;
@@ -9,7 +9,7 @@ use std::rc::Rc;
 use types::{ApplicationId, Timestamp};
 use zone::{Amounts, ClusterSpec, Zone};
 
-/// How much is reported. Each includes the one before.
+/// How much is reported. Each level includes the one before.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
     Zone,
@@ -20,14 +20,14 @@ pub enum Detail {
 
 pub type Labels = Rc<[(&'static str, String)]>;
 
-/// The series that have one name. It is a counter if that ends in `_total`, and otherwise a gauge.
+/// The series that have one name. A family is a counter if its name ends in `_total`, and otherwise a gauge.
 pub struct Family {
     pub name: String,
     pub help: &'static str,
     pub series: Vec<(Labels, f64)>,
 }
 
-/// Each family is handed over as soon as it is made, since those of a large zone are large. None is empty.
+/// Hands each family to `take` as soon as it is made, since the families of a large zone are large. No family is empty.
 pub fn report(zone: &Zone, now: Timestamp, detail: Detail, take: &mut dyn FnMut(Family)) {
     let mut report = Report(take);
     fleet::report(zone, now, &mut report);
@@ -53,7 +53,7 @@ impl Report<'_> {
         self.series(name, help, value.into().map(|value| (Labels::default(), value)));
     }
 
-    /// A series for each item that has a value.
+    /// Reports a series for each item that has a value.
     fn each<T>(&mut self, name: &str, help: &'static str, items: &[(Labels, T)], value: impl Fn(&T) -> Option<f64>) {
         self.series(name, help, items.iter().filter_map(|(labels, item)| Some((labels.clone(), value(item)?))));
     }

@@ -19,10 +19,10 @@ pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
     let restart = |node: &Node| Some(node.allocation.as_ref()?.restart);
 
     each("wanted_reboot_generation", "The reboots that were asked for", &|it| Some(it.reboot.wanted as f64));
-    each("current_reboot_generation", "Those that are done", &|it| Some(it.reboot.current as f64));
+    each("current_reboot_generation", "The reboots that are done", &|it| Some(it.reboot.current as f64));
     each("want_to_reboot", "1 if a reboot is pending", &|it| truth(it.reboot.is_pending()));
     each("wanted_restart_generation", "The restarts that were asked for", &|it| Some(restart(it)?.wanted as f64));
-    each("current_restart_generation", "Those that are done", &|it| Some(restart(it)?.current as f64));
+    each("current_restart_generation", "The restarts that are done", &|it| Some(restart(it)?.current as f64));
     each("want_to_restart", "1 if a restart is pending", &|it| truth(restart(it)?.current < restart(it)?.wanted));
     each("want_to_retire", "1 if it is to be retired", &|it| truth(it.retirement.retire));
     each("want_to_deprovision", "1 if it is to be destroyed", &|it| truth(it.retirement.deprovision));
@@ -37,14 +37,14 @@ pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
         number(&it.cluster()?.version)
     });
     each("current_vespa_version", "The version that it runs", &|it| number(it.status.version.as_ref()?));
-    each("want_to_change_vespa_version", "1 unless the two are the same", &|it| {
+    each("want_to_change_vespa_version", "1 unless it runs its cluster's version", &|it| {
         truth(it.status.version.as_ref() != Some(&it.cluster()?.version))
     });
 
     let is_gated = |node: &Node| (node.is_active() && node.allocation.is_some()).then_some(());
     let seconds = |since: Timestamp| now.since(since).as_secs_f64();
-    each("suspended", "1 if it has leave to be down", &|it| is_gated(it).and(truth(it.suspension().is_some())));
-    each("suspended_seconds", "For how long it has had that", &|it| {
+    each("suspended", "1 if it is suspended", &|it| is_gated(it).and(truth(it.suspension().is_some())));
+    each("suspended_seconds", "For how long it has been suspended", &|it| {
         is_gated(it).map(|()| it.suspension().map_or(0.0, |suspension| seconds(suspension.since)))
     });
     each("active_seconds", "For how long a node of a test has been active", &|it| {
@@ -57,7 +57,7 @@ pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
     each("number_of_services", "1 if it is active", &|it| truth(is_gated(it).is_some()));
     each("number_of_services_up", "1 if it is up", &|it| is(it, ServiceStatus::Up));
     each("number_of_services_not_checked", "1 if it has never reported", &|it| is(it, ServiceStatus::NotChecked));
-    each("number_of_services_unknown", "1 if it has not since the server started", &|it| {
+    each("number_of_services_unknown", "1 if it has not reported since the server started", &|it| {
         is(it, ServiceStatus::Unknown)
     });
     for name in ["number_of_services_down", "some_services_down", "node_failer_bad_node"] {

@@ -1,5 +1,5 @@
-//! Stopping a node that holds data. A cluster of one group has one node away at a time. In a cluster of several, each
-//! group holds a full copy, so one group is away at a time.
+//! Stopping a node that holds data. A cluster of one group has one node away at a time. In a cluster of several groups,
+//! each group holds a full copy, so one group is away at a time.
 
 use types::SuspensionKind;
 use zone::{ClusterSpec, Node, Zone};
@@ -7,7 +7,7 @@ use zone::{ClusterSpec, Node, Zone};
 use super::Objection;
 use crate::health::{Absence, ailment};
 
-/// `asking` are those that have no leave yet.
+/// Whether the nodes in `asking`, none of which is suspended yet, may be suspended.
 pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) -> Result<(), Objection> {
     let node = match asking {
         [] => return Ok(()),

@@ -41,7 +41,7 @@ pub enum Hold {
 }
 
 impl Hold {
-    /// When time alone ends it.
+    /// The time at which the hold ends by itself.
     pub(crate) fn ends_at(&self) -> Timestamp {
         match self {
             Self::Paused(_) => Timestamp::NEVER,
@@ -68,7 +68,7 @@ pub enum Objection {
     ContentAway { unit: &'static str, other: Hostname, absence: Absence },
     #[error(transparent)]
     Understrength(#[from] Understrength),
-    #[error("it is {0}; it must report that it is well first")]
+    #[error("it is {0}; it must report that it is healthy first")]
     NotUp(ServiceStatus),
     #[error("it has not reported that it is drained; if its data is safe elsewhere, run `noderepo data drained {0}`")]
     NotDrained(Hostname),
@@ -76,7 +76,7 @@ pub enum Objection {
     CopiesUnconfirmed,
     #[error("it reports that it is not safe to stop; its service must hand over first")]
     Veto,
-    #[error("{0} runs on it and has no leave; ask for the host and its nodes together")]
+    #[error("{0} runs on it and is not suspended; ask for the host and its nodes together")]
     ChildFirst(Hostname),
     #[error("it is a primary, which goes last, and {0} has yet to go")]
     Primary(Hostname),
@@ -106,7 +106,7 @@ impl Objection {
     }
 }
 
-/// How much of a cluster may be down. Whichever allows more applies.
+/// How much of a cluster may be down. Of the count and the percentage, the one that allows more applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limit {
     pub count: Option<u32>,
@@ -118,11 +118,11 @@ pub struct Limit {
 pub struct DownCount {
     pub cluster: String,
     pub limit: Limit,
-    /// With those that are missing.
+    /// The cluster's size, including the nodes that are missing.
     pub size: usize,
     pub asking: usize,
     pub missing: usize,
-    /// The other nodes that are down or suspended, and the first few of them.
+    /// The number of other nodes that are down or suspended. `examples` has the first few of them.
     pub absent: usize,
     pub examples: Vec<(Hostname, Absence)>,
 }
@@ -131,7 +131,8 @@ impl fmt::Display for DownCount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { cluster, limit, size, asking, missing, absent, examples } = self;
         let limits = [limit.count.map(|count| count.to_string()), limit.percent.map(|percent| format!("{percent} %"))];
-        let (limit, out) = (Vec::from_iter(limits.into_iter().flatten()).join(" or "), absent + missing);
+        let limit = Vec::from_iter(limits.into_iter().flatten()).join(" or ");
+        let out = absent + missing;
         write!(f, "{cluster} may have {limit} of its {size} nodes down, has {out}, and would have {}: ", out + asking)?;
         let mut causes: Vec<_> = examples.iter().map(|(node, absence)| format!("{node} {absence}")).collect();
         causes.extend((*absent > examples.len()).then(|| format!("{} more are away", absent - examples.len())));

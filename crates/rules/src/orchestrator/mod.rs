@@ -1,6 +1,6 @@
 //! The one gate that every planned disruption passes, whoever wants it.
 //!
-//! It knows only active nodes. A suspension never expires: it ends by a resume, or when the node leaves its
+//! The gate knows only active nodes. A suspension never expires: it ends by a resume, or when the node leaves its
 //! application. Every operation can be repeated, and a denial changes nothing.
 
 mod content;
@@ -19,14 +19,14 @@ use self::policy::Purpose;
 pub use self::removal::may_remove;
 use crate::{balancing, health};
 
-/// What stops all planned disruption just now.
+/// The hold that stops all planned disruption now, if there is one.
 pub fn hold(zone: &Zone, now: Timestamp) -> Option<Hold> {
     let paused = zone.control().pause.clone().map(Hold::Paused);
     let closed = || zone.window_closed_until(now).map(|at| Hold::OutsideWindow { at, shown: zone.wall_clock(at) });
     paused.or_else(closed).or_else(|| counting(zone, now))
 }
 
-/// The one hold that binds repairs too.
+/// The hold that lasts while silent nodes are being counted. No other hold stops repairs too.
 pub(crate) fn counting(zone: &Zone, now: Timestamp) -> Option<Hold> {
     zone.memory().counting_until.filter(|until| now < *until).map(Hold::Counting)
 }
@@ -64,7 +64,8 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
     }
     by_cluster(asking()).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))?;
     match nodes {
-        // Only for a node by itself. Were hosts to wait for each other's secondaries, they could wait in a ring.
+        // This rule applies only to a node that asks alone. Hosts that waited for each other's secondaries could
+        // deadlock.
         [node] if !is_suspended(zone, node) => policy::primary_goes_last(zone, node, |peer| {
             let restart = peer.allocation.as_ref().map(|allocation| allocation.restart).unwrap_or_default();
             [restart, peer.reboot].iter().any(|generation| generation.is_pending())
@@ -73,10 +74,10 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
     }
 }
 
-/// Leave takes a node out of its load balancer, which takes a while. This says whether these may use theirs yet.
+/// Whether these suspended nodes may stop yet. A suspension takes a node out of its load balancer, which takes a while.
 pub fn may_stop_now<'a>(zone: &Zone, nodes: impl IntoIterator<Item = &'a Arc<Node>>) -> Result<(), Denial> {
-    let detained = nodes.into_iter().find_map(|node| Some((node, balancing::detains(zone, node)?.clone())));
-    detained.map_or(Ok(()), |(node, id)| Err(Denial::of(&[node], Objection::Balanced(id))))
+    let draining = nodes.into_iter().find_map(|node| Some((node, balancing::detains(zone, node)?.clone())));
+    draining.map_or(Ok(()), |(node, id)| Err(Denial::of(&[node], Objection::Balanced(id))))
 }
 
 /// Whether the managed clusters and the config servers among these nodes can bear to lose them. An operator is not
@@ -86,7 +87,7 @@ pub(crate) fn can_bear_loss(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) ->
     by_cluster(guarded).try_for_each(|members| policy::may_stop(zone, &members, Purpose::Suspension, now))
 }
 
-/// In the order of their applications.
+/// Groups nodes by cluster, in the order of their applications.
 pub(crate) fn by_cluster<'a>(nodes: impl Iterator<Item = &'a Arc<Node>>) -> impl Iterator<Item = Vec<&'a Node>> {
     let mut clusters = BTreeMap::<_, BTreeMap<_, _>>::new();
     for (cluster, node) in nodes.filter_map(|node| Some((node.cluster()?, &**node))) {
@@ -95,8 +96,8 @@ pub(crate) fn by_cluster<'a>(nodes: impl Iterator<Item = &'a Arc<Node>>) -> impl
     clusters.into_values().map(|members| members.into_values().collect())
 }
 
-/// Gives all of these nodes leave to be down, or none. They are judged before any is changed, or two hosts could each
-/// get half of what the other needs.
+/// Suspends all of these nodes, or none. All are judged before any is changed, or two hosts could each get half of what
+/// the other needs.
 pub fn suspend(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Result<(), GateError> {
     let nodes = hostnames.iter().map(|hostname| member(draft, hostname)).collect::<Result<Vec<_>, _>>()?;
     may_suspend(draft, &nodes, draft.now())?;
@@ -108,7 +109,7 @@ pub fn suspend(draft: &mut Draft, hostnames: &[Hostname], agent: Agent) -> Resul
     Ok(())
 }
 
-/// Gives a host and all that is active on it leave to be down. An idle host needs none, but still minds a pause.
+/// Suspends a host and its active nodes. An idle host needs no suspension, but is still refused during a pause.
 pub fn suspend_host(draft: &mut Draft, host: &Arc<Node>, agent: Agent) -> Result<(), GateError> {
     let family = Vec::from_iter(active_family(draft, host).iter().map(|node| node.hostname.clone()));
     match hold(draft, draft.now()).filter(|_| family.is_empty()) {
@@ -117,9 +118,10 @@ pub fn suspend_host(draft: &mut Draft, host: &Arc<Node>, agent: Agent) -> Result
     }
 }
 
-/// Gives a host leave to be silent while its agent is replaced. Its nodes run on.
+/// Suspends a host, so that it may be silent while its agent is replaced. The nodes on the host keep running.
 pub fn suspend_agent(draft: &mut Draft, hostname: &Hostname) -> Result<(), GateError> {
-    let (host, now) = (member(draft, hostname)?, draft.now());
+    let host = member(draft, hostname)?;
+    let now = draft.now();
     if host.suspension().is_none() {
         hold(draft, now).map_or(Ok(()), |hold| Err(Denial::of(&[&host], Objection::Held(hold))))?;
         policy::may_stop(draft, &[&host], Purpose::Suspension, now)?;
@@ -128,8 +130,8 @@ pub fn suspend_agent(draft: &mut Draft, hostname: &Hostname) -> Result<(), GateE
     Ok(())
 }
 
-/// Ends a node's leave. One that has leave to go for good keeps it, as does one whose application is suspended,
-/// or whose machine its provider is about to stop.
+/// Ends a node's suspension. The suspension stays if it is permanent, if the node's application is suspended, or if the
+/// provider is about to stop the node's machine.
 pub fn resume(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<(), GateError> {
     let node = member(draft, hostname)?;
     if node.suspension().is_none_or(|it| it.kind == SuspensionKind::Permanent) || is_suspended(draft, &node) {
@@ -148,7 +150,7 @@ pub fn resume(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<()
     Ok(())
 }
 
-/// An operator's override, which no policy binds.
+/// Sets or clears a node's suspension on an operator's order, to which no policy applies.
 pub fn set_status(draft: &mut Draft, hostname: &Hostname, kind: Option<SuspensionKind>) -> Result<(), GateError> {
     let node = member(draft, hostname)?;
     set_suspension(draft, &node, kind, Agent::Operator);
@@ -164,7 +166,8 @@ pub fn suspend_application(draft: &mut Draft, id: &ApplicationId) -> Result<(), 
     Ok(())
 }
 
-/// Each of its nodes stays suspended until it is resumed itself, which its agent does on finding it well.
+/// Ends an application's suspension. Each node stays suspended until it is resumed itself, which its agent does on
+/// finding it healthy.
 pub fn resume_application(draft: &mut Draft, id: &ApplicationId) -> Result<(), GateError> {
     if !draft.control_mut().suspended.remove(id) {
         members_of(draft, id)?;
@@ -172,14 +175,15 @@ pub fn resume_application(draft: &mut Draft, id: &ApplicationId) -> Result<(), G
     Ok(())
 }
 
-/// The active nodes of an application that has some.
+/// The active nodes of an application. An application without any is an error.
 pub fn members_of(zone: &Zone, id: &ApplicationId) -> Result<Vec<Arc<Node>>, GateError> {
     let members: Vec<_> = zone.nodes_of(id).filter(|node| node.is_active()).cloned().collect();
     if members.is_empty() { Err(GateError::NoApplication(id.clone())) } else { Ok(members) }
 }
 
 fn set_suspension(draft: &mut Draft, node: &Node, kind: Option<SuspensionKind>, agent: Agent) {
-    let (mut node, now) = (node.clone(), draft.now());
+    let mut node = node.clone();
+    let now = draft.now();
     let Some(allocation) = &mut node.allocation else { return };
     let before = allocation.suspension;
     allocation.suspension = kind.map(|kind| Suspension { kind, since: before.map_or(now, |it| it.since) });

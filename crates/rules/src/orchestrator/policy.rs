@@ -9,7 +9,7 @@ use super::denial::{DownCount, Limit};
 use super::{Denial, Objection, content};
 use crate::health::{Absence, absence, ailment};
 
-/// A node that has been down this long is not just blinking, and nothing is lost by stopping it.
+/// A node that has been down this long is not merely flapping, and nothing is lost by stopping it.
 const SURELY_DOWN: Duration = Duration::from_secs(30);
 
 const EXAMPLES: usize = 3;
@@ -32,24 +32,18 @@ pub(super) fn may_stop(zone: &Zone, asking: &[&Node], purpose: Purpose, now: Tim
         return Err(deny(Objection::Unknown(node)));
     }
     let missing = (expected.unwrap_or(0) as usize).saturating_sub(members);
-    let (out, size) = (absent + missing, members + missing);
+    let out = absent + missing;
+    let size = members + missing;
     let votes = cluster.disruption.quorum || first.is_server();
     let is_lost_already = |node: &&Node| node.suspension().is_some() || (!votes && is_surely_down(zone, node, now));
-    // With nothing else down, one step is always allowed, or a small cluster could never be upgraded.
+    // With nothing else down, one node may always stop, or a small cluster could never be upgraded.
     let is_allowed = out == 0 && (asking.len() == 1 || !cluster.is_managed() && !votes)
         || limit.allows(out + asking.len(), size)
         || (purpose == Purpose::Suspension && asking.iter().all(is_lost_already));
     if !is_allowed {
         let cluster = format!("{} {}", cluster.owner, cluster.id);
-        return Err(deny(Objection::TooManyDown(DownCount {
-            cluster,
-            limit,
-            size,
-            asking: asking.len(),
-            missing,
-            absent,
-            examples,
-        })));
+        let count = DownCount { cluster, limit, size, asking: asking.len(), missing, absent, examples };
+        return Err(deny(Objection::TooManyDown(count)));
     }
     let starting: Vec<_> = asking.iter().copied().filter(|node| node.suspension().is_none()).collect();
     if starting.iter().any(|node| node.health.as_ref().is_some_and(|health| health.up && !health.safe_to_stop)) {
@@ -62,12 +56,13 @@ pub(super) fn may_stop(zone: &Zone, asking: &[&Node], purpose: Purpose, now: Tim
     Ok(())
 }
 
-/// Whether a cluster has one node or one group away at a time. A managed cluster that holds data has, whatever its type.
+/// Whether a cluster has one node or one group away at a time. That holds for any managed cluster with data, whatever
+/// its type.
 pub(super) fn is_gated_as_content(cluster: &ClusterSpec) -> bool {
     cluster.cluster_type.is_content() || (cluster.is_managed() && cluster.holds_data())
 }
 
-/// Denies a primary while a peer that is well has the same still to do.
+/// Denies a primary while a healthy secondary, for which `is_next` holds, has yet to go through the same disruption.
 pub(super) fn primary_goes_last(zone: &Zone, node: &Node, is_next: impl Fn(&Node) -> bool) -> Result<(), Denial> {
     let Some(cluster) = node.cluster().filter(|_| node.is_primary() && absence(zone, node).is_none()) else {
         return Ok(());
@@ -79,7 +74,8 @@ pub(super) fn primary_goes_last(zone: &Zone, node: &Node, is_next: impl Fn(&Node
     }
 }
 
-/// One that is behind is not: it is on its way up, and may be all that stands in for another.
+/// Whether a node serves nothing. A node that is catching up does not count: it is on its way up, and may be all that
+/// stands in for another node.
 fn is_surely_down(zone: &Zone, node: &Node, now: Timestamp) -> bool {
     match ailment(zone, node) {
         Some(Absence::Down) => {
@@ -104,7 +100,8 @@ fn limit(zone: &Zone, node_type: NodeType, cluster: &ClusterSpec) -> (Limit, Opt
         }
         NodeType::Tenant => {
             let limit = match (cluster.cluster_type, cluster.disruption.max_down) {
-                // Never a share: with three old members and three new, half down would be the quorum lost.
+                // A quorum's limit is never a percentage: with three old members and three new, half down would lose
+                // the quorum.
                 _ if cluster.disruption.quorum => count(1),
                 (_, Some(most)) => count(most),
                 (ClusterType::Container | ClusterType::Combined, _) => percent(10),
@@ -117,7 +114,7 @@ fn limit(zone: &Zone, node_type: NodeType, cluster: &ClusterSpec) -> (Limit, Opt
 }
 
 impl Limit {
-    /// Shares are rounded to whole per cent, halves up.
+    /// Whether `down` of `size` nodes may be down. The share is rounded to a whole percentage, with halves going up.
     fn allows(self, down: usize, size: usize) -> bool {
         let share = (200 * down + size).checked_div(2 * size).unwrap_or(0);
         self.count.is_some_and(|most| down <= most as usize)
@@ -125,9 +122,9 @@ impl Limit {
     }
 }
 
-/// How a cluster's other members are.
+/// The health of a cluster's members, other than those that ask to stop.
 struct Census {
-    /// Those that ask included.
+    /// The number of members, including those that ask to stop.
     members: usize,
     absent: usize,
     examples: Vec<(Hostname, Absence)>,
@@ -147,7 +144,8 @@ impl Census {
             };
             let (unknown, mut examples): (Vec<_>, Vec<_>) =
                 members().filter_map(|node| judged(node)).partition(|(_, absence)| *absence == Absence::Unknown);
-            let (absent, unknown) = (examples.len(), unknown.into_iter().next().map(|(hostname, _)| hostname));
+            let absent = examples.len();
+            let unknown = unknown.into_iter().next().map(|(hostname, _)| hostname);
             examples.truncate(EXAMPLES);
             return Self { members: members().count(), absent, examples, unknown };
         }

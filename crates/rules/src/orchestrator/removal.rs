@@ -13,7 +13,7 @@ use crate::{data, health};
 
 /// Whether a retired child may leave now, and what then becomes of its data.
 ///
-/// The caller takes it out in the same commit, so that no moment sees it gone from the count and still a member.
+/// The caller takes the node out in the same commit, so that the node is never a member that is no longer counted.
 pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, Denial> {
     let deny = |objection| Err(Denial::of(&[node], objection));
     if let Some(hold) = hold(zone, now) {
@@ -58,7 +58,8 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
     if is_withdrawn { Ok(Removal::Reusable) } else { hand_over(zone, node, cluster, now).or_else(deny) }
 }
 
-/// Whether a node has joined a quorum or a fully replicated cluster, has never caught up, and can leave it as it was.
+/// Whether a node has joined a quorum or a fully replicated cluster, has never caught up, and can leave that cluster as
+/// it was before.
 fn is_withdrawn(zone: &Zone, node: &Node, cluster: &ClusterSpec) -> bool {
     let others = || zone.peers(cluster).filter(|peer| peer.is_active() && peer.hostname != node.hostname);
     (cluster.disruption.quorum || zone.wanted_copies(cluster) == Some(Copies::All))

@@ -1,4 +1,4 @@
-//! The brake on an OS that is bad.
+//! Halting the roll-out of a bad OS.
 //!
 //! A few hosts of any fleet fail to come back from a reboot, so losses are weighed against the hosts that did.
 
@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use types::{EventKind, Hostname, NodeType, Span, State, Version, listed};
-use zone::{Draft, Node};
+use zone::{Draft, Node, OsTarget};
 
 use super::RollOut;
 
-/// It halts when more than one is lost for so many that are upgraded, or when so many are in all.
+/// A roll-out halts when it has lost more than one host for this many upgraded hosts, or has lost this many in all.
 const TOLERANCE: usize = 10;
 
-/// A new OS may take longer to boot than a node is usually waited for.
+/// The number of grace periods for which a node is waited for, since a new OS may take longer than usual to boot.
 const GRACES: u64 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -30,11 +30,11 @@ pub struct Halt {
 
 impl RollOut<'_> {
     pub fn halt(&self) -> Option<Halt> {
-        let (host_type, target) = (self.host_type, self.target);
-        target.is_halted.then(|| Halt { host_type, version: target.version.clone(), lost: target.lost.clone() })
+        let OsTarget { is_halted, version, lost, .. } = self.target;
+        is_halted.then(|| Halt { host_type: self.host_type, version: version.clone(), lost: lost.clone() })
     }
 
-    /// Those that are lost by now, without those that have come up after all.
+    /// The hosts and nodes that are lost by now, without those that have come up after all.
     pub(super) fn lost(&self) -> BTreeSet<Hostname> {
         let zone = self.zone;
         let is_back =
@@ -51,7 +51,7 @@ impl RollOut<'_> {
         }
         let since = host.status.upgrading_since.filter(|_| !host.retirement.retire)?.max(self.target.since);
         let patience = Span::from_secs(self.zone.settings().timing.grace.secs().saturating_mul(GRACES));
-        // Its nodes have as long again once it is back itself.
+        // The nodes on a host are waited for just as long again once the host itself is back.
         let back_at = [EventKind::Up, EventKind::OsUpgraded].map(|kind| host.history.last(kind).map(|event| event.at));
         let is_overdue = |fell_at| self.now > back_at.into_iter().flatten().fold(fell_at, Ord::max) + patience;
         let is_gone = |node: &&Node| {
@@ -74,7 +74,7 @@ impl RollOut<'_> {
 /// Notes that a host will never come into service, if it was bought with the target or reinstalled for it.
 pub(crate) fn note_loss(draft: &mut Draft, host: &Node) {
     let is_with_it =
-        |target: &zone::OsTarget| host.retirement.rebuild || host.status.os_version.as_ref() == Some(&target.version);
+        |target: &OsTarget| host.retirement.rebuild || host.status.os_version.as_ref() == Some(&target.version);
     if draft.control().os_targets.get(&host.node_type).is_some_and(is_with_it) {
         draft.control_mut().os_targets.entry(host.node_type).and_modify(|it| _ = it.lost.insert(host.hostname.clone()));
     }

@@ -2,10 +2,10 @@
 //!
 //! Setting a target changes no host. OsUpgradeActivator starts a few at a time, and each disruption then passes the gate.
 
+mod batch;
 mod losses;
 mod progress;
 mod roll_out;
-mod step;
 
 use std::sync::Arc;
 
@@ -39,7 +39,8 @@ fn check_order(present: Option<&Version>, wanted: &Version, force: bool) -> Resu
     }
 }
 
-/// Version 0 removes the target, and the type's next deployment takes the server's own.
+/// Sets the target version of a type of node. Version 0 removes the target, and the type's next deployment then takes
+/// the server's own version.
 pub fn set_version(draft: &mut Draft, node_type: NodeType, version: Version, force: bool) -> Result<(), UpgradeError> {
     if matches!(node_type, NodeType::Tenant | NodeType::Proxy) {
         return Err(UpgradeError::NotInfrastructure(node_type));
@@ -53,7 +54,7 @@ pub fn set_version(draft: &mut Draft, node_type: NodeType, version: Version, for
     Ok(())
 }
 
-/// With none, the upgrade ends. Hosts that have begun go on.
+/// Sets the target OS of a type of host. `None` ends the upgrade, although hosts that have begun go on.
 pub fn set_os(
     draft: &mut Draft,
     host_type: NodeType,
@@ -68,11 +69,11 @@ pub fn set_os(
         Vec::from_iter(draft.nodes_of_type(host_type).cloned()).iter().for_each(|host| withdraw(draft, host));
         return Ok(());
     };
-    let (version, since) = (version.stated().ok_or(UpgradeError::NoVersion)?, draft.now());
+    let version = version.stated().ok_or(UpgradeError::NoVersion)?;
     let present = draft.control().os_targets.get(&host_type).map(|target| &target.version);
     check_order(present, &version, force)?;
     if present != Some(&version) {
-        let target = OsTarget { version, since, lost: Default::default(), is_halted: false };
+        let target = OsTarget { version, since: draft.now(), lost: Default::default(), is_halted: false };
         draft.control_mut().os_targets.insert(host_type, target);
     }
     Ok(())
@@ -82,7 +83,9 @@ pub fn set_os(
 pub fn resume_os(draft: &mut Draft, host_type: NodeType) -> Result<(), UpgradeError> {
     let now = draft.now();
     let target = draft.control_mut().os_targets.get_mut(&host_type).ok_or(UpgradeError::NoTarget(host_type))?;
-    (target.since, target.lost, target.is_halted) = (now, Default::default(), false);
+    target.since = now;
+    target.lost.clear();
+    target.is_halted = false;
     Ok(())
 }
 
@@ -102,7 +105,7 @@ pub fn os_to_install<'a>(zone: &Zone, host: &'a Node) -> Option<&'a Version> {
     host.status.wanted_os_version.as_ref().filter(|_| is_delegated && is_changing(host))
 }
 
-/// The version that a node's own software is to have, if it says that it has another.
+/// The version that a node's own software is to have, if the node reports another.
 pub fn version_to_install(node: &Node) -> Option<&Version> {
     Some(&node.cluster()?.version).filter(|&wanted| node.status.version.as_ref().is_some_and(|own| own != wanted))
 }
@@ -111,18 +114,18 @@ pub fn is_deferred(zone: &Zone, host: &Node, now: Timestamp) -> bool {
     flags::defers_os_upgrade(zone, host) || is_new(zone, host, now)
 }
 
-/// A new host is left alone for a while, unless it is to go back to an older OS.
+/// Whether a host is so new that it is left alone. A host that is to go back to an older OS is never left alone.
 fn is_new(zone: &Zone, host: &Node, now: Timestamp) -> bool {
-    let (status, delay) = (&host.status, zone.settings().timing.os_upgrade);
+    let status = &host.status;
     let is_going_back = status.wanted_os_version.is_some() && status.wanted_os_version < status.os_version;
-    !is_going_back && host.history.start().is_some_and(|start| now <= start + delay)
+    !is_going_back && host.history.start().is_some_and(|start| now <= start + zone.settings().timing.os_upgrade)
 }
 
 fn is_changing(host: &Node) -> bool {
     host.status.wanted_os_version.is_some() && host.status.wanted_os_version != host.status.os_version
 }
 
-/// Takes back what was asked of a host, unless it is being emptied or has leave to be down.
+/// Withdraws a host's upgrade, unless the host is being emptied or is suspended.
 fn withdraw(draft: &mut Draft, host: &Arc<Node>) {
     let is_begun = host.retirement.retire || host.suspension().is_some() || host.site.intent.is_some();
     if is_changing(host) && host.is_active() && !is_begun {
@@ -135,11 +138,14 @@ fn withdraw(draft: &mut Draft, host: &Arc<Node>) {
     }
 }
 
-/// A host that is no longer to be emptied must not get the OS under its nodes instead.
+/// Cancels a host's rebuild and its wanted OS, since a host that is no longer to be emptied must not get the OS under
+/// its running nodes instead.
 pub(crate) fn cancel_rebuild(draft: &mut Draft, hostname: &types::Hostname) {
     if let Some(host) = draft.node(hostname).filter(|host| host.retirement == Retirement::REBUILD) {
         let mut host = Node::clone(host);
-        (host.retirement.rebuild, host.status.wanted_os_version, host.status.upgrading_since) = (false, None, None);
+        host.retirement.rebuild = false;
+        host.status.wanted_os_version = None;
+        host.status.upgrading_since = None;
         draft.put(host);
     }
 }

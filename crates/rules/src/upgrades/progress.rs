@@ -12,13 +12,13 @@ use crate::orchestrator::{Denial, active_family, hold, may_suspend};
 pub struct Progress<'a> {
     pub done: usize,
     pub under_way: Vec<(&'a Arc<Node>, OsStrategy)>,
-    /// The hosts that are yet to start, by why. With none, they are next.
+    /// The number of hosts that are yet to start, by the reason for their delay. Hosts without a delay are next.
     pub waiting: BTreeMap<Option<Delay>, usize>,
-    /// What keeps all of those from starting.
+    /// The reasons why none of the waiting hosts can start.
     pub brakes: Vec<String>,
 }
 
-/// What a host that is under way is held up by, where no other job says so.
+/// What holds up a host whose upgrade is under way, where no other job reports that.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Hitch {
     #[error("it has no agent; upgrade it yourself, and patch its currentOsVersion")]
@@ -42,23 +42,23 @@ impl<'a> RollOut<'a> {
 
     pub fn progress(&self) -> Progress<'a> {
         let is_done = |host: &&Arc<Node>| self.has_it(host) && self.under_way(host).is_none();
-        let (done, mut waiting) =
-            (self.zone.nodes_in(State::Active, self.host_type).filter(is_done).count(), BTreeMap::new());
+        let done = self.zone.nodes_in(State::Active, self.host_type).filter(is_done).count();
+        let mut waiting = BTreeMap::new();
         self.queue().into_iter().for_each(|(_, start)| *waiting.entry(start.err()).or_default() += 1);
-        let straggling = |host| {
+        let outdated = self.straggler().map(|host| {
             format!(
                 "{host} does not run the agent's version that is wanted; upgrade it, or see `noderepo upgrade agents`"
             )
-        };
-        let stops = [hold(self.zone, self.now).map(|hold| hold.to_string()), self.straggler().map(straggling)];
+        });
+        let stops = [hold(self.zone, self.now).map(|hold| hold.to_string()), outdated];
         let stops = stops.into_iter().flatten().filter(|_| !waiting.is_empty());
         let brakes = self.halt().map(|halt| halt.to_string()).into_iter().chain(stops).collect();
         Progress { done, under_way: self.hosts_under_way().collect(), waiting, brakes }
     }
 
     pub fn hitch(&self, host: &Arc<Node>) -> Option<Hitch> {
-        let (zone, strategy) = (self.zone, self.under_way(host)?);
-        let family = active_family(zone, host);
+        let strategy = self.under_way(host)?;
+        let family = active_family(self.zone, host);
         let away = family.iter().rev().find(|node| node.suspension().is_some() && node.is_down());
         match (strategy, host.state) {
             (OsStrategy::Rebuilding, State::Parked) => Some(Hitch::ToReinstall),
@@ -70,7 +70,7 @@ impl<'a> RollOut<'a> {
             (OsStrategy::SoftRebuilding, _) => None,
             _ if host.health.is_none() => Some(Hitch::NoAgent),
             _ if host.is_down() => Some(Hitch::Down),
-            _ => may_suspend(zone, &family, self.now).err().map(Hitch::Gate),
+            _ => may_suspend(self.zone, &family, self.now).err().map(Hitch::Gate),
         }
     }
 }

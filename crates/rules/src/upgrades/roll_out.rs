@@ -1,4 +1,4 @@
-//! One type of host on its way to an OS: how each gets there, and which are next.
+//! The roll-out of an OS to one type of host: how each host is upgraded, and which hosts are next.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ pub struct RollOut<'a> {
     is_major: std::cell::OnceCell<bool>,
 }
 
-/// Why a host is not started yet. Each reads as the end of "3 hosts wait, since …".
+/// Why a host is not started yet. Each message reads as the end of "3 hosts wait, since …".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Delay {
     #[error("as many are under way as may be (flag max-os-upgrades)")]
@@ -57,13 +57,8 @@ fn groups<'a>(nodes: impl IntoIterator<Item = &'a Arc<Node>>) -> Busy<'a> {
 
 impl<'a> RollOut<'a> {
     pub fn of(zone: &'a Zone, host_type: NodeType, now: Timestamp) -> Option<Self> {
-        Some(Self {
-            zone,
-            host_type,
-            target: zone.control().os_targets.get(&host_type)?,
-            now,
-            is_major: Default::default(),
-        })
+        let target = zone.control().os_targets.get(&host_type)?;
+        Some(Self { zone, host_type, target, now, is_major: Default::default() })
     }
 
     pub fn all(zone: &'a Zone, now: Timestamp) -> impl Iterator<Item = Self> {
@@ -88,27 +83,28 @@ impl<'a> RollOut<'a> {
         !is_changing(host) && host.is_active() && !host.is_down() && family.all(|node| node.suspension().is_none())
     }
 
-    /// Its provider has installed the OS, and its agent has since reported another. Doing that again would not help.
+    /// Whether the provider has installed the target OS on a host whose agent has since reported another. Installing it
+    /// again would not help.
     pub(super) fn refuses_it(&self, host: &Node) -> bool {
         let reported = host.history.last(EventKind::OsUpgraded).map(|event| event.at);
         let is_late = reported.is_some_and(|at| at >= self.target.since && Some(at) >= host.status.upgrading_since);
         self.zone.settings().is_dynamic() && self.is_given_it(host) && !self.has_it(host) && is_late
     }
 
-    /// How a host is being upgraded, if it is. One that is being reinstalled counts until it is back.
+    /// How a host is being upgraded, if it is. A host that is being reinstalled counts until it is back.
     pub fn under_way(&self, host: &Node) -> Option<OsStrategy> {
-        let (flags, is_dynamic) = (host.retirement, self.zone.settings().is_dynamic());
+        let flags = host.retirement;
         let is_open = self.is_given_it(host) && (is_changing(host) || host.status.upgrading_since.is_some());
         if flags.rebuild {
             Some(if flags.retire { OsStrategy::Rebuilding } else { OsStrategy::SoftRebuilding })
         } else if !is_open || !matches!(host.state, State::Active | State::Provisioned) || self.is_settled(host) {
             None
-        } else if !is_dynamic {
+        } else if !self.zone.settings().is_dynamic() {
             Some(OsStrategy::Delegating)
         } else if flags.deprovision {
             Some(OsStrategy::Retiring)
         } else {
-            // One whose upgrade an operator has cancelled is chosen anew.
+            // A host whose upgrade an operator has cancelled is chosen anew.
             self.has_it(host).then_some(OsStrategy::SoftRebuilding)
         }
     }
@@ -121,23 +117,27 @@ impl<'a> RollOut<'a> {
 
     /// Every host that is yet to start, lowest version first, with how it starts now or why it does not.
     pub(super) fn queue(&self) -> Vec<(&'a Arc<Node>, Result<OsStrategy, Delay>)> {
-        let (zone, is_major) = (self.zone, self.is_major());
+        let zone = self.zone;
         let limit = if self.host_type == NodeType::Host { flags::most_os_upgrades(zone) } else { 1 };
-        let (mut taken, mut queue, mut rebuilt) = (BTreeMap::<_, usize>::new(), Vec::new(), Vec::new());
+        let mut taken = BTreeMap::<_, usize>::new();
+        let mut queue = Vec::new();
+        let mut rebuilt = Vec::new();
         for host in self.hosts() {
             match self.under_way(host) {
                 Some(strategy) => {
                     *taken.entry(strategy).or_default() += 1;
-                    rebuilt
-                        .extend(zone.children_of(&host.hostname).iter().filter(|_| strategy != OsStrategy::Retiring));
+                    if strategy != OsStrategy::Retiring {
+                        rebuilt.extend(zone.children_of(&host.hostname));
+                    }
                 }
-                None => queue.extend(self.strategy(host, is_major).map(|strategy| (host, strategy))),
+                None => queue.extend(self.strategy(host).map(|strategy| (host, strategy))),
             }
         }
         queue.sort_by_key(|(host, _)| &host.status.os_version);
         let mut busy = groups(zone.marked_nodes().filter(|node| node.wishes_to_retire()).chain(rebuilt));
         let decide = |(host, strategy): (&'a Arc<Node>, OsStrategy)| {
-            let (own, taken) = (groups(zone.children_of(&host.hostname)), taken.entry(strategy).or_default());
+            let own = groups(zone.children_of(&host.hostname));
+            let taken = taken.entry(strategy).or_default();
             let clashes = |(cluster, groups): (&ClusterKey, &BTreeSet<u32>)| match strategy {
                 OsStrategy::Delegating => false,
                 OsStrategy::Retiring => busy.get(cluster).is_some_and(|moving| moving != groups),
@@ -155,7 +155,7 @@ impl<'a> RollOut<'a> {
         queue.into_iter().map(decide).collect()
     }
 
-    /// Whether any host is a major version behind. That takes a look at every host, and so is remembered.
+    /// Whether any host is a major version behind. The answer is cached, since it takes a look at every host.
     fn is_major(&self) -> bool {
         let major = self.target.version.major();
         let is_behind = |host: &Arc<Node>| host.status.os_version.as_ref().is_some_and(|it| it.major() < major);
@@ -164,14 +164,14 @@ impl<'a> RollOut<'a> {
 
     /// How a host is being upgraded, or will be when its turn comes.
     pub(crate) fn outlook(&self, host: &Node) -> Option<OsStrategy> {
-        self.under_way(host).or_else(|| self.strategy(host, self.is_major()))
+        self.under_way(host).or_else(|| self.strategy(host))
     }
 
-    /// There is none for a host that is not to be upgraded.
-    fn strategy(&self, host: &Node, is_major: bool) -> Option<OsStrategy> {
+    /// How a host would be upgraded, or `None` if it is not to be upgraded.
+    fn strategy(&self, host: &Node) -> Option<OsStrategy> {
         let is_of_target = |refusal: &DiskRefusal| refusal.os_version.as_ref() == Some(&self.target.version);
         let strategy = match &self.zone.settings().cloud.buying {
-            None if is_major => OsStrategy::Rebuilding,
+            None if self.is_major() => OsStrategy::Rebuilding,
             None => {
                 let is_lower = host.status.os_version.as_ref() < Some(&self.target.version);
                 return (host.is_active() && is_lower).then_some(OsStrategy::Delegating);
@@ -188,7 +188,8 @@ impl<'a> RollOut<'a> {
 
     fn delay(&self, host: &Node, strategy: OsStrategy) -> Option<Delay> {
         let zone = self.zone;
-        let offered = zone.memory().cloud.os_versions.get(&(self.account_of(host), self.target.version.clone()));
+        let account = zone.settings().cloud.enclave(host.account.as_ref()).cloned();
+        let offered = zone.memory().cloud.os_versions.get(&(account, self.target.version.clone()));
         let flags = host.retirement;
         let is_emptied = matches!(strategy, OsStrategy::Retiring | OsStrategy::Rebuilding);
         let is_stranded = |child: &Arc<Node>| {
@@ -210,10 +211,5 @@ impl<'a> RollOut<'a> {
             (zone.settings().is_dynamic() && !offered.is_some_and(|&(is_offered, _)| is_offered))
                 .then_some(Delay::Unavailable)
         }
-    }
-
-    /// None for the zone's own.
-    fn account_of(&self, host: &Node) -> Option<types::CloudAccount> {
-        self.zone.settings().cloud.enclave(host.account.as_ref()).cloned()
     }
 }

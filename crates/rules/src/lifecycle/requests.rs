@@ -10,12 +10,12 @@ use crate::filter::Filter;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum HostOrder {
     Deprovision,
-    /// Empty it and reinstall it.
+    /// Empty the host and reinstall it.
     Rebuild,
-    /// Give it a new root disk, under its children.
+    /// Give the host a new root disk while its children stay on it.
     SoftRebuild,
     UpgradeFlavor,
-    /// Withdraw any of the above.
+    /// Withdraw any earlier order.
     Cancel,
 }
 
@@ -51,15 +51,16 @@ pub fn order(draft: &mut Draft, hostname: &Hostname, order: HostOrder, agent: Ag
 
 /// Asks for the work to be moved off each matching node, and counts them.
 pub fn retire(draft: &mut Draft, filter: &Filter, agent: Agent) -> usize {
-    let (now, is_dynamic) = (draft.now(), draft.settings().is_dynamic());
+    let now = draft.now();
+    let is_dynamic = draft.settings().is_dynamic();
     change_each(draft, filter, |node| {
         node.set_retirement(Retirement { retire: true, ..before_retiring(node.retirement, is_dynamic) }, agent, now);
         true
     })
 }
 
-/// Retiring a host withdraws its new root disk. The two flags together would have it parked for an operator to
-/// reinstall, which nobody does to a provider's machine.
+/// Withdraws the order for a new root disk from a host that is being retired. The two flags together would have the
+/// host parked for an operator to reinstall, which nobody does to a provider's machine.
 pub(super) fn before_retiring(flags: Retirement, is_dynamic: bool) -> Retirement {
     if is_dynamic && flags == Retirement::SOFT_REBUILD { Retirement::NONE } else { flags }
 }

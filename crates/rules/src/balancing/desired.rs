@@ -7,7 +7,7 @@ use zone::{Backing, Balancer, ClusterRequest, Document, Zone};
 pub(super) struct Wish {
     pub(super) id: BalancerId,
     pub(super) backing: Backing,
-    /// With none, any of the service's ports will do.
+    /// The port to listen on. With `None`, any of the service's ports will do.
     pub(super) port: Option<u16>,
     pub(super) exposure: Exposure,
     pub(super) account: Option<CloudAccount>,
@@ -39,7 +39,7 @@ pub enum EndpointProblem {
     SameName(BalancerId),
 }
 
-/// By cluster. A zone without a service has none.
+/// The load balancers that a document asks for, by cluster. A zone without a load balancer service has none.
 pub(super) fn wishes<'a>(
     zone: &'a Zone,
     owner: &'a ApplicationId,
@@ -54,7 +54,8 @@ pub(super) fn wishes<'a>(
     clusters.map(move |(cluster, request)| (cluster, Wish::new(zone, owner, document, (cluster, request))))
 }
 
-/// Those of a document that has been accepted. The zone's settings may have ruled one out since.
+/// The valid load balancers of a document that has been accepted. The zone's settings may have ruled some out since
+/// then.
 pub(super) fn valid_wishes<'a>(
     zone: &'a Zone,
     owner: &'a ApplicationId,
@@ -70,7 +71,8 @@ impl Wish {
         document: &Document,
         (cluster, request): (&ClusterId, &ClusterRequest),
     ) -> Result<Self, EndpointProblem> {
-        let (settings, cloud) = (&zone.settings().balancing, &zone.settings().cloud);
+        let settings = &zone.settings().balancing;
+        let cloud = &zone.settings().cloud;
         let Endpoint { port, listen, name, role, public, private, auth_methods, allowed_urns } =
             request.endpoint.clone().unwrap_or_default();
         let declared = request.run.iter().flat_map(|run| &run.ports);
@@ -112,7 +114,8 @@ impl Wish {
         })
     }
 
-    /// What a load balancer is, and would have to become, if only a new one can be that.
+    /// Describes how an existing load balancer differs from the desired one, if only a new one can remove the
+    /// difference.
     pub(super) fn conflict_with(&self, zone: &Zone, balancer: &Balancer) -> Option<String> {
         let settings = zone.settings();
         let place = |account: &Option<CloudAccount>| match settings.cloud.enclave(account.as_ref()) {
@@ -120,18 +123,15 @@ impl Wish {
             None => "in the zone's account".into(),
         };
         let reach = |exposure: &Exposure| String::from(if exposure.public { "public" } else { "not public" });
-        let port = settings
-            .balancing
-            .ports
-            .map_or(balancer.port.into(), |ports| self.port.map_or(ports.nearest(balancer.port.into()), u32::from));
+        let present = u32::from(balancer.port);
+        let port =
+            settings.balancing.ports.map_or(present, |ports| self.port.map_or(ports.nearest(present), u32::from));
         let pairs = [
             (place(&balancer.account), place(&self.account)),
             (reach(&balancer.exposure), reach(&self.exposure)),
             (format!("on port {}", balancer.port), format!("on port {port}")),
         ];
-        pairs
-            .into_iter()
-            .find(|(has, wanted)| has != wanted)
-            .map(|(has, wanted)| format!("is {has}, and is to be {wanted}"))
+        let (has, wanted) = pairs.into_iter().find(|(has, wanted)| has != wanted)?;
+        Some(format!("is {has}, and is to be {wanted}"))
     }
 }

@@ -1,4 +1,4 @@
-//! One step of a roll-out. It is worked out on a snapshot, since that takes a look at every host.
+//! One batch of a roll-out's changes. A batch is worked out on a snapshot, since that takes a look at every host.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,12 +7,12 @@ use types::{Agent, Hostname, NodeType, OsStrategy};
 use zone::{Draft, Node, OsTarget};
 
 use super::{RollOut, is_changing, withdraw};
-use crate::lifecycle::{self, HostOrder};
+use crate::lifecycle::{self, HostOrder, NodeError};
 use crate::orchestrator::hold;
 
 pub(crate) struct UpgradeBatch {
     host_type: NodeType,
-    /// As it was when the step was worked out.
+    /// The target as it was when the batch was worked out.
     target: OsTarget,
     lost: BTreeSet<Hostname>,
     is_halted: bool,
@@ -47,7 +47,7 @@ impl RollOut<'_> {
 }
 
 impl UpgradeBatch {
-    /// A host that has changed meanwhile is left for the next step.
+    /// Applies the batch. A host that has changed since the snapshot is left for the next batch.
     pub(crate) fn take(self, draft: &mut Draft) {
         let Self { host_type, target, lost, is_halted, settled, withdrawn, started } = self;
         if draft.control().os_targets.get(&host_type) != Some(&target) {
@@ -75,14 +75,10 @@ impl UpgradeBatch {
     }
 }
 
-fn start(
-    draft: &mut Draft,
-    mut host: Node,
-    target: &OsTarget,
-    strategy: OsStrategy,
-) -> Result<(), lifecycle::NodeError> {
+fn start(draft: &mut Draft, mut host: Node, target: &OsTarget, strategy: OsStrategy) -> Result<(), NodeError> {
     let hostname = host.hostname.clone();
-    (host.status.wanted_os_version, host.status.upgrading_since) = (Some(target.version.clone()), Some(draft.now()));
+    host.status.wanted_os_version = Some(target.version.clone());
+    host.status.upgrading_since = Some(draft.now());
     draft.put(host);
     let (order, agent) = match strategy {
         OsStrategy::Delegating => return Ok(()),
