@@ -1,4 +1,5 @@
-//! An agent's word on its host and its nodes. Nearly every one says what the last did, and is known to on a snapshot.
+//! An agent's report on its host and its nodes. Nearly every heartbeat says what the last one did, which can be
+//! recognised on a snapshot.
 
 use std::sync::Arc;
 
@@ -14,30 +15,27 @@ const LONGEST_STATUS_MESSAGE: usize = 4000;
 pub struct Heartbeat {
     pub host: Hostname,
     pub status_message: Option<String>,
-    /// Each with its remark.
+    /// Each node's id, report and status message.
     pub nodes: Vec<(NodeId, Report, Option<String>)>,
-    /// There is none until the agent has an assignment to compare its folders with.
+    /// The stray data on the host, which is `None` until the agent has an assignment to compare its folders with.
     pub strays: Option<Strays>,
 }
 
 /// The data on a host that belongs to no node in its assignment.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Strays {
-    /// A folder that does not say whose it is counts too.
+    /// Whether there is any stray data. A folder that does not say whose it is counts too.
     pub has_any: bool,
     pub folders: Vec<StrayFolder>,
 }
 
 impl Strays {
-    fn known(zone: &Zone, host: &Hostname) -> Option<Arc<[StrayFolder]>> {
-        zone.memory().stray_folders.get(host).cloned()
-    }
-
-    /// The mark on the host is set only when folders turn up, so an operator's `data discard` lasts.
+    /// Whether this differs from what the zone knows. The mark on the host is set only when folders turn up, so an
+    /// operator's `data discard` lasts.
     fn is_news(&self, zone: &Zone, host: &Node) -> bool {
-        let known = Self::known(zone, &host.hostname);
+        let known = zone.memory().stray_folders.get(&host.hostname);
         known.is_some() != self.has_any
-            || known.is_some_and(|known| *known != *self.folders)
+            || known.is_some_and(|known| **known != *self.folders)
             || (host.site.has_stray_folders && !self.has_any)
     }
 
@@ -58,11 +56,11 @@ impl Strays {
 /// How a heartbeat compares with what the zone has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Likeness {
-    /// It only renews the last.
+    /// The heartbeat only renews the last one.
     Same,
-    /// It renews the last, and has more to say.
+    /// The heartbeat renews the last one, and has more to say.
     News,
-    /// It leaves out a node that the last spoke for, or that has lapsed.
+    /// The heartbeat leaves out a node that the last one reported on, or the last one has lapsed.
     Other,
 }
 
@@ -71,7 +69,8 @@ fn is_watched(node: &Node) -> bool {
 }
 
 impl Heartbeat {
-    /// The agent may not know yet that a node is gone.
+    /// The host's children that the heartbeat reports on. Other reports are ignored, since the agent may not know yet
+    /// that a node is gone.
     fn children<'a>(
         &'a self,
         zone: &'a Zone,
@@ -98,11 +97,13 @@ impl Heartbeat {
         if has_news { Likeness::News } else { Likeness::Same }
     }
 
-    /// It counts until `valid_until`, unless another comes.
+    /// Records the heartbeat, which counts until `valid_until` unless another comes.
     pub fn take(&self, draft: &mut Draft, valid_until: Timestamp) -> Result<(), NodeError> {
-        let host =
-            Some(lifecycle::find(draft, &self.host)?).filter(|it| it.is_host() && it.state != State::Deprovisioned);
-        let (host, before) = (host.ok_or_else(|| NodeError::NotFound(self.host.clone()))?, Zone::clone(draft));
+        let host = lifecycle::find(draft, &self.host)?;
+        if !host.is_host() || host.state == State::Deprovisioned {
+        return Err(NodeError::NotFound(self.host.clone()));
+        }
+        let before = Zone::clone(draft);
         let watched =
             Vec::from_iter(self.children(&before).map(|(child, ..)| child).filter(|it| is_watched(it)).cloned());
         draft.memory_mut().record_reports(&host, &watched, valid_until);
@@ -127,7 +128,8 @@ fn is_new_status_message(zone: &Zone, node: &Hostname, text: Option<&str>) -> bo
     text.map(shortened).as_deref() != zone.memory().status_messages.get(node).map(|(_, present)| &**present)
 }
 
-/// Keeps an agent's words on what is wrong with a node, for `explain`. They may have secrets, so they are not stored.
+/// Keeps an agent's message on what is wrong with a node, for `explain`. The message may have secrets, so it is kept
+/// only in memory.
 pub fn status_message(draft: &mut Draft, node: &Hostname, text: Option<&str>) {
     if is_new_status_message(draft, node, text) {
         let since = draft.memory().status_messages.get(node).map_or(draft.now(), |(since, _)| *since);

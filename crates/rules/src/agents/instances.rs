@@ -1,8 +1,8 @@
 //! A host has one live agent.
 //!
-//! A copy of a machine has the same token, so an agent also names its *instance*. The first to be heard speaks for the
-//! host. Another takes over only once that one has fallen silent, as it does when the machine restarts. One that has
-//! run at the same time as the host's own is a copy with old data, and never takes over.
+//! A copy of a machine has the same token, so an agent also names its *instance*. The first instance to be heard speaks
+//! for the host. Another takes over only once the first has fallen silent, as it does when the machine restarts. An
+//! instance that has run at the same time as the host's own is a copy with old data, and never takes over.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use zone::{AgentInstance, Draft, DuplicateAgent, Node, Zone};
 
 use crate::leases;
 
-/// A report that an agent sent just before its machine went down has arrived by then.
+/// A report that an agent sent just before its machine went down arrives within this time.
 const LATEST_REPORT: Duration = Duration::from_secs(1);
 
 const COPIES_REMEMBERED: usize = 8;
@@ -28,7 +28,8 @@ pub fn is_live_instance(zone: &Zone, host: &Hostname, instance: &AgentInstance) 
     zone.node(host).is_none_or(|host| host.site.agent_instance.as_ref() == Some(instance))
 }
 
-/// Lets an instance speak for a host, unless another does. A refusal is remembered, so the draft is to be kept.
+/// Lets an instance speak for a host, unless another does. A refusal is remembered, so the caller must keep the draft
+/// after an error too.
 pub fn claim(draft: &mut Draft, hostname: &Hostname, instance: &AgentInstance) -> Result<(), SecondAgent> {
     let Some(host) = draft.node(hostname).filter(|_| !is_live_instance(draft, hostname, instance)).cloned() else {
         return Ok(());
@@ -53,7 +54,8 @@ pub fn claim(draft: &mut Draft, hostname: &Hostname, instance: &AgentInstance) -
 }
 
 fn note_contender(draft: &mut Draft, host: &Node, instance: &AgentInstance) {
-    let (now, silence) = (draft.now(), draft.settings().timing.silence);
+    let now = draft.now();
+    let silence = draft.settings().timing.silence;
     let known = draft.memory().second_agents.get(&host.hostname).filter(|it| it.instance == *instance);
     let first_at = known.map_or(now, |it| it.first_at);
     let heard_until = draft.memory().contacts.counts_until(host).filter(|&until| until != Timestamp::NEVER);

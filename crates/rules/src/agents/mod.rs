@@ -1,7 +1,7 @@
 //! What a host's agent may ask of the zone, and what it is to be told.
 //!
-//! An agent names a node by its id and never by its hostname alone, since names are used again: a late word about a node
-//! that is gone must not wipe, or vouch for, the next.
+//! An agent names a node by its id and never by its hostname alone, since names are used again: a late message about a
+//! node that is gone must not wipe, or vouch for, the next node of that name.
 
 mod heartbeat;
 mod instances;
@@ -37,7 +37,7 @@ pub enum EnrolError {
     Node(#[from] NodeError),
 }
 
-/// Gives a host an agent, and adds the host if it is new. A record that is there keeps all that it says.
+/// Gives a host an agent, and adds the host if it is new. An existing record is not changed by `facts`.
 pub fn enrol(
     draft: &mut Draft,
     hostname: &Hostname,
@@ -58,7 +58,8 @@ pub fn enrol(
     if host.site.agent_token.replace(token).is_some_and(|earlier| earlier != token) && !may_replace {
         return Err(EnrolError::Taken(host.hostname));
     }
-    (host.site.agent_instance, host.site.copied_instances) = (None, Vec::new());
+    host.site.agent_instance = None;
+    host.site.copied_instances.clear();
     // A host that is in service has been judged already, and local hosts all share one machine.
     let is_real = draft.settings().cloud.buying.as_ref().is_some_and(|it| it.provider != types::ProviderKind::Local);
     if is_real && host.site.purchase.is_some() && host.state == State::Provisioned {
@@ -80,9 +81,11 @@ const TOO_SMALL: &str = "smaller-than-its-flavor";
 fn shortfall(host: &Node, measured: [Option<Quantity>; 3]) -> Option<String> {
     let dimensions = [Dimension::Vcpu, Dimension::Memory, Dimension::Disk];
     dimensions.into_iter().zip(measured).find_map(|(dimension, measured)| {
-        let (measured, listed, unit) = (measured?, host.resources.amounts.get(dimension), dimension.unit());
+        let measured = measured?;
+        let listed = host.resources.amounts.get(dimension);
+        let unit = dimension.unit();
         (measured + measured < listed).then(|| {
-            format!("its agent measures {measured} {unit}, and {listed} were bought; mend the catalog or the image")
+        format!("its agent measures {measured} {unit}, and {listed} were bought; mend the catalog or the image")
         })
     })
 }
@@ -94,7 +97,7 @@ pub struct Abilities {
     pub has_container_network: bool,
 }
 
-/// Takes an agent's word on its host. Since it has kept its token, no other may enrol in its place.
+/// Records what an agent says of its host. The agent has evidently kept its token, so no other may enrol in its place.
 pub fn describe_host(
     draft: &mut Draft,
     hostname: &Hostname,
@@ -103,7 +106,8 @@ pub fn describe_host(
 ) -> Result<(), NodeError> {
     lifecycle::patch(draft, hostname, facts)?;
     let mut host = lifecycle::edit(draft, hostname)?;
-    (host.status.cannot_reboot, host.site.may_enrol_anew) = (!abilities.can_reboot, false);
+    host.site.may_enrol_anew = false;
+    host.status.cannot_reboot = !abilities.can_reboot;
     host.status.has_container_network = abilities.has_container_network;
     draft.put(host);
     Ok(())
@@ -125,15 +129,16 @@ pub fn child(zone: &Zone, host: &Hostname, id: &NodeId) -> Option<Arc<Node>> {
 /// The CPU that a node's container is given.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Cpu {
-    /// Its weight, in cores of its host.
+    /// The container's CPU weight, in cores of its host.
     pub cores: Quantity,
     pub cap: Option<Quantity>,
-    /// For how long it goes without the cap once it is well.
+    /// How long the container goes without the cap once it is healthy.
     pub warm_up: Span,
 }
 
 pub fn cpu(zone: &Zone, node: &Node) -> Cpu {
-    let (settings, one) = (zone.settings(), Quantity::whole(1));
+    let settings = zone.settings();
+    let one = Quantity::whole(1);
     let flavor = zone.host_of(node).and_then(|host| settings.flavors.get(host.flavor.as_ref()?));
     let cores = zone.real_resources(node).amounts.vcpu.share(one, flavor.map_or(one, |flavor| flavor.cpu_speedup));
     let warms_up = node.cluster().is_some_and(|cluster| cluster.cluster_type != ClusterType::Content);
@@ -159,16 +164,16 @@ pub fn report_folder(draft: &mut Draft, node: &Node, report: FolderReport) -> Re
         Some(Data::Released { folder, .. }) => *folder = folder.after(report),
         Some(Data::None) | None => return Ok(()),
     }
-    let cluster = next.allocation.as_ref().map(|allocation| allocation.cluster.clone());
     draft.put(next.clone());
     if next.data().folder().is_some_and(Folder::is_lost) {
         crate::data::note_lost_folder(draft, &next);
     }
-    cluster.inspect(|cluster| crate::data::review(draft, cluster));
+    next.cluster().inspect(|cluster| crate::data::review(draft, cluster));
     Ok(())
 }
 
-/// For how long a service may hang before its agent restarts it. Half of its grace period is then left to try that.
+/// How long a service may hang before its agent restarts it. Half of the grace period is then left for the restart to
+/// help.
 pub fn restart_after(zone: &Zone, node: &Node) -> Option<Span> {
     let grace = node.cluster()?.disruption.replace_after.unwrap_or(zone.settings().timing.grace);
     let is_left_alone = grace == Span::NEVER || orchestrator::is_suspended(zone, node);
@@ -197,12 +202,12 @@ pub fn must_stop(zone: &Zone, node: &Node) -> bool {
     }
 }
 
-/// A voter's record is all that tells the others to forget it.
+/// Whether a cluster has yet to forget a voter. The voter's record is all that tells the other members to do so.
 fn is_remembered(zone: &Zone, node: &Node) -> bool {
     node.is_lost_voter() && node.cluster().is_some_and(|cluster| zone.peers(cluster).any(|peer| peer.is_active()))
 }
 
-/// Whether a node's data may go now. A holder's may only once the guard has released it.
+/// Whether a node's data may be wiped now. A holder's data may be wiped only once the guard has released it.
 pub fn may_wipe(zone: &Zone, node: &Node) -> bool {
     let is_released = node.state == State::Dirty && node.holding().is_none();
     is_released && zone.control().pause.is_none() && !is_remembered(zone, node)
@@ -213,8 +218,8 @@ pub fn is_kept(zone: &Zone, node: &Node) -> bool {
     node.state == State::Dirty && !may_wipe(zone, node)
 }
 
-/// Whether an active node is yet to be well with what it is to run. Only its agent knows of a change to its command,
-/// environment or files, and remarks on that while it waits for its turn.
+/// Whether an active node is not yet healthy with what it is to run. Only the node's agent knows of a change to its
+/// command, environment or files, and the agent says so in a status message while it waits for its turn.
 pub fn is_behind(zone: &Zone, node: &Node) -> bool {
     let Some(allocation) = &node.allocation else { return false };
     let run = allocation.cluster.run.as_ref().filter(|run| run.is_for_agents());
@@ -234,7 +239,7 @@ pub fn awaits_ready(zone: &Zone, host: &Node) -> bool {
     is_clean || (host.state == State::Provisioned && !host.is_on_order())
 }
 
-/// The former member that a node is to forget now. There is none while too few of its cluster are up to agree on it.
+/// The former member that a node is to forget now. There is none while too few members are up to agree on that.
 pub fn to_forget<'a>(zone: &'a Zone, node: &Node, now: Timestamp) -> Option<&'a Arc<Node>> {
     match quorum_obstacle(zone, node.cluster().filter(|it| node.is_active() && it.has_forget_hook())?, now)? {
         QuorumWait::Forgetting(hostname) => zone.node(&hostname),

@@ -8,8 +8,8 @@ use zone::{Draft, Intent, Node, Zone};
 
 use crate::data;
 
-/// What an agent is given beyond its node's own timeouts. One that is away, or is too old to say that it has stopped a
-/// node, must not keep the other nodes down for ever.
+/// The time that an agent is given beyond its node's own timeouts. An agent that is away, or is too old to say that it
+/// has stopped a node, must not keep the other nodes down for ever.
 const MARGIN: Duration = Duration::from_mins(5);
 
 /// Whether a node must not run, since its host is getting a new root disk.
@@ -22,7 +22,7 @@ pub fn must_stay_stopped(zone: &Zone, node: &Node) -> bool {
         || (node.is_active() && node.suspension().is_some() && zone.host_of(node).is_some_and(is_going_down))
 }
 
-/// Takes an agent's word that it has stopped such a node.
+/// Records that an agent has stopped a node for its host's new root disk.
 pub fn note_stopped(draft: &mut Draft, node: &Node) {
     if is_awaited(draft, node) {
         draft.memory_mut().stopped.insert(node.id.clone());

@@ -8,11 +8,11 @@ use zone::{Change, ChangeSet, Control, Node, Zone};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
-    /// What steers every agent.
+    /// The zone-wide state that steers every agent, such as its flags and its pause.
     Zone,
     /// A host and the nodes on it.
     Host(Hostname),
-    /// Its record, members, secrets and load balancers.
+    /// An application's record, members, secrets and load balancers.
     Application(ApplicationId),
     /// The config servers and proxies, which every firewall admits.
     Servers,
@@ -28,8 +28,8 @@ pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic>
     applications.chain([Topic::Zone, Topic::Host(host.clone())]).chain(with_acls.then_some(Topic::Servers)).collect()
 }
 
-/// Whether what a host is told can change with no commit that names its topics. That is so while a quorum is to forget a
-/// member, and while a node waits to drain. Both go by the health of other nodes.
+/// Whether a host's assignment can change without a commit that names its topics. That is so while a quorum is to
+/// forget a member, and while a node waits to drain, since both depend on the health of other nodes.
 pub fn is_restless(zone: &Zone, host: &Hostname) -> bool {
     let clusters = tenants(zone, host).filter_map(|child| child.cluster()).filter(|it| it.has_forget_hook());
     let is_draining = |child: &Arc<Node>| child.is_retired() && child.cluster().is_some_and(|it| it.has_drain_hook());
@@ -53,8 +53,8 @@ pub fn of_commit(zone: &Zone, changes: &ChangeSet) -> BTreeSet<Topic> {
         let versions = || change.before().into_iter().chain(change.after());
         topics.extend(versions().map(|node| home(node)));
         if change.before().map(|it| appearance(it)) != change.after().map(|it| appearance(it)) {
-            topics
-                .extend(versions().chain(zone.children_of(&change.record().hostname)).filter_map(|node| circle(node)));
+            let affected = versions().chain(zone.children_of(&change.record().hostname));
+            topics.extend(affected.filter_map(|node| circle(node)));
         }
     }
     topics
@@ -64,7 +64,7 @@ fn home(node: &Node) -> Topic {
     Topic::Host(node.parent.as_ref().unwrap_or(&node.hostname).clone())
 }
 
-/// The topic of those that are told of a node.
+/// The topic of the agents on other hosts that are told of a node.
 fn circle(node: &Node) -> Option<Topic> {
     match node.node_type {
         NodeType::Tenant => node.owner().cloned().map(Topic::Application),
@@ -75,12 +75,12 @@ fn circle(node: &Node) -> Option<Topic> {
 
 /// What other hosts are told of a node, or of the nodes on it.
 fn appearance(node: &Node) -> impl PartialEq {
-    let seat = node.allocation.as_ref().filter(|_| !node.is_host());
-    let seat =
-        seat.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
+    let member = node.allocation.as_ref().filter(|_| !node.is_host());
+    let member =
+    member.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
     let state = (!node.is_host()).then(|| (node.state, node.is_managed()));
     let network = (&node.addresses, node.status.has_container_network, crate::acl::is_container(node));
-    (&node.id, &node.parent, network, &node.account, &node.site.failure_domain, state, seat)
+    (&node.id, &node.parent, network, &node.account, &node.site.failure_domain, state, member)
 }
 
 fn steers_agents(change: &Change<Control>) -> bool {
