@@ -46,14 +46,14 @@ fn waiting(zone: &Zone, job: Job, subject: Subject, now: Timestamp) -> Option<Wa
 
 /// What a node's agent says is wrong with it, and since when.
 fn status_message<'a>(zone: &'a Zone, hostname: &Hostname) -> Option<&'a (Timestamp, Arc<str>)> {
-    let is_in_its_hands = |node: &Arc<Node>| node.is_active() || node.state == State::Dirty;
-    zone.memory().status_messages.get(hostname).filter(|_| zone.node(hostname).is_some_and(is_in_its_hands))
+    let is_supervised = |node: &Arc<Node>| node.is_active() || node.state == State::Dirty;
+    zone.memory().status_messages.get(hostname).filter(|_| zone.node(hostname).is_some_and(is_supervised))
 }
 
 fn held_up(zone: &Zone, hostname: &Hostname) -> Option<Waiting> {
     let (since, text) = status_message(zone, hostname)?;
-    let gist = text.split_once(". Its last output").map_or(&**text, |(gist, _)| gist);
-    let wait = Wait::open(*since, Obstacle::Agent(gist.into()));
+    let summary = text.split_once(". Its last output").map_or(&**text, |(summary, _)| summary);
+    let wait = Wait::open(*since, Obstacle::Agent(summary.into()));
     Some(Waiting { subject: Subject::Node(hostname.clone()), job: None, wait })
 }
 
@@ -79,7 +79,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     let mut facts = vec![state(node, now)];
     facts.extend(place(zone, node));
     facts.extend(holding(zone, node));
-    facts.extend(wishes(node, now));
+    facts.extend(requests(node, now));
     facts.extend(host_operations(zone, node, now));
     facts.extend(consolidation::host_status(zone, node, now).map(|status| status.to_string()));
     if node.is_active() {
@@ -220,7 +220,7 @@ fn holding(zone: &Zone, node: &Node) -> Vec<String> {
     own.into_iter().chain(strays.map(stray)).chain(unchecked).collect()
 }
 
-fn wishes(node: &Node, now: Timestamp) -> Vec<String> {
+fn requests(node: &Node, now: Timestamp) -> Vec<String> {
     let asked = |kind, what| {
         let event = node.history.last(kind)?;
         Some(format!("{} asked {} ago that it be {what}.", event.agent, ago(event.at, now)))

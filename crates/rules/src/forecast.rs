@@ -143,7 +143,7 @@ fn of_active(zone: &Zone, node: &Node, planned: Option<&Member>, roll_out: Optio
     };
     let requested = node.retirement.retire.then_some(RetireCause::Wanted);
     let host = zone.host_of(node);
-    let os_upgrade = roll_out.zip(host).and_then(|(roll_out, host)| roll_out.outlook(host));
+    let os_upgrade = roll_out.zip(host).and_then(|(roll_out, host)| roll_out.expected_strategy(host));
     let why = match (cause.or(requested), os_upgrade) {
         (Some(cause), _) => cause.explanation(),
         (None, Some(OsStrategy::Retiring | OsStrategy::Rebuilding)) => "its host is emptied for a new OS",

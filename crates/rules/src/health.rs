@@ -69,11 +69,11 @@ pub enum Absence {
 }
 
 pub fn absence(zone: &Zone, node: &Node) -> Option<Absence> {
-    node.suspension().map(|_| Absence::Suspended).or_else(|| ailment(zone, node))
+    node.suspension().map(|_| Absence::Suspended).or_else(|| health_problem(zone, node))
 }
 
 /// Why an active node cannot be counted on, leaving aside whether it is suspended.
-pub(crate) fn ailment(zone: &Zone, node: &Node) -> Option<Absence> {
+pub(crate) fn health_problem(zone: &Zone, node: &Node) -> Option<Absence> {
     match (status(zone, node), is_expected_to_report(zone, node)) {
         (ServiceStatus::Down, _) => Some(Absence::Down),
         (_, true) if node.want_to_fail => Some(Absence::Failing),

@@ -34,7 +34,7 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
 }
 
 /// Marks a node as down, since it has not been heard from.
-pub(crate) fn give_up_on(draft: &mut Draft, node: &Node) {
+pub(crate) fn mark_silent(draft: &mut Draft, node: &Node) {
     let silence = draft.settings().timing.silence;
     let memory = draft.memory();
     let last_heard = memory.contacts.counts_until(node).map_or(memory.started, |until| until - silence.into());
@@ -69,14 +69,14 @@ fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -
 }
 
 /// Whether a report changes the record of a node.
-pub(crate) fn is_news(zone: &Zone, node: &Node, report: &Report, now: Timestamp) -> bool {
+pub(crate) fn is_change(zone: &Zone, node: &Node, report: &Report, now: Timestamp) -> bool {
     node.health.as_deref() != Some(&health_after(node, report, now, false))
         || leases::is_acknowledged(node, report.lease)
         || data::after_report(node, report, zone.uptime_at(now)).is_some_and(|holding| node.holding() != Some(&holding))
 }
 
 pub(crate) fn record(draft: &mut Draft, node: &Node, report: &Report) {
-    if is_news(draft, node, report, draft.now()) {
+    if is_change(draft, node, report, draft.now()) {
         record_as_of(draft, node, report, draft.now(), false);
     }
 }

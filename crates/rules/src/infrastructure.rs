@@ -63,7 +63,7 @@ pub(crate) fn admit(draft: &mut Draft, hostname: &Hostname) {
         if let Some(cluster) = cluster_of(draft, node.node_type, version) {
             // The other members go first, or this node would be taken as proof that they are up to date.
             let others = draft.nodes_in(State::Active, node.node_type).filter(|it| it.hostname != node.hostname);
-            for member in misfits(others, &cluster).into_iter().cloned().chain([node]).collect::<Vec<_>>() {
+            for member in outdated_members(others, &cluster).into_iter().cloned().chain([node]).collect::<Vec<_>>() {
                 settle(draft, &member, &cluster, State::Active);
             }
         }
@@ -78,7 +78,7 @@ pub(crate) fn deploy(draft: &mut Draft, node_type: NodeType, version: Version, g
     if goal == State::Active {
         let members = draft.nodes_in(State::Active, node_type);
         // A proxy is not admitted when it is reactivated, so any proxy may have missed a change.
-        let all = if node_type == NodeType::Proxy { members.collect() } else { misfits(members, &cluster) };
+        let all = if node_type == NodeType::Proxy { members.collect() } else { outdated_members(members, &cluster) };
         let behind = draft.members_without(node_type, &cluster.version).take(UPGRADED_AT_ONCE);
         let marked = draft.marked_nodes().filter(|it| it.node_type == node_type && it.is_active());
         let due = all.into_iter().chain(behind).chain(marked).map(|node| (&node.hostname, node.clone()));
@@ -92,7 +92,7 @@ pub(crate) fn deploy(draft: &mut Draft, node_type: NodeType, version: Version, g
 /// Returns all of these members if their cluster is out of date, and otherwise none. Apart from its version, their
 /// cluster changes only with the zone's settings, at a start. The members then change together, so the first stands for
 /// the rest.
-fn misfits<'a>(members: impl Iterator<Item = &'a Arc<Node>>, cluster: &ClusterSpec) -> Vec<&'a Arc<Node>> {
+fn outdated_members<'a>(members: impl Iterator<Item = &'a Arc<Node>>, cluster: &ClusterSpec) -> Vec<&'a Arc<Node>> {
     let fits = |own: &ClusterSpec| *own == ClusterSpec { version: own.version.clone(), ..cluster.clone() };
     let mut members = members.peekable();
     match members.peek() {

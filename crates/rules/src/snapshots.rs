@@ -28,7 +28,7 @@ pub enum SnapshotError {
     #[error("its node is not at work on {0}")]
     Idle(SnapshotName),
     #[error("{} is {}, and cannot become {}", .0.name, .0.state, .1)]
-    Step(Arc<Snapshot>, SnapshotState),
+    Transition(Arc<Snapshot>, SnapshotState),
     #[error("{} is of {} {}, and the node belongs to another cluster", .0.name, .0.member.application, .0.member.cluster)]
     Foreign(Arc<Snapshot>),
     #[error("{0} is of an earlier node, which the data may name as its own; to restore it anyway, use force")]
@@ -132,7 +132,7 @@ pub fn restore(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<()
         return Err(SnapshotError::Foreign(snapshot));
     }
     match snapshot.state {
-        SnapshotState::Creating => Err(SnapshotError::Step(snapshot, SnapshotState::Restoring)),
+        SnapshotState::Creating => Err(SnapshotError::Transition(snapshot, SnapshotState::Restoring)),
         _ if !force && node.id != snapshot.node => Err(SnapshotError::Earlier(name.clone())),
         _ if !force && node.cluster().is_some_and(|it| it.disruption.quorum) => {
             Err(SnapshotError::Voter(node.hostname))
@@ -157,11 +157,11 @@ pub(crate) fn distrust(draft: &mut Draft) {
     let restoring = Vec::from_iter(draft.snapshots().filter(|it| it.state == SnapshotState::Restoring).cloned());
     restoring.iter().for_each(|snapshot| refill(draft, snapshot));
     let saving = draft.nodes().filter(|host| matches!(host.site.intent, Some(Intent::SaveData | Intent::StopNodes(_))));
-    Vec::from_iter(saving.cloned()).iter().for_each(|host| set_earlier_aside(draft, host));
+    Vec::from_iter(saving.cloned()).iter().for_each(|host| invalidate_finished(draft, host));
 }
 
 /// Ensures that no snapshot which is finished by now counts as having all the data on a host.
-pub(crate) fn set_earlier_aside(draft: &mut Draft, host: &Node) {
+pub(crate) fn invalidate_finished(draft: &mut Draft, host: &Node) {
     let has_one = |child: &&Arc<Node>| draft.current_snapshot(child).is_some_and(|it| !it.state.is_busy());
     for mut child in Vec::from_iter(at_risk(draft, host).filter(has_one).map(|child| Node::clone(child))) {
         child.status.snapshot = None;
@@ -169,30 +169,30 @@ pub(crate) fn set_earlier_aside(draft: &mut Draft, host: &Node) {
     }
 }
 
-fn at_work(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotError> {
+fn in_progress(zone: &Zone, name: &SnapshotName) -> Result<Arc<Snapshot>, SnapshotError> {
     let snapshot = find(zone, name)?;
     let node = lifecycle::find(zone, &name.hostname)?;
     member_id(zone, &node)?;
-    let is_at_work = snapshot.state.is_busy() && node.status.snapshot.as_ref() == Some(&name.id);
-    if is_at_work { Ok(snapshot) } else { Err(SnapshotError::Idle(name.clone())) }
+    let is_in_progress = snapshot.state.is_busy() && node.status.snapshot.as_ref() == Some(&name.id);
+    if is_in_progress { Ok(snapshot) } else { Err(SnapshotError::Idle(name.clone())) }
 }
 
 /// Takes an agent's word that it is done, or that it is still at work.
 pub fn report(draft: &mut Draft, name: &SnapshotName, state: SnapshotState) -> Result<(), SnapshotError> {
     use SnapshotState::*;
-    let snapshot = at_work(draft, name)?;
+    let snapshot = in_progress(draft, name)?;
     match (snapshot.state, state) {
         (Creating, Creating | Created) | (Restoring, Restoring | Restored) => {
             enter(draft, Arc::unwrap_or_clone(snapshot), state);
             Ok(())
         }
-        _ => Err(SnapshotError::Step(snapshot, state)),
+        _ => Err(SnapshotError::Transition(snapshot, state)),
     }
 }
 
 /// Takes an agent's word that a snapshot cannot be restored, and that the node has kept its data.
 pub fn refuse(draft: &mut Draft, name: &SnapshotName, fault: &str) -> Result<(), SnapshotError> {
-    let mut snapshot = Arc::unwrap_or_clone(at_work(draft, name)?);
+    let mut snapshot = Arc::unwrap_or_clone(in_progress(draft, name)?);
     snapshot.history.remove(&SnapshotState::Restoring).ok_or_else(|| SnapshotError::Idle(name.clone()))?;
     snapshot.state = snapshot.history.last_key_value().map_or(SnapshotState::Created, |(&state, _)| state);
     snapshot.fault = Some(fault.chars().take(LONGEST_FAULT).collect());
@@ -229,7 +229,7 @@ pub(crate) fn discard_with(
 }
 
 /// Finds a node whose data would go with a host's root disk, and cannot be saved first.
-pub(crate) fn beyond_saving<'a>(zone: &'a Zone, host: &'a Node) -> Option<&'a Arc<Node>> {
+pub(crate) fn unsavable_node<'a>(zone: &'a Zone, host: &'a Node) -> Option<&'a Arc<Node>> {
     // A snapshot store that is a folder may be on that very disk.
     let is_apart = zone.settings().snapshot_store.as_ref().is_some_and(|store| store.scheme() != "file");
     let can_save = flags::snapshots_enabled(zone) && is_apart;

@@ -12,10 +12,10 @@ use crate::{health_reports, lifecycle, orchestrator, snapshots};
 
 /// The nodes that have something to report. The caller runs this on a snapshot, since it takes a look at every node.
 pub fn reporters(zone: &Zone) -> Vec<Hostname> {
-    zone.nodes().filter(|node| has_news(zone, node)).map(|node| node.hostname.clone()).collect()
+    zone.nodes().filter(|node| has_report(zone, node)).map(|node| node.hostname.clone()).collect()
 }
 
-fn has_news(zone: &Zone, node: &Node) -> bool {
+fn has_report(zone: &Zone, node: &Node) -> bool {
     let is_told = node.health.as_ref().is_some_and(|it| it.caught_up && it.drained == node.is_retired());
     node.is_active() && node.is_managed() && (!is_told || zone.memory().is_unheard(node))
 }
@@ -43,7 +43,7 @@ pub fn act(draft: &mut Draft, reporters: &[Hostname]) {
         let _ = orchestrator::resume(draft, &node.hostname, Agent::NodeAdmin);
     }
 
-    for node in Vec::from_iter(draft.named(reporters.iter()).filter(|node| has_news(draft, node)).cloned()) {
+    for node in Vec::from_iter(draft.named(reporters.iter()).filter(|node| has_report(draft, node)).cloned()) {
         let report = Report { drained: true, ..Report::HEALTHY };
         let _ = health_reports::report(draft, &node.hostname, report, Timestamp::NEVER);
     }

@@ -32,7 +32,7 @@ pub struct Strays {
 impl Strays {
     /// Whether this differs from what the zone knows. The mark on the host is set only when folders turn up, so an
     /// operator's `data discard` lasts.
-    fn is_news(&self, zone: &Zone, host: &Node) -> bool {
+    fn is_change(&self, zone: &Zone, host: &Node) -> bool {
         let known = zone.memory().stray_folders.get(&host.hostname);
         known.is_some() != self.has_any
             || known.is_some_and(|known| **known != *self.folders)
@@ -40,7 +40,8 @@ impl Strays {
     }
 
     fn record(&self, draft: &mut Draft, hostname: &Hostname) {
-        let Some(mut host) = draft.node(hostname).filter(|it| self.is_news(draft, it)).map(|it| Node::clone(it)) else {
+        let Some(mut host) = draft.node(hostname).filter(|it| self.is_change(draft, it)).map(|it| Node::clone(it))
+        else {
             return;
         };
         host.site.has_stray_folders = self.has_any;
@@ -55,13 +56,13 @@ impl Strays {
 
 /// How a heartbeat compares with what the zone has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Likeness {
+pub enum HeartbeatKind {
     /// The heartbeat only renews the last one.
-    Same,
+    Renewal,
     /// The heartbeat renews the last one, and has more to say.
-    News,
+    Update,
     /// The heartbeat leaves out a node that the last one reported on, or the last one has lapsed.
-    Other,
+    Discontinuous,
 }
 
 fn is_watched(node: &Node) -> bool {
@@ -81,27 +82,27 @@ impl Heartbeat {
         })
     }
 
-    pub fn likeness(&self, zone: &Zone, now: Timestamp) -> Likeness {
+    pub fn kind(&self, zone: &Zone, now: Timestamp) -> HeartbeatKind {
         let children = self.children(zone);
         let watched = children.clone().filter(|(child, ..)| is_watched(child));
         let names = || watched.clone().map(|(child, ..)| &child.hostname);
         let is_covered = |last: &&[Hostname]| last.iter().all(|name| names().any(|own| own == name));
         let last = zone.memory().contacts.reported_with(&self.host, now).filter(is_covered);
-        let Some((last, host)) = last.zip(zone.node(&self.host)) else { return Likeness::Other };
-        let has_news = last.len() < names().count()
-            || health_reports::is_news(zone, host, &Report::HEALTHY, now)
-            || self.strays.as_ref().is_some_and(|strays| strays.is_news(zone, host))
+        let Some((last, host)) = last.zip(zone.node(&self.host)) else { return HeartbeatKind::Discontinuous };
+        let has_changes = last.len() < names().count()
+            || health_reports::is_change(zone, host, &Report::HEALTHY, now)
+            || self.strays.as_ref().is_some_and(|strays| strays.is_change(zone, host))
             || is_new_status_message(zone, &self.host, self.status_message.as_deref())
-            || watched.clone().any(|(child, report, _)| health_reports::is_news(zone, child, report, now))
+            || watched.clone().any(|(child, report, _)| health_reports::is_change(zone, child, report, now))
             || children.clone().any(|(child, _, text)| is_new_status_message(zone, &child.hostname, text));
-        if has_news { Likeness::News } else { Likeness::Same }
+        if has_changes { HeartbeatKind::Update } else { HeartbeatKind::Renewal }
     }
 
     /// Records the heartbeat, which counts until `valid_until` unless another comes.
     pub fn take(&self, draft: &mut Draft, valid_until: Timestamp) -> Result<(), NodeError> {
         let host = lifecycle::find(draft, &self.host)?;
         if !host.is_host() || host.state == State::Deprovisioned {
-        return Err(NodeError::NotFound(self.host.clone()));
+            return Err(NodeError::NotFound(self.host.clone()));
         }
         let before = Zone::clone(draft);
         let watched =

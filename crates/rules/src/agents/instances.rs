@@ -37,7 +37,7 @@ pub fn claim(draft: &mut Draft, hostname: &Hostname, instance: &AgentInstance) -
     let now = draft.now();
     let has_first = host.site.agent_instance.is_some();
     if host.site.copied_instances.contains(instance) || (has_first && is_held_by_first(draft, &host, now)) {
-        note_contender(draft, &host, instance);
+        note_duplicate(draft, &host, instance);
         return Err(SecondAgent(hostname.clone()));
     }
     if has_first && !is_expected_back(&host) {
@@ -53,7 +53,7 @@ pub fn claim(draft: &mut Draft, hostname: &Hostname, instance: &AgentInstance) -
     Ok(())
 }
 
-fn note_contender(draft: &mut Draft, host: &Node, instance: &AgentInstance) {
+fn note_duplicate(draft: &mut Draft, host: &Node, instance: &AgentInstance) {
     let now = draft.now();
     let silence = draft.settings().timing.silence;
     let known = draft.memory().second_agents.get(&host.hostname).filter(|it| it.instance == *instance);
@@ -65,8 +65,8 @@ fn note_contender(draft: &mut Draft, host: &Node, instance: &AgentInstance) {
         next.site.copied_instances.truncate(COPIES_REMEMBERED);
         draft.put(next);
     }
-    let contender = DuplicateAgent { instance: instance.clone(), first_at, last_at: now };
-    draft.memory_mut().second_agents.insert(host.hostname.clone(), contender);
+    let duplicate = DuplicateAgent { instance: instance.clone(), first_at, last_at: now };
+    draft.memory_mut().second_agents.insert(host.hostname.clone(), duplicate);
 }
 
 fn is_expected_back(host: &Node) -> bool {

@@ -15,7 +15,7 @@ use serde_json::json;
 use types::{Agent, ClusterType, Folder, FolderReport, Grounds, Hostname, Quantity, Span, State, Timestamp};
 use zone::{Data, Dimension, Draft, Node, NodeId, Report, TokenHash, Zone};
 
-pub use self::heartbeat::{Heartbeat, Likeness, Strays, status_message};
+pub use self::heartbeat::{Heartbeat, HeartbeatKind, Strays, status_message};
 pub use self::instances::{SecondAgent, claim, cloned_hosts, is_live_instance};
 use crate::deployment::{QuorumWait, quorum_obstacle};
 use crate::inventory::{EntryError, HostFacts};
@@ -85,7 +85,7 @@ fn shortfall(host: &Node, measured: [Option<Quantity>; 3]) -> Option<String> {
         let listed = host.resources.amounts.get(dimension);
         let unit = dimension.unit();
         (measured + measured < listed).then(|| {
-        format!("its agent measures {measured} {unit}, and {listed} were bought; mend the catalog or the image")
+            format!("its agent measures {measured} {unit}, and {listed} were bought; mend the catalog or the image")
         })
     })
 }

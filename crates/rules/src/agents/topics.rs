@@ -30,7 +30,7 @@ pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic>
 
 /// Whether a host's assignment can change without a commit that names its topics. That is so while a quorum is to
 /// forget a member, and while a node waits to drain, since both depend on the health of other nodes.
-pub fn is_restless(zone: &Zone, host: &Hostname) -> bool {
+pub fn needs_polling(zone: &Zone, host: &Hostname) -> bool {
     let clusters = tenants(zone, host).filter_map(|child| child.cluster()).filter(|it| it.has_forget_hook());
     let is_draining = |child: &Arc<Node>| child.is_retired() && child.cluster().is_some_and(|it| it.has_drain_hook());
     clusters.flat_map(|it| zone.peers(it)).any(|peer| peer.is_lost_voter()) || tenants(zone, host).any(is_draining)
@@ -47,25 +47,25 @@ pub fn of_commit(zone: &Zone, changes: &ChangeSet) -> BTreeSet<Topic> {
         .chain(balancers.iter().map(|change| &change.record().id.application));
     let mut topics = BTreeSet::from_iter(ids.cloned().map(Topic::Application));
     let saved = snapshots.iter().filter_map(|change| zone.node(&change.record().name.hostname));
-    topics.extend(saved.map(|node| home(node)));
+    topics.extend(saved.map(|node| host_topic(node)));
     topics.extend(control.as_ref().filter(|change| steers_agents(change)).map(|_| Topic::Zone));
     for change in nodes {
         let versions = || change.before().into_iter().chain(change.after());
-        topics.extend(versions().map(|node| home(node)));
-        if change.before().map(|it| appearance(it)) != change.after().map(|it| appearance(it)) {
+        topics.extend(versions().map(|node| host_topic(node)));
+        if change.before().map(|it| visible_to_peers(it)) != change.after().map(|it| visible_to_peers(it)) {
             let affected = versions().chain(zone.children_of(&change.record().hostname));
-            topics.extend(affected.filter_map(|node| circle(node)));
+            topics.extend(affected.filter_map(|node| peer_topic(node)));
         }
     }
     topics
 }
 
-fn home(node: &Node) -> Topic {
+fn host_topic(node: &Node) -> Topic {
     Topic::Host(node.parent.as_ref().unwrap_or(&node.hostname).clone())
 }
 
 /// The topic of the agents on other hosts that are told of a node.
-fn circle(node: &Node) -> Option<Topic> {
+fn peer_topic(node: &Node) -> Option<Topic> {
     match node.node_type {
         NodeType::Tenant => node.owner().cloned().map(Topic::Application),
         NodeType::Config | NodeType::Proxy => Some(Topic::Servers),
@@ -74,10 +74,10 @@ fn circle(node: &Node) -> Option<Topic> {
 }
 
 /// What other hosts are told of a node, or of the nodes on it.
-fn appearance(node: &Node) -> impl PartialEq {
+fn visible_to_peers(node: &Node) -> impl PartialEq {
     let member = node.allocation.as_ref().filter(|_| !node.is_host());
     let member =
-    member.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
+        member.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
     let state = (!node.is_host()).then(|| (node.state, node.is_managed()));
     let network = (&node.addresses, node.status.has_container_network, crate::acl::is_container(node));
     (&node.id, &node.parent, network, &node.account, &node.site.failure_domain, state, member)

@@ -30,7 +30,7 @@ pub struct Cluster<'a> {
 
 /// How fast a cluster has changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Pace {
+pub struct ScalingTimes {
     /// How long a change of size takes. Load is judged over this time too.
     pub scaling: Duration,
     /// How long a size lasts.
@@ -39,13 +39,13 @@ pub struct Pace {
 
 /// A change that must end before the next is chosen.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Flux {
+pub(super) enum PendingChange {
     #[error("{0} is on its way out")]
     Leaving(Hostname),
     #[error("{0} is on its way in")]
     Arriving(Hostname),
     #[error("it is changing one member at a time")]
-    Steps,
+    OneAtATime,
     #[error("{0} has sent no sample at its present size")]
     Silent(Hostname),
     #[error("the zone is paused")]
@@ -69,15 +69,18 @@ impl<'a> Cluster<'a> {
         Some(Self { zone, application, id, request, record, exclusivity, limits, active, current, real })
     }
 
-    pub(super) fn flux(&self) -> Option<Flux> {
+    pub(super) fn pending_change(&self) -> Option<PendingChange> {
         let leaving = self.active.iter().find(|node| node.retirement.retire || !node.is_serving());
         let is_arriving = |node: &&Arc<Node>| matches!(node.state, State::Reserved | State::Provisioned);
-        (leaving.map(|node| Flux::Leaving(node.hostname.clone())))
+        (leaving.map(|node| PendingChange::Leaving(node.hostname.clone())))
             .or_else(|| {
-                self.zone.nodes_of(&self.application.id).find(is_arriving).map(|it| Flux::Arriving(it.hostname.clone()))
+                self.zone
+                    .nodes_of(&self.application.id)
+                    .find(is_arriving)
+                    .map(|it| PendingChange::Arriving(it.hostname.clone()))
             })
-            .or_else(|| self.record.unfinished.then_some(Flux::Steps))
-            .or_else(|| self.zone.control().pause.is_some().then_some(Flux::Paused))
+            .or_else(|| self.record.unfinished.then_some(PendingChange::OneAtATime))
+            .or_else(|| self.zone.control().pause.is_some().then_some(PendingChange::Paused))
     }
 
     pub(super) fn moves_safely(&self) -> bool {
@@ -89,16 +92,22 @@ impl<'a> Cluster<'a> {
     }
 
     /// The change that keeps a scaling event from being complete.
-    pub(super) fn holds_up(&self, event: &ScalingEvent, series: Option<&ClusterSeries>) -> Option<Flux> {
+    pub(super) fn unfinished_change(
+        &self,
+        event: &ScalingEvent,
+        series: Option<&ClusterSeries>,
+    ) -> Option<PendingChange> {
         let retired_at = |node: &Node| node.history.last(EventKind::Retired).map(|retirement| retirement.at);
         let leaving = self.active.iter().find(|node| node.is_retired() && retired_at(node) == Some(event.at));
         let has_reported = |node: &Node| {
             let mut samples = series_of(series, node).into_iter().flat_map(NodeSeries::samples);
             samples.any(|sample| i64::from(sample.generation) >= event.generation.into())
         };
-        (leaving.map(|node| Flux::Leaving(node.hostname.clone())))
-            .or_else(|| self.record.unfinished.then_some(Flux::Steps))
-            .or_else(|| self.active.iter().find(|node| !has_reported(node)).map(|it| Flux::Silent(it.hostname.clone())))
+        (leaving.map(|node| PendingChange::Leaving(node.hostname.clone())))
+            .or_else(|| self.record.unfinished.then_some(PendingChange::OneAtATime))
+            .or_else(|| {
+                self.active.iter().find(|node| !has_reported(node)).map(|it| PendingChange::Silent(it.hostname.clone()))
+            })
     }
 }
 
@@ -106,7 +115,7 @@ pub(super) fn series_of<'a>(series: Option<&'a ClusterSeries>, node: &Node) -> O
     series?.node(&node.hostname, &node.id)
 }
 
-impl Pace {
+impl ScalingTimes {
     pub fn of(zone: &Zone, record: Option<&ClusterRecord>) -> Self {
         let events = record.map_or(&[][..], |record| &record.scaling_events);
         // A change that seems to have taken days was most likely noticed late.
@@ -121,15 +130,15 @@ impl Pace {
     /// Like [`Self::of`], but also counts how long the present size has lasted. Otherwise two changes in quick
     /// succession would make all sizes seem so short-lived that no saving could ever repay a third change.
     pub(super) fn at(zone: &Zone, record: &ClusterRecord, now: Timestamp) -> Self {
-        let pace = Self::of(zone, Some(record));
+        let times = Self::of(zone, Some(record));
         match record.scaling_events.as_slice() {
-            [_, .., last] => Self { allocation: pace.allocation.max(now.since(last.at)), ..pace },
-            _ => pace,
+            [_, .., last] => Self { allocation: times.allocation.max(now.since(last.at)), ..times },
+            _ => times,
         }
     }
 
     /// The time from which a cluster may next be made smaller.
-    pub(super) fn cooled_at(&self, record: &ClusterRecord) -> Timestamp {
+    pub(super) fn cooldown_ends_at(&self, record: &ClusterRecord) -> Timestamp {
         let cooled =
             |event: &ScalingEvent| event.completed.map_or(Timestamp::NEVER, |at| at + self.scaling.saturating_mul(3));
         record.scaling_events.last().map(cooled).unwrap_or_default()

@@ -15,10 +15,10 @@ pub(crate) struct Proposal {
 
 impl Model<'_> {
     pub fn decide(&self) -> Decision {
-        self.plan().decision
+        self.propose().decision
     }
 
-    pub(super) fn plan(&self) -> Proposal {
+    pub(super) fn propose(&self) -> Proposal {
         let cluster = &self.cluster;
         let plain = |status, why: &str| Proposal { decision: self.decision(status, why.into()), fallbacks: Vec::new() };
         if !self.is_measured {
@@ -30,8 +30,8 @@ impl Model<'_> {
         if !flags::autoscales(cluster.zone, &cluster.application.id) {
             return plain(ScalingStatus::Unavailable, "the flag autoscaling has switched it off");
         }
-        if let Some(flux) = &self.flux {
-            return plain(ScalingStatus::Waiting, &format!("it waits, since {flux}"));
+        if let Some(pending_change) = &self.pending_change {
+            return plain(ScalingStatus::Waiting, &format!("it waits, since {pending_change}"));
         }
         let search = self.search(&cluster.limits);
         let ranked = search.ranked();
@@ -40,7 +40,7 @@ impl Model<'_> {
             return plain(ScalingStatus::Insufficient, why);
         };
         // Each fallback is tried in the writer, so only the 1st, 2nd, 4th, 8th and so on are kept, and the last.
-        let present = search.as_it_is().fulfilment();
+        let present = search.current_candidate().fulfilment();
         let asks_less = |it: &&Candidate| {
             let is_less = |&by| it.size.resources.amounts.get(by) < best.size.resources.amounts.get(by);
             it.size.nodes < best.size.nodes || Dimension::SCALED.iter().any(is_less)
@@ -58,7 +58,7 @@ impl Model<'_> {
         if best.size.nodes == 1 {
             self.decision(ScalingStatus::Unavailable, "a lone node is never rescaled; allow 2 or more".into())
         } else if search.is_worthwhile(best) {
-            let present = search.as_it_is();
+            let present = search.current_candidate();
             let relieved = Dimension::SCALED.into_iter().filter(|&it| best.met(it) > present.met(it));
             let cause = match relieved.min_by(|&a, &b| present.met(a).total_cmp(&present.met(b))) {
                 Some(dimension) => self.excess(dimension),
@@ -69,21 +69,24 @@ impl Model<'_> {
         } else if let Some(dimension) = scarcest(best).filter(|_| !best.is_fulfilled()) {
             let limit = self.limit_on(best, dimension);
             self.decision(ScalingStatus::Insufficient, format!("{}, and {limit}", self.excess(dimension)))
-        } else if let Some(caution) = &self.caution {
-            self.decision(ScalingStatus::Ideal, format!("it is large enough, and is not scaled down until {caution}"))
+        } else if let Some(scale_down_blocker) = &self.scale_down_blocker {
+            self.decision(
+                ScalingStatus::Ideal,
+                format!("it is large enough, and is not scaled down until {scale_down_blocker}"),
+            )
         } else {
             self.decision(ScalingStatus::Ideal, "its size is right".into())
         }
     }
 
     fn excess(&self, dimension: Dimension) -> String {
-        let (name, _, share) = words_for(dimension);
+        let (name, _, share) = describe_dimension(dimension);
         let [peak, ideal] = [self.peak, self.ideal].map(|load| 100.0 * share(load));
         format!("its {name} load peaks at {peak:.0} %, above the ideal {ideal:.0} %")
     }
 
     fn limit_on(&self, best: &Candidate, dimension: Dimension) -> String {
-        let (_, key, share) = words_for(dimension);
+        let (_, key, share) = describe_dimension(dimension);
         let most = self.cluster.limits.most.get(dimension);
         let groups = best.size.groups;
         let on_more = share(self.layout.on_survivors(2 * best.size.nodes, groups));
@@ -102,7 +105,7 @@ impl Model<'_> {
 
 /// Returns the name of a dimension's load, its key in the application file, and the function that reads it from a
 /// `Load`.
-pub(crate) fn words_for(dimension: Dimension) -> (&'static str, &'static str, fn(Load) -> f64) {
+pub(crate) fn describe_dimension(dimension: Dimension) -> (&'static str, &'static str, fn(Load) -> f64) {
     match dimension {
         Dimension::Memory => ("memory", "memory_gb", |load| load.memory),
         Dimension::Disk => ("disk", "disk_gb", |load| load.disk),

@@ -28,7 +28,7 @@ impl Model<'_> {
     }
 
     fn loads(&self) -> Option<String> {
-        let window = Span::from(self.pace.scaling);
+        let window = Span::from(self.times.scaling);
         let id = self.cluster.id;
         let loads = format!("In the last {window:.2}, {id} has peaked at {}. Ideal is {}.", self.peak, self.ideal);
         self.is_measured.then_some(loads)
@@ -54,20 +54,21 @@ impl Model<'_> {
             format!("Autoscaling found {id} {status} {:.2} ago: {description}.", Span::from(self.now.since(*at)))
         };
         let last = zone.decision(&application.id, id).map(|decision| told(decision));
-        let hitch = match self.cluster.open_event().and_then(|event| self.cluster.holds_up(event, series)) {
+        let obstacle = match self.cluster.open_event().and_then(|event| self.cluster.unfinished_change(event, series)) {
             _ if zone.settings().environment.is_for_tests() => Some("nothing is in this environment".into()),
             _ if series.is_none() => {
                 Some("no sample has come; its nodes need an agent, or POST /zone/v1/samples".into())
             }
-            Some(flux) => Some(flux.to_string()),
+            Some(pending_change) => Some(pending_change.to_string()),
             None if !self.is_measured => {
                 let warm_up = zone.settings().autoscaling.warm_up;
                 Some(format!("no sample counts: each is old, not steady, or within {warm_up} of a start or a new size"))
             }
             None => None,
         };
-        let sentences = last.into_iter().chain(hitch.map(|hitch| format!("{id} is not scaled now, since {hitch}.")));
-        sentences.reduce(|last, hitch| format!("{last} {hitch}")).filter(|_| !limits.is_fixed())
+        let sentences =
+            last.into_iter().chain(obstacle.map(|obstacle| format!("{id} is not scaled now, since {obstacle}.")));
+        sentences.reduce(|last, obstacle| format!("{last} {obstacle}")).filter(|_| !limits.is_fixed())
     }
 
     fn suggestion(&self) -> Option<String> {
@@ -77,12 +78,12 @@ impl Model<'_> {
 
     /// Returns lines for the log, with the figures and every size that is considered.
     pub(super) fn details(&self) -> Vec<String> {
-        let Self { cluster: Cluster { id, .. }, traffic, pace, adjustment, .. } = self;
+        let Self { cluster: Cluster { id, .. }, traffic, times, adjustment, .. } = self;
         let candidate = |it: &Candidate| {
             let fulfilment = f64::from(it.fulfilment()) / 1e4;
             format!("{id}: {} meets {fulfilment} % of {}, for ${:.2}", it.size, it.wanted, it.cost)
         };
-        let model = format!("{id}: {traffic:?}, {pace:?}, needs {adjustment} of what it has");
+        let model = format!("{id}: {traffic:?}, {times:?}, needs {adjustment} of what it has");
         let ranked = self.search(&self.cluster.limits).ranked();
         [self.loads(), self.headroom(), Some(model)].into_iter().flatten().chain(ranked.iter().map(candidate)).collect()
     }

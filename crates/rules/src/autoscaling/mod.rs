@@ -17,8 +17,8 @@ mod suggestions;
 mod traffic;
 mod usage;
 
-pub use self::cluster::{Cluster, Pace};
-pub(crate) use self::decision::{Proposal, words_for};
+pub use self::cluster::{Cluster, ScalingTimes};
+pub(crate) use self::decision::{Proposal, describe_dimension};
 pub(crate) use self::figures::figures;
 pub use self::intake::{Reading, SampleError, aggregate, take, watch};
 pub use self::model::Model;

@@ -6,11 +6,11 @@ use samples::{NodeSeries, Sample, Samples, TrafficSeries};
 use types::{ClusterType, Environment, EventKind, Hostname, Load, Quantity, Timestamp, ratio};
 use zone::{Amounts, Node, PeerTraffic, Size, SizeRange};
 
-use super::cluster::{Flux, series_of};
+use super::cluster::{PendingChange, series_of};
 use super::layout::Layout;
 use super::search::Search;
 use super::traffic::CONFIDENT_RATE;
-use super::{Cluster, Pace, Traffic};
+use super::{Cluster, ScalingTimes, Traffic};
 
 /// With fewer counted samples than this for each node, the load is taken to be unknown.
 const FEWEST_SAMPLES: f64 = 0.5;
@@ -18,7 +18,7 @@ const FEWEST_SAMPLES: f64 = 0.5;
 pub struct Model<'a> {
     pub(super) cluster: Cluster<'a>,
     pub(super) now: Timestamp,
-    pub pace: Pace,
+    pub times: ScalingTimes,
     pub traffic: Traffic,
     /// The factor by which queries may grow during a rescaling.
     pub growth_headroom: f64,
@@ -30,16 +30,16 @@ pub struct Model<'a> {
     /// The resources that the cluster needs, as multiples of those that it has.
     pub(super) adjustment: Load,
     pub(super) layout: Layout,
-    pub(super) caution: Option<Caution>,
+    pub(super) scale_down_blocker: Option<ScaleDownBlocker>,
     /// Whether any sample counts.
     pub(super) is_measured: bool,
-    pub(super) flux: Option<Flux>,
+    pub(super) pending_change: Option<PendingChange>,
     query_share: f64,
 }
 
 /// Why a cluster is not made smaller yet.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Caution {
+pub(super) enum ScaleDownBlocker {
     #[error("its last change of size is complete")]
     Changing,
     #[error("{0}")]
@@ -55,34 +55,35 @@ impl<'a> Model<'a> {
         let zone = cluster.zone;
         let series = samples.of(&cluster.application.id, cluster.id);
         let settings = &zone.settings().autoscaling;
-        let pace = Pace::at(zone, cluster.record, now);
-        let traffic = Traffic::of(series.map_or(&TrafficSeries::default(), |it| &it.traffic), now, pace.scaling);
+        let times = ScalingTimes::at(zone, cluster.record, now);
+        let traffic = Traffic::of(series.map_or(&TrafficSeries::default(), |it| &it.traffic), now, times.scaling);
         let query_share = Traffic::query_share(traffic.queries, traffic.writes, settings.query_cost.as_f64());
         let memory = cluster.active.iter().map(|node| zone.real_resources(node).amounts.memory_gb).sum::<Quantity>();
         let memory_gb = ratio(memory.as_f64(), cluster.active.len() as f64);
-        let flux = cluster.flux().or_else(|| cluster.holds_up(cluster.open_event()?, series));
+        let pending_change =
+            cluster.pending_change().or_else(|| cluster.unfinished_change(cluster.open_event()?, series));
         let mut model = Self {
             layout: Layout::new(settings, cluster.request, &cluster.current, memory_gb, query_share),
             cluster,
             now,
-            pace,
+            times,
             traffic,
             growth_headroom: 1.0,
             shift_headroom: 1.0,
             peak: Load::default(),
             ideal: Load::default(),
             adjustment: Load::uniform(1.0),
-            caution: None,
+            scale_down_blocker: None,
             is_measured: false,
-            flux,
+            pending_change,
             query_share,
         };
         if zone.settings().environment == Environment::Prod {
-            model.growth_headroom = traffic.growth_headroom(pace.scaling);
+            model.growth_headroom = traffic.growth_headroom(times.scaling);
             model.shift_headroom = model.shift();
         }
         model.ideal = model.ideal_load();
-        model.caution = model.find_caution(|node| series_of(series, node));
+        model.scale_down_blocker = model.find_scale_down_blocker(|node| series_of(series, node));
 
         let mut count = 0;
         let mut peaks = Vec::new();
@@ -93,7 +94,7 @@ impl<'a> Model<'a> {
         model.peak = peaks.iter().copied().fold(Load::default(), Load::plus).over(Load::uniform(peaks.len() as f64));
         model.is_measured = count > 0;
         if f64::from(count) >= FEWEST_SAMPLES * model.cluster.active.len() as f64 {
-            let least = if model.caution.is_some() { 1.0 } else { 0.0 };
+            let least = if model.scale_down_blocker.is_some() { 1.0 } else { 0.0 };
             model.adjustment = model.peak.over(model.ideal).map(|needed| needed.max(least));
         }
         model
@@ -106,8 +107,8 @@ impl<'a> Model<'a> {
 
     pub(super) fn search<'s>(&'s self, limits: &'s SizeRange) -> Search<'s> {
         let Cluster { zone, request, exclusivity, ref current, real, .. } = self.cluster;
-        let Self { layout, adjustment, pace, .. } = *self;
-        Search { zone, request, exclusivity, limits, current, real, layout, adjustment, pace }
+        let Self { layout, adjustment, times, .. } = *self;
+        Search { zone, request, exclusivity, limits, current, real, layout, adjustment, times }
     }
 
     /// What the cluster tells its siblings in other zones.
@@ -128,11 +129,11 @@ impl<'a> Model<'a> {
     /// The time from which samples are looked at. A node with samples from this far before the window is known to be
     /// warm.
     fn look_back(&self) -> Timestamp {
-        self.now - self.pace.scaling - self.warm_up().saturating_mul(4)
+        self.now - self.times.scaling - self.warm_up().saturating_mul(4)
     }
 
     fn counted(&self, node: &Node, series: &NodeSeries) -> impl Iterator<Item = Sample> {
-        let mut from = self.now - self.pace.scaling;
+        let mut from = self.now - self.times.scaling;
         let mut generation = i32::MIN;
         if let Some(event) = self.cluster.record.scaling_events.last() {
             generation = event.generation.cast_signed();
@@ -143,24 +144,27 @@ impl<'a> Model<'a> {
         series.samples().filter(move |sample| sample.at >= from && sample.generation >= generation && sample.is_steady)
     }
 
-    fn find_caution<'s>(&self, series: impl Fn(&Node) -> Option<&'s NodeSeries>) -> Option<Caution> {
+    fn find_scale_down_blocker<'s>(
+        &self,
+        series: impl Fn(&Node) -> Option<&'s NodeSeries>,
+    ) -> Option<ScaleDownBlocker> {
         let zone = self.cluster.zone;
         let opens = zone.window_closed_until(self.now).unwrap_or_default();
         let is_heard =
             |node: &Node| series(node).and_then(NodeSeries::newest).is_some_and(|it| it.at >= self.look_back());
-        match self.pace.cooled_at(self.cluster.record).max(zone.informed_at()).max(opens) {
-            _ if !self.cluster.moves_safely() => Some(Caution::Undrained),
-            Timestamp::NEVER => Some(Caution::Changing),
-            until if self.now < until => Some(Caution::Until(until)),
+        match self.times.cooldown_ends_at(self.cluster.record).max(zone.informed_at()).max(opens) {
+            _ if !self.cluster.moves_safely() => Some(ScaleDownBlocker::Undrained),
+            Timestamp::NEVER => Some(ScaleDownBlocker::Changing),
+            until if self.now < until => Some(ScaleDownBlocker::Until(until)),
             _ => {
                 let silent = self.cluster.active.iter().find(|node| !node.is_retired() && !is_heard(node));
-                silent.map(|node| Caution::Silent(node.hostname.clone()))
+                silent.map(|node| ScaleDownBlocker::Silent(node.hostname.clone()))
             }
         }
     }
 
     fn can_grow_in_time(&self) -> bool {
-        self.cluster.request.bcp_deadline.is_some_and(|deadline| self.pace.scaling < deadline.into())
+        self.cluster.request.bcp_deadline.is_some_and(|deadline| self.times.scaling < deadline.into())
     }
 
     fn shift(&self) -> f64 {

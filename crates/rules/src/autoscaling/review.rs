@@ -30,7 +30,7 @@ pub(crate) fn review(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Ti
     let free = clusters.filter(|cluster| cluster.record.target().is_none());
     let models = Vec::from_iter(free.map(|cluster| Model::new(cluster, samples, now)));
     let log = models.iter().filter(|_| flags::logs_autoscaling(zone, id)).flat_map(Model::details).collect();
-    let proposals = Vec::from_iter(models.iter().map(|model| (model.cluster.id.clone(), model.plan())));
+    let proposals = Vec::from_iter(models.iter().map(|model| (model.cluster.id.clone(), model.propose())));
     Review { application, proposals, log }
 }
 
@@ -38,7 +38,7 @@ fn complete_events(zone: &Zone, samples: &Samples, application: &mut Application
     let is_due = |id: &&ClusterId| {
         let series = samples.of(&application.id, id);
         Cluster::of(zone, application, id)
-            .is_some_and(|it| it.open_event().is_some_and(|event| it.holds_up(event, series).is_none()))
+            .is_some_and(|it| it.open_event().is_some_and(|event| it.unfinished_change(event, series).is_none()))
     };
     for id in Vec::from_iter(application.clusters.keys().filter(is_due).cloned()) {
         let series = samples.of(&application.id, &id).into_iter().flat_map(|series| series.nodes());
@@ -56,9 +56,9 @@ pub(crate) fn record_decision(draft: &mut Draft, id: &ApplicationId, cluster: &C
     let mut application = draft.application_or_new(id);
     let decision = Arc::new(decision);
     let stored = &mut application.clusters.entry(cluster.clone()).or_default().decision;
-    let is_news = decision.target.is_some() || stored.as_ref().is_none_or(|stored| stored.status != decision.status);
-    draft.memory_mut().scaling_mut(id, cluster).decision = (!is_news).then(|| decision.clone());
-    if is_news {
+    let must_store = decision.target.is_some() || stored.as_ref().is_none_or(|stored| stored.status != decision.status);
+    draft.memory_mut().scaling_mut(id, cluster).decision = (!must_store).then(|| decision.clone());
+    if must_store {
         *stored = Some(decision);
         draft.put_application(application);
     }

@@ -8,7 +8,7 @@ use zone::{Amounts, ClusterRecord, ClusterRequest, Dimension, Resources, Size, S
 
 use super::fitting::{Fit, Fitter};
 use super::layout::Layout;
-use super::{Pace, Traffic};
+use super::{ScalingTimes, Traffic};
 use crate::placement::Exclusivity;
 use crate::sizing::fewest_nodes;
 
@@ -30,7 +30,7 @@ pub(super) struct Search<'a> {
     pub(super) real: Amounts,
     pub(super) layout: Layout,
     pub(super) adjustment: Load,
-    pub(super) pace: Pace,
+    pub(super) times: ScalingTimes,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -57,8 +57,8 @@ pub(crate) fn at_unchanged_load(
     let query_share = Traffic::query_share(0.0, 0.0, settings.query_cost.as_f64());
     let layout = Layout::new(settings, request, current, real.memory_gb.as_f64(), query_share);
     let adjustment = Load::uniform(1.0);
-    let pace = Pace::of(zone, record);
-    let search = Search { zone, request, exclusivity, limits, current, real, layout, adjustment, pace };
+    let times = ScalingTimes::of(zone, record);
+    let search = Search { zone, request, exclusivity, limits, current, real, layout, adjustment, times };
     let real = search.fitter().real_of(real);
     Search { real, ..search }.best().map(|best| best.size)
 }
@@ -83,8 +83,9 @@ impl Search<'_> {
         let fitter = self.fitter();
         let smallest = self.limits.min().resources;
         self.layouts().fold(None, |best: Option<Candidate>, (nodes, groups)| {
-            let is_beaten =
-                |best: &Candidate| best.is_fulfilled() && best.cost < self.cost(&smallest, nodes, self.pace.allocation);
+            let is_beaten = |best: &Candidate| {
+                best.is_fulfilled() && best.cost < self.cost(&smallest, nodes, self.times.allocation)
+            };
             let other =
                 (!best.as_ref().is_some_and(is_beaten)).then(|| self.candidate(&fitter, nodes, groups)).flatten();
             best.into_iter().chain(other).min_by_key(Candidate::rank)
@@ -99,12 +100,12 @@ impl Search<'_> {
         let fewest = nodes.nearest(fewest_nodes(self.zone.settings(), self.request.cluster_type).max(2));
         let keeps_groups = self.request.is_managed() && self.request.holds_data();
         let fewest_groups = groups.nearest(if keeps_groups { self.current.groups } else { 1 }).max(1);
-        let is_healthy_voter = |size: u32| size >= 3 && size % 2 == 1;
-        let is_choosy = self.request.disruption.quorum && (fewest..=nodes.max()).any(is_healthy_voter);
+        let is_good_quorum_size = |size: u32| size >= 3 && size % 2 == 1;
+        let needs_odd_size = self.request.disruption.quorum && (fewest..=nodes.max()).any(is_good_quorum_size);
         (fewest_groups..=groups.max().min(nodes.max())).flat_map(move |groups| {
             let sizes = fewest.div_ceil(groups)..=nodes.max() / groups;
             sizes
-                .filter(move |&size| !is_choosy || is_healthy_voter(size))
+                .filter(move |&size| !needs_odd_size || is_good_quorum_size(size))
                 .filter(move |&size| group_size.is_none_or(|range| range.contains(size)))
                 .map(move |it| (it * groups, groups))
         })
@@ -129,7 +130,7 @@ impl Search<'_> {
         let wanted = self.wanted(nodes, groups);
         let priced = |Fit { advertised, real }| {
             let size = Size { nodes, groups, resources: advertised };
-            let cost = self.cost(&size.resources, nodes, self.pace.allocation) + self.change_cost(&size, fitter);
+            let cost = self.cost(&size.resources, nodes, self.times.allocation) + self.change_cost(&size, fitter);
             Candidate { size, real, wanted, cost }
         };
         fitter.fits(wanted).into_iter().map(priced).min_by_key(Candidate::rank)
@@ -158,11 +159,13 @@ impl Search<'_> {
                 }
             };
         match (is_replaced, holds_data) {
-            (true, true) => self.cost(&current.resources, current.nodes, self.pace.scaling),
+            (true, true) => self.cost(&current.resources, current.nodes, self.times.scaling),
             (true, false) => {
                 self.cost(&current.resources, current.nodes, self.zone.settings().autoscaling.window.into())
             }
-            (false, true) => self.cost(&current.resources, current.nodes.saturating_sub(size.nodes), self.pace.scaling),
+            (false, true) => {
+                self.cost(&current.resources, current.nodes.saturating_sub(size.nodes), self.times.scaling)
+            }
             (false, false) => Quantity::ZERO,
         }
     }
@@ -172,7 +175,7 @@ impl Search<'_> {
     }
 
     /// The cluster as it is, judged like a candidate.
-    pub(super) fn as_it_is(&self) -> Candidate {
+    pub(super) fn current_candidate(&self) -> Candidate {
         let wanted = self.wanted(self.current.nodes, self.current.groups);
         Candidate { size: self.current.clone(), real: self.real, wanted, cost: Quantity::ZERO }
     }

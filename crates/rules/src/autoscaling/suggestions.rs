@@ -21,8 +21,8 @@ const SMALLEST: [Quantity; 3] = [Quantity::hundredths(10), Quantity::hundredths(
 pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Timestamp) -> Application {
     let mut application = zone.application_or_new(id);
     let clusters = application.clusters.keys().filter_map(|cluster| Cluster::of(zone, &application, cluster));
-    let news = |model: Model| Some((model.cluster.id.clone(), model.new_suggestions()?));
-    for (id, list) in Vec::from_iter(clusters.filter_map(|cluster| news(Model::new(cluster, samples, now)))) {
+    let changed = |model: Model| Some((model.cluster.id.clone(), model.new_suggestions()?));
+    for (id, list) in Vec::from_iter(clusters.filter_map(|cluster| changed(Model::new(cluster, samples, now)))) {
         application.clusters.entry(id).or_default().suggestions = list;
     }
     application
@@ -31,7 +31,7 @@ pub(crate) fn suggest(zone: &Zone, samples: &Samples, id: &ApplicationId, now: T
 impl Model<'_> {
     /// Returns the suggestions to store, or `None` if the stored ones are to stay.
     fn new_suggestions(&self) -> Option<Vec<Decision>> {
-        if !self.is_measured || self.cluster.flux().is_some() {
+        if !self.is_measured || self.cluster.pending_change().is_some() {
             return None;
         }
         let limits = self.cluster.without_limits();

@@ -8,9 +8,9 @@ use types::balancer::Exposure;
 use types::{ApplicationId, BalancerId, BalancerState, ClusterId};
 use zone::{Balancer, Document, Draft, Zone};
 
+use super::desired::{DesiredBalancer, EndpointProblem, desired_balancers, valid_desired_balancers};
 use super::pool;
 use super::ports::{check_port, free_port};
-use super::wish::{EndpointProblem, Wish, valid_wishes, wishes};
 use crate::flags;
 
 /// What an owner should know about a cluster's load balancer.
@@ -32,10 +32,10 @@ pub enum Notice {
 
 /// Why a deployment cannot have a load balancer yet.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Lack {
+pub(crate) enum Unready {
     /// A load balancer that had to be replaced is gone, and only preparing makes another.
-    Record,
-    Instance,
+    NoRecord,
+    NoInstance,
     Refused(String),
 }
 
@@ -50,10 +50,12 @@ pub(crate) fn prepare(
     }
     let mut notices = Vec::new();
     let mut named = BTreeMap::new();
-    for (cluster, wish) in Vec::from_iter(wishes(draft, owner, document).map(|(id, wish)| (id.clone(), wish))) {
-        let reserved = wish.and_then(|wish| match named.insert(wish.id.clone(), cluster.clone()) {
-            Some(name) => Err(EndpointProblem::SameName(BalancerId { name, ..wish.id })),
-            None => reserve(draft, wish),
+    for (cluster, desired) in
+        Vec::from_iter(desired_balancers(draft, owner, document).map(|(id, desired)| (id.clone(), desired)))
+    {
+        let reserved = desired.and_then(|desired| match named.insert(desired.id.clone(), cluster.clone()) {
+            Some(name) => Err(EndpointProblem::SameName(BalancerId { name, ..desired.id })),
+            None => reserve(draft, desired),
         });
         let notice = reserved.map_err(|problem| (cluster.clone(), problem))?;
         notices.extend(notice.map(|notice| (cluster, notice)));
@@ -61,22 +63,22 @@ pub(crate) fn prepare(
     Ok(notices)
 }
 
-fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Notice>, EndpointProblem> {
-    let Some(present) = draft.balancer(&wish.id).map(|it| Balancer::clone(it)) else {
-        return create(draft, wish).map(|()| None);
+fn reserve(draft: &mut Draft, desired: DesiredBalancer) -> Result<Option<Notice>, EndpointProblem> {
+    let Some(present) = draft.balancer(&desired.id).map(|it| Balancer::clone(it)) else {
+        return create(draft, desired).map(|()| None);
     };
-    match wish.conflict_with(draft, &present).filter(|_| present.state != BalancerState::Removable) {
+    match desired.conflict_with(draft, &present).filter(|_| present.state != BalancerState::Removable) {
         Some(conflict) => {
-            wish.port.map_or(Ok(()), |port| check_port(draft, &wish.id, port))?;
+            desired.port.map_or(Ok(()), |port| check_port(draft, &desired.id, port))?;
             draft.put_balancer(present.in_state(BalancerState::Removable, draft.now()));
             Ok(Some(Notice::Replaced(conflict)))
         }
         None => {
             // The service may have refused the load balancer for its port, which can be changed freely until the load
             // balancer exists.
-            let port = wish.port.filter(|_| present.instance.is_none()).unwrap_or(present.port);
+            let port = desired.port.filter(|_| present.instance.is_none()).unwrap_or(present.port);
             let served = present.backing.as_ref().map(|backing| backing.port);
-            let advice = match (wish.port.filter(|&wanted| wanted != port), wish.backing.port) {
+            let advice = match (desired.port.filter(|&wanted| wanted != port), desired.backing.port) {
                 (_, wanted) if served.is_some_and(|it| it != wanted) => Some(Notice::ServedPortChanges(wanted)),
                 (listen, _) => listen.map(Notice::ListenChanges),
             };
@@ -86,9 +88,9 @@ fn reserve(draft: &mut Draft, wish: Wish) -> Result<Option<Notice>, EndpointProb
     }
 }
 
-fn create(draft: &mut Draft, wish: Wish) -> Result<(), EndpointProblem> {
-    let Wish { id, port, exposure, account, .. } = wish;
-    if let Some(other) = namesake(draft, &id) {
+fn create(draft: &mut Draft, desired: DesiredBalancer) -> Result<(), EndpointProblem> {
+    let DesiredBalancer { id, port, exposure, account, .. } = desired;
+    if let Some(other) = with_same_name(draft, &id) {
         return Err(EndpointProblem::SameName(other.id.clone()));
     }
     let port = port.map_or_else(|| free_port(draft), |port| check_port(draft, &id, port).map(|()| port))?;
@@ -104,7 +106,7 @@ fn create(draft: &mut Draft, wish: Wish) -> Result<(), EndpointProblem> {
 
 /// Finds another load balancer whose endpoint would have the same name, since a name leaves out a cluster or an
 /// instance that is `default`.
-fn namesake<'a>(zone: &'a Zone, id: &BalancerId) -> Option<&'a Arc<Balancer>> {
+fn with_same_name<'a>(zone: &'a Zone, id: &BalancerId) -> Option<&'a Arc<Balancer>> {
     fn words(id: &BalancerId) -> ([&str; 2], Vec<&str>) {
         let [tenant, application, instance] = id.application.parts();
         ([tenant, application], [id.name.as_str(), instance].into_iter().filter(|&word| word != "default").collect())
@@ -115,36 +117,40 @@ fn namesake<'a>(zone: &'a Zone, id: &BalancerId) -> Option<&'a Arc<Balancer>> {
     of_tenant.take_while(|it| it.id.application.belongs_to(&tenant)).find(|other| words(&other.id) == own)
 }
 
-pub(crate) fn lacking(zone: &Zone, owner: &ApplicationId, document: &Document) -> Vec<(BalancerId, Lack)> {
-    let lack = |Wish { id, .. }| {
-        let lack = match zone.balancer(&id).map(Arc::as_ref) {
-            None => Lack::Record,
-            Some(Balancer { state: BalancerState::Removable, .. }) => Lack::Instance,
-            Some(Balancer { refusal: Some(refusal), .. }) => Lack::Refused(refusal.clone()),
-            Some(balancer) => balancer.instance.is_none().then_some(Lack::Instance)?,
+pub(crate) fn unready(zone: &Zone, owner: &ApplicationId, document: &Document) -> Vec<(BalancerId, Unready)> {
+    let problem = |DesiredBalancer { id, .. }| {
+        let problem = match zone.balancer(&id).map(Arc::as_ref) {
+            None => Unready::NoRecord,
+            Some(Balancer { state: BalancerState::Removable, .. }) => Unready::NoInstance,
+            Some(Balancer { refusal: Some(refusal), .. }) => Unready::Refused(refusal.clone()),
+            Some(balancer) => balancer.instance.is_none().then_some(Unready::NoInstance)?,
         };
-        Some((id, lack))
+        Some((id, problem))
     };
-    valid_wishes(zone, owner, document).filter_map(lack).collect()
+    valid_desired_balancers(zone, owner, document).filter_map(problem).collect()
 }
 
 /// Whether a cluster that has nodes wants this load balancer, now or once its next deployment is activated.
 pub(crate) fn is_wanted(zone: &Zone, id: &BalancerId) -> bool {
     let Some(application) = zone.application(&id.application) else { return false };
     let documents = [application.document.as_ref(), application.accepted_document(), application.latest_document()];
-    let wishes = documents.into_iter().flatten().flat_map(|document| valid_wishes(zone, &application.id, document));
-    let mut nodes =
-        wishes.filter(|it| it.id == *id).flat_map(|it| zone.nodes_of_cluster(&id.application, &it.backing.cluster));
+    let all_desired =
+        documents.into_iter().flatten().flat_map(|document| valid_desired_balancers(zone, &application.id, document));
+    let mut nodes = all_desired
+        .filter(|it| it.id == *id)
+        .flat_map(|it| zone.nodes_of_cluster(&id.application, &it.backing.cluster));
     nodes.any(|node| node.state.needs_allocation())
 }
 
 /// Puts the nodes behind each load balancer that the document has, and takes them from behind all others.
 pub(crate) fn activate(draft: &mut Draft, owner: &ApplicationId, document: &Document) {
-    let mut wishes = BTreeMap::from_iter(valid_wishes(draft, owner, document).map(|wish| (wish.id.clone(), wish)));
+    let mut all_desired = BTreeMap::from_iter(
+        valid_desired_balancers(draft, owner, document).map(|desired| (desired.id.clone(), desired)),
+    );
     let is_in_use = |it: &&Arc<Balancer>| it.state != BalancerState::Removable && it.instance.is_some();
     for before in Vec::from_iter(draft.balancers_of(owner).filter(is_in_use).map(|it| Balancer::clone(it))) {
-        let after = match wishes.remove(&before.id) {
-            Some(Wish { backing, port, exposure, .. }) => {
+        let after = match all_desired.remove(&before.id) {
+            Some(DesiredBalancer { backing, port, exposure, .. }) => {
                 let port = port.unwrap_or(before.port);
                 let is_settled = before.is_settled && (port, &exposure) == (before.port, &before.exposure);
                 let backing = (!flags::deactivates_routing(draft, owner)).then_some(backing);

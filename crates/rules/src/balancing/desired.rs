@@ -4,7 +4,7 @@ use types::balancer::Exposure;
 use types::{ApplicationId, BalancerId, CloudAccount, ClusterId, ClusterType, Endpoint, PortChoice, Range, Slug};
 use zone::{Backing, Balancer, ClusterRequest, Document, Zone};
 
-pub(super) struct Wish {
+pub(super) struct DesiredBalancer {
     pub(super) id: BalancerId,
     pub(super) backing: Backing,
     /// The port to listen on. With `None`, any of the service's ports will do.
@@ -40,31 +40,31 @@ pub enum EndpointProblem {
 }
 
 /// The load balancers that a document asks for, by cluster. A zone without a load balancer service has none.
-pub(super) fn wishes<'a>(
+pub(super) fn desired_balancers<'a>(
     zone: &'a Zone,
     owner: &'a ApplicationId,
     document: &'a Document,
-) -> impl Iterator<Item = (&'a ClusterId, Result<Wish, EndpointProblem>)> {
+) -> impl Iterator<Item = (&'a ClusterId, Result<DesiredBalancer, EndpointProblem>)> {
     let settings = &zone.settings().balancing;
     let has_one = |request: &ClusterRequest| {
         let serves_clients = matches!(request.cluster_type, ClusterType::Container | ClusterType::Combined);
         settings.service.is_some() && (request.endpoint.is_some() || settings.for_containers && serves_clients)
     };
     let clusters = document.clusters.iter().filter(move |(_, request)| has_one(request));
-    clusters.map(move |(cluster, request)| (cluster, Wish::new(zone, owner, document, (cluster, request))))
+    clusters.map(move |(cluster, request)| (cluster, DesiredBalancer::new(zone, owner, document, (cluster, request))))
 }
 
 /// The valid load balancers of a document that has been accepted. The zone's settings may have ruled some out since
 /// then.
-pub(super) fn valid_wishes<'a>(
+pub(super) fn valid_desired_balancers<'a>(
     zone: &'a Zone,
     owner: &'a ApplicationId,
     document: &'a Document,
-) -> impl Iterator<Item = Wish> {
-    wishes(zone, owner, document).filter_map(|(_, wish)| wish.ok())
+) -> impl Iterator<Item = DesiredBalancer> {
+    desired_balancers(zone, owner, document).filter_map(|(_, desired)| desired.ok())
 }
 
-impl Wish {
+impl DesiredBalancer {
     fn new(
         zone: &Zone,
         owner: &ApplicationId,

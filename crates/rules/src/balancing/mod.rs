@@ -20,7 +20,7 @@ pub use self::checking::{Expectation, find_in_dns};
 pub use self::desired::EndpointProblem;
 pub use self::pool::{release, strays};
 pub(crate) use self::reals::may_finish;
-pub use self::reals::{detains, reals};
+pub use self::reals::{draining_from, reals};
 pub(crate) use self::standbys::admits;
 pub use self::standbys::standbys;
 

@@ -44,9 +44,9 @@ fn size(zone: &Zone) -> usize {
 
 /// Takes out of the pool the oldest load balancer that is ready and has the wanted exposure and account.
 pub(super) fn take(draft: &mut Draft, exposure: &Exposure, account: Option<&CloudAccount>) -> Option<Balancer> {
-    let will_do =
+    let matches =
         |it: &Arc<Balancer>| it.instance.is_some() && it.exposure == *exposure && it.account.as_ref() == account;
-    let entry = entries(draft).into_iter().find(will_do).filter(|_| size(draft) > 0)?;
+    let entry = entries(draft).into_iter().find(matches).filter(|_| size(draft) > 0)?;
     draft.delete_balancer(&entry.id);
     Some(Arc::unwrap_or_clone(entry))
 }
@@ -87,11 +87,11 @@ pub(crate) fn is_own(zone: &Zone, id: &BalancerId) -> bool {
     id.application.belongs_to(&zone.settings().infrastructure_tenant)
 }
 
-pub(crate) fn next_step(zone: &Zone) -> Option<PoolChange> {
+pub(crate) fn next_change(zone: &Zone) -> Option<PoolChange> {
     let settings = zone.settings();
     let entries = entries(zone);
     let pool = owner(zone);
-    let is_amiss = |(id, backing): &(_, Backing)| {
+    let is_outdated = |(id, backing): &(_, Backing)| {
         zone.balancer(id).is_none_or(|it| it.state != BalancerState::Removable && it.backing.as_ref() != Some(backing))
     };
     let own = zone.balancers_from(ApplicationId::before_all_of(&settings.infrastructure_tenant));
@@ -102,7 +102,7 @@ pub(crate) fn next_step(zone: &Zone) -> Option<PoolChange> {
         false => !settings.balancing.for_servers,
     };
     let mut own = own.take_while(|it| is_own(zone, &it.id)).filter(|it| it.state != BalancerState::Removable);
-    (of_servers(zone).filter(is_amiss).map(|(id, backing)| PoolChange::ForServers(id, backing)))
+    (of_servers(zone).filter(is_outdated).map(|(id, backing)| PoolChange::ForServers(id, backing)))
         .or_else(|| own.find(is_unwanted).map(|it| PoolChange::Remove(it.id.clone())))
         .or_else(|| (entries.len() < size(zone)).then_some(PoolChange::Fill))
 }
@@ -110,14 +110,14 @@ pub(crate) fn next_step(zone: &Zone) -> Option<PoolChange> {
 #[derive(Debug, thiserror::Error)]
 pub enum PoolError {
     #[error(transparent)]
-    Endpoint(#[from] super::wish::EndpointProblem),
+    Endpoint(#[from] super::desired::EndpointProblem),
     #[error(transparent)]
     Name(#[from] types::Invalid),
     #[error(transparent)]
     State(#[from] super::BalancerError),
 }
 
-pub(crate) fn take_step(draft: &mut Draft, change: PoolChange) -> Result<(), PoolError> {
+pub(crate) fn apply(draft: &mut Draft, change: PoolChange) -> Result<(), PoolError> {
     draft.tag();
     let settings = draft.settings().clone();
     let now = draft.now();

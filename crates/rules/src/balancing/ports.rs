@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use types::BalancerId;
 use zone::Zone;
 
-use super::wish::EndpointProblem;
+use super::desired::EndpointProblem;
 
 /// The lowest of the service's ports that no load balancer has.
 pub(super) fn free_port(zone: &Zone) -> Result<u16, EndpointProblem> {

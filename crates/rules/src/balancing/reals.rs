@@ -62,7 +62,7 @@ pub(crate) fn may_finish(zone: &Zone, balancer: &Balancer, node: &Hostname) -> b
 
 /// The load balancer that a node is leaving, but which still reaches the node. The node must not be stopped until there
 /// is none.
-pub fn detains<'a>(zone: &'a Zone, node: &'a Node) -> Option<&'a BalancerId> {
+pub fn draining_from<'a>(zone: &'a Zone, node: &'a Node) -> Option<&'a BalancerId> {
     let balancers = zone.balancers_of(node.owner().filter(|_| zone.settings().balancing.service.is_some())?);
     let mut reaching = balancers.filter(|it| it.state != BalancerState::Removable && it.reaches(&node.hostname));
     reaching.find(|it| !reals(zone, it).iter().any(|real| real.hostname == node.hostname)).map(|it| &it.id)

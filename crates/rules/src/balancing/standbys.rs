@@ -27,9 +27,9 @@ pub fn standbys(zone: &Zone, balancer: &Balancer, now: Timestamp) -> BTreeSet<Re
             && (has_role(backing, node) || node.suspension().is_none())
     };
     let members = zone.nodes_of_cluster(&balancer.id.application, &backing.cluster);
-    let shut =
-        members.filter(|it| it.is_active() && !is_in_doubt(it) && is_shut(zone, it, backing, &instance.networks));
-    let all = shut.flat_map(|node| {
+    let blocked =
+        members.filter(|it| it.is_active() && !is_in_doubt(it) && is_blocked(zone, it, backing, &instance.networks));
+    let all = blocked.flat_map(|node| {
         let addresses = zone.addresses_of(node).iter().filter(|&&address| zone.settings().balancing.reaches(address));
         addresses.map(|&it| Real { hostname: node.hostname.clone(), address: SocketAddr::new(it, backing.port) })
     });
@@ -52,7 +52,7 @@ fn with_standbys<'a>(zone: &Zone, balancer: &'a Balancer) -> Option<&'a Backing>
 }
 
 /// Whether nothing else opens the served port to the load balancer's networks.
-fn is_shut(zone: &Zone, node: &Node, backing: &Backing, networks: &BTreeSet<IpNet>) -> bool {
+fn is_blocked(zone: &Zone, node: &Node, backing: &Backing, networks: &BTreeSet<IpNet>) -> bool {
     let run = node.cluster().and_then(|cluster| cluster.run.as_ref()).filter(|run| run.is_for_agents());
     let ports = || run.into_iter().flat_map(|run| run.ports.values()).filter(|port| port.number == backing.port);
     let lets_it_in = |visitors: &Visitors| match visitors {

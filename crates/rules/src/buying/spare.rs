@@ -68,7 +68,7 @@ fn purchase(demand: &Demand, footprint: &Footprint, hosts: usize, now: Timestamp
 fn fewest_hosts(zone: &Zone, now: Timestamp) -> Option<Result<Vec<Quote>, CannotBuy>> {
     let shared = flags::shared_hosts(zone);
     let missing = usize::from(shared.fewest).checked_sub(shared_hosts(zone)).filter(|&missing| missing > 0)?;
-    let size = shared.sizes().first();
+    let size = shared.sizes.first();
     let resources = size.map(SharedHost::resources).unwrap_or_default();
     let cluster = placeholder(zone, 0, size.and_then(|size| size.cluster_type), resources);
     let mut demand = demand(zone, &cluster);

@@ -71,10 +71,10 @@ pub(crate) fn check_other_copy(zone: &Zone, leaving: &[&Node], now: Timestamp) -
         return Ok(());
     }
     let as_of = holders().map(|node| last_current(zone, node, now)).max().unwrap_or_default();
-    let census = Census::take(zone, cluster, leaving, as_of);
-    match census.as_ref().map_or(0, Census::available) {
+    let count = CopyCount::of(zone, cluster, leaving, as_of);
+    match count.as_ref().map_or(0, CopyCount::available) {
         0 => {
-            let copies = census.map_or(Copies::ONE, |census| census.copies);
+            let copies = count.map_or(Copies::ONE, |count| count.copies);
             Err(LastCopy { node: first.hostname.clone(), cluster: cluster.id.clone(), copies })
         }
         _ => Ok(()),
@@ -90,7 +90,7 @@ pub(crate) fn check_replaceable(zone: &Zone, node: &Node, now: Timestamp) -> Res
 
 /// Whether a cluster has a copy up of all the data that it had at `as_of`.
 pub(super) fn has_copy(zone: &Zone, cluster: &ClusterSpec, as_of: Uptime) -> bool {
-    Census::take(zone, cluster, &[], as_of).is_some_and(|census| census.available() > 0)
+    CopyCount::of(zone, cluster, &[], as_of).is_some_and(|count| count.available() > 0)
 }
 
 /// Whether a cluster has all its nodes, and each has reported that it has caught up.
@@ -108,9 +108,9 @@ pub fn shortfalls(zone: &Zone) -> Vec<Shortfall> {
         let mut nodes = zone.nodes_of_cluster(application, id).filter(|node| node.is_holder());
         let has_been_filled = |node: &&Arc<Node>| node.holding().is_some_and(|it| it.freshness != Freshness::Unfilled);
         let cluster = nodes.find(has_been_filled)?.cluster().filter(|it| !it.is_trusted(zone.settings()))?;
-        let census = Census::take(zone, cluster, &[], Uptime::NEVER)?;
-        let wanted = zone.wanted_copies(cluster)?.count(census.wanted_nodes);
-        let available = census.available();
+        let count = CopyCount::of(zone, cluster, &[], Uptime::NEVER)?;
+        let wanted = zone.wanted_copies(cluster)?.count(count.wanted_nodes);
+        let available = count.available();
         (available < wanted).then(|| Shortfall {
             application: application.clone(),
             cluster: id.clone(),
@@ -153,7 +153,7 @@ fn has_data_of(zone: &Zone, node: &Node, as_of: Uptime) -> bool {
 }
 
 /// How many of a cluster's holders are within reach.
-struct Census {
+struct CopyCount {
     copies: Copies,
     wanted_nodes: u32,
     /// The holders that are up and have their data.
@@ -169,8 +169,8 @@ struct Group {
     lacking: u32,
 }
 
-impl Census {
-    fn take(zone: &Zone, cluster: &ClusterSpec, leaving: &[&Node], as_of: Uptime) -> Option<Self> {
+impl CopyCount {
+    fn of(zone: &Zone, cluster: &ClusterSpec, leaving: &[&Node], as_of: Uptime) -> Option<Self> {
         let (_, size) = zone.in_force(cluster)?;
         let mut groups = BTreeMap::<u32, Group>::new();
         let mut present = 0;

@@ -10,7 +10,7 @@ use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member,
 
 use super::data::Joiners;
 use super::{Awaited, DeployError, DeployResult, Deployment, Progress, data, with_members};
-use crate::balancing::deploying::{self as balancers, Lack};
+use crate::balancing::deploying::{self as balancers, Unready};
 use crate::lifecycle::release_if_all_dropped;
 use crate::placement::has_port_taken;
 use crate::state_change::enter;
@@ -170,11 +170,11 @@ pub(super) fn awaited_hosts<'a>(zone: &Zone, nodes: impl Iterator<Item = &'a Arc
 /// and waits for none.
 fn awaited_balancers(zone: &Zone, owner: &ApplicationId, prepared: &Prepared) -> DeployResult<Vec<BalancerId>> {
     let awaited = |(id, lack)| match lack {
-        Lack::Instance => Ok(id),
-        Lack::Refused(cause) => Err(DeployError::Balancer { id, cause }),
-        Lack::Record => Err(DeployError::Stale(owner.clone())),
+        Unready::NoInstance => Ok(id),
+        Unready::Refused(cause) => Err(DeployError::Balancer { id, cause }),
+        Unready::NoRecord => Err(DeployError::Stale(owner.clone())),
     };
-    balancers::lacking(zone, owner, &prepared.document)
+    balancers::unready(zone, owner, &prepared.document)
         .into_iter()
         .filter(|_| !prepared.sizes.is_empty())
         .map(awaited)

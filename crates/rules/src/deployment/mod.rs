@@ -234,7 +234,7 @@ pub fn current(zone: &Zone, id: &ApplicationId) -> Deployment {
     match zone.application(id).map(Arc::as_ref) {
         Some(Application { pending: Some(pending), .. }) => {
             let reserved = zone.nodes_of(id).filter(|node| !node.is_active() && pending.plan.lists(node));
-            let lacking = balancers::lacking(zone, id, &pending.plan.document);
+            let lacking = balancers::unready(zone, id, &pending.plan.document);
             let balancers = lacking.into_iter().map(|(id, _)| id).collect();
             let awaited = Awaited { hosts: activate::awaited_hosts(zone, reserved), balancers };
             Deployment::new(Progress::Waiting(awaited), pending.plan.members.clone())

@@ -85,7 +85,7 @@ impl HostFacts {
             draft.check_new_addresses(&host).map_err(NodeError::from)?;
         }
         if (&host.site.labels, &host.site.failure_domain) != (&known.site.labels, &known.site.failure_domain) {
-            lifecycle::disturb(draft, &host);
+            lifecycle::queue_redeployment(draft, &host);
         }
         Ok(lifecycle::save(draft, host)?)
     }

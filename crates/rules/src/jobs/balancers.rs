@@ -57,13 +57,13 @@ pub(super) static POOLING: Definition = Definition {
     purpose: "Keeps the pool of spare load balancers, and that of the servers",
     is_enabled: |settings| settings.balancing.service.is_some(),
     interval: |_| Duration::from_mins(1),
-    judge: |zone, subject, _| match pool::next_step(zone).filter(|_| *subject == Subject::Zone) {
+    judge: |zone, subject, _| match pool::next_change(zone).filter(|_| *subject == Subject::Zone) {
         Some(step) => Verdict::Due(step.to_string()),
         None => Verdict::Idle,
     },
     action: Action::InWriter(|draft, _| {
-        while let Some(step) = pool::next_step(draft) {
-            pool::take_step(draft, step)?;
+        while let Some(step) = pool::next_change(draft) {
+            pool::apply(draft, step)?;
         }
         Ok(Effect::None)
     }),

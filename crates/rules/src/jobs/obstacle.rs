@@ -10,7 +10,7 @@ use crate::data::{AwaitsRelocation, LastCopy};
 use crate::deployment::QuorumWait;
 use crate::health::{Outage, Understrength};
 use crate::orchestrator::{Denial, Hold, Objection};
-use crate::upgrades::Hitch;
+use crate::upgrades::UpgradeObstacle;
 
 /// Hearing from a node makes no commit and triggers no job, so a wait for a report is checked this often.
 const POLL: Duration = Duration::from_secs(5);
@@ -93,7 +93,7 @@ pub enum Obstacle {
     #[error("its root disk is to be replaced once the agent has stopped {0}")]
     Stopping(Hostname),
     #[error("it is to have OS {0}, but {1}")]
-    Upgrade(Version, Hitch),
+    Upgrade(Version, UpgradeObstacle),
     #[error("its root disk is to be replaced, but {0}")]
     NotSuspended(Denial),
     #[error(

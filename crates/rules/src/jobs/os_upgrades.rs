@@ -64,10 +64,12 @@ fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
 fn wait(zone: &Zone, host: &std::sync::Arc<Node>, now: Timestamp) -> Option<Wait> {
     let roll_out = RollOut::of(zone, host.node_type, now)?;
     let since = host.status.upgrading_since.or(host.state_event().map(|event| event.at)).unwrap_or(now);
-    Some(Wait::open(since, Obstacle::Upgrade(roll_out.target.version.clone(), roll_out.hitch(host)?)))
+    Some(Wait::open(since, Obstacle::Upgrade(roll_out.target.version.clone(), roll_out.obstacle(host)?)))
 }
 
 fn plan(zone: &Zone, _: &Samples, subject: &Subject, now: Timestamp) -> PassPlan {
-    let Some(step) = roll_out(zone, subject, now).map(|roll_out| roll_out.step()) else { return PassPlan::none() };
-    PassPlan::infallible(|draft| step.take(draft))
+    let Some(batch) = roll_out(zone, subject, now).map(|roll_out| roll_out.next_batch()) else {
+        return PassPlan::none();
+    };
+    PassPlan::infallible(|draft| batch.apply(draft))
 }

@@ -12,7 +12,7 @@ use super::effect::{Acted, Effect};
 use super::error::JobError;
 use super::obstacle::{Obstacle, Wait};
 use super::trigger::{Trigger, queue_applications};
-use crate::balancing::deploying::{self as balancers, Lack};
+use crate::balancing::deploying::{self as balancers, Unready};
 use crate::deployment::DeployError;
 use crate::deployment::pending::{self, PendingStatus};
 use crate::deployment::{self, Advice, quorum_obstacle};
@@ -187,8 +187,8 @@ fn first_need<'a>(zone: &Zone, id: &ApplicationId, needs: impl Iterator<Item = N
 
 fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now: Timestamp) -> Verdict {
     let id = &application.id;
-    let lacking = balancers::lacking(zone, id, &pending.plan.document);
-    if lacking.iter().any(|(_, lack)| *lack == Lack::Record) {
+    let lacking = balancers::unready(zone, id, &pending.plan.document);
+    if lacking.iter().any(|(_, lack)| *lack == Unready::NoRecord) {
         return Verdict::Due(format!("deploy {id} again, to make its load balancer anew"));
     }
     if lacks_balancer_for_good(zone, application, now).is_some() {
@@ -223,11 +223,11 @@ fn judge_pending(zone: &Zone, application: &Application, pending: &Pending, now:
 /// are not repaired while it waits, so the wait must end.
 fn lacks_balancer_for_good(zone: &Zone, application: &Application, now: Timestamp) -> Option<String> {
     let Pending { plan, since } = application.pending.as_ref()?;
-    balancers::lacking(zone, &application.id, &plan.document).into_iter().find_map(|(id, lack)| {
+    balancers::unready(zone, &application.id, &plan.document).into_iter().find_map(|(id, lack)| {
         let is_late =
             now > (*since).max(zone.balancer(&id)?.changed_at).max(zone.memory().started) + LONGEST_FOR_BALANCER;
         let cause = match lack {
-            Lack::Refused(cause) => cause,
+            Unready::Refused(cause) => cause,
             _ => is_late.then_some("its service has not managed to in an hour")?.into(),
         };
         Some(DeployError::Balancer { id, cause }.to_string())

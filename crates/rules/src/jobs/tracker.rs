@@ -112,7 +112,7 @@ fn act(draft: &mut Draft, subject: &Subject) -> Acted {
         Subject::Application(id) => Vec::from_iter(draft.named(never_reported(draft, id, now)).cloned()),
         _ => Vec::from_iter(draft.named(silent(draft, now)).take(NODES_IN_A_COMMIT).cloned()),
     };
-    nodes.iter().for_each(|node| health_reports::give_up_on(draft, node));
+    nodes.iter().for_each(|node| health_reports::mark_silent(draft, node));
     if *subject != Subject::Zone {
         return Ok(Effect::None);
     }

@@ -64,7 +64,7 @@ pub(crate) fn children(zone: &Zone, host: &Hostname) -> Vec<Node> {
 
 /// Queues a redeployment of the applications of a node and its children, which may no longer be what those applications
 /// ask for.
-pub(crate) fn disturb(draft: &mut Draft, node: &Node) {
+pub(crate) fn queue_redeployment(draft: &mut Draft, node: &Node) {
     let family = draft.children_of(&node.hostname).iter().map(Arc::as_ref).chain([node]);
     let owners = family.filter(|node| node.is_active()).filter_map(Node::owner);
     let owners: Vec<_> = owners.filter(|owner| draft.application(owner).is_some()).cloned().collect();

@@ -106,7 +106,7 @@ pub fn patch(draft: &mut Draft, hostname: &Hostname, patch: &Patch) -> Result<()
         draft.check_new_addresses(&node)?;
     }
     if patch.labels.is_some() || patch.failure_domain.is_some() {
-        super::disturb(draft, &node);
+        super::queue_redeployment(draft, &node);
     }
     let drops_documents = patch.reports.iter().flatten().any(|reports| reports.contains_key(zone::Dropping::REPORT));
     let reporter = drops_documents.then(|| node.clone());

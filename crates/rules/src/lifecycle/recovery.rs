@@ -21,17 +21,17 @@ pub fn recover(draft: &mut Draft, name: &Hostname) -> Result<Vec<ApplicationId>,
         return Ok(vec![take_back(draft, &hostname)?]);
     }
     let node = lifecycle::edit(draft, name)?;
-    let pardoned = withdraw_failing(draft, &node);
+    let unmarked = withdraw_failing(draft, &node);
     if !node.is_host() {
-        return Ok(if pardoned.is_empty() { vec![take_back(draft, name)?] } else { pardoned });
+        return Ok(if unmarked.is_empty() { vec![take_back(draft, name)?] } else { unmarked });
     }
     let is_kept = |child: &&Arc<Node>| child.is_holder() && matches!(child.state, State::Failed | State::Parked);
     let kept = Vec::from_iter(draft.children_of(name).iter().filter(is_kept).map(|child| child.hostname.clone()));
-    if node.is_active() && kept.is_empty() && !node.want_to_fail && pardoned.is_empty() {
+    if node.is_active() && kept.is_empty() && !node.want_to_fail && unmarked.is_empty() {
         return Err(NodeError::wrong_state("recover", &node, "it is in service, and has no failed or parked holder"));
     }
     put_in_service(draft, name)?;
-    kept.iter().map(|hostname| take_back(draft, hostname)).chain(pardoned.into_iter().map(Ok)).collect()
+    kept.iter().map(|hostname| take_back(draft, hostname)).chain(unmarked.into_iter().map(Ok)).collect()
 }
 
 /// Withdraws the marks, and the consent to lose data, of nodes that are to fail and have not been replaced yet. Returns
@@ -44,7 +44,7 @@ fn withdraw_failing(draft: &mut Draft, named: &Node) -> Vec<ApplicationId> {
     if let Some(host) = draft.host_of(named).filter(|host| host.want_to_fail && !marked.is_empty()) {
         draft.put(Node { want_to_fail: false, ..Node::clone(host) });
     }
-    let pardon = |mut node: Node| {
+    let unmark = |mut node: Node| {
         node.want_to_fail = false;
         node.holding_mut().into_iter().for_each(|holding| holding.given_up = None);
         node.allocation.iter_mut().for_each(|allocation| allocation.is_forced_out = false);
@@ -52,7 +52,7 @@ fn withdraw_failing(draft: &mut Draft, named: &Node) -> Vec<ApplicationId> {
         draft.put(node);
         owner
     };
-    marked.into_iter().filter_map(pardon).collect()
+    marked.into_iter().filter_map(unmark).collect()
 }
 
 /// Finds a folder that is not on record by its node's id, or by its hostname unless a node on record has that hostname.

@@ -58,9 +58,9 @@ pub(crate) fn deprovision(draft: &mut Draft, mut host: Node) {
     host.site.has_stray_folders = false;
     host.site.freed_names = Vec::new();
     // The host's tokens are revoked, since its name may be given to another machine.
-    let is_its = |token: &Token| matches!(&token.role, Role::Host(name) if *name == host.hostname);
-    if draft.control().tokens.values().any(is_its) {
-        draft.control_mut().tokens.retain(|_, token| !is_its(token));
+    let is_of_host = |token: &Token| matches!(&token.role, Role::Host(name) if *name == host.hostname);
+    if draft.control().tokens.values().any(is_of_host) {
+        draft.control_mut().tokens.retain(|_, token| !is_of_host(token));
     }
     enter(&mut host, State::Deprovisioned, Agent::System, draft.now(), "");
     draft.memory_mut().forget_reports(&host);

@@ -6,7 +6,7 @@ use types::{Agent, EventKind, Hostname, NodeType, State, Timestamp, abridged};
 use zone::{Draft, Node, Retirement, Zone};
 
 use super::removal::{delete, delete_children};
-use super::{NodeError, children, disturb, edit, save};
+use super::{NodeError, children, edit, queue_redeployment, save};
 use crate::data::guard;
 use crate::health::has_majority;
 use crate::state_change::enter;
@@ -65,24 +65,24 @@ pub struct Failing {
 
 /// Fails a node and its children. Active children are only marked, and so is their host if it is active.
 pub fn fail_or_mark(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<Failing, NodeError> {
-    let family = living_family(draft, hostname, "fail")?;
+    let family = existing_family(draft, hostname, "fail")?;
     let has_active_child = draft.children_of(hostname).iter().any(|child| child.is_active());
-    let mut outcome = Failing::default();
+    let mut failing = Failing::default();
     for mut node in family {
         if node.hostname != *hostname && is_protected_by_parking(draft, &node) {
             continue;
         }
         if node.is_active() && has_active_child {
             mark_to_fail(&mut node, agent, draft.now(), reason);
-            outcome.marked.push(node.hostname.clone());
+            failing.marked.push(node.hostname.clone());
             draft.put(node);
         } else {
-            outcome.failed.push(node.hostname.clone());
+            failing.failed.push(node.hostname.clone());
             // Failing one node can change the record of another of its cluster.
             take_out(draft, edit(draft, &node.hostname)?, State::Failed, agent, reason);
         }
     }
-    Ok(outcome)
+    Ok(failing)
 }
 
 /// Whether a node is parked, and so is left as it is whatever happens to its host.
@@ -100,7 +100,7 @@ pub(crate) fn mark_to_fail(node: &mut Node, agent: Agent, now: Timestamp, reason
 
 /// Parks a node and its children, and returns their names.
 pub fn park(draft: &mut Draft, hostname: &Hostname, agent: Agent, reason: &str) -> Result<Vec<Hostname>, NodeError> {
-    let family = living_family(draft, hostname, "park")?;
+    let family = existing_family(draft, hostname, "park")?;
     Ok(family.into_iter().map(|node| park_one(draft, node, agent, reason)).collect())
 }
 
@@ -118,7 +118,7 @@ pub(crate) fn park_one(draft: &mut Draft, mut node: Node, agent: Agent, reason: 
 /// Sends a node that is out of use to be wiped, with its children, and returns the names of the nodes that moved.
 pub fn dirty(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<Vec<Hostname>, NodeError> {
     let mut moved = Vec::new();
-    for node in living_family(draft, hostname, "wipe")?.into_iter().filter(|node| node.state != State::Dirty) {
+    for node in existing_family(draft, hostname, "wipe")?.into_iter().filter(|node| node.state != State::Dirty) {
         if !matches!(node.state, State::Provisioned | State::Failed | State::Parked | State::Breakfixed) {
             let remedy = "fail or park that node first";
             return Err(match node.hostname == *hostname {
@@ -132,7 +132,7 @@ pub fn dirty(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<Vec
         }
         moved.push(node.hostname.clone());
         let permit = consent(draft, &node, agent)?;
-        let mut node = forgotten_if_need_be(draft, node);
+        let mut node = forget_without_majority(draft, node);
         give_up(&mut node, permit, agent, draft.now());
         draft.put(node);
     }
@@ -142,7 +142,7 @@ pub fn dirty(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<Vec
 /// Sends one node that is out of use to be wiped, because someone has asked for that.
 pub(crate) fn wipe_by_consent(draft: &mut Draft, node: Node, agent: Agent) -> Result<(), NodeError> {
     let permit = consent(draft, &node, agent)?;
-    let mut node = forgotten_if_need_be(draft, node);
+    let mut node = forget_without_majority(draft, node);
     wipe(&mut node, permit, agent, draft.now());
     draft.put(node);
     Ok(())
@@ -154,7 +154,7 @@ fn consent(draft: &Draft, node: &Node, agent: Agent) -> Result<zone::Permit, Nod
 }
 
 /// A quorum without a majority cannot run its forget hook, so a voter whose data is given up counts as forgotten.
-fn forgotten_if_need_be(zone: &Zone, mut node: Node) -> Node {
+fn forget_without_majority(zone: &Zone, mut node: Node) -> Node {
     if let Some(allocation) = node.allocation.as_mut().filter(|it| it.lost_voter) {
         allocation.lost_voter = has_majority(zone, &allocation.cluster);
     }
@@ -190,11 +190,11 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
     {
         return Err(NodeError::IndexTaken { node: hostname.clone(), holder: holder.clone() });
     }
-    let is_fellow = |other: &Arc<Node>| {
+    let is_serving_peer = |other: &Arc<Node>| {
         other.is_serving() && other.cluster().is_some_and(|it| it.owner == cluster.owner && it.id == cluster.id)
     };
-    let has_company = node.parent.iter().flat_map(|host| draft.children_of(host)).any(is_fellow);
-    if draft.settings().strict_spread && !node.is_retired() && has_company {
+    let shares_host = node.parent.iter().flat_map(|host| draft.children_of(host)).any(is_serving_peer);
+    if draft.settings().strict_spread && !node.is_retired() && shares_host {
         return refuse("another node of its cluster serves on its host; fail or park that one first");
     }
     let cluster = cluster.clone();
@@ -204,7 +204,7 @@ pub fn reactivate(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Resul
         data::join(draft, &mut node, copies, data::next_join_order(draft, &cluster));
     }
     enter(&mut node, State::Active, agent, draft.now(), "");
-    disturb(draft, &node);
+    queue_redeployment(draft, &node);
     save(draft, node)?;
     infrastructure::admit(draft, hostname);
     Ok(())
@@ -227,7 +227,7 @@ pub fn breakfix(draft: &mut Draft, hostname: &Hostname, agent: Agent) -> Result<
 }
 
 /// Returns copies of a node's children and then of the node, which must not be deprovisioned.
-fn living_family(zone: &Zone, hostname: &Hostname, verb: &'static str) -> Result<Vec<Node>, NodeError> {
+fn existing_family(zone: &Zone, hostname: &Hostname, verb: &'static str) -> Result<Vec<Node>, NodeError> {
     let node = edit(zone, hostname)?;
     if node.state == State::Deprovisioned {
         return Err(NodeError::wrong_state(verb, &node, "it is gone; add it again first"));

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use types::{ApplicationId, NodeType, Quantity, ScalingStatus, ratio};
 use zone::{Amounts, ClusterSpec, Decision, Dimension, Node, Zone};
 
-use super::{Labels, Report, application_labels, cluster_labels, truth};
-use crate::autoscaling::words_for;
+use super::{Collector, Labels, application_labels, cluster_labels, truth};
+use crate::autoscaling::describe_dimension;
 
 struct Cluster<'a> {
     spec: &'a ClusterSpec,
@@ -16,7 +16,7 @@ struct Cluster<'a> {
     decision: Option<&'a Decision>,
 }
 
-pub(super) fn report(zone: &Zone, report: &mut Report) {
+pub(super) fn report(zone: &Zone, report: &mut Collector) {
     // The nodes are walked, and not the applications, since a removed application has nodes until they are wiped.
     let mut owned = BTreeMap::<&ApplicationId, Vec<&Node>>::new();
     for owner in zone.nodes().filter(|node| node.node_type == NodeType::Tenant).filter_map(|node| node.owner()) {
@@ -39,7 +39,7 @@ pub(super) fn report(zone: &Zone, report: &mut Report) {
     scaling(zone, &clusters, report);
 }
 
-fn members(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
+fn members(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Collector) {
     let count =
         |cluster: &Cluster, test: fn(&Node) -> bool| cluster.nodes.iter().filter(|node| test(node)).count() as f64;
     let non_active = |cluster: &Cluster| count(cluster, |node| !node.is_active());
@@ -63,10 +63,10 @@ fn members(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
     });
 }
 
-fn scaling(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Report) {
+fn scaling(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Collector) {
     let mut each = |name: &str, help, value: &dyn Fn(&Cluster) -> Option<f64>| report.each(name, help, clusters, value);
     for dimension in Dimension::SCALED {
-        let (kind, _, share) = words_for(dimension);
+        let (kind, _, share) = describe_dimension(dimension);
         each(&format!("cluster_load_peak_{kind}"), "The load that autoscaling last saw", &|it| {
             it.decision.map(|decision| share(decision.peak))
         });

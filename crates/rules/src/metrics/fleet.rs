@@ -7,7 +7,7 @@ use std::time::Duration;
 use types::{EventKind, NodeType, State, Timestamp, ratio};
 use zone::{Amounts, Dimension, Node, Subject, Zone};
 
-use super::{Labels, Report, truth};
+use super::{Collector, Labels, truth};
 use crate::explain::{self, Waiting};
 use crate::jobs::{Job, Obstacle, Scope};
 use crate::upgrades::RollOut;
@@ -16,14 +16,14 @@ use crate::{buying, health};
 /// A host that has been empty for less than this may be about to be used.
 const SETTLING: Duration = Duration::from_mins(10);
 
-pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
+pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Collector) {
     safeguards(zone, now, report);
     counts(zone, now, report);
     capacity(zone, report);
     waits(zone, now, report);
 }
 
-fn safeguards(zone: &Zone, now: Timestamp, report: &mut Report) {
+fn safeguards(zone: &Zone, now: Timestamp, report: &mut Collector) {
     let halted = RollOut::all(zone, now).filter(|roll_out| roll_out.halt().is_some()).count();
     let due = Job::named("PeriodicApplicationMaintainer")
         .map_or(0, |job| job.due_tasks(zone, Scope::Everything, now, true).due.len());
@@ -40,7 +40,7 @@ fn safeguards(zone: &Zone, now: Timestamp, report: &mut Report) {
     }
 }
 
-fn counts(zone: &Zone, now: Timestamp, report: &mut Report) {
+fn counts(zone: &Zone, now: Timestamp, report: &mut Collector) {
     for &state in State::ALL {
         let count = |node_type| zone.count(state, node_type) as f64;
         report.single(&format!("{state}_nodes"), "Tenant nodes in this state", count(NodeType::Tenant));
@@ -73,7 +73,7 @@ fn counts(zone: &Zone, now: Timestamp, report: &mut Report) {
     report.series("repair_tickets", "Tenant hosts by the status of their repairTicket report", labelled);
 }
 
-fn capacity(zone: &Zone, report: &mut Report) {
+fn capacity(zone: &Zone, report: &mut Collector) {
     let offers = || zone.nodes_in(State::Active, NodeType::Host).filter_map(|host| zone.offer(&host.hostname));
     let total: Amounts = offers().map(|offer| offer.host.resources.amounts).sum();
     report.capacity("total", "What the active tenant hosts have, in vcpu or GB", &[(Labels::default(), total)]);
@@ -96,7 +96,7 @@ fn skew(whole: Amounts, room: Amounts) -> f64 {
     shares.iter().map(|share| (share - mean).powi(2)).sum::<f64>() / 3.0
 }
 
-fn waits(zone: &Zone, now: Timestamp, report: &mut Report) {
+fn waits(zone: &Zone, now: Timestamp, report: &mut Collector) {
     let stuck = explain::stuck(zone, now);
     let of = |job: Option<Job>| {
         let labels = Labels::from([("maintainer", job.map_or("agent", Job::name).into())]);

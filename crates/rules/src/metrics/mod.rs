@@ -29,7 +29,7 @@ pub struct Family {
 
 /// Hands each family to `take` as soon as it is made, since the families of a large zone are large. No family is empty.
 pub fn report(zone: &Zone, now: Timestamp, detail: Detail, take: &mut dyn FnMut(Family)) {
-    let mut report = Report(take);
+    let mut report = Collector(take);
     fleet::report(zone, now, &mut report);
     if detail >= Detail::Clusters {
         clusters::report(zone, &mut report);
@@ -39,9 +39,9 @@ pub fn report(zone: &Zone, now: Timestamp, detail: Detail, take: &mut dyn FnMut(
     }
 }
 
-struct Report<'a>(&'a mut dyn FnMut(Family));
+struct Collector<'a>(&'a mut dyn FnMut(Family));
 
-impl Report<'_> {
+impl Collector<'_> {
     fn series(&mut self, name: &str, help: &'static str, series: impl IntoIterator<Item = (Labels, f64)>) {
         let family = Family { name: format!("noderepo_{name}"), help, series: Vec::from_iter(series) };
         if !family.series.is_empty() {

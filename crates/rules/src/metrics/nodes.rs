@@ -5,10 +5,10 @@ use std::sync::Arc;
 use types::{EventKind, NodeType, ServiceStatus, Timestamp, Version};
 use zone::{Node, Zone};
 
-use super::{Labels, Report, cluster_labels, truth};
+use super::{Collector, Labels, cluster_labels, truth};
 use crate::health;
 
-pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Report) {
+pub(super) fn report(zone: &Zone, now: Timestamp, report: &mut Collector) {
     let labels = |node: &Node| -> Labels {
         let own = [("host", node.hostname.to_string()), ("state", node.state.to_string())];
         own.into_iter().chain(node.cluster().into_iter().flat_map(cluster_labels)).collect()

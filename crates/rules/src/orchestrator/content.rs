@@ -5,7 +5,7 @@ use types::SuspensionKind;
 use zone::{ClusterSpec, Node, Zone};
 
 use super::Objection;
-use crate::health::{Absence, ailment};
+use crate::health::{Absence, health_problem};
 
 /// Whether the nodes in `asking`, none of which is suspended yet, may be suspended.
 pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) -> Result<(), Objection> {
@@ -18,7 +18,7 @@ pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) 
     let others: Vec<_> =
         zone.peers(cluster).filter(|peer| peer.is_active() && peer.hostname != node.hostname).collect();
     let is_grouped = others.iter().any(|other| group(other) != group(node));
-    let is_ally = |other: &Node| is_grouped && group(other) == group(node);
+    let is_in_same_group = |other: &Node| is_grouped && group(other) == group(node);
     let object = |other: &Node, absence| {
         Err(Objection::ContentAway {
             unit: if is_grouped { "group" } else { "node" },
@@ -26,15 +26,15 @@ pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) 
             absence,
         })
     };
-    if let Some(other) = others.iter().find(|other| other.suspension().is_some() && !is_ally(other)) {
+    if let Some(other) = others.iter().find(|other| other.suspension().is_some() && !is_in_same_group(other)) {
         return object(other, Absence::Suspended);
     }
     let is_group_away =
         others.iter().any(|other| other.suspension().is_some_and(|it| it.kind == SuspensionKind::Temporary));
-    if is_group_away || matches!(ailment(zone, node), Some(Absence::Down | Absence::Unreported)) {
+    if is_group_away || matches!(health_problem(zone, node), Some(Absence::Down | Absence::Unreported)) {
         return Ok(());
     }
-    if let Some((other, absence)) = others.iter().find_map(|other| Some((other, ailment(zone, other)?))) {
+    if let Some((other, absence)) = others.iter().find_map(|other| Some((other, health_problem(zone, other)?))) {
         return object(other, absence);
     }
     // A member that has failed and is not yet replaced took a copy with it.

@@ -76,7 +76,7 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
 
 /// Whether these suspended nodes may stop yet. A suspension takes a node out of its load balancer, which takes a while.
 pub fn may_stop_now<'a>(zone: &Zone, nodes: impl IntoIterator<Item = &'a Arc<Node>>) -> Result<(), Denial> {
-    let draining = nodes.into_iter().find_map(|node| Some((node, balancing::detains(zone, node)?.clone())));
+    let draining = nodes.into_iter().find_map(|node| Some((node, balancing::draining_from(zone, node)?.clone())));
     draining.map_or(Ok(()), |(node, id)| Err(Denial::of(&[node], Objection::Balanced(id))))
 }
 

@@ -7,7 +7,7 @@ use zone::{ClusterSpec, Node, Zone};
 
 use super::denial::{DownCount, Limit};
 use super::{Denial, Objection, content};
-use crate::health::{Absence, absence, ailment};
+use crate::health::{Absence, absence, health_problem};
 
 /// A node that has been down this long is not merely flapping, and nothing is lost by stopping it.
 const SURELY_DOWN: Duration = Duration::from_secs(30);
@@ -27,7 +27,7 @@ pub(super) fn may_stop(zone: &Zone, asking: &[&Node], purpose: Purpose, now: Tim
     };
     let deny = |objection| Denial::of(asking, objection);
     let (limit, expected) = limit(zone, first.node_type, cluster);
-    let Census { members, absent, examples, unknown } = Census::take(zone, first.node_type, cluster, asking);
+    let Availability { members, absent, examples, unknown } = Availability::of(zone, first.node_type, cluster, asking);
     if let Some(node) = unknown {
         return Err(deny(Objection::Unknown(node)));
     }
@@ -68,7 +68,7 @@ pub(super) fn primary_goes_last(zone: &Zone, node: &Node, is_next: impl Fn(&Node
         return Ok(());
     };
     let mut secondaries = zone.peers(cluster).filter(|peer| peer.is_active() && !peer.is_primary());
-    match secondaries.find(|peer| is_next(peer) && ailment(zone, peer).is_none()) {
+    match secondaries.find(|peer| is_next(peer) && health_problem(zone, peer).is_none()) {
         Some(peer) => Err(Denial::of(&[node], Objection::Primary(peer.hostname.clone()))),
         None => Ok(()),
     }
@@ -77,11 +77,11 @@ pub(super) fn primary_goes_last(zone: &Zone, node: &Node, is_next: impl Fn(&Node
 /// Whether a node serves nothing. A node that is catching up does not count: it is on its way up, and may be all that
 /// stands in for another node.
 fn is_surely_down(zone: &Zone, node: &Node, now: Timestamp) -> bool {
-    match ailment(zone, node) {
+    match health_problem(zone, node) {
         Some(Absence::Down) => {
             node.health.as_ref().is_some_and(|it| now.since(zone.counted_from(it.since, now)) > SURELY_DOWN)
         }
-        ailment => ailment == Some(Absence::Unreported),
+        problem => problem == Some(Absence::Unreported),
     }
 }
 
@@ -123,7 +123,7 @@ impl Limit {
 }
 
 /// The health of a cluster's members, other than those that ask to stop.
-struct Census {
+struct Availability {
     /// The number of members, including those that ask to stop.
     members: usize,
     absent: usize,
@@ -131,8 +131,8 @@ struct Census {
     unknown: Option<Hostname>,
 }
 
-impl Census {
-    fn take(zone: &Zone, node_type: NodeType, cluster: &ClusterSpec, asking: &[&Node]) -> Self {
+impl Availability {
+    fn of(zone: &Zone, node_type: NodeType, cluster: &ClusterSpec, asking: &[&Node]) -> Self {
         let is_other = |hostname: &Hostname| !asking.iter().any(|node| node.hostname == *hostname);
         let judged =
             |node: &Node| Some((node.hostname.clone(), absence(zone, node).filter(|_| is_other(&node.hostname))?));

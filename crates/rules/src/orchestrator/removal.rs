@@ -8,7 +8,7 @@ use zone::{ClusterSpec, Node, Removal, Zone};
 use super::policy::Purpose;
 use super::{Denial, Objection, hold, is_suspended, policy};
 use crate::data::Method;
-use crate::health::{Absence, absence, ailment, check_full_strength};
+use crate::health::{Absence, absence, check_full_strength, health_problem};
 use crate::{data, health};
 
 /// Whether a retired child may leave now, and what then becomes of its data.
@@ -40,7 +40,7 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
             return deny(Objection::TooFewServers { active, needed });
         }
     }
-    let serves_nothing = matches!(ailment(zone, node), Some(Absence::Down | Absence::Unreported));
+    let serves_nothing = matches!(health_problem(zone, node), Some(Absence::Down | Absence::Unreported));
     if cluster.is_managed() && serves_nothing && !node.is_holder() && !cluster.disruption.quorum {
         return Ok(Removal::Reusable);
     }
@@ -51,7 +51,7 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
     policy::may_stop(zone, &[node], Purpose::Removal, now)?;
     if cluster.is_managed() {
         policy::primary_goes_last(zone, node, Node::is_retired)?;
-        if let Some(balancer) = crate::balancing::detains(zone, node) {
+        if let Some(balancer) = crate::balancing::draining_from(zone, node) {
             return deny(Objection::Balanced(balancer.clone()));
         }
     }

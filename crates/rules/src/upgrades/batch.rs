@@ -22,17 +22,17 @@ pub(crate) struct UpgradeBatch {
 }
 
 impl RollOut<'_> {
-    pub(crate) fn step(&self) -> UpgradeBatch {
+    pub(crate) fn next_batch(&self) -> UpgradeBatch {
         let lost = self.lost();
-        let is_halted = self.is_too_much(&lost);
-        let is_stopped = is_halted || self.straggler().is_some();
+        let is_halted = self.must_halt(&lost);
+        let is_stopped = is_halted || self.host_with_old_agent().is_some();
         let queue = if is_stopped || hold(self.zone, self.now).is_some() { Vec::new() } else { self.queue() };
         let chosen = self.hosts().filter(|host| host.status.upgrading_since.is_some());
         let is_withdrawn = |host: &&Arc<Node>| {
             is_stopped
                 && is_changing(host)
                 && (is_halted || self.under_way(host) == Some(OsStrategy::Delegating))
-                && !self.refuses_it(host)
+                && !self.rejects_target(host)
         };
         UpgradeBatch {
             host_type: self.host_type,
@@ -48,7 +48,7 @@ impl RollOut<'_> {
 
 impl UpgradeBatch {
     /// Applies the batch. A host that has changed since the snapshot is left for the next batch.
-    pub(crate) fn take(self, draft: &mut Draft) {
+    pub(crate) fn apply(self, draft: &mut Draft) {
         let Self { host_type, target, lost, is_halted, settled, withdrawn, started } = self;
         if draft.control().os_targets.get(&host_type) != Some(&target) {
             return;

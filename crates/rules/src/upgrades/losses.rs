@@ -14,7 +14,7 @@ use super::RollOut;
 const TOLERANCE: usize = 10;
 
 /// The number of grace periods for which a node is waited for, since a new OS may take longer than usual to boot.
-const GRACES: u64 = 2;
+const GRACE_PERIODS: u64 = 2;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
@@ -37,45 +37,47 @@ impl RollOut<'_> {
     /// The hosts and nodes that are lost by now, without those that have come up after all.
     pub(super) fn lost(&self) -> BTreeSet<Hostname> {
         let zone = self.zone;
-        let is_back =
-            |node: &Arc<Node>| node.is_active() && !node.is_down() && self.has_it(zone.host_of(node).unwrap_or(node));
+        let is_back = |node: &Arc<Node>| {
+            node.is_active() && !node.is_down() && self.has_target(zone.host_of(node).unwrap_or(node))
+        };
         let earlier = self.target.lost.iter().filter(|hostname| !zone.node(hostname).is_some_and(is_back));
-        let given = self.hosts().filter(|host| self.is_given_it(host));
+        let given = self.hosts().filter(|host| self.is_given_target(host));
         earlier.chain(given.filter_map(|host| Some(&self.loss_on(host)?.hostname))).cloned().collect()
     }
 
     /// The host, or a node on it, that has gone down for the upgrade and has stayed down.
     fn loss_on<'n>(&'n self, host: &'n Node) -> Option<&'n Node> {
-        if self.refuses_it(host) {
+        if self.rejects_target(host) {
             return Some(host);
         }
         let since = host.status.upgrading_since.filter(|_| !host.retirement.retire)?.max(self.target.since);
-        let patience = Span::from_secs(self.zone.settings().timing.grace.secs().saturating_mul(GRACES));
+        let timeout = Span::from_secs(self.zone.settings().timing.grace.secs().saturating_mul(GRACE_PERIODS));
         // The nodes on a host are waited for just as long again once the host itself is back.
         let back_at = [EventKind::Up, EventKind::OsUpgraded].map(|kind| host.history.last(kind).map(|event| event.at));
-        let is_overdue = |fell_at| self.now > back_at.into_iter().flatten().fold(fell_at, Ord::max) + patience;
+        let is_overdue = |fell_at| self.now > back_at.into_iter().flatten().fold(fell_at, Ord::max) + timeout;
         let is_gone = |node: &&Node| {
             let at = |kind| node.history.last(kind).map(|event| event.at);
             let fell_at = at(EventKind::Down).filter(|_| node.history.is_down());
             node.history.is_later(EventKind::Suspended, EventKind::Resumed)
                 && fell_at.is_some_and(|at| at >= since && is_overdue(at))
         };
-        let children = self.zone.children_of(&host.hostname).iter().filter(|_| self.has_it(host) && !host.is_down());
+        let children =
+            self.zone.children_of(&host.hostname).iter().filter(|_| self.has_target(host) && !host.is_down());
         [host].into_iter().chain(children.map(Arc::as_ref)).find(is_gone)
     }
 
-    pub(super) fn is_too_much(&self, lost: &BTreeSet<Hostname>) -> bool {
-        let is_upgraded = |host: &&Arc<Node>| self.has_it(host) && self.is_settled(host);
+    pub(super) fn must_halt(&self, lost: &BTreeSet<Hostname>) -> bool {
+        let is_upgraded = |host: &&Arc<Node>| self.has_target(host) && self.is_settled(host);
         let upgraded = self.zone.nodes_in(State::Active, self.host_type).filter(is_upgraded);
         lost.len() >= TOLERANCE || upgraded.take(lost.len() * TOLERANCE).count() < lost.len() * TOLERANCE
     }
 }
 
 /// Notes that a host will never come into service, if it was bought with the target or reinstalled for it.
-pub(crate) fn note_loss(draft: &mut Draft, host: &Node) {
-    let is_with_it =
+pub(crate) fn note_lost_host(draft: &mut Draft, host: &Node) {
+    let is_for_target =
         |target: &OsTarget| host.retirement.rebuild || host.status.os_version.as_ref() == Some(&target.version);
-    if draft.control().os_targets.get(&host.node_type).is_some_and(is_with_it) {
+    if draft.control().os_targets.get(&host.node_type).is_some_and(is_for_target) {
         draft.control_mut().os_targets.entry(host.node_type).and_modify(|it| _ = it.lost.insert(host.hostname.clone()));
     }
 }

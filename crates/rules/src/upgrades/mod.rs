@@ -12,9 +12,9 @@ use std::sync::Arc;
 use types::{NodeType, Timestamp, Version};
 use zone::{Draft, Node, OsTarget, Retirement, Zone};
 
-pub(crate) use self::losses::note_loss;
+pub(crate) use self::losses::note_lost_host;
 pub use self::losses::{Halt, note_fallback};
-pub use self::progress::{Hitch, Progress};
+pub use self::progress::{Progress, UpgradeObstacle};
 pub use self::roll_out::{Delay, RollOut};
 use crate::{flags, infrastructure};
 
@@ -152,7 +152,7 @@ pub(crate) fn cancel_rebuild(draft: &mut Draft, hostname: &types::Hostname) {
 
 /// The type of host whose application this is.
 pub(crate) fn host_type_of(zone: &Zone, id: &types::ApplicationId) -> Option<NodeType> {
-    let is_its =
+    let is_owner =
         |host_type: &NodeType| infrastructure::application_of(zone.settings(), *host_type).as_ref() == Some(id);
-    zone.control().os_targets.keys().copied().find(is_its)
+    zone.control().os_targets.keys().copied().find(is_owner)
 }

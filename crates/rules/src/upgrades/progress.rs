@@ -20,7 +20,7 @@ pub struct Progress<'a> {
 
 /// What holds up a host whose upgrade is under way, where no other job reports that.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Hitch {
+pub enum UpgradeObstacle {
     #[error("it has no agent; upgrade it yourself, and patch its currentOsVersion")]
     NoAgent,
     #[error("it is down; it must be back first")]
@@ -41,11 +41,11 @@ impl<'a> RollOut<'a> {
     }
 
     pub fn progress(&self) -> Progress<'a> {
-        let is_done = |host: &&Arc<Node>| self.has_it(host) && self.under_way(host).is_none();
+        let is_done = |host: &&Arc<Node>| self.has_target(host) && self.under_way(host).is_none();
         let done = self.zone.nodes_in(State::Active, self.host_type).filter(is_done).count();
         let mut waiting = BTreeMap::new();
         self.queue().into_iter().for_each(|(_, start)| *waiting.entry(start.err()).or_default() += 1);
-        let outdated = self.straggler().map(|host| {
+        let outdated = self.host_with_old_agent().map(|host| {
             format!(
                 "{host} does not run the agent's version that is wanted; upgrade it, or see `noderepo upgrade agents`"
             )
@@ -56,21 +56,23 @@ impl<'a> RollOut<'a> {
         Progress { done, under_way: self.hosts_under_way().collect(), waiting, brakes }
     }
 
-    pub fn hitch(&self, host: &Arc<Node>) -> Option<Hitch> {
+    pub fn obstacle(&self, host: &Arc<Node>) -> Option<UpgradeObstacle> {
         let strategy = self.under_way(host)?;
         let family = active_family(self.zone, host);
         let away = family.iter().rev().find(|node| node.suspension().is_some() && node.is_down());
         match (strategy, host.state) {
-            (OsStrategy::Rebuilding, State::Parked) => Some(Hitch::ToReinstall),
+            (OsStrategy::Rebuilding, State::Parked) => Some(UpgradeObstacle::ToReinstall),
             (OsStrategy::Rebuilding, State::Deprovisioned | State::Provisioned) => {
-                Some(Hitch::Reinstalling(host.state))
+                Some(UpgradeObstacle::Reinstalling(host.state))
             }
             (OsStrategy::Rebuilding | OsStrategy::Retiring, _) => None,
-            _ if host.suspension().is_some() || !is_changing(host) => away.map(|it| Hitch::Away(it.hostname.clone())),
+            _ if host.suspension().is_some() || !is_changing(host) => {
+                away.map(|it| UpgradeObstacle::Away(it.hostname.clone()))
+            }
             (OsStrategy::SoftRebuilding, _) => None,
-            _ if host.health.is_none() => Some(Hitch::NoAgent),
-            _ if host.is_down() => Some(Hitch::Down),
-            _ => may_suspend(self.zone, &family, self.now).err().map(Hitch::Gate),
+            _ if host.health.is_none() => Some(UpgradeObstacle::NoAgent),
+            _ if host.is_down() => Some(UpgradeObstacle::Down),
+            _ => may_suspend(self.zone, &family, self.now).err().map(UpgradeObstacle::Gate),
         }
     }
 }

@@ -69,11 +69,11 @@ impl<'a> RollOut<'a> {
         self.zone.nodes_of_type(self.host_type)
     }
 
-    pub(super) fn has_it(&self, host: &Node) -> bool {
+    pub(super) fn has_target(&self, host: &Node) -> bool {
         host.status.os_version.as_ref() == Some(&self.target.version)
     }
 
-    pub(super) fn is_given_it(&self, host: &Node) -> bool {
+    pub(super) fn is_given_target(&self, host: &Node) -> bool {
         host.status.wanted_os_version.as_ref() == Some(&self.target.version)
     }
 
@@ -85,16 +85,16 @@ impl<'a> RollOut<'a> {
 
     /// Whether the provider has installed the target OS on a host whose agent has since reported another. Installing it
     /// again would not help.
-    pub(super) fn refuses_it(&self, host: &Node) -> bool {
+    pub(super) fn rejects_target(&self, host: &Node) -> bool {
         let reported = host.history.last(EventKind::OsUpgraded).map(|event| event.at);
         let is_late = reported.is_some_and(|at| at >= self.target.since && Some(at) >= host.status.upgrading_since);
-        self.zone.settings().is_dynamic() && self.is_given_it(host) && !self.has_it(host) && is_late
+        self.zone.settings().is_dynamic() && self.is_given_target(host) && !self.has_target(host) && is_late
     }
 
     /// How a host is being upgraded, if it is. A host that is being reinstalled counts until it is back.
     pub fn under_way(&self, host: &Node) -> Option<OsStrategy> {
         let flags = host.retirement;
-        let is_open = self.is_given_it(host) && (is_changing(host) || host.status.upgrading_since.is_some());
+        let is_open = self.is_given_target(host) && (is_changing(host) || host.status.upgrading_since.is_some());
         if flags.rebuild {
             Some(if flags.retire { OsStrategy::Rebuilding } else { OsStrategy::SoftRebuilding })
         } else if !is_open || !matches!(host.state, State::Active | State::Provisioned) || self.is_settled(host) {
@@ -105,12 +105,12 @@ impl<'a> RollOut<'a> {
             Some(OsStrategy::Retiring)
         } else {
             // A host whose upgrade an operator has cancelled is chosen anew.
-            self.has_it(host).then_some(OsStrategy::SoftRebuilding)
+            self.has_target(host).then_some(OsStrategy::SoftRebuilding)
         }
     }
 
     /// A host whose own software is yet to be upgraded. The OS waits for that, so that two upgrades never mix.
-    pub(super) fn straggler(&self) -> Option<&'a Hostname> {
+    pub(super) fn host_with_old_agent(&self) -> Option<&'a Hostname> {
         let in_use = [State::Ready, State::Active].into_iter().flat_map(|it| self.zone.nodes_in(it, self.host_type));
         in_use.into_iter().find(|host| version_to_install(host).is_some()).map(|host| &host.hostname)
     }
@@ -163,7 +163,7 @@ impl<'a> RollOut<'a> {
     }
 
     /// How a host is being upgraded, or will be when its turn comes.
-    pub(crate) fn outlook(&self, host: &Node) -> Option<OsStrategy> {
+    pub(crate) fn expected_strategy(&self, host: &Node) -> Option<OsStrategy> {
         self.under_way(host).or_else(|| self.strategy(host))
     }
 
@@ -177,13 +177,13 @@ impl<'a> RollOut<'a> {
                 return (host.is_active() && is_lower).then_some(OsStrategy::Delegating);
             }
             Some(_) if host.site.disk_refusal.as_ref().is_some_and(is_of_target) => OsStrategy::Retiring,
-            Some(buying) if buying.replaces_root_disks && snapshots::beyond_saving(self.zone, host).is_none() => {
+            Some(buying) if buying.replaces_root_disks && snapshots::unsavable_node(self.zone, host).is_none() => {
                 OsStrategy::SoftRebuilding
             }
             Some(_) => OsStrategy::Retiring,
         };
         let is_there = host.is_active() || (host.state == State::Provisioned && !host.is_on_order());
-        (is_there && !self.has_it(host)).then_some(strategy)
+        (is_there && !self.has_target(host)).then_some(strategy)
     }
 
     fn delay(&self, host: &Node, strategy: OsStrategy) -> Option<Delay> {
@@ -197,7 +197,7 @@ impl<'a> RollOut<'a> {
         };
         if flags.deprovision || host.want_to_fail || (flags.retire && strategy != OsStrategy::Delegating) {
             Some(Delay::Leaving)
-        } else if self.refuses_it(host) {
+        } else if self.rejects_target(host) {
             Some(Delay::Refuses)
         } else if is_emptied && zone.children_of(&host.hostname).iter().any(is_stranded) {
             Some(Delay::Relocation)

@@ -1,6 +1,6 @@
 //! What an agent's heartbeat vouches for, and which agents a commit concerns.
 
-use rules::agents::{Heartbeat, Likeness, topics};
+use rules::agents::{Heartbeat, HeartbeatKind, topics};
 use rules::health::Report;
 use rules::{health_reports, operations, orchestrator};
 use types::{NodeType, Span};
@@ -36,11 +36,11 @@ fn two_nodes_on_a_host() -> World {
 #[test]
 fn a_heartbeat_is_known_for_a_repeat_until_it_has_news_or_the_last_has_lapsed() {
     let world = two_nodes_on_a_host();
-    let likeness = |nodes, report, now| heartbeat(&world, nodes, report).likeness(&world.zone, now);
-    assert_eq!(likeness("h01-2 h01-1", Report::HEALTHY, world.now), Likeness::Same);
-    assert_eq!(likeness("h01-1 h01-2", BEHIND, world.now), Likeness::News);
-    assert_eq!(likeness("h01-1", Report::HEALTHY, world.now), Likeness::Other);
-    assert_eq!(likeness("h01-1 h01-2", Report::HEALTHY, world.now + MINUTE), Likeness::Other);
+    let kind = |nodes, report, now| heartbeat(&world, nodes, report).kind(&world.zone, now);
+    assert_eq!(kind("h01-2 h01-1", Report::HEALTHY, world.now), HeartbeatKind::Renewal);
+    assert_eq!(kind("h01-1 h01-2", BEHIND, world.now), HeartbeatKind::Update);
+    assert_eq!(kind("h01-1", Report::HEALTHY, world.now), HeartbeatKind::Discontinuous);
+    assert_eq!(kind("h01-1 h01-2", Report::HEALTHY, world.now + MINUTE), HeartbeatKind::Discontinuous);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use api::read_object;
 use api::zone_v1::{self as wire, Condition, Enrolment, HeartbeatResponse, Outcome};
-use rules::agents::{self, Heartbeat, Likeness, Strays};
+use rules::agents::{self, Heartbeat, HeartbeatKind, Strays};
 use rules::health::Report;
 use rules::inventory::HostFacts;
 use rules::lifecycle::NodeError;
@@ -76,11 +76,11 @@ pub(super) async fn heartbeat(
     let now = app.engine.now();
     let is_rehearsal = app.engine.is_rehearsal();
     let silence = zone.settings().timing.silence;
-    let likeness = heartbeat.likeness(&zone, now);
-    if likeness != Likeness::Other && !write.dry_run {
+    let kind = heartbeat.kind(&zone, now);
+    if kind != HeartbeatKind::Discontinuous && !write.dry_run {
         app.engine.renew(host.clone(), now + silence);
     }
-    if likeness == Likeness::Same && request.is_none() {
+    if kind == HeartbeatKind::Renewal && request.is_none() {
         return Ok(json(&HeartbeatResponse { leases: confirmed_leases(&zone, &host, now), ..Default::default() }));
     }
     drop(zone);

@@ -178,7 +178,7 @@ fn compute(
     let vault = view.with_secrets.then_some(&app.vault);
     let now = app.engine.now();
     let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, host)?, vault, view.with_acls, now);
-    let resync_after = match topics::is_restless(&zone, host) {
+    let resync_after = match topics::needs_polling(&zone, host) {
         true => 5 * LEAST_PAUSE,
         // The jitter keeps agents that came together from staying together.
         false => LEAST_RESYNC + RESYNC_PER_HOST.mul_f64(zone.host_count() as f64 * (0.5 + fastrand::f64())),

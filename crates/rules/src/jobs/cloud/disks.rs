@@ -71,7 +71,7 @@ fn unsaved(zone: &Zone, host: &Node) -> Vec<Arc<Node>> {
 }
 
 fn obstacle(zone: &Zone, host: &Arc<Node>, now: Timestamp) -> Option<Obstacle> {
-    if let Some(child) = snapshots::beyond_saving(zone, host) {
+    if let Some(child) = snapshots::unsavable_node(zone, host) {
         return Some(Obstacle::DataOnRootDisk(child.hostname.clone()));
     }
     if let Err(kept @ guard::Kept::StrayFolders(_)) = guard::root_disk(zone, host, now) {
@@ -139,7 +139,7 @@ fn prepare(draft: &mut Draft, subject: &Subject) -> Result<(), JobError> {
         };
         set_intent(draft, subject, Some(intent));
     } else if !is_preparing(&host) {
-        snapshots::set_earlier_aside(draft, &host);
+        snapshots::invalidate_finished(draft, &host);
         set_intent(draft, subject, Some(Intent::SaveData));
     }
     for child in &unsaved {

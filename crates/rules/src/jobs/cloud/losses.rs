@@ -18,7 +18,7 @@ pub fn losing(zone: &Zone) -> Option<Losing> {
 /// Notes that a host which was ordered will never come into service.
 pub(in crate::jobs) fn note_loss(draft: &mut Draft, host: &Node, why: &str) {
     if host.stage() != Some(&Stage::Wanted) {
-        crate::upgrades::note_loss(draft, host);
+        crate::upgrades::note_lost_host(draft, host);
     }
     let Some(purchase) = host.site.purchase.as_ref().filter(|it| it.stage != Stage::Wanted) else { return };
     let now = draft.now();

@@ -81,7 +81,7 @@ fn load_counts_only_on_the_new_size_and_after_the_warm_up() {
 #[test]
 fn the_time_that_changes_have_taken_is_the_window_and_the_wait_runs_from_the_end_of_the_last() {
     let mut world = web(12);
-    assert_eq!(world.model().pace.scaling, Duration::from_mins(5));
+    assert_eq!(world.model().times.scaling, Duration::from_mins(5));
     world.bear(cpu(0.9));
     assert_eq!(world.autoscale(), "6 x 2.0/8.0/50.0");
 
@@ -90,7 +90,7 @@ fn the_time_that_changes_have_taken_is_the_window_and_the_wait_runs_from_the_end
     assert_eq!(world.record().scaling_events[1].completed, None, "no node has reported");
     world.sample(reading(cpu(0.1)));
     world.autoscale();
-    assert_eq!(world.model().pace.scaling.as_secs() / 60, 10);
+    assert_eq!(world.model().times.scaling.as_secs() / 60, 10);
 
     world.skip_minutes(21);
     world.bear(cpu(0.1));
@@ -279,7 +279,7 @@ fn samples_that_begin_days_after_a_deployment_do_not_make_it_seem_slow() {
     world.skip_minutes(3 * DAY);
     world.bear(cpu(0.3));
     world.autoscale();
-    assert_eq!(world.model().pace.scaling, Duration::from_mins(5));
+    assert_eq!(world.model().times.scaling, Duration::from_mins(5));
 }
 
 #[test]

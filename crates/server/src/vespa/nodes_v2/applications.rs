@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use api::vespa::nodes_v2 as wire;
 use api::zone_v1::Message;
-use rules::autoscaling::Pace;
+use rules::autoscaling::ScalingTimes;
 use rules::deployment::{DeployError, TrafficPatch};
 use rules::{autoscaling, deployment, infrastructure, lifecycle, sizing};
 use types::{ApplicationId, ClusterId, NodeType};
@@ -102,7 +102,7 @@ fn cluster(zone: &Zone, serving: &[&Node]) -> Option<wire::Cluster> {
         suggestions: scaled.iter().flat_map(autoscaling::Cluster::suggestions).map(decision).collect(),
         target: decision(&zone.decision(&spec.owner, &spec.id).cloned().unwrap_or_default()),
         scaling_events: record.iter().flat_map(|record| &record.scaling_events).map(event).collect(),
-        scaling_duration: Pace::of(zone, record).scaling.as_millis() as u64,
+        scaling_duration: ScalingTimes::of(zone, record).scaling.as_millis() as u64,
     })
 }
 
