@@ -72,13 +72,9 @@ impl<'a> Cluster<'a> {
     pub(super) fn pending_change(&self) -> Option<PendingChange> {
         let leaving = self.active.iter().find(|node| node.retirement.retire || !node.is_serving());
         let is_arriving = |node: &&Arc<Node>| matches!(node.state, State::Reserved | State::Provisioned);
+        let arriving = || self.zone.nodes_of(&self.application.id).find(is_arriving);
         (leaving.map(|node| PendingChange::Leaving(node.hostname.clone())))
-            .or_else(|| {
-                self.zone
-                    .nodes_of(&self.application.id)
-                    .find(is_arriving)
-                    .map(|it| PendingChange::Arriving(it.hostname.clone()))
-            })
+            .or_else(|| arriving().map(|node| PendingChange::Arriving(node.hostname.clone())))
             .or_else(|| self.record.unfinished.then_some(PendingChange::OneAtATime))
             .or_else(|| self.zone.control().pause.is_some().then_some(PendingChange::Paused))
     }
@@ -103,11 +99,10 @@ impl<'a> Cluster<'a> {
             let mut samples = series_of(series, node).into_iter().flat_map(NodeSeries::samples);
             samples.any(|sample| i64::from(sample.generation) >= event.generation.into())
         };
+        let silent = || self.active.iter().find(|node| !has_reported(node));
         (leaving.map(|node| PendingChange::Leaving(node.hostname.clone())))
             .or_else(|| self.record.unfinished.then_some(PendingChange::OneAtATime))
-            .or_else(|| {
-                self.active.iter().find(|node| !has_reported(node)).map(|it| PendingChange::Silent(it.hostname.clone()))
-            })
+            .or_else(|| silent().map(|node| PendingChange::Silent(node.hostname.clone())))
     }
 }
 

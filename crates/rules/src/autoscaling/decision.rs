@@ -69,11 +69,8 @@ impl Model<'_> {
         } else if let Some(dimension) = scarcest(best).filter(|_| !best.is_fulfilled()) {
             let limit = self.limit_on(best, dimension);
             self.decision(ScalingStatus::Insufficient, format!("{}, and {limit}", self.excess(dimension)))
-        } else if let Some(scale_down_blocker) = &self.scale_down_blocker {
-            self.decision(
-                ScalingStatus::Ideal,
-                format!("it is large enough, and is not scaled down until {scale_down_blocker}"),
-            )
+        } else if let Some(blocker) = &self.scale_down_blocker {
+            self.decision(ScalingStatus::Ideal, format!("it is large enough, and is not scaled down until {blocker}"))
         } else {
             self.decision(ScalingStatus::Ideal, "its size is right".into())
         }

@@ -66,9 +66,8 @@ impl Model<'_> {
             }
             None => None,
         };
-        let sentences =
-            last.into_iter().chain(obstacle.map(|obstacle| format!("{id} is not scaled now, since {obstacle}.")));
-        sentences.reduce(|last, obstacle| format!("{last} {obstacle}")).filter(|_| !limits.is_fixed())
+        let present = obstacle.map(|obstacle| format!("{id} is not scaled now, since {obstacle}."));
+        last.into_iter().chain(present).reduce(|a, b| format!("{a} {b}")).filter(|_| !limits.is_fixed())
     }
 
     fn suggestion(&self) -> Option<String> {

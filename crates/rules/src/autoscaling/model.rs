@@ -83,7 +83,7 @@ impl<'a> Model<'a> {
             model.shift_headroom = model.shift();
         }
         model.ideal = model.ideal_load();
-        model.scale_down_blocker = model.find_scale_down_blocker(|node| series_of(series, node));
+        model.scale_down_blocker = model.find_blocker(|node| series_of(series, node));
 
         let mut count = 0;
         let mut peaks = Vec::new();
@@ -144,10 +144,7 @@ impl<'a> Model<'a> {
         series.samples().filter(move |sample| sample.at >= from && sample.generation >= generation && sample.is_steady)
     }
 
-    fn find_scale_down_blocker<'s>(
-        &self,
-        series: impl Fn(&Node) -> Option<&'s NodeSeries>,
-    ) -> Option<ScaleDownBlocker> {
+    fn find_blocker<'s>(&self, series: impl Fn(&Node) -> Option<&'s NodeSeries>) -> Option<ScaleDownBlocker> {
         let zone = self.cluster.zone;
         let opens = zone.window_closed_until(self.now).unwrap_or_default();
         let is_heard =
@@ -189,8 +186,8 @@ impl<'a> Model<'a> {
             settings.ideal_other_memory
         };
         let disk = if request.stateful { settings.ideal_stateful_disk } else { settings.ideal_stateless_disk };
-        let (memory, disk) = (memory.as_f64(), disk.as_f64());
-        Load { cpu: cpu * self.standby_factor(cpu), memory, disk, gpu: cpu, gpu_memory: memory }
+        let memory = memory.as_f64();
+        Load { cpu: cpu * self.standby_factor(cpu), memory, disk: disk.as_f64(), gpu: cpu, gpu_memory: memory }
             .over(self.layout.redundancy())
     }
 

@@ -145,10 +145,10 @@ impl Search<'_> {
     fn change_cost(&self, size: &Size, fitter: &Fitter) -> Quantity {
         let current = self.current;
         let holds_data = self.request.cluster_type.is_content();
+        let has = current.resources.amounts;
+        let gets = size.resources.amounts;
         let any = |test: fn(&Quantity, &Quantity) -> bool| {
-            Dimension::SCALED
-                .iter()
-                .any(|&it| test(&size.resources.amounts.get(it), &current.resources.amounts.get(it)))
+            Dimension::SCALED.iter().any(|&it| test(&gets.get(it), &has.get(it)))
         };
         let is_replaced = !current.resources.hardware.agrees_with(&size.resources.hardware)
             || match fitter.fills_hosts() || self.exclusivity.granted {
@@ -158,14 +158,11 @@ impl Search<'_> {
                     size.groups != current.groups || size.nodes < current.nodes || squeezes_data
                 }
             };
+        let cost = |nodes, time| self.cost(&current.resources, nodes, time);
         match (is_replaced, holds_data) {
-            (true, true) => self.cost(&current.resources, current.nodes, self.times.scaling),
-            (true, false) => {
-                self.cost(&current.resources, current.nodes, self.zone.settings().autoscaling.window.into())
-            }
-            (false, true) => {
-                self.cost(&current.resources, current.nodes.saturating_sub(size.nodes), self.times.scaling)
-            }
+            (true, true) => cost(current.nodes, self.times.scaling),
+            (true, false) => cost(current.nodes, self.zone.settings().autoscaling.window.into()),
+            (false, true) => cost(current.nodes.saturating_sub(size.nodes), self.times.scaling),
             (false, false) => Quantity::ZERO,
         }
     }

@@ -8,7 +8,7 @@ use types::balancer::Exposure;
 use types::{ApplicationId, BalancerId, BalancerState, ClusterId};
 use zone::{Balancer, Document, Draft, Zone};
 
-use super::desired::{DesiredBalancer, EndpointProblem, desired_balancers, valid_desired_balancers};
+use super::desired::{DesiredBalancer, EndpointProblem, desired_balancers, valid_balancers};
 use super::pool;
 use super::ports::{check_port, free_port};
 use crate::flags;
@@ -50,9 +50,8 @@ pub(crate) fn prepare(
     }
     let mut notices = Vec::new();
     let mut named = BTreeMap::new();
-    for (cluster, desired) in
-        Vec::from_iter(desired_balancers(draft, owner, document).map(|(id, desired)| (id.clone(), desired)))
-    {
+    let all_desired = desired_balancers(draft, owner, document).map(|(id, desired)| (id.clone(), desired));
+    for (cluster, desired) in Vec::from_iter(all_desired) {
         let reserved = desired.and_then(|desired| match named.insert(desired.id.clone(), cluster.clone()) {
             Some(name) => Err(EndpointProblem::SameName(BalancerId { name, ..desired.id })),
             None => reserve(draft, desired),
@@ -127,26 +126,22 @@ pub(crate) fn unready(zone: &Zone, owner: &ApplicationId, document: &Document) -
         };
         Some((id, problem))
     };
-    valid_desired_balancers(zone, owner, document).filter_map(problem).collect()
+    valid_balancers(zone, owner, document).filter_map(problem).collect()
 }
 
 /// Whether a cluster that has nodes wants this load balancer, now or once its next deployment is activated.
 pub(crate) fn is_wanted(zone: &Zone, id: &BalancerId) -> bool {
     let Some(application) = zone.application(&id.application) else { return false };
     let documents = [application.document.as_ref(), application.accepted_document(), application.latest_document()];
-    let all_desired =
-        documents.into_iter().flatten().flat_map(|document| valid_desired_balancers(zone, &application.id, document));
-    let mut nodes = all_desired
-        .filter(|it| it.id == *id)
-        .flat_map(|it| zone.nodes_of_cluster(&id.application, &it.backing.cluster));
+    let desired = documents.into_iter().flatten().flat_map(|document| valid_balancers(zone, &application.id, document));
+    let mut nodes =
+        desired.filter(|it| it.id == *id).flat_map(|it| zone.nodes_of_cluster(&id.application, &it.backing.cluster));
     nodes.any(|node| node.state.needs_allocation())
 }
 
 /// Puts the nodes behind each load balancer that the document has, and takes them from behind all others.
 pub(crate) fn activate(draft: &mut Draft, owner: &ApplicationId, document: &Document) {
-    let mut all_desired = BTreeMap::from_iter(
-        valid_desired_balancers(draft, owner, document).map(|desired| (desired.id.clone(), desired)),
-    );
+    let mut all_desired = BTreeMap::from_iter(valid_balancers(draft, owner, document).map(|it| (it.id.clone(), it)));
     let is_in_use = |it: &&Arc<Balancer>| it.state != BalancerState::Removable && it.instance.is_some();
     for before in Vec::from_iter(draft.balancers_of(owner).filter(is_in_use).map(|it| Balancer::clone(it))) {
         let after = match all_desired.remove(&before.id) {

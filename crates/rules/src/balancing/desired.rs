@@ -56,7 +56,7 @@ pub(super) fn desired_balancers<'a>(
 
 /// The valid load balancers of a document that has been accepted. The zone's settings may have ruled some out since
 /// then.
-pub(super) fn valid_desired_balancers<'a>(
+pub(super) fn valid_balancers<'a>(
     zone: &'a Zone,
     owner: &'a ApplicationId,
     document: &'a Document,
