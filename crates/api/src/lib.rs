@@ -13,7 +13,7 @@ pub mod zone_v1;
 
 pub use client::{CertificateFault, Client, ClientError, EventStream, WriteOptions, http_client, root_cause};
 pub use error::{ErrorBody, ErrorCode};
-pub use reading::{Given, JsonError, in_plain_words, read_array, read_object, unknown_word};
+pub use reading::{JsonError, Omittable, in_plain_words, read_array, read_object, unknown_word};
 
 /// How a time that is written as text is described.
 #[derive(schemars::JsonSchema)]

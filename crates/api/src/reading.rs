@@ -10,33 +10,33 @@ use types::{abridged, nearest};
 
 /// A field that may be left out, which is not the same as `null`. It takes `null` only if `T` does.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Given<T>(pub Option<T>);
+pub struct Omittable<T>(pub Option<T>);
 
-impl<T> Given<T> {
+impl<T> Omittable<T> {
     pub fn is_absent(&self) -> bool {
         self.0.is_none()
     }
 }
 
-impl<T> Default for Given<T> {
+impl<T> Default for Omittable<T> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Given<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Omittable<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::deserialize(deserializer).map(|value| Self(Some(value)))
     }
 }
 
-impl<T: Serialize> Serialize for Given<T> {
+impl<T: Serialize> Serialize for Omittable<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.0.serialize(serializer)
     }
 }
 
-impl<T: JsonSchema> JsonSchema for Given<T> {
+impl<T: JsonSchema> JsonSchema for Omittable<T> {
     fn inline_schema() -> bool {
         true
     }

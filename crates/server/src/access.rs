@@ -7,7 +7,7 @@ use types::{ApplicationId, ClusterId, ClusterType, Hostname, Run, Tenant};
 use zone::{ClusterRequest, Document, Node, Role, Zone};
 
 use crate::auth::Caller;
-use crate::error::Refusal;
+use crate::error::ApiError;
 use crate::http::Params;
 
 #[derive(Debug, Clone, Copy)]
@@ -40,7 +40,7 @@ pub(crate) fn check(
     grants: &[Grant],
     segments: &RawPathParams,
     params: &Params,
-) -> Result<(), Refusal> {
+) -> Result<(), ApiError> {
     let segment = |name: &str| segments.iter().find(|(key, _)| *key == name).map(|(_, value)| value);
     let is_granted = |grant: &Grant| match (grant, &caller.role) {
         (Grant::Readers, Role::Reader) | (Grant::Enrollers, Role::Enrol) => true,
@@ -95,7 +95,7 @@ pub(crate) fn check_document(
     caller: &Caller,
     id: &ApplicationId,
     document: &Document,
-) -> Result<(), Refusal> {
+) -> Result<(), ApiError> {
     let process = document.clusters.iter().find(|(_, cluster)| cluster.run.as_ref().is_some_and(is_process));
     let present = zone.application(id).and_then(|application| application.latest_document());
     let is_unpaid = |&(name, cluster): &(&ClusterId, &ClusterRequest)| {
@@ -131,7 +131,7 @@ pub(crate) fn check_document(
 }
 
 /// A secret can be put into a command, so whoever sets it can change what a plain process does.
-pub(crate) fn check_secret(zone: &Zone, caller: &Caller, id: &ApplicationId) -> Result<(), Refusal> {
+pub(crate) fn check_secret(zone: &Zone, caller: &Caller, id: &ApplicationId) -> Result<(), ApiError> {
     match !caller.is_admin() && rules::secrets::runs_of(zone, id).any(is_process) {
         true => Err(caller.refusal("set the secrets of an application that runs plain processes")),
         false => Ok(()),

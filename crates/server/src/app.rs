@@ -11,9 +11,9 @@ use zone::{Node, Zone};
 
 use crate::Vault;
 use crate::certificates::Expiries;
-use crate::error::Refusal;
+use crate::error::ApiError;
 use crate::limits::Limits;
-use crate::zone_v1::SentAssignments;
+use crate::sent_assignments::SentAssignments;
 
 /// The server's shared state. It is behind one pointer, because each request clones it several times.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl App {
     pub(crate) async fn compute<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Arc<Zone>) -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, ApiError> {
         let slot = self.limits.compute().await?;
         Ok(self.engine.compute(move |zone| (work(zone), slot).0).await?)
     }
@@ -63,7 +63,7 @@ impl App {
     pub(crate) async fn select(
         &self,
         filter: Filter,
-    ) -> Result<(Arc<Zone>, impl ExactSizeIterator<Item = Arc<Node>> + use<>), Refusal> {
+    ) -> Result<(Arc<Zone>, impl ExactSizeIterator<Item = Arc<Node>> + use<>), ApiError> {
         self.select_page(filter, None, usize::MAX, |_| true)
             .await
             .and_then(|(zone, nodes)| Ok((zone, self.hold(nodes)?)))
@@ -75,14 +75,14 @@ impl App {
         after: Option<Hostname>,
         most: usize,
         is_shown: impl Fn(&Node) -> bool + Send + 'static,
-    ) -> Result<(Arc<Zone>, Vec<Arc<Node>>), Refusal> {
+    ) -> Result<(Arc<Zone>, Vec<Arc<Node>>), ApiError> {
         let is_narrow = filter.is_narrow();
         let select = move |zone: &Arc<Zone>| (zone.clone(), filter.page(zone, after.as_ref(), most, is_shown));
         if is_narrow { Ok(select(&self.engine.zone())) } else { self.compute(select).await }
     }
 
     /// Iterates over the items of an answer. A list longer than a page holds a slot until its last item is sent.
-    pub(crate) fn hold<T>(&self, items: Vec<T>) -> Result<impl ExactSizeIterator<Item = T> + use<T>, Refusal> {
+    pub(crate) fn hold<T>(&self, items: Vec<T>) -> Result<impl ExactSizeIterator<Item = T> + use<T>, ApiError> {
         let slot = (items.len() > api::LONGEST_LIST).then(|| self.limits.long_answers.take()).transpose()?;
         Ok(items.into_iter().inspect(move |_| _ = slot.is_some()))
     }

@@ -15,7 +15,7 @@ use types::{ApplicationId, Hostname, State};
 use zone::{Draft, Node, Role, Token, TokenHash, Zone};
 
 use crate::app::App;
-use crate::error::Refusal;
+use crate::error::ApiError;
 
 /// Who a request is from.
 #[derive(Clone)]
@@ -74,18 +74,18 @@ async fn as_system(
 }
 
 /// A new zone has no token until its first leader has given it one.
-pub(crate) fn check_set_up(zone: &Zone) -> Result<(), Refusal> {
+pub(crate) fn check_set_up(zone: &Zone) -> Result<(), ApiError> {
     match zone.control().tokens.is_empty() {
-        true => Err(Refusal::unavailable("the zone is being set up; try again in a few seconds")),
+        true => Err(ApiError::unavailable("the zone is being set up; try again in a few seconds")),
         false => Ok(()),
     }
 }
 
-pub(crate) fn authenticate(app: &App, zone: &Zone, headers: &HeaderMap) -> Result<Caller, Refusal> {
+pub(crate) fn authenticate(app: &App, zone: &Zone, headers: &HeaderMap) -> Result<Caller, ApiError> {
     let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, token)) = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
         let message = "this needs a token; set NODEREPO_TOKEN, or send the header 'Authorization: Bearer TOKEN'";
-        return Err(Refusal::unauthorized(message));
+        return Err(ApiError::unauthorized(message));
     };
     check_set_up(zone)?;
     let of_agent = || {
@@ -107,11 +107,11 @@ pub(crate) fn authenticate(app: &App, zone: &Zone, headers: &HeaderMap) -> Resul
     };
     match zone.control().tokens.get(&hash(token)).cloned() {
         Some(Token { name, expires: Some(at), .. }) if at <= app.engine.clock().wall() => {
-            Err(Refusal::unauthorized(format!("the token {name} expired at {at}; ask an admin for another")))
+            Err(ApiError::unauthorized(format!("the token {name} expired at {at}; ask an admin for another")))
         }
         Some(Token { name, role, .. }) => Ok(Caller { name, role, bound_to: None }),
         None => of_agent().ok_or_else(|| {
-            Refusal::unauthorized(
+            ApiError::unauthorized(
                 "this zone does not know that token; set NODEREPO_TOKEN to one that it has given out, or to the one \
                  that it first started with, which is in the file admin-token of its data folder if the server chose it",
             )
@@ -143,19 +143,17 @@ impl Caller {
         self.role == Role::Reader || self.answers_for(node)
     }
 
-    /// Refuses reports on nodes that are not the caller's. A name that no node has is left to the rule.
-    pub(crate) fn check_reports<'a>(&self, mut nodes: impl Iterator<Item = &'a Arc<Node>>) -> Result<(), Refusal> {
+    /// Refuses to let the caller `act` on nodes that are not its own. A name that no node has is left to the rule.
+    pub(crate) fn check_own<'a>(
+        &self,
+        act: &str,
+        mut nodes: impl Iterator<Item = &'a Arc<Node>>,
+    ) -> Result<(), ApiError> {
         let foreign = nodes.find(|node| !self.answers_for(node));
-        foreign.map_or(Ok(()), |node| Err(self.refusal(&format!("report on {}", node.hostname))))
+        foreign.map_or(Ok(()), |node| Err(self.refusal(&format!("{act} {}", node.hostname))))
     }
 
-    /// Refuses orders for nodes that are not the caller's.
-    pub(crate) fn check_ownership<'a>(&self, mut nodes: impl Iterator<Item = &'a Arc<Node>>) -> Result<(), Refusal> {
-        let foreign = nodes.find(|node| !self.answers_for(node));
-        foreign.map_or(Ok(()), |node| Err(self.refusal(&format!("decide on the data of {}", node.hostname))))
-    }
-
-    pub(crate) fn refusal(&self, request: &str) -> Refusal {
+    pub(crate) fn refusal(&self, request: &str) -> ApiError {
         let scope = match &self.role {
             Role::Admin | Role::Reader => "reading".into(),
             Role::Tenant(tenant) => format!("the applications of {tenant}"),
@@ -163,6 +161,6 @@ impl Caller {
             Role::Enrol => "enrolling agents".into(),
         };
         let message = format!("a token that is for {scope} may not {request}; ask an admin");
-        Refusal::new(ErrorCode::Forbidden, message)
+        ApiError::new(ErrorCode::Forbidden, message)
     }
 }

@@ -26,14 +26,14 @@ use rules::upgrades::UpgradeError;
 use types::Invalid;
 
 #[derive(Debug)]
-pub(crate) struct Refusal {
+pub(crate) struct ApiError {
     status: StatusCode,
     pub(crate) body: ErrorBody,
     /// Whether another server, or this one in a moment, may succeed.
     is_transient: bool,
 }
 
-impl Refusal {
+impl ApiError {
     pub(crate) fn new(code: ErrorCode, message: impl ToString) -> Self {
         use ErrorCode::*;
         let status = match code {
@@ -94,7 +94,7 @@ impl Refusal {
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         tracing::debug!(status = self.status.as_u16(), message = self.body.message, "refused");
         let mut response = (self.status, axum::Json(&self.body)).into_response();
@@ -109,9 +109,9 @@ impl IntoResponse for Refusal {
 }
 
 /// Says how each type of error is answered, by matching on the error.
-macro_rules! refusals {
+macro_rules! conversions {
     ($error:ident: $($type:ty { $($arms:tt)* })+) => {
-        $(impl From<$type> for Refusal {
+        $(impl From<$type> for ApiError {
             fn from($error: $type) -> Self {
                 match $error { $($arms)* }
             }
@@ -119,7 +119,7 @@ macro_rules! refusals {
     };
 }
 
-refusals! { error:
+conversions! { error:
     Infallible {}
     RawPathParamsRejection { _ => Self::bad_request(error) }
     Invalid { _ => Self::bad_request(error) }
@@ -161,7 +161,7 @@ refusals! { error:
     }
 }
 
-impl From<DeployError> for Refusal {
+impl From<DeployError> for ApiError {
     fn from(error: DeployError) -> Self {
         let code = match error {
             DeployError::NotFound(_) => ErrorCode::NotFound,
@@ -176,7 +176,7 @@ impl From<DeployError> for Refusal {
     }
 }
 
-impl<E: Into<Refusal>> From<Failure<E>> for Refusal {
+impl<E: Into<ApiError>> From<Failure<E>> for ApiError {
     fn from(failure: Failure<E>) -> Self {
         match failure {
             Failure::Refused(error) => error.into(),

@@ -10,7 +10,7 @@ use engine::{Engine, EngineError, ServerRole};
 use types::IN_DOUBT;
 
 use crate::app::App;
-use crate::error::Refusal;
+use crate::error::ApiError;
 use crate::http::Body;
 
 /// A request is passed on only once, so two servers that take each other for the leader do not pass it to and fro.
@@ -19,7 +19,7 @@ const FORWARDED: HeaderName = HeaderName::from_static("x-noderepo-forwarded");
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The leader's URL, or none if this server leads.
-pub(crate) fn leader(engine: &Engine) -> Result<Option<String>, Refusal> {
+pub(crate) fn leader(engine: &Engine) -> Result<Option<String>, ApiError> {
     match engine.role() {
         ServerRole::Leading(_) => Ok(None),
         ServerRole::Following(url) => Ok(Some(url)),
@@ -28,11 +28,11 @@ pub(crate) fn leader(engine: &Engine) -> Result<Option<String>, Refusal> {
     }
 }
 
-fn no_leader() -> Refusal {
-    Refusal::unavailable("the zone is choosing a leader, so nothing was changed; try again in a few seconds")
+fn no_leader() -> ApiError {
+    ApiError::unavailable("the zone is choosing a leader, so nothing was changed; try again in a few seconds")
 }
 
-pub(crate) async fn to_leader(app: &App, request: Request) -> Result<Response, Refusal> {
+pub(crate) async fn to_leader(app: &App, request: Request) -> Result<Response, ApiError> {
     let (mut parts, _) = request.into_parts();
     let leader = leader(&app.engine)?.filter(|_| !parts.headers.contains_key(FORWARDED)).ok_or_else(no_leader)?;
     let Body(body) = parts.extensions.remove().unwrap_or_default();
@@ -41,7 +41,7 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Result<Response, R
     let call =
         app.peers.request(parts.method, url).headers(only(&parts.headers, kept)).header(FORWARDED, "1").body(body);
     let in_doubt = |cause: &str| {
-        Refusal::in_doubt(format!(
+        ApiError::in_doubt(format!(
             "the leader at {leader} {cause}, and a change {IN_DOUBT}; \
              it is safe to ask again with the same Idempotency-Key"
         ))
@@ -61,7 +61,7 @@ pub(crate) async fn to_leader(app: &App, request: Request) -> Result<Response, R
                 Some(fault) => fault.remedy(),
                 None => "try again",
             };
-            Refusal::unavailable(format!(
+            ApiError::unavailable(format!(
                 "cannot reach the leader at {leader} ({cause}), so nothing was changed; {remedy}"
             ))
         }

@@ -15,6 +15,7 @@ mod metrics;
 mod openapi;
 mod route;
 mod router;
+mod sent_assignments;
 mod tls;
 mod translate;
 mod vault;
@@ -82,7 +83,7 @@ pub async fn serve(
     let requests = metrics::request_meter().map_err(io::Error::other)?;
     let limiter = ConnectionLimiter::new(engine.is_shared(), is_secure && tls.is_none(), tls.is_none());
     let limits = limits::Limits::new();
-    let sent_assignments = zone_v1::SentAssignments::default();
+    let sent_assignments = sent_assignments::SentAssignments::default();
     let expiries = certificates::Expiries::default();
     tls.iter().for_each(|tls| tls.note_expiry(&expiries));
     let app = App::new(app::Parts {

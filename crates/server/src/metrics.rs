@@ -18,8 +18,7 @@ use zone::Zone;
 
 use crate::access::READERS;
 use crate::certificates::Expiries;
-use crate::http::respond::Answer;
-use crate::http::{App, PlainText, Query, Refusal, Reply, query};
+use crate::http::{Answer, ApiError, App, PlainText, Query, Reply, query};
 use crate::route::{Route, get};
 
 /// The page of a large zone is never in memory whole.
@@ -51,7 +50,7 @@ async fn scrape(app: App, Query(query): Query<MetricsQuery>) -> Answer<PlainText
         Some("nodes") => Detail::Nodes,
         Some(other) => {
             let message = format!("'{}' is no detail; use zone, clusters or nodes", abridged(other));
-            return Err(Refusal::bad_request(message));
+            return Err(ApiError::bad_request(message));
         }
     };
     let engine = app.engine.clone();

@@ -48,6 +48,14 @@ macro_rules! methods {
 }
 methods!(get: GET, put: PUT, post: POST, patch: PATCH, delete: DELETE);
 
+/// Lists routes. The doc comment that each must have is its summary in `/openapi.json`.
+macro_rules! table {
+    ($(#[doc = $summary:literal] $route:expr,)+) => {
+        vec![$($route.summary($summary.trim())),+]
+    };
+}
+pub(crate) use table;
+
 impl Route {
     pub(crate) fn summary(self, summary: &'static str) -> Self {
         Self { summary, ..self }

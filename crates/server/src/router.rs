@@ -17,9 +17,8 @@ use types::abridged;
 
 use crate::access::{self, Grant};
 use crate::app::App;
-use crate::error::Refusal;
-use crate::http::respond::{Answer, json};
-use crate::http::{Body, Params};
+use crate::error::ApiError;
+use crate::http::{Answer, Body, Params, json};
 use crate::route::{Needs, Route, get};
 use crate::{auth, console, forward, metrics, openapi, vespa, zone_v1};
 
@@ -64,7 +63,7 @@ pub(crate) fn router(app: &App) -> Router<App> {
 }
 
 /// Runs before routing. It reads the body, and lets through only known callers and methods that some route has.
-pub(crate) async fn screen(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, Refusal> {
+pub(crate) async fn screen(State(app): State<App>, mut request: Request, next: Next) -> Result<Response, ApiError> {
     let is_public = request.uri().path() == HEALTH || console::has(request.uri().path());
     let known = if is_public { Ok(()) } else { check_known(&app, request.headers()).await };
     // Strangers get none of the server's memory.
@@ -85,7 +84,7 @@ pub(crate) async fn screen(State(app): State<App>, mut request: Request, next: N
 }
 
 /// A follower may not have heard yet of a token that has just been made, so it catches up before it refuses one.
-async fn check_known(app: &App, headers: &HeaderMap) -> Result<(), Refusal> {
+async fn check_known(app: &App, headers: &HeaderMap) -> Result<(), ApiError> {
     let check = || auth::authenticate(app, &app.engine.zone(), headers).map(drop);
     if check().is_ok() {
         return Ok(());
@@ -111,7 +110,7 @@ async fn admit(
     segments: Result<RawPathParams, RawPathParamsRejection>,
     mut request: Request,
     next: Next,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let Admission { app, grants, needs, parameters } = &*admission;
     if *needs == Needs::Leader && !app.engine.is_leading() {
         return forward::to_leader(app, request).await;
@@ -136,13 +135,13 @@ async fn health(app: App) -> Answer<Value> {
     Ok(json(&serde_json::json!({"status": {"code": "up"}})))
 }
 
-async fn no_such_route(method: Method, uri: Uri) -> Refusal {
-    Refusal::not_found(format!("there is no route {method} {}", abridged(uri.path())))
+async fn no_such_route(method: Method, uri: Uri) -> ApiError {
+    ApiError::not_found(format!("there is no route {method} {}", abridged(uri.path())))
 }
 
-async fn wrong_method(method: Method) -> Refusal {
+async fn wrong_method(method: Method) -> ApiError {
     let message = format!("Method '{}' is not supported", abridged(method.as_str()));
-    Refusal::new(api::ErrorCode::MethodNotAllowed, message)
+    ApiError::new(api::ErrorCode::MethodNotAllowed, message)
 }
 
 #[cfg(test)]

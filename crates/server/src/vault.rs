@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use types::RequestToken;
 use zone::{Secret, SecretId};
 
-use crate::error::Refusal;
+use crate::error::ApiError;
 
 /// The nonce is long enough to be drawn at random for each value.
 const NONCE: usize = 24;
@@ -46,7 +46,7 @@ impl Vault {
     }
 
     /// Reads the keys for snapshots. They are read for each use, so a new key needs no restart.
-    pub(crate) fn keyring(&self) -> Result<Keyring, Refusal> {
+    pub(crate) fn keyring(&self) -> Result<Keyring, ApiError> {
         Ok(Keyring::read(self.snapshot_keys.as_deref().ok_or(SnapshotError::NoStore)?)?)
     }
 

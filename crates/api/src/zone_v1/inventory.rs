@@ -10,7 +10,7 @@ use types::{
     Switch, Version,
 };
 
-use crate::Given;
+use crate::Omittable;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -38,12 +38,12 @@ pub struct HostKeys {
     pub gpu_count: Option<u32>,
     pub addresses: Option<Vec<IpAddr>>,
     pub pool: Option<Vec<IpAddr>>,
-    #[serde(default, skip_serializing_if = "Given::is_absent")]
-    pub model: Given<Option<String>>,
-    #[serde(default, skip_serializing_if = "Given::is_absent")]
-    pub switch: Given<Option<Switch>>,
-    #[serde(default, skip_serializing_if = "Given::is_absent")]
-    pub failure_domain: Given<Option<FailureDomain>>,
+    #[serde(default, skip_serializing_if = "Omittable::is_absent")]
+    pub model: Omittable<Option<String>>,
+    #[serde(default, skip_serializing_if = "Omittable::is_absent")]
+    pub switch: Omittable<Option<Switch>>,
+    #[serde(default, skip_serializing_if = "Omittable::is_absent")]
+    pub failure_domain: Omittable<Option<FailureDomain>>,
     pub labels: Option<Labels>,
 }
 

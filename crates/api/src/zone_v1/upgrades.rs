@@ -4,16 +4,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use types::{Hostname, NodeType, OsStrategy, Version};
 
-use crate::Given;
+use crate::Omittable;
 
 /// The body of `PATCH /zone/v1/upgrade/{type}`. A target that is left out stays, and `null` removes one.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Targets {
-    #[serde(skip_serializing_if = "Given::is_absent")]
-    pub version: Given<Option<Version>>,
-    #[serde(skip_serializing_if = "Given::is_absent")]
-    pub os_version: Given<Option<Version>>,
+    #[serde(skip_serializing_if = "Omittable::is_absent")]
+    pub version: Omittable<Option<Version>>,
+    #[serde(skip_serializing_if = "Omittable::is_absent")]
+    pub os_version: Omittable<Option<Version>>,
     /// Allows a version that is lower than the present target.
     pub force: bool,
 }

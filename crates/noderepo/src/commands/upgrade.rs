@@ -1,7 +1,7 @@
 //! `upgrade`.
 
 use api::zone_v1::{FleetUpgrade, HostUpgrade, OsUpgrade, Targets, Upgrades};
-use api::{Client, Given, WriteOptions};
+use api::{Client, Omittable, WriteOptions};
 use types::counted;
 
 use super::{diff, show_message};
@@ -28,10 +28,10 @@ pub(super) async fn run(client: &Client, action: Option<UpgradeAction>, output: 
             return Ok(());
         }
         Some(UpgradeAction::Os { version, scope, .. }) => {
-            set(Targets { os_version: Given(Some(version)), ..Targets::default() }, scope).await?
+            set(Targets { os_version: Omittable(Some(version)), ..Targets::default() }, scope).await?
         }
         Some(UpgradeAction::Agents { version, scope }) => {
-            set(Targets { version: Given(Some(Some(version))), ..Targets::default() }, scope).await?
+            set(Targets { version: Omittable(Some(Some(version))), ..Targets::default() }, scope).await?
         }
         Some(UpgradeAction::Firmware { cancel: true, write }) => client.cancel_firmware_check(&write.into()).await?,
         Some(UpgradeAction::Firmware { cancel: false, write }) => client.check_firmware(&write.into()).await?,

@@ -90,7 +90,7 @@ fn samples_survive_a_restart_and_a_damaged_file_of_them_costs_only_them() {
     assert_eq!((load(&server), items(&server.get(SHOP).ok()["nodes"]).len()), (0.0, 2));
 }
 
-/// It burns a twentieth of a core, which is all that its node has, while the file that it is given exists.
+/// A service that burns a twentieth of a core, which is all that its node has, while the file that it is given exists.
 const BURNER: &str = r#"
 import http.server, os, sys, threading, time
 began = time.time()

@@ -44,7 +44,8 @@ fn texts(xml: &str, element: &str) -> Vec<String> {
 fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left() {
     require_own_network();
     let url = std::env::var("MOTO_URL").unwrap();
-    let (moto, mut home) = (Moto(Api::new(url.trim_start_matches("http://"), None)), Home::new());
+    let moto = Moto(Api::new(url.trim_start_matches("http://"), None));
+    let mut home = Home::new();
     let variables = [("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test"), ("AWS_ENDPOINT_URL", &url)];
     home.environment = variables.map(|(name, value)| (name, value.into())).into();
     home.environment.push(("NODEREPO_CA_FILE", "ca.pem".into()));
@@ -87,7 +88,8 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
         let script = String::from_utf8(base64::prelude::BASE64_STANDARD.decode(data).unwrap()).unwrap();
         let words = shlex::split(script.split_once("# Mounts").unwrap().0).unwrap();
         let value = |name| words.iter().find_map(|word| word.strip_prefix(name)).unwrap();
-        let (mut arguments, authority) = (shlex::split(value("arguments=")).unwrap(), format!("{folder}.pem"));
+        let mut arguments = shlex::split(value("arguments=")).unwrap();
+        let authority = format!("{folder}.pem");
         // The agents share one network here, so they cannot each have a firewall.
         arguments.remove(arguments.iter().position(|argument| argument == "--firewall").unwrap());
         std::fs::create_dir(home.path(folder)).unwrap();
@@ -132,11 +134,11 @@ fn a_zone_goes_from_empty_through_a_deployment_and_its_removal_to_nothing_left()
     server.cli(&["machines", "release", &name]).succeeded();
 
     server.cli(&["remove", "shop.search.default"]).succeeded();
-    // It would be kept for an hour.
+    // The load balancer would otherwise be kept for an hour.
     server.put("/loadbalancers/v1/state/removable/shop:search:default:web", &json!({})).ok();
     eventually("nothing is left", || {
-        let (balancers, groups) =
-            (moto.elb("DescribeLoadBalancers", "DNSName"), moto.elb("DescribeTargetGroups", "TargetGroupArn"));
+        let balancers = moto.elb("DescribeLoadBalancers", "DNSName");
+        let groups = moto.elb("DescribeTargetGroups", "TargetGroupArn");
         let left = [moto.running(), balancers, groups, moto.ec2("DescribeVolumes", "volumeId"), names()].concat();
         if left == ["fleet.internal."] { Ok(()) } else { Err(format!("{left:?} {}", server.status())) }
     });

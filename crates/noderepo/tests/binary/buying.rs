@@ -78,8 +78,10 @@ fn a_machine_of_another_epoch_is_listed_and_can_be_adopted() {
     server.stop();
     let mut ledger: Value = serde_json::from_slice(&std::fs::read(home.path("ledger.json")).unwrap()).unwrap();
     let mut stray = ledger["machines"][0].clone();
-    (stray["id"], stray["token"], stray["hostname"], stray["epoch"]) =
-        ("m-9".into(), "t".into(), "old".into(), 0.into());
+    stray["id"] = "m-9".into();
+    stray["token"] = "t".into();
+    stray["hostname"] = "old".into();
+    stray["epoch"] = 0.into();
     ledger["machines"].as_array_mut().unwrap().push(stray);
     home.write("ledger.json", ledger.to_string());
 

@@ -11,7 +11,8 @@ fn changes(output: &str) -> Vec<&str> {
 fn a_plan_changes_nothing_and_the_deployment_then_does_what_it_said() {
     let home = Home::new();
     let server = home.serve().with_example_hosts();
-    let (file, revision) = (example("search.toml"), server.revision());
+    let file = example("search.toml");
+    let revision = server.revision();
 
     let plan = server.cli(&["plan", &file]).succeeded();
     assert_eq!(server.cli(&["deploy", &file, "--dry-run"]).succeeded(), plan);

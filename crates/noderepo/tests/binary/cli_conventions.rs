@@ -5,7 +5,9 @@ use crate::harness::*;
 #[test]
 fn with_json_each_command_prints_one_document_and_nothing_else() {
     let home = Home::new();
-    let (server, hosts, application) = (home.serve(), example("hosts.csv"), example("search.toml"));
+    let server = home.serve();
+    let hosts = example("hosts.csv");
+    let application = example("search.toml");
     for (command, key) in [
         (&["hosts", "add", &hosts, "--ready"][..], "changes"),
         (&["plan", &application], "changes"),
@@ -28,7 +30,8 @@ fn with_json_each_command_prints_one_document_and_nothing_else() {
 #[test]
 fn with_json_a_failure_is_one_document_too_in_the_shape_of_the_servers() {
     let home = Home::new();
-    let (server, application) = (home.serve(), example("search.toml"));
+    let server = home.serve();
+    let application = example("search.toml");
     for (command, code) in [
         (["deploy", &application, "--json"], "NODE_ALLOCATION_FAILURE"),
         (["remove", "shop.search.default", "--json"], "NOT_FOUND"),

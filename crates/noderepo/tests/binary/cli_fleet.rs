@@ -40,8 +40,10 @@ fn a_table_as_a_spreadsheet_saves_it_says_the_same() {
 
 #[test]
 fn the_json_listing_makes_the_same_hosts_in_another_zone_but_none_that_is_out_of_service() {
-    let (home, other_home) = (Home::new(), Home::new());
-    let (server, other) = (home.serve(), other_home.serve());
+    let home = Home::new();
+    let other_home = Home::new();
+    let server = home.serve();
+    let other = other_home.serve();
     server.cli(&["hosts", "add", &example("hosts.csv"), "--ready"]).succeeded();
     server.put("/nodes/v2/state/parked/a2.fleet.example", &Value::Null).ok();
     server.patch_node("a3.fleet.example", &json!({"wantToRetire": true})).ok();
@@ -228,7 +230,8 @@ fn check_passes_a_sound_zone_and_fails_on_a_violation() {
 
     server.patch_node(text(&node["hostname"]), &json!({"vcpu": 100})).ok();
 
-    let (in_words, as_json) = (server.cli(&["check"]), server.cli(&["check", "--json"]));
+    let in_words = server.cli(&["check"]);
+    let as_json = server.cli(&["check", "--json"]);
     assert_eq!((in_words.code, as_json.code), (Some(1), Some(1)));
     assert_says(&in_words.stdout, &format!("capacity {} is overcommitted by 36 vcpu", text(&node["host"])));
     assert_eq!(each(&as_json.json()["violations"], "invariant"), ["capacity"]);

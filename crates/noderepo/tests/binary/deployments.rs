@@ -79,7 +79,8 @@ fn each_kind_of_refusal_has_its_own_code_and_changes_nothing() {
 fn clients_that_race_for_the_last_room_are_never_given_the_same() {
     let home = Home::configured("[zone]\nspare_hosts = 0");
     let server = home.serve().with_hosts(2);
-    let (api, mut document) = (Api::clone(&server), content(2));
+    let api = Api::clone(&server);
+    let mut document = content(2);
     document["clusters"]["db"]["resources"]["vcpu"] = json!(20);
 
     let deploy = |client| api.put(&format!("/zone/v1/application/shop.app{client}.default"), &document).status;

@@ -8,7 +8,8 @@ use crate::harness::*;
 #[track_caller]
 fn try_then_make(server: &Server, method: &str, path: &str, body: &Value) -> (Value, Value) {
     let picture = || (server.revision(), server.all_nodes(), server.get("/zone/v1/application").ok());
-    let (before, joint) = (picture(), if path.contains('?') { '&' } else { '?' });
+    let before = picture();
+    let joint = if path.contains('?') { '&' } else { '?' };
 
     let tried = server.call(method, &format!("{path}{joint}dry_run=true"), body).ok();
     assert_eq!(picture(), before, "a dry run of {method} {path} changed the zone");

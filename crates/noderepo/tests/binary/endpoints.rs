@@ -23,10 +23,13 @@ fn dns() -> String {
     let record =
         |name: &[u8], kind: u8, data: &[u8]| [name, &[0, kind, 0, 1, 0, 0, 0, 0, 0, data.len() as u8], data].concat();
     std::thread::spawn(move || {
-        let (mut query, lb, www) = ([0; 512], b"\x02lb\x04test\0", b"\x03www\x04test\0");
+        let mut query = [0; 512];
+        let lb = b"\x02lb\x04test\0";
+        let www = b"\x03www\x04test\0";
         while let Ok((_, client)) = socket.recv_from(&mut query) {
             let question = &query[12..][..query[12..].iter().position(|&byte| byte == 0).unwrap() + 5];
-            let (name, kind) = (&question[..question.len() - 4], question[question.len() - 3]);
+            let name = &question[..question.len() - 4];
+            let kind = question[question.len() - 3];
             let is_known = name == lb || name == www;
             let records = [
                 (name == www).then(|| record(www, 5, lb)),
@@ -54,7 +57,8 @@ fn dns() -> String {
 }
 
 fn with_addressed_hosts(home: &Home) -> Server<'_> {
-    let (server, mut all) = (home.serve(), hosts(1..=4, true));
+    let server = home.serve();
+    let mut all = hosts(1..=4, true);
     all["hosts"]
         .as_array_mut()
         .unwrap()

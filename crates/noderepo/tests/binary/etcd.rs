@@ -58,7 +58,8 @@ fn voters_and_learners(node: &Value) -> (usize, usize) {
     (list.lines().count() - learners, learners)
 }
 
-/// Like any client, it tries each member. Two rounds outlast a change of leader, but not a lost quorum.
+/// Starts a writer that tries each member, as any client does. Two passes outlast a change of leader, but not a lost
+/// quorum.
 fn start_writing(fleet: &Fleet) -> Writer {
     let api = Api::clone(&fleet.server);
     let writer = Writer::start(move |key| {
@@ -120,7 +121,8 @@ fn a_newcomer_has_no_vote_until_it_has_caught_up_and_a_restart_during_its_move_k
     let fleet = Fleet::new(&home, 4);
     deploy(&home, &fleet, EXAMPLE);
     let first = fleet.settled(ID, 3, |_| true);
-    let (writer, leaving) = (start_writing(&fleet), text(&first[0]["host"]));
+    let writer = start_writing(&fleet);
+    let leaving = text(&first[0]["host"]);
 
     // The newcomer cannot start while its port is taken.
     let free = ["h1", "h2", "h3", "h4"].into_iter().find(|&host| first.iter().all(|node| node["host"] != host));

@@ -43,7 +43,8 @@ fn a_stream_has_each_event_after_the_revision_asked_for_once_and_in_order() {
 fn a_stream_goes_on_from_the_past_into_what_happens_and_starts_now_unless_told() {
     let home = Home::new();
     let server = home.serve().with_hosts(1);
-    let (from_the_start, from_now) = (server.events("since=0"), server.events(""));
+    let from_the_start = server.events("since=0");
+    let from_now = server.events("");
     let mut watched = server.events("follow=true");
 
     for count in 1..=2 {

@@ -10,7 +10,8 @@ use crate::harness::*;
 #[ignore = "it needs a small file system; run scripts/test-services disk"]
 fn a_full_disk_refuses_writes_loses_nothing_and_needs_no_restart() {
     let disk = PathBuf::from(std::env::var_os("NODEREPO_SMALL_DISK").expect("NODEREPO_SMALL_DISK is set"));
-    let (home, data) = (Home::new(), disk.join("data"));
+    let home = Home::new();
+    let data = disk.join("data");
     let serve =
         || Server::start(&home, home.command(&["serve", "--listen", "127.0.0.1:0", "--data", data.to_str().unwrap()]));
     let server = serve().with_hosts(6);

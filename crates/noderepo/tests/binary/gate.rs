@@ -6,16 +6,17 @@ use crate::harness::*;
 
 const SUSPENDED_APPLICATIONS: &str = "/orchestrator/v1/suspensions/applications";
 
-/// With a quorum of three on `h1` to `h3`, all well.
+/// Deploys a healthy quorum of three on `h1` to `h3`.
 fn with_quorum(server: Server) -> Server {
-    let (server, mut document) = (server.with_hosts(7), content(3));
+    let server = server.with_hosts(7);
+    let mut document = content(3);
     document["clusters"]["db"]["quorum"] = true.into();
     server.put(SHOP, &document).ok();
     report_all_healthy(&server);
     server
 }
 
-/// It gives the hosts of the members.
+/// Reports every member as healthy, and returns the members' hosts.
 fn report_all_healthy(server: &Server) -> Vec<String> {
     let nodes = server.get(SHOP).ok()["nodes"].take();
     let reports =

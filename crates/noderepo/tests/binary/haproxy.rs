@@ -13,7 +13,8 @@ const FRONTS: [&str; 2] = ["127.0.0.2", "127.0.0.3"];
 /// A client that takes its time, so that a connection is open whenever a node is stopped too early.
 fn visit(front: &str, port: u16) -> Result<String, String> {
     let exchange = || {
-        let (mut stream, mut answer) = (TcpStream::connect((front, port))?, String::new());
+        let mut stream = TcpStream::connect((front, port))?;
+        let mut answer = String::new();
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.write_all(b"GET / HTTP/1.0\r\n")?;
         std::thread::sleep(Duration::from_millis(100));
@@ -58,7 +59,8 @@ fn no_request_fails_while_every_node_is_restarted_and_then_replaced() {
     let old = fleet.settled(ID, 3, |_| true);
     FRONTS.iter().for_each(|front| drop(eventually("it routes", || visit(front, port))));
 
-    let (is_done, served) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let is_done = AtomicBool::new(false);
+    let served = AtomicUsize::new(0);
     let new = std::thread::scope(|scope| {
         let _done = Done(&is_done);
         for front in FRONTS.iter().cycle().take(12) {
@@ -86,7 +88,7 @@ fn no_request_fails_while_every_node_is_restarted_and_then_replaced() {
     println!("{} requests were served, and none failed", served.into_inner());
     assert_says(fleet.server.cli(&["endpoints", "check", ID]).succeeded(), "available");
 
-    // One that starts again knows nothing, and is told.
+    // An HAProxy that starts again knows nothing, and is told.
     second.kill();
     let _second = haproxy(&home, FRONTS[1]);
     let answering = eventually("it routes again", || visit(FRONTS[1], port));

@@ -28,7 +28,8 @@ fn import(home: &Home, list: &[u8]) -> Ran {
 
 #[test]
 fn an_imported_zone_lists_the_same_nodes_as_the_one_that_it_came_from() {
-    let (old_home, new_home) = (Home::new(), Home::new());
+    let old_home = Home::new();
+    let new_home = Home::new();
     let old = source(&old_home);
 
     assert_says(import(&new_home, &node_list(&old)).succeeded(), "Imported 14 hosts, 11 nodes and 2 applications");
@@ -40,7 +41,8 @@ fn an_imported_zone_lists_the_same_nodes_as_the_one_that_it_came_from() {
 
 #[test]
 fn the_document_that_is_derived_for_an_application_keeps_its_nodes_as_they_are() {
-    let (old_home, new_home) = (Home::new(), Home::new());
+    let old_home = Home::new();
+    let new_home = Home::new();
     import(&new_home, &node_list(&source(&old_home))).succeeded();
     let server = new_home.serve();
 
@@ -52,7 +54,8 @@ fn the_document_that_is_derived_for_an_application_keeps_its_nodes_as_they_are()
 
 #[test]
 fn a_list_that_is_cut_short_leaves_the_store_empty_and_fit_for_the_whole_list() {
-    let (old_home, new_home) = (Home::new(), Home::new());
+    let old_home = Home::new();
+    let new_home = Home::new();
     let old = source(&old_home);
     let list = node_list(&old);
 
@@ -66,7 +69,8 @@ fn a_list_that_is_cut_short_leaves_the_store_empty_and_fit_for_the_whole_list() 
 
 #[test]
 fn a_list_of_mere_links_is_refused_with_the_request_to_make_and_a_new_zone_can_start_there() {
-    let (old_home, new_home) = (Home::new(), Home::new());
+    let old_home = Home::new();
+    let new_home = Home::new();
     let links = old_home.serve().with_hosts(1).get("/nodes/v2/node/").ok();
     assert_says(import(&new_home, links.to_string().as_bytes()).failed(), "recursive=true");
     assert_eq!(new_home.serve().all_nodes(), json!([]));
@@ -76,7 +80,8 @@ fn a_list_of_mere_links_is_refused_with_the_request_to_make_and_a_new_zone_can_s
 fn a_store_that_is_in_use_or_has_been_used_takes_no_import() {
     let home = Home::new();
     let server = home.serve().with_hosts(2);
-    let (list, before) = (br#"{"nodes": []}"#, server.all_nodes());
+    let list = br#"{"nodes": []}"#;
+    let before = server.all_nodes();
     assert_says(import(&home, list).failed(), "another noderepo is using data");
 
     server.stop();
@@ -86,7 +91,8 @@ fn a_store_that_is_in_use_or_has_been_used_takes_no_import() {
 
 #[test]
 fn a_zone_that_was_broken_already_is_imported_with_a_warning() {
-    let (old_home, new_home) = (Home::new(), Home::new());
+    let old_home = Home::new();
+    let new_home = Home::new();
     let old = old_home.serve().with_hosts(4);
     let deployed = old.put(SHOP, &content(3)).ok();
     old.patch_node(text(&deployed["nodes"][0]["hostname"]), &json!({"vcpu": 100})).ok();

@@ -24,7 +24,7 @@ fn one_address_cannot_take_all_connections_and_those_that_say_nothing_are_closed
     server.status();
     let connect = || TcpStream::connect(&server.address).unwrap();
     let idle = Vec::from_iter((0..60).map(|_| connect()));
-    // They are admitted in any order, so any of them may be one too many.
+    // Connections are admitted in any order, so any of them may be one too many.
     let is_answered = |connection: &&TcpStream| {
         connection.set_read_timeout(Some(Duration::from_millis(1))).unwrap();
         connection.peek(&mut [0]).is_ok()
@@ -85,7 +85,8 @@ fn readers_that_stall_cost_little_memory_and_do_not_keep_the_admin_from_a_backup
         pages.split(' ').nth(1).unwrap().parse::<u64>().unwrap() / 256
     };
     let stall = |path: &str| {
-        let (mut connection, token) = (TcpStream::connect(&server.address).unwrap(), home.token.as_ref().unwrap());
+        let mut connection = TcpStream::connect(&server.address).unwrap();
+        let token = home.token.as_ref().unwrap();
         write!(connection, "GET {path} HTTP/1.1\r\nhost: zone\r\nauthorization: Bearer {token}\r\n\r\n").unwrap();
         connection.read_exact(&mut [0]).unwrap();
         connection

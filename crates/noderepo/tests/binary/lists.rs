@@ -62,7 +62,9 @@ fn pages_give_each_item_once_while_the_list_changes() {
     for (route, list, key) in
         [("nodes", "nodes", "hostname"), ("application", "applications", "id"), ("hosts", "hosts", "hostname")]
     {
-        let (whole, mut paged, mut after) = (server.get(&format!("/zone/v1/{route}")).ok(), Vec::new(), String::new());
+        let whole = server.get(&format!("/zone/v1/{route}")).ok();
+        let mut paged = Vec::new();
+        let mut after = String::new();
         loop {
             let page = server.get(&format!("/zone/v1/{route}?limit=2&after={after}")).ok();
             paged.extend(each(&page[list], key).into_iter().map(String::from));

@@ -67,8 +67,8 @@ fn archives_are_listed_by_tenant_and_then_by_account() {
 fn wireguard_lists_the_public_addresses_of_active_config_servers_that_have_a_key() {
     let home = Home::new();
     let server = home.rehearse();
-    let (resources, key) =
-        (json!({"vcpu": 2, "memoryGb": 8, "diskGb": 50, "bandwidthGbps": 1}), format!("{}=", "A".repeat(43)));
+    let resources = json!({"vcpu": 2, "memoryGb": 8, "diskGb": 50, "bandwidthGbps": 1});
+    let key = format!("{}=", "A".repeat(43));
     for (name, addresses) in
         [("cfg1", json!(["10.0.0.1", "2001:db8::1"])), ("cfg2", json!(["10.0.0.2"])), ("cfg3", json!(["2001:db8::3"]))]
     {

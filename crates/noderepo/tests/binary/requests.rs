@@ -82,7 +82,8 @@ fn a_body_that_is_not_the_json_expected_is_a_bad_request() {
     let home = Home::new();
     let server = home.rehearse().with_hosts(4);
     server.put(SHOP, &content(3)).ok();
-    let (revision, deep) = (server.revision(), "[".repeat(100_000));
+    let revision = server.revision();
+    let deep = "[".repeat(100_000);
 
     for (method, path, wrong_kind) in [
         ("PUT", SHOP, "[]"),

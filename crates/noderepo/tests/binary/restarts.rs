@@ -41,7 +41,8 @@ fn a_write_that_is_sent_again_with_its_key_is_carried_out_once_even_after_a_cras
         let answer = server.request(method, path).header("Idempotency-Key", key).send().unwrap();
         (answer.status().as_u16(), answer.json::<serde_json::Value>().unwrap())
     };
-    let (restart, token) = ("/nodes/v2/command/restart?hostname=h1-1", "/zone/v1/tokens/ci?role=reader");
+    let restart = "/nodes/v2/command/restart?hostname=h1-1";
+    let token = "/zone/v1/tokens/ci?role=reader";
     let server = home.serve().with_hosts(2);
     server.put(SHOP, &content(1)).ok();
     let first = [send(&server, "POST", restart, "a"), send(&server, "POST", "/zone/v1/pause", "a")];

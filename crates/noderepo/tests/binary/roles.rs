@@ -210,8 +210,8 @@ fn tokens_are_listed_expire_and_are_revoked_and_never_reach_the_store_the_log_or
     let home = Home::new();
     let server = home.rehearse();
     let token = server.token("audit", &["reader", "--expires-in", "1h"]);
-    let (reader, wait) =
-        (server.with_token(Some(&token)), || server.post("/zone/v1/clock", &json!({"advance_seconds": 3600})).ok());
+    let reader = server.with_token(Some(&token));
+    let wait = || server.post("/zone/v1/clock", &json!({"advance_seconds": 3600})).ok();
     reader.status();
     wait();
     assert_says(reader.get("/zone/v1/status").refused(401, "UNAUTHORIZED"), "expired");

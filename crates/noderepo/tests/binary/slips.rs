@@ -40,7 +40,8 @@ fn a_sample_without_memory_or_disk_is_refused() {
 #[test]
 fn apps_counts_no_crashed_node_as_serving_and_says_when_its_costs_are_list_prices() {
     let home = Home::new();
-    let (server, mut document) = (home.rehearse().with_hosts(4), content(3));
+    let server = home.rehearse().with_hosts(4);
+    let mut document = content(3);
     document["clusters"]["db"]["reports_health"] = json!(true);
     let node = server.put(SHOP, &document).ok()["nodes"][0]["hostname"].clone();
     server.post("/zone/v1/health", &json!({"reports": [{"hostname": node, "healthy": false}]})).ok();
@@ -100,14 +101,18 @@ fn a_command_that_matches_nothing_fails() {
 #[test]
 fn the_sample_of_a_node_with_gpus_needs_their_load() {
     let home = Home::configured("[zone]\nspare_hosts = 0");
-    let (server, mut fleet, mut document) = (home.rehearse(), hosts([1], true), content(1));
-    (fleet["hosts"][0]["gpu_count"], fleet["hosts"][0]["gpu_memory_gb"]) = (json!(1), json!(16));
+    let server = home.rehearse();
+    let mut fleet = hosts([1], true);
+    let mut document = content(1);
+    fleet["hosts"][0]["gpu_count"] = json!(1);
+    fleet["hosts"][0]["gpu_memory_gb"] = json!(16);
     server.post("/zone/v1/hosts", &fleet).ok();
     document["clusters"]["db"]["resources"]["gpu_count"] = json!(1);
     server.put(SHOP, &document).ok();
     let mut sample = json!({"hostname": "h1-1", "cpu": 0.1, "memory": 0.1, "disk": 0.1});
     assert_says(server.post("/zone/v1/samples", &json!({"samples": [sample]})).refused(400, "BAD_REQUEST"), "gpu");
-    (sample["gpu"], sample["gpu_memory"]) = (json!(0), json!(0));
+    sample["gpu"] = json!(0);
+    sample["gpu_memory"] = json!(0);
     server.post("/zone/v1/samples", &json!({"samples": [sample]})).ok();
 }
 
@@ -124,7 +129,8 @@ fn the_node_api_refuses_a_host_of_a_size_that_no_machine_has() {
 #[test]
 fn only_an_admin_declares_a_port_for_a_service_that_no_agent_runs() {
     let home = Home::new();
-    let (server, mut document) = (home.rehearse().with_hosts(4), content(2));
+    let server = home.rehearse().with_hosts(4);
+    let mut document = content(2);
     let tenant = Api::new(&server.address, Some(server.token("shop", &["tenant", "--tenant", "shop"])));
     document["clusters"]["db"]["run"] = json!({"ports": {"metrics": 9100}});
     assert_says(tenant.put(SHOP, &document).refused(403, "FORBIDDEN"), "declare a port");

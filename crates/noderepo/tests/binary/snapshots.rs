@@ -74,7 +74,8 @@ fn save(fleet: &Fleet) -> String {
 fn survives(fleet: &Fleet, bytes: u64, read: impl Fn(&str) -> Vec<u8>, write: impl Fn(&str, Vec<u8>)) -> String {
     let data = fleet.folder("h1-1").join("data");
     fill(&data, bytes);
-    let (original, id) = (contents(&data), save(fleet));
+    let original = contents(&data);
+    let id = save(fleet);
     fleet.server.post(&format!("/nodes/v2/application/{SHOP_ID}/drop-documents"), &Value::Null).ok();
     eventually("it is wiped", || {
         fleet.server.node("h1-1")["reports"]["dropDocuments"].get("startedAt").map(drop).ok_or_else(String::new)
@@ -86,7 +87,8 @@ fn survives(fleet: &Fleet, bytes: u64, read: impl Fn(&str) -> Vec<u8>, write: im
     assert_eq!(contents(&data), original);
 
     fs::write(data.join("newer"), "written since").unwrap();
-    let (present, whole) = (contents(&data), read(&id));
+    let present = contents(&data);
+    let whole = read(&id);
     assert!(!whole[..4096].windows(6).any(|it| it == b"tables"));
     let middle = whole.len() / 2;
     for spoilt in
@@ -102,7 +104,8 @@ fn survives(fleet: &Fleet, bytes: u64, read: impl Fn(&str) -> Vec<u8>, write: im
 
 /// Removes the application, and gives where one of its node's logs is to be in the archive.
 fn archive_logs(fleet: &Fleet, uri: &str) -> String {
-    let (folder, id) = (fleet.folder("h1-1"), fleet.server.node("h1-1")["id"].take());
+    let folder = fleet.folder("h1-1");
+    let id = fleet.server.node("h1-1")["id"].take();
     fs::create_dir(folder.join("logs/old")).unwrap();
     fs::write(folder.join("logs/old/access.log"), "GET /").unwrap();
     std::os::unix::fs::symlink("/etc/passwd", folder.join("logs/link")).unwrap();
@@ -168,7 +171,8 @@ fn peak_memory_mb(pid: u32) -> u64 {
 fn s3_takes_a_snapshot_in_bounded_memory_and_logs_too() {
     const MEGABYTES: u64 = 300;
     let port = free_port("127.0.0.1").to_string();
-    let (mut home, endpoint) = (Home::new(), format!("http://127.0.0.1:{port}"));
+    let mut home = Home::new();
+    let endpoint = format!("http://127.0.0.1:{port}");
     let mut command = home.program(&std::env::var("MOTO_SERVER").unwrap());
     command.args(["--host", "127.0.0.1", "--port", &port]);
     let mut moto = Process::start(command);
@@ -196,7 +200,8 @@ fn s3_takes_a_snapshot_in_bounded_memory_and_logs_too() {
     add_key(&home, 1);
 
     let fleet = fleet(&home);
-    let (before, path) = (peak_memory_mb(fleet.agent_pid("h1")), |id: &str| format!("/snapshots/{id}"));
+    let before = peak_memory_mb(fleet.agent_pid("h1"));
+    let path = |id: &str| format!("/snapshots/{id}");
     let read = |id: &str| call("GET", &path(id), Vec::new()).bytes().unwrap().into();
     let id = survives(&fleet, MEGABYTES << 20, read, |id, bytes| {
         drop(call("PUT", &path(id), bytes).error_for_status().unwrap())

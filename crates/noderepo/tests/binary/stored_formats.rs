@@ -34,7 +34,7 @@ fn home() -> Home {
     home
 }
 
-/// Without what depends on the server, or on the time of asking.
+/// An answer without what depends on the server, or on the time of asking.
 fn lasting(value: Value) -> Value {
     const PASSING: [&str; 8] = [
         "deleted_at",
@@ -76,7 +76,8 @@ fn every_stored_zone_opens_whole_from_its_folder_and_from_its_backup_and_can_be_
     for version in 1..=journal::FORMAT_VERSION {
         let fixture = formats().join(version.to_string());
         let answers: Map<_, _> = serde_json::from_slice(&std::fs::read(fixture.join("answers.json")).unwrap()).unwrap();
-        let (copied, restored) = (home(), home());
+        let copied = home();
+        let restored = home();
         std::fs::create_dir(copied.path("data")).unwrap();
         for name in ["zone.sqlite", "zone.lock"] {
             std::fs::copy(fixture.join(name), copied.path("data").join(name)).unwrap();
@@ -122,7 +123,8 @@ fn keep_a_failed_copy(server: &Server) {
 #[test]
 #[ignore = "it writes the fixture of a new format"]
 fn write_the_fixture_of_this_format() {
-    let (home, fixture) = (home(), formats().join(journal::FORMAT_VERSION.to_string()));
+    let home = home();
+    let fixture = formats().join(journal::FORMAT_VERSION.to_string());
     std::fs::create_dir(&fixture).expect("a fixture is never replaced");
     home.write("zone.toml", format!("{ZONE}store.checkpoint_every = 7"));
     let server = home.rehearse().with_hosts(4);

@@ -7,7 +7,8 @@ const ZONE: &str = "[server]\ntls_cert_file = 'server.pem'\ntls_key_file = 'serv
 #[test]
 fn a_server_is_trusted_by_its_authority_and_takes_up_a_new_certificate_once_it_fits_its_key() {
     let home = Home::configured(ZONE);
-    let (old, new) = (Authority::new(&home, "old"), Authority::new(&home, "new"));
+    let old = Authority::new(&home, "old");
+    let new = Authority::new(&home, "new");
     old.issue("server");
     let mut server = home.serve();
     let url = format!("https://{}", server.address);

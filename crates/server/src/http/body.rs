@@ -15,7 +15,7 @@ use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
 
 use super::contract::{Content, Contract, Describe};
-use crate::error::Refusal;
+use crate::error::ApiError;
 use crate::limits::{Pool, Slot};
 
 /// Past this size, a clean refusal is not worth the time.
@@ -44,25 +44,25 @@ impl AsRef<[u8]> for Buffer {
 
 impl Body {
     /// Reads a body, and keeps it if it is no larger than `most`.
-    pub(crate) async fn read(body: axum::body::Body, most: usize, pool: &Pool) -> Result<Self, Refusal> {
+    pub(crate) async fn read(body: axum::body::Body, most: usize, pool: &Pool) -> Result<Self, ApiError> {
         let timeout = if most == 0 { BODY_TIMEOUT / 10 } else { BODY_TIMEOUT };
         tokio::time::timeout(timeout, Self::gather(body, most, pool)).await.unwrap_or_else(|_| {
             let message = format!(
                 "the body did not come within {} seconds; send it again, or in several requests",
                 timeout.as_secs()
             );
-            Err(Refusal::bad_request_with(StatusCode::REQUEST_TIMEOUT, message))
+            Err(ApiError::bad_request_with(StatusCode::REQUEST_TIMEOUT, message))
         })
     }
 
-    async fn gather(body: axum::body::Body, most: usize, pool: &Pool) -> Result<Self, Refusal> {
+    async fn gather(body: axum::body::Body, most: usize, pool: &Pool) -> Result<Self, ApiError> {
         let mut chunks = body.into_data_stream();
         let mut size = 0;
         let mut kept = Ok(Buffer { bytes: Vec::new(), slots: Vec::new() });
         while size <= WORTH_DRAINING
             && let Some(chunk) = chunks.next().await
         {
-            let chunk = chunk.map_err(|error| Refusal::bad_request(format!("the body was cut short: {error}")))?;
+            let chunk = chunk.map_err(|error| ApiError::bad_request(format!("the body was cut short: {error}")))?;
             size += chunk.len();
             kept = match size > most {
                 true => Err(Self::too_large("the body", most, "send it in several requests")),
@@ -76,9 +76,9 @@ impl Body {
         kept.map(|kept| Self(Bytes::from_owner(kept)))
     }
 
-    pub(crate) fn too_large(what: &str, most: usize, remedy: &str) -> Refusal {
+    pub(crate) fn too_large(what: &str, most: usize, remedy: &str) -> ApiError {
         let message = format!("{what} is over {} MB; {remedy}", most >> 20);
-        Refusal::bad_request_with(StatusCode::PAYLOAD_TOO_LARGE, message)
+        ApiError::bad_request_with(StatusCode::PAYLOAD_TOO_LARGE, message)
     }
 }
 
@@ -101,9 +101,9 @@ impl<T> Unparsed<T> {
 }
 
 impl<T, S: Sync> FromRequestParts<S> for Unparsed<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         Ok(Self::of(parts))
     }
 }
@@ -118,9 +118,9 @@ impl<T: Content> Describe for Unparsed<T> {
 pub(crate) struct Json<T>(pub(crate) T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Json<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         Ok(Self(Unparsed::of(parts).parse()?))
     }
 }
@@ -137,12 +137,12 @@ pub(crate) struct NoBody;
 impl Describe for NoBody {}
 
 impl<S: Sync> FromRequestParts<S> for NoBody {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         match Unparsed::<()>::of(parts).bytes.trim_ascii() {
             b"" | b"{}" | b"null" => Ok(Self),
-            _ => Err(Refusal::bad_request("this route takes no body; give the filter as parameters of the URL")),
+            _ => Err(ApiError::bad_request("this route takes no body; give the filter as parameters of the URL")),
         }
     }
 }

@@ -6,7 +6,7 @@ mod contract;
 mod page;
 mod params;
 mod path;
-pub(crate) mod respond;
+mod respond;
 mod write;
 
 pub(crate) use self::body::{Body, Json, NoBody, SMALL, Unparsed};
@@ -15,8 +15,8 @@ pub(crate) use self::contract::{Content, Contract, Deniable, Media, NoContent, P
 pub(crate) use self::page::Page;
 pub(crate) use self::params::{Force, Params, Query, QueryParameters, query};
 pub(crate) use self::path::{Path, Segment, segment};
-pub(crate) use self::respond::{Reply, list, lists};
+pub(crate) use self::respond::{Answer, Reply, json, list, lists};
 pub(crate) use self::write::{Write, Written, infallible};
 pub(crate) use crate::app::App;
 pub(crate) use crate::auth::Caller;
-pub(crate) use crate::error::Refusal;
+pub(crate) use crate::error::ApiError;

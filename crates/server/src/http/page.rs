@@ -10,10 +10,9 @@ use serde::Serialize;
 use types::Invalid;
 use zone::{Node, Zone};
 
-use super::respond::Answer;
-use super::{Params, lists, query};
+use super::{Answer, Params, lists, query};
 use crate::app::App;
-use crate::error::Refusal;
+use crate::error::ApiError;
 
 query! { Page:
     /// A part of the name, in any letter case
@@ -25,8 +24,8 @@ query! { Page:
 }
 
 impl Params {
-    fn page_length(&self, name: &str) -> Result<Option<usize>, Refusal> {
-        let wrong = || Refusal::bad_request(format!("the parameter {name} must be from 1 to {LONGEST_LIST}"));
+    fn page_length(&self, name: &str) -> Result<Option<usize>, ApiError> {
+        let wrong = || ApiError::bad_request(format!("the parameter {name} must be from 1 to {LONGEST_LIST}"));
         let read = |text: &str| text.parse().ok().filter(|limit| (1..=LONGEST_LIST).contains(limit)).ok_or_else(wrong);
         self.get(name).map(read).transpose()
     }
@@ -48,7 +47,7 @@ impl Page {
         app: &App,
         filter: Filter,
         is_shown: impl Fn(&Node) -> bool + Send + 'static,
-    ) -> Result<(Arc<Zone>, Vec<Arc<Node>>), Refusal> {
+    ) -> Result<(Arc<Zone>, Vec<Arc<Node>>), ApiError> {
         app.select_page(Filter { name_has: self.search(), ..filter }, self.after()?, self.reach(), is_shown).await
     }
 

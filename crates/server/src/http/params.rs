@@ -9,13 +9,13 @@ use axum::http::request::Parts;
 use types::{abridged, nearest};
 
 use super::contract::{Contract, Describe, Parameter};
-use crate::error::Refusal;
+use crate::error::ApiError;
 
 /// The query parameters that `query!` declares as a struct. A handler may take several such structs.
 pub(crate) struct Query<T>(pub(crate) T);
 
 pub(crate) trait QueryParameters: Sized {
-    fn read(params: &Params) -> Result<Self, Refusal>;
+    fn read(params: &Params) -> Result<Self, ApiError>;
     fn parameters() -> Vec<Parameter>;
 }
 
@@ -30,7 +30,7 @@ macro_rules! query {
         }
 
         impl $crate::http::QueryParameters for $name {
-            fn read(params: &$crate::http::Params) -> Result<Self, $crate::error::Refusal> {
+            fn read(params: &$crate::http::Params) -> Result<Self, $crate::error::ApiError> {
                 Ok(Self { $($field: params.$reader([$($wire,)? stringify!($field)][0])?,)+ })
             }
 
@@ -52,9 +52,9 @@ query! { Force:
 }
 
 impl<T: QueryParameters, S: Sync> FromRequestParts<S> for Query<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
         T::read(&Params::of(&parts.uri)).map(Self)
     }
 }
@@ -74,32 +74,32 @@ impl Params {
     }
 
     /// Refuses every parameter that is not `known`, so that a mistyped `dry_run` is never taken for a real run.
-    pub(crate) fn only(&self, known: &[&str]) -> Result<(), Refusal> {
+    pub(crate) fn only(&self, known: &[&str]) -> Result<(), ApiError> {
         let Some((name, _)) = self.0.iter().find(|(name, _)| !known.contains(&name.as_str())) else { return Ok(()) };
         let remedy = match nearest(name, known.iter().copied()) {
             Some(word) => format!("did you mean '{word}'?"),
             None if known.is_empty() => "this route has none".into(),
             None => format!("use {}", known.join(", ")),
         };
-        Err(Refusal::bad_request(format!("unknown parameter '{}'; {remedy}", abridged(name))))
+        Err(ApiError::bad_request(format!("unknown parameter '{}'; {remedy}", abridged(name))))
     }
 
     /// Refuses misspellings of a parameter that would do harm if it were ignored, as unknown ones are on some routes.
-    pub(super) fn refuse_other_spellings_of(&self, known: &str) -> Result<(), Refusal> {
+    pub(super) fn refuse_other_spellings_of(&self, known: &str) -> Result<(), ApiError> {
         let letters = |name: &str| name.replace(['_', '-'], "").to_ascii_lowercase();
         match self.0.iter().find(|(name, _)| name != known && letters(name) == letters(known)) {
             Some((name, _)) => {
-                Err(Refusal::bad_request(format!("unknown parameter '{}'; did you mean '{known}'?", abridged(name))))
+                Err(ApiError::bad_request(format!("unknown parameter '{}'; did you mean '{known}'?", abridged(name))))
             }
             None => Ok(()),
         }
     }
 
     /// Refuses an empty value for a parameter of the filter `T`, since an empty filter would match every node.
-    pub(crate) fn refuse_empty<T: QueryParameters>(&self) -> Result<(), Refusal> {
+    pub(crate) fn refuse_empty<T: QueryParameters>(&self) -> Result<(), ApiError> {
         let is_empty = |name: &&str| self.get(name).is_some() && self.words(name).next().is_none();
         T::parameters().iter().map(|parameter| parameter.name).find(is_empty).map_or(Ok(()), |name| {
-            Err(Refusal::bad_request(format!("the parameter {name} is empty; give it a value, or leave it out")))
+            Err(ApiError::bad_request(format!("the parameter {name} is empty; give it a value, or leave it out")))
         })
     }
 
@@ -111,9 +111,9 @@ impl Params {
         self.values(name).next()
     }
 
-    fn once(&self, name: &str) -> Result<Option<&str>, Refusal> {
+    fn once(&self, name: &str) -> Result<Option<&str>, ApiError> {
         if self.values(name).nth(1).is_some() {
-            return Err(Refusal::bad_request(format!("the parameter {name} is given twice; give it once")));
+            return Err(ApiError::bad_request(format!("the parameter {name} is given twice; give it once")));
         }
         Ok(self.get(name))
     }
@@ -125,53 +125,56 @@ impl Params {
     }
 
     /// Reads a parameter that may be given only once.
-    pub(crate) fn one<T: FromStr<Err: Into<Refusal>>>(&self, name: &str) -> Result<Option<T>, Refusal> {
+    pub(crate) fn one<T: FromStr<Err: Into<ApiError>>>(&self, name: &str) -> Result<Option<T>, ApiError> {
         self.once(name)?.map(str::parse).transpose().map_err(Into::into)
     }
 
     /// Reads the first value of a parameter, and ignores any others.
-    pub(crate) fn first<T: FromStr<Err: Into<Refusal>>>(&self, name: &str) -> Result<Option<T>, Refusal> {
+    pub(crate) fn first<T: FromStr<Err: Into<ApiError>>>(&self, name: &str) -> Result<Option<T>, ApiError> {
         self.get(name).map(str::parse).transpose().map_err(Into::into)
     }
 
     /// Reads the first value of a parameter. A missing one is read as empty text, which most types refuse.
-    pub(crate) fn required<T: FromStr<Err: Into<Refusal>>>(&self, name: &str) -> Result<T, Refusal> {
+    pub(crate) fn required<T: FromStr<Err: Into<ApiError>>>(&self, name: &str) -> Result<T, ApiError> {
         self.get(name).unwrap_or_default().parse().map_err(Into::into)
     }
 
-    pub(crate) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, Refusal> {
-        let wrong = |_| Refusal::bad_request(format!("the parameter {name} must be a whole number, within its range"));
+    pub(crate) fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, ApiError> {
+        let wrong = |_| ApiError::bad_request(format!("the parameter {name} must be a whole number, within its range"));
         self.once(name)?.map(|value| value.parse().map_err(wrong)).transpose()
     }
 
     /// Reads a parameter that must be `true` or `false`, if it is there.
-    pub(crate) fn flag(&self, name: &str) -> Result<Option<bool>, Refusal> {
-        let wrong = |_| Refusal::bad_request(format!("the parameter {name} must be true or false"));
+    pub(crate) fn flag(&self, name: &str) -> Result<Option<bool>, ApiError> {
+        let wrong = |_| ApiError::bad_request(format!("the parameter {name} must be true or false"));
         self.once(name)?.map(|value| value.to_ascii_lowercase().parse().map_err(wrong)).transpose()
     }
 
     /// Reads a flag whose default is false.
-    pub(crate) fn switch(&self, name: &str) -> Result<bool, Refusal> {
+    pub(crate) fn switch(&self, name: &str) -> Result<bool, ApiError> {
         Ok(self.flag(name)?.unwrap_or(false))
     }
 
     /// Reads a list whose words must all be valid. An empty list sets no condition.
-    pub(crate) fn set<T: FromStr<Err: Into<Refusal>> + Ord>(&self, name: &str) -> Result<Option<BTreeSet<T>>, Refusal> {
+    pub(crate) fn set<T: FromStr<Err: Into<ApiError>> + Ord>(
+        &self,
+        name: &str,
+    ) -> Result<Option<BTreeSet<T>>, ApiError> {
         parse_all(self.words(name))
     }
 
     /// Reads names that may have commas or spaces in them, so that each is a parameter of its own.
-    pub(crate) fn each<T: FromStr<Err: Into<Refusal>> + Ord>(
+    pub(crate) fn each<T: FromStr<Err: Into<ApiError>> + Ord>(
         &self,
         name: &str,
-    ) -> Result<Option<BTreeSet<T>>, Refusal> {
+    ) -> Result<Option<BTreeSet<T>>, ApiError> {
         parse_all(self.values(name).filter(|value| !value.is_empty()))
     }
 }
 
-fn parse_all<'a, T: FromStr<Err: Into<Refusal>> + Ord>(
+fn parse_all<'a, T: FromStr<Err: Into<ApiError>> + Ord>(
     texts: impl Iterator<Item = &'a str>,
-) -> Result<Option<BTreeSet<T>>, Refusal> {
+) -> Result<Option<BTreeSet<T>>, ApiError> {
     let set = texts.map(str::parse).collect::<Result<BTreeSet<T>, _>>().map_err(Into::into)?;
     Ok((!set.is_empty()).then_some(set))
 }

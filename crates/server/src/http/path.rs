@@ -6,13 +6,13 @@ use types::{ApplicationId, BalancerId, BalancerState, FlagId, Hostname, MachineI
 
 use super::contract::{Contract, Describe, Parameter};
 use crate::app::App;
-use crate::error::Refusal;
+use crate::error::ApiError;
 
 /// The variable segments of the path: one `Segment`, or a pair.
 pub(crate) struct Path<T>(pub(crate) T);
 
 pub(crate) trait Segment: Sized + Send {
-    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, Refusal>;
+    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, ApiError>;
     fn parameters() -> Vec<Parameter>;
 }
 
@@ -23,7 +23,7 @@ macro_rules! segment {
     };
     ($type:ty, $description:literal, $keyword:literal: $value:expr, $parse:expr) => {
         impl $crate::http::Segment for $type {
-            fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, $crate::error::Refusal> {
+            fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, $crate::error::ApiError> {
                 let parse: fn(&str) -> Result<Self, _> = $parse;
                 parse(texts.next().unwrap_or_default()).map_err(Into::into)
             }
@@ -50,7 +50,7 @@ segment!(State, "A node's state", "enum": State::ALL);
 segment!(String, "A name, which the summary explains", "examples": ["shop.search.default"]);
 
 impl<A: Segment, B: Segment> Segment for (A, B) {
-    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, Refusal> {
+    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, ApiError> {
         Ok((A::read(texts)?, B::read(texts)?))
     }
 
@@ -60,9 +60,9 @@ impl<A: Segment, B: Segment> Segment for (A, B) {
 }
 
 impl<T: Segment> FromRequestParts<App> for Path<T> {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
         let segments = RawPathParams::from_request_parts(parts, app).await?;
         T::read(&mut segments.iter().map(|(_, text)| text)).map(Self)
     }

@@ -10,12 +10,12 @@ use futures_util::{StreamExt, stream};
 use serde::Serialize;
 
 use super::contract::{Content, Contract, Describe};
-use crate::error::Refusal;
+use crate::error::ApiError;
 
 /// A long list is sent in pieces of about this size, so that it never stands in memory whole.
 const PIECE: usize = 64 << 10;
 
-pub(crate) type Answer<T> = Result<Reply<T>, Refusal>;
+pub(crate) type Answer<T> = Result<Reply<T>, ApiError>;
 
 /// A response whose content is a `T`. The content is already encoded, so a large one can be made on another thread.
 pub(crate) struct Reply<T>(Response, PhantomData<fn() -> T>);

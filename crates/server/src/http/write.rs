@@ -15,11 +15,10 @@ use types::Agent;
 use zone::{Draft, Note, Revision, Role, Zone};
 
 use super::contract::{Contract, Describe, Parameter};
-use super::respond::{Answer, json};
-use super::{Params, QueryParameters, Reply, Unparsed, query};
+use super::{Answer, Params, QueryParameters, Reply, Unparsed, json, query};
 use crate::app::App;
 use crate::auth::Caller;
-use crate::error::Refusal;
+use crate::error::ApiError;
 use crate::limits::Slot;
 use crate::translate;
 
@@ -73,13 +72,13 @@ impl<T> Written<T> {
     }
 
     /// Refuses the repetition of a request whose answer was made anew, and so differs from what was stored.
-    pub(crate) fn unless_repeated(self) -> Result<Self, Refusal> {
+    pub(crate) fn unless_repeated(self) -> Result<Self, ApiError> {
         if self.is_repeat { Err(engine::EngineError::Repeated(self.revision).into()) } else { Ok(self) }
     }
 }
 
 /// A change that cannot fail, as a rule.
-pub(crate) fn infallible<T>(change: impl FnOnce(&mut Draft) -> T) -> impl FnOnce(&mut Draft) -> Result<T, Refusal> {
+pub(crate) fn infallible<T>(change: impl FnOnce(&mut Draft) -> T) -> impl FnOnce(&mut Draft) -> Result<T, ApiError> {
     |draft| Ok(change(draft))
 }
 
@@ -95,16 +94,16 @@ impl Describe for Write {
 }
 
 impl FromRequestParts<App> for Write {
-    type Rejection = Refusal;
+    type Rejection = ApiError;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Refusal> {
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
         let params = Params::of(&parts.uri);
         params.refuse_other_spellings_of("dry_run")?;
         let caller = Caller::from_request_parts(parts, app).await?;
         let WriteQuery { dry_run, reason } = WriteQuery::read(&params)?;
         let reason = reason.filter(|reason| !reason.is_empty());
         if reason.as_ref().is_some_and(|it| it.chars().count() > LONGEST_REASON || it.contains(char::is_control)) {
-            return Err(Refusal::bad_request(format!("a reason is one line of up to {LONGEST_REASON} characters")));
+            return Err(ApiError::bad_request(format!("a reason is one line of up to {LONGEST_REASON} characters")));
         }
         let claims_to_be_agent =
             parts.headers.get(USER_AGENT).is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"node-admin"));
@@ -134,11 +133,11 @@ impl Write {
     }
 
     /// Applies a rule, or in a dry run tries it. `what` names the request in the zone's events.
-    pub(crate) async fn apply<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
+    pub(crate) async fn apply<T: Send + 'static, E: Into<ApiError> + Send + 'static>(
         &self,
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
-    ) -> Result<Written<T>, Refusal> {
+    ) -> Result<Written<T>, ApiError> {
         let applied = self.apply_in(async { self.app.limits.writes.take() }, what, rule).await?;
         let now = self.app.engine.now();
         let with_holders = move |applied: Applied<T>, reach| {
@@ -152,7 +151,7 @@ impl Write {
     }
 
     /// Applies a rule, and answers with what it changed.
-    pub(crate) async fn outcome<E: Into<Refusal> + Send + 'static>(
+    pub(crate) async fn outcome<E: Into<ApiError> + Send + 'static>(
         &self,
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<(), E> + Send + 'static,
@@ -161,7 +160,7 @@ impl Write {
     }
 
     /// Applies a rule, and answers with the sentence that the rule returns.
-    pub(crate) async fn message<E: Into<Refusal> + Send + 'static>(
+    pub(crate) async fn message<E: Into<ApiError> + Send + 'static>(
         &self,
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<String, E> + Send + 'static,
@@ -170,20 +169,20 @@ impl Write {
     }
 
     /// Applies a report of health, which waits for its turn however busy the server is.
-    pub(crate) async fn report<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
+    pub(crate) async fn report<T: Send + 'static, E: Into<ApiError> + Send + 'static>(
         &self,
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
-    ) -> Result<Written<T>, Refusal> {
+    ) -> Result<Written<T>, ApiError> {
         Ok(Written::new(self.apply_in(self.app.limits.reports.wait(), what, rule).await?, Vec::new()))
     }
 
-    async fn apply_in<T: Send + 'static, E: Into<Refusal> + Send + 'static>(
+    async fn apply_in<T: Send + 'static, E: Into<ApiError> + Send + 'static>(
         &self,
-        queue: impl Future<Output = Result<Slot, Refusal>>,
+        queue: impl Future<Output = Result<Slot, ApiError>>,
         what: String,
         rule: impl FnOnce(&mut Draft) -> Result<T, E> + Send + 'static,
-    ) -> Result<Applied<T>, Refusal> {
+    ) -> Result<Applied<T>, ApiError> {
         let slot = if self.dry_run { self.app.limits.compute().await? } else { queue.await? };
         // The slot goes with the rule, which stays in the queue if its caller leaves.
         let rule = move |draft: &mut Draft| (rule(draft), slot).0;

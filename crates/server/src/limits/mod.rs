@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) use self::connections::{ConnectionLimiter, LONGEST_SILENCE};
-use crate::error::Refusal;
+use crate::error::ApiError;
 
 const BODY_BYTES: usize = 256 << 20;
 
@@ -28,18 +28,18 @@ impl Pool {
         Self { slots: Arc::new(Semaphore::new(size)), full: format!("{size} other {what}") }
     }
 
-    pub(crate) fn take(&self) -> Result<Slot, Refusal> {
+    pub(crate) fn take(&self) -> Result<Slot, ApiError> {
         self.take_many(1)
     }
 
-    pub(crate) fn take_many(&self, count: usize) -> Result<Slot, Refusal> {
+    pub(crate) fn take_many(&self, count: usize) -> Result<Slot, ApiError> {
         let busy = |_| format!("the server is busy with {}, and nothing was changed; try again soon", self.full);
         let slot = self.slots.clone().try_acquire_many_owned(count.try_into().unwrap_or(u32::MAX));
-        slot.map_err(busy).map_err(Refusal::unavailable)
+        slot.map_err(busy).map_err(ApiError::unavailable)
     }
 
-    pub(crate) async fn wait(&self) -> Result<Slot, Refusal> {
-        self.slots.clone().acquire_owned().await.map_err(Refusal::internal)
+    pub(crate) async fn wait(&self) -> Result<Slot, ApiError> {
+        self.slots.clone().acquire_owned().await.map_err(ApiError::internal)
     }
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Limits {
     queued_computations: Pool,
     computations: Pool,
     /// The work on assignments. When all agents ask at once, this limit leaves cores to other requests.
-    assignments: Pool,
+    pub(crate) assignments: Pool,
     /// The answers that hold much memory until their callers have read them.
     pub(crate) long_answers: Pool,
     /// Metrics have slots of their own, so that slow readers of lists cannot keep a scrape out.
@@ -88,20 +88,16 @@ impl Limits {
     }
 
     /// A slot for a dry run, or for a read whose cost grows with the zone.
-    pub(crate) async fn compute(&self) -> Result<Slot, Refusal> {
+    pub(crate) async fn compute(&self) -> Result<Slot, ApiError> {
         let _queued = self.queued_computations.take()?;
         self.computations.wait().await
-    }
-
-    pub(crate) async fn assignment(&self) -> Result<Slot, Refusal> {
-        self.assignments.wait().await
     }
 }
 
 /// Refuses a list in a request that is longer than one commit should take on.
-pub(crate) fn check_length(what: &str, length: usize) -> Result<(), Refusal> {
+pub(crate) fn check_length(what: &str, length: usize) -> Result<(), ApiError> {
     match length > api::LONGEST_LIST {
-        true => Err(Refusal::bad_request(format!(
+        true => Err(ApiError::bad_request(format!(
             "a request can have {} {what}, and this has {length}; send them in several",
             api::LONGEST_LIST
         ))),

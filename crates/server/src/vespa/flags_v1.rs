@@ -11,9 +11,8 @@ use types::FlagId;
 use super::params::LenientForce;
 use crate::access::Grant::*;
 use crate::access::{ADMINS, READERS};
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Base, Force, Json, Path, Query, Refusal, Reply, Write, query};
-use crate::route::{Route, delete, get, put};
+use crate::http::{Answer, ApiError, App, Base, Force, Json, Path, Query, Reply, Write, json, query};
+use crate::route::{Route, delete, get, put, table};
 use crate::translate::{show_definition, show_flag};
 use crate::zone_v1::flags;
 
@@ -23,15 +22,22 @@ query! { ListQuery:
 }
 
 pub(crate) fn routes() -> Vec<Route> {
-    vec![
-        get("/flags/v1", index, READERS).summary("Links to the resources"),
-        get("/flags/v1/data", all, &[Readers, Hosts]).summary("The flags that are set"),
-        get("/flags/v1/data/{id}", show, &[Readers, Hosts]).summary("A flag's rules"),
-        put("/flags/v1/data/{id}", set, ADMINS).summary("Sets a flag"),
-        delete("/flags/v1/data/{id}", unset, ADMINS).summary("Unsets a flag"),
-        get("/flags/v1/defined", definitions, READERS).summary("The flags that there are"),
-        get("/flags/v1/defined/{id}", definition, READERS).summary("A flag's definition"),
-    ]
+    table! {
+        /// Links to the resources
+        get("/flags/v1", index, READERS),
+        /// The flags that are set
+        get("/flags/v1/data", all, &[Readers, Hosts]),
+        /// A flag's rules
+        get("/flags/v1/data/{id}", show, &[Readers, Hosts]),
+        /// Sets a flag
+        put("/flags/v1/data/{id}", set, ADMINS),
+        /// Unsets a flag
+        delete("/flags/v1/data/{id}", unset, ADMINS),
+        /// The flags that there are
+        get("/flags/v1/defined", definitions, READERS),
+        /// A flag's definition
+        get("/flags/v1/defined/{id}", definition, READERS),
+    }
 }
 
 async fn index(Base(base): Base) -> Reply<wire::Index> {
@@ -52,7 +58,7 @@ async fn all(app: App, Base(base): Base, Query(query): Query<ListQuery>) -> Repl
 async fn show(app: App, Path(id): Path<FlagId>, Query(query): Query<LenientForce>) -> Answer<FlagData> {
     flags::check_defined(&id, query.force)?;
     let data = app.engine.zone().control().flags.get_key_value(&id).map(show_flag);
-    Ok(json(&data.ok_or_else(|| Refusal::not_found(format!("the flag {id} is not set")))?))
+    Ok(json(&data.ok_or_else(|| ApiError::not_found(format!("the flag {id} is not set")))?))
 }
 
 async fn set(
@@ -64,7 +70,7 @@ async fn set(
     flags::check_defined(&path, force)?;
     if id != path {
         let message = format!("the body is for the flag {id}, and the path for {path}; make them agree");
-        return Err(Refusal::bad_request(message));
+        return Err(ApiError::bad_request(message));
     }
     flags::set(write, Path(id), Query(Force { force }), Json(NewFlag { rules, attributes })).await?;
     Ok(json(&wire::FlagWritten {}))
@@ -79,5 +85,5 @@ async fn definitions() -> Reply<BTreeMap<FlagId, wire::Definition>> {
 }
 
 async fn definition(Path(id): Path<FlagId>) -> Answer<wire::Definition> {
-    Ok(json(&show_definition(rules::flags::definition(&id).map_err(Refusal::not_found)?).into()))
+    Ok(json(&show_definition(rules::flags::definition(&id).map_err(ApiError::not_found)?).into()))
 }

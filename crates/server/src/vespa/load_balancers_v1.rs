@@ -11,15 +11,16 @@ use zone::{Balancer, Zone};
 
 use crate::access::ADMINS;
 use crate::access::Grant::{NamedOwner, Readers};
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Path, Query, Write, query};
-use crate::route::{Route, get, put};
+use crate::http::{Answer, App, Path, Query, Write, json, query};
+use crate::route::{Route, get, put, table};
 
 pub(crate) fn routes() -> Vec<Route> {
-    vec![
-        get("/loadbalancers/v1", all, &[Readers, NamedOwner]).summary("Lists load balancers"),
-        put("/loadbalancers/v1/state/{state}/{id}", set_state, ADMINS).summary("Sets a load balancer's state"),
-    ]
+    table! {
+        /// Lists load balancers
+        get("/loadbalancers/v1", all, &[Readers, NamedOwner]),
+        /// Sets a load balancer's state
+        put("/loadbalancers/v1/state/{state}/{id}", set_state, ADMINS),
+    }
 }
 
 query! { BalancerQuery:

@@ -16,7 +16,7 @@ use axum::http::Method;
 
 pub use self::import::{ListError, read_node_list};
 pub(crate) use self::nodes_v2::routes as node_routes;
-use crate::error::Refusal;
+use crate::error::ApiError;
 use crate::route::Route;
 
 /// The routes whose paths answer a method that they lack with 405, as Vespa's do.
@@ -25,11 +25,11 @@ pub(crate) fn other_routes() -> impl Iterator<Item = Route> {
 }
 
 /// Lets a POST to `/nodes/v2` stand for a PATCH, which some HTTP libraries cannot send.
-pub(crate) fn override_method(request: &mut Request) -> Result<(), Refusal> {
+pub(crate) fn override_method(request: &mut Request) -> Result<(), ApiError> {
     let may_stand_in = request.method() == Method::POST && request.uri().path().starts_with("/nodes/v2");
     match request.headers().get("x-http-method-override").filter(|_| may_stand_in) {
         Some(meant) if meant == "PATCH" => *request.method_mut() = Method::PATCH,
-        Some(_) => return Err(Refusal::bad_request("X-HTTP-Method-Override can only be PATCH")),
+        Some(_) => return Err(ApiError::bad_request("X-HTTP-Method-Override can only be PATCH")),
         None => {}
     }
     Ok(())

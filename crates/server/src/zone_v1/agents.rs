@@ -13,8 +13,7 @@ use zone::{AgentInstance, Draft, MemberId, StrayFolder, Zone};
 use super::old_agents::{HeartbeatV1, mark_if_too_old};
 use super::requests;
 use crate::auth::hash;
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Json, Path, Refusal, Unparsed, Write};
+use crate::http::{Answer, ApiError, App, Json, Path, Unparsed, Write, json};
 use crate::limits::check_length;
 
 const SHORTEST_SECRET: usize = 32;
@@ -26,7 +25,7 @@ pub(super) async fn enrol(
     Json(machine): Json<Enrolment>,
 ) -> Answer<Outcome> {
     if machine.secret.len() < SHORTEST_SECRET {
-        return Err(Refusal::bad_request(format!("a secret has at least {SHORTEST_SECRET} characters")));
+        return Err(ApiError::bad_request(format!("a secret has at least {SHORTEST_SECRET} characters")));
     }
     let facts = HostFacts {
         vcpu: Some(machine.vcpu),
@@ -49,7 +48,7 @@ pub(super) async fn enrol(
     }
     let what = format!("enrol {hostname}");
     let rule = move |draft: &mut Draft| {
-        agents::enrol(draft, &hostname, facts, hash(&machine.secret), may_replace).map_err(Refusal::bad_request)
+        agents::enrol(draft, &hostname, facts, hash(&machine.secret), may_replace).map_err(ApiError::bad_request)
     };
     Ok(write.apply(what, rule).await?.into_outcome(|_| Vec::new()))
 }
@@ -99,16 +98,16 @@ pub(super) async fn heartbeat(
 }
 
 /// Refuses an agent while another with the same identity is live.
-pub(super) async fn admit(app: &App, write: &Write, host: &Hostname, instance: &str) -> Result<(), Refusal> {
+pub(super) async fn admit(app: &App, write: &Write, host: &Hostname, instance: &str) -> Result<(), ApiError> {
     if instance.len() > LONGEST_INSTANCE {
-        return Err(Refusal::bad_request(format!("an instance has at most {LONGEST_INSTANCE} characters")));
+        return Err(ApiError::bad_request(format!("an instance has at most {LONGEST_INSTANCE} characters")));
     }
     let host = host.clone();
     let instance = AgentInstance::from(instance);
     if agents::is_live_instance(&app.engine.zone(), &host, &instance) {
         return Ok(());
     }
-    let rule = move |draft: &mut Draft| Ok::<_, Refusal>(agents::claim(draft, &host, &instance));
+    let rule = move |draft: &mut Draft| Ok::<_, ApiError>(agents::claim(draft, &host, &instance));
     Ok(write.report("speak for the host".into(), rule).await?.value?)
 }
 

@@ -11,8 +11,7 @@ use rules::deployment::{self, Awaited, CostChange, DeployError, Deployment, Mode
 use types::{ApplicationId, BalancerState, ClusterId, ClusterType, Hostname, listed};
 use zone::{Draft, Member, Node, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Body, Path, Query, Refusal, Reply, Unparsed, Write, Written, query};
+use crate::http::{Answer, ApiError, App, Body, Path, Query, Reply, Unparsed, Write, Written, json, query};
 use crate::{access, translate};
 
 query! { DeployQuery:
@@ -41,7 +40,7 @@ pub(super) async fn deploy(
     let document = body.parse()?;
     if let Some(stated) = document.id.as_ref().filter(|&stated| *stated != id) {
         let message = format!("the document is for {stated}, and the path for {id}; make them agree");
-        return Err(Refusal::bad_request(message).at(vec!["id".into()]));
+        return Err(ApiError::bad_request(message).at(vec!["id".into()]));
     }
     let mode = if query.bootstrap { Mode::Bootstrap } else { Mode::Converge };
     let options = Options { mode, give_up_data: give_up_data.unwrap_or_default(), ..Options::default() };
@@ -57,7 +56,7 @@ pub(super) async fn deploy(
     }
     let checked = move |draft: &mut Draft| {
         access::check_document(draft, &caller, &subject, &document)?;
-        Ok::<_, Refusal>(rule(draft, &subject, document, options)?)
+        Ok::<_, ApiError>(rule(draft, &subject, document, options)?)
     };
     let applied: Written<Deployment> = write.apply(format!("{verb} {id}"), checked).await?;
     let is_stored = |it: &Member| app.engine.zone().node(&it.hostname).is_some_and(|node| node.id == it.id);
@@ -75,7 +74,7 @@ pub(super) async fn activate(write: Write, Path(id): Path<ApplicationId>) -> Ans
     match &applied.value.progress {
         Progress::Waiting(Awaited { hosts, balancers }) if hosts.is_empty() => {
             let message = format!("the load balancer {} is still being made; activate again soon", listed(balancers));
-            Err(Refusal::new(ErrorCode::LoadBalancerNotReady, message))
+            Err(ApiError::new(ErrorCode::LoadBalancerNotReady, message))
         }
         Progress::Waiting(Awaited { hosts, .. }) => Err(hosts_not_ready(&applied.zone, &applied.value.members, hosts)),
         _ => Ok(json(&answer(id, applied))),
@@ -152,7 +151,7 @@ fn show_bill(zone: &Zone, bill: &CostChange) -> wire::Bill {
     wire::Bill { bought, freed, change_per_hour: bill.change_per_hour(zone).as_f64() }
 }
 
-fn hosts_not_ready(zone: &Zone, members: &[Member], awaited: &[Hostname]) -> Refusal {
+fn hosts_not_ready(zone: &Zone, members: &[Member], awaited: &[Hostname]) -> ApiError {
     let hosts = |admin: bool| -> BTreeSet<&Hostname> {
         let members = members.iter().filter(|member| (member.cluster.cluster_type == ClusterType::Admin) == admin);
         members.filter_map(|member| zone.node(&member.hostname)?.parent.as_ref()).collect()
@@ -165,5 +164,5 @@ fn hosts_not_ready(zone: &Zone, members: &[Member], awaited: &[Hostname]) -> Ref
         ready(&(&hosts(true) - &hosts(false))),
         listed(awaited),
     );
-    Refusal::new(ErrorCode::ParentHostNotReady, message)
+    ApiError::new(ErrorCode::ParentHostNotReady, message)
 }

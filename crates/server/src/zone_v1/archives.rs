@@ -4,17 +4,16 @@ use api::zone_v1::{Archive, Archives, Message, NewArchive};
 use types::{Location, abridged};
 use zone::ArchiveOwner;
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Json, Parameter, Path, Refusal, Reply, Write};
+use crate::http::{Answer, ApiError, App, Json, Parameter, Path, Reply, Write, json};
 
 /// The two segments `{kind}/{key}`.
 impl crate::http::Segment for ArchiveOwner {
-    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, Refusal> {
+    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, ApiError> {
         match (texts.next().unwrap_or_default(), texts.next().unwrap_or_default()) {
             ("tenant", key) => Ok(Self::Tenant(key.parse()?)),
             ("account", key) => Ok(Self::Account(key.parse()?)),
             (kind, _) => {
-                Err(Refusal::not_found(format!("'{}' has no archives; use tenant or account", abridged(kind))))
+                Err(ApiError::not_found(format!("'{}' has no archives; use tenant or account", abridged(kind))))
             }
         }
     }

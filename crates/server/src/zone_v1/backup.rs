@@ -5,8 +5,7 @@ use std::convert::Infallible;
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 
-use crate::http::respond::Answer;
-use crate::http::{App, Content, Media, Reply};
+use crate::http::{Answer, App, Content, Media, Reply};
 
 pub(super) enum Backup {}
 

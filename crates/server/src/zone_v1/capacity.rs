@@ -7,8 +7,7 @@ use rules::capacity::Fleet;
 use types::{FailureDomain, Hostname, NodeType, Switch};
 use zone::{Node, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Query, Refusal, query};
+use crate::http::{Answer, ApiError, App, Query, json, query};
 use crate::translate;
 
 query! { LossQuery:
@@ -28,14 +27,16 @@ pub(super) async fn capacity(app: App, Query(query): Query<LossQuery>) -> Answer
         let fleet = Fleet::of(zone);
         if hosts.is_empty() && domain.is_none() && switch.is_none() {
             let worst = fleet.worst_case(false).ok_or_else(|| {
-                Refusal::bad_request("the zone has no hosts; add some with `noderepo hosts add FILE --ready`")
+                ApiError::bad_request("the zone has no hosts; add some with `noderepo hosts add FILE --ready`")
             })?;
             return Ok(json(&translate::view_loss(zone, &worst)));
         }
         for name in &hosts {
-            let unknown = || Refusal::not_found(format!("there is no host {name}; `noderepo hosts` lists them"));
+            let unknown = || ApiError::not_found(format!("there is no host {name}; `noderepo hosts` lists them"));
             if zone.node(name).ok_or_else(unknown)?.node_type != NodeType::Host {
-                return Err(Refusal::bad_request(format!("{name} is not of type host; name one that carries tenants")));
+                return Err(ApiError::bad_request(format!(
+                    "{name} is not of type host; name one that carries tenants"
+                )));
             }
         }
         let in_domain = |host: &Node| domain.is_some() && host.site.failure_domain == domain;
@@ -44,7 +45,7 @@ pub(super) async fn capacity(app: App, Query(query): Query<LossQuery>) -> Answer
         let has = |test: &dyn Fn(&Node) -> bool| loss.hosts.iter().any(|host| test(host));
         match (domain.is_some() && !has(&in_domain)) || (switch.is_some() && !has(&on_switch)) {
             true => {
-                Err(Refusal::not_found("no host is in that failure domain, or on that switch; see `noderepo hosts`"))
+                Err(ApiError::not_found("no host is in that failure domain, or on that switch; see `noderepo hosts`"))
             }
             false => Ok(json(&translate::view_loss(zone, &loss))),
         }

@@ -3,7 +3,7 @@
 use api::zone_v1::{Check, Violation};
 
 use crate::app::App;
-use crate::http::respond::{Answer, json};
+use crate::http::{Answer, json};
 
 pub(super) async fn check(app: App) -> Answer<Check> {
     let show = |found: zone::Violation| Violation { invariant: found.invariant().into(), message: found.to_string() };

@@ -9,8 +9,7 @@ use rules::lifecycle;
 use types::{ApplicationId, ClusterId, Hostname, NodeType};
 use zone::Draft;
 
-use crate::http::respond::Answer;
-use crate::http::{NoBody, Params, Query, Refusal, Write, infallible, query};
+use crate::http::{Answer, ApiError, NoBody, Params, Query, Write, infallible, query};
 
 query! { Selection:
     /// Hostnames
@@ -24,7 +23,7 @@ query! { Selection:
 }
 
 impl Selection {
-    fn into_filter(self, uri: &Uri) -> Result<Filter, Refusal> {
+    fn into_filter(self, uri: &Uri) -> Result<Filter, ApiError> {
         Params::of(uri).refuse_empty::<Self>()?;
         let Self { hostname: hostnames, application: applications, cluster: cluster_ids, types } = self;
         Ok(Filter { hostnames, applications, cluster_ids, types, ..Filter::default() })

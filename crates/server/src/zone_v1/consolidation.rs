@@ -8,7 +8,7 @@ use types::Timestamp;
 use zone::{Destination, Zone};
 
 use crate::app::App;
-use crate::http::respond::{Answer, json};
+use crate::http::{Answer, json};
 
 pub(super) async fn show(app: App) -> Answer<Consolidation> {
     let now = app.engine.now();

@@ -8,8 +8,7 @@ use rules::deployment::DeployError;
 use types::ApplicationId;
 use zone::{Role, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Caller, Query, Refusal, query};
+use crate::http::{Answer, ApiError, App, Caller, Query, json, query};
 use crate::translate;
 
 query! { DataQuery:
@@ -37,7 +36,7 @@ pub(super) async fn list(app: App, caller: Caller, Query(query): Query<DataQuery
         let is_known = |id: &ApplicationId| is_shown(id) && zone.application(id).is_some();
         match &only {
             Some(id) if found.copies.is_empty() && found.strays.is_empty() && !is_known(id) => {
-                Err(Refusal::from(DeployError::NotFound(id.clone())))
+                Err(ApiError::from(DeployError::NotFound(id.clone())))
             }
             _ => Ok(json(&found)),
         }

@@ -9,8 +9,7 @@ use types::balancer::{Finding, Front, Real, Spec};
 use types::{ApplicationId, BalancerId, EndpointStatus, Hostname, abridged};
 use zone::{Balancer, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Caller, Json, Path, Query, Refusal, query};
+use crate::http::{Answer, ApiError, App, Caller, Json, Path, Query, json, query};
 
 /// Each check takes calls to DNS and to the service.
 const MOST_CHECKS: usize = 500;
@@ -55,7 +54,7 @@ pub(super) async fn check(
     Json(EndpointChecks { endpoints }): Json<EndpointChecks>,
 ) -> Answer<Availability> {
     if endpoints.len() > MOST_CHECKS {
-        return Err(Refusal::bad_request(format!("at most {MOST_CHECKS} endpoints are checked at a time")));
+        return Err(ApiError::bad_request(format!("at most {MOST_CHECKS} endpoints are checked at a time")));
     }
     let subjects = endpoints.into_iter().map(|check| subject(&app, &id, check));
     let (specs, expected): (Vec<_>, Vec<_>) = subjects.collect::<Result<_, _>>()?;
@@ -78,13 +77,13 @@ fn subject(
     app: &App,
     application: &ApplicationId,
     check: EndpointCheck,
-) -> Result<(Spec, Option<Expectation>), Refusal> {
+) -> Result<(Spec, Option<Expectation>), ApiError> {
     let zone = app.engine.zone();
     let id = BalancerId { application: application.clone(), name: check.name };
     let made =
         zone.balancer(&id).and_then(|it| Some((balancing::spec(&zone, it, app.engine.now())?, it.instance.as_ref()?)));
     let absent =
-        || Refusal::bad_request(format!("there is no load balancer {id} yet; `noderepo endpoints` lists them"));
+        || ApiError::bad_request(format!("there is no load balancer {id} yet; `noderepo endpoints` lists them"));
     let (spec, instance) = made.ok_or_else(absent)?;
     let front = match check.url {
         None => instance.front.clone(),
@@ -92,7 +91,7 @@ fn subject(
             let host = reqwest::Url::parse(&url).ok().and_then(|url| url.host_str()?.parse().ok());
             let invalid =
                 || format!("'{}' is not a URL with a hostname; write it like https://shop.example/", abridged(&url));
-            host.ok_or_else(|| Refusal::bad_request(invalid()))?
+            host.ok_or_else(|| ApiError::bad_request(invalid()))?
         }
     };
     let Front::Name(name) = front else { return Ok((spec, None)) };

@@ -12,8 +12,7 @@ use journal::Event;
 use types::abridged;
 use zone::Revision;
 
-use crate::http::respond::Answer;
-use crate::http::{App, Content, Media, Query, Refusal, Reply, query};
+use crate::http::{Answer, ApiError, App, Content, Media, Query, Reply, query};
 use crate::limits::Slot;
 use crate::{auth, translate};
 
@@ -42,7 +41,7 @@ pub(super) async fn stream(app: App, Query(query): Query<EventQuery>, headers: H
     let since = since.map_or(Ok(latest), |text| {
         let revision = text.parse().ok().filter(|&revision| revision <= latest);
         revision
-            .ok_or_else(|| Refusal::bad_request(format!("'{}' is not a revision from 0 to {latest}", abridged(text))))
+            .ok_or_else(|| ApiError::bad_request(format!("'{}' is not a revision from 0 to {latest}", abridged(text))))
     })?;
     let end = (query.follow == Some(false)).then_some(latest);
     let slot = app.limits.event_streams.take()?;
@@ -73,7 +72,7 @@ struct Reader {
 }
 
 impl Reader {
-    async fn next(&mut self) -> Result<Option<Event>, Refusal> {
+    async fn next(&mut self) -> Result<Option<Event>, ApiError> {
         self.large = None;
         if self.end.is_some_and(|end| self.sent >= end) {
             return Ok(None);
@@ -89,7 +88,7 @@ impl Reader {
         Ok(self.unsent.pop_front().inspect(|event| self.sent = event.revision))
     }
 
-    async fn read_page(&mut self) -> Result<(), Refusal> {
+    async fn read_page(&mut self) -> Result<(), ApiError> {
         let events = self.app.engine.events(self.sent, self.page).await?;
         let mut changes = 0;
         let fits = |event: &Event| {

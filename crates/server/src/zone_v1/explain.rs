@@ -9,8 +9,7 @@ use rules::jobs::Job;
 use types::{ApplicationId, Timestamp, abridged, nearest};
 use zone::Zone;
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Caller, Path, Refusal};
+use crate::http::{Answer, ApiError, App, Caller, Path, json};
 
 const OVERDUE: Duration = Duration::from_hours(24);
 
@@ -30,12 +29,12 @@ pub(super) async fn explain(app: App, caller: Caller, Path(name): Path<String>) 
     app.compute(work).await?
 }
 
-fn unknown(zone: &Zone, caller: &Caller, name: &str) -> Refusal {
+fn unknown(zone: &Zone, caller: &Caller, name: &str) -> ApiError {
     let nodes = zone.nodes().filter(|node| caller.may_see_node(node));
     let applications = zone.applications().filter(|application| caller.may_see(&application.id));
     let known = nodes.map(|node| node.hostname.as_str()).chain(applications.map(|it| it.id.as_str()));
     let remedy = nearest(name, known).map_or("give its full name".into(), |similar| format!("did you mean {similar}?"));
-    Refusal::not_found(format!("there is no host, node or application '{}'; {remedy}", abridged(name)))
+    ApiError::not_found(format!("there is no host, node or application '{}'; {remedy}", abridged(name)))
 }
 
 pub(super) fn show_wait(Waiting { subject, job, wait }: Waiting, now: Timestamp) -> wire::Wait {

@@ -4,8 +4,7 @@ use api::zone_v1::{FlagData, FlagOverview, NewFlag, Outcome};
 use rules::flags::{self, DEFINITIONS};
 use types::FlagId;
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Force, Json, Path, Query, Refusal, Reply, Write, infallible};
+use crate::http::{Answer, ApiError, App, Force, Json, Path, Query, Reply, Write, infallible, json};
 use crate::translate::{flag_data, show_definition, show_flag};
 
 pub(super) async fn list(app: App) -> Reply<FlagOverview> {
@@ -13,7 +12,7 @@ pub(super) async fn list(app: App) -> Reply<FlagOverview> {
     json(&FlagOverview { defined, flags: app.engine.zone().control().flags.iter().map(show_flag).collect() })
 }
 
-pub(crate) fn check_defined(id: &FlagId, force: bool) -> Result<(), Refusal> {
+pub(crate) fn check_defined(id: &FlagId, force: bool) -> Result<(), ApiError> {
     Ok(if force { Ok(()) } else { flags::definition(id).map(drop) }?)
 }
 

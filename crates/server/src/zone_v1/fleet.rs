@@ -9,8 +9,7 @@ use rules::inventory::{self, EntryError};
 use types::{ApplicationId, ClusterId, FailureDomain, Hostname, NodeType, Switch, counted};
 use zone::{Draft, Node};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Caller, Json, Page, Path, Query, Refusal, Write, query};
+use crate::http::{Answer, ApiError, App, Caller, Json, Page, Path, Query, Write, json, query};
 use crate::translate;
 
 pub(super) fn types(hosts: bool) -> Option<BTreeSet<NodeType>> {
@@ -83,7 +82,7 @@ pub(super) async fn add(write: Write, Json(Inventory { hosts, nodes, ready }): J
     let nodes: Vec<_> = nodes.into_iter().map(translate::running_node).collect();
     let rule = move |draft: &mut Draft| {
         let at = |list: &str, error: EntryError| {
-            Refusal::bad_request(&error).at(vec![list.into(), error.position.to_string()])
+            ApiError::bad_request(&error).at(vec![list.into(), error.position.to_string()])
         };
         inventory::enter_hosts(draft, &hosts, ready, agent).map_err(|error| at("hosts", error))?;
         inventory::adopt(draft, &nodes, agent).map_err(|error| at("nodes", error))

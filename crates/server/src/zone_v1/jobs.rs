@@ -5,8 +5,7 @@ use api::zone_v1::Message;
 use rules::jobs::Job;
 use types::{abridged, nearest};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Path, Refusal, Reply, Write, infallible};
+use crate::http::{Answer, ApiError, App, Path, Reply, Write, infallible, json};
 
 pub(super) async fn jobs(app: App) -> Reply<wire::Jobs> {
     let zone = app.engine.zone();
@@ -29,7 +28,7 @@ pub(crate) async fn run(app: App, write: Write, Path(name): Path<String>) -> Ans
     let job = jobs().find(|job| job.name() == name).ok_or_else(|| {
         let similar = nearest(&name, jobs().map(Job::name));
         let remedy = similar.map_or("`noderepo jobs` lists them".into(), |it| format!("did you mean '{it}'?"));
-        Refusal::bad_request(format!("No such job '{}'; {remedy}", abridged(&name)))
+        ApiError::bad_request(format!("No such job '{}'; {remedy}", abridged(&name)))
     })?;
     let done = format!("Executed job '{}'", job.name());
     if !write.dry_run {

@@ -7,8 +7,7 @@ use samples::{ClusterSeries, Sample};
 use types::{ApplicationId, Load, Timestamp};
 use zone::{ScalingEvent, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Path};
+use crate::http::{Answer, App, Path, json};
 use crate::translate::view_resources;
 
 const POINTS: i64 = 120;

@@ -7,8 +7,7 @@ use rules::jobs::{self, Job, Verdict};
 use types::MachineId;
 use zone::{Stray, Subject};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Path, Reply, Write};
+use crate::http::{Answer, App, Path, Reply, Write, json};
 
 pub(super) async fn strays(app: App) -> Reply<wire::Strays> {
     let listed = app.engine.list_balancers().await;

@@ -8,8 +8,7 @@ use rules::filter::Filter;
 use types::{FailureDomain, Hostname, State, ratio};
 use zone::{Amounts, Dimension, Node, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Query, query};
+use crate::http::{Answer, App, Query, json, query};
 
 const CELLS: usize = 4000;
 

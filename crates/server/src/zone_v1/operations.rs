@@ -7,8 +7,7 @@ use rules::{health_reports, operations};
 use types::{Timestamp, listed};
 use zone::Draft;
 
-use crate::http::respond::Answer;
-use crate::http::{App, Json, Refusal, Write, infallible};
+use crate::http::{Answer, ApiError, App, Json, Write, infallible};
 use crate::limits::check_length;
 
 type Rule = fn(&mut Draft, &Operation, &str) -> Result<Warnings, OperationError>;
@@ -53,7 +52,7 @@ pub(super) async fn park(write: Write, body: Json<Operation>) -> Answer<Outcome>
 async fn operate(write: Write, Json(operation): Json<Operation>, verb: &str, rule: Rule) -> Answer<Outcome> {
     if !operation.give_up_data.is_empty() {
         let message = "give_up_data is only for failing nodes; leave it out";
-        return Err(Refusal::bad_request(message).at(vec!["give_up_data".into()]));
+        return Err(ApiError::bad_request(message).at(vec!["give_up_data".into()]));
     }
     operate_on_data(write, operation, verb, rule).await
 }
@@ -68,8 +67,8 @@ async fn operate_on_data(write: Write, operation: Operation, verb: &str, rule: R
     }
     let caller = write.caller.clone();
     let checked = move |draft: &mut Draft| {
-        caller.check_ownership(draft.named(operation.hostnames.iter()))?;
-        Ok::<_, Refusal>(rule(draft, &operation, &reason)?)
+        caller.check_own("decide on the data of", draft.named(operation.hostnames.iter()))?;
+        Ok::<_, ApiError>(rule(draft, &operation, &reason)?)
     };
     Ok(write.apply(what, checked).await?.into_outcome(|warnings| warnings))
 }
@@ -94,7 +93,7 @@ pub(super) async fn report_health(
     let what = format!("report the health of {}", listed(reports.iter().map(|report| &report.hostname)));
     let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
-        caller.check_reports(draft.named(reports.iter().map(|it| &it.hostname)))?;
+        caller.check_own("report on", draft.named(reports.iter().map(|it| &it.hostname)))?;
         let valid_until = if is_rehearsal { Timestamp::NEVER } else { draft.now() + draft.settings().timing.silence };
         let count = reports.len();
         let take = |HealthReport { hostname, healthy, error, caught_up, safe_to_stop, drained, role }| {
@@ -105,7 +104,7 @@ pub(super) async fn report_health(
         };
         let refusals: Vec<_> = reports.into_iter().filter_map(take).collect();
         match refusals.first().filter(|_| refusals.len() == count) {
-            Some(refusal) => Err(Refusal::from(refusal.clone())),
+            Some(refusal) => Err(ApiError::from(refusal.clone())),
             None => Ok(refusals.iter().map(ToString::to_string).collect()),
         }
     };

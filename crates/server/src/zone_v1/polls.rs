@@ -4,25 +4,24 @@
 //! assignment may have changed. A poll that finds nothing new therefore costs next to nothing, and a commit has only the
 //! assignments that it concerns computed again.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use api::zone_v1::Assignment;
 use axum::http::{HeaderMap, StatusCode};
-use engine::{EngineError, ServerRole, Subscription};
+use engine::EngineError;
 use journal::StoreError;
 use rules::agents::topics;
 use rules::lifecycle;
 use rules::restoring::{self, Seen};
 use tokio::time::{Instant, sleep_until};
 use types::Hostname;
-use zone::{Draft, Role};
+use zone::Role;
 
 use super::agents::admit;
 use super::old_agents::assignment_v1;
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Path, Query, Refusal, Reply, Write, query};
+use crate::http::{Answer, ApiError, App, Path, Query, Reply, Write, infallible, json, query};
+use crate::sent_assignments::{SentAssignment, View};
 use crate::{auth, translate};
 
 /// An application that is changing notifies many times, and mostly with nothing new for this host.
@@ -48,44 +47,6 @@ query! { PollQuery:
     revision: Option<u64> = number,
     /// The issuer of the latest assignment that the agent has had
     issuer: Option<i64> = number,
-}
-
-/// What the server remembers of the last assignment of each host.
-#[derive(Default)]
-pub(crate) struct SentAssignments(Mutex<HashMap<Hostname, Arc<SentAssignment>>>);
-
-struct SentAssignment {
-    digest: String,
-    view: View,
-    subscription: Subscription,
-    at: Instant,
-    resync_at: Instant,
-}
-
-/// What an assignment depends on, besides the zone.
-#[derive(Clone, PartialEq)]
-struct View {
-    with_acls: bool,
-    with_secrets: bool,
-    is_protocol_1: bool,
-    /// A follower notifies no subscription, so what a server knew in an earlier term may be stale.
-    role: ServerRole,
-}
-
-impl SentAssignments {
-    fn all(&self) -> MutexGuard<'_, HashMap<Hostname, Arc<SentAssignment>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn remember(&self, host: &Hostname, sent: Arc<SentAssignment>) {
-        let mut all = self.all();
-        if all.len() == all.capacity() {
-            all.retain(|_, other| other.resync_at > sent.at);
-            let kept = all.len();
-            all.reserve(kept);
-        }
-        all.insert(host.clone(), sent);
-    }
 }
 
 pub(super) async fn assignment(
@@ -121,7 +82,7 @@ pub(super) async fn assignment(
         let sent = match known {
             Some(sent) => sent,
             None => {
-                let _place = app.limits.assignment().await?;
+                let _slot = app.limits.assignments.wait().await?;
                 match compute(&app, &headers, &host, &view, seen)? {
                     (_, Some(response)) => return Ok(response),
                     (sent, None) => sent,
@@ -142,20 +103,17 @@ pub(super) async fn assignment(
 }
 
 /// Pauses the zone if the agent has had an assignment that this store has never made.
-async fn notice_restore(app: &App, write: &Write, poll: &PollQuery) -> Result<(), Refusal> {
+async fn notice_restore(app: &App, write: &Write, poll: &PollQuery) -> Result<(), ApiError> {
     let Some((epoch, revision)) = poll.epoch.zip(poll.revision) else { return Ok(()) };
     let seen = Seen { epoch, revision, issuer: poll.issuer };
     if restoring::is_behind(&app.engine.zone(), seen) {
-        let rule = move |draft: &mut Draft| {
-            restoring::catch_up_with(draft, seen);
-            Ok::<_, Refusal>(())
-        };
+        let rule = infallible(move |draft| restoring::catch_up_with(draft, seen));
         write.report("report an assignment that is newer than the store".into(), rule).await?;
     }
     Ok(())
 }
 
-fn deposed() -> Refusal {
+fn deposed() -> ApiError {
     EngineError::Store(StoreError::Deposed).into()
 }
 
@@ -166,7 +124,7 @@ fn compute(
     host: &Hostname,
     view: &View,
     seen: Option<&str>,
-) -> Result<(Arc<SentAssignment>, Option<Reply<Assignment>>), Refusal> {
+) -> Result<(Arc<SentAssignment>, Option<Reply<Assignment>>), ApiError> {
     lifecycle::find(&app.engine.zone(), host)?;
     let (zone, subscription) = app.engine.listen(host, view.with_acls);
     let at = Instant::now();

@@ -8,8 +8,7 @@ use rules::autoscaling::{self, Reading, SampleError};
 use types::{Load, Timestamp};
 use zone::Zone;
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Refusal, SMALL, Unparsed, Write, infallible};
+use crate::http::{Answer, ApiError, App, SMALL, Unparsed, Write, infallible, json};
 use crate::limits::check_length;
 
 /// A refusal is a line for each sample, and a request can have very many.
@@ -28,7 +27,7 @@ pub(super) async fn push(app: App, write: Write, body: Unparsed<Samples>) -> Ans
     let take = move |zone: &Arc<Zone>| {
         let Samples { samples } = body.parse()?;
         check_length("samples", samples.len())?;
-        caller.check_reports(zone.named(samples.iter().map(|it| &it.hostname)))?;
+        caller.check_own("report on", zone.named(samples.iter().map(|it| &it.hostname)))?;
         let mut unwatched = BTreeSet::new();
         let mut warnings = Vec::new();
         for some in samples.chunks(SAMPLES_AT_ONCE) {
@@ -45,7 +44,7 @@ pub(super) async fn push(app: App, write: Write, body: Unparsed<Samples>) -> Ans
             }
         }
         match warnings.first().filter(|_| warnings.len() == samples.len()) {
-            Some(first) => Err(Refusal::bad_request(first)),
+            Some(first) => Err(ApiError::bad_request(first)),
             None => Ok((unwatched, warnings.into_iter().take(WARNINGS_SHOWN).collect())),
         }
     };

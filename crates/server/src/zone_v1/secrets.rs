@@ -5,8 +5,7 @@ use types::{ApplicationId, Slug};
 use zone::{Draft, Secret, SecretId};
 
 use crate::access;
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Caller, Json, Path, Refusal, Write};
+use crate::http::{Answer, ApiError, App, Caller, Json, Path, Write, json};
 
 const _: () = assert!(LARGEST_SECRET == rules::secrets::LARGEST_SECRET);
 
@@ -33,11 +32,11 @@ pub(super) async fn set(
     let id = SecretId { application, name };
     if !(1..=LARGEST_SECRET).contains(&value.0.len()) || value.0.contains('\0') {
         let most = LARGEST_SECRET >> 10;
-        return Err(Refusal::bad_request(format!(
+        return Err(ApiError::bad_request(format!(
             "a secret is text of 1 byte to {most} kB; encode other data as Base64"
         )));
     }
-    let sealed = app.vault.seal(&id, &value).ok_or_else(|| Refusal::bad_request(NO_KEY))?;
+    let sealed = app.vault.seal(&id, &value).ok_or_else(|| ApiError::bad_request(NO_KEY))?;
     let what = format!("set the {id}");
     let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
@@ -45,7 +44,7 @@ pub(super) async fn set(
         if draft.secret(&id.application, &id.name).and_then(|present| app.vault.open(present)) != Some(value) {
             rules::secrets::set(draft, Secret { id, sealed, set_at: draft.wall_clock(draft.now()) })?;
         }
-        Ok::<_, Refusal>(())
+        Ok::<_, ApiError>(())
     };
     write.outcome(what, rule).await
 }

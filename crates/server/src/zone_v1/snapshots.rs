@@ -8,12 +8,11 @@ use rules::snapshots;
 use types::{Hostname, SnapshotId};
 use zone::{Draft, SealedKey, Snapshot, SnapshotName};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Force, Json, Parameter, Path, Query, Refusal, Segment, Write};
+use crate::http::{Answer, ApiError, App, Force, Json, Parameter, Path, Query, Segment, Write, json};
 
 /// The two segments `{hostname}/{snapshot}`.
 impl Segment for SnapshotName {
-    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, Refusal> {
+    fn read<'a>(texts: &mut impl Iterator<Item = &'a str>) -> Result<Self, ApiError> {
         Segment::read(texts).map(|(hostname, id)| Self { hostname, id })
     }
 
@@ -51,7 +50,7 @@ pub(super) async fn list(app: App) -> Answer<wire::Snapshots> {
     app.compute(|zone| json(&view_all(zone.snapshots()))).await
 }
 
-fn give_key(draft: &mut Draft, keyring: &Keyring, name: &SnapshotName) -> Result<SealedKey, Refusal> {
+fn give_key(draft: &mut Draft, keyring: &Keyring, name: &SnapshotName) -> Result<SealedKey, ApiError> {
     let (text, version) = keyring.issue(&name.id)?;
     Ok(snapshots::key_or(draft, name, SealedKey { text, version })?)
 }
@@ -99,13 +98,18 @@ pub(super) async fn key(
 }
 
 /// A snapshot's key, sealed to the caller's public key.
-pub(crate) async fn seal_key(app: &App, write: Write, name: SnapshotName, public_key: &str) -> Result<String, Refusal> {
+pub(crate) async fn seal_key(
+    app: &App,
+    write: Write,
+    name: SnapshotName,
+    public_key: &str,
+) -> Result<String, ApiError> {
     let caller: PublicKey = public_key.parse()?;
     let keyring = app.vault.keyring()?;
     let what = format!("give {name} its key");
     let rule = move |draft: &mut Draft| {
         let SealedKey { text, version } = give_key(draft, &keyring, &name)?;
-        Ok::<_, Refusal>(caller.seal(&name.id, &keyring.open(&name.id, &text, version)?)?)
+        Ok::<_, ApiError>(caller.seal(&name.id, &keyring.open(&name.id, &text, version)?)?)
     };
     Ok(write.apply(what, rule).await?.value)
 }

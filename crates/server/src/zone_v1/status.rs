@@ -13,7 +13,7 @@ use zone::{Amounts, Application, Zone};
 
 use super::explain::show_wait;
 use crate::app::App;
-use crate::http::respond::{Answer, json};
+use crate::http::{Answer, json};
 use crate::translate::totals;
 
 const STUCK_SHOWN: usize = 100;

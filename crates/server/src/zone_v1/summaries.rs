@@ -11,8 +11,7 @@ use types::{ApplicationId, Quantity, Timestamp};
 use zone::{Application, ClusterRecord, Member, Zone};
 
 use super::endpoints::ApplicationQuery;
-use crate::http::respond::Answer;
-use crate::http::{App, Caller, Page, Query};
+use crate::http::{Answer, App, Caller, Page, Query};
 use crate::translate::view_resources;
 
 pub(super) async fn applications(

@@ -6,8 +6,7 @@ use types::{Hostname, RoleName, Slug, Span, Tenant, Timestamp};
 use zone::{Draft, Role, Token};
 
 use crate::auth::{Caller, hash};
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Path, Query, Refusal, Write, query};
+use crate::http::{Answer, ApiError, App, Path, Query, Write, json, query};
 
 query! { NewTokenQuery:
     /// What the token may do
@@ -54,7 +53,7 @@ pub(super) async fn create(
     let lifetime = query.expires_in.unwrap_or(Span::NEVER);
     let role = role(query)?;
     let mut secret = [0; 32];
-    getrandom::fill(&mut secret).map_err(Refusal::internal)?;
+    getrandom::fill(&mut secret).map_err(ApiError::internal)?;
     let token = hex::encode(secret);
     let what = format!("create the token {name}");
     let hash = hash(&token);
@@ -67,14 +66,14 @@ pub(super) async fn create(
     Ok(json(&NewToken { token: if write.dry_run { String::new() } else { token } }))
 }
 
-fn role(NewTokenQuery { role, tenant, host, .. }: NewTokenQuery) -> Result<Role, Refusal> {
+fn role(NewTokenQuery { role, tenant, host, .. }: NewTokenQuery) -> Result<Role, ApiError> {
     match (role, tenant, host) {
         (RoleName::Admin, None, None) => Ok(Role::Admin),
         (RoleName::Reader, None, None) => Ok(Role::Reader),
         (RoleName::Enrol, None, None) => Ok(Role::Enrol),
         (RoleName::Tenant, Some(tenant), None) => Ok(Role::Tenant(tenant)),
         (RoleName::Host, None, Some(host)) => Ok(Role::Host(host)),
-        _ => Err(Refusal::bad_request(
+        _ => Err(ApiError::bad_request(
             "name a tenant with the role tenant, a host with the role host, and neither with another",
         )),
     }

@@ -7,8 +7,7 @@ use rules::upgrades;
 use types::{NodeType, Version};
 use zone::{Draft, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Json, Path, Refusal, Write, infallible};
+use crate::http::{Answer, ApiError, App, Json, Path, Write, infallible, json};
 use crate::translate;
 
 pub(super) async fn upgrades(app: App) -> Answer<Upgrades> {
@@ -39,12 +38,12 @@ pub(crate) async fn set(
     ];
     let parts = Vec::from_iter(parts.into_iter().flatten()).join(", ");
     if parts.is_empty() {
-        return Err(Refusal::bad_request("give a version, an OS version or both"));
+        return Err(ApiError::bad_request("give a version, an OS version or both"));
     }
     let rule = move |draft: &mut Draft| {
         version.map_or(Ok(()), |version| upgrades::set_version(draft, node_type, version, targets.force))?;
         os_version.map_or(Ok(()), |version| upgrades::set_os(draft, node_type, version, targets.force))?;
-        Ok::<_, Refusal>(format!("Set {parts} for nodes of type {node_type}"))
+        Ok::<_, ApiError>(format!("Set {parts} for nodes of type {node_type}"))
     };
     write.message(format!("set the targets of type {node_type}"), rule).await
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use types::{NodeType, Version};
 
-use crate::Given;
+use crate::Omittable;
 
 #[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -22,8 +22,8 @@ pub struct TargetVersions {
 #[serde(default, rename_all = "camelCase")]
 #[schemars(rename = "V2Targets", transform = crate::reading::without_defaults)]
 pub struct Targets {
-    pub version: Given<Option<Version>>,
+    pub version: Omittable<Option<Version>>,
     /// The OS version is text, since an empty one differs from 0.0.0.
-    pub os_version: Given<Option<String>>,
+    pub os_version: Omittable<Option<String>>,
     pub force: bool,
 }

@@ -1,6 +1,6 @@
 //! What `hosts --json` prints, as a list of hosts to enter.
 
-use api::Given;
+use api::Omittable;
 use api::zone_v1::{Host, HostEntry, HostKeys, Hosts};
 use types::{NodeType, State, StatedHardware};
 
@@ -58,9 +58,9 @@ fn entry(
         gpu_count: Some(resources.gpu_count),
         addresses: Some(addresses),
         pool,
-        model: Given(model.map(Some)),
-        switch: Given(Some(switch)),
-        failure_domain: Given(Some(failure_domain)),
+        model: Omittable(model.map(Some)),
+        switch: Omittable(Some(switch)),
+        failure_domain: Omittable(Some(failure_domain)),
         labels: Some(labels),
     };
     HostEntry { own, shared: StatedHardware::of(resources.hardware, None) }

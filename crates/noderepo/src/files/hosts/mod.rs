@@ -6,7 +6,7 @@ mod status;
 mod tests;
 
 use api::zone_v1::{HostEntry, HostKeys, Inventory, NodeEntry};
-use api::{ClientError, Given};
+use api::{ClientError, Omittable};
 
 use self::listing::Listing;
 use super::spellings::Spellings;
@@ -143,9 +143,9 @@ fn host(row: &Row) -> Result<HostEntry, Problem> {
         gpu_count: row.get(Column::GPU_COUNT)?,
         addresses: row.get(ADDRESS)?.map(|OwnAddresses(addresses)| addresses),
         pool: row.get(POOL)?,
-        model: Given(cleared_if_empty(row, MODEL)?),
-        switch: Given(cleared_if_empty(row, SWITCH)?),
-        failure_domain: Given(cleared_if_empty(row, FAILURE_DOMAIN)?),
+        model: Omittable(cleared_if_empty(row, MODEL)?),
+        switch: Omittable(cleared_if_empty(row, SWITCH)?),
+        failure_domain: Omittable(cleared_if_empty(row, FAILURE_DOMAIN)?),
         labels: cleared_if_empty(row, LABELS)?.map(Option::unwrap_or_default),
     };
     Ok(HostEntry { own, shared: row.hardware()? })

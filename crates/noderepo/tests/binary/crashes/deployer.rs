@@ -12,7 +12,7 @@ const CLUSTERS: [(&str, &str); 3] = [("db", "content"), ("log", "content"), ("we
 pub(super) struct Deployer {
     tenant: &'static str,
     dice: Dice,
-    /// By id. The last is the one that is being worked on.
+    /// The applications by id. The last is the one that is being worked on.
     acknowledged: BTreeMap<String, Known>,
     /// What was asked for and never answered.
     in_flight: Option<(String, Shape)>,
@@ -31,7 +31,7 @@ struct Known {
 struct Shape {
     /// The number of nodes in each of `CLUSTERS`.
     sizes: [u64; 3],
-    /// Its nodes are left to be wiped.
+    /// Whether the application is removed, and its nodes are left to be wiped.
     is_removed: bool,
 }
 
@@ -107,7 +107,8 @@ impl Shape {
     }
 
     fn picture(self) -> Picture {
-        let (mut picture, state) = (Picture::default(), if self.is_removed { "dirty" } else { "active" });
+        let mut picture = Picture::default();
+        let state = if self.is_removed { "dirty" } else { "active" };
         for ((cluster, _), size) in CLUSTERS.into_iter().zip(self.sizes).filter(|&(_, size)| size > 0) {
             picture.wanted.extend((!self.is_removed).then(|| (cluster.into(), size)));
             picture.nodes.insert(cluster.into(), (0..size).map(|index| (index, state.into())).collect());

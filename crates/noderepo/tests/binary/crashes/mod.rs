@@ -30,7 +30,9 @@ fn no_kill_loses_an_acknowledged_write_or_leaves_half_a_deployment() {
     let mut dice = Dice(SEED);
     let mut deployers = ["red", "green", "blue"].map(|tenant| Deployer::new(tenant, Dice(dice.roll(u64::MAX))));
     let mut patchers = [1, 2].map(|first| Patcher::new((first..=HOSTS).step_by(150)));
-    let (mut rounds, mut torn_checkpoints, mut revision) = (0, 0, server.revision());
+    let mut rounds = 0;
+    let mut torn_checkpoints = 0;
+    let mut revision = server.revision();
 
     while rounds < FEWEST_ROUNDS || torn_checkpoints < FEWEST_TORN_CHECKPOINTS {
         assert!(rounds < MOST_ROUNDS, "only {torn_checkpoints} of {rounds} kills landed in a checkpoint");
@@ -52,7 +54,8 @@ fn no_kill_loses_an_acknowledged_write_or_leaves_half_a_deployment() {
         let reached = committed.chain(deployers.iter().map(|deployer| deployer.revision)).fold(revision, u64::max);
         revision = server.revision();
         assert!(revision >= reached, "kill {rounds} took the zone from revision {reached} back to {revision}");
-        let (applications, nodes) = (server.get("/zone/v1/application").ok(), server.get("/zone/v1/nodes").ok());
+        let applications = server.get("/zone/v1/application").ok();
+        let nodes = server.get("/zone/v1/nodes").ok();
         deployers.iter_mut().for_each(|deployer| deployer.verify(&applications["applications"], &nodes["nodes"]));
         patchers.iter_mut().for_each(|patcher| patcher.verify(&server));
         server.assert_sound();

@@ -28,7 +28,8 @@ fn carry_on(
     request: impl Fn(&Api) -> reqwest::Result<()>,
     is_done: impl Fn(&[Value]) -> bool,
 ) -> Vec<Value> {
-    let (deadline, mut is_asked) = (Instant::now() + PATIENCE, false);
+    let deadline = Instant::now() + PATIENCE;
+    let mut is_asked = false;
     loop {
         let server = home.serve();
         home.write("armed", server.pid().to_string());

@@ -8,7 +8,9 @@ use super::*;
 #[ignore = "it needs libfaketime; run scripts/test-services clocks"]
 fn setting_a_hosts_clock_back_does_not_extend_a_lease() {
     let home = home_with("");
-    let (database, clock, mut fleet) = (Database::new(&home), FakeClock::new(&home), Fleet::new(&home, 1));
+    let database = Database::new(&home);
+    let clock = FakeClock::new(&home);
+    let mut fleet = Fleet::new(&home, 1);
     fleet.kill_agent("h1");
     fleet.start_with("h1", &clock.environment());
     deploy(&fleet, &with(database.sharded(1), json!({"run": {"lease": "5s"}})));
@@ -24,10 +26,13 @@ fn setting_a_hosts_clock_back_does_not_extend_a_lease() {
 #[ignore = "it needs libfaketime; run scripts/test-services clocks"]
 fn setting_the_servers_clock_back_hides_no_dead_host() {
     let home = home_with("");
-    let (database, clock, mut fleet) = (Database::new(&home), FakeClock::new(&home), Fleet::new(&home, 2));
+    let database = Database::new(&home);
+    let clock = FakeClock::new(&home);
+    let mut fleet = Fleet::new(&home, 2);
     fleet.restart_server_with(&clock.environment());
     let nodes = deploy(&fleet, &database.replicated(2));
-    let (dead, survivor) = (&nodes[0], &nodes[1]);
+    let dead = &nodes[0];
+    let survivor = &nodes[1];
     assert!(fleet.server.may_stop(survivor));
 
     fleet.kill_host(text(&dead["host"]));
@@ -42,7 +47,9 @@ fn setting_the_servers_clock_back_hides_no_dead_host() {
 #[ignore = "it needs libfaketime; run scripts/test-services clocks"]
 fn a_server_whose_clock_jumps_a_month_ahead_wipes_and_replaces_nothing() {
     let home = home_with("grace = '2s'");
-    let (database, clock, mut fleet) = (Database::new(&home), FakeClock::new(&home), Fleet::new(&home, 4));
+    let database = Database::new(&home);
+    let clock = FakeClock::new(&home);
+    let mut fleet = Fleet::new(&home, 4);
     let failed = deploy(&fleet, &with(database.replicated(3), json!({"replace_after": "10m"}))).remove(0);
     let rows = database.served();
     fleet.server.cli(&["fail", text(&failed["hostname"])]).succeeded();

@@ -7,7 +7,8 @@ use super::*;
 #[test]
 fn a_member_whose_disk_is_blank_is_replaced_and_never_starts_as_the_member_that_it_was() {
     let home = home_with("grace = '2s'");
-    let (database, mut fleet) = (Database::new(&home), Fleet::new(&home, 4));
+    let database = Database::new(&home);
+    let mut fleet = Fleet::new(&home, 4);
     let hooks = json!({"join": ["touch", "{{folder.data}}/has-joined"]});
     let document =
         with(database.replicated(3), json!({"quorum": true, "replace_after": "10m", "run": {"hooks": hooks}}));
@@ -32,7 +33,8 @@ fn a_member_whose_disk_is_blank_is_replaced_and_never_starts_as_the_member_that_
 #[test]
 fn the_clone_of_a_host_runs_nothing_and_is_named_in_the_status() {
     let home = Home::patient();
-    let (database, mut fleet) = (Database::new(&home), Fleet::new(&home, 1));
+    let database = Database::new(&home);
+    let mut fleet = Fleet::new(&home, 1);
     deploy(&fleet, &database.sharded(1));
     let rows = database.served();
     fleet.kill_host("h1");

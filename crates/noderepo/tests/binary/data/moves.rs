@@ -7,9 +7,11 @@ use super::*;
 #[test]
 fn a_database_whose_host_becomes_the_spare_goes_on_with_its_data() {
     let home = Home::configured("zone.spare_hosts = 1\n[timing]\ngrace = '3s'\nredeploy = '2s'\nkeep_data = '1s'");
-    let (database, fleet) = (Database::new(&home), Fleet::new(&home, 3));
+    let database = Database::new(&home);
+    let fleet = Fleet::new(&home, 3);
     let node = deploy(&fleet, &database.sharded(1)).remove(0);
-    let (rows, host) = (database.served(), text(&node["host"]));
+    let rows = database.served();
+    let host = text(&node["host"]);
     let deploy_web = |name: &str, vcpu: u32| {
         let resources = json!({"vcpu": vcpu, "memory_gb": 2 * vcpu, "disk_gb": 10 * vcpu});
         let document = with(content(1), json!({"type": "container", "resources": resources}));
@@ -55,7 +57,8 @@ fn a_database_that_was_started_by_hand_is_not_moved_off_the_spare() {
 #[test]
 fn a_resize_that_does_not_fit_on_the_hosts_loses_no_shard() {
     let home = Home::configured("zone.spare_hosts = 0\n[timing]\ngrace = '3s'\nkeep_data = '1s'");
-    let (database, mut fleet) = (Database::new(&home), Fleet::new(&home, 2));
+    let database = Database::new(&home);
+    let mut fleet = Fleet::new(&home, 2);
     deploy(&fleet, &database.sharded(2));
     let rows = database.served();
     // These records make the new hosts four times as large as the first two.

@@ -7,9 +7,12 @@ use super::*;
 #[test]
 fn an_only_copy_waits_for_its_host_and_starts_there_again() {
     let home = home_with("grace = '2s'\nkeep_data = '1s'");
-    let (database, mut fleet) = (Database::new(&home), Fleet::new(&home, 2));
+    let database = Database::new(&home);
+    let mut fleet = Fleet::new(&home, 2);
     let node = deploy(&fleet, &with(database.sharded(1), json!({"run": {"hooks": {"drain": ["false"]}}}))).remove(0);
-    let (rows, host, before) = (database.served(), text(&node["host"]), members(&fleet.server, SHOP_ID));
+    let rows = database.served();
+    let host = text(&node["host"]);
+    let before = members(&fleet.server, SHOP_ID);
 
     fleet.kill_host(host);
     fleet.await_down(text(&node["hostname"]));
@@ -25,7 +28,8 @@ fn an_only_copy_waits_for_its_host_and_starts_there_again() {
 #[test]
 fn a_node_with_a_lease_is_not_replaced_while_it_may_still_run() {
     let home = home_with("grace = '3s'");
-    let (database, mut fleet) = (Database::new(&home), Fleet::new(&home, 3));
+    let database = Database::new(&home);
+    let mut fleet = Fleet::new(&home, 3);
     let relay = Relay::to(fleet.server.address.clone());
     fleet.kill_agent("h1");
     fleet.start_through("h1", &relay.address);

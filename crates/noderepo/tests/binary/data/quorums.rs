@@ -7,7 +7,8 @@ use super::*;
 #[test]
 fn a_member_that_is_not_forgotten_yet_still_counts_as_a_voter() {
     let home = Home::patient();
-    let (database, fleet) = (Database::new(&home), Fleet::new(&home, 4));
+    let database = Database::new(&home);
+    let fleet = Fleet::new(&home, 4);
     let hooks = json!({"forget": ["test", "-e", home.path("may-forget")], "drain": ["true"]});
     let first = deploy(&fleet, &with(database.replicated(3), json!({"quorum": true, "run": {"hooks": hooks}})));
     let leaving = text(&first[0]["host"]);

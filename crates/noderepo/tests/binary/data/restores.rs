@@ -7,14 +7,16 @@ use super::*;
 #[test]
 fn a_restored_zone_neither_starts_a_node_whose_data_has_moved_nor_wipes_the_folder_that_has_it() {
     let home = home_with("grace = '3s'\nkeep_data = '1s'");
-    let (database, mut fleet) = (Database::new(&home), Fleet::new(&home, 2));
+    let database = Database::new(&home);
+    let mut fleet = Fleet::new(&home, 2);
     let old = deploy(&fleet, &with(database.replicated(1), json!({"run": {"hooks": {"drain": ["true"]}}}))).remove(0);
     let old_folder = fleet.folder(text(&old["hostname"]));
     fleet.server.cli(&["backup", "zone.backup"]).succeeded();
     fleet.server.cli(&["retire", text(&old["host"]), "--deprovision"]).succeeded();
     fleet.settled(SHOP_ID, 1, |node| node["host"] != old["host"]);
     await_that("the old folder is wiped", || old_folder.exists(), |exists| !exists);
-    let (rows, starts) = (database.served(), database.starts());
+    let rows = database.served();
+    let starts = database.starts();
 
     fleet.restart_server(|| {
         std::fs::rename(home.path("data"), home.path("lost")).unwrap();

@@ -64,7 +64,8 @@ fn a_parked_member_stays_parked_through_an_outage_of_its_host() {
 #[test]
 fn removing_a_stateful_cluster_of_any_type_needs_consent() {
     let home = Home::patient();
-    let (database, fleet) = (Database::new(&home), Fleet::new(&home, 1));
+    let database = Database::new(&home);
+    let fleet = Fleet::new(&home, 1);
     let ids = ["content", "admin", "container"].map(|kind| {
         let id = format!("shop.{kind}.default");
         let document = with(database.sharded(1), json!({"type": kind, "stateful": true}));

@@ -84,7 +84,7 @@ impl Api {
         self.get(&format!("/nodes/v2/node/{hostname}")).ok()
     }
 
-    /// Those of an application's nodes, by index.
+    /// The addresses of an application's nodes, by index.
     pub(crate) fn addresses(&self, id: &str) -> Vec<String> {
         let nodes = self.get(&format!("/zone/v1/application/{id}")).ok()["nodes"].take();
         super::items(&nodes).iter().map(|node| super::text(&node["addresses"][0]).into()).collect()
@@ -147,7 +147,8 @@ impl Answer {
     fn to(request: RequestBuilder) -> reqwest::Result<Self> {
         let response = request.send()?;
         assert_eq!(response.headers()["content-type"], "application/json", "{response:?}");
-        let (status, body) = (response.status().as_u16(), response.text()?);
+        let status = response.status().as_u16();
+        let body = response.text()?;
         Ok(Self { status, body: serde_json::from_str(&body).unwrap_or_else(|error| panic!("{error}: {body}")) })
     }
 
@@ -184,7 +185,9 @@ impl Iterator for Events {
     type Item = Value;
 
     fn next(&mut self) -> Option<Value> {
-        let (deadline, mut id, mut event) = (Instant::now() + PATIENCE, Value::Null, None::<Value>);
+        let deadline = Instant::now() + PATIENCE;
+        let mut id = Value::Null;
+        let mut event = None::<Value>;
         loop {
             assert!(Instant::now() < deadline, "gave up waiting for an event");
             match self.0.next()?.unwrap().split_once(':') {

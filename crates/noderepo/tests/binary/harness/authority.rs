@@ -10,7 +10,7 @@ pub(crate) struct Authority<'a> {
 }
 
 impl<'a> Authority<'a> {
-    /// Its certificate is in `NAME.pem`.
+    /// Makes an authority whose certificate is in `NAME.pem`.
     pub(crate) fn new(home: &'a Home, name: &str) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
@@ -32,10 +32,11 @@ impl<'a> Authority<'a> {
                 jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date() + jiff::Span::new().days(days);
             rcgen::date_time_ymd(date.year().into(), date.month() as u8, date.day() as u8)
         };
-        let (key, mut params) =
-            (KeyPair::generate().unwrap(), CertificateParams::new(["127.0.0.1".into(), "192.0.2.1".into()]).unwrap());
+        let key = KeyPair::generate().unwrap();
+        let mut params = CertificateParams::new(["127.0.0.1".into(), "192.0.2.1".into()]).unwrap();
         params.distinguished_name.push(DnType::CommonName, name);
-        (params.not_before, params.not_after) = (midnight(days.start), midnight(days.end));
+        params.not_before = midnight(days.start);
+        params.not_after = midnight(days.end);
         self.home.write(&format!("{name}.pem"), params.signed_by(&key, &self.issuer).unwrap().pem());
         self.home.write(&format!("{name}.key"), key.serialize_pem());
     }

@@ -14,7 +14,7 @@ pub(crate) struct Browser {
 }
 
 impl Browser {
-    /// It can look up no name, so it reaches nothing but loopback.
+    /// Starts a browser that can look up no name, and so reaches nothing but loopback.
     pub(crate) fn start(home: &Home) -> Self {
         let mut command = home.program("chromedriver");
         command.arg("--port=0");
@@ -37,7 +37,8 @@ impl Browser {
 
     fn call(&self, path: &str, body: &Value) -> Result<Value, String> {
         let response = self.client.post(format!("{}{path}", self.session)).json(body).send().unwrap();
-        let (is_done, value) = (response.status().is_success(), response.json::<Value>().unwrap()["value"].take());
+        let is_done = response.status().is_success();
+        let value = response.json::<Value>().unwrap()["value"].take();
         if is_done { Ok(value) } else { Err(value["message"].to_string()) }
     }
 

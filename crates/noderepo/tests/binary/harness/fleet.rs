@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Api, Home, Process, Server, await_that, eventually, items, text};
 
-/// Its hosts are `h1` and on. Nothing that runs on them outlives it.
+/// A server with agents on the hosts `h1` and on. Nothing that runs on them outlives the fleet.
 pub(crate) struct Fleet<'a> {
     home: &'a Home,
     pub(crate) server: Server<'a>,
@@ -18,7 +18,7 @@ pub(crate) struct Fleet<'a> {
     token: String,
     agents: BTreeMap<String, Process>,
     hosts: BTreeSet<String>,
-    /// For every agent, with its host in place of `{host}`.
+    /// The flags of every agent, with its host in place of `{host}`.
     flags: Vec<String>,
 }
 
@@ -65,7 +65,7 @@ impl<'a> Fleet<'a> {
         self.start_through(host, &self.server.address.clone());
     }
 
-    /// With the server at another address, such as a relay's.
+    /// Starts an agent that calls the server at another address, such as a relay's.
     pub(crate) fn start_through(&mut self, host: &str, server: &str) {
         self.spawn(host, self.agent_command(host, host, server));
     }
@@ -87,7 +87,7 @@ impl<'a> Fleet<'a> {
         self.agents.insert(host.into(), Process::start(command));
     }
 
-    /// With more flags, and with this `PATH`.
+    /// Restarts an agent with more flags, and with this `PATH`.
     pub(crate) fn restart_agent(&mut self, host: &str, flags: &[&str], path: &str) {
         self.kill_agent(host);
         let mut command = self.agent_command(host, host, &self.server.address);
@@ -122,7 +122,7 @@ impl<'a> Fleet<'a> {
         eventually("the node is gone", || record().map_or(Ok(()), |it| Err(it.body.to_string())));
     }
 
-    /// The most nodes that have had leave to be down at one time, since a revision at which none had.
+    /// The most nodes that have been suspended at one time, since a revision at which none was.
     pub(crate) fn most_suspended_since(&self, revision: u64) -> usize {
         let events = self.server.events(&format!("since={revision}&follow=false"));
         let counts = events.into_iter().scan(0, |suspended, event| {
@@ -157,7 +157,7 @@ impl<'a> Fleet<'a> {
         self.agents.remove(host).map(Process::kill);
     }
 
-    /// As if its power were cut.
+    /// Kills all that runs on a host, as if its power were cut.
     pub(crate) fn kill_host(&mut self, host: &str) {
         self.kill_agent(host);
         let nodes = std::fs::read_dir(self.home.path(host).join("nodes")).into_iter().flatten();
@@ -199,7 +199,7 @@ impl<'a> Fleet<'a> {
         pid_in(self.folder(node))
     }
 
-    /// Waits until an application has so many nodes, all well and in no trouble, and gives them.
+    /// Waits until an application has so many nodes, all healthy and in no trouble, and gives them.
     #[track_caller]
     pub(crate) fn settled(&self, id: &str, count: usize, is_as_wanted: impl Fn(&Value) -> bool) -> Vec<Value> {
         eventually("the application has settled", || {
@@ -215,7 +215,8 @@ impl<'a> Fleet<'a> {
 
 fn pid_in(folder: PathBuf) -> Option<u64> {
     let record: Value = serde_json::from_slice(&std::fs::read(folder.join("process.json")).ok()?).unwrap();
-    let (pid, birth) = (record["pid"].as_u64()?, text(&record["birth"]).split(' ').next_back()?);
+    let pid = record["pid"].as_u64()?;
+    let birth = text(&record["birth"]).split(' ').next_back()?;
     let status = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     (!status.contains(") Z ") && status.split(' ').any(|field| field == birth)).then_some(pid)
 }

@@ -19,7 +19,7 @@ pub(crate) struct Home {
     pub(crate) token: Option<String>,
     /// The `noderepo` that runs there. It is the one under test, unless a test names an earlier release.
     binary: RefCell<String>,
-    /// For all that runs there.
+    /// The variables for all that runs in this home.
     pub(crate) environment: Vec<(&'static str, String)>,
 }
 
@@ -36,7 +36,7 @@ impl Home {
         Self::configured("")
     }
 
-    /// For agents on a busy machine, which are not soon taken for silent.
+    /// A home whose zone does not soon take agents for silent, as a busy machine needs.
     pub(crate) fn patient() -> Self {
         Self::configured("[zone]\nspare_hosts = 0\n[timing]\nsilence = '8s'\n")
     }
@@ -147,21 +147,21 @@ impl Home {
 }
 
 impl Ran {
-    /// Its answer, given that it succeeded.
+    /// The standard output of a command that must have succeeded.
     #[track_caller]
     pub(crate) fn succeeded(self) -> String {
         assert_eq!(self.code, Some(0), "{self:#?}");
         self.stdout
     }
 
-    /// Its complaint, given that it was refused or failed.
+    /// The standard error of a command that must have been refused or have failed.
     #[track_caller]
     pub(crate) fn failed(self) -> String {
         assert_eq!(self.code, Some(1), "{self:#?}");
         self.stderr
     }
 
-    /// Its whole output, which must be one JSON document.
+    /// The command's whole output, which must be one JSON document.
     #[track_caller]
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))

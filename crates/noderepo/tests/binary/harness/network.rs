@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use super::Process;
 
 pub(crate) struct Machine {
-    /// It does nothing but keep the namespace.
+    /// A process that does nothing but keep the namespace.
     holder: Process,
     link: String,
     bridge: String,
@@ -81,7 +81,7 @@ impl Machine {
         here(&format!("link set {} {socket}", self.link));
     }
 
-    /// What it sends to another goes to a hardware address that nobody has, and the other way round.
+    /// What one machine sends to the other goes to a hardware address that nobody has, and the other way round.
     pub(crate) fn set_reaching(&self, other: &Self, is_reaching: bool) {
         for (from, to) in [(self, other), (other, self)] {
             match is_reaching {

@@ -61,7 +61,8 @@ impl Process {
     }
 
     pub(crate) fn finish(mut self) -> Ran {
-        let (stderr, stdout) = (self.stderr.all(), self.stdout.all());
+        let stderr = self.stderr.all();
+        let stdout = self.stdout.all();
         Ran { code: self.child.wait().unwrap().code(), stdout, stderr }
     }
 }

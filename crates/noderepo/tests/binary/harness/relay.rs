@@ -13,15 +13,16 @@ pub(crate) struct Relay {
 
 impl Relay {
     pub(crate) fn to(server: String) -> Self {
-        let (listener, connections) =
-            (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Some(Vec::new()))));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let connections = Arc::new(Mutex::new(Some(Vec::new())));
         let relay = Self { address: listener.local_addr().unwrap().to_string(), connections: connections.clone() };
         std::thread::spawn(move || {
             for near in listener.incoming().flatten() {
                 let mut connections = connections.lock().unwrap();
                 let Some((open, far)) = connections.as_mut().zip(TcpStream::connect(&server).ok()) else { continue };
                 for (from, to) in [(&near, &far), (&far, &near)] {
-                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    let mut from = from.try_clone().unwrap();
+                    let mut to = to.try_clone().unwrap();
                     std::thread::spawn(move || io::copy(&mut from, &mut to));
                 }
                 open.push(near);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Api, Home, Process, Ran, example, hosts, text};
 
-/// It is called over HTTP as its `Api`, and from the command line with `cli`.
+/// A running server, which is called over HTTP as its `Api`, and from the command line with `cli`.
 pub(crate) struct Server<'a> {
     home: &'a Home,
     process: Process,
@@ -32,7 +32,7 @@ impl<'a> Server<'a> {
         self.cli(&[&["tokens", "create", name, "--role"], role].concat()).succeeded().trim().into()
     }
 
-    /// With the hosts `h1` and on in service.
+    /// Puts the hosts `h1` and on in service.
     pub(crate) fn with_hosts(self, count: usize) -> Self {
         self.post("/zone/v1/hosts", &hosts(1..=count, true)).ok();
         self
@@ -43,7 +43,7 @@ impl<'a> Server<'a> {
         self
     }
 
-    /// With the example hosts, and `shop.search.default` on them.
+    /// Adds the example hosts, and deploys `shop.search.default` on them.
     pub(crate) fn with_example_application(self) -> Self {
         let server = self.with_example_hosts();
         server.cli(&["deploy", &example("search.toml")]).succeeded();
@@ -75,7 +75,7 @@ impl<'a> Server<'a> {
         logged(&mut self.process, message)
     }
 
-    /// Stops it with SIGTERM, which must go well, and gives its log.
+    /// Stops the server with SIGTERM, which must succeed, and returns its log.
     #[track_caller]
     pub(crate) fn stop(self) -> Vec<Value> {
         let ran = self.process.signal("TERM");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Fleet, content};
 
-/// A service that notes each of its starts in its data, and is well once it has. The release `broken` ends at once.
+/// A service that notes each of its starts in its data, and is healthy once it has. The release `broken` ends at once.
 pub(crate) fn service(nodes: usize, release: &str) -> Value {
     let script = r#"[ "$RELEASE" != broken ] || { echo "no such flag: --fast"; exit 1; }
         echo "$RELEASE {{node.index}}" >> "$NODE_DATA/starts"; exec sleep 600"#;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::await_that;
 
-/// It writes `key0`, `key1` and so on in a thread of its own, until it is stopped or dropped.
+/// A client that writes `key0`, `key1` and so on in a thread of its own, until it is stopped or dropped.
 pub(crate) struct Writer {
     progress: Arc<Progress>,
     thread: Option<JoinHandle<()>>,

@@ -147,7 +147,8 @@ fn an_heir_that_stops_before_its_hooks_have_seen_the_hand_over_comes_back_as_the
     let home = home();
     let mut fleet = Fleet::new(&home, 3);
     let nodes = deploy(&home, &fleet);
-    let (writer, old_primary) = (start_writing(&fleet), primary(&nodes));
+    let writer = start_writing(&fleet);
+    let old_primary = primary(&nodes);
     let heir = [nodes.iter().find(|node| **node != old_primary).unwrap().clone()];
 
     fleet.kill_agent(text(&heir[0]["host"]));
@@ -184,7 +185,8 @@ fn replicas_that_have_restarted_do_not_take_over_and_the_failed_primary_can_be_r
     let home = home();
     let mut fleet = Fleet::new(&home, 4);
     let first = deploy(&home, &fleet);
-    let (writer, old_primary) = (start_writing(&fleet), primary(&first));
+    let writer = start_writing(&fleet);
+    let old_primary = primary(&first);
     let replicas = Vec::from_iter(first.iter().filter(|node| **node != old_primary).cloned());
 
     cut_power(&mut fleet, &first);

@@ -19,7 +19,7 @@ enum Fault {
     Kill,
     Freeze,
     Unplug,
-    /// From the other five, while clients still reach it.
+    /// The process is cut off from the other five, while clients still reach it.
     Partition,
 }
 
@@ -45,7 +45,7 @@ struct Caller {
 }
 
 impl Caller {
-    /// It tries `first` first.
+    /// Makes a client that tries the server `first` first.
     fn new(home: &Home, plane: &Plane, first: usize) -> Self {
         let addresses = SERVERS.map(|step| plane.address((first + step) % 3)).join(",");
         let client = Client::new(&addresses, None).unwrap().with_token(home.token.as_ref().unwrap()).unwrap();
@@ -62,7 +62,7 @@ impl Caller {
             .or_else(carried_out)
     }
 
-    /// It counts up, so a write that is lost or made twice shows.
+    /// A restart raises a counter, so a write that is lost or made twice shows.
     fn restart(&self) -> Result<(), ClientError> {
         let filter = [("application", "counter.a.b".into())];
         let outcome = self.runtime.block_on(self.client.restart(&filter, &WriteOptions::default()));
@@ -94,12 +94,14 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
     let home = Home::configured(&format!("[cloud]\nprovider = 'exec'\ncommand = {command}\n[flavors.one]\n{flavor}"));
     // The log is short, so a server that is frozen or cut off is often pruned past.
     let mut plane = Plane::new(&home, ", checkpoint_every = 15, keep_events = 5").running();
-    let (apis, callers) = (SERVERS.map(|it| plane.api(it)), SERVERS.map(|it| Caller::new(&home, &plane, it)));
+    let apis = SERVERS.map(|it| plane.api(it));
+    let callers = SERVERS.map(|it| Caller::new(&home, &plane, it));
     callers[0].deploy("counter.a.b", false).unwrap();
     eventually("it is active", || {
         ready_hosts(&apis[0]).filter(|_| apis[0].status()["nodes"]["active"] == 1).ok_or_else(String::new)
     });
-    let (is_done, acknowledged) = (AtomicBool::new(false), Mutex::new(Vec::new()));
+    let is_done = AtomicBool::new(false);
+    let acknowledged = Mutex::new(Vec::new());
 
     let (outages, restarts) = std::thread::scope(|scope| {
         let _done = Done(&is_done);
@@ -110,7 +112,8 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
                 .take_while(|_| !is_done.load(Ordering::SeqCst))
         };
         for (caller, (name, pause)) in callers.iter().zip([("first", 200), ("second", 200), ("buyer", 1500)]) {
-            let (apis, acknowledged) = (&apis, &acknowledged);
+            let apis = &apis;
+            let acknowledged = &acknowledged;
             scope.spawn(move || {
                 for round in rounds(pause) {
                     let id = format!("{name}.n{round}.a");
@@ -122,7 +125,8 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
                 }
             });
         }
-        let (counter, apis) = (Caller::new(&home, &plane, 1), &apis);
+        let counter = Caller::new(&home, &plane, 1);
+        let apis = &apis;
         let restarts = scope.spawn(move || rounds(20).map(|_| counter.restart().unwrap()).count());
         scope.spawn(move || rounds(1000).for_each(|round| _ = ready_hosts(&apis[round % 3])));
 
@@ -135,14 +139,15 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
                 ("leader", server),
                 ("member", MEMBERS[(member + 1) % 3]),
             ];
-            let (fault, (role, victim)) =
-                ([Fault::Kill, Fault::Freeze, Fault::Unplug, Fault::Partition][number % 4], victims[number % 5]);
-            let (caller, began) = (Caller::new(&home, &plane, number % 3), Instant::now());
+            let fault = [Fault::Kill, Fault::Freeze, Fault::Unplug, Fault::Partition][number % 4];
+            let (role, victim) = victims[number % 5];
+            let caller = Caller::new(&home, &plane, number % 3);
+            let began = Instant::now();
             fault.set(&mut plane, victim, true);
             caller.deploy(&format!("probe.n{number}.a"), false).unwrap();
             let outage = began.elapsed();
             assert!(role != "leader" || outage > Duration::from_secs(2), "{fault:?} did not depose the leader");
-            // It lasts until the others have had time to notice it.
+            // The fault lasts until the others have had time to notice it.
             std::thread::sleep(Duration::from_secs(3).saturating_sub(outage).max(Duration::from_secs(1)));
             fault.set(&mut plane, victim, false);
             println!("{number:2}: {fault:?} the {role}; a write was made after {outage:.1?}");
@@ -156,14 +161,15 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
     plane.await_full_strength();
     let zones = eventually("the zone is at rest", || {
         let is_complete = ready_hosts(&apis[0]) == Some(0) && apis[0].status()["nodes"].get("reserved").is_none();
-        let (before, zones) =
-            (apis[0].revision(), apis.each_ref().map(|it| (it.all_nodes(), it.get("/zone/v1/application").ok())));
+        let before = apis[0].revision();
+        let zones = apis.each_ref().map(|it| (it.all_nodes(), it.get("/zone/v1/application").ok()));
         if is_complete && before == apis[0].revision() { Ok(zones) } else { Err(apis[0].status().to_string()) }
     });
     assert!(zones.iter().all(|zone| *zone == zones[0]), "the servers differ");
     apis.iter().for_each(Api::assert_sound);
 
-    let ((nodes, applications), acknowledged) = (&zones[0], acknowledged.into_inner().unwrap());
+    let (nodes, applications) = &zones[0];
+    let acknowledged = acknowledged.into_inner().unwrap();
     let present = BTreeSet::from_iter(each(&applications["applications"], "id"));
     assert_eq!(acknowledged.iter().find(|(id, _)| !present.contains(id.as_str())), None);
     assert_eq!(BTreeSet::from_iter(acknowledged.iter().map(|(_, revision)| revision)).len(), acknowledged.len());
@@ -171,7 +177,8 @@ fn no_write_is_lost_or_made_twice_no_host_is_bought_twice_and_writes_resume_with
     assert_eq!(counter["restartGeneration"], restarts);
 
     let named = |all: Vec<&Value>| BTreeSet::from_iter(all.iter().map(|it| format!("{} {}", it["hostname"], it["id"])));
-    let (machines, hosts) = (ledger(&home), Vec::from_iter(items(nodes).iter().filter(|node| node["type"] == "host")));
+    let machines = ledger(&home);
+    let hosts = Vec::from_iter(items(nodes).iter().filter(|node| node["type"] == "host"));
     let is_used = |host: &&Value| items(nodes).iter().any(|node| node["parentHostname"] == host["hostname"]);
     assert!(hosts.iter().all(is_used), "a host was bought that nothing needed");
     assert_eq!(named(machines.iter().collect()), named(hosts));

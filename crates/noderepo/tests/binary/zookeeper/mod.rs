@@ -26,8 +26,8 @@ fn an_agent_keeps_its_service_running_and_is_heard_while_leaders_are_lost_and_wi
     let deploy = |plane: &Plane, release: &str| {
         let mut document = content(1);
         let script = format!("echo {release} >> {}; exec sleep 300", home.path("starts").display());
-        (document["id"], document["clusters"]["db"]["run"]) =
-            ("a.b.c".into(), json!({"command": ["sh", "-c", script], "settle": "0s"}));
+        document["id"] = "a.b.c".into();
+        document["clusters"]["db"]["run"] = json!({"command": ["sh", "-c", script], "settle": "0s"});
         home.write("app.json", document.to_string());
         eventually("it is deployed", || {
             Some(plane.cli(&["deploy", "app.json"])).filter(|it| it.code != Some(0)).map_or(Ok(()), |it| Err(it.stderr))
@@ -81,7 +81,8 @@ fn when_all_three_servers_are_retired_each_leaves_only_once_the_last_is_back() {
 
     plane.cli(&["retire", "cfg0", "cfg1", "cfg2"]).succeeded();
     for server in SERVERS {
-        let (api, name) = (plane.api((server + 1) % 3), format!("cfg{server}"));
+        let api = plane.api((server + 1) % 3);
+        let name = format!("cfg{server}");
         let others_are_active =
             || SERVERS.into_iter().all(|it| it == server || api.node(&format!("cfg{it}"))["state"] == "active");
         await_words(&plane, &name, "It has been parked");
@@ -89,7 +90,7 @@ fn when_all_three_servers_are_retired_each_leaves_only_once_the_last_is_back() {
         await_words(&plane, &name, "It has been parked");
         assert!(others_are_active());
 
-        // Its record is back before its server is, and that is not enough.
+        // The node's record is back before its server is, and that is not enough.
         ["dirty", "ready"].into_iter().for_each(|state| drop(move_to(&api, state, server)));
         await_words(&plane, &name, "It has been active");
         std::thread::sleep(Duration::from_secs(3));
@@ -250,13 +251,15 @@ fn an_idle_zone_writes_only_its_lease_and_the_example_settings_purge_old_logs() 
     await_that("the zone is set up", || servers[0].get("/zone/v1/status").status, |&status| status == 200);
     await_that("all are listed", || servers[0].status(), |status| items(&status["servers"]).len() == 3);
     let writes = || {
-        let (mut stream, mut answer) = (std::net::TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
+        let mut stream = std::net::TcpStream::connect(("127.0.0.1", port)).unwrap();
+        let mut answer = String::new();
         stream.write_all(b"srvr").and_then(|()| stream.read_to_string(&mut answer)).unwrap();
         u64::from_str_radix(answer.lines().find_map(|line| line.strip_prefix("Zxid: 0x")).unwrap(), 16).unwrap()
     };
 
     let per_second = || {
-        let (before, began) = (writes(), Instant::now());
+        let before = writes();
+        let began = Instant::now();
         std::thread::sleep(Duration::from_secs(6));
         (writes() - before) as f64 / began.elapsed().as_secs_f64()
     };

@@ -58,7 +58,8 @@ impl<'a> Plane<'a> {
     }
 
     pub(super) fn start(&mut self, machine: usize) {
-        let (address, node) = (self.address(machine), format!("cfg{machine}"));
+        let address = self.address(machine);
+        let node = format!("cfg{machine}");
         let command = match MEMBERS.contains(&machine) {
             true => zookeeper(self.home, &format!("zk{machine}")),
             false => {
@@ -119,9 +120,10 @@ impl<'a> Plane<'a> {
     }
 
     fn mode(&self, member: usize) -> Option<String> {
-        let (address, patience) =
-            (format!("{}:2181", self.machines[member].address).parse().unwrap(), Duration::from_secs(1));
-        let (mut stream, mut answer) = (TcpStream::connect_timeout(&address, patience).ok()?, String::new());
+        let address = format!("{}:2181", self.machines[member].address).parse().unwrap();
+        let patience = Duration::from_secs(1);
+        let mut stream = TcpStream::connect_timeout(&address, patience).ok()?;
+        let mut answer = String::new();
         stream.set_read_timeout(Some(patience)).and_then(|()| stream.write_all(b"srvr")).ok()?;
         stream.read_to_string(&mut answer).ok()?;
         answer.lines().find_map(|line| line.strip_prefix("Mode: ")).map(String::from)

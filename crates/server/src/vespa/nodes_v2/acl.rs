@@ -8,8 +8,7 @@ use types::NodeType;
 use zone::{Node, Zone};
 
 use super::name::NodeName;
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Path, Query, Refusal, query};
+use crate::http::{Answer, ApiError, App, Path, Query, json, query};
 
 query! { AclQuery:
     /// Answers for the nodes on this host
@@ -27,10 +26,10 @@ pub(super) async fn show(
         (true, true) => zone.children_of(&node.hostname).to_vec(),
         (false, false) => vec![node],
         (true, false) => {
-            return Err(Refusal::bad_request(format!("{hostname} is a host; add ?children=true for its nodes")));
+            return Err(ApiError::bad_request(format!("{hostname} is a host; add ?children=true for its nodes")));
         }
         (false, true) => {
-            return Err(Refusal::bad_request(format!("{hostname} is not a host; leave out children=true")));
+            return Err(ApiError::bad_request(format!("{hostname} is not a host; leave out children=true")));
         }
     };
     // A config server trusts the whole zone, which takes too long to list on a thread that serves.

@@ -11,8 +11,7 @@ use rules::{autoscaling, deployment, infrastructure, lifecycle, sizing};
 use types::{ApplicationId, ClusterId, NodeType};
 use zone::{Decision, Draft, Node, PeerTraffic, ScalingEvent, Size, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Base, Json, NoBody, Path, Query, Refusal, Write, list, query};
+use crate::http::{Answer, ApiError, App, Base, Json, NoBody, Path, Query, Write, json, list, query};
 use crate::vespa::translate::show_resources;
 
 pub(super) async fn all(app: App, Base(base): Base) -> Answer<wire::ApplicationLinks> {
@@ -123,7 +122,7 @@ pub(super) async fn patch(
     let what = format!("patch {id}");
     let rule = move |draft: &mut Draft| match deployment::patch_traffic(draft, &id, &patch) {
         Ok(()) => Ok(format!("Updated application '{id}'")),
-        Err(unknown) => Err(Refusal::bad_request(unknown)),
+        Err(unknown) => Err(ApiError::bad_request(unknown)),
     };
     write.message(what, rule).await
 }

@@ -8,8 +8,7 @@ use serde_json::{Map, Value, json};
 use types::{Hostname, counted, listed};
 use zone::{Dimension, Zone};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Content, Media, Query, Reply, query};
+use crate::http::{Answer, App, Content, Media, Query, Reply, json, query};
 use crate::translate;
 
 const NO_HOSTS: &str = "Node repository contained no hosts.";

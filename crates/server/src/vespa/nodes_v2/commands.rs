@@ -6,8 +6,7 @@ use rules::filter::Filter;
 use rules::lifecycle;
 
 use super::filter::NodeQuery;
-use crate::http::respond::Answer;
-use crate::http::{NoBody, Params, Query, Refusal, Write};
+use crate::http::{Answer, ApiError, NoBody, Params, Query, Write};
 use crate::zone_v1::commands::schedule;
 
 pub(super) async fn restart(write: Write, _: NoBody, uri: Uri, Query(query): Query<NodeQuery>) -> Answer<Message> {
@@ -19,7 +18,7 @@ pub(super) async fn reboot(write: Write, _: NoBody, uri: Uri, Query(query): Quer
 }
 
 /// Refuses the values that a list would ignore, since ignoring them would widen a command.
-fn strict_filter(uri: &Uri, query: NodeQuery) -> Result<Filter, Refusal> {
+fn strict_filter(uri: &Uri, query: NodeQuery) -> Result<Filter, ApiError> {
     let params = Params::of(uri);
     params.refuse_empty::<NodeQuery>()?;
     params.flag("enclave")?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rules::filter::Filter;
 use types::{ApplicationId, ClusterId, ClusterType, Hostname, NodeType, State, Version};
 
-use crate::http::{Params, Refusal, query};
+use crate::http::{ApiError, Params, query};
 
 query! { NodeQuery:
     /// Lists whole nodes, and not links
@@ -35,7 +35,7 @@ query! { NodeQuery:
 }
 
 impl Params {
-    fn states(&self, name: &str) -> Result<Option<BTreeSet<State>>, Refusal> {
+    fn states(&self, name: &str) -> Result<Option<BTreeSet<State>>, ApiError> {
         Ok(self.set(name)?.or(self.get(name).map(|_| BTreeSet::new())))
     }
 }

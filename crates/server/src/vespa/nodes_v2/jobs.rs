@@ -3,8 +3,7 @@
 use api::vespa::nodes_v2::{JobName, JobNames};
 use rules::jobs::Job;
 
-use crate::http::respond::json;
-use crate::http::{App, Reply};
+use crate::http::{App, Reply, json};
 
 pub(super) async fn all(app: App) -> Reply<JobNames> {
     let zone = app.engine.zone();

@@ -7,8 +7,7 @@ use rules::autoscaling::{self, Usage};
 use types::{NodeType, State};
 use zone::{Node, is_private};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Reply};
+use crate::http::{Answer, App, Reply, json};
 
 pub(super) async fn statistics(app: App) -> Answer<Statistics> {
     let samples = app.engine.samples();

@@ -12,8 +12,7 @@ use zone::Node;
 
 use super::filter::NodeQuery;
 use super::name::NodeName;
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Base, Path, Query, Refusal, list, lists};
+use crate::http::{Answer, ApiError, App, Base, Path, Query, json, list, lists};
 use crate::vespa::translate::{node_url, show_node};
 
 pub(super) async fn node(
@@ -65,7 +64,7 @@ pub(super) async fn states(app: App, Base(base): Base, Query(query): Query<NodeQ
     let mut by_state = by_state
         .into_iter()
         .map(|(state, nodes)| Ok((state, app.hold(nodes)?)))
-        .collect::<Result<BTreeMap<_, _>, Refusal>>()?;
+        .collect::<Result<BTreeMap<_, _>, ApiError>>()?;
     let sections = State::ALL.iter().enumerate().map(move |(position, &state)| {
         let before = if position == 0 { "{\"states\":{" } else { "}," };
         let opening = format!("{before}\"{state}\":{{\"url\":{},\"nodes\":", Value::from(url(&base, state)));

@@ -6,8 +6,7 @@ use types::SnapshotId;
 use zone::SnapshotName;
 
 use super::name::NodeName;
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Force, Json, Path, Query, Reply, Write};
+use crate::http::{Answer, App, Force, Json, Path, Query, Reply, Write, json};
 use crate::vespa::params::LenientForce;
 use crate::zone_v1::snapshots::{self, view, view_all};
 

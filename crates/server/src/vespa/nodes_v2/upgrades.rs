@@ -4,8 +4,7 @@ use api::vespa::nodes_v2::{TargetVersions, Targets};
 use api::zone_v1::Message;
 use types::{NodeType, Version};
 
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Json, Path, Reply, Write};
+use crate::http::{Answer, App, Json, Path, Reply, Write, json};
 
 pub(super) async fn targets(app: App) -> Reply<TargetVersions> {
     let zone = app.engine.zone();
@@ -19,6 +18,6 @@ pub(super) async fn targets(app: App) -> Reply<TargetVersions> {
 pub(super) async fn set(write: Write, node_type: Path<NodeType>, Json(targets): Json<Targets>) -> Answer<Message> {
     let Targets { version, os_version, force } = targets;
     let parse = |text: Option<String>| text.filter(|it| !it.is_empty()).map(|it| it.parse::<Version>()).transpose();
-    let os_version = api::Given(os_version.0.map(parse).transpose()?);
+    let os_version = api::Omittable(os_version.0.map(parse).transpose()?);
     crate::zone_v1::upgrades::set(write, node_type, Json(api::zone_v1::Targets { version, os_version, force })).await
 }

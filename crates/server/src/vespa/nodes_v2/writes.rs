@@ -13,8 +13,7 @@ use types::{Agent, Hostname, State, abridged, counted, listed};
 use zone::Draft;
 
 use super::name::NodeName;
-use crate::http::respond::Answer;
-use crate::http::{App, Path, Query, Refusal, Unparsed, Write};
+use crate::http::{Answer, ApiError, App, Path, Query, Unparsed, Write};
 use crate::vespa::params::LenientForce;
 use crate::vespa::translate;
 
@@ -53,12 +52,12 @@ pub(super) async fn patch(
         let closed =
             Vec::from_iter(fields.filter(|field| !OPEN_TO_HOSTS.contains(&field.as_str())).map(|it| abridged(&it)));
         if !closed.is_empty() {
-            return Err(Refusal::bad_request(format!("Patching fields not supported: [{}]", listed(closed))));
+            return Err(ApiError::bad_request(format!("Patching fields not supported: [{}]", listed(closed))));
         }
     }
     let patch = body.parse().map_err(|error| match &error {
         JsonError { path, problem, .. } if let Some(field) = path.first() => {
-            Refusal::bad_request(format!("Could not set field '{field}': {problem}")).at(path.clone())
+            ApiError::bad_request(format!("Could not set field '{field}': {problem}")).at(path.clone())
         }
         _ => error.into(),
     })?;
@@ -111,7 +110,10 @@ pub(super) async fn move_to(
         }),
         _ => {
             let targets = "ready, failed, parked, dirty, active or breakfixed";
-            return Err(Refusal::not_found(format!("a node cannot be moved to '{}'; use {targets}", abridged(&state))));
+            return Err(ApiError::not_found(format!(
+                "a node cannot be moved to '{}'; use {targets}",
+                abridged(&state)
+            )));
         }
     };
     let agent = write.agent;

@@ -2,12 +2,12 @@
 
 use types::{Hostname, abridged};
 
-use crate::http::{Refusal, segment};
+use crate::http::{ApiError, segment};
 
 /// A hostname. Text that no node could have as its name is not found, and is no bad request.
 pub(super) struct MemberName(pub(super) Hostname);
 
 segment!(MemberName, "A hostname", "examples": ["a1.fleet.example"], |text| {
-    let unknown = |_| Refusal::not_found(format!("Hostname {} not found in any instances", abridged(text)));
+    let unknown = |_| ApiError::not_found(format!("Hostname {} not found in any instances", abridged(text)));
     text.parse().map(MemberName).map_err(unknown)
 });

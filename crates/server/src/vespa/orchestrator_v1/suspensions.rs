@@ -11,9 +11,9 @@ use types::{Agent, ApplicationId, Hostname, abridged, listed};
 use zone::Draft;
 
 use super::name::MemberName;
-use crate::http::respond::{Answer, json};
 use crate::http::{
-    App, Deniable, Json, NoContent, Path, PlainText, Query, Refusal, Reply, Unparsed, Write, infallible, query,
+    Answer, ApiError, App, Deniable, Json, NoContent, Path, PlainText, Query, Reply, Unparsed, Write, infallible, json,
+    query,
 };
 
 pub(super) async fn suspend(
@@ -92,7 +92,7 @@ pub(super) async fn set_status(
     let kind = patch.state.map(|state| match serde_json::from_value(state.as_str().into()) {
         Ok(HostStatus::NoRemarks) => Ok(None),
         Ok(HostStatus::Suspended(kind)) => Ok(Some(kind)),
-        Err(_) => Err(Refusal::bad_request(format!("Bad state in request: '{}'", abridged(&state)))),
+        Err(_) => Err(ApiError::bad_request(format!("Bad state in request: '{}'", abridged(&state)))),
     });
     let kind = kind.transpose()?;
     let what = format!("set the status of {hostname}");
@@ -111,7 +111,7 @@ pub(super) async fn applications(app: App) -> Reply<Vec<String>> {
 pub(super) async fn is_suspended(app: App, Path(id): Path<ApplicationId>) -> Answer<NoContent> {
     match app.engine.zone().control().suspended.contains(&id) {
         true => Ok(Reply::new(StatusCode::NO_CONTENT)),
-        false => Err(Refusal::not_found(format!("{id} is not suspended"))),
+        false => Err(ApiError::not_found(format!("{id} is not suspended"))),
     }
 }
 

@@ -11,8 +11,7 @@ use types::{ApplicationId, Invalid, NodeType};
 use zone::{Node, Zone};
 
 use super::name::MemberName;
-use crate::http::respond::{Answer, json};
-use crate::http::{App, Base, Path, Query, Refusal, query};
+use crate::http::{Answer, ApiError, App, Base, Path, Query, json, query};
 
 fn service_of(node: &Node) -> ServiceId {
     let Some(allocation) = &node.allocation else { return ServiceId::default() };
@@ -109,7 +108,7 @@ async fn about<T: Serialize + 'static>(
         let found = answer(zone, &orchestrator::members_of(zone, &id)?);
         found
             .map(|value| json(&value))
-            .ok_or_else(|| Refusal::bad_request("no service has that clusterId, serviceType and configId"))
+            .ok_or_else(|| ApiError::bad_request("no service has that clusterId, serviceType and configId"))
     };
     app.compute(work).await?
 }

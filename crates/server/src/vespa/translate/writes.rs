@@ -9,9 +9,9 @@ use types::{DiskSpeed, Invalid, NodeType, Quantity, StorageType, Version};
 use zone::{Amounts, Hardware, Node, Pool, Resources, Settings, Site};
 
 use super::imported::certificate;
-use crate::error::Refusal;
+use crate::error::ApiError;
 
-pub(crate) fn new_node(settings: &Settings, node: NewNode) -> Result<Node, Refusal> {
+pub(crate) fn new_node(settings: &Settings, node: NewNode) -> Result<Node, ApiError> {
     let given = &node.resources;
     let resources = match &node.flavor {
         Some(flavor) => {
@@ -24,7 +24,7 @@ pub(crate) fn new_node(settings: &Settings, node: NewNode) -> Result<Node, Refus
         }
         None if [given.vcpu, given.memory_gb, given.disk_gb, given.bandwidth_gbps].contains(&None) => {
             let needs = "needs a flavor, or resources with vcpu, memoryGb, diskGb and bandwidthGbps";
-            return Err(Refusal::bad_request(format!("{} {needs}", node.hostname)));
+            return Err(ApiError::bad_request(format!("{} {needs}", node.hostname)));
         }
         None => overlaid(settings, given, node.gpu, Resources::default()),
     };
