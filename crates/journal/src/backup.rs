@@ -29,9 +29,8 @@ pub enum BackupError {
 pub fn write(zone: &Zone) -> impl Iterator<Item = Vec<u8>> {
     let chunks = format::encode_zone(zone, zone.revision());
     let heading = format!("{TITLE} {FORMAT_VERSION} {} {}\n", zone.revision(), chunks.len());
-    [heading.into_bytes()]
-        .into_iter()
-        .chain(chunks.map(|chunk| [&(chunk.len() as u64).to_le_bytes(), &chunk[..]].concat()))
+    let pieces = chunks.map(|chunk| [&(chunk.len() as u64).to_le_bytes(), &chunk[..]].concat());
+    std::iter::once(heading.into_bytes()).chain(pieces)
 }
 
 pub fn read(mut file: impl BufRead) -> Result<Records, BackupError> {

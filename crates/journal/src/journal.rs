@@ -235,10 +235,8 @@ impl Journal {
     /// Entries that follow one another from `after` on.
     fn page(&self, part: Part, after: Revision, most: usize) -> Result<Vec<(Revision, Vec<u8>)>, StoreError> {
         let page = self.store.read(part, after, most)?;
-        match (after.saturating_add(1)..=Revision::MAX)
-            .zip(&page)
-            .find(|(expected, (revision, _))| revision != expected)
-        {
+        let expected = after.saturating_add(1)..=Revision::MAX;
+        match expected.zip(&page).find(|(expected, (revision, _))| revision != expected) {
             Some((expected, _)) => Err(self.damaged(format!("revision {expected} is missing from its log"))),
             None => Ok(page),
         }

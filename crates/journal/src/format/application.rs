@@ -15,7 +15,7 @@ use zone::{
 use super::codes::Coded;
 use super::health::StoredDisruptionPolicy;
 use super::scaling::{StoredRecord, StoredSize};
-use super::values::{StoredResources, parse, parse_optional, restore_all, restore_labels, store_labels, text};
+use super::values::{StoredResources, parse, parse_optional, restore_all, restore_labels, store_texts, text};
 use super::{ClusterTable, Decoded, Undecodable, cluster_at};
 
 #[derive(Message)]
@@ -272,7 +272,7 @@ impl StoredRequest {
             stateful: request.stateful,
             disruption: request.disruption.into(),
             required: request.required,
-            host_labels: store_labels(&request.host_labels),
+            host_labels: store_texts(&request.host_labels),
             spread: request.spread.code(),
             max_per_domain: request.max_per_domain,
             bcp_deadline: request.bcp_deadline.map(Span::secs),
@@ -356,19 +356,17 @@ impl StoredMember {
 }
 
 impl From<&ClusterSpec> for StoredCluster {
-    fn from(
-        ClusterSpec { owner, id, cluster_type, version, exclusive, stateful, requested, run, disruption }: &ClusterSpec,
-    ) -> Self {
+    fn from(cluster: &ClusterSpec) -> Self {
         Self {
-            owner: owner.to_string(),
-            id: id.to_string(),
-            cluster_type: cluster_type.code(),
-            version: version.to_string(),
-            exclusive: *exclusive,
-            stateful: *stateful,
-            requested: requested.into(),
-            disruption: (*disruption).into(),
-            run: run.as_ref().map(|run| StoredTable::of(&run.to_stored())),
+            owner: cluster.owner.to_string(),
+            id: cluster.id.to_string(),
+            cluster_type: cluster.cluster_type.code(),
+            version: cluster.version.to_string(),
+            exclusive: cluster.exclusive,
+            stateful: cluster.stateful,
+            requested: (&cluster.requested).into(),
+            disruption: cluster.disruption.into(),
+            run: cluster.run.as_ref().map(|run| StoredTable::of(&run.to_stored())),
         }
     }
 }

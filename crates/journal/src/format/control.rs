@@ -8,7 +8,7 @@ use zone::{ArchiveOwner, Control, Identity, OsTarget, Pause, Role, Tag, Token, T
 
 use super::flag::StoredFlag;
 use super::purchase::StoredHandle;
-use super::values::{parse, parse_optional};
+use super::values::{parse, parse_optional, restore_token_hash, store_texts};
 use super::{Decoded, Undecodable};
 
 #[derive(Message)]
@@ -128,11 +128,7 @@ impl From<&Control> for StoredControl {
             environment: control.identity.as_ref().map(|identity| identity.environment.to_string()),
             infrastructure_tenant: control.identity.as_ref().map(|identity| identity.infrastructure_tenant.to_string()),
             tokens: control.tokens.iter().map(StoredToken::new).collect(),
-            target_versions: control
-                .target_versions
-                .iter()
-                .map(|(of, version)| (of.to_string(), version.to_string()))
-                .collect(),
+            target_versions: store_texts(&control.target_versions),
         }
     }
 }
@@ -238,6 +234,6 @@ impl StoredToken {
             _ => return Err(Undecodable::Field("role")),
         };
         let token = Token { name: self.name, role, expires: self.expires.map(Timestamp::from_millis) };
-        Ok((self.hash.try_into().map_err(|_| Undecodable::Field("token"))?, token))
+        Ok((restore_token_hash(self.hash)?, token))
     }
 }

@@ -7,12 +7,13 @@ use prost::Message;
 use types::Timestamp;
 use zone::{DiskRefusal, Pool, Site};
 
+use super::Decoded;
 use super::codes::Coded;
 use super::purchase::{StoredIntent, StoredPurchase};
 use super::values::{
-    parse, parse_optional, restore_address, restore_all, restore_labels, store_address, store_labels, text,
+    parse, parse_optional, restore_address, restore_all, restore_labels, restore_token_hash, store_address,
+    store_texts, text,
 };
-use super::{Decoded, Undecodable};
 
 #[derive(Message)]
 pub(super) struct StoredSite {
@@ -83,7 +84,7 @@ impl From<&Site> for StoredSite {
             model: site.model.clone(),
             switch: text(&site.switch),
             failure_domain: text(&site.failure_domain),
-            labels: store_labels(&site.labels),
+            labels: store_texts(&site.labels),
             reserved_to: text(&site.reserved_to),
             exclusive_to: text(&site.exclusive_to),
             provisioned_for: text(&site.provisioned_for),
@@ -137,11 +138,7 @@ impl StoredSite {
             has_firewall: self.has_firewall,
             disk_refusal: self.disk_refusal.map(refusal).transpose()?,
             freed_names: restore_all(self.freed_names, |hostname| parse(&hostname))?,
-            agent_token: self
-                .agent_token
-                .map(TryInto::try_into)
-                .transpose()
-                .map_err(|_| Undecodable::Field("token"))?,
+            agent_token: self.agent_token.map(restore_token_hash).transpose()?,
         })
     }
 }

@@ -52,6 +52,7 @@ struct Dated {
 
 impl From<&Status> for StoredStatus {
     fn from(status: &Status) -> Self {
+        let certificate = |it: &TrustedCertificate| Dated { text: it.fingerprint.clone(), at: it.expiry.millis() };
         let json = |Report(fields): &Report| serde_json::Value::Object(fields.clone()).to_string();
         Self {
             version: text(&status.version),
@@ -63,11 +64,7 @@ impl From<&Status> for StoredStatus {
             has_container_network: status.has_container_network,
             snapshot: text(&status.snapshot),
             firmware_checked_at: status.firmware_checked_at.map(Timestamp::millis),
-            trust_store: status
-                .trust_store
-                .iter()
-                .map(|it| Dated { text: it.fingerprint.clone(), at: it.expiry.millis() })
-                .collect(),
+            trust_store: status.trust_store.iter().map(certificate).collect(),
             wireguard: status.wireguard.as_ref().map(|it| Dated { text: it.key.clone(), at: it.set_at.millis() }),
             dropping: status.dropping.code(),
             reports: status.reports.iter().map(|(id, report)| (id.clone(), json(report))).collect(),

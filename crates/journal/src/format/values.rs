@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use prost::Message;
 use types::{Invalid, Market, Quantity};
-use zone::{Amounts, Hardware, Labels, Resources};
+use zone::{Amounts, Hardware, Labels, Resources, TokenHash};
 
 use super::codes::Coded;
 use super::{Decoded, Undecodable};
@@ -93,8 +93,8 @@ pub(super) fn restore_all<S, T>(stored: Vec<S>, restore: impl Fn(S) -> Decoded<T
     Ok(restored)
 }
 
-pub(super) fn store_labels(labels: &Labels) -> BTreeMap<String, String> {
-    labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
+pub(super) fn store_texts(map: &BTreeMap<impl ToString, impl ToString>) -> BTreeMap<String, String> {
+    map.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
 }
 
 pub(super) fn restore_labels(stored: BTreeMap<String, String>) -> Decoded<Labels> {
@@ -112,6 +112,10 @@ pub(super) fn store_address(address: &IpAddr) -> Vec<u8> {
 pub(super) fn restore_address(bytes: Vec<u8>) -> Decoded<IpAddr> {
     let v4 = <[u8; 4]>::try_from(bytes.as_slice()).map(IpAddr::from);
     v4.or_else(|_| <[u8; 16]>::try_from(bytes.as_slice()).map(IpAddr::from)).map_err(|_| Undecodable::Field("address"))
+}
+
+pub(super) fn restore_token_hash(bytes: Vec<u8>) -> Decoded<TokenHash> {
+    bytes.try_into().map_err(|_| Undecodable::Field("token"))
 }
 
 pub(super) fn restore_port(port: u32) -> Decoded<u16> {

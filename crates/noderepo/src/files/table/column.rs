@@ -97,16 +97,13 @@ pub(super) fn positions(
     titles: &[String],
     columns: &[Column],
 ) -> Result<(BTreeMap<&'static str, usize>, Vec<String>), Problem> {
-    let mut positions = BTreeMap::new();
+    let mut positions = BTreeMap::<_, usize>::new();
     for column in columns {
         let rank = |title: &str| column.naming(title).map(|(rank, _)| rank);
         let Some(best) = titles.iter().filter_map(|title| rank(title)).min() else { continue };
-        let called: Vec<_> = titles.iter().enumerate().filter(|(_, title)| rank(title) == Some(best)).collect();
-        match called.as_slice() {
-            [] => {}
-            [(position, _)] => drop(positions.insert(column.name, *position)),
-            [(_, first), (_, second), ..] => {
-                let both = format!("'{}' and '{}'", abridged(first), abridged(second));
+        for (position, title) in titles.iter().enumerate().filter(|(_, title)| rank(title) == Some(best)) {
+            if let Some(first) = positions.insert(column.name, position).and_then(|earlier| titles.get(earlier)) {
+                let both = format!("'{}' and '{}'", abridged(first), abridged(title));
                 return Err(Problem::new(format!("two columns give {}, {both}; rename one", column.name)));
             }
         }

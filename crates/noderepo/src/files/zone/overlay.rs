@@ -19,7 +19,7 @@ pub(super) struct Overlay<'a> {
 }
 
 impl<'a> Overlay<'a> {
-    /// Parses a file. `schema` must have its subschemas inline.
+    /// Parses a file, and refuses the keys that `schema` lacks. `schema` must have its subschemas inline.
     pub(super) fn new(source: &'a Source, what: &str, schema: &Schema) -> Result<Self, Problem> {
         let file = Self { source, root: as_value(source.toml_table(what)?) };
         file.check_keys(&file.root, schema.as_value())?;
