@@ -1,6 +1,6 @@
 //! The one thread that changes the zone.
 //!
-//! The writer takes all the tasks that are waiting, applies each to the zone that the last one left, and stores their
+//! The writer takes a batch of waiting tasks, applies each to the zone that the last one left, and stores their
 //! changes with one write. Only then does it publish the new zone and answer. If the write fails, every task in it
 //! fails, and the next batch starts from the zone that is durable.
 

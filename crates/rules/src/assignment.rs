@@ -1,4 +1,4 @@
-//! What a host's agent is assigned, and what follows when the agent reports that it has done so.
+//! What a host's agent is assigned, and what follows when the agent reports that an order is carried out.
 //!
 //! This module is the top of the crate: it may use any other module, and no other module uses it. The server only
 //! translates between these values and the agents' protocol.
@@ -71,7 +71,7 @@ pub fn heartbeat_interval(zone: &Zone) -> Duration {
 
 /// The operations that a host's agent is to carry out, in order.
 pub fn host_operations<'a>(zone: &'a Zone, host: &'a Node) -> Vec<HostOperation<'a>> {
-    // A host with an intent is in its provider's hands, or is about to be.
+    // A host with an intent is about to be destroyed or to get a new root disk.
     if host.site.intent.is_some() || zone.is_restored() {
         return Vec::new();
     }
@@ -134,7 +134,7 @@ pub fn note_host_ready(draft: &mut Draft, host: &Node) -> Result<(), NodeError> 
     lifecycle::ready(draft, &host.hostname, Agent::NodeAdmin, "Its agent is ready")
 }
 
-/// Readies a node that its agent has wiped. A node that may not be wiped yet keeps its record.
+/// Deletes the record of a node that its agent has wiped. A node that may not be wiped yet keeps its record.
 pub fn note_wiped(draft: &mut Draft, node: &Node) -> Result<(), RequestError> {
     if agents::is_kept(draft, node) {
         return Err(RequestError::NotReleased);

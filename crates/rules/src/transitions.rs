@@ -58,7 +58,8 @@ pub(crate) fn take_out(draft: &mut Draft, mut node: Node, state: State, agent: A
     cluster.inspect(|cluster| data::review(draft, cluster));
 }
 
-/// Takes an active node out of its cluster. The node is wiped if the guard allows that, and otherwise keeps its data.
+/// Takes an active node out of its cluster. A node that is marked to fail becomes failed, and keeps its data. Any other
+/// is sent to be wiped if the guard allows that, and otherwise becomes inactive with its data.
 pub(crate) fn release(draft: &mut Draft, node: &Node) {
     let mut node = node.clone();
     let now = draft.now();

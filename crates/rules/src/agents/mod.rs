@@ -1,4 +1,4 @@
-//! What a host's agent may ask of the zone, and what it is to be told.
+//! What a host's agent may ask of the zone, and the single decisions from which `assignment` builds its orders.
 //!
 //! An agent names a node by its id and never by its hostname alone, since names are used again: a late message about a
 //! node that is gone must not wipe, or vouch for, the next node of that name.

@@ -1,7 +1,7 @@
 //! How many nodes may be moved.
 //!
-//! Each move uses up the time in which the zone's nodes earn one, and a week may be drawn in advance. So one stored
-//! time is the whole account, and it survives a restart.
+//! The zone earns moves at a steady rate, and may spend up to a week's worth in advance. Each move advances a stored
+//! time by as long as it takes to earn one move. That time is the budget's whole state, so it survives a restart.
 
 use std::time::Duration;
 

@@ -1,7 +1,9 @@
-//! The one guard, which every deletion of data passes.
+//! The one guard, which decides whether a node may be wiped, a machine or root disk destroyed, or a snapshot discarded.
 //!
 //! Each function looks at one thing that can be deleted, and returns either a permit with its grounds or the reason to
 //! keep the thing. Time alone is never grounds, and neither is a healthy replacement.
+//!
+//! A request to drop a cluster's data in place (`lifecycle::drop_documents`) does not pass the guard.
 
 use std::sync::Arc;
 
@@ -60,7 +62,8 @@ pub(crate) fn consent_of_owner() -> Permit {
     permit(Grounds::Consent)
 }
 
-/// The permit for what an operator or an owner has asked to delete by name. No job can give consent.
+/// The permit for what a caller of the API has asked to delete by name. Such a caller is `Operator`, or `NodeAdmin` if
+/// it acts as a host's agent. No job can give consent.
 pub(crate) fn consent(agent: Agent) -> Option<Permit> {
     matches!(agent, Agent::Operator | Agent::NodeAdmin).then(|| permit(Grounds::Consent))
 }

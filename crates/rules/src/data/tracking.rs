@@ -1,4 +1,5 @@
-//! Recording how holders join and leave their clusters, and what they report. The guard judges by this record alone.
+//! Recording how holders join and leave their clusters, and what they report. The guard judges by this record, and by
+//! the present health of the cluster.
 
 use std::sync::Arc;
 

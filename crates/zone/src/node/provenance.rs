@@ -1,4 +1,5 @@
-//! The facts about a node's past that rules go by. The history has more of the past, but its signatures are for people.
+//! The facts about a node's past that rules go by. The history also says who did what, but that is only for
+//! people to read.
 
 use types::{Agent, EventKind};
 
