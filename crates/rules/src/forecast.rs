@@ -45,7 +45,7 @@ pub fn forecast(before: &Zone, after: &Zone, notes: &[Note], reach: Reach, now: 
     owners.extend(displaced.iter().cloned());
     owners.retain(|id| before.nodes_of(id).chain(after.nodes_of(id)).any(|node| node.data() != Data::None));
     let mut trial = Draft::new(after, now, Default::default());
-    let is_due = |id: &&ApplicationId| displaced.contains(*id) || after.memory().disturbed.contains(*id);
+    let is_due = |id: &&ApplicationId| displaced.contains(*id) || after.memory().to_redeploy.contains(*id);
     for id in owners.iter().filter(|_| reach == Reach::Trial).filter(is_due) {
         let _ = trial.attempt(|draft| deployment::redeploy(draft, id));
     }

@@ -264,7 +264,7 @@ fn follow_up(draft: &mut Draft, owners: BTreeSet<ApplicationId>) -> Warnings {
             "only the moves of the first {DEPLOYED_AT_ONCE} applications are listed; those of {} follow right after",
             counted(rest.len(), "other")
         ));
-        draft.memory_mut().disturbed.extend(rest);
+        draft.memory_mut().to_redeploy.extend(rest);
     }
     infrastructure::provision(draft);
     warnings

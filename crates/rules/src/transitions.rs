@@ -99,7 +99,7 @@ pub(crate) fn release(draft: &mut Draft, node: &Node) {
 
 /// Retires or unretires a member. The event is recorded once, when the node turns retired.
 pub(crate) fn set_retired(node: &mut Node, cause: Option<RetireCause>, now: Timestamp) {
-    let agent = if node.wishes_to_retire() { Agent::System } else { Agent::Application };
+    let agent = if node.is_asked_to_retire() { Agent::System } else { Agent::Application };
     let Some(allocation) = &mut node.allocation else { return };
     match (allocation.retired, cause) {
         (None, Some(_)) => {

@@ -156,7 +156,7 @@ pub struct Memory {
     /// When a deployment of each application was last tried.
     pub deployed: OrdMap<ApplicationId, Timestamp>,
     /// Applications that an operator's change may have left in need of a deployment.
-    pub disturbed: OrdSet<ApplicationId>,
+    pub to_redeploy: OrdSet<ApplicationId>,
     /// The backoffs of each subject, by the name of the job.
     pub backoffs: OrdMap<Subject, BTreeMap<&'static str, Backoff>>,
     pub cloud: Arc<ProviderState>,
@@ -240,7 +240,7 @@ impl Memory {
 
     pub(crate) fn forget_application(&mut self, id: &ApplicationId) {
         self.deployed.remove(id);
-        self.disturbed.remove(id);
+        self.to_redeploy.remove(id);
         self.measured.remove(id);
         self.backoffs.remove(&Subject::Application(id.clone()));
     }

@@ -10,7 +10,7 @@ use crate::problem::Problem;
 const PASSED_OVER_SHOWN: usize = 10;
 
 pub(super) async fn run(client: &Client, output: &Output) -> Result<(), Problem> {
-    output.show(&with_progress("Weighing the hosts".into(), client.consolidation()).await?, in_words);
+    output.show(&with_progress("Looking for cheaper hosts".into(), client.consolidation()).await?, in_words);
     Ok(())
 }
 

@@ -163,7 +163,7 @@ impl<'a> HostFilter<'a> {
         } else if host.site.reserved_to.is_some() || zone.spare_hosts().any(|spare| spare == name) {
             Some(HostStatus::Kept("it is reserved, or a spare"))
         } else {
-            let child = children.iter().find(|child| !child.is_serving() || child.wishes_to_retire())?;
+            let child = children.iter().find(|child| !child.is_serving() || child.is_asked_to_retire())?;
             let how = match child.state {
                 State::Active => "on its way out",
                 State::Inactive => "inactive and keeps its data",

@@ -217,8 +217,8 @@ pub fn activate(draft: &mut Draft, id: &ApplicationId) -> DeployResult {
 fn activate_prepared(draft: &mut Draft, id: &ApplicationId) -> DeployResult {
     let is_routing = owns_proxies(draft, id)?;
     let application = find(draft, id)?;
-    if draft.memory().disturbed.contains(id) {
-        draft.memory_mut().disturbed.remove(id);
+    if draft.memory().to_redeploy.contains(id) {
+        draft.memory_mut().to_redeploy.remove(id);
     }
     match &application.prepared {
         Some(prepared) if prepared.stale => Err(DeployError::Stale(id.clone())),

@@ -19,7 +19,7 @@ use crate::deployment::{self, Advice, quorum_obstacle};
 use crate::orchestrator::hold;
 use crate::{autoscaling, data, flags, infrastructure};
 
-const MOST_LOST_ROUNDS: u32 = 3;
+const MOST_LOST_BATCHES: u32 = 3;
 
 const LONGEST_FOR_BALANCER: Duration = Duration::from_hours(1);
 
@@ -74,7 +74,7 @@ fn unsettled(zone: &Zone) -> Vec<Subject> {
     let owners = zone.marked_nodes().filter(|node| !node.is_host()).chain(lost).filter_map(|node| node.owner());
     let routing = infrastructure::application_of(zone.settings(), NodeType::Proxy);
     let all: BTreeSet<_> =
-        owners.chain(zone.unfinished_applications()).chain(&zone.memory().disturbed).chain(&routing).collect();
+        owners.chain(zone.unfinished_applications()).chain(&zone.memory().to_redeploy).chain(&routing).collect();
     all.into_iter().filter(|id| zone.application(id).is_some()).cloned().map(Subject::Application).collect()
 }
 
@@ -131,7 +131,7 @@ fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need
     let general = move |what, is_repair| Need { what, since: started, cluster: None, is_repair, failing: None };
     let of_proxies =
         waiting.take_while(move |_| is_routing).map(move |it| general(format!("take in {}", it.hostname), true));
-    let disturbed = zone.memory().disturbed.contains(id).then(|| general("follow an operator's change".into(), false));
+    let disturbed = zone.memory().to_redeploy.contains(id).then(|| general("follow an operator's change".into(), false));
     of_nodes.chain(of_clusters).chain(of_proxies).chain(disturbed)
 }
 
@@ -240,7 +240,7 @@ fn is_hopeless(zone: &Zone, application: &Application) -> Option<String> {
         .pending
         .as_ref()
         .filter(|it| application.document.as_ref().is_some_and(|own| *own != it.plan.document))?;
-    let losses = zone.memory().cloud.losses.as_ref().filter(|losses| losses.batches >= MOST_LOST_ROUNDS)?;
+    let losses = zone.memory().cloud.losses.as_ref().filter(|losses| losses.batches >= MOST_LOST_BATCHES)?;
     matches!(pending::status(zone, &application.id, pending), PendingStatus::Lost(_))
         .then(|| format!("its hosts never come into service; {}", losses.cause))
 }
@@ -258,7 +258,7 @@ fn lost_target(zone: &Zone, application: &Application) -> Option<String> {
 fn meet_needs(draft: &mut Draft, subject: &Subject) -> Acted {
     let Subject::Application(id) = subject else { return Ok(Effect::None) };
     let before = Zone::clone(draft);
-    let was_disturbed = draft.memory().disturbed.contains(id);
+    let was_disturbed = draft.memory().to_redeploy.contains(id);
     if let Some(cause) = draft.application(id).and_then(|application| lost_target(draft, application)) {
         autoscaling::give_up_targets(draft, id, &cause);
     } else if let Some(message) = draft

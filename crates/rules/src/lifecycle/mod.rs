@@ -68,5 +68,5 @@ pub(crate) fn queue_redeployment(draft: &mut Draft, node: &Node) {
     let family = draft.children_of(&node.hostname).iter().map(Arc::as_ref).chain([node]);
     let owners = family.filter(|node| node.is_active()).filter_map(Node::owner);
     let owners: Vec<_> = owners.filter(|owner| draft.application(owner).is_some()).cloned().collect();
-    draft.memory_mut().disturbed.extend(owners);
+    draft.memory_mut().to_redeploy.extend(owners);
 }

@@ -21,7 +21,7 @@ fn is_stable(zone: &Zone) -> bool {
     let is_stranded = |node: &Node| node.allocation.as_ref().is_some_and(|it| it.awaits_relocation.is_some());
     let is_leaving = |node: &Node| {
         let is_held_up = is_stranded(node) || zone.children_of(&node.hostname).iter().any(|child| is_stranded(child));
-        node.is_active() && (node.is_retired() || node.wishes_to_retire()) && !is_held_up
+        node.is_active() && (node.is_retired() || node.is_asked_to_retire()) && !is_held_up
     };
     !zone.marked_nodes().any(|node| is_leaving(node))
 }

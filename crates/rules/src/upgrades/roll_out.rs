@@ -134,7 +134,7 @@ impl<'a> RollOut<'a> {
             }
         }
         queue.sort_by_key(|(host, _)| &host.status.os_version);
-        let mut busy = groups(zone.marked_nodes().filter(|node| node.wishes_to_retire()).chain(rebuilt));
+        let mut busy = groups(zone.marked_nodes().filter(|node| node.is_asked_to_retire()).chain(rebuilt));
         let decide = |(host, strategy): (&'a Arc<Node>, OsStrategy)| {
             let own = groups(zone.children_of(&host.hostname));
             let taken = taken.entry(strategy).or_default();

@@ -61,14 +61,14 @@ pub(super) async fn check(
     let names = expected.iter().flatten().flat_map(|it| [Some(it.name.clone()), it.canonical.clone()]).flatten();
     let found = app.engine.look_up(names.collect()).await;
     let records = |name: &Hostname| found.get(name).cloned().unwrap_or(Ok(Default::default()));
-    let mut findings = Vec::from_iter(expected.iter().flatten().find_map(|expected| find_in_dns(expected, records)));
-    for spec in specs.iter().take(if findings.is_empty() { specs.len() } else { 0 }) {
+    let mut results = Vec::from_iter(expected.iter().flatten().find_map(|expected| find_in_dns(expected, records)));
+    for spec in specs.iter().take(if results.is_empty() { specs.len() } else { 0 }) {
         let unknown =
             |error| Finding { status: EndpointStatus::EndpointsUnavailable, message: format!("{}: {error}", spec.id) };
-        findings.push(app.engine.examine(spec).await.unwrap_or_else(unknown));
+        results.push(app.engine.examine(spec).await.unwrap_or_else(unknown));
     }
     let none = || Finding { status: EndpointStatus::EndpointsUnavailable, message: "there are no endpoints".into() };
-    let Finding { status, message } = findings.into_iter().min().unwrap_or_else(none);
+    let Finding { status, message } = results.into_iter().min().unwrap_or_else(none);
     Ok(json(&Availability { status, message }))
 }
 

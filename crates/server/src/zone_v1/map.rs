@@ -70,7 +70,7 @@ fn cell(zone: &Zone, hosts: &[&Node], after: Option<Hostname>, with_nodes: bool)
         fill += share(&used, scarcest);
         if is_unhealthy(host) || children.iter().any(|child| is_unhealthy(child)) {
             unhealthy += 1;
-        } else if !host.is_serving() || host.wishes_to_retire() {
+        } else if !host.is_serving() || host.is_asked_to_retire() {
             changing += 1;
         }
     }

@@ -279,7 +279,7 @@ impl Node {
     }
 
     /// Whether someone wants or prefers the work moved off the node.
-    pub fn wishes_to_retire(&self) -> bool {
+    pub fn is_asked_to_retire(&self) -> bool {
         self.retirement.retire || self.prefer_to_retire
     }
 

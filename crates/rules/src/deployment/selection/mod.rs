@@ -206,8 +206,8 @@ impl<'a> Selector<'a> {
 
     fn may_unretire(&self, existing: &ExistingNode) -> bool {
         self.goal.mode == Mode::Converge
-            && !existing.node.wishes_to_retire()
-            && !existing.host.is_some_and(Node::wishes_to_retire)
+            && !existing.node.is_asked_to_retire()
+            && !existing.host.is_some_and(Node::is_asked_to_retire)
             && self.reason_to_retire(existing).is_none()
     }
 
