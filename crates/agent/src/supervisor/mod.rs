@@ -107,7 +107,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             Ok(progress) => return progress,
             Err(error) => error,
         };
-        tracing::warn!(node = %node.member.hostname, %error, "cannot keep the node");
+        tracing::warn!(node = %node.member.hostname, %error, "cannot supervise the node");
         let blame = if is_disk_fault(&error) { Blame::Node } else { Blame::Agent };
         self.report(node, Condition { blame, ..unhealthy(format!("its agent cannot keep it: {error}")) }).await;
         Progress::Failed

@@ -35,7 +35,7 @@ const SERVERS: &str = "/servers";
 /// The most data in one transaction, which leaves room for its paths.
 const SLICE: usize = 512 << 10;
 
-/// Half an entry that is larger goes into parts, so that a page of the log is never very large.
+/// An entry's records or event are stored in parts if they are larger than this, so that a page of the log stays small.
 const LARGEST_INLINE: usize = 32 << 10;
 
 /// The number of entries that are read at once, and of ZooKeeper nodes that are deleted at once.

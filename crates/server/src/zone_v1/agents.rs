@@ -1,4 +1,5 @@
-//! The routes by which host agents enrol and send their heartbeats.
+//! The routes by which host agents enrol and send their heartbeats. A heartbeat can also carry one request, such as for
+//! a suspension, or the news that a node is wiped.
 
 use api::read_object;
 use api::zone_v1::{self as wire, Condition, Enrolment, HeartbeatResponse, Outcome};
@@ -85,6 +86,7 @@ pub(super) async fn heartbeat(
     drop(zone);
     let what = request.as_ref().map_or("report", requests::describe);
     let rule = move |draft: &mut Draft| {
+        // A rehearsal's clock jumps when it is told to, so its heartbeats must not run out.
         heartbeat.take(draft, if is_rehearsal { Timestamp::NEVER } else { draft.now() + silence })?;
         let (denial, is_early) = match request.map(|it| draft.attempt(|draft| requests::apply(draft, &host, it))) {
             Some(Ok(stopping)) => (orchestrator::may_stop_now(draft, &stopping).err().map(|it| it.to_string()), true),

@@ -26,7 +26,7 @@ pub(super) fn describe(request: &AgentRequest) -> &'static str {
             Suspend => "suspend a node",
             Resume => "resume a node",
             HasFolder { .. } => "report on a node's data folder",
-            Wiped => "release a node that is wiped",
+            Wiped => "delete a node that is wiped",
             Stopped => "report that a node is stopped",
             Restarted { .. } => "report a restart",
             Runs { .. } => "report what a node runs",
