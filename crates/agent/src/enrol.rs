@@ -24,8 +24,8 @@ pub struct Machine {
     pub failure_domain: Option<FailureDomain>,
 }
 
-/// Enrols this machine. A first secret is on disk before it is sent, so an enrolment that is cut short can be made again.
-/// A later enrolment has a new secret, which replaces the old one only once the zone has accepted it.
+/// Enrols this machine. A first secret is on disk before it is sent, so an enrolment that is cut short can be made
+/// again. A later enrolment has a new secret, which replaces the old one only once the zone has accepted it.
 pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<Identity, AgentError> {
     let own_name = || rustix::system::uname().nodename().to_str().ok()?.parse().ok();
     let hostname = machine.hostname.or_else(own_name).ok_or(AgentError::Unmeasured("hostname"))?;

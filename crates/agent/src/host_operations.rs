@@ -67,7 +67,7 @@ struct Record {
 
 /// Why an operation has not begun. The agent tries again at its next tick.
 #[derive(Debug, thiserror::Error)]
-enum Obstacle {
+enum NotStarted {
     #[error("its agent has no --{0}-command")]
     NoCommand(&'static str),
     #[error("its agent is busy with a node")]
@@ -95,7 +95,7 @@ enum OperationError {
 }
 
 enum Ending {
-    NotBegun(Obstacle),
+    NotBegun(NotStarted),
     Done,
     /// The agent's new program is to take the place of the one that runs.
     Replaced,
@@ -289,17 +289,17 @@ impl Operator<'_> {
             Operation::UpgradeOs(version) => (&self.commands.upgrade_os, "os-upgrade", Some(version)),
             Operation::Reboot(_) => (&self.commands.reboot, "reboot", None),
         };
-        let Some(line) = line else { return Ok(Ending::NotBegun(Obstacle::NoCommand(flag))) };
+        let Some(line) = line else { return Ok(Ending::NotBegun(NotStarted::NoCommand(flag))) };
         let stops_nodes = !matches!(operation, Operation::UpgradeAgent(_));
         if stops_nodes && !orders.not_understood.is_empty() {
-            return Ok(Ending::NotBegun(Obstacle::NotUnderstood));
+            return Ok(Ending::NotBegun(NotStarted::NotUnderstood));
         }
         let Ok(paused) = timeout(PAUSE_TIMEOUT, self.host.supervision.write()).await else {
-            return Ok(Ending::NotBegun(Obstacle::Busy));
+            return Ok(Ending::NotBegun(NotStarted::Busy));
         };
         let suspension = if stops_nodes { AgentRequest::SuspendHost } else { AgentRequest::SuspendAgent };
         if let Err(denial) = self.host.link.send(Some(suspension)).await {
-            return Ok(Ending::NotBegun(Obstacle::Denied(denial)));
+            return Ok(Ending::NotBegun(NotStarted::Denied(denial)));
         }
         tracing::info!(?operation, "beginning a host operation");
         self.report_running(operation);

@@ -130,7 +130,8 @@ impl<'a> Launch<'a> {
         own.chain(self.run.env.keys().map(ToString::to_string).zip(self.fill(self.run.env.values()))).collect()
     }
 
-    /// Writes the run table's files. This is done only before a start, so that a running service keeps the files of its own release.
+    /// Writes the run table's files. This is done only before a start, so that a running service keeps the files of its
+    /// own release.
     pub(crate) fn write_config(&self) -> io::Result<()> {
         let files = self.run.files.keys().map(|name| name.as_str()).zip(self.fill(self.run.files.values()));
         self.folder.write_files(Subfolder::Config, &Vec::from_iter(files))

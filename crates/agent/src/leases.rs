@@ -29,7 +29,8 @@ pub(crate) fn since_boot() -> Duration {
 pub(crate) struct Leases {
     file: PathBuf,
     boot: String,
-    /// The time of each lease's last renewal, by the node's id. A lease that has never been confirmed counts from when it was first seen.
+    /// The time of each lease's last renewal, by the node's id. A lease that has never been confirmed counts from when
+    /// it was first seen.
     renewed_at: BTreeMap<String, Duration>,
     confirmed: BTreeSet<String>,
     /// Until the zone has been asked, a lease may have run out only because the agent was away.

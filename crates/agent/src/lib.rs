@@ -1,8 +1,8 @@
 //! The agent, which makes one host match the zone.
 //!
-//! The agent polls the server, and the server never calls the agent. Each node has a supervisor, which compares what runs
-//! with what is wanted, takes one step, and asks the gate before any step that disrupts. Services run on while the agent
-//! restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
+//! The agent polls the server, and the server never calls the agent. Each node has a supervisor, which compares what
+//! runs with what is wanted, takes one step, and asks the gate before any step that disrupts. Services run on while the
+//! agent restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
 
 mod archive;
 mod command;

@@ -1,7 +1,7 @@
 //! Sending heartbeats and requests to the zone.
 //!
-//! Every heartbeat has the latest condition of every node, and only one is under way at a time. The zone therefore never
-//! hears an older condition after a newer one, and judges a request by the conditions that led to it.
+//! Every heartbeat has the latest condition of every node, and only one is under way at a time. The zone therefore
+//! never hears an older condition after a newer one, and judges a request by the conditions that led to it.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -127,7 +127,8 @@ impl ServerLink {
         }
     }
 
-    /// The pause grows with the silence and has jitter, so that a fleet does not swamp a server that has just come back.
+    /// The pause grows with the silence and has jitter, so that a fleet does not swamp a server that has just come
+    /// back.
     pub(crate) fn pause_after_failure(&self) -> Duration {
         (self.heard_at.get().elapsed() / 30).clamp(RETRY_INTERVAL, 4 * RETRY_INTERVAL).mul_f64(0.5 + fastrand::f64())
     }

@@ -13,24 +13,25 @@ use crate::host::{BUSY_PAUSE, Host, RETRY_PAUSE};
 use crate::link::Link;
 use crate::orders::Orders;
 use crate::runtime::Runtime;
-use crate::supervisor::{Progress, Supervisor, Trust};
+use crate::supervisor::{Supervisor, TickResult, Trust};
 
 const LEASE_CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Clone, PartialEq)]
-struct NodeOrders {
+struct NodeInput {
     node: AssignedNode,
     trust: Trust,
 }
 
 /// The channel to each node's tasks, by the node's id. The tasks end when their channel is closed.
 #[derive(Default)]
-pub(crate) struct NodeTasks(BTreeMap<String, watch::Sender<NodeOrders>>);
+pub(crate) struct NodeTasks(BTreeMap<String, watch::Sender<NodeInput>>);
 
 impl NodeTasks {
     /// Passes orders on to the nodes' tasks. `is_current` says that they come from the zone, and not from the disk.
     ///
-    /// A node that is no longer listed loses its supervisor. Its service runs on, since the zone has not ordered a stop.
+    /// A node that is no longer listed loses its supervisor. Its service runs on, since the zone has not ordered a
+    /// stop.
     pub(crate) fn update(&mut self, host: &Rc<Host>, orders: &Orders, is_current: bool) {
         self.0.retain(|id, _| orders.node_ids().any(|listed| listed == id));
         for node in &orders.assignment.nodes {
@@ -40,7 +41,7 @@ impl NodeTasks {
                 Some(reason) => Trust::NotUnderstood(reason.clone()),
                 None => Trust::Current,
             };
-            let next = NodeOrders { node: node.clone(), trust };
+            let next = NodeInput { node: node.clone(), trust };
             match self.0.get(id) {
                 Some(channel) if *channel.borrow() == next => {}
                 Some(channel) => drop(channel.send_replace(next)),
@@ -55,11 +56,11 @@ impl NodeTasks {
     }
 }
 
-async fn supervise(host: Rc<Host>, id: String, mut inbox: watch::Receiver<NodeOrders>) {
+async fn supervise(host: Rc<Host>, id: String, mut inbox: watch::Receiver<NodeInput>) {
     let mut supervisor = Supervisor::new(&host.runtime, &host.link, host.store.node(&id));
     loop {
         let shared = host.supervision.read().await;
-        let NodeOrders { node, trust } = inbox.borrow_and_update().clone();
+        let NodeInput { node, trust } = inbox.borrow_and_update().clone();
         if inbox.has_changed().is_err() {
             break;
         }
@@ -69,13 +70,13 @@ async fn supervise(host: Rc<Host>, id: String, mut inbox: watch::Receiver<NodeOr
             Some(serving) => host.serving.borrow_mut().insert(id.clone(), serving),
             None => host.serving.borrow_mut().remove(&id),
         };
-        if progress == Progress::Busy && node.has_own_address {
+        if progress == TickResult::Busy && node.has_own_address {
             host.firewall_due.notify_one();
         }
         let pause = match progress {
-            Progress::Settled => host.heartbeat_interval(),
-            Progress::Busy => BUSY_PAUSE,
-            Progress::Failed => RETRY_PAUSE,
+            TickResult::Settled => host.heartbeat_interval(),
+            TickResult::Busy => BUSY_PAUSE,
+            TickResult::Failed => RETRY_PAUSE,
         };
         if let Ok(Err(_)) = timeout(pause, inbox.changed()).await {
             break;
@@ -86,7 +87,7 @@ async fn supervise(host: Rc<Host>, id: String, mut inbox: watch::Receiver<NodeOr
 }
 
 /// The lease has a task of its own, because a slow hook or a host operation can hold up the supervisor.
-async fn watch_lease(host: Rc<Host>, id: String, mut inbox: watch::Receiver<NodeOrders>) {
+async fn watch_lease(host: Rc<Host>, id: String, mut inbox: watch::Receiver<NodeInput>) {
     let folder = host.store.node(&id);
     let supervisor = Supervisor::new(&host.runtime, &host.link, folder.clone());
     let is_leased = |node: &AssignedNode| node.run.as_ref().is_some_and(|run| run.lease.is_some());

@@ -1,7 +1,8 @@
 //! Decoding an assignment, one node at a time.
 //!
-//! A newer server may say things about a node that this agent does not know. The agent then only observes that node, and
-//! goes on managing the others. The agent treats every node so if the server speaks another version of the protocol.
+//! A newer server may say things about a node that this agent does not know. The agent then only observes that node,
+//! and goes on managing the others. The agent treats every node so if the server speaks another version of the
+//! protocol.
 
 use std::collections::BTreeMap;
 

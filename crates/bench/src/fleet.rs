@@ -12,7 +12,7 @@ use fastrand::Rng;
 use journal::{Cause, Journal, SqliteStore};
 use rules::deployment::Mode;
 use rules::health::Report;
-use rules::inventory::HostFacts;
+use rules::inventory::StatedHost;
 use rules::{deployment, health_reports, inventory};
 use serde_json::{Value, json};
 use types::{Agent, Environment, Hostname, Profile, Quantity, Timestamp};
@@ -38,11 +38,11 @@ pub(crate) fn document(nodes: u32, rng: &mut Rng) -> Value {
     json!({"clusters": {"main": {"type": kind, "nodes": nodes, "resources": resources, "run": run}}})
 }
 
-fn facts(number: u32) -> BenchResult<(Hostname, HostFacts)> {
+fn facts(number: u32) -> BenchResult<(Hostname, StatedHost)> {
     let address = |offset| IpAddr::from(Ipv4Addr::from_bits((10 << 24) + number * ADDRESSES + offset));
     let vcpu = 32 * (1 + number % 3);
     let switch = number / HOSTS_ON_A_SWITCH;
-    let facts = HostFacts {
+    let facts = StatedHost {
         vcpu: Some(Quantity::whole(vcpu)),
         memory_gb: Some(Quantity::whole(5 * vcpu)),
         disk_gb: Some(Quantity::whole(80 * vcpu)),
@@ -50,7 +50,7 @@ fn facts(number: u32) -> BenchResult<(Hostname, HostFacts)> {
         pool: Some((1..ADDRESSES).map(address).collect()),
         switch: Some(Some(format!("switch{switch}").parse()?)),
         failure_domain: Some(Some(format!("hall{}", switch % 10).parse()?)),
-        ..HostFacts::default()
+        ..StatedHost::default()
     };
     Ok((hostname(number).parse()?, facts))
 }

@@ -1,7 +1,8 @@
 //! The STREAM construction (Hoang, Reyhanitabar, Rogaway and Vizár), over AES-128-GCM.
 //!
 //! A file is a header with a random nonce, and then chunks. Each chunk is authenticated with its place and with whether
-//! it is the last, which is the only chunk that is not full. No chunk can therefore be changed, moved or left off unnoticed.
+//! it is the last, which is the only chunk that is not full. No chunk can therefore be changed, moved or left off
+//! unnoticed.
 
 use std::io::{self, Cursor, Read, Write};
 

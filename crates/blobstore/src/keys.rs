@@ -1,7 +1,7 @@
 //! Each snapshot has a key of its own, which is only ever stored or sent sealed.
 //!
-//! Sealing is HPKE (RFC 9180) with X25519, HKDF-SHA256 and AES-128-GCM. A sealed key is the Base62 of a version byte, the
-//! snapshot's id and the encapsulated key, each after a byte with its length, and the ciphertext.
+//! Sealing is HPKE (RFC 9180) with X25519, HKDF-SHA256 and AES-128-GCM. A sealed key is the Base62 of a version byte,
+//! the snapshot's id and the encapsulated key, each after a byte with its length, and the ciphertext.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -32,7 +32,8 @@ impl BlobStore {
         object.finish()
     }
 
-    /// Stores all that is in a folder, which nothing may change meanwhile. The object is stored completely or not at all.
+    /// Stores all that is in a folder, which nothing may change meanwhile. The object is stored completely or not at
+    /// all.
     ///
     /// The object is then read back to its end, since it may be about to become the only copy.
     pub fn save(&self, name: &str, key: &DataKey, folder: &Path) -> io::Result<()> {

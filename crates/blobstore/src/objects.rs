@@ -77,8 +77,8 @@ impl BlobStore {
         Ok(object.map(|object| Reader { blobstore: self, path, rest: 0..object.size, part: Cursor::default() }))
     }
 
-    /// S3 answers 403 for a missing object to a caller without `s3:ListBucket`. That is told from a lack of permission by
-    /// reading an empty object that is put beside the missing one for a moment.
+    /// S3 answers 403 for a missing object to a caller without `s3:ListBucket`. That is told from a lack of permission
+    /// by reading an empty object that is put beside the missing one for a moment.
     fn can_read_beside(&self, name: &str) -> bool {
         let path = self.path(&format!("{name}.probe"));
         self.runtime.block_on(async {

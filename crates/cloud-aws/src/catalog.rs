@@ -61,7 +61,8 @@ fn instance_type(info: &InstanceTypeInfo) -> Option<InstanceType> {
     })
 }
 
-/// The newest of the zone's flavors that differs from each only in its generation, as `m7a.large` does from `m6a.large`.
+/// The newest of the zone's flavors that differs from each only in its generation, as `m7a.large` does from
+/// `m6a.large`.
 pub(crate) fn successors(all: &BTreeMap<FlavorName, Kind>, flavors: &[FlavorName]) -> BTreeMap<FlavorName, FlavorName> {
     let successor = |flavor: &FlavorName| {
         let (line, own) = generation(flavor)?;

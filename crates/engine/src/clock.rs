@@ -1,7 +1,7 @@
 //! The only place where the time is read.
 //!
-//! The time that rules are given is the wall clock at the server's start, plus what a monotonic clock has counted since.
-//! So setting the wall clock neither ends nor prolongs any wait.
+//! The time that rules are given is the wall clock at the server's start, plus what a monotonic clock has counted
+//! since. So setting the wall clock neither ends nor prolongs any wait.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;

@@ -21,7 +21,8 @@ const DATABASE: &str = "zone.sqlite";
 /// database that is missing or empty is a loss and not a fresh start.
 ///
 /// The text names a revision that was durable. SQLite takes a damaged or missing write-ahead log for one that a crash
-/// cut short, and silently goes back to an earlier commit; this is how that is noticed. As a lower bound it needs no sync.
+/// cut short, and silently goes back to an earlier commit; this is how that is noticed. As a lower bound it needs no
+/// sync.
 const LOCK: &str = "zone.lock";
 
 /// "node" in ASCII, which tells our database from any other.
@@ -148,7 +149,8 @@ fn check_identity(folder: &Path, connection: &Connection, has_held_a_zone: bool)
 fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
     connection
         .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")?;
-    // Records of an earlier format are read as they are. The new version keeps an older server from rewriting newer ones.
+    // Records of an earlier format are read as they are. The new version keeps an older server from rewriting newer
+    // ones.
     let version = connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))?;
     if version < FORMAT_VERSION {
         let transaction = connection.transaction()?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rules::agents::Heartbeat;
-use rules::inventory::HostFacts;
+use rules::inventory::StatedHost;
 use rules::lifecycle::Patch;
 use rules::{agents, health_reports, lifecycle, orchestrator, upgrades};
 use sha2::{Digest, Sha256};
@@ -68,7 +68,7 @@ impl Simulation {
         let instance = AgentInstance::from("simulated");
         if self.has_agents && self.server.zone.node(host).is_some_and(|host| host.site.agent_instance.is_none()) {
             self.as_agent(|draft| {
-                agents::enrol(draft, host, HostFacts::default(), Sha256::digest(host.as_str()).into(), true)
+                agents::enrol(draft, host, StatedHost::default(), Sha256::digest(host.as_str()).into(), true)
                     .map_err(drop)?;
                 agents::claim(draft, host, &instance).map_err(drop)
             });

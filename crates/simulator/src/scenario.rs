@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use rules::inventory::HostFacts;
+use rules::inventory::StatedHost;
 use serde_json::json;
 use types::{
     ApplicationId, BalancerService, ClusterId, ClusterType, Copies, Endpoint, Environment, FailureDomain, FlagId,
@@ -20,7 +20,7 @@ use crate::rng::SeededRng;
 #[derive(Clone)]
 pub struct Scenario {
     pub settings: Settings,
-    pub hosts: Vec<(Hostname, HostFacts)>,
+    pub hosts: Vec<(Hostname, StatedHost)>,
     /// Whether the zone also has three config servers.
     pub config_servers: bool,
     /// The demands, sorted by time.
@@ -156,11 +156,11 @@ pub(crate) fn flag(value: serde_json::Value) -> FlagData {
     FlagData { rules: vec![FlagRule { conditions: Vec::new(), value: Some(value) }], ..FlagData::default() }
 }
 
-fn host(number: u64) -> Option<(Hostname, HostFacts)> {
+fn host(number: u64) -> Option<(Hostname, StatedHost)> {
     let [vcpu, memory_gb, disk_gb] = [8, 32, 500].map(|amount| Some(Quantity::whole(amount)));
     let switch = Some(format!("switch{}", number / 4).parse().ok());
     let addresses = Some(vec![Ipv4Addr::from_bits(0x0a00_0001 + number as u32).into()]);
-    let facts = HostFacts { vcpu, memory_gb, disk_gb, switch, addresses, ..HostFacts::default() };
+    let facts = StatedHost { vcpu, memory_gb, disk_gb, switch, addresses, ..StatedHost::default() };
     Some((format!("h{number:02}").parse().ok()?, facts))
 }
 

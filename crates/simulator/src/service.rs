@@ -12,7 +12,7 @@ use crate::events::Event;
 use crate::folders::Readiness;
 use crate::simulation::Simulation;
 use crate::time::AGENT_DELAY;
-use crate::world::{Progress, Service, cluster_key, hooks};
+use crate::world::{Service, Transfer, cluster_key, hooks};
 
 /// A transfer that lacks a peer is tried again after this long.
 const RETRY: Duration = Duration::from_mins(5);
@@ -41,7 +41,7 @@ impl Simulation {
         Report {
             up,
             caught_up: up && service.seems_caught_up(),
-            drained: up && service.drain == Some(Progress::Done) && self.may_drain(child),
+            drained: up && service.drain == Some(Transfer::Done) && self.may_drain(child),
             runs_wanted_release: true,
             copies: child.cluster().and_then(|cluster| self.server.zone.wanted_copies(cluster)),
             ..Report::HEALTHY
@@ -59,11 +59,11 @@ impl Simulation {
             (true, _) if !self.may_drain(child) => self.schedule_retry(RETRY, host),
             (true, None) => {
                 let drained_at = self.transfer_ends(host, child);
-                self.world.change_service(child, |service| service.drain = Some(Progress::Until(drained_at)));
+                self.world.change_service(child, |service| service.drain = Some(Transfer::Until(drained_at)));
             }
             (false, Some(drain)) => {
                 // A node that has missed writes while it drained fetches them at once, if it can.
-                let at = if drain == Progress::Done { self.transfer_ends(host, child) } else { self.now };
+                let at = if drain == Transfer::Done { self.transfer_ends(host, child) } else { self.now };
                 self.world.change_service(child, |service| {
                     service.drain = None;
                     service.fall_behind(at);
@@ -92,8 +92,8 @@ impl Simulation {
         let is_caught_up = catches_up && data.as_mut().is_none_or(|(dataset, it)| dataset.catch_up(it, &members));
         let is_drained = drains && data.is_none_or(|(dataset, it)| dataset.drain(it, &members));
         self.world.change_service(child, |service| {
-            service.catch_up = if is_caught_up { Progress::Done } else { service.catch_up };
-            service.drain = if is_drained { Some(Progress::Done) } else { service.drain };
+            service.catch_up = if is_caught_up { Transfer::Done } else { service.catch_up };
+            service.drain = if is_drained { Some(Transfer::Done) } else { service.drain };
         });
         if is_caught_up {
             let members = self.members(&cluster);
@@ -111,7 +111,7 @@ impl Simulation {
                 folder: self.world.folder_of(node)?,
                 group: node.allocation.as_ref()?.group,
                 is_up: self.world.is_running(node),
-                is_caught_up: service.is_some_and(|it| it.catch_up == Progress::Done),
+                is_caught_up: service.is_some_and(|it| it.catch_up == Transfer::Done),
                 is_draining: service.is_some_and(|it| it.drain.is_some()),
             })
         };

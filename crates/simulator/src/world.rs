@@ -46,10 +46,10 @@ impl Machine {
 
 pub(crate) struct Service {
     pub(crate) id: NodeId,
-    pub(crate) catch_up: Progress,
+    pub(crate) catch_up: Transfer,
     /// Whether anything outside the service can learn that it is behind.
     reports_catching_up: bool,
-    pub(crate) drain: Option<Progress>,
+    pub(crate) drain: Option<Transfer>,
     /// The service is stopped until this time, while a snapshot is saved or restored.
     pub(crate) transfer: Option<Timestamp>,
     /// The service has not run since this snapshot of it was made.
@@ -60,13 +60,13 @@ pub(crate) struct Service {
 
 /// How far a transfer of data has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Progress {
+pub(crate) enum Transfer {
     /// The transfer takes until this time, and longer if a peer that it needs is down.
     Until(Timestamp),
     Done,
 }
 
-impl Progress {
+impl Transfer {
     pub(crate) fn is_due(self, now: Timestamp) -> bool {
         matches!(self, Self::Until(at) if at <= now)
     }
@@ -76,7 +76,7 @@ impl Service {
     pub(crate) fn new(node: &Node, caught_up_at: Timestamp) -> Self {
         Self {
             id: node.id.clone(),
-            catch_up: Progress::Until(caught_up_at),
+            catch_up: Transfer::Until(caught_up_at),
             reports_catching_up: hooks(node).is_none_or(|hooks| !hooks.caught_up.is_empty()),
             drain: None,
             transfer: None,
@@ -91,14 +91,14 @@ impl Service {
 
     /// An agent that has no hook to ask takes a healthy service to be caught up.
     pub(crate) fn seems_caught_up(&self) -> bool {
-        self.catch_up == Progress::Done || !self.reports_catching_up
+        self.catch_up == Transfer::Done || !self.reports_catching_up
     }
 
     /// The service has missed writes, and will not have fetched them before this time.
     pub(crate) fn fall_behind(&mut self, until: Timestamp) {
         self.catch_up = match self.catch_up {
-            Progress::Until(earlier) => Progress::Until(earlier.max(until)),
-            Progress::Done => Progress::Until(until),
+            Transfer::Until(earlier) => Transfer::Until(earlier.max(until)),
+            Transfer::Done => Transfer::Until(until),
         };
     }
 }
@@ -152,7 +152,7 @@ impl World {
     }
 
     pub(crate) fn is_drained(&self, node: &Node) -> bool {
-        self.service_of(node).is_some_and(|service| service.drain == Some(Progress::Done))
+        self.service_of(node).is_some_and(|service| service.drain == Some(Transfer::Done))
     }
 
     /// Whether a node has data that is to be kept for `keep_data`, because the node failed or the data was given up.

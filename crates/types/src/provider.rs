@@ -44,7 +44,8 @@ pub enum Call {
     Events { accounts: Vec<CloudAccount> },
     /// Gives the successor of each of these flavors that has one.
     NewerFlavors { flavors: Vec<FlavorName> },
-    /// Gives the versions that an account can install, within one major version. All that matters is if `wanted` is one.
+    /// Gives the versions that an account can install, within one major version. All that matters is if `wanted` is
+    /// one.
     OsVersions { account: Option<CloudAccount>, major: u32, wanted: Version },
     /// Lists the machines that are tagged with a zone, in its own account and in these accounts. The listing may lag.
     List { zone: ZoneId, accounts: Vec<CloudAccount> },

@@ -442,8 +442,8 @@ impl Zone {
         self.indexes.sizes.by_count.iter().rev().copied()
     }
 
-    /// What all hosts cost, at their flavors' prices. A bought host whose flavor has left the catalog is still paid for, and
-    /// counts as the cheapest flavor that is as large, or else at list prices.
+    /// What all hosts cost, at their flavors' prices. A bought host whose flavor has left the catalog is still paid
+    /// for, and counts as the cheapest flavor that is as large, or else at list prices.
     pub fn cost_per_hour(&self) -> Quantity {
         let settings = &self.settings;
         let flavors = &self.indexes.fleet.flavors;

@@ -140,7 +140,8 @@ fn table(sorting: Vec<String>, acls: &[&NodeAcl]) -> String {
     format!("{CLEAR}table inet noderepo {{\n{nodes}{input}}}\n")
 }
 
-/// The rules for one node. Whatever they do not accept is rejected and not dropped, so that a caller learns of it at once.
+/// The rules for one node. Whatever they do not accept is rejected and not dropped, so that a caller learns of it at
+/// once.
 fn rules(NodeAcl { sources, tcp_ports, udp_ports, .. }: &NodeAcl) -> Vec<String> {
     let mut groups = BTreeMap::<_, BTreeSet<&IpNet>>::new();
     for AclSource { network, ports } in sources {

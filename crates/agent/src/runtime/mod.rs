@@ -109,7 +109,8 @@ pub(crate) trait Runtime {
     async fn last_output(&self, folder: &NodeFolder) -> String;
 }
 
-/// A node with an image is a container, and any other node is a process. A service keeps its runtime until it is stopped.
+/// A node with an image is a container, and any other node is a process. A service keeps its runtime until it is
+/// stopped.
 pub(crate) struct Runtimes {
     containers: Containers,
     processes: Processes,

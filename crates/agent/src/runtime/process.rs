@@ -89,7 +89,8 @@ impl Record {
         self.birth.is_some() && birth(self.pid) == self.birth
     }
 
-    /// Whether the process, or anything that it has started, is left. An id is not given out again while a group has it.
+    /// Whether the process, or anything that it has started, is left. An id is not given out again while a group has
+    /// it.
     fn has_remains(&self) -> bool {
         if birth(self.pid).is_some() {
             return self.is_running();

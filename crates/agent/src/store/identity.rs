@@ -1,7 +1,8 @@
 //! Telling whether a node's data folder is the one that it has run on.
 //!
 //! The id is stored beside the folder, since many services refuse to start in one that is not empty. Where the file
-//! system allows, the id is also an extended attribute of the folder, which shows a folder that was swapped for another.
+//! system allows, the id is also an extended attribute of the folder, which shows a folder that was swapped for
+//! another.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -54,7 +55,8 @@ impl NodeFolder {
         Ok(self.attribute().or(self.record()?.map(|record| record.owner.folder)))
     }
 
-    /// A new file system has a `lost+found`, which is no data. A folder that its service has closed to the agent is in use.
+    /// A new file system has a `lost+found`, which is no data. A folder that its service has closed to the agent is in
+    /// use.
     pub(crate) fn has_content(&self) -> io::Result<bool> {
         let mut entries = match unless_absent(fs::read_dir(self.subfolder(Subfolder::Data))) {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(true),

@@ -1,8 +1,8 @@
 //! One node's folder.
 //!
 //! A container may run as any user, so the subfolders that it is given are open to all, and the folder around them is
-//! closed to all but the agent. A service can put links in the subfolders that it writes in, so the agent follows no link
-//! there.
+//! closed to all but the agent. A service can put links in the subfolders that it writes in, so the agent follows no
+//! link there.
 
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, Permissions};
@@ -33,7 +33,8 @@ const WIPING: &str = "wiping";
 const TORN: &str = "torn";
 const INCOMING: &str = ".noderepo-restoring";
 
-/// This file has the inode of an adopted data folder, which tells that folder from the empty one that a missing disk leaves.
+/// This file has the inode of an adopted data folder, which tells that folder from the empty one that a missing disk
+/// leaves.
 const ADOPTED: &str = "adopted.json";
 
 #[derive(Clone, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use api::zone_v1::{AssignedNode, Condition, Dropping, LogArchive, NodeRequest};
 use tokio::time::Instant;
 use types::{Copies, Folder, FolderReport};
 
-use super::{Progress, Supervisor, settled_if};
+use super::{Supervisor, TickResult, settled_if};
 use crate::health::{examine, unhealthy};
 use crate::launch::Launch;
 use crate::link::Link;
@@ -74,12 +74,12 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     }
 
     /// Wipes the node. Data that the order does not name is set aside, and is then reported as a stray.
-    pub(super) async fn wipe(&mut self, node: &AssignedNode) -> io::Result<Progress> {
+    pub(super) async fn wipe(&mut self, node: &AssignedNode) -> io::Result<TickResult> {
         if let Some(archive) = node.archive.clone().filter(|_| !self.has_uploaded_logs) {
             self.upload_logs(node, archive).await?;
             self.has_uploaded_logs = true;
             // The zone may have withdrawn its order during the upload.
-            return Ok(Progress::Busy);
+            return Ok(TickResult::Busy);
         }
         let folder = self.folder.clone();
         let hostname = node.member.hostname.clone();

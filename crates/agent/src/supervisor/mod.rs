@@ -69,7 +69,7 @@ pub(crate) enum Trust {
 
 /// The result of a tick, which decides how soon the next tick comes.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Progress {
+pub(crate) enum TickResult {
     /// There is nothing to do but watch the node.
     Settled,
     Busy,
@@ -96,7 +96,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         }
     }
 
-    pub(crate) async fn tick(&mut self, node: &AssignedNode, trust: &Trust) -> Progress {
+    pub(crate) async fn tick(&mut self, node: &AssignedNode, trust: &Trust) -> TickResult {
         self.serving = None;
         self.has_uploaded_logs &= node.may_wipe;
         let outcome = match trust {
@@ -110,10 +110,10 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         tracing::warn!(node = %node.member.hostname, %error, "cannot supervise the node");
         let blame = if is_disk_fault(&error) { Blame::Node } else { Blame::Agent };
         self.report(node, Condition { blame, ..unhealthy(format!("its agent cannot keep it: {error}")) }).await;
-        Progress::Failed
+        TickResult::Failed
     }
 
-    async fn reconcile(&mut self, node: &AssignedNode, is_current: bool) -> io::Result<Progress> {
+    async fn reconcile(&mut self, node: &AssignedNode, is_current: bool) -> io::Result<TickResult> {
         let folder = self.folder.clone();
         let launch = node.run.as_ref().map(|run| Launch { node, run, secrets: &node.secrets, folder: &folder });
         match (node.state, &launch) {
@@ -138,7 +138,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         if is_current && node.run.is_some() && node.state != State::Dirty {
             self.check_folder(node).await?;
         }
-        Ok(Progress::Settled)
+        Ok(TickResult::Settled)
     }
 
     /// Examines the service by the run table that it was started with, if the service runs.
@@ -150,7 +150,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
 
     /// Reports on a node whose orders are not understood. The agent takes the blame for a fault, since it does not try
     /// to mend the fault, and the zone then does not fail the node.
-    async fn observe(&self, node: &AssignedNode, reason: &NotUnderstood) -> io::Result<Progress> {
+    async fn observe(&self, node: &AssignedNode, reason: &NotUnderstood) -> io::Result<TickResult> {
         let condition = match node.state {
             State::Active => self.examine_as_started(node).await?,
             _ => None,
@@ -163,22 +163,22 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             }
             None => self.link.set_condition(&node.member.id, None),
         }
-        Ok(Progress::Settled)
+        Ok(TickResult::Settled)
     }
 
     /// Reports on a node of a restored zone, and changes nothing.
-    async fn watch_frozen(&self, &Launch { node, .. }: &Launch<'_>) -> io::Result<Progress> {
+    async fn watch_frozen(&self, &Launch { node, .. }: &Launch<'_>) -> io::Result<TickResult> {
         let not_started = || waiting("it is not started until the restored zone is resumed".into());
         let condition = match self.check_folder(node).await? {
             true => self.lost(node),
             false => self.examine_as_started(node).await?.unwrap_or_else(not_started),
         };
         self.report(node, condition).await;
-        Ok(Progress::Settled)
+        Ok(TickResult::Settled)
     }
 
     /// Stops a service whose owner has taken the run table away. That is still a disruption, so the gate is asked.
-    async fn stop_without_run_table(&mut self, node: &AssignedNode) -> io::Result<Progress> {
+    async fn stop_without_run_table(&mut self, node: &AssignedNode) -> io::Result<TickResult> {
         self.link.set_condition(&node.member.id, None);
         if self.runtime.find(&self.folder).await?.is_none() {
             return Ok(settled_if(!node.suspended || self.link.ask(node, NodeRequest::Resume).await.is_ok()));
@@ -186,7 +186,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         if self.link.ask(node, NodeRequest::Suspend).await.is_ok() {
             self.stop(node).await?;
         }
-        Ok(Progress::Busy)
+        Ok(TickResult::Busy)
     }
 
     /// Stops the service if its lease has run out.
@@ -228,8 +228,8 @@ fn is_disk_fault(error: &io::Error) -> bool {
         || error.get_ref().is_some_and(|cause| cause.is::<MissingDisk>())
 }
 
-fn settled_if(is_settled: bool) -> Progress {
-    if is_settled { Progress::Settled } else { Progress::Busy }
+fn settled_if(is_settled: bool) -> TickResult {
+    if is_settled { TickResult::Settled } else { TickResult::Busy }
 }
 
 fn latest(a: Generations, b: Generations) -> Generations {

@@ -12,7 +12,7 @@ use types::Span;
 
 use super::snapshots::Transfer;
 use super::starting::Starts;
-use super::{Progress, Serving, Supervisor, latest, settled_if};
+use super::{Serving, Supervisor, TickResult, latest, settled_if};
 use crate::health::{examine, is_draining};
 use crate::launch::{self, Launch};
 use crate::link::Link;
@@ -22,7 +22,7 @@ use crate::store::Subfolder;
 const DEFAULT_SETTLING: Span = Span::from_secs(10);
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
-    pub(super) async fn serve(&mut self, launch: &Launch<'_>) -> io::Result<Progress> {
+    pub(super) async fn serve(&mut self, launch: &Launch<'_>) -> io::Result<TickResult> {
         let node = launch.node;
         self.folder.make(&[Subfolder::Logs, Subfolder::Config, Subfolder::Zone])?;
         launch.write_members()?;
@@ -30,8 +30,8 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             Continue(message) => message,
             Break(progress) => return Ok(progress),
         };
-        let Some(generations) = self.ensure_running(launch).await? else { return Ok(Progress::Busy) };
-        let Some(mut condition) = self.check_health(launch).await? else { return Ok(Progress::Busy) };
+        let Some(generations) = self.ensure_running(launch).await? else { return Ok(TickResult::Busy) };
+        let Some(mut condition) = self.check_health(launch).await? else { return Ok(TickResult::Busy) };
         let is_healthy = is_healthy(&condition);
         let has_drained = condition.drained || !is_draining(launch);
         let forget_failure = if is_healthy { self.forget_former_member(launch).await } else { None };
@@ -40,7 +40,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.apply_cpu(node).await?;
         self.serving = Some(Serving { size_generation: node.size_generation, is_healthy });
         if !is_healthy {
-            return Ok(Progress::Busy);
+            return Ok(TickResult::Busy);
         }
         self.starts = None;
         let is_confirmed = (self.is_warm || node.reported.is_none()) && self.confirm(launch, generations).await;
@@ -51,10 +51,10 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
 
     /// Carries out the orders about the node's data, and checks that the data is there. The tick continues only if the
     /// service may run, and then with the reason for which a snapshot is postponed, if one is.
-    async fn handle_data(&mut self, launch: &Launch<'_>) -> io::Result<ControlFlow<Progress, Option<String>>> {
+    async fn handle_data(&mut self, launch: &Launch<'_>) -> io::Result<ControlFlow<TickResult, Option<String>>> {
         let node = launch.node;
         if let Some(stage @ (Dropping::Asked | Dropping::Dropped)) = node.dropping {
-            return self.drop_data(node, stage).await.map(|()| Break(Progress::Busy));
+            return self.drop_data(node, stage).await.map(|()| Break(TickResult::Busy));
         }
         self.allow_for_emptying(launch).await?;
         let is_lost = self.check_folder(node).await?;
@@ -62,7 +62,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         // A snapshot of what is left of lost data would pass for the node's data.
         if let Some(order) = node.snapshot.as_ref().filter(|order| order.is_restore || !is_lost) {
             let Transfer::Postponed(why) = self.transfer(launch, order).await? else {
-                return Ok(Break(Progress::Busy));
+                return Ok(Break(TickResult::Busy));
             };
             postponed = Some(why);
         }
@@ -73,7 +73,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if is_lost {
             self.healthy_since = None;
             self.report(node, self.lost(node)).await;
-            return Ok(Break(Progress::Settled));
+            return Ok(Break(TickResult::Settled));
         }
         Ok(Continue(postponed))
     }
@@ -171,7 +171,8 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         Ok(())
     }
 
-    /// Tells the zone what a healthy service has carried out, ends its suspension, and says whether the zone has agreed.
+    /// Tells the zone what a healthy service has carried out, ends its suspension, and says whether the zone has
+    /// agreed.
     async fn confirm(&self, &Launch { node, run, .. }: &Launch<'_>, generations: Generations) -> bool {
         let release = Release { image: run.image.clone(), version: node.version.clone() };
         let requests = [

@@ -54,7 +54,8 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if self.stop_when_suspended(wanted, readiness, "restarted").await? { self.start(wanted).await } else { Ok(()) }
     }
 
-    /// The gate is not asked, since the node is down already. A service that could not be started again is left running.
+    /// The gate is not asked, since the node is down already. A service that could not be started again is left
+    /// running.
     pub(super) async fn restart_hung(&mut self, launch: &Launch<'_>) -> io::Result<()> {
         if let Err(obstacle) = self.prepare(launch).await {
             let fault = format!("it has stopped answering, and is not restarted: {obstacle}");

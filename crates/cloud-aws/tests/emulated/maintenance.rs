@@ -36,7 +36,8 @@ async fn a_name_that_another_machine_has_taken_over_stays() {
     let new =
         region.trial.buy(Order { hostname: the("a.trial.internal"), node_addresses: 0, ..region.order("b") }).await;
     let address = region.trial.delivery(&new).await.addresses[0];
-    // Moto compares too little of a record, so Route 53's two refusals are scripted: of the batch, and of the host's own.
+    // Moto compares too little of a record, so Route 53's two refusals are scripted: of the batch, and of the host's
+    // own.
     let refusal =
         "<InvalidChangeBatch><Messages><Message>the values do not match</Message></Messages></InvalidChangeBatch>";
     (0..2).for_each(|_| region.relay.push("ChangeResourceRecordSets", 400, refusal.into()));

@@ -119,8 +119,8 @@ impl Haproxy {
 
     /// The section that HAProxy's configuration needs once.
     ///
-    /// After a reload the old process keeps its connections, and the admin socket no longer leads to it. Without a bound,
-    /// clients would stay connected to a node that has failed or has lost its role.
+    /// After a reload the old process keeps its connections, and the admin socket no longer leads to it. Without a
+    /// bound, clients would stay connected to a node that has failed or has lost its role.
     pub fn global_section(drain: Span) -> String {
         format!("global\n    hard-stop-after {}s\n", drain.secs().max(1))
     }

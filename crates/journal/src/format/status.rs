@@ -38,8 +38,8 @@ pub(super) struct StoredStatus {
     #[prost(bool, tag = "12")]
     has_container_network: bool,
     /// A record of format 1 has the stage only in its reports.
-    #[prost(uint32, tag = "13")]
-    dropping: u32,
+    #[prost(uint32, optional, tag = "13")]
+    dropping: Option<u32>,
 }
 
 #[derive(Message)]
@@ -66,7 +66,7 @@ impl From<&Status> for StoredStatus {
             firmware_checked_at: status.firmware_checked_at.map(Timestamp::millis),
             trust_store: status.trust_store.iter().map(certificate).collect(),
             wireguard: status.wireguard.as_ref().map(|it| Dated { text: it.key.clone(), at: it.set_at.millis() }),
-            dropping: status.dropping.code(),
+            dropping: Some(status.dropping.code()),
             reports: status.reports.iter().map(|(id, report)| (id.clone(), json(report))).collect(),
         }
     }
@@ -80,7 +80,7 @@ impl StoredStatus {
         };
         let reports = self.reports.into_iter().map(report).collect::<Decoded<_>>()?;
         Ok(Status {
-            dropping: Option::from_code(self.dropping)?.or_else(|| Dropping::from_reports(&reports)),
+            dropping: self.dropping.map_or_else(|| Ok(Dropping::from_reports(&reports)), Option::from_code)?,
             version: parse_optional(self.version)?,
             image: parse_optional(self.image)?,
             os_version: parse_optional(self.os_version)?,

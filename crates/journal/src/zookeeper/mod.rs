@@ -8,8 +8,8 @@
 //! servers/SESSION               the servers that are there
 //! ```
 //!
-//! ZooKeeper takes no request of over 1 MB. So what is large is written ahead, in as many transactions as it takes, and a
-//! last small one makes it count.
+//! ZooKeeper takes no request of over 1 MB. So what is large is written ahead, in as many transactions as it takes, and
+//! a last small one makes it count.
 
 mod head;
 mod session;

@@ -106,7 +106,8 @@ async fn open(data: &Path, is_patient: bool) -> Result<Store, AgentError> {
     Store::open(data)
 }
 
-/// Waits for the end of standard input. The reading has a thread of its own, which the runtime does not wait for when it ends.
+/// Waits for the end of standard input. The reading has a thread of its own, which the runtime does not wait for when
+/// it ends.
 async fn end_of_input() {
     let (ended, end) = tokio::sync::oneshot::channel();
     std::thread::spawn(|| ended.send(std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).is_ok()));

@@ -1,4 +1,5 @@
-//! A zone on moto, from the example. Moto's instances run nothing, so their agents are started here, from their user data.
+//! A zone on moto, from the example. Moto's instances run nothing, so their agents are started here, from their user
+//! data.
 
 use base64::Engine;
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! Zones that earlier versions have stored, which every later one must open whole.
 //!
-//! Each folder of `tests/formats` has a data folder and a backup of one zone, and what some routes answered for it. They
-//! are never changed. A version that raises the format adds a folder, with the test that is ignored here.
+//! Each folder of `tests/formats` has a data folder and a backup of one zone, and what some routes answered for it.
+//! They are never changed. A version that raises the format adds a folder, with the test that is ignored here.
 
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,7 @@
 //! Servers and agents of different releases, which must restart no service and lose no data.
 //!
-//! `tests/formats/agents-1` has a store and the folders of two agents, as the release with stored format 1 left them. The
-//! tests that are ignored here need that release's binary in `NODEREPO_OLD_BINARY`.
+//! `tests/formats/agents-1` has a store and the folders of two agents, as the release with stored format 1 left them.
+//! The tests that are ignored here need that release's binary in `NODEREPO_OLD_BINARY`.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -184,6 +184,34 @@ fn an_agent_of_protocol_1_is_given_no_order_but_its_upgrade_and_is_not_taken_for
     fleet.kill_agent("h1");
     fleet.server.put("/nodes/v2/state/parked/h1-1?force=true", &Value::Null).ok();
     assert_eq!(poll()["nodes"][0]["state"], "failed");
+}
+
+#[test]
+fn an_agent_of_the_last_release_is_upgraded_outside_a_window_and_stops_a_failed_node() {
+    let later = (jiff::Timestamp::now() + std::time::Duration::from_hours(48)).strftime("%a");
+    let zone = format!("[zone]\nspare_hosts = 0\n[maintenance]\nwindows = ['{later} 12:00-13:00']\n");
+    let home = Home::configured(&zone);
+    let mut fleet = Fleet::new(&home, 1);
+    fleet.server.put(SHOP, &service(1, "one")).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    fleet.kill_agent("h1");
+    let agent = fleet.as_agent("h1");
+    let send = |request: Value| {
+        let heartbeat = json!({"conditions": [], "remark": null, "deed": request});
+        agent.post("/zone/v1/agent/h1", &heartbeat).ok()["denial"].take()
+    };
+    let poll = || agent.get("/zone/v1/agent/h1?seen=&acls=false").ok();
+    let released = read_json(&fixture().join("h1/assignment.json"))["host"]["facts"].take();
+    assert_eq!(send(json!({"describes": released})), Value::Null);
+
+    fleet.server.cli(&["upgrade", "agents", env!("CARGO_PKG_VERSION")]).succeeded();
+    let order = json!([{"upgrade_agent": env!("CARGO_PKG_VERSION")}]);
+    await_that("it is to upgrade", poll, |it| it["host"]["chores"] == order);
+    assert_eq!(send(json!("suspend_agent")), Value::Null);
+
+    fleet.server.put("/nodes/v2/state/failed/h1-1?force=true", &Value::Null).ok();
+    let node = poll()["nodes"][0].take();
+    assert_eq!((&node["state"], &node["may_wipe"]), (&json!("failed"), &json!(false)));
 }
 
 #[test]

@@ -18,7 +18,7 @@ use zone::{Data, Dimension, Draft, Node, NodeId, Report, TokenHash, Zone};
 pub use self::heartbeat::{Heartbeat, HeartbeatKind, Strays, status_message};
 pub use self::instances::{SecondAgent, claim, cloned_hosts, is_live_instance};
 use crate::deployment::{QuorumWait, quorum_obstacle};
-use crate::inventory::{EntryError, HostFacts};
+use crate::inventory::{EntryError, StatedHost};
 use crate::lifecycle::{NodeError, Patch};
 use crate::{flags, health, images, inventory, lifecycle, orchestrator};
 
@@ -41,7 +41,7 @@ pub enum EnrolError {
 pub fn enrol(
     draft: &mut Draft,
     hostname: &Hostname,
-    facts: HostFacts,
+    facts: StatedHost,
     token: TokenHash,
     may_replace: bool,
 ) -> Result<(), EnrolError> {

@@ -1,4 +1,5 @@
-//! Stopping a host's nodes before its provider takes the machine down, so that their hooks can hand over what they have.
+//! Stopping a host's nodes before its provider takes the machine down, so that their hooks can hand over what they
+//! have.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -81,7 +81,8 @@ pub(crate) fn check_other_copy(zone: &Zone, leaving: &[&Node], now: Timestamp) -
     }
 }
 
-/// Refuses to replace a node that is down or marked to fail, unless its data is safe or an operator has accepted the risk.
+/// Refuses to replace a node that is down or marked to fail, unless its data is safe or an operator has accepted the
+/// risk.
 pub(crate) fn check_replaceable(zone: &Zone, node: &Node, now: Timestamp) -> Result<(), LastCopy> {
     let is_accepted = node.allocation.as_ref().is_some_and(|allocation| allocation.is_forced_out)
         || node.holding().is_some_and(|holding| holding.given_up.is_some());
@@ -102,7 +103,8 @@ pub(super) fn is_refilled(zone: &Zone, cluster: &ClusterSpec) -> bool {
     zone.wanted_nodes(cluster).is_some_and(|wanted| serving().count() >= wanted as usize) && serving().all(is_current)
 }
 
-/// The clusters that have fewer copies up than they should. A cluster in which no node has ever caught up has no data yet.
+/// The clusters that have fewer copies up than they should. A cluster in which no node has ever caught up has no data
+/// yet.
 pub fn shortfalls(zone: &Zone) -> Vec<Shortfall> {
     let of_cluster = |(application, id): (&ApplicationId, &ClusterId)| {
         let mut nodes = zone.nodes_of_cluster(application, id).filter(|node| node.is_holder());

@@ -1,8 +1,8 @@
 //! Where a cluster's data is, and when a copy of it may go.
 //!
 //! A *holder* is a node that has data. `copies` counts the holders that must be away before data is out of reach, and
-//! `tracking` records how each holder comes and goes. `guard` turns that record into a permit or an obstacle, and nothing
-//! is wiped, destroyed or forgotten without a permit. The other modules serve operators.
+//! `tracking` records how each holder comes and goes. `guard` turns that record into a permit or an obstacle, and
+//! nothing is wiped, destroyed or forgotten without a permit. The other modules serve operators.
 
 mod copies;
 pub mod guard;

@@ -88,7 +88,8 @@ pub(crate) fn after_report(node: &Node, report: &Report, at: Uptime) -> Option<H
     Some(holding)
 }
 
-/// Records how an active node leaves. The zone must still have the node as it was, and the caller then changes its state.
+/// Records how an active node leaves. The zone must still have the node as it was, and the caller then changes its
+/// state.
 pub(crate) fn depart(draft: &mut Draft, node: &mut Node, exit: Exit) {
     let Some(cluster) = node.allocation.as_ref().filter(|_| node.is_active()).map(|it| it.cluster.clone()) else {
         return;
@@ -120,7 +121,8 @@ pub(crate) fn depart(draft: &mut Draft, node: &mut Node, exit: Exit) {
     }
 }
 
-/// Notes that a cluster has gone on without some of its data. The copies that have left it may be all that has that data.
+/// Notes that a cluster has gone on without some of its data. The copies that have left it may be all that has that
+/// data.
 pub(crate) fn note_loss(draft: &mut Draft, cluster: &ClusterSpec) {
     withdraw_releases(draft, cluster);
     for node in Vec::from_iter(draft.replaced_holders(cluster).cloned()) {

@@ -12,7 +12,7 @@ use crate::lifecycle::{NodeError, check_size, flavor_resources, set};
 
 /// What a table says of one host. A field that is `None` stays as it is, and `Some(None)` clears the field.
 #[derive(Debug, Clone, Default)]
-pub struct HostFacts {
+pub struct StatedHost {
     pub flavor: Option<FlavorName>,
     pub vcpu: Option<Quantity>,
     pub memory_gb: Option<Quantity>,
@@ -31,7 +31,7 @@ pub struct HostFacts {
 /// Adds or updates hosts. With `ready`, new hosts are put in service, but a failed or parked host stays as it is.
 pub fn enter_hosts(
     draft: &mut Draft,
-    entries: &[(Hostname, HostFacts)],
+    entries: &[(Hostname, StatedHost)],
     ready: bool,
     agent: Agent,
 ) -> Result<(), EntryError> {
@@ -45,7 +45,7 @@ pub fn enter_hosts(
     Ok(())
 }
 
-impl HostFacts {
+impl StatedHost {
     fn enter(&self, draft: &mut Draft, hostname: &Hostname, ready: bool, agent: Agent) -> Result<(), EntryProblem> {
         match draft.node(hostname).filter(|known| known.state != State::Deprovisioned).cloned() {
             Some(known) if known.node_type != NodeType::Host => return Err(EntryProblem::OtherType(known)),

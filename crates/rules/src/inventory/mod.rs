@@ -10,7 +10,7 @@ use std::sync::Arc;
 use types::{ApplicationId, ClusterId, Hostname, Quantity};
 use zone::{Dimension, Node};
 
-pub use self::hosts::{HostFacts, enter_hosts};
+pub use self::hosts::{StatedHost, enter_hosts};
 pub use self::import::{ImportError, Importer};
 pub use self::running::{RunningNode, adopt};
 use crate::deployment::Problem;

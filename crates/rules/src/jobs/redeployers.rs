@@ -131,7 +131,8 @@ fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need
     let general = move |what, is_repair| Need { what, since: started, cluster: None, is_repair, failing: None };
     let of_proxies =
         waiting.take_while(move |_| is_routing).map(move |it| general(format!("take in {}", it.hostname), true));
-    let disturbed = zone.memory().to_redeploy.contains(id).then(|| general("follow an operator's change".into(), false));
+    let disturbed =
+        zone.memory().to_redeploy.contains(id).then(|| general("follow an operator's change".into(), false));
     of_nodes.chain(of_clusters).chain(of_proxies).chain(disturbed)
 }
 

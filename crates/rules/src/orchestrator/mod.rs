@@ -119,11 +119,17 @@ pub fn suspend_host(draft: &mut Draft, host: &Arc<Node>, agent: Agent) -> Result
 }
 
 /// Suspends a host, so that it may be silent while its agent is replaced. The nodes on the host keep running.
-pub fn suspend_agent(draft: &mut Draft, hostname: &Hostname) -> Result<(), GateError> {
+///
+/// An agent that is too old for the server repairs nothing, so its upgrade does not wait for a maintenance window.
+pub fn suspend_agent(draft: &mut Draft, hostname: &Hostname, is_too_old: bool) -> Result<(), GateError> {
     let host = member(draft, hostname)?;
     let now = draft.now();
     if host.suspension().is_none() {
-        hold(draft, now).map_or(Ok(()), |hold| Err(Denial::of(&[&host], Objection::Held(hold))))?;
+        let hold = match hold(draft, now) {
+            Some(Hold::OutsideWindow { .. }) if is_too_old => counting(draft, now),
+            hold => hold,
+        };
+        hold.map_or(Ok(()), |hold| Err(Denial::of(&[&host], Objection::Held(hold))))?;
         policy::may_stop(draft, &[&host], Purpose::Suspension, now)?;
         set_suspension(draft, &host, Some(SuspensionKind::Temporary), Agent::NodeAdmin);
     }

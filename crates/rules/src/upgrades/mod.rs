@@ -1,6 +1,7 @@
 //! What hosts and servers are to run: their OS, their own software, and firmware.
 //!
-//! Setting a target changes no host. OsUpgradeActivator starts a few at a time, and each disruption then passes the gate.
+//! Setting a target changes no host. OsUpgradeActivator starts a few at a time, and each disruption then passes the
+//! gate.
 
 mod batch;
 mod losses;
@@ -14,7 +15,7 @@ use zone::{Draft, Node, OsTarget, Retirement, Zone};
 
 pub(crate) use self::losses::note_lost_host;
 pub use self::losses::{Halt, note_fallback};
-pub use self::progress::{Progress, UpgradeObstacle};
+pub use self::progress::{RollOutStatus, UpgradeObstacle};
 pub use self::roll_out::{Delay, RollOut};
 use crate::{flags, infrastructure};
 

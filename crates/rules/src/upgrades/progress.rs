@@ -9,7 +9,7 @@ use zone::Node;
 use super::{Delay, RollOut, is_changing};
 use crate::orchestrator::{Denial, active_family, hold, may_suspend};
 
-pub struct Progress<'a> {
+pub struct RollOutStatus<'a> {
     pub done: usize,
     pub under_way: Vec<(&'a Arc<Node>, OsStrategy)>,
     /// The number of hosts that are yet to start, by the reason for their delay. Hosts without a delay are next.
@@ -40,7 +40,7 @@ impl<'a> RollOut<'a> {
         self.hosts().filter_map(|host| Some((host, self.under_way(host)?)))
     }
 
-    pub fn progress(&self) -> Progress<'a> {
+    pub fn progress(&self) -> RollOutStatus<'a> {
         let is_done = |host: &&Arc<Node>| self.has_target(host) && self.under_way(host).is_none();
         let done = self.zone.nodes_in(State::Active, self.host_type).filter(is_done).count();
         let mut waiting = BTreeMap::new();
@@ -53,7 +53,7 @@ impl<'a> RollOut<'a> {
         let stops = [hold(self.zone, self.now).map(|hold| hold.to_string()), outdated];
         let stops = stops.into_iter().flatten().filter(|_| !waiting.is_empty());
         let brakes = self.halt().map(|halt| halt.to_string()).into_iter().chain(stops).collect();
-        Progress { done, under_way: self.hosts_under_way().collect(), waiting, brakes }
+        RollOutStatus { done, under_way: self.hosts_under_way().collect(), waiting, brakes }
     }
 
     pub fn obstacle(&self, host: &Arc<Node>) -> Option<UpgradeObstacle> {

@@ -286,7 +286,7 @@ fn a_bought_machine_that_measures_far_below_its_flavor_is_not_put_in_service() {
         let mut world = World::buying();
         world.deploy(SHOP, [container(1)]);
         world.settle();
-        let facts = rules::inventory::HostFacts { memory_gb: Some(quantity(memory_gb)), ..Default::default() };
+        let facts = rules::inventory::StatedHost { memory_gb: Some(quantity(memory_gb)), ..Default::default() };
         world.attempt(|draft| rules::agents::enrol(draft, &the(HOST), facts, [1; 32], true)).unwrap();
         assert_eq!(world.attempt(|draft| Ready.apply(draft, &the(HOST))).is_ok(), is_usable);
     }

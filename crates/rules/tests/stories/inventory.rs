@@ -1,14 +1,14 @@
 //! Bringing in a fleet from an operator's tables.
 
-use rules::inventory::{EntryError, EntryProblem, HostFacts, RunningNode, adopt, enter_hosts};
+use rules::inventory::{EntryError, EntryProblem, RunningNode, StatedHost, adopt, enter_hosts};
 use types::{Agent, Architecture, ClusterType, Environment, Profile};
 use zone::Amounts;
 
 use crate::harness::*;
 
-fn sized(size: &str) -> HostFacts {
+fn sized(size: &str) -> StatedHost {
     let Amounts { vcpu, memory_gb, disk_gb, .. } = amounts(size);
-    HostFacts { vcpu: Some(vcpu), memory_gb: Some(memory_gb), disk_gb: Some(disk_gb), ..HostFacts::default() }
+    StatedHost { vcpu: Some(vcpu), memory_gb: Some(memory_gb), disk_gb: Some(disk_gb), ..StatedHost::default() }
 }
 
 /// A node of the shop's `db`.
@@ -29,7 +29,7 @@ fn running_on(host: &str) -> RunningNode {
 
 impl World {
     /// Enters hosts as ready.
-    fn enter(&mut self, table: &[(&str, HostFacts)]) -> Result<(), EntryError> {
+    fn enter(&mut self, table: &[(&str, StatedHost)]) -> Result<(), EntryError> {
         let entries: Vec<_> = table.iter().map(|(hostname, facts)| (the(hostname), facts.clone())).collect();
         self.attempt(|draft| enter_hosts(draft, &entries, true, Agent::Operator))
     }
@@ -58,7 +58,7 @@ fn a_table_changes_only_what_it_states_and_leaves_a_parked_host_parked() {
     expected.site.failure_domain = Some(the("b"));
     expected.site.switch = None;
 
-    let moved = HostFacts { failure_domain: Some(Some(the("b"))), switch: Some(None), ..HostFacts::default() };
+    let moved = StatedHost { failure_domain: Some(Some(the("b"))), switch: Some(None), ..StatedHost::default() };
     world.enter(&[("h01", moved)]).unwrap();
     assert_eq!(*world.node("h01"), expected);
 }
@@ -68,11 +68,11 @@ fn one_bad_row_is_pointed_out_and_keeps_the_whole_table_out() {
     let mut world = World::with_hosts(1);
     world.deploy(SHOP, [content(1)]);
     for (row, words) in [
-        (("new", HostFacts::default()), "needs a flavor, or vcpu"),
+        (("new", StatedHost::default()), "needs a flavor, or vcpu"),
         (("good", sized("8/32/500")), "listed twice"),
         (("h01", sized("8/6/500")), "h01 would be 2 GB memory short"),
         (("h01-1", sized("8/32/500")), "as another type of node"),
-        (("new", HostFacts { addresses: Some(addresses("10.0.1.1")), ..sized("8/32/500") }), "belongs to h01"),
+        (("new", StatedHost { addresses: Some(addresses("10.0.1.1")), ..sized("8/32/500") }), "belongs to h01"),
     ] {
         let refusal = world.enter(&[("good", sized("8/32/500")), row]).unwrap_err();
         assert_eq!((refusal.position, world.states("good").as_str()), (1, "gone"));
@@ -182,8 +182,8 @@ fn a_host_changes_neither_its_hardware_nor_its_pool_under_a_node() {
     let mut world = World::with_hosts(1);
     world.deploy(SHOP, [container(1)]);
     let hardware = types::StatedHardware { architecture: Some(Architecture::Arm64), ..Default::default() };
-    let arm = HostFacts { hardware, ..HostFacts::default() };
+    let arm = StatedHost { hardware, ..StatedHost::default() };
     assert_says(world.enter(&[("h01", arm)]).unwrap_err(), "cannot change its architecture under h01-1");
-    let pool = HostFacts { pool: Some(addresses("10.9.9.9")), ..HostFacts::default() };
+    let pool = StatedHost { pool: Some(addresses("10.9.9.9")), ..StatedHost::default() };
     assert_says(world.enter(&[("h01", pool)]).unwrap_err(), "cannot change its pool under h01-1");
 }

@@ -1,6 +1,6 @@
 //! What resources cost, when they serve a request, and what a flavor fixes.
 
-use rules::inventory::{EntryProblem, HostFacts, enter_hosts};
+use rules::inventory::{EntryProblem, StatedHost, enter_hosts};
 use rules::lifecycle::NodeError;
 use types::{Agent, DiskSpeed, EventKind, Machine, Quantity, StorageType};
 use zone::{Amounts, Flavor, Hardware, Resources};
@@ -83,9 +83,10 @@ fn faster_cores_count_as_more_vcpu_only_on_bare_metal() {
 fn a_host_may_differ_from_its_flavor_in_disk_size_alone() {
     let mut world = world_with_a_flavor();
     let mut enter = |facts| world.attempt(|draft| enter_hosts(draft, &[(the("h01"), facts)], false, Agent::Operator));
-    let larger_disk = HostFacts { flavor: Some(the("large")), disk_gb: Some(quantity(1234.0)), ..HostFacts::default() };
+    let larger_disk =
+        StatedHost { flavor: Some(the("large")), disk_gb: Some(quantity(1234.0)), ..StatedHost::default() };
 
-    let refusal = enter(HostFacts { memory_gb: Some(quantity(4321.0)), ..larger_disk.clone() }).unwrap_err();
+    let refusal = enter(StatedHost { memory_gb: Some(quantity(4321.0)), ..larger_disk.clone() }).unwrap_err();
     assert!(matches!(*refusal.problem, EntryProblem::Node(NodeError::FixedByFlavor { .. })));
 
     enter(larger_disk).unwrap();

@@ -19,8 +19,8 @@ pub(crate) trait QueryParameters: Sized {
     fn parameters() -> Vec<Parameter>;
 }
 
-/// Declares a struct of query parameters. Each field has a description, a type, and the method of `Params` that reads it.
-/// `as "name"` gives a parameter another name than its field, and `=> {…}` another schema than its type.
+/// Declares a struct of query parameters. Each field has a description, a type, and the method of `Params` that reads
+/// it. `as "name"` gives a parameter another name than its field, and `=> {…}` another schema than its type.
 macro_rules! query {
     ($name:ident:
         $(#[doc = $doc:literal] $field:ident $(as $wire:literal)?: $type:ty = $reader:ident $(=> $schema:tt)?,)+

@@ -1,12 +1,12 @@
 //! The rows of an operator's tables of hosts and nodes.
 
 use api::zone_v1::{HostEntry, NodeEntry};
-use rules::inventory::{HostFacts, RunningNode};
+use rules::inventory::{RunningNode, StatedHost};
 use types::{Hostname, Quantity};
 use zone::Amounts;
 
-pub fn host_facts(HostEntry { own: entry, shared: hardware }: HostEntry) -> (Hostname, HostFacts) {
-    let facts = HostFacts {
+pub fn host_facts(HostEntry { own: entry, shared: hardware }: HostEntry) -> (Hostname, StatedHost) {
+    let facts = StatedHost {
         flavor: entry.flavor,
         vcpu: entry.vcpu,
         memory_gb: entry.memory_gb,

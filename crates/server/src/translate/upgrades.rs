@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use api::zone_v1 as wire;
 use rules::explain;
-use rules::upgrades::{self, Progress, RollOut};
+use rules::upgrades::{self, RollOut, RollOutStatus};
 use types::{NodeType, State, Timestamp};
 use zone::{Node, Zone};
 
@@ -26,7 +26,7 @@ pub(crate) fn fleet_upgrade(zone: &Zone, host_type: NodeType, now: Timestamp) ->
 }
 
 fn os_upgrade(zone: &Zone, roll_out: &RollOut, now: Timestamp) -> wire::OsUpgrade {
-    let Progress { done, under_way, waiting, brakes } = roll_out.progress();
+    let RollOutStatus { done, under_way, waiting, brakes } = roll_out.progress();
     let show = |(host, strategy)| {
         // What concerns a node on the host, or that node's application, is mostly the cause of the host's own wait.
         let waits = explain::node(zone, host, now).waits.into_iter().filter(|it| it.wait.is_stuck());

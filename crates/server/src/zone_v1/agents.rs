@@ -5,7 +5,7 @@ use api::read_object;
 use api::zone_v1::{self as wire, Condition, Enrolment, HeartbeatResponse, Outcome};
 use rules::agents::{self, Heartbeat, HeartbeatKind, Strays};
 use rules::health::Report;
-use rules::inventory::HostFacts;
+use rules::inventory::StatedHost;
 use rules::lifecycle::NodeError;
 use rules::{leases, orchestrator};
 use types::{Hostname, Timestamp};
@@ -28,7 +28,7 @@ pub(super) async fn enrol(
     if machine.secret.len() < SHORTEST_SECRET {
         return Err(ApiError::bad_request(format!("a secret has at least {SHORTEST_SECRET} characters")));
     }
-    let facts = HostFacts {
+    let facts = StatedHost {
         vcpu: Some(machine.vcpu),
         memory_gb: Some(machine.memory_gb),
         disk_gb: Some(machine.disk_gb),
@@ -41,7 +41,7 @@ pub(super) async fn enrol(
         },
         addresses: Some(vec![machine.address]),
         failure_domain: Some(machine.failure_domain),
-        ..HostFacts::default()
+        ..StatedHost::default()
     };
     let may_replace = write.caller.is_admin();
     if write.caller.bound_to.as_ref().is_some_and(|own| *own != hostname) {
@@ -62,7 +62,7 @@ pub(super) async fn heartbeat(
 ) -> Answer<HeartbeatResponse> {
     let as_version_1 = |error| read_object::<HeartbeatV1>(&body.bytes).map(Into::into).or(Err(error));
     let mut heartbeat = body.parse().or_else(as_version_1)?;
-    mark_if_too_old(&mut heartbeat);
+    let is_too_old = mark_if_too_old(&mut heartbeat);
     let wire::Heartbeat { instance, strays, conditions, status_message, request, .. } = heartbeat;
     check_length("conditions", conditions.len())?;
     check_length("strays", strays.as_ref().map_or(0, Vec::len))?;
@@ -88,7 +88,9 @@ pub(super) async fn heartbeat(
     let rule = move |draft: &mut Draft| {
         // A rehearsal's clock jumps when it is told to, so its heartbeats must not run out.
         heartbeat.take(draft, if is_rehearsal { Timestamp::NEVER } else { draft.now() + silence })?;
-        let (denial, is_early) = match request.map(|it| draft.attempt(|draft| requests::apply(draft, &host, it))) {
+        let (denial, is_early) = match request
+            .map(|it| draft.attempt(|draft| requests::apply(draft, &host, it, is_too_old)))
+        {
             Some(Ok(stopping)) => (orchestrator::may_stop_now(draft, &stopping).err().map(|it| it.to_string()), true),
             Some(Err(denial)) => (Some(denial.to_string()), false),
             None => (None, false),

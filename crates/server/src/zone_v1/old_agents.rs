@@ -55,9 +55,10 @@ impl From<HeartbeatV1> for Heartbeat {
 }
 
 /// Marks the host of an old agent for `status`, and blames the agent for every fault, so that no node is failed.
-pub(super) fn mark_if_too_old(heartbeat: &mut Heartbeat) {
+/// Returns whether the agent is too old.
+pub(super) fn mark_if_too_old(heartbeat: &mut Heartbeat) -> bool {
     if heartbeat.protocol >= AGENT_PROTOCOL {
-        return;
+        return false;
     }
     let own = heartbeat.status_message.take().map(|own| format!(". Also, {own}"));
     heartbeat.status_message = Some(format!("{TOO_OLD}{}", own.unwrap_or_default()));
@@ -65,6 +66,7 @@ pub(super) fn mark_if_too_old(heartbeat: &mut Heartbeat) {
         condition.fault = Some(NOT_RESTARTED.into());
         condition.blame = Blame::Agent;
     }
+    true
 }
 
 /// An assignment in the format of version 1, whose only order is the upgrade of the agent.
@@ -83,13 +85,14 @@ pub(super) fn assignment_v1(zone: &Zone, assignment: &Assignment, now: Timestamp
 }
 
 /// An agent of version 1 neither starts nor replaces a service whose run table names a secret that it has not been
-/// given. The agent still checks the service by the table that it was started with, and keeps its lease and its firewall
-/// rules. The agent leaves a parked node alone, and stops a failed one.
+/// given. The agent still checks the service by the table that it was started with, and keeps its lease and its
+/// firewall rules. The agent leaves a parked node alone, and stops a failed one.
 fn node_v1(zone: &Zone, node: &AssignedNode, now: Timestamp) -> Value {
     let AssignedNode { member, run, .. } = node;
     let state = match zone.node(&member.hostname) {
         Some(record) if rules::assignment::has_lost_lease(zone, record, now) => State::Failed,
         _ if node.state == State::Active && run.is_some() => State::Active,
+        _ if node.state != State::Active && node.must_stop && !node.is_frozen => State::Failed,
         _ => State::Parked,
     };
     let run = run.as_ref().map(

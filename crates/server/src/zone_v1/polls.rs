@@ -1,8 +1,8 @@
 //! The long poll by which an agent learns what to run.
 //!
 //! The server remembers the digest of each host's last assignment, with a subscription that is notified when the
-//! assignment may have changed. A poll that finds nothing new therefore costs next to nothing, and a commit has only the
-//! assignments that it concerns computed again.
+//! assignment may have changed. A poll that finds nothing new therefore costs next to nothing, and a commit has only
+//! the assignments that it concerns computed again.
 
 use std::sync::Arc;
 use std::time::Duration;

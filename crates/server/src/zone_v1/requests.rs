@@ -38,7 +38,12 @@ pub(super) fn describe(request: &AgentRequest) -> &'static str {
 }
 
 /// Applies a request, and returns the nodes that the agent is going to stop because of it.
-pub(super) fn apply(draft: &mut Draft, host: &Hostname, request: AgentRequest) -> Result<Vec<Arc<Node>>, RequestError> {
+pub(super) fn apply(
+    draft: &mut Draft,
+    host: &Hostname,
+    request: AgentRequest,
+    is_too_old: bool,
+) -> Result<Vec<Arc<Node>>, RequestError> {
     let record = lifecycle::find(draft, host)?;
     match request {
         AgentRequest::HostReady => assignment::note_host_ready(draft, &record)?,
@@ -52,7 +57,7 @@ pub(super) fn apply(draft: &mut Draft, host: &Hostname, request: AgentRequest) -
             orchestrator::suspend_host(draft, &record, Agent::NodeAdmin)?;
             return Ok(assignment::stopped_with_host(draft, host));
         }
-        AgentRequest::SuspendAgent => orchestrator::suspend_agent(draft, host)?,
+        AgentRequest::SuspendAgent => orchestrator::suspend_agent(draft, host, is_too_old)?,
         AgentRequest::ResumeHost => orchestrator::resume(draft, host, Agent::NodeAdmin)?,
         AgentRequest::Rebooted { generation } => assignment::note_rebooted(draft, &record, generation)?,
         AgentRequest::OsFellBack { wanted } => upgrades::note_fallback(draft, &record, &wanted),

@@ -97,8 +97,8 @@ pub struct Allocation {
     /// The node has left a quorum cluster, and the other members still count it as a voter.
     pub lost_voter: bool,
     pub data: Data,
-    /// The order in which a cluster's nodes joined it. Nodes that joined together have one number. A node that is failed
-    /// or parked takes a new number, so its replacement is the next to have a higher one.
+    /// The order in which a cluster's nodes joined it. Nodes that joined together have one number. A node that is
+    /// failed or parked takes a new number, so its replacement is the next to have a higher one.
     pub join_order: u64,
     /// The node should move for this cause, and stays because only a copy of its folder could take its data along.
     pub awaits_relocation: Option<RetireCause>,

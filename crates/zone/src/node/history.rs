@@ -60,7 +60,8 @@ impl History {
         self.is_later(EventKind::Down, EventKind::Up)
     }
 
-    /// Whether an event of one kind was recorded after any of another. The order of recording decides, and not the times.
+    /// Whether an event of one kind was recorded after any of another. The order of recording decides, and not the
+    /// times.
     pub fn is_later(&self, kind: EventKind, than: EventKind) -> bool {
         let position = |kind| self.latest.iter().position(|event| event.kind == kind);
         position(kind) > position(than)

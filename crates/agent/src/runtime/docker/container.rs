@@ -15,8 +15,8 @@ use crate::store::Subfolder;
 
 const REVISION: &str = "noderepo.edition";
 
-/// Kubernetes uses the same number. Before version 1.3.2, runc makes one unit of cgroup v2's weight of every 26 shares, so a much
-/// smaller number would give all nodes nearly the lowest weight that there is.
+/// Kubernetes uses the same number. Before version 1.3.2, runc makes one unit of cgroup v2's weight of every 26 shares,
+/// so a much smaller number would give all nodes nearly the lowest weight that there is.
 const SHARES_PER_CORE: f64 = 1024.0;
 const MOST_SHARES: i64 = 1 << 18;
 

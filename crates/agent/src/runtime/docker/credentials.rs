@@ -1,7 +1,7 @@
 //! Logins from the host's Docker credential helpers, for registries whose passwords expire.
 //!
-//! The engine runs no helper, so its client must. Every tenant can pull with such a login. The agent therefore uses only
-//! a helper that is meant for one registry, and never what `docker login` has stored for the host's operator.
+//! The engine runs no helper, so its client must. Every tenant can pull with such a login. The agent therefore uses
+//! only a helper that is meant for one registry, and never what `docker login` has stored for the host's operator.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};

@@ -39,7 +39,8 @@ impl Containers {
         printed.and_then(|(stdout, stderr)| result(state.exit_code, &stdout, &stderr))
     }
 
-    /// The hook's container has the service's name and no revision, so the next `find` removes one that a crash has left.
+    /// The hook's container has the service's name and no revision, so the next `find` removes one that a crash has
+    /// left.
     pub(super) async fn run_instead(&self, launch: &Launch<'_>, command: Vec<String>) -> CommandResult {
         let engine = self.engine().await?;
         let name = name(launch.folder);

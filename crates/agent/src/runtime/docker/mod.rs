@@ -80,8 +80,8 @@ fn is_in_container(process: &Process, id: &str) -> bool {
     process.cgroups().is_ok_and(|groups| groups.0.iter().any(|group| group.pathname.contains(id)))
 }
 
-/// A file that is read twice moves to the active list, and can be dropped all the same. Shared memory is on neither list.
-/// Version 1 of control groups has the figures for a whole tree under `total_`.
+/// A file that is read twice moves to the active list, and can be dropped all the same. Shared memory is on neither
+/// list. Version 1 of control groups has the figures for a whole tree under `total_`.
 fn cached_bytes(stats: &HashMap<String, u64>) -> u64 {
     let bytes = |list: &str| stats.get(&format!("total_{list}")).or(stats.get(list)).copied().unwrap_or(0);
     bytes("inactive_file").saturating_add(bytes("active_file"))

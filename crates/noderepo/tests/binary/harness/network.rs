@@ -1,4 +1,5 @@
-//! Machines as network namespaces on one bridge, within the namespace that `scripts/test-services` has made for the tests.
+//! Machines as network namespaces on one bridge, within the namespace that `scripts/test-services` has made for the
+//! tests.
 
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};

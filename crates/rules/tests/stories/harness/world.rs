@@ -132,7 +132,8 @@ impl World {
         }
     }
 
-    /// The same records under other settings. The zone's memory is lost, but no grace period begins, as it does at a restart.
+    /// The same records under other settings. The zone's memory is lost, but no grace period begins, as it does at a
+    /// restart.
     pub(crate) fn configured(self, change: impl FnOnce(&mut Settings)) -> Self {
         let mut settings = Settings::clone(self.zone.settings());
         change(&mut settings);
