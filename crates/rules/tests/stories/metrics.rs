@@ -36,7 +36,7 @@ fn skew_is_how_unevenly_the_resources_of_hosts_are_given_out() {
 
 #[test]
 fn each_node_has_its_pending_requests_and_its_suspension() {
-    let mut world = World::with_hosts(3);
+    let mut world = World::new().configured(|it| it.own_version = the("1")).and_hosts(3, host());
     let of_hosts = world.metric("wanted_vespa_version");
     world.deploy(SHOP, [content(2).version("8.12.34")]);
     world.must(Suspend, "h01-1");
