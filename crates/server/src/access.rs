@@ -1,7 +1,5 @@
 //! Who may call what. An admin may call everything, and any other role only what a route grants it.
 
-use std::collections::BTreeSet;
-
 use axum::extract::RawPathParams;
 use types::{ApplicationId, ClusterId, ClusterType, Hostname, Run, Tenant};
 use zone::{ClusterRequest, Document, Node, Role, Zone};
@@ -82,12 +80,6 @@ fn is_process(run: &Run) -> bool {
     run.is_for_agents() && run.image.is_none()
 }
 
-/// The ports of a cluster that no agent runs. A firewall guards whatever listens on those, be it a service of the host.
-fn foreign_ports(cluster: Option<&ClusterRequest>) -> BTreeSet<u16> {
-    let run = cluster.and_then(|cluster| cluster.run.as_ref()).filter(|run| !run.is_for_agents());
-    run.into_iter().flat_map(|run| run.ports.values()).map(|port| port.number).collect()
-}
-
 /// A plain process has full access to its host, an account is someone else's bill, and an admin cluster counts towards
 /// no budget. Only an admin can ask for those.
 pub(crate) fn check_document(
@@ -103,14 +95,6 @@ pub(crate) fn check_document(
         cluster.cluster_type == ClusterType::Admin
             && !present.and_then(|it| it.clusters.get(name)).is_some_and(|old| is_granted(old))
     };
-    let has_new_foreign_port = |&(name, cluster): &(&ClusterId, &ClusterRequest)| {
-        let granted = foreign_ports(present.and_then(|it| it.clusters.get(name)).map(Box::as_ref));
-        !foreign_ports(Some(cluster)).is_subset(&granted)
-    };
-    if let Some((cluster, _)) = document.requests().find(has_new_foreign_port).filter(|_| !caller.is_admin()) {
-        let path = ["clusters", cluster.as_str(), "run", "ports"].map(String::from).into();
-        return Err(caller.refusal("declare a port for a cluster without an image, since it may be a host's").at(path));
-    }
     let has_budget = zone.settings().quotas.of(&id.tenant()).budget_per_hour.is_some();
     match process {
         _ if caller.is_admin() => Ok(()),

@@ -125,16 +125,3 @@ fn the_node_api_refuses_a_host_of_a_size_that_no_machine_has() {
     let hosts = json!([{"id": "h2", "hostname": "h2", "type": "host", "resources": resources}]);
     assert_says(server.post("/nodes/v2/node", &hosts).refused(400, "BAD_REQUEST"), "check the number");
 }
-
-#[test]
-fn only_an_admin_declares_a_port_for_a_service_that_no_agent_runs() {
-    let home = Home::new();
-    let server = home.rehearse().with_hosts(4);
-    let mut document = content(2);
-    let tenant = Api::new(&server.address, Some(server.token("shop", &["tenant", "--tenant", "shop"])));
-    document["clusters"]["db"]["run"] = json!({"ports": {"metrics": 9100}});
-    assert_says(tenant.put(SHOP, &document).refused(403, "FORBIDDEN"), "declare a port");
-    server.put(SHOP, &document).ok();
-    document["clusters"]["db"]["nodes"] = json!(3);
-    tenant.put(SHOP, &document).ok();
-}
