@@ -1,22 +1,33 @@
 //! Running programs, and reading what they print.
 
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::pin::pin;
 use std::process::Stdio;
+use std::time::Duration;
 
+use futures_util::future::{Either, join, select};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use types::Span;
 
+use crate::files::{LocalFiles, run_blocking};
+
+/// The time for which output is still read once the program that printed it has ended.
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_millis(200);
+
 /// Why a hook or one of the host's programs has failed.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum CommandError {
+pub enum CommandError {
     #[error("{last_line} (exit status {code})")]
     Exited { last_line: String, code: i64 },
     #[error("{last_line} (killed)")]
     Killed { last_line: String },
     #[error("it took over {0}")]
     TimedOut(Span),
+    #[error("it is still running")]
+    Unfinished,
     #[error("cannot run {program}: {cause}")]
     CannotRun { program: String, cause: io::Error },
     #[error(transparent)]
@@ -24,7 +35,12 @@ pub(crate) enum CommandError {
 }
 
 /// What a program has printed, or why it has failed.
-pub(crate) type CommandResult = Result<String, CommandError>;
+pub type CommandResult = Result<String, CommandError>;
+
+/// Gives up on a program that takes too long.
+pub(crate) async fn within(most: Duration, program: impl Future<Output = CommandResult>) -> CommandResult {
+    tokio::time::timeout(most, program).await.unwrap_or(Err(CommandError::TimedOut(most.into())))
+}
 
 /// The end of what a program has printed.
 #[derive(Default)]
@@ -42,15 +58,13 @@ impl OutputTail {
         String::from_utf8_lossy(&self.0).trim().into()
     }
 
-    async fn read(pipe: Option<impl AsyncRead + Unpin>) -> Self {
-        let mut tail = Self::default();
+    async fn read(&mut self, pipe: Option<impl AsyncRead + Unpin>) {
         let mut buffer = Vec::with_capacity(Self::KEPT);
-        let Some(mut pipe) = pipe else { return tail };
+        let Some(mut pipe) = pipe else { return };
         while pipe.read_buf(&mut buffer).await.is_ok_and(|length| length > 0) {
-            tail.push(&buffer);
+            self.push(&buffer);
             buffer.clear();
         }
-        tail
     }
 }
 
@@ -61,9 +75,19 @@ pub(crate) fn spawn(command: &mut Command) -> Result<Child, CommandError> {
     command.spawn().map_err(|cause| CommandError::CannotRun { program, cause })
 }
 
-pub(crate) async fn finish(mut child: Child) -> CommandResult {
-    let (stdout, stderr, status) =
-        tokio::join!(OutputTail::read(child.stdout.take()), OutputTail::read(child.stderr.take()), child.wait());
+/// Waits for a program, and calls `after_exit` before it reads the last of the output. A child of the program may keep
+/// the pipes open, so the reading ends soon after the program does.
+pub(crate) async fn finish(mut child: Child, after_exit: impl FnOnce()) -> CommandResult {
+    let (mut stdout, mut stderr) = <(OutputTail, OutputTail)>::default();
+    let reading = join(stdout.read(child.stdout.take()), stderr.read(child.stderr.take()));
+    let status = match select(pin!(reading), pin!(child.wait())).await {
+        Either::Left((_, exit)) => exit.await.inspect(|_| after_exit()),
+        Either::Right((status, reading)) => {
+            after_exit();
+            let _ = tokio::time::timeout(LAST_OUTPUT_TIMEOUT, reading).await;
+            status
+        }
+    };
     result(status?.code().map(i64::from), &stdout, &stderr)
 }
 
@@ -72,18 +96,19 @@ pub(crate) async fn run_on_host(mut command: Command, input: &str) -> CommandRes
     let mut child = spawn(command.env_remove("NODEREPO_TOKEN").stdin(Stdio::piped()))?;
     let stdin = child.stdin.take();
     let feed = async move { stdin?.write_all(input.as_bytes()).await.ok() };
-    tokio::join!(feed, finish(child)).1
+    tokio::join!(feed, finish(child, || ())).1
 }
 
 /// Runs a program that must be able to outlive the agent, and so prints to a file and not to a pipe. The program holds
 /// that file's lock for as long as it runs, by which [`await_detached`] can wait for it.
 pub(crate) async fn run_detached(mut command: Command, log: &Path) -> CommandResult {
     let run = async {
-        let file = std::fs::File::create(log)?;
+        let file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(log)?;
         file.try_lock().map_err(io::Error::from)?;
         command.env_remove("NODEREPO_TOKEN").process_group(0).stdin(Stdio::null());
         let status = command.stdout(file.try_clone()?).stderr(file).status().await?;
-        let printed = OutputTail::read(tokio::fs::File::open(log).await.ok()).await;
+        let mut printed = OutputTail::default();
+        printed.read(tokio::fs::File::open(log).await.ok()).await;
         result(status.code().map(i64::from), &printed, &OutputTail::default())
     };
     let outcome = run.await;
@@ -95,7 +120,7 @@ pub(crate) async fn run_detached(mut command: Command, log: &Path) -> CommandRes
 /// Waits for the program that an earlier agent has left running, if there is one.
 pub(crate) async fn await_detached(log: &Path) {
     if let Ok(file) = std::fs::File::open(log) {
-        let _ = crate::run_blocking(move || file.lock()).await;
+        let _ = run_blocking(&LocalFiles, move || file.lock()).await;
     }
     let _ = std::fs::remove_file(log);
 }

@@ -39,14 +39,15 @@ pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<I
     }
 
     let cores = || Some(Quantity::whole(std::thread::available_parallelism().ok()?.get().try_into().ok()?));
-    let gb = |units: u64, unit: u64| Quantity::try_from((units as f64 * unit as f64 / BYTES_IN_GB).floor()).ok();
+    let gb =
+        |units: u64, unit: u64| Quantity::try_from((4.0 * units as f64 * unit as f64 / BYTES_IN_GB).floor() / 4.0).ok();
     let memory = rustix::system::sysinfo();
     let disk = rustix::fs::statvfs(store.root()).ok();
     let enrolment = Enrolment {
         secret,
         address: machine.address.or_else(|| own_address(client)).ok_or(AgentError::Unmeasured("address"))?,
         vcpu: machine.vcpu.or_else(cores).ok_or(AgentError::Unmeasured("vcpu"))?,
-        memory_gb: (machine.memory_gb.or_else(|| gb(memory.totalram, memory.mem_unit.into())))
+        memory_gb: (machine.memory_gb.or_else(|| gb(for_nodes(memory.totalram * u64::from(memory.mem_unit)), 1)))
             .ok_or(AgentError::Unmeasured("memory-gb"))?,
         disk_gb: (machine.disk_gb.or_else(|| disk.and_then(|disk| gb(disk.f_blocks, disk.f_frsize))))
             .ok_or(AgentError::Unmeasured("disk-gb"))?,
@@ -59,6 +60,11 @@ pub async fn enrol(store: &Store, client: &Client, machine: Machine) -> Result<I
     client.enrol(&identity.hostname, &enrolment).await?;
     let identity = Identity { is_enrolled: true, ..identity };
     store.save_identity(&identity).map(|()| identity)
+}
+
+/// The bytes of a machine's memory that nodes may have. The rest is for the kernel, the container engine and the agent.
+fn for_nodes(memory: u64) -> u64 {
+    memory - (memory / 16).clamp(512 << 20, 8 << 30).min(memory / 4)
 }
 
 fn new_secret() -> std::io::Result<String> {
@@ -78,4 +84,9 @@ fn own_address(client: &Client) -> Option<IpAddr> {
 fn address_towards(server: SocketAddr) -> Option<IpAddr> {
     let socket = UdpSocket::bind(if server.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
     socket.connect(server).and_then(|()| socket.local_addr()).ok().map(|address| address.ip())
+}
+
+#[test]
+fn a_sixteenth_of_the_memory_is_held_back_within_bounds() {
+    assert_eq!([1, 4, 64, 1024].map(|gb| for_nodes(gb << 30) as f64 / BYTES_IN_GB), [0.75, 3.5, 60.0, 1016.0]);
 }

@@ -36,9 +36,11 @@ pub async fn discard(
     id: &str,
 ) -> Result<(), AgentError> {
     let orders = fetch_orders(client, identity).await?;
-    let folder = store.strays(orders.node_ids()).into_iter().find(|folder| folder.name().to_string() == id);
+    let folder = store.strays(orders.node_ids()).into_iter().find(|folder| folder.name() == id);
     let folder = folder.ok_or_else(|| AgentError::NoStray(types::abridged(id)))?;
-    let stopped = Runtimes::new(options).stop(&folder, stop_timeout(None)).await;
+    let runtime = Runtimes::new(options, store);
+    let stopped = runtime.stop(&folder, stop_timeout(None)).await;
+    runtime.release(&folder).await;
     stopped.and_then(|()| folder.wipe(id)).map_err(|cause| store.error(cause))
 }
 
@@ -49,15 +51,16 @@ async fn fetch_orders(client: Client, identity: &Identity) -> Result<Orders, Age
 
 /// Stops every service that was started from this folder, keeps its data, and returns how many services there were.
 pub async fn stop_nodes(store: &Store, options: RuntimeOptions) -> Result<usize, AgentError> {
-    stop_all(store, &Runtimes::new(options)).await.map_err(|cause| store.error(cause))
+    stop_all(store, &Runtimes::new(options, store)).await.map_err(|cause| store.error(cause))
 }
 
-pub(crate) async fn stop_all(store: &Store, runtime: &Runtimes) -> io::Result<usize> {
+pub(crate) async fn stop_all(store: &Store, runtime: &impl Runtime) -> io::Result<usize> {
     let nodes = store.orders().map(|orders| orders.assignment.nodes).unwrap_or_default();
     let stop = async |folder: NodeFolder| {
         let node = nodes.iter().find(|node| store.node(&node.member.id) == folder);
         let was_running = runtime.find(&folder).await?.is_some();
         runtime.stop(&folder, stop_timeout(node.and_then(|node| node.run.as_ref()))).await?;
+        runtime.release(&folder).await;
         Ok(usize::from(was_running))
     };
     futures_util::future::join_all(store.nodes().into_iter().map(stop)).await.into_iter().sum()

@@ -4,21 +4,21 @@
 //! The agent writes a record before any step whose end it may not live to see.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fmt, fs, io};
+use std::{fmt, io};
 
 use api::zone_v1::{AgentRequest, AssignedHost, AssignedNode, HostFacts, HostOperation};
 use serde::{Deserialize, Serialize};
-use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 use types::{Span, Timestamp, Version};
 
-use crate::command::{CommandError, await_detached, run_detached, run_on_host};
+use crate::command::CommandError;
 use crate::host::Host;
-use crate::link::{LinkError, Topic};
+use crate::link::Topic;
 use crate::orders::Orders;
-use crate::store;
+use crate::platform::{Platform, Protection};
+use crate::server::LinkError;
 use crate::supervisor::Supervisor;
 
 const RECORD: &str = "chore.json";
@@ -31,6 +31,9 @@ const REBOOT_TIMEOUT: Duration = Duration::from_mins(10);
 /// A supervisor may be busy with a snapshot for hours, and the other supervisors must not be paused for that long.
 const PAUSE_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+
+/// After waiting this long for a load balancer to drain the nodes, the agent lets their supervisors work and asks anew.
+const LONGEST_DRAIN: Duration = Duration::from_mins(15);
 
 /// The operator's commands, each a line for `sh`.
 pub struct Commands {
@@ -63,6 +66,9 @@ struct Record {
     reboot: u64,
     /// Whether the host is about to go down.
     is_rebooting: bool,
+    /// When the record was written, as the time since that boot.
+    #[serde(default)]
+    written_at: Duration,
 }
 
 /// Why an operation has not begun. The agent tries again at its next tick.
@@ -107,24 +113,25 @@ struct Backoff {
     error: Option<OperationError>,
 }
 
-struct Operator<'a> {
-    host: &'a Host,
+struct Operator<'a, P> {
+    host: &'a Host<P>,
     commands: Commands,
     facts: HostFacts,
     backoffs: BTreeMap<Operation, Backoff>,
 }
 
 /// Carries out the host's operations, and returns when the agent's program has been replaced.
-pub(crate) async fn run(host: &Host, commands: Commands) {
+pub(crate) async fn run<P: Platform>(host: &Host<P>, commands: Commands) {
     let paused = host.supervision.write().await;
-    let os_version = os_version(&commands).await;
+    let os_version = os_version(host, &commands).await;
     let version_failure = os_version.as_ref().err().map(ToString::to_string);
     let facts = HostFacts {
         version: env!("CARGO_PKG_VERSION").parse().unwrap_or_default(),
         os_version: os_version.unwrap_or_default(),
         can_reboot: commands.reboot.is_some(),
-        has_container_network: host.runtime.has_container_network(&host.store.nodes()).await,
+        has_container_network: false,
         has_firewall: false,
+        lacks_isolation: Vec::new(),
     };
     let mut operator = Operator { host, commands, facts, backoffs: BTreeMap::new() };
     operator.recover().await;
@@ -132,28 +139,28 @@ pub(crate) async fn run(host: &Host, commands: Commands) {
     let mut inbox = host.orders.subscribe();
     loop {
         let orders = inbox.borrow_and_update().clone();
-        if let Some(orders) = orders {
-            let Some(messages) = operator.tick(&orders).await else { return };
+        if let Some(orders) = &orders {
+            let Some(messages) = operator.tick(orders).await else { return };
             let message = version_failure.iter().cloned().chain(messages).reduce(|all, next| format!("{all}; {next}"));
             host.link.set_status(Topic::HostOperations, message);
         }
-        let _ = timeout(RETRY_INTERVAL, inbox.changed()).await;
+        let has_work = orders.is_some_and(|orders| operator.has_work(&orders.assignment.host));
+        tokio::select! {
+            biased;
+            _ = inbox.changed() => {}
+            () = host.platform.protection_changed() => {}
+            () = sleep(RETRY_INTERVAL.max(host.heartbeat_interval() / 6)), if has_work => {}
+        }
     }
 }
 
-fn shell(line: &str, wanted: Option<&Version>) -> Command {
-    let mut command = Command::new("sh");
-    command.args(["-c", line]).envs(wanted.map(|version| ("WANTED_VERSION", version.to_string())));
-    command
-}
-
-async fn os_version(commands: &Commands) -> Result<Option<Version>, OperationError> {
+async fn os_version(host: &Host<impl Platform>, commands: &Commands) -> Result<Option<Version>, OperationError> {
     let Some(line) = &commands.os_version else {
-        let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+        let release = host.store.disk.read_text(Path::new("/etc/os-release")).unwrap_or_default();
         let named = release.lines().find_map(|line| line.strip_prefix("VERSION_ID="));
         return Ok(named.and_then(|text| text.trim_matches(['"', '\'']).parse().ok()).and_then(Version::stated));
     };
-    let printed = run_on_host(shell(line, None), "").await;
+    let printed = host.platform.query(line).await;
     let version = printed.and_then(|text| Ok(text.parse().map_err(io::Error::other)?));
     version.map(Version::stated).map_err(|cause| OperationError::Command { flag: "os-version", cause })
 }
@@ -181,13 +188,33 @@ impl fmt::Display for Operation {
     }
 }
 
-impl Operator<'_> {
+impl<P: Platform> Operator<'_, P> {
+    fn has_work(&self, host: &AssignedHost) -> bool {
+        host.suspended || !host.operations.is_empty() || !self.is_described(host)
+    }
+
+    fn is_described(&self, AssignedHost { facts, .. }: &AssignedHost) -> bool {
+        let os_version = self.facts.os_version.clone().or_else(|| facts.as_ref()?.os_version.clone());
+        *facts == Some(HostFacts { os_version, ..self.facts.clone() })
+    }
+
+    /// Asks for a suspension, and repeats the request while a load balancer drains the nodes.
+    async fn suspend(&self, request: AgentRequest) -> Result<(), LinkError> {
+        let began = Instant::now();
+        loop {
+            match self.host.link.send(Some(request.clone())).await {
+                Err(LinkError::Early(_)) if began.elapsed() < LONGEST_DRAIN => sleep(RETRY_INTERVAL / 4).await,
+                outcome => return outcome,
+            }
+        }
+    }
+
     fn file(&self, name: &str) -> PathBuf {
         self.host.store.root().join(name)
     }
 
     fn boot(&self) -> io::Result<String> {
-        fs::read_to_string(&self.commands.boot_id_file)
+        self.host.store.disk.read_text(&self.commands.boot_id_file)
     }
 
     fn back_off(&mut self, operation: Operation, error: Option<OperationError>) {
@@ -211,7 +238,9 @@ impl Operator<'_> {
     /// Finishes the operation that the last run of the agent began.
     async fn recover(&mut self) {
         let path = self.file(RECORD);
-        let Ok(Some(Record { operation, boot, reboot, is_rebooting })) = store::read_json(&path) else { return };
+        let record = self.host.store.disk.read_json(&path);
+        let record = record.inspect_err(|error| tracing::warn!(%error, "the last host operation may be done again"));
+        let Ok(Some(Record { operation, boot, reboot, is_rebooting, written_at })) = record else { return };
         match &operation {
             Operation::UpgradeAgent(wanted) if *wanted != self.facts.version => {
                 self.back_off(operation, Some(OperationError::NotUpgraded(self.facts.version.clone())));
@@ -219,12 +248,11 @@ impl Operator<'_> {
             Operation::UpgradeAgent(_) => {}
             _ if self.boot().is_ok_and(|now| now == boot) => {
                 if is_rebooting {
-                    let begun_at = fs::metadata(&path).and_then(|file| file.modified()).ok();
-                    let waited = begun_at.and_then(|at| at.elapsed().ok()).unwrap_or(REBOOT_TIMEOUT);
+                    let waited = self.host.platform.since_boot().saturating_sub(written_at);
                     self.back_off(operation.clone(), Some(await_reboot(waited).await));
                 } else {
                     self.report_running(&operation);
-                    await_detached(&self.file(LOG)).await;
+                    self.host.platform.await_detached(&self.file(LOG)).await;
                 }
                 // An OS counts only once it has booted, so the record stays, and the operation is done again.
                 if matches!(operation, Operation::UpgradeOs(_)) {
@@ -242,16 +270,18 @@ impl Operator<'_> {
                 self.back_off(Operation::Reboot(reboot), None);
             }
         }
-        let _ = fs::remove_file(path);
+        let _ = self.host.store.disk.delete(&path);
     }
 
     /// Returns what stands in the way of the operations, or nothing if the agent's program has been replaced.
     async fn tick(&mut self, orders: &Orders) -> Option<Vec<String>> {
         let AssignedHost { suspended, facts, operations } = &orders.assignment.host;
         let had_firewall = facts.as_ref().is_some_and(|known| known.has_firewall);
-        self.facts.has_firewall = self.host.has_firewall.get().unwrap_or(had_firewall);
-        let os_version = self.facts.os_version.clone().or_else(|| facts.as_ref()?.os_version.clone());
-        if *facts != Some(HostFacts { os_version, ..self.facts.clone() }) {
+        let Protection { has_container_network, has_firewall, lacks } = self.host.platform.protection();
+        self.facts.has_container_network = has_container_network;
+        self.facts.has_firewall = has_firewall.unwrap_or(had_firewall);
+        self.facts.lacks_isolation = lacks;
+        if !self.is_described(&orders.assignment.host) {
             let _ = self.host.link.send(Some(AgentRequest::DescribeHost { facts: self.facts.clone() })).await;
             return Some(Vec::new());
         }
@@ -298,7 +328,7 @@ impl Operator<'_> {
             return Ok(Ending::NotBegun(NotStarted::Busy));
         };
         let suspension = if stops_nodes { AgentRequest::SuspendHost } else { AgentRequest::SuspendAgent };
-        if let Err(denial) = self.host.link.send(Some(suspension)).await {
+        if let Err(denial) = self.suspend(suspension).await {
             return Ok(Ending::NotBegun(NotStarted::Denied(denial)));
         }
         tracing::info!(?operation, "beginning a host operation");
@@ -310,7 +340,7 @@ impl Operator<'_> {
             self.write_record(orders, operation, false)?;
         }
         if !matches!(operation, Operation::Reboot(_)) {
-            let outcome = run_detached(shell(line, wanted), &self.file(LOG)).await;
+            let outcome = self.host.platform.run_detached(line, wanted, &self.file(LOG)).await;
             outcome.map_err(|cause| OperationError::Command { flag, cause })?;
         }
         match *operation {
@@ -337,10 +367,12 @@ impl Operator<'_> {
     }
 
     async fn stop_nodes(&self, orders: &Orders, operation: &Operation) -> io::Result<()> {
-        let Host { runtime, link, store, .. } = self.host;
+        let Host { link, store, .. } = self.host;
         let why = format!("its host is down, since {operation}");
         let halt = async |node: &AssignedNode| {
-            Supervisor::new(runtime, link, store.node(&node.member.id)).halt(node, &why).await
+            Supervisor::new(self.host.runtime(), link, store.node(&node.member.id))
+                .halt(&node.clone().into(), &why)
+                .await
         };
         futures_util::future::join_all(orders.assignment.nodes.iter().map(halt)).await.into_iter().collect()
     }
@@ -350,14 +382,20 @@ impl Operator<'_> {
             HostOperation::Reboot { generation } => Some(*generation),
             _ => None,
         });
-        let record =
-            Record { operation: operation.clone(), boot: self.boot()?, reboot: reboot.unwrap_or(0), is_rebooting };
-        store::write_json(&self.file(RECORD), &record)
+        let record = Record {
+            operation: operation.clone(),
+            boot: self.boot()?,
+            reboot: reboot.unwrap_or(0),
+            is_rebooting,
+            written_at: self.host.platform.since_boot(),
+        };
+        self.host.store.disk.save_json(&self.file(RECORD), &record)
     }
 
     /// Reboots the host. This function returns only if the host stays up.
     async fn reboot(&self) -> OperationError {
-        match run_detached(shell(self.commands.reboot.as_deref().unwrap_or_default(), None), &self.file(LOG)).await {
+        let line = self.commands.reboot.as_deref().unwrap_or_default();
+        match self.host.platform.run_detached(line, None, &self.file(LOG)).await {
             // A command that is killed has most likely been killed by the reboot.
             Ok(_) | Err(CommandError::Killed { .. }) => await_reboot(Duration::ZERO).await,
             Err(cause) => OperationError::Command { flag: "reboot", cause },

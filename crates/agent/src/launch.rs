@@ -1,40 +1,46 @@
 //! A node's run table, with the facts about that node filled in.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, Member};
 use sha2::{Digest, Sha256};
-use types::{Fact, Run, Slug, Span, Template};
+use types::{Fact, Probe, Run, Slug, Span, Template};
 
-use crate::command::CommandError;
 use crate::store::{NodeFolder, Running, Secrets, Subfolder};
 
 const MEMBERS_FILE: &str = "members.json";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const NETWORK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A longer value would keep a program from starting. The members file has the members of any cluster.
 const LONGEST_VARIABLE: usize = 100_000;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Launch<'a> {
-    pub(crate) node: &'a AssignedNode,
-    pub(crate) run: &'a Run,
-    pub(crate) secrets: &'a Secrets,
-    pub(crate) folder: &'a NodeFolder,
+pub struct Launch {
+    pub node: Rc<AssignedNode>,
+    pub run: Run,
+    pub(crate) secrets: Secrets,
+    pub folder: NodeFolder,
+    release: OnceCell<String>,
 }
 
-pub(crate) type Environment = BTreeMap<String, String>;
+pub type Environment = BTreeMap<String, String>;
 
-impl<'a> Launch<'a> {
-    /// The service as it was started. Checked by the hooks and secrets of the next release, it could look down.
-    pub(crate) fn as_it_runs(&self, Running { run, secrets }: &'a Running) -> Self {
-        Self { run, secrets, ..*self }
+impl Launch {
+    pub(crate) fn new(node: &Rc<AssignedNode>, Running { run, secrets }: Running, folder: &NodeFolder) -> Rc<Self> {
+        Rc::new(Self { node: node.clone(), run, secrets, folder: folder.clone(), release: OnceCell::new() })
+    }
+
+    /// What a node is to run, if it has a run table.
+    pub(crate) fn wanted(node: &Rc<AssignedNode>, folder: &NodeFolder) -> Option<Rc<Self>> {
+        Some(Self::new(node, Running { run: node.run.clone()?, secrets: node.secrets.clone() }, folder))
     }
 
     pub(crate) fn remember(&self) -> io::Result<()> {
-        self.folder.note_running(self.run, self.secrets)
+        self.folder.note_running(&self.run, &self.secrets)
     }
 
     fn fact(&self, fact: &Fact) -> String {
@@ -92,18 +98,22 @@ impl<'a> Launch<'a> {
 
     /// A digest that differs whenever the service must be started again to be what is wanted. The node's peers are no
     /// part of the digest. Running services carry it, so a change to how it is computed would restart them all.
-    pub(crate) fn release(&self) -> String {
-        let Run { image, command, env, files, user, data_path, shm_gb, ulimits, ports, .. } = self.run;
-        let texts = [self.fill(command), self.fill(env.values()), self.fill(files.values())];
-        let names = (Vec::from_iter(env.keys()), Vec::from_iter(files.keys()));
-        let ports = Vec::from_iter(ports.values().map(|port| port.number));
-        let AssignedNode { memory_gb, gpus, member, .. } = self.node;
-        let all = (image, texts, names, (user, data_path, shm_gb, ulimits), ports, memory_gb, gpus, member.address);
-        hex::encode(Sha256::digest(serde_json::to_vec(&all).unwrap_or_default()))
+    pub(crate) fn release(&self) -> &str {
+        self.release.get_or_init(|| {
+            let Run { image, command, env, files, user, data_path, shm_gb, ulimits, ports, stop_signal, .. } =
+                &self.run;
+            let texts = [self.fill(command), self.fill(env.values()), self.fill(files.values())];
+            let names = (Vec::from_iter(env.keys()), Vec::from_iter(files.keys()));
+            let ports = Vec::from_iter(ports.values().map(|port| port.number));
+            let AssignedNode { memory_gb, gpus, member, .. } = &*self.node;
+            let all = (image, texts, names, (user, data_path, shm_gb, ulimits), ports, memory_gb, gpus, member.address);
+            let digest = Sha256::new_with_prefix(serde_json::to_vec(&all).unwrap_or_default());
+            hex::encode(digest.chain_update(stop_signal.map_or("", |signal| signal.as_str())).finalize())
+        })
     }
 
     pub(crate) fn environment(&self) -> Environment {
-        let AssignedNode { member, application, members, is_newcomer, memory_gb, .. } = self.node;
+        let AssignedNode { member, application, members, is_newcomer, memory_gb, .. } = &*self.node;
         let peers = |test: fn(&Member) -> bool| {
             let peers = members.iter().filter(|peer| peer.cluster == member.cluster && test(peer));
             Vec::from_iter(peers.map(|peer| format!("{}={}", peer.index, address(peer)))).join(" ")
@@ -131,20 +141,26 @@ impl<'a> Launch<'a> {
     }
 
     /// Writes the run table's files. This is done only before a start, so that a running service keeps the files of its
-    /// own release.
+    /// own release. The files are private until the runtime has opened them to the service's user.
     pub(crate) fn write_config(&self) -> io::Result<()> {
         let files = self.run.files.keys().map(|name| name.as_str()).zip(self.fill(self.run.files.values()));
-        self.folder.write_files(Subfolder::Config, &Vec::from_iter(files))
+        self.folder.write_files(Subfolder::Config, &Vec::from_iter(files), 0o600)
     }
 
     pub(crate) fn write_members(&self) -> io::Result<()> {
-        self.folder.write_files(Subfolder::Zone, &[(MEMBERS_FILE, serde_json::to_string_pretty(&self.node.members)?)])
+        let members = serde_json::to_string_pretty(&self.node.members)?;
+        self.folder.write_files(Subfolder::Zone, &[(MEMBERS_FILE, members)], 0o644)
     }
 
-    /// Gives up on a hook that takes too long.
-    pub(crate) async fn in_time<T>(&self, hook: impl Future<Output = T>) -> Result<T, CommandError> {
-        let most = self.run.hooks.timeout.and_then(Span::duration).unwrap_or(DEFAULT_TIMEOUT);
-        tokio::time::timeout(most, hook).await.or(Err(CommandError::TimedOut(most.into())))
+    pub(crate) fn hook_timeout(&self) -> Duration {
+        self.run.hooks.timeout.and_then(Span::duration).unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    /// A long timeout for a `join` hook does not apply to the health check, which would then miss a hung service.
+    pub(crate) fn health_timeout(&self) -> Duration {
+        let is_command = matches!(self.run.probe(), Some(Probe::Command(_)));
+        let usual = if is_command { self.hook_timeout().min(DEFAULT_TIMEOUT) } else { NETWORK_TIMEOUT };
+        self.run.health.as_ref().and_then(|health| health.timeout?.duration()).unwrap_or(usual)
     }
 }
 

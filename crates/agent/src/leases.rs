@@ -1,16 +1,27 @@
 //! A node with a lease runs only while the zone confirms it.
 //!
-//! A lease counts from when the confirmed report was sent, on a clock that goes on while the machine is suspended.
+//! A lease counts from when the confirmed report was sent, on a clock that goes on while the machine is suspended. The
+//! agent stops a node whose lease has run out. In case the agent is dead or frozen by then, each leased node also has a
+//! *watchdog*, which is a process of its own that kills the service just before the zone counts on its end.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::io;
 use std::time::Duration;
 
 use api::zone_v1::AssignedNode;
-use rustix::time::{ClockId, clock_gettime};
+use tokio::time::sleep;
 use types::Span;
 
-use crate::store::{self, Store};
+use crate::runtime::Runtime;
+use crate::store::NodeFolder;
+
+const RECORD: &str = "lease";
+
+/// The watchdog leaves the kill this long to take effect.
+const MARGIN: Duration = Duration::from_secs(1);
+
+/// The watchdog reads the record at least this often, since a lease can be shortened and a machine can be suspended.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
 /// The state of a node's lease.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,13 +33,35 @@ pub(crate) enum Lease {
     Expired,
 }
 
-pub(crate) fn since_boot() -> Duration {
-    clock_gettime(ClockId::Boottime).try_into().unwrap_or_default()
+/// The times of a lease since the machine started. They are written in place and at a fixed length, so that a full disk
+/// does not stop a renewal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Record {
+    renewed_at: Duration,
+    kill_at: Duration,
 }
 
+impl Record {
+    fn read(folder: &NodeFolder) -> Option<Self> {
+        let text = folder.disk.read_text(&folder.file(RECORD)).ok()?;
+        let mut words = text.strip_prefix(&folder.disk.boot_id().ok()?)?.split_whitespace();
+        let mut time = || words.next()?.parse().ok().map(Duration::from_millis);
+        Some(Self { renewed_at: time()?, kill_at: time()? })
+    }
+
+    fn write(self, folder: &NodeFolder) -> io::Result<()> {
+        let [renewed_at, kill_at] = [self.renewed_at, self.kill_at].map(|time| time.as_millis().min(u64::MAX.into()));
+        let line = format!("{} {renewed_at:020} {kill_at:020}\n", folder.disk.boot_id()?);
+        folder.disk.overwrite(&folder.file(RECORD), line.as_bytes())
+    }
+}
+
+pub(crate) fn length(node: &AssignedNode) -> Option<Duration> {
+    node.run.as_ref()?.lease.and_then(Span::duration)
+}
+
+#[derive(Default)]
 pub(crate) struct Leases {
-    file: PathBuf,
-    boot: String,
     /// The time of each lease's last renewal, by the node's id. A lease that has never been confirmed counts from when
     /// it was first seen.
     renewed_at: BTreeMap<String, Duration>,
@@ -38,40 +71,63 @@ pub(crate) struct Leases {
 }
 
 impl Leases {
-    pub(crate) fn load(store: &Store) -> Self {
-        let file = store.root().join("leases.json");
-        let boot = store::boot_id().unwrap_or_default();
-        let stored = store::read_json::<(String, _)>(&file).ok().flatten();
-        let renewed_at = stored.filter(|(of, _)| *of == boot).map(|(_, renewed_at)| renewed_at).unwrap_or_default();
-        Self { file, boot, renewed_at, confirmed: BTreeSet::new(), has_asked: false }
-    }
-
     /// Records the outcome of a heartbeat. A heartbeat that got no answer confirms nothing.
     pub(crate) fn renew(&mut self, ids: &[String], sent_at: Duration) {
         self.confirmed = ids.iter().cloned().collect();
         self.has_asked = true;
         self.renewed_at.extend(ids.iter().map(|id| (id.clone(), sent_at)));
-        if !ids.is_empty() {
-            // An older time on disk only makes a restarted agent stop the node sooner.
-            let _ = store::write_json(&self.file, &(&self.boot, &self.renewed_at));
-        }
     }
 
     pub(crate) fn forget(&mut self, id: &str) {
         self.renewed_at.remove(id);
     }
 
-    pub(crate) fn status(&mut self, node: &AssignedNode, now: Duration) -> Lease {
-        let id = &node.member.id;
-        let Some(length) = node.run.as_ref().and_then(|run| run.lease).and_then(Span::duration) else {
-            self.forget(id);
-            return Lease::Valid;
+    fn renewed_at(&mut self, node: &AssignedNode, folder: &NodeFolder, now: Duration) -> Duration {
+        let stored = || Record::read(folder).map_or(now, |record| record.renewed_at);
+        *self.renewed_at.entry(node.member.id.clone()).or_insert_with(stored)
+    }
+
+    /// The time until a lease runs out, if the node has one that has not.
+    pub(crate) fn time_left(&mut self, node: &AssignedNode, folder: &NodeFolder, now: Duration) -> Option<Duration> {
+        length(node)?.checked_sub(now.saturating_sub(self.renewed_at(node, folder, now)))
+    }
+
+    pub(crate) fn status(&mut self, node: &AssignedNode, folder: &NodeFolder, now: Duration) -> Lease {
+        if length(node).is_none() {
+            self.forget(&node.member.id);
+            Lease::Valid
+        } else if self.time_left(node, folder, now).is_none() && self.has_asked {
+            Lease::Expired
+        } else if self.confirmed.contains(&node.member.id) {
+            Lease::Valid
+        } else {
+            Lease::Unconfirmed
+        }
+    }
+
+    /// Writes down when the watchdog is to kill a node, and says whether that time is still to come.
+    pub(crate) fn record(&mut self, node: &AssignedNode, folder: &NodeFolder, now: Duration) -> io::Result<bool> {
+        let Some((lease, run)) = length(node).zip(node.run.as_ref()) else {
+            return folder.delete(RECORD).map(|()| false);
         };
-        let age = now.saturating_sub(*self.renewed_at.entry(id.clone()).or_insert(now));
-        match self.confirmed.contains(id) {
-            _ if self.has_asked && age > length => Lease::Expired,
-            true => Lease::Valid,
-            false => Lease::Unconfirmed,
+        let renewed_at = self.renewed_at(node, folder, now);
+        let kill_at = renewed_at.saturating_add(lease).saturating_add(run.time_to_stop().saturating_sub(MARGIN));
+        Record { renewed_at, kill_at }.write(folder).map(|()| now < kill_at)
+    }
+}
+
+/// The watchdog of one node. It returns once it has killed the service, or the node no longer has a lease.
+pub async fn guard_lease(runtime: &impl Runtime, folder: &NodeFolder, since_boot: impl Fn() -> Duration) {
+    let mut last = None;
+    while folder.has_file(RECORD) {
+        // The record may be read while the agent writes it, so it must say the same twice before the service is killed.
+        let record = Record::read(folder);
+        let is_steady = std::mem::replace(&mut last, record) == record;
+        match record.map(|record| record.kill_at.saturating_sub(since_boot())) {
+            Some(left) if !left.is_zero() => sleep(left.min(LONGEST_SLEEP)).await,
+            _ if !is_steady => sleep(MARGIN / 20).await,
+            _ if runtime.kill(folder).await.is_ok() => return,
+            _ => sleep(MARGIN).await,
         }
     }
 }

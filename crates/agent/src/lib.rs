@@ -3,11 +3,15 @@
 //! The agent polls the server, and the server never calls the agent. Each node has a supervisor, which compares what
 //! runs with what is wanted, takes one step, and asks the gate before any step that disrupts. Services run on while the
 //! agent restarts or the server is away, and all that a restarted agent needs to adopt them is in its data folder.
+//!
+//! The logic reaches the world only through [`Platform`], [`Runtime`], [`Server`] and [`Files`], so the simulator runs
+//! it unchanged.
 
 mod archive;
+mod calls;
 mod command;
 mod enrol;
-mod firewall;
+mod files;
 mod folders;
 mod health;
 mod host;
@@ -16,32 +20,41 @@ pub mod huge_pages;
 mod launch;
 mod leases;
 mod link;
+mod linux;
 mod main_loop;
 mod node_tasks;
 mod orders;
+mod platform;
 mod polling;
 mod runtime;
-mod sampling;
+mod server;
 mod store;
 mod supervisor;
 
 use std::path::PathBuf;
 
+pub use command::{CommandError, CommandResult};
 pub use enrol::{Machine, enrol};
+pub use files::{Durability, Files, Metadata};
 pub use folders::{adopt, discard, stop_nodes};
 pub use host_operations::Commands;
-pub use main_loop::run;
-pub use runtime::RuntimeOptions;
-pub use store::{Identity, Store};
-use types::Hostname;
+pub use launch::{Environment, Launch};
+pub use leases::guard_lease;
+pub use linux::{run, run_watchdog};
+pub use main_loop::manage;
+pub use platform::{Platform, Protection};
+pub use runtime::{NotReady, RunningRevision, Runtime, RuntimeOptions, StartError};
+pub use server::{CALL_TIMEOUT, LinkError, Server};
+pub use store::{Identity, NodeFolder, Store};
+use types::{Hostname, Quantity};
+
+/// This file has an id that changes whenever the machine starts.
+pub const BOOT_ID_FILE: &str = "/proc/sys/kernel/random/boot_id";
 
 const BYTES_IN_GB: f64 = (1_u64 << 30) as f64;
 
-/// Does long work that blocks on a thread of its own, which the agent does not wait for when it is stopped.
-async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
-    let (give, outcome) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().spawn(|| give.send(work()).is_ok())?;
-    outcome.await.map_err(std::io::Error::other)
+fn bytes(gb: Quantity) -> u64 {
+    (gb.as_f64() * BYTES_IN_GB) as u64
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,6 +65,8 @@ pub enum AgentError {
     InUse(PathBuf),
     #[error("cannot use {}: {cause}", path.display())]
     File { path: PathBuf, cause: std::io::Error },
+    #[error("{0}; delete that file, and start the agent once with --re-enrol and an admin token")]
+    Identity(std::io::Error),
     #[error("cannot tell this machine's {0}; give it with --{0}")]
     Unmeasured(&'static str),
     #[error("{host} has no node {node}; `noderepo nodes --host {host}` lists those that it has")]

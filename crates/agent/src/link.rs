@@ -5,52 +5,28 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
 
 use api::zone_v1::{
     AGENT_PROTOCOL, AgentRequest, AssignedNode, Condition, Heartbeat, HeartbeatResponse, NodeRequest, StrayFolder,
 };
-use api::{Client, ClientError, ErrorCode};
-use blobstore::{DataKey, KeyError, SecretKey};
+use blobstore::DataKey;
 use tokio::sync::{Mutex, Notify};
+use tokio::time::Instant;
 use types::{Hostname, SnapshotId};
 
-use crate::leases::{Lease, Leases, since_boot};
+use crate::leases::{Lease, Leases};
+use crate::platform::Platform;
+use crate::server::{LinkError, Server};
+use crate::store::NodeFolder;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
-const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+const SHORTEST_RETRY: Duration = Duration::from_millis(500);
 
-/// After waiting this long for a load balancer to drain a node, the supervisor looks at the node again and asks anew.
-const LONGEST_DRAIN: Duration = Duration::from_mins(15);
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum LinkError {
-    /// The zone has denied a request, in these words.
-    #[error("{0}")]
-    Denied(String),
-    #[error("the server does not answer")]
-    Timeout,
-    #[error("the key that the server has sent does not open")]
-    UnusableKey,
-    #[error(transparent)]
-    Client(#[from] ClientError),
-    #[error(transparent)]
-    Key(#[from] KeyError),
-}
-
-impl LinkError {
-    /// Whether the zone has refused this agent because another has its identity.
-    pub(crate) fn is_second_agent(&self) -> bool {
-        matches!(self, Self::Client(ClientError::Refused(body)) if body.code == ErrorCode::Conflict)
-    }
-}
-
-pub(crate) async fn in_time<T>(
-    most: Duration,
-    call: impl Future<Output = Result<T, ClientError>>,
-) -> Result<T, LinkError> {
-    Ok(tokio::time::timeout(most, call).await.or(Err(LinkError::Timeout))??)
-}
+/// A node is no longer reported as healthy once its next check is this late. An agent that was frozen, or whose
+/// supervisor is stuck, must not vouch for what it saw long ago.
+const LATEST_CHECK: Duration = Duration::from_secs(45);
 
 /// The zone, as a supervisor needs it.
 pub(crate) trait Link {
@@ -61,48 +37,57 @@ pub(crate) trait Link {
 
     async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, LinkError>;
 
-    fn lease(&self, node: &AssignedNode) -> Lease;
+    fn lease(&self, node: &AssignedNode, folder: &NodeFolder) -> Lease;
+
+    /// Tells the node's watchdog of the latest renewal, and starts the watchdog if it does not run.
+    fn arm_watchdog(&self, node: &AssignedNode, folder: &NodeFolder) -> io::Result<()>;
 }
 
 /// The parts of the agent that can have a status message about the host.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Topic {
     Assignment,
+    Store,
     NotUnderstood,
     Firewall,
     HostOperations,
     Samples,
+    Quotas,
 }
 
-pub(crate) struct ServerLink {
-    pub(crate) client: Client,
-    pub(crate) hostname: Hostname,
+pub(crate) struct ServerLink<P> {
+    platform: Rc<P>,
     /// This is notified when the next heartbeat has something new to say.
     pub(crate) news: Notify,
     /// This is notified when the zone says that another agent speaks for this host.
     pub(crate) displaced: Notify,
+    /// This is notified after each heartbeat, whether or not that has renewed any lease.
+    pub(crate) exchanged: Notify,
     pub(crate) instance: String,
     pub(crate) leases: RefCell<Leases>,
     heard_at: Cell<Instant>,
     strays: RefCell<Option<Vec<StrayFolder>>>,
     status_messages: RefCell<BTreeMap<Topic, String>>,
     conditions: RefCell<BTreeMap<String, Condition>>,
+    /// The time by which each node's condition is to be renewed.
+    checks_due: RefCell<BTreeMap<String, Instant>>,
     sending: Mutex<()>,
 }
 
-impl ServerLink {
-    pub(crate) fn new(client: Client, hostname: Hostname, instance: String, leases: Leases) -> Self {
+impl<P: Platform> ServerLink<P> {
+    pub(crate) fn new(platform: Rc<P>, instance: String) -> Self {
         Self {
-            client,
-            hostname,
+            platform,
             news: Notify::new(),
             displaced: Notify::new(),
+            exchanged: Notify::new(),
             instance,
-            leases: leases.into(),
+            leases: RefCell::default(),
             heard_at: Instant::now().into(),
             strays: RefCell::default(),
             status_messages: RefCell::default(),
             conditions: RefCell::default(),
+            checks_due: RefCell::default(),
             sending: Mutex::default(),
         }
     }
@@ -117,31 +102,48 @@ impl ServerLink {
         self.set(&self.status_messages, topic, message);
     }
 
-    fn set<K: Ord, V: Clone + PartialEq>(&self, map: &RefCell<BTreeMap<K, V>>, key: K, value: Option<V>) {
-        let before = match value.clone() {
-            Some(value) => map.borrow_mut().insert(key, value),
-            None => map.borrow_mut().remove(&key),
-        };
-        if before != value {
+    /// Notes that a node's condition holds for now, and is next looked at after this pause.
+    pub(crate) fn expect_check(&self, id: &str, pause: Duration) {
+        if self.is_overdue(id) {
+            self.news.notify_one();
+        }
+        self.checks_due.borrow_mut().get_mut(id).into_iter().for_each(|due| *due = Instant::now() + pause);
+    }
+
+    fn is_overdue(&self, id: &str) -> bool {
+        self.checks_due.borrow().get(id).is_some_and(|due| due.elapsed() > LATEST_CHECK)
+    }
+
+    fn current_conditions(&self) -> BTreeMap<String, Condition> {
+        let mut conditions = self.conditions.borrow().clone();
+        conditions.retain(|id, condition| condition.fault.is_some() || !self.is_overdue(id));
+        conditions
+    }
+
+    fn set<K: Ord, V: PartialEq>(&self, map: &RefCell<BTreeMap<K, V>>, key: K, value: Option<V>) {
+        let mut map = map.borrow_mut();
+        if map.get(&key) != value.as_ref() {
+            match value {
+                Some(value) => map.insert(key, value),
+                None => map.remove(&key),
+            };
             self.news.notify_one();
         }
     }
 
     /// The pause grows with the silence and has jitter, so that a fleet does not swamp a server that has just come
-    /// back.
-    pub(crate) fn pause_after_failure(&self) -> Duration {
-        (self.heard_at.get().elapsed() / 30).clamp(RETRY_INTERVAL, 4 * RETRY_INTERVAL).mul_f64(0.5 + fastrand::f64())
+    /// back. It stays far below the heartbeat interval, so that the zone soon hears from the agent.
+    pub(crate) fn pause_after_failure(&self, heartbeat_interval: Duration) -> Duration {
+        let longest = (heartbeat_interval / 6).max(4 * SHORTEST_RETRY);
+        (self.heard_at.get().elapsed() / 30).clamp(SHORTEST_RETRY, longest).mul_f64(0.5 + fastrand::f64())
     }
 
-    /// Sends a heartbeat. A request for a suspension is repeated while a load balancer drains the node.
+    /// Sends a heartbeat, which can carry a request.
     pub(crate) async fn send(&self, request: Option<AgentRequest>) -> Result<(), LinkError> {
-        let began = Instant::now();
-        loop {
-            let HeartbeatResponse { denial, is_early, .. } = self.exchange(request.clone()).await?;
-            if !is_early || began.elapsed() > LONGEST_DRAIN {
-                return denial.map_or(Ok(()), |denial| Err(LinkError::Denied(denial)));
-            }
-            tokio::time::sleep(RETRY_INTERVAL).await;
+        match self.exchange(request).await? {
+            HeartbeatResponse { denial: None, .. } => Ok(()),
+            HeartbeatResponse { denial: Some(denial), is_early: true, .. } => Err(LinkError::Early(denial)),
+            HeartbeatResponse { denial: Some(denial), .. } => Err(LinkError::Denied(denial)),
         }
     }
 
@@ -152,22 +154,28 @@ impl ServerLink {
             protocol: AGENT_PROTOCOL,
             instance: Some(self.instance.clone()),
             strays: self.strays.borrow().clone(),
-            conditions: self.conditions.borrow().clone(),
+            conditions: self.current_conditions(),
             status_message: (!messages.is_empty()).then(|| messages.join(". Also, ")),
             request,
         };
-        let sent_at = since_boot();
-        let response = in_time(TIMEOUT, self.client.tell(&self.hostname, &heartbeat)).await;
+        let sent_at = self.platform.since_boot();
+        let response = self.platform.server().tell(heartbeat).await;
         if response.as_ref().is_err_and(LinkError::is_second_agent) {
             self.displaced.notify_waiters();
         }
         self.leases.borrow_mut().renew(response.as_ref().map_or(&[], |response| &response.leases), sent_at);
+        self.exchanged.notify_waiters();
         response.inspect(|_| self.heard_at.set(Instant::now()))
     }
 }
 
-impl Link for ServerLink {
+impl<P: Platform> Link for ServerLink<P> {
     fn set_condition(&self, id: &str, condition: Option<Condition>) {
+        self.expect_check(id, Duration::ZERO);
+        match condition {
+            Some(_) => self.checks_due.borrow_mut().insert(id.into(), Instant::now()),
+            None => self.checks_due.borrow_mut().remove(id),
+        };
         self.set(&self.conditions, id.into(), condition);
     }
 
@@ -175,14 +183,16 @@ impl Link for ServerLink {
         self.send(Some(AgentRequest::Node { id: node.member.id.clone(), request })).await
     }
 
-    /// The server seals the snapshot's key to a key that is made for this one answer.
     async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, LinkError> {
-        let own = SecretKey::generate()?;
-        let answer = in_time(TIMEOUT, self.client.snapshot_key(node, id, own.public().to_string())).await?;
-        own.open(id, &answer.sealed_shared_key).ok_or(LinkError::UnusableKey)
+        self.platform.server().snapshot_key(node, id).await
     }
 
-    fn lease(&self, node: &AssignedNode) -> Lease {
-        self.leases.borrow_mut().status(node, since_boot())
+    fn lease(&self, node: &AssignedNode, folder: &NodeFolder) -> Lease {
+        self.leases.borrow_mut().status(node, folder, self.platform.since_boot())
+    }
+
+    fn arm_watchdog(&self, node: &AssignedNode, folder: &NodeFolder) -> io::Result<()> {
+        let is_needed = self.leases.borrow_mut().record(node, folder, self.platform.since_boot())?;
+        if is_needed { self.platform.start_watchdog(folder) } else { Ok(()) }
     }
 }

@@ -59,6 +59,10 @@ impl Orders {
         Self { assignment, not_understood }
     }
 
+    pub(crate) fn heartbeat_interval(&self) -> std::time::Duration {
+        std::time::Duration::from_millis(self.assignment.report_every_ms)
+    }
+
     /// The ids of all nodes that the zone has listed.
     pub(crate) fn node_ids(&self) -> impl Iterator<Item = &String> {
         self.assignment.nodes.iter().map(|node| &node.member.id).chain(self.not_understood.keys())

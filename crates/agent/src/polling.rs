@@ -3,19 +3,21 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use api::zone_v1::{AGENT_PROTOCOL, Assignment, Poll};
-use api::{ClientError, ErrorCode};
-use serde_json::Value;
-use tokio::time::sleep;
+use api::ErrorCode;
+use api::zone_v1::{AGENT_PROTOCOL, Poll};
+use tokio::time::{Instant, sleep};
 
 use crate::folders::stop_all;
 use crate::host::Host;
-use crate::link::{LinkError, Topic, in_time};
-use crate::node_tasks::NodeTasks;
+use crate::link::Topic;
+use crate::node_tasks::{NodeTasks, Source};
 use crate::orders::Orders;
+use crate::platform::Platform;
+use crate::server::{CALL_TIMEOUT, LinkError, Server};
 
-/// This is a little longer than the server holds a poll for which it has nothing new.
-const POLL_TIMEOUT: Duration = api::LONGEST_POLL.saturating_add(Duration::from_secs(10));
+/// After a reboot, the zone takes an agent for a second one until its earlier run has been silent for four heartbeats.
+/// An agent that is refused for this many heartbeats is a copy.
+const HEARTBEATS_UNTIL_COPY: u32 = 10;
 
 #[derive(Debug, thiserror::Error)]
 enum PollError {
@@ -30,19 +32,34 @@ enum PollError {
     Link(LinkError),
 }
 
-struct Poller<'a> {
-    host: &'a Rc<Host>,
+/// What this run of the agent has heard from its zone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Contact {
+    NotYet,
+    /// No server has been in reach, so the agent has started the nodes that it may start by itself.
+    Offline,
+    /// The agent has been offline, and the zone has refused it since this time.
+    RefusedSince(Instant),
+    Answered,
+}
+
+struct Poller<'a, P> {
+    host: &'a Rc<Host<P>>,
     tasks: NodeTasks,
+    contact: Contact,
     /// The last orders that the agent has accepted, in this run or in an earlier one.
     latest: Option<Rc<Orders>>,
     /// The digest of the orders in force. There is none after a failed poll, so that the next is answered at once.
     seen: Option<String>,
+    is_saved: bool,
 }
 
-pub(crate) async fn run(host: &Rc<Host>) {
-    let mut poller = Poller { host, tasks: NodeTasks::default(), latest: host.store.orders().map(Rc::new), seen: None };
+pub(crate) async fn run<P: Platform>(host: &Rc<Host<P>>) {
+    let latest = host.store.orders().map(Rc::new);
+    let mut poller =
+        Poller { host, tasks: NodeTasks::default(), contact: Contact::NotYet, latest, seen: None, is_saved: true };
     if let Some(stored) = &poller.latest {
-        poller.tasks.update(host, stored, false);
+        poller.tasks.update(host, stored, Source::Disk);
     }
     let mut last_logged = None;
     loop {
@@ -52,28 +69,34 @@ pub(crate) async fn run(host: &Rc<Host>) {
                 tracing::warn!(problem, "out of touch with the zone; the nodes stay as they are");
             }
             poller.seen = None;
-            sleep(host.link.pause_after_failure()).await;
+            sleep(host.link.pause_after_failure(poller.heartbeat_interval())).await;
         }
         last_logged = problem;
     }
 }
 
-impl Poller<'_> {
+impl<P: Platform> Poller<'_, P> {
+    fn heartbeat_interval(&self) -> Duration {
+        self.latest.as_ref().map(|orders| orders.heartbeat_interval()).unwrap_or_default()
+    }
+
     async fn poll(&mut self) -> Result<(), PollError> {
-        let link = &self.host.link;
+        let Host { link, platform, .. } = &**self.host;
         let latest = self.latest.as_ref().map(|orders| &orders.assignment);
         let poll = Poll {
             protocol: Some(AGENT_PROTOCOL),
             seen: self.seen.clone(),
-            acls: self.host.firewall.is_some(),
+            acls: platform.wants_acls(),
             instance: Some(link.instance.clone()),
             epoch: latest.map(|it| it.epoch),
             revision: latest.map(|it| it.revision),
             issuer: latest.and_then(|it| it.issuer),
         };
         let answer = tokio::select! {
-            answer = in_time(POLL_TIMEOUT, link.client.next_assignment::<Assignment<Value>>(&link.hostname, &poll)) => answer,
+            biased;
+            answer = platform.server().poll(&poll) => answer,
             () = link.displaced.notified() => return Ok(()),
+            () = sleep(CALL_TIMEOUT), if self.contact == Contact::NotYet => Err(LinkError::Timeout),
         };
         match answer {
             // An older assignment could have a node wiped that is in use by now.
@@ -82,13 +105,16 @@ impl Poller<'_> {
                 return Err(PollError::OlderZone);
             }
             Ok(Some(sent)) => self.accept(Orders::decode(sent, latest.map_or(&[], |it| &it.nodes)).into()).await,
-            Ok(None) => self.host.orders().iter().for_each(|orders| self.report_strays(orders)),
-            Err(LinkError::Client(ClientError::Refused(body))) if body.code == ErrorCode::Unauthorized => {
+            Ok(None) => self.host.orders().iter().for_each(|orders| self.review(orders)),
+            Err(error) if error.refusal() == Some(ErrorCode::Unauthorized) => {
+                self.contact = Contact::Answered;
                 return Err(PollError::UnknownToken);
             }
             Err(error) => {
                 if error.is_second_agent() {
-                    self.stand_down().await;
+                    self.stand_down().await
+                } else {
+                    self.go_offline().await
                 }
                 return Err(PollError::Link(error));
             }
@@ -98,10 +124,11 @@ impl Poller<'_> {
 
     async fn accept(&mut self, orders: Rc<Orders>) {
         let host = self.host;
-        if let Err(error) = host.store.track_external_data(&orders) {
-            tracing::warn!(%error, "cannot remember the nodes whose data others keep here");
-        }
-        self.report_strays(&orders);
+        self.contact = Contact::Answered;
+        self.latest = Some(orders.clone());
+        let is_new = self.seen.replace(orders.assignment.digest.clone()) != self.seen;
+        self.is_saved &= !is_new;
+        self.review(&orders);
         let not_understood = orders.not_understood.values().next().map(|reason| {
             format!(
                 "its agent leaves {} untouched, since {reason}",
@@ -109,43 +136,62 @@ impl Poller<'_> {
             )
         });
         host.link.set_status(Topic::NotUnderstood, not_understood);
-        self.latest = Some(orders.clone());
-        if self.seen.replace(orders.assignment.digest.clone()) == self.seen {
-            return;
+        if is_new {
+            host.link.news.notify_one();
+            host.orders.send_replace(Some(orders.clone()));
+            host.platform.protect(&orders.assignment.nodes).await;
+            self.tasks.update(host, &orders, Source::Zone);
         }
-        if let Err(error) = host.store.save_orders(&orders).and_then(|()| host.store.note_accepted(&host.link.instance))
-        {
-            tracing::warn!(%error, "cannot remember the assignment");
-        }
-        host.link.news.notify_one();
-        host.orders.send_replace(Some(orders.clone()));
-        // The host's table must be in force before a node starts. A container's own table follows its start.
-        if !host.enforce_firewall(false).await {
-            host.firewall_due.notify_one();
-        }
-        self.tasks.update(host, &orders, true);
     }
 
-    /// Stops the nodes of an agent that another has taken over from. An agent that was never accepted has started none.
+    /// Saves the orders unless that is done, and reports the folders that they do not account for.
+    fn review(&mut self, orders: &Orders) {
+        let Host { store, link, .. } = &**self.host;
+        if !self.is_saved {
+            let outcomes =
+                [store.track_external_data(orders), store.save_orders(orders), store.note_accepted(&link.instance)];
+            let failure = outcomes.into_iter().find_map(Result::err);
+            self.is_saved = failure.is_none();
+            link.set_status(Topic::Store, failure.map(|error| format!("its agent cannot save its state: {error}")));
+        }
+        let strays = store.strays(orders.node_ids());
+        let message = (!strays.is_empty()).then(|| {
+            format!(
+                "it has the data, and perhaps the services, of nodes that are not on record: {}; to take one back, run \
+                 `noderepo recover ID`, and to delete one, stop the agent and run `noderepo agent --discard ID`",
+                types::listed(strays.iter().map(|folder| folder.name()))
+            )
+        });
+        link.set_status(Topic::Assignment, message);
+        link.set_strays(strays.iter().filter_map(|folder| folder.as_stray()).collect());
+    }
+
+    /// Lets the stored orders start the nodes that cannot have been replaced, if the zone has yet to be heard.
+    async fn go_offline(&mut self) {
+        if let Some(stored) = self.latest.clone().filter(|_| self.contact == Contact::NotYet) {
+            self.contact = Contact::Offline;
+            self.host.platform.protect(&stored.assignment.nodes).await;
+            self.tasks.update(self.host, &stored, Source::DiskAlone);
+        }
+    }
+
+    /// Stops the nodes of an agent that another has taken over from. An agent that was never accepted has started none,
+    /// unless it has been offline.
     async fn stand_down(&mut self) {
         let host = self.host;
         self.tasks = NodeTasks::default();
-        if host.orders.send_replace(None).is_some() || host.store.has_accepted(&host.link.instance) {
+        self.contact = match self.contact {
+            Contact::Offline => Contact::RefusedSince(Instant::now()),
+            Contact::NotYet => Contact::Answered,
+            contact => contact,
+        };
+        let patience = HEARTBEATS_UNTIL_COPY * self.heartbeat_interval();
+        let is_copy = matches!(self.contact, Contact::RefusedSince(at) if at.elapsed() > patience);
+        if host.orders.send_replace(None).is_some() || is_copy || host.store.has_accepted(&host.link.instance) {
             let _exclusive = host.supervision.write().await;
-            if let Err(error) = stop_all(&host.store, &host.runtime).await {
+            if let Err(error) = stop_all(&host.store, host.runtime()).await {
                 tracing::warn!(%error, "cannot stop the nodes that another agent now runs");
             }
         }
-    }
-
-    fn report_strays(&self, orders: &Orders) {
-        let strays = self.host.store.strays(orders.node_ids());
-        let ids = types::listed(strays.iter().map(|folder| folder.name()));
-        let message = format!(
-            "it has the data, and perhaps the services, of nodes that are not on record: {ids}; to take one back, run \
-             `noderepo recover ID`, and to delete one, stop the agent and run `noderepo agent --discard ID`"
-        );
-        self.host.link.set_status(Topic::Assignment, (!strays.is_empty()).then_some(message));
-        self.host.link.set_strays(strays.iter().filter_map(|folder| folder.as_stray()).collect());
     }
 }

@@ -149,9 +149,9 @@ impl Writer {
         if renewals.is_empty() {
             return zone;
         }
-        let mut draft = Draft::new(&zone, self.shared.clock.now(), self.seed);
-        renewals.iter().cloned().for_each(|(host, until)| draft.memory_mut().contacts.renew(host, until));
-        Arc::new(draft.finish().0)
+        let mut next = Zone::clone(&zone);
+        renewals.iter().cloned().for_each(|(host, until)| next.renew_contact(host, until));
+        Arc::new(next)
     }
 
     fn apply(&mut self, zone: &Arc<Zone>, Task { cause, rule, reply }: Task) -> Pending {

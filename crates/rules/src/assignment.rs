@@ -6,18 +6,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::{Agent, Hostname, Location, NodeType, Run, Slug, Span, State, Timestamp, Version};
+use types::{Agent, Hostname, Location, NodeType, ReleaseId, Run, Slug, Span, State, Timestamp, Version};
 use zone::{ClusterSpec, Draft, Dropping, Node, Snapshot, Zone};
 
 use crate::lifecycle::{self, NodeError, Patch};
 use crate::orchestrator::GateError;
 use crate::snapshots::SnapshotError;
-use crate::{agents, archives, health, images, leases, upgrades};
+use crate::{agents, archives, health, images, leases, releases, upgrades};
 
 /// An agent can miss two heartbeats in a row, and its nodes still count as up.
 const HEARTBEATS_PER_SILENCE: u32 = 4;
 
-const LONGEST_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(15);
+const LONGEST_HEARTBEAT_INTERVAL: Duration = Duration::from_mins(1);
 
 /// Something that an agent is to do to its host.
 pub enum HostOperation<'a> {
@@ -36,6 +36,8 @@ pub struct NodeOrders<'a> {
     pub is_frozen: bool,
     pub is_held: bool,
     pub is_newcomer: bool,
+    pub is_irreplaceable: bool,
+    pub release: Option<ReleaseId>,
     pub has_own_address: bool,
     pub cpu: agents::Cpu,
     pub restart_after: Option<Span>,
@@ -108,6 +110,8 @@ pub fn node_orders<'a>(zone: &'a Zone, node: &'a Node, cluster: &'a ClusterSpec,
         is_frozen: zone.is_restored(),
         is_held: agents::stopping::must_stay_stopped(zone, node),
         is_newcomer: run.is_some() && health::is_newcomer(zone, node),
+        is_irreplaceable: agents::is_irreplaceable(zone, node),
+        release: releases::wanted(zone, node),
         has_own_address: node.addresses.first().is_some_and(is_own),
         cpu: agents::cpu(zone, node),
         restart_after: agents::restart_after(zone, node),

@@ -6,12 +6,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use samples::Samples;
-use types::{ApplicationId, BalancerId, EventKind, Folder, Hostname, ServiceStatus, Span, State, Timestamp, counted};
+use types::{
+    ApplicationId, BalancerId, EventKind, Folder, Hostname, Isolation, ServiceStatus, Span, State, Timestamp, counted,
+};
 use zone::{Allocation, Balancer, ClusterSpec, MemberId, Node, Snapshot, Stage, StrayFolder, Subject, Zone};
 
 use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
-use crate::{autoscaling, balancing, consolidation, data, health};
+use crate::releases::{self, RollOut};
+use crate::{agents, autoscaling, balancing, consolidation, data, flapping, health};
 
 const OUTPUTS_SHOWN: usize = 3;
 
@@ -35,6 +38,7 @@ pub fn stuck(zone: &Zone, now: Timestamp) -> Vec<Waiting> {
         Job::all_in(zone.settings()).flat_map(|job| job.subjects(zone).into_iter().map(move |subject| (job, subject)));
     let mut stuck: Vec<_> = subjects.filter_map(|(job, subject)| waiting(zone, job, subject, now)).collect();
     stuck.extend(zone.memory().status_messages.keys().filter_map(|hostname| held_up(zone, hostname)));
+    stuck.extend(zone.memory().falls.keys().filter_map(|hostname| flaps(zone, hostname, now)));
     stuck.retain(|waiting| waiting.wait.is_stuck());
     stuck.sort_by_key(|waiting| waiting.wait.since);
     stuck
@@ -57,14 +61,20 @@ fn held_up(zone: &Zone, hostname: &Hostname) -> Option<Waiting> {
     Some(Waiting { subject: Subject::Node(hostname.clone()), job: None, wait })
 }
 
+fn flaps(zone: &Zone, hostname: &Hostname, now: Timestamp) -> Option<Waiting> {
+    let flapping = flapping::of(zone, zone.node(hostname)?, now)?;
+    let wait = Wait::open(flapping.0.first_at, Obstacle::Flapping(flapping));
+    Some(Waiting { subject: Subject::Node(hostname.clone()), job: Job::failer(), wait })
+}
+
 fn waits(zone: &Zone, subjects: impl Iterator<Item = Subject>, now: Timestamp) -> Vec<Waiting> {
     let mut seen = BTreeSet::new();
     let subjects = Vec::from_iter(subjects.filter(|subject| seen.insert(subject.clone())));
     let verdicts =
         |subject: Subject| Job::all_in(zone.settings()).filter_map(move |job| waiting(zone, job, subject.clone(), now));
-    let of_agents =
-        subjects.iter().filter_map(|it| if let Subject::Node(name) = it { held_up(zone, name) } else { None });
-    of_agents.chain(subjects.iter().cloned().flat_map(verdicts)).collect()
+    let nodes = subjects.iter().filter_map(|it| if let Subject::Node(name) = it { Some(name) } else { None });
+    let of_nodes = nodes.flat_map(|name| [held_up(zone, name), flaps(zone, name, now)]).flatten();
+    of_nodes.chain(subjects.iter().cloned().flat_map(verdicts)).collect()
 }
 
 /// Explains a node. The waits are the node's own, those of the nodes on it, and those of the applications that are to
@@ -81,6 +91,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(holding(zone, node));
     facts.extend(requests(node, now));
     facts.extend(host_operations(zone, node, now));
+    facts.extend(node.status.lacks_isolation.iter().map(|&lacking| without_isolation(lacking).into()));
     facts.extend(consolidation::host_status(zone, node, now).map(|status| status.to_string()));
     if node.is_active() {
         facts.extend(health(zone, node, now));
@@ -124,6 +135,7 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
             counted(wanted, "node")
         ));
         facts.extend(copies(zone, cluster));
+        facts.extend(roll_out(zone, cluster));
         let absent =
             members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
         facts.extend(Some(types::listed(absent)).filter(|list| !list.is_empty()).map(|list| format!("In it, {list}.")));
@@ -139,6 +151,34 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
     let balancers = zone.balancers_of(id).map(|balancer| Subject::Balancer(balancer.id.clone()));
     let subjects = [Subject::Application(id.clone())].into_iter().chain(balancers).chain(nodes);
     Explanation { facts, waits: waits(zone, subjects, now) }
+}
+
+fn roll_out(zone: &Zone, cluster: &ClusterSpec) -> Option<String> {
+    let RollOut { updated, waiting, halted_at } = releases::roll_out(zone, cluster)?;
+    let names = types::listed(waiting.iter().map(|node| &node.hostname));
+    let progress = format!("Its latest release has reached {}, and not yet {names}.", counted(updated, "node"));
+    let halt = halted_at.map(|node| {
+        format!(
+            " The roll-out goes no further until {} is healthy; deploy a fix, or the previous release.",
+            node.hostname
+        )
+    });
+    Some(progress + &halt.unwrap_or_default())
+}
+
+fn without_isolation(lacking: Isolation) -> &'static str {
+    match lacking {
+        Isolation::ProcessLimits => {
+            "Its plain processes have no limits on memory, CPU or process count, since its agent cannot make control groups."
+        }
+        Isolation::DiskQuota => {
+            "Its disk has no project quotas, so its agent measures the nodes, and stops one that takes a neighbour's room."
+        }
+        Isolation::ContainerNetwork => {
+            "Its containers can reach other tenants' ports and the cloud's metadata service, since its agent lacks root, \
+             nft or cgroup v2."
+        }
+    }
 }
 
 fn endpoint(zone: &Zone, balancer: &Balancer) -> String {
@@ -267,6 +307,10 @@ fn health(zone: &Zone, node: &Node, now: Timestamp) -> Vec<String> {
         }),
         (node.is_managed() && !health.caught_up)
             .then(|| "It has not caught up, and counts as down until it has.".into()),
+        (node.is_retired()
+            && node.cluster().is_some_and(ClusterSpec::has_drain_hook)
+            && !agents::may_drain(zone, node))
+        .then(|| "Its drain hook is not run until the nodes that take its data are healthy and have caught up.".into()),
         health.drained.then(|| "It has handed over its data.".into()),
         health.role.as_ref().map(|role| format!("Its role is {role}.")),
         orchestrator::is_suspended(zone, node).then(|| "Its application is suspended.".into()),

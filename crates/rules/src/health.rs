@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use types::{Blame, Copies, Hostname, NodeType, ServiceStatus, Slug, Span, State};
+use types::{Blame, Copies, Hostname, NodeType, ReleaseId, ServiceStatus, Slug, Span, State};
 use zone::{ClusterSpec, Node, Zone};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,8 +16,8 @@ pub struct Report {
     pub drained: bool,
     pub role: Option<Slug>,
     pub blame: Blame,
-    /// The node runs the release that its cluster is to run.
-    pub runs_wanted_release: bool,
+    /// The release that the node runs, if that is the last one of which its agent has heard.
+    pub release: Option<ReleaseId>,
     /// The cluster's `copies` as the reporter knew it, if the node runs the release that goes with that value.
     pub copies: Option<Copies>,
     /// The lease and stop timeout that the node's agent goes by.
@@ -33,7 +33,7 @@ impl Report {
         drained: false,
         role: None,
         blame: Blame::Node,
-        runs_wanted_release: false,
+        release: None,
         copies: None,
         lease: None,
     };

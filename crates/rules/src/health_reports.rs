@@ -9,7 +9,7 @@ use zone::{Draft, Health, Node, Zone};
 
 use crate::health::Report;
 use crate::lifecycle::NodeError;
-use crate::{data, leases, lifecycle};
+use crate::{data, flapping, leases, lifecycle};
 
 /// An error is for a person to read, and is stored with the node.
 const LONGEST_ERROR: usize = 500;
@@ -54,7 +54,7 @@ pub(crate) fn mark_silent(draft: &mut Draft, node: &Node) {
 
 /// A node's health after a report. Downtime starts again when something else is to blame for it.
 fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -> Health {
-    let Report { up, ref error, caught_up, safe_to_stop, drained, ref role, blame, runs_wanted_release, .. } = *report;
+    let Report { up, ref error, caught_up, safe_to_stop, drained, ref role, blame, release, .. } = *report;
     let blame = if up { Blame::Node } else { blame };
     let unchanged = node.health.as_deref().filter(|health| health.up == up && health.blame == blame);
     let error = || error.as_ref().filter(|_| !up).map(|error| error.chars().take(LONGEST_ERROR).collect());
@@ -63,9 +63,9 @@ fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -
     // A node whose cluster has no drain hook cannot say that it has drained.
     let drained =
         drained && node.is_retired() && node.cluster().is_some_and(|it| !it.is_run_by_agents() || it.has_drain_hook());
-    let runs_wanted_release = up && runs_wanted_release;
+    let release = release.or(node.health.as_ref().and_then(|health| health.release));
     let role = role.clone();
-    Health { up, since, error, is_silent, blame, runs_wanted_release, caught_up, safe_to_stop, drained, role }
+    Health { up, since, error, is_silent, blame, release, caught_up, safe_to_stop, drained, role }
 }
 
 /// Whether a report changes the record of a node.
@@ -88,8 +88,9 @@ fn record_as_of(draft: &mut Draft, node: &Node, report: &Report, at: Timestamp, 
     if report.up && report.caught_up {
         data::note_catching_up(draft, &node);
     }
-    let mut next =
-        Node { health: Some(Arc::new(health_after(&node, report, draft.now(), is_silent))), ..Node::clone(&node) };
+    let health = health_after(&node, report, draft.now(), is_silent);
+    flapping::note_health(draft, &node, &health);
+    let mut next = Node { health: Some(Arc::new(health)), ..Node::clone(&node) };
     let uptime = draft.uptime() - draft.now().since(at);
     if let Some((holding, after)) = next.holding_mut().zip(data::after_report(&node, report, uptime)) {
         *holding = after;

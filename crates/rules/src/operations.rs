@@ -7,10 +7,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use types::{Agent, ApplicationId, ClusterId, Hostname, NodeType, Timestamp, counted};
+use types::{Agent, ApplicationId, ClusterId, Hostname, NodeType, SuspensionKind, Timestamp, counted};
 use zone::{Draft, Node, Pause, Zone};
 
 use crate::data::LastCopy;
+use crate::filter::Filter;
 use crate::lifecycle::{HostOrder, NodeError, Patch};
 use crate::orchestrator::Denial;
 use crate::{data, deployment, health, infrastructure, leases, lifecycle, orchestrator, transitions};
@@ -82,6 +83,15 @@ pub fn deprovision(draft: &mut Draft, hostnames: &[Hostname]) -> Result<Warnings
         lifecycle::order(draft, hostname, HostOrder::Deprovision, Agent::Operator)?;
     }
     retire(draft, hostnames, true)
+}
+
+/// Restarts the matching active nodes at once, whatever the gate would say, and counts them.
+pub fn restart_by_force(draft: &mut Draft, filter: &Filter) -> usize {
+    for node in filter.select(draft).iter().filter(|node| node.is_active() && node.suspension().is_none()) {
+        // The node is active, which is all that this call demands.
+        let _ = orchestrator::set_status(draft, &node.hostname, Some(SuspensionKind::Temporary));
+    }
+    lifecycle::restart(draft, filter)
 }
 
 /// Fails nodes. The nodes on a host are failed as they are replaced, and the host after them.

@@ -9,6 +9,7 @@ use types::State;
 use crate::events::{Author, Event};
 use crate::server::Backup;
 use crate::simulation::Simulation;
+use crate::world::Grant;
 
 /// Each backup is a copy of the whole zone, so only a few are kept.
 const KEPT: usize = 4;
@@ -22,6 +23,16 @@ impl Simulation {
         self.backups.push_front(Backup { records: self.server.zone.records(), has_run: self.world.has_run.clone() });
         self.backups.truncate(KEPT);
         self.schedule(self.now + INTERVAL, Event::Backup);
+    }
+
+    /// Ends a pause. The agents of a restored zone have not followed their services' health over time, and start afresh.
+    pub(crate) fn resume(&mut self) {
+        let installations = self.world.machines.values_mut().filter_map(|machine| machine.installation.as_mut());
+        for process in installations.flat_map(|it| it.processes.values_mut()).filter(|_| self.server.zone.is_restored())
+        {
+            process.doubted_at = process.doubted_at.max(self.now);
+        }
+        self.apply(Author::Operator, rules::operations::resume);
     }
 
     /// The zone goes back to a backup of any age. The world stays as it is.
@@ -47,6 +58,18 @@ impl Simulation {
         }
         self.world.services.retain(|name, it| zone.node(name).is_some_and(|node| node.id == it.id && node.is_active()));
         self.world.left_at.clear();
+        self.world.bad_releases.clear();
+        self.world.has_served.clear();
+        self.world.machines.values_mut().for_each(|machine| machine.clone = None);
+        // The operator makes each quorum's own list of members agree with the restored zone's.
+        for ((application, cluster), voters) in &mut self.world.voters {
+            let members = zone.nodes_of_cluster(application, cluster).filter(|it| it.is_active() || it.is_lost_voter());
+            *voters = members.filter_map(|member| Some(member.allocation.as_ref()?.index)).collect();
+        }
+        for node in zone.nodes().filter(|node| node.suspension().is_some()) {
+            self.world.grants.insert(node.id.clone(), Grant { at: self.now, is_forced: true, is_exempt: true });
+        }
+        self.break_connections();
         let known = BTreeSet::from_iter(zone.balancers().map(|balancer| &balancer.seed));
         self.stray_balancers =
             self.balancers.all().map(|it| it.seed.clone()).filter(|it| !known.contains(it)).collect();

@@ -1,9 +1,10 @@
 //! Safety in load balancers, judged by what their service has been told.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rules::balancing;
 use types::BalancerState;
+use types::balancer::Spec;
 use zone::Node;
 
 use crate::simulation::Simulation;
@@ -30,8 +31,15 @@ impl Simulation {
         let zone = &self.server.zone;
         let differs = |balancer: &&Arc<zone::Balancer>| {
             let told = self.balancers.all().find(|spec| spec.seed == balancer.seed);
+            let members =
+                balancer.backing.iter().flat_map(|it| zone.nodes_of_cluster(&balancer.id.application, &it.cluster));
+            let serving = members.filter(|node| node.is_active() && self.world.is_available(node, self.now));
+            let serving = serving.filter(|node| !zone.addresses_of(node).is_empty());
+            let serving = BTreeSet::from_iter(serving.map(|node| &node.hostname));
+            let routes_to_others =
+                |spec: &Spec| BTreeSet::from_iter(spec.reals.iter().map(|it| &it.hostname)) != serving;
             balancer.state != BalancerState::Active
-                || told.is_none_or(|spec| spec.reals != balancing::reals(zone, balancer) || !spec.leaving.is_empty())
+                || told.is_none_or(|spec| routes_to_others(spec) || !spec.leaving.is_empty())
         };
         let leaked = self.balancers.all().find(|spec| {
             !self.stray_balancers.contains(&spec.seed) && !zone.balancers().any(|balancer| balancer.seed == spec.seed)

@@ -19,6 +19,11 @@ pub(crate) enum Author {
 pub(crate) enum Event {
     Deploy,
     Fault,
+    AgentFault,
+    /// A service on a host ends. With a time, that holds only for the service which was started then.
+    EndProcess(Hostname, String, Option<Timestamp>),
+    EndClone(Hostname),
+    Reboot(Hostname),
     Repair,
     Backup,
     Write(ClusterKey),

@@ -14,14 +14,14 @@ use zone::Node;
 
 use crate::events::{Author, Event};
 use crate::simulation::Simulation;
-use crate::world::machine_name;
+use crate::world::{World, machine_name};
 
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;
 
 impl Simulation {
     pub(crate) fn inject_fault(&mut self) {
-        let Some(victim) = self.victim() else { return };
+        let Some(victim) = self.victim(|_, _| true) else { return };
         let host = machine_name(&victim).clone();
         self.report.faults += 1;
         match self.rng.range(1..=if self.server.zone.settings().is_dynamic() { 32 } else { 26 }) {
@@ -59,9 +59,10 @@ impl Simulation {
 
     /// Picks an active child. Half the time the child is from a cluster that has a retired or unavailable node, if
     /// there is such a cluster.
-    fn victim(&mut self) -> Option<Arc<Node>> {
+    pub(crate) fn victim(&mut self, is_eligible: fn(&World, &Node) -> bool) -> Option<Arc<Node>> {
         let zone = &self.server.zone;
-        let children = || zone.named(self.world.services.keys()).filter(|node| node.is_active());
+        let children =
+            || zone.named(self.world.services.keys()).filter(|node| node.is_active() && is_eligible(&self.world, node));
         let busy = children().filter(|node| node.is_retired() || !self.world.is_available(node, self.now));
         let at_the_worst_moment = self.rng.pick(busy).filter(|_| self.rng.one_in(2)).and_then(|node| node.cluster());
         match at_the_worst_moment {
@@ -71,7 +72,7 @@ impl Simulation {
     }
 
     /// The hosts of a small cluster, or some of a large one's.
-    fn hosts_of_cluster(&self, member: &Node) -> BTreeSet<Hostname> {
+    pub(crate) fn hosts_of_cluster(&self, member: &Node) -> BTreeSet<Hostname> {
         let peers = member.cluster().into_iter().flat_map(|cluster| self.server.zone.peers(cluster));
         peers.filter(|node| node.is_active()).filter_map(|node| node.parent.clone()).take(5).collect()
     }
@@ -87,17 +88,21 @@ impl Simulation {
     /// An operator has a node replaced whatever it holds, and does not give up its data.
     fn fail_by_force(&mut self, node: &Node) {
         let hostnames = [node.hostname.clone()];
+        self.world.declared_dead.insert(node.id.clone());
         self.as_operator(|draft| operations::fail(draft, &hostnames, &Overrides::force(true), "It looked dead"));
     }
 
-    /// Cuts hosts off, all for the same random number of seconds.
-    fn outage(&mut self, hosts: &[Hostname], seconds: RangeInclusive<u64>) {
+    /// Cuts the power of hosts, all for the same random number of seconds.
+    pub(crate) fn outage(&mut self, hosts: &[Hostname], seconds: RangeInclusive<u64>) {
         let until = self.now + self.rng.seconds(seconds);
         hosts.iter().for_each(|host| self.cut_off(host, until));
     }
 
     pub(crate) fn cut_off(&mut self, host: &Hostname, until: Timestamp) {
+        tracing::debug!("at {}, {host} is off for {:?}", self.elapsed(), until.since(self.now));
+        self.disturb_host(host);
         let Some(machine) = self.world.machines.get_mut(host) else { return };
+        machine.installation.iter_mut().for_each(|installation| installation.upsets += 1);
         let was_running = machine.is_running();
         let (since, earlier_until) = machine.outage.unwrap_or((self.now, until));
         machine.outage = Some((since, until.max(earlier_until)));
@@ -125,10 +130,12 @@ impl Simulation {
         self.outage(&hosts, seconds);
     }
 
-    /// A host and up to three of its neighbours lose their power, for minutes or for days.
+    /// A host and up to three of its neighbours lose their power, for minutes or for much longer.
     fn lose_rack(&mut self, host: &Hostname) {
         let rack = Vec::from_iter(self.world.machines.range(host.clone()..).take(4).map(|(host, _)| host.clone()));
-        let seconds = if self.rng.one_in(4) { DAY..=3 * DAY } else { 120..=HOUR };
+        // Any time beyond the one for which data is kept tests the same, and agents are costly to run.
+        let long = if self.world.has_agents { 3 * HOUR..=8 * HOUR } else { DAY..=3 * DAY };
+        let seconds = if self.rng.one_in(4) { long } else { 120..=HOUR };
         self.outage(&rack, seconds);
     }
 
@@ -136,6 +143,10 @@ impl Simulation {
     fn blank_disk(&mut self, host: &Hostname) {
         self.outage(from_ref(host), 30..=HOUR);
         tracing::debug!("the disk of {host} is blank");
+        if let Some(machine) = self.world.machines.get_mut(host) {
+            machine.installation = None;
+            machine.clone = None;
+        }
         for folder in self.world.data.take_disk(host) {
             self.world.data.lose(folder, self.now);
         }
@@ -152,6 +163,8 @@ impl Simulation {
 
     pub(crate) fn crash(&mut self) {
         if std::mem::replace(&mut self.server.is_up, false) {
+            tracing::debug!("at {}, the server is away", self.elapsed());
+            self.break_connections();
             let seconds = if self.rng.one_in(5) { 60..=HOUR } else { 1..=10 };
             self.schedule_within(seconds, Event::Start);
         }

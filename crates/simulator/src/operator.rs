@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use rules::data::guard::{self, Kept};
 use rules::operations::Overrides;
-use rules::{lifecycle, operations};
+use rules::{agents, lifecycle, operations};
 use types::{Agent, Copies, Hostname, NodeType, State};
-use zone::{ClusterSpec, Node, Retirement};
+use zone::{ClusterSpec, Node, NodeId, Retirement};
 
 use crate::data::ReplicaId;
 use crate::events::Author;
@@ -27,6 +27,7 @@ impl Simulation {
         self.release_stray_machines();
         self.handle_retirements();
         if self.report.faults > 0 {
+            self.mend_releases();
             self.fail_lost_nodes();
             self.handle_stray_folders();
         }
@@ -75,6 +76,7 @@ impl Simulation {
             let needs_consent = is_stranded && self.report.faults > 0;
             if let Some(cluster) = node.cluster().filter(cannot_hand_over).filter(|_| needs_consent) {
                 let overrides = Overrides { force: true, give_up_data: [cluster.id.clone()].into() };
+                self.world.declared_dead.insert(node.id.clone());
                 self.world.folder_of(node).inspect(|&folder| self.world.data.consent(folder, self.now));
                 self.as_operator(|draft| {
                     operations::fail(draft, from_ref(&node.hostname), &overrides, "It is surplus")
@@ -93,7 +95,8 @@ impl Simulation {
         let zone = self.server.zone.clone();
         let is_new_host = |node: &Node| node.is_host() && node.state == State::Provisioned && !node.is_on_order();
         for node in zone.nodes().filter(|node| node.is_active() || node.is_lost_voter() || is_new_host(node)) {
-            let is_blank = self.world.service_of(node).is_some_and(|it| it.is_blank && it.saved_as.is_none());
+            let is_blank =
+                self.world.is_blank(node) && self.world.service_of(node).is_none_or(|it| it.saved_as.is_none());
             let is_gone = self.world.machine_of(node).is_none();
             if (is_blank || is_gone) && !(node.is_host() && node.want_to_fail) && self.rng.one_in(5) {
                 let give_up_data = node.holding().and(node.cluster()).map(|it| it.id.clone()).into_iter().collect();
@@ -164,10 +167,12 @@ impl Simulation {
             if !self.rng.one_in(4) {
                 continue;
             }
-            let strays = self.unknown_folders(&host.hostname);
+            let is_unknown =
+                |(node, _): &(&NodeId, _)| agents::child(&self.server.zone, &host.hostname, node).is_none();
+            let unknown = || self.world.data.folders_on(&host.hostname).filter(is_unknown);
+            let strays = Vec::from_iter(unknown().map(|(_, folder)| folder));
             let unique = Vec::from_iter(strays.iter().copied().filter(|&folder| !self.is_redundant(folder)));
-            let label = unique.iter().find_map(|folder| self.world.labels.get(folder));
-            let name = label.and_then(|stray| stray.node.as_str().parse().ok());
+            let name = unknown().find(|(_, it)| unique.contains(it)).and_then(|(node, _)| node.as_str().parse().ok());
             if !name.is_some_and(|name| self.rng.one_in(2) && self.recover(&name)) {
                 strays.iter().for_each(|&folder| self.world.data.condemn(folder, Some(self.now)));
                 self.discard(&host.hostname, unique);

@@ -75,6 +75,7 @@ impl Simulation {
         let unsuspended = self.family(host).into_iter().find(|node| node.is_active() && node.suspension().is_none());
         self.check_out_of_traffic(&self.family(host));
         self.violate(unsuspended.map(|node| format!("{host} was stopped, and {node} was not suspended")));
+        self.disturb_host(host);
         self.world.machine_mut(host).back_at = Some(Timestamp::NEVER);
         self.fall_silent(host);
     }

@@ -6,15 +6,67 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::{Copies, NodeType, State, Timestamp};
-use zone::{Change, ClusterSpec, Node};
+use types::{ClusterType, Copies, NodeType, State, Timestamp};
+use zone::{Change, ClusterSpec, Node, Zone};
 
 use crate::events::Author;
 use crate::server::{Commit, Server};
 use crate::time::AGENT_DELAY;
-use crate::world::{World, hooks, is_condemned, machine_name};
+use crate::world::{Disturbance, World, cluster_key, hooks, is_condemned, machine_name};
 
 const DAY: Duration = Duration::from_hours(24);
+
+/// Judges what a cluster can bear. The zone is only asked who the members are.
+pub(crate) struct Judge<'a> {
+    pub(crate) world: &'a World,
+    pub(crate) zone: &'a Zone,
+    pub(crate) now: Timestamp,
+    pub(crate) notice: Duration,
+}
+
+impl Judge<'_> {
+    /// Whether a member that serves may stop, on a permission that was given at `granted_at`. The zone answers for the
+    /// members that it has stopped itself, and for those that it could know to be unavailable by then.
+    pub(crate) fn can_bear_stop(&self, node: &Node, granted_at: Timestamp) -> Result<(), String> {
+        let Some(cluster) = node.cluster() else { return Ok(()) };
+        let group = |node: &Node| node.allocation.as_ref().map(|allocation| allocation.group);
+        let others = || self.zone.peers(cluster).filter(|peer| peer.is_active() && peer.hostname != node.hostname);
+        let is_away = |other: &&Arc<Node>| {
+            if !cluster.is_managed() && !node.is_server() {
+                return self.world.machine_of(other).is_some_and(|it| it.back_at.is_some())
+                    || self.world.service_of(other).is_some_and(|it| it.transfer.is_some() || it.saved_as.is_some());
+            }
+            let is_member =
+                self.world.joined_at.get(&other.id).is_none_or(|&at| at < granted_at || granted_at == self.now);
+            let is_known = self.world.is_supervised(other) || granted_at == self.now;
+            is_member
+                && is_known
+                && self.world.is_unavailable(other, self.now, self.notice + self.now.since(granted_at))
+        };
+        let is_grouped = others().any(|other| group(other) != group(node));
+        let mut away = others().filter(|other| !is_grouped || group(other) != group(node)).filter(is_away);
+        let most = match (cluster.cluster_type, cluster.disruption.max_down) {
+            _ if cluster.disruption.quorum || node.is_server() => 1,
+            (_, Some(most)) => most as usize,
+            (ClusterType::Container, _) if !cluster.holds_data() => ((others().count() + 1) * 21 / 200).max(1),
+            (ClusterType::Admin, _) if !cluster.holds_data() => usize::MAX,
+            _ => 1,
+        };
+        match away.nth(most - 1) {
+            Some(other) => Err(format!("while {} was unavailable", other.hostname)),
+            None if granted_at == self.now => self.has_no_lost_voter(node),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks that every voter of a node's quorum is still a member.
+    fn has_no_lost_voter(&self, node: &Node) -> Result<(), String> {
+        let members = || node.cluster().into_iter().flat_map(|it| self.zone.peers(it)).filter(|peer| peer.is_active());
+        let is_lost = |index: &&u32| !members().any(|it| it.allocation.as_ref().is_some_and(|it| it.index == **index));
+        let lost = cluster_key(node).and_then(|cluster| self.world.voters.get(&cluster)?.iter().find(is_lost));
+        lost.map_or(Ok(()), |index| Err(format!("while its quorum still counted the voter {index}, which had left")))
+    }
+}
 
 /// The safety checks of one commit.
 pub(crate) struct SafetyCheck<'a> {
@@ -33,7 +85,11 @@ impl SafetyCheck<'_> {
         let check = |change: &Change<Node>| {
             let node = change.record();
             let before = change.before().map(Arc::as_ref);
-            self.check(before, change.after()?).err().map(|problem| format!("{} {problem}", node.hostname))
+            change
+                .after()
+                .map_or_else(|| self.deleting(node), |after| self.check(before, after))
+                .err()
+                .map(|problem| format!("{} {problem}", node.hostname))
         };
         self.commit.changes.nodes.iter().filter_map(check).collect()
     }
@@ -62,6 +118,22 @@ impl SafetyCheck<'_> {
         }
     }
 
+    fn deleting(&self, node: &Node) -> Result<(), String> {
+        let is_kept = self.world.is_kept(node, self.now, self.server.zone.settings().timing.keep_data);
+        match self.author {
+            Author::Operator | Author::Owner => Ok(()),
+            _ if node.is_active() && self.world.machine_of(node).is_some() => {
+                Err("was deleted while it was in use".into())
+            }
+            _ if is_kept => Err("was deleted while its data was to be kept".into()),
+            _ => Ok(()),
+        }
+    }
+
+    fn judge<'a>(&'a self, zone: &'a Zone) -> Judge<'a> {
+        Judge { world: self.world, zone, now: self.now, notice: self.notice }
+    }
+
     fn others<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = &'a Arc<Node>> {
         let peers = node.cluster().into_iter().flat_map(|cluster| self.commit.before.peers(cluster));
         peers.filter(|peer| peer.is_active() && peer.hostname != node.hostname)
@@ -88,28 +160,19 @@ impl SafetyCheck<'_> {
         if members > 0 && self.server.zone.peers(cluster).filter(|peer| peer.is_active()).count() > members + 1 {
             return Err("joined a quorum together with another".into());
         }
+        if members > 0 {
+            self.judge(&self.server.zone).has_no_lost_voter(node).map_err(|problem| format!("joined {problem}"))?;
+        }
         self.all_available("joined a quorum", self.others(node).filter(stays))
     }
 
     fn stopping(&self, node: &Node) -> Result<(), String> {
-        let group = |node: &Node| node.allocation.as_ref().map(|allocation| allocation.group);
-        if Self::votes(node) {
-            // The gate never blocks the repair of a member that is not serving anyway.
-            if !self.world.is_available(node, self.now) {
-                return Ok(());
-            }
-            return self.all_available("was allowed to stop", self.others(node));
-        }
-        if !node.cluster().is_some_and(|cluster| cluster.cluster_type.is_content()) {
+        // The gate never blocks the repair of a member that is not serving anyway, and an operator may override it.
+        if !self.world.is_steady(node, self.now, self.notice) || self.author == Author::Operator {
             return Ok(());
         }
-        let is_grouped = self.others(node).any(|other| group(other) != group(node));
-        let is_rebooting = |other: &&Arc<Node>| {
-            self.world.machine_of(other).is_some_and(|it| it.back_at.is_some())
-                || self.world.service_of(other).is_some_and(|it| it.transfer.is_some() || it.saved_as.is_some())
-        };
-        let rivals = self.others(node).filter(|other| !is_grouped || group(other) != group(node));
-        self.all_available("was allowed to stop", rivals.filter(is_rebooting))
+        let verdict = self.judge(&self.commit.before).can_bear_stop(node, self.now);
+        verdict.map_err(|problem| format!("was allowed to stop {problem}"))
     }
 
     fn leaving(&self, node: &Node) -> Result<(), String> {
@@ -121,7 +184,7 @@ impl SafetyCheck<'_> {
         }
         let is_kept = |cluster: &&ClusterSpec| cluster.is_managed() && self.server.zone.wanted_nodes(cluster).is_some();
         let Some(cluster) = node.cluster().filter(is_kept) else { return Ok(()) };
-        if self.author == Author::Owner && cluster.cluster_type.is_content() && !node.is_retired() {
+        if self.world.is_in_dropped_group(&self.server.zone, node) {
             // The cluster's owner has dropped the node's group, and named the cluster in doing so.
             return Ok(());
         }
@@ -132,7 +195,7 @@ impl SafetyCheck<'_> {
         if folder.is_some() && must_drain && !is_given_up && !self.world.is_drained(node) {
             return Err("left before it had handed over its data".into());
         }
-        let is_idle = !self.world.is_available(node, self.now);
+        let is_idle = !self.world.is_steady(node, self.now, self.notice);
         if is_idle && folder.is_none() && !Self::votes(node) {
             return Ok(());
         }
@@ -161,10 +224,31 @@ impl SafetyCheck<'_> {
         let grace = zone.settings().timing.grace;
         // A machine that a reboot has silenced is down to the zone from then on, whatever befalls it later.
         let is_long = |dead: Duration| node.suspension().is_some() || Some(dead + AGENT_DELAY) >= grace.duration();
-        let is_long_dead = self.world.dead_for(node, self.now).is_some_and(is_long);
-        let is_beyond_repair =
-            self.world.machine_of(node).is_none() || self.world.service_of(node).is_some_and(|it| it.is_blank);
-        if !(is_long_dead || is_beyond_repair) || self.now < self.server.started_at + grace {
+        let installation = self.world.machine_of(node).and_then(|machine| machine.installation.as_ref());
+        let is_long_silent = installation.is_some_and(|it| is_long(self.now.since(it.heard_at)));
+        let is_long_dead = is_long_silent || self.world.dead_for(node, self.now).is_some_and(is_long);
+        let is_beyond_repair = self.world.machine_of(node).is_none() || self.world.is_blank(node);
+        let is_in_touch =
+            installation.filter(|it| self.now.since(it.heard_at) < self.notice / 2 && self.world.is_supervised(node));
+        if is_in_touch.is_some_and(|it| self.now + self.notice < it.full_until && it.upsets == 1) && !is_beyond_repair {
+            return Err("was failed for its agent's full disk".into());
+        }
+        if is_in_touch.is_some_and(|it| it.upsets == 0)
+            && self.world.releases.get(&node.id).is_none_or(|it| !it.is_good())
+            && !is_beyond_repair
+        {
+            return Err("was failed for its release, or before it had been started".into());
+        }
+        // A node that faults keep hitting may be failed for that, and so may one whose checks fail while it runs.
+        let is_troubled = installation.is_some_and(|it| it.upsets >= 3)
+            || (self.world.is_supervised(node)
+                && self.world.process_of(node).is_none_or(|it| self.now.since(it.doubted_at) < grace.into())
+                && installation.is_none_or(|it| it.upsets > 0));
+        let is_planned = self.world.disturbances.get(&node.id) == Some(&Disturbance::Planned)
+            && node.suspension().is_some()
+            && !self.world.is_running(node);
+        if !(is_long_dead || is_beyond_repair || is_troubled || is_planned) || self.now < self.server.started_at + grace
+        {
             return Err("was failed, and had not been down for the grace period".into());
         }
         let has_failed_lately = |it: &Node| {

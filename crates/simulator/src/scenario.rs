@@ -40,28 +40,37 @@ pub struct Demand {
 }
 
 impl Scenario {
-    /// A day in a small zone that has every kind of cluster. Each cluster changes its node count or its nodes' size a
+    /// Half a day in a small zone with agents, which has five of the kinds of cluster. Each cluster changes its node count or its nodes' size a
     /// few times. With an even seed, the zone buys its hosts.
     pub fn generated(seed: u64) -> Self {
-        const DAY: u64 = 24 * 3600;
+        const END: u64 = 12 * 3600;
+        const KINDS: usize = 5;
         let mut rng = SeededRng::new(!seed);
         let mut settings = Settings::new(Profile::Generic, Environment::Prod);
-        let mut hosts = (0..rng.range(36..=48)).filter_map(host).collect();
+        let mut hosts = (0..rng.range(15..=20)).filter_map(host).collect();
         if seed.is_multiple_of(2) {
             settings = buying(settings, &mut rng);
             hosts = Vec::new();
         }
-        settings.timing.keep_data = Span::from_hours(3);
+        settings.timing.keep_data = Span::from_hours(2);
+        // Most of a run's time goes into heartbeats, so they come once a minute.
+        settings.timing.silence = Span::from_mins(4);
         let balancing = Balancing { for_servers: true, drain: Span::from_secs(30), ..settings.balancing };
         settings.balancing = balancing.with_service(BalancerService::Simulated);
         settings.flag_overrides.insert(FlagId::fixed("pre-provisioned-lb-count"), flag(json!(seed % 3)));
 
         let mut workload = Vec::new();
-        for ClusterKind { name, cluster_type, disruption, run, groups, sizes } in kinds() {
+        // The first two kinds are run by agents, so that every zone has those.
+        let mut kinds = Vec::from(kinds());
+        kinds.sort_by_cached_key(|_| rng.range(0..=u32::MAX.into()));
+        let first = Vec::from_iter(kinds.extract_if(.., |kind| kind.run.is_some()).take(2));
+        for (position, kind) in first.into_iter().chain(kinds).take(KINDS).enumerate() {
+            let ClusterKind { name, cluster_type, disruption, run, groups, sizes } = kind;
             let times =
-                [0, rng.range(1..=DAY), rng.range(1..=DAY), if name == "web" { DAY } else { rng.range(1..=DAY) }];
+                [0, rng.range(1..=END), rng.range(1..=END), if position == 0 { END } else { rng.range(1..=END) }];
             workload.extend(times.map(|at| {
                 let resources = node_resources(if at % 3 == 1 { 4 } else { 2 }, Hardware::default());
+                let groups = if at % 5 == 4 { 1 } else { groups };
                 let size = Size { nodes: rng.pick(sizes).unwrap_or(groups), groups, resources };
                 // An endpoint comes, goes, and changes in ways that take a new load balancer.
                 let endpoint = (at % 4 != 3).then(|| Endpoint { public: Some(at % 4 != 2), ..Endpoint::default() });

@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use rules::agents;
 use rules::health::Report;
-use types::{Blame, Hostname, Timestamp};
+use types::{Hostname, NodeType, Timestamp};
 use zone::Node;
 
 use crate::data::{ClusterKey, Member, ReplicaId};
 use crate::events::Event;
-use crate::folders::Readiness;
 use crate::simulation::Simulation;
 use crate::time::AGENT_DELAY;
-use crate::world::{Service, Transfer, cluster_key, hooks};
+use crate::world::{Service, Transfer, cluster_key, hooks, machine_name};
 
 /// A transfer that lacks a peer is tried again after this long.
 const RETRY: Duration = Duration::from_mins(5);
@@ -23,17 +21,21 @@ fn transfer_time(node: &Node) -> Duration {
 }
 
 impl Simulation {
-    /// Starts a child's service if that is due, takes its transfers as far as they can go, and returns its health.
+    /// Takes the transfers of a child's service as far as they can go, and returns its health. A service that no agent
+    /// runs is started here.
     pub(crate) fn run_service(&mut self, host: &Hostname, child: &Node) -> Report {
-        let readiness = self.prepare_folder(host, child);
-        if readiness == Readiness::Withheld {
-            return Report { caught_up: false, blame: Blame::Nobody, ..Report::DOWN };
+        let is_supervised = self.world.is_supervised(child);
+        if is_supervised && self.world.process_of(child).is_none() {
+            return Report::DOWN;
         }
         if self.world.service_of(child).is_none() {
             let caught_up_at = self.transfer_ends(host, child);
             self.world.services.insert(child.hostname.clone(), Service::new(child, caught_up_at));
         }
-        self.world.change_service(child, |service| service.is_blank = readiness == Readiness::Blank);
+        if !is_supervised {
+            let is_blank = !self.prepare_folder(host, child);
+            self.world.change_service(child, |service| service.is_blank = is_blank);
+        }
         self.follow_retirement(host, child);
         self.transfer(host, child);
         let Some(service) = self.world.service_of(child) else { return Report::DOWN };
@@ -41,27 +43,47 @@ impl Simulation {
         Report {
             up,
             caught_up: up && service.seems_caught_up(),
-            drained: up && service.drain == Some(Transfer::Done) && self.may_drain(child),
-            runs_wanted_release: true,
-            copies: child.cluster().and_then(|cluster| self.server.zone.wanted_copies(cluster)),
+            drained: up && service.drain == Some(Transfer::Done) && child.is_retired(),
+            release: rules::releases::wanted(&self.server.zone, child),
             ..Report::HEALTHY
         }
     }
 
-    /// An agent runs a drain hook only when the zone says so. Any other service drains as soon as it is retired.
-    fn may_drain(&self, child: &Node) -> bool {
-        child.is_retired() && (hooks(child).is_none() || agents::may_drain(&self.server.zone, child))
+    /// Gives a node that no agent runs a folder if it needs one, and says whether it can run. Whoever runs such a
+    /// service knows whether it has run before, and does not start it without its data.
+    fn prepare_folder(&mut self, host: &Hostname, child: &Node) -> bool {
+        let has_data = cluster_key(child).is_some_and(|cluster| self.world.data.datasets.contains_key(&cluster));
+        if !has_data || child.node_type != NodeType::Tenant {
+            return true;
+        }
+        if self.world.has_run.insert(child.id.clone()) && self.world.folder_of(child).is_none() {
+            self.make_folder(host, child);
+        }
+        self.world.folder_of(child).is_some()
     }
 
+    pub(crate) fn make_folder(&mut self, host: &Hostname, child: &Node) {
+        if let Some(cluster) = cluster_key(child) {
+            let replica = self.world.data.make_replica(cluster, child.hostname.to_string());
+            self.world.data.put_folder(host, &child.id, replica);
+        }
+    }
+
+    /// Has a node begin to hand over its data, unless it has begun.
+    pub(crate) fn begin_draining(&mut self, child: &Node) {
+        if self.world.service_of(child).is_some_and(|service| service.drain.is_none()) {
+            let drained_at = self.transfer_ends(machine_name(child), child);
+            self.world.change_service(child, |service| service.drain = Some(Transfer::Until(drained_at)));
+        }
+    }
+
+    /// A service that an agent runs drains when its hook is called. Any other drains as soon as it is retired.
     fn follow_retirement(&mut self, host: &Hostname, child: &Node) {
         let can_drain = hooks(child).is_none_or(|hooks| !hooks.drain.is_empty());
         match (child.is_retired() && can_drain, self.world.service_of(child).and_then(|service| service.drain)) {
-            (true, _) if !self.may_drain(child) => self.schedule_retry(RETRY, host),
-            (true, None) => {
-                let drained_at = self.transfer_ends(host, child);
-                self.world.change_service(child, |service| service.drain = Some(Transfer::Until(drained_at)));
-            }
+            (true, None) if !self.world.is_supervised(child) => self.begin_draining(child),
             (false, Some(drain)) => {
+                self.disturb(child);
                 // A node that has missed writes while it drained fetches them at once, if it can.
                 let at = if drain == Transfer::Done { self.transfer_ends(host, child) } else { self.now };
                 self.world.change_service(child, |service| {
@@ -81,7 +103,7 @@ impl Simulation {
 
     /// Finishes the catching up and the draining whose time has come.
     fn transfer(&mut self, host: &Hostname, child: &Node) {
-        let Some(service) = self.world.service_of(child).filter(|service| !service.is_stopped()) else { return };
+        let Some(service) = self.world.service_of(child).filter(|_| self.world.is_running(child)) else { return };
         let catches_up = service.catch_up.is_due(self.now);
         let drains = service.drain.is_some_and(|it| it.is_due(self.now));
         let Some(cluster) = cluster_key(child).filter(|_| catches_up || drains) else { return };

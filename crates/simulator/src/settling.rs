@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use rules::jobs::Job;
 use rules::{explain, flags};
-use types::{FlagId, Span, State};
+use types::{FlagId, Span, State, Timestamp};
 use zone::Node;
 
+use crate::hosts::Release;
 use crate::report::is_short;
 use crate::scenario::flag;
 use crate::simulation::Simulation;
@@ -46,6 +47,7 @@ impl Simulation {
         nodes
             .find(is_left_over)
             .map(|node| format!("{node} is left over"))
+            .or_else(|| self.unsettled_service())
             .or_else(|| self.unsettled_balancer())
             .or_else(|| {
                 self.world.strays.keys().next().map(|token| format!("the machine of the order {token} is a stray"))
@@ -54,31 +56,42 @@ impl Simulation {
             .or_else(|| (self.now.since(self.last_commit) < QUIET).then(|| "the commits go on".into()))
     }
 
-    pub(crate) fn settle(&mut self) {
-        // These jobs would go on for ever, or in a large zone for months.
+    /// Describes a node whose agent does not run what its owner has deployed, if there is one.
+    fn unsettled_service(&self) -> Option<String> {
+        let differs = |node: &&Arc<Node>| {
+            let wanted = node.cluster().and_then(|cluster| cluster.run.as_ref()).map(Release::of);
+            let running = self.world.process_of(node).filter(|it| it.is_serving()).map(|it| it.release);
+            running != wanted || node.allocation.as_ref().is_some_and(|it| it.restart.is_pending())
+        };
+        let mut supervised = self.server.zone.nodes().filter(|node| node.is_active() && self.world.is_supervised(node));
+        supervised.find(differs).map(|node| format!("{node} does not run what it should"))
+    }
+
+    /// Switches off the jobs that would go on for ever, or in a large zone for months, and returns the time by which the
+    /// zone must have settled.
+    pub(crate) fn begin_settling(&mut self) -> Timestamp {
         let routines = ["NodeRebooter", "Rebalancer", "SwitchRebalancer", "HostConsolidator"];
-        while !self.server.is_up && self.report.violations.is_empty() {
-            self.run_until(self.now + Duration::from_mins(1));
-        }
         self.as_operator(|draft| {
             flags::set(draft, &FlagId::fixed("inactive-maintenance-jobs"), flag(routines.into()), false, Job::exists)
         });
-        let deadline = self.now + TIMEOUT + self.server.zone.settings().timing.keep_data.duration().unwrap_or_default();
-        while self.report.violations.is_empty() {
-            self.run_until(self.now + Duration::from_hours(1));
-            match self.unsettled() {
-                None if self.workload.is_empty() => break,
-                Some(unsettled) if self.now > deadline => {
-                    let mut stuck = explain::stuck(&self.server.zone, self.server.clock(self.now));
-                    stuck.sort_by_key(|it| !unsettled.contains(&it.subject.to_string()));
-                    let stuck = stuck.into_iter().take(3);
-                    let stuck: String = stuck.map(|it| format!("; {}: {}", it.subject, it.wait.obstacle)).collect();
-                    self.violate([format!("the zone does not settle: {unsettled}{stuck}")]);
-                }
-                _ => {}
+        self.now + TIMEOUT + self.server.zone.settings().timing.keep_data.duration().unwrap_or_default()
+    }
+
+    /// Whether the run is over, because the zone has settled or has failed to by the deadline.
+    pub(crate) fn is_over(&mut self, deadline: Timestamp) -> bool {
+        match self.unsettled() {
+            None if self.workload.is_empty() => {}
+            Some(unsettled) if self.now > deadline => {
+                let mut stuck = explain::stuck(&self.server.zone, self.server.clock(self.now));
+                stuck.sort_by_key(|it| !unsettled.contains(&it.subject.to_string()));
+                let stuck = stuck.into_iter().take(5);
+                let stuck: String = stuck.map(|it| format!("; {}: {}", it.subject, it.wait.obstacle)).collect();
+                self.violate([format!("the zone does not settle: {unsettled}{stuck}")]);
             }
+            _ => return !self.report.violations.is_empty(),
         }
         let violations = zone::violations(&self.server.zone);
         self.violate(violations.iter().map(ToString::to_string));
+        true
     }
 }

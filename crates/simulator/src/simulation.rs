@@ -6,38 +6,24 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use cloud::{SimulatedBalancers, SimulatedCloud};
-use rules::inventory::EntryError;
 use rules::jobs::{Job, Task, TaskStatus};
-use rules::lifecycle::NodeError;
-use rules::{inventory, lifecycle, upgrades};
-use types::{Agent, FlagId, Hostname, NodeType, RetireCause, Span, State, Timestamp, Version};
-use zone::{Change, Draft, Node, Note, Resources, Timing};
+use rules::upgrades;
+use types::{Hostname, NodeType, RetireCause, Span, State, Timestamp, Version};
+use zone::{Change, Draft, Node, Note};
 
 use crate::data::ClusterKey;
 use crate::events::{Author, Event};
+use crate::hosts::{DiskEvents, Start};
 use crate::report::Totals;
 use crate::rng::SeededRng;
 use crate::safety::SafetyCheck;
-use crate::scenario::flag;
 use crate::server::{Backup, Commit, Server};
 use crate::time::{AGENT_DELAY, BEGINNING};
-use crate::world::{World, cluster_key, is_condemned, machine_name};
-use crate::{CostBaselines, Demand, Report, Scenario};
+use crate::world::{Grant, World, cluster_key, is_condemned, machine_name};
+use crate::{Demand, Report};
 
 /// How long the tracker may take, beyond the silence that it waits for.
 const SLACK: Duration = Duration::from_secs(35);
-
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error("host {row} of the table: {0}", row = .0.position + 1)]
-    Hosts(#[from] EntryError),
-    #[error("with a time of \"never\" in [timing], the zone could not recover from faults; give each a length")]
-    Never,
-    #[error(transparent)]
-    ConfigServers(#[from] NodeError),
-    #[error("the application is refused {0}")]
-    Refused(String),
-}
 
 pub(crate) struct Simulation {
     pub(crate) now: Timestamp,
@@ -48,98 +34,29 @@ pub(crate) struct Simulation {
     /// The load balancers that a restored zone does not know, by their seeds.
     pub(crate) stray_balancers: BTreeSet<String>,
     pub(crate) backups: VecDeque<Backup>,
-    /// Whether any cluster is run by agents.
-    pub(crate) has_agents: bool,
+    pub(crate) disk_events: DiskEvents,
+    /// The agents and watchdogs that are yet to be started.
+    pub(crate) starts: Vec<Start>,
     /// The server crashes at one call in this many. The number grows with the workload, so that a large workload has
     /// about as many crashes at a call as a small one.
     pub(crate) calls_per_crash: u64,
     pub(crate) rng: SeededRng,
     /// The figures that are counted as the run goes. `totals` adds the others at the end.
     pub(crate) report: Report,
-    totals: Totals,
+    pub(crate) totals: Totals,
     pub(crate) faults_end: Timestamp,
     pub(crate) upgrade: Option<(Duration, Version)>,
-    workload_end: Timestamp,
+    pub(crate) workload_end: Timestamp,
     pub(crate) workload: VecDeque<Demand>,
     /// The events to come, by time, and then in the order in which they were scheduled.
-    events: BTreeMap<(Timestamp, u64), Event>,
-    scheduled: u64,
+    pub(crate) events: BTreeMap<(Timestamp, u64), Event>,
+    pub(crate) scheduled: u64,
     /// The hosts whose agents are about to look at the zone, so that many reasons to look cause only one look.
-    due_ticks: BTreeSet<Hostname>,
+    pub(crate) due_ticks: BTreeSet<Hostname>,
     pub(crate) due_writes: BTreeSet<ClusterKey>,
     pub(crate) last_commit: Timestamp,
     /// The revision at which the invariants are next checked.
     pub(crate) next_check: u64,
-}
-
-/// Plays a scenario, and stops at the first violation. `progress` is told the share of the workload that is played.
-pub fn run(scenario: Scenario, faults: bool, seed: u64, progress: impl Fn(f64)) -> Result<Report, SetupError> {
-    let Scenario { mut settings, hosts, config_servers, workload, upgrade, traffic } = scenario;
-    settings.flag_overrides.entry(FlagId::fixed("max-hosts-per-hour")).or_insert(flag(u32::MAX.into()));
-    let Timing { silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data, .. } = settings.timing;
-    if faults && [silence, grace, inactive, dirty, failed_stateless, failed_stateful, keep_data].contains(&Span::NEVER)
-    {
-        return Err(SetupError::Never);
-    }
-    let [first, last] = [workload.first(), workload.last()].map(|demand| demand.map_or(Duration::ZERO, |it| it.at));
-    let start = BEGINNING + first;
-    let workload_end = BEGINNING + last;
-    let mut simulation = Simulation {
-        now: start,
-        report: Report { baselines: CostBaselines::of(&settings, &workload), ..Report::default() },
-        server: Server::new(settings, start),
-        world: World::default(),
-        cloud: SimulatedCloud::new(seed),
-        balancers: SimulatedBalancers::new(seed),
-        stray_balancers: BTreeSet::new(),
-        backups: VecDeque::new(),
-        has_agents: workload.iter().filter_map(|it| it.request.as_ref()).any(|request| request.run.is_some()),
-        calls_per_crash: 20 + workload.len() as u64 / 4,
-        rng: SeededRng::new(seed),
-        totals: Totals::default(),
-        faults_end: if faults { workload_end } else { start },
-        upgrade: upgrade.clone(),
-        workload_end,
-        workload: workload.into(),
-        events: BTreeMap::new(),
-        scheduled: 0,
-        due_ticks: BTreeSet::new(),
-        due_writes: BTreeSet::new(),
-        last_commit: start,
-        next_check: 0,
-    };
-    simulation.commit(Author::Operator, |draft| {
-        inventory::enter_hosts(draft, &hosts, true, Agent::Operator)?;
-        if config_servers { add_config_servers(draft) } else { Ok(()) }
-    })?;
-    let machines = simulation.server.zone.nodes().filter(|node| node.is_host());
-    simulation.world.machines = machines.map(|host| (host.hostname.clone(), Default::default())).collect();
-    for event in [Event::ResetCloud, Event::Deploy, Event::Fault, Event::Repair, Event::Backup] {
-        simulation.schedule(start, event);
-    }
-    simulation.schedule(simulation.faults_end, Event::ResetCloud);
-    upgrade.inspect(|(after, _)| simulation.schedule(start + *after, Event::Upgrade));
-    traffic.into_iter().for_each(|traffic| simulation.schedule(start, Event::Measure(traffic.into())));
-
-    for step in 1..=100 {
-        simulation.run_until(start + (last - first) * step / 100);
-        progress(f64::from(step) / 100.0);
-    }
-    simulation.settle();
-    let Simulation { totals, report, server, cloud, .. } = simulation;
-    Ok(totals.close(report, &server.zone, &cloud, start..workload_end))
-}
-
-fn add_config_servers(draft: &mut Draft) -> Result<(), SetupError> {
-    for (host, server) in [("cfghost1", "cfg1"), ("cfghost2", "cfg2"), ("cfghost3", "cfg3")] {
-        let host = Node::new(Hostname::fixed(host), NodeType::ConfigHost, Resources::of_usual_host());
-        let server = Node::new(Hostname::fixed(server), NodeType::Config, Resources::default());
-        // As if an operator had bought it, so that the zone can give it back.
-        let host = Node { id: host.hostname.as_str().into(), ..host };
-        let server = Node { parent: Some(host.hostname.clone()), ..server };
-        lifecycle::add(draft, vec![host, server], Agent::Operator)?;
-    }
-    Ok(())
 }
 
 impl Simulation {
@@ -173,6 +90,15 @@ impl Simulation {
         let period = i64::try_from(period.as_millis()).unwrap_or(i64::MAX).max(1);
         let at = (self.now + 2 * AGENT_DELAY).millis() / period * period + period;
         self.schedule_tick(Timestamp::from_millis(at), host);
+    }
+
+    pub(crate) fn elapsed(&self) -> Span {
+        self.now.since(BEGINNING).into()
+    }
+
+    /// A value that changes whenever something may have become due sooner.
+    pub(crate) fn progress(&self) -> impl PartialEq + use<> {
+        (self.scheduled, self.server.zone.revision(), self.starts.len(), self.report.violations.len())
     }
 
     /// How long the zone may take to learn that a machine is dead.
@@ -216,7 +142,7 @@ impl Simulation {
         let now = self.now;
         if tracing::enabled!(tracing::Level::DEBUG) {
             for Note { subject, detail, .. } in commit.changes.notes() {
-                tracing::debug!("at {}, {author:?}: {subject} {detail}", Span::from(now.since(BEGINNING)));
+                tracing::debug!("at {}, {author:?}: {subject} {detail}", self.elapsed());
             }
         }
         let check =
@@ -237,6 +163,10 @@ impl Simulation {
             self.last_commit = now;
         }
         commit.changes.nodes.iter().for_each(|change| self.follow(author, change));
+        if self.world.has_agents {
+            commit.changes.nodes.iter().for_each(|change| self.follow_membership(author, change));
+            self.notify_polls(&commit.changes);
+        }
         let snapshot_nodes = zone.named(commit.changes.snapshots.iter().map(|it| &it.record().name.hostname));
         for host in snapshot_nodes.filter_map(|node| node.parent.as_ref()) {
             self.schedule_tick(now + AGENT_DELAY, host);
@@ -270,7 +200,10 @@ impl Simulation {
             }
             let is_surplus = match node.allocation.as_ref().and_then(|allocation| allocation.retired) {
                 Some(cause) => cause == RetireCause::Surplus,
-                None => author == Author::Owner && before == Some(State::Active) && after == Some(State::Inactive),
+                None => {
+                    let is_dropped = author == Author::Owner || self.world.is_in_dropped_group(&self.server.zone, node);
+                    is_dropped && before == Some(State::Active) && after == Some(State::Inactive)
+                }
             };
             if is_surplus && cluster_key(node).is_some_and(|cluster| self.world.shrinking.contains(&cluster)) {
                 self.world.data.consent(folder, now);
@@ -278,7 +211,8 @@ impl Simulation {
         }
         if after.is_none() {
             self.world.left_at.remove(&node.hostname);
-            if self.world.folder_of(node).is_some_and(|folder| !self.world.set_aside.remove(&folder)) {
+            // What an agent has not wiped stays on its disk, and is reported as a stray.
+            if !self.world.is_supervised(node) {
                 let folder = self.world.data.take_folder(host, &node.id);
                 self.delete(folder, "its record was deleted");
             }
@@ -300,8 +234,33 @@ impl Simulation {
         self.schedule_tick(now + AGENT_DELAY, host);
     }
 
+    /// Notes when nodes join, leave, and may stop, for the checks on what their agents then do.
+    fn follow_membership(&mut self, author: Author, change: &Change<Node>) {
+        let node = change.record();
+        let before = change.before().filter(|before| before.is_active());
+        if node.is_active() && before.is_none() {
+            self.world.joined_at.insert(node.id.clone(), self.now);
+            self.world.disturbances.remove(&node.id);
+            self.world.declared_dead.remove(&node.id);
+        }
+        match [before.and_then(|it| it.suspension()), node.suspension()].map(|it| it.is_some()) {
+            [false, true] => {
+                let is_forced = author == Author::Operator;
+                let is_exempt = is_forced || !self.world.is_steady(node, self.now, self.notice());
+                self.world.grants.insert(node.id.clone(), Grant { at: self.now, is_forced, is_exempt });
+            }
+            [true, false] if node.is_active() => drop(self.world.grants.remove(&node.id)),
+            _ => {}
+        }
+        // An operator who has a quorum go on without a voter also tells the service so.
+        let is_voter = change.after().is_some_and(|it| it.is_active() || it.is_lost_voter());
+        if let Some(allocation) = node.allocation.as_ref().filter(|_| author == Author::Operator && !is_voter) {
+            cluster_key(node).and_then(|it| self.world.voters.get_mut(&it)).map(|it| it.remove(&allocation.index));
+        }
+    }
+
     pub(crate) fn violate(&mut self, violations: impl IntoIterator<Item = String>) {
-        let at = Span::from(self.now.since(BEGINNING));
+        let at = self.elapsed();
         self.report.violations.extend(violations.into_iter().map(|violation| format!("at {at}: {violation}")));
     }
 
@@ -311,13 +270,27 @@ impl Simulation {
         }
     }
 
+    fn next_event_at(&self) -> Timestamp {
+        self.events.first_key_value().map_or(Timestamp::NEVER, |(&(at, _), _)| at)
+    }
+
+    pub(crate) fn next_due(&self) -> Timestamp {
+        self.server.next_pass().map_or(Timestamp::NEVER, |(at, _)| at).min(self.next_event_at())
+    }
+
+    pub(crate) fn pass_time(&mut self, until: Timestamp) {
+        if until > self.now {
+            self.totals.pass_time(&self.server.zone, until.min(self.workload_end).since(self.now));
+            self.now = until;
+        }
+    }
+
     pub(crate) fn run_until(&mut self, end: Timestamp) {
         while self.report.violations.is_empty() {
-            let event_at = self.events.first_key_value().map_or(Timestamp::NEVER, |(&(at, _), _)| at);
+            let event_at = self.next_event_at();
             let pass = self.server.next_pass().filter(|&(at, _)| at < event_at);
             let next = pass.map_or(event_at, |(at, _)| at).max(self.now);
-            self.totals.pass_time(&self.server.zone, next.min(end).min(self.workload_end).since(self.now));
-            self.now = next.min(end);
+            self.pass_time(next.min(end));
             match pass {
                 _ if next > end => return,
                 Some((_, job)) => self.pass(job),
@@ -350,7 +323,14 @@ impl Simulation {
                     self.schedule(BEGINNING + next.at, Event::Deploy);
                 }
             }
-            Event::Fault | Event::Backup if self.now >= self.faults_end => {}
+            Event::Fault | Event::AgentFault | Event::Backup if self.now >= self.faults_end => {}
+            Event::AgentFault => {
+                self.inject_agent_fault();
+                self.schedule_within(1..=2400, Event::AgentFault);
+            }
+            Event::EndProcess(host, folder, started_at) => self.end_process(&host, &folder, started_at),
+            Event::EndClone(host) => self.world.machines.get_mut(&host).into_iter().for_each(|it| it.clone = None),
+            Event::Reboot(host) => self.reboot_by_agent(&host),
             Event::Backup => self.back_up(),
             Event::Write(cluster) => self.write(cluster),
             Event::Fault => {
@@ -370,7 +350,7 @@ impl Simulation {
             }
             Event::CutOff(host, until) => self.cut_off(&host, until),
             Event::Return(host) => self.come_back(&host),
-            Event::Resume => self.apply(Author::Operator, rules::operations::resume),
+            Event::Resume => self.resume(),
             Event::Upgrade => {
                 let version = self.upgrade.clone().map(|(_, version)| version);
                 self.as_operator(|draft| upgrades::set_os(draft, NodeType::Host, version, false));

@@ -9,3 +9,8 @@ pub(crate) const BEGINNING: Timestamp = Timestamp::from_millis(1_704_067_200_000
 
 /// How long an agent takes to learn of a change.
 pub(crate) const AGENT_DELAY: Duration = Duration::from_secs(1);
+
+pub(crate) const REBOOT: Duration = Duration::from_mins(3);
+
+/// A service that was away has to catch up only on what it missed.
+pub(crate) const RECOVERY: Duration = Duration::from_mins(1);

@@ -4,22 +4,38 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use types::{Hooks, Hostname, RequestToken, SnapshotId, Span, State, Timestamp, Version};
-use zone::{Node, NodeId, StrayFolder};
+use zone::{Node, NodeId, Zone};
 
 use crate::data::{ClusterKey, Data, ReplicaId};
+use crate::hosts::{Cloned, Installation, Process, Release, Seat};
 
 #[derive(Default)]
 pub(crate) struct World {
+    /// Whether the hosts for applications have agents.
+    pub(crate) has_agents: bool,
     pub(crate) machines: BTreeMap<Hostname, Machine>,
     /// The machines that a restored zone does not know, with the folders on their disks.
     pub(crate) strays: BTreeMap<RequestToken, Vec<ReplicaId>>,
-    /// The service of each active child that its agent has started.
+    /// How far the service of each active child has come, once it has been started.
     pub(crate) services: BTreeMap<Hostname, Service>,
     pub(crate) data: Data,
-    /// What agents have written beside the data in their folders, to say whose it is.
-    pub(crate) labels: BTreeMap<ReplicaId, StrayFolder>,
-    /// The folders that agents have kept although their nodes are gone.
-    pub(crate) set_aside: BTreeSet<ReplicaId>,
+    /// The indexes of the members that each quorum with a `forget` hook counts as voters.
+    pub(crate) voters: BTreeMap<ClusterKey, BTreeSet<u32>>,
+    /// Why each node that an agent runs last ceased to serve.
+    pub(crate) disturbances: BTreeMap<NodeId, Disturbance>,
+    /// The last permission of each node to stop, until the node is back in service.
+    pub(crate) grants: BTreeMap<NodeId, Grant>,
+    pub(crate) joined_at: BTreeMap<NodeId, Timestamp>,
+    /// The nodes that an operator has taken out by force.
+    pub(crate) declared_dead: BTreeSet<NodeId>,
+    /// The release with which each node was last started.
+    pub(crate) releases: BTreeMap<NodeId, Release>,
+    /// The nodes that have been steady with that release.
+    pub(crate) has_served: BTreeSet<NodeId>,
+    /// The bad releases that were deployed to clusters in good health.
+    pub(crate) bad_releases: Vec<Release>,
+    /// The nodes that had served when they got such a release.
+    pub(crate) hit_by_bad_release: BTreeSet<NodeId>,
     /// The clusters whose owners, in their last deployment, gave up the data of the nodes that it makes surplus.
     pub(crate) shrinking: BTreeSet<ClusterKey>,
     /// The nodes that have been started on a data folder.
@@ -28,9 +44,27 @@ pub(crate) struct World {
     pub(crate) left_at: BTreeMap<Hostname, (Timestamp, State)>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Disturbance {
+    /// The node's agent has stopped it while it served.
+    Planned,
+    Fault(Timestamp),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Grant {
+    pub(crate) at: Timestamp,
+    /// An operator has overridden the gate.
+    pub(crate) is_forced: bool,
+    /// The grant was forced, or was for a node that was not serving, so it says nothing of the node's peers.
+    pub(crate) is_exempt: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Machine {
-    /// From when, and until when, a fault has the machine dead or cut off.
+    pub(crate) installation: Option<Installation>,
+    pub(crate) clone: Option<Cloned>,
+    /// From when, and until when, a fault has the machine switched off.
     pub(crate) outage: Option<(Timestamp, Timestamp)>,
     /// The machine is booting until this time. For a reboot, the gate has suspended it.
     pub(crate) back_at: Option<Timestamp>,
@@ -132,6 +166,49 @@ impl World {
         self.machines.entry(host.clone()).or_default()
     }
 
+    pub(crate) fn installation(&self, seat: &Seat) -> Option<&Installation> {
+        let machine = self.machines.get(&seat.host)?;
+        if seat.is_clone { machine.clone.as_ref().map(|it| &it.installation) } else { machine.installation.as_ref() }
+    }
+
+    pub(crate) fn installation_mut(&mut self, seat: &Seat) -> Option<&mut Installation> {
+        let machine = self.machines.get_mut(&seat.host)?;
+        if seat.is_clone {
+            machine.clone.as_mut().map(|it| &mut it.installation)
+        } else {
+            machine.installation.as_mut()
+        }
+    }
+
+    pub(crate) fn process(&self, seat: &Seat, folder: &str) -> Option<&Process> {
+        self.installation(seat)?.processes.get(folder)
+    }
+
+    pub(crate) fn process_of(&self, node: &Node) -> Option<&Process> {
+        self.machine_of(node)?.installation.as_ref()?.processes.get(node.id.as_str())
+    }
+
+    /// Whether a real agent starts and stops a node's service.
+    pub(crate) fn is_supervised(&self, node: &Node) -> bool {
+        self.has_agents && hooks(node).is_some()
+    }
+
+    /// Whether a node's owner has dropped its group, and has given up the group's data in doing so. The node may then
+    /// leave in any later commit, since the deployment may have had to wait.
+    pub(crate) fn is_in_dropped_group(&self, zone: &Zone, node: &Node) -> bool {
+        let groups = node.cluster().and_then(|cluster| zone.in_force(cluster)).map_or(0, |(_, size)| size.groups);
+        node.allocation.as_ref().is_some_and(|it| it.group >= groups)
+            && cluster_key(node).is_some_and(|cluster| self.shrinking.contains(&cluster))
+    }
+
+    /// Whether a node has run, and its data is gone.
+    pub(crate) fn is_blank(&self, node: &Node) -> bool {
+        match self.is_supervised(node) {
+            true => node.data().folder().is_some_and(types::Folder::is_lost) && self.folder_of(node).is_none(),
+            false => self.service_of(node).is_some_and(|it| it.is_blank),
+        }
+    }
+
     pub(crate) fn service_of(&self, node: &Node) -> Option<&Service> {
         self.services.get(&node.hostname).filter(|service| service.id == node.id)
     }
@@ -149,6 +226,7 @@ impl World {
     pub(crate) fn is_running(&self, node: &Node) -> bool {
         self.machine_of(node).is_some_and(Machine::is_running)
             && self.service_of(node).is_some_and(|it| !it.is_stopped())
+            && (!self.is_supervised(node) || self.process_of(node).is_some_and(Process::is_serving))
     }
 
     pub(crate) fn is_drained(&self, node: &Node) -> bool {
@@ -163,18 +241,32 @@ impl World {
         !is_condemned(node) && (state == State::Failed || is_given_up) && now < left_at + keep_data
     }
 
-    /// For how long a node's machine has been dead.
+    /// For how long a fault has kept a node from running.
     pub(crate) fn dead_for(&self, node: &Node, now: Timestamp) -> Option<Duration> {
+        if let Some(Disturbance::Fault(since)) = self.disturbances.get(&node.id).filter(|_| !self.is_running(node)) {
+            return Some(now.since(*since));
+        }
         self.machine_of(node)?.outage.map(|(since, _)| now.since(since))
     }
 
     /// Whether a child is serving, whatever the zone can know of that.
     pub(crate) fn is_available(&self, node: &Node, now: Timestamp) -> bool {
-        !self.is_unavailable(node, now, Duration::ZERO)
+        !self.is_unavailable(node, now + Duration::from_millis(1), Duration::ZERO)
+    }
+
+    /// Whether a child is serving, and its agent, if it has one, has had no cause to doubt that for `notice`.
+    pub(crate) fn is_steady(&self, node: &Node, now: Timestamp, notice: Duration) -> bool {
+        self.is_available(node, now) && self.process_of(node).is_none_or(|it| now.since(it.doubted_at) > notice)
     }
 
     /// Whether a child is not serving, for a cause that the zone has had at least `notice` to learn of.
     pub(crate) fn is_unavailable(&self, node: &Node, now: Timestamp, notice: Duration) -> bool {
+        if self.is_supervised(node) {
+            let is_serving = self.is_running(node) && self.service_of(node).is_some_and(Service::seems_caught_up);
+            let is_news =
+                matches!(self.disturbances.get(&node.id), Some(Disturbance::Fault(at)) if now.since(*at) <= notice);
+            return !is_serving && !is_news;
+        }
         self.dead_for(node, now).is_some_and(|dead| dead > notice)
             || self.machine_of(node).is_some_and(|machine| machine.back_at.is_some())
             || self.service_of(node).is_none_or(|service| !service.seems_caught_up() || service.is_stopped())

@@ -6,7 +6,7 @@ fn play(seed: u64) -> Result<Report, simulator::SetupError> {
     run(Scenario::generated(seed), true, seed, |_| ())
 }
 
-fn stay_safe_and_settle(seeds: std::ops::RangeInclusive<u64>) -> Result<(), simulator::SetupError> {
+fn stay_safe_and_settle(seeds: [u64; 3]) -> Result<(), simulator::SetupError> {
     for seed in seeds {
         let report = play(seed)?;
         let replay = format!("noderepo simulate --generated --faults --seed {seed}");
@@ -17,13 +17,13 @@ fn stay_safe_and_settle(seeds: std::ops::RangeInclusive<u64>) -> Result<(), simu
 }
 
 #[test]
-fn half_a_dozen_zones_stay_safe_under_faults_and_then_settle() {
-    stay_safe_and_settle(1..=6).unwrap();
+fn zones_with_their_own_hosts_stay_safe_under_faults_and_then_settle() {
+    stay_safe_and_settle([1, 3, 5]).unwrap();
 }
 
 #[test]
-fn half_a_dozen_more_zones_stay_safe_under_faults_and_then_settle() {
-    stay_safe_and_settle(7..=12).unwrap();
+fn zones_that_buy_their_hosts_stay_safe_under_faults_and_then_settle() {
+    stay_safe_and_settle([2, 4, 6]).unwrap();
 }
 
 #[test]
@@ -42,6 +42,7 @@ fn a_soft_rebuild_settles_under_the_faults_of_a_second_seed() {
 
 #[test]
 fn a_seed_gives_the_same_run_every_time_and_another_seed_another() {
-    assert_eq!(play(101).unwrap(), play(101).unwrap());
-    assert_ne!(play(101).unwrap().digest, play(102).unwrap().digest);
+    let first = play(101).unwrap();
+    assert_eq!(first, play(101).unwrap());
+    assert_ne!(first.digest, play(102).unwrap().digest);
 }

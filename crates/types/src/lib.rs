@@ -47,7 +47,7 @@ pub use names::*;
 pub use port::{Port, Visitors};
 pub use quantity::Quantity;
 pub use range::Range;
-pub use run::{CommandLine, HealthCheck, Hooks, Login, Run, Scrape};
+pub use run::{CommandLine, HealthCheck, Hooks, HttpProbe, Login, Probe, ReleaseId, Run, Scrape};
 pub use selector::Selector;
 pub use span::Span;
 pub use template::{Fact, Template};

@@ -220,10 +220,10 @@ name!(
     |text| (is_word(text, b".-_", 200) && !text.starts_with('.')).then(|| text.into())
 );
 name!(
-    /// Who a container runs as.
+    /// Who a service runs as.
     User,
     "user",
-    "give a name or a number that the image knows, with any group after ':', such as 1000:1000",
+    "give a name or a number, with any group after ':', such as 1000:1000",
     |text| is_word(text, b".-_:", 128).then(|| text.into())
 );
 name!(

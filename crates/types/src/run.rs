@@ -4,16 +4,20 @@
 //! are kept and passed on to agents.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 
-use schemars::transform::RecursiveTransform;
-use schemars::{JsonSchema, Schema, schema_for};
+use schemars::{JsonSchema, schema_for};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, Template, Ulimit, UnreadEntry,
-    User, read_leniently,
+    ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, StopSignal, Template, Ulimit,
+    UnreadEntry, User, read_leniently,
 };
+
+/// A digest of all that a node is to run. The zone works it out, and an agent repeats it once the service runs that.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ReleaseId(pub u64);
 
 /// A program and its arguments, which no shell interprets.
 pub type CommandLine = Vec<Template>;
@@ -30,7 +34,7 @@ pub struct Run {
     /// The service's program and arguments. The default is the image's own command.
     #[serde(skip_serializing_if = "is_default")]
     pub command: CommandLine,
-    /// The user that the container runs as. The default is the image's own user.
+    /// The user that the service runs as. The default is the image's own user, or for a plain process the agent's.
     #[serde(skip_serializing_if = "is_default")]
     pub user: Option<User>,
     /// The path of the data folder in the container. The default is `/node/data`.
@@ -43,6 +47,12 @@ pub struct Run {
     #[serde(skip_serializing_if = "is_default")]
     #[schemars(with = "BTreeMap<String, i64>", extend("propertyNames" = {"enum": Ulimit::ALL}))]
     pub ulimits: BTreeMap<Ulimit, i64>,
+    /// The most processes and threads that the node may have. The default is 1024 for each GB of its memory.
+    #[serde(skip_serializing_if = "is_default")]
+    pub process_limit: Option<NonZeroU32>,
+    /// The signal that asks the service to stop. The default is the image's own signal, or else SIGTERM.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop_signal: Option<StopSignal>,
     /// The time between asking the service to stop and killing it. The default is 30s.
     #[serde(skip_serializing_if = "is_default")]
     pub stop_timeout: Option<Span>,
@@ -114,21 +124,55 @@ pub struct Login {
     pub secret: Slug,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-#[schemars(transform = RecursiveTransform(describe_only_key))]
-pub enum HealthCheck {
+/// A health check has exactly one of `http`, `tcp` and `command`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HealthCheck {
     /// A request for this path on the named port must succeed.
-    Http {
-        /// The name of the port to ask.
-        port: Slug,
-        /// The path to ask for, such as `/health`.
-        path: String,
-    },
+    #[serde(skip_serializing_if = "is_default")]
+    pub http: Option<HttpProbe>,
     /// The named port must accept a connection.
-    Tcp(Slug),
+    #[serde(skip_serializing_if = "is_default")]
+    pub tcp: Option<Slug>,
     /// The command must exit with 0.
-    Command(CommandLine),
+    #[serde(skip_serializing_if = "is_default")]
+    pub command: CommandLine,
+    /// The time between two runs of the check and of the hooks that report on the node. The default is 1s.
+    #[serde(skip_serializing_if = "is_default")]
+    pub interval: Option<Span>,
+    /// The time after which a run of the check has failed. The default is 2s, and for a command `hooks.timeout` or 30s,
+    /// whichever is less.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timeout: Option<Span>,
+    /// A service that was healthy is restarted once the check has failed for this long, which may be "never". The
+    /// default is half of the cluster's `replace_after`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restart_after: Option<Span>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HttpProbe {
+    /// The name of the port to ask.
+    pub port: Slug,
+    /// The path to ask for, such as `/health`.
+    pub path: String,
+}
+
+/// The way in which a health check finds out whether a service works.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Probe<'a> {
+    Http(&'a HttpProbe),
+    Tcp(&'a Slug),
+    Command(&'a CommandLine),
+}
+
+impl HealthCheck {
+    /// The probes that the table has. A deployment is refused unless there is exactly one.
+    pub fn probes(&self) -> impl Iterator<Item = Probe<'_>> {
+        let command = (!self.command.is_empty()).then_some(Probe::Command(&self.command));
+        [self.http.as_ref().map(Probe::Http), self.tcp.as_ref().map(Probe::Tcp), command].into_iter().flatten()
+    }
 }
 
 /// A hook says yes, or that it is done, by exiting with 0. The agent runs a hook again until it does, so a hook must be
@@ -160,15 +204,6 @@ pub struct Hooks {
     /// Runs on the members of a quorum, to remove a member that is gone for good.
     #[serde(skip_serializing_if = "is_default")]
     pub forget: CommandLine,
-}
-
-/// Copies the description of an enum's variant to the key that selects the variant, where editors look for it.
-fn describe_only_key(schema: &mut Schema) {
-    let Some(description) = schema.get("description").cloned() else { return };
-    let keys = schema.get_mut("properties").and_then(Value::as_object_mut).filter(|keys| keys.len() == 1);
-    for key in keys.into_iter().flat_map(|keys| keys.values_mut()).filter_map(Value::as_object_mut) {
-        key.insert("description".into(), description.clone());
-    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -224,11 +259,15 @@ impl Run {
         Some((self.lease?.duration()? + self.time_to_stop()).into())
     }
 
+    pub fn probe(&self) -> Option<Probe<'_>> {
+        self.health.as_ref()?.probes().next()
+    }
+
     /// Every port that the table refers to by name.
     pub fn named_ports(&self) -> impl Iterator<Item = &Slug> {
-        let checked = match &self.health {
-            Some(HealthCheck::Http { port, .. } | HealthCheck::Tcp(port)) => Some(port),
-            Some(HealthCheck::Command(_)) | None => None,
+        let checked = match self.probe() {
+            Some(Probe::Http(HttpProbe { port, .. }) | Probe::Tcp(port)) => Some(port),
+            Some(Probe::Command(_)) | None => None,
         };
         let filled_in = self.facts().filter_map(|fact| if let Fact::Port(name) = fact { Some(name) } else { None });
         filled_in.chain(checked).chain(self.metrics.as_ref().map(|scrape| &scrape.port))
@@ -251,7 +290,7 @@ impl Run {
 
     fn templates(&self) -> impl Iterator<Item = &Template> {
         let Hooks { timeout: _, join, caught_up, safe_to_stop, before_stop, role, drain, forget } = &self.hooks;
-        let check = if let Some(HealthCheck::Command(command)) = &self.health { Some(command) } else { None };
+        let check = self.health.as_ref().map(|health| &health.command);
         let commands = [&self.command, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
         commands.into_iter().chain(check).flatten().chain(self.env.values()).chain(self.files.values())
     }

@@ -84,7 +84,7 @@ impl Template {
         self.pieces.iter().map(length).sum()
     }
 
-    pub(crate) fn facts(&self) -> impl Iterator<Item = &Fact> {
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.pieces.iter().filter_map(|piece| if let Piece::Fact(fact) = piece { Some(fact) } else { None })
     }
 }

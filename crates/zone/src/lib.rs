@@ -36,8 +36,8 @@ pub use flag::{Condition, FlagData, FlagRule, Test};
 pub use index::{Availability, CapacityIndex, Envelope, HostClass, Offer, Search, Tags, Tenancy};
 pub use invariants::{Violation, violations};
 pub use memory::{
-    Backoff, DuplicateAgent, Losses, Memory, ProviderState, ScalingState, Shortfall, SpareCapacity, Stray, StrayFolder,
-    Subject,
+    Backoff, DuplicateAgent, Falls, Losses, Memory, ProviderState, ScalingState, Shortfall, SpareCapacity, Stray,
+    StrayFolder, Subject,
 };
 pub use network::{AddressClash, is_private};
 pub use node::*;

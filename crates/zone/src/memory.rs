@@ -110,6 +110,13 @@ pub struct DuplicateAgent {
     pub last_at: Timestamp,
 }
 
+/// A series of times at which a node has gone down, with no long time of health between any two.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Falls {
+    pub count: u32,
+    pub first_at: Timestamp,
+}
+
 /// What a zone without a provider can afford to lose, when that was last worked out.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct SpareCapacity {
@@ -164,6 +171,8 @@ pub struct Memory {
     /// The status message of each unhealthy node, and since when it has had one. The message is what the node last
     /// printed, or what holds up its agent.
     pub status_messages: OrdMap<Hostname, (Timestamp, Arc<str>)>,
+    /// The latest series of falls of each managed node that has gone down.
+    pub falls: OrdMap<Hostname, Falls>,
     /// The applications of which samples have come.
     pub measured: OrdMap<ApplicationId, Arc<BTreeMap<ClusterId, ScalingState>>>,
     /// How many nodes have stayed too long in each state.
@@ -226,6 +235,7 @@ impl Memory {
     pub(crate) fn forget_node(&mut self, node: &Node) {
         self.forget_reports(node);
         self.status_messages.remove(&node.hostname);
+        self.falls.remove(&node.hostname);
         self.stray_folders.remove(&node.hostname);
         self.second_agents.remove(&node.hostname);
         self.repacks.abandoned.remove(&node.hostname);

@@ -417,6 +417,7 @@ impl Details {
         self.optional("wanted OS version", old.wanted_os_version.as_ref(), new.wanted_os_version.as_ref());
         self.add_if(old.upgrading_since.is_some() && new.upgrading_since.is_none(), "its OS upgrade has ended");
         self.value("can reboot", !old.cannot_reboot, !new.cannot_reboot);
+        self.value("isolates nodes fully", old.lacks_isolation.is_empty(), new.lacks_isolation.is_empty());
         self.value("has a container network", old.has_container_network, new.has_container_network);
         self.optional("current snapshot", old.snapshot.as_ref(), new.snapshot.as_ref());
         self.optional("firmware checked", old.firmware_checked_at, new.firmware_checked_at);

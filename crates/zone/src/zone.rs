@@ -88,6 +88,11 @@ impl Zone {
         self.memory.started + spans.into_iter().filter_map(Span::duration).max().unwrap_or_default()
     }
 
+    /// Extends the time for which a host's last report counts. That changes no record, and so needs no draft.
+    pub fn renew_contact(&mut self, host: Hostname, until: Timestamp) {
+        self.memory.contacts.renew(host, until);
+    }
+
     pub fn memory(&self) -> &Memory {
         &self.memory
     }

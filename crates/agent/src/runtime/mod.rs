@@ -1,23 +1,28 @@
 //! The two runtimes that can run a node's service: Docker containers and plain processes.
 
+mod cgroups;
+mod contract;
 mod docker;
+mod limits;
+mod ownership;
 mod process;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
-use api::zone_v1::{Cpu, Generations};
-use serde::{Deserialize, Serialize};
-use types::{Blame, CommandLine, Image, Slug};
+use api::zone_v1::{AssignedNode, Cpu};
+use types::Isolation;
 
+pub(crate) use self::contract::Consumption;
+pub use self::contract::{NotReady, RunningRevision, Runtime, StartError};
 use self::docker::Containers;
 use self::process::Processes;
 use crate::command::CommandResult;
 use crate::launch::{Environment, Launch};
-use crate::link::LinkError;
-use crate::store::NodeFolder;
+use crate::store::{NodeFolder, Store};
 
 /// What the host's operator lets the agent run nodes with.
 #[derive(Clone)]
@@ -26,87 +31,16 @@ pub struct RuntimeOptions {
     pub docker_socket: PathBuf,
     /// The Docker network for nodes that have an address of their own. Without one they use the host's network.
     pub network: Option<String>,
+    /// Whether containers may reach the cloud's metadata service, which has the machine's credentials.
+    pub allow_metadata: bool,
 }
 
-/// Why a service cannot be started or replaced yet.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum NotReady {
-    #[error("its agent may not run plain processes; name an image, or start the agent with --allow-processes")]
-    ProcessesForbidden,
-    #[error(transparent)]
-    NoEngine(io::Error),
-    #[error(transparent)]
-    ImageUnknown(io::Error),
-    #[error("its image {0} is being pulled")]
-    Pulling(Image),
-    #[error("its image {image} cannot be pulled. {cause}")]
-    PullFailed { image: Image, cause: Arc<io::Error> },
-    #[error("the server cannot read its secret {0}; restore the key file, or set it again")]
-    MissingSecret(Slug),
-    #[error("the zone has yet to confirm its lease")]
-    LeaseUnconfirmed,
-    #[error("it is retired, and has never run")]
-    NeverRun,
-    #[error("its data is half replaced; restore a snapshot, or fail it")]
-    Torn,
-    #[error("its data is lost")]
-    DataLost,
-    #[error(transparent)]
-    Zone(LinkError),
-}
-
-impl NotReady {
-    /// The agent is to blame if another host might run the service. Nobody is to blame if any host would have to wait.
-    pub(crate) fn blame(&self) -> Blame {
-        match self {
-            Self::ProcessesForbidden | Self::NoEngine(_) => Blame::Agent,
-            Self::Torn => Blame::Node,
-            _ => Blame::Nobody,
-        }
-    }
-}
-
-/// The release and generations with which a service was started.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct RunningRevision {
-    pub(crate) release: String,
-    /// A start carries out every restart and reboot that was wanted by then.
-    pub(crate) generations: Generations,
-}
-
-/// What a service has used since it was started, and holds now.
-pub(crate) struct Consumption {
-    pub(crate) cpu: Duration,
-    /// The memory in use without cached files, which fill whatever memory a service is given.
-    pub(crate) memory_bytes: u64,
-}
-
-/// A runtime finds a service by the node's folder, whichever agent started it.
-pub(crate) trait Runtime {
-    /// Begins to fetch what a start needs, and fails while the service cannot be started yet.
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady>;
-
-    /// What runs for a node, if anything does.
-    async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>>;
-
-    async fn start(&self, launch: &Launch<'_>, revision: &RunningRevision, cpu: Cpu) -> io::Result<()>;
-
-    /// Changes the CPU of a service as it runs.
-    async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()>;
-
-    /// Stops a service, and returns once nothing of it is left. Whatever is left after `timeout` is killed.
-    async fn stop(&self, folder: &NodeFolder, timeout: Duration) -> io::Result<()>;
-
-    /// Runs a hook or a check beside the service, or in the service's place if that does not run.
-    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> CommandResult;
-
-    /// Fills in a hook or a check, and runs it.
-    async fn hook(&self, launch: &Launch<'_>, line: &CommandLine) -> CommandResult {
-        self.call(launch, launch.fill(line), Environment::new()).await
-    }
-
-    /// The end of what the service has printed.
-    async fn last_output(&self, folder: &NodeFolder) -> String;
+/// A node that has nearly or more than all the disk that it was given.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct DiskAlert {
+    pub(crate) message: String,
+    /// The node takes room that its neighbours were given, and so may not run.
+    pub(crate) must_stop: bool,
 }
 
 /// A node with an image is a container, and any other node is a process. A service keeps its runtime until it is
@@ -114,14 +48,32 @@ pub(crate) trait Runtime {
 pub(crate) struct Runtimes {
     containers: Containers,
     processes: Processes,
+    /// The alerts by the name of the node's folder.
+    pub(crate) disk_alerts: RefCell<BTreeMap<String, DiskAlert>>,
 }
 
 impl Runtimes {
-    pub(crate) fn new(RuntimeOptions { allow_processes, docker_socket, network }: RuntimeOptions) -> Self {
+    pub(crate) fn new(options: RuntimeOptions, store: &Store) -> Self {
         Self {
-            containers: Containers::new(docker_socket, network),
-            processes: Processes { are_allowed: allow_processes },
+            processes: Processes::new(options.allow_processes),
+            containers: Containers::new(options, store),
+            disk_alerts: RefCell::default(),
         }
+    }
+
+    /// The kinds of isolation that would apply to the services of this host, and that the host does not allow.
+    pub(crate) fn lacks(&self) -> impl Iterator<Item = Isolation> {
+        let limits = self.processes.lack_limits().then_some(Isolation::ProcessLimits);
+        limits.into_iter().chain(self.containers.lack_separation().then_some(Isolation::ContainerNetwork))
+    }
+
+    /// Keeps the containers of these nodes apart. `from_scratch` also applies unchanged rules.
+    pub(crate) async fn separate(&self, nodes: &[AssignedNode], from_scratch: bool) {
+        self.containers.separate(nodes, from_scratch).await;
+    }
+
+    pub(crate) async fn remove_unused_images(&self, store: &Store, nodes: &[AssignedNode], is_urgent: bool) {
+        self.containers.remove_unused_images(store, nodes, is_urgent).await;
     }
 
     /// What a service has used, if it runs.
@@ -130,6 +82,11 @@ impl Runtimes {
             true => self.containers.consumption(folder).await,
             false => process::consumption(folder).await,
         }
+    }
+
+    /// The bytes that a container has written outside the node's folders.
+    pub(crate) async fn scratch_bytes(&self, folder: &NodeFolder) -> Option<u64> {
+        self.containers.scratch_bytes(Some(folder).filter(|it| docker::has_container(it))?).await
     }
 
     /// Whether containers get a network of their own, and none that was started without one is left.
@@ -158,34 +115,55 @@ macro_rules! either {
 }
 
 impl Runtime for Runtimes {
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady> {
+    async fn prepare(&self, launch: &Launch) -> Result<(), NotReady> {
+        if self.disk_alerts.borrow().get(launch.folder.name()).is_some_and(|alert| alert.must_stop) {
+            return Err(NotReady::OverDisk);
+        }
         either!(self, launch.run.image.is_some(), prepare(launch))
+    }
+
+    async fn stage(&self, launch: &Launch) -> io::Result<()> {
+        either!(self, launch.run.image.is_some(), stage(launch))
+    }
+
+    async fn release(&self, folder: &NodeFolder) {
+        self.containers.release(folder).await;
+        self.processes.release(folder).await;
     }
 
     async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>> {
         either!(self, docker::has_container(folder), find(folder))
     }
 
-    async fn start(&self, launch: &Launch<'_>, revision: &RunningRevision, cpu: Cpu) -> io::Result<()> {
+    async fn start(&self, launch: &Launch, revision: &RunningRevision, cpu: Cpu) -> Result<(), StartError> {
         either!(self, launch.run.image.is_some(), start(launch, revision, cpu))
     }
 
-    async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()> {
-        either!(self, docker::has_container(folder), limit(folder, cpu))
+    async fn limit(&self, launch: &Launch, cpu: Cpu) -> io::Result<()> {
+        either!(self, docker::has_container(&launch.folder), limit(launch, cpu))
+    }
+
+    async fn exit(&self, folder: &NodeFolder) {
+        either!(self, docker::has_container(folder), exit(folder))
     }
 
     async fn stop(&self, folder: &NodeFolder, timeout: Duration) -> io::Result<()> {
         either!(self, docker::has_container(folder), stop(folder, timeout))
     }
 
-    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> CommandResult {
-        if command.is_empty() {
-            return Ok(String::new());
-        }
+    async fn kill(&self, folder: &NodeFolder) -> io::Result<()> {
+        either!(self, docker::has_container(folder), kill(folder))
+    }
+
+    async fn call(&self, launch: &Launch, command: Vec<String>, extra: Environment) -> CommandResult {
         either!(self, launch.run.image.is_some(), call(launch, command, extra))
     }
 
     async fn last_output(&self, folder: &NodeFolder) -> String {
         either!(self, docker::has_container(folder), last_output(folder))
+    }
+
+    fn warning(&self, folder: &NodeFolder) -> Option<String> {
+        self.disk_alerts.borrow().get(folder.name()).map(|alert| alert.message.clone())
     }
 }

@@ -1,13 +1,11 @@
 //! Keeping logs from filling the disk. The cleanup never enters a data folder.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::node::{ARCHIVE, OLDER_OUTPUT, remove};
-use super::{NodeFolder, Subfolder};
-
-const LARGEST_OUTPUT: u64 = 16 << 20;
+use super::node::ARCHIVE;
+use super::{Store, Subfolder};
 
 /// The shares of the disk at which deleting begins and ends.
 const FULL: f64 = 0.8;
@@ -16,20 +14,17 @@ const ROOMY: f64 = 0.7;
 /// A log that was written to more lately may be open, and deleting it would free nothing.
 const OLD: Duration = Duration::from_hours(24);
 
-/// Rotates and deletes logs, and blocks meanwhile. Whatever cannot be deleted is left for the next time.
-pub(crate) fn clean_up(root: &Path) {
+/// Deletes old logs if the disk is nearly full, and blocks meanwhile. Says whether the disk is still nearly full.
+pub(crate) fn clean_up(root: &Path) -> bool {
     let used =
         || rustix::fs::statvfs(root).map_or(0.0, |disk| 1.0 - disk.f_bavail as f64 / disk.f_blocks.max(1) as f64);
     delete_old_logs(root, used, SystemTime::now());
+    used() > FULL
 }
 
 fn delete_old_logs(root: &Path, used: impl Fn() -> f64, now: SystemTime) {
-    let nodes = NodeFolder::all(root);
-    for node in nodes.iter().filter(|node| fs::metadata(node.output()).is_ok_and(|it| it.len() > LARGEST_OUTPUT)) {
-        // A process keeps the file open, so the file is truncated in place.
-        let _ = fs::copy(node.output(), node.file(OLDER_OUTPUT));
-        let _ = File::create(node.output());
-    }
+    let store = Store::unlocked(root.into());
+    let nodes = store.nodes();
     if used() <= FULL {
         return;
     }
@@ -43,7 +38,7 @@ fn delete_old_logs(root: &Path, used: impl Fn() -> f64, now: SystemTime) {
     spare.sort_by_key(|(at, _)| *at);
     for (_, entry) in spare.iter().take_while(|_| used() > ROOMY) {
         tracing::info!(path = %entry.path().display(), "deleting old logs, since the disk is nearly full");
-        let _ = remove(entry);
+        let _ = store.disk.delete(&entry.path());
     }
 }
 
@@ -59,7 +54,7 @@ mod tests {
         let paths = files.map(|(name, days)| {
             let path = root.path().join("nodes/n").join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            File::create(&path).unwrap().set_modified(now - days * OLD).unwrap();
+            fs::File::create(&path).unwrap().set_modified(now - days * OLD).unwrap();
             path
         });
         let left = || paths.each_ref().map(|path| path.exists());

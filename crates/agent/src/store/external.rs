@@ -3,12 +3,11 @@
 //! The agent cannot see such data. If a zone is restored from a backup that lacks the node, this record is all that
 //! shows that the host is not empty.
 
-use std::fs;
 use std::io;
 
 use types::{Folder, State};
 
-use super::{NodeFolder, Store, read_json, write_json};
+use super::{NodeFolder, Store};
 use crate::orders::Orders;
 
 /// The file has the last epoch in which the zone knew the node.
@@ -18,7 +17,8 @@ impl Store {
     /// Records the external holders of an assignment, and forgets those that the zone has knowingly given up.
     pub(crate) fn track_external_data(&self, orders: &Orders) -> io::Result<()> {
         let Orders { assignment, not_understood } = orders;
-        let is_current = |folder: &NodeFolder| read_json(&folder.file(RECORD)).ok().flatten() == Some(assignment.epoch);
+        let is_current =
+            |folder: &NodeFolder| self.disk.read_json(&folder.file(RECORD)).ok().flatten() == Some(assignment.epoch);
         let understood = assignment.nodes.iter().filter(|node| !not_understood.contains_key(&node.member.id));
         for node in understood.filter(|node| node.state != State::Dirty) {
             let folder = self.node(&node.member.id);
@@ -26,13 +26,15 @@ impl Store {
                 folder.delete(RECORD)?;
             } else if !is_current(&folder) {
                 folder.make(&[])?;
-                write_json(&folder.file(RECORD), &assignment.epoch)?;
+                self.disk.save_json(&folder.file(RECORD), &assignment.epoch)?;
             }
         }
         for folder in self.strays(orders.node_ids()).into_iter().filter(is_current) {
-            fs::remove_file(folder.file(RECORD))?;
+            folder.delete(RECORD)?;
             // The folder stays if the agent has run the node at some time, and so has files of it.
-            let _ = fs::remove_dir(folder.path());
+            if self.disk.names(folder.path())?.is_empty() {
+                self.disk.delete(folder.path())?;
+            }
         }
         Ok(())
     }
@@ -40,6 +42,6 @@ impl Store {
 
 impl NodeFolder {
     pub(super) fn has_external_data(&self) -> bool {
-        self.file(RECORD).exists()
+        self.has_file(RECORD)
     }
 }

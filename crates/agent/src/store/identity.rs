@@ -4,17 +4,15 @@
 //! system allows, the id is also an extended attribute of the folder, which shows a folder that was swapped for
 //! another.
 
-use std::fs;
 use std::io::{self, ErrorKind};
 use std::num::NonZeroU64;
 
 use api::zone_v1::{AssignedNode, FolderOwner, StrayFolder};
-use rustix::fs::{XattrFlags, getxattr, setxattr};
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use types::{Folder, FolderId, FolderReport};
 
-use super::{NodeFolder, Subfolder, read_json, unless_absent, write_json};
+use super::{NodeFolder, Subfolder, is_damage, unless_absent};
 
 const RECORD: &str = "folder.json";
 const ATTRIBUTE: &str = "user.noderepo.folder";
@@ -35,20 +33,18 @@ struct Record {
 impl NodeFolder {
     /// A damaged record counts as none, and is made again from what the zone knows.
     fn record(&self) -> io::Result<Option<Record>> {
-        match read_json(&self.file(RECORD)) {
-            Err(error) if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::UnexpectedEof) => Ok(None),
+        match self.disk.read_json(&self.file(RECORD)) {
+            Err(error) if is_damage(&error) => Ok(None),
             outcome => outcome,
         }
     }
 
     fn attribute(&self) -> Option<FolderId> {
-        let mut value = [0; 16];
-        let length = getxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, &mut value).ok()?;
-        str::from_utf8(value.get(..length)?).ok()?.parse().ok()
+        str::from_utf8(&self.disk.attribute(&self.subfolder(Subfolder::Data), ATTRIBUTE).ok()?).ok()?.parse().ok()
     }
 
     fn lacks_attribute(&self) -> bool {
-        getxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, &mut [0; 16]) == Err(Errno::NODATA)
+        self.disk.attribute(&self.subfolder(Subfolder::Data), ATTRIBUTE) == Err(Errno::NODATA)
     }
 
     fn id(&self) -> io::Result<Option<FolderId>> {
@@ -58,11 +54,10 @@ impl NodeFolder {
     /// A new file system has a `lost+found`, which is no data. A folder that its service has closed to the agent is in
     /// use.
     pub(crate) fn has_content(&self) -> io::Result<bool> {
-        let mut entries = match unless_absent(fs::read_dir(self.subfolder(Subfolder::Data))) {
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Ok(true),
-            entries => entries?.into_iter().flatten(),
-        };
-        Ok(entries.find(|entry| !entry.as_ref().is_ok_and(|it| it.file_name() == "lost+found")).transpose()?.is_some())
+        match unless_absent(self.disk.list(&self.subfolder(Subfolder::Data), 2)) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(true),
+            names => Ok(names?.iter().flatten().any(|name| name != "lost+found")),
+        }
     }
 
     /// Finds out what has become of the node's data. A folder that has been used and has no id is given one.
@@ -71,7 +66,7 @@ impl NodeFolder {
         if self.is_half_wiped() {
             return Ok(FolderReport::Missing);
         }
-        let exists = self.subfolder(Subfolder::Data).try_exists()?;
+        let exists = unless_absent(self.disk.metadata(&self.subfolder(Subfolder::Data)))?.is_some();
         let has_content = self.has_content()?;
         let is_known = node.data.is_some_and(|data| data.folder.id().is_some());
         // An operator who recovers a node whose data was lost has vouched for whatever is there now.
@@ -88,13 +83,13 @@ impl NodeFolder {
             Some(record) if record.had_attribute && self.lacks_attribute() => FolderReport::Missing,
             Some(record) if record.was_emptied || (record.had_content && !has_content) => {
                 // A folder without the attribute may be only the mount point of a disk that will come back.
-                write_json(&self.file(RECORD), &Record { was_emptied: record.had_attribute, ..record })?;
+                self.disk.save_json(&self.file(RECORD), &Record { was_emptied: record.had_attribute, ..record })?;
                 FolderReport::Missing
             }
             Some(record) => {
                 let id = self.attribute().unwrap_or(record.owner.folder);
                 if has_content && !record.had_content {
-                    write_json(&self.file(RECORD), &Record { had_content: true, ..record })?;
+                    self.disk.save_json(&self.file(RECORD), &Record { had_content: true, ..record })?;
                 }
                 FolderReport::Present(id)
             }
@@ -109,11 +104,10 @@ impl NodeFolder {
     fn name_data(&self, node: &AssignedNode, own: Option<FolderId>) -> io::Result<FolderId> {
         let folder = match own.or(node.data.and_then(|data| data.folder.id())).or(self.id()?) {
             Some(id) => id,
-            None => FolderId(NonZeroU64::new(getrandom::u64().map_err(io::Error::other)?).unwrap_or(NonZeroU64::MIN)),
+            None => FolderId(NonZeroU64::MIN.saturating_add(fastrand::u64(..))),
         };
-        let had_attribute =
-            setxattr(self.subfolder(Subfolder::Data), ATTRIBUTE, folder.to_string().as_bytes(), XattrFlags::empty())
-                .is_ok();
+        let data = self.subfolder(Subfolder::Data);
+        let had_attribute = self.disk.set_attribute(&data, ATTRIBUTE, folder.to_string().as_bytes()).is_ok();
         let member = node.member.clone();
         let owner = FolderOwner {
             folder,
@@ -125,20 +119,21 @@ impl NodeFolder {
             group: member.group,
         };
         let record = Record { owner, had_content: self.has_content()?, had_attribute, was_emptied: false };
-        write_json(&self.file(RECORD), &record).map(|()| folder)
+        self.disk.save_json(&self.file(RECORD), &record).map(|()| folder)
     }
 
     /// Whether the folder is the one that the node has run on, and has had files, and has none now.
     pub(crate) fn is_emptied(&self) -> io::Result<bool> {
         let is_same = |record: &Record| {
-            self.subfolder(Subfolder::Data).exists() && !(record.had_attribute && self.lacks_attribute())
+            self.has_file(Subfolder::Data.name()) && !(record.had_attribute && self.lacks_attribute())
         };
         Ok(self.record()?.is_some_and(|record| record.had_content && is_same(&record)) && !self.has_content()?)
     }
 
     /// Notes that the service has emptied its folder itself.
     pub(crate) fn accept_emptiness(&self) -> io::Result<()> {
-        self.record()?.map_or(Ok(()), |record| write_json(&self.file(RECORD), &Record { had_content: false, ..record }))
+        self.record()?
+            .map_or(Ok(()), |record| self.disk.save_json(&self.file(RECORD), &Record { had_content: false, ..record }))
     }
 
     /// Notes that the folder's data may be thrown away.
@@ -149,7 +144,7 @@ impl NodeFolder {
     /// Whether the folder has data that an order to wipe the recorded folder does not cover.
     pub(crate) fn has_other_data_than(&self, recorded: Option<Folder>) -> io::Result<bool> {
         let is_other = match recorded {
-            None => self.file(RECORD).try_exists()?,
+            None => unless_absent(self.disk.metadata(&self.file(RECORD)))?.is_some(),
             Some(Folder::Present(id)) => self.id()?.is_some_and(|own| own != id),
             Some(Folder::Lost(_) | Folder::Unused) => true,
             Some(Folder::Unreported | Folder::External | Folder::Unnamed) => false,
@@ -162,7 +157,7 @@ impl NodeFolder {
         if self.record()?.is_none() {
             self.name_data(node, self.attribute())?;
         }
-        fs::rename(self.path(), self.path().with_file_name(format!("{}-kept", self.name())))
+        self.disk.rename(self.path(), &self.path().with_file_name(format!("{}-kept", self.name())))
     }
 
     /// The report on a folder that no node has. A folder without data is not reported.

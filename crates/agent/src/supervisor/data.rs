@@ -1,6 +1,7 @@
 //! Keeping the zone's record of a node's data folder true, and wiping the folder.
 
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, Condition, Dropping, LogArchive, NodeRequest};
@@ -8,12 +9,14 @@ use tokio::time::Instant;
 use types::{Copies, Folder, FolderReport};
 
 use super::{Supervisor, TickResult, settled_if};
+use crate::archive;
+use crate::calls::Freshness;
+use crate::files::run_blocking;
 use crate::health::{examine, unhealthy};
 use crate::launch::Launch;
 use crate::link::Link;
 use crate::runtime::{NotReady, Runtime};
 use crate::store::Subfolder;
-use crate::{archive, run_blocking};
 
 /// The time for which a wipe waits for an archive that does not work. The logs are kept on the host in any case.
 const ARCHIVE_TIMEOUT: Duration = Duration::from_mins(10);
@@ -40,12 +43,12 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
 
     /// A service with the only copy may empty its folder while it is healthy. A service with peers would be refilled
     /// from them, or would empty them, so its empty folder always counts as lost.
-    pub(super) async fn allow_for_emptying(&self, launch: &Launch<'_>) -> io::Result<()> {
+    pub(super) async fn allow_for_emptying(&mut self, launch: &Rc<Launch>) -> io::Result<()> {
         let Some(data) = launch.node.data else { return self.folder.disown_data() };
         if data.copies <= Some(Copies::ONE)
             && self.folder.is_emptied()?
             && self.runtime.find(&self.folder).await?.is_some()
-            && examine(self.runtime, launch).await.fault.is_none()
+            && examine(&mut self.calls, launch, Freshness::Latest).await.fault.is_none()
         {
             self.folder.accept_emptiness()?;
         }
@@ -87,16 +90,17 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             folder.set_aside(node)?;
             tracing::warn!(node = %hostname, "its folder is not the one that was to be wiped, and is kept");
         } else {
-            tokio::task::spawn_blocking(move || folder.wipe(hostname.as_str())).await??;
+            run_blocking(&*self.folder.disk, move || folder.wipe(hostname.as_str())).await??;
             tracing::info!(node = %node.member.hostname, "wiped");
         }
         self.archive_failing_since = None;
+        self.link.set_condition(&node.member.id, None);
         Ok(settled_if(self.link.ask(node, NodeRequest::Wiped).await.is_ok()))
     }
 
     async fn upload_logs(&mut self, node: &AssignedNode, archive: LogArchive) -> io::Result<()> {
         let folder = self.folder.clone();
-        run_blocking(move || archive::upload(&folder, &archive)).await?.or_else(|error| {
+        run_blocking(&*self.folder.disk, move || archive::upload(&folder, &archive)).await?.or_else(|error| {
             if self.archive_failing_since.get_or_insert_with(Instant::now).elapsed() < ARCHIVE_TIMEOUT {
                 return Err(io::Error::other(format!("its logs are to be uploaded first, but {error}")));
             }
@@ -114,7 +118,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.stop(node).await?;
         if stage == Dropping::Asked {
             let folder = self.folder.clone();
-            tokio::task::spawn_blocking(move || folder.drop_data()).await??;
+            run_blocking(&*self.folder.disk, move || folder.drop_data()).await??;
             self.claim_new_data(node)?;
             let _ = self.link.ask(node, NodeRequest::Dropping { stage }).await;
         }

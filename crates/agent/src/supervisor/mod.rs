@@ -1,38 +1,57 @@
 //! Supervising one node, so that it is as the zone wants it.
 //!
-//! A tick compares what runs with what is wanted, and remembers nothing that matters from the last tick. The first tick
-//! after a crash is therefore like any other.
+//! A tick compares what runs with what is wanted. What it remembers from the last tick only saves work or times a wait,
+//! so the first tick after a crash is like any other.
 
 mod data;
 mod reporting;
+mod roll_out;
 mod serving;
 mod snapshots;
 mod starting;
 #[cfg(test)]
 mod tests;
 
+use std::future::pending;
 use std::io;
+use std::rc::Rc;
 
 use api::zone_v1::{AssignedNode, Condition, Cpu, Generations, NodeRequest, SnapshotOrder};
 use blobstore::DataKey;
+use futures_util::future::LocalBoxFuture;
 use rustix::io::Errno;
 use tokio::time::Instant;
 use types::{Blame, State};
 
+use self::roll_out::Trouble;
 use self::snapshots::Attempt;
 use self::starting::Starts;
+use crate::calls::{Calls, Freshness};
 use crate::health::{examine, unhealthy, waiting};
 use crate::launch::{Launch, stop_timeout};
 use crate::leases::Lease;
 use crate::link::Link;
 use crate::orders::NotUnderstood;
 use crate::runtime::Runtime;
-use crate::store::{MissingDisk, NodeFolder};
+use crate::store::{FileError, MissingDisk, NodeFolder, is_damage};
 
 pub(crate) struct Supervisor<'a, R, L> {
     runtime: &'a R,
     link: &'a L,
     folder: NodeFolder,
+    calls: Calls<'a, R>,
+    known: Option<Known>,
+    /// This future is ready once the service has ended. It exists while the service is believed to run.
+    exit: Option<LocalBoxFuture<'a, ()>>,
+    /// The service has been seen to run, and this supervisor has not stopped it since.
+    has_been_running: bool,
+    /// A `join` hook runs in the background, for this release.
+    joining: Option<String>,
+    /// A fault of the agent's own that the present tick has gone on in spite of.
+    own_fault: Option<String>,
+    trouble: Trouble,
+    /// What stood in the way when the service was last to be stopped.
+    obstacle: Option<String>,
     /// The starts since the service last stayed healthy for its settling time.
     starts: Option<Starts>,
     healthy_since: Option<Instant>,
@@ -40,8 +59,8 @@ pub(crate) struct Supervisor<'a, R, L> {
     failing_since: Option<Instant>,
     /// A service is not warm from its start until its warm-up is over. An adopted service counts as warm.
     is_warm: bool,
-    /// The CPU that the service is known to have been given.
-    cpu: Option<Cpu>,
+    /// The CPU and the limit on processes that the service is known to have been given.
+    limits: Option<(Cpu, Option<std::num::NonZeroU32>)>,
     /// The key of a snapshot whose store works, kept while the supervisor waits for the gate.
     key: Option<(SnapshotOrder, DataKey)>,
     transfer: Option<(SnapshotOrder, Attempt)>,
@@ -49,6 +68,15 @@ pub(crate) struct Supervisor<'a, R, L> {
     has_uploaded_logs: bool,
     /// The state of the service, if the last tick found it running as it is wanted.
     pub(crate) serving: Option<Serving>,
+}
+
+/// What has been worked out for one version of a node's orders.
+struct Known {
+    node: Rc<AssignedNode>,
+    wanted: Option<Rc<Launch>>,
+    /// What was last started, once that has been read.
+    started: Option<Rc<Launch>>,
+    has_written_members: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -72,6 +100,8 @@ pub(crate) enum Trust {
 pub(crate) enum TickResult {
     /// There is nothing to do but watch the node.
     Settled,
+    /// The service has just been started.
+    Started,
     Busy,
     /// The last step failed, and is not worth trying again at once.
     Failed,
@@ -83,11 +113,19 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             runtime,
             link,
             folder,
+            calls: Calls::new(runtime),
+            known: None,
+            exit: None,
+            has_been_running: false,
+            joining: None,
+            own_fault: None,
+            trouble: Trouble::default(),
+            obstacle: None,
             starts: None,
             healthy_since: None,
             failing_since: None,
             is_warm: true,
-            cpu: None,
+            limits: None,
             key: None,
             transfer: None,
             archive_failing_since: None,
@@ -96,35 +134,120 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         }
     }
 
-    pub(crate) async fn tick(&mut self, node: &AssignedNode, trust: &Trust) -> TickResult {
+    pub(crate) async fn tick(&mut self, node: &Rc<AssignedNode>, trust: &Trust) -> TickResult {
+        if self.known.as_ref().is_none_or(|known| !Rc::ptr_eq(&known.node, node)) {
+            let wanted = Launch::wanted(node, &self.folder);
+            self.known = Some(Known { node: node.clone(), wanted, started: None, has_written_members: false });
+        }
         self.serving = None;
+        self.own_fault = None;
         self.has_uploaded_logs &= node.may_wipe;
+        self.joining.take_if(|_| node.state != State::Active || node.is_frozen || *trust != Trust::Current);
         let outcome = match trust {
             Trust::NotUnderstood(reason) => self.observe(node, reason).await,
             trust => self.reconcile(node, *trust == Trust::Current).await,
         };
-        let error = match outcome {
-            Ok(progress) => return progress,
-            Err(error) => error,
+        let progress = match outcome {
+            Ok(progress) => progress,
+            Err(error) => self.report_failure(node, &error).await,
         };
+        self.calls.prune();
+        progress
+    }
+
+    /// Waits until the service ends, or a slow hook answers.
+    pub(crate) async fn event(&mut self) {
+        let exit = async {
+            match &mut self.exit {
+                Some(exit) => exit.await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            () = exit => self.exit = None,
+            () = self.calls.answered() => {}
+        }
+    }
+
+    /// Reports a step that has failed. The health check goes on, since a service works on while its agent cannot write
+    /// or cannot reach Docker.
+    async fn report_failure(&mut self, node: &Rc<AssignedNode>, error: &io::Error) -> TickResult {
         tracing::warn!(node = %node.member.hostname, %error, "cannot supervise the node");
-        let blame = if is_disk_fault(&error) { Blame::Node } else { Blame::Agent };
-        self.report(node, Condition { blame, ..unhealthy(format!("its agent cannot keep it: {error}")) }).await;
+        self.exit = None;
+        let is_disk_fault = is_disk_fault(error);
+        let verb = if node.may_wipe { "wipe" } else { "manage" };
+        let fault = format!("its agent cannot {verb} it: {error}");
+        let may_run = match self.runtime.find(&self.folder).await {
+            Ok(found) => found.is_some(),
+            Err(_) => node.run.as_ref().is_some_and(|run| run.health.is_some()),
+        };
+        let is_checked = may_run && node.state == State::Active && !is_disk_fault;
+        let examined = match self.started(node).ok().flatten().or(self.wanted()).filter(|_| is_checked) {
+            Some(launch) => Some(examine(&mut self.calls, &launch, Freshness::Latest).await),
+            None => None,
+        };
+        let condition = match examined {
+            Some(condition) => Condition { status_message: Some(fault), blame: Blame::Agent, ..condition },
+            None => Condition { blame: if is_disk_fault { Blame::Node } else { Blame::Agent }, ..unhealthy(fault) },
+        };
+        self.own_fault = None;
+        self.report(node, condition).await;
         TickResult::Failed
     }
 
-    async fn reconcile(&mut self, node: &AssignedNode, is_current: bool) -> io::Result<TickResult> {
+    /// Notes the failure of a step that the service can do without, so that the tick goes on.
+    fn tolerate(&mut self, outcome: io::Result<()>) -> bool {
+        if let Err(error) = &outcome {
+            self.own_fault.get_or_insert_with(|| format!("its agent has a fault of its own: {error}"));
+        }
+        outcome.is_ok()
+    }
+
+    fn wanted(&self) -> Option<Rc<Launch>> {
+        self.known.as_ref()?.wanted.clone()
+    }
+
+    /// The service as it was last started. Checked by the hooks and secrets of the next release, it could look down.
+    /// A damaged record counts as none, and is written again once the service is known to run the wanted release.
+    fn started(&mut self, node: &Rc<AssignedNode>) -> io::Result<Option<Rc<Launch>>> {
+        if let Some(started) = self.known.as_ref().and_then(|known| known.started.clone()) {
+            return Ok(Some(started));
+        }
+        let running = match self.folder.running() {
+            Err(error) if is_damage(&error) => {
+                tracing::warn!(node = %node.member.hostname, %error, "the record of what runs is made again");
+                self.tolerate(Err(error));
+                None
+            }
+            running => running?,
+        };
+        let started = running.map(|running| Launch::new(node, running, &self.folder));
+        self.known.iter_mut().for_each(|known| known.started.clone_from(&started));
+        Ok(started)
+    }
+
+    /// Records that the service runs, or is about to run, by this table.
+    fn remember(&mut self, launch: &Rc<Launch>) -> io::Result<()> {
+        let Some(known) = &mut self.known else { return launch.remember() };
+        if known.started.as_ref().is_none_or(|started| !Rc::ptr_eq(started, launch)) {
+            launch.remember()?;
+            known.started = Some(launch.clone());
+        }
+        Ok(())
+    }
+
+    async fn reconcile(&mut self, node: &Rc<AssignedNode>, is_current: bool) -> io::Result<TickResult> {
         let folder = self.folder.clone();
-        let launch = node.run.as_ref().map(|run| Launch { node, run, secrets: &node.secrets, folder: &folder });
-        match (node.state, &launch) {
+        match (node.state, &self.wanted()) {
             (State::Active, Some(launch)) if is_current => {
                 launch.check_size()?;
-                return if node.is_frozen { self.watch_frozen(launch).await } else { self.serve(launch).await };
+                return if node.is_frozen { self.watch_frozen(node).await } else { self.serve(launch).await };
             }
             (State::Active, None) if is_current && !node.is_frozen => return self.stop_without_run_table(node).await,
             (State::Reserved, Some(launch)) if is_current => drop(self.prepare(launch).await),
-            // The condition that says why the node is not wiped yet stays.
-            _ if node.may_wipe && self.archive_failing_since.is_some() => {}
+            // The condition that says why the last attempt at a wipe has failed stays.
+            _ if node.may_wipe && is_current => {}
             _ => self.link.set_condition(&node.member.id, None),
         }
         if node.must_stop && node.state != State::Active && !node.is_frozen {
@@ -142,15 +265,14 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
     }
 
     /// Examines the service by the run table that it was started with, if the service runs.
-    async fn examine_as_started(&self, node: &AssignedNode) -> io::Result<Option<Condition>> {
-        let Some(running) = self.runtime.find(&self.folder).await?.and(self.folder.running()?) else { return Ok(None) };
-        let launch = Launch { node, run: &running.run, secrets: &running.secrets, folder: &self.folder };
-        Ok(Some(examine(self.runtime, &launch).await))
+    async fn examine_as_started(&mut self, node: &Rc<AssignedNode>) -> io::Result<Option<Condition>> {
+        let Some(launch) = self.runtime.find(&self.folder).await?.and(self.started(node)?) else { return Ok(None) };
+        Ok(Some(examine(&mut self.calls, &launch, Freshness::Latest).await))
     }
 
     /// Reports on a node whose orders are not understood. The agent takes the blame for a fault, since it does not try
     /// to mend the fault, and the zone then does not fail the node.
-    async fn observe(&self, node: &AssignedNode, reason: &NotUnderstood) -> io::Result<TickResult> {
+    async fn observe(&mut self, node: &Rc<AssignedNode>, reason: &NotUnderstood) -> io::Result<TickResult> {
         let condition = match node.state {
             State::Active => self.examine_as_started(node).await?,
             _ => None,
@@ -167,7 +289,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
     }
 
     /// Reports on a node of a restored zone, and changes nothing.
-    async fn watch_frozen(&self, &Launch { node, .. }: &Launch<'_>) -> io::Result<TickResult> {
+    async fn watch_frozen(&mut self, node: &Rc<AssignedNode>) -> io::Result<TickResult> {
         let not_started = || waiting("it is not started until the restored zone is resumed".into());
         let condition = match self.check_folder(node).await? {
             true => self.lost(node),
@@ -191,7 +313,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
 
     /// Stops the service if its lease has run out.
     pub(crate) async fn enforce_lease(&self, node: &AssignedNode) {
-        if self.link.lease(node) == Lease::Expired
+        if self.link.lease(node, &self.folder) == Lease::Expired
             && let Err(error) = self.stop_service(node, "the zone has not renewed its lease").await
         {
             tracing::warn!(node = %node.member.hostname, %error, "cannot stop the node, whose lease has run out");
@@ -199,7 +321,12 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
     }
 
     async fn stop(&mut self, node: &AssignedNode) -> io::Result<()> {
+        self.calls.clear();
+        self.joining = None;
+        self.exit = None;
+        self.has_been_running = false;
         self.stop_service(node, "the zone wants that").await?;
+        self.runtime.release(&self.folder).await;
         self.starts = None;
         Ok(())
     }
@@ -214,7 +341,13 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
 
     /// What is at fault if the service does not work.
     fn blame(&self, release: &str) -> Blame {
-        if self.folder.has_been_healthy_with(release) { Blame::Node } else { Blame::Release }
+        if self.folder.is_disk_full() {
+            Blame::Agent
+        } else if self.folder.has_been_healthy_with(release) {
+            Blame::Node
+        } else {
+            Blame::Release
+        }
     }
 
     fn cpu_for(&self, node: &AssignedNode) -> Cpu {
@@ -224,7 +357,8 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
 
 /// A disk that is gone or broken is the host's fault, unlike a disk that is full.
 fn is_disk_fault(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::IO | Errno::ROFS))
+    let cause = if let Some(FileError::Unusable(_, cause)) = FileError::of(error) { cause } else { error };
+    matches!(Errno::from_io_error(cause), Some(Errno::IO | Errno::ROFS))
         || error.get_ref().is_some_and(|cause| cause.is::<MissingDisk>())
 }
 

@@ -13,6 +13,8 @@ const LONGEST_LINE: usize = 300;
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     /// Sets the node's condition. The status message of an unhealthy node has the service's last output.
     pub(super) async fn report(&self, node: &AssignedNode, mut condition: Condition) {
+        let warnings = [condition.status_message.take(), self.own_fault.clone(), self.runtime.warning(&self.folder)];
+        condition.status_message = warnings.into_iter().flatten().reduce(|all, next| format!("{all}. Also, {next}"));
         if let Some(fault) = &condition.fault {
             let output = self.without_secrets(node, &self.runtime.last_output(&self.folder).await);
             let lines = output.lines().skip(output.lines().count().saturating_sub(LINES_SHOWN));
@@ -31,8 +33,10 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     /// Masks secrets line by line, since a text may have only some lines of a key. The secrets that the service was
     /// started with are masked too, since they may have been replaced.
     pub(super) fn without_secrets(&self, node: &AssignedNode, text: &str) -> String {
-        let running = self.folder.running().unwrap_or_default();
-        let secrets = node.secrets.values().chain(running.iter().flat_map(|it| it.secrets.values()));
+        let known = self.known.as_ref().and_then(|known| known.started.as_ref());
+        let stored = if known.is_none() { self.folder.running().unwrap_or_default() } else { None };
+        let running = known.map(|it| &it.secrets).or(stored.as_ref().map(|it| &it.secrets));
+        let secrets = node.secrets.values().chain(running.into_iter().flat_map(|secrets| secrets.values()));
         let mut lines =
             Vec::from_iter(secrets.flat_map(|it| it.0.lines()).map(str::trim).filter(|line| line.len() > 3));
         lines.sort_by_key(|line| std::cmp::Reverse(line.len()));

@@ -5,54 +5,105 @@
 
 use std::io;
 use std::ops::ControlFlow::{self, Break, Continue};
+use std::rc::Rc;
 
 use api::zone_v1::{AssignedNode, Condition, Dropping, Generations, NodeRequest, Release};
+use futures_util::FutureExt;
 use tokio::time::Instant;
-use types::Span;
+use types::{Blame, ReleaseId, Span};
 
 use super::snapshots::Transfer;
 use super::starting::Starts;
 use super::{Serving, Supervisor, TickResult, latest, settled_if};
+use crate::calls::Freshness;
 use crate::health::{examine, is_draining};
 use crate::launch::{self, Launch};
 use crate::link::Link;
-use crate::runtime::Runtime;
+use crate::runtime::{RunningRevision, Runtime};
 use crate::store::Subfolder;
 
 const DEFAULT_SETTLING: Span = Span::from_secs(10);
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
-    pub(super) async fn serve(&mut self, launch: &Launch<'_>) -> io::Result<TickResult> {
-        let node = launch.node;
+    pub(super) async fn serve(&mut self, wanted: &Rc<Launch>) -> io::Result<TickResult> {
+        let node = &wanted.node;
+        self.trouble.note_wanted(wanted);
         self.folder.make(&[Subfolder::Logs, Subfolder::Config, Subfolder::Zone])?;
-        launch.write_members()?;
-        let postponed_snapshot = match self.handle_data(launch).await? {
+        if self.known.as_ref().is_some_and(|known| !known.has_written_members) && self.tolerate(wanted.write_members())
+        {
+            self.known.iter_mut().for_each(|known| known.has_written_members = true);
+        }
+        let postponed_snapshot = match self.handle_data(wanted).await? {
             Continue(message) => message,
             Break(progress) => return Ok(progress),
         };
-        let Some(generations) = self.ensure_running(launch).await? else { return Ok(TickResult::Busy) };
-        let Some(mut condition) = self.check_health(launch).await? else { return Ok(TickResult::Busy) };
-        let is_healthy = is_healthy(&condition);
-        let has_drained = condition.drained || !is_draining(launch);
-        let forget_failure = if is_healthy { self.forget_former_member(launch).await } else { None };
-        condition.status_message = postponed_snapshot.or(forget_failure).or(condition.status_message);
-        self.report(node, condition).await;
-        self.apply_cpu(node).await?;
-        self.serving = Some(Serving { size_generation: node.size_generation, is_healthy });
-        if !is_healthy {
-            return Ok(TickResult::Busy);
+        let Some(running) = self.find_service(wanted).await? else {
+            self.healthy_since = None;
+            self.trouble.note_health(false);
+            return self.start_permitted(wanted).await;
+        };
+        let started = self.started(node)?;
+        // A runtime that has had to find the service again no longer knows its release.
+        let release =
+            running.release.as_deref().or(started.as_ref().map(|it| it.release())).unwrap_or(wanted.release());
+        let is_outdated = release != wanted.release() || wanted.missing_secret().is_some();
+        // An operator cancels a restart by raising the current generation.
+        let done = latest(running.generations, node.current);
+        let is_to_restart = is_outdated || latest(done, node.wanted) != done;
+        let present = started.as_ref().filter(|_| is_outdated).unwrap_or(wanted);
+        let veto = if is_to_restart { Freshness::New } else { Freshness::Latest };
+        let mut condition = match is_outdated {
+            true => examine(&mut self.calls, present, veto).await,
+            false => self.examine_wanted(wanted, veto).await?,
+        };
+        if self.is_hung(node, &condition) {
+            return self.restart_hung(present, wanted).await;
         }
-        self.starts = None;
-        let is_confirmed = (self.is_warm || node.reported.is_none()) && self.confirm(launch, generations).await;
+        self.judge(present, release, &mut condition);
+        let is_healthy = is_healthy(&condition);
+        let forget_failure = if is_healthy { self.forget_former_member(present).await } else { None };
+        condition.status_message = postponed_snapshot.or(forget_failure).or(condition.status_message);
+        self.apply_limits(present).await;
+        if is_to_restart {
+            return self.replace(wanted, condition).await;
+        }
+        self.obstacle = None;
+        let has_drained = condition.drained || !is_draining(wanted);
+        self.report(node, condition).await;
+        self.serving = Some(Serving { size_generation: node.size_generation, is_healthy });
+        let is_confirmed = is_healthy && (self.is_warm || node.reported.is_none()) && self.confirm(wanted, done).await;
         Ok(settled_if(
             is_confirmed && self.is_warm && has_drained && node.to_forget.is_none() && node.snapshot.is_none(),
         ))
     }
 
+    /// Finds the running service, and watches for its end from then on.
+    async fn find_service(&mut self, wanted: &Launch) -> io::Result<Option<RunningRevision>> {
+        // A container in which the `join` hook runs is no service, and looking for one would remove it.
+        if self.joining.as_deref() == Some(wanted.release()) {
+            return Ok(None);
+        }
+        let running = self.runtime.find(&self.folder).await?;
+        if running.is_none() {
+            self.exit = None;
+        } else if self.exit.is_none() {
+            let runtime = self.runtime;
+            let folder = self.folder.clone();
+            self.exit = Some(async move { runtime.exit(&folder).await }.boxed_local());
+            self.has_been_running = true;
+        }
+        Ok(running)
+    }
+
+    /// The zone's id of a release, if that is the wanted one.
+    pub(super) fn release_of(&self, launch: &Launch) -> Option<ReleaseId> {
+        launch.node.release.filter(|_| self.wanted().is_some_and(|wanted| wanted.release() == launch.release()))
+    }
+
     /// Carries out the orders about the node's data, and checks that the data is there. The tick continues only if the
     /// service may run, and then with the reason for which a snapshot is postponed, if one is.
-    async fn handle_data(&mut self, launch: &Launch<'_>) -> io::Result<ControlFlow<TickResult, Option<String>>> {
-        let node = launch.node;
+    async fn handle_data(&mut self, launch: &Rc<Launch>) -> io::Result<ControlFlow<TickResult, Option<String>>> {
+        let node = &launch.node;
         if let Some(stage @ (Dropping::Asked | Dropping::Dropped)) = node.dropping {
             return self.drop_data(node, stage).await.map(|()| Break(TickResult::Busy));
         }
@@ -78,67 +129,52 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         Ok(Continue(postponed))
     }
 
-    /// Returns the generations that the service has carried out, if it already runs as wanted. Otherwise this takes a
-    /// step towards starting or replacing the service.
-    async fn ensure_running(&mut self, launch: &Launch<'_>) -> io::Result<Option<Generations>> {
-        let Some(running) = self.runtime.find(&self.folder).await? else {
-            self.healthy_since = None;
-            return self.start(launch).await.map(|()| None);
-        };
-        // An operator cancels a restart by raising the current generation.
-        let done = latest(running.generations, launch.node.current);
-        let is_restart_wanted = latest(done, launch.node.wanted) != done;
-        if running.release != launch.release() || launch.missing_secret().is_some() || is_restart_wanted {
-            return self.replace(launch).await.map(|()| None);
+    /// Completes the condition of a running service: whether it is steady yet, and what is to blame if it is unhealthy.
+    fn judge(&mut self, present: &Launch, release: &str, condition: &mut Condition) {
+        self.hold_back_until_steady(present, condition);
+        self.trouble.note_health(is_healthy(condition));
+        if is_healthy(condition) {
+            self.starts = None;
+            self.tolerate(self.folder.note_healthy_with(release));
+        } else if condition.fault.is_some() && condition.blame == Blame::Node {
+            condition.blame = self.blame(release);
         }
-        Ok(Some(done))
-    }
-
-    /// Returns the condition of the running service, unless the service is hung and is restarted instead.
-    async fn check_health(&mut self, launch: &Launch<'_>) -> io::Result<Option<Condition>> {
-        let mut condition = self.examine(launch).await?;
-        if self.is_hung(launch.node, &condition) {
-            tracing::warn!(node = %launch.node.member.hostname, "restarting, since the service has stopped answering");
-            return self.restart_hung(launch).await.map(|()| None);
-        }
-        self.hold_back_until_steady(launch, &mut condition);
-        if is_healthy(&condition) {
-            self.folder.note_healthy_with(&launch.release())?;
-        } else if condition.fault.is_some() {
-            condition.blame = self.blame(&launch.release());
-        }
-        Ok(Some(condition))
     }
 
     /// New checks take over once they have passed. Until then the old checks count, or a slip in a new one would have
     /// every node of a cluster fail at once.
-    async fn examine(&self, wanted: &Launch<'_>) -> io::Result<Condition> {
-        let condition = examine(self.runtime, wanted).await;
-        let checks = |it: &Launch| (it.run.health.clone(), it.run.hooks.caught_up.clone(), it.secrets.clone());
-        let running = self.folder.running()?;
-        let present = running.as_ref().map(|running| wanted.as_it_runs(running));
-        let Some(present) = present.filter(|present| checks(present) != checks(wanted) && !is_healthy(&condition))
+    async fn examine_wanted(&mut self, wanted: &Rc<Launch>, veto: Freshness) -> io::Result<Condition> {
+        let condition = examine(&mut self.calls, wanted, veto).await;
+        let differs = |it: &Rc<Launch>| {
+            it.run.probe() != wanted.run.probe()
+                || it.run.hooks.caught_up != wanted.run.hooks.caught_up
+                || it.secrets != wanted.secrets
+        };
+        let Some(present) = self.started(&wanted.node)?.filter(|present| !is_healthy(&condition) && differs(present))
         else {
+            let remembered = self.remember(wanted);
+            self.tolerate(remembered);
             let copies = wanted.node.data.and_then(|data| data.copies);
-            return wanted.remember().map(|()| Condition { runs_wanted_release: true, copies, ..condition });
+            return Ok(Condition { release: wanted.node.release, copies, ..condition });
         };
         // A first `caught_up` hook that says no is not overruled by the lack of an old hook.
         let is_behind = present.run.hooks.caught_up.is_empty() && condition.fault.is_none();
         let why = condition.fault.or(condition.status_message).unwrap_or_default();
         let status_message = Some(format!("its old checks count until the new ones pass, and of those {why}"));
-        let old = examine(self.runtime, &present).await;
+        let old = examine(&mut self.calls, &present, veto).await;
         Ok(Condition { status_message, caught_up: old.caught_up && !is_behind, ..old })
     }
 
     /// Whether the service has been healthy since it was started, and has now failed its check for too long. A service
     /// that is still starting or recovering is never hung, so one hang causes one restart.
     fn is_hung(&mut self, node: &AssignedNode, condition: &Condition) -> bool {
-        self.failing_since = condition.fault.is_some().then(|| self.failing_since.unwrap_or_else(Instant::now));
+        let is_failing = condition.fault.is_some() && condition.blame == Blame::Node;
+        self.failing_since = is_failing.then(|| self.failing_since.unwrap_or_else(Instant::now));
         node.restart_after.is_some_and(|limit| has_lasted(self.failing_since, limit)) && !self.folder.is_starting()
     }
 
     /// A service that dies soon after it is healthy must not end its suspension, or let the node that it replaces go.
-    fn hold_back_until_steady(&mut self, launch: &Launch<'_>, condition: &mut Condition) {
+    fn hold_back_until_steady(&mut self, launch: &Launch, condition: &mut Condition) {
         self.healthy_since = is_healthy(condition).then(|| self.healthy_since.unwrap_or_else(Instant::now));
         let needed = launch.run.settle.unwrap_or(DEFAULT_SETTLING);
         let must_settle = self.starts.is_some() || launch.node.suspended;
@@ -150,30 +186,34 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     }
 
     /// Runs the `forget` hook if the zone asks for that, and returns a status message if the hook fails.
-    async fn forget_former_member(&self, launch: &Launch<'_>) -> Option<String> {
+    async fn forget_former_member(&mut self, launch: &Rc<Launch>) -> Option<String> {
         let gone = launch.node.to_forget.as_ref()?;
         let about = [("GONE_INDEX".into(), gone.index.to_string()), ("GONE_ADDRESS".into(), launch::address(gone))];
-        if let Err(error) = self.runtime.call(launch, launch.fill(&launch.run.hooks.forget), about.into()).await {
+        if let Err(error) = self
+            .calls
+            .ask_with(launch, &launch.run.hooks.forget, about.into(), launch.hook_timeout(), Freshness::New)
+            .await
+        {
             return Some(format!("its forget hook fails: {error}"));
         }
-        let _ = self.link.ask(launch.node, NodeRequest::Forgot { member: gone.id.clone() }).await;
+        let _ = self.link.ask(&launch.node, NodeRequest::Forgot { member: gone.id.clone() }).await;
         None
     }
 
-    /// Gives the service its CPU, without the cap until the service is warm.
-    async fn apply_cpu(&mut self, node: &AssignedNode) -> io::Result<()> {
-        self.is_warm |= has_lasted(self.healthy_since, node.warm_up);
-        let cpu = self.cpu_for(node);
-        if self.cpu != Some(cpu) {
-            self.runtime.limit(&self.folder, cpu).await?;
-            self.cpu = Some(cpu);
+    /// Gives the service the limits that can change as it runs. The CPU has no cap until the service is warm.
+    async fn apply_limits(&mut self, present: &Launch) {
+        self.is_warm |= has_lasted(self.healthy_since, present.node.warm_up);
+        let cpu = self.cpu_for(&present.node);
+        let limits = Some((cpu, present.run.process_limit));
+        if self.limits != limits {
+            let outcome = self.runtime.limit(present, cpu).await;
+            self.limits = limits.filter(|_| self.tolerate(outcome));
         }
-        Ok(())
     }
 
     /// Tells the zone what a healthy service has carried out, ends its suspension, and says whether the zone has
     /// agreed.
-    async fn confirm(&self, &Launch { node, run, .. }: &Launch<'_>, generations: Generations) -> bool {
+    async fn confirm(&self, Launch { node, run, .. }: &Launch, generations: Generations) -> bool {
         let release = Release { image: run.image.clone(), version: node.version.clone() };
         let requests = [
             (node.reported.as_ref() != Some(&release)).then_some(NodeRequest::Runs { release }),

@@ -3,6 +3,7 @@
 //! The node is stopped for either, and only once the store has been seen to work.
 
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
 use api::zone_v1::{NodeRequest, SnapshotOrder};
@@ -11,10 +12,11 @@ use tokio::time::{Instant, timeout};
 use types::Folder;
 
 use super::Supervisor;
-use crate::health::waiting;
+use crate::calls::Freshness;
+use crate::files::run_blocking;
+use crate::health::{examine, waiting};
 use crate::launch::Launch;
 use crate::link::Link;
-use crate::run_blocking;
 use crate::runtime::Runtime;
 use crate::store::Subfolder;
 
@@ -44,8 +46,8 @@ pub(super) enum Transfer {
 }
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
-    pub(super) async fn transfer(&mut self, launch: &Launch<'_>, order: &SnapshotOrder) -> io::Result<Transfer> {
-        let node = launch.node;
+    pub(super) async fn transfer(&mut self, launch: &Rc<Launch>, order: &SnapshotOrder) -> io::Result<Transfer> {
+        let node = &launch.node;
         let fate = if order.is_restore { "restored" } else { "saved" };
         match self.transfer.as_ref().filter(|(tried, _)| tried == order).map(|(_, attempt)| attempt) {
             // The node stays stopped until the zone has answered, since the zone may want it to stay so.
@@ -64,8 +66,8 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     }
 
     /// Stops the node, and saves or restores its data. There is no attempt while the gate denies the stop.
-    async fn attempt(&mut self, launch: &Launch<'_>, order: &SnapshotOrder, fate: &str) -> io::Result<Option<Attempt>> {
-        let node = launch.node;
+    async fn attempt(&mut self, launch: &Rc<Launch>, order: &SnapshotOrder, fate: &str) -> io::Result<Option<Attempt>> {
+        let node = &launch.node;
         let snapshot = order.id.clone();
         let failed = |error, pause| Attempt::Failed { error, retry_at: Instant::now() + pause };
         if order.is_restore && order.fills_only && self.folder.has_data() {
@@ -81,8 +83,12 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if self.runtime.find(&self.folder).await?.is_none() {
             let _ = self.link.ask(node, NodeRequest::Suspend).await;
             self.halt(node, &format!("it is being {fate}")).await?;
-        } else if !self.stop_when_suspended(launch, Ok(()), fate).await? {
-            return Ok(None);
+        } else {
+            let present = self.started(node)?.unwrap_or_else(|| launch.clone());
+            let condition = examine(&mut self.calls, &present, Freshness::New).await;
+            if !self.stop_when_suspended(launch, condition, Ok(()), fate).await? {
+                return Ok(None);
+            }
         }
         let Some((order, key)) = self.key.take() else { return Ok(None) };
         let folder = self.folder.clone();
@@ -99,7 +105,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
                 false => Ok(blobstore.save(name, &key, &folder.own_data()?)?),
             }
         };
-        let outcome = run_blocking(work).await?;
+        let outcome = run_blocking(&*self.folder.disk, work).await?;
         let error = outcome.as_ref().err().map(ToString::to_string);
         tracing::info!(node = %node.member.hostname, %snapshot, error, "{fate}");
         Ok(Some(match outcome {
@@ -114,14 +120,14 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         }))
     }
 
-    async fn probe_and_fetch_key(&self, launch: &Launch<'_>, order: &SnapshotOrder) -> io::Result<DataKey> {
+    async fn probe_and_fetch_key(&self, launch: &Launch, order: &SnapshotOrder) -> io::Result<DataKey> {
         let SnapshotOrder { id, is_restore, store, .. } = order.clone();
         let probe = move || {
             let blobstore = BlobStore::open(&store)?;
             if is_restore { blobstore.has(id.as_str()).map(drop) } else { blobstore.probe(id.as_str()) }
         };
         let no_answer = |_| io::Error::other(format!("{} does not answer", order.store));
-        timeout(PROBE_TIMEOUT, run_blocking(probe)).await.map_err(no_answer)???;
+        timeout(PROBE_TIMEOUT, run_blocking(&*self.folder.disk, probe)).await.map_err(no_answer)???;
         self.link.snapshot_key(&launch.node.member.hostname, &order.id).await.map_err(io::Error::other)
     }
 }

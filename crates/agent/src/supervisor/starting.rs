@@ -1,19 +1,23 @@
-//! Starting a node, and replacing what runs.
+//! Starting and stopping a node's service.
 
 use std::io;
+use std::rc::Rc;
 use std::time::Duration;
 
-use api::zone_v1::{AssignedNode, Condition, NodeRequest};
+use api::zone_v1::{AssignedNode, Condition};
 use tokio::time::Instant;
-use types::State;
+use types::{Blame, State};
 
-use super::{Supervisor, latest};
-use crate::health::{examine, unhealthy, waiting};
-use crate::launch::Launch;
+use super::{Supervisor, TickResult, latest};
+use crate::calls::Freshness;
+use crate::command::{CommandError, within};
+use crate::health::{unhealthy, waiting};
+use crate::launch::{Environment, Launch};
 use crate::leases::Lease;
 use crate::link::Link;
-use crate::runtime::{NotReady, RunningRevision, Runtime};
-use crate::store::Running;
+use crate::runtime::{NotReady, RunningRevision, Runtime, StartError};
+
+const ENDED: &str = "it has ended, and is started again";
 
 /// The pause between the starts of a service that keeps ending doubles from a second up to this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
@@ -35,11 +39,11 @@ impl Starts {
 }
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
-    pub(super) async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady> {
+    pub(super) async fn prepare(&self, launch: &Launch) -> Result<(), NotReady> {
         if self.folder.is_torn() {
             return Err(NotReady::Torn);
         }
-        if self.link.lease(launch.node) != Lease::Valid && launch.node.state == State::Active {
+        if self.link.lease(&launch.node, &self.folder) != Lease::Valid && launch.node.state == State::Active {
             return Err(NotReady::LeaseUnconfirmed);
         }
         match launch.missing_secret() {
@@ -48,63 +52,34 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         }
     }
 
-    /// Stops what runs and starts what is wanted, once that is ready to start and the gate allows it.
-    pub(super) async fn replace(&mut self, wanted: &Launch<'_>) -> io::Result<()> {
-        let readiness = self.prepare(wanted).await;
-        if self.stop_when_suspended(wanted, readiness, "restarted").await? { self.start(wanted).await } else { Ok(()) }
-    }
-
     /// The gate is not asked, since the node is down already. A service that could not be started again is left
     /// running.
-    pub(super) async fn restart_hung(&mut self, launch: &Launch<'_>) -> io::Result<()> {
-        if let Err(obstacle) = self.prepare(launch).await {
+    pub(super) async fn restart_hung(&mut self, present: &Launch, wanted: &Rc<Launch>) -> io::Result<TickResult> {
+        let node = &wanted.node;
+        if let Err(obstacle) = self.prepare(present).await {
             let fault = format!("it has stopped answering, and is not restarted: {obstacle}");
-            self.report(launch.node, unhealthy(fault)).await;
-            return Ok(());
+            self.report(node, unhealthy(fault)).await;
+            return Ok(TickResult::Busy);
         }
-        self.halt(launch.node, "it has stopped answering, and is being restarted").await?;
-        self.start(launch).await
-    }
-
-    /// Stops the service unless `readiness` or the gate stands in the way, and says whether the service is stopped.
-    pub(super) async fn stop_when_suspended(
-        &mut self,
-        wanted: &Launch<'_>,
-        readiness: Result<(), NotReady>,
-        fate: &str,
-    ) -> io::Result<bool> {
-        let node = wanted.node;
-        let running = self.folder.running()?;
-        let condition =
-            examine(self.runtime, &running.as_ref().map_or(*wanted, |running| wanted.as_it_runs(running))).await;
-        // The gate judges by the condition that it was last told.
-        let suspension = match readiness {
-            Ok(()) => {
-                self.report(node, condition.clone()).await;
-                self.link.ask(node, NodeRequest::Suspend).await.map_err(NotReady::Zone)
-            }
-            not_ready => not_ready,
-        };
-        if let Err(obstacle) = suspension {
-            let status_message =
-                condition.status_message.clone().or_else(|| Some(format!("it is to be {fate}, but {obstacle}")));
-            self.report(node, Condition { status_message, ..condition }).await;
-            return Ok(false);
-        }
-        self.halt(node, &format!("it is being {fate}")).await.map(|()| true)
+        tracing::warn!(node = %node.member.hostname, "restarting, since the service has stopped answering");
+        self.halt(node, "it has stopped answering, and is being restarted").await?;
+        self.start_permitted(wanted).await
     }
 
     /// Runs the `before_stop` hook and stops a node that is suspended, or that needs no suspension.
-    pub(crate) async fn halt(&mut self, node: &AssignedNode, why: &str) -> io::Result<()> {
+    pub(crate) async fn halt(&mut self, node: &Rc<AssignedNode>, why: &str) -> io::Result<()> {
         if node.state == State::Active && node.run.is_some() {
+            self.calls.clear();
             let condition = Condition { status_message: Some(why.into()), ..waiting(why.into()) };
             self.link.set_condition(&node.member.id, Some(condition));
-            if let Some(Running { run, secrets }) = &self.folder.running()?
+            if let Some(launch) = self.started(node)?.filter(|it| !it.run.hooks.before_stop.is_empty())
                 && self.runtime.find(&self.folder).await?.is_some()
             {
-                let launch = Launch { node, run, secrets, folder: &self.folder };
+                let command = launch.fill(&launch.run.hooks.before_stop);
                 // A broken release must not be able to hold up its own repair.
-                if let Err(why) = self.runtime.hook(&launch, &run.hooks.before_stop).await {
+                if let Err(why) =
+                    within(launch.hook_timeout(), self.runtime.call(&launch, command, Environment::new())).await
+                {
                     let why = self.without_secrets(node, &why.to_string());
                     tracing::warn!(node = %node.member.hostname, why, "the before_stop hook failed");
                 }
@@ -113,60 +88,107 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.stop(node).await
     }
 
-    pub(super) async fn start(&mut self, launch: &Launch<'_>) -> io::Result<()> {
-        let node = launch.node;
+    pub(super) async fn start(&mut self, launch: &Rc<Launch>) -> io::Result<TickResult> {
+        let node = &launch.node;
         let release = launch.release();
         if let Err(obstacle) = if node.must_stop { Err(NotReady::NeverRun) } else { self.prepare(launch).await } {
+            self.has_been_running = false;
+            self.joining = None;
             self.report(node, Condition { blame: obstacle.blame(), ..unhealthy(obstacle.to_string()) }).await;
-            return Ok(());
+            return Ok(TickResult::Busy);
         }
-        let earlier = self.starts.as_ref().filter(|starts| starts.release == release);
-        if let Some(Starts { count, last_at, failure, .. }) = earlier {
-            self.report(node, Condition { blame: self.blame(&release), ..unhealthy(failure.clone()) }).await;
-            if last_at.elapsed() < Duration::from_secs(1 << count.min(&16)).min(LONGEST_PAUSE) {
-                return Ok(());
+        self.starts.take_if(|starts| starts.release != release);
+        if self.joining.as_deref() != Some(release) {
+            self.calls.clear();
+            self.joining = None;
+            if !self.announce_start(launch).await || !self.stage(launch).await? {
+                return Ok(TickResult::Busy);
             }
-        } else {
-            self.report(node, waiting("it is starting".into())).await;
-        }
-        // The request carries the condition too, so the zone knows that a holder is starting before it runs.
-        if let Err(obstacle) = self.register_folder(node).await? {
-            self.report(node, waiting(obstacle.to_string())).await;
-            return Ok(());
-        }
-        let count = earlier.filter(|_| self.folder.has_joined()).map_or(0, |starts| starts.count.saturating_add(1));
-        launch.write_config()?;
-        if self.folder.running()?.is_none_or(|running| launch.as_it_runs(&running).release() != release) {
-            self.folder.close_output()?;
-        }
-        launch.remember()?;
-        if !self.folder.has_joined() {
-            if node.is_newcomer
-                && let Err(why) = self.runtime.hook(launch, &launch.run.hooks.join).await
-            {
-                // The hook is tried again soon, since it mostly waits for the other members.
-                let failure = format!("its join hook fails: {why}");
-                self.starts = Some(Starts { release, count: 0, last_at: Instant::now(), failure });
-                return Ok(());
-            }
-            self.folder.note_joined()?;
         }
         // The join hook may have outlasted the lease.
-        if self.link.lease(node) != Lease::Valid {
-            return Ok(());
+        if !self.join(launch).await? || self.link.lease(node, &self.folder) != Lease::Valid {
+            return Ok(TickResult::Busy);
         }
+        self.link.arm_watchdog(node, &self.folder)?;
         tracing::info!(node = %node.member.hostname, "starting");
         self.folder.note_starting()?;
         self.failing_since = None;
         self.healthy_since = None;
         self.is_warm = node.warm_up.secs() == 0;
-        let revision = RunningRevision { release: release.clone(), generations: latest(node.wanted, node.current) };
-        self.cpu = Some(self.cpu_for(node));
+        let revision =
+            RunningRevision { release: Some(release.into()), generations: latest(node.wanted, node.current) };
+        self.limits = Some((self.cpu_for(node), launch.run.process_limit));
         let failure = match self.runtime.start(launch, &revision, self.cpu_for(node)).await {
-            Ok(()) => "it has ended, and is started again".into(),
-            Err(error) => format!("it cannot be started. {error}"),
+            Ok(()) => ENDED.into(),
+            Err(StartError::Refused(error)) => format!("it cannot be started. {error}"),
+            Err(StartError::Agent(error)) => return Err(error),
         };
-        self.starts = Some(Starts { release, count, last_at: Instant::now(), failure });
-        Ok(())
+        let count = self.starts.as_ref().map_or(0, |starts| starts.count.saturating_add(1));
+        self.starts = Some(Starts { release: release.into(), count, last_at: Instant::now(), failure });
+        Ok(TickResult::Started)
+    }
+
+    /// Reports why the service does not run, and says whether it is time to start it.
+    async fn announce_start(&mut self, launch: &Launch) -> bool {
+        let has_crashed = std::mem::take(&mut self.has_been_running);
+        let failure = self.starts.as_ref().map(|starts| starts.failure.clone()).or(has_crashed.then(|| ENDED.into()));
+        let condition = match failure {
+            Some(failure) => Condition { blame: self.blame(launch.release()), ..unhealthy(failure) },
+            None => waiting("it is starting".into()),
+        };
+        self.report(&launch.node, Condition { release: self.release_of(launch), ..condition }).await;
+        let pause = |starts: &Starts| Duration::from_secs(1 << starts.count.min(16)).min(LONGEST_PAUSE);
+        self.starts.as_ref().is_none_or(|starts| starts.last_at.elapsed() >= pause(starts))
+    }
+
+    /// Puts in place all that the service and its `join` hook need, and says whether the zone has recorded the folder.
+    async fn stage(&mut self, launch: &Rc<Launch>) -> io::Result<bool> {
+        let node = &launch.node;
+        // The request carries the condition too, so the zone knows that a holder is starting before it runs.
+        if let Err(obstacle) = self.register_folder(node).await? {
+            self.report(node, waiting(obstacle.to_string())).await;
+            return Ok(false);
+        }
+        launch.write_config()?;
+        if self.started(node)?.is_none_or(|started| started.release() != launch.release()) {
+            self.folder.close_output()?;
+            self.folder.note_untried()?;
+        }
+        self.remember(launch)?;
+        self.runtime.stage(launch).await.map(|()| true)
+    }
+
+    /// Runs the `join` hook if that is due, and says whether the node has joined.
+    async fn join(&mut self, launch: &Rc<Launch>) -> io::Result<bool> {
+        if self.folder.has_joined() {
+            return Ok(true);
+        }
+        let node = &launch.node;
+        let answer = match node.is_newcomer {
+            true => self.calls.ask(launch, &launch.run.hooks.join, Freshness::New).await,
+            false => Ok(String::new()),
+        };
+        self.joining = None;
+        match answer {
+            Ok(_) => {
+                self.starts = None;
+                return self.folder.note_joined().map(|()| true);
+            }
+            Err(error) if matches!(*error, CommandError::Unfinished) => {
+                self.joining = Some(launch.release().into());
+                self.report(node, waiting("its join hook is running".into())).await;
+            }
+            Err(error) => {
+                // The hook is tried again soon, since it mostly waits for the other members.
+                let failure = format!("its join hook fails: {error}");
+                let blame =
+                    if matches!(*error, CommandError::Io(_)) { Blame::Agent } else { self.blame(launch.release()) };
+                self.report(node, Condition { blame, release: self.release_of(launch), ..unhealthy(failure.clone()) })
+                    .await;
+                self.starts =
+                    Some(Starts { release: launch.release().into(), count: 0, last_at: Instant::now(), failure });
+            }
+        }
+        Ok(false)
     }
 }

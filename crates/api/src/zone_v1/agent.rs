@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use types::{
     ApplicationId, Architecture, Blame, ClusterId, Copies, FailureDomain, Folder, FolderId, FolderReport, GpuType,
-    Hostname, Image, Location, Quantity, Run, Slug, SnapshotId, Span, State, Timestamp, Version,
+    Hostname, Image, Isolation, Location, Quantity, ReleaseId, Run, Slug, SnapshotId, Span, State, Timestamp, Version,
 };
 
 use super::SecretValue;
@@ -127,6 +127,9 @@ pub struct HostFacts {
     /// Whether the host's firewall is switched on, and its last rules were accepted.
     #[serde(default)]
     pub has_firewall: bool,
+    /// The kinds of isolation that the agent cannot enforce on this host.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks_isolation: Vec<Isolation>,
 }
 
 /// Something that is to be done to the host itself.
@@ -176,6 +179,11 @@ pub struct AssignedNode {
     pub data: Option<AssignedData>,
     /// The node has come to a cluster that existed before it.
     pub is_newcomer: bool,
+    /// The zone never replaces the node unasked, so the node may be started while no server is in reach.
+    #[serde(default)]
+    pub is_irreplaceable: bool,
+    /// The release that the node is to run. The agent repeats it once the service runs that.
+    pub release: Option<ReleaseId>,
     /// A node without an address of its own shares its host's address.
     pub has_own_address: bool,
     pub memory_gb: Quantity,
@@ -358,9 +366,8 @@ pub struct Condition {
     /// What is at fault, if there is a fault.
     #[serde(default)]
     pub blame: Blame,
-    /// The service runs the release that is wanted, and was examined by that release's checks.
-    #[serde(default)]
-    pub runs_wanted_release: bool,
+    /// The release of the assignment, if the service runs that release and was examined by its checks.
+    pub release: Option<ReleaseId>,
     /// The `copies` of the assignment under which the service was examined.
     pub copies: Option<Copies>,
     /// The sum of the lease and the stop timeout that the agent goes by.
@@ -405,6 +412,8 @@ pub enum AgentRequest {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum NodeRequest {
     Suspend,
+    /// The agent asks for a suspension, for a change that was asked for while the node was unhealthy or behind.
+    SuspendForFix,
     Resume,
     /// A node is started for the first time only once the zone has recorded the id of its folder.
     HasFolder {

@@ -3,8 +3,9 @@
 //! Codes start at 1, so that a field that was left out is never read as a word.
 
 use types::{
-    Action, Agent, Architecture, AuthMethod, BalancerState, Blame, ClusterType, DiskSpeed, EventKind, Grounds, Market,
-    NodeType, RetireCause, ScalingStatus, Sharing, SnapshotState, Spread, State, StorageType, SuspensionKind, UrnType,
+    Action, Agent, Architecture, AuthMethod, BalancerState, Blame, ClusterType, DiskSpeed, EventKind, Grounds,
+    Isolation, Market, NodeType, RetireCause, ScalingStatus, Sharing, SnapshotState, Spread, State, StorageType,
+    SuspensionKind, UrnType,
 };
 use zone::{Departure, Dropping, Initiator, Removal};
 
@@ -63,6 +64,7 @@ codes!(Dropping: Asked = 1, Dropped = 2, Readied = 3);
 codes!(Initiator:
     Other = 1, Operator = 2, Deployment = 3, System = 4, Failer = 5, Consolidation = 6, ProvisioningTimeout = 7,
 );
+codes!(Isolation: ProcessLimits = 1, DiskQuota = 2, ContainerNetwork = 3);
 codes!(Departure: Unproven = 1, Planned = 2, Refilling = 3, Refilled = 4);
 codes!(Grounds:
     Disposable = 1, Drained = 2, Replicated = 3, Refilled = 4, Saved = 5, Lost = 6, Trusted = 7, Consent = 8,

@@ -1,7 +1,7 @@
 //! A node's health, and its cluster's disruption policy, as they are stored.
 
 use prost::Message;
-use types::{Span, Timestamp};
+use types::{ReleaseId, Span, Timestamp};
 use zone::{DisruptionPolicy, Health};
 
 use super::Decoded;
@@ -27,11 +27,11 @@ pub(super) struct StoredHealth {
     role: Option<String>,
     #[prost(uint32, tag = "8")]
     blame: u32,
-    #[prost(bool, tag = "9")]
-    runs_wanted_release: bool,
     /// A record of format 1 has only the text of the error to show this.
     #[prost(bool, optional, tag = "10")]
     is_silent: Option<bool>,
+    #[prost(fixed64, optional, tag = "11")]
+    release: Option<u64>,
 }
 
 /// Lengths of time are in seconds, and the largest number is never.
@@ -65,15 +65,14 @@ impl From<&Health> for StoredHealth {
             drained: health.drained,
             role: text(&health.role),
             blame: health.blame.code(),
-            runs_wanted_release: health.runs_wanted_release,
+            release: health.release.map(|release| release.0),
         }
     }
 }
 
 impl StoredHealth {
     pub(super) fn restore(self) -> Decoded<Health> {
-        let Self { up, since, error, is_silent, caught_up, safe_to_stop, drained, role, blame, runs_wanted_release } =
-            self;
+        let Self { up, since, error, is_silent, caught_up, safe_to_stop, drained, role, blame, release } = self;
         Ok(Health {
             up,
             since: Timestamp::from_millis(since),
@@ -84,7 +83,7 @@ impl StoredHealth {
             drained,
             role: parse_optional(role)?,
             blame: Option::from_code(blame)?.unwrap_or_default(),
-            runs_wanted_release,
+            release: release.map(ReleaseId),
         })
     }
 }

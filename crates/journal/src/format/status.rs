@@ -40,6 +40,8 @@ pub(super) struct StoredStatus {
     /// A record of format 1 has the stage only in its reports.
     #[prost(uint32, optional, tag = "13")]
     dropping: Option<u32>,
+    #[prost(uint32, repeated, tag = "14")]
+    lacks_isolation: Vec<u32>,
 }
 
 #[derive(Message)]
@@ -62,6 +64,7 @@ impl From<&Status> for StoredStatus {
             upgrading_since: status.upgrading_since.map(Timestamp::millis),
             cannot_reboot: status.cannot_reboot,
             has_container_network: status.has_container_network,
+            lacks_isolation: status.lacks_isolation.iter().map(Coded::code).collect(),
             snapshot: text(&status.snapshot),
             firmware_checked_at: status.firmware_checked_at.map(Timestamp::millis),
             trust_store: status.trust_store.iter().map(certificate).collect(),
@@ -88,6 +91,7 @@ impl StoredStatus {
             upgrading_since: self.upgrading_since.map(time),
             cannot_reboot: self.cannot_reboot,
             has_container_network: self.has_container_network,
+            lacks_isolation: restore_all(self.lacks_isolation, Coded::from_code)?,
             snapshot: parse_optional(self.snapshot)?,
             firmware_checked_at: self.firmware_checked_at.map(time),
             trust_store: restore_all(self.trust_store, |it| {

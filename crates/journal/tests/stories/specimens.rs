@@ -78,10 +78,10 @@ fn disruption(n: usize) -> DisruptionPolicy {
 }
 
 fn health(n: usize) -> Health {
-    let [up, caught_up, safe_to_stop, drained, runs_wanted_release] = flags(n);
+    let [up, caught_up, safe_to_stop, drained, has_release] = flags(n);
     Health {
         blame: word(&[types::Blame::Node, types::Blame::Release, types::Blame::Agent, types::Blame::Nobody], n),
-        runs_wanted_release,
+        release: has_release.then_some(types::ReleaseId(u64::MAX)),
         up,
         since: time(106),
         error: Some("no answer".into()),
@@ -258,6 +258,7 @@ fn status() -> Status {
         os_version: Some(the("9.4")),
         upgrading_since: Some(time(121)),
         cannot_reboot: true,
+        lacks_isolation: types::Isolation::ALL.into(),
         has_container_network: true,
         snapshot: Some(snapshot(0).name.id),
         wanted_os_version: Some(the("9.5")),

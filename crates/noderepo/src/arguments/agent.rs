@@ -13,7 +13,7 @@ pub(crate) struct Agent {
     /// The folder for the agent's own state and its nodes' data. It must be there
     #[arg(long, value_name = "DIR", default_value = "/var/lib/noderepo-agent")]
     pub(crate) data: PathBuf,
-    /// Let whoever can deploy run any command on this machine, as the agent's user
+    /// Let whoever can deploy run any command on this machine, as the agent's user or as run.user
     #[arg(long)]
     pub(crate) allow_processes: bool,
     /// The Docker engine that runs images
@@ -25,6 +25,12 @@ pub(crate) struct Agent {
     /// Keep nftables rules, so that each node is reached only by those that its access control list admits
     #[arg(long)]
     pub(crate) firewall: bool,
+    /// Let containers reach the cloud's metadata service, and so use this machine's credentials
+    #[arg(long)]
+    pub(crate) allow_metadata: bool,
+    /// Kill the service in this node's folder when its lease is over. The agent starts such a process for each lease
+    #[arg(long, hide = true, value_name = "NAME")]
+    pub(crate) watchdog: Option<String>,
     /// Stop the services that an agent has left running, keep their data, and exit
     #[arg(long)]
     pub(crate) stop_nodes: bool,
@@ -68,7 +74,7 @@ pub(crate) struct HostOperations {
     #[arg(long, value_name = "COMMAND")]
     pub(crate) agent_upgrade_command: Option<String>,
     /// A file whose content differs after each boot
-    #[arg(long, hide = true, default_value = "/proc/sys/kernel/random/boot_id")]
+    #[arg(long, hide = true, default_value = agent::BOOT_ID_FILE)]
     pub(crate) boot_id_file: PathBuf,
 }
 
@@ -84,7 +90,7 @@ pub(crate) struct Machine {
     /// What nodes may have [default: all]
     #[arg(long, value_parser = amount)]
     pub(crate) vcpu: Option<Quantity>,
-    /// What nodes may have [default: all]
+    /// What nodes may have [default: all but a sixteenth, of which the host keeps from 0.5 to 8 GB]
     #[arg(long, value_parser = amount)]
     pub(crate) memory_gb: Option<Quantity>,
     /// What nodes may have [default: all of the data folder's disk]

@@ -15,7 +15,7 @@ mod upgrade;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use types::{ApplicationId, ClusterId, Hostname};
+use types::{ApplicationId, Hostname};
 
 pub(crate) use self::access::*;
 pub(crate) use self::agent::*;
@@ -148,18 +148,7 @@ pub(crate) enum Command {
     /// List every copy of data, and when it will be deleted
     Data(Data),
     /// Restart the services of an application, as fast as its clusters can bear
-    Restart {
-        /// As tenant.application.instance
-        application: ApplicationId,
-        /// Only those of this cluster
-        #[arg(long)]
-        cluster: Option<ClusterId>,
-        /// Only this node's
-        #[arg(long)]
-        hostname: Option<Hostname>,
-        #[command(flatten)]
-        write: Write,
-    },
+    Restart(Restart),
     /// Reboot hosts, as fast as their clusters can bear
     Reboot(Reboot),
     /// Show how upgrades of the hosts are going and what holds them up, or begin one

@@ -110,3 +110,20 @@ pub(crate) struct Reboot {
     #[command(flatten)]
     pub(crate) write: Write,
 }
+
+#[derive(Args)]
+pub(crate) struct Restart {
+    /// As tenant.application.instance
+    pub(crate) application: types::ApplicationId,
+    /// Only those of this cluster
+    #[arg(long)]
+    pub(crate) cluster: Option<types::ClusterId>,
+    /// Only this node's
+    #[arg(long)]
+    pub(crate) hostname: Option<Hostname>,
+    /// Restart all these nodes at once, although their clusters may become unavailable
+    #[arg(long)]
+    pub(crate) force: bool,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}

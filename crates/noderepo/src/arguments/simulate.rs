@@ -31,7 +31,7 @@ pub(crate) struct Simulate {
     /// The zone file
     #[arg(long, value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
-    /// In place of files, a small zone made from the seed, with every kind of cluster. With an even seed it buys its
+    /// In place of files, a small zone made from the seed, whose hosts run the real agent. With an even seed it buys its
     /// hosts
     #[arg(long, conflicts_with_all = ["workload", "hosts", "catalog", "config"])]
     pub(crate) generated: bool,
@@ -44,7 +44,7 @@ pub(crate) struct Simulate {
     #[arg(value_parser = clap::value_parser!(u32).range(20..=100_000))]
     pub(crate) fleet_size: u32,
     /// Add dying hosts, lost racks, blank disks, slow drains, careless operators, server restarts, wrong clocks,
-    /// restores from old backups and an unreliable cloud
+    /// restores from old backups and an unreliable cloud; with --generated also partitions, crashes and bad releases
     #[arg(long)]
     pub(crate) faults: bool,
     /// The same inputs and seed give the same run

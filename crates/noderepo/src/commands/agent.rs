@@ -22,6 +22,8 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         docker_socket,
         network,
         firewall,
+        allow_metadata,
+        watchdog,
         stop_nodes,
         adopt,
         discard,
@@ -31,8 +33,12 @@ pub(super) async fn run(arguments: Agent, target: &Target, output: &Output) -> R
         host_operations,
         machine,
     } = arguments;
+    let options = RuntimeOptions { allow_processes, docker_socket, network, allow_metadata };
+    if let Some(name) = watchdog {
+        agent::run_watchdog(&data, options, &name).await;
+        return Ok(());
+    }
     let store = Rc::new(open(&data, leash).await?);
-    let options = RuntimeOptions { allow_processes, docker_socket, network };
     if stop_nodes {
         let stopped = agent::stop_nodes(&store, options).await?;
         output.show(&json!({"stopped": stopped}), |_| format!("Stopped {}.", counted(stopped, "node")));

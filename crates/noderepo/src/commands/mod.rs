@@ -59,9 +59,7 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::Tokens { action } => tokens::run(&client()?, action, output).await,
         Command::Secrets { action } => secrets::run(&client()?, action, output).await,
         Command::Hello { port } => hello::run(port).await,
-        Command::Restart { application, cluster, hostname, write } => {
-            operations::restart(&client()?, &application, (cluster, hostname), write.into(), output).await
-        }
+        Command::Restart(restart) => operations::restart(&client()?, restart, output).await,
         Command::Reboot(arguments) => operations::reboot(&client()?, arguments, output).await,
         Command::Upgrade { action } => upgrade::run(&client()?, action, output).await,
         Command::Capacity(arguments) => return capacity::run(&client()?, arguments, output).await,

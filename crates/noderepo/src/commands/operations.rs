@@ -2,10 +2,10 @@
 
 use api::zone_v1::{Job, Jobs, Operation, Outcome};
 use api::{Client, WriteOptions};
-use types::{ApplicationId, ClusterId, Hostname, NodeType};
+use types::{Hostname, NodeType};
 
 use super::{diff, joined, show_message};
-use crate::arguments::Reboot;
+use crate::arguments::{Reboot, Restart};
 use crate::output::{Output, cell, table, with_progress};
 use crate::problem::Problem;
 
@@ -35,11 +35,10 @@ pub(super) async fn operate(
 
 pub(super) async fn restart(
     client: &Client,
-    id: &ApplicationId,
-    (cluster, hostname): (Option<ClusterId>, Option<Hostname>),
-    options: WriteOptions,
+    Restart { application, cluster, hostname, force, write }: Restart,
     output: &Output,
 ) -> Result<(), Problem> {
+    let id = &application;
     let nodes = super::applications::find(client, id).await?.nodes;
     let is_meant = |node: &api::zone_v1::Node| {
         node.state == types::State::Active
@@ -50,8 +49,9 @@ pub(super) async fn restart(
         return Err(Problem::new(format!("no active node of {id} matches; `noderepo nodes {id}` lists its nodes")));
     }
     let filter = [("application", id.to_string()), ("cluster", cell(&cluster)), ("hostname", cell(&hostname))];
-    let filter = Vec::from_iter(filter.into_iter().filter(|(_, value)| !value.is_empty()));
-    let answer = client.restart(&filter, &options).await?;
+    let filter = filter.into_iter().filter(|(_, value)| !value.is_empty());
+    let filter = Vec::from_iter(filter.chain(force.then(|| ("force", "true".into()))));
+    let answer = client.restart(&filter, &write.into()).await?;
     show_message(output, &answer, &format!("`noderepo explain {id}` shows what they wait for."));
     Ok(())
 }

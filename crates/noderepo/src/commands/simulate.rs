@@ -1,11 +1,14 @@
 //! `simulate`.
 
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
 
 use indicatif::{ProgressBar, ProgressFinish};
 use serde_json::json;
-use simulator::{Report, Scenario};
+use simulator::{Report, Scenario, SetupError};
 
 use super::{cents, exit_code};
 use crate::arguments::{LogFormat, Simulate};
@@ -15,29 +18,50 @@ use crate::problem::Problem;
 
 pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Problem> {
     const STEPS: u64 = 100;
-    super::process::start_log(Some(LogFormat::Text), "warn");
+    super::process::start_log(Some(LogFormat::Text), "warn,agent=off");
     if let Some((curve, application)) = arguments.traffic.as_deref().zip(arguments.application.as_deref()) {
         return super::traffic::run(zone(arguments, output)?, curve, application, arguments, output);
     }
     let given = arguments.workload.as_deref().map(|workload| scenario(workload, arguments, output)).transpose()?;
     let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
-    let mut runs = 0;
-    let (seed, report) = loop {
-        let seed = arguments.seed.wrapping_add(runs);
+    let play = |run: u64| {
+        let seed = arguments.seed.wrapping_add(run);
         let scenario =
             given.clone().or_else(|| Some(Scenario::upgrading(arguments.upgrade?, arguments.fleet_size, seed)));
         let scenario = scenario.unwrap_or_else(|| Scenario::generated(seed));
-        let show = |share: f64| progress.set_position(runs * STEPS + (share * STEPS as f64) as u64);
-        let report = simulator::run(scenario, arguments.faults, seed, show).map_err(Problem::new)?;
-        runs += 1;
-        if runs == arguments.seeds || !report.violations.is_empty() {
-            break (seed, report);
-        }
+        simulator::run(scenario, arguments.faults, seed, |_| progress.inc(1))
     };
+    let (run, report) = first_failure_or_last(arguments.seeds, play).ok_or_else(|| Problem::new("no seed was run"))?;
+    let report = report.map_err(Problem::new)?;
+    let runs = run + 1;
+    let seed = arguments.seed.wrapping_add(run);
     drop(progress);
     super::report::save_files(arguments, &report)?;
     show(&report, runs, seed, replay(arguments, seed), output);
     Ok(exit_code(report.violations.is_empty()))
+}
+
+type Outcome = Result<Report, SetupError>;
+
+/// Plays runs on all cores. The answer is the first run that fails, or else the last, whichever core had it.
+fn first_failure_or_last(count: u64, play: impl Fn(u64) -> Outcome + Sync) -> Option<(u64, Outcome)> {
+    let next = AtomicU64::new(0);
+    let last = AtomicU64::new(count.saturating_sub(1));
+    let work = || loop {
+        let run = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&run| run <= last.load(Ordering::Relaxed))?;
+        let outcome = play(run);
+        if run + 1 == count || !outcome.as_ref().is_ok_and(|report| report.violations.is_empty()) {
+            last.fetch_min(run, Ordering::Relaxed);
+            return Some((run, outcome));
+        }
+    };
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        let others = Vec::from_iter((1..cores).map(|_| scope.spawn(work)));
+        let own = work();
+        let others = others.into_iter().filter_map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        others.chain(own).min_by_key(|(run, _)| *run)
+    })
 }
 
 fn scenario(workload: &Path, arguments: &Simulate, output: &Output) -> Result<Scenario, Problem> {

@@ -113,7 +113,9 @@ fn a_mistake_in_a_run_table_is_refused_at_its_line() {
     let mistakes = [
         ("command = ['serve', '{{node.adress}}']", "node.address"),
         ("command = ['serve', '{{port.web}}']", "the port 'web'"),
-        ("command = ['serve']\nuser = '1000'", "add an image"),
+        ("command = ['serve']\nshm_gb = 1", "add an image"),
+        ("command = ['serve']\nhealth = { restart_after = '1m' }", "exactly one of"),
+        ("command = ['serve']\nstop_signal = 'SIGKILL'", "SIGINT"),
         ("image = 'db'\nports.web = { number = 80, from = ['everyone'] }", "use anyone"),
         ("image = 'db'\nports.web = 80000", "from 1 to 65535"),
         ("env.A = 'b'", "add a command"),

@@ -5,6 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::harness::*;
+use crate::isolation::{assert_hogs_leave_their_neighbour_healthy, small_disk};
 
 /// A service that notes each start in its data, and serves that folder. The release `broken` ends at once.
 const SERVICE: &str = r#"[ "$RELEASE" != broken ] || { echo "no such flag: --fast" >&2; exit 1; }
@@ -315,4 +316,95 @@ fn the_firewall_tells_the_sockets_of_a_container_on_the_hosts_network_from_the_h
     let rules = await_that("the host's socket is left open", read, |rules| rules.contains(&exemption(port)));
     fleet.settled(SHOP_ID, 1, |_| true);
     assert!(![rules, read()].concat().contains(&exemption(8080)));
+}
+
+fn scripted(image: &str, script: &str) -> Value {
+    let mut document = content(1);
+    document["clusters"]["db"]["resources"] = json!({"vcpu": 1, "memory_gb": 0.25, "disk_gb": 1});
+    document["clusters"]["db"]["run"] =
+        json!({"image": image, "command": ["sh", "-c", script], "settle": "0s", "stop_timeout": "1s"});
+    document
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn a_container_that_forks_allocates_or_writes_without_end_leaves_its_neighbour_healthy() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let image = engine.build("", "one");
+    let _disk = small_disk(&home);
+    let fleet = Fleet::with_flags(&home, 1, &[]);
+    assert_hogs_leave_their_neighbour_healthy(&fleet, |script| scripted(&image, script));
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn an_exit_is_noticed_without_a_check_a_hooks_children_end_and_the_stop_signal_is_sent() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let script = r#"trap 'echo told >> $NODE_DATA/starts; exit' USR1; echo up >> $NODE_DATA/starts; sleep 600 & wait"#;
+    let mut document = scripted(&engine.build("", "one"), script);
+    let run = &mut document["clusters"]["db"]["run"];
+    run["stop_signal"] = "SIGUSR1".into();
+    run["health"] = json!({"command": ["sh", "-c", "sleep 777 >/dev/null 2>&1 & true"], "interval": "9m"});
+    let fleet = Fleet::with_flags(&home, 1, &[]);
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    await_that("the check's child has ended", || engine.read(&fleet, "h1-1", "ps"), |all| !all.contains("777"));
+
+    engine.run(&["kill", text(&engine.inspect(&fleet, "h1-1").unwrap()["Id"])]);
+    await_that("it runs again", || starts(&fleet, "h1-1"), |starts| starts == "up; up; ");
+    fleet.server.cli(&["restart", SHOP_ID]).succeeded();
+    await_that("it has restarted", || starts(&fleet, "h1-1"), |starts| starts == "up; up; told; up; ");
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn a_tenant_reaches_only_the_ports_that_a_neighbour_has_opened_to_it() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let image = engine.build("", "one");
+    let fleet = Fleet::with_flags(&home, 1, &[]);
+    let script = "echo up > $NODE_DATA/starts; for port in 8081 8082; do httpd -p $NODE_ADDRESS:$port -h $NODE_DATA; done; sleep 600";
+    let mut document = scripted(&image, script);
+    document["clusters"]["db"]["run"]["ports"] = json!({"open": {"number": 8081, "from": ["other.guest.default"]}});
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    for id in ["shop.web.default", "other.guest.default", "other.stranger.default"] {
+        fleet.server.put(&format!("/zone/v1/application/{id}"), &scripted(&image, "sleep 600")).ok();
+        fleet.settled(id, 1, |_| true);
+    }
+
+    let probe =
+        "for port in 8081 8082; do wget -q -O - http://$NODE_ADDRESS:$port/starts 2>/dev/null || echo refused; done";
+    let reached = ["h1-2", "h1-3", "h1-4"].map(|node| engine.read(&fleet, node, probe).replace('\n', " "));
+    assert_eq!(reached, ["up up", "up refused", "refused refused"]);
+    assert!(std::net::TcpStream::connect((fleet.address("h1"), 8082)).is_ok());
+}
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn an_image_that_one_tenant_has_pulled_with_its_login_is_not_for_another_and_is_removed_when_unused() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let (_registry, _, image) = registry(&home, &mut engine);
+    let _disk = small_disk(&home);
+    let fleet = Fleet::with_flags(&home, 1, &[]);
+    let mut document = scripted(&image, "sleep 600");
+    document["clusters"]["db"]["run"]["login"] = json!({"user": "ci", "secret": "registry"});
+    fleet.server.set_secret(SHOP_ID, "registry", "open-sesame").succeeded();
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+
+    fleet.server.put("/zone/v1/application/other.app.default", &scripted(&image, "sleep 600")).ok();
+    fleet.explains("h1-2", "cannot be pulled");
+    assert_eq!(engine.inspect(&fleet, "h1-2"), None);
+
+    // An unused image is kept for a day, unless the disk is nearly full.
+    for id in [SHOP_ID, "other.app.default"] {
+        fleet.server.cli(&["remove", id, "--give-up-data", "db"]).succeeded();
+    }
+    ["h1-1", "h1-2"].into_iter().for_each(|node| fleet.await_removal(node));
+    std::fs::write(home.path("h1/filler"), vec![0; 900 << 20]).unwrap();
+    await_that("the image is gone", || engine.try_to(&["image", "inspect", &image]).code, |code| *code != Some(0));
 }

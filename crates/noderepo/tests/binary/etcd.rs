@@ -193,3 +193,33 @@ fn old_revisions_are_compacted() {
 
     await_text("has been compacted", || run_etcdctl(address(&node), &["get", "key0", "--rev=2"]).stderr);
 }
+
+#[test]
+#[ignore = "it needs etcd; run scripts/test-services etcd"]
+fn a_quorum_that_has_lost_two_of_three_members_for_good_goes_on_from_its_survivor() {
+    let home = home();
+    let mut fleet = Fleet::new(&home, 5);
+    deploy(&home, &fleet, EXAMPLE);
+    let first = fleet.settled(ID, 3, |_| true);
+    let writer = start_writing(&fleet);
+    let (survivor, lost) = first.split_first().unwrap();
+    let acknowledged = writer.stop();
+    eventually("the survivor has every write", || etcdctl(address(survivor), &["get", "key"]));
+
+    lost.iter().for_each(|node| fleet.kill_host(text(&node["host"])));
+    lost.iter().for_each(|node| fleet.await_down(text(&node["hostname"])));
+    let names = Vec::from_iter(lost.iter().map(|node| text(&node["hostname"])));
+    fleet.server.cli(&[&["fail", "--force", "--give-up-data", "members"], names.as_slice()].concat()).succeeded();
+    deploy(
+        &home,
+        &fleet,
+        &EXAMPLE.replace("CLIENT_PORT =", &format!("SURVIVOR = '{}'\nCLIENT_PORT =", survivor["index"])),
+    );
+
+    for member in fleet.settled(ID, 3, |node| lost.iter().all(|it| it["index"] != node["index"])) {
+        let stored =
+            eventually("it lists its keys", || etcdctl(address(&member), &["get", "key", "--prefix", "--keys-only"]));
+        assert!(acknowledged.iter().all(|key| stored.split_whitespace().any(|it| it == key)));
+        assert_eq!(voters_and_learners(&member), (3, 0));
+    }
+}

@@ -12,7 +12,9 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde_json::json;
-use types::{Agent, ClusterType, Folder, FolderReport, Grounds, Hostname, Quantity, Span, State, Timestamp};
+use types::{
+    Agent, ClusterType, Copies, Folder, FolderReport, Grounds, Hostname, Isolation, Quantity, Span, State, Timestamp,
+};
 use zone::{Data, Dimension, Draft, Node, NodeId, Report, TokenHash, Zone};
 
 pub use self::heartbeat::{Heartbeat, HeartbeatKind, Strays, status_message};
@@ -91,8 +93,9 @@ fn shortfall(host: &Node, measured: [Option<Quantity>; 3]) -> Option<String> {
 }
 
 /// What an agent is set up to do.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Abilities {
+    pub lacks_isolation: Vec<Isolation>,
     pub can_reboot: bool,
     pub has_container_network: bool,
 }
@@ -107,6 +110,7 @@ pub fn describe_host(
     lifecycle::patch(draft, hostname, facts)?;
     let mut host = lifecycle::edit(draft, hostname)?;
     host.site.may_enrol_anew = false;
+    host.status.lacks_isolation = abilities.lacks_isolation;
     host.status.cannot_reboot = !abilities.can_reboot;
     host.status.has_container_network = abilities.has_container_network;
     draft.put(host);
@@ -172,12 +176,23 @@ pub fn report_folder(draft: &mut Draft, node: &Node, report: FolderReport) -> Re
     Ok(())
 }
 
-/// How long a service may hang before its agent restarts it. Half of the grace period is then left for the restart to
-/// help.
+/// How long a service may hang before its agent restarts it. By default, half of the grace period is left for the
+/// restart to help. A cluster that is never replaced has its restart by the zone's grace period.
 pub fn restart_after(zone: &Zone, node: &Node) -> Option<Span> {
-    let grace = node.cluster()?.disruption.replace_after.unwrap_or(zone.settings().timing.grace);
-    let is_left_alone = grace == Span::NEVER || orchestrator::is_suspended(zone, node);
-    (!is_left_alone).then(|| Span::from_secs(grace.secs().div_ceil(2)))
+    let cluster = node.cluster().filter(|_| !orchestrator::is_suspended(zone, node))?;
+    let graces = [cluster.disruption.replace_after, Some(zone.settings().timing.grace)];
+    let grace = graces.into_iter().flatten().find(|&grace| grace != Span::NEVER);
+    let stated = cluster.run.as_ref().and_then(|run| run.health.as_ref()?.restart_after);
+    stated.or(grace.map(|grace| Span::from_secs(grace.secs().div_ceil(2)))).filter(|&time| time != Span::NEVER)
+}
+
+/// Whether the zone never replaces a node unasked, so that its agent may start it after a reboot without a word from
+/// the zone.
+pub fn is_irreplaceable(zone: &Zone, node: &Node) -> bool {
+    let Some(cluster) = node.cluster().filter(|_| node.is_serving() && !node.want_to_fail) else { return false };
+    let Some(holding) = node.holding() else { return cluster.disruption.replace_after == Some(Span::NEVER) };
+    let has_only_copy = zone.wanted_copies(cluster) == Some(Copies::ONE) || zone.wanted_nodes(cluster) == Some(1);
+    holding.given_up.is_none() && (has_only_copy || cluster.disruption.replace_after == Some(Span::NEVER))
 }
 
 /// Whether a retired node is to drain now. The nodes that take its data must have caught up first.

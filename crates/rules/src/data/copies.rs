@@ -90,7 +90,7 @@ pub(crate) fn check_replaceable(zone: &Zone, node: &Node, now: Timestamp) -> Res
 }
 
 /// Whether a cluster has a copy up of all the data that it had at `as_of`.
-pub(super) fn has_copy(zone: &Zone, cluster: &ClusterSpec, as_of: Uptime) -> bool {
+pub(crate) fn has_copy(zone: &Zone, cluster: &ClusterSpec, as_of: Uptime) -> bool {
     CopyCount::of(zone, cluster, &[], as_of).is_some_and(|count| count.available() > 0)
 }
 

@@ -12,7 +12,7 @@ mod root_disk;
 mod tracking;
 
 pub use self::copies::{LastCopy, Shortfall, copies, meaning, shortfalls};
-pub(crate) use self::copies::{check_other_copy, check_replaceable, is_unfilled_newcomer};
+pub(crate) use self::copies::{check_other_copy, check_replaceable, has_copy, is_unfilled_newcomer};
 pub(crate) use self::listing::deletion;
 pub use self::listing::{Copy, Deletion, expires_at, list, stray_folders, unchecked_hosts};
 pub use self::moving::{AwaitsRelocation, Method};

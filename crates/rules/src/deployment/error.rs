@@ -119,8 +119,14 @@ pub enum Problem {
     UnknownSecret(ApplicationId, Slug),
     #[error("run.{0} applies to containers alone; add an image, or leave it out")]
     NeedsImage(&'static str),
-    #[error("its health check has an empty command; name a program, or leave health out")]
-    EmptyCheck,
+    #[error("its health check needs exactly one of http, tcp and a command that is not empty; or leave health out")]
+    Probes,
+    #[error(
+        "run.health.restart_after must be never, or from 1s to less than the {replace_after} after which a node is replaced"
+    )]
+    RestartAfter { replace_after: Span },
+    #[error("run.health.interval must be from 1s to less than the {replace_after} after which a node is replaced")]
+    CheckInterval { replace_after: Span },
     #[error("its name differs from that of the cluster {0} only in letter case; spell it alike, or choose another")]
     OtherCase(ClusterId),
     #[error(
@@ -198,7 +204,9 @@ impl Problem {
             Self::Port(_) | Self::HostPort(_) => &["run", "ports"],
             Self::UnknownPort(_) | Self::UnknownSecret(..) | Self::NothingToRun | Self::Timeout => &["run"],
             Self::NeedsImage(_) | Self::TooLargeFilled | Self::TooLong { .. } => &["run"],
-            Self::EmptyCheck => &["run", "health"],
+            Self::Probes => &["run", "health"],
+            Self::RestartAfter { .. } => &["run", "health", "restart_after"],
+            Self::CheckInterval { .. } => &["run", "health", "interval"],
             Self::Ulimit | Self::HighUlimit { .. } => &["run", "ulimits"],
             Self::ForgetWithoutQuorum => &["run", "hooks", "forget"],
             Self::Lease { .. } => &["run", "lease"],

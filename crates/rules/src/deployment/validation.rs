@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use types::{ApplicationId, ClusterType, Copies, HealthCheck, Market, Run, Span, Spread};
+use types::{ApplicationId, ClusterType, Copies, Market, Run, Span, Spread};
 use zone::{ClusterRequest, Dimension, DisruptionPolicy, Document, Images, Settings, SizeRange, Zone};
 
 use super::{DeployError, DeployResult, Problem};
@@ -87,20 +87,22 @@ fn check_run(settings: &Settings, disruption: &DisruptionPolicy, run: &Run) -> R
     let replace_after = disruption.replace_after.unwrap_or(settings.timing.grace);
     let is_finite = |time: Span| time.secs() > 0 && time != Span::NEVER;
     let only_for_agents = Run { image: run.image.clone(), ports: run.ports.clone(), ..Run::default() } != *run;
-    let for_images = [
-        ("login", run.login.is_some()),
-        ("user", run.user.is_some()),
-        ("data_path", run.data_path.is_some()),
-        ("shm_gb", run.shm_gb.is_some()),
-    ];
+    let restart_after = run.health.as_ref().and_then(|health| health.restart_after);
+    let interval = run.health.as_ref().and_then(|health| health.interval);
+    let for_images =
+        [("login", run.login.is_some()), ("data_path", run.data_path.is_some()), ("shm_gb", run.shm_gb.is_some())];
     if let Some((name, _)) = run.ports.iter().find(|(_, port)| !taken.insert(port.number)) {
         Err(Problem::Port(name.clone()))
     } else if let Some(name) = run.named_ports().find(|name| !run.ports.contains_key(name)) {
         Err(Problem::UnknownPort(name.clone()))
     } else if let Some((key, _)) = for_images.into_iter().find(|&(_, is_set)| is_set && run.image.is_none()) {
         Err(Problem::NeedsImage(key))
-    } else if run.health == Some(HealthCheck::Command(Vec::new())) {
-        Err(Problem::EmptyCheck)
+    } else if run.health.as_ref().is_some_and(|health| health.probes().count() != 1) {
+        Err(Problem::Probes)
+    } else if restart_after.is_some_and(|time| time != Span::NEVER && (time.secs() == 0 || time >= replace_after)) {
+        Err(Problem::RestartAfter { replace_after })
+    } else if interval.is_some_and(|time| time.secs() == 0 || time >= replace_after) {
+        Err(Problem::CheckInterval { replace_after })
     } else if run.settle == Some(Span::NEVER) {
         Err(Problem::Timeout)
     } else if run.ulimits.values().any(|&limit| limit < -1) {
@@ -109,7 +111,13 @@ fn check_run(settings: &Settings, disruption: &DisruptionPolicy, run: &Run) -> R
         Err(Problem::NothingToRun)
     } else if !run.hooks.forget.is_empty() && !disruption.quorum {
         Err(Problem::ForgetWithoutQuorum)
-    } else if !run.stop_timeout.into_iter().chain(run.hooks.timeout).all(is_finite) {
+    } else if !run
+        .stop_timeout
+        .into_iter()
+        .chain(run.hooks.timeout)
+        .chain(run.health.as_ref().and_then(|it| it.timeout))
+        .all(is_finite)
+    {
         Err(Problem::Timeout)
     } else if run.lease.is_some_and(|lease| lease < settings.timing.silence || lease >= replace_after) {
         Err(Problem::Lease { least: settings.timing.silence, replace_after })

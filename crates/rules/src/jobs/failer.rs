@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use types::{Agent, Blame, EventKind, Hostname, NodeType, Span, State, Timestamp, abridged};
-use zone::{Draft, Node, Subject, Zone};
+use zone::{Draft, Falls, Node, Subject, Zone};
 
 use super::definition::{Action, DEFAULTS, Definition, Verdict, node_in};
 use super::effect::{Acted, Effect};
@@ -26,7 +26,7 @@ use crate::health::outage;
 use crate::lifecycle::{children, is_protected_by_parking, mark_to_fail};
 use crate::orchestrator::{counting, is_suspended};
 use crate::transitions::{release, take_out};
-use crate::{data, deployment, leases};
+use crate::{data, deployment, flapping, leases, releases};
 
 const THROTTLE_WINDOW: Duration = Duration::from_hours(24);
 
@@ -167,11 +167,15 @@ fn find_fault(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Fault, 
         Blame::Node => None,
         Blame::Agent => return exempt("the fault is its agent's, and another node would not mend that"),
         Blame::Nobody => return exempt("it is starting, or waits to be started"),
-        Blame::Release => match release_proven_at(zone, node) {
+        Blame::Release if releases::is_outdated(zone, node) => return exempt("it has yet to try the latest release"),
+        Blame::Release => match node.cluster().and_then(|cluster| releases::proven_since(zone, cluster)) {
             None => return exempt("its release has never been healthy, so a new node would do no better"),
             at => at,
         },
     };
+    if let Some(Falls { count, first_at }) = flapping::grounds_to_replace(zone, node, grace, now) {
+        return Some(Ok(Fault { since: first_at, reason: format!("has gone down {count} times since {first_at}") }));
+    }
     // Downtime is counted anew from an activation, a resume or a start of the server.
     let resumed = at(EventKind::Resumed).filter(|_| node.suspension().is_none());
     let starts = [Some(since), at(EventKind::Activated), resumed, release_proven].into_iter().flatten();
@@ -187,12 +191,6 @@ fn find_fault(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Fault, 
         true => Ok(Fault { since, reason: format!("has been down since {since}") }),
         false => Err(Wait { since, until, obstacle: Obstacle::Time("it is down, and will be failed") }),
     })
-}
-
-/// Since when a peer has been healthy with the release that a node fails to come up with.
-fn release_proven_at(zone: &Zone, node: &Node) -> Option<Timestamp> {
-    let peers = zone.peers(node.cluster()?).filter(|peer| peer.is_active());
-    peers.filter_map(|peer| peer.health.as_ref().filter(|it| it.runs_wanted_release)).map(|health| health.since).min()
 }
 
 /// When a node was last given a new grace period, because its host came back or an outage ended. The node could not

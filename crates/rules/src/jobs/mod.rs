@@ -44,6 +44,13 @@ pub use self::obstacle::{Losing, Obstacle, Wait};
 pub use self::runner::{Rule, Runtime, SnapshotWork, TaskStatus, run_task, run_task_now};
 pub use self::work_queue::WorkQueue;
 
+impl Job {
+    /// The job that replaces nodes which are down.
+    pub(crate) fn failer() -> Option<Self> {
+        Self::named(failer::JOB.name)
+    }
+}
+
 /// Every job. The order is that of `noderepo jobs`, and follows the flow of work from one job to the next.
 static REGISTRY: &[&Definition] = &[
     &tracker::JOB,

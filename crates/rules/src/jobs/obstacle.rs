@@ -34,6 +34,8 @@ pub enum Obstacle {
     #[error("{0}")]
     Agent(String),
     #[error(transparent)]
+    Flapping(crate::flapping::Flapping),
+    #[error(transparent)]
     Held(Hold),
     #[error("it is retired, but {}", .0.objection)]
     Gate(Denial),

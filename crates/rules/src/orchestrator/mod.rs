@@ -7,6 +7,7 @@ mod content;
 mod denial;
 mod policy;
 mod removal;
+mod repair;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use zone::{Draft, Node, Suspension, Zone};
 pub use self::denial::{Denial, DownCount, GateError, Hold, Limit, Objection};
 use self::policy::Purpose;
 pub use self::removal::may_remove;
-use crate::{balancing, health};
+pub use self::repair::Motive;
+use crate::{balancing, health, releases};
 
 /// The hold that stops all planned disruption now, if there is one.
 pub fn hold(zone: &Zone, now: Timestamp) -> Option<Hold> {
@@ -46,6 +48,9 @@ pub fn active_family(zone: &Zone, host: &Arc<Node>) -> Vec<Arc<Node>> {
 
 /// Whether these nodes may be down together now.
 pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(), Denial> {
+    if matches!(nodes, [node] if may_restart_regardless(zone, node, Motive::Change, now)) {
+        return Ok(());
+    }
     let asking = || nodes.iter().filter(|node| !is_suspended(zone, node));
     if let Some((node, hold)) = asking().find(|node| node.suspension().is_none()).zip(hold(zone, now)) {
         return Err(Denial::of(&[node], Objection::Held(hold)));
@@ -69,9 +74,28 @@ pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(
         [node] if !is_suspended(zone, node) => policy::primary_goes_last(zone, node, |peer| {
             let restart = peer.allocation.as_ref().map(|allocation| allocation.restart).unwrap_or_default();
             [restart, peer.reboot].iter().any(|generation| generation.is_pending())
+                || (releases::is_outdated(zone, peer) && releases::is_outdated(zone, node))
         }),
         _ => Ok(()),
     }
+}
+
+/// Whether a node may restart whatever else is down. That is so if its agent has a suspension for it already, and for a
+/// repair. A repair does not wait for a maintenance window, but a pause holds it.
+fn may_restart_regardless(zone: &Zone, node: &Node, motive: Motive, now: Timestamp) -> bool {
+    let is_granted = node.suspension().is_some() && node.cluster().is_some_and(|it| it.is_run_by_agents());
+    let is_held = || zone.control().pause.is_some() || counting(zone, now).is_some();
+    is_granted || (!is_held() && !is_suspended(zone, node) && repair::is_repair(zone, node, motive, now))
+}
+
+/// Suspends a node whose agent wants to restart it.
+pub fn suspend_for_restart(draft: &mut Draft, hostname: &Hostname, motive: Motive) -> Result<(), GateError> {
+    let node = member(draft, hostname)?;
+    if node.suspension().is_none() && may_restart_regardless(draft, &node, motive, draft.now()) {
+        set_suspension(draft, &node, Some(SuspensionKind::Temporary), Agent::NodeAdmin);
+        return Ok(());
+    }
+    suspend(draft, std::slice::from_ref(hostname), Agent::NodeAdmin)
 }
 
 /// Whether these suspended nodes may stop yet. A suspension takes a node out of its load balancer, which takes a while.

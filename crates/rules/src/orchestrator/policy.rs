@@ -76,7 +76,7 @@ pub(super) fn primary_goes_last(zone: &Zone, node: &Node, is_next: impl Fn(&Node
 
 /// Whether a node serves nothing. A node that is catching up does not count: it is on its way up, and may be all that
 /// stands in for another node.
-fn is_surely_down(zone: &Zone, node: &Node, now: Timestamp) -> bool {
+pub(super) fn is_surely_down(zone: &Zone, node: &Node, now: Timestamp) -> bool {
     match health_problem(zone, node) {
         Some(Absence::Down) => {
             node.health.as_ref().is_some_and(|it| now.since(zone.counted_from(it.since, now)) > SURELY_DOWN)

@@ -1,6 +1,5 @@
 //! Between the types of `/zone/v1` and the model's, in both directions.
 
-mod assignment;
 mod capacity;
 mod data;
 mod document;
@@ -9,7 +8,6 @@ mod inventory;
 mod upgrades;
 mod views;
 
-pub(crate) use self::assignment::assignment;
 pub(crate) use self::capacity::{shortage, view_loss};
 pub(crate) use self::data::{data_copy, holder_change, unrecorded_copy};
 pub use self::document::document;

@@ -2,17 +2,14 @@
 //! a suspension, or the news that a node is wiped.
 
 use api::read_object;
-use api::zone_v1::{self as wire, Condition, Enrolment, HeartbeatResponse, Outcome};
-use rules::agents::{self, Heartbeat, HeartbeatKind, Strays};
-use rules::health::Report;
+use api::zone_v1::{self as wire, Enrolment, HeartbeatResponse, Outcome};
+use protocol::Message;
+use rules::agents::{self, HeartbeatKind};
 use rules::inventory::StatedHost;
-use rules::lifecycle::NodeError;
-use rules::{leases, orchestrator};
 use types::{Hostname, Timestamp};
-use zone::{AgentInstance, Draft, MemberId, StrayFolder, Zone};
+use zone::{AgentInstance, Draft};
 
 use super::old_agents::{HeartbeatV1, mark_if_too_old};
-use super::requests;
 use crate::auth::hash;
 use crate::http::{Answer, ApiError, App, Json, Path, Unparsed, Write, json};
 use crate::limits::check_length;
@@ -62,41 +59,29 @@ pub(super) async fn heartbeat(
 ) -> Answer<HeartbeatResponse> {
     let as_version_1 = |error| read_object::<HeartbeatV1>(&body.bytes).map(Into::into).or(Err(error));
     let mut heartbeat = body.parse().or_else(as_version_1)?;
-    let is_too_old = mark_if_too_old(&mut heartbeat);
-    let wire::Heartbeat { instance, strays, conditions, status_message, request, .. } = heartbeat;
-    check_length("conditions", conditions.len())?;
-    check_length("strays", strays.as_ref().map_or(0, Vec::len))?;
-    if let Some(instance) = instance {
-        admit(&app, &write, &host, &instance).await?;
+    mark_if_too_old(&mut heartbeat);
+    check_length("conditions", heartbeat.conditions.len())?;
+    check_length("strays", heartbeat.strays.as_ref().map_or(0, Vec::len))?;
+    if let Some(instance) = &heartbeat.instance {
+        admit(&app, &write, &host, instance).await?;
     }
-    let nodes = conditions.into_iter().map(|(id, condition)| (id.into(), report(&condition), condition.status_message));
-    let heartbeat =
-        Heartbeat { host: host.clone(), status_message, nodes: nodes.collect(), strays: strays.map(found_strays) };
+    let message = Message::new(host.clone(), heartbeat);
     let zone = app.engine.zone();
     let now = app.engine.now();
     let is_rehearsal = app.engine.is_rehearsal();
     let silence = zone.settings().timing.silence;
-    let kind = heartbeat.kind(&zone, now);
+    let kind = message.kind(&zone, now);
     if kind != HeartbeatKind::Discontinuous && !write.dry_run {
-        app.engine.renew(host.clone(), now + silence);
+        app.engine.renew(host, now + silence);
     }
-    if kind == HeartbeatKind::Renewal && request.is_none() {
-        return Ok(json(&HeartbeatResponse { leases: confirmed_leases(&zone, &host, now), ..Default::default() }));
+    if let Some(response) = message.answer_at_once(&zone, kind, now) {
+        return Ok(json(&response));
     }
     drop(zone);
-    let what = request.as_ref().map_or("report", requests::describe);
+    let what = message.describe();
+    // A rehearsal's clock jumps when it is told to, so its heartbeats must not run out.
     let rule = move |draft: &mut Draft| {
-        // A rehearsal's clock jumps when it is told to, so its heartbeats must not run out.
-        heartbeat.take(draft, if is_rehearsal { Timestamp::NEVER } else { draft.now() + silence })?;
-        let (denial, is_early) = match request
-            .map(|it| draft.attempt(|draft| requests::apply(draft, &host, it, is_too_old)))
-        {
-            Some(Ok(stopping)) => (orchestrator::may_stop_now(draft, &stopping).err().map(|it| it.to_string()), true),
-            Some(Err(denial)) => (Some(denial.to_string()), false),
-            None => (None, false),
-        };
-        let leases = confirmed_leases(draft, &host, draft.now());
-        Ok::<_, NodeError>(HeartbeatResponse { leases, is_early: is_early && denial.is_some(), denial })
+        message.answer(draft, if is_rehearsal { Timestamp::NEVER } else { draft.now() + silence })
     };
     Ok(json(&write.report(what.into(), rule).await?.value))
 }
@@ -113,38 +98,4 @@ pub(super) async fn admit(app: &App, write: &Write, host: &Hostname, instance: &
     }
     let rule = move |draft: &mut Draft| Ok::<_, ApiError>(agents::claim(draft, &host, &instance));
     Ok(write.report("speak for the host".into(), rule).await?.value?)
-}
-
-fn report(condition: &Condition) -> Report {
-    let Condition { caught_up, safe_to_stop, drained, blame, runs_wanted_release, copies, lease, .. } = *condition;
-    Report {
-        up: condition.fault.is_none(),
-        error: condition.fault.clone(),
-        caught_up,
-        safe_to_stop,
-        drained,
-        role: condition.role.clone(),
-        blame,
-        runs_wanted_release,
-        copies,
-        lease,
-    }
-}
-
-fn found_strays(strays: Vec<wire::StrayFolder>) -> Strays {
-    let named = |stray: &wire::StrayFolder| {
-        let wire::FolderOwner { folder, node, hostname, application, cluster, index, group } = stray.owner.clone()?;
-        Some(StrayFolder {
-            node: node.into(),
-            folder,
-            hostname,
-            member: MemberId { application, cluster, index },
-            group,
-        })
-    };
-    Strays { has_any: !strays.is_empty(), folders: strays.iter().filter_map(named).collect() }
-}
-
-fn confirmed_leases(zone: &Zone, host: &Hostname, now: Timestamp) -> Vec<String> {
-    leases::confirmed_on(zone, host, now).iter().map(ToString::to_string).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use api::zone_v1::Message;
 use axum::http::Uri;
 use rules::filter::Filter;
-use rules::lifecycle;
+use rules::{lifecycle, operations};
 use types::{ApplicationId, ClusterId, Hostname, NodeType};
 use zone::Draft;
 
@@ -30,8 +30,20 @@ impl Selection {
     }
 }
 
-pub(super) async fn restart(write: Write, _: NoBody, uri: Uri, Query(query): Query<Selection>) -> Answer<Message> {
-    schedule(write, "restart", lifecycle::restart, query.into_filter(&uri)?).await
+query! { Force:
+    /// Restarts the nodes at once, although the gate would deny that
+    force: bool = switch,
+}
+
+pub(super) async fn restart(
+    write: Write,
+    _: NoBody,
+    uri: Uri,
+    Query(query): Query<Selection>,
+    Query(Force { force }): Query<Force>,
+) -> Answer<Message> {
+    let command = if force { operations::restart_by_force } else { lifecycle::restart };
+    schedule(write, "restart", command, query.into_filter(&uri)?).await
 }
 
 pub(super) async fn reboot(write: Write, _: NoBody, uri: Uri, Query(query): Query<Selection>) -> Answer<Message> {

@@ -22,7 +22,6 @@ mod map;
 mod old_agents;
 mod operations;
 mod polls;
-mod requests;
 mod samples;
 mod secrets;
 pub(crate) mod snapshots;

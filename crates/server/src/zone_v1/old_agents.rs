@@ -55,10 +55,9 @@ impl From<HeartbeatV1> for Heartbeat {
 }
 
 /// Marks the host of an old agent for `status`, and blames the agent for every fault, so that no node is failed.
-/// Returns whether the agent is too old.
-pub(super) fn mark_if_too_old(heartbeat: &mut Heartbeat) -> bool {
+pub(super) fn mark_if_too_old(heartbeat: &mut Heartbeat) {
     if heartbeat.protocol >= AGENT_PROTOCOL {
-        return false;
+        return;
     }
     let own = heartbeat.status_message.take().map(|own| format!(". Also, {own}"));
     heartbeat.status_message = Some(format!("{TOO_OLD}{}", own.unwrap_or_default()));
@@ -66,7 +65,6 @@ pub(super) fn mark_if_too_old(heartbeat: &mut Heartbeat) -> bool {
         condition.fault = Some(NOT_RESTARTED.into());
         condition.blame = Blame::Agent;
     }
-    true
 }
 
 /// An assignment in the format of version 1, whose only order is the upgrade of the agent.

@@ -16,13 +16,13 @@ use rules::lifecycle;
 use rules::restoring::{self, Seen};
 use tokio::time::{Instant, sleep_until};
 use types::Hostname;
-use zone::Role;
+use zone::{Role, Secret};
 
 use super::agents::admit;
 use super::old_agents::assignment_v1;
+use crate::auth;
 use crate::http::{Answer, ApiError, App, Path, Query, Reply, Write, infallible, json, query};
 use crate::sent_assignments::{SentAssignment, View};
-use crate::{auth, translate};
 
 /// An application that is changing notifies many times, and mostly with nothing new for this host.
 const LEAST_PAUSE: Duration = Duration::from_millis(100);
@@ -133,9 +133,9 @@ fn compute(
     if !app.engine.is_leading() {
         return Err(deposed());
     }
-    let vault = view.with_secrets.then_some(&app.vault);
+    let open = |secret: &Secret| view.with_secrets.then(|| app.vault.open(secret)).flatten();
     let now = app.engine.now();
-    let assignment = translate::assignment(&zone, &*lifecycle::find(&zone, host)?, vault, view.with_acls, now);
+    let assignment = protocol::assignment(&zone, &*lifecycle::find(&zone, host)?, &open, view.with_acls, now);
     let resync_after = match topics::needs_polling(&zone, host) {
         true => 5 * LEAST_PAUSE,
         // The jitter keeps agents that came together from staying together.

@@ -65,3 +65,15 @@ words!(
     Insufficient = "insufficient",
     Rescaling = "rescaling",
 });
+
+words!(
+    /// The signals by which a service can be asked to stop.
+    StopSignal, "stop signal", {
+    Hangup = "SIGHUP",
+    Interrupt = "SIGINT",
+    Quit = "SIGQUIT",
+    Terminate = "SIGTERM",
+    User1 = "SIGUSR1",
+    User2 = "SIGUSR2",
+    WindowChange = "SIGWINCH",
+});

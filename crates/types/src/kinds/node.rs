@@ -118,3 +118,14 @@ impl SnapshotState {
         matches!(self, Self::Creating | Self::Restoring)
     }
 }
+
+words!(
+    /// A way in which an agent keeps a node from harming its neighbours, if the host allows it.
+    Isolation, "kind of isolation", {
+    /// Control groups limit the memory, the CPU and the process count of plain processes.
+    ProcessLimits = "process-limits",
+    /// The file system refuses a node's writes beyond its disk size.
+    DiskQuota = "disk-quota",
+    /// Containers reach neither another tenant's ports nor the cloud's metadata service.
+    ContainerNetwork = "container-network",
+});

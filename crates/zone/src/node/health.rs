@@ -1,7 +1,7 @@
 //! The health that a node last reported. Only a change is recorded; the time of the last report is in the zone's
 //! memory.
 
-use types::{Blame, Slug, Timestamp};
+use types::{Blame, ReleaseId, Slug, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Health {
@@ -13,8 +13,8 @@ pub struct Health {
     /// The node is taken for down only because it is no longer heard from.
     pub is_silent: bool,
     pub blame: Blame,
-    /// The node's agent has found it healthy with the release that its cluster is to run.
-    pub runs_wanted_release: bool,
+    /// The release that the node runs. There is none unless that is the last release of which its agent has heard.
+    pub release: Option<ReleaseId>,
     /// The node has the data that it needs to stand in for another.
     pub caught_up: bool,
     /// False is a veto on stopping the node.

@@ -129,6 +129,8 @@ pub struct Status {
     pub cannot_reboot: bool,
     /// The host's agent attaches containers to a network on which each sends from its own address.
     pub has_container_network: bool,
+    /// The kinds of isolation that the host's agent cannot enforce.
+    pub lacks_isolation: Vec<types::Isolation>,
     pub snapshot: Option<SnapshotId>,
     pub firmware_checked_at: Option<Timestamp>,
     pub trust_store: Vec<TrustedCertificate>,

@@ -2,26 +2,17 @@
 
 use std::collections::HashMap;
 
+use crate::launch::Launch;
+use crate::runtime::RunningRevision;
+use crate::runtime::limits::{Limits, PERIOD_MICROS};
+use crate::store::Subfolder;
 use api::zone_v1::Cpu;
 use bollard::models::{
     ContainerCreateBody, ContainerInspectResponse, ContainerUpdateBody, DeviceRequest, EndpointIpamConfig,
     EndpointSettings, HostConfig, HostConfigLogConfig, Mount, MountType, NetworkingConfig, ResourcesUlimits,
 };
-use types::Quantity;
-
-use crate::launch::Launch;
-use crate::runtime::RunningRevision;
-use crate::store::Subfolder;
 
 const REVISION: &str = "noderepo.edition";
-
-/// Kubernetes uses the same number. Before version 1.3.2, runc makes one unit of cgroup v2's weight of every 26 shares,
-/// so a much smaller number would give all nodes nearly the lowest weight that there is.
-const SHARES_PER_CORE: f64 = 1024.0;
-const MOST_SHARES: i64 = 1 << 18;
-
-/// The kernel's usual period. A cap is the CPU time that a container may have in each period.
-const PERIOD_MICROS: i64 = 100_000;
 
 pub(super) fn service(
     launch: &Launch,
@@ -34,6 +25,7 @@ pub(super) fn service(
     body.cmd = Some(launch.fill(&launch.run.command)).filter(|command| !command.is_empty());
     // The engine goes by this timeout when it stops the container itself, as it does when the host shuts down.
     body.stop_timeout = Some(launch.run.time_to_stop().as_secs().min(i32::MAX as u64).cast_signed());
+    body.stop_signal = launch.run.stop_signal.map(|signal| signal.to_string());
     body.labels.get_or_insert_default().insert(REVISION.into(), serde_json::to_string(revision).unwrap_or_default());
     body.host_config.get_or_insert_default().device_requests = (!gpus.is_empty()).then(|| {
         vec![DeviceRequest {
@@ -53,12 +45,13 @@ pub(super) fn revision(container: &ContainerInspectResponse) -> Option<RunningRe
     serde_json::from_str(container.config.as_ref()?.labels.as_ref()?.get(REVISION)?).ok()
 }
 
-/// A container's CPU settings, within the kernel's bounds.
-pub(super) fn cpu_update(Cpu { cores, cap }: Cpu) -> ContainerUpdateBody {
+/// The limits that may change while a container runs.
+pub(super) fn update(limits: Limits) -> ContainerUpdateBody {
     ContainerUpdateBody {
-        cpu_shares: Some(((SHARES_PER_CORE * cores.as_f64()).round() as i64).clamp(2, MOST_SHARES)),
+        cpu_shares: Some(limits.cpu_shares),
         cpu_period: Some(PERIOD_MICROS),
-        cpu_quota: Some(cap.map_or(-1, |cap| ((PERIOD_MICROS as f64 * cap.as_f64()).round() as i64).max(1000))),
+        cpu_quota: Some(limits.cpu_quota_micros.unwrap_or(-1)),
+        pids_limit: Some(limits.processes),
         ..ContainerUpdateBody::default()
     }
 }
@@ -68,9 +61,10 @@ pub(super) fn variables(environment: impl IntoIterator<Item = (String, String)>)
 }
 
 fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody {
-    let Launch { node, run, .. } = *launch;
+    let Launch { node, run, .. } = launch;
+    let limits = Limits::of(launch, cpu);
     let own_place = network.zip(node.member.address.filter(|_| node.has_own_address));
-    let ContainerUpdateBody { cpu_shares, cpu_period, cpu_quota, .. } = cpu_update(cpu);
+    let ContainerUpdateBody { cpu_shares, cpu_period, cpu_quota, pids_limit, .. } = update(limits);
     let mount = |subfolder: Subfolder| Mount {
         typ: Some(MountType::BIND),
         source: Some(launch.folder.subfolder(subfolder).display().to_string()),
@@ -87,10 +81,11 @@ fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody
         cpu_shares,
         cpu_period,
         cpu_quota,
-        memory: Some(bytes(node.memory_gb)),
+        pids_limit,
+        memory: Some(limits.memory_bytes),
         // This limit is for memory and swap together, so it leaves no swap.
-        memory_swap: Some(bytes(node.memory_gb)),
-        shm_size: run.shm_gb.map(bytes),
+        memory_swap: Some(limits.memory_bytes),
+        shm_size: run.shm_gb.map(|size| crate::bytes(size).cast_signed()),
         ulimits: Some(run.ulimits.iter().map(ulimit).collect()),
         mounts: Some(Subfolder::ALL.map(mount).into()),
         network_mode: Some(own_place.map_or("host", |(network, _)| network).into()),
@@ -124,10 +119,6 @@ fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody
         networking_config: own_place.map(endpoint),
         ..ContainerCreateBody::default()
     }
-}
-
-fn bytes(gb: Quantity) -> i64 {
-    (gb.as_f64() * crate::BYTES_IN_GB) as i64
 }
 
 fn texts<const N: usize>(pairs: [(&str, String); N]) -> HashMap<String, String> {

@@ -5,66 +5,58 @@
 
 mod container;
 mod credentials;
+mod engine;
 mod hooks;
 mod images;
+mod separation;
 
-use std::collections::HashMap;
-use std::fs::File;
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use api::zone_v1::Cpu;
+use api::zone_v1::{AssignedNode, Cpu};
+use bollard::Docker;
 use bollard::errors::Error;
 use bollard::models::{ContainerCreateBody, ContainerInspectResponse};
 use bollard::query_parameters::{
-    CreateContainerOptions, LogsOptions, RemoveContainerOptions, StatsOptions, StopContainerOptions,
+    CreateContainerOptions, InspectContainerOptions, LogsOptions, RemoveContainerOptions, StatsOptions,
+    StopContainerOptions,
 };
-use bollard::{API_DEFAULT_VERSION, Docker};
 use futures_util::StreamExt;
 use procfs::process::{Process, all_processes};
 use tokio::sync::OnceCell;
 
+use self::engine::{Engine, failure, unless_unknown};
 use self::images::Images;
-use super::{Consumption, NotReady, RunningRevision, Runtime};
+use self::separation::Separation;
+use super::limits::Limits;
+use super::ownership::{self, Owner};
+use super::{Consumption, NotReady, RunningRevision, Runtime, RuntimeOptions, StartError};
 use crate::command::{CommandResult, OutputTail};
 use crate::launch::{Environment, Launch};
-use crate::store::{self, NodeFolder};
+use crate::store::{NodeFolder, Store};
 
 /// This file exists from before a container is made until after it is removed.
 const MARK: &str = "container";
 
-const CALL_TIMEOUT: Duration = Duration::from_mins(2);
+/// The wait for a container's end is made again after this long.
+const LONGEST_WAIT: Duration = Duration::from_hours(24);
 
 pub(super) struct Containers {
     socket: PathBuf,
     network: Option<String>,
-    engine: OnceCell<Docker>,
+    engine: OnceCell<Engine>,
     images: Images,
+    separation: Separation,
 }
 
 pub(super) fn has_container(folder: &NodeFolder) -> bool {
-    folder.file(MARK).exists()
+    folder.has_file(MARK)
 }
 
 fn name(folder: &NodeFolder) -> String {
     format!("noderepo-{}", folder.name())
-}
-
-fn failure(error: Error) -> io::Error {
-    io::Error::other(match error {
-        Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => {
-            format!("Docker says: {message}")
-        }
-        error => format!("cannot use Docker ({error}); start it, or name its socket with --docker-socket"),
-    })
-}
-
-fn unless_unknown<T>(outcome: Result<T, Error>) -> io::Result<Option<T>> {
-    match outcome {
-        Err(Error::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
-        outcome => outcome.map(Some).map_err(failure),
-    }
 }
 
 fn logs(lines: &str) -> Option<LogsOptions> {
@@ -88,30 +80,47 @@ fn cached_bytes(stats: &HashMap<String, u64>) -> u64 {
 }
 
 impl Containers {
-    pub(super) fn new(socket: PathBuf, network: Option<String>) -> Self {
-        Self { socket, network, engine: OnceCell::new(), images: Images::default() }
+    pub(super) fn new(
+        RuntimeOptions { docker_socket, network, allow_metadata, .. }: RuntimeOptions,
+        store: &Store,
+    ) -> Self {
+        let separation = Separation::new(store, network.is_some(), allow_metadata);
+        Self { socket: docker_socket, network, engine: OnceCell::new(), images: Images::new(store), separation }
     }
 
-    /// The client for the engine, which speaks the newest version of the API that both sides have.
-    async fn engine(&self) -> io::Result<&Docker> {
-        let connect = async || {
-            let socket = self.socket.to_string_lossy();
-            let engine = Docker::connect_with_unix(&socket, CALL_TIMEOUT.as_secs(), API_DEFAULT_VERSION)?;
-            let engine = engine.negotiate_version().await?;
-            // The library leaves the version out of its paths, which would mean the engine's newest.
-            let prefix = format!("/v{}/", engine.client_version());
-            Ok(engine.with_request_modifier(move |mut request| {
-                let uri = request.uri().to_string();
-                let path = request.uri().path_and_query().map_or("", |it| it.as_str());
-                let server = uri.strip_suffix(path).filter(|_| !path.starts_with(&prefix));
-                if let Some(Ok(uri)) = server.map(|it| format!("{it}{prefix}{}", path.trim_start_matches('/')).parse())
-                {
-                    *request.uri_mut() = uri;
-                }
-                request
-            }))
-        };
-        self.engine.get_or_try_init(connect).await.map_err(failure)
+    async fn engine(&self) -> io::Result<&Engine> {
+        self.engine.get_or_try_init(|| Engine::connect(&self.socket)).await
+    }
+
+    async fn client(&self) -> io::Result<&Docker> {
+        Ok(&self.engine().await?.client)
+    }
+
+    pub(super) fn lack_separation(&self) -> bool {
+        self.socket.exists() && self.separation.is_lacking()
+    }
+
+    pub(super) async fn separate(&self, nodes: &[AssignedNode], from_scratch: bool) {
+        self.separation.set_nodes(nodes);
+        self.separation.apply(from_scratch).await;
+    }
+
+    /// An image is in use if a node is to run it, or would be started with it after a crash.
+    pub(super) async fn remove_unused_images(&self, store: &Store, nodes: &[AssignedNode], is_urgent: bool) {
+        let wanted = nodes.iter().filter_map(|node| node.run.as_ref()?.image.clone());
+        let last_run = store.nodes().into_iter().filter_map(|folder| folder.running().ok()??.run.image);
+        if self.images.has_pulled_any()
+            && let Ok(client) = self.client().await
+            && let Err(error) =
+                self.images.remove_unused(client, &BTreeSet::from_iter(wanted.chain(last_run)), is_urgent).await
+        {
+            tracing::warn!(%error, "cannot remove the images that are no longer used");
+        }
+    }
+
+    pub(super) async fn scratch_bytes(&self, folder: &NodeFolder) -> Option<u64> {
+        let options = Some(InspectContainerOptions { size: true });
+        self.client().await.ok()?.inspect_container(&name(folder), options).await.ok()?.size_rw?.try_into().ok()
     }
 
     pub(super) async fn own_network(&self, folder: &NodeFolder) -> Option<i64> {
@@ -144,21 +153,27 @@ impl Containers {
     }
 
     async fn inspect(&self, folder: &NodeFolder) -> io::Result<Option<ContainerInspectResponse>> {
-        unless_unknown(self.engine().await?.inspect_container(&name(folder), None).await)
+        unless_unknown(self.engine().await?.quick().inspect_container(&name(folder), None).await)
     }
 
     pub(super) async fn consumption(&self, folder: &NodeFolder) -> Option<Consumption> {
         let options = Some(StatsOptions { stream: false, one_shot: true });
-        let stats = self.engine().await.ok()?.stats(&name(folder), options).next().await?.ok()?;
+        let stats = self.client().await.ok()?.stats(&name(folder), options).next().await?.ok()?;
         let memory = stats.memory_stats?;
         let memory_bytes = memory.usage?.saturating_sub(memory.stats.as_ref().map_or(0, cached_bytes));
         Some(Consumption { cpu: Duration::from_nanos(stats.cpu_stats?.cpu_usage?.total_usage?), memory_bytes })
     }
 
-    async fn launch(&self, folder: &NodeFolder, body: ContainerCreateBody) -> io::Result<()> {
-        let engine = self.engine().await?;
+    async fn launch(&self, folder: &NodeFolder, mut body: ContainerCreateBody) -> io::Result<()> {
+        let Engine { client: engine, has_systemd_driver, .. } = self.engine().await?;
         let name = name(folder);
-        store::write(&folder.file(MARK), b"")?;
+        let parent = if *has_systemd_driver {
+            separation::slice(folder)
+        } else {
+            format!("/{}", separation::parent_group(folder))
+        };
+        body.host_config.get_or_insert_default().cgroup_parent = self.separation.is_possible.then_some(parent);
+        folder.disk.save(&folder.file(MARK), b"")?;
         let options = CreateContainerOptions { name: Some(name.clone()), ..CreateContainerOptions::default() };
         engine.create_container(Some(options), body).await.map_err(failure)?;
         engine.start_container(&name, None).await.map_err(failure)
@@ -166,9 +181,9 @@ impl Containers {
 
     /// Removes a container even if its output cannot be saved, since the container would block the next one.
     async fn remove(&self, folder: &NodeFolder) -> io::Result<()> {
-        let engine = self.engine().await?;
+        let engine = self.client().await?;
         let name = name(folder);
-        if let Ok(mut file) = File::options().create(true).append(true).open(folder.output()) {
+        if let Ok(mut file) = folder.open_output() {
             let mut lines = engine.logs(&name, logs("all"));
             while lines.next().await.is_some_and(|line| line.is_ok_and(|line| file.write_all(line.as_ref()).is_ok())) {}
         }
@@ -179,8 +194,20 @@ impl Containers {
 }
 
 impl Runtime for Containers {
-    async fn prepare(&self, launch: &Launch<'_>) -> Result<(), NotReady> {
-        self.images.fetch(self.engine().await.map_err(NotReady::NoEngine)?, launch).await
+    async fn prepare(&self, launch: &Launch) -> Result<(), NotReady> {
+        self.images.fetch(self.client().await.map_err(NotReady::NoEngine)?, launch).await
+    }
+
+    async fn stage(&self, launch: &Launch) -> io::Result<()> {
+        let can_give_away = Owner::of_agent().is_root() && !self.engine().await?.remaps_users;
+        ownership::close_folder(launch)?;
+        ownership::open_config(launch, launch.run.user.as_ref().and_then(Owner::by_number).filter(|_| can_give_away))?;
+        self.separation.admit(&launch.folder).await;
+        Ok(())
+    }
+
+    async fn release(&self, folder: &NodeFolder) {
+        self.separation.dismiss(folder).await;
     }
 
     async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>> {
@@ -190,30 +217,52 @@ impl Runtime for Containers {
         if revision.is_none() {
             self.remove(folder).await?;
             if state.oom_killed == Some(true) {
-                writeln!(File::options().append(true).open(folder.output())?, "[killed: it ran out of memory]")?;
+                let _ = writeln!(folder.open_output()?, "[killed: it ran out of memory]");
             }
         }
         Ok(revision)
     }
 
-    async fn start(&self, launch: &Launch<'_>, revision: &RunningRevision, cpu: Cpu) -> io::Result<()> {
+    async fn start(&self, launch: &Launch, revision: &RunningRevision, cpu: Cpu) -> Result<(), StartError> {
         let gpus = launch.folder.claim_gpus(launch.node.gpus)?;
-        self.launch(launch.folder, container::service(launch, self.network.as_deref(), revision, cpu, gpus)).await
+        Ok(self
+            .launch(&launch.folder, container::service(launch, self.network.as_deref(), revision, cpu, gpus))
+            .await?)
     }
 
-    async fn limit(&self, folder: &NodeFolder, cpu: Cpu) -> io::Result<()> {
-        self.engine().await?.update_container(&name(folder), container::cpu_update(cpu)).await.map_err(failure)
+    async fn limit(&self, launch: &Launch, cpu: Cpu) -> io::Result<()> {
+        let update = container::update(Limits::of(launch, cpu));
+        self.client().await?.update_container(&name(&launch.folder), update).await.map_err(failure)
+    }
+
+    async fn exit(&self, folder: &NodeFolder) {
+        while let Ok(engine) = self.engine().await {
+            match engine.patient(LONGEST_WAIT).wait_container(&name(folder), None).next().await {
+                Some(Ok(_) | Err(Error::DockerContainerWaitError { .. })) => return,
+                Some(Err(Error::RequestTimeoutError)) => {}
+                _ => break,
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn kill(&self, folder: &NodeFolder) -> io::Result<()> {
+        match self.engine().await?.quick().kill_container(&name(folder), None).await {
+            // The container is gone, or does not run.
+            Ok(()) | Err(Error::DockerResponseServerError { status_code: 404 | 409, .. }) => Ok(()),
+            Err(error) => Err(failure(error)),
+        }
     }
 
     async fn stop(&self, folder: &NodeFolder, timeout: Duration) -> io::Result<()> {
-        let engine = self.engine().await?.clone().with_timeout(timeout.saturating_add(CALL_TIMEOUT));
+        let engine = self.engine().await?.patient(timeout);
         let options = StopContainerOptions { t: timeout.as_secs().try_into().ok(), ..StopContainerOptions::default() };
         unless_unknown(engine.stop_container(&name(folder), Some(options)).await)?;
         self.remove(folder).await
     }
 
-    async fn call(&self, launch: &Launch<'_>, command: Vec<String>, extra: Environment) -> CommandResult {
-        match has_container(launch.folder) {
+    async fn call(&self, launch: &Launch, command: Vec<String>, extra: Environment) -> CommandResult {
+        match has_container(&launch.folder) {
             true => self.run_beside(launch, command, extra).await,
             false => self.run_instead(launch, command).await,
         }
@@ -222,7 +271,7 @@ impl Runtime for Containers {
     async fn last_output(&self, folder: &NodeFolder) -> String {
         let mut printed = OutputTail::default();
         if let Ok(engine) = self.engine().await {
-            let mut lines = engine.logs(&name(folder), logs("20"));
+            let mut lines = engine.quick().logs(&name(folder), logs("20"));
             while let Some(Ok(line)) = lines.next().await {
                 printed.push(line.as_ref());
             }

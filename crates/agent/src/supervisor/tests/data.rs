@@ -93,9 +93,9 @@ async fn a_damaged_record_of_the_id_is_made_again_and_loses_nothing() {
 async fn the_only_copy_may_be_emptied_by_its_own_service() {
     let fixture = Fixture::holder(Copies::ONE).await;
     let mut supervisor = fixture.supervisor();
-    supervisor.tick(&fixture.node, &Trust::Current).await;
+    supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
     fs::remove_file(fixture.data().join("rows")).unwrap();
-    supervisor.tick(&fixture.node, &Trust::Current).await;
+    supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
     assert_eq!(fixture.fake.log.take(), ["check", "check", "check"]);
 }
 
@@ -103,10 +103,10 @@ async fn the_only_copy_may_be_emptied_by_its_own_service() {
 async fn the_only_copy_is_lost_if_its_service_dies_of_the_emptying() {
     let fixture = Fixture::holder(Copies::ONE).await;
     let mut supervisor = fixture.supervisor();
-    supervisor.tick(&fixture.node, &Trust::Current).await;
+    supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
     fs::remove_file(fixture.data().join("rows")).unwrap();
     fixture.fake.running.take();
-    supervisor.tick(&fixture.node, &Trust::Current).await;
+    supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
     assert_eq!(fixture.fake.log.take(), ["check", "hasfolder"]);
 }
 
@@ -197,7 +197,7 @@ async fn a_fault_is_the_nodes_own_only_with_a_release_that_has_been_healthy() {
     fixture.run(json!({"command": ["broken"]}));
     assert_eq!([fixture.tick().await, fixture.tick().await], ["check suspend stop start", "check"]);
     assert_eq!(fixture.condition().blame, Blame::Release);
-    fs::write(fixture.folder.file("run.json"), "{").unwrap();
+    fs::write(fixture.folder.file("adopted.json"), "{").unwrap();
     fixture.tick().await;
     assert_eq!(fixture.condition().blame, Blame::Agent);
 }
@@ -228,7 +228,7 @@ async fn a_service_that_hangs_is_restarted_once_and_not_again_until_it_has_been_
     let mut tick_after = async |minutes, refused| {
         fixture.refuse(refused);
         tokio::time::advance(Duration::from_mins(minutes)).await;
-        supervisor.tick(&fixture.node, &Trust::Current).await;
+        supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
         fixture.fake.log.take().join(" ")
     };
     for _ in 0..2 {

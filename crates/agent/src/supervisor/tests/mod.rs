@@ -2,6 +2,8 @@
 
 mod data;
 mod orders;
+mod roll_outs;
+mod troubles;
 
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
@@ -11,11 +13,11 @@ use serde_json::{Value, json};
 use types::{Quantity, Span};
 
 use super::*;
-use crate::command::CommandResult;
+use crate::command::{CommandError, CommandResult};
 use crate::launch::Environment;
-use crate::link::LinkError;
 use crate::orders::Orders;
-use crate::runtime::{NotReady, RunningRevision};
+use crate::runtime::{NotReady, RunningRevision, StartError};
+use crate::server::LinkError;
 use crate::store::Subfolder;
 use crate::{Identity, Store};
 
@@ -24,6 +26,8 @@ struct Fake {
     running: RefCell<Option<RunningRevision>>,
     /// The programs that fail, and the requests that are denied.
     refused: RefCell<Vec<&'static str>>,
+    /// The programs that never end.
+    hanging: RefCell<Vec<&'static str>>,
     cpu: Cell<Option<Cpu>>,
     condition: RefCell<Option<Condition>>,
     lease: Cell<Option<Lease>>,
@@ -39,7 +43,7 @@ impl Fake {
 }
 
 impl Runtime for Fake {
-    async fn prepare(&self, _: &Launch<'_>) -> Result<(), NotReady> {
+    async fn prepare(&self, _: &Launch) -> Result<(), NotReady> {
         match self.refused.borrow().clone() {
             refused if refused.contains(&"engine") => Err(NotReady::NoEngine(io::Error::other("no engine"))),
             refused if refused.contains(&"pull") => self.note("pull").map_err(NotReady::ImageUnknown),
@@ -51,13 +55,22 @@ impl Runtime for Fake {
         Ok(self.running.borrow().clone())
     }
 
-    async fn start(&self, _: &Launch<'_>, revision: &RunningRevision, cpu: Cpu) -> io::Result<()> {
+    async fn start(&self, _: &Launch, revision: &RunningRevision, cpu: Cpu) -> Result<(), StartError> {
         self.cpu.set(Some(cpu));
         self.running.replace(Some(revision.clone()));
-        self.note("start")
+        Ok(self.note("start")?)
     }
 
-    async fn limit(&self, _: &NodeFolder, cpu: Cpu) -> io::Result<()> {
+    async fn exit(&self, _: &NodeFolder) {
+        pending().await
+    }
+
+    async fn kill(&self, _: &NodeFolder) -> io::Result<()> {
+        self.running.take();
+        self.note("kill")
+    }
+
+    async fn limit(&self, _: &Launch, cpu: Cpu) -> io::Result<()> {
         self.cpu.set(Some(cpu));
         Ok(())
     }
@@ -71,8 +84,12 @@ impl Runtime for Fake {
         self.note("stop")
     }
 
-    async fn call(&self, _: &Launch<'_>, command: Vec<String>, _: Environment) -> CommandResult {
-        Ok(command.first().map_or(Ok(()), |program| self.note(program)).map(|()| String::new())?)
+    async fn call(&self, _: &Launch, command: Vec<String>, _: Environment) -> CommandResult {
+        let outcome = self.note(&command[0]);
+        if self.hanging.borrow().contains(&command[0].as_str()) {
+            pending::<()>().await;
+        }
+        outcome.map(|()| String::new()).map_err(|error| CommandError::Exited { last_line: error.to_string(), code: 1 })
     }
 }
 
@@ -96,7 +113,11 @@ impl Link for Fake {
         Err(LinkError::UnusableKey)
     }
 
-    fn lease(&self, _: &AssignedNode) -> Lease {
+    fn arm_watchdog(&self, _: &AssignedNode, _: &NodeFolder) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn lease(&self, _: &AssignedNode, _: &NodeFolder) -> Lease {
         self.lease.get().unwrap_or(Lease::Valid)
     }
 }
@@ -153,7 +174,7 @@ impl Fixture {
     }
 
     async fn tick_with(&self, supervisor: &mut Supervisor<'_, Fake, Fake>, trust: Trust) -> String {
-        supervisor.tick(&self.node, &trust).await;
+        supervisor.tick(&self.node.clone().into(), &trust).await;
         self.fake.log.take().join(" ")
     }
 
@@ -186,7 +207,7 @@ async fn the_old_release_serves_on_and_the_gate_is_not_asked_while_a_new_image_i
     let mut fixture = Fixture::new().await;
     fixture.run(json!({"image": "db:2"}));
     fixture.refuse(&["pull"]);
-    assert_eq!(fixture.tick().await, "pull check");
+    assert_eq!(fixture.tick().await, "check pull");
     fixture.refuse(&[]);
     assert_eq!([fixture.tick().await, fixture.tick().await], ["check suspend stop start", "check runs"]);
 }
@@ -217,7 +238,7 @@ async fn a_restarted_node_gets_its_cap_and_ends_its_suspension_only_once_it_has_
     let mut supervisor = fixture.supervisor();
     let mut tick_after = async |seconds| {
         tokio::time::advance(Duration::from_secs(seconds)).await;
-        supervisor.tick(&fixture.node, &Trust::Current).await;
+        supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
         (fixture.fake.log.take().join(" "), fixture.fake.cpu.get().unwrap().cap.is_some())
     };
     assert_eq!(tick_after(0).await, ("check suspend stop start".into(), false));
@@ -239,6 +260,8 @@ async fn until_it_is_restarted_a_node_is_checked_and_stopped_by_the_hooks_and_se
     set(&mut fixture, "hunter2");
     fixture.run(json!({"env": {"PW": "{{secret.pw}}"}, "health": {"command": ["{{secret.pw}}"]}, "hooks": {"before_stop": ["bye"]}}));
     assert_eq!(fixture.tick().await, "check suspend stop start");
+
+    assert_eq!(fixture.tick().await, "hunter2");
 
     set(&mut fixture, "swordfish");
     fixture.refuse(&["hunter2", "suspend"]);
@@ -276,7 +299,7 @@ async fn a_release_that_dies_soon_after_it_is_healthy_keeps_its_suspension_and_c
     let mut supervisor = fixture.supervisor();
     let mut tick_after = async |seconds| {
         tokio::time::advance(Duration::from_secs(seconds)).await;
-        supervisor.tick(&fixture.node, &Trust::Current).await;
+        supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
         let Condition { fault, caught_up, .. } = fixture.condition();
         format!("{}; up {}, caught up {caught_up}", fixture.fake.log.take().join(" "), fault.is_none())
     };
@@ -415,7 +438,7 @@ async fn a_snapshot_that_is_only_to_fill_an_empty_disk_is_refused_by_a_node_that
     fixture.node.snapshot = Some(serde_json::from_value(order).unwrap());
     let mut supervisor = fixture.supervisor();
     for _ in 0..2 {
-        supervisor.tick(&fixture.node, &Trust::Current).await;
+        supervisor.tick(&fixture.node.clone().into(), &Trust::Current).await;
     }
     assert_eq!((fixture.fake.log.take().join(" "), fixture.has_data()), ("notrestored".into(), true));
 }

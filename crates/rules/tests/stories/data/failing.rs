@@ -121,11 +121,12 @@ fn a_kept_copy_reserves_only_its_disk() {
 #[test]
 fn a_node_is_not_failed_for_its_agent_or_for_a_release_that_no_node_has_run() {
     for (blame, words) in [(Blame::Agent, "its agent's"), (Blame::Release, "never been healthy")] {
-        let mut world = World::holding(content(3).replicated());
+        let mut world = World::holding(content(3).replicated().run_with("caught_up"));
         world.hear("h01-1", Report { blame, ..Report::DOWN });
         world.wait_minutes(DAY);
         assert_says(world.obstacle(job("NodeFailer"), "h01-1"), words);
-        world.hear("h02-1", Report { runs_wanted_release: true, ..Report::HEALTHY });
+        let release = rules::releases::wanted(&world.zone, &world.node("h02-1"));
+        world.hear("h02-1", Report { release, ..Report::HEALTHY });
         world.wait_minutes(11);
         assert_eq!(world.states("h01-1"), if blame == Blame::Agent { "active" } else { "failed" });
     }

@@ -8,18 +8,9 @@ mod recovering;
 use rules::data::guard;
 use rules::health::Report;
 use rules::operations::{self, OperationError, Overrides};
-use serde_json::json;
 use types::{Copies, Grounds, Hostname};
 
 use crate::harness::*;
-
-impl Cluster {
-    /// A cluster that agents run, with these hooks.
-    fn run_with(self, hooks: &str) -> Self {
-        let hooks = serde_json::Map::from_iter(hooks.split_whitespace().map(|hook| (hook.into(), json!(["true"]))));
-        self.with(|it| it.run = serde_json::from_value(json!({"command": ["serve"], "hooks": hooks})).unwrap())
-    }
-}
 
 impl World {
     /// Six hosts, with a cluster on the first ones. A managed cluster's nodes are healthy.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use types::{ClusterId, ClusterType, Quantity, Range, Spread};
 use zone::{ClusterRequest, Document, Resources, Size};
 
@@ -103,5 +104,13 @@ impl Cluster {
 
     pub(crate) fn listening_on(self, port: u16) -> Self {
         self.with(|it| it.run.get_or_insert_default().ports.extend([(the("http"), port.into())]))
+    }
+}
+
+impl Cluster {
+    /// A cluster that agents run, with these hooks.
+    pub(crate) fn run_with(self, hooks: &str) -> Self {
+        let hooks = serde_json::Map::from_iter(hooks.split_whitespace().map(|hook| (hook.into(), json!(["true"]))));
+        self.with(|it| it.run = serde_json::from_value(json!({"command": ["serve"], "hooks": hooks})).unwrap())
     }
 }

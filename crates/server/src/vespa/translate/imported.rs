@@ -39,6 +39,7 @@ pub(crate) fn imported_node(mut node: wire::Node) -> Result<Node, Invalid> {
         wireguard: node.wireguard.map(|it| WireguardKey { key: it.key, set_at: it.timestamp }),
         upgrading_since: None,
         cannot_reboot: false,
+        lacks_isolation: Vec::new(),
         has_container_network: false,
         snapshot: None,
         dropping: None,

@@ -1,6 +1,5 @@
 //! Measuring what each node uses, and sending that to the zone. A sample that cannot be sent is dropped.
 
-mod disk;
 mod gpus;
 mod scrape;
 
@@ -12,8 +11,9 @@ use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 use types::{Load, Quantity, State, ratio};
 
-use self::disk::DiskMeter;
 use self::scrape::Scraper;
+use super::disk_space::DiskUsage;
+use super::machine::Linux;
 use crate::BYTES_IN_GB;
 use crate::host::Host;
 use crate::link::Topic;
@@ -27,7 +27,6 @@ const IDLE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 struct Meter {
     cpu: Counter,
-    disk: DiskMeter,
     scraper: Scraper,
 }
 
@@ -43,7 +42,7 @@ impl Counter {
     }
 }
 
-pub(crate) async fn run(host: &Host) {
+pub(super) async fn run(host: &Host<Linux>, usage: &DiskUsage) {
     let mut meters = BTreeMap::<String, Meter>::new();
     loop {
         let orders = host.orders();
@@ -52,7 +51,7 @@ pub(crate) async fn run(host: &Host) {
         let nodes =
             assignment.iter().flat_map(|it| &it.nodes).filter(|it| it.state == State::Active && it.run.is_some());
         let mut batch = Vec::from_iter(nodes.map(|node| (node, meters.remove(&node.member.id).unwrap_or_default())));
-        let samples = join_all(batch.iter_mut().map(|(node, meter)| meter.sample(host, node))).await;
+        let samples = join_all(batch.iter_mut().map(|(node, meter)| meter.sample(host, node, usage))).await;
         let failure = batch.iter().find_map(|(node, meter)| {
             Some(format!("the metrics of {} cannot be read: {}", node.member.hostname, meter.scraper.failure.as_ref()?))
         });
@@ -61,7 +60,7 @@ pub(crate) async fn run(host: &Host) {
 
         let samples = Samples { samples: samples.into_iter().flatten().collect() };
         if !samples.samples.is_empty()
-            && let Ok(Err(error)) = timeout(PUSH_TIMEOUT, host.link.client.push(&samples)).await
+            && let Ok(Err(error)) = timeout(PUSH_TIMEOUT, host.platform.server.client.push(&samples)).await
         {
             tracing::debug!(%error, "cannot send the samples");
         }
@@ -70,10 +69,10 @@ pub(crate) async fn run(host: &Host) {
 }
 
 impl Meter {
-    async fn sample(&mut self, host: &Host, node: &AssignedNode) -> Option<Sample> {
+    async fn sample(&mut self, host: &Host<Linux>, node: &AssignedNode, usage: &DiskUsage) -> Option<Sample> {
         let folder = host.store.node(&node.member.id);
         let serving = host.serving.borrow().get(&node.member.id).copied();
-        let Some(consumed) = host.runtime.consumption(&folder).await else {
+        let Some(consumed) = host.runtime().consumption(&folder).await else {
             *self = Self::default();
             return None;
         };
@@ -83,7 +82,7 @@ impl Meter {
         let share = |bytes: u64, whole_gb: Quantity| ratio(bytes as f64, whole_gb.as_f64() * BYTES_IN_GB);
         let disk = match metrics.disk {
             Some(own) => own,
-            None => share(self.disk.bytes(&folder).await, node.disk_gb),
+            None => share(usage.borrow().get(&node.member.id)?.folders, node.disk_gb),
         };
         let load = Load {
             cpu: ratio(cores?, node.cpu.cores.as_f64()),

@@ -19,7 +19,7 @@ use self::ownership::Ownership;
 use self::sockets::{Listener, Protocol};
 use crate::command::{CommandError, run_on_host};
 use crate::runtime::Runtimes;
-use crate::store::{self, Store};
+use crate::store::Store;
 
 /// Declaring the table first lets it be deleted whether or not it exists.
 const CLEAR: &str = "table inet noderepo\ndelete table inet noderepo\n";
@@ -46,7 +46,7 @@ impl Firewall {
         runtime: &Runtimes,
         nodes: &[AssignedNode],
     ) -> Result<(), CommandError> {
-        store::write(&store.root().join(MARK), b"")?;
+        store.disk.save(&store.root().join(MARK), b"")?;
         let acls = || nodes.iter().filter_map(|node| Some((node, node.acl.as_ref()?)));
         self.sockets.update(store, runtime, &Vec::from_iter(acls())).await;
         let mut wanted = vec![(None, for_host(acls().map(|(_, acl)| acl).collect(), &self.sockets))];

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use api::zone_v1::{AgentRequest, Dropping, HostFacts, NodeRequest, Release};
 use rules::assignment::{self, RequestError};
 use rules::lifecycle::{self, Patch};
+use rules::orchestrator::Motive;
 use rules::{agents, orchestrator, snapshots, upgrades};
 use types::{Agent, Hostname, SnapshotState};
 use zone::{Draft, Node, SnapshotName};
 
 /// The words by which the zone's events name a request.
-pub(super) fn describe(request: &AgentRequest) -> &'static str {
+pub(crate) fn describe(request: &AgentRequest) -> &'static str {
     use NodeRequest::*;
     match request {
         AgentRequest::HostReady => "ready the host",
@@ -23,7 +24,7 @@ pub(super) fn describe(request: &AgentRequest) -> &'static str {
         AgentRequest::Unknown => "report",
         AgentRequest::Node { request, .. } => match request {
             Saved { .. } | Restored { .. } | NotRestored { .. } => "report on a snapshot",
-            Suspend => "suspend a node",
+            Suspend | SuspendForFix => "suspend a node",
             Resume => "resume a node",
             HasFolder { .. } => "report on a node's data folder",
             Wiped => "delete a node that is wiped",
@@ -38,7 +39,7 @@ pub(super) fn describe(request: &AgentRequest) -> &'static str {
 }
 
 /// Applies a request, and returns the nodes that the agent is going to stop because of it.
-pub(super) fn apply(
+pub(crate) fn apply(
     draft: &mut Draft,
     host: &Hostname,
     request: AgentRequest,
@@ -48,10 +49,16 @@ pub(super) fn apply(
     match request {
         AgentRequest::HostReady => assignment::note_host_ready(draft, &record)?,
         AgentRequest::DescribeHost { facts } => {
-            let HostFacts { version, os_version, can_reboot, has_container_network, has_firewall } = facts;
+            let HostFacts { version, os_version, can_reboot, has_container_network, has_firewall, lacks_isolation } =
+                facts;
             agents::note_firewall(draft, host, has_firewall)?;
             let facts = Patch { version: Some(Some(version)), os_version: os_version.map(Some), ..Patch::default() };
-            agents::describe_host(draft, host, &facts, agents::Abilities { can_reboot, has_container_network })?;
+            agents::describe_host(
+                draft,
+                host,
+                &facts,
+                agents::Abilities { lacks_isolation, can_reboot, has_container_network },
+            )?;
         }
         AgentRequest::SuspendHost => {
             orchestrator::suspend_host(draft, &record, Agent::NodeAdmin)?;
@@ -65,7 +72,7 @@ pub(super) fn apply(
             lifecycle::patch(draft, host, &Patch { firmware_checked_at: Some(requested_at), ..Patch::default() })?;
         }
         AgentRequest::Node { id, request } => {
-            let is_suspension = request == NodeRequest::Suspend;
+            let is_suspension = matches!(request, NodeRequest::Suspend | NodeRequest::SuspendForFix);
             let node = agents::child(draft, host, &id.into()).ok_or(RequestError::NodeGone)?;
             apply_to_node(draft, &node, request)?;
             return Ok(Vec::from_iter(draft.node(&node.hostname).filter(|_| is_suspension).cloned()));
@@ -79,7 +86,8 @@ fn apply_to_node(draft: &mut Draft, node: &Node, request: NodeRequest) -> Result
     let hostname = &node.hostname;
     let name = |id| SnapshotName { hostname: hostname.clone(), id };
     match request {
-        NodeRequest::Suspend => orchestrator::suspend(draft, std::slice::from_ref(hostname), Agent::NodeAdmin)?,
+        NodeRequest::Suspend => orchestrator::suspend_for_restart(draft, hostname, Motive::Change)?,
+        NodeRequest::SuspendForFix => orchestrator::suspend_for_restart(draft, hostname, Motive::Fix)?,
         NodeRequest::Resume => orchestrator::resume(draft, hostname, Agent::NodeAdmin)?,
         NodeRequest::HasFolder { folder } => agents::report_folder(draft, node, folder)?,
         NodeRequest::Wiped => assignment::note_wiped(draft, node)?,

@@ -1,49 +1,66 @@
-//! A host's agent, with the services on it.
+//! Nodes and hosts that have no agent, and that their owners' own tools manage through the API.
 //!
-//! The agent acts when its part of the zone changes, and when something on the host does. While the agent is connected,
-//! its reports stay valid without being repeated, which is all that heartbeats would achieve.
+//! A run in which no cluster has a `run` table has only such hosts. That is the light mode, in which a month of a large
+//! fleet takes minutes: the tools act when their part of the zone changes, and their reports stay valid without being
+//! repeated.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use rules::agents::Heartbeat;
-use rules::inventory::StatedHost;
+use rules::health::Report;
 use rules::lifecycle::Patch;
 use rules::{agents, health_reports, lifecycle, orchestrator, upgrades};
-use sha2::{Digest, Sha256};
 use types::{Agent, Hostname, NodeType, State, Timestamp};
-use zone::{AgentInstance, Intent, Node};
+use zone::Node;
 
 use crate::events::{Author, Event};
 use crate::simulation::Simulation;
-use crate::world::{Machine, hooks};
+use crate::time::{REBOOT, RECOVERY};
+use crate::world::Machine;
 
-const REBOOT: Duration = Duration::from_mins(3);
 const ASK_AGAIN: Duration = Duration::from_mins(1);
 
-/// A service that was away has to catch up only on what it missed.
-const RECOVERY: Duration = Duration::from_mins(1);
-
 impl Simulation {
+    /// Takes all that is on a machine as far as it can go now.
     pub(crate) fn tick(&mut self, host: &Hostname) {
-        let is_running = self.world.machines.get(host).is_some_and(Machine::is_running);
-        if !is_running || !self.server.is_up {
+        if !self.world.machines.get(host).is_some_and(Machine::is_running) {
             return;
         }
-        self.enrol(host);
-        self.report_os(host);
-        self.family(host).iter().for_each(|node| self.report_folder(node));
-        self.family(host).iter().filter(|node| node.is_active()).for_each(|child| self.move_data(host, child));
-        self.report_health(host);
+        let has_agent =
+            self.world.has_agents && self.server.zone.node(host).is_some_and(|it| it.node_type == NodeType::Host);
+        if has_agent {
+            self.ensure_agent(host);
+        } else if self.server.is_up {
+            self.report_os(host);
+            self.family(host).iter().filter(|node| node.is_active()).for_each(|child| self.move_data(host, child));
+        }
+        let mut reports = Vec::from_iter((!has_agent).then(|| (host.clone(), Report::HEALTHY)));
+        for child in self.family(host).iter().filter(|node| node.is_active() && !node.is_host()) {
+            let report = self.run_service(host, child);
+            self.expect_writes(child);
+            if !self.world.is_supervised(child) && (child.is_managed() || child.node_type != NodeType::Tenant) {
+                reports.push((child.hostname.clone(), report));
+            }
+        }
+        if !self.server.is_up {
+            return;
+        }
+        if !reports.is_empty() {
+            self.as_agent(|draft| {
+                reports
+                    .into_iter()
+                    .try_for_each(|(name, report)| health_reports::report(draft, &name, report, Timestamp::NEVER))
+            });
+        }
+        if !has_agent && !self.server.zone.is_restored() {
+            self.manage_host(host);
+        }
+    }
+
+    fn manage_host(&mut self, host: &Hostname) {
         let family = self.family(host);
-        if self.server.zone.is_restored() {
-            return;
-        }
-        family.iter().for_each(|node| self.forget_voters(host, node));
+        family.iter().for_each(|node| self.forget_voter(host, node));
         self.wipe(host, &family);
-        if family.last().is_some_and(|host| matches!(host.site.intent, Some(Intent::StopNodes(_)))) {
-            self.apply(Author::Agent, |draft| family.iter().for_each(|it| agents::stopping::note_stopped(draft, it)));
-        }
         let must_reboot = |host: &Arc<Node>| {
             let is_due = host.reboot.is_pending() || upgrades::os_to_install(&self.server.zone, host).is_some();
             host.is_active() && host.site.intent.is_none() && is_due
@@ -63,50 +80,15 @@ impl Simulation {
         self.server.zone.children_of(host).iter().chain(self.server.zone.node(host)).cloned().collect()
     }
 
-    /// Hosts have the product's own agent only in a run in which some cluster needs one.
-    fn enrol(&mut self, host: &Hostname) {
-        let instance = AgentInstance::from("simulated");
-        if self.has_agents && self.server.zone.node(host).is_some_and(|host| host.site.agent_instance.is_none()) {
-            self.as_agent(|draft| {
-                agents::enrol(draft, host, StatedHost::default(), Sha256::digest(host.as_str()).into(), true)
-                    .map_err(drop)?;
-                agents::claim(draft, host, &instance).map_err(drop)
-            });
-        }
-    }
-
-    /// The agent reports for the host and for the nodes that it runs. Other services report through the API.
-    fn report_health(&mut self, host: &Hostname) {
-        let mut nodes = Vec::new();
-        let mut others = Vec::new();
-        for child in self.family(host).iter().filter(|node| node.is_active() && !node.is_host()) {
-            let report = self.run_service(host, child);
-            self.expect_writes(child);
-            if hooks(child).is_some() {
-                nodes.push((child.id.clone(), report, None));
-            } else if child.is_managed() || child.node_type != NodeType::Tenant {
-                others.push((child.hostname.clone(), report));
-            }
-        }
-        let strays = self.has_agents.then(|| self.stray_folders(host));
-        let heartbeat = Heartbeat { host: host.clone(), status_message: None, nodes, strays };
-        self.as_agent(|draft| {
-            heartbeat.take(draft, Timestamp::NEVER)?;
-            others
-                .into_iter()
-                .try_for_each(|(hostname, report)| health_reports::report(draft, &hostname, report, Timestamp::NEVER))
-        });
-    }
-
-    /// A healthy member runs its forget hook when the zone says so.
-    fn forget_voters(&mut self, host: &Hostname, node: &Node) {
+    /// A quorum that is driven by recorded traffic has no agents to run its `forget` hook.
+    fn forget_voter(&mut self, host: &Hostname, node: &Node) {
         let zone = self.server.zone.clone();
-        let Some(cluster) = node.cluster().filter(|it| it.has_forget_hook() && node.is_active()) else { return };
-        let is_healthy = self.world.is_available(node, self.now);
-        if let Some(gone) = agents::to_forget(&zone, node, self.server.clock(self.now)).filter(|_| is_healthy) {
+        if let Some(gone) = agents::to_forget(&zone, node, self.server.clock(self.now)) {
             self.apply(Author::Agent, |draft| agents::forgotten(draft, node, &gone.id));
-        }
-        if zone.peers(cluster).any(|peer| peer.is_lost_voter()) {
+        } else if node
+            .cluster()
+            .is_some_and(|it| it.has_forget_hook() && zone.peers(it).any(|peer| peer.is_lost_voter()))
+        {
             self.schedule_retry(ASK_AGAIN, host);
         }
     }
@@ -119,7 +101,8 @@ impl Simulation {
                 false => agents::may_wipe(zone, node) || (node.state == State::Provisioned && node.is_server()),
             };
             if is_due {
-                self.wipe_folder(host, node);
+                let folder = self.world.data.take_folder(host, &node.id);
+                self.delete(folder, "it was wiped");
                 self.as_agent(|draft| lifecycle::ready(draft, &node.hostname, Agent::NodeAdmin, "Wiped"));
             }
         }
@@ -142,14 +125,18 @@ impl Simulation {
         self.fall_silent(host);
     }
 
-    /// The agent's reports stop, and the zone will notice when the last has run out.
+    /// A machine has gone down. The reports of its tools stop, and the zone will notice when the last has run out.
     pub(crate) fn fall_silent(&mut self, host: &Hostname) {
-        let family = self.family(host);
+        self.power_off(host);
+        let mut family = self.family(host);
         let until = self.server.clock(self.now) + self.server.zone.settings().timing.silence;
         family.iter().for_each(|node| self.expect_writes(node));
+        let has_agent = self.world.has_agents && family.last().is_some_and(|host| host.node_type == NodeType::Host);
+        family
+            .retain(|node| node.health.is_some() && !self.world.is_supervised(node) && !(node.is_host() && has_agent));
         self.apply(Author::Agent, |draft| {
-            for node in family.iter().filter(|node| node.health.is_some()) {
-                if !draft.memory().is_unheard(node) {
+            for node in &family {
+                if !draft.memory().is_unheard(node) && draft.memory().contacts.counts_until(node).is_none() {
                     draft.memory_mut().record_report(node, until);
                 }
             }

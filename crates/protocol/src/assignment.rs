@@ -2,24 +2,18 @@
 
 use api::zone_v1::{
     AGENT_PROTOCOL, AclSource, AssignedData, AssignedHost, AssignedNode, Assignment, Cpu, Dropping, Generations,
-    HostFacts, HostOperation, LogArchive, Member, NodeAcl, Release, SnapshotOrder,
+    HostFacts, HostOperation, LogArchive, Member, NodeAcl, Release, SecretValue, SnapshotOrder,
 };
 use rules::acl::{self, Acl};
 use rules::{agents, assignment, restoring};
 use sha2::{Digest, Sha256};
 use types::{Slug, SnapshotState, Timestamp};
-use zone::{ClusterRecord, Node, Zone};
+use zone::{ClusterRecord, Node, Secret, Zone};
 
-use crate::Vault;
+/// Decrypts a secret, if the caller may see it and the server has its key.
+pub type OpenSecret<'a> = &'a dyn Fn(&Secret) -> Option<SecretValue>;
 
-/// An assignment that is made without the vault has no secrets.
-pub(crate) fn assignment(
-    zone: &Zone,
-    host: &Node,
-    vault: Option<&Vault>,
-    with_acls: bool,
-    now: Timestamp,
-) -> Assignment {
+pub fn assignment(zone: &Zone, host: &Node, open: OpenSecret, with_acls: bool, now: Timestamp) -> Assignment {
     let assignment = Assignment {
         protocol: AGENT_PROTOCOL,
         epoch: zone.control().tag.as_ref().map_or(0, |tag| tag.epoch),
@@ -30,7 +24,7 @@ pub(crate) fn assignment(
         sample_every: Some(zone.settings().autoscaling.sample_every),
         awaits_ready: agents::awaits_ready(zone, host),
         host: assigned_host(zone, host),
-        nodes: assignment::nodes(zone, host).filter_map(|it| assigned_node(zone, it, vault, with_acls, now)).collect(),
+        nodes: assignment::nodes(zone, host).filter_map(|it| assigned_node(zone, it, open, with_acls, now)).collect(),
     };
     let digest = hex::encode(Sha256::digest(serde_json::to_vec(&assignment).unwrap_or_default()));
     Assignment { revision: zone.revision(), issuer: Some(restoring::issuer(zone)), digest, ..assignment }
@@ -50,6 +44,7 @@ fn assigned_host(zone: &Zone, host: &Node) -> AssignedHost {
         can_reboot: !host.status.cannot_reboot,
         has_container_network: host.status.has_container_network,
         has_firewall: host.site.has_firewall,
+        lacks_isolation: host.status.lacks_isolation.clone(),
     });
     AssignedHost { suspended: host.suspension().is_some(), facts, operations: operations.collect() }
 }
@@ -72,17 +67,11 @@ fn node_acl(zone: &Zone, node: &Node, has_own_address: bool) -> NodeAcl {
     }
 }
 
-fn assigned_node(
-    zone: &Zone,
-    node: &Node,
-    vault: Option<&Vault>,
-    with_acl: bool,
-    now: Timestamp,
-) -> Option<AssignedNode> {
+fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now: Timestamp) -> Option<AssignedNode> {
     let allocation = node.allocation.as_ref()?;
     let cluster = &allocation.cluster;
     let orders = assignment::node_orders(zone, node, cluster, now);
-    let open = |name: &Slug| Some((name.clone(), vault?.open(zone.secret(&cluster.owner, name)?)?));
+    let open = |name: &Slug| Some((name.clone(), open(zone.secret(&cluster.owner, name)?)?));
     let record = zone.application(&cluster.owner).and_then(|application| application.clusters.get(&cluster.id));
     let real = zone.real_resources(node).amounts;
     Some(AssignedNode {
@@ -97,6 +86,8 @@ fn assigned_node(
         is_held: orders.is_held,
         data: node.data().folder().map(|folder| AssignedData { folder, copies: zone.wanted_copies(cluster) }),
         is_newcomer: orders.is_newcomer,
+        is_irreplaceable: orders.is_irreplaceable,
+        release: orders.release,
         has_own_address: orders.has_own_address,
         memory_gb: real.memory_gb,
         disk_gb: real.disk_gb,

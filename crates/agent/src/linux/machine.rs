@@ -1,0 +1,142 @@
+//! A real machine, as the agent's logic sees it.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::rc::Rc;
+use std::time::Duration;
+
+use api::zone_v1::AssignedNode;
+use rustix::time::{ClockId, clock_gettime};
+use tokio::process::Command;
+use tokio::sync::{Mutex, Notify};
+use types::{Isolation, Version};
+
+use super::firewall::Firewall;
+use super::quota::Quotas;
+use crate::Store;
+use crate::command::{self, CommandError, CommandResult};
+use crate::platform::{Platform, Protection};
+use crate::runtime::Runtimes;
+use crate::server::HttpServer;
+use crate::store::NodeFolder;
+
+/// A node's watchdog holds the lock of this file, which it has as its standard input.
+const WATCHDOG_LOCK: &str = "watchdog.lock";
+
+pub(super) struct Linux {
+    pub(super) store: Rc<Store>,
+    pub(super) runtime: Runtimes,
+    pub(super) server: HttpServer,
+    pub(super) docker_socket: PathBuf,
+    pub(super) quotas: Option<Quotas>,
+    /// The firewall, if it is switched on.
+    pub(super) firewall: Option<Mutex<Firewall>>,
+    pub(super) has_firewall: Cell<Option<bool>>,
+    pub(super) has_container_network: bool,
+    /// This is notified when a container may have been started, or a socket has come or gone.
+    pub(super) firewall_due: Notify,
+    pub(super) protection_changed: Notify,
+}
+
+pub(super) fn since_boot() -> Duration {
+    clock_gettime(ClockId::Boottime).try_into().unwrap_or_default()
+}
+
+fn shell(line: &str, wanted: Option<&Version>) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", line]).envs(wanted.map(|version| ("WANTED_VERSION", version.to_string())));
+    command
+}
+
+impl Linux {
+    /// Applies the firewall's rules. `from_scratch` also applies unchanged rules.
+    pub(super) async fn enforce_firewall(
+        &self,
+        nodes: impl FnOnce() -> Vec<AssignedNode>,
+        from_scratch: bool,
+    ) -> Result<(), CommandError> {
+        let Some(firewall) = &self.firewall else { return Ok(()) };
+        let mut firewall = firewall.lock().await;
+        if from_scratch {
+            *firewall = Firewall::default();
+        }
+        let outcome = firewall.enforce(&self.store, &self.runtime, &nodes()).await;
+        self.has_firewall.set(Some(outcome.is_ok()));
+        self.protection_changed.notify_one();
+        outcome
+    }
+}
+
+impl Platform for Linux {
+    type Runtime = Runtimes;
+    type Server = HttpServer;
+
+    fn runtime(&self) -> &Runtimes {
+        &self.runtime
+    }
+
+    fn server(&self) -> &HttpServer {
+        &self.server
+    }
+
+    fn since_boot(&self) -> Duration {
+        since_boot()
+    }
+
+    fn start_watchdog(&self, folder: &NodeFolder) -> io::Result<()> {
+        let lock = File::create(folder.file(WATCHDOG_LOCK))?;
+        match lock.try_lock() {
+            Err(std::fs::TryLockError::WouldBlock) => return Ok(()),
+            outcome => outcome?,
+        }
+        // This path leads to the agent's own program even after an upgrade has replaced the file.
+        let mut watchdog = Command::new("/proc/self/exe");
+        watchdog.arg0("noderepo").arg("agent").arg("--data").arg(self.store.root());
+        watchdog.arg("--docker-socket").arg(&self.docker_socket).arg(format!("--watchdog={}", folder.name()));
+        watchdog.env_clear().current_dir(folder.path()).process_group(0);
+        watchdog.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+    }
+
+    fn wants_acls(&self) -> bool {
+        self.firewall.is_some()
+    }
+
+    /// The host's table must be in force before a node starts. A container's own table follows its start.
+    async fn protect(&self, nodes: &[AssignedNode]) {
+        self.runtime.separate(nodes, false).await;
+        let _ = self.enforce_firewall(|| nodes.to_vec(), false).await;
+        // The firewall's own loop reports a failure, and tries again.
+        self.firewall_due.notify_one();
+    }
+
+    fn note_started(&self) {
+        self.firewall_due.notify_one();
+    }
+
+    fn protection(&self) -> Protection {
+        Protection {
+            has_container_network: self.has_container_network,
+            has_firewall: self.has_firewall.get(),
+            lacks: self.runtime.lacks().chain(self.quotas.is_none().then_some(Isolation::DiskQuota)).collect(),
+        }
+    }
+
+    async fn protection_changed(&self) {
+        self.protection_changed.notified().await;
+    }
+
+    async fn query(&self, line: &str) -> CommandResult {
+        command::run_on_host(shell(line, None), "").await
+    }
+
+    async fn run_detached(&self, line: &str, wanted: Option<&Version>, log: &Path) -> CommandResult {
+        command::run_detached(shell(line, wanted), log).await
+    }
+
+    async fn await_detached(&self, log: &Path) {
+        command::await_detached(log).await;
+    }
+}

@@ -1,0 +1,62 @@
+//! What the agent's logic needs of the machine that it runs on. `linux` has the real machine, and the simulator has its
+//! own.
+
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+use api::zone_v1::AssignedNode;
+use types::{Isolation, Version};
+
+use crate::command::CommandResult;
+use crate::runtime::Runtime;
+use crate::server::Server;
+use crate::store::NodeFolder;
+
+/// What the agent does on this host to keep nodes apart.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Protection {
+    pub has_container_network: bool,
+    /// Whether the firewall is in force. That is not known until its rules have first been applied.
+    pub has_firewall: Option<bool>,
+    pub lacks: Vec<Isolation>,
+}
+
+#[expect(async_fn_in_trait, reason = "an agent runs on one thread")]
+pub trait Platform: 'static {
+    type Runtime: Runtime;
+    type Server: Server;
+
+    fn runtime(&self) -> &Self::Runtime;
+
+    fn server(&self) -> &Self::Server;
+
+    /// The time since the machine started, on a clock that goes on while the machine is suspended.
+    fn since_boot(&self) -> Duration;
+
+    /// Sees to it that [`crate::guard_lease`] runs for a node, in a process that outlives the agent.
+    fn start_watchdog(&self, folder: &NodeFolder) -> io::Result<()>;
+
+    /// Whether the rules of [`Self::protect`] need each node's access control list.
+    fn wants_acls(&self) -> bool;
+
+    /// Puts in force the network rules that must hold before any of these nodes starts.
+    async fn protect(&self, nodes: &[AssignedNode]);
+
+    /// Tells the rules that a service with a network of its own may have been started.
+    fn note_started(&self);
+
+    fn protection(&self) -> Protection;
+
+    /// Waits until [`Self::protection`] may have changed.
+    async fn protection_changed(&self);
+
+    /// Runs a line for `sh` that only prints something.
+    async fn query(&self, line: &str) -> CommandResult;
+
+    /// Runs a line for `sh` that must be able to outlive the agent, and keeps what it prints in `log` meanwhile.
+    async fn run_detached(&self, line: &str, wanted: Option<&Version>, log: &Path) -> CommandResult;
+
+    /// Waits for the line that an earlier agent has left running, if there is one.
+    async fn await_detached(&self, log: &Path);
+}
