@@ -78,19 +78,17 @@ impl Simulation {
         }
     }
 
-    /// A leased node that still runs, although it had left the cluster when this node joined. A retired node runs
-    /// beside its replacement by design, and an operator who has forced a node out has said that it is dead.
+    /// A leased node that still runs, although it had left the cluster when this node joined.
     fn leased_predecessor(&self, node: &AssignedNode, id: &NodeId) -> Option<Hostname> {
         node.run.as_ref()?.lease?;
         let joined_at = *self.world.joined_at.get(id)?;
         let mut peers = self.server.zone.nodes_of_cluster(&node.application, &node.member.cluster);
         let is_predecessor = |peer: &&Arc<Node>| {
             peer.state != State::Active
-                && (peer.state == State::Failed || !peer.allocation.as_ref().is_some_and(|it| it.retired.is_some()))
                 && peer.id != *id
                 && self.world.left_at.get(&peer.hostname).is_some_and(|&(left_at, _)| left_at <= joined_at)
                 && self.world.process_of(peer).is_some()
-                && !self.world.declared_dead.contains(&peer.id)
+                && !self.world.may_run_on.contains(&peer.id)
         };
         peers.find(is_predecessor).map(|peer| peer.hostname.clone())
     }

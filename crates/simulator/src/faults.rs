@@ -88,7 +88,7 @@ impl Simulation {
     /// An operator has a node replaced whatever it holds, and does not give up its data.
     fn fail_by_force(&mut self, node: &Node) {
         let hostnames = [node.hostname.clone()];
-        self.world.declared_dead.insert(node.id.clone());
+        self.world.may_run_on.insert(node.id.clone());
         self.as_operator(|draft| operations::fail(draft, &hostnames, &Overrides::force(true), "It looked dead"));
     }
 
@@ -143,6 +143,7 @@ impl Simulation {
     fn blank_disk(&mut self, host: &Hostname) {
         self.outage(from_ref(host), 30..=HOUR);
         tracing::debug!("the disk of {host} is blank");
+        self.family(host).iter().for_each(|node| _ = self.world.has_served.remove(&node.id));
         if let Some(machine) = self.world.machines.get_mut(host) {
             machine.installation = None;
             machine.clone = None;

@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 use zone::{AgentInstance, ChangeSet};
 
-use crate::events::Author;
+use crate::events::{Author, Event};
 use crate::hosts::Seat;
 use crate::simulation::Simulation;
 
@@ -68,8 +68,9 @@ impl Simulation {
 
     pub(crate) fn receive_poll(&mut self, seat: &Seat, poll: &Poll) -> Result<(), LinkError> {
         let seen = poll.epoch.zip(poll.revision).map(|(epoch, revision)| Seen { epoch, revision, issuer: poll.issuer });
-        if self.server.is_up && seen.is_some_and(|seen| restoring::is_behind(&self.server.zone, seen)) {
-            self.violate([format!("the agent of {} has seen an assignment that the zone has not made", seat.host)]);
+        if let Some(seen) = seen.filter(|&seen| self.server.is_up && restoring::is_behind(&self.server.zone, seen)) {
+            self.apply(Author::Agent, |draft| restoring::catch_up_with(draft, seen));
+            self.schedule_within(600..=3600, Event::Resume);
         }
         self.admit(seat, poll.instance.as_deref())
     }

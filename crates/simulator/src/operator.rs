@@ -76,7 +76,7 @@ impl Simulation {
             let needs_consent = is_stranded && self.report.faults > 0;
             if let Some(cluster) = node.cluster().filter(cannot_hand_over).filter(|_| needs_consent) {
                 let overrides = Overrides { force: true, give_up_data: [cluster.id.clone()].into() };
-                self.world.declared_dead.insert(node.id.clone());
+                self.world.may_run_on.insert(node.id.clone());
                 self.world.folder_of(node).inspect(|&folder| self.world.data.consent(folder, self.now));
                 self.as_operator(|draft| {
                     operations::fail(draft, from_ref(&node.hostname), &overrides, "It is surplus")

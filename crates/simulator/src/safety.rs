@@ -10,6 +10,7 @@ use types::{ClusterType, Copies, NodeType, State, Timestamp};
 use zone::{Change, ClusterSpec, Node, Zone};
 
 use crate::events::Author;
+use crate::hosts::Direction;
 use crate::server::{Commit, Server};
 use crate::time::AGENT_DELAY;
 use crate::world::{Disturbance, World, cluster_key, hooks, is_condemned, machine_name};
@@ -225,7 +226,8 @@ impl SafetyCheck<'_> {
         // A machine that a reboot has silenced is down to the zone from then on, whatever befalls it later.
         let is_long = |dead: Duration| node.suspension().is_some() || Some(dead + AGENT_DELAY) >= grace.duration();
         let installation = self.world.machine_of(node).and_then(|machine| machine.installation.as_ref());
-        let is_long_silent = installation.is_some_and(|it| is_long(self.now.since(it.heard_at)));
+        // Nothing says for how long the agent of a machine with a blank disk was silent before that.
+        let is_long_silent = installation.map_or(self.world.has_agents, |it| is_long(self.now.since(it.heard_at)));
         let is_long_dead = is_long_silent || self.world.dead_for(node, self.now).is_some_and(is_long);
         let is_beyond_repair = self.world.machine_of(node).is_none() || self.world.is_blank(node);
         let is_in_touch =
@@ -240,7 +242,7 @@ impl SafetyCheck<'_> {
             return Err("was failed for its release, or before it had been started".into());
         }
         // A node that faults keep hitting may be failed for that, and so may one whose checks fail while it runs.
-        let is_troubled = installation.is_some_and(|it| it.upsets >= 3)
+        let is_troubled = installation.is_some_and(|it| it.upsets >= 3 || it.loses(Direction::ToAgent))
             || (self.world.is_supervised(node)
                 && self.world.process_of(node).is_none_or(|it| self.now.since(it.doubted_at) < grace.into())
                 && installation.is_none_or(|it| it.upsets > 0));

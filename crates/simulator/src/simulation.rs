@@ -241,7 +241,10 @@ impl Simulation {
         if node.is_active() && before.is_none() {
             self.world.joined_at.insert(node.id.clone(), self.now);
             self.world.disturbances.remove(&node.id);
-            self.world.declared_dead.remove(&node.id);
+            self.world.may_run_on.remove(&node.id);
+        }
+        if before.is_some_and(|it| it.is_retired()) && ![State::Active, State::Failed].contains(&node.state) {
+            self.world.may_run_on.insert(node.id.clone());
         }
         match [before.and_then(|it| it.suspension()), node.suspension()].map(|it| it.is_some()) {
             [false, true] => {

@@ -7,7 +7,7 @@ use types::{Hooks, Hostname, RequestToken, SnapshotId, Span, State, Timestamp, V
 use zone::{Node, NodeId, Zone};
 
 use crate::data::{ClusterKey, Data, ReplicaId};
-use crate::hosts::{Cloned, Installation, Process, Release, Seat};
+use crate::hosts::{Cloned, Direction, Installation, Process, Release, Seat};
 
 #[derive(Default)]
 pub(crate) struct World {
@@ -26,8 +26,8 @@ pub(crate) struct World {
     /// The last permission of each node to stop, until the node is back in service.
     pub(crate) grants: BTreeMap<NodeId, Grant>,
     pub(crate) joined_at: BTreeMap<NodeId, Timestamp>,
-    /// The nodes that an operator has taken out by force.
-    pub(crate) declared_dead: BTreeSet<NodeId>,
+    /// The nodes that have left by plan, and so ran beside their replacements, or that an operator has said are dead.
+    pub(crate) may_run_on: BTreeSet<NodeId>,
     /// The release with which each node was last started.
     pub(crate) releases: BTreeMap<NodeId, Release>,
     /// The nodes that have been steady with that release.
@@ -256,7 +256,14 @@ impl World {
 
     /// Whether a child is serving, and its agent, if it has one, has had no cause to doubt that for `notice`.
     pub(crate) fn is_steady(&self, node: &Node, now: Timestamp, notice: Duration) -> bool {
-        self.is_available(node, now) && self.process_of(node).is_none_or(|it| now.since(it.doubted_at) > notice)
+        self.is_available(node, now)
+            && self.process_of(node).is_none_or(|it| !it.is_doubted(now, notice) && self.is_in_touch(node, now, notice))
+    }
+
+    /// Whether the agent of a node's host and the server hear each other.
+    pub(crate) fn is_in_touch(&self, node: &Node, now: Timestamp, notice: Duration) -> bool {
+        let installation = self.machine_of(node).and_then(|machine| machine.installation.as_ref());
+        installation.is_some_and(|it| now.since(it.heard_at) < notice / 2 && !it.loses(Direction::ToAgent))
     }
 
     /// Whether a child is not serving, for a cause that the zone has had at least `notice` to learn of.

@@ -40,6 +40,8 @@ pub enum NotReady {
     NeverRun,
     #[error("it is stopped, since it takes room on the disk that its neighbours were given")]
     OverDisk,
+    #[error("its host's disk is full, so the new release could not be started")]
+    DiskFull,
     #[error("its data is half replaced; restore a snapshot, or fail it")]
     Torn,
     #[error("its data is lost")]

@@ -208,7 +208,7 @@ impl NodeFolder {
     }
 
     pub(crate) fn note_untried(&self) -> io::Result<()> {
-        self.mark(UNTRIED)
+        self.disk.save(&self.file(UNTRIED), b"")
     }
 
     pub(crate) fn has_been_healthy_with(&self, release: &str) -> bool {

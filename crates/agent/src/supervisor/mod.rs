@@ -267,7 +267,11 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
     /// Examines the service by the run table that it was started with, if the service runs.
     async fn examine_as_started(&mut self, node: &Rc<AssignedNode>) -> io::Result<Option<Condition>> {
         let Some(launch) = self.runtime.find(&self.folder).await?.and(self.started(node)?) else { return Ok(None) };
-        Ok(Some(examine(&mut self.calls, &launch, Freshness::Latest).await))
+        let condition = examine(&mut self.calls, &launch, Freshness::Latest).await;
+        if condition.fault.is_none() && condition.caught_up && self.starts.as_ref().is_none_or(Starts::is_first) {
+            self.tolerate(self.folder.note_healthy_with(launch.release()));
+        }
+        Ok(Some(condition))
     }
 
     /// Reports on a node whose orders are not understood. The agent takes the blame for a fault, since it does not try

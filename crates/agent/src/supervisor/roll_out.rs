@@ -11,6 +11,7 @@ use api::zone_v1::{Condition, Generations, NodeRequest};
 use tokio::time::timeout;
 
 use super::{Supervisor, TickResult};
+use crate::health::waiting;
 use crate::launch::Launch;
 use crate::link::Link;
 use crate::runtime::{NotReady, Runtime};
@@ -60,8 +61,17 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         }
     }
 
+    /// A service is not stopped for a start that needs room on a full disk.
+    async fn prepare_change(&self, wanted: &Launch) -> Result<(), NotReady> {
+        if self.folder.is_disk_full() { Err(NotReady::DiskFull) } else { self.prepare(wanted).await }
+    }
+
     async fn is_admitted(&self, wanted: &Launch) -> bool {
-        self.prepare(wanted).await.is_ok()
+        // The gate lets a node go that has been down for long, which says nothing of a node that is yet to be tried.
+        if self.starts.is_none() && !self.has_been_running {
+            self.report(&wanted.node, waiting("it is starting".into())).await;
+        }
+        self.prepare_change(wanted).await.is_ok()
             && (wanted.node.suspended
                 || matches!(
                     timeout(ADMISSION_TIMEOUT, self.ask_to_restart(wanted)).await,
@@ -72,7 +82,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     /// Stops what runs and starts what is wanted, once that is ready to start and the gate allows it.
     pub(super) async fn replace(&mut self, wanted: &Rc<Launch>, condition: Condition) -> io::Result<TickResult> {
         let node = &wanted.node;
-        let readiness = self.prepare(wanted).await;
+        let readiness = self.prepare_change(wanted).await;
         // A node that serves on for want of an image must not keep its cluster from other work.
         if readiness.is_err() && node.suspended && condition.fault.is_none() && condition.caught_up {
             let _ = self.link.ask(node, NodeRequest::Resume).await;

@@ -32,6 +32,10 @@ pub(super) struct Starts {
 }
 
 impl Starts {
+    pub(super) fn is_first(&self) -> bool {
+        self.count == 0
+    }
+
     /// A service that keeps ending counts as down between its ends too.
     pub(super) fn crash_loop(&self) -> Option<String> {
         (self.count > 0).then(|| self.failure.clone())

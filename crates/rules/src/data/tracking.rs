@@ -102,9 +102,10 @@ pub(crate) fn depart(draft: &mut Draft, node: &mut Node, exit: Exit) {
     let has_other_copy = exit != Exit::Dropped && check_other_copy(draft, &[node], now).is_ok();
     let copies = if has_other_copy { copies(draft, &cluster) } else { None };
     let freshness = Freshness::Until(last_current(draft, node, now));
+    let may_have_served_alone = may_have_served_alone(draft, node, &cluster);
     if let Some(holding) = node.holding_mut() {
         holding.departure = match exit {
-            _ if holding.may_have_more => Departure::Unproven,
+            _ if holding.may_have_more || may_have_served_alone => Departure::Unproven,
             Exit::Planned if has_other_copy && !cluster.has_drain_hook() => Departure::Planned,
             Exit::Failed if has_other_copy => Departure::Refilling,
             _ => Departure::Unproven,
@@ -119,6 +120,22 @@ pub(crate) fn depart(draft: &mut Draft, node: &mut Node, exit: Exit) {
     if !has_other_copy && !is_drained {
         note_loss(draft, &cluster);
     }
+}
+
+/// Whether a silent full copy may have taken writes that no other node has. A node whose agent is cut off serves on, and
+/// does so alone if each of its peers has been down at some time since, or had not caught up after being down. A member of a quorum takes no writes alone.
+fn may_have_served_alone(draft: &Draft, node: &Node, cluster: &ClusterSpec) -> bool {
+    let Some(silence) = node.health.as_ref().filter(|health| health.is_silent) else { return false };
+    let last_heard = silence.since - draft.settings().timing.silence.into();
+    let has_stayed_up = |peer: &Arc<Node>| {
+        let Some(health) = peer.health.as_ref().filter(|health| peer.is_active() && health.up) else { return false };
+        health.since <= last_heard && draft.time_at(last_current(draft, peer, draft.now())) > health.since
+    };
+    let was_current = node.holding().is_some_and(|holding| holding.freshness != Freshness::Unfilled);
+    was_current
+        && !cluster.disruption.quorum
+        && draft.wanted_copies(cluster) == Some(Copies::All)
+        && !draft.peers(cluster).any(has_stayed_up)
 }
 
 /// Notes that a cluster has gone on without some of its data. The copies that have left it may be all that has that

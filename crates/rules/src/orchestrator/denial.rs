@@ -80,6 +80,8 @@ pub enum Objection {
     ChildFirst(Hostname),
     #[error("it is a primary, which goes last, and {0} has yet to go")]
     Primary(Hostname),
+    #[error("the new release has yet to be healthy on {0}; deploy a fix, or the previous release")]
+    Halted(Hostname),
     #[error("it is leaving the load balancer {0}, and must be out of that first")]
     Balanced(BalancerId),
 }
@@ -98,6 +100,7 @@ impl Objection {
             | Self::NotUp(_)
             | Self::NotDrained(_)
             | Self::CopiesUnconfirmed => "controller-set-node-state",
+            Self::Halted(_) => "roll-out-halted",
             Self::Veto => "service-veto",
             Self::ChildFirst(_) => "children-first",
             Self::Primary(_) => "primary-last",

@@ -95,6 +95,13 @@ pub fn suspend_for_restart(draft: &mut Draft, hostname: &Hostname, motive: Motiv
         set_suspension(draft, &node, Some(SuspensionKind::Temporary), Agent::NodeAdmin);
         return Ok(());
     }
+    // A node that is down may otherwise stop past the limit, and would trade a release that can recover for one that does
+    // not work.
+    let is_waiting = motive == Motive::Change && node.is_down() && node.suspension().is_none();
+    let roll_out = node.cluster().filter(|_| is_waiting && releases::is_outdated(draft, &node));
+    if let Some(first) = roll_out.and_then(|cluster| releases::roll_out(draft, cluster)?.halted_at) {
+        return Err(Denial::of(&[&node], Objection::Halted(first.hostname.clone())).into());
+    }
     suspend(draft, std::slice::from_ref(hostname), Agent::NodeAdmin)
 }
 

@@ -134,3 +134,14 @@ fn only_a_node_that_the_zone_never_replaces_unasked_may_start_without_the_zone()
     assert!(is_irreplaceable(quorum(3).with(|it| it.disruption.replace_after = Some(Span::NEVER))));
     assert!(!is_irreplaceable(quorum(3)) && !is_irreplaceable(container(3).run_with("")));
 }
+
+#[test]
+fn a_node_that_is_down_does_not_get_a_release_that_has_halted() {
+    let web = |word| container(3).run_with("").with(|it| it.run.as_mut().unwrap().command.push(the(word)));
+    let mut world = running(web("old"), MEMBERS);
+    world.deploy(SHOP, [web("new")]);
+    world.hear("h01-1", Report { up: false, blame: Blame::Release, ..world.current("h01-1") });
+    world.hear("h02-1", Report::DOWN);
+    world.skip_minutes(1);
+    assert_says(world.ask_to_restart("h02-1", Motive::Change).unwrap_err(), "has yet to be healthy on h01-1");
+}

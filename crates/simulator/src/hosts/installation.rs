@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use agent::{NodeFolder, RunningRevision};
 use api::zone_v1::AssignedNode;
@@ -161,6 +162,11 @@ pub(crate) struct Process {
 }
 
 impl Process {
+    /// Whether the service has given its agent cause for doubt within this time.
+    pub(crate) fn is_doubted(&self, now: Timestamp, time: Duration) -> bool {
+        now.since(self.doubted_at) <= time || self.hanging_hook.is_some_and(|(_, until)| now.since(until) <= time)
+    }
+
     pub(crate) fn is_serving(&self) -> bool {
         self.release.is_good() && !self.is_hung && !self.is_stopping
     }

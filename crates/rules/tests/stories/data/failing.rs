@@ -343,3 +343,16 @@ fn a_node_whose_agent_has_never_heard_of_its_lease_is_failed_only_by_force() {
     world.fail_with("h01-1", true, "").unwrap();
     assert_eq!(world.states("h01-1"), "failed");
 }
+
+#[test]
+fn a_silent_copy_that_may_have_served_alone_is_replaced_and_kept() {
+    let mut world = World::holding(content(2).replicated());
+    world.run(|draft| rules::health_reports::report(draft, &the("h01-1"), Report::HEALTHY, draft.now())).unwrap();
+    world.wait_minutes(1);
+    world.hear("h02-1", Report::DOWN);
+    world.hear("h02-1", Report::HEALTHY);
+    world.wait_minutes(11);
+    world.hear("h03-1", Report::HEALTHY);
+    world.wait_minutes(10 * DAY);
+    assert_eq!(world.states("h01-1"), "failed");
+}
