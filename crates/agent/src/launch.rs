@@ -10,7 +10,7 @@ use api::zone_v1::{AssignedNode, Member};
 use sha2::{Digest, Sha256};
 use types::{Fact, Probe, Run, Slug, Span, Template};
 
-use crate::store::{NodeFolder, Running, Secrets, Subfolder};
+use crate::store::{NodeFolder, Running, Secrets, Size, Subfolder};
 
 const MEMBERS_FILE: &str = "members.json";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,17 +30,22 @@ pub struct Launch {
 pub type Environment = BTreeMap<String, String>;
 
 impl Launch {
-    pub(crate) fn new(node: &Rc<AssignedNode>, Running { run, secrets }: Running, folder: &NodeFolder) -> Rc<Self> {
-        Rc::new(Self { node: node.clone(), run, secrets, folder: folder.clone(), release: OnceCell::new() })
+    pub(crate) fn new(node: &Rc<AssignedNode>, running: Running, folder: &NodeFolder) -> Rc<Self> {
+        let Running { run, secrets, size } = running;
+        let node = match size.filter(|&size| size != Size::of(node)) {
+            Some(Size { memory_gb, gpus }) => Rc::new(AssignedNode { memory_gb, gpus, ..(**node).clone() }),
+            None => node.clone(),
+        };
+        Rc::new(Self { node, run, secrets, folder: folder.clone(), release: OnceCell::new() })
     }
 
     /// What a node is to run, if it has a run table.
     pub(crate) fn wanted(node: &Rc<AssignedNode>, folder: &NodeFolder) -> Option<Rc<Self>> {
-        Some(Self::new(node, Running { run: node.run.clone()?, secrets: node.secrets.clone() }, folder))
+        Some(Self::new(node, Running { run: node.run.clone()?, secrets: node.secrets.clone(), size: None }, folder))
     }
 
     pub(crate) fn remember(&self) -> io::Result<()> {
-        self.folder.note_running(&self.run, &self.secrets)
+        self.folder.note_running(&self.run, &self.secrets, Size::of(&self.node))
     }
 
     fn fact(&self, fact: &Fact) -> String {
@@ -108,7 +113,9 @@ impl Launch {
             let AssignedNode { memory_gb, gpus, member, .. } = &*self.node;
             let all = (image, texts, names, (user, data_path, shm_gb, ulimits), ports, memory_gb, gpus, member.address);
             let digest = Sha256::new_with_prefix(serde_json::to_vec(&all).unwrap_or_default());
-            hex::encode(digest.chain_update(stop_signal.map_or("", |signal| signal.as_str())).finalize())
+            let digest = digest.chain_update(stop_signal.map_or("", |signal| signal.as_str()));
+            let process_limit = self.run.process_limit.map(|limit| limit.to_string()).unwrap_or_default();
+            hex::encode(digest.chain_update(process_limit).finalize())
         })
     }
 

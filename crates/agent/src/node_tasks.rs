@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use api::zone_v1::{AssignedData, AssignedNode, Release};
+use api::zone_v1::{AssignedNode, Release};
 use futures_util::future::join;
 use tokio::sync::watch;
 use tokio::task::spawn_local;
@@ -17,7 +17,7 @@ use crate::link::Link;
 use crate::orders::Orders;
 use crate::platform::Platform;
 use crate::runtime::Runtime;
-use crate::store::{NodeFolder, Running};
+use crate::store::{NodeFolder, Running, Size};
 use crate::supervisor::{Supervisor, TickResult, Trust};
 
 const DEFAULT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -83,12 +83,13 @@ impl NodeTasks {
 fn as_last_run(stored: &AssignedNode, folder: &NodeFolder) -> Option<NodeInput> {
     let is_disturbed = stored.is_frozen || stored.is_held || stored.dropping.is_some() || stored.snapshot.is_some();
     let may_start = stored.is_irreplaceable && stored.state == State::Active && leases::length(stored).is_none();
-    let Running { run, secrets } =
-        folder.running().ok()?.filter(|_| may_start && !is_disturbed && folder.has_joined())?;
-    let is_wanted_table = *stored.run.as_ref()? == run;
+    let Running { run, secrets, size } =
+        folder.running().ok()?.filter(|_| may_start && !is_disturbed && stored.run.is_some() && folder.has_joined())?;
+    let Size { memory_gb, gpus } = size.unwrap_or(Size::of(stored));
     let node = AssignedNode {
         reported: Some(Release { image: run.image.clone(), version: stored.version.clone() }),
-        data: stored.data.map(|data| AssignedData { copies: data.copies.filter(|_| is_wanted_table), ..data }),
+        memory_gb,
+        gpus,
         run: Some(run),
         secrets,
         release: None,

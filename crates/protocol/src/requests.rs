@@ -24,7 +24,7 @@ pub(crate) fn describe(request: &AgentRequest) -> &'static str {
         AgentRequest::Unknown => "report",
         AgentRequest::Node { request, .. } => match request {
             Saved { .. } | Restored { .. } | NotRestored { .. } => "report on a snapshot",
-            Suspend | SuspendForFix => "suspend a node",
+            Suspend | SuspendInTrouble | SuspendForFix => "suspend a node",
             Resume => "resume a node",
             HasFolder { .. } => "report on a node's data folder",
             Wiped => "delete a node that is wiped",
@@ -72,7 +72,8 @@ pub(crate) fn apply(
             lifecycle::patch(draft, host, &Patch { firmware_checked_at: Some(requested_at), ..Patch::default() })?;
         }
         AgentRequest::Node { id, request } => {
-            let is_suspension = matches!(request, NodeRequest::Suspend | NodeRequest::SuspendForFix);
+            let is_suspension =
+                matches!(request, NodeRequest::Suspend | NodeRequest::SuspendInTrouble | NodeRequest::SuspendForFix);
             let node = agents::child(draft, host, &id.into()).ok_or(RequestError::NodeGone)?;
             apply_to_node(draft, &node, request)?;
             return Ok(Vec::from_iter(draft.node(&node.hostname).filter(|_| is_suspension).cloned()));
@@ -86,7 +87,8 @@ fn apply_to_node(draft: &mut Draft, node: &Node, request: NodeRequest) -> Result
     let hostname = &node.hostname;
     let name = |id| SnapshotName { hostname: hostname.clone(), id };
     match request {
-        NodeRequest::Suspend => orchestrator::suspend_for_restart(draft, hostname, Motive::Change)?,
+        NodeRequest::Suspend => orchestrator::suspend_for_restart(draft, hostname, Motive::Routine)?,
+        NodeRequest::SuspendInTrouble => orchestrator::suspend_for_restart(draft, hostname, Motive::Change)?,
         NodeRequest::SuspendForFix => orchestrator::suspend_for_restart(draft, hostname, Motive::Fix)?,
         NodeRequest::Resume => orchestrator::resume(draft, hostname, Agent::NodeAdmin)?,
         NodeRequest::HasFolder { folder } => agents::report_folder(draft, node, folder)?,

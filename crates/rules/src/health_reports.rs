@@ -44,6 +44,8 @@ pub(crate) fn mark_silent(draft: &mut Draft, node: &Node) {
         None if node.is_managed() => {
             Report { error: Some("it has never reported".into()), caught_up: false, ..Report::DOWN }
         }
+        // A host's health is cleared when the host is readied, which may have been its agent's last word.
+        None if node.site.agent_token.is_some() => Report { error: Some(Health::SILENT.into()), ..Report::DOWN },
         Some(Health { caught_up, safe_to_stop, role, up, blame, .. }) if up || blame != Blame::Node => {
             Report { error: Some(Health::SILENT.into()), caught_up, safe_to_stop, role, ..Report::DOWN }
         }

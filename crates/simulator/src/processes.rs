@@ -91,7 +91,10 @@ impl Simulation {
 
     /// Asks a service to stop, which takes it `time`. Says whether the service ignores the request.
     pub(crate) fn ask_to_stop(&mut self, seat: &Seat, folder: &str, time: Duration) -> bool {
-        if let Some(node) = self.record_of(&seat.host, folder).filter(|node| node.is_active() && self.world.process(seat, folder).is_some()) {
+        if let Some(node) = self
+            .record_of(&seat.host, folder)
+            .filter(|node| node.is_active() && self.world.process(seat, folder).is_some())
+        {
             self.check_stop(&node);
             self.expect_writes(&node);
         }

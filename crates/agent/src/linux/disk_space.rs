@@ -1,12 +1,13 @@
 //! Keeping a node from taking the disk that its neighbours were given.
 //!
 //! A file system with project quotas refuses the writes. On any other the agent measures the nodes. A node may then have
-//! more than its size while there is room to spare, and is stopped once the free room no longer covers what its
-//! neighbours may still write. Stopping it sooner would take down all the replicas of a cluster for nothing.
+//! more than its size while there is room to spare, and is stopped once the disk is running short and no longer covers
+//! what its neighbours may still write. Stopping it sooner would take down all the replicas of a cluster for nothing.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use api::zone_v1::AssignedNode;
@@ -38,6 +39,12 @@ const WARNING_PERCENT: u64 = 90;
 /// The room that is kept for the agent and the host is a twentieth of the disk, up to this.
 const LARGEST_RESERVE: u64 = 1 << 30;
 
+/// A disk is short of room once less than one part in this many is free.
+const SHORT: u64 = 10;
+
+/// A writer that goes on at its pace must not fill the disk within this many intervals, which a stop may take.
+const INTERVALS_AHEAD: u64 = 8;
+
 /// A service that is taking its neighbours' room gets little time to stop.
 const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -61,7 +68,6 @@ impl Usage {
         self.folders.saturating_add(self.scratch)
     }
 
-    /// `is_tight` says that the disk cannot hold all that the nodes within their sizes may still write.
     fn alert(&self, is_tight: bool) -> Option<DiskAlert> {
         let is_over = self.total() > self.limit;
         let share = if is_over { "more than".into() } else { format!("over {WARNING_PERCENT} % of") };
@@ -78,6 +84,12 @@ fn promised<'a>(nodes: impl Iterator<Item = &'a Usage>, disk_size: u64) -> u64 {
     unused.fold((disk_size / 20).min(LARGEST_RESERVE), u64::saturating_add)
 }
 
+/// The free bytes below which the nodes that are over their sizes are stopped. A host may have promised more than its
+/// disk has, which does no harm while much is free. `pace` is what the disk has lost in the last interval.
+fn least_free(promised: u64, disk_size: u64, pace: u64) -> u64 {
+    promised.min((disk_size / SHORT).saturating_add(pace.saturating_mul(INTERVALS_AHEAD)))
+}
+
 /// The time and the free room at which the nodes were last measured, and how long that took.
 struct Measurement {
     at: Instant,
@@ -90,12 +102,19 @@ pub(super) async fn watch(host: &Host<Linux>, usage: &DiskUsage) {
     let now = Instant::now();
     let mut last = Measurement { at: now, took: Duration::ZERO, free: 0, scratch_at: now };
     let mut quotas = BTreeMap::new();
+    let mut free_before = 0_u64;
+    // An agent that is offline starts nodes by its stored orders.
+    let mut stored = host.store.orders().map(Rc::new);
     loop {
         sleep(INTERVAL).await;
-        let Some((orders, disk)) = host.orders().zip(rustix::fs::statvfs(host.store.root()).ok()) else { continue };
+        stored.take_if(|_| host.orders().is_some());
+        let orders = host.orders().or(stored.clone());
+        let Some((orders, disk)) = orders.zip(rustix::fs::statvfs(host.store.root()).ok()) else { continue };
         let nodes = orders.assignment.nodes.iter().filter(|node| node.state == State::Active && node.run.is_some());
         let nodes = Vec::from_iter(nodes.map(|node| (node, host.store.node(&node.member.id))));
         let [free, size] = [disk.f_bavail, disk.f_blocks].map(|blocks| blocks.saturating_mul(disk.f_frsize));
+        let pace = std::mem::replace(&mut free_before, free).saturating_sub(free);
+        let is_tight = |usage: &BTreeMap<String, Usage>| free < least_free(promised(usage.values(), size), size, pace);
         for (_, folder) in nodes.iter().filter(|(_, folder)| folder.has_long_output()) {
             let folder = folder.clone();
             let _ = run_blocking(&*host.store.disk, move || folder.rotate_output()).await;
@@ -106,8 +125,7 @@ pub(super) async fn watch(host: &Host<Linux>, usage: &DiskUsage) {
         let least_headroom =
             usage.borrow().values().map(|it| it.limit.saturating_sub(it.total())).min().unwrap_or(u64::MAX);
         // No node can have passed its size unless the disk has lost at least that node's headroom.
-        let is_filling = last.free.saturating_sub(free) > least_headroom.max(1 << 20)
-            && free < promised(usage.borrow().values(), size);
+        let is_filling = last.free.saturating_sub(free) > least_headroom.max(1 << 20) && is_tight(&usage.borrow());
         let rest = if is_filling { last.took } else { (last.took * REST).max(SHORTEST_REST) };
         if is_known && last.at.elapsed() < rest {
             continue;
@@ -125,9 +143,13 @@ pub(super) async fn watch(host: &Host<Linux>, usage: &DiskUsage) {
             free,
             scratch_at: if with_scratch { began } else { last.scratch_at },
         };
-        let is_tight = free < promised(measured.values(), size);
+        let is_tight = is_tight(&measured);
+        let is_overdrawn = free < promised(measured.values(), size);
         let alert = |(node, folder): &(&AssignedNode, NodeFolder)| {
-            Some((folder.name().into(), measured.get(&node.member.id)?.alert(is_tight)?))
+            // A node that was stopped stays so until it is within its size, or its neighbours' room is free again.
+            let was_stopped = host.runtime().disk_alerts.borrow().get(folder.name()).is_some_and(|it| it.must_stop);
+            let alert = measured.get(&node.member.id)?.alert(if was_stopped { is_overdrawn } else { is_tight })?;
+            Some((folder.name().into(), DiskAlert { must_stop: alert.must_stop && !node.is_frozen, ..alert }))
         };
         let alerts = BTreeMap::<String, DiskAlert>::from_iter(nodes.iter().filter_map(alert));
         host.runtime().disk_alerts.replace(alerts.clone());
@@ -193,4 +215,6 @@ fn a_node_is_warned_near_its_size_and_stopped_only_when_it_takes_what_its_neighb
     assert_eq!(verdict(Usage { is_apart: true, ..using(5000) }, true), Some(false));
     assert_eq!(verdict(Usage { scratch: 1001, ..using(0) }, false), Some(true));
     assert_eq!(promised([using(5000), using(300)].iter(), 10_000), 700 + 500);
+    let least = [(300, 0), (50_000, 0), (50_000, 100)].map(|(promised, pace)| least_free(promised, 10_000, pace));
+    assert_eq!(least, [300, 1000, 1800]);
 }

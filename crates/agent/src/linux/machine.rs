@@ -1,7 +1,7 @@
 //! A real machine, as the agent's logic sees it.
 
 use std::cell::Cell;
-use std::fs::File;
+
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -21,7 +21,7 @@ use crate::command::{self, CommandError, CommandResult};
 use crate::platform::{Platform, Protection};
 use crate::runtime::Runtimes;
 use crate::server::HttpServer;
-use crate::store::NodeFolder;
+use crate::store::{NodeFolder, open_lock};
 
 /// A node's watchdog holds the lock of this file, which it has as its standard input.
 const WATCHDOG_LOCK: &str = "watchdog.lock";
@@ -87,7 +87,7 @@ impl Platform for Linux {
     }
 
     fn start_watchdog(&self, folder: &NodeFolder) -> io::Result<()> {
-        let lock = File::create(folder.file(WATCHDOG_LOCK))?;
+        let lock = open_lock(&folder.file(WATCHDOG_LOCK))?;
         match lock.try_lock() {
             Err(std::fs::TryLockError::WouldBlock) => return Ok(()),
             outcome => outcome?,

@@ -12,6 +12,9 @@ use crate::files::run_blocking;
 use crate::launch::Launch;
 use crate::store::Subfolder;
 
+/// This file exists while the service has run only as the owner of its data folder since that was handed over.
+const HANDED_OVER: &str = "handed-over";
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Owner {
     pub(super) uid: u32,
@@ -54,6 +57,7 @@ pub(super) fn open_config(launch: &Launch, owner: Option<Owner>) -> io::Result<(
 
 /// Closes a node's folder to all but the agent. A container's user needs no way through it.
 pub(super) fn close_folder(launch: &Launch) -> io::Result<()> {
+    launch.folder.delete(HANDED_OVER)?;
     set_mode(launch.folder.path(), 0o700)
 }
 
@@ -62,12 +66,14 @@ pub(super) fn close_folder(launch: &Launch) -> io::Result<()> {
 pub(super) async fn hand_over(launch: &Launch, Owner { uid, gid }: Owner) -> io::Result<()> {
     let folder = launch.folder.clone();
     let work = move || {
+        let is_handed_over = folder.has_file(HANDED_OVER);
+        folder.close_older_output()?;
         for root in [Subfolder::Data, Subfolder::Logs].map(|subfolder| folder.subfolder(subfolder)) {
             let root = fs::canonicalize(root)?;
             let before = fs::metadata(&root)?;
             // The top comes last, so that a walk which was cut short is made again.
             let entries = WalkDir::new(&root).same_file_system(true).contents_first(true).into_iter();
-            for entry in entries.take_while(|_| before.uid() != uid) {
+            for entry in entries.take_while(|_| !is_handed_over || before.uid() != uid) {
                 lchown(entry?.path(), Some(uid), Some(gid))?;
             }
             if before.mode() & 0o007 != 0 {
@@ -77,7 +83,7 @@ pub(super) async fn hand_over(launch: &Launch, Owner { uid, gid }: Owner) -> io:
         for level in folder.path().ancestors().take(3) {
             set_mode(level, fs::metadata(level)?.mode() | 0o011)?;
         }
-        Ok(())
+        folder.mark(HANDED_OVER)
     };
     run_blocking(&*launch.folder.disk, work).await?
 }

@@ -37,7 +37,7 @@ use types::Hostname;
 pub(crate) use self::cleanup::clean_up;
 pub(crate) use self::disk::{Disk, FileError, is_damage, unless_absent};
 pub use self::node::NodeFolder;
-pub(crate) use self::node::{MissingDisk, Running, Secrets, Subfolder};
+pub(crate) use self::node::{MissingDisk, Running, Secrets, Size, Subfolder};
 use crate::AgentError;
 use crate::files::{Durability, Files, LocalFiles};
 use crate::orders::Orders;
@@ -67,13 +67,19 @@ impl Identity {
     }
 }
 
+/// Opens a file that serves only as a lock. It is private, since anyone who can read a file can lock it.
+pub(crate) fn open_lock(path: &Path) -> io::Result<File> {
+    let lock = File::create(path)?;
+    lock.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600)).map(|()| lock)
+}
+
 impl Store {
     /// The folder is never made here, since its absence may be that of a disk.
     pub fn open(root: &Path) -> Result<Self, AgentError> {
         let root =
             fs::canonicalize(root).ok().filter(|it| it.is_dir()).ok_or_else(|| AgentError::NoFolder(root.into()))?;
         let path = root.join("lock");
-        let lock = File::create(&path).map_err(|cause| AgentError::File { path: path.clone(), cause })?;
+        let lock = open_lock(&path).map_err(|cause| AgentError::File { path: path.clone(), cause })?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { _lock: Some(lock), ..Self::unlocked(root) }),
             Err(fs::TryLockError::WouldBlock) => Err(AgentError::InUse(root)),

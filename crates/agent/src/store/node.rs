@@ -8,9 +8,9 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use api::zone_v1::SecretValue;
-use serde::Deserialize;
-use types::{Run, Slug};
+use api::zone_v1::{AssignedNode, SecretValue};
+use serde::{Deserialize, Serialize};
+use types::{Quantity, Run, Slug};
 
 use super::IDENTITY;
 use super::disk::{Disk, naming};
@@ -51,11 +51,27 @@ impl PartialEq for NodeFolder {
 
 pub(crate) type Secrets = BTreeMap<Slug, SecretValue>;
 
-/// The run table and the secrets with which a service was last started. The file has these two as an array.
+/// What a service was last started with. The file has these fields as an array.
 #[derive(Deserialize)]
 pub(crate) struct Running {
     pub(crate) run: Run,
     pub(crate) secrets: Secrets,
+    /// Version 1 of the file has no size.
+    #[serde(default)]
+    pub(crate) size: Option<Size>,
+}
+
+/// The resources that a service gets only by a restart.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Size {
+    pub(crate) memory_gb: Quantity,
+    pub(crate) gpus: u32,
+}
+
+impl Size {
+    pub(crate) fn of(node: &AssignedNode) -> Self {
+        Self { memory_gb: node.memory_gb, gpus: node.gpus }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -179,8 +195,8 @@ impl NodeFolder {
         self.disk.read_json(&self.file(RUNNING))
     }
 
-    pub(crate) fn note_running(&self, run: &Run, secrets: &Secrets) -> io::Result<()> {
-        self.disk.save_json(&self.file(RUNNING), &(run, secrets))
+    pub(crate) fn note_running(&self, run: &Run, secrets: &Secrets, size: Size) -> io::Result<()> {
+        self.disk.save_json(&self.file(RUNNING), &(run, secrets, size))
     }
 
     pub(crate) fn has_joined(&self) -> bool {
@@ -213,6 +229,10 @@ impl NodeFolder {
 
     pub(crate) fn has_been_healthy_with(&self, release: &str) -> bool {
         self.disk.has(&self.file(PROVEN), release.as_bytes())
+    }
+
+    pub(crate) fn was_last_healthy_with_other_than(&self, release: &str) -> bool {
+        self.disk.read_text(&self.file(PROVEN)).is_ok_and(|last| !last.is_empty() && last != release)
     }
 
     pub(crate) fn note_healthy_with(&self, release: &str) -> io::Result<()> {

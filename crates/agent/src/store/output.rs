@@ -24,6 +24,11 @@ impl NodeFolder {
         file.set_permissions(Permissions::from_mode(0o600)).map(|()| file)
     }
 
+    /// Makes the older output private. Version 1 of the folder relied on the mode of the node's folder for that.
+    pub(crate) fn close_older_output(&self) -> io::Result<()> {
+        unless_absent(std::fs::set_permissions(self.file(OLDER_OUTPUT), Permissions::from_mode(0o600))).map(drop)
+    }
+
     /// Hides the output up to now, which is another release's and may have secrets that have been replaced.
     pub(crate) fn close_output(&self) -> io::Result<()> {
         match unless_absent(self.disk.metadata(&self.output()))? {

@@ -59,8 +59,8 @@ pub(crate) struct Supervisor<'a, R, L> {
     failing_since: Option<Instant>,
     /// A service is not warm from its start until its warm-up is over. An adopted service counts as warm.
     is_warm: bool,
-    /// The CPU and the limit on processes that the service is known to have been given.
-    limits: Option<(Cpu, Option<std::num::NonZeroU32>)>,
+    /// The CPU that the service is known to have been given.
+    cpu: Option<Cpu>,
     /// The key of a snapshot whose store works, kept while the supervisor waits for the gate.
     key: Option<(SnapshotOrder, DataKey)>,
     transfer: Option<(SnapshotOrder, Attempt)>,
@@ -125,7 +125,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             healthy_since: None,
             failing_since: None,
             is_warm: true,
-            limits: None,
+            cpu: None,
             key: None,
             transfer: None,
             archive_failing_since: None,

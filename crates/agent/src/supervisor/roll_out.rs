@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use api::zone_v1::{Condition, Generations, NodeRequest};
 use tokio::time::timeout;
+use types::Blame;
 
 use super::{Supervisor, TickResult};
-use crate::health::waiting;
+use crate::health::{unhealthy, waiting};
 use crate::launch::Launch;
 use crate::link::Link;
 use crate::runtime::{NotReady, Runtime};
@@ -20,7 +21,8 @@ use crate::server::LinkError;
 /// A service that is down waits this long for the gate's answer, and is then started as it last ran.
 const ADMISSION_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Whether what is wanted of a node has changed while the node was unhealthy or behind.
+/// Whether a node is unhealthy or behind, and whether what is wanted of it has changed meanwhile. A node that is only
+/// settling is in no trouble.
 #[derive(Default)]
 pub(super) struct Trouble {
     is_ongoing: bool,
@@ -47,18 +49,32 @@ impl Trouble {
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     async fn ask_to_restart(&self, wanted: &Launch) -> Result<(), LinkError> {
-        let is_fix = self.trouble.has_fix || self.folder.is_untried();
-        self.link.ask(&wanted.node, if is_fix { NodeRequest::SuspendForFix } else { NodeRequest::Suspend }).await
+        let request = match self.trouble {
+            Trouble { is_ongoing: false, .. } => NodeRequest::Suspend,
+            Trouble { has_fix, .. } if has_fix || self.folder.is_untried() => NodeRequest::SuspendForFix,
+            Trouble { .. } => NodeRequest::SuspendInTrouble,
+        };
+        self.link.ask(&wanted.node, request).await
     }
 
     /// Starts a service that does not run, with the wanted release if the node may have that.
     pub(super) async fn start_permitted(&mut self, wanted: &Rc<Launch>) -> io::Result<TickResult> {
         let has_served = self.folder.has_joined() && !self.folder.is_untried();
-        let previous = self.started(&wanted.node)?.filter(|it| has_served && it.release() != wanted.release());
-        match previous {
-            Some(previous) if !self.is_admitted(wanted).await => self.start(&previous).await,
-            _ => self.start(wanted).await,
+        let previous = self.started(&wanted.node)?;
+        let is_change = match &previous {
+            Some(previous) => previous.release() != wanted.release(),
+            None => self.folder.was_last_healthy_with_other_than(wanted.release()),
+        };
+        if !has_served || !is_change || self.is_admitted(wanted).await {
+            return self.start(wanted).await;
         }
+        if let Some(previous) = previous {
+            return self.start(&previous).await;
+        }
+        let fault = "the record of its last release is damaged, so it waits until the gate admits it to the new one";
+        self.report(&wanted.node, Condition { blame: Blame::Agent, ..unhealthy(fault.into()) }).await;
+        self.has_been_running = true;
+        Ok(TickResult::Busy)
     }
 
     /// A service is not stopped for a start that needs room on a full disk.

@@ -63,7 +63,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let is_healthy = is_healthy(&condition);
         let forget_failure = if is_healthy { self.forget_former_member(present).await } else { None };
         condition.status_message = postponed_snapshot.or(forget_failure).or(condition.status_message);
-        self.apply_limits(present).await;
+        self.apply_cpu(present).await;
         if is_to_restart {
             return self.replace(wanted, condition).await;
         }
@@ -131,8 +131,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
 
     /// Completes the condition of a running service: whether it is steady yet, and what is to blame if it is unhealthy.
     fn judge(&mut self, present: &Launch, release: &str, condition: &mut Condition) {
+        let has_passed = is_healthy(condition);
         self.hold_back_until_steady(present, condition);
-        self.trouble.note_health(is_healthy(condition));
+        self.trouble.note_health(has_passed && condition.fault.is_none());
         if is_healthy(condition) {
             self.starts = None;
             self.tolerate(self.folder.note_healthy_with(release));
@@ -147,6 +148,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let condition = examine(&mut self.calls, wanted, veto).await;
         let differs = |it: &Rc<Launch>| {
             it.run.probe() != wanted.run.probe()
+                || it.health_timeout() != wanted.health_timeout()
                 || it.run.hooks.caught_up != wanted.run.hooks.caught_up
                 || it.secrets != wanted.secrets
         };
@@ -154,7 +156,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         else {
             let remembered = self.remember(wanted);
             self.tolerate(remembered);
-            let copies = wanted.node.data.and_then(|data| data.copies);
+            let copies = wanted.node.release.and(wanted.node.data).and_then(|data| data.copies);
             return Ok(Condition { release: wanted.node.release, copies, ..condition });
         };
         // A first `caught_up` hook that says no is not overruled by the lack of an old hook.
@@ -200,14 +202,13 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         None
     }
 
-    /// Gives the service the limits that can change as it runs. The CPU has no cap until the service is warm.
-    async fn apply_limits(&mut self, present: &Launch) {
+    /// Gives the service its CPU, which has no cap until the service is warm.
+    async fn apply_cpu(&mut self, present: &Launch) {
         self.is_warm |= has_lasted(self.healthy_since, present.node.warm_up);
         let cpu = self.cpu_for(&present.node);
-        let limits = Some((cpu, present.run.process_limit));
-        if self.limits != limits {
+        if self.cpu != Some(cpu) {
             let outcome = self.runtime.limit(present, cpu).await;
-            self.limits = limits.filter(|_| self.tolerate(outcome));
+            self.cpu = self.tolerate(outcome).then_some(cpu);
         }
     }
 

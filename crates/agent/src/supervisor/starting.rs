@@ -121,7 +121,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.is_warm = node.warm_up.secs() == 0;
         let revision =
             RunningRevision { release: Some(release.into()), generations: latest(node.wanted, node.current) };
-        self.limits = Some((self.cpu_for(node), launch.run.process_limit));
+        self.cpu = Some(self.cpu_for(node));
         let failure = match self.runtime.start(launch, &revision, self.cpu_for(node)).await {
             Ok(()) => ENDED.into(),
             Err(StartError::Refused(error)) => format!("it cannot be started. {error}"),

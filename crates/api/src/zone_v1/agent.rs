@@ -412,6 +412,8 @@ pub enum AgentRequest {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum NodeRequest {
     Suspend,
+    /// The agent asks for a suspension of a node that is unhealthy or behind, for a change that was wanted before that.
+    SuspendInTrouble,
     /// The agent asks for a suspension, for a change that was asked for while the node was unhealthy or behind.
     SuspendForFix,
     Resume,

@@ -124,7 +124,50 @@ fn a_process_and_its_hooks_run_as_their_user_who_alone_can_read_their_secrets_an
         commands.filter(|it| std::fs::read(it.path().join("cmdline")).is_ok_and(|line| line == b"sleep\x00601\x00"));
     assert!(daemons.map(|it| it.metadata().unwrap().uid()).all(|uid| uid == 4321));
 
+    // What root has written in between is handed over too.
+    let set_user = |user: &str| {
+        let mut document = document.clone();
+        document["clusters"]["db"]["run"]["user"] = user.into();
+        fleet.server.put(SHOP, &document).ok();
+        fleet.explains("h1-1", &format!("Its role is user-{user}"));
+    };
+    set_user("0");
+    std::fs::write(fleet.folder("h1-1").join("data/by-root"), "").unwrap();
+    set_user("4321");
+    assert_eq!(access("data/by-root").0, 4321);
+
     document["clusters"]["db"]["run"]["user"] = "no-such-user".into();
     fleet.server.put(SHOP, &document).ok();
     assert_says(fleet.explains("h1-1", "its host has no user no-such-user"), "It has been up");
+}
+
+#[test]
+#[ignore = "it needs root; run scripts/test-services isolation"]
+fn the_variables_of_a_service_with_a_user_never_reach_a_program_that_runs_as_root() {
+    let home = Home::configured("zone.spare_hosts = 0");
+    std::fs::set_permissions(home.path(""), PermissionsExt::from_mode(0o755)).unwrap();
+    let fleet = Fleet::new(&home, 1);
+    let mut document = process(r#"echo "$WORDS $(env | grep -c NODEREPO_)" >> "$NODE_DATA/starts"; exec sleep 600"#);
+    let run = &mut document["clusters"]["db"]["run"];
+    run["user"] = "4321".into();
+    // With these variables the dynamic loader names every program that it starts.
+    run["env"] = json!({"LD_DEBUG": "libs", "WORDS": "a \"b\" $(c)"});
+    fleet.server.put(SHOP, &document).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    await_that("it has started", || starts(&fleet, "h1-1"), |starts| starts == "a \"b\" $(c) 0; ");
+    let output = std::fs::read_to_string(fleet.folder("h1-1").join("output.log")).unwrap();
+    assert!(output.contains("program: sleep") && !output.contains("setpriv"), "{output}");
+}
+
+#[test]
+#[ignore = "it needs root; run scripts/test-services isolation"]
+fn a_service_whose_record_is_deleted_is_not_started_twice() {
+    let home = Home::configured("zone.spare_hosts = 0");
+    let fleet = Fleet::new(&home, 1);
+    fleet.server.put(SHOP, &process(r#"echo up >> "$NODE_DATA/starts"; exec sleep 600"#)).ok();
+    fleet.settled(SHOP_ID, 1, |_| true);
+    let record = fleet.folder("h1-1").join("process.json");
+    std::fs::remove_file(&record).unwrap();
+    await_that("the record is back", || record.exists(), |exists| *exists);
+    throughout(1, || assert_eq!(starts(&fleet, "h1-1"), "up; "));
 }

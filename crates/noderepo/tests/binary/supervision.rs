@@ -55,7 +55,7 @@ fn a_fresh_server_notices_its_first_silent_host_after_the_silence_alone() {
             await_that(kind, || fleet.server.node("h1")["history"].take(), |it| it.to_string().contains(kind));
         items(&history).iter().find(|event| event["event"] == kind).unwrap()["at"].as_i64().unwrap()
     };
-    assert!(time_of("down") - time_of("up") < 20_000);
+    assert!(time_of("down") - time_of("activated") < 20_000);
 }
 
 #[test]

@@ -190,6 +190,10 @@ pub fn restart_after(zone: &Zone, node: &Node) -> Option<Span> {
 /// the zone.
 pub fn is_irreplaceable(zone: &Zone, node: &Node) -> bool {
     let Some(cluster) = node.cluster().filter(|_| node.is_serving() && !node.want_to_fail) else { return false };
+    // Voters that an operator has had forgotten meanwhile could form a second quorum.
+    if cluster.disruption.quorum && zone.wanted_nodes(cluster) != Some(1) {
+        return false;
+    }
     let Some(holding) = node.holding() else { return cluster.disruption.replace_after == Some(Span::NEVER) };
     let has_only_copy = zone.wanted_copies(cluster) == Some(Copies::ONE) || zone.wanted_nodes(cluster) == Some(1);
     holding.given_up.is_none() && (has_only_copy || cluster.disruption.replace_after == Some(Span::NEVER))

@@ -31,11 +31,16 @@ pub(super) fn may_suspend(zone: &Zone, cluster: &ClusterSpec, asking: &[&Node]) 
     }
     let is_group_away =
         others.iter().any(|other| other.suspension().is_some_and(|it| it.kind == SuspensionKind::Temporary));
-    if is_group_away || matches!(health_problem(zone, node), Some(Absence::Down | Absence::Unreported)) {
+    if matches!(health_problem(zone, node), Some(Absence::Down | Absence::Unreported)) {
         return Ok(());
     }
-    if let Some((other, absence)) = others.iter().find_map(|other| Some((other, health_problem(zone, other)?))) {
+    // The rest of a group may follow its first node only while the other groups still stand in for it.
+    let mut needed = others.iter().filter(|other| !is_group_away || (cluster.is_managed() && !is_in_same_group(other)));
+    if let Some((other, absence)) = needed.find_map(|other| Some((other, health_problem(zone, other)?))) {
         return object(other, absence);
+    }
+    if is_group_away {
+        return Ok(());
     }
     // A member that has failed and is not yet replaced took a copy with it.
     let wanted = zone.wanted_nodes(cluster).filter(|_| cluster.is_managed()).unwrap_or(0);

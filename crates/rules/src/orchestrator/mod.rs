@@ -48,7 +48,12 @@ pub fn active_family(zone: &Zone, host: &Arc<Node>) -> Vec<Arc<Node>> {
 
 /// Whether these nodes may be down together now.
 pub fn may_suspend(zone: &Zone, nodes: &[Arc<Node>], now: Timestamp) -> Result<(), Denial> {
-    if matches!(nodes, [node] if may_restart_regardless(zone, node, Motive::Change, now)) {
+    // Only its agent can tell a node that is behind from one that is settling, and the agent asks for its own repairs.
+    let motive = |node: &Node| match node.cluster().is_some_and(|it| it.is_run_by_agents()) {
+        true => Motive::Routine,
+        false => Motive::Change,
+    };
+    if matches!(nodes, [node] if may_restart_regardless(zone, node, motive(node), now)) {
         return Ok(());
     }
     let asking = || nodes.iter().filter(|node| !is_suspended(zone, node));
@@ -97,7 +102,7 @@ pub fn suspend_for_restart(draft: &mut Draft, hostname: &Hostname, motive: Motiv
     }
     // A node that is down may otherwise stop past the limit, and would trade a release that can recover for one that does
     // not work.
-    let is_waiting = motive == Motive::Change && node.is_down() && node.suspension().is_none();
+    let is_waiting = motive != Motive::Fix && node.is_down() && node.suspension().is_none();
     let roll_out = node.cluster().filter(|_| is_waiting && releases::is_outdated(draft, &node));
     if let Some(first) = roll_out.and_then(|cluster| releases::roll_out(draft, cluster)?.halted_at) {
         return Err(Denial::of(&[&node], Objection::Halted(first.hostname.clone())).into());

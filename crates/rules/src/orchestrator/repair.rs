@@ -11,6 +11,8 @@ use crate::health::{Absence, has_majority, health_problem};
 /// Why a node asks to be restarted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Motive {
+    /// The node is healthy, though it may count as behind until it has settled.
+    Routine,
     /// The change was wanted before the node's trouble began, or nothing is known of that.
     Change,
     /// The change was asked for while the node was in trouble, and so may be the cure.
@@ -24,7 +26,8 @@ pub enum Motive {
 pub(super) fn is_repair(zone: &Zone, node: &Node, motive: Motive, now: Timestamp) -> bool {
     let Some(cluster) = node.cluster().filter(|cluster| cluster.is_managed()) else { return false };
     let members = || zone.peers(cluster).filter(|peer| peer.is_active());
-    if !matches!(health_problem(zone, node), Some(Absence::Down | Absence::Behind))
+    if motive == Motive::Routine
+        || !matches!(health_problem(zone, node), Some(Absence::Down | Absence::Behind))
         || members().any(|peer| health_problem(zone, peer) == Some(Absence::Unknown))
     {
         return false;

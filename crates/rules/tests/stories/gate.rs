@@ -76,6 +76,16 @@ fn a_grouped_cluster_has_one_group_away_at_a_time() {
 }
 
 #[test]
+fn the_rest_of_a_group_stays_up_once_another_group_has_lost_a_node() {
+    let mut world = World::with_hosts(4);
+    world.deploy(SHOP, [content(4).in_groups(2).managed()]);
+    world.hear("h01-1 h02-1 h03-1 h04-1", Report::HEALTHY);
+    world.ask("h01-1").unwrap();
+    world.hear("h03-1", Report::DOWN);
+    assert_says(world.ask("h02-1").unwrap_err(), "h03-1");
+}
+
+#[test]
 fn a_healthy_service_can_veto_its_stop() {
     let mut world = running(content(3).managed());
     world.hear("h01-1", Report { safe_to_stop: false, ..Report::HEALTHY });

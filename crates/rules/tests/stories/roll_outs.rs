@@ -65,6 +65,15 @@ fn a_fix_reaches_all_members_of_a_cluster_that_is_down_or_behind_and_any_other_c
 }
 
 #[test]
+fn a_member_that_is_only_settling_is_not_stopped_as_a_repair() {
+    let mut world = running(quorum(3), MEMBERS);
+    world.hear("h01-1", Report::DOWN);
+    world.hear("h02-1 h03-1", BEHIND);
+    world.ask_to_restart("h02-1", Motive::Routine).unwrap_err();
+    orchestrator::may_suspend(&world.zone, &[world.zone.node(&the("h02-1")).unwrap().clone()], world.now).unwrap_err();
+}
+
+#[test]
 fn a_fix_never_stops_a_healthy_member_or_a_second_one_of_a_cluster_that_serves() {
     let mut world = running(quorum(5), "h01-1 h02-1 h03-1 h04-1 h05-1");
     world.hear("h01-1 h02-1", Report::DOWN);
@@ -131,7 +140,8 @@ fn only_a_node_that_the_zone_never_replaces_unasked_may_start_without_the_zone()
         agents::is_irreplaceable(&world.zone, &world.node("h01-1"))
     };
     assert!(is_irreplaceable(content(3).copies("1").run_with("")));
-    assert!(is_irreplaceable(quorum(3).with(|it| it.disruption.replace_after = Some(Span::NEVER))));
+    let kept = |cluster: Cluster| cluster.with(|it| it.disruption.replace_after = Some(Span::NEVER));
+    assert!(is_irreplaceable(kept(content(3).replicated().run_with(""))) && !is_irreplaceable(kept(quorum(3))));
     assert!(!is_irreplaceable(quorum(3)) && !is_irreplaceable(container(3).run_with("")));
 }
 

@@ -78,6 +78,22 @@ impl Drop for HookGroup {
     }
 }
 
+/// Renames the run table's variables, and returns a script that gives them their names back and runs its arguments.
+/// Variables such as `LD_PRELOAD` would otherwise act on the programs that run as root before the user is switched.
+fn hold_back(launch: &Launch, environment: &mut Environment) -> String {
+    let mut script = String::new();
+    for (number, name) in launch.run.env.keys().enumerate() {
+        let stand_in = format!("NODEREPO_VARIABLE_{number}");
+        // A shell passes on no variable whose name begins with a digit.
+        if let Some(value) = environment.remove(name.as_str()).filter(|_| !name.as_str().starts_with(char::is_numeric))
+        {
+            script.extend(["export ", name.as_str(), "=\"$", &stand_in, "\"; unset ", &stand_in, "; "]);
+            environment.insert(stand_in, value);
+        }
+    }
+    script + BECOME_HOOK
+}
+
 fn set_ulimit(pid: i32, name: Ulimit, value: i64) -> io::Result<()> {
     let resource = match name {
         Ulimit::Core => Resource::Core,
@@ -146,16 +162,13 @@ impl Processes {
         let mut command = Command::new("/bin/sh");
         command.arg("-c").arg(format!("{ENTER_GROUPS}; {ending}")).arg("noderepo");
         command.args(group.iter().flat_map(Group::entrances)).arg("--");
+        let mut environment = launch.environment();
         if let Some(Owner { uid, gid }) = self.other_user(launch).await.map_err(io::Error::other)? {
-            // The path is given in full, since the run table may set `PATH`.
             command.args(["/usr/bin/setpriv", "--no-new-privs", "--clear-groups"]);
             command.args([format!("--reuid={uid}"), format!("--regid={gid}"), "--".into()]);
+            command.args(["/bin/sh", "-c", &hold_back(launch, &mut environment), "noderepo"]);
         }
-        command
-            .args(line)
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
-            .envs(launch.environment());
+        command.args(line).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).envs(environment);
         command.current_dir(launch.folder.subfolder(Subfolder::Config)).process_group(0);
         Ok(command)
     }

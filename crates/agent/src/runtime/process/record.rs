@@ -44,6 +44,15 @@ fn all_pids() -> impl Iterator<Item = i32> {
     all_processes().into_iter().flatten().flatten().map(|process| process.pid)
 }
 
+fn group_members(folder: &NodeFolder) -> Vec<i32> {
+    Group::of(folder).map(|group| group.members()).unwrap_or_default()
+}
+
+fn prints_to_output(pid: i32, folder: &NodeFolder) -> bool {
+    let target = |fd| Process::new(pid).and_then(|process| process.fd_from_fd(fd)).map(|it| it.target);
+    [1, 2].into_iter().any(|fd| matches!(target(fd), Ok(FDTarget::Path(path)) if path == folder.output()))
+}
+
 pub(super) fn signal_group(leader: i32, signal: Signal) {
     if let Some(leader) = Pid::from_raw(leader) {
         let _ = kill_process_group(leader, signal);
@@ -59,33 +68,34 @@ impl Record {
         Self { pid, birth: birth(pid), revision, stop_signal }
     }
 
-    /// Reads a node's record. In place of a damaged one, the service is looked for among all processes.
+    /// Reads a node's record. In place of one that is damaged or has been deleted, the service is looked for.
     pub(super) fn read(folder: &NodeFolder) -> io::Result<Option<Self>> {
         match folder.disk.read_json(&folder.file(RECORD)) {
-            Err(error) if is_damage(&error) => {
-                let found = Self::search(folder);
-                if found.as_ref().map_or_else(|| Self::delete(folder), |record| record.store(folder)).is_ok() {
-                    tracing::warn!(%error, is_running = found.is_some(), "the record of a process is made again");
-                }
-                Ok(found)
+            Err(error) if is_damage(&error) => Ok(Self::make_again(folder, &error)),
+            // A hook may be in the control group of a service that does not run, but prints to the agent.
+            Ok(None) if group_members(folder).into_iter().any(|pid| prints_to_output(pid, folder)) => {
+                Ok(Self::make_again(folder, &io::ErrorKind::NotFound.into()))
             }
             outcome => outcome,
         }
     }
 
+    fn make_again(folder: &NodeFolder, error: &io::Error) -> Option<Self> {
+        let found = Self::search(folder);
+        if found.as_ref().map_or_else(|| Self::delete(folder), |record| record.store(folder)).is_ok() {
+            tracing::warn!(%error, is_running = found.is_some(), "the record of a process is made again");
+        }
+        found
+    }
+
     /// A service is known by its control group, by the file that it prints to, or by its variables.
     fn search(folder: &NodeFolder) -> Option<Self> {
-        let members = Group::of(folder).map(|group| group.members()).unwrap_or_default();
+        let members = group_members(folder);
         let config = folder.subfolder(Subfolder::Config).into_os_string();
         let is_of_node = |process: Process| {
-            let prints = |fd| {
-                process
-                    .fd_from_fd(fd)
-                    .is_ok_and(|it| matches!(it.target, FDTarget::Path(path) if path == folder.output()))
-            };
             let has_variable =
                 || process.environ().is_ok_and(|it| it.get(std::ffi::OsStr::new("NODE_CONFIG")) == Some(&config));
-            members.contains(&process.pid) || prints(1) || prints(2) || has_variable()
+            members.contains(&process.pid) || prints_to_output(process.pid, folder) || has_variable()
         };
         let found = all_pids().filter(|&pid| Process::new(pid).is_ok_and(is_of_node)).filter_map(live_stat);
         let leader = found.min_by_key(|stat| (stat.starttime, stat.pid))?.pgrp;
@@ -127,7 +137,7 @@ impl Record {
 
     /// All the processes of the service, and of its hooks if the node has a control group.
     pub(super) fn members(&self, folder: &NodeFolder) -> Vec<i32> {
-        let members = Group::of(folder).map(|group| group.members()).filter(|members| !members.is_empty());
+        let members = Some(group_members(folder)).filter(|members| !members.is_empty());
         members.unwrap_or_else(|| self.in_process_group())
     }
 }

@@ -195,7 +195,7 @@ async fn a_fault_is_the_nodes_own_only_with_a_release_that_has_been_healthy() {
     fixture.tick().await;
     assert_eq!(fixture.condition().blame, Blame::Node);
     fixture.run(json!({"command": ["broken"]}));
-    assert_eq!([fixture.tick().await, fixture.tick().await], ["check suspend stop start", "check"]);
+    assert_eq!([fixture.tick().await, fixture.tick().await], ["check suspendintrouble stop start", "check"]);
     assert_eq!(fixture.condition().blame, Blame::Release);
     fs::write(fixture.folder.file("adopted.json"), "{").unwrap();
     fixture.tick().await;

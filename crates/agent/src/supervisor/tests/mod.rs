@@ -264,8 +264,8 @@ async fn until_it_is_restarted_a_node_is_checked_and_stopped_by_the_hooks_and_se
     assert_eq!(fixture.tick().await, "hunter2");
 
     set(&mut fixture, "swordfish");
-    fixture.refuse(&["hunter2", "suspend"]);
-    assert_eq!(fixture.tick().await, "hunter2 suspend");
+    fixture.refuse(&["hunter2", "suspendintrouble"]);
+    assert_eq!(fixture.tick().await, "hunter2 suspendintrouble");
     assert!(fixture.condition().status_message.unwrap().ends_with("connecting with [secret]"));
     fixture.refuse(&["bye"]);
     assert_eq!([fixture.tick().await, fixture.tick().await], ["hunter2 suspend bye stop start", "swordfish"]);
