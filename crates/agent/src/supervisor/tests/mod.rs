@@ -273,7 +273,8 @@ async fn until_it_is_restarted_a_node_is_checked_and_stopped_by_the_hooks_and_se
     fixture.node.secrets.clear();
     assert_eq!(fixture.tick().await, "swordfish");
     fixture.fake.running.take();
-    assert_eq!(fixture.tick().await, "");
+    assert_eq!(fixture.tick().await, "start");
+    assert_eq!(fixture.tick().await, "swordfish");
 }
 
 #[tokio::test]
