@@ -121,6 +121,10 @@ impl<'a, R: Runtime> Calls<'a, R> {
         self.all.retain(|_, call| std::mem::take(&mut call.is_in_use));
     }
 
+    pub(crate) fn forget_answers(&mut self) {
+        self.all.values_mut().for_each(|call| call.last = None);
+    }
+
     pub(crate) fn clear(&mut self) {
         self.all.clear();
     }

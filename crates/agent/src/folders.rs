@@ -61,7 +61,7 @@ pub(crate) async fn stop_all(store: &Store, runtime: &impl Runtime) -> io::Resul
         let was_running = runtime.find(&folder).await?.is_some();
         runtime.stop(&folder, stop_timeout(node.and_then(|node| node.run.as_ref()))).await?;
         runtime.release(&folder).await;
-        Ok(usize::from(was_running))
+        crate::leases::dismiss_watchdog(&folder).map(|()| usize::from(was_running))
     };
     futures_util::future::join_all(store.nodes().into_iter().map(stop)).await.into_iter().sum()
 }

@@ -327,6 +327,10 @@ impl<P: Platform> Operator<'_, P> {
         let Ok(paused) = timeout(PAUSE_TIMEOUT, self.host.supervision.write()).await else {
             return Ok(Ending::NotBegun(NotStarted::Busy));
         };
+        // The gate would take such a node for down, and let it stop whatever its peers do.
+        if stops_nodes && self.host.link.withholds_a_condition() {
+            return Ok(Ending::NotBegun(NotStarted::Busy));
+        }
         let suspension = if stops_nodes { AgentRequest::SuspendHost } else { AgentRequest::SuspendAgent };
         if let Err(denial) = self.suspend(suspension).await {
             return Ok(Ending::NotBegun(NotStarted::Denied(denial)));

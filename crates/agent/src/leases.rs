@@ -116,6 +116,10 @@ impl Leases {
     }
 }
 
+pub(crate) fn dismiss_watchdog(folder: &NodeFolder) -> io::Result<()> {
+    folder.delete(RECORD)
+}
+
 /// The watchdog of one node. It returns once it has killed the service, or the node no longer has a lease.
 pub async fn guard_lease(runtime: &impl Runtime, folder: &NodeFolder, since_boot: impl Fn() -> Duration) {
     let mut last = None;

@@ -43,7 +43,7 @@ pub use leases::guard_lease;
 pub use linux::{run, run_watchdog};
 pub use main_loop::manage;
 pub use platform::{Platform, Protection};
-pub use runtime::{NotReady, RunningRevision, Runtime, RuntimeOptions, StartError};
+pub use runtime::{Ending, NotReady, RunningRevision, Runtime, RuntimeOptions, StartError};
 pub use server::{CALL_TIMEOUT, LinkError, Server};
 pub use store::{Identity, NodeFolder, Store};
 use types::{Hostname, Quantity};

@@ -110,7 +110,12 @@ impl<P: Platform> ServerLink<P> {
         self.checks_due.borrow_mut().get_mut(id).into_iter().for_each(|due| *due = Instant::now() + pause);
     }
 
-    fn is_overdue(&self, id: &str) -> bool {
+    /// Whether the zone is not told of a node that may be serving, since its last check is too long ago.
+    pub(crate) fn withholds_a_condition(&self) -> bool {
+        self.current_conditions().len() < self.conditions.borrow().len()
+    }
+
+    pub(crate) fn is_overdue(&self, id: &str) -> bool {
         self.checks_due.borrow().get(id).is_some_and(|due| due.elapsed() > LATEST_CHECK)
     }
 

@@ -62,7 +62,10 @@ impl NodeTasks {
             let next = match (source, orders.not_understood.get(id)) {
                 (Source::Zone, None) => as_sent(Trust::Current),
                 (Source::Zone, Some(reason)) => as_sent(Trust::NotUnderstood(reason.clone())),
-                (Source::DiskAlone, None) => as_last_run(node, &folder).unwrap_or_else(|| as_sent(Trust::Stored)),
+                (Source::DiskAlone, None) => as_last_run(node, &folder).unwrap_or_else(|| {
+                    tracing::info!(node = %node.member.hostname, "it is not started or restarted until a server answers");
+                    as_sent(Trust::Stored)
+                }),
                 _ => as_sent(Trust::Stored),
             };
             match self.0.get(id) {
@@ -110,6 +113,9 @@ async fn supervise<P: Platform>(host: Rc<Host<P>>, folder: NodeFolder, mut inbox
         let NodeInput { node, trust } = inbox.borrow_and_update().clone();
         if inbox.has_changed().is_err() {
             break;
+        }
+        if host.link.is_overdue(&id) {
+            supervisor.forget_answers();
         }
         let progress = supervisor.tick(&node, &trust).await;
         drop(shared);

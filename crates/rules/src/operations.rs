@@ -85,6 +85,16 @@ pub fn deprovision(draft: &mut Draft, hostnames: &[Hostname]) -> Result<Warnings
     retire(draft, hostnames, true)
 }
 
+/// A node at which a release has halted that a restart by force would bring to one of the matching nodes.
+pub fn halted_release(zone: &zone::Zone, filter: &Filter) -> Option<Hostname> {
+    let outdated =
+        filter.select(zone).into_iter().filter(|node| node.is_active() && crate::releases::is_outdated(zone, node));
+    let mut clusters = BTreeSet::new();
+    let mut first_of_each =
+        outdated.filter(|node| clusters.insert(node.cluster().map(|it| (it.owner.clone(), it.id.clone()))));
+    first_of_each.find_map(|node| Some(crate::releases::roll_out(zone, node.cluster()?)?.halted_at?.hostname.clone()))
+}
+
 /// Restarts the matching active nodes at once, whatever the gate would say, and counts them.
 pub fn restart_by_force(draft: &mut Draft, filter: &Filter) -> usize {
     for node in filter.select(draft).iter().filter(|node| node.is_active() && node.suspension().is_none()) {

@@ -39,6 +39,17 @@ pub(crate) fn proven_since(zone: &Zone, cluster: &ClusterSpec) -> Option<Timesta
     current.filter_map(|peer| peer.health.as_ref().filter(|health| health.up)).map(|health| health.since).min()
 }
 
+/// A member that has been admitted to the wanted release, and is down.
+pub(crate) fn unproven<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Option<&'a Arc<Node>> {
+    let is_on_trial = |node: &Node| node.suspension().is_some() || has_failed_release(node);
+    let mut down = zone.peers(cluster).filter(|peer| peer.is_active() && peer.is_down() && is_on_trial(peer));
+    down.find(|peer| reported(peer).is_some() && !is_outdated(zone, peer))
+}
+
+fn has_failed_release(node: &Node) -> bool {
+    node.health.as_ref().is_some_and(|health| !health.up && health.blame == Blame::Release)
+}
+
 /// A roll-out that some of a cluster's nodes have yet to go through.
 pub(crate) struct RollOut<'a> {
     pub(crate) updated: usize,
@@ -50,7 +61,6 @@ pub(crate) struct RollOut<'a> {
 pub(crate) fn roll_out<'a>(zone: &'a Zone, cluster: &'a ClusterSpec) -> Option<RollOut<'a>> {
     let members = zone.peers(cluster).filter(|peer| peer.is_active() && reported(peer).is_some());
     let (waiting, updated): (Vec<_>, Vec<_>) = members.partition(|node| is_outdated(zone, node));
-    let has_failed = |node: &&Arc<Node>| node.health.as_ref().is_some_and(|it| !it.up && it.blame == Blame::Release);
-    let halted_at = updated.iter().copied().find(has_failed);
+    let halted_at = updated.iter().copied().find(|node| has_failed_release(node));
     (!waiting.is_empty()).then_some(RollOut { updated: updated.len(), waiting, halted_at })
 }

@@ -175,15 +175,24 @@ impl Group {
         let _ = unless_absent(set(self.pids(), "pids.max", 0));
     }
 
+    /// Whether the limit has ever kept a member from making a process or a thread.
+    pub(super) fn has_run_out_of_processes(&self) -> bool {
+        has_counted(&self.pids().join("pids.events"), "max ")
+    }
+
     /// Whether the kernel has killed a member for lack of memory.
     pub(super) fn has_run_out_of_memory(&self) -> bool {
         let path = match self {
             Self::Separate { memory, .. } => memory.join("memory.oom_control"),
             Self::Unified(path) => path.join("memory.events"),
         };
-        let counts = fs::read_to_string(path).unwrap_or_default();
-        counts.lines().any(|line| line.strip_prefix("oom_kill ").is_some_and(|count| count != "0"))
+        has_counted(&path, "oom_kill ")
     }
+}
+
+fn has_counted(file: &Path, event: &str) -> bool {
+    let counts = fs::read_to_string(file).unwrap_or_default();
+    counts.lines().any(|line| line.strip_prefix(event).is_some_and(|count| count != "0"))
 }
 
 #[test]

@@ -86,6 +86,17 @@ pub struct RunningRevision {
     pub(crate) generations: Generations,
 }
 
+/// How a service has ended by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum Ending {
+    #[error("it has ended with exit status {0}")]
+    Exited(i64),
+    #[error("it has been killed by signal {0}")]
+    Killed(i32),
+    #[error("it ran out of memory and needs a larger memory_gb")]
+    OutOfMemory,
+}
+
 /// What a service has used since it was started, and holds now.
 pub(crate) struct Consumption {
     pub(crate) cpu: Duration,
@@ -110,9 +121,14 @@ pub trait Runtime {
     /// What runs for a node, if anything does.
     async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>>;
 
+    /// How the service has ended, if [`Self::find`] has learnt that since the last call.
+    fn take_ending(&self, _: &NodeFolder) -> Option<Ending> {
+        None
+    }
+
     async fn start(&self, launch: &Launch, revision: &RunningRevision, cpu: Cpu) -> Result<(), StartError>;
 
-    /// Changes the CPU and the limit on processes of a service as it runs.
+    /// Changes the CPU of a service as it runs.
     async fn limit(&self, launch: &Launch, cpu: Cpu) -> io::Result<()>;
 
     /// Waits until the service that runs now has ended. This never returns if the runtime cannot tell.

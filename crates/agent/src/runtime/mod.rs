@@ -17,7 +17,7 @@ use api::zone_v1::{AssignedNode, Cpu};
 use types::Isolation;
 
 pub(crate) use self::contract::Consumption;
-pub use self::contract::{NotReady, RunningRevision, Runtime, StartError};
+pub use self::contract::{Ending, NotReady, RunningRevision, Runtime, StartError};
 use self::docker::Containers;
 use self::process::Processes;
 use crate::command::CommandResult;
@@ -133,6 +133,10 @@ impl Runtime for Runtimes {
 
     async fn find(&self, folder: &NodeFolder) -> io::Result<Option<RunningRevision>> {
         either!(self, docker::has_container(folder), find(folder))
+    }
+
+    fn take_ending(&self, folder: &NodeFolder) -> Option<Ending> {
+        self.containers.take_ending(folder).or(self.processes.take_ending(folder))
     }
 
     async fn start(&self, launch: &Launch, revision: &RunningRevision, cpu: Cpu) -> Result<(), StartError> {

@@ -155,6 +155,11 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         progress
     }
 
+    /// Keeps what hooks said before a long gap between ticks from being reported as news.
+    pub(crate) fn forget_answers(&mut self) {
+        self.calls.forget_answers();
+    }
+
     /// Waits until the service ends, or a slow hook answers.
     pub(crate) async fn event(&mut self) {
         let exit = async {
@@ -318,7 +323,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
     /// Stops the service if its lease has run out.
     pub(crate) async fn enforce_lease(&self, node: &AssignedNode) {
         if self.link.lease(node, &self.folder) == Lease::Expired
-            && let Err(error) = self.stop_service(node, "the zone has not renewed its lease").await
+            && let Err(error) = self.stop_service(node, Some("the zone has not renewed its lease")).await
         {
             tracing::warn!(node = %node.member.hostname, %error, "cannot stop the node, whose lease has run out");
         }
@@ -329,15 +334,15 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         self.joining = None;
         self.exit = None;
         self.has_been_running = false;
-        self.stop_service(node, "the zone wants that").await?;
+        self.stop_service(node, None).await?;
         self.runtime.release(&self.folder).await;
         self.starts = None;
         Ok(())
     }
 
-    async fn stop_service(&self, node: &AssignedNode, why: &str) -> io::Result<()> {
+    async fn stop_service(&self, node: &AssignedNode, why: Option<&str>) -> io::Result<()> {
         if self.runtime.find(&self.folder).await?.is_some() {
-            tracing::info!(node = %node.member.hostname, state = %node.state, "stopping, since {why}");
+            tracing::info!(node = %node.member.hostname, state = %node.state, why, "stopping");
             self.runtime.stop(&self.folder, stop_timeout(node.run.as_ref())).await?;
         }
         Ok(())

@@ -123,7 +123,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             RunningRevision { release: Some(release.into()), generations: latest(node.wanted, node.current) };
         self.cpu = Some(self.cpu_for(node));
         let failure = match self.runtime.start(launch, &revision, self.cpu_for(node)).await {
-            Ok(()) => ENDED.into(),
+            Ok(()) => self.starts.as_ref().map_or(ENDED.into(), |starts| starts.failure.clone()),
             Err(StartError::Refused(error)) => format!("it cannot be started. {error}"),
             Err(StartError::Agent(error)) => return Err(error),
         };
@@ -135,7 +135,13 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     /// Reports why the service does not run, and says whether it is time to start it.
     async fn announce_start(&mut self, launch: &Launch) -> bool {
         let has_crashed = std::mem::take(&mut self.has_been_running);
-        let failure = self.starts.as_ref().map(|starts| starts.failure.clone()).or(has_crashed.then(|| ENDED.into()));
+        let ended = self.runtime.take_ending(&self.folder).map(|ending| {
+            tracing::warn!(node = %launch.node.member.hostname, "{ending}");
+            format!("{ending}, and is started again")
+        });
+        self.starts.iter_mut().zip(ended.clone()).for_each(|(starts, ended)| starts.failure = ended);
+        let failure =
+            self.starts.as_ref().map(|starts| starts.failure.clone()).or(ended).or(has_crashed.then(|| ENDED.into()));
         let condition = match failure {
             Some(failure) => Condition { blame: self.blame(launch.release()), ..unhealthy(failure) },
             None => waiting("it is starting".into()),

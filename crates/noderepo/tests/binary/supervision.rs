@@ -46,6 +46,16 @@ fn an_exit_is_noticed_without_waiting_for_a_check_also_by_an_agent_that_has_adop
 }
 
 #[test]
+fn a_service_that_ends_is_reported_with_its_exit_status() {
+    let home = home();
+    let fleet = Fleet::new(&home, 1);
+    let mut document = content(1);
+    document["clusters"]["db"]["run"] = json!({"command": ["sh", "-c", "exit 7"]});
+    fleet.server.put(SHOP, &document).ok();
+    fleet.explains("h1-1", "it has ended with exit status 7, and is started again");
+}
+
+#[test]
 fn a_fresh_server_notices_its_first_silent_host_after_the_silence_alone() {
     let home = home();
     let mut fleet = Fleet::new(&home, 1);

@@ -166,7 +166,8 @@ fn find_fault(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Fault, 
     let release_proven = match health.blame {
         Blame::Node => None,
         Blame::Agent => return exempt("the fault is its agent's, and another node would not mend that"),
-        Blame::Nobody => return exempt("it is starting, or waits to be started"),
+        // Its agent says what it waits for, if that lasts.
+        Blame::Nobody => return Some(Err(Wait::open(since, Obstacle::Time("it is starting, or waits to be started")))),
         Blame::Release if releases::is_outdated(zone, node) => return exempt("it has yet to try the latest release"),
         Blame::Release => match node.cluster().and_then(|cluster| releases::proven_since(zone, cluster)) {
             None => return exempt("its release has never been healthy, so a new node would do no better"),

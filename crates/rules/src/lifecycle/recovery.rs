@@ -156,6 +156,8 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
         },
         rival => rival,
     };
+    // The node may be retired as soon as it is back, and a retired node does not otherwise wait for its peers' leases.
+    let lease_until = displaced.as_ref().and_then(|displaced| crate::leases::runs_out(draft, displaced, draft.now()));
     if let Some(displaced) = displaced {
         release(draft, &Node { want_to_fail: false, ..Node::clone(&displaced) });
     }
@@ -168,6 +170,9 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     node.allocation.iter_mut().for_each(|allocation| allocation.retired = None);
     draft.put(node);
     lifecycle::reactivate(draft, hostname, Agent::Operator)?;
+    let mut node = lifecycle::edit(draft, hostname)?;
+    node.allocation.iter_mut().for_each(|allocation| allocation.lease_until = lease_until);
+    draft.put(node);
     Ok(cluster.owner.clone())
 }
 

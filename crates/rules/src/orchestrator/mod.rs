@@ -104,7 +104,7 @@ pub fn suspend_for_restart(draft: &mut Draft, hostname: &Hostname, motive: Motiv
     // not work.
     let is_waiting = motive != Motive::Fix && node.is_down() && node.suspension().is_none();
     let roll_out = node.cluster().filter(|_| is_waiting && releases::is_outdated(draft, &node));
-    if let Some(first) = roll_out.and_then(|cluster| releases::roll_out(draft, cluster)?.halted_at) {
+    if let Some(first) = roll_out.and_then(|cluster| releases::unproven(draft, cluster)) {
         return Err(Denial::of(&[&node], Objection::Halted(first.hostname.clone())).into());
     }
     suspend(draft, std::slice::from_ref(hostname), Agent::NodeAdmin)

@@ -31,7 +31,7 @@ impl Selection {
 }
 
 query! { Force:
-    /// Restarts the nodes at once, although the gate would deny that
+    /// Restarts the nodes at once and with the latest release, although the gate would deny that
     force: bool = switch,
 }
 
@@ -42,8 +42,18 @@ pub(super) async fn restart(
     Query(query): Query<Selection>,
     Query(Force { force }): Query<Force>,
 ) -> Answer<Message> {
-    let command = if force { operations::restart_by_force } else { lifecycle::restart };
-    schedule(write, "restart", command, query.into_filter(&uri)?).await
+    let filter = query.into_filter(&uri)?;
+    if !force {
+        return schedule(write, "restart", lifecycle::restart, filter).await;
+    }
+    let rule = infallible(move |draft| {
+        let warning = operations::halted_release(draft, &filter).map(|node| {
+            format!(", with the release that has failed on {node}; if that is not meant, deploy one that works")
+        });
+        let count = operations::restart_by_force(draft, &filter);
+        format!("Scheduled restart of {count} matching nodes{}", warning.unwrap_or_default())
+    });
+    write.message("restart".into(), rule).await
 }
 
 pub(super) async fn reboot(write: Write, _: NoBody, uri: Uri, Query(query): Query<Selection>) -> Answer<Message> {

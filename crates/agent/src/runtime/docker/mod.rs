@@ -10,6 +10,8 @@ mod hooks;
 mod images;
 mod separation;
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -32,7 +34,7 @@ use self::images::Images;
 use self::separation::Separation;
 use super::limits::Limits;
 use super::ownership::{self, Owner};
-use super::{Consumption, NotReady, RunningRevision, Runtime, RuntimeOptions, StartError};
+use super::{Consumption, Ending, NotReady, RunningRevision, Runtime, RuntimeOptions, StartError};
 use crate::command::{CommandResult, OutputTail};
 use crate::launch::{Environment, Launch};
 use crate::store::{NodeFolder, Store};
@@ -49,6 +51,8 @@ pub(super) struct Containers {
     engine: OnceCell<Engine>,
     images: Images,
     separation: Separation,
+    /// How each service has last ended, by the name of its folder.
+    endings: RefCell<BTreeMap<String, Ending>>,
 }
 
 pub(super) fn has_container(folder: &NodeFolder) -> bool {
@@ -85,7 +89,14 @@ impl Containers {
         store: &Store,
     ) -> Self {
         let separation = Separation::new(store, network.is_some(), allow_metadata);
-        Self { socket: docker_socket, network, engine: OnceCell::new(), images: Images::new(store), separation }
+        Self {
+            socket: docker_socket,
+            network,
+            engine: OnceCell::new(),
+            images: Images::new(store),
+            separation,
+            endings: RefCell::default(),
+        }
     }
 
     async fn engine(&self) -> io::Result<&Engine> {
@@ -216,11 +227,18 @@ impl Runtime for Containers {
         let revision = found.filter(is_running).and_then(|found| container::revision(&found));
         if revision.is_none() {
             self.remove(folder).await?;
-            if state.oom_killed == Some(true) {
-                let _ = writeln!(folder.open_output()?, "[killed: it ran out of memory]");
-            }
+            let ending = if state.oom_killed == Some(true) {
+                Some(Ending::OutOfMemory)
+            } else {
+                state.exit_code.map(Ending::Exited)
+            };
+            self.endings.borrow_mut().extend(ending.map(|ending| (folder.name().into(), ending)));
         }
         Ok(revision)
+    }
+
+    fn take_ending(&self, folder: &NodeFolder) -> Option<Ending> {
+        self.endings.borrow_mut().remove(folder.name())
     }
 
     async fn start(&self, launch: &Launch, revision: &RunningRevision, cpu: Cpu) -> Result<(), StartError> {

@@ -5,8 +5,9 @@ mod users;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::process::Stdio;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use api::zone_v1::Cpu;
@@ -15,13 +16,14 @@ use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal, pidfd_open, prl
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
+use tokio::task::JoinHandle;
 use types::{StopSignal, Ulimit, User};
 
 use self::record::{Record, live_stat, signal_each, signal_group};
 use super::cgroups::{Group, MOUNTS};
 use super::limits::Limits;
 use super::ownership::{self, Owner};
-use super::{Consumption, NotReady, RunningRevision, Runtime, StartError};
+use super::{Consumption, Ending, NotReady, RunningRevision, Runtime, StartError};
 use crate::command::{self, CommandResult};
 use crate::huge_pages;
 use crate::launch::{Environment, Launch, stop_timeout};
@@ -42,6 +44,9 @@ pub(super) struct Processes {
     are_allowed: bool,
     has_groups: bool,
     users: RefCell<BTreeMap<User, Owner>>,
+    /// The exit status of each service that this run of the agent has started, by the name of its folder.
+    exits: RefCell<BTreeMap<String, JoinHandle<io::Result<ExitStatus>>>>,
+    endings: RefCell<BTreeMap<String, Ending>>,
 }
 
 pub(super) fn of_service(folder: &NodeFolder) -> io::Result<Vec<i32>> {
@@ -132,7 +137,25 @@ fn kill_all(record: &Record, folder: &NodeFolder) {
 impl Processes {
     pub(super) fn new(are_allowed: bool) -> Self {
         let has_groups = are_allowed && MOUNTS.parent().is_some_and(|parent| parent.make_parent().is_ok());
-        Self { are_allowed, has_groups, users: RefCell::default() }
+        Self {
+            are_allowed,
+            has_groups,
+            users: RefCell::default(),
+            exits: RefCell::default(),
+            endings: RefCell::default(),
+        }
+    }
+
+    /// How a service has ended of which nothing is left.
+    async fn ending(&self, folder: &NodeFolder) -> Option<Ending> {
+        let exit = self.exits.borrow_mut().remove(folder.name());
+        // The group would go on counting this kill.
+        if let Some(group) = Group::of(folder).filter(Group::has_run_out_of_memory) {
+            group.remove();
+            return Some(Ending::OutOfMemory);
+        }
+        let status = tokio::time::timeout(LONGEST_POLL, exit?).await.ok()?.ok()?.ok()?;
+        status.code().map(|code| Ending::Exited(code.into())).or(status.signal().map(Ending::Killed))
     }
 
     pub(super) fn lack_limits(&self) -> bool {
@@ -193,6 +216,7 @@ impl Runtime for Processes {
     }
 
     async fn release(&self, folder: &NodeFolder) {
+        self.exits.borrow_mut().remove(folder.name());
         if let Some(group) = Group::of(folder).filter(Group::exists) {
             // A hook of a service that never started may have left a daemon behind.
             signal_each(group.members(), Signal::KILL);
@@ -206,14 +230,16 @@ impl Runtime for Processes {
             Some(_) => {
                 // What a service leaves behind when it ends would hold on to its ports and its data.
                 self.stop(folder, stop_timeout(None)).await?;
-                if let Some(group) = Group::of(folder).filter(Group::has_run_out_of_memory) {
-                    let _ = writeln!(folder.open_output()?, "[killed: it ran out of memory]");
-                    group.remove();
-                }
+                let ending = self.ending(folder).await;
+                self.endings.borrow_mut().extend(ending.map(|ending| (folder.name().into(), ending)));
                 Ok(None)
             }
             None => Ok(None),
         }
+    }
+
+    fn take_ending(&self, folder: &NodeFolder) -> Option<Ending> {
+        self.endings.borrow_mut().remove(folder.name())
     }
 
     async fn start(&self, launch: &Launch, revision: &RunningRevision, cpu: Cpu) -> Result<(), StartError> {
@@ -231,7 +257,7 @@ impl Runtime for Processes {
         launch.run.ulimits.iter().try_for_each(|(&name, &value)| set_ulimit(pid, name, value))?;
         Record::new(pid, revision.clone(), launch.run.stop_signal).write(&launch.folder)?;
         stdin.write_all(b"\n").await?;
-        tokio::spawn(async move { child.wait().await });
+        self.exits.borrow_mut().insert(launch.folder.name().into(), tokio::spawn(async move { child.wait().await }));
         Ok(())
     }
 
@@ -297,7 +323,9 @@ impl Runtime for Processes {
     }
 
     async fn last_output(&self, folder: &NodeFolder) -> String {
-        folder.last_output().unwrap_or_default()
+        let is_limited = Group::of(folder).is_some_and(|group| group.has_run_out_of_processes());
+        let note = if is_limited { "\n[it has reached its limit on processes; raise run.process_limit]" } else { "" };
+        folder.last_output().unwrap_or_default() + note
     }
 }
 
