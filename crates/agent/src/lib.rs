@@ -10,6 +10,7 @@
 mod archive;
 mod calls;
 mod command;
+mod copying;
 mod enrol;
 mod files;
 mod folders;
@@ -34,6 +35,7 @@ mod supervisor;
 use std::path::PathBuf;
 
 pub use command::{CommandError, CommandResult};
+pub use copying::{CopyError, Incoming, Outgoing, Pass, Progress};
 pub use enrol::{Machine, enrol};
 pub use files::{Durability, Files, Metadata};
 pub use folders::{adopt, discard, stop_nodes};

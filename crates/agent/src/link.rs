@@ -10,13 +10,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use api::zone_v1::{
-    AGENT_PROTOCOL, AgentRequest, AssignedNode, Condition, Heartbeat, HeartbeatResponse, NodeRequest, StrayFolder,
+    AGENT_PROTOCOL, AgentRequest, AssignedNode, Condition, Heartbeat, HeartbeatResponse, NodeRequest, RelocationOrder,
+    StrayFolder,
 };
 use blobstore::DataKey;
 use tokio::sync::{Mutex, Notify};
 use tokio::time::Instant;
 use types::{Hostname, SnapshotId};
 
+use crate::copying::{Incoming, Outgoing};
 use crate::leases::{Lease, Leases};
 use crate::platform::Platform;
 use crate::server::{LinkError, Server};
@@ -28,7 +30,7 @@ const SHORTEST_RETRY: Duration = Duration::from_millis(500);
 /// supervisor is stuck, must not vouch for what it saw long ago.
 const LATEST_CHECK: Duration = Duration::from_secs(45);
 
-/// The zone, as a supervisor needs it.
+/// The zone and its other agents, as a supervisor needs them.
 pub(crate) trait Link {
     /// A node has no condition while it is not to run. The zone hears of a change at once, and otherwise regularly.
     fn set_condition(&self, id: &str, condition: Option<Condition>);
@@ -36,6 +38,10 @@ pub(crate) trait Link {
     async fn ask(&self, node: &AssignedNode, request: NodeRequest) -> Result<(), LinkError>;
 
     async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, LinkError>;
+
+    fn send_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Outgoing>>;
+
+    fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>>;
 
     fn lease(&self, node: &AssignedNode, folder: &NodeFolder) -> Lease;
 
@@ -190,6 +196,14 @@ impl<P: Platform> Link for ServerLink<P> {
 
     async fn snapshot_key(&self, node: &Hostname, id: &SnapshotId) -> Result<DataKey, LinkError> {
         self.platform.server().snapshot_key(node, id).await
+    }
+
+    fn send_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Outgoing>> {
+        self.platform.send_folder(folder, order)
+    }
+
+    fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>> {
+        self.platform.receive_folder(folder, order)
     }
 
     fn lease(&self, node: &AssignedNode, folder: &NodeFolder) -> Lease {

@@ -84,7 +84,11 @@ impl NodeTasks {
 
 /// The orders to keep a node running as it last ran, if it cannot have been replaced and nothing else was under way.
 fn as_last_run(stored: &AssignedNode, folder: &NodeFolder) -> Option<NodeInput> {
-    let is_disturbed = stored.is_frozen || stored.is_held || stored.dropping.is_some() || stored.snapshot.is_some();
+    let is_disturbed = folder.is_handed_over()
+        || stored.is_frozen
+        || stored.is_held
+        || stored.dropping.is_some()
+        || stored.snapshot.is_some();
     let may_start = stored.is_irreplaceable && stored.state == State::Active && leases::length(stored).is_none();
     let Running { run, secrets, size } =
         folder.running().ok()?.filter(|_| may_start && !is_disturbed && stored.run.is_some() && folder.has_joined())?;
@@ -99,6 +103,7 @@ fn as_last_run(stored: &AssignedNode, folder: &NodeFolder) -> Option<NodeInput> 
         wanted: stored.current,
         suspended: false,
         to_forget: None,
+        relocation: None,
         ..stored.clone()
     };
     Some(NodeInput { node: node.into(), trust: Trust::Current })

@@ -5,10 +5,11 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use api::zone_v1::AssignedNode;
+use api::zone_v1::{AssignedNode, RelocationOrder};
 use types::{Isolation, Version};
 
 use crate::command::CommandResult;
+use crate::copying::{Incoming, Outgoing};
 use crate::runtime::Runtime;
 use crate::server::Server;
 use crate::store::NodeFolder;
@@ -36,6 +37,11 @@ pub trait Platform: 'static {
 
     /// Sees to it that [`crate::guard_lease`] runs for a node, in a process that outlives the agent.
     fn start_watchdog(&self, folder: &NodeFolder) -> io::Result<()>;
+
+    fn send_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Outgoing>>;
+
+    /// Takes a copy into [`NodeFolder::incoming`], which is [`NodeFolder::arrived`] while it is verified.
+    fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>>;
 
     /// Whether the rules of [`Self::protect`] need each node's access control list.
     fn wants_acls(&self) -> bool;

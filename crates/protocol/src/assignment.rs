@@ -2,7 +2,7 @@
 
 use api::zone_v1::{
     AGENT_PROTOCOL, AclSource, AssignedData, AssignedHost, AssignedNode, Assignment, Cpu, Dropping, Generations,
-    HostFacts, HostOperation, LogArchive, Member, NodeAcl, Release, SecretValue, SnapshotOrder,
+    HostFacts, HostOperation, LogArchive, Member, NodeAcl, Release, RelocationOrder, SecretValue, SnapshotOrder,
 };
 use rules::acl::{self, Acl};
 use rules::{agents, assignment, restoring};
@@ -10,13 +10,17 @@ use sha2::{Digest, Sha256};
 use types::{Slug, SnapshotState, Timestamp};
 use zone::{ClusterRecord, Node, Secret, Zone};
 
-/// Decrypts a secret, if the caller may see it and the server has its key.
-pub type OpenSecret<'a> = &'a dyn Fn(&Secret) -> Option<SecretValue>;
+/// Decrypts a secret, if the server has its key. A caller who may see no secrets has no such function.
+pub type OpenSecret<'a> = Option<&'a dyn Fn(&Secret) -> Option<SecretValue>>;
+
+fn epoch(zone: &Zone) -> u32 {
+    zone.control().tag.as_ref().map_or(0, |tag| tag.epoch)
+}
 
 pub fn assignment(zone: &Zone, host: &Node, open: OpenSecret, with_acls: bool, now: Timestamp) -> Assignment {
     let assignment = Assignment {
         protocol: AGENT_PROTOCOL,
-        epoch: zone.control().tag.as_ref().map_or(0, |tag| tag.epoch),
+        epoch: epoch(zone),
         revision: 0,
         issuer: None,
         digest: String::new(),
@@ -71,7 +75,8 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
     let allocation = node.allocation.as_ref()?;
     let cluster = &allocation.cluster;
     let orders = assignment::node_orders(zone, node, cluster, now);
-    let open = |name: &Slug| Some((name.clone(), open(zone.secret(&cluster.owner, name)?)?));
+    let relocation = relocation_order(zone, node, open.is_some());
+    let open = |name: &Slug| Some((name.clone(), open?(zone.secret(&cluster.owner, name)?)?));
     let record = zone.application(&cluster.owner).and_then(|application| application.clusters.get(&cluster.id));
     let real = zone.real_resources(node).amounts;
     Some(AssignedNode {
@@ -84,7 +89,11 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
         may_drain: orders.may_drain,
         is_frozen: orders.is_frozen,
         is_held: orders.is_held,
-        data: node.data().folder().map(|folder| AssignedData { folder, copies: zone.wanted_copies(cluster) }),
+        data: node.data().folder().map(|folder| AssignedData {
+            folder,
+            copies: zone.wanted_copies(cluster),
+            epoch: epoch(zone),
+        }),
         is_newcomer: orders.is_newcomer,
         is_irreplaceable: orders.is_irreplaceable,
         release: orders.release,
@@ -116,8 +125,24 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
             at: snapshot.changed_at(),
             store: snapshot.store.clone(),
         }),
+        relocation,
         archive: orders.archive.map(|(store, prefix)| LogArchive { store: store.clone(), prefix }),
         acl: with_acl.then(|| node_acl(zone, node, orders.has_own_address)),
+    })
+}
+
+fn relocation_order(zone: &Zone, node: &Node, with_key: bool) -> Option<RelocationOrder> {
+    let (source, target) = rules::relocation::ends(zone, node)?;
+    let host = zone.host_of(target)?;
+    let settings = &zone.settings().relocation;
+    let [had, has] = [source, target].map(|node| zone.real_resources(node).amounts.disk_gb);
+    Some(RelocationOrder {
+        target: target.id.to_string(),
+        host: host.hostname.clone(),
+        address: (*host.addresses.first()?, settings.port).into(),
+        key: target.arrival().filter(|_| with_key).map(|arrival| SecretValue(hex::encode(arrival.key.0))),
+        mb_per_second: settings.mb_per_second,
+        most_gb: (has < had).then_some(has),
     })
 }
 

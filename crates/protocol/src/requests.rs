@@ -6,7 +6,7 @@ use api::zone_v1::{AgentRequest, Dropping, HostFacts, NodeRequest, Release};
 use rules::assignment::{self, RequestError};
 use rules::lifecycle::{self, Patch};
 use rules::orchestrator::Motive;
-use rules::{agents, orchestrator, snapshots, upgrades};
+use rules::{agents, orchestrator, relocation, snapshots, upgrades};
 use types::{Agent, Hostname, SnapshotState};
 use zone::{Draft, Node, SnapshotName};
 
@@ -33,6 +33,9 @@ pub(crate) fn describe(request: &AgentRequest) -> &'static str {
             Runs { .. } => "report what a node runs",
             Dropping { .. } => "report on dropping data",
             Forgot { .. } => "report that a former member is forgotten",
+            ReadyToReceive => "report that it is ready for a node's data",
+            HandedOver { .. } => "move a node whose data is copied",
+            AbortRelocation { .. } => "abort a relocation",
             Unknown => "report",
         },
     }
@@ -110,6 +113,9 @@ fn apply_to_node(draft: &mut Draft, node: &Node, request: NodeRequest) -> Result
             lifecycle::note_dropping(draft, node, done);
         }
         NodeRequest::Forgot { member } => agents::forgotten(draft, node, &member.into()),
+        NodeRequest::ReadyToReceive => relocation::note_ready(draft, node),
+        NodeRequest::HandedOver { target } => relocation::hand_over(draft, node, &target.into()),
+        NodeRequest::AbortRelocation { target, reason } => relocation::give_up(draft, node, &target.into(), &reason),
         NodeRequest::Saved { snapshot } => snapshots::report(draft, &name(snapshot), SnapshotState::Created)?,
         NodeRequest::Restored { snapshot } => snapshots::report(draft, &name(snapshot), SnapshotState::Restored)?,
         NodeRequest::NotRestored { snapshot, reason } => snapshots::refuse(draft, &name(snapshot), &reason)?,

@@ -90,6 +90,14 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(place(zone, node));
     facts.extend(holding(zone, node));
     facts.extend(requests(node, now));
+    facts
+        .extend(node.awaits_relocation().map(|cause| format!("It is to be relocated, since {}.", cause.explanation())));
+    facts.extend(
+        data::source_of(zone, node).map(|source| format!("It is to go on with the data of {}.", source.hostname)),
+    );
+    facts.extend(
+        data::displaced_copy(zone, node).map(|other| format!("It starts once {} has stopped.", other.hostname)),
+    );
     facts.extend(host_operations(zone, node, now));
     facts.extend(node.status.lacks_isolation.iter().map(|&lacking| without_isolation(lacking).into()));
     facts.extend(consolidation::host_status(zone, node, now).map(|status| status.to_string()));

@@ -160,7 +160,9 @@ fn of_active(zone: &Zone, node: &Node, planned: Option<&Member>, roll_out: Optio
         Method::ByHand => {
             (Fate::Drain, &*format!("it stays until `noderepo data drained {}`, and is then wiped", node.hostname))
         }
-        Method::Relocate => (Fate::Relocate, "it stays where it is, because the zone cannot copy its folder yet"),
+        Method::Relocate => {
+            (Fate::Relocate, "its folder is copied to another host, and it pauses for the last of the copy")
+        }
     };
     Some((fate, format!("{why}; {how}")))
 }

@@ -146,6 +146,8 @@ fn settle(draft: &mut Draft, before: &Node, cluster: &Arc<ClusterSpec>, goal: St
     if node.state == State::Ready {
         node.allocation = Some(Allocation::new(cluster.clone(), 0, draft.lowest_free_index(&cluster.owner)));
         enter(&mut node, State::Reserved, Agent::Application, now, "");
+        // A retired host would wait for ever for a node that is not to be retired too.
+        node.retirement.retire |= draft.host_of(&node).is_some_and(|host| host.retirement.retire);
     }
     let Some(allocation) = node.allocation.as_mut().filter(|_| matches!(node.state, State::Reserved | State::Active))
     else {

@@ -35,6 +35,7 @@ pub mod operations;
 pub mod orchestrator;
 pub mod placement;
 pub mod releases;
+pub mod relocation;
 pub mod restoring;
 pub mod secrets;
 pub mod sizing;

@@ -47,6 +47,10 @@ fn distrust(draft: &mut Draft, seen_epoch: u32, reason: &str) {
     let before = Zone::clone(draft);
     for node in before.nodes() {
         let mut next = lifecycle::without_dropping(Node::clone(node));
+        // A relocation may have ended either way since. The agents' folders say which.
+        if node.arrival().is_some() {
+            next.set_relocation(None);
+        }
         if let Some(holding) = next.holding_mut() {
             *holding = data::distrust(*holding);
             // The node's peers may have been replaced since, and have missed writes, so each node must catch up afresh.

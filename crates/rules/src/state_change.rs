@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use types::{Agent, State, Timestamp};
-use zone::Node;
+use zone::{Node, Relocation};
 
 /// Moves a node to a state. A move to its present state does nothing, except that it renews a reservation.
 ///
@@ -36,6 +36,8 @@ pub(crate) fn enter(node: &mut Node, state: State, agent: Agent, now: Timestamp,
         allocation.removal = None;
         allocation.suspension = None;
         allocation.awaits_relocation = None;
+        let is_about_leaving = |it: &Relocation| matches!(it, Relocation::HandedOver(_) | Relocation::Stopping);
+        allocation.relocation.take_if(|it| state == State::Active || !is_about_leaving(it));
         allocation.is_forced_out = false;
         let was_voter = allocation.lost_voter || (from == State::Active && allocation.cluster.disruption.quorum);
         allocation.lost_voter = match state {

@@ -29,15 +29,9 @@ impl Simulation {
             1 => self.partition(&host, Direction::ToServer, until),
             2 => self.partition(&host, Direction::ToAgent, until),
             3 => self.partition(&host, Direction::Both, until),
-            4 => self.upset(&host, until, |it| {
-                it.agent.iter().for_each(|agent| agent.set_frozen(true));
-                it.agent_back_at = it.agent_back_at.max(Some(until));
-            }),
+            4 => self.freeze_agent(&host, until),
             5 => self.kill_agent(&host, until),
-            6 => self.upset(&host, until, |it| {
-                it.full_until = it.full_until.max(until);
-                it.disk.set_full(true);
-            }),
+            6 => self.fill_disk(&host, until),
             7 => {
                 let file = self.rng.pick(["assignment.json", "folder.json", "instance"]).unwrap_or_default();
                 self.upset(&host, until, |it| it.disk.truncate(file));
@@ -79,6 +73,28 @@ impl Simulation {
         }
     }
 
+    pub(crate) fn inject_fault_in_relocation(&mut self, host: &Hostname) {
+        let longest = if self.rng.one_in(4) { 1200 } else { 30 };
+        let until = self.now + self.rng.seconds(0..=longest);
+        let kind = self.rng.range(1..=9);
+        tracing::debug!(
+            "at {}, fault {kind} hits a relocation on {host} for {:?}",
+            self.elapsed(),
+            until.since(self.now)
+        );
+        self.report.faults += 1;
+        match kind {
+            1 => self.partition(host, Direction::ToServer, until),
+            2 => self.partition(host, Direction::ToAgent, until),
+            3 => self.partition(host, Direction::Both, until),
+            4 => self.freeze_agent(host, until),
+            5..=6 => self.kill_agent(host, until),
+            7 => self.fill_disk(host, until),
+            8 => self.outage(std::slice::from_ref(host), 10..=600),
+            _ => self.crash(),
+        }
+    }
+
     /// Changes a machine that runs, and looks at it again when the fault is over.
     fn upset(&mut self, host: &Hostname, until: Timestamp, change: impl FnOnce(&mut Installation)) {
         let installation = self.world.machines.get_mut(host).and_then(|machine| machine.installation.as_mut());
@@ -93,6 +109,20 @@ impl Simulation {
         self.upset(host, until, |installation| {
             installation.partition = Some((direction, until));
             installation.wake_poll();
+        });
+    }
+
+    fn freeze_agent(&mut self, host: &Hostname, until: Timestamp) {
+        self.upset(host, until, |installation| {
+            installation.agent.iter().for_each(|agent| agent.set_frozen(true));
+            installation.agent_back_at = installation.agent_back_at.max(Some(until));
+        });
+    }
+
+    fn fill_disk(&mut self, host: &Hostname, until: Timestamp) {
+        self.upset(host, until, |installation| {
+            installation.full_until = installation.full_until.max(until);
+            installation.disk.set_full(true);
         });
     }
 

@@ -78,6 +78,21 @@ impl Simulation {
         }
     }
 
+    /// Checks that no other copy of a node's folder is in use when its service starts. An operator who takes a node back
+    /// vouches for a copy that the zone cannot reach.
+    pub(crate) fn check_only_copy(&mut self, name: &Hostname, id: &NodeId) {
+        let runs = |twin: &&NodeId| {
+            let mut installations = self.world.machines.values().filter_map(|machine| machine.installation.as_ref());
+            installations.any(|it| {
+                let is_vouched_for =
+                    self.world.recovered.contains(id) && self.now.since(it.heard_at) > self.notice() / 2;
+                it.processes.contains_key(twin.as_str()) && !is_vouched_for
+            })
+        };
+        let twin = self.world.twins(id).find(runs).cloned();
+        self.violate(twin.map(|twin| format!("{name} was started while {twin} ran on a copy of its data")));
+    }
+
     /// A leased node that still runs, although it had left the cluster when this node joined.
     fn leased_predecessor(&self, node: &AssignedNode, id: &NodeId) -> Option<Hostname> {
         node.run.as_ref()?.lease?;

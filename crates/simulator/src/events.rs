@@ -20,6 +20,8 @@ pub(crate) enum Event {
     Deploy,
     Fault,
     AgentFault,
+    /// A fault hits the server, or this host, which has a part in a relocation.
+    FaultInRelocation(Hostname),
     /// A service on a host ends. With a time, that holds only for the service which was started then.
     EndProcess(Hostname, String, Option<Timestamp>),
     EndClone(Hostname),

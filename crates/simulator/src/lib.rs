@@ -12,6 +12,7 @@ mod backups;
 mod balancers;
 mod baselines;
 mod clusters;
+mod copying;
 mod data;
 mod disruption;
 mod driver;

@@ -9,9 +9,10 @@ use std::slice::from_ref;
 use std::sync::Arc;
 
 use rules::data::guard::{self, Kept};
+use rules::filter::Filter;
 use rules::operations::Overrides;
 use rules::{agents, lifecycle, operations};
-use types::{Agent, Copies, Hostname, NodeType, State};
+use types::{Agent, Blame, Copies, Folder, Hostname, NodeType, State};
 use zone::{ClusterSpec, Node, NodeId, Retirement};
 
 use crate::data::ReplicaId;
@@ -28,6 +29,8 @@ impl Simulation {
         self.handle_retirements();
         if self.report.faults > 0 {
             self.mend_releases();
+            self.restart_hung_releases();
+            self.take_back_relocated_nodes();
             self.fail_lost_nodes();
             self.handle_stray_folders();
         }
@@ -61,7 +64,7 @@ impl Simulation {
         }
     }
 
-    /// Says when a node that is only allocated has drained, and calls off the moves that wait for a relocation.
+    /// Says when a node that is only allocated has drained, and now and then calls off a relocation.
     fn handle_retirements(&mut self) {
         let zone = self.server.zone.clone();
         for node in zone.marked_nodes().filter(|node| node.is_active() && node.is_holder()) {
@@ -83,10 +86,46 @@ impl Simulation {
                 });
             }
             let awaits_relocation = node.allocation.as_ref().is_some_and(|it| it.awaits_relocation.is_some());
-            if awaits_relocation && node.retirement.retire && self.rng.one_in(6) {
+            if awaits_relocation && node.retirement.retire && self.now < self.faults_end && self.rng.one_in(6) {
                 let family = Vec::from_iter(node.parent.iter().chain([&node.hostname]).cloned());
                 self.as_operator(|draft| operations::retire(draft, &family, false));
             }
+        }
+    }
+
+    /// Restarts the nodes that hung before their release had been healthy, which halts a roll-out as a bad release does.
+    fn restart_hung_releases(&mut self) {
+        let is_hung = |node: &&Arc<Node>| {
+            node.health.as_ref().is_some_and(|health| health.blame == Blame::Release)
+                && self.world.process_of(node).is_some_and(|process| process.is_hung)
+        };
+        let hung = BTreeSet::from_iter(self.server.zone.nodes().filter(is_hung).map(|node| node.hostname.clone()));
+        if !hung.is_empty() {
+            let filter = Filter { hostnames: Some(hung), ..Filter::default() };
+            self.apply(Author::Operator, |draft| operations::restart_by_force(draft, &filter));
+        }
+    }
+
+    /// Follows the advice on the nodes that were relocated after the backup from which the zone is restored.
+    fn take_back_relocated_nodes(&mut self) {
+        let zone = self.server.zone.clone();
+        let is_lost = |node: &&Arc<Node>| node.is_active() && node.data().folder().is_some_and(Folder::is_lost);
+        for node in zone.nodes().filter(is_lost) {
+            let is_twin = |stray: &NodeId| self.world.twins(&node.id).any(|twin| twin == stray);
+            let strays = rules::data::stray_folders(&zone).map(|(_, stray)| &stray.node).filter(|it| is_twin(it));
+            let runs = |id: &&NodeId| {
+                self.world
+                    .machines
+                    .values()
+                    .flat_map(|it| &it.installation)
+                    .any(|it| it.processes.contains_key(id.as_str()))
+            };
+            let name = match strays.max_by_key(runs) {
+                Some(stray) => stray.as_str().parse().ok(),
+                None if self.world.twins(&node.id).any(|twin| runs(&twin)) => None,
+                None => self.world.folder_of(node).map(|_| node.hostname.clone()),
+            };
+            name.inspect(|name| _ = self.recover(name));
         }
     }
 

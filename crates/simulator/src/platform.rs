@@ -8,11 +8,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use agent::{
-    CALL_TIMEOUT, CommandError, CommandResult, Commands, Environment, Launch, LinkError, NodeFolder, NotReady,
-    Platform, Protection, RunningRevision, Runtime, Server, StartError, Store,
+    CALL_TIMEOUT, CommandError, CommandResult, Commands, CopyError, Environment, Incoming, Launch, LinkError,
+    NodeFolder, NotReady, Outgoing, Pass, Platform, Progress, Protection, RunningRevision, Runtime, Server, StartError,
+    Store,
 };
-use api::zone_v1::{AssignedNode, Assignment, Cpu, Heartbeat, HeartbeatResponse, Poll};
+use api::zone_v1::{AssignedNode, Assignment, Cpu, Heartbeat, HeartbeatResponse, Poll, RelocationOrder};
 use blobstore::DataKey;
+use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
@@ -41,6 +43,7 @@ impl SharedSimulation {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct SimulatedPlatform {
     shared: Rc<SharedSimulation>,
     seat: Seat,
@@ -115,6 +118,14 @@ impl Platform for SimulatedPlatform {
         Ok(())
     }
 
+    fn send_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Outgoing>> {
+        Ok(Box::new(Sending { platform: self.clone(), folder: folder.clone(), order: order.clone() }))
+    }
+
+    fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>> {
+        Ok(Box::new(self.with(|simulation, seat| simulation.listen(seat, folder, order))))
+    }
+
     fn wants_acls(&self) -> bool {
         false
     }
@@ -142,6 +153,27 @@ impl Platform for SimulatedPlatform {
     }
 
     async fn await_detached(&self, _: &Path) {}
+}
+
+#[derive(Clone)]
+struct Sending {
+    platform: SimulatedPlatform,
+    folder: NodeFolder,
+    order: RelocationOrder,
+}
+
+impl Outgoing for Sending {
+    fn pass(&self, pass: Pass) -> LocalBoxFuture<'static, Result<(), CopyError>> {
+        let Self { platform, folder, order } = self.clone();
+        Box::pin(async move {
+            sleep(platform.with(|simulation, seat| simulation.begin_pass(seat, &order, pass))?).await;
+            platform.with(|simulation, seat| simulation.end_pass(seat, &folder, &order, pass))
+        })
+    }
+
+    fn progress(&self) -> Progress {
+        Progress::default()
+    }
 }
 
 impl Server for SimulatedPlatform {

@@ -65,7 +65,7 @@ impl Simulation {
         };
         installation.processes.insert(folder.name().into(), process);
         if self.world.data.datasets.contains_key(&cluster) {
-            let path = folder.path().join(REPLICA_FILE);
+            let path = folder.path().join("data").join(REPLICA_FILE);
             if disk.metadata(&path).is_err() {
                 let has_run = self.world.has_run.contains(&id);
                 self.violate(
@@ -74,7 +74,9 @@ impl Simulation {
                 let replica = self.world.data.make_replica(cluster.clone(), name.to_string());
                 self.world.data.put_folder(host, &id, replica);
                 disk.put_data(&path);
+                self.world.origins.remove(&id);
             }
+            self.check_only_copy(name, &id);
             self.world.has_run.insert(id);
         }
         let record = self.record_of(host, folder.name()).filter(|it| it.is_active());

@@ -26,6 +26,8 @@ pub struct Report {
     pub node_days: f64,
     /// Nodes that were replaced while their clusters still wanted them.
     pub node_moves: u64,
+    /// The moves in which the zone copied the node's data folder.
+    pub relocations: u64,
     /// The longest that a wanted node was not active.
     pub max_wait: Duration,
     /// Machines that the zone has no record of.
@@ -94,7 +96,10 @@ impl Totals {
                 }
                 let cause = after.allocation.as_ref().and_then(|allocation| allocation.retired);
                 let is_lost = matches!(after.state, State::Failed | State::Parked);
-                let is_move = before.is_serving() && (is_lost || cause.is_some_and(|it| it != RetireCause::Surplus));
+                let is_relocated = before.is_serving() && after.successor().is_some();
+                report.relocations += u64::from(is_relocated);
+                let is_move = before.is_serving()
+                    && (is_lost || is_relocated || cause.is_some_and(|it| it != RetireCause::Surplus));
                 self.moved_at.extend(is_move.then_some(now));
             }
             resized.extend(node.owner());

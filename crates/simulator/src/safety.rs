@@ -95,7 +95,34 @@ impl SafetyCheck<'_> {
         self.commit.changes.nodes.iter().filter_map(check).collect()
     }
 
+    /// The member whose place a node takes in this commit, or the node that takes a member's place.
+    fn counterpart(&self, node: &Node) -> Option<&Arc<Node>> {
+        let is_swapped = |change: &&Change<Node>| {
+            let other = change.record();
+            other.is_active() != node.is_active()
+                && change.before().is_some_and(|before| before.is_active() == node.is_active())
+                && self.world.twins(&node.id).any(|twin| *twin == other.id)
+        };
+        self.commit.changes.nodes.iter().find(is_swapped).and_then(Change::after)
+    }
+
+    /// A relocation changes a member's address and nothing else, so its service must have stopped, and its copy be whole.
+    fn handing_over(&self, source: &Node, target: &Node) -> Result<(), String> {
+        let copy = BTreeSet::from_iter(self.world.folder_of(target));
+        match self.world.folder_of(source) {
+            _ if self.world.process_of(source).is_some() => Err("was handed over while it ran".into()),
+            Some(folder) if !copy.is_empty() && !self.world.data.is_covered_by(folder, &copy) => {
+                Err(format!("was handed over to {}, which lacked some of its data", target.hostname))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn check(&self, before: Option<&Node>, after: &Node) -> Result<(), String> {
+        let is_swapped = self.author == Author::Agent && before.is_some_and(|it| it.is_active() != after.is_active());
+        if let Some(other) = is_swapped.then(|| self.counterpart(after)).flatten() {
+            return if after.is_active() { Ok(()) } else { self.handing_over(after, other) };
+        }
         let Some(before) = before.filter(|before| before.is_active()) else {
             let has_been_member =
                 before.map_or(self.world.folder_of(after).is_some(), |it| it.state != State::Reserved);
@@ -244,7 +271,7 @@ impl SafetyCheck<'_> {
         // A node that faults keep hitting may be failed for that, and so may one whose checks fail while it runs.
         let is_troubled = installation.is_some_and(|it| it.upsets >= 3 || it.loses(Direction::ToAgent))
             || (self.world.is_supervised(node)
-                && self.world.process_of(node).is_none_or(|it| self.now.since(it.doubted_at) < grace.into())
+                && self.world.process_of(node).is_none_or(|it| self.now.since(it.doubted_at) < Duration::from(grace))
                 && installation.is_none_or(|it| it.upsets > 0));
         let is_planned = self.world.disturbances.get(&node.id) == Some(&Disturbance::Planned)
             && node.suspension().is_some()

@@ -242,6 +242,7 @@ impl Simulation {
             self.world.joined_at.insert(node.id.clone(), self.now);
             self.world.disturbances.remove(&node.id);
             self.world.may_run_on.remove(&node.id);
+            self.world.recovered.extend((author == Author::Operator).then(|| node.id.clone()));
         }
         if before.is_some_and(|it| it.is_retired()) && ![State::Active, State::Failed].contains(&node.state) {
             self.world.may_run_on.insert(node.id.clone());
@@ -331,6 +332,7 @@ impl Simulation {
                 self.inject_agent_fault();
                 self.schedule_within(1..=2400, Event::AgentFault);
             }
+            Event::FaultInRelocation(host) => self.inject_fault_in_relocation(&host),
             Event::EndProcess(host, folder, started_at) => self.end_process(&host, &folder, started_at),
             Event::EndClone(host) => self.world.machines.get_mut(&host).into_iter().for_each(|it| it.clone = None),
             Event::Reboot(host) => self.reboot_by_agent(&host),

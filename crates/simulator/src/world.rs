@@ -28,6 +28,8 @@ pub(crate) struct World {
     pub(crate) joined_at: BTreeMap<NodeId, Timestamp>,
     /// The nodes that have left by plan, and so ran beside their replacements, or that an operator has said are dead.
     pub(crate) may_run_on: BTreeSet<NodeId>,
+    /// The nodes that an operator has taken back.
+    pub(crate) recovered: BTreeSet<NodeId>,
     /// The release with which each node was last started.
     pub(crate) releases: BTreeMap<NodeId, Release>,
     /// The nodes that have been steady with that release.
@@ -40,6 +42,8 @@ pub(crate) struct World {
     pub(crate) shrinking: BTreeSet<ClusterKey>,
     /// The nodes that have been started on a data folder.
     pub(crate) has_run: BTreeSet<NodeId>,
+    /// The nodes that have sent or been sent a whole copy of a folder. Those with the same data have the same number.
+    pub(crate) origins: BTreeMap<NodeId, u64>,
     /// When each node that is out of use left its cluster, and the state that it went to.
     pub(crate) left_at: BTreeMap<Hostname, (Timestamp, State)>,
 }
@@ -186,6 +190,12 @@ impl World {
 
     pub(crate) fn process_of(&self, node: &Node) -> Option<&Process> {
         self.machine_of(node)?.installation.as_ref()?.processes.get(node.id.as_str())
+    }
+
+    /// The other nodes that have had a copy of a node's folder.
+    pub(crate) fn twins<'a>(&'a self, id: &'a NodeId) -> impl Iterator<Item = &'a NodeId> {
+        let origin = self.origins.get(id);
+        self.origins.iter().filter(move |&(other, it)| other != id && Some(it) == origin).map(|(other, _)| other)
     }
 
     /// Whether a real agent starts and stops a node's service.

@@ -82,6 +82,12 @@ impl Draft {
         NodeId::new(self.new_uuid().hyphenated().encode_lower(&mut Uuid::encode_buffer()))
     }
 
+    pub fn new_transfer_key(&mut self) -> crate::TransferKey {
+        let mut key = [0; 32];
+        self.random.fill_bytes(&mut key);
+        crate::TransferKey(key)
+    }
+
     /// A random number below a bound, or 0 if the bound is 0.
     pub fn random_below(&mut self, bound: usize) -> usize {
         (self.random.next_u64() as usize).checked_rem(bound).unwrap_or(0)

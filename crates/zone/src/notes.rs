@@ -7,8 +7,8 @@ use types::{Action, ClusterId, Folder, Grounds, NodeType, Run, State, listed};
 
 use crate::node::MemberId;
 use crate::{
-    Application, Balancer, Change, ChangeSet, ClusterRecord, Control, Data, Departure, Holding, Intent, Node, Secret,
-    Snapshot, Stage,
+    Application, Arrival, ArrivalStep, Balancer, Change, ChangeSet, ClusterRecord, Control, Data, Departure, Holding,
+    Intent, Node, Relocation, Secret, Snapshot, Stage,
 };
 
 /// What happened to one node or application.
@@ -207,8 +207,15 @@ fn differences(before: &Node, after: &Node) -> String {
         details.add_if(old.lost_voter && !new.lost_voter && before.state == after.state, "its cluster forgets it");
         details.data(old.data, new.data);
         if let Some(cause) = newly(&old.awaits_relocation, &new.awaits_relocation) {
-            details.0.push(format!("it waits to be relocated, since {}", cause.explanation()));
+            details.0.push(format!("it is to be relocated, since {}", cause.explanation()));
         }
+        details.0.extend(newly(&old.relocation, &new.relocation).map(|relocation| match &**relocation {
+            Relocation::Arriving(Arrival { step: ArrivalStep::Copying, .. }) => "its copy begins".into(),
+            Relocation::Arriving(_) => "its agent is to prepare for its copy".into(),
+            Relocation::Aborted(abort) => format!("its relocation is aborted, since {}", abort.reason),
+            Relocation::Stopping => "it must stop before the other copy starts".into(),
+            Relocation::HandedOver(_) => "its data lives on elsewhere".into(),
+        }));
         details.value("removable", old.removal.is_some(), new.removal.is_some());
         details.value("suspended", old.suspension.is_some(), new.suspension.is_some());
         details.value("wanted restart", old.restart.wanted, new.restart.wanted);

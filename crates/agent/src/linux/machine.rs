@@ -1,23 +1,24 @@
 //! A real machine, as the agent's logic sees it.
 
 use std::cell::Cell;
-
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::rc::Rc;
 use std::time::Duration;
 
-use api::zone_v1::AssignedNode;
+use api::zone_v1::{AssignedNode, RelocationOrder};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::process::Command;
 use tokio::sync::{Mutex, Notify};
 use types::{Isolation, Version};
 
+use super::copying::{self, Port};
 use super::firewall::Firewall;
 use super::quota::Quotas;
 use crate::Store;
 use crate::command::{self, CommandError, CommandResult};
+use crate::copying::{Incoming, Outgoing};
 use crate::platform::{Platform, Protection};
 use crate::runtime::Runtimes;
 use crate::server::HttpServer;
@@ -31,6 +32,7 @@ pub(super) struct Linux {
     pub(super) runtime: Runtimes,
     pub(super) server: HttpServer,
     pub(super) docker_socket: PathBuf,
+    pub(super) port: Port,
     pub(super) quotas: Option<Quotas>,
     /// The firewall, if it is switched on.
     pub(super) firewall: Option<Mutex<Firewall>>,
@@ -98,6 +100,14 @@ impl Platform for Linux {
         watchdog.arg("--docker-socket").arg(&self.docker_socket).arg(format!("--watchdog={}", folder.name()));
         watchdog.env_clear().current_dir(folder.path()).process_group(0);
         watchdog.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(drop)
+    }
+
+    fn send_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Outgoing>> {
+        copying::send(folder, order)
+    }
+
+    fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>> {
+        self.port.receive(folder, order)
     }
 
     fn wants_acls(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The agent on a real machine, with the loops that only such a machine needs: the firewall, the disk and load samples.
 
+mod copying;
 mod disk_space;
 mod firewall;
 mod machine;
@@ -50,6 +51,7 @@ pub async fn run(
         runtime,
         server: HttpServer { client: client.with_token(&identity.token())?, hostname: identity.hostname },
         docker_socket,
+        port: copying::Port::default(),
         quotas: Quotas::of(store.root()).await,
         firewall: has_firewall.then(Mutex::default),
         has_firewall: (!has_firewall).then_some(false).into(),

@@ -44,6 +44,8 @@ pub enum NotReady {
     DiskFull,
     #[error("its data is half replaced; restore a snapshot, or fail it")]
     Torn,
+    #[error("its data has been handed over to another host")]
+    HandedOver,
     #[error("its data is lost")]
     DataLost,
     #[error(transparent)]

@@ -13,7 +13,7 @@ use crate::launch::Launch;
 use crate::store::Subfolder;
 
 /// This file exists while the service has run only as the owner of its data folder since that was handed over.
-const HANDED_OVER: &str = "handed-over";
+const OWNED: &str = "owned";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Owner {
@@ -57,7 +57,7 @@ pub(super) fn open_config(launch: &Launch, owner: Option<Owner>) -> io::Result<(
 
 /// Closes a node's folder to all but the agent. A container's user needs no way through it.
 pub(super) fn close_folder(launch: &Launch) -> io::Result<()> {
-    launch.folder.delete(HANDED_OVER)?;
+    launch.folder.delete(OWNED)?;
     set_mode(launch.folder.path(), 0o700)
 }
 
@@ -66,7 +66,7 @@ pub(super) fn close_folder(launch: &Launch) -> io::Result<()> {
 pub(super) async fn hand_over(launch: &Launch, Owner { uid, gid }: Owner) -> io::Result<()> {
     let folder = launch.folder.clone();
     let work = move || {
-        let is_handed_over = folder.has_file(HANDED_OVER);
+        let is_handed_over = folder.has_file(OWNED);
         folder.close_older_output()?;
         for root in [Subfolder::Data, Subfolder::Logs].map(|subfolder| folder.subfolder(subfolder)) {
             let root = fs::canonicalize(root)?;
@@ -83,7 +83,7 @@ pub(super) async fn hand_over(launch: &Launch, Owner { uid, gid }: Owner) -> io:
         for level in folder.path().ancestors().take(3) {
             set_mode(level, fs::metadata(level)?.mode() | 0o011)?;
         }
-        folder.mark(HANDED_OVER)
+        folder.mark(OWNED)
     };
     run_blocking(&*launch.folder.disk, work).await?
 }

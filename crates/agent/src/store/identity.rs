@@ -63,7 +63,7 @@ impl NodeFolder {
     /// Finds out what has become of the node's data. A folder that has been used and has no id is given one.
     pub(crate) fn inspect(&self, node: &AssignedNode) -> io::Result<FolderReport> {
         self.check_disk()?;
-        if self.is_half_wiped() {
+        if self.is_half_wiped() || self.has_left_unknown_to_zone(node)? {
             return Ok(FolderReport::Missing);
         }
         let exists = unless_absent(self.disk.metadata(&self.subfolder(Subfolder::Data)))?.is_some();

@@ -23,6 +23,7 @@ mod external;
 mod identity;
 mod node;
 mod output;
+mod relocating;
 mod restoring;
 
 use std::fs::{self, File};
@@ -38,6 +39,7 @@ pub(crate) use self::cleanup::clean_up;
 pub(crate) use self::disk::{Disk, FileError, is_damage, unless_absent};
 pub use self::node::NodeFolder;
 pub(crate) use self::node::{MissingDisk, Running, Secrets, Size, Subfolder};
+pub(crate) use self::relocating::HandOver;
 use crate::AgentError;
 use crate::files::{Durability, Files, LocalFiles};
 use crate::orders::Orders;
@@ -141,7 +143,10 @@ impl Store {
     pub(crate) fn save_orders(&self, orders: &Orders) -> io::Result<()> {
         let path = self.root.join(ASSIGNMENT);
         let mut assignment = orders.assignment.clone();
-        assignment.nodes.iter_mut().for_each(|node| node.secrets.clear());
+        for node in &mut assignment.nodes {
+            node.secrets.clear();
+            node.relocation = None;
+        }
         self.disk.save_json(&path, &assignment).inspect_err(|_| drop(self.disk.delete(&path)))
     }
 

@@ -35,8 +35,17 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
 
     pub(super) fn lost(&self, node: &AssignedNode) -> Condition {
         let folder = self.folder.subfolder(Subfolder::Data);
-        let remedy =
-            format!("Put {} back, or fill it and run `noderepo recover {}`", folder.display(), node.member.hostname);
+        let hostname = &node.member.hostname;
+        if let Some(mark) = self.folder.hand_over().filter(|_| self.folder.is_handed_over()) {
+            let remedy = format!(
+                "`noderepo data` lists the newer copy, which had the id {}; take that back with `noderepo recover`. \
+                 If it is gone, go on from this older one with `noderepo recover {hostname}`",
+                mark.target
+            );
+            let fault = "it was relocated after the backup that the zone is restored from";
+            return Condition { status_message: Some(remedy), ..unhealthy(fault.into()) };
+        }
+        let remedy = format!("Put {} back, or fill it and run `noderepo recover {hostname}`", folder.display());
         let fault = "its data folder is gone, or is not the one that it ran on";
         Condition { status_message: Some(remedy), ..unhealthy(fault.into()) }
     }

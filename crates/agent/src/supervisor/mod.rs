@@ -3,7 +3,9 @@
 //! A tick compares what runs with what is wanted. What it remembers from the last tick only saves work or times a wait,
 //! so the first tick after a crash is like any other.
 
+mod arriving;
 mod data;
+mod leaving;
 mod reporting;
 mod roll_out;
 mod serving;
@@ -23,6 +25,8 @@ use rustix::io::Errno;
 use tokio::time::Instant;
 use types::{Blame, State};
 
+use self::arriving::Arrival;
+use self::leaving::Departure;
 use self::roll_out::Trouble;
 use self::snapshots::Attempt;
 use self::starting::Starts;
@@ -64,6 +68,8 @@ pub(crate) struct Supervisor<'a, R, L> {
     /// The key of a snapshot whose store works, kept while the supervisor waits for the gate.
     key: Option<(SnapshotOrder, DataKey)>,
     transfer: Option<(SnapshotOrder, Attempt)>,
+    departure: Option<Departure>,
+    arrival: Option<Arrival>,
     archive_failing_since: Option<Instant>,
     has_uploaded_logs: bool,
     /// The state of the service, if the last tick found it running as it is wanted.
@@ -128,6 +134,8 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             cpu: None,
             key: None,
             transfer: None,
+            departure: None,
+            arrival: None,
             archive_failing_since: None,
             has_uploaded_logs: false,
             serving: None,
@@ -143,6 +151,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         self.own_fault = None;
         self.has_uploaded_logs &= node.may_wipe;
         self.joining.take_if(|_| node.state != State::Active || node.is_frozen || *trust != Trust::Current);
+        self.departure.take_if(|_| node.relocation.is_none() || node.is_frozen);
         let outcome = match trust {
             Trust::NotUnderstood(reason) => self.observe(node, reason).await,
             trust => self.reconcile(node, *trust == Trust::Current).await,
@@ -160,7 +169,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         self.calls.forget_answers();
     }
 
-    /// Waits until the service ends, or a slow hook answers.
+    /// Waits until the service ends, a slow hook answers, or a copy has got further.
     pub(crate) async fn event(&mut self) {
         let exit = async {
             match &mut self.exit {
@@ -168,8 +177,15 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
                 None => pending().await,
             }
         };
+        let copy = async {
+            match &mut self.departure {
+                Some(departure) => departure.progressed().await,
+                None => pending().await,
+            }
+        };
         tokio::select! {
             biased;
+            () = copy => {}
             () = exit => self.exit = None,
             () = self.calls.answered() => {}
         }
@@ -244,7 +260,13 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
 
     async fn reconcile(&mut self, node: &Rc<AssignedNode>, is_current: bool) -> io::Result<TickResult> {
         let folder = self.folder.clone();
+        if is_current && node.state != State::Reserved {
+            self.end_arrival(node).await?;
+        }
         match (node.state, &self.wanted()) {
+            (State::Reserved, Some(launch)) if is_current && let Some(order) = &node.relocation => {
+                return Ok(self.receive(launch, order).await);
+            }
             (State::Active, Some(launch)) if is_current => {
                 launch.check_size()?;
                 return if node.is_frozen { self.watch_frozen(node).await } else { self.serve(launch).await };
@@ -255,9 +277,12 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             _ if node.may_wipe && is_current => {}
             _ => self.link.set_condition(&node.member.id, None),
         }
-        if node.must_stop && node.state != State::Active && !node.is_frozen {
+        if (node.must_stop || node.is_held) && node.state != State::Active && !node.is_frozen {
             self.stop(node).await?;
             folder.release_gpus()?;
+            if node.is_held && is_current && self.link.ask(node, NodeRequest::Stopped).await.is_err() {
+                return Ok(TickResult::Busy);
+            }
         }
         if node.may_wipe && is_current {
             self.stop(node).await?;

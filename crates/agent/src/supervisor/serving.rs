@@ -12,6 +12,7 @@ use futures_util::FutureExt;
 use tokio::time::Instant;
 use types::{Blame, ReleaseId, Span};
 
+use super::leaving::Leaving;
 use super::snapshots::Transfer;
 use super::starting::Starts;
 use super::{Serving, Supervisor, TickResult, latest, settled_if};
@@ -33,7 +34,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         {
             self.known.iter_mut().for_each(|known| known.has_written_members = true);
         }
-        let postponed_snapshot = match self.handle_data(wanted).await? {
+        let note_on_data = match self.handle_data(wanted).await? {
             Continue(message) => message,
             Break(progress) => return Ok(progress),
         };
@@ -62,7 +63,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.judge(present, release, &mut condition);
         let is_healthy = is_healthy(&condition);
         let forget_failure = if is_healthy { self.forget_former_member(present).await } else { None };
-        condition.status_message = postponed_snapshot.or(forget_failure).or(condition.status_message);
+        condition.status_message = note_on_data.or(forget_failure).or(condition.status_message);
         self.apply_cpu(present).await;
         if is_to_restart {
             return self.replace(wanted, condition).await;
@@ -101,7 +102,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     }
 
     /// Carries out the orders about the node's data, and checks that the data is there. The tick continues only if the
-    /// service may run, and then with the reason for which a snapshot is postponed, if one is.
+    /// service may run, and then with a message on a snapshot or a relocation that is under way.
     async fn handle_data(&mut self, launch: &Rc<Launch>) -> io::Result<ControlFlow<TickResult, Option<String>>> {
         let node = &launch.node;
         if let Some(stage @ (Dropping::Asked | Dropping::Dropped)) = node.dropping {
@@ -118,7 +119,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             postponed = Some(why);
         }
         if node.is_held {
-            self.halt(node, "it waits for its host's new root disk").await?;
+            self.halt(node, "the zone keeps it stopped for now").await?;
             return Ok(Break(settled_if(self.link.ask(node, NodeRequest::Stopped).await.is_ok())));
         }
         if is_lost {
@@ -126,11 +127,14 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             self.report(node, self.lost(node)).await;
             return Ok(Break(TickResult::Settled));
         }
-        Ok(Continue(postponed))
+        Ok(match self.leave(launch).await? {
+            Leaving::Serving(message) => Continue(postponed.or(message)),
+            Leaving::Busy => Break(TickResult::Busy),
+        })
     }
 
     /// Completes the condition of a running service: whether it is steady yet, and what is to blame if it is unhealthy.
-    fn judge(&mut self, present: &Launch, release: &str, condition: &mut Condition) {
+    pub(super) fn judge(&mut self, present: &Launch, release: &str, condition: &mut Condition) {
         let has_passed = is_healthy(condition);
         self.hold_back_until_steady(present, condition);
         self.trouble.note_health(has_passed && condition.fault.is_none());

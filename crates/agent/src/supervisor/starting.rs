@@ -47,6 +47,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if self.folder.is_torn() {
             return Err(NotReady::Torn);
         }
+        if self.folder.is_handed_over() {
+            return Err(NotReady::HandedOver);
+        }
         if self.link.lease(&launch.node, &self.folder) != Lease::Valid && launch.node.state == State::Active {
             return Err(NotReady::LeaseUnconfirmed);
         }

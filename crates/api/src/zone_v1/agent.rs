@@ -172,7 +172,7 @@ pub struct AssignedNode {
     /// The zone has been restored and not resumed, so the service is neither started nor stopped.
     #[serde(default)]
     pub is_frozen: bool,
-    /// The node's host is getting a new root disk, so the service must not run.
+    /// The service must not run, and the zone is to be told that it has stopped.
     #[serde(default)]
     pub is_held: bool,
     /// The zone's record of the node's data, if that data matters.
@@ -213,6 +213,7 @@ pub struct AssignedNode {
     /// A former member that the node's cluster is to forget now.
     pub to_forget: Option<Member>,
     pub snapshot: Option<SnapshotOrder>,
+    pub relocation: Option<RelocationOrder>,
     pub archive: Option<LogArchive>,
     /// The node's access control list, if the agent has asked for those.
     pub acl: Option<NodeAcl>,
@@ -232,6 +233,24 @@ pub struct AssignedData {
     pub folder: Folder,
     /// The copies that the cluster's document asks for. The agent repeats them once the node has caught up under them.
     pub copies: Option<Copies>,
+    /// The zone's epoch. A mark that the folder is handed over is cleared only by the zone that it was made for.
+    #[serde(default)]
+    pub epoch: u32,
+}
+
+/// The order to send an active node's data folder to another host, or to receive it for a reserved node.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RelocationOrder {
+    /// The id of the node that receives the folder.
+    pub target: String,
+    pub host: Hostname,
+    /// Where the target's agent listens.
+    pub address: std::net::SocketAddr,
+    /// The key of this one transfer, in hexadecimal. Only the agents of the two hosts are shown it.
+    pub key: Option<SecretValue>,
+    pub mb_per_second: u32,
+    /// The size that the data must fit, if the target has a smaller disk than the source.
+    pub most_gb: Option<Quantity>,
 }
 
 /// The place to which a node's logs are uploaded before the node is wiped.
@@ -437,6 +456,16 @@ pub enum NodeRequest {
     /// The node's cluster has forgotten the former member with this id.
     Forgot {
         member: String,
+    },
+    /// The agent could run the service of this target of a relocation, and listens for its data.
+    ReadyToReceive,
+    /// The node has stopped, its copy is verified, and its folder is marked as handed over to the node with this id.
+    HandedOver {
+        target: String,
+    },
+    AbortRelocation {
+        target: String,
+        reason: String,
     },
     Saved {
         snapshot: SnapshotId,

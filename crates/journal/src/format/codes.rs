@@ -7,7 +7,7 @@ use types::{
     Isolation, Market, NodeType, RetireCause, ScalingStatus, Sharing, SnapshotState, Spread, State, StorageType,
     SuspensionKind, UrnType,
 };
-use zone::{Departure, Dropping, Initiator, Removal};
+use zone::{ArrivalStep, Departure, Dropping, Initiator, Removal};
 
 use super::{Decoded, Undecodable};
 
@@ -65,9 +65,11 @@ codes!(Initiator:
     Other = 1, Operator = 2, Deployment = 3, System = 4, Failer = 5, Consolidation = 6, ProvisioningTimeout = 7,
 );
 codes!(Isolation: ProcessLimits = 1, DiskQuota = 2, ContainerNetwork = 3);
-codes!(Departure: Unproven = 1, Planned = 2, Refilling = 3, Refilled = 4);
+codes!(Departure: Unproven = 1, Planned = 2, Refilling = 3, Refilled = 4, Relocated = 5);
+codes!(ArrivalStep: Queued = 1, Preparing = 2, Copying = 3);
 codes!(Grounds:
     Disposable = 1, Drained = 2, Replicated = 3, Refilled = 4, Saved = 5, Lost = 6, Trusted = 7, Consent = 8,
+    Relocated = 9,
 );
 codes!(ClusterType: Admin = 1, Container = 2, Content = 3, Combined = 4);
 codes!(DiskSpeed: Fast = 1, Slow = 2, Any = 3);

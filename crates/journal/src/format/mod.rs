@@ -22,6 +22,7 @@ mod frame;
 mod health;
 mod node;
 mod purchase;
+mod relocation;
 mod scaling;
 mod secret;
 mod site;

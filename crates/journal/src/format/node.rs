@@ -11,6 +11,7 @@ use zone::{
 use super::codes::Coded;
 use super::data::StoredData;
 use super::health::StoredHealth;
+use super::relocation::StoredRelocation;
 use super::site::StoredSite;
 use super::status::StoredStatus;
 use super::values::{
@@ -116,6 +117,8 @@ struct StoredAllocation {
     lease_until: Option<i64>,
     #[prost(uint64, optional, tag = "17")]
     earlier_lease_secs: Option<u64>,
+    #[prost(message, optional, tag = "18")]
+    relocation: Option<StoredRelocation>,
 }
 
 #[derive(Message)]
@@ -252,6 +255,7 @@ impl StoredAllocation {
             data: Some(allocation.data.into()),
             join_order: allocation.join_order,
             awaits_relocation: allocation.awaits_relocation.code(),
+            relocation: allocation.relocation.as_deref().map(Into::into),
             is_forced_out: allocation.is_forced_out,
             lease_until: allocation.lease_until.map(Uptime::millis),
             earlier_lease_secs: allocation.earlier_lease.map(types::Span::secs),
@@ -274,6 +278,7 @@ impl StoredAllocation {
             data: self.data.map(StoredData::restore).transpose()?.unwrap_or_default(),
             join_order: self.join_order,
             awaits_relocation: Coded::from_code(self.awaits_relocation)?,
+            relocation: self.relocation.map(StoredRelocation::restore).transpose()?.map(Arc::new),
             is_forced_out: self.is_forced_out,
             lease_until: self.lease_until.map(Uptime::from_millis),
             earlier_lease: self.earlier_lease_secs.map(types::Span::from_secs),

@@ -167,6 +167,21 @@ fn allocation(n: usize) -> Allocation {
         data: data(n),
         join_order: 18,
         awaits_relocation: Some(word(RetireCause::ALL, n + 1)),
+        relocation: Some(Arc::new(match n % 5 {
+            0 => Relocation::HandedOver("successor".into()),
+            2 => Relocation::Stopping,
+            1 => Relocation::Aborted(Abort {
+                at: uptime(5),
+                reason: "no room".into(),
+                hosts: vec!["h".parse().unwrap()],
+            }),
+            _ => Relocation::Arriving(Arrival {
+                source: "source".into(),
+                key: TransferKey([7; 32]),
+                step: word(&[ArrivalStep::Queued, ArrivalStep::Preparing, ArrivalStep::Copying], n),
+                since: uptime(6),
+            }),
+        })),
         is_forced_out: n.is_multiple_of(2),
         lease_until: Some(uptime(4)),
         earlier_lease: Some(types::Span::from_secs(19)),

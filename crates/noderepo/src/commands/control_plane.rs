@@ -78,7 +78,7 @@ fn reserve_own_ports(file: &mut ZoneFile, address: SocketAddr) {
     let of_zookeeper = of_clients.flat_map(|port| ZOOKEEPER_PEER_PORTS.into_iter().chain([port]));
     let of_haproxy = file.settings.balancing.ports.into_iter().flat_map(|ports| ports.min()..=ports.max());
     let reserved = &mut file.settings.ports.hosts;
-    reserved.insert(address.port());
+    reserved.extend([address.port(), file.settings.relocation.port]);
     reserved.extend(of_zookeeper.chain(of_haproxy.filter_map(|port| u16::try_from(port).ok())));
 }
 

@@ -33,6 +33,10 @@ fn greet() -> std::io::Result<String> {
     let members = Vec::from_iter(members.into_iter().map(|member| member.hostname));
     let greeting = variable("GREETING");
     let own = variable("NODE_HOSTNAME");
+    let index = variable("NODE_INDEX");
     let count = visits.metadata()?.len();
-    Ok(format!("{greeting} from {own}. This is visit {count} here. The members are {}.\n", types::listed(members)))
+    Ok(format!(
+        "{greeting} from {own}. This is visit {count} to node {index}. The members are {}.\n",
+        types::listed(members)
+    ))
 }

@@ -117,6 +117,7 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
         "cost_host_per_node": report.baselines.map(|it| cents(it.host_per_node)),
         "node_days": (report.node_days * 10.0).round() / 10.0,
         "node_moves": report.node_moves,
+        "relocations": report.relocations,
         "max_wait_s": report.max_wait.as_secs(),
         "leaked_hosts": report.leaked_hosts,
         "faults": report.faults,

@@ -34,8 +34,8 @@ fn an_admin_finds_a_node_retires_its_host_and_sees_the_replacement_come() {
     browser.enter("reason", &format!("a test{ENTER}"));
 
     browser.click("demo.hello.default");
-    browser.sees("host103-1.dev.internal active hello/3 host103.dev.internal");
-    browser.sees("host101-1.dev.internal parked");
+    browser.sees("host103-1.dev.internal active hello/1 host103.dev.internal");
+    browser.sees("host101-1.dev.internal inactive");
     browser.click("Events");
     browser.sees("Retire host101.dev.internal: a test by admin");
     assert_eq!((browser.evaluate("window.isSamePage"), browser.faults()), (json!(true), vec![]));

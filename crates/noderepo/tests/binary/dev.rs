@@ -26,7 +26,7 @@ fn await_silence(addresses: &[String]) {
 }
 
 #[test]
-fn dev_runs_a_service_moves_it_off_a_host_and_leaves_nothing_behind() {
+fn dev_runs_a_service_moves_it_off_a_host_with_its_data_and_leaves_nothing_behind() {
     let home = Home::new();
     let before = home.list("");
     let (dev, address) = start(&home, &[]);
@@ -38,7 +38,9 @@ fn dev_runs_a_service_moves_it_off_a_host_and_leaves_nothing_behind() {
     let greeting = eventually("its peer knows of the move", || {
         visit(&first[1]).and_then(|greeting| if greeting.contains("host100-1") { Err(greeting) } else { Ok(greeting) })
     });
-    assert_says(greeting, "members are host101-1.dev.internal, host102-1.dev.internal, host103-1.dev.internal.");
+    assert_says(greeting, "members are host103-1.dev.internal, host101-1.dev.internal, host102-1.dev.internal.");
+    let moved = eventually("it answers on its new host", || visit(&api.addresses(ID)[0]));
+    assert_says(moved, "Hello from host103-1.dev.internal. This is visit 2 to node 0.");
     let last = [api.addresses(ID), first].concat();
 
     assert_says(dev.signal("INT").succeeded(), &format!("--server {address} status"));
@@ -56,13 +58,13 @@ fn local_hosts_go_off_with_a_server_that_is_killed_and_come_back_with_their_data
     let server = home.serve();
     server.cli(&["deploy", &example("hello.toml")]).succeeded();
     let addresses = server.addresses(ID);
-    assert_says(eventually("it answers", || visit(&addresses[0])), "visit 1 here");
+    assert_says(eventually("it answers", || visit(&addresses[0])), "visit 1 to");
     addresses.iter().skip(1).for_each(|address| drop(eventually("it answers", || visit(address))));
 
     server.kill();
     await_silence(&addresses[1..]);
     let server = home.serve();
-    assert_says(eventually("it answers", || visit(&addresses[0])), "visit 2 here");
+    assert_says(eventually("it answers", || visit(&addresses[0])), "visit 2 to");
     server.stop();
 }
 

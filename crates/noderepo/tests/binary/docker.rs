@@ -174,6 +174,26 @@ fn a_node_has_its_own_address_on_the_agents_network_and_a_hook_that_hangs_is_end
     assert!(!engine.read(&fleet, "h1-1", "ps").contains("sleep 987"));
 }
 
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn a_container_is_relocated_with_its_data_and_does_not_join_again() {
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let image = engine.build("", "one");
+    let mut fleet = Fleet::with_flags(&home, 2, &[]);
+    fleet.server.put(SHOP, &container(2, &image)).ok();
+    fleet.settled(SHOP_ID, 2, |_| true);
+    engine.read(&fleet, "h1-1", "cd /srv/db; echo rows > table; chmod 640 table; ln table link");
+    fleet.grow_to(3);
+
+    fleet.server.cli(&["retire", "h1"]).succeeded();
+
+    await_that("it has started again", || fleet.server.nodes_in(SHOP_ID, "active"), |nodes| nodes[0]["host"] == "h3");
+    await_that("it serves", || starts(&fleet, "h3-1"), |starts| starts == "one as 1234; one as 1234; ");
+    assert_eq!(engine.read(&fleet, "h3-1", "cd /srv/db; cat link; stat -c '%u %a %h' table"), "rows\n1234 640 2");
+    assert!(engine.inspect(&fleet, "h1-1").is_none_or(|it| it["State"]["Running"] == false));
+}
+
 /// Starts a registry that has the release `two` behind a login, and returns the registry, its address and that image.
 fn registry(home: &Home, engine: &mut Engine) -> (Process, String, String) {
     let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();

@@ -40,6 +40,7 @@ mod lists;
 mod maintenance;
 mod monitoring;
 mod openapi;
+mod postgres;
 mod redis;
 mod rehearsal;
 mod requests;

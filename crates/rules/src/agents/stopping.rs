@@ -1,5 +1,5 @@
-//! Stopping a host's nodes before its provider takes the machine down, so that their hooks can hand over what they
-//! have.
+//! Stops that the zone waits for: of a host's nodes before its provider takes the machine down, so that their hooks can
+//! hand over what they have, and of a node before another copy of its data runs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,18 +13,25 @@ use crate::data;
 /// has stopped a node, must not keep the other nodes down for ever.
 const MARGIN: Duration = Duration::from_mins(5);
 
-/// Whether a node must not run, since its host is getting a new root disk.
+/// Whether a node must not run, and its agent is to say when it has stopped.
 pub fn must_stay_stopped(zone: &Zone, node: &Node) -> bool {
     let is_going_down = |host: &Arc<Node>| {
         matches!(host.site.intent, Some(Intent::StopNodes(_) | Intent::ReplaceRootDisk(..)))
             || host.retirement.booting_after_rebuild
     };
     data::is_held(zone, node)
+        || node.is_yet_to_stop()
+        || data::displaced_copy(zone, node).is_some()
         || (node.is_active() && node.suspension().is_some() && zone.host_of(node).is_some_and(is_going_down))
 }
 
-/// Records that an agent has stopped a node for its host's new root disk.
+/// Records that an agent has stopped a node that must stay stopped.
 pub fn note_stopped(draft: &mut Draft, node: &Node) {
+    if node.is_yet_to_stop() {
+        let mut node = node.clone();
+        node.set_relocation(None);
+        draft.put(node);
+    }
     if is_awaited(draft, node) {
         draft.memory_mut().stopped.insert(node.id.clone());
     }

@@ -80,7 +80,16 @@ fn visible_to_peers(node: &Node) -> impl PartialEq {
         member.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
     let state = (!node.is_host()).then(|| (node.state, node.is_managed()));
     let network = (&node.addresses, node.status.has_container_network, crate::acl::is_container(node));
-    (&node.id, &node.parent, network, &node.account, &node.site.failure_domain, state, member)
+    (
+        &node.id,
+        &node.parent,
+        network,
+        &node.account,
+        &node.site.failure_domain,
+        state,
+        member,
+        (node.arrival(), node.awaits_relocation(), node.is_yet_to_stop()),
+    )
 }
 
 fn steers_agents(change: &Change<Control>) -> bool {

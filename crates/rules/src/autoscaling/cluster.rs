@@ -80,7 +80,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub(super) fn moves_safely(&self) -> bool {
-        self.active.iter().filter_map(|node| node.cluster()).all(|it| crate::data::is_movable(self.zone.settings(), it))
+        self.active.iter().filter_map(|node| node.cluster()).all(|it| crate::data::hands_over(self.zone.settings(), it))
     }
 
     pub(super) fn open_event(&self) -> Option<&'a ScalingEvent> {

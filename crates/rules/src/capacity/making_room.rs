@@ -74,10 +74,10 @@ impl<'f, 'a> RoomSearch<'f, 'a> {
         plan: &[PlannedMove<'f, 'a>],
         most: usize,
     ) -> Option<Vec<PlannedMove<'f, 'a>>> {
-        let settings = self.fleet.zone.settings();
+        let zone = self.fleet.zone;
         let is_movable = |child: &&Arc<Node>| {
             child.is_serving()
-                && child.cluster().is_some_and(|it| crate::data::is_movable(settings, it))
+                && child.cluster().is_some_and(|it| crate::data::is_movable(zone, it))
                 && !plan.iter().any(|(it, _)| Arc::ptr_eq(it, child))
         };
         let movable = Vec::from_iter(host.children.iter().copied().filter(is_movable));

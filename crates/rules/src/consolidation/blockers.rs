@@ -163,7 +163,9 @@ impl<'a> HostFilter<'a> {
         } else if host.site.reserved_to.is_some() || zone.spare_hosts().any(|spare| spare == name) {
             Some(HostStatus::Kept("it is reserved, or a spare"))
         } else {
-            let child = children.iter().find(|child| !child.is_serving() || child.is_asked_to_retire())?;
+            let child = children.iter().find(|child| {
+                !child.is_serving() || child.is_asked_to_retire() || child.awaits_relocation().is_some()
+            })?;
             let how = match child.state {
                 State::Active => "on its way out",
                 State::Inactive => "inactive and keeps its data",
@@ -179,9 +181,8 @@ pub(super) fn of_cluster(demand: &Demand) -> Option<HostStatus> {
     let application = zone.application(&cluster.owner)?;
     let why = if application.document.as_ref()?.clusters.get(&cluster.id).is_some_and(|request| !request.consolidate) {
         "has consolidate = false".into()
-    } else if !crate::data::is_movable(zone.settings(), cluster) {
-        "cannot say when a node has handed over its data; give it a drain hook, or with no run table reports_health"
-            .into()
+    } else if !crate::data::is_movable(zone, cluster) {
+        "cannot say when a node has handed over its data; give it reports_health".into()
     } else if !cluster.is_managed()
         && zone.balancers_of(&cluster.owner).any(|it| it.backing.as_ref().is_some_and(|it| it.cluster == cluster.id))
     {
@@ -216,7 +217,11 @@ pub(super) fn most_moves(zone: &Zone, cluster: &ClusterSpec) -> usize {
     for node in zone.peers(cluster).filter(|node| node.is_active()) {
         serving += usize::from(node.is_serving());
         starting += usize::from(absence(zone, node).is_some());
-        leaving += usize::from(!node.is_serving() || node.parent.as_ref().is_some_and(is_being_emptied));
+        leaving += usize::from(
+            !node.is_serving()
+                || node.awaits_relocation().is_some()
+                || node.parent.as_ref().is_some_and(is_being_emptied),
+        );
     }
     let most = if cluster.disruption.quorum { 1 } else { serving.div_ceil(AT_ONCE) };
     most.saturating_sub(starting.max(leaving))

@@ -10,10 +10,11 @@ pub(crate) mod steps;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use packing::Work;
 use types::{NodeType, State, Timestamp};
-use zone::{ConsolidationPlan, Draft, Initiator, Node, Repack, Zone};
+use zone::{ClusterSpec, Consolidation, ConsolidationPlan, Draft, Initiator, Node, Repack, Settings, Zone};
 
 pub use self::blockers::{Blocker, HostStatus};
 use self::blockers::{HostFilter, most_moves};
@@ -21,6 +22,7 @@ pub(crate) use self::blockers::{PLANNING_JOB, REPACKING_JOB, blocker};
 pub use self::budget::moves_left;
 use crate::buying::model::Model;
 use crate::buying::spare;
+use crate::data::{self, Method};
 use crate::placement::expected_stay;
 use crate::{deployment, flags};
 
@@ -40,10 +42,8 @@ pub fn propose(zone: &Zone, now: Timestamp) -> Proposal {
     let (mut repacks, consolidation_plan) =
         deployment::with_demands(&draft, zone.applications().map(Arc::as_ref), |demands| {
             let mut model = Model::new(zone, now);
-            let settings = &zone.settings().consolidation;
             for (demand, _) in demands.iter().filter(|(demand, _)| blockers::of_cluster(demand).is_none()) {
-                let overlap = if demand.cluster.stateful { settings.stateful_move } else { settings.stateless_move };
-                model.add_cluster(demand, most_moves(zone, demand.cluster), overlap.into());
+                model.add_cluster(demand, most_moves(zone, demand.cluster), overlap(zone.settings(), demand.cluster));
             }
             let resume_at = zone.memory().repacks.consolidation_plan.as_ref().and_then(|last| last.resume_at.as_ref());
             let (first, then): (Vec<_>, Vec<_>) = hosts(zone).partition(|host| Some(&host.hostname) >= resume_at);
@@ -63,6 +63,21 @@ pub fn propose(zone: &Zone, now: Timestamp) -> Proposal {
         left.inspect(|&left| surplus = left).is_some() || fewest == 0
     });
     Proposal { repacks, consolidation_plan, blocker: blocker(zone, now) }
+}
+
+/// For how long a move is taken to need both hosts. A relocation costs what any stateful move does, for its pause, and
+/// also the time to copy a full disk and to keep the old folder.
+fn overlap(settings: &Settings, cluster: &ClusterSpec) -> Duration {
+    let Consolidation { stateful_move, stateless_move, .. } = settings.consolidation;
+    let usual = Duration::from(if cluster.stateful { stateful_move } else { stateless_move });
+    match data::method(settings, cluster) {
+        Method::Relocate => {
+            usual
+                + settings.relocation.time_for(cluster.requested.amounts.disk_gb)
+                + settings.timing.grace.duration().unwrap_or_default()
+        }
+        _ => usual,
+    }
 }
 
 /// The hosts whose moves have begun.

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use types::{
     Agent, ApplicationId, ClusterId, Copies, Folder, Grounds, Hostname, SnapshotState, Span, State, Timestamp,
 };
-use zone::{ClusterSpec, Data, Departure, Holding, Node, Permit, Snapshot, Zone};
+use zone::{ClusterSpec, Data, Departure, Holding, Node, Permit, Snapshot, Timing, Zone};
 
 use super::copies::copies;
+use super::moving::with_same_index;
 use super::root_disk;
 use crate::health::{Understrength, check_full_strength};
 
@@ -25,7 +26,7 @@ pub enum Kept {
     Parked(Hostname),
     #[error("its cluster has yet to forget it as a voter")]
     Voter,
-    #[error("its data is kept for keep_data, and will then be wiped")]
+    #[error("its data is kept for up to keep_data, and will then be wiped")]
     Retention { until: Timestamp, grounds: Grounds },
     #[error("its cluster keeps such data for ever; {}", ways_out(.0))]
     ForEver(Hostname),
@@ -125,6 +126,7 @@ fn by_other_copies(
     let complete =
         |grounds| check_full_strength(zone, cluster).map_err(|objection| Kept::Incomplete { objection, grounds });
     match holding.departure {
+        Departure::Relocated => by_successor(zone, node, cluster, now),
         Departure::Planned if copies < Copies::All => Err(no_grounds()),
         _ if copies <= Copies::ONE => Err(no_grounds()),
         Departure::Unproven => Err(no_grounds()),
@@ -138,7 +140,35 @@ fn by_other_copies(
     }
 }
 
-/// Returns the permit once the `keep_data` of the document in force has passed.
+/// The folder that a node was relocated from is kept for `keep_data`, or for a grace period if its host is to be
+/// emptied. The successor must have been healthy for the last grace period of that time.
+fn by_successor(zone: &Zone, node: &Node, cluster: &ClusterSpec, now: Timestamp) -> Result<Permit, Kept> {
+    let grounds = Grounds::Relocated;
+    let is_successor = |other: &&Arc<Node>| {
+        other.is_active()
+            && Some(&other.id) == node.successor()
+            && other.holding().is_some_and(|it| !it.folder.is_lost())
+    };
+    let successor = with_same_index(zone, node).find(is_successor).ok_or(Kept::NoGrounds(node.hostname.clone()))?;
+    check_full_strength(zone, cluster).map_err(|objection| Kept::Incomplete { objection, grounds })?;
+    let grace =
+        Some(zone.settings().timing.grace).filter(|&grace| grace != Span::NEVER).unwrap_or(Timing::default().grace);
+    let grace = grace.min(keep_data(zone, cluster));
+    let healthy_since = successor.health.as_ref().map_or(now, |health| zone.counted_from(health.since, now));
+    let proven_at = zone.time_at(node.since.max(zone.control().retention_from) + grace).max(healthy_since + grace);
+    let is_host_wanted = zone.host_of(node).is_some_and(|host| host.retirement.retire);
+    let permit =
+        if is_host_wanted { permit(grounds) } else { retention(zone, node, cluster, node.since, grounds, now)? };
+    if now < proven_at { Err(Kept::Retention { until: proven_at, grounds }) } else { Ok(permit) }
+}
+
+/// The `keep_data` of the document in force.
+fn keep_data(zone: &Zone, cluster: &ClusterSpec) -> Span {
+    let disruption = zone.in_force(cluster).map_or(cluster.disruption, |(request, _)| request.disruption);
+    disruption.keep_data.unwrap_or(zone.settings().timing.keep_data)
+}
+
+/// Returns the permit once `keep_data` has passed.
 fn retention(
     zone: &Zone,
     node: &Node,
@@ -147,8 +177,7 @@ fn retention(
     grounds: Grounds,
     now: Timestamp,
 ) -> Result<Permit, Kept> {
-    let disruption = zone.in_force(cluster).map_or(cluster.disruption, |(request, _)| request.disruption);
-    let keep_data = disruption.keep_data.unwrap_or(zone.settings().timing.keep_data);
+    let keep_data = keep_data(zone, cluster);
     let until = zone.time_at(since.max(zone.control().retention_from) + keep_data);
     match now < until {
         true if keep_data == Span::NEVER => Err(Kept::ForEver(node.hostname.clone())),

@@ -198,6 +198,7 @@ fn withdraw_releases(draft: &mut Draft, cluster: &ClusterSpec) {
         let Data::Released { permit, folder } = node.data() else { continue };
         let (departure, state) = match permit.grounds() {
             Grounds::Refilled => (Departure::Refilled, State::Failed),
+            Grounds::Relocated => (Departure::Relocated, State::Inactive),
             _ => (Departure::Planned, State::Inactive),
         };
         let holding = Holding { departure, ..Holding::new(folder, copies, Freshness::Until(node.since)) };

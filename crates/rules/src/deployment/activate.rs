@@ -135,6 +135,7 @@ pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
         allocation.group = member.group;
         allocation.index = member.index;
         allocation.awaits_relocation = member.awaits_relocation;
+        allocation.relocation.take_if(|_| member.awaits_relocation.is_none());
     }
     if !member.cluster.is_managed() {
         node.health = None;

@@ -10,7 +10,6 @@ use zone::{Member, Part, Site, Size, Zone};
 
 use super::QuorumWait;
 use super::goal::Goal;
-use crate::data::AwaitsRelocation;
 use crate::placement::count_each;
 use crate::sizing::DumpDisk;
 
@@ -30,8 +29,10 @@ pub enum Advice {
     GivesUpData { nodes: usize },
     #[error("its disks shrink to {to_gb} GB, which its data must fit")]
     DiskShrinks { to_gb: Quantity },
-    /// Nodes ought to move, and only a copy of their folders could take their data along.
-    #[error("{} will stay in place for now: {}", counted(*nodes, "node"), AwaitsRelocation(*cause))]
+    #[error(
+        "{} will be copied to other hosts, each with a short pause, as soon as there is room, since {}",
+        counted(*nodes, "node"), cause.explanation()
+    )]
     AwaitsRelocation { nodes: usize, cause: RetireCause },
     #[error("a release that runs and does not work would roll through it; add run.health")]
     NoHealthCheck,

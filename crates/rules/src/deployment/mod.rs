@@ -17,6 +17,7 @@ mod goal;
 pub(crate) mod pending;
 mod prepare;
 mod quota;
+mod relocation;
 mod reserve;
 mod routing;
 mod selection;
@@ -34,6 +35,7 @@ pub use self::cost_change::CostChange;
 pub use self::error::{DeployError, Problem};
 pub use self::goal::Move;
 pub(crate) use self::goal::with_demands;
+pub(crate) use self::relocation::reserve_target;
 pub(crate) use self::reserve::claim_host;
 pub use self::selection::quorum::QuorumWait;
 pub(crate) use self::selection::quorum::quorum_obstacle;
@@ -192,6 +194,13 @@ pub(crate) fn redeploy_with(draft: &mut Draft, id: &ApplicationId, options: Opti
         put_prepared(draft, id, Prepared { stale, ..Prepared::clone(prepared) });
     }
     Ok(deployment)
+}
+
+/// Keeps a prepared deployment from being activated, since the nodes that it lists have changed.
+pub(crate) fn outdate_prepared(draft: &mut Draft, id: &ApplicationId) {
+    if let Some(prepared) = draft.application(id).and_then(|application| application.prepared.clone()) {
+        put_prepared(draft, id, Prepared { stale: true, ..Arc::unwrap_or_clone(prepared) });
+    }
 }
 
 fn put_prepared(draft: &mut Draft, id: &ApplicationId, prepared: Prepared) {

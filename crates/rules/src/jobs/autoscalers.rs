@@ -140,7 +140,7 @@ fn rescale(draft: &mut Draft, id: &ApplicationId, cluster: &ClusterId, decision:
         draft.memory_mut().scaling_mut(id, cluster).targets_set += 1;
         let members = deployment::redeploy_to_targets(draft, id)?.members;
         let leaving = members.iter().find(|it| it.cluster.id == *cluster && it.retired.is_some());
-        let immovable = leaving.filter(|it| !data::is_movable(draft.settings(), &it.cluster));
+        let immovable = leaving.filter(|it| !data::hands_over(draft.settings(), &it.cluster));
         immovable.map_or(Ok(()), |member| Err(JobError::Immovable(member.hostname.clone())))
     })
 }

@@ -260,11 +260,13 @@ fn deallocate(draft: &mut Draft, subject: &Subject, agent: Agent) -> Acted {
     Ok(Effect::None)
 }
 
-/// Whether a reserved node is to be activated as soon as its host has come.
+/// Whether a reserved node is to be activated as soon as its host or its data has come.
 fn is_awaited(zone: &Zone, node: &Node) -> bool {
     let application = node.owner().and_then(|owner| zone.application(owner));
     let has_bought_host = || zone.host_of(node).is_some_and(|host| host.site.purchase.is_some());
-    application.is_some_and(|application| application.awaits(node)) || (node.is_server() && has_bought_host())
+    node.arrival().is_some()
+        || application.is_some_and(|application| application.awaits(node))
+        || (node.is_server() && has_bought_host())
 }
 
 /// Gives up a reserved node, after which its prepared deployment can no longer be activated. An application that was

@@ -24,6 +24,7 @@ mod provisioner;
 mod rebalancers;
 mod rebooter;
 mod redeployers;
+mod relocator;
 mod retired;
 mod runner;
 mod snapshot_expirer;
@@ -40,7 +41,7 @@ pub use self::dry_run::dry_run;
 pub use self::effect::{Addresses, DnsAnswers, PassPlan};
 pub use self::error::{JobError, StrayError};
 pub use self::job::{DueTasks, Job, Scope, Task};
-pub use self::obstacle::{Losing, Obstacle, Wait};
+pub use self::obstacle::{Losing, Obstacle, RelocationWait, Wait};
 pub use self::runner::{Rule, Runtime, SnapshotWork, TaskStatus, run_task, run_task_now};
 pub use self::work_queue::WorkQueue;
 
@@ -57,6 +58,7 @@ static REGISTRY: &[&Definition] = &[
     &provisioner::JOB,
     &failer::JOB,
     &redeployers::EXPEDITED,
+    &relocator::JOB,
     &retired::JOB,
     &redeployers::PERIODIC,
     &expirers::RESERVED,

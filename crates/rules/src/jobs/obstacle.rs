@@ -5,8 +5,8 @@ use std::time::Duration;
 use types::{BalancerId, ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
 use zone::{Backoff, Losses, Zone};
 
+use crate::data::LastCopy;
 use crate::data::guard::Kept;
-use crate::data::{AwaitsRelocation, LastCopy};
 use crate::deployment::QuorumWait;
 use crate::health::{Outage, Understrength};
 use crate::orchestrator::{Denial, Hold, Objection};
@@ -48,7 +48,9 @@ pub enum Obstacle {
     #[error(transparent)]
     LastCopy(LastCopy),
     #[error(transparent)]
-    Relocation(AwaitsRelocation),
+    Relocation(RelocationWait),
+    #[error("it is to be relocated, but {}", .0.objection)]
+    RelocationDenied(Denial),
     #[error(
         "no node of its cluster {0} has reported, so none can be stopped or replaced; have them report their health"
     )]
@@ -106,6 +108,26 @@ pub enum Obstacle {
     SweepBusy,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum RelocationWait {
+    #[error("it is to be relocated, but {0}")]
+    Hindered(crate::relocation::Hindrance),
+    #[error("it is to be relocated, but its host is down; bring that back")]
+    HostDown,
+    #[error("it is to be relocated once its application's deployment has finished")]
+    Deployment,
+    #[error("its relocation was aborted, and will be tried again: {0}")]
+    Aborted(String),
+    #[error("it is to be relocated once {0} is in service")]
+    Host(Hostname),
+    #[error("it is to be relocated once another copy to or from {0} is over")]
+    Turn(Hostname),
+    #[error("it is to be relocated once the agent of {0} is ready for it")]
+    Preparing(Hostname),
+    #[error("it is being relocated to {0}")]
+    Copying(Hostname),
+}
+
 /// The hosts that the zone buys do not come into service.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error(
@@ -143,7 +165,9 @@ impl Wait {
         };
         let until = match &obstacle {
             Obstacle::Held(hold) | Obstacle::Quorum { wait: QuorumWait::Held(hold), .. } => hold.ends_at(),
-            Obstacle::Gate(denial) | Obstacle::NotSuspended(denial) => of_objection(&denial.objection),
+            Obstacle::Gate(denial) | Obstacle::NotSuspended(denial) | Obstacle::RelocationDenied(denial) => {
+                of_objection(&denial.objection)
+            }
             Obstacle::Data(Kept::Retention { until, .. }) => *until,
             Obstacle::Stopping(_) => now + POLL,
             Obstacle::Data(Kept::Incomplete { .. }) => now + SLOW_POLL,
@@ -158,7 +182,13 @@ impl Wait {
 
     /// Whether anything but the passing of time stands in the way.
     pub fn is_stuck(&self) -> bool {
-        !matches!(self.obstacle, Obstacle::Time(_) | Obstacle::Data(Kept::Retention { .. } | Kept::Refilling))
+        // The agent of a node that is being copied says how far it has come.
+        !matches!(
+            self.obstacle,
+            Obstacle::Time(_)
+                | Obstacle::Relocation(RelocationWait::Copying(_))
+                | Obstacle::Data(Kept::Retention { .. } | Kept::Refilling)
+        )
     }
 }
 

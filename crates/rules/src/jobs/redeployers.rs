@@ -137,13 +137,16 @@ fn needs<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = Need
 }
 
 fn awaits_relocation(node: &Node) -> bool {
-    node.allocation.as_ref().is_some_and(|allocation| allocation.awaits_relocation.is_some())
+    node.awaits_relocation().is_some()
 }
 
 /// Whether a node waits to be relocated for a retirement that has been withdrawn.
 fn is_cancelled(node: &Node) -> bool {
-    !node.retirement.retire
-        && node.allocation.as_ref().is_some_and(|it| it.awaits_relocation == Some(RetireCause::Wanted))
+    match node.awaits_relocation() {
+        Some(RetireCause::Wanted | RetireCause::FlavorUpgrade) => !node.retirement.retire,
+        Some(RetireCause::BetterPlace) => !node.prefer_to_retire,
+        _ => false,
+    }
 }
 
 /// Whether a failed or parked node calls for a replacement. The system has its own plans for a node that it took out.

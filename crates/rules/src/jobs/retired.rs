@@ -10,7 +10,7 @@ use super::definition::{Action, DEFAULTS, Definition, Verdict, node_in, nodes_as
 use super::effect::{Acted, Effect};
 use super::obstacle::{Obstacle, Wait};
 use super::trigger::{Trigger, queue_applications, queue_nodes};
-use crate::data::{AwaitsRelocation, guard};
+use crate::data::guard;
 use crate::orchestrator::{Hold, hold, may_remove};
 use crate::transitions::release;
 
@@ -25,7 +25,7 @@ pub(super) static JOB: Definition = Definition {
         }
     }),
     expand: retired_nodes,
-    subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| node.is_active() && is_to_move(node))),
+    subjects: |zone| nodes_as_subjects(zone.marked_nodes().filter(|node| node.is_active() && node.is_retired())),
     judge,
     action: Action::InWriter(act),
     ..DEFAULTS
@@ -40,19 +40,10 @@ fn retired_nodes(zone: &Zone, queued: BTreeSet<Subject>) -> BTreeSet<Subject> {
     queued.into_iter().flat_map(expand).collect()
 }
 
-fn is_to_move(node: &Node) -> bool {
-    node.allocation.as_ref().is_some_and(|allocation| allocation.retired.or(allocation.awaits_relocation).is_some())
-}
-
 fn judge(zone: &Zone, subject: &Subject, now: Timestamp) -> Verdict {
-    let Some(node) = node_in(zone, subject, State::Active).filter(|node| is_to_move(node)) else {
+    let Some(node) = node_in(zone, subject, State::Active).filter(|node| node.is_retired()) else {
         return Verdict::Idle;
     };
-    if let Some(cause) = node.allocation.as_ref().and_then(|allocation| allocation.awaits_relocation) {
-        let wish = node.history.last(EventKind::WantToRetire).filter(|_| node.retirement.retire);
-        let since = wish.map_or(zone.memory().started, |event| event.at);
-        return Verdict::Waits(Wait::open(since, Obstacle::Relocation(AwaitsRelocation(cause))));
-    }
     match permission(zone, node, now) {
         Ok(Removal::Reusable) => Verdict::Due(format!("release {subject}, which is retired and no longer needed")),
         Ok(Removal::KeepData) => Verdict::Due(format!("release {subject}, which leaves without handing over its data")),

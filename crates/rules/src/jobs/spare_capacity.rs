@@ -73,8 +73,8 @@ fn plan(zone: &Zone, _: &Samples, _: &Subject, _: Timestamp) -> PassPlan {
 /// Chooses a node to move off an overcommitted host. Nodes without data come first, and then the smallest.
 fn easiest_to_move<'a>(zone: &'a Zone, fleet: &Fleet<'a>) -> Option<&'a Arc<Node>> {
     let children = fleet.overcommitted().flat_map(|host| zone.children_of(&host.hostname));
-    let movable = children
-        .filter(|it| it.is_active() && it.cluster().is_some_and(|it| crate::data::is_movable(zone.settings(), it)));
+    let movable =
+        children.filter(|it| it.is_active() && it.cluster().is_some_and(|it| crate::data::is_movable(zone, it)));
     movable.min_by_key(|node| {
         let size = node.resources.amounts;
         let cluster_type = node.cluster().map(|cluster| cluster.cluster_type);

@@ -14,6 +14,7 @@ use super::NodeError;
 pub fn drop_documents(draft: &mut Draft, owner: &ApplicationId, only: Option<&ClusterId>) -> Result<usize, NodeError> {
     let is_concerned = |node: &&Arc<Node>| {
         matches!(node.state, State::Active | State::Reserved)
+            && node.arrival().is_none()
             && node.cluster().is_some_and(|it| it.cluster_type.is_content() && only.is_none_or(|id| *id == it.id))
     };
     let nodes: Vec<Node> = draft.nodes_of(owner).filter(is_concerned).map(|node| Node::clone(node)).collect();

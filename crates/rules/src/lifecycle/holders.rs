@@ -13,10 +13,8 @@ pub fn mark_drained(draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeEr
     if !node.is_holder() {
         return refuse("it holds no data; `noderepo data` lists the nodes that do");
     }
-    if node.allocation.as_ref().is_some_and(|allocation| allocation.awaits_relocation.is_some()) {
-        return refuse(
-            "no node will take its data; give its cluster a drain hook, or use `noderepo fail` with --give-up-data",
-        );
+    if node.awaits_relocation().is_some() {
+        return refuse("its data is to be copied to another host; `noderepo explain` says what that waits for");
     }
     if node.state == State::Reserved || (node.is_active() && !node.is_retired()) {
         return refuse("it is not retired, and still takes data; retire it first, and wait for its replacement");

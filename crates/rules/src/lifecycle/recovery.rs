@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use types::{Agent, ApplicationId, Copies, Folder, Hostname, NodeType, State};
-use zone::{Allocation, Data, Draft, Freshness, Holding, Node, Resources, Retirement, StrayFolder, Zone};
+use zone::{Allocation, Data, Draft, Freshness, Holding, Node, Relocation, Resources, Retirement, StrayFolder, Zone};
 
 use super::NodeError;
 use crate::health::has_majority;
@@ -25,7 +25,10 @@ pub fn recover(draft: &mut Draft, name: &Hostname) -> Result<Vec<ApplicationId>,
     if !node.is_host() {
         return Ok(if unmarked.is_empty() { vec![take_back(draft, name)?] } else { unmarked });
     }
-    let is_kept = |child: &&Arc<Node>| child.is_holder() && matches!(child.state, State::Failed | State::Parked);
+    // A folder that was relocated is older than its successor's, and is taken back only by name.
+    let is_kept = |child: &&Arc<Node>| {
+        child.is_holder() && child.successor().is_none() && matches!(child.state, State::Failed | State::Parked)
+    };
     let kept = Vec::from_iter(draft.children_of(name).iter().filter(is_kept).map(|child| child.hostname.clone()));
     if node.is_active() && kept.is_empty() && !node.want_to_fail && unmarked.is_empty() {
         return Err(NodeError::wrong_state("recover", &node, "it is in service, and has no failed or parked holder"));
@@ -123,6 +126,18 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     };
     let cluster = &allocation.cluster;
     if node.is_active() && holding.folder.is_lost() {
+        let is_twin = |stray: &StrayFolder| {
+            let member = &stray.member;
+            (&member.application, &member.cluster, member.index) == (&cluster.owner, &cluster.id, allocation.index)
+        };
+        if let Some((host, StrayFolder { node: id, .. })) =
+            crate::data::stray_folders(draft).find(|(_, it)| is_twin(it))
+        {
+            return refuse(&format!(
+                "{host} has another copy of its data, which may be newer and may still run; take that back with \
+                 `noderepo recover {id}`, or delete it there with `noderepo agent --discard {id}`"
+            ));
+        }
         // The operator has put the data back, so the zone takes whichever folder the agent reports next.
         node.holding_mut().into_iter().for_each(|holding| holding.folder = Folder::Unnamed);
         draft.put(node.clone());
@@ -159,7 +174,11 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     // The node may be retired as soon as it is back, and a retired node does not otherwise wait for its peers' leases.
     let lease_until = displaced.as_ref().and_then(|displaced| crate::leases::runs_out(draft, displaced, draft.now()));
     if let Some(displaced) = displaced {
-        release(draft, &Node { want_to_fail: false, ..Node::clone(&displaced) });
+        let mut displaced = Node { want_to_fail: false, ..Node::clone(&displaced) };
+        if cluster.is_run_by_agents() && displaced.allocation.as_ref().is_some_and(|it| it.index == allocation.index) {
+            displaced.set_relocation(Some(Relocation::Stopping));
+        }
+        release(draft, &displaced);
     }
     if let Some(host) = &node.parent {
         put_in_service(draft, host)?;

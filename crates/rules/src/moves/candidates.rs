@@ -109,7 +109,7 @@ fn sources<'a>(
         zone.peers(cluster).filter(holds_its_place).filter_map(|it| Some((it, zone.offer(it.parent.as_ref()?)?)));
     let placed = Vec::from_iter(placed);
     let is_unhealthy = |node: &Node| node.is_active() && absence(zone, node).is_some();
-    if !crate::data::is_movable(zone.settings(), cluster) || placed.iter().any(|(node, _)| is_unhealthy(node)) {
+    if !crate::data::is_movable(zone, cluster) || placed.iter().any(|(node, _)| is_unhealthy(node)) {
         return Vec::new();
     }
     let footprint = |without: Option<&Arc<Node>>| {

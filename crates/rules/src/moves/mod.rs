@@ -10,15 +10,16 @@ use types::{Agent, Hostname, Timestamp};
 use zone::{Draft, Node, Zone};
 
 pub(crate) use self::candidates::{to_pack, to_spread};
+use crate::data::target_of;
 use crate::deployment::{self, DeployError, Move, Options};
 use crate::health::outage;
 use crate::lifecycle::{self, NodeError};
 use crate::orchestrator::hold;
 
-/// Whether no node is on its way out. A node that waits to be relocated is going nowhere for now, and neither is its
-/// host.
+/// Whether no node is on its way out. A node that has no host to be relocated to is going nowhere for now, and
+/// neither is its host.
 fn is_stable(zone: &Zone) -> bool {
-    let is_stranded = |node: &Node| node.allocation.as_ref().is_some_and(|it| it.awaits_relocation.is_some());
+    let is_stranded = |node: &Node| node.awaits_relocation().is_some() && target_of(zone, node).is_none();
     let is_leaving = |node: &Node| {
         let is_held_up = is_stranded(node) || zone.children_of(&node.hostname).iter().any(|child| is_stranded(child));
         node.is_active() && (node.is_retired() || node.is_asked_to_retire()) && !is_held_up
@@ -46,7 +47,7 @@ pub enum MoveError {
     Deploy(#[from] DeployError),
 }
 
-/// Retires a node and adds its replacement on the named host, or changes nothing.
+/// Retires a node and adds its replacement on the named host, or begins its relocation there, or changes nothing.
 pub(crate) fn make(draft: &mut Draft, wanted: &Move, agent: Agent) -> Result<(), MoveError> {
     let Move { node, to } = wanted;
     let cluster = draft.node(node).filter(|node| node.is_serving()).and_then(|node| node.cluster()).cloned();
@@ -55,6 +56,14 @@ pub(crate) fn make(draft: &mut Draft, wanted: &Move, agent: Agent) -> Result<(),
         lifecycle::prefer_to_retire(draft, node, agent)?;
         let options = Options { moving: Some(wanted.clone()), ..Options::default() };
         deployment::redeploy_with(draft, &cluster.owner, options)?;
+        if let Some(source) = draft.node(node).filter(|node| node.awaits_relocation().is_some()).cloned() {
+            let host = if target_of(draft, &source).is_none() {
+                crate::relocation::begin(draft, &source, Some(wanted))?
+            } else {
+                None
+            };
+            return if host.as_ref() == Some(to) { Ok(()) } else { Err(MoveError::Refused(wanted.clone())) };
+        }
         let is_retired = draft.node(node).is_some_and(|node| node.is_retired());
         let has_replacement = draft.peers(&cluster).any(|peer| peer.is_serving() && peer.parent.as_ref() == Some(to));
         if is_retired && has_replacement { Ok(()) } else { Err(MoveError::Refused(wanted.clone())) }

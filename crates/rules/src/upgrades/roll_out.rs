@@ -7,7 +7,7 @@ use types::{ApplicationId, ClusterId, EventKind, Hostname, NodeType, OsStrategy,
 use zone::{DiskRefusal, Node, OsTarget, Zone};
 
 use super::{is_changing, is_new, version_to_install};
-use crate::{data, flags, infrastructure, snapshots};
+use crate::{flags, infrastructure, snapshots};
 
 pub struct RollOut<'a> {
     pub(super) zone: &'a Zone,
@@ -34,8 +34,6 @@ pub enum Delay {
     Leaving,
     #[error("they were given that version, and report another")]
     Refuses,
-    #[error("they would be emptied, and have a node whose data no replacement would get; `noderepo data` lists those")]
-    Relocation,
     #[error("they would be emptied, and have a config server that the zone cannot replace")]
     ConfigServer,
 }
@@ -192,15 +190,10 @@ impl<'a> RollOut<'a> {
         let offered = zone.memory().cloud.os_versions.get(&(account, self.target.version.clone()));
         let flags = host.retirement;
         let is_emptied = matches!(strategy, OsStrategy::Retiring | OsStrategy::Rebuilding);
-        let is_stranded = |child: &Arc<Node>| {
-            child.is_active() && child.cluster().is_some_and(|it| data::needs_relocation(zone.settings(), it, child))
-        };
         if flags.deprovision || host.want_to_fail || (flags.retire && strategy != OsStrategy::Delegating) {
             Some(Delay::Leaving)
         } else if self.rejects_target(host) {
             Some(Delay::Refuses)
-        } else if is_emptied && zone.children_of(&host.hostname).iter().any(is_stranded) {
-            Some(Delay::Relocation)
         } else if is_emptied && !infrastructure::is_replaceable(zone, host) {
             Some(Delay::ConfigServer)
         } else if flags::defers_os_upgrade(zone, host) {

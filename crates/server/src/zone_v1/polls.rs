@@ -133,9 +133,15 @@ fn compute(
     if !app.engine.is_leading() {
         return Err(deposed());
     }
-    let open = |secret: &Secret| view.with_secrets.then(|| app.vault.open(secret)).flatten();
+    let open = |secret: &Secret| app.vault.open(secret);
     let now = app.engine.now();
-    let assignment = protocol::assignment(&zone, &*lifecycle::find(&zone, host)?, &open, view.with_acls, now);
+    let assignment = protocol::assignment(
+        &zone,
+        &*lifecycle::find(&zone, host)?,
+        view.with_secrets.then_some(&open),
+        view.with_acls,
+        now,
+    );
     let resync_after = match topics::needs_polling(&zone, host) {
         true => 5 * LEAST_PAUSE,
         // The jitter keeps agents that came together from staying together.

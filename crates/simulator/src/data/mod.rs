@@ -80,6 +80,15 @@ impl Data {
         self.copy(folder, snapshot);
     }
 
+    /// Copies a folder to another node. The copy counts for nothing until that node has become a member.
+    pub(crate) fn mirror(&mut self, folder: ReplicaId, host: &Hostname, node: &NodeId) {
+        let Some(cluster) = self.cluster_of(folder).cloned() else { return };
+        let copy = self.make_replica(cluster, node.to_string());
+        self.consent(copy, Timestamp::default());
+        self.put_folder(host, node, copy);
+        self.copy(folder, copy);
+    }
+
     /// Copies a snapshot into a folder.
     pub(crate) fn restore(&mut self, id: &SnapshotId, folder: ReplicaId) {
         if let Some(&snapshot) = self.snapshots.get(id) {

@@ -1,7 +1,8 @@
 //! What is on a machine that has an agent: its disk, its processes, and the state of its way to the server.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,8 +17,8 @@ use super::task::{Life, Task};
 
 pub(crate) const AGENT_FOLDER: &str = "/agent";
 
-/// The file that stands for a service's data, below its node's folder.
-pub(crate) const REPLICA_FILE: &str = "data/replica";
+/// The file that stands for a service's data, in its data folder.
+pub(crate) const REPLICA_FILE: &str = "replica";
 
 /// The machine that an agent runs on: a host's own, or a copy of it.
 #[derive(Clone)]
@@ -51,6 +52,8 @@ pub(crate) struct Installation {
     /// The watchdogs and the services, by the names of their nodes' folders.
     pub(crate) watchdogs: BTreeMap<String, Task>,
     pub(crate) processes: BTreeMap<String, Process>,
+    /// The folders of the nodes for which the agent has listened for a copy, and whether it still does.
+    pub(crate) listeners: BTreeMap<String, (NodeFolder, Weak<Cell<bool>>)>,
     /// The messages that are lost, and until when.
     pub(crate) partition: Option<(Direction, Timestamp)>,
     /// The topics that the agent's poll waits for, and the way to wake it.
@@ -88,6 +91,7 @@ impl Installation {
             agent_back_at: None,
             watchdogs: BTreeMap::new(),
             processes: BTreeMap::new(),
+            listeners: BTreeMap::new(),
             partition: None,
             subscription: None,
             heard_at: now,

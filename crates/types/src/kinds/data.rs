@@ -7,6 +7,7 @@ words!(
     Drained = "drained",
     Replicated = "replicated",
     Refilled = "refilled",
+    Relocated = "relocated",
     Saved = "saved",
     Lost = "lost",
     Trusted = "trusted",
@@ -20,6 +21,7 @@ impl Grounds {
             Self::Drained => "it has handed over its data",
             Self::Replicated => "every other node of its cluster has all the data",
             Self::Refilled => "its replacement was filled from another copy",
+            Self::Relocated => "its folder was copied to another host, where its service is healthy",
             Self::Saved => "a verified snapshot has its data",
             Self::Lost => "its data is gone already",
             Self::Trusted => "the zone trusts its cluster to move its own data",
@@ -35,7 +37,7 @@ words!(
     Replace = "replace",
     /// A new node catches up, and then this node hands over its data and leaves.
     Drain = "drain",
-    /// The node's folder has to be copied to another host.
+    /// The node's folder is copied to another host, where the node goes on under a new hostname.
     Relocate = "relocate",
     /// The node is stopped and saved in a snapshot, and is restored on a new root disk.
     Save = "save",

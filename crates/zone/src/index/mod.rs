@@ -120,7 +120,7 @@ fn has_lease_end(node: &Node) -> bool {
 }
 
 fn is_marked(node: &Node) -> bool {
-    let should_move = node.allocation.as_ref().is_some_and(|allocation| allocation.awaits_relocation.is_some());
+    let should_move = node.awaits_relocation().is_some() || node.arrival().is_some();
     let is_wanted_out =
         node.retirement != Retirement::NONE || node.prefer_to_retire || node.want_to_fail || should_move;
     node.state != State::Deprovisioned

@@ -6,7 +6,7 @@ use types::{
     ApplicationId, ClusterId, ClusterType, Copies, RetireCause, Run, Span, SuspensionKind, Timestamp, Uptime, Version,
 };
 
-use super::{Data, Generation};
+use super::{Data, Generation, Relocation};
 use crate::{DisruptionPolicy, Resources, Settings};
 
 /// A cluster as it was when a node was last deployed in it. Nodes deployed together share one.
@@ -87,7 +87,7 @@ impl ClusterSpec {
 pub struct Allocation {
     pub cluster: Arc<ClusterSpec>,
     pub group: u32,
-    /// The index is unique in the cluster, across its groups, and never changes.
+    /// The index is unique in the cluster, across its groups, and never changes. A relocation passes it on.
     pub index: u32,
     /// The cause is set while the node still serves, but is to hand over its work.
     pub retired: Option<RetireCause>,
@@ -100,8 +100,9 @@ pub struct Allocation {
     /// The order in which a cluster's nodes joined it. Nodes that joined together have one number. A node that is
     /// failed or parked takes a new number, so its replacement is the next to have a higher one.
     pub join_order: u64,
-    /// The node should move for this cause, and stays because only a copy of its folder could take its data along.
+    /// The node is to move for this cause, and keeps its place until a copy of its folder has taken its data along.
     pub awaits_relocation: Option<RetireCause>,
+    pub relocation: Option<Arc<Relocation>>,
     /// An operator has failed or parked the node by force, so neither its lease nor its data holds up its replacement.
     pub is_forced_out: bool,
     /// The node has left its cluster, and its service may run on its lease until this uptime.
@@ -125,6 +126,7 @@ impl Allocation {
             data: Data::None,
             join_order: 0,
             awaits_relocation: None,
+            relocation: None,
             is_forced_out: false,
             lease_until: None,
             earlier_lease: None,

@@ -76,6 +76,8 @@ pub enum Departure {
     Refilling,
     /// The node failed, and its replacement caught up from another copy.
     Refilled,
+    /// The node's folder was copied, synced and verified, and its successor has taken its place.
+    Relocated,
 }
 
 impl Holding {
@@ -95,7 +97,7 @@ impl Holding {
 impl Data {
     /// Whether the data is released only because the cluster's other nodes have it too.
     pub fn is_released_as_redundant(self) -> bool {
-        matches!(self, Self::Released { permit, .. } if matches!(permit.grounds(), Grounds::Replicated | Grounds::Refilled))
+        matches!(self, Self::Released { permit, .. } if matches!(permit.grounds(), Grounds::Replicated | Grounds::Refilled | Grounds::Relocated))
     }
 
     pub fn folder(self) -> Option<Folder> {

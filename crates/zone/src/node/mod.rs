@@ -8,6 +8,7 @@ mod part;
 mod pool;
 mod provenance;
 mod purchase;
+mod relocation;
 mod report;
 mod shape;
 
@@ -31,6 +32,7 @@ pub use self::part::Part;
 pub use self::pool::{MOST_UNPOOLED, Pool, Slot};
 pub use self::provenance::{Initiator, Provenance};
 pub use self::purchase::{DiskRefusal, Intent, Purchase, Stage};
+pub use self::relocation::{Abort, Arrival, ArrivalStep, Relocation, TransferKey};
 pub use self::report::{Dropping, Report, Severity};
 pub use self::shape::Malformed;
 use crate::Labels;

@@ -13,6 +13,7 @@ mod gate;
 mod limits;
 mod ports;
 mod profiles;
+mod relocation;
 mod timing;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub use self::consolidation::Consolidation;
 pub use self::gate::Gate;
 pub use self::limits::{AdminDefault, Defaults, Floor, Limits, Quota, Quotas};
 pub use self::ports::OpenPorts;
+pub use self::relocation::Relocating;
 pub use self::timing::Timing;
 use crate::{FlagData, Resources};
 
@@ -105,6 +107,8 @@ pub struct Settings {
     #[serde(skip)]
     pub consolidation: Consolidation,
     #[serde(skip)]
+    pub relocation: Relocating,
+    #[serde(skip)]
     pub prices: Prices,
 }
 
@@ -140,6 +144,7 @@ impl Default for Settings {
             gate: Gate::default(),
             autoscaling: Autoscaling::default(),
             consolidation: Consolidation::default(),
+            relocation: Relocating::default(),
             prices: Prices::default(),
         }
     }

@@ -11,7 +11,7 @@ impl Fixture {
     /// A node from before folders had ids, whose id the zone has just been told.
     async fn holder(copies: Copies) -> Self {
         let mut fixture = Self::new().await;
-        fixture.node.data = Some(AssignedData { folder: Folder::Unnamed, copies: Some(copies) });
+        fixture.node.data = Some(AssignedData { epoch: 0, folder: Folder::Unnamed, copies: Some(copies) });
         assert_eq!(fixture.tick().await, "hasfolder check");
         assert!(matches!(fixture.take_report(), Folder::Present(_)));
         fixture
@@ -39,7 +39,7 @@ async fn a_holder_first_starts_only_once_the_zone_has_the_id_of_its_folder() {
     let mut fixture = Fixture::new().await;
     fixture.folder.wipe("h-1").unwrap();
     fixture.fake.running.take();
-    fixture.node.data = Some(AssignedData { folder: Folder::Unused, copies: None });
+    fixture.node.data = Some(AssignedData { epoch: 0, folder: Folder::Unused, copies: None });
     fixture.node.is_newcomer = true;
     fixture.refuse(&["hasfolder"]);
     assert_eq!(fixture.tick().await, "hasfolder");
@@ -118,7 +118,7 @@ async fn a_folder_that_is_swapped_for_another_with_files_is_lost_until_an_operat
     fs::create_dir_all(fixture.data().join("other")).unwrap();
     assert_eq!(fixture.tick().await, "hasfolder");
     assert!(fixture.take_report().is_lost());
-    fixture.node.data = Some(AssignedData { folder: Folder::Unnamed, copies: None });
+    fixture.node.data = Some(AssignedData { epoch: 0, folder: Folder::Unnamed, copies: None });
     assert!(fixture.tick().await.ends_with("start"));
 }
 
@@ -141,7 +141,7 @@ async fn an_order_to_wipe_is_only_for_the_folder_that_it_names() {
     for folder in [Folder::Present(other), Folder::Lost(Some(other)), Folder::Unused] {
         let mut fixture = Fixture::holder(Copies::ONE).await;
         fixture.order_wipe();
-        fixture.node.data = Some(AssignedData { folder, copies: None });
+        fixture.node.data = Some(AssignedData { epoch: 0, folder, copies: None });
         assert_eq!(fixture.tick().await, "stop wiped");
         let [stray] = &fixture.strays()[..] else { panic!("the data is gone") };
         assert_eq!(stray.owner.as_ref().unwrap().node, stray.node);
@@ -215,7 +215,7 @@ async fn a_folder_that_is_filled_by_hand_is_used_only_once_an_operator_has_vouch
         assert!(fixture.take_report().is_lost());
         fs::create_dir_all(fixture.data().join("from-a-backup")).unwrap();
         assert_eq!(fixture.tick().await, "");
-        fixture.node.data = Some(AssignedData { folder: Folder::Unnamed, copies: None });
+        fixture.node.data = Some(AssignedData { epoch: 0, folder: Folder::Unnamed, copies: None });
         assert!(fixture.tick().await.ends_with("hasfolder start"));
     }
 }
@@ -246,7 +246,8 @@ async fn data_that_others_keep_is_reported_only_if_a_restored_zone_does_not_know
         let mut fixture = Fixture::new().await;
         let root = tempfile::tempdir().unwrap();
         let store = new_store(root.path());
-        fixture.node.data = Some(api::zone_v1::AssignedData { folder: types::Folder::External, copies: None });
+        fixture.node.data =
+            Some(api::zone_v1::AssignedData { epoch: 0, folder: types::Folder::External, copies: None });
         for (epoch, nodes) in [(1, vec![&fixture.node]), (later_epoch, vec![])] {
             store.track_external_data(&decode(json!({"epoch": epoch, "nodes": nodes}), &[])).unwrap();
         }

@@ -2,18 +2,20 @@
 
 mod data;
 mod orders;
+mod relocating;
 mod roll_outs;
 mod troubles;
 
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use api::zone_v1::{Dropping, SecretValue};
+use api::zone_v1::{Dropping, RelocationOrder, SecretValue};
 use serde_json::{Value, json};
 use types::{Quantity, Span};
 
 use super::*;
 use crate::command::{CommandError, CommandResult};
+use crate::copying::{Incoming, Outgoing};
 use crate::launch::Environment;
 use crate::orders::Orders;
 use crate::runtime::{NotReady, RunningRevision, StartError};
@@ -32,6 +34,7 @@ struct Fake {
     condition: RefCell<Option<Condition>>,
     lease: Cell<Option<Lease>>,
     folder: Cell<Option<types::FolderReport>>,
+    copy: relocating::FakeCopy,
     log: RefCell<Vec<String>>,
 }
 
@@ -111,6 +114,14 @@ impl Link for Fake {
 
     async fn snapshot_key(&self, _: &types::Hostname, _: &types::SnapshotId) -> Result<DataKey, LinkError> {
         Err(LinkError::UnusableKey)
+    }
+
+    fn send_folder(&self, _: &NodeFolder, _: &RelocationOrder) -> io::Result<Box<dyn Outgoing>> {
+        Ok(Box::new(self.copy.clone()))
+    }
+
+    fn receive_folder(&self, _: &NodeFolder, _: &RelocationOrder) -> io::Result<Box<dyn Incoming>> {
+        self.note("listen").map(|()| Box::new(self.copy.clone()) as _)
     }
 
     fn arm_watchdog(&self, _: &AssignedNode, _: &NodeFolder) -> io::Result<()> {

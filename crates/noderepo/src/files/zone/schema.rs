@@ -54,6 +54,8 @@ struct Tables {
     autoscaling: Autoscaling,
     /// How hard a zone that buys its hosts works at paying less. Default: the profile's.
     consolidation: Consolidation,
+    /// How agents copy the data folders of nodes that move. Default: see each key.
+    relocation: zone::Relocating,
     /// The hourly list prices, for autoscaling, and for quotas where a host has no price. Default: see each key.
     prices: Prices,
     /// How clusters are reached. Default: there are no load balancers.

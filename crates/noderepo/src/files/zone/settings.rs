@@ -42,6 +42,7 @@ pub(super) fn read(file: &Overlay, folder: &Path, provider: ProviderKind) -> Res
         gate: Gate { schedule: file.get(&["maintenance"])?, ..file.over("maintenance", &base.gate)? },
         autoscaling: file.over("autoscaling", &base.autoscaling)?,
         consolidation: file.over("consolidation", &base.consolidation)?,
+        relocation: file.over("relocation", &base.relocation)?,
         prices: file.over("prices", &base.prices)?,
         ..file.over("zone", &base)?
     };

@@ -17,6 +17,10 @@ pub(super) fn check(file: &Overlay, settings: &Settings) -> Result<(), Problem> 
     check_numbers(file, settings)?;
     check_cloud(file, settings)?;
     check_consolidation(file, &settings.consolidation)?;
+    let zone::Relocating { port, mb_per_second, per_host } = settings.relocation;
+    for (key, value) in [("port", port.into()), ("mb_per_second", mb_per_second), ("per_host", per_host)] {
+        file.require(value > 0, "relocation", key, "this must be at least 1")?;
+    }
     check_autoscaling(file, &settings.autoscaling)
 }
 

@@ -51,6 +51,9 @@ impl<'a> Selector<'a> {
     pub(super) fn may_take_back(&self, existing: &ExistingNode, has_members: bool) -> bool {
         let ExistingNode { node, host, .. } = existing;
         let cluster = &self.goal.cluster;
+        if node.successor().is_some() {
+            return false;
+        }
         let Some(holding) = node.holding().filter(|_| node.state == State::Inactive && cluster.is_managed()) else {
             return true;
         };
@@ -115,7 +118,7 @@ impl<'a> Selector<'a> {
             Some(RetireCause::Exclusivity)
         } else {
             // Emptying a spare is a mere preference, for which no data is put at risk.
-            let is_movable = !node.is_holder() || data::is_movable(settings, &self.goal.cluster);
+            let is_movable = !node.is_holder() || data::hands_over(settings, &self.goal.cluster);
             (existing.on_spare && is_movable && (node.is_active() || !demand.is_repair)).then_some(RetireCause::OnSpare)
         }
     }

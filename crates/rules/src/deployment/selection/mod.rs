@@ -57,6 +57,20 @@ pub(super) fn select<'a>(goal: &'a Goal, demand: &'a Demand<'a>, now: Timestamp)
     Ok(if goal.cluster.disruption.quorum { quorum::one_step(demand.zone, goal, selection, now) } else { selection })
 }
 
+/// Chooses the host to which a node is relocated, as if the nodes that are on their way had arrived.
+pub(super) fn select_target<'a>(goal: &'a Goal, demand: &'a Demand<'a>, source: &Node) -> DeployResult<Option<Choice>> {
+    let zone = demand.zone;
+    let Some((allocation, cause)) = source.allocation.as_ref().zip(source.awaits_relocation()) else { return Ok(None) };
+    let mut selector =
+        Selector { goal, demand, selected: Selected::new(&goal.size), moves: 0, requested_moves: Vec::new() };
+    for node in goal.nodes(zone).filter(|node| node.is_serving()) {
+        let existing = selector.existing(data::target_of(zone, node).unwrap_or(node));
+        if node.id == source.id { selector.selected.retire(existing, cause) } else { selector.selected.keep(existing) }
+    }
+    let host = selector.find_hosts(&[allocation.group])?.pop();
+    Ok(host.map(|host| selector.new_choice(host, allocation.index, allocation.group)))
+}
+
 /// Selects the nodes that the cluster should end up with. If there is no room to replace the nodes that ought to move,
 /// they stay: a request to retire never blocks a deployment. A managed cluster moves as many of those nodes as there is
 /// room for.
@@ -90,7 +104,8 @@ struct Selector<'a> {
 impl<'a> Selector<'a> {
     fn run(&mut self) -> DeployResult<Selection> {
         let Self { goal, demand, .. } = *self;
-        let existing_nodes: Vec<_> = goal.nodes(demand.zone).map(|node| self.existing(node)).collect();
+        let existing_nodes: Vec<_> =
+            goal.nodes(demand.zone).filter(|node| node.arrival().is_none()).map(|node| self.existing(node)).collect();
         let is_failed =
             |node: &Node| node.want_to_fail && data::check_replaceable(demand.zone, node, goal.buyer.now).is_ok();
         let stays = |it: &&ExistingNode| it.node.is_active() && !it.node.is_removable() && !is_failed(it.node);
@@ -128,13 +143,13 @@ impl<'a> Selector<'a> {
         let Goal { cluster, mode, moving, .. } = self.goal;
         // A stateless node has nothing to hand over, so its owner sees the effect of shrinking at once.
         let may_drop = !cluster.stateful && !cluster.is_managed() && *mode == Mode::Converge;
-        let is_movable = data::is_movable(self.demand.zone.settings(), cluster);
-        let may_improve = *mode == Mode::Converge && is_movable;
+        let may_improve = *mode == Mode::Converge && data::is_movable(self.demand.zone, cluster);
         let mut surplus = Vec::new();
         let mut serving = by_preference(serving, Footprint::default());
-        if !is_movable {
+        if !data::hands_over(self.demand.zone.settings(), cluster) {
             // Which of these nodes goes decides which data goes, so the owner must be able to foresee it.
-            serving.sort_by_key(|existing| (existing.node.retirement.retire, existing.index()));
+            let is_relocated = data::method(self.demand.zone.settings(), cluster) == data::Method::Relocate;
+            serving.sort_by_key(|existing| (existing.node.retirement.retire && !is_relocated, existing.index()));
         }
         if self.moves != usize::MAX {
             // The available moves go to the first nodes in the list, and a primary moves last.
@@ -148,7 +163,7 @@ impl<'a> Selector<'a> {
             let has_place = self.selected.has_room_in(existing.group());
             if self.needs_relocation(&existing) {
                 if has_place {
-                    self.keep_until_relocated(existing)
+                    self.keep_until_relocated(existing, existing_nodes)
                 } else {
                     surplus.push(existing)
                 }
@@ -185,8 +200,18 @@ impl<'a> Selector<'a> {
     }
 
     /// Keeps a node whose data no replacement would get, whatever speaks against its host.
-    fn keep_until_relocated(&mut self, existing: ExistingNode<'a>) {
-        let cause = self.reason_to_retire(&existing);
+    fn keep_until_relocated(&mut self, existing: ExistingNode<'a>, others: &[ExistingNode]) {
+        let ExistingNode { node, host, .. } = existing;
+        let is_preferred = || {
+            let is_under_way = node.awaits_relocation() == Some(RetireCause::BetterPlace);
+            let is_named = self.goal.moving.is_some_and(|it| it.node == node.hostname);
+            let is_emptied = host.is_some_and(|host| host.retirement.retire);
+            let may_begin = self.goal.mode == Mode::Converge && !self.goal.defers_moves;
+            data::is_movable(self.demand.zone, &self.goal.cluster)
+                && (is_under_way || is_emptied || (may_begin && (is_named || self.has_better_place(&existing, others))))
+        };
+        let preference = || (node.prefer_to_retire && is_preferred()).then_some(RetireCause::BetterPlace);
+        let cause = self.reason_to_retire(&existing).or_else(preference);
         self.selected.keep_until_relocated(existing, cause);
     }
 
@@ -194,7 +219,7 @@ impl<'a> Selector<'a> {
     fn reconsider(&mut self, existing: ExistingNode<'a>) {
         let is_drained = existing.node.holding().is_some_and(|holding| holding.is_drained);
         if self.needs_relocation(&existing) && !is_drained && self.selected.has_room_in(existing.group()) {
-            return self.keep_until_relocated(existing);
+            return self.keep_until_relocated(existing, &[]);
         }
         match existing.retired() {
             Some(cause) if !(self.selected.has_room_in(existing.group()) && self.may_unretire(&existing)) => {
@@ -310,15 +335,19 @@ impl<'a> Selector<'a> {
             return Ok(choices);
         }
         let hosts = self.find_hosts(&Vec::from_iter(new_places.iter().map(|&(_, group)| group)))?;
-        choices.extend(new_places.into_iter().zip(hosts).map(|((index, group), source)| {
-            let host = match &source {
-                Source::New { host, .. } | Source::Existing(host) => host,
-                Source::Bought(quote) => &quote.host,
-            };
-            let resources = Resources::new(self.goal.size.resources.amounts, host.resources.hardware.clone());
-            Choice { site: host.site.clone(), source, group, index, retired: None, awaits_relocation: None, resources }
-        }));
+        choices.extend(
+            new_places.into_iter().zip(hosts).map(|((index, group), host)| self.new_choice(host, index, group)),
+        );
         Ok(choices)
+    }
+
+    fn new_choice(&self, source: Source, index: u32, group: u32) -> Choice {
+        let host = match &source {
+            Source::New { host, .. } | Source::Existing(host) => host,
+            Source::Bought(quote) => &quote.host,
+        };
+        let resources = Resources::new(self.goal.size.resources.amounts, host.resources.hardware.clone());
+        Choice { site: host.site.clone(), source, group, index, retired: None, awaits_relocation: None, resources }
     }
 
     /// Finds a host for a new node in each of these groups: one that has room, or else one to buy.

@@ -47,7 +47,7 @@ fn answer(draft: &mut Draft, _: &Subject, _: &Call, answer: Answer) -> Acted {
     }
     let moves_safely = |host: &&Arc<Node>| {
         let mut clusters = draft.children_of(&host.hostname).iter().filter_map(|child| child.cluster()).peekable();
-        clusters.peek().is_some() && clusters.all(|cluster| crate::data::is_movable(draft.settings(), cluster))
+        clusters.peek().is_some() && clusters.all(|cluster| crate::data::is_movable(draft, cluster))
     };
     let upgrade =
         |host: &Arc<Node>| Some((host.clone(), newer.get(host.flavor.as_ref()?)?, host.site.exclusive_to.clone()?));
@@ -71,7 +71,10 @@ fn begin(draft: &mut Draft, host: &Node, flavor: &FlavorName, owner: &Applicatio
     marked.site.upgrade_to = Some(flavor.clone());
     draft.put(marked);
     lifecycle::order(draft, &host.hostname, HostOrder::UpgradeFlavor, AGENT).ok()?;
-    let bought = deployment::redeploy(draft, owner).ok()?.cost_change.bought;
+    let mut bought = deployment::redeploy(draft, owner).ok()?.cost_change.bought;
+    for source in draft.children_of(&host.hostname).to_vec().iter().filter(|it| it.awaits_relocation().is_some()) {
+        bought.extend(crate::relocation::begin(draft, source, None).ok()?);
+    }
     (!bought.is_empty() && draft.named(bought.iter()).all(|host| host.flavor.as_ref() == Some(flavor))).then_some(())
 }
 

@@ -81,7 +81,8 @@ fn is_needless(zone: &Zone, host: &Node) -> bool {
         let application = child.owner().and_then(|owner| zone.application(owner));
         let is_planned =
             |it: &Arc<Application>| it.awaits(child) || it.prepared.as_ref().is_some_and(|it| it.lists(child));
-        child.state == State::Reserved && (child.is_server() || application.is_some_and(is_planned))
+        child.state == State::Reserved
+            && (child.is_server() || child.arrival().is_some() || application.is_some_and(is_planned))
     };
     let children = zone.children_of(&host.hostname);
     host.stage() == Some(&Stage::Wanted) && !children.is_empty() && !children.iter().any(is_wanted)

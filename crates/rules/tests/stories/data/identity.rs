@@ -6,13 +6,6 @@ use zone::{MemberId, StrayFolder};
 
 use super::*;
 
-impl World {
-    fn finds(&mut self, hostname: &str, report: FolderReport) {
-        let node = self.node(hostname);
-        self.attempt(|draft| agents::report_folder(draft, &node, report)).unwrap();
-    }
-}
-
 #[test]
 fn a_blank_disk_is_replaced_only_while_another_copy_is_up() {
     for (cluster, fate) in [(content(2).run_with("caught_up role"), "dirty"), (content(2).run_with(""), "active")] {

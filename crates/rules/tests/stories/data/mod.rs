@@ -4,11 +4,12 @@ mod failing;
 mod identity;
 mod moving;
 mod recovering;
+mod relocating;
 
 use rules::data::guard;
 use rules::health::Report;
 use rules::operations::{self, OperationError, Overrides};
-use types::{Copies, Grounds, Hostname};
+use types::{Copies, FolderReport, Grounds, Hostname};
 
 use crate::harness::*;
 
@@ -23,6 +24,11 @@ impl World {
             world.hear(&first_nodes(1..=nodes), Report::HEALTHY);
         }
         world
+    }
+
+    fn finds(&mut self, hostname: &str, report: FolderReport) {
+        let node = self.node(hostname);
+        self.attempt(|draft| rules::agents::report_folder(draft, &node, report)).unwrap();
     }
 
     /// The grounds on which a node may be wiped now, or why it is kept.

@@ -8,13 +8,13 @@ use types::Fate;
 use super::*;
 
 #[test]
-fn a_holder_whose_data_would_not_follow_stays_and_says_why() {
+fn a_holder_whose_folder_cannot_be_copied_yet_stays_and_says_why() {
     for hooks in ["", "caught_up"] {
         let mut world = World::holding(content(2).run_with(hooks));
         world.retire("h01");
         world.wait_minutes(30 * DAY);
         assert_eq!(world.hosts("db"), "h01 h02");
-        assert_says(world.stuck(), "cannot copy a data folder yet");
+        assert_says(world.stuck(), "is to be relocated, but its agent has not reported its data folder");
     }
 }
 
@@ -113,7 +113,7 @@ fn a_retirement_says_how_each_holder_will_move_even_while_the_zone_is_paused() {
 fn replicas_in_groups_are_not_taken_for_full_copies() {
     let mut world = World::holding(content(4).in_groups(2).run_with("caught_up role"));
     world.retire("h01");
-    assert_says(world.stuck(), "cannot copy a data folder yet");
+    assert_says(world.stuck(), "is to be relocated");
 }
 
 #[test]
