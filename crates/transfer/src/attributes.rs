@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::LazyLock;
 
 use rustix::fs::{self, AtFlags, FileType, Gid, Mode, Stat, Timespec, Timestamps, Uid, XattrFlags};
 use rustix::io::Errno;
@@ -35,7 +36,8 @@ pub(crate) enum Privilege {
 
 impl Privilege {
     pub(crate) fn own() -> Self {
-        if rustix::process::geteuid().is_root() { Self::Root } else { Self::User }
+        static IS_ROOT: LazyLock<bool> = LazyLock::new(|| rustix::process::geteuid().is_root());
+        if *IS_ROOT { Self::Root } else { Self::User }
     }
 
     pub(crate) fn basic(self, stat: &Stat) -> Basic {

@@ -12,6 +12,7 @@ mod attributes;
 mod blocks;
 mod cache;
 mod listener;
+mod listing;
 mod messages;
 mod pacing;
 mod pass;

@@ -5,17 +5,19 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::mpsc::{self, RecvTimeoutError, channel, sync_channel};
+use std::thread::Scope;
 use std::time::Duration;
 
 use rustix::fs::{fstatvfs, syncfs};
 
 use crate::applying::Writer;
 use crate::attributes::Privilege;
-use crate::blocks::{Hash, PIECE};
-use crate::cache::{Cache, Record};
-use crate::messages::{Answer, Entry, Listed, Question, Request};
-use crate::walk::{Found, Kind, Walk, measure};
+use crate::blocks::Hash;
+use crate::cache::Cache;
+use crate::listing::Lister;
+use crate::messages::{Answer, Listed, Question, Request};
+use crate::walk::measure;
 use crate::wire::Wire;
 
 const BUSY_INTERVAL: Duration = Duration::from_secs(1);
@@ -41,8 +43,9 @@ struct Receiver<'a> {
     cache: &'a Cache,
     top: Arc<OwnedFd>,
     writer: Writer<'a>,
-    walk: Walk,
-    buffer: Vec<u8>,
+    /// The listing is made a page ahead, while the source compares the last one. The source changes only what comes before
+    /// the entries that it has been sent.
+    pages: mpsc::Receiver<io::Result<Vec<Listed>>>,
 }
 
 /// Serves one pass, until the connection ends. After a failure, the changes are dropped and every answer names it.
@@ -52,12 +55,20 @@ pub(crate) fn serve(
     cache: &mut Option<Cache>,
     make_cache: impl FnOnce() -> io::Result<Cache>,
 ) -> io::Result<()> {
-    let unwritable = |error| format!("cannot write its copy: {error}");
     let cache = match cache {
         Some(cache) => Ok(&*cache),
         None => make_cache().map(|new| &*cache.insert(new)),
     };
-    let mut receiver = cache.and_then(|cache| Receiver::new(destination, cache)).map_err(unwritable);
+    std::thread::scope(|scope| {
+        answer_all(wire, cache.and_then(|cache| Receiver::new(destination, cache, scope)).map_err(unwritable))
+    })
+}
+
+fn unwritable(error: io::Error) -> String {
+    format!("cannot write its copy: {error}")
+}
+
+fn answer_all(wire: &mut Wire<impl Read + Write>, mut receiver: Result<Receiver, String>) -> io::Result<()> {
     loop {
         let failure = match (wire.receive()?, &mut receiver) {
             (Request::Change(change), Ok(receiver)) => receiver.writer.apply(change).err(),
@@ -97,7 +108,7 @@ impl Destination {
 }
 
 impl<'a> Receiver<'a> {
-    fn new(destination: &'a Destination, cache: &'a Cache) -> io::Result<Self> {
+    fn new(destination: &'a Destination, cache: &'a Cache, scope: &'a Scope<'a, '_>) -> io::Result<Self> {
         // The source may have started its service again after a final pass.
         if destination.arrived.exists() {
             destination.rename(false)?;
@@ -105,14 +116,17 @@ impl<'a> Receiver<'a> {
         fs::create_dir_all(&destination.incoming)?;
         let top = Arc::new(OwnedFd::from(File::open(&destination.incoming)?));
         let writer = Writer::new(top.clone(), cache);
-        Ok(Self { destination, cache, walk: Walk::new(top.clone()), top, writer, buffer: vec![0; PIECE] })
+        let (give, pages) = sync_channel(0);
+        let mut lister = Lister::new(top.clone(), cache);
+        std::thread::Builder::new().spawn_scoped(scope, move || while give.send(lister.next_page()).is_ok() {})?;
+        Ok(Self { destination, cache, top, writer, pages })
     }
 
     fn answer(&mut self, question: Question) -> io::Result<Answer> {
         match question {
             Question::Begin => Ok(Answer::Begun(Privilege::own())),
             Question::Room(bytes) => self.check_room(bytes),
-            Question::List => self.list().map(Answer::Entries),
+            Question::List => self.pages.recv().map_err(io::Error::other)?.map(Answer::Entries),
             Question::Hashes { first, count } => self.writer.hashes()?.get(first, count).map(Answer::Hashes),
             Question::Check => Ok(Answer::Done),
             Question::Sync => Ok(syncfs(&*self.top).map(|()| Answer::Done)?),
@@ -122,8 +136,10 @@ impl<'a> Receiver<'a> {
 
     fn check_room(&self, bytes: u64) -> io::Result<Answer> {
         let disk = fstatvfs(&*self.top)?;
-        let room = disk.f_bavail.saturating_mul(disk.f_frsize).saturating_add(measure(self.top.clone())?);
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
         let needed = bytes.saturating_add(bytes / 20 + SPARE_BYTES);
+        // What has arrived counts as room, and is measured only if that can matter.
+        let room = if free < needed { free.saturating_add(measure(self.top.clone())?) } else { free };
         let in_mb = |bytes: u64| bytes.div_ceil(1_000_000);
         Ok(match self.destination.most_bytes.filter(|&most| bytes > most) {
             Some(most) => Answer::Failed(format!(
@@ -140,53 +156,11 @@ impl<'a> Receiver<'a> {
         })
     }
 
-    fn list(&mut self) -> io::Result<Vec<Listed>> {
-        const ENTRY_BYTES: usize = 100;
-        let mut entries = Vec::new();
-        let mut bytes = 0;
-        while bytes < PIECE
-            && let Some(found) = self.walk.next()?
-        {
-            let target = match &found.kind {
-                Kind::Symlink(target) => target,
-                Kind::HardLink(first) => first.bytes(),
-                _ => &[],
-            };
-            bytes += ENTRY_BYTES + found.path.bytes().len() + target.len();
-            entries.push(self.describe(&found).map_err(|error| found.path.name_in(error))?);
-        }
-        Ok(entries)
-    }
-
-    fn describe(&mut self, found: &Found) -> io::Result<Listed> {
-        let privilege = Privilege::own();
-        let hashing = self.cache.hashing;
-        let plain = |contents| Record { contents, stamp: None };
-        let Record { contents, stamp } = match found.kind {
-            Kind::Folder => plain(hashing.add_extended(0, &privilege.extended(&*found.folder)?)),
-            Kind::File if let Some(record) = self.cache.get(&found.stat) => record,
-            Kind::File => {
-                let file = found.open()?.ok_or(io::ErrorKind::NotFound)?;
-                let digest = self.cache.read_file(&file, &found.stat, &mut self.buffer)?;
-                let record = plain(hashing.add_extended(digest, &privilege.extended(&file)?));
-                self.cache.put(&found.stat, record).map(|()| record)?
-            }
-            _ => plain(0),
-        };
-        let basic = privilege.basic(&found.stat);
-        let entry = Entry { path: found.path.clone(), kind: found.kind.clone(), basic, size: found.size(), contents };
-        Ok(Listed { entry, stamp })
-    }
-
     /// The tree is walked afresh while it is synced.
     fn finish(&mut self, expected: Hash) -> io::Result<Answer> {
         let top = self.top.clone();
         let sync = std::thread::Builder::new().spawn(move || syncfs(&*top))?;
-        let mut walk = Walk::new(self.top.clone());
-        let mut digest = 0;
-        while let Some(found) = walk.next()? {
-            digest = self.describe(&found)?.entry.add_to(digest, self.cache.hashing);
-        }
+        let digest = Lister::new(self.top.clone(), self.cache).digest()?;
         sync.join().map_err(|_| io::ErrorKind::Interrupted)??;
         if digest == expected { self.destination.rename(true).map(|()| Answer::Done) } else { Ok(Answer::Differs) }
     }
