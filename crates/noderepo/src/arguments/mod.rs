@@ -131,6 +131,9 @@ pub(crate) enum Command {
         /// Then give the hosts back to their provider, which destroys them
         #[arg(long, conflicts_with = "cancel")]
         deprovision: bool,
+        /// Show how the moves get on, until none of these nodes is active. Ctrl-C ends only the waiting
+        #[arg(long, conflicts_with_all = ["cancel", "dry_run"])]
+        wait: bool,
         #[command(flatten)]
         write: Write,
     },

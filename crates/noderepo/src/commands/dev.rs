@@ -105,8 +105,8 @@ fn greeting(deployment: &Deployment, application: &ApplicationFile, address: Soc
         ("status".into(), "the zone at a glance"),
         (format!("apps {id} > app.toml"), "the application's file; change something in it"),
         ("deploy app.toml".into(), "roll that out, one node at a time"),
-        (format!("retire --deprovision {host}"), "move its node, with its data, to a new host"),
-        (format!("nodes --application {id}"), "where the nodes are now; call the one that has moved"),
+        (format!("retire --deprovision --wait {host}"), "move its node, with its data, to a new host"),
+        (format!("nodes {id}"), "where the nodes are now; call the one that has moved"),
         (format!("explain {id}"), "what it waits for"),
         ("events".into(), "what happened, and why"),
     ];

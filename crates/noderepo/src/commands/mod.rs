@@ -86,7 +86,7 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
             applications::remove(&client()?, &application, data.with(write), output).await
         }
         Command::Explain { name } => waits::explain(&client()?, &name, output).await,
-        Command::Retire { hostnames, cancel, deprovision, write } => {
+        Command::Retire { hostnames, cancel, deprovision, wait, write } => {
             let verb = if cancel {
                 "unretire"
             } else if deprovision {
@@ -94,7 +94,10 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
             } else {
                 "retire"
             };
-            operations::operate(&client()?, verb, NodeNames { hostnames, write }.into(), output).await
+            let awaited = if wait { hostnames.clone() } else { Vec::new() };
+            let client = client()?;
+            operations::operate(&client, verb, NodeNames { hostnames, write }.into(), output).await?;
+            waits::follow_retirement(&client, &awaited).await
         }
         Command::Fail { nodes, data } => operations::operate(&client()?, "fail", nodes.with(data), output).await,
         Command::Park(nodes) => operations::operate(&client()?, "park", nodes.with(GiveUp::default()), output).await,

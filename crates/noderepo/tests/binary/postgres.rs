@@ -47,7 +47,10 @@ fn programs() -> PathBuf {
 
 fn client(program: &str, address: &str, arguments: &[&str]) -> Ran {
     let mut command = Command::new(programs().join(program));
-    command.args(["-h", address, "-U", "postgres"]).args(arguments).env("PGCONNECT_TIMEOUT", "5");
+    command
+        .args(["-h", address, "-U", "postgres"])
+        .args(arguments)
+        .envs([("PGDATABASE", "postgres"), ("PGCONNECT_TIMEOUT", "5")]);
     let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }

@@ -1,4 +1,4 @@
-//! Moves that nobody asked for, or that the zone cannot make with the data.
+//! Moves of nodes whose services cannot hand their data over.
 
 use serde_json::json;
 
@@ -28,6 +28,28 @@ fn a_database_whose_host_becomes_the_spare_goes_on_with_its_data() {
     fleet.server.cli(&["remove", "other.neighbour.default"]).succeeded();
 
     database.assert_keeps(&fleet.server, &rows, 8);
+    database.await_served(&rows);
+    assert_eq!(database.empty_starts(), [0]);
+}
+
+#[test]
+fn retire_status_and_explain_show_how_far_a_copy_has_come() {
+    let home = Home::configured("zone.spare_hosts = 0\nrelocation.mb_per_second = 1");
+    let database = Database::new(&home);
+    let fleet = Fleet::new(&home, 2);
+    deploy(&fleet, &database.sharded(1));
+    let rows = database.served();
+    let noise = Vec::from_iter(std::iter::repeat_with(|| fastrand::u8(..)).take(8_000_000));
+    std::fs::write(fleet.folder("h1-1").join("data/noise"), noise).unwrap();
+
+    let mut retire = Process::start(fleet.server.command(&["retire", "h1", "--wait"]));
+
+    let progress = retire.stderr.wait_for("pass 1");
+    ["being copied to h2", "% of 8 MB", "MB/s", "left"].iter().for_each(|words| assert_says(&progress, words));
+    assert_says(fleet.server.cli(&["status"]).succeeded(), "% of 8 MB");
+    assert_says(fleet.server.cli(&["explain", SHOP_ID]).succeeded(), "% of 8 MB");
+    retire.stderr.wait_for("h1 has handed over its work");
+    retire.finish().succeeded();
     database.await_served(&rows);
     assert_eq!(database.empty_starts(), [0]);
 }
