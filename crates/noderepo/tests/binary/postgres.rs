@@ -186,6 +186,11 @@ fn a_database_moves_under_load_and_loses_no_write_whoever_is_killed_at_whatever_
             *shared.lock().unwrap() = fleet.address(target);
             writer.await_writes();
             println!("{victim:?} killed at {step:?}: it moved to {target} in {:.0?}", began.elapsed());
+            let copies = || {
+                fleet.server.post("/nodes/v2/maintenance/run/InactiveExpirer", &Value::Null).ok();
+                fleet.server.get(&format!("/zone/v1/nodes?application={SHOP_ID}")).ok()["nodes"].take()
+            };
+            await_that("the old folder is wiped", copies, |nodes| items(nodes).len() == 1);
         }
         drop(done);
         load.join().unwrap()
