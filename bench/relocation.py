@@ -24,6 +24,9 @@ PAGE = 8192
 SERVER = "127.0.0.1:4080"
 RSYNC_PORT = 8730
 
+# A file that was changed in the last half minute is read again in every pass, and only the 1 % is to count as changed.
+AGE_SECONDS = 31
+
 # The fastest of these counts for each pass. All keep what a relocation keeps, and none encrypts or syncs.
 RSYNC_OPTIONS = [["--whole-file"], ["--whole-file", "--inplace"], ["--no-whole-file", "--inplace"]]
 
@@ -164,6 +167,7 @@ def time_relocation(binary: str, work: Path, source: Path) -> dict[str, float]:
         for folder in list(source.iterdir()):
             folder.rename(data / folder.name)
         os.sync()
+        time.sleep(AGE_SECONDS)
         call("retire", "h1")
         wait_until(lambda: len(marks.read_text().split()) == 3)
         _, stopped, started = map(float, marks.read_text().split())

@@ -107,7 +107,7 @@ impl Launch {
         self.release.get_or_init(|| {
             let Run { image, command, env, files, user, data_path, shm_gb, ulimits, ports, stop_signal, .. } =
                 &self.run;
-            let texts = [self.fill(command), self.fill(env.values()), self.fill(files.values())];
+            let texts = [self.fill(command), self.fill(env.values()), self.fill(self.run.file_texts())];
             let names = (Vec::from_iter(env.keys()), Vec::from_iter(files.keys()));
             let ports = Vec::from_iter(ports.values().map(|port| port.number));
             let AssignedNode { memory_gb, gpus, member, .. } = &*self.node;
@@ -115,7 +115,9 @@ impl Launch {
             let digest = Sha256::new_with_prefix(serde_json::to_vec(&all).unwrap_or_default());
             let digest = digest.chain_update(stop_signal.map_or("", |signal| signal.as_str()));
             let process_limit = self.run.process_limit.map(|limit| limit.to_string()).unwrap_or_default();
-            hex::encode(digest.chain_update(process_limit).finalize())
+            let modes = files.iter().filter_map(|(name, file)| Some(format!(" {name} {}", file.mode?)));
+            let other_user = self.run.user_if_root.iter().map(|user| format!(" {user}"));
+            hex::encode(digest.chain_update(process_limit + &String::from_iter(modes.chain(other_user))).finalize())
         })
     }
 
@@ -150,7 +152,7 @@ impl Launch {
     /// Writes the run table's files. This is done only before a start, so that a running service keeps the files of its
     /// own release. The files are private until the runtime has opened them to the service's user.
     pub(crate) fn write_config(&self) -> io::Result<()> {
-        let files = self.run.files.keys().map(|name| name.as_str()).zip(self.fill(self.run.files.values()));
+        let files = self.run.files.keys().map(|name| name.as_str()).zip(self.fill(self.run.file_texts()));
         self.folder.write_files(Subfolder::Config, &Vec::from_iter(files), 0o600)
     }
 

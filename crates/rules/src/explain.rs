@@ -95,9 +95,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(
         data::source_of(zone, node).map(|source| format!("It is to go on with the data of {}.", source.hostname)),
     );
-    facts.extend(
-        data::displaced_copy(zone, node).map(|other| format!("It starts once {} has stopped.", other.hostname)),
-    );
+    facts.extend(other_copy(zone, node));
     facts.extend(host_operations(zone, node, now));
     facts.extend(node.status.lacks_isolation.iter().map(|&lacking| without_isolation(lacking).into()));
     facts.extend(consolidation::host_status(zone, node, now).map(|status| status.to_string()));
@@ -150,6 +148,7 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
     }
     facts.extend(zone.balancers_of(id).map(|balancer| endpoint(zone, balancer)));
     facts.extend(autoscaling::figures(zone, samples, id, now));
+    facts.extend(active.iter().filter_map(|node| other_copy(zone, node)).take(OUTPUTS_SHOWN));
     facts.extend(active.iter().filter_map(|node| last_output(zone, node)).take(OUTPUTS_SHOWN));
     if active.is_empty() {
         facts.push("It has no active nodes.".into());
@@ -159,6 +158,21 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
     let balancers = zone.balancers_of(id).map(|balancer| Subject::Balancer(balancer.id.clone()));
     let subjects = [Subject::Application(id.clone())].into_iter().chain(balancers).chain(nodes);
     Explanation { facts, waits: waits(zone, subjects, now) }
+}
+
+/// What a node that is not up has to do with another copy of its folder.
+fn other_copy(zone: &Zone, node: &Node) -> Option<String> {
+    let name = &node.hostname;
+    if let Some(Node { hostname: other, .. }) = data::displaced_copy(zone, node).map(Arc::as_ref) {
+        return Some(format!(
+            "{name} starts once the agent of {other} has stopped that copy. If {other} surely does not run, say so with \
+             `noderepo fail {other} --force`."
+        ));
+    }
+    let old = &node.is_down().then(|| data::predecessor(zone, node))??.hostname;
+    Some(format!(
+        "{name} was relocated from {old}. If it cannot run on its new host, go back with `noderepo recover {old}`."
+    ))
 }
 
 fn roll_out(zone: &Zone, cluster: &ClusterSpec) -> Option<String> {

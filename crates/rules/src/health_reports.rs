@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use types::{Agent, Blame, EventKind, Hostname, NodeType, State, Timestamp};
-use zone::{Draft, Health, Node, Zone};
+use zone::{Draft, Freshness, Health, Node, Zone};
 
 use crate::health::Report;
 use crate::lifecycle::NodeError;
@@ -27,10 +27,24 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
         let remedy = "its cluster is only allocated; deploy it with reports_health = true";
         return Err(NodeError::WrongState { verb: "take a report of", node, remedy });
     }
+    note_first_report(draft, &node, &report);
     draft.memory_mut().record_report(&node, valid_until);
     let copies = node.cluster().and_then(|cluster| draft.wanted_copies(cluster));
     record(draft, &node, &Report { copies, ..report });
     Ok(())
+}
+
+/// A node that is behind when this server first hears of it may have been so for as long as no server was up. It then
+/// stands in for no peer until it has caught up, since a peer that is gone may have taken writes meanwhile.
+pub(crate) fn note_first_report(draft: &mut Draft, node: &Node, report: &Report) {
+    let is_current = node.is_active() && node.holding().is_some_and(|it| it.freshness == Freshness::Current);
+    if is_current && !(report.up && report.caught_up) && draft.memory().is_unheard(node) {
+        let silence = draft.settings().timing.silence.duration().unwrap_or_default();
+        let until = draft.uptime_at(draft.memory().started) - 2 * silence;
+        let mut node = node.clone();
+        node.holding_mut().into_iter().for_each(|holding| holding.freshness = Freshness::Until(until));
+        draft.put(node);
+    }
 }
 
 /// Marks a node as down, since it has not been heard from.

@@ -115,6 +115,9 @@ pub fn fail(
     for hostname in hostnames {
         lifecycle::fail_or_mark(draft, hostname, Agent::Operator, reason)?;
     }
+    for node in families.iter().filter(|node| node.is_yet_to_stop() && overrides.force) {
+        crate::agents::stopping::end_wait(draft, node);
+    }
     let given_up = Vec::from_iter(families.iter().filter(|node| overrides.gives_up(node)).cloned());
     forget_voters(draft, &given_up)?;
     let mut owners = owners(&families);
@@ -153,7 +156,10 @@ pub fn recover(draft: &mut Draft, names: &[Hostname]) -> Result<Warnings, Operat
     let is_lost = |node: &&Arc<Node>| node.is_active() && node.holding().is_some_and(|it| it.folder.is_lost());
     let lost = draft.named(names.iter()).filter(is_lost).map(|node| &node.hostname);
     let warning = |name| format!("{name} starts on the files that are in its data folder, if there are any");
-    let warnings = Vec::from_iter(lost.map(warning));
+    let older = draft.named(names.iter()).filter(|node| node.successor().is_some()).map(|node| &node.hostname);
+    let older =
+        older.map(|name| format!("{name} lacks all that was written since it was relocated; the newer copy is kept"));
+    let warnings = Vec::from_iter(lost.map(warning).chain(older));
     let mut owners = BTreeSet::new();
     for name in names {
         owners.extend(lifecycle::recover(draft, name)?);
@@ -190,6 +196,13 @@ pub fn authorise(
     hostnames: &[Hostname],
     overrides: &Overrides,
 ) -> Result<Vec<Arc<Node>>, OperationError> {
+    // A part of a copy is not worth keeping, and would keep its host from taking another.
+    for target in families(draft, hostnames)?
+        .iter()
+        .filter(|node| node.arrival().is_some() && !hostnames.contains(&node.hostname))
+    {
+        crate::relocation::abort(draft, target, "the new host was taken out of service");
+    }
     let families = families(draft, hostnames)?;
     let now = draft.now();
     for cluster in overrides.give_up_data.iter().cloned() {

@@ -9,7 +9,7 @@ use zone::{Node, NodeId};
 use crate::hosts::Release;
 use crate::safety::Judge;
 use crate::simulation::Simulation;
-use crate::world::Disturbance;
+use crate::world::{Disturbance, cluster_key};
 
 impl Simulation {
     /// Notes that a fault is about to keep a node from serving, unless something else does already.
@@ -31,7 +31,13 @@ impl Simulation {
         let is_cut_off =
             self.world.process_of(node).is_some_and(|it| it.node.run.as_ref().is_some_and(|run| run.lease.is_some()))
                 && grant.is_none();
-        if !self.world.is_steady(node, self.now, self.notice()) || is_cut_off || grant.is_some_and(|it| it.is_exempt) {
+        let is_held = self.world.recovered.contains(&node.id)
+            && self.server.zone.nodes().any(|other| other.is_yet_to_stop() && cluster_key(other) == cluster_key(node));
+        if !self.world.is_steady(node, self.now, self.notice())
+            || is_held
+            || is_cut_off
+            || grant.is_some_and(|it| it.is_exempt)
+        {
             return self.disturb(node);
         }
         let judge = Judge { world: &self.world, zone: &self.server.zone, now: self.now, notice: self.notice() };
@@ -78,16 +84,12 @@ impl Simulation {
         }
     }
 
-    /// Checks that no other copy of a node's folder is in use when its service starts. An operator who takes a node back
-    /// vouches for a copy that the zone cannot reach.
+    /// Checks that no other copy of a node's folder is in use when its service starts. An operator may have said that
+    /// the other is dead.
     pub(crate) fn check_only_copy(&mut self, name: &Hostname, id: &NodeId) {
         let runs = |twin: &&NodeId| {
             let mut installations = self.world.machines.values().filter_map(|machine| machine.installation.as_ref());
-            installations.any(|it| {
-                let is_vouched_for =
-                    self.world.recovered.contains(id) && self.now.since(it.heard_at) > self.notice() / 2;
-                it.processes.contains_key(twin.as_str()) && !is_vouched_for
-            })
+            installations.any(|it| it.processes.contains_key(twin.as_str())) && !self.world.may_run_on.contains(*twin)
         };
         let twin = self.world.twins(id).find(runs).cloned();
         self.violate(twin.map(|twin| format!("{name} was started while {twin} ran on a copy of its data")));

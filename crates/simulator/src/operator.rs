@@ -112,7 +112,9 @@ impl Simulation {
         let is_lost = |node: &&Arc<Node>| node.is_active() && node.data().folder().is_some_and(Folder::is_lost);
         for node in zone.nodes().filter(is_lost) {
             let is_twin = |stray: &NodeId| self.world.twins(&node.id).any(|twin| twin == stray);
-            let strays = rules::data::stray_folders(&zone).map(|(_, stray)| &stray.node).filter(|it| is_twin(it));
+            let kept = zone.nodes().filter(|other| other.is_holder()).map(|other| &other.id);
+            let strays =
+                rules::data::stray_folders(&zone).map(|(_, stray)| &stray.node).chain(kept).filter(|it| is_twin(it));
             let runs = |id: &&NodeId| {
                 self.world
                     .machines
@@ -125,7 +127,23 @@ impl Simulation {
                 None if self.world.twins(&node.id).any(|twin| runs(&twin)) => None,
                 None => self.world.folder_of(node).map(|_| node.hostname.clone()),
             };
-            name.inspect(|name| _ = self.recover(name));
+            if name.is_some_and(|name| !self.recover(&name)) && self.rng.one_in(10) {
+                self.world.folder_of(node).inspect(|&folder| self.world.data.consent(folder, self.now));
+                let overrides = Overrides {
+                    force: false,
+                    give_up_data: node.cluster().map(|it| it.id.clone()).into_iter().collect(),
+                };
+                self.as_operator(|draft| {
+                    operations::fail(draft, from_ref(&node.hostname), &overrides, "No copy can be taken back")
+                });
+            }
+        }
+        for node in zone.nodes().filter(|node| node.is_yet_to_stop()) {
+            if self.world.machine_of(node).is_none() {
+                self.as_operator(|draft| {
+                    operations::fail(draft, from_ref(&node.hostname), &Overrides::force(true), "It is gone")
+                });
+            }
         }
     }
 

@@ -28,7 +28,7 @@ pub(crate) struct World {
     pub(crate) joined_at: BTreeMap<NodeId, Timestamp>,
     /// The nodes that have left by plan, and so ran beside their replacements, or that an operator has said are dead.
     pub(crate) may_run_on: BTreeSet<NodeId>,
-    /// The nodes that an operator has taken back.
+    /// The nodes that an operator has taken back, and so may be stopped until another copy is known not to run.
     pub(crate) recovered: BTreeSet<NodeId>,
     /// The release with which each node was last started.
     pub(crate) releases: BTreeMap<NodeId, Release>,
@@ -247,7 +247,7 @@ impl World {
     pub(crate) fn is_kept(&self, node: &Node, now: Timestamp, keep_data: Span) -> bool {
         let Some(folder) = self.folder_of(node).filter(|&folder| self.data.has_pieces(folder)) else { return false };
         let Some(&(left_at, state)) = self.left_at.get(&node.hostname) else { return false };
-        let is_given_up = state == State::Inactive && self.data.is_written_off(folder);
+        let is_given_up = state == State::Inactive && self.data.is_written_off(folder) && node.successor().is_none();
         !is_condemned(node) && (state == State::Failed || is_given_up) && now < left_at + keep_data
     }
 

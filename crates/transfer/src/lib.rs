@@ -24,6 +24,7 @@ mod tests;
 mod tls;
 mod walk;
 mod wire;
+mod writers;
 
 use std::io;
 
@@ -46,6 +47,8 @@ pub enum Error {
     Target(String),
     #[error("the copy differs from the original, which something may still be writing to")]
     Differs,
+    #[error("{program} (process {pid}) has {} open for writing although the service has stopped; end it", file.display())]
+    InUse { program: String, pid: i32, file: std::path::PathBuf },
     #[error("the copy was called off")]
     Cancelled,
 }

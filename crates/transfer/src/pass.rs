@@ -13,7 +13,7 @@ use crate::attributes::{Attributes, Extended, Privilege};
 use crate::blocks::{self, BLOCK, Hash, Hashing, PIECE};
 use crate::messages::{Answer, Change, Entry, Listed, MOST_HASHES, Question};
 use crate::pacing::{Connection, unexpected};
-use crate::stamps::{Barrier, stamp};
+use crate::stamps::{Barrier, add_stamp, await_writers, stamp};
 use crate::walk::{Found, Kind, TreePath, Walk};
 
 /// What a pass shares with the thread that watches it.
@@ -47,6 +47,13 @@ impl Counters {
         self.compared.store(bytes, Relaxed);
         if self.is_cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
+}
+
+pub(crate) struct Digests {
+    /// The digest that a copy of the tree has too.
+    pub(crate) contents: Hash,
+    /// The digest of the original's stamps.
+    pub(crate) state: Hash,
 }
 
 /// A folder whose entries are still to come.
@@ -96,11 +103,13 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Returns the digest of the tree, unless a file has gone while it was read.
-    pub(crate) fn run(mut self, top: Arc<OwnedFd>) -> Result<Option<Hash>, Error> {
+    /// Says what was read, unless a file has gone while it was read.
+    pub(crate) fn run(mut self, top: Arc<OwnedFd>) -> Result<Option<Digests>, Error> {
+        let mut state = 0;
         let mut walk = Walk::new(top);
         let mut digest = Some(0);
         while let Some(found) = walk.next()? {
+            state = add_stamp(state, &found.stat);
             let copy = self.find_copy(&found)?;
             self.close_folders(Some(&found.path))?;
             let entry = self.compare(&found, copy).map_err(|error| match error {
@@ -114,7 +123,7 @@ impl<'a> Pass<'a> {
         while let Some(extra) = self.next_listed(|_| true)? {
             self.remove(extra.entry.path)?;
         }
-        self.close_folders(None).map(|()| digest)
+        self.close_folders(None).map(|()| digest.map(|contents| Digests { contents, state }))
     }
 
     fn send(&mut self, change: Change) -> Result<(), Error> {
@@ -195,6 +204,7 @@ impl<'a> Pass<'a> {
         }
         let stamp = self.barrier.as_ref().and_then(|barrier| barrier.vouch_for(&found.stat));
         let Some(file) = found.open()? else { return Ok(None) };
+        stamp.inspect(|_| await_writers(&file));
         let attributes = self.privilege.attributes(&found.stat, self.privilege.extended(&file)?);
         let size = entry.size;
         let is_sparse = found.bytes() < size;

@@ -10,9 +10,9 @@ use std::time::Duration;
 use crate::blocks::Hashing;
 use crate::messages::{Answer, Question};
 use crate::pacing::{Connection, unexpected};
-use crate::pass::{Counters, Pass};
-use crate::stamps::Barrier;
-use crate::{Error, Key, tls, walk};
+use crate::pass::{Counters, Digests, Pass};
+use crate::stamps::{Barrier, state_of};
+use crate::{Error, Key, tls, walk, writers};
 
 /// The service is down during the final pass, which is therefore given up on if the target's disk hangs.
 const PATIENCE_IN_FINAL_PASS: Duration = Duration::from_mins(2);
@@ -74,11 +74,20 @@ impl Sender {
         check_room(&mut connection)
     }
 
-    /// Copies the rest of a folder that nothing writes to, and has the target sync and verify its copy.
+    /// Copies the rest of a folder, and has the target sync and verify its copy. The pass fails if any program has a
+    /// file of the folder open for writing, or changes one meanwhile.
     pub fn final_pass(&self) -> Result<(), Error> {
         let (top, mut connection) = self.connect(None, PATIENCE_IN_FINAL_PASS)?;
-        let digest = self.pass(&top, &mut connection, None)?.ok_or(Error::Differs)?;
-        connection.ask(Question::Finish(digest)).map(drop)
+        let Digests { contents, state } = self.pass(&top, &mut connection, None)?.ok_or(Error::Differs)?;
+        let check_source = || {
+            writers::find(&self.folder)?.map_or(Ok(()), Err)?;
+            if state_of(top)? == state { Ok(()) } else { Err(Error::Differs) }
+        };
+        std::thread::scope(|scope| {
+            let check = std::thread::Builder::new().spawn_scoped(scope, check_source)?;
+            let finished = connection.ask(Question::Finish(contents)).map(drop);
+            check.join().unwrap_or(Err(Error::Cancelled)).and(finished)
+        })
     }
 
     fn connect(&self, bytes_per_second: Option<u64>, patience: Duration) -> Result<(Arc<OwnedFd>, Connection), Error> {
@@ -95,7 +104,7 @@ impl Sender {
         top: &Arc<OwnedFd>,
         connection: &mut Connection,
         barrier: Option<Barrier>,
-    ) -> Result<Option<u128>, Error> {
+    ) -> Result<Option<Digests>, Error> {
         let Answer::Begun(privilege) = connection.ask(Question::Begin)? else { return Err(unexpected()) };
         Pass::new(connection, &self.counters, Hashing::new(&self.route.key), privilege, barrier).run(top.clone())
     }

@@ -122,6 +122,7 @@ fn a_copy_keeps_names_modes_owners_times_attributes_links_and_holes() {
     let sparse = writable(at("sparse"));
     sparse.set_len(40 << 20).unwrap();
     sparse.write_all_at(b"island", 20 << 20).unwrap();
+    drop(sparse);
     for name in ["a", "twin"] {
         lsetxattr(at(name), "user.note", b"kept", XattrFlags::empty()).unwrap();
     }
@@ -147,6 +148,7 @@ fn only_the_blocks_that_differ_are_sent_also_after_both_ends_have_restarted() {
     assert_eq!(fixture.live_pass(), BLOCK as u64);
     fixture.restart_target(None);
     file.write_all_at(b"newer", 2 << 20).unwrap();
+    drop(file);
     assert_eq!(fixture.final_pass(), BLOCK as u64);
 }
 
@@ -162,6 +164,7 @@ fn a_change_that_keeps_size_and_time_is_found_at_either_end() {
             let file = writable(fixture.path(end).join("table"));
             let modified = file.metadata().unwrap().modified().unwrap();
             file.write_all_at(b"x", 5).and_then(|()| file.set_modified(modified)).unwrap();
+            drop(file);
             assert!(fixture.final_pass() > 0);
         }
     }
@@ -184,8 +187,8 @@ fn a_write_through_a_mapping_is_found() {
     let_a_tick_pass();
     fixture.live_pass();
     write();
-    assert_eq!(fixture.final_pass(), BLOCK as u64);
     service.wait().unwrap();
+    assert_eq!(fixture.final_pass(), BLOCK as u64);
 }
 
 fn change_at_random(top: &Path, rng: &mut fastrand::Rng) {
@@ -303,4 +306,30 @@ fn nothing_that_the_source_names_lands_outside_the_tree() {
     writer.apply(Change::CloseFolder(path(&["door"]), attributes())).unwrap_err();
     writer.apply(Change::Remove(path(&["door"]))).unwrap();
     assert_eq!(describe(&fixture.path("source")), before);
+}
+
+#[test]
+fn a_final_pass_fails_while_a_file_is_open_for_writing_and_not_for_a_reader() {
+    let fixture = Fixture::new();
+    let path = fixture.path("source").join("log");
+    let writer = writable(&path);
+    let _reader = File::open(&path).unwrap();
+    assert!(matches!(fixture.sender_with(KEY, None).final_pass(), Err(Error::InUse { .. })));
+    drop(writer);
+    fixture.final_pass();
+}
+
+#[test]
+fn a_write_that_is_under_way_during_a_live_pass_arrives_whole() {
+    let fixture = Fixture::new();
+    let path = fixture.path("source").join("table");
+    fs::write(&path, vec![1; 64 << 20]).unwrap();
+    let new = vec![2; 64 << 20];
+    std::thread::scope(|scope| {
+        let write = scope.spawn(|| writable(&path).write_all_at(&new, 0).unwrap());
+        while !write.is_finished() {
+            fixture.live_pass();
+        }
+    });
+    fixture.final_pass();
 }

@@ -6,6 +6,7 @@
 mod account;
 mod application;
 pub mod balancer;
+mod config_file;
 mod data;
 mod disruption;
 mod endpoint;
@@ -33,6 +34,7 @@ mod window;
 pub use account::CloudAccount;
 pub use application::ApplicationId;
 pub use balancer::BalancerId;
+pub use config_file::{ConfigFile, FileMode};
 pub use data::{Copies, Folder, FolderId, FolderReport};
 pub use disruption::DisruptionPolicy;
 pub use endpoint::{AllowedUrn, Endpoint, PortChoice};

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, StopSignal, Template, Ulimit,
-    UnreadEntry, User, read_leniently,
+    ConfigFile, ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, StopSignal,
+    Template, Ulimit, UnreadEntry, User, read_leniently,
 };
 
 /// A digest of all that a node is to run. The zone works it out, and an agent repeats it once the service runs that.
@@ -37,6 +37,9 @@ pub struct Run {
     /// The user that the service runs as. The default is the image's own user, or for a plain process the agent's.
     #[serde(skip_serializing_if = "is_default")]
     pub user: Option<User>,
+    /// The user of a plain process that has no `user`, if its agent is root. The default is root.
+    #[serde(skip_serializing_if = "is_default")]
+    pub user_if_root: Option<User>,
     /// The path of the data folder in the container. The default is `/node/data`.
     #[serde(skip_serializing_if = "is_default")]
     pub data_path: Option<ContainerPath>,
@@ -70,7 +73,7 @@ pub struct Run {
     pub env: BTreeMap<EnvName, Template>,
     /// The files that the agent writes to the node's config folder. There are none by default.
     #[serde(skip_serializing_if = "is_default")]
-    pub files: BTreeMap<FileName, Template>,
+    pub files: BTreeMap<FileName, ConfigFile>,
     /// The service's health check. By default a node is healthy while it runs.
     #[serde(skip_serializing_if = "is_default")]
     pub health: Option<HealthCheck>,
@@ -233,9 +236,9 @@ impl Run {
         for UnreadEntry { parent, key, value } in self.unread.iter().rev() {
             let mut entry = &mut json;
             for key in parent.split('/').skip(1).chain([key.as_str()]) {
-                // A port that has only its number is written as that number, and becomes a table again here.
+                // A port or a file that is written as its number or its text alone becomes a table again here.
                 if !entry.is_object() && !entry.is_null() {
-                    *entry = Value::from_iter([("number", entry.take())]);
+                    *entry = Value::from_iter([(if entry.is_string() { "text" } else { "number" }, entry.take())]);
                 }
                 entry = &mut entry[key];
             }
@@ -292,7 +295,11 @@ impl Run {
         let Hooks { timeout: _, join, caught_up, safe_to_stop, before_stop, role, drain, forget } = &self.hooks;
         let check = self.health.as_ref().map(|health| &health.command);
         let commands = [&self.command, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
-        commands.into_iter().chain(check).flatten().chain(self.env.values()).chain(self.files.values())
+        commands.into_iter().chain(check).flatten().chain(self.env.values()).chain(self.file_texts())
+    }
+
+    pub fn file_texts(&self) -> impl Iterator<Item = &Template> {
+        self.files.values().map(|file| &file.text)
     }
 }
 

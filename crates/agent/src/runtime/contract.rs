@@ -24,6 +24,8 @@ pub enum NotReady {
         "its agent is not root, and so cannot run it as the user {0}; start the agent as root, or leave run.user out"
     )]
     OtherUser(User),
+    #[error("its host has no program {0}; install that there")]
+    NoProgram(String),
     #[error(transparent)]
     NoEngine(io::Error),
     #[error(transparent)]

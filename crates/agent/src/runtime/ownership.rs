@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, lchown};
 use std::path::Path;
 
-use types::{Template, User};
+use types::{ConfigFile, FileMode, Template, User};
 use walkdir::WalkDir;
 
 use crate::files::run_blocking;
@@ -45,12 +45,15 @@ fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 /// secret. Otherwise it is the node's folder that keeps the host's other users out.
 pub(super) fn open_config(launch: &Launch, owner: Option<Owner>) -> io::Result<()> {
     let has_secret = |text: &Template| text.facts().any(|fact| matches!(fact, types::Fact::Secret(_)));
-    for (name, text) in &launch.run.files {
+    for (name, ConfigFile { text, mode }) in &launch.run.files {
+        let mode = mode.map_or(0o644, FileMode::bits);
         let path = launch.folder.subfolder(Subfolder::Config).join(name.as_str());
-        match owner.filter(|_| has_secret(text)) {
-            Some(Owner { uid, gid }) => chown(&path, Some(uid), Some(gid)).and_then(|()| set_mode(&path, 0o600))?,
-            None => set_mode(&path, 0o644)?,
+        let mode = if owner.is_some() && has_secret(text) { mode & 0o700 } else { mode };
+        // A service can read a file that is closed to others only if the file is its own.
+        if let Some(Owner { uid, gid }) = owner.filter(|_| mode & 0o004 == 0) {
+            chown(&path, Some(uid), Some(gid))?;
         }
+        set_mode(&path, mode)?;
     }
     Ok(())
 }

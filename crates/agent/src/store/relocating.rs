@@ -21,7 +21,7 @@ const REPORTED: &str = "handed-over-reported";
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct HandOver {
     pub(crate) epoch: u32,
-    /// The id of the node that has the copy.
+    /// The id of the node that has the copy. It is empty if an older copy was taken back in this one's place.
     pub(crate) target: String,
 }
 
@@ -59,10 +59,28 @@ impl NodeFolder {
         Some(HandOver { epoch: epoch.parse().ok()?, target: String::from_utf8(hex::decode(target).ok()?).ok()? })
     }
 
-    pub(crate) fn mark_handed_over(&self, HandOver { epoch, target }: &HandOver) -> io::Result<()> {
+    fn details(&self, HandOver { epoch, target }: &HandOver) -> PathBuf {
+        self.file(&format!("{DETAILS}{epoch}.{}", hex::encode(target)))
+    }
+
+    pub(crate) fn mark_handed_over(&self, mark: &HandOver) -> io::Result<()> {
         self.clear_hand_over()?;
-        self.disk.save(&self.file(&format!("{DETAILS}{epoch}.{}", hex::encode(target))), b"")?;
+        self.disk.save(&self.details(mark), b"")?;
         self.disk.save(&self.file(MARK), b"")
+    }
+
+    /// Notes that the zone knows a node to be out of use, so that only someone who takes it back can make it active. A
+    /// node that `is_displaced` gets a mark, since a restored zone could take it for active again.
+    pub(crate) fn note_out_of_use(&self, node: &AssignedNode, is_displaced: bool) -> io::Result<()> {
+        let Some(epoch) = node.data.map(|data| data.epoch) else { return Ok(()) };
+        match self.is_handed_over().then(|| self.hand_over()).flatten() {
+            Some(mark) if mark.epoch == epoch => Ok(()),
+            Some(mark) => self.disk.rename(&self.details(&mark), &self.details(&HandOver { epoch, ..mark })),
+            None if is_displaced && self.has_joined() => {
+                self.mark_handed_over(&HandOver { epoch, target: String::new() })
+            }
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn clear_hand_over(&self) -> io::Result<()> {

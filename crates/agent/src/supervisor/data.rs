@@ -37,10 +37,10 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let folder = self.folder.subfolder(Subfolder::Data);
         let hostname = &node.member.hostname;
         if let Some(mark) = self.folder.hand_over().filter(|_| self.folder.is_handed_over()) {
+            let newer = if mark.target.is_empty() { "NODE" } else { &mark.target };
             let remedy = format!(
-                "`noderepo data` lists the newer copy, which had the id {}; take that back with `noderepo recover`. \
-                 If it is gone, go on from this older one with `noderepo recover {hostname}`",
-                mark.target
+                "`noderepo data` lists the copy that took its place; take that back with `noderepo recover {newer}`. \
+                 If it is gone, go on from this one with `noderepo recover {hostname}`"
             );
             let fault = "it was relocated after the backup that the zone is restored from";
             return Condition { status_message: Some(remedy), ..unhealthy(fault.into()) };

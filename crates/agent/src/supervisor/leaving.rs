@@ -93,11 +93,18 @@ impl Departure {
                 if is_enough { Step::Ready { since: now } } else { Step::Resting { until: now } }
             }
             Err(error @ CopyError::Connection(_)) if now - failing_since < PATIENCE => {
-                self.failing = Some((failing_since, error.to_string()));
+                self.failing = Some((failing_since, self.explain(&error)));
                 Step::Resting { until: now + SHORTEST_REST }
             }
-            Err(error) => Step::Failed(error.to_string()),
+            Err(error) => Step::Failed(self.explain(&error)),
         };
+    }
+
+    fn explain(&self, error: &CopyError) -> String {
+        match error {
+            CopyError::Connection(_) => format!("{error}; the hosts must reach each other at {}", self.order.address),
+            _ => error.to_string(),
+        }
     }
 
     /// Takes the copy as far as it can go without waiting. A node that the gate has admitted waits on for its load balancer.
@@ -170,7 +177,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if matches!(departure.step, Step::Ready { .. }) && self.stop_for_final_pass(launch, order).await? {
             match self.finish(node, &departure).await {
                 Ok(()) => return self.resolve_hand_over(node).await.map(|_| Leaving::Busy),
-                Err(error) => departure.step = Step::Failed(error.to_string()),
+                Err(error) => departure.step = Step::Failed(departure.explain(&error)),
             }
         }
         if let Step::Failed(reason) = &departure.step {

@@ -280,7 +280,11 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
         if (node.must_stop || node.is_held) && node.state != State::Active && !node.is_frozen {
             self.stop(node).await?;
             folder.release_gpus()?;
-            if node.is_held && is_current && self.link.ask(node, NodeRequest::Stopped).await.is_err() {
+        }
+        if is_current && !matches!(node.state, State::Active | State::Reserved) {
+            let is_displaced = node.is_held && !node.is_frozen;
+            folder.note_out_of_use(node, is_displaced)?;
+            if is_displaced && self.link.ask(node, NodeRequest::Stopped).await.is_err() {
                 return Ok(TickResult::Busy);
             }
         }

@@ -1,13 +1,13 @@
 //! The application document: the application file, and the body of a deployment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use types::{
     ApplicationId, CloudAccount, ClusterId, ClusterType, DisruptionPolicy, Endpoint, Flat, Labels, Market, Quantity,
-    Range, Run, Span, Spread, StatedHardware, Version,
+    Range, Run, Slug, Span, Spread, StatedHardware, Version,
 };
 
 use super::is_default;
@@ -22,6 +22,9 @@ pub struct Document {
     pub cloud_account: Option<CloudAccount>,
     /// With a `cloud_account`, how long the hosts that are bought are kept once they are empty. Default: not at all.
     pub host_ttl: Option<Span>,
+    /// The secrets that this deployment gives a random value, unless they are set. Default: none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub generate_secrets: BTreeSet<Slug>,
     /// The clusters, by name. A cluster is a number of equal nodes on different hosts. Default: none.
     pub clusters: BTreeMap<ClusterId, Flat<Cluster, DisruptionPolicy>>,
 }

@@ -19,6 +19,10 @@ hosts --state failed,parked
 hosts add hosts.csv --ready --dry-run
 plan search.toml
 deploy search.toml --reason 'release 42'
+recipes etcd
+recipes etcd --copy-to my-etcd
+drill examples/etcd.toml --report drill.html
+drill app.toml --only power-cut,move --faults 4 --seed 7
 remove shop.search.default --give-up-data index
 status --json
 nodes shop.search.default --cluster index

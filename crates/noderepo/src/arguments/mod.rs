@@ -3,6 +3,7 @@
 mod access;
 mod agent;
 mod archives;
+mod drill;
 mod endpoints;
 mod examples;
 mod fleet;
@@ -20,6 +21,7 @@ use types::{ApplicationId, Hostname};
 pub(crate) use self::access::*;
 pub(crate) use self::agent::*;
 pub(crate) use self::archives::*;
+pub(crate) use self::drill::{Drill, DrillCall};
 pub(crate) use self::endpoints::{Endpoints, EndpointsAction};
 pub(crate) use self::examples::command;
 pub(crate) use self::fleet::*;
@@ -99,6 +101,19 @@ pub(crate) enum Command {
         #[command(flatten)]
         write: Write,
     },
+    /// List the built-in recipes, or show one with its settings and files
+    Recipes {
+        /// A built-in recipe, or the path of a folder
+        name: Option<String>,
+        /// Copy the recipe to a new folder, to change it there
+        #[arg(long, value_name = "FOLDER", requires = "name")]
+        copy_to: Option<PathBuf>,
+    },
+    /// Run an application on a throwaway zone under faults, and count the acknowledged writes that it loses
+    Drill(Drill),
+    /// Run a command of a drill beside a node
+    #[command(hide = true)]
+    DrillCall(DrillCall),
     /// Remove an application, and give up its nodes and their data
     Remove {
         /// As tenant.application.instance
@@ -131,7 +146,7 @@ pub(crate) enum Command {
         /// Then give the hosts back to their provider, which destroys them
         #[arg(long, conflicts_with = "cancel")]
         deprovision: bool,
-        /// Show how the moves get on, until none of these nodes is active. Ctrl-C ends only the waiting
+        /// Show how the moves get on, until they are over. Ctrl-C ends only the waiting
         #[arg(long, conflicts_with_all = ["cancel", "dry_run"])]
         wait: bool,
         #[command(flatten)]

@@ -13,6 +13,8 @@ mod control_plane;
 mod data;
 mod dev;
 mod diff;
+mod drill;
+mod drill_page;
 mod endpoints;
 mod events;
 mod flags;
@@ -25,6 +27,7 @@ mod nodes;
 mod operations;
 mod process;
 mod providers;
+mod recipes;
 mod reference;
 mod report;
 mod secrets;
@@ -58,6 +61,9 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::Agent(arguments) => agent::run(*arguments, target, output).await,
         Command::Tokens { action } => tokens::run(&client()?, action, output).await,
         Command::Secrets { action } => secrets::run(&client()?, action, output).await,
+        Command::Recipes { name, copy_to } => recipes::run(name.as_deref(), copy_to.as_deref(), output),
+        Command::Drill(arguments) => return drill::run(arguments, output).await,
+        Command::DrillCall(arguments) => drill::call(arguments).await,
         Command::Hello { port } => hello::run(port).await,
         Command::Restart(restart) => operations::restart(&client()?, restart, output).await,
         Command::Reboot(arguments) => operations::reboot(&client()?, arguments, output).await,
@@ -94,10 +100,10 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
             } else {
                 "retire"
             };
-            let awaited = if wait { hostnames.clone() } else { Vec::new() };
             let client = client()?;
+            let awaited = waits::active_nodes(&client, if wait { &hostnames } else { &[] }).await?;
             operations::operate(&client, verb, NodeNames { hostnames, write }.into(), output).await?;
-            waits::follow_retirement(&client, &awaited).await
+            waits::follow_retirement(&client, &awaited, output).await
         }
         Command::Fail { nodes, data } => operations::operate(&client()?, "fail", nodes.with(data), output).await,
         Command::Park(nodes) => operations::operate(&client()?, "park", nodes.with(GiveUp::default()), output).await,

@@ -39,7 +39,7 @@ pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> 
     Ok(())
 }
 
-fn row(node: &Node) -> [(&'static str, String); 11] {
+fn row(node: &Node) -> [(&'static str, String); 12] {
     let [vcpu, memory, disk, gpus] = size_cells(&node.resources);
     [
         ("APPLICATION", cell(&node.application)),
@@ -47,6 +47,7 @@ fn row(node: &Node) -> [(&'static str, String); 11] {
         ("GROUP", cell(&node.group)),
         ("STATE", node.state.to_string()),
         ("HOSTNAME", node.hostname.to_string()),
+        ("ADDRESS", cell(&node.addresses.first())),
         ("HOST", cell(&node.host)),
         ("VCPU", vcpu),
         ("MEMORY GB", memory),

@@ -6,7 +6,7 @@ use clap_complete::Shell;
 use serde_json::json;
 
 use crate::arguments::{FileKind, command};
-use crate::files::ZoneFile;
+use crate::files::{ZoneFile, application_schema};
 use crate::output::Output;
 use crate::problem::Problem;
 
@@ -26,7 +26,7 @@ pub(super) fn man(folder: &Path, output: &Output) -> Result<(), Problem> {
 
 pub(super) fn schema(file: FileKind, output: &Output) -> Result<(), Problem> {
     let (mut schema, title) = match file {
-        FileKind::Application => (schemars::schema_for!(api::zone_v1::Document), "A noderepo application file"),
+        FileKind::Application => (application_schema()?, "A noderepo application file"),
         FileKind::Zone => (ZoneFile::schema(), "A noderepo zone file"),
     };
     schema.insert("title".into(), title.into());

@@ -62,13 +62,17 @@ fn page(report: &Report) -> String {
         Some(("Refused", report.refused.to_string())),
         Some(("Violations", report.violations.len().to_string())),
     ];
-    let figures =
-        figures.into_iter().flatten().map(|(name, value)| format!("<div><dt>{name}</dt><dd>{value}</dd></div>"));
-    format!(include_str!("report.html"), figures = String::from_iter(figures), charts = charts.concat())
+    framed("A simulated workload", figures.into_iter().flatten(), &charts.concat())
+}
+
+/// A page with a title, some figures and some sections, all of which must be HTML already.
+pub(super) fn framed<'a>(title: &str, figures: impl Iterator<Item = (&'a str, String)>, charts: &str) -> String {
+    let figures = String::from_iter(figures.map(|(name, value)| format!("<div><dt>{name}</dt><dd>{value}</dd></div>")));
+    format!(include_str!("report.html"), title = title, figures = figures, charts = charts)
 }
 
 /// The least of 1, 2 and 5 times a power of ten that divides `span` into so many parts or fewer.
-fn round_step(span: f64, parts: f64) -> f64 {
+pub(super) fn round_step(span: f64, parts: f64) -> f64 {
     let power = 10_f64.powf((span / parts).log10().floor());
     [1.0, 2.0, 5.0].map(|factor| factor * power).into_iter().find(|step| step * parts >= span).unwrap_or(10.0 * power)
 }

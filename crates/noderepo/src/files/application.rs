@@ -1,25 +1,38 @@
 //! The application file.
 
+use std::collections::BTreeMap;
+
 use api::ClientError;
 use api::zone_v1::Document;
-use types::ApplicationId;
+use serde::de::DeserializeOwned;
+use types::{ApplicationId, ClusterId};
 
 use super::Source;
+use super::recipe::{expand, needs_expansion};
 use crate::problem::Problem;
 
 pub(crate) struct ApplicationFile {
     pub(crate) id: ApplicationId,
     pub(crate) document: Document,
+    /// The load with which each cluster is drilled.
+    pub(crate) loads: BTreeMap<ClusterId, drill::Load>,
     source: Source,
 }
 
+/// Reads TOML, or JSON, which is told by the brace that no TOML file starts with.
+fn parse<T: DeserializeOwned>(source: &Source) -> Result<T, Problem> {
+    if source.is_json() { source.json() } else { source.toml("an application file") }
+}
+
 impl ApplicationFile {
-    /// Reads TOML, or JSON, which is told by the brace that no TOML file starts with.
     pub(crate) fn read(source: Source) -> Result<Self, Problem> {
-        let document: Document = if source.is_json() { source.json()? } else { source.toml("an application file")? };
+        let (document, loads): (Document, _) = match parse(&source).ok().filter(needs_expansion) {
+            Some(tree) => expand(tree, &source)?,
+            None => (parse(&source)?, BTreeMap::new()),
+        };
         let missing =
             || source.problem("it names no application; begin it with a line like id = \"shop.search.default\"");
-        Ok(Self { id: document.id.clone().ok_or_else(missing)?, document, source })
+        Ok(Self { id: document.id.clone().ok_or_else(missing)?, document, loads, source })
     }
 
     /// The server's refusal of this document, at the line that it concerns.

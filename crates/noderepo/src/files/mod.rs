@@ -6,6 +6,7 @@ mod hosts;
 mod mangled;
 #[cfg(feature = "aws")]
 mod prices;
+mod recipe;
 mod source;
 mod spellings;
 mod table;
@@ -17,6 +18,7 @@ pub(crate) use self::application::ApplicationFile;
 pub(crate) use self::hosts::Tables;
 #[cfg(feature = "aws")]
 pub(crate) use self::prices::{Price, read_prices};
+pub(crate) use self::recipe::{Recipe, application_schema};
 pub(crate) use self::source::Source;
 pub(crate) use self::table::DecimalMark;
 pub(crate) use self::traffic::read_traffic;

@@ -42,6 +42,11 @@ impl Source {
         }
     }
 
+    /// The folder in which the paths in the file begin.
+    pub(super) fn folder(&self) -> &Path {
+        Path::new(&self.name).parent().unwrap_or(Path::new(""))
+    }
+
     pub(super) fn problem_at(&self, span: Range<usize>, message: impl ToString) -> Problem {
         self.locate(span, Problem::new(message))
     }

@@ -1,4 +1,4 @@
-//! Real etcd clusters, from the example, under load while their members are moved, restarted and lost.
+//! What a drill does not show of the etcd recipe.
 
 use std::collections::BTreeSet;
 use std::net::TcpListener;
@@ -10,10 +10,9 @@ use serde_json::Value;
 use crate::harness::*;
 
 const ID: &str = "platform.etcd.default";
-const EXAMPLE: &str = include_str!("../../../../examples/etcd.toml");
 
-/// The zone's grace period, which the example leaves as its `replace_after`.
-const REPLACE_AFTER_SECONDS: u64 = 20;
+/// The namespace of these tests has no user but root.
+const EXAMPLE: &str = concat!(include_str!("../../../../examples/etcd.toml"), "run.user = '0'\n");
 
 /// An `etcdctl` that prints `endpoint status` with the columns of etcd 3.6, in which "is leader" is the ninth.
 const ETCDCTL_3_6: &str = r#"#!/bin/sh
@@ -26,7 +25,7 @@ esac
 
 fn home() -> Home {
     require_own_network();
-    Home::configured(&format!("zone.spare_hosts = 0\n[timing]\nsilence = '6s'\ngrace = '{REPLACE_AFTER_SECONDS}s'\n"))
+    Home::configured("zone.spare_hosts = 0\n[timing]\nsilence = '6s'\ngrace = '20s'\n")
 }
 
 fn deploy(home: &Home, fleet: &Fleet, file: &str) {
@@ -86,9 +85,9 @@ fn assert_nothing_is_lost(writer: Writer, members: &[Value]) {
 
 #[test]
 #[ignore = "it needs etcd; run scripts/test-services etcd"]
-fn no_acknowledged_write_is_lost_and_no_planned_step_costs_the_quorum() {
+fn no_planned_step_costs_the_quorum_and_dropping_its_data_begins_it_anew() {
     let home = home();
-    let mut fleet = Fleet::new(&home, 7);
+    let fleet = Fleet::new(&home, 6);
     deploy(&home, &fleet, EXAMPLE);
     let first = fleet.settled(ID, 3, |_| true);
     let writer = start_writing(&fleet);
@@ -100,13 +99,10 @@ fn no_acknowledged_write_is_lost_and_no_planned_step_costs_the_quorum() {
 
     let pid = |node: &Value| fleet.pid(text(&node["hostname"]));
     let pids = Vec::from_iter(second.iter().map(pid));
-    deploy(&home, &fleet, &EXAMPLE.replace("CLIENT_PORT =", "RELEASE = '2'\nCLIENT_PORT ="));
-    fleet.settled(ID, 3, |node| pid(node).is_some() && !pids.contains(&pid(node)));
+    deploy(&home, &fleet, &format!("{EXAMPLE}run.env.RELEASE = '2'"));
+    let last = fleet.settled(ID, 3, |node| pid(node).is_some() && !pids.contains(&pid(node)));
     assert_eq!(writer.refused(), [""; 0], "writes were refused during planned steps");
 
-    let victim = text(&second[0]["host"]);
-    fleet.kill_host(victim);
-    let last = fleet.settled(ID, 3, |node| node["host"] != victim);
     assert_nothing_is_lost(writer, &last);
 
     // Members that once joined as newcomers begin the cluster anew.
@@ -145,28 +141,6 @@ fn a_newcomer_has_no_vote_until_it_has_caught_up_and_a_restart_during_its_move_k
 
 #[test]
 #[ignore = "it needs etcd; run scripts/test-services etcd"]
-fn no_acknowledged_write_is_lost_to_a_long_power_cut_or_a_blank_disk() {
-    let home = home();
-    let mut fleet = Fleet::new(&home, 4);
-    deploy(&home, &fleet, EXAMPLE);
-    let first = fleet.settled(ID, 3, |_| true);
-    let writer = start_writing(&fleet);
-
-    // One host stays on, so that the zone has room for a replacement that it must not make.
-    first.iter().for_each(|node| fleet.kill_host(text(&node["host"])));
-    first.iter().for_each(|node| fleet.await_down(text(&node["hostname"])));
-    throughout(REPLACE_AFTER_SECONDS + 5, || assert_eq!(fleet.server.nodes_in(ID, "failed"), [Value::Null; 0]));
-    first.iter().for_each(|node| fleet.start(text(&node["host"])));
-    fleet.settled(ID, 3, |node| first.iter().any(|old| old["index"] == node["index"]));
-    writer.await_writes();
-
-    fleet.replace_disk(text(&first[0]["host"]));
-    let last = fleet.settled(ID, 3, |node| node["index"] != first[0]["index"]);
-    assert_nothing_is_lost(writer, &last);
-}
-
-#[test]
-#[ignore = "it needs etcd; run scripts/test-services etcd"]
 fn the_leader_has_the_role_of_primary_with_the_output_of_etcd_3_6_too() {
     let home = home();
     let mut fleet = Fleet::new(&home, 1);
@@ -186,7 +160,7 @@ fn the_leader_has_the_role_of_primary_with_the_output_of_etcd_3_6_too() {
 fn old_revisions_are_compacted() {
     let home = home();
     let fleet = Fleet::new(&home, 1);
-    deploy(&home, &fleet, &EXAMPLE.replace("nodes = 3", "nodes = 1").replace("retention 1h", "retention 1s"));
+    deploy(&home, &fleet, &EXAMPLE.replace("nodes = 3", "nodes = 1\nsettings.compaction = '1s'"));
     let node = fleet.settled(ID, 1, |_| true).remove(0);
 
     let _writer = start_writing(&fleet);
@@ -210,11 +184,7 @@ fn a_quorum_that_has_lost_two_of_three_members_for_good_goes_on_from_its_survivo
     lost.iter().for_each(|node| fleet.await_down(text(&node["hostname"])));
     let names = Vec::from_iter(lost.iter().map(|node| text(&node["hostname"])));
     fleet.server.cli(&[&["fail", "--force", "--give-up-data", "members"], names.as_slice()].concat()).succeeded();
-    deploy(
-        &home,
-        &fleet,
-        &EXAMPLE.replace("CLIENT_PORT =", &format!("SURVIVOR = '{}'\nCLIENT_PORT =", survivor["index"])),
-    );
+    deploy(&home, &fleet, &format!("{EXAMPLE}settings.survivor = {}", survivor["index"]));
 
     for member in fleet.settled(ID, 3, |node| lost.iter().all(|it| it["index"] != node["index"])) {
         let stored =

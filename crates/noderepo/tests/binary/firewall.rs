@@ -92,7 +92,10 @@ impl<'a> Site<'a> {
 
     /// Deploys an example, and gives the machine and address of each of its three nodes once all are healthy.
     fn run_example(&self, name: &str) -> Vec<(usize, String)> {
-        self.server.cli(&["deploy", &example(&format!("{name}.toml"))]).succeeded();
+        // The namespace of these tests has no user but root.
+        let file = std::fs::read_to_string(example(&format!("{name}.toml"))).unwrap();
+        self.home.write("example.toml", file.replace("\nrecipe =", "\nrun.user = '0'\nrecipe ="));
+        self.server.cli(&["deploy", "example.toml"]).succeeded();
         let nodes = || self.server.get(&format!("/zone/v1/application/platform.{name}.default")).ok()["nodes"].take();
         let nodes = await_that("it has settled", nodes, |nodes| {
             items(nodes).len() == 3 && items(nodes).iter().all(|node| items(&node["remarks"]).is_empty())

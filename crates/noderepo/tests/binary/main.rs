@@ -24,6 +24,7 @@ mod data_folder;
 mod deployments;
 mod dev;
 mod docker;
+mod drills;
 mod dry_runs;
 mod endpoints;
 mod etcd;

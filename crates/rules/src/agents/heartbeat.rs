@@ -107,6 +107,9 @@ impl Heartbeat {
         let before = Zone::clone(draft);
         let watched =
             Vec::from_iter(self.children(&before).map(|(child, ..)| child).filter(|it| is_watched(it)).cloned());
+        for (child, report, _) in self.children(&before).filter(|(child, ..)| is_watched(child)) {
+            health_reports::note_first_report(draft, child, report);
+        }
         draft.memory_mut().record_reports(&host, &watched, valid_until);
         health_reports::record(draft, &host, &Report::HEALTHY);
         self.strays.iter().for_each(|strays| strays.record(draft, &self.host));

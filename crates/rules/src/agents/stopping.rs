@@ -28,12 +28,22 @@ pub fn must_stay_stopped(zone: &Zone, node: &Node) -> bool {
 /// Records that an agent has stopped a node that must stay stopped.
 pub fn note_stopped(draft: &mut Draft, node: &Node) {
     if node.is_yet_to_stop() {
-        let mut node = node.clone();
-        node.set_relocation(None);
-        draft.put(node);
+        end_wait(draft, node);
     }
     if is_awaited(draft, node) {
         draft.memory_mut().stopped.insert(node.id.clone());
+    }
+}
+
+/// Lets the other copy of a node's data start, without waiting for the node's lease either.
+pub(crate) fn end_wait(draft: &mut Draft, node: &Node) {
+    let waiting = data::with_same_index(draft, node).filter(|other| other.is_active() || other.id == node.id);
+    for mut other in Vec::from_iter(waiting.map(|other| Node::clone(other))) {
+        if other.id == node.id {
+            other.set_relocation(None);
+        }
+        other.allocation.iter_mut().for_each(|allocation| allocation.lease_until = None);
+        draft.put(other);
     }
 }
 

@@ -26,7 +26,7 @@ pub enum Kept {
     Parked(Hostname),
     #[error("its cluster has yet to forget it as a voter")]
     Voter,
-    #[error("its data is kept for up to keep_data, and will then be wiped")]
+    #[error("its data is kept for a while, and will then be wiped")]
     Retention { until: Timestamp, grounds: Grounds },
     #[error("its cluster keeps such data for ever; {}", ways_out(.0))]
     ForEver(Hostname),

@@ -16,7 +16,9 @@ pub(crate) use self::copies::{check_other_copy, check_replaceable, has_copy, is_
 pub(crate) use self::listing::deletion;
 pub use self::listing::{Copy, Deletion, expires_at, list, stray_folders, unchecked_hosts};
 pub use self::moving::{Method, source_of, target_of};
-pub(crate) use self::moving::{displaced_copy, hands_over, is_movable, method, needs_relocation, with_same_index};
+pub(crate) use self::moving::{
+    displaced_copy, hands_over, is_movable, method, needs_relocation, predecessor, with_same_index,
+};
 pub use self::root_disk::is_held;
 pub(crate) use self::root_disk::{at_risk, keeps_data_on_root_disk};
 pub(crate) use self::tracking::{

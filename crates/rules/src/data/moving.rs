@@ -55,12 +55,15 @@ pub(crate) fn with_same_index<'a>(zone: &'a Zone, node: &'a Node) -> impl Iterat
     node.allocation.iter().flat_map(|it| zone.holders_of_index(&it.cluster.owner, &it.cluster.id, it.index))
 }
 
-/// The node in whose place an active node was taken back, while that may still run. Whoever recovers a node vouches for
-/// one whose host is down.
+/// Another copy of an active node's data that may still run, after the node was taken back.
 pub(crate) fn displaced_copy<'a>(zone: &'a Zone, node: &'a Node) -> Option<&'a Arc<Node>> {
-    let may_run =
-        |other: &&Arc<Node>| other.is_yet_to_stop() && zone.host_of(other).is_some_and(|host| !host.is_down());
-    node.is_active().then(|| with_same_index(zone, node).find(may_run))?
+    node.is_active().then(|| with_same_index(zone, node).find(|other| other.is_yet_to_stop()))?
+}
+
+/// The node from which a node was last relocated, while its folder is kept.
+pub(crate) fn predecessor<'a>(zone: &'a Zone, node: &'a Node) -> Option<&'a Arc<Node>> {
+    let is_kept = |other: &&Arc<Node>| other.successor() == Some(&node.id) && other.is_holder();
+    with_same_index(zone, node).filter(is_kept).max_by_key(|other| other.since)
 }
 
 /// The node to which a node is being relocated.

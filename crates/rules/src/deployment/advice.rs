@@ -30,7 +30,7 @@ pub enum Advice {
     #[error("its disks shrink to {to_gb} GB, which its data must fit")]
     DiskShrinks { to_gb: Quantity },
     #[error(
-        "{} will be copied to other hosts, each with a short pause, as soon as there is room, since {}",
+        "the zone will relocate {} with a short pause, as soon as a host has room, since {}",
         counted(*nodes, "node"), cause.explanation()
     )]
     AwaitsRelocation { nodes: usize, cause: RetireCause },

@@ -122,7 +122,12 @@ pub fn deploy(
     document: Arc<Document>,
     options: impl Into<Options>,
 ) -> DeployResult {
+    let before = Zone::clone(draft);
+    let is_changed = before.application(id).and_then(|it| it.document.as_ref()) != Some(&document);
     let deployment = converge(draft, id, document, options.into())?;
+    if is_changed {
+        relocation::check_room(draft, &before, id)?;
+    }
     end_refusal(draft, id);
     Ok(deployment)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use types::{BalancerId, ClusterId, Hostname, NodeType, State, Timestamp, Version, counted, listed};
+use types::{BalancerId, ClusterId, Grounds, Hostname, NodeType, State, Timestamp, Version, counted, listed};
 use zone::{Backoff, Losses, Zone};
 
 use crate::data::LastCopy;
@@ -169,7 +169,7 @@ impl Wait {
                 of_objection(&denial.objection)
             }
             Obstacle::Data(Kept::Retention { until, .. }) => *until,
-            Obstacle::Stopping(_) => now + POLL,
+            Obstacle::Stopping(_) | Obstacle::Data(Kept::Incomplete { grounds: Grounds::Relocated, .. }) => now + POLL,
             Obstacle::Data(Kept::Incomplete { .. }) => now + SLOW_POLL,
             Obstacle::Quorum {
                 wait: QuorumWait::Away { absence: Unknown, .. } | QuorumWait::NoMajority { .. },

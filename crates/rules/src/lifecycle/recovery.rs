@@ -6,9 +6,12 @@
 use std::sync::Arc;
 
 use types::{Agent, ApplicationId, Copies, Folder, Hostname, NodeType, State};
-use zone::{Allocation, Data, Draft, Freshness, Holding, Node, Relocation, Resources, Retirement, StrayFolder, Zone};
+use zone::{
+    Allocation, Data, Draft, Freshness, Holding, Initiator, Node, Relocation, Resources, Retirement, StrayFolder, Zone,
+};
 
 use super::NodeError;
+use crate::data::with_same_index;
 use crate::health::has_majority;
 use crate::lifecycle;
 use crate::transitions::release;
@@ -20,6 +23,7 @@ pub fn recover(draft: &mut Draft, name: &Hostname) -> Result<Vec<ApplicationId>,
         let hostname = record_stray(draft, &host, &stray)?;
         return Ok(vec![take_back(draft, &hostname)?]);
     }
+    let name = &named_or_with_id(draft, name);
     let node = lifecycle::edit(draft, name)?;
     let unmarked = withdraw_failing(draft, &node);
     if !node.is_host() {
@@ -35,6 +39,21 @@ pub fn recover(draft: &mut Draft, name: &Hostname) -> Result<Vec<ApplicationId>,
     }
     put_in_service(draft, name)?;
     kept.iter().map(|hostname| take_back(draft, hostname)).chain(unmarked.into_iter().map(Ok)).collect()
+}
+
+/// An agent knows the node that has a copy of its folder only by its id.
+fn named_or_with_id(zone: &Zone, name: &Hostname) -> Hostname {
+    let by_id = || zone.nodes().find(|node| node.is_holder() && node.id.as_str().eq_ignore_ascii_case(name.as_str()));
+    zone.node(name).or_else(by_id).map_or(name, |node| &node.hostname).clone()
+}
+
+/// Whether a node that is not in use may have a service running on its folder all the same.
+fn may_run_on(node: &Node) -> bool {
+    let is_said_to_be_dead = node.state == State::Failed && node.provenance.moved_by == Initiator::Operator;
+    node.holding().is_some_and(|it| !it.folder.is_lost() && it.folder != Folder::Unused)
+        && node.cluster().is_some_and(|cluster| cluster.is_run_by_agents())
+        && node.successor().is_none()
+        && !is_said_to_be_dead
 }
 
 /// Withdraws the marks, and the consent to lose data, of nodes that are to fail and have not been replaced yet. Returns
@@ -138,13 +157,21 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
                  `noderepo recover {id}`, or delete it there with `noderepo agent --discard {id}`"
             ));
         }
+        let is_running = |other: &&Arc<Node>| other.state == State::Reserved && may_run_on(other);
+        if let Some(Node { hostname: other, .. }) = with_same_index(draft, &node).find(is_running).map(Arc::as_ref) {
+            return refuse(&format!(
+                "{other} has a newer copy of its data; take that back with `noderepo recover {other}`"
+            ));
+        }
         // The operator has put the data back, so the zone takes whichever folder the agent reports next.
         node.holding_mut().into_iter().for_each(|holding| holding.folder = Folder::Unnamed);
         draft.put(node.clone());
         crate::data::note_lost_folder(draft, &node);
         return Ok(cluster.owner.clone());
     }
-    if !matches!(node.state, State::Failed | State::Parked | State::Inactive) {
+    // In a restored zone, a node that was the target of a relocation may have been in use since.
+    let has_been_used = node.state == State::Reserved && node.arrival().is_none() && may_run_on(&node);
+    if !matches!(node.state, State::Failed | State::Parked | State::Inactive) && !has_been_used {
         return refuse(&format!("it is {}, and only a failed, parked or inactive node can be taken back", node.state));
     }
     if holding.folder.is_lost() {
@@ -155,7 +182,8 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     };
     let group_size = size.nodes / size.groups.max(1);
     // A folder that was not on record may belong to a voter that joined after the backup.
-    let is_forgotten = !allocation.lost_voter && node.provenance.has_been_active;
+    let is_own_past = node.successor().is_some() && size.nodes == 1;
+    let is_forgotten = !allocation.lost_voter && node.provenance.has_been_active && !is_own_past;
     if cluster.disruption.quorum && is_forgotten && has_majority(draft, cluster) {
         return refuse("its quorum has forgotten it, and has a majority up that has gone on without it");
     }
@@ -174,11 +202,16 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
     // The node may be retired as soon as it is back, and a retired node does not otherwise wait for its peers' leases.
     let lease_until = displaced.as_ref().and_then(|displaced| crate::leases::runs_out(draft, displaced, draft.now()));
     if let Some(displaced) = displaced {
-        let mut displaced = Node { want_to_fail: false, ..Node::clone(&displaced) };
-        if cluster.is_run_by_agents() && displaced.allocation.as_ref().is_some_and(|it| it.index == allocation.index) {
-            displaced.set_relocation(Some(Relocation::Stopping));
-        }
-        release(draft, &displaced);
+        release(draft, &Node { want_to_fail: false, ..Node::clone(&displaced) });
+    }
+    let twins = with_same_index(draft, &node).filter(|other| other.id != node.id && may_run_on(other));
+    for mut twin in Vec::from_iter(twins.map(|twin| Node::clone(twin))) {
+        twin.set_relocation(Some(Relocation::Stopping));
+        draft.put(twin);
+    }
+    // Whoever goes back to an old folder wants the node to stay there, so its host is no longer to be emptied.
+    if let Some(host) = draft.host_of(&node).filter(|host| node.successor().is_some() && host.retirement.retire) {
+        draft.put(Node { retirement: Retirement::NONE, ..Node::clone(host) });
     }
     if let Some(host) = &node.parent {
         put_in_service(draft, host)?;

@@ -68,7 +68,9 @@ pub enum Rejection {
     Labels,
     #[error("already carrying a node of this cluster")]
     HasMember,
-    #[error("still carrying a former node of this cluster, until that is wiped and readied")]
+    #[error(
+        "still carrying a former node of this cluster, until that is wiped and readied (`noderepo data` says when)"
+    )]
     HasFormerMember,
     #[error("larger than the node, which must fill its host where hosts are not shared")]
     NotFilled,

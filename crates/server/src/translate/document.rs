@@ -54,6 +54,7 @@ fn request(Flat { own: cluster, shared: disruption }: Flat<wire::Cluster, Disrup
 pub(crate) fn show_document(id: &ApplicationId, document: &Document) -> wire::Document {
     let clusters = document.requests().map(|(id, request)| (id.clone(), show_request(request.clone())));
     wire::Document {
+        generate_secrets: Default::default(),
         id: Some(id.clone()),
         cloud_account: document.account.clone(),
         host_ttl: document.host_ttl,

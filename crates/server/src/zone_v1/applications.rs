@@ -48,6 +48,7 @@ pub(super) async fn deploy(
         Some(false) => ("prepare", deployment::prepare as fn(&mut Draft, &ApplicationId, _, _) -> _),
         _ => ("deploy", deployment::deploy as _),
     };
+    let generated = super::secrets::generate(&app, &id, &document.generate_secrets)?;
     let document = Arc::new(translate::document(document));
     let subject = id.clone();
     let caller = write.caller.clone();
@@ -56,6 +57,7 @@ pub(super) async fn deploy(
     }
     let checked = move |draft: &mut Draft| {
         access::check_document(draft, &caller, &subject, &document)?;
+        super::secrets::set_missing(draft, &caller, generated)?;
         Ok::<_, ApiError>(rule(draft, &subject, document, options)?)
     };
     let applied: Written<Deployment> = write.apply(format!("{verb} {id}"), checked).await?;

@@ -42,7 +42,7 @@ pub(super) fn show_wait(Waiting { subject, job, wait }: Waiting, now: Timestamp)
         subject: subject.to_string(),
         job: job.map_or("its agent", Job::name).into(),
         since: wait.since.into(),
-        until: (!wait.is_stuck()).then(|| wait.until.into()),
+        until: (!wait.is_stuck() && wait.until != types::Timestamp::NEVER).then(|| wait.until.into()),
         overdue: wait.is_stuck() && now.since(wait.since) > OVERDUE,
         obstacle: wait.obstacle.to_string(),
     }

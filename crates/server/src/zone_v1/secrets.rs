@@ -1,5 +1,7 @@
 //! Setting, listing and removing secrets.
 
+use std::collections::BTreeSet;
+
 use api::zone_v1::{self as wire, LARGEST_SECRET, NewSecret, Outcome};
 use types::{ApplicationId, Slug};
 use zone::{Draft, Secret, SecretId};
@@ -47,6 +49,42 @@ pub(super) async fn set(
         Ok::<_, ApiError>(())
     };
     write.outcome(what, rule).await
+}
+
+/// Random values for these secrets, sealed. They have only letters and digits, so no file or shell needs them quoted.
+pub(super) fn generate(
+    app: &App,
+    application: &ApplicationId,
+    names: &BTreeSet<Slug>,
+) -> Result<Vec<(SecretId, Vec<u8>)>, ApiError> {
+    const MOST: usize = 100;
+    if names.len() > MOST {
+        let message =
+            format!("a deployment generates {MOST} secrets at most; set the others with `noderepo secrets set`");
+        return Err(ApiError::bad_request(message).at(vec!["generate_secrets".into()]));
+    }
+    let generate = |name: &Slug| {
+        let id = SecretId { application: application.clone(), name: name.clone() };
+        let mut bytes = [0; 24];
+        getrandom::fill(&mut bytes).map_err(ApiError::internal)?;
+        let sealed = app.vault.seal(&id, &wire::SecretValue(hex::encode(bytes)));
+        Ok((id, sealed.ok_or_else(|| ApiError::bad_request(NO_KEY))?))
+    };
+    names.iter().map(generate).collect()
+}
+
+pub(super) fn set_missing(
+    draft: &mut Draft,
+    caller: &Caller,
+    generated: Vec<(SecretId, Vec<u8>)>,
+) -> Result<(), ApiError> {
+    for (id, sealed) in generated {
+        if draft.secret(&id.application, &id.name).is_none() {
+            access::check_secret(draft, caller, &id.application)?;
+            rules::secrets::set(draft, Secret { id, sealed, set_at: draft.wall_clock(draft.now()) })?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) async fn remove(write: Write, Path((application, name)): Path<(ApplicationId, Slug)>) -> Answer<Outcome> {

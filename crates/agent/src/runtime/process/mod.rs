@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -17,7 +18,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 use tokio::task::JoinHandle;
-use types::{StopSignal, Ulimit, User};
+use types::{State, StopSignal, Ulimit, User};
 
 use self::record::{Record, live_stat, signal_each, signal_group};
 use super::cgroups::{Group, MOUNTS};
@@ -99,6 +100,20 @@ fn hold_back(launch: &Launch, environment: &mut Environment) -> String {
     script + BECOME_HOOK
 }
 
+/// The program of a node that is to be relocated here, if this host lacks it. One in the node's folders is yet to come.
+fn missing_program(launch: &Launch) -> Option<String> {
+    let is_arriving = launch.node.state == State::Reserved && launch.node.relocation.is_some();
+    let program = launch.fill(launch.run.command.first().filter(|_| is_arriving)).pop()?;
+    let path = launch.environment().remove("PATH").map(Into::into).or(std::env::var_os("PATH")).unwrap_or_default();
+    let is_own = |path: &Path| path.is_relative() || path.starts_with(launch.folder.path());
+    let is_there = |path: PathBuf| is_own(&path) || path.is_file();
+    let is_found = match program.contains('/') {
+        true => is_there(program.clone().into()),
+        false => std::env::split_paths(&path).any(|folder| is_there(folder.join(&program))),
+    };
+    (!is_found).then_some(program)
+}
+
 fn set_ulimit(pid: i32, name: Ulimit, value: i64) -> io::Result<()> {
     let resource = match name {
         Ulimit::Core => Resource::Core,
@@ -164,7 +179,8 @@ impl Processes {
 
     /// The user to switch to, unless the service runs as the agent's.
     async fn other_user(&self, launch: &Launch) -> Result<Option<Owner>, NotReady> {
-        let Some(user) = &launch.run.user else { return Ok(None) };
+        let instead_of_root = launch.run.user_if_root.as_ref().filter(|_| Owner::of_agent().is_root());
+        let Some(user) = launch.run.user.as_ref().or(instead_of_root) else { return Ok(None) };
         let known = self.users.borrow().get(user).copied();
         let owner = match known {
             Some(owner) => owner,
@@ -199,7 +215,11 @@ impl Processes {
 
 impl Runtime for Processes {
     async fn prepare(&self, launch: &Launch) -> Result<(), NotReady> {
-        if self.are_allowed { self.other_user(launch).await.map(drop) } else { Err(NotReady::ProcessesForbidden) }
+        match missing_program(launch) {
+            _ if !self.are_allowed => Err(NotReady::ProcessesForbidden),
+            Some(program) => Err(NotReady::NoProgram(program)),
+            None => self.other_user(launch).await.map(drop),
+        }
     }
 
     async fn stage(&self, launch: &Launch) -> io::Result<()> {

@@ -48,10 +48,33 @@ fn retire_status_and_explain_show_how_far_a_copy_has_come() {
     ["being copied to h2", "% of 8 MB", "MB/s", "left"].iter().for_each(|words| assert_says(&progress, words));
     assert_says(fleet.server.cli(&["status"]).succeeded(), "% of 8 MB");
     assert_says(fleet.server.cli(&["explain", SHOP_ID]).succeeded(), "% of 8 MB");
-    retire.stderr.wait_for("h1 has handed over its work");
+    retire.stderr.wait_for("h1-1 has handed over its work");
     retire.finish().succeeded();
     database.await_served(&rows);
     assert_eq!(database.empty_starts(), [0]);
+}
+
+#[test]
+fn a_node_stays_where_it_is_while_another_program_can_write_to_its_folder_or_the_new_host_lacks_its_program() {
+    let home = Home::configured("zone.spare_hosts = 0");
+    let database = Database::new(&home);
+    let mut fleet = Fleet::new(&home, 2);
+    deploy(&fleet, &database.sharded(1));
+    let rows = database.served();
+    let path = std::env::var("PATH").unwrap();
+    fleet.restart_agent("h2", &[], "/nowhere");
+    let log = std::fs::File::create(fleet.folder("h1-1").join("data/log")).unwrap();
+
+    fleet.server.cli(&["retire", "h1"]).succeeded();
+    fleet.explains("h1-1", "its host has no program sh");
+    assert_eq!(database.starts().len(), 1);
+    fleet.restart_agent("h2", &[], &path);
+    fleet.explains("h1-1", "data/log open for writing although the service has stopped");
+    database.await_served(&rows);
+    drop(log);
+
+    fleet.settled(SHOP_ID, 1, |node| node["host"] == "h2");
+    database.await_served(&rows);
 }
 
 #[test]

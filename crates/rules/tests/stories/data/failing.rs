@@ -33,7 +33,7 @@ fn a_failed_copy_is_wiped_only_after_its_replacement_has_caught_up_and_keep_data
     assert_says(world.grounds("h01-1").unwrap_err(), "until its replacement has caught up");
     world.hear("h04-1", Report::HEALTHY);
     world.wait_minutes(3 * DAY);
-    assert_says(world.grounds("h01-1").unwrap_err(), "keep_data");
+    assert_says(world.grounds("h01-1").unwrap_err(), "kept for a while");
     world.skip_minutes(DAY + 1);
     assert_eq!(world.grounds("h01-1"), Ok(Grounds::Refilled));
     world.settle();
@@ -354,5 +354,19 @@ fn a_silent_copy_that_may_have_served_alone_is_replaced_and_kept() {
     world.wait_minutes(11);
     world.hear("h03-1", Report::HEALTHY);
     world.wait_minutes(10 * DAY);
+    assert_eq!(world.states("h01-1"), "failed");
+}
+
+#[test]
+fn peers_that_are_behind_when_a_server_starts_do_not_stand_in_for_a_node_that_it_never_hears_of() {
+    let mut world = World::holding(content(3).replicated());
+    world.wait_minutes(HOUR);
+    world.restart();
+    world.hear("h02-1 h03-1", BEHIND);
+    world.wait_minutes(11);
+    world.wait_minutes(DAY);
+    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "no other copy of all its data is up");
+    world.hear("h02-1 h03-1", Report::HEALTHY);
+    world.wait_minutes(11);
     assert_eq!(world.states("h01-1"), "failed");
 }

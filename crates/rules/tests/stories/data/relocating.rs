@@ -133,6 +133,25 @@ fn an_old_folder_that_is_taken_back_starts_only_once_the_newer_copy_has_stopped(
 }
 
 #[test]
+fn an_old_folder_stays_on_its_host_and_waits_for_a_silent_copy_until_that_is_said_to_be_dead() {
+    let mut world = World::copying();
+    world.hands_over("h01-1", "h02-1");
+    world.hear("h02", Report::DOWN);
+    world.attempt(|draft| operations::recover(draft, &[the("h01-1")])).unwrap();
+    world.wait_minutes(DAY);
+    assert!(must_stay_stopped(&world.zone, &world.node("h01-1")));
+    world.fail_with("h02-1", true, "").unwrap();
+    assert!(!must_stay_stopped(&world.zone, &world.node("h01-1")));
+    assert_eq!(world.node("h01-1").awaits_relocation(), None);
+}
+
+#[test]
+fn a_size_that_no_host_has_room_for_is_refused() {
+    let mut world = World::with_folders(content(1).run_with(""));
+    assert_says(world.try_deploy(SHOP, [content(1).run_with("").of("100/8/50")]).unwrap_err(), "vcpu");
+}
+
+#[test]
 fn a_node_is_relocated_for_a_better_fit_unless_its_cluster_opts_out() {
     for consolidate in [true, false] {
         let mut world = World::with_folders(content(1).run_with("").with(|it| it.consolidate = consolidate));

@@ -1,0 +1,71 @@
+//! Reaching the services of an agent from another process, while that agent runs.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Duration;
+
+use api::zone_v1::AssignedNode;
+use types::{Hostname, Template};
+
+use crate::command::{CommandResult, within};
+use crate::launch::{Environment, Launch};
+use crate::runtime::{Runtime, Runtimes};
+use crate::store::Subfolder;
+use crate::{RuntimeOptions, Store};
+
+pub struct Services {
+    store: Store,
+    runtimes: Runtimes,
+}
+
+impl Services {
+    pub fn of(data: &Path, options: RuntimeOptions) -> Self {
+        let store = Store::unlocked(data.into());
+        Self { runtimes: Runtimes::new(options, &store), store }
+    }
+
+    fn node(&self, hostname: &Hostname) -> io::Result<AssignedNode> {
+        let mut nodes = self.store.orders().into_iter().flat_map(|orders| orders.assignment.nodes);
+        nodes
+            .find(|node| node.member.hostname == *hostname)
+            .ok_or_else(|| io::Error::other("its agent does not know it"))
+    }
+
+    pub fn data_folder(&self, hostname: &Hostname) -> io::Result<PathBuf> {
+        Ok(self.store.node(&self.node(hostname)?.member.id).subfolder(Subfolder::Data))
+    }
+
+    pub fn log_folder(&self, hostname: &Hostname) -> io::Result<PathBuf> {
+        Ok(self.store.node(&self.node(hostname)?.member.id).subfolder(Subfolder::Logs))
+    }
+
+    /// The ids of the processes of one node, or of all.
+    pub async fn processes(&self, hostname: Option<&Hostname>) -> Vec<i32> {
+        let folders = match hostname {
+            Some(hostname) => Vec::from_iter(self.node(hostname).map(|node| self.store.node(&node.member.id))),
+            None => self.store.nodes(),
+        };
+        let mut all = Vec::new();
+        for folder in folders {
+            all.extend(self.runtimes.processes(&folder).await.unwrap_or_default());
+        }
+        all
+    }
+
+    /// Runs a command beside a running service, as its hooks are run.
+    pub async fn call(
+        &self,
+        hostname: &Hostname,
+        command: &[Template],
+        extra: Environment,
+        most: Duration,
+    ) -> CommandResult {
+        let node = Rc::new(self.node(hostname)?);
+        let folder = self.store.node(&node.member.id);
+        let is_running = !self.runtimes.processes(&folder).await?.is_empty();
+        let running = folder.running()?.filter(|_| is_running).ok_or_else(|| io::Error::other("it does not run"))?;
+        let launch = Launch::new(&node, running, &folder);
+        within(most, self.runtimes.call(&launch, launch.fill(command), extra)).await
+    }
+}
