@@ -34,11 +34,12 @@ pub fn report(draft: &mut Draft, hostname: &Hostname, report: Report, valid_unti
     Ok(())
 }
 
-/// A node that is behind when this server first hears of it may have been so for as long as no server was up. It then
-/// stands in for no peer until it has caught up, since a peer that is gone may have taken writes meanwhile.
+/// A node that is behind when this server first hears of it may have been so for as long as no server was up. A peer
+/// that is gone may have taken writes alone meanwhile, unless the cluster is a quorum, so the node does not stand in for it.
 pub(crate) fn note_first_report(draft: &mut Draft, node: &Node, report: &Report) {
     let is_current = node.is_active() && node.holding().is_some_and(|it| it.freshness == Freshness::Current);
-    if is_current && !(report.up && report.caught_up) && draft.memory().is_unheard(node) {
+    let votes = node.cluster().is_some_and(|cluster| cluster.disruption.quorum);
+    if is_current && !votes && !(report.up && report.caught_up) && draft.memory().is_unheard(node) {
         let silence = draft.settings().timing.silence.duration().unwrap_or_default();
         let until = draft.uptime_at(draft.memory().started) - 2 * silence;
         let mut node = node.clone();

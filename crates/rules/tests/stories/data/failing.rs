@@ -365,8 +365,7 @@ fn peers_that_are_behind_when_a_server_starts_do_not_stand_in_for_a_node_that_it
     world.hear("h02-1 h03-1", BEHIND);
     world.wait_minutes(11);
     world.wait_minutes(DAY);
-    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "no other copy of all its data is up");
     world.hear("h02-1 h03-1", Report::HEALTHY);
-    world.wait_minutes(11);
-    assert_eq!(world.states("h01-1"), "failed");
+    world.wait_minutes(DAY);
+    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "no other copy of all its data is up");
 }
