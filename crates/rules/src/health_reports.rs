@@ -41,7 +41,7 @@ pub(crate) fn note_first_report(draft: &mut Draft, node: &Node, report: &Report)
     let votes = node.cluster().is_some_and(|cluster| cluster.disruption.quorum);
     if is_current && !votes && !(report.up && report.caught_up) && draft.memory().is_unheard(node) {
         let silence = draft.settings().timing.silence.duration().unwrap_or_default();
-        let until = draft.uptime_at(draft.memory().started) - 2 * silence;
+        let until = draft.uptime() - (draft.now().since(draft.memory().started) + 2 * silence);
         let mut node = node.clone();
         node.holding_mut().into_iter().for_each(|holding| holding.freshness = Freshness::Until(until));
         draft.put(node);

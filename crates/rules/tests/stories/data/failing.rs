@@ -362,6 +362,8 @@ fn peers_that_are_behind_when_a_server_starts_do_not_stand_in_for_a_node_that_it
     let mut world = World::holding(content(3).replicated());
     world.wait_minutes(HOUR);
     world.restart();
+    world.skip_minutes(4);
+    world.hear("h04", Report::HEALTHY);
     world.hear("h02-1 h03-1", BEHIND);
     world.wait_minutes(11);
     world.wait_minutes(DAY);
