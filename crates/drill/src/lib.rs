@@ -4,6 +4,7 @@
 //! are on this machine. Where the drill may make namespaces, each has a network and a disk of its own, so that it can be
 //! cut off, and so that a power cut takes what was not synced.
 
+mod director;
 mod disk;
 mod faults;
 mod host;
@@ -14,10 +15,11 @@ mod programs;
 mod report;
 mod rounds;
 mod site;
+mod victims;
 
 use std::io;
 
-pub use faults::add_hosts;
+pub use director::add_hosts;
 pub use host::services_in;
 pub use network::Network;
 pub use plan::{Fault, Load, Plan};

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use types::{ClusterId, Copies};
 
 use crate::Error;
-use crate::faults::Director;
+use crate::director::Director;
 use crate::load::Clients;
 use crate::plan::{Fault, Load, Plan};
 use crate::report::{Report, Round};

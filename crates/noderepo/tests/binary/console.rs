@@ -29,7 +29,7 @@ fn an_admin_finds_a_node_retires_its_host_and_sees_the_replacement_come() {
     browser.click("host101.dev.internal");
     browser.sees("Flavor local");
     browser.click("Retire…");
-    assert_says(browser.sees("Dry run"), "add host103-1.dev.internal");
+    assert_says(browser.sees("Dry run"), "host101-1.dev.internal it is to be relocated");
     assert_eq!(api.node("host101.dev.internal")["wantToRetire"], false);
     browser.enter("reason", &format!("a test{ENTER}"));
 
