@@ -70,6 +70,12 @@ def change(folder: Path) -> None:
             file.write(os.urandom(min(size, PAGE)))
 
 
+def warm(folder: Path) -> None:
+    """Reads the files into the page cache, from which some machines evict what has been idle."""
+    for path in folder.glob("*/*"):
+        path.read_bytes()
+
+
 def wait_until(is_so: Callable[[], object]) -> None:
     deadline = time.monotonic() + 900
     while not is_so():
@@ -108,6 +114,7 @@ def time_rsync(work: Path, source: Path) -> dict[str, float]:
         wait_until(lambda: listens(RSYNC_PORT))
         for options in RSYNC_OPTIONS:
             command = ["rsync", "-aHX", "--delete", *options, f"{source}/", f"rsync://127.0.0.1:{RSYNC_PORT}/work/copy"]
+            warm(source)
             first, first_sync = timed(command), timed(["sync"])
             # rsync misses a change that is made within the second of the one before.
             time.sleep(1)
@@ -168,6 +175,7 @@ def time_relocation(binary: str, work: Path, source: Path) -> dict[str, float]:
             folder.rename(data / folder.name)
         os.sync()
         time.sleep(AGE_SECONDS)
+        warm(data)
         call("retire", "h1")
         wait_until(lambda: len(marks.read_text().split()) == 3)
         _, stopped, started = map(float, marks.read_text().split())
