@@ -21,7 +21,7 @@ pub enum Network {
 pub(crate) struct Socket {
     pub(crate) address: Ipv4Addr,
     /// The process that keeps the host's namespace, until its standard input is closed.
-    keeper: Option<Child>,
+    shell: Option<Child>,
 }
 
 async fn ip(mut ip: Command, arguments: &str) -> io::Result<()> {
@@ -58,18 +58,18 @@ impl Network {
 
     pub(crate) async fn connect(&self, number: u8) -> io::Result<Socket> {
         let address = self.address(number);
-        let Self::Bridged = self else { return Ok(Socket { address, keeper: None }) };
-        let mut keeper = command("unshare");
-        let mut keeper = keeper
+        let Self::Bridged = self else { return Ok(Socket { address, shell: None }) };
+        let mut shell = command("unshare");
+        let mut shell = shell
             .args(["--net", "sh", "-c", "echo; read -r _"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()?;
-        keeper.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.read_u8().await?;
+        shell.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?.read_u8().await?;
         let cable =
-            format!("link add cable{number} up type veth peer name eth0 netns {}", keeper.id().unwrap_or_default());
+            format!("link add cable{number} up type veth peer name eth0 netns {}", shell.id().unwrap_or_default());
         ip(command("ip"), &cable).await?;
-        let socket = Socket { address, keeper: Some(keeper) };
+        let socket = Socket { address, shell: Some(shell) };
         for arguments in ["link set lo up", "link set eth0 up", &format!("address add {address}/24 dev eth0")] {
             ip(socket.command(Path::new("ip")), arguments).await?;
         }
@@ -80,9 +80,9 @@ impl Network {
 impl Socket {
     /// A program that is to run in the host's namespace.
     pub(crate) fn command(&self, program: &Path) -> Command {
-        let Some(keeper) = self.keeper.as_ref().and_then(Child::id) else { return command(program) };
+        let Some(shell) = self.shell.as_ref().and_then(Child::id) else { return command(program) };
         let mut inside = command("nsenter");
-        inside.args(["--net", "--target", &keeper.to_string()]).arg(program);
+        inside.args(["--net", "--target", &shell.to_string()]).arg(program);
         inside
     }
 
@@ -90,6 +90,6 @@ impl Socket {
     pub(crate) async fn set_plugged(&self, is_plugged: bool) -> io::Result<()> {
         let [.., number] = self.address.octets();
         let arguments = format!("link set cable{number} {}", if is_plugged { "master hosts" } else { "nomaster" });
-        if self.keeper.is_some() { ip(command("ip"), &arguments).await } else { Ok(()) }
+        if self.shell.is_some() { ip(command("ip"), &arguments).await } else { Ok(()) }
     }
 }

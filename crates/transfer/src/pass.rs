@@ -1,9 +1,12 @@
 //! One pass: walking the source beside the target's listing, and sending what differs.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -104,11 +107,16 @@ impl<'a> Pass<'a> {
     }
 
     /// Says what was read, unless a file has gone while it was read.
-    pub(crate) fn run(mut self, top: Arc<OwnedFd>) -> Result<Option<Digests>, Error> {
+    pub(crate) fn run(mut self, top: Arc<OwnedFd>, path: &Path) -> Result<Option<Digests>, Error> {
         let mut state = 0;
         let mut walk = Walk::new(top);
         let mut digest = Some(0);
         while let Some(found) = walk.next()? {
+            if matches!(&found.kind, Kind::Symlink(target) if Path::new(OsStr::from_bytes(target)).starts_with(path)) {
+                let problem =
+                    "it links into the folder by a path that the new host will not have; make the link relative";
+                return Err(found.path.name_in(io::Error::other(problem)).into());
+            }
             state = add_stamp(state, &found.stat);
             let copy = self.find_copy(&found)?;
             self.close_folders(Some(&found.path))?;

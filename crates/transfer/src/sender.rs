@@ -106,6 +106,7 @@ impl Sender {
         barrier: Option<Barrier>,
     ) -> Result<Option<Digests>, Error> {
         let Answer::Begun(privilege) = connection.ask(Question::Begin)? else { return Err(unexpected()) };
-        Pass::new(connection, &self.counters, Hashing::new(&self.route.key), privilege, barrier).run(top.clone())
+        Pass::new(connection, &self.counters, Hashing::new(&self.route.key), privilege, barrier)
+            .run(top.clone(), &self.folder)
     }
 }

@@ -333,3 +333,11 @@ fn a_write_that_is_under_way_during_a_live_pass_arrives_whole() {
     });
     fixture.final_pass();
 }
+
+#[test]
+fn a_link_that_would_lead_back_to_the_original_is_refused_before_the_service_stops() {
+    let fixture = Fixture::new();
+    symlink(fixture.path("source/table"), fixture.path("source/current")).unwrap();
+    let error = fixture.sender_with(KEY, None).live_pass().unwrap_err().to_string();
+    assert!(error.contains("./current: it links into the folder"), "{error}");
+}
