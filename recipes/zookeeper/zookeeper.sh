@@ -53,11 +53,19 @@ serve)
   printf '%s\n' "$(<"$NODE_CONFIG/zoo.cfg")" "DigestAuthenticationProvider.superDigest=super:$digest" \
     "dynamicConfigFile=$members" | put "$config"
   heap=$(awk "BEGIN { printf \"%d\", $NODE_MEMORY_GB * 512 }")
-  exec java "-Xmx${heap}m" -XX:+ExitOnOutOfMemoryError org.apache.zookeeper.server.quorum.QuorumPeerMain "$config" ;;
+  # A power cut can take a new member's first snapshot. Its log then has all there is, and may be replayed alone.
+  if [[ -e $NODE_DATA/has-snapshot ]]; then is_new=false; else is_new=true; fi
+  # A member that rejoins always gets a whole snapshot, which it syncs. One that only had its log truncated would keep the
+  # writes that it had missed in a file that is not synced, and would serve without them after a power cut.
+  exec java "-Xmx${heap}m" -XX:+ExitOnOutOfMemoryError -Dzookeeper.forceSnapshotSync=true \
+    -Dzookeeper.snapshot.trust.empty=$is_new org.apache.zookeeper.server.quorum.QuorumPeerMain "$config" ;;
 health)
   [[ $(ask ruok) == imok ]] ;;
 caught-up)
   [[ $(mode) ]] || { echo "it is not in step with a leader" && exit 1; }
+  # ZooKeeper does not sync the snapshots that it takes by itself.
+  sync "$NODE_DATA"/version-2/{snapshot.*,}
+  touch "$NODE_DATA/has-snapshot"
   votes $id || client <<<"reconfig -add $(member $id "$NODE_ADDRESS" participant)"
   votes $id ;;
 role)
