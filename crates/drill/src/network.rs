@@ -12,7 +12,7 @@ use crate::programs::{command, run};
 
 pub enum Network {
     /// Every host has a network namespace, and a cable to a bridge in the drill's own namespace.
-    Bridged,
+    Bridged { has_loopback_addresses: bool },
     /// The hosts have the addresses 127.A.B.1 and up. A and B are random, so that two drills do not collide.
     Loopback([u8; 2]),
 }
@@ -29,25 +29,36 @@ async fn ip(mut ip: Command, arguments: &str) -> io::Result<()> {
 }
 
 impl Network {
+    /// Gives a namespace's one interface its address. Linux carries loopback addresses over a cable only when told to.
+    async fn configure(&self, inside: impl Fn(&str) -> Command, device: &str, address: Ipv4Addr) -> io::Result<()> {
+        ip(inside("ip"), "link set lo up").await?;
+        if address.is_loopback() {
+            run(inside("sh").args(["-c", "echo 1 >/proc/sys/net/ipv4/conf/all/route_localnet"])).await?;
+            ip(inside("ip"), "address delete 127.0.0.1/8 dev lo").await?;
+            ip(inside("ip"), "address add 127.0.0.1/32 dev lo").await?;
+        }
+        ip(inside("ip"), &format!("address add {address}/24 dev {device} scope link")).await?;
+        ip(inside("ip"), &format!("link set {device} up")).await
+    }
+
     /// A bridge is made only in a namespace that has nothing else.
-    pub async fn new(is_in_namespace: bool) -> io::Result<Self> {
+    pub async fn new(is_in_namespace: bool, has_loopback_addresses: bool) -> io::Result<Self> {
         if !is_in_namespace {
             return Ok(Self::Loopback([fastrand::u8(1..255), fastrand::u8(..)]));
         }
         if !procfs::net::route().map_err(io::Error::other)?.is_empty() {
             return Err(io::Error::other("this is no new network namespace; leave out --in-namespaces"));
         }
-        let network = Self::Bridged;
-        let own_address = format!("address add {}/24 dev hosts", network.server());
-        for arguments in ["link set lo up", "link add hosts up type bridge", &own_address] {
-            ip(command("ip"), arguments).await?;
-        }
-        Ok(network)
+        let network = Self::Bridged { has_loopback_addresses };
+        // A bridge would otherwise take the lowest MAC address of its cables, and so lose the hosts that knew the last one.
+        ip(command("ip"), "link add hosts address 02:00:00:00:00:01 type bridge").await?;
+        network.configure(|program| command(program), "hosts", network.server()).await.map(|()| network)
     }
 
     fn address(&self, number: u8) -> Ipv4Addr {
         match *self {
-            Self::Bridged => Ipv4Addr::new(10, 99, 0, number),
+            Self::Bridged { has_loopback_addresses: true } => Ipv4Addr::new(127, 99, 0, number),
+            Self::Bridged { .. } => Ipv4Addr::new(10, 99, 0, number),
             Self::Loopback([a, b]) => Ipv4Addr::new(127, a, b, number),
         }
     }
@@ -58,7 +69,7 @@ impl Network {
 
     pub(crate) async fn connect(&self, number: u8) -> io::Result<Socket> {
         let address = self.address(number);
-        let Self::Bridged = self else { return Ok(Socket { address, shell: None }) };
+        let Self::Bridged { .. } = self else { return Ok(Socket { address, shell: None }) };
         let mut shell = command("unshare");
         let mut shell = shell
             .args(["--net", "sh", "-c", "echo; read -r _"])
@@ -70,9 +81,7 @@ impl Network {
             format!("link add cable{number} up type veth peer name eth0 netns {}", shell.id().unwrap_or_default());
         ip(command("ip"), &cable).await?;
         let socket = Socket { address, shell: Some(shell) };
-        for arguments in ["link set lo up", "link set eth0 up", &format!("address add {address}/24 dev eth0")] {
-            ip(socket.command(Path::new("ip")), arguments).await?;
-        }
+        self.configure(|program| socket.command(Path::new(program)), "eth0", address).await?;
         socket.set_plugged(true).await.map(|()| socket)
     }
 }

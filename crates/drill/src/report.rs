@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use types::ApplicationId;
+use types::{ApplicationId, Hostname};
 
 use crate::plan::Fault;
 
@@ -31,6 +31,8 @@ pub struct Round {
     pub acknowledged: usize,
     /// The acknowledged writes, of any round, that were first missed after this one.
     pub lost: usize,
+    /// The nodes that lack some of those writes.
+    pub missing_on: Vec<Hostname>,
     /// The longest time in which a cluster acknowledged no write.
     pub longest_outage_s: f64,
 }

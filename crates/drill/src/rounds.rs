@@ -6,7 +6,7 @@ use std::time::Duration;
 use api::Client;
 use api::zone_v1::Node;
 use tokio::time::{Instant, sleep};
-use types::{ClusterId, Copies};
+use types::{ClusterId, Copies, Hostname};
 
 use crate::Error;
 use crate::director::Director;
@@ -18,6 +18,13 @@ use crate::site::Site;
 /// A record counts as lost once it has been missed this many times in a row, so that a replica may lag a little.
 const READINGS: u32 = 10;
 const BETWEEN_READINGS: Duration = Duration::from_secs(1);
+
+/// Acknowledged records that are gone, and the nodes that lack them.
+#[derive(Default)]
+struct Losses {
+    records: BTreeSet<u64>,
+    nodes: Vec<Hostname>,
+}
 
 /// Drills an application that has just been deployed. `show` is given each round, with its number, when that is over.
 pub async fn run(plan: &Plan, client: &Client, site: &mut Site, show: impl Fn(usize, &Round)) -> Result<Report, Error> {
@@ -34,7 +41,7 @@ impl Director<'_> {
         self.settle("it has not come up", |_| false).await?;
         let copies = self.client.data(Some(&self.plan.id)).await?.copies;
         self.copies = copies.into_iter().filter_map(|copy| Some((copy.cluster, copy.copies?))).collect();
-        if self.count_losses().await? > 0 {
+        if !self.find_losses().await?.records.is_empty() {
             return Err(Error::NotReadBack);
         }
         let (kinds, notes) = self.possible_faults();
@@ -82,7 +89,7 @@ impl Director<'_> {
         let ended = Instant::now();
         let writes: usize = self.clients.ledgers.borrow().values().map(|ledger| ledger.times.len()).sum();
         let lost = match recovery {
-            Ok(()) => self.count_losses().await,
+            Ok(()) => self.find_losses().await,
             Err(error) => Err(error),
         };
         let outage = self.clients.ledgers.borrow().values().map(|ledger| ledger.longest_gap(began, ended)).max();
@@ -98,49 +105,48 @@ impl Director<'_> {
             began_s: (began - start).as_secs_f64(),
             seconds: (ended - began).as_secs_f64(),
             acknowledged: writes - earlier_writes,
-            lost: lost.as_ref().copied().unwrap_or(0),
+            lost: lost.as_ref().map_or(0, |losses| losses.records.len()),
+            missing_on: lost.as_ref().map(|losses| losses.nodes.clone()).unwrap_or_default(),
             longest_outage_s: outage.unwrap_or_default().as_secs_f64(),
         };
         (round, lost.err())
     }
 
-    /// Counts the acknowledged records that are gone, and takes them off the ledgers.
-    async fn count_losses(&self) -> Result<usize, Error> {
-        let mut count = 0;
+    /// Finds the acknowledged records that are gone, and takes them off the ledgers.
+    async fn find_losses(&self) -> Result<Losses, Error> {
+        let mut all = Losses::default();
         for (cluster, load) in &self.plan.loads {
             let expected = self.clients.ledgers.borrow().get(cluster).map(|it| it.records.clone()).unwrap_or_default();
             let mut missing = self.missing(cluster, load, &expected).await;
             for _ in 1..READINGS {
-                if missing.as_ref().is_ok_and(BTreeSet::is_empty) {
+                if missing.as_ref().is_ok_and(|losses| losses.records.is_empty()) {
                     break;
                 }
                 sleep(BETWEEN_READINGS).await;
                 missing = self.missing(cluster, load, &expected).await;
             }
-            let missing = missing?;
-            count += missing.len();
-            self.clients.ledgers.borrow_mut().entry(cluster).or_default().records.retain(|it| !missing.contains(it));
+            let Losses { records, nodes } = missing?;
+            self.clients.ledgers.borrow_mut().entry(cluster).or_default().records.retain(|it| !records.contains(it));
+            all.records.extend(records);
+            all.nodes.extend(nodes);
         }
-        Ok(count)
+        Ok(all)
     }
 
     /// Where every node is to have everything, a record is missing if any node lacks it. Otherwise one node is enough.
-    async fn missing(
-        &self,
-        cluster: &ClusterId,
-        load: &Load,
-        expected: &BTreeSet<u64>,
-    ) -> Result<BTreeSet<u64>, Error> {
+    async fn missing(&self, cluster: &ClusterId, load: &Load, expected: &BTreeSet<u64>) -> Result<Losses, Error> {
         let mut found = Vec::new();
         for node in self.nodes().iter().filter(|node| node.cluster.as_ref() == Some(cluster)) {
             let unreadable = |cause| Error::Unreadable { node: node.hostname.clone(), cause };
-            found.push(self.clients.read(node, load).await.map_err(unreadable)?);
+            found.push((node.hostname.clone(), self.clients.read(node, load).await.map_err(unreadable)?));
         }
         let has_all = self.copies.get(cluster) == Some(&Copies::All);
         let is_missing = |record: &&u64| {
-            let holders = found.iter().filter(|records| records.contains(record)).count();
+            let holders = found.iter().filter(|(_, records)| records.contains(record)).count();
             holders == 0 || (has_all && holders < found.len())
         };
-        Ok(expected.iter().filter(is_missing).copied().collect())
+        let records = BTreeSet::from_iter(expected.iter().filter(is_missing).copied());
+        let lacking = found.iter().filter(|(_, held)| !records.is_subset(held));
+        Ok(Losses { nodes: lacking.map(|(node, _)| node.clone()).collect(), records })
     }
 }

@@ -45,7 +45,7 @@ impl Hosts {
 impl Site {
     /// `program` is the `noderepo` binary. The agents enrol at `server` with `token`.
     pub async fn new(folder: PathBuf, program: PathBuf, server: SocketAddr, token: String, network: Network) -> Self {
-        let has_disks = matches!(network, Network::Bridged) && Disk::works_in(&folder.join("trial")).await;
+        let has_disks = matches!(network, Network::Bridged { .. }) && Disk::works_in(&folder.join("trial")).await;
         Self {
             folder,
             setup: Setup { program, server, token }.into(),
@@ -57,7 +57,7 @@ impl Site {
     }
 
     pub(crate) fn can_cut_off(&self) -> bool {
-        matches!(self.network, Network::Bridged)
+        matches!(self.network, Network::Bridged { .. })
     }
 
     pub(crate) fn loses_unsynced_data(&self) -> bool {

@@ -25,6 +25,9 @@ pub(crate) struct Drill {
     /// Write a web page with the timeline
     #[arg(long, value_name = "FILE")]
     pub(crate) report: Option<PathBuf>,
+    /// Give the hosts loopback addresses. On any other, OpenSearch demands higher limits than some machines allow
+    #[arg(long)]
+    pub(crate) loopback: bool,
     /// The command has started itself again in network and mount namespaces of its own
     #[arg(long, hide = true)]
     pub(crate) in_namespaces: bool,

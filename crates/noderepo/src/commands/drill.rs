@@ -50,7 +50,7 @@ pub(super) async fn run(arguments: Drill, output: &Output) -> Result<ExitCode, P
         std::fs::write(path, page).map_err(|error| Problem::new(format!("cannot write {}: {error}", path.display())))
     };
     save(String::new())?;
-    let report = on_a_new_zone(&application, plan, arguments.in_namespaces, output).await?;
+    let report = on_a_new_zone(&application, plan, &arguments, output).await?;
     save(drill_page::page(&report))?;
     output.show(&report, verdict);
     Ok(if report.has_passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
@@ -59,7 +59,7 @@ pub(super) async fn run(arguments: Drill, output: &Output) -> Result<ExitCode, P
 async fn on_a_new_zone(
     application: &ApplicationFile,
     plan: Plan,
-    in_namespaces: bool,
+    arguments: &Drill,
     output: &Output,
 ) -> Result<Report, Problem> {
     let stop = stop_signal(true)?;
@@ -69,7 +69,7 @@ async fn on_a_new_zone(
         tempfile::Builder::new().prefix("noderepo-drill-").permissions(PermissionsExt::from_mode(0o711)).tempdir();
     let folder =
         folder.map_err(|error| Problem::new(format!("cannot make a temporary folder: {error}; check TMPDIR")))?;
-    let network = Network::new(in_namespaces).await.map_err(Problem::new)?;
+    let network = Network::new(arguments.in_namespaces, arguments.loopback).await.map_err(Problem::new)?;
     let mut file = ZoneFile::parse(&Source::new("drill", ZONE_FILE), Path::new(""), None)?;
     file.settings.defaults.run_architecture = types::Architecture::OWN;
     let (setup, address) = serve::listener_setup(&file, Some((network.server(), 0).into()), None).await?;
@@ -102,9 +102,11 @@ async fn on_a_new_zone(
 }
 
 fn line(number: usize, round: &Round) -> String {
-    let Round { acknowledged, lost, longest_outage_s, .. } = round;
+    let Round { acknowledged, lost, missing_on, longest_outage_s, .. } = round;
+    let place =
+        if missing_on.is_empty() { String::new() } else { format!(", missing on {}", types::listed(missing_on)) };
     format!(
-        "{number:>3}  {:<32} {lost} of {acknowledged:>4} writes lost, longest outage {longest_outage_s:.1} s",
+        "{number:>3}  {:<32} {lost} of {acknowledged:>4} writes lost, longest outage {longest_outage_s:.1} s{place}",
         round.to_string()
     )
 }

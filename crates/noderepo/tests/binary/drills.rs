@@ -120,5 +120,5 @@ fn etcd_without_its_forget_hook_is_caught() {
 fn zookeeper_without_fsync_is_caught() {
     let file = example_with("zookeeper", "").replace("max_client_connections = 200", "extra_config = 'forceSync=no'");
     let (code, report) = drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "1", "--timeout", "1m"]);
-    assert!(code == Some(1) && (lost(&report)[0] > 0 || report["failure"].is_string()), "{report}");
+    assert!(code == Some(1) && lost(&report)[0] > 0, "{report}");
 }
