@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, Member};
 use sha2::{Digest, Sha256};
-use types::{Fact, Probe, Run, Slug, Span, Template};
+use types::{ConfigFile, Fact, FileName, Probe, Run, SecretRef, Slug, Span, Template};
 
+use crate::files::Durability;
 use crate::store::{NodeFolder, Running, Secrets, Size, Subfolder};
 
 const MEMBERS_FILE: &str = "members.json";
@@ -28,6 +29,22 @@ pub struct Launch {
 }
 
 pub type Environment = BTreeMap<String, String>;
+
+/// Something that a run table names and the server has not sent. Nothing may be started without it.
+#[derive(Debug, thiserror::Error)]
+pub enum Missing {
+    #[error("the server cannot read its secret {0}; restore the key file, or set it again")]
+    Secret(SecretRef),
+    #[error(
+        "its need '{0}' is not met; that cluster must have nodes, and must grant the ports and secrets that it uses"
+    )]
+    Need(Slug),
+}
+
+/// Whether two releases differ at most in the texts of files that are reloaded.
+pub(crate) fn is_same_process(release: &str, other: &str) -> bool {
+    release.split('+').next() == other.split('+').next()
+}
 
 impl Launch {
     pub(crate) fn new(node: &Rc<AssignedNode>, running: Running, folder: &NodeFolder) -> Rc<Self> {
@@ -61,6 +78,8 @@ impl Launch {
             Fact::ConfigFolder => self.path(Subfolder::Config),
             Fact::Port(name) => self.run.ports.get(name).map(|port| port.number.to_string()).unwrap_or_default(),
             Fact::Secret(name) => self.secret(name),
+            // The zone fills these in.
+            Fact::DnsName | Fact::DnsDomain | Fact::Need(..) => String::new(),
         }
     }
 
@@ -73,7 +92,7 @@ impl Launch {
         }
     }
 
-    pub(crate) fn secret(&self, name: &Slug) -> String {
+    pub(crate) fn secret(&self, name: &SecretRef) -> String {
         self.secrets.get(name).map(|value| value.0.clone()).unwrap_or_default()
     }
 
@@ -92,22 +111,25 @@ impl Launch {
         Ok(())
     }
 
-    /// A secret that the run table names and the server has not sent. Nothing may be started without it.
-    pub(crate) fn missing_secret(&self) -> Option<&Slug> {
-        self.run.named_secrets().find(|name| !self.secrets.contains_key(name))
+    pub(crate) fn missing(&self) -> Option<Missing> {
+        let secret = self.run.named_secrets().into_iter().find(|name| !self.secrets.contains_key(name));
+        let need = self.run.facts().find_map(|fact| if let Fact::Need(need, _) = fact { Some(need) } else { None });
+        let need = need.or(secret.as_ref().and_then(|secret| secret.need.as_ref())).cloned();
+        need.map(Missing::Need).or(secret.map(Missing::Secret))
     }
 
     pub(crate) fn fill<'t>(&self, templates: impl IntoIterator<Item = &'t Template>) -> Vec<String> {
         templates.into_iter().map(|template| template.fill(|fact| self.fact(fact))).collect()
     }
 
-    /// A digest that differs whenever the service must be started again to be what is wanted. The node's peers are no
-    /// part of the digest. Running services carry it, so a change to how it is computed would restart them all.
+    /// A digest of all that the service is started with, apart from its peers. The part after a `+` is for the texts of
+    /// files that are reloaded. Running services carry it, so a change to how it is computed would restart them all.
     pub(crate) fn release(&self) -> &str {
         self.release.get_or_init(|| {
             let Run { image, command, env, files, user, data_path, shm_gb, ulimits, ports, stop_signal, .. } =
                 &self.run;
-            let texts = [self.fill(command), self.fill(env.values()), self.fill(self.run.file_texts())];
+            let texts_of = |reload| self.fill(files.values().filter(|it| it.reload == reload).map(|it| &it.text));
+            let texts = [self.fill(command), self.fill(env.values()), texts_of(false)];
             let names = (Vec::from_iter(env.keys()), Vec::from_iter(files.keys()));
             let ports = Vec::from_iter(ports.values().map(|port| port.number));
             let AssignedNode { memory_gb, gpus, member, .. } = &*self.node;
@@ -117,7 +139,13 @@ impl Launch {
             let process_limit = self.run.process_limit.map(|limit| limit.to_string()).unwrap_or_default();
             let modes = files.iter().filter_map(|(name, file)| Some(format!(" {name} {}", file.mode?)));
             let other_user = self.run.user_if_root.iter().map(|user| format!(" {user}"));
-            hex::encode(digest.chain_update(process_limit + &String::from_iter(modes.chain(other_user))).finalize())
+            let reloaded = self.reloaded_files().map(|(name, _)| format!(" +{name}"));
+            let rest = process_limit + &String::from_iter(modes.chain(other_user).chain(reloaded));
+            let process = hex::encode(digest.chain_update(rest).finalize());
+            match texts_of(true) {
+                texts if texts.is_empty() => process,
+                texts => format!("{process}+{}", hex::encode(Sha256::digest(texts.join("\0")))),
+            }
         })
     }
 
@@ -127,6 +155,7 @@ impl Launch {
             let peers = members.iter().filter(|peer| peer.cluster == member.cluster && test(peer));
             Vec::from_iter(peers.map(|peer| format!("{}={}", peer.index, address(peer)))).join(" ")
         };
+        let hosts_file = if self.run.image.is_some() { "/etc/hosts".into() } else { self.folder.hosts_file() };
         let own = [
             ("NODE_APPLICATION", application.to_string()),
             ("NODE_CLUSTER", member.cluster.to_string()),
@@ -140,6 +169,7 @@ impl Launch {
             ("NODE_LOGS", self.fact(&Fact::LogFolder)),
             ("NODE_CONFIG", self.fact(&Fact::ConfigFolder)),
             ("NODE_MEMBERS_FILE", format!("{}/{MEMBERS_FILE}", self.path(Subfolder::Zone))),
+            ("NODE_HOSTS_FILE", hosts_file.display().to_string()),
             ("NODE_IS_NEWCOMER", is_newcomer.to_string()),
             ("NODE_PEERS", peers(|_| true)),
             ("NODE_STAYING_PEERS", peers(|peer| !peer.retired)),
@@ -156,9 +186,38 @@ impl Launch {
         self.folder.write_files(Subfolder::Config, &Vec::from_iter(files), 0o600)
     }
 
+    pub(crate) fn reloaded_files(&self) -> impl Iterator<Item = (&FileName, &ConfigFile)> {
+        self.run.files.iter().filter(|(_, file)| file.reload)
+    }
+
+    /// Where the next text of a file waits until it has its owner and mode. No file of a run table has such a name.
+    pub(crate) fn staged_path(&self, name: &FileName) -> std::path::PathBuf {
+        self.folder.subfolder(Subfolder::Config).join(format!(".{name}"))
+    }
+
+    pub(crate) fn stage_reloaded_files(&self) -> io::Result<()> {
+        self.reloaded_files().try_for_each(|(name, file)| {
+            let text = self.fill([&file.text]).concat();
+            self.folder.disk.put(&self.staged_path(name), text.as_bytes(), 0o600, Durability::Cached)
+        })
+    }
+
+    pub(crate) fn install_reloaded_files(&self) -> io::Result<()> {
+        let config = self.folder.subfolder(Subfolder::Config);
+        let install =
+            |(name, _): (&FileName, _)| self.folder.disk.rename(&self.staged_path(name), &config.join(name.as_str()));
+        self.reloaded_files().try_for_each(install)
+    }
+
+    /// Writes the files that say where other nodes are.
     pub(crate) fn write_members(&self) -> io::Result<()> {
+        self.folder.write_names(&self.node.names)?;
         let members = serde_json::to_string_pretty(&self.node.members)?;
         self.folder.write_files(Subfolder::Zone, &[(MEMBERS_FILE, members)], 0o644)
+    }
+
+    pub(crate) fn settling_time(&self) -> Span {
+        self.run.settle.unwrap_or(Span::from_secs(10))
     }
 
     pub(crate) fn hook_timeout(&self) -> Duration {

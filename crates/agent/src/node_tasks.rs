@@ -103,6 +103,7 @@ fn as_last_run(stored: &AssignedNode, folder: &NodeFolder) -> Option<NodeInput> 
         wanted: stored.current,
         suspended: false,
         to_forget: None,
+        init: stored.init.map(|_| api::zone_v1::Init::Wait),
         relocation: None,
         ..stored.clone()
     };

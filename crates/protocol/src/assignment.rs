@@ -2,16 +2,16 @@
 
 use api::zone_v1::{
     AGENT_PROTOCOL, AclSource, AssignedData, AssignedHost, AssignedNode, Assignment, Cpu, Dropping, Generations,
-    HostFacts, HostOperation, LogArchive, Member, NodeAcl, Release, RelocationOrder, SecretValue, SnapshotOrder,
+    HostFacts, HostOperation, Init, LogArchive, Member, NodeAcl, Release, RelocationOrder, SecretValue, SnapshotOrder,
 };
 use rules::acl::{self, Acl};
-use rules::{agents, assignment, restoring};
+use rules::{agents, assignment, initialisation, restoring};
 use sha2::{Digest, Sha256};
-use types::{Slug, SnapshotState, Timestamp};
-use zone::{ClusterRecord, Node, Secret, Zone};
+use types::{SnapshotState, Timestamp};
+use zone::{ClusterRecord, Node, SecretId, Zone};
 
 /// Decrypts a secret, if the server has its key. A caller who may see no secrets has no such function.
-pub type OpenSecret<'a> = Option<&'a dyn Fn(&Secret) -> Option<SecretValue>>;
+pub type OpenSecret<'a> = Option<&'a dyn Fn(&SecretId, &[u8]) -> Option<SecretValue>>;
 
 fn epoch(zone: &Zone) -> u32 {
     zone.control().tag.as_ref().map_or(0, |tag| tag.epoch)
@@ -76,7 +76,10 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
     let cluster = &allocation.cluster;
     let orders = assignment::node_orders(zone, node, cluster, now);
     let relocation = relocation_order(zone, node, open.is_some());
-    let open = |name: &Slug| Some((name.clone(), open?(zone.secret(&cluster.owner, name)?)?));
+    let secrets = orders.secrets.into_iter().filter_map(|(reference, secret)| {
+        let value = open?(&secret.id, secret.value(reference.is_alternate))?;
+        Some((reference, value))
+    });
     let record = zone.application(&cluster.owner).and_then(|application| application.clusters.get(&cluster.id));
     let real = zone.real_resources(node).amounts;
     Some(AssignedNode {
@@ -106,7 +109,14 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
         restart_after: orders.restart_after,
         gpus: node.resources.amounts.gpus.units(),
         run: orders.run,
-        secrets: orders.secrets.into_iter().filter_map(open).collect(),
+        secrets: secrets.collect(),
+        names: orders.names,
+        start_after: orders.start_after.cloned(),
+        init: orders.init.map(|part| match part {
+            initialisation::Part::Wait => Init::Wait,
+            initialisation::Part::Run => Init::Run,
+        }),
+        reload_wait: orders.reload_wait.map(|wait| wait.to_string()),
         version: cluster.version.clone(),
         reported: node.status.version.clone().map(|version| Release { image: node.status.image.clone(), version }),
         wanted: Generations { restart: allocation.restart.wanted, reboot: node.reboot.wanted },

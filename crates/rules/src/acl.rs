@@ -7,6 +7,8 @@ use ipnet::IpNet;
 use types::{Hostname, NodeType, State, Visitors};
 use zone::{Node, Zone};
 
+use crate::needs;
+
 #[derive(Debug)]
 pub struct Acl<'a> {
     /// The nodes that may connect, ordered by hostname.
@@ -69,6 +71,14 @@ pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
                 let guests = zone.nodes_of(id).filter(|guest| !is_fenced(guest));
                 guests.for_each(|guest| trust.node_and_its_nat(guest, Some(&[port])));
             }
+        }
+    }
+    if let Some((cluster, run)) = child.cluster().and_then(|cluster| Some((cluster, cluster.run.as_ref()?))) {
+        let needs_it = |guest: &Node| needs::clusters(zone, guest).any(|it| it == (&cluster.owner, &cluster.id));
+        for (id, grant) in needs::grants(zone, &cluster.owner, &cluster.id) {
+            let granted = Vec::from_iter(grant.ports.iter().filter_map(|name| Some(run.ports.get(name)?.number)));
+            let guests = zone.nodes_of(id).filter(|guest| !granted.is_empty() && !is_fenced(guest) && needs_it(guest));
+            guests.for_each(|guest| trust.node_and_its_nat(guest, Some(&granted)));
         }
     }
     for balancer in child.owner().into_iter().flat_map(|owner| zone.balancers_of(owner)) {

@@ -3,16 +3,20 @@
 //! This module is the top of the crate: it may use any other module, and no other module uses it. The server only
 //! translates between these values and the agents' protocol.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use types::{Agent, Hostname, Location, NodeType, ReleaseId, Run, Slug, Span, State, Timestamp, Version};
-use zone::{ClusterSpec, Draft, Dropping, Node, Snapshot, Zone};
+use types::{
+    Agent, ClusterId, Hostname, Location, NodeType, ReleaseId, Run, SecretRef, Span, State, Timestamp, Version,
+};
+use zone::{ClusterSpec, Draft, Dropping, Node, Secret, Snapshot, Zone};
 
 use crate::lifecycle::{self, NodeError, Patch};
 use crate::orchestrator::GateError;
 use crate::snapshots::SnapshotError;
-use crate::{agents, archives, health, images, leases, releases, upgrades};
+use crate::{agents, archives, health, images, initialisation, leases, names, needs, ordering, releases, upgrades};
 
 /// An agent can miss two heartbeats in a row, and its nodes still count as up.
 const HEARTBEATS_PER_SILENCE: u32 = 4;
@@ -41,7 +45,11 @@ pub struct NodeOrders<'a> {
     pub has_own_address: bool,
     pub cpu: agents::Cpu,
     pub restart_after: Option<Span>,
-    pub secrets: Vec<&'a Slug>,
+    pub secrets: Vec<(SecretRef, &'a Arc<Secret>)>,
+    pub names: BTreeMap<Hostname, Vec<IpAddr>>,
+    pub start_after: Option<&'a ClusterId>,
+    pub init: Option<initialisation::Part>,
+    pub reload_wait: Option<ordering::ReloadWait>,
     pub dropping: Option<Dropping>,
     pub members: Vec<&'a Arc<Node>>,
     pub to_forget: Option<&'a Arc<Node>>,
@@ -102,20 +110,29 @@ pub fn node_orders<'a>(zone: &'a Zone, node: &'a Node, cluster: &'a ClusterSpec,
     let run = cluster.run.as_ref().filter(|run| run.is_for_agents());
     let may_start = matches!(node.state, State::Active | State::Reserved);
     let is_own = |address| zone.host_of(node).is_some_and(|host| !host.addresses.contains(address));
+    let secret = |reference| Some((needs::secret(zone, &cluster.owner, run?, &reference)?, reference));
+    let secrets = run.filter(|_| may_start).into_iter().flat_map(Run::named_secrets).filter_map(secret);
+    let init = initialisation::part(zone, node);
     NodeOrders {
-        run: run.cloned().map(|run| Run { image: run.image.and_then(|_| images::wanted(zone, node)), ..run }),
+        run: run
+            .map(|run| needs::filled_in(zone, node, run).into_owned())
+            .map(|run| Run { image: run.image.and_then(|_| images::wanted(zone, node)), ..run }),
         may_wipe: agents::may_wipe(zone, node),
         must_stop: agents::must_stop(zone, node) || agents::is_left_unstarted(node),
         may_drain: agents::may_drain(zone, node),
         is_frozen: zone.is_restored(),
         is_held: agents::stopping::must_stay_stopped(zone, node),
-        is_newcomer: run.is_some() && health::is_newcomer(zone, node),
+        is_newcomer: run.is_some() && init.is_none() && health::is_newcomer(zone, node),
         is_irreplaceable: agents::is_irreplaceable(zone, node),
         release: releases::wanted(zone, node),
         has_own_address: node.addresses.first().is_some_and(is_own),
         cpu: agents::cpu(zone, node),
         restart_after: agents::restart_after(zone, node),
-        secrets: run.filter(|_| may_start).into_iter().flat_map(Run::named_secrets).collect(),
+        secrets: secrets.map(|(secret, reference)| (reference, secret)).collect(),
+        names: names::known_to(zone, node, needs::clusters(zone, node)),
+        start_after: ordering::start_after(zone, node),
+        init,
+        reload_wait: ordering::reload_wait(zone, node),
         dropping: node.status.dropping.filter(|&stage| stage != Dropping::Asked || zone.control().pause.is_none()),
         members: zone.nodes_of(&cluster.owner).take_while(|_| run.is_some()).filter(|it| it.is_active()).collect(),
         to_forget: agents::to_forget(zone, node, now),

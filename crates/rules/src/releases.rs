@@ -6,18 +6,19 @@
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use types::{Blame, ReleaseId, Timestamp};
+use types::{Blame, ReleaseId, SecretRef, Timestamp};
 use zone::{ClusterSpec, Node, Zone};
 
-use crate::images;
+use crate::{images, needs};
 
 /// The release that a node is to run, if an agent runs the node.
 pub fn wanted(zone: &Zone, node: &Node) -> Option<ReleaseId> {
     let cluster = node.cluster()?;
     let run = cluster.run.as_ref().filter(|run| run.is_for_agents())?;
     let image = run.image.as_ref().and_then(|_| images::wanted(zone, node));
-    let secrets =
-        Vec::from_iter(run.named_secrets().map(|name| zone.secret(&cluster.owner, name).map(|it| &it.sealed)));
+    let value = |it: SecretRef| Some(needs::secret(zone, &cluster.owner, run, &it)?.value(it.is_alternate));
+    let secrets = Vec::from_iter(run.named_secrets().into_iter().map(value));
+    let run = needs::filled_in(zone, node, run);
     let amounts = zone.real_resources(node).amounts;
     let described = serde_json::to_vec(&(run, image, secrets, amounts.memory_gb, amounts.gpus)).ok()?;
     Some(ReleaseId(u64::from_le_bytes(*Sha256::digest(described).first_chunk()?)))
@@ -30,6 +31,11 @@ fn reported(node: &Node) -> Option<ReleaseId> {
 /// Whether a node was last reported to run another release than the wanted one.
 pub(crate) fn is_outdated(zone: &Zone, node: &Node) -> bool {
     reported(node).is_some_and(|release| wanted(zone, node).is_some_and(|wanted| release != wanted))
+}
+
+/// Whether a node was last reported to run the wanted release.
+pub(crate) fn is_current(zone: &Zone, node: &Node) -> bool {
+    reported(node) == wanted(zone, node)
 }
 
 /// The time since which a member of a cluster has been up with the wanted release.

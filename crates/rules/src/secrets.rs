@@ -4,6 +4,8 @@
 use types::{ApplicationId, Run};
 use zone::{Draft, Secret, SecretId, Zone};
 
+use crate::{needs, rotation};
+
 pub const LARGEST_SECRET: usize = 64 << 10;
 
 /// The most bytes of secrets for an application and for a tenant. An agent is sent the secrets of each of its nodes,
@@ -22,9 +24,21 @@ pub enum SecretError {
     InUse(SecretId),
     #[error("the secrets of {owner} may have {} MB in all, with 1 kB counted for each name; remove some", most >> 20)]
     TooMany { owner: String, most: usize },
+    #[error(
+        "nodes are still changing over to the last value of the {0}; wait until `noderepo secrets` shows no rotation, \
+         or drop the earlier values with --at-once"
+    )]
+    Rotating(SecretId),
 }
 
-pub fn set(draft: &mut Draft, secret: Secret) -> Result<(), SecretError> {
+/// Gives a secret a value. It rotates where nodes can accept two values, unless the change is to be made `at_once`.
+pub fn set(draft: &mut Draft, id: SecretId, sealed: Vec<u8>, at_once: bool) -> Result<(), SecretError> {
+    let present = draft.secret(&id.application, &id.name).filter(|_| !at_once);
+    if present.is_some_and(|it| it.rotation.as_ref().is_some_and(|rotation| rotation.is_accepted)) {
+        return Err(SecretError::Rotating(id));
+    }
+    let rotation = present.and_then(|present| rotation::begin(draft, present));
+    let secret = Secret { id, sealed, set_at: draft.wall_clock(draft.now()), rotation };
     let application = &secret.id.application;
     let tenant = application.tenant();
     let size = |secret: &Secret| secret.sealed.len() + OVERHEAD;
@@ -45,15 +59,25 @@ pub fn set(draft: &mut Draft, secret: Secret) -> Result<(), SecretError> {
 
 pub fn remove(draft: &mut Draft, id: &SecretId) -> Result<(), SecretError> {
     draft.secret(&id.application, &id.name).ok_or_else(|| SecretError::NotFound(id.clone()))?;
-    if runs_of(draft, &id.application).flat_map(Run::named_secrets).any(|name| *name == id.name) {
+    if runs_of(draft, &id.application).any(|run| run.own_secrets(&id.application).contains(&id.name)) {
         return Err(SecretError::InUse(id.clone()));
     }
     draft.delete_secret(id);
     Ok(())
 }
 
+/// Every run table into which an application's secrets may be filled: its own, and those that use a grant of its.
+pub fn runs_reached_by<'a>(zone: &'a Zone, id: &'a ApplicationId) -> impl Iterator<Item = &'a Run> {
+    needs::with_grantees(zone, id).into_iter().flat_map(move |owner| {
+        let is_from_it = move |run: &Run, need| run.needs.get(&need).is_some_and(|it| it.application_for(owner) == id);
+        let reads =
+            move |run: &Run| run.named_secrets().into_iter().filter_map(|it| it.need).any(|it| is_from_it(run, it));
+        runs_of(zone, owner).filter(move |run| owner == id || reads(run))
+    })
+}
+
 /// Every run table that an application's nodes have, or may come to have.
-pub fn runs_of<'a>(zone: &'a Zone, id: &ApplicationId) -> impl Iterator<Item = &'a Run> {
+fn runs_of<'a>(zone: &'a Zone, id: &ApplicationId) -> impl Iterator<Item = &'a Run> {
     let application = zone.application(id).into_iter();
     let documents = application.flat_map(|it| [it.document.as_ref(), it.accepted_document(), it.latest_document()]);
     let asked = documents.flatten().flat_map(|document| document.clusters.values()).map(|cluster| &cluster.run);

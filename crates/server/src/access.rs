@@ -116,8 +116,8 @@ pub(crate) fn check_document(
 
 /// A secret can be put into a command, so whoever sets it can change what a plain process does.
 pub(crate) fn check_secret(zone: &Zone, caller: &Caller, id: &ApplicationId) -> Result<(), ApiError> {
-    match !caller.is_admin() && rules::secrets::runs_of(zone, id).any(is_process) {
-        true => Err(caller.refusal("set the secrets of an application that runs plain processes")),
+    match !caller.is_admin() && rules::secrets::runs_reached_by(zone, id).any(is_process) {
+        true => Err(caller.refusal("set secrets that reach plain processes")),
         false => Ok(()),
     }
 }

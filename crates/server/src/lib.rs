@@ -7,6 +7,7 @@ mod app;
 mod auth;
 mod certificates;
 mod console;
+mod dns;
 mod error;
 mod forward;
 mod http;
@@ -36,6 +37,7 @@ use tower_http::normalize_path::NormalizePathLayer;
 
 use self::app::App;
 pub use self::auth::{admit_local_agents, hash as token_hash, set_up_zone, token_name};
+pub use self::dns::DnsSockets;
 use self::limits::{ConnectionLimiter, LONGEST_SILENCE};
 pub use self::router::routes;
 pub use self::tls::{Tls, TlsFiles};

@@ -67,9 +67,12 @@ impl Vault {
     }
 
     pub(crate) fn open(&self, secret: &Secret) -> Option<SecretValue> {
-        let (nonce, msg) = secret.sealed.split_first_chunk::<NONCE>()?;
-        let plain =
-            self.cipher.as_ref()?.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &label(&secret.id) }).ok()?;
+        self.unseal(&secret.id, &secret.sealed)
+    }
+
+    pub(crate) fn unseal(&self, id: &SecretId, sealed: &[u8]) -> Option<SecretValue> {
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE>()?;
+        let plain = self.cipher.as_ref()?.decrypt(&XNonce::from(*nonce), Payload { msg, aad: &label(id) }).ok()?;
         String::from_utf8(plain).ok().map(SecretValue)
     }
 }
@@ -88,7 +91,7 @@ mod tests {
         let vault = Vault::new("one key");
         let value = SecretValue("open sesame".into());
         let sealed = vault.seal(&id("a.b.c"), &value).unwrap();
-        let secret = Secret { id: id("a.b.c"), sealed, set_at: Default::default() };
+        let secret = Secret { id: id("a.b.c"), sealed, set_at: Default::default(), rotation: None };
         assert_eq!(vault.open(&secret), Some(value));
         assert_eq!(Vault::new("another").open(&secret), None);
         assert_eq!(vault.open(&Secret { id: id("x.b.c"), ..secret }), None);

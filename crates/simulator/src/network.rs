@@ -78,7 +78,7 @@ impl Simulation {
     pub(crate) fn answer_poll(&mut self, seat: &Seat, poll: &Poll) -> Result<PollAnswer, LinkError> {
         let zone = &self.server.zone;
         let host = zone.node(&seat.host).filter(|_| self.server.is_up).ok_or(LinkError::Timeout)?;
-        let assignment = protocol::assignment(zone, host, Some(&|_| None), false, self.server.clock(self.now));
+        let assignment = protocol::assignment(zone, host, Some(&|_, _| None), false, self.server.clock(self.now));
         let installation = self.world.installation_mut(seat).ok_or(LinkError::Timeout)?;
         installation.subscription = None;
         if poll.seen.as_ref() != Some(&assignment.digest) {

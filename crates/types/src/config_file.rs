@@ -15,7 +15,11 @@ use crate::text::{Invalid, text_form};
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct ConfigFile {
     pub text: Template,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub mode: Option<FileMode>,
+    /// Whether a new text reaches a running service, with no restart.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reload: bool,
 }
 
 /// The permissions of a file, for its owner, its group and all others.
@@ -49,7 +53,11 @@ text_form!(FileMode, "mode", "pattern": "^0?[4-7][0-7]{2}$");
 
 impl Serialize for ConfigFile {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if self.mode.is_none() { self.text.serialize(serializer) } else { Self::serialize(self, serializer) }
+        if self.mode.is_none() && !self.reload {
+            self.text.serialize(serializer)
+        } else {
+            Self::serialize(self, serializer)
+        }
     }
 }
 
@@ -67,6 +75,10 @@ crate::text::schema!(ConfigFile, |generator| {"anyOf": [generator.subschema_for:
             "description": "The file's permissions, such as \"755\". Default: \"644\". A file with a secret is only for its user.",
             "allOf": [generator.subschema_for::<FileMode>()],
         },
+        "reload": {
+            "description": "Whether a new text is written while the service runs, followed by the `reload` hook. Default: false.",
+            "type": "boolean",
+        },
     },
     "required": ["text"],
     "additionalProperties": false,
@@ -82,7 +94,7 @@ impl<'de> Visitor<'de> for FileVisitor {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<ConfigFile, E> {
-        Ok(ConfigFile { text: text.parse().map_err(E::custom)?, mode: None })
+        Ok(ConfigFile { text: text.parse().map_err(E::custom)?, mode: None, reload: false })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<ConfigFile, A::Error> {

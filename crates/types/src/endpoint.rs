@@ -19,7 +19,7 @@ pub struct Endpoint {
     pub port: Option<PortChoice>,
     /// The port that clients connect to. Default: the same as `port`, or with HAProxy a free one.
     pub listen: Option<NonZeroU16>,
-    /// The name of the endpoint. Default: the cluster's name.
+    /// The name of the endpoint. Default: its key in `endpoints`, or else the cluster's name.
     pub name: Option<ClusterId>,
     /// The role that a node must report to get traffic. Default: any.
     pub role: Option<Slug>,

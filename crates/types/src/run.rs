@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ConfigFile, ContainerPath, EnvName, Fact, FileName, Image, Port, Quantity, Selector, Slug, Span, StopSignal,
-    Template, Ulimit, UnreadEntry, User, read_leniently,
+    ApplicationId, ClusterId, ConfigFile, ContainerPath, EnvName, Fact, FileName, Grant, Image, Need, Port, Quantity,
+    SecretRef, Selector, Slug, Span, StopSignal, Template, Ulimit, UnreadEntry, User, read_leniently,
 };
 
 /// A digest of all that a node is to run. The zone works it out, and an agent repeats it once the service runs that.
@@ -68,6 +68,16 @@ pub struct Run {
     /// The service's ports by name, none by default. Nodes that share an address cannot share a port.
     #[serde(skip_serializing_if = "is_default")]
     pub ports: BTreeMap<Slug, Port>,
+    /// The clusters of this application that start first, and that get each release first. There are none by default.
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: BTreeSet<ClusterId>,
+    /// The clusters that the service connects to, each under the name that `{{needs.NAME.…}}` uses. There are none by
+    /// default.
+    #[serde(skip_serializing_if = "is_default")]
+    pub needs: BTreeMap<Slug, Need>,
+    /// What other applications get if they need this cluster. By default no other application may need it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub grants: BTreeMap<ApplicationId, Grant>,
     /// Variables for the service and its hooks, besides the agent's own. There are none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub env: BTreeMap<EnvName, Template>,
@@ -186,6 +196,12 @@ pub struct Hooks {
     /// The time after which the agent gives up on a hook. The default is 30s.
     #[serde(skip_serializing_if = "is_default")]
     pub timeout: Option<Span>,
+    /// Runs on one node of a new cluster, once all its nodes pass their health check.
+    #[serde(skip_serializing_if = "is_default")]
+    pub init: CommandLine,
+    /// Makes the service read its files again, after those with `reload = true` have changed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reload: CommandLine,
     /// Runs before the first start of a node that comes to an existing cluster.
     #[serde(skip_serializing_if = "is_default")]
     pub join: CommandLine,
@@ -273,13 +289,40 @@ impl Run {
             Some(Probe::Command(_)) | None => None,
         };
         let filled_in = self.facts().filter_map(|fact| if let Fact::Port(name) = fact { Some(name) } else { None });
-        filled_in.chain(checked).chain(self.metrics.as_ref().map(|scrape| &scrape.port))
+        let granted = self.grants.values().flat_map(|grant| &grant.ports);
+        filled_in.chain(checked).chain(self.metrics.as_ref().map(|scrape| &scrape.port)).chain(granted)
     }
 
     /// Every secret that the table names, each once.
-    pub fn named_secrets(&self) -> impl Iterator<Item = &Slug> {
-        let filled_in = self.facts().filter_map(|fact| if let Fact::Secret(name) = fact { Some(name) } else { None });
-        BTreeSet::from_iter(filled_in.chain(self.login.as_ref().map(|login| &login.secret))).into_iter()
+    pub fn named_secrets(&self) -> BTreeSet<SecretRef> {
+        let filled_in =
+            self.facts().filter_map(|fact| if let Fact::Secret(it) = fact { Some(it.clone()) } else { None });
+        filled_in.chain(self.login.as_ref().map(|login| login.secret.clone().into())).collect()
+    }
+
+    /// The names of the secrets of the table's own application that the table uses or grants.
+    pub fn own_secrets(&self, owner: &ApplicationId) -> BTreeSet<Slug> {
+        let is_own = |need: &Slug| self.needs.get(need).is_some_and(|need| need.application_for(owner) == owner);
+        let used = self.named_secrets().into_iter().filter(|it| it.need.as_ref().is_none_or(is_own)).map(|it| it.name);
+        used.chain(self.grants.values().flat_map(|grant| grant.secrets.iter().cloned())).collect()
+    }
+
+    pub fn has_reloaded_files(&self) -> bool {
+        self.files.values().any(|file| file.reload)
+    }
+
+    /// Fills in the facts that have a value, and leaves the others. A value must have no braces.
+    pub fn fill_some(&mut self, value_of: impl Fn(&Fact) -> Option<String>) {
+        let Hooks { timeout: _, init, reload, join, caught_up, safe_to_stop, before_stop, role, drain, forget } =
+            &mut self.hooks;
+        let hooks = [init, reload, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
+        let check = self.health.as_mut().map(|health| &mut health.command);
+        let words = hooks.into_iter().chain([&mut self.command]).chain(check).flatten();
+        for template in words.chain(self.env.values_mut()).chain(self.files.values_mut().map(|file| &mut file.text)) {
+            if let Ok(filled) = template.fill_some(&value_of).parse() {
+                *template = filled;
+            }
+        }
     }
 
     /// The bytes of all the table's commands, variables and files, given the length of each fact.
@@ -287,14 +330,15 @@ impl Run {
         self.templates().map(|template| template.filled_length(&length_of)).sum()
     }
 
-    fn facts(&self) -> impl Iterator<Item = &Fact> {
+    pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.templates().flat_map(Template::facts)
     }
 
-    fn templates(&self) -> impl Iterator<Item = &Template> {
-        let Hooks { timeout: _, join, caught_up, safe_to_stop, before_stop, role, drain, forget } = &self.hooks;
+    pub fn templates(&self) -> impl Iterator<Item = &Template> {
+        let Hooks { timeout: _, init, reload, join, caught_up, safe_to_stop, before_stop, role, drain, forget } =
+            &self.hooks;
         let check = self.health.as_ref().map(|health| &health.command);
-        let commands = [&self.command, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
+        let commands = [&self.command, init, reload, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
         commands.into_iter().chain(check).flatten().chain(self.env.values()).chain(self.file_texts())
     }
 

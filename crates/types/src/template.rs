@@ -3,21 +3,22 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Slug;
 use crate::text::{Invalid, text_form};
+use crate::{SecretRef, Slug};
 
-/// Only `{{node.…}}`, `{{folder.…}}`, `{{port.…}}` and `{{secret.…}}` mean anything, so other template languages pass
-/// through.
+/// Only `{{node.…}}`, `{{folder.…}}`, `{{port.…}}`, `{{secret.…}}` and `{{needs.…}}` mean anything, so other template
+/// languages pass through.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Template {
     text: String,
     pieces: Vec<Piece>,
 }
 
+/// A part of the text, as it is written, and the fact that it stands for.
 #[derive(Clone, PartialEq, Eq)]
-enum Piece {
-    Text(String),
-    Fact(Fact),
+struct Piece {
+    text: String,
+    fact: Option<Fact>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,15 +32,28 @@ pub enum Fact {
     LogFolder,
     ConfigFolder,
     Port(Slug),
-    Secret(Slug),
+    Secret(SecretRef),
+    DnsName,
+    DnsDomain,
+    Need(Slug, NeedFact),
 }
 
-const FACTS: [(&str, Fact); 8] = [
+/// A fact about a cluster that the node needs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum NeedFact {
+    Host,
+    Addresses,
+    Port(Slug),
+}
+
+const FACTS: [(&str, Fact); 10] = [
     ("node.index", Fact::Index),
     ("node.group", Fact::Group),
     ("node.hostname", Fact::Hostname),
     ("node.address", Fact::Address),
     ("node.failure_domain", Fact::FailureDomain),
+    ("node.dns_name", Fact::DnsName),
+    ("node.dns_domain", Fact::DnsDomain),
     ("folder.data", Fact::DataFolder),
     ("folder.logs", Fact::LogFolder),
     ("folder.config", Fact::ConfigFolder),
@@ -51,6 +65,7 @@ impl Fact {
         match name.split_once('.')? {
             ("port", port) => Some(port.parse().map(Self::Port)),
             ("secret", secret) => Some(secret.parse().map(Self::Secret)),
+            ("needs", rest) => Self::of_need(name, rest).map(Ok),
             // A slip in the first word would otherwise make the placeholder itself a password.
             (kind, _) if ["node", "folder", "port", "secret"].contains(&kind.to_lowercase().trim_end_matches('s')) => {
                 Some(FACTS.into_iter().find(|(known, _)| *known == name).map(|(_, fact)| fact).ok_or_else(|| {
@@ -64,29 +79,51 @@ impl Fact {
             _ => None,
         }
     }
+
+    /// Other languages have `needs.` too, so what is not known here is text. See [`Template::other_placeholders`].
+    fn of_need(name: &str, rest: &str) -> Option<Self> {
+        let (need, part) = rest.split_once('.')?;
+        let fact = match part.split_once('.') {
+            None if part == "host" => NeedFact::Host,
+            None if part == "addresses" => NeedFact::Addresses,
+            Some(("port", port)) => NeedFact::Port(port.parse().ok()?),
+            Some(("secret", _)) => return name.parse().ok().map(Self::Secret),
+            _ => return None,
+        };
+        Some(Self::Need(need.parse().ok()?, fact))
+    }
 }
 
 impl Template {
     pub fn fill(&self, value_of: impl Fn(&Fact) -> String) -> String {
-        let text = |piece: &Piece| match piece {
-            Piece::Text(text) => text.clone(),
-            Piece::Fact(fact) => value_of(fact),
-        };
+        self.fill_some(|fact| Some(value_of(fact)))
+    }
+
+    /// The text with the facts that have a value, and with the placeholders of the others.
+    pub fn fill_some(&self, value_of: impl Fn(&Fact) -> Option<String>) -> String {
+        let text = |piece: &Piece| piece.fact.as_ref().and_then(&value_of).unwrap_or_else(|| piece.text.clone());
         self.pieces.iter().map(text).collect()
     }
 
     /// The length of the text once it is filled in.
     pub(crate) fn filled_length(&self, length_of: impl Fn(&Fact) -> usize) -> usize {
-        let length = |piece: &Piece| match piece {
-            Piece::Text(text) => text.len(),
-            Piece::Fact(fact) => length_of(fact),
-        };
-        self.pieces.iter().map(length).sum()
+        self.pieces.iter().map(|piece| piece.fact.as_ref().map_or(piece.text.len(), &length_of)).sum()
     }
 
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
-        self.pieces.iter().filter_map(|piece| if let Piece::Fact(fact) = piece { Some(fact) } else { None })
+        self.pieces.iter().filter_map(|piece| piece.fact.as_ref())
     }
+
+    /// The names in braces that stand for no fact.
+    pub fn other_placeholders(&self) -> impl Iterator<Item = &str> {
+        let texts = self.pieces.iter().filter(|piece| piece.fact.is_none());
+        texts.filter_map(|piece| Some(final_placeholder(&piece.text)?.1))
+    }
+}
+
+/// Splits a text that ends with a placeholder into what comes before that, and its name.
+fn final_placeholder(text: &str) -> Option<(&str, &str)> {
+    text.strip_suffix("}}")?.rsplit_once("{{").map(|(before, name)| (before, name.trim()))
 }
 
 impl FromStr for Template {
@@ -98,10 +135,13 @@ impl FromStr for Template {
         }
         let mut pieces = Vec::new();
         for part in text.split_inclusive("}}") {
-            let placeholder = part.strip_suffix("}}").and_then(|part| part.rsplit_once("{{"));
-            match placeholder.and_then(|(before, name)| Some((before, Fact::named(name.trim())?))) {
-                Some((before, fact)) => pieces.extend([Piece::Text(before.into()), Piece::Fact(fact?)]),
-                None => pieces.push(Piece::Text(part.into())),
+            let plain = |text: &str| Piece { text: text.into(), fact: None };
+            match final_placeholder(part).and_then(|(before, name)| Some((before, Fact::named(name)?))) {
+                Some((before, fact)) => {
+                    let text = part.strip_prefix(before).unwrap_or(part).into();
+                    pieces.extend([plain(before), Piece { text, fact: Some(fact?) }]);
+                }
+                None => pieces.push(plain(part)),
             }
         }
         Ok(Self { text: text.into(), pieces })
@@ -129,5 +169,10 @@ mod tests {
         );
         assert!(fill("{{Secrets.pw}}").unwrap_err().to_string().contains("secret.NAME"));
         assert!(fill("{{node.adress}}").unwrap_err().to_string().contains("node.address"));
+        assert!(fill("{{secret.pw.old}}").unwrap_err().to_string().contains("NAME.alternate"));
+        assert_eq!(
+            fill("{{needs.db.port.sql}} {{needs.db.secret.pw.alternate}} ${{ needs.build.result }}").unwrap(),
+            "<Need(db, Port(sql))> <Secret(needs.db.secret.pw.alternate)> ${{ needs.build.result }}"
+        );
     }
 }

@@ -44,7 +44,7 @@ pub use node::*;
 pub use notes::Note;
 pub use repack::{ConsolidationPlan, Destination, Repack, Repacks, SkipReason};
 pub use resources::{Amounts, Dimension, Resources};
-pub use secret::{Secret, SecretId};
+pub use secret::{Rotation, Secret, SecretId};
 pub use settings::*;
 pub use snapshot::{SealedKey, Snapshot, SnapshotName};
 pub use types::{DisruptionPolicy, Hardware, Labels};

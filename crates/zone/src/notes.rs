@@ -99,7 +99,14 @@ fn application_note(change: &Change<Application>) -> Note {
 
 fn secret_note(change: &Change<Secret>) -> Note {
     let id = &change.record().id;
-    let detail = format!("secret {} {}", id.name, if change.after().is_some() { "set" } else { "removed" });
+    let is_same_value = change.before().is_some_and(|before| before.sealed == change.record().sealed);
+    let what = match change.after().map(|secret| &secret.rotation) {
+        None => "removed",
+        Some(Some(rotation)) if rotation.is_accepted => "changing over to its new value",
+        Some(None) if is_same_value => "rotated",
+        Some(_) => "set",
+    };
+    let detail = format!("secret {} {what}", id.name);
     Note { action: Action::Update, subject: id.application.to_string(), member: None, detail }
 }
 

@@ -10,6 +10,26 @@ pub struct Secret {
     /// The value, encrypted with a key that the servers have and the zone does not.
     pub sealed: Vec<u8>,
     pub set_at: Timestamp,
+    pub rotation: Option<Rotation>,
+}
+
+/// A change of value during which the earlier value is still valid.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rotation {
+    /// The earlier value, encrypted as the new one is.
+    pub earlier: Vec<u8>,
+    /// Every node accepts the new value, so the nodes are changing over to it. Until then they use the earlier one.
+    pub is_accepted: bool,
+}
+
+impl Secret {
+    /// The sealed value that nodes are to use now, or the alternate one that they are to accept as well.
+    pub fn value(&self, is_alternate: bool) -> &[u8] {
+        match &self.rotation {
+            Some(rotation) if rotation.is_accepted == is_alternate => &rotation.earlier,
+            _ => &self.sealed,
+        }
+    }
 }
 
 /// The application need not exist, since its first deployment may need the secret.

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use api::zone_v1::{Cpu, Generations};
 use serde::{Deserialize, Serialize};
-use types::{Blame, Image, Slug, User};
+use types::{Blame, Image, User};
 
 use crate::command::CommandResult;
-use crate::launch::{Environment, Launch};
+use crate::launch::{Environment, Launch, Missing};
 use crate::server::LinkError;
 use crate::store::{FileError, NodeFolder};
 
@@ -34,8 +34,10 @@ pub enum NotReady {
     Pulling(Image),
     #[error("its image {image} cannot be pulled. {cause}")]
     PullFailed { image: Image, cause: Arc<io::Error> },
-    #[error("the server cannot read its secret {0}; restore the key file, or set it again")]
-    MissingSecret(Slug),
+    #[error(transparent)]
+    Missing(Missing),
+    #[error("it starts once cluster {0} is up")]
+    After(types::ClusterId),
     #[error("the zone has yet to confirm its lease")]
     LeaseUnconfirmed,
     #[error("it is retired, and has never run")]
@@ -116,6 +118,11 @@ pub trait Runtime {
 
     /// Sets up the limits and permissions under which the service and its `join` hook are about to run.
     async fn stage(&self, _: &Launch) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Gives the staged texts of the files that are reloaded their owner and mode.
+    async fn open_staged_files(&self, _: &Launch) -> io::Result<()> {
         Ok(())
     }
 

@@ -126,6 +126,10 @@ impl Runtime for Runtimes {
         either!(self, launch.run.image.is_some(), stage(launch))
     }
 
+    async fn open_staged_files(&self, launch: &Launch) -> io::Result<()> {
+        either!(self, launch.run.image.is_some(), open_staged_files(launch))
+    }
+
     async fn release(&self, folder: &NodeFolder) {
         self.containers.release(folder).await;
         self.processes.release(folder).await;

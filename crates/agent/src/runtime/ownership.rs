@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, lchown};
 use std::path::Path;
 
-use types::{ConfigFile, FileMode, Template, User};
+use types::{ConfigFile, FileMode, User};
 use walkdir::WalkDir;
 
 use crate::files::run_blocking;
@@ -44,18 +44,23 @@ fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 /// Lets the service read its config files. If the service's user is known, only that user can read a file that has a
 /// secret. Otherwise it is the node's folder that keeps the host's other users out.
 pub(super) fn open_config(launch: &Launch, owner: Option<Owner>) -> io::Result<()> {
-    let has_secret = |text: &Template| text.facts().any(|fact| matches!(fact, types::Fact::Secret(_)));
-    for (name, ConfigFile { text, mode }) in &launch.run.files {
-        let mode = mode.map_or(0o644, FileMode::bits);
-        let path = launch.folder.subfolder(Subfolder::Config).join(name.as_str());
-        let mode = if owner.is_some() && has_secret(text) { mode & 0o700 } else { mode };
-        // A service can read a file that is closed to others only if the file is its own.
-        if let Some(Owner { uid, gid }) = owner.filter(|_| mode & 0o004 == 0) {
-            chown(&path, Some(uid), Some(gid))?;
-        }
-        set_mode(&path, mode)?;
+    let config = launch.folder.subfolder(Subfolder::Config);
+    launch.run.files.iter().try_for_each(|(name, file)| open_file(&config.join(name.as_str()), file, owner))
+}
+
+pub(super) fn open_staged(launch: &Launch, owner: Option<Owner>) -> io::Result<()> {
+    launch.reloaded_files().try_for_each(|(name, file)| open_file(&launch.staged_path(name), file, owner))
+}
+
+fn open_file(path: &Path, file: &ConfigFile, owner: Option<Owner>) -> io::Result<()> {
+    let has_secret = file.text.facts().any(|fact| matches!(fact, types::Fact::Secret(_)));
+    let mode = file.mode.map_or(0o644, FileMode::bits);
+    let mode = if owner.is_some() && has_secret { mode & 0o700 } else { mode };
+    // A service can read a file that is closed to others only if the file is its own.
+    if let Some(Owner { uid, gid }) = owner.filter(|_| mode & 0o004 == 0) {
+        chown(path, Some(uid), Some(gid))?;
     }
-    Ok(())
+    set_mode(path, mode)
 }
 
 /// Closes a node's folder to all but the agent. A container's user needs no way through it.

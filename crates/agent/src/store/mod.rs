@@ -20,6 +20,7 @@ mod adopting;
 mod cleanup;
 mod disk;
 mod external;
+mod hosts;
 mod identity;
 mod node;
 mod output;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use api::zone_v1::{AssignedNode, SecretValue};
 use serde::{Deserialize, Serialize};
-use types::{Quantity, Run, Slug};
+use types::{Quantity, Run, SecretRef};
 
 use super::IDENTITY;
 use super::disk::{Disk, naming};
@@ -30,6 +30,10 @@ const STARTING: &str = "starting";
 const UNTRIED: &str = "untried";
 /// This file exists from before a wipe deletes anything, so that what a crash leaves never passes for the node's data.
 const WIPING: &str = "wiping";
+/// This file exists while the config folder may have other files than those that the service is recorded to run with.
+const RELOADING: &str = "reloading";
+/// This file exists from the success of the cluster's `init` hook until the zone no longer asks for that.
+const INITIALISED: &str = "initialised";
 pub(super) const TORN: &str = "torn";
 
 /// This file has the inode of an adopted data folder, which tells that folder from the empty one that a missing disk
@@ -49,7 +53,7 @@ impl PartialEq for NodeFolder {
     }
 }
 
-pub(crate) type Secrets = BTreeMap<Slug, SecretValue>;
+pub(crate) type Secrets = BTreeMap<SecretRef, SecretValue>;
 
 /// What a service was last started with. The file has these fields as an array.
 #[derive(Deserialize)]
@@ -205,6 +209,22 @@ impl NodeFolder {
 
     pub(crate) fn note_joined(&self) -> io::Result<()> {
         self.disk.save(&self.file(JOINED), b"")
+    }
+
+    pub(crate) fn has_initialised(&self) -> bool {
+        self.has_file(INITIALISED)
+    }
+
+    pub(crate) fn set_initialised(&self, is_initialised: bool) -> io::Result<()> {
+        if is_initialised { self.disk.save(&self.file(INITIALISED), b"") } else { self.delete(INITIALISED) }
+    }
+
+    pub(crate) fn is_reloading(&self) -> bool {
+        self.has_file(RELOADING)
+    }
+
+    pub(crate) fn set_reloading(&self, is_reloading: bool) -> io::Result<()> {
+        if is_reloading { self.mark(RELOADING) } else { self.delete(RELOADING) }
     }
 
     pub(crate) fn is_half_wiped(&self) -> bool {

@@ -5,7 +5,9 @@
 
 mod arriving;
 mod data;
+mod initialising;
 mod leaving;
+mod reloading;
 mod reporting;
 mod roll_out;
 mod serving;
@@ -23,10 +25,11 @@ use blobstore::DataKey;
 use futures_util::future::LocalBoxFuture;
 use rustix::io::Errno;
 use tokio::time::Instant;
-use types::{Blame, State};
+use types::{Blame, Span, State};
 
 use self::arriving::Arrival;
 use self::leaving::Departure;
+use self::reloading::Reload;
 use self::roll_out::Trouble;
 use self::snapshots::Attempt;
 use self::starting::Starts;
@@ -54,6 +57,7 @@ pub(crate) struct Supervisor<'a, R, L> {
     /// A fault of the agent's own that the present tick has gone on in spite of.
     own_fault: Option<String>,
     trouble: Trouble,
+    reload: Option<Reload>,
     /// What stood in the way when the service was last to be stopped.
     obstacle: Option<String>,
     /// The starts since the service last stayed healthy for its settling time.
@@ -126,6 +130,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             joining: None,
             own_fault: None,
             trouble: Trouble::default(),
+            reload: None,
             obstacle: None,
             starts: None,
             healthy_since: None,
@@ -398,6 +403,14 @@ fn is_disk_fault(error: &io::Error) -> bool {
     let cause = if let Some(FileError::Unusable(_, cause)) = FileError::of(error) { cause } else { error };
     matches!(Errno::from_io_error(cause), Some(Errno::IO | Errno::ROFS))
         || error.get_ref().is_some_and(|cause| cause.is::<MissingDisk>())
+}
+
+fn is_healthy(condition: &Condition) -> bool {
+    condition.fault.is_none() && condition.caught_up
+}
+
+fn has_lasted(since: Option<Instant>, time: Span) -> bool {
+    since.is_some_and(|since| Span::from(since.elapsed()) >= time)
 }
 
 fn settled_if(is_settled: bool) -> TickResult {

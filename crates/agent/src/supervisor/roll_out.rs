@@ -13,7 +13,7 @@ use types::Blame;
 
 use super::{Supervisor, TickResult};
 use crate::health::{unhealthy, waiting};
-use crate::launch::Launch;
+use crate::launch::{Launch, is_same_process};
 use crate::link::Link;
 use crate::runtime::{NotReady, Runtime};
 use crate::server::LinkError;
@@ -65,7 +65,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             Some(previous) => previous.release() != wanted.release(),
             None => self.folder.was_last_healthy_with_other_than(wanted.release()),
         };
-        if !has_served || !is_change || self.is_admitted(wanted).await {
+        let is_reload = previous.as_ref().is_some_and(|it| is_same_process(it.release(), wanted.release()));
+        let is_held_back = is_reload && wanted.node.reload_wait.is_some();
+        if !has_served || !is_change || (!is_held_back && self.is_admitted(wanted).await) {
             return self.start(wanted).await;
         }
         if let Some(previous) = previous {

@@ -10,20 +10,18 @@ use std::rc::Rc;
 use api::zone_v1::{AssignedNode, Condition, Dropping, Generations, NodeRequest, Release};
 use futures_util::FutureExt;
 use tokio::time::Instant;
-use types::{Blame, ReleaseId, Span};
+use types::{Blame, ReleaseId};
 
 use super::leaving::Leaving;
 use super::snapshots::Transfer;
 use super::starting::Starts;
-use super::{Serving, Supervisor, TickResult, latest, settled_if};
+use super::{Serving, Supervisor, TickResult, has_lasted, is_healthy, latest, settled_if};
 use crate::calls::Freshness;
 use crate::health::{examine, is_draining};
 use crate::launch::{self, Launch};
 use crate::link::Link;
 use crate::runtime::{RunningRevision, Runtime};
 use crate::store::Subfolder;
-
-const DEFAULT_SETTLING: Span = Span::from_secs(10);
 
 impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     pub(super) async fn serve(&mut self, wanted: &Rc<Launch>) -> io::Result<TickResult> {
@@ -32,6 +30,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.folder.make(&[Subfolder::Logs, Subfolder::Config, Subfolder::Zone])?;
         if self.known.as_ref().is_some_and(|known| !known.has_written_members) && self.tolerate(wanted.write_members())
         {
+            if node.init.is_none() {
+                self.tolerate(self.folder.set_initialised(false));
+            }
             self.known.iter_mut().for_each(|known| known.has_written_members = true);
         }
         let note_on_data = match self.handle_data(wanted).await? {
@@ -45,18 +46,32 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         };
         let started = self.started(node)?;
         // A runtime that has had to find the service again no longer knows its release.
-        let release =
-            running.release.as_deref().or(started.as_ref().map(|it| it.release())).unwrap_or(wanted.release());
-        let is_outdated = release != wanted.release() || wanted.missing_secret().is_some();
+        let recorded = started.as_ref().map(|it| it.release());
+        let release = running.release.as_deref().or(recorded).unwrap_or(wanted.release());
+        let is_outdated = !launch::is_same_process(release, wanted.release()) || wanted.missing().is_some();
+        // The runtime knows only the files that the service was started with, and not those that it has reloaded.
+        let mut release = recorded.filter(|it| launch::is_same_process(it, release)).unwrap_or(release);
+        let has_other_files = !is_outdated && (release != wanted.release() || self.folder.is_reloading());
         // An operator cancels a restart by raising the current generation.
         let done = latest(running.generations, node.current);
-        let is_to_restart = is_outdated || latest(done, node.wanted) != done;
-        let present = started.as_ref().filter(|_| is_outdated).unwrap_or(wanted);
+        let mut is_to_restart = is_outdated || latest(done, node.wanted) != done;
+        let present = started.as_ref().filter(|_| is_outdated || has_other_files).unwrap_or(wanted);
         let veto = if is_to_restart { Freshness::New } else { Freshness::Latest };
-        let mut condition = match is_outdated {
-            true => examine(&mut self.calls, present, veto).await,
-            false => self.examine_wanted(wanted, veto).await?,
+        let mut condition = if is_outdated {
+            examine(&mut self.calls, present, veto).await
+        } else if has_other_files && let Some(condition) = self.reload(present, wanted, veto).await? {
+            match (condition.fault.is_some(), self.folder.is_reloading()) {
+                (true, true) => release = wanted.release(),
+                // A service that has not come up takes new files as it would take any other release.
+                (true, false) => is_to_restart |= node.reload_wait.is_none(),
+                (false, _) => {}
+            }
+            condition
+        } else {
+            release = wanted.release();
+            self.examine_wanted(wanted, veto).await?
         };
+        self.initialise(present, &mut condition).await?;
         if self.is_hung(node, &condition) {
             return self.restart_hung(present, wanted).await;
         }
@@ -74,7 +89,12 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         self.serving = Some(Serving { size_generation: node.size_generation, is_healthy });
         let is_confirmed = is_healthy && (self.is_warm || node.reported.is_none()) && self.confirm(wanted, done).await;
         Ok(settled_if(
-            is_confirmed && self.is_warm && has_drained && node.to_forget.is_none() && node.snapshot.is_none(),
+            is_confirmed
+                && !has_other_files
+                && self.is_warm
+                && has_drained
+                && node.to_forget.is_none()
+                && node.snapshot.is_none(),
         ))
     }
 
@@ -182,7 +202,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
     /// A service that dies soon after it is healthy must not end its suspension, or let the node that it replaces go.
     fn hold_back_until_steady(&mut self, launch: &Launch, condition: &mut Condition) {
         self.healthy_since = is_healthy(condition).then(|| self.healthy_since.unwrap_or_else(Instant::now));
-        let needed = launch.run.settle.unwrap_or(DEFAULT_SETTLING);
+        let needed = launch.settling_time();
         let must_settle = self.starts.is_some() || launch.node.suspended;
         if is_healthy(condition) && must_settle && !has_lasted(self.healthy_since, needed) {
             condition.caught_up = false;
@@ -233,12 +253,4 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         }
         true
     }
-}
-
-fn is_healthy(condition: &Condition) -> bool {
-    condition.fault.is_none() && condition.caught_up
-}
-
-fn has_lasted(since: Option<Instant>, time: Span) -> bool {
-    since.is_some_and(|since| Span::from(since.elapsed()) >= time)
 }

@@ -53,8 +53,11 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if self.link.lease(&launch.node, &self.folder) != Lease::Valid && launch.node.state == State::Active {
             return Err(NotReady::LeaseUnconfirmed);
         }
-        match launch.missing_secret() {
-            Some(name) => Err(NotReady::MissingSecret(name.clone())),
+        if let Some(cluster) = launch.node.start_after.as_ref().filter(|_| !self.folder.has_joined()) {
+            return Err(NotReady::After(cluster.clone()));
+        }
+        match launch.missing() {
+            Some(missing) => Err(NotReady::Missing(missing)),
             None => self.runtime.prepare(launch).await,
         }
     }
@@ -168,7 +171,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             self.folder.note_untried()?;
         }
         self.remember(launch)?;
-        self.runtime.stage(launch).await.map(|()| true)
+        self.folder.set_reloading(false)?;
+        self.runtime.stage(launch).await?;
+        self.folder.write_names(&node.names).map(|()| true)
     }
 
     /// Runs the `join` hook if that is due, and says whether the node has joined.

@@ -18,7 +18,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use types::{
     ApplicationId, Architecture, Blame, ClusterId, Copies, FailureDomain, Folder, FolderId, FolderReport, GpuType,
-    Hostname, Image, Isolation, Location, Quantity, ReleaseId, Run, Slug, SnapshotId, Span, State, Timestamp, Version,
+    Hostname, Image, Isolation, Location, Quantity, ReleaseId, Run, SecretRef, Slug, SnapshotId, Span, State,
+    Timestamp, Version,
 };
 
 use super::SecretValue;
@@ -201,7 +202,16 @@ pub struct AssignedNode {
     #[serde(serialize_with = "with_unread_keys")]
     pub run: Option<Run>,
     /// The secrets that the run table names. Only the host's own agent is shown them.
-    pub secrets: BTreeMap<Slug, SecretValue>,
+    pub secrets: BTreeMap<SecretRef, SecretValue>,
+    /// The DNS names that the node's hosts file has, with their addresses.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub names: BTreeMap<Hostname, Vec<IpAddr>>,
+    /// The cluster that must be up before the node is started for the first time.
+    pub start_after: Option<ClusterId>,
+    /// The node's part in its cluster's `init` hook, until that has succeeded.
+    pub init: Option<Init>,
+    /// Why the node may not reload its files yet.
+    pub reload_wait: Option<String>,
     pub version: Version,
     /// The release that the agent has last reported as running.
     pub reported: Option<Release>,
@@ -217,6 +227,13 @@ pub struct AssignedNode {
     pub archive: Option<LogArchive>,
     /// The node's access control list, if the agent has asked for those.
     pub acl: Option<NodeAcl>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Init {
+    Wait,
+    Run,
 }
 
 /// A server passes on the keys that it does not know, so that no agent acts on a part of a run table.
@@ -453,6 +470,8 @@ pub enum NodeRequest {
     Dropping {
         stage: Dropping,
     },
+    /// The cluster's `init` hook has succeeded on the node.
+    Initialised,
     /// The node's cluster has forgotten the former member with this id.
     Forgot {
         member: String,

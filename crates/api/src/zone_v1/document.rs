@@ -72,6 +72,9 @@ pub struct Cluster {
     pub run: Option<Run>,
     /// One address for the cluster's clients. Default: none, unless the zone sets `load_balancers.for_containers`.
     pub endpoint: Option<Endpoint>,
+    /// Several addresses by name, such as one for writes and one for reads. Default: none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub endpoints: BTreeMap<ClusterId, Endpoint>,
 }
 
 /// What each node is to have. A number that is left out, or 0, gets the zone's default.

@@ -14,6 +14,9 @@ pub const LARGEST_SECRET: usize = 64 << 10;
 #[serde(deny_unknown_fields)]
 pub struct NewSecret {
     pub value: SecretValue,
+    /// Whether the earlier value is dropped at once, with no rotation. Default: false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_once: bool,
 }
 
 /// A secret's value, which never shows in a log.
@@ -39,4 +42,7 @@ pub struct Secret {
     pub set_at: jiff::Timestamp,
     /// Whether the server's key is the one that the secret was set with.
     pub readable: bool,
+    /// What the secret's rotation waits for, if one is under way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rotation: Option<String>,
 }

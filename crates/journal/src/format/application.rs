@@ -110,6 +110,8 @@ struct StoredRequest {
     endpoint: Option<StoredTable>,
     #[prost(bool, tag = "17")]
     never_consolidated: bool,
+    #[prost(message, optional, tag = "18")]
+    endpoints: Option<StoredTable>,
 }
 
 /// A table stored as JSON, in the form that owners write. That form only ever gains keys.
@@ -278,6 +280,7 @@ impl StoredRequest {
             bcp_deadline: request.bcp_deadline.map(Span::secs),
             never_consolidated: !request.consolidate,
             endpoint: request.endpoint.as_ref().map(StoredTable::of),
+            endpoints: (!request.endpoints.is_empty()).then(|| StoredTable::of(&request.endpoints)),
             run: request.run.as_ref().map(|run| StoredTable::of(&run.to_stored())),
         }
     }
@@ -307,6 +310,7 @@ impl StoredRequest {
             bcp_deadline: self.bcp_deadline.map(Span::from_secs),
             consolidate: !self.never_consolidated,
             endpoint: self.endpoint.map(StoredTable::restore).transpose()?,
+            endpoints: self.endpoints.map(StoredTable::restore).transpose()?.unwrap_or_default(),
             run: self.run.map(StoredTable::restore_run).transpose()?,
         };
         Ok((parse(&self.id)?, request.into()))

@@ -24,6 +24,8 @@ pub(super) struct StoredRecord {
     decision: Option<StoredDecision>,
     #[prost(message, repeated, tag = "6")]
     suggestions: Vec<StoredDecision>,
+    #[prost(bool, tag = "7")]
+    awaits_init: bool,
 }
 
 #[derive(Message)]
@@ -80,7 +82,7 @@ struct StoredDecision {
 
 impl StoredRecord {
     pub(super) fn new((id, record): (&ClusterId, &ClusterRecord)) -> Self {
-        let ClusterRecord { scaling_events, unfinished, peer_traffic, decision, suggestions } = record;
+        let ClusterRecord { scaling_events, unfinished, awaits_init, peer_traffic, decision, suggestions } = record;
         let scaling = |ScalingEvent { from, to, at, generation, completed }: &ScalingEvent| StoredScaling {
             from: from.into(),
             to: to.into(),
@@ -93,6 +95,7 @@ impl StoredRecord {
             scaling_events: scaling_events.iter().map(scaling).collect(),
             peer_traffic: peer_traffic.map(Into::into),
             unfinished: *unfinished,
+            awaits_init: *awaits_init,
             decision: decision.as_deref().map(Into::into),
             suggestions: suggestions.iter().map(Into::into).collect(),
         }
@@ -107,6 +110,7 @@ impl StoredRecord {
         let record = ClusterRecord {
             scaling_events: restore_all(self.scaling_events, scaling)?,
             unfinished: self.unfinished,
+            awaits_init: self.awaits_init,
             peer_traffic: self.peer_traffic.map(Into::into),
             decision: self.decision.map(StoredDecision::restore).transpose()?.map(Arc::new),
             suggestions: restore_all(self.suggestions, StoredDecision::restore)?,

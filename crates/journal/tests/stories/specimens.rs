@@ -314,6 +314,7 @@ pub(crate) fn application(n: usize) -> Application {
     let from = size(n + 1);
     let to = size(n + 2);
     let record = ClusterRecord {
+        awaits_init: true,
         scaling_events: vec![ScalingEvent { from, to, at: time(105), generation: 7, completed: Some(time(111)) }],
         unfinished: n.is_multiple_of(5),
         peer_traffic: Some(traffic(1000)),
@@ -344,6 +345,7 @@ pub(crate) fn application(n: usize) -> Application {
 fn document(n: usize) -> Arc<Document> {
     let [exclusive, stateful, required] = flags(n);
     let request = ClusterRequest {
+        endpoints: [(the("reads"), types::Endpoint { role: Some(the("replica")), ..Default::default() })].into(),
         cluster_type: word(ClusterType::ALL, n),
         size: SizeRange {
             nodes: Range::between(12, 24),
@@ -440,7 +442,12 @@ pub(crate) fn snapshot(n: usize) -> zone::Snapshot {
 
 pub(crate) fn secret(n: usize) -> Secret {
     let id = SecretId { application: application(n).id, name: the("password") };
-    Secret { id, sealed: vec![n as u8; 40], set_at: time(127) }
+    Secret {
+        id,
+        sealed: vec![n as u8; 40],
+        set_at: time(127),
+        rotation: Some(zone::Rotation { earlier: vec![7; 40], is_accepted: true }),
+    }
 }
 
 pub(crate) fn control() -> Control {

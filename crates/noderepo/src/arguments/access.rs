@@ -7,8 +7,14 @@ use super::Write;
 
 #[derive(Subcommand)]
 pub(crate) enum SecretsAction {
-    /// Set a secret to what is on standard input. Nodes that use it are restarted, as fast as their clusters can bear
-    Set(SecretTarget),
+    /// Set a secret to what is on standard input. Nodes that use it reload or restart, as fast as their clusters can bear
+    Set {
+        #[command(flatten)]
+        target: SecretTarget,
+        /// Drop the earlier value now, as after a leak. Clients may be refused until they have the new one
+        #[arg(long)]
+        at_once: bool,
+    },
     /// Remove a secret that nothing uses
     Remove(SecretTarget),
 }

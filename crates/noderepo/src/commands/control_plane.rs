@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cloud::{Local, LocalSetup};
 use engine::{Clock, Engine, Running};
 use journal::{FORMAT_VERSION, Journal, Loaded, Server, SqliteStore, StoreError, ZooKeeperStore};
-use server::{ListenerSetup, Vault};
+use server::{DnsSockets, ListenerSetup, Vault};
 use zone::{Records, Settings};
 
 use super::providers;
@@ -24,6 +24,7 @@ pub(super) struct ControlPlane {
     running: Running,
     vault: Vault,
     local: Option<Arc<Local>>,
+    dns: Option<DnsSockets>,
 }
 
 impl ControlPlane {
@@ -38,6 +39,15 @@ impl ControlPlane {
         vault.complaint(loaded.records.secrets.values()).inspect(|complaint| tracing::warn!("{complaint}"));
         let enrolment_token = random_text().map_err(Problem::new)?;
         let is_real = matches!(clock, Clock::System { .. });
+        let dns = match file.dns_listen.filter(|_| is_real) {
+            Some(address) => Some(DnsSockets::bind(address).await.map_err(|error| {
+                Problem::new(format!(
+                    "cannot answer DNS at {address}: {error}; choose another dns.listen, or for a port below 1024 give \
+                     the server CAP_NET_BIND_SERVICE"
+                ))
+            })?),
+            None => None,
+        };
         let is_local = is_real && matches!(file.provider, Provider::Local);
         let local = is_local.then(|| local_hosts(data, address, &enrolment_token)).transpose()?;
         let outside = match is_real {
@@ -52,7 +62,7 @@ impl ControlPlane {
             server::admit_local_agents(running.engine(), &enrolment_token).await?;
             local.power_on().await.map_err(|error| Problem::new(format!("cannot start the local hosts: {error}")))?;
         }
-        Ok(Self { running, vault, local })
+        Ok(Self { running, vault, local, dns })
     }
 
     pub(super) fn engine(&self) -> &Engine {
@@ -61,6 +71,7 @@ impl ControlPlane {
 
     /// Serves until `stop`, and then lets the writer finish.
     pub(super) async fn serve(self, setup: ListenerSetup, stop: impl Future<Output = ()>) -> Result<(), Problem> {
+        let _dns = self.dns.map(|sockets| sockets.serve(self.running.engine().clone()));
         let outcome = server::serve(setup, self.running.engine().clone(), self.vault, stop).await;
         self.running.stop().await;
         if let Some(local) = self.local {
@@ -79,6 +90,7 @@ fn reserve_own_ports(file: &mut ZoneFile, address: SocketAddr) {
     let of_haproxy = file.settings.balancing.ports.into_iter().flat_map(|ports| ports.min()..=ports.max());
     let reserved = &mut file.settings.ports.hosts;
     reserved.extend([address.port(), file.settings.relocation.port]);
+    reserved.extend(file.dns_listen.map(|address| address.port()));
     reserved.extend(of_zookeeper.chain(of_haproxy.filter_map(|port| u16::try_from(port).ok())));
 }
 

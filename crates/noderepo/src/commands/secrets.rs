@@ -12,7 +12,9 @@ use crate::problem::Problem;
 pub(super) async fn run(client: &Client, action: Option<SecretsAction>, output: &Output) -> Result<(), Problem> {
     let (SecretTarget { application, name, write }, secret) = match action {
         None => return list(client, output).await,
-        Some(SecretsAction::Set(target)) => (target, Some(NewSecret { value: read_value(output)? })),
+        Some(SecretsAction::Set { target, at_once }) => {
+            (target, Some(NewSecret { value: read_value(output)?, at_once }))
+        }
         Some(SecretsAction::Remove(target)) => (target, None),
     };
     let options = WriteOptions::from(write);
@@ -43,9 +45,13 @@ fn read_value(output: &Output) -> Result<SecretValue, Problem> {
 }
 
 async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
-    let row = |Secret { application, name, set_at, readable }: &Secret| {
-        let problem = if *readable { "" } else { "unreadable: restore the server's key file, or set it again" };
-        [application.to_string(), name.to_string(), format!("{set_at:.0}"), problem.into()]
+    let row = |Secret { application, name, set_at, readable, rotation }: &Secret| {
+        let remark = match rotation {
+            _ if !readable => "unreadable: restore the server's key file, or set it again".into(),
+            Some(awaited) => format!("rotating: {awaited}"),
+            None => String::new(),
+        };
+        [application.to_string(), name.to_string(), format!("{set_at:.0}"), remark]
     };
     output.show(&client.secrets().await?, |Secrets { secrets }| match secrets.is_empty() {
         true => "There are no secrets. Set one with `noderepo secrets set APPLICATION NAME < FILE`.".into(),

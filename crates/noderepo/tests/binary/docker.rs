@@ -428,3 +428,53 @@ fn an_image_that_one_tenant_has_pulled_with_its_login_is_not_for_another_and_is_
     std::fs::write(home.path("h1/filler"), vec![0; 900 << 20]).unwrap();
     await_that("the image is gone", || engine.try_to(&["image", "inspect", &image]).code, |code| *code != Some(0));
 }
+
+#[test]
+#[ignore = "it needs Docker; run scripts/test-services docker"]
+fn a_container_finds_another_by_name_through_a_move_a_change_of_password_and_an_outage_of_the_server() {
+    use crate::connections::{NAME, WEB, WEB_ID};
+    let home = home();
+    let mut engine = Engine::new(&home);
+    let image = engine.build("", "one");
+    let mut fleet = Fleet::with_flags(&home, 1, &[]);
+    let with = |script: &str, mut run: Value| {
+        let mut document = container(1, &image);
+        let common = json!({"image": image, "settle": "1s", "user": "1234", "stop_timeout": "1s", "ports": {"http": 8080},
+            "command": ["sh", "-c", script]});
+        run.as_object_mut().unwrap().extend(common.as_object().unwrap().clone());
+        document["clusters"]["db"]["run"] = run;
+        document
+    };
+    let users = json!({"text": "/:web:{{secret.pw}}\n/:web:{{secret.pw.alternate}}\n", "reload": true});
+    let database = with(
+        "echo $NODE_ADDRESS > $NODE_DATA/index.html; exec httpd -f -p $NODE_ADDRESS:8080 -h $NODE_DATA -c $NODE_CONFIG/users",
+        json!({"health": {"tcp": "http"}, "files": {"users": users}, "hooks": {"reload": ["kill", "-HUP", "1"]},
+            "grants": {WEB_ID: {"ports": ["http"], "secrets": ["pw"]}}}),
+    );
+    let client = with(
+        "while sleep 0.05; do pw=$(cat $NODE_CONFIG/pw)
+        echo $pw $(wget -q -O- http://web:$pw@{{needs.db.host}}:{{needs.db.port.http}} 2>&1) >> $NODE_DATA/starts; done",
+        json!({"files": {"pw": {"text": "{{needs.db.secret.pw}}", "reload": true}},
+            "needs": {"db": {"application": SHOP_ID, "cluster": "db"}}}),
+    );
+    fleet.server.set_secret(SHOP_ID, "pw", "first").succeeded();
+    fleet.server.put(SHOP, &database).ok();
+    fleet.grow_to(2);
+    fleet.server.put(WEB, &client).ok();
+    await_text(&format!("first {}", fleet.address("h1")), || starts(&fleet, "h2-1"));
+    fleet.settled(SHOP_ID, 1, |_| true);
+    assert_says(engine.read(&fleet, "h1-1", "cat /etc/hosts"), &format!("{} 0.{NAME}", fleet.address("h1")));
+
+    fleet.grow_to(3);
+    fleet.server.set_secret(SHOP_ID, "pw", "second").succeeded();
+    fleet.server.cli(&["retire", "h1"]).succeeded();
+    let answer = format!("second {}", fleet.address("h3"));
+    await_text(&answer, || starts(&fleet, "h2-1"));
+    let path = fleet.folder("h2-1").join("data/starts");
+    let count = || std::fs::read_to_string(&path).unwrap().matches(&answer).count();
+    fleet.restart_server(|| {
+        let before = count();
+        await_that("it goes on with no server", count, |&now| now > before + 40);
+    });
+    assert!(!starts(&fleet, "h2-1").contains("401"), "{}", starts(&fleet, "h2-1"));
+}

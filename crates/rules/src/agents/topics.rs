@@ -6,6 +6,8 @@ use std::sync::Arc;
 use types::{ApplicationId, Hostname, NodeType, Visitors};
 use zone::{Change, ChangeSet, Control, Node, Zone};
 
+use crate::{initialisation, names, needs, ordering};
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
     /// The zone-wide state that steers every agent, such as its flags and its pause.
@@ -14,6 +16,8 @@ pub enum Topic {
     Host(Hostname),
     /// An application's record, members, secrets and load balancers.
     Application(ApplicationId),
+    /// The health, roles and releases of an application's nodes.
+    Health(ApplicationId),
     /// The config servers and proxies, which every firewall admits.
     Servers,
 }
@@ -24,16 +28,44 @@ pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic>
     let guests = ports
         .flat_map(|port| &port.from)
         .filter_map(|it| if let Visitors::Application(id) = it { Some(id) } else { None });
-    let applications = clusters().map(|cluster| &cluster.owner).chain(guests).cloned().map(Topic::Application);
-    applications.chain([Topic::Zone, Topic::Host(host.clone())]).chain(with_acls.then_some(Topic::Servers)).collect()
+    let grantees =
+        clusters().filter(|_| with_acls).flat_map(|it| needs::grants(zone, &it.owner, &it.id)).map(|(id, _)| id);
+    let needed = || {
+        clusters()
+            .flat_map(|it| it.run.iter().flat_map(|run| run.needs.values()).map(|need| need.application_for(&it.owner)))
+    };
+    let applications = clusters().map(|cluster| &cluster.owner).chain(guests).chain(grantees).chain(needed());
+    let watched = tenants(zone, host).filter(|child| depends_on_health(zone, child)).filter_map(|child| child.owner());
+    (applications.cloned().map(Topic::Application))
+        .chain(watched.chain(needed()).cloned().map(Topic::Health))
+        .chain([Topic::Zone, Topic::Host(host.clone())])
+        .chain(with_acls.then_some(Topic::Servers))
+        .collect()
+}
+
+/// Whether a node's orders depend on the health of its application's other nodes.
+fn depends_on_health(zone: &Zone, node: &Node) -> bool {
+    names::follows_own_health(zone, node)
+        || ordering::is_new_and_ordered(zone, node)
+        || ordering::may_have_to_reload(zone, node)
+        || node.cluster().is_some_and(|cluster| initialisation::is_awaited(zone, cluster))
+}
+
+fn health_of(node: &Node) -> impl PartialEq {
+    (&node.health, node.suspension(), node.want_to_fail, &node.status.version)
 }
 
 /// Whether a host's assignment can change without a commit that names its topics. That is so while a quorum is to
-/// forget a member, and while a node waits to drain, since both depend on the health of other nodes.
+/// forget a member, and while a node waits to drain, start or reload, since all depend on the health of other nodes.
 pub fn needs_polling(zone: &Zone, host: &Hostname) -> bool {
     let clusters = tenants(zone, host).filter_map(|child| child.cluster()).filter(|it| it.has_forget_hook());
     let is_draining = |child: &Arc<Node>| child.is_retired() && child.cluster().is_some_and(|it| it.has_drain_hook());
-    clusters.flat_map(|it| zone.peers(it)).any(|peer| peer.is_lost_voter()) || tenants(zone, host).any(is_draining)
+    // A node's first report to a server that has just started need not change any record.
+    let waits = |child: &Arc<Node>| {
+        ordering::start_after(zone, child).is_some() || ordering::reload_wait(zone, child).is_some()
+    };
+    clusters.flat_map(|it| zone.peers(it)).any(|peer| peer.is_lost_voter())
+        || tenants(zone, host).any(|child| is_draining(child) || waits(child))
 }
 
 fn tenants<'a>(zone: &'a Zone, host: &Hostname) -> impl Iterator<Item = &'a Arc<Node>> + use<'a> {
@@ -52,6 +84,11 @@ pub fn of_commit(zone: &Zone, changes: &ChangeSet) -> BTreeSet<Topic> {
     for change in nodes {
         let versions = || change.before().into_iter().chain(change.after());
         topics.extend(versions().map(|node| host_topic(node)));
+        if change.before().map(|it| health_of(it)) != change.after().map(|it| health_of(it)) {
+            topics.extend(
+                versions().filter(|node| node.is_managed()).filter_map(|node| node.owner().cloned()).map(Topic::Health),
+            );
+        }
         if change.before().map(|it| visible_to_peers(it)) != change.after().map(|it| visible_to_peers(it)) {
             let affected = versions().chain(zone.children_of(&change.record().hostname));
             topics.extend(affected.filter_map(|node| peer_topic(node)));

@@ -45,7 +45,8 @@ pub(crate) fn prepare(
     document: &Document,
 ) -> Result<Vec<(ClusterId, Notice)>, (ClusterId, EndpointProblem)> {
     if draft.settings().balancing.service.is_none() {
-        let asking = document.clusters.iter().filter(|(_, request)| request.endpoint.is_some());
+        let asking =
+            document.clusters.iter().filter(|(_, request)| request.endpoint.is_some() || !request.endpoints.is_empty());
         return Ok(asking.map(|(cluster, _)| (cluster.clone(), Notice::NoService)).collect());
     }
     let mut notices = Vec::new();
@@ -53,6 +54,9 @@ pub(crate) fn prepare(
     let all_desired = desired_balancers(draft, owner, document).map(|(id, desired)| (id.clone(), desired));
     for (cluster, desired) in Vec::from_iter(all_desired) {
         let reserved = desired.and_then(|desired| match named.insert(desired.id.clone(), cluster.clone()) {
+            Some(_) if document.requests().any(|(_, it)| it.endpoints.contains_key(&desired.id.name)) => {
+                Err(EndpointProblem::Twice(desired.id.name))
+            }
             Some(name) => Err(EndpointProblem::SameName(BalancerId { name, ..desired.id })),
             None => reserve(draft, desired),
         });

@@ -37,6 +37,8 @@ pub enum EndpointProblem {
     NoPortLeft(Range<u32>),
     #[error("its endpoint would have the same name as that of {0}, since names leave out 'default'; set endpoint.name")]
     SameName(BalancerId),
+    #[error("two of the application's endpoints are named '{0}'; rename one")]
+    Twice(ClusterId),
 }
 
 /// The load balancers that a document asks for, by cluster. A zone without a load balancer service has none.
@@ -46,12 +48,15 @@ pub(super) fn desired_balancers<'a>(
     document: &'a Document,
 ) -> impl Iterator<Item = (&'a ClusterId, Result<DesiredBalancer, EndpointProblem>)> {
     let settings = &zone.settings().balancing;
-    let has_one = |request: &ClusterRequest| {
+    let clusters = document.requests().filter(|_| settings.service.is_some());
+    clusters.flat_map(move |(cluster, request)| {
         let serves_clients = matches!(request.cluster_type, ClusterType::Container | ClusterType::Combined);
-        settings.service.is_some() && (request.endpoint.is_some() || settings.for_containers && serves_clients)
-    };
-    let clusters = document.clusters.iter().filter(move |(_, request)| has_one(request));
-    clusters.map(move |(cluster, request)| (cluster, DesiredBalancer::new(zone, owner, document, (cluster, request))))
+        let has_own =
+            request.endpoint.is_some() || settings.for_containers && serves_clients && request.endpoints.is_empty();
+        let named = request.endpoints.iter().map(|(name, endpoint)| (name, Some(endpoint)));
+        let all = has_own.then_some((cluster, request.endpoint.as_ref())).into_iter().chain(named);
+        all.map(move |endpoint| (cluster, DesiredBalancer::new(zone, owner, document, (cluster, request), endpoint)))
+    })
 }
 
 /// The valid load balancers of a document that has been accepted. The zone's settings may have ruled some out since
@@ -70,11 +75,12 @@ impl DesiredBalancer {
         owner: &ApplicationId,
         document: &Document,
         (cluster, request): (&ClusterId, &ClusterRequest),
+        (default_name, endpoint): (&ClusterId, Option<&Endpoint>),
     ) -> Result<Self, EndpointProblem> {
         let settings = &zone.settings().balancing;
         let cloud = &zone.settings().cloud;
         let Endpoint { port, listen, name, role, public, private, auth_methods, allowed_urns } =
-            request.endpoint.clone().unwrap_or_default();
+            endpoint.cloned().unwrap_or_default();
         let declared = request.run.iter().flat_map(|run| &run.ports);
         let served = match (port, Vec::from_iter(declared.map(|(name, port)| (name, port.number))).as_slice()) {
             (Some(PortChoice::Number(number)), _) => number.get(),
@@ -82,7 +88,7 @@ impl DesiredBalancer {
                 ports.iter().find(|(other, _)| **other == name).ok_or(EndpointProblem::UnknownPort(name))?.1
             }
             (None, [(_, only)]) => *only,
-            (None, [_, _, ..]) if request.endpoint.is_some() => return Err(EndpointProblem::NoPort),
+            (None, [_, _, ..]) if endpoint.is_some() => return Err(EndpointProblem::NoPort),
             (None, _) => settings.port,
         };
         let exposure = Exposure {
@@ -106,7 +112,7 @@ impl DesiredBalancer {
             return Err(EndpointProblem::PortOutside(ports));
         }
         Ok(Self {
-            id: BalancerId { application: owner.clone(), name: name.unwrap_or_else(|| cluster.clone()) },
+            id: BalancerId { application: owner.clone(), name: name.unwrap_or_else(|| default_name.clone()) },
             backing: Backing { cluster: cluster.clone(), port: served, role },
             port: listen.or(settings.ports.is_none().then_some(served)),
             exposure,

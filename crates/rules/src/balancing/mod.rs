@@ -19,8 +19,8 @@ use zone::{Balancer, Draft, Zone};
 pub use self::checking::{Expectation, find_in_dns};
 pub use self::desired::EndpointProblem;
 pub use self::pool::{release, strays};
-pub(crate) use self::reals::may_finish;
 pub use self::reals::{draining_from, reals};
+pub(crate) use self::reals::{may_finish, routable};
 pub(crate) use self::standbys::admits;
 pub use self::standbys::standbys;
 

@@ -9,54 +9,73 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use types::balancer::Real;
-use types::{BalancerId, BalancerState, Hostname};
-use zone::{Backing, Balancer, Node, Zone};
+use types::{ApplicationId, BalancerId, BalancerState, ClusterId, Hostname, Slug};
+use zone::{Balancer, Node, Zone};
 
 pub fn reals(zone: &Zone, balancer: &Balancer) -> BTreeSet<Real> {
     let Some(backing) = balancer.backing.as_ref().filter(|_| balancer.state == BalancerState::Active) else {
         return BTreeSet::new();
     };
-    let of_cluster = zone.nodes_of_cluster(&balancer.id.application, &backing.cluster);
-    let active = Vec::from_iter(of_cluster.map(Arc::as_ref).filter(|node| node.is_active()));
-    let document = zone.application(&balancer.id.application).and_then(|it| it.document.as_ref());
-    let is_managed = document.and_then(|it| it.clusters.get(&backing.cluster)).is_some_and(|it| it.is_managed());
+    let owner = &balancer.id.application;
     let real = |node: &Node, &address| Real {
         hostname: node.hostname.clone(),
         address: SocketAddr::new(address, backing.port),
     };
-    let nodes = if is_managed { chosen(zone, backing, active) } else { active };
+    let nodes = routable(zone, owner, &backing.cluster, backing.role.as_ref());
     let all = nodes.into_iter().flat_map(|node| zone.addresses_of(node).iter().map(move |address| real(node, address)));
     let reals = BTreeSet::from_iter(all.filter(|real| zone.settings().balancing.reaches(real.address.ip())));
     // With nothing known of the nodes' health, the last node is more likely failed by mistake than dead.
-    if reals.is_empty() && !is_managed { balancer.reals.clone() } else { reals }
+    if reals.is_empty() && !is_managed(zone, owner, &backing.cluster) { balancer.reals.clone() } else { reals }
 }
 
-fn chosen<'a>(zone: &Zone, backing: &Backing, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
+fn is_managed(zone: &Zone, owner: &ApplicationId, cluster: &ClusterId) -> bool {
+    let document = zone.application(owner).and_then(|it| it.document.as_ref());
+    document.and_then(|it| it.clusters.get(cluster)).is_some_and(|it| it.is_managed())
+}
+
+/// The nodes of a cluster that clients are to be sent to.
+pub(crate) fn routable<'a>(
+    zone: &'a Zone,
+    owner: &ApplicationId,
+    cluster: &ClusterId,
+    role: Option<&Slug>,
+) -> Vec<&'a Node> {
+    let active = Vec::from_iter(zone.nodes_of_cluster(owner, cluster).map(Arc::as_ref).filter(|node| node.is_active()));
+    if is_managed(zone, owner, cluster) || role.is_some() { chosen(zone, role, active) } else { active }
+}
+
+fn chosen<'a>(zone: &Zone, role: Option<&Slug>, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
     nodes.retain(|node| node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || it.is_silent)));
     // A hook hands the role over once the node is suspended, and until then no other node can take its traffic.
-    let is_role_vacant = !nodes.iter().any(|node| node.suspension().is_none() && has_role(backing, node));
-    let hands_over = |node: &Node| backing.role.is_some() && node.cluster().is_some_and(|it| it.has_before_stop_hook());
+    let is_role_vacant = !nodes.iter().any(|node| node.suspension().is_none() && has_role(role, node));
+    let hands_over = |node: &Node| role.is_some() && node.cluster().is_some_and(|it| it.has_before_stop_hook());
     nodes.retain(|node| node.suspension().is_none() || (is_role_vacant && hands_over(node)));
     let wanted = nodes.first().and_then(|node| zone.wanted_nodes(node.cluster()?)).unwrap_or(0) as usize;
     let is_at_full_strength = nodes.iter().filter(|node| node.is_serving() && !node.is_down()).count() >= wanted;
-    // A node that has a role is needed until it has handed the role over.
-    let can_go =
-        |node: &Node| backing.role.is_none() || node.health.as_ref().is_some_and(|it| it.drained && it.safe_to_stop);
-    nodes.retain(|node| has_role(backing, node) && !(node.is_retired() && is_at_full_strength && can_go(node)));
+    // A node that has a role is needed until it has handed the role over, or a node that stays has the role too.
+    let is_shared = nodes.iter().any(|node| node.is_serving() && !node.is_down() && has_role(role, node));
+    let can_go = |node: &Node| {
+        role.is_none()
+            || (is_shared && !node.is_primary())
+            || node.health.as_ref().is_some_and(|it| it.drained && it.safe_to_stop)
+    };
+    nodes.retain(|node| has_role(role, node) && !(node.is_retired() && is_at_full_strength && can_go(node)));
     // Two primaries must never both get writes, and the primary that is heard from is the later one.
-    if backing.role.is_some() && nodes.iter().any(|node| !node.is_down()) {
+    if role.is_some() && nodes.iter().any(|node| !node.is_down()) {
         nodes.retain(|node| !node.is_down());
     }
     nodes
 }
 
-pub(super) fn has_role(backing: &Backing, node: &Node) -> bool {
-    backing.role.is_none() || node.health.as_ref().is_some_and(|health| health.role == backing.role)
+pub(super) fn has_role(role: Option<&Slug>, node: &Node) -> bool {
+    role.is_none() || node.health.as_ref().is_some_and(|health| health.role.as_ref() == role)
 }
 
 /// Whether a node that is taken out may finish with the connections that it has.
 pub(crate) fn may_finish(zone: &Zone, balancer: &Balancer, node: &Hostname) -> bool {
-    let is_fit = |node: &Arc<Node>| node.is_active() && balancer.backing.as_ref().is_none_or(|it| has_role(it, node));
+    let is_fit = |node: &Arc<Node>| {
+        node.is_active() && balancer.backing.as_ref().is_none_or(|it| has_role(it.role.as_ref(), node))
+    };
     zone.node(node).is_some_and(is_fit)
 }
 

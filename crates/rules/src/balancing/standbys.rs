@@ -24,7 +24,7 @@ pub fn standbys(zone: &Zone, balancer: &Balancer, now: Timestamp) -> BTreeSet<Re
     // first.
     let is_in_doubt = |node: &Node| {
         node.health.as_deref().is_some_and(|it| it.is_silent)
-            && (has_role(backing, node) || node.suspension().is_none())
+            && (has_role(backing.role.as_ref(), node) || node.suspension().is_none())
     };
     let members = zone.nodes_of_cluster(&balancer.id.application, &backing.cluster);
     let blocked =

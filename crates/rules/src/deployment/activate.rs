@@ -36,15 +36,17 @@ pub(super) fn activate(draft: &mut Draft, application: &Application, prepared: &
         data::record_consent(draft, id, prepared);
         nodes = find_members(draft, id, &prepared.members)?;
     }
+    let before = application;
+    let mut application = before.clone();
+    crate::initialisation::mark_new_clusters(draft, &mut application, &prepared.document);
     let all = Vec::from_iter(draft.nodes_of(id).cloned());
     activate_members(draft, prepared, &all, &nodes, &prepared.members)?;
     balancers::activate(draft, id, &prepared.document);
 
     let limits = |document: &Document, cluster: &ClusterId| document.clusters.get(cluster).map(|it| it.size.clone());
-    let before = application;
     let in_force = before.document.clone().unwrap_or_default();
     let mut application =
-        Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application.clone() };
+        Application { document: Some(prepared.document.clone()), prepared: None, pending: None, ..application };
     application.clusters.retain(|id, _| prepared.document.clusters.contains_key(id));
     for (id, planned) in &prepared.sizes {
         application.clusters.entry(id.clone()).or_default().activate(planned, now);

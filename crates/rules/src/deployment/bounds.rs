@@ -6,7 +6,7 @@
 use types::{ApplicationId, ClusterId, Fact, Run, Span, Ulimit};
 use zone::{Document, Zone};
 
-use super::{DeployError, DeployResult, Problem};
+use super::{DeployError, DeployResult, Problem, references};
 use crate::secrets::LARGEST_SECRET;
 
 /// No hostname, address or path that is filled in is longer.
@@ -15,6 +15,9 @@ const LONGEST_FACT: usize = 1024;
 /// A node that is stopping or settling holds up the maintenance of its host, and so does a hook.
 const LONGEST_STOP: Span = Span::from_hours(1);
 const LONGEST_HOOK: Span = Span::from_hours(6);
+
+/// Each endpoint takes a load balancer, or one of the zone's ports.
+const MOST_ENDPOINTS: usize = 10;
 
 /// The highest ulimits. That for open files is Linux's own default ceiling, above which a container does not start.
 const HIGHEST_ULIMITS: [(Ulimit, i64); 2] = [(Ulimit::Nofile, 1 << 20), (Ulimit::Nproc, 1 << 17)];
@@ -33,8 +36,14 @@ pub(super) fn check(zone: &Zone, id: &ApplicationId, document: &Document) -> Dep
             return Err(invalid(cluster, Problem::OtherCase(other.clone())));
         }
     }
+    if let Some((cluster, _)) = document.requests().find(|(_, request)| request.endpoints.len() > MOST_ENDPOINTS) {
+        return Err(invalid(cluster, Problem::TooManyEndpoints(MOST_ENDPOINTS)));
+    }
     let mut runs = document.requests().filter_map(|(cluster, request)| Some((cluster, request.run.as_ref()?)));
-    runs.try_for_each(|(cluster, run)| check_run(run).map_err(|problem| invalid(cluster, problem)))
+    runs.try_for_each(|(cluster, run)| {
+        check_run(run).map_err(|problem| invalid(cluster, problem))?;
+        references::check(zone, (id, document), cluster, run).map_err(|problem| invalid(cluster, problem.into()))
+    })
 }
 
 /// Limits the size of a tenant's documents, since the zone keeps them all in memory. Small documents are exempt, since
@@ -69,7 +78,8 @@ fn similar_application(zone: &Zone, id: &ApplicationId) -> Option<ApplicationId>
 /// Checks a run table's size, timeouts and ulimits. A secret counts at its largest, since it can be replaced without a
 /// deployment.
 fn check_run(run: &Run) -> Result<(), Problem> {
-    let longest = |fact: &Fact| if matches!(fact, Fact::Secret(_)) { LARGEST_SECRET } else { LONGEST_FACT };
+    let is_long = |fact: &Fact| matches!(fact, Fact::Secret(_) | Fact::Need(_, types::NeedFact::Addresses));
+    let longest = |fact: &Fact| if is_long(fact) { LARGEST_SECRET } else { LONGEST_FACT };
     let spans = [
         ("stop_timeout", run.stop_timeout, LONGEST_STOP),
         ("settle", run.settle, LONGEST_STOP),

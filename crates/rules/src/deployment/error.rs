@@ -117,6 +117,10 @@ pub enum Problem {
     NothingToRun,
     #[error("it names the secret '{1}', which is not set; run `noderepo secrets set {0} {1}`")]
     UnknownSecret(ApplicationId, Slug),
+    #[error(transparent)]
+    Reference(#[from] super::references::ReferenceProblem),
+    #[error("it may have {0} endpoints; use fewer")]
+    TooManyEndpoints(usize),
     #[error("run.{0} applies to containers alone; add an image, or leave it out")]
     NeedsImage(&'static str),
     #[error("its health check needs exactly one of http, tcp and a command that is not empty; or leave health out")]
@@ -193,6 +197,8 @@ impl Problem {
             Self::GpusForContainersOnly | Self::GpuWithoutCount | Self::OtherArchitecture(_) => &["resources"],
             Self::Spot => &["resources", "market"],
             Self::Endpoint(_) => &["endpoint"],
+            Self::TooManyEndpoints(_) => &["endpoints"],
+            Self::Reference(problem) => problem.keys(),
             Self::NoGpuImage => &["resources", "gpu_count"],
             Self::ShortImage => &["run", "image"],
             Self::StatelessContent => &["stateful"],

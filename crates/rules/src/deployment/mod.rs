@@ -17,6 +17,7 @@ mod goal;
 pub(crate) mod pending;
 mod prepare;
 mod quota;
+mod references;
 mod relocation;
 mod reserve;
 mod routing;

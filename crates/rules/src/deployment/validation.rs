@@ -30,9 +30,9 @@ pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> 
     }
     document.clusters.iter().try_for_each(|(id, request)| {
         let present = zone.application(owner).and_then(|it| it.document.as_ref()?.clusters.get(id)).map(Box::as_ref);
-        let mut secrets = request.run.iter().flat_map(Run::named_secrets);
+        let mut secrets = request.run.iter().flat_map(|run| run.own_secrets(owner));
         let checked = match secrets.find(|name| zone.secret(owner, name).is_none()) {
-            Some(name) => Err(Problem::UnknownSecret(owner.clone(), name.clone())),
+            Some(name) => Err(Problem::UnknownSecret(owner.clone(), name)),
             None => check_cluster(zone, document, request).and_then(|()| check_host_ports(zone, present, request)),
         };
         checked.map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
@@ -86,7 +86,8 @@ fn check_run(settings: &Settings, disruption: &DisruptionPolicy, run: &Run) -> R
     let mut taken = BTreeSet::from([0]);
     let replace_after = disruption.replace_after.unwrap_or(settings.timing.grace);
     let is_finite = |time: Span| time.secs() > 0 && time != Span::NEVER;
-    let only_for_agents = Run { image: run.image.clone(), ports: run.ports.clone(), ..Run::default() } != *run;
+    let (ports, needs, grants) = (run.ports.clone(), run.needs.clone(), run.grants.clone());
+    let only_for_agents = Run { image: run.image.clone(), ports, needs, grants, ..Run::default() } != *run;
     let restart_after = run.health.as_ref().and_then(|health| health.restart_after);
     let interval = run.health.as_ref().and_then(|health| health.interval);
     let for_images =

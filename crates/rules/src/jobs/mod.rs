@@ -26,6 +26,7 @@ mod rebooter;
 mod redeployers;
 mod relocator;
 mod retired;
+mod rotator;
 mod runner;
 mod snapshot_expirer;
 mod spare_capacity;
@@ -69,6 +70,7 @@ static REGISTRY: &[&Definition] = &[
     &expirers::DEPROVISIONED,
     &os_upgrades::JOB,
     &rebooter::JOB,
+    &rotator::JOB,
     &snapshot_expirer::JOB,
     &autoscalers::AGGREGATING,
     &autoscalers::SCALING,

@@ -38,6 +38,9 @@ pub(crate) fn release_if_all_dropped(draft: &mut Draft, reporter: &Node) {
     }
     members.retain(|node| node.status.dropping == Some(Dropping::Dropped));
     members.iter().for_each(|node| advance(draft, node, Some(Dropping::Readied), "readiedAt"));
+    if !members.is_empty() {
+        crate::initialisation::note_emptied(draft, cluster);
+    }
 }
 
 /// Moves a node to the next stage, and adds the time to the report that Vespa's API shows.

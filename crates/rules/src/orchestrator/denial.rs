@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use types::{ApplicationId, BalancerId, Hostname, ServiceStatus, Timestamp, listed};
+use types::{ApplicationId, BalancerId, ClusterId, Hostname, ServiceStatus, Timestamp, listed};
 use zone::{Node, Pause};
 
 use crate::health::{Absence, Understrength};
@@ -82,6 +82,8 @@ pub enum Objection {
     Primary(Hostname),
     #[error("the new release has yet to be healthy on {0}; deploy a fix, or the previous release")]
     Halted(Hostname),
+    #[error("cluster {0} gets the release first, and has yet to finish")]
+    After(ClusterId),
     #[error("it is leaving the load balancer {0}, and must be out of that first")]
     Balanced(BalancerId),
 }
@@ -101,6 +103,7 @@ impl Objection {
             | Self::NotDrained(_)
             | Self::CopiesUnconfirmed => "controller-set-node-state",
             Self::Halted(_) => "roll-out-halted",
+            Self::After(_) => "cluster-order",
             Self::Veto => "service-veto",
             Self::ChildFirst(_) => "children-first",
             Self::Primary(_) => "primary-last",

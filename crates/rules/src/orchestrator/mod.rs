@@ -19,7 +19,7 @@ pub use self::denial::{Denial, DownCount, GateError, Hold, Limit, Objection};
 use self::policy::Purpose;
 pub use self::removal::may_remove;
 pub use self::repair::Motive;
-use crate::{balancing, health, releases};
+use crate::{balancing, health, ordering, releases};
 
 /// The hold that stops all planned disruption now, if there is one.
 pub fn hold(zone: &Zone, now: Timestamp) -> Option<Hold> {
@@ -106,6 +106,11 @@ pub fn suspend_for_restart(draft: &mut Draft, hostname: &Hostname, motive: Motiv
     let roll_out = node.cluster().filter(|_| is_waiting && releases::is_outdated(draft, &node));
     if let Some(first) = roll_out.and_then(|cluster| releases::unproven(draft, cluster)) {
         return Err(Denial::of(&[&node], Objection::Halted(first.hostname.clone())).into());
+    }
+    let is_in_order = motive != Motive::Fix && node.suspension().is_none() && !is_suspended(draft, &node);
+    let earlier = node.cluster().filter(|_| is_in_order).and_then(|cluster| ordering::release_after(draft, cluster));
+    if let Some(earlier) = earlier.filter(|_| releases::is_outdated(draft, &node)) {
+        return Err(Denial::of(&[&node], Objection::After(earlier.clone())).into());
     }
     suspend(draft, std::slice::from_ref(hostname), Agent::NodeAdmin)
 }

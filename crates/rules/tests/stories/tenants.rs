@@ -2,8 +2,7 @@
 
 use rules::secrets;
 use serde_json::{Value, json};
-use types::Timestamp;
-use zone::{Secret, SecretId};
+use zone::SecretId;
 
 use crate::harness::*;
 
@@ -13,8 +12,8 @@ fn running(run: Value) -> Cluster {
 
 fn set_secret(world: &mut World, application: &str, name: &str) -> Result<(), secrets::SecretError> {
     let id = SecretId { application: the(application), name: the(name) };
-    let secret = Secret { id, sealed: vec![0; secrets::LARGEST_SECRET], set_at: Timestamp::default() };
-    world.attempt(|draft| secrets::set(draft, secret))
+    let sealed = vec![0; secrets::LARGEST_SECRET];
+    world.attempt(|draft| secrets::set(draft, id, sealed, false))
 }
 
 fn with_budget(world: World, dollars: f64) -> World {

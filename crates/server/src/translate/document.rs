@@ -45,6 +45,7 @@ fn request(Flat { own: cluster, shared: disruption }: Flat<wire::Cluster, Disrup
         max_per_domain: cluster.max_per_domain,
         run: cluster.run,
         endpoint: cluster.endpoint,
+        endpoints: cluster.endpoints,
         bcp_deadline: cluster.bcp_deadline,
         consolidate: cluster.consolidate.unwrap_or(true),
     }
@@ -94,6 +95,7 @@ fn show_request(request: ClusterRequest) -> Flat<wire::Cluster, DisruptionPolicy
         resources: Flat { own: wanted, shared: StatedHardware::of(hardware, Some(&Hardware::default())) },
         run: request.run,
         endpoint: request.endpoint,
+        endpoints: request.endpoints,
     };
     Flat { own: cluster, shared: request.disruption }
 }

@@ -16,7 +16,7 @@ use rules::lifecycle;
 use rules::restoring::{self, Seen};
 use tokio::time::{Instant, sleep_until};
 use types::Hostname;
-use zone::{Role, Secret};
+use zone::{Role, SecretId};
 
 use super::agents::admit;
 use super::old_agents::assignment_v1;
@@ -133,7 +133,7 @@ fn compute(
     if !app.engine.is_leading() {
         return Err(deposed());
     }
-    let open = |secret: &Secret| app.vault.open(secret);
+    let open = |id: &SecretId, sealed: &[u8]| app.vault.unseal(id, sealed);
     let now = app.engine.now();
     let assignment = protocol::assignment(
         &zone,

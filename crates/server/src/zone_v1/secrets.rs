@@ -14,13 +14,14 @@ const _: () = assert!(LARGEST_SECRET == rules::secrets::LARGEST_SECRET);
 const NO_KEY: &str = "servers that share a store need one key for secrets; give each the same server.secrets_key_file";
 
 pub(super) async fn list(app: App, caller: Caller) -> Answer<wire::Secrets> {
+    let zone = app.engine.zone();
     let show = |secret: &Secret| wire::Secret {
         application: secret.id.application.clone(),
         name: secret.id.name.clone(),
         set_at: secret.set_at.into(),
         readable: app.vault.open(secret).is_some(),
+        rotation: rules::rotation::awaited(&zone, secret).map(|awaited| awaited.to_string()),
     };
-    let zone = app.engine.zone();
     let shown = zone.secrets().filter(|it| caller.may_see(&it.id.application));
     Ok(json(&wire::Secrets { secrets: shown.map(|secret| show(secret)).collect() }))
 }
@@ -29,7 +30,7 @@ pub(super) async fn set(
     app: App,
     write: Write,
     Path((application, name)): Path<(ApplicationId, Slug)>,
-    Json(NewSecret { value }): Json<NewSecret>,
+    Json(NewSecret { value, at_once }): Json<NewSecret>,
 ) -> Answer<Outcome> {
     let id = SecretId { application, name };
     if !(1..=LARGEST_SECRET).contains(&value.0.len()) || value.0.contains('\0') {
@@ -43,8 +44,12 @@ pub(super) async fn set(
     let caller = write.caller.clone();
     let rule = move |draft: &mut Draft| {
         access::check_secret(draft, &caller, &id.application)?;
-        if draft.secret(&id.application, &id.name).and_then(|present| app.vault.open(present)) != Some(value) {
-            rules::secrets::set(draft, Secret { id, sealed, set_at: draft.wall_clock(draft.now()) })?;
+        let present = draft.secret(&id.application, &id.name);
+        let ends_rotation = at_once && present.is_some_and(|present| present.rotation.is_some());
+        let present = present.and_then(|present| app.vault.open(present));
+        // A value that cannot be read cannot stay valid either.
+        if present.as_ref() != Some(&value) || ends_rotation {
+            rules::secrets::set(draft, id, sealed, at_once || present.is_none())?;
         }
         Ok::<_, ApiError>(())
     };
@@ -81,7 +86,7 @@ pub(super) fn set_missing(
     for (id, sealed) in generated {
         if draft.secret(&id.application, &id.name).is_none() {
             access::check_secret(draft, caller, &id.application)?;
-            rules::secrets::set(draft, Secret { id, sealed, set_at: draft.wall_clock(draft.now()) })?;
+            rules::secrets::set(draft, id, sealed, true)?;
         }
     }
     Ok(())

@@ -12,6 +12,8 @@ pub struct ClusterRecord {
     pub scaling_events: Vec<ScalingEvent>,
     /// The cluster changes one member at a time, and is not yet what its document asks for.
     pub unfinished: bool,
+    /// The cluster is new or has been emptied, and its `init` hook has yet to succeed.
+    pub awaits_init: bool,
     /// The traffic of the zones that this one backs up.
     pub peer_traffic: Option<PeerTraffic>,
     /// The last decision that set a target or had a new status. Decisions that only bring figures up to date are not

@@ -41,6 +41,8 @@ pub struct ClusterRequest {
     pub max_per_domain: Option<u32>,
     pub run: Option<Run>,
     pub endpoint: Option<Endpoint>,
+    /// Further endpoints, by name.
+    pub endpoints: BTreeMap<ClusterId, Endpoint>,
     pub disruption: DisruptionPolicy,
     /// How long the cluster may take to grow once another zone has failed. A cluster that can grow in that time keeps
     /// no headroom for the other zone's traffic.
@@ -63,6 +65,7 @@ impl ClusterRequest {
             max_per_domain: None,
             run: None,
             endpoint: None,
+            endpoints: BTreeMap::new(),
             disruption: DisruptionPolicy::default(),
             bcp_deadline: None,
             consolidate: true,

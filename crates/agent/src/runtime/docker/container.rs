@@ -60,10 +60,24 @@ pub(super) fn variables(environment: impl IntoIterator<Item = (String, String)>)
     environment.into_iter().map(|(name, value)| format!("{name}={value}")).collect()
 }
 
+/// The network and the address of a container that is not on its host's network.
+fn own_place<'a>(launch: &Launch, network: Option<&'a str>) -> Option<(&'a str, std::net::IpAddr)> {
+    network.zip(launch.node.member.address.filter(|_| launch.node.has_own_address))
+}
+
+/// What the engine itself would put in the container's `/etc/hosts`.
+pub(super) fn first_hosts(launch: &Launch, network: Option<&str>) -> String {
+    const LOOPBACK: &str = "127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n";
+    match own_place(launch, network) {
+        Some((_, address)) => format!("{LOOPBACK}{address} {}\n", launch.node.member.hostname),
+        None => std::fs::read_to_string("/etc/hosts").unwrap_or(LOOPBACK.into()),
+    }
+}
+
 fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody {
     let Launch { node, run, .. } = launch;
     let limits = Limits::of(launch, cpu);
-    let own_place = network.zip(node.member.address.filter(|_| node.has_own_address));
+    let own_place = own_place(launch, network);
     let ContainerUpdateBody { cpu_shares, cpu_period, cpu_quota, pids_limit, .. } = update(limits);
     let mount = |subfolder: Subfolder| Mount {
         typ: Some(MountType::BIND),
@@ -72,6 +86,8 @@ fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody
         read_only: Some(!subfolder.is_writable()),
         ..Mount::default()
     };
+    let source = Some(launch.folder.hosts_file().display().to_string());
+    let hosts = Mount { typ: Some(MountType::BIND), source, target: Some("/etc/hosts".into()), ..Mount::default() };
     let ulimit = |(name, &value): (&types::Ulimit, &i64)| ResourcesUlimits {
         name: Some(name.to_string()),
         soft: Some(value),
@@ -87,7 +103,7 @@ fn base(launch: &Launch, network: Option<&str>, cpu: Cpu) -> ContainerCreateBody
         memory_swap: Some(limits.memory_bytes),
         shm_size: run.shm_gb.map(|size| crate::bytes(size).cast_signed()),
         ulimits: Some(run.ulimits.iter().map(ulimit).collect()),
-        mounts: Some(Subfolder::ALL.map(mount).into()),
+        mounts: Some(Subfolder::ALL.map(mount).into_iter().chain([hosts]).collect()),
         network_mode: Some(own_place.map_or("host", |(network, _)| network).into()),
         // The container could otherwise read and forge the traffic of its neighbours.
         cap_drop: Some(vec!["NET_RAW".into()]),

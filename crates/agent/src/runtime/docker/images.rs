@@ -115,7 +115,7 @@ impl Images {
         }
         let login = launch.run.login.as_ref().map(|login| DockerCredentials {
             username: Some(login.user.clone()),
-            password: Some(launch.secret(&login.secret)),
+            password: Some(launch.secret(&login.secret.clone().into())),
             ..DockerCredentials::default()
         });
         self.0.pulls.borrow_mut().insert(key.clone(), None);

@@ -84,6 +84,12 @@ fn cached_bytes(stats: &HashMap<String, u64>) -> u64 {
 }
 
 impl Containers {
+    /// The user that a container's files are given to, if that user is known and the agent can give files away.
+    async fn owner_of_files(&self, launch: &Launch) -> io::Result<Option<Owner>> {
+        let can_give_away = Owner::of_agent().is_root() && !self.engine().await?.remaps_users;
+        Ok(launch.run.user.as_ref().and_then(Owner::by_number).filter(|_| can_give_away))
+    }
+
     pub(super) fn new(
         RuntimeOptions { docker_socket, network, allow_metadata, .. }: RuntimeOptions,
         store: &Store,
@@ -210,11 +216,16 @@ impl Runtime for Containers {
     }
 
     async fn stage(&self, launch: &Launch) -> io::Result<()> {
-        let can_give_away = Owner::of_agent().is_root() && !self.engine().await?.remaps_users;
+        let owner = self.owner_of_files(launch).await?;
         ownership::close_folder(launch)?;
-        ownership::open_config(launch, launch.run.user.as_ref().and_then(Owner::by_number).filter(|_| can_give_away))?;
+        ownership::open_config(launch, owner)?;
+        launch.folder.begin_hosts(&container::first_hosts(launch, self.network.as_deref()))?;
         self.separation.admit(&launch.folder).await;
         Ok(())
+    }
+
+    async fn open_staged_files(&self, launch: &Launch) -> io::Result<()> {
+        ownership::open_staged(launch, self.owner_of_files(launch).await?)
     }
 
     async fn release(&self, folder: &NodeFolder) {

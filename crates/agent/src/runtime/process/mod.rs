@@ -235,6 +235,11 @@ impl Runtime for Processes {
         group.limit_memory(limits.memory_bytes).and_then(|()| group.limit(limits))
     }
 
+    async fn open_staged_files(&self, launch: &Launch) -> io::Result<()> {
+        let other_user = self.other_user(launch).await.map_err(io::Error::other)?;
+        ownership::open_staged(launch, other_user.or(Some(Owner::of_agent())))
+    }
+
     async fn release(&self, folder: &NodeFolder) {
         self.exits.borrow_mut().remove(folder.name());
         if let Some(group) = Group::of(folder).filter(Group::exists) {

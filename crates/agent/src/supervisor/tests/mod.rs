@@ -2,6 +2,7 @@
 
 mod data;
 mod orders;
+mod reloading;
 mod relocating;
 mod roll_outs;
 mod troubles;

@@ -38,6 +38,9 @@ pub(super) struct DnsKeys {
     pub(super) verify: bool,
     /// The DNS servers to ask, such as `["10.0.0.2", "10.0.0.3:5353"]`. Default: the system's.
     servers: Vec<String>,
+    /// The address and port at which this server answers for the names of clusters, roles and nodes, to anyone who
+    /// can reach it. Default: none.
+    pub(super) listen: Option<SocketAddr>,
 }
 
 pub(crate) enum Service {

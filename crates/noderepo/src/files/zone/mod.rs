@@ -47,6 +47,7 @@ pub(crate) struct ZoneFile {
     pub(crate) aws: Option<cloud::aws::Setup>,
     /// The DNS servers to ask. With none, the system's are asked.
     pub(crate) dns_servers: Vec<SocketAddr>,
+    pub(crate) dns_listen: Option<SocketAddr>,
     pub(crate) snapshot_keys: Option<PathBuf>,
 }
 
@@ -100,6 +101,7 @@ impl ZoneFile {
             balancers,
             aws,
             dns_servers: dns.servers(file)?,
+            dns_listen: dns.listen,
             snapshot_keys: snapshots.key_folder.map(|keys| folder.join(keys)),
         })
     }

@@ -60,7 +60,7 @@ struct Tables {
     prices: Prices,
     /// How clusters are reached. Default: there are no load balancers.
     load_balancers: Flat<Balancing, ServiceKeys>,
-    /// Which DNS servers are asked, and whether bought hosts wait for them. Default: the system's, and no waiting.
+    /// Which DNS servers are asked, and where this server answers. Default: the system's are asked, and it does not answer.
     dns: DnsKeys,
     /// Where in AWS hosts and load balancers are made. Required with `cloud.provider = "aws"`.
     aws: Flat<AwsKeys, Place>,

@@ -1,0 +1,68 @@
+//! The `init` hook, which runs on one node of a cluster that has no data yet.
+//!
+//! Only a cluster that begins with the hook awaits it, so the hook never meets data from before it was added.
+
+use types::ClusterId;
+use zone::{Application, ClusterSpec, Document, Draft, Node, Zone};
+
+/// A node's part while its cluster awaits the hook.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Wait,
+    Run,
+}
+
+fn has_hook(document: &Document, cluster: &ClusterId) -> bool {
+    document
+        .clusters
+        .get(cluster)
+        .and_then(|request| request.run.as_ref())
+        .is_some_and(|run| !run.hooks.init.is_empty())
+}
+
+/// Marks the clusters that an activation is about to begin. `zone` is as it was before the activation.
+pub(crate) fn mark_new_clusters(zone: &Zone, application: &mut Application, document: &Document) {
+    for cluster in document.clusters.keys() {
+        // A cluster that was removed can get its nodes back, with their data.
+        let mut nodes = zone.nodes_of_cluster(&application.id, cluster);
+        if !has_hook(document, cluster) {
+            application.clusters.get_mut(cluster).into_iter().for_each(|record| record.awaits_init = false);
+        } else if application.document.as_ref().is_none_or(|present| !present.clusters.contains_key(cluster))
+            && !nodes.any(|node| node.is_active() || (node.state == types::State::Reserved && node.is_holder()))
+        {
+            application.clusters.entry(cluster.clone()).or_default().awaits_init = true;
+        }
+    }
+}
+
+pub(crate) fn is_awaited(zone: &Zone, cluster: &ClusterSpec) -> bool {
+    zone.application(&cluster.owner).and_then(|it| it.clusters.get(&cluster.id)).is_some_and(|it| it.awaits_init)
+}
+
+/// The hook runs on the node with the lowest index, once the cluster has all its nodes and each is up.
+pub(crate) fn part(zone: &Zone, node: &Node) -> Option<Part> {
+    let cluster = node.cluster().filter(|cluster| is_awaited(zone, cluster))?;
+    let staying = Vec::from_iter(zone.peers(cluster).filter(|peer| peer.is_serving()));
+    let is_complete = staying.len() >= zone.wanted_nodes(cluster).unwrap_or(0) as usize
+        && staying.iter().all(|peer| peer.health.as_ref().is_some_and(|health| health.up));
+    let first = staying.iter().min_by_key(|peer| peer.allocation.as_ref().map(|allocation| allocation.index));
+    Some(if is_complete && first.is_some_and(|first| first.id == node.id) { Part::Run } else { Part::Wait })
+}
+
+/// Takes a node's word that the hook has succeeded.
+pub fn note_done(draft: &mut Draft, node: &Node) {
+    node.cluster().filter(|_| node.is_active()).inspect(|cluster| set_awaited(draft, cluster, false));
+}
+
+/// Has the hook run again, for a cluster whose nodes have all dropped their data.
+pub(crate) fn note_emptied(draft: &mut Draft, cluster: &ClusterSpec) {
+    set_awaited(draft, cluster, cluster.run.as_ref().is_some_and(|run| !run.hooks.init.is_empty()));
+}
+
+fn set_awaited(draft: &mut Draft, cluster: &ClusterSpec, is_awaited: bool) {
+    if self::is_awaited(draft, cluster) != is_awaited {
+        let mut application = draft.application_or_new(&cluster.owner);
+        application.clusters.get_mut(&cluster.id).into_iter().for_each(|record| record.awaits_init = is_awaited);
+        draft.put_application(application);
+    }
+}
