@@ -114,15 +114,26 @@ impl Host {
     }
 
     /// Ends all that runs on the host, and deletes its containers, its control groups and its disk.
-    pub(crate) async fn remove(mut self) -> io::Result<()> {
+    pub(crate) async fn remove(mut self, logs: Option<&Path>) -> io::Result<()> {
         signal(&self.freeze().await, Signal::KILL);
         if let Some(mut agent) = self.agent.take() {
             agent.wait().await?;
         }
         run(self.agent().arg("--stop-nodes")).await?;
-        match self.disk {
+        let saved = logs.map_or(Ok(()), |logs| self.save_logs(&logs.join(self.name.as_str())));
+        let removed = match self.disk {
             Some(disk) => disk.remove().await,
             None => std::fs::remove_dir_all(&self.folder),
-        }
+        };
+        removed.and(saved)
+    }
+
+    fn save_logs(&self, target: &Path) -> io::Result<()> {
+        let agent = (PathBuf::from("agent.log"), self.folder.with_extension("log"));
+        [agent].into_iter().chain(self.services.log_files()).try_for_each(|(name, source)| {
+            let copy = target.join(name);
+            std::fs::create_dir_all(copy.parent().unwrap_or(target))?;
+            std::fs::copy(source, copy).map(drop)
+        })
     }
 }

@@ -21,6 +21,8 @@ pub struct Site {
     /// The number of hosts that there have been. No address is used twice.
     made: u8,
     pub(crate) hosts: Hosts,
+    /// The folder that gets each host's logs when the host is removed.
+    pub logs: Option<PathBuf>,
 }
 
 /// The hosts that there are now, which the faults and the load share. The load passes over a host that is locked.
@@ -52,6 +54,7 @@ impl Site {
             network,
             has_disks,
             made: 0,
+            logs: None,
             hosts: Hosts::default(),
         }
     }
@@ -79,7 +82,7 @@ impl Site {
 
     pub(crate) async fn remove_host(&mut self, name: &Hostname) -> io::Result<()> {
         let host = self.hosts.0.borrow_mut().remove(name).and_then(Rc::into_inner);
-        host.ok_or(io::ErrorKind::ResourceBusy)?.into_inner().remove().await
+        host.ok_or(io::ErrorKind::ResourceBusy)?.into_inner().remove(self.logs.as_deref()).await
     }
 
     /// Removes every host that can be removed.

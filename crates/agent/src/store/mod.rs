@@ -39,7 +39,7 @@ use types::Hostname;
 pub(crate) use self::cleanup::clean_up;
 pub(crate) use self::disk::{Disk, FileError, is_damage, unless_absent};
 pub use self::node::NodeFolder;
-pub(crate) use self::node::{MissingDisk, Running, Secrets, Size, Subfolder};
+pub(crate) use self::node::{ARCHIVE, MissingDisk, Running, Secrets, Size, Subfolder};
 pub(crate) use self::relocating::HandOver;
 use crate::AgentError;
 use crate::files::{Durability, Files, LocalFiles};

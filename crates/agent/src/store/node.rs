@@ -16,7 +16,7 @@ use super::IDENTITY;
 use super::disk::{Disk, naming};
 use crate::files::Durability;
 
-pub(super) const ARCHIVE: &str = "archive";
+pub(crate) const ARCHIVE: &str = "archive";
 pub(super) const OUTPUT: &str = "output.log";
 pub(super) const OLDER_OUTPUT: &str = "output.log.1";
 pub(super) const RUNNING: &str = "run.json";

@@ -25,6 +25,9 @@ pub(crate) struct Drill {
     /// Write a web page with the timeline
     #[arg(long, value_name = "FILE")]
     pub(crate) report: Option<PathBuf>,
+    /// Keep the logs of the agents and the services in this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub(crate) logs: Option<PathBuf>,
     /// Give the hosts loopback addresses. On any other, OpenSearch demands higher limits than some machines allow
     #[arg(long)]
     pub(crate) loopback: bool,

@@ -50,6 +50,10 @@ pub(super) async fn run(arguments: Drill, output: &Output) -> Result<ExitCode, P
         std::fs::write(path, page).map_err(|error| Problem::new(format!("cannot write {}: {error}", path.display())))
     };
     save(String::new())?;
+    if let Some(logs) = &arguments.logs {
+        std::fs::create_dir_all(logs)
+            .map_err(|error| Problem::new(format!("cannot make {}: {error}", logs.display())))?;
+    }
     let report = on_a_new_zone(&application, plan, &arguments, output).await?;
     save(drill_page::page(&report))?;
     output.show(&report, verdict);
@@ -81,6 +85,7 @@ async fn on_a_new_zone(
     let client = Client::new(&address.to_string(), None)?.with_token(&token)?;
 
     let mut site = Site::new(folder.path().into(), own_program()?, address, token, network).await;
+    site.logs.clone_from(&arguments.logs);
     let mut outcome = Err(Problem::new("the drill was interrupted"));
     let work = async {
         drill::add_hosts(&plan, &client, &mut site).await.map_err(Problem::new)?;

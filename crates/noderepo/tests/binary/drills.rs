@@ -1,4 +1,4 @@
-//! Recipes, and the drills that prove them.
+//! The commands `drill` and `recipes`.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -18,7 +18,7 @@ drill.read = ["cat", "{{folder.data}}/records"]
 "#;
 
 /// Runs a drill, which may take longer than other commands.
-fn drill(home: &Home, file: &str, arguments: &[&str]) -> (Option<i32>, Value) {
+pub(crate) fn drill(home: &Home, file: &str, arguments: &[&str]) -> (Option<i32>, Value) {
     // A recipe's program runs as its own user, who must be able to reach its folder.
     std::fs::set_permissions(home.path(""), PermissionsExt::from_mode(0o755)).unwrap();
     home.write("app.toml", file);
@@ -28,30 +28,21 @@ fn drill(home: &Home, file: &str, arguments: &[&str]) -> (Option<i32>, Value) {
     (output.status.code(), serde_json::from_slice(&output.stdout).unwrap())
 }
 
-fn lost(report: &Value) -> Vec<u64> {
+pub(crate) fn lost(report: &Value) -> Vec<u64> {
     items(&report["rounds"]).iter().map(|round| number(&round["lost"])).collect()
-}
-
-fn example_with(name: &str, line: &str) -> String {
-    std::fs::read_to_string(example(&format!("{name}.toml"))).unwrap() + line
-}
-
-fn assert_passes(recipe: &str) {
-    let faults = std::env::var("NODEREPO_DRILL_FAULTS").unwrap_or("4".into());
-    let (code, report) = drill(&Home::new(), &example_with(recipe, ""), &["--faults", &faults]);
-    assert_eq!((code, lost(&report)), (Some(0), vec![0; faults.parse().unwrap()]), "{report}");
-    assert_eq!(items(&report["notes"]), [Value::Null; 0], "the drill has left some faults out");
 }
 
 #[test]
 fn a_drill_passes_a_service_that_keeps_its_records_and_fails_one_that_loses_them() {
     let home = Home::new();
     let service = |before| FILES.replace("BEFORE", before);
-    let arguments = ["--only", "crash,Restart", "--faults", "2", "--report", "page.html"];
+    let arguments = ["--only", "crash,Restart", "--faults", "2", "--report", "page.html", "--logs", "kept"];
     let (code, report) = drill(&home, &service("touch"), &arguments);
     assert_eq!((code, lost(&report)), (Some(0), vec![0, 0]), "{report}");
     assert!(items(&report["rounds"]).iter().all(|round| number(&round["acknowledged"]) > 0));
     assert_says(std::fs::read_to_string(home.path("page.html")).unwrap(), "-1 crashes");
+    assert_eq!(home.list("kept/h1"), ["agent.log", "h1-1"]);
+    assert_eq!(home.list("kept/h1/h1-1"), ["logs", "output.log"]);
 
     let (code, report) = drill(&home, &service("true >"), &["--only", "crash", "--faults", "1"]);
     assert!(code == Some(1) && lost(&report)[0] > 0, "{report}");
@@ -92,33 +83,4 @@ fn a_copied_recipe_runs_its_script_with_its_mode_and_keeps_the_secret_that_was_g
     home.write("app.toml", file("700"));
     fleet.server.cli(&["deploy", "app.toml"]).succeeded();
     await_that("it has the same password", || starts(&fleet, "h1-1"), |starts| *starts == first.repeat(2));
-}
-
-#[test]
-#[ignore = "it needs root and etcd; run scripts/test-services recipes"]
-fn etcd_passes() {
-    assert_passes("etcd");
-}
-
-#[test]
-#[ignore = "it needs root and ZooKeeper; run scripts/test-services recipes"]
-fn zookeeper_passes() {
-    assert_passes("zookeeper");
-}
-
-#[test]
-#[ignore = "it needs root and etcd; run scripts/test-services recipes"]
-fn etcd_without_its_forget_hook_is_caught() {
-    let file = example_with("etcd", "run.hooks.forget = []");
-    let (code, report) = drill(&Home::new(), &file, &["--only", "lose", "--faults", "2", "--timeout", "1m"]);
-    assert_eq!(code, Some(1));
-    assert_says(text(&report["failure"]), "it has not recovered");
-}
-
-#[test]
-#[ignore = "it needs root and ZooKeeper; run scripts/test-services recipes"]
-fn zookeeper_without_fsync_is_caught() {
-    let file = example_with("zookeeper", "").replace("max_client_connections = 200", "extra_config = 'forceSync=no'");
-    let (code, report) = drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "1", "--timeout", "1m"]);
-    assert!(code == Some(1) && lost(&report)[0] > 0, "{report}");
 }

@@ -44,6 +44,7 @@ mod monitoring;
 mod openapi;
 mod ordering;
 mod postgres;
+mod recipes;
 mod redis;
 mod rehearsal;
 mod requests;

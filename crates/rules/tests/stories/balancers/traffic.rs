@@ -79,6 +79,25 @@ fn an_endpoint_for_the_primary_follows_the_role_and_cuts_the_old_one_off_at_once
 }
 
 #[test]
+fn a_cluster_has_one_endpoint_for_writes_and_one_for_reads_which_a_retired_replica_leaves() {
+    let endpoint = |name, role| (the(name), types::Endpoint { role: Some(the(role)), ..Default::default() });
+    let endpoints = [endpoint("writes", "primary"), endpoint("reads", "replica")];
+    let mut world = World::balancing();
+    world.deploy_and_settle(SHOP, [content(3).managed().with(|it| it.endpoints = endpoints.into())]);
+    let with_role = |role| Report { role: Some(the(role)), safe_to_stop: true, ..Report::HEALTHY };
+    let routed = |world: &World| ["writes", "reads"].map(|name| world.routed(&format!("shop:search:default:{name}")));
+    world.hear("h01-1", with_role("primary"));
+    world.hear("h02-1 h03-1", with_role("replica"));
+    world.settle();
+    assert_eq!(routed(&world), ["h01-1", "h02-1 h03-1"]);
+    world.retire("h03-1");
+    world.settle();
+    world.hear("h04-1", with_role("replica"));
+    world.settle();
+    assert_eq!(routed(&world), ["h01-1", "h02-1 h04-1 (h03-1)"]);
+}
+
+#[test]
 fn a_primary_that_is_suspended_keeps_its_traffic_only_if_a_hook_will_hand_the_role_over() {
     let cluster = content(3).reached(|it| it.role = Some(the("primary")));
     let with_hook = cluster.clone().listening_on(8080).with(|it| {
