@@ -23,7 +23,8 @@ serve)
     rm -f "$NODE_DATA/survived"
   elif [ ! -e "$NODE_DATA/survived" ]; then
     touch "$NODE_DATA/survived"
-    alone=--force-new-cluster
+    # An old file that is deployed again must not split a cluster that has its quorum.
+    ask "$others" get quorum >/dev/null 2>&1 || alone=--force-new-cluster
   fi
   exec etcd $alone --name "n$NODE_INDEX" --data-dir "$NODE_DATA/etcd" \
     --auto-compaction-retention "$COMPACTION" --quota-backend-bytes $((QUOTA_GB << 30)) \

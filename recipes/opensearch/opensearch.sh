@@ -57,8 +57,8 @@ serve)
   grep -Ev 'Xm[sx]|Xlog|HeapDump|ErrorFile' "$defaults/jvm.options" >"$config/jvm.options"
   { cat "$NODE_CONFIG/opensearch.yml" && own_settings "$home"; } >"$config/opensearch.yml"
   list_managers
-  # OpenSearch cannot start with a keystore that a power cut has left empty, and makes one where there is none.
-  [[ -s $config/opensearch.keystore ]] || rm -f "$config"/opensearch.keystore*
+  # OpenSearch cannot start with a keystore that a power cut has damaged, and makes one where there is none.
+  rm -f "$config"/opensearch.keystore*
   heap=$(awk "BEGIN { heap = $NODE_MEMORY_GB * 512; printf \"%d\", heap < 31744 ? heap : 31744 }")
   export OPENSEARCH_JAVA_HOME OPENSEARCH_PATH_CONF=$config OPENSEARCH_TMPDIR=$NODE_LOGS/tmp
   OPENSEARCH_JAVA_OPTS="-Xms${heap}m -Xmx${heap}m $JAVA_OPTIONS" exec "$program" ;;

@@ -119,7 +119,10 @@ impl Launch {
     }
 
     pub(crate) fn fill<'t>(&self, templates: impl IntoIterator<Item = &'t Template>) -> Vec<String> {
-        templates.into_iter().map(|template| template.fill(|fact| self.fact(fact))).collect()
+        templates
+            .into_iter()
+            .map(|template| template.fill(|fact| self.run.means(fact).then(|| self.fact(fact))))
+            .collect()
     }
 
     /// A digest of all that the service is started with, apart from its peers. The part after a `+` is for the texts of

@@ -72,9 +72,9 @@ impl Director<'_> {
                 signal(&processes, Signal::CONT);
             }
             Fault::CutOff => {
-                host.read().await.socket.set_plugged(false).await?;
+                self.set_plugged(name, false).await?;
                 sleep(ABSENCE).await;
-                host.read().await.socket.set_plugged(true).await?;
+                self.set_plugged(name, true).await?;
             }
             Fault::PowerCycle => self.power_cycle(std::slice::from_ref(name), || Ok(())).await?,
             Fault::PowerCut => self.power_cycle(&self.site.hosts.names(), || Ok(())).await?,
@@ -83,9 +83,9 @@ impl Director<'_> {
                 self.power_cycle(std::slice::from_ref(name), || std::fs::remove_dir_all(data)).await?;
                 return self.recover(|node| (&node.cluster, node.index) == (&victim.cluster, victim.index)).await;
             }
-            Fault::Lose | Fault::Move => {
+            Fault::Lose | Fault::Isolate | Fault::Move => {
                 drop(host);
-                return self.do_without(name, fault == Fault::Lose).await;
+                return self.do_without(name, fault).await;
             }
             Fault::Resize => return self.resize(cluster_of(victim)?).await,
             Fault::Scale => return self.scale(cluster_of(victim)?).await,
@@ -101,14 +101,26 @@ impl Director<'_> {
         self.recover(|_| false).await
     }
 
-    /// A host that is lost is parked afterwards, or it would count against the zone's limit on failures in a day.
-    async fn do_without(&mut self, name: &Hostname, is_lost: bool) -> Result<(), Error> {
-        match is_lost {
-            true => self.site.hosts.get(name)?.write().await.power_off().await?,
-            false => self.operate("retire", name, false).await?,
+    async fn set_plugged(&self, name: &Hostname, is_plugged: bool) -> io::Result<()> {
+        self.site.hosts.get(name)?.read().await.socket.set_plugged(is_plugged).await?;
+        self.clients.cut_off.replace((!is_plugged).then(|| name.clone()));
+        Ok(())
+    }
+
+    /// A host that has failed is parked afterwards, or it would count against the zone's limit on failures in a day.
+    async fn do_without(&mut self, name: &Hostname, fault: Fault) -> Result<(), Error> {
+        match fault {
+            Fault::Lose => self.site.hosts.get(name)?.write().await.power_off().await?,
+            Fault::Isolate => self.set_plugged(name, false).await?,
+            _ => self.operate("retire", name, false).await?,
         }
         self.recover(|node| node.host.as_ref() == Some(name)).await?;
-        if is_lost {
+        if fault == Fault::Isolate {
+            self.set_plugged(name, true).await?;
+            sleep(ABSENCE).await;
+            self.recover(|_| false).await?;
+        }
+        if fault != Fault::Move {
             self.operate("park", name, true).await?;
         }
         let filter = [("hostname", name.to_string()), ("state", "parked".into())];

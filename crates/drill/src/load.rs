@@ -30,7 +30,9 @@ const RECORDS: &str = "drill-records";
 pub(crate) struct Ledger {
     /// The records that have not been found to be lost.
     pub(crate) records: BTreeSet<u64>,
-    /// When each write was acknowledged, oldest first.
+    pub(crate) acknowledged: usize,
+    /// When each write was acknowledged, oldest first. The writes on a host that is cut off are left out, since no real
+    /// client could have made them.
     pub(crate) times: Vec<Instant>,
     pub(crate) last_refusal: Option<String>,
 }
@@ -48,13 +50,14 @@ pub(crate) struct Clients<'a> {
     hosts: Hosts,
     /// The active nodes, as the zone last listed them.
     pub(crate) nodes: RefCell<Vec<Node>>,
+    pub(crate) cut_off: RefCell<Option<Hostname>>,
     pub(crate) ledgers: RefCell<BTreeMap<&'a ClusterId, Ledger>>,
 }
 
 impl<'a> Clients<'a> {
     pub(crate) fn new(plan: &'a Plan, hosts: Hosts) -> Self {
         let ledgers = BTreeMap::from_iter(plan.loads.keys().map(|cluster| (cluster, Ledger::default())));
-        Self { plan, hosts, nodes: RefCell::default(), ledgers: ledgers.into() }
+        Self { plan, hosts, nodes: RefCell::default(), cut_off: RefCell::default(), ledgers: ledgers.into() }
     }
 
     /// Writes through every node at once, and through each one record at a time.
@@ -85,7 +88,8 @@ impl<'a> Clients<'a> {
             match outcome {
                 Ok(()) => {
                     ledger.records.insert(record);
-                    ledger.times.push(Instant::now());
+                    ledger.acknowledged += 1;
+                    ledger.times.extend((node.host != *self.cut_off.borrow()).then(Instant::now));
                     pause = began.elapsed().clamp(SHORTEST_PAUSE, 5 * SHORTEST_PAUSE);
                 }
                 Err(error) => ledger.last_refusal = Some(format!("drill.write fails on {}: {error}", node.hostname)),

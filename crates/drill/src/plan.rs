@@ -52,6 +52,8 @@ pub enum Fault {
     Blank,
     /// A host is gone for good
     Lose,
+    /// A host is off the network until its nodes are replaced, and then comes back
+    Isolate,
     /// A host is retired
     Move,
     /// A cluster's nodes get more memory, or what they had before

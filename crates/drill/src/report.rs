@@ -66,6 +66,7 @@ impl fmt::Display for Round {
             Fault::PowerCut => write!(f, "all hosts lose their power"),
             Fault::Blank => write!(f, "{victim} comes back blank"),
             Fault::Lose => write!(f, "{victim} is lost"),
+            Fault::Isolate => write!(f, "{victim} is replaced and returns"),
             Fault::Move => write!(f, "{victim} is retired"),
             Fault::Resize => write!(f, "{victim} is resized"),
             Fault::Scale => write!(f, "{victim} grows and shrinks"),

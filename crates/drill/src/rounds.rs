@@ -87,7 +87,7 @@ impl Director<'_> {
         let began = Instant::now();
         let recovery = self.inflict(fault, victim).await;
         let ended = Instant::now();
-        let writes: usize = self.clients.ledgers.borrow().values().map(|ledger| ledger.times.len()).sum();
+        let writes: usize = self.clients.ledgers.borrow().values().map(|ledger| ledger.acknowledged).sum();
         let lost = match recovery {
             Ok(()) => self.find_losses().await,
             Err(error) => Err(error),

@@ -36,7 +36,10 @@ impl Director<'_> {
         nodes.retain(|node| match fault {
             Fault::CutOff => self.site.can_cut_off(),
             Fault::Blank => self.is_replaceable(node) && self.copies_of(node) != Copies::NONE,
-            Fault::Lose => self.nodes().iter().all(|other| other.host != node.host || self.is_replaceable(other)),
+            Fault::Isolate if !self.site.can_cut_off() => false,
+            Fault::Lose | Fault::Isolate => {
+                self.nodes().iter().all(|other| other.host != node.host || self.is_replaceable(other))
+            }
             Fault::Scale => self.can_shrink(node),
             _ => true,
         });
@@ -51,6 +54,7 @@ impl Director<'_> {
         let (possible, others): (Vec<Fault>, _) = asked.partition(|&&fault| !self.victims(fault).is_empty());
         let why = |fault| match fault {
             Fault::CutOff => "No host was cut off, which takes root, iproute2, and nodes that are plain processes.",
+            Fault::Isolate => "No host was replaced and came back, which takes cutting one off that has no only copy.",
             Fault::Blank => "No disk came back blank, since no node's data has another copy.",
             Fault::Lose => "No host was lost for good, since each has the only copy of some data.",
             _ => "No cluster grew and shrank, since none can hand a node's data to the others.",
@@ -59,6 +63,16 @@ impl Director<'_> {
             && possible.iter().any(|it| matches!(it, Fault::PowerCut | Fault::PowerCycle));
         let gentle = "Data that was not synced has survived the power cuts. To lose it takes root, iproute2, xfsprogs, loop \
                       devices, and nodes that are plain processes.";
-        (possible, others.into_iter().map(why).chain(is_gentle.then_some(gentle)).map(Into::into).collect())
+        let nodes = self.nodes();
+        let holders =
+            nodes.iter().filter(|node| self.copies_of(node) != Copies::NONE).filter_map(|it| it.cluster.as_ref());
+        let unloaded = std::collections::BTreeSet::from_iter(holders.filter(|id| !self.plan.loads.contains_key(id)));
+        let unloaded = unloaded
+            .into_iter()
+            .map(|id| format!("No records were written to cluster {id}, which has no drill table."));
+        (
+            possible,
+            others.into_iter().map(why).chain(is_gentle.then_some(gentle)).map(Into::into).chain(unloaded).collect(),
+        )
     }
 }

@@ -32,6 +32,7 @@ pub(crate) fn describe(request: &AgentRequest) -> &'static str {
             Restarted { .. } => "report a restart",
             Runs { .. } => "report what a node runs",
             Dropping { .. } => "report on dropping data",
+            TryFiles { .. } => "reload a node's files",
             Initialised => "report that a cluster is initialised",
             Forgot { .. } => "report that a former member is forgotten",
             ReadyToReceive => "report that it is ready for a node's data",
@@ -113,6 +114,7 @@ fn apply_to_node(draft: &mut Draft, node: &Node, request: NodeRequest) -> Result
             };
             lifecycle::note_dropping(draft, node, done);
         }
+        NodeRequest::TryFiles { release } => rules::reloading::begin(draft, node, release)?,
         NodeRequest::Initialised => rules::initialisation::note_done(draft, node),
         NodeRequest::Forgot { member } => agents::forgotten(draft, node, &member.into()),
         NodeRequest::ReadyToReceive => relocation::note_ready(draft, node),

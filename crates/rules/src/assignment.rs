@@ -16,7 +16,9 @@ use zone::{ClusterSpec, Draft, Dropping, Node, Secret, Snapshot, Zone};
 use crate::lifecycle::{self, NodeError, Patch};
 use crate::orchestrator::GateError;
 use crate::snapshots::SnapshotError;
-use crate::{agents, archives, health, images, initialisation, leases, names, needs, ordering, releases, upgrades};
+use crate::{
+    agents, archives, health, images, initialisation, leases, names, needs, ordering, releases, reloading, upgrades,
+};
 
 /// An agent can miss two heartbeats in a row, and its nodes still count as up.
 const HEARTBEATS_PER_SILENCE: u32 = 4;
@@ -49,7 +51,7 @@ pub struct NodeOrders<'a> {
     pub names: BTreeMap<Hostname, Vec<IpAddr>>,
     pub start_after: Option<&'a ClusterId>,
     pub init: Option<initialisation::Part>,
-    pub reload_wait: Option<ordering::ReloadWait>,
+    pub reload_wait: Option<reloading::ReloadWait>,
     pub dropping: Option<Dropping>,
     pub members: Vec<&'a Arc<Node>>,
     pub to_forget: Option<&'a Arc<Node>>,
@@ -71,6 +73,8 @@ pub enum RequestError {
     Node(#[from] NodeError),
     #[error(transparent)]
     Gate(#[from] GateError),
+    #[error(transparent)]
+    Reload(#[from] reloading::ReloadWait),
     #[error(transparent)]
     Snapshot(#[from] SnapshotError),
 }
@@ -132,7 +136,7 @@ pub fn node_orders<'a>(zone: &'a Zone, node: &'a Node, cluster: &'a ClusterSpec,
         names: names::known_to(zone, node, needs::clusters(zone, node)),
         start_after: ordering::start_after(zone, node),
         init,
-        reload_wait: ordering::reload_wait(zone, node),
+        reload_wait: reloading::wait(zone, node),
         dropping: node.status.dropping.filter(|&stage| stage != Dropping::Asked || zone.control().pause.is_none()),
         members: zone.nodes_of(&cluster.owner).take_while(|_| run.is_some()).filter(|it| it.is_active()).collect(),
         to_forget: agents::to_forget(zone, node, now),

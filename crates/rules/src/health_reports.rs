@@ -9,7 +9,7 @@ use zone::{Draft, Freshness, Health, Node, Zone};
 
 use crate::health::Report;
 use crate::lifecycle::NodeError;
-use crate::{data, flapping, leases, lifecycle};
+use crate::{data, flapping, leases, lifecycle, releases};
 
 /// An error is for a person to read, and is stored with the node.
 const LONGEST_ERROR: usize = 500;
@@ -85,10 +85,17 @@ fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -
     Health { up, since, error, is_silent, blame, release, caught_up, safe_to_stop, drained, role }
 }
 
+/// Whether a node that still has the needs of an earlier run table now runs the wanted one.
+fn has_outgrown_needs(zone: &Zone, node: &Node, report: &Report) -> bool {
+    node.allocation.as_ref().is_some_and(|it| !it.earlier_needs.is_empty())
+        && report.release == releases::wanted(zone, node)
+}
+
 /// Whether a report changes the record of a node.
 pub(crate) fn is_change(zone: &Zone, node: &Node, report: &Report, now: Timestamp) -> bool {
     node.health.as_deref() != Some(&health_after(node, report, now, false))
         || leases::is_acknowledged(node, report.lease)
+        || has_outgrown_needs(zone, node, report)
         || data::after_report(node, report, zone.uptime_at(now)).is_some_and(|holding| node.holding() != Some(&holding))
 }
 
@@ -114,6 +121,9 @@ fn record_as_of(draft: &mut Draft, node: &Node, report: &Report, at: Timestamp, 
     }
     if let Some(allocation) = next.allocation.as_mut().filter(|_| leases::is_acknowledged(&node, report.lease)) {
         allocation.earlier_lease = None;
+    }
+    if let Some(allocation) = next.allocation.as_mut().filter(|_| has_outgrown_needs(draft, &node, report)) {
+        allocation.earlier_needs = Box::default();
     }
     if node.health.as_ref().is_none_or(|before| before.up != report.up) {
         let kind = if report.up { EventKind::Up } else { EventKind::Down };

@@ -2,7 +2,8 @@
 //!
 //! Only a cluster that begins with the hook awaits it, so the hook never meets data from before it was added.
 
-use types::ClusterId;
+use std::sync::Arc;
+
 use zone::{Application, ClusterSpec, Document, Draft, Node, Zone};
 
 /// A node's part while its cluster awaits the hook.
@@ -12,25 +13,22 @@ pub enum Part {
     Run,
 }
 
-fn has_hook(document: &Document, cluster: &ClusterId) -> bool {
-    document
-        .clusters
-        .get(cluster)
-        .and_then(|request| request.run.as_ref())
-        .is_some_and(|run| !run.hooks.init.is_empty())
-}
-
-/// Marks the clusters that an activation is about to begin. `zone` is as it was before the activation.
-pub(crate) fn mark_new_clusters(zone: &Zone, application: &mut Application, document: &Document) {
-    for cluster in document.clusters.keys() {
+/// Marks the clusters that begin with no data: those that are new, and those that have lost all their nodes. `members`
+/// are the nodes that are about to be activated, by cluster.
+pub(crate) fn mark_empty_clusters(application: &mut Application, document: &Document, members: &[Arc<Node>]) {
+    let cluster_of = |node: &Arc<Node>| node.cluster().map(|cluster| cluster.id.clone());
+    for members in members.chunk_by(|a, b| cluster_of(a) == cluster_of(b)) {
+        let Some((id, request)) = members.first().and_then(|it| document.clusters.get_key_value(&cluster_of(it)?))
+        else {
+            continue;
+        };
+        let is_new = application.document.as_ref().is_none_or(|present| !present.clusters.contains_key(id));
         // A cluster that was removed can get its nodes back, with their data.
-        let mut nodes = zone.nodes_of_cluster(&application.id, cluster);
-        if !has_hook(document, cluster) {
-            application.clusters.get_mut(cluster).into_iter().for_each(|record| record.awaits_init = false);
-        } else if application.document.as_ref().is_none_or(|present| !present.clusters.contains_key(cluster))
-            && !nodes.any(|node| node.is_active() || (node.state == types::State::Reserved && node.is_holder()))
-        {
-            application.clusters.entry(cluster.clone()).or_default().awaits_init = true;
+        let is_empty = !members.iter().any(|node| node.is_active() || node.is_holder());
+        if request.run.as_ref().is_none_or(|run| run.hooks.init.is_empty()) {
+            application.clusters.get_mut(id).into_iter().for_each(|record| record.awaits_init = false);
+        } else if is_empty && (is_new || request.holds_data()) {
+            application.clusters.entry(id.clone()).or_default().awaits_init = true;
         }
     }
 }
@@ -49,7 +47,7 @@ pub(crate) fn part(zone: &Zone, node: &Node) -> Option<Part> {
     Some(if is_complete && first.is_some_and(|first| first.id == node.id) { Part::Run } else { Part::Wait })
 }
 
-/// Takes a node's word that the hook has succeeded.
+/// Takes a node's word that the hook has succeeded, or that the node has data from before.
 pub fn note_done(draft: &mut Draft, node: &Node) {
     node.cluster().filter(|_| node.is_active()).inspect(|cluster| set_awaited(draft, cluster, false));
 }

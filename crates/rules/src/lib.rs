@@ -39,6 +39,7 @@ pub mod orchestrator;
 pub mod ordering;
 pub mod placement;
 pub mod releases;
+pub mod reloading;
 pub mod relocation;
 pub mod restoring;
 pub mod rotation;

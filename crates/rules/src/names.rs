@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use types::{ApplicationId, ClusterId, Hostname, Slug};
-use zone::{Application, Node, Zone};
+use zone::{Node, Zone};
 
 use crate::balancing;
 
@@ -37,23 +37,18 @@ pub fn resolve(zone: &Zone, name: &str) -> Option<Vec<IpAddr>> {
     let parts = Vec::from_iter(name.rsplitn(4, '.'));
     // A resolver may ask for each part of a name in turn, and stops at one that is unknown.
     let &[tenant, application, instance, rest] = parts.as_slice() else { return Some(Vec::new()) };
-    let application = in_any_case(zone, &ApplicationId::new(tenant, application, instance).ok()?)?;
+    let application = zone.application_in_any_case(&ApplicationId::new(tenant, application, instance).ok()?)?;
     let clusters = &application.document.as_ref()?.clusters;
     let cluster = |name: &str| clusters.keys().find(|id| id.as_str().eq_ignore_ascii_case(name));
     let nodes = match (cluster(rest), rest.split_once('.')) {
         (Some(cluster), _) => behind(zone, &application.id, cluster, None),
         (None, Some((index, name))) if let Ok(index) = index.parse::<u32>() => {
-            let has_index = |node: &&Node| node.allocation.as_ref().is_some_and(|it| it.index == index);
-            vec![members(zone, &application.id, cluster(name)?).find(has_index)?]
+            vec![&**zone.holders_of_index(&application.id, cluster(name)?, index).find(|node| node.is_active())?]
         }
         (None, Some((role, name))) => behind(zone, &application.id, cluster(name)?, Some(&role.parse().ok()?)),
         (None, None) => return None,
     };
     Some(addresses(zone, nodes))
-}
-
-fn in_any_case<'a>(zone: &'a Zone, id: &ApplicationId) -> Option<&'a Arc<Application>> {
-    zone.application(id).or_else(|| zone.applications().find(|it| it.id.as_str().eq_ignore_ascii_case(id.as_str())))
 }
 
 pub(crate) fn members<'a>(
@@ -81,7 +76,8 @@ const MOST_NODES_WITH_ALL_NAMES: usize = 100;
 
 fn has_hosts_file(node: &Node) -> bool {
     let run = node.cluster().and_then(|cluster| cluster.run.as_ref()).filter(|run| run.is_for_agents());
-    node.is_active() && run.is_some_and(|run| run.image.is_some() || !run.needs.is_empty())
+    let had_needs = node.allocation.as_ref().is_some_and(|allocation| !allocation.earlier_needs.is_empty());
+    node.is_active() && run.is_some_and(|run| run.image.is_some() || !run.needs.is_empty() || had_needs)
 }
 
 /// Whether a node's hosts file has the names of its own application's clusters and roles.

@@ -6,9 +6,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use types::{ApplicationId, ClusterId, Fact, Grant, Need, NeedFact, Run, SecretRef, Slug};
-use zone::{ClusterRequest, Document, Node, Secret, Zone};
+use zone::{Allocation, ClusterRequest, ClusterSpec, Document, Node, Secret, Zone};
 
 use crate::names;
+
+/// The oldest needs are kept, since a node that takes no release runs the oldest table.
+const MOST_EARLIER: usize = 100;
 
 /// A cluster that is needed, and that the application in need has access to.
 pub(crate) struct Access<'a> {
@@ -39,6 +42,12 @@ impl<'a> Access<'a> {
         self.grant.is_none_or(|grant| grant.ports.contains(name)).then_some(port.number)
     }
 
+    /// Whether the cluster's nodes can report a role. Other tools than agents can report anything.
+    pub(crate) fn has_roles(&self) -> bool {
+        let run = self.request.run.as_ref().filter(|run| run.is_for_agents());
+        run.map_or(self.request.is_managed(), |run| !run.hooks.role.is_empty())
+    }
+
     pub(crate) fn has_secret(&self, name: &Slug) -> bool {
         self.grant.is_none_or(|grant| grant.secrets.contains(name))
     }
@@ -57,12 +66,29 @@ impl<'a> Access<'a> {
     }
 }
 
+/// The needs of a node's run table, and those of earlier tables that the node may still run.
+pub(crate) fn of(node: &Node) -> impl Iterator<Item = (&ApplicationId, &Need)> {
+    node.allocation.iter().flat_map(|allocation| {
+        let present = allocation.cluster.run.iter().flat_map(|run| run.needs.values());
+        present.chain(&allocation.earlier_needs).map(|need| (&allocation.cluster.owner, need))
+    })
+}
+
+/// Keeps the needs that a node's next run table lacks, since the node goes on using them until its turn has come.
+pub(crate) fn follow_cluster(allocation: &mut Allocation, next: &ClusterSpec) {
+    let Some(run) = next.run.as_ref().filter(|run| run.is_for_agents()) else {
+        return allocation.earlier_needs = Box::default();
+    };
+    let mut earlier = Vec::from(std::mem::take(&mut allocation.earlier_needs));
+    earlier.extend(allocation.cluster.run.iter().flat_map(|run| run.needs.values().cloned()));
+    earlier.retain(|need| !run.needs.values().any(|kept| kept == need));
+    earlier.truncate(MOST_EARLIER);
+    allocation.earlier_needs = earlier.into();
+}
+
 /// The clusters that a node needs and has access to.
 pub(crate) fn clusters<'a>(zone: &'a Zone, node: &'a Node) -> impl Iterator<Item = (&'a ApplicationId, &'a ClusterId)> {
-    node.cluster().into_iter().flat_map(move |cluster| {
-        let needs = cluster.run.iter().flat_map(|run| run.needs.values());
-        needs.filter_map(move |need| Some((Access::of(zone, &cluster.owner, need)?.application, &need.cluster)))
-    })
+    of(node).filter_map(|(owner, need)| Some((Access::of(zone, owner, need)?.application, &need.cluster)))
 }
 
 /// The secret that a run table refers to, if it is set and the table's application may read it.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use types::{Blame, ReleaseId, SecretRef, Timestamp};
+use types::{Blame, ReleaseId, Run, SecretRef, Timestamp};
 use zone::{ClusterSpec, Node, Zone};
 
 use crate::{images, needs};
@@ -16,15 +16,26 @@ pub fn wanted(zone: &Zone, node: &Node) -> Option<ReleaseId> {
     let cluster = node.cluster()?;
     let run = cluster.run.as_ref().filter(|run| run.is_for_agents())?;
     let image = run.image.as_ref().and_then(|_| images::wanted(zone, node));
-    let value = |it: SecretRef| Some(needs::secret(zone, &cluster.owner, run, &it)?.value(it.is_alternate));
-    let secrets = Vec::from_iter(run.named_secrets().into_iter().map(value));
-    let run = needs::filled_in(zone, node, run);
     let amounts = zone.real_resources(node).amounts;
-    let described = serde_json::to_vec(&(run, image, secrets, amounts.memory_gb, amounts.gpus)).ok()?;
-    Some(ReleaseId(u64::from_le_bytes(*Sha256::digest(described).first_chunk()?)))
+    digest(&(needs::filled_in(zone, node, run), image, secrets(zone, cluster, run), amounts.memory_gb, amounts.gpus))
 }
 
-fn reported(node: &Node) -> Option<ReleaseId> {
+/// A digest of what a cluster's owner has asked it to run, which is the same for all its nodes.
+pub(crate) fn of_cluster(zone: &Zone, cluster: &ClusterSpec) -> Option<ReleaseId> {
+    let run = cluster.run.as_ref()?;
+    digest(&(run, secrets(zone, cluster, run)))
+}
+
+fn secrets<'a>(zone: &'a Zone, cluster: &ClusterSpec, run: &Run) -> Vec<Option<&'a [u8]>> {
+    let value = |it: SecretRef| Some(needs::secret(zone, &cluster.owner, run, &it)?.value(it.is_alternate));
+    run.named_secrets().into_iter().map(value).collect()
+}
+
+fn digest(described: &impl serde::Serialize) -> Option<ReleaseId> {
+    Some(ReleaseId(u64::from_le_bytes(*Sha256::digest(serde_json::to_vec(described).ok()?).first_chunk()?)))
+}
+
+pub(crate) fn reported(node: &Node) -> Option<ReleaseId> {
     node.health.as_ref()?.release
 }
 

@@ -32,6 +32,10 @@ impl ApplicationId {
         &self.0
     }
 
+    pub fn has_capitals(&self) -> bool {
+        self.0.bytes().any(|byte| byte.is_ascii_uppercase())
+    }
+
     /// Tenant, application and instance.
     pub fn parts(&self) -> [&str; 3] {
         let mut parts = self.0.split('.');

@@ -319,7 +319,7 @@ impl Run {
         let check = self.health.as_mut().map(|health| &mut health.command);
         let words = hooks.into_iter().chain([&mut self.command]).chain(check).flatten();
         for template in words.chain(self.env.values_mut()).chain(self.files.values_mut().map(|file| &mut file.text)) {
-            if let Ok(filled) = template.fill_some(&value_of).parse() {
+            if let Ok(filled) = template.fill(&value_of).parse() {
                 *template = filled;
             }
         }
@@ -330,8 +330,17 @@ impl Run {
         self.templates().map(|template| template.filled_length(&length_of)).sum()
     }
 
+    /// Whether a placeholder stands for a fact in this table. One that names no need of the table is text, which only a
+    /// table from before there were needs can have.
+    pub fn means(&self, fact: &Fact) -> bool {
+        match fact {
+            Fact::Need(need, _) | Fact::Secret(SecretRef { need: Some(need), .. }) => self.needs.contains_key(need),
+            _ => true,
+        }
+    }
+
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
-        self.templates().flat_map(Template::facts)
+        self.templates().flat_map(Template::facts).filter(|fact| self.means(fact))
     }
 
     pub fn templates(&self) -> impl Iterator<Item = &Template> {

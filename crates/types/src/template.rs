@@ -95,12 +95,8 @@ impl Fact {
 }
 
 impl Template {
-    pub fn fill(&self, value_of: impl Fn(&Fact) -> String) -> String {
-        self.fill_some(|fact| Some(value_of(fact)))
-    }
-
     /// The text with the facts that have a value, and with the placeholders of the others.
-    pub fn fill_some(&self, value_of: impl Fn(&Fact) -> Option<String>) -> String {
+    pub fn fill(&self, value_of: impl Fn(&Fact) -> Option<String>) -> String {
         let text = |piece: &Piece| piece.fact.as_ref().and_then(&value_of).unwrap_or_else(|| piece.text.clone());
         self.pieces.iter().map(text).collect()
     }
@@ -162,7 +158,7 @@ mod tests {
 
     #[test]
     fn only_its_own_placeholders_are_filled_in_and_a_slip_in_one_is_refused() {
-        let fill = |text: &str| text.parse::<Template>().map(|it| it.fill(|fact| format!("<{fact:?}>")));
+        let fill = |text: &str| text.parse::<Template>().map(|it| it.fill(|fact| Some(format!("<{fact:?}>"))));
         assert_eq!(
             fill(r#"{"n":{{ node.index }}} {{.Go}} {{port.web}}"#).unwrap(),
             r#"{"n":<Index>} {{.Go}} <Port(web)>"#

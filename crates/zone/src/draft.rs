@@ -155,6 +155,9 @@ impl Draft {
 
     pub fn put_application(&mut self, application: Application) {
         let id = application.id.clone();
+        if id.has_capitals() {
+            self.zone.capitalised.insert(id.clone());
+        }
         match application.is_unfinished() {
             true => self.zone.unfinished.insert(id.clone()),
             false => self.zone.unfinished.remove(&id),
@@ -165,6 +168,7 @@ impl Draft {
     pub fn delete_application(&mut self, id: &ApplicationId) {
         write(&mut self.zone.applications, &mut self.applications_before, id.clone(), None);
         self.zone.unfinished.remove(id);
+        self.zone.capitalised.remove(id);
         self.zone.memory.forget_application(id);
     }
 

@@ -35,6 +35,8 @@ pub struct Zone {
     pub(crate) indexes: Indexes,
     /// The applications that wait for hosts, or have a cluster which is changing step by step.
     pub(crate) unfinished: OrdSet<ApplicationId>,
+    /// The applications whose ids have capital letters, which a DNS name does not show.
+    pub(crate) capitalised: OrdSet<ApplicationId>,
     pub(crate) memory: Memory,
 }
 
@@ -57,7 +59,9 @@ impl Zone {
         let nodes: OrdMap<_, _> = nodes.into_iter().collect();
         let indexes = Indexes::of(&nodes);
         let unfinished = applications.values().filter(|it| it.is_unfinished()).map(|it| it.id.clone()).collect();
+        let capitalised = applications.keys().filter(|id| id.has_capitals()).cloned().collect();
         Self {
+            capitalised,
             settings,
             revision,
             stored_uptime: uptime,
@@ -208,6 +212,12 @@ impl Zone {
     /// The active nodes of managed clusters that have never reported.
     pub fn unreported_nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
         self.named(self.indexes.unhealthy.unreported.of(NodeType::Tenant))
+    }
+
+    /// The application whose id, in lower case, is this one.
+    pub fn application_in_any_case(&self, lower: &ApplicationId) -> Option<&Arc<Application>> {
+        let is_alike = |id: &&ApplicationId| id.as_str().eq_ignore_ascii_case(lower.as_str());
+        self.application(lower).or_else(|| self.application(self.capitalised.iter().find(is_alike)?))
     }
 
     pub fn unfinished_applications(&self) -> impl Iterator<Item = &ApplicationId> {

@@ -11,7 +11,8 @@ use super::NodeFolder;
 use super::disk::naming;
 use crate::files::Durability;
 
-/// This ends each of the zone's lines. Other lines are kept, since a container may add its own.
+/// This ends each of the zone's lines. Other lines are kept, since a container may add its own, but not the zeros that a
+/// power cut can leave.
 const MARK: &str = " # noderepo";
 
 /// A container can write to the file, so the agent does not read one that is larger than any list of names.
@@ -38,7 +39,10 @@ impl NodeFolder {
             Err(_) if names.is_empty() => return Ok(()),
             Err(_) => self.begin_hosts("").map(|()| String::new())?,
         };
-        let kept = present.lines().filter(|line| !line.is_empty() && !line.ends_with(MARK)).map(|it| format!("{it}\n"));
+        let kept = present
+            .lines()
+            .filter(|line| !line.is_empty() && !line.ends_with(MARK) && !line.contains('\0'))
+            .map(|it| format!("{it}\n"));
         let own =
             names.iter().flat_map(|(name, all)| all.iter().map(move |address| format!("{address} {name}{MARK}\n")));
         let mut text = String::from_iter(kept.chain(own));

@@ -32,6 +32,7 @@ const UNTRIED: &str = "untried";
 const WIPING: &str = "wiping";
 /// This file exists while the config folder may have other files than those that the service is recorded to run with.
 const RELOADING: &str = "reloading";
+const RELOADED_SECRETS: &str = "reloaded-secrets.json";
 /// This file exists from the success of the cluster's `init` hook until the zone no longer asks for that.
 const INITIALISED: &str = "initialised";
 pub(super) const TORN: &str = "torn";
@@ -217,6 +218,25 @@ impl NodeFolder {
 
     pub(crate) fn set_initialised(&self, is_initialised: bool) -> io::Result<()> {
         if is_initialised { self.disk.save(&self.file(INITIALISED), b"") } else { self.delete(INITIALISED) }
+    }
+
+    /// Whether the node has been healthy and caught up, or has taken over data from before.
+    pub(crate) fn has_served(&self) -> bool {
+        self.has_file(PROVEN) || self.has_file(ADOPTED)
+    }
+
+    /// The secrets' values that reloads have brought and replaced, which the service may have printed.
+    pub(crate) fn reloaded_secrets(&self) -> Vec<SecretValue> {
+        self.disk.read_json(&self.file(RELOADED_SECRETS)).ok().flatten().unwrap_or_default()
+    }
+
+    pub(crate) fn note_reloaded_secrets<'a>(&self, values: impl Iterator<Item = &'a SecretValue>) -> io::Result<()> {
+        const MOST_EARLIER: usize = 20;
+        let mut all = Vec::from_iter(values.cloned());
+        let earlier = Vec::from_iter(self.reloaded_secrets().into_iter().filter(|value| !all.contains(value)));
+        all.extend(earlier.into_iter().take(MOST_EARLIER));
+        all.dedup();
+        if all.is_empty() { Ok(()) } else { self.disk.save_json(&self.file(RELOADED_SECRETS), &all) }
     }
 
     pub(crate) fn is_reloading(&self) -> bool {

@@ -18,14 +18,20 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let node = &launch.node;
         let Some(part) = node.init else { return Ok(()) };
         let mut message = "its cluster's init hook runs on the first node, once all nodes are up".into();
-        if part == Init::Run && condition.fault.is_none() && !self.folder.has_initialised() {
+        let has_data = self.folder.has_served() && node.dropping.is_none();
+        // A hook that has begun is seen through, whatever becomes of the other nodes meanwhile.
+        let is_due = std::mem::take(&mut self.is_initialising) || (part == Init::Run && condition.fault.is_none());
+        if is_due && !has_data && !self.folder.has_initialised() {
             match self.calls.ask(launch, &launch.run.hooks.init, Freshness::New).await {
                 Ok(_) => self.folder.set_initialised(true)?,
-                Err(error) if matches!(*error, CommandError::Unfinished) => message = "its init hook is running".into(),
+                Err(error) if matches!(*error, CommandError::Unfinished) => {
+                    self.is_initialising = true;
+                    message = "its init hook is running".into();
+                }
                 Err(error) => message = format!("its init hook fails: {error}"),
             }
         }
-        if self.folder.has_initialised() {
+        if has_data || self.folder.has_initialised() {
             let _ = self.link.ask(node, NodeRequest::Initialised).await;
         }
         condition.caught_up = false;

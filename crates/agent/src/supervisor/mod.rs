@@ -58,6 +58,10 @@ pub(crate) struct Supervisor<'a, R, L> {
     own_fault: Option<String>,
     trouble: Trouble,
     reload: Option<Reload>,
+    /// The release whose files the service has not survived, and when that was.
+    fatal_files: Option<(String, Instant)>,
+    /// The `init` hook runs in the background.
+    is_initialising: bool,
     /// What stood in the way when the service was last to be stopped.
     obstacle: Option<String>,
     /// The starts since the service last stayed healthy for its settling time.
@@ -131,6 +135,8 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
             own_fault: None,
             trouble: Trouble::default(),
             reload: None,
+            fatal_files: None,
+            is_initialising: false,
             obstacle: None,
             starts: None,
             healthy_since: None,
@@ -307,7 +313,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
     async fn examine_as_started(&mut self, node: &Rc<AssignedNode>) -> io::Result<Option<Condition>> {
         let Some(launch) = self.runtime.find(&self.folder).await?.and(self.started(node)?) else { return Ok(None) };
         let condition = examine(&mut self.calls, &launch, Freshness::Latest).await;
-        if condition.fault.is_none() && condition.caught_up && self.starts.as_ref().is_none_or(Starts::is_first) {
+        if is_healthy(&condition) && node.init.is_none() && self.starts.as_ref().is_none_or(Starts::is_first) {
             self.tolerate(self.folder.note_healthy_with(launch.release()));
         }
         Ok(Some(condition))
@@ -386,7 +392,7 @@ impl<'a, R: Runtime, L: Link> Supervisor<'a, R, L> {
     fn blame(&self, release: &str) -> Blame {
         if self.folder.is_disk_full() {
             Blame::Agent
-        } else if self.folder.has_been_healthy_with(release) {
+        } else if self.folder.has_been_healthy_with(release) && !self.is_hurt_by_reload() {
             Blame::Node
         } else {
             Blame::Release

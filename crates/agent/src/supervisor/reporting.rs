@@ -37,6 +37,8 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let stored = if known.is_none() { self.folder.running().unwrap_or_default() } else { None };
         let running = known.map(|it| &it.secrets).or(stored.as_ref().map(|it| &it.secrets));
         let secrets = node.secrets.values().chain(running.into_iter().flat_map(|secrets| secrets.values()));
+        let reloaded = self.folder.reloaded_secrets();
+        let secrets = secrets.chain(&reloaded);
         let mut lines =
             Vec::from_iter(secrets.flat_map(|it| it.0.lines()).map(str::trim).filter(|line| line.len() > 3));
         lines.sort_by_key(|line| std::cmp::Reverse(line.len()));

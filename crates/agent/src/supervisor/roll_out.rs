@@ -66,7 +66,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             None => self.folder.was_last_healthy_with_other_than(wanted.release()),
         };
         let is_reload = previous.as_ref().is_some_and(|it| is_same_process(it.release(), wanted.release()));
-        let is_held_back = is_reload && wanted.node.reload_wait.is_some();
+        // Files are reloaded once the service runs again, unless it keeps ending with those that it has.
+        let may_try = async || matches!(timeout(ADMISSION_TIMEOUT, self.ask_to_reload(wanted)).await, Ok(Ok(())));
+        let is_held_back = is_change && is_reload && (self.starts.is_none() || !may_try().await);
         if !has_served || !is_change || (!is_held_back && self.is_admitted(wanted).await) {
             return self.start(wanted).await;
         }

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use types::{Blame, ReleaseId};
 
 use super::leaving::Leaving;
+use super::reloading::Reloading;
 use super::snapshots::Transfer;
 use super::starting::Starts;
 use super::{Serving, Supervisor, TickResult, has_lasted, is_healthy, latest, settled_if};
@@ -57,19 +58,18 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let mut is_to_restart = is_outdated || latest(done, node.wanted) != done;
         let present = started.as_ref().filter(|_| is_outdated || has_other_files).unwrap_or(wanted);
         let veto = if is_to_restart { Freshness::New } else { Freshness::Latest };
-        let mut condition = if is_outdated {
-            examine(&mut self.calls, present, veto).await
-        } else if has_other_files && let Some(condition) = self.reload(present, wanted, veto).await? {
-            match (condition.fault.is_some(), self.folder.is_reloading()) {
-                (true, true) => release = wanted.release(),
-                // A service that has not come up takes new files as it would take any other release.
-                (true, false) => is_to_restart |= node.reload_wait.is_none(),
-                (false, _) => {}
+        let progress = match (is_outdated, has_other_files) {
+            (true, _) => Reloading::Unfinished(examine(&mut self.calls, present, veto).await),
+            (_, true) => self.reload(present, wanted, veto).await?,
+            _ => Reloading::Done,
+        };
+        is_to_restart |= matches!(progress, Reloading::ByRestart(_));
+        let mut condition = match progress {
+            Reloading::Unfinished(condition) | Reloading::ByRestart(condition) => condition,
+            Reloading::Done => {
+                release = wanted.release();
+                self.examine_wanted(wanted, veto).await?
             }
-            condition
-        } else {
-            release = wanted.release();
-            self.examine_wanted(wanted, veto).await?
         };
         self.initialise(present, &mut condition).await?;
         if self.is_hung(node, &condition) {

@@ -171,7 +171,7 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
             self.folder.note_untried()?;
         }
         self.remember(launch)?;
-        self.folder.set_reloading(false)?;
+        self.abandon_reload()?;
         self.runtime.stage(launch).await?;
         self.folder.write_names(&node.names).map(|()| true)
     }

@@ -470,7 +470,11 @@ pub enum NodeRequest {
     Dropping {
         stage: Dropping,
     },
-    /// The cluster's `init` hook has succeeded on the node.
+    /// The agent asks to give the node the files of this release that are reloaded.
+    TryFiles {
+        release: ReleaseId,
+    },
+    /// The cluster's `init` hook has succeeded on the node, or the node has served before.
     Initialised,
     /// The node's cluster has forgotten the former member with this id.
     Forgot {

@@ -42,6 +42,8 @@ pub struct Secret {
     pub set_at: jiff::Timestamp,
     /// Whether the server's key is the one that the secret was set with.
     pub readable: bool,
+    /// The number of active nodes that use the secret, also in other applications.
+    pub nodes: usize,
     /// What the secret's rotation waits for, if one is under way.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rotation: Option<String>,

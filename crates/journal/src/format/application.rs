@@ -116,7 +116,7 @@ struct StoredRequest {
 
 /// A table stored as JSON, in the form that owners write. That form only ever gains keys.
 #[derive(Message)]
-struct StoredTable {
+pub(super) struct StoredTable {
     #[prost(string, tag = "1")]
     json: String,
 }
@@ -318,12 +318,12 @@ impl StoredRequest {
 }
 
 impl StoredTable {
-    fn of(table: &impl Serialize) -> Self {
+    pub(super) fn of(table: &impl Serialize) -> Self {
         Self { json: serde_json::to_string(table).unwrap_or_default() }
     }
 
-    fn restore<T: DeserializeOwned>(self) -> Decoded<T> {
-        serde_json::from_str(&self.json).map_err(|_| Undecodable::Field("endpoint table"))
+    pub(super) fn restore<T: DeserializeOwned>(self) -> Decoded<T> {
+        serde_json::from_str(&self.json).map_err(|_| Undecodable::Field("table of endpoints or needs"))
     }
 
     fn restore_run(self) -> Decoded<types::Run> {

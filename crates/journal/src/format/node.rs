@@ -8,6 +8,7 @@ use zone::{
     Allocation, ClusterSpec, Event, Generation, History, NetworkPort, Node, Provenance, Retirement, Suspension,
 };
 
+use super::application::StoredTable;
 use super::codes::Coded;
 use super::data::StoredData;
 use super::health::StoredHealth;
@@ -117,6 +118,8 @@ struct StoredAllocation {
     lease_until: Option<i64>,
     #[prost(uint64, optional, tag = "17")]
     earlier_lease_secs: Option<u64>,
+    #[prost(message, optional, tag = "19")]
+    earlier_needs: Option<StoredTable>,
     #[prost(message, optional, tag = "18")]
     relocation: Option<StoredRelocation>,
 }
@@ -258,6 +261,7 @@ impl StoredAllocation {
             relocation: allocation.relocation.as_deref().map(Into::into),
             is_forced_out: allocation.is_forced_out,
             lease_until: allocation.lease_until.map(Uptime::millis),
+            earlier_needs: (!allocation.earlier_needs.is_empty()).then(|| StoredTable::of(&allocation.earlier_needs)),
             earlier_lease_secs: allocation.earlier_lease.map(types::Span::secs),
             wanted_restart: allocation.restart.wanted,
             current_restart: allocation.restart.current,
@@ -281,6 +285,7 @@ impl StoredAllocation {
             relocation: self.relocation.map(StoredRelocation::restore).transpose()?.map(Arc::new),
             is_forced_out: self.is_forced_out,
             lease_until: self.lease_until.map(Uptime::from_millis),
+            earlier_needs: self.earlier_needs.map(StoredTable::restore).transpose()?.unwrap_or_default(),
             earlier_lease: self.earlier_lease_secs.map(types::Span::from_secs),
             restart: Generation { wanted: self.wanted_restart, current: self.current_restart },
             network_ports: restore_all(self.network_ports, |StoredPort { port, service_type, config_id, suffix }| {

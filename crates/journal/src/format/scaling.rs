@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use prost::Message;
-use types::{ClusterId, Load, Quantity, Timestamp};
-use zone::{ClusterRecord, Decision, PeerTraffic, ScalingEvent, Size};
+use types::{ClusterId, Load, Quantity, ReleaseId, Timestamp};
+use zone::{ClusterRecord, Decision, PeerTraffic, ScalingEvent, Size, Trial};
 
 use super::codes::Coded;
 use super::values::{StoredResources, parse, restore_all};
@@ -26,6 +26,18 @@ pub(super) struct StoredRecord {
     suggestions: Vec<StoredDecision>,
     #[prost(bool, tag = "7")]
     awaits_init: bool,
+    #[prost(message, optional, tag = "8")]
+    trial: Option<StoredTrial>,
+}
+
+#[derive(Message)]
+struct StoredTrial {
+    #[prost(string, tag = "1")]
+    node: String,
+    #[prost(fixed64, tag = "2")]
+    release: u64,
+    #[prost(bool, tag = "3")]
+    is_repair: bool,
 }
 
 #[derive(Message)]
@@ -82,7 +94,8 @@ struct StoredDecision {
 
 impl StoredRecord {
     pub(super) fn new((id, record): (&ClusterId, &ClusterRecord)) -> Self {
-        let ClusterRecord { scaling_events, unfinished, awaits_init, peer_traffic, decision, suggestions } = record;
+        let ClusterRecord { scaling_events, unfinished, awaits_init, trial, peer_traffic, decision, suggestions } =
+            record;
         let scaling = |ScalingEvent { from, to, at, generation, completed }: &ScalingEvent| StoredScaling {
             from: from.into(),
             to: to.into(),
@@ -96,6 +109,11 @@ impl StoredRecord {
             peer_traffic: peer_traffic.map(Into::into),
             unfinished: *unfinished,
             awaits_init: *awaits_init,
+            trial: trial.as_ref().map(|Trial { node, release, is_repair }| StoredTrial {
+                node: node.to_string(),
+                release: release.0,
+                is_repair: *is_repair,
+            }),
             decision: decision.as_deref().map(Into::into),
             suggestions: suggestions.iter().map(Into::into).collect(),
         }
@@ -107,7 +125,11 @@ impl StoredRecord {
             let completed = completed.map(Timestamp::from_millis);
             Ok(ScalingEvent { from: from.restore()?, to: to.restore()?, at, generation, completed })
         };
+        let trial = |StoredTrial { node, release, is_repair }| {
+            parse(&node).map(|node| Trial { node, release: ReleaseId(release), is_repair })
+        };
         let record = ClusterRecord {
+            trial: self.trial.map(trial).transpose()?,
             scaling_events: restore_all(self.scaling_events, scaling)?,
             unfinished: self.unfinished,
             awaits_init: self.awaits_init,

@@ -184,6 +184,7 @@ fn allocation(n: usize) -> Allocation {
         })),
         is_forced_out: n.is_multiple_of(2),
         lease_until: Some(uptime(4)),
+        earlier_needs: [types::Need { application: Some(the("a.b.c")), cluster: the("db"), role: None }].into(),
         earlier_lease: Some(types::Span::from_secs(19)),
         lost_voter: n.is_multiple_of(3),
         restart: Generation { wanted: 16, current: 15 },
@@ -315,6 +316,7 @@ pub(crate) fn application(n: usize) -> Application {
     let to = size(n + 2);
     let record = ClusterRecord {
         awaits_init: true,
+        trial: Some(zone::Trial { node: the("h1-1"), release: types::ReleaseId(20), is_repair: true }),
         scaling_events: vec![ScalingEvent { from, to, at: time(105), generation: 7, completed: Some(time(111)) }],
         unfinished: n.is_multiple_of(5),
         peer_traffic: Some(traffic(1000)),

@@ -56,6 +56,9 @@ pub(crate) struct Dev {
     /// The address and port to serve on
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:4080")]
     pub(crate) listen: SocketAddr,
+    /// Also answer DNS for the names of clusters and nodes, at this address and port
+    #[arg(long, value_name = "ADDR")]
+    pub(crate) dns: Option<SocketAddr>,
 }
 
 #[derive(Args)]

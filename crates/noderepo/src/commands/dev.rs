@@ -43,7 +43,8 @@ pub(super) async fn run(arguments: Dev, output: &Output) -> Result<(), Problem> 
     let example = || Ok(Source::new("examples/hello.toml", APPLICATION));
     let application = ApplicationFile::read(arguments.application_file.as_deref().map_or_else(example, Source::read)?)?;
     let stop = stop_signal(true)?;
-    let file = ZoneFile::parse(&Source::new("dev", &zone_file()), Path::new(""), None)?;
+    let mut file = ZoneFile::parse(&Source::new("dev", &zone_file()), Path::new(""), None)?;
+    file.dns_listen = arguments.dns;
     start_log(None, "warn");
 
     // With the token that other commands look for, those commands need no options.

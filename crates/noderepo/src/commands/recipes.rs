@@ -11,6 +11,7 @@ use crate::problem::Problem;
 pub(super) fn run(name: Option<&str>, copy_to: Option<&Path>, output: &Output) -> Result<(), Problem> {
     let Some(name) = name else { return list(output) };
     let recipe = Recipe::find(name, Path::new(""))?;
+    recipe.check()?;
     match copy_to {
         Some(folder) => copy(&recipe, folder, output),
         None => show(&recipe, output),

@@ -23,10 +23,18 @@ pub(super) async fn run(client: &Client, action: Option<SecretsAction>, output: 
         Some(secret) => client.set_secret(&application, &name, secret, &options).await?,
         None => client.remove_secret(&application, &name, &options).await?,
     };
+    // A slip in a name sets another secret, which only this tells from the one that was meant.
+    let listed = if secret.is_some() && !options.dry_run { client.secrets().await?.secrets } else { Vec::new() };
+    let effect = match listed.iter().find(|it| it.application == application && it.name == name) {
+        None => String::new(),
+        Some(Secret { nodes: 0, .. }) => " No node uses it yet.".into(),
+        Some(Secret { rotation: Some(_), .. }) => " It is rotating, and `noderepo secrets` shows how far.".into(),
+        Some(Secret { nodes, .. }) => format!(" It goes to {}.", types::counted(*nodes, "node")),
+    };
     output.show(&outcome, |Outcome { changes, .. }| match (changes.is_empty(), options.dry_run) {
         (true, _) => format!("The secret {name} of {application} has that value already."),
         (false, true) => format!("Plan: {verb} the secret {name} of {application}. Nothing was changed."),
-        (false, false) => format!("The secret {name} of {application} is {done}."),
+        (false, false) => format!("The secret {name} of {application} is {done}.{effect}"),
     });
     Ok(())
 }
@@ -45,17 +53,17 @@ fn read_value(output: &Output) -> Result<SecretValue, Problem> {
 }
 
 async fn list(client: &Client, output: &Output) -> Result<(), Problem> {
-    let row = |Secret { application, name, set_at, readable, rotation }: &Secret| {
+    let row = |Secret { application, name, set_at, readable, rotation, nodes }: &Secret| {
         let remark = match rotation {
             _ if !readable => "unreadable: restore the server's key file, or set it again".into(),
             Some(awaited) => format!("rotating: {awaited}"),
             None => String::new(),
         };
-        [application.to_string(), name.to_string(), format!("{set_at:.0}"), remark]
+        [application.to_string(), name.to_string(), format!("{set_at:.0}"), nodes.to_string(), remark]
     };
     output.show(&client.secrets().await?, |Secrets { secrets }| match secrets.is_empty() {
         true => "There are no secrets. Set one with `noderepo secrets set APPLICATION NAME < FILE`.".into(),
-        false => table(["APPLICATION", "SECRET", "SET", ""], secrets.iter().map(row)),
+        false => table(["APPLICATION", "SECRET", "SET", "NODES", ""], secrets.iter().map(row)),
     });
     Ok(())
 }

@@ -179,7 +179,8 @@ fn the_views_of_an_empty_zone_say_what_to_do_first() {
 #[test]
 fn status_sums_the_zone_up_and_points_out_a_cluster_that_is_short() {
     let home = Home::new();
-    let server = home.serve().with_hosts(4);
+    // No job replaces the node in a rehearsal.
+    let server = home.rehearse().with_hosts(4);
     let deployed = server.put(SHOP, &content(3)).ok();
     server
         .put(&format!("/nodes/v2/state/failed/{}?force=true", text(&deployed["nodes"][0]["hostname"])), &Value::Null)

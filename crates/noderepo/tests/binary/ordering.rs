@@ -40,6 +40,19 @@ fn a_cluster_is_initialised_once_and_starts_and_rolls_after_the_one_that_it_name
     fleet.server.put(SHOP, &document("two")).ok();
     assert_eq!(take_notes(&home, 4), "b two, b two, a two, a two");
 
+    // A cluster that has lost all its data begins again.
+    let single = |release| {
+        let mut single = cluster(&home, release, json!({}));
+        single["nodes"] = 1.into();
+        json!({"clusters": {"db": single}})
+    };
+    let other = "/zone/v1/application/shop.single.default";
+    let node = fleet.server.put(other, &single("one")).ok()["nodes"][0]["hostname"].take();
+    assert_eq!(take_notes(&home, 2), "db one, db init");
+    fleet.settled("shop.single.default", 1, |_| true);
+    fleet.server.cli(&["fail", text(&node), "--give-up-data", "db"]).succeeded();
+    assert_eq!(take_notes(&home, 2), "db one, db init");
+
     let mut wrong = document("two");
     for (after, words) in [("a", "leads back to the cluster itself"), ("c", "names the cluster 'c'")] {
         wrong["clusters"]["b"]["run"]["after"] = json!([after]);
@@ -52,8 +65,11 @@ fn a_file_is_reloaded_with_no_restart_and_one_that_breaks_a_node_reaches_no_othe
     let home = Home::patient();
     let fleet = Fleet::new(&home, 2);
     let deploy = |text: &str| {
-        let files = json!({"files": {"rules": {"text": text, "reload": true}}});
-        fleet.server.put(SHOP, &json!({"clusters": {"db": cluster(&home, "starts", files)}})).ok();
+        let mut cluster = cluster(&home, "starts", json!({"files": {"rules": {"text": text, "reload": true}}}));
+        // A node is behind while its peer is broken, as in a cluster that is no longer green.
+        cluster["run"]["hooks"]["caught_up"] =
+            json!(["sh", "-c", "! grep -qs broken ../../../../*/nodes/*/config/rules"]);
+        fleet.server.put(SHOP, &json!({"clusters": {"db": cluster}})).ok();
     };
     deploy("first");
     assert_eq!(take_notes(&home, 3), "db starts, db starts, db init");

@@ -13,7 +13,7 @@ fn assert_passes(file: &str, arguments: &[&str]) {
     let faults = std::env::var("NODEREPO_DRILL_FAULTS").unwrap_or("4".into());
     let (code, report) = drill(&Home::new(), file, &[&["--faults", &faults], arguments].concat());
     assert_eq!((code, lost(&report)), (Some(0), vec![0; faults.parse().unwrap()]), "{report}");
-    let is_whole = items(&report["notes"]).is_empty();
+    let is_whole = items(&report["notes"]).iter().all(|note| text(note).contains("cluster managers"));
     assert!(is_whole || file.contains("run.image"), "the drill has left some faults out: {}", report["notes"]);
 }
 
@@ -83,4 +83,12 @@ fn long_opensearch_without_fsync_is_caught() {
     let (code, report) =
         drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "2", "--loopback", "--timeout", "10m"]);
     assert!(code == Some(1) && lost(&report).iter().sum::<u64>() > 0, "{report}");
+}
+
+#[test]
+#[ignore = "it needs root and MariaDB; run scripts/drills recipes"]
+fn long_mariadb_passes_from_a_folder() {
+    let file = example_with("mariadb", "").replace("./mariadb", &example("mariadb"));
+    let (code, report) = drill(&Home::new(), &file, &[]);
+    assert_eq!((code, lost(&report)), (Some(0), vec![0; 30]), "{report}");
 }

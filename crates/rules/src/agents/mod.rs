@@ -212,10 +212,11 @@ pub fn is_left_unstarted(node: &Node) -> bool {
 }
 
 /// Whether the service of a node that has left its cluster is to be stopped. A live voter runs until it is forgotten,
-/// and a parked node runs on so that its data can be reached.
+/// and a parked node runs on so that its data can be reached, unless it was retired and has none.
 pub fn must_stop(zone: &Zone, node: &Node) -> bool {
     match node.state {
         State::Failed => true,
+        State::Parked if node.retirement.retire && node.cluster().is_some_and(|it| !it.holds_data()) => true,
         State::Dirty => !is_remembered(zone, node) || node.reserves_only_disk(),
         _ => node.reserves_only_disk(),
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use types::{ApplicationId, Hostname, NodeType, Visitors};
 use zone::{Change, ChangeSet, Control, Node, Zone};
 
-use crate::{initialisation, names, needs, ordering};
+use crate::{initialisation, names, needs, ordering, reloading};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
@@ -30,10 +30,8 @@ pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic>
         .filter_map(|it| if let Visitors::Application(id) = it { Some(id) } else { None });
     let grantees =
         clusters().filter(|_| with_acls).flat_map(|it| needs::grants(zone, &it.owner, &it.id)).map(|(id, _)| id);
-    let needed = || {
-        clusters()
-            .flat_map(|it| it.run.iter().flat_map(|run| run.needs.values()).map(|need| need.application_for(&it.owner)))
-    };
+    let needed =
+        || tenants(zone, host).flat_map(|child| needs::of(child)).map(|(owner, need)| need.application_for(owner));
     let applications = clusters().map(|cluster| &cluster.owner).chain(guests).chain(grantees).chain(needed());
     let watched = tenants(zone, host).filter(|child| depends_on_health(zone, child)).filter_map(|child| child.owner());
     (applications.cloned().map(Topic::Application))
@@ -47,7 +45,7 @@ pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic>
 fn depends_on_health(zone: &Zone, node: &Node) -> bool {
     names::follows_own_health(zone, node)
         || ordering::is_new_and_ordered(zone, node)
-        || ordering::may_have_to_reload(zone, node)
+        || reloading::may_be_due(zone, node)
         || node.cluster().is_some_and(|cluster| initialisation::is_awaited(zone, cluster))
 }
 
@@ -61,9 +59,8 @@ pub fn needs_polling(zone: &Zone, host: &Hostname) -> bool {
     let clusters = tenants(zone, host).filter_map(|child| child.cluster()).filter(|it| it.has_forget_hook());
     let is_draining = |child: &Arc<Node>| child.is_retired() && child.cluster().is_some_and(|it| it.has_drain_hook());
     // A node's first report to a server that has just started need not change any record.
-    let waits = |child: &Arc<Node>| {
-        ordering::start_after(zone, child).is_some() || ordering::reload_wait(zone, child).is_some()
-    };
+    let waits =
+        |child: &Arc<Node>| ordering::start_after(zone, child).is_some() || reloading::wait(zone, child).is_some();
     clusters.flat_map(|it| zone.peers(it)).any(|peer| peer.is_lost_voter())
         || tenants(zone, host).any(|child| is_draining(child) || waits(child))
 }
@@ -113,8 +110,9 @@ fn peer_topic(node: &Node) -> Option<Topic> {
 /// What other hosts are told of a node, or of the nodes on it.
 fn visible_to_peers(node: &Node) -> impl PartialEq {
     let member = node.allocation.as_ref().filter(|_| !node.is_host());
-    let member =
-        member.map(|it| (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter));
+    let member = member.map(|it| {
+        (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter, &it.earlier_needs)
+    });
     let state = (!node.is_host()).then(|| (node.state, node.is_managed()));
     let network = (&node.addresses, node.status.has_container_network, crate::acl::is_container(node));
     (

@@ -11,6 +11,7 @@ use zone::{Allocation, Amounts, Application, Dimension, Document, Draft, Member,
 use super::data::Joiners;
 use super::{Awaited, DeployError, DeployResult, Deployment, Progress, data, with_members};
 use crate::balancing::deploying::{self as balancers, Unready};
+use crate::initialisation;
 use crate::lifecycle::release_if_all_dropped;
 use crate::placement::has_port_taken;
 use crate::state_change::enter;
@@ -38,7 +39,7 @@ pub(super) fn activate(draft: &mut Draft, application: &Application, prepared: &
     }
     let before = application;
     let mut application = before.clone();
-    crate::initialisation::mark_new_clusters(draft, &mut application, &prepared.document);
+    initialisation::mark_empty_clusters(&mut application, &prepared.document, &nodes);
     let all = Vec::from_iter(draft.nodes_of(id).cloned());
     activate_members(draft, prepared, &all, &nodes, &prepared.members)?;
     balancers::activate(draft, id, &prepared.document);
@@ -76,6 +77,7 @@ pub(super) fn activate_unchanged(draft: &mut Draft, id: &ApplicationId, plan: &P
         }
         let nodes = find_members(draft, id, members)?;
         if awaited_hosts(draft, nodes.iter()).is_empty() {
+            initialisation::mark_empty_clusters(&mut application, &plan.document, &nodes);
             let all = Vec::from_iter(draft.nodes_of_cluster(id, cluster).cloned());
             activate_members(draft, plan, &all, &nodes, members)?;
             if let Some(planned) = plan.sizes.get(cluster) {
@@ -133,6 +135,7 @@ fn is_as_decided(node: &Node, member: &Member) -> bool {
 pub(super) fn make_member(node: &mut Node, member: &Member, now: Timestamp) {
     if let Some(allocation) = &mut node.allocation {
         crate::leases::follow_cluster(allocation, &member.cluster);
+        crate::needs::follow_cluster(allocation, &member.cluster);
         allocation.cluster = member.cluster.clone();
         allocation.group = member.group;
         allocation.index = member.index;

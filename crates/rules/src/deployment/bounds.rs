@@ -71,8 +71,7 @@ fn similar_application(zone: &Zone, id: &ApplicationId) -> Option<ApplicationId>
     if is_new_tenant && let Some(other) = zone.applications_of(&lower.tenant()).next() {
         return Some(other.id.clone());
     }
-    let mut candidates = zone.application(&lower).into_iter().chain(zone.applications_of(&tenant));
-    candidates.find(|it| it.id.as_str().eq_ignore_ascii_case(id.as_str())).map(|it| it.id.clone())
+    zone.application_in_any_case(&lower).map(|it| it.id.clone())
 }
 
 /// Checks a run table's size, timeouts and ulimits. A secret counts at its largest, since it can be replaced without a

@@ -115,7 +115,7 @@ pub enum Problem {
     UnknownPort(Slug),
     #[error("its run table says how to run something, and not what; add a command or an image")]
     NothingToRun,
-    #[error("it names the secret '{1}', which is not set; run `noderepo secrets set {0} {1}`")]
+    #[error("it names the secret '{1}', which is not set; check the name, or run `noderepo secrets set {0} {1}`")]
     UnknownSecret(ApplicationId, Slug),
     #[error(transparent)]
     Reference(#[from] super::references::ReferenceProblem),

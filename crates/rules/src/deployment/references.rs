@@ -11,11 +11,18 @@ use crate::ordering;
 /// The limits keep down the work that goes into each assignment.
 const MOST_NEEDS: usize = 50;
 const MOST_GRANTS: usize = 1000;
+const MOST_ORDERS: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ReferenceProblem {
-    #[error("run.{key} names the cluster '{cluster}', which the application does not have")]
-    NoCluster { key: String, cluster: ClusterId },
+    #[error("run.after names the cluster '{0}', which the application does not have")]
+    UnknownEarlier(ClusterId),
+    #[error(
+        "it needs the cluster '{0}', which its application does not have; for another's, add 'application' to the need"
+    )]
+    UnknownNeeded(ClusterId),
+    #[error("its need '{0}' has a role, and that cluster's nodes report none; leave the role out")]
+    NoRoles(Slug),
     #[error("run.after leads back to the cluster itself, so it could never start; take one step out")]
     Circle,
     #[error(
@@ -33,13 +40,17 @@ pub enum ReferenceProblem {
     Placeholder(String),
     #[error("run.{key} may have {most} entries; use fewer")]
     TooMany { key: &'static str, most: usize },
+    #[error(
+        "the application's clusters may have {0} entries in run.after together; name only those that come just before"
+    )]
+    TooManyOrders(usize),
 }
 
 impl ReferenceProblem {
     pub(super) fn keys(&self) -> &'static [&'static str] {
         match self {
-            Self::Circle => &["run", "after"],
-            Self::NotGranted { .. } => &["run", "needs"],
+            Self::Circle | Self::UnknownEarlier(_) => &["run", "after"],
+            Self::NotGranted { .. } | Self::UnknownNeeded(_) | Self::NoRoles(_) => &["run", "needs"],
             _ => &["run"],
         }
     }
@@ -52,11 +63,15 @@ pub(super) fn check(
     run: &Run,
 ) -> Result<(), ReferenceProblem> {
     let sizes = [("needs", run.needs.len(), MOST_NEEDS), ("grants", run.grants.len(), MOST_GRANTS)];
+    let orders = || document.requests().flat_map(|(_, request)| &request.run).map(|run| run.after.len()).sum::<usize>();
+    if !run.after.is_empty() && orders() > MOST_ORDERS {
+        return Err(ReferenceProblem::TooManyOrders(MOST_ORDERS));
+    }
     if let Some((key, _, most)) = sizes.into_iter().find(|&(_, size, most)| size > most) {
         return Err(ReferenceProblem::TooMany { key, most });
     }
     if let Some(cluster) = run.after.iter().find(|id| !document.clusters.contains_key(id)) {
-        return Err(ReferenceProblem::NoCluster { key: "after".into(), cluster: cluster.clone() });
+        return Err(ReferenceProblem::UnknownEarlier(cluster.clone()));
     }
     if ordering::earlier_clusters(document, cluster).contains(cluster) {
         return Err(ReferenceProblem::Circle);
@@ -65,13 +80,16 @@ pub(super) fn check(
         let need = run.needs.get(name).ok_or_else(|| ReferenceProblem::UnknownNeed(name.clone()))?;
         let (application, cluster) = (need.application_for(owner).clone(), need.cluster.clone());
         if application == *owner {
-            let key = format!("needs.{name}");
-            return Access::in_document(owner, need, document).ok_or(ReferenceProblem::NoCluster { key, cluster });
+            return Access::in_document(owner, need, document).ok_or(ReferenceProblem::UnknownNeeded(cluster));
         }
         Access::of(zone, owner, need).ok_or(ReferenceProblem::NotGranted { application, cluster, owner: owner.clone() })
     };
-    run.needs.keys().try_for_each(|name| access(name).map(drop))?;
-    for fact in run.facts() {
+    for (name, need) in &run.needs {
+        if !access(name)?.has_roles() && need.role.is_some() {
+            return Err(ReferenceProblem::NoRoles(name.clone()));
+        }
+    }
+    for fact in run.templates().flat_map(|template| template.facts()) {
         let lacks = |need: &Slug, what, name: &Slug| ReferenceProblem::NotGiven {
             need: need.clone(),
             what,

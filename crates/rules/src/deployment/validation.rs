@@ -30,7 +30,13 @@ pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> 
     }
     document.clusters.iter().try_for_each(|(id, request)| {
         let present = zone.application(owner).and_then(|it| it.document.as_ref()?.clusters.get(id)).map(Box::as_ref);
-        let mut secrets = request.run.iter().flat_map(|run| run.own_secrets(owner));
+        // A need that names no cluster has an error of its own.
+        let has_clusters = |run: &&Run| {
+            run.needs
+                .values()
+                .all(|it| it.application_for(owner) != owner || document.clusters.contains_key(&it.cluster))
+        };
+        let mut secrets = request.run.iter().filter(has_clusters).flat_map(|run| run.own_secrets(owner));
         let checked = match secrets.find(|name| zone.secret(owner, name).is_none()) {
             Some(name) => Err(Problem::UnknownSecret(owner.clone(), name)),
             None => check_cluster(zone, document, request).and_then(|()| check_host_ports(zone, present, request)),

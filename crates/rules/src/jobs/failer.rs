@@ -154,7 +154,10 @@ fn find_fault(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Fault, 
     }
     let health = node.health.as_ref().filter(|health| !health.up)?;
     let since = health.since;
+    // A release is not called unhealthy before it has had this long to start.
+    const STARTING: Duration = Duration::from_secs(15);
     let exempt = |why| Some(Err(Wait::open(since, Obstacle::Exempt(why))));
+    let starting = || Some(Err(Wait::open(since, Obstacle::Time("it is starting, or waits to be started"))));
     let grace =
         node.cluster().and_then(|cluster| cluster.disruption.replace_after).unwrap_or(zone.settings().timing.grace);
     if grace == Span::NEVER {
@@ -167,9 +170,12 @@ fn find_fault(zone: &Zone, node: &Node, now: Timestamp) -> Option<Result<Fault, 
         Blame::Node => None,
         Blame::Agent => return exempt("the fault is its agent's, and another node would not mend that"),
         // Its agent says what it waits for, if that lasts.
-        Blame::Nobody => return Some(Err(Wait::open(since, Obstacle::Time("it is starting, or waits to be started")))),
-        Blame::Release if releases::is_outdated(zone, node) => return exempt("it has yet to try the latest release"),
+        Blame::Nobody => return starting(),
+        Blame::Release if releases::is_outdated(zone, node) => {
+            return exempt("it has yet to be healthy with the latest release");
+        }
         Blame::Release => match node.cluster().and_then(|cluster| releases::proven_since(zone, cluster)) {
+            None if now.since(since) < STARTING => return starting(),
             None => return exempt("its release has never been healthy, so a new node would do no better"),
             at => at,
         },

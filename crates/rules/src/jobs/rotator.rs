@@ -9,7 +9,7 @@ use zone::{ChangeSet, Draft, Secret, Subject, Zone};
 use super::definition::{Action, DEFAULTS, Definition, Verdict};
 use super::effect::{Acted, Effect};
 use super::trigger::Trigger;
-use crate::rotation;
+use crate::{needs, rotation};
 
 pub(super) static JOB: Definition = Definition {
     name: "SecretRotator",
@@ -25,10 +25,9 @@ pub(super) static JOB: Definition = Definition {
 };
 
 fn queue_rotating(zone: &Zone, changes: &ChangeSet, queue: &mut BTreeSet<Subject>) {
-    let clusters = changes.nodes.iter().filter_map(|change| change.before()?.cluster());
-    let of_nodes = clusters
-        .filter_map(|cluster| Some((&cluster.owner, cluster.run.as_ref()?)))
-        .flat_map(|(owner, run)| run.needs.values().map(|need| need.application_for(owner)).chain([owner]));
+    let nodes = changes.nodes.iter().filter_map(|change| change.before()).filter(|node| node.is_managed());
+    let of_nodes =
+        nodes.flat_map(|node| needs::of(node).map(|(owner, need)| need.application_for(owner)).chain(node.owner()));
     let owners = of_nodes
         .chain(changes.secrets.iter().map(|change| &change.record().id.application))
         .chain(changes.applications.iter().map(|change| &change.record().id));

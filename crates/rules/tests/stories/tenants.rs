@@ -71,6 +71,9 @@ fn names_that_differ_only_in_letter_case_are_a_mistake() {
     for id in ["shop.Search.default", "Shop.search.default"] {
         assert_says(world.try_deploy(id, [container(1)]).unwrap_err(), "letter case");
     }
+    world.deploy("Acme.orders.default", [container(1)]);
+    assert_says(world.try_deploy("acme.orders.default", [container(1)]).unwrap_err(), "letter case");
+    assert_eq!(rules::names::resolve(&world.zone, "0.web.default.orders.acme").map(drop), Some(()));
 }
 
 #[test]

@@ -20,6 +20,7 @@ pub(super) async fn list(app: App, caller: Caller) -> Answer<wire::Secrets> {
         name: secret.id.name.clone(),
         set_at: secret.set_at.into(),
         readable: app.vault.open(secret).is_some(),
+        nodes: rules::rotation::readers(&zone, &secret.id, |_| true).len(),
         rotation: rules::rotation::awaited(&zone, secret).map(|awaited| awaited.to_string()),
     };
     let shown = zone.secrets().filter(|it| caller.may_see(&it.id.application));

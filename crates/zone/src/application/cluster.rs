@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use types::{Load, Quantity, ScalingStatus, Timestamp};
+use types::{Hostname, Load, Quantity, ReleaseId, ScalingStatus, Timestamp};
 
 use super::{PlannedSize, Size};
 
@@ -14,6 +14,7 @@ pub struct ClusterRecord {
     pub unfinished: bool,
     /// The cluster is new or has been emptied, and its `init` hook has yet to succeed.
     pub awaits_init: bool,
+    pub trial: Option<Trial>,
     /// The traffic of the zones that this one backs up.
     pub peer_traffic: Option<PeerTraffic>,
     /// The last decision that set a target or had a new status. Decisions that only bring figures up to date are not
@@ -21,6 +22,16 @@ pub struct ClusterRecord {
     pub decision: Option<Arc<Decision>>,
     /// The sizes that the cluster would get without limits, best first.
     pub suggestions: Vec<Decision>,
+}
+
+/// The node that has been the first to reload a cluster's files, until one has proven them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Trial {
+    pub node: Hostname,
+    /// The cluster's release, without what differs between its nodes.
+    pub release: ReleaseId,
+    /// The cluster had no healthy node, so all its nodes may take the files.
+    pub is_repair: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use types::{
-    ApplicationId, ClusterId, ClusterType, Copies, RetireCause, Run, Span, SuspensionKind, Timestamp, Uptime, Version,
+    ApplicationId, ClusterId, ClusterType, Copies, Need, RetireCause, Run, Span, SuspensionKind, Timestamp, Uptime,
+    Version,
 };
 
 use super::{Data, Generation, Relocation};
@@ -109,6 +110,8 @@ pub struct Allocation {
     pub lease_until: Option<Uptime>,
     /// The lease and stop timeout that the node had before they were shortened, until its agent says that it knows.
     pub earlier_lease: Option<Span>,
+    /// The needs that the node's run table no longer has, until the node runs that table.
+    pub earlier_needs: Box<[Need]>,
     pub restart: Generation,
     pub network_ports: Vec<NetworkPort>,
 }
@@ -130,6 +133,7 @@ impl Allocation {
             is_forced_out: false,
             lease_until: None,
             earlier_lease: None,
+            earlier_needs: Box::default(),
             restart: Generation::default(),
             network_ports: Vec::new(),
         }

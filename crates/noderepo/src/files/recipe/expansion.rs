@@ -18,11 +18,22 @@ type Table = Map<String, Value>;
 /// The keys of a cluster that only the command line knows.
 const OWN_KEYS: [&str; 3] = ["recipe", "settings", "drill"];
 
+/// Keys that are often written in a cluster's table, each with the key that is meant.
+const SLIPS: [(&str, &str); 6] = [
+    ("after", "run.after"),
+    ("grants", "run.grants"),
+    ("hooks", "run.hooks"),
+    ("needs", "run.needs"),
+    ("recipes", "recipe"),
+    ("setting", "settings"),
+];
+
 pub(in crate::files) fn needs_expansion(tree: &Table) -> bool {
     let mut clusters = tree.get("clusters").and_then(Value::as_object).into_iter().flat_map(Map::values);
     clusters.any(|cluster| {
         let mut files = cluster.pointer("/run/files").and_then(Value::as_object).into_iter().flat_map(Map::values);
-        OWN_KEYS.iter().any(|key| cluster.get(key).is_some()) || files.any(|file| file.get("from").is_some())
+        let mut keys = OWN_KEYS.into_iter().chain(SLIPS.map(|(slip, _)| slip));
+        keys.any(|key| cluster.get(key).is_some()) || files.any(|file| file.get("from").is_some())
     })
 }
 
@@ -36,6 +47,9 @@ pub(in crate::files) fn expand(
     for (name, cluster) in tree.get_mut("clusters").and_then(Value::as_object_mut).into_iter().flatten() {
         let Some(cluster) = cluster.as_object_mut() else { continue };
         let place = Place { source, keys: vec!["clusters", name] };
+        if let Some((slip, meant)) = SLIPS.into_iter().find(|(slip, _)| cluster.contains_key(*slip)) {
+            return Err(place.below(slip).problem(format!("unknown key '{slip}'; did you mean '{meant}'?")));
+        }
         read_files(cluster, &Folder::OnDisk(source.folder().into()), &place)?;
         secrets.extend(apply_recipe(cluster, &place)?);
         if let Some((load, id)) = cluster.remove("drill").zip(name.parse().ok()) {
@@ -105,21 +119,43 @@ fn apply_recipe(cluster: &mut Table, place: &Place) -> Result<Vec<Slug>, Problem
     let given = given.map(|given| place.below("settings").read(given)).transpose()?.unwrap_or_default();
     let values = Values::new(&recipe.manifest.settings, given)
         .map_err(|(name, problem)| place.below("settings").below(&name).problem(problem))?;
-    let in_recipe = Place { source: &recipe.source, keys: vec!["cluster"] };
-    let mut supplied = recipe.manifest.cluster.clone();
-    read_files(&mut supplied, &recipe.folder, &in_recipe)?;
-    supplied.values_mut().try_for_each(|value| values.fill(value)).map_err(|problem| in_recipe.problem(problem))?;
-    check_alone(supplied.clone(), &in_recipe)?;
+    let mut supplied = recipe.cluster(&values)?;
     cluster.values_mut().try_for_each(|value| values.fill(value)).map_err(|problem| place.problem(problem))?;
     drop_other_probes(cluster, &mut supplied);
     supply(cluster, supplied);
+    recipe.check_nodes(cluster, &place.below("nodes"))?;
     Ok(recipe.manifest.secrets.into_iter().collect())
 }
 
-/// Finds a recipe's own mistakes, so that they are shown in its file.
-fn check_alone(mut cluster: Table, place: &Place) -> Result<(), Problem> {
-    cluster.remove("drill").map(|load| place.below("drill").read::<Load>(load)).transpose()?;
-    place.read::<types::Flat<api::zone_v1::Cluster, types::DisruptionPolicy>>(cluster.into()).map(drop)
+impl Recipe {
+    /// The keys that the recipe supplies. Its own mistakes are found here, so that they are shown in its file.
+    fn cluster(&self, values: &Values) -> Result<Table, Problem> {
+        let place = Place { source: &self.source, keys: vec!["cluster"] };
+        let mut supplied = self.manifest.cluster.clone();
+        read_files(&mut supplied, &self.folder, &place)?;
+        supplied.values_mut().try_for_each(|value| values.fill(value)).map_err(|problem| place.problem(problem))?;
+        let mut alone = supplied.clone();
+        alone.remove("drill").map(|load| place.below("drill").read::<Load>(load)).transpose()?;
+        place.read::<types::Flat<api::zone_v1::Cluster, types::DisruptionPolicy>>(alone.into()).map(|_| supplied)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Problem> {
+        self.cluster(&Values::defaults(&self.manifest.settings)).map(drop)
+    }
+
+    fn check_nodes(&self, cluster: &Table, place: &Place) -> Result<(), Problem> {
+        let Some(nodes) = cluster.get("nodes") else { return Ok(()) };
+        let nodes: types::Range<u32> = place.read(nodes.clone())?;
+        let refuse = |bound, count: u32| {
+            let count = types::counted(count as usize, "node");
+            Err(place.problem(format!("the recipe {} runs {bound} {count} in a cluster; change nodes", self.name)))
+        };
+        match (self.manifest.least_nodes, self.manifest.most_nodes) {
+            (Some(least), _) if nodes.min() < least => refuse("at least", least),
+            (_, Some(most)) if nodes.max() > most => refuse("at most", most),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// A health check has one probe, so an application's own replaces the recipe's.

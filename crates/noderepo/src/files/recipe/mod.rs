@@ -40,6 +40,9 @@ pub(crate) struct Manifest {
     pub(crate) secrets: BTreeSet<Slug>,
     #[serde(default)]
     pub(crate) settings: BTreeMap<String, Setting>,
+    /// The sizes of cluster that the recipe can run.
+    least_nodes: Option<u32>,
+    most_nodes: Option<u32>,
     cluster: Map<String, Value>,
 }
 

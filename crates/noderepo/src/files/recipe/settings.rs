@@ -72,9 +72,13 @@ impl Setting {
 pub(super) struct Values(Map<String, Value>);
 
 impl Values {
+    pub(super) fn defaults(known: &BTreeMap<String, Setting>) -> Self {
+        Self(known.iter().map(|(name, setting)| (name.clone(), json!(setting.default))).collect())
+    }
+
     /// An error has the name of the setting that is at fault, and a message.
     pub(super) fn new(known: &BTreeMap<String, Setting>, given: Map<String, Value>) -> Result<Self, (String, String)> {
-        let mut values = Map::from_iter(known.iter().map(|(name, setting)| (name.clone(), json!(setting.default))));
+        let Self(mut values) = Self::defaults(known);
         for (name, value) in given {
             let problem = match known.get(&name) {
                 None => unknown(&name, known.keys()),
@@ -107,11 +111,19 @@ impl Values {
 
     fn fill_end(&self, part: &str) -> Result<String, String> {
         let placeholder = part.strip_suffix("}}").and_then(|part| part.rsplit_once("{{"));
-        let Some((before, name)) =
-            placeholder.and_then(|(before, it)| Some((before, it.trim().strip_prefix("setting.")?)))
+        let Some((before, (kind, name))) =
+            placeholder.and_then(|(before, it)| Some((before, it.trim().split_once('.')?)))
         else {
             return Ok(part.into());
         };
+        if kind != "setting" {
+            let is_slip = kind.to_lowercase().trim_end_matches('s') == "setting" && self.0.contains_key(name);
+            return if is_slip {
+                Err(format!("'{kind}.{name}' is not a placeholder; write setting.{name}"))
+            } else {
+                Ok(part.into())
+            };
+        }
         match self.0.get(name).ok_or_else(|| unknown(name, self.0.keys()))? {
             Value::String(text) => Ok(format!("{before}{text}")),
             value => Ok(format!("{before}{value}")),

@@ -59,9 +59,15 @@ fn a_mistake_in_the_application_is_shown_at_its_line() {
         ("run.files.a = { from = 'absent' }", "cannot read absent"),
         ("run.files.a = { from = 'own.conf', text = '' }", "either 'from' or 'text'"),
         ("run.files.a = { from = 'own.conf', mode = 755 }", "in quotes"),
+        ("setting.sync = 'never'", "did you mean 'settings'?"),
+        ("after = ['other']", "did you mean 'run.after'?"),
+        ("nodes = [3, 6]", "runs at most 5 nodes"),
+        ("nodes = 1", "runs at least 2 nodes"),
         ("drill.wirte = ['put']", "did you mean 'write'?"),
     ] {
-        let problem = expanded(RECIPE, &format!("recipe = './store'\n{line}")).unwrap_err();
+        let problem =
+            expanded(&format!("least_nodes = 2\nmost_nodes = 5\n{RECIPE}"), &format!("recipe = './store'\n{line}"))
+                .unwrap_err();
         assert!(problem.starts_with("app, line 4: ") && problem.contains(expected), "{problem}");
     }
     assert!(
@@ -77,6 +83,7 @@ fn a_mistake_in_a_recipe_is_shown_in_its_own_file() {
     for (old, new, expected) in [
         ("nodes = 3", "node = 3", "recipe.toml, line 7: unknown key 'node'"),
         ("setting.cache_mb", "setting.cache", "recipe.toml, line 5: unknown setting 'cache'"),
+        ("setting.cache_mb", "settings.cache_mb", "is not a placeholder; write setting.cache_mb"),
         ("from = \"serve.sh\"", "from = \"other.sh\"", "recipe.toml, line 11: cannot read"),
         ("summary", "summery", "recipe.toml, line 1: unknown key 'summery'"),
     ] {

@@ -141,3 +141,31 @@ fn a_rotation_waits_for_a_node_that_is_away_and_can_be_cut_short() {
     fleet.server.put(&format!("/zone/v1/secrets/{SHOP_ID}/pw"), &json!({"value": "third", "at_once": true})).ok();
     assert_eq!(assigned(&fleet), json!({"pw": "third", "pw.alternate": "third"}));
 }
+
+#[test]
+fn a_node_keeps_its_need_and_holds_up_a_rotation_for_as_long_as_it_runs_the_table_that_had_it() {
+    let home = Home::patient();
+    let mut fleet = Fleet::new(&home, 1);
+    fleet.server.set_secret(SHOP_ID, "pw", "first").succeeded();
+    fleet.server.put(SHOP, &database()).ok();
+    fleet.grow_to(2);
+    let mut apart = good_client();
+    apart["clusters"]["db"]["run"]["ports"] = json!({"same": 15432});
+    fleet.server.put(WEB, &apart).ok();
+    fleet.settled(WEB_ID, 1, |_| true);
+
+    fleet.kill_agent("h2");
+    fleet.server.put(WEB, &service(1, "alone")).ok();
+    fleet.server.set_secret(SHOP_ID, "pw", "second").succeeded();
+    let client = fleet.address("h2") + "/32";
+    let is_admitted =
+        |fleet: &Fleet| fleet.server.get("/zone/v1/agent/h1?acls=true").ok().to_string().contains(&client);
+    await_text("h2-1 must change over", || fleet.server.cli(&["secrets"]).succeeded());
+    assert!(is_admitted(&fleet));
+    assert_says(fleet.server.get("/zone/v1/agent/h2").ok()["nodes"][0]["names"].to_string(), NAME);
+    assert_says(fleet.server.set_secret(SHOP_ID, "pw", "third").failed(), "--at-once");
+
+    fleet.start("h2");
+    await_that("its need has ended", || is_admitted(&fleet), |&is_admitted| !is_admitted);
+    await_text("second second", || std::fs::read_to_string(fleet.folder("h1-1").join("config/passwords")).unwrap());
+}
