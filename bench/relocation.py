@@ -9,19 +9,18 @@ import json
 import os
 import random
 import shutil
-import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness import SERVER, enter_own_network, listens, running, wait_until
+
 PAGE = 8192
-SERVER = "127.0.0.1:4080"
 RSYNC_PORT = 8730
 
 # A file that was changed in the last half minute is read again in every pass, and only the 1 % is to count as changed.
@@ -74,28 +73,6 @@ def warm(folder: Path) -> None:
     """Reads the files into the page cache, from which some machines evict what has been idle."""
     for path in folder.glob("*/*"):
         path.read_bytes()
-
-
-def wait_until(is_so: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 900
-    while not is_so():
-        if time.monotonic() > deadline:
-            sys.exit("The benchmark gave up waiting.")
-        time.sleep(0.2)
-
-
-def listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-@contextmanager
-def running(command: list[str], log: Path) -> Iterator[subprocess.Popen[bytes]]:
-    with log.open("wb") as output, subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=output) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
 
 
 def timed(command: list[str]) -> float:
@@ -212,11 +189,8 @@ def main() -> None:
         change(arguments.change)
     elif not arguments.binary:
         parser.error("name the noderepo binary")
-    elif [name for _, name in socket.if_nameindex()] != ["lo"]:
-        os.execvp("unshare", ["unshare", "--net", sys.executable, *sys.argv])
     else:
-        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-        os.environ.update(NODEREPO_TOKEN=os.urandom(16).hex(), NODEREPO_SERVER=SERVER)
+        enter_own_network()
         for name in arguments.shapes:
             print(f"{name}: {SHAPES[name].files} files of {SHAPES[name].bytes_each} bytes")
             for figure, value in measure(str(Path(arguments.binary).resolve()), SHAPES[name], arguments.runs).items():

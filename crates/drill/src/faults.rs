@@ -14,7 +14,7 @@ use types::{ClusterId, Hostname, Quantity, Range};
 use crate::Error;
 use crate::director::{Director, MOST_GROWTH, add_hosts, wait_until};
 use crate::plan::Fault;
-use crate::programs::{is_running, signal};
+use crate::programs::{signal, start_time};
 
 /// A host is frozen or cut off for longer than the zone takes to notice, and for less than its grace period.
 const ABSENCE: Duration = Duration::from_secs(10);
@@ -33,10 +33,15 @@ impl Director<'_> {
         let mut before = BTreeMap::new();
         for node in self.nodes().into_iter().filter(|node| cluster.is_none() || node.cluster.as_ref() == cluster) {
             let host = self.site.hosts.get(host_of(&node)?)?;
-            before.insert(node.hostname.clone(), host.read().await.services.processes(Some(&node.hostname)).await);
+            let pids = host.read().await.services.processes(Some(&node.hostname)).await;
+            before.insert(
+                node.hostname,
+                Vec::from_iter(pids.into_iter().filter_map(|pid| Some((pid, start_time(pid)?)))),
+            );
         }
         order().await?;
-        self.recover(|node| before.get(&node.hostname).is_some_and(|pids| pids.iter().copied().any(is_running))).await
+        let is_running = |&(pid, began): &(i32, u64)| start_time(pid) == Some(began);
+        self.recover(|node| before.get(&node.hostname).is_some_and(|processes| processes.iter().any(is_running))).await
     }
 
     async fn deploy(&self) -> Result<(), Error> {

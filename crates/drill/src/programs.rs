@@ -30,8 +30,13 @@ pub(crate) fn signal(pids: &[i32], signal: Signal) {
     pids.iter().filter_map(|&pid| Pid::from_raw(pid)).for_each(|pid| _ = kill_process(pid, signal));
 }
 
-pub(crate) fn is_running(pid: i32) -> bool {
-    Process::new(pid).and_then(|process| process.stat()).is_ok_and(|stat| stat.state != 'Z')
+/// The time at which a process began, if it runs. That tells it from a later process with the same id.
+pub(crate) fn start_time(pid: i32) -> Option<u64> {
+    Process::new(pid)
+        .and_then(|process| process.stat())
+        .ok()
+        .filter(|stat| stat.state != 'Z')
+        .map(|stat| stat.starttime)
 }
 
 /// These processes with all their descendants.

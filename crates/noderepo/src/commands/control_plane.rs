@@ -71,7 +71,8 @@ impl ControlPlane {
 
     /// Serves until `stop`, and then lets the writer finish.
     pub(super) async fn serve(self, setup: ListenerSetup, stop: impl Future<Output = ()>) -> Result<(), Problem> {
-        let _dns = self.dns.map(|sockets| sockets.serve(self.running.engine().clone()));
+        let dns = self.dns.map(|sockets| sockets.serve(self.running.engine().clone())).transpose();
+        let _dns = dns.map_err(|error| Problem::new(format!("cannot answer DNS: {error}; check zone.domain")))?;
         let outcome = server::serve(setup, self.running.engine().clone(), self.vault, stop).await;
         self.running.stop().await;
         if let Some(local) = self.local {

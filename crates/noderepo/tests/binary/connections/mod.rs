@@ -44,6 +44,19 @@ fn look_up(server: SocketAddr, name: &str) -> Result<Vec<String>, String> {
     Ok(records.addresses.iter().map(ToString::to_string).collect())
 }
 
+/// The answer to a question for the database's address, after its length.
+fn ask_over_tcp(server: SocketAddr) -> Vec<u8> {
+    use std::io::{Read, Write};
+    let labels = Vec::from_iter(NAME.split('.').flat_map(|label| [label.len() as u8].into_iter().chain(label.bytes())));
+    let question = [&[0, 7, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0], labels.as_slice(), &[0, 0, 1, 0, 1]].concat();
+    let mut stream = std::net::TcpStream::connect(server).unwrap();
+    stream.write_all(&[&[0, question.len() as u8], question.as_slice()].concat()).unwrap();
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
+    let mut answer = Vec::new();
+    stream.read_to_end(&mut answer).unwrap();
+    answer
+}
+
 #[test]
 fn a_client_finds_its_database_and_is_never_refused_through_a_move_and_a_change_of_password() {
     let dns = SocketAddr::from(([127, 0, 0, 1], free_port("127.0.0.1")));
@@ -62,6 +75,8 @@ fn a_client_finds_its_database_and_is_never_refused_through_a_move_and_a_change_
         assert_eq!(look_up(dns, &unknown), Ok(Vec::new()));
     }
     assert!(look_up(dns, "example.test").is_err());
+    std::net::UdpSocket::bind("127.0.0.1:0").unwrap().send_to(&[0xff; 40], dns).unwrap();
+    assert!(ask_over_tcp(dns).ends_with(&fleet.address("h1").parse::<std::net::Ipv4Addr>().unwrap().octets()));
 
     fleet.grow_to(2);
     // The database's port keeps the client off its host.
