@@ -109,7 +109,7 @@ fn a_halted_roll_out_is_explained_and_its_rollback_does_not_fail_the_node_that_i
 
     world.deploy(SHOP, [quorum(3)]);
     world.wait_minutes(1);
-    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "has yet to try the latest release");
+    assert_says(world.obstacle(job("NodeFailer"), "h01-1"), "has yet to be healthy with the latest release");
 }
 
 #[test]

@@ -184,3 +184,16 @@ fn a_node_keeps_its_need_and_holds_up_a_rotation_for_as_long_as_it_runs_the_tabl
     await_that("its need has ended", || is_admitted(&fleet), |&is_admitted| !is_admitted);
     await_text("second second", || std::fs::read_to_string(fleet.folder("h1-1").join("config/passwords")).unwrap());
 }
+
+#[test]
+fn a_retired_client_with_no_data_is_stopped() {
+    let home = Home::patient();
+    let fleet = Fleet::new(&home, 2);
+    let mut document = service(1, "one");
+    document["clusters"]["db"]["type"] = "container".into();
+    fleet.server.put(WEB, &document).ok();
+    fleet.settled(WEB_ID, 1, |_| true);
+    fleet.server.cli(&["retire", "h1"]).succeeded();
+    let state = || (fleet.server.node("h1-1")["state"].take(), fleet.pid("h1-1"));
+    await_that("it is parked and stopped", state, |state| *state == (json!("parked"), None));
+}
