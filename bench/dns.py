@@ -22,6 +22,7 @@ from harness import SERVER, enter_own_network, listens, running, wait_until
 
 PORT = 4053
 NODES = 3
+SECONDS = 3
 
 
 def address(number: int) -> str:
@@ -76,19 +77,27 @@ def coredns(binary: str, folder: Path, clusters: int) -> Iterator[str]:
         yield "db.a{}.apps.test"
 
 
-def measure(pattern: str, folder: Path, clusters: int) -> float:
-    """The answers a second, as the median of three runs."""
+def processor_seconds() -> float:
+    """The processor time of the one program that this benchmark has running."""
+    pid = subprocess.check_output(["pgrep", "--oldest", "--parent", str(os.getpid())], text=True).strip()
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def measure(pattern: str, folder: Path, clusters: int) -> tuple[float, float]:
+    """The answers a second, as the median of three runs, and the server's microseconds for each answer."""
     numbers = random.Random(1).choices(range(clusters), k=100_000)
     (folder / "queries").write_text("".join(f"{pattern.format(number)} A\n" for number in numbers))
     rates = []
+    before = processor_seconds()
     for _ in range(3):
-        command = ["dnsperf", "-s", "127.0.0.1", "-p", str(PORT), "-d", f"{folder}/queries", "-l", "3", "-q", "50"]
+        command = ["dnsperf", "-s", "127.0.0.1", "-p", str(PORT), "-d", f"{folder}/queries", "-l", str(SECONDS)]
         report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
         rate = re.search(r"NOERROR \d+ \(100\.00%\).*Queries per second: +([\d.]+)", report, re.DOTALL)
         if not rate:
             raise SystemExit(f"Some names were not found:\n{report}")
         rates.append(float(rate[1]))
-    return statistics.median(rates)
+    return statistics.median(rates), (processor_seconds() - before) * 1e6 / (SECONDS * sum(rates))
 
 
 def main() -> None:
@@ -100,8 +109,8 @@ def main() -> None:
     for clusters in arguments.clusters:
         for serve, binary in [(noderepo, arguments.binary), (consul, "consul"), (coredns, "coredns")]:
             with tempfile.TemporaryDirectory() as name, serve(binary, Path(name), clusters) as pattern:
-                rate = measure(pattern, Path(name), clusters)
-                print(f"{clusters:6} clusters  {serve.__name__:9}{rate:8.0f} answers a second", flush=True)
+                rate, cost = measure(pattern, Path(name), clusters)
+                print(f"{clusters:6} clusters  {serve.__name__:9}{rate:8.0f} answers a second{cost:6.1f} µs each", flush=True)
 
 
 if __name__ == "__main__":

@@ -76,12 +76,13 @@ fn long_opensearch_passes() {
 #[test]
 #[ignore = "it needs root and OpenSearch; run scripts/drills recipes"]
 fn long_opensearch_without_fsync_is_caught() {
-    let template = r#"{"index_patterns": ["*"], "template": {"settings": {"translog.durability": "async"}}}"#;
+    // The hook is run again until the load has made its index.
+    let settings = r#"{"translog.durability": "async", "translog.sync_interval": "1h"}"#;
     let file = opensearch(&format!(
-        "run.hooks.init = ['curl', '--fail', '--request', 'PUT', '--json', '{template}', '{{{{node.address}}}}:9200/_index_template/all']"
+        "run.hooks.init = ['curl', '--fail', '--request', 'PUT', '--json', '{settings}', '{{{{node.address}}}}:9200/drill/_settings']"
     ));
     let (code, report) =
-        drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "2", "--loopback", "--timeout", "10m"]);
+        drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "1", "--loopback", "--timeout", "10m"]);
     assert!(code == Some(1) && lost(&report).iter().sum::<u64>() > 0, "{report}");
 }
 
