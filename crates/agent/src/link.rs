@@ -43,6 +43,9 @@ pub(crate) trait Link {
 
     fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>>;
 
+    /// Why the firewall has no rules for a node, if it has none.
+    fn firewall_gap(&self, node: &AssignedNode) -> Option<String>;
+
     fn lease(&self, node: &AssignedNode, folder: &NodeFolder) -> Lease;
 
     /// Tells the node's watchdog of the latest renewal, and starts the watchdog if it does not run.
@@ -204,6 +207,10 @@ impl<P: Platform> Link for ServerLink<P> {
 
     fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>> {
         self.platform.receive_folder(folder, order)
+    }
+
+    fn firewall_gap(&self, node: &AssignedNode) -> Option<String> {
+        self.platform.firewall_gap(node)
     }
 
     fn lease(&self, node: &AssignedNode, folder: &NodeFolder) -> Lease {

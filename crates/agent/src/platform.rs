@@ -46,6 +46,9 @@ pub trait Platform: 'static {
     /// Whether the rules of [`Self::protect`] need each node's access control list.
     fn wants_acls(&self) -> bool;
 
+    /// Why the firewall has no rules for a node, if it has none.
+    fn firewall_gap(&self, node: &AssignedNode) -> Option<String>;
+
     /// Puts in force the network rules that must hold before any of these nodes starts.
     async fn protect(&self, nodes: &[AssignedNode]);
 

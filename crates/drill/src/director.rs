@@ -69,6 +69,7 @@ impl Director<'_> {
         let mut troubled_at = Instant::now();
         let outcome = wait_until(self.plan, what, async || {
             let trouble = self.trouble(&is_unwanted).await?;
+            self.clients.may_write.update(|may| may || trouble.is_none());
             troubled_at = if trouble.is_some() { Instant::now() } else { troubled_at };
             let ledgers = self.clients.ledgers.borrow();
             let silent = ledgers.values().find(|ledger| ledger.times.last().is_none_or(|&at| at <= troubled_at));

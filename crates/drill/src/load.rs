@@ -1,6 +1,6 @@
 //! The numbered records that are written throughout a drill, and read back after each fault.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::io;
@@ -50,6 +50,8 @@ pub(crate) struct Clients<'a> {
     hosts: Hosts,
     /// The active nodes, as the zone last listed them.
     pub(crate) nodes: RefCell<Vec<Node>>,
+    /// The first write waits until the application has come up, as a client that goes by its name does.
+    pub(crate) may_write: Cell<bool>,
     pub(crate) cut_off: RefCell<Option<Hostname>>,
     pub(crate) ledgers: RefCell<BTreeMap<&'a ClusterId, Ledger>>,
 }
@@ -57,7 +59,14 @@ pub(crate) struct Clients<'a> {
 impl<'a> Clients<'a> {
     pub(crate) fn new(plan: &'a Plan, hosts: Hosts) -> Self {
         let ledgers = BTreeMap::from_iter(plan.loads.keys().map(|cluster| (cluster, Ledger::default())));
-        Self { plan, hosts, nodes: RefCell::default(), cut_off: RefCell::default(), ledgers: ledgers.into() }
+        Self {
+            plan,
+            hosts,
+            nodes: RefCell::default(),
+            may_write: false.into(),
+            cut_off: RefCell::default(),
+            ledgers: ledgers.into(),
+        }
     }
 
     /// Writes through every node at once, and through each one record at a time.
@@ -66,7 +75,9 @@ impl<'a> Clients<'a> {
         let mut busy = BTreeSet::new();
         let mut record = 0;
         loop {
-            for node in self.nodes.borrow().iter().filter(|node| busy.insert(node.hostname.clone())) {
+            for node in
+                self.nodes.borrow().iter().filter(|node| self.may_write.get() && busy.insert(node.hostname.clone()))
+            {
                 record += 1;
                 writes.push(self.write_one(node.clone(), record));
             }

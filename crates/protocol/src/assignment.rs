@@ -137,7 +137,7 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
         }),
         relocation,
         archive: orders.archive.map(|(store, prefix)| LogArchive { store: store.clone(), prefix }),
-        acl: with_acl.then(|| node_acl(zone, node, orders.has_own_address)),
+        acl: (with_acl || acl::is_required(zone, node)).then(|| node_acl(zone, node, orders.has_own_address)),
     })
 }
 

@@ -96,6 +96,12 @@ pub fn acl<'a>(zone: &'a Zone, child: &'a Node) -> Acl<'a> {
     Acl { peers: trust.peers.into_values().collect(), networks, tcp_ports, udp_ports }
 }
 
+/// Whether a node's list is enforced even by an agent that enforces no other. No other machine reaches a loopback address.
+pub fn is_required(zone: &Zone, node: &Node) -> bool {
+    node.cluster().and_then(|cluster| cluster.run.as_ref()).is_some_and(|run| run.firewall)
+        && zone.addresses_of(node).iter().any(|address| !address.is_loopback())
+}
+
 /// Whether an agent runs the node from an image.
 pub(crate) fn is_container(node: &Node) -> bool {
     node.cluster().and_then(|cluster| cluster.run.as_ref()).is_some_and(|run| run.image.is_some())

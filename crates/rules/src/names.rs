@@ -9,7 +9,7 @@ use std::sync::Arc;
 use types::{ApplicationId, ClusterId, Hostname, Slug};
 use zone::{Node, Zone};
 
-use crate::balancing;
+use crate::{balancing, initialisation};
 
 /// The domain under which all the names are.
 pub fn domain(zone: &Zone) -> String {
@@ -60,10 +60,15 @@ pub(crate) fn members<'a>(
 }
 
 /// The nodes that an endpoint would route to. While a cluster has none, its own name leads to all its nodes, so that they
-/// can find each other.
+/// can find each other. It leads nowhere before the cluster's `init` hook has succeeded, so that no client comes first.
 fn behind<'a>(zone: &'a Zone, id: &ApplicationId, cluster: &ClusterId, role: Option<&Slug>) -> Vec<&'a Node> {
     let serving = balancing::routable(zone, id, cluster, role);
-    if serving.is_empty() && role.is_none() { members(zone, id, cluster).collect() } else { serving }
+    let is_initialised = |node: &&Node| node.cluster().is_some_and(|it| !initialisation::is_awaited(zone, it));
+    if serving.is_empty() && role.is_none() {
+        members(zone, id, cluster).filter(is_initialised).collect()
+    } else {
+        serving
+    }
 }
 
 fn addresses<'a>(zone: &Zone, nodes: impl IntoIterator<Item = &'a Node>) -> Vec<IpAddr> {

@@ -126,6 +126,10 @@ impl Platform for SimulatedPlatform {
         Ok(Box::new(self.with(|simulation, seat| simulation.listen(seat, folder, order))))
     }
 
+    fn firewall_gap(&self, _: &AssignedNode) -> Option<String> {
+        None
+    }
+
     fn wants_acls(&self) -> bool {
         false
     }

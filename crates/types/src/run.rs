@@ -68,6 +68,10 @@ pub struct Run {
     /// The service's ports by name, none by default. Nodes that share an address cannot share a port.
     #[serde(skip_serializing_if = "is_default")]
     pub ports: BTreeMap<Slug, Port>,
+    /// Whether the service runs only behind its agent's firewall, also on a host whose agent has no `--firewall`. The
+    /// default is false.
+    #[serde(skip_serializing_if = "is_default")]
+    pub firewall: bool,
     /// The clusters of this application that start first, and that get each release first. There are none by default.
     #[serde(skip_serializing_if = "is_default")]
     pub after: BTreeSet<ClusterId>,

@@ -1,6 +1,7 @@
 //! A real machine, as the agent's logic sees it.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -34,13 +35,20 @@ pub(super) struct Linux {
     pub(super) docker_socket: PathBuf,
     pub(super) port: Port,
     pub(super) quotas: Option<Quotas>,
-    /// The firewall, if it is switched on.
-    pub(super) firewall: Option<Mutex<Firewall>>,
-    pub(super) has_firewall: Cell<Option<bool>>,
+    pub(super) firewall: Mutex<Firewall>,
+    /// Whether the firewall is for all nodes, and not only for those that require it.
+    pub(super) guards_all: bool,
+    pub(super) firewall_state: RefCell<Option<FirewallState>>,
     pub(super) has_container_network: bool,
     /// This is notified when a container may have been started, or a socket has come or gone.
     pub(super) firewall_due: Notify,
     pub(super) protection_changed: Notify,
+}
+
+/// The outcome of the last try to apply the firewall's rules.
+pub(super) struct FirewallState {
+    guarded: BTreeSet<String>,
+    failure: Option<String>,
 }
 
 pub(super) fn since_boot() -> Duration {
@@ -60,13 +68,19 @@ impl Linux {
         nodes: impl FnOnce() -> Vec<AssignedNode>,
         from_scratch: bool,
     ) -> Result<(), CommandError> {
-        let Some(firewall) = &self.firewall else { return Ok(()) };
-        let mut firewall = firewall.lock().await;
+        let mut firewall = self.firewall.lock().await;
         if from_scratch {
-            *firewall = Firewall::default();
+            firewall.forget_rules();
         }
-        let outcome = firewall.enforce(&self.store, &self.runtime, &nodes()).await;
-        self.has_firewall.set(Some(outcome.is_ok()));
+        let nodes = nodes();
+        let outcome = if self.guards_all || nodes.iter().any(|node| node.acl.is_some()) {
+            firewall.enforce(&self.store, &self.runtime, &nodes).await
+        } else {
+            *firewall = Firewall::default();
+            super::firewall::remove(&self.store, &self.runtime).await
+        };
+        let failure = outcome.as_ref().err().map(ToString::to_string);
+        self.firewall_state.replace(Some(FirewallState { guarded: firewall.guarded.clone(), failure }));
         self.protection_changed.notify_one();
         outcome
     }
@@ -111,7 +125,13 @@ impl Platform for Linux {
     }
 
     fn wants_acls(&self) -> bool {
-        self.firewall.is_some()
+        self.guards_all
+    }
+
+    fn firewall_gap(&self, node: &AssignedNode) -> Option<String> {
+        let state = self.firewall_state.borrow();
+        let is_guarded = state.as_ref().is_some_and(|state| state.guarded.contains(&node.member.id));
+        (!is_guarded).then(|| state.as_ref().and_then(|it| it.failure.clone()).unwrap_or("it has no rules yet".into()))
     }
 
     /// The host's table must be in force before a node starts. A container's own table follows its start.
@@ -129,7 +149,10 @@ impl Platform for Linux {
     fn protection(&self) -> Protection {
         Protection {
             has_container_network: self.has_container_network,
-            has_firewall: self.has_firewall.get(),
+            has_firewall: match self.guards_all {
+                true => self.firewall_state.borrow().as_ref().map(|state| state.failure.is_none()),
+                false => Some(false),
+            },
             lacks: self.runtime.lacks().chain(self.quotas.is_none().then_some(Isolation::DiskQuota)).collect(),
         }
     }

@@ -53,8 +53,9 @@ pub async fn run(
         docker_socket,
         port: copying::Port::default(),
         quotas: Quotas::of(store.root()).await,
-        firewall: has_firewall.then(Mutex::default),
-        has_firewall: (!has_firewall).then_some(false).into(),
+        firewall: Mutex::default(),
+        guards_all: has_firewall,
+        firewall_state: None.into(),
         firewall_due: Notify::new(),
         protection_changed: Notify::new(),
     };
@@ -94,10 +95,9 @@ async fn clean_up(host: &Host<Linux>) {
 
 /// A service may begin to listen at any time, and the kernel does not announce that.
 async fn watch_sockets(linux: &Linux) {
-    let Some(firewall) = &linux.firewall else { return };
     loop {
         sleep(SOCKET_CHECK_INTERVAL).await;
-        if firewall.lock().await.is_stale() {
+        if linux.firewall.lock().await.is_stale() {
             linux.firewall_due.notify_one();
         }
     }
@@ -105,11 +105,6 @@ async fn watch_sockets(linux: &Linux) {
 
 async fn maintain_firewall(host: &Host<Linux>) {
     let linux = &host.platform;
-    if linux.firewall.is_none() {
-        let failure = firewall::remove(&host.store, &linux.runtime).await.err();
-        let message = failure.map(|error| format!("its old firewall cannot be removed: {error}"));
-        return host.link.set_status(Topic::Firewall, message);
-    }
     let mut pause = FIREWALL_INTERVAL;
     loop {
         let from_scratch = timeout(pause, linux.firewall_due.notified()).await.is_err();

@@ -24,6 +24,11 @@ pub enum NotReady {
         "its agent is not root, and so cannot run it as the user {0}; start the agent as root, or leave run.user out"
     )]
     OtherUser(User),
+    #[error(
+        "it runs only behind its agent's firewall, which is not in force ({0}); install nft and start the agent as root, \
+         or set run.firewall = false if something else keeps strangers from its ports"
+    )]
+    NoFirewall(String),
     #[error("its host has no program {0}; install that there")]
     NoProgram(String),
     #[error(transparent)]
@@ -61,6 +66,7 @@ impl NotReady {
     pub(crate) fn blame(&self) -> Blame {
         match self {
             Self::ProcessesForbidden | Self::NoEngine(_) | Self::UnknownUser(_) | Self::OtherUser(_) => Blame::Agent,
+            Self::NoFirewall(_) => Blame::Agent,
             Self::Torn => Blame::Node,
             _ => Blame::Nobody,
         }

@@ -56,6 +56,12 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if let Some(cluster) = launch.node.start_after.as_ref().filter(|_| !self.folder.has_joined()) {
             return Err(NotReady::After(cluster.clone()));
         }
+        if launch.run.firewall
+            && launch.node.acl.is_some()
+            && let Some(cause) = self.link.firewall_gap(&launch.node)
+        {
+            return Err(NotReady::NoFirewall(cause));
+        }
         match launch.missing() {
             Some(missing) => Err(NotReady::Missing(missing)),
             None => self.runtime.prepare(launch).await,

@@ -225,7 +225,7 @@ pub struct AssignedNode {
     pub snapshot: Option<SnapshotOrder>,
     pub relocation: Option<RelocationOrder>,
     pub archive: Option<LogArchive>,
-    /// The node's access control list, if the agent has asked for those.
+    /// The node's access control list, if the agent has asked for those or the node's `run.firewall` requires it.
     pub acl: Option<NodeAcl>,
 }
 

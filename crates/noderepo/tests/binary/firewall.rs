@@ -214,6 +214,44 @@ fn a_node_that_listens_on_a_reserved_port_is_guarded_there() {
 }
 
 #[test]
+#[ignore = "it needs nftables; run scripts/test-services firewall"]
+fn a_node_that_requires_the_firewall_gets_it_from_any_agent_or_does_not_start() {
+    let home = home();
+    let mut site = Site::new(&home, false);
+    let host = site.machines[2].address.clone();
+    let mut guarded = cluster(1, "right", json!({"own": 7000}));
+    guarded["run"]["firewall"] = json!(true);
+    let mut shop = json!({"clusters": {"db": guarded}});
+    drop(site.agents.remove(2));
+    home.write("nft", "#!/bin/sh\necho this kernel has no nftables >&2; exit 1");
+    std::fs::set_permissions(home.path("nft"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut command = site.server.command(&["agent", "--allow-processes", "--data", "h2", "--hostname", "h2"]);
+    command.env("PATH", format!("{}:{}", home.path("").display(), std::env::var("PATH").unwrap()));
+    let without_nftables = Process::start(site.machines[2].running(&command));
+
+    site.server.put(SHOP, &shop).ok();
+
+    let explanation = || site.server.cli(&["explain", "shop.orders.default"]).stdout;
+    await_that("the node says why it waits", explanation, |it| it.contains("or set run.firewall = false"));
+    assert!(!site.connects((2, ANY), &host, 7000));
+
+    drop(without_nftables);
+    site.agents.push(site.agent(2, &[]));
+    site.server.put(BANK, &json!({"clusters": {"ledger": cluster(1, "right", json!({"own": 9000}))}})).ok();
+    [7000, 9000].into_iter().for_each(|port| site.await_that(true, (2, ANY), &host, port));
+    assert_eq!([7000, 9000].map(|port| site.connects((3, ANY), &host, port)), [false, true]);
+
+    shop["clusters"]["feeder"] = cluster(1, "spare", json!({}));
+    site.server.put(SHOP, &shop).ok();
+    site.await_that(true, (3, ANY), &host, 7000);
+    assert!(!site.connects((0, ANY), &host, 7000));
+
+    shop["clusters"]["db"]["run"]["firewall"] = json!(false);
+    site.server.put(SHOP, &shop).ok();
+    site.await_that(true, (0, ANY), &host, 7000);
+}
+
+#[test]
 fn a_cluster_that_no_agent_runs_cannot_declare_the_servers_port() {
     let home = Home::new();
     let server = home.serve().with_hosts(3);

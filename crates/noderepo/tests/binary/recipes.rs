@@ -43,7 +43,9 @@ fn etcd_without_its_forget_hook_is_caught() {
 fn zookeeper_without_fsync_is_caught() {
     let file = example_with("zookeeper", "").replace("max_client_connections = 200", "extra_config = 'forceSync=no'");
     let (code, report) = drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "1", "--timeout", "1m"]);
-    assert!(code == Some(1) && lost(&report)[0] > 0, "{report}");
+    // The cut may also leave every member's log torn, and then none starts again.
+    let is_down = report["failure"].as_str().is_some_and(|failure| failure.contains("it has not recovered"));
+    assert!(code == Some(1) && (lost(&report)[0] > 0 || is_down), "{report}");
 }
 
 #[test]
@@ -76,10 +78,9 @@ fn long_opensearch_passes() {
 #[test]
 #[ignore = "it needs root and OpenSearch; run scripts/drills recipes"]
 fn long_opensearch_without_fsync_is_caught() {
-    // The hook is run again until the load has made its index.
-    let settings = r#"{"translog.durability": "async", "translog.sync_interval": "1h"}"#;
+    let settings = r#"{"index_patterns": ["drill"], "settings": {"translog.durability": "async", "translog.sync_interval": "1h"} }"#;
     let file = opensearch(&format!(
-        "run.hooks.init = ['curl', '--fail', '--request', 'PUT', '--json', '{settings}', '{{{{node.address}}}}:9200/drill/_settings']"
+        "run.hooks.init = ['curl', '--fail', '--request', 'PUT', '--json', '{settings}', '{{{{node.address}}}}:9200/_template/lossy']"
     ));
     let (code, report) =
         drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "1", "--loopback", "--timeout", "10m"]);

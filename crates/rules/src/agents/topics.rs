@@ -6,7 +6,7 @@ use std::sync::Arc;
 use types::{ApplicationId, Hostname, NodeType, Visitors};
 use zone::{Change, ChangeSet, Control, Node, Zone};
 
-use crate::{initialisation, names, needs, ordering, reloading};
+use crate::{acl, initialisation, names, needs, ordering, reloading};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Topic {
@@ -23,6 +23,7 @@ pub enum Topic {
 }
 
 pub fn of_host(zone: &Zone, host: &Hostname, with_acls: bool) -> BTreeSet<Topic> {
+    let with_acls = with_acls || tenants(zone, host).any(|child| acl::is_required(zone, child));
     let clusters = || tenants(zone, host).filter_map(|child| child.cluster());
     let ports = clusters().filter(|_| with_acls).flat_map(|it| &it.run).flat_map(|run| run.ports.values());
     let guests = ports
@@ -114,7 +115,7 @@ fn visible_to_peers(node: &Node) -> impl PartialEq {
         (&it.cluster.owner, &it.cluster.id, it.index, it.group, it.retired.is_some(), it.lost_voter, &it.earlier_needs)
     });
     let state = (!node.is_host()).then(|| (node.state, node.is_managed()));
-    let network = (&node.addresses, node.status.has_container_network, crate::acl::is_container(node));
+    let network = (&node.addresses, node.status.has_container_network, acl::is_container(node));
     (
         &node.id,
         &node.parent,

@@ -32,6 +32,8 @@ pub(crate) struct Firewall {
     /// The scripts that are in force, by the process whose namespace they are in. The host's script has no process.
     scripts: BTreeMap<Option<i64>, String>,
     sockets: Ownership,
+    /// The ids of the nodes that the host's table has rules for.
+    pub(crate) guarded: BTreeSet<String>,
 }
 
 impl Firewall {
@@ -40,13 +42,22 @@ impl Firewall {
         self.sockets.is_stale()
     }
 
+    /// Has the next [`Self::enforce`] apply unchanged rules too.
+    pub(crate) fn forget_rules(&mut self) {
+        *self = Self { guarded: std::mem::take(&mut self.guarded), ..Self::default() };
+    }
+
     pub(crate) async fn enforce(
         &mut self,
         store: &Store,
         runtime: &Runtimes,
         nodes: &[AssignedNode],
     ) -> Result<(), CommandError> {
-        store.disk.save(&store.root().join(MARK), b"")?;
+        let mark = store.root().join(MARK);
+        let is_first = !mark.exists();
+        if is_first {
+            store.disk.save(&mark, b"")?;
+        }
         let acls = || nodes.iter().filter_map(|node| Some((node, node.acl.as_ref()?)));
         self.sockets.update(store, runtime, &Vec::from_iter(acls())).await;
         let mut wanted = vec![(None, for_host(acls().map(|(_, acl)| acl).collect(), &self.sockets))];
@@ -61,6 +72,11 @@ impl Firewall {
                 Ok(()) => drop(self.scripts.insert(process, script)),
                 failure => outcome = failure,
             }
+        }
+        if self.scripts.contains_key(&None) {
+            self.guarded = acls().map(|(node, _)| node.member.id.clone()).collect();
+        } else if is_first && self.scripts.is_empty() {
+            std::fs::remove_file(mark)?;
         }
         outcome
     }

@@ -129,6 +129,10 @@ impl Link for Fake {
         Ok(())
     }
 
+    fn firewall_gap(&self, _: &AssignedNode) -> Option<String> {
+        None
+    }
+
     fn lease(&self, _: &AssignedNode, _: &NodeFolder) -> Lease {
         self.lease.get().unwrap_or(Lease::Valid)
     }

@@ -109,6 +109,23 @@ fn a_client_finds_its_database_and_is_never_refused_through_a_move_and_a_change_
 }
 
 #[test]
+fn a_clusters_name_leads_nowhere_until_its_init_hook_has_succeeded() {
+    let dns = SocketAddr::from(([127, 0, 0, 1], free_port("127.0.0.1")));
+    let home = Home::configured(&format!("zone.spare_hosts = 0\ntiming.silence = '20s'\ndns.listen = '{dns}'"));
+    let fleet = Fleet::new(&home, 1);
+    let mut document = content(1);
+    document["clusters"]["db"]["run"] =
+        json!({"command": ["sleep", "600"], "settle": "0s", "hooks": {"init": ["test", "-e", home.path("go")]}});
+
+    fleet.server.put(SHOP, &document).ok();
+
+    await_text("its init hook fails", || fleet.server.cli(&["explain", SHOP_ID]).stdout);
+    assert_eq!([NAME.into(), format!("0.{NAME}")].map(|name| look_up(dns, &name).unwrap().len()), [0, 1]);
+    home.write("go", "");
+    await_that("the name leads to the node", || look_up(dns, NAME).unwrap(), |found| found.len() == 1);
+}
+
+#[test]
 fn an_application_gets_only_what_is_granted_and_only_for_as_long() {
     let home = Home::patient();
     let fleet = Fleet::new(&home, 1);
