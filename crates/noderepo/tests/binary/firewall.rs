@@ -231,7 +231,7 @@ fn a_node_that_requires_the_firewall_gets_it_from_any_agent_or_does_not_start() 
 
     site.server.put(SHOP, &shop).ok();
 
-    let explanation = || site.server.cli(&["explain", "shop.orders.default"]).stdout;
+    let explanation = || site.server.cli(&["explain", SHOP_ID]).stdout;
     await_that("the node says why it waits", explanation, |it| it.contains("or set run.firewall = false"));
     assert!(!site.connects((2, ANY), &host, 7000));
 
