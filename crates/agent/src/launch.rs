@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, Member};
 use sha2::{Digest, Sha256};
-use types::{ConfigFile, Fact, FileName, Probe, Run, SecretRef, Slug, Span, Template};
+use types::{ConfigFile, Fact, FileName, Probe, Replica, Run, SecretRef, Slug, Span, Template, Term};
 
 use crate::files::Durability;
 use crate::store::{NodeFolder, Running, Secrets, Size, Subfolder};
@@ -25,6 +25,8 @@ pub struct Launch {
     pub run: Run,
     pub(crate) secrets: Secrets,
     pub folder: NodeFolder,
+    /// Variables that stand in for those which the node's orders give.
+    variables: Environment,
     release: OnceCell<String>,
 }
 
@@ -53,7 +55,20 @@ impl Launch {
             Some(Size { memory_gb, gpus }) => Rc::new(AssignedNode { memory_gb, gpus, ..(**node).clone() }),
             None => node.clone(),
         };
-        Rc::new(Self { node, run, secrets, folder: folder.clone(), release: OnceCell::new() })
+        Rc::new(Self {
+            node,
+            run,
+            secrets,
+            folder: folder.clone(),
+            variables: Environment::new(),
+            release: OnceCell::new(),
+        })
+    }
+
+    pub(crate) fn with_variables(&self, variables: Environment) -> Self {
+        let Self { node, run, secrets, folder, release, .. } = self;
+        let (node, folder, release) = (node.clone(), folder.clone(), release.clone());
+        Self { node, run: run.clone(), secrets: secrets.clone(), folder, variables, release }
     }
 
     /// What a node is to run, if it has a run table.
@@ -152,7 +167,7 @@ impl Launch {
         })
     }
 
-    pub(crate) fn environment(&self) -> Environment {
+    pub fn environment(&self) -> Environment {
         let AssignedNode { member, application, members, is_newcomer, memory_gb, .. } = &*self.node;
         let peers = |test: fn(&Member) -> bool| {
             let peers = members.iter().filter(|peer| peer.cluster == member.cluster && test(peer));
@@ -179,7 +194,10 @@ impl Launch {
         ];
         let own =
             own.into_iter().filter(|(_, value)| value.len() < LONGEST_VARIABLE).map(|(name, it)| (name.into(), it));
-        own.chain(self.run.env.keys().map(ToString::to_string).zip(self.fill(self.run.env.values()))).collect()
+        let term = self.node.election.as_ref().map(|election| &election.term);
+        let of_term = self.run.primary.iter().flat_map(|_| term_variables(term, term.and_then(Term::primary)));
+        let stated = self.run.env.keys().map(ToString::to_string).zip(self.fill(self.run.env.values()));
+        own.chain(stated).chain(of_term).chain(self.variables.clone()).collect()
     }
 
     /// Writes the run table's files. This is done only before a start, so that a running service keeps the files of its
@@ -233,6 +251,19 @@ impl Launch {
         let usual = if is_command { self.hook_timeout().min(DEFAULT_TIMEOUT) } else { NETWORK_TIMEOUT };
         self.run.health.as_ref().and_then(|health| health.timeout?.duration()).unwrap_or(usual)
     }
+}
+
+/// The variables of a node whose cluster has a `primary` table. `primary` is the node that they name as that.
+pub(crate) fn term_variables(term: Option<&Term>, primary: Option<&Replica>) -> Environment {
+    let confirmers =
+        term.iter().flat_map(|term| &term.quorum.confirmers).map(|it| format!("{}={}", it.index, it.address));
+    let variables = [
+        ("NODE_PRIMARY", primary.map(|primary| primary.address.to_string()).unwrap_or_default()),
+        ("NODE_TERM", term.map_or(0, |term| term.number).to_string()),
+        ("NODE_SYNCHRONOUS", term.map_or(0, |term| term.quorum.synchronous).to_string()),
+        ("NODE_CONFIRMERS", Vec::from_iter(confirmers).join(" ")),
+    ];
+    variables.map(|(name, value)| (name.into(), value)).into()
 }
 
 pub(crate) fn stop_timeout(run: Option<&Run>) -> Duration {

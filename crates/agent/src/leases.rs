@@ -107,6 +107,10 @@ impl Leases {
 
     /// Writes down when the watchdog is to kill a node, and says whether that time is still to come.
     pub(crate) fn record(&mut self, node: &AssignedNode, folder: &NodeFolder, now: Duration) -> io::Result<bool> {
+        // The record of a primary is its member's to keep.
+        if node.election.is_some() || node.run.as_ref().is_some_and(|run| run.primary.is_some()) {
+            return Ok(false);
+        }
         let Some((lease, run)) = length(node).zip(node.run.as_ref()) else {
             return folder.delete(RECORD).map(|()| false);
         };
@@ -114,6 +118,16 @@ impl Leases {
         let kill_at = renewed_at.saturating_add(lease).saturating_add(run.time_to_stop().saturating_sub(MARGIN));
         Record { renewed_at, kill_at }.write(folder).map(|()| now < kill_at)
     }
+}
+
+/// When the watchdog is to kill a node's service, if it has been told to since the machine started.
+pub(crate) fn kill_time(folder: &NodeFolder) -> Option<Duration> {
+    Some(Record::read(folder)?.kill_at)
+}
+
+/// Has the watchdog kill a primary at a time that may be brought forward at short notice.
+pub(crate) fn set_kill_time(folder: &NodeFolder, kill_at: Duration) -> io::Result<()> {
+    Record { renewed_at: kill_at, kill_at }.write(folder)
 }
 
 pub(crate) fn dismiss_watchdog(folder: &NodeFolder) -> io::Result<()> {
@@ -127,8 +141,9 @@ pub async fn guard_lease(runtime: &impl Runtime, folder: &NodeFolder, since_boot
         // The record may be read while the agent writes it, so it must say the same twice before the service is killed.
         let record = Record::read(folder);
         let is_steady = std::mem::replace(&mut last, record) == record;
+        let longest = if record.is_some_and(|it| it.renewed_at == it.kill_at) { MARGIN } else { LONGEST_SLEEP };
         match record.map(|record| record.kill_at.saturating_sub(since_boot())) {
-            Some(left) if !left.is_zero() => sleep(left.min(LONGEST_SLEEP)).await,
+            Some(left) if !left.is_zero() => sleep(left.min(longest)).await,
             _ if !is_steady => sleep(MARGIN / 20).await,
             _ if runtime.kill(folder).await.is_ok() => return,
             _ => sleep(MARGIN).await,

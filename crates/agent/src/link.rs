@@ -21,6 +21,7 @@ use types::{Hostname, SnapshotId};
 use crate::copying::{Incoming, Outgoing};
 use crate::leases::{Lease, Leases};
 use crate::platform::Platform;
+use crate::replication::{Members, StartPermit};
 use crate::server::{LinkError, Server};
 use crate::store::NodeFolder;
 
@@ -43,6 +44,12 @@ pub(crate) trait Link {
 
     fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>>;
 
+    /// Gives a service its role for the start that follows, if its cluster has a `primary` table.
+    async fn permit_start(&self, node: &AssignedNode) -> io::Result<Option<StartPermit>>;
+
+    /// Why a node has yet to take its part in its cluster's term, if it has.
+    fn replication_gap(&self, node: &AssignedNode) -> Option<String>;
+
     /// Why the firewall has no rules for a node, if it has none.
     fn firewall_gap(&self, node: &AssignedNode) -> Option<String>;
 
@@ -59,6 +66,7 @@ pub(crate) enum Topic {
     Store,
     NotUnderstood,
     Firewall,
+    Probes,
     HostOperations,
     Samples,
     Quotas,
@@ -67,7 +75,8 @@ pub(crate) enum Topic {
 pub(crate) struct ServerLink<P> {
     platform: Rc<P>,
     /// This is notified when the next heartbeat has something new to say.
-    pub(crate) news: Notify,
+    pub(crate) news: Rc<Notify>,
+    pub(crate) members: Members<P>,
     /// This is notified when the zone says that another agent speaks for this host.
     pub(crate) displaced: Notify,
     /// This is notified after each heartbeat, whether or not that has renewed any lease.
@@ -87,7 +96,8 @@ impl<P: Platform> ServerLink<P> {
     pub(crate) fn new(platform: Rc<P>, instance: String) -> Self {
         Self {
             platform,
-            news: Notify::new(),
+            news: Rc::default(),
+            members: Members::new(),
             displaced: Notify::new(),
             exchanged: Notify::new(),
             instance,
@@ -131,6 +141,7 @@ impl<P: Platform> ServerLink<P> {
     fn current_conditions(&self) -> BTreeMap<String, Condition> {
         let mut conditions = self.conditions.borrow().clone();
         conditions.retain(|id, condition| condition.fault.is_some() || !self.is_overdue(id));
+        conditions.iter_mut().for_each(|(id, it)| it.replica = self.members.get(id).and_then(|member| member.report()));
         conditions
     }
 
@@ -190,6 +201,7 @@ impl<P: Platform> Link for ServerLink<P> {
             Some(_) => self.checks_due.borrow_mut().insert(id.into(), Instant::now()),
             None => self.checks_due.borrow_mut().remove(id),
         };
+        self.members.get(id).inspect(|member| member.note_condition(condition.as_ref()));
         self.set(&self.conditions, id.into(), condition);
     }
 
@@ -207,6 +219,19 @@ impl<P: Platform> Link for ServerLink<P> {
 
     fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>> {
         self.platform.receive_folder(folder, order)
+    }
+
+    async fn permit_start(&self, node: &AssignedNode) -> io::Result<Option<StartPermit>> {
+        match self.members.get(&node.member.id) {
+            Some(member) => member.permit_start().await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn replication_gap(&self, node: &AssignedNode) -> Option<String> {
+        node.run.as_ref()?.primary.as_ref()?;
+        let without_term = || Some("its cluster has no term yet".into());
+        self.members.get(&node.member.id).map_or_else(without_term, |member| member.shortcoming())
     }
 
     fn firewall_gap(&self, node: &AssignedNode) -> Option<String> {

@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use api::zone_v1::AgentRequest;
-use futures_util::future::join;
+use futures_util::future::join4;
 use tokio::task::LocalSet;
 use tokio::time::{sleep, timeout};
 
-use crate::host::Host;
+use crate::host::{Host, RETRY_PAUSE};
+use crate::link::Topic;
 use crate::platform::Platform;
 use crate::{AgentError, Commands, Store, host_operations, polling};
 
@@ -25,10 +26,18 @@ pub(crate) async fn run_beside<P: Platform>(host: &Rc<Host<P>>, commands: Comman
             // Host operations come first, so that no node is started on a host that is about to go down.
             biased;
             () = host_operations::run(host, commands) => {}
-            _ = join(join(polling::run(host), send_heartbeats(host)), others) => {}
+            _ = join4(polling::run(host), send_heartbeats(host), receive_probes(host), others) => {}
         }
     };
     LocalSet::new().run_until(loops).await;
+}
+
+async fn receive_probes<P: Platform>(host: &Host<P>) {
+    loop {
+        let error = host.link.members.listen(&host.platform, || host.link.set_status(Topic::Probes, None)).await;
+        host.link.set_status(Topic::Probes, Some(error.to_string()));
+        sleep(RETRY_PAUSE / 10).await;
+    }
 }
 
 async fn send_heartbeats<P: Platform>(host: &Host<P>) {

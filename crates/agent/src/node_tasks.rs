@@ -1,4 +1,4 @@
-//! The two tasks of each node: one runs the node's supervisor, and the other enforces the node's lease.
+//! The tasks of each node. They run its supervisor, enforce its lease, and take its part in its cluster's elections.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -16,6 +16,7 @@ use crate::leases;
 use crate::link::Link;
 use crate::orders::Orders;
 use crate::platform::Platform;
+use crate::replication::Member;
 use crate::runtime::Runtime;
 use crate::store::{NodeFolder, Running, Size};
 use crate::supervisor::{Supervisor, TickResult, Trust};
@@ -68,6 +69,7 @@ impl NodeTasks {
                 }),
                 _ => as_sent(Trust::Stored),
             };
+            attend_elections(host, &folder, &next, source);
             match self.0.get(id) {
                 Some(channel) if *channel.borrow() == next => {}
                 Some(channel) => drop(channel.send_replace(next)),
@@ -79,6 +81,44 @@ impl NodeTasks {
                 }
             }
         }
+    }
+}
+
+/// Gives a node with a `primary` table a member, and passes the zone's orders on to that. Stored orders can be older
+/// than the stored term, so they say only whether the node has left its cluster.
+fn attend_elections<P: Platform>(host: &Rc<Host<P>>, folder: &NodeFolder, input: &NodeInput, source: Source) {
+    let NodeInput { node, trust } = input;
+    let id = node.member.id.clone();
+    let members = &host.link.members;
+    let known = members.get(&id);
+    let make = || {
+        Member::new(host.platform.clone(), folder.clone(), node.clone(), members.port.clone(), host.link.news.clone())
+    };
+    let Some(member) = known.clone().or_else(|| node.election.as_ref().map(|_| make().into())) else { return };
+    node.election.iter().for_each(|election| members.insert(&id, member.clone(), election.agent));
+    match (source, trust) {
+        (Source::Zone, Trust::Current) => member.accept(node),
+        (Source::Zone, _) => {}
+        _ => member.accept_without_term(node),
+    }
+    if known.is_none() {
+        let (host, folder) = (host.clone(), folder.clone());
+        spawn_local(async move {
+            tokio::select! {
+                biased;
+                never = member.keep_time() => match never {},
+                never = member.run_hooks() => match never {},
+                () = await_end(&host, &folder, &id) => host.link.members.remove(&id),
+            }
+        });
+    }
+}
+
+/// Waits until a node is no longer listed and does not run. A restored zone may not know a node that leads.
+async fn await_end<P: Platform>(host: &Host<P>, folder: &NodeFolder, id: &str) {
+    let is_unlisted = || host.orders().is_some_and(|orders| orders.node_ids().all(|listed| listed != id));
+    while !is_unlisted() || !matches!(host.runtime().find(folder).await, Ok(None)) || !is_unlisted() {
+        sleep(RETRY_PAUSE).await;
     }
 }
 

@@ -2,10 +2,13 @@
 //! own.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use api::zone_v1::{AssignedNode, RelocationOrder};
+use futures_util::future::LocalBoxFuture;
 use types::{Isolation, Version};
 
 use crate::command::CommandResult;
@@ -21,6 +24,15 @@ pub struct Protection {
     /// Whether the firewall is in force. That is not known until its rules have first been applied.
     pub has_firewall: Option<bool>,
     pub lacks: Vec<Isolation>,
+}
+
+/// A port for datagrams, which is open until this value is dropped.
+pub trait Datagrams {
+    /// A datagram that cannot be sent at once is lost.
+    fn send(&self, to: SocketAddr, datagram: &[u8]);
+
+    /// Waits for a datagram, and gives its source too.
+    fn receive(&self) -> LocalBoxFuture<'_, io::Result<(Vec<u8>, SocketAddr)>>;
 }
 
 #[expect(async_fn_in_trait, reason = "an agent runs on one thread")]
@@ -42,6 +54,8 @@ pub trait Platform: 'static {
 
     /// Takes a copy into [`NodeFolder::incoming`], which is [`NodeFolder::arrived`] while it is verified.
     fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>>;
+
+    fn open_datagrams(&self, address: SocketAddr) -> io::Result<Rc<dyn Datagrams>>;
 
     /// Whether the rules of [`Self::protect`] need each node's access control list.
     fn wants_acls(&self) -> bool;

@@ -1,11 +1,12 @@
 //! A host's assignment, in the agents' protocol. `rules::assignment` decides what the assignment says.
 
 use api::zone_v1::{
-    AGENT_PROTOCOL, AclSource, AssignedData, AssignedHost, AssignedNode, Assignment, Cpu, Dropping, Generations,
-    HostFacts, HostOperation, Init, LogArchive, Member, NodeAcl, Release, RelocationOrder, SecretValue, SnapshotOrder,
+    AGENT_PROTOCOL, AclSource, AssignedData, AssignedElection, AssignedHost, AssignedNode, Assignment, Cpu, Dropping,
+    Generations, HostFacts, HostOperation, Init, LogArchive, Member, NodeAcl, Release, RelocationOrder, SecretValue,
+    SnapshotOrder,
 };
 use rules::acl::{self, Acl};
-use rules::{agents, assignment, initialisation, restoring};
+use rules::{agents, assignment, initialisation, primaries, restoring};
 use sha2::{Digest, Sha256};
 use types::{SnapshotState, Timestamp};
 use zone::{ClusterRecord, Node, SecretId, Zone};
@@ -13,14 +14,10 @@ use zone::{ClusterRecord, Node, SecretId, Zone};
 /// Decrypts a secret, if the server has its key. A caller who may see no secrets has no such function.
 pub type OpenSecret<'a> = Option<&'a dyn Fn(&SecretId, &[u8]) -> Option<SecretValue>>;
 
-fn epoch(zone: &Zone) -> u32 {
-    zone.control().tag.as_ref().map_or(0, |tag| tag.epoch)
-}
-
 pub fn assignment(zone: &Zone, host: &Node, open: OpenSecret, with_acls: bool, now: Timestamp) -> Assignment {
     let assignment = Assignment {
         protocol: AGENT_PROTOCOL,
-        epoch: epoch(zone),
+        epoch: zone.epoch(),
         revision: 0,
         issuer: None,
         digest: String::new(),
@@ -95,7 +92,7 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
         data: node.data().folder().map(|folder| AssignedData {
             folder,
             copies: zone.wanted_copies(cluster),
-            epoch: epoch(zone),
+            epoch: zone.epoch(),
         }),
         is_newcomer: orders.is_newcomer,
         is_irreplaceable: orders.is_irreplaceable,
@@ -137,6 +134,9 @@ fn assigned_node(zone: &Zone, node: &Node, open: OpenSecret, with_acl: bool, now
         }),
         relocation,
         archive: orders.archive.map(|(store, prefix)| LogArchive { store: store.clone(), prefix }),
+        election: zone.election(cluster).zip(primaries::agent_address(zone, node)).map(|(it, agent)| {
+            AssignedElection { term: it.term.clone(), key: open.map(|_| SecretValue(hex::encode(it.key.0))), agent }
+        }),
         acl: (with_acl || acl::is_required(zone, node)).then(|| node_acl(zone, node, orders.has_own_address)),
     })
 }

@@ -71,6 +71,7 @@ fn report(condition: &Condition) -> Report {
         release,
         copies,
         lease,
+        replica: condition.replica.clone(),
     }
 }
 

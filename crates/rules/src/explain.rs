@@ -14,7 +14,7 @@ use zone::{Allocation, Balancer, ClusterSpec, MemberId, Node, Snapshot, Stage, S
 use crate::jobs::{Job, Obstacle, Wait};
 use crate::orchestrator::{self, may_suspend};
 use crate::releases::{self, RollOut};
-use crate::{agents, autoscaling, balancing, consolidation, data, flapping, health};
+use crate::{agents, autoscaling, balancing, consolidation, data, flapping, health, primaries};
 
 const OUTPUTS_SHOWN: usize = 3;
 
@@ -101,6 +101,7 @@ pub fn node(zone: &Zone, node: &Arc<Node>, now: Timestamp) -> Explanation {
     facts.extend(consolidation::host_status(zone, node, now).map(|status| status.to_string()));
     if node.is_active() {
         facts.extend(health(zone, node, now));
+        facts.extend(role(zone, node));
         facts.extend(last_output(zone, node));
         let active: Vec<_> = family().filter(|node| node.is_active()).cloned().collect();
         facts.push(match (node.suspension(), may_suspend(zone, &active, now)) {
@@ -141,6 +142,7 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
             counted(wanted, "node")
         ));
         facts.extend(copies(zone, cluster));
+        facts.extend(primaries::describe(zone, cluster));
         facts.extend(roll_out(zone, cluster));
         let absent =
             members.iter().filter_map(|member| Some(format!("{} {}", member.hostname, health::absence(zone, member)?)));
@@ -158,6 +160,17 @@ pub fn application(zone: &Zone, samples: &Samples, id: &ApplicationId, now: Time
     let balancers = zone.balancers_of(id).map(|balancer| Subject::Balancer(balancer.id.clone()));
     let subjects = [Subject::Application(id.clone())].into_iter().chain(balancers).chain(nodes);
     Explanation { facts, waits: waits(zone, subjects, now) }
+}
+
+fn role(zone: &Zone, node: &Node) -> Option<String> {
+    let term = primaries::term_of(zone, node)?;
+    let lag = primaries::report_of(zone, node).and_then(|report| report.lag);
+    let lag = lag.map(|lag| format!(", and its position is {lag} behind the primary's")).unwrap_or_default();
+    Some(match node.id.as_str() {
+        id if term.is_primary(id) => format!("It is the primary of term {}.", term.number),
+        id if term.quorum.has(id) => format!("It is a replica that confirms writes in term {}{lag}.", term.number),
+        _ => format!("It is a replica that confirms no writes in term {}{lag}.", term.number),
+    })
 }
 
 /// What a node that is not up has to do with another copy of its folder.

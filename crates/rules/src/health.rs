@@ -22,6 +22,8 @@ pub struct Report {
     pub copies: Option<Copies>,
     /// The lease and stop timeout that the node's agent goes by.
     pub lease: Option<Span>,
+    /// The node's part in its term, if its cluster has a `primary` table.
+    pub replica: Option<types::ReplicaReport>,
 }
 
 impl Report {
@@ -36,8 +38,13 @@ impl Report {
         release: None,
         copies: None,
         lease: None,
+        replica: None,
     };
-    pub const DOWN: Self = Self { up: false, error: None, role: None, ..Self::HEALTHY };
+    pub const DOWN: Self = {
+        let mut report = Self::HEALTHY;
+        report.up = false;
+        report
+    };
 }
 
 pub fn status(zone: &Zone, node: &Node) -> ServiceStatus {

@@ -9,7 +9,7 @@ use zone::{Draft, Freshness, Health, Node, Zone};
 
 use crate::health::Report;
 use crate::lifecycle::NodeError;
-use crate::{data, flapping, leases, lifecycle, releases};
+use crate::{data, flapping, leases, lifecycle, primaries, releases};
 
 /// An error is for a person to read, and is stored with the node.
 const LONGEST_ERROR: usize = 500;
@@ -70,7 +70,7 @@ pub(crate) fn mark_silent(draft: &mut Draft, node: &Node) {
 }
 
 /// A node's health after a report. Downtime starts again when something else is to blame for it.
-fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -> Health {
+fn health_after(zone: &Zone, node: &Node, report: &Report, now: Timestamp, is_silent: bool) -> Health {
     let Report { up, ref error, caught_up, safe_to_stop, drained, ref role, blame, release, .. } = *report;
     let blame = if up { Blame::Node } else { blame };
     let unchanged = node.health.as_deref().filter(|health| health.up == up && health.blame == blame);
@@ -81,7 +81,7 @@ fn health_after(node: &Node, report: &Report, now: Timestamp, is_silent: bool) -
     let drained =
         drained && node.is_retired() && node.cluster().is_some_and(|it| !it.is_run_by_agents() || it.has_drain_hook());
     let release = release.or(node.health.as_ref().and_then(|health| health.release));
-    let role = role.clone();
+    let role = primaries::role(zone, node).or_else(|| role.clone());
     Health { up, since, error, is_silent, blame, release, caught_up, safe_to_stop, drained, role }
 }
 
@@ -93,7 +93,7 @@ fn has_outgrown_needs(zone: &Zone, node: &Node, report: &Report) -> bool {
 
 /// Whether a report changes the record of a node.
 pub(crate) fn is_change(zone: &Zone, node: &Node, report: &Report, now: Timestamp) -> bool {
-    node.health.as_deref() != Some(&health_after(node, report, now, false))
+    node.health.as_deref() != Some(&health_after(zone, node, report, now, false))
         || leases::is_acknowledged(node, report.lease)
         || has_outgrown_needs(zone, node, report)
         || data::after_report(node, report, zone.uptime_at(now)).is_some_and(|holding| node.holding() != Some(&holding))
@@ -112,7 +112,7 @@ fn record_as_of(draft: &mut Draft, node: &Node, report: &Report, at: Timestamp, 
     if report.up && report.caught_up {
         data::note_catching_up(draft, &node);
     }
-    let health = health_after(&node, report, draft.now(), is_silent);
+    let health = health_after(draft, &node, report, draft.now(), is_silent);
     flapping::note_health(draft, &node, &health);
     let mut next = Node { health: Some(Arc::new(health)), ..Node::clone(&node) };
     let uptime = draft.uptime() - draft.now().since(at);

@@ -38,6 +38,7 @@ pub mod operations;
 pub mod orchestrator;
 pub mod ordering;
 pub mod placement;
+pub mod primaries;
 pub mod releases;
 pub mod reloading;
 pub mod relocation;

@@ -27,7 +27,7 @@ pub fn issuer(zone: &Zone) -> i64 {
 pub fn is_behind(zone: &Zone, seen: Seen) -> bool {
     let is_from_other = seen.issuer.is_some_and(|other| other != issuer(zone));
     let revision = if is_from_other { zone.memory().started_revision } else { zone.revision() };
-    (seen.epoch, seen.revision) > (zone.control().tag.as_ref().map_or(0, |tag| tag.epoch), revision)
+    (seen.epoch, seen.revision) > (zone.epoch(), revision)
 }
 
 /// Pauses a zone that turns out to be older than what an agent has seen.

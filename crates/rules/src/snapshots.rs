@@ -35,6 +35,11 @@ pub enum SnapshotError {
     Earlier(SnapshotName),
     #[error("{0} is in a quorum, and would forget writes that it has acknowledged; replace it instead, or use force")]
     Voter(Hostname),
+    #[error(
+        "{0} has a primary table, so its cluster counts on it for the writes that it has confirmed; fail it to have \
+         it replaced by a copy of the primary"
+    )]
+    Replica(Hostname),
     #[error(transparent)]
     Node(#[from] NodeError),
 }
@@ -133,6 +138,9 @@ pub fn restore(draft: &mut Draft, name: &SnapshotName, force: bool) -> Result<()
     }
     match snapshot.state {
         SnapshotState::Creating => Err(SnapshotError::Transition(snapshot, SnapshotState::Restoring)),
+        _ if node.cluster().is_some_and(|it| it.primary().is_some() && draft.wanted_nodes(it) != Some(1)) => {
+            Err(SnapshotError::Replica(node.hostname))
+        }
         _ if !force && node.id != snapshot.node => Err(SnapshotError::Earlier(name.clone())),
         _ if !force && node.cluster().is_some_and(|it| it.disruption.quorum) => {
             Err(SnapshotError::Voter(node.hostname))

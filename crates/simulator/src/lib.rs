@@ -17,6 +17,7 @@ mod data;
 mod disruption;
 mod driver;
 mod events;
+pub mod failover;
 mod faults;
 mod hosts;
 mod network;

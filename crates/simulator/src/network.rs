@@ -34,6 +34,11 @@ fn refusal(code: ErrorCode, cause: impl ToString) -> LinkError {
     ClientError::Refused(ErrorBody { code, message: cause.to_string(), path: Vec::new(), in_doubt: false }).into()
 }
 
+/// The refusal of an agent whose identity another has.
+pub(crate) fn conflict(cause: impl ToString) -> LinkError {
+    refusal(ErrorCode::Conflict, cause)
+}
+
 impl Simulation {
     /// The time that a message takes. While there are faults, a few take so long that they are out of date on arrival.
     pub(crate) fn latency(&mut self) -> Duration {
@@ -60,7 +65,7 @@ impl Simulation {
         let instance = AgentInstance::from(instance.unwrap_or_default());
         if !agents::is_live_instance(&self.server.zone, host, &instance) {
             let claim = self.apply(Author::Agent, |draft| agents::claim(draft, host, &instance));
-            claim.map_err(|error| refusal(ErrorCode::Conflict, error))?;
+            claim.map_err(conflict)?;
         }
         self.violate(seat.is_clone.then(|| format!("a copy of {host} was allowed to speak for it")));
         Ok(())

@@ -126,6 +126,11 @@ impl Platform for SimulatedPlatform {
         Ok(Box::new(self.with(|simulation, seat| simulation.listen(seat, folder, order))))
     }
 
+    /// Elections are simulated in runs of their own.
+    fn open_datagrams(&self, _: std::net::SocketAddr) -> io::Result<Rc<dyn agent::Datagrams>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     fn firewall_gap(&self, _: &AssignedNode) -> Option<String> {
         None
     }

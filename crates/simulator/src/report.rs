@@ -41,6 +41,9 @@ pub struct Report {
     pub violations: Vec<String>,
     /// A hash of the zone at the end.
     pub digest: String,
+    /// The writes that a simulated primary has acknowledged, and the elections that an operator has had to force.
+    pub acknowledged_writes: u64,
+    pub forced_elections: u64,
     pub timeline: Vec<BilledPeriod>,
     /// The second of each move.
     pub moved_at: Vec<u64>,

@@ -131,7 +131,7 @@ impl Scenario {
     }
 }
 
-fn node_resources(vcpu: u32, hardware: Hardware) -> Resources {
+pub(crate) fn node_resources(vcpu: u32, hardware: Hardware) -> Resources {
     let [vcpu, memory_gb, disk_gb] = [1, 4, 25].map(|each| Quantity::whole(each * vcpu));
     Resources::new(Amounts { vcpu, memory_gb, disk_gb, ..Amounts::default() }, hardware)
 }
@@ -165,7 +165,7 @@ pub(crate) fn flag(value: serde_json::Value) -> FlagData {
     FlagData { rules: vec![FlagRule { conditions: Vec::new(), value: Some(value) }], ..FlagData::default() }
 }
 
-fn host(number: u64) -> Option<(Hostname, StatedHost)> {
+pub(crate) fn host(number: u64) -> Option<(Hostname, StatedHost)> {
     let [vcpu, memory_gb, disk_gb] = [8, 32, 500].map(|amount| Some(Quantity::whole(amount)));
     let switch = Some(format!("switch{}", number / 4).parse().ok());
     let addresses = Some(vec![Ipv4Addr::from_bits(0x0a00_0001 + number as u32).into()]);

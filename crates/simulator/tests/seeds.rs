@@ -46,3 +46,14 @@ fn a_seed_gives_the_same_run_every_time_and_another_seed_another() {
     assert_eq!(first, play(101).unwrap());
     assert_ne!(first.digest, play(102).unwrap().digest);
 }
+
+#[test]
+fn a_cluster_with_a_primary_table_keeps_every_write_and_settles() {
+    for seed in 1..=6 {
+        let report = simulator::failover::run(seed).unwrap();
+        let replay = format!("noderepo simulate --failover --seed {seed}");
+        assert!(report.violations.is_empty(), "{:#?}\nTo see it again: {replay}", report.violations);
+        assert!(report.faults > 10 && report.acknowledged_writes > 50, "{replay} tested too little: {report:?}");
+    }
+    assert_eq!(simulator::failover::run(7).unwrap(), simulator::failover::run(7).unwrap());
+}

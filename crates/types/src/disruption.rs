@@ -14,7 +14,7 @@ use crate::{Copies, Run, Span};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct DisruptionPolicy {
     /// On how many nodes each piece of the data is stored: "all", a number, or 0 for data that may be thrown away.
-    /// Default: "all" for a quorum and for a cluster with `role` and `caught_up` hooks, and otherwise its groups.
+    /// Default: "all" for a quorum, with a `primary` table, or with `role` and `caught_up` hooks, and otherwise its groups.
     pub copies: Option<Copies>,
     /// Whether the members vote, so that they come and go one at a time. This implies `reports_health`. Default: false.
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -41,7 +41,8 @@ impl DisruptionPolicy {
 
     /// The stated `copies`, or the default. A quorum is always stateful, since its members store votes.
     pub fn copies(&self, stateful: bool, run: Option<&Run>, groups: u32) -> Copies {
-        let has_replicas = run.is_some_and(|run| !run.hooks.role.is_empty() && !run.hooks.caught_up.is_empty());
+        let has_role_hooks = |run: &Run| !run.hooks.role.is_empty() && !run.hooks.caught_up.is_empty();
+        let has_replicas = run.is_some_and(|run| run.primary.is_some() || has_role_hooks(run));
         match self.copies {
             _ if !stateful && !self.quorum => Copies::NONE,
             Some(stated) => stated,

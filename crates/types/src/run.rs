@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ApplicationId, ClusterId, ConfigFile, ContainerPath, EnvName, Fact, FileName, Grant, Image, Need, Port, Quantity,
-    SecretRef, Selector, Slug, Span, StopSignal, Template, Ulimit, UnreadEntry, User, read_leniently,
+    ApplicationId, ClusterId, ConfigFile, ContainerPath, EnvName, Fact, FileName, Grant, Image, Need, Port, Primary,
+    Quantity, SecretRef, Selector, Slug, Span, StopSignal, Template, Ulimit, UnreadEntry, User, read_leniently,
 };
 
 /// A digest of all that a node is to run. The zone works it out, and an agent repeats it once the service runs that.
@@ -97,6 +97,10 @@ pub struct Run {
     /// The service's own metrics. By default autoscaling uses only the agent's measurements.
     #[serde(skip_serializing_if = "is_default")]
     pub metrics: Option<Scrape>,
+    /// The cluster's `primary` table. An owner writes it beside the run table, and it is stored and sent within that.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(skip)]
+    pub primary: Option<Primary>,
     /// The keys of a stored table that only a newer version knows.
     #[serde(skip)]
     pub unread: Vec<UnreadEntry>,
@@ -244,7 +248,8 @@ impl Run {
             let (run, unread) = read_leniently(serde_json::from_str(json).ok()?)?;
             let is_known = |UnreadEntry { parent, key, .. }: &UnreadEntry| {
                 let table = if parent == "/hooks" { schema_for!(Hooks) } else { schema_for!(Run) };
-                matches!(parent.as_str(), "" | "/hooks") && table.pointer(&format!("/properties/{key}")).is_some()
+                let is_in_schema = table.pointer(&format!("/properties/{key}")).is_some();
+                matches!(parent.as_str(), "" | "/hooks") && (is_in_schema || key == "primary")
             };
             (!unread.iter().any(is_known)).then_some(Self { unread, ..run })
         })
@@ -321,7 +326,8 @@ impl Run {
             &mut self.hooks;
         let hooks = [init, reload, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
         let check = self.health.as_mut().map(|health| &mut health.command);
-        let words = hooks.into_iter().chain([&mut self.command]).chain(check).flatten();
+        let of_primary = self.primary.iter_mut().flat_map(|primary| primary.hooks.all_mut());
+        let words = hooks.into_iter().chain([&mut self.command]).chain(check).chain(of_primary).flatten();
         for template in words.chain(self.env.values_mut()).chain(self.files.values_mut().map(|file| &mut file.text)) {
             if let Ok(filled) = template.fill(&value_of).parse() {
                 *template = filled;
@@ -352,7 +358,8 @@ impl Run {
             &self.hooks;
         let check = self.health.as_ref().map(|health| &health.command);
         let commands = [&self.command, init, reload, join, caught_up, safe_to_stop, before_stop, role, drain, forget];
-        commands.into_iter().chain(check).flatten().chain(self.env.values()).chain(self.file_texts())
+        let of_primary = self.primary.iter().flat_map(|primary| primary.hooks.by_name()).map(|(_, hook)| hook);
+        commands.into_iter().chain(check).chain(of_primary).flatten().chain(self.env.values()).chain(self.file_texts())
     }
 
     pub fn file_texts(&self) -> impl Iterator<Item = &Template> {

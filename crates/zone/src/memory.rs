@@ -171,6 +171,8 @@ pub struct Memory {
     /// The status message of each unhealthy node, and since when it has had one. The message is what the node last
     /// printed, or what holds up its agent.
     pub status_messages: OrdMap<Hostname, (Timestamp, Arc<str>)>,
+    /// What the agent of each node with a `primary` table last said of the node's part in its term.
+    pub replicas: OrdMap<Hostname, (NodeId, Arc<types::ReplicaReport>)>,
     /// The latest series of falls of each managed node that has gone down.
     pub falls: OrdMap<Hostname, Falls>,
     /// The applications of which samples have come.
@@ -236,6 +238,7 @@ impl Memory {
         self.forget_reports(node);
         self.status_messages.remove(&node.hostname);
         self.falls.remove(&node.hostname);
+        self.replicas.remove(&node.hostname);
         self.stray_folders.remove(&node.hostname);
         self.second_agents.remove(&node.hostname);
         self.repacks.abandoned.remove(&node.hostname);

@@ -312,6 +312,7 @@ impl Details {
         self.optional(&format!("size of {id}"), before.size(), after.size());
         let progress = if after.unfinished { "changes one member at a time" } else { "has no more steps to take" };
         self.add_if(before.unfinished != after.unfinished, format_args!("{id} {progress}"));
+        after.election.iter().for_each(|it| self.term(id, before.election.as_ref().map(|it| &it.term), &it.term));
         self.mention(&format!("peer traffic of {id}"), &before.peer_traffic, &after.peer_traffic);
         let completion = |record: &ClusterRecord| record.scaling_events.last()?.completed;
         let has_settled = completion(after).is_some() && completion(before) != completion(after);
@@ -320,6 +321,26 @@ impl Details {
             self.0.push(format!("autoscaling of {id}: {}", decision.description));
         }
         self.mention(&format!("suggestions for {id}"), &before.suggestions, &after.suggestions);
+    }
+
+    fn term(&mut self, id: &ClusterId, before: Option<&types::Term>, after: &types::Term) {
+        let number = after.number;
+        if before.is_none_or(|before| before.phase != after.phase || before.number != number) {
+            self.0.push(match (after.primary(), after.switchover(), after.heir()) {
+                (None, ..) => format!("{id} elects the primary of term {number}"),
+                (_, _, Some(heir)) => format!("the primary of {id} is demoted in favour of {}", heir.hostname),
+                (_, Some(_), _) => format!("the primary of {id} prepares to hand over"),
+                (Some(primary), ..) => format!("{} is the primary of {id} in term {number}", primary.hostname),
+            });
+        }
+        let confirmers = |term: &types::Term| listed(term.quorum.confirmers.iter().map(|it| &it.hostname));
+        let has_others = before.map(confirmers).unwrap_or_default() != confirmers(after);
+        let names = if after.quorum.confirmers.is_empty() { "none".into() } else { confirmers(after) };
+        self.add_if(has_others, format_args!("confirmers of {id}: {names}"));
+        let has_settled = before.is_some_and(|it| !it.earlier_quorums.is_empty()) && after.earlier_quorums.is_empty();
+        self.add_if(has_settled, format_args!("the earlier confirmers of {id} are no longer needed"));
+        let target = after.target.filter(|_| before.is_none_or(|before| before.target != after.target));
+        self.0.extend(target.map(|target| format!("the replicas of {id} are to reach position {target}")));
     }
 
     fn resources(&mut self, before: &Node, after: &Node) {

@@ -122,6 +122,17 @@ impl Zone {
         self.revision
     }
 
+    /// The elections of a cluster that has a `primary` table, once they have begun.
+    pub fn election(&self, cluster: &ClusterSpec) -> Option<&Arc<crate::Election>> {
+        cluster.primary()?;
+        self.application(&cluster.owner)?.clusters.get(&cluster.id)?.election.as_ref()
+    }
+
+    /// The number that a restore raises, after which revisions are counted anew.
+    pub fn epoch(&self) -> u32 {
+        self.control().tag.as_ref().map_or(0, |tag| tag.epoch)
+    }
+
     pub fn control(&self) -> &Arc<Control> {
         &self.control
     }

@@ -20,7 +20,7 @@ use super::quota::Quotas;
 use crate::Store;
 use crate::command::{self, CommandError, CommandResult};
 use crate::copying::{Incoming, Outgoing};
-use crate::platform::{Platform, Protection};
+use crate::platform::{Datagrams, Platform, Protection};
 use crate::runtime::Runtimes;
 use crate::server::HttpServer;
 use crate::store::{NodeFolder, open_lock};
@@ -122,6 +122,10 @@ impl Platform for Linux {
 
     fn receive_folder(&self, folder: &NodeFolder, order: &RelocationOrder) -> io::Result<Box<dyn Incoming>> {
         self.port.receive(folder, order)
+    }
+
+    fn open_datagrams(&self, address: std::net::SocketAddr) -> io::Result<Rc<dyn Datagrams>> {
+        Ok(Rc::new(super::udp::Udp::bind(address)?))
     }
 
     fn wants_acls(&self) -> bool {

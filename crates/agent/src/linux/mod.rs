@@ -6,6 +6,7 @@ mod firewall;
 mod machine;
 mod quota;
 mod sampling;
+mod udp;
 
 use std::path::Path;
 use std::rc::Rc;

@@ -43,6 +43,8 @@ pub enum NotReady {
     Missing(Missing),
     #[error("it starts once cluster {0} is up")]
     After(types::ClusterId),
+    #[error("it starts once the zone has begun its cluster's first election")]
+    NoTerm,
     #[error("the zone has yet to confirm its lease")]
     LeaseUnconfirmed,
     #[error("it is retired, and has never run")]

@@ -71,7 +71,10 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
                 self.examine_wanted(wanted, veto).await?
             }
         };
-        self.initialise(present, &mut condition).await?;
+        match self.link.replication_gap(node) {
+            Some(gap) => (condition.caught_up, condition.status_message) = (false, Some(gap)),
+            None => self.initialise(present, &mut condition).await?,
+        }
         if self.is_hung(node, &condition) {
             return self.restart_hung(present, wanted).await;
         }

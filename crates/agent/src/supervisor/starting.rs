@@ -56,6 +56,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         if let Some(cluster) = launch.node.start_after.as_ref().filter(|_| !self.folder.has_joined()) {
             return Err(NotReady::After(cluster.clone()));
         }
+        if launch.run.primary.is_some() && launch.node.election.is_none() && launch.node.state == State::Active {
+            return Err(NotReady::NoTerm);
+        }
         if launch.run.firewall
             && launch.node.acl.is_some()
             && let Some(cause) = self.link.firewall_gap(&launch.node)
@@ -134,11 +137,14 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         let revision =
             RunningRevision { release: Some(release.into()), generations: latest(node.wanted, node.current) };
         self.cpu = Some(self.cpu_for(node));
-        let failure = match self.runtime.start(launch, &revision, self.cpu_for(node)).await {
-            Ok(()) => self.starts.as_ref().map_or(ENDED.into(), |starts| starts.failure.clone()),
-            Err(StartError::Refused(error)) => format!("it cannot be started. {error}"),
-            Err(StartError::Agent(error)) => return Err(error),
-        };
+        let permit = self.link.permit_start(node).await?;
+        let with_role = permit.as_ref().map(|permit| launch.with_variables(permit.variables.clone()));
+        let failure =
+            match self.runtime.start(with_role.as_ref().unwrap_or(launch), &revision, self.cpu_for(node)).await {
+                Ok(()) => self.starts.as_ref().map_or(ENDED.into(), |starts| starts.failure.clone()),
+                Err(StartError::Refused(error)) => format!("it cannot be started. {error}"),
+                Err(StartError::Agent(error)) => return Err(error),
+            };
         let count = self.starts.as_ref().map_or(0, |starts| starts.count.saturating_add(1));
         self.starts = Some(Starts { release: release.into(), count, last_at: Instant::now(), failure });
         Ok(TickResult::Started)

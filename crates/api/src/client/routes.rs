@@ -62,6 +62,8 @@ impl Client {
         fn set_paused(paused: bool, options: &WriteOptions) -> Outcome =
             POST [if paused { "pause" } else { "resume" }] query(options);
         fn restart(filter: Filter<'_>, options: &WriteOptions) -> Message = POST ["restart"] query(filter) query(options);
+        fn switchover(id: &ApplicationId, filter: Filter<'_>, options: &WriteOptions) -> SwitchoverBegun =
+            POST ["application", id, "switchover"] query(filter) query(options);
         fn reboot(filter: Filter<'_>, options: &WriteOptions) -> Message = POST ["reboot"] query(filter) query(options);
         fn jobs() -> Jobs = GET ["jobs"];
         fn run_job(name: &str, options: &WriteOptions) -> Message = POST ["jobs", name, "run"] query(options);

@@ -18,8 +18,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use types::{
     ApplicationId, Architecture, Blame, ClusterId, Copies, FailureDomain, Folder, FolderId, FolderReport, GpuType,
-    Hostname, Image, Isolation, Location, Quantity, ReleaseId, Run, SecretRef, Slug, SnapshotId, Span, State,
-    Timestamp, Version,
+    Hostname, Image, Isolation, Location, Quantity, ReleaseId, ReplicaReport, Run, SecretRef, Slug, SnapshotId, Span,
+    State, Term, Timestamp, Version,
 };
 
 use super::SecretValue;
@@ -225,6 +225,8 @@ pub struct AssignedNode {
     pub snapshot: Option<SnapshotOrder>,
     pub relocation: Option<RelocationOrder>,
     pub archive: Option<LogArchive>,
+    /// The elections of a cluster that has a `primary` table.
+    pub election: Option<AssignedElection>,
     /// The node's access control list, if the agent has asked for those or the node's `run.firewall` requires it.
     pub acl: Option<NodeAcl>,
 }
@@ -234,6 +236,15 @@ pub struct AssignedNode {
 pub enum Init {
     Wait,
     Run,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AssignedElection {
+    pub term: Term,
+    /// The key with which the cluster's agents sign their probes. Only the host's own agent is shown it.
+    pub key: Option<SecretValue>,
+    /// Where this node's agent is to listen for probes.
+    pub agent: std::net::SocketAddr,
 }
 
 /// A server passes on the keys that it does not know, so that no agent acts on a part of a run table.
@@ -409,6 +420,9 @@ pub struct Condition {
     /// The sum of the lease and the stop timeout that the agent goes by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lease: Option<Span>,
+    /// The node's part in its term, if its cluster has a `primary` table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replica: Option<ReplicaReport>,
 }
 
 /// Something that an agent asks for, or reports that it has done.

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use types::{
-    ApplicationId, CloudAccount, ClusterId, ClusterType, DisruptionPolicy, Endpoint, Flat, Labels, Market, Quantity,
-    Range, Run, Slug, Span, Spread, StatedHardware, Version,
+    ApplicationId, CloudAccount, ClusterId, ClusterType, DisruptionPolicy, Endpoint, Flat, Labels, Market, Primary,
+    Quantity, Range, Run, Slug, Span, Spread, StatedHardware, Version,
 };
 
 use super::is_default;
@@ -70,6 +70,8 @@ pub struct Cluster {
     pub resources: Flat<WantedResources, StatedHardware>,
     /// What the nodes run, and their ports. Default: nothing, so the nodes are only allocated.
     pub run: Option<Run>,
+    /// Has the zone choose a primary among the nodes, and another when that is lost. Default: none.
+    pub primary: Option<Primary>,
     /// One address for the cluster's clients. Default: none, unless the zone sets `load_balancers.for_containers`.
     pub endpoint: Option<Endpoint>,
     /// Several addresses by name, such as one for writes and one for reads. Default: none.

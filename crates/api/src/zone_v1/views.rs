@@ -46,6 +46,15 @@ pub struct Node {
     pub retired: bool,
     pub resources: Resources,
     pub addresses: Vec<IpAddr>,
+    /// The role that the zone has given the node, or that its `role` hook has printed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Slug>,
+    /// The term of the node's cluster, if the zone chooses its primary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub term: Option<u64>,
+    /// How far a replica's position is behind its primary's. Only the leading server knows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lag: Option<u64>,
     /// What else an operator should know, in words.
     pub remarks: Vec<String>,
 }
@@ -137,6 +146,32 @@ pub struct ClusterSummary {
     pub autoscaling: Option<ScalingStatus>,
     /// The number of the cluster's present size. Sizes are counted from 0.
     pub generation: u32,
+    /// The state of the cluster's elections, if it has a `primary` table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub election: Option<ElectionSummary>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ElectionSummary {
+    pub term: u64,
+    /// There is no primary during an election.
+    pub primary: Option<Hostname>,
+    /// Whether the primary's `promote` hook has succeeded.
+    pub is_promoted: bool,
+    pub is_switching_over: bool,
+    pub confirmers: Vec<Hostname>,
+    /// How far the position of the slowest replica is behind the primary's.
+    pub lag: Option<u64>,
+    /// Why the cluster acknowledges no writes, or cannot fail over.
+    pub trouble: Option<String>,
+}
+
+/// The answer to a request for a switchover.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SwitchoverBegun {
+    pub cluster: ClusterId,
+    /// The term that is to end. There is none if the wanted node is the primary already.
+    pub ending_term: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -16,6 +16,7 @@ mod balancer;
 mod codes;
 mod control;
 mod data;
+mod election;
 mod event;
 mod flag;
 mod frame;

@@ -7,6 +7,7 @@ use types::{ClusterId, Load, Quantity, ReleaseId, Timestamp};
 use zone::{ClusterRecord, Decision, PeerTraffic, ScalingEvent, Size, Trial};
 
 use super::codes::Coded;
+use super::election::StoredElection;
 use super::values::{StoredResources, parse, restore_all};
 use super::{Decoded, Undecodable};
 
@@ -28,6 +29,8 @@ pub(super) struct StoredRecord {
     awaits_init: bool,
     #[prost(message, optional, tag = "8")]
     trial: Option<StoredTrial>,
+    #[prost(message, optional, tag = "9")]
+    election: Option<StoredElection>,
 }
 
 #[derive(Message)]
@@ -94,8 +97,16 @@ struct StoredDecision {
 
 impl StoredRecord {
     pub(super) fn new((id, record): (&ClusterId, &ClusterRecord)) -> Self {
-        let ClusterRecord { scaling_events, unfinished, awaits_init, trial, peer_traffic, decision, suggestions } =
-            record;
+        let ClusterRecord {
+            scaling_events,
+            unfinished,
+            awaits_init,
+            trial,
+            election,
+            peer_traffic,
+            decision,
+            suggestions,
+        } = record;
         let scaling = |ScalingEvent { from, to, at, generation, completed }: &ScalingEvent| StoredScaling {
             from: from.into(),
             to: to.into(),
@@ -109,6 +120,7 @@ impl StoredRecord {
             peer_traffic: peer_traffic.map(Into::into),
             unfinished: *unfinished,
             awaits_init: *awaits_init,
+            election: election.as_deref().map(Into::into),
             trial: trial.as_ref().map(|Trial { node, release, is_repair }| StoredTrial {
                 node: node.to_string(),
                 release: release.0,
@@ -133,6 +145,7 @@ impl StoredRecord {
             scaling_events: restore_all(self.scaling_events, scaling)?,
             unfinished: self.unfinished,
             awaits_init: self.awaits_init,
+            election: self.election.map(StoredElection::restore).transpose()?.map(Arc::new),
             peer_traffic: self.peer_traffic.map(Into::into),
             decision: self.decision.map(StoredDecision::restore).transpose()?.map(Arc::new),
             suggestions: restore_all(self.suggestions, StoredDecision::restore)?,

@@ -314,7 +314,20 @@ pub(crate) fn application(n: usize) -> Application {
     };
     let from = size(n + 1);
     let to = size(n + 2);
+    let replica = |index: u32| {
+        json!({"id": format!("id{index}"), "hostname": format!("h{index}-1"), "index": index, "address": "10.0.0.7",
+            "agent": "10.0.0.8:4081"})
+    };
+    let term = json!({
+        "number": 21, "version": {"epoch": 22, "serial": 23}, "began": {"epoch": 24, "serial": 25}, "failover_after": "26s",
+        "phase": {"led": {"primary": replica(1), "switchover": {"demoting": {"heir": replica(2)}}}},
+        "quorum": {"confirmers": [replica(3)], "synchronous": 27},
+        "earlier_quorums": [{"confirmers": [replica(4)], "synchronous": 28}], "floor": 29, "target": 30,
+    });
+    let election =
+        Election { term: serde_json::from_value(term).unwrap(), key: TransferKey([31; 32]), since: time(132) };
     let record = ClusterRecord {
+        election: Some(election.into()),
         awaits_init: true,
         trial: Some(zone::Trial { node: the("h1-1"), release: types::ReleaseId(20), is_repair: true }),
         scaling_events: vec![ScalingEvent { from, to, at: time(105), generation: 7, completed: Some(time(111)) }],

@@ -43,6 +43,7 @@ data shop.search.default
 data drained a1-1.example
 data discard a1-1.example --dry-run
 restart shop.search.default --cluster index
+switchover shop.orders.default --to a2-1.example
 reboot a1.example
 upgrade
 upgrade os 12.4

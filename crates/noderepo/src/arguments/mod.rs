@@ -167,6 +167,8 @@ pub(crate) enum Command {
     Data(Data),
     /// Restart the services of an application, as fast as its clusters can bear
     Restart(Restart),
+    /// Hand a cluster's primary role to a replica, with no write lost
+    Switchover(Switchover),
     /// Reboot hosts, as fast as their clusters can bear
     Reboot(Reboot),
     /// Show how upgrades of the hosts are going and what holds them up, or begin one

@@ -127,3 +127,20 @@ pub(crate) struct Restart {
     #[command(flatten)]
     pub(crate) write: Write,
 }
+
+#[derive(Args)]
+pub(crate) struct Switchover {
+    /// As tenant.application.instance
+    pub(crate) application: ApplicationId,
+    /// The cluster, if several have a primary
+    #[arg(long)]
+    pub(crate) cluster: Option<ClusterId>,
+    /// The node that is to take over [default: a replica that is not about to stop]
+    #[arg(long, value_name = "NODE")]
+    pub(crate) to: Option<Hostname>,
+    /// If there is no primary to hand over, promote the best node that answers, although acknowledged writes may be lost
+    #[arg(long)]
+    pub(crate) force: bool,
+    #[command(flatten)]
+    pub(crate) write: Write,
+}

@@ -9,7 +9,7 @@ use types::{OsStrategy, Span};
 pub(crate) struct Simulate {
     /// A CSV table with the columns time_s, application, cluster, type, nodes, vcpu, memory_gb, disk_gb and gpu_count,
     /// and optionally groups and copies
-    #[arg(long, value_name = "FILE", required_unless_present_any = ["generated", "traffic"])]
+    #[arg(long, value_name = "FILE", required_unless_present_any = ["generated", "traffic", "failover"])]
     pub(crate) workload: Option<PathBuf>,
     /// In place of a workload, a CSV table with the columns at and query_rate. It drives a cluster that autoscales,
     /// and one that is sized for the peak
@@ -35,6 +35,9 @@ pub(crate) struct Simulate {
     /// hosts
     #[arg(long, conflicts_with_all = ["workload", "hosts", "catalog", "config"])]
     pub(crate) generated: bool,
+    /// In place of files, a few minutes of one cluster with a primary table, under faults
+    #[arg(long, conflicts_with_all = ["workload", "traffic", "hosts", "catalog", "config", "generated", "timeline", "report"])]
+    pub(crate) failover: bool,
     /// With --generated, a fleet of stateful clusters that gets a new OS: delegating, retiring, rebuilding or
     /// soft-rebuilding
     #[arg(long, value_name = "STRATEGY", requires = "generated")]

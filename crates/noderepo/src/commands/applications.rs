@@ -166,7 +166,7 @@ pub(super) async fn list(
     Ok(())
 }
 
-fn row(application: &Application, cluster: &ClusterSummary) -> [(&'static str, String); 15] {
+fn row(application: &Application, cluster: &ClusterSummary) -> [(&'static str, String); 18] {
     let percent = |usage: &Usage| {
         let Load { cpu, memory, disk, .. } = usage.load.map(|share| 100.0 * share);
         format!("{cpu:.0}/{memory:.0}/{disk:.0}")
@@ -181,12 +181,16 @@ fn row(application: &Application, cluster: &ClusterSummary) -> [(&'static str, S
         (DeploymentStatus::Refused, _) => "refused",
     };
     let [vcpu, memory, disk, gpus] = size_cells(&cluster.resources);
+    let election = cluster.election.as_ref();
     [
         ("APPLICATION", application.id.to_string()),
         ("CLUSTER", cluster.id.to_string()),
         ("TYPE", cluster.cluster_type.to_string()),
         ("SERVING", format!("{}/{}", cluster.serving, cluster.wanted)),
         ("RETIRED", cell(&Some(cluster.retired).filter(|&retired| retired > 0))),
+        ("PRIMARY", cell(&election.map(|it| it.primary.as_ref().map_or("none".into(), ToString::to_string)))),
+        ("TERM", cell(&election.map(|it| it.term))),
+        ("LAG", cell(&election.and_then(|it| it.lag))),
         ("GROUPS", cluster.groups.to_string()),
         ("VCPU", vcpu),
         ("MEMORY GB", memory),

@@ -35,6 +35,7 @@ mod serve;
 mod simulate;
 mod snapshots;
 mod status;
+mod switchover;
 mod tokens;
 mod traffic;
 mod upgrade;
@@ -66,6 +67,7 @@ pub(crate) async fn run(command: Command, target: &Target, output: &Output) -> R
         Command::DrillCall(arguments) => drill::call(arguments).await,
         Command::Hello { port } => hello::run(port).await,
         Command::Restart(restart) => operations::restart(&client()?, restart, output).await,
+        Command::Switchover(arguments) => switchover::run(&client()?, arguments, output).await,
         Command::Reboot(arguments) => operations::reboot(&client()?, arguments, output).await,
         Command::Upgrade { action } => upgrade::run(&client()?, action, output).await,
         Command::Capacity(arguments) => return capacity::run(&client()?, arguments, output).await,

@@ -39,13 +39,16 @@ pub(super) async fn list(client: &Client, arguments: Nodes, output: &Output) -> 
     Ok(())
 }
 
-fn row(node: &Node) -> [(&'static str, String); 12] {
+fn row(node: &Node) -> [(&'static str, String); 15] {
     let [vcpu, memory, disk, gpus] = size_cells(&node.resources);
     [
         ("APPLICATION", cell(&node.application)),
         ("NODE", cell(&node.cluster.as_ref().zip(node.index).map(|(cluster, index)| format!("{cluster}/{index}")))),
         ("GROUP", cell(&node.group)),
         ("STATE", node.state.to_string()),
+        ("ROLE", cell(&node.role)),
+        ("TERM", cell(&node.term)),
+        ("LAG", cell(&node.lag)),
         ("HOSTNAME", node.hostname.to_string()),
         ("ADDRESS", cell(&node.addresses.first())),
         ("HOST", cell(&node.host)),

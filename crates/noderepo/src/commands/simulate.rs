@@ -26,6 +26,9 @@ pub(super) fn run(arguments: &Simulate, output: &Output) -> Result<ExitCode, Pro
     let progress = ProgressBar::new(arguments.seeds.saturating_mul(STEPS)).with_finish(ProgressFinish::AndClear);
     let play = |run: u64| {
         let seed = arguments.seed.wrapping_add(run);
+        if arguments.failover {
+            return simulator::failover::run(seed).inspect(|_| progress.inc(STEPS));
+        }
         let scenario =
             given.clone().or_else(|| Some(Scenario::upgrading(arguments.upgrade?, arguments.fleet_size, seed)));
         let scenario = scenario.unwrap_or_else(|| Scenario::generated(seed));
@@ -98,7 +101,8 @@ fn replay(arguments: &Simulate, seed: u64) -> String {
     let switch = |flag, on| if on { flag } else { "" };
     let upgrade = cell(&arguments.upgrade.map(|it| format!(" --upgrade {it} --fleet-size {}", arguments.fleet_size)));
     format!(
-        "noderepo simulate{files}{}{upgrade}{} --seed {seed}",
+        "noderepo simulate{files}{}{}{upgrade}{} --seed {seed}",
+        switch(" --failover", arguments.failover),
         switch(" --generated", arguments.generated),
         switch(" --faults", arguments.faults)
     )
@@ -120,6 +124,8 @@ fn show(report: &Report, runs: u64, seed: u64, replay: String, output: &Output) 
         "relocations": report.relocations,
         "max_wait_s": report.max_wait.as_secs(),
         "leaked_hosts": report.leaked_hosts,
+        "acknowledged_writes": Some(report.acknowledged_writes).filter(|&count| count > 0),
+        "forced_elections": Some(report.forced_elections).filter(|&count| count > 0),
         "faults": report.faults,
         "restarts": report.restarts,
         "commits": report.commits,

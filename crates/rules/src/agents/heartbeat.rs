@@ -8,7 +8,7 @@ use zone::{Draft, Node, NodeId, StrayFolder, Zone};
 
 use crate::health::Report;
 use crate::lifecycle::NodeError;
-use crate::{health_reports, lifecycle};
+use crate::{health_reports, lifecycle, primaries};
 
 const LONGEST_STATUS_MESSAGE: usize = 4000;
 
@@ -94,6 +94,7 @@ impl Heartbeat {
             || self.strays.as_ref().is_some_and(|strays| strays.is_change(zone, host))
             || is_new_status_message(zone, &self.host, self.status_message.as_deref())
             || watched.clone().any(|(child, report, _)| health_reports::is_change(zone, child, report, now))
+            || watched.clone().any(|(child, report, _)| primaries::is_new_report(zone, child, report.replica.as_ref()))
             || children.clone().any(|(child, _, text)| is_new_status_message(zone, &child.hostname, text));
         if has_changes { HeartbeatKind::Update } else { HeartbeatKind::Renewal }
     }
@@ -117,6 +118,8 @@ impl Heartbeat {
         for (child, report, text) in self.children(&before) {
             if is_watched(child) {
                 health_reports::record(draft, child, report);
+                primaries::note_report(draft, child, report.replica.as_ref());
+                child.cluster().inspect(|cluster| primaries::advance(draft, cluster));
             }
             status_message(draft, &child.hostname, text);
         }

@@ -45,6 +45,15 @@ pub(crate) fn routable<'a>(
 }
 
 fn chosen<'a>(zone: &Zone, role: Option<&Slug>, mut nodes: Vec<&'a Node>) -> Vec<&'a Node> {
+    let is_for_primary = role.is_some_and(|role| role.as_str() == "primary");
+    if let Some(cluster) =
+        nodes.first().and_then(|node| node.cluster()).filter(|it| is_for_primary && it.primary().is_some())
+    {
+        // The term says who leads, also while that node settles or waits to hand over.
+        let is_initialised = !crate::initialisation::is_awaited(zone, cluster);
+        nodes.retain(|node| is_initialised && node.is_primary());
+        return nodes;
+    }
     nodes.retain(|node| node.health.as_ref().is_some_and(|it| it.caught_up && (it.up || it.is_silent)));
     // A hook hands the role over once the node is suspended, and until then no other node can take its traffic.
     let is_role_vacant = !nodes.iter().any(|node| node.suspension().is_none() && has_role(role, node));
@@ -64,7 +73,7 @@ fn chosen<'a>(zone: &Zone, role: Option<&Slug>, mut nodes: Vec<&'a Node>) -> Vec
     if role.is_some() && nodes.iter().any(|node| !node.is_down()) {
         nodes.retain(|node| !node.is_down());
     }
-    nodes
+    if is_for_primary && nodes.len() > 1 { Vec::new() } else { nodes }
 }
 
 pub(super) fn has_role(role: Option<&Slug>, node: &Node) -> bool {

@@ -63,6 +63,17 @@ pub(super) fn describe_copies(zone: &Zone, goal: &Goal) -> Option<String> {
     let is_stateful = goal.cluster.stateful || goal.cluster.holds_data() || before > Some(Copies::NONE);
     let is_raised = before.is_some_and(|before| before < after) && goal.cluster.is_managed();
     let caveat = if is_raised { ". That counts once every node has caught up afresh" } else { "" };
+    let is_asynchronous = |run: Option<&types::Run>, nodes: u32| {
+        nodes > 1 && run.and_then(|run| run.primary.as_ref()).is_some_and(|table| table.synchronous(nodes) == 0)
+    };
+    let was_so = zone.in_force(&goal.cluster).is_some_and(|(it, size)| is_asynchronous(it.run.as_ref(), size.nodes));
+    if !was_so && is_asynchronous(goal.request.run.as_ref(), goal.size.nodes) {
+        return Some(format!(
+            "cluster {} has synchronous = 0: a failover can lose acknowledged writes, and a primary whose host was \
+             frozen can acknowledge more beside its successor",
+            goal.cluster.id
+        ));
+    }
     (before != Some(after) && is_stateful && !goal.cluster.is_trusted(zone.settings()))
         .then(|| format!("cluster {} has {}{caveat}", goal.cluster.id, data::meaning(after, goal.size.nodes)))
 }

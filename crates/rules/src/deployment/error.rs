@@ -73,6 +73,25 @@ pub enum DeployError {
 pub enum Problem {
     #[error("it needs at least 1 node; to remove a cluster, leave it out")]
     NoNodes,
+    #[error("its primary table lacks the hook {0}; give all of position, promote, follow and demote")]
+    PrimaryHook(&'static str),
+    #[error("a primary table does not go with {0}; take one of the two out")]
+    PrimaryConflict(&'static str),
+    #[error("primary.synchronous counts replicas, and the cluster can have as few as {most}; lower it, or add nodes")]
+    Synchronous { most: u32 },
+    #[error("a cluster with a primary table has at most {most} nodes; split it")]
+    TooManyReplicas { most: u32 },
+    #[error(
+        "give primary.failover_after from {} to {}",
+        types::Primary::SOONEST_FAILOVER,
+        types::Primary::LATEST_FAILOVER
+    )]
+    FailoverAfter,
+    #[error(
+        "a running cluster cannot gain or lose its primary table, since it could have two primaries meanwhile; add a \
+         cluster under another name, and copy the data to it"
+    )]
+    PrimaryChange,
     #[error("{nodes} nodes are more than the {most} that a cluster may have; split it")]
     TooManyNodes { nodes: u32, most: u32 },
     #[error("in prod it needs at least {fewest} nodes, so that one can be away; ask for more")]
@@ -185,6 +204,11 @@ impl Problem {
     fn keys(&self) -> &'static [&'static str] {
         match self {
             Self::NoNodes | Self::TooManyNodes { .. } | Self::TooFewNodes { .. } => &["nodes"],
+            Self::TooManyReplicas { .. } => &["nodes"],
+            Self::PrimaryHook(_) => &["primary", "hooks"],
+            Self::PrimaryConflict(_) | Self::PrimaryChange => &["primary"],
+            Self::Synchronous { .. } => &["primary", "synchronous"],
+            Self::FailoverAfter => &["primary", "failover_after"],
             Self::UnevenGroups { .. } => &["groups"],
             Self::GroupSize(_) => &["group_size"],
             Self::BelowLimit { dimension, .. } | Self::DefaultAboveMax { dimension, .. } => match dimension {

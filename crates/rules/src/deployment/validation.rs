@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use types::{ApplicationId, ClusterType, Copies, Market, Run, Span, Spread};
+use types::{ApplicationId, ClusterType, Copies, Market, Primary, Run, Span, Spread};
 use zone::{ClusterRequest, Dimension, DisruptionPolicy, Document, Images, Settings, SizeRange, Zone};
 
 use super::{DeployError, DeployResult, Problem};
@@ -12,6 +12,9 @@ use crate::sizing::floor;
 /// The limit is far above what any application has. A deployment holds up every other write, so its size must have a
 /// bound.
 const MOST_CLUSTERS: usize = 500;
+
+/// Every member is told of all confirmers, and probes the primary twice a second.
+const MOST_REPLICATED_NODES: u32 = 50;
 
 pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> DeployResult<()> {
     let settings = zone.settings();
@@ -39,7 +42,9 @@ pub(super) fn check(zone: &Zone, owner: &ApplicationId, document: &Document) -> 
         let mut secrets = request.run.iter().filter(has_clusters).flat_map(|run| run.own_secrets(owner));
         let checked = match secrets.find(|name| zone.secret(owner, name).is_none()) {
             Some(name) => Err(Problem::UnknownSecret(owner.clone(), name)),
-            None => check_cluster(zone, document, request).and_then(|()| check_host_ports(zone, present, request)),
+            None => check_cluster(zone, document, request)
+                .and_then(|()| check_host_ports(zone, present, request))
+                .and_then(|()| check_primary_stays(present, request)),
         };
         checked.map_err(|problem| DeployError::Invalid { cluster: id.clone(), problem })
     })
@@ -59,6 +64,7 @@ pub(crate) fn check_cluster(zone: &Zone, document: &Document, request: &ClusterR
         return Err(Problem::Spot);
     }
     check_disruption_policy(request)?;
+    check_primary(request)?;
     check_image(&settings.images, request)?;
     request.run.as_ref().map_or(Ok(()), |run| check_run(settings, &request.disruption, run))
 }
@@ -76,6 +82,44 @@ fn check_host_ports(zone: &Zone, present: Option<&ClusterRequest>, request: &Clu
     match reserved.find(is_new) {
         Some(port) if !settings.require_addresses => Err(Problem::HostPort(port)),
         _ => Ok(()),
+    }
+}
+
+fn check_primary(request: &ClusterRequest) -> Result<(), Problem> {
+    let Some((run, table)) = request.run.as_ref().and_then(|run| Some((run, run.primary.as_ref()?))) else {
+        return Ok(());
+    };
+    let nodes = request.size.nodes;
+    let conflicts = [
+        ("run.lease", run.lease.is_some()),
+        ("a role hook", !run.hooks.role.is_empty()),
+        ("quorum", request.disruption.quorum),
+        ("groups", request.size.groups.max() > 1),
+        ("other copies than \"all\"", request.disruption.copies.is_some_and(|copies| copies != Copies::All)),
+        ("nodes that are not stateful", !request.stateful),
+    ];
+    if let Some((hook, _)) = table.hooks.by_name().into_iter().find(|(_, line)| line.is_empty()) {
+        Err(Problem::PrimaryHook(hook))
+    } else if let Some((key, _)) = conflicts.into_iter().find(|&(_, is_set)| is_set) {
+        Err(Problem::PrimaryConflict(key))
+    } else if table.synchronous.is_some_and(|synchronous| synchronous >= nodes.min()) {
+        Err(Problem::Synchronous { most: nodes.min().saturating_sub(1) })
+    } else if nodes.max() > MOST_REPLICATED_NODES {
+        Err(Problem::TooManyReplicas { most: MOST_REPLICATED_NODES })
+    } else if !(Primary::SOONEST_FAILOVER..=Primary::LATEST_FAILOVER).contains(&table.failover_after()) {
+        Err(Problem::FailoverAfter)
+    } else {
+        Ok(())
+    }
+}
+
+/// While the table came or went, the service and the zone would each choose a primary.
+fn check_primary_stays(present: Option<&ClusterRequest>, request: &ClusterRequest) -> Result<(), Problem> {
+    let has_table = |request: &ClusterRequest| request.run.as_ref().is_some_and(|run| run.primary.is_some());
+    if present.is_some_and(|present| has_table(present) != has_table(request)) {
+        Err(Problem::PrimaryChange)
+    } else {
+        Ok(())
     }
 }
 

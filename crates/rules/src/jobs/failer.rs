@@ -245,6 +245,10 @@ fn obstacle(zone: &Zone, node: &Node, faulty: &Node, now: Timestamp) -> Option<O
     if let Err(last_copy) = data::check_replaceable(zone, node, now) {
         return Some(Obstacle::LastCopy(last_copy));
     }
+    let is_given_up = is_forced_out(node) || node.holding().is_some_and(|holding| holding.given_up.is_some());
+    if !is_given_up && crate::primaries::is_awaited(zone, node) {
+        return Some(Obstacle::Exempt("its cluster has no primary, and it may have writes that no other node has"));
+    }
     if let Some(hosts) = replacement_awaited(zone, node) {
         return Some(hosts);
     }

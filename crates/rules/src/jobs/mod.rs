@@ -14,6 +14,7 @@ mod cloud;
 mod definition;
 mod dry_run;
 mod effect;
+mod elector;
 mod error;
 mod expirers;
 mod failer;
@@ -56,6 +57,7 @@ impl Job {
 /// Every job. The order is that of `noderepo jobs`, and follows the flow of work from one job to the next.
 static REGISTRY: &[&Definition] = &[
     &tracker::JOB,
+    &elector::JOB,
     &provisioner::JOB,
     &failer::JOB,
     &redeployers::EXPEDITED,

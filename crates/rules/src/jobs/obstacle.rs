@@ -41,6 +41,8 @@ pub enum Obstacle {
     Gate(Denial),
     #[error("cluster {cluster} is to change, but {wait}")]
     Quorum { cluster: ClusterId, wait: QuorumWait },
+    #[error("in cluster {cluster}, {trouble}")]
+    Primary { cluster: ClusterId, trouble: crate::primaries::Trouble },
     #[error("it waits for {child}, which is on it and is {state}")]
     Child { child: Hostname, state: State },
     #[error(transparent)]

@@ -8,6 +8,7 @@ use zone::{Amounts, ClusterSpec, Decision, Dimension, Node, Zone};
 
 use super::{Collector, Labels, application_labels, cluster_labels, truth};
 use crate::autoscaling::describe_dimension;
+use crate::primaries::{self, Trouble};
 
 struct Cluster<'a> {
     spec: &'a ClusterSpec,
@@ -36,7 +37,30 @@ pub(super) fn report(zone: &Zone, report: &mut Collector) {
     });
     let clusters = Vec::from_iter(clusters);
     members(zone, &clusters, report);
+    roles(zone, &clusters, report);
     scaling(zone, &clusters, report);
+}
+
+fn roles(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Collector) {
+    let mut each = |name: &str, help, value: &dyn Fn(&Cluster) -> Option<f64>| report.each(name, help, clusters, value);
+    each("cluster_term", "The number of a cluster's term, which rises with each change of primary", &|it| {
+        Some(zone.election(it.spec)?.term.number as f64)
+    });
+    each("cluster_primaries", "The nodes that are up as a cluster's primary, if it has roles", &|it| {
+        let is_lost = primaries::trouble(zone, it.spec).is_some_and(|trouble| trouble.is_without_primary());
+        let has_role = |node: &Node| node.health.as_ref().is_some_and(|health| health.role.is_some());
+        let claimants = it.active().filter(|node| node.is_primary() && !node.is_down() && !is_lost);
+        it.active().any(has_role).then(|| claimants.count() as f64)
+    });
+    each("cluster_confirmers_missing", "The replicas that a primary lacks to acknowledge a write", &|it| {
+        zone.election(it.spec).map(|_| match primaries::trouble(zone, it.spec) {
+            Some(Trouble::Confirmers { needed, available }) => needed.saturating_sub(available) as f64,
+            _ => 0.0,
+        })
+    });
+    each("cluster_replica_lag", "How far the position of the slowest replica is behind the primary's", &|it| {
+        primaries::longest_lag(zone, it.spec).map(|lag| lag as f64)
+    });
 }
 
 fn members(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Collector) {

@@ -80,6 +80,10 @@ pub enum Objection {
     ChildFirst(Hostname),
     #[error("it is a primary, which goes last, and {0} has yet to go")]
     Primary(Hostname),
+    #[error("it is the primary, and must hand over first")]
+    HandsOver,
+    #[error("it may have writes that too few others have, until they have caught up with its cluster's primary")]
+    Confirms,
     #[error("the new release has yet to be healthy on {0}; deploy a fix, or the previous release")]
     Halted(Hostname),
     #[error("cluster {0} gets the release first, and has yet to finish")]
@@ -106,7 +110,7 @@ impl Objection {
             Self::After(_) => "cluster-order",
             Self::Veto => "service-veto",
             Self::ChildFirst(_) => "children-first",
-            Self::Primary(_) => "primary-last",
+            Self::Primary(_) | Self::HandsOver | Self::Confirms => "primary-last",
             Self::Balanced(_) => "load-balancer",
         }
     }

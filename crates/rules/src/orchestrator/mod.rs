@@ -19,7 +19,7 @@ pub use self::denial::{Denial, DownCount, GateError, Hold, Limit, Objection};
 use self::policy::Purpose;
 pub use self::removal::may_remove;
 pub use self::repair::Motive;
-use crate::{balancing, health, ordering, releases};
+use crate::{balancing, health, ordering, primaries, releases};
 
 /// The hold that stops all planned disruption now, if there is one.
 pub fn hold(zone: &Zone, now: Timestamp) -> Option<Hold> {
@@ -115,8 +115,13 @@ pub fn suspend_for_restart(draft: &mut Draft, hostname: &Hostname, motive: Motiv
     suspend(draft, std::slice::from_ref(hostname), Agent::NodeAdmin)
 }
 
-/// Whether these suspended nodes may stop yet. A suspension takes a node out of its load balancer, which takes a while.
+/// Whether these suspended nodes may stop yet. A suspension takes a node out of its load balancer, and has a primary
+/// hand over, both of which take a while.
 pub fn may_stop_now<'a>(zone: &Zone, nodes: impl IntoIterator<Item = &'a Arc<Node>>) -> Result<(), Denial> {
+    let nodes = Vec::from_iter(nodes);
+    if let Some(primary) = nodes.iter().find(|node| primaries::must_hand_over(zone, node)) {
+        return Err(Denial::of(&[primary], Objection::HandsOver));
+    }
     let draining = nodes.into_iter().find_map(|node| Some((node, balancing::draining_from(zone, node)?.clone())));
     draining.map_or(Ok(()), |(node, id)| Err(Denial::of(&[node], Objection::Balanced(id))))
 }

@@ -9,7 +9,7 @@ use super::policy::Purpose;
 use super::{Denial, Objection, hold, is_suspended, policy};
 use crate::data::Method;
 use crate::health::{Absence, absence, check_full_strength, health_problem};
-use crate::{data, health};
+use crate::{data, health, primaries};
 
 /// Whether a retired child may leave now, and what then becomes of its data.
 ///
@@ -40,6 +40,7 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
             return deny(Objection::TooFewServers { active, needed });
         }
     }
+    let counting_on_it = primaries::term_of(zone, node).filter(|term| term.counts_on(node.id.as_str()));
     let serves_nothing = matches!(health_problem(zone, node), Some(Absence::Down | Absence::Unreported));
     if cluster.is_managed() && serves_nothing && !node.is_holder() && !cluster.disruption.quorum {
         return Ok(Removal::Reusable);
@@ -54,6 +55,9 @@ pub fn may_remove(zone: &Zone, node: &Node, now: Timestamp) -> Result<Removal, D
         if let Some(balancer) = crate::balancing::draining_from(zone, node) {
             return deny(Objection::Balanced(balancer.clone()));
         }
+    }
+    if let Some(term) = counting_on_it {
+        return deny(if term.is_primary(node.id.as_str()) { Objection::HandsOver } else { Objection::Confirms });
     }
     if is_withdrawn { Ok(Removal::Reusable) } else { hand_over(zone, node, cluster, now).or_else(deny) }
 }

@@ -1,7 +1,7 @@
 //! The application document.
 
 use api::zone_v1 as wire;
-use types::{ApplicationId, ClusterType, Copies, Flat, Quantity, Range, StatedHardware};
+use types::{ApplicationId, ClusterType, Copies, Flat, Quantity, Range, Run, StatedHardware};
 use zone::{Amounts, ClusterRequest, Dimension, DisruptionPolicy, Document, Hardware, SizeRange};
 
 pub fn document(document: wire::Document) -> Document {
@@ -43,7 +43,10 @@ fn request(Flat { own: cluster, shared: disruption }: Flat<wire::Cluster, Disrup
         host_labels: cluster.host_labels,
         spread: cluster.spread,
         max_per_domain: cluster.max_per_domain,
-        run: cluster.run,
+        run: match cluster.primary {
+            Some(primary) => Some(Run { primary: Some(primary), ..cluster.run.unwrap_or_default() }),
+            None => cluster.run,
+        },
         endpoint: cluster.endpoint,
         endpoints: cluster.endpoints,
         bcp_deadline: cluster.bcp_deadline,
@@ -93,7 +96,8 @@ fn show_request(request: ClusterRequest) -> Flat<wire::Cluster, DisruptionPolicy
         max_per_domain: request.max_per_domain,
         host_labels: request.host_labels,
         resources: Flat { own: wanted, shared: StatedHardware::of(hardware, Some(&Hardware::default())) },
-        run: request.run,
+        primary: request.run.as_ref().and_then(|run| run.primary.clone()),
+        run: request.run.map(|run| Run { primary: None, ..run }),
         endpoint: request.endpoint,
         endpoints: request.endpoints,
     };

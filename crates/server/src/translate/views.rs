@@ -1,6 +1,7 @@
 //! Hosts, nodes and changes as `/zone/v1` shows them.
 
 use api::zone_v1 as wire;
+use rules::primaries;
 use types::{RetireCause, State, abridged};
 use zone::{Amounts, Member, Node, Note, Resources, Zone};
 
@@ -49,6 +50,9 @@ pub(crate) fn view_node(zone: &Zone, node: &Node) -> wire::Node {
         retired: retired.is_some(),
         resources: view_resources(&node.resources),
         addresses: zone.addresses_of(node).into(),
+        role: node.health.as_ref().filter(|_| node.is_active()).and_then(|health| health.role.clone()),
+        term: primaries::term_of(zone, node).filter(|_| node.is_active()).map(|term| term.number),
+        lag: primaries::report_of(zone, node).filter(|_| node.is_active() && !node.is_down()).and_then(|it| it.lag),
         remarks: remarks(node, retired),
     }
 }

@@ -27,6 +27,7 @@ mod secrets;
 pub(crate) mod snapshots;
 mod status;
 mod summaries;
+mod switchover;
 mod tokens;
 pub(crate) mod upgrades;
 
@@ -68,6 +69,8 @@ pub(crate) fn routes() -> Vec<Route> {
         get("/zone/v1/application/{id}/load", load::show, &[Readers, Owner]).at_the_leader(),
         /// Activates what was reserved
         post("/zone/v1/application/{id}/activate", applications::activate, &[Owner]),
+        /// Begins to hand a cluster's primary role to another node
+        post("/zone/v1/application/{id}/switchover", switchover::begin, &[Owner]),
         /// Whether clients can reach these endpoints
         post("/zone/v1/application/{id}/endpoints/check", endpoints::check, &[Readers, Owner]),
         /// Lists endpoints

@@ -75,6 +75,7 @@ fn summary(zone: &Zone, samples: &Samples, application: &Application, now: Times
             }),
             autoscaling: (!request.size.is_fixed()).then_some(status),
             generation: record.map_or(0, ClusterRecord::generation),
+            election: active().find_map(|node| node.cluster()).and_then(|it| super::switchover::summary(zone, it)),
         }
     });
     let status = super::applications::status(&progress);

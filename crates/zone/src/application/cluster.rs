@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use types::{Hostname, Load, Quantity, ReleaseId, ScalingStatus, Timestamp};
+use types::{Hostname, Load, Quantity, ReleaseId, ScalingStatus, Term, Timestamp};
 
 use super::{PlannedSize, Size};
+use crate::node::TransferKey;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct ClusterRecord {
@@ -15,6 +16,7 @@ pub struct ClusterRecord {
     /// The cluster is new or has been emptied, and its `init` hook has yet to succeed.
     pub awaits_init: bool,
     pub trial: Option<Trial>,
+    pub election: Option<Arc<Election>>,
     /// The traffic of the zones that this one backs up.
     pub peer_traffic: Option<PeerTraffic>,
     /// The last decision that set a target or had a new status. Decisions that only bring figures up to date are not
@@ -22,6 +24,16 @@ pub struct ClusterRecord {
     pub decision: Option<Arc<Decision>>,
     /// The sizes that the cluster would get without limits, best first.
     pub suggestions: Vec<Decision>,
+}
+
+/// The elections of a cluster that has a `primary` table.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Election {
+    pub term: Term,
+    /// The secret by which the cluster's agents know each other's probes.
+    pub key: TransferKey,
+    /// When the term's phase last changed.
+    pub since: Timestamp,
 }
 
 /// The node that has been the first to reload a cluster's files, until one has proven them.
@@ -77,6 +89,11 @@ impl ClusterRecord {
 
     pub fn target(&self) -> Option<&Size> {
         self.decision.as_ref()?.target.as_ref()
+    }
+
+    /// Has the cluster's nodes choose a first primary again, since all their data is gone.
+    pub fn begin_elections_again(&mut self) {
+        self.election.iter_mut().for_each(|election| Arc::make_mut(election).term.begin_again());
     }
 
     pub fn generation(&self) -> u32 {

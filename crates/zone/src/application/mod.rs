@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use types::{ApplicationId, ClusterId, Hostname, Quantity, RetireCause, Timestamp};
 
-pub use self::cluster::{ClusterRecord, Decision, PeerTraffic, ScalingEvent, Trial};
+pub use self::cluster::{ClusterRecord, Decision, Election, PeerTraffic, ScalingEvent, Trial};
 pub use self::document::{ClusterRequest, Document, Size, SizeRange};
 use crate::{ClusterSpec, Node, NodeId, Resources};
 

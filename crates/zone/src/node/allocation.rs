@@ -53,7 +53,13 @@ impl ClusterSpec {
 
     /// A cluster that agents run can report only what it has hooks for. Any other managed cluster can report anything.
     pub fn reports_catching_up(&self) -> bool {
-        self.run.as_ref().filter(|it| it.is_for_agents()).map_or(self.is_managed(), |it| !it.hooks.caught_up.is_empty())
+        let has_hook = |run: &Run| run.primary.is_some() || !run.hooks.caught_up.is_empty();
+        self.run.as_ref().filter(|it| it.is_for_agents()).map_or(self.is_managed(), has_hook)
+    }
+
+    /// The cluster's `primary` table, if the zone chooses its primary.
+    pub fn primary(&self) -> Option<&types::Primary> {
+        self.run.as_ref()?.primary.as_ref()
     }
 
     pub fn reports_draining(&self) -> bool {

@@ -129,6 +129,14 @@ impl Link for Fake {
         Ok(())
     }
 
+    async fn permit_start(&self, _: &AssignedNode) -> io::Result<Option<crate::replication::StartPermit>> {
+        Ok(None)
+    }
+
+    fn replication_gap(&self, _: &AssignedNode) -> Option<String> {
+        None
+    }
+
     fn firewall_gap(&self, _: &AssignedNode) -> Option<String> {
         None
     }
