@@ -21,7 +21,7 @@ use types::{Hostname, SnapshotId};
 use crate::copying::{Incoming, Outgoing};
 use crate::leases::{Lease, Leases};
 use crate::platform::Platform;
-use crate::replication::{Members, StartPermit};
+use crate::replication::{Gap, Members, StartPermit};
 use crate::server::{LinkError, Server};
 use crate::store::NodeFolder;
 
@@ -48,7 +48,7 @@ pub(crate) trait Link {
     async fn permit_start(&self, node: &AssignedNode) -> io::Result<Option<StartPermit>>;
 
     /// Why a node has yet to take its part in its cluster's term, if it has.
-    fn replication_gap(&self, node: &AssignedNode) -> Option<String>;
+    fn replication_gap(&self, node: &AssignedNode) -> Option<Gap>;
 
     /// Why the firewall has no rules for a node, if it has none.
     fn firewall_gap(&self, node: &AssignedNode) -> Option<String>;
@@ -228,10 +228,10 @@ impl<P: Platform> Link for ServerLink<P> {
         }
     }
 
-    fn replication_gap(&self, node: &AssignedNode) -> Option<String> {
+    fn replication_gap(&self, node: &AssignedNode) -> Option<Gap> {
         node.run.as_ref()?.primary.as_ref()?;
-        let without_term = || Some("its cluster has no term yet".into());
-        self.members.get(&node.member.id).map_or_else(without_term, |member| member.shortcoming())
+        let without_term = || Some(Gap::OutOfStep("its cluster has no term yet".into()));
+        self.members.get(&node.member.id).map_or_else(without_term, |member| member.gap())
     }
 
     fn firewall_gap(&self, node: &AssignedNode) -> Option<String> {

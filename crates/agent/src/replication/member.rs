@@ -11,7 +11,7 @@ use types::{Blame, ReplicaReport, Span, TermVersion};
 
 use super::datagrams::Port;
 use super::duty::{Duty, Role};
-use super::state::{State, Stored};
+use super::state::{Gap, State, Stored};
 use crate::launch::{Environment, term_variables};
 use crate::leases;
 use crate::platform::Platform;
@@ -207,7 +207,7 @@ impl<P: Platform> Member<P> {
         self.state.borrow().report(self.platform.since_boot())
     }
 
-    pub(crate) fn shortcoming(&self) -> Option<String> {
-        self.state.borrow().shortcoming()
+    pub(crate) fn gap(&self) -> Option<Gap> {
+        self.state.borrow().gap()
     }
 }

@@ -22,6 +22,7 @@ use tokio::sync::watch;
 
 use self::datagrams::Port;
 pub(crate) use self::member::{Member, StartPermit};
+pub(crate) use self::state::Gap;
 use crate::platform::{Datagrams, Platform};
 
 /// The members on this host, by their nodes' ids, and the port that they share.

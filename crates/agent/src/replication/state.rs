@@ -30,6 +30,13 @@ pub(super) struct Stored {
     pub(super) longest_grant: Span,
 }
 
+/// Why a node does not count as caught up.
+pub(crate) enum Gap {
+    OutOfStep(String),
+    /// The node is in step, and the zone has yet to let it confirm writes.
+    NoConfirmer,
+}
+
 pub(super) struct State {
     pub(super) node: Rc<AssignedNode>,
     pub(super) stored: Option<Stored>,
@@ -223,10 +230,10 @@ impl State {
         })
     }
 
-    /// Why the node does not count as caught up, if it does not.
-    pub(super) fn shortcoming(&self) -> Option<String> {
+    pub(super) fn gap(&self) -> Option<Gap> {
+        let out_of_step = |cause: String| Some(Gap::OutOfStep(self.failure.clone().unwrap_or(cause)));
         let Some((term, primary)) = self.term().and_then(|term| Some((term, term.primary()?))) else {
-            return self.failure.clone().or(Some("its cluster is electing a primary".into()));
+            return out_of_step("its cluster is electing a primary".into());
         };
         let unreached =
             || format!("the agent of its primary {} does not answer it at {} (UDP)", primary.hostname, primary.agent);
@@ -235,10 +242,10 @@ impl State {
             (true, false) if term.heir().is_some() => "it is handing over".into(),
             (true, false) => "it is promoted once its confirmers grant it the lease".into(),
             (false, true) if term.quorum.has(self.id()) || self.node.member.retired => return None,
-            (false, true) => "it is yet to become a confirmer, for which its agent must reach the primary's".into(),
+            (false, true) => return Some(Gap::NoConfirmer),
             (false, false) if self.primary_position.is_none() && self.last_good_probe.is_none() => unreached(),
             (false, false) => format!("it is catching up with its primary {}", primary.hostname),
         };
-        self.failure.clone().or(Some(cause))
+        out_of_step(cause)
     }
 }

@@ -21,6 +21,7 @@ use crate::calls::Freshness;
 use crate::health::{examine, is_draining};
 use crate::launch::{self, Launch};
 use crate::link::Link;
+use crate::replication::Gap;
 use crate::runtime::{RunningRevision, Runtime};
 use crate::store::Subfolder;
 
@@ -71,14 +72,20 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
                 self.examine_wanted(wanted, veto).await?
             }
         };
-        match self.link.replication_gap(node) {
-            Some(gap) => (condition.caught_up, condition.status_message) = (false, Some(gap)),
-            None => self.initialise(present, &mut condition).await?,
+        let gap = self.link.replication_gap(node);
+        match &gap {
+            Some(Gap::OutOfStep(cause)) => (condition.caught_up, condition.status_message) = (false, Some(cause.clone())),
+            Some(Gap::NoConfirmer) | None => self.initialise(present, &mut condition).await?,
         }
         if self.is_hung(node, &condition) {
             return self.restart_hung(present, wanted).await;
         }
         self.judge(present, release, &mut condition);
+        // A node becomes a confirmer only once it is up, so that must have no say in whether it has settled.
+        if matches!(gap, Some(Gap::NoConfirmer)) && is_healthy(&condition) {
+            condition.caught_up = false;
+            condition.status_message = Some("it is yet to become a confirmer, for which its agent must reach the primary's".into());
+        }
         let is_healthy = is_healthy(&condition);
         let forget_failure = if is_healthy { self.forget_former_member(present).await } else { None };
         condition.status_message = note_on_data.or(forget_failure).or(condition.status_message);

@@ -10,21 +10,40 @@ use super::world::{HOSTS, World};
 const WAKING: Duration = Duration::from_secs(2);
 
 impl World {
-    /// A primary that lacks the last acknowledged write has lost it, or takes writes beside the node that has it.
-    pub(super) fn check_has_every_write(&mut self, host: usize, doing: &str) {
-        let has = |log: &Vec<u32>| self.history.acknowledged.is_none_or(|(at, write)| log.get(at) == Some(&write));
-        if !self.history.may_lose && self.awake(host).is_some_and(|(_, log)| !has(log)) {
-            self.violate(format_args!("h{host} {doing}, and lacks a write that was acknowledged"));
+    /// Whether a host's log has the first `length` of the acknowledged writes.
+    fn has_acknowledged(&self, host: usize, length: usize) -> bool {
+        let last = length.min(self.history.acknowledged.len()).checked_sub(1);
+        let has = |at| self.awake(host).is_none_or(|(_, log)| log.get(at) == self.history.acknowledged.get(at));
+        self.history.may_lose || last.is_none_or(has)
+    }
+
+    pub(super) fn check_promotion(&mut self, host: usize) {
+        if !self.has_acknowledged(host, usize::MAX) && !self.has_just_woken(host) {
+            self.violate(format_args!("h{host} is promoted, and lacks a write that was acknowledged"));
         }
+    }
+
+    /// All acknowledged writes must be of one history. A primary that has been frozen may still acknowledge a write that
+    /// was confirmed before, since its successor has that too.
+    pub(super) fn acknowledge(&mut self, host: usize, length: usize) {
+        if !self.has_acknowledged(host, length) {
+            self.violate(format_args!("h{host} acknowledges a write in place of one that was acknowledged before"));
+        }
+        let known = self.history.acknowledged.len();
+        let new = self.awake(host).and_then(|(_, log)| log.get(known..length)).map(Vec::from);
+        self.history.acknowledged.extend(new.into_iter().flatten());
+        self.history.acknowledged_at = self.elapsed();
+    }
+
+    fn has_just_woken(&self, host: usize) -> bool {
+        self.hosts.get(host).and_then(|machine| machine.thaws_at).is_some_and(|at| Instant::now() < at + WAKING)
     }
 
     /// A second primary would answer reads with old data even if it could acknowledge no write.
     pub(super) fn check_one_primary(&mut self) {
-        let has_just_woken = |host: usize| {
-            self.hosts.get(host).and_then(|it| it.thaws_at).is_some_and(|at| Instant::now() < at + WAKING)
-        };
+        
         let leads =
-            |&host: &usize| self.awake(host).is_some_and(|(it, _)| it.source == Some(host)) && !has_just_woken(host);
+            |&host: &usize| self.awake(host).is_some_and(|(it, _)| it.source == Some(host)) && !self.has_just_woken(host);
         if let [first, second, ..] = Vec::from_iter((0..HOSTS).filter(leads))[..] {
             self.violate(format_args!("h{first} and h{second} are both primaries"));
         }

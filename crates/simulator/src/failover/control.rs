@@ -19,11 +19,10 @@ use zone::{AgentInstance, Draft, Note};
 use super::world::{Shared, World};
 
 pub(super) async fn run_jobs(shared: &Shared) {
-    let mut changes = shared.borrow().changes.subscribe();
+    let changes = shared.borrow().changes.clone();
     loop {
         let pause = shared.borrow_mut().run_due_jobs();
-        changes.mark_unchanged();
-        let _ = timeout(pause, changes.changed()).await;
+        let _ = timeout(pause, changes.notified()).await;
     }
 }
 
@@ -41,7 +40,7 @@ impl World {
                     .for_each(|Note { subject, detail, .. }| self.note(format_args!("{subject} {detail}")));
                 self.report.commits += 1;
                 self.check_one_address();
-                self.changes.send_replace(());
+                self.changes.notify_waiters();
             }
             Err(error) => self.violate(error),
         }

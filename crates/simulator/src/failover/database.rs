@@ -62,7 +62,7 @@ impl World {
         let told = ["NODE_PRIMARY", "NODE_CONFIRMERS"].map(|name| variables.get(name).cloned().unwrap_or_default());
         self.note(format_args!("h{host} runs {hook} with {told:?} at {:?}", self.awake(host).map(|it| it.1.len())));
         if hook == PROMOTE {
-            self.check_has_every_write(host, "is promoted");
+            self.check_promotion(host);
         }
         Some(String::new())
     }
@@ -90,13 +90,11 @@ impl World {
         let is_confirmed = |&&at: &&usize| {
             service.confirmers.iter().filter(|it| service.confirmed.get(it) > Some(&at)).count() >= service.synchronous
         };
-        let last = service.pending.iter().filter(is_confirmed).max().and_then(|&at| Some((at, *log.get(at)?)));
+        let last = service.pending.iter().filter(is_confirmed).max().copied();
         let (length, waiting) = (log.len(), service.pending.len());
-        if let Some((at, _)) = last {
-            self.check_has_every_write(host, "acknowledges a write");
+        if let Some(at) = last {
+            self.acknowledge(host, at + 1);
             self.service_mut(host)?.pending.retain(|&pending| pending > at);
-            self.history.acknowledged = last;
-            self.history.acknowledged_at = self.elapsed();
             self.report.acknowledged_writes += (waiting - self.service_mut(host)?.pending.len()) as u64;
         }
         // A client waits for its answer, so only so many writes are ever unconfirmed.

@@ -96,7 +96,7 @@ impl World {
 
     fn stop_server(&mut self) {
         self.server.is_up = false;
-        self.changes.send_replace(());
+        self.changes.notify_waiters();
     }
 
     fn start_server(&mut self) {
@@ -104,7 +104,7 @@ impl World {
             self.server.next_clock_error = self.rng.range(0..=7_200_000) as i64 - 3_600_000;
             self.report.restarts += 1;
             match self.server.start(self.now()) {
-                Ok(true) => self.changes.send_replace(()),
+                Ok(true) => self.changes.notify_waiters(),
                 Ok(false) => self.violate("the journal gave back another zone than was committed"),
                 Err(error) => self.violate(error),
             }
@@ -173,7 +173,7 @@ async fn inject(shared: Shared, fault: Fault, host: usize, time: Duration) {
             world.history.may_need_force = true;
             let now = world.now();
             world.server.restore(backup, now).unwrap_or_else(|error| world.violate(error));
-            world.changes.send_replace(());
+            world.changes.notify_waiters();
             let pause = world.millis(1000..=30_000);
             drop(world);
             spawn_local(async move {

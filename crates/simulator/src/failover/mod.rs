@@ -22,7 +22,8 @@ use std::time::Duration;
 use futures_util::future::{join, select};
 use sha2::{Digest, Sha256};
 use tokio::runtime::Builder;
-use tokio::task::LocalSet;
+use tokio::sync::mpsc;
+use tokio::task::{LocalSet, spawn_local};
 use tokio::time::sleep;
 
 use self::world::{Shared, World};
@@ -42,7 +43,13 @@ fn play(seed: u64) -> Result<Report, SetupError> {
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build()?;
     let tasks = LocalSet::new();
     let outcome = tasks.block_on(&runtime, async {
-        let shared: Shared = Rc::new(RefCell::new(World::new(seed)));
+        let (sender, mut started) = mpsc::unbounded_channel();
+        let shared: Shared = Rc::new(RefCell::new(World::new(seed, sender)));
+        spawn_local(async move {
+            while let Some(task) = started.recv().await {
+                spawn_local(task);
+            }
+        });
         shared.borrow_mut().set_up()?;
         (0..world::HOSTS).for_each(|host| machines::boot(&shared, host));
         let background = join(control::run_jobs(&shared), database::run(&shared));

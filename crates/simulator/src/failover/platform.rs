@@ -17,7 +17,6 @@ use blobstore::DataKey;
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc};
-use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 use types::{Hostname, SnapshotId, Version};
 
@@ -71,9 +70,9 @@ impl Datagrams for Port {
         for copy in 0..copies {
             let delay = if copy == 0 { world.delay(5) } else { world.millis(0..=20_000) };
             let (port, received) = (port.clone(), (datagram.to_vec(), self.address));
-            spawn_local(async move {
+            world.spawn(async move {
                 sleep(delay).await;
-                port.send(received).is_ok()
+                let _ = port.send(received);
             });
         }
     }
@@ -106,7 +105,7 @@ impl Platform for Machine {
             let (machine, folder, task) = (self.clone(), folder.clone(), Task::default());
             let life = task.0.clone();
             watchdogs.insert(folder.name().into(), task);
-            spawn_local(async move { life.live(agent::guard_lease(&machine, &folder, || machine.since_boot())).await });
+            world.spawn(async move { life.live(agent::guard_lease(&machine, &folder, || machine.since_boot())).await });
         }
         Ok(())
     }
@@ -161,10 +160,10 @@ impl Server for Machine {
     async fn poll(&self, poll: &Poll) -> Result<Option<Assignment<Value>>, LinkError> {
         self.carry(Side::Agent(self.host), Side::Server).await?;
         let deadline = Instant::now() + api::LONGEST_POLL;
-        let mut changes = self.world().changes.subscribe();
+        let changes = self.world().changes.clone();
         let answer = loop {
             let answer = self.world().answer_poll(self.host, poll)?;
-            if answer.is_some() || timeout_at(deadline, changes.changed()).await.is_err() {
+            if answer.is_some() || timeout_at(deadline, changes.notified()).await.is_err() {
                 break answer;
             }
         };

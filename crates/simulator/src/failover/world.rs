@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use agent::{NodeFolder, RunningRevision};
-use tokio::sync::{Notify, mpsc, watch};
+use futures_util::future::LocalBoxFuture;
+use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 use types::{Environment, Hostname, Profile, Span, Timestamp};
 use zone::Settings;
@@ -31,8 +32,10 @@ pub(super) struct World {
     pub(super) rng: SeededRng,
     origin: Instant,
     pub(super) server: Server,
-    /// This changes with every commit, and when the server comes or goes.
-    pub(super) changes: watch::Sender<()>,
+    /// This is notified of every commit, and when the server comes or goes.
+    pub(super) changes: Rc<Notify>,
+    /// What a machine starts is to outlive its agent, and so must not be one of the agent's own tasks.
+    pub(super) tasks: mpsc::UnboundedSender<LocalBoxFuture<'static, ()>>,
     pub(super) hosts: Vec<Host>,
     /// Until when what one side sends to another is lost.
     pub(super) cuts: BTreeMap<(Side, Side), Instant>,
@@ -61,9 +64,9 @@ pub(super) struct Wanted {
 #[derive(Debug, Default)]
 pub(super) struct History {
     pub(super) writes: u32,
-    /// The position and the number of the last write that was acknowledged.
-    pub(super) acknowledged: Option<(usize, u32)>,
-    /// When that was, since the run began.
+    /// The log up to the last write that was acknowledged.
+    pub(super) acknowledged: Log,
+    /// When a write was last acknowledged, since the run began.
     pub(super) acknowledged_at: Duration,
     /// A loss has been accepted, by `synchronous = 0` or by force.
     pub(super) may_lose: bool,
@@ -123,7 +126,7 @@ pub(super) fn host_at(address: IpAddr) -> Option<usize> {
 }
 
 impl World {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64, tasks: mpsc::UnboundedSender<LocalBoxFuture<'static, ()>>) -> Self {
         let mut rng = SeededRng::new(seed);
         let mut settings = Settings::new(Profile::Generic, Environment::Prod);
         settings.timing.silence = Span::from_secs(20);
@@ -153,7 +156,8 @@ impl World {
             rng,
             origin: Instant::now(),
             server: Server::new(settings, BEGINNING),
-            changes: watch::Sender::new(()),
+            changes: Rc::default(),
+            tasks,
             hosts,
             cuts: BTreeMap::new(),
             has_faults: false,
@@ -161,6 +165,10 @@ impl World {
             history: History { may_lose: synchronous == 0, ..History::default() },
             report: Report::default(),
         }
+    }
+
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        let _ = self.tasks.send(Box::pin(task));
     }
 
     pub(super) fn elapsed(&self) -> Duration {

@@ -133,7 +133,7 @@ impl Link for Fake {
         Ok(None)
     }
 
-    fn replication_gap(&self, _: &AssignedNode) -> Option<String> {
+    fn replication_gap(&self, _: &AssignedNode) -> Option<crate::replication::Gap> {
         None
     }
 
