@@ -124,3 +124,23 @@ tests:
             exp_annotations:
               summary: db of a.b.c is 2 short of its nodes
               description: Run `noderepo explain a.b.c`.
+
+  - name: a failover is no alert, and a cluster that stays without its one primary is
+    interval: 1m
+    input_series:
+      - { series: 'noderepo_cluster_primaries{job="noderepo", application_id="a.b.c", clusterid="db"}', values: 1 0 1x4 0x9 }
+      - { series: 'noderepo_cluster_term{job="noderepo", application_id="a.b.c", clusterid="db"}', values: 2x15 }
+      - { series: 'noderepo_cluster_confirmers_missing{job="noderepo", application_id="a.b.c", clusterid="db"}', values: 0x6 1x9 }
+      - { series: 'noderepo_cluster_primaries{job="noderepo", application_id="a.b.c", clusterid="own"}', values: 1x6 2x9 }
+      - { series: 'noderepo_cluster_primaries{job="noderepo", application_id="a.b.c", clusterid="ring"}', values: 0x15 }
+      - { series: 'noderepo_endpoint_nodes{job="noderepo", application_id="a.b.c", endpoint="writes"}', values: 1 0 1x4 0x9 }
+    promql_expr_test:
+      - { eval_time: 1m, expr: *firing, exp_samples: [] }
+      - { eval_time: 5m, expr: *firing, exp_samples: [] }
+      - eval_time: 12m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="NoderepoClusterHasNoPrimary"}', value: 1 }
+          - { labels: '{alertname="NoderepoClusterHasTwoPrimaries"}', value: 1 }
+          - { labels: '{alertname="NoderepoPrimaryLacksConfirmers"}', value: 1 }
+          - { labels: '{alertname="NoderepoEndpointHasNoNodes"}', value: 1 }

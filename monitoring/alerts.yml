@@ -134,6 +134,41 @@ groups:
           summary: "{{ $labels.clusterid }} of {{ $labels.application_id }} is {{ $value }} short of its nodes"
           description: Run `noderepo explain {{ $labels.application_id }}`.
 
+      # A cluster whose `role` hook has never printed "primary" is not expected to have one.
+      - alert: NoderepoClusterHasNoPrimary
+        expr: >
+          max by (job, application_id, clusterid) (noderepo_cluster_primaries) == 0
+          and max by (job, application_id, clusterid) (noderepo_cluster_term or max_over_time(noderepo_cluster_primaries[7d])) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.clusterid }} of {{ $labels.application_id }} has no primary"
+          description: "`noderepo explain {{ $labels.application_id }}` says what it waits for."
+
+      - alert: NoderepoClusterHasTwoPrimaries
+        expr: max by (job, application_id, clusterid) (noderepo_cluster_primaries) > 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} nodes of {{ $labels.clusterid }} of {{ $labels.application_id }} claim to be its primary"
+          description: None of them gets the primary's traffic. Demote all but the one that has the latest writes.
+
+      - alert: NoderepoPrimaryLacksConfirmers
+        expr: max by (job, application_id, clusterid) (noderepo_cluster_confirmers_missing) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.clusterid }} of {{ $labels.application_id }} acknowledges no writes"
+          description: Too few replicas are up to confirm them. Bring one back, or lower `primary.synchronous`.
+
+      - alert: NoderepoEndpointHasNoNodes
+        expr: max by (job, application_id, endpoint) (noderepo_endpoint_nodes) == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The endpoint {{ $labels.endpoint }} of {{ $labels.application_id }} routes to no node
+          description: Run `noderepo explain {{ $labels.application_id }}`.
+
       - alert: NoderepoClusterCannotGrow
         expr: max by (job, application_id, clusterid) (noderepo_cluster_insufficient) == 1
         for: 1h

@@ -27,7 +27,8 @@ impl Director<'_> {
         let hooks = cluster.run.as_ref().map(|run| run.hooks.clone()).unwrap_or_default();
         let has_all =
             cluster.shared.copies.map_or(cluster.shared.quorum || !hooks.role.is_empty(), |it| it == Copies::All);
-        cluster.groups.is_none() && (cluster.primary.is_some() || !hooks.drain.is_empty() || (has_all && !hooks.caught_up.is_empty()))
+        cluster.groups.is_none()
+            && (cluster.primary.is_some() || !hooks.drain.is_empty() || (has_all && !hooks.caught_up.is_empty()))
     }
 
     /// The nodes that a fault can hit, by cluster and index.

@@ -45,7 +45,7 @@ impl<'a> Access<'a> {
     /// Whether the cluster's nodes can report a role. Other tools than agents can report anything.
     pub(crate) fn has_roles(&self) -> bool {
         let run = self.request.run.as_ref().filter(|run| run.is_for_agents());
-        run.map_or(self.request.is_managed(), |run| !run.hooks.role.is_empty())
+        run.map_or(self.request.is_managed(), |run| run.primary.is_some() || !run.hooks.role.is_empty())
     }
 
     pub(crate) fn has_secret(&self, name: &Slug) -> bool {

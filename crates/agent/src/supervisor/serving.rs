@@ -74,7 +74,9 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         };
         let gap = self.link.replication_gap(node);
         match &gap {
-            Some(Gap::OutOfStep(cause)) => (condition.caught_up, condition.status_message) = (false, Some(cause.clone())),
+            Some(Gap::OutOfStep(cause)) => {
+                (condition.caught_up, condition.status_message) = (false, Some(cause.clone()))
+            }
             Some(Gap::NoConfirmer) | None => self.initialise(present, &mut condition).await?,
         }
         if self.is_hung(node, &condition) {
@@ -84,7 +86,8 @@ impl<R: Runtime, L: Link> Supervisor<'_, R, L> {
         // A node becomes a confirmer only once it is up, so that must have no say in whether it has settled.
         if matches!(gap, Some(Gap::NoConfirmer)) && is_healthy(&condition) {
             condition.caught_up = false;
-            condition.status_message = Some("it is yet to become a confirmer, for which its agent must reach the primary's".into());
+            condition.status_message =
+                Some("it is yet to become a confirmer, for which its agent must reach the primary's".into());
         }
         let is_healthy = is_healthy(&condition);
         let forget_failure = if is_healthy { self.forget_former_member(present).await } else { None };

@@ -83,7 +83,7 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 500, ..Config::default() })]
 
     #[test]
-    fn application_files(text in mangled(examples!("etcd.toml", "redis.toml", "search.toml", "autoscaled.toml"))) {
+    fn application_files(text in mangled(examples!("etcd.toml", "postgresql.toml", "search.toml", "autoscaled.toml"))) {
         prop_assert!(is_read_or_refused(ApplicationFile::read(Source::new("app", &text))));
     }
 

@@ -290,7 +290,7 @@ fn the_redis_example_has_one_primary_with_its_addresses_on_the_hosts_interfaces(
     let redis = |to: usize, line: &str| {
         site.shell(nodes[0].0, &format!("REDISCLI_AUTH=open-sesame timeout 5 redis-cli -h {} {line}", nodes[to].1))
     };
-    let primaries = Vec::from_iter((0..3).filter(|&node| redis(node, "ROLE").starts_with("master")));
+    let primaries = Vec::from_iter((0..3).filter(|&node| redis(node, "INFO replication").contains("role:master")));
     assert_eq!(primaries.len(), 1);
     await_text("OK", || redis(primaries[0], "SET greeting hello"));
     (0..3).for_each(|node| await_text("hello", || redis(node, "GET greeting")));

@@ -49,6 +49,32 @@ fn zookeeper_without_fsync_is_caught() {
 }
 
 #[test]
+#[ignore = "it needs root and PostgreSQL; run scripts/drills recipes"]
+fn long_postgresql_passes() {
+    assert_passes(&example_with("postgresql", ""), &[]);
+}
+
+#[test]
+#[ignore = "it needs root and Redis; run scripts/drills recipes"]
+fn long_redis_passes() {
+    assert_passes(&example_with("redis", ""), &[]);
+}
+
+#[test]
+#[ignore = "it needs root, PostgreSQL and Redis; run scripts/drills recipes"]
+fn long_a_primary_that_waits_neither_for_its_disk_nor_for_a_replica_is_caught() {
+    let postgresql = "settings = { extra_config = \"synchronous_commit = off\\nwal_writer_delay = 10s\",";
+    let files = [
+        example_with("postgresql", "").replace("settings = {", postgresql),
+        example_with("redis", "settings.extra_config = 'appendfsync no'"),
+    ];
+    for file in files {
+        let (code, report) = drill(&Home::new(), &file, &["--only", "power-cut", "--faults", "1", "--timeout", "1m"]);
+        assert_eq!(code, Some(1), "{report}");
+    }
+}
+
+#[test]
 #[ignore = "it needs Docker and etcd; run scripts/drills recipes"]
 fn long_etcd_passes_in_containers() {
     let image = format!("noderepo-test-etcd:{}", std::process::id());

@@ -54,6 +54,7 @@ const GRANTED: &str = "
     PUT /zone/v1/application/{id} tenant
     DELETE /zone/v1/application/{id} tenant
     POST /zone/v1/application/{id}/activate tenant
+    POST /zone/v1/application/{id}/switchover tenant
     POST /zone/v1/application/{id}/endpoints/check reader tenant
     GET /zone/v1/endpoints reader any-tenant
     GET /loadbalancers/v1 reader tenant

@@ -72,7 +72,7 @@ pub(crate) fn check_other_copy(zone: &Zone, leaving: &[&Node], now: Timestamp) -
     }
     let as_of = holders().map(|node| last_current(zone, node, now)).max().unwrap_or_default();
     let count = CopyCount::of(zone, cluster, leaving, as_of);
-    match count.as_ref().map_or(0, CopyCount::available) {
+    match count.as_ref().filter(|_| keeps_acknowledged_writes(zone, cluster, leaving)).map_or(0, CopyCount::available) {
         0 => {
             let copies = count.map_or(Copies::ONE, |count| count.copies);
             Err(LastCopy { node: first.hostname.clone(), cluster: cluster.id.clone(), copies })
@@ -81,12 +81,32 @@ pub(crate) fn check_other_copy(zone: &Zone, leaving: &[&Node], now: Timestamp) -
     }
 }
 
+/// Whether a cluster with a `primary` table has a primary without these nodes, or enough confirmers to elect one.
+fn keeps_acknowledged_writes(zone: &Zone, cluster: &ClusterSpec, leaving: &[&Node]) -> bool {
+    let Some(term) = zone.election(cluster).map(|election| &election.term) else { return true };
+    let stays = |replica: &types::Replica| {
+        let is_up = |peer: &Arc<Node>| peer.id.as_str() == replica.id && peer.is_active() && !peer.is_down();
+        leaving.iter().all(|node| node.id.as_str() != replica.id) && zone.peers(cluster).any(is_up)
+    };
+    !leaving.iter().any(|node| term.counts_on(node.id.as_str()))
+        || term.last_primary().is_some_and(stays)
+        || term.quorums().all(|quorum| quorum.is_blocked_by(stays))
+}
+
 /// Refuses to replace a node that is down or marked to fail, unless its data is safe or an operator has accepted the
 /// risk.
 pub(crate) fn check_replaceable(zone: &Zone, node: &Node, now: Timestamp) -> Result<(), LastCopy> {
     let is_accepted = node.allocation.as_ref().is_some_and(|allocation| allocation.is_forced_out)
         || node.holding().is_some_and(|holding| holding.given_up.is_some());
-    if is_accepted { Ok(()) } else { check_other_copy(zone, &[node], now) }
+    // A primary that is up hands over first, which pauses its writes for less time than a failover does.
+    let leads = |it: &&ClusterSpec| zone.election(it).is_some_and(|it| it.term.is_primary(node.id.as_str()));
+    match node.cluster().filter(leads) {
+        _ if is_accepted => Ok(()),
+        Some(cluster) => {
+            Err(LastCopy { node: node.hostname.clone(), cluster: cluster.id.clone(), copies: Copies::All })
+        }
+        None => check_other_copy(zone, &[node], now),
+    }
 }
 
 /// Whether a cluster has a copy up of all the data that it had at `as_of`.

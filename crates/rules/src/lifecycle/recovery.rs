@@ -134,6 +134,12 @@ fn put_in_service(draft: &mut Draft, hostname: &Hostname) -> Result<(), NodeErro
     if was_active { Ok(()) } else { lifecycle::reactivate(draft, hostname, Agent::Operator) }
 }
 
+/// A member that can give its place to a node for which an election waits.
+fn unneeded_replica(zone: &Zone, serving: &[Arc<Node>], node: &Node) -> Option<Arc<Node>> {
+    let term = &zone.election(node.cluster()?)?.term;
+    serving.iter().rfind(|peer| term.counts_on(node.id.as_str()) && !term.counts_on(peer.id.as_str())).cloned()
+}
+
 fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, NodeError> {
     let mut node = lifecycle::edit(draft, hostname)?;
     let refuse = |problem: &str| Err(NodeError::CannotRecover { node: hostname.clone(), problem: problem.into() });
@@ -162,6 +168,13 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
             return refuse(&format!(
                 "{other} has a newer copy of its data; take that back with `noderepo recover {other}`"
             ));
+        }
+        let has_peers = draft.peers(cluster).any(|peer| peer.is_active() && peer.id != node.id);
+        if has_peers && draft.election(cluster).is_some_and(|it| it.term.counts_on(node.id.as_str())) {
+            return refuse(
+                "its cluster counts on it for acknowledged writes, which other files would lack; bring its own folder \
+                 back, or accept the loss with `noderepo switchover --force` first",
+            );
         }
         // The operator has put the data back, so the zone takes whichever folder the agent reports next.
         node.holding_mut().into_iter().for_each(|holding| holding.folder = Folder::Unnamed);
@@ -193,7 +206,7 @@ fn take_back(draft: &mut Draft, hostname: &Hostname) -> Result<ApplicationId, No
         draft.holders_of_index(&cluster.owner, &cluster.id, allocation.index).find(|it| it.is_active()).cloned();
     let displaced = match rival {
         None if serving.len() < group_size as usize => None,
-        None => match replacement(&serving, &node) {
+        None => match replacement(&serving, &node).or_else(|| unneeded_replica(draft, &serving, &node)) {
             None => return refuse("nothing has replaced it, and its cluster is full; deploy more nodes first"),
             found => found,
         },

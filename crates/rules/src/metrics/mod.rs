@@ -33,10 +33,22 @@ pub fn report(zone: &Zone, now: Timestamp, detail: Detail, take: &mut dyn FnMut(
     fleet::report(zone, now, &mut report);
     if detail >= Detail::Clusters {
         clusters::report(zone, &mut report);
+        report_endpoints(zone, &mut report);
     }
     if detail >= Detail::Nodes {
         nodes::report(zone, now, &mut report);
     }
+}
+
+fn report_endpoints(zone: &Zone, report: &mut Collector) {
+    let in_use = zone.balancers().filter(|it| it.state == types::BalancerState::Active && it.backing.is_some());
+    let series = in_use.map(|balancer| {
+        let labels = application_labels(&balancer.id.application).into_iter();
+        let reals = crate::balancing::reals(zone, balancer);
+        let nodes = std::collections::BTreeSet::from_iter(reals.iter().map(|real| &real.hostname)).len();
+        (labels.chain([("endpoint", balancer.id.name.to_string())]).collect(), nodes as f64)
+    });
+    report.series("endpoint_nodes", "The nodes that an endpoint routes to", series);
 }
 
 struct Collector<'a>(&'a mut dyn FnMut(Family));

@@ -27,6 +27,7 @@ function cluster(it, series) {
     p.facts({
       "Roll-out": h("span", { class: "progress" }, p.bar(current / it.wanted, words), words),
       Size: `${p.counted(it.wanted, "node")}${it.groups > 1 ? ` in ${it.groups} groups` : ""}, each ${p.size(it.resources)}`,
+      Primary: it.election && `${it.election.primary ?? "none"}, in term ${it.election.term}${it.election.trouble ? `; ${it.election.trouble}` : ""}`,
       Version: it.version,
       Cost: `${p.dollars(it.cost_per_hour)} an hour${it.at_list_prices ? " at list prices" : ""}${it.usage ? `, of which ${p.dollars(it.usage.unused_cost_per_hour)} is unused` : ""}`,
     }),

@@ -41,9 +41,9 @@ impl World {
 
     /// A second primary would answer reads with old data even if it could acknowledge no write.
     pub(super) fn check_one_primary(&mut self) {
-        
-        let leads =
-            |&host: &usize| self.awake(host).is_some_and(|(it, _)| it.source == Some(host)) && !self.has_just_woken(host);
+        let leads = |&host: &usize| {
+            self.awake(host).is_some_and(|(it, _)| it.source == Some(host)) && !self.has_just_woken(host)
+        };
         if let [first, second, ..] = Vec::from_iter((0..HOSTS).filter(leads))[..] {
             self.violate(format_args!("h{first} and h{second} are both primaries"));
         }

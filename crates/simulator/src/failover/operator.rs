@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rules::deployment::{self, DeployError, Options};
 use rules::primaries::{self, Trouble};
-use rules::{explain, health, inventory, operations};
+use rules::{explain, health, inventory, lifecycle, operations};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 use types::{Agent, ApplicationId, ClusterId, ClusterType, Hardware, Hostname, NodeType, State, Tenant, Term};
@@ -94,7 +94,6 @@ impl World {
             }
             _ => Vec::new(),
         };
-        let strays = Vec::from_iter(rules::data::stray_folders(&zone).map(|(_, stray)| stray.clone()));
         let named = self.term().into_iter().flat_map(|term| term.last_primary().into_iter().chain(term.confirmers()));
         let absent = named
             .filter(|it| missing.contains(&it.hostname) && !self.nodes().iter().any(|node| node.id.as_str() == it.id));
@@ -108,19 +107,19 @@ impl World {
             let _ = self.commit(|draft| primaries::request(draft, &application(), None, None, true));
         }
         if missing.is_empty() {
-            self.free_hosts(&strays);
+            self.free_hosts();
         }
     }
 
     /// Makes room for the nodes that the cluster lacks, once it has a primary.
-    fn free_hosts(&mut self, strays: &[zone::StrayFolder]) {
+    fn free_hosts(&mut self) {
         let zone = self.server.zone.clone();
         for machine in &mut self.hosts {
-            machine.service.take_if(|it| strays.iter().any(|stray| stray.node.as_str() == it.folder.name()));
+            machine.service.take_if(|it| zone.nodes().all(|node| node.id.as_str() != it.folder.name()));
         }
         let is_kept = |node: &&Arc<Node>| matches!(node.state, State::Failed | State::Parked | State::Inactive);
         for node in zone.nodes_of(&application()).filter(is_kept) {
-            let _ = self.commit(|draft| operations::discard(draft, from_ref(&node.hostname)));
+            let _ = self.commit(|draft| lifecycle::dirty(draft, &node.hostname, Agent::Operator));
         }
         for host in
             zone.nodes_of_type(NodeType::Host).filter(|host| matches!(host.state, State::Failed | State::Parked))

@@ -22,7 +22,7 @@ use types::{Hostname, SnapshotId, Version};
 
 use super::database::HEALTH;
 use super::world::{Service, Shared, Side, World, host_at};
-use crate::hosts::Task;
+use crate::hosts::{REPLICA_FILE, Task};
 
 #[derive(Clone)]
 pub(super) struct Machine {
@@ -212,6 +212,7 @@ impl Runtime for Machine {
         let machine = world.hosts.get_mut(self.host).filter(|machine| machine.service.is_none());
         let machine = machine.ok_or_else(|| StartError::Refused(io::ErrorKind::AddrInUse.into()))?;
         machine.logs.entry(launch.folder.name().into()).or_default();
+        machine.disk.put_data(&launch.folder.path().join("data").join(REPLICA_FILE));
         machine.service = Some(service);
         Ok(())
     }
