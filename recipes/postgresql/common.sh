@@ -12,6 +12,7 @@
 #   led         The term in which the node was promoted, until it follows another.
 #   followed    The term in which the node's data was last known to be a prefix of the primary's.
 #   torn        A rewind has begun to change the data, and has not finished.
+#   rewound     The data has been rewound, and is not whole until the node has streamed from that primary.
 # shellcheck disable=SC2034
 set -euo pipefail
 umask 077

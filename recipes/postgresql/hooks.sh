@@ -16,6 +16,8 @@ eventually() {
 
 holds() { [[ $(sql <<<"SELECT $1" 2>/dev/null) == t ]]; }
 is_ready() { (cd "$run" && exec pg_isready --quiet --host /proc/self/cwd --timeout 8); }
+# A server that has been rewound accepts no connection until it has streamed from its primary, so it is told by a signal.
+is_ready_after_reload() { pg_ctl reload --silent --pgdata "$data" 2>/dev/null && is_ready; }
 is_promoted() { [[ $(remote "$1" <<<'SELECT NOT pg_is_in_recovery()') == t ]]; }
 
 # The role changes by one hook at a time, also if an agent has ended and has left its hook running.
@@ -48,15 +50,22 @@ detach() {
   set_role_replica
   end_task
   has_data || return 0
-  eventually "the server is starting" is_ready
-  sql <<<'SELECT pg_reload_conf()' >/dev/null
+  eventually "the server is starting" is_ready_after_reload
   eventually "it still copies its primary" holds \
     "pg_is_in_recovery() AND current_setting('primary_conninfo') = '' AND NOT EXISTS (SELECT FROM pg_stat_wal_receiver)"
+}
+
+# A replica stops replaying when its primary has raised a limit such as max_connections. It starts with the new value.
+restart_if_paused() {
+  holds "pg_get_wal_replay_pause_state() <> 'not paused'" || return 0
+  restart
+  fail "it restarts with its primary's limits"
 }
 
 # Prints the position of a detached replica once it has replayed all that it has. It then looks for more WAL ten times a
 # second, and finds none.
 replayed() {
+  restart_if_paused
   sql <<'SQL'
 DO $$
 DECLARE
@@ -65,6 +74,7 @@ DECLARE
 BEGIN
   LOOP
     PERFORM pg_stat_clear_snapshot();
+    ASSERT pg_get_wal_replay_pause_state() = 'not paused', 'its replay has paused';
     IF last IS DISTINCT FROM pg_last_wal_replay_lsn() THEN
       last := pg_last_wal_replay_lsn();
       since := clock_timestamp();
@@ -88,19 +98,22 @@ skip_timelines() {
   done
 }
 
-# The passwords are set on the primary, and reach the replicas with its data.
-set_passwords() {
+# The user, its database and the passwords are set on the primary, and reach the replicas with its data.
+set_logins() {
   local wanted
   wanted=$(cat "$NODE_CONFIG"/{password,postgres-password} | sha256sum)
   [[ $wanted != "$(content "$run/passwords")" ]] || return 0
-  sql --set "user=$APP_USER" <<'SQL'
+  sql --set "user=$APP_USER" --set "database=$APP_DATABASE" <<'SQL'
 \set own `cat "$NODE_CONFIG/password"`
 \set postgres `cat "$NODE_CONFIG/postgres-password"`
 SET synchronous_commit = local;
 SET log_statement = none;
 SET log_min_duration_statement = -1;
 SET log_min_error_statement = panic;
-SELECT format('ALTER ROLE %I PASSWORD %L', rolname, :'own') FROM pg_roles WHERE rolname = :'user' \gexec
+SELECT format('CREATE ROLE %I LOGIN', :'user') WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = :'user') \gexec
+SELECT format('CREATE DATABASE %I OWNER %I', :'database', :'user')
+WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = :'database') \gexec
+ALTER ROLE :"user" PASSWORD :'own';
 ALTER ROLE postgres PASSWORD :'postgres';
 SQL
   put "$run/passwords" <<<"$wanted"
@@ -147,6 +160,7 @@ promote)
   rm -f "$run/final"
   if ! has_data; then
     [[ ! -e $NODE_DATA/torn ]] || fail "its data was being rewound, and must be copied from a primary"
+    [[ ! -e $NODE_DATA/led && ! -e $NODE_DATA/followed ]] || fail "its database's folder is gone; put that back"
     touch "$run/lead"
     ask_for create -
     eventually "it is creating the database" is_idle
@@ -191,7 +205,7 @@ follow)
   # The zone knows that a confirmer has no write which its primary lacks.
   if [[ $(content "$NODE_DATA/followed") != "$NODE_TERM" && ,$(confirmers), != *,n$NODE_INDEX,* ]] || ! has_data; then
     is_promoted "$NODE_PRIMARY" || fail "its primary is not promoted yet"
-    if ! has_data; then
+    if ! has_data || [[ -e $NODE_DATA/rewound ]]; then
       ask_for clone "$NODE_PRIMARY"
     elif is_idle; then
       detach
@@ -207,9 +221,9 @@ follow)
   rm -f "$run/final" "$NODE_DATA/led"
   make_slot "$NODE_PRIMARY"
   set_role_replica "$NODE_PRIMARY"
-  eventually "the server is starting" is_ready
+  eventually "the server is starting" is_ready_after_reload
+  rm -f "$NODE_DATA/rewound"
   sql >/dev/null <<'SQL'
-SELECT pg_reload_conf();
 SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name ~ '^n[0-9]+$' AND NOT active;
 SQL
   [[ $(content "$NODE_DATA/followed") == "$NODE_TERM" ]] || keep "$NODE_DATA/followed" <<<"$NODE_TERM" ;;
@@ -217,10 +231,11 @@ SQL
 caught-up)
   if [[ -e $run/lead ]]; then
     tend_slots
-    set_passwords
+    set_logins
   elif holds "EXISTS (SELECT FROM pg_stat_wal_receiver WHERE status = 'streaming')"; then
     rm -f "$run/stalled"
-    holds 'latest_end_lsn - pg_last_wal_replay_lsn() < 64e6 FROM pg_stat_wal_receiver' || fail "it is over 64 MB behind"
+    holds "latest_end_lsn - pg_last_wal_replay_lsn() < 64e6 AND NOT pg_is_wal_replay_paused() FROM pg_stat_wal_receiver" ||
+      { restart_if_paused && fail "it is over 64 MB behind"; }
   elif [[ $(<"$run/role.conf") != *"host=$NODE_PRIMARY "* ]] || ! is_idle || ! is_promoted "$NODE_PRIMARY"; then
     rm -f "$run/stalled"
     fail "it does not stream from a primary"
@@ -236,27 +251,21 @@ caught-up)
   fi ;;
 
 init)
-  sql --set "user=$APP_USER" --set "database=$APP_DATABASE" <<'SQL'
-SELECT format('CREATE ROLE %I LOGIN', :'user') WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = :'user') \gexec
-SELECT format('CREATE DATABASE %I OWNER %I', :'database', :'user')
-WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = :'database') \gexec
-SQL
-  rm -f "$run/passwords"
-  set_passwords ;;
+  set_logins ;;
 
 reload)
   write_passfile
   has_data && is_idle || exit 0
   # The server would ignore files that have a mistake, and then fail to start with them.
   mistake=$(sql <<'SQL'
-SELECT format('%s, line %s: %s', sourcefile, sourceline, error) FROM pg_file_settings
+SELECT format('%s in extra_config: %s', coalesce(name, 'a line'), error) FROM pg_file_settings
 WHERE error IS NOT NULL AND NOT EXISTS (SELECT FROM pg_settings s WHERE s.name = pg_file_settings.name AND context = 'postmaster')
-UNION ALL SELECT format('pg_hba.conf, line %s: %s', line_number, error) FROM pg_hba_file_rules WHERE error IS NOT NULL LIMIT 1;
+UNION ALL SELECT format('a line in extra_hba: %s', error) FROM pg_hba_file_rules WHERE error IS NOT NULL LIMIT 1;
 SQL
   )
-  [[ -z $mistake ]] || fail "$mistake"
+  [[ -z $mistake ]] || fail "$mistake; deploy the setting without that mistake"
   sql <<<'SELECT pg_reload_conf()' >/dev/null
-  [[ ! -e $run/lead ]] || set_passwords ;;
+  [[ ! -e $run/lead ]] || set_logins ;;
 
 # The load of a drill.
 write)

@@ -12,7 +12,7 @@ install_fresh() {
   if [[ $own && $own != "$(data=$fresh control 'Database system identifier')" ]]; then mv "$data" "$data.$own"; fi
   rm -rf "$data"
   mv "$fresh" "$data"
-  rm -f "$NODE_DATA"/{torn,led}
+  rm -f "$NODE_DATA"/{torn,led,rewound}
   sync "$NODE_DATA"
 }
 
@@ -44,24 +44,32 @@ rewind() {
   elif [[ $trial != *'no rewind required'* ]]; then
     keep "$NODE_DATA/torn" </dev/null
     pg_rewind "${arguments[@]}"
-    rm "$NODE_DATA/torn"
+    mv "$NODE_DATA/torn" "$NODE_DATA/rewound"
   fi
   keep "$NODE_DATA/followed" <<<"$2"
 }
 
 server() {
-  local connections=$MAX_CONNECTIONS buffers highest
+  local buffers limit name highest timeline
   buffers=$(awk "BEGIN { printf \"%d\", $NODE_MEMORY_GB * 10.24 * $SHARED_BUFFERS_PERCENT + 1 }")
+  local options=(-D "$data" -c "config_file=$NODE_CONFIG/postgresql.conf" -c "hba_file=$NODE_CONFIG/pg_hba.conf"
+    -c "max_connections=$MAX_CONNECTIONS" -c "shared_buffers=${buffers}MB")
+  # A promotion that was cut short leaves the files of unused timelines last, and a replica would try to follow those.
+  for timeline in $(printf '%s\n' "$data"/pg_wal/*.history | sort --reverse | sed 's|.*/||'); do
+    [[ $(content "$data/pg_wal/$timeline") == '# unused' ]] || break
+    rm "$data/pg_wal/$timeline"
+  done
   if [[ -e $run/lead ]]; then
     rm -f "$data/standby.signal"
   else
     touch "$data/standby.signal"
-    # A replica refuses to start with a lower value than its primary had.
-    highest=$(control 'max_connections setting')
-    ((highest <= connections)) || connections=$highest
+    # A replica refuses to start with a lower limit than its primary has.
+    while read -r limit _ highest; do
+      name=${limit/xact/transaction}
+      (($(postgres -C "$name" "${options[@]}") >= highest)) || options+=(-c "$name=$highest")
+    done < <(LC_ALL=C pg_controldata "$data" | grep '^max_.* setting:')
   fi
-  exec postgres -D "$data" -c "config_file=$NODE_CONFIG/postgresql.conf" -c "hba_file=$NODE_CONFIG/pg_hba.conf" \
-    -c "max_connections=$connections" -c "shared_buffers=${buffers}MB"
+  exec postgres "${options[@]}"
 }
 
 # await PROCESS SIGNAL: waits for a process, or for a group, and sends it the signal once it is to stop.
@@ -79,6 +87,7 @@ await() {
 is_stopping=false
 trap 'is_stopping=true' TERM INT
 trap : USR1
+trap 'rm -f "$PGPASSFILE"' EXIT
 
 command -v postgres >/dev/null || fail "PostgreSQL is not installed"
 rm -rf "$run"

@@ -10,7 +10,7 @@ run=$NODE_DATA/run
 # This file exists from a node's promotion until it follows another. Such a node has every write that it has taken.
 led=$NODE_DATA/led
 
-# Redis counts its offset from 0 after a restart. So a position also has a generation, which a restarted primary raises.
+# Redis counts its offset from 0 after a restart. So a position also has a generation, which each promotion raises.
 # That is stored as a function, which is replicated and which no client's FLUSHALL deletes.
 offsets=$((1 << 46))
 
@@ -23,11 +23,13 @@ accepts() { echo "#$(printf %s "$1" | digest)"; }
 # ask [COMMAND...]: runs a command, or those on standard input, as this node's administrator.
 ask() { REDISCLI_AUTH=$(<"$run/token") redis-cli -e -h "$NODE_ADDRESS" -p "$REDIS_PORT" --user admin "$@"; }
 
-# tell COMMAND...: runs several commands, of which each must succeed.
+# tell COMMAND...: runs several commands, of which each must succeed and answer in one line. redis-cli's exit status
+# shows neither an error nor that it could not connect.
 tell() {
   local answers
   answers=$(printf '%s\n' "$@" | ask)
   [[ ! $answers =~ (^|$'\n')(ERR|LOADING|NO[A-Z]+|READONLY|BUSY|OOM|MISCONF)\ [^$'\n']* ]] || fail "${BASH_REMATCH[0]}"
+  [[ $(grep -c . <<<"$answers") == "$#" ]] || fail "Redis does not answer"
 }
 
 # peer ADDRESS USER COMMAND...: runs a command on another node, as one of its replicas would.
@@ -35,7 +37,12 @@ peer() { REDISCLI_AUTH=$(secret replication) timeout 2 redis-cli -e -h "$1" -p "
 
 look() { info=$(ask INFO replication persistence); }
 fact() { if [[ $info =~ $'\n'$1:([^$'\r']*) ]]; then echo "${BASH_REMATCH[1]}"; fi; }
-generation() { ask FCALL_RO noderepo_generation 0 2>/dev/null || echo 0; }
+
+generation() {
+  local answer
+  answer=$(ask FCALL_RO noderepo_generation 0 2>&1) || { [[ $answer == *'Function not found'* ]] && answer=0; } || fail "$answer"
+  echo "$answer"
+}
 
 lock() { exec 9>"$run/lock" && flock "$@" 9; }
 
@@ -53,13 +60,14 @@ replicas_rules() {
   echo "on resetpass $(accepts "$(secret replication)") $(accepts "$(secret replication-alternate)") +psync +replconf +ping +role"
 }
 confirmer_users() { for confirmer in $NODE_CONFIRMERS; do echo "n${confirmer%%=*}"; done; }
-replica_users() { ask ACL USERS | grep -x 'n[0-9]*\|learner' || true; }
+replica_users() { ask ACL USERS | sed -n '/^\(n[0-9]*\|learner\)$/p'; }
 
 # admit USER...: lets just these users copy this node, and ends the connections of all others.
 admit() {
-  local user rules commands=()
+  local user users rules commands=()
+  users=$(replica_users)
   rules=$(replicas_rules)
-  for user in $(replica_users); do [[ " $* " == *" $user "* ]] || commands+=("ACL DELUSER $user"); done
+  for user in $users; do [[ " $* " == *" $user "* ]] || commands+=("ACL DELUSER $user"); done
   for user; do commands+=("ACL SETUSER $user $rules"); done
   tell PING "${commands[@]}"
 }
@@ -135,11 +143,11 @@ position)
     echo $((before * offsets + offset))
   elif [[ -e $led ]]; then
     echo $(((before + 1) * offsets - 1))
-  elif [[ -e $NODE_DATA/may-lack-writes ]]; then
+  elif [[ $NODE_IS_FORCED == true || -e $run/may-lack-writes ]]; then
+    touch "$run/may-lack-writes"
     echo $((before * offsets))
   else
-    fail "it has restarted, and does not know how far it had come; bring the primary back, or accept a loss by creating" \
-      "the file may-lack-writes in its data folder"
+    fail "it has restarted, and does not know how much it has until it has copied a primary again"
   fi ;;
 
 promote)
@@ -148,19 +156,25 @@ promote)
   if [[ $(fact role) != master ]]; then
     detach
     eventually "it is writing its log" has_whole_log
+    before=$(generation)
+    if [[ $before == 0 ]]; then
+      [[ ! -e $NODE_DATA/has-data ]] || fail "its log is gone; put that back"
+    elif [[ $(fact master_repl_offset) == 0 && ! -e $led && ! -e $run/may-lack-writes ]]; then
+      fail "it has restarted since it was chosen, and its log may be an older one"
+    fi
     admit
     touch "$led" && sync "$NODE_DATA"
     refuse_writes
     tell 'REPLICAOF NO ONE'
   fi
-  # No replica has copied this node since it started, if its offset is 0.
-  if [[ ! -e $run/promoted && $(fact master_repl_offset) == 0 ]]; then
+  if [[ ! -e $run/promoted ]]; then
+    before=$(generation)
     code="redis.register_function{function_name='noderepo_generation', flags={'no-writes', 'allow-stale', 'allow-oom'},"
-    code+=" callback=function() return $(($(generation) + 1)) end}"
+    code+=" callback=function() return $((before + 1)) end}"
     tell 'CONFIG SET min-replicas-to-write 0' "FUNCTION LOAD REPLACE \"#!lua name=noderepo\\n$code\""
     refuse_writes
   fi
-  touch "$run/promoted"
+  touch "$run/promoted" "$NODE_DATA/has-data"
   put "$run/quorum" <<<"$NODE_SYNCHRONOUS $(confirmer_users | xargs)"
   guard_writes
   # Writes go on as soon as the confirmers have come over, which takes them a moment.
@@ -182,7 +196,7 @@ follow)
     detach
     exit
   fi
-  rm -f "$led" "$NODE_DATA/may-lack-writes" "$run/promoted" && sync "$NODE_DATA"
+  rm -f "$led" "$run"/{may-lack-writes,promoted} && sync "$NODE_DATA"
   admit learner
   if [[ " $NODE_CONFIRMERS" == *" $NODE_INDEX="* ]]; then
     put "$run/sources" <<<"n$NODE_INDEX $NODE_PRIMARY"
@@ -204,8 +218,9 @@ caught-up)
 
 reload)
   lock
-  # shellcheck disable=SC2046
-  admit $(replica_users)
+  users=$(replica_users)
+  # shellcheck disable=SC2086
+  admit $users
   tell "ACL SETUSER default $(clients_rules)" "CONFIG SET masterauth $(secret replication)" ;;
 
 # The load of a drill.

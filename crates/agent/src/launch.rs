@@ -257,7 +257,9 @@ impl Launch {
 pub(crate) fn term_variables(term: Option<&Term>, primary: Option<&Replica>) -> Environment {
     let confirmers =
         term.iter().flat_map(|term| &term.quorum.confirmers).map(|it| format!("{}={}", it.index, it.address));
+    let is_forced = term.is_some_and(|term| matches!(term.phase, types::Phase::Election { force: Some(_), .. }));
     let variables = [
+        ("NODE_IS_FORCED", is_forced.to_string()),
         ("NODE_PRIMARY", primary.map(|primary| primary.address.to_string()).unwrap_or_default()),
         ("NODE_TERM", term.map_or(0, |term| term.number).to_string()),
         ("NODE_SYNCHRONOUS", term.map_or(0, |term| term.quorum.synchronous).to_string()),

@@ -70,7 +70,7 @@ impl Linux {
     ) -> Result<(), CommandError> {
         let mut firewall = self.firewall.lock().await;
         if from_scratch {
-            firewall.forget_rules();
+            *firewall = Firewall::default();
         }
         let nodes = nodes();
         let outcome = if self.guards_all || nodes.iter().any(|node| node.acl.is_some()) {
@@ -133,6 +133,9 @@ impl Platform for Linux {
     }
 
     fn firewall_gap(&self, node: &AssignedNode) -> Option<String> {
+        if self.has_container_network && node.has_own_address && node.run.as_ref().is_some_and(|run| run.image.is_some()) {
+            return Some("a container on a network of its own gets its rules only once it runs".into());
+        }
         let state = self.firewall_state.borrow();
         let is_guarded = state.as_ref().is_some_and(|state| state.guarded.contains(&node.member.id));
         (!is_guarded).then(|| state.as_ref().and_then(|it| it.failure.clone()).unwrap_or("it has no rules yet".into()))

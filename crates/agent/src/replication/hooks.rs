@@ -30,6 +30,8 @@ enum StepError {
     Hook(&'static str, CommandError),
     #[error("its position hook must print a whole number, and has printed '{}'", types::abridged(.0))]
     NoNumber(String),
+    #[error("it is not promoted, since it has lost data: its position is {position}, and has been {floor}")]
+    LostData { position: u64, floor: u64 },
     #[error("its caught_up hook says no: {0}")]
     Behind(CommandError),
     #[error("its agent cannot give it its role: {0}")]
@@ -120,7 +122,6 @@ impl<P: Platform> Member<P> {
 
     async fn step(&self, Work { duty, version, .. }: &Work) -> Result<Progress, StepError> {
         let Some(launch) = self.service().await? else { return Ok(Progress::Done) };
-        let hooks = hooks_of(&launch);
         if self.state.borrow().done.as_ref() != Some(duty) {
             self.change(|state| (state.done, state.position) = (None, None));
             self.take_role(&launch, duty).await?;
@@ -130,11 +131,10 @@ impl<P: Platform> Member<P> {
             self.note_in_step()?;
         }
         let known = self.state.borrow().primary_position;
-        let printed = self.call(&launch, &hooks.position, duty, launch.hook_timeout()).await;
-        let printed = printed.map_err(|error| StepError::Hook("position", error))?;
-        let position = printed.trim().parse().map_err(|_| StepError::NoNumber(printed))?;
+        let position = self.position(&launch, duty).await?;
         let (is_in_step, goal, is_awaited) = self.change(|state| {
             state.position = Some((*version, position));
+            state.measured = Some(position);
             state.lag = known.filter(|_| duty.role == Role::Follow).map(|known| known.saturating_sub(position));
             let is_heir = state.term().and_then(|term| term.heir()).is_some_and(|heir| heir.id == state.id());
             let is_short = state.term().is_some_and(|term| Some(position) < term.target);
@@ -157,6 +157,23 @@ impl<P: Platform> Member<P> {
         Ok(if is_awaited { Progress::Waiting } else { Progress::Done })
     }
 
+    async fn position(&self, launch: &Launch, duty: &Duty) -> Result<u64, StepError> {
+        let printed = self.call(launch, &hooks_of(launch).position, duty, launch.hook_timeout()).await;
+        let printed = printed.map_err(|error| StepError::Hook("position", error))?;
+        printed.trim().parse().map_err(|_| StepError::NoNumber(printed))
+    }
+
+    /// Replicas would drop their data for a primary that has come back with less than it had.
+    async fn check_data(&self, launch: &Launch, duty: &Duty) -> Result<(), StepError> {
+        let floor = self.state.borrow().term().filter(|term| term.quorum.synchronous > 0).map_or(0, |term| term.floor);
+        let has_checked = self.state.borrow().is_in_step || self.state.borrow().measured >= Some(floor);
+        if floor == 0 || has_checked {
+            return Ok(());
+        }
+        let position = self.position(launch, duty).await?;
+        if position < floor { Err(StepError::LostData { position, floor }) } else { Ok(()) }
+    }
+
     async fn take_role(&self, launch: &Launch, duty: &Duty) -> Result<(), StepError> {
         let hooks = hooks_of(launch);
         let (name, hook) = match duty.role {
@@ -165,6 +182,8 @@ impl<P: Platform> Member<P> {
             Role::Follow | Role::Detach => ("follow", &hooks.follow),
         };
         if duty.role == Role::Lead {
+            let checked = self.check_data(launch, duty).await;
+            checked.inspect_err(|_| self.change(|state| state.has_failed_promotion = true))?;
             self.note_leading()?;
         }
         let outcome = self.call(launch, hook, duty, launch.hook_timeout()).await;

@@ -68,6 +68,8 @@ pub(super) struct State {
     pub(super) done: Option<Duty>,
     /// The service's position, and the version whose duty was done by then.
     pub(super) position: Option<(TermVersion, u64)>,
+    /// The last position that the service has had since it was started, whatever its duty.
+    pub(super) measured: Option<u64>,
     pub(super) lag: Option<u64>,
     pub(super) is_in_step: bool,
     /// Why the last hook has failed.
@@ -100,6 +102,7 @@ impl State {
             is_healthy: true,
             done: None,
             position: None,
+            measured: None,
             lag: None,
             is_in_step: false,
             failure: None,
@@ -150,7 +153,7 @@ impl State {
 
     /// Forgets all that was known of a service that has ended.
     pub(super) fn forget_service(&mut self) {
-        (self.done, self.position, self.lag, self.goal, self.failure) = Default::default();
+        (self.done, self.position, self.measured, self.lag, self.goal, self.failure) = Default::default();
         (self.is_running, self.is_in_step, self.has_failed_promotion) = Default::default();
     }
 

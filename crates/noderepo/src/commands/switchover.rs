@@ -25,7 +25,10 @@ pub(super) async fn run(client: &Client, arguments: Switchover, output: &Output)
     let SwitchoverBegun { cluster, ending_term } = &begun;
     let Some(ending_term) = ending_term.filter(|_| !is_trial) else {
         output.show(&begun, |_| match ending_term {
-            Some(term) => format!("The switchover would end term {term} of {cluster}. Nothing was changed."),
+            Some(term) => {
+                let risk = if force { " If its primary is gone, acknowledged writes may be lost." } else { "" };
+                format!("The switchover would end term {term} of {cluster}.{risk} Nothing was changed.")
+            }
             None => format!("{} is the primary already.", cell(&to)),
         });
         return Ok(());
@@ -35,7 +38,8 @@ pub(super) async fn run(client: &Client, arguments: Switchover, output: &Output)
     if to.is_some() && to != election.primary {
         return Err(Problem::new(format!("{} did not have every write, so {primary} is the primary", cell(&to))));
     }
-    output.show(&election, |it| format!("{primary} is the primary of {id} {cluster}, in term {}.", it.term));
+    let trouble = election.trouble.as_ref().map(|trouble| format!("\nFor now {trouble}.")).unwrap_or_default();
+    output.show(&election, |it| format!("{primary} is the primary of {id} {cluster}, in term {}.{trouble}", it.term));
     Ok(())
 }
 
@@ -55,7 +59,7 @@ async fn outcome(
             true if election.is_promoted => return Ok(election),
             false if !election.is_switching_over => {
                 return Err(Problem::new(format!(
-                    "no heir caught up in time, so {} stays the primary; `noderepo nodes --application {id}` shows the lag",
+                    "no heir caught up in time, so {} stays the primary; `noderepo nodes {id}` shows the lag",
                     cell(&election.primary)
                 )));
             }

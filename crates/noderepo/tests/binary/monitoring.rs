@@ -19,7 +19,7 @@ fn page(server: &Server, detail: &str) -> String {
 fn pages() -> [String; 2] {
     let cloud = format!("[cloud]\nprovider = 'simulated'\ncatalog = {:?}\n", example("cloud/flavors.csv"));
     [(String::new(), 4), (cloud, 0)].map(|(zone, hosts)| {
-        let home = Home::configured(&format!("{zone}[autoscaling]\nwarm_up = '0s'\n"));
+        let home = Home::configured(&format!("{zone}[load_balancers]\nservice = 'simulated'\n[autoscaling]\nwarm_up = '0s'\n"));
         let server = if hosts > 0 { home.rehearse().with_hosts(hosts) } else { home.serve() };
         home.write("shop.json", json!({"id": "shop.search.default", "clusters": content(2)["clusters"]}).to_string());
         server.cli(&["deploy", "shop.json"]).succeeded();
@@ -28,6 +28,8 @@ fn pages() -> [String; 2] {
             .into_iter()
             .map(|hostname| json!({"hostname": hostname, "cpu": 0.5, "memory": 0.5, "disk": 0.5}));
         server.post("/zone/v1/samples", &json!({"samples": Vec::from_iter(samples)})).ok();
+        server.put(BANK, &crate::primaries::with_primary()).ok();
+        server.cli(&["jobs", "run", "PrimaryElector"]).succeeded();
         let odd = json!({"reports": {"repairTicket": {"status": "a \"quoted\"\nline \\"}}});
         server.patch_node(text(&nodes[0]["host"]), &odd).ok();
         server.cli(&["jobs", "run", "AutoscalingMaintainer"]).succeeded();

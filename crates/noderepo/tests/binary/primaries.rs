@@ -8,17 +8,18 @@ use serde_json::{Value, json};
 
 use crate::harness::*;
 
-fn with_primary() -> Value {
+pub(crate) fn with_primary() -> Value {
     let mut document = content(3);
     let hooks = json!({"position": ["true"], "promote": ["true"], "follow": ["true"], "demote": ["true"]});
-    document["clusters"]["db"]["run"] = json!({"image": "db:1"});
+    document["clusters"]["db"]["run"] = json!({"image": "db:1", "ports": {"sql": 5432}});
+    document["clusters"]["db"]["endpoint"] = json!({"role": "primary"});
     document["clusters"]["db"]["primary"] = json!({"hooks": hooks});
     document
 }
 
 #[test]
 fn a_primary_table_that_could_not_be_kept_safe_is_refused() {
-    let home = Home::new();
+    let home = Home::configured("load_balancers.service = 'simulated'");
     let server = home.rehearse().with_hosts(6);
     let changed = |table: &str, key: &str, value: Value| {
         let mut document = with_primary();
@@ -67,6 +68,8 @@ struct Program {
     write: fn(&str) -> String,
     acknowledgement: &'static str,
     read: &'static str,
+    /// The subfolder that has the data.
+    files: &'static str,
 }
 
 const POSTGRESQL: Program = Program {
@@ -77,6 +80,7 @@ const POSTGRESQL: Program = Program {
     },
     acknowledgement: "stored\n",
     read: "SELECT key FROM keys",
+    files: "postgresql",
 };
 
 const REDIS: Program = Program {
@@ -85,6 +89,7 @@ const REDIS: Program = Program {
     write: |key| format!("SADD keys {key}\nWAIT 1 2000"),
     acknowledgement: "1\n1\n",
     read: "SMEMBERS keys",
+    files: "appendonlydir",
 };
 
 impl Program {
@@ -150,6 +155,15 @@ fn keeps_every_write(program: Program, meanwhile: impl FnOnce(&Home, &Fleet, &Va
     fleet.start(text(&leader["host"]));
     let nodes = fleet.settled(id, 3, |node| node["term"] == 3);
     let acknowledged = writer.stop();
+
+    // A primary that comes back without its files is not followed, although its folder is the one on record.
+    let emptied = primary(&nodes);
+    let data = fleet.folder(text(&emptied["hostname"])).join("data");
+    fleet.kill_host(text(&emptied["host"]));
+    std::fs::remove_dir_all(data.join(program.files)).unwrap();
+    fleet.start(text(&emptied["host"]));
+    let nodes = fleet.settled(id, 3, |node| node["term"] == 4);
+    assert_ne!(primary(&nodes)["hostname"], emptied["hostname"]);
     for node in &nodes {
         let has_all = |stored: &String| acknowledged.iter().all(|key| stored.lines().any(|line| line == key));
         await_that("the node has every write", || program.ask(node, PASSWORD, program.read), has_all);

@@ -50,7 +50,7 @@ fn roles(zone: &Zone, clusters: &[(Labels, Cluster)], report: &mut Collector) {
         let is_lost = primaries::trouble(zone, it.spec).is_some_and(|trouble| trouble.is_without_primary());
         let has_role = |node: &Node| node.health.as_ref().is_some_and(|health| health.role.is_some());
         let claimants = it.active().filter(|node| node.is_primary() && !node.is_down() && !is_lost);
-        it.active().any(has_role).then(|| claimants.count() as f64)
+        (it.spec.primary().is_some() || it.active().any(has_role)).then(|| claimants.count() as f64)
     });
     each("cluster_confirmers_missing", "The replicas that a primary lacks to acknowledge a write", &|it| {
         zone.election(it.spec).map(|_| match primaries::trouble(zone, it.spec) {

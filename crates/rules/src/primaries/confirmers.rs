@@ -53,12 +53,15 @@ fn wanted(members: &Members, primary: &Replica) -> Option<Quorum> {
     // A retired node confirms until the cluster is complete without it, since a failover may need it until then.
     let wanted_nodes = members.zone.wanted_nodes(members.cluster).unwrap_or(0) as usize;
     let fit = Vec::from_iter(replicas().filter(|node| is_fit(node)));
-    let needed = members.synchronous() as usize;
-    Some(members.quorum_of(if staying.len() >= needed.max(wanted_nodes.saturating_sub(1)) {
+    let needed = members.synchronous(0) as usize;
+    let quorum = members.quorum_of(if staying.len() >= needed.max(wanted_nodes.saturating_sub(1)) {
         staying
     } else if fit.len() >= needed {
         fit
     } else {
         replicas().filter(|node| is_fit(node) || is_confirmer(node)).collect()
-    }))
+    });
+    // A higher value waits for its confirmers, or a cluster that grows would take no writes until it had been copied.
+    let possible = members.term.quorum.synchronous.max(quorum.confirmers.len() as u32);
+    Some(Quorum { synchronous: quorum.synchronous.min(possible), ..quorum })
 }

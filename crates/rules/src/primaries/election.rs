@@ -1,11 +1,15 @@
 //! Beginning an election when a primary is lost, and finding the node that has every acknowledged write.
 
 use std::cmp::Reverse;
+use std::time::Duration;
 
-use types::{Folder, Force, Phase, Replica, Term};
+use types::{Folder, Force, Phase, Replica, Term, Timestamp};
 use zone::Node;
 
 use super::members::Members;
+
+/// An operator accepts a loss as things stand, and not whatever may come of it much later.
+const FORCE_LASTS: Duration = Duration::from_mins(1);
 
 /// An election detaches every replica, so replicas begin one only if they are enough to finish it.
 pub(super) fn is_due(members: &Members, primary: &Replica) -> bool {
@@ -33,8 +37,11 @@ fn vote<'a>(members: &Members, node: &'a Node) -> Option<Vote<'a>> {
 }
 
 /// The term with its primary, once enough members have answered.
-pub(super) fn decide(members: &Members) -> Option<Term> {
+pub(super) fn decide(members: &Members, now: Timestamp) -> Option<Term> {
     let Phase::Election { previous, force } = &members.term.phase else { return None };
+    if force.is_some() && members.in_phase_for(now) > FORCE_LASTS + Duration::from(members.term.failover_after) {
+        return Some(Term { phase: Phase::Election { previous: previous.clone(), force: None }, ..members.revised() });
+    }
     let safe = match previous {
         Some(previous) => among_confirmers(members, previous),
         None => missing(members).is_empty().then(|| among_all(members, None))?,
@@ -76,6 +83,7 @@ fn among_confirmers(members: &Members, previous: &Replica) -> Option<Term> {
         may_lose_writes && own_vote.is_some_and(|vote| !vote.node.is_down())
     } else {
         // The previous primary has every write. It is chosen last, since the others may be unable to reach it.
+        let own_vote = own_vote.filter(|vote| may_lose_writes || vote.position >= term.floor);
         own_vote.filter(|_| have_all_voted || members.says(previous, |report| report.has_waited))?;
         true
     };
@@ -91,9 +99,11 @@ fn among_all(members: &Members, wanted: Option<&types::Hostname>) -> Option<Term
     let data_term = |node: &Node| members.report(node).map_or(0, |report| report.data_term);
     // A confirmer has taken data from the last primary even if it has yet to catch up with it.
     let recency = |node: &Node| if members.term.counts_on(node.id.as_str()) { u64::MAX } else { data_term(node) };
+    // The others would drop all that they have for a node that has never had any data, so it must be asked for by name.
+    let may_be_chosen = |vote: &Vote| members.term.last_primary().is_none() || (recency(vote.node) > 0 && vote.position > 0);
     let votes = members.nodes.iter().filter_map(|node| vote(members, node));
     let heir = votes
-        .filter(|vote| wanted.is_none_or(|wanted| vote.node.hostname == *wanted))
+        .filter(|vote| wanted.map_or_else(|| may_be_chosen(vote), |wanted| vote.node.hostname == *wanted))
         .min_by_key(|vote| Reverse((recency(vote.node), vote.position, members.fitness(vote.node))))?;
     let number = members.nodes.iter().map(|node| data_term(node).saturating_add(1)).fold(members.term.number, u64::max);
     members.led_by(heir.node, number, heir.position, Vec::new())

@@ -74,15 +74,20 @@ impl<'a> Members<'a> {
         self.node(self.term.primary()?).filter(|&node| !node.is_down() && !is_demoted(node))
     }
 
-    pub(super) fn synchronous(&self) -> u32 {
-        let nodes = self.zone.wanted_nodes(self.cluster).unwrap_or(self.nodes.len() as u32);
+    pub(super) fn in_phase_for(&self, now: types::Timestamp) -> std::time::Duration {
+        now.since(self.zone.counted_from(self.election.since, now))
+    }
+
+    /// The value that the cluster is to have. One that shrinks to a single node keeps its own while it has confirmers.
+    pub(super) fn synchronous(&self, confirmers: usize) -> u32 {
+        let nodes = self.zone.wanted_nodes(self.cluster).unwrap_or(self.nodes.len() as u32).max(confirmers as u32 + 1);
         self.cluster.primary().map_or(0, |table| table.synchronous(nodes))
     }
 
     pub(super) fn quorum_of(&self, nodes: impl IntoIterator<Item = &'a Node>) -> Quorum {
         let mut confirmers = Vec::from_iter(nodes.into_iter().filter_map(|node| self.replica(node)));
         confirmers.sort_by_key(|confirmer| confirmer.index);
-        Quorum { confirmers, synchronous: self.synchronous() }
+        Quorum { synchronous: self.synchronous(confirmers.len()), confirmers }
     }
 
     /// Ranks the nodes that would do as a primary. The best is one that is not about to stop.

@@ -73,14 +73,17 @@ pub(crate) fn note_report(draft: &mut Draft, node: &Node, report: Option<&Replic
 
 /// The term that is to follow the one on record, if a step is due.
 pub(crate) fn next(zone: &Zone, cluster: &ClusterSpec, now: Timestamp) -> Option<Term> {
-    let Some(members) = Members::of(zone, cluster) else { return Some(first_term(zone, cluster.primary()?)) };
+    if zone.election(cluster).is_none() {
+        return cluster.primary().filter(|_| !zone.is_restored()).map(|table| first_term(zone, table));
+    }
+    let members = Members::of(zone, cluster)?;
     if members.is_from_backup() {
         return members
             .later_term()
             .cloned()
             .or_else(|| (!zone.is_restored() && members.unheard().next().is_none()).then(|| members.revised()));
     }
-    let Phase::Led { primary, .. } = &members.term.phase else { return election::decide(&members) };
+    let Phase::Led { primary, .. } = &members.term.phase else { return election::decide(&members, now) };
     if election::is_due(&members, primary) {
         return Some(election::open(&members, None));
     }

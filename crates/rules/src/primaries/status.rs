@@ -15,18 +15,21 @@ pub enum Trouble {
     Lease,
     #[error(
         "it has no primary, and an acknowledged write may be only on {}; bring back or `noderepo recover` what is \
-         missing, or accept the loss with `noderepo switchover --force`",
+         missing, or accept the loss with `noderepo switchover APPLICATION --force`",
         listed(.0)
     )]
     Election(Vec<Hostname>),
     #[error(
-        "its primary {0} is down or out of reach, and too few confirmers have yet said so for a failover; if they are \
-         gone too, accept the loss of the last writes with `noderepo switchover --force`"
+        "its primary {primary} is down or out of reach, and a failover waits to hear that from {}; if they are away too, \
+         bring one of these nodes back, or accept a loss with `noderepo switchover APPLICATION --force`",
+        listed(awaited)
     )]
-    PrimaryDown(Hostname),
+    PrimaryDown { primary: Hostname, awaited: Vec<Hostname> },
+    #[error("its primary {0} is down, and no replica has caught up with it; mend that node, or bring it back")]
+    OnlyPrimaryDown(Hostname),
     #[error(
         "the zone was restored, and cannot fail over before it has heard from {}; `noderepo recover` a node that is not \
-         on record, or go on without it by `noderepo switchover --force`",
+         on record, or go on without it by `noderepo switchover APPLICATION --force`",
         listed(.0)
     )]
     Restored(Vec<Hostname>),
@@ -41,7 +44,8 @@ pub enum Trouble {
 impl Trouble {
     /// Whether the cluster lacks a primary that it should have had by now.
     pub fn is_without_primary(&self) -> bool {
-        matches!(self, Self::Lease | Self::Election(_) | Self::PrimaryDown(_) | Self::FirstElection(_))
+        matches!(self, Self::Lease | Self::Election(_) | Self::FirstElection(_))
+            || matches!(self, Self::PrimaryDown { .. } | Self::OnlyPrimaryDown(_))
     }
 }
 
@@ -76,7 +80,12 @@ pub(super) fn without_primary(members: &Members) -> Option<Trouble> {
         members.says(it, |report| report.is_primary_lost) && !members.says(primary, |own| own.silent.contains(&it.id))
     };
     let is_down = members.node(primary).is_none_or(|node| node.is_down()) || term.quorum.confirmers.iter().any(is_lost);
-    (is_down && term.heir().is_none()).then(|| Trouble::PrimaryDown(primary.hostname.clone()))
+    let awaited = term.confirmers().into_iter().filter(|it| !members.says(it, |report| report.is_primary_lost));
+    let (primary, awaited) = (primary.hostname.clone(), Vec::from_iter(awaited.map(|it| it.hostname.clone())));
+    (is_down && term.heir().is_none()).then(|| match awaited.is_empty() {
+        true => Trouble::OnlyPrimaryDown(primary),
+        false => Trouble::PrimaryDown { primary, awaited },
+    })
 }
 
 /// How far the position of the slowest replica that is up is behind the primary's.

@@ -22,7 +22,9 @@ pub enum SwitchoverError {
     NoCluster(ApplicationId),
     #[error("several clusters have a primary: {}; name one with --cluster", listed(.0))]
     Ambiguous(Vec<ClusterId>),
-    #[error("{0} is not an active node of a cluster with a primary table; `noderepo nodes` lists the nodes")]
+    #[error("no cluster {0} has a primary; those that have one are: {all}", all = listed(.1))]
+    OtherCluster(ClusterId, Vec<ClusterId>),
+    #[error("{0} is not an active node of a cluster with a primary table; give a HOSTNAME from `noderepo nodes`")]
     NotMember(Hostname),
     #[error("the zone has been restored, and changes no role before `noderepo resume`")]
     Restored,
@@ -70,7 +72,7 @@ pub(super) fn next(members: &Members, primary: &Replica, now: Timestamp) -> Opti
         None => is_wanted().then_some(Some(Switchover::Preparing { to: None, is_requested: false }))?,
         Some(Switchover::Preparing { is_requested: false, .. }) if !is_wanted() => None,
         Some(Switchover::Preparing { is_requested: true, .. })
-            if now.since(members.zone.counted_from(members.election.since, now)) >= PATIENCE =>
+            if members.in_phase_for(now) >= PATIENCE =>
         {
             None
         }
@@ -108,6 +110,9 @@ pub fn request(
     let zone = zone::Zone::clone(draft);
     let has_node = |it: &ClusterSpec| to.is_none_or(|to| zone.peers(it).any(|it| it.hostname == *to && it.is_active()));
     let mut named = clusters(&zone, id);
+    if let Some(cluster) = cluster.filter(|&cluster| !named.is_empty() && named.iter().all(|it| it.id != *cluster)) {
+        return Err(SwitchoverError::OtherCluster(cluster.clone(), named.iter().map(|it| it.id.clone()).collect()));
+    }
     named.retain(|it| cluster.is_none_or(|cluster| it.id == *cluster));
     let spec = match (named.is_empty(), Vec::from_iter(named.into_iter().filter(|it| has_node(it))).as_slice(), to) {
         (_, [spec], _) => *spec,

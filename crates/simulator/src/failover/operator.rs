@@ -89,9 +89,8 @@ impl World {
         }
         let missing = match self.trouble() {
             Some(Trouble::Election(missing) | Trouble::Restored(missing)) => missing,
-            Some(Trouble::PrimaryDown(_)) => {
-                Vec::from_iter(self.term().into_iter().flat_map(Term::confirmers).map(|it| it.hostname.clone()))
-            }
+            Some(Trouble::PrimaryDown { primary, awaited }) => [vec![primary], awaited].concat(),
+            Some(Trouble::OnlyPrimaryDown(primary)) => vec![primary],
             _ => Vec::new(),
         };
         let named = self.term().into_iter().flat_map(|term| term.last_primary().into_iter().chain(term.confirmers()));
@@ -104,7 +103,10 @@ impl World {
             self.note(format_args!("the operator forces an election"));
             self.history.may_lose = true;
             self.report.forced_elections += 1;
-            let _ = self.commit(|draft| primaries::request(draft, &application(), None, None, true));
+            // A restored zone may have only nodes that have never had data, and one of those must then be named.
+            let any = self.nodes().into_iter().find(|node| round > 8 && !node.is_down());
+            let to = any.as_ref().map(|node| &node.hostname);
+            let _ = self.commit(|draft| primaries::request(draft, &application(), None, to, true));
         }
         if missing.is_empty() {
             self.free_hosts();

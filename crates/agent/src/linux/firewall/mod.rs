@@ -42,10 +42,7 @@ impl Firewall {
         self.sockets.is_stale()
     }
 
-    /// Has the next [`Self::enforce`] apply unchanged rules too.
-    pub(crate) fn forget_rules(&mut self) {
-        *self = Self { guarded: std::mem::take(&mut self.guarded), ..Self::default() };
-    }
+    
 
     pub(crate) async fn enforce(
         &mut self,
@@ -73,6 +70,7 @@ impl Firewall {
                 failure => outcome = failure,
             }
         }
+        self.guarded.clear();
         if self.scripts.contains_key(&None) {
             self.guarded = acls().map(|(node, _)| node.member.id.clone()).collect();
         } else if is_first && self.scripts.is_empty() {
