@@ -133,7 +133,10 @@ impl Platform for Linux {
     }
 
     fn firewall_gap(&self, node: &AssignedNode) -> Option<String> {
-        if self.has_container_network && node.has_own_address && node.run.as_ref().is_some_and(|run| run.image.is_some()) {
+        if self.has_container_network
+            && node.has_own_address
+            && node.run.as_ref().is_some_and(|run| run.image.is_some())
+        {
             return Some("a container on a network of its own gets its rules only once it runs".into());
         }
         let state = self.firewall_state.borrow();

@@ -30,6 +30,13 @@ pub(super) struct Stored {
     pub(super) longest_grant: Span,
 }
 
+impl Stored {
+    /// When the leases end that the member may have granted until now.
+    fn grants_end(&self, now: Duration) -> Duration {
+        now + Duration::from(self.longest_grant.min(types::Primary::LATEST_FAILOVER))
+    }
+}
+
 /// Why a node does not count as caught up.
 pub(crate) enum Gap {
     OutOfStep(String),
@@ -90,7 +97,7 @@ impl State {
             offered: stored.as_ref().map(|it| it.term.version).unwrap_or_default(),
             has_left: false,
             began_at: now,
-            promised_until: now + stored.as_ref().and_then(|it| it.longest_grant.duration()).unwrap_or_default(),
+            promised_until: stored.as_ref().map_or(now, |stored| stored.grants_end(now)),
             stored,
             last_good_probe: None,
             primary_position: None,
@@ -136,7 +143,7 @@ impl State {
     pub(super) fn adopt(&mut self, next: Stored, now: Duration) {
         // The record of an earlier term may have been damaged, so a first one counts as a restart does.
         if self.stored.is_none() && next.term.last_primary().is_some() {
-            self.promised_until = now + next.longest_grant.duration().unwrap_or_default();
+            self.promised_until = next.grants_end(now);
         }
         if self.term().is_none_or(|term| term.quorum != next.term.quorum) {
             self.inherited_lease = Duration::ZERO;

@@ -19,7 +19,9 @@ fn page(server: &Server, detail: &str) -> String {
 fn pages() -> [String; 2] {
     let cloud = format!("[cloud]\nprovider = 'simulated'\ncatalog = {:?}\n", example("cloud/flavors.csv"));
     [(String::new(), 4), (cloud, 0)].map(|(zone, hosts)| {
-        let home = Home::configured(&format!("{zone}[load_balancers]\nservice = 'simulated'\n[autoscaling]\nwarm_up = '0s'\n"));
+        let home = Home::configured(&format!(
+            "{zone}[load_balancers]\nservice = 'simulated'\n[autoscaling]\nwarm_up = '0s'\n"
+        ));
         let server = if hosts > 0 { home.rehearse().with_hosts(hosts) } else { home.serve() };
         home.write("shop.json", json!({"id": "shop.search.default", "clusters": content(2)["clusters"]}).to_string());
         server.cli(&["deploy", "shop.json"]).succeeded();

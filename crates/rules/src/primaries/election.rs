@@ -39,7 +39,7 @@ fn vote<'a>(members: &Members, node: &'a Node) -> Option<Vote<'a>> {
 /// The term with its primary, once enough members have answered.
 pub(super) fn decide(members: &Members, now: Timestamp) -> Option<Term> {
     let Phase::Election { previous, force } = &members.term.phase else { return None };
-    if force.is_some() && members.in_phase_for(now) > FORCE_LASTS + Duration::from(members.term.failover_after) {
+    if force.is_some() && members.in_phase_for(now) > FORCE_LASTS.saturating_add(members.term.failover_after.into()) {
         return Some(Term { phase: Phase::Election { previous: previous.clone(), force: None }, ..members.revised() });
     }
     let safe = match previous {
@@ -100,7 +100,8 @@ fn among_all(members: &Members, wanted: Option<&types::Hostname>) -> Option<Term
     // A confirmer has taken data from the last primary even if it has yet to catch up with it.
     let recency = |node: &Node| if members.term.counts_on(node.id.as_str()) { u64::MAX } else { data_term(node) };
     // The others would drop all that they have for a node that has never had any data, so it must be asked for by name.
-    let may_be_chosen = |vote: &Vote| members.term.last_primary().is_none() || (recency(vote.node) > 0 && vote.position > 0);
+    let may_be_chosen =
+        |vote: &Vote| members.term.last_primary().is_none() || (recency(vote.node) > 0 && vote.position > 0);
     let votes = members.nodes.iter().filter_map(|node| vote(members, node));
     let heir = votes
         .filter(|vote| wanted.map_or_else(|| may_be_chosen(vote), |wanted| vote.node.hostname == *wanted))

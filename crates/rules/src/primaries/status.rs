@@ -82,7 +82,7 @@ pub(super) fn without_primary(members: &Members) -> Option<Trouble> {
     let is_down = members.node(primary).is_none_or(|node| node.is_down()) || term.quorum.confirmers.iter().any(is_lost);
     let awaited = term.confirmers().into_iter().filter(|it| !members.says(it, |report| report.is_primary_lost));
     let (primary, awaited) = (primary.hostname.clone(), Vec::from_iter(awaited.map(|it| it.hostname.clone())));
-    (is_down && term.heir().is_none()).then(|| match awaited.is_empty() {
+    (is_down && term.heir().is_none()).then_some(match awaited.is_empty() {
         true => Trouble::OnlyPrimaryDown(primary),
         false => Trouble::PrimaryDown { primary, awaited },
     })

@@ -71,11 +71,7 @@ pub(super) fn next(members: &Members, primary: &Replica, now: Timestamp) -> Opti
     let step = match members.term.switchover() {
         None => is_wanted().then_some(Some(Switchover::Preparing { to: None, is_requested: false }))?,
         Some(Switchover::Preparing { is_requested: false, .. }) if !is_wanted() => None,
-        Some(Switchover::Preparing { is_requested: true, .. })
-            if members.in_phase_for(now) >= PATIENCE =>
-        {
-            None
-        }
+        Some(Switchover::Preparing { is_requested: true, .. }) if members.in_phase_for(now) >= PATIENCE => None,
         Some(Switchover::Preparing { to, .. }) => {
             let named = Vec::from_iter(heirs(members).filter(|it| to.as_ref().is_none_or(|to| it.hostname == *to)));
             // Of the fittest nodes, the first to catch up will do.

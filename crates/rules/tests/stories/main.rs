@@ -42,6 +42,7 @@ mod notes;
 mod os_upgrades;
 mod placement;
 mod policies;
+mod primaries;
 mod properties;
 mod quota;
 mod rebalancing;

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use agent::Environment;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::world::{HOSTS, Service, Shared, Side, World, host_at};
 
@@ -68,6 +68,9 @@ impl World {
     }
 
     fn replicate(&mut self, host: usize) -> Option<()> {
+        if self.hosts.get(host)?.slow_until > Some(Instant::now()) && !self.rng.one_in(12) {
+            return None;
+        }
         let most = if self.has_faults && self.rng.one_in(4) { 0 } else { self.rng.range(1..=20) as usize };
         let (service, log) = self.awake(host)?;
         let source = service.source.filter(|&source| source != host)?;

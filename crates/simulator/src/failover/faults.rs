@@ -7,7 +7,7 @@ use rules::filter::Filter;
 use rules::operations::{self, Overrides};
 use rules::{lifecycle, primaries};
 use tokio::task::spawn_local;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 use types::Span;
 
 use super::machines::boot;
@@ -22,6 +22,10 @@ enum Fault {
     CutSome,
     /// The host's service falls behind, or keeps the others behind.
     Lag,
+    /// Some of the replicas are slow to copy.
+    Slow,
+    /// The host and one other reach each other, and nothing else.
+    Split,
     FreezeAgent,
     FreezeService,
     FreezeHost,
@@ -39,46 +43,29 @@ enum Fault {
     Redeploy,
 }
 
-/// The faults, each as often as it is to be drawn.
-const DECK: &[Fault] = {
-    use Fault::*;
-    &[
-        Isolate,
-        Isolate,
-        Isolate,
-        CutSome,
-        CutSome,
-        CutSome,
-        Lag,
-        Lag,
-        Lag,
-        Lag,
-        FreezeAgent,
-        FreezeAgent,
-        FreezeService,
-        FreezeHost,
-        FreezeHost,
-        KillAgent,
-        KillAgent,
-        Crash,
-        Crash,
-        CutPower,
-        CutPower,
-        CutPower,
-        CutAllPower,
-        FillDisk,
-        StopServer,
-        Restore,
-        Switchover,
-        Switchover,
-        Switchover,
-        Restart,
-        Retire,
-        Fail,
-        Redeploy,
-        Redeploy,
-    ]
-};
+/// The faults, each with how often it is to be drawn.
+const DECK: &[(Fault, usize)] = &[
+    (Fault::Isolate, 3),
+    (Fault::CutSome, 3),
+    (Fault::Lag, 3),
+    (Fault::Slow, 4),
+    (Fault::Split, 2),
+    (Fault::FreezeAgent, 3),
+    (Fault::FreezeService, 1),
+    (Fault::FreezeHost, 2),
+    (Fault::KillAgent, 2),
+    (Fault::Crash, 2),
+    (Fault::CutPower, 3),
+    (Fault::CutAllPower, 1),
+    (Fault::FillDisk, 1),
+    (Fault::StopServer, 1),
+    (Fault::Restore, 1),
+    (Fault::Switchover, 3),
+    (Fault::Restart, 1),
+    (Fault::Retire, 1),
+    (Fault::Fail, 1),
+    (Fault::Redeploy, 2),
+];
 
 impl World {
     fn primary_host(&self) -> Option<usize> {
@@ -210,6 +197,23 @@ fn begin(world: &mut World, fault: Fault, host: usize, until: Instant) -> Option
             }
         }
         Fault::Lag => others().for_each(|other| world.cut(Side::Service(other), Side::Service(host), until)),
+        Fault::Slow => {
+            let World { hosts, rng, .. } = world;
+            hosts.iter_mut().filter(|_| rng.one_in(2)).for_each(|it| it.slow_until = it.slow_until.max(Some(until)));
+        }
+        Fault::Split => {
+            let members = Vec::from_iter(others().filter(|&other| world.service_mut(other).is_some()));
+            let partner = world.rng.pick(members)?;
+            for near in [host, partner] {
+                world.cut_both_ways(Side::Agent(near), Side::Server, until);
+                for (far, side) in others()
+                    .filter(|&far| far != partner)
+                    .flat_map(|far| [Side::Agent, Side::Service].map(|side| (far, side)))
+                {
+                    world.cut_both_ways(side(near), side(far), until);
+                }
+            }
+        }
         Fault::FreezeAgent => world.set_frozen(host, false, true),
         Fault::FreezeService | Fault::FreezeHost => {
             world.service_mut(host).into_iter().for_each(|it| it.frozen_until = until.max(it.frozen_until));
@@ -262,6 +266,20 @@ pub(super) async fn inject_one_alone(shared: &Shared) {
     }
 }
 
+/// Returns, now and then, just after a primary has been chosen, since that is when a cluster can bear the least.
+async fn await_new_primary(shared: &Shared) {
+    let changes = shared.borrow().changes.clone();
+    let led_since = || shared.borrow().term().filter(|term| term.primary().is_some()).map(|term| term.began);
+    loop {
+        let before = led_since();
+        changes.notified().await;
+        if led_since().is_some_and(|began| Some(began) != before) && shared.borrow_mut().rng.one_in(2) {
+            let pause = shared.borrow_mut().millis(0..=500);
+            return sleep(pause).await;
+        }
+    }
+}
+
 pub(super) async fn inject_many(shared: &Shared, time: Duration) {
     let began = Instant::now();
     let mut injections = Vec::new();
@@ -273,11 +291,12 @@ pub(super) async fn inject_many(shared: &Shared, time: Duration) {
             let host = if world.rng.one_in(2) { world.primary_host() } else { world.rng.pick(members) };
             let longest = world.rng.pick([3000, 15_000, 15_000, 30_000, 90_000]).unwrap_or_default();
             let pause = world.rng.pick([1000, 12_000, 12_000, 25_000]).unwrap_or_default();
-            (world.rng.pick(DECK).copied(), host, world.millis(0..=longest), world.millis(0..=pause))
+            let deck = DECK.iter().flat_map(|&(fault, count)| std::iter::repeat_n(fault, count));
+            (world.rng.pick(deck), host, world.millis(0..=longest), world.millis(0..=pause))
         };
         injections
             .extend(fault.zip(host).map(|(fault, host)| spawn_local(inject(shared.clone(), fault, host, length))));
-        sleep(pause).await;
+        let _ = timeout(pause, await_new_primary(shared)).await;
     }
     for injection in injections {
         let _ = injection.await;

@@ -110,6 +110,7 @@ impl World {
         }
         if missing.is_empty() {
             self.free_hosts();
+            let _ = self.deploy();
         }
     }
 

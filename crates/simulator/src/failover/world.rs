@@ -90,6 +90,8 @@ pub(super) struct Host {
     pub(super) logs: BTreeMap<String, Log>,
     /// The time at which the whole machine last ceased, or will cease, to be frozen.
     pub(super) thaws_at: Option<Instant>,
+    /// Until this time, the machine's service copies its primary only now and then.
+    pub(super) slow_until: Option<Instant>,
     pub(super) is_enrolled: bool,
 }
 
@@ -146,6 +148,7 @@ impl World {
                 service: None,
                 logs: BTreeMap::new(),
                 thaws_at: None,
+                slow_until: None,
                 is_enrolled: false,
             })
         };

@@ -42,8 +42,6 @@ impl Firewall {
         self.sockets.is_stale()
     }
 
-    
-
     pub(crate) async fn enforce(
         &mut self,
         store: &Store,

@@ -76,6 +76,8 @@ fn an_endpoint_for_the_primary_follows_the_role_and_cuts_the_old_one_off_at_once
     world.hear("h03-1", primary());
     world.settle();
     assert_eq!(world.routed(DB), "h03-1");
+    world.hear("h01-1", primary());
+    assert_eq!(rules::balancing::reals(&world.zone, world.zone.balancers().next().unwrap()), [].into());
 }
 
 #[test]
