@@ -30,8 +30,14 @@ fn pages() -> [String; 2] {
             .into_iter()
             .map(|hostname| json!({"hostname": hostname, "cpu": 0.5, "memory": 0.5, "disk": 0.5}));
         server.post("/zone/v1/samples", &json!({"samples": Vec::from_iter(samples)})).ok();
-        server.put(BANK, &crate::primaries::with_primary()).ok();
-        server.cli(&["jobs", "run", "PrimaryElector"]).succeeded();
+        if hosts == 0 {
+            let mut bank = crate::primaries::with_primary();
+            bank["id"] = "bank.ledger.default".into();
+            bank["clusters"]["db"]["endpoint"] = json!({"port": 5432, "role": "primary"});
+            home.write("bank.json", bank.to_string());
+            server.cli(&["deploy", "bank.json"]).succeeded();
+            server.cli(&["jobs", "run", "PrimaryElector"]).succeeded();
+        }
         let odd = json!({"reports": {"repairTicket": {"status": "a \"quoted\"\nline \\"}}});
         server.patch_node(text(&nodes[0]["host"]), &odd).ok();
         server.cli(&["jobs", "run", "AutoscalingMaintainer"]).succeeded();

@@ -11,15 +11,14 @@ use crate::harness::*;
 pub(crate) fn with_primary() -> Value {
     let mut document = content(3);
     let hooks = json!({"position": ["true"], "promote": ["true"], "follow": ["true"], "demote": ["true"]});
-    document["clusters"]["db"]["run"] = json!({"image": "db:1", "ports": {"sql": 5432}});
-    document["clusters"]["db"]["endpoint"] = json!({"role": "primary"});
+    document["clusters"]["db"]["run"] = json!({"image": "db:1"});
     document["clusters"]["db"]["primary"] = json!({"hooks": hooks});
     document
 }
 
 #[test]
 fn a_primary_table_that_could_not_be_kept_safe_is_refused() {
-    let home = Home::configured("load_balancers.service = 'simulated'");
+    let home = Home::new();
     let server = home.rehearse().with_hosts(6);
     let changed = |table: &str, key: &str, value: Value| {
         let mut document = with_primary();

@@ -86,6 +86,16 @@ fn a_primary_that_has_lost_data_is_not_chosen_again() {
 }
 
 #[test]
+fn a_former_primary_that_is_ahead_of_its_successor_confirms_nothing_for_it() {
+    let mut world = running(3, "h01-1 h02-1 h03-1");
+    world.say("h01-1", 102, |it| it.is_primary_lost = true);
+    for (node, position) in [("h01-1", 102), ("h02-1", 100), ("h03-1", 101)] {
+        world.say(node, position, |it| it.is_demoted = true);
+    }
+    assert_eq!(world.roles(), "h03-1: 1 of h02-1");
+}
+
+#[test]
 fn force_takes_an_empty_node_only_by_name_and_lapses() {
     let mut world = running(2, "h01-1 h02-1");
     world.attempt(|draft| operations::fail(draft, &[the("h01-1")], &Overrides::force(true), "")).unwrap();

@@ -256,6 +256,11 @@ pub(super) async fn inject_one_alone(shared: &Shared) {
     };
     let time = Duration::from_secs(15);
     let injection = spawn_local(inject(shared.clone(), fault, host, time));
+    if fault == Fault::StopServer {
+        // The agents must go on by what they have stored.
+        let pause = shared.borrow_mut().millis(0..=1000);
+        (0..HOSTS).for_each(|host| drop(spawn_local(inject(shared.clone(), Fault::KillAgent, host, pause))));
+    }
     while !injection.is_finished() {
         sleep(Duration::from_millis(200)).await;
         let mut world = shared.borrow_mut();
